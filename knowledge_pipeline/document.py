@@ -1,0 +1,207 @@
+"""The frozen data that passes between stages: parsed pages of blocks, and the chunks cut from them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+Rect = tuple[float, float, float, float]
+
+
+class BlockKind(StrEnum):
+    HEADING = "heading"
+    PARAGRAPH = "paragraph"
+    TABLE = "table"
+    CODE = "code"
+
+
+class PageKind(StrEnum):
+    """What a page number counts."""
+
+    PAGE = "page"
+    SLIDE = "slide"
+    SHEET = "sheet"
+    TOPIC = "topic"
+    DOCUMENT = "document"
+
+
+@dataclass(frozen=True, slots=True)
+class Box:
+    """A place on a physical page as it is shown: from 0 to 1, origin top left.
+
+    A table cell has `row` and `col`. Row 0 is the header, so row 1 is `Table.rows[0]`.
+    """
+
+    page: int
+    bbox: Rect
+    row: int | None = None
+    col: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    """Every row is as long as the header. A merged cell's text stands in its first place only."""
+
+    header: tuple[str, ...]
+    rows: tuple[tuple[str, ...], ...]
+
+    def markdown(self) -> str:
+        return "\n".join(markdown_row(row) for row in (self.header, ("---",) * len(self.header), *self.rows))
+
+
+def markdown_row(cells: Sequence[str]) -> str:
+    return "| " + " | ".join(" ".join(cell.split()).replace("|", "\\|") for cell in cells) + " |"
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """A heading (with its `level`, from 1), a paragraph, a piece of code, or a `table`, whose `text` is empty."""
+
+    kind: BlockKind
+    text: str = ""
+    level: int = 0
+    table: Table | None = None
+    boxes: tuple[Box, ...] = ()
+    ocr: bool = False
+
+    @property
+    def content(self) -> str:
+        return self.table.markdown() if self.table else self.text
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    """`number` is physical and starts at 1. Blank and scan pages are listed too, with no blocks."""
+
+    number: int
+    blocks: tuple[Block, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    """Something a user should know about a document that did not stop it."""
+
+    code: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.code}: {self.message}"
+
+
+PARTIAL = "partial"  # the code of a note that says which part of a document is missing, and why
+
+
+@dataclass(frozen=True, slots=True)
+class ParsedDocument:
+    """What every parser returns. It depends on the file's bytes and never on its name."""
+
+    pages: tuple[Page, ...]
+    page_kind: PageKind = PageKind.DOCUMENT
+    scan_pages: tuple[int, ...] = ()
+    is_scanned: bool = False
+    notes: tuple[Note, ...] = ()
+    # Costly page layouts by a digest of the page, which the parse of the next version may reuse.
+    layouts: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
+
+    def blocks(self) -> Iterator[Block]:
+        """All blocks in reading order. A block's position here is its number in a `BlockPart`."""
+        return (block for page in self.pages for block in page.blocks)
+
+
+@dataclass(frozen=True, slots=True)
+class BlockPart:
+    """A block that a chunk was cut from; of a table, the header and `Table.rows[start:stop]`."""
+
+    block: int
+    rows: tuple[int, int] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    """The text that a late-chunked passage is encoded within, and the passage's character span in it."""
+
+    text: str
+    start: int
+    end: int
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    """What the dense encoder is given for a chunk."""
+
+    text: str
+    window: Window | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Chunk:
+    """A citable piece of a document. `content` is the document's own words."""
+
+    content: str
+    page_from: int
+    page_to: int
+    section_title: str | None = None
+    boxes: tuple[Box, ...] = ()
+    table: Table | None = None
+    parts: tuple[BlockPart, ...] = ()
+    chunk_type: str = "text"
+    parent_text: str | None = None
+    # Searched with the content but never shown: a heading that the content lacks, an LLM's sentence of context.
+    preamble: str = ""
+    window: Window | None = None
+    ocr: bool = False
+
+    @property
+    def indexed_text(self) -> str:
+        return f"{self.preamble}\n{self.content}" if self.preamble else self.content
+
+    @property
+    def passage(self) -> Passage:
+        return Passage(self.indexed_text, self.window)
+
+
+@dataclass(frozen=True, slots=True)
+class Chunking:
+    """`strategy` is the one that ran. `provisional` marks a fallback for a reason that may pass."""
+
+    chunks: tuple[Chunk, ...]
+    strategy: str
+    notes: tuple[Note, ...] = ()
+    provisional: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """What a quality check found. `severity` is `error` or `warning`."""
+
+    check: str
+    severity: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Quality:
+    """A document's findings, and its personal data counted by kind before any masking."""
+
+    findings: tuple[Finding, ...] = ()
+    pii: Mapping[str, int] = field(default_factory=dict)
+    characters: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    """An entry of a table of contents, in printed pages."""
+
+    title: str
+    page_from: int
+    page_to: int
+    level: int = 1
+    chunk_type: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Contents:
+    """A confirmed table of contents. Printed page = physical page - `page_offset`."""
+
+    sections: tuple[Section, ...] = ()
+    page_offset: int = 0
+    default_chunk_type: str | None = None

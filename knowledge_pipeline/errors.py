@@ -1,0 +1,89 @@
+"""The errors that users see. Each names its cause and, where there is one, the remedy."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Self
+
+
+class ErrorCode(StrEnum):
+    # Refused at admission.
+    UNSUPPORTED = "unsupported"
+    EMPTY = "empty"
+    TOO_LARGE = "too_large"
+    TYPE_MISMATCH = "type_mismatch"
+    BAD_NAME = "bad_name"
+    DUPLICATE_NAME = "duplicate_name"
+    UNREADABLE = "unreadable"
+    # Found once the file is opened.
+    BLOB_MISSING = "blob_missing"
+    CORRUPT = "corrupt"
+    PASSWORD = "password"
+    PARSED_EMPTY = "parsed_empty"
+    TOO_MANY_PAGES = "too_many_pages"
+    TOO_MANY_SCAN_PAGES = "too_many_scan_pages"
+    PAGE_OUT_OF_RANGE = "page_out_of_range"
+    LIMIT_EXCEEDED = "limit_exceeded"
+    PARSER_CRASHED = "parser_crashed"
+    # Faults of the surroundings.
+    MISSING_DEPENDENCY = "missing_dependency"
+    MODEL_UNAVAILABLE = "model_unavailable"
+    EMBEDDING_FAILED = "embedding_failed"
+    LLM_FAILED = "llm_failed"
+    PREVIEW_FAILED = "preview_failed"
+    STORAGE_UNAVAILABLE = "storage_unavailable"
+    RUN_KILLED = "run_killed"
+    INTERNAL = "internal"
+    # Faults of a request.
+    NOT_FOUND = "not_found"
+    INVALID = "invalid"
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    """An error as it is stored and printed."""
+
+    code: str
+    message: str
+    retryable: bool = False
+
+
+class IngestError(Exception):
+    """A fault that can be explained to a user. `retryable` says whether the same call may work later."""
+
+    def __init__(self, code: ErrorCode, message: str, retryable: bool = False) -> None:
+        super().__init__(code, message, retryable)
+        self.code = code
+        self.message = message
+        self.retryable = retryable
+
+    def __str__(self) -> str:
+        return self.message
+
+    @property
+    def fault(self) -> Fault:
+        return Fault(self.code.value, self.message, self.retryable)
+
+    def about(self, name: str) -> Self:
+        """Complete a message that was written without its subject, such as `needs a password`."""
+        return type(self)(self.code, f"{name} {self.message}", self.retryable)
+
+
+class NotFoundError(IngestError):
+    """A library, document, version or workspace that does not exist."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(ErrorCode.NOT_FOUND, message)
+
+
+class UsageError(IngestError):
+    """A request that is wrong in itself: an unknown setting, an empty query."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(ErrorCode.INVALID, message)
+
+
+def missing_extra(extra: str, purpose: str) -> IngestError:
+    return IngestError(
+        ErrorCode.MISSING_DEPENDENCY,
+        f"needs the `{extra}` extra for {purpose}; run `pip install '.[{extra}]'` in the project's folder",
+    )

@@ -1,0 +1,5 @@
+"""Files to pages of typed blocks: one parser per format, listed in `formats`.
+
+A parser's error message has no subject (`needs a password; ...`); `dispatch` puts the file's name before it.
+Importing the table is cheap, because each parser imports its libraries on first use.
+"""

@@ -1,0 +1,163 @@
+"""What users can set: `Settings` for an installation, from `KP_*` variables, and `LibrarySettings` for a library."""
+
+import difflib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from knowledge_pipeline.errors import UsageError
+
+MB = 1024 * 1024
+DEFAULT_MODEL = "ibm-granite/granite-embedding-97m-multilingual-r2"
+
+Strategy = Literal["fixed", "recursive", "semantic", "parent_child", "late", "contextual"]
+PdfEngine = Literal["pymupdf", "pdfplumber"]
+Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+
+
+class Limits(BaseModel):
+    """Input past one of these is refused. Each is set above what people really bring."""
+
+    max_file_mb: PositiveInt = Field(50, description="Size of one file")
+    max_pages: PositiveInt = Field(2_000, description="Pages, slides, sheets or frames of one document")
+    max_topics: PositiveInt = Field(20_000, description="Topics of one CHM file")
+    max_unpacked_mb: PositiveInt = Field(1_024, description="Unpacked size of an Office or CHM file")
+    max_cells: PositiveInt = Field(5_000_000, description="Table cells of one document")
+    max_depth: PositiveInt = Field(200, description="Nesting of JSON values, tables or groups of shapes")
+    max_image_pixels: PositiveInt = Field(150_000_000, description="Pixels of one image")
+    max_name_length: PositiveInt = Field(500, description="Characters in a document's name")
+    max_query_length: PositiveInt = Field(4_000, description="Characters in a query")
+    max_top_k: PositiveInt = Field(1_000, description="Results of one search")
+    parse_timeout_seconds: PositiveFloat = Field(1_800, description="Time to parse one document")
+    parse_memory_mb: PositiveInt = Field(2_048, description="Memory to parse one document")
+
+
+class Settings(BaseSettings, Limits):
+    """Each field is read from the variable of its name, in capitals, after `KP_`."""
+
+    model_config = SettingsConfigDict(env_prefix="KP_", env_ignore_empty=True, frozen=True)
+
+    data_dir: Folder = Field(Path("data"), description="The inbox, blobs, exports and the private cluster")
+    database_url: str | None = Field(None, repr=False, description="A Postgres server, in place of the private one")
+    dagster_database_url: str | None = Field(None, repr=False, description="Dagster's database, if it lies apart")
+    pg_bin: Folder | None = Field(None, description="The folder of `initdb` and `pg_ctl` for the private cluster")
+    blob_url: str | None = Field(None, description="An fsspec URL for originals, in place of the data folder")
+    broker_url: str | None = Field(None, repr=False, description="Redis, to spread runs over `kp worker` processes")
+    concurrent_runs: PositiveInt = Field(1, description="Runs of each kind at a time; one per worker")
+    service_url: str = Field("http://127.0.0.1:8000", description="Where links in Dagster find the inspector")
+    webhook_url: str | None = Field(None, repr=False, description="Called when a run fails")
+    retry_delay_seconds: float = Field(5, ge=0, description="Wait before the second attempt; longer before the third")
+
+    device: str | None = Field(None, description="`cpu`, `cuda` or `mps`; the best one present by default")
+    embedding_timeout_seconds: PositiveFloat = Field(60, description="Wait for an embedding endpoint")
+    rerank_model: str = Field("BAAI/bge-reranker-v2-m3", description="The cross-encoder that reranks")
+    visual_model: str = Field("vidore/colSmol-256M", description="The model that encodes scan pages")
+
+    llm_base_url: str | None = Field(None, description="An OpenAI-compatible endpoint")
+    llm_model: str | None = Field(None, description="The model to ask there")
+    llm_api_key: SecretStr | None = Field(None, description="Its key, if it needs one")
+    llm_timeout_seconds: PositiveFloat = Field(60, description="Wait for one reply")
+    llm_concurrency: PositiveInt = Field(4, description="Requests in flight")
+
+    preview_timeout_seconds: PositiveFloat = Field(300, description="Time for LibreOffice to convert one document")
+
+    @property
+    def limits(self) -> Limits:
+        """The limits alone, with no secret among them."""
+        return Limits(**{name: getattr(self, name) for name in Limits.model_fields})
+
+
+class Choices(BaseModel):
+    """Settings that users change by `KEY=VALUE`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    def changed(self, changes: Mapping[str, object]) -> Self:
+        known = list(type(self).model_fields)
+        for key in changes.keys() - known:
+            nearest = difflib.get_close_matches(key, known, n=1)
+            hint = f"did you mean {nearest[0]}?" if nearest else f"the settings are {', '.join(known)}"
+            raise UsageError(f"there is no setting {key!r}; {hint}")
+        return validated(type(self), {**self.model_dump(), **changes})
+
+
+class EmbeddingProfile(Choices):
+    """A dense model: a sentence-transformers name or folder or, with `base_url`, a model at an OpenAI-style endpoint.
+
+    A prompt that is left out is the one that the model itself declares.
+    """
+
+    model: str = Field(DEFAULT_MODEL, min_length=1)
+    query_prompt: str | None = None
+    document_prompt: str | None = None
+    max_tokens: PositiveInt | None = None
+    dimensions: PositiveInt | None = None
+    base_url: str | None = None
+    api_key_env: str | None = None  # the name of a variable, so that no key is ever stored
+
+
+class ChunkSettings(Choices):
+    chunk_strategy: Strategy = "recursive"
+    chunk_size: int = Field(500, ge=20, le=20_000)
+    chunk_overlap: int = Field(50, ge=0)
+    late_window_tokens: int = Field(512, ge=64)
+
+    @model_validator(mode="after")
+    def _overlap_leaves_room(self) -> Self:
+        if self.chunk_overlap >= self.chunk_size:
+            raise ValueError(f"chunk_overlap ({self.chunk_overlap}) must be less than chunk_size ({self.chunk_size})")
+        return self
+
+
+class LibrarySettings(ChunkSettings):
+    embedding_profile: EmbeddingProfile = EmbeddingProfile()
+    pdf_engine: PdfEngine = "pymupdf"
+    pii_mask: bool = False
+    ocr: bool = False
+    visual: bool = False
+    max_scan_pages: PositiveInt = 50
+    purpose: str | None = Field(None, max_length=100)
+    rule_set: str | None = Field(None, max_length=100)
+
+    @field_validator("embedding_profile", mode="before")
+    @classmethod
+    def _from_text(cls, value: object) -> object:
+        """On a command line a profile is `default`, a model's name or a JSON object."""
+        if not isinstance(value, str):
+            return value
+        if value.lstrip().startswith("{"):
+            return json.loads(value)
+        return {} if value == "default" else {"model": value}
+
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def validated(model: type[Model], values: Mapping[str, Any]) -> Model:
+    """Build settings, turning pydantic's report into one line that names each wrong value."""
+    try:
+        return model(**values)
+    except ValidationError as error:
+        faults = (
+            ": ".join([*map(str, fault["loc"]), fault["msg"].removeprefix("Value error, ")]) for fault in error.errors()
+        )
+        raise UsageError("; ".join(faults)) from None
+
+
+def load_settings() -> Settings:
+    return validated(Settings, {})
