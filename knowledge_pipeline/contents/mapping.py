@@ -1,0 +1,95 @@
+"""Gives chunks the sections, types and printed pages of a confirmed table of contents."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+from knowledge_pipeline.contents.outline import OPEN_END, with_inherited_types
+from knowledge_pipeline.contents.titles import title_key, unnumbered_key
+from knowledge_pipeline.document import Chunk, Contents, Section
+from knowledge_pipeline.errors import ErrorCode, IngestError
+
+Place = tuple[int, int]  # a printed page, and a chunk's position in the document
+TOP = -1  # before any chunk of a page
+
+
+def apply_contents(chunks: Sequence[Chunk], contents: Contents, page_count: int) -> tuple[Chunk, ...]:
+    """Put each chunk in the deepest section that holds its first page.
+
+    Boxes keep their physical pages, and the indexed text stays as it is, so no vector goes stale.
+    """
+    _check_pages(contents, page_count)
+    offset = contents.page_offset
+    mapped = [replace(chunk, page_from=chunk.page_from - offset, page_to=chunk.page_to - offset) for chunk in chunks]
+    to_begin = sorted(_beginnings(with_inherited_types(contents.sections), mapped), key=lambda each: each[0])[::-1]
+    begun: list[Section] = []
+    for page, position in sorted((chunk.page_from, position) for position, chunk in enumerate(mapped)):
+        while to_begin and to_begin[-1][0] <= (page, position):
+            begun.append(to_begin.pop()[1])
+        while begun and begun[-1].page_to < page:
+            begun.pop()
+        chunk = mapped[position]
+        title, chunk_type = (begun[-1].title, begun[-1].chunk_type) if begun else (chunk.section_title, None)
+        chunk_type = chunk_type or contents.default_chunk_type or chunk.chunk_type
+        mapped[position] = replace(chunk, section_title=title, chunk_type=chunk_type)
+    return tuple(mapped)
+
+
+def _check_pages(contents: Contents, page_count: int) -> None:
+    for position, section in enumerate(contents.sections, 1):
+        for page in (section.page_from, section.page_to):
+            if page != OPEN_END and not 1 <= page + contents.page_offset <= page_count:
+                raise IngestError(
+                    ErrorCode.PAGE_OUT_OF_RANGE,
+                    f"section {position} of the table of contents names page {page}, which with page_offset "
+                    f"{contents.page_offset} lies outside the document's {page_count} pages; correct one of the two",
+                )
+
+
+def _beginnings(sections: Sequence[Section], chunks: Sequence[Chunk]) -> Iterator[tuple[Place, Section]]:
+    """Where each section begins: at its heading if a chunk of its first page has it, else as early as it can."""
+    headings = _headings(chunks, {section.page_from for section in sections})
+    for page, sharing in groupby(sorted(sections, key=lambda each: each.page_from), lambda each: each.page_from):
+        position, level = TOP, 0
+        for section in sharing:
+            found = _first_from(headings[page, title_key(section.title)], position)
+            if found is None:
+                found = _first_from(headings[page, unnumbered_key(section.title)], position)
+            if found is None and section.level <= level:
+                # Nothing says where on this page the section before it ends.
+                yield (page + 1, TOP), section
+                continue
+            position, level = position if found is None else found, section.level
+            yield (page, position), section
+
+
+def _first_from(positions: Sequence[int], start: int) -> int | None:
+    index = bisect_left(positions, start)
+    return positions[index] if index < len(positions) else None
+
+
+def _headings(chunks: Sequence[Chunk], pages: set[int]) -> defaultdict[tuple[int, str], list[int]]:
+    """By page and title, the chunks that a section of that title would begin with."""
+    found: defaultdict[tuple[int, str], list[int]] = defaultdict(list)
+    for position, chunk in enumerate(chunks):
+        if chunk.page_from not in pages:
+            continue
+        is_new = not position or chunk.section_title != chunks[position - 1].section_title
+        for title, begins in _possible_titles(chunk, is_new):
+            for key in {title_key(title), unnumbered_key(title)} - {""}:
+                found[chunk.page_from, key].append(position + begins)
+    return found
+
+
+def _possible_titles(chunk: Chunk, is_new: bool) -> Iterator[tuple[str, int]]:
+    """Each with 0 if it heads this chunk, or 1 if most of the chunk comes before it, so that it heads the next."""
+    if is_new and chunk.section_title:
+        yield chunk.section_title, 0
+    own = title_key(chunk.section_title or "")
+    read = 0
+    for line in chunk.content.splitlines():
+        if title_key(line) != own:
+            yield line, int(read > len(chunk.content) / 2)
+        read += len(line) + 1
