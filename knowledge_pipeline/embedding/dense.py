@@ -1,0 +1,70 @@
+"""The way in to dense vectors: one encoder for each profile, and the keys that its vectors are cached under."""
+
+import hashlib
+import json
+import threading
+from collections.abc import Sequence
+from typing import Protocol
+
+from knowledge_pipeline.document import Passage
+from knowledge_pipeline.embedding.local import LocalEncoder
+from knowledge_pipeline.embedding.remote import RemoteEncoder
+from knowledge_pipeline.embedding.vectors import Vectors
+from knowledge_pipeline.settings import EmbeddingProfile, Settings
+
+KEY_BYTES = 16
+
+
+class DenseEncoder(Protocol):
+    """Gives float32 rows of unit length, in the order asked. Safe to share between threads."""
+
+    tokens_encoded: int
+
+    @property
+    def max_tokens(self) -> int:
+        """Room for a passage's text, after special tokens and the prompt."""
+
+    @property
+    def supports_late(self) -> bool:
+        """Whether a passage may have a window."""
+
+    def count_tokens(self, texts: Sequence[str]) -> list[int]: ...
+
+    def encode(self, passages: Sequence[Passage]) -> Vectors:
+        """A passage with a window is pooled by span, with one forward pass for each distinct window."""
+
+    def encode_queries(self, texts: Sequence[str], late: bool = False) -> Vectors:
+        """`late` makes vectors to compare with passages that had a window."""
+
+
+_encoders: dict[tuple[EmbeddingProfile, str | float | None], DenseEncoder] = {}
+_encoders_lock = threading.Lock()
+
+
+def dense_encoder(profile: EmbeddingProfile, settings: Settings) -> DenseEncoder:
+    """This process's encoder for a profile. Its model loads when something is first encoded."""
+    timeout = settings.embedding_timeout_seconds
+    key = (profile, timeout if profile.base_url else settings.device)
+    with _encoders_lock:
+        if key not in _encoders:
+            _encoders[key] = (
+                RemoteEncoder(profile, timeout) if profile.base_url else LocalEncoder(profile, settings.device)
+            )
+        return _encoders[key]
+
+
+def profile_key(profile: EmbeddingProfile) -> str:
+    """A hash of what decides a passage's vector, which the query prompt and the key's variable do not."""
+    deciding = profile.model_dump(exclude={"query_prompt", "api_key_env"}, exclude_none=True)
+    if profile.base_url:
+        deciding["base_url"] = profile.base_url.rstrip("/")
+    return _digest(deciding).hex()
+
+
+def passage_key(passage: Passage) -> bytes:
+    window = passage.window
+    return _digest([passage.text, window.text, window.start, window.end] if window else [passage.text])
+
+
+def _digest(value: object) -> bytes:
+    return hashlib.blake2b(json.dumps(value, sort_keys=True).encode(), digest_size=KEY_BYTES).digest()

@@ -1,0 +1,148 @@
+"""What all local models share: finding their files, choosing a device and precision, and loading quietly."""
+
+import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from knowledge_pipeline.errors import ErrorCode, IngestError
+
+if TYPE_CHECKING:
+    import torch
+
+SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
+WEIGHT_FILES = ("*.safetensors", "*pytorch_model*.bin")  # a repository often holds both; the first found is enough
+OTHER_RUNTIMES = ["onnx/*", "openvino/*"]
+BFLOAT16_INSTRUCTIONS = ("avx512_bf16", "amx_bf16")  # without them bfloat16 is about three times slower than float32
+
+
+def model_folder(name: str) -> Path:
+    """The files of a model, given as a folder or a Hugging Face name. A cached model costs no network call."""
+    if (folder := Path(name).expanduser()).is_dir():
+        return folder
+    from huggingface_hub import try_to_load_from_cache
+    from huggingface_hub.errors import HFValidationError
+
+    try:
+        configs = [try_to_load_from_cache(name, file) for file in ("config.json", "adapter_config.json")]
+    except HFValidationError:
+        raise IngestError(
+            ErrorCode.MODEL_UNAVAILABLE, f"the model {name} is neither a folder nor a Hugging Face name; check it"
+        ) from None
+    cached = (Path(config).parent for config in configs if isinstance(config, str))
+    return next(filter(_has_weights, cached), None) or _download(name)
+
+
+def read_config(path: Path) -> Any:
+    """One of a model's JSON files, all of which are optional."""
+    return json.loads(path.read_bytes()) if path.is_file() else {}
+
+
+def _has_weights(folder: Path) -> bool:
+    for pattern in WEIGHT_FILES:
+        shards = [
+            shard
+            for index in folder.glob(f"{pattern}.index.json")
+            for shard in read_config(index)["weight_map"].values()
+        ]
+        if any(folder.glob(pattern)) and all((folder / shard).exists() for shard in set(shards)):
+            return True
+    return False
+
+
+def _download(name: str) -> Path:
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.utils.tqdm import disable_progress_bars
+
+    print(f"Downloading the model {name}; this happens once.", file=sys.stderr, flush=True)
+    disable_progress_bars()
+    try:
+        # Weights come last, so that their presence shows a download to be whole.
+        snapshot_download(name, allow_patterns=SMALL_FILES, ignore_patterns=OTHER_RUNTIMES)
+        for pattern in WEIGHT_FILES:
+            folder = Path(snapshot_download(name, allow_patterns=pattern, ignore_patterns=OTHER_RUNTIMES))
+            if _has_weights(folder):
+                return folder
+    except Exception as error:
+        raise _download_error(name, error) from error
+    raise IngestError(ErrorCode.MODEL_UNAVAILABLE, f"the model {name} has no PyTorch weights; choose another")
+
+
+def _download_error(name: str, error: Exception) -> IngestError:
+    responses = (getattr(fault, "response", None) for fault in (error, error.__cause__))
+    if any(response is not None and response.status_code in (401, 403, 404) for response in responses):
+        return IngestError(
+            ErrorCode.MODEL_UNAVAILABLE,
+            f"the model {name} does not exist or needs a login; check its name, set HF_TOKEN, or give a folder",
+        )
+    return IngestError(
+        ErrorCode.MODEL_UNAVAILABLE,
+        f"the model {name} could not be downloaded ({type(error).__name__}); "
+        "check the network and the disk, set HF_ENDPOINT to a mirror, or give a folder",
+        retryable=True,
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class Placement:
+    device: str
+    dtype: "torch.dtype"
+
+
+def place(device: str | None) -> Placement:
+    """The device asked for or the best present, at its fastest precision. Keeps torch to the cores we may use."""
+    import torch
+
+    if hasattr(os, "sched_getaffinity"):
+        torch.set_num_threads(min(torch.get_num_threads(), len(os.sched_getaffinity(0))))
+    best = torch.accelerator.current_accelerator(check_available=True)
+    present = ("cpu",) if best is None else ("cpu", best.type)
+    device = device or present[-1]
+    if device.partition(":")[0] not in present:
+        raise IngestError(
+            ErrorCode.MODEL_UNAVAILABLE, f"there is no device {device}; set KP_DEVICE to {' or '.join(present)}"
+        )
+    if device != "cpu":
+        return Placement(device, torch.float16)
+    capabilities = torch.cpu.get_capabilities()
+    return Placement(device, torch.bfloat16 if any(map(capabilities.get, BFLOAT16_INSTRUCTIONS)) else torch.float32)
+
+
+def silence_transformers() -> None:
+    from transformers.utils import logging
+
+    logging.disable_progress_bar()
+    logging.set_verbosity_error()
+
+
+@contextmanager
+def loading(name: str) -> Iterator[None]:
+    """Explain a model whose files cannot be used. The libraries raise errors of many types for that."""
+    try:
+        yield
+    except IngestError:
+        raise
+    except Exception as error:
+        cause = str(error).partition("\n")[0]
+        raise IngestError(
+            ErrorCode.MODEL_UNAVAILABLE,
+            f"the model {name} cannot be loaded ({type(error).__name__}: {cause}); check its files or choose another",
+            retryable=isinstance(error, MemoryError),
+        ) from error
+
+
+@contextmanager
+def running(name: str) -> Iterator[None]:
+    """Explain a forward pass that failed. Torch reports a lack of memory as a RuntimeError."""
+    try:
+        yield
+    except (RuntimeError, MemoryError) as error:
+        raise IngestError(
+            ErrorCode.EMBEDDING_FAILED,
+            f"the model {name} failed while running ({type(error).__name__}); check that its device has free memory",
+            retryable=True,
+        ) from error

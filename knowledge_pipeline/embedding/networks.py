@@ -1,0 +1,36 @@
+"""Loads a dense model's weights, and runs any architecture through sentence-transformers."""
+
+from collections.abc import Sequence
+
+from knowledge_pipeline.embedding.layout import Layout
+from knowledge_pipeline.embedding.models import Placement, silence_transformers
+from knowledge_pipeline.embedding.vectors import Vectors
+
+
+class PaddedNetwork:
+    def __init__(self, layout: Layout, placement: Placement, context: int) -> None:
+        from sentence_transformers import SentenceTransformer
+
+        silence_transformers()
+        self._model = SentenceTransformer(
+            str(layout.folder), device=placement.device, local_files_only=True, model_kwargs={"dtype": placement.dtype}
+        ).eval()
+        self._model.max_seq_length = context
+
+    def text_vectors(self, texts: Sequence[str], prompt: str, tokens: Sequence[list[int]]) -> Vectors:
+        vectors = self._model.encode(
+            list(texts), prompt=prompt, batch_size=len(texts), convert_to_tensor=True, show_progress_bar=False
+        )
+        return vectors.float().cpu().numpy()
+
+    def token_vectors(self, tokens: Sequence[list[int]]) -> list[Vectors]:
+        import torch
+
+        batch = self._model.tokenizer.pad({"input_ids": list(tokens)}, padding_side="right", return_tensors="pt")
+        with torch.inference_mode():
+            states = self._model[0](dict(batch.to(self._model.device)))["token_embeddings"].float().cpu().numpy()
+        return [rows[: len(ids)] for rows, ids in zip(states, tokens, strict=True)]
+
+
+def load_network(layout: Layout, placement: Placement, context: int) -> PaddedNetwork:
+    return PaddedNetwork(layout, placement, context)

@@ -1,0 +1,99 @@
+"""Fixtures that stand in for costly models: an embedding endpoint on loopback, and a small visual model."""
+
+import json
+import re
+import threading
+import zlib
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from knowledge_pipeline.settings import EmbeddingProfile
+
+
+def bag_of_words(text, dimensions):
+    """Counts of hashed words and Chinese characters, so that texts which share words lie close."""
+    vector = [0.0] * dimensions
+    vector[0] = 0.01  # no text gives the zero vector
+    for word in re.findall(r"[a-z0-9]+|\w", text.lower()):
+        vector[zlib.crc32(word.encode()) % dimensions] += 1.0
+    return vector
+
+
+class EmbeddingServer(ThreadingHTTPServer):
+    """An OpenAI-style endpoint. Set its attributes to change how it answers from then on.
+
+    `texts` and `requests` record what it was asked. `status` other than 200 refuses every request, and `fail_next`
+    only so many. `stall()` holds replies back until `resume()`; `stalled` is set once a request waits. `rewrite` may
+    change the list of vectors of a reply.
+    """
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.dimensions = 64
+        self.status = 200
+        self.rewrite = lambda vectors: vectors
+        self.texts = []
+        self.requests = []
+        self.refusals = []
+        self.stalled = threading.Event()
+        self.answering = threading.Event()
+        self.answering.set()
+
+    def profile(self, **changes):
+        return EmbeddingProfile(**{"model": "bag-of-words", "base_url": self.url, **changes})
+
+    def fail_next(self, count, status=429):
+        self.refusals += [status] * count
+
+    def stall(self):
+        self.stalled.clear()
+        self.answering.clear()
+
+    def resume(self):
+        self.answering.set()
+
+    def handle_error(self, request, client_address):
+        """A client that gave up on a stalled reply is no fault."""
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        server = self.server
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        server.requests.append({**request, "headers": {name.lower(): value for name, value in self.headers.items()}})
+        if not server.answering.is_set():
+            server.stalled.set()
+            server.answering.wait()
+        status = server.refusals.pop(0) if server.refusals else server.status
+        if status != 200:
+            self._reply(status, {"error": {"message": f"cannot embed {request['input']}"}})
+            return
+        server.texts += request["input"]
+        vectors = server.rewrite([bag_of_words(text, server.dimensions) for text in request["input"]])
+        rows = [{"object": "embedding", "index": i, "embedding": vector} for i, vector in enumerate(vectors)]
+        # Rows come in reverse, as the protocol allows.
+        self._reply(200, {"object": "list", "model": request["model"], "data": rows[::-1]})
+
+    def _reply(self, status, body):
+        content = json.dumps(body).encode()
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(content)))
+        self.send_header("Retry-After-Ms", "1")
+        self.end_headers()
+        self.wfile.write(content)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def embedding_server():
+    server = EmbeddingServer()
+    threading.Thread(target=server.serve_forever, kwargs={"poll_interval": 0.02}, daemon=True).start()
+    yield server
+    server.resume()
+    server.shutdown()
+    server.server_close()
