@@ -13,4 +13,4 @@ NO_TOOLS = ChunkTools()
 
 
 def chunk_document(parsed: ParsedDocument, settings: ChunkSettings, tools: ChunkTools = NO_TOOLS) -> Chunking:
-    return Chunking(tuple(recursive(parsed, settings)), "recursive")
+    return Chunking(tuple(recursive(parsed, settings, tools)), "recursive")

@@ -1,14 +1,16 @@
 """A document as flows: runs of prose, and tables, that no chunk crosses."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, groupby
 
-from knowledge_pipeline.document import Block, BlockKind, PageKind, ParsedDocument, Table
+from knowledge_pipeline.document import Block, BlockKind, Chunk, PageKind, ParsedDocument
 
 BLOCK_GAP = "\n\n"
+_HEADING_MARK = re.compile(r"^#+ ")  # plain text keeps the marks that were typed
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,8 +30,16 @@ class Placed:
     path: tuple[Heading, ...]
 
     @property
+    def is_heading(self) -> bool:
+        return self.block.kind is BlockKind.HEADING
+
+    @property
+    def is_code(self) -> bool:
+        return self.block.kind is BlockKind.CODE
+
+    @property
     def text(self) -> str:
-        return self.block.text.strip("\n").rstrip() if self.block.kind is BlockKind.CODE else self.block.text.strip()
+        return self.block.text.lstrip("\n").rstrip() if self.is_code else self.block.text.strip()
 
 
 @dataclass(frozen=True)
@@ -60,6 +70,15 @@ class Flow:
         return range(bisect_right(self.starts, start) - 1, bisect_left(self.starts, end))
 
 
+@dataclass(frozen=True, slots=True)
+class Cut:
+    """A chunk and where it lies in its flow's text. A piece of a table has no span."""
+
+    chunk: Chunk
+    flow: Flow
+    span: tuple[int, int] | None = None
+
+
 def flows(parsed: ParsedDocument) -> Iterator[Flow]:
     for number, section in enumerate(_sections(parsed)):
         prose: list[Placed] = []
@@ -67,7 +86,7 @@ def flows(parsed: ParsedDocument) -> Iterator[Flow]:
             if not placed.block.table:
                 prose.append(placed)
                 continue
-            if not all(map(_is_heading, prose)):
+            if not all(before.is_heading for before in prose):
                 yield Flow(number, tuple(prose))
                 prose = []
             yield Flow(number, tuple(prose), placed)
@@ -92,8 +111,8 @@ def _by_heading(blocks: Sequence[Placed]) -> Iterator[list[Placed]]:
     section: list[Placed] = []
     path: tuple[Heading, ...] = ()
     for placed in blocks:
-        if _is_heading(placed):
-            if section and not _is_heading(section[-1]):
+        if placed.is_heading:
+            if section and not section[-1].is_heading:
                 yield section
                 section = []
             path = (*(above for above in path if above.level < placed.block.level), _heading(placed))
@@ -103,20 +122,16 @@ def _by_heading(blocks: Sequence[Placed]) -> Iterator[list[Placed]]:
 
 def _slide(blocks: Sequence[Placed]) -> list[Placed]:
     """One section under the slide's title. Tables go last, so that the text around them stays together."""
-    path = tuple(_heading(placed) for placed in blocks if _is_heading(placed))[:1]
+    path = tuple(_heading(placed) for placed in blocks if placed.is_heading)[:1]
     in_order = sorted(blocks, key=lambda placed: placed.block.table is not None)
     return [Placed(placed.number, placed.page, placed.block, path) for placed in in_order]
 
 
 def _heading(placed: Placed) -> Heading:
-    return Heading(placed.number, placed.block.level, " ".join(placed.text.split()))
-
-
-def _is_heading(placed: Placed) -> bool:
-    return placed.block.kind is BlockKind.HEADING
+    return Heading(placed.number, placed.block.level, _HEADING_MARK.sub("", " ".join(placed.text.split())))
 
 
 def _has_text(block: Block) -> bool:
-    table: Table | None = block.table
+    table = block.table
     cells = (cell for row in (table.header, *table.rows) for cell in row) if table else (block.text,)
     return any(cell.strip() for cell in cells)

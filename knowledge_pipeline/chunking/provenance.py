@@ -1,19 +1,55 @@
-"""The boxes of a chunk, from the parts of blocks that it was cut from."""
+"""Where a chunk comes from: its pages, boxes and section, from the parts of blocks that it was cut from."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from knowledge_pipeline.document import BlockPart, Box
+from knowledge_pipeline.chunking.flows import Placed
+from knowledge_pipeline.chunking.tokens import HEADING_SHARE, TokenLimit
+from knowledge_pipeline.document import BlockPart, Box, Chunk
+
+PREAMBLE_CHARACTERS = 150  # more would drown a short chunk in its headings
+TITLE_CHARACTERS = 300  # a whole paragraph styled as a heading is no title
+PATH_SEPARATOR = " > "
 
 
 def boxes_of(parts: Sequence[BlockPart], boxes_by_block: Mapping[int, Sequence[Box]]) -> tuple[Box, ...]:
-    """A cell's `row` and `col` are renumbered to the chunk's own table."""
+    """The boxes of those parts. A cell's `row` and `col` are renumbered to the chunk's own table."""
     return tuple(box for part in parts for box in _boxes(part, boxes_by_block.get(part.block, ())))
 
 
 def _boxes(part: BlockPart, boxes: Sequence[Box]) -> Iterator[Box]:
     for box in boxes:
-        if part.rows is None or not box.row:
-            yield box
-        elif part.rows[0] < box.row <= part.rows[1]:
-            yield replace(box, row=box.row - part.rows[0])
+        if part.rows and box.row:
+            if not part.rows[0] < box.row <= part.rows[1]:
+                continue
+            box = replace(box, row=box.row - part.rows[0])
+        yield box
+
+
+def cited(content: str, held: Sequence[Placed], parts: Sequence[BlockPart], preamble: str) -> Chunk:
+    """A chunk of the blocks `held`, which lies in the section of the last."""
+    boxes = boxes_of(parts, {placed.number: placed.block.boxes for placed in held})
+    # A block may run on to the next page. A repeated header does not take a chunk back to the page before.
+    pages = {box.page for box in boxes if box.row != 0}
+    pages |= {placed.page for placed in held if not (placed.block.table and any(box.row for box in boxes))}
+    path = held[-1].path
+    return Chunk(
+        content=content,
+        page_from=min(pages),
+        page_to=max(pages),
+        section_title=path[-1].title[:TITLE_CHARACTERS] if path else None,
+        boxes=boxes,
+        parts=tuple(parts),
+        preamble=preamble,
+        ocr=any(placed.block.ocr for placed in held),
+    )
+
+
+def preamble_of(titles: Sequence[str], limit: TokenLimit) -> str:
+    """As many of the titles as there is room for. The outermost go first, then the end of the nearest."""
+    while any(titles):
+        path = PATH_SEPARATOR.join(title[:PREAMBLE_CHARACTERS] for title in titles)
+        if len(path) <= PREAMBLE_CHARACTERS and limit.fits(path, HEADING_SHARE):
+            return path
+        titles = titles[1:] or [path[: len(path) // 2].rstrip()]
+    return ""
