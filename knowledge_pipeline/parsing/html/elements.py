@@ -1,0 +1,92 @@
+"""What each HTML element means for the text: shown or not, a block or part of a line."""
+
+import re
+from collections.abc import Mapping
+from enum import Enum, auto
+
+Attributes = Mapping[str, str]
+
+
+def _names(names: str) -> frozenset[str]:
+    return frozenset(names.split())
+
+
+HEADINGS = {f"h{level}": level for level in range(1, 7)}
+PREFORMATTED = _names("pre listing plaintext xmp textarea")
+LISTS = _names("ul ol menu dir")
+BLOCKS = _names(
+    "address article aside blockquote body caption center dd details dialog div dl dt fieldset figcaption figure "
+    "footer form header hgroup hr html legend li main nav p search section summary table tbody td tfoot th thead tr"
+).union(HEADINGS, PREFORMATTED, LISTS)
+NEVER_TEXT = _names(
+    "annotation annotation-xml audio canvas datalist desc iframe metadata noembed noframes rp rt script select style "
+    "template video xml"
+)
+SET_APART = _names("button label option text")  # on the line, but never part of the word beside them
+VOID = _names("area base br col embed hr img input link meta param source track wbr")
+PHRASING = _names(
+    "a abbr b bdi bdo big cite code colgroup del dfn em font head i ins kbd mark math noscript object picture q ruby s "
+    "samp small span strike strong sub sup svg time title tt u var"
+)
+KNOWN = BLOCKS | NEVER_TEXT | SET_APART | VOID | PHRASING
+
+# What documentation generators put beside headings and code: anchors, edit links, line numbers.
+ORNAMENTS = _names("headerlink header-anchor hash-link mw-editsection mw-jump-link linenos lineno katex-html skip-link")
+HIDING_STYLE = re.compile(r"(?<![\w-])(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.IGNORECASE)
+BOLD_STYLE = re.compile(r"font-weight\s*:\s*(?:bold|[6-9]00)", re.IGNORECASE)
+NAVIGATION_ROLES = _names("navigation menu menubar search toolbar")
+NAVIGATION_NAME = re.compile(r"(?:^|\s)(?:nav|navbar|navigation|navheader|navfooter|breadcrumbs?)(?:\s|$)", re.I)
+MENU_NAME = re.compile(r"(?<![a-z])(?:nav|menu|breadcrumb|sidebar|footer|pagination)|(?:nav|menu)(?![a-z])", re.I)
+PLACEHOLDER_ALT = re.compile(
+    r"(?:image|img|picture|logo|icon|alt text|图片|在这里插入图片描述)[\W\d]*|.*\.\w{3,4}", re.I
+)
+
+
+class Navigation(Enum):
+    DECLARED = auto()
+    SUSPECTED = auto()  # by its name, which a restaurant's menu has too
+
+
+def is_ornament(tag: str, attributes: Attributes) -> bool:
+    return tag in NEVER_TEXT or not ORNAMENTS.isdisjoint(attributes.get("class", "").split())
+
+
+def is_hidden(tag: str, attributes: Attributes) -> bool:
+    if tag in ("html", "body") or attributes.get("role") == "tabpanel" or attributes.get("hidden") == "until-found":
+        return False  # a script or a click shows these
+    return tag == "noscript" or "hidden" in attributes or bool(HIDING_STYLE.search(attributes.get("style", "")))
+
+
+def is_bold(tag: str, attributes: Attributes) -> bool:
+    return tag in ("b", "strong") or bool(BOLD_STYLE.search(attributes.get("style", "")))
+
+
+def navigation(tag: str, attributes: Attributes) -> Navigation | None:
+    if tag == "nav" or attributes.get("role") in NAVIGATION_ROLES:
+        return Navigation.DECLARED
+    if tag not in ("div", "ul", "ol", "p", "table", "section", "aside", "header", "footer"):
+        return None
+    names = f"{attributes.get('id', '')} {attributes.get('class', '')}"
+    if NAVIGATION_NAME.search(names):
+        return Navigation.DECLARED
+    return Navigation.SUSPECTED if tag in ("header", "footer") or MENU_NAME.search(names) else None
+
+
+def stand_in(tag: str, attributes: Attributes) -> str:
+    """The text that an element holds in an attribute: a picture's description, a formula, a filled-in field."""
+    if tag == "img":
+        description = attributes.get("alt", "").strip()
+        return "" if PLACEHOLDER_ALT.fullmatch(description) else description
+    if tag == "math":
+        return attributes.get("alttext", "")
+    if tag != "input":
+        return ""
+    kind = attributes.get("type", "text").lower()
+    if kind in ("checkbox", "radio"):
+        return "[x]" if "checked" in attributes else ""
+    return attributes.get("value", "") if kind in ("text", "number", "date", "email", "tel", "url") else ""
+
+
+def whole_number(attributes: Attributes, name: str, default: int) -> int:
+    number = re.match(r"\s*(\d{1,9})", attributes.get(name, ""))
+    return int(number[1]) if number else default

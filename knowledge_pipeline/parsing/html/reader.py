@@ -1,0 +1,281 @@
+"""Turns the tags and text of an HTML page into blocks as they stream past.
+
+No tree is built, so a page with thousands of unclosed tags is read to its end.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from knowledge_pipeline.document import Block, BlockKind, Note
+from knowledge_pipeline.parsing.html import elements
+from knowledge_pipeline.parsing.html.elements import Attributes, Navigation, whole_number
+from knowledge_pipeline.parsing.html.flow import ALL_BOLD, LINE_BREAK, Flow, Numbering
+from knowledge_pipeline.parsing.html.tables import Cell, OpenTable
+from knowledge_pipeline.parsing.limits import check_limit
+from knowledge_pipeline.parsing.wrapping import columns
+from knowledge_pipeline.settings import Limits
+
+MAX_HEADING_LENGTH = 300  # beyond it, a heading tag was left open or used for its type
+MAX_BOLD_HEADING_COLUMNS = 100
+MENU_LINK_SHARE = 0.6  # of its characters
+MENU_MIN_LINKS = 3
+MENU_MAX_PROSE = 300  # a declared menu with more words than its links was left open, and holds the page
+SHELL_MAX_LENGTH = 100  # "Loading…": all that shows of a page that a script reveals
+REVEALED_MIN_LENGTH = 500
+ENDS_AS_PROSE = re.compile(r"[.,;:!。，；：！]$")
+EXPONENT = re.compile(r"[-−+]?\d")
+
+Scope = Iterator[None]  # runs up to its `yield` when an element opens, and on from there when it closes
+
+
+@dataclass(frozen=True, slots=True)
+class HtmlPage:
+    title: str
+    blocks: tuple[Block, ...]
+    cells: int
+    notes: tuple[Note, ...]
+
+
+def read_html(markup: str, limits: Limits, *, keep_hidden: bool = False) -> HtmlPage:
+    reader = _Reader(limits, keep_hidden=keep_hidden, keep_menus=False)
+    stream_html(markup, reader)
+    shown = sum(len(block.content) for block in reader.flow.blocks)
+    is_shell = shown < SHELL_MAX_LENGTH and reader.hidden > REVEALED_MIN_LENGTH
+    if is_shell or (not shown and reader.hidden + reader.in_menus):
+        reader = _Reader(limits, keep_hidden=True, keep_menus=not is_shell)
+        stream_html(markup, reader)
+    note = Note("hidden_text", f"{reader.hidden:,} characters that the page does not show were left out")
+    return HtmlPage(reader.title, _with_bold_headings(reader.flow.blocks), reader.cells, (note,) * bool(reader.hidden))
+
+
+def stream_html(markup: str, target: Any) -> None:
+    """Call the `start`, `data`, `end` and `close` methods of `target`. Nothing that the page refers to is loaded."""
+    from lxml import etree
+
+    parser = etree.HTMLParser(target=target, encoding="utf-8", no_network=True, huge_tree=True)
+    etree.fromstring(markup.replace("\x00", "").encode(errors="replace") or b" ", parser)
+
+
+def _with_bold_headings(blocks: Sequence[Block]) -> tuple[Block, ...]:
+    """A page without heading tags, as word processors save them, has short bold lines in their place."""
+    has_headings = any(block.kind is BlockKind.HEADING for block in blocks)
+
+    def settled(block: Block) -> Block:
+        is_title = columns(block.text) <= MAX_BOLD_HEADING_COLUMNS and any(map(str.isalpha, block.text))
+        if has_headings or not is_title or block is blocks[-1] or ENDS_AS_PROSE.search(block.text):
+            return replace(block, level=0)
+        return Block(BlockKind.HEADING, " ".join(block.text.split()), 2)
+
+    return tuple(settled(block) if block.level == ALL_BOLD else block for block in blocks)
+
+
+class _Reader:
+    def __init__(self, limits: Limits, *, keep_hidden: bool, keep_menus: bool) -> None:
+        self.limits, self.keep_hidden, self.keep_menus = limits, keep_hidden, keep_menus
+        self.flow = Flow()
+        self.title = ""
+        self.open: list[list[Scope]] = []
+        self.tables: list[OpenTable] = []
+        self.within = dict.fromkeys(("ornament", "hidden", "code", "bold", "link", "svg"), 0)
+        self.cells = self.links = 0
+        self.characters = self.linked = self.hidden = self.in_menus = 0
+
+    def start(self, tag: str, attributes: Attributes) -> None:
+        scopes = list(self._scopes(tag, attributes or {}))
+        for scope in scopes:
+            next(scope)
+        self.open.append(scopes)
+
+    def end(self, _tag: str) -> None:
+        for scope in reversed(self.open.pop() if self.open else ()):
+            next(scope, None)
+
+    def data(self, text: str) -> None:
+        if self.within["ornament"]:
+            return
+        length = len(text.strip())
+        if self.within["hidden"]:
+            self.hidden += length
+            return
+        self.flow.pieces.append(text)
+        self.characters += length
+        self.linked += length if self.within["link"] else 0
+        self.flow.has_plain_text |= length > 0 and not self.within["bold"]
+
+    def close(self) -> None:
+        while self.open:
+            self.end("")
+        self.flow.end_paragraph()
+
+    def _scopes(self, tag: str, attributes: Attributes) -> Iterator[Scope]:
+        if elements.is_ornament(tag, attributes) or (tag == "title" and self.within["svg"]):
+            yield self._inside("ornament")
+        elif self.within["ornament"] or self.within["hidden"]:
+            return
+        elif not self.keep_hidden and elements.is_hidden(tag, attributes):
+            yield self._inside("hidden")
+        elif self.within["code"]:
+            yield self._line_of_code(tag)
+        else:
+            if tag in elements.BLOCKS:
+                yield self._block()
+            if not self.keep_menus and (kind := elements.navigation(tag, attributes)):
+                yield self._menu(kind)
+            if elements.is_bold(tag, attributes):
+                yield self._inside("bold")
+            if tag in SCOPES:
+                yield SCOPES[tag](self, tag, attributes)
+
+    def _inside(self, state: str) -> Scope:
+        self.within[state] += 1
+        yield
+        self.within[state] -= 1
+
+    def _block(self) -> Scope:
+        self.flow.end_paragraph()
+        yield
+        self.flow.end_paragraph()
+
+    def _line_of_code(self, tag: str) -> Scope:
+        yield
+        pieces = self.flow.pieces
+        if tag in ("td", "th"):
+            pieces.append("\t")
+        elif tag == "br" or (tag in elements.BLOCKS and pieces and not pieces[-1].endswith("\n")):
+            pieces.append("\n")
+
+    def _menu(self, kind: Navigation) -> Scope:
+        self.flow.end_paragraph()
+        mark, characters, linked, links = len(self.flow.blocks), self.characters, self.linked, self.links
+        yield
+        self.flow.end_paragraph()
+        length, in_links = self.characters - characters, self.linked - linked
+        is_links = in_links >= MENU_LINK_SHARE * length and self.links - links >= MENU_MIN_LINKS
+        if is_links or (kind is Navigation.DECLARED and length - in_links <= MENU_MAX_PROSE):
+            # A page's title often stands among its menus.
+            self.flow.blocks += [block for block in self.flow.take_from(mark) if block.level == 1]
+            self.characters, self.linked = characters, linked
+            self.in_menus += length
+
+    def _title(self, _tag: str, _attributes: Attributes) -> Scope:
+        outer, self.flow = self.flow, Flow()
+        yield
+        self.title = self.title or " ".join("".join(self.flow.pieces).split())
+        self.flow = outer
+
+    def _heading(self, tag: str, _attributes: Attributes) -> Scope:
+        mark = len(self.flow.blocks)
+        self.flow.marker = self.flow.marker.lstrip("- ")  # a number is part of a title; a bullet is not
+        yield
+        self.flow.end_paragraph()
+        first = self.flow.blocks[mark] if len(self.flow.blocks) > mark else None
+        if first and first.kind is BlockKind.PARAGRAPH and len(first.text) <= MAX_HEADING_LENGTH:
+            self.flow.blocks[mark] = Block(BlockKind.HEADING, " ".join(first.text.split()), elements.HEADINGS[tag])
+
+    def _code(self, _tag: str, _attributes: Attributes) -> Scope:
+        yield from self._inside("code")
+        self.flow.end_code()
+
+    def _list(self, tag: str, attributes: Attributes) -> Scope:
+        style = attributes.get("type", "1") if tag == "ol" else None
+        self.flow.lists.append(Numbering(style, whole_number(attributes, "start", 1)))
+        yield
+        self.flow.lists.pop()
+
+    def _item(self, _tag: str, attributes: Attributes) -> Scope:
+        self.flow.begin_item(attributes)
+        yield
+        self.flow.end_paragraph()
+        self.flow.marker = ""
+
+    def _table(self, _tag: str, attributes: Attributes) -> Scope:
+        self.tables.append(OpenTable(attributes.get("role") in ("presentation", "none")))
+        check_limit(self.limits, "max_depth", len(self.tables), "tables inside one another")
+        self.flow.marker = ""
+        yield
+        self.flow.end_paragraph()
+        self.flow.blocks += self.tables.pop().blocks(self._count_cells)
+
+    def _count_cells(self, cells: int) -> None:
+        self.cells += cells
+        check_limit(self.limits, "max_cells", self.cells, "table cells")
+
+    def _table_part(self, tag: str, attributes: Attributes) -> Scope:
+        if not self.tables:
+            return self._set_apart(tag, attributes)
+        table = self.tables[-1]
+        return self._cell(table, tag, attributes) if tag in ("td", "th") else _rows(table, tag)
+
+    def _cell(self, table: OpenTable, tag: str, attributes: Attributes) -> Scope:
+        mark = len(self.flow.blocks)
+        outer_lists, self.flow.lists = self.flow.lists, []
+        yield
+        spans = whole_number(attributes, "colspan", 1), whole_number(attributes, "rowspan", 1) or self.limits.max_cells
+        table.add(Cell(self.flow.take_from(mark), tag == "th" or table.in_head, *spans))
+        self.flow.lists = outer_lists
+
+    def _link(self, _tag: str, attributes: Attributes) -> Scope:
+        self.links += "href" in attributes
+        yield from self._inside("link") if "href" in attributes else [None]
+
+    def _drawing(self, _tag: str, _attributes: Attributes) -> Scope:
+        return self._inside("svg")
+
+    def _stand_in(self, tag: str, attributes: Attributes) -> Scope:
+        text = elements.stand_in(tag, attributes)
+        self.data(text and f" {text} ")
+        yield from self._inside("ornament") if text and tag == "math" else [None]
+
+    def _line_break(self, _tag: str, _attributes: Attributes) -> Scope:
+        self.flow.pieces.append(LINE_BREAK)
+        yield
+
+    def _set_apart(self, _tag: str, _attributes: Attributes) -> Scope:
+        self.flow.pieces.append(" ")
+        yield
+        self.flow.pieces.append(" ")
+
+    def _marked(self, tag: str, _attributes: Attributes) -> Scope:
+        """Keep what plain text would make wrong: that 10³ is not 103, and that a price is struck out."""
+        pieces, mark = self.flow.pieces, len(self.flow.pieces)
+        yield
+        if pieces is not self.flow.pieces or len(pieces) == mark:
+            return
+        if tag != "sup":
+            pieces[mark] = "~~" + pieces[mark]
+            pieces.append("~~")
+        elif mark and pieces[mark - 1][-1:].isdigit() and EXPONENT.match(pieces[mark]):
+            pieces[mark] = "^" + pieces[mark]
+
+
+def _rows(table: OpenTable, tag: str) -> Scope:
+    if tag == "tr":
+        table.begin_row()
+    else:
+        table.in_head = tag == "thead"
+    yield
+    table.in_row = False
+    table.in_head &= tag == "tr"
+
+
+SCOPES = {
+    tag: scope
+    for tags, scope in (
+        (("title",), _Reader._title),
+        (elements.HEADINGS, _Reader._heading),
+        (elements.PREFORMATTED, _Reader._code),
+        (elements.LISTS, _Reader._list),
+        (("li",), _Reader._item),
+        (("table",), _Reader._table),
+        (("thead", "tbody", "tfoot", "tr", "td", "th"), _Reader._table_part),
+        (("a",), _Reader._link),
+        (("svg",), _Reader._drawing),
+        (("img", "input", "math"), _Reader._stand_in),
+        (("br",), _Reader._line_break),
+        (elements.SET_APART, _Reader._set_apart),
+        (("sup", "del", "s", "strike"), _Reader._marked),
+    )
+    for tag in tags
+}
