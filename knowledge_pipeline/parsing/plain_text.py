@@ -40,10 +40,13 @@ HASHED, NUMBERED, RULED, OUTLINED = range(4)
 
 
 def parse_text(request: ParseRequest) -> ParsedDocument:
-    pieces = list(_pieces(decode(request.path.read_bytes())))
+    return ParsedDocument((Page(1, text_blocks(decode(request.path.read_bytes()))),))
+
+
+def text_blocks(text: str) -> tuple[Block, ...]:
+    pieces = list(_pieces(text))
     levels = {style: rank for rank, style in enumerate(sorted({style for _, style in pieces if style}), 1)}
-    blocks = (Block(BlockKind.HEADING, block.text, levels[style]) if style else block for block, style in pieces)
-    return ParsedDocument((Page(1, tuple(blocks)),))
+    return tuple(Block(BlockKind.HEADING, block.text, levels[style]) if style else block for block, style in pieces)
 
 
 def _pieces(text: str) -> Iterator[tuple[Block, Style | None]]:

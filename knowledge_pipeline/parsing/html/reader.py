@@ -122,7 +122,7 @@ class _Reader:
             if tag in elements.BLOCKS:
                 yield self._block()
             if not self.keep_menus and (kind := elements.navigation(tag, attributes)):
-                yield self._menu(kind)
+                yield self._menu(kind, keeps_level=6 if tag == "header" else 1)
             if elements.is_bold(tag, attributes):
                 yield self._inside("bold")
             if tag in SCOPES:
@@ -146,7 +146,7 @@ class _Reader:
         elif tag == "br" or (tag in elements.BLOCKS and pieces and not pieces[-1].endswith("\n")):
             pieces.append("\n")
 
-    def _menu(self, kind: Navigation) -> Scope:
+    def _menu(self, kind: Navigation, keeps_level: int) -> Scope:
         self.flow.end_paragraph()
         mark, characters, linked, links = len(self.flow.blocks), self.characters, self.linked, self.links
         yield
@@ -155,7 +155,7 @@ class _Reader:
         is_links = in_links >= MENU_LINK_SHARE * length and self.links - links >= MENU_MIN_LINKS
         if is_links or (kind is Navigation.DECLARED and length - in_links <= MENU_MAX_PROSE):
             # A page's title often stands among its menus.
-            self.flow.blocks += [block for block in self.flow.take_from(mark) if block.level == 1]
+            self.flow.blocks += [block for block in self.flow.take_from(mark) if 1 <= block.level <= keeps_level]
             self.characters, self.linked = characters, linked
             self.in_menus += length
 

@@ -1,0 +1,90 @@
+"""CHM help files to blocks. A topic is a page."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from knowledge_pipeline.document import PARTIAL, Block, BlockKind, Note, Page, PageKind, ParsedDocument
+from knowledge_pipeline.errors import ErrorCode, IngestError
+from knowledge_pipeline.parsing.chm.archive import Member, open_archive
+from knowledge_pipeline.parsing.chm.topics import TEXT_SUFFIX, topics_of
+from knowledge_pipeline.parsing.decoding import decode
+from knowledge_pipeline.parsing.html import HtmlPage, read_html
+from knowledge_pipeline.parsing.limits import check_limit
+from knowledge_pipeline.parsing.plain_text import text_blocks
+from knowledge_pipeline.parsing.request import ParseRequest
+from knowledge_pipeline.settings import Limits
+
+MAX_BANNER_LENGTH = 200  # of the product's name and the like, above a topic's own title
+MAX_NAMED_TOPICS = 10
+
+
+def parse_chm(request: ParseRequest) -> ParsedDocument:
+    blocks: dict[int, tuple[Block, ...]] = {}
+    cells = 0
+    with open_archive(request.path, request.limits) as archive:
+        topics = topics_of(archive, request.limits)
+        # The first row for the whole topic names it, or else the first that points into it.
+        titles = {entry.topic: entry.title for entry in sorted(topics.entries, key=lambda row: row.is_anchor)[::-1]}
+        # In the order they are stored, each compressed block is unpacked once.
+        for number, member in sorted(enumerate(topics.members, 1), key=lambda topic: topic[1].unit.start):
+            if (data := archive.read(member)) is not None:
+                page = _read_topic(member, data, request.limits)
+                blocks[number] = _titled(page.blocks, titles.get(number) or _own_title(page))
+                cells += page.cells
+                check_limit(request.limits, "max_cells", cells, "table cells")
+    numbers = range(1, len(topics.members) + 1)
+    if numbers and not blocks:
+        raise IngestError(ErrorCode.CORRUPT, "is corrupt: no topic can be unpacked; download or compile it again")
+    notes = _notes([number for number in numbers if number not in blocks], topics.has_unreadable_contents)
+    pages = tuple(Page(number, blocks.get(number, ())) for number in numbers)
+    return ParsedDocument(pages, PageKind.TOPIC, notes=notes)
+
+
+def _read_topic(member: Member, data: bytes, limits: Limits) -> HtmlPage:
+    if member.path.lower().endswith(TEXT_SUFFIX):
+        return HtmlPage("", text_blocks(decode(data)), 0, ())
+    # Help hides the steps and definitions that a click unfolds.
+    return read_html(decode(data), limits, keep_hidden=True)
+
+
+def _own_title(page: HtmlPage) -> str:
+    return page.title if page.blocks and all(block.kind is not BlockKind.HEADING for block in page.blocks) else ""
+
+
+def _titled(blocks: Sequence[Block], title: str) -> tuple[Block, ...]:
+    """Put a topic under its title from the contents, without saying it twice."""
+    if not title:
+        return tuple(blocks)
+    body = [replace(block, level=block.level + 1) if block.kind is BlockKind.HEADING else block for block in blocks]
+    own = _title_position(body)
+    if own is not None:
+        text = body[own].text
+        if text.casefold() in title.casefold():
+            del body[own]
+        elif title.casefold() in text.casefold():
+            title = body.pop(own).text
+        else:
+            body[own] = Block(BlockKind.PARAGRAPH, text)
+    elif body and body[0].text == title:
+        del body[0]
+    return (Block(BlockKind.HEADING, title, 1), *body)
+
+
+def _title_position(blocks: Sequence[Block]) -> int | None:
+    """The heading near the top that outranks all the others."""
+    headings = [(block.level, position) for position, block in enumerate(blocks) if block.kind is BlockKind.HEADING]
+    if not headings or any(level <= headings[0][0] for level, _ in headings[1:]):
+        return None
+    position = headings[0][1]
+    return position if sum(len(block.content) for block in blocks[:position]) <= MAX_BANNER_LENGTH else None
+
+
+def _notes(unreadable: Sequence[int], has_unreadable_contents: bool) -> tuple[Note, ...]:
+    notes = []
+    if unreadable:
+        named = ", ".join(map(str, unreadable[:MAX_NAMED_TOPICS]))
+        more = f" and {len(unreadable) - MAX_NAMED_TOPICS} more" if len(unreadable) > MAX_NAMED_TOPICS else ""
+        notes.append(Note(PARTIAL, f"topic {named}{more} could not be unpacked, because the file is damaged there"))
+    if has_unreadable_contents:
+        notes.append(Note(PARTIAL, "the contents could not be unpacked, so topics are in the order of their paths"))
+    return tuple(notes)

@@ -1,0 +1,109 @@
+"""The files inside a CHM file, read through pychm."""
+
+import os
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from knowledge_pipeline.errors import ErrorCode, IngestError, missing_extra
+from knowledge_pipeline.parsing.decoding import decode, encoding_of
+from knowledge_pipeline.parsing.limits import check_limit
+from knowledge_pipeline.settings import MB, Limits
+
+SECTION_TABLE = struct.Struct("<56xQ")  # where the section lies that states the file's size
+STATED_SIZE = struct.Struct("<8xQ")
+RECORD = struct.Struct("<HH")  # of `#SYSTEM`: a code and a length
+CONTENTS_RECORD, LOCALE_RECORD = 0, 4
+# By Windows locale. Titles are too short for these to be told from one another by their bytes.
+CODE_PAGES = {0x804: "gb18030", 0x1004: "gb18030", 0x404: "big5", 0xC04: "big5", 0x411: "cp932", 0x412: "cp949"}
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    """`unit` is pychm's handle on the file."""
+
+    path: str
+    unit: Any
+
+
+class Archive:
+    """`members` is keyed by the path in lower case, since links ignore case, and with no leading slash."""
+
+    def __init__(self, chmlib: ModuleType, handle: object, limits: Limits) -> None:
+        self._chmlib, self._handle = chmlib, handle
+        units = self._units(limits)
+        system = dict(_records(self._read(units[b"/#SYSTEM"]) or b"")) if b"/#SYSTEM" in units else {}
+        code_page = CODE_PAGES.get(int.from_bytes(system.get(LOCALE_RECORD, b"")[:4], "little"))
+        self.encodings = ("utf-8", code_page) if code_page else None
+        encoding = encoding_of(b"\n".join(path for path in units if not path.isascii()), self.encodings)
+        members = (Member(decode(path, encoding).lstrip("/"), unit) for path, unit in units.items())
+        self.members = {member.path.lower(): member for member in members}
+        named = system.get(CONTENTS_RECORD, b"").rstrip(b"\0")
+        self.named_contents = decode(named, code_page or encoding).replace("\\", "/").lower()
+
+    def read(self, member: Member) -> bytes | None:
+        """None if the file cannot be unpacked whole."""
+        return self._read(member.unit)
+
+    def _read(self, unit: Any) -> bytes | None:
+        if not unit.length:
+            return b""
+        length, data = self._chmlib.chm_retrieve_object(self._handle, unit, 0, unit.length)
+        return bytes(data) if length == unit.length else None
+
+    def _units(self, limits: Limits) -> dict[bytes, Any]:
+        chmlib, units = self._chmlib, {}
+
+        def note(_handle: object, unit: Any, _context: None) -> int:
+            if unit.path in units and units[unit.path] == unit:  # a damaged directory can run in a circle
+                return int(chmlib.CHM_ENUMERATOR_FAILURE)
+            units[unit.path] = unit
+            return int(chmlib.CHM_ENUMERATOR_CONTINUE)
+
+        wanted = chmlib.CHM_ENUMERATE_NORMAL | chmlib.CHM_ENUMERATE_SPECIAL | chmlib.CHM_ENUMERATE_FILES
+        if not chmlib.chm_enumerate(self._handle, wanted, note, None):
+            raise _corrupt("its directory is damaged")
+        check_limit(limits, "max_unpacked_mb", sum(unit.length for unit in units.values()) / MB, "MB unpacked")
+        return units
+
+
+@contextmanager
+def open_archive(path: Path, limits: Limits) -> Iterator[Archive]:
+    try:
+        from chm import chmlib
+    except ImportError as error:
+        raise missing_extra("chm", "CHM files") from error
+
+    handle = chmlib.chm_open(os.fsencode(path))
+    if handle is None:
+        raise _corrupt("its header is damaged, or it is not a CHM file")
+    try:
+        if _stated_size(path) > path.stat().st_size:
+            raise _corrupt("it is cut short")
+        yield Archive(chmlib, handle, limits)
+    finally:
+        chmlib.chm_close(handle)
+
+
+def _stated_size(path: Path) -> int:
+    with path.open("rb") as file:
+        (offset,) = SECTION_TABLE.unpack(file.read(SECTION_TABLE.size))
+        file.seek(min(offset, path.stat().st_size))
+        section = file.read(STATED_SIZE.size)
+    return int(STATED_SIZE.unpack(section)[0]) if section.startswith(b"\xfe\x01") and section[15:] else 0
+
+
+def _records(system: bytes) -> Iterator[tuple[int, bytes]]:
+    position = 4  # past the version
+    while position + RECORD.size <= len(system):
+        code, length = RECORD.unpack_from(system, position)
+        position += RECORD.size + length
+        yield code, system[position - length : position]
+
+
+def _corrupt(cause: str) -> IngestError:
+    return IngestError(ErrorCode.CORRUPT, f"is corrupt: {cause}; download or compile it again")

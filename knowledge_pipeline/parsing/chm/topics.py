@@ -1,0 +1,106 @@
+"""Numbers the topics of a CHM file: in the order of its `.hhc` contents, then those that the contents leave out."""
+
+import posixpath
+import re
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+from knowledge_pipeline.parsing.chm.archive import Archive, Member
+from knowledge_pipeline.parsing.decoding import decode, encoding_of
+from knowledge_pipeline.parsing.html.elements import Attributes
+from knowledge_pipeline.parsing.html.reader import stream_html
+from knowledge_pipeline.parsing.limits import check_limit
+from knowledge_pipeline.settings import Limits
+
+HTML_SUFFIXES = (".htm", ".html", ".xhtml", ".shtml")
+TEXT_SUFFIX = ".txt"  # a topic only if the contents list it
+QUOTED = re.compile(rb'"([^"\n]*)"')
+LIST_TAG = re.compile(r"<(/?)ul\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A row of the contents. A folder has no `topic`. `is_anchor` marks a row that points into its topic."""
+
+    title: str
+    level: int
+    topic: int | None
+    is_anchor: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Topics:
+    """Topic 1 is `members[0]`."""
+
+    members: tuple[Member, ...]
+    entries: tuple[Entry, ...]
+    has_unreadable_contents: bool
+
+
+def topics_of(archive: Archive, limits: Limits) -> Topics:
+    contents = _contents_file(archive)
+    data = archive.read(contents) if contents else b""
+    numbers: dict[str, int] = {}
+    entries = []
+    for title, level, link in _rows(archive, data or b""):
+        key = _resolve(archive, link, posixpath.dirname(contents.path) if contents else "")
+        topic = numbers.setdefault(key, len(numbers) + 1) if key else None
+        entries.append(Entry(title, level, topic, "#" in link))
+    unlisted = (key for key in archive.members if key.endswith(HTML_SUFFIXES) and key not in numbers)
+    keys = [*numbers, *sorted(unlisted, key=_natural_order)]
+    check_limit(limits, "max_topics", len(keys), "topics")
+    return Topics(tuple(archive.members[key] for key in keys), tuple(entries), data is None)
+
+
+def _contents_file(archive: Archive) -> Member | None:
+    found = (member for key, member in archive.members.items() if key.endswith(".hhc"))
+    return archive.members.get(archive.named_contents) or max(found, key=lambda each: each.unit.length, default=None)
+
+
+def _rows(archive: Archive, data: bytes) -> list[tuple[str, int, str]]:
+    # The titles alone show the encoding; among the markup they are too few.
+    titles = b"\n".join(value for value in QUOTED.findall(data) if not value.isascii())
+    markup = decode(data, encoding_of(titles, archive.encodings) if titles and b"\0" not in data else None)
+    sitemap = _Sitemap()
+    # As empty elements, the lists' tags reach us as written, and not where an HTML parser would mend them to.
+    stream_html(LIST_TAG.sub(lambda tag: f'<param name="list" value="{tag[1]}"', markup), sitemap)
+    top = min((level for _, level, _ in sitemap.rows), default=0)
+    return [(title, level - top + 1, link) for title, level, link in sitemap.rows]
+
+
+class _Sitemap:
+    def __init__(self) -> None:
+        self.rows: list[tuple[str, int, str]] = []
+        self.depth = 0
+        self.parameters: dict[str, str] = {}
+
+    def start(self, tag: str, attributes: Attributes) -> None:
+        name, value = attributes.get("name", "").lower(), attributes.get("value", "")
+        if tag == "object" or name == "list":
+            self.close()
+        if name == "list":
+            self.depth = max(0, self.depth - 1) if value else self.depth + 1
+        elif tag == "param":
+            self.parameters.setdefault(name, value)
+
+    def close(self) -> None:
+        title, link = " ".join(self.parameters.get("name", "").split()), self.parameters.get("local", "")
+        if title or link:
+            self.rows.append((title, self.depth, link))
+        self.parameters = {}
+
+
+def _resolve(archive: Archive, link: str, folder: str) -> str | None:
+    """The key of the topic that a link names, as in `ms-its:help.chm::/Guide\\first%20steps.htm#top`."""
+    path = link.rpartition("::")[2].replace("\\", "/").strip()
+    for spelling in (path, path.partition("#")[0], unquote(re.split("[#?]", path)[0])):
+        for base in (folder, ""):
+            key = posixpath.normpath(posixpath.join("/", base, spelling)).lstrip("/").lower()
+            if key in archive.members and key.endswith((*HTML_SUFFIXES, TEXT_SUFFIX)):
+                return key
+    return None
+
+
+def _natural_order(key: str) -> list[str]:
+    """`2.htm` before `10.htm`."""
+    return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", key)]
