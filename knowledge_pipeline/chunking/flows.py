@@ -42,7 +42,7 @@ class Placed:
         return self.block.text.lstrip("\n").rstrip() if self.is_code else self.block.text.strip()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Flow:
     """The headings that open a section, if it opens here, then either its prose up to the next table, or one table.
 

@@ -13,6 +13,8 @@ from zlib import crc32
 
 # The share of a full group that a cut leaves on each side, if it can. More fills groups better and lets edits travel.
 MARGIN = 1 / 3
+ALWAYS = math.inf  # a seam that is cut even where there is room, unless that leaves a scrap
+SCRAP_CHARACTERS = 50  # what the quality check calls too short
 TIE_BREAK_PIECES = 16  # where pieces repeat, the ones that follow decide
 _DRAW_BYTES = 4
 
@@ -29,8 +31,8 @@ class Piece(NamedTuple):
     overlap: int = 0
 
 
-def pack(pieces: Sequence[Piece], texts: Iterable[str], size: int, always: float = math.inf) -> list[range]:
-    """Groups of at most `size`, but for a single piece that is longer. A seam of `always` is cut even without need."""
+def pack(pieces: Sequence[Piece], texts: Iterable[str], size: int) -> list[range]:
+    """Groups of at most `size`, but for a single piece that is longer."""
     if not pieces:
         return []
     is_cut = bytearray(len(pieces) + 1)
@@ -40,8 +42,10 @@ def pack(pieces: Sequence[Piece], texts: Iterable[str], size: int, always: float
         first = max(is_cut.rfind(True, max(at - size - 1, 0), at), at - size - 1, 0)
         stop = is_cut.find(True, at, at + size + 1)
         stop = stop if stop > 0 else min(at + size + 1, len(pieces))
-        wanted = pieces[at].seam >= always or _length(pieces, first, stop) > size
-        is_cut[at] = wanted and _shorter_side(pieces, first, at, stop) >= size * MARGIN
+        if pieces[at].seam == ALWAYS:
+            is_cut[at] = _shorter_side(pieces, first, at, stop) >= min(size * MARGIN, SCRAP_CHARACTERS)
+        elif _length(pieces, first, stop) > size:
+            is_cut[at] = _shorter_side(pieces, first, at, stop) >= size * MARGIN
     edges = (at for at, cut in enumerate(is_cut) if cut)
     return [group for first, stop in pairwise(edges) for group in _halved(pieces, first, stop, size)]
 

@@ -32,8 +32,8 @@ def paragraph_spans(
     return packed_spans(flow.text, pieces, size)
 
 
-def packed_spans(text: str, pieces: Sequence[Piece], size: int, always: float = float("inf")) -> list[Span]:
-    groups = pack(pieces, (text[piece.start : piece.end] for piece in pieces), size, always)
+def packed_spans(text: str, pieces: Sequence[Piece], size: int) -> list[Span]:
+    groups = pack(pieces, (text[piece.start : piece.end] for piece in pieces), size)
     return [(pieces[group[0]].start - pieces[group[0]].overlap, pieces[group[-1]].end) for group in groups]
 
 
@@ -57,16 +57,28 @@ def blocks_with_headings(flow: Flow, within: Span, size: int) -> Iterator[tuple[
 
 
 def prose_cuts(flow: Flow, spans: Iterable[Span], overlap: int, limit: TokenLimit) -> Iterator[Cut]:
-    """A chunk for each span. One that has too many tokens is cut again, on its own, so that no other cut moves."""
-    cuts = [Cut(_chunk(flow, span, limit), flow, span) for span in spans]
-    for cut, fraction in zip(cuts, limit.fitting([cut.chunk.indexed_text for cut in cuts]), strict=True):
-        length = len(cut.chunk.content)
-        if fraction == 1 or length == 1 or not cut.span:
-            yield cut
+    """A chunk for each span, but for one that lies wholly in a neighbour's overlap."""
+    kept: list[tuple[Span, Chunk]] = []
+    for (start, end), chunk in _fitted(flow, list(spans), overlap, limit):
+        if kept and end <= kept[-1][0][1]:
+            continue
+        while kept and start <= kept[-1][0][0]:
+            kept.pop()
+        kept.append(((start, end), chunk))
+    return (Cut(chunk, flow, span) for span, chunk in kept)
+
+
+def _fitted(flow: Flow, spans: Sequence[Span], overlap: int, limit: TokenLimit) -> Iterator[tuple[Span, Chunk]]:
+    """A chunk with too many tokens is cut again on its own, so that no other cut moves."""
+    chunks = [_chunk(flow, span, limit) for span in spans]
+    fractions = limit.fitting([chunk.indexed_text for chunk in chunks])
+    for span, chunk, fraction in zip(spans, chunks, fractions, strict=True):
+        if fraction == 1 or len(chunk.content) == 1:
+            yield span, chunk
         else:
-            size = max(int(length * fraction), 1)
-            smaller = paragraph_spans(flow, cut.span, size, min(overlap, size // 4), whole_code=0)
-            yield from prose_cuts(flow, smaller, overlap, limit)
+            size = max(int(len(chunk.content) * fraction), 1)
+            smaller = paragraph_spans(flow, span, size, min(overlap, size // 4), whole_code=0)
+            yield from _fitted(flow, smaller, overlap, limit)
 
 
 def _chunk(flow: Flow, span: Span, limit: TokenLimit) -> Chunk:

@@ -32,6 +32,12 @@ class TokenLimit:
     def fits(self, text: str, share: float = 1) -> bool:
         return self.fitting([text], share) == [1]
 
+    def clipped(self, text: str, rest: str = "") -> str:
+        """As much of the start of `text` as fits in front of `rest`."""
+        while text and (fraction := self.fitting([text + rest])[0]) < 1:
+            text = text[: int(len(text) * fraction)].rstrip()
+        return text
+
 
 def _most_tokens(text: str) -> int:
     """A token is at least a byte. A tokenizer may put a space in front, and NFKC spells some characters out."""
