@@ -1,0 +1,223 @@
+"""An Office file as a ZIP of related XML parts: opening it, refusing it, and reading parts within the limits."""
+
+import posixpath
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from lxml import etree
+
+from knowledge_pipeline.document import PARTIAL, Note
+from knowledge_pipeline.errors import ErrorCode, IngestError
+from knowledge_pipeline.parsing.limits import check_limit
+from knowledge_pipeline.parsing.ooxml.elements import Element, children, name_of
+from knowledge_pipeline.parsing.request import ParseRequest
+from knowledge_pipeline.parsing.sheets.rows import CellCount
+from knowledge_pipeline.settings import MB, Limits
+
+OLE_SIGNATURE = bytes.fromhex("d0cf11e0a1b11ae1")
+ENCRYPTED_STREAM = "EncryptedPackage".encode("utf-16-le")
+SUFFIX_BY_ROOT = {"document": ".docx", "workbook": ".xlsx", "presentation": ".pptx"}
+# Entities stay unexpanded and nothing is fetched. `huge_tree` leaves nesting to our own limit.
+XML_OPTIONS: dict[str, Any] = {"resolve_entities": False, "no_network": True, "huge_tree": True}
+PIECE_BYTES = 256 * 1024
+# What reading a missing, cut or garbled part raises.
+DAMAGE = (KeyError, EOFError, zipfile.BadZipFile, zlib.error, etree.XMLSyntaxError)
+
+# The things that a reader counts as it meets them: the code and the wording of the note about each.
+REMARKS = {
+    "hidden text": ("hidden_content", "hidden text is left out (passages: {})"),
+    "hidden sheet": ("hidden_content", "hidden sheets are read like the others (sheets: {})"),
+    "hidden slide": ("hidden_content", "hidden slides are read like the others (slides: {})"),
+    "object": ("embedded_objects", "embedded objects are not read (objects: {}); ingest their own files"),
+    "picture": ("pictures", "text inside pictures is not read (pictures: {})"),
+    "insert": (PARTIAL, "inserted files are not read (files: {}); open the document in Word and save it"),
+    "formula": (PARTIAL, "formulas with no saved result are blank (cells: {}); open the workbook and save it"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Relationship:
+    """`kind` is the last word of the type, such as `worksheet`."""
+
+    kind: str
+    part: str
+
+
+class Package:
+    """An open Office file, with the tally of what reading it has cost and has left out."""
+
+    def __init__(self, archive: zipfile.ZipFile, limits: Limits) -> None:
+        self.limits = limits
+        self.cells = CellCount(limits)
+        self.remarks: Counter[str] = Counter()
+        self._archive = archive
+        # Part names ignore case, and some writers use backslashes.
+        self._members = {_part_name(member.filename): member for member in archive.infolist()}
+        self._relationships: dict[str, dict[str, Relationship]] = {}
+        self._damage: list[Note] = []
+        self._bytes_read = 0
+        self._characters = 0
+        self._check_unpacked(sum(member.file_size for member in archive.infolist()))
+        self.main = next(self.related("", "officeDocument"), "")
+
+    def relationships(self, part: str) -> dict[str, Relationship]:
+        """A part's relationships by id. Those that lead out of the file are dropped, so none is ever followed."""
+        if part not in self._relationships:
+            folder, name = posixpath.split(part)
+            listing = posixpath.join(folder, "_rels", f"{name}.rels")
+            self._relationships[part] = {
+                item.get("Id", ""): Relationship(
+                    item.get("Type", "").rpartition("/")[2],
+                    _part_name(posixpath.join(folder, item.get("Target", "").replace("\\", "/"))),
+                )
+                for item in children(self.xml(listing) if listing in self._members else None)
+                if item.get("TargetMode") != "External"
+            }
+        return self._relationships[part]
+
+    def target(self, part: str, relationship_id: str | None) -> str:
+        return self.relationships(part)[relationship_id or ""].part
+
+    def related(self, part: str, kind: str) -> Iterator[str]:
+        links = self.relationships(part).values()
+        return (link.part for link in links if link.kind == kind and link.part in self._members)
+
+    def related_xml(self, part: str, kind: str) -> Element | None:
+        return next(map(self.xml, self.related(part, kind)), None)
+
+    def pieces(self, part: str) -> Iterator[bytes]:
+        with self._archive.open(self._members[part]) as stream:
+            while piece := stream.read(PIECE_BYTES):
+                yield piece
+
+    def read(self, part: str) -> bytes:
+        self._charge(part)
+        return b"".join(self.pieces(part))
+
+    def xml(self, part: str) -> Element:
+        return etree.fromstring(self.read(part), etree.XMLParser(**XML_OPTIONS))
+
+    def stream(self, part: str, container: str, visit: Callable[[Element], object]) -> Element:
+        """Visit and then forget each child of `container`, so that a long part is never whole in memory.
+
+        Returns what is left of the part.
+        """
+        self._charge(part)
+        parser = etree.XMLPullParser(events=("start",), tag="{*}" + container, **XML_OPTIONS)
+        parent: Any = None
+        for piece in self.pieces(part):
+            parser.feed(piece)
+            opened = [element for _, element in parser.read_events()]
+            parent = next(iter(opened), None) if parent is None else parent
+            # The last child may be only half parsed.
+            _drain(list(children(parent))[:-1], visit)
+        root: Element = parser.close()
+        _drain(list(children(parent)), visit)
+        return root
+
+    def root_name(self, part: str) -> str:
+        with self._archive.open(self._members[part]) as stream:
+            _, root = next(etree.iterparse(stream, events=("start",), **XML_OPTIONS))
+        return name_of(root)
+
+    def count_text(self, characters: int) -> None:
+        """A string that is saved once may fill any number of cells, and is unpacked into each."""
+        self._characters += characters
+        self._check_unpacked(self._characters)
+
+    def check_depth(self, depth: int) -> None:
+        check_limit(self.limits, "max_depth", depth, "levels of nesting")
+
+    @contextmanager
+    def optional(self, subject: str) -> Iterator[None]:
+        """Read a part that the rest can do without. If it is damaged, the document is partial."""
+        try:
+            yield
+        except DAMAGE as error:
+            if _is_too_deep(error):
+                raise
+            self._damage.append(Note(PARTIAL, f"{subject} is missing or corrupt, and was left out"))
+
+    def notes(self) -> tuple[Note, ...]:
+        counted = (
+            Note(code, wording.format(self.remarks[key]))
+            for key, (code, wording) in REMARKS.items()
+            if self.remarks[key]
+        )
+        return (*dict.fromkeys(self._damage), *counted)
+
+    def _charge(self, part: str) -> None:
+        """A part that is referred to many times costs its size each time."""
+        self._bytes_read += self._members[part].file_size
+        self._check_unpacked(self._bytes_read)
+
+    def _check_unpacked(self, size: int) -> None:
+        check_limit(self.limits, "max_unpacked_mb", size / MB, "MB once unpacked")
+
+
+@contextmanager
+def open_package(request: ParseRequest, suffix: str) -> Iterator[Package]:
+    """Open a file that is declared to be a `suffix` one, or say what it is instead."""
+    _check_container(request.path, suffix)
+    try:
+        with zipfile.ZipFile(request.path) as archive:
+            if any(member.flag_bits & 1 for member in archive.infolist()):
+                raise _locked()
+            package = Package(archive, request.limits)
+            _check_kind(package, suffix)
+            yield package
+    except (RecursionError, *DAMAGE) as error:
+        if _is_too_deep(error):
+            reason = "has more levels of nesting than can be read; flatten its tables or groups of shapes"
+            raise IngestError(ErrorCode.LIMIT_EXCEEDED, reason) from error
+        raise IngestError(ErrorCode.CORRUPT, "is corrupt or cut short; save or download it again") from error
+
+
+def _check_container(path: Path, suffix: str) -> None:
+    with path.open("rb") as file:
+        head = file.read(len(OLE_SIGNATURE))
+        if head.startswith(b"PK"):
+            return
+        if head != OLE_SIGNATURE:
+            reason = f"is corrupt, or not a {suffix} file at all; open it and save it as {suffix}"
+            raise IngestError(ErrorCode.CORRUPT, reason)
+        # Office wraps a locked file in the container of its old formats. The stream's name tells them apart.
+        if ENCRYPTED_STREAM in file.read():
+            raise _locked()
+    raise IngestError(ErrorCode.UNSUPPORTED, f"is in an old Office format; save it as {suffix} and ingest that")
+
+
+def _check_kind(package: Package, suffix: str) -> None:
+    actual = SUFFIX_BY_ROOT.get(package.root_name(package.main)) if package.main.endswith(".xml") else None
+    if actual is None:
+        reason = f"is corrupt, or a ZIP archive of another kind; open it and save it as {suffix}"
+        raise IngestError(ErrorCode.CORRUPT, reason)
+    if actual != suffix:
+        raise IngestError(ErrorCode.TYPE_MISMATCH, f"is really a {actual} file; rename it to end in {actual}")
+
+
+def _locked() -> IngestError:
+    return IngestError(ErrorCode.PASSWORD, "needs a password; save an unlocked copy and ingest that")
+
+
+def _is_too_deep(error: Exception) -> bool:
+    return isinstance(error, RecursionError) or "Excessive depth" in str(error)
+
+
+def _part_name(path: str) -> str:
+    return posixpath.normpath(unquote(path).replace("\\", "/")).lstrip("/").lower()
+
+
+def _drain(items: list[Element], visit: Callable[[Element], object]) -> None:
+    for item in items:
+        visit(item)
+        item.clear()
+        if (parent := item.getparent()) is not None:
+            parent.remove(item)

@@ -1,0 +1,100 @@
+"""The text of converted pages as one run of letters and digits, in which each has its place on a page."""
+
+import re
+import unicodedata
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+from knowledge_pipeline.document import Rect
+
+Span = tuple[int, int]
+
+NOT_LETTERS = re.compile(r"[\W_]+")
+DIGITS = re.compile(r"\d+")
+MARGIN_SHARE = 0.15  # of a page's height, where its header and its footer lie
+RUNNING_MIN_REPEATS = 3  # twice can be chance
+RUNNING_PLACE_STEPS = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Word:
+    page: int
+    line: int
+    bbox: Rect
+    letters: str
+
+
+def letters_of(text: str) -> str:
+    """Text without what laying it out may change: spaces, hyphens, bullets, ligatures and capitals."""
+    return NOT_LETTERS.sub("", unicodedata.normalize("NFKC", text).casefold())
+
+
+def read_words(pdf: bytes) -> list[list[Word]]:
+    """Each page's words in the order they were drawn, which for LibreOffice is the document's own."""
+    import pymupdf
+
+    pages = []
+    with pymupdf.open(stream=pdf, filetype="pdf") as document:
+        for number, page in enumerate(document.pages(), 1):
+            width, height = page.rect.width, page.rect.height
+            lines: dict[tuple[int, int], int] = {}
+            words = []
+            for x0, y0, x1, y1, text, block, line, _ in page.get_text("words"):
+                bbox = (x0 / width, y0 / height, x1 / width, y1 / height)
+                words.append(Word(number, lines.setdefault((block, line), len(lines)), bbox, letters_of(text)))
+            pages.append(words)
+    return pages
+
+
+def without_running_lines(pages: Sequence[Sequence[Word]]) -> list[Word]:
+    """Headers and footers would cut into each paragraph that runs over a page. Their first showing stays."""
+    marks = [_margin_marks(words) for words in pages]
+    repeats = Counter(mark for page in marks for mark in set(page.values()))
+    seen: set[tuple[str, int]] = set()
+    kept: list[Word] = []
+    for words, page in zip(pages, marks, strict=True):
+        running = {line for line, mark in page.items() if mark in seen and repeats[mark] >= RUNNING_MIN_REPEATS}
+        kept += (word for word in words if word.line not in running)
+        seen.update(page.values())
+    return kept
+
+
+def _margin_marks(words: Sequence[Word]) -> dict[int, tuple[str, int]]:
+    """For each line in a margin, what is the same about it on every page."""
+    lines: dict[int, list[Word]] = {}
+    for word in words:
+        if word.bbox[3] < MARGIN_SHARE or word.bbox[1] > 1 - MARGIN_SHARE:
+            lines.setdefault(word.line, []).append(word)
+    return {
+        number: (DIGITS.sub("0", "".join(word.letters for word in line)), round(line[0].bbox[1] * RUNNING_PLACE_STEPS))
+        for number, line in lines.items()
+    }
+
+
+class PageText:
+    def __init__(self, words: Iterable[Word]) -> None:
+        self._words = [word for word in words if word.letters]
+        self.letters = "".join(word.letters for word in self._words)
+        # Where each word starts, and where the last one ends.
+        self.starts = list(accumulate((len(word.letters) for word in self._words), initial=0))
+
+    def ends_word(self, position: int) -> bool:
+        return self.starts[bisect_right(self.starts, position) - 1] == position
+
+    def places(self, spans: Iterable[Span]) -> Iterator[tuple[int, Rect]]:
+        """A box around the spans for each page, and each column of a page, that they touch."""
+        page, box = 0, (0.0, 0.0, 0.0, 0.0)
+        for start, end in spans:
+            for word in self._words[bisect_right(self.starts, start) - 1 : bisect_right(self.starts, end - 1)]:
+                x0, y0, x1, y1 = (min(max(side, 0.0), 1.0) for side in word.bbox)
+                if word.page == page and not (x0 > box[2] and y1 < box[1]):
+                    box = min(box[0], x0), min(box[1], y0), max(box[2], x1), max(box[3], y1)
+                    continue
+                if page:
+                    yield page, box
+                page, box = word.page, (x0, y0, x1, y1)
+        if page:
+            yield page, box

@@ -1,0 +1,96 @@
+"""A sheet as its rows that hold anything. Only filled cells are kept, so distance costs nothing."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from knowledge_pipeline.parsing.limits import check_limit
+from knowledge_pipeline.settings import Limits
+
+SAMPLE_ROWS = 20  # enough to see what kind of value a column holds
+# Digits with nothing but the signs and units of amounts, dates and times around them.
+FIGURE = re.compile(r"[-+−(（$€£¥￥ ]*(?:[A-Z]{3} )?\.?\d[\d\s.,'’:/()）%‰$€£¥元万亿年月日+\-ETZ]*(?:[AP]M)?")
+YEAR = re.compile(r"(19|20)\d\d年?|(\d{4}年)?\d\d?月")
+NO_VALUE = re.compile(r"[-–—/?.\s]*|n/?a|nan|null|none|tb[cd]|unknown|无|暂无|未知|#[A-Z/0]+[!?]?", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """`merges` gives the last row and column of each merged range that starts here, by its first column."""
+
+    number: int
+    columns: tuple[int, ...]
+    texts: tuple[str, ...]
+    bold: bool = False
+    merges: Mapping[int, tuple[int, int]] | None = None
+
+    def cells(self) -> dict[int, str]:
+        return dict(zip(self.columns, self.texts, strict=True))
+
+    def reach(self, column: int) -> tuple[int, int]:
+        """The last row and column that the cell in `column` covers."""
+        return (self.merges or {}).get(column, (self.number, column))
+
+    def with_cells(self, cells: Mapping[int, str]) -> "Row":
+        return row_of(self.number, cells, self.bold, self.merges)
+
+    @property
+    def is_lone(self) -> bool:
+        return len(self.texts) == 1
+
+    @property
+    def is_labels(self) -> bool:
+        """Whether it could be a header: it has no figure, or only years and months."""
+        return not any(is_figure(text) and not YEAR.fullmatch(text) for text in self.texts)
+
+
+@dataclass(slots=True)
+class CellCount:
+    """The cells of a document's tables, empty ones included. Each table is added before it is built."""
+
+    limits: Limits
+    total: int = 0
+
+    def add(self, cells: int) -> None:
+        self.total += cells
+        check_limit(self.limits, "max_cells", self.total, "table cells")
+
+
+def row_of(
+    number: int, cells: Mapping[int, str], bold: bool = False, merges: Mapping[int, tuple[int, int]] | None = None
+) -> Row:
+    columns = _shared(tuple(sorted(cells)))
+    return Row(number, columns, tuple(map(cells.__getitem__, columns)), bold, merges)
+
+
+@lru_cache(maxsize=256)
+def _shared(columns: tuple[int, ...]) -> tuple[int, ...]:
+    """Most rows fill the same columns, and need not each keep a list of them."""
+    return columns
+
+
+def is_figure(text: str) -> bool:
+    return FIGURE.fullmatch(text) is not None
+
+
+def columns_of(rows: Iterable[Row]) -> set[int]:
+    return set().union(*{row.columns for row in rows})
+
+
+def figure_columns(rows: Sequence[Row]) -> set[int]:
+    """The columns that hold figures, and no words, in the first of these rows."""
+    figures, words = set(), set()
+    for row in rows[:SAMPLE_ROWS]:
+        for column, text in row.cells().items():
+            if is_figure(text):
+                figures.add(column)
+            elif not (NO_VALUE.fullmatch(text) or row.is_lone):
+                words.add(column)
+    return figures - words
+
+
+def names_figures(row: Row, columns: set[int]) -> int:
+    """In how many of these columns of figures a row has a word, as only a header would."""
+    texts = (text for column, text in row.cells().items() if column in columns)
+    return sum(not (is_figure(text) or NO_VALUE.fullmatch(text)) for text in texts)
