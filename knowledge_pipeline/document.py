@@ -109,10 +109,14 @@ class ParsedDocument:
 
 @dataclass(frozen=True, slots=True)
 class BlockPart:
-    """A block that a chunk was cut from; of a table, the header and `Table.rows[start:stop]`."""
+    """A block that a chunk was cut from; of a table, the header and `Table.rows[start:stop]`.
+
+    Of a row too wide for one chunk, only `columns`.
+    """
 
     block: int
     rows: tuple[int, int] | None = None
+    columns: tuple[int, int] | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -32,6 +32,7 @@ class ErrorCode(StrEnum):
     PREVIEW_FAILED = "preview_failed"
     STORAGE_UNAVAILABLE = "storage_unavailable"
     RUN_KILLED = "run_killed"
+    SUPERSEDED = "superseded"
     INTERNAL = "internal"
     # Faults of a request.
     NOT_FOUND = "not_found"
