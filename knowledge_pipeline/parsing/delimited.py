@@ -31,21 +31,27 @@ STRAY_QUOTES = "lines with a stray quotation mark are each read as one row (line
 
 
 def parse_delimited(request: ParseRequest) -> ParsedDocument:
-    text = decode(request.path.read_bytes())
-    csv.field_size_limit(LONGEST_FIELD)
-    declared = DECLARED_SEPARATOR.match(text)
-    text = text[declared.end() :] if declared else text
-    separator = declared[1] if declared else _find_separator(text[:SAMPLE_CHARACTERS])
-    _check_size(text, separator, request.limits)
     broken: list[int] = []
+    records = read_records(decode(request.path.read_bytes()), request.limits, broken)
     rows = [
         row_of(number, cells)
-        for number, record in enumerate(_records(text, separator, broken), 1)
-        if (cells := {column: cell for column, field in enumerate(record) if (cell := _cell(field))})
+        for number, record in enumerate(records, 1)
+        if (cells := {column: cell for column, cell in enumerate(record) if cell})
     ]
     blocks = tuple(sheet_blocks(rows, CellCount(request.limits)))
-    notes = (Note("stray_quotes", STRAY_QUOTES.format(len(broken), broken[0] + bool(declared))),) if broken else ()
+    notes = (Note("stray_quotes", STRAY_QUOTES.format(len(broken), broken[0])),) if broken else ()
     return ParsedDocument((Page(1, blocks),), notes=notes)
+
+
+def read_records(text: str, limits: Limits, broken: list[int] | None = None) -> Iterator[list[str]]:
+    """The trimmed fields of each record. The lines that have a stray quotation mark are added to `broken`."""
+    csv.field_size_limit(LONGEST_FIELD)
+    declared = DECLARED_SEPARATOR.match(text)
+    text = text[declared.end() - 1 :] if declared else text  # its line end stays, so that lines keep their numbers
+    separator = declared[1] if declared else _find_separator(text[:SAMPLE_CHARACTERS])
+    _check_size(text, separator, limits)
+    for record in _records(text, separator, [] if broken is None else broken):
+        yield list(map(_cell, record))
 
 
 def _cell(field: str) -> str:
@@ -68,7 +74,7 @@ def _check_size(text: str, separator: str, limits: Limits) -> None:
 
 
 def _records(text: str, separator: str, broken: list[int]) -> Iterator[list[str]]:
-    """A quote that is never closed would swallow the rows after it, so its line is read alone and noted in `broken`."""
+    """A quote that is never closed would swallow the rows after it, so its line is read alone."""
     lines = io.StringIO(text)
     start = line = reread = 0
     while start < len(text):

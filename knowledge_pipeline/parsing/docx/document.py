@@ -9,6 +9,7 @@ from knowledge_pipeline.parsing.docx.numbering import Numbering
 from knowledge_pipeline.parsing.docx.references import References
 from knowledge_pipeline.parsing.docx.story import Source, Story
 from knowledge_pipeline.parsing.docx.styles import Styles
+from knowledge_pipeline.parsing.docx.typed_headings import with_typed_headings
 from knowledge_pipeline.parsing.ooxml.package import Package
 
 
@@ -21,7 +22,7 @@ def read_document(package: Package) -> tuple[Page, ...]:
     source = Source(package, styles, numbering, References(package))
     body = Story(source, package.main)
     package.stream(package.main, "body", body.add)
-    blocks = (*dict.fromkeys(_margins(source)), *_joined_code(body.finish()))
+    blocks = (*dict.fromkeys(_margins(source)), *_joined_code(with_typed_headings(body.finish(), body.bold_lines)))
     return (Page(1, blocks),)
 
 

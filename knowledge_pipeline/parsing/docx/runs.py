@@ -42,6 +42,8 @@ class Line:
     pieces: list[str] = field(default_factory=list)
     anchors: list[Element] = field(default_factory=list)
     has_page_number: bool = False
+    # The styles of its visible text.
+    styles: set[Style] = field(default_factory=set)
 
 
 @dataclass(slots=True)
@@ -101,6 +103,8 @@ class RunReader:
             elif name == "t":
                 text = SYMBOL_FONT_SIGN.sub(lambda sign: _symbol(_font(properties), ord(sign[0])), item.text or "")
                 line.pieces.append(raised(text) if style.raised else text)
+                if text.strip():
+                    line.styles.add(style)
             else:
                 self._special(item, inherited, line)
 

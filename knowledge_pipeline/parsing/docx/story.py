@@ -51,6 +51,7 @@ class Story:
         self._runs = RunReader(source.package, source.styles, source.references.mark, paged)
         self._blocks: list[Block] = []
         self._carried = Carried()
+        self.bold_lines: dict[int, int] = {}  # the type size of each wholly bold paragraph, by its place
         # Footnotes and comments that stand in a cell follow its table.
         self._notes: list[Block] = []
 
@@ -95,6 +96,8 @@ class Story:
             return
         self._carried = Carried()
         if text.strip() and not (line.has_page_number and PAGE_NUMBER_WORDS.fullmatch(text)):
+            if style.outline is None and line.styles and all(run.bold for run in line.styles):
+                self.bold_lines[len(self._blocks)] = max(run.size or 0 for run in line.styles)
             self._blocks.append(_text_block(label, text, style))
         self._blocks += carried.asides
 

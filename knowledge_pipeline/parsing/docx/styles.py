@@ -1,8 +1,7 @@
-"""What a Word style means for reading: outline level, numbering, code and hidden text, inherited along `basedOn`."""
+"""What a Word style means for reading: outline level, numbering, code, emphasis and so on, inherited along `basedOn`."""
 
 import re
-from dataclasses import dataclass, fields
-from typing import Any
+from typing import NamedTuple
 
 from knowledge_pipeline.parsing.ooxml.elements import Element, attribute, child, children, integer, switch, value
 
@@ -12,8 +11,7 @@ CODE_NAME = re.compile(r"\bcode|preformatted|verbatim|代码|预设格式", re.I
 BODY_OUTLINE_LEVEL = 9
 
 
-@dataclass(frozen=True, slots=True)
-class Style:
+class Style(NamedTuple):
     """None is a property that is not stated. `outline` counts from 0."""
 
     outline: int | None = None
@@ -22,13 +20,11 @@ class Style:
     code: bool | None = None
     hidden: bool | None = None
     raised: bool | None = None
+    bold: bool | None = None
+    size: int | None = None
 
     def over(self, base: "Style") -> "Style":
-        if self == UNSTATED:
-            return base
-        pairs = ((getattr(self, field.name), getattr(base, field.name)) for field in fields(self))
-        merged: list[Any] = [inherited if own is None else own for own, inherited in pairs]
-        return Style(*merged)
+        return self._make(inherited if own is None else own for own, inherited in zip(self, base, strict=True))
 
     @property
     def heading_level(self) -> int:
@@ -51,7 +47,12 @@ def paragraph_style(properties: Element | None) -> Style:
 def run_style(properties: Element | None) -> Style:
     """What an `rPr` element itself states."""
     position = value(properties, "vertAlign")
-    return Style(hidden=switch(properties, "vanish"), raised=None if position is None else position == "superscript")
+    return Style(
+        hidden=switch(properties, "vanish"),
+        raised=None if position is None else position == "superscript",
+        bold=switch(properties, "b"),
+        size=integer(value(properties, "sz")) or None,
+    )
 
 
 class Styles:

@@ -67,6 +67,8 @@ def _run_text(run: Element) -> str:
     name = name_of(run)
     if name == "br":
         return "\n"
+    if name == "fld" and run.get("type") == "slidenum":
+        return ""
     if name == "m":
         return "".join(map(equation_text, children(run)))
     text = "".join(piece.text or "" for piece in children(run, "t")).replace("_x000B_", "\n")

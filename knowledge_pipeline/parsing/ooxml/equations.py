@@ -1,11 +1,14 @@
 """Office equations as one line of text, such as `x=(-b±√(b^2-4ac))/(2a)`."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 
 from knowledge_pipeline.parsing.ooxml.elements import Element, child, children, name_of, value
 
 ATOM = re.compile(r"\d+(\.\d+)?|.?|\([^()]*\)")
+STYLED_LETTER = re.compile("[\U0001d400-\U0001d7ff\u210e]")  # PowerPoint saves an italic x as 𝑥
+SCRIPTED = frozenset({"sSub", "sSup", "sSubSup"})
 UNSEEN = frozenset({"del", "moveFrom"})
 
 
@@ -13,10 +16,17 @@ def equation_text(element: Element | None) -> str:
     if element is None or (name := name_of(element)) in UNSEEN or name.endswith("Pr"):
         return ""
     if name == "t":
-        return element.text or ""
+        return STYLED_LETTER.sub(lambda letter: unicodedata.normalize("NFKC", letter[0]), element.text or "")
     if name in STRUCTURES:
         return STRUCTURES[name](element)
-    return "".join(map(equation_text, children(element)))
+    pieces = []
+    after_script = False
+    for item in children(element):
+        if text := equation_text(item):
+            # Or the letter would read as part of the script before it.
+            pieces.append(" " + text if after_script and text[0].isalnum() else text)
+            after_script = name_of(item) in SCRIPTED
+    return "".join(pieces)
 
 
 def _part(element: Element, name: str) -> str:
@@ -65,9 +75,7 @@ STRUCTURES: dict[str, Callable[[Element], str]] = {
     "f": _fraction,
     "rad": _root,
     "d": _bracketed,
-    "sSub": _scripted,
-    "sSup": _scripted,
-    "sSubSup": _scripted,
+    **dict.fromkeys(SCRIPTED, _scripted),
     "sPre": lambda element: _scripts(element) + _part(element, "e"),
     "nary": lambda element: f"{_sign(element, 'chr', '∫')}{_scripts(element)} {_part(element, 'e')}",
     "func": lambda element: f"{_part(element, 'fName')} {_part(element, 'e')}",

@@ -26,6 +26,8 @@ from knowledge_pipeline.parsing.pptx.reading_order import Shape, in_reading_orde
 
 SHAPES = frozenset({"sp", "grpSp", "graphicFrame", "pic", "cxnSp"})
 FURNITURE = frozenset({"sldNum", "dt", "hdr", "sldImg"})
+LONGEST_TITLE = 120  # two lines across a slide
+DEFAULT_FONT_SIZE = 1_800  # in hundredths of a point
 
 
 def read_presentation(package: Package) -> tuple[Page, ...]:
@@ -69,6 +71,8 @@ class Slide:
         root = self.package.xml(self.part)
         self.package.remarks["hidden slide"] += root.get("show") in OFF
         blocks = self._group(child(root, "cSld", "spTree"), 0)
+        if blocks and all(block.kind is not BlockKind.HEADING for block in blocks) and _is_title(blocks[0], root):
+            blocks[0] = _heading(blocks[0].text)
         return sorted(blocks, key=lambda block: block.kind is not BlockKind.HEADING)
 
     def _group(self, group: Element | None, depth: int) -> list[Block]:
@@ -94,8 +98,8 @@ class Slide:
         role, body = role_of(shape), child(shape, "txBody")
         if role in FURNITURE:
             return []
-        if role == "title" and (title := " ".join(plain_text(body).split())):
-            return [Block(BlockKind.HEADING, title, level=1)]
+        if role == "title" and (title := plain_text(body)):
+            return [_heading(title)]
         text = "\n".join(listed_lines(body, self.inheritance.list_styles(shape)))
         if role == "ftr":
             if text in self.footers:
@@ -113,6 +117,24 @@ class Slide:
         rows = [dict(enumerate(map(_cell_text, children(row, "tc")))) for row in children(graphic, "tr")]
         titled = bool(rows) and integer(attribute(child(graphic, "tr", "tc"), "gridSpan")) == len(rows[0])
         return table_blocks(self.package, rows, titled)
+
+
+def _heading(text: str) -> Block:
+    return Block(BlockKind.HEADING, " ".join(text.split()), level=1)
+
+
+def _is_title(first: Block, slide: Element) -> bool:
+    """On a slide with no title placeholder, the first text is the title if it is short and the largest."""
+    if not 0 < len(first.text) <= LONGEST_TITLE:
+        return False
+    own, others = 0, DEFAULT_FONT_SIZE
+    for body in descendants(slide, "txBody"):
+        size = max((integer(run.get("sz")) for run in body.iter("{*}rPr", "{*}defRPr")), default=0)
+        if (text := plain_text(body)) == first.text:
+            own = max(own, size)
+        elif text:
+            others = max(others, size)
+    return own > others
 
 
 def _cell_text(cell: Element) -> str:

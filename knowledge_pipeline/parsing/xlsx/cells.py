@@ -23,7 +23,10 @@ BUILT_IN_FORMATS = {
     **dict.fromkeys((28, 29, 51, 53, 54, 58), "m月d日"),
     **dict.fromkeys((34, 55), "上午/下午h时mm分"),
     **dict.fromkeys((35, 56), "上午/下午h时mm分ss秒"),
-    30: "yyyy-mm-dd", 31: "yyyy年m月d日", 32: "h时mm分", 33: "h时mm分ss秒",
+    30: "yyyy-mm-dd",
+    31: "yyyy年m月d日",
+    32: "h时mm分",
+    33: "h时mm分ss秒",
 }
 ESCAPED_CHARACTER = re.compile("_x([0-9A-Fa-f]{4})_")
 REFERENCE = re.compile(r"\$?([A-Za-z]{1,3})\$?(\d{1,7})")
