@@ -9,7 +9,7 @@ import numpy as np
 
 from knowledge_pipeline.document import Passage, Window
 from knowledge_pipeline.embedding.layout import Layout, read_layout
-from knowledge_pipeline.embedding.models import loading, model_folder, place, running, silence_transformers
+from knowledge_pipeline.embedding.models import Placement, loading, model_folder, place, running, silence_transformers
 from knowledge_pipeline.embedding.vectors import Vectors, no_vectors, unit_rows
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.settings import EmbeddingProfile
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from tokenizers import Encoding, Tokenizer
 
 DEFAULT_CONTEXT = 2_048  # attention's cost grows with the square of this, and one vector says little about more
-CPU_BATCH_TOKENS = 1_024  # fills the matrix kernels, and still fits the processor's cache
+CPU_BATCH_TOKENS = 1_536  # fills the matrix kernels; larger batches were no faster
 GPU_BATCH_TOKENS = 16_384
 LATE_POOLINGS = ("mean", "cls")
 
@@ -118,7 +118,7 @@ class LocalEncoder:
 
     def _batches(self, tokens: Sequence[list[int]]) -> Iterator[list[int]]:
         """Positions of texts of like length, as many at a time as fit the device's budget of tokens."""
-        budget = CPU_BATCH_TOKENS if place(self._device).device == "cpu" else GPU_BATCH_TOKENS
+        budget = CPU_BATCH_TOKENS if self._placement.device == "cpu" else GPU_BATCH_TOKENS
         waiting = sorted(range(len(tokens)), key=lambda i: len(tokens[i]), reverse=True)
         while waiting:
             size = max(1, budget // max(1, len(tokens[waiting[0]])))
@@ -169,11 +169,21 @@ class LocalEncoder:
             return _load_tokenizer(self._layout)
 
     @cached_property
-    def _network(self) -> Network:
-        from knowledge_pipeline.embedding.networks import load_network
+    def _placement(self) -> Placement:
+        return place(self._device)
 
+    @cached_property
+    def _network(self) -> Network:
+        from knowledge_pipeline.embedding import modernbert
+
+        layout, placement = self._layout, self._placement
+        pools_all = layout.pools_prompt or not (self._query_prompt or self._document_prompt)
         with loading(self._profile.model):
-            return load_network(self._layout, place(self._device), self._context)
+            if placement.device == "cpu" and pools_all and modernbert.can_run(layout):
+                return modernbert.PackedModernBert(layout, placement.dtype, self._context)
+            from knowledge_pipeline.embedding.padded import PaddedNetwork
+
+            return PaddedNetwork(layout, placement, self._context)
 
 
 def _load_tokenizer(layout: Layout) -> "Tokenizer":

@@ -1,6 +1,9 @@
-"""Loads a dense model's weights, and runs any architecture through sentence-transformers."""
+"""Any dense model, run by sentence-transformers on padded batches. Imports torch."""
 
 from collections.abc import Sequence
+
+import torch
+from sentence_transformers import SentenceTransformer
 
 from knowledge_pipeline.embedding.layout import Layout
 from knowledge_pipeline.embedding.models import Placement, silence_transformers
@@ -9,8 +12,6 @@ from knowledge_pipeline.embedding.vectors import Vectors
 
 class PaddedNetwork:
     def __init__(self, layout: Layout, placement: Placement, context: int) -> None:
-        from sentence_transformers import SentenceTransformer
-
         silence_transformers()
         self._model = SentenceTransformer(
             str(layout.folder), device=placement.device, local_files_only=True, model_kwargs={"dtype": placement.dtype}
@@ -24,13 +25,7 @@ class PaddedNetwork:
         return vectors.float().cpu().numpy()
 
     def token_vectors(self, tokens: Sequence[list[int]]) -> list[Vectors]:
-        import torch
-
         batch = self._model.tokenizer.pad({"input_ids": list(tokens)}, padding_side="right", return_tensors="pt")
         with torch.inference_mode():
             states = self._model[0](dict(batch.to(self._model.device)))["token_embeddings"].float().cpu().numpy()
         return [rows[: len(ids)] for rows, ids in zip(states, tokens, strict=True)]
-
-
-def load_network(layout: Layout, placement: Placement, context: int) -> PaddedNetwork:
-    return PaddedNetwork(layout, placement, context)
