@@ -1,6 +1,19 @@
 """Tables of contents: found in a PDF or CHM file, typed by an LLM or by hand, and applied to chunks."""
 
+from knowledge_pipeline.contents.analysis import CHUNK_TYPES, analyze_contents, classify_sections
+from knowledge_pipeline.contents.detection import DetectedContents, detect_contents, read_contents
 from knowledge_pipeline.contents.json_form import contents_from_json, contents_to_json, section_to_json
 from knowledge_pipeline.contents.mapping import apply_contents
 
-__all__ = ["apply_contents", "contents_from_json", "contents_to_json", "section_to_json"]
+__all__ = [
+    "CHUNK_TYPES",
+    "DetectedContents",
+    "analyze_contents",
+    "apply_contents",
+    "classify_sections",
+    "contents_from_json",
+    "contents_to_json",
+    "detect_contents",
+    "read_contents",
+    "section_to_json",
+]

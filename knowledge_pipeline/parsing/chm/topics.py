@@ -49,6 +49,7 @@ def topics_of(archive: Archive, limits: Limits) -> Topics:
     unlisted = (key for key in archive.members if key.endswith(HTML_SUFFIXES) and key not in numbers)
     keys = [*numbers, *sorted(unlisted, key=_natural_order)]
     check_limit(limits, "max_topics", len(keys), "topics")
+    check_limit(limits, "max_depth", max((entry.level for entry in entries), default=0), "levels of contents")
     return Topics(tuple(archive.members[key] for key in keys), tuple(entries), data is None)
 
 

@@ -1,0 +1,117 @@
+"""Finds titles and page numbers on the pages of a PDF, to tie printed pages to physical ones."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from knowledge_pipeline.contents.entries import Entry
+from knowledge_pipeline.contents.titles import title_key, unnumbered_key
+from knowledge_pipeline.parsing.pdf.spelling import folded
+
+SAMPLED = 60  # titles or pages; enough for a clear vote
+MARGIN = 0.1  # of a page's height, where running headers and page numbers stand
+MIN_FOLIO_SHARE = 0.4  # of the pages; chapter openings and plates have no number
+MAX_HEADING_LINES = 4
+MAX_LABEL_LENGTH = 30  # of "Chapter Two" and the like, above a title that still opens its page
+MAX_DRIFT = 4  # pages gained or lost between two entries, where plates were bound in or blank pages left out
+NUMBER = re.compile(r"(?<![\d.])\d{1,4}(?![\d.])")
+
+
+@dataclass(frozen=True, slots=True)
+class _Text:
+    """`headings` has what could be a title, each with the length of the page's text above it."""
+
+    key: str
+    headings: dict[str, int]
+    folios: set[int]
+
+
+class Pages:
+    """The text of a PyMuPDF document's pages, read as it is needed."""
+
+    def __init__(self, pdf: Any) -> None:
+        self._pdf = pdf
+        self.count: int = pdf.page_count
+        self._read: dict[int, _Text] = {}
+
+    def text_above(self, title: str, page: int) -> int | None:
+        """None if the title is not a heading of that page."""
+        headings = self._text(page).headings
+        return headings.get(title_key(title), headings.get(unnumbered_key(title)))
+
+    def begins_mid_page(self, title: str, page: int, level: int) -> bool:
+        above = self.text_above(title, page)
+        return level > 1 if above is None else above > MAX_LABEL_LENGTH
+
+    def offset_by_titles(self, entries: Sequence[Entry], contents_pages: Container[int]) -> int | None:
+        """The offset under which most titles stand on the pages that the contents give."""
+        votes: defaultdict[int, float] = defaultdict(float)
+        body = [page for page in range(1, self.count + 1) if page not in contents_pages]
+        for entry in entries[:: len(entries) // SAMPLED + 1]:
+            key = unnumbered_key(entry.title)
+            holders = [page for page in body if key in self._text(page).key]
+            headed = [page for page in holders if self.text_above(entry.title, page) is not None]
+            for page in (pages := headed or holders) if entry.page is not None else ():
+                # A running header repeats a title on the pages after its own.
+                votes[page - (entry.page or 0)] += (1 + (page == pages[0])) / len(pages) / (1 if headed else 2)
+        return max(sorted(votes), key=votes.__getitem__, default=None)
+
+    def offset_by_folios(self) -> int:
+        """The offset that the pages' own numbers show, or else the file's page labels."""
+        sample = range(1, self.count + 1, self.count // SAMPLED + 1)
+        votes = Counter(page - folio for page in sample for folio in self._text(page).folios)
+        for offset, count in votes.most_common(1):
+            if count >= max(2, MIN_FOLIO_SHARE * len(sample)):
+                return offset
+        middle = (self.count + 1) // 2
+        label = self._pdf[middle - 1].get_label()
+        return middle - int(label) if NUMBER.fullmatch(label) else 0
+
+    def placed(
+        self, entries: Sequence[Entry], offset: int, contents_pages: Container[int]
+    ) -> Iterator[tuple[Entry, int]]:
+        """Each entry that lies within the file, with its physical page."""
+        reached, body = 1, min((entry.page + offset for entry in entries if entry.page is not None), default=1)
+        for entry in entries:
+            if entry.page is None:
+                expected, nearby = 0, list(range(reached, body))
+            else:
+                expected = entry.page + offset
+                nearby = sorted(range(expected - MAX_DRIFT, expected + MAX_DRIFT + 1), key=lambda n: abs(n - expected))
+            possible = (page for page in nearby if reached <= page <= self.count)
+            found = (page for page in possible if page == expected or page not in contents_pages)
+            page = next((page for page in found if self.text_above(entry.title, page) is not None), expected)
+            if page != expected and entry.page is not None:
+                if 1 <= expected <= self.count and unnumbered_key(entry.title) in self._text(expected).key:
+                    page = expected
+                offset = page - entry.page
+            if 1 <= page <= self.count:
+                reached = max(reached, page)
+                yield entry, reached
+
+    def _text(self, page: int) -> _Text:
+        if page not in self._read:
+            self._read[page] = _text_of(self._pdf[page - 1])
+        return self._read[page]
+
+
+def _text_of(page: Any) -> _Text:
+    lines: list[tuple[str, bool]] = []
+    for *box, text, _, _ in page.get_text("blocks"):
+        shown = type(page.rect)(box) * page.rotation_matrix
+        in_margin = shown.y1 < MARGIN * page.rect.height or shown.y0 > (1 - MARGIN) * page.rect.height
+        lines += [(line, in_margin) for line in folded(text).splitlines()]
+    keys = [title_key(line) for line, _ in lines]
+    headings: dict[str, int] = {}
+    above = 0
+    for position, (line, in_margin) in enumerate(lines):
+        for first in {keys[position], unnumbered_key(line)} - {""}:
+            for last in range(position + 1, position + MAX_HEADING_LINES + 1):
+                # The later of two is the heading, where the earlier is a running header.
+                key = first + "".join(keys[position + 1 : last])
+                headings[key] = headings.get(key) or above
+        above += 0 if in_margin else len(keys[position])
+    outer = [line for line, in_margin in lines if in_margin] + [line for line, _ in lines[:1] + lines[-1:]]
+    return _Text("".join(keys), headings, {int(number) for line in outer for number in NUMBER.findall(line)})
