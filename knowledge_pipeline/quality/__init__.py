@@ -1,0 +1,6 @@
+"""Quality checks of a parsed and chunked document, and the counting and masking of personal data."""
+
+from knowledge_pipeline.quality.checks import CHECK_OF, CHECKS, assess
+from knowledge_pipeline.quality.pii import MASK_VERSION, count_pii, mask_document, mask_text
+
+__all__ = ["CHECKS", "CHECK_OF", "MASK_VERSION", "assess", "count_pii", "mask_document", "mask_text"]

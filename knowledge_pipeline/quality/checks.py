@@ -1,0 +1,116 @@
+"""The quality checks of a document's text, its pages and its chunks. A finding never quotes the document."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import fmean, pstdev
+
+from knowledge_pipeline.document import PARTIAL, Chunk, Chunking, Finding, ParsedDocument, Quality
+from knowledge_pipeline.quality.pii import count_pii
+
+GARBLED_SHARE = 0.05
+FEWEST_CHARACTERS = 100
+MOST_CHARACTERS = 10_000_000
+SHORTEST_CHUNK = 50
+LONGEST_CHUNK = 5_000
+UNEVEN_DEVIATION = 0.5  # of the mean length
+MOST_PAGES_OF_A_CHUNK = 5  # a citation that spans more cannot be checked, and text is probably missing in between
+
+CHECKS: Mapping[str, str] = {
+    "text_readable": "The text is not empty, at most 5% garbled, and between 100 and 10 million characters long.",
+    "pages_covered": "No part of the document is missing, most pages have text, and each chunk's pages make sense.",
+    "chunk_lengths": "Chunks have 50 to 5,000 characters, with a standard deviation of at most half the mean.",
+}
+# Each finding's code, with its entry in CHECKS and its severity.
+_CODES = {
+    "empty": ("text_readable", "error"),
+    "garbled": ("text_readable", "warning"),
+    "too_short": ("text_readable", "warning"),
+    "too_long": ("text_readable", "warning"),
+    "scanned_fallback": ("pages_covered", "warning"),
+    PARTIAL: ("pages_covered", "warning"),
+    "odd_page_range": ("pages_covered", "warning"),
+    "chunk_too_short": ("chunk_lengths", "error"),
+    "chunk_too_long": ("chunk_lengths", "warning"),
+    "chunks_uneven": ("chunk_lengths", "warning"),
+}
+CHECK_OF: Mapping[str, str] = {code: check for code, (check, _) in _CODES.items()}
+
+_TRAILING_BYTE = "[\x80-\xbf€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ]"
+_GARBLED = re.compile(
+    "[\ufffd\x00-\x08\x0e-\x1b\x7f-\x9f\ue000-\uf8ff\U000f0000-\U0010ffff]"  # replaced, control and private characters
+    r"|\(cid:\d{1,5}\)|锟斤拷|烫烫烫"  # a glyph with no character; the Chinese signs of replaced bytes
+    f"|[à-ï]{_TRAILING_BYTE}{{2}}|[ÂÃÐÑ]{_TRAILING_BYTE}"  # UTF-8 read as Windows-1252
+    "|(?:([°-÷])(?!\\1)[¡-þ]){3,}"  # GBK read as Windows-1252
+)
+_UTF8_READ_AS_GBK = re.compile(rb"(?:[\xe4-\xe9][\x80-\xbf]{2}){4,}")
+
+
+def assess(parsed: ParsedDocument, chunking: Chunking, page_offset: int = 0) -> Quality:
+    """`parsed` is the document before masking. `page_offset` is needed once the chunks carry printed pages."""
+    text = "".join(_texts(parsed))
+    found = (
+        *_of_text(text, has_scans=bool(parsed.scan_pages)),
+        *((note.code, note.message) for note in parsed.notes if note.code in ("scanned_fallback", PARTIAL)),
+        *_of_page_ranges(chunking.chunks, {page.number - page_offset for page in parsed.pages}),
+        *_of_lengths([len(chunk.content) for chunk in chunking.chunks]),
+    )
+    findings = tuple(Finding(code, _CODES[code][1], message) for code, message in found)
+    return Quality(findings, count_pii(parsed), len(text))
+
+
+def _texts(parsed: ParsedDocument) -> Iterator[str]:
+    for block in parsed.blocks():
+        rows = (block.table.header, *block.table.rows) if block.table else ((block.text,),)
+        yield from (cell.strip() for row in rows for cell in row)
+
+
+def _of_text(text: str, has_scans: bool) -> Iterator[tuple[str, str]]:
+    if not text and not has_scans:
+        yield "empty", "the document has no text"
+    elif len(text) < FEWEST_CHARACTERS and not has_scans:
+        yield "too_short", f"the text has only {len(text)} characters"
+    elif len(text) > MOST_CHARACTERS:
+        yield "too_long", f"the text has {len(text):,} characters; consider splitting the file"
+    if text and (share := _garbled(text) / len(text)) > GARBLED_SHARE:
+        yield "garbled", f"{share:.1%} of the text is garbled; check the file's encoding or its fonts"
+
+
+def _garbled(text: str) -> int:
+    rest = _GARBLED.sub("", text)
+    misread = sum(map(len, _UTF8_READ_AS_GBK.findall(rest.encode("gbk", errors="ignore")))) // 2
+    return len(text) - len(rest) + misread
+
+
+def _of_page_ranges(chunks: Sequence[Chunk], pages: set[int]) -> Iterator[tuple[str, str]]:
+    odd = [
+        chunk
+        for chunk in chunks
+        if not (
+            {chunk.page_from, chunk.page_to} <= pages and 0 <= chunk.page_to - chunk.page_from < MOST_PAGES_OF_A_CHUNK
+        )
+    ]
+    if odd:
+        first = f"{odd[0].page_from} to {odd[0].page_to}"
+        yield "odd_page_range", f"{len(odd):,} of {len(chunks):,} chunks have an odd page range, the first {first}"
+
+
+def _of_lengths(lengths: Sequence[int]) -> Iterator[tuple[str, str]]:
+    if not lengths:
+        return
+    of_all = f"of {len(lengths):,} chunks"
+    if short := sum(length < SHORTEST_CHUNK for length in lengths):
+        yield (
+            "chunk_too_short",
+            f"{short:,} {of_all} are under {SHORTEST_CHUNK} characters; the shortest has {min(lengths)}",
+        )
+    if long := sum(length > LONGEST_CHUNK for length in lengths):
+        yield (
+            "chunk_too_long",
+            f"{long:,} {of_all} are over {LONGEST_CHUNK:,} characters; the longest has {max(lengths):,}",
+        )
+    mean, deviation = fmean(lengths), pstdev(lengths)
+    if deviation > UNEVEN_DEVIATION * mean:
+        yield (
+            "chunks_uneven",
+            f"chunk lengths deviate by {deviation:.0f} characters, over half their mean of {mean:.0f}",
+        )

@@ -1,0 +1,57 @@
+"""What the words around a number say that it is. The same digits may be a phone number or an order number."""
+
+import re
+from enum import Enum, auto
+
+
+class Label(Enum):
+    PHONE = auto()
+    CARD = auto()
+    OTHER = auto()  # an order number, an amount or the like
+
+
+REACH = 40  # characters before a number in which its label is looked for
+_NUMBER = r"[ _-]?(?:no|nr|number|id|code|ref)\b"
+_WORDS = {
+    Label.PHONE: (
+        "电话|電話|手机|手機|座机|固话|传真|傳真|热线|熱線|致电|拨打|联系方式",
+        "tel|telephone|(?:cell)?phone|mobile|mob|cell|fax|hotline|whatsapp|call(?: (?:me|us))?(?: (?:at|on))",
+    ),
+    Label.CARD: ("卡号|卡號|[行用记蓄资]卡|[账帐][号户]", "card|visa|mastercard|amex|unionpay|account|acct"),
+    Label.OTHER: (
+        "[订訂运運][单單]|[单單编編票批货]号|[單編]號|流水号?|序列号|交易号|合同号|条形?码|发票(?:代码)?|时间戳|"
+        "金额|[总单售]价|余额|合计|收入|人民币|[¥$€£]",
+        rf"(?<!to )order|invoice|tracking|serial|(?:transaction|ticket|part|batch|reference){_NUMBER}|"
+        "isbn|issn|imei|ean|sku|po|sn|timestamp|version|build|amount|total|price|balance|rmb|cny|usd|eur",
+    ),
+}
+_LABEL = re.compile(
+    "(?:"
+    + "|".join(f"(?P<{label.name}>{zh}|(?<![a-z])(?:{en}))" for label, (zh, en) in _WORDS.items())
+    + rf")(?:[号號][码碼]?|{_NUMBER}|s|\d(?=:))?\.?(?: ?\([^()]{{1,10}}\))?(?:[为是]| is)?[\s:#=*\"'_|-]{{0,12}}\Z",
+    re.IGNORECASE,
+)
+# Letters that touch a number make it a code, unless they are one of these words.
+_CONTACT = "tel|phone|mobile|mob|cell|fax|e-?mail|wechat|wx|vx|qq|id|card|no|ext"
+_CODE_BEFORE = re.compile(r"(?:(?P<word>[A-Za-z]{1,12}|[A-Z]{2,12}[-_])|\d[-_]|(?<![\d.])0\.|\d{3}\.|\d\.\d{1,2}\.)\Z")
+_CODE_AFTER = re.compile(
+    rf"(?!{_CONTACT}|x ?\d)[a-z]|[-_]\d|\.(?!0\b)\d{{1,6}}(?!\d)|\s?(?:[万亿]?元|%|[股台部个户](?![一-鿿]))",
+    re.IGNORECASE,
+)
+_CONTACT_WORD = re.compile(rf"(?:{_CONTACT})[-_]?", re.IGNORECASE)
+
+
+def label_before(text: str, start: int) -> Label | None:
+    found = _LABEL.search(text, max(start - REACH, 0), start)
+    return next(label for label in Label if found[label.name]) if found else None
+
+
+def continues_code(text: str, start: int) -> bool:
+    """Whether digits at `start` are the rest of something else: `SO1381…`, `2024-1381…`, `0.1381…`."""
+    found = _CODE_BEFORE.search(text, max(start - 13, 0), start)
+    return bool(found and not _CONTACT_WORD.fullmatch(found["word"] or ""))
+
+
+def begins_code(text: str, end: int) -> bool:
+    """Whether digits up to `end` go on as a code or an amount: `…5678AB`, `…5678.50`, `…5678元`."""
+    return bool(_CODE_AFTER.match(text, end))

@@ -1,0 +1,174 @@
+"""Finding ID numbers, bank cards and phone numbers among the runs of digits in a text.
+
+Each way to read a run is a `Reading`, and each kind of value is a row of `RULES`.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import phonenumbers
+
+from knowledge_pipeline.quality.labels import Label, begins_code, continues_code, label_before
+
+FEWEST_DIGITS = 7  # a local phone number
+MOST_DIGITS = 19  # a UnionPay debit card
+
+_GAP = r"(?:\.|\)?\s{0,8}(?:-{1,2}\s{0,8})?\(?)"
+_OPENING = r"(?:\((?=[+\d ]{1,7}\)))?(?:\+\s?\(?)?"  # a bracket belongs to a number if it closes after a code
+_START = re.compile(rf"(?<!\d){_OPENING}(?=\d(?:[\s().-]{{0,20}}\d){{{FEWEST_DIGITS - 1}}})\d+")
+_NEXT_GROUP = re.compile(rf"{_GAP}(?:\d{{1,{MOST_DIGITS}}}(?!\d))")
+_CHECK_LETTER = re.compile(r"[\s-]{0,2}[Xx](?![A-Za-z\d])")
+_LINE_BREAK = re.compile(r" *\n\s*")
+_LIST_NUMBER = re.compile(r"\n\s*\d\d?[.、)]\Z")
+_NUMBER_BEFORE = re.compile(r"\d {1,8}\Z")
+_NUMBER_AFTER = re.compile(r" {1,8}\d")
+_LIST_GAP = re.compile(r"\s?(?:[,、/;或和]|or)?\s?")
+
+_DATE = r"(?:19|20)\d\d{0}(?:0{1}[1-9]|1[0-2]){0}(?:0{1}[1-9]|[12]\d|3[01])"
+_PROVINCE = "1[1-5]|2[1-3]|3[1-7]|4[1-6]|5[0-4]|6[1-5]|71|8[1-3]"
+_ID = re.compile(rf"(?:{_PROVINCE})\d{{4}}{_DATE.format('', '')}\d{{3}}[\dX]")
+_ISSUED_CARD = re.compile(
+    r"(?:6[02-5]|9[58])\d{14,17}|4\d{15}(?:\d{3})?|(?:5[1-5]|2[2-7]|35)\d{14}|3[47]\d{13}|3[068]\d{12}"
+)
+_CARD_GROUPS = re.compile(r"\d+|(?:\d{4}[ -]){3,4}\d{1,4}|(?:\d{4}[ -]){3}\d{5,7}|\d{4}[ -]\d{6}[ -]\d{4,5}")
+_CHINA = r"(?:\(?(?:\+|00)?\(?86\)?[ .-]?)?"
+_MOBILE = re.compile(r"(?:(?:00)?86)?1[3-9]\d{9}")
+_MOBILE_GROUPS = re.compile(rf"{_CHINA}(?:\d{{3}}|\(\d{{3}}\))(?:[ -]?\d{{4}}[ -]?|\.\d{{4}}\.)\d{{4}}")
+_AREA = r"(?:10|2\d|[3-9]\d\d)"
+_LANDLINE = re.compile(
+    rf"(?:{_CHINA}0{_AREA}[ -]|{_CHINA}\(0{_AREA}\)[ -]?|\(?86\)?-{_AREA}-)[1-9]\d{{2,3}}[ -]?\d{{4}}(?:-\d{{1,4}})?"
+)
+_NORTH_AMERICAN = re.compile(r"(?:1[ .-])?(?:\([2-9]\d\d\)[ -]?\d{3}[ .-]?|[2-9]\d\d([.-])\d{3}\1)\d{4}")
+_DATE_OR_DECIMAL = re.compile(
+    rf"{_DATE.format('', '')}|{_DATE.format('[ .-]', '?')}(?: .*)?|\d\d?[.-]\d\d?[.-]\d{{4}}|\+?\d+\.\d+(?: .*)?"
+)
+
+
+class Reading(NamedTuple):
+    """Some neighbouring groups of digits, taken as one number.
+
+    `spellings` has one character for each gap. A line break may stand for a space or for nothing, so it gives two.
+    """
+
+    end: int
+    digits: str
+    spellings: tuple[str, ...]
+    label: Label | None
+    stands_alone: bool  # not in a row of other numbers
+
+    def spelled(self, pattern: re.Pattern[str]) -> bool:
+        return any(map(pattern.fullmatch, self.spellings))
+
+    @property
+    def is_split_once(self) -> bool:
+        """As a line wrap leaves a number, once the lines have been joined by a space."""
+        return self.stands_alone and self.spellings[0].count(" ") == 1 and self.spellings[0].replace(" ", "").isdigit()
+
+
+def _is_id(number: Reading) -> bool:
+    """GB 11643: the weighted digits, with X as ten, leave 1 when divided by 11."""
+    if not _ID.fullmatch(number.digits):
+        return False
+    return sum(2**place * "0123456789X".index(digit) for place, digit in enumerate(reversed(number.digits))) % 11 == 1
+
+
+def _is_card(number: Reading) -> bool:
+    if number.label is Label.CARD:
+        plausible = len(number.digits) >= 13
+    else:
+        plausible = bool(_ISSUED_CARD.fullmatch(number.digits)) and (
+            number.spelled(_CARD_GROUPS) or number.is_split_once
+        )
+    return plausible and _passes_luhn(number.digits)
+
+
+def _passes_luhn(digits: str) -> bool:
+    return sum(sum(divmod(int(digit) * (1 + place % 2), 10)) for place, digit in enumerate(reversed(digits))) % 10 == 0
+
+
+def _is_mobile(number: Reading) -> bool:
+    if not _MOBILE.fullmatch(number.digits):
+        return False
+    groups = re.split("[ -]", number.spellings[0])
+    oddly_grouped = number.stands_alone and all(len(group) >= 3 and group.isdigit() for group in groups)
+    return number.spelled(_MOBILE_GROUPS) or oddly_grouped or number.is_split_once
+
+
+def _is_assigned(number: Reading) -> bool:
+    """A number with a country or area code, which its country's numbering plan has."""
+    written = number.spellings[0].lstrip("(")
+    has_code = written.startswith("+") or (written.startswith("0") and written.isdigit() != written.startswith("00"))
+    return has_code and _dials(number, phonenumbers.is_valid_number)
+
+
+def _is_international(number: Reading) -> bool:
+    """The plus sign and the right length are enough: numbering plans change, and people mistype."""
+    return "+" in number.spellings[0] and _dials(number, phonenumbers.is_possible_number)
+
+
+def _dials(number: Reading, test: Callable[[phonenumbers.PhoneNumber], bool]) -> bool:
+    try:
+        return not number.spelled(_DATE_OR_DECIMAL) and test(phonenumbers.parse(number.spellings[0], "CN"))
+    except phonenumbers.NumberParseException:
+        return False
+
+
+def _is_called_a_phone(number: Reading) -> bool:
+    return number.label is Label.PHONE and len(number.digits) <= 15 and not number.spelled(_DATE_OR_DECIMAL)
+
+
+# The surest first. Each rule takes the first reading that it accepts.
+RULES: Sequence[tuple[str, Callable[[Reading], bool]]] = (
+    ("id_card", _is_id),
+    ("bank_card", _is_card),
+    ("phone", _is_mobile),
+    ("phone", lambda number: number.spelled(_LANDLINE) or number.spelled(_NORTH_AMERICAN)),
+    ("phone", _is_assigned),
+    ("phone", _is_international),
+    ("phone", lambda number: _is_called_a_phone(number) and len(number.spellings) == 1),
+    ("phone", _is_called_a_phone),
+)
+
+
+def find_numbers(text: str, column_label: Label | None = None) -> Iterator[tuple[str, int, int]]:
+    """The kind, start and end of each value in a text whose digits, spaces and dashes are ASCII."""
+    reached, last_label = 0, None
+    for first in _START.finditer(text):
+        start = first.start()
+        if start < reached or (first[0][0].isdigit() and continues_code(text, start)):
+            continue
+        in_list = last_label if _LIST_GAP.fullmatch(text, reached, start) else None
+        label = label_before(text, start) or in_list or column_label
+        if found := next(_matches(_readings(text, first, label), label), None):
+            kind, reading = found
+            reached, last_label = reading.end, label
+            yield kind, start, reached
+
+
+def _matches(readings: Sequence[Reading], label: Label | None) -> Iterator[tuple[str, Reading]]:
+    # An ID's date and checksum outweigh any label.
+    for kind, accepts in RULES[:1] if label is Label.OTHER else RULES:
+        for reading in readings:
+            if (accepts is _is_id or reading.digits.isdigit()) and accepts(reading):
+                yield kind, reading
+
+
+def _readings(text: str, first: re.Match[str], label: Label | None) -> list[Reading]:
+    """The longest first, but last of all one that would take the number of a list's next item."""
+    start, readings, digits = first.start(), [], ""
+    begins_row = not _NUMBER_BEFORE.search(text, max(start - 9, 0), start)
+    group: re.Match[str] | None = first
+    while group and len(digits := digits + re.sub(r"[^\dX]", "", group[0].upper())) <= MOST_DIGITS:
+        end = group.end()
+        if len(digits) >= FEWEST_DIGITS and not begins_code(text, end):
+            alone = begins_row and not _NUMBER_AFTER.match(text, end)
+            readings.append(Reading(end, digits, _spellings(text[start:end]), label, alone))
+        group = (len(digits) == 17 and _CHECK_LETTER.match(text, end)) or _NEXT_GROUP.match(text, end)
+    return sorted(readings[::-1], key=lambda found: bool(_LIST_NUMBER.search(text, start, found.end + 1)))
+
+
+def _spellings(written: str) -> tuple[str, ...]:
+    written = re.sub(r"\+\s", "+", written)
+    spaced = (_LINE_BREAK.sub(gap, written) for gap in (("", " ") if "\n" in written else ("",)))
+    return tuple(re.sub(r"\s*-[\s-]*", "-", " ".join(spelling.split())) for spelling in spaced)

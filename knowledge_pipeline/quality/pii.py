@@ -1,0 +1,106 @@
+"""Counting and masking personal data in a text, a table or a whole document."""
+
+import re
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import accumulate
+
+from knowledge_pipeline.document import Block, ParsedDocument, Table
+from knowledge_pipeline.quality.emails import find_emails
+from knowledge_pipeline.quality.labels import Label, label_before
+from knowledge_pipeline.quality.numbers import find_numbers
+
+MASK_VERSION = "1"  # raise it when the same text would be masked differently
+MASKS = {"phone": "[PHONE]", "email": "[EMAIL]", "id_card": "[ID_CARD]", "bank_card": "[BANK_CARD]"}
+
+Value = tuple[str, int, int]  # kind, start, end
+
+# One character for one, so that a place in the plain text is the same place in the original.
+_PLAIN = {
+    **{wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)},
+    **dict.fromkeys(map(ord, "\t\u00a0\u2002\u2003\u2007\u2009\u202f\u3000"), ord(" ")),
+    **dict.fromkeys(map(ord, "\u2010\u2011\u2012\u2013\u2014\u2015\u2212\ufe63"), ord("-")),
+    # An invisible character can stand anywhere in a value, as a line break can.
+    **dict.fromkeys(map(ord, "\r\u2028\u00ad\u200b\u200c\u200d\u200e\u202a\u202c\u202d\u2060\ufeff"), ord("\n")),
+    ord("￥"): ord("¥"),
+    ord("×"): ord("X"),
+    ord("Ⅹ"): ord("X"),
+}
+_WORTH_A_LOOK = re.compile(r"[@＠]|at[\])]|\d(?:\D{0,20}\d){6}", re.IGNORECASE)
+
+
+def mask_text(text: str) -> str:
+    return _masked(text, _values(text))
+
+
+def count_pii(parsed: ParsedDocument) -> dict[str, int]:
+    """How often each kind occurs. Kinds that do not are left out."""
+    counts: Counter[str] = Counter()
+    _masked_blocks(list(parsed.blocks()), counts)
+    return dict(counts)
+
+
+def mask_document(parsed: ParsedDocument) -> ParsedDocument:
+    """The same blocks with each value replaced. One that runs over several blocks leaves its mask in the first."""
+    blocks = iter(_masked_blocks(list(parsed.blocks()), Counter()))
+    pages = tuple(replace(page, blocks=tuple(next(blocks) for _ in page.blocks)) for page in parsed.pages)
+    return replace(parsed, pages=pages, layouts={})
+
+
+def _masked_blocks(blocks: Sequence[Block], counts: Counter[str]) -> list[Block]:
+    # All prose is read as one text, so that a value is found across the end of a block or a page.
+    text = "\n".join(block.text if block.table is None else "|" for block in blocks)
+    starts = list(accumulate((len(block.text if block.table is None else "|") + 1 for block in blocks), initial=0))
+    by_block: list[list[Value]] = [[] for _ in blocks]
+    for kind, start, end in _values(text):
+        counts[kind] += 1
+        for index in range(bisect_right(starts, start) - 1, bisect_right(starts, end - 1)):
+            at = starts[index]
+            by_block[index].append((kind if start >= at else "", max(start - at, 0), end - at))
+    return [
+        replace(block, table=_masked_table(block.table, counts))
+        if block.table
+        else replace(block, text=_masked(block.text, values))
+        for block, values in zip(blocks, by_block, strict=True)
+    ]
+
+
+def _masked_table(table: Table, counts: Counter[str]) -> Table:
+    """A cell is labelled by its left neighbour, as in a form, or else by its column's name."""
+
+    def masked_row(row: Sequence[str], labels: Sequence[Label | None]) -> Iterator[str]:
+        for left, cell, label in zip(("", *row), row, labels, strict=False):
+            values = _values(cell, _label(left) or label) if _WORTH_A_LOOK.search(cell) else []
+            counts.update(kind for kind, _, _ in values)
+            yield _masked(cell, values) if values else cell
+
+    labels = [_label(name) for name in table.header]
+    header = tuple(masked_row(table.header, [None] * len(labels)))
+    return Table(header, tuple(tuple(masked_row(row, labels)) for row in table.rows))
+
+
+def _label(cell: str) -> Label | None:
+    plain = cell.translate(_PLAIN).strip()
+    return label_before(plain, len(plain))
+
+
+def _values(text: str, label: Label | None = None) -> list[Value]:
+    plain = text.translate(_PLAIN)
+    emails = list(find_emails(plain))
+    # A phone number in an address is part of the address.
+    rest = _spliced(plain, [("|" * (end - start), start, end) for _, start, end in emails])
+    return sorted([*emails, *find_numbers(rest, label)], key=lambda value: value[1])
+
+
+def _masked(text: str, values: Sequence[Value]) -> str:
+    return _spliced(text, [(MASKS.get(kind, ""), start, end) for kind, start, end in values])
+
+
+def _spliced(text: str, replacements: Sequence[tuple[str, int, int]]) -> str:
+    pieces, reached = [], 0
+    for replacement, start, end in replacements:
+        pieces += [text[reached:start], replacement]
+        reached = end
+    return "".join([*pieces, text[reached:]])

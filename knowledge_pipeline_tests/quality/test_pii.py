@@ -1,0 +1,178 @@
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from knowledge_pipeline.chunking import ChunkTools
+from knowledge_pipeline.document import PageKind
+from knowledge_pipeline.quality import count_pii, mask_document, mask_text
+from knowledge_pipeline_tests.chunking.documents import chunks, code, document, heading, paged, table
+
+# Published examples, and numbers made up to satisfy their checksums.
+ID, CARD, LONG_CARD, MOBILE = "11010519491231002X", "4111111111111111", "6222021234567890128", "13812345678"
+TYPED = {
+    "[PHONE]": [
+        *(MOBILE, "138 1234 5678", "138-1234-5678", "138.1234.5678", "138 - 1234 - 5678", "1381 234 5678"),
+        *(
+            "１３８１２３４５６７８",
+            "１３８－１２３４－５６７８",
+            "138\u30001234\u30005678",
+            "138–1234–5678",
+            "138\u00a01234\u00a05678",
+        ),
+        *("+8613812345678", "+86 138 1234 5678", "+86-138-1234-5678", "(+86) 13812345678", "0086 13812345678"),
+        *("8613812345678", "86-13812345678", "＋８６ １３８１２３４５６７８", "138\u200b12345678"),
+        *("010-62345678", "010-12345678", "（010）6234 5678", "0755 8765 4321", "0571-8765432", "021-62345678-801"),
+        *("01062345678", "+86 10 6234 5678", "86-10-62345678", "400-820-8820", "+86 (0)21 6234 5678"),
+        *("+1 415 555 2671", "+1 (555) 123-4567", "(415) 555-2671", "415-555-2671", "415.555.2671", "1-800-555-0199"),
+        *("+44 20 7946 0958", "+44 (0)20 7946 0958", "0044 20 7946 0958", "+33 1 23 45 67 89", "+49 30 901820"),
+        *("+852 9123 4567", "+81-3-1234-5678", "+14155552671"),
+    ],
+    "[EMAIL]": [
+        *("ann@example.com", "Ann.O'Neil+news@mail.example.co.uk", "ANN@EXAMPLE.COM", f"{MOBILE}@example.cn"),
+        *(
+            "ａｎｎ＠ｅｘａｍｐｌｅ．ｃｏｍ",
+            "ann＠example.com",
+            "ann@example。com",
+            "ann @ example.com",
+            "ann@example. com",
+        ),
+        *("ann [at] example [dot] org", "{ann, bo}@example.org", "josé@example.es", "a@example.museum"),
+    ],
+    "[ID_CARD]": [
+        *(ID, ID.lower(), "110105 19491231 002X", "110105-1949-1231-002X", "1101 0519 4912 3100 2X"),
+        *("１１０１０５１９４９１２３１００２Ｘ", "440524198001010013"),
+    ],
+    "[BANK_CARD]": [
+        *(
+            CARD,
+            "4111 1111 1111 1111",
+            "4111-1111-1111-1111",
+            "４１１１　１１１１　１１１１　１１１１",
+            "5555555555554444",
+        ),
+        *(LONG_CARD, "6222 0212 3456 7890 128", "622202 1234567890128", "3782 822463 10005"),
+    ],
+}
+AROUND = ["{}", "请联系{}谢谢", "Write to {}.", "见（{}），或", "a,{},7", "第1项：{}。2024年", '"{}"', "1. {}\n2. Next"]
+
+
+@pytest.mark.parametrize(("mask", "value"), [(mask, value) for mask, values in TYPED.items() for value in values])
+def test_a_value_is_masked_as_people_type_it(mask, value):
+    assert [mask_text(text.format(value)) for text in AROUND] == [text.format(mask) for text in AROUND]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("2024-01-15", "2024-01-15 13:45:00", "20240115", "20240115134500", "2019 2020 2021 2022", "1381-12-05"),
+        *("202401151234567890", "2024011512345670", "112-1234567-1234567", f"SO{MOBILE}", f"ORD-{MOBILE}"),
+        *(
+            f"订单号：{MOBILE}",
+            f"订单编号{CARD}",
+            f"Order #{MOBILE}",
+            f"order number is {CARD}",
+            f"Tracking no. {MOBILE}",
+        ),
+        *(f"2024-{MOBILE}", f"{MOBILE}9", f"9{MOBILE}", f"{MOBILE}ab", f"0.{MOBILE}"),
+        *("13,812,345,678.00", f"{MOBILE}.25", f"{MOBILE}元", f"¥{MOBILE}", f"$ {MOBILE}", "+1234567.89", "+12.5%"),
+        *(
+            "v1.38.1234.5678",
+            "192.168.100.200",
+            "10.1145/3292500.3330701",
+            "ISBN 978-7-111-21382-6",
+            "GB/T 3620.1-2016",
+        ),
+        *("1700000000", "1700000000000", "130 140 150 160 170", "电话：2024-01-15 已回访", "手机 12000000 台"),
+        *(ID[:-1] + "1", "110105194913310021", CARD[:-1] + "2", "4111 1111 1111 1112"),
+        *("logo@2x.png", "react@18.2.0", "thanks @ann.lee", "@app.route", "3 @ 4.50", "root@localhost"),
+    ],
+)
+def test_other_numbers_and_signs_are_left_alone(text):
+    assert mask_text(text) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("电话：62345678、62345679", "电话：[PHONE]、[PHONE]"),
+        ("Tel. 07911 123456\n2. Next", "Tel. [PHONE]\n2. Next"),
+        (f"Tel{MOBILE}Email:ann@example.com", "Tel[PHONE]Email:[EMAIL]"),
+        (f"{MOBILE} 13912345678/137 1234 5678", "[PHONE] [PHONE]/[PHONE]"),
+        (f"7 {MOBILE} 28", "7 [PHONE] 28"),
+        (f"1.{MOBILE}", "1.[PHONE]"),
+        (f"{MOBILE}.0", "[PHONE].0"),
+        (f"张三_{MOBILE}.pdf", "张三_[PHONE].pdf"),
+        (f"订单联系电话{MOBILE}", "订单联系电话[PHONE]"),
+        (f"Call to order: {MOBILE}", "Call to order: [PHONE]"),
+        (f"证件编号{ID}", "证件编号[ID_CARD]"),
+        ("4111 1111 1111 1111 12/29", "[BANK_CARD] 12/29"),
+        ("卡号 1234 5678 9012 3452", "卡号 [BANK_CARD]"),
+        ("ann@example.com\nexample.org is ours", "[EMAIL]\nexample.org is ours"),
+        ("ann@example.com,bo@example.com", "[EMAIL],[EMAIL]"),
+    ],
+)
+def test_the_words_around_a_number_decide_and_stay(text, masked):
+    assert mask_text(text) == masked
+
+
+@pytest.mark.parametrize(
+    "value", [MOBILE, "138-1234-5678", "010-62345678", "+44 20 7946 0958", ID, CARD, "4111 1111 1111 1111", LONG_CARD]
+)
+def test_a_number_is_found_wherever_a_line_or_a_page_ends_in_it(value):
+    mask = mask_text(value)
+    for at in range(1, len(value)):
+        first, second = f"请记下{value[:at]}".strip(), f"{value[at:]}，谢谢".strip()
+        assert mask_text(f"{first}\n{second}") == f"请记下{mask}，谢谢"
+        parsed = paged(PageKind.PAGE, [first], [], [second])
+        assert [block.text for block in mask_document(parsed).blocks()] == [f"请记下{mask}", "，谢谢"]
+        assert sum(count_pii(parsed).values()) == 1
+
+
+@pytest.mark.parametrize("at", range(3, len("ann@mail.example.com")))
+def test_an_address_is_found_wherever_a_line_ends_after_its_name(at):
+    address = "ann@mail.example.com"
+    assert mask_text(f"See {address[:at]}\n{address[at:]} now") == "See [EMAIL] now"
+
+
+def test_a_cell_is_labelled_by_its_column_or_its_left_neighbour():
+    parsed = document(
+        table(["订单号", "Phone number", "备注"], [MOBILE, "62345678", CARD], ["传真", "", ""]),
+        table(["传真", "62345679"]),
+    )
+    people, form = (block.table for block in mask_document(parsed).blocks())
+    assert people.rows[0] == (MOBILE, "[PHONE]", "[BANK_CARD]")
+    assert form.header == ("传真", "[PHONE]")
+
+
+def test_nothing_on_the_index_side_holds_a_value_even_where_a_cut_would_fall_in_it(canned_llm):
+    parsed = document(
+        heading(f"客户{MOBILE}"),
+        f"他的号码是{MOBILE}和{ID}" * 3,
+        code(f"card = '{CARD}'"),
+        table(["ann@example.com"], [MOBILE]),
+    )
+    parsed = replace(parsed, layouts={"page": MOBILE})
+    masked = mask_document(parsed)
+    assert count_pii(parsed) == {"phone": 5, "id_card": 3, "bank_card": 1, "email": 1}
+    assert (count_pii(masked), masked.layouts) == ({}, {})
+    for strategy in ("fixed", "parent_child", "contextual"):
+        for chunk in chunks(masked, strategy, ChunkTools(llm=canned_llm.llm()), chunk_size=20, chunk_overlap=5):
+            texts = [chunk.indexed_text, chunk.parent_text, chunk.section_title, chunk.table, *canned_llm.prompts]
+            assert not set(str(texts)) & set("0123456789@")
+
+
+@settings(derandomize=True, max_examples=150, deadline=None)
+@given(
+    st.lists(
+        st.lists(st.sampled_from([MOBILE, "138", "1234", ID, " ", "-", "+", "(", "@", "a", ".com", "电话", "\n"])).map(
+            "".join
+        )
+    )
+)
+def test_masking_keeps_the_blocks_and_leaves_one_mask_for_each_value_counted(texts):
+    parsed = document(*texts)
+    masked = [block.text for block in mask_document(parsed).blocks()]
+    assert len(masked) == len(texts)
+    assert "".join(masked).count("[") == sum(count_pii(parsed).values())
