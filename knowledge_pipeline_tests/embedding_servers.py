@@ -8,7 +8,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from knowledge_pipeline.embedding.models import model_folder, read_config
 from knowledge_pipeline.settings import EmbeddingProfile
+
+VISION_LANGUAGE_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 
 
 def bag_of_words(text, dimensions):
@@ -97,3 +100,25 @@ def embedding_server():
     server.resume()
     server.shutdown()
     server.server_close()
+
+
+@pytest.fixture(scope="session")
+def visual_model(tmp_path_factory):
+    """A folder for KP_VISUAL_MODEL: the first two layers of colSmol's base, looking at a page as one small tile.
+
+    Its head is untrained, so it runs the whole path but does not rank pages well.
+    """
+    source, folder = model_folder(VISION_LANGUAGE_MODEL), tmp_path_factory.mktemp("visual-model")
+    config = read_config(source / "config.json")
+    tile = {"longest_edge": 256}
+    changes = {
+        "config.json": {part: config[part] | {"num_hidden_layers": 2} for part in ("text_config", "vision_config")},
+        "preprocessor_config.json": {"do_image_splitting": False, "size": tile, "max_image_size": tile},
+        "processor_config.json": {"image_seq_len": 16},
+    }
+    for file in source.iterdir():
+        if file.name in changes:
+            (folder / file.name).write_text(json.dumps(read_config(file) | changes[file.name]))
+        else:
+            (folder / file.name).symlink_to(file.resolve())
+    return folder

@@ -107,7 +107,9 @@ def place(device: str | None) -> Placement:
             ErrorCode.MODEL_UNAVAILABLE, f"there is no device {device}; set KP_DEVICE to {' or '.join(present)}"
         )
     if device != "cpu":
-        return Placement(device, torch.float16)
+        # Both halves are as fast, but some models overflow in float16.
+        wide = device.startswith("cuda") and torch.cuda.is_bf16_supported(including_emulation=False)
+        return Placement(device, torch.bfloat16 if wide else torch.float16)
     capabilities = torch.cpu.get_capabilities()
     return Placement(device, torch.bfloat16 if any(map(capabilities.get, BFLOAT16_INSTRUCTIONS)) else torch.float32)
 

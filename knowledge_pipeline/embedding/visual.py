@@ -1,0 +1,115 @@
+"""Pictures of pages, and queries for them, as sets of vectors that are compared by MaxSim. Needs the `visual` extra."""
+
+import platform
+import sys
+import threading
+from functools import cached_property
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from knowledge_pipeline.embedding.models import loading, model_folder, place, read_config, running, silence_transformers
+from knowledge_pipeline.embedding.vectors import Vectors, unit_rows
+from knowledge_pipeline.errors import missing_extra
+from knowledge_pipeline.settings import Settings
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+# colpali-engine's model and processor, by the type of the underlying model. Each gives 128 dimensions.
+FAMILIES = {
+    "idefics3": ("ColIdefics3", "ColIdefics3Processor"),
+    "paligemma": ("ColPali", "ColPaliProcessor"),
+    "qwen2_vl": ("ColQwen2", "ColQwen2Processor"),
+    "qwen2_5_vl": ("ColQwen2_5", "ColQwen2_5_Processor"),
+}
+HEADS = ("linear.", "custom_text_proj.")
+GPU_DEVICE_FILES = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")  # NVIDIA, AMD, and either under WSL
+
+
+def visual_by_default() -> bool:
+    """Whether the extra is installed and a GPU is present. Torch is asked only if there is a sign of one."""
+    apple_silicon = (platform.system(), platform.machine()) == ("Darwin", "arm64")
+    if not (find_spec("colpali_engine") and (apple_silicon or any(Path(file).exists() for file in GPU_DEVICE_FILES))):
+        return False
+    return place(None).device != "cpu"
+
+
+def max_sim(query: Vectors, page: Vectors) -> float:
+    """The sum, over the query's vectors, of the best match of each among the page's."""
+    return float((query @ page.T).max(axis=1).sum())
+
+
+class VisualEncoder:
+    """Gives a float32 row of unit length for each token. Safe to share between threads."""
+
+    def __init__(self, name: str, device: str | None) -> None:
+        self._name = name
+        self._device = device
+        self._lock = threading.Lock()
+
+    def encode_page(self, image: "Image") -> Vectors:
+        with self._lock:
+            model, processor = self._loaded
+            return self._encode(model, processor.process_images([image]))
+
+    def encode_query(self, text: str) -> Vectors:
+        with self._lock:
+            model, processor = self._loaded
+            # The processor would take `<image>` in a query for the place of a picture.
+            return self._encode(model, processor.process_queries([text.replace("<", "< ")]))
+
+    def _encode(self, model: Any, inputs: Any) -> Vectors:
+        import torch
+
+        with running(self._name), torch.inference_mode():
+            vectors = model(**inputs.to(model.device))[0].float().cpu().numpy()
+        return unit_rows(vectors, self._name)
+
+    @cached_property
+    def _loaded(self) -> tuple[Any, Any]:
+        if not find_spec("colpali_engine"):
+            raise missing_extra("visual", "scan pages").about(f"the model {self._name}")
+        with loading(self._name):
+            return _load(self._name, self._device)
+
+
+_encoders: dict[tuple[str, str | None], VisualEncoder] = {}
+
+
+def visual_encoder(settings: Settings) -> VisualEncoder:
+    """This process's encoder. Its model loads when something is first encoded."""
+    key = (settings.visual_model, settings.device)
+    return _encoders.setdefault(key, VisualEncoder(*key))
+
+
+def _load(name: str, device: str | None) -> tuple[Any, Any]:
+    folder = model_folder(name)
+    # Most of these models are published as an adapter, to be laid over the base that it names.
+    base = read_config(folder / "adapter_config.json").get("base_model_name_or_path")
+    family = read_config((model_folder(base) if base else folder) / "config.json").get("model_type")
+    if family not in FAMILIES:
+        raise ValueError(f"its type is {family}, not one of {', '.join(FAMILIES)}")
+    from colpali_engine import models
+
+    silence_transformers()
+    placement = place(device)
+    model_class, processor_class = (getattr(models, class_name) for class_name in FAMILIES[family])
+    model, report = model_class.from_pretrained(
+        str(folder), dtype=placement.dtype, local_files_only=True, output_loading_info=True
+    )
+    if missing := sorted(report["missing_keys"]):
+        _seed_head(model, [weight for weight in missing if weight.startswith(HEADS)])
+        print(f"The model {name} has no trained {missing[0]}, so its ranking means little.", file=sys.stderr)
+    return model.to(placement.device).eval(), processor_class.from_pretrained(str(folder), local_files_only=True)
+
+
+def _seed_head(model: Any, names: list[str]) -> None:
+    """A plain vision-language model lacks the head. Pages and queries meet only if every process makes the same one."""
+    import torch
+
+    for name in names:
+        weight = model.get_parameter(name).data
+        weight.copy_(torch.from_numpy(np.random.RandomState(0).normal(0, 0.02, weight.shape)))
