@@ -10,6 +10,7 @@ from itertools import accumulate, groupby
 from knowledge_pipeline.document import Block, BlockKind, Chunk, PageKind, ParsedDocument
 
 BLOCK_GAP = "\n\n"
+CAPTION_CHARACTERS = 100  # about a line; a longer paragraph is about more than the table
 _HEADING_MARK = re.compile(r"^#+ ")  # plain text keeps the marks that were typed
 
 
@@ -46,12 +47,13 @@ class Placed:
 class Flow:
     """The headings that open a section, if it opens here, then either its prose up to the next table, or one table.
 
-    `section` is the same for all flows of one section.
+    `section` is the same for all flows of one section. `caption` is a short paragraph just before the table.
     """
 
     section: int
     prose: tuple[Placed, ...]
     table: Placed | None = None
+    caption: str = ""
 
     @cached_property
     def text(self) -> str:
@@ -86,10 +88,13 @@ def flows(parsed: ParsedDocument) -> Iterator[Flow]:
             if not placed.block.table:
                 prose.append(placed)
                 continue
-            if not all(before.is_heading for before in prose):
+            if all(before.is_heading for before in prose):
+                yield Flow(number, tuple(prose), placed)
+            else:
+                last = prose[-1]
+                is_caption = last.number == placed.number - 1 and len(last.text) <= CAPTION_CHARACTERS
                 yield Flow(number, tuple(prose))
-                prose = []
-            yield Flow(number, tuple(prose), placed)
+                yield Flow(number, (), placed, last.text if is_caption else "")
             prose = []
         if prose:
             yield Flow(number, tuple(prose))

@@ -1,5 +1,6 @@
 """Where a chunk comes from: its pages, boxes and section, from the parts of blocks that it was cut from."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -18,12 +19,15 @@ def boxes_of(parts: Sequence[BlockPart], boxes_by_block: Mapping[int, Sequence[B
 
 
 def _boxes(part: BlockPart, boxes: Sequence[Box]) -> Iterator[Box]:
+    if part.rows is None:
+        yield from boxes
+        return
+    (above, last), (left, right) = part.rows, part.columns or (0, math.inf)
     for box in boxes:
-        if part.rows and box.row:
-            if not part.rows[0] < box.row <= part.rows[1]:
-                continue
-            box = replace(box, row=box.row - part.rows[0])
-        yield box
+        if box.row is None or box.col is None:
+            yield box
+        elif (box.row == 0 or above < box.row <= last) and left <= box.col < right:
+            yield replace(box, row=box.row and box.row - above, col=box.col - left)
 
 
 def cited(content: str, held: Sequence[Placed], parts: Sequence[BlockPart], preamble: str) -> Chunk:

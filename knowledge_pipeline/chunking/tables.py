@@ -25,7 +25,7 @@ def table_cuts(flow: Flow, placed: Placed, table: Table, limit: TokenLimit) -> I
     if len(flow.text) > HEADING_CHARACTERS or not limit.fits(flow.text, HEADING_SHARE):
         yield from prose_cuts(flow, paragraph_spans(flow, (0, len(flow.text)), HEADING_CHARACTERS, 0), 0, limit)
         headings = ()
-    yield from (Cut(chunk, flow) for chunk in _TableCutter(placed, table, headings, limit).chunks())
+    yield from (Cut(chunk, flow) for chunk in _TableCutter(placed, table, headings, flow.caption, limit).chunks())
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +33,7 @@ class _TableCutter:
     placed: Placed
     table: Table
     headings: tuple[Placed, ...]
+    caption: str
     limit: TokenLimit
 
     def chunks(self) -> Iterator[Chunk]:
@@ -74,11 +75,13 @@ class _TableCutter:
         return self._row_in_parts(rows, max(int(size * fraction), SMALLEST_PART))
 
     def _chunk(self, table: Table, rows: range, columns: range | None = None, label: str | None = None) -> Chunk:
-        """`label` is given for each part of a row but its first."""
-        headings = self.headings if rows.start == 0 and label is None else ()
+        """`label` is given for each part of a row but its first. Only the table's first chunk has the caption."""
+        headings, label = (self.headings, self.caption) if rows.start == 0 and label is None else ((), label)
         numbers = [heading.number for heading in headings]
         titles = [heading.title for heading in self.placed.path if heading.block not in numbers]
-        part = BlockPart(self.placed.number, (rows.start, rows.stop))
+        part = BlockPart(
+            self.placed.number, (rows.start, rows.stop), (columns.start, columns.stop) if columns else None
+        )
         chunk = cited(
             BLOCK_GAP.join([*(heading.text for heading in headings), table.markdown()]),
             [*headings, self.placed],

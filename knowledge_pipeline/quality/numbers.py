@@ -165,7 +165,7 @@ def _readings(text: str, first: re.Match[str], label: Label | None) -> list[Read
             alone = begins_row and not _NUMBER_AFTER.match(text, end)
             readings.append(Reading(end, digits, _spellings(text[start:end]), label, alone))
         group = (len(digits) == 17 and _CHECK_LETTER.match(text, end)) or _NEXT_GROUP.match(text, end)
-    return sorted(readings[::-1], key=lambda found: bool(_LIST_NUMBER.search(text, start, found.end + 1)))
+    return sorted(readings, key=lambda found: (bool(_LIST_NUMBER.search(text, start, found.end + 1)), -found.end))
 
 
 def _spellings(written: str) -> tuple[str, ...]:
