@@ -64,9 +64,8 @@ def read_contents(path: Path, name: str, use_bookmarks: bool = True, limits: Lim
                 offset = _offset(pages, printed)
                 entries = entries_of([column for page in printed for column in page.columns])
                 placed = pages.placed(entries, offset, {page.number for page in printed})
-                return _contents(
-                    pages, [Section(entry.title, page, page, entry.level) for entry, page in placed], offset
-                )
+                sections = [Section(entry.title, page, page, entry.level) for entry, page in placed]
+                return _contents(pages, sections, offset)
             return _contents(pages, sections, pages.offset_by_folios())
 
 

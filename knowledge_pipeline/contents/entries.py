@@ -5,6 +5,7 @@ import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 
 from knowledge_pipeline.contents.titles import NUMBERING, title_key
 from knowledge_pipeline.parsing.pdf.spelling import unwrapped
@@ -49,7 +50,7 @@ class Line:
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """`page` is None in the front matter, whose roman numerals are no printed pages."""
+    """`page` is None where the contents give none, or a roman numeral."""
 
     title: str
     page: int | None
@@ -76,6 +77,9 @@ def entry_of(text: str) -> Entry | None:
 def entries_of(columns: Sequence[Sequence[Line]]) -> list[Entry]:
     """The entries of the contents, given as its pages or columns, without strays and repeats."""
     entries = [entry for column in columns for entry in _column_entries(column) if not FIGURE.match(entry.title)]
+    unpaged = [entry for column in columns for entry in numbered_titles(column)]
+    if len(entries) < len(unpaged) / 2:
+        return list(_with_levels(unpaged))
     kept = rising([entry.page for entry in entries])
     first = min(kept, default=0)
     once = {
@@ -84,6 +88,15 @@ def entries_of(columns: Sequence[Sequence[Line]]) -> list[Entry]:
         if position in kept or (entry.page is None and position < first)
     }
     return list(_with_levels(list(once.values())))
+
+
+def numbered_titles(lines: Sequence[Line]) -> Iterator[Entry]:
+    """The entries of contents that give no pages. Only its number tells a title from a running header."""
+    right = max((line.right for line in lines), default=0)
+    for line, following in zip_longest(lines, lines[1:]):
+        if _rank(line.text) is not None and any(map(str.isalpha, line.text)):
+            rest = following.text if following and _wraps(line, following, right) else ""
+            yield Entry(unwrapped([line.text, rest])[:MAX_TITLE_LENGTH], None, False, line.left)
 
 
 def rising(pages: Sequence[int | None]) -> set[int]:

@@ -13,6 +13,7 @@ from knowledge_pipeline.parsing.pdf.spelling import folded
 SAMPLED = 60  # titles or pages; enough for a clear vote
 MARGIN = 0.1  # of a page's height, where running headers and page numbers stand
 MIN_FOLIO_SHARE = 0.4  # of the pages; chapter openings and plates have no number
+MAX_MARGIN_NUMBERS = 6  # with more, a table reaches into the margin, and some number fits any offset
 MAX_HEADING_LINES = 4
 MAX_LABEL_LENGTH = 30  # of "Chapter Two" and the like, above a title that still opens its page
 MAX_DRIFT = 4  # pages gained or lost between two entries, where plates were bound in or blank pages left out
@@ -49,13 +50,15 @@ class Pages:
         """The offset under which most titles stand on the pages that the contents give."""
         votes: defaultdict[int, float] = defaultdict(float)
         body = [page for page in range(1, self.count + 1) if page not in contents_pages]
-        for entry in entries[:: len(entries) // SAMPLED + 1]:
-            key = unnumbered_key(entry.title)
+        paged = [(entry.title, entry.page) for entry in entries if entry.page is not None]
+        for title, printed in paged[:: len(paged) // SAMPLED + 1]:
+            key = unnumbered_key(title)
             holders = [page for page in body if key in self._text(page).key]
-            headed = [page for page in holders if self.text_above(entry.title, page) is not None]
-            for page in (pages := headed or holders) if entry.page is not None else ():
+            headed = [page for page in holders if self.text_above(title, page) is not None]
+            pages = headed or holders
+            for page in pages:
                 # A running header repeats a title on the pages after its own.
-                votes[page - (entry.page or 0)] += (1 + (page == pages[0])) / len(pages) / (1 if headed else 2)
+                votes[page - printed] += (1 + (page == pages[0])) / len(pages) / (1 if headed else 2)
         return max(sorted(votes), key=votes.__getitem__, default=None)
 
     def offset_by_folios(self) -> int:
@@ -73,7 +76,8 @@ class Pages:
         self, entries: Sequence[Entry], offset: int, contents_pages: Container[int]
     ) -> Iterator[tuple[Entry, int]]:
         """Each entry that lies within the file, with its physical page."""
-        reached, body = 1, min((entry.page + offset for entry in entries if entry.page is not None), default=1)
+        reached = 1
+        body = min((entry.page + offset for entry in entries if entry.page is not None), default=self.count + 1)
         for entry in entries:
             if entry.page is None:
                 expected, nearby = 0, list(range(reached, body))
@@ -114,4 +118,5 @@ def _text_of(page: Any) -> _Text:
                 headings[key] = headings.get(key) or above
         above += 0 if in_margin else len(keys[position])
     outer = [line for line, in_margin in lines if in_margin] + [line for line, _ in lines[:1] + lines[-1:]]
-    return _Text("".join(keys), headings, {int(number) for line in outer for number in NUMBER.findall(line)})
+    folios = {int(number) for line in outer for number in NUMBER.findall(line)}
+    return _Text("".join(keys), headings, folios if len(folios) <= MAX_MARGIN_NUMBERS else set())

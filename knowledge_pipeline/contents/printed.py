@@ -8,7 +8,7 @@ from itertools import chain
 from statistics import median
 from typing import Any
 
-from knowledge_pipeline.contents.entries import INDENT_STEP, Entry, Line, entry_of, rising
+from knowledge_pipeline.contents.entries import INDENT_STEP, Entry, Line, entry_of, numbered_titles, rising
 from knowledge_pipeline.contents.titles import title_key
 from knowledge_pipeline.parsing.dispatch import storable
 from knowledge_pipeline.parsing.pdf.spelling import folded
@@ -36,6 +36,11 @@ class PrintedPage:
     def entries(self) -> list[Entry]:
         return [entry for line in self.lines() if (entry := entry_of(line.text))]
 
+    def lists_titles(self) -> bool:
+        """Numbered titles with no pages beside them."""
+        titles = len(list(numbered_titles(self.lines())))
+        return titles >= max(MIN_ENTRIES, MIN_ENTRY_SHARE * len(self.lines())) and len(self.entries()) < titles / 2
+
     def has_heading(self) -> bool:
         return any(
             title_key(line.text).removesuffix("contents") in HEADINGS | {""}
@@ -52,7 +57,8 @@ def find_pages(pdf: Any, max_pages: int) -> list[PrintedPage]:
         if len(run) + len(thin) >= max_pages or len(thin) > 1 or (not run and number > SEARCHED_PAGES):
             break
         page = read_page(pdf, number)
-        if _is_contents(page, len(pdf.pages)) or (run and not thin and _continues(run[-1], page)):
+        continues = run and not thin and _continues(run[-1], page)
+        if continues or _is_contents(page, len(pdf.pages)) or (page.has_heading() and page.lists_titles()):
             run += [*thin, page]
             thin = []
         elif run:
@@ -67,15 +73,16 @@ def _is_contents(page: PrintedPage, page_count: int) -> bool:
         return False
     if page.has_heading() or sum(entry.has_leader for entry in entries) >= MIN_ENTRIES:
         # A table of figures has leaders too, but several numbers on a line.
-        return (
-            page.has_heading() or sum(not ENDS_IN_A_NUMBER.search(entry.title) for entry in entries) > len(entries) / 2
-        )
+        figures = sum(bool(ENDS_IN_A_NUMBER.search(entry.title)) for entry in entries)
+        return page.has_heading() or figures < len(entries) / 2
     bare = [each for each in entries if (each.page or 0) <= page_count and not ENDS_IN_A_NUMBER.search(each.title)]
     return len(bare) >= max(MIN_BARE_ENTRIES, MIN_ENTRY_SHARE * len(page.lines()))
 
 
 def _continues(before: PrintedPage, page: PrintedPage) -> bool:
     """The last few entries, on a page of their own."""
+    if before.lists_titles():
+        return page.lists_titles()
     reached = [entry.page for entry in before.entries() if entry.page]
     later = [entry for entry in page.entries() if (entry.page or 0) >= median(reached or [0])]
     return bool(later) and (

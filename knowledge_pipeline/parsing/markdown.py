@@ -5,7 +5,7 @@ The rules here keep the text that a CommonMark renderer drops or garbles.
 
 import re
 from html import escape
-from itertools import pairwise
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from knowledge_pipeline.document import Block, BlockKind, Page, ParsedDocument
@@ -29,6 +29,7 @@ FORMULA = re.compile(r"\$\$[^$`]+\$\$|\$(?!\s)[^$`\n]+(?<!\s)\$(?!\d)")
 LINK_DEFINITION = re.compile(r"\[(?!\^)[^\]]+\]:\s*(?:$|<|[!-~]*?[/.#:])")
 TAG = re.compile(r"<(/?)([A-Za-z][\w:.-]*+)([^<>]*)>")
 LABEL = re.compile(r"[^\s:：，。]{1,12}(?:：|: |:$)|\[\^")
+LABEL_TOKENS = 8  # enough for a label in bold, and its colon
 SELF_ENDING = elements.VOID | {"td", "th", "tr", "li"}
 
 
@@ -140,7 +141,10 @@ def _keep_products(line: "list[Token]") -> None:
 
 def _keep_line_ends(line: "list[Token]") -> None:
     """A line that begins with a label or a number was not broken for lack of room."""
-    visible = (token for token in line if token.content or token.type == "softbreak")
-    for token, following in pairwise(visible):
-        if token.type == "softbreak" and (LABEL.match(following.content) or LIST_ITEM.match(following.content)):
-            token.type = "hardbreak"
+    for position, token in enumerate(line):
+        if token.type == "softbreak":
+            opening = takewhile(
+                lambda each: not each.type.endswith("break"), line[position + 1 : position + LABEL_TOKENS]
+            )
+            following = "".join(each.content for each in opening)
+            token.type = "hardbreak" if LABEL.match(following) or LIST_ITEM.match(following) else token.type

@@ -56,22 +56,22 @@ def _pieces(text: str) -> Iterator[tuple[Block, Style | None]]:
             continue
         lines = (line.rstrip() for line in part.splitlines())
         runs = [list(run) for has_text, run in groupby(lines, bool) if has_text]
-        for run, following in pairwise([*runs, [""]]):
-            yield from _run_pieces(run, following[0])
+        for before, run, after in zip([[""], *runs], runs, [*runs[1:], [""]], strict=False):
+            yield from _run_pieces(run, (before[-1].strip(), after[0].strip()))
 
 
-def _run_pieces(run: Sequence[str], following: str) -> Iterator[tuple[Block, Style | None]]:
+def _run_pieces(run: Sequence[str], neighbours: tuple[str, str]) -> Iterator[tuple[Block, Style | None]]:
     """The headings and paragraphs of lines that no blank line parts."""
     start = 0
     for index, line in enumerate(run):
-        if style := _heading_style(run, index, following):
+        if style := _heading_style(run, index, neighbours):
             yield from ((block, None) for block in _paragraphs(run[start:index]))
             yield Block(BlockKind.HEADING, line.strip()), style
             start = index + 1
     yield from ((block, None) for block in _paragraphs(run[start:]))
 
 
-def _heading_style(run: Sequence[str], index: int, following: str) -> Style | None:
+def _heading_style(run: Sequence[str], index: int, neighbours: tuple[str, str]) -> Style | None:
     line = run[index].strip()
     if columns(line) > MAX_HEADING_COLUMNS or RULE.fullmatch(line):
         return None
@@ -87,7 +87,7 @@ def _heading_style(run: Sequence[str], index: int, following: str) -> Style | No
             return NUMBERED, rank
     if above and not RULE.fullmatch(above):
         return None
-    return _underlined_style(line, below) or (None if below else _outline_style(line, following))
+    return _underlined_style(line, below) or (None if below else _outline_style(line, *neighbours))
 
 
 def _underlined_style(line: str, below: str) -> Style | None:
@@ -98,20 +98,16 @@ def _underlined_style(line: str, below: str) -> Style | None:
     return RULED, int(below[0] not in "=＝#*")
 
 
-def _outline_style(line: str, following: str) -> Style | None:
+def _outline_style(line: str, preceding: str, following: str) -> Style | None:
     """`2.1 Scope` on its own, unless it is one of a row of numbered items."""
     number = DECIMAL.match(line)
     if not number or line.endswith((":", "：")) or columns(line) > MAX_HEADING_COLUMNS / 2:
         return None
     depth = number[1].count(".")
-    after = DECIMAL.match(following.strip())
-    if (
-        not following
-        or (after and after[1].count(".") <= depth)
-        or (not depth and not line.startswith(f"{number[1]}."))
-    ):
+    before, after = DECIMAL.match(preceding), DECIMAL.match(following)
+    if (before and before[1].count(".") == depth) or (after and after[1].count(".") <= depth):
         return None
-    return OUTLINED, depth
+    return (OUTLINED, depth) if following and (depth or line.startswith(f"{number[1]}.")) else None
 
 
 def _paragraphs(lines: Sequence[str]) -> Iterator[Block]:

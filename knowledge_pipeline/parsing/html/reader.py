@@ -79,7 +79,7 @@ class _Reader:
         self.open: list[list[Scope]] = []
         self.tables: list[OpenTable] = []
         self.within = dict.fromkeys(("ornament", "hidden", "code", "bold", "link", "svg"), 0)
-        self.cells = self.links = 0
+        self.cells = self.links = self.mains = 0
         self.characters = self.linked = self.hidden = self.in_menus = 0
 
     def start(self, tag: str, attributes: Attributes) -> None:
@@ -149,8 +149,11 @@ class _Reader:
     def _menu(self, kind: Navigation, keeps_level: int) -> Scope:
         self.flow.end_paragraph()
         mark, characters, linked, links = len(self.flow.blocks), self.characters, self.linked, self.links
+        mains = self.mains
         yield
         self.flow.end_paragraph()
+        if self.mains > mains:
+            return
         length, in_links = self.characters - characters, self.linked - linked
         is_links = in_links >= MENU_LINK_SHARE * length and self.links - links >= MENU_MIN_LINKS
         if is_links or (kind is Navigation.DECLARED and length - in_links <= MENU_MAX_PROSE):
@@ -158,6 +161,10 @@ class _Reader:
             self.flow.blocks += [block for block in self.flow.take_from(mark) if 1 <= block.level <= keeps_level]
             self.characters, self.linked = characters, linked
             self.in_menus += length
+
+    def _main(self, _tag: str, _attributes: Attributes) -> Scope:
+        self.mains += 1
+        yield
 
     def _title(self, _tag: str, _attributes: Attributes) -> Scope:
         outer, self.flow = self.flow, Flow()
@@ -264,6 +271,7 @@ SCOPES = {
     tag: scope
     for tags, scope in (
         (("title",), _Reader._title),
+        (("main", "article"), _Reader._main),
         (elements.HEADINGS, _Reader._heading),
         (elements.PREFORMATTED, _Reader._code),
         (elements.LISTS, _Reader._list),
