@@ -69,7 +69,12 @@ def _download(name: str) -> Path:
                 return folder
     except Exception as error:
         raise _download_error(name, error) from error
-    raise IngestError(ErrorCode.MODEL_UNAVAILABLE, f"the model {name} has no PyTorch weights; choose another")
+    # When the hub cannot be reached, its client returns what it has of an earlier download.
+    raise IngestError(
+        ErrorCode.MODEL_UNAVAILABLE,
+        f"the weights of the model {name} were not downloaded; check the network, and that it has PyTorch weights",
+        retryable=True,
+    )
 
 
 def _download_error(name: str, error: Exception) -> IngestError:

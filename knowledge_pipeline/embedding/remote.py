@@ -125,6 +125,8 @@ class RemoteEncoder:
     def _client(self) -> "openai.OpenAI":
         import openai
 
+        if not str(self._profile.base_url).lower().startswith(("http://", "https://")):
+            raise self._failure("needs http:// or https:// in front; correct the profile", ErrorCode.MODEL_UNAVAILABLE)
         return openai.OpenAI(
             base_url=self._profile.base_url, api_key="unused", timeout=self._timeout, max_retries=QUICK_RETRIES
         )

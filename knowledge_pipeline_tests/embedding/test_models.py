@@ -1,0 +1,100 @@
+import json
+import os
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from knowledge_pipeline.embedding.models import model_folder, place
+from knowledge_pipeline.errors import ErrorCode, IngestError
+
+SMALL_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+FETCH = """
+from knowledge_pipeline.embedding.models import model_folder
+from knowledge_pipeline.errors import IngestError
+try:
+    model_folder("acme/encoder")
+except IngestError as error:
+    print(error.code, error.retryable)
+"""
+
+
+@pytest.fixture
+def hub():
+    """A model hub that answers everything with its `status`."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            server.asked.append(self.path)
+            self.send_error(server.status)
+
+        def do_HEAD(self):
+            self.do_GET()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.asked, server.status = [], 404
+        threading.Thread(target=server.serve_forever, kwargs={"poll_interval": 0.02}, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def run(script, hub, **variables):
+    env = os.environ | {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_TOKEN": "dummy"} | variables
+    return subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True, check=True)
+
+
+def test_a_cached_model_counts_tokens_in_silence_with_no_network_and_no_torch(hub):
+    model_folder(SMALL_MODEL)
+    script = f"""
+import sys
+from knowledge_pipeline.embedding import dense, rerank, sparse, visual
+from knowledge_pipeline.settings import EmbeddingProfile, Settings
+encoder = dense.dense_encoder(EmbeddingProfile(model="{SMALL_MODEL}"), Settings())
+print(encoder.count_tokens(["one two"]), encoder.max_tokens, encoder.supports_late, len(encoder.encode([])))
+print(sorted({{"torch", "transformers", "openai"}} & sys.modules.keys()))
+"""
+    result = run(script, hub)
+    assert (result.stdout, result.stderr, hub.asked) == ("[2] 254 True 0\n[]\n", "", [])
+
+
+@pytest.mark.parametrize(("status", "retryable"), [(404, False), (501, True)])
+def test_a_download_is_announced_and_its_failure_is_retryable_if_it_may_pass(hub, tmp_path, status, retryable):
+    hub.status = status
+    result = run(FETCH, hub, HF_HUB_CACHE=str(tmp_path))
+    assert result.stdout == f"model_unavailable {retryable}\n"
+    assert "Downloading the model acme/encoder" in result.stderr
+
+
+def test_a_download_that_was_cut_short_is_taken_up_again(hub, tmp_path):
+    repository = tmp_path / "models--acme--encoder"
+    snapshot = repository / "snapshots" / ("a" * 40)
+    snapshot.mkdir(parents=True)
+    (repository / "refs").mkdir()
+    (repository / "refs" / "main").write_text(snapshot.name)
+    shards = {"weight_map": {"a": "model-1.safetensors", "b": "model-2.safetensors"}}
+    for name in ("config.json", "model.safetensors.index.json", "model-1.safetensors"):
+        (snapshot / name).write_text(json.dumps(shards))
+    hub.status = 501
+    assert run(FETCH, hub, HF_HUB_CACHE=str(tmp_path)).stdout == "model_unavailable True\n"
+    assert hub.asked
+
+
+def test_a_folder_that_does_not_exist_is_explained(tmp_path):
+    with pytest.raises(IngestError, match="neither a folder nor") as caught:
+        model_folder(str(tmp_path / "absent"))
+    assert (caught.value.code, caught.value.retryable) == (ErrorCode.MODEL_UNAVAILABLE, False)
+
+
+@pytest.mark.parametrize(
+    ("instruction", "precision"), [("avx512_f", "float32"), ("avx512_bf16", "bfloat16"), ("amx_bf16", "bfloat16")]
+)
+def test_bfloat16_is_used_only_where_the_processor_has_it(monkeypatch, instruction, precision):
+    monkeypatch.setattr("torch.cpu.get_capabilities", lambda: {instruction: True})
+    assert str(place("cpu").dtype) == f"torch.{precision}"
+
+
+def test_a_device_that_is_absent_is_explained():
+    with pytest.raises(IngestError, match="set KP_DEVICE to cpu"):
+        place("gpu")
