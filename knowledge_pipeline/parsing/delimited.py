@@ -20,7 +20,8 @@ from knowledge_pipeline.settings import Limits
 SEPARATORS = "\t;,|"
 FULL_WIDTH_SEPARATORS = "，；"  # these are also in any Chinese sentence, so they must fit every line
 NO_SEPARATOR = "\x1f"
-DECLARED_SEPARATOR = re.compile(r'"?sep=([^"\n])"?[,;\t]*\n', re.IGNORECASE)
+DECLARED_SEPARATOR = re.compile(r'\n?"?sep=([^"\n])"?[,;\t]*\n', re.IGNORECASE)
+CODE_FENCE = re.compile(r"```\w*(\n.*\n)```\n*", re.DOTALL)  # left around a table that was copied from a chat
 DECIMAL_COMMA = re.compile(r"-?[\d.]+,\d+")
 KEPT_AS_TEXT = re.compile(r'="([^"]*)"')  # how exports stop Excel from dropping leading zeros
 SAMPLE_CHARACTERS = 200_000
@@ -46,6 +47,7 @@ def parse_delimited(request: ParseRequest) -> ParsedDocument:
 def read_records(text: str, limits: Limits, broken: list[int] | None = None) -> Iterator[list[str]]:
     """The trimmed fields of each record. The lines that have a stray quotation mark are added to `broken`."""
     csv.field_size_limit(LONGEST_FIELD)
+    text = fenced[1] if (fenced := CODE_FENCE.fullmatch(text)) else text
     declared = DECLARED_SEPARATOR.match(text)
     text = text[declared.end() - 1 :] if declared else text  # its line end stays, so that lines keep their numbers
     separator = declared[1] if declared else _find_separator(text[:SAMPLE_CHARACTERS])
@@ -69,7 +71,7 @@ def _check_size(text: str, separator: str, limits: Limits) -> None:
         return
     cells = 0
     for record in _records(text, separator, []):
-        cells += len(record) - record.count("")
+        cells += len(record) - record.count("") or 1  # an empty line takes as long to read
         check_limit(limits, "max_cells", cells, "table cells")
 
 

@@ -1,7 +1,6 @@
 """A Word document as one logical page: its headers and footers once each, then the body."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import groupby
 
 from knowledge_pipeline.document import Block, BlockKind, Page
@@ -33,7 +32,8 @@ def _margins(source: Source) -> Iterator[Block]:
         for part in sorted(package.related(package.main, kind)):
             with package.optional(f"a {kind}"):
                 for block in Story(source, part, paged=True).read(package.xml(part)):
-                    yield block if block.table else replace(block, kind=BlockKind.PARAGRAPH, level=0)
+                    if any(map(str.isalnum, block.content)):  # not a typed rule
+                        yield block if block.table else Block(BlockKind.PARAGRAPH, " ".join(block.text.split()))
 
 
 def _joined_code(blocks: list[Block]) -> Iterator[Block]:

@@ -24,7 +24,12 @@ UNSEEN = frozenset({"pPr", "del", "moveFrom", "sdtPr", "sdtEndPr", "rubyPr", "rt
 SIGNS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 ANCHORS = frozenset({"drawing", "pict", "object", "commentReference"})
 PAGE_FIELD = re.compile(r"\s*(PAGE|NUMPAGES|SECTIONPAGES)\b", re.IGNORECASE)
-# The signs of two fonts that have no Unicode of their own, by their place in the font.
+PAGE_NUMBER = "\0"  # stands in for such a field, since XML text cannot hold it
+PAGE_PHRASE = re.compile(
+    r"(?:\bpage|[第共]|\bof)?[\s/|(（–—-]{0,4}(?:\w{1,4}-)?\0(?:[ –—)）-]{0,3}[页頁][,，]?|[ –—)）-]{0,3})",
+    re.IGNORECASE,
+)
+# The signs of the fonts that have no Unicode of their own, by their place in the font.
 SYMBOL_FONTS = {
     "symbol": {
         **dict(zip(range(0x41, 0x5B), "ΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖ", strict=True)),
@@ -41,7 +46,6 @@ SYMBOL_FONT_SIGN = re.compile("[\uf020-\uf0ff]")
 class Line:
     pieces: list[str] = field(default_factory=list)
     anchors: list[Element] = field(default_factory=list)
-    has_page_number: bool = False
     # The styles of its visible text.
     styles: set[Style] = field(default_factory=set)
 
@@ -83,7 +87,7 @@ class RunReader:
             elif name in ("oMath", "oMathPara"):
                 line.pieces.append(equation_text(item))
             elif name == "fldSimple" and self._is_page_field(attribute(item, "instr") or ""):
-                line.has_page_number = True
+                line.pieces.append(PAGE_NUMBER)
             elif name not in UNSEEN and len(item) and not is_prompt(item):
                 self._collect(item, style, line)
 
@@ -136,13 +140,18 @@ class RunReader:
             self._fields[-1].instruction += item.text or ""
         else:
             is_page = self._is_page_field(self._fields[-1].instruction)
-            line.has_page_number |= is_page
             self._fields[-1].shown = not is_page
             if step == "end":
                 self._fields.pop()
+                line.pieces.append(PAGE_NUMBER if is_page else "")
 
     def _is_page_field(self, instruction: str) -> bool:
         return self._paged and PAGE_FIELD.match(instruction) is not None
+
+
+def without_page_numbers(text: str) -> str:
+    """A header's text without "Page 2 of 9" and the like."""
+    return PAGE_PHRASE.sub(" ", text) if PAGE_NUMBER in text else text
 
 
 def is_prompt(element: Element) -> bool:

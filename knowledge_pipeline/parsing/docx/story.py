@@ -1,6 +1,5 @@
 """A flow of Word paragraphs and tables as blocks: the body, a cell, a text box, a note or a header."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
@@ -8,7 +7,7 @@ from knowledge_pipeline.document import Block, BlockKind
 from knowledge_pipeline.parsing.docx.inserts import inserted_blocks
 from knowledge_pipeline.parsing.docx.numbering import Numbering
 from knowledge_pipeline.parsing.docx.references import References
-from knowledge_pipeline.parsing.docx.runs import RunReader, is_prompt
+from knowledge_pipeline.parsing.docx.runs import RunReader, is_prompt, without_page_numbers
 from knowledge_pipeline.parsing.docx.styles import Style, Styles, paragraph_style
 from knowledge_pipeline.parsing.ooxml.elements import Element, attribute, child, contents, integer, name_of, value
 from knowledge_pipeline.parsing.ooxml.graphics import description_blocks, graphic_blocks
@@ -17,7 +16,6 @@ from knowledge_pipeline.parsing.ooxml.tables import paragraph, table_blocks
 
 WRAPPERS = frozenset({"sdt", "sdtContent", "customXml", "ins", "moveTo"})
 LONGEST_HEADING = 300  # beyond this it is a clause that was given a heading's style for its number
-PAGE_NUMBER_WORDS = re.compile(r"(?:page|of|[第页頁共\W])*", re.IGNORECASE)
 REMARK_BY_ELEMENT = {"OLEObject": "object", "objectEmbed": "object", "blip": "picture"}
 
 
@@ -90,12 +88,12 @@ class Story:
         if any(child(properties, "rPr", change) is not None for change in ("del", "moveFrom")):
             return
         label = self._source.numbering.label(style, style_id)
-        text = "".join(carried.pieces)
         # A drop capital is saved as a paragraph of its own.
         if attribute(child(properties, "framePr"), "dropCap") in ("drop", "margin"):
             return
         self._carried = Carried()
-        if text.strip() and not (line.has_page_number and PAGE_NUMBER_WORDS.fullmatch(text)):
+        text = without_page_numbers("".join(carried.pieces))
+        if text.strip():
             if style.outline is None and line.styles and all(run.bold for run in line.styles):
                 self.bold_lines[len(self._blocks)] = max(run.size or 0 for run in line.styles)
             self._blocks.append(_text_block(label, text, style))

@@ -1,4 +1,4 @@
-"""What a Word style means for reading: outline level, numbering, code, emphasis and so on, inherited along `basedOn`."""
+"""What a Word style means for reading: outline level, numbering, code and emphasis, inherited along `basedOn`."""
 
 import re
 from typing import NamedTuple
@@ -24,7 +24,7 @@ class Style(NamedTuple):
     size: int | None = None
 
     def over(self, base: "Style") -> "Style":
-        return self._make(inherited if own is None else own for own, inherited in zip(self, base, strict=True))
+        return Style._make(inherited if own is None else own for own, inherited in zip(self, base, strict=True))
 
     @property
     def heading_level(self) -> int:

@@ -57,7 +57,8 @@ def _points(source: Element | None, from_1904: bool) -> Points:
     code = next((item.text for item in descendants(source, "formatCode")), None) or "General"
     numeric = child(source, "numRef") is not None or child(source, "numLit") is not None
     points: Points = {}
-    for level in list(descendants(source, "lvl")) or [source]:
+    levels: list[Element | None] = [*descendants(source, "lvl")]
+    for level in levels or [source]:
         texts = {integer(pt.get("idx")): pt.findtext("{*}v") or "" for pt in descendants(level, "pt")}
         if not points:
             points = {at: shown_number(text, code, from_1904) if numeric else text for at, text in texts.items()}

@@ -25,10 +25,16 @@ OLE_SIGNATURE = bytes.fromhex("d0cf11e0a1b11ae1")
 ENCRYPTED_STREAM = "EncryptedPackage".encode("utf-16-le")
 SUFFIX_BY_ROOT = {"document": ".docx", "workbook": ".xlsx", "presentation": ".pptx"}
 # Entities stay unexpanded and nothing is fetched. `huge_tree` leaves nesting to our own limit.
-XML_OPTIONS: dict[str, Any] = {"resolve_entities": False, "no_network": True, "huge_tree": True}
+XML_OPTIONS: dict[str, Any] = {
+    "resolve_entities": False,
+    "no_network": True,
+    "huge_tree": True,
+    "remove_comments": True,
+    "remove_pis": True,
+}
 PIECE_BYTES = 256 * 1024
 # What reading a missing, cut or garbled part raises.
-DAMAGE = (KeyError, EOFError, zipfile.BadZipFile, zlib.error, etree.XMLSyntaxError)
+DAMAGE = (LookupError, EOFError, zipfile.BadZipFile, zlib.error, etree.XMLSyntaxError)
 
 # The things that a reader counts as it meets them: the code and the wording of the note about each.
 REMARKS = {
@@ -183,6 +189,8 @@ def open_package(request: ParseRequest, suffix: str) -> Iterator[Package]:
 def _check_container(path: Path, suffix: str) -> None:
     with path.open("rb") as file:
         head = file.read(len(OLE_SIGNATURE))
+        if not head:
+            raise IngestError(ErrorCode.EMPTY, "is empty: it has no bytes; save or download it again")
         if head.startswith(b"PK"):
             return
         if head != OLE_SIGNATURE:

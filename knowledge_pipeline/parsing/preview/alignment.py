@@ -6,9 +6,10 @@ A few readings are carried along side by side, so that a text which is not on th
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from heapq import nlargest
+from operator import attrgetter
 
 from knowledge_pipeline.parsing.preview.page_text import PageText, Span
 
@@ -16,18 +17,23 @@ KEY_LETTERS = 12  # a text is looked up by this much of its beginning
 READINGS = 4
 AHEAD, BEHIND = 3, 2  # the occurrences tried on each side of a reading's position
 LONGEST_INTERRUPTION = 4_000  # letters of footnotes, or of other cells, that may cut into a text at a page's end
+LONGEST_INSERTION = 60  # letters that the page may add elsewhere, such as the value of a field
 RESUME_SKIPS = (0, 3, KEY_LETTERS, 4 * KEY_LETTERS)  # letters of the text itself that the page may show otherwise
+MOST_PLACES_TRIED = 50
 MOST_INTERRUPTIONS = 50
 LEAST_FOUND_SHARE = 0.6
 # Scores, in units of the natural logarithm of a distance in letters.
 LETTER_WORTH = 3
 BACKWARD_COST = 2
 ASIDE_COST = 3
+REMOTENESS_COST = 0.25  # times the root of a distance: a book may repeat a whole chapter
+
+Spans = tuple[Span, ...]
 
 
 @dataclass(frozen=True, slots=True)
 class Match:
-    spans: tuple[Span, ...]
+    spans: Spans
     worth: float
 
 
@@ -48,18 +54,81 @@ class Reading:
     last: Step | None
 
 
-def align(texts: Sequence[Sequence[str]], pages: PageText) -> dict[int, tuple[Span, ...]]:
+SCORE = attrgetter("score")
+
+
+class Claims:
+    """The places given out. No two texts get the same one."""
+
+    def __init__(self, pages: PageText) -> None:
+        self.spans: dict[int, Spans] = {}
+        self._taken = bytearray(len(pages.letters))
+
+    def is_free(self, position: int) -> bool:
+        return not self._taken[position]
+
+    def offer(self, index: int, spans: Spans) -> bool:
+        if not self.is_free(spans[0][0]):
+            return False
+        self.spans[index] = spans
+        for start, end in spans:
+            self._taken[start:end] = b"\1" * (end - start)
+        return True
+
+
+def align(texts: Sequence[Sequence[str]], pages: PageText) -> dict[int, Spans]:
     """The spans of each text that is found, by its index. A text is given as the ways it may be shown."""
     starts = _index({form[:KEY_LETTERS] for forms in texts for form in forms}, pages)
     readings = [Reading(0, 0, None)]
     for index, forms in enumerate(texts):
-        best = {reading.position: reading for reading in readings}
-        for form in forms:
-            for reading in _placed(index, form, starts.get(form[:KEY_LETTERS], []), readings, pages):
-                if reading.position not in best or reading.score > best[reading.position].score:
-                    best[reading.position] = reading
-        readings = nlargest(READINGS, best.values(), key=lambda reading: reading.score)
-    return _claims(readings[0].last, len(pages.letters))
+        moves = [
+            move for form in forms for move in _placed(index, form, starts.get(form[:KEY_LETTERS], []), readings, pages)
+        ]
+        best = {reading.position: reading for reading in sorted(readings + moves, key=SCORE)}
+        # The best reading that follows this text stays even if it trails, or none would cross a long gap.
+        followers = nlargest(1, (best[move.position] for move in moves if move.last and not move.last.aside), key=SCORE)
+        kept = (*nlargest(READINGS, best.values(), key=SCORE), *followers)
+        readings = list({reading.position: reading for reading in kept}.values())
+    steps = []
+    step = readings[0].last
+    while step is not None:
+        steps.append(step)
+        step = step.previous
+    # Texts in the flow choose before the asides, and earlier ones before later.
+    claims = Claims(pages)
+    for step in sorted(steps, key=lambda step: (step.aside, step.index)):
+        claims.offer(step.index, step.match.spans)
+    for index, forms in enumerate(texts):
+        if index not in claims.spans and forms and len(forms[0]) >= KEY_LETTERS:
+            _claim_only_place(index, forms[0], starts.get(forms[0][:KEY_LETTERS], []), claims, pages)
+    return claims.spans
+
+
+def _claim_only_place(index: int, text: str, starts: list[int], claims: Claims, pages: PageText) -> None:
+    """However far from the flow a text is (an endnote), one place that is still free must be its own."""
+    if len(starts) <= MOST_PLACES_TRIED:
+        matches = [match for start in starts if claims.is_free(start) and (match := _match(text, start, pages))]
+        if len(matches) == 1:
+            claims.offer(index, matches[0].spans)
+
+
+def arrange(texts: Mapping[int, str], found: Mapping[int, Spans], slide: PageText) -> dict[int, Spans]:
+    """Complete `found` on a slide, which is drawn in no order. Equal texts take their places from the top left."""
+    equal: dict[str, list[int]] = {}
+    for index, text in texts.items():
+        equal.setdefault(text, []).append(index)
+    starts = _index({text[:KEY_LETTERS] for text in equal}, slide)
+    claims = Claims(slide)
+    for index, spans in found.items():
+        if index not in texts or len(equal[texts[index]]) == 1:
+            claims.offer(index, spans)
+    for text in sorted(equal, key=len, reverse=True):
+        waiting = [index for index in reversed(equal[text]) if index not in claims.spans]
+        for start in sorted(starts.get(text[:KEY_LETTERS], []), key=slide.corner) if waiting else ():
+            match = _match(text, start, slide) if waiting and slide.starts_line(start) else None
+            if match and claims.offer(waiting[-1], match.spans):
+                waiting.pop()
+    return claims.spans
 
 
 def _index(keys: set[str], pages: PageText) -> dict[str, list[int]]:
@@ -82,10 +151,14 @@ def _placed(index: int, text: str, starts: list[int], readings: list[Reading], p
             if (match := matches[start]) is None:
                 continue
             distance = start - reading.position
-            score = reading.score + match.worth - math.log1p(abs(distance)) - BACKWARD_COST * (distance < 0)
+            score = reading.score + match.worth - _cost(distance)
             yield Reading(score, match.spans[-1][1], Step(reading.last, index, match, aside=False))
             if distance:
                 yield Reading(score - ASIDE_COST, reading.position, Step(reading.last, index, match, aside=True))
+
+
+def _cost(distance: int) -> float:
+    return math.log1p(abs(distance)) + REMOTENESS_COST * math.sqrt(abs(distance)) + BACKWARD_COST * (distance < 0)
 
 
 def _match(text: str, start: int, pages: PageText) -> Match | None:
@@ -116,24 +189,10 @@ def _resumption(text: str, done: int, pages: PageText, position: int) -> tuple[i
     found = []
     for skip in RESUME_SKIPS if done < len(text) else ():
         key = text[done + skip : done + skip + KEY_LETTERS]
-        is_tail = len(key) < KEY_LETTERS
-        at = pages.letters.find(key, position, position + (4 * KEY_LETTERS if is_tail else LONGEST_INTERRUPTION))
-        if key and at >= 0 and (not is_tail or pages.ends_word(at + len(key))):
+        at = pages.letters.find(key, position, position + LONGEST_INTERRUPTION) if key else -1
+        if at < 0 or (len(key) < KEY_LETTERS and not pages.ends_word(at + len(key))):
+            continue
+        turns_page = not skip and pages.starts_line(at) and pages.word_at(at).page > pages.word_at(position - 1).page
+        if turns_page or at - position <= LONGEST_INSERTION:
             found.append((at, done + skip))
     return (min(found)[1], min(found)[0]) if found else None
-
-
-def _claims(last: Step | None, letters: int) -> dict[int, tuple[Span, ...]]:
-    """No two texts get the same place. Those in the flow choose before the asides, and earlier before later."""
-    steps = []
-    while last is not None:
-        steps.append(last)
-        last = last.previous
-    taken = bytearray(letters)
-    claims = {}
-    for step in sorted(steps, key=lambda step: (step.aside, step.index)):
-        if not taken[step.match.spans[0][0]]:
-            claims[step.index] = step.match.spans
-            for start, end in step.match.spans:
-                taken[start:end] = b"\1" * (end - start)
-    return claims

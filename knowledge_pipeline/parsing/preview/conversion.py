@@ -13,7 +13,6 @@ from pathlib import Path
 
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.parsing.formats import suffix_of
-from knowledge_pipeline.parsing.preview.print_copy import write_print_copy
 
 PROGRAMS = ("soffice", "libreoffice", "/Applications/LibreOffice.app/Contents/MacOS/soffice")
 FILTERS = {".docx": "writer_pdf_Export", ".xlsx": "calc_pdf_Export", ".pptx": "impress_pdf_Export"}
@@ -36,6 +35,8 @@ def libreoffice() -> Path | None:
 
 def convert_to_pdf(path: Path, name: str, timeout: float) -> bytes:
     """The preview of the file at `path`, whose format `name` declares."""
+    from knowledge_pipeline.parsing.preview.print_copy import write_print_copy
+
     program, suffix = libreoffice(), suffix_of(name)
     if program is None:
         raise _failure(name, "LibreOffice is not installed")

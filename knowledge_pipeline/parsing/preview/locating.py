@@ -1,11 +1,11 @@
 """Gives parsed blocks their boxes on the pages of a preview."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, count
 
 from knowledge_pipeline.document import Block, BlockKind, Box, PageKind, ParsedDocument
-from knowledge_pipeline.parsing.preview.alignment import KEY_LETTERS, align
+from knowledge_pipeline.parsing.preview.alignment import KEY_LETTERS, Spans, align, arrange
 from knowledge_pipeline.parsing.preview.page_text import PageText, letters_of, read_words, without_running_lines
 from knowledge_pipeline.parsing.sheets.headers import LEVEL_SEPARATOR
 
@@ -30,16 +30,21 @@ def locate_blocks(parsed: ParsedDocument, pdf: bytes) -> dict[int, tuple[Box, ..
         [target for block in page.blocks for target in _targets(next(numbers), block, parsed.page_kind)]
         for page in parsed.pages
     ]
-    if parsed.page_kind is PageKind.SLIDE and len(pages) == len(targets):
+    by_slide = parsed.page_kind is PageKind.SLIDE and len(pages) == len(targets)
+    if by_slide:
         searches = list(zip(targets, map(PageText, pages), strict=True))
     else:
         words = without_running_lines(pages) if parsed.page_kind is PageKind.DOCUMENT else chain(*pages)
         searches = [(list(chain(*targets)), PageText(words))]
     boxes: dict[int, list[Box]] = {}
     for wanted, text in searches:
-        for block, box in _boxes(wanted, text):
+        found = align([target.forms for target in wanted], text)
+        if by_slide:
+            shapes = {at: target.forms[0] for at, target in enumerate(wanted) if target.forms and target.row is None}
+            found = arrange(shapes, found, text)
+        for block, box in _boxes(wanted, found, text):
             boxes.setdefault(block, []).append(box)
-    return {block: tuple(found) for block, found in boxes.items()}
+    return {block: tuple(own) for block, own in boxes.items()}
 
 
 def _targets(number: int, block: Block, page_kind: PageKind) -> Iterator[Target]:
@@ -60,8 +65,8 @@ def _forms(*texts: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, forms)))
 
 
-def _boxes(targets: Sequence[Target], text: PageText) -> Iterator[tuple[int, Box]]:
-    for index, spans in sorted(align([target.forms for target in targets], text).items()):
+def _boxes(targets: Sequence[Target], found: Mapping[int, Spans], text: PageText) -> Iterator[tuple[int, Box]]:
+    for index, spans in sorted(found.items()):
         target = targets[index]
         for page, bbox in text.places(spans):
             x0, y0, x1, y1 = (round(side, BOX_DIGITS) for side in bbox)

@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -16,6 +15,7 @@ NOT_LETTERS = re.compile(r"[\W_]+")
 DIGITS = re.compile(r"\d+")
 MARGIN_SHARE = 0.15  # of a page's height, where its header and its footer lie
 RUNNING_MIN_REPEATS = 3  # twice can be chance
+RUNNING_PAGE_STEP = 2  # odd and even pages may differ
 RUNNING_PLACE_STEPS = 200
 
 
@@ -52,14 +52,26 @@ def read_words(pdf: bytes) -> list[list[Word]]:
 def without_running_lines(pages: Sequence[Sequence[Word]]) -> list[Word]:
     """Headers and footers would cut into each paragraph that runs over a page. Their first showing stays."""
     marks = [_margin_marks(words) for words in pages]
-    repeats = Counter(mark for page in marks for mark in set(page.values()))
-    seen: set[tuple[str, int]] = set()
-    kept: list[Word] = []
-    for words, page in zip(pages, marks, strict=True):
-        running = {line for line, mark in page.items() if mark in seen and repeats[mark] >= RUNNING_MIN_REPEATS}
-        kept += (word for word in words if word.line not in running)
-        seen.update(page.values())
-    return kept
+    streaks: dict[tuple[str, int], list[list[int]]] = {}
+    for number, page in enumerate(marks):
+        for mark in set(page.values()):
+            runs = streaks.setdefault(mark, [])
+            if not runs or number - runs[-1][-1] > RUNNING_PAGE_STEP:
+                runs.append([])
+            runs[-1].append(number)
+    running = {
+        (number, mark)
+        for mark, runs in streaks.items()
+        for run in runs
+        if len(run) >= RUNNING_MIN_REPEATS
+        for number in run[1:]
+    }
+    return [
+        word
+        for number, words in enumerate(pages)
+        for word in words
+        if (number, marks[number].get(word.line)) not in running
+    ]
 
 
 def _margin_marks(words: Sequence[Word]) -> dict[int, tuple[str, int]]:
@@ -83,6 +95,18 @@ class PageText:
 
     def ends_word(self, position: int) -> bool:
         return self.starts[bisect_right(self.starts, position) - 1] == position
+
+    def word_at(self, position: int) -> Word:
+        return self._words[min(bisect_right(self.starts, position), len(self._words)) - 1]
+
+    def starts_line(self, position: int) -> bool:
+        word, before = self.word_at(position), self.word_at(max(position - 1, 0))
+        return not position or (word.page, word.line) != (before.page, before.line)
+
+    def corner(self, position: int) -> tuple[float, float]:
+        """The top, roughly, and the left of a word."""
+        left, top, _, _ = self.word_at(position).bbox
+        return round(top, 2), left
 
     def places(self, spans: Iterable[Span]) -> Iterator[tuple[int, Rect]]:
         """A box around the spans for each page, and each column of a page, that they touch."""

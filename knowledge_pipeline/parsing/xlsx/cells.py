@@ -58,16 +58,18 @@ class CellReader:
 
     def text(self, cell: Element) -> str:
         kind = cell.get("t")
-        if kind == "inlineStr" and (inline := child(cell, "is")) is not None:
-            return rich_text(inline)
-        saved = child(cell, "v")
+        # Looking a child up by name is the larger part of a cell's cost, and the last is nearly always the one.
+        last = cell[-1]
+        if last.tag.endswith("}is"):
+            return rich_text(last)
+        saved = last if last.tag.endswith("}v") else child(cell, "v")
         if saved is None or not saved.text:
             is_empty_text = saved is not None and kind == "str"
             self._package.remarks["formula"] += not is_empty_text and child(cell, "f") is not None
             return ""
         match kind:
             case "s":
-                return self._strings[int(saved.text)]
+                return self._strings[abs(integer(saved.text, len(self._strings)))]
             case "b":
                 return "TRUE" if saved.text in ("1", "true") else "FALSE"
             case "str" | "e":
@@ -79,10 +81,13 @@ class CellReader:
 
 def rich_text(item: Element | None) -> str:
     """The text of a string, without its phonetic guide."""
-    pieces = [piece.text or "" for piece in children(item, "t")]
-    for run in children(item, "r"):
-        text = run.findtext("{*}t") or ""
-        pieces.append(raised(text) if value(run, "rPr", "vertAlign") == "superscript" else text)
+    pieces = []
+    for piece in () if item is None else item:
+        if piece.tag.endswith("}t"):
+            pieces.append(piece.text or "")
+        elif piece.tag.endswith("}r"):
+            text = piece.findtext("{*}t") or ""
+            pieces.append(raised(text) if value(piece, "rPr", "vertAlign") == "superscript" else text)
     return _unescaped("".join(pieces))
 
 

@@ -27,6 +27,9 @@ from knowledge_pipeline.parsing.sheets.rows import CellCount, Row, row_of
 from knowledge_pipeline.parsing.xlsx.cells import CellReader, column_of, corners, rich_text
 
 VALUE_END = re.compile(rb"</(?:\w+:)?(?:v|is)>")
+MARGIN_SECTION = re.compile("&[LCR]")
+MARGIN_FIELD = re.compile("&[PNDTAFZ]")
+MARGIN_STYLE = re.compile(r'&(?:"[^"&]*"|K[\w+-]{6}|\d+|[A-Z])')
 # What Excel writes in place of a threaded comment, for versions that cannot show one.
 THREAD_STAND_IN = "tc={"
 
@@ -38,13 +41,17 @@ def read_workbook(package: Package) -> tuple[Page, ...]:
     _check_size(package)
     reader = CellReader(package, is_set(child(root, "workbookPr"), "date1904"))
     pages = []
+    margins: set[str] = set()  # each header and footer is read once
     for number, sheet in enumerate(sheets, 1):
         blocks: list[Block] = []
         with package.optional(f"sheet {number}"):
             part = package.target(package.main, attribute(sheet, "id"))
-            blocks += sheet_blocks(_rows(package, part, reader), package.cells)
+            rows, rest = read_rows(package, part, reader)
+            blocks += sheet_blocks(rows, package.cells)
             # Beside cells, a chart's values only repeat them.
             blocks += [block for block in _floating(package, part) if not (block.table and blocks)]
+            blocks += [block for text in _margins(rest) if text not in margins for block in paragraph(text)]
+            margins.update(_margins(rest))
         if blocks:
             package.remarks["hidden sheet"] += sheet.get("state", "visible") != "visible"
             blocks.insert(0, Block(BlockKind.HEADING, sheet.get("name", ""), level=1))
@@ -61,8 +68,8 @@ def _check_size(package: Package) -> None:
                 values.add(len(VALUE_END.findall(piece)))
 
 
-def _rows(package: Package, part: str, reader: CellReader) -> list[Row]:
-    """The declared range is ignored, since exporters get it wrong."""
+def read_rows(package: Package, part: str, reader: CellReader) -> tuple[list[Row], Element]:
+    """A sheet's rows, and the rest of its XML. The declared range is ignored, since exporters get it wrong."""
     rows: dict[int, Row] = {}
     number = 0
 
@@ -87,7 +94,18 @@ def _rows(package: Package, part: str, reader: CellReader) -> list[Row]:
         match corners(merged):
             case [(top, left), (bottom, right)] if top in rows and top <= bottom and left <= right:
                 merges.setdefault(top, {})[left] = bottom, right
-    return [replace(rows[at], merges=merges[at]) if at in merges else rows[at] for at in sorted(rows)]
+    return [replace(rows[at], merges=merges[at]) if at in merges else rows[at] for at in sorted(rows)], rest
+
+
+def _margins(sheet: Element) -> list[str]:
+    """The printed headers and footers, without those sections that give a page number, a date or a name."""
+    sections = (section for item in children(child(sheet, "headerFooter")) for section in _sections(item.text or ""))
+    texts = (MARGIN_STYLE.sub("", section) for section in sections if not MARGIN_FIELD.search(section))
+    return list(dict.fromkeys(text.replace("\0", "&").strip() for text in texts))
+
+
+def _sections(code: str) -> list[str]:
+    return MARGIN_SECTION.split(code.replace("&&", "\0"))
 
 
 def _floating(package: Package, part: str) -> Iterator[Block]:
