@@ -6,21 +6,57 @@ from typing import Literal, TypeVar
 Key = TypeVar("Key", bound=Hashable)
 Fusion = Literal["weighted", "rrf"]
 
-CANDIDATES = 100  # taken from each leg
-RRF_K = 60
-WEIGHTS = {"dense": 0.5, "sparse": 0.5, "visual": 0.5}
+CANDIDATES = 100  # from each leg
+RRF_K = 60  # the usual constant
+# A chunk that holds each query term once has about half the BM25 ceiling, so it still outweighs the dense leg's best.
+SPARSE_WEIGHT = 0.75
+VISUAL_WEIGHT = 0.3  # the best scan page ranks above chunks that are only near in meaning, below those with the words
+# Among a handful of candidates, a hair's difference in cosine must not count as the gap between best and worst.
+LEAST_COSINE_SPREAD = 0.1
 
 
 def fuse(
     legs: Mapping[str, Mapping[Key, float]], method: Fusion = "weighted", *, sparse_ceiling: float | None = None
 ) -> dict[Key, float]:
-    """Fused scores, best first. `sparse_ceiling` is the sum of weight × IDF over the query's terms."""
+    """Fused scores, best first, of the legs `dense`, `sparse` and `visual`, any of which may be missing.
+
+    `sparse_ceiling` is the score that BM25 approaches for this query: the sum of its terms' weights times their IDF.
+    """
+    sparse = {key: score for key, score in legs.get("sparse", {}).items() if score > 0}
+    dense, visual = legs.get("dense", {}), legs.get("visual", {})
+    if method == "rrf":
+        # A scan page has one leg where a chunk has two. Counted once, it would rank below every chunk that both find.
+        shares = [_reciprocal_ranks(scores) for scores in (dense, sparse, visual, visual if dense and sparse else {})]
+    else:
+        shares = [_scaled_cosines(dense), _scaled_bm25(sparse, sparse_ceiling), _scaled_max_sims(visual)]
     fused: dict[Key, float] = {}
-    for leg, scores in legs.items():
-        if not scores:
-            continue
-        low, high = min(scores.values()), max(scores.values())
-        for rank, key in enumerate(sorted(scores, key=scores.__getitem__, reverse=True), 1):
-            scaled = (scores[key] - low) / (high - low) if high > low else 1.0
-            fused[key] = fused.get(key, 0.0) + (1 / (RRF_K + rank) if method == "rrf" else WEIGHTS[leg] * scaled)
-    return dict(sorted(fused.items(), key=lambda item: -item[1]))
+    for share in shares:
+        for key, score in share.items():
+            fused[key] = fused.get(key, 0.0) + score
+    return _best_first(fused)
+
+
+def _scaled_cosines(cosines: Mapping[Key, float]) -> dict[Key, float]:
+    """Each model has its own range of cosines, so they are measured against the other candidates."""
+    best = max(cosines.values(), default=0.0)
+    spread = max(best - min(cosines.values(), default=0.0), LEAST_COSINE_SPREAD)
+    return {key: (1 - SPARSE_WEIGHT) * (1 - (best - cosine) / spread) for key, cosine in cosines.items()}
+
+
+def _scaled_bm25(scores: Mapping[Key, float], ceiling: float | None) -> dict[Key, float]:
+    """Measured against the ceiling, a stray match on a query in another language stays as weak as it is."""
+    ceiling = ceiling or 2 * max(scores.values(), default=0.0)
+    return {key: SPARSE_WEIGHT * score / ceiling for key, score in scores.items()}
+
+
+def _reciprocal_ranks(scores: Mapping[Key, float]) -> dict[Key, float]:
+    return {key: 1 / (RRF_K + rank) for rank, key in enumerate(_best_first(scores), 1)}
+
+
+def _scaled_max_sims(scores: Mapping[Key, float]) -> dict[Key, float]:
+    best, worst = max(scores.values(), default=0.0), min(scores.values(), default=0.0)
+    return {key: VISUAL_WEIGHT * (1 - (best - score) / (best - worst or 1.0)) for key, score in scores.items()}
+
+
+def _best_first(scores: Mapping[Key, float]) -> dict[Key, float]:
+    return dict(sorted(scores.items(), key=lambda item: -item[1]))
