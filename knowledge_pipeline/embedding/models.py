@@ -19,6 +19,9 @@ WEIGHT_FILES = ("*.safetensors", "*pytorch_model*.bin")  # a repository often ho
 OTHER_RUNTIMES = ["onnx/*", "openvino/*"]
 BFLOAT16_INSTRUCTIONS = ("avx512_bf16", "amx_bf16")  # without them bfloat16 is about three times slower than float32
 
+# Read when torch is imported. Its threads otherwise spin while they wait, and on busy cores encode four times slower.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
 
 def model_folder(name: str) -> Path:
     """The files of a model, given as a folder or a Hugging Face name. A cached model costs no network call."""
