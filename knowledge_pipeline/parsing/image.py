@@ -1,12 +1,83 @@
 """Image files: no text, and a scan page per frame."""
 
-from knowledge_pipeline.document import Page, ParsedDocument
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from knowledge_pipeline.document import ParsedDocument
+from knowledge_pipeline.errors import ErrorCode, IngestError
+from knowledge_pipeline.parsing.limits import check_limit
 from knowledge_pipeline.parsing.request import ParseRequest
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+# Pillow reads many more, some through other programs. A photo under the wrong one of these suffixes is common.
+READERS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF")
+CHECKING_SIDE = 64  # lets a JPEG be decoded small when all that matters is that it can be
 
 
 def parse_image(request: ParseRequest) -> ParsedDocument:
-    from PIL import Image
+    from knowledge_pipeline.parsing.pdf.document import assemble
+    from knowledge_pipeline.parsing.pdf.faults import unreadable_pages
+    from knowledge_pipeline.parsing.pdf.layout import PageLayout
 
-    with Image.open(request.path) as image:
-        numbers = tuple(range(1, getattr(image, "n_frames", 1) + 1))
-    return ParsedDocument(tuple(map(Page, numbers)), scan_pages=numbers, is_scanned=True)
+    layouts, faults = [], {}
+    with open_image(request.path) as image:
+        count = frame_count(image)
+        check_limit(request.limits, "max_pages", count, "frames")
+        for frame in range(count):
+            layout = PageLayout()
+            try:
+                image.seek(frame)
+                check_limit(request.limits, "max_image_pixels", image.width * image.height, "pixels in one image")
+                if request.ocr:
+                    from knowledge_pipeline.parsing.ocr import OCR_LONG_SIDE, read_picture
+
+                    layout = read_picture(shown(image, OCR_LONG_SIDE))
+                else:
+                    image.draft(None, (CHECKING_SIDE, CHECKING_SIDE))
+                    image.load()
+                    layout = PageLayout(scan=True)
+            except (OSError, EOFError, SyntaxError, ValueError):
+                faults[frame + 1] = "the picture is damaged or cut short"
+            layouts.append(layout)
+    parsed = assemble(layouts)
+    return replace(parsed, notes=unreadable_pages(faults, parsed))
+
+
+@contextmanager
+def open_image(path: Path) -> Iterator["Image"]:
+    import PIL.Image
+
+    # `max_image_pixels` is the limit. Pillow's own is lower, and would refuse a large scan that was admitted.
+    PIL.Image.MAX_IMAGE_PIXELS = None
+    try:
+        image = PIL.Image.open(path, formats=READERS)
+    except PIL.UnidentifiedImageError:
+        raise IngestError(ErrorCode.CORRUPT, "is corrupt, or is no image; save or download it again") from None
+    with image:
+        yield image
+
+
+def frame_count(image: "Image") -> int:
+    """A camera's JPEG may hold previews and depth maps after the photo, and they are no pages."""
+    return 1 if image.format == "MPO" else int(getattr(image, "n_frames", 1))
+
+
+def shown(image: "Image", long_side: int) -> "Image":
+    """The current frame as a viewer shows it: turned as its EXIF says, on white, in RGB, and at most this long."""
+    import PIL.Image
+    from PIL import ImageOps
+
+    image.draft(None, (long_side, long_side))
+    frame = ImageOps.exif_transpose(image)
+    if frame.mode.startswith("I"):  # 16 bits, which a conversion would clip and not scale
+        frame = frame.convert("I").point(lambda value: value / 257)
+    frame = frame.convert("RGBA" if frame.has_transparency_data else "L" if frame.mode in "1LI" else "RGB")
+    frame.thumbnail((long_side, long_side))
+    if frame.mode == "RGBA":
+        frame = PIL.Image.alpha_composite(PIL.Image.new("RGBA", frame.size, "white"), frame)
+    return frame.convert("RGB")

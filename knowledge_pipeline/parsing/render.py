@@ -1,33 +1,46 @@
 """Pictures of pages as they are shown, for the visual model and the inspector."""
 
+import threading
 from pathlib import Path
 
 from PIL import Image
 
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.parsing.formats import format_of
+from knowledge_pipeline.parsing.image import frame_count, open_image, shown
+
+_MUPDF = threading.Lock()  # PyMuPDF is not safe in threads, and a server renders in several
 
 
 def render_page(path: Path, name: str, page: int, long_side: int = 1600) -> Image.Image:
-    """Page `page`, from 1, of a PDF or an image, in RGB. `name` gives the format."""
-    if format_of(name).container == "pdf":
-        import pymupdf
+    """Page `page`, from 1, of a PDF or an image, in RGB. `name` gives the format. An image is never enlarged."""
+    renderer = {"pdf": _pdf_page, "image": _frame}.get(format_of(name).container)
+    if renderer is None:
+        raise IngestError(ErrorCode.UNSUPPORTED, f"{name} has no page pictures; only PDF files and images do")
+    try:
+        return renderer(path, page, long_side)
+    except IngestError as error:
+        raise error.about(name) from error
+    except Exception as error:
+        cause = f"page {page} of {name} cannot be drawn ({type(error).__name__})"
+        raise IngestError(ErrorCode.CORRUPT, f"{cause}; save or download it again") from error
 
-        from knowledge_pipeline.parsing.pdf.file import open_pdf
 
-        with open_pdf(path) as pdf:
-            _check_page(name, page, pdf.page_count)
-            zoom = long_side / max(pdf[page - 1].rect[2:])
-            pixels = pdf[page - 1].get_pixmap(matrix=pymupdf.Matrix(zoom, zoom))
-            return Image.frombytes("RGB", (pixels.width, pixels.height), pixels.samples)
-    with Image.open(path) as image:
-        _check_page(name, page, getattr(image, "n_frames", 1))
+def _pdf_page(path: Path, page: int, long_side: int) -> Image.Image:
+    from knowledge_pipeline.parsing.pdf.file import draw_page, open_pdf
+
+    with _MUPDF, open_pdf(path) as pdf:
+        _check_page(page, pdf.page_count)
+        return draw_page(pdf[page - 1], long_side)
+
+
+def _frame(path: Path, page: int, long_side: int) -> Image.Image:
+    with open_image(path) as image:
+        _check_page(page, frame_count(image))
         image.seek(page - 1)
-        shown = image.convert("RGB")
-        shown.thumbnail((long_side, long_side))
-        return shown
+        return shown(image, long_side)
 
 
-def _check_page(name: str, page: int, count: int) -> None:
+def _check_page(page: int, count: int) -> None:
     if not 1 <= page <= count:
-        raise IngestError(ErrorCode.PAGE_OUT_OF_RANGE, f"{name} has no page {page}; its pages are 1 to {count}")
+        raise IngestError(ErrorCode.PAGE_OUT_OF_RANGE, f"has no page {page}; its pages are 1 to {count}")

@@ -1,20 +1,57 @@
-"""Opens a PDF file, or says why it cannot be opened."""
+"""A PDF file as MuPDF opens and draws it, and the damage that MuPDF would mend in silence."""
 
+import re
 from pathlib import Path
 
 import pymupdf
+from PIL import Image
 
 from knowledge_pipeline.errors import ErrorCode, IngestError
 
 # MuPDF writes to stdout, where `--json` allows nothing but results.
 pymupdf.TOOLS.mupdf_display_errors(False)
 pymupdf.TOOLS.mupdf_display_warnings(False)
-pymupdf.no_recommend_layout()
+
+OBJECT_START = re.compile(rb"\d \d{1,5} obj\b")
+# MuPDF's words for content that it skipped. It warns of much else that loses nothing.
+LOSS = re.compile(
+    r"zlib error|premature end|read error|page may not be correct|content stream is not a stream|non-page object"
+    r"|cannot find (XObject|page)|too many syntax errors"
+)
 
 
 def open_pdf(path: Path) -> pymupdf.Document:
-    pdf = pymupdf.open(path, filetype="pdf")
+    try:
+        pdf = pymupdf.open(path, filetype="pdf")
+    except pymupdf.FileDataError:
+        raise _corrupt("is corrupt or cut short, or is no PDF") from None
     if pdf.needs_pass:
         pdf.close()
         raise IngestError(ErrorCode.PASSWORD, "needs a password; save an unlocked copy and ingest that")
+    if not pdf.is_pdf or (pdf.is_repaired and not pdf.page_count):
+        pdf.close()
+        raise _corrupt("is corrupt or cut short, or is no PDF")
+    pymupdf.TOOLS.reset_mupdf_warnings()
     return pdf
+
+
+def check_whole(path: Path) -> None:
+    """A PDF ends with the index of its objects. MuPDF rebuilds a missing one, and shows what is left as if whole."""
+    content = path.read_bytes()
+    if OBJECT_START.search(content, max(content.rfind(b"startxref"), content.rfind(b"%%EOF"), 0)):
+        raise _corrupt("is cut short (truncated), so a part of it is missing")
+
+
+def _corrupt(cause: str) -> IngestError:
+    return IngestError(ErrorCode.CORRUPT, f"{cause}; save or download it again")
+
+
+def lost_content() -> bool:
+    """Whether MuPDF has skipped damaged content since this was last asked."""
+    return bool(LOSS.search(pymupdf.TOOLS.mupdf_warnings(reset=True)))
+
+
+def draw_page(page: pymupdf.Page, long_side: int) -> Image.Image:
+    zoom = long_side / max(page.rect.width, page.rect.height)
+    pixels = page.get_pixmap(matrix=pymupdf.Matrix(zoom, zoom))
+    return Image.frombytes("RGB", (pixels.width, pixels.height), pixels.samples)

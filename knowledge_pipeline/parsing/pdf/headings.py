@@ -1,0 +1,191 @@
+"""Which paragraphs are headings, and of what level: from the bookmarks, or else from the type."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from knowledge_pipeline.parsing.pdf.layout import OCR_BODY_SIZE, Line, PageLayout, Paragraph, Part
+
+DEEPEST_LEVEL = 6
+LARGER = 1.12  # times the body type
+HEADING_LINES = 3
+HEADING_CHARACTERS = 150
+BOLD_HEADING_CHARACTERS = 80
+NUMBER_CHARACTERS = 12  # of a heading's number, which its bookmark may lack
+
+CHINESE_NUMBER = "[一二三四五六七八九十百\\d]+"
+# From the highest rank down. A decimal number ranks lower for each of its dots.
+NUMBERINGS = tuple(
+    map(
+        re.compile,
+        (
+            rf"第\s*{CHINESE_NUMBER}\s*[编篇章部]|(?i:chapter|part|appendix)\s",
+            rf"第\s*{CHINESE_NUMBER}\s*节",
+            r"[一二三四五六七八九十]+\s*、|[IVX]+\.\s",
+            r"[(（][一二三四五六七八九十]+[)）]",
+            r"(\d{1,2}|[A-Z](?=\.\d))(\.\d+)*[.、．]?\s*[^\W\d]",
+        ),
+    )
+)
+# Chinese headings are often set in the body's size and weight, and known by their number alone.
+CHINESE_HEADING = re.compile(
+    rf"(第\s*{CHINESE_NUMBER}\s*[编篇章节]|[一二三四五六七八九十]+\s*、|[(（][一二三四五六七八九十]+[)）])[^，：。；]{{2,22}}"
+    r"|\d{1,2}(\.\d+)* [\u4e00-\u9fff、]{2,16}"
+)
+NO_HEADING = re.compile(
+    r"[.,;，。；]$|(\. ?){4}|…{2}|^•|^(?i:figure|fig\.|table|exhibit)\s*[A-Z]?[-.]?\d|^[图表]\s*\d|[=∑∫]|@\w+\.|://"
+)
+LETTERS = re.compile(r"[^\W\d_]{2}|[\u3400-\u9fff]")
+PAGE_LABEL = re.compile(r"(?i)(page|slide|scan|img|第|幻灯片)?[\W_]*\d*\s*页?|.*\.(pdf|docx?|jpe?g|tiff?|png)|_.*")
+
+
+Rank = tuple[int, int]  # the lower, the higher the heading
+
+
+class Bookmark(NamedTuple):
+    level: int
+    title: str
+    page: int
+
+
+def body_size_of(pages: Sequence[PageLayout]) -> float:
+    """The largest type in wide use. The commonest may be the small print of notes, code and figures."""
+    sizes: Counter[float] = Counter()
+    for paragraph in _paragraphs(pages):
+        for line in paragraph.lines:
+            sizes[line.size] += len(line.text)
+    most = max(sizes.values(), default=0)
+    wide_use = min(max(most / 2, HEADING_CHARACTERS), most)
+    return max((size for size, count in sizes.items() if count >= wide_use), default=OCR_BODY_SIZE)
+
+
+def with_headings(pages: Sequence[PageLayout], bookmarks: Sequence[Bookmark], body_size: float) -> list[PageLayout]:
+    parts = [list(page.parts) for page in pages]
+    usable = [
+        mark._replace(level=min(mark.level, DEEPEST_LEVEL))
+        for mark in bookmarks
+        if 1 <= mark.page <= len(pages) and parts[mark.page - 1] and not PAGE_LABEL.fullmatch(mark.title)
+    ]
+    missing = [mark for mark in usable if not _mark(parts[mark.page - 1], mark)]
+    marked = [replace(page, parts=own) for page, own in zip(pages, parts, strict=True)]
+    # A lone bookmark is the file's title, and ones that the pages do not bear out are someone's notes.
+    if len(usable) - len(missing) < max(2, len(missing)):
+        by_type = _by_type(marked, body_size)
+        if len(usable) < 2 or sum(bool(paragraph.heading) for paragraph in _paragraphs(by_type)) >= 2:
+            return by_type
+    for mark in reversed(missing):
+        _insert(parts[mark.page - 1], mark, usable)
+    return marked
+
+
+def _paragraphs(pages: Sequence[PageLayout]) -> Iterator[Paragraph]:
+    return (part for page in pages for part in page.parts if isinstance(part, Paragraph))
+
+
+def _plain(text: str) -> str:
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", text).casefold()))
+
+
+def _mark(parts: list[Part], bookmark: Bookmark) -> bool:
+    """Make a heading of the lines that spell a bookmark's title, if any on its page do."""
+    title = _plain(bookmark.title)
+    lines = [
+        (index, number, line)
+        for index, part in enumerate(parts)
+        if isinstance(part, Paragraph) and not part.heading
+        for number, line in enumerate(part.lines)
+    ]
+    plain = [_plain(line.text) for _, _, line in lines]
+    matches = []
+    for start, (_, number, line) in enumerate(lines):
+        for stop in range(start + 1, min(start + HEADING_LINES + 1, len(lines)) + 1):
+            text = "".join(plain[start:stop])
+            adjacent = lines[stop - 1][0] - lines[start][0] < stop - start
+            if plain[start] and adjacent and (text == title or (not number and _differ_by_number(text, title))):
+                matches.append((-line.size, text != title, number > 0, not line.bold, start, stop))
+                break
+    if not matches:
+        return False
+    *_, start, stop = min(matches)
+    (first, begin, _), (last, end, _) = lines[start], lines[stop - 1]
+    before = [line for index, number, line in lines if index == first and number < begin]
+    after = [line for index, number, line in lines if index == last and number > end]
+    heading = Paragraph([line for _, _, line in lines[start:stop]], heading=bookmark.level)
+    parts[first : last + 1] = [part for part in (Paragraph(before), heading, Paragraph(after)) if part.lines]
+    return True
+
+
+def _differ_by_number(a: str, b: str) -> bool:
+    shorter, longer = sorted((a, b), key=len)
+    if len(shorter) < 2 or not longer.endswith(shorter) or len(longer) - len(shorter) > NUMBER_CHARACTERS:
+        return False
+    number = longer.removesuffix(shorter)
+    return bool(
+        re.fullmatch(rf"(chapter|part|section|appendix|第|附录)?({CHINESE_NUMBER}|[ivx]+|[a-z]\d*)[章节篇]?", number)
+    )
+
+
+def _insert(parts: list[Part], bookmark: Bookmark, bookmarks: Sequence[Bookmark]) -> None:
+    """A title that its page does not spell out goes before the text that starts with it, or else at the top."""
+    title = _plain(bookmark.title)
+    starts = (n for n, part in enumerate(parts) if isinstance(part, Paragraph) and _plain(part.text).startswith(title))
+    place = next(starts, None)
+    if place is not None or bookmark == next(mark for mark in bookmarks if mark.page == bookmark.page):
+        parts.insert(place or 0, Paragraph([Line(bookmark.title, (0, 0, 0, 0), 0)], heading=bookmark.level))
+
+
+def _by_type(pages: Sequence[PageLayout], body_size: float) -> list[PageLayout]:
+    lines = [line for paragraph in _paragraphs(pages) for line in paragraph.lines]
+    bold_stands_out = sum(len(line.text) * (1 if line.bold else -1) for line in lines) < 0
+    headings = [paragraph for paragraph in _paragraphs(pages) if _is_heading(paragraph, body_size, bold_stands_out)]
+    levels = dict(zip(map(id, headings), _levels(_ranks(headings, body_size)), strict=True))
+
+    def marked(part: Part) -> Part:
+        return part._replace(heading=levels[id(part)]) if isinstance(part, Paragraph) and id(part) in levels else part
+
+    return [replace(page, parts=list(map(marked, page.parts))) for page in pages]
+
+
+def _is_heading(paragraph: Paragraph, body_size: float, bold_stands_out: bool) -> bool:
+    text, line = paragraph.text, paragraph.lines[0]
+    if paragraph.aside or len(paragraph.lines) > HEADING_LINES or len(text) > HEADING_CHARACTERS:
+        return False
+    if NO_HEADING.search(text) or not LETTERS.search(text) or (line.pieces and text[-1].isdigit()):
+        return False
+    if line.size >= LARGER * body_size:
+        return True
+    if line.size < 0.95 * body_size or len(text) > BOLD_HEADING_CHARACTERS or text[0].islower() or len(line.pieces) > 2:
+        return False
+    if bold_stands_out and all(line.bold for line in paragraph.lines):
+        return not line.mono and (text[-1] not in ":：" or _numbering(text) is not None)
+    return bool(CHINESE_HEADING.fullmatch(text))
+
+
+def _ranks(headings: Sequence[Paragraph], body_size: float) -> list[Rank]:
+    """Larger type ranks higher, and within one size the kind of number decides."""
+    found = [(-round(heading.lines[0].size), _numbering(heading.text)) for heading in headings]
+    highest: dict[int, int] = {}
+    for size, numbering in found:
+        if numbering is not None and -size > round(body_size):
+            highest[size] = min(numbering, highest.get(size, numbering))
+    # `References` stands beside the numbered sections of its size, but a bold line of body type under them all.
+    unnumbered = len(NUMBERINGS) * DEEPEST_LEVEL
+    return [(size, highest.get(size, unnumbered) if numbering is None else numbering) for size, numbering in found]
+
+
+def _levels(ranks: Sequence[Rank]) -> Iterator[int]:
+    """One more than the number of higher headings that are still open."""
+    above: list[Rank] = []
+    for rank in ranks:
+        above = [other for other in above if other < rank] + [rank]
+        yield min(len(above), DEEPEST_LEVEL)
+
+
+def _numbering(text: str) -> int | None:
+    for rank, pattern in enumerate(NUMBERINGS):
+        if found := pattern.match(text):
+            return rank * DEEPEST_LEVEL + min(len(re.findall(r"\.\d", found[0])), DEEPEST_LEVEL - 1)
+    return None

@@ -1,0 +1,87 @@
+"""A page's layout: all that can be known of it without the other pages, in a form that is saved for reuse."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+from knowledge_pipeline.document import Rect
+
+OCR_BODY_SIZE = 10.0  # a picture has no points, so its usual type is said to be of this size
+
+
+class Line(NamedTuple):
+    """`box` is on the page as shown. `depth` is how far down the upright page it stands, from 0 to 1.
+
+    `pieces` are the line's parts between wide gaps, if it has any. `column` tells the page's columns apart.
+    """
+
+    text: str
+    box: Rect
+    size: float
+    bold: bool = False
+    mono: bool = False
+    depth: float = 0.5
+    indent: int = 0
+    column: int = 0
+    pieces: Sequence[str] = ()
+
+
+class Paragraph(NamedTuple):
+    """`heading` is its level once it is known to be one. `aside` marks text that runs across the page's own."""
+
+    lines: Sequence[Line]
+    aside: bool = False
+    heading: int = 0
+
+    @property
+    def text(self) -> str:
+        return " ".join(line.text for line in self.lines)
+
+
+class Cell(NamedTuple):
+    row: int
+    col: int
+    lines: Sequence[str]
+    box: Rect
+
+
+class Grid(NamedTuple):
+    """A table's non-empty cells. `edges` are its columns' left edges, as shares of the upright page's width.
+
+    `headed` says that the first row is a header, and so no continuation of an earlier page.
+    """
+
+    cells: Sequence[Cell]
+    edges: Sequence[float]
+    headed: bool = False
+
+
+Part = Paragraph | Grid
+
+
+@dataclass(frozen=True, slots=True)
+class PageLayout:
+    """`parts` are in reading order. `ocr` says that they were read from the picture of a `scan`."""
+
+    parts: Sequence[Part] = ()
+    scan: bool = False
+    ocr: bool = False
+
+    def saved(self) -> str:
+        parts = [[isinstance(part, Grid), *part] for part in self.parts]
+        return json.dumps([parts, self.scan, self.ocr], separators=(",", ":"))
+
+    @classmethod
+    def restored(cls, saved: str) -> Self:
+        parts, scan, ocr = json.loads(saved)
+        return cls(
+            [
+                Grid([Cell(*cell) for cell in members], *rest)
+                if is_grid
+                else Paragraph([Line(*line) for line in members], *rest)
+                for is_grid, members, *rest in parts
+            ],
+            scan,
+            ocr,
+        )

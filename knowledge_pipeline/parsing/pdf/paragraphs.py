@@ -1,0 +1,193 @@
+"""Lines to paragraphs. Spacing is judged against the neighbouring lines, never against a constant."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from knowledge_pipeline.document import Rect
+from knowledge_pipeline.parsing.pdf.geometry import Frame, centre_x, centre_y, height, overlap_x, rows_of, union, width
+from knowledge_pipeline.parsing.pdf.layout import Line, Paragraph
+from knowledge_pipeline.parsing.pdf.spelling import IS_UNSPACED, LIST_MARKER, SENTENCE_END
+from knowledge_pipeline.parsing.pdf.words import Phrase, Word, spelled
+
+SIZE_STEP = 1.08  # a change of type that a reader notices
+WIDER_SPACING = 1.2  # times the usual distance between baselines
+NEIGHBOURS = 3  # lines on each side whose spacing counts as usual
+# In ems.
+LOOSEST_SPACING = 2.7  # a little over double spacing
+INDENT = 0.7
+PIECE_GAP = 2
+MARK_WIDTH = 4
+MONO_ADVANCE = 0.6
+FULL_MEASURE = 12  # lines shorter than this are no wrapped prose
+
+CLAUSE_NUMBER = re.compile(r"\d+(\.\d+)+\s+[^\sa-z\d]")
+LABEL = re.compile(r"\D*|.*[.、:：].*|[(（\[]?\w+[)）\]]")  # starts an item, and so belongs to its line
+
+
+class SetLine(NamedTuple):
+    """A line with what only its own page needs to know of it."""
+
+    line: Line
+    rect: Rect
+    baseline: float
+    first_word: float  # its width
+    text_left: float  # where the text starts after a list marker
+
+
+def paragraphs_of(phrases: Sequence[Phrase], frame: Frame, column: int) -> Iterator[Paragraph]:
+    """The paragraphs of one column."""
+    rows = rows_of(phrases)
+    marks = _take_margin_marks(rows)
+    left = min(row[0].rect[0] for row in rows)
+    lines = [_set_line(row, frame, column, left) for row in rows]
+    for block in _evenly_spaced(lines):
+        own = union(line.rect for line in block)
+        # A line or two say little about the measure, so the column's is taken.
+        measure = own if len(block) > 2 and width(own) > FULL_MEASURE * block[0].line.size else None
+        right = (measure or union(line.rect for line in lines))[2]
+        paragraph = [block[0]]
+        for line in block[1:]:
+            if _starts_paragraph(paragraph, line, right):
+                yield Paragraph([member.line for member in paragraph])
+                paragraph = []
+            paragraph.append(line)
+        yield Paragraph([member.line for member in paragraph])
+    yield from (Paragraph([_set_line([mark], frame, column, left).line]) for mark in marks)
+
+
+def _take_margin_marks(rows: Sequence[list[Phrase]]) -> list[Phrase]:
+    """Take out line numbers and the like that stand beside prose, where they would land in mid-sentence."""
+    marks = []
+    for above, row in pairwise(rows):
+        em = above[0].words[0].size
+        if len(row) != 2 or len(above) != 1 or width(above[0].rect) < 1.5 * FULL_MEASURE * em:
+            continue
+        mark, line = sorted(row, key=lambda phrase: width(phrase.rect))
+        outside = width(mark.rect) < MARK_WIDTH * em and overlap_x(mark.rect, above[0].rect) < 0
+        unfinished = above[0].rect[2] > line.rect[2] - em and not SENTENCE_END.search(above[0].text)
+        close = line.rect[3] - above[0].rect[3] < LOOSEST_SPACING * em
+        if (
+            outside
+            and unfinished
+            and close
+            and not LABEL.fullmatch(mark.text)
+            and (mark is row[0] or _end_together(line, above[0]))
+        ):
+            row.remove(mark)
+            marks.append(mark)
+    return marks
+
+
+def _end_together(a: Phrase, b: Phrase) -> bool:
+    return abs(a.rect[2] - b.rect[2]) < a.words[0].size
+
+
+def _set_line(row: Sequence[Phrase], frame: Frame, column: int, left: float) -> SetLine:
+    words = [word for phrase in row for word in phrase.words]
+    if len(row) > 1:
+        words.sort(key=lambda word: word.rect[0])
+    rect, text = union(phrase.rect for phrase in row), spelled(words)
+    sizes: Counter[float] = Counter()
+    bold = mono = 0
+    for word in words:
+        sizes[word.size] += len(word.text)
+        bold += len(word.text) * word.face.bold
+        mono += len(word.text) * word.face.mono
+    size, total = max(sizes, key=sizes.__getitem__), sizes.total()
+    line = Line(
+        text,
+        frame.shown(rect),
+        round(size, 1),
+        bold=bold > 0.8 * total,
+        mono=mono > 0.8 * total or (words[0].face.mono and "//" in text),
+        depth=round((centre_y(rect) - frame.page[1]) / height(frame.page), 3),
+        indent=round((rect[0] - left) / (MONO_ADVANCE * size)),
+        column=column,
+        pieces=_pieces(words) if len(row) > 1 else (),
+    )
+    baseline = next(word.rect[3] for word in words if word.size == size)
+    first_word = size if IS_UNSPACED.match(text) else width(words[0].rect) * len(text.split()[0]) / len(words[0].text)
+    marked = len(words) > 1 and LIST_MARKER.match(text)
+    return SetLine(line, rect, baseline, first_word, words[1].rect[0] if marked else rect[0])
+
+
+def _pieces(words: Sequence[Word]) -> Sequence[str]:
+    gaps = [n + 1 for n, (a, b) in enumerate(pairwise(words)) if b.rect[0] - a.rect[2] > PIECE_GAP * b.size]
+    return [spelled(words[start:stop]) for start, stop in pairwise([0, *gaps, len(words)])] if gaps else ()
+
+
+def _evenly_spaced(lines: Sequence[SetLine]) -> Iterator[Sequence[SetLine]]:
+    """Cut where the type changes, or where the space between lines is wider than it is nearby."""
+    steps = [b.baseline - a.baseline if _same_type(a, b) else None for a, b in pairwise(lines)]
+    start = 0
+    for n, step in enumerate(steps):
+        size = lines[n].line.size
+        nearby = [
+            other
+            for k in range(max(n - NEIGHBOURS, 0), min(n + NEIGHBOURS + 1, len(steps)))
+            if (other := steps[k]) and other > 0.95 * size and abs(lines[k].line.size - size) < 0.5
+        ]
+        limit = min(LOOSEST_SPACING * size, WIDER_SPACING * min(nearby, default=size))
+        if step is None or (step > limit and not (step < 1.4 * limit and _runs_on(lines[n], lines[n + 1]))):
+            yield lines[start : n + 1]
+            start = n + 1
+    yield lines[start:]
+
+
+def _same_type(above: SetLine, below: SetLine) -> bool:
+    a, b = above.line, below.line
+    if overlap_x(above.rect, below.rect) < -2 * a.size or max(a.size, b.size) > SIZE_STEP * min(a.size, b.size):
+        return False
+    return (a.bold, a.mono) == (b.bold, b.mono) or _runs_on(above, below)
+
+
+def _runs_on(above: SetLine, below: SetLine) -> bool:
+    """Whether a full line plainly breaks off in the middle of a sentence."""
+    text, size = above.line.text, above.line.size
+    full = width(above.rect) > FULL_MEASURE * size and above.rect[2] > below.rect[2] - 2 * size
+    if not full or SENTENCE_END.search(text) or LIST_MARKER.match(below.line.text) or above.line.pieces:
+        return False
+    return below.line.text[0].islower() or (bool(IS_UNSPACED.match(text[-1])) and width(above.rect) > 25 * size)
+
+
+def _starts_paragraph(paragraph: Sequence[SetLine], below: SetLine, right: float) -> bool:
+    above = paragraph[-1]
+    text, size = above.line.text, above.line.size
+    ended = bool(SENTENCE_END.search(text))
+    room = right - above.rect[2] - below.first_word
+    if text[-1] == "{" or (ended and CLAUSE_NUMBER.match(below.line.text)):
+        return True
+    if LIST_MARKER.match(below.line.text) and (ended or room > size or LIST_MARKER.match(paragraph[0].line.text)):
+        return True
+    if not ended and (below.line.text[0].islower() or (text[-1] in "-\xad，、" and text[-2:-1].strip())):
+        return False
+    shift = below.rect[0] - above.rect[0]
+    if abs(shift) > size and abs(centre_x(above.rect) - centre_x(below.rect)) < 0.3 * size and not ended:
+        return False  # a centred title
+    if room > (1.5 * size if ended else max(3 * size, 0.25 * (right - above.rect[0]))):
+        return True
+    if above.line.pieces and (below.line.pieces or text[-1].isdigit()):
+        return True  # labels with their values, or entries with their page numbers
+    return _is_indented(paragraph, shift / size, below, ended)
+
+
+def _is_indented(paragraph: Sequence[SetLine], shift: float, below: SetLine, ended: bool) -> bool:
+    """Whether a shift of the left edge marks a first line, be it indented or hanging."""
+    if len(paragraph) > 1:
+        return abs(shift) > INDENT and (ended or shift < 0)
+    hangs = abs(below.rect[0] - paragraph[0].text_left) < INDENT * below.line.size
+    return shift > INDENT and ended and not hangs
+
+
+def continues_column(before: Paragraph, after: Paragraph) -> bool:
+    """Whether one paragraph breaks off at the foot of a column and the other takes it up."""
+    last, first = before.lines[-1], after.lines[0]
+    if last.column == first.column or abs(last.size - first.size) > 0.3 or SENTENCE_END.search(last.text):
+        return False
+    spans = [max(width(line.box), height(line.box)) for line in before.lines]
+    full = len(spans) > 1 and spans[-1] > 0.95 * max(spans)
+    unspaced = full and IS_UNSPACED.match(last.text[-1]) and IS_UNSPACED.match(first.text) and not first.indent
+    return bool(first.text[0].islower() or unspaced) and last.bold == first.bold and not LIST_MARKER.match(first.text)

@@ -1,0 +1,78 @@
+"""How printed characters become the text that people search for: ligatures, radicals, spaces, hyphens, line wraps."""
+
+import re
+import unicodedata
+from collections.abc import Container, Iterable
+
+# Scripts that put no space between words, with their punctuation.
+UNSPACED = "\u2e80-\u30ff\u3400-\u9fff\uf900-\ufaff\ufe30-\ufe4f\uff00-\uffef\U00020000-\U0003ffff"
+IS_UNSPACED = re.compile(f"[{UNSPACED}]")
+SENTENCE_END = re.compile(r"[.!?:;。！？：；…][\"'”’）)」』\]]*$")
+BULLETS = "•◦▪▫■□●○◆◇►▶➢➤✓✔‣⁃∙·§"
+LIST_MARKER = re.compile(
+    rf"[{BULLETS.removesuffix('§')}]|[-–—*]\s|[(（\[]?(\d{{1,3}}|[a-z]|[ivx]{{2,4}})[)）\]]\s?|\d{{1,3}}(\.\s|[、．])"
+    r"|[①-⑳]|[(（]?[一二三四五六七八九十]{1,3}[)）、]|第[一二三四五六七八九十百零\d]+[章节条]\s"
+)
+LATIN_WORD = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)*")
+SOFT_HYPHEN = "\xad"
+# Words that keep their hyphen when a line ends after them, unless the document spells the whole word without one.
+HYPHENATED_PREFIXES = frozenset({"self", "non", "well", "cross", "half", "high", "low", "long", "short", "third"})
+
+# Only look-alikes are folded. NFKC as a whole would also flatten Chinese punctuation, fractions and exponents.
+_LOOK_ALIKES = [*range(0xFB00, 0xFB07), *range(0x2E80, 0x2FD6), *range(0xF900, 0xFB00), *range(0x1D400, 0x1D800)]
+_FOLDED = {code: unicodedata.normalize("NFKC", chr(code)) for code in _LOOK_ALIKES} | {
+    # Radicals that stand for a whole character, for which Unicode has no compatibility mapping.
+    **str.maketrans(
+        "⺁⺎⺏⺒⺓⺛⺞⺠⻁⻄⻅⻆⻉⻋⻑⻒⻓⻔⻗⻘⻙⻚⻛⻜⻝⻢⻣⻤⻥⻦⻧⻨⻩⻪⻫⻬⻭⻮⻯⻰⻱⻲⻳",
+        "厂兀尣巳幺旡歺民虎西见角贝车長镸长门雨青韦页风飞食马骨鬼鱼鸟卤麦黄黾斉齐歯齿竜龙龜亀龟",
+    ),
+    # Word's bullets in the Symbol and Wingdings fonts.
+    **dict.fromkeys((0xF0B7, 0xF0A7, 0xF06C, 0xF06E, 0xF075, 0xF076, 0xF0D8, 0xF0FC, 0xF09F), "•"),
+    **dict.fromkeys((0x200B, 0xFEFF), ""),
+    **dict.fromkeys((0x2010, 0x2011), "-"),
+}
+
+
+def folded(text: str) -> str:
+    return text if text.isascii() else unicodedata.normalize("NFC", text.translate(_FOLDED))
+
+
+def vocabulary(lines: Iterable[str]) -> set[str]:
+    """A document's words in lower case, which tell a compound's hyphen from a line end's."""
+    return set(LATIN_WORD.findall("\n".join(lines).lower()))
+
+
+def unwrapped(lines: Iterable[str], known: Container[str] = ()) -> str:
+    """Join the lines of a paragraph or a cell."""
+    parts: list[str] = []
+    for line in filter(None, lines):
+        if parts:
+            parts[-1] = _before(parts[-1], line, known)
+        parts.append(line)
+    # Some producers map the visible hyphen to the soft one.
+    return "".join(parts).replace(SOFT_HYPHEN, "-")
+
+
+def _before(line: str, following: str, known: Container[str]) -> str:
+    """`line` with the ending that joins it to the next."""
+    last, first = line[-1], following[0]
+    if last == SOFT_HYPHEN:
+        return line[:-1]
+    if last == "-" and line[-2:-1].isalnum():
+        return line[:-1] if _is_broken_word(line[:-1], following, known) else line
+    if IS_UNSPACED.match(last) or IS_UNSPACED.match(first) or (last in "—–/" and line[-2:-1].strip()):
+        return line
+    return line + " "
+
+
+def _is_broken_word(line: str, following: str, known: Container[str]) -> bool:
+    start = line.rsplit(maxsplit=1)[-1]
+    heads, tail = LATIN_WORD.findall(start), LATIN_WORD.match(following)
+    if not (heads and tail and line[-1].isalpha()) or "://" in start or IS_UNSPACED.match(line[-1]):
+        return False
+    head, rest = heads[-1].lower(), tail[0].lower()
+    if head + rest in known:
+        return True
+    if f"{head}-{rest}" in known or "-" in head or head in HYPHENATED_PREFIXES:
+        return False
+    return following[0].islower() and not heads[-1].isupper()

@@ -1,0 +1,50 @@
+"""PyMuPDF's layout model, asked only where on a page the tables are."""
+
+from functools import cache
+from typing import Any
+from unittest.mock import patch
+
+import pymupdf
+
+from knowledge_pipeline.document import Rect
+
+# The variant that reads text and vector features alone. The default one also runs a network over the page's picture.
+FEATURES = "rf"
+
+
+def table_regions(page: pymupdf.Page, to_shown: int) -> list[Rect]:
+    """Tables as shares of the upright page, which `to_shown` quarter turns bring to the page as it is shown."""
+    turn = (page.rotation // 90 - to_shown) % 4
+    if not turn and not page.rotation:
+        return _regions(page)
+    rotation = page.rotation
+    page.set_rotation(0)
+    try:
+        with pymupdf.open() as scratch:
+            across, down = page.rect[2:][:: -1 if turn % 2 else 1]
+            upright = scratch.new_page(width=across, height=down)
+            upright.show_pdf_page(upright.rect, page.parent, page.number, rotate=-90 * turn)
+            return _regions(upright)
+    finally:
+        page.set_rotation(rotation)
+
+
+def _regions(page: pymupdf.Page) -> list[Rect]:
+    across, down = page.rect.width, page.rect.height
+    found = _model().predict(page)
+    return [(x0 / across, y0 / down, x1 / across, y1 / down) for x0, y0, x1, y1, kind in found if kind == "table"]
+
+
+@cache
+def _model() -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # more threads mostly spin
+    # Importing the package would load the default variant, and the model takes no session options.
+    with patch.object(pymupdf, "_get_layout", list), patch.object(onnxruntime, "SessionOptions", lambda: options):
+        from pymupdf.layout.onnx.BoxRFDGNN import BoxRFDGNN
+
+        model = BoxRFDGNN(feature_set_name=FEATURES, imf_model_path="", table_grid_model_ver="V1")
+    model.table_grid_extractor = None  # cells come from the rules and the words
+    return model
