@@ -39,7 +39,7 @@ class Box:
 
 @dataclass(frozen=True, slots=True)
 class Table:
-    """Every row is as long as the header. A merged cell's text stands in its first place only."""
+    """Every row is as long as the header. A merged cell's text stands once, or once a row if it labels rows."""
 
     header: tuple[str, ...]
     rows: tuple[tuple[str, ...], ...]

@@ -27,6 +27,7 @@ DEFAULT_MODEL = "ibm-granite/granite-embedding-97m-multilingual-r2"
 
 Strategy = Literal["fixed", "recursive", "semantic", "parent_child", "late", "contextual"]
 PdfEngine = Literal["pymupdf", "pdfplumber"]
+Mode = Literal["hybrid", "dense", "sparse", "visual"]
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 
 
@@ -143,6 +144,21 @@ class LibrarySettings(ChunkSettings):
         if value.lstrip().startswith("{"):
             return json.loads(value)
         return {} if value == "default" else {"model": value}
+
+
+class SearchSettings(Choices):
+    """How a workspace is searched, unless the search itself says otherwise."""
+
+    mode: Mode = "hybrid"
+    top_k: PositiveInt = 10
+    fusion: Literal["weighted", "rrf"] = "weighted"
+    rerank: bool = False
+    min_priority: int | None = None
+
+    @field_validator("min_priority", mode="before")
+    @classmethod
+    def _blank_is_none(cls, value: object) -> object:
+        return None if value == "" else value
 
 
 Model = TypeVar("Model", bound=BaseModel)

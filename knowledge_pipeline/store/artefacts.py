@@ -1,0 +1,41 @@
+"""Stages' outputs as compressed JSON. They are a cache: whatever is missing is derived again."""
+
+import hashlib
+import zlib
+from typing import Literal
+
+from pydantic_core import to_json
+
+from knowledge_pipeline.store.database import Db
+from knowledge_pipeline.store.rows import Record, adapter, scalar
+
+ArtefactKind = Literal["pages", "chunks", "quality", "terms", "context", "preview", "preview_boxes"]
+
+
+def key_of(kind: str, *inputs: object) -> str:
+    return hashlib.sha256(to_json([kind, *inputs])).hexdigest()[:32]
+
+
+def load(db: Db, key: str, shape: type[Record]) -> Record | None:
+    payload = load_bytes(db, key)
+    return None if payload is None else adapter(shape).validate_json(payload)
+
+
+def save(db: Db, key: str, kind: ArtefactKind, blob_sha: str, value: object) -> None:
+    save_bytes(db, key, kind, blob_sha, to_json(value))
+
+
+def load_bytes(db: Db, key: str) -> bytes | None:
+    payload = scalar(db.execute("SELECT payload FROM kp.artefacts WHERE key = %s", [key], binary=True))
+    return None if payload is None else zlib.decompress(payload)
+
+
+def save_bytes(db: Db, key: str, kind: ArtefactKind, blob_sha: str, payload: bytes) -> None:
+    """Nothing is saved for a blob that was purged meanwhile."""
+    db.execute(
+        """
+        INSERT INTO kp.artefacts SELECT %s, %s, sha, %b FROM kp.blobs WHERE sha = %s FOR KEY SHARE
+        ON CONFLICT DO NOTHING
+        """,
+        [key, kind, zlib.compress(payload, level=1), blob_sha],
+    )

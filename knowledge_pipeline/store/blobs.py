@@ -1,0 +1,115 @@
+"""Originals, by their sha256, in the data folder or at an fsspec URL. One that is stored is never changed."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from knowledge_pipeline.errors import ErrorCode, IngestError
+from knowledge_pipeline.settings import Settings
+
+if TYPE_CHECKING:
+    from fsspec import AbstractFileSystem
+
+
+class BlobFiles:
+    def __init__(self, settings: Settings) -> None:
+        self._url = settings.blob_url
+        self._folder = settings.data_dir / "blobs"
+
+    def put(self, sha: str, data: bytes) -> None:
+        with self._reachable():
+            if self.exists(sha):
+                return
+            if self._is_local:
+                _write_durably(Path(self._path(sha)), data)
+            else:  # an object appears whole or not at all
+                self._files.pipe_file(self._path(sha), data)
+
+    def exists(self, sha: str) -> bool:
+        with self._reachable():
+            return bool(self._files.isfile(self._path(sha)))
+
+    def read(self, sha: str) -> bytes:
+        with self._reachable():
+            return bytes(self._files.cat_file(self._path(sha)))
+
+    @contextmanager
+    def local_path(self, sha: str) -> Iterator[Path]:
+        """The original as a file on this machine, for as long as the block lasts."""
+        if self._is_local and self.exists(sha):
+            yield Path(self._path(sha))
+            return
+        with tempfile.NamedTemporaryFile(prefix="kp-blob-") as copy:
+            copy.write(self.read(sha))
+            copy.flush()
+            yield Path(copy.name)
+
+    def remove(self, sha: str) -> None:
+        """Remove the original, and whatever an interrupted write left beside it."""
+        with self._reachable(), suppress(FileNotFoundError):
+            self._files.rm(self._path(sha).removesuffix("/original"), recursive=True)
+
+    def shas(self) -> set[str]:
+        with self._reachable():
+            folders = (path.split("/")[-2] for path in self._files.find(self._root))
+            return {name for name in folders if len(name) == 64}
+
+    def _path(self, sha: str) -> str:
+        return f"{self._root}/{sha[:2]}/{sha}/original"
+
+    @cached_property
+    def _location(self) -> tuple["AbstractFileSystem", str]:
+        import fsspec
+
+        if self._url is None:
+            return fsspec.filesystem("file"), str(self._folder)
+        files, root = fsspec.url_to_fs(self._url, use_listings_cache=False)
+        return files, root.rstrip("/")
+
+    @property
+    def _files(self) -> "AbstractFileSystem":
+        return self._location[0]
+
+    @property
+    def _root(self) -> str:
+        return self._location[1]
+
+    @property
+    def _is_local(self) -> bool:
+        return "file" in self._files.protocol
+
+    @contextmanager
+    def _reachable(self) -> Iterator[None]:
+        try:
+            yield
+        except IngestError:
+            raise
+        except FileNotFoundError as error:
+            reason = f"the stored original is missing ({error.filename or error}); ingest the file again"
+            raise IngestError(ErrorCode.BLOB_MISSING, reason) from error
+        except Exception as error:  # each fsspec back end raises its own client's errors
+            reason = f"the blob store is unavailable: {error}"
+            raise IngestError(ErrorCode.STORAGE_UNAVAILABLE, reason, retryable=True) from error
+
+
+def _write_durably(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_suffix(".tmp")  # the caller holds the blob's row, so there is one writer
+    try:
+        with draft.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    for folder in path.parents[:3]:  # a new name lasts only once its folder is synced
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

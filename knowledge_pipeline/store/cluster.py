@@ -1,0 +1,133 @@
+"""The private PostgreSQL cluster in the data folder: started on demand, behind a socket that only its owner reaches."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import time
+from functools import cached_property
+from pathlib import Path
+from urllib.parse import quote
+
+import psutil
+from filelock import FileLock
+
+from knowledge_pipeline.errors import ErrorCode, IngestError
+from knowledge_pipeline.settings import Settings
+from knowledge_pipeline.store.programs import postgres_bin
+
+NOBODY = 65534
+# Postgres refuses to run as root. Either prefix hides that, with no folder's mode loosened.
+UNSHARE = ("unshare", "--user", f"--map-user={NOBODY}", f"--map-group={NOBODY}")
+SETPRIV = (
+    "setpriv",
+    f"--reuid={NOBODY}",
+    f"--regid={NOBODY}",
+    "--clear-groups",
+    "--securebits=+no_setuid_fixup",
+    "--inh-caps=+dac_override",
+    "--ambient-caps=+dac_override",
+)
+START_ATTEMPTS = 10  # the backends of a killed server hold its shared memory for a moment
+CONFIGURATION = """
+listen_addresses = ''
+unix_socket_permissions = 0700
+max_connections = 200
+shared_buffers = 512MB
+maintenance_work_mem = 256MB
+work_mem = 32MB
+max_wal_size = 2GB
+jit = off
+# A failed statement's values may be a document's text.
+log_error_verbosity = terse
+"""
+
+
+class Cluster:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.folder = settings.data_dir.resolve() / "postgres"
+        self.data = self.folder / "cluster"
+        self.log = self.folder / "server.log"
+        # A socket's path holds about 100 bytes, which the data folder may exceed. TMPDIR differs between processes.
+        digest = hashlib.sha256(os.fsencode(self.folder)).hexdigest()[:16]
+        self.sockets = Path("/tmp") / f"kp-{os.geteuid()}-{digest}"
+
+    def url(self, database: str) -> str:
+        return f"postgresql://kp@/{database}?host={quote(str(self.sockets))}&port=5432"
+
+    def claim_sockets(self) -> None:
+        """Make the socket's folder, or make sure that nobody else made it and could pose as the server."""
+        self.sockets.mkdir(mode=0o700, exist_ok=True)
+        found = self.sockets.lstat()
+        if found.st_uid != os.geteuid() or found.st_mode & 0o077:
+            raise IngestError(ErrorCode.STORAGE_UNAVAILABLE, f"{self.sockets} is open to other users; remove it")
+
+    def start(self) -> None:
+        """Create and start the cluster as far as needed. Callers that arrive together share one."""
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with FileLock(self.folder / "lock"):
+            self.claim_sockets()
+            if not self.data.exists():
+                self._create()
+            if self.postmaster() is None:
+                self._launch()
+
+    def stop(self) -> bool:
+        """Say whether it was running."""
+        if self.postmaster() is None:
+            return False
+        with FileLock(self.folder / "lock"):
+            self._run("pg_ctl", "stop", "--wait", "--mode=fast", "-D", self.data)
+            shutil.rmtree(self.sockets, ignore_errors=True)
+        return True
+
+    def postmaster(self) -> psutil.Process | None:
+        """The server's process. The pid file alone proves nothing: it outlives a kill and comes along in a copy."""
+        try:
+            process = psutil.Process(int((self.data / "postmaster.pid").read_text().split()[0]))
+            return process if str(self.data) in process.cmdline() else None
+        except (OSError, ValueError, IndexError, psutil.Error):
+            return None
+
+    def _create(self) -> None:
+        draft = self.data.with_suffix(".new")
+        shutil.rmtree(draft, ignore_errors=True)
+        self._run("initdb", "--username=kp", "--auth=trust", "--encoding=UTF8", "--locale=C", "-D", draft)
+        with (draft / "postgresql.conf").open("a") as configuration:
+            configuration.write(CONFIGURATION)
+        draft.rename(self.data)
+
+    def _launch(self) -> None:
+        for attempts_left in reversed(range(START_ATTEMPTS)):
+            for leftover in (self.data / "postmaster.pid", *self.sockets.iterdir()):
+                leftover.unlink(missing_ok=True)
+            try:
+                options = f"-k {self.sockets} -p 5432"
+                self._run("pg_ctl", "start", "--wait", "--timeout=600", "-D", self.data, "-l", self.log, "-o", options)
+                return
+            except IngestError:
+                if not attempts_left or self.postmaster():
+                    raise
+                time.sleep(0.5)
+
+    def _run(self, program: str, *arguments: str | Path) -> None:
+        command = [*self._unprivileged, postgres_bin(self.settings) / program, *arguments]
+        # Its own session, so that Ctrl-C on the command that happened to start the server does not stop it.
+        environment = {name: value for name, value in os.environ.items() if not name.startswith(("KP_", "PG"))}
+        done = subprocess.run(
+            command, input="", capture_output=True, text=True, cwd="/", env=environment, start_new_session=True
+        )
+        if done.returncode:
+            reason = f"the private Postgres failed in {program} ({done.stderr.strip()[-500:]}); see {self.log}"
+            raise IngestError(ErrorCode.STORAGE_UNAVAILABLE, reason, retryable=True)
+
+    @cached_property
+    def _unprivileged(self) -> tuple[str, ...]:
+        if os.geteuid() != 0:
+            return ()
+        if self.data.exists():  # each prefix leaves another owner on the files, and needs to find that one
+            return SETPRIV if self.data.stat().st_uid == NOBODY else UNSHARE
+        probe = [*UNSHARE, "test", "-w", str(self.folder)]
+        works = shutil.which("unshare") and subprocess.run(probe, capture_output=True).returncode == 0
+        return UNSHARE if works else SETPRIV

@@ -1,0 +1,156 @@
+"""Connections to the store, which is created, started and migrated on first use."""
+
+import atexit
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache, cached_property
+from typing import Any
+
+import psycopg
+from psycopg import sql
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from psycopg.rows import DictRow, dict_row
+
+from knowledge_pipeline.errors import ErrorCode, IngestError, UsageError
+from knowledge_pipeline.settings import Settings
+from knowledge_pipeline.store.blobs import BlobFiles
+from knowledge_pipeline.store.cluster import Cluster
+from knowledge_pipeline.store.schema import migrate
+
+Db = psycopg.Connection[DictRow]
+PRIVATE_DATABASE = "knowledge"
+IDLE_CONNECTIONS = 4
+
+
+def storage_fault(error: Exception) -> IngestError:
+    reason = str(error).strip().partition("\n")[0]
+    return IngestError(ErrorCode.STORAGE_UNAVAILABLE, f"the store is unavailable: {reason}", retryable=True)
+
+
+class Store:
+    """One installation's database and blobs. Get it from `open_store`; it is safe to share between threads."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.blobs = BlobFiles(settings)
+        self.cluster = Cluster(settings)
+        self.is_private = settings.database_url is None
+        self.url = plain_url(settings.database_url or self.cluster.url(PRIVATE_DATABASE))
+        # Not psycopg_pool, which reconnects in the background: that would hide the cause of a failure behind a
+        # timeout, and start the private cluster again after `kp down`.
+        self._idle: list[Db] = []
+        self._migrated = False
+        self._migration_lock = threading.Lock()
+        atexit.register(self.close)
+
+    @contextmanager
+    def transaction(self) -> Iterator[Db]:
+        """A transaction that commits when the block ends. An outage is raised as a retryable `IngestError`."""
+        db = self._borrow()
+        try:
+            with db.transaction():
+                yield db
+        except psycopg.OperationalError as error:
+            raise storage_fault(error) from error
+        finally:
+            if db.info.transaction_status == psycopg.pq.TransactionStatus.IDLE and len(self._idle) < IDLE_CONNECTIONS:
+                self._idle.append(db)
+            else:
+                db.close()
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Db]:
+        """A read-only transaction in which every query sees the same moment."""
+        with self.transaction() as db:
+            db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+            yield db
+
+    def connect(self) -> Db:
+        """A connection of the caller's own, in autocommit."""
+        db = self._connect(self.url, create=self.is_private)
+        with self._migration_lock:
+            if not self._migrated:
+                try:
+                    migrate(db, self.url)
+                except BaseException:
+                    db.close()
+                    raise
+                self._migrated = True
+        return db
+
+    @cached_property
+    def dagster_url(self) -> str:
+        """Dagster's database: the one that is set, or else `<ours>_dagster` on our server, created if it is new."""
+        if self.settings.dagster_database_url:
+            return plain_url(self.settings.dagster_database_url)
+        with self.connect() as db:
+            url = make_conninfo(self.url, dbname=f"{db.info.dbname}_dagster")
+        self._connect(url, create=True).close()
+        return url
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
+    def _borrow(self) -> Db:
+        with suppress(IndexError):
+            while db := self._idle.pop():
+                with suppress(psycopg.OperationalError):
+                    db.execute("")  # a restart of the server may have ended it
+                    return db
+        return self.connect()
+
+    def _connect(self, url: str, create: bool) -> Db:
+        try:
+            if self.is_private:
+                self.cluster.claim_sockets()
+            with suppress(psycopg.OperationalError):
+                return _open(url)
+            if self.is_private:
+                self.cluster.start()
+            if create:
+                _create_database(self.cluster.url("postgres") if self.is_private else self.url, url)
+            return _open(url)
+        except psycopg.OperationalError as error:
+            raise storage_fault(error) from error
+
+
+def open_store(settings: Settings) -> Store:
+    return _store_of_process(settings, os.getpid())
+
+
+@cache
+def _store_of_process(settings: Settings, pid: int) -> Store:
+    """By process, because a forked worker must not share its parent's connections."""
+    return Store(settings)
+
+
+def plain_url(url: str) -> str:
+    """The URL as libpq takes it, without the driver's name that SQLAlchemy users put in it."""
+    scheme, separator, rest = url.partition("://")
+    url = scheme.partition("+")[0] + separator + rest if separator else url
+    try:
+        conninfo_to_dict(url)
+    except psycopg.ProgrammingError:
+        raise UsageError("a database URL must look like postgresql://user:password@host/database") from None
+    return url
+
+
+def _open(url: str) -> Db:
+    options: dict[str, Any] = {"connect_timeout": 10, "client_encoding": "utf8", **conninfo_to_dict(url)}
+    return psycopg.connect(autocommit=True, row_factory=dict_row, **options)
+
+
+def _create_database(server_url: str, url: str) -> None:
+    name = str(conninfo_to_dict(url)["dbname"])
+    with _open(server_url) as db:
+        db.execute("SELECT pg_advisory_lock(hashtext('kp.create_database'), 0)")
+        if db.execute("SELECT 1 FROM pg_database WHERE datname = %s", [name]).fetchone():
+            return
+        try:
+            db.execute(sql.SQL("CREATE DATABASE {}").format(sql.Identifier(name)))
+        except psycopg.errors.InsufficientPrivilege:
+            remedy = "create it, or name another one in KP_DAGSTER_DATABASE_URL"
+            raise IngestError(ErrorCode.STORAGE_UNAVAILABLE, f"may not create the database {name}; {remedy}") from None

@@ -1,0 +1,230 @@
+"""The catalog: names, their versions, and the count of versions that refer to each blob."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal, LiteralString
+
+from knowledge_pipeline.document import Contents, Note, PageKind, Quality
+from knowledge_pipeline.errors import ErrorCode, Fault, NotFoundError
+from knowledge_pipeline.store.database import Db
+from knowledge_pipeline.store.rows import all_of, column, jsonb, scalar
+
+Recipe = dict[str, Any]
+State = Literal["pending", "processing", "done", "failed"]
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    """What the pipeline made of a version. `artefacts` holds the key of each stage's output, by kind."""
+
+    page_kind: PageKind
+    pages: int
+    scan_pages: tuple[int, ...]
+    chunks: int
+    chunk_strategy: str
+    embedding_model: str
+    notes: tuple[Note, ...]
+    quality: Quality
+    artefacts: dict[str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class DocumentRow:
+    """One version of a name, with the state of its tasks."""
+
+    id: int
+    library_id: int
+    library: str
+    name_id: int
+    name: str
+    version: int
+    partition_key: str
+    blob_sha: str
+    size: int
+    source: str | None
+    metadata: dict[str, str]
+    contents: Contents | None
+    created_at: datetime
+    is_current: bool
+    published_at: datetime | None
+    retired_at: datetime | None
+    is_deleted: bool
+    summary: Summary | None
+    recipe: Recipe | None
+    status: str
+    error: Fault | None
+    text_state: State
+    visual_state: State | None
+    preview_state: State | None
+    preview_error: Fault | None
+    step: str | None
+    done: int
+    total: int
+    encoded: int
+
+    @property
+    def is_live(self) -> bool:
+        """Whether it answers searches, or is on its way to."""
+        return self.retired_at is None
+
+
+@dataclass(frozen=True, slots=True)
+class NewVersion:
+    library_id: int
+    name_id: int
+    name: str
+    version: int
+    partition_key: str
+    blob_sha: str
+    source: str | None
+    metadata: Mapping[str, str]
+    contents: Contents | None
+
+
+def _select(db: Db, clauses: LiteralString, *parameters: object) -> list[DocumentRow]:
+    return all_of(DocumentRow, db.execute("SELECT * FROM kp.document_states d " + clauses, parameters))
+
+
+def get(db: Db, document_id: int) -> DocumentRow:
+    for document in by_ids(db, [document_id]):
+        return document
+    raise NotFoundError(f"there is no document {document_id}")
+
+
+def by_ids(db: Db, ids: Sequence[int]) -> list[DocumentRow]:
+    return _select(db, "WHERE id = ANY(%s) ORDER BY id", list(ids))
+
+
+def by_keys(db: Db, keys: Sequence[str]) -> list[DocumentRow]:
+    return _select(db, "WHERE partition_key = ANY(%s) ORDER BY id", list(keys))
+
+
+def versions(db: Db, library_id: int, name: str) -> list[DocumentRow]:
+    """Newest first."""
+    return _select(db, "WHERE library_id = %s AND name = %s ORDER BY version DESC", library_id, name)
+
+
+def listed(
+    db: Db, library_id: int, all_versions: bool = False, limit: int | None = None, offset: int = 0
+) -> list[DocumentRow]:
+    """Each name's newest version unless it is deleted, or else every version."""
+    return _select(
+        db,
+        """
+        WHERE library_id = %s
+          AND (%s OR NOT is_deleted AND version = (SELECT last_version FROM kp.names WHERE id = d.name_id))
+        ORDER BY name, version LIMIT %s OFFSET %s
+        """,
+        *(library_id, all_versions, limit, offset),
+    )
+
+
+def current(db: Db, library_id: int) -> list[DocumentRow]:
+    return _select(db, "WHERE library_id = %s AND is_current ORDER BY name", library_id)
+
+
+def live(db: Db, library_id: int) -> list[DocumentRow]:
+    return _select(db, "WHERE library_id = %s AND retired_at IS NULL ORDER BY id", library_id)
+
+
+def live_keys(db: Db) -> list[str]:
+    return column(db.execute("SELECT partition_key FROM kp.documents WHERE retired_at IS NULL ORDER BY id"))
+
+
+def stale_ids(db: Db, library_id: int, wanted: Recipe) -> list[int]:
+    """Current documents that were made with anything other than `wanted` says."""
+    query = "SELECT id FROM kp.documents WHERE library_id = %s AND is_current AND NOT recipe <@ %s ORDER BY id"
+    return column(db.execute(query, [library_id, jsonb(wanted)]))
+
+
+def all_made_with(db: Db, library_id: int, ingredients: Recipe) -> bool:
+    query = "SELECT 1 FROM kp.documents WHERE library_id = %s AND is_current AND NOT recipe @> %s LIMIT 1"
+    return db.execute(query, [library_id, jsonb(ingredients)]).fetchone() is None
+
+
+def misreported(db: Db, library_id: int, wanted: Recipe, limit: int) -> list[DocumentRow]:
+    """Documents whose staleness is not what Dagster was last told."""
+    clauses = "WHERE library_id = %s AND reported_stale <> (is_current AND NOT recipe <@ %s) ORDER BY id LIMIT %s"
+    return _select(db, clauses, library_id, jsonb(wanted), limit)
+
+
+def record_reported(db: Db, document_id: int, stale: bool) -> None:
+    query = "UPDATE kp.documents SET reported_stale = %s WHERE id = %s AND reported_stale <> %s"
+    db.execute(query, [stale, document_id, stale])
+
+
+def lock_name(db: Db, library_id: int, name: str) -> tuple[int, int]:
+    """Lock a name until the transaction ends, adding it if it is new. Gives its id and its last version."""
+    db.execute("INSERT INTO kp.names (library_id, name) VALUES (%s, %s) ON CONFLICT DO NOTHING", [library_id, name])
+    query = "SELECT id, last_version FROM kp.names WHERE library_id = %s AND name = %s FOR NO KEY UPDATE"
+    name_id, last_version = column(db.execute(query, [library_id, name]))
+    return name_id, last_version
+
+
+def lock_blob(db: Db, sha: str, size: int) -> None:
+    """Hold a blob's row, so that garbage collection cannot take its file before a version refers to it."""
+    query = "INSERT INTO kp.blobs VALUES (%s, %s, 0) ON CONFLICT (sha) DO UPDATE SET size = excluded.size"
+    db.execute(query, [sha, size])
+
+
+def add(db: Db, new: NewVersion) -> int:
+    """Add a version under its name's lock. An earlier one that was never published is overtaken by it."""
+    overtaken = Fault(ErrorCode.SUPERSEDED, f"version {new.version} of {new.name} arrived before this one was indexed")
+    _retire(db, "name_id = %s AND NOT is_current", [new.name_id], overtaken)
+    db.execute("UPDATE kp.names SET last_version = %s WHERE id = %s", [new.version, new.name_id])
+    db.execute("UPDATE kp.blobs SET ref_count = ref_count + 1 WHERE sha = %s", [new.blob_sha])
+    inserted = db.execute(
+        """
+        INSERT INTO kp.documents
+            (library_id, name_id, name, version, partition_key, blob_sha, source, metadata, contents)
+        VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s) RETURNING id
+        """,
+        [
+            *(new.library_id, new.name_id, new.name, new.version, new.partition_key, new.blob_sha, new.source),
+            *(jsonb(new.metadata), jsonb(new.contents)),
+        ],
+    )
+    return int(scalar(inserted))
+
+
+def relabel(
+    db: Db, document_id: int, source: str | None, metadata: Mapping[str, str], contents: Contents | None
+) -> None:
+    query = "UPDATE kp.documents SET source = %s, metadata = %s, contents = %s WHERE id = %s"
+    db.execute(query, [source, jsonb(metadata), jsonb(contents), document_id])
+
+
+def save_summary(db: Db, document_id: int, summary: Summary, recipe: Recipe) -> None:
+    query = "UPDATE kp.documents SET summary = %s, recipe = %s WHERE id = %s"
+    db.execute(query, [jsonb(summary), jsonb(recipe), document_id])
+
+
+def make_current(db: Db, document: DocumentRow) -> None:
+    _retire(db, "name_id = %s AND id <> %s", [document.name_id, document.id], None)
+    db.execute("UPDATE kp.documents SET is_current = true, published_at = now() WHERE id = %s", [document.id])
+
+
+def mark_deleted(db: Db, name_id: int) -> None:
+    _retire(db, "name_id = %s", [name_id], None)
+    db.execute("UPDATE kp.documents SET is_deleted = true WHERE name_id = %s", [name_id])
+
+
+def _retire(db: Db, which: LiteralString, parameters: Sequence[object], reason: Fault | None) -> None:
+    """Retired versions are owed no more work, and an attempt that is under way loses its right to write."""
+    query = "UPDATE kp.documents SET is_current = false, retired_at = now() WHERE retired_at IS NULL AND "
+    if retired := column(db.execute(query + which + " RETURNING id", parameters)):
+        db.execute(
+            """
+            UPDATE kp.tasks SET state = 'done', step = NULL, attempt = attempt + 1, error = %s
+            WHERE document_id = ANY(%s) AND state IN ('pending', 'processing')
+            """,
+            [jsonb(reason), retired],
+        )
+
+
+def forget(db: Db, ids: Sequence[int]) -> set[str]:
+    """Remove versions for good. Gives the blobs that they referred to."""
+    shas = column(db.execute("DELETE FROM kp.documents WHERE id = ANY(%s) RETURNING blob_sha", [list(ids)]))
+    db.cursor().executemany("UPDATE kp.blobs SET ref_count = ref_count - 1 WHERE sha = %s", [[s] for s in sorted(shas)])
+    return set(shas)

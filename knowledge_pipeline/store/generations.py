@@ -1,0 +1,121 @@
+"""A library's index under one embedding profile and tokenizer, with a table of search rows to itself."""
+
+from dataclasses import dataclass, replace
+
+from psycopg import sql
+
+from knowledge_pipeline.errors import ErrorCode, IngestError
+from knowledge_pipeline.settings import EmbeddingProfile
+from knowledge_pipeline.store.database import Db
+from knowledge_pipeline.store.rows import all_of, first_of, jsonb, scalar
+
+HNSW_MAX_DIMENSION = 2_000
+HNSW_MAX_HALF_DIMENSION = 4_000
+MAX_DIMENSION = 16_000  # of pgvector's type
+
+
+@dataclass(frozen=True, slots=True)
+class Hnsw:
+    """How vectors of some dimension are indexed: `{0}` in `operand` stands for a vector, `{1}` for the dimension."""
+
+    operand: sql.SQL
+    operators: sql.SQL
+    distance: sql.SQL
+    oversampling: int  # a coarser index is asked for more rows, which are then scored exactly
+
+
+FULL = Hnsw(sql.SQL("{0}"), sql.SQL("vector_ip_ops"), sql.SQL("<#>"), 1)
+HALF = Hnsw(sql.SQL("({0}::halfvec({1}))"), sql.SQL("halfvec_ip_ops"), sql.SQL("<#>"), 1)
+BINARY = Hnsw(sql.SQL("(binary_quantize({0})::bit({1}))"), sql.SQL("bit_hamming_ops"), sql.SQL("<~>"), 8)
+
+
+@dataclass(frozen=True, slots=True)
+class Generation:
+    """`late` says that its vectors are pooled by span. It has no table while `dimension` is None."""
+
+    id: int
+    library_id: int
+    key: str
+    profile: EmbeddingProfile
+    late: bool
+    dimension: int | None
+    row_count: int
+    total_length: int
+
+    @property
+    def profile_key(self) -> str:
+        return self.key.partition(":")[0]
+
+    @property
+    def table(self) -> sql.Identifier:
+        return sql.Identifier("kp", f"search_{self.id}")
+
+    @property
+    def hnsw(self) -> Hnsw:
+        dimension = self.dimension or 0
+        return FULL if dimension <= HNSW_MAX_DIMENSION else HALF if dimension <= HNSW_MAX_HALF_DIMENSION else BINARY
+
+    def indexed(self, vector: sql.Composable) -> sql.Composed:
+        return self.hnsw.operand.format(vector, self.dimension)
+
+
+def get(db: Db, generation_id: int | None) -> Generation | None:
+    return first_of(Generation, db.execute("SELECT * FROM kp.generations WHERE id = %s", [generation_id]))
+
+
+def of_library(db: Db, library_id: int) -> list[Generation]:
+    return all_of(
+        Generation, db.execute("SELECT * FROM kp.generations WHERE library_id = %s ORDER BY id", [library_id])
+    )
+
+
+def every(db: Db) -> list[Generation]:
+    return all_of(Generation, db.execute("SELECT * FROM kp.generations ORDER BY id"))
+
+
+def id_of(db: Db, library_id: int, key: str) -> int | None:
+    query = "SELECT id FROM kp.generations WHERE library_id = %s AND key = %s"
+    found: int | None = scalar(db.execute(query, [library_id, key]))
+    return found
+
+
+def create(db: Db, library_id: int, key: str, profile: EmbeddingProfile, late: bool) -> Generation:
+    """The caller has the library alone."""
+    query = "INSERT INTO kp.generations (library_id, key, profile, late) VALUES (%s, %s, %s, %s) RETURNING *"
+    return all_of(Generation, db.execute(query, [library_id, key, jsonb(profile), late]))[0]
+
+
+def create_table(db: Db, generation: Generation, dimension: int) -> Generation:
+    if dimension > MAX_DIMENSION:
+        reason = f"{generation.profile.model} gives {dimension} dimensions, and pgvector stores {MAX_DIMENSION}"
+        raise IngestError(ErrorCode.EMBEDDING_FAILED, f"{reason}; set `dimensions` in the embedding profile")
+    generation = replace(generation, dimension=dimension)
+    statements = sql.SQL(
+        """
+        CREATE TABLE {table} (
+            chunk_id uuid PRIMARY KEY,
+            name_id bigint NOT NULL,
+            length integer NOT NULL,
+            chunk_type text NOT NULL,
+            passage bytea NOT NULL,
+            term_ids bigint[] NOT NULL,
+            term_counts smallint[] NOT NULL,
+            embedding vector({dimension}) NOT NULL
+        ) WITH (toast_tuple_target = 8160);
+        CREATE INDEX ON {table} (name_id);
+        CREATE INDEX ON {table} (chunk_type);
+        CREATE INDEX ON {table} USING gin (term_ids) WITH (gin_pending_list_limit = 512);
+        CREATE INDEX ON {table} USING hnsw ({operand} {operators});
+        UPDATE kp.generations SET dimension = {dimension} WHERE id = {id};
+        """
+    )
+    names = {"operand": generation.indexed(sql.Identifier("embedding")), "operators": generation.hnsw.operators}
+    db.execute(statements.format(table=generation.table, dimension=dimension, id=generation.id, **names))
+    return generation
+
+
+def drop(db: Db, generation: Generation) -> None:
+    db.execute("DELETE FROM kp.chunks WHERE generation_id = %s", [generation.id])
+    db.execute("DELETE FROM kp.terms WHERE generation_id = %s", [generation.id])
+    db.execute("DELETE FROM kp.generations WHERE id = %s", [generation.id])
+    db.execute(sql.SQL("DROP TABLE IF EXISTS {}").format(generation.table))

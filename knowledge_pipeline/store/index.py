@@ -1,0 +1,112 @@
+"""Writes a name's chunks and search rows into a generation, keeping its term statistics true."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from uuid import UUID
+
+from psycopg import sql
+
+from knowledge_pipeline.document import BlockPart, Box, Chunk
+from knowledge_pipeline.store.database import Db
+from knowledge_pipeline.store.generations import Generation
+from knowledge_pipeline.store.rows import all_of, jsonb
+from knowledge_pipeline.store.vectors import Vector, with_vectors
+
+MAX_TERM_COUNT = 2**15 - 1
+CHUNK_COLUMN_TYPES = (
+    *("int8", "uuid", "int8", "int8", "int4"),
+    *("text", "text", "text", "int4", "int4"),
+    *("text", "jsonb", "jsonb", "jsonb", "bool"),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A chunk with all that makes it searchable. `passage` is the key of its vector."""
+
+    id: UUID
+    chunk: Chunk
+    passage: bytes
+    vector: Vector
+    terms: Mapping[int, int]
+
+
+@dataclass(frozen=True, slots=True)
+class ChunkParts:
+    """A stored chunk, and the blocks that it was cut from."""
+
+    generation_id: int
+    id: UUID
+    parts: tuple[BlockPart, ...]
+
+
+def replace_entries(db: Db, generation: Generation, name_id: int, document_id: int, entries: Sequence[Entry]) -> None:
+    """Make these the name's entries. Search rows that stay the same are left alone: a graph insert is the dear part."""
+    db.execute("DELETE FROM kp.chunks WHERE generation_id = %s AND name_id = %s", [generation.id, name_id])
+    if generation.dimension is None:
+        return
+    _copy_chunks(db, generation, name_id, document_id, entries)
+
+    query = sql.SQL("SELECT chunk_id, passage, chunk_type FROM {} WHERE name_id = %s").format(generation.table)
+    held = {tuple(row.values()) for row in db.execute(query, [name_id])}
+    wanted = {(entry.id, entry.passage, entry.chunk.chunk_type): entry for entry in entries}
+    query = sql.SQL("DELETE FROM {} WHERE chunk_id = ANY(%s) RETURNING term_ids, length").format(generation.table)
+    removed = db.execute(query, [[identity[0] for identity in held - wanted.keys()]]).fetchall()
+    added = [entry for identity, entry in wanted.items() if identity not in held]
+    _copy_search_rows(db, generation, name_id, added)
+
+    frequencies = Counter(term for entry in added for term in entry.terms)
+    frequencies.subtract(term for row in removed for term in row["term_ids"])
+    length = sum(sum(entry.terms.values()) for entry in added) - sum(row["length"] for row in removed)
+    _shift_statistics(db, generation, len(added) - len(removed), length, frequencies)
+
+
+def _copy_chunks(db: Db, generation: Generation, name_id: int, document_id: int, entries: Sequence[Entry]) -> None:
+    with db.cursor().copy("COPY kp.chunks FROM STDIN (FORMAT BINARY)") as copy:
+        copy.set_types(CHUNK_COLUMN_TYPES)
+        for ordinal, entry in enumerate(entries):
+            chunk = entry.chunk
+            place = (generation.id, entry.id, name_id, document_id, ordinal)
+            citation = (chunk.chunk_type, chunk.content, chunk.section_title, chunk.page_from, chunk.page_to)
+            structure = (jsonb(chunk.table), jsonb(chunk.boxes), jsonb(chunk.parts))
+            copy.write_row((*place, *citation, chunk.parent_text, *structure, chunk.ocr))
+
+
+def _copy_search_rows(db: Db, generation: Generation, name_id: int, entries: Sequence[Entry]) -> None:
+    with with_vectors(db).cursor().copy(sql.SQL("COPY {} FROM STDIN (FORMAT BINARY)").format(generation.table)) as copy:
+        copy.set_types(["uuid", "int8", "int4", "text", "bytea", "int8[]", "int2[]", "vector"])
+        for entry in entries:
+            terms = sorted(entry.terms)  # scoring looks a term up by bisection
+            counts = [min(entry.terms[term], MAX_TERM_COUNT) for term in terms]
+            length = sum(entry.terms.values())
+            copy.write_row(
+                (entry.id, name_id, length, entry.chunk.chunk_type, entry.passage, terms, counts, entry.vector)
+            )
+
+
+def _shift_statistics(db: Db, generation: Generation, rows: int, length: int, frequencies: Counter[int]) -> None:
+    # The generation's row goes first: its lock puts publishers in single file before they touch shared terms.
+    query = "UPDATE kp.generations SET row_count = row_count + %s, total_length = total_length + %s WHERE id = %s"
+    db.execute(query, [rows, length, generation.id])
+    changed = {term: change for term, change in frequencies.items() if change}
+    db.execute(
+        """
+        INSERT INTO kp.terms SELECT %s, * FROM unnest(%b::bigint[], %b::integer[])
+        ON CONFLICT (generation_id, term_id) DO UPDATE SET row_count = terms.row_count + excluded.row_count
+        """,
+        [generation.id, list(changed), list(changed.values())],
+    )
+    if rarer := [term for term, change in changed.items() if change < 0]:
+        query = "DELETE FROM kp.terms WHERE generation_id = %s AND term_id = ANY(%b::bigint[]) AND row_count = 0"
+        db.execute(query, [generation.id, rarer])
+
+
+def parts_by_chunk(db: Db, document_id: int) -> list[ChunkParts]:
+    query = "SELECT generation_id, id, parts FROM kp.chunks WHERE document_id = %s"
+    return all_of(ChunkParts, db.execute(query, [document_id]))
+
+
+def set_boxes(db: Db, boxes: Mapping[ChunkParts, Sequence[Box]]) -> None:
+    rows = [(jsonb(found), chunk.generation_id, chunk.id) for chunk, found in boxes.items()]
+    db.cursor().executemany("UPDATE kp.chunks SET boxes = %s WHERE generation_id = %s AND id = %s", rows)

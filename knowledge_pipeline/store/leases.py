@@ -1,0 +1,66 @@
+"""Proof that a command or a run is alive: an advisory lock, which Postgres frees when its process dies."""
+
+import hashlib
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+
+import psycopg
+
+from knowledge_pipeline.errors import IngestError
+from knowledge_pipeline.store.database import Db, Store, storage_fault
+from knowledge_pipeline.store.rows import column, scalar
+
+RENEW_SECONDS = 2
+# A restart of Postgres frees the locks of living workers too. They have this long to take them again.
+RESTART_GRACE_SECONDS = 10
+
+
+def token_of(identifier: str) -> int:
+    return int.from_bytes(hashlib.sha256(identifier.encode()).digest()[:8]) >> 1
+
+
+@contextmanager
+def lease(store: Store, identifier: str) -> Iterator[int]:
+    """Hold the token of `identifier`, such as a run's id, while the block lasts."""
+    token = token_of(identifier)
+    ended = threading.Event()
+    threading.Thread(target=_keep, args=(store, token, _take(store, token), ended), daemon=True).start()
+    try:
+        yield token
+    finally:
+        ended.set()
+
+
+def abandoned(db: Db, tokens: Iterable[int]) -> set[int]:
+    """Those of the tokens whose holders are certainly gone."""
+    uptime = scalar(db.execute("SELECT extract(epoch FROM now() - pg_postmaster_start_time())"))
+    if uptime < RESTART_GRACE_SECONDS:
+        return set()
+    return set(tokens) - set(column(db.execute("SELECT token FROM kp.live_leases")))
+
+
+def take_turn(db: Db, purpose: str) -> None:
+    """Wait until no other transaction is at `purpose`, and keep them out until this one ends."""
+    db.execute("SELECT pg_advisory_xact_lock(hashtext(%s), 0)", [f"kp.{purpose}"])
+
+
+def _take(store: Store, token: int) -> Db:
+    db = store.connect()
+    try:
+        # Without keepalives the server would take hours to notice a machine that vanished.
+        db.execute("SET tcp_keepalives_idle = 15; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3")
+        db.execute("SELECT pg_advisory_lock_shared(%s)", [token])
+    except psycopg.OperationalError as error:
+        raise storage_fault(error) from error
+    return db
+
+
+def _keep(store: Store, token: int, db: Db, ended: threading.Event) -> None:
+    while not ended.wait(RENEW_SECONDS):
+        try:
+            db.execute("")
+        except psycopg.OperationalError:
+            with suppress(IngestError):  # still down: the next round tries again
+                db = _take(store, token)
+    db.close()

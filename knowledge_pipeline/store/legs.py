@@ -1,0 +1,198 @@
+"""The SQL of the three search legs. Each gives scores by chunk id, best first, within one library."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from uuid import UUID
+
+from psycopg import sql
+
+from knowledge_pipeline.store.database import Db
+from knowledge_pipeline.store.generations import Generation
+from knowledge_pipeline.store.rows import jsonb, scalar
+from knowledge_pipeline.store.vectors import Vector, with_vectors
+from knowledge_pipeline.store.visual import half_vectors
+
+Scores = dict[UUID, float]
+SCAN_CHUNK_TYPE = "scan"
+EXACT_ROWS = 5_000  # up to here an exact scan costs about what the graph does
+MIN_EF_SEARCH, MAX_EF_SEARCH = 200, 1_000  # the upper one is pgvector's
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    """A chunk passes if it is of one of the types, in one of the documents, and its document has all the metadata."""
+
+    chunk_types: Sequence[str] = ()
+    documents: Sequence[str] = ()
+    metadata: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Bm25:
+    """A query's terms with their weights, IDF included. A count is damped by `flat + per_length * length`."""
+
+    weights: Mapping[int, float]
+    flat: float
+    per_length: float
+
+
+@dataclass(frozen=True, slots=True)
+class Rows:
+    """The search rows of a generation that pass a filter."""
+
+    generation: Generation
+    filter: Filter = field(default_factory=Filter)
+
+    def dense(self, db: Db, vector: Vector, limit: int) -> Scores:
+        """The nearest rows. The graph may run out of rows that pass the filter; an exact scan cannot."""
+        if self.generation.row_count > EXACT_ROWS and self._count(db, EXACT_ROWS + 1) > EXACT_ROWS:
+            found = self._dense_by_graph(db, vector, limit)
+            if len(found) == limit:
+                return found
+        return self.dense_exactly(db, vector, limit)
+
+    def dense_exactly(self, db: Db, vector: Vector, limit: int, among: Collection[UUID] | None = None) -> Scores:
+        # The negation keeps the planner off the HNSW index.
+        query = sql.SQL(
+            """
+            SELECT chunk_id, -(embedding <#> %(vector)b) AS score FROM {rows}
+            ORDER BY score DESC, chunk_id LIMIT %(limit)s
+            """
+        )
+        return self._scores(with_vectors(db), query, among, vector=vector, limit=limit)
+
+    def sparse(
+        self, db: Db, bm25: Bm25, limit: int, holding: Sequence[int] = (), among: Collection[UUID] | None = None
+    ) -> Scores:
+        """Rows by BM25. With `holding`, only those that the GIN index gives for one of those terms are scored."""
+        # `|| '{}'` unpacks each array once a row, not once a term.
+        query = sql.SQL(
+            """
+            SELECT * FROM (
+                SELECT chunk_id, (
+                    SELECT sum(weight * (1 - damping / (damping + counts[width_bucket(term, ids)])))
+                    FROM unnest(%(terms)b::bigint[], %(weights)b::float8[]) AS asked(term, weight)
+                    WHERE ids[width_bucket(term, ids)] = term
+                ) AS score
+                FROM (
+                    SELECT chunk_id, term_ids || '{{}}' AS ids, term_counts || '{{}}' AS counts,
+                        %(flat)s + %(per_length)s * length AS damping
+                    FROM {rows} {holding} OFFSET 0
+                ) unpacked OFFSET 0
+            ) scored WHERE score > 0 ORDER BY score DESC, chunk_id LIMIT %(limit)s
+            """
+        )
+        terms = {"terms": list(bm25.weights), "weights": list(bm25.weights.values()), "holding": list(holding)}
+        if holding:  # the planner takes `&&` for cheap, but it compares every pair of terms
+            db.execute("SET LOCAL enable_seqscan = off")
+        clause = sql.SQL("AND term_ids && %(holding)b::bigint[]" if holding else "")
+        found = self._scores(
+            db, query, among, {"holding": clause}, **terms, flat=bm25.flat, per_length=bm25.per_length, limit=limit
+        )
+        if holding:
+            db.execute("SET LOCAL enable_seqscan TO DEFAULT")
+        return found
+
+    def _dense_by_graph(self, db: Db, vector: Vector, limit: int) -> Scores:
+        generation = self.generation
+        asked = limit * generation.hnsw.oversampling
+        db.execute(
+            "SELECT set_config('hnsw.ef_search', %s, true), set_config('hnsw.iterative_scan', 'relaxed_order', true)",
+            [str(min(max(asked, MIN_EF_SEARCH), MAX_EF_SEARCH))],
+        )
+        query = sql.SQL(
+            """
+            SELECT chunk_id, -(embedding <#> %(vector)b) AS score
+            FROM (SELECT chunk_id, embedding FROM {rows} ORDER BY {stored} {distance} {sought} LIMIT %(asked)s) near
+            ORDER BY score DESC, chunk_id LIMIT %(limit)s
+            """
+        )
+        parts = {
+            "stored": generation.indexed(sql.Identifier("embedding")),
+            "distance": generation.hnsw.distance,
+            "sought": generation.indexed(sql.SQL("%(vector)b")),
+        }
+        return self._scores(with_vectors(db), query, None, parts, vector=vector, asked=asked, limit=limit)
+
+    def _count(self, db: Db, at_most: int) -> int:
+        if self.filter == Filter():
+            return min(self.generation.row_count, at_most)
+        query = sql.SQL("SELECT count(*) FROM (SELECT FROM {} LIMIT %(limit)s) few").format(self._rows(None))
+        return int(scalar(db.execute(query, _parameters(self.filter, self.generation.library_id) | {"limit": at_most})))
+
+    def _rows(self, among: Collection[UUID] | None) -> sql.Composed:
+        conditions = [sql.SQL("true"), *_document_conditions(self.filter)]
+        if self.filter.chunk_types:
+            conditions.append(sql.SQL("chunk_type = ANY(%(chunk_types)s)"))
+        if among is not None:
+            conditions.append(sql.SQL("chunk_id = ANY(%(among)b::uuid[])"))
+        return sql.SQL("{} WHERE {}").format(self.generation.table, sql.SQL(" AND ").join(conditions))
+
+    def _scores(
+        self,
+        db: Db,
+        query: sql.SQL,
+        among: Collection[UUID] | None,
+        parts: Mapping[str, sql.Composable] | None = None,
+        **values: object,
+    ) -> Scores:
+        values |= _parameters(self.filter, self.generation.library_id) | {"among": list(among or ())}
+        # Never prepared: the best plan depends on the terms and the filter.
+        rows = db.execute(query.format(rows=self._rows(among), **parts or {}), values, prepare=False, binary=True)
+        return {row["chunk_id"]: row["score"] for row in rows}
+
+
+def document_frequencies(db: Db, generation_ids: Sequence[int], terms: Collection[int]) -> dict[int, int]:
+    query = """
+        SELECT term_id, sum(row_count) AS frequency FROM kp.terms
+        WHERE generation_id = ANY(%s) AND term_id = ANY(%s::bigint[]) GROUP BY term_id
+    """
+    return {row["term_id"]: row["frequency"] for row in db.execute(query, [list(generation_ids), list(terms)])}
+
+
+def visual_shortlist(db: Db, library_id: int, model: str, query: Vector, keep: Filter, limit: int) -> list[UUID]:
+    """Scan pages by MaxSim over their few pooled vectors."""
+    if keep.chunk_types and SCAN_CHUNK_TYPE not in keep.chunk_types:
+        return []
+    statement = sql.SQL(
+        """
+        SELECT id FROM kp.visual_pages JOIN kp.page_vectors USING (blob_sha, model, page)
+        WHERE {conditions}
+        ORDER BY (
+            SELECT sum(best) FROM (
+                SELECT min(centre <#> token) AS best
+                FROM unnest(pooled) AS centre, unnest(%(tokens)b) WITH ORDINALITY AS asked(token, position)
+                GROUP BY position
+            ) each_token
+        ), id LIMIT %(limit)s
+        """
+    )
+    conditions = [sql.SQL("library_id = %(library_id)s AND model = %(model)s"), *_document_conditions(keep)]
+    values = _parameters(keep, library_id) | {"model": model, "tokens": half_vectors(query), "limit": limit}
+    rows = with_vectors(db).execute(statement.format(conditions=sql.SQL(" AND ").join(conditions)), values)
+    return [row["id"] for row in rows]
+
+
+def _document_conditions(keep: Filter) -> list[sql.SQL]:
+    if not (keep.documents or keep.metadata):
+        return []
+    return [
+        sql.SQL(
+            """
+            name_id IN (
+                SELECT name_id FROM kp.documents
+                WHERE library_id = %(library_id)s AND is_current AND metadata @> %(metadata)s
+                  AND (cardinality(%(documents)s::text[]) = 0 OR name = ANY(%(documents)s::text[]))
+            )
+            """
+        )
+    ]
+
+
+def _parameters(keep: Filter, library_id: int) -> dict[str, object]:
+    return {
+        "library_id": library_id,
+        "chunk_types": list(keep.chunk_types),
+        "documents": list(keep.documents),
+        "metadata": jsonb(dict(keep.metadata)),
+    }

@@ -1,0 +1,69 @@
+"""Libraries and their settings."""
+
+from dataclasses import dataclass
+from typing import Literal, LiteralString
+
+from knowledge_pipeline.errors import NotFoundError
+from knowledge_pipeline.settings import LibrarySettings
+from knowledge_pipeline.store.database import Db
+from knowledge_pipeline.store.rows import all_of, first_of, jsonb, scalar
+
+# Whoever changes a library's documents shares its row; whoever changes the library itself has it alone.
+Lock = Literal["share", "alone"]
+LOCKS: dict[Lock | None, LiteralString] = {None: "", "share": " FOR SHARE", "alone": " FOR NO KEY UPDATE"}
+
+
+@dataclass(frozen=True, slots=True)
+class LibraryRow:
+    id: int
+    name: str
+    settings: LibrarySettings
+    active_generation_id: int | None
+
+
+def find(db: Db, name: str, lock: Lock | None = None) -> LibraryRow | None:
+    if "\x00" in name:
+        return None
+    query = "SELECT * FROM kp.libraries WHERE name = %s AND deleted_at IS NULL" + LOCKS[lock]
+    return first_of(LibraryRow, db.execute(query, [name]))
+
+
+def get(db: Db, name: str, lock: Lock | None = None) -> LibraryRow:
+    library = find(db, name, lock)
+    if library is None:
+        raise NotFoundError(f"there is no library {name!r}; `kp library list` shows those there are")
+    return library
+
+
+def every(db: Db) -> list[LibraryRow]:
+    return all_of(LibraryRow, db.execute("SELECT * FROM kp.libraries WHERE deleted_at IS NULL ORDER BY name"))
+
+
+def create(db: Db, name: str, settings: LibrarySettings) -> None:
+    """Do nothing if it exists. A deleted library of that name starts afresh."""
+    db.execute(
+        """
+        INSERT INTO kp.libraries (name, settings) VALUES (%s, %s)
+        ON CONFLICT (name) DO UPDATE SET settings = excluded.settings, deleted_at = NULL, created_at = now()
+        WHERE libraries.deleted_at IS NOT NULL
+        """,
+        [name, jsonb(settings)],
+    )
+
+
+def save_settings(db: Db, library_id: int, settings: LibrarySettings) -> None:
+    db.execute("UPDATE kp.libraries SET settings = %s WHERE id = %s", [jsonb(settings), library_id])
+
+
+def activate(db: Db, library_id: int, generation_id: int | None) -> None:
+    db.execute("UPDATE kp.libraries SET active_generation_id = %s WHERE id = %s", [generation_id, library_id])
+
+
+def count_documents(db: Db, library_id: int) -> int:
+    query = "SELECT count(DISTINCT name_id) FROM kp.documents WHERE library_id = %s AND retired_at IS NULL"
+    return int(scalar(db.execute(query, [library_id])))
+
+
+def mark_deleted(db: Db, library_id: int) -> None:
+    db.execute("DELETE FROM kp.bindings WHERE library_id = %s", [library_id])
+    db.execute("UPDATE kp.libraries SET deleted_at = now() WHERE id = %s", [library_id])

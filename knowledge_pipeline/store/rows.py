@@ -1,0 +1,39 @@
+"""Between rows and frozen data."""
+
+from functools import cache
+from typing import Any, TypeVar
+
+from psycopg import Cursor
+from psycopg.rows import DictRow
+from psycopg.types.json import Jsonb
+from pydantic import TypeAdapter
+from pydantic_core import to_json
+
+Record = TypeVar("Record")
+
+
+@cache
+def adapter(record: type[Record]) -> TypeAdapter[Record]:
+    return TypeAdapter(record)
+
+
+def all_of(record: type[Record], cursor: Cursor[DictRow]) -> list[Record]:
+    """Each row as a `record`, with JSON columns built into their types and other columns ignored."""
+    return [adapter(record).validate_python(row) for row in cursor]
+
+
+def first_of(record: type[Record], cursor: Cursor[DictRow]) -> Record | None:
+    return next(iter(all_of(record, cursor)), None)
+
+
+def column(cursor: Cursor[DictRow]) -> list[Any]:
+    return [value for row in cursor for value in row.values()]
+
+
+def scalar(cursor: Cursor[DictRow]) -> Any:
+    return next(iter(column(cursor)), None)
+
+
+def jsonb(value: object) -> Jsonb | None:
+    """Dataclasses, settings and containers of them as a parameter."""
+    return None if value is None else Jsonb(value, dumps=to_json)

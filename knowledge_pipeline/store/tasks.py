@@ -1,0 +1,135 @@
+"""The work owed to each document, who holds it, and how its attempts went."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, LiteralString
+
+from knowledge_pipeline.errors import Fault
+from knowledge_pipeline.store.database import Db
+from knowledge_pipeline.store.documents import State
+from knowledge_pipeline.store.rows import all_of, column, first_of, jsonb
+
+TaskKind = Literal["text", "visual", "preview"]
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    """What a stage says of its output: a version that changes when the output does, and counts to show."""
+
+    data_version: str
+    facts: dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    """`failures` counts retryable errors; `deaths` counts attempts whose process died without saving anything."""
+
+    document_id: int
+    kind: TaskKind
+    state: State
+    holder: int | None
+    is_held: bool
+    attempt: int
+    failures: int
+    deaths: int
+    error: Fault | None
+    reports: dict[str, Report]
+
+
+@dataclass(frozen=True, slots=True)
+class Waiting:
+    document_id: int
+    partition_key: str
+    name: str
+    size: int
+
+
+class OvertakenError(Exception):
+    """What an attempt set out from no longer holds: a deletion, a newer version, a later attempt, other settings."""
+
+
+def request(db: Db, document_id: int, kind: TaskKind, holder: int | None = None) -> None:
+    """Owe the document this kind of work. One that had ended starts anew; one that is unfinished keeps its counts."""
+    db.execute(
+        """
+        INSERT INTO kp.tasks AS t (document_id, kind, holder) VALUES (%s, %s, %s)
+        ON CONFLICT (document_id, kind) DO UPDATE
+        SET state = 'pending', holder = excluded.holder, error = NULL, encoded = 0,
+            failures = CASE t.state WHEN 'pending' THEN t.failures ELSE 0 END,
+            deaths = CASE t.state WHEN 'pending' THEN t.deaths ELSE 0 END
+        WHERE t.state <> 'processing'
+        """,
+        [document_id, kind, holder],
+    )
+
+
+def withdraw(db: Db, document_id: int, kind: TaskKind) -> None:
+    db.execute("DELETE FROM kp.tasks WHERE document_id = %s AND kind = %s", [document_id, kind])
+
+
+def lock(db: Db, partition_key: str, kind: TaskKind) -> Task | None:
+    query = """
+        SELECT t.*, state = 'processing' AND holder IN (SELECT token FROM kp.live_leases) AS is_held
+        FROM kp.tasks t JOIN kp.documents d ON d.id = t.document_id
+        WHERE d.partition_key = %s AND t.kind = %s FOR UPDATE OF t
+    """
+    return first_of(Task, db.execute(query, [partition_key, kind]))
+
+
+def waiting(db: Db, kind: TaskKind, limit: int) -> list[Waiting]:
+    """Unfinished tasks that no living command or run holds, oldest first."""
+    query = """
+        SELECT t.document_id, d.partition_key, d.name, b.size
+        FROM kp.tasks t JOIN kp.documents d ON d.id = t.document_id JOIN kp.blobs b ON b.sha = d.blob_sha
+        WHERE t.kind = %s AND t.state IN ('pending', 'processing')
+          AND (t.holder IS NULL OR t.holder NOT IN (SELECT token FROM kp.live_leases))
+        ORDER BY t.document_id LIMIT %s
+    """
+    return all_of(Waiting, db.execute(query, [kind, limit]))
+
+
+def reserve(db: Db, kind: TaskKind, document_ids: Sequence[int], holder: int) -> list[int]:
+    """Keep the sensor off these documents' pending tasks. Gives the documents that have one unfinished."""
+    query = """
+        UPDATE kp.tasks SET holder = CASE state WHEN 'pending' THEN %s ELSE holder END
+        WHERE kind = %s AND document_id = ANY(%s) AND state IN ('pending', 'processing') RETURNING document_id
+    """
+    return sorted(column(db.execute(query, [holder, kind, list(document_ids)])))
+
+
+def begin(db: Db, task: Task, holder: int, deaths: int) -> None:
+    """Start the next attempt of a task that `lock` gave."""
+    assignments = "state = 'processing', attempt = attempt + 1, holder = %s, deaths = %s, reports = '{}'"
+    _update(db, task, assignments, holder, deaths)
+
+
+def advance(db: Db, task: Task, step: str, done: int = 0, total: int = 0) -> None:
+    _update(db, task, "step = %s, done = %s, total = %s", step, done, total)
+
+
+def record_saved(db: Db, task: Task, encoded: int) -> None:
+    """An attempt that saves new work is not one of those that a document keeps killing."""
+    _update(db, task, "encoded = encoded + %s, deaths = 0", encoded)
+
+
+def end(db: Db, task: Task, state: State, error: Fault | None = None, failures: int = 0) -> None:
+    _update(db, task, "state = %s, step = NULL, error = %s, failures = %s", state, jsonb(error), failures)
+
+
+def release(db: Db, task: Task, state: State) -> None:
+    """Give a task back, if this attempt has not ended it."""
+    query = """
+        UPDATE kp.tasks SET state = %s, step = NULL
+        WHERE document_id = %s AND kind = %s AND attempt = %s AND state = 'processing'
+    """
+    db.execute(query, [state, task.document_id, task.kind, task.attempt])
+
+
+def save_reports(db: Db, task: Task, reports: Mapping[str, Report]) -> None:
+    _update(db, task, "reports = %s", jsonb(reports))
+
+
+def _update(db: Db, task: Task, assignments: LiteralString, *parameters: object) -> None:
+    query = "UPDATE kp.tasks SET " + assignments + " WHERE document_id = %s AND kind = %s AND attempt = %s"
+    if not db.execute(query, [*parameters, task.document_id, task.kind, task.attempt]).rowcount:
+        raise OvertakenError

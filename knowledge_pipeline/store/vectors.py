@@ -1,0 +1,41 @@
+"""The cache of dense vectors, by embedding profile and exact text."""
+
+from collections.abc import Mapping, Sequence
+from weakref import WeakSet
+
+import numpy as np
+from numpy.typing import NDArray
+from pgvector.psycopg import register_vector
+
+from knowledge_pipeline.store.database import Db
+from knowledge_pipeline.store.rows import scalar
+
+Vector = NDArray[np.float32]
+_taught: WeakSet[Db] = WeakSet()
+
+
+def with_vectors(db: Db) -> Db:
+    """Teach a connection pgvector's types. Commands that touch no vector are spared NumPy's import."""
+    if db not in _taught:
+        register_vector(db)
+        _taught.add(db)
+    return db
+
+
+def load(db: Db, profile: str, passages: Sequence[bytes]) -> dict[bytes, Vector]:
+    query = "SELECT passage, embedding FROM kp.vectors WHERE profile = %s AND passage = ANY(%b)"
+    rows = with_vectors(db).execute(query, [profile, list(passages)], binary=True)
+    return {row["passage"]: row["embedding"].to_numpy() for row in rows}
+
+
+def dimension(db: Db, profile: str) -> int | None:
+    query = "SELECT vector_dims(embedding) FROM kp.vectors WHERE profile = %s LIMIT 1"
+    found: int | None = scalar(db.execute(query, [profile]))
+    return found
+
+
+def save(db: Db, profile: str, name_id: int | None, vectors: Mapping[bytes, Vector]) -> None:
+    # In key order, so that two workers with passages in common cannot deadlock.
+    rows = [(profile, passage, name_id, vectors[passage]) for passage in sorted(vectors)]
+    query = "INSERT INTO kp.vectors VALUES (%s, %b, %s, %b) ON CONFLICT DO NOTHING"
+    with_vectors(db).cursor().executemany(query, rows)

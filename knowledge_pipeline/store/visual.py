@@ -1,0 +1,63 @@
+"""Scan pages' multi-vectors: saved one by one, published together, shortlisted by their pooled vectors."""
+
+from collections.abc import Mapping, Sequence
+from uuid import UUID
+
+import numpy as np
+from pgvector import HalfVector
+
+from knowledge_pipeline.store.database import Db
+from knowledge_pipeline.store.documents import DocumentRow
+from knowledge_pipeline.store.rows import column
+from knowledge_pipeline.store.vectors import Vector, with_vectors
+
+POOLED_VECTORS = 32  # a page has about 900 patches
+POOLING_ROUNDS = 8
+
+
+def saved_pages(db: Db, blob_sha: str, model: str) -> set[int]:
+    query = "SELECT page FROM kp.page_vectors WHERE blob_sha = %s AND model = %s"
+    return set(column(db.execute(query, [blob_sha, model])))
+
+
+def save_page(db: Db, blob_sha: str, model: str, page: int, patches: Vector) -> None:
+    query = "INSERT INTO kp.page_vectors VALUES (%s, %s, %s, %b, %b) ON CONFLICT DO NOTHING"
+    with_vectors(db).execute(query, [blob_sha, model, page, half_vectors(patches), half_vectors(_pooled(patches))])
+
+
+def publish(db: Db, document: DocumentRow, model: str, ids: Mapping[int, UUID]) -> None:
+    withdraw(db, document.name_id)
+    place = (document.library_id, document.name_id, document.id, document.blob_sha, model)
+    rows = [(page_id, *place, page) for page, page_id in ids.items()]
+    db.cursor().executemany("INSERT INTO kp.visual_pages VALUES (%s, %s, %s, %s, %s, %s, %s)", rows)
+
+
+def withdraw(db: Db, name_id: int) -> None:
+    db.execute("DELETE FROM kp.visual_pages WHERE name_id = %s", [name_id])
+
+
+def models(db: Db, library_id: int) -> list[str]:
+    """The models that a library's searchable pages were encoded with. None, if it has no such pages."""
+    return column(db.execute("SELECT DISTINCT model FROM kp.visual_pages WHERE library_id = %s", [library_id]))
+
+
+def patches(db: Db, ids: Sequence[UUID]) -> dict[UUID, Vector]:
+    query = """
+        SELECT id, patches FROM kp.visual_pages JOIN kp.page_vectors USING (blob_sha, model, page) WHERE id = ANY(%s)
+    """
+    rows = with_vectors(db).execute(query, [list(ids)], binary=True)
+    return {row["id"]: np.array([patch.to_numpy() for patch in row["patches"]], dtype=np.float32) for row in rows}
+
+
+def half_vectors(matrix: Vector) -> list[HalfVector]:
+    return [HalfVector(row) for row in matrix]
+
+
+def _pooled(patches: Vector) -> Vector:
+    """The centres of a page's patches by spherical k-means. MaxSim over them stays close to MaxSim over all."""
+    centres = patches[:: max(1, len(patches) // POOLED_VECTORS)][:POOLED_VECTORS]
+    for _ in range(POOLING_ROUNDS):
+        nearest = (patches @ centres.T).argmax(axis=1)
+        sums = np.array([patches[nearest == centre].sum(axis=0) for centre in np.unique(nearest)])
+        centres = sums / np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-9)
+    return centres
