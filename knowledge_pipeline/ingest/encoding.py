@@ -1,0 +1,71 @@
+"""Dense vectors for passages: from the cache where it has them, else encoded and saved batch by batch."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from knowledge_pipeline.document import Passage
+from knowledge_pipeline.embedding.dense import dense_encoder, passage_key, profile_key
+from knowledge_pipeline.errors import ErrorCode, IngestError
+from knowledge_pipeline.settings import EmbeddingProfile
+from knowledge_pipeline.store import vectors
+from knowledge_pipeline.store.database import Db, Store
+from knowledge_pipeline.store.vectors import Vector
+
+BATCH = 16  # small enough for progress to move, and for a kill to lose little
+
+# Called in the transaction that saves a batch, with its size and how many of how many are now done.
+OnBatch = Callable[[Db, int, int, int], None]
+
+
+@dataclass(frozen=True, slots=True)
+class Encoded:
+    """A key and a vector for each passage, and how many of them had to be computed."""
+
+    keys: list[bytes]
+    vectors: list[Vector]
+    computed: int
+
+
+def encode_passages(
+    store: Store, profile: EmbeddingProfile, passages: Sequence[Passage], name_id: int | None, on_batch: OnBatch
+) -> Encoded:
+    cache_key = profile_key(profile)
+    keys = [passage_key(passage) for passage in passages]
+    with store.transaction() as db:
+        known = vectors.load(db, cache_key, keys)
+    missing = {key: passage for key, passage in zip(keys, passages, strict=True) if key not in known}
+    done = 0
+    for batch in _batches(missing):
+        encoded = dense_encoder(profile, store.settings).encode([missing[key] for key in batch])
+        new = dict(zip(batch, encoded, strict=True))
+        done += len(batch)
+        with store.transaction() as db:
+            _check_dimension(profile, encoded.shape[1], vectors.dimension(db, cache_key))
+            vectors.save(db, cache_key, name_id, new)
+            on_batch(db, len(batch), done, len(missing))
+        known |= new
+    return Encoded(keys, [known[key] for key in keys], len(missing))
+
+
+def _batches(passages: Mapping[bytes, Passage]) -> Iterator[list[bytes]]:
+    """Passages of like length go together, and those of one window are never parted: they share a forward pass."""
+
+    def read_with(key: bytes) -> tuple[int, str]:
+        text = (passages[key].window or passages[key]).text
+        return len(text), text
+
+    batch: list[bytes] = []
+    for _, group in groupby(sorted(passages, key=read_with), key=read_with):
+        batch += group
+        if len(batch) >= BATCH:
+            yield batch
+            batch = []
+    if batch:
+        yield batch
+
+
+def _check_dimension(profile: EmbeddingProfile, found: int, stored: int | None) -> None:
+    if stored not in (None, found):
+        reason = f"{profile.model} gave vectors of {found} dimensions, where its stored ones have {stored}"
+        raise IngestError(ErrorCode.EMBEDDING_FAILED, f"{reason}; if the model has changed, give it a new profile")

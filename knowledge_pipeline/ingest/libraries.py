@@ -1,0 +1,40 @@
+"""Creating a library and changing its settings, which touches no stored document."""
+
+import re
+from collections.abc import Mapping
+
+from knowledge_pipeline.embedding.visual import visual_by_default
+from knowledge_pipeline.errors import UsageError
+from knowledge_pipeline.ingest.switching import switch_if_ready
+from knowledge_pipeline.settings import LibrarySettings
+from knowledge_pipeline.store import libraries
+from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.libraries import LibraryRow
+
+# A library's name is also a folder in the inbox and a segment of URLs.
+LIBRARY_NAME = re.compile(r"(?![.\s~])[^/\\\x00-\x1f\x7f\ud800-\udfff]{1,100}(?<!\s)")
+
+
+def check_library_name(name: str) -> None:
+    if not LIBRARY_NAME.fullmatch(name):
+        rule = "up to 100 characters with no slash, that do not start with a dot, a tilde or a space"
+        raise UsageError(f"{name[:120]!r} cannot be a name: use {rule}")
+
+
+def ensure_library(store: Store, name: str) -> LibraryRow:
+    check_library_name(name)
+    with store.transaction() as db:
+        return libraries.find(db, name) or configure_library(store, name, {})
+
+
+def configure_library(store: Store, name: str, changes: Mapping[str, object]) -> LibraryRow:
+    """Change a library's settings, creating it if it is new. Nothing is created if a setting is wrong."""
+    check_library_name(name)
+    with store.transaction() as db:
+        if libraries.find(db, name) is None:
+            libraries.create(db, name, LibrarySettings(visual=visual_by_default()))
+        library = libraries.get(db, name, lock="alone")
+        libraries.save_settings(db, library.id, library.settings.changed(changes))
+    switch_if_ready(store, name)
+    with store.transaction() as db:
+        return libraries.get(db, name)

@@ -1,0 +1,137 @@
+"""Parses in a worker process under caps on time and memory, so that a hang or a crash costs only its own document."""
+
+import atexit
+import math
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from functools import cache
+from multiprocessing.connection import Connection
+
+import psutil
+
+from knowledge_pipeline.document import ParsedDocument
+from knowledge_pipeline.errors import ErrorCode, IngestError
+from knowledge_pipeline.parsing.dispatch import parse_file
+from knowledge_pipeline.parsing.request import ParseRequest
+from knowledge_pipeline.settings import MB
+
+WATCH_SECONDS = 0.02
+ORPHAN_GRACE_SECONDS = 5
+OUTSIDE_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP)  # sent to a process, not caused by a file
+
+
+class ParseWorker:
+    """One process, started on first use and kept for the next document unless it had to be ended."""
+
+    def __init__(self) -> None:
+        self._running: tuple[psutil.Popen, Connection] | None = None
+        self._turn = threading.Lock()
+        atexit.register(self.stop)
+
+    def parse(self, name: str, request: ParseRequest) -> ParsedDocument:
+        with self._turn:
+            process, pipe = self._start()
+            try:
+                pipe.send((name, request))
+                _watch(process, pipe, name, request)
+                result: ParsedDocument | IngestError = pipe.recv()
+            except (EOFError, OSError):
+                raise _crash(name, self.stop()) from None
+            except BaseException:
+                self.stop()
+                raise
+            # What a large document left on the heap must not be charged to the next one.
+            if _memory(process) > request.limits.parse_memory_mb * MB / 2:
+                self.stop()
+        if isinstance(result, IngestError):
+            raise result
+        return result
+
+    def stop(self) -> int:
+        """End the process, and give its exit status."""
+        if self._running is None:
+            return 0
+        (process, pipe), self._running = self._running, None
+        pipe.close()
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+        return int(process.wait() or 0)
+
+    def _start(self) -> tuple[psutil.Popen, Connection]:
+        if self._running is not None and self._running[0].poll() is not None:
+            self.stop()
+        if self._running is None:
+            ours, theirs = socket.socketpair()
+            with theirs:
+                # Native libraries print to stdout and stderr, and may quote the document as they do.
+                process = psutil.Popen(
+                    [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
+                    pass_fds=[theirs.fileno()],
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,
+                )
+            self._running = process, Connection(ours.detach())
+        return self._running
+
+
+def parse_isolated(name: str, request: ParseRequest) -> ParsedDocument:
+    """As `parse_file`, in this process's worker."""
+    return _worker_of(os.getpid()).parse(name, request)
+
+
+@cache
+def _worker_of(pid: int) -> ParseWorker:
+    return ParseWorker()
+
+
+def _watch(process: psutil.Popen, pipe: Connection, name: str, request: ParseRequest) -> None:
+    limits = request.limits
+    deadline = time.monotonic() + limits.parse_timeout_seconds
+    while not pipe.poll(WATCH_SECONDS):
+        if time.monotonic() > deadline:
+            reason = (
+                f"took over {limits.parse_timeout_seconds:g} s to parse; split it, or raise KP_PARSE_TIMEOUT_SECONDS"
+            )
+            raise IngestError(ErrorCode.LIMIT_EXCEEDED, f"{name} {reason}")
+        if _memory(process) > limits.parse_memory_mb * MB:
+            reason = f"took over {limits.parse_memory_mb} MB to parse; split it, or raise KP_PARSE_MEMORY_MB"
+            raise IngestError(ErrorCode.LIMIT_EXCEEDED, f"{name} {reason}")
+
+
+def _memory(process: psutil.Popen) -> int:
+    try:
+        return int(process.memory_info().rss)
+    except psutil.NoSuchProcess:
+        return 0
+
+
+def _crash(name: str, status: int) -> IngestError:
+    cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+    if -status in OUTSIDE_SIGNALS:
+        return IngestError(ErrorCode.PARSER_CRASHED, f"the parser was stopped ({cause}) while reading {name}", True)
+    return IngestError(ErrorCode.PARSER_CRASHED, f"{name} crashed the parser ({cause}); save it again and ingest that")
+
+
+def _serve(pipe: Connection) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    with suppress(EOFError, BrokenPipeError):
+        while True:
+            name, request = pipe.recv()
+            # If the parent is killed nobody watches this process; the alarm ends it even inside native code.
+            signal.alarm(math.ceil(request.limits.parse_timeout_seconds) + ORPHAN_GRACE_SECONDS)
+            try:
+                pipe.send(parse_file(name, request))
+            except IngestError as error:
+                pipe.send(error)
+            signal.alarm(0)
+
+
+if __name__ == "__main__":
+    _serve(Connection(int(sys.argv[1])))
