@@ -1,0 +1,1 @@
+"""Search: the legs, their fusion and the cited results."""
