@@ -1,0 +1,8 @@
+"""The code location that `workspace.yaml` loads."""
+
+import dagster as dg
+
+from knowledge_pipeline.defs import build_defs
+
+# In one process, a backfill from the UI loads the model once a range.
+defs = dg.Definitions.merge(build_defs(), dg.Definitions(executor=dg.in_process_executor))

@@ -1,0 +1,77 @@
+"""Runs the assets in this process, for a command that waits for its documents."""
+
+import uuid
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import dagster as dg
+from dagster_postgres.utils import DagsterPostgresException
+from sqlalchemy.exc import DBAPIError
+
+from knowledge_pipeline.defs import assets
+from knowledge_pipeline.defs.instance import open_instance
+from knowledge_pipeline.defs.names import Names
+from knowledge_pipeline.defs.partitions import cover, range_tags, register
+from knowledge_pipeline.defs.ranges import INTERRUPTED
+from knowledge_pipeline.defs.resources import knowledge_base
+from knowledge_pipeline.defs.runs import IN_PROCESS, end_orphans
+from knowledge_pipeline.ingest import recipe
+from knowledge_pipeline.ingest.attempts import Progress
+from knowledge_pipeline.store import documents, libraries
+from knowledge_pipeline.store.database import Store, storage_fault
+from knowledge_pipeline.store.documents import DocumentRow
+from knowledge_pipeline.store.leases import lease
+from knowledge_pipeline.store.tasks import TaskKind
+
+QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}  # the run's log is in the UI
+
+
+def run_documents(
+    store: Store, kind: TaskKind, wanted: Sequence[DocumentRow], on_progress: Callable[[Progress], None]
+) -> None:
+    """Run one kind of work over the documents, in as few ranges as cover them. The store has each one's outcome."""
+    names, run_kind = Names(), assets.RUN_KINDS[kind]
+    resources = dg.Definitions(resources={"knowledge_base": knowledge_base(store.settings, on_progress)})
+    job = dg.Definitions.merge(assets.definitions(names), resources).resolve_job_def(run_kind.job)
+    sizes = {document.partition_key: document.size for document in wanted}
+    try:
+        with open_instance(store.settings) as instance:
+            end_orphans(instance, store, assets.asset_keys(names))
+            order = register(instance, store, names, sizes)
+            for keys in cover(order, sizes, run_kind.range_size, partial(_are_settled, store)):
+                _execute(job, instance, store, range_tags(keys))
+    except (DBAPIError, DagsterPostgresException) as error:
+        raise storage_fault(error) from error
+
+
+def _execute(job: dg.JobDefinition, instance: dg.DagsterInstance, store: Store, tags: dict[str, str]) -> None:
+    run_id = str(uuid.uuid4())
+    with lease(store, run_id):
+        result = job.execute_in_process(
+            QUIET, instance, raise_on_error=False, run_id=run_id, tags=tags | {IN_PROCESS: "true"}
+        )
+    if _was_interrupted(result):
+        raise KeyboardInterrupt
+
+
+def _was_interrupted(result: dg.ExecuteInProcessResult) -> bool:
+    """Dagster turns Ctrl-C into a failed run, and would let the command go on to its next range."""
+    errors = (getattr(event.event_specific_data, "error", None) for event in result.all_events if event.is_failure)
+    return any(
+        error and (INTERRUPTED in error.to_string() or "Interrupt" in (error.cls_name or "")) for error in errors
+    )
+
+
+def _are_settled(store: Store, keys: Sequence[str]) -> bool:
+    """Whether a run would find no work in these: it must not pay a debt, or repeat a failure, unasked."""
+    with store.transaction() as db:
+        for document in documents.by_keys(db, keys):
+            states = {document.text_state, document.visual_state, document.preview_state} - {None}
+            library = libraries.find(db, document.library)
+            if (
+                library
+                and document.is_live
+                and (states != {"done"} or recipe.changes(document, recipe.wanted(db, library, store.settings)))
+            ):
+                return False
+    return True

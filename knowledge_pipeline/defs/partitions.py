@@ -1,0 +1,104 @@
+"""A dynamic partition per document row: adding keys, covering them with ranges, and removing those of old versions."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+
+import dagster as dg
+
+from knowledge_pipeline.defs.names import Names
+from knowledge_pipeline.defs.resources import KnowledgeBase
+from knowledge_pipeline.defs.runs import active_runs
+from knowledge_pipeline.settings import MB
+from knowledge_pipeline.store import documents
+from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.leases import take_turn
+
+RANGE_START, RANGE_END = "dagster/asset_partition_range_start", "dagster/asset_partition_range_end"
+MAX_GAP = 10  # passing over this many settled keys costs less than starting another run
+RANGE_BYTES = 100 * MB
+
+
+def register(instance: dg.DagsterInstance, store: Store, names: Names, keys: Iterable[str]) -> list[str]:
+    """Append the keys that are new, and give all keys in Dagster's order, which is the order of ranges."""
+    with store.transaction() as db:
+        take_turn(db, "partitions")
+        known = list(instance.get_dynamic_partitions(names.partitions_name))
+        present = set(known)
+        if new := [key for key in keys if key not in present]:
+            instance.add_dynamic_partitions(names.partitions_name, new)
+        return known + new
+
+
+def cover(
+    order: Sequence[str],
+    sizes: Mapping[str, int],
+    range_size: int,
+    can_pass_over: Callable[[Sequence[str]], bool] = lambda keys: False,
+) -> list[list[str]]:
+    """Contiguous ranges of `order` that hold the keys of `sizes`, bounded in keys and in bytes."""
+    ranges: list[list[str]] = []
+    last = load = 0
+    for position, key in enumerate(order):
+        if key not in sizes:
+            continue
+        gap = position - last - 1
+        fits = ranges and gap <= MAX_GAP and len(ranges[-1]) + gap < range_size and load + sizes[key] <= RANGE_BYTES
+        if fits and (not gap or can_pass_over(order[last + 1 : position])):
+            ranges[-1] += order[last + 1 : position + 1]
+        else:
+            ranges.append([key])
+            load = 0
+        last, load = position, load + sizes[key]
+    return ranges
+
+
+def range_tags(keys: Sequence[str]) -> dict[str, str]:
+    return {RANGE_START: keys[0], RANGE_END: keys[-1]}
+
+
+def keys_of(runs: Collection[dg.DagsterRun], order: Sequence[str]) -> set[str]:
+    position = {key: index for index, key in enumerate(order)}
+    keys: set[str] = set()
+    for run in runs:
+        single = run.tags.get("dagster/partition", "")
+        start, end = run.tags.get(RANGE_START, single), run.tags.get(RANGE_END, single)
+        if start in position and end in position:
+            keys.update(order[position[start] : position[end] + 1])
+    return keys
+
+
+def definitions(names: Names) -> dg.Definitions:
+    @dg.op(name=names.of("remove_old_keys"))
+    def remove_old_keys(context: dg.OpExecutionContext, knowledge_base: KnowledgeBase) -> None:
+        instance, store = context.instance, knowledge_base.store
+        known = instance.get_dynamic_partitions(names.partitions_name)
+        with store.transaction() as db:
+            old = set(known) - set(documents.live_keys(db))
+        removed = 0
+        for key in old:
+            with store.transaction() as db:
+                take_turn(db, "partitions")
+                if _is_busy(instance, context.run_id):
+                    break
+                instance.delete_dynamic_partition(names.partitions_name, key)
+                removed += 1
+        context.log.info("Removed %d of %d old keys; any others wait for a time when nothing runs.", removed, len(old))
+
+    @dg.job(
+        name=names.of("prune_partitions"),
+        executor_def=dg.in_process_executor,
+        run_tags=names.run_tags("prune_partitions"),
+    )
+    def prune_partitions() -> None:
+        """Remove the partitions of superseded and deleted documents."""
+        remove_old_keys()
+
+    schedule = dg.ScheduleDefinition(
+        job=prune_partitions, cron_schedule="30 3 * * *", default_status=dg.DefaultScheduleStatus.RUNNING
+    )
+    return dg.Definitions(jobs=[prune_partitions], schedules=[schedule])
+
+
+def _is_busy(instance: dg.DagsterInstance, own_run_id: str) -> bool:
+    """Removing a key aborts a backfill, and breaks a range that starts or ends on it."""
+    has_runs = any(run.run_id != own_run_id for run in active_runs(instance))
+    return has_runs or any(backfill.end_timestamp is None for backfill in instance.get_backfills())

@@ -1,0 +1,86 @@
+"""Runs a range of partitions in one step, and tells the truth about each.
+
+An ordinary asset marks a whole range materialized or a whole range failed. Here every document gets events of its
+own and the step yields no output, so when it fails only the documents without a materialization turn red.
+"""
+
+from collections.abc import Generator, Iterator
+from typing import Any
+
+import dagster as dg
+
+from knowledge_pipeline.defs import checks
+from knowledge_pipeline.defs.names import Names
+from knowledge_pipeline.defs.provenance import PartitionEvents
+from knowledge_pipeline.defs.resources import Session
+from knowledge_pipeline.errors import Fault
+from knowledge_pipeline.ingest.attempts import Failed, Kind, Progress, Run, work_on
+from knowledge_pipeline.store.leases import token_of
+from knowledge_pipeline.store.tasks import Report
+
+Event = dg.AssetMaterialization | dg.AssetObservation | dg.AssetCheckEvaluation
+INTERRUPTED = "The run was interrupted. What it had finished is kept."
+
+
+class DocumentsPendingError(Exception):
+    """An ordinary error, which the retry policy answers with another attempt."""
+
+
+def run_range(context: dg.AssetExecutionContext, session: Session, kind: Kind[Any], names: Names) -> Iterator[Event]:
+    def on_progress(progress: Progress) -> None:
+        session.on_progress(progress)
+        if progress.total:
+            context.log.info("%s: %s %d of %d", progress.name, progress.step, progress.done, progress.total)
+
+    selected = [stage.name for stage in kind.stages if names.key(stage.name) in context.selected_asset_keys]
+    run = Run(session.store, token_of(context.run.run_id), selected, context.retry_number > 0, on_progress)
+    failures: dict[str, Failed] = {}
+    try:
+        for key in list(context.partition_keys):  # read once: each access loads every key
+            if key not in session.settled_keys and (failed := (yield from _run_one(context, run, kind, names, key))):
+                failures[key] = failed
+            else:
+                session.settled_keys.add(key)
+    except (dg.DagsterExecutionInterruptedError, KeyboardInterrupt):
+        raise dg.Failure(INTERRUPTED, allow_retries=False) from None  # the retry policy would start it again
+
+    summary = "\n".join(f"{key}: {failed.fault.message}" for key, failed in failures.items())
+    if not all(failed.is_final for failed in failures.values()):
+        raise DocumentsPendingError(summary)
+    if failures:
+        causes = {key: failed.fault.code for key, failed in failures.items()}
+        raise dg.Failure(summary, metadata={"failed": dg.MetadataValue.json(causes)}, allow_retries=False)
+
+
+def _run_one(
+    context: dg.AssetExecutionContext, run: Run, kind: Kind[Any], names: Names, key: str
+) -> Generator[Event, None, Failed | None]:
+    events = PartitionEvents(context.instance, names, key)
+    stages = {stage.name: stage for stage in kind.stages}
+    reports: dict[str, Report] = {}
+    for outcome in work_on(run, kind, key) if run.stages else ():
+        if isinstance(outcome, Failed):
+            context.log.warning("%s", outcome.fault.message)
+            for stage in run.stages:
+                if stage not in reports:
+                    yield events.observation(
+                        stage, outcome.fault.message, _fault_metadata(outcome.stage, outcome.fault)
+                    )
+            return outcome
+        reports[outcome.stage] = outcome.report
+        yield events.materialization(stages[outcome.stage], outcome.report, _metadata(run, outcome.report))
+    yield from checks.evaluations(
+        run.store, events, key, {check.name for check in context.selected_asset_check_keys}, reports
+    )
+    return None
+
+
+def _metadata(run: Run, report: Report) -> dict[str, Any]:
+    facts = {name: value for name, value in report.facts.items() if value not in ([], {})}
+    if document_id := facts.pop("document_id", None):
+        facts["inspector"] = dg.MetadataValue.url(f"{run.store.settings.service_url}/#/documents/{document_id}")
+    return facts
+
+
+def _fault_metadata(stage: str, fault: Fault) -> dict[str, Any]:
+    return {"error": fault.message, "code": str(fault.code), "failed_in": stage, "retryable": fault.retryable}

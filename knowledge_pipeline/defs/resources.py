@@ -1,0 +1,40 @@
+"""The one resource: the store, and the lease by which a run shows that it is alive."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
+
+import dagster as dg
+
+from knowledge_pipeline.ingest.attempts import Progress
+from knowledge_pipeline.settings import Settings, load_settings
+from knowledge_pipeline.store.database import Store, open_store
+from knowledge_pipeline.store.leases import lease
+
+
+@dataclass(slots=True)
+class Session:
+    """What an op or a sensor is given. It lasts through the retries of a step."""
+
+    store: Store
+    on_progress: Callable[[Progress], None]
+    settled_keys: set[str] = field(default_factory=set)
+
+
+def knowledge_base(
+    settings: Settings | None = None, on_progress: Callable[[Progress], None] = lambda progress: None
+) -> dg.ResourceDefinition:
+    """Without `settings` they are read from the environment when it is used, so none is stored in a run's config."""
+
+    @contextmanager
+    def session(context: dg.InitResourceContext) -> Iterator[Session]:
+        store = open_store(settings or load_settings())
+        with lease(store, context.run.run_id) if context.run else nullcontext():
+            yield Session(store, on_progress)
+
+    return dg.ResourceDefinition(
+        session, description="The knowledge base's Postgres and blob store, from KP_* variables."
+    )
+
+
+KnowledgeBase = dg.ResourceParam[Session]

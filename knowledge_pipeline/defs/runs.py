@@ -1,0 +1,52 @@
+"""Which runs are under way, and which only seem to be."""
+
+import time
+
+import dagster as dg
+
+from knowledge_pipeline.defs.names import OUR_RUN
+from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.leases import abandoned, token_of
+
+Status = dg.DagsterRunStatus
+UNFINISHED = (Status.NOT_STARTED, Status.QUEUED, Status.STARTING, Status.STARTED, Status.CANCELING)
+IN_PROCESS = "knowledge_pipeline/in_process"  # a tag: the command that runs it took its lease before creating it
+LEASE_GRACE_SECONDS = 10  # a launched run is started a moment before it takes its lease
+# Another project's executor may give each attempt of a step its own process, with no lease between them.
+BETWEEN_STEPS_GRACE_SECONDS = 300
+BETWEEN_STEPS = (dg.DagsterEventType.STEP_UP_FOR_RETRY, dg.DagsterEventType.STEP_WORKER_STARTING)
+
+
+def active_runs(instance: dg.DagsterInstance) -> list[dg.DagsterRun]:
+    return list(instance.get_runs(dg.RunsFilter(statuses=list(UNFINISHED))))
+
+
+def end_orphans(instance: dg.DagsterInstance, store: Store, our_assets: set[dg.AssetKey]) -> list[str]:
+    """Fail our runs whose process has died, which would otherwise keep their slots for ever. Gives their ids."""
+    running = {
+        token_of(run.run_id): run
+        for run in active_runs(instance)
+        if (OUR_RUN in run.tags or (run.asset_selection and run.asset_selection <= our_assets))
+        and (IN_PROCESS in run.tags or run.status in (Status.STARTED, Status.CANCELING))
+    }
+    with store.transaction() as db:
+        leaseless = [running[token] for token in abandoned(db, running)]
+    ended = []
+    for suspect in leaseless:
+        run = instance.get_run_by_id(suspect.run_id)  # it may have finished since it was listed
+        if run and not run.is_finished and (IN_PROCESS in run.tags or _has_gone_quiet(instance, run)):
+            if run.status == Status.CANCELING:
+                instance.report_run_canceled(run)
+            else:
+                instance.report_run_failed(run, "The run's process died. Its documents are taken up again.")
+            ended.append(run.run_id)
+    return ended
+
+
+def _has_gone_quiet(instance: dg.DagsterInstance, run: dg.DagsterRun) -> bool:
+    for record in instance.get_records_for_run(run.run_id, limit=1, ascending=False).records:
+        is_between_steps = record.event_log_entry.dagster_event_type in BETWEEN_STEPS
+        return time.time() - record.timestamp > (
+            BETWEEN_STEPS_GRACE_SECONDS if is_between_steps else LEASE_GRACE_SECONDS
+        )
+    return True

@@ -1,0 +1,1 @@
+knowledge_pipeline/defs/workspace.yaml
