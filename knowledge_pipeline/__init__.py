@@ -1,0 +1,50 @@
+"""Documents in, a searchable and citable knowledge base out.
+
+    library = knowledge_pipeline.open_library("handbook")
+    library.ingest("policies/")
+    for hit in library.search("How many days of leave?"):
+        print(hit.document_name, hit.page_from, hit.content)
+
+The names in `__all__` are the public API. The modules below this one are not, and may change.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from knowledge_pipeline.api.library import Library, open_library
+    from knowledge_pipeline.api.parsing import ParseResult, parse
+    from knowledge_pipeline.api.records import DocumentInfo, IngestResult
+    from knowledge_pipeline.defs import build_defs
+    from knowledge_pipeline.errors import IngestError
+    from knowledge_pipeline.retrieval.search import Hit
+
+__all__ = [
+    "DocumentInfo",
+    "Hit",
+    "IngestError",
+    "IngestResult",
+    "Library",
+    "ParseResult",
+    "build_defs",
+    "open_library",
+    "parse",
+]
+_HOMES = {
+    "DocumentInfo": "api.records",
+    "Hit": "retrieval.search",
+    "IngestError": "errors",
+    "IngestResult": "api.records",
+    "Library": "api.library",
+    "ParseResult": "api.parsing",
+    "build_defs": "defs",
+    "open_library": "api.library",
+    "parse": "api.parsing",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Each name is imported on first use, so that parsing a file loads neither Dagster nor a database driver."""
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

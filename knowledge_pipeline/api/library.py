@@ -1,0 +1,83 @@
+"""The public face of a library."""
+
+import os
+from collections.abc import Mapping, Sequence
+
+from knowledge_pipeline.api import catalog, ingesting
+from knowledge_pipeline.api.records import DocumentInfo, IngestResult
+from knowledge_pipeline.api.searching import Question, search_library
+from knowledge_pipeline.api.waiting import waiting
+from knowledge_pipeline.ingest.libraries import check_library_name, configure_library
+from knowledge_pipeline.ingest.removal import delete_document
+from knowledge_pipeline.ingest.screening import normal_name
+from knowledge_pipeline.retrieval.search import Hit
+from knowledge_pipeline.settings import Mode, Settings, validated
+from knowledge_pipeline.store.database import Store, open_store
+
+
+class Library:
+    """Get one from `open_library`. A request that cannot be met raises `IngestError`; a bad file gives a result."""
+
+    def __init__(self, store: Store, name: str) -> None:
+        self._store = store
+        self.name = name
+
+    def ingest(
+        self, *paths: str | os.PathLike[str], prefix: str = "", metadata: Mapping[str, str] | None = None
+    ) -> list[IngestResult]:
+        """Admit files and folders, run the assets in Dagster, and wait."""
+        with waiting(self._store) as waiter:
+            return ingesting.ingest(waiter, self.name, ingesting.offers_of(paths, prefix, metadata))
+
+    def search(
+        self,
+        query: str,
+        *,
+        mode: Mode = "hybrid",
+        top_k: int = 10,
+        chunk_types: Sequence[str] = (),
+        documents: Sequence[str] = (),
+        where: Mapping[str, str] | None = None,
+        rerank: bool = False,
+    ) -> list[Hit]:
+        """The best chunks, best first, each with its citation."""
+        question = Question(
+            query=query,
+            mode=mode,
+            top_k=top_k,
+            chunk_types=chunk_types,
+            documents=documents,
+            where=where or {},
+            rerank=rerank,
+        )
+        return search_library(self._store, self.name, question).hits
+
+    def documents(self, *, all_versions: bool = False) -> list[DocumentInfo]:
+        return catalog.list_documents(self._store, self.name, all_versions)
+
+    def configure(self, **settings: object) -> None:
+        """Change settings, as `kp library set` does. Stored documents keep their chunks until `backfill`."""
+        configure_library(self._store, self.name, settings)
+
+    def backfill(self) -> list[IngestResult]:
+        """Bring the stale documents up to date, and wait."""
+        with waiting(self._store) as waiter:
+            return ingesting.backfill(waiter, self.name)
+
+    def restore(self, name: str, version: int) -> IngestResult:
+        """Make an earlier version's content the next version, and wait."""
+        with waiting(self._store) as waiter:
+            return ingesting.restore_version(waiter, self.name, name, version)
+
+    def delete(self, name: str, *, purge: bool = False) -> IngestResult:
+        """Take a document out of search. With `purge`, its versions and all that was derived from them go too."""
+        return IngestResult.of(delete_document(self._store, self.name, normal_name(name), purge), "deleted")
+
+
+def open_library(
+    name: str = "default", *, data_dir: str | os.PathLike[str] | None = None, database_url: str | None = None
+) -> Library:
+    """A library, which the first `ingest` or `configure` creates. What is not given comes from `KP_*` variables."""
+    check_library_name(name)
+    given = {"data_dir": data_dir, "database_url": database_url}
+    return Library(open_store(validated(Settings, {key: value for key, value in given.items() if value})), name)

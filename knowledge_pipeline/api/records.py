@@ -1,0 +1,89 @@
+"""What operations on documents give back. Field names are the JSON keys."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Self
+
+from knowledge_pipeline.document import PageKind, Quality
+from knowledge_pipeline.errors import Fault
+from knowledge_pipeline.store.documents import DocumentRow
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class IngestResult:
+    """`status` is a document's, or `skipped`, `rejected` or `deleted`. `embedded` counts chunks newly encoded."""
+
+    name: str
+    status: str
+    version: int | None = None
+    chunks: int = 0
+    embedded: int = 0
+    error: Fault | None = None
+    notes: tuple[str, ...] = ()
+    document_id: int | None = None
+
+    @classmethod
+    def of(cls, document: DocumentRow, status: str | None = None) -> Self:
+        """With a `status`, no work was done. A refresh that failed is `failed`, though the old chunks still answer."""
+        return cls(
+            name=document.name,
+            status=status or ("failed" if document.text_state == "failed" else document.status),
+            version=document.version,
+            chunks=document.summary.chunks if document.summary and status != "deleted" else 0,
+            embedded=0 if status else document.encoded,
+            error=None if status else document.error,
+            notes=() if status else notes_of(document),
+            document_id=document.id,
+        )
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class DocumentInfo:
+    """One version of a document; or, with the status `rejected` and no version, a followed file that was refused.
+
+    While it is worked on, `step` is the asset and `done` of `total` its progress.
+    """
+
+    name: str
+    status: str
+    id: int | None = None
+    version: int | None = None
+    is_current: bool = False
+    chunk_strategy: str | None = None
+    embedding_model: str | None = None
+    chunks: int = 0
+    pages: int = 0
+    page_kind: PageKind | None = None
+    scan_pages: tuple[int, ...] = ()
+    quality: Quality | None = None
+    notes: tuple[str, ...] = ()
+    error: Fault | None = None
+    step: str | None = None
+    done: int = 0
+    total: int = 0
+    size: int | None = None
+    source: str | None = None
+    metadata: dict[str, str] = field(default_factory=dict)
+    updated_at: datetime | None = None
+
+    @classmethod
+    def of(cls, document: DocumentRow) -> Self:
+        summary = document.summary
+        made = ("chunk_strategy", "embedding_model", "chunks", "pages", "page_kind", "scan_pages", "quality")
+        kept = ("name", "status", "id", "version", "is_current", "error", "step", "done", "total", "size", "source")
+        return cls(
+            **{name: getattr(document, name) for name in kept},
+            **{name: getattr(summary, name) for name in made if summary},
+            metadata=document.metadata,
+            notes=notes_of(document),
+            updated_at=document.published_at or document.created_at,
+        )
+
+
+def notes_of(document: DocumentRow) -> tuple[str, ...]:
+    notes = [str(note) for note in document.summary.notes] if document.summary else []
+    if document.visual_state in ("pending", "processing"):
+        notes.append("visual_pending: its scanned pages are still to be encoded")
+    if document.preview_error:
+        notes.append(f"no_preview: {document.preview_error.message}")
+    return tuple(notes)

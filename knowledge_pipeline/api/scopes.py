@@ -1,0 +1,68 @@
+"""Grouping libraries: into rule sets, which say what they belong to, and workspaces, which search them together."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from knowledge_pipeline.errors import NotFoundError
+from knowledge_pipeline.ingest.libraries import check_library_name, configure_library
+from knowledge_pipeline.settings import SearchSettings
+from knowledge_pipeline.store import libraries, workspaces
+from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.workspaces import Workspace
+
+
+def get_workspaces(store: Store, name: str | None = None) -> list[Workspace]:
+    """The one that is named, or all."""
+    with store.snapshot() as db:
+        return [workspaces.get(db, each) for each in (workspaces.names(db) if name is None else [name])]
+
+
+def configure_workspace(
+    store: Store, name: str, changes: Mapping[str, object], bind: Mapping[str, int] | None = None
+) -> Workspace:
+    """Change its settings and bind libraries at their priorities, creating it if it is new."""
+    check_library_name(name)
+    with store.transaction() as db:
+        found = workspaces.find(db, name)
+        workspaces.save(db, name, (found.settings if found else SearchSettings()).changed(changes))
+        for library, priority in (bind or {}).items():
+            workspaces.bind(db, name, libraries.get(db, library).id, priority)
+        return workspaces.get(db, name)
+
+
+def unbind(store: Store, name: str, library: str) -> Workspace:
+    with store.transaction() as db:
+        if not workspaces.unbind(db, workspaces.get(db, name).name, libraries.get(db, library).id):
+            raise NotFoundError(f"the workspace {name} does not bind {library}")
+        return workspaces.get(db, name)
+
+
+def delete_workspace(store: Store, name: str) -> None:
+    with store.transaction() as db:
+        workspaces.delete(db, workspaces.get(db, name).name)
+
+
+def rule_sets(store: Store) -> dict[str, list[str]]:
+    """Each rule set's libraries. A rule set exists for as long as a library names it."""
+    members = defaultdict(list)
+    with store.transaction() as db:
+        for library in libraries.every(db):
+            if library.settings.rule_set:
+                members[library.settings.rule_set].append(library.name)
+    return dict(sorted(members.items()))
+
+
+def rule_set(store: Store, name: str) -> list[str]:
+    if members := rule_sets(store).get(name):
+        return members
+    raise NotFoundError(f"there is no rule set {name!r}; `kp ruleset list` shows those there are")
+
+
+def set_rule_set(store: Store, name: str, members: Sequence[str]) -> None:
+    """Make these its libraries, and no others."""
+    check_library_name(name)
+    with store.transaction() as db:
+        for member in members:
+            libraries.get(db, member)
+    for library in {*rule_sets(store).get(name, ()), *members}:
+        configure_library(store, library, {"rule_set": name if library in members else None})

@@ -1,0 +1,1 @@
+"""A module per group of commands, each with a Typer `app`."""

@@ -1,0 +1,96 @@
+"""Commands on the documents that a library holds."""
+
+from typing import Annotated
+
+import typer
+
+from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, Json, LibraryName, store
+from knowledge_pipeline.cli.output import show, show_one
+
+app = typer.Typer()
+Name = Annotated[str, typer.Argument(help="The document's name, as `kp documents` shows it.")]
+
+
+@app.command(epilog="Example: kp documents -l handbook --all-versions")
+def documents(
+    library: LibraryName = DEFAULT_LIBRARY,
+    all_versions: Annotated[bool, typer.Option("--all-versions", help="Also earlier and deleted versions.")] = False,
+    as_json: Json = False,
+) -> None:
+    """List each document's newest version."""
+    from knowledge_pipeline.api.catalog import list_documents
+
+    columns = ("name", "version", "is_current", "status", "chunk_strategy", "pages", "chunks", "error")
+    show(list_documents(store(), library, all_versions), columns, as_json, f"{library} holds no documents.")
+
+
+@app.command(epilog="Example: kp backfill -l handbook --dry-run")
+def backfill(
+    library: LibraryName = DEFAULT_LIBRARY,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be recomputed.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Bring a library's stale documents up to date, and wait."""
+    from knowledge_pipeline.api import ingesting
+    from knowledge_pipeline.cli.progress import finish, watched
+
+    nothing = f"Every document of {library} is up to date."
+    if dry_run:
+        show(ingesting.debts(store(), library), ("name", "version", "status", "changed", "recompute"), as_json, nothing)
+        return
+    with watched() as waiter:
+        results = ingesting.backfill(waiter, library)
+    finish(results, as_json, nothing)
+
+
+@app.command(epilog="Example: kp retry report.pdf -l handbook")
+def retry(
+    names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help="Only these documents.")] = None,
+    library: LibraryName = DEFAULT_LIBRARY,
+    as_json: Json = False,
+) -> None:
+    """Take failed documents up again, and wait."""
+    from knowledge_pipeline.api import ingesting
+    from knowledge_pipeline.cli.progress import finish, watched
+
+    with watched() as waiter:
+        results = ingesting.retry(waiter, library, names or ())
+    finish(results, as_json, "Nothing has failed.")
+
+
+@app.command(epilog="Example: kp restore leave.md --version 1 -l handbook")
+def restore(
+    name: Name,
+    version: Annotated[int, typer.Option(help="The version whose content is wanted back.")],
+    library: LibraryName = DEFAULT_LIBRARY,
+    as_json: Json = False,
+) -> None:
+    """Make an earlier or deleted version the next one."""
+    from knowledge_pipeline.api import ingesting
+    from knowledge_pipeline.cli.progress import finish, watched
+
+    with watched() as waiter:
+        result = ingesting.restore_version(waiter, library, name, version)
+    finish([result], as_json)
+
+
+@app.command(epilog="Example: kp delete leave.md -l handbook")
+def delete(
+    name: Name,
+    library: LibraryName = DEFAULT_LIBRARY,
+    purge: Annotated[bool, typer.Option("--purge", help="Remove every version and all derived from it, now.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Take a document out of search. It can be restored until `kp gc`."""
+    from knowledge_pipeline.api.library import Library
+    from knowledge_pipeline.cli.progress import finish
+
+    finish([Library(store(), library).delete(name, purge=purge)], as_json)
+
+
+@app.command(epilog="Example: kp gc")
+def gc(as_json: Json = False) -> None:
+    """Free deleted documents, and the blobs, artefacts and vectors that nothing refers to."""
+    from knowledge_pipeline.ingest.removal import collect_garbage
+
+    show_one(collect_garbage(store()), as_json)

@@ -1,0 +1,61 @@
+"""Commands that put documents into a library."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, Json, LibraryName, pairs
+from knowledge_pipeline.errors import UsageError
+
+app = typer.Typer()
+Prefix = Annotated[str, typer.Option(metavar="FOLDER", help="A folder to put before every name.")]
+Meta = Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="A tag for `kp search --where`. May repeat.")]
+
+
+@app.command(epilog="Example: kp ingest policies/ memo.pdf -l handbook --meta team=hr")
+def ingest(
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files and folders.", readable=False)],
+    library: LibraryName = DEFAULT_LIBRARY,
+    prefix: Prefix = "",
+    meta: Meta = None,
+    toc: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Contents from `kp toc --json`, for one file.")
+    ] = None,
+    preview: Annotated[
+        bool, typer.Option("--preview", help="Also make Office previews, which `kp up` does otherwise.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Admit files and folders, run the assets in Dagster, and wait."""
+    from knowledge_pipeline.api import ingesting
+    from knowledge_pipeline.cli.progress import finish, watched
+    from knowledge_pipeline.contents import contents_from_json
+
+    try:
+        contents = contents_from_json(json.loads(toc.read_bytes())) if toc else None
+    except ValueError as error:
+        raise UsageError(f"{toc} is not JSON: {error}") from None
+    offers = ingesting.offers_of(paths, prefix, pairs(meta) or None, contents)
+    with watched(preview) as waiter:
+        results = ingesting.ingest(waiter, library, offers)
+    finish(results, as_json, "No file was found there.")
+
+
+@app.command(epilog="Example: kp import-chat support.jsonl -l chats")
+def import_chat(
+    file: Annotated[Path, typer.Argument(help="JSON, JSON Lines or CSV messages with time, sender and text.")],
+    library: LibraryName = DEFAULT_LIBRARY,
+    prefix: Prefix = "",
+    meta: Meta = None,
+    as_json: Json = False,
+) -> None:
+    """Ingest a chat log, 50 messages to a document."""
+    from knowledge_pipeline.api import ingesting
+    from knowledge_pipeline.cli.progress import finish, watched
+
+    with watched() as waiter:
+        offers = ingesting.offers_of_chat(file, waiter.store.settings, prefix, pairs(meta) or None)
+        results = ingesting.ingest(waiter, library, offers)
+    finish(results, as_json)

@@ -1,0 +1,39 @@
+"""The command that shows how a file is read."""
+
+from typing import Annotated
+
+import typer
+
+from knowledge_pipeline.cli.options import Json, pairs
+from knowledge_pipeline.cli.output import emit, place, remark, say
+
+app = typer.Typer()
+
+
+@app.command(epilog="Example: kp parse report.pdf --set chunk_size=800 --json")
+def parse(
+    files: Annotated[list[str], typer.Argument(metavar="FILE...")],
+    changes: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A library's setting. May repeat.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Parse and chunk files, with no database or model."""
+    from knowledge_pipeline.api import parsing
+
+    failed = False
+    for file in files:
+        result = parsing.parse(file, settings=pairs(changes))
+        failed |= result.error is not None
+        if as_json:
+            emit(result)
+        elif result.error:
+            remark(f"Error: {result.error.message}")
+        else:
+            say(f"{result.file}: {result.pages} pages, {len(result.scan_pages)} scanned, {len(result.chunks)} chunks")
+            for note in result.notes:
+                say(note)
+            for chunk in result.chunks:
+                say(f"\n--- {place(result.page_kind, chunk.page_from, chunk.page_to, chunk.section_title)}")
+                say(chunk.content)
+    raise typer.Exit(int(failed))

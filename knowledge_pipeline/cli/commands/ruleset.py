@@ -1,0 +1,45 @@
+"""Commands that manage rule sets."""
+
+from typing import Annotated
+
+import typer
+
+from knowledge_pipeline.cli.options import Json, store
+from knowledge_pipeline.cli.output import show, show_one
+
+app = typer.Typer(
+    name="ruleset",
+    help="Group the libraries of one body of rules.",
+    epilog="Example: kp ruleset list",
+    no_args_is_help=True,
+)
+
+
+@app.command("list", epilog="Example: kp ruleset list")
+def list_rule_sets(as_json: Json = False) -> None:
+    """List the rule sets with their libraries."""
+    from knowledge_pipeline.api.scopes import rule_sets
+
+    rows = ({"name": name, "libraries": members} for name, members in rule_sets(store()).items())
+    show(rows, ("name", "libraries"), as_json, "There is no rule set yet.")
+
+
+@app.command("set", epilog="Example: kp ruleset set seventh-edition rules lore")
+def set_rule_set(
+    name: str, libraries: Annotated[list[str], typer.Argument(metavar="LIBRARY...")], as_json: Json = False
+) -> None:
+    """Make these a rule set's libraries."""
+    from knowledge_pipeline.api import scopes
+
+    scopes.set_rule_set(store(), name, libraries)
+    show_one({"name": name, "libraries": scopes.rule_set(store(), name)}, as_json)
+
+
+@app.command("delete", epilog="Example: kp ruleset delete seventh-edition")
+def delete_rule_set(name: str, as_json: Json = False) -> None:
+    """Dissolve a rule set. Its libraries stay."""
+    from knowledge_pipeline.api import scopes
+
+    scopes.rule_set(store(), name)
+    scopes.set_rule_set(store(), name, ())
+    show_one({"name": name, "status": "deleted"}, as_json)

@@ -1,0 +1,67 @@
+"""The search command."""
+
+import textwrap
+from typing import Annotated
+
+import typer
+
+from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, Json, pairs, store
+from knowledge_pipeline.cli.output import emit, place, remark, say
+from knowledge_pipeline.errors import UsageError
+
+app = typer.Typer()
+
+
+@app.command(epilog="Example: kp search 'How many days of leave?' -l handbook --where team=hr")
+def search(
+    query: str,
+    library: Annotated[
+        str | None, typer.Option("--library", "-l", metavar="NAME", help="The library; `default` if none.")
+    ] = None,
+    workspace: Annotated[
+        str | None, typer.Option("--workspace", "-w", metavar="NAME", help="A workspace instead.")
+    ] = None,
+    mode: Annotated[str | None, typer.Option(metavar="hybrid|dense|sparse|visual", help="Hybrid by default.")] = None,
+    top_k: Annotated[int | None, typer.Option("--top-k", "-k", help="How many hits; 10 by default.")] = None,
+    chunk_types: Annotated[
+        list[str] | None, typer.Option("--type", help="Only chunks of this type. May repeat.")
+    ] = None,
+    documents: Annotated[list[str] | None, typer.Option("--document", help="Only this document. May repeat.")] = None,
+    where: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=VALUE", help="Only documents so tagged. May repeat.")
+    ] = None,
+    min_priority: Annotated[int | None, typer.Option(help="Only libraries bound at this priority or higher.")] = None,
+    fusion: Annotated[str | None, typer.Option(metavar="weighted|rrf", help="How legs are joined.")] = None,
+    rerank: Annotated[bool | None, typer.Option(help="Sort the best candidates with a cross-encoder.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Search a library or a workspace, and cite each hit."""
+    from knowledge_pipeline.api.searching import Question, search_library, search_workspace
+
+    if library is not None and workspace is not None:
+        raise UsageError("give a library or a workspace, not both")
+    question = Question(
+        query=query,
+        mode=mode,
+        top_k=top_k,
+        fusion=fusion,
+        rerank=rerank,
+        min_priority=min_priority,
+        chunk_types=chunk_types or (),
+        documents=documents or (),
+        where=pairs(where),
+    )
+    if workspace is not None:
+        answer = search_workspace(store(), workspace, question)
+    else:
+        answer = search_library(store(), library or DEFAULT_LIBRARY, question)
+    if answer.note:
+        remark(f"No hits: {answer.note}.")
+    for rank, hit in enumerate(answer.hits, 1):
+        if as_json:
+            emit(hit)
+            continue
+        cited = place(hit.page_kind, hit.page_from, hit.page_to, hit.section_title)
+        score = hit.score if hit.rerank_score is None else hit.rerank_score
+        say(f"{rank}. {hit.library}/{hit.document_name} (v{hit.version}), {cited}  [{score:.3f}]")
+        say(textwrap.indent(hit.content or "(a scanned page)", "   ") + "\n")

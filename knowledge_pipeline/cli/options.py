@@ -1,0 +1,31 @@
+"""The options that commands share."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from knowledge_pipeline.errors import UsageError
+
+if TYPE_CHECKING:
+    from knowledge_pipeline.store.database import Store
+
+DEFAULT_LIBRARY = "default"
+LibraryName = Annotated[str, typer.Option("--library", "-l", metavar="NAME", help="The library.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object per line, and nothing else on stdout.")]
+Changes = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="The settings to change.")]
+
+
+def pairs(items: Sequence[str] | None) -> dict[str, str]:
+    for item in items or ():
+        if "=" not in item[1:]:
+            raise UsageError(f"{item!r} is not of the form KEY=VALUE")
+    return dict(item.split("=", 1) for item in items or ())
+
+
+def store() -> "Store":
+    """The store that the environment names."""
+    from knowledge_pipeline.settings import load_settings
+    from knowledge_pipeline.store.database import open_store
+
+    return open_store(load_settings())

@@ -1,0 +1,94 @@
+"""Printing: JSON lines for programs, tables for people. Users' text is never taken for markup or terminal codes."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from knowledge_pipeline.api.json_form import as_json as record_json
+from knowledge_pipeline.errors import IngestError
+
+CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+# JSON allows these as they are, but many readers of lines break at them.
+LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
+
+
+def emit(record: object) -> None:
+    line = json.dumps(record_json(record), ensure_ascii=False).translate(LINE_BREAKS)
+    sys.stdout.buffer.write(line.encode(errors="replace") + b"\n")
+    sys.stdout.flush()
+
+
+def say(text: str = "") -> None:
+    print(plain(text), flush=True)
+
+
+def remark(text: str) -> None:
+    """On stderr, where it does not mix with results."""
+    print(plain(text), file=sys.stderr, flush=True)
+
+
+def plain(text: str) -> str:
+    return CONTROL.sub("\ufffd", text)
+
+
+def show(records: Iterable[object], columns: Sequence[str], as_json: bool, if_none: str = "") -> None:
+    """Every key of each record as JSON, or else those in `columns` as a table."""
+    records = list(records)
+    if not records and if_none:
+        remark(if_none)
+    if as_json:
+        for record in records:
+            emit(record)
+    elif records:
+        _print_table(
+            columns, [[_cell(values.get(column)) for column in columns] for values in map(record_json, records)]
+        )
+
+
+def show_one(record: object, as_json: bool) -> None:
+    if as_json:
+        emit(record)
+    else:
+        _print_table((), [[key, _cell(value)] for key, value in record_json(record).items()])
+
+
+def place(page_kind: str | None, first: int, last: int, section: str | None) -> str:
+    """Such as `pages 3-4, Travel` or `topic 7`. A document that has no pages is cited by its section alone."""
+    pages = f"{page_kind} {first}" if first == last else f"{page_kind}s {first}-{last}"
+    return ", ".join(filter(None, (pages if page_kind != "document" else None, section))) or "page 1"
+
+
+def report_error(error: IngestError, as_json: bool) -> None:
+    if as_json:
+        emit({"error": error.fault})
+    remark(f"Error: {error.message}")
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return value.get("message") or ", ".join(f"{key}={each}" for key, each in value.items() if each is not None)
+    if isinstance(value, list):
+        return "; ".join(map(_cell, value))
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return f"{value:.3f}"
+    return "" if value is None else str(value)
+
+
+def _print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    table = Table(
+        *(Column(name, overflow="fold") for name in header), box=None, pad_edge=False, show_header=bool(header)
+    )
+    for row in rows:
+        table.add_row(*(Text(plain(cell)) for cell in row))
+    console = Console(width=None if sys.stdout.isatty() else 10_000)
+    with console.capture() as captured:
+        console.print(table)
+    print("\n".join(line.rstrip() for line in captured.get().split("\n")), end="")

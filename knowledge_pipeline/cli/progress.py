@@ -1,0 +1,67 @@
+"""Long work on stderr: a bar on a terminal, plain lines in a log."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import typer
+
+from knowledge_pipeline.api.records import IngestResult
+from knowledge_pipeline.api.waiting import OnProgress, Waiter, waiting
+from knowledge_pipeline.cli import options
+from knowledge_pipeline.cli.output import plain, remark, show
+from knowledge_pipeline.ingest.attempts import Progress
+
+RESULT_COLUMNS = ("name", "status", "version", "chunks", "embedded", "error")
+UNSUCCESSFUL = ("failed", "rejected", "pending", "processing")
+LOGGED_STEPS = ("pages", "office_preview")  # the uncounted steps that can be slow
+
+
+@contextmanager
+def watched(previews: bool = False) -> Iterator[Waiter]:
+    with progress_display() as on_progress, waiting(options.store(), on_progress, previews) as waiter:
+        yield waiter
+
+
+def finish(results: Sequence[IngestResult], as_json: bool, if_none: str = "") -> None:
+    """Print the results, and exit with 1 if a file was refused or is not searchable."""
+    show(results, RESULT_COLUMNS, as_json, if_none)
+    for result in () if as_json else results:
+        for note in result.notes:
+            remark(f"{result.name}: {note}")
+    if any(result.status in UNSUCCESSFUL for result in results):
+        raise typer.Exit(1)
+
+
+@contextmanager
+def progress_display() -> Iterator[OnProgress]:
+    if not sys.stderr.isatty():
+        yield _log_line
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    columns = (bars.SpinnerColumn(), bars.TextColumn("{task.description}", markup=False), bars.BarColumn())
+    counts = bars.TextColumn("{task.fields[count]}")
+    with bars.Progress(
+        *columns, counts, console=Console(stderr=True), transient=True, redirect_stdout=False
+    ) as display:
+        bar = display.add_task("starting", total=None, count="")
+        names: set[str] = set()
+
+        def update(progress: Progress) -> None:
+            names.add(progress.name)
+            description = plain(f"#{len(names)} {progress.name}: {progress.step}")
+            count = f"{progress.done}/{progress.total}" if progress.total else ""
+            display.update(
+                bar, description=description, completed=progress.done, total=progress.total or 1, count=count
+            )
+
+        yield update
+
+
+def _log_line(progress: Progress) -> None:
+    if progress.total:
+        remark(f"{progress.name}: {progress.step} {progress.done}/{progress.total}")
+    elif progress.step in LOGGED_STEPS:
+        remark(f"{progress.name}: {progress.step}")

@@ -1,0 +1,11 @@
+import os
+
+pytest_plugins = [
+    "knowledge_pipeline_tests.installation",
+    "knowledge_pipeline_tests.embedding_servers",
+    "knowledge_pipeline_tests.llm_servers",
+]
+
+# The developer's own store, LLM or bucket must never be reached from a test.
+for name in [name for name in os.environ if name.startswith(("KP_", "DAGSTER_")) and name != "KP_PG_BIN"]:
+    del os.environ[name]

@@ -1,0 +1,196 @@
+"""Fixtures for a real installation: one Postgres cluster for the session, and a fresh pair of databases for a test."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+import uuid
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+import psycopg
+import pytest
+
+from knowledge_pipeline.api.library import Library
+from knowledge_pipeline.ingest.admission import admit
+from knowledge_pipeline.ingest.attempts import Run, work_on
+from knowledge_pipeline.ingest.libraries import ensure_library
+from knowledge_pipeline.ingest.screening import Upload
+from knowledge_pipeline.ingest.text import TEXT
+from knowledge_pipeline.settings import Settings, load_settings
+from knowledge_pipeline.store import tasks
+from knowledge_pipeline.store.database import PRIVATE_DATABASE, open_store
+from knowledge_pipeline.store.leases import lease
+
+KP = str(Path(sys.executable).with_name("kp"))
+PATIENCE_SECONDS = 300  # only ever used up by a test that fails
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    """A private cluster whose migrated databases are the templates of every test's."""
+    from knowledge_pipeline.defs.instance import open_instance
+
+    store = open_store(Settings(data_dir=tmp_path_factory.mktemp("cluster")))
+    open_instance(store.settings).dispose()
+    store.close()
+    with psycopg.connect(store.cluster.url("postgres"), autocommit=True) as db:
+        db.execute("ALTER SYSTEM SET fsync = off")
+        db.execute("SELECT pg_reload_conf()")
+        db.execute("SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname LIKE 'knowledge%'")
+    yield store.cluster
+    store.cluster.stop()
+
+
+@contextmanager
+def fresh_store(cluster, data_dir):
+    """An empty installation, which `KP_*` variables name for as long as the block lasts."""
+    name = f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(cluster.url("postgres"), autocommit=True) as db, pytest.MonkeyPatch.context() as patch:
+        for suffix in ("", "_dagster"):
+            db.execute(f"CREATE DATABASE {name}{suffix} TEMPLATE {PRIVATE_DATABASE}{suffix}")
+        patch.setenv("KP_DATA_DIR", str(data_dir))
+        patch.setenv("KP_DATABASE_URL", cluster.url(name))
+        patch.setenv("KP_RETRY_DELAY_SECONDS", "0")
+        store = open_store(load_settings())
+        try:
+            yield store
+        finally:
+            store.close()
+            for suffix in ("", "_dagster"):
+                db.execute(f"DROP DATABASE {name}{suffix} (FORCE)")
+
+
+@pytest.fixture
+def store(cluster, tmp_path):
+    with fresh_store(cluster, tmp_path / "data") as store:
+        yield store
+
+
+@pytest.fixture
+def library(store):
+    """The library `default`, with the real default model."""
+    library = Library(store, "default")
+    library.configure(visual=False)
+    return library
+
+
+@pytest.fixture
+def instance(store):
+    from knowledge_pipeline.defs.instance import open_instance
+
+    with open_instance(store.settings) as instance:
+        yield instance
+
+
+def offer(store, files, library="default"):
+    """Admit `{name: text or bytes}`, and run nothing."""
+    ensure_library(store, library)
+    contents = {name: data.encode() if isinstance(data, str) else data for name, data in files.items()}
+    return admit(store, library, [Upload.of_bytes(name, data) for name, data in contents.items()])
+
+
+def work_off(store, kind=TEXT):
+    """Give each waiting document one attempt, by calling the stages with no Dagster around them."""
+    with lease(store, str(uuid.uuid4())) as holder:
+        with store.transaction() as db:
+            waiting = tasks.waiting(db, kind.name, 1_000_000)
+        run = Run(store, holder, [stage.name for stage in kind.stages])
+        return [outcome for task in waiting for outcome in work_on(run, kind, task.partition_key)]
+
+
+def put(store, files, library="default"):
+    """Make `{name: text or bytes}` searchable, the quick way."""
+    offer(store, files, library)
+    return work_off(store)
+
+
+def write(folder, files):
+    for name, data in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(data.encode() if isinstance(data, str) else data)
+    return folder
+
+
+def rows(store, query, *parameters):
+    with store.transaction() as db:
+        return db.execute(query, parameters or None).fetchall()
+
+
+@dataclass
+class Command:
+    status: int
+    stdout: str
+    stderr: str
+
+    @property
+    def lines(self):
+        return [json.loads(line) for line in self.stdout.splitlines()]
+
+
+def kp(*arguments, **environment):
+    """Run the installed command, in the installation that the environment names."""
+    done = subprocess.run(
+        [KP, *map(str, arguments)],
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+        timeout=PATIENCE_SECONDS,
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    return Command(done.returncode, done.stdout, done.stderr)
+
+
+def eventually(condition, what="the condition"):
+    """The first true value that `condition` gives."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"waited in vain for {what}"
+        time.sleep(0.25)
+    return value
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+@dataclass
+class Served:
+    process: subprocess.Popen
+    ui_url: str
+    api_url: str
+    log: Path
+
+    def graphql(self, query, **variables):
+        reply = httpx.post(f"{self.ui_url}/graphql", json={"query": query, "variables": variables}, timeout=120).json()
+        assert "errors" not in reply, reply
+        return reply["data"]
+
+    def is_up(self):
+        assert self.process.poll() is None, self.log.read_text()
+        try:
+            return httpx.get(f"{self.ui_url}/server_info").is_success
+        except httpx.TransportError:
+            return False
+
+
+@contextmanager
+def kp_up(folder, **environment):
+    """`kp up` on free ports, in the installation that the environment names. It costs some 25 CPU-seconds to start."""
+    ui_port, port, log = free_port(), free_port(), folder / "up.log"
+    with log.open("w") as output:
+        command = [KP, "up", "--ui-port", str(ui_port), "--port", str(port)]
+        process = subprocess.Popen(command, env=os.environ | environment, stdout=output, stderr=subprocess.STDOUT)
+    served = Served(process, f"http://127.0.0.1:{ui_port}", f"http://127.0.0.1:{port}", log)
+    try:
+        eventually(served.is_up, "the Dagster UI")
+        yield served
+    finally:
+        process.send_signal(signal.SIGTERM)
+        process.wait(PATIENCE_SECONDS)
