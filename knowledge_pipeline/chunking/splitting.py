@@ -20,7 +20,7 @@ _SEMICOLON = re.compile(r"；|;(?=\s)|[.!?](?= [a-z])")
 _CLAUSE = re.compile(r"[，、：]|[,:](?=\s|[一-鿿])")
 _WORD = re.compile(r"\s+")
 # Text with no marks at all is cut after certain characters, not every so many, so that an insertion moves no later cut.
-_ONE_IN_EIGHT = re.compile(f"[{re.escape(''.join(map(chr, range(0x30, 0xA000, 8))))}]")
+_ONE_IN_EIGHT = re.compile(f"[{re.escape(''.join(map(chr, range(0x30, 0xA000, 8))))}]+")
 _RUN = re.compile(r".{16}", re.DOTALL)
 _CHARACTER = re.compile(r".", re.DOTALL)
 

@@ -15,7 +15,8 @@ _NUMBER = r"[ _-]?(?:no|nr|number|id|code|ref)\b"
 _WORDS = {
     Label.PHONE: (
         "电话|電話|手机|手機|座机|固话|传真|傳真|热线|熱線|致电|拨打|联系方式",
-        "tel|telephone|(?:cell)?phone|mobile|mob|cell|fax|hotline|whatsapp|call(?: (?:me|us))?(?: (?:at|on))",
+        "tel|telephone|(?:cell)?phone|mobile|mob|fax|hotline|whatsapp|call (?:me |us )?(?:at|on)|"
+        "^cell|cell(?= ?[:#]| n)",  # elsewhere a cell is a biologist's
     ),
     Label.CARD: ("卡号|卡號|[行用记蓄资]卡|[账帐][号户]", "card|visa|mastercard|amex|unionpay|account|acct"),
     Label.OTHER: (

@@ -5,6 +5,7 @@ Each way to read a run is a `Reading`, and each kind of value is a row of `RULES
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import phonenumbers
@@ -23,6 +24,8 @@ _LINE_BREAK = re.compile(r" *\n\s*")
 _LIST_NUMBER = re.compile(r"\n\s*\d\d?[.、)]\Z")
 _NUMBER_BEFORE = re.compile(r"\d {1,8}\Z")
 _NUMBER_AFTER = re.compile(r" {1,8}\d")
+# Without a label, a row of one- and two-digit numbers is nothing, and trying each reading of it is slow.
+_PROMISING = re.compile(r"\(?\+|[\d\s().-]{0,12}?\d{3}")
 _LIST_GAP = re.compile(r"\s?(?:[,、/;或和]|or)?\s?")
 
 _DATE = r"(?:19|20)\d\d{0}(?:0{1}[1-9]|1[0-2]){0}(?:0{1}[1-9]|[12]\d|3[01])"
@@ -34,12 +37,15 @@ _ISSUED_CARD = re.compile(
 _CARD_GROUPS = re.compile(r"\d+|(?:\d{4}[ -]){3,4}\d{1,4}|(?:\d{4}[ -]){3}\d{5,7}|\d{4}[ -]\d{6}[ -]\d{4,5}")
 _CHINA = r"(?:\(?(?:\+|00)?\(?86\)?[ .-]?)?"
 _MOBILE = re.compile(r"(?:(?:00)?86)?1[3-9]\d{9}")
-_MOBILE_GROUPS = re.compile(rf"{_CHINA}(?:\d{{3}}|\(\d{{3}}\))(?:[ -]?\d{{4}}[ -]?|\.\d{{4}}\.)\d{{4}}")
+_MOBILE_GROUPS = re.compile(rf"{_CHINA}(?:\d{{3}}|\(\d{{3}}\))(?:-?\d{{4}}-?|[ .-]\d{{4}}[ .-])\d{{4}}")
 _AREA = r"(?:10|2\d|[3-9]\d\d)"
 _LANDLINE = re.compile(
     rf"(?:{_CHINA}0{_AREA}[ -]|{_CHINA}\(0{_AREA}\)[ -]?|\(?86\)?-{_AREA}-)[1-9]\d{{2,3}}[ -]?\d{{4}}(?:-\d{{1,4}})?"
 )
-_NORTH_AMERICAN = re.compile(r"(?:1[ .-])?(?:\([2-9]\d\d\)[ -]?\d{3}[ .-]?|[2-9]\d\d([.-])\d{3}\1)\d{4}")
+_FOREIGN = re.compile(
+    r"(?:1[ .-])?(?:\([2-9]\d\d\)[ -]?\d{3}[ .-]?|[2-9]\d\d([.-])\d{3}\1)\d{4}"  # North America
+    r"|0[1-9]\d{0,2}-\d{3,4}-\d{4}|07\d{3} \d{6}"  # Japan, Korea and Taiwan; British mobiles
+)
 _DATE_OR_DECIMAL = re.compile(
     rf"{_DATE.format('', '')}|{_DATE.format('[ .-]', '?')}(?: .*)?|\d\d?[.-]\d\d?[.-]\d{{4}}|\+?\d+\.\d+(?: .*)?"
 )
@@ -55,7 +61,9 @@ class Reading(NamedTuple):
     digits: str
     spellings: tuple[str, ...]
     label: Label | None
-    stands_alone: bool  # not in a row of other numbers
+    begins_row: bool  # no other number stands just before it
+    ends_row: bool
+    takes_list_number: bool  # its last group may be the number of a list's next item
 
     def spelled(self, pattern: re.Pattern[str]) -> bool:
         return any(map(pattern.fullmatch, self.spellings))
@@ -63,7 +71,7 @@ class Reading(NamedTuple):
     @property
     def is_split_once(self) -> bool:
         """As a line wrap leaves a number, once the lines have been joined by a space."""
-        return self.stands_alone and self.spellings[0].count(" ") == 1 and self.spellings[0].replace(" ", "").isdigit()
+        return self.begins_row and self.spellings[0].count(" ") == 1 and self.spellings[0].replace(" ", "").isdigit()
 
 
 def _is_id(number: Reading) -> bool:
@@ -90,8 +98,8 @@ def _passes_luhn(digits: str) -> bool:
 def _is_mobile(number: Reading) -> bool:
     if not _MOBILE.fullmatch(number.digits):
         return False
-    groups = re.split("[ -]", number.spellings[0])
-    oddly_grouped = number.stands_alone and all(len(group) >= 3 and group.isdigit() for group in groups)
+    groups = re.split(r"\D+", number.spellings[0])
+    oddly_grouped = number.begins_row and number.ends_row and all(len(g) >= 3 or g == "86" for g in groups)
     return number.spelled(_MOBILE_GROUPS) or oddly_grouped or number.is_split_once
 
 
@@ -104,7 +112,11 @@ def _is_assigned(number: Reading) -> bool:
 
 def _is_international(number: Reading) -> bool:
     """The plus sign and the right length are enough: numbering plans change, and people mistype."""
-    return "+" in number.spellings[0] and _dials(number, phonenumbers.is_possible_number)
+    return "+" in number.spellings[0] and _dials(number, _has_full_length)
+
+
+def _has_full_length(phone: phonenumbers.PhoneNumber) -> bool:
+    return phonenumbers.is_possible_number_with_reason(phone) == phonenumbers.ValidationResult.IS_POSSIBLE
 
 
 def _dials(number: Reading, test: Callable[[phonenumbers.PhoneNumber], bool]) -> bool:
@@ -118,12 +130,12 @@ def _is_called_a_phone(number: Reading) -> bool:
     return number.label is Label.PHONE and len(number.digits) <= 15 and not number.spelled(_DATE_OR_DECIMAL)
 
 
-# The surest first. Each rule takes the first reading that it accepts.
+# The surest first. Each rule takes the longest reading that it accepts.
 RULES: Sequence[tuple[str, Callable[[Reading], bool]]] = (
     ("id_card", _is_id),
     ("bank_card", _is_card),
     ("phone", _is_mobile),
-    ("phone", lambda number: number.spelled(_LANDLINE) or number.spelled(_NORTH_AMERICAN)),
+    ("phone", lambda number: number.spelled(_LANDLINE) or number.spelled(_FOREIGN)),
     ("phone", _is_assigned),
     ("phone", _is_international),
     ("phone", lambda number: _is_called_a_phone(number) and len(number.spellings) == 1),
@@ -140,6 +152,8 @@ def find_numbers(text: str, column_label: Label | None = None) -> Iterator[tuple
             continue
         in_list = last_label if _LIST_GAP.fullmatch(text, reached, start) else None
         label = label_before(text, start) or in_list or column_label
+        if not (label or _PROMISING.match(text, start)):
+            continue
         if found := next(_matches(_readings(text, first, label), label), None):
             kind, reading = found
             reached, last_label = reading.end, label
@@ -147,25 +161,25 @@ def find_numbers(text: str, column_label: Label | None = None) -> Iterator[tuple
 
 
 def _matches(readings: Sequence[Reading], label: Label | None) -> Iterator[tuple[str, Reading]]:
-    # An ID's date and checksum outweigh any label.
-    for kind, accepts in RULES[:1] if label is Label.OTHER else RULES:
-        for reading in readings:
-            if (accepts is _is_id or reading.digits.isdigit()) and accepts(reading):
-                yield kind, reading
+    rules = RULES[:1] if label is Label.OTHER else RULES  # an ID's date and checksum outweigh any label
+    for last_resort, (kind, accepts), reading in product((False, True), rules, readings):
+        is_readable = accepts is _is_id or reading.digits.isdigit()
+        if reading.takes_list_number == last_resort and is_readable and accepts(reading):
+            yield kind, reading
 
 
 def _readings(text: str, first: re.Match[str], label: Label | None) -> list[Reading]:
-    """The longest first, but last of all one that would take the number of a list's next item."""
+    """The longest first."""
     start, readings, digits = first.start(), [], ""
     begins_row = not _NUMBER_BEFORE.search(text, max(start - 9, 0), start)
     group: re.Match[str] | None = first
     while group and len(digits := digits + re.sub(r"[^\dX]", "", group[0].upper())) <= MOST_DIGITS:
         end = group.end()
         if len(digits) >= FEWEST_DIGITS and not begins_code(text, end):
-            alone = begins_row and not _NUMBER_AFTER.match(text, end)
-            readings.append(Reading(end, digits, _spellings(text[start:end]), label, alone))
+            ends_row, in_list = not _NUMBER_AFTER.match(text, end), bool(_LIST_NUMBER.search(text, start, end + 1))
+            readings.append(Reading(end, digits, _spellings(text[start:end]), label, begins_row, ends_row, in_list))
         group = (len(digits) == 17 and _CHECK_LETTER.match(text, end)) or _NEXT_GROUP.match(text, end)
-    return sorted(readings, key=lambda found: (bool(_LIST_NUMBER.search(text, start, found.end + 1)), -found.end))
+    return readings[::-1]
 
 
 def _spellings(written: str) -> tuple[str, ...]:

@@ -68,17 +68,20 @@ def _masked_blocks(blocks: Sequence[Block], counts: Counter[str]) -> list[Block]
 
 
 def _masked_table(table: Table, counts: Counter[str]) -> Table:
-    """A cell is labelled by its left neighbour, as in a form, or else by its column's name."""
-
     def masked_row(row: Sequence[str], labels: Sequence[Label | None]) -> Iterator[str]:
         for left, cell, label in zip(("", *row), row, labels, strict=False):
-            values = _values(cell, _label(left) or label) if _WORTH_A_LOOK.search(cell) else []
+            values = _values(cell, _cell_label(left, label)) if _WORTH_A_LOOK.search(cell) else []
             counts.update(kind for kind, _, _ in values)
             yield _masked(cell, values) if values else cell
 
     labels = [_label(name) for name in table.header]
     header = tuple(masked_row(table.header, [None] * len(labels)))
     return Table(header, tuple(tuple(masked_row(row, labels)) for row in table.rows))
+
+
+def _cell_label(left: str, of_column: Label | None) -> Label | None:
+    """A column of phones or cards is that, whatever stands beside it. Otherwise the left cell decides, as in a form."""
+    return of_column if of_column in (Label.PHONE, Label.CARD) else _label(left) or of_column
 
 
 def _label(cell: str) -> Label | None:

@@ -27,7 +27,15 @@ TYPED = {
         *("01062345678", "+86 10 6234 5678", "86-10-62345678", "400-820-8820", "+86 (0)21 6234 5678"),
         *("+1 415 555 2671", "+1 (555) 123-4567", "(415) 555-2671", "415-555-2671", "415.555.2671", "1-800-555-0199"),
         *("+44 20 7946 0958", "+44 (0)20 7946 0958", "0044 20 7946 0958", "+33 1 23 45 67 89", "+49 30 901820"),
-        *("+852 9123 4567", "+81-3-1234-5678", "+14155552671"),
+        *(
+            "+852 9123 4567",
+            "+81-3-1234-5678",
+            "+14155552671",
+            "02-788-4582",
+            "07911 123456",
+            "138 12345678",
+            "86 138 12345678",
+        ),
     ],
     "[EMAIL]": [
         *("ann@example.com", "Ann.O'Neil+news@mail.example.co.uk", "ANN@EXAMPLE.COM", f"{MOBILE}@example.cn"),
@@ -84,7 +92,17 @@ def test_a_value_is_masked_as_people_type_it(mask, value):
             "ISBN 978-7-111-21382-6",
             "GB/T 3620.1-2016",
         ),
-        *("1700000000", "1700000000000", "130 140 150 160 170", "电话：2024-01-15 已回访", "手机 12000000 台"),
+        *(
+            "Mol Biol Cell 2001 12 3114 3125",
+            "Parasitol 2002 18 129 135 11854091",
+            "Science 1999 285 1573 1576",
+            "增长+12345678",
+            "1700000000",
+            "1700000000000",
+            "130 140 150 160 170",
+            "电话：2024-01-15 已回访",
+            "手机 12000000 台",
+        ),
         *(ID[:-1] + "1", "110105194913310021", CARD[:-1] + "2", "4111 1111 1111 1112"),
         *("logo@2x.png", "react@18.2.0", "thanks @ann.lee", "@app.route", "3 @ 4.50", "root@localhost"),
     ],
@@ -97,7 +115,7 @@ def test_other_numbers_and_signs_are_left_alone(text):
     ("text", "masked"),
     [
         ("电话：62345678、62345679", "电话：[PHONE]、[PHONE]"),
-        ("Tel. 07911 123456\n2. Next", "Tel. [PHONE]\n2. Next"),
+        ("Cell: 0412 345 678\n2. Next", "Cell: [PHONE]\n2. Next"),
         (f"Tel{MOBILE}Email:ann@example.com", "Tel[PHONE]Email:[EMAIL]"),
         (f"{MOBILE} 13912345678/137 1234 5678", "[PHONE] [PHONE]/[PHONE]"),
         (f"7 {MOBILE} 28", "7 [PHONE] 28"),
@@ -138,11 +156,11 @@ def test_an_address_is_found_wherever_a_line_ends_after_its_name(at):
 
 def test_a_cell_is_labelled_by_its_column_or_its_left_neighbour():
     parsed = document(
-        table(["订单号", "Phone number", "备注"], [MOBILE, "62345678", CARD], ["传真", "", ""]),
+        table(["订单号", "Phone number", "备注"], [MOBILE, "62345678", CARD], ["Order", MOBILE, ""]),
         table(["传真", "62345679"]),
     )
     people, form = (block.table for block in mask_document(parsed).blocks())
-    assert people.rows[0] == (MOBILE, "[PHONE]", "[BANK_CARD]")
+    assert people.rows == ((MOBILE, "[PHONE]", "[BANK_CARD]"), ("Order", "[PHONE]", ""))
     assert form.header == ("传真", "[PHONE]")
 
 
