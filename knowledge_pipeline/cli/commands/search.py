@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
+from knowledge_pipeline.api.citing import place
 from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, Json, pairs, store
-from knowledge_pipeline.cli.output import emit, place, remark, say
+from knowledge_pipeline.cli.output import emit, remark, say
 from knowledge_pipeline.errors import UsageError
 
 app = typer.Typer()
