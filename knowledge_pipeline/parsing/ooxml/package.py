@@ -34,7 +34,15 @@ XML_OPTIONS: dict[str, Any] = {
 }
 PIECE_BYTES = 256 * 1024
 # What reading a missing, cut or garbled part raises.
-DAMAGE = (LookupError, EOFError, zipfile.BadZipFile, zlib.error, etree.XMLSyntaxError)
+DAMAGE = (
+    LookupError,
+    EOFError,
+    NotImplementedError,
+    UnicodeDecodeError,
+    zipfile.BadZipFile,
+    zlib.error,
+    etree.XMLSyntaxError,
+)
 
 # The things that a reader counts as it meets them: the code and the wording of the note about each.
 REMARKS = {

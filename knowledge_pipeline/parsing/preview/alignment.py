@@ -84,7 +84,7 @@ def align(texts: Sequence[Sequence[str]], pages: PageText) -> dict[int, Spans]:
         moves = [
             move for form in forms for move in _placed(index, form, starts.get(form[:KEY_LETTERS], []), readings, pages)
         ]
-        best = {reading.position: reading for reading in sorted(readings + moves, key=SCORE)}
+        best = {reading.position: reading for reading in sorted(moves + readings, key=SCORE)}
         # The best reading that follows this text stays even if it trails, or none would cross a long gap.
         followers = nlargest(1, (best[move.position] for move in moves if move.last and not move.last.aside), key=SCORE)
         kept = (*nlargest(READINGS, best.values(), key=SCORE), *followers)

@@ -6,7 +6,13 @@ from itertools import chain, count
 
 from knowledge_pipeline.document import Block, BlockKind, Box, PageKind, ParsedDocument
 from knowledge_pipeline.parsing.preview.alignment import KEY_LETTERS, Spans, align, arrange
-from knowledge_pipeline.parsing.preview.page_text import PageText, letters_of, read_words, without_running_lines
+from knowledge_pipeline.parsing.preview.page_text import (
+    PageText,
+    in_row_order,
+    letters_of,
+    read_words,
+    without_running_lines,
+)
 from knowledge_pipeline.parsing.sheets.headers import LEVEL_SEPARATOR
 
 BOX_DIGITS = 4
@@ -34,7 +40,9 @@ def locate_blocks(parsed: ParsedDocument, pdf: bytes) -> dict[int, tuple[Box, ..
     if by_slide:
         searches = list(zip(targets, map(PageText, pages), strict=True))
     else:
-        words = without_running_lines(pages) if parsed.page_kind is PageKind.DOCUMENT else chain(*pages)
+        words = (
+            without_running_lines(pages) if parsed.page_kind is PageKind.DOCUMENT else chain(*map(in_row_order, pages))
+        )
         searches = [(list(chain(*targets)), PageText(words))]
     boxes: dict[int, list[Box]] = {}
     for wanted, text in searches:

@@ -5,7 +5,7 @@ import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, groupby
 
 from knowledge_pipeline.document import Rect
 
@@ -17,6 +17,7 @@ MARGIN_SHARE = 0.15  # of a page's height, where its header and its footer lie
 RUNNING_MIN_REPEATS = 3  # twice can be chance
 RUNNING_PAGE_STEP = 2  # odd and even pages may differ
 RUNNING_PLACE_STEPS = 200
+LEADING_SHARE = 0.05  # of a line's height: the most that lies between the lines of one cell
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +85,32 @@ def _margin_marks(words: Sequence[Word]) -> dict[int, tuple[str, int]]:
         number: (DIGITS.sub("0", "".join(word.letters for word in line)), round(line[0].bbox[1] * RUNNING_PLACE_STEPS))
         for number, line in lines.items()
     }
+
+
+def in_row_order(words: Sequence[Word]) -> list[Word]:
+    """Calc draws its plain cells first, and only then those that wrap or mix scripts."""
+    cells: list[list[Word]] = []
+    above: list[Word] = []
+    for line in (list(group) for _, group in groupby(words, key=lambda word: word.line)):
+        if above and _goes_on(above, line):
+            cells[-1] += line
+        else:
+            cells.append(line)
+        above = line
+    rows: list[list[list[Word]]] = []
+    for cell in sorted(cells, key=lambda cell: cell[-1].bbox[3]):
+        _, top, _, bottom = cell[-1].bbox
+        if not rows or (top + bottom) / 2 > rows[-1][0][-1].bbox[3]:
+            rows.append([])
+        rows[-1].append(cell)
+    return [word for row in rows for cell in sorted(row, key=lambda cell: cell[0].bbox[0]) for word in cell]
+
+
+def _goes_on(above: Sequence[Word], line: Sequence[Word]) -> bool:
+    """Whether a line is the next of the same cell, with none of a row's padding between them."""
+    (left, top, _, bottom), right = above[0].bbox, above[-1].bbox[2]
+    is_under = line[0].bbox[0] < right and line[-1].bbox[2] > left
+    return is_under and top < line[0].bbox[1] < bottom + LEADING_SHARE * (bottom - top)
 
 
 class PageText:

@@ -71,7 +71,8 @@ def _sections(code: str) -> tuple[Tokens, ...]:
 
 @lru_cache(maxsize=1_024)
 def _is_date(tokens: Tokens) -> bool:
-    return "#" not in tokens and any(map(is_date_field, tokens))
+    """In `0.0 m` the letter is a unit."""
+    return is_date_field(next((token for token in tokens if token in PADDING or is_date_field(token)), ""))
 
 
 @lru_cache(maxsize=1_024)
