@@ -16,7 +16,7 @@ OBJECT_START = re.compile(rb"\d \d{1,5} obj\b")
 # MuPDF's words for content that it skipped. It warns of much else that loses nothing.
 LOSS = re.compile(
     r"zlib error|premature end|read error|page may not be correct|content stream is not a stream|non-page object"
-    r"|cannot find (XObject|page)|too many syntax errors"
+    r"|cannot find (XObject|page)|cannot load content stream|too many syntax errors"
 )
 
 
@@ -28,7 +28,7 @@ def open_pdf(path: Path) -> pymupdf.Document:
     if pdf.needs_pass:
         pdf.close()
         raise IngestError(ErrorCode.PASSWORD, "needs a password; save an unlocked copy and ingest that")
-    if not pdf.is_pdf or (pdf.is_repaired and not pdf.page_count):
+    if not pdf.is_pdf or not pdf.page_count:
         pdf.close()
         raise _corrupt("is corrupt or cut short, or is no PDF")
     pymupdf.TOOLS.reset_mupdf_warnings()

@@ -165,11 +165,11 @@ def _is_heading(paragraph: Paragraph, body_size: float, bold_stands_out: bool) -
 
 
 def _ranks(headings: Sequence[Paragraph], body_size: float) -> list[Rank]:
-    """Larger type ranks higher, and within one size the kind of number decides."""
-    found = [(-round(heading.lines[0].size), _numbering(heading.text)) for heading in headings]
+    """Larger type ranks higher, to half a point, and within one size the kind of number decides."""
+    found = [(-round(2 * heading.lines[0].size), _numbering(heading.text)) for heading in headings]
     highest: dict[int, int] = {}
     for size, numbering in found:
-        if numbering is not None and -size > round(body_size):
+        if numbering is not None and -size > round(2 * body_size):
             highest[size] = min(numbering, highest.get(size, numbering))
     # `References` stands beside the numbered sections of its size, but a bold line of body type under them all.
     unnumbered = len(NUMBERINGS) * DEEPEST_LEVEL

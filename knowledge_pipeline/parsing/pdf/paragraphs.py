@@ -87,7 +87,8 @@ def _end_together(a: Phrase, b: Phrase) -> bool:
 
 def _set_line(row: Sequence[Phrase], frame: Frame, column: int, left: float) -> SetLine:
     words = [word for phrase in row for word in phrase.words]
-    if len(row) > 1:
+    # Fonts may be drawn in turn along a line. A formula reads best as drawn, numerator first.
+    if len(row) > 1 and not any(word.face.math for word in words):
         words.sort(key=lambda word: word.rect[0])
     rect, text = union(phrase.rect for phrase in row), spelled(words)
     sizes: Counter[float] = Counter()

@@ -20,7 +20,8 @@ HYPHENATED_PREFIXES = frozenset({"self", "non", "well", "cross", "half", "high",
 
 # Only look-alikes are folded. NFKC as a whole would also flatten Chinese punctuation, fractions and exponents.
 _LOOK_ALIKES = [*range(0xFB00, 0xFB07), *range(0x2E80, 0x2FD6), *range(0xF900, 0xFB00), *range(0x1D400, 0x1D800)]
-_FOLDED = {code: unicodedata.normalize("NFKC", chr(code)) for code in _LOOK_ALIKES} | {
+_FOLDED: dict[int, str | int] = {
+    **{code: unicodedata.normalize("NFKC", chr(code)) for code in _LOOK_ALIKES},
     # Radicals that stand for a whole character, for which Unicode has no compatibility mapping.
     **str.maketrans(
         "⺁⺎⺏⺒⺓⺛⺞⺠⻁⻄⻅⻆⻉⻋⻑⻒⻓⻔⻗⻘⻙⻚⻛⻜⻝⻢⻣⻤⻥⻦⻧⻨⻩⻪⻫⻬⻭⻮⻯⻰⻱⻲⻳",

@@ -201,7 +201,7 @@ def _on_one_line(a: Word, b: Word) -> bool:
 
 def spelled(words: Sequence[Word]) -> str:
     """The text of one line's words, given left to right."""
-    parts = ["•" if len(words) > 1 and DINGBAT.fullmatch(words[0].text) else words[0].text]
+    parts = ["•" if len(words) > 1 and not words[0].face.math and DINGBAT.fullmatch(words[0].text) else words[0].text]
     for before, word in pairwise(words):
         if _space_between(before, word):
             parts.append(" " + word.text)

@@ -1,7 +1,6 @@
 """Finds a page's tables: ruled ones from their lines alone, the others where the layout model points."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -24,16 +23,16 @@ from knowledge_pipeline.parsing.pdf.geometry import (
 from knowledge_pipeline.parsing.pdf.layout import Cell, Grid
 from knowledge_pipeline.parsing.pdf.tables.cells import Cells, cells_of
 from knowledge_pipeline.parsing.pdf.tables.entries import entry_lines, is_figure, without_leaders
-from knowledge_pipeline.parsing.pdf.tables.gate import MARKER, may_hold_table, plain_tables
+from knowledge_pipeline.parsing.pdf.tables.gate import may_hold_table, plain_tables
+from knowledge_pipeline.parsing.pdf.tables.lookalikes import is_open_table, is_ruled_table
 from knowledge_pipeline.parsing.pdf.tables.rules import Ruling
 from knowledge_pipeline.parsing.pdf.words import Phrase, Word, em_of, spelled
 
 # Given the quarter turns from the upright page to the shown one: tables, as shares of the upright page.
 RegionFinder = Callable[[int], Sequence[Rect]]
 
-FILLED_SHARE = 0.2  # a chart's grid lines enclose emptier cells than this
+MODEL_WORDS = 8_000  # the model's memory grows with the square of a page's text, and a poster may hold any amount
 FOOTER_MARGIN = 0.08  # of the page's height
-PROSE_LINES = 12  # a frame whose few cells are this long holds columns of text
 CAPTION = re.compile(
     r"(table|tab\.|exhibit|figure|续?表|图)\s*[A-Z]?[-.]?\s*[\dIVX一二三四五六七八九十]", re.IGNORECASE
 )
@@ -56,7 +55,7 @@ def find_tables(
     loose = [word for word in words if word.turn == turn and not any(holds(t.rect, word.rect) for t in tables)]
     if find_regions is None or not may_hold_table(loose, ruling.across):
         return tables
-    found = map(frame.in_points, find_regions(frame.to_shown))
+    found = map(frame.in_points, find_regions(frame.to_shown) if len(words) <= MODEL_WORDS else ())
     regions = [rect for region in found for rect in _stacked(region, loose, ruling, frame)]
     regions += [rect for rect in plain_tables(loose) if not any(shared_area(rect, region) for region in regions)]
     for region in regions:
@@ -105,7 +104,7 @@ def _table_in(
         return
     cells = cells_of(inside, ruling, rect, lattice)
     grid = _grid(cells, turn, frame)
-    if _is_ruled_table(grid, ruling) if lattice else _is_open_table(grid):
+    if is_ruled_table(grid, ruling) if lattice else is_open_table(grid):
         yield FoundTable(rect, grid)
 
 
@@ -169,41 +168,8 @@ def _is_headed(cells: Sequence[Cell], bold: Mapping[int, bool]) -> bool:
 
 def _cell_lines(words: Sequence[Word], turn: int) -> list[str]:
     """A narrow column's heading may run upwards, and is read in its own direction."""
-    lines = []
+    lines: list[str] = []
     for own in sorted({word.turn for word in words}):
         upright = (word._replace(rect=turned(word.rect, own - turn)) for word in words if word.turn == own)
         lines += map(spelled, rows_of(upright))
     return lines
-
-
-def _is_ruled_table(grid: Grid, lattice: Ruling) -> bool:
-    """Not a chart's grid, a diagram's boxes or a frame round a page's columns."""
-    rows = Counter(cell.row for cell in grid.cells)
-    full_rows = sum(count > 1 for count in rows.values())
-    x0, y0, x1, y1 = lattice.rect
-    levels = {rule.at for rule in lattice.across} | {y0, y1}
-    walls = {rule.at for rule in lattice.down} | {x0, x1}
-    slots = _spaces(levels) * _spaces(walls)
-    longest = max(len(cell.lines) for cell in grid.cells)
-    if not full_rows or _spaces(walls) < 2 or (full_rows < 3 and longest > PROSE_LINES and _spaces(levels) < 3):
-        return False
-    spanning = sum(rule.length > 0.9 * (x1 - x0) for rule in lattice.across)
-    headed = rows[0] >= _spaces(walls) - 1 > 1  # a blank form has little more than its header
-    return spanning > 1 and (headed or (len(grid.cells) >= FILLED_SHARE * slots and 3 * full_rows >= len(rows)))
-
-
-def _spaces(places: set[float]) -> int:
-    """Those wide enough for text, which the two strokes of a double rule are not."""
-    return sum(b - a > 5 for a, b in pairwise(sorted(places)))
-
-
-def _is_open_table(grid: Grid) -> bool:
-    """Not a list or a contents page, which the model may take for one."""
-    rows: dict[int, list[str]] = {}
-    for cell in grid.cells:
-        rows.setdefault(cell.row, []).append(" ".join(cell.lines))
-    full = [row for row in rows.values() if len(row) > 1]
-    if len(full) < 2 or all(len(row) == 2 and MARKER.fullmatch(row[0]) for row in full):
-        return False
-    pages = [int(row[-1]) for row in full if row[-1].isdecimal() and len(row[-1]) < 5]
-    return not (len(grid.edges) <= 3 and len(pages) == len(full) > 4 and pages == sorted(pages))

@@ -130,7 +130,7 @@ def _body_rows(bands: Sequence[Row], lattice: bool) -> Iterator[Row]:
 
 def _merge_downwards(cells: Cells, ruling: Ruling) -> None:
     """Move the text of a cell that spans rows to its first row."""
-    rows = defaultdict(list)
+    rows: dict[int, list[float]] = defaultdict(list)
     for (row, _), phrases in cells.items():
         rows[row] += [centre_y(phrase.rect) for phrase in phrases]
     between = {

@@ -32,9 +32,9 @@ def column_divides(lines: Sequence[Sequence[Phrase]], down: Sequence[Rule]) -> l
                 strips[strip].append(Extent(entry.rect[0], entry.rect[2], number, is_figure(entry.text)))
     ruled = sum(map(bool, strips)) > 1
     divides = list(walls)
-    for strip in strips:
-        gaps = _shared_by_lines(_white_divides(strip), strip)
-        divides += [gap for gap in gaps if not ruled or _divides_ruled_column(gap, strip)]
+    for extents in strips:
+        gaps = _shared_by_lines(_white_divides(extents), extents)
+        divides += [gap for gap in gaps if not ruled or _divides_ruled_column(gap, extents)]
     return sorted(divides)
 
 
@@ -73,8 +73,8 @@ def _shared_by_lines(divides: Sequence[float], extents: Sequence[Extent]) -> lis
     """Neighbours that never share a line are one column: a heading set left over figures set right, or an indent."""
     columns: list[set[int]] = [set() for _ in range(len(divides) + 1)]
     for extent in extents:
-        if (column := bisect(divides, extent.left)) == bisect(divides, extent.right):
-            columns[column].add(extent.line)
+        if (number := bisect(divides, extent.left)) == bisect(divides, extent.right):
+            columns[number].add(extent.line)
     kept, lines = [], columns[0]
     for divide, column in zip(divides, columns[1:], strict=True):
         if lines & column:
