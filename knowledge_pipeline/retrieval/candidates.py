@@ -1,9 +1,8 @@
 """Runs the legs over the libraries in scope, and gathers each leg's scores into one list."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from statistics import fmean, pstdev
 
 from knowledge_pipeline.embedding.dense import profile_key
 from knowledge_pipeline.embedding.visual import max_sim
@@ -19,6 +18,7 @@ from knowledge_pipeline.store.libraries import LibraryRow
 from knowledge_pipeline.store.vectors import Vector
 
 VISUAL_SHORTLIST = 50  # pages whose 900 patches are read and scored exactly
+LEAST_RANGE = 0.01  # of cosines, should a model find all texts alike
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,12 +37,11 @@ class Shelf:
 
 @dataclass(frozen=True, slots=True)
 class Candidates:
-    """`is_cut` says that some leg had more rows than it was asked for."""
+    """`cosines` are the models' own, while those of the dense leg may have been brought to one scale."""
 
     legs: dict[str, Scores]
     cosines: Scores
     sparse_ceiling: float | None
-    is_cut: bool
 
 
 def shelf_of(db: Db, name: str) -> Shelf:
@@ -64,17 +63,16 @@ def prepare(query: Query, shelves: Sequence[Shelf], mode: Mode) -> None:
 def gather(
     db: Db, shelves: Sequence[Shelf], query: Query, keep: Filter, mode: Mode, limit: int, certain: int
 ) -> Candidates:
+    """Up to `limit` rows from each leg of each library, and never fewer than `certain` if that many match."""
     texts = [(shelf, shelf.generation) for shelf in shelves if shelf.generation and mode != "visual"]
     sparse_query = bm25.weigh(db, [generation for _, generation in texts], query.terms) if mode != "dense" else None
     by_space: dict[Space, Scores] = defaultdict(dict)
     sparse: Scores = {}
-    is_cut = False
     for shelf, generation in texts:
         rows, space = Rows(generation, keep), shelf.space(generation)
         vector = _checked(query.vector(space), generation) if mode != "sparse" else None
         near = rows.dense(db, vector, limit) if vector is not None else {}
         matching = bm25.best_rows(db, rows, sparse_query, limit, certain) if sparse_query else {}
-        is_cut |= max(len(near), len(matching)) >= certain
         if vector is not None and sparse_query:  # each leg scores the other's finds too, so none counts as a zero
             only_near, only_matching = near.keys() - matching, matching.keys() - near
             near |= rows.dense_exactly(db, vector, limit, among=only_matching)
@@ -85,12 +83,12 @@ def gather(
     pages = _visual(db, shelves, query, keep, certain) if mode in ("hybrid", "visual") else {}
     cosines = {chunk: score for scores in by_space.values() for chunk, score in scores.items()}
     found = {
-        "dense": _on_one_scale([scores for scores in by_space.values() if scores]),
+        "dense": _on_one_scale({space: scores for space, scores in by_space.items() if scores}, query),
         "sparse": sparse,
         "visual": pages,
     }
     return Candidates(
-        {leg: scores for leg, scores in found.items() if scores}, cosines, sparse_query and sparse_query.ceiling, is_cut
+        {leg: scores for leg, scores in found.items() if scores}, cosines, sparse_query and sparse_query.ceiling
     )
 
 
@@ -113,14 +111,15 @@ def _visual(db: Db, shelves: Sequence[Shelf], query: Query, keep: Filter, at_lea
     return scores
 
 
-def _on_one_scale(by_model: Sequence[Scores]) -> Scores:
-    """Each model has its own range of cosines. Standard scores keep what stands out in one library standing out."""
-    if len(by_model) <= 1:
-        return dict(*by_model)
-    centre = fmean(fmean(scores.values()) for scores in by_model)
-    spread = fmean(pstdev(scores.values()) for scores in by_model)
+def _on_one_scale(by_space: Mapping[Space, Scores], query: Query) -> Scores:
+    """Unrelated texts have a cosine of 0.7 under one model and 0 under another, so that level is taken for zero.
+
+    It is no property of a library: the best chunk of a library with nothing to say stays low.
+    """
+    if len(by_space) <= 1:
+        return dict(*by_space.values())
     merged: Scores = {}
-    for scores in by_model:
-        mean, deviation = fmean(scores.values()), pstdev(scores.values()) or 1.0
-        merged |= {chunk: centre + spread * (score - mean) / deviation for chunk, score in scores.items()}
+    for space, cosines in by_space.items():
+        level = min(query.unrelated_cosine(space), 1 - LEAST_RANGE)
+        merged |= {chunk: (cosine - level) / (1 - level) for chunk, cosine in cosines.items()}
     return merged

@@ -11,11 +11,11 @@ from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.retrieval.candidates import Candidates, Shelf, gather, prepare, shelf_of
 from knowledge_pipeline.retrieval.fusion import CANDIDATES, fuse
 from knowledge_pipeline.retrieval.query import Query
-from knowledge_pipeline.settings import SearchSettings
+from knowledge_pipeline.settings import SearchSettings, Settings
 from knowledge_pipeline.store import citations
 from knowledge_pipeline.store.citations import Citation
 from knowledge_pipeline.store.database import Db, Store
-from knowledge_pipeline.store.legs import Filter
+from knowledge_pipeline.store.legs import Filter, Scores
 from knowledge_pipeline.store.workspaces import Binding
 
 RERANKED = 30  # candidates that the cross-encoder reads, unless more results are asked for
@@ -50,40 +50,57 @@ def search(store: Store, scope: Sequence[Binding], query: Query, settings: Searc
         shelves = [shelf_of(db, name) for name in names]
     prepare(query, shelves, settings.mode)  # outside the snapshot, since a model may have to load
 
+    def at_one_moment() -> list[Hit]:
+        with store.snapshot() as db:
+            return best_hits(db, names, query, settings, keep)
+
     try:
-        hits = _search_once(store, names, query, settings, keep)
+        hits = at_one_moment()
     except UndefinedTable:  # a library switched to its next generation meanwhile
-        hits = _search_once(store, names, query, settings, keep)
+        hits = at_one_moment()
     if settings.rerank:
-        hits = _reranked(hits, query, store)
+        hits = reranked(hits, query, store.settings)
     return Answer(hits[: settings.top_k], None if hits else _why_nothing(shelves, query, settings, keep))
 
 
-def _search_once(store: Store, names: Sequence[str], query: Query, settings: SearchSettings, keep: Filter) -> list[Hit]:
+def best_hits(db: Db, names: Sequence[str], query: Query, settings: SearchSettings, keep: Filter) -> list[Hit]:
+    """The hits to show, or to rerank. Of libraries that tie, the one named first wins."""
     wanted = max(settings.top_k, RERANKED) if settings.rerank else settings.top_k
-    with store.snapshot() as db:
-        shelves = [shelf_of(db, name) for name in names]
-        certain = wanted
-        while True:
-            limit = max(certain, CANDIDATES) if settings.mode == "hybrid" else certain
-            found = gather(db, shelves, query, keep, settings.mode, limit, certain)
-            hits = list(_first_of_each_parent(_hits(db, names, found, settings, certain)))
-            if len(hits) >= wanted or not found.is_cut:
-                return hits[:wanted]
-            certain *= WIDENING  # children of one parent took the places
+    shelves = [shelf_of(db, name) for name in names]
+    certain = wanted
+    while True:
+        limit = max(certain, CANDIDATES) if settings.mode == "hybrid" else certain
+        found = gather(db, shelves, query, keep, settings.mode, limit, certain)
+        scores = _scores(found, settings)
+        hits = list(_first_of_each_parent(_hits(db, names, found, scores, certain)))
+        if len(hits) >= wanted or len(scores) < certain:
+            return hits[:wanted]
+        certain *= WIDENING  # children of one parent took the places
 
 
-def _hits(db: Db, names: Sequence[str], found: Candidates, settings: SearchSettings, count: int) -> list[Hit]:
+def reranked(hits: Sequence[Hit], query: Query, settings: Settings) -> list[Hit]:
+    """A scan page has no text to read, so it keeps its place while the others are sorted around it."""
+    readable = [hit for hit in hits if hit.content]
+    texts = ["\n".join(filter(None, (hit.section_title, hit.content))) for hit in readable]
+    scores = rerank(query.text, texts, settings)
+    scored = (replace(hit, rerank_score=score) for hit, score in zip(readable, scores, strict=True))
+    ordered = iter(sorted(scored, key=lambda hit: -(hit.rerank_score or 0.0)))
+    return [next(ordered) if hit.content else hit for hit in hits]
+
+
+def _scores(found: Candidates, settings: SearchSettings) -> Scores:
     if settings.mode == "hybrid":
-        scores = fuse(found.legs, settings.fusion, sparse_ceiling=found.sparse_ceiling)
-    else:
-        scores = found.legs.get(settings.mode, {})
+        return fuse(found.legs, settings.fusion, sparse_ceiling=found.sparse_ceiling)
+    return found.legs.get(settings.mode, {})
+
+
+def _hits(db: Db, names: Sequence[str], found: Candidates, scores: Scores, count: int) -> list[Hit]:
     ranked = sorted(scores, key=lambda chunk: -scores[chunk])
     # Whatever ties with the last place is read too, so that priority decides who gets it.
     best = ranked[:count] + [chunk for chunk in ranked[count:] if scores[chunk] == scores[ranked[count - 1]]]
     cited = citations.by_ids(db, names, best)
     best.sort(key=lambda chunk: (-scores[chunk], names.index(cited[chunk].library), chunk))
-    return [_hit(cited[chunk], chunk, scores[chunk], found) for chunk in best]
+    return [_hit(cited[chunk], chunk, scores[chunk], found) for chunk in best[:count]]
 
 
 def _hit(citation: Citation, chunk: UUID, score: float, found: Candidates) -> Hit:
@@ -105,16 +122,6 @@ def _first_of_each_parent(hits: Sequence[Hit]) -> Iterator[Hit]:
             yield hit
 
 
-def _reranked(hits: Sequence[Hit], query: Query, store: Store) -> list[Hit]:
-    """A scan page has no text to read, so it keeps its place while the others are sorted around it."""
-    readable = [hit for hit in hits if hit.content]
-    texts = ["\n".join(filter(None, (hit.section_title, hit.content))) for hit in readable]
-    scores = rerank(query.text, texts, store.settings) if texts else []
-    scored = (replace(hit, rerank_score=score) for hit, score in zip(readable, scores, strict=True))
-    ordered = iter(sorted(scored, key=lambda hit: -(hit.rerank_score or 0.0)))
-    return [next(ordered) if hit.content else hit for hit in hits]
-
-
 def _why_nothing(shelves: Sequence[Shelf], query: Query, settings: SearchSettings, keep: Filter) -> str:
     if not shelves:
         return "no library is in scope; bind one, or lower min_priority"
@@ -123,5 +130,5 @@ def _why_nothing(shelves: Sequence[Shelf], query: Query, settings: SearchSetting
     if not any(shelf.generation or shelf.visual_models for shelf in shelves):
         return "nothing is searchable yet; `kp documents` shows how far each document is"
     if settings.mode == "sparse" and not query.terms:
-        return "the query holds only stop words; add a more telling word, or use another mode"
+        return "the query holds only stop words and punctuation; add a more telling word, or use another mode"
     return "nothing matches the query" if keep == Filter() else "nothing matches the query and the filters"

@@ -136,6 +136,8 @@ class Rows:
         parts: Mapping[str, sql.Composable] | None = None,
         **values: object,
     ) -> Scores:
+        if among is not None and not among:
+            return {}
         values |= _parameters(self.filter, self.generation.library_id) | {"among": list(among or ())}
         # Never prepared: the best plan depends on the terms and the filter.
         rows = db.execute(query.format(rows=self._rows(among), **parts or {}), values, prepare=False, binary=True)

@@ -1,0 +1,91 @@
+"""An evaluation as a user asks for it: checked as a whole, then run strategy by strategy."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from knowledge_pipeline.errors import UsageError
+from knowledge_pipeline.evaluation.beir import read_beir
+from knowledge_pipeline.evaluation.collection import Collection
+from knowledge_pipeline.evaluation.progress import Reporter
+from knowledge_pipeline.evaluation.questions import model_labelled
+from knowledge_pipeline.evaluation.scoring import Score, score_strategy
+from knowledge_pipeline.ingest.attempts import Progress
+from knowledge_pipeline.llm import Llm
+from knowledge_pipeline.settings import ChunkSettings, LibrarySettings, SearchSettings
+from knowledge_pipeline.store import libraries
+from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.libraries import LibraryRow
+
+MODES = ("hybrid", "dense", "sparse")
+QUESTIONS = 100  # tells apart strategies that differ by about a tenth
+SEARCH_KEYS = ("fusion", "rerank")
+LIBRARY_KEYS = (*ChunkSettings.model_fields, "embedding_profile")
+
+
+class NoLabelsError(UsageError):
+    """There is neither a labelled folder nor an LLM to write questions."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Plan:
+    """The documents are the `folder`'s, or else the `library`'s. The settings are the library's, with `changes`."""
+
+    folder: Path | None = None
+    queries_folder: Path | None = None
+    library: str | None = None
+    strategies: Sequence[str] = ()
+    modes: Sequence[str] = ()
+    changes: Mapping[str, object] = field(default_factory=dict)
+    questions: int = QUESTIONS
+
+
+def evaluate(
+    store: Store, plan: Plan, on_progress: Callable[[Progress], None] = lambda progress: None
+) -> Iterator[Score]:
+    """A score for each strategy in each mode, given as soon as it is known."""
+    _check(plan)
+    library = _library(store, plan)
+    base = (library.settings if library else LibrarySettings()).changed(_among(plan.changes, LIBRARY_KEYS))
+    rivals = [base.changed({"chunk_strategy": strategy}) for strategy in dict.fromkeys(plan.strategies)] or [base]
+    search = SearchSettings().changed(_among(plan.changes, SEARCH_KEYS))
+    searches = [search.changed({"mode": mode}) for mode in dict.fromkeys(plan.modes or MODES)]
+    collection = _collection(store, plan, library, on_progress)
+    for settings in rivals:
+        yield from score_strategy(store, collection, settings, searches, Reporter(settings.chunk_strategy, on_progress))
+
+
+def _check(plan: Plan) -> None:
+    for mode in set(plan.modes) - set(MODES):
+        raise UsageError(f"the mode {mode!r} cannot be evaluated; choose from {', '.join(MODES)}")
+    for key in plan.changes.keys() - {*LIBRARY_KEYS, *SEARCH_KEYS}:
+        raise UsageError(f"{key!r} is no setting of an evaluation; those are {', '.join(LIBRARY_KEYS + SEARCH_KEYS)}")
+    if plan.queries_folder and not plan.folder:
+        raise UsageError("a folder of queries needs a folder with the corpus that its labels name")
+    if plan.questions < 1:
+        raise UsageError("ask for at least one question")
+
+
+def _library(store: Store, plan: Plan) -> LibraryRow | None:
+    if plan.library is None:
+        return None
+    with store.transaction() as db:
+        return libraries.get(db, plan.library)
+
+
+def _collection(
+    store: Store, plan: Plan, library: LibraryRow | None, on_progress: Callable[[Progress], None]
+) -> Collection:
+    if plan.folder:
+        return read_beir(plan.folder, plan.queries_folder, store.settings)
+    llm = Llm.from_settings(store.settings)
+    if not (library and llm):
+        remedy = (
+            "give a BEIR folder, or set KP_LLM_BASE_URL and KP_LLM_MODEL for an LLM to write questions on a library"
+        )
+        raise NoLabelsError(f"there are no labelled queries; {remedy}")
+    return model_labelled(store, library, llm, plan.questions, Reporter(library.name, on_progress))
+
+
+def _among(changes: Mapping[str, object], keys: Sequence[str]) -> dict[str, object]:
+    return {key: value for key, value in changes.items() if key in keys}

@@ -1,0 +1,69 @@
+"""Filling a library with ready-made entries, past admission and tasks: for evaluation and benchmarks.
+
+Such a library has no files behind it, so in a user's store it belongs in a `scratch` transaction.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from uuid import uuid4
+
+from psycopg import sql
+
+from knowledge_pipeline.settings import LibrarySettings
+from knowledge_pipeline.store import documents, generations, index, libraries
+from knowledge_pipeline.store.database import Db, Store
+from knowledge_pipeline.store.documents import NewVersion
+from knowledge_pipeline.store.generations import Generation
+from knowledge_pipeline.store.index import Entry
+
+
+@contextmanager
+def scratch(store: Store) -> Iterator[Db]:
+    """A transaction that is always rolled back. Nobody else sees what it writes, and a kill leaves nothing."""
+    with store.transaction() as db, db.transaction(force_rollback=True):
+        yield db
+
+
+def create_library(db: Db, name: str, settings: LibrarySettings, key: str, dimension: int) -> Generation:
+    libraries.create(db, name, settings)
+    library = libraries.get(db, name)
+    generation = generations.create(db, library.id, key, settings.embedding_profile, settings.chunk_strategy == "late")
+    libraries.activate(db, library.id, generation.id)
+    return generations.create_table(db, generation, dimension)
+
+
+def add_document(
+    db: Db, generation: Generation, name: str, entries: Sequence[Entry], metadata: Mapping[str, str] | None = None
+) -> int:
+    """Add a current document with these entries, and give its id."""
+    blob = uuid4().hex  # its own, so that no upload or other evaluation waits for this transaction
+    documents.lock_blob(db, blob, 0)
+    name_id, _ = documents.lock_name(db, generation.library_id, name)
+    document_id = documents.add(
+        db, NewVersion(generation.library_id, name_id, name, 1, blob, blob, None, metadata or {}, None)
+    )
+    query = """
+        UPDATE kp.documents SET is_current = true, published_at = now(), summary = '{"page_kind": "document"}'
+        WHERE id = %s
+    """
+    db.execute(query, [document_id])
+    index.replace_entries(db, generation, name_id, document_id, entries)
+    return document_id
+
+
+@contextmanager
+def indexed_afterwards(db: Db, generation: Generation, methods: Sequence[str] = ("gin", "hnsw")) -> Iterator[None]:
+    """Load with no GIN or HNSW index, then build those in `methods`: several times faster than row by row."""
+    query = """
+        SELECT relname, amname, pg_get_indexdef(indexrelid) AS definition
+        FROM pg_index JOIN pg_class c ON c.oid = indexrelid JOIN pg_am a ON a.oid = relam
+        WHERE indrelid = %s::regclass AND amname IN ('gin', 'hnsw')
+    """
+    costly = db.execute(query, [generation.table.as_string(db)]).fetchall()
+    for found in costly:
+        db.execute(sql.SQL("DROP INDEX {}").format(sql.Identifier("kp", found["relname"])))
+    yield
+    for found in costly:
+        if found["amname"] in methods:
+            db.execute(found["definition"])
+    db.execute(sql.SQL("ANALYZE {}").format(generation.table))
