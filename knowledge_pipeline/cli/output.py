@@ -54,12 +54,6 @@ def show_one(record: object, as_json: bool) -> None:
         _print_table((), [[key, _cell(value)] for key, value in record_json(record).items()])
 
 
-def place(page_kind: str | None, first: int, last: int, section: str | None) -> str:
-    """Such as `pages 3-4, Travel` or `topic 7`. A document that has no pages is cited by its section alone."""
-    pages = f"{page_kind} {first}" if first == last else f"{page_kind}s {first}-{last}"
-    return ", ".join(filter(None, (pages if page_kind != "document" else None, section))) or "page 1"
-
-
 def report_error(error: IngestError, as_json: bool) -> None:
     if as_json:
         emit({"error": error.fault})

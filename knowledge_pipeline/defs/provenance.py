@@ -1,7 +1,7 @@
 """Events for one partition of a range, with the versions and pointers that Dagster's staleness rests on.
 
 Dagster adds these itself only to outputs, which stand for a whole range. This is the one module that uses a private
-import of Dagster's; `test_dagster_contract` pins what it relies on.
+import of Dagster's; `test_ranges` pins what it relies on.
 """
 
 from collections.abc import Mapping

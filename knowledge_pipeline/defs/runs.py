@@ -22,25 +22,39 @@ def active_runs(instance: dg.DagsterInstance) -> list[dg.DagsterRun]:
 
 
 def end_orphans(instance: dg.DagsterInstance, store: Store, our_assets: set[dg.AssetKey]) -> list[str]:
-    """Fail our runs whose process has died, which would otherwise keep their slots for ever. Gives their ids."""
+    """End our runs whose process has died, which would otherwise keep their slots for ever. Gives their ids."""
+    dead = orphans(instance, store, our_assets)
+    for run in dead:
+        end_orphan(instance, run)
+    return [run.run_id for run in dead]
+
+
+def orphans(instance: dg.DagsterInstance, store: Store, our_assets: set[dg.AssetKey]) -> list[dg.DagsterRun]:
     running = {
-        token_of(run.run_id): run
+        token_of(run.run_id): run.run_id
         for run in active_runs(instance)
-        if (OUR_RUN in run.tags or (run.asset_selection and run.asset_selection <= our_assets))
-        and (IN_PROCESS in run.tags or run.status in (Status.STARTED, Status.CANCELING))
+        if is_ours(run, our_assets) and (IN_PROCESS in run.tags or run.status in (Status.STARTED, Status.CANCELING))
     }
     with store.transaction() as db:
-        leaseless = [running[token] for token in abandoned(db, running)]
-    ended = []
-    for suspect in leaseless:
-        run = instance.get_run_by_id(suspect.run_id)  # it may have finished since it was listed
-        if run and not run.is_finished and (IN_PROCESS in run.tags or _has_gone_quiet(instance, run)):
-            if run.status == Status.CANCELING:
-                instance.report_run_canceled(run)
-            else:
-                instance.report_run_failed(run, "The run's process died. Its documents are taken up again.")
-            ended.append(run.run_id)
-    return ended
+        leaseless = abandoned(db, running)
+    suspects = (instance.get_run_by_id(running[token]) for token in leaseless)  # some have finished meanwhile
+    return [
+        run
+        for run in suspects
+        if run and not run.is_finished and (IN_PROCESS in run.tags or _has_gone_quiet(instance, run))
+    ]
+
+
+def is_ours(run: dg.DagsterRun, our_assets: set[dg.AssetKey]) -> bool:
+    """A run of one of our jobs, or one that the UI made of our assets alone."""
+    return OUR_RUN in run.tags or bool(run.asset_selection and run.asset_selection <= our_assets)
+
+
+def end_orphan(instance: dg.DagsterInstance, run: dg.DagsterRun) -> None:
+    if run.status == Status.CANCELING:
+        instance.report_run_canceled(run)
+    else:
+        instance.report_run_failed(run, "The run's process died. Its documents are taken up again.")
 
 
 def _has_gone_quiet(instance: dg.DagsterInstance, run: dg.DagsterRun) -> bool:

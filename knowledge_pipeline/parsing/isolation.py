@@ -9,9 +9,11 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from multiprocessing.connection import Connection
+from typing import TypeVar
 
 import psutil
 
@@ -19,11 +21,12 @@ from knowledge_pipeline.document import ParsedDocument
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.parsing.dispatch import parse_file
 from knowledge_pipeline.parsing.request import ParseRequest
-from knowledge_pipeline.settings import MB
+from knowledge_pipeline.settings import MB, Limits
 
 WATCH_SECONDS = 0.02
 ORPHAN_GRACE_SECONDS = 5
 OUTSIDE_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP)  # sent to a process, not caused by a file
+Result = TypeVar("Result")
 
 
 class ParseWorker:
@@ -35,19 +38,23 @@ class ParseWorker:
         atexit.register(self.stop)
 
     def parse(self, name: str, request: ParseRequest) -> ParsedDocument:
+        return self.call(name, request.limits, partial(parse_file, name, request))
+
+    def call(self, name: str, limits: Limits, read: Callable[[], Result]) -> Result:
+        """Any reading of the file `name` that can be pickled, and that raises only `IngestError`."""
         with self._turn:
             process, pipe = self._start()
             try:
-                pipe.send((name, request))
-                _watch(process, pipe, name, request)
-                result: ParsedDocument | IngestError = pipe.recv()
+                pipe.send((read, limits))
+                _watch(process, pipe, name, limits)
+                result: Result | IngestError = pipe.recv()
             except (EOFError, OSError):
                 raise _crash(name, self.stop()) from None
             except BaseException:
                 self.stop()
                 raise
             # What a large document left on the heap must not be charged to the next one.
-            if _memory(process) > request.limits.parse_memory_mb * MB / 2:
+            if _memory(process) > limits.parse_memory_mb * MB / 2:
                 self.stop()
         if isinstance(result, IngestError):
             raise result
@@ -91,8 +98,7 @@ def _worker_of(pid: int) -> ParseWorker:
     return ParseWorker()
 
 
-def _watch(process: psutil.Popen, pipe: Connection, name: str, request: ParseRequest) -> None:
-    limits = request.limits
+def _watch(process: psutil.Popen, pipe: Connection, name: str, limits: Limits) -> None:
     deadline = time.monotonic() + limits.parse_timeout_seconds
     while not pipe.poll(WATCH_SECONDS):
         if time.monotonic() > deadline:
@@ -123,11 +129,11 @@ def _serve(pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     with suppress(EOFError, BrokenPipeError):
         while True:
-            name, request = pipe.recv()
+            read, limits = pipe.recv()
             # If the parent is killed nobody watches this process; the alarm ends it even inside native code.
-            signal.alarm(math.ceil(request.limits.parse_timeout_seconds) + ORPHAN_GRACE_SECONDS)
+            signal.alarm(math.ceil(limits.parse_timeout_seconds) + ORPHAN_GRACE_SECONDS)
             try:
-                pipe.send(parse_file(name, request))
+                pipe.send(read())
             except IngestError as error:
                 pipe.send(error)
             signal.alarm(0)

@@ -26,6 +26,13 @@ def migrate(db: psycopg.Connection[DictRow], url: str) -> None:
     db.execute("SELECT pg_advisory_unlock(hashtext('kp.migrate'), 0)")
 
 
+def versions(db: psycopg.Connection[DictRow]) -> tuple[str, str]:
+    """Of the server and of pgvector."""
+    query = "SELECT current_setting('server_version') AS server, extversion FROM pg_extension WHERE extname = 'vector'"
+    row = db.execute(query).fetchall()[0]
+    return row["server"], row["extversion"]
+
+
 def _revision(db: psycopg.Connection[DictRow]) -> str | None:
     if not db.execute("SELECT 1 WHERE to_regclass('kp.alembic_version') IS NOT NULL").fetchone():
         return None

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, Json, LibraryName, store
-from knowledge_pipeline.cli.output import show, show_one
+from knowledge_pipeline.cli.output import show
 
 app = typer.Typer()
 Name = Annotated[str, typer.Argument(help="The document's name, as `kp documents` shows it.")]
@@ -86,11 +86,3 @@ def delete(
     from knowledge_pipeline.cli.progress import finish
 
     finish([Library(store(), library).delete(name, purge=purge)], as_json)
-
-
-@app.command(epilog="Example: kp gc")
-def gc(as_json: Json = False) -> None:
-    """Free deleted documents, and the blobs, artefacts and vectors that nothing refers to."""
-    from knowledge_pipeline.ingest.removal import collect_garbage
-
-    show_one(collect_garbage(store()), as_json)

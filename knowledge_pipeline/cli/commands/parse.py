@@ -4,8 +4,9 @@ from typing import Annotated
 
 import typer
 
+from knowledge_pipeline.api.citing import place
 from knowledge_pipeline.cli.options import Json, pairs
-from knowledge_pipeline.cli.output import emit, place, remark, say
+from knowledge_pipeline.cli.output import emit, remark, say
 
 app = typer.Typer()
 

@@ -1,0 +1,81 @@
+"""What this installation has, what it lacks, and the command that brings each missing part."""
+
+import importlib.util
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from knowledge_pipeline.errors import IngestError
+from knowledge_pipeline.parsing.preview import libreoffice
+from knowledge_pipeline.settings import DEFAULT_MODEL, MB, Settings
+from knowledge_pipeline.store import programs
+from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.schema import versions
+
+LOW_DISK_MB = 1_024
+# An extra, a module that it installs, and what it is for.
+EXTRAS = (
+    ("chm", "chm", "CHM files; compiles against libchm-dev (Homebrew: chmlib)"),
+    ("ocr", "rapidocr", "reading scans with ocr=true"),
+    ("visual", "colpali_engine", "finding scans with visual=true"),
+    ("s3", "s3fs", "sources and blobs in S3"),
+    ("celery", "dagster_celery", "workers on several machines"),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    name: str
+    present: bool
+    detail: str
+    remedy: str | None = None
+    required: bool = False
+
+
+def diagnose(store: Store) -> Iterator[Part]:
+    """Nothing is installed or downloaded on the way."""
+    settings = store.settings
+    yield _database(store)
+    yield _disk(settings)
+    yield _model()
+    for extra, module, purpose in EXTRAS:
+        yield _optional(f"{extra} extra", importlib.util.find_spec(module), purpose, f"pip install '.[{extra}]'")
+    install = "apt install libreoffice-writer libreoffice-calc libreoffice-impress"
+    yield _optional("LibreOffice", libreoffice(), "previews and boxes for Office files", install)
+    configure = "export KP_LLM_BASE_URL=... KP_LLM_MODEL=..."
+    purpose = "contextual chunks, typing of contents, questions for `kp eval`"
+    yield _optional("LLM", settings.llm_base_url and settings.llm_model, purpose, configure)
+
+
+def _optional(name: str, found: object, purpose: str, remedy: str) -> Part:
+    return Part(name, bool(found), purpose, None if found else remedy)
+
+
+def _database(store: Store) -> Part:
+    settings = store.settings
+    if store.is_private and not settings.pg_bin and programs.installed_bin(settings) is None:
+        if conda := programs.conda_program():
+            return Part("PostgreSQL", False, f"{conda} installs it on first use", "kp library list")
+        return Part("PostgreSQL", False, "not found", programs.WAYS_TO_GET_POSTGRES, required=True)
+    try:
+        with store.transaction() as db:
+            server, pgvector = versions(db)
+    except IngestError as error:
+        return Part("PostgreSQL", False, error.message, "check KP_DATABASE_URL and KP_PG_BIN", required=True)
+    where = f"private, in {store.cluster.folder}" if store.is_private else "at KP_DATABASE_URL"
+    return Part("PostgreSQL", True, f"{server} with pgvector {pgvector}, {where}", required=True)
+
+
+def _disk(settings: Settings) -> Part:
+    existing = next(folder for folder in (settings.data_dir, *settings.data_dir.parents) if folder.exists())
+    free = shutil.disk_usage(existing).free // MB
+    remedy = "kp gc, or point KP_DATA_DIR at a larger disk" if free < LOW_DISK_MB else None
+    return Part("disk space", remedy is None, f"{free:,} MB free for {settings.data_dir}", remedy)
+
+
+def _model() -> Part:
+    from huggingface_hub import try_to_load_from_cache
+
+    is_cached = isinstance(try_to_load_from_cache(DEFAULT_MODEL, "model.safetensors"), str)
+    detail = DEFAULT_MODEL if is_cached else f"{DEFAULT_MODEL}, which the first ingest downloads"
+    return _optional("default model", is_cached, detail, f"hf download {DEFAULT_MODEL}")

@@ -1,0 +1,52 @@
+"""Commands that look after an installation."""
+
+from typing import Annotated
+
+import typer
+
+from knowledge_pipeline.cli.options import Json, store
+from knowledge_pipeline.cli.output import show, show_one
+
+app = typer.Typer()
+
+
+@app.command(epilog="Example: kp doctor")
+def doctor(as_json: Json = False) -> None:
+    """Say what is present, what is missing, and the command that brings it."""
+    from knowledge_pipeline.api.diagnosis import diagnose
+
+    parts = list(diagnose(store()))
+    show(parts, ("name", "present", "detail", "remedy"), as_json)
+    raise typer.Exit(int(any(part.required and not part.present for part in parts)))
+
+
+@app.command(epilog="Example: kp verify --repair")
+def verify(
+    repair: Annotated[bool, typer.Option("--repair", help="Mend what can be derived again.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Check that blobs, rows, vectors and partitions agree. Prints a line per fault."""
+    from knowledge_pipeline.api import verifying
+    from knowledge_pipeline.cli.progress import watched
+
+    with watched(previews=False) as waiter:
+        verdicts = verifying.verify(waiter, repair)
+    show(verdicts, ("fault", "library", "message", "repaired" if repair else "repairable"), as_json, "No fault found.")
+    raise typer.Exit(int(not all(verdict.repaired for verdict in verdicts)))
+
+
+@app.command(epilog="Example: kp gc")
+def gc(as_json: Json = False) -> None:
+    """Free deleted documents, and the blobs, artefacts and vectors that nothing refers to."""
+    from knowledge_pipeline.ingest.removal import collect_garbage
+
+    show_one(collect_garbage(store()), as_json)
+
+
+@app.command(epilog='Example: psql "$(kp database-url)" -c "SELECT count(*) FROM current_chunks"')
+def database_url(
+    dagster: Annotated[bool, typer.Option("--dagster", help="Dagster's database instead.")] = False,
+) -> None:
+    """Print how psql and pg_dump reach the database, starting the private cluster if need be."""
+    with store().transaction():
+        typer.echo(store().dagster_url if dagster else store().url)

@@ -1,0 +1,116 @@
+"""Queries that find where the tables disagree with each other, and statements that mend the counts among them."""
+
+from psycopg import sql
+
+from knowledge_pipeline.store.database import Db
+from knowledge_pipeline.store.generations import Generation
+from knowledge_pipeline.store.rows import column, scalar
+
+UNSOUND_VECTOR = sql.SQL("abs(vector_norm(embedding) - 1) > 0.01")
+REFERENCES = sql.SQL("(SELECT count(*) FROM kp.documents WHERE blob_sha = blobs.sha)")
+
+
+def miscounted_blobs(db: Db) -> list[str]:
+    return column(db.execute(sql.SQL("SELECT sha FROM kp.blobs WHERE ref_count <> {}").format(REFERENCES)))
+
+
+def recount_blob(db: Db, sha: str) -> None:
+    db.execute("SELECT FROM kp.blobs WHERE sha = %s FOR UPDATE", [sha])  # so that the count sees every admission
+    db.execute(sql.SQL("UPDATE kp.blobs SET ref_count = {} WHERE sha = %s").format(REFERENCES), [sha])
+
+
+def incomplete_documents(db: Db, generation: Generation) -> list[int]:
+    """Current documents that lack chunks or search rows in this generation, or have too many or unsound ones."""
+    query = """
+        SELECT id FROM kp.documents d WHERE is_current AND recipe -> 'index' = to_jsonb(%(id)s::bigint)
+        AND (summary -> 'chunks')::integer
+            <> (SELECT count(*) FROM kp.chunks WHERE generation_id = %(id)s AND document_id = d.id)
+    """
+    found = set(column(db.execute(query, {"id": generation.id})))
+    if generation.dimension:
+        unmatched = sql.SQL(
+            """
+            SELECT DISTINCT d.id FROM (SELECT id, name_id FROM kp.chunks WHERE generation_id = %s) c
+            FULL JOIN {} s ON s.chunk_id = c.id
+            JOIN kp.documents d ON d.name_id = coalesce(c.name_id, s.name_id) AND d.is_current
+            WHERE c.id IS NULL OR s.chunk_id IS NULL OR {}
+            """
+        )
+        found.update(column(db.execute(unmatched.format(generation.table, UNSOUND_VECTOR), [generation.id])))
+    return sorted(found)
+
+
+def count_strays(db: Db, generation: Generation) -> int:
+    """Chunks and search rows that belong to no current document."""
+    return sum(scalar(db.execute(sql.SQL("SELECT count(*) FROM {}").format(rows))) for rows in _strays(generation))
+
+
+def remove_strays(db: Db, generation: Generation) -> None:
+    for rows in _strays(generation):
+        db.execute(sql.SQL("DELETE FROM {}").format(rows))
+
+
+def remove_unsound_vectors(db: Db, generation: Generation, name_id: int) -> None:
+    if generation.dimension:
+        query = sql.SQL("DELETE FROM {} WHERE name_id = %s AND {}")
+        db.execute(query.format(generation.table, UNSOUND_VECTOR), [name_id])
+
+
+def has_true_statistics(db: Db, generation: Generation) -> bool:
+    query = sql.SQL(
+        """
+        SELECT (SELECT (count(*), coalesce(sum(length), 0)) FROM {table})
+                = (SELECT (row_count, total_length) FROM kp.generations WHERE id = %(id)s)
+            AND NOT EXISTS (
+                SELECT FROM (SELECT unnest(term_ids) AS term_id, count(*) FROM {table} GROUP BY 1) found
+                FULL JOIN (SELECT term_id, row_count FROM kp.terms WHERE generation_id = %(id)s) kept USING (term_id)
+                WHERE found.count IS DISTINCT FROM kept.row_count
+            )
+        """
+    )
+    return bool(scalar(db.execute(query.format(table=generation.table), {"id": generation.id})))
+
+
+def recount_statistics(db: Db, generation: Generation) -> None:
+    statements = sql.SQL(
+        """
+        SELECT FROM kp.generations WHERE id = {id} FOR NO KEY UPDATE;
+        UPDATE kp.generations SET (row_count, total_length) = (SELECT count(*), coalesce(sum(length), 0) FROM {table})
+        WHERE id = {id};
+        DELETE FROM kp.terms WHERE generation_id = {id};
+        INSERT INTO kp.terms SELECT {id}, unnest(term_ids), count(*) FROM {table} GROUP BY 2;
+        """
+    )
+    db.execute(statements.format(table=generation.table, id=generation.id))
+
+
+def incomplete_scans(db: Db) -> list[int]:
+    query = """
+        SELECT id FROM kp.document_states d WHERE is_current AND visual_state = 'done' AND recipe @> '{"visual": true}'
+        AND jsonb_array_length(summary -> 'scan_pages')
+            <> (SELECT count(*) FROM kp.visual_pages WHERE document_id = d.id)
+    """
+    return column(db.execute(query))
+
+
+def abandoned_documents(db: Db) -> list[int]:
+    query = """
+        SELECT DISTINCT document_id FROM kp.tasks
+        WHERE state = 'processing' AND holder NOT IN (SELECT token FROM kp.live_leases) ORDER BY 1
+    """
+    return column(db.execute(query))
+
+
+def _strays(generation: Generation) -> list[sql.Composed]:
+    # A generation that was left behind may hold an earlier version of a name, until it is wanted again or dropped.
+    chunks = sql.SQL(
+        """
+        kp.chunks WHERE generation_id = {id} AND (
+            name_id NOT IN (SELECT name_id FROM kp.documents WHERE is_current)
+            OR {id} IN (SELECT active_generation_id FROM kp.libraries)
+                AND document_id NOT IN (SELECT id FROM kp.documents WHERE is_current)
+        )
+        """
+    ).format(id=generation.id)
+    rows = sql.SQL("{} WHERE name_id NOT IN (SELECT name_id FROM kp.documents WHERE is_current)")
+    return [chunks, rows.format(generation.table)] if generation.dimension else [chunks]
