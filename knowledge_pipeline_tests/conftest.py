@@ -9,3 +9,7 @@ pytest_plugins = [
 # The developer's own store, LLM or bucket must never be reached from a test.
 for name in [name for name in os.environ if name.startswith(("KP_", "DAGSTER_")) and name != "KP_PG_BIN"]:
     del os.environ[name]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--kills", type=int, default=4, help="How many processes the fault tests kill; 50 in a long run.")

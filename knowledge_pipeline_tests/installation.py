@@ -88,6 +88,13 @@ def instance(store):
         yield instance
 
 
+def with_settings(monkeypatch, **environment):
+    """The same installation, as a process with these variables sees it."""
+    for name, value in environment.items():
+        monkeypatch.setenv(name, str(value))
+    return open_store(load_settings())
+
+
 def offer(store, files, library="default"):
     """Admit `{name: text or bytes}`, and run nothing."""
     ensure_library(store, library)
@@ -194,3 +201,32 @@ def kp_up(folder, **environment):
     finally:
         process.send_signal(signal.SIGTERM)
         process.wait(PATIENCE_SECONDS)
+
+
+@pytest.fixture
+def quick_library(library, embedding_server):
+    """The library `default` on a loopback endpoint, for tests in which the model is not the point."""
+    library.configure(embedding_profile=embedding_server.profile())
+    return library
+
+
+def prose(topic, paragraphs=3):
+    """Paragraphs that are each a chunk of their own, and that no other topic shares."""
+    sentence = "Entry {0} of the {1} log records reading {2} and the checks made on the {1} that day. "
+    return "\n\n".join("".join(sentence.format(p, topic, s) for s in range(4)).strip() for p in range(paragraphs))
+
+
+def pdf_of(*pages):
+    """A PDF with a page for each text, and a scanned page for each None."""
+    import pymupdf
+
+    document = pymupdf.open()
+    for number, text in enumerate(pages):
+        page = document.new_page()
+        if text is not None:
+            page.insert_textbox(pymupdf.Rect(72, 144, 520, 700), text, fontsize=12)
+            continue
+        picture = pymupdf.open()
+        picture.new_page().insert_text((72, 144 + 40 * number), f"Scanned ledger sheet {number + 1}", fontsize=24)
+        page.insert_image(page.rect, pixmap=picture[0].get_pixmap(dpi=100))
+    return document.tobytes(deflate=True)

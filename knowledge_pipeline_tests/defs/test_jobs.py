@@ -1,0 +1,79 @@
+import dagster as dg
+
+from knowledge_pipeline.api.waiting import waiting
+from knowledge_pipeline.defs import build_defs
+from knowledge_pipeline.defs.launch import QUIET
+from knowledge_pipeline.defs.partitions import range_tags
+from knowledge_pipeline.ingest.admission import admit
+from knowledge_pipeline.ingest.screening import Upload
+from knowledge_pipeline_tests.defs.ui import check_results, run_job, tick
+from knowledge_pipeline_tests.installation import eventually, offer, pdf_of, prose, put, write
+
+
+def run_requested(instance):
+    for request in tick(instance, "documents_sensor"):
+        assert run_job(instance, request.job_name, tags=request.tags).success
+
+
+def test_the_sensor_gives_admitted_documents_one_range_and_asks_for_it_once(store, quick_library, instance):
+    offer(store, {"a.md": prose("pump"), "b.md": prose("valve")})
+    [request] = tick(instance, "documents_sensor")
+    assert request.tags.items() >= range_tags(["default/a.md@v1", "default/b.md@v1"]).items()
+
+    instance.create_run_for_job(build_defs().resolve_job_def(request.job_name), tags=request.tags)
+    assert tick(instance, "documents_sensor") == []
+
+
+def test_the_sensor_leaves_a_commands_documents_alone_for_as_long_as_it_lives(store, quick_library, instance):
+    with waiting(store) as waiter:
+        admit(store, "default", [Upload.of_bytes("a.md", b"Some text.")], waiter.holder)
+        assert tick(instance, "documents_sensor") == []
+    assert len(eventually(lambda: tick(instance, "documents_sensor"))) == 1
+
+
+def test_settings_current_fails_for_exactly_the_stale_partitions_until_refresh_library(
+    quick_library, instance, tmp_path
+):
+    quick_library.ingest(write(tmp_path / "in", {"a.md": prose("pump"), "b.pdf": pdf_of(prose("valve"))}))
+    assert tick(instance, "settings_sensor") == []
+
+    quick_library.configure(pdf_engine="pdfplumber")
+    assert len(tick(instance, "settings_sensor")) == 1
+    assert run_job(instance, "check_settings").success
+    assert check_results(instance, "chunks", "settings_current") == {"default/a.md@v1": True, "default/b.pdf@v1": False}
+    assert tick(instance, "settings_sensor") == []
+
+    assert run_job(
+        instance, "refresh_library", {"ops": {"queue_stale_documents": {"config": {"library": "default"}}}}
+    ).success
+    run_requested(instance)
+    assert check_results(instance, "chunks", "settings_current") == {"default/a.md@v1": True, "default/b.pdf@v1": True}
+    assert tick(instance, "settings_sensor") == []
+
+
+def test_old_keys_are_removed_only_while_nothing_runs(store, quick_library, instance):
+    put(store, {"a.md": prose("pump"), "b.md": prose("valve")})
+    put(store, {"a.md": prose("tank")})
+    quick_library.delete("b.md")
+    keys = ["default/a.md@v1", "default/b.md@v1", "default/a.md@v2"]
+    instance.add_dynamic_partitions("documents", keys)
+
+    other = instance.create_run_for_job(build_defs().resolve_job_def("check_settings"))
+    run_job(instance, "prune_partitions")
+    assert instance.get_dynamic_partitions("documents") == keys
+    instance.report_run_canceled(other)
+    run_job(instance, "prune_partitions")
+    assert instance.get_dynamic_partitions("documents") == ["default/a.md@v2"]
+
+
+def test_the_example_merges_into_another_project_and_reads_current_chunks(store, quick_library, instance):
+    from examples.merged_project import defs
+
+    dg.Definitions.validate_loadable(defs)
+    offer(store, {"a.md": prose("pump")})
+    instance.add_dynamic_partitions("kb_documents", ["default/a.md@v1"])
+    defs.resolve_job_def("kb_index_documents").execute_in_process(QUIET, instance, tags=range_tags(["default/a.md@v1"]))
+
+    result = defs.resolve_job_def("count_chunks").execute_in_process(QUIET, instance)
+    assert result.asset_materializations_for_node("chunks_by_library")[0].metadata["default"].value == 3
+    assert {dg.AssetKey("index"), dg.AssetKey(["kb", "index"])} <= defs.resolve_asset_graph().get_all_asset_keys()

@@ -1,0 +1,183 @@
+import dagster as dg
+import pytest
+from dagster._core.definitions.data_version import CachingStaleStatusResolver, StaleStatus
+from dagster._core.loader import LoadingContextForTest
+
+from knowledge_pipeline.api.library import Library
+from knowledge_pipeline.defs import build_defs
+from knowledge_pipeline.defs.assets import RUN_KINDS
+from knowledge_pipeline.defs.partitions import range_tags
+from knowledge_pipeline.ingest.text import TEXT
+from knowledge_pipeline_tests.defs.ui import check_results, partition_statuses, run_job
+from knowledge_pipeline_tests.installation import pdf_of, prose, put, write
+
+ASSETS = [stage.name for stage in TEXT.stages]
+
+
+def materializations(instance, asset):
+    records = instance.fetch_materializations(dg.AssetKey(asset), limit=1000, ascending=True).records
+    return [record.asset_materialization for record in records]
+
+
+def retries(instance):
+    logs = (event for run in instance.get_runs() for event in instance.all_logs(run.run_id))
+    return sum(event.dagster_event_type == dg.DagsterEventType.STEP_UP_FOR_RETRY for event in logs)
+
+
+def test_the_definitions_load_with_the_graph_of_the_design():
+    defs = build_defs()
+    dg.Definitions.validate_loadable(defs)
+    parents = {
+        node.key.path[0]: sorted(p.path[0] for p in node.parent_keys) for node in defs.resolve_asset_graph().asset_nodes
+    }
+    assert parents == {
+        "blob": [],
+        "pages": ["blob"],
+        "scan_pages": ["pages"],
+        "chunks": ["pages"],
+        "quality_report": ["chunks"],
+        "dense_embeddings": ["quality_report"],
+        "sparse_embeddings": ["quality_report"],
+        "index": ["dense_embeddings", "sparse_embeddings"],
+        "visual_embeddings": ["scan_pages"],
+        "visual_index": ["visual_embeddings"],
+        "office_preview": ["index"],
+        "library_report": ["index"],
+        "library_export": ["index"],
+        "strategy_evaluation": ["index"],
+    }
+
+
+def test_the_kinds_of_run_have_ranges_of_different_sizes():
+    assert len({run_kind.range_size for run_kind in RUN_KINDS.values()}) == len(RUN_KINDS)
+
+
+def test_one_corrupt_file_in_a_range_of_100_is_the_only_one_that_fails(quick_library, instance, tmp_path):
+    files = {f"{n:03}.txt": f"Locker {n} belongs to the night shift." for n in range(99)} | {
+        "050.pdf": "%PDF-1.7\nbroken"
+    }
+    results = quick_library.ingest(write(tmp_path / "in", files))
+
+    assert [(r.name, r.error.code) for r in results if r.status != "ready"] == [("050.pdf", "corrupt")]
+    assert (len(instance.get_runs()), retries(instance)) == (1, 0)
+    materialized, failed = partition_statuses(instance, "index")
+    assert (len(materialized), failed) == (99, {"default/050.pdf@v1"})
+    [observed] = instance.fetch_observations(dg.AssetKey("index"), limit=10).records
+    assert "050.pdf" in observed.asset_observation.metadata["error"].value
+    assert len(quick_library.search("locker", top_k=200)) == 99
+
+
+def test_materializations_carry_counts_and_the_log_has_progress_but_no_text(quick_library, instance, tmp_path):
+    quick_library.ingest(write(tmp_path / "in", {"log.md": "# Xylophone\n\n" + prose("zeppelin", 20)}))
+
+    facts = {key: entry.value for key, entry in materializations(instance, "index")[0].metadata.items()}
+    assert facts.items() >= {"name": "log.md", "pages": 1, "chunks": 20, "encoded": 20, "reused": 0}.items()
+    assert facts["seconds"] >= 0
+    assert facts["inspector"].endswith("/#/documents/1")
+    log = "\n".join(map(dg.serialize_value, instance.all_logs(instance.get_runs()[0].run_id)))
+    assert "dense_embeddings 16 of 20" in log
+    assert "zeppelin" not in log
+    assert "Xylophone" not in log
+
+
+def test_an_unchanged_file_starts_no_run(quick_library, instance, tmp_path):
+    folder = write(tmp_path / "in", {"a.md": prose("pump")})
+    quick_library.ingest(folder)
+    assert [(result.status, result.embedded) for result in quick_library.ingest(folder)] == [("skipped", 0)]
+    assert len(instance.get_runs()) == 1
+
+
+def test_a_passing_fault_is_retried_and_the_document_is_pending_in_between(
+    store, quick_library, embedding_server, instance, tmp_path
+):
+    seen = []
+
+    def watch(vectors):
+        seen.append([(d.status, d.error and d.error.retryable) for d in quick_library.documents()])
+        return vectors
+
+    embedding_server.rewrite = watch
+    embedding_server.fail_next(3, 503)  # all of the client's own tries for a.md
+    results = quick_library.ingest(write(tmp_path / "in", {"a.md": prose("pump"), "b.md": prose("valve")}))
+
+    assert seen[0] == [("pending", True), ("processing", None)]
+    assert [(result.status, result.error) for result in results] == [("ready", None)] * 2
+    assert (retries(instance), instance.get_runs()[0].is_success) == (1, True)
+    assert len(materializations(instance, "index")) == 2
+
+
+def test_a_fault_that_does_not_pass_fails_the_document_after_three_attempts(
+    quick_library, embedding_server, instance, tmp_path
+):
+    embedding_server.status = 429
+    [result] = quick_library.ingest(write(tmp_path / "in", {"a.md": prose("pump")}))
+    assert (result.status, result.error.code, result.error.retryable) == ("failed", "embedding_failed", True)
+    assert (len(instance.get_runs()), retries(instance)) == (1, 2)
+
+
+@pytest.mark.parametrize("corrupt", [{}, {"bad.pdf": "%PDF-1.7\nbroken"}], ids=["sound", "one corrupt"])
+def test_a_range_over_fresh_superseded_deleted_and_scanned_documents(
+    store, quick_library, instance, embedding_server, corrupt
+):
+    put(
+        store, {"fresh.md": prose("pump"), "old.md": prose("valve"), "gone.md": prose("tank"), "scan.pdf": pdf_of(None)}
+    )
+    put(store, {"old.md": prose("boiler")} | corrupt)
+    quick_library.delete("gone.md")
+    keys = [f"default/{d.name}@v{d.version}" for d in quick_library.documents(all_versions=True)]
+    instance.add_dynamic_partitions("documents", keys)
+    asked = len(embedding_server.requests)
+
+    for run_kind in RUN_KINDS.values():
+        result = run_job(instance, run_kind.job, tags=range_tags(keys))
+        red = {"default/bad.pdf@v1"} if corrupt and run_kind.kind is TEXT else set()
+        assert result.success == (not red)
+        assert partition_statuses(instance, run_kind.kind.stages[-1].name) == (set(keys) - red, red)
+    assert len(embedding_server.requests) == asked
+
+
+def test_dagster_sees_staleness_partition_by_partition(store, quick_library, instance, tmp_path):
+    quick_library.ingest(write(tmp_path / "in", {"a.md": prose("pump"), "b.md": prose("valve")}))
+
+    def stale_assets(key):
+        resolver = CachingStaleStatusResolver(
+            instance, build_defs().resolve_asset_graph(), LoadingContextForTest(instance)
+        )
+        return [asset for asset in ASSETS if resolver.get_status(dg.AssetKey(asset), key) != StaleStatus.FRESH]
+
+    only_chunks = {"asset_selection": [dg.AssetKey("chunks")], "tags": range_tags(["default/a.md@v1"])}
+    run_job(instance, "index_documents", **only_chunks)
+    assert stale_assets("default/a.md@v1") == []
+
+    quick_library.configure(chunk_size=200)
+    run_job(instance, "index_documents", **only_chunks)
+    assert (stale_assets("default/a.md@v1"), stale_assets("default/b.md@v1")) == (["quality_report"], [])
+    assert [document.status for document in quick_library.documents()] == ["ready", "ready"]
+
+
+def test_findings_warn_on_their_own_partition(quick_library, instance, tmp_path):
+    quick_library.ingest(write(tmp_path / "in", {"full.md": prose("pump"), "scrap.md": "Too short."}))
+    assert check_results(instance, "quality_report", "chunk_lengths") == {
+        "default/full.md@v1": True,
+        "default/scrap.md@v1": False,
+    }
+    assert [document.status for document in quick_library.documents()] == ["ready", "ready"]
+    assert {finding.severity for finding in quick_library.documents()[1].quality.findings} == {"error", "warning"}
+
+
+def test_a_backfill_passes_over_fresh_keys_but_never_pays_another_librarys_debt(
+    store, quick_library, embedding_server, instance, tmp_path
+):
+    other = Library(store, "other")
+    other.configure(embedding_profile=embedding_server.profile(), visual=False)
+    for library, name in [(quick_library, "a.md"), (other, "x.md"), (quick_library, "b.md")]:
+        library.ingest(write(tmp_path / name, {name: prose(name)}))
+
+    quick_library.configure(chunk_size=200)
+    quick_library.backfill()
+    assert len(instance.get_runs()) == 3 + 1
+
+    other.configure(chunk_size=200)
+    quick_library.configure(chunk_size=500)
+    quick_library.backfill()
+    assert (len(instance.get_runs()), other.documents()[0].chunks) == (4 + 2, 3)
