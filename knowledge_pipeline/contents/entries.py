@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
@@ -79,7 +80,8 @@ def entries_of(columns: Sequence[Sequence[Line]]) -> list[Entry]:
     entries = [entry for column in columns for entry in _column_entries(column) if not FIGURE.match(entry.title)]
     unpaged = [entry for column in columns for entry in numbered_titles(column)]
     if len(entries) < len(unpaged) / 2:
-        return list(_with_levels(unpaged))
+        times = Counter(entry.title for entry in unpaged)  # what repeats is a running header
+        return list(_with_levels([entry for entry in unpaged if times[entry.title] == 1]))
     kept = rising([entry.page for entry in entries])
     first = min(kept, default=0)
     once = {
@@ -91,7 +93,7 @@ def entries_of(columns: Sequence[Sequence[Line]]) -> list[Entry]:
 
 
 def numbered_titles(lines: Sequence[Line]) -> Iterator[Entry]:
-    """The entries of contents that give no pages. Only its number tells a title from a running header."""
+    """The entries of contents that give no pages. Only its number shows that a line is one."""
     right = max((line.right for line in lines), default=0)
     for line, following in zip_longest(lines, lines[1:]):
         if _rank(line.text) is not None and any(map(str.isalpha, line.text)):

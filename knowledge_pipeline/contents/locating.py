@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from knowledge_pipeline.contents.entries import Entry
@@ -13,7 +14,7 @@ from knowledge_pipeline.parsing.pdf.spelling import folded
 SAMPLED = 60  # titles or pages; enough for a clear vote
 MARGIN = 0.1  # of a page's height, where running headers and page numbers stand
 MIN_FOLIO_SHARE = 0.4  # of the pages; chapter openings and plates have no number
-MAX_MARGIN_NUMBERS = 6  # with more, a table reaches into the margin, and some number fits any offset
+MAX_FOLIO_NUMBERS = 2  # on its line, as in `3 / 51`; with more, it is a date or a table's row
 MAX_HEADING_LINES = 4
 MAX_LABEL_LENGTH = 30  # of "Chapter Two" and the like, above a title that still opens its page
 MAX_DRIFT = 4  # pages gained or lost between two entries, where plates were bound in or blank pages left out
@@ -53,7 +54,7 @@ class Pages:
         paged = [(entry.title, entry.page) for entry in entries if entry.page is not None]
         for title, printed in paged[:: len(paged) // SAMPLED + 1]:
             key = unnumbered_key(title)
-            holders = [page for page in body if key in self._text(page).key]
+            holders = [page for page in body if self._holds(key, page)]
             headed = [page for page in holders if self.text_above(title, page) is not None]
             pages = headed or holders
             for page in pages:
@@ -80,7 +81,10 @@ class Pages:
         body = min((entry.page + offset for entry in entries if entry.page is not None), default=self.count + 1)
         for entry in entries:
             if entry.page is None:
-                expected, nearby = 0, list(range(reached, body))
+                # With no page to go by, only its number tells a title from others with the same words.
+                number = title_key(entry.title).removesuffix(unnumbered_key(entry.title))
+                nearby: Iterable[int] = filter(partial(self._holds, number), range(reached, min(body, self.count + 1)))
+                expected = 0
             else:
                 expected = entry.page + offset
                 nearby = sorted(range(expected - MAX_DRIFT, expected + MAX_DRIFT + 1), key=lambda n: abs(n - expected))
@@ -88,12 +92,15 @@ class Pages:
             found = (page for page in possible if page == expected or page not in contents_pages)
             page = next((page for page in found if self.text_above(entry.title, page) is not None), expected)
             if page != expected and entry.page is not None:
-                if 1 <= expected <= self.count and unnumbered_key(entry.title) in self._text(expected).key:
+                if 1 <= expected <= self.count and self._holds(unnumbered_key(entry.title), expected):
                     page = expected
                 offset = page - entry.page
             if 1 <= page <= self.count:
                 reached = max(reached, page)
                 yield entry, reached
+
+    def _holds(self, key: str, page: int) -> bool:
+        return key in self._text(page).key
 
     def _text(self, page: int) -> _Text:
         if page not in self._read:
@@ -118,5 +125,7 @@ def _text_of(page: Any) -> _Text:
                 headings[key] = headings.get(key) or above
         above += 0 if in_margin else len(keys[position])
     outer = [line for line, in_margin in lines if in_margin] + [line for line, _ in lines[:1] + lines[-1:]]
-    folios = {int(number) for line in outer for number in NUMBER.findall(line)}
-    return _Text("".join(keys), headings, folios if len(folios) <= MAX_MARGIN_NUMBERS else set())
+    folios = {
+        int(number) for found in map(NUMBER.findall, outer) if len(found) <= MAX_FOLIO_NUMBERS for number in found
+    }
+    return _Text("".join(keys), headings, folios)

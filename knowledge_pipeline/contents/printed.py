@@ -20,7 +20,7 @@ MIN_ENTRY_SHARE = 0.4  # of a page's lines; titles wrap, and some have a summary
 MIN_RISING_SHARE = 0.7
 WATERMARK_SIZE = 2.5  # times the page's usual type
 MIN_COLUMN_ENTRIES = 4
-HEADINGS = frozenset({"contents", "tableofcontents", "目录", "目次", "目錄", "inhaltsverzeichnis", "sommaire"})
+HEADING = re.compile("(?:(?:tableof)?contents|目[录次錄]|inhaltsverzeichnis|sommaire){1,2}")
 UNMAPPED = re.compile(r"\(cid:\d+\)")
 ENDS_IN_A_NUMBER = re.compile(r"\s[\d.,%$-]+$")
 
@@ -42,11 +42,7 @@ class PrintedPage:
         return titles >= max(MIN_ENTRIES, MIN_ENTRY_SHARE * len(self.lines())) and len(self.entries()) < titles / 2
 
     def has_heading(self) -> bool:
-        return any(
-            title_key(line.text).removesuffix("contents") in HEADINGS | {""}
-            for line in self.lines()
-            if line.text[:1].isalpha()
-        )
+        return any(HEADING.fullmatch(title_key(line.text)) for line in self.lines())
 
 
 def find_pages(pdf: Any, max_pages: int) -> list[PrintedPage]:

@@ -7,7 +7,7 @@ _HAN_NUMBER = "[〇零一二三四五六七八九十百]+"
 NUMBERING = re.compile(
     rf"[\W_]*(?:第\s*(?:{_HAN_NUMBER}|\d+)\s*(?:部分|[章节篇部卷编讲课])|\(?{_HAN_NUMBER}\s*[、)]"
     rf"|附录?\s*(?:{_HAN_NUMBER}|\d+|[a-z]\b)|(?:chapter|part|section|appendix)\s+(?:\d+|[ivx]+|[a-z])\b"
-    r"|(?:\d+|[a-z](?=\.\d))(?:\.\d+)*|(?:[ivx]+|[a-z])\.)"
+    r"|(?:\d+|[a-z](?=\.\d))(?:[.-]\d+)*|(?:[ivx]+|[a-z])\.)"
 )
 
 

@@ -1,17 +1,25 @@
 """Bytes to text, for every format that does not say what its encoding is."""
 
+import re
+import unicodedata
 from collections.abc import Sequence
 
 import chardet
 
 # Plain ASCII can look like these by chance, and no file is saved in them any more.
 OBSOLETE = ("utf-7", "hz")
+COLOUR_CODE = re.compile("\x1b\\[[0-9;]*m")
 
 
 def decode(data: bytes, encoding: str | None = None) -> str:
     """The text of a file, without a byte order mark and with `\\n` for every line end."""
     text = data.decode(encoding or encoding_of(data), errors="replace")
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def as_typed(text: str) -> str:
+    """Text as someone would type it in a query: accents composed, spaces plain, no terminal colours."""
+    return unicodedata.normalize("NFC", COLOUR_CODE.sub("", text)).replace("\xa0", " ").replace("\x00", "")
 
 
 def encoding_of(data: bytes, among: Sequence[str] | None = None) -> str:

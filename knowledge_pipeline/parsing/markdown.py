@@ -9,7 +9,7 @@ from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from knowledge_pipeline.document import Block, BlockKind, Page, ParsedDocument
-from knowledge_pipeline.parsing.decoding import decode
+from knowledge_pipeline.parsing.decoding import as_typed, decode
 from knowledge_pipeline.parsing.html import elements, read_html
 from knowledge_pipeline.parsing.limits import check_limit
 from knowledge_pipeline.parsing.request import ParseRequest
@@ -29,15 +29,19 @@ FORMULA = re.compile(r"\$\$[^$`]+\$\$|\$(?!\s)[^$`\n]+(?<!\s)\$(?!\d)")
 LINK_DEFINITION = re.compile(r"\[(?!\^)[^\]]+\]:\s*(?:$|<|[!-~]*?[/.#:])")
 TAG = re.compile(r"<(/?)([A-Za-z][\w:.-]*+)([^<>]*)>")
 LABEL = re.compile(r"[^\s:：，。]{1,12}(?:：|: |:$)|\[\^")
+MAX_INLINE_NESTING = 10  # deeper brackets stay text; every level allowed costs a pass over them
 LABEL_TOKENS = 8  # enough for a label in bold, and its colon
 SELF_ENDING = elements.VOID | {"td", "th", "tr", "li"}
 
 
 def parse_markdown(request: ParseRequest) -> ParsedDocument:
-    source = decode(request.path.read_bytes())
+    source = as_typed(decode(request.path.read_bytes()))
     blocks: tuple[Block, ...] = ()
     if front_matter := FRONT_MATTER.match(source):
-        blocks, source = (Block(BlockKind.PARAGRAPH, front_matter[2].strip()),), source[front_matter.end() :]
+        blocks, source = (
+            (Block(BlockKind.PARAGRAPH, "\n".join(map(str.rstrip, front_matter[2].splitlines())).strip()),),
+            source[front_matter.end() :],
+        )
     # One level more than the limit, because the library leaves out in silence whatever lies deeper.
     markdown = _markdown(max_nesting=request.limits.max_depth + 1)
     tokens = markdown.parse(source)
@@ -58,6 +62,7 @@ def _markdown(max_nesting: int) -> "MarkdownIt":
     markdown.block.ruler.at("reference", _link_definition)
     markdown.inline.ruler.before("escape", "formula", _formula)
     markdown.core.ruler.after("block", "surplus_cells", _keep_surplus_cells)
+    markdown.core.ruler.before("inline", "shallow", lambda _: markdown.options.update(maxNesting=MAX_INLINE_NESTING))
     markdown.core.ruler.push("literal_text", _keep_literal_text)
     return markdown
 

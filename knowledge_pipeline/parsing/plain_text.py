@@ -44,7 +44,7 @@ def parse_text(request: ParseRequest) -> ParsedDocument:
 
 
 def text_blocks(text: str) -> tuple[Block, ...]:
-    pieces = list(_pieces(text))
+    pieces = list(_pieces(text.replace("\xa0", " ")))
     levels = {style: rank for rank, style in enumerate(sorted({style for _, style in pieces if style}), 1)}
     return tuple(Block(BlockKind.HEADING, block.text, levels[style]) if style else block for block, style in pieces)
 

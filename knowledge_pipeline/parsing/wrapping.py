@@ -23,7 +23,8 @@ def columns(text: str) -> int:
 
 def unwrap(lines: Sequence[str]) -> list[str]:
     """Join the lines that were broken only because they were full. Lists, logs, tables and verse keep theirs."""
-    width = max(map(columns, lines), default=0)
+    widths = sorted(map(columns, lines)) or [0]
+    width = widths[-2] if len(widths) > 3 else widths[-1]  # one line may have been added to since
     if width not in WRAP_COLUMNS or not any(SENTENCE_END.search(line) for line in lines):
         return list(lines)
     wraps = [_wraps(line, following, width) for line, following in pairwise(lines)]

@@ -72,7 +72,7 @@ def test_wrapped_titles_indents_parts_and_roman_pages_are_read(book):
 
 
 def test_contents_in_two_columns_are_read_a_column_at_a_time(book):
-    rows = [(title, n, *((72, 280) if n <= 6 else (320, 520))) for n, title in enumerate(TOPICS, 1)]
+    rows = [(title, n, *((72, 280) if n <= 6 else (312, 520))) for n, title in enumerate(TOPICS, 1)]
     found = read_contents(*book([("Contents", "", 72, 280), *rows], *([title] for title in TOPICS)))
     assert found.sections == tuple(Section(title, n, n) for n, title in enumerate(TOPICS, 1))
 
@@ -83,7 +83,9 @@ def test_titles_are_followed_past_an_unnumbered_plate(book):
 
 
 def test_contents_without_page_numbers_are_located_by_their_titles(book):
-    found = read_contents(*book(["Contents", "1 Pumps", "1.1 Priming", "2 Valves"], *BODY[:3], first_numbered=2))
+    found = read_contents(
+        *book(["Table of Contents", "1 Pumps", "1.1 Priming", "2 Valves"], *BODY[:3], first_numbered=2)
+    )
     assert (found.sections, found.page_offset) == (SECTIONS[:3], 1)
 
 
@@ -145,3 +147,9 @@ def test_the_tree_of_a_help_file_gives_sections_in_topic_numbers(tmp_path):
         Section("Magic", 2, 2, 2),
         Section("Monsters", 3, 3),
     )
+
+
+def test_without_page_numbers_like_titles_are_told_apart_by_their_numbers(book):
+    titles = ["1 Display", "2 Display", "3 Display"]
+    found = read_contents(*book(["Contents", *titles], *([f"Exhibit {n}", "Display"] for n in (1, 2, 3))))
+    assert [section.page_from + found.page_offset for section in found.sections] == [2, 3, 4]

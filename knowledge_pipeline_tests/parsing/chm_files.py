@@ -6,13 +6,13 @@ CHUNK = 4096
 HEADER, SIZE_SECTION, DIRECTORY_HEADER, CHUNK_HEADER = 96, 24, 84, 20
 
 
-def chm(files, *, locale=0x409, damaged=()):
+def chm(files, *, locale=0x409, damaged=(), damaged_start=1 << 24):
     """`files` maps a path to its bytes or text. The data of a path in `damaged` lies past the file's end."""
     system = struct.pack("<IHHI", 3, 4, 4, locale)
     content, entries = b"", []
     for path, data in sorted({"#SYSTEM": system, **files}.items(), key=lambda file: file[0].lower()):
         name, data = f"/{path}".encode(), data.encode() if isinstance(data, str) else data
-        start = 1 << 24 if path in damaged else len(content)
+        start = damaged_start if path in damaged else len(content)
         entries.append(_number(len(name)) + name + _number(0) + _number(start) + _number(len(data)))
         content += data
     chunks = list(_chunks(entries))

@@ -107,3 +107,8 @@ def test_without_pychm_the_error_names_the_extra(monkeypatch):
     with pytest.raises(IngestError, match="`chm` extra") as refusal:
         parsed("a.chm", chm(TWO_TOPICS))
     assert refusal.value.code is ErrorCode.MISSING_DEPENDENCY
+
+
+def test_a_topic_at_an_impossible_address_is_only_that_topic_lost():
+    document = parsed("a.chm", chm(TWO_TOPICS, damaged=["a.htm"], damaged_start=1 << 63))
+    assert (shown(document.blocks()), document.notes[0].code) == ([(1, "Two"), "second"], "partial")

@@ -1,6 +1,9 @@
+import json
+
 import pytest
 
 from knowledge_pipeline.parsing.decoding import decode
+from knowledge_pipeline_tests.parsing.text_files import read
 
 NOTICE = "仓库每周一盘点，盘点期间暂停出库。\n如有急件，请联系值班人员。"
 
@@ -25,3 +28,8 @@ def test_a_page_is_read_in_the_charset_that_its_declaration_stands_for(declared,
 
 def test_ascii_is_not_taken_for_a_seven_bit_chinese_encoding():
     assert decode(b"a ~{ab~} x") == "a ~{ab~} x"
+
+
+@pytest.mark.parametrize(("name", "save"), [("a.md", str), ("a.html", str), ("a.json", json.dumps)])
+def test_split_accents_hard_spaces_and_terminal_colours_read_as_plain_text(name, save):
+    assert read(name, save("le\xa0cafe\u0301 \x1b[32mouvert\x1b[0m")) == ["le café ouvert"]

@@ -29,6 +29,7 @@ def test_numbers_stay_as_written_and_repeated_keys_keep_every_value():
         '[{"id": 1, "name": "bolt"}, {"name": "nut", "id": 2}]',
         '{"id": 1, "name": "bolt"}\r\n\r\n{"id": 2, "name": "nut"}\r\n',
         '[{"id": 1, "name": "bolt",}, {"id": 2, "name": "nut"},\n]',
+        '```json\n[{"id": 1, "name": " bolt"}, {"id": 2, "name": "nut"}]\n```\n',
         '[["id", "name"], [1, "bolt"], [2, "nut"]]',
     ],
 )

@@ -52,11 +52,15 @@ class Archive:
     def _read(self, unit: Any) -> bytes | None:
         if not unit.length:
             return b""
-        length, data = self._chmlib.chm_retrieve_object(self._handle, unit, 0, unit.length)
+        try:
+            length, data = self._chmlib.chm_retrieve_object(self._handle, unit, 0, unit.length)
+        except SystemError:  # pychm's answer when the read fails outright
+            return None
         return bytes(data) if length == unit.length else None
 
     def _units(self, limits: Limits) -> dict[bytes, Any]:
-        chmlib, units = self._chmlib, {}
+        chmlib = self._chmlib
+        units: dict[bytes, Any] = {}
 
         def note(_handle: object, unit: Any, _context: None) -> int:
             if unit.path in units and units[unit.path] == unit:  # a damaged directory can run in a circle

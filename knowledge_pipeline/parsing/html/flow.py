@@ -71,7 +71,8 @@ class Flow:
         self._clear()
 
     def end_code(self) -> None:
-        code = "".join(self.pieces).replace(LINE_BREAK, "\n").replace("\xa0", " ").lstrip("\n").rstrip()
+        lines = "".join(self.pieces).replace("\xa0", " ").split("\n")
+        code = "\n".join(map(str.rstrip, lines)).strip("\n")
         if code:
             self.blocks.append(Block(BlockKind.CODE, code))
         self._clear()

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from knowledge_pipeline.document import Block, BlockKind, Note
+from knowledge_pipeline.parsing.decoding import as_typed
 from knowledge_pipeline.parsing.html import elements
 from knowledge_pipeline.parsing.html.elements import Attributes, Navigation, whole_number
 from knowledge_pipeline.parsing.html.flow import ALL_BOLD, LINE_BREAK, Flow, Numbering
@@ -22,6 +23,7 @@ MAX_BOLD_HEADING_COLUMNS = 100
 MENU_LINK_SHARE = 0.6  # of its characters
 MENU_MIN_LINKS = 3
 MENU_MAX_PROSE = 300  # a declared menu with more words than its links was left open, and holds the page
+MAX_MENU_DEPTH = 8  # menus deeper in others are judged with those, so that the time stays linear
 SHELL_MAX_LENGTH = 100  # "Loading…": all that shows of a page that a script reveals
 REVEALED_MIN_LENGTH = 500
 ENDS_AS_PROSE = re.compile(r"[.,;:!。，；：！]$")
@@ -55,7 +57,7 @@ def stream_html(markup: str, target: Any) -> None:
     from lxml import etree
 
     parser = etree.HTMLParser(target=target, encoding="utf-8", no_network=True, huge_tree=True)
-    etree.fromstring(markup.replace("\x00", "").encode(errors="replace") or b" ", parser)
+    etree.fromstring(as_typed(markup).encode(errors="replace") or b" ", parser)
 
 
 def _with_bold_headings(blocks: Sequence[Block]) -> tuple[Block, ...]:
@@ -78,7 +80,7 @@ class _Reader:
         self.title = ""
         self.open: list[list[Scope]] = []
         self.tables: list[OpenTable] = []
-        self.within = dict.fromkeys(("ornament", "hidden", "code", "bold", "link", "svg"), 0)
+        self.within = dict.fromkeys(("ornament", "hidden", "code", "bold", "link", "svg", "menu"), 0)
         self.cells = self.links = self.mains = 0
         self.characters = self.linked = self.hidden = self.in_menus = 0
 
@@ -150,9 +152,9 @@ class _Reader:
         self.flow.end_paragraph()
         mark, characters, linked, links = len(self.flow.blocks), self.characters, self.linked, self.links
         mains = self.mains
-        yield
+        yield from self._inside("menu")
         self.flow.end_paragraph()
-        if self.mains > mains:
+        if self.mains > mains or self.within["menu"] > MAX_MENU_DEPTH:
             return
         length, in_links = self.characters - characters, self.linked - linked
         is_links = in_links >= MENU_LINK_SHARE * length and self.links - links >= MENU_MIN_LINKS

@@ -125,7 +125,7 @@ def _fields(pairs: Sequence[tuple[str, Value]], above: str = "") -> Iterator[tup
         if isinstance(value, Members):
             yield from _fields(value.pairs, path and f"{path}.") if value.pairs else [(path, "")]
         elif not isinstance(value, list):
-            yield path, scalar_text(value)
+            yield path, scalar_text(value).strip()
         elif any(isinstance(item, Members | list) for item in value):
             yield from _fields([(f"[{position}]", item) for position, item in enumerate(value, 1)], path)
         else:

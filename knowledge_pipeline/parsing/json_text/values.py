@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import chain
 
 from knowledge_pipeline.errors import ErrorCode, IngestError
+from knowledge_pipeline.parsing.decoding import as_typed
 from knowledge_pipeline.parsing.limits import check_limit
 from knowledge_pipeline.settings import Limits
 
@@ -14,6 +15,7 @@ _STRING = r'"(?:[^"\\]++|\\.?)*+"?'
 COMMENT = re.compile(rf"{_STRING}|(//.*?$|/\*.*?(?:\*/|\Z))", re.DOTALL | re.MULTILINE)
 TRAILING_COMMA = re.compile(rf"{_STRING}|(,)(?=\s*+[\]}}])", re.DOTALL)
 BETWEEN_RECORDS = re.compile(r"[\s\ufeff\x00\x1a\x1e,]*")
+FENCE = re.compile(r"\A\s*(```\w*$)|(^```)\s*\Z", re.MULTILINE)  # as a language model hands JSON over
 NESTING = "levels of nesting"
 
 
@@ -35,6 +37,7 @@ def read_json(text: str, limits: Limits) -> tuple[Value, list[str]]:
         try:
             values = list(_values(text))
         except json.JSONDecodeError:
+            text = FENCE.sub(_blank, text)
             comments = [comment.strip("/* \t\n") for comment in COMMENT.findall(text) if comment]
             values = list(_values(TRAILING_COMMA.sub(_blank, COMMENT.sub(_blank, text))))
     except json.JSONDecodeError as error:
@@ -54,7 +57,7 @@ def _values(text: str) -> Iterator[Value]:
 
 def _blank(match: re.Match[str]) -> str:
     """Spaces in place of what JSON does not allow, so that an error's line and column stay true."""
-    return re.sub(r"[^\n]", " ", match[1]) if match[1] else match[0]
+    return re.sub(r"[^\n]", " ", match[0]) if match.lastindex else match[0]
 
 
 def _explain(error: json.JSONDecodeError) -> str:
@@ -79,4 +82,4 @@ def children(value: Value) -> list[Value]:
 
 
 def scalar_text(value: Value) -> str:
-    return value if isinstance(value, str) else json.dumps(value)
+    return as_typed(value) if isinstance(value, str) else json.dumps(value)
