@@ -67,7 +67,7 @@ class LocalEncoder:
         if not texts:
             return no_vectors()
         with self._lock:
-            if late:
+            if late:  # pooled as the passages were: a first-token vector matches a mean of tokens poorly
                 rows = self._pool_spans([Window(text, 0, len(text)) for text in texts], self._query_prompt)
             else:
                 rows = self._pool_texts(texts, self._query_prompt)

@@ -19,11 +19,12 @@ import Stemmer
 from knowledge_pipeline.embedding.stop_words import STOP_WORDS
 
 TOKENIZER_VERSION = 1  # raise it whenever `term_counts` would give other terms for some text
-BM25_K1 = 1.2
-BM25_B = 0.75
+# Anserini's defaults. Length counts for little: a Chinese chunk has more terms than an English one of its size.
+BM25_K1 = 0.9
+BM25_B = 0.4
 
 WORD = 1.0
-ECHO = 0.5  # the weight in a query of a term that overlaps its words, and so repeats some of their evidence
+ECHO = 0.25  # the weight in a query of a term that overlaps its words, and so repeats some of their evidence
 LONG_NUMBER = 3  # digits; `3620.1` is found as `3620` and `1,000` as `1000`, but not `3.14` as `3` or `1/2` as `12`
 
 _UNSPACED = "\u3007\u3041-\u30fa\u30fc\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003347f"
