@@ -19,6 +19,7 @@ AHEAD, BEHIND = 3, 2  # the occurrences tried on each side of a reading's positi
 LONGEST_INTERRUPTION = 4_000  # letters of footnotes, or of other cells, that may cut into a text at a page's end
 LONGEST_INSERTION = 60  # letters that the page may add elsewhere, such as the value of a field
 RESUME_SKIPS = (0, 3, KEY_LETTERS, 4 * KEY_LETTERS)  # letters of the text itself that the page may show otherwise
+STEPS_REMEMBERED = 8
 MOST_PLACES_TRIED = 50
 MOST_INTERRUPTIONS = 50
 LEAST_FOUND_SHARE = 0.6
@@ -26,6 +27,7 @@ LEAST_FOUND_SHARE = 0.6
 LETTER_WORTH = 3
 BACKWARD_COST = 2
 ASIDE_COST = 3
+LATENESS_COST = 1e-7  # only breaks ties: of two equal texts with one place, the earlier gets it
 REMOTENESS_COST = 0.25  # times the root of a distance: a book may repeat a whole chapter
 
 Spans = tuple[Span, ...]
@@ -148,13 +150,22 @@ def _placed(index: int, text: str, starts: list[int], readings: list[Reading], p
         for start in starts[max(0, nearest - BEHIND) : nearest + AHEAD]:
             if start not in matches:
                 matches[start] = _match(text, start, pages)
-            if (match := matches[start]) is None:
+            if (match := matches[start]) is None or (start < reading.position and _was_placed(start, reading.last)):
                 continue
             distance = start - reading.position
-            score = reading.score + match.worth - _cost(distance)
+            score = reading.score + match.worth - _cost(distance) - LATENESS_COST * index
             yield Reading(score, match.spans[-1][1], Step(reading.last, index, match, aside=False))
             if distance:
                 yield Reading(score - ASIDE_COST, reading.position, Step(reading.last, index, match, aside=True))
+
+
+def _was_placed(start: int, step: Step | None) -> bool:
+    """A reading must not gain by putting a second text where it has just put one."""
+    for _ in range(STEPS_REMEMBERED):
+        if step is None or step.match.spans[0][0] == start:
+            return step is not None
+        step = step.previous
+    return False
 
 
 def _cost(distance: int) -> float:
