@@ -1,5 +1,6 @@
 """Dagster's home in the data folder, and its instance for a command that runs jobs itself."""
 
+import os
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -7,21 +8,36 @@ from typing import Any
 import dagster as dg
 import yaml
 
+from knowledge_pipeline.defs.workers import check_sharing
 from knowledge_pipeline.settings import Settings
 
 PACKAGED = Path(str(files("knowledge_pipeline.defs")))
 WORKSPACE = PACKAGED / "workspace.yaml"
+NO_COMPUTE_LOGS = {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
+BROKER_RUNS = 200  # of one kind, running or waiting in the broker; the workers themselves bound how many run
+WORKER_LAUNCHER = {
+    "module": "knowledge_pipeline.defs.workers.launcher",
+    "class": "WorkerRunLauncher",
+    "config": {"broker": {"env": "KP_BROKER_URL"}, "backend": None},  # by name, since it may hold a password
+}
 
 
 def write_home(settings: Settings) -> Path:
     """A DAGSTER_HOME for `kp up`: the packaged `dagster.yaml`, with what the settings change in it."""
     config = _packaged_config()
-    config["concurrency"]["pools"]["default_limit"] = settings.concurrent_runs
-    home = _home(settings)
-    (home / "dagster.yaml").write_text(
-        f"# Written by `kp up` at each start.\n{yaml.safe_dump(config)}", encoding="utf-8"
-    )
-    return home
+    config["concurrency"]["pools"]["default_limit"] = BROKER_RUNS if settings.broker_url else settings.concurrent_runs
+    if settings.broker_url or settings.concurrent_runs > 1:
+        config["concurrency"]["runs"] = {"max_concurrent_runs": -1}  # the pools bound them
+    if settings.broker_url:
+        check_sharing(settings)
+        config["run_launcher"] = WORKER_LAUNCHER
+        config["run_monitoring"]["start_timeout_seconds"] = 0  # the launcher tells a waiting run from a lost one
+    return _write(_home(settings), config, "kp up")
+
+
+def write_worker_home(settings: Settings) -> Path:
+    """Apart from that of `kp up`, with which a worker may share a data folder. No UI could read its compute logs."""
+    return _write(_home(settings) / "worker", _packaged_config() | {"compute_logs": NO_COMPUTE_LOGS}, "kp worker")
 
 
 def open_instance(settings: Settings) -> dg.DagsterInstance:
@@ -36,9 +52,18 @@ def open_instance(settings: Settings) -> dg.DagsterInstance:
             "config": {"base_dir": str(_home(settings))},
         },
         # Capturing would take the terminal's own streams away from the command.
-        "compute_logs": {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"},
+        "compute_logs": NO_COMPUTE_LOGS,
     }
     return dg.DagsterInstance.local_temp(str(PACKAGED), overrides=overrides)
+
+
+def _write(home: Path, config: dict[str, Any], command: str) -> Path:
+    """In one step, since another worker may be reading it."""
+    home.mkdir(exist_ok=True)
+    draft = home / f"dagster.yaml.{os.getpid()}"
+    draft.write_text(f"# Written by `{command}` at each start.\n{yaml.safe_dump(config)}", encoding="utf-8")
+    draft.replace(home / "dagster.yaml")
+    return home
 
 
 def _home(settings: Settings) -> Path:

@@ -1,5 +1,6 @@
 """Runs the assets in this process, for a command that waits for its documents."""
 
+import logging
 import uuid
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -11,12 +12,13 @@ from sqlalchemy.exc import DBAPIError
 from knowledge_pipeline.defs import assets
 from knowledge_pipeline.defs.instance import open_instance
 from knowledge_pipeline.defs.names import Names
-from knowledge_pipeline.defs.partitions import cover, range_tags, register
+from knowledge_pipeline.defs.partitions import cover, partition_warning, range_tags, register
 from knowledge_pipeline.defs.ranges import INTERRUPTED
 from knowledge_pipeline.defs.resources import knowledge_base
 from knowledge_pipeline.defs.runs import IN_PROCESS, end_orphans
 from knowledge_pipeline.ingest import recipe
 from knowledge_pipeline.ingest.attempts import Progress
+from knowledge_pipeline.ingest.costs import estimated_seconds
 from knowledge_pipeline.store import documents, libraries
 from knowledge_pipeline.store.database import Store, storage_fault
 from knowledge_pipeline.store.documents import DocumentRow
@@ -24,6 +26,8 @@ from knowledge_pipeline.store.leases import lease
 from knowledge_pipeline.store.tasks import TaskKind
 
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}  # the run's log is in the UI
+
+log = logging.getLogger(__name__)
 
 
 def run_documents(
@@ -33,12 +37,14 @@ def run_documents(
     names, run_kind = Names(), assets.RUN_KINDS[kind]
     resources = dg.Definitions(resources={"knowledge_base": knowledge_base(store.settings, on_progress)})
     job = dg.Definitions.merge(assets.definitions(names), resources).resolve_job_def(run_kind.job)
-    sizes = {document.partition_key: document.size for document in wanted}
+    costs = {document.partition_key: estimated_seconds(document, kind) for document in wanted}
     try:
         with open_instance(store.settings) as instance:
             end_orphans(instance, store, assets.asset_keys(names))
-            order = register(instance, store, names, sizes)
-            for keys in cover(order, sizes, run_kind.range_size, partial(_are_settled, store)):
+            order = register(instance, store, names, costs)
+            if kind == "text" and (warning := partition_warning(instance, names)):
+                log.warning("%s", warning)
+            for keys in cover(order, costs, run_kind.range_size, partial(_are_settled, store)):
                 _execute(job, instance, store, range_tags(keys))
     except (DBAPIError, DagsterPostgresException) as error:
         raise storage_fault(error) from error

@@ -7,14 +7,16 @@ import dagster as dg
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.resources import KnowledgeBase
 from knowledge_pipeline.defs.runs import active_runs
-from knowledge_pipeline.settings import MB
 from knowledge_pipeline.store import documents
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.leases import take_turn
 
 RANGE_START, RANGE_END = "dagster/asset_partition_range_start", "dagster/asset_partition_range_end"
 MAX_GAP = 10  # passing over this many settled keys costs less than starting another run
-RANGE_BYTES = 100 * MB
+RANGE_SECONDS = 900  # of estimated work, so that a new document does not wait long behind a backlog
+SHORT_RANGE_SECONDS = 30  # below this, another run's start costs more than a finer cut gains
+ADVISED_PARTITIONS = 100_000  # Dagster's own advice, for each asset
+WARNED_PARTITIONS = 70_000
 
 
 def register(instance: dg.DagsterInstance, store: Store, names: Names, keys: Iterable[str]) -> list[str]:
@@ -28,27 +30,58 @@ def register(instance: dg.DagsterInstance, store: Store, names: Names, keys: Ite
         return known + new
 
 
+def partition_warning(instance: dg.DagsterInstance, names: Names) -> str | None:
+    count = len(instance.get_dynamic_partitions(names.partitions_name))
+    if count < WARNED_PARTITIONS:
+        return None
+    return (
+        f"There are {count:,} partitions, and Dagster advises at most {ADVISED_PARTITIONS:,}: its UI and every run "
+        "slow down. Run the job `prune_partitions`, and put further libraries into another installation."
+    )
+
+
 def cover(
     order: Sequence[str],
-    sizes: Mapping[str, int],
+    costs: Mapping[str, float],
     range_size: int,
     can_pass_over: Callable[[Sequence[str]], bool] = lambda keys: False,
+    budget: float = RANGE_SECONDS,
 ) -> list[list[str]]:
-    """Contiguous ranges of `order` that hold the keys of `sizes`, bounded in keys and in bytes."""
+    """Contiguous ranges of `order` that hold the keys of `costs`, bounded in keys and in estimated seconds."""
     ranges: list[list[str]] = []
-    last = load = 0
+    last, load = 0, 0.0
     for position, key in enumerate(order):
-        if key not in sizes:
+        if key not in costs:
             continue
         gap = position - last - 1
-        fits = ranges and gap <= MAX_GAP and len(ranges[-1]) + gap < range_size and load + sizes[key] <= RANGE_BYTES
+        fits = ranges and gap <= MAX_GAP and len(ranges[-1]) + gap < range_size and load + costs[key] <= budget
         if fits and (not gap or can_pass_over(order[last + 1 : position])):
             ranges[-1] += order[last + 1 : position + 1]
         else:
             ranges.append([key])
             load = 0
-        last, load = position, load + sizes[key]
+        last, load = position, load + costs[key]
     return ranges
+
+
+def share_out(
+    order: Sequence[str],
+    costs: Mapping[str, float],
+    taken: Collection[str],
+    range_size: int,
+    slots: int,
+    is_whole: bool,
+) -> list[list[str]]:
+    """Ranges of the keys that no run has `taken`, in the order to start them, for `slots` runs at a time.
+
+    They shrink with the backlog, so that the last ones end together. Once its end is in sight (`is_whole`) the
+    costliest go first, since one long document that started last would keep the rest waiting.
+    """
+    fair_share = sum(costs.values()) / slots
+    budget = max(fair_share / 2, min(fair_share, SHORT_RANGE_SECONDS)) if slots > 1 else RANGE_SECONDS
+    free = {key: cost for key, cost in costs.items() if key not in taken}
+    ranges = cover(order, free, range_size, budget=min(budget, RANGE_SECONDS))
+    return sorted(ranges, key=lambda keys: -sum(free[key] for key in keys)) if is_whole and slots > 1 else ranges
 
 
 def range_tags(keys: Sequence[str]) -> dict[str, str]:

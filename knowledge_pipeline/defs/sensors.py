@@ -1,46 +1,27 @@
-"""The sensors that keep documents moving: one admits the inbox's files, one turns waiting documents into runs."""
+"""The sensor that turns waiting documents into runs, and takes up those whose run was lost."""
 
-import time
 from collections.abc import Iterator
 
 import dagster as dg
 
 from knowledge_pipeline.defs.assets import RUN_KINDS, RunKind, asset_keys, job_of
 from knowledge_pipeline.defs.names import Names
-from knowledge_pipeline.defs.partitions import cover, keys_of, range_tags, register
+from knowledge_pipeline.defs.partitions import keys_of, partition_warning, range_tags, register, share_out
 from knowledge_pipeline.defs.resources import KnowledgeBase
 from knowledge_pipeline.defs.runs import active_runs, end_orphans
-from knowledge_pipeline.ingest.inbox import misplaced, sweep_inbox
-from knowledge_pipeline.store import tasks
+from knowledge_pipeline.defs.workers import count_workers
+from knowledge_pipeline.errors import IngestError
+from knowledge_pipeline.ingest.costs import estimated_seconds
+from knowledge_pipeline.store import documents, tasks
 from knowledge_pipeline.store.database import Store
 
 INTERVAL_SECONDS = 5
-TICK_SECONDS = 30  # of the 60 that Dagster gives a tick
 RUNS_AHEAD = 2  # queued for each slot; more would only fix ranges that could still grow
+MOST_REQUESTS = 20  # of one kind in one tick, each of which makes the daemon plan a run
+WITHOUT_DEBUG = {"loggers": {"console": {"config": {"log_level": "INFO"}}}}  # every event is in the UI
 
 
 def definitions(names: Names) -> dg.Definitions:
-    @dg.sensor(
-        name=names.of("inbox_sensor"),
-        minimum_interval_seconds=INTERVAL_SECONDS,
-        default_status=dg.DefaultSensorStatus.RUNNING,
-    )
-    def inbox_sensor(context: dg.SensorEvaluationContext, knowledge_base: KnowledgeBase) -> dg.SkipReason:
-        """Admits the files that are dropped into `inbox/<library>/`."""
-        deadline = time.monotonic() + TICK_SECONDS
-        admitted, remarks = 0, []
-        for arrival in sweep_inbox(knowledge_base.store):
-            if arrival.refusal:
-                remarks.append(f"Refused in {arrival.library}: {arrival.refusal.message}.")
-                context.log.warning(remarks[-1])
-            else:
-                admitted += 1
-            if time.monotonic() > deadline:
-                break
-        if strays := misplaced(knowledge_base.store):
-            remarks.append(f"Not in a library's folder, so passed over: {', '.join(strays[:10])}.")
-        return dg.SkipReason(" ".join([f"Admitted {admitted} files.", *remarks]))
-
     @dg.sensor(
         name=names.of("documents_sensor"),
         jobs=[job_of(run_kind, names) for run_kind in RUN_KINDS.values()],
@@ -49,28 +30,53 @@ def definitions(names: Names) -> dg.Definitions:
     )
     def documents_sensor(context: dg.SensorEvaluationContext, knowledge_base: KnowledgeBase) -> dg.SensorResult:
         """Gives admitted documents their partitions and runs, and takes up those whose run has died."""
-        store = knowledge_base.store
-        for run_id in end_orphans(context.instance, store, asset_keys(names)):
+        instance, store = context.instance, knowledge_base.store
+        for run_id in end_orphans(instance, store, asset_keys(names)):
             context.log.warning("Run %s had died, and is now marked so.", run_id)
-        requests = [
-            request for kind in RUN_KINDS.values() for request in _requests(context.instance, store, names, kind)
-        ]
-        return dg.SensorResult(requests, skip_reason=None if requests else "No document is waiting for a run.")
+        try:
+            for run_id in _end_lost_runs(instance, store):
+                context.log.warning("Run %s never reached a worker, and is now marked so.", run_id)
+        except IngestError as error:  # a run that was requested now would only fail to launch
+            context.log.warning("%s", error.message)
+            return dg.SensorResult(skip_reason=f"Documents wait, because {error.message}")
+        planned = [each for run_kind in RUN_KINDS.values() for each in _plan(instance, store, names, run_kind)]
+        requests = [each for each in planned if isinstance(each, dg.RunRequest)]
+        remarks = [each for each in planned if isinstance(each, str)]
+        if requests and (warning := partition_warning(instance, names)):
+            context.log.warning("%s", warning)
+        reason = " ".join(remarks) or "No document is waiting for a run."
+        return dg.SensorResult(requests, skip_reason=None if requests else reason)
 
-    return dg.Definitions(sensors=[inbox_sensor, documents_sensor])
+    return dg.Definitions(sensors=[documents_sensor])
 
 
-def _requests(instance: dg.DagsterInstance, store: Store, names: Names, run_kind: RunKind) -> Iterator[dg.RunRequest]:
-    job, last_asset = names.of(run_kind.job), names.key(run_kind.kind.stages[-1].name)
+def _end_lost_runs(instance: dg.DagsterInstance, store: Store) -> list[str]:
+    if not store.settings.broker_url:
+        return []
+    from knowledge_pipeline.defs.workers.launcher import WorkerRunLauncher
+
+    launcher = instance.run_launcher
+    return launcher.end_lost_runs(store) if isinstance(launcher, WorkerRunLauncher) else []
+
+
+def _plan(instance: dg.DagsterInstance, store: Store, names: Names, run_kind: RunKind) -> Iterator[dg.RunRequest | str]:
+    """The runs to request, or why documents must wait."""
+    kind, job, last_asset = run_kind.kind.name, names.of(run_kind.job), names.key(run_kind.kind.stages[-1].name)
     # Runs before tasks: a run that ends in between has by then settled its documents.
     runs = [run for run in active_runs(instance) if run.job_name == job or last_asset in (run.asset_selection or ())]
-    most = store.settings.concurrent_runs * (1 + RUNS_AHEAD)
     with store.transaction() as db:
-        waiting = tasks.waiting(db, run_kind.kind.name, most * run_kind.range_size)
-    if not waiting or len(runs) >= most:
+        slots = count_workers(db, kind) if store.settings.broker_url else store.settings.concurrent_runs
+        most = max(slots, 1) * (1 + RUNS_AHEAD)
+        waiting = tasks.waiting(db, kind, most * run_kind.range_size)
+        has_room = bool(slots and len(runs) < most)
+        rows = documents.by_ids(db, [task.document_id for task in waiting]) if has_room else []
+    if waiting and not slots:
+        yield f"No worker takes {kind} runs; start one with `kp worker --queue {kind}`."
+    if not rows:
         return
-    order = register(instance, store, names, (task.partition_key for task in waiting))
-    taken = keys_of(runs, order)
-    sizes = {task.partition_key: task.size for task in waiting if task.partition_key not in taken}
-    for keys in cover(order, sizes, run_kind.range_size)[: most - len(runs)]:
-        yield dg.RunRequest(job_name=job, tags=range_tags(keys))
+    costs = {document.partition_key: estimated_seconds(document, kind) for document in rows}
+    order = register(instance, store, names, costs)
+    is_whole = len(waiting) < most * run_kind.range_size
+    ranges = share_out(order, costs, keys_of(runs, order), run_kind.range_size, slots, is_whole)
+    for keys in ranges[: min(most - len(runs), MOST_REQUESTS)]:
+        yield dg.RunRequest(job_name=job, tags=range_tags(keys), run_config=WITHOUT_DEBUG)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.settings import Settings
+from knowledge_pipeline.store.remote import open_url, reason_of
 
 if TYPE_CHECKING:
     from fsspec import AbstractFileSystem
@@ -26,12 +27,16 @@ class BlobFiles:
                 return
             if self._is_local:
                 _write_durably(Path(self._path(sha)), data)
-            else:  # an object appears whole or not at all
-                self._files.pipe_file(self._path(sha), data)
+            else:
+                self._upload(self._path(sha), data)
 
     def exists(self, sha: str) -> bool:
         with self._reachable():
-            return bool(self._files.isfile(self._path(sha)))
+            try:
+                self._files.info(self._path(sha))  # not `isfile`, to which an outage looks like a missing file
+            except FileNotFoundError:
+                return False
+            return True
 
     def read(self, sha: str) -> bytes:
         with self._reachable():
@@ -58,6 +63,18 @@ class BlobFiles:
             folders = (path.split("/")[-2] for path in self._files.find(self._root))
             return {name for name in folders if len(name) == 64}
 
+    def _upload(self, path: str, data: bytes) -> None:
+        try:
+            if self._files.async_impl:  # an object store, where an object appears whole or not at all
+                self._files.pipe_file(path, data)
+            else:
+                self._files.makedirs(path.rpartition("/")[0], exist_ok=True)
+                self._files.pipe_file(f"{path}.tmp", data)
+                self._files.mv(f"{path}.tmp", path)
+        except FileNotFoundError as error:
+            reason = f"the blob store cannot be written ({reason_of(error)}); create the bucket that KP_BLOB_URL names"
+            raise IngestError(ErrorCode.STORAGE_UNAVAILABLE, reason, retryable=True) from error
+
     def _path(self, sha: str) -> str:
         return f"{self._root}/{sha[:2]}/{sha}/original"
 
@@ -67,8 +84,7 @@ class BlobFiles:
 
         if self._url is None:
             return fsspec.filesystem("file"), str(self._folder)
-        files, root = fsspec.url_to_fs(self._url, use_listings_cache=False)
-        return files, root.rstrip("/")
+        return open_url(self._url)
 
     @property
     def _files(self) -> "AbstractFileSystem":
@@ -92,7 +108,7 @@ class BlobFiles:
             reason = f"the stored original is missing ({error.filename or error}); ingest the file again"
             raise IngestError(ErrorCode.BLOB_MISSING, reason) from error
         except Exception as error:  # each fsspec back end raises its own client's errors
-            reason = f"the blob store is unavailable: {error}"
+            reason = f"the blob store is unavailable: {reason_of(error)}"
             raise IngestError(ErrorCode.STORAGE_UNAVAILABLE, reason, retryable=True) from error
 
 

@@ -1,11 +1,18 @@
-"""The files of a followed place, such as the inbox, as they were when last dealt with."""
+"""The files of a followed place as they were when last dealt with, and how far its listing has come.
 
-from collections.abc import Sequence
+An `origin` tells a library's places apart: its inbox folder, each source, and the folders of `kp ingest --sync`.
+"""
+
+from collections.abc import Collection
 from dataclasses import dataclass
+from datetime import datetime
 
 from knowledge_pipeline.errors import Fault
 from knowledge_pipeline.store.database import Db
-from knowledge_pipeline.store.rows import all_of, jsonb
+from knowledge_pipeline.store.rows import adapter, all_of, jsonb, scalar
+
+# A deleted library keeps its rows, so that files which have not changed do not bring it back.
+OF_ORIGIN = " library_id = (SELECT id FROM kp.libraries WHERE name = %s) AND origin = %s "
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,16 +21,25 @@ class SeenFile:
 
     name: str
     signature: str
+    uri: str | None = None
     sha: str | None = None
     error: Fault | None = None
 
 
-def of_origin(db: Db, library: str, origin: str) -> dict[str, SeenFile]:
-    """Of a deleted library too, which files that have not changed must not bring back."""
-    query = """
-        SELECT s.* FROM kp.seen_files s JOIN kp.libraries l ON l.id = s.library_id WHERE l.name = %s AND origin = %s
-    """
-    return {file.name: file for file in all_of(SeenFile, db.execute(query, [library, origin]))}
+@dataclass(slots=True)
+class Listing:
+    """One walk over a place, which may take many sweeps."""
+
+    started_at: datetime
+    cursor: str | None = None
+    has_files: bool = False
+    is_complete: bool = False
+    error: Fault | None = None
+
+
+def named(db: Db, library: str, origin: str, names: Collection[str]) -> dict[str, SeenFile]:
+    query = "SELECT * FROM kp.seen_files WHERE" + OF_ORIGIN + "AND name = ANY(%s)"
+    return {file.name: file for file in all_of(SeenFile, db.execute(query, [library, origin, list(names)]))}
 
 
 def refused(db: Db, library_id: int) -> list[SeenFile]:
@@ -31,22 +47,71 @@ def refused(db: Db, library_id: int) -> list[SeenFile]:
     return all_of(SeenFile, db.execute(query, [library_id]))
 
 
+def unlisted(db: Db, library: str, origin: str, since: datetime, but: Collection[str], limit: int) -> list[SeenFile]:
+    """The files that no listing has shown since then, other than those named in `but`."""
+    query = "SELECT * FROM kp.seen_files WHERE" + OF_ORIGIN + "AND listed_at < %s AND name <> ALL(%s) LIMIT %s"
+    # Unprepared, so that Postgres sees the names and hashes them.
+    return all_of(SeenFile, db.execute(query, [library, origin, since, list(but), limit], prepare=False))
+
+
 def record(db: Db, library: str, origin: str, file: SeenFile) -> None:
     db.execute(
         """
-        INSERT INTO kp.seen_files SELECT id, %s, %s, %s, %s, %s FROM kp.libraries WHERE name = %s
+        INSERT INTO kp.seen_files (library_id, origin, name, signature, uri, sha, error)
+        SELECT id, %s, %s, %s, %s, %s, %s FROM kp.libraries WHERE name = %s
         ON CONFLICT (library_id, origin, name) DO UPDATE
-        SET signature = excluded.signature, sha = excluded.sha, error = excluded.error
+        SET signature = excluded.signature, uri = excluded.uri, sha = excluded.sha, error = excluded.error,
+            listed_at = now()
         """,
-        [origin, file.name, file.signature, file.sha, jsonb(file.error), library],
+        [origin, file.name, file.signature, file.uri, file.sha, jsonb(file.error), library],
     )
 
 
-def forget(db: Db, library: str, origin: str, names: Sequence[str]) -> None:
+def forget(db: Db, library: str, origin: str, name: str) -> None:
+    db.execute("DELETE FROM kp.seen_files WHERE" + OF_ORIGIN + "AND name = %s", [library, origin, name])
+
+
+def forget_everywhere(db: Db, library_id: int, name: str) -> None:
+    db.execute("DELETE FROM kp.seen_files WHERE library_id = %s AND name = %s", [library_id, name])
+
+
+def forget_refused(db: Db, library: str, origin: str) -> None:
+    """Have the refused files judged anew. One that had an admitted version keeps its row, to mirror its removal."""
+    db.execute("DELETE FROM kp.seen_files WHERE" + OF_ORIGIN + "AND sha IS NULL", [library, origin])
+    query = "UPDATE kp.seen_files SET signature = '', error = NULL WHERE" + OF_ORIGIN + "AND error IS NOT NULL"
+    db.execute(query, [library, origin])
+
+
+def forget_origin(db: Db, library: str, origin: str) -> None:
+    db.execute("DELETE FROM kp.seen_files WHERE" + OF_ORIGIN, [library, origin])
+    end_listing(db, library, origin)
+
+
+def libraries_with(db: Db, origin: str) -> set[str]:
+    query = """
+        SELECT name FROM kp.libraries l WHERE EXISTS (SELECT FROM kp.seen_files WHERE library_id = l.id AND origin = %s)
+    """
+    return {row["name"] for row in db.execute(query, [origin])}
+
+
+def listing_of(db: Db, library: str, origin: str) -> Listing:
+    """The unfinished listing, or else a new one."""
+    progress = scalar(db.execute("SELECT progress FROM kp.listings WHERE" + OF_ORIGIN, [library, origin]))
+    return adapter(Listing).validate_python(progress) if progress else Listing(scalar(db.execute("SELECT now()")))
+
+
+def suspend_listing(db: Db, library: str, origin: str, listing: Listing, shown: Collection[str]) -> None:
+    """Keep a listing for the next sweep, with the names that it has shown in this one."""
+    query = "UPDATE kp.seen_files SET listed_at = now() WHERE" + OF_ORIGIN + "AND name = ANY(%s)"
+    db.execute(query, [library, origin, list(shown)])
     db.execute(
         """
-        DELETE FROM kp.seen_files
-        WHERE library_id = (SELECT id FROM kp.libraries WHERE name = %s) AND origin = %s AND name = ANY(%s)
+        INSERT INTO kp.listings SELECT id, %s, %s FROM kp.libraries WHERE name = %s
+        ON CONFLICT (library_id, origin) DO UPDATE SET progress = excluded.progress
         """,
-        [library, origin, list(names)],
+        [origin, jsonb(listing), library],
     )
+
+
+def end_listing(db: Db, library: str, origin: str) -> None:
+    db.execute("DELETE FROM kp.listings WHERE" + OF_ORIGIN, [library, origin])

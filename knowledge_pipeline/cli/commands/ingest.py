@@ -26,10 +26,14 @@ def ingest(
     preview: Annotated[
         bool, typer.Option("--preview", help="Also make Office previews, which `kp up` does otherwise.")
     ] = False,
+    sync: Annotated[
+        bool, typer.Option("--sync", help="Also delete the documents whose files have left these folders.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Admit files and folders, run the assets in Dagster, and wait."""
     from knowledge_pipeline.api import ingesting
+    from knowledge_pipeline.api.syncing import sync_folders
     from knowledge_pipeline.cli.progress import finish, watched
     from knowledge_pipeline.contents import contents_from_json
 
@@ -39,7 +43,10 @@ def ingest(
         raise UsageError(f"{toc} is not JSON: {error}") from None
     offers = ingesting.offers_of(paths, prefix, pairs(meta) or None, contents)
     with watched(preview) as waiter:
-        results = ingesting.ingest(waiter, library, offers)
+        if sync:
+            results = sync_folders(waiter, library, paths, prefix, offers)
+        else:
+            results = ingesting.ingest(waiter, library, offers)
     finish(results, as_json, "No file was found there.")
 
 

@@ -89,17 +89,6 @@ CREATE TABLE kp.tasks (
 );
 CREATE INDEX ON kp.tasks (kind, document_id) WHERE state IN ('pending', 'processing');
 
--- Files of a followed place, such as the inbox, as they were last dealt with.
-CREATE TABLE kp.seen_files (
-    library_id bigint NOT NULL REFERENCES kp.libraries,
-    origin text NOT NULL,
-    name text NOT NULL,
-    signature text NOT NULL,
-    sha text,
-    error jsonb,
-    PRIMARY KEY (library_id, origin, name)
-);
-
 CREATE VIEW kp.live_leases AS
 SELECT (classid::bigint << 32) | objid::bigint AS token
 FROM pg_locks

@@ -1,0 +1,71 @@
+"""Commands that make a library follow folders and buckets."""
+
+from typing import Annotated
+
+import typer
+
+from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, Json, LibraryName, store
+from knowledge_pipeline.cli.output import remark, show, show_one
+
+app = typer.Typer(
+    name="source", help="Follow folders and buckets.", epilog="Example: kp source list", no_args_is_help=True
+)
+Url = Annotated[str, typer.Argument(metavar="URL", help="A folder, or an fsspec URL such as s3://bucket/prefix.")]
+Patterns = list[str] | None
+COLUMNS = ("url", "status", "files", "include", "exclude", "mirror_deletions", "error")
+MONTH_SECONDS = 31 * 24 * 3600
+
+
+@app.command(epilog="Example: kp source add s3://company/policies --include '*.pdf' --mirror-deletions")
+def add(
+    url: Url,
+    library: LibraryName = DEFAULT_LIBRARY,
+    include: Annotated[Patterns, typer.Option(metavar="PATTERN", help="Take only these files. May repeat.")] = None,
+    exclude: Annotated[Patterns, typer.Option(metavar="PATTERN", help="Leave out these files. May repeat.")] = None,
+    mirror_deletions: Annotated[
+        bool, typer.Option("--mirror-deletions", help="Delete a document when its file is removed.")
+    ] = False,
+    prefix: Annotated[str, typer.Option(metavar="FOLDER", help="A folder to put before every name.")] = "",
+    every: Annotated[
+        int, typer.Option(metavar="SECONDS", min=0, max=MONTH_SECONDS, help="The wait between listings.")
+    ] = 10,
+    as_json: Json = False,
+) -> None:
+    """Follow a folder or a bucket, or change how it is followed. Credentials come from the environment."""
+    from knowledge_pipeline.api.sources import follow
+    from knowledge_pipeline.store.sources import SourceOptions
+
+    options = SourceOptions(prefix, tuple(include or ()), tuple(exclude or ()), mirror_deletions, every)
+    show_one(follow(store(), library, url, options), as_json)
+    remark("`kp up` follows it from now on; `kp source sync` does so once.")
+
+
+@app.command("list", epilog="Example: kp source list -l handbook")
+def list_sources(library: LibraryName = DEFAULT_LIBRARY, as_json: Json = False) -> None:
+    """List a library's sources, and how their last listings went."""
+    from knowledge_pipeline.api import sources
+
+    show(sources.list_sources(store(), library), COLUMNS, as_json, f"{library} follows no source.")
+
+
+@app.command(epilog="Example: kp source sync -l handbook")
+def sync(
+    url: Annotated[str | None, typer.Argument(metavar="[URL]", help="One source; all by default.")] = None,
+    library: LibraryName = DEFAULT_LIBRARY,
+    as_json: Json = False,
+) -> None:
+    """Take in what has changed in a library's sources, and wait."""
+    from knowledge_pipeline.api.sources import sync_sources
+    from knowledge_pipeline.cli.progress import finish, watched
+
+    with watched() as waiter:
+        results = sync_sources(waiter, library, url)
+    finish(results, as_json, "Nothing has changed.")
+
+
+@app.command(epilog="Example: kp source remove s3://company/policies")
+def remove(url: Url, library: LibraryName = DEFAULT_LIBRARY, as_json: Json = False) -> None:
+    """Stop following a source. Its documents stay."""
+    from knowledge_pipeline.api.sources import unfollow
+
+    show_one(unfollow(store(), library, url), as_json)

@@ -1,0 +1,60 @@
+"""The sensors that admit files: those that are dropped into the inbox, and those of the sources."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import dagster as dg
+
+from knowledge_pipeline.defs.names import Names
+from knowledge_pipeline.defs.resources import KnowledgeBase
+from knowledge_pipeline.errors import Fault
+from knowledge_pipeline.ingest.admission import Admission
+from knowledge_pipeline.ingest.following import Change
+from knowledge_pipeline.ingest.inbox import misplaced, sweep_inbox
+from knowledge_pipeline.ingest.sources import sweep_sources
+
+INTERVAL_SECONDS = 5
+TICK_SECONDS = 25  # of the 60 that Dagster gives a tick; a last request to a server may take 20 more
+MOST_SHOWN = 10  # `kp documents` lists every refused file
+
+
+def definitions(names: Names) -> dg.Definitions:
+    @dg.sensor(
+        name=names.of("inbox_sensor"),
+        minimum_interval_seconds=INTERVAL_SECONDS,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+    )
+    def inbox_sensor(context: dg.SensorEvaluationContext, knowledge_base: KnowledgeBase) -> dg.SkipReason:
+        """Admits the files that are dropped into `inbox/<library>/`."""
+        account = _account(context, sweep_inbox(knowledge_base.store, TICK_SECONDS))
+        if strays := misplaced(knowledge_base.store):
+            account += f" Not in a library's folder, so passed over: {', '.join(strays[:MOST_SHOWN])}."
+        return dg.SkipReason(account)
+
+    @dg.sensor(
+        name=names.of("sources_sensor"),
+        minimum_interval_seconds=INTERVAL_SECONDS,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+    )
+    def sources_sensor(context: dg.SensorEvaluationContext, knowledge_base: KnowledgeBase) -> dg.SkipReason:
+        """Admits the new and changed files of followed folders and buckets, and mirrors deletions where asked."""
+        return dg.SkipReason(_account(context, sweep_sources(knowledge_base.store, TICK_SECONDS)))
+
+    return dg.Definitions(sensors=[inbox_sensor, sources_sensor])
+
+
+def _account(context: dg.SensorEvaluationContext, events: Iterable[Change | Fault]) -> str:
+    counts: Counter[str] = Counter()
+    remarks = []
+    for event in events:
+        if isinstance(event, Fault):
+            remarks.append(f"{event.message}.")
+        elif isinstance(event.outcome, Fault):
+            counts["refused"] += 1
+            remarks.append(f"Refused in {event.library}: {event.outcome.message}.")
+        else:
+            counts["admitted" if isinstance(event.outcome, Admission) else "deleted"] += 1
+    for remark in remarks[:MOST_SHOWN]:
+        context.log.warning("%s", remark)
+    totals = ", ".join(f"{count} {outcome}" for outcome, count in counts.items())
+    return " ".join([f"Files: {totals}." if totals else "Nothing has changed.", *remarks[:MOST_SHOWN]])

@@ -1,0 +1,31 @@
+"""About how long a document's work takes, in seconds on one core, so that ranges can be cut evenly.
+
+Only the proportions matter much, and a wrong guess costs balance, not results.
+"""
+
+from knowledge_pipeline.parsing.formats import BY_SUFFIX, suffix_of
+from knowledge_pipeline.store.documents import DocumentRow
+from knowledge_pipeline.store.tasks import TaskKind
+
+DOCUMENT_SECONDS = 0.3  # events and transactions, whatever its size
+TEXT_BYTE_SECONDS = 2.5e-4  # encoding is most of the work, and a token is about four bytes in Chinese and English alike
+CHUNK_SECONDS = 0.1
+SCAN_PAGE_SECONDS = 5.0
+CONVERSION_SECONDS = 3.0  # LibreOffice's start
+# The bytes of text that a byte of file usually gives. A deck is mostly pictures; a workbook is compressed.
+TEXT_SHARES = {"PDF": 0.1, "Word": 0.4, "Excel": 2.0, "PowerPoint": 0.01, "HTML": 0.15, "CHM": 0.3, "Image": 0.0}
+
+
+def estimated_seconds(document: DocumentRow, kind: TaskKind) -> float:
+    """From what an earlier run found in it or, for a document that was never parsed, from its format and size."""
+    summary = document.summary
+    if summary is None:
+        declared = BY_SUFFIX.get(suffix_of(document.name))
+        share = TEXT_SHARES.get(declared.name, 1.0) if declared else 0.0
+        return DOCUMENT_SECONDS + document.size * share * TEXT_BYTE_SECONDS
+    work = {
+        "text": summary.chunks * CHUNK_SECONDS,
+        "visual": len(summary.scan_pages) * SCAN_PAGE_SECONDS,
+        "preview": CONVERSION_SECONDS + summary.chunks * CHUNK_SECONDS,
+    }
+    return DOCUMENT_SECONDS + work[kind]
