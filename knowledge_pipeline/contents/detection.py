@@ -50,17 +50,23 @@ def detect_contents(
             return DetectedContents(text_of(printed), first, last, page_offset=_offset(Pages(pdf), printed))
 
 
-def read_contents(path: Path, name: str, use_bookmarks: bool = True, limits: Limits | None = None) -> Contents:
-    """There are no sections if the file has no contents."""
+def read_contents(
+    path: Path,
+    name: str,
+    use_bookmarks: bool = True,
+    limits: Limits | None = None,
+    chosen: tuple[int, int] | None = None,
+) -> Contents:
+    """There are no sections if the file has no contents. `chosen` pages of a PDF replace bookmarks and the search."""
     limits = limits or Limits()
     with _reading(name) as container:
         if container == "chm":
             return Contents(_tree(path, limits))
         with _open(path, limits) as pdf:
             pages = Pages(pdf)
-            sections = _bookmarks(pdf) if use_bookmarks else []
+            sections = _bookmarks(pdf) if use_bookmarks and not chosen else []
             # A lone bookmark is the document's title.
-            if len(sections) < 2 and (printed := _printed(path, pdf, MAX_CONTENTS_PAGES)):
+            if len(sections) < 2 and (printed := _printed(path, pdf, MAX_CONTENTS_PAGES, chosen)):
                 offset = _offset(pages, printed)
                 entries = entries_of([column for page in printed for column in page.columns])
                 placed = pages.placed(entries, offset, {page.number for page in printed})

@@ -153,3 +153,8 @@ def test_without_page_numbers_like_titles_are_told_apart_by_their_numbers(book):
     titles = ["1 Display", "2 Display", "3 Display"]
     found = read_contents(*book(["Contents", *titles], *([f"Exhibit {n}", "Display"] for n in (1, 2, 3))))
     assert [section.page_from + found.page_offset for section in found.sections] == [2, 3, 4]
+
+
+def test_chosen_pages_are_read_in_place_of_the_bookmarks(book):
+    path, name = book(dotted(ROWS), *BODY, bookmarks=[[1, "Pumps", 2], [1, "Valves", 4]])
+    assert read_contents(path, name, chosen=(1, 1)).sections == SECTIONS
