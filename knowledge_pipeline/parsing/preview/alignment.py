@@ -20,6 +20,7 @@ LONGEST_INTERRUPTION = 4_000  # letters of footnotes, or of other cells, that ma
 LONGEST_INSERTION = 60  # letters that the page may add elsewhere, such as the value of a field
 RESUME_SKIPS = (0, 3, KEY_LETTERS, 4 * KEY_LETTERS)  # letters of the text itself that the page may show otherwise
 STEPS_REMEMBERED = 8
+DISTINCT_LETTERS = 8  # a shorter text may stand far away by chance
 MOST_PLACES_TRIED = 50
 MOST_INTERRUPTIONS = 50
 LEAST_FOUND_SHARE = 0.6
@@ -101,7 +102,7 @@ def align(texts: Sequence[Sequence[str]], pages: PageText) -> dict[int, Spans]:
     for step in sorted(steps, key=lambda step: (step.aside, step.index)):
         claims.offer(step.index, step.match.spans)
     for index, forms in enumerate(texts):
-        if index not in claims.spans and forms and len(forms[0]) >= KEY_LETTERS:
+        if index not in claims.spans and forms and len(forms[0]) >= DISTINCT_LETTERS:
             _claim_only_place(index, forms[0], starts.get(forms[0][:KEY_LETTERS], []), claims, pages)
     return claims.spans
 
@@ -150,7 +151,7 @@ def _placed(index: int, text: str, starts: list[int], readings: list[Reading], p
         for start in starts[max(0, nearest - BEHIND) : nearest + AHEAD]:
             if start not in matches:
                 matches[start] = _match(text, start, pages)
-            if (match := matches[start]) is None or (start < reading.position and _was_placed(start, reading.last)):
+            if (match := matches[start]) is None or _was_placed(start, reading.last):
                 continue
             distance = start - reading.position
             score = reading.score + match.worth - _cost(distance) - LATENESS_COST * index
