@@ -8,6 +8,8 @@ from knowledge_pipeline.ingest.derivation import Derivation
 from knowledge_pipeline.ingest.publishing import BoxesByBlock, preview_boxes_key, preview_key, publishing
 from knowledge_pipeline.parsing.preview import convert_to_pdf, libreoffice, locate_blocks
 from knowledge_pipeline.store import artefacts, index, tasks
+from knowledge_pipeline.store.database import Db
+from knowledge_pipeline.store.documents import Summary
 from knowledge_pipeline.store.tasks import Report
 
 NO_LIBREOFFICE = Fault(
@@ -36,12 +38,24 @@ def office_preview(work: Derivation) -> Report:
     return Report(preview_key(work.pages_key), {"blocks": sum(1 for _ in work.parsed.blocks()), "located": len(boxes)})
 
 
+def preview_page_count(db: Db, summary: Summary) -> int | None:
+    """None if the document has no preview."""
+    return artefacts.load(db, _page_count_key(summary.artefacts["pages"]), int)
+
+
+def _page_count_key(pages_key: str) -> str:
+    return artefacts.key_of("preview_page_count", pages_key)
+
+
 def _convert_and_locate(work: Derivation, parsed: ParsedDocument) -> BoxesByBlock:
+    import pymupdf
+
     document, store = work.document, work.store
     with store.blobs.local_path(document.blob_sha) as path:
         pdf = convert_to_pdf(path, document.name, store.settings.preview_timeout_seconds)
     boxes = locate_blocks(parsed, pdf)
-    with store.transaction() as db:
+    with pymupdf.open(stream=pdf) as pages, store.transaction() as db:
+        artefacts.save(db, _page_count_key(work.pages_key), "preview", document.blob_sha, pages.page_count)
         artefacts.save_bytes(db, preview_key(work.pages_key), "preview", document.blob_sha, pdf)
         artefacts.save(db, preview_boxes_key(work.pages_key), "preview_boxes", document.blob_sha, boxes)
     return boxes

@@ -1,11 +1,12 @@
 """The search command."""
 
 import textwrap
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from knowledge_pipeline.api.citing import place
+from knowledge_pipeline.api.json_form import as_json as record_json
 from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, Json, pairs, store
 from knowledge_pipeline.cli.output import emit, remark, say
 from knowledge_pipeline.errors import UsageError
@@ -37,32 +38,43 @@ def search(
     as_json: Json = False,
 ) -> None:
     """Search a library or a workspace, and cite each hit."""
-    from knowledge_pipeline.api.searching import Question, search_library, search_workspace
+    from knowledge_pipeline.server.handover import served_search
+    from knowledge_pipeline.settings import load_settings
 
     if library is not None and workspace is not None:
         raise UsageError("give a library or a workspace, not both")
-    question = Question(
-        query=query,
-        mode=mode,
-        top_k=top_k,
-        fusion=fusion,
-        rerank=rerank,
-        min_priority=min_priority,
-        chunk_types=chunk_types or (),
-        documents=documents or (),
-        where=pairs(where),
-    )
-    if workspace is not None:
-        answer = search_workspace(store(), workspace, question)
-    else:
-        answer = search_library(store(), library or DEFAULT_LIBRARY, question)
-    if answer.note:
-        remark(f"No hits: {answer.note}.")
-    for rank, hit in enumerate(answer.hits, 1):
+    question = {
+        "query": query,
+        "mode": mode,
+        "top_k": top_k,
+        "fusion": fusion,
+        "rerank": rerank,
+        "min_priority": min_priority,
+        "chunk_types": chunk_types or (),
+        "documents": documents or (),
+        "where": pairs(where),
+    }
+    asked = (library or DEFAULT_LIBRARY, workspace, question)
+    hits, note = served_search(load_settings(), *asked) or _own_search(*asked)
+    if note:
+        remark(f"No hits: {note}.")
+    for rank, hit in enumerate(hits, 1):
         if as_json:
             emit(hit)
             continue
-        cited = place(hit.page_kind, hit.page_from, hit.page_to, hit.section_title)
-        score = hit.score if hit.rerank_score is None else hit.rerank_score
-        say(f"{rank}. {hit.library}/{hit.document_name} (v{hit.version}), {cited}  [{score:.3f}]")
-        say(textwrap.indent(hit.content or "(a scanned page)", "   ") + "\n")
+        cited = place(hit["page_kind"], hit["page_from"], hit["page_to"], hit["section_title"])
+        score = hit.get("rerank_score", hit["score"])
+        say(f"{rank}. {hit['library']}/{hit['document_name']} (v{hit['version']}), {cited}  [{score:.3f}]")
+        say(textwrap.indent(hit["content"] or "(a scanned page)", "   ") + "\n")
+
+
+def _own_search(
+    library: str, workspace: str | None, question: dict[str, Any]
+) -> tuple[list[dict[str, Any]], str | None]:
+    from knowledge_pipeline.api.searching import Question, search_library, search_workspace
+
+    if workspace is not None:
+        answer = search_workspace(store(), workspace, Question(**question))
+    else:
+        answer = search_library(store(), library, Question(**question))
+    return list(map(record_json, answer.hits)), answer.note

@@ -1,6 +1,5 @@
 """Commands that start and stop the services."""
 
-import signal
 from typing import Annotated
 
 import typer
@@ -15,14 +14,12 @@ app = typer.Typer()
 def up(
     ui_port: Annotated[int, typer.Option(min=1, max=65535, help="The Dagster UI's port, on loopback.")] = 3000,
     port: Annotated[int, typer.Option(min=1, max=65535, help="The API's port.")] = 8000,
+    host: Annotated[str, typer.Option(help="The API's address. It speaks plain HTTP.")] = "127.0.0.1",
 ) -> None:
-    """Serve the Dagster UI, its daemon and the API, in the foreground."""
-    from knowledge_pipeline.server.supervisor import LOOPBACK, dagster_services
+    """Serve the inspector, the API, and Dagster's UI and daemon, in the foreground."""
+    from knowledge_pipeline.server.serving import serve
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with dagster_services(store(), ui_port, f"http://{LOOPBACK}:{port}"):
-        say(f"Dagster: http://{LOOPBACK}:{ui_port}")
-        signal.pause()
+    serve(store(), host, port, ui_port, say)
 
 
 @app.command(epilog="Example: kp down")

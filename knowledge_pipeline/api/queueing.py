@@ -1,0 +1,62 @@
+"""Asking for work without waiting for it. The sensor of `kp up` takes it over."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from knowledge_pipeline.api.records import IngestResult
+from knowledge_pipeline.document import Contents
+from knowledge_pipeline.errors import ErrorCode, IngestError, UsageError
+from knowledge_pipeline.ingest.admission import Admission, admit, locked_versions, restore, take_up
+from knowledge_pipeline.ingest.refresh import request_refresh
+from knowledge_pipeline.ingest.screening import Upload
+from knowledge_pipeline.store import documents, libraries
+from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.documents import DocumentRow
+
+
+def queue_uploads(store: Store, library: str, uploads: Sequence[Upload]) -> list[IngestResult]:
+    """All of them or, if one is refused, none."""
+    for name, uses in Counter(upload.name for upload in uploads).items():
+        if uses > 1:
+            raise IngestError(ErrorCode.DUPLICATE_NAME, f"{uses} files are named {name}; give each its own name")
+    return _queued(store, admit(store, library, uploads))
+
+
+def queue_restore(store: Store, document: DocumentRow) -> list[IngestResult]:
+    return _queued(store, [restore(store, document.library, document.name, document.version)])
+
+
+def queue_retry(store: Store, document: DocumentRow) -> list[IngestResult]:
+    with store.transaction() as db:
+        history = locked_versions(db, libraries.get(db, document.library, lock="share"), document.name)
+        _check_newest(document, history)
+        is_owed = take_up(db, history[0], None)
+    return _queued(store, [Admission(document.id, skipped=not is_owed)])
+
+
+def queue_contents(store: Store, document: DocumentRow, contents: Contents) -> list[IngestResult]:
+    """Put a stored document under another table of contents, which parses and encodes nothing."""
+    with store.transaction() as db:
+        _check_newest(document, documents.versions(db, document.library_id, document.name))
+    upload = Upload.of_bytes(document.name, store.blobs.read(document.blob_sha))
+    return queue_uploads(store, document.library, [replace(upload, contents=contents)])
+
+
+def queue_backfill(store: Store, library: str) -> list[IngestResult]:
+    return _queued(store, request_refresh(store, library))
+
+
+def _check_newest(document: DocumentRow, history: Sequence[DocumentRow]) -> None:
+    if not any(newest.id == document.id and newest.is_live for newest in history[:1]):
+        raise UsageError(f"version {document.version} of {document.name} was replaced or deleted; restore it first")
+
+
+def _queued(store: Store, admissions: Sequence[Admission]) -> list[IngestResult]:
+    with store.transaction() as db:
+        rows = {row.id: row for row in documents.by_ids(db, [admission.document_id for admission in admissions])}
+    return [
+        IngestResult.of(rows[admission.document_id], "skipped" if admission.skipped else "pending")
+        for admission in admissions
+        if admission.document_id in rows  # unless it was purged meanwhile
+    ]

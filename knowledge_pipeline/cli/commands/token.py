@@ -1,0 +1,57 @@
+"""Commands that manage the HTTP API's bearer tokens."""
+
+from typing import Annotated
+
+import typer
+
+from knowledge_pipeline.api.json_form import as_json as record_json
+from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, Json, LibraryName, store
+from knowledge_pipeline.cli.output import emit, remark, say, show, show_one
+
+app = typer.Typer(
+    name="token",
+    help="Create, list and revoke the API's tokens.",
+    epilog="Example: kp token list",
+    no_args_is_help=True,
+)
+
+
+@app.command("create", epilog="Example: kp token create -l handbook --write --label intranet")
+def create_token(
+    library: LibraryName = DEFAULT_LIBRARY,
+    write: Annotated[bool, typer.Option("--write", help="It may also upload, delete and change settings.")] = False,
+    label: Annotated[str | None, typer.Option(metavar="TEXT", help="What it is for, to tell it by later.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Make a token for one library. It is shown only this once."""
+    from knowledge_pipeline.api import access
+
+    secret, token = access.create_token(store(), library, write, label)
+    if as_json:
+        emit({"token": secret, **record_json(token)})
+    else:
+        say(secret)
+        remark(f"Token {token.id} may {'read and write' if write else 'read'} {library}. It cannot be shown again.")
+
+
+@app.command("list", epilog="Example: kp token list -l handbook")
+def list_tokens(
+    library: Annotated[str | None, typer.Option("--library", "-l", metavar="NAME", help="Only its tokens.")] = None,
+    as_json: Json = False,
+) -> None:
+    """List the tokens, without their secrets."""
+    from knowledge_pipeline.api import access
+
+    columns = ("id", "library", "can_write", "label", "created_at")
+    show(access.list_tokens(store(), library), columns, as_json, "There is no token.")
+
+
+@app.command("revoke", epilog="Example: kp token revoke 3")
+def revoke_token(
+    token: Annotated[str, typer.Argument(help="Its id in `kp token list`, or the token itself.")],
+    as_json: Json = False,
+) -> None:
+    """Make a token useless, at once."""
+    from knowledge_pipeline.api import access
+
+    show_one({**record_json(access.revoke_token(store(), token)), "status": "revoked"}, as_json)

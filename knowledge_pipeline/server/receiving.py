@@ -1,0 +1,126 @@
+"""Takes the files of a multipart request, and stops reading at the first that is certain to be refused."""
+
+import os
+import re
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from typing import IO, Any
+from urllib.parse import unquote
+
+from fastapi import Request
+from fastapi.concurrency import run_in_threadpool
+from pydantic import TypeAdapter, ValidationError
+from starlette.datastructures import UploadFile
+from starlette.formparsers import MultiPartException, MultiPartParser
+
+from knowledge_pipeline.errors import UsageError
+from knowledge_pipeline.ingest.screening import Upload, normal_name, screen
+from knowledge_pipeline.settings import MB, Limits
+
+MOST_FIELDS = 10
+FORM_ESCAPES = re.compile("%22|%0D|%0A")  # how browsers write a quote or a line break in a file's name
+TAGS = TypeAdapter(dict[str, str])
+
+
+@dataclass(frozen=True, slots=True)
+class FileField:
+    """The field of a form that holds its files. `prefix` may stand beside it, and `metadata` if it takes that."""
+
+    name: str
+    most: int = 1
+    takes_metadata: bool = True
+
+    @property
+    def openapi(self) -> dict[str, Any]:
+        file = {"type": "string", "format": "binary"}
+        fields = {
+            self.name: {"type": "array", "items": file, "minItems": 1, "maxItems": self.most}
+            if self.most > 1
+            else file,
+            "prefix": {"type": "string", "description": "A folder to put before every name"},
+        }
+        if self.takes_metadata:
+            fields["metadata"] = {"type": "string", "description": "Tags to search by, as a JSON object of strings"}
+        schema = {"type": "object", "properties": fields, "required": [self.name]}
+        return {"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": schema}}}}
+
+    def misused(self, fault: str) -> UsageError:
+        count = f"1 to {self.most} files" if self.most > 1 else "one file"
+        return UsageError(f"send {count} as multipart/form-data, in the field `{self.name}` ({fault})")
+
+
+class _CountingParser(MultiPartParser):
+    """Starlette's, which puts no limit on a file, and takes a form that breaks off for a whole one."""
+
+    def __init__(self, request: Request, most_files: int, most_bytes: int) -> None:
+        super().__init__(request.headers, self._until_too_large(request), max_files=most_files, max_fields=MOST_FIELDS)
+        self.files: list[tuple[str, UploadFile]] = []
+        self.is_whole = False
+        self._most_bytes = most_bytes
+
+    def on_headers_finished(self) -> None:
+        super().on_headers_finished()
+        if self._current_part.file:
+            self.files.append((self._current_part.field_name, self._current_part.file))
+
+    def on_end(self) -> None:
+        self.is_whole = True
+
+    async def _until_too_large(self, request: Request) -> AsyncGenerator[bytes, None]:
+        async for piece in request.stream():
+            yield piece
+            if any((file.size or 0) > self._most_bytes for _, file in self.files):
+                return
+
+
+@asynccontextmanager
+async def received(request: Request, field: FileField, limits: Limits) -> AsyncIterator[list[Upload]]:
+    """The request's files, spooled to disk for as long as the block lasts. None is over the size limit by much."""
+    if not request.headers.get("Content-Type", "").lower().startswith("multipart/form-data"):
+        raise field.misused("this request is of another type")
+    parser = _CountingParser(request, field.most, limits.max_file_mb * MB)
+    try:
+        form = await parser.parse()
+        if not parser.files or any(name != field.name for name, _ in parser.files):
+            raise field.misused("a file is in another field" if parser.files else "there is none")
+        if "metadata" in form and not field.takes_metadata:
+            raise field.misused("`metadata` is not taken here")
+        metadata = _metadata(str(form.get("metadata", "")))
+        uploads = [replace(_upload(file, str(form.get("prefix", ""))), metadata=metadata) for _, file in parser.files]
+        if not parser.is_whole:
+            await run_in_threadpool(_refuse_too_large, uploads, limits)
+            raise field.misused("the form breaks off")
+        yield uploads
+    except MultiPartException as error:
+        raise field.misused(error.message) from None
+    finally:
+        for _, file in parser.files:
+            file.file.close()
+
+
+def _refuse_too_large(uploads: list[Upload], limits: Limits) -> None:
+    """Or for a reason that is checked before the size, or for a fault of a file that came earlier."""
+    if any(upload.size > limits.max_file_mb * MB for upload in uploads):
+        for upload in uploads:
+            screen(upload, limits)
+
+
+def _upload(file: UploadFile, prefix: str) -> Upload:
+    def reopen() -> IO[bytes]:
+        file.file.seek(0)
+        copy = os.fdopen(os.dup(file.file.fileno()), "rb")  # its reader closes it
+        copy.seek(0)
+        return copy
+
+    # A name may have folders, as in `kp ingest`, but none that lead out of the library.
+    path = f"{prefix}/{FORM_ESCAPES.sub(lambda found: unquote(found[0]), file.filename or '')}"
+    name = "/".join(part for part in re.split(r"[/\\]", path) if part not in ("", ".", ".."))
+    return Upload(normal_name(name), file.size or 0, reopen)
+
+
+def _metadata(text: str) -> dict[str, str] | None:
+    try:
+        return TAGS.validate_json(text) if text else None
+    except ValidationError:
+        raise UsageError('`metadata` must be a JSON object of strings, such as {"team": "hr"}') from None

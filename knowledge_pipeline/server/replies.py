@@ -1,0 +1,95 @@
+"""How results and errors look over HTTP. Every error is `{"error": {code, message, retryable}}`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Any
+from urllib.parse import quote
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from knowledge_pipeline.api.json_form import as_json
+from knowledge_pipeline.api.records import IngestResult
+from knowledge_pipeline.errors import ErrorCode, Fault, IngestError
+from knowledge_pipeline.ingest.screening import printable
+
+UNPROCESSABLE = 422  # the status of every code that is not below: the request or its file is at fault
+STATUS_OF = {
+    ErrorCode.NOT_FOUND: 404,
+    ErrorCode.BLOB_MISSING: 410,
+    ErrorCode.TOO_LARGE: 413,
+    ErrorCode.UNSUPPORTED: 415,
+    ErrorCode.TYPE_MISMATCH: 415,
+    ErrorCode.EMBEDDING_FAILED: 502,
+    ErrorCode.LLM_FAILED: 502,
+    ErrorCode.MISSING_DEPENDENCY: 503,
+    ErrorCode.MODEL_UNAVAILABLE: 503,
+    ErrorCode.STORAGE_UNAVAILABLE: 503,
+}
+CODE_OF = {401: "unauthorized", 403: "forbidden", 404: ErrorCode.NOT_FOUND, 413: ErrorCode.TOO_LARGE}
+FAULTS_NAMED = 5  # of those in one request's body
+UNEXPECTED = Fault(ErrorCode.INTERNAL, "the server met an unexpected error; its log shows where", retryable=True)
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    error: Fault
+
+
+@dataclass(frozen=True, slots=True)
+class Accepted:
+    """Documents that are stored. Poll each until its status is `ready`, `partial` or `failed`."""
+
+    document_ids: list[int | None]
+    documents: Sequence[IngestResult]
+
+
+REFUSALS: dict[int | str, dict[str, Any]] = {"4XX": {"model": Refusal, "description": "Refused"}}
+
+
+def accepted(results: Sequence[IngestResult]) -> Accepted:
+    return Accepted([result.document_id for result in results], results)
+
+
+def records(listed: Sequence[object], headers: Mapping[str, str]) -> Response:
+    """An array of the very objects that the command line prints."""
+    return JSONResponse([as_json(record) for record in listed], headers=headers)
+
+
+def download(name: str, data: bytes) -> Response:
+    """Never with its own type, so that no browser runs an uploaded page on our origin."""
+    disposition = f"attachment; filename*=UTF-8''{quote(PurePosixPath(name).name, safe='')}"
+    return Response(data, media_type="application/octet-stream", headers={"Content-Disposition": disposition})
+
+
+def handle_errors(app: FastAPI) -> None:
+    @app.exception_handler(IngestError)
+    async def explained(request: Request, error: IngestError) -> Response:
+        return _refusal(STATUS_OF.get(error.code, UNPROCESSABLE), error.fault)
+
+    @app.exception_handler(HTTPException)
+    async def of_protocol(request: Request, error: HTTPException) -> Response:
+        fault = Fault(CODE_OF.get(error.status_code, ErrorCode.INVALID), error.detail)
+        return _refusal(error.status_code, fault, error.headers)
+
+    @app.exception_handler(RequestValidationError)
+    async def malformed(request: Request, error: RequestValidationError) -> Response:
+        faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:FAULTS_NAMED])
+        return _refusal(UNPROCESSABLE, Fault(ErrorCode.INVALID, "; ".join(faults)))
+
+    @app.exception_handler(ClientDisconnect)
+    async def abandoned(request: Request, error: ClientDisconnect) -> Response:
+        return _refusal(400, Fault(ErrorCode.INVALID, "the request was cut short"))
+
+    @app.exception_handler(Exception)
+    async def unexpected(request: Request, error: Exception) -> Response:
+        return _refusal(500, UNEXPECTED)  # Starlette raises it again afterwards, for the log
+
+
+def _refusal(status: int, fault: Fault, headers: Mapping[str, str] | None = None) -> Response:
+    shown = Fault(fault.code, printable(fault.message), fault.retryable)
+    return JSONResponse(as_json(Refusal(shown)), status, headers)

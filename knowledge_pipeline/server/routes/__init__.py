@@ -1,0 +1,1 @@
+"""The HTTP routes, a module for each job. Each lists its `routers`, all of which are made by `guards.guarded`."""

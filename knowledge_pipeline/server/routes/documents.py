@@ -1,0 +1,82 @@
+"""A library's documents and their versions."""
+
+from typing import Annotated
+
+from fastapi import Query, Response
+
+from knowledge_pipeline.api import browsing, originals, queueing
+from knowledge_pipeline.api.library import Library
+from knowledge_pipeline.api.records import DocumentInfo, IngestResult
+from knowledge_pipeline.server import guards
+from knowledge_pipeline.server.guards import DocumentId, LibraryName, TheDocument, TheGrant, TheStore, guarded
+from knowledge_pipeline.server.replies import Accepted, accepted, download, records
+
+known = guarded(guards.anyone_known, "/api/v1/documents", "Documents")
+reading = guarded(guards.reader, "/api/v1/kb/{kb_id}/documents", "Documents")
+writing = guarded(guards.writer, "/api/v1/kb/{kb_id}/documents", "Documents")
+routers = (known, reading, writing)
+
+MOST_LISTED = 1_000
+
+
+@reading.get("", response_model=list[DocumentInfo])
+def list_documents(
+    store: TheStore,
+    kb_id: LibraryName,
+    offset: Annotated[int, Query(ge=0)] = 0,
+    limit: Annotated[int, Query(ge=1, le=MOST_LISTED)] = 100,
+    all_versions: Annotated[bool, Query(description="Also earlier and deleted versions")] = False,
+    name: Annotated[str, Query(description="Only names that hold this")] = "",
+) -> Response:
+    """By name, with the keys of `kp documents`. The header `X-Total-Count` says how many there are in all."""
+    part, total = browsing.documents_part(store, kb_id, offset, limit, all_versions, name)
+    return records(part, {"X-Total-Count": str(total)})
+
+
+@known.get("/{document_id}")
+def locate_document(store: TheStore, grant: TheGrant, document_id: DocumentId) -> dict[str, str]:
+    """The `library` of a document, for links that have only its id."""
+    document = browsing.find_document(store, document_id)
+    if document is None or not grant.may_read(document.library):
+        raise guards.no_document(document_id)
+    return {"library": document.library}
+
+
+@reading.get("/{document_id}")
+def read_document(document: TheDocument) -> DocumentInfo:
+    """Its status and, while it is worked on, its `step` and `done` of `total`."""
+    return DocumentInfo.of(document)
+
+
+@reading.get("/{document_id}/versions")
+def list_versions(store: TheStore, document: TheDocument) -> list[DocumentInfo]:
+    """Every version of this document's name, newest first."""
+    return list(map(DocumentInfo.of, browsing.versions_of(store, document.library, document.name)))
+
+
+@reading.get("/{document_id}/original", response_class=Response)
+def download_original(store: TheStore, document: TheDocument) -> Response:
+    """The file as it was uploaded, unmasked."""
+    return download(document.name, originals.original(store, document))
+
+
+@writing.post("/{document_id}/restore", status_code=202)
+def restore_version(store: TheStore, document: TheDocument) -> Accepted:
+    """Make this version's content the next version."""
+    return accepted(queueing.queue_restore(store, document))
+
+
+@writing.post("/{document_id}/retry", status_code=202)
+def retry_document(store: TheStore, document: TheDocument) -> Accepted:
+    """Take a failed document up again."""
+    return accepted(queueing.queue_retry(store, document))
+
+
+@writing.delete("/{document_id}")
+def delete_document(
+    store: TheStore,
+    document: TheDocument,
+    purge: Annotated[bool, Query(description="Also remove every version and all derived from it, now")] = False,
+) -> IngestResult:
+    """Take this document's name out of search, whichever version is given. It can be restored until `kp gc`."""
+    return Library(store, document.library).delete(document.name, purge=purge)

@@ -1,0 +1,102 @@
+"""Libraries: listing, reading, changing, creating and deleting them."""
+
+import json
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import Body
+
+from knowledge_pipeline.api import catalog, queueing
+from knowledge_pipeline.api.access import Grant
+from knowledge_pipeline.api.catalog import LibraryInfo
+from knowledge_pipeline.errors import UsageError
+from knowledge_pipeline.ingest import removal
+from knowledge_pipeline.ingest.libraries import configure_library
+from knowledge_pipeline.ingest.screening import UNSTORABLE
+from knowledge_pipeline.parsing.formats import SUFFIXES
+from knowledge_pipeline.server import guards
+from knowledge_pipeline.server.guards import LibraryName, TheGrant, TheStore, guarded
+from knowledge_pipeline.server.replies import Accepted, accepted
+from knowledge_pipeline.store.database import Store
+
+known = guarded(guards.anyone_known, "/api/v1", "Libraries")
+reading = guarded(guards.reader, "/api/v1/kb/{kb_id}", "Libraries")
+writing = guarded(guards.writer, "/api/v1/kb/{kb_id}", "Libraries")
+owning = guarded(guards.owner, "/api/v1/kb/{kb_id}", "Libraries")
+routers = (known, reading, writing, owning)
+
+# A profile makes the server load a model, or send text and a key to an address. A rule set reaches other libraries.
+OWNERS_SETTINGS = ("embedding_profile", "rule_set")
+Changes = Annotated[
+    dict[str, Any],
+    Body(description="Settings, as for `kp library set`", examples=[{"chunk_strategy": "parent_child"}]),
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Session:
+    is_owner: bool
+    suffixes: list[str]
+    max_file_mb: int
+    llm_model: str | None
+
+
+@known.get("/session")
+def read_session(store: TheStore, grant: TheGrant) -> Session:
+    """Whether the caller is the owner, what may be uploaded, and the LLM that is set."""
+    settings = store.settings
+    return Session(grant.is_owner, sorted(SUFFIXES), settings.max_file_mb, settings.llm_model)
+
+
+@known.get("/kb")
+def list_libraries(store: TheStore, grant: TheGrant) -> list[dict[str, Any]]:
+    """Those that the caller may read."""
+    return [_shown(info, grant) for info in catalog.library_infos(store) if grant.may_read(info.name)]
+
+
+@reading.get("")
+def read_library(store: TheStore, grant: TheGrant, kb_id: LibraryName) -> dict[str, Any]:
+    """Its settings and counts, with the keys of `kp library show`, and `can_write`."""
+    return _shown(catalog.library_info(store, kb_id), grant)
+
+
+@writing.patch("")
+def change_library(store: TheStore, grant: TheGrant, kb_id: LibraryName, changes: Changes) -> dict[str, Any]:
+    """Stored documents keep their chunks until a backfill. `embedding_profile` and `rule_set` are the owner's."""
+    for setting in changes.keys() & OWNERS_SETTINGS:
+        guards.check_owner(grant, f"set {setting}")
+    return _configured(store, grant, kb_id, changes)
+
+
+@owning.put("")
+def create_library(store: TheStore, grant: TheGrant, kb_id: LibraryName, changes: Changes) -> dict[str, Any]:
+    """For the owner. A library that exists is only changed."""
+    return _configured(store, grant, kb_id, changes)
+
+
+@owning.delete("", status_code=204)
+def delete_library(store: TheStore, kb_id: LibraryName) -> None:
+    """For the owner. Its documents and tokens go with it."""
+    removal.delete_library(store, kb_id)
+
+
+@writing.post("/backfill", status_code=202)
+def backfill(store: TheStore, kb_id: LibraryName) -> Accepted:
+    """Queue the documents that were made under earlier settings."""
+    return accepted(queueing.queue_backfill(store, kb_id))
+
+
+def _configured(store: Store, grant: Grant, library: str, changes: dict[str, Any]) -> dict[str, Any]:
+    spelt_out = json.dumps(changes, ensure_ascii=False)
+    if UNSTORABLE.search(spelt_out) or "\\u0000" in spelt_out:
+        raise UsageError("a setting holds a character that is not text")
+    configure_library(store, library, changes)
+    info = catalog.library_info(store, library)
+    return _shown(info, grant) | {"notes": catalog.consequences(info, changes)}
+
+
+def _shown(info: LibraryInfo, grant: Grant) -> dict[str, Any]:
+    shown = info.as_json() | {"can_write": grant.may_write(info.name)}
+    if not grant.is_owner:  # an endpoint's address may hold a password
+        shown["embedding_profile"] = {"model": info.settings.embedding_profile.model}
+    return shown

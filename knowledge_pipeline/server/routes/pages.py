@@ -1,0 +1,55 @@
+"""A document page by page: its chunks, and the pictures that their boxes lie on."""
+
+from functools import partial
+from typing import Annotated
+from uuid import UUID
+
+import anyio
+from fastapi import Path, Query, Request, Response
+
+from knowledge_pipeline.api import browsing, originals
+from knowledge_pipeline.api.browsing import PageView
+from knowledge_pipeline.server import guards
+from knowledge_pipeline.server.guards import TheDocument, TheStore, guarded
+from knowledge_pipeline.server.replies import download
+
+reading = guarded(guards.reader, "/api/v1/kb/{kb_id}/documents/{document_id}", "Pages")
+routers = (reading,)
+
+PageNumber = Annotated[int, Path(description="A physical page, from 1, as in a box")]
+
+
+@reading.get("/pages/{page}")
+def read_page(
+    store: TheStore,
+    document: TheDocument,
+    page: PageNumber,
+    offset: Annotated[int, Query(ge=0, description="The first of the page's chunks to give")] = 0,
+) -> PageView:
+    """A page, slide, sheet or topic with its chunks, 100 at a time."""
+    return browsing.view_page(store, document, page, offset=offset)
+
+
+@reading.get("/chunks/{chunk_id}")
+def read_page_of_chunk(store: TheStore, document: TheDocument, chunk_id: UUID, page: int | None = None) -> PageView:
+    """The page that a chunk begins on, or its later `page`, at the offset that shows the chunk."""
+    return browsing.view_page(store, document, page, chunk_id=chunk_id)
+
+
+@reading.get("/pages/{page}/image", response_class=Response, responses={200: {"content": {"image/png": {}}}})
+async def draw_page(
+    request: Request,
+    store: TheStore,
+    document: TheDocument,
+    page: PageNumber,
+    size: Annotated[int, Query(ge=100, le=3_200, description="Pixels on the longer side")] = originals.LONG_SIDE,
+) -> Response:
+    """Of a PDF, an image, or an Office file that has a preview. Multiply a box by its width and height."""
+    draw = partial(originals.page_image, store, document, page, size)
+    return Response(await anyio.to_thread.run_sync(draw, limiter=request.app.state.drawing), media_type="image/png")
+
+
+@reading.get("/preview", response_class=Response)
+def download_preview(store: TheStore, document: TheDocument) -> Response:
+    """The PDF that LibreOffice made of an Office file."""
+    return download(f"{document.name}.pdf", originals.preview_pdf(store, document))

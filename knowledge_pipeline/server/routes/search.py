@@ -1,0 +1,74 @@
+"""Searching a library or a workspace."""
+
+from typing import Annotated, Literal
+
+from fastapi import Path, Response
+from pydantic import Field
+
+from knowledge_pipeline.api import scopes, searching
+from knowledge_pipeline.api.access import Grant
+from knowledge_pipeline.errors import NotFoundError
+from knowledge_pipeline.retrieval.search import Answer, Hit
+from knowledge_pipeline.server import guards
+from knowledge_pipeline.server.guards import Body, LibraryName, TheGrant, TheStore, guarded
+from knowledge_pipeline.server.handover import NOTE_HEADER
+from knowledge_pipeline.server.replies import records
+from knowledge_pipeline.settings import Mode
+from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.workspaces import Workspace
+
+reading = guarded(guards.reader, "/api/v1/kb/{kb_id}", "Search")
+known = guarded(guards.anyone_known, "/api/v1/workspaces", "Search")
+routers = (reading, known)
+
+
+class Search(Body):
+    """A setting that is left out is the workspace's, or else the default."""
+
+    query: str = Field(examples=["How many days of leave?"])
+    mode: Mode | None = None
+    top_k: int | None = Field(None, ge=1)
+    fusion: Literal["weighted", "rrf"] | None = None
+    rerank: bool | None = None
+    min_priority: int | None = Field(None, description="Only libraries bound at this priority or higher")
+    chunk_types: list[str] = Field([], description="Only chunks of these types")
+    documents: list[str] = Field([], description="Only documents of these names")
+    where: dict[str, str] = Field({}, description="Only documents with these tags")
+
+    @property
+    def question(self) -> searching.Question:
+        return searching.Question(**self.model_dump())
+
+
+@reading.post("/search", response_model=list[Hit])
+def search_library(store: TheStore, kb_id: LibraryName, search: Search) -> Response:
+    """The best chunks first, with the keys of `kp search`. If there are none, the header `X-Search-Note` says why."""
+    return _hits(searching.search_library(store, kb_id, search.question))
+
+
+@known.get("")
+def list_workspaces(store: TheStore, grant: TheGrant) -> list[Workspace]:
+    """Those that bind a library which the caller may read, each with only those bindings."""
+    return _visible(store, grant)
+
+
+@known.post("/{workspace}/search", response_model=list[Hit])
+def search_workspace(
+    store: TheStore, grant: TheGrant, workspace: Annotated[str, Path(description="Its name")], search: Search
+) -> Response:
+    """As a library's search, over the bound libraries that the caller may read. Send a token for each."""
+    if workspace not in (visible.name for visible in _visible(store, grant)):
+        raise NotFoundError("there is no such workspace, or the request has no token for a library in it")
+    return _hits(searching.search_workspace(store, workspace, search.question, grant.may_read))
+
+
+def _visible(store: Store, grant: Grant) -> list[Workspace]:
+    narrowed = (
+        Workspace(each.name, each.settings, tuple(bound for bound in each.bindings if grant.may_read(bound.library)))
+        for each in scopes.get_workspaces(store)
+    )
+    return [workspace for workspace in narrowed if workspace.bindings or grant.is_owner]
+
+
+def _hits(answer: Answer) -> Response:
+    return records(answer.hits, {NOTE_HEADER: answer.note} if answer.note else {})

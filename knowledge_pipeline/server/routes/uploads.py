@@ -1,0 +1,38 @@
+"""Putting files and chat logs into a library."""
+
+from dataclasses import replace
+
+from fastapi import Request
+from fastapi.concurrency import run_in_threadpool
+
+from knowledge_pipeline.api.ingesting import chat_uploads
+from knowledge_pipeline.api.queueing import queue_uploads
+from knowledge_pipeline.server import guards
+from knowledge_pipeline.server.guards import LibraryName, TheStore, guarded
+from knowledge_pipeline.server.receiving import FileField, received
+from knowledge_pipeline.server.replies import Accepted, accepted
+
+writing = guarded(guards.writer, "/api/v1/kb/{kb_id}", "Uploads", max_body_size=None)  # each file is counted instead
+routers = (writing,)
+
+FILES = FileField("files", most=20)
+CHAT_LOG = FileField("file")
+
+
+@writing.post("/documents", status_code=202, openapi_extra=FILES.openapi)
+async def upload_documents(request: Request, store: TheStore, kb_id: LibraryName) -> Accepted:
+    """Each file is checked for its suffix (415), emptiness (422), size (413) and a header that belies its suffix (415).
+
+    One refused file refuses the request, and nothing is stored.
+    """
+    async with received(request, FILES, store.settings) as uploads:
+        return accepted(await run_in_threadpool(queue_uploads, store, kb_id, uploads))
+
+
+@writing.post("/chats", status_code=202, openapi_extra=CHAT_LOG.openapi)
+async def import_chat(request: Request, store: TheStore, kb_id: LibraryName) -> Accepted:
+    """A chat log in JSON, JSON Lines or CSV becomes documents of 50 messages, as in `kp import-chat`."""
+    async with received(request, CHAT_LOG, store.settings) as (log,):
+        folder, _, name = log.name.rpartition("/")
+        uploads = await run_in_threadpool(chat_uploads, replace(log, name=name), store.settings, folder, log.metadata)
+    return accepted(await run_in_threadpool(queue_uploads, store, kb_id, uploads))

@@ -1,0 +1,40 @@
+// Requests to the server, and the inspector's own addresses.
+
+import { h } from "./dom.js";
+
+// Not a cookie, which the browser would also send to every other port of this host, and for other sites.
+const TOKEN = "kp-token";
+export const signIn = (token) => localStorage.setItem(TOKEN, token);
+export const signOut = () => localStorage.removeItem(TOKEN);
+export const authorization = () => `Bearer ${localStorage.getItem(TOKEN) ?? ""}`;
+
+export const libraryPath = (library) => `/api/v1/kb/${encodeURIComponent(library)}`;
+export const documentPath = (library, id) => `${libraryPath(library)}/documents/${id}`;
+
+export function withQuery(path, values = {}) {
+  const query = new URLSearchParams(Object.entries(values).filter(([, value]) => value != null && value !== ""));
+  return query.size ? `${path}?${query}` : path;
+}
+
+export const libraryLink = (library) => `#/libraries/${encodeURIComponent(library)}`;
+export const documentLink = (id, place) => withQuery(`#/documents/${id}`, place);
+
+export async function request(path, { method = "GET", body, signal } = {}) {
+  const headers = { Authorization: authorization(), ...(body && { "Content-Type": "application/json" }) };
+  const reply = await fetch(path, { method, headers, signal, body: body && JSON.stringify(body) }).catch((error) => {
+    throw error.name === "AbortError" ? error : new Error("The server does not answer. Is `kp up` still running?");
+  });
+  if (reply.ok) return reply;
+  const refusal = await reply.json().catch(() => null);
+  throw Object.assign(new Error(refusal?.error?.message ?? reply.statusText), { status: reply.status });
+}
+
+export const ask = async (path, options) => (await request(path, options)).json();
+
+/** Saved as plain bytes, so that the browser never shows the file on this origin. */
+export async function download(path, name) {
+  const bytes = new Blob([await (await request(path)).blob()], { type: "application/octet-stream" });
+  const link = h("a", { href: URL.createObjectURL(bytes), download: name.split("/").pop() });
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+}

@@ -1,0 +1,140 @@
+// One version of a document: what became of it, and its pages beside their chunks.
+
+import { ask, documentLink, documentPath, download, libraryLink, withQuery } from "./api.js";
+import { button, fill, h, pause, reporting } from "./dom.js";
+import { badge, counted, findings, isBusy, modelName, moment, place, status } from "./labels.js";
+import { searchBar } from "./search.js";
+import { body, highlight, picture, sheet } from "./sheet.js";
+
+const POLL_MS = 1000;
+const CHUNKS_AT_ONCE = 100; // as the server gives them
+
+export async function documentScreen(context) {
+  const { signal } = context;
+  const id = encodeURIComponent(context.subject);
+  const { library } = await ask(`/api/v1/documents/${id}`, { signal });
+  const path = documentPath(library, id);
+  const canWrite = context.libraries.some((each) => each.name === library && each.can_write);
+  const [head, pages] = [h("header.about"), h("div.split")];
+  context.showShelf(libraryLink(library));
+
+  for (let isFirst = true; !signal.aborted; isFirst = false) {
+    const versions = await ask(`${path}/versions`, { signal });
+    const info = versions.find((version) => version.id === Number(id));
+    fill(head, about(library, path, info, versions, canWrite));
+    if (isFirst) context.show(info.name, searchBar({ library }), head, pages);
+    const hasPages = info.pages > 0 && info.status !== "deleted";
+    if (!hasPages) fill(pages, h("p.empty", isBusy(info) ? "Its pages appear once it is indexed." : "There are no pages to show."));
+    else if (isFirst || !isBusy(info)) await leaf(context, path, info, pages);
+    if (!isBusy(info)) return;
+    await pause(POLL_MS);
+  }
+}
+
+function about(library, path, info, versions, canWrite) {
+  const act = (suffix) => async () => {
+    const { document_ids: [id] } = await ask(`${path}/${suffix}`, { method: "POST" });
+    if (id === info.id) dispatchEvent(new HashChangeEvent("hashchange"));
+    else location.hash = documentLink(id);
+  };
+  const remove = async () => {
+    if (!confirm(`Take ${info.name} out of search? It can be restored until garbage is collected.`)) return;
+    await ask(path, { method: "DELETE" });
+    dispatchEvent(new HashChangeEvent("hashchange"));
+  };
+  const [isDeleted, isNewest] = [info.status === "deleted", info === versions[0]];
+  const actions = [
+    !isDeleted && button("Download", () => download(`${path}/original`, info.name)),
+    canWrite && isNewest && !isDeleted && info.error && button("Retry", act("retry")),
+    canWrite && (isDeleted || !(isNewest || info.is_current)) && button("Restore this version", act("restore")),
+    canWrite && !isDeleted && (isNewest || info.is_current) && button("Delete", remove),
+  ];
+  const facts = h(
+    "p.facts",
+    status(info),
+    h("span", `v${info.version}`, !info.is_current && !isNewest && ", replaced"),
+    info.pages > 0 && info.page_kind !== "document" && h("span", counted(info.pages, info.page_kind)),
+    info.chunk_strategy && h("span", `${counted(info.chunks, "chunk")}, ${info.chunk_strategy}`),
+    modelName(info.embedding_model),
+    Object.entries(info.metadata).map(([key, value]) => h("span", `${key}=${value}`)),
+  );
+  const title = h("h1", h("a", { href: libraryLink(library) }, library), " / ", info.name);
+  return [h("div.title", h("div", title, facts), h("div.row", actions)), h("div.more", findingList(info), history(info, versions))];
+}
+
+function findingList(info) {
+  const found = findings(info).map(([severity, text]) => h(`li.${severity}`, text));
+  return found.length > 0 && h("details", { open: Boolean(info.error) }, h("summary", counted(found.length, "finding")), h("ul", found));
+}
+
+function history(info, versions) {
+  const entry = (version) =>
+    h(
+      "li.row",
+      version === info ? h("strong", `v${version.version}`) : h("a", { href: documentLink(version.id) }, `v${version.version}`),
+      badge(version.status),
+      moment(version.updated_at),
+      version.is_current && h("strong", "answers searches"),
+    );
+  return h("details", h("summary", counted(versions.length, "version")), h("ul", versions.map(entry)));
+}
+
+/** Show the page that the address names, and let the user turn to others. */
+async function leaf({ signal }, path, info, root) {
+  let turns = 0;
+  const remember = (spot) => window.history.replaceState(null, "", documentLink(info.id, spot));
+
+  async function turn({ page, chunk, offset }) {
+    const own = ++turns;
+    const ofPage = () => ask(withQuery(`${path}/pages/${page ?? 1}`, { offset }), { signal });
+    // A citation may outlive its chunk, in a later version or under another strategy.
+    const view = await (chunk ? ask(withQuery(`${path}/chunks/${chunk}`, { page }), { signal }).catch(ofPage) : ofPage());
+    const pick = (picked) => (highlight(root, picked), remember({ page: view.page, chunk: picked }));
+    const shown = await sheet(path, view, { onPick: pick });
+    if (own !== turns || signal.aborted) return;
+    const go = (spot) => reporting(() => turn(spot))();
+    const chunks = h("div.pane.chunks", chunkList(view, info, pick, go));
+    highlight(fill(root, h("div.reader", toolbar(view, go), h("div.pane.desk", shown)), chunks), chunk);
+    remember({ page: view.page, chunk, offset });
+    document.onkeydown = ({ key, target, altKey, metaKey }) => {
+      const next = view.page + ({ ArrowLeft: -1, ArrowRight: 1 }[key] ?? NaN);
+      const isOurs = root.isConnected && !altKey && !metaKey && !target.matches("input, select");
+      if (isOurs && next >= 1 && next <= view.pages) go({ page: next });
+    };
+    if (view.has_image && view.page < view.pages) picture(path, view.page + 1);
+  }
+  await reporting(() => turn(Object.fromEntries(new URLSearchParams(location.hash.split("?")[1]))))();
+}
+
+function toolbar(view, go) {
+  const step = (label, ariaLabel, page) =>
+    Object.assign(button(label, () => go({ page })), { ariaLabel, disabled: page < 1 || page > view.pages });
+  const number = h("input", { type: "number", min: 1, max: view.pages, value: view.page, ariaLabel: "Page" });
+  number.onchange = () => number.value && number.reportValidity() && go({ page: number.value });
+  const kind = view.is_preview || view.page_kind === "document" ? "page" : view.page_kind;
+  const remark = view.is_preview ? "LibreOffice's preview" : view.printed_page !== view.page && `printed page ${view.printed_page}`;
+  const turning = [step("‹", "Previous page", view.page - 1), kind, number, `of ${view.pages}`, step("›", "Next page", view.page + 1)];
+  return h("header.toolbar", h("div.row", turning), h("small", remark || (!view.has_image && "extracted text")));
+}
+
+function chunkList(view, info, pick, go) {
+  if (!view.total) {
+    const reason = info.scan_pages.includes(view.page) ? "This page is a scan, with no text." : "No chunk lies on this page.";
+    return h("p.empty", info.is_current ? reason : "Only the version that answers searches has chunks.");
+  }
+  const card = (chunk) => {
+    const onclick = () => pick(chunk.chunk_id);
+    const kind = [chunk.chunk_type, chunk.ocr && "OCR", counted([...chunk.content].length, "character")].filter(Boolean);
+    const content = view.has_image ? body(chunk) : h("p.excerpt", chunk.content);
+    const properties = { tabIndex: 0, onclick, onkeydown: (event) => event.key === "Enter" && onclick() };
+    const element = h("article.card", properties, h("header", h("small", place(chunk)), h("small", kind.join(" · "))), content);
+    element.dataset.chunk = chunk.chunk_id;
+    return element;
+  };
+  const [page, end] = [view.page, view.offset + view.chunks.length];
+  return [
+    view.offset > 0 && button("Earlier chunks", () => go({ page, offset: Math.max(view.offset - CHUNKS_AT_ONCE, 0) })),
+    view.chunks.map(card),
+    end < view.total && button(`Later chunks (${view.total - end} more)`, () => go({ page, offset: end })),
+  ];
+}

@@ -1,0 +1,51 @@
+// How statuses, counts and places are worded on every screen.
+
+import { h } from "./dom.js";
+
+const STEPS = {
+  blob: "reading",
+  pages: "parsing",
+  scan_pages: "parsing",
+  chunks: "chunking",
+  quality_report: "checking",
+  dense_embeddings: "embedding",
+  sparse_embeddings: "counting terms",
+  visual_embeddings: "encoding scans",
+};
+
+export const isBusy = (info) => info.status === "pending" || info.status === "processing" || Boolean(info.step);
+
+export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
+export const moment = (time) => time && new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+
+export const modelName = (model) => model && h("span", { title: model }, model.split("/").pop());
+
+export const badge = (status) => h(`span.badge.${status}`, status);
+
+export function progress(text, done, total) {
+  return h("span.step", h("progress", total ? { max: total, value: done } : {}), text);
+}
+
+export function status(info) {
+  const step = info.step ? (STEPS[info.step] ?? "indexing") : "queued";
+  const text = info.total && info.step ? `${step} ${info.done}/${info.total}` : step;
+  return h("span.status", badge(info.status), isBusy(info) && progress(text, info.done, info.step && info.total));
+}
+
+/** All that a user should know of a document, as [severity, text]. */
+export function findings(info) {
+  const personal = Object.entries(info.quality?.pii ?? {}).filter(([, count]) => count);
+  const kinds = personal.map(([kind, count]) => `${count} × ${kind.replace("_", " ")}`).join(", ");
+  return [
+    ...(info.error ? [["error", info.error.message]] : []),
+    ...(info.quality?.findings ?? []).map((finding) => ["warning", finding.message]),
+    ...(kinds ? [["note", `personal data: ${kinds}`]] : []),
+    ...info.notes.map((note) => ["note", note]),
+  ];
+}
+
+export function place({ page_kind: kind, page_from: first, page_to: last, section_title: section }) {
+  const pages = first === last ? `${kind} ${first}` : `${kind}s ${first}–${last}`;
+  return [kind !== "document" && pages, section].filter(Boolean).join(" · ");
+}

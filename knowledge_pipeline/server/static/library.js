@@ -1,0 +1,126 @@
+// A library: its settings, the drop zone, and its documents as they change.
+
+import { ask, documentLink, libraryLink, libraryPath, request, withQuery } from "./api.js";
+import { button, choice, fill, h, pause, reporting, tell } from "./dom.js";
+import { counted, findings, isBusy, modelName, moment, status } from "./labels.js";
+import { searchBar } from "./search.js";
+import { dropZone } from "./uploads.js";
+
+const ROWS = 50;
+const BUSY_POLL_MS = 1000;
+const IDLE_POLL_MS = 8000; // the inbox and other users add documents too
+const STRATEGIES = ["recursive", "fixed", "semantic", "parent_child", "late", "contextual"];
+const SWITCHES = { pii_mask: "Mask personal data", ocr: "OCR", visual: "Visual search" };
+const COLUMNS = ["Document", "Status", "Version", "Pages", "Chunks", "Findings", "Model", "Updated"];
+
+export async function libraryScreen(context) {
+  const { subject: name, signal } = context;
+  const [summary, listing] = [h("p.facts"), h("div")];
+  const filter = h("input", { type: "search", placeholder: "Filter by name", ariaLabel: "Filter by name" });
+  let [offset, shown, busy, asked] = [0, null, false, 0];
+
+  async function refresh() {
+    const turn = ++asked;
+    const path = withQuery(`${libraryPath(name)}/documents`, { offset, limit: ROWS, name: filter.value });
+    const [library, reply] = await Promise.all([ask(libraryPath(name), { signal }), request(path, { signal })]);
+    const [rows, total] = [await reply.json(), Number(reply.headers.get("X-Total-Count"))];
+    const state = JSON.stringify([library, rows, total]);
+    if (turn === asked && state !== shown) {
+      [shown, busy] = [state, rows.some(isBusy)];
+      fill(summary, facts(library, refresh));
+      fill(listing, table(rows, filter.value), pager(offset, total, (next) => ((offset = next), refresh())));
+      countOnShelf(context, library);
+    }
+    return library;
+  }
+
+  filter.oninput = reporting(() => ((offset = 0), refresh()));
+  const library = await refresh();
+  const body = h(
+    "div.scroll",
+    h("header.title", h("div", h("h1", name), summary), filter),
+    library.can_write && [settings(library, refresh), dropZone(context, name, reporting(refresh))],
+    listing,
+  );
+  context.show(name, searchBar({ library: name }), body);
+  for (let waited = 0; !signal.aborted; await pause(BUSY_POLL_MS)) {
+    waited += BUSY_POLL_MS;
+    if (document.hidden || !(busy || waited > IDLE_POLL_MS)) continue;
+    waited = 0;
+    await reporting(refresh)();
+  }
+}
+
+function countOnShelf(context, library) {
+  const listed = context.libraries.find(({ name }) => name === library.name);
+  if (listed?.shown === library.documents) return; // drawing it again would empty a name that is being typed
+  Object.assign(listed ?? {}, { documents: library.documents, shown: library.documents });
+  context.showShelf(libraryLink(library.name));
+}
+
+function facts(library, refresh) {
+  const stale = library.stale_strategy_docs;
+  const backfill = () => request(`${libraryPath(library.name)}/backfill`, { method: "POST" }).then(refresh);
+  return [
+    h("span", counted(library.documents, "document")),
+    h("span", counted(library.chunks, "chunk")),
+    h("span", `${library.chunk_strategy}, ${library.chunk_size} characters`),
+    modelName(library.index_model ?? library.embedding_profile.model),
+    stale > 0 && h("span.warning", `${stale} made under earlier settings`),
+    stale > 0 && library.can_write && button("Backfill", backfill),
+  ];
+}
+
+function settings(library, refresh) {
+  const strategy = choice("Strategy", STRATEGIES, library.chunk_strategy);
+  const size = h("input", { type: "number", value: library.chunk_size, required: true });
+  const switches = Object.keys(SWITCHES).map((name) => h("input", { type: "checkbox", name, checked: library[name] }));
+  const save = async () => {
+    const wanted = switches.map((box) => [box.name, box.checked]);
+    wanted.push(["chunk_strategy", strategy.value], ["chunk_size", size.valueAsNumber]);
+    const body = Object.fromEntries(wanted.filter(([name, value]) => library[name] !== value));
+    library = await ask(libraryPath(library.name), { method: "PATCH", body });
+    tell(["Saved.", ...library.notes].join(" "));
+    await refresh();
+  };
+  const fields = [
+    h("label", "Strategy", strategy),
+    h("label", "Chunk size", size),
+    switches.map((box) => h("label", box, SWITCHES[box.name])),
+  ];
+  const form = h("form.row", { onsubmit: reporting(save) }, fields, h("button", "Save"));
+  return h("details.settings", h("summary", "Settings"), form);
+}
+
+function table(rows, filtered) {
+  if (!rows.length) return h("p.empty", filtered ? "No document has such a name." : "No documents yet.");
+  const head = h("thead", h("tr", COLUMNS.map((column) => h("th", column))));
+  return h("table.documents", head, h("tbody", rows.map(row)));
+}
+
+function row(info) {
+  const found = findings(info).map(([, text]) => text);
+  const number = (value) => h("td", value ? value.toLocaleString("en") : "");
+  const name = info.id ? h("a", { href: documentLink(info.id) }, info.name) : info.name;
+  return h(
+    "tr",
+    h("td", name, info.error && h("p.error", info.error.message)),
+    h("td", status(info)),
+    h("td", info.version && `v${info.version}`),
+    number(info.pages),
+    number(info.chunks),
+    h("td", found.length > 0 && h("span.badge.partial", { title: found.join("\n") }, String(found.length))),
+    h("td.quiet", modelName(info.embedding_model)),
+    h("td.quiet", moment(info.updated_at)),
+  );
+}
+
+function pager(offset, total, go) {
+  if (total <= ROWS && !offset) return null;
+  return h(
+    "p.row.pager",
+    Object.assign(button("Previous", () => go(offset - ROWS)), { disabled: !offset }),
+    `${offset + 1}–${Math.min(offset + ROWS, total)} of ${total}`,
+    Object.assign(button("Next", () => go(offset + ROWS)), { disabled: offset + ROWS >= total }),
+  );
+}

@@ -1,0 +1,82 @@
+// One page: its picture with the chunks' boxes on it or, where there is no picture, its text.
+
+import { request } from "./api.js";
+import { h } from "./dom.js";
+import { marked, matchingCells } from "./matching.js";
+
+const PICTURES_KEPT = 12;
+const pictures = new Map();
+
+/** The address of a page's picture. An <img> cannot send the token, so it is fetched here. */
+export function picture(path, page) {
+  const key = `${path}/pages/${page}/image`;
+  const found = pictures.get(key) ?? request(key).then(async (reply) => URL.createObjectURL(await reply.blob()));
+  found.catch(() => pictures.delete(key));
+  pictures.delete(key);
+  pictures.set(key, found);
+  if (pictures.size > PICTURES_KEPT) {
+    const [[oldest, address]] = pictures;
+    pictures.delete(oldest);
+    address.then(URL.revokeObjectURL, () => {});
+  }
+  return found;
+}
+
+export async function sheet(path, view, { terms = [], onPick } = {}) {
+  const own = (chunk, element) => {
+    element.dataset.chunk = chunk.chunk_id;
+    element.onclick = () => onPick?.(chunk.chunk_id);
+    return element;
+  };
+  let fault;
+  if (view.has_image) {
+    try {
+      const image = h("img", { src: await picture(path, view.page), alt: `Page ${view.printed_page}` });
+      await image.decode();
+      const boxes = view.chunks.map((chunk) => boxesOf(chunk, view.page, terms).map((box) => own(chunk, box)));
+      return h("figure.sheet", image, boxes);
+    } catch (error) {
+      fault = h("p.error", error.message);
+    }
+  }
+  const texts = view.chunks.map((chunk) => own(chunk, h("section.passage", body(chunk, terms))));
+  return h("article.sheet.text", fault, texts.length ? texts : h("p.empty", "There is no text on this page."));
+}
+
+function boxesOf(chunk, page, terms) {
+  const cells = matchingCells(chunk.table_json, terms);
+  return chunk.boxes
+    .filter((box) => box.page === page)
+    .map(({ bbox: [x0, y0, x1, y1], row, col }) => {
+      const box = h(row === null ? "div.box" : cells.has(`${row},${col}`) ? "div.box.cell.match" : "div.box.cell");
+      const sides = { left: x0, top: y0, width: x1 - x0, height: y1 - y0 };
+      for (const [side, share] of Object.entries(sides)) box.style[side] = `${share * 100}%`;
+      return box;
+    });
+}
+
+export function body(chunk, terms = []) {
+  const table = chunk.table_json;
+  if (!table) {
+    const paragraph = (text) => h(text.replace(/^#+ /, "") === chunk.section_title ? "h3" : "p", marked(text, terms));
+    return chunk.content.split("\n\n").map(paragraph);
+  }
+  const cells = matchingCells(table, terms);
+  const cell = (text, row, col) => h((row ? "td" : "th") + (cells.has(`${row},${col}`) ? ".match" : ""), text);
+  const rows = [table.header, ...table.rows].map((texts, row) => h("tr", texts.map((text, col) => cell(text, row, col))));
+  return h("div.grid", h("table", rows));
+}
+
+/** Mark a chunk wherever it stands within `root`, and bring each of those places into view. */
+export function highlight(root, chunkId) {
+  for (const element of root.querySelectorAll("[data-chunk]")) {
+    element.classList.toggle("cited", element.dataset.chunk === chunkId);
+  }
+  for (const pane of root.querySelectorAll(".pane")) {
+    const target = pane.querySelector(".cited.match, .cited .match") ?? pane.querySelector(".cited");
+    const [inner, outer] = [target?.getBoundingClientRect(), pane.getBoundingClientRect()];
+    if (target && (inner.top < outer.top || inner.bottom > outer.bottom || inner.right > outer.right)) {
+      target.scrollIntoView({ block: inner.height > outer.height ? "start" : "center", inline: "nearest" });
+    }
+  }
+}

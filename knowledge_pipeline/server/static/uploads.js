@@ -1,0 +1,91 @@
+// The drop zone, and the tray that follows each file from its first byte until it is searchable.
+
+import { ask, authorization, documentLink, documentPath, libraryPath } from "./api.js";
+import { button, byId, fill, h, pause, reporting } from "./dom.js";
+import { badge, isBusy, progress, status } from "./labels.js";
+
+const POLL_MS = 700;
+const LINGER_MS = 6000; // for a file that went well; any other stays until it is dismissed
+let sending = Promise.resolve();
+let following = Promise.resolve();
+
+export function dropZone({ session }, library, onChange) {
+  const upload = (named) => named.forEach(([name, file]) => enqueue(library, name, file, onChange));
+  const picker = h("input", { type: "file", multiple: true, accept: session.suffixes.join() });
+  picker.onchange = () => {
+    upload([...picker.files].map((file) => [file.name, file]));
+    picker.value = "";
+  };
+  const limits = h("small", `PDF, Office, text, HTML, CHM and images, up to ${session.max_file_mb} MB each`);
+  const zone = h("label.drop", picker, h("span", "Drop files or folders here, or ", h("u", "choose files")), limits);
+  zone.ondragover = () => zone.classList.add("over");
+  zone.ondragleave = () => zone.classList.remove("over");
+  zone.ondrop = reporting(async ({ dataTransfer }) => {
+    zone.classList.remove("over");
+    const items = [...dataTransfer.items].filter((item) => item.kind === "file");
+    upload((await Promise.all(items.map(dropped))).flat());
+  });
+  return zone;
+}
+
+function dropped(item) {
+  const [entry, file] = [item.webkitGetAsEntry(), item.getAsFile()];
+  return entry?.isDirectory ? filesBelow(entry) : [[file.name, file]];
+}
+
+/** As [name, file], each named by its path from the folder that was dropped. Hidden ones are passed over. */
+async function filesBelow(entry) {
+  if (/^(\.|~\$)/.test(entry.name)) return [];
+  if (entry.isFile) return [[entry.fullPath.slice(1), await new Promise(entry.file.bind(entry))]];
+  const [reader, found] = [entry.createReader(), []];
+  for (let batch; (batch = await new Promise(reader.readEntries.bind(reader))).length; ) {
+    found.push(...(await Promise.all(batch.map(filesBelow))).flat());
+  }
+  return found;
+}
+
+/** A request for each file, so that one refusal stops no other. One is sent, and one is followed, at a time. */
+function enqueue(library, name, file, onChange) {
+  const [title, state] = [h("strong", name), h("div", progress("waiting", 0, 1))];
+  const dismiss = Object.assign(button("×", () => card.remove()), { ariaLabel: "Dismiss" });
+  const card = h("article.upload", h("header", title, dismiss), state);
+  const refuse = (error) => fill(state, badge("rejected"), h("p.error", error.message));
+  byId("tray").append(card);
+
+  async function follow({ document_id: id, status: admitted }) {
+    let info = { status: admitted };
+    while (isBusy(info)) {
+      info = await ask(documentPath(library, id));
+      fill(state, status(info));
+      if (isBusy(info)) await pause(POLL_MS);
+    }
+    fill(title, h("a", { href: documentLink(id) }, name));
+    fill(state, badge(info.status), admitted === "skipped" && " unchanged", info.error && h("p.error", info.error.message));
+    if (!info.error) setTimeout(() => card.remove(), LINGER_MS);
+  }
+
+  sending = sending
+    .then(() => send(library, name, file, (done, total) => fill(state, progress("uploading", done, total))))
+    .then((admission) => {
+      fill(state, status(admission));
+      onChange();
+      following = following.then(() => follow(admission)).catch((error) => fill(state, h("p.error", error.message)));
+    }, refuse);
+}
+
+/** By XMLHttpRequest, since `fetch` does not tell how much it has sent. */
+function send(library, name, file, onProgress) {
+  const [form, request] = [new FormData(), new XMLHttpRequest()];
+  form.append("files", file, name);
+  request.open("POST", `${libraryPath(library)}/documents`);
+  request.setRequestHeader("Authorization", authorization());
+  request.responseType = "json";
+  request.upload.onprogress = ({ loaded, total }) => onProgress(loaded, total);
+  return new Promise((resolve, reject) => {
+    request.onloadend = () => {
+      if (request.status === 202) resolve(request.response.documents[0]);
+      else reject(new Error(request.response?.error?.message ?? `${name} did not reach the server`));
+    };
+    request.send(form);
+  });
+}

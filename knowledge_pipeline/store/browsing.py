@@ -1,0 +1,40 @@
+"""Reads a library or a document a part at a time, for those who leaf through it."""
+
+from dataclasses import dataclass
+from uuid import UUID
+
+from knowledge_pipeline.store.database import Db
+from knowledge_pipeline.store.rows import all_of, column
+
+
+@dataclass(frozen=True, slots=True)
+class ChunkPlace:
+    """A chunk's printed pages, and the physical ones of its boxes, less those of a table's repeated header."""
+
+    chunk_id: UUID
+    page_from: int
+    page_to: int
+    box_pages: tuple[int, ...]
+
+
+def document_ids(db: Db, library_id: int, all_versions: bool, name_part: str) -> list[int]:
+    """Of the rows that `documents.listed` gives, in its order, those whose name holds `name_part` in any case."""
+    query = """
+        SELECT d.id FROM kp.documents d JOIN kp.names n ON n.id = d.name_id
+        WHERE d.library_id = %s AND (%s OR NOT is_deleted AND version = last_version)
+          AND strpos(lower(d.name), lower(%s)) > 0
+        ORDER BY d.name, version
+    """
+    return column(db.execute(query, [library_id, all_versions, name_part]))
+
+
+def chunk_places(db: Db, document_id: int) -> list[ChunkPlace]:
+    """A current document's, in order."""
+    query = """
+        SELECT chunk_id, page_from, page_to, array(
+            SELECT DISTINCT page::integer
+            FROM jsonb_path_query(boxes, '$[*] ? (@.row == null || @.row > 0).page') AS page ORDER BY 1
+        ) AS box_pages
+        FROM current_chunks WHERE document_id = %s ORDER BY chunk_index
+    """
+    return all_of(ChunkPlace, db.execute(query, [document_id]))

@@ -1,0 +1,41 @@
+"""Bearer tokens, by the hashes of their secrets."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import LiteralString
+
+from knowledge_pipeline.store.database import Db
+from knowledge_pipeline.store.rows import all_of, scalar
+
+
+@dataclass(frozen=True, slots=True)
+class Token:
+    id: int
+    library: str
+    can_write: bool
+    label: str | None
+    created_at: datetime
+
+
+def _select(db: Db, condition: LiteralString, *parameters: object) -> list[Token]:
+    query = "SELECT t.*, l.name AS library FROM kp.tokens t JOIN kp.libraries l ON l.id = t.library_id WHERE "
+    return all_of(Token, db.execute(query + condition + " ORDER BY t.id", parameters))
+
+
+def add(db: Db, library_id: int, digest: bytes, can_write: bool, label: str | None) -> Token:
+    query = "INSERT INTO kp.tokens (library_id, digest, can_write, label) VALUES (%s, %s, %s, %s) RETURNING id"
+    return _select(db, "t.id = %s", scalar(db.execute(query, [library_id, digest, can_write, label])))[0]
+
+
+def by_digests(db: Db, digests: Sequence[bytes]) -> list[Token]:
+    return _select(db, "digest = ANY(%s)", list(digests))
+
+
+def listed(db: Db, library_id: int | None = None) -> list[Token]:
+    """One library's, or all."""
+    return _select(db, "library_id = coalesce(%s, library_id)", library_id)
+
+
+def remove(db: Db, token_id: int) -> None:
+    db.execute("DELETE FROM kp.tokens WHERE id = %s", [token_id])
