@@ -1,8 +1,9 @@
 """Reading order: a page is cut into columns along vertical strips that no line crosses."""
 
+import math
 from bisect import bisect
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ GUTTER = 0.6
 COLUMN_WIDTH = 7  # what is narrower is a list's markers, a form's labels or a contents page's numbers
 NOTE_WIDTH = 2.5  # a margin note may be narrow, since its own line spacing gives it away
 SET_APART = 1.1  # white space above or below the columns that marks a line as no part of them
+LARGE_LINE = 1.15  # the height of a heading's line
 NOTE_LINES = 8
 GUTTERS_TRIED = 12
 MOST_CUTS = 40  # deep; bounds the work on maps and charts
@@ -42,14 +44,34 @@ def _cuts(items: Sequence[Item], em: float) -> Iterator[Cut]:
     starts = Counter(int(item.rect[0]) for item in items if item.rect[0] > margin)
     for start, _ in starts.most_common(GUTTERS_TRIED):
         x = start - 0.5
-        crossing = sorted(centre_y(item.rect) for item in items if item.rect[0] < x < item.rect[2] + GUTTER * em)
-        stretches = defaultdict(list)
-        for item in items:
-            if not item.rect[0] < x < item.rect[2] + GUTTER * em:
-                stretches[bisect(crossing, centre_y(item.rect))].append(item)
-        for stretch in stretches.values():
+        for stretch in _stretches(items, x, em):
             if len(stretch) > 2 and len({item.rect[0] < x for item in stretch}) == 2:
                 yield from list(_beside_margin_notes(stretch, x, em)) or filter(None, [_cut(stretch, x, em)])
+
+
+def _stretches(items: Sequence[Item], x: float, em: float) -> Iterable[list[Item]]:
+    """The items between one line that crosses the strip left of `x` and the next."""
+    crossing = [item for item in items if item.rect[0] < x < item.rect[2] + GUTTER * em]
+    clear = [item for item in items if not item.rect[0] < x < item.rect[2] + GUTTER * em]
+    left, right = _sides(clear, x)
+    crossing += [item for item in left if _heads_both(item, left, right, em)]
+    depths, taken = sorted(centre_y(item.rect) for item in crossing), set(map(id, crossing))
+    stretches = defaultdict(list)
+    for item in clear:
+        if id(item) not in taken:
+            stretches[bisect(depths, centre_y(item.rect))].append(item)
+    return stretches.values()
+
+
+def _heads_both(item: Item, left: Sequence[Item], right: Sequence[Item], em: float) -> bool:
+    """Whether this is a short heading with nothing beside it, under which both columns start afresh."""
+    _, top, _, bottom = item.rect
+    if not LARGE_LINE * em < bottom - top < 3 * em:
+        return False
+    ends = [other.rect[3] for other in right if other.rect[1] < bottom]
+    starts = [min((o.rect[1] for o in side if o.rect[1] >= bottom), default=math.inf) for side in (left, right)]
+    slack = 1.2 * em if bottom - top > 1.45 * em else 0.2 * em  # a column's own headings are seldom so large
+    return bool(ends) and 0 < top - max(ends) < 8 * em and abs(starts[0] - starts[1]) < slack
 
 
 def _beside_margin_notes(stretch: Sequence[Item], x: float, em: float) -> Iterator[Cut]:
@@ -101,7 +123,7 @@ def _trimmed(stretch: Sequence[Item], em: float) -> Sequence[Item]:
 
 def _heads(line: Sequence[Item], em: float) -> bool:
     """Whether large type stands over more than one column, as their own headings do."""
-    return len(line) > 1 and all(height(item.rect) > 1.15 * em for item in line)
+    return len(line) > 1 and all(height(item.rect) > LARGE_LINE * em for item in line)
 
 
 def _are_columns(left: Sequence[Item], right: Sequence[Item], em: float) -> bool:

@@ -163,6 +163,8 @@ def _starts_paragraph(paragraph: Sequence[SetLine], below: SetLine, right: float
         return True
     if LIST_MARKER.match(below.line.text) and (ended or room > size or LIST_MARKER.match(paragraph[0].line.text)):
         return True
+    if below.line.pieces and below.rect[0] < above.rect[0] - INDENT * size:
+        return True  # the next label, after a value that wrapped
     if not ended and (below.line.text[0].islower() or (text[-1] in "-\xad，、" and text[-2:-1].strip())):
         return False
     shift = below.rect[0] - above.rect[0]

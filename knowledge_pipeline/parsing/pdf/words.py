@@ -16,6 +16,7 @@ from knowledge_pipeline.parsing.pdf.spelling import IS_UNSPACED, folded
 # Distances are in ems, so that none depends on the size of the type.
 WORD_GAP = 0.15  # more than kerning, less than a squeezed space
 UNSPACED_GAP = 0.7  # justified Chinese spreads its characters this far
+SPREAD_GAP = 2.2  # and a title of two characters this far
 LINE_GAP = 0.8  # more than a space, less than a gutter
 OVERPRINT = 0.2  # false bold and shadows repeat text within this distance
 ASCENT, DESCENT = 0.85, 0.2  # fonts declare wild heights, so boxes are drawn from the baseline
@@ -202,8 +203,9 @@ def _on_one_line(a: Word, b: Word) -> bool:
 def spelled(words: Sequence[Word]) -> str:
     """The text of one line's words, given left to right."""
     parts = ["•" if len(words) > 1 and not words[0].face.math and DINGBAT.fullmatch(words[0].text) else words[0].text]
+    spread = not all(word.text.isascii() for word in words) and _is_spread(words)
     for before, word in pairwise(words):
-        if _space_between(before, word):
+        if _space_between(before, word, spread):
             parts.append(" " + word.text)
         elif word.size < 0.85 * before.size and word.rect[3] < before.rect[3] - 0.25 * before.size:
             # An exponent or a footnote mark must not become another digit of the number.
@@ -216,13 +218,19 @@ def spelled(words: Sequence[Word]) -> str:
     return text
 
 
-def _space_between(before: Word, word: Word) -> bool:
+def _is_spread(words: Sequence[Word]) -> bool:
+    """Whether most characters of a line stand apart, as in a letter-spaced title or justified Chinese."""
+    lone = [(a, b) for a, b in pairwise(words) if len(a.text) == len(b.text) == 1 and IS_UNSPACED.match(a.text)]
+    apart = sum(b.rect[0] - a.rect[2] > WORD_GAP * b.size for a, b in lone)
+    return apart > 0 and 3 * apart >= sum(len(IS_UNSPACED.findall(word.text)) for word in words)
+
+
+def _space_between(before: Word, word: Word, spread: bool) -> bool:
     gap = (word.rect[0] - before.rect[2]) / max(word.size, before.size)
-    if word.text[0] > "\u2e7f" and IS_UNSPACED.match(word.text) and IS_UNSPACED.match(before.text[-1]):
-        letter_spaced = len(word.text) == len(before.text) == 1
-        return gap > 2.2 if letter_spaced else gap > UNSPACED_GAP or (word.after_space and gap > WORD_GAP)
     if word.text[0] in WIDE_PUNCTUATION or before.text[-1] in WIDE_PUNCTUATION:
-        return word.after_space or gap > UNSPACED_GAP
+        return gap > (WORD_GAP if word.after_space and not spread else UNSPACED_GAP)
+    if word.text[0] > "\u2e7f" and IS_UNSPACED.match(word.text) and IS_UNSPACED.match(before.text[-1]):
+        return gap > (SPREAD_GAP if spread else WORD_GAP if word.after_space else UNSPACED_GAP / 3)
     # Kerning may take up most of the space between a bold `Label:` and its text.
     return gap > (WORD_GAP / 3 if before.text[-1] in ":;," and word.text[0].isalpha() else WORD_GAP) or word.after_space
 

@@ -54,6 +54,16 @@ def test_columns_under_a_title_are_read_in_turn_however_they_are_stored(pdf, eng
     assert text.count(PROSE.strip()) == 4 * count + 2
 
 
+def test_a_short_heading_across_the_page_starts_the_columns_afresh(pdf):
+    page = pdf.page()
+    for top, section in ((100, "Upper"), (230, "Lower")):
+        write(page, f"{section} part", x=60, y=top, size=15)
+        for x, side in ((60, "left"), (310, "right")):
+            flow(page, f"{section} {side}. {PROSE * 3}", (x, top + 10, x + 225, top + 110))
+    starts = [" ".join(text.split()[:2]) for text in texts(pdf.parse())]
+    assert starts == ["Upper part", "Upper left.", "Upper right.", "Lower part", "Lower left.", "Lower right."]
+
+
 def test_a_paragraph_that_runs_into_the_next_column_has_a_box_in_each(pdf):
     page = pdf.page()
     write(page, ["The office records each vessel", "that enters, and it notes the accom-"], x=60)
@@ -128,6 +138,14 @@ def _spelled(*runs):
 def test_an_exponent_does_not_become_a_digit():
     number = Run([("1", 10, 15), ("0", 15, 20)], 100, 10, Face(), 0)
     assert _spelled(number, Run([("3", 20, 23)], 96, 7, Face(), 0)) == "10³"
+
+
+@pytest.mark.parametrize(
+    ("starts", "text"), [([0, 10, 20, 33, 43], "第一章 总则"), ([0, 14, 28, 42, 56], "第一章总则")]
+)
+def test_a_gap_in_chinese_is_a_space_unless_the_whole_line_is_spread(starts, text):
+    runs = (Run([(c, x, x + 10)], 100, 10, Face(), 0) for c, x in zip("第一章总则", starts, strict=True))
+    assert _spelled(*runs) == text
 
 
 def test_an_accent_drawn_over_a_letter_joins_it():

@@ -81,7 +81,10 @@ def _stacked(region: Rect, words: Sequence[Word], ruling: Ruling, frame: Frame) 
         if line[0].rect[1] > footer and _is_footer(above, line, ruling):
             bottom = _between(above, line)
             break
-        if apart and (CAPTION.match(line[0].text) or [e.text for e in line] == [e.text for e in lines[0]]):
+        is_heading = len(line) == 1 and line[0].words[0].size > 1.2 * above[0].words[0].size
+        if apart and (
+            is_heading or CAPTION.match(line[0].text) or [e.text for e in line] == [e.text for e in lines[0]]
+        ):
             yield x0, top, x1, _between(above, line)
             top = _between(above, line)
     yield x0, top, x1, bottom
