@@ -1,7 +1,8 @@
 """Where a chunk comes from: its pages, boxes and section, from the parts of blocks that it was cut from."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from knowledge_pipeline.chunking.flows import Placed
@@ -16,6 +17,26 @@ PATH_SEPARATOR = " > "
 def boxes_of(parts: Sequence[BlockPart], boxes_by_block: Mapping[int, Sequence[Box]]) -> tuple[Box, ...]:
     """The boxes of those parts. A cell's `row` and `col` are renumbered to the chunk's own table."""
     return tuple(box for part in parts for box in _boxes(part, boxes_by_block.get(part.block, ())))
+
+
+def boxes_of_each(
+    chunks: Iterable[Sequence[BlockPart]], boxes_by_block: Mapping[int, Sequence[Box]]
+) -> Iterator[tuple[Box, ...]]:
+    """`boxes_of` for a document's chunks, without reading all of a long table's boxes for each group of its rows."""
+    by_row = {block: sorted(boxes, key=_row) for block, boxes in boxes_by_block.items()}
+
+    def near(part: BlockPart) -> Sequence[Box]:
+        boxes = by_row.get(part.block, [])
+        if part.rows is None:
+            return boxes
+        header, first, last = (bisect_right(boxes, row, key=_row) for row in (0, *part.rows))
+        return boxes[:header] + boxes[first:last]
+
+    return (tuple(box for part in parts for box in _boxes(part, near(part))) for parts in chunks)
+
+
+def _row(box: Box) -> int:
+    return box.row or 0
 
 
 def _boxes(part: BlockPart, boxes: Sequence[Box]) -> Iterator[Box]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from knowledge_pipeline.chunking import boxes_of
+from knowledge_pipeline.chunking import boxes_of_each
 from knowledge_pipeline.document import Box, Note
 from knowledge_pipeline.ingest import recipe
 from knowledge_pipeline.ingest.attempts import Attempt
@@ -128,7 +128,8 @@ def _preview_boxes(db: Db, attempt: Attempt, pages_key: str) -> BoxesByBlock:
 def _with_boxes(entries: Sequence[Entry], boxes: Mapping[int, Sequence[Box]]) -> Sequence[Entry]:
     if not boxes:
         return entries
-    return [replace(entry, chunk=replace(entry.chunk, boxes=boxes_of(entry.chunk.parts, boxes))) for entry in entries]
+    found = zip(entries, boxes_of_each((entry.chunk.parts for entry in entries), boxes), strict=True)
+    return [replace(entry, chunk=replace(entry.chunk, boxes=its_boxes)) for entry, its_boxes in found]
 
 
 def _summary(work: Derivation) -> Summary:
