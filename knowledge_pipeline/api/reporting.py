@@ -1,0 +1,13 @@
+"""A library's report, as commands show it."""
+
+from pathlib import Path
+from typing import Any
+
+from knowledge_pipeline.reports.report import write_report
+from knowledge_pipeline.store.database import Store
+
+
+def report(store: Store, library: str, where: Path | None = None) -> dict[str, Any]:
+    """Write the report, and give its files and totals."""
+    written = write_report(store, library, where)
+    return {"library": library, "html": written.html, "csv": written.csv, **written.report.totals}

@@ -1,0 +1,110 @@
+"""The unpartitioned assets that write libraries out: the daily report and the export."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+import dagster as dg
+from pydantic import Field
+
+from knowledge_pipeline.defs.names import Names
+from knowledge_pipeline.defs.resources import KnowledgeBase
+from knowledge_pipeline.errors import IngestError, NotFoundError
+from knowledge_pipeline.reports.export import Export, export_library
+from knowledge_pipeline.reports.report import WrittenReport, write_report
+from knowledge_pipeline.store import libraries
+from knowledge_pipeline.store.database import Store
+
+MOST_ROWS = 100  # of a table in the event log; the files have them all
+TABLES = ("formats", "failures", "findings", "stale", "duplicates", "pii", "chunk_lengths")
+OF_WORST = ["library", "name", "status", "concern", "error", "findings", "changed"]
+Written = TypeVar("Written")
+
+
+class WhichLibraries(dg.Config):
+    library: str | None = Field(None, description="One library, in place of them all.")
+
+
+def definitions(names: Names) -> dg.Definitions:
+    def placed(asset: str) -> dict[str, Any]:
+        return {"key": names.key(asset), "deps": [names.key("index")], "group_name": names.of("reports")}
+
+    @dg.asset(**placed("library_report"), kinds={"pandas"})
+    def library_report(config: WhichLibraries, knowledge_base: KnowledgeBase) -> dg.MaterializeResult[Any]:
+        """Documents by status and format, failures, staleness, duplicates, personal data and chunk lengths."""
+        written = _for_each(knowledge_base.store, config.library, write_report)
+        rows = [{"library": each.report.library, **each.report.totals, "html": str(each.html)} for each in written]
+        return dg.MaterializeResult(metadata=_overview(rows, config.library) | _report_tables(written))
+
+    @dg.asset(**placed("library_export"))
+    def library_export(
+        context: dg.AssetExecutionContext, config: WhichLibraries, knowledge_base: KnowledgeBase
+    ) -> dg.MaterializeResult[Any]:
+        """The originals, a manifest and the chunks of each library, in the data folder's `libraries/`."""
+        exports = _for_each(knowledge_base.store, config.library, export_library)
+        for error in [error for export in exports for error in export.errors][:MOST_ROWS]:
+            context.log.warning("%s", error.message)
+        return dg.MaterializeResult(metadata=_overview(list(map(_export_row, exports)), config.library))
+
+    reporting, exporting = (
+        dg.define_asset_job(names.of(job), [asset], executor_def=dg.in_process_executor, run_tags=names.run_tags(job))
+        for job, asset in (("report_libraries", library_report), ("export_libraries", library_export))
+    )
+    daily = dg.ScheduleDefinition(
+        name=names.of("daily_library_report"),
+        job=reporting,
+        cron_schedule="0 0 * * *",
+        default_status=dg.DefaultScheduleStatus.RUNNING,
+    )
+    return dg.Definitions(assets=[library_report, library_export], jobs=[reporting, exporting], schedules=[daily])
+
+
+def _for_each(store: Store, only: str | None, write: Callable[[Store, str], Written]) -> list[Written]:
+    """A library that cannot be written fails the run, but only after the others have been."""
+    with store.transaction() as db:
+        chosen = [only] if only else [library.name for library in libraries.every(db)]
+    written, faults = [], []
+    for library in chosen:
+        try:
+            written.append(write(store, library))
+        except IngestError as error:
+            if only or not isinstance(error, NotFoundError):  # else it was deleted meanwhile
+                faults.append(error.message)
+    if faults:
+        raise dg.Failure("\n".join(faults))
+    return written
+
+
+def _export_row(export: Export) -> dict[str, Any]:
+    counts = {count: getattr(export, count) for count in ("documents", "chunks", "copied", "removed")}
+    return {"library": export.library, **counts, "errors": len(export.errors), "folder": str(export.folder)}
+
+
+def _overview(rows: Sequence[Mapping[str, Any]], only: str | None) -> dict[str, Any]:
+    """A row per library, and totals to plot. One library's go under its name, or the plots of them all would dip."""
+    totals: Counter[str] = Counter()
+    for row in rows:
+        totals.update({f"{only}/{key}" if only else key: n for key, n in row.items() if isinstance(n, int)})
+    return {**totals, "libraries": _table(rows) if rows else "There is no library yet."}
+
+
+def _report_tables(written: Sequence[WrittenReport]) -> dict[str, Any]:
+    import pandas as pd
+
+    from knowledge_pipeline.reports.tables import records, worst_first
+
+    def joined(table: str) -> pd.DataFrame:
+        parts = {each.report.library: getattr(each.report, table).head(MOST_ROWS) for each in written}
+        return pd.concat(parts, names=["library"]).reset_index("library")
+
+    if not written:
+        return {}
+    tables = {"worst_documents": worst_first(joined("worst"))[OF_WORST]} | {f"{t}_table": joined(t) for t in TABLES}
+    return {label: _table(records(table.head(MOST_ROWS))) for label, table in tables.items() if not table.empty}
+
+
+def _table(rows: Sequence[Mapping[str, Any]]) -> dg.TableMetadataValue:
+    columns = [
+        dg.TableColumn(name, "string" if value is None else type(value).__name__) for name, value in rows[0].items()
+    ]
+    return dg.MetadataValue.table([dg.TableRecord(dict(row)) for row in rows], dg.TableSchema(columns))

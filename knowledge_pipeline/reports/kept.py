@@ -1,0 +1,42 @@
+"""Keeps what was purged out of the export and the report that the data folder holds."""
+
+import logging
+from contextlib import suppress
+from pathlib import Path
+
+from knowledge_pipeline.errors import IngestError, NotFoundError
+from knowledge_pipeline.reports.export import export_library
+from knowledge_pipeline.reports.export_folder import LEDGER, ExportFolder
+from knowledge_pipeline.reports.paths import library_folder
+from knowledge_pipeline.reports.report import PAGE, SPREADSHEET, write_report
+from knowledge_pipeline.reports.writing import turn_at
+from knowledge_pipeline.store.database import Store
+
+log = logging.getLogger(__name__)
+
+
+def refresh_kept(store: Store, library: str) -> None:
+    """Call it after a purge, or after the library's deletion. What cannot be written again is removed."""
+    folder = library_folder(store.settings, library)
+    with turn_at(store, folder):  # waits for a writer that read the store before the purge
+        has_export = (folder / LEDGER).exists()
+        has_report = (folder / PAGE).exists() or (folder / SPREADSHEET).exists()
+    try:
+        if has_export:
+            export_library(store, library)
+        if has_report:
+            write_report(store, library)
+    except IngestError as error:
+        _remove(store, library, folder)
+        if not isinstance(error, NotFoundError):
+            log.warning("The export and report in %s were removed, not written again: %s", folder, error.message)
+
+
+def _remove(store: Store, library: str, folder: Path) -> None:
+    with turn_at(store, folder):
+        for file in (PAGE, SPREADSHEET):
+            (folder / file).unlink(missing_ok=True)
+        if (folder / LEDGER).exists():
+            ExportFolder(folder, library).remove()
+        with suppress(OSError):  # it holds something else
+            folder.rmdir()

@@ -1,0 +1,28 @@
+"""The report as one HTML page that needs no other file, no script and no network."""
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from knowledge_pipeline.reports.tables import PII_KINDS, STATUSES, LibraryReport, records
+
+MOST_ROWS = 100  # of a list of documents; the spreadsheet has them all
+
+
+def render_page(report: LibraryReport, service_url: str) -> str:
+    environment = Environment(
+        loader=PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"records": records, "number": "{:,}".format}
+    pii = report.documents[PII_KINDS].astype(int).sum(axis="columns")
+    return environment.get_template("page.html").render(
+        report=report,
+        totals=report.totals,
+        most_pii=report.documents.assign(pii=pii)[pii > 0].nlargest(10, "pii"),
+        statuses=STATUSES,
+        pii_kinds=PII_KINDS,
+        most_rows=MOST_ROWS,
+        service_url=service_url.rstrip("/"),
+    )

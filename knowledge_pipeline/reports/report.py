@@ -1,0 +1,43 @@
+"""Writes a library's report as a page and as a spreadsheet."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from knowledge_pipeline.reports.paths import library_folder
+from knowledge_pipeline.reports.writing import turn_at, write_whole
+from knowledge_pipeline.store.database import Store
+
+if TYPE_CHECKING:
+    from knowledge_pipeline.reports.tables import LibraryReport
+
+PAGE, SPREADSHEET = "report.html", "report.csv"
+
+
+@dataclass(frozen=True, slots=True)
+class WrittenReport:
+    report: "LibraryReport"
+    html: Path
+    csv: Path
+
+
+def write_report(store: Store, library: str, where: Path | None = None) -> WrittenReport:
+    """`where` is a folder, by default the library's own; or the name of either file, which the other then shares."""
+    from knowledge_pipeline.reports.page import render_page
+    from knowledge_pipeline.reports.spreadsheet import render_csv
+    from knowledge_pipeline.reports.tables import build_report
+
+    html, csv = _files((where or library_folder(store.settings, library) / PAGE).absolute())
+    with turn_at(store, html.parent):
+        report = build_report(store, library)
+        write_whole(html, render_page(report, store.settings.service_url).encode())
+        write_whole(csv, render_csv(report))
+    return WrittenReport(report, html, csv)
+
+
+def _files(where: Path) -> tuple[Path, Path]:
+    if where.suffix.lower() in (".html", ".htm"):
+        return where, where.with_suffix(".csv")
+    if where.suffix.lower() == ".csv":
+        return where.with_suffix(".html"), where
+    return where / PAGE, where / SPREADSHEET

@@ -1,0 +1,183 @@
+"""A library's report as pandas tables, which the page, the spreadsheet and Dagster each show in their own way."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from math import inf
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from knowledge_pipeline.ingest import recipe
+from knowledge_pipeline.parsing.formats import BY_SUFFIX, suffix_of
+from knowledge_pipeline.quality.checks import LONGEST_CHUNK, SHORTEST_CHUNK
+from knowledge_pipeline.settings import LibrarySettings
+from knowledge_pipeline.store import census, libraries
+from knowledge_pipeline.store.database import Store
+
+STATUSES = ["ready", "partial", "processing", "pending", "failed", "rejected"]
+PII_KINDS = ["phone", "email", "id_card", "bank_card"]
+LENGTH_EDGES = [0, SHORTEST_CHUNK, 100, 200, 300, 400, 500, 750, 1_000, 2_000, LONGEST_CHUNK + 1, inf]
+DAMAGED_TEXT = ("garbled", "scanned_fallback")  # only warnings, but they cost a search more than a short chunk does
+# From worst to best. A document's `concern` is the first that holds.
+CONCERNS = pd.CategoricalDtype(["failed", "partial", "damaged text", "errors", "warnings", "stale", "none"], True)
+WHOLE_NUMBERS = ["document_id", "version", "searchable_version", "bytes", "pages", "scan_pages", "chunks"]
+TEXTS = ["name", "status", "chunk_strategy", "cause", "error"]
+COLUMNS = [
+    *("name", "format", "status", "concern", "cause", "error", "errors", "warnings", "findings", "stale", "changed"),
+    *("duplicate_of", "version", "searchable_version", "bytes", "pages", "scan_pages", "chunks", "chunk_strategy"),
+    *(*PII_KINDS, "document_id"),
+]
+Rows = Sequence[Mapping[str, Any]]
+
+
+@dataclass(frozen=True, slots=True)
+class LibraryReport:
+    """`documents` has a row per name, worst first. `length_statistics` is empty if there is no chunk."""
+
+    library: str
+    settings: LibrarySettings
+    made_at: datetime
+    documents: pd.DataFrame
+    formats: pd.DataFrame
+    failures: pd.DataFrame
+    findings: pd.DataFrame
+    stale: pd.DataFrame
+    duplicates: pd.DataFrame
+    pii: pd.DataFrame
+    chunk_lengths: pd.DataFrame
+    length_statistics: dict[str, int]
+
+    @property
+    def worst(self) -> pd.DataFrame:
+        return self.documents[self.documents["concern"] != "none"]
+
+    @property
+    def totals(self) -> dict[str, int]:
+        """Each can be added up over libraries."""
+        documents = self.documents
+        return {
+            "documents": int(documents["document_id"].count()),
+            **{status: int(self.formats[status].sum()) for status in STATUSES},
+            "stale": int(documents["stale"].sum()),
+            "with_findings": int((documents["findings"] != "").sum()),
+            "duplicates": int(documents["duplicate_of"].count()),
+            "pii_values": int(self.pii["values"].sum()),
+            "chunks": int(self.chunk_lengths["chunks"].sum()),
+        }
+
+
+def build_report(store: Store, name: str) -> LibraryReport:
+    with store.snapshot() as db:
+        library = libraries.get(db, name)
+        names = _names(census.names(db, library, recipe.wanted(db, library, store.settings)))
+        duplicates = _duplicates(census.identical_files(db, library), census.shared_chunks(db, library))
+        lengths = pd.DataFrame(census.chunk_lengths(db, library), columns=["length", "chunks"], dtype="int64")
+    exploded = names["findings"].explode().dropna()
+    findings = pd.DataFrame(exploded.tolist(), exploded.index, ["check", "severity", "message"], dtype="str")
+    documents = _documents(names, findings, duplicates)
+    return LibraryReport(
+        library=name,
+        settings=library.settings,
+        made_at=datetime.now(UTC),
+        documents=documents,
+        formats=_formats(documents),
+        failures=_by_count(documents.groupby("cause").agg(documents=("name", "size"), example=("error", "first"))),
+        findings=_findings(findings),
+        stale=_by_count(names["changed"].explode().value_counts().sort_index().to_frame("documents")),
+        duplicates=duplicates,
+        pii=_pii(documents),
+        chunk_lengths=_histogram(lengths),
+        length_statistics=_statistics(lengths),
+    )
+
+
+def worst_first(documents: pd.DataFrame) -> pd.DataFrame:
+    return documents.sort_values(["concern", "errors", "warnings", "name"], ascending=[True, False, False, True])
+
+
+def records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """Rows of plain Python values, with None for what is missing."""
+    rows = table.astype(object).where(table.notna(), None).to_dict("records")
+    return [{str(column): value for column, value in row.items()} for row in rows]
+
+
+def _names(rows: Rows) -> pd.DataFrame:
+    types = dict.fromkeys(WHOLE_NUMBERS, "Int64") | dict.fromkeys(TEXTS, "string")
+    return pd.DataFrame(list(rows), columns=[*types, "findings", "pii", "changed"]).astype(types)
+
+
+def _documents(names: pd.DataFrame, findings: pd.DataFrame, duplicates: pd.DataFrame) -> pd.DataFrame:
+    def count(holds: "pd.Series[bool]") -> "pd.Series[int]":
+        return holds.groupby(level=0).sum().reindex(names.index, fill_value=0)
+
+    documents = names.assign(
+        format=[row.name if (row := BY_SUFFIX.get(suffix_of(name))) else "Other" for name in names["name"]],
+        errors=count(findings["severity"] == "error"),
+        warnings=count(findings["severity"] == "warning"),
+        findings=["; ".join(map("{severity}: {message}".format_map, found)) for found in names["findings"]],
+        stale=names["changed"].astype(bool),
+        changed=[", ".join(changed) for changed in names["changed"]],
+        duplicate_of=names["name"].map(duplicates.groupby("name")["duplicate_of"].first()),
+        **{kind: [counts.get(kind, 0) for counts in names["pii"]] for kind in PII_KINDS},
+    )
+    holds = [
+        documents["cause"].notna(),
+        documents["status"] == "partial",
+        count(findings["check"].isin(DAMAGED_TEXT)),
+        *(documents[column] for column in ("errors", "warnings", "stale")),
+        np.ones(len(documents)),
+    ]
+    concerns = pd.Categorical.from_codes(np.array(holds, dtype=bool).argmax(axis=0), dtype=CONCERNS)
+    return worst_first(documents.assign(concern=concerns)[COLUMNS])
+
+
+def _formats(documents: pd.DataFrame) -> pd.DataFrame:
+    counts = pd.crosstab(documents["format"], documents["status"]).reindex(columns=STATUSES, fill_value=0)
+    return _by_count(counts.assign(documents=counts.sum(axis="columns")).rename_axis(index="format", columns=None))
+
+
+def _findings(findings: pd.DataFrame) -> pd.DataFrame:
+    once_each = findings.reset_index().drop_duplicates(["index", "check"]).rename(columns={"check": "finding"})
+    return _by_count(once_each.groupby(["finding", "severity"]).size().to_frame("documents"))
+
+
+def _duplicates(identical: Rows, shared: Rows) -> pd.DataFrame:
+    rows = [
+        *({**row, "kind": "identical file", "share": 1.0} for row in identical),
+        *({**row, "kind": "shared chunks", "share": round(row["share"], 2)} for row in shared),
+    ]
+    table = pd.DataFrame(rows, columns=["name", "duplicate_of", "kind", "share"])
+    return table.sort_values(["kind", "share", "name"], ascending=[True, False, True])
+
+
+def _pii(documents: pd.DataFrame) -> pd.DataFrame:
+    counts = documents[PII_KINDS].astype(int)
+    return pd.DataFrame({"values": counts.sum(), "documents": (counts > 0).sum()}).reset_index(names="kind")
+
+
+def _histogram(lengths: pd.DataFrame) -> pd.DataFrame:
+    bins = pd.IntervalIndex.from_breaks(LENGTH_EDGES, closed="left")
+    labels = [f"{low:,.0f}–{high - 1:,.0f}" if high < inf else f"over {low - 1:,.0f}" for low, high in bins.to_tuples()]
+    counts = lengths["chunks"].groupby(pd.cut(lengths["length"], bins), observed=False).sum()
+    return pd.DataFrame({"characters": labels, "chunks": counts.to_numpy()})
+
+
+def _statistics(lengths: pd.DataFrame) -> dict[str, int]:
+    if lengths.empty:
+        return {}
+    length, weights = lengths["length"].to_numpy(), lengths["chunks"].to_numpy()
+    mean = np.average(length, weights=weights)
+    values = {
+        "shortest": length[0],
+        "median": np.quantile(length, 0.5, weights=weights, method="inverted_cdf"),
+        "mean": mean,
+        "longest": length[-1],
+        "deviation": np.sqrt(np.average((length - mean) ** 2, weights=weights)),
+    }
+    return {statistic: round(float(value)) for statistic, value in values.items()}
+
+
+def _by_count(counts: pd.DataFrame) -> pd.DataFrame:
+    return counts.sort_values("documents", ascending=False, kind="stable").reset_index()

@@ -1,0 +1,36 @@
+"""Writing into a folder that others read, and write to, at the same time."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from knowledge_pipeline.errors import ErrorCode, IngestError
+from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.leases import take_turn
+
+
+@contextmanager
+def turn_at(store: Store, folder: Path) -> Iterator[None]:
+    """Be the folder's one writer. Read the store after this, or an older reading could overwrite a newer one."""
+    with store.transaction() as db:
+        take_turn(db, f"folder:{os.fsencode(folder.resolve())!r}")
+        try:
+            yield
+        except OSError as error:
+            reason = f"cannot write to {folder}: {error.strerror or error}"
+            raise IngestError(ErrorCode.STORAGE_UNAVAILABLE, reason, retryable=True) from error
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """A reader finds the old file or the new one."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.draft")
+    try:
+        with draft.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,87 @@
+"""A library counted for its report. No query here returns a document's text, or a row per chunk."""
+
+from psycopg.rows import DictRow
+
+from knowledge_pipeline.store.database import Db
+from knowledge_pipeline.store.documents import Recipe
+from knowledge_pipeline.store.libraries import LibraryRow
+from knowledge_pipeline.store.rows import jsonb
+
+SHARED_SHARE = 0.5  # of the shorter document's chunks: more than this is most of them
+FEWEST_SHARED = 2  # one chunk in common is a disclaimer or a letterhead
+
+
+def names(db: Db, library: LibraryRow, wanted: Recipe) -> list[DictRow]:
+    """A row per name: how its newest version fared, and what the version that answers searches holds.
+
+    Followed files that were refused have a row too.
+    """
+    query = """
+        SELECT d.id AS document_id, d.name, d.version, d.status, c.version AS searchable_version, d.size AS bytes,
+            fault ->> 'code' AS cause, fault ->> 'message' AS error,
+            (c.summary -> 'pages')::integer AS pages,
+            jsonb_array_length(c.summary -> 'scan_pages') AS scan_pages,
+            (c.summary -> 'chunks')::integer AS chunks,
+            c.summary ->> 'chunk_strategy' AS chunk_strategy,
+            coalesce(c.summary #> '{quality,findings}', '[]') AS findings,
+            coalesce(c.summary #> '{quality,pii}', '{}') AS pii,
+            ARRAY(
+                SELECT key FROM jsonb_each(c.recipe) WHERE value IS DISTINCT FROM %(wanted)s -> key ORDER BY key
+            ) AS changed
+        FROM kp.document_states d
+        JOIN kp.names n ON n.id = d.name_id AND n.last_version = d.version
+        LEFT JOIN kp.documents c ON c.name_id = d.name_id AND c.is_current,
+        LATERAL (SELECT CASE WHEN 'failed' IN (d.status, d.text_state, d.visual_state) THEN d.error END) f(fault)
+        WHERE d.library_id = %(library)s AND NOT d.is_deleted
+        UNION ALL
+        SELECT NULL, name, NULL, 'rejected', NULL, NULL, error ->> 'code', error ->> 'message',
+            NULL, NULL, NULL, NULL, '[]', '{}', '{}'
+        FROM kp.seen_files WHERE library_id = %(library)s AND error IS NOT NULL
+    """
+    return db.execute(query, {"library": library.id, "wanted": jsonb(wanted)}).fetchall()
+
+
+def chunk_lengths(db: Db, library: LibraryRow) -> list[DictRow]:
+    """How many `chunks` there are of each `length`, shortest first."""
+    query = """
+        SELECT char_length(content) AS length, count(*) AS chunks
+        FROM kp.chunks WHERE generation_id = %s GROUP BY 1 ORDER BY 1
+    """
+    return db.execute(query, [library.active_generation_id]).fetchall()
+
+
+def identical_files(db: Db, library: LibraryRow) -> list[DictRow]:
+    """Each `name` whose newest version is a file that came earlier under another name, `duplicate_of`."""
+    query = """
+        SELECT name, duplicate_of FROM (
+            SELECT d.name, first_value(d.name) OVER (PARTITION BY d.blob_sha ORDER BY d.id) AS duplicate_of
+            FROM kp.documents d JOIN kp.names n ON n.id = d.name_id AND n.last_version = d.version
+            WHERE d.library_id = %s AND NOT d.is_deleted
+        ) copies WHERE name <> duplicate_of
+    """
+    return db.execute(query, [library.id]).fetchall()
+
+
+def shared_chunks(db: Db, library: LibraryRow) -> list[DictRow]:
+    """Each `name` that has most of its chunks in a longer document, `duplicate_of`, with that `share`.
+
+    A chunk is credited to the longest document that has it, so the work is a sort, however many documents share it.
+    """
+    query = """
+        WITH files AS (
+            SELECT DISTINCT ON (blob_sha) id, (summary -> 'chunks')::integer AS chunks
+            FROM kp.documents WHERE library_id = %(library)s AND is_current ORDER BY blob_sha, id
+        ), credited AS (
+            SELECT f.id, f.chunks, first_value(f.id) OVER same_text AS host
+            FROM kp.chunks c JOIN files f ON f.id = c.document_id WHERE c.generation_id = %(generation)s
+            WINDOW same_text AS (PARTITION BY hashtextextended(c.content, 0) ORDER BY f.chunks DESC, f.id)
+        ), pairs AS (
+            SELECT id, host, least(count(*)::float / chunks, 1) AS share FROM credited WHERE id <> host
+            GROUP BY id, host, chunks HAVING count(*) >= %(fewest)s
+        )
+        SELECT d.name, h.name AS duplicate_of, share
+        FROM pairs JOIN kp.documents d ON d.id = pairs.id JOIN kp.documents h ON h.id = pairs.host
+        WHERE share > %(share)s
+    """
+    scope = {"library": library.id, "generation": library.active_generation_id}
+    return db.execute(query, scope | {"fewest": FEWEST_SHARED, "share": SHARED_SHARE}).fetchall()
