@@ -4,7 +4,7 @@ It gives the vectors of sentence-transformers, sooner: no padding is multiplied,
 tokens that are pooled, and transformers, which takes longer to import than a short document to encode, is not needed.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, chain
 from typing import Any
@@ -19,7 +19,7 @@ from knowledge_pipeline.embedding.models import read_config
 from knowledge_pipeline.embedding.vectors import Vectors
 
 WEIGHTS_FILE = "model.safetensors"
-ACTIVATIONS = {"gelu": functional.gelu, "silu": functional.silu}
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"gelu": functional.gelu, "silu": functional.silu}
 SHAPE_KEYS = {"num_hidden_layers", "num_attention_heads", "hidden_size", "local_attention", "norm_eps"}
 
 

@@ -46,7 +46,7 @@ def _cross_encoder(name: str, device: str | None) -> "CrossEncoder":
     silence_transformers()
     placement = place(device)
     with loading(name):
-        model = CrossEncoder(
+        model: CrossEncoder = CrossEncoder(
             str(folder), device=placement.device, local_files_only=True, model_kwargs={"dtype": placement.dtype}
         )
         if model.num_labels != 1 or not _is_trained_to_rank(model):
@@ -57,5 +57,5 @@ def _cross_encoder(name: str, device: str | None) -> "CrossEncoder":
 
 def _is_trained_to_rank(model: "CrossEncoder") -> bool:
     """A plain embedding model loads too, with a random head."""
-    architectures = model.config.architectures or ()
+    architectures = (model.config.architectures if model.config else None) or ()
     return len(model) > 1 or any(name.endswith("ForSequenceClassification") for name in architectures)

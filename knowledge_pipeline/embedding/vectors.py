@@ -20,4 +20,4 @@ def unit_rows(vectors: Vectors, model: str) -> Vectors:
             f"the model {model} gave a vector that is zero or not a number; check the model and what runs it",
             retryable=True,
         )
-    return (vectors / lengths).astype(np.float32, copy=False)
+    return np.asarray(vectors / lengths, dtype=np.float32)
