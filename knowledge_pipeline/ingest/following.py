@@ -87,8 +87,8 @@ class Sweep:
                 seen.suspend_listing(db, *self._key, self.listing, self._shown)
 
     def _take_files(self) -> Generator[Change, None, bool]:
-        listing = self.listing
-        for page in self._followed.place.pages(listing.cursor):
+        listing, start = self.listing, self.listing.cursor
+        for page in self._followed.place.pages(start):
             listing.error = listing.error or page.error
             names = [self._name_of(file) for file in page.files]
             with self._store.transaction() as db:
@@ -102,7 +102,7 @@ class Sweep:
                 if self._is_late():
                     return False
             listing.cursor = page.cursor
-            if self._is_late():
+            if self._is_late() and page.cursor != start:  # every sweep gets somewhere
                 return False
         return True
 

@@ -96,7 +96,8 @@ def libraries_with(db: Db, origin: str) -> set[str]:
 
 def listing_of(db: Db, library: str, origin: str) -> Listing:
     """The unfinished listing, or else a new one."""
-    progress = scalar(db.execute("SELECT progress FROM kp.listings WHERE" + OF_ORIGIN, [library, origin]))
+    query = "SELECT progress FROM kp.listings WHERE library = %s AND origin = %s"
+    progress = scalar(db.execute(query, [library, origin]))
     return adapter(Listing).validate_python(progress) if progress else Listing(scalar(db.execute("SELECT now()")))
 
 
@@ -106,12 +107,12 @@ def suspend_listing(db: Db, library: str, origin: str, listing: Listing, shown: 
     db.execute(query, [library, origin, list(shown)])
     db.execute(
         """
-        INSERT INTO kp.listings SELECT id, %s, %s FROM kp.libraries WHERE name = %s
-        ON CONFLICT (library_id, origin) DO UPDATE SET progress = excluded.progress
+        INSERT INTO kp.listings VALUES (%s, %s, %s)
+        ON CONFLICT (library, origin) DO UPDATE SET progress = excluded.progress
         """,
-        [origin, jsonb(listing), library],
+        [library, origin, jsonb(listing)],
     )
 
 
 def end_listing(db: Db, library: str, origin: str) -> None:
-    db.execute("DELETE FROM kp.listings WHERE" + OF_ORIGIN, [library, origin])
+    db.execute("DELETE FROM kp.listings WHERE library = %s AND origin = %s", [library, origin])

@@ -40,7 +40,7 @@ def _select(db: Db, clauses: LiteralString, *parameters: object) -> list[SourceR
     query = """
         SELECT s.*, l.name AS library, p.origin IS NOT NULL AS is_listing
         FROM kp.sources s JOIN kp.libraries l ON l.id = s.library_id AND l.deleted_at IS NULL
-        LEFT JOIN kp.listings p ON p.library_id = l.id AND p.origin = 'source:' || s.id
+        LEFT JOIN kp.listings p ON p.library = l.name AND p.origin = 'source:' || s.id
     """
     return all_of(SourceRow, db.execute(query + clauses, parameters))
 

@@ -10,12 +10,12 @@ CREATE TABLE kp.sources (
     UNIQUE (library_id, url)
 );
 
--- A listing of a followed place that one sweep could not finish.
+-- A listing of a followed place that one sweep could not finish. An inbox folder's library may not exist yet.
 CREATE TABLE kp.listings (
-    library_id bigint NOT NULL REFERENCES kp.libraries,
+    library text NOT NULL,
     origin text NOT NULL,
     progress jsonb NOT NULL,
-    PRIMARY KEY (library_id, origin)
+    PRIMARY KEY (library, origin)
 );
 
 -- Files of a followed place, such as the inbox, as they were last dealt with.
