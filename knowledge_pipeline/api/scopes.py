@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from knowledge_pipeline.errors import NotFoundError
 from knowledge_pipeline.ingest.libraries import check_library_name, configure_library
+from knowledge_pipeline.retrieval.search import check_top_k
 from knowledge_pipeline.settings import SearchSettings
 from knowledge_pipeline.store import libraries, workspaces
 from knowledge_pipeline.store.database import Store
@@ -24,7 +25,9 @@ def configure_workspace(
     check_library_name(name)
     with store.transaction() as db:
         found = workspaces.find(db, name)
-        workspaces.save(db, name, (found.settings if found else SearchSettings()).changed(changes))
+        settings = (found.settings if found else SearchSettings()).changed(changes)
+        check_top_k(settings, store.settings)
+        workspaces.save(db, name, settings)
         for library, priority in (bind or {}).items():
             workspaces.bind(db, name, libraries.get(db, library).id, priority)
         return workspaces.get(db, name)

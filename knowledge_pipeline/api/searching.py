@@ -1,7 +1,7 @@
 """Searching a library or a workspace. There is no search of everything."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.ingest.screening import UNSTORABLE, normal_name
@@ -33,15 +33,24 @@ def search_library(store: Store, library: str, question: Question) -> Answer:
     return _ask(store, Workspace(library, SearchSettings(), (Binding(library),)), question)
 
 
-def search_workspace(store: Store, workspace: str, question: Question) -> Answer:
+def search_workspace(
+    store: Store, workspace: str, question: Question, may_read: Callable[[str], bool] = lambda library: True
+) -> Answer:
     with store.transaction() as db:
         found = workspaces.get(db, workspace)
-    return _ask(store, found, question)
+    bindings = tuple(binding for binding in found.bindings if may_read(binding.library))
+    return _ask(store, replace(found, bindings=bindings), question)
 
 
 def _ask(store: Store, scope: Workspace, question: Question) -> Answer:
     chosen = {name: value for name in SearchSettings.model_fields if (value := getattr(question, name)) is not None}
-    keep = Filter(tuple(question.chunk_types), tuple(map(normal_name, question.documents)), dict(question.where))
+    where = {key: str(value) for key, value in question.where.items()}
+    keep = Filter(_several(question.chunk_types), tuple(map(normal_name, _several(question.documents))), where)
     if UNSTORABLE.search("".join([*keep.chunk_types, *keep.documents, *keep.metadata, *keep.metadata.values()])):
         raise UsageError("a filter holds a character that is not text")
     return search(store, scope.bindings, Query(question.query, store.settings), scope.settings.changed(chosen), keep)
+
+
+def _several(names: Sequence[str]) -> tuple[str, ...]:
+    """A string is a sequence of strings too, but whoever gives one means one name."""
+    return (names,) if isinstance(names, str) else tuple(names)

@@ -10,6 +10,7 @@ from knowledge_pipeline.evaluation import metrics
 from knowledge_pipeline.evaluation.collection import Collection, LabelledQuery, Labels
 from knowledge_pipeline.evaluation.indexing import Candidate, Indexer
 from knowledge_pipeline.evaluation.progress import Reporter
+from knowledge_pipeline.retrieval.candidates import Shelf, shelf_of
 from knowledge_pipeline.retrieval.query import Query
 from knowledge_pipeline.retrieval.search import best_hits, reranked
 from knowledge_pipeline.settings import LibrarySettings, SearchSettings
@@ -62,11 +63,11 @@ def score_strategy(
         _encode(store, settings, collection, queries)
     candidates = {str(candidate.id): candidate for candidate in indexer.candidates}
     with bulk.scratch(store) as db:
-        library = indexer.load(db)
+        shelf = shelf_of(db, indexer.load(db))
         for search in searches:
             results = []
             for labelled, query in zip(collection.queries, queries, strict=True):
-                results.append(_result(labelled, _searcher(store, db, library, query, search, candidates)))
+                results.append(_result(labelled, _searcher(store, db, shelf, query, search, candidates)))
                 report(f"{search.mode} search", len(results), len(queries))
             yield _score(collection, indexer, search, results)
 
@@ -90,10 +91,10 @@ def _encode(store: Store, settings: LibrarySettings, collection: Collection, que
 
 
 def _searcher(
-    store: Store, db: Db, library: str, query: Query, search: SearchSettings, candidates: Mapping[str, Candidate]
+    store: Store, db: Db, shelf: Shelf, query: Query, search: SearchSettings, candidates: Mapping[str, Candidate]
 ) -> Callable[[int], list[Candidate]]:
     def find(depth: int) -> list[Candidate]:
-        hits = best_hits(db, [library], query, search.changed({"top_k": depth}), Filter())
+        hits = best_hits(db, [shelf], query, search.changed({"top_k": depth}), Filter())
         return [candidates[hit.chunk_id] for hit in (reranked(hits, query, store.settings) if search.rerank else hits)]
 
     return find

@@ -1,6 +1,7 @@
 """BM25 over the libraries in scope, taken as one collection so that their scores can be compared."""
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -8,10 +9,14 @@ from itertools import accumulate
 from knowledge_pipeline.embedding.sparse import BM25_B, BM25_K1
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.generations import Generation
-from knowledge_pipeline.store.legs import Bm25, Rows, Scores, document_frequencies
+from knowledge_pipeline.store.legs import Bm25, Holding, Rows, Scores, document_frequencies
 
 MAX_TERMS = 256  # of a pasted page, the rarest decide
-FIRST_PASS_ROWS = 2_000  # about as many rows are scored to learn how high the best ones lie
+SCANNED_ROWS = 300  # so few are scored faster than they are looked up
+# The first pass learns how high the best scores lie: from this share of the rows, or so many times those asked for.
+FIRST_PASS_SHARE = 0.02
+FIRST_PASS_SURPLUS = 2
+MAX_PAIRED_TERMS = 24  # each is an index scan of its own
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +25,7 @@ class SparseQuery:
 
     bm25: Bm25
     frequencies: Mapping[int, int]
+    rows: int
     ceiling: float
 
 
@@ -32,26 +38,45 @@ def weigh(db: Db, scope: Sequence[Generation], terms: Mapping[int, float]) -> Sp
     bm25 = Bm25(
         {term: weights[term] for term in present}, BM25_K1 * (1 - BM25_B), BM25_K1 * BM25_B / (mean_length or 1)
     )
-    return SparseQuery(bm25, frequencies, sum(weights.values()))
+    return SparseQuery(bm25, frequencies, rows, sum(weights.values()))
 
 
 def best_rows(db: Db, rows: Rows, query: SparseQuery, limit: int, certain: int) -> Scores:
     """Up to `limit` rows, of which the first `certain` are exactly the best.
 
-    A term adds less than its weight to any score. So once `certain` rows outscore the summed weights of the commonest
-    terms, the rows that hold only those terms need not be read.
+    The rows with the rarest terms are scored first. A term adds less than its weight to a score, so of the other rows
+    only those need be read whose terms weigh more than the last certain score.
     """
     terms = list(query.bm25.weights)
     if not terms:
         return {}
-    if rows.generation.row_count <= FIRST_PASS_ROWS:
+    if rows.generation.row_count <= SCANNED_ROWS:
         return rows.sparse(db, query.bm25, limit)
-    read = max(1, sum(total <= FIRST_PASS_ROWS for total in accumulate(query.frequencies[term] for term in terms)))
-    found = rows.sparse(db, query.bm25, limit, holding=terms[:read])
+    held = list(accumulate(query.frequencies[term] for term in terms))
+    read = max(bisect_right(held, FIRST_PASS_SHARE * query.rows), bisect_left(held, FIRST_PASS_SURPLUS * certain) + 1)
+    found = rows.sparse(db, query.bm25, limit, holding=[[terms[:read]]])
     floor = list(found.values())[certain - 1] if len(found) >= certain else 0.0
-    negligible = sum(total < floor for total in accumulate(reversed(query.bm25.weights.values())))
-    needed = len(terms) - negligible
-    return found if needed <= read else rows.sparse(db, query.bm25, limit, holding=terms[:needed])
+    if rivals := _able_to_reach(floor, terms[read:], query.bm25.weights):
+        found |= rows.sparse(db, query.bm25, limit, holding=rivals)
+    return dict(sorted(found.items(), key=lambda row: (-row[1], row[0]))[:limit])
+
+
+def _able_to_reach(floor: float, terms: Sequence[int], weights: Mapping[int, float]) -> Holding:
+    """Such a row has an essential term and, if that falls short, one that is essential to make up the rest."""
+    essential = _essential(floor, terms, weights)
+    enough = [term for term in essential if weights[term] >= floor or len(essential) > MAX_PAIRED_TERMS]
+    pairs = [
+        [[term], _essential(floor - weights[term], terms[position + 1 :], weights)]
+        for position, term in enumerate(essential)
+        if position >= len(enough)
+    ]
+    return [groups for groups in ([enough], *pairs) if all(groups)]
+
+
+def _essential(floor: float, terms: Sequence[int], weights: Mapping[int, float]) -> Sequence[int]:
+    """The weightiest terms, without which all the others together stay below the floor."""
+    negligible = sum(total < floor for total in accumulate(weights[term] for term in reversed(terms)))
+    return terms[: len(terms) - negligible]
 
 
 def _idf(rows: int, frequency: int) -> float:

@@ -80,7 +80,10 @@ def gather(
         by_space[space] |= near
         sparse |= matching
 
-    pages = _visual(db, shelves, query, keep, certain) if mode in ("hybrid", "visual") else {}
+    pages: Scores = {}
+    for shelf in shelves if mode in ("hybrid", "visual") else ():
+        for model in shelf.visual_models:
+            pages |= visual_scores(db, shelf.library.id, model, query.patches(model), keep, certain)
     cosines = {chunk: score for scores in by_space.values() for chunk, score in scores.items()}
     found = {
         "dense": _on_one_scale({space: scores for space, scores in by_space.items() if scores}, query),
@@ -92,23 +95,17 @@ def gather(
     )
 
 
+def visual_scores(db: Db, library_id: int, model: str, tokens: Vector, keep: Filter, at_least: int) -> Scores:
+    """The exact MaxSim of each page on the shortlist."""
+    shortlist = legs.visual_shortlist(db, library_id, model, tokens, keep, max(VISUAL_SHORTLIST, at_least))
+    return {page: max_sim(tokens, patches) for page, patches in visual.patches(db, shortlist).items()}
+
+
 def _checked(vector: Vector, generation: Generation) -> Vector:
     if len(vector) != generation.dimension:
         reason = f"{generation.profile.model} gave {len(vector)} dimensions, where the index has {generation.dimension}"
         raise IngestError(ErrorCode.EMBEDDING_FAILED, f"{reason}; `--mode sparse` works without it")
     return vector
-
-
-def _visual(db: Db, shelves: Sequence[Shelf], query: Query, keep: Filter, at_least: int) -> Scores:
-    scores: Scores = {}
-    for shelf in shelves:
-        for model in shelf.visual_models:
-            tokens = query.patches(model)
-            shortlist = legs.visual_shortlist(
-                db, shelf.library.id, model, tokens, keep, max(VISUAL_SHORTLIST, at_least)
-            )
-            scores |= {page: max_sim(tokens, patches) for page, patches in visual.patches(db, shortlist).items()}
-    return scores
 
 
 def _on_one_scale(by_space: Mapping[Space, Scores], query: Query) -> Scores:

@@ -11,7 +11,7 @@ from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.retrieval.candidates import Candidates, Shelf, gather, prepare, shelf_of
 from knowledge_pipeline.retrieval.fusion import CANDIDATES, fuse
 from knowledge_pipeline.retrieval.query import Query
-from knowledge_pipeline.settings import SearchSettings, Settings
+from knowledge_pipeline.settings import Limits, SearchSettings, Settings
 from knowledge_pipeline.store import citations
 from knowledge_pipeline.store.citations import Citation
 from knowledge_pipeline.store.database import Db, Store
@@ -42,8 +42,7 @@ class Answer:
 
 
 def search(store: Store, scope: Sequence[Binding], query: Query, settings: SearchSettings, keep: Filter) -> Answer:
-    if settings.top_k > store.settings.max_top_k:
-        raise UsageError(f"top_k is over {store.settings.max_top_k}; ask for fewer, or raise KP_MAX_TOP_K")
+    check_top_k(settings, store.settings)
     floor = settings.min_priority
     names = [b.library for b in sorted(scope, key=lambda b: -b.priority) if floor is None or b.priority >= floor]
     with store.transaction() as db:
@@ -52,7 +51,7 @@ def search(store: Store, scope: Sequence[Binding], query: Query, settings: Searc
 
     def at_one_moment() -> list[Hit]:
         with store.snapshot() as db:
-            return best_hits(db, names, query, settings, keep)
+            return best_hits(db, [shelf_of(db, name) for name in names], query, settings, keep)
 
     try:
         hits = at_one_moment()
@@ -63,10 +62,15 @@ def search(store: Store, scope: Sequence[Binding], query: Query, settings: Searc
     return Answer(hits[: settings.top_k], None if hits else _why_nothing(shelves, query, settings, keep))
 
 
-def best_hits(db: Db, names: Sequence[str], query: Query, settings: SearchSettings, keep: Filter) -> list[Hit]:
-    """The hits to show, or to rerank. Of libraries that tie, the one named first wins."""
+def check_top_k(settings: SearchSettings, limits: Limits) -> None:
+    if settings.top_k > limits.max_top_k:
+        raise UsageError(f"top_k is over {limits.max_top_k}; ask for fewer, or raise KP_MAX_TOP_K")
+
+
+def best_hits(db: Db, shelves: Sequence[Shelf], query: Query, settings: SearchSettings, keep: Filter) -> list[Hit]:
+    """The hits to show, or to rerank. Of libraries that tie, the first wins."""
     wanted = max(settings.top_k, RERANKED) if settings.rerank else settings.top_k
-    shelves = [shelf_of(db, name) for name in names]
+    names = [shelf.library.name for shelf in shelves]
     certain = wanted
     while True:
         limit = max(certain, CANDIDATES) if settings.mode == "hybrid" else certain

@@ -9,10 +9,11 @@ from uuid import uuid4
 
 from psycopg import sql
 
+from knowledge_pipeline.document import PageKind, Quality
 from knowledge_pipeline.settings import LibrarySettings
 from knowledge_pipeline.store import documents, generations, index, libraries
 from knowledge_pipeline.store.database import Db, Store
-from knowledge_pipeline.store.documents import NewVersion
+from knowledge_pipeline.store.documents import DocumentRow, NewVersion, Summary
 from knowledge_pipeline.store.generations import Generation
 from knowledge_pipeline.store.index import Entry
 
@@ -34,21 +35,20 @@ def create_library(db: Db, name: str, settings: LibrarySettings, key: str, dimen
 
 def add_document(
     db: Db, generation: Generation, name: str, entries: Sequence[Entry], metadata: Mapping[str, str] | None = None
-) -> int:
-    """Add a current document with these entries, and give its id."""
+) -> DocumentRow:
     blob = uuid4().hex  # its own, so that no upload or other evaluation waits for this transaction
     documents.lock_blob(db, blob, 0)
     name_id, _ = documents.lock_name(db, generation.library_id, name)
     document_id = documents.add(
         db, NewVersion(generation.library_id, name_id, name, 1, blob, blob, None, metadata or {}, None)
     )
-    query = """
-        UPDATE kp.documents SET is_current = true, published_at = now(), summary = '{"page_kind": "document"}'
-        WHERE id = %s
-    """
-    db.execute(query, [document_id])
+    db.execute("INSERT INTO kp.tasks (document_id, kind, state) VALUES (%s, 'text', 'done')", [document_id])
+    summary = Summary(PageKind.DOCUMENT, 1, (), len(entries), "", generation.profile.model, (), Quality(), {})
+    documents.save_summary(db, document_id, summary, {})
+    document = documents.get(db, document_id)
+    documents.make_current(db, document)
     index.replace_entries(db, generation, name_id, document_id, entries)
-    return document_id
+    return document
 
 
 @contextmanager

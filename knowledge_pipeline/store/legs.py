@@ -1,10 +1,12 @@
 """The SQL of the three search legs. Each gives scores by chunk id, best first, within one library."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from uuid import UUID
 
 from psycopg import sql
+from psycopg.rows import DictRow
 
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.generations import Generation
@@ -13,6 +15,8 @@ from knowledge_pipeline.store.vectors import Vector, with_vectors
 from knowledge_pipeline.store.visual import half_vectors
 
 Scores = dict[UUID, float]
+# Alternatives. A row meets one if it holds a term of each of its groups.
+Holding = Sequence[Sequence[Sequence[int]]]
 SCAN_CHUNK_TYPE = "scan"
 EXACT_ROWS = 5_000  # up to here an exact scan costs about what the graph does
 MIN_EF_SEARCH, MAX_EF_SEARCH = 200, 1_000  # the upper one is pgvector's
@@ -59,12 +63,12 @@ class Rows:
             ORDER BY score DESC, chunk_id LIMIT %(limit)s
             """
         )
-        return self._scores(with_vectors(db), query, among, vector=vector, limit=limit)
+        return _scores(self._run(with_vectors(db), query, among, vector=vector, limit=limit))
 
     def sparse(
-        self, db: Db, bm25: Bm25, limit: int, holding: Sequence[int] = (), among: Collection[UUID] | None = None
+        self, db: Db, bm25: Bm25, limit: int, holding: Holding = (), among: Collection[UUID] | None = None
     ) -> Scores:
-        """Rows by BM25. With `holding`, only those that the GIN index gives for one of those terms are scored."""
+        """Rows by BM25. With `holding`, only those that the GIN index gives for it are scored."""
         # `|| '{}'` unpacks each array once a row, not once a term.
         query = sql.SQL(
             """
@@ -77,29 +81,21 @@ class Rows:
                 FROM (
                     SELECT chunk_id, term_ids || '{{}}' AS ids, term_counts || '{{}}' AS counts,
                         %(flat)s + %(per_length)s * length AS damping
-                    FROM {rows} {holding} OFFSET 0
+                    FROM {rows} AND ({holding}) OFFSET 0
                 ) unpacked OFFSET 0
             ) scored WHERE score > 0 ORDER BY score DESC, chunk_id LIMIT %(limit)s
             """
         )
-        terms = {"terms": list(bm25.weights), "weights": list(bm25.weights.values()), "holding": list(holding)}
-        if holding:  # the planner takes `&&` for cheap, but it compares every pair of terms
-            db.execute("SET LOCAL enable_seqscan = off")
-        clause = sql.SQL("AND term_ids && %(holding)b::bigint[]" if holding else "")
-        found = self._scores(
-            db, query, among, {"holding": clause}, **terms, flat=bm25.flat, per_length=bm25.per_length, limit=limit
-        )
-        if holding:
-            db.execute("SET LOCAL enable_seqscan TO DEFAULT")
-        return found
+        values = {"terms": list(bm25.weights), "weights": list(bm25.weights.values()), "limit": limit}
+        parts = {"holding": sql.SQL(" OR ").join(map(_holds, holding)) if holding else sql.SQL("true")}
+        with _by_index(db) if holding else nullcontext():
+            found = self._run(db, query, among, parts, **values, flat=bm25.flat, per_length=bm25.per_length)
+        return _scores(found)
 
     def _dense_by_graph(self, db: Db, vector: Vector, limit: int) -> Scores:
         generation = self.generation
         asked = limit * generation.hnsw.oversampling
-        db.execute(
-            "SELECT set_config('hnsw.ef_search', %s, true), set_config('hnsw.iterative_scan', 'relaxed_order', true)",
-            [str(min(max(asked, MIN_EF_SEARCH), MAX_EF_SEARCH))],
-        )
+        breadth = min(max(asked, MIN_EF_SEARCH), MAX_EF_SEARCH)
         query = sql.SQL(
             """
             SELECT chunk_id, -(embedding <#> %(vector)b) AS score
@@ -112,7 +108,11 @@ class Rows:
             "distance": generation.hnsw.distance,
             "sought": generation.indexed(sql.SQL("%(vector)b")),
         }
-        return self._scores(with_vectors(db), query, None, parts, vector=vector, asked=asked, limit=limit)
+        with _by_index(with_vectors(db)):
+            db.execute("SET LOCAL hnsw.iterative_scan = relaxed_order")
+            db.execute("SELECT set_config('hnsw.ef_search', %s, true)", [str(breadth)])
+            found = self._run(db, query, None, parts, vector=vector, asked=asked, limit=limit)
+        return _scores(found)
 
     def _count(self, db: Db, at_most: int) -> int:
         if self.filter == Filter():
@@ -128,20 +128,19 @@ class Rows:
             conditions.append(sql.SQL("chunk_id = ANY(%(among)b::uuid[])"))
         return sql.SQL("{} WHERE {}").format(self.generation.table, sql.SQL(" AND ").join(conditions))
 
-    def _scores(
+    def _run(
         self,
         db: Db,
         query: sql.SQL,
         among: Collection[UUID] | None,
         parts: Mapping[str, sql.Composable] | None = None,
         **values: object,
-    ) -> Scores:
+    ) -> Iterable[DictRow]:
         if among is not None and not among:
-            return {}
+            return ()
         values |= _parameters(self.filter, self.generation.library_id) | {"among": list(among or ())}
         # Never prepared: the best plan depends on the terms and the filter.
-        rows = db.execute(query.format(rows=self._rows(among), **parts or {}), values, prepare=False, binary=True)
-        return {row["chunk_id"]: row["score"] for row in rows}
+        return db.execute(query.format(rows=self._rows(among), **parts or {}), values, prepare=False, binary=True)
 
 
 def document_frequencies(db: Db, generation_ids: Sequence[int], terms: Collection[int]) -> dict[int, int]:
@@ -158,14 +157,14 @@ def visual_shortlist(db: Db, library_id: int, model: str, query: Vector, keep: F
         return []
     statement = sql.SQL(
         """
-        SELECT id FROM kp.visual_pages JOIN kp.page_vectors USING (blob_sha, model, page)
-        WHERE {conditions}
+        SELECT id FROM (
+            SELECT id, pooled || '{{}}' AS centres
+            FROM kp.visual_pages JOIN kp.page_vectors USING (blob_sha, model, page)
+            WHERE {conditions} OFFSET 0
+        ) unpacked
         ORDER BY (
-            SELECT sum(best) FROM (
-                SELECT min(centre <#> token) AS best
-                FROM unnest(pooled) AS centre, unnest(%(tokens)b) WITH ORDINALITY AS asked(token, position)
-                GROUP BY position
-            ) each_token
+            SELECT sum((SELECT min(centre <#> token) FROM (SELECT unnest(centres) AS centre) each_centre))
+            FROM unnest(%(tokens)b) AS token
         ), id LIMIT %(limit)s
         """
     )
@@ -173,6 +172,23 @@ def visual_shortlist(db: Db, library_id: int, model: str, query: Vector, keep: F
     values = _parameters(keep, library_id) | {"model": model, "tokens": half_vectors(query), "limit": limit}
     rows = with_vectors(db).execute(statement.format(conditions=sql.SQL(" AND ").join(conditions)), values)
     return [row["id"] for row in rows]
+
+
+@contextmanager
+def _by_index(db: Db) -> Iterator[None]:
+    """The planner takes `&&`, and the distance of long vectors, for cheap. All goes in one round trip."""
+    with db.pipeline():
+        db.execute("SET LOCAL enable_seqscan = off")
+        yield
+        db.execute("SET LOCAL enable_seqscan TO DEFAULT")
+
+
+def _holds(groups: Sequence[Sequence[int]]) -> sql.Composed:
+    return sql.SQL(" AND ").join(sql.SQL("term_ids && {}::bigint[]").format(list(group)) for group in groups)
+
+
+def _scores(rows: Iterable[DictRow]) -> Scores:
+    return {row["chunk_id"]: row["score"] for row in rows}
 
 
 def _document_conditions(keep: Filter) -> list[sql.SQL]:

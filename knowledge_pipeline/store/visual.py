@@ -13,6 +13,7 @@ from knowledge_pipeline.store.vectors import Vector, with_vectors
 
 POOLED_VECTORS = 32  # a page has about 900 patches
 POOLING_ROUNDS = 8
+ARRAY_HEADER_BYTES, ELEMENT_HEADER_HALVES = 20, 4  # of a halfvec[] in binary form
 
 
 def saved_pages(db: Db, blob_sha: str, model: str) -> set[int]:
@@ -42,11 +43,17 @@ def models(db: Db, library_id: int) -> list[str]:
 
 
 def patches(db: Db, ids: Sequence[UUID]) -> dict[UUID, Vector]:
+    """Each page as it is sent, since an object for each of its 900 patches would take longer than the search."""
     query = """
-        SELECT id, patches FROM kp.visual_pages JOIN kp.page_vectors USING (blob_sha, model, page) WHERE id = ANY(%s)
+        SELECT id, cardinality(patches) AS count, array_send(patches) AS sent
+        FROM kp.visual_pages JOIN kp.page_vectors USING (blob_sha, model, page) WHERE id = ANY(%s)
     """
-    rows = with_vectors(db).execute(query, [list(ids)], binary=True)
-    return {row["id"]: np.array([patch.to_numpy() for patch in row["patches"]], dtype=np.float32) for row in rows}
+    return {row["id"]: _matrix(row["sent"], row["count"]) for row in db.execute(query, [list(ids)], binary=True)}
+
+
+def _matrix(sent: bytes, count: int) -> Vector:
+    halves = np.frombuffer(sent, dtype=">f2", offset=ARRAY_HEADER_BYTES).reshape(count, -1)
+    return halves[:, ELEMENT_HEADER_HALVES:].astype(np.float32)
 
 
 def half_vectors(matrix: Vector) -> list[HalfVector]:

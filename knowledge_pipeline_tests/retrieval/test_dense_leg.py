@@ -1,0 +1,65 @@
+from uuid import UUID
+
+import numpy as np
+import pytest
+
+from knowledge_pipeline.document import Chunk
+from knowledge_pipeline.retrieval.candidates import shelf_of
+from knowledge_pipeline.retrieval.query import Query
+from knowledge_pipeline.retrieval.search import best_hits
+from knowledge_pipeline.settings import EmbeddingProfile, SearchSettings
+from knowledge_pipeline.store import bulk, generations, legs
+from knowledge_pipeline.store.index import Entry
+from knowledge_pipeline.store.legs import Filter, Rows
+from knowledge_pipeline_tests.retrieval.libraries import entries, new_library, scans_of, unit
+
+
+def test_a_filter_that_keeps_a_hundredth_of_50_000_chunks_still_gives_top_k(store):
+    """What passes lies furthest from the query, where the graph never gets to."""
+    vectors = unit(np.random.default_rng(0).normal(size=(50_000, 4)))
+    vectors = vectors[np.argsort(vectors[:, 0])]
+    towards = np.array([1, 0, 0, 0], np.float32)
+    table, code, text = (Chunk("pump", 1, 1, chunk_type=kind) for kind in ("table", "code", "text"))
+    chunks = [table] * 500 + [code] * 19_500 + [text] * 30_000
+    terms = entries("", [text])[0].terms
+    held = [Entry(UUID(int=n), chunks[n], b"", vector, terms) for n, vector in enumerate(vectors)]
+    with store.transaction() as db:
+        generation = new_library(db, "large", 4)
+        with bulk.indexed_afterwards(db, generation, ["gin"]):
+            bulk.add_document(db, generation, "rare", held[:500], {"team": "rare"})
+            bulk.add_document(db, generation, "usual", held[500:])
+        # A thinner graph than the product's, which is quick to build.
+        graph = "CREATE INDEX ON {} USING hnsw (embedding vector_ip_ops) WITH (m = 6, ef_construction = 12)"
+        db.execute(graph.format(generation.table.as_string(db)))
+        shelf, query = shelf_of(db, "large"), Query("pump", store.settings)
+        query.vectors[EmbeddingProfile(), False] = towards
+
+        def found(keep, mode):
+            hits = best_hits(db, [shelf], query, SearchSettings(mode=mode, top_k=25), keep)
+            return [UUID(hit.chunk_id).int for hit in hits]
+
+        for keep in (Filter(metadata={"team": "rare"}), Filter(documents=["rare"]), Filter(chunk_types=["table"])):
+            assert found(keep, "dense") == found(keep, "hybrid") == list(range(499, 474, -1))
+            assert found(keep, "sparse") == list(range(25))
+        # Too many to scan at once, so the graph is tried first, and gives up.
+        before = scans_of(db, generation, "hnsw")
+        assert found(Filter(chunk_types=["code"]), "dense") == list(range(19_999, 19_974, -1))
+        assert scans_of(db, generation, "hnsw") == before + 1
+        assert min(found(Filter(), "dense")) > 49_900
+
+
+@pytest.mark.parametrize("dimension", [384, 2_560, 4_096])
+def test_vectors_of_any_length_are_found_through_their_index_with_exact_scores(store, monkeypatch, dimension):
+    monkeypatch.setattr(legs, "EXACT_ROWS", 100)
+    draw = np.random.default_rng(dimension)
+    vectors = unit(draw.normal(size=(301, 16)) @ draw.normal(size=(16, dimension)))
+    query, held = vectors[0], entries("d", [f"chunk {n}" for n in range(300)], vectors[1:])
+    with store.transaction() as db:
+        generation = new_library(db, "wide", dimension)
+        with bulk.indexed_afterwards(db, generation):
+            bulk.add_document(db, generation, "d", held)
+        found = Rows(generations.get(db, generation.id)).dense(db, query, 10)
+        assert scans_of(db, generation, "hnsw") == 1
+    nearest = sorted(held, key=lambda entry: -entry.vector @ query)[:10]
+    assert list(found) == [entry.id for entry in nearest]
+    assert list(found.values()) == pytest.approx([entry.vector @ query for entry in nearest], abs=1e-5)
