@@ -34,16 +34,16 @@ def run_range(context: dg.AssetExecutionContext, session: Session, kind: Kind[An
 
     selected = [stage.name for stage in kind.stages if names.key(stage.name) in context.selected_asset_keys]
     run = Run(session.store, token_of(context.run.run_id), selected, context.retry_number > 0, on_progress)
-    failures: dict[str, Failed] = {}
+    outcomes = session.outcomes
     try:
         for key in list(context.partition_keys):  # read once: each access loads every key
-            if key not in session.settled_keys and (failed := (yield from _run_one(context, run, kind, names, key))):
-                failures[key] = failed
-            else:
-                session.settled_keys.add(key)
+            before = outcomes.get(key)
+            if key not in outcomes or (before and not before.is_final):  # a retry comes with the whole range
+                outcomes[key] = yield from _run_one(context, run, kind, names, key)
     except (dg.DagsterExecutionInterruptedError, KeyboardInterrupt):
         raise dg.Failure(INTERRUPTED, allow_retries=False) from None  # the retry policy would start it again
 
+    failures = {key: failed for key, failed in outcomes.items() if failed}
     summary = "\n".join(f"{key}: {failed.fault.message}" for key, failed in failures.items())
     if not all(failed.is_final for failed in failures.values()):
         raise DocumentsPendingError(summary)

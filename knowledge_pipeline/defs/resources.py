@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import dagster as dg
 
-from knowledge_pipeline.ingest.attempts import Progress
+from knowledge_pipeline.ingest.attempts import Failed, Progress
 from knowledge_pipeline.settings import Settings, load_settings
 from knowledge_pipeline.store.database import Store, open_store
 from knowledge_pipeline.store.leases import lease
@@ -18,7 +18,8 @@ class Session:
 
     store: Store
     on_progress: Callable[[Progress], None]
-    settled_keys: set[str] = field(default_factory=set)
+    # How each partition's latest attempt ended: None if well.
+    outcomes: dict[str, Failed | None] = field(default_factory=dict)
 
 
 def knowledge_base(

@@ -201,7 +201,7 @@ def save_summary(db: Db, document_id: int, summary: Summary, recipe: Recipe) -> 
 
 
 def make_current(db: Db, document: DocumentRow) -> None:
-    _retire(db, "name_id = %s AND id <> %s", [document.name_id, document.id], None)
+    _retire(db, "name_id = %s AND version < %s", [document.name_id, document.version], None)
     db.execute("UPDATE kp.documents SET is_current = true, published_at = now() WHERE id = %s", [document.id])
 
 
@@ -216,8 +216,8 @@ def _retire(db: Db, which: LiteralString, parameters: Sequence[object], reason: 
     if retired := column(db.execute(query + which + " RETURNING id", parameters)):
         db.execute(
             """
-            UPDATE kp.tasks SET state = 'done', step = NULL, attempt = attempt + 1, error = %s
-            WHERE document_id = ANY(%s) AND state IN ('pending', 'processing')
+            UPDATE kp.tasks SET state = 'done', step = NULL, attempt = attempt + 1, error = %s, unreported = false
+            WHERE document_id = ANY(%s) AND is_owed
             """,
             [jsonb(reason), retired],
         )

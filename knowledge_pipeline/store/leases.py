@@ -2,6 +2,7 @@
 
 import hashlib
 import threading
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
@@ -33,16 +34,22 @@ def lease(store: Store, identifier: str) -> Iterator[int]:
 
 
 def abandoned(db: Db, tokens: Iterable[int]) -> set[int]:
-    """Those of the tokens whose holders are certainly gone."""
-    uptime = scalar(db.execute("SELECT extract(epoch FROM now() - pg_postmaster_start_time())"))
-    if uptime < RESTART_GRACE_SECONDS:
-        return set()
-    return set(tokens) - set(column(db.execute("SELECT token FROM kp.live_leases")))
+    """Those of the tokens whose holders are certainly gone. Just after a restart, it takes a while to be certain."""
+    missing = set(tokens) - _held(db)
+    uptime = scalar(db.execute("SELECT extract(epoch FROM now() - pg_postmaster_start_time())::float"))
+    if missing and uptime < RESTART_GRACE_SECONDS:
+        time.sleep(RESTART_GRACE_SECONDS - uptime)
+        missing -= _held(db)
+    return missing
 
 
 def take_turn(db: Db, purpose: str) -> None:
     """Wait until no other transaction is at `purpose`, and keep them out until this one ends."""
     db.execute("SELECT pg_advisory_xact_lock(hashtext(%s), 0)", [f"kp.{purpose}"])
+
+
+def _held(db: Db) -> set[int]:
+    return set(column(db.execute("SELECT token FROM kp.live_leases")))
 
 
 def _take(store: Store, token: int) -> Db:

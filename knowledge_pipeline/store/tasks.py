@@ -81,7 +81,7 @@ def waiting(db: Db, kind: TaskKind, limit: int) -> list[Waiting]:
     query = """
         SELECT t.document_id, d.partition_key, d.name, b.size
         FROM kp.tasks t JOIN kp.documents d ON d.id = t.document_id JOIN kp.blobs b ON b.sha = d.blob_sha
-        WHERE t.kind = %s AND t.state IN ('pending', 'processing')
+        WHERE t.kind = %s AND t.is_owed
           AND (t.holder IS NULL OR t.holder NOT IN (SELECT token FROM kp.live_leases))
         ORDER BY t.document_id LIMIT %s
     """
@@ -91,8 +91,8 @@ def waiting(db: Db, kind: TaskKind, limit: int) -> list[Waiting]:
 def reserve(db: Db, kind: TaskKind, document_ids: Sequence[int], holder: int) -> list[int]:
     """Keep the sensor off these documents' pending tasks. Gives the documents that have one unfinished."""
     query = """
-        UPDATE kp.tasks SET holder = CASE state WHEN 'pending' THEN %s ELSE holder END
-        WHERE kind = %s AND document_id = ANY(%s) AND state IN ('pending', 'processing') RETURNING document_id
+        UPDATE kp.tasks SET holder = CASE state WHEN 'processing' THEN holder ELSE %s END
+        WHERE kind = %s AND document_id = ANY(%s) AND is_owed RETURNING document_id
     """
     return sorted(column(db.execute(query, [holder, kind, list(document_ids)])))
 
@@ -113,7 +113,8 @@ def record_saved(db: Db, task: Task, encoded: int) -> None:
 
 
 def end(db: Db, task: Task, state: State, error: Fault | None = None, failures: int = 0) -> None:
-    _update(db, task, "state = %s, step = NULL, error = %s, failures = %s", state, jsonb(error), failures)
+    assignments = "state = %s, unreported = %s, step = NULL, error = %s, failures = %s"
+    _update(db, task, assignments, state, state == "done", jsonb(error), failures)
 
 
 def release(db: Db, task: Task, state: State) -> None:
@@ -126,7 +127,7 @@ def release(db: Db, task: Task, state: State) -> None:
 
 
 def save_reports(db: Db, task: Task, reports: Mapping[str, Report]) -> None:
-    _update(db, task, "reports = %s", jsonb(reports))
+    _update(db, task, "reports = %s, unreported = false", jsonb(reports))
 
 
 def _update(db: Db, task: Task, assignments: LiteralString, *parameters: object) -> None:

@@ -5,8 +5,11 @@ from knowledge_pipeline.defs import build_defs
 from knowledge_pipeline.defs.launch import QUIET
 from knowledge_pipeline.defs.partitions import range_tags
 from knowledge_pipeline.ingest.admission import admit
+from knowledge_pipeline.ingest.attempts import Run, work_on
 from knowledge_pipeline.ingest.screening import Upload
-from knowledge_pipeline_tests.defs.ui import check_results, run_job, tick
+from knowledge_pipeline.ingest.text import TEXT
+from knowledge_pipeline.store.leases import lease
+from knowledge_pipeline_tests.defs.ui import check_results, partition_statuses, run_job, tick
 from knowledge_pipeline_tests.installation import eventually, offer, pdf_of, prose, put, write
 
 
@@ -77,3 +80,14 @@ def test_the_example_merges_into_another_project_and_reads_current_chunks(store,
     result = defs.resolve_job_def("count_chunks").execute_in_process(QUIET, instance)
     assert result.asset_materializations_for_node("chunks_by_library")[0].metadata["default"].value == 3
     assert {dg.AssetKey("index"), dg.AssetKey(["kb", "index"])} <= defs.resolve_asset_graph().get_all_asset_keys()
+
+
+def test_a_document_whose_run_died_just_after_publishing_is_still_reported(store, quick_library, instance):
+    offer(store, {"a.md": prose("pump")})
+    with lease(store, "doomed") as holder:
+        outcomes = work_on(Run(store, holder, ["index"]), TEXT, "default/a.md@v1")
+        next(outcomes)
+        outcomes.close()
+    assert [document.status for document in quick_library.documents()] == ["ready"]
+    eventually(lambda: run_requested(instance) or partition_statuses(instance, "index")[0])
+    assert tick(instance, "documents_sensor") == []

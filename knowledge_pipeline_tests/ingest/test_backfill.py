@@ -9,7 +9,7 @@ from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.ingest.attempts import Reported
 from knowledge_pipeline.ingest.refresh import request_refresh
 from knowledge_pipeline.store import tasks
-from knowledge_pipeline_tests.installation import pdf_of, prose, put, rows, with_settings, work_off
+from knowledge_pipeline_tests.installation import offer, pdf_of, prose, put, rows, with_settings, work_off
 from knowledge_pipeline_tests.llm_servers import Reply
 
 POLICY = (Path(__file__).parents[2] / "samples" / "travel-policy.pdf").read_bytes()
@@ -158,3 +158,11 @@ def test_a_masked_library_holds_no_value_on_the_index_side(
     assert canned_llm.prompts
     assert quick_library.documents()[0].quality.pii == {"phone": 3, "email": 1}
     assert store.blobs.read(store.blobs.shas().pop()).decode() == text
+
+
+def test_refreshing_the_version_that_answers_spares_a_newer_one_that_waits(store, quick_library):
+    put(store, {"a.md": prose("pump")})
+    quick_library.configure(chunk_size=200)
+    offer(store, {"a.md": prose("valve")})
+    refresh(store)
+    assert [(document.version, document.is_current) for document in quick_library.documents()] == [(2, True)]

@@ -85,9 +85,12 @@ CREATE TABLE kp.tasks (
     error jsonb,
     -- What each asset last reported, to repeat while the document is fresh.
     reports jsonb NOT NULL DEFAULT '{}',
+    -- Between publishing and telling Dagster so. A run that dies there would leave a red partition behind.
+    unreported boolean NOT NULL DEFAULT false,
+    is_owed boolean GENERATED ALWAYS AS (state IN ('pending', 'processing') OR unreported) STORED,
     PRIMARY KEY (document_id, kind)
 );
-CREATE INDEX ON kp.tasks (kind, document_id) WHERE state IN ('pending', 'processing');
+CREATE INDEX ON kp.tasks (kind, document_id) WHERE is_owed;
 
 CREATE VIEW kp.live_leases AS
 SELECT (classid::bigint << 32) | objid::bigint AS token
