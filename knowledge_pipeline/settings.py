@@ -34,18 +34,18 @@ Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute(
 class Limits(BaseModel):
     """Input past one of these is refused. Each is set above what people really bring."""
 
-    max_file_mb: PositiveInt = Field(50, description="Size of one file")
-    max_pages: PositiveInt = Field(2_000, description="Pages, slides, sheets or frames of one document")
-    max_topics: PositiveInt = Field(20_000, description="Topics of one CHM file")
-    max_unpacked_mb: PositiveInt = Field(1_024, description="Unpacked size of an Office or CHM file")
-    max_cells: PositiveInt = Field(5_000_000, description="Table cells of one document")
-    max_depth: PositiveInt = Field(200, description="Nesting of JSON values, tables or groups of shapes")
-    max_image_pixels: PositiveInt = Field(150_000_000, description="Pixels of one image")
-    max_name_length: PositiveInt = Field(500, description="Characters in a document's name")
-    max_query_length: PositiveInt = Field(4_000, description="Characters in a query")
-    max_top_k: PositiveInt = Field(1_000, description="Results of one search")
-    parse_timeout_seconds: PositiveFloat = Field(1_800, description="Time to parse one document")
-    parse_memory_mb: PositiveInt = Field(2_048, description="Memory to parse one document")
+    max_file_mb: PositiveInt = Field(default=50, description="Size of one file")
+    max_pages: PositiveInt = Field(default=2_000, description="Pages, slides, sheets or frames of one document")
+    max_topics: PositiveInt = Field(default=20_000, description="Topics of one CHM file")
+    max_unpacked_mb: PositiveInt = Field(default=1_024, description="Unpacked size of an Office or CHM file")
+    max_cells: PositiveInt = Field(default=5_000_000, description="Table cells of one document")
+    max_depth: PositiveInt = Field(default=200, description="Nesting of JSON values, tables or groups of shapes")
+    max_image_pixels: PositiveInt = Field(default=150_000_000, description="Pixels of one image")
+    max_name_length: PositiveInt = Field(default=500, description="Characters in a document's name")
+    max_query_length: PositiveInt = Field(default=4_000, description="Characters in a query")
+    max_top_k: PositiveInt = Field(default=1_000, description="Results of one search")
+    parse_timeout_seconds: PositiveFloat = Field(default=1_800, description="Time to parse one document")
+    parse_memory_mb: PositiveInt = Field(default=2_048, description="Memory to parse one document")
 
 
 class Settings(BaseSettings, Limits):
@@ -53,29 +53,43 @@ class Settings(BaseSettings, Limits):
 
     model_config = SettingsConfigDict(env_prefix="KP_", env_ignore_empty=True, frozen=True)
 
-    data_dir: Folder = Field(Path("data"), description="The inbox, blobs, exports and the private cluster")
-    database_url: str | None = Field(None, repr=False, description="A Postgres server, in place of the private one")
-    dagster_database_url: str | None = Field(None, repr=False, description="Dagster's database, if it lies apart")
-    pg_bin: Folder | None = Field(None, description="The folder of `initdb` and `pg_ctl` for the private cluster")
-    blob_url: str | None = Field(None, description="An fsspec URL for originals, in place of the data folder")
-    broker_url: str | None = Field(None, repr=False, description="Redis, to spread runs over `kp worker` processes")
-    concurrent_runs: PositiveInt = Field(1, description="Runs of each kind at a time; one per worker")
-    service_url: str = Field("http://127.0.0.1:8000", description="Where links in Dagster find the inspector")
-    webhook_url: str | None = Field(None, repr=False, description="Called when a run fails")
-    retry_delay_seconds: float = Field(5, ge=0, description="Wait before the second attempt; longer before the third")
+    data_dir: Folder = Field(default=Path("data"), description="The inbox, blobs, exports and the private cluster")
+    database_url: str | None = Field(
+        default=None, repr=False, description="A Postgres server, in place of the private one"
+    )
+    dagster_database_url: str | None = Field(
+        default=None, repr=False, description="Dagster's database, if it lies apart"
+    )
+    pg_bin: Folder | None = Field(
+        default=None, description="The folder of `initdb` and `pg_ctl` for the private cluster"
+    )
+    blob_url: str | None = Field(default=None, description="An fsspec URL for originals, in place of the data folder")
+    broker_url: str | None = Field(
+        default=None, repr=False, description="Redis, to spread runs over `kp worker` processes"
+    )
+    concurrent_runs: PositiveInt = Field(default=1, description="Runs of each kind at a time; one per worker")
+    service_url: str = Field(default="http://127.0.0.1:8000", description="Where links in Dagster find the inspector")
+    webhook_url: str | None = Field(default=None, repr=False, description="Called when a run fails")
+    retry_delay_seconds: float = Field(
+        default=5, ge=0, description="Wait before the second attempt; longer before the third"
+    )
 
-    device: str | None = Field(None, description="`cpu`, `cuda` or `mps`; the best one present by default")
-    embedding_timeout_seconds: PositiveFloat = Field(60, description="Wait for an embedding endpoint")
-    rerank_model: str = Field("BAAI/bge-reranker-v2-m3", description="The cross-encoder that reranks")
-    visual_model: str = Field("vidore/colSmol-256M", description="The model that encodes scan pages")
+    device: str | None = Field(default=None, description="`cpu`, `cuda` or `mps`; the best one present by default")
+    embedding_timeout_seconds: PositiveFloat = Field(default=60, description="Wait for an embedding endpoint")
+    rerank_model: str = Field(
+        default="cross-encoder/mmarco-mMiniLMv2-L12-H384-v1", description="The cross-encoder that reranks"
+    )
+    visual_model: str = Field(default="vidore/colSmol-256M", description="The model that encodes scan pages")
 
-    llm_base_url: str | None = Field(None, description="An OpenAI-compatible endpoint")
-    llm_model: str | None = Field(None, description="The model to ask there")
-    llm_api_key: SecretStr | None = Field(None, description="Its key, if it needs one")
-    llm_timeout_seconds: PositiveFloat = Field(60, description="Wait for one reply")
-    llm_concurrency: PositiveInt = Field(4, description="Requests in flight")
+    llm_base_url: str | None = Field(default=None, description="An OpenAI-compatible endpoint")
+    llm_model: str | None = Field(default=None, description="The model to ask there")
+    llm_api_key: SecretStr | None = Field(default=None, description="Its key, if it needs one")
+    llm_timeout_seconds: PositiveFloat = Field(default=60, description="Wait for one reply")
+    llm_concurrency: PositiveInt = Field(default=4, description="Requests in flight")
 
-    preview_timeout_seconds: PositiveFloat = Field(300, description="Time for LibreOffice to convert one document")
+    preview_timeout_seconds: PositiveFloat = Field(
+        default=300, description="Time for LibreOffice to convert one document"
+    )
 
     @property
     def limits(self) -> Limits:
@@ -103,7 +117,7 @@ class EmbeddingProfile(Choices):
     A prompt that is left out is the one that the model itself declares.
     """
 
-    model: str = Field(DEFAULT_MODEL, min_length=1)
+    model: str = Field(default=DEFAULT_MODEL, min_length=1)
     query_prompt: str | None = None
     document_prompt: str | None = None
     max_tokens: PositiveInt | None = None
@@ -114,9 +128,9 @@ class EmbeddingProfile(Choices):
 
 class ChunkSettings(Choices):
     chunk_strategy: Strategy = "recursive"
-    chunk_size: int = Field(500, ge=20, le=20_000)
-    chunk_overlap: int = Field(50, ge=0)
-    late_window_tokens: int = Field(512, ge=64)
+    chunk_size: int = Field(default=500, ge=20, le=20_000)
+    chunk_overlap: int = Field(default=50, ge=0)
+    late_window_tokens: int = Field(default=512, ge=64)
 
     @model_validator(mode="after")
     def _overlap_leaves_room(self) -> Self:
@@ -132,8 +146,8 @@ class LibrarySettings(ChunkSettings):
     ocr: bool = False
     visual: bool = False
     max_scan_pages: PositiveInt = 50
-    purpose: str | None = Field(None, max_length=100)
-    rule_set: str | None = Field(None, max_length=100)
+    purpose: str | None = Field(default=None, max_length=100)
+    rule_set: str | None = Field(default=None, max_length=100)
 
     @field_validator("embedding_profile", mode="before")
     @classmethod

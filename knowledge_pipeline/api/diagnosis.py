@@ -35,7 +35,10 @@ class Part:
 def diagnose(store: Store) -> Iterator[Part]:
     """Nothing is installed or downloaded on the way."""
     settings = store.settings
-    yield _database(store)
+    database = _database(store)
+    yield database
+    if database.present:
+        yield from _orchestration(store)
     yield _disk(settings)
     yield _model()
     for extra, module, purpose in EXTRAS:
@@ -64,6 +67,25 @@ def _database(store: Store) -> Part:
         return Part("PostgreSQL", False, error.message, "check KP_DATABASE_URL and KP_PG_BIN", required=True)
     where = f"private, in {store.cluster.folder}" if store.is_private else "at KP_DATABASE_URL"
     return Part("PostgreSQL", True, f"{server} with pgvector {pgvector}, {where}", required=True)
+
+
+def _orchestration(store: Store) -> Iterator[Part]:
+    from knowledge_pipeline.defs import workers
+    from knowledge_pipeline.defs.instance import open_instance
+    from knowledge_pipeline.defs.names import Names
+    from knowledge_pipeline.defs.partitions import partition_warning
+
+    try:
+        with open_instance(store.settings) as instance:
+            warning = partition_warning(instance, Names())
+        yield Part("room for partitions", warning is None, "a partition for each version of a document", warning)
+        if store.settings.broker_url:
+            workers.check_sharing(store.settings)
+            with store.transaction() as db:
+                count = workers.count_workers(db, "text")
+            yield _optional("workers", count, f"{count} take text runs", "kp worker")
+    except IngestError as error:
+        yield Part("Dagster", False, error.message, required=True)
 
 
 def _disk(settings: Settings) -> Part:

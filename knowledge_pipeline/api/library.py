@@ -7,9 +7,10 @@ from knowledge_pipeline.api import catalog, ingesting
 from knowledge_pipeline.api.records import DocumentInfo, IngestResult
 from knowledge_pipeline.api.searching import Question, search_library
 from knowledge_pipeline.api.waiting import waiting
+from knowledge_pipeline.ingest import removal
 from knowledge_pipeline.ingest.libraries import check_library_name, configure_library
-from knowledge_pipeline.ingest.removal import delete_document
 from knowledge_pipeline.ingest.screening import normal_name
+from knowledge_pipeline.reports.kept import refresh_kept
 from knowledge_pipeline.retrieval.search import Hit
 from knowledge_pipeline.settings import Mode, Settings, validated
 from knowledge_pipeline.store.database import Store, open_store
@@ -71,7 +72,15 @@ class Library:
 
     def delete(self, name: str, *, purge: bool = False) -> IngestResult:
         """Take a document out of search. With `purge`, its versions and all that was derived from them go too."""
-        return IngestResult.of(delete_document(self._store, self.name, normal_name(name), purge), "deleted")
+        deleted = removal.delete_document(self._store, self.name, normal_name(name), purge)
+        if purge:
+            refresh_kept(self._store, self.name)
+        return IngestResult.of(deleted, "deleted")
+
+
+def delete_library(store: Store, name: str) -> None:
+    removal.delete_library(store, name)
+    refresh_kept(store, name)
 
 
 def open_library(

@@ -6,7 +6,7 @@ from knowledge_pipeline.errors import NotFoundError
 from knowledge_pipeline.ingest.admission import locked_versions
 from knowledge_pipeline.ingest.publishing import withdraw
 from knowledge_pipeline.ingest.switching import switch_if_ready
-from knowledge_pipeline.store import documents, garbage, generations, libraries
+from knowledge_pipeline.store import documents, garbage, generations, libraries, sources
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.documents import DocumentRow
 
@@ -48,6 +48,7 @@ def delete_library(store: Store, name: str) -> None:
         for generation in generations.of_library(db, library.id):
             generations.drop(db, generation)
         documents.forget(db, garbage.clear_library(db, library.id))
+        sources.remove_all(db, library.id)
         libraries.mark_deleted(db, library.id)
 
 

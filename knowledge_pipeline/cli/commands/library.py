@@ -50,7 +50,7 @@ def set_library(name: str, changes: Changes = None, as_json: Json = False) -> No
 @app.command("delete", epilog="Example: kp library delete drafts")
 def delete_library(name: str, as_json: Json = False) -> None:
     """Delete a library with all its documents. `kp gc` then frees their originals."""
-    from knowledge_pipeline.ingest import removal
+    from knowledge_pipeline.api import library
 
-    removal.delete_library(store(), name)
+    library.delete_library(store(), name)
     show_one({"name": name, "status": "deleted"}, as_json)
