@@ -1,5 +1,9 @@
 import os
 
+import pytest
+
+pytest.register_assert_rewrite("knowledge_pipeline_tests.faults.invariants")
+
 pytest_plugins = [
     "knowledge_pipeline_tests.installation",
     "knowledge_pipeline_tests.embedding_servers",

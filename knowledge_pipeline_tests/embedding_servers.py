@@ -4,6 +4,7 @@ import json
 import re
 import threading
 import zlib
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -92,14 +93,21 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
+@contextmanager
+def serving_embeddings():
+    with EmbeddingServer() as server:
+        threading.Thread(target=server.serve_forever, kwargs={"poll_interval": 0.02}, daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.resume()
+            server.shutdown()
+
+
 @pytest.fixture
 def embedding_server():
-    server = EmbeddingServer()
-    threading.Thread(target=server.serve_forever, kwargs={"poll_interval": 0.02}, daemon=True).start()
-    yield server
-    server.resume()
-    server.shutdown()
-    server.server_close()
+    with serving_embeddings() as server:
+        yield server
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,123 @@
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import pytest
+
+from knowledge_pipeline.api.catalog import library_info
+from knowledge_pipeline.ingest.removal import collect_garbage, delete_library
+from knowledge_pipeline.ingest.verification import find_flaws
+from knowledge_pipeline_tests.installation import PATIENCE_SECONDS, offer, prose, put, rows, with_settings, work_off
+
+
+@contextmanager
+def in_mid_run(store, embedding_server):
+    """The block runs while another thread is encoding what was offered."""
+    embedding_server.stall()
+    with ThreadPoolExecutor() as pool:
+        run = pool.submit(work_off, store)
+        try:
+            assert embedding_server.stalled.wait(PATIENCE_SECONDS)
+            yield
+        finally:
+            embedding_server.resume()
+        run.result()
+    assert find_flaws(store) == []
+
+
+def indexed(store):
+    return {tuple(row.values()) for row in rows(store, "SELECT document_name, version FROM current_chunks")}
+
+
+@pytest.mark.parametrize("purge", [False, True])
+def test_a_document_deleted_in_mid_run_is_never_published(store, quick_library, embedding_server, purge):
+    offer(store, {"a.md": prose("pump")})
+    with in_mid_run(store, embedding_server):
+        quick_library.delete("a.md", purge=purge)
+    assert (indexed(store), rows(store, "SELECT FROM kp.vectors"), quick_library.documents()) == (set(), [], [])
+
+
+def test_a_library_deleted_in_mid_run_stays_deleted(store, quick_library, embedding_server):
+    offer(store, {"a.md": prose("pump")})
+    with in_mid_run(store, embedding_server):
+        delete_library(store, "default")
+    assert (indexed(store), rows(store, "SELECT FROM kp.generations")) == (set(), [])
+
+
+def test_a_version_that_arrives_in_mid_run_wins(store, quick_library, embedding_server):
+    offer(store, {"a.md": prose("pump")})
+    with in_mid_run(store, embedding_server):
+        offer(store, {"a.md": prose("valve")})
+    assert indexed(store) == set()
+    work_off(store)
+    assert indexed(store) == {("a.md", 2)}
+
+
+def test_settings_changed_in_mid_run_are_the_ones_published(store, quick_library, embedding_server):
+    offer(store, {"a.md": prose("pump") + " Call 13812345678."})
+    with in_mid_run(store, embedding_server):
+        quick_library.configure(pii_mask=True, embedding_profile=embedding_server.profile(model="another"))
+    info = library_info(store, "default")
+    assert (info.stale_strategy_docs, info.index_model, indexed(store)) == (0, "another", {("a.md", 1)})
+    assert quick_library.search("13812345678", mode="sparse") == []
+
+
+def test_garbage_collected_in_mid_run_costs_the_run_nothing(store, quick_library, embedding_server):
+    offer(store, {"a.md": prose("pump")})
+    with in_mid_run(store, embedding_server):
+        assert collect_garbage(store).artefacts == 0
+    assert indexed(store) == {("a.md", 1)}
+
+
+def test_ingests_of_one_name_at_once_leave_one_current_version(store, quick_library):
+    with ThreadPoolExecutor(6) as pool:
+        list(
+            pool.map(
+                lambda topic: put(store, {"a.md": prose(topic)}), ["pump", "pump", "valve", "tank", "tank", "pump"]
+            )
+        )
+    work_off(store)
+    versions = quick_library.documents(all_versions=True)
+    assert [document.version for document in versions] == list(range(1, len(versions) + 1))
+    assert (versions[-1].status, indexed(store), find_flaws(store)) == ("ready", {("a.md", len(versions))}, [])
+
+
+def test_garbage_collection_beside_an_upload_of_the_same_bytes_never_takes_its_blob(store, quick_library):
+    with ThreadPoolExecutor() as pool:
+        for _ in range(25):
+            offer(store, {"a.md": "The same bytes."})
+            quick_library.delete("a.md")
+            collection = pool.submit(collect_garbage, store)
+            offer(store, {"b.md": "The same bytes."})
+            collection.result()
+            assert find_flaws(store) == []
+            quick_library.delete("b.md")
+
+
+def test_an_endpoint_that_times_out_fails_the_document_after_three_attempts(
+    store, quick_library, embedding_server, monkeypatch
+):
+    store = with_settings(monkeypatch, KP_EMBEDDING_TIMEOUT_SECONDS=0.05)
+    offer(store, {"a.md": prose("pump")})
+    embedding_server.stall()
+    statuses = []
+    for _ in range(3):
+        work_off(store)
+        statuses += [(document.status, document.error.code) for document in quick_library.documents()]
+    assert statuses == [("pending", "embedding_failed")] * 2 + [("failed", "embedding_failed")]
+
+
+def test_vectors_of_another_dimension_are_never_stored(store, quick_library, embedding_server):
+    put(store, {"a.md": prose("pump")})
+    embedding_server.dimensions = 32
+    put(store, {"b.md": prose("valve")})
+    assert "dimensions" in quick_library.documents()[1].error.message
+    assert (len(rows(store, "SELECT FROM kp.vectors")), indexed(store)) == (3, {("a.md", 1)})
+
+
+def test_a_model_that_cannot_be_had_is_named_as_the_reason(store, library, tmp_path):
+    library.configure(embedding_profile=str(tmp_path / "no such model"))
+    offer(store, {"a.md": prose("pump")})
+    for _ in range(3):
+        work_off(store)
+    [document] = library.documents()
+    assert (document.status, document.error.code) == ("failed", "model_unavailable")

@@ -1,0 +1,156 @@
+"""One `kp up` serves all of these, each of which brings a new edition of the same files."""
+
+import itertools
+import random
+import time
+
+import dagster as dg
+import psutil
+import pytest
+
+from knowledge_pipeline.api.catalog import library_info
+from knowledge_pipeline.api.library import Library
+from knowledge_pipeline.defs.instance import open_instance
+from knowledge_pipeline.defs.runs import active_runs
+from knowledge_pipeline_tests.defs.ui import check_results, partition_statuses
+from knowledge_pipeline_tests.embedding_servers import serving_embeddings
+from knowledge_pipeline_tests.faults.invariants import (
+    STAGES,
+    assert_recovered,
+    assert_whole,
+    await_stage,
+    edition,
+    is_settled,
+)
+from knowledge_pipeline_tests.installation import PATIENCE_SECONDS, eventually, fresh_store, kp_up, offer, pdf_of, prose
+
+EDITIONS = itertools.count()
+BACKFILL = """
+mutation ($keys: [String!], $assets: [AssetKeyInput!]) {
+  launchPartitionBackfill(backfillParams: {partitionNames: $keys, assetSelection: $assets}) {
+    ... on LaunchBackfillSuccess { backfillId }
+    ... on PythonError { message }
+  }
+}
+"""
+
+
+class Installation:
+    def __init__(self, store, instance, served, embedding_server):
+        self.store, self.instance, self.served, self.embedding_server = store, instance, served, embedding_server
+        self.library = self.open("default")
+
+    def open(self, name):
+        library = Library(self.store, name)
+        library.configure(visual=False, embedding_profile=self.embedding_server.profile())
+        return library
+
+    def stall_next_edition(self):
+        """Gives the files, and the run that is held at the first one's first batch."""
+        files = edition(next(EDITIONS))
+        self.embedding_server.stall()
+        offer(self.store, files)
+        assert self.embedding_server.stalled.wait(PATIENCE_SECONDS)
+        [run] = self.instance.get_runs(
+            dg.RunsFilter(job_name="index_documents", statuses=[dg.DagsterRunStatus.STARTED])
+        )
+        return files, run
+
+    def await_rest(self, library):
+        eventually(lambda: is_settled(library) and not active_runs(self.instance), "every document and run to end")
+
+    def await_recovery(self, files):
+        self.await_rest(self.library)
+        assert_recovered(self.store, self.library, files, self.embedding_server)
+
+
+@pytest.fixture(scope="module")
+def up(cluster, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("up")
+    with (
+        fresh_store(cluster, folder / "data") as store,
+        open_instance(store.settings) as instance,
+        serving_embeddings() as embedding_server,
+        kp_up(folder) as served,
+    ):
+        yield Installation(store, instance, served, embedding_server)
+
+
+def kill_in_mid_run(up, kills, victim_of):
+    chance = random.Random(11)
+    stages = chance.sample(STAGES, len(STAGES))
+    for number in range(max(kills, 1)):
+        files, run = up.stall_next_edition()
+        victim = victim_of(run)
+        up.embedding_server.resume()
+        await_stage(up.store, "log1.md", stages[number % len(stages)])
+        time.sleep(chance.uniform(0, 0.02))
+        victim.kill()
+        killed_at = time.monotonic()
+        assert_whole(up.store)
+        up.await_recovery(files)
+        print(f"recovered {time.monotonic() - killed_at:.0f} s after a kill in {stages[number % len(stages)]}")
+        yield up.instance.get_run_by_id(run.run_id)
+
+
+def test_a_killed_workers_run_is_failed_and_its_documents_are_finished(up, request):
+    def worker_of(run):
+        [started] = up.instance.all_logs(run.run_id, of_type=dg.DagsterEventType.STEP_START)
+        return psutil.Process(started.dagster_event.pid)
+
+    for run in kill_in_mid_run(up, request.config.getoption("kills") // 5, worker_of):
+        assert run.status == dg.DagsterRunStatus.FAILURE
+
+
+def test_a_killed_daemon_is_started_again(up, request):
+    def daemon(run):
+        [found] = [
+            child for child in psutil.Process(up.served.process.pid).children() if "dagster.daemon" in child.cmdline()
+        ]
+        return found
+
+    for run in kill_in_mid_run(up, request.config.getoption("kills") // 5, daemon):
+        assert run.is_finished
+
+
+def test_a_run_cancelled_in_the_ui_leaves_nothing_stuck(up):
+    files, run = up.stall_next_edition()
+    up.served.graphql("mutation ($id: String!) { terminateRun(runId: $id) { __typename } }", id=run.run_id)
+    eventually(lambda: up.instance.get_run_by_id(run.run_id).is_finished)
+    up.embedding_server.resume()
+    assert up.instance.get_run_by_id(run.run_id).status == dg.DagsterRunStatus.CANCELED
+    up.await_recovery(files)
+
+
+def test_a_backfill_in_the_ui_pays_the_debt_and_turns_only_a_corrupt_file_red(up):
+    library = up.open("mixed")
+    offer(
+        up.store,
+        {"stale.md": prose("pump"), "old.md": prose("valve"), "gone.md": prose("tank"), "scan.pdf": pdf_of(None)},
+        "mixed",
+    )
+    offer(up.store, {"old.md": prose("boiler"), "bad.pdf": "%PDF-1.7\nbroken"}, "mixed")
+    up.instance.add_dynamic_partitions("documents", ["mixed/old.md@v1"])
+    up.await_rest(library)
+    library.delete("gone.md")
+    library.configure(chunk_strategy="fixed")
+    keys = [key for key in up.instance.get_dynamic_partitions("documents") if key.startswith("mixed/")]
+    stale = {"mixed/stale.md@v1", "mixed/old.md@v2", "mixed/scan.pdf@v1"}
+
+    def failing_the_check():
+        return {key for key, passed in check_results(up.instance, "chunks", "settings_current").items() if not passed}
+
+    def backfill(keys, assets):
+        reply = up.served.graphql(BACKFILL, keys=keys, assets=[{"path": [asset]} for asset in assets])
+        identifier = reply["launchPartitionBackfill"]["backfillId"]
+        eventually(lambda: up.instance.get_backfill(identifier).end_timestamp, "the backfill to end")
+        return up.instance.get_backfill(identifier).status.name
+
+    eventually(lambda: failing_the_check() >= stale, "settings_current to fail")
+    assert backfill(keys, STAGES) == "COMPLETED_FAILED"
+    green, red = partition_statuses(up.instance, "index")
+    assert (green & set(keys), red & set(keys)) == (set(keys) - {"mixed/bad.pdf@v1"}, {"mixed/bad.pdf@v1"})
+    assert (library_info(up.store, "mixed").stale_strategy_docs, failing_the_check() & stale) == (0, set())
+
+    sound = [key for key in keys if key != "mixed/bad.pdf@v1"]
+    assert backfill(sound, [*STAGES, "visual_embeddings", "visual_index"]) == "COMPLETED_SUCCESS"

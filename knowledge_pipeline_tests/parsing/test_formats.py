@@ -1,0 +1,34 @@
+import pytest
+
+from knowledge_pipeline.document import PageKind, ParsedDocument
+from knowledge_pipeline.parsing.formats import FORMATS, IMAGE_SUFFIXES, SUFFIXES, Format, format_of
+from knowledge_pipeline.parsing.image import parse_image
+from knowledge_pipeline.parsing.request import ParseRequest
+
+IMAGES = ".jpg .jpeg .png .webp .bmp .tif .tiff"
+DOCUMENTS = ".pdf .docx .xlsx .csv .tsv .pptx .md .markdown .txt .json .html .htm .chm"
+
+
+def test_the_derived_sets_equal_the_table():
+    listed = [suffix for row in FORMATS for suffix in row.suffixes]
+    assert sorted(listed) == sorted(SUFFIXES) == sorted(f"{DOCUMENTS} {IMAGES}".split())
+    read_as_images = {suffix for row in FORMATS if row.parser is parse_image for suffix in row.suffixes}
+    assert IMAGE_SUFFIXES == read_as_images == set(IMAGES.split())
+
+
+def test_a_suffix_may_be_in_any_letter_case():
+    assert format_of("a/Report.v2.PdF").name == "PDF"
+
+
+def gives_a_list(request: ParseRequest) -> list:
+    return []
+
+
+def takes_bytes(data: bytes) -> ParsedDocument:
+    return ParsedDocument(())
+
+
+@pytest.mark.parametrize("parser", [gives_a_list, takes_bytes, lambda request: None])
+def test_a_parser_of_the_wrong_shape_is_refused_at_registration(parser):
+    with pytest.raises(TypeError, match="must be"):
+        Format("Odd", (".odd",), parser, "text", PageKind.DOCUMENT)
