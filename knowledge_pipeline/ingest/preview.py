@@ -1,6 +1,6 @@
 """The asset that gives Office files pages to show, and their chunks boxes on those pages."""
 
-from knowledge_pipeline.chunking import boxes_of
+from knowledge_pipeline.chunking import boxes_of_each
 from knowledge_pipeline.document import ParsedDocument
 from knowledge_pipeline.errors import ErrorCode, Fault
 from knowledge_pipeline.ingest.attempts import Kind, Stage
@@ -31,9 +31,9 @@ def office_preview(work: Derivation) -> Report:
     with publishing(attempt) as (db, _, document):
         # Chunks from an earlier parser number their blocks differently; they get these boxes when they are cut again.
         if document.summary and document.summary.artefacts["pages"] == work.pages_key:
-            index.set_boxes(
-                db, {chunk: boxes_of(chunk.parts, boxes) for chunk in index.parts_by_chunk(db, document.id)}
-            )
+            chunks = index.parts_by_chunk(db, document.id)
+            found = boxes_of_each((chunk.parts for chunk in chunks), boxes)
+            index.set_boxes(db, dict(zip(chunks, found, strict=True)))
         tasks.end(db, attempt.task, "done")
     return Report(preview_key(work.pages_key), {"blocks": sum(1 for _ in work.parsed.blocks()), "located": len(boxes)})
 

@@ -58,13 +58,14 @@ class Passage:
     score: float | None
 
 
-@dataclass(frozen=True, slots=True)
+# What a tool returns has no slots, which the SDK would take for default values.
+@dataclass(frozen=True)
 class Found:
     hits: list[Passage]
     note: str | None
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class PageText:
     page: int
     first_page: int
@@ -83,7 +84,7 @@ class Listed:
     pages: int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Listing:
     documents: list[Listed]
     next_offset: int | None

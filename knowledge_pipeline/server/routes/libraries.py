@@ -9,8 +9,8 @@ from fastapi import Body
 from knowledge_pipeline.api import catalog, queueing
 from knowledge_pipeline.api.access import Grant
 from knowledge_pipeline.api.catalog import LibraryInfo
+from knowledge_pipeline.api.library import delete_library as remove_library
 from knowledge_pipeline.errors import UsageError
-from knowledge_pipeline.ingest import removal
 from knowledge_pipeline.ingest.libraries import configure_library
 from knowledge_pipeline.ingest.screening import UNSTORABLE
 from knowledge_pipeline.parsing.formats import SUFFIXES
@@ -77,7 +77,7 @@ def create_library(store: TheStore, grant: TheGrant, kb_id: LibraryName, changes
 @owning.delete("", status_code=204)
 def delete_library(store: TheStore, kb_id: LibraryName) -> None:
     """For the owner. Its documents and tokens go with it."""
-    removal.delete_library(store, kb_id)
+    remove_library(store, kb_id)
 
 
 @writing.post("/backfill", status_code=202)

@@ -2,7 +2,7 @@
 
 import { ask, documentLink, documentPath, download, libraryLink, withQuery } from "./api.js";
 import { button, fill, h, pause, reporting } from "./dom.js";
-import { badge, counted, findings, isBusy, modelName, moment, place, status } from "./labels.js";
+import { counted, findings, isBusy, modelName, moment, place, status, unheaded } from "./labels.js";
 import { searchBar } from "./search.js";
 import { body, highlight, picture, sheet } from "./sheet.js";
 
@@ -24,7 +24,8 @@ export async function documentScreen(context) {
     fill(head, about(library, path, info, versions, canWrite));
     if (isFirst) context.show(info.name, searchBar({ library }), head, pages);
     const hasPages = info.pages > 0 && info.status !== "deleted";
-    if (!hasPages) fill(pages, h("p.empty", isBusy(info) ? "Its pages appear once it is indexed." : "There are no pages to show."));
+    if (!hasPages)
+      fill(pages, h("p.empty", isBusy(info) ? "Its pages appear once it is indexed." : "There are no pages to show."));
     else if (isFirst || !isBusy(info)) await leaf(context, path, info, pages);
     if (!isBusy(info)) return;
     await pause(POLL_MS);
@@ -33,7 +34,9 @@ export async function documentScreen(context) {
 
 function about(library, path, info, versions, canWrite) {
   const act = (suffix) => async () => {
-    const { document_ids: [id] } = await ask(`${path}/${suffix}`, { method: "POST" });
+    const {
+      document_ids: [id],
+    } = await ask(`${path}/${suffix}`, { method: "POST" });
     if (id === info.id) dispatchEvent(new HashChangeEvent("hashchange"));
     else location.hash = documentLink(id);
   };
@@ -52,27 +55,35 @@ function about(library, path, info, versions, canWrite) {
   const facts = h(
     "p.facts",
     status(info),
-    h("span", `v${info.version}`, !info.is_current && !isNewest && ", replaced"),
+    h("span", `v${info.version}`),
     info.pages > 0 && info.page_kind !== "document" && h("span", counted(info.pages, info.page_kind)),
     info.chunk_strategy && h("span", `${counted(info.chunks, "chunk")}, ${info.chunk_strategy}`),
     modelName(info.embedding_model),
     Object.entries(info.metadata).map(([key, value]) => h("span", `${key}=${value}`)),
   );
   const title = h("h1", h("a", { href: libraryLink(library) }, library), " / ", info.name);
-  return [h("div.title", h("div", title, facts), h("div.row", actions)), h("div.more", findingList(info), history(info, versions))];
+  return [
+    h("div.title", h("div", title, facts), h("div.row", actions)),
+    h("div.more", findingList(info), versionList(info, versions)),
+  ];
 }
 
 function findingList(info) {
   const found = findings(info).map(([severity, text]) => h(`li.${severity}`, text));
-  return found.length > 0 && h("details", { open: Boolean(info.error) }, h("summary", counted(found.length, "finding")), h("ul", found));
+  return (
+    found.length > 0 &&
+    h("details", { open: Boolean(info.error) }, h("summary", counted(found.length, "finding")), h("ul", found))
+  );
 }
 
-function history(info, versions) {
+function versionList(info, versions) {
   const entry = (version) =>
     h(
       "li.row",
-      version === info ? h("strong", `v${version.version}`) : h("a", { href: documentLink(version.id) }, `v${version.version}`),
-      badge(version.status),
+      version === info
+        ? h("strong", `v${version.version}`)
+        : h("a", { href: documentLink(version.id) }, `v${version.version}`),
+      status(version),
       moment(version.updated_at),
       version.is_current && h("strong", "answers searches"),
     );
@@ -82,13 +93,15 @@ function history(info, versions) {
 /** Show the page that the address names, and let the user turn to others. */
 async function leaf({ signal }, path, info, root) {
   let turns = 0;
-  const remember = (spot) => window.history.replaceState(null, "", documentLink(info.id, spot));
+  const remember = (spot) => history.replaceState(null, "", documentLink(info.id, spot));
 
   async function turn({ page, chunk, offset }) {
     const own = ++turns;
     const ofPage = () => ask(withQuery(`${path}/pages/${page ?? 1}`, { offset }), { signal });
     // A citation may outlive its chunk, in a later version or under another strategy.
-    const view = await (chunk ? ask(withQuery(`${path}/chunks/${chunk}`, { page }), { signal }).catch(ofPage) : ofPage());
+    const view = await (chunk
+      ? ask(withQuery(`${path}/chunks/${chunk}`, { page }), { signal }).catch(ofPage)
+      : ofPage());
     const pick = (picked) => (highlight(root, picked), remember({ page: view.page, chunk: picked }));
     const shown = await sheet(path, view, { onPick: pick });
     if (own !== turns || signal.aborted) return;
@@ -108,26 +121,46 @@ async function leaf({ signal }, path, info, root) {
 
 function toolbar(view, go) {
   const step = (label, ariaLabel, page) =>
-    Object.assign(button(label, () => go({ page })), { ariaLabel, disabled: page < 1 || page > view.pages });
+    Object.assign(
+      button(label, () => go({ page })),
+      { ariaLabel, disabled: page < 1 || page > view.pages },
+    );
   const number = h("input", { type: "number", min: 1, max: view.pages, value: view.page, ariaLabel: "Page" });
   number.onchange = () => number.value && number.reportValidity() && go({ page: number.value });
   const kind = view.is_preview || view.page_kind === "document" ? "page" : view.page_kind;
-  const remark = view.is_preview ? "LibreOffice's preview" : view.printed_page !== view.page && `printed page ${view.printed_page}`;
-  const turning = [step("‹", "Previous page", view.page - 1), kind, number, `of ${view.pages}`, step("›", "Next page", view.page + 1)];
+  const remark = view.is_preview
+    ? "LibreOffice's preview"
+    : view.printed_page !== view.page && `printed page ${view.printed_page}`;
+  const turning = [
+    step("‹", "Previous page", view.page - 1),
+    kind,
+    number,
+    `of ${view.pages}`,
+    step("›", "Next page", view.page + 1),
+  ];
   return h("header.toolbar", h("div.row", turning), h("small", remark || (!view.has_image && "extracted text")));
 }
 
 function chunkList(view, info, pick, go) {
   if (!view.total) {
-    const reason = info.scan_pages.includes(view.page) ? "This page is a scan, with no text." : "No chunk lies on this page.";
+    const reason = info.scan_pages.includes(view.page)
+      ? "This page is a scan, with no text."
+      : "No chunk lies on this page.";
     return h("p.empty", info.is_current ? reason : "Only the version that answers searches has chunks.");
   }
   const card = (chunk) => {
     const onclick = () => pick(chunk.chunk_id);
-    const kind = [chunk.chunk_type, chunk.ocr && "OCR", counted([...chunk.content].length, "character")].filter(Boolean);
-    const content = view.has_image ? body(chunk) : h("p.excerpt", chunk.content);
+    const kind = [chunk.chunk_type, chunk.ocr && "OCR", counted([...chunk.content].length, "character")].filter(
+      Boolean,
+    );
+    const content = view.has_image ? body(chunk) : h("p.excerpt", unheaded(chunk));
     const properties = { tabIndex: 0, onclick, onkeydown: (event) => event.key === "Enter" && onclick() };
-    const element = h("article.card", properties, h("header", h("small", place(chunk)), h("small", kind.join(" · "))), content);
+    const element = h(
+      "article.card",
+      properties,
+      h("header", h("small", place(chunk)), h("small", kind.join(" · "))),
+      content,
+    );
     element.dataset.chunk = chunk.chunk_id;
     return element;
   };

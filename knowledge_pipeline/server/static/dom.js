@@ -19,10 +19,15 @@ export function fill(element, ...content) {
 
 export const byId = (id) => document.getElementById(id);
 
-export const brand = () => h("a.brand", { href: "/#/" }, h("img", { src: "/static/icon.svg", alt: "" }), "knowledge-pipeline");
+export const brand = () =>
+  h("a.brand", { href: "/#/" }, h("img", { src: "/static/icon.svg", alt: "" }), "knowledge-pipeline");
 
 export function choice(label, options, value) {
-  return h("select", { ariaLabel: label, value }, options.map((option) => h("option", option)));
+  return h(
+    "select",
+    { ariaLabel: label, value },
+    options.map((option) => h("option", option)),
+  );
 }
 
 /** A handler that shows its failure to the user. */

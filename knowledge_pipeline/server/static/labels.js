@@ -24,13 +24,18 @@ export const modelName = (model) => model && h("span", { title: model }, model.s
 export const badge = (status) => h(`span.badge.${status}`, status);
 
 export function progress(text, done, total) {
-  return h("span.step", h("progress", total ? { max: total, value: done } : {}), text);
+  return h("span.step", total > 0 && h("progress", { max: total, value: done }), text);
 }
 
 export function status(info) {
   const step = info.step ? (STEPS[info.step] ?? "indexing") : "queued";
   const text = info.total && info.step ? `${step} ${info.done}/${info.total}` : step;
-  return h("span.status", badge(info.status), isBusy(info) && progress(text, info.done, info.step && info.total));
+  const isReplaced = ["ready", "partial"].includes(info.status) && info.is_current === false;
+  return h(
+    "span.status",
+    badge(isReplaced ? "replaced" : info.status),
+    isBusy(info) && progress(text, info.done, info.step && info.total),
+  );
 }
 
 /** All that a user should know of a document, as [severity, text]. */
@@ -43,6 +48,11 @@ export function findings(info) {
     ...(kinds ? [["note", `personal data: ${kinds}`]] : []),
     ...info.notes.map((note) => ["note", note]),
   ];
+}
+
+/** A chunk's words without the heading that they begin with, for where `place` stands beside them. */
+export function unheaded({ content, section_title: title }) {
+  return title && content.startsWith(`${title}\n`) ? content.slice(title.length).trimStart() : content;
 }
 
 export function place({ page_kind: kind, page_from: first, page_to: last, section_title: section }) {

@@ -28,13 +28,18 @@ export async function libraryScreen(context) {
     if (turn === asked && state !== shown) {
       [shown, busy] = [state, rows.some(isBusy)];
       fill(summary, facts(library, refresh));
-      fill(listing, table(rows, filter.value), pager(offset, total, (next) => ((offset = next), refresh())));
+      fill(
+        listing,
+        table(rows, filter.value),
+        pager(offset, total, (next) => ((offset = next), refresh())),
+      );
       countOnShelf(context, library);
     }
     return library;
   }
 
   filter.oninput = reporting(() => ((offset = 0), refresh()));
+  context.showShelf(libraryLink(name));
   const library = await refresh();
   const body = h(
     "div.scroll",
@@ -53,8 +58,8 @@ export async function libraryScreen(context) {
 
 function countOnShelf(context, library) {
   const listed = context.libraries.find(({ name }) => name === library.name);
-  if (listed?.shown === library.documents) return; // drawing it again would empty a name that is being typed
-  Object.assign(listed ?? {}, { documents: library.documents, shown: library.documents });
+  if (!listed || listed.documents === library.documents) return; // drawing it again would empty a name that is being typed
+  listed.documents = library.documents;
   context.showShelf(libraryLink(library.name));
 }
 
@@ -94,7 +99,13 @@ function settings(library, refresh) {
 
 function table(rows, filtered) {
   if (!rows.length) return h("p.empty", filtered ? "No document has such a name." : "No documents yet.");
-  const head = h("thead", h("tr", COLUMNS.map((column) => h("th", column))));
+  const head = h(
+    "thead",
+    h(
+      "tr",
+      COLUMNS.map((column) => h("th", column)),
+    ),
+  );
   return h("table.documents", head, h("tbody", rows.map(row)));
 }
 
@@ -119,8 +130,14 @@ function pager(offset, total, go) {
   if (total <= ROWS && !offset) return null;
   return h(
     "p.row.pager",
-    Object.assign(button("Previous", () => go(offset - ROWS)), { disabled: !offset }),
+    Object.assign(
+      button("Previous", () => go(offset - ROWS)),
+      { disabled: !offset },
+    ),
     `${offset + 1}–${Math.min(offset + ROWS, total)} of ${total}`,
-    Object.assign(button("Next", () => go(offset + ROWS)), { disabled: offset + ROWS >= total }),
+    Object.assign(
+      button("Next", () => go(offset + ROWS)),
+      { disabled: offset + ROWS >= total },
+    ),
   );
 }

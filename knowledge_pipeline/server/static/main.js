@@ -52,7 +52,11 @@ function showShelf({ session, libraries, workspaces }, current) {
     session.is_owner && newLibraryForm(),
     workspaces.length > 0 && h("h2", "Workspaces"),
     workspaces.map(({ name, bindings }) => entry(workspaceLink(name), name, bindings.length)),
-    h("footer", h("a", { href: "/docs" }, "API"), button("Sign out", () => (signOut(), location.reload()))),
+    h(
+      "footer",
+      h("a", { href: "/docs" }, "API"),
+      button("Sign out", () => (signOut(), location.reload())),
+    ),
   );
 }
 

@@ -5,7 +5,9 @@ import { h } from "./dom.js";
 const WORDS = /\p{Script=Han}+|(?:(?!\p{Script=Han})[\p{L}\p{N}])+/gu;
 const HAN = /\p{Script=Han}/u;
 const STOP_WORDS = new Set(
-  "a an and are as at be by can do does for from how i in is it of on or the to was what when which who why with".split(" "),
+  "a an and are as at be by can do does for from how i in is it of on or the to was what when which who why with".split(
+    " ",
+  ),
 );
 const STEM_FROM = 4; // a shorter word is matched whole, or `art` would find `article`
 
@@ -20,7 +22,9 @@ function patterns(word) {
   if (HAN.test(word)) return letters.length > 1 ? letters.slice(1).map((next, at) => letters[at] + next) : letters;
   const stem = word.replace(/(?<=\p{L}{4})(?:ing|ed|es|s)$/u, "");
   const isStemmed = letters.length >= STEM_FROM && !/\d/.test(word);
-  return [`(?<![\\p{Script=Latin}\\d])${isStemmed ? `${stem}\\p{Script=Latin}*` : `${word}(?![\\p{Script=Latin}\\d])`}`];
+  return [
+    `(?<![\\p{Script=Latin}\\d])${isStemmed ? `${stem}\\p{Script=Latin}*` : `${word}(?![\\p{Script=Latin}\\d])`}`,
+  ];
 }
 
 export function marked(text, terms) {
@@ -29,15 +33,17 @@ export function marked(text, terms) {
   return pieces.map((piece, at) => (at % 2 ? h("mark", piece) : piece));
 }
 
-/** Of a table, as "row,col": in the row that fits best, the cells that match and those under a header that does. */
+/** Of a table, as "row,col": in the row that fits best, the cells that match and the one whose header fits best. */
 export function matchingCells(table, terms) {
   if (!table) return new Set();
-  const rows = [table.header, ...table.rows].map((cells) => cells.map((cell) => cell.normalize("NFKC")));
   const tests = terms.map((term) => new RegExp(term, "iu"));
-  const has = rows.map((cells) => tests.map((test) => cells.some((cell) => test.test(cell))));
-  const rarity = tests.map((_, term) => 1 / has.filter((row) => row[term]).length);
-  const scores = has.map((row, at) => (at ? row.reduce((sum, found, term) => sum + (found ? rarity[term] : 0), 0) : 0));
-  const best = scores.indexOf(Math.max(...scores));
-  const matches = (cell) => tests.some((test) => test.test(cell));
-  return new Set(rows[best].flatMap((cell, col) => (matches(cell) || matches(rows[0][col]) ? [`${best},${col}`] : [])));
+  const termsIn = (cell) => tests.filter((test) => test.test(cell.normalize("NFKC")));
+  const [header, ...rows] = [table.header, ...table.rows].map((cells) => cells.map(termsIn));
+  const rarity = new Map(tests.map((test) => [test, 1 / rows.filter((row) => row.flat().includes(test)).length]));
+  const scores = rows.map((row) => [...new Set(row.flat())].reduce((sum, test) => sum + rarity.get(test), 0));
+  const best = scores.findIndex((score) => score > 0 && score === Math.max(...scores));
+  if (best < 0) return new Set(header.flatMap((found, col) => (found.length ? [`0,${col}`] : [])));
+  const asked = header.map((found, col) => (rows[best][col].length ? 0 : found.length));
+  const isAsked = (col) => asked[col] === Math.max(1, ...asked);
+  return new Set(rows[best].flatMap((found, col) => (found.length || isAsked(col) ? [`${best + 1},${col}`] : [])));
 }

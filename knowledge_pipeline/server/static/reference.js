@@ -49,7 +49,12 @@ const operations = Object.entries(api.paths).flatMap(([path, methods]) =>
 );
 const topics = [...Map.groupBy(operations, ({ tags }) => tags[0])];
 const introduction = "Send `Authorization: Bearer TOKEN`. An error is `{error: {code, message, retryable}}`. ";
-fill(byId("shelf"), brand(), h("h2", "API"), topics.map(([topic]) => h("a.entry", { href: `#${topic}` }, topic)));
+fill(
+  byId("shelf"),
+  brand(),
+  h("h2", "API"),
+  topics.map(([topic]) => h("a.entry", { href: `#${topic}` }, topic)),
+);
 fill(
   byId("screen"),
   h(

@@ -1,13 +1,19 @@
 // Searching: the hits with each leg's score, beside the page of the one that is open.
 
-import { ask, documentLink, documentPath, libraryLink, request, libraryPath, withQuery } from "./api.js";
+import { ask, documentLink, documentPath, libraryLink, libraryPath, request, withQuery } from "./api.js";
 import { choice, fill, h, reporting } from "./dom.js";
-import { place } from "./labels.js";
+import { place, unheaded } from "./labels.js";
 import { marked, matchingCells, termsOf } from "./matching.js";
 import { body, highlight, sheet } from "./sheet.js";
 
 const MODES = ["hybrid", "dense", "sparse", "visual"];
-const SCORES = { score: "score", vector_score: "dense", sparse_score: "BM25", visual_score: "visual", rerank_score: "rerank" };
+const SCORES = {
+  score: "score",
+  vector_score: "dense",
+  sparse_score: "BM25",
+  visual_score: "visual",
+  rerank_score: "rerank",
+};
 const LEAD = 80; // characters of an excerpt before its first match
 
 export const workspaceLink = (workspace) => withQuery("#/search", { workspace });
@@ -29,14 +35,19 @@ export async function searchScreen(context) {
   const { library, workspace, q = "", mode: chosen, hit: rank = 0 } = Object.fromEntries(context.query);
   const mode = chosen ?? context.workspaces.find(({ name }) => name === workspace)?.settings.mode ?? MODES[0];
   const scope = workspace ? { workspace } : { library };
-  const [list, page] = [h("div.pane.hits", h("p.empty", q ? "Searching…" : "Type a question or some words.")), h("div.reader")];
+  const [list, page] = [
+    h("div.pane.hits", h("p.empty", q ? "Searching…" : "Type a question or some words.")),
+    h("div.reader"),
+  ];
   context.showShelf(workspace ? workspaceLink(workspace) : libraryLink(library));
   context.show(q || "Search", searchBar(scope, q, mode), h("div.split.results", list, page));
   if (!q) return;
 
   const path = workspace ? `/api/v1/workspaces/${encodeURIComponent(workspace)}` : libraryPath(library);
   const options = { method: "POST", body: { query: q, mode }, signal: context.signal };
-  const reply = await request(`${path}/search`, options).catch((error) => void fill(list, h("p.empty.error", error.message)));
+  const reply = await request(`${path}/search`, options).catch(
+    (error) => void fill(list, h("p.empty.error", error.message)),
+  );
   if (!reply) return;
   const [hits, terms] = [await reply.json(), termsOf(q)];
   if (!hits.length) return fill(list, h("p.empty", `No hits: ${reply.headers.get("X-Search-Note")}.`));
@@ -49,7 +60,14 @@ export async function searchScreen(context) {
     const shown = await citedPage(hits[at], terms, context.signal);
     if (opened === at) highlight(fill(page, shown), hits[at].chunk_id);
   }
-  const cards = hits.map((hit, at) => card(hit, terms, workspace, reporting(() => open(at))));
+  const cards = hits.map((hit, at) =>
+    card(
+      hit,
+      terms,
+      workspace,
+      reporting(() => open(at)),
+    ),
+  );
   fill(list, cards);
   await reporting(() => open(hits[rank] ? Number(rank) : 0))();
 }
@@ -62,17 +80,24 @@ function card(hit, terms, namesLibrary, open) {
     h("strong", namesLibrary && `${hit.library} / `, hit.document_name),
     h("small", place(hit)),
     excerpt(hit, terms),
-    h("dl.scores", scores.map(([key, label]) => h("div", h("dt", label), h("dd", hit[key].toFixed(3))))),
+    h(
+      "dl.scores",
+      scores.map(([key, label]) => h("div", h("dt", label), h("dd", hit[key].toFixed(3)))),
+    ),
   );
 }
 
 function excerpt(hit, terms) {
   if (hit.table_json) {
     const [row = 1] = [...matchingCells(hit.table_json, terms)].map((cell) => parseInt(cell));
-    return body({ table_json: { ...hit.table_json, rows: hit.table_json.rows.slice(Math.max(row, 1) - 1).slice(0, 1) } }, terms);
+    return body(
+      { table_json: { ...hit.table_json, rows: hit.table_json.rows.slice(Math.max(row, 1) - 1).slice(0, 1) } },
+      terms,
+    );
   }
-  const first = terms.length ? hit.content.search(new RegExp(terms.join("|"), "iu")) : 0;
-  const text = first > 2 * LEAD ? `…${hit.content.slice(first - LEAD)}` : hit.content;
+  const words = unheaded(hit);
+  const first = terms.length ? words.search(new RegExp(terms.join("|"), "iu")) : 0;
+  const text = first > 2 * LEAD ? `…${words.slice(first - LEAD)}` : words;
   return h("p.excerpt", marked(text, terms) || "A scanned page");
 }
 
@@ -82,11 +107,21 @@ async function citedPage(hit, terms, signal) {
   const cells = matchingCells(hit.table_json, terms);
   const page = hit.boxes.find(({ row, col }) => row && cells.has(`${row},${col}`))?.page;
   const spot = hit.content ? { chunk: hit.chunk_id, page } : { page: hit.boxes[0].page };
-  const view = await ask(spot.chunk ? withQuery(`${path}/chunks/${spot.chunk}`, { page }) : `${path}/pages/${spot.page}`, { signal });
-  const later = view.has_image ? [...new Set(hit.boxes.map((box) => box.page))].filter((other) => other > view.page) : [];
+  const view = await ask(
+    spot.chunk ? withQuery(`${path}/chunks/${spot.chunk}`, { page }) : `${path}/pages/${spot.page}`,
+    { signal },
+  );
+  const later = view.has_image
+    ? [...new Set(hit.boxes.map((box) => box.page))].filter((other) => other > view.page)
+    : [];
   const pages = [view, ...(page ? [] : later.slice(0, 2)).map((other) => ({ ...view, page: other }))];
-  const sheets = await Promise.all(pages.map((each) => sheet(path, each.has_image ? { ...each, chunks: [hit] } : each, { terms })));
-  const unlocated = view.is_preview && !hit.boxes.length && h("article.sheet.text", h("small", "Not found on the preview:"), body(hit, terms));
+  const sheets = await Promise.all(
+    pages.map((each) => sheet(path, each.has_image ? { ...each, chunks: [hit] } : each, { terms })),
+  );
+  const unlocated =
+    view.is_preview &&
+    !hit.boxes.length &&
+    h("article.sheet.text", h("small", "Not found on the preview:"), body(hit, terms));
   const link = h("a", { href: documentLink(hit.document_id, spot) }, "Open document");
   const title = h("span", h("strong", hit.document_name), ` v${hit.version}`, place(hit) && ` · ${place(hit)}`);
   return [h("header.toolbar", title, link), h("div.pane.desk", unlocated || sheets)];

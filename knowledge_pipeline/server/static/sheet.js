@@ -39,7 +39,11 @@ export async function sheet(path, view, { terms = [], onPick } = {}) {
       fault = h("p.error", error.message);
     }
   }
-  const texts = view.chunks.map((chunk) => own(chunk, h("section.passage", body(chunk, terms))));
+  const texts = view.chunks.map((chunk, at) => {
+    const title = chunk.section_title;
+    const lacksHeading = title && title !== view.chunks[at - 1]?.section_title && !chunk.content.includes(title);
+    return own(chunk, h("section.passage", lacksHeading && h("h3", title), body(chunk, terms)));
+  });
   return h("article.sheet.text", fault, texts.length ? texts : h("p.empty", "There is no text on this page."));
 }
 
@@ -63,7 +67,12 @@ export function body(chunk, terms = []) {
   }
   const cells = matchingCells(table, terms);
   const cell = (text, row, col) => h((row ? "td" : "th") + (cells.has(`${row},${col}`) ? ".match" : ""), text);
-  const rows = [table.header, ...table.rows].map((texts, row) => h("tr", texts.map((text, col) => cell(text, row, col))));
+  const rows = [table.header, ...table.rows].map((texts, row) =>
+    h(
+      "tr",
+      texts.map((text, col) => cell(text, row, col)),
+    ),
+  );
   return h("div.grid", h("table", rows));
 }
 

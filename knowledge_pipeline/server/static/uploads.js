@@ -38,7 +38,7 @@ async function filesBelow(entry) {
   if (/^(\.|~\$)/.test(entry.name)) return [];
   if (entry.isFile) return [[entry.fullPath.slice(1), await new Promise(entry.file.bind(entry))]];
   const [reader, found] = [entry.createReader(), []];
-  for (let batch; (batch = await new Promise(reader.readEntries.bind(reader))).length; ) {
+  for (let batch; (batch = await new Promise(reader.readEntries.bind(reader))).length;) {
     found.push(...(await Promise.all(batch.map(filesBelow))).flat());
   }
   return found;
@@ -46,8 +46,11 @@ async function filesBelow(entry) {
 
 /** A request for each file, so that one refusal stops no other. One is sent, and one is followed, at a time. */
 function enqueue(library, name, file, onChange) {
-  const [title, state] = [h("strong", name), h("div", progress("waiting", 0, 1))];
-  const dismiss = Object.assign(button("×", () => card.remove()), { ariaLabel: "Dismiss" });
+  const [title, state] = [h("strong", name), h("div", progress("waiting"))];
+  const dismiss = Object.assign(
+    button("×", () => card.remove()),
+    { ariaLabel: "Dismiss" },
+  );
   const card = h("article.upload", h("header", title, dismiss), state);
   const refuse = (error) => fill(state, badge("rejected"), h("p.error", error.message));
   byId("tray").append(card);
@@ -60,7 +63,12 @@ function enqueue(library, name, file, onChange) {
       if (isBusy(info)) await pause(POLL_MS);
     }
     fill(title, h("a", { href: documentLink(id) }, name));
-    fill(state, badge(info.status), admitted === "skipped" && " unchanged", info.error && h("p.error", info.error.message));
+    fill(
+      state,
+      badge(info.status),
+      admitted === "skipped" && " unchanged",
+      info.error && h("p.error", info.error.message),
+    );
     if (!info.error) setTimeout(() => card.remove(), LINGER_MS);
   }
 
