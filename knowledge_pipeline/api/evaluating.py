@@ -10,5 +10,5 @@ __all__ = ["Plan", "Score", "evaluate", "score_json"]
 
 
 def score_json(score: Score) -> dict[str, Any]:
-    """Span recall appears only where there are spans."""
+    """Span recall appears only where there are spans, and the fusion only in hybrid mode."""
     return {key: value for key, value in as_json(score).items() if value is not None}

@@ -19,7 +19,7 @@ from knowledge_pipeline.store.libraries import LibraryRow
 
 MODES = ("hybrid", "dense", "sparse")
 QUESTIONS = 100  # tells apart strategies that differ by about a tenth
-SEARCH_KEYS = ("fusion", "rerank")
+SEARCH_KEYS = ("rerank",)
 LIBRARY_KEYS = (*ChunkSettings.model_fields, "embedding_profile")
 
 
@@ -36,6 +36,7 @@ class Plan:
     library: str | None = None
     strategies: Sequence[str] = ()
     modes: Sequence[str] = ()
+    fusions: Sequence[str] = ()
     changes: Mapping[str, object] = field(default_factory=dict)
     questions: int = QUESTIONS
 
@@ -48,8 +49,7 @@ def evaluate(
     library = _library(store, plan)
     base = (library.settings if library else LibrarySettings()).changed(_among(plan.changes, LIBRARY_KEYS))
     rivals = [base.changed({"chunk_strategy": strategy}) for strategy in dict.fromkeys(plan.strategies)] or [base]
-    search = SearchSettings().changed(_among(plan.changes, SEARCH_KEYS))
-    searches = [search.changed({"mode": mode}) for mode in dict.fromkeys(plan.modes or MODES)]
+    searches = _searches(plan)
     collection = _collection(store, plan, library, on_progress)
     for settings in rivals:
         yield from score_strategy(store, collection, settings, searches, Reporter(settings.chunk_strategy, on_progress))
@@ -64,6 +64,13 @@ def _check(plan: Plan) -> None:
         raise UsageError("a folder of queries needs a folder with the corpus that its labels name")
     if plan.questions < 1:
         raise UsageError("ask for at least one question")
+
+
+def _searches(plan: Plan) -> list[SearchSettings]:
+    search = SearchSettings().changed(_among(plan.changes, SEARCH_KEYS))
+    fused = [search.changed({"fusion": fusion}) for fusion in dict.fromkeys(plan.fusions)] or [search]
+    modes = dict.fromkeys(plan.modes or MODES)
+    return [each.changed({"mode": mode}) for mode in modes for each in (fused if mode == "hybrid" else [search])]
 
 
 def _library(store: Store, plan: Plan) -> LibraryRow | None:

@@ -27,6 +27,7 @@ class Score:
 
     strategy: str
     mode: str
+    fusion: str | None
     ndcg_at_10: float
     recall_at_10: float
     mrr: float
@@ -128,6 +129,7 @@ def _score(collection: Collection, indexer: Indexer, search: SearchSettings, res
     return Score(
         strategy=indexer.settings.chunk_strategy,
         mode=search.mode,
+        fusion=search.fusion if search.mode == "hybrid" else None,
         ndcg_at_10=mean(metrics.ndcg),
         recall_at_10=mean(metrics.recall),
         mrr=mean(metrics.reciprocal_rank),

@@ -1,12 +1,11 @@
 """The SQL of the three search legs. Each gives scores by chunk id, best first, within one library."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from uuid import UUID
 
 from psycopg import sql
-from psycopg.rows import DictRow
 
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.generations import Generation
@@ -63,7 +62,7 @@ class Rows:
             ORDER BY score DESC, chunk_id LIMIT %(limit)s
             """
         )
-        return _scores(self._run(with_vectors(db), query, among, vector=vector, limit=limit))
+        return self._scores(with_vectors(db), query, among, vector=vector, limit=limit)
 
     def sparse(
         self, db: Db, bm25: Bm25, limit: int, holding: Holding = (), among: Collection[UUID] | None = None
@@ -89,13 +88,11 @@ class Rows:
         values = {"terms": list(bm25.weights), "weights": list(bm25.weights.values()), "limit": limit}
         parts = {"holding": sql.SQL(" OR ").join(map(_holds, holding)) if holding else sql.SQL("true")}
         with _by_index(db) if holding else nullcontext():
-            found = self._run(db, query, among, parts, **values, flat=bm25.flat, per_length=bm25.per_length)
-        return _scores(found)
+            return self._scores(db, query, among, parts, **values, flat=bm25.flat, per_length=bm25.per_length)
 
     def _dense_by_graph(self, db: Db, vector: Vector, limit: int) -> Scores:
         generation = self.generation
         asked = limit * generation.hnsw.oversampling
-        breadth = min(max(asked, MIN_EF_SEARCH), MAX_EF_SEARCH)
         query = sql.SQL(
             """
             SELECT chunk_id, -(embedding <#> %(vector)b) AS score
@@ -108,11 +105,12 @@ class Rows:
             "distance": generation.hnsw.distance,
             "sought": generation.indexed(sql.SQL("%(vector)b")),
         }
-        with _by_index(with_vectors(db)):
-            db.execute("SET LOCAL hnsw.iterative_scan = relaxed_order")
-            db.execute("SELECT set_config('hnsw.ef_search', %s, true)", [str(breadth)])
-            found = self._run(db, query, None, parts, vector=vector, asked=asked, limit=limit)
-        return _scores(found)
+        db.execute(
+            "SELECT set_config('hnsw.ef_search', %s, true), set_config('hnsw.iterative_scan', 'relaxed_order', true)",
+            [str(min(max(asked, MIN_EF_SEARCH), MAX_EF_SEARCH))],
+        )
+        with _by_index(db):
+            return self._scores(with_vectors(db), query, None, parts, vector=vector, asked=asked, limit=limit)
 
     def _count(self, db: Db, at_most: int) -> int:
         if self.filter == Filter():
@@ -128,19 +126,20 @@ class Rows:
             conditions.append(sql.SQL("chunk_id = ANY(%(among)b::uuid[])"))
         return sql.SQL("{} WHERE {}").format(self.generation.table, sql.SQL(" AND ").join(conditions))
 
-    def _run(
+    def _scores(
         self,
         db: Db,
         query: sql.SQL,
         among: Collection[UUID] | None,
         parts: Mapping[str, sql.Composable] | None = None,
         **values: object,
-    ) -> Iterable[DictRow]:
+    ) -> Scores:
         if among is not None and not among:
-            return ()
+            return {}
         values |= _parameters(self.filter, self.generation.library_id) | {"among": list(among or ())}
         # Never prepared: the best plan depends on the terms and the filter.
-        return db.execute(query.format(rows=self._rows(among), **parts or {}), values, prepare=False, binary=True)
+        rows = db.execute(query.format(rows=self._rows(among), **parts or {}), values, prepare=False, binary=True)
+        return {row["chunk_id"]: row["score"] for row in rows}
 
 
 def document_frequencies(db: Db, generation_ids: Sequence[int], terms: Collection[int]) -> dict[int, int]:
@@ -176,19 +175,14 @@ def visual_shortlist(db: Db, library_id: int, model: str, query: Vector, keep: F
 
 @contextmanager
 def _by_index(db: Db) -> Iterator[None]:
-    """The planner takes `&&`, and the distance of long vectors, for cheap. All goes in one round trip."""
-    with db.pipeline():
-        db.execute("SET LOCAL enable_seqscan = off")
-        yield
-        db.execute("SET LOCAL enable_seqscan TO DEFAULT")
+    """The planner takes `&&`, and the distance between long vectors, for cheap."""
+    db.execute("SET LOCAL enable_seqscan = off")
+    yield
+    db.execute("SET LOCAL enable_seqscan TO DEFAULT")
 
 
 def _holds(groups: Sequence[Sequence[int]]) -> sql.Composed:
     return sql.SQL(" AND ").join(sql.SQL("term_ids && {}::bigint[]").format(list(group)) for group in groups)
-
-
-def _scores(rows: Iterable[DictRow]) -> Scores:
-    return {row["chunk_id"]: row["score"] for row in rows}
 
 
 def _document_conditions(keep: Filter) -> list[sql.SQL]:

@@ -12,6 +12,7 @@ from knowledge_pipeline.defs.resources import knowledge_base
 from knowledge_pipeline.errors import IngestError, NotFoundError, UsageError
 from knowledge_pipeline.ingest.libraries import configure_library
 from knowledge_pipeline.ingest.removal import collect_garbage, delete_document
+from knowledge_pipeline.ingest.verification import find_flaws
 from knowledge_pipeline_tests.evaluation.folders import beir
 from knowledge_pipeline_tests.installation import KP, eventually, put, rows
 from knowledge_pipeline_tests.retrieval.commands import lines, run
@@ -59,6 +60,11 @@ def test_strategies_and_modes_are_scored_side_by_side_and_a_fallback_is_told(fol
     assert "in 4 of 4 documents, recursive was used in place of contextual" in by_row["contextual", "dense"]["notes"][0]
 
 
+def test_fusions_are_scored_side_by_side_in_hybrid_mode(folder):
+    scores = lines("eval", folder, "-l", "default", "--fusion", "rrf", "--fusion", "weighted")
+    assert [score.get("fusion") or score["mode"] for score in scores] == ["rrf", "weighted", "dense", "sparse"]
+
+
 def test_span_recall_tells_the_right_document_from_the_right_passage(folder, tmp_path):
     wrong_place = beir(tmp_path / "other", CORPUS, {"antifreeze": ("pumps", "Prime the impeller")})
     asked = ("eval", folder, "-l", "default", "--mode", "sparse", "--queries")
@@ -85,6 +91,7 @@ def test_vectors_are_reused_and_libraries_stay_as_they_were_even_midway(store, f
     scores = evaluate(store, plan)
     first = next(scores)
     assert state(store) == before
+    assert find_flaws(store) == []
     put(store, {"leave.txt": CORPUS["leave"]})
     assert len(list(scores)) == 2
     assert state(store) == before
@@ -107,6 +114,7 @@ def test_a_kill_leaves_nothing_behind(store, folder, tmp_path):
     assert is_searching
     writers = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND backend_xid IS NOT NULL"
     eventually(lambda: not rows(store, writers))
+    assert find_flaws(store) == []
     assert state(store) == before
 
 

@@ -7,7 +7,9 @@ from knowledge_pipeline.document import Chunk
 from knowledge_pipeline.errors import IngestError, NotFoundError, UsageError
 from knowledge_pipeline.ingest.admission import admit
 from knowledge_pipeline.ingest.libraries import configure_library
+from knowledge_pipeline.ingest.removal import delete_library
 from knowledge_pipeline.ingest.screening import Upload
+from knowledge_pipeline.retrieval import search
 from knowledge_pipeline.store.database import open_store
 from knowledge_pipeline_tests.embedding_servers import EmbeddingServer
 from knowledge_pipeline_tests.installation import fresh_store, work_off
@@ -155,6 +157,21 @@ def test_each_parent_comes_once_and_top_k_is_still_filled(store, server, mode):
     parents = [hit.parent_text for hit in ask(store, "valve", f"parents-{mode}", mode=mode, top_k=5).hits]
     assert parents[0] == "All about valves"
     assert len(set(parents)) == len(parents) == 5
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_search_whose_index_is_replaced_under_it_reads_the_new_one(store, server, monkeypatch, mode):
+    name, gather = f"moving-{mode}", search.gather
+    shelve(store, name, server.profile(), [f"old valve n{n}" for n in range(320)])
+
+    def after_a_switch(*arguments):
+        monkeypatch.setattr(search, "gather", gather)
+        delete_library(store, name)
+        shelve(store, name, server.profile(), ["new valve"])
+        return gather(*arguments)
+
+    monkeypatch.setattr(search, "gather", after_a_switch)
+    assert [hit.content for hit in ask(store, "valve", name, mode=mode).hits] == ["new valve"]
 
 
 def test_a_cross_encoder_reorders_the_filtered_candidates(store, server):

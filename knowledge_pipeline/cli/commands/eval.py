@@ -9,7 +9,7 @@ from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, Json, pairs, store
 from knowledge_pipeline.cli.output import emit, remark, show
 
 app = typer.Typer()
-COLUMNS = ("strategy", "mode", "ndcg_at_10", "recall_at_10", "mrr", "span_recall_at_5", "characters_at_5", "chunks")
+MEASURES = ("ndcg_at_10", "recall_at_10", "mrr", "span_recall_at_5", "characters_at_5", "chunks")
 
 
 @app.command("eval", epilog="Example: kp eval scifact/ --strategy recursive --strategy fixed")
@@ -24,6 +24,9 @@ def eval_strategies(
     ] = None,
     modes: Annotated[
         list[str] | None, typer.Option("--mode", metavar="hybrid|dense|sparse", help="All by default. May repeat.")
+    ] = None,
+    fusions: Annotated[
+        list[str] | None, typer.Option("--fusion", metavar="weighted|rrf", help="Of hybrid mode. May repeat.")
     ] = None,
     queries: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Take queries and labels from another folder.")
@@ -44,6 +47,7 @@ def eval_strategies(
         library=library or (None if folder else DEFAULT_LIBRARY),
         strategies=strategies or (),
         modes=modes or (),
+        fusions=fusions or (),
         changes=pairs(changes),
         questions=questions,
     )
@@ -54,7 +58,8 @@ def eval_strategies(
             if as_json:
                 emit(row)
     if not as_json:
-        show(rows, [column for column in COLUMNS if column in rows[0]], as_json=False)
+        columns = ("strategy", "mode", *(["fusion"] if fusions else []), *(key for key in MEASURES if key in rows[0]))
+        show(rows, columns, as_json=False)
     remark("{queries} queries ({labels}) on {documents} documents.".format_map(rows[0]))
     for note in dict.fromkeys(note for row in rows for note in row["notes"]):
         remark(f"Note: {note}.")
