@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import sys
+import sysconfig
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -45,9 +46,10 @@ def dagster_services(store: Store, ui_port: int, service_url: str) -> Iterator[N
             MARK: str(settings.data_dir.resolve()),
         }
         common = ["-w", str(WORKSPACE), "--log-level", "warning", "--code-server-log-level", "warning"]
+        scripts = Path(sysconfig.get_path("scripts"))
         commands = [
-            [sys.executable, "-m", "dagster_webserver", "-h", LOOPBACK, "-p", str(ui_port), *common],
-            [sys.executable, "-m", "dagster.daemon", "run", *common],
+            [str(scripts / "dagster-webserver"), "-h", LOOPBACK, "-p", str(ui_port), *common],
+            [str(scripts / "dagster-daemon"), "run", *common],
         ]
         ended = threading.Event()
         watcher = threading.Thread(target=_keep_running, args=(store, commands, environment, ended))
@@ -95,7 +97,7 @@ def _keep_running(
             pass
         for index, process in enumerate(processes):
             if process.poll() is not None and not ended.is_set():
-                log.warning("%s ended with status %d; starting it again", commands[index][2], process.returncode)
+                log.warning("%s ended with status %d; starting it again", commands[index][0], process.returncode)
                 processes[index] = start(commands[index])
 
 

@@ -105,7 +105,7 @@ def test_a_killed_workers_run_is_failed_and_its_documents_are_finished(up, reque
 def test_a_killed_daemon_is_started_again(up, request):
     def daemon(run):
         [found] = [
-            child for child in psutil.Process(up.served.process.pid).children() if "dagster.daemon" in child.cmdline()
+            child for child in psutil.Process(up.served.process.pid).children() if child.name() == "dagster-daemon"
         ]
         return found
 
