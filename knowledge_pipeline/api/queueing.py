@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from knowledge_pipeline.api.records import IngestResult
+from knowledge_pipeline.contents import apply_contents
 from knowledge_pipeline.document import Contents
 from knowledge_pipeline.errors import ErrorCode, IngestError, UsageError
 from knowledge_pipeline.ingest.admission import Admission, admit, locked_versions, restore, take_up
@@ -39,6 +40,8 @@ def queue_contents(store: Store, document: DocumentRow, contents: Contents) -> l
     """Put a stored document under another table of contents, which parses and encodes nothing."""
     with store.transaction() as db:
         _check_newest(document, documents.versions(db, document.library_id, document.name))
+    if document.summary:  # its pages are known, so a mapping that leaves them can be refused now
+        apply_contents((), contents, document.summary.pages)
     upload = Upload.of_bytes(document.name, store.blobs.read(document.blob_sha))
     return queue_uploads(store, document.library, [replace(upload, contents=contents)])
 

@@ -3,6 +3,7 @@
 import json
 import logging
 from collections.abc import AsyncIterator, Callable, Mapping
+from concurrent.futures import CancelledError
 from typing import Any
 
 import anyio
@@ -44,8 +45,8 @@ def _outcome(
         return _event("result", work(lambda facts: anyio.from_thread.run(send.send, _event("progress", facts))))
     except IngestError as error:
         return _event("error", as_json(error.fault))
-    except (anyio.ClosedResourceError, anyio.BrokenResourceError):
-        return _event("error", {})  # for nobody: the client has gone
+    except (anyio.ClosedResourceError, anyio.BrokenResourceError, CancelledError):
+        raise  # the client has gone, and nothing waits for this thread
     except Exception:
         log.exception("A stream of events met an unexpected error")  # the status line has been sent already
         return _event("error", as_json(UNEXPECTED))

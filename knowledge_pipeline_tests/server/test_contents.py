@@ -1,9 +1,12 @@
 import json
+import threading
+import time
 
 import pymupdf
 import pytest
 
 from knowledge_pipeline.api import confirming
+from knowledge_pipeline.contents.analysis import CLASSIFY_BATCH
 from knowledge_pipeline.server import events as event_streams
 from knowledge_pipeline_tests.installation import eventually, pdf_of, prose, rows, with_settings, work_off
 from knowledge_pipeline_tests.llm_servers import Reply
@@ -73,6 +76,8 @@ def test_a_pdf_is_mapped_with_no_llm_and_remapped_with_no_parsing_or_encoding(se
     document, encoded = f"{KB}/documents/{confirmed.json()['document_ids'][0]}", len(embedding_server.texts)
     assert client.get(f"{document}/pages/4").json()["printed_page"] == 2
     assert client.get(f"{document}/contents").json() == mapping | {"default_chunk_type": "lore"}
+    beyond = client.put(f"{document}/contents", json=[{"title": "Everything", "page_from": 7}])
+    assert refusal(beyond) == (422, "page_out_of_range")
     client.put(f"{document}/contents", json=[{"title": "Everything", "page_from": 1}])
     facts = {outcome.stage: outcome.report.facts for outcome in work_off(service.store)}
     assert (facts["pages"]["parsed"], len(embedding_server.texts)) == (False, encoded)
@@ -160,6 +165,20 @@ def test_a_chm_tree_is_classified_and_its_deeper_rows_inherit(with_llm, canned_l
     client.post(CONFIRM, json={"file_id": file_id, "toc_mapping": typed["sections"]})
     work_off(with_llm.store)
     assert cited(client, "valves log") == ("Priming", "procedure", 2)
+
+
+def test_the_llm_is_asked_no_more_once_the_client_has_gone(with_llm, canned_llm, caplog):
+    gone, batch = threading.Event(), [{"index": n + 1, "chunk_type": "rule"} for n in range(CLASSIFY_BATCH)]
+    canned_llm.default = lambda request: gone.wait() and Reply(sections_reply(*batch), delay=0.5)
+    client = with_llm.writer()
+    body = {"llm_model_name": "canned", "sections": [{"title": "Pumps", "page_from": 1}] * (5 * CLASSIFY_BATCH)}
+    with client.stream("POST", f"{held(client, 'help.chm', HELP)[1]}/classify-chm-sections", json=body):
+        eventually(lambda: canned_llm.requests)
+    gone.set()
+    eventually(lambda: not canned_llm.in_flight)
+    time.sleep(1)  # in which a next batch would have been sent
+    assert len(canned_llm.requests) == 1
+    assert [record.message for record in caplog.records if record.levelname == "ERROR"] == []
 
 
 def test_an_unconfirmed_upload_is_its_uploaders_alone_and_they_are_few(service, monkeypatch):

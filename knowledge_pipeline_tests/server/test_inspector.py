@@ -112,7 +112,7 @@ def test_an_earlier_version_is_restored_from_its_page(service, page, quick_libra
     page.get_by_text("2 versions").click()
     page.get_by_role("link", name="v1").click()
     page.get_by_text("Restore this version").click()
-    expect(page.locator(".about .status")).to_contain_text("pending")
+    expect(page.locator(".about .facts .status")).to_contain_text("pending")
     put(service.store, {})
     expect(page.locator(".passage")).to_have_text("Meet at dawn.")
     assert quick_library.documents()[0].version == 3
