@@ -2,7 +2,7 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from knowledge_pipeline.reports.tables import PII_KINDS, STATUSES, LibraryReport, records
+from knowledge_pipeline.reports.tables import BETWEEN_FINDINGS, PII_KINDS, STATUSES, LibraryReport, records
 
 MOST_ROWS = 100  # of a list of documents; the spreadsheet has them all
 
@@ -23,6 +23,7 @@ def render_page(report: LibraryReport, service_url: str) -> str:
         most_pii=report.documents.assign(pii=pii)[pii > 0].nlargest(10, "pii"),
         statuses=STATUSES,
         pii_kinds=PII_KINDS,
+        between_findings=BETWEEN_FINDINGS,
         most_rows=MOST_ROWS,
         service_url=service_url.rstrip("/"),
     )

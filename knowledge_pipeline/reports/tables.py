@@ -21,7 +21,8 @@ PII_KINDS = ["phone", "email", "id_card", "bank_card"]
 LENGTH_EDGES = [0, SHORTEST_CHUNK, 100, 200, 300, 400, 500, 750, 1_000, 2_000, LONGEST_CHUNK + 1, inf]
 DAMAGED_TEXT = ("garbled", "scanned_fallback")  # only warnings, but they cost a search more than a short chunk does
 # From worst to best. A document's `concern` is the first that holds.
-CONCERNS = pd.CategoricalDtype(["failed", "partial", "damaged text", "errors", "warnings", "stale", "none"], True)
+CONCERNS = ["failed", "rejected", "partial", "damaged text", "errors", "warnings", "stale", "none"]
+BETWEEN_FINDINGS = " | "
 WHOLE_NUMBERS = ["document_id", "version", "searchable_version", "bytes", "pages", "scan_pages", "chunks"]
 TEXTS = ["name", "status", "chunk_strategy", "cause", "error"]
 COLUMNS = [
@@ -116,20 +117,21 @@ def _documents(names: pd.DataFrame, findings: pd.DataFrame, duplicates: pd.DataF
         format=[row.name if (row := BY_SUFFIX.get(suffix_of(name))) else "Other" for name in names["name"]],
         errors=count(findings["severity"] == "error"),
         warnings=count(findings["severity"] == "warning"),
-        findings=["; ".join(map("{severity}: {message}".format_map, found)) for found in names["findings"]],
+        findings=[BETWEEN_FINDINGS.join(map("{severity}: {message}".format_map, row)) for row in names["findings"]],
         stale=names["changed"].astype(bool),
         changed=[", ".join(changed) for changed in names["changed"]],
         duplicate_of=names["name"].map(duplicates.groupby("name")["duplicate_of"].first()),
         **{kind: [counts.get(kind, 0) for counts in names["pii"]] for kind in PII_KINDS},
     )
     holds = [
-        documents["cause"].notna(),
+        documents["cause"].notna() & (documents["status"] != "rejected"),
+        documents["status"] == "rejected",
         documents["status"] == "partial",
         count(findings["check"].isin(DAMAGED_TEXT)),
         *(documents[column] for column in ("errors", "warnings", "stale")),
         np.ones(len(documents)),
     ]
-    concerns = pd.Categorical.from_codes(np.array(holds, dtype=bool).argmax(axis=0), dtype=CONCERNS)
+    concerns = pd.Categorical.from_codes(np.array(holds, dtype=bool).argmax(axis=0), pd.Index(CONCERNS), ordered=True)
     return worst_first(documents.assign(concern=concerns)[COLUMNS])
 
 

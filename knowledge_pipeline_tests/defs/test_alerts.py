@@ -9,6 +9,7 @@ import pytest
 
 from knowledge_pipeline.defs import build_defs
 from knowledge_pipeline.defs.launch import QUIET
+from knowledge_pipeline.defs.names import OUR_RUN
 from knowledge_pipeline.defs.runs import end_orphans
 from knowledge_pipeline.reports import webhook
 from knowledge_pipeline_tests.defs.ui import run_job
@@ -151,3 +152,8 @@ def test_a_fault_that_may_pass_is_tried_three_times(hook, monkeypatch, statuses,
 )
 def test_a_url_that_leads_nowhere_gives_a_reason_that_does_not_quote_it(url):
     assert SECRET not in webhook.post(url.format(port=free_port(), secret=SECRET), {})
+
+
+def test_every_jobs_tag_gives_its_name_so_that_the_sensor_knows_it_for_ours():
+    jobs = [job for job in build_defs("kb").resolve_all_job_defs() if not job.name.startswith("__")]
+    assert [job.name for job in jobs] == [f"kb_{job.run_tags[OUR_RUN]}" for job in jobs]

@@ -42,7 +42,7 @@ def test_the_report_counts_a_mixed_library_and_lists_the_worst_first(store, quic
 
     concerns = [(row["name"], row["concern"]) for row in records(report.worst)]
     assert concerns == [
-        *((name, "failed") for name in ("broken.docx", "data.json", "movie.mp4")),
+        *[("broken.docx", "failed"), ("data.json", "failed"), ("movie.mp4", "rejected")],
         *[("garbled.txt", "damaged text"), ("tiny.txt", "errors"), ("old.md", "stale")],
     ]
     assert records(report.worst)[1].items() >= {"version": 2, "searchable_version": 1, "chunks": 1}.items()

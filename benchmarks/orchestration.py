@@ -1,0 +1,126 @@
+"""What Dagster adds to a document: CPU-seconds over calling the stages directly, and bytes in its event log.
+
+    python benchmarks/orchestration.py [--documents 1000] [--keys 50000]
+
+Every document has the same words, so the stages find their work cached either way and only orchestration differs.
+CPU time is this process's and the private cluster's together.
+"""
+
+import argparse
+import json
+import tempfile
+import uuid
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import psutil
+import psycopg
+
+from knowledge_pipeline.defs.instance import open_instance
+from knowledge_pipeline.defs.launch import run_documents
+from knowledge_pipeline.defs.names import Names
+from knowledge_pipeline.ingest.admission import admit
+from knowledge_pipeline.ingest.attempts import Run, work_on
+from knowledge_pipeline.ingest.libraries import configure_library
+from knowledge_pipeline.ingest.screening import Upload
+from knowledge_pipeline.ingest.text import TEXT
+from knowledge_pipeline.settings import Settings
+from knowledge_pipeline.store import documents
+from knowledge_pipeline.store.database import Store, open_store
+from knowledge_pipeline.store.documents import DocumentRow
+from knowledge_pipeline.store.leases import lease
+from knowledge_pipeline.store.rows import scalar
+
+LIBRARY = "benchmark"
+WORDS = b"# Leave\n\nAnnual leave is ten days after a year of service.\n"
+Way = Callable[[Store, list[DocumentRow]], None]
+
+
+@dataclass(frozen=True, slots=True)
+class OrchestrationFigures:
+    """Seconds and bytes are for one document. The bytes on disk include Dagster's indexes, tags and checks."""
+
+    documents: int
+    keys: int
+    direct_cpu_seconds: float
+    added_cpu_seconds: float
+    added_cpu_seconds_with_keys: float
+    events: float
+    event_log_bytes: int
+    bytes_on_disk: int
+
+
+def measure(count: int = 1_000, keys: int = 50_000) -> OrchestrationFigures:
+    with tempfile.TemporaryDirectory() as folder:
+        store = open_store(Settings(data_dir=Path(folder), database_url=None, dagster_database_url=None, blob_url=None))
+        try:
+            return _measure(store, count, keys)
+        finally:
+            store.close()
+            store.cluster.stop()
+
+
+def _measure(store: Store, count: int, keys: int) -> OrchestrationFigures:
+    configure_library(store, LIBRARY, {"visual": False})
+    _cost(store, _through_dagster, 1)  # loads the model, and fills the caches
+    direct = _cost(store, _directly, count)
+    before = _event_log(store)
+    orchestrated = _cost(store, _through_dagster, count)
+    events, logged, on_disk = ((new - old) / count for old, new in zip(before, _event_log(store), strict=True))
+    with open_instance(store.settings) as instance:
+        for start in range(0, keys, 5_000):
+            older = [f"archive/{number:06}.pdf@v1" for number in range(start, min(start + 5_000, keys))]
+            instance.add_dynamic_partitions(Names().partitions_name, older)
+    crowded = _cost(store, _through_dagster, count)
+    seconds = (round(value, 3) for value in (direct, orchestrated - direct, crowded - direct))
+    return OrchestrationFigures(count, keys, *seconds, round(events, 1), round(logged), round(on_disk))
+
+
+def _cost(store: Store, way: Way, count: int) -> float:
+    admitted = admit(store, LIBRARY, [Upload.of_bytes(f"{uuid.uuid4()}.md", WORDS) for _ in range(count)])
+    ids = [admission.document_id for admission in admitted]
+    with store.transaction() as db:
+        rows = documents.by_ids(db, ids)
+        server = psutil.Process(scalar(db.execute("SELECT pg_backend_pid()"))).parent()
+    started = _cpu_seconds(server)
+    way(store, rows)
+    spent = _cpu_seconds(server) - started
+    with store.transaction() as db:
+        if any(document.status != "ready" for document in documents.by_ids(db, ids)):
+            raise RuntimeError("a document failed, so the time would mean nothing")
+    return spent / count
+
+
+def _directly(store: Store, rows: list[DocumentRow]) -> None:
+    with lease(store, str(uuid.uuid4())) as holder:
+        run = Run(store, holder, [stage.name for stage in TEXT.stages])
+        for document in rows:
+            list(work_on(run, TEXT, document.partition_key))
+
+
+def _through_dagster(store: Store, rows: list[DocumentRow]) -> None:
+    run_documents(store, "text", rows, lambda progress: None)
+
+
+def _cpu_seconds(server: psutil.Process) -> float:
+    """The server's own count holds the back ends that have ended. One that ends meanwhile spoils a reading."""
+    while True:
+        try:
+            return sum(sum(each.cpu_times()[:4]) for each in (psutil.Process(), server, *server.children()))
+        except psutil.NoSuchProcess:
+            continue
+
+
+def _event_log(store: Store) -> tuple[int, int, int]:
+    query = "SELECT count(*), sum(octet_length(event)), pg_database_size(current_database()) FROM event_logs"
+    with psycopg.connect(store.dagster_url) as db:
+        return db.execute(query).fetchall()[0]
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--documents", type=int, default=1_000)
+    parser.add_argument("--keys", type=int, default=50_000)
+    arguments = parser.parse_args()
+    print(json.dumps(asdict(measure(arguments.documents, arguments.keys))))

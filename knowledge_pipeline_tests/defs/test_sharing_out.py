@@ -1,0 +1,96 @@
+import heapq
+import logging
+import random
+from dataclasses import replace
+
+import dagster as dg
+import pytest
+
+from knowledge_pipeline.defs import build_defs, partitions
+from knowledge_pipeline.defs.names import Names
+from knowledge_pipeline.defs.partitions import RANGE_END, RANGE_START, partition_warning, share_out
+from knowledge_pipeline.defs.sensors import RUNS_AHEAD
+from knowledge_pipeline.ingest.costs import estimated_seconds
+from knowledge_pipeline.store import documents
+from knowledge_pipeline_tests.defs.ui import tick
+from knowledge_pipeline_tests.installation import offer, prose, with_settings, write
+
+
+def finishing_times(costs, workers):
+    """Plays the sensor and the broker's queue: whenever a run ends, ranges are requested for the free places."""
+    order, left, most = list(costs), dict(costs), workers * (1 + RUNS_AHEAD)
+    queued, running, now, ends = [], [], 0.0, []
+    while left:
+        window = dict(list(left.items())[: most * 100])
+        taken = {key for keys in (*queued, *(keys for _, keys in running)) for key in keys}
+        ranges = share_out(order, window, taken, 100, workers, len(window) < most * 100)
+        queued += ranges[: most - len(queued) - len(running)]
+        while queued and len(running) < workers:
+            keys = queued.pop(0)
+            heapq.heappush(running, (now + sum(map(costs.get, keys)), keys))
+        now, done = heapq.heappop(running)
+        ends.append(now)
+        for key in done:
+            del left[key]
+    return ends
+
+
+def backlog(kind):
+    dice = random.Random(0)
+    return {
+        "skewed": [dice.lognormvariate(0, 1.5) for _ in range(3_000)],
+        "books_last": [0.5] * 400 + [120.0] * 8,
+        "books_first": [120.0] * 8 + [0.5] * 400,
+        "under_one_range": [1.0] * 80,
+    }[kind]
+
+
+@pytest.mark.parametrize("workers", [2, 4])
+@pytest.mark.parametrize("kind", ["skewed", "books_last", "books_first", "under_one_range"])
+def test_workers_finish_a_backlog_together_in_few_runs(kind, workers):
+    costs = {str(number): cost for number, cost in enumerate(backlog(kind))}
+    ends = finishing_times(costs, workers)
+    assert ends[-1] <= 1.1 * sum(costs.values()) / workers
+    assert len(ends) <= len(costs) / 100 + 8 * workers
+
+
+def test_one_slot_gets_whole_ranges_in_order():
+    costs = {str(number): 1.0 for number in range(250)}
+    assert [len(keys) for keys in share_out(list(costs), costs, (), 100, 1, True)] == [100, 100, 50]
+
+
+def test_a_deck_costs_less_than_a_text_file_a_tenth_of_its_size(store):
+    offer(store, {"notes.txt": "x" * 100_000})
+    with store.transaction() as db:
+        notes = documents.get(db, 1)
+    deck = replace(notes, name="talk.PPTX", size=1_000_000)
+    assert estimated_seconds(deck, "text") < estimated_seconds(notes, "text") / 5
+
+
+def test_the_sensor_gives_a_long_document_a_run_of_its_own_and_starts_it_first(store, instance, monkeypatch):
+    with_settings(monkeypatch, KP_CONCURRENT_RUNS=2)
+    offer(store, {**{f"{number}.md": str(number) for number in range(5)}, "book.txt": "word " * 100_000})
+    assert [(run.tags[RANGE_START], run.tags[RANGE_END]) for run in tick(instance, "documents_sensor")] == [
+        ("default/book.txt@v1", "default/book.txt@v1"),
+        ("default/0.md@v1", "default/4.md@v1"),
+    ]
+
+
+def test_the_sensor_and_an_ingest_warn_well_before_dagsters_limit(
+    store, instance, quick_library, tmp_path, monkeypatch, caplog
+):
+    assert partitions.WARNED_PARTITIONS <= 0.8 * partitions.ADVISED_PARTITIONS
+    monkeypatch.setattr(partitions, "WARNED_PARTITIONS", 3)
+    instance.add_dynamic_partitions("documents", ["old@v1", "old@v2"])
+    assert partition_warning(instance, Names()) is None
+    with caplog.at_level(logging.WARNING, "knowledge_pipeline"):
+        quick_library.ingest(write(tmp_path / "docs", {"a.md": prose("pump", 1)}))
+    assert "There are 3 partitions, and Dagster advises at most 100,000" in caplog.text
+
+    offer(store, {"b.md": "Beta."})
+    defs = build_defs()
+    with dg.build_sensor_context(instance=instance, definitions=defs, resources=defs.resources) as context:
+        context.log.addHandler(caplog.handler)
+        defs.resolve_sensor_def("documents_sensor").evaluate_tick(context)
+        context.log.removeHandler(caplog.handler)
+    assert "There are 4 partitions" in caplog.text
