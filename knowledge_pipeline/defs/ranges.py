@@ -15,6 +15,7 @@ from knowledge_pipeline.defs.provenance import PartitionEvents
 from knowledge_pipeline.defs.resources import Session
 from knowledge_pipeline.errors import Fault
 from knowledge_pipeline.ingest.attempts import Failed, Kind, Progress, Run, work_on
+from knowledge_pipeline.ingest.reading import reading_ahead
 from knowledge_pipeline.store.leases import token_of
 from knowledge_pipeline.store.tasks import Report
 
@@ -33,13 +34,15 @@ def run_range(context: dg.AssetExecutionContext, session: Session, kind: Kind[An
             context.log.info("%s: %s %d of %d", progress.name, progress.step, progress.done, progress.total)
 
     selected = [stage.name for stage in kind.stages if names.key(stage.name) in context.selected_asset_keys]
-    run = Run(session.store, token_of(context.run.run_id), selected, context.retry_number > 0, on_progress)
-    outcomes = session.outcomes
+    keys, outcomes = list(context.partition_keys), session.outcomes  # read once: each access loads every key
+    holder, is_retry = token_of(context.run.run_id), context.retry_number > 0
     try:
-        for key in list(context.partition_keys):  # read once: each access loads every key
-            before = outcomes.get(key)
-            if key not in outcomes or (before and not before.is_final):  # a retry comes with the whole range
-                outcomes[key] = yield from _run_one(context, run, kind, names, key)
+        with reading_ahead(session.store, keys if "pages" in selected else ()) as parsed_ahead:
+            run = Run(session.store, holder, selected, is_retry, on_progress, parsed_ahead)
+            for key in keys:
+                before = outcomes.get(key)
+                if key not in outcomes or (before and not before.is_final):  # a retry comes with the whole range
+                    outcomes[key] = yield from _run_one(context, run, kind, names, key)
     except (dg.DagsterExecutionInterruptedError, KeyboardInterrupt):
         raise dg.Failure(INTERRUPTED, allow_retries=False) from None  # the retry policy would start it again
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 from knowledge_pipeline.errors import ErrorCode, Fault, IngestError
+from knowledge_pipeline.ingest.reading import ParsedAhead
 from knowledge_pipeline.store import documents, libraries, tasks
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.documents import DocumentRow
@@ -41,6 +42,7 @@ class Run:
     stages: Collection[str]
     is_retry: bool = False
     on_progress: Callable[[Progress], None] = lambda progress: None
+    parsed_ahead: ParsedAhead = lambda partition_key, pages_key: False
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,7 @@
 A part is loaded if it was stored under its key, and otherwise computed from the parts before it and stored.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -17,13 +17,11 @@ from knowledge_pipeline.embedding.sparse import TOKENIZER_VERSION, term_counts
 from knowledge_pipeline.ingest.attempts import Attempt
 from knowledge_pipeline.ingest.encoding import Encoded, encode_passages
 from knowledge_pipeline.ingest.keys import chunk_ids
+from knowledge_pipeline.ingest.reading import pages_key, parse_original
 from knowledge_pipeline.llm import Llm
-from knowledge_pipeline.parsing.formats import format_of
-from knowledge_pipeline.parsing.isolation import parse_isolated
-from knowledge_pipeline.parsing.request import ParseRequest
 from knowledge_pipeline.quality import MASK_VERSION, assess, mask_document, mask_text
 from knowledge_pipeline.settings import ChunkSettings, LibrarySettings
-from knowledge_pipeline.store import artefacts, documents, tasks
+from knowledge_pipeline.store import artefacts, tasks
 from knowledge_pipeline.store.artefacts import ArtefactKind, key_of
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.index import Entry
@@ -78,16 +76,11 @@ class Derivation:
 
     @cached_property
     def pages_key(self) -> str:
-        """OCR is part of it only where there may be something to read, so that turning it on parses nothing else."""
-        declared, summary = format_of(self.document.name), self.document.summary
-        engine = self.settings.pdf_engine if declared.container == "pdf" else None
-        key = key_of("pages", self.document.blob_sha, declared.name, declared.version, engine)
-        is_known_as_text = summary and not summary.scan_pages and summary.artefacts["pages"] == key
-        may_have_scans = declared.container in ("pdf", "image") and not is_known_as_text
-        return key_of("pages", key, "ocr") if self.settings.ocr and may_have_scans else key
+        return pages_key(self.document, self.settings)
 
     @cached_property
     def parsed(self) -> ParsedDocument:
+        self.was_parsed = self.attempt.run.parsed_ahead(self.document.partition_key, self.pages_key)
         return self.stored.remember(self.pages_key, "pages", ParsedDocument, self._parse)
 
     @cached_property
@@ -171,23 +164,7 @@ class Derivation:
 
     def _parse(self) -> ParsedDocument:
         self.was_parsed = True
-        settings = self.settings
-        with self.store.blobs.local_path(self.document.blob_sha) as path:
-            request = ParseRequest(path, self.store.settings.limits, settings.pdf_engine, settings.ocr, self._layouts())
-            return parse_isolated(self.document.name, request)
-
-    def _layouts(self) -> Mapping[str, str]:
-        """The page layouts of the version that answers now, most of which an edit leaves as they were."""
-        declared = format_of(self.document.name)
-        if declared.container not in ("pdf", "image"):
-            return {}
-        with self.store.transaction() as db:
-            history = documents.versions(db, self.document.library_id, self.document.name)
-        for old in history:
-            if old.is_current and old.summary and (old.recipe or {}).get(f"{declared.name} parser") == declared.version:
-                parsed = self.stored.load(old.summary.artefacts["pages"], ParsedDocument)
-                return parsed.layouts if parsed else {}
-        return {}
+        return parse_original(self.store, self.document, self.settings)
 
     def _encode_sentences(self, texts: Sequence[str]) -> Vector:
         def on_batch(db: Db, size: int, done: int, total: int) -> None:

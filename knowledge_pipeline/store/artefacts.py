@@ -16,6 +16,10 @@ def key_of(kind: str, *inputs: object) -> str:
     return hashlib.sha256(to_json([kind, *inputs])).hexdigest()[:32]
 
 
+def exists(db: Db, key: str) -> bool:
+    return bool(db.execute("SELECT FROM kp.artefacts WHERE key = %s", [key]).rowcount)
+
+
 def load(db: Db, key: str, shape: type[Record]) -> Record | None:
     payload = load_bytes(db, key)
     return None if payload is None else adapter(shape).validate_json(payload)

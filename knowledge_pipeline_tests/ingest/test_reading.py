@@ -1,0 +1,48 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from knowledge_pipeline.ingest import reading
+from knowledge_pipeline_tests.installation import PATIENCE_SECONDS, eventually, pdf_of, prose, rows, write
+
+
+@pytest.fixture
+def parses(monkeypatch):
+    """The names that were sent to the parser, which still does its work."""
+    names, parse = [], reading.parse_isolated
+    monkeypatch.setattr(reading, "parse_isolated", lambda name, request: names.append(name) or parse(name, request))
+    return names
+
+
+def stored_pages(store):
+    return len(rows(store, "SELECT FROM kp.artefacts WHERE kind = 'pages'"))
+
+
+def test_a_run_parses_its_next_documents_while_it_encodes_and_each_only_once(
+    store, quick_library, embedding_server, parses, tmp_path
+):
+    files = {"a.md": prose("pump"), "b.pdf": "%PDF-1.7\nbroken", "c.md": prose("valve")}
+    embedding_server.stall()
+    with ThreadPoolExecutor(1) as pool:
+        ingest = pool.submit(quick_library.ingest, write(tmp_path / "in", files))
+        assert embedding_server.stalled.wait(PATIENCE_SECONDS)
+        eventually(lambda: stored_pages(store) == 2, "c.md to be parsed")
+        assert [document.status for document in quick_library.documents()] == ["processing", "pending", "pending"]
+        embedding_server.resume()
+        results = ingest.result()
+
+    assert [result.error.code if result.error else result.status for result in results] == ["ready", "corrupt", "ready"]
+    assert sorted(parses) == list(files)
+
+
+def test_what_was_parsed_ahead_under_other_settings_is_not_used(store, quick_library, embedding_server, tmp_path):
+    files = {"a.md": prose("pump"), "b.pdf": pdf_of(None)}
+    embedding_server.stall()
+    with ThreadPoolExecutor(1) as pool:
+        ingest = pool.submit(quick_library.ingest, write(tmp_path / "in", files))
+        eventually(lambda: stored_pages(store) == 2, "b.pdf to be parsed")
+        quick_library.configure(ocr=True)
+        embedding_server.resume()
+        ingest.result()
+
+    assert quick_library.search("ledger", mode="sparse")[0].document_name == "b.pdf"
