@@ -1,5 +1,6 @@
 """Tells the webhook of each failed run, with the documents that it failed and their causes."""
 
+import warnings
 from collections import defaultdict
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -21,6 +22,9 @@ OF_LIBRARIES = ("library_report", "library_export", "strategy_evaluation")
 UNFINISHED = Fault(ErrorCode.RUN_KILLED.value, "the run ended before it had finished this document", retryable=True)
 NAMED_IN_TEXT = 5
 MAX_ERROR_LENGTH = 1_000
+
+# Dagster's run status sensor passes this argument itself, and then warns every user about it.
+warnings.filterwarnings("ignore", "Parameter `owners` of initializer `SensorDefinition.__init__`", dg.BetaWarning)
 
 
 def definitions(names: Names) -> dg.Definitions:

@@ -15,6 +15,7 @@ PACKAGED = Path(str(files("knowledge_pipeline.defs")))
 WORKSPACE = PACKAGED / "workspace.yaml"
 NO_COMPUTE_LOGS = {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
 BROKER_RUNS = 200  # of one kind, running or waiting in the broker; the workers themselves bound how many run
+NEVER_SECONDS = 10**9  # Dagster's own "off", 0, makes its monitor log an error for every run that waits
 WORKER_LAUNCHER = {
     "module": "knowledge_pipeline.defs.workers.launcher",
     "class": "WorkerRunLauncher",
@@ -31,7 +32,7 @@ def write_home(settings: Settings) -> Path:
     if settings.broker_url:
         check_sharing(settings)
         config["run_launcher"] = WORKER_LAUNCHER
-        config["run_monitoring"]["start_timeout_seconds"] = 0  # the launcher tells a waiting run from a lost one
+        config["run_monitoring"]["start_timeout_seconds"] = NEVER_SECONDS  # the launcher finds lost runs itself
     return _write(_home(settings), config, "kp up")
 
 

@@ -17,6 +17,7 @@ RANGE_SECONDS = 900  # of estimated work, so that a new document does not wait l
 SHORT_RANGE_SECONDS = 30  # below this, another run's start costs more than a finer cut gains
 ADVISED_PARTITIONS = 100_000  # Dagster's own advice, for each asset
 WARNED_PARTITIONS = 70_000
+UNFINISHED_BACKFILL = ("REQUESTED", "CANCELING", "FAILING")
 
 
 def register(instance: dg.DagsterInstance, store: Store, names: Names, keys: Iterable[str]) -> list[str]:
@@ -78,7 +79,8 @@ def share_out(
     costliest go first, since one long document that started last would keep the rest waiting.
     """
     fair_share = sum(costs.values()) / slots
-    budget = max(fair_share / 2, min(fair_share, SHORT_RANGE_SECONDS)) if slots > 1 else RANGE_SECONDS
+    rounds = 2 if fair_share >= 2 * SHORT_RANGE_SECONDS else 1
+    budget = fair_share / rounds if slots > 1 else RANGE_SECONDS
     free = {key: cost for key, cost in costs.items() if key not in taken}
     ranges = cover(order, free, range_size, budget=min(budget, RANGE_SECONDS))
     return sorted(ranges, key=lambda keys: -sum(free[key] for key in keys)) if is_whole and slots > 1 else ranges
@@ -134,4 +136,4 @@ def definitions(names: Names) -> dg.Definitions:
 def _is_busy(instance: dg.DagsterInstance, own_run_id: str) -> bool:
     """Removing a key aborts a backfill, and breaks a range that starts or ends on it."""
     has_runs = any(run.run_id != own_run_id for run in active_runs(instance))
-    return has_runs or any(backfill.end_timestamp is None for backfill in instance.get_backfills())
+    return has_runs or any(backfill.status.name in UNFINISHED_BACKFILL for backfill in instance.get_backfills())

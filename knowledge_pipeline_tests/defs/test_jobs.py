@@ -1,4 +1,5 @@
 import dagster as dg
+from dagster._core.execution.backfill import BulkActionStatus, PartitionBackfill
 
 from knowledge_pipeline.api.waiting import waiting
 from knowledge_pipeline.defs import build_defs
@@ -65,6 +66,11 @@ def test_old_keys_are_removed_only_while_nothing_runs(store, quick_library, inst
     run_job(instance, "prune_partitions")
     assert instance.get_dynamic_partitions("documents") == keys
     instance.report_run_canceled(other)
+    backfill = PartitionBackfill("backfill", BulkActionStatus.REQUESTED, False, {}, 0.0)
+    instance.add_backfill(backfill)
+    assert run_job(instance, "prune_partitions").success
+    assert instance.get_dynamic_partitions("documents") == keys
+    instance.update_backfill(backfill.with_status(BulkActionStatus.COMPLETED_FAILED))
     run_job(instance, "prune_partitions")
     assert instance.get_dynamic_partitions("documents") == ["default/a.md@v2"]
 

@@ -1,6 +1,7 @@
 """One `kp up` and real workers, which share nothing but Postgres, Redis and a bucket."""
 
 import signal
+import sys
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from types import SimpleNamespace
@@ -9,6 +10,8 @@ import dagster as dg
 import psutil
 import pytest
 import redis
+from dagster._core.code_pointer import ModuleCodePointer
+from dagster._core.origin import JobPythonOrigin, RepositoryPythonOrigin
 
 from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.defs import build_defs
@@ -121,7 +124,8 @@ class TestDeployment:
         eventually(lambda: len(deployment.embeddings.requests) >= 2, "both workers to be encoding")
         assert len(deployment.text_runs(Status.STARTED)) == 2
         deployment.workers[0].send_signal(signal.SIGKILL)
-        eventually(lambda: len(rows(deployment.store, "SELECT 1 FROM kp.tasks JOIN kp.live_leases ON token = holder")) == 1)
+        held = "SELECT FROM kp.tasks WHERE holder IN (SELECT token FROM kp.live_leases)"
+        eventually(lambda: len(rows(deployment.store, held)) == 1, "the killed worker's lease to end")
         deployment.embeddings.resume()
         eventually(deployment.is_idle, "the other worker to finish everything")
 
@@ -181,12 +185,16 @@ class TestLauncher:
     def hub(self, store, broker_url, monkeypatch, tmp_path):
         url = broker_url.removesuffix("0") + "1"
         shared = with_settings(monkeypatch, KP_BROKER_URL=url, KP_BLOB_URL=tmp_path / "blobs")
-        with dg.DagsterInstance.from_config(str(write_home(shared.settings))) as instance, redis.from_url(url) as broker:
+        with (
+            dg.DagsterInstance.from_config(str(write_home(shared.settings))) as instance,
+            redis.from_url(url) as broker,
+        ):
             broker.flushdb()
             yield SimpleNamespace(store=shared, instance=instance, broker=broker)
 
     def launch(self, hub, job=None, assets=None):
-        origin = dg.build_reconstructable_job("knowledge_pipeline.definitions", "defs").get_python_origin()
+        code = RepositoryPythonOrigin(sys.executable, ModuleCodePointer("knowledge_pipeline.definitions", "defs", None))
+        origin = JobPythonOrigin(job or "__ASSET_JOB", code)
         run = dg.DagsterRun(
             job or "__ASSET_JOB",
             tags={OUR_RUN: job} if job else {},
@@ -217,7 +225,7 @@ class TestLauncher:
         for name in ("START_SECONDS", "HANDOVER_SECONDS"):
             monkeypatch.setattr(launcher, name, 0)
         monkeypatch.setattr("knowledge_pipeline.store.leases.RESTART_GRACE_SECONDS", 0)
-        assert hub.instance.run_monitoring_start_timeout_seconds == 0
+        assert hub.instance.run_monitoring_start_timeout_seconds > 365 * 86_400
         lost, just_taken = self.launch(hub, "index_documents"), self.launch(hub, "index_documents")
         hub.broker.flushdb()
         waiting = self.launch(hub, "index_scans")
@@ -246,7 +254,11 @@ class TestLauncher:
 
 def test_a_worker_names_the_setting_that_it_lacks(tmp_path):
     settings = {"KP_DATA_DIR": str(tmp_path)}
-    for name, value in (("KP_BROKER_URL", "redis://127.0.0.1:1"), ("KP_BLOB_URL", str(tmp_path)), ("KP_DATABASE_URL", "")):
+    for name, value in (
+        ("KP_BROKER_URL", "redis://127.0.0.1:1"),
+        ("KP_BLOB_URL", str(tmp_path)),
+        ("KP_DATABASE_URL", ""),
+    ):
         done = kp("worker", **settings)
         assert (done.status, name in done.stderr) == (2, True)
         settings[name] = value

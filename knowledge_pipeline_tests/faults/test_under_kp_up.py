@@ -143,7 +143,7 @@ def test_a_backfill_in_the_ui_pays_the_debt_and_turns_only_a_corrupt_file_red(up
     def backfill(keys, assets):
         reply = up.served.graphql(BACKFILL, keys=keys, assets=[{"path": [asset]} for asset in assets])
         identifier = reply["launchPartitionBackfill"]["backfillId"]
-        eventually(lambda: up.instance.get_backfill(identifier).end_timestamp, "the backfill to end")
+        eventually(lambda: up.instance.get_backfill(identifier).backfill_end_timestamp, "the backfill to end")
         return up.instance.get_backfill(identifier).status.name
 
     eventually(lambda: failing_the_check() >= stale, "settings_current to fail")

@@ -1,6 +1,7 @@
 """Dagster's `CeleryRunLauncher`, with a queue for each kind of run, and leases in place of its result backend."""
 
 import time
+import warnings
 from contextlib import suppress
 from functools import cached_property
 
@@ -24,6 +25,9 @@ from knowledge_pipeline.store.remote import reason_of
 START_SECONDS = 45  # for a run that is not waiting in the broker
 HANDOVER_SECONDS = 2  # a worker takes a run's lease a moment after its message
 LOST = "The run was lost on its way to a worker. Its documents are taken up again."
+
+# The stock launcher declares its task anew for every run.
+warnings.filterwarnings("ignore", "Task name 'execute_job' is already")
 
 
 class WorkerRunLauncher(CeleryRunLauncher):

@@ -8,6 +8,8 @@ from contextlib import ExitStack
 from typing import Any
 
 from celery import Celery, Task
+from dagster._grpc.types import ExecuteRunArgs
+from dagster._serdes import unpack_value
 from dagster._utils.interrupts import capture_interrupts
 from dagster_celery.make_app import make_app
 from dagster_celery.tasks import create_execute_job_task
@@ -37,7 +39,8 @@ CELERY_SETTINGS = {
 class LeasedRun(Task):  # type: ignore[misc]
     def __call__(self, execute_job_args_packed: dict[str, Any]) -> Any:
         """Hold the run's lease from the moment that it leaves the broker, and let a cancellation interrupt it."""
-        with capture_interrupts(), lease(open_store(load_settings()), execute_job_args_packed["run_id"]):
+        run_id = unpack_value(execute_job_args_packed, ExecuteRunArgs).run_id
+        with capture_interrupts(), lease(open_store(load_settings()), run_id):
             return self.run(execute_job_args_packed)
 
 
