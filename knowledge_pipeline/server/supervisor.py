@@ -37,7 +37,7 @@ def dagster_services(store: Store, ui_port: int, service_url: str) -> Iterator[N
     with _only_one(settings):
         _end(_marked(settings))  # what a killed `kp up` left behind
         check_port(LOOPBACK, ui_port, "--ui-port")
-        store.dagster_url  # noqa: B018 - fail here, with the cause, if the store cannot be reached
+        store.check()
         environment = {
             "KP_SERVICE_URL": service_url,
             **os.environ,

@@ -67,9 +67,13 @@ class Store:
             db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
             yield db
 
+    def reach(self) -> Db:
+        """A connection to the database as it is, which may be empty or of another format."""
+        return self._connect(self.url, create=self.is_private)
+
     def connect(self) -> Db:
         """A connection of the caller's own, in autocommit."""
-        db = self._connect(self.url, create=self.is_private)
+        db = self.reach()
         with self._migration_lock:
             if not self._migrated:
                 try:
@@ -85,10 +89,15 @@ class Store:
         """Dagster's database: the one that is set, or else `<ours>_dagster` on our server, created if it is new."""
         if self.settings.dagster_database_url:
             return plain_url(self.settings.dagster_database_url)
-        with self.connect() as db:
+        with self.reach() as db:
             url = make_conninfo(self.url, dbname=f"{db.info.dbname}_dagster")
         self._connect(url, create=True).close()
         return url
+
+    def check(self) -> None:
+        """Fail now, with the cause, if either database cannot be used. For a service, which would fail in a log."""
+        self.connect().close()
+        self._connect(self.dagster_url, create=False).close()
 
     def close(self) -> None:
         while self._idle:

@@ -14,7 +14,7 @@ from knowledge_pipeline.ingest.verification import find_flaws
 from knowledge_pipeline.settings import Settings
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.programs import postgres_bin
-from knowledge_pipeline_tests.installation import KP, fresh_store, prose, rows, write
+from knowledge_pipeline_tests.installation import KP, prose, rows, write
 
 MANUAL = Path(__file__).parents[2] / "docs" / "storage.md"
 FORMATS = Path(__file__).with_name("formats")
@@ -28,17 +28,22 @@ def shell(script, folder):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def test_the_manuals_backup_and_restore_give_the_same_answers(cluster, quick_library, embedding_server, tmp_path):
+def test_the_manuals_backup_and_restore_give_the_same_answers(quick_library, embedding_server, tmp_path, monkeypatch):
     backup, restore = re.findall(r"```sh\n(.*?)```", MANUAL.read_text().partition("## Backup")[2], re.DOTALL)
     quick_library.ingest(write(tmp_path / "in", {"a.md": prose("pump"), "b.md": prose("valve")}))
     before = quick_library.search("pump entry")
     shell(backup, tmp_path)
 
-    with fresh_store(cluster, tmp_path / "restored") as store:
-        embedding_server.texts.clear()
+    monkeypatch.delenv("KP_DATABASE_URL")
+    store = Store(Settings(data_dir=tmp_path / "restored"))
+    embedding_server.texts.clear()
+    try:
         shell(restore + "kp verify", tmp_path)
         assert embedding_server.texts == []
         assert Library(store, "default").search("pump entry") == before
+    finally:
+        store.close()
+        store.cluster.stop()
 
 
 @pytest.mark.parametrize("dump", sorted(FORMATS.glob("*.sql.gz")), ids=lambda path: path.name)

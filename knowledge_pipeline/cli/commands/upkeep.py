@@ -47,6 +47,6 @@ def gc(as_json: Json = False) -> None:
 def database_url(
     dagster: Annotated[bool, typer.Option("--dagster", help="Dagster's database instead.")] = False,
 ) -> None:
-    """Print how psql and pg_dump reach the database, starting the private cluster if need be."""
-    with store().transaction():
-        typer.echo(store().dagster_url if dagster else store().url)
+    """Print how psql and pg_dump reach the database, starting the private cluster if need be. Migrates nothing."""
+    store().reach().close()
+    typer.echo(store().dagster_url if dagster else store().url)

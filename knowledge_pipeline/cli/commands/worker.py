@@ -31,7 +31,7 @@ def worker(
     check_sharing(shared.settings)
     if shared.is_private:
         raise UsageError("a worker shares the Postgres of `kp up`; set KP_DATABASE_URL to it")
-    shared.dagster_url  # noqa: B018 - fail here, with the cause, if Postgres cannot be reached
+    shared.check()
     from knowledge_pipeline.defs.workers.worker import work
 
     kinds = list(dict.fromkeys(kind.value for kind in queue or (Queue.TEXT, Queue.PREVIEW)))
