@@ -21,7 +21,7 @@ demo: setup
 	$(BIN)/kp search -l demo -k 1 "Who do I call when the cold room gets too warm?"
 
 test: setup
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 lint: setup
 	$(BIN)/ruff check .

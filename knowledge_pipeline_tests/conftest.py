@@ -14,6 +14,13 @@ pytest_plugins = [
 for name in [name for name in os.environ if name.startswith(("KP_", "DAGSTER_")) and name != "KP_PG_BIN"]:
     del os.environ[name]
 
+# These spend minutes waiting for Dagster's daemon, so they start first and the others run meanwhile.
+WAITING = ("test_under_kp_up.py", "test_workers.py", "test_inspector.py")
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.name not in WAITING)
+
 
 def pytest_addoption(parser):
     parser.addoption("--kills", type=int, default=4, help="How many processes the fault tests kill; 50 in a long run.")

@@ -66,7 +66,7 @@ def held(store: Store, grant: Grant, file_id: str) -> Unconfirmed:
         raise _gone() from None
     with store.transaction() as db:
         file = unconfirmed.renew(db, wanted, LIFETIME)
-        if file is None or not (grant.is_owner or file.token_id in (token.id for token in grant.writers)):
+        if file is None or not (grant.is_owner or file.token_id in [token.id for token in grant.writers]):
             raise _gone()
         return file
 

@@ -30,7 +30,7 @@ def verify(waiter: Waiter, repair: bool = False) -> list[Verdict]:
 
         def check(store: Store) -> dict[tuple[str, str, int | None], Flaw]:
             flaws = find_flaws(store) + find_dagster_flaws(instance, store, Names())
-            return {(flaw.fault, flaw.message, flaw.document and flaw.document.id): flaw for flaw in flaws}
+            return {(flaw.fault, flaw.message, flaw.document.id if flaw.document else None): flaw for flaw in flaws}
 
         found = left = check(waiter.store)
         for _ in range(REPAIR_ROUNDS if repair else 0):

@@ -26,17 +26,16 @@ class WhichLibraries(dg.Config):
 
 
 def definitions(names: Names) -> dg.Definitions:
-    def placed(asset: str) -> dict[str, Any]:
-        return {"key": names.key(asset), "deps": [names.key("index")], "group_name": names.of("reports")}
+    index, group = [names.key("index")], names.of("reports")
 
-    @dg.asset(**placed("library_report"), kinds={"pandas"})
+    @dg.asset(key=names.key("library_report"), deps=index, group_name=group, kinds={"pandas"})
     def library_report(config: WhichLibraries, knowledge_base: KnowledgeBase) -> dg.MaterializeResult[Any]:
         """Documents by status and format, failures, staleness, duplicates, personal data and chunk lengths."""
         written = _for_each(knowledge_base.store, config.library, write_report)
         rows = [{"library": each.report.library, **each.report.totals, "html": str(each.html)} for each in written]
         return dg.MaterializeResult(metadata=_overview(rows, config.library) | _report_tables(written))
 
-    @dg.asset(**placed("library_export"))
+    @dg.asset(key=names.key("library_export"), deps=index, group_name=group)
     def library_export(
         context: dg.AssetExecutionContext, config: WhichLibraries, knowledge_base: KnowledgeBase
     ) -> dg.MaterializeResult[Any]:
@@ -95,7 +94,7 @@ def _report_tables(written: Sequence[WrittenReport]) -> dict[str, Any]:
 
     def joined(table: str) -> pd.DataFrame:
         parts = {each.report.library: getattr(each.report, table).head(MOST_ROWS) for each in written}
-        return pd.concat(parts, names=["library"]).reset_index("library")
+        return pd.DataFrame(pd.concat(parts, names=["library"])).reset_index("library")
 
     if not written:
         return {}

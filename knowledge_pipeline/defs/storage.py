@@ -34,5 +34,5 @@ class PooledPostgresStorage(DagsterPostgresStorage):
             url, isolation_level="AUTOCOMMIT", pool_size=POOL_SIZE, max_overflow=-1, pool_pre_ping=True
         )
         for part in (storage.event_log_storage, storage.run_storage, storage.schedule_storage):
-            part._engine = engine  # type: ignore[attr-defined]
+            part._engine = engine  # type: ignore[union-attr]
         return storage

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import threading
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Protocol
 
 from knowledge_pipeline.document import Passage
@@ -15,7 +15,7 @@ from knowledge_pipeline.settings import EmbeddingProfile, Settings
 KEY_BYTES = 16
 
 
-class DenseEncoder(Protocol):
+class DenseEncoder(Hashable, Protocol):
     """Gives float32 rows of unit length, in the order asked. Safe to share between threads."""
 
     tokens_encoded: int

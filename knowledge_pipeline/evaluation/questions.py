@@ -121,7 +121,7 @@ def _question(store: Store, llm: Llm, passage: _Passage) -> str:
     """Empty if the reply is of no use."""
     prompt = json.dumps({"above": passage.above, "passage": passage.text}, ensure_ascii=False)
     cache, key = StoredContexts(Artefacts(store, passage.blob_sha)), json.dumps([llm.model, INSTRUCTION, prompt])
-    reply = cache.get(key)
+    reply = cache.get(key) or ""
     if not reply and (reply := llm.ask(INSTRUCTION, prompt, max_tokens=REPLY_TOKENS)):
         cache.set(key, reply)
     lines = reply.split("\n")

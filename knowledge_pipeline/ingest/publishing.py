@@ -54,7 +54,7 @@ def publish_text(work: Derivation) -> bool:
         is_searchable = bool(work.chunks) or document.is_current or not awaits_pages
         if is_searchable:
             boxes = _preview_boxes(db, attempt, work.pages_key)
-            for generation_id in sorted(needed):
+            for generation_id in sorted(targets.keys() & needed):
                 generation, entries = targets[generation_id]
                 index.replace_entries(db, generation, document.name_id, document.id, _with_boxes(entries, boxes))
             if not document.is_current:
@@ -86,7 +86,7 @@ def _targets(work: Derivation) -> Iterator[tuple[Generation, list[Entry]]]:
     yield wanted, work.entries
     with work.store.transaction() as db:
         library = libraries.find(db, work.document.library)
-        active = generations.get(db, library and library.active_generation_id)
+        active = generations.get(db, library.active_generation_id if library else None)
     if active and active.id != wanted.id and not work.document.is_current:
         earlier = Derivation(work.attempt, settings_of(active, work.settings))
         yield _open(earlier, active.key), earlier.entries

@@ -111,7 +111,7 @@ def _names(rows: Rows) -> pd.DataFrame:
 
 def _documents(names: pd.DataFrame, findings: pd.DataFrame, duplicates: pd.DataFrame) -> pd.DataFrame:
     def count(holds: "pd.Series[bool]") -> "pd.Series[int]":
-        return holds.groupby(level=0).sum().reindex(names.index, fill_value=0)
+        return holds.astype(int).groupby(level=0).sum().reindex(names.index, fill_value=0)
 
     documents = names.assign(
         format=[row.name if (row := BY_SUFFIX.get(suffix_of(name))) else "Other" for name in names["name"]],

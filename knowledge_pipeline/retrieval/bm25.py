@@ -65,12 +65,13 @@ def _able_to_reach(floor: float, terms: Sequence[int], weights: Mapping[int, flo
     """Such a row has an essential term and, if that falls short, one that is essential to make up the rest."""
     essential = _essential(floor, terms, weights)
     enough = [term for term in essential if weights[term] >= floor or len(essential) > MAX_PAIRED_TERMS]
-    pairs = [
+    pairs: Holding = [
         [[term], _essential(floor - weights[term], terms[position + 1 :], weights)]
         for position, term in enumerate(essential)
         if position >= len(enough)
     ]
-    return [groups for groups in ([enough], *pairs) if all(groups)]
+    alternatives: Holding = [[enough], *pairs]
+    return list(filter(all, alternatives))
 
 
 def _essential(floor: float, terms: Sequence[int], weights: Mapping[int, float]) -> Sequence[int]:

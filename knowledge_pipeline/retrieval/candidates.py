@@ -90,9 +90,8 @@ def gather(
         "sparse": sparse,
         "visual": pages,
     }
-    return Candidates(
-        {leg: scores for leg, scores in found.items() if scores}, cosines, sparse_query and sparse_query.ceiling
-    )
+    ceiling = sparse_query.ceiling if sparse_query else None
+    return Candidates({leg: scores for leg, scores in found.items() if scores}, cosines, ceiling)
 
 
 def visual_scores(db: Db, library_id: int, model: str, tokens: Vector, keep: Filter, at_least: int) -> Scores:

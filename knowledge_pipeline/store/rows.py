@@ -1,5 +1,6 @@
 """Between rows and frozen data."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar
 
@@ -10,11 +11,11 @@ from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 Record = TypeVar("Record")
+_adapter_of: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
-@cache
 def adapter(record: type[Record]) -> TypeAdapter[Record]:
-    return TypeAdapter(record)
+    return _adapter_of(record)
 
 
 def all_of(record: type[Record], cursor: Cursor[DictRow]) -> list[Record]:

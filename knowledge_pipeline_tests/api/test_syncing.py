@@ -38,7 +38,9 @@ def test_the_command_reports_changed_renamed_and_removed_files(store, quick_libr
     assert [document.name for document in quick_library.documents()] == ["edited.md", "kept.md", "new.md"]
 
 
-def test_unchanged_files_are_not_read_unless_something_else_is_asked_of_them(store, quick_library, tmp_path, monkeypatch):
+def test_unchanged_files_are_not_read_unless_something_else_is_asked_of_them(
+    store, quick_library, tmp_path, monkeypatch
+):
     folder = write(tmp_path / "docs", {"a.md": "Alpha.", "b.md": "Beta."})
     ingest_quickly(store, folder)
     sync(store, folder)
