@@ -1,22 +1,16 @@
-"""The dense encoder against sentence-transformers' defaults, and against the processor's matrix-multiply rate.
+"""The dense encoder against sentence-transformers' defaults, and against the processor's matrix-multiply rate."""
 
-    python benchmarks/encoder.py CORPUS [--chunks 320]
-
-CORPUS is a folder of documents, or of BEIR sets (`corpus.jsonl`).
-"""
-
-import argparse
 import json
 import random
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
 from functools import partial
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.harness import Result
 from knowledge_pipeline.chunking import chunk_document
 from knowledge_pipeline.document import Block, BlockKind, Page, ParsedDocument, Passage
 from knowledge_pipeline.embedding.dense import dense_encoder
@@ -31,23 +25,8 @@ MULTIPLY_SIZES = (512, 1_024, 2_048)
 MULTIPLY_SECONDS = 0.5
 
 
-@dataclass(frozen=True, slots=True)
-class EncoderFigures:
-    """Rates are tokens per CPU-second on one thread, padding not counted."""
-
-    precision: str
-    chunks: int
-    tokens: int
-    rate: float
-    sentence_transformers_rate: float
-    matrix_multiply_rate: float
-    speedup: float
-    share_of_limit: float
-    least_cosine: float
-
-
-def measure(corpus: Path, chunks: int = 320) -> EncoderFigures:
-    """Encode a seeded sample of the corpus's chunks both ways, at the precision chosen for this processor."""
+def results(corpus: Path, chunks: int = 320) -> Iterator[Result]:
+    """Encode a seeded sample of the corpus's chunks both ways, on one thread, at this processor's precision."""
     import torch
     from sentence_transformers import SentenceTransformer
 
@@ -71,17 +50,13 @@ def measure(corpus: Path, chunks: int = 320) -> EncoderFigures:
     weights = sum(layer.weight.numel() for layer in theirs.modules() if isinstance(layer, torch.nn.Linear))
     limit = operations / (2 * weights)
     cosines = (our_vectors * their_vectors).sum(axis=1) / np.linalg.norm(their_vectors, axis=1)
-    return EncoderFigures(
-        precision=str(dtype).removeprefix("torch."),
-        chunks=len(texts),
-        tokens=tokens,
-        rate=tokens / our_seconds,
-        sentence_transformers_rate=tokens / their_seconds,
-        matrix_multiply_rate=limit,
-        speedup=their_seconds / our_seconds,
-        share_of_limit=tokens / our_seconds / limit,
-        least_cosine=float(cosines.min()),
+    rate, speedup = tokens / our_seconds, their_seconds / our_seconds
+    figures = (
+        f"{speedup:.2f}× as fast ({rate:,.0f} tokens a CPU-second against {rate / speedup:,.0f}); "
+        f"{rate / limit:.0%} of the matrix-multiply limit; least cosine {cosines.min():.7f}"
     )
+    met = speedup >= 1.4 and rate >= 0.7 * limit and cosines.min() >= 0.99
+    yield Result(f"Encoder, {len(texts)} chunks of {tokens:,} tokens", figures, "1.4×, 70%, 0.99", bool(met))
 
 
 def sample_chunks(corpus: Path, count: int) -> list[str]:
@@ -124,11 +99,3 @@ def _multiply_rate(matrix) -> float:
         product.addmm_(matrix, matrix, beta=0)
         products += 1
     return products * 2 * len(matrix) ** 3 / seconds
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("corpus", type=Path)
-    parser.add_argument("--chunks", type=int, default=320)
-    arguments = parser.parse_args()
-    print(json.dumps(asdict(measure(arguments.corpus, arguments.chunks)), indent=2))

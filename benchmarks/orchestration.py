@@ -1,22 +1,18 @@
 """What Dagster adds to a document: CPU-seconds over calling the stages directly, and bytes in its event log.
 
-    python benchmarks/orchestration.py [--documents 1000] [--keys 50000]
-
 Every document has the same words, so the stages find their work cached either way and only orchestration differs.
 CPU time is this process's and the private cluster's together.
 """
 
-import argparse
-import json
-import tempfile
 import uuid
-from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import psutil
 import psycopg
 
+from benchmarks.harness import Result, scratch_store
+from benchmarks.ui import load_times
 from knowledge_pipeline.defs.instance import open_instance
 from knowledge_pipeline.defs.launch import run_documents
 from knowledge_pipeline.defs.names import Names
@@ -25,9 +21,8 @@ from knowledge_pipeline.ingest.attempts import Run, work_on
 from knowledge_pipeline.ingest.libraries import configure_library
 from knowledge_pipeline.ingest.screening import Upload
 from knowledge_pipeline.ingest.text import TEXT
-from knowledge_pipeline.settings import Settings
 from knowledge_pipeline.store import documents
-from knowledge_pipeline.store.database import Store, open_store
+from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.documents import DocumentRow
 from knowledge_pipeline.store.leases import lease
 from knowledge_pipeline.store.rows import scalar
@@ -37,44 +32,32 @@ WORDS = b"# Leave\n\nAnnual leave is ten days after a year of service.\n"
 Way = Callable[[Store, list[DocumentRow]], None]
 
 
-@dataclass(frozen=True, slots=True)
-class OrchestrationFigures:
-    """Seconds and bytes are for one document. The bytes on disk include Dagster's indexes, tags and checks."""
-
-    documents: int
-    keys: int
-    direct_cpu_seconds: float
-    added_cpu_seconds: float
-    added_cpu_seconds_with_keys: float
-    events: float
-    event_log_bytes: int
-    bytes_on_disk: int
+def results(corpus: Path, count: int = 1_000, keys: int = 50_000) -> Iterator[Result]:
+    with scratch_store() as store:
+        yield from _measure(store, count, keys)
 
 
-def measure(count: int = 1_000, keys: int = 50_000) -> OrchestrationFigures:
-    with tempfile.TemporaryDirectory() as folder:
-        store = open_store(Settings(data_dir=Path(folder), database_url=None, dagster_database_url=None, blob_url=None))
-        try:
-            return _measure(store, count, keys)
-        finally:
-            store.close()
-            store.cluster.stop()
-
-
-def _measure(store: Store, count: int, keys: int) -> OrchestrationFigures:
+def _measure(store: Store, count: int, keys: int) -> Iterator[Result]:
     configure_library(store, LIBRARY, {"visual": False})
     _cost(store, _through_dagster, 1)  # loads the model, and fills the caches
     direct = _cost(store, _directly, count)
     before = _event_log(store)
     orchestrated = _cost(store, _through_dagster, count)
     events, logged, on_disk = ((new - old) / count for old, new in zip(before, _event_log(store), strict=True))
+    yield _overhead(f"Orchestration, {count:,} documents", orchestrated, direct)
+    yield Result("Event log, a document", f"{events:.0f} events, {logged:,.0f} bytes; {on_disk:,.0f} bytes on disk")
     with open_instance(store.settings) as instance:
         for start in range(0, keys, 5_000):
             older = [f"archive/{number:06}.pdf@v1" for number in range(start, min(start + 5_000, keys))]
             instance.add_dynamic_partitions(Names().partitions_name, older)
-    crowded = _cost(store, _through_dagster, count)
-    seconds = (round(value, 3) for value in (direct, orchestrated - direct, crowded - direct))
-    return OrchestrationFigures(count, keys, *seconds, round(events, 1), round(logged), round(on_disk))
+    yield _overhead(f"The same with {keys:,} more keys", _cost(store, _through_dagster, count), direct)
+    loads = ", ".join(f"{page} {seconds:.1f} s" for page, seconds in load_times(store))
+    yield Result("The UI in Chromium, with those keys", loads)
+
+
+def _overhead(work: str, orchestrated: float, direct: float) -> Result:
+    added = orchestrated - direct
+    return Result(work, f"{added:.3f} CPU-s a document over the stages' {direct:.3f}", "0.2", added <= 0.2)
 
 
 def _cost(store: Store, way: Way, count: int) -> float:
@@ -116,11 +99,3 @@ def _event_log(store: Store) -> tuple[int, int, int]:
     query = "SELECT count(*), sum(octet_length(event)), pg_database_size(current_database()) FROM event_logs"
     with psycopg.connect(store.dagster_url) as db:
         return db.execute(query).fetchall()[0]
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--documents", type=int, default=1_000)
-    parser.add_argument("--keys", type=int, default=50_000)
-    arguments = parser.parse_args()
-    print(json.dumps(asdict(measure(arguments.documents, arguments.keys))))

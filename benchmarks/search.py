@@ -1,18 +1,13 @@
-"""Each search leg against an exact scan of the same rows, in the database that `KP_*` variables name.
+"""Each search leg against an exact scan of the same rows.
 
-    python benchmarks/search.py CORPUS [--chunks 10000 100000] [--pages 1000] [--real 2000] [--queries 40]
-
-CORPUS is a BEIR folder, or has some below it. The rows are synthetic: each blends the vectors and terms of three real
-chunks. The queries are real. Scan pages and their queries are synthetic altogether. Nothing is left in the database
-but the real chunks' cached vectors.
+The rows are synthetic: each blends the vectors and terms of three real chunks of the corpus's BEIR sets. The queries
+are real. Scan pages and their queries are synthetic altogether.
 """
 
-import argparse
-import json
 import random
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
@@ -20,6 +15,7 @@ from uuid import UUID, uuid4
 
 import numpy as np
 
+from benchmarks.harness import Result, scratch_store
 from knowledge_pipeline.chunking import chunk_document
 from knowledge_pipeline.document import Chunk
 from knowledge_pipeline.embedding.dense import dense_encoder
@@ -30,9 +26,9 @@ from knowledge_pipeline.ingest.encoding import encode_passages
 from knowledge_pipeline.ingest.recipe import generation_key
 from knowledge_pipeline.retrieval import bm25
 from knowledge_pipeline.retrieval.candidates import visual_scores
-from knowledge_pipeline.settings import LibrarySettings, load_settings
+from knowledge_pipeline.settings import LibrarySettings
 from knowledge_pipeline.store import bulk, generations, visual
-from knowledge_pipeline.store.database import Db, Store, open_store
+from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.generations import Generation
 from knowledge_pipeline.store.index import Entry
 from knowledge_pipeline.store.legs import Filter, Rows, Scores
@@ -40,6 +36,9 @@ from knowledge_pipeline.store.vectors import Vector
 
 TOP = 10
 BATCH = 10_000
+GOAL_ROWS = 100_000
+REAL_CHUNKS = 2_000
+QUERIES = 40
 SETTINGS = LibrarySettings()
 TERM_SHARES = np.array([0.5, 0.25, 0.25])  # that a row takes of each of its three real chunks
 VECTOR_WEIGHTS = np.sqrt(TERM_SHARES)  # their squares add up to 1, so the real vectors' covariance is kept
@@ -50,42 +49,20 @@ Asked = TypeVar("Asked")
 
 
 @dataclass(frozen=True, slots=True)
-class Latency:
-    """Milliseconds a query, as p50 and p95. `cpu` is this process's and its server's, if that runs on this Linux."""
-
-    wall: tuple[float, float]
-    cpu: tuple[float, float] | None
-
-
-@dataclass(frozen=True, slots=True)
-class LegFigures:
-    """`speedup` is at p50 and p95, by CPU time where that is known."""
-
-    leg: str
-    rows: int
-    ours: Latency
-    exact: Latency
-    speedup: tuple[float, float]
-    recall_at_10: float
-    same_first: float
-
-
-@dataclass(frozen=True, slots=True)
 class RealSet:
     vectors: Vector
     terms: list[list[tuple[int, int]]]
     queries: list[str]
 
 
-def measure(
-    corpus: Path, chunks: Sequence[int] = (10_000, 100_000), pages: int = 1_000, real: int = 2_000, queries: int = 40
-) -> list[LegFigures]:
-    store = open_store(load_settings())
-    sets = real_sets(store, corpus, real, queries)
-    texts = [query for each in sets for query in each.queries]
-    vectors = list(dense_encoder(SETTINGS.embedding_profile, store.settings).encode_queries(texts))
-    figures = [leg for size in chunks for leg in _text_legs(store, sets, size, texts, vectors)]
-    return [*figures, _visual_leg(store, pages, queries // 2)] if pages else figures
+def results(corpus: Path, sizes: Sequence[int] = (10_000, GOAL_ROWS), pages: int = 1_000) -> Iterator[Result]:
+    with scratch_store() as store:
+        sets = real_sets(store, corpus, REAL_CHUNKS, QUERIES)
+        texts = [query for each in sets for query in each.queries]
+        vectors = list(dense_encoder(SETTINGS.embedding_profile, store.settings).encode_queries(texts))
+        for size in sizes:
+            yield from _text_legs(store, sets, size, texts, vectors)
+        yield _visual_leg(store, pages, QUERIES // 2)
 
 
 def real_sets(store: Store, corpus: Path, chunks: int, queries: int) -> list[RealSet]:
@@ -156,7 +133,7 @@ def add_scans(db: Db, generation: Generation, name: str, pages: Sequence[Vector]
 
 def _text_legs(
     store: Store, sets: Sequence[RealSet], size: int, texts: Sequence[str], vectors: Sequence[Vector]
-) -> Iterator[LegFigures]:
+) -> Iterator[Result]:
     with bulk.scratch(store) as db:
         generation, entries = _library(db, len(vectors[0])), blended_entries(sets, size)
         with bulk.indexed_afterwards(db, generation):
@@ -165,10 +142,9 @@ def _text_legs(
         [generation] = generations.of_library(db, generation.library_id)
         rows = Rows(generation)
         yield _compare(
-            db, "dense", size, vectors, lambda q: rows.dense(db, q, TOP), lambda q: rows.dense_exactly(db, q, TOP)
+            "dense", size, vectors, lambda q: rows.dense(db, q, TOP), lambda q: rows.dense_exactly(db, q, TOP)
         )
         yield _compare(
-            db,
             "sparse",
             size,
             [query_terms(text) for text in texts],
@@ -177,7 +153,7 @@ def _text_legs(
         )
 
 
-def _visual_leg(store: Store, count: int, queries: int) -> LegFigures:
+def _visual_leg(store: Store, count: int, queries: int) -> Result:
     scans, ids, asked = SyntheticScans(), [], []
     with bulk.scratch(store) as db:
         generation = _library(db, 1)
@@ -192,7 +168,7 @@ def _visual_leg(store: Store, count: int, queries: int) -> LegFigures:
         def shortlist(tokens: Vector) -> Scores:
             return visual_scores(db, generation.library_id, VISUAL_MODEL, tokens, Filter(), TOP)
 
-        return _compare(db, "visual", count, asked[:queries], shortlist, scan)
+        return _compare("visual", count, asked[:queries], shortlist, scan)
 
 
 def _library(db: Db, dimension: int) -> Generation:
@@ -201,54 +177,35 @@ def _library(db: Db, dimension: int) -> Generation:
 
 
 def _compare(
-    db: Db,
     leg: str,
     size: int,
     queries: Sequence[Asked],
     ours: Callable[[Asked], Scores],
     exact: Callable[[Asked], Scores],
-) -> LegFigures:
+) -> Result:
     exact(queries[0])  # reads the rows into memory
-    (slow, truths), (fast, finds) = (_timed(db, search, queries) for search in (exact, ours))
+    (slow, truths), (fast, finds) = (_timed(search, queries) for search in (exact, ours))
     pairs = [(found, truth) for found, truth in zip(finds, truths, strict=True) if truth]
     recall = np.mean([len(set(found) & set(truth)) / len(truth) for found, truth in pairs])
-    same_first = np.mean([found[:1] == truth[:1] for found, truth in pairs])
-    p50, p95 = np.divide(slow.cpu or slow.wall, fast.cpu or fast.wall).round(1).tolist()
-    return LegFigures(leg, size, fast, slow, (p50, p95), round(float(recall), 3), round(float(same_first), 3))
+    p50, p95 = slow / fast
+    figures = (
+        f"p50 {p50:.1f}× as fast ({fast[0]:.1f} ms against {slow[0]:.1f}), "
+        f"p95 {p95:.1f}× ({fast[1]:.1f} against {slow[1]:.1f}); recall@10 {recall:.3f}"
+    )
+    goal = ("5×, 0.95", bool(min(p50, p95) >= 5 and recall >= 0.95)) if size == GOAL_ROWS else ()
+    return Result(f"{leg.capitalize()} leg, {size:,} rows", figures, *goal)
 
 
-def _timed(db: Db, search: Callable[[Asked], Scores], queries: Sequence[Asked]) -> tuple[Latency, list[list[UUID]]]:
-    server = Path(f"/proc/{db.info.backend_pid}/schedstat")
-    is_local = db.info.host.startswith("/") and server.exists()
-
-    def clocks() -> Vector:
-        served = int(server.read_text().split()[0]) / 1e9 if is_local else 0
-        return np.array([time.perf_counter(), time.thread_time() + served]) * 1_000
-
+def _timed(search: Callable[[Asked], Scores], queries: Sequence[Asked]) -> tuple[Vector, list[list[UUID]]]:
+    """Milliseconds at p50 and p95, and each query's best rows."""
     spent, rankings = [], []
     for query in queries:
-        before = clocks()
+        started = time.perf_counter()
         scores = search(query)
-        spent.append(clocks() - before)
+        spent.append((time.perf_counter() - started) * 1_000)
         rankings.append(sorted(scores, key=lambda row: -scores[row])[:TOP])
-    wall, cpu = map(tuple, np.percentile(spent, [50, 95], axis=0).T.round(1).tolist())
-    return Latency(wall, cpu if is_local else None), rankings
+    return np.percentile(spent, [50, 95]), rankings
 
 
 def _unit(vectors: Vector) -> Vector:
     return (vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)).astype(np.float32)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("corpus", type=Path)
-    parser.add_argument("--chunks", type=int, nargs="*", default=[10_000, 100_000])
-    parser.add_argument("--pages", type=int, default=1_000)
-    parser.add_argument("--real", type=int, default=2_000, help="chunks to encode and blend")
-    parser.add_argument("--queries", type=int, default=40)
-    for figures in measure(**vars(parser.parse_args())):
-        print(json.dumps(asdict(figures)))
-
-
-if __name__ == "__main__":
-    main()

@@ -1,0 +1,49 @@
+"""Prints the product's speed and memory as ratios from one run, with the hardware.
+
+CORPUS is a folder with documents and a BEIR set somewhere below it. All of it takes about an hour on two cores.
+"""
+
+import argparse
+import os
+import platform
+import re
+from pathlib import Path
+
+import psutil
+
+from benchmarks import encoder, ingest, memory, orchestration, scaling, search, startup
+from knowledge_pipeline.embedding.models import place
+
+PARTS = {
+    "ingest": ingest.first_ingest,
+    "edits": ingest.edits,
+    "encoder": encoder.results,
+    "orchestration": orchestration.results,
+    "search": search.results,
+    "memory": memory.results,
+    "scaling": scaling.results,
+    "startup": startup.results,
+}
+VERDICTS = {True: "met", False: "**missed**", None: ""}
+
+
+def hardware() -> str:
+    described = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.*)", described.read_text()) if described.exists() else None
+    processor, memory_gb = named[1] if named else platform.machine(), psutil.virtual_memory().total / 2**30
+    return f"{processor}, {os.cpu_count()} cores, {memory_gb:.0f} GB, {place('cpu').dtype}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("corpus", type=Path, metavar="CORPUS")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    arguments = parser.parse_args()
+    print(f"{hardware()}\n\n| Work | Measured | Goal | |\n| --- | --- | --- | --- |", flush=True)
+    for part in arguments.only:
+        for result in PARTS[part](arguments.corpus.resolve()):
+            print(f"| {result.work} | {result.figures} | {result.goal} | {VERDICTS[result.met]} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,123 @@
+"""`kp ingest` against LlamaIndex, as whole processes: a first ingest, no change, and two small edits.
+
+Both have the same files, model, precision, mean chunk length and Postgres server. The time that LlamaIndex spends on
+loading and saving its docstore and cache is not counted against it.
+"""
+
+import subprocess
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from pathlib import Path
+from urllib.parse import urlencode
+
+from psycopg.conninfo import conninfo_to_dict
+
+from benchmarks import samples
+from benchmarks.harness import HERE, Result, Timed, environment_of, kp, scratch_store, timed
+from knowledge_pipeline.embedding.models import model_folder, place
+from knowledge_pipeline.settings import EmbeddingProfile
+from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.rows import scalar
+
+PEER_ENVIRONMENT = HERE.parent / ".venv" / "peer"
+SHARED = ("torch", "transformers", "sentence-transformers", "pymupdf")  # both sides get the same release
+
+
+@dataclass(frozen=True, slots=True)
+class Race:
+    ours: Timed
+    theirs: Timed
+
+    @property
+    def speedup(self) -> float:
+        return self.theirs.seconds / self.ours.seconds
+
+    @property
+    def tokens(self) -> tuple[int, int]:
+        return self.ours.said["tokens"], self.theirs.said["tokens"]
+
+    def __str__(self) -> str:
+        ours, theirs = (f"{side.seconds:.1f} s, {side.said['tokens']:,} tokens" for side in (self.ours, self.theirs))
+        return f"{self.speedup:.2f}× as fast ({ours}, against {theirs})"
+
+
+class Course:
+    """One folder, with a library of ours and a database of the peer's."""
+
+    def __init__(self, store: Store, name: str, files: list[Path]) -> None:
+        self.store, self.name = store, name
+        self.folder = samples.copied(files, store.settings.data_dir / name)
+        self.chunk_size = self.mean_length = 0
+        with store.connect() as db:
+            db.execute(f"CREATE DATABASE peer_{name}")
+
+    def race(self) -> Race:
+        ours = kp(self.store, "ingest", self.folder, "-l", self.name)
+        if not self.chunk_size:
+            with self.store.transaction() as db:
+                query = "SELECT round(avg(length(content)))::int FROM current_chunks WHERE library = %s"
+                self.mean_length = scalar(db.execute(query, [self.name]))
+            self.chunk_size = self._peer("fit", mean_length=self.mean_length).said["chunk_size"]
+        server = conninfo_to_dict(self.store.url)
+        theirs = self._peer(
+            "ingest",
+            model=str(model_folder(EmbeddingProfile().model)),
+            precision=str(place("cpu").dtype).removeprefix("torch."),
+            chunk_size=self.chunk_size,
+            database=f"{server['user']}@/peer_{self.name}?{urlencode({'host': server['host']})}",
+            state=str(self.folder.with_suffix(".state")),
+        )
+        return Race(ours, replace(theirs, seconds=theirs.seconds - theirs.said["state_seconds"]))
+
+    def _peer(self, command: str, **options: object) -> Timed:
+        asked = {"command": command, "files": sorted(file.name for file in self.folder.iterdir()), **options}
+        python = [PEER_ENVIRONMENT / "bin" / "python", "-P", HERE / "peer.py"]
+        return timed(python, environment_of(self.store), self.folder, asked)
+
+
+def first_ingest(corpus: Path, pages: int = 1_000) -> Iterator[Result]:
+    counts = samples.page_counts(corpus)
+    files = list(samples.mixed(counts, pages))
+    with scratch_store() as store:
+        _prepare(store)
+        course = Course(store, "mixed", files)
+        race = course.race()
+        work = f"First ingest of {len(files)} files, {sum(map(counts.get, files)):,} pages"
+        lengths = f"mean chunk {course.mean_length} against {race.theirs.said['mean_length']:.0f} characters"
+        yield Result(work, f"{race}; {lengths}", "1.2×", race.speedup >= 1.2)
+        race = course.race()
+        yield Result("Nothing changed", str(race), "5×", race.speedup >= 5)
+
+
+def edits(corpus: Path) -> Iterator[Result]:
+    counts = samples.page_counts(corpus)
+    with scratch_store() as store:
+        _prepare(store)
+        for suffix, edit in ((".docx", samples.edit_paragraph), (".pdf", samples.edit_page)):
+            file = samples.longest(counts, suffix)
+            course, named = Course(store, suffix[1:], [file]), f"{suffix[1:].upper()} of {counts[file]} pages"
+            yield Result(f"First ingest of a {named}", str(course.race()))
+            edit(course.folder / file.name)
+            race = course.race()
+            ours, theirs = race.tokens
+            if suffix == ".docx":
+                met = theirs >= 10 * ours and race.speedup >= 3
+                yield Result("One paragraph edited in it", str(race), "3×, and a tenth of the tokens", met)
+            else:
+                met = theirs >= ours and race.speedup >= 1
+                yield Result("One page edited in it", str(race), "No slower, and no more tokens", met)
+
+
+def _prepare(store: Store) -> None:
+    """Install the peer, and let both sides read their code and the model from disk once."""
+    uv = Path(sys.executable).with_name("uv")
+    subprocess.run(
+        [uv, "venv", "--quiet", "--allow-existing", "--python", sys.executable, PEER_ENVIRONMENT], check=True
+    )
+    install = [uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", PEER_ENVIRONMENT]
+    install += ["--requirements", HERE / "peer-requirements.txt"]
+    subprocess.run([*install, "--no-deps", "--link-mode=copy"], check=True)  # NLTK reads no hard-linked data
+    subprocess.run([*install, *(f"{name}=={version(name)}" for name in SHARED)], check=True)
+    Course(store, "warm_up", [HERE.parent / "samples" / "travel-policy.pdf"]).race()

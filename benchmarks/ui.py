@@ -1,0 +1,52 @@
+"""How long pages of the Dagster UI take to show their content."""
+
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+from playwright.sync_api import sync_playwright
+
+from benchmarks.harness import environment_of
+from knowledge_pipeline.defs.instance import WORKSPACE, write_home
+from knowledge_pipeline.store.database import Store
+
+# A path, and the text that shows it to have loaded its partitions.
+PAGES = {
+    "asset graph": ("/asset-groups/", r"text=/\d[\d,]* partitions/i"),
+    "partitions of `index`": ("/assets/index?view=partitions", r"text=/\.md@v1/"),
+    "runs": ("/runs", r"text=index_documents"),
+}
+PATIENCE_MS = 300_000
+
+
+def load_times(store: Store) -> Iterator[tuple[str, float]]:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    url = f"http://127.0.0.1:{port}"
+    command = [Path(sys.executable).with_name("dagster-webserver"), "-p", str(port), "-w", WORKSPACE]
+    environment = environment_of(store) | {"DAGSTER_HOME": str(write_home(store.settings))}
+    with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+        try:
+            while server.poll() is None and not _answers(url):
+                time.sleep(0.5)
+            with sync_playwright() as playwright:
+                page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+                for name, (path, sign) in PAGES.items():
+                    started = time.perf_counter()
+                    page.goto(url + path, timeout=PATIENCE_MS)
+                    page.locator(sign).first.wait_for(timeout=PATIENCE_MS)
+                    yield name, time.perf_counter() - started
+        finally:
+            server.terminate()
+
+
+def _answers(url: str) -> bool:
+    with suppress(httpx.TransportError):
+        return httpx.get(f"{url}/server_info").is_success
+    return False
