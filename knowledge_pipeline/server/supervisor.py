@@ -45,7 +45,7 @@ def dagster_services(store: Store, ui_port: int, service_url: str) -> Iterator[N
             "KP_DATA_DIR": str(settings.data_dir),
             MARK: str(settings.data_dir.resolve()),
         }
-        common = ["-w", str(WORKSPACE), "--log-level", "warning", "--code-server-log-level", "warning"]
+        common = ["-w", str(WORKSPACE), "--log-level", "warning", "--code-server-log-level", "error"]
         scripts = Path(sysconfig.get_path("scripts"))
         commands = [
             [str(scripts / "dagster-webserver"), "-h", LOOPBACK, "-p", str(ui_port), *common],
