@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import time
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote
@@ -28,6 +29,7 @@ SETPRIV = (
     "--inh-caps=+dac_override",
     "--ambient-caps=+dac_override",
 )
+SOCKET = ".s.PGSQL.5432"
 START_ATTEMPTS = 10  # the backends of a killed server hold its shared memory for a moment
 CONFIGURATION = """
 listen_addresses = ''
@@ -69,7 +71,10 @@ class Cluster:
         with FileLock(self.folder / "lock"):
             self.claim_sockets()
             if not self.data.exists():
+                self._end_server_of_removed_folder()
                 self._create()
+            if self.postmaster() and not (self.sockets / SOCKET).exists():  # /tmp was cleared
+                self._shut_down()
             if self.postmaster() is None:
                 self._launch()
 
@@ -78,17 +83,29 @@ class Cluster:
         if self.postmaster() is None:
             return False
         with FileLock(self.folder / "lock"):
-            self._run("pg_ctl", "stop", "--wait", "--mode=fast", "-D", self.data)
+            self._shut_down()
             shutil.rmtree(self.sockets, ignore_errors=True)
         return True
 
     def postmaster(self) -> psutil.Process | None:
-        """The server's process. The pid file alone proves nothing: it outlives a kill and comes along in a copy."""
+        return self._server_named_in(self.data / "postmaster.pid")
+
+    def _server_named_in(self, pid_file: Path) -> psutil.Process | None:
+        """The file alone proves nothing: it outlives a kill and comes along in a copy."""
         try:
-            process = psutil.Process(int((self.data / "postmaster.pid").read_text().split()[0]))
+            process = psutil.Process(int(pid_file.read_text().split()[0]))
             return process if str(self.data) in process.cmdline() else None
         except (OSError, ValueError, IndexError, psutil.Error):
             return None
+
+    def _end_server_of_removed_folder(self) -> None:
+        """It would notice within a minute, and take the new server's socket away as it went."""
+        if server := self._server_named_in(self.sockets / f"{SOCKET}.lock"):
+            with suppress(psutil.NoSuchProcess):
+                server.kill()
+
+    def _shut_down(self) -> None:
+        self._run("pg_ctl", "stop", "--wait", "--mode=fast", "-D", self.data)
 
     def _create(self) -> None:
         draft = self.data.with_suffix(".new")

@@ -1,7 +1,9 @@
 import os
+import shutil
 import stat
 import subprocess
 
+import psutil
 import psycopg
 import pytest
 
@@ -27,6 +29,23 @@ def test_commands_that_start_at_once_share_one_private_cluster_under_a_long_path
     finally:
         stopped = kp("down", "--json").lines
     assert (stopped, cluster.postmaster()) == ([{"stopped": ["postgres"]}], None)
+
+
+def test_the_cluster_comes_back_after_its_socket_or_its_whole_folder_is_removed(tmp_path):
+    folder = {"KP_DATA_DIR": str(tmp_path / "data")}
+    cluster = Cluster(Settings(data_dir=tmp_path / "data"))
+    try:
+        kp("library", "set", "kept", **folder)
+        shutil.rmtree(cluster.sockets)
+        assert [line["name"] for line in kp("library", "list", "--json", **folder).lines] == ["kept"]
+
+        old = cluster.postmaster()
+        shutil.rmtree(tmp_path / "data")
+        assert kp("library", "set", "new", **folder).status == 0
+        assert not old.is_running() or old.status() == psutil.STATUS_ZOMBIE
+        assert [line["name"] for line in kp("library", "list", "--json", **folder).lines] == ["new"]
+    finally:
+        cluster.stop()
 
 
 def test_a_socket_folder_that_others_can_reach_is_refused(tmp_path):
