@@ -12,6 +12,10 @@ if TYPE_CHECKING:
 
 DEFAULT_LIBRARY = "default"
 LibraryName = Annotated[str, typer.Option("--library", "-l", metavar="NAME", help="The library.")]
+ScopeLibrary = Annotated[
+    str | None, typer.Option("--library", "-l", metavar="NAME", help="The library; `default` if none.")
+]
+ScopeWorkspace = Annotated[str | None, typer.Option("--workspace", "-w", metavar="NAME", help="A workspace instead.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object per line, and nothing else on stdout.")]
 Changes = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="The settings to change.")]
 

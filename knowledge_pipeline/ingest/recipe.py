@@ -61,7 +61,3 @@ def used(whole: Recipe, name: str, parsed: ParsedDocument, chunking: Chunking) -
 def changes(document: DocumentRow, whole: Recipe) -> list[str]:
     """The ingredients in which a document differs from what is wanted."""
     return [ingredient for ingredient, value in (document.recipe or {}).items() if whole.get(ingredient) != value]
-
-
-def is_stale(document: DocumentRow, whole: Recipe) -> bool:
-    return document.is_current and bool(changes(document, whole))

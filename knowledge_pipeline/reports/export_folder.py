@@ -18,8 +18,8 @@ from pydantic_core import to_json
 
 from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.reports.paths import FreePaths
-from knowledge_pipeline.reports.writing import write_whole
 from knowledge_pipeline.store.blobs import BlobFiles
+from knowledge_pipeline.store.files import write_whole
 from knowledge_pipeline.store.rows import adapter
 
 LEDGER, STAGING = ".kp-export.json", ".kp-export.staging"

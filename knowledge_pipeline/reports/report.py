@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from knowledge_pipeline.reports.paths import library_folder
-from knowledge_pipeline.reports.writing import turn_at, write_whole
+from knowledge_pipeline.reports.writing import turn_at
 from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.files import write_whole
 
 if TYPE_CHECKING:
     from knowledge_pipeline.reports.tables import LibraryReport

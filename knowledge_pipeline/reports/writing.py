@@ -20,17 +20,3 @@ def turn_at(store: Store, folder: Path) -> Iterator[None]:
         except OSError as error:
             reason = f"cannot write to {folder}: {error.strerror or error}"
             raise IngestError(ErrorCode.STORAGE_UNAVAILABLE, reason, retryable=True) from error
-
-
-def write_whole(path: Path, data: bytes) -> None:
-    """A reader finds the old file or the new one."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.draft")
-    try:
-        with draft.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

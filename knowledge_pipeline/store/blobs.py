@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.settings import Settings
+from knowledge_pipeline.store.files import write_whole
 from knowledge_pipeline.store.remote import open_url, reason_of
 
 if TYPE_CHECKING:
@@ -113,16 +114,7 @@ class BlobFiles:
 
 
 def _write_durably(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_suffix(".tmp")  # the caller holds the blob's row, so there is one writer
-    try:
-        with draft.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    write_whole(path, data)  # the caller holds the blob's row
     for folder in path.parents[:3]:  # a new name lasts only once its folder is synced
         descriptor = os.open(folder, os.O_RDONLY)
         try:

@@ -1,10 +1,8 @@
 """The command that serves a library to agents."""
 
-from typing import Annotated
-
 import typer
 
-from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, store
+from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, ScopeLibrary, ScopeWorkspace, store
 from knowledge_pipeline.errors import UsageError
 
 app = typer.Typer()
@@ -12,12 +10,8 @@ app = typer.Typer()
 
 @app.command(epilog="Example: kp mcp -l handbook")
 def mcp(
-    library: Annotated[
-        str | None, typer.Option("--library", "-l", metavar="NAME", help="The library; `default` if none.")
-    ] = None,
-    workspace: Annotated[
-        str | None, typer.Option("--workspace", "-w", metavar="NAME", help="A workspace instead.")
-    ] = None,
+    library: ScopeLibrary = None,
+    workspace: ScopeWorkspace = None,
 ) -> None:
     """Serve read-only search and page reading over MCP, on stdin and stdout."""
     from knowledge_pipeline.server.mcp import build_server

@@ -7,7 +7,7 @@ import typer
 
 from knowledge_pipeline.api.citing import place
 from knowledge_pipeline.api.json_form import as_json as record_json
-from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, Json, pairs, store
+from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, Json, ScopeLibrary, ScopeWorkspace, pairs, store
 from knowledge_pipeline.cli.output import emit, remark, say
 from knowledge_pipeline.errors import UsageError
 
@@ -17,12 +17,8 @@ app = typer.Typer()
 @app.command(epilog="Example: kp search 'How many days of leave?' -l handbook --where team=hr")
 def search(
     query: str,
-    library: Annotated[
-        str | None, typer.Option("--library", "-l", metavar="NAME", help="The library; `default` if none.")
-    ] = None,
-    workspace: Annotated[
-        str | None, typer.Option("--workspace", "-w", metavar="NAME", help="A workspace instead.")
-    ] = None,
+    library: ScopeLibrary = None,
+    workspace: ScopeWorkspace = None,
     mode: Annotated[str | None, typer.Option(metavar="hybrid|dense|sparse|visual", help="Hybrid by default.")] = None,
     top_k: Annotated[int | None, typer.Option("--top-k", "-k", help="How many hits; 10 by default.")] = None,
     chunk_types: Annotated[
