@@ -87,6 +87,7 @@ def first_ingest(corpus: Path, pages: int = 1_000) -> Iterator[Result]:
         work = f"First ingest of {len(files)} files, {sum(map(counts.get, files)):,} pages"
         lengths = f"mean chunk {course.mean_length} against {race.theirs.said['mean_length']:.0f} characters"
         yield Result(work, f"{race}; {lengths}", "1.2×", race.speedup >= 1.2)
+        yield Result("Stored for it, a chunk", _stored(store))
         race = course.race()
         yield Result("Nothing changed", str(race), "5×", race.speedup >= 5)
 
@@ -108,6 +109,17 @@ def edits(corpus: Path) -> Iterator[Result]:
             else:
                 met = theirs >= ours and race.speedup >= 1
                 yield Result("One page edited in it", str(race), "No slower, and no more tokens", met)
+
+
+def _stored(store: Store) -> str:
+    query = r"""
+        SELECT regexp_replace(relname, '_\d+$', '') AS name, sum(pg_total_relation_size(oid)) AS bytes FROM pg_class
+        WHERE relnamespace = 'kp'::regnamespace AND relkind = 'r' GROUP BY 1 ORDER BY 2 DESC LIMIT 5
+    """
+    with store.transaction() as db:
+        chunks = scalar(db.execute("SELECT count(*) FROM current_chunks"))
+        tables = ", ".join(f"`{row['name']}` {row['bytes'] / chunks / 1_000:.1f} kB" for row in db.execute(query))
+    return f"{tables}; {chunks:,} chunks"
 
 
 def _prepare(store: Store) -> None:

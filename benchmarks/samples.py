@@ -45,12 +45,12 @@ def longest(counts: dict[Path, int], suffix: str) -> Path:
 
 
 def mixed(counts: dict[Path, int], pages: int) -> Iterator[Path]:
-    """Files of each format in turn, in seeded order, up to so many pages. None may be over a tenth of them."""
+    """Files of each format in turn, in seeded order, up to so many pages."""
     files = random.Random(0).sample(list(counts), len(counts))
     by_format = [[file for file in files if file.suffix == suffix] for suffix in SHARED_SUFFIXES]
     left = pages
     for file in filter(None, chain.from_iterable(zip_longest(*by_format))):
-        if counts[file] <= min(left, pages / 10):
+        if counts[file] <= left:
             left -= counts[file]
             yield file
 
