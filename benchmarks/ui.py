@@ -16,13 +16,13 @@ from benchmarks.harness import environment_of
 from knowledge_pipeline.defs.instance import WORKSPACE, write_home
 from knowledge_pipeline.store.database import Store
 
-# A path, and the text that shows it to have loaded its partitions.
+# A path, and the text that shows it to have loaded.
 PAGES = {
-    "asset graph": ("/asset-groups/", r"text=/\d[\d,]* partitions/i"),
-    "partitions of `index`": ("/assets/index?view=partitions", r"text=/\.md@v1/"),
-    "runs": ("/runs", r"text=index_documents"),
+    "asset graph": ("/asset-groups/", "text=Materialize all"),
+    "partitions of `index`": ("/assets/index?view=partitions", r"text=/Materialized \([1-9]/"),
+    "runs": ("/runs", "text=index_documents"),
 }
-PATIENCE_MS = 300_000
+PATIENCE_MS = 120_000
 
 
 def load_times(store: Store) -> Iterator[tuple[str, float]]:
