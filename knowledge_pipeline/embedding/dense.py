@@ -28,6 +28,9 @@ class DenseEncoder(Hashable, Protocol):
     def supports_late(self) -> bool:
         """Whether a passage may have a window."""
 
+    def warm_up(self) -> None:
+        """Load now what encoding will need. A fault is left for that to meet."""
+
     def count_tokens(self, texts: Sequence[str]) -> list[int]: ...
 
     def encode(self, passages: Sequence[Passage]) -> Vectors:

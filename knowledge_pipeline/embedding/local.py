@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
@@ -49,6 +50,10 @@ class LocalEncoder:
     def supports_late(self) -> bool:
         with self._lock:
             return self._layout.pooling in LATE_POOLINGS
+
+    def warm_up(self) -> None:
+        with self._lock, suppress(IngestError):
+            _ = self._tokenizer, self._network
 
     def count_tokens(self, texts: Sequence[str]) -> list[int]:
         with self._lock:

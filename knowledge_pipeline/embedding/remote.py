@@ -48,6 +48,9 @@ class RemoteEncoder:
         taken = SPECIAL_TOKENS + self.count_tokens([self._profile.document_prompt or ""])[0]
         return max(1, (self._profile.max_tokens or DEFAULT_CONTEXT) - taken)
 
+    def warm_up(self) -> None:
+        """The model is the endpoint's."""
+
     def count_tokens(self, texts: Sequence[str]) -> list[int]:
         return [-(-len(text.encode()) // BYTES_PER_TOKEN) for text in texts]
 

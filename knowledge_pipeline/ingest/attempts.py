@@ -42,7 +42,7 @@ class Run:
     stages: Collection[str]
     is_retry: bool = False
     on_progress: Callable[[Progress], None] = lambda progress: None
-    parsed_ahead: ParsedAhead = lambda partition_key, pages_key: False
+    parsed_ahead: ParsedAhead = lambda partition_key, pages_key, meanwhile: False
 
 
 @dataclass(frozen=True, slots=True)

@@ -80,7 +80,8 @@ class Derivation:
 
     @cached_property
     def parsed(self) -> ParsedDocument:
-        self.was_parsed = self.attempt.run.parsed_ahead(self.document.partition_key, self.pages_key)
+        encoder = dense_encoder(self.settings.embedding_profile, self.store.settings)
+        self.was_parsed = self.attempt.run.parsed_ahead(self.document.partition_key, self.pages_key, encoder.warm_up)
         return self.stored.remember(self.pages_key, "pages", ParsedDocument, self._parse)
 
     @cached_property

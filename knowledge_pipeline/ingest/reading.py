@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -16,8 +16,10 @@ from knowledge_pipeline.store import artefacts, documents, libraries
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.documents import DocumentRow
 
-# Given a partition key and a `pages_key`: waits for that parse, raises its error, and says whether there was one.
-ParsedAhead = Callable[[str, str], bool]
+# Given a partition key, a `pages_key`, and what to do if the wait is long: waits for that parse, raises its error,
+# and says whether there was one.
+ParsedAhead = Callable[[str, str, Callable[[], None]], bool]
+LONG_PARSE_SECONDS = 1  # a file that is locked or corrupt has failed by then
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +54,10 @@ def reading_ahead(store: Store, keys: Sequence[str]) -> Iterator[ParsedAhead]:
 
     Parsing uses one core, and would otherwise leave the others and any GPU idle.
     """
-    readings = {key: Future[Reading | None]() for key in keys}
+    with store.transaction() as db:
+        # One that is still `processing` may be what killed a run, and must not do that in a neighbour's turn.
+        waiting = {row.partition_key for row in documents.by_keys(db, keys) if row.text_state == "pending"}
+    readings = {key: Future[Reading | None]() for key in keys if key in waiting}
 
     def read_all() -> None:
         for key, reading in readings.items():
@@ -62,9 +67,13 @@ def reading_ahead(store: Store, keys: Sequence[str]) -> Iterator[ParsedAhead]:
                 except Exception:  # noqa: BLE001 - the document's own attempt meets it again, and records it
                     reading.set_result(None)
 
-    def parsed_ahead(key: str, wanted_pages: str) -> bool:
+    def parsed_ahead(key: str, wanted_pages: str, meanwhile: Callable[[], None]) -> bool:
         future = readings.get(key)
-        reading = None if future is None or future.cancel() else future.result()
+        if future is None or future.cancel():
+            return False
+        if wait([future], LONG_PARSE_SECONDS).not_done:
+            meanwhile()
+        reading = future.result()
         if reading is None or reading.pages_key != wanted_pages:
             return False
         if reading.error:
@@ -83,12 +92,9 @@ def reading_ahead(store: Store, keys: Sequence[str]) -> Iterator[ParsedAhead]:
 def _read(store: Store, partition_key: str) -> Reading | None:
     with store.transaction() as db:
         [document] = documents.by_keys(db, [partition_key])
-        # One that is still `processing` may be what killed a run, and must not do that in a neighbour's turn.
-        if not document.is_live or document.text_state != "pending":
-            return None
         settings = libraries.get(db, document.library).settings
         key = pages_key(document, settings)
-        if artefacts.exists(db, key):
+        if not document.is_live or artefacts.exists(db, key):
             return None
     try:
         parsed = parse_original(store, document, settings)

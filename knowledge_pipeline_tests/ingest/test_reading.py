@@ -1,9 +1,10 @@
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from knowledge_pipeline.ingest import reading
-from knowledge_pipeline_tests.installation import PATIENCE_SECONDS, eventually, pdf_of, prose, rows, write
+from knowledge_pipeline_tests.installation import PATIENCE_SECONDS, eventually, offer, pdf_of, prose, rows, write
 
 
 @pytest.fixture
@@ -33,6 +34,24 @@ def test_a_run_parses_its_next_documents_while_it_encodes_and_each_only_once(
 
     assert [result.error.code if result.error else result.status for result in results] == ["ready", "corrupt", "ready"]
     assert sorted(parses) == list(files)
+
+
+def test_the_model_is_loaded_during_a_long_parse_but_not_a_short_one(store, monkeypatch):
+    offer(store, {"short.md": "Alpha.", "long.md": "Beta."})
+    begun, loading, parse = [], threading.Event(), reading.parse_isolated
+
+    def parse_long_one_once_loading(name, request):
+        begun.append(name)
+        assert name != "long.md" or loading.wait(PATIENCE_SECONDS)
+        return parse(name, request)
+
+    monkeypatch.setattr(reading, "parse_isolated", parse_long_one_once_loading)
+    with reading.reading_ahead(store, ["default/short.md@v1", "default/long.md@v1"]) as parsed_ahead:
+        eventually(lambda: "long.md" in begun)
+        parsed_ahead("default/short.md@v1", "", loading.set)
+        assert not loading.is_set()
+        parsed_ahead("default/long.md@v1", "", loading.set)
+    assert (loading.is_set(), stored_pages(store)) == (True, 2)
 
 
 def test_what_was_parsed_ahead_under_other_settings_is_not_used(store, quick_library, embedding_server, tmp_path):
