@@ -17,7 +17,9 @@ from knowledge_pipeline.embedding.models import place
 PARTS = {
     "ingest": ingest.first_ingest,
     "edits": ingest.edits,
-    "encoder": encoder.results,
+    "encoder": encoder.speed,
+    "ndcg": encoder.quality,
+    "back-ends": encoder.back_ends,
     "orchestration": orchestration.results,
     "search": search.results,
     "memory": memory.results,

@@ -1,95 +1,124 @@
-"""The dense encoder against sentence-transformers' defaults, and against the processor's matrix-multiply rate."""
+"""The dense encoder against sentence-transformers, its other back ends, and the processor's matrix-multiply rate.
 
-import json
-import random
+All are timed on one thread: threads that wait for each other burn CPU time, the more so on a busy machine.
+"""
+
+import os
+import tempfile
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
-from itertools import chain, islice, zip_longest
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import Result
-from knowledge_pipeline.chunking import chunk_document
-from knowledge_pipeline.document import Block, BlockKind, Page, ParsedDocument, Passage
-from knowledge_pipeline.embedding.dense import dense_encoder
+from benchmarks.chunks import excerpts, sample_chunks
+from benchmarks.harness import HERE, Result, timed
+from benchmarks.peers import install, python_of
+from knowledge_pipeline.document import Passage
+from knowledge_pipeline.embedding.dense import DenseEncoder, dense_encoder
 from knowledge_pipeline.embedding.models import model_folder, place, silence_transformers
-from knowledge_pipeline.errors import IngestError
-from knowledge_pipeline.parsing.dispatch import parse_file
-from knowledge_pipeline.parsing.request import ParseRequest
-from knowledge_pipeline.settings import ChunkSettings, EmbeddingProfile, Settings
+from knowledge_pipeline.settings import DEFAULT_MODEL, EmbeddingProfile, Settings
 
-DOCUMENTS_PER_SET = 100
 MULTIPLY_SIZES = (512, 1_024, 2_048)
 MULTIPLY_SECONDS = 0.5
+BACK_ENDS = {"onnx": "ONNX Runtime", "openvino": "OpenVINO"}
+BATCH_SIZES = (32, 2)  # the default, and one that leaves next to no padding
 
 
-def results(corpus: Path, chunks: int = 320) -> Iterator[Result]:
-    """Encode a seeded sample of the corpus's chunks both ways, on one thread, at this processor's precision."""
+def speed(corpus: Path, chunks: int = 320) -> Iterator[Result]:
     import torch
+
+    texts, ours, theirs = sample_chunks(corpus, chunks), _ours(), _theirs()
+    before = ours.tokens_encoded
+    with _one_thread():
+        our_vectors, our_seconds = _timed(partial(ours.encode, [*map(Passage, texts)]))
+        their_vectors, their_seconds = _timed(partial(theirs.encode, texts, normalize_embeddings=True))
+        operations = max(_multiply_rate(torch.randn(size, size).to(theirs.dtype)) for size in MULTIPLY_SIZES)
+    tokens = ours.tokens_encoded - before
+    weights = sum(layer.weight.numel() for layer in theirs.modules() if isinstance(layer, torch.nn.Linear))
+    share = tokens / our_seconds / (operations / (2 * weights))
+    cosine = _least_cosine(our_vectors, their_vectors)
+    figures = (
+        f"{_rates(tokens, our_seconds, their_seconds)}; "
+        f"{share:.0%} of the matrix-multiply limit; least cosine {cosine:.7f}"
+    )
+    met = their_seconds >= 1.4 * our_seconds and share >= 0.7 and cosine >= 0.99
+    yield Result(f"Encoder, {len(texts)} chunks of {tokens:,} tokens", figures, "1.4×, 70%, 0.99", met)
+
+
+def quality(corpus: Path, chunks: int = 500) -> Iterator[Result]:
+    ours, theirs = _ours(), _theirs()
+    for excerpt in excerpts(corpus, chunks):
+        queries = [query.text for query in excerpt.queries]
+        our_score = excerpt.ndcg(ours.encode([*map(Passage, excerpt.texts)]), ours.encode_queries(queries))
+        their_score = excerpt.ndcg(
+            theirs.encode_document(excerpt.texts, normalize_embeddings=True),
+            theirs.encode_query(queries, normalize_embeddings=True),
+        )
+        work = f"nDCG@10 on {excerpt.name}, {len(set(excerpt.owners))} documents, {len(queries)} queries"
+        met = abs(our_score - their_score) <= 0.005
+        yield Result(work, f"{our_score:.5f} against {their_score:.5f}", "Within 0.005", met)
+
+
+def back_ends(corpus: Path, chunks: int = 320) -> Iterator[Result]:
+    install("back-ends", "--no-deps", "--requirements", HERE / "back-end-requirements.txt")
+    install("back-ends", f"torch=={version('torch')}")
+    texts, ours = sample_chunks(corpus, chunks), _ours()
+    for back_end, name in BACK_ENDS.items():
+        before = ours.tokens_encoded
+        with _one_thread():
+            our_vectors, our_seconds = _timed(partial(ours.encode, [*map(Passage, texts)]))
+        asked = {"model": str(model_folder(DEFAULT_MODEL)), "back_end": back_end, "texts": texts, "sizes": BATCH_SIZES}
+        with tempfile.TemporaryDirectory() as folder:
+            theirs = timed([python_of("back-ends"), "-P", HERE / "back_end.py"], os.environ, Path(folder), asked).said
+        cosine = _least_cosine(our_vectors, np.array(theirs["vectors"]))
+        for size, seconds in zip(BATCH_SIZES, theirs["seconds"], strict=True):
+            rates = _rates(ours.tokens_encoded - before, our_seconds, seconds)
+            yield Result(f"Against {name}, in batches of {size}", f"{rates}; least cosine {cosine:.7f}")
+
+
+def _ours() -> DenseEncoder:
+    encoder = dense_encoder(EmbeddingProfile(), Settings(device="cpu"))
+    encoder.encode_queries(["warm up"])
+    return encoder
+
+
+def _theirs():
     from sentence_transformers import SentenceTransformer
 
     silence_transformers()
-    texts = sample_chunks(corpus, chunks)
-    profile, dtype, threads = EmbeddingProfile(), place("cpu").dtype, torch.get_num_threads()
-    ours = dense_encoder(profile, Settings(device="cpu"))
-    theirs = SentenceTransformer(str(model_folder(profile.model)), device="cpu", model_kwargs={"dtype": dtype})
-    ours.encode_queries(["warm up"])
-    theirs.encode(["warm up"])
-    before = ours.tokens_encoded
-    torch.set_num_threads(1)  # threads that wait for each other burn CPU time, the more so on a busy machine
+    precision = {"dtype": place("cpu").dtype}
+    model = SentenceTransformer(str(model_folder(DEFAULT_MODEL)), device="cpu", model_kwargs=precision)
+    model.encode(["warm up"])
+    return model
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    import torch
+
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
     try:
-        our_vectors, our_seconds = _timed(partial(ours.encode, [*map(Passage, texts)]))
-        their_vectors, their_seconds = _timed(partial(theirs.encode, texts))
-        operations = max(_multiply_rate(torch.randn(size, size).to(dtype)) for size in MULTIPLY_SIZES)
+        yield
     finally:
         torch.set_num_threads(threads)
-
-    tokens = ours.tokens_encoded - before
-    weights = sum(layer.weight.numel() for layer in theirs.modules() if isinstance(layer, torch.nn.Linear))
-    limit = operations / (2 * weights)
-    cosines = (our_vectors * their_vectors).sum(axis=1) / np.linalg.norm(their_vectors, axis=1)
-    rate, speedup = tokens / our_seconds, their_seconds / our_seconds
-    figures = (
-        f"{speedup:.2f}× as fast ({rate:,.0f} tokens a CPU-second against {rate / speedup:,.0f}); "
-        f"{rate / limit:.0%} of the matrix-multiply limit; least cosine {cosines.min():.7f}"
-    )
-    met = speedup >= 1.4 and rate >= 0.7 * limit and cosines.min() >= 0.99
-    yield Result(f"Encoder, {len(texts)} chunks of {tokens:,} tokens", figures, "1.4×, 70%, 0.99", bool(met))
-
-
-def sample_chunks(corpus: Path, count: int) -> list[str]:
-    """Chunks drawn from each file in turn, so that no long file decides the mix."""
-    shuffler = random.Random(0)
-    files = sorted(corpus.rglob("corpus.jsonl")) or sorted(filter(Path.is_file, corpus.rglob("*")))
-    by_file = []
-    for file in shuffler.sample(files, min(len(files), count)):
-        chunkings = (chunk_document(parsed, ChunkSettings()) for parsed in _documents(file))
-        texts = [chunk.indexed_text for chunking in chunkings for chunk in chunking.chunks]
-        by_file.append(shuffler.sample(texts, len(texts)))
-    sample = list(islice(filter(None, chain.from_iterable(zip_longest(*by_file))), count))
-    if not sample:
-        raise SystemExit(f"{corpus} holds no text to encode")
-    return sample
-
-
-def _documents(file: Path) -> Iterator[ParsedDocument]:
-    if file.name != "corpus.jsonl":
-        try:
-            yield parse_file(file.name, ParseRequest(file))
-        except IngestError:
-            return  # a corpus may hold files that are meant to fail
-        return
-    with file.open(encoding="utf-8") as lines:
-        for line in islice(lines, DOCUMENTS_PER_SET):
-            paragraphs = filter(None, map(str.strip, json.loads(line)["text"].split("\n\n")))
-            yield ParsedDocument((Page(1, tuple(Block(BlockKind.PARAGRAPH, text) for text in paragraphs)),))
 
 
 def _timed(encode: Callable[[], np.ndarray]) -> tuple[np.ndarray, float]:
     start = time.process_time()
     return encode(), time.process_time() - start
+
+
+def _rates(tokens: int, ours: float, theirs: float) -> str:
+    return f"{theirs / ours:.2f}× as fast ({tokens / ours:,.0f} tokens a CPU-second against {tokens / theirs:,.0f})"
+
+
+def _least_cosine(ours: np.ndarray, theirs: np.ndarray) -> float:
+    return float((ours * theirs).sum(axis=1).min())
 
 
 def _multiply_rate(matrix) -> float:

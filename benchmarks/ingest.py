@@ -4,8 +4,6 @@ Both have the same files, model, precision, mean chunk length and Postgres serve
 loading and saving its docstore and cache is not counted against it.
 """
 
-import subprocess
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from importlib.metadata import version
@@ -16,12 +14,13 @@ from psycopg.conninfo import conninfo_to_dict
 
 from benchmarks import samples
 from benchmarks.harness import HERE, Result, Timed, environment_of, kp, scratch_store, timed
+from benchmarks.peers import install, python_of
 from knowledge_pipeline.embedding.models import model_folder, place
 from knowledge_pipeline.settings import EmbeddingProfile
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.rows import scalar
 
-PEER_ENVIRONMENT = HERE.parent / ".venv" / "peer"
+PEER = "llama-index"
 SHARED = ("torch", "transformers", "sentence-transformers", "pymupdf")  # both sides get the same release
 
 
@@ -73,7 +72,7 @@ class Course:
 
     def _peer(self, command: str, **options: object) -> Timed:
         asked = {"command": command, "files": sorted(file.name for file in self.folder.iterdir()), **options}
-        python = [PEER_ENVIRONMENT / "bin" / "python", "-P", HERE / "peer.py"]
+        python = [python_of(PEER), "-P", HERE / "peer.py"]
         return timed(python, environment_of(self.store), self.folder, asked)
 
 
@@ -124,12 +123,7 @@ def _stored(store: Store) -> str:
 
 def _prepare(store: Store) -> None:
     """Install the peer, and let both sides read their code and the model from disk once."""
-    uv = Path(sys.executable).with_name("uv")
-    subprocess.run(
-        [uv, "venv", "--quiet", "--allow-existing", "--python", sys.executable, PEER_ENVIRONMENT], check=True
-    )
-    install = [uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", PEER_ENVIRONMENT]
-    install += ["--requirements", HERE / "peer-requirements.txt"]
-    subprocess.run([*install, "--no-deps", "--link-mode=copy"], check=True)  # NLTK reads no hard-linked data
-    subprocess.run([*install, *(f"{name}=={version(name)}" for name in SHARED)], check=True)
+    requirements = ("--requirements", HERE / "peer-requirements.txt")
+    install(PEER, *requirements, "--no-deps", "--link-mode=copy")  # NLTK reads no hard-linked data
+    install(PEER, *requirements, *(f"{name}=={version(name)}" for name in SHARED))
     Course(store, "warm_up", [HERE.parent / "samples" / "travel-policy.pdf"]).race()
