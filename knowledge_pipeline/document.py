@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import chain
 
 Rect = tuple[float, float, float, float]
 
@@ -44,6 +45,10 @@ class Table:
     header: tuple[str, ...]
     rows: tuple[tuple[str, ...], ...]
 
+    @property
+    def all_rows(self) -> tuple[tuple[str, ...], ...]:
+        return (self.header, *self.rows)
+
     def markdown(self) -> str:
         return "\n".join(markdown_row(row) for row in (self.header, ("---",) * len(self.header), *self.rows))
 
@@ -67,6 +72,14 @@ class Block:
     def content(self) -> str:
         return self.table.markdown() if self.table else self.text
 
+    def texts(self) -> Iterator[str]:
+        """Its text, or that of each cell."""
+        return chain.from_iterable(self.table.all_rows) if self.table else iter((self.text,))
+
+    @property
+    def has_text(self) -> bool:
+        return any(map(str.strip, self.texts()))
+
 
 @dataclass(frozen=True, slots=True)
 class Page:
@@ -88,6 +101,7 @@ class Note:
 
 
 PARTIAL = "partial"  # the code of a note that says which part of a document is missing, and why
+SCANNED = "scanned_fallback"  # the code of a note that most pages have no text
 
 
 @dataclass(frozen=True, slots=True)

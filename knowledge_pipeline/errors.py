@@ -1,5 +1,7 @@
 """The errors that users see. Each names its cause and, where there is one, the remedy."""
 
+import difflib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self
@@ -88,3 +90,8 @@ def missing_extra(extra: str, purpose: str) -> IngestError:
         ErrorCode.MISSING_DEPENDENCY,
         f"needs the `{extra}` extra for {purpose}; run `pip install '.[{extra}]'` in the project's folder",
     )
+
+
+def spelling_hint(wrong: str, known: Sequence[str]) -> str:
+    nearest = difflib.get_close_matches(wrong, known, n=1)
+    return f"did you mean {nearest[0]}?" if nearest else f"choose from {', '.join(known)}"

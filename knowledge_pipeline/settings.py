@@ -1,6 +1,5 @@
 """What users can set: `Settings` for an installation, from `KP_*` variables, and `LibrarySettings` for a library."""
 
-import difflib
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -20,7 +19,7 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from knowledge_pipeline.errors import UsageError
+from knowledge_pipeline.errors import UsageError, spelling_hint
 
 MB = 1024 * 1024
 DEFAULT_MODEL = "ibm-granite/granite-embedding-97m-multilingual-r2"
@@ -105,9 +104,7 @@ class Choices(BaseModel):
     def changed(self, changes: Mapping[str, object]) -> Self:
         known = list(type(self).model_fields)
         for key in changes.keys() - known:
-            nearest = difflib.get_close_matches(key, known, n=1)
-            hint = f"did you mean {nearest[0]}?" if nearest else f"the settings are {', '.join(known)}"
-            raise UsageError(f"there is no setting {key!r}; {hint}")
+            raise UsageError(f"there is no setting {key!r}; {spelling_hint(key, known)}")
         return validated(type(self), {**self.model_dump(), **changes})
 
 

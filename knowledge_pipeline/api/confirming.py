@@ -14,23 +14,22 @@ from knowledge_pipeline.api.records import IngestResult
 from knowledge_pipeline.contents import (
     DetectedContents,
     analyze_contents,
+    check_mappable,
     classify_sections,
     detect_contents,
     read_contents,
 )
-from knowledge_pipeline.contents.analysis import MAX_WAIT_SECONDS
+from knowledge_pipeline.contents.asking import MAX_WAIT_SECONDS
 from knowledge_pipeline.document import Contents
 from knowledge_pipeline.errors import ErrorCode, IngestError, NotFoundError, UsageError
 from knowledge_pipeline.ingest.screening import Upload, read_screened
 from knowledge_pipeline.llm import Llm
-from knowledge_pipeline.parsing.formats import format_of
 from knowledge_pipeline.store import unconfirmed
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.unconfirmed import Unconfirmed
 
 LIFETIME = timedelta(hours=2)  # from its last use: long enough to correct a book's contents by hand
 MOST_WAITING = 40  # for each token, so that what is never confirmed cannot fill the disk
-MAPPABLE = ("pdf", "chm")
 Found = TypeVar("Found")
 
 
@@ -40,11 +39,6 @@ class Classifier:
 
     llm: Llm
     chunk_types: Sequence[str]
-
-
-def check_mappable(name: str) -> None:
-    if format_of(name).container not in MAPPABLE:
-        raise IngestError(ErrorCode.UNSUPPORTED, f"{name} has no pages to map; only PDF and CHM files take contents")
 
 
 def hold(store: Store, grant: Grant, upload: Upload) -> Unconfirmed:

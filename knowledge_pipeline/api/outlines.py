@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from knowledge_pipeline.contents import read_contents
-from knowledge_pipeline.contents.analysis import MAX_WAIT_SECONDS
+from knowledge_pipeline.contents.asking import MAX_WAIT_SECONDS
 from knowledge_pipeline.document import Contents
 from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.ingest.screening import Upload, printable, screen

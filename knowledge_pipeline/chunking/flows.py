@@ -102,7 +102,7 @@ def flows(parsed: ParsedDocument) -> Iterator[Flow]:
 
 def _sections(parsed: ParsedDocument) -> Iterator[list[Placed]]:
     numbered = enumerate((page.number, block) for page in parsed.pages for block in page.blocks)
-    blocks = [Placed(number, page, block, ()) for number, (page, block) in numbered if _has_text(block)]
+    blocks = [Placed(number, page, block, ()) for number, (page, block) in numbered if block.has_text]
     runs_on = parsed.page_kind in (PageKind.PAGE, PageKind.DOCUMENT)
     for _, unit in groupby(blocks, key=lambda placed: runs_on or placed.page):
         if parsed.page_kind is PageKind.SLIDE:
@@ -134,9 +134,3 @@ def _slide(blocks: Sequence[Placed]) -> list[Placed]:
 
 def _heading(placed: Placed) -> Heading:
     return Heading(placed.number, placed.block.level, _HEADING_MARK.sub("", " ".join(placed.text.split())))
-
-
-def _has_text(block: Block) -> bool:
-    table = block.table
-    cells = (cell for row in (table.header, *table.rows) for cell in row) if table else (block.text,)
-    return any(cell.strip() for cell in cells)

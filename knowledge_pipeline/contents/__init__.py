@@ -1,7 +1,9 @@
 """Tables of contents: found in a PDF or CHM file, typed by an LLM or by hand, and applied to chunks."""
 
-from knowledge_pipeline.contents.analysis import CHUNK_TYPES, analyze_contents, classify_sections
-from knowledge_pipeline.contents.detection import DetectedContents, detect_contents, read_contents
+from knowledge_pipeline.contents.analysis import analyze_contents
+from knowledge_pipeline.contents.asking import CHUNK_TYPES
+from knowledge_pipeline.contents.classification import classify_sections
+from knowledge_pipeline.contents.detection import DetectedContents, check_mappable, detect_contents, read_contents
 from knowledge_pipeline.contents.json_form import contents_from_json, contents_to_json, section_to_json
 from knowledge_pipeline.contents.mapping import apply_contents
 
@@ -10,6 +12,7 @@ __all__ = [
     "DetectedContents",
     "analyze_contents",
     "apply_contents",
+    "check_mappable",
     "classify_sections",
     "contents_from_json",
     "contents_to_json",

@@ -15,9 +15,9 @@ from knowledge_pipeline.document import Contents, Section
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.parsing.chm.archive import open_archive
 from knowledge_pipeline.parsing.chm.topics import topics_of
-from knowledge_pipeline.parsing.dispatch import storable
+from knowledge_pipeline.parsing.dispatch import one_line, reading
 from knowledge_pipeline.parsing.formats import format_of
-from knowledge_pipeline.parsing.limits import check_limit
+from knowledge_pipeline.parsing.refusals import check_limit
 from knowledge_pipeline.settings import Limits
 
 MAX_DETECTED_PAGES = 10  # about as much as the LLM is given
@@ -41,8 +41,9 @@ def detect_contents(
 ) -> DetectedContents:
     """What a user is shown before confirming a mapping. `pages` replaces the search in a PDF."""
     limits = limits or Limits()
-    with _reading(name) as container:
-        if container == "chm":
+    check_mappable(name)
+    with reading(name) as declared:
+        if declared.container == "chm":
             return DetectedContents(is_structural=True, sections=_tree(path, limits))
         with _open(path, limits) as pdf:
             printed = _printed(path, pdf, MAX_DETECTED_PAGES, pages)
@@ -59,8 +60,9 @@ def read_contents(
 ) -> Contents:
     """There are no sections if the file has no contents. `chosen` pages of a PDF replace bookmarks and the search."""
     limits = limits or Limits()
-    with _reading(name) as container:
-        if container == "chm":
+    check_mappable(name)
+    with reading(name) as declared:
+        if declared.container == "chm":
             return Contents(_tree(path, limits))
         with _open(path, limits) as pdf:
             pages = Pages(pdf)
@@ -75,18 +77,9 @@ def read_contents(
             return _contents(pages, sections, pages.offset_by_folios())
 
 
-@contextmanager
-def _reading(name: str) -> Iterator[str]:
-    declared = format_of(name)
-    if declared.container not in ("pdf", "chm"):
+def check_mappable(name: str) -> None:
+    if format_of(name).container not in ("pdf", "chm"):
         raise IngestError(ErrorCode.UNSUPPORTED, f"{name} has no pages to map; only PDF and CHM files take contents")
-    try:
-        yield declared.container
-    except IngestError as error:
-        raise error.about(name) from error
-    except Exception as error:
-        reason = f"cannot be read as {declared.name} ({type(error).__name__}); it is corrupt or cut short"
-        raise IngestError(ErrorCode.CORRUPT, f"{name} {reason}, so save or download it again") from error
 
 
 @contextmanager
@@ -155,4 +148,4 @@ def _tree(path: Path, limits: Limits) -> tuple[Section, ...]:
 
 
 def _title(text: str) -> str:
-    return " ".join(storable(text).split())[:MAX_TITLE_LENGTH]
+    return one_line(text)[:MAX_TITLE_LENGTH]

@@ -8,8 +8,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 
-from knowledge_pipeline.contents.titles import NUMBERING, title_key
+from knowledge_pipeline.contents.titles import NUMBERING
 from knowledge_pipeline.parsing.pdf.spelling import unwrapped
+from knowledge_pipeline.parsing.scripts import NUMBER, letters_of
 
 INDENT_STEP = 7.5  # points; numerals set flush right shift a line by less
 FULL_SHARE = 0.55  # of the contents' width; a shorter line did not wrap
@@ -20,15 +21,14 @@ MAX_TITLE_LENGTH = 300
 LEADERS = ".·…⋯‥．。•∙_-–—─/ \t"
 PAGE_AT_END = re.compile(r"(?:[(（]\s*(\d{1,4})\s*[)）]|(\d{1,4})(?:\s*[-页])?|(?<![^\W\d])([ivxl]{1,7}|[IVXL]{1,7}))$")
 FIGURE = re.compile(r"(?:fig(?:ure|\.)?|table|图表?|表)\s*[\d-]", re.IGNORECASE)
-_HAN_NUMBER = r"[〇零一二三四五六七八九十百\d]+"
 # From the outermost to the innermost. Decimal numbers come after these, by their count of dots.
 RANKS = tuple(
     map(
         re.compile,
         (
-            rf"第\s*{_HAN_NUMBER}\s*[篇部卷编]|part\s+(?:\d+|[ivx]+|one|two|three|four|five|six)\b",
-            rf"第\s*{_HAN_NUMBER}\s*[章讲课]|(?:chapter|appendix)\s+\w|附录",
-            rf"第\s*{_HAN_NUMBER}\s*节",
+            rf"第\s*{NUMBER}\s*[篇部卷编]|part\s+(?:\d+|[ivx]+|one|two|three|four|five|six)\b",
+            rf"第\s*{NUMBER}\s*[章讲课]|(?:chapter|appendix)\s+\w|附录",
+            rf"第\s*{NUMBER}\s*节",
             r"[一二三四五六七八九十]+\s*、",
             r"\([一二三四五六七八九十]+\)",
         ),
@@ -85,7 +85,7 @@ def entries_of(columns: Sequence[Sequence[Line]]) -> list[Entry]:
     kept = rising([entry.page for entry in entries])
     first = min(kept, default=0)
     once = {
-        (title_key(entry.title), entry.page): entry
+        (letters_of(entry.title), entry.page): entry
         for position, entry in enumerate(entries)
         if position in kept or (entry.page is None and position < first)
     }

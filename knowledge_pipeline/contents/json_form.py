@@ -1,6 +1,5 @@
 """A table of contents as JSON, the form in which users edit it and the catalog keeps it."""
 
-import difflib
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,8 +7,8 @@ from typing import Any
 
 from knowledge_pipeline.contents.outline import OPEN_END, with_ends
 from knowledge_pipeline.document import Contents, Section
-from knowledge_pipeline.errors import UsageError
-from knowledge_pipeline.parsing.dispatch import storable
+from knowledge_pipeline.errors import UsageError, spelling_hint
+from knowledge_pipeline.parsing.dispatch import one_line
 
 MAX_TITLE_LENGTH = 1_000
 MAX_TYPE_LENGTH = 100
@@ -70,9 +69,7 @@ def _fields(value: object, known: tuple[str, ...], where: str) -> Mapping[str, o
         raise UsageError(f"{where} must be a JSON object")
     for key in value:
         if key not in known:
-            nearest = difflib.get_close_matches(str(key), known, n=1)
-            hint = f"did you mean `{nearest[0]}`?" if nearest else f"the keys are {', '.join(known)}"
-            raise UsageError(f"{where} has the unknown key {key!r}; {hint}")
+            raise UsageError(f"{where} has the unknown key {key!r}; {spelling_hint(str(key), known)}")
     return value
 
 
@@ -92,4 +89,4 @@ def _text(fields: Mapping[str, object], key: str, where: str, max_length: int) -
         return None
     if not isinstance(value, str) or len(value) > max_length:
         raise UsageError(f"`{key}` in {where} must be text of at most {max_length:,} characters")
-    return " ".join(storable(value).split()) or None
+    return one_line(value) or None

@@ -8,8 +8,9 @@ from functools import partial
 from typing import Any
 
 from knowledge_pipeline.contents.entries import Entry
-from knowledge_pipeline.contents.titles import title_key, unnumbered_key
+from knowledge_pipeline.contents.titles import unnumbered_letters
 from knowledge_pipeline.parsing.pdf.spelling import folded
+from knowledge_pipeline.parsing.scripts import letters_of
 
 SAMPLED = 60  # titles or pages; enough for a clear vote
 MARGIN = 0.1  # of a page's height, where running headers and page numbers stand
@@ -41,7 +42,7 @@ class Pages:
     def text_above(self, title: str, page: int) -> int | None:
         """None if the title is not a heading of that page."""
         headings = self._text(page).headings
-        return headings.get(title_key(title), headings.get(unnumbered_key(title)))
+        return headings.get(letters_of(title), headings.get(unnumbered_letters(title)))
 
     def begins_mid_page(self, title: str, page: int, level: int) -> bool:
         above = self.text_above(title, page)
@@ -53,7 +54,7 @@ class Pages:
         body = [page for page in range(1, self.count + 1) if page not in contents_pages]
         paged = [(entry.title, entry.page) for entry in entries if entry.page is not None]
         for title, printed in paged[:: len(paged) // SAMPLED + 1]:
-            key = unnumbered_key(title)
+            key = unnumbered_letters(title)
             holders = [page for page in body if self._holds(key, page)]
             headed = [page for page in holders if self.text_above(title, page) is not None]
             pages = headed or holders
@@ -82,7 +83,7 @@ class Pages:
         for entry in entries:
             if entry.page is None:
                 # With no page to go by, only its number tells a title from others with the same words.
-                number = title_key(entry.title).removesuffix(unnumbered_key(entry.title))
+                number = letters_of(entry.title).removesuffix(unnumbered_letters(entry.title))
                 nearby: Iterable[int] = filter(partial(self._holds, number), range(reached, min(body, self.count + 1)))
                 expected = 0
             else:
@@ -92,7 +93,7 @@ class Pages:
             found = (page for page in possible if page == expected or page not in contents_pages)
             page = next((page for page in found if self.text_above(entry.title, page) is not None), expected)
             if page != expected and entry.page is not None:
-                if 1 <= expected <= self.count and self._holds(unnumbered_key(entry.title), expected):
+                if 1 <= expected <= self.count and self._holds(unnumbered_letters(entry.title), expected):
                     page = expected
                 offset = page - entry.page
             if 1 <= page <= self.count:
@@ -114,11 +115,11 @@ def _text_of(page: Any) -> _Text:
         shown = type(page.rect)(box) * page.rotation_matrix
         in_margin = shown.y1 < MARGIN * page.rect.height or shown.y0 > (1 - MARGIN) * page.rect.height
         lines += [(line, in_margin) for line in folded(text).splitlines()]
-    keys = [title_key(line) for line, _ in lines]
+    keys = [letters_of(line) for line, _ in lines]
     headings: dict[str, int] = {}
     above = 0
     for position, (line, in_margin) in enumerate(lines):
-        for first in {keys[position], unnumbered_key(line)} - {""}:
+        for first in {keys[position], unnumbered_letters(line)} - {""}:
             for last in range(position + 1, position + MAX_HEADING_LINES + 1):
                 # The later of two is the heading, where the earlier is a running header.
                 key = first + "".join(keys[position + 1 : last])

@@ -7,9 +7,10 @@ from dataclasses import replace
 from itertools import groupby
 
 from knowledge_pipeline.contents.outline import OPEN_END, with_inherited_types
-from knowledge_pipeline.contents.titles import title_key, unnumbered_key
+from knowledge_pipeline.contents.titles import unnumbered_letters
 from knowledge_pipeline.document import Chunk, Contents, Section
 from knowledge_pipeline.errors import ErrorCode, IngestError
+from knowledge_pipeline.parsing.scripts import letters_of
 
 Place = tuple[int, int]  # a printed page, and a chunk's position in the document
 TOP = -1  # before any chunk of a page
@@ -54,9 +55,9 @@ def _beginnings(sections: Sequence[Section], chunks: Sequence[Chunk]) -> Iterato
     for page, sharing in groupby(sorted(sections, key=lambda each: each.page_from), lambda each: each.page_from):
         position, level = TOP, 0
         for section in sharing:
-            found = _first_from(headings[page, title_key(section.title)], position)
+            found = _first_from(headings[page, letters_of(section.title)], position)
             if found is None:
-                found = _first_from(headings[page, unnumbered_key(section.title)], position)
+                found = _first_from(headings[page, unnumbered_letters(section.title)], position)
             if found is None and section.level <= level:
                 # Nothing says where on this page the section before it ends.
                 yield (page + 1, TOP), section
@@ -78,7 +79,7 @@ def _headings(chunks: Sequence[Chunk], pages: set[int]) -> defaultdict[tuple[int
             continue
         is_new = not position or chunk.section_title != chunks[position - 1].section_title
         for title, begins in _possible_titles(chunk, is_new):
-            for key in {title_key(title), unnumbered_key(title)} - {""}:
+            for key in {letters_of(title), unnumbered_letters(title)} - {""}:
                 found[chunk.page_from, key].append(position + begins)
     return found
 
@@ -87,9 +88,9 @@ def _possible_titles(chunk: Chunk, is_new: bool) -> Iterator[tuple[str, int]]:
     """Each with 0 if it heads this chunk, or 1 if most of the chunk comes before it, so that it heads the next."""
     if is_new and chunk.section_title:
         yield chunk.section_title, 0
-    own = title_key(chunk.section_title or "")
+    own = letters_of(chunk.section_title or "")
     read = 0
     for line in chunk.content.splitlines():
-        if title_key(line) != own:
+        if letters_of(line) != own:
             yield line, int(read > len(chunk.content) / 2)
         read += len(line) + 1

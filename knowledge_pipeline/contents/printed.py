@@ -9,9 +9,9 @@ from statistics import median
 from typing import Any
 
 from knowledge_pipeline.contents.entries import INDENT_STEP, Entry, Line, entry_of, numbered_titles, rising
-from knowledge_pipeline.contents.titles import title_key
-from knowledge_pipeline.parsing.dispatch import storable
+from knowledge_pipeline.parsing.dispatch import one_line
 from knowledge_pipeline.parsing.pdf.spelling import folded
+from knowledge_pipeline.parsing.scripts import letters_of
 
 SEARCHED_PAGES = 20
 MIN_ENTRIES = 3  # with leaders; a heading makes up for one
@@ -42,7 +42,7 @@ class PrintedPage:
         return titles >= max(MIN_ENTRIES, MIN_ENTRY_SHARE * len(self.lines())) and len(self.entries()) < titles / 2
 
     def has_heading(self) -> bool:
-        return any(HEADING.fullmatch(title_key(line.text)) for line in self.lines())
+        return any(HEADING.fullmatch(letters_of(line.text)) for line in self.lines())
 
 
 def find_pages(pdf: Any, max_pages: int) -> list[PrintedPage]:
@@ -127,7 +127,7 @@ def _gutter(page: Any) -> float | None:
 
 def _lines(page: Any) -> Iterator[Line]:
     for line in page.extract_text_lines(return_chars=False, x_tolerance_ratio=0.15):
-        if text := " ".join(storable(folded(UNMAPPED.sub("", line["text"]))).split()):
+        if text := one_line(folded(UNMAPPED.sub("", line["text"]))):
             yield Line(text, line["x0"], line["x1"], line["top"], line["bottom"])
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from knowledge_pipeline.errors import UsageError
+from knowledge_pipeline.errors import UsageError, spelling_hint
 from knowledge_pipeline.evaluation.beir import read_beir
 from knowledge_pipeline.evaluation.collection import Collection
 from knowledge_pipeline.evaluation.progress import Reporter
@@ -59,7 +59,7 @@ def _check(plan: Plan) -> None:
     for mode in set(plan.modes) - set(MODES):
         raise UsageError(f"the mode {mode!r} cannot be evaluated; choose from {', '.join(MODES)}")
     for key in plan.changes.keys() - {*LIBRARY_KEYS, *SEARCH_KEYS}:
-        raise UsageError(f"{key!r} is no setting of an evaluation; those are {', '.join(LIBRARY_KEYS + SEARCH_KEYS)}")
+        raise UsageError(f"{key!r} is no setting of an evaluation; {spelling_hint(key, LIBRARY_KEYS + SEARCH_KEYS)}")
     if plan.queries_folder and not plan.folder:
         raise UsageError("a folder of queries needs a folder with the corpus that its labels name")
     if plan.questions < 1:

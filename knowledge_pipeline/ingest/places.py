@@ -7,13 +7,14 @@ import stat
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, wait
+from concurrent.futures import wait
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 from urllib.parse import unquote_to_bytes
 
+from knowledge_pipeline.background import in_background
 from knowledge_pipeline.errors import ErrorCode, Fault, IngestError
 from knowledge_pipeline.ingest.folders import is_passed_over
 from knowledge_pipeline.ingest.screening import printable
@@ -152,15 +153,7 @@ class RemoteFolder:
 
     def _ask(self, request: Callable[[Any, str], Result]) -> Result:
         """The back ends share no timeout, so a request is made in a thread that can be left behind."""
-        answer: Future[Result] = Future()
-
-        def run() -> None:
-            try:
-                answer.set_result(request(*self._location))
-            except Exception as error:  # noqa: BLE001 - raised again by `result`
-                answer.set_exception(error)
-
-        threading.Thread(target=run, daemon=True).start()
+        answer = in_background(lambda: request(*self._location))
         if not wait([answer], min(self._give_up_at - time.monotonic(), threading.TIMEOUT_MAX)).done:
             raise TimeoutError("the server did not answer within a sensor's tick; `kp source sync` waits for it")
         return answer.result()

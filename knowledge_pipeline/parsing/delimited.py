@@ -10,10 +10,10 @@ from itertools import islice
 from knowledge_pipeline.document import Note, Page, ParsedDocument
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.parsing.decoding import decode
-from knowledge_pipeline.parsing.limits import check_limit
+from knowledge_pipeline.parsing.refusals import CellCount
 from knowledge_pipeline.parsing.request import ParseRequest
 from knowledge_pipeline.parsing.sheets.layout import sheet_blocks
-from knowledge_pipeline.parsing.sheets.rows import CellCount, row_of
+from knowledge_pipeline.parsing.sheets.rows import row_of
 from knowledge_pipeline.settings import Limits
 
 # Where two fit equally well the earlier wins, because it is less likely to be part of a value.
@@ -69,10 +69,9 @@ def _check_size(text: str, separator: str, limits: Limits) -> None:
     """Count the cells before any is kept."""
     if text.count(separator) + text.count("\n") < limits.max_cells:
         return
-    cells = 0
+    cells = CellCount(limits)
     for record in _records(text, separator, []):
-        cells += len(record) - record.count("") or 1  # an empty line takes as long to read
-        check_limit(limits, "max_cells", cells, "table cells")
+        cells.add(len(record) - record.count("") or 1)  # an empty line takes as long to read
 
 
 def _records(text: str, separator: str, broken: list[int]) -> Iterator[list[str]]:

@@ -1,11 +1,13 @@
 """Runs the right parser, and applies the rules that hold for every format."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
-from knowledge_pipeline.document import Block, Note, Page, PageKind, ParsedDocument, Table
+from knowledge_pipeline.document import SCANNED, Block, Note, Page, PageKind, ParsedDocument, Table
 from knowledge_pipeline.errors import ErrorCode, IngestError
-from knowledge_pipeline.parsing.formats import format_of
+from knowledge_pipeline.parsing.formats import Format, format_of
 from knowledge_pipeline.parsing.request import ParseRequest
 
 SCANNED_FALLBACK_SHARE = 0.8
@@ -15,9 +17,25 @@ UNSTORABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f\ud800-\udfff\ufeff\ufffe\uffff]
 
 def parse_file(name: str, request: ParseRequest) -> ParsedDocument:
     """Parse a file as the format that `name` declares. Whatever goes wrong is an `IngestError` that names it."""
+    with reading(name) as declared:
+        parsed = declared.parser(request)
+    pages = tuple(_storable_page(page) for page in parsed.pages)
+    textless = sum(not page.blocks for page in pages)
+    if textless == len(pages) and not parsed.scan_pages:
+        causes = "".join(f" ({note.message})" for note in parsed.notes[:1])
+        raise IngestError(ErrorCode.PARSED_EMPTY, f"{name} is empty: it holds no text and no scanned page{causes}")
+    notes = parsed.notes
+    if declared.page_kind is PageKind.PAGE and textless > SCANNED_FALLBACK_SHARE * len(pages):
+        notes += (Note(SCANNED, f"{textless} of {len(pages)} pages have no text"),)
+    return replace(parsed, pages=pages, page_kind=declared.page_kind, notes=notes)
+
+
+@contextmanager
+def reading(name: str) -> Iterator[Format]:
+    """Gives the format that `name` declares, and puts the name to whatever goes wrong in reading it."""
     declared = format_of(name)
     try:
-        parsed = declared.parser(request)
+        yield declared
     except IngestError as error:
         raise error.about(name) from error
     except MemoryError:
@@ -27,34 +45,22 @@ def parse_file(name: str, request: ParseRequest) -> ParsedDocument:
         reason = f"cannot be read as {declared.name} ({type(error).__name__}); it is corrupt or cut short"
         raise IngestError(ErrorCode.CORRUPT, f"{name} {reason}, so save or download it again") from error
 
-    pages = tuple(_storable_page(page) for page in parsed.pages)
-    textless = sum(not page.blocks for page in pages)
-    if textless == len(pages) and not parsed.scan_pages:
-        causes = "".join(f" ({note.message})" for note in parsed.notes[:1])
-        raise IngestError(ErrorCode.PARSED_EMPTY, f"{name} is empty: it holds no text and no scanned page{causes}")
-    notes = parsed.notes
-    if declared.page_kind is PageKind.PAGE and textless > SCANNED_FALLBACK_SHARE * len(pages):
-        notes += (Note("scanned_fallback", f"{textless} of {len(pages)} pages have no text"),)
-    return replace(parsed, pages=pages, page_kind=declared.page_kind, notes=notes)
-
 
 def storable(text: str) -> str:
     return UNSTORABLE.sub("", text)
 
 
+def one_line(text: str) -> str:
+    return " ".join(storable(text).split())
+
+
 def _storable_page(page: Page) -> Page:
     blocks = map(_storable_block, page.blocks)
-    return replace(page, blocks=tuple(block for block in blocks if _has_text(block)))
+    return replace(page, blocks=tuple(block for block in blocks if block.has_text))
 
 
 def _storable_block(block: Block) -> Block:
     if block.table is None:
         return replace(block, text=storable(block.text))
-    header, *rows = (tuple(map(storable, row)) for row in (block.table.header, *block.table.rows))
+    header, *rows = (tuple(map(storable, row)) for row in block.table.all_rows)
     return replace(block, table=Table(header, tuple(rows)))
-
-
-def _has_text(block: Block) -> bool:
-    if block.table is None:
-        return bool(block.text.strip())
-    return any(cell.strip() for row in (block.table.header, *block.table.rows) for cell in row)

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from knowledge_pipeline.document import ParsedDocument
-from knowledge_pipeline.errors import ErrorCode, IngestError
-from knowledge_pipeline.parsing.limits import check_limit
+from knowledge_pipeline.parsing.refusals import check_limit, corrupt
 from knowledge_pipeline.parsing.request import ParseRequest
 
 if TYPE_CHECKING:
@@ -57,7 +56,7 @@ def open_image(path: Path) -> Iterator["Image"]:
     try:
         image = PIL.Image.open(path, formats=READERS)
     except PIL.UnidentifiedImageError:
-        raise IngestError(ErrorCode.CORRUPT, "is corrupt, or is no image; save or download it again") from None
+        raise corrupt("is corrupt, or is no image") from None
     with image:
         yield image
 

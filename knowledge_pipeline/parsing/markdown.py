@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from knowledge_pipeline.document import Block, BlockKind, Page, ParsedDocument
 from knowledge_pipeline.parsing.decoding import as_typed, decode
 from knowledge_pipeline.parsing.html import elements, read_html
-from knowledge_pipeline.parsing.limits import check_limit
+from knowledge_pipeline.parsing.refusals import check_limit
 from knowledge_pipeline.parsing.request import ParseRequest
 from knowledge_pipeline.parsing.wrapping import LIST_ITEM
 

@@ -7,6 +7,7 @@ from itertools import groupby, pairwise
 from knowledge_pipeline.document import Block, BlockKind, Page, ParsedDocument
 from knowledge_pipeline.parsing.decoding import decode
 from knowledge_pipeline.parsing.request import ParseRequest
+from knowledge_pipeline.parsing.scripts import HAN_NUMBER, NUMBER
 from knowledge_pipeline.parsing.wrapping import LIST_ITEM, columns, unwrap
 
 MAX_HEADING_COLUMNS = 80  # a heading fits on a line
@@ -16,8 +17,7 @@ FENCED = re.compile(r"^(```[^`\n]*\n(?:(?!```).*\n)*+```)[ \t]*$", re.MULTILINE)
 RULE = re.compile(r"([=\-~*_#＝－—─])\1{2,}")
 HASHES = re.compile(r"(#{1,6}) +\S")
 SENTENCE = re.compile(r"[。；;]|[，,、.]$")
-_HAN_NUMBER = "[〇零一二三四五六七八九十百千两]+"
-_NUMBER = (
+_ENGLISH_NUMBER = (
     r"(?:\d+|(?-i:[IVXLC]+|[A-Z])|(?:one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w{3,5}teen"
     r"|(?:twen|thir|for|fif|six|seven|eigh|nine)ty(?:-\w+)?))"
 )
@@ -26,11 +26,11 @@ _TITLE = r"(?:\s*[.:：\-–—].*|\s+(?-i:[^a-z]).*)?"  # "Chapter 2 explains h
 NUMBERED_STYLES = tuple(
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
-        rf"第\s*(?:{_HAN_NUMBER}|\d+)\s*(?:[卷编篇部]|部分)(?:[\s:：、].*)?|(?:book|part|volume)\s+{_NUMBER}{_TITLE}",
-        rf"第\s*(?:{_HAN_NUMBER}|\d+)\s*(?:[章回](?:[\s:：、].*)?|章[^，]{{1,15}})|(?:chapter|appendix)\s+{_NUMBER}{_TITLE}"
+        rf"第\s*{NUMBER}\s*(?:[卷编篇部]|部分)(?:[\s:：、].*)?|(?:book|part|volume)\s+{_ENGLISH_NUMBER}{_TITLE}",
+        rf"第\s*{NUMBER}\s*(?:[章回](?:[\s:：、].*)?|章[^，]{{1,15}})|(?:chapter|appendix)\s+{_ENGLISH_NUMBER}{_TITLE}"
         r"|prologue|epilogue|preface|楔子|序章|序言|前言|尾声|后记",
-        rf"第\s*(?:{_HAN_NUMBER}|\d+)\s*节(?:[\s:：、].*)?|section\s+{_NUMBER}{_TITLE}",
-        rf"{_HAN_NUMBER}、[^，：]{{2,20}}",
+        rf"第\s*{NUMBER}\s*节(?:[\s:：、].*)?|section\s+{_ENGLISH_NUMBER}{_TITLE}",
+        rf"{HAN_NUMBER}、[^，：]{{2,20}}",
     )
 )
 DECIMAL = re.compile(r"(\d{1,2}(?:\.\d{1,2}){0,3})[.、]?\s+(?:[A-Z]|[^\x00-\x7f])")

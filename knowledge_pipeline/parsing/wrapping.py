@@ -4,21 +4,21 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
+from knowledge_pipeline.parsing.scripts import IS_UNSPACED, UNSPACED
+
 WRAP_COLUMNS = range(36, 161)  # narrower is verse or a list; nobody wraps wider
 FULL_SHARE = 0.85  # of the widest line; wrapping by hand leaves a ragged edge
 
-_UNSPACED = "\u2e80-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uffef\U00020000-\U0003ffff"
-UNSPACED = re.compile(f"[{_UNSPACED}]")
-UNSPACED_BREAK = re.compile(f"(?<=[{_UNSPACED}“”‘’…])[ \t]*+\n[ \t]*+(?=[{_UNSPACED}“”‘’…])")
+UNSPACED_BREAK = re.compile(f"(?<=[{UNSPACED}“”‘’…])[ \t]*+\n[ \t]*+(?=[{UNSPACED}“”‘’…])")
 LIST_ITEM = re.compile(r"\s*(?:[-*+•·●■◆>]\s|\d+[.)]\s|\d+[、）]|[(（]\w{1,3}[)）]|[一二三四五六七八九十]+、|[①-⑳])")
 COLUMN_GAP = re.compile(r"\S(?:\t| {3})|\|")
 SENTENCE_END = re.compile(r"""[.!?:。！？：…]["'”’)）」]*$""")
-MID_SENTENCE = re.compile(rf"[\w,]\n\s*[a-z]|[a-z,]\n[\"']?[A-Z][a-z]|[\u3400-\u9fff，、]\n\s*[{_UNSPACED}]")
+MID_SENTENCE = re.compile(rf"[\w,]\n\s*[a-z]|[a-z,]\n[\"']?[A-Z][a-z]|[\u3400-\u9fff，、]\n\s*[{UNSPACED}]")
 
 
 def columns(text: str) -> int:
     """The width of text in a terminal, where a Chinese character takes two columns."""
-    return len(text) if text.isascii() else len(text) + len(UNSPACED.findall(text))
+    return len(text) if text.isascii() else len(text) + len(IS_UNSPACED.findall(text))
 
 
 def unwrap(lines: Sequence[str]) -> list[str]:
@@ -46,7 +46,7 @@ def _wraps(line: str, following: str, width: int) -> bool:
         return False
     if _indent(following) > _indent(line) and SENTENCE_END.search(line):
         return False
-    word = UNSPACED.split(following.split(maxsplit=1)[0], maxsplit=1)[0]
+    word = IS_UNSPACED.split(following.split(maxsplit=1)[0], maxsplit=1)[0]
     return columns(line) + 1 + len(word) >= FULL_SHARE * width
 
 

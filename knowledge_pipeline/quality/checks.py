@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean, pstdev
 
-from knowledge_pipeline.document import PARTIAL, Chunk, Chunking, Finding, ParsedDocument, Quality
+from knowledge_pipeline.document import PARTIAL, SCANNED, Chunk, Chunking, Finding, ParsedDocument, Quality
 from knowledge_pipeline.quality.pii import count_pii
 
 GARBLED_SHARE = 0.05
@@ -26,7 +26,7 @@ _CODES = {
     "garbled": ("text_readable", "warning"),
     "too_short": ("text_readable", "warning"),
     "too_long": ("text_readable", "warning"),
-    "scanned_fallback": ("pages_covered", "warning"),
+    SCANNED: ("pages_covered", "warning"),
     PARTIAL: ("pages_covered", "warning"),
     "odd_page_range": ("pages_covered", "warning"),
     "chunk_too_short": ("chunk_lengths", "error"),
@@ -47,21 +47,15 @@ _UTF8_READ_AS_GBK = re.compile(rb"(?:[\xe4-\xe9][\x80-\xbf]{2}){4,}")
 
 def assess(parsed: ParsedDocument, chunking: Chunking, page_offset: int = 0) -> Quality:
     """`parsed` is the document before masking. `page_offset` is needed once the chunks carry printed pages."""
-    text = "".join(_texts(parsed))
+    text = "".join(text.strip() for block in parsed.blocks() for text in block.texts())
     found = (
         *_of_text(text, has_scans=bool(parsed.scan_pages)),
-        *((note.code, note.message) for note in parsed.notes if note.code in ("scanned_fallback", PARTIAL)),
+        *((note.code, note.message) for note in parsed.notes if note.code in (SCANNED, PARTIAL)),
         *_of_page_ranges(chunking.chunks, {page.number - page_offset for page in parsed.pages}),
         *_of_lengths([len(chunk.content) for chunk in chunking.chunks]),
     )
     findings = tuple(Finding(code, _CODES[code][1], message) for code, message in found)
     return Quality(findings, count_pii(parsed), len(text))
-
-
-def _texts(parsed: ParsedDocument) -> Iterator[str]:
-    for block in parsed.blocks():
-        rows = (block.table.header, *block.table.rows) if block.table else ((block.text,),)
-        yield from (cell.strip() for row in rows for cell in row)
 
 
 def _of_text(text: str, has_scans: bool) -> Iterator[tuple[str, str]]:

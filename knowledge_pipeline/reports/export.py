@@ -9,7 +9,7 @@ from typing import IO, Any
 
 from pydantic_core import to_json
 
-from knowledge_pipeline.document import PARTIAL
+from knowledge_pipeline.document import PARTIAL, SCANNED
 from knowledge_pipeline.errors import ErrorCode, Fault, IngestError
 from knowledge_pipeline.reports.export_folder import CHUNKS, MANIFEST, ExportFolder
 from knowledge_pipeline.reports.paths import library_folder
@@ -20,7 +20,6 @@ from knowledge_pipeline.store.documents import DocumentRow, Summary
 from knowledge_pipeline.store.libraries import LibraryRow
 
 AWAITING_MASK = "awaiting_mask"
-SCANNED = "scanned_fallback"
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,7 +111,7 @@ def _manifest_record(entry: _Entry, embedding_model: str | None) -> dict[str, An
         "metadata": document.metadata,
         "parse_status": document.status,
         "parse_quality": _parse_quality(summary),
-        "parse_notes": [f"{note.code}: {note.message}" for note in summary.notes],
+        "parse_notes": list(map(str, summary.notes)),
         "page_kind": summary.page_kind,
         "page_count": summary.pages,
         "page_offset": document.contents.page_offset if document.contents else 0,

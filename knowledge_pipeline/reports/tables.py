@@ -9,17 +9,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from knowledge_pipeline.document import SCANNED
 from knowledge_pipeline.ingest import recipe
 from knowledge_pipeline.parsing.formats import BY_SUFFIX, suffix_of
 from knowledge_pipeline.quality.checks import LONGEST_CHUNK, SHORTEST_CHUNK
+from knowledge_pipeline.quality.pii import MASKS
 from knowledge_pipeline.settings import LibrarySettings
 from knowledge_pipeline.store import census, libraries
 from knowledge_pipeline.store.database import Store
 
 STATUSES = ["ready", "partial", "processing", "pending", "failed", "rejected"]
-PII_KINDS = ["phone", "email", "id_card", "bank_card"]
+PII_KINDS = list(MASKS)
 LENGTH_EDGES = [0, SHORTEST_CHUNK, 100, 200, 300, 400, 500, 750, 1_000, 2_000, LONGEST_CHUNK + 1, inf]
-DAMAGED_TEXT = ("garbled", "scanned_fallback")  # only warnings, but they cost a search more than a short chunk does
+DAMAGED_TEXT = ("garbled", SCANNED)  # only warnings, but they cost a search more than a short chunk does
 # From worst to best. A document's `concern` is the first that holds.
 CONCERNS = ["failed", "rejected", "partial", "damaged text", "errors", "warnings", "stale", "none"]
 BETWEEN_FINDINGS = " | "

@@ -1,4 +1,5 @@
-from knowledge_pipeline.chunking import ChunkTools, boxes_of
+from knowledge_pipeline.chunking import ChunkTools
+from knowledge_pipeline.chunking.provenance import boxes_of
 from knowledge_pipeline.document import Box, PageKind
 from knowledge_pipeline_tests.chunking.documents import ByteEncoder, chunks, document, heading, paged, sentences, table
 

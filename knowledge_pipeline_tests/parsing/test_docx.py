@@ -2,7 +2,7 @@ import docx
 import pytest
 
 from knowledge_pipeline.document import BlockKind
-from knowledge_pipeline.parsing.ooxml.numerals import numeral
+from knowledge_pipeline.parsing.numerals import numeral
 from knowledge_pipeline_tests.parsing.office_files import (
     cell,
     edited,

@@ -6,7 +6,7 @@ import pymupdf
 import pytest
 
 from knowledge_pipeline.api import confirming
-from knowledge_pipeline.contents.analysis import CLASSIFY_BATCH
+from knowledge_pipeline.contents.classification import CLASSIFY_BATCH
 from knowledge_pipeline.server import events as event_streams
 from knowledge_pipeline_tests.installation import eventually, pdf_of, prose, rows, with_settings, work_off
 from knowledge_pipeline_tests.llm_servers import Reply

@@ -9,18 +9,17 @@ from knowledge_pipeline.parsing.chm.archive import Member, open_archive
 from knowledge_pipeline.parsing.chm.topics import TEXT_SUFFIX, topics_of
 from knowledge_pipeline.parsing.decoding import decode
 from knowledge_pipeline.parsing.html import HtmlPage, read_html
-from knowledge_pipeline.parsing.limits import check_limit
 from knowledge_pipeline.parsing.plain_text import text_blocks
+from knowledge_pipeline.parsing.refusals import CellCount, some_of
 from knowledge_pipeline.parsing.request import ParseRequest
 from knowledge_pipeline.settings import Limits
 
 MAX_BANNER_LENGTH = 200  # of the product's name and the like, above a topic's own title
-MAX_NAMED_TOPICS = 10
 
 
 def parse_chm(request: ParseRequest) -> ParsedDocument:
     blocks: dict[int, tuple[Block, ...]] = {}
-    cells = 0
+    cells = CellCount(request.limits)
     with open_archive(request.path, request.limits) as archive:
         topics = topics_of(archive, request.limits)
         # The first row for the whole topic names it, or else the first that points into it.
@@ -30,8 +29,7 @@ def parse_chm(request: ParseRequest) -> ParsedDocument:
             if (data := archive.read(member)) is not None:
                 page = _read_topic(member, data, request.limits)
                 blocks[number] = _titled(page.blocks, titles.get(number) or _own_title(page))
-                cells += page.cells
-                check_limit(request.limits, "max_cells", cells, "table cells")
+                cells.add(page.cells)
     numbers = range(1, len(topics.members) + 1)
     if numbers and not blocks:
         raise IngestError(ErrorCode.CORRUPT, "is corrupt: no topic can be unpacked; download or compile it again")
@@ -82,9 +80,8 @@ def _title_position(blocks: Sequence[Block]) -> int | None:
 def _notes(unreadable: Sequence[int], has_unreadable_contents: bool) -> tuple[Note, ...]:
     notes = []
     if unreadable:
-        named = ", ".join(map(str, unreadable[:MAX_NAMED_TOPICS]))
-        more = f" and {len(unreadable) - MAX_NAMED_TOPICS} more" if len(unreadable) > MAX_NAMED_TOPICS else ""
-        notes.append(Note(PARTIAL, f"topic {named}{more} could not be unpacked, because the file is damaged there"))
+        named = some_of(unreadable)
+        notes.append(Note(PARTIAL, f"topic {named} could not be unpacked, because the file is damaged there"))
     if has_unreadable_contents:
         notes.append(Note(PARTIAL, "the contents could not be unpacked, so topics are in the order of their paths"))
     return tuple(notes)

@@ -11,7 +11,7 @@ from typing import Any
 
 from knowledge_pipeline.errors import ErrorCode, IngestError, missing_extra
 from knowledge_pipeline.parsing.decoding import decode, encoding_of
-from knowledge_pipeline.parsing.limits import check_limit
+from knowledge_pipeline.parsing.refusals import check_limit
 from knowledge_pipeline.settings import MB, Limits
 
 SECTION_TABLE = struct.Struct("<56xQ")  # where the section lies that states the file's size

@@ -6,7 +6,7 @@ from knowledge_pipeline.parsing.request import ParseRequest
 
 def parse_docx(request: ParseRequest) -> ParsedDocument:
     from knowledge_pipeline.parsing.docx.document import read_document
-    from knowledge_pipeline.parsing.ooxml.package import open_package
+    from knowledge_pipeline.parsing.ooxml.opening import open_package
 
     with open_package(request, ".docx") as package:
         return ParsedDocument(read_document(package), notes=package.notes())

@@ -5,7 +5,7 @@ import posixpath
 
 from knowledge_pipeline.document import Block
 from knowledge_pipeline.parsing.decoding import decode
-from knowledge_pipeline.parsing.html.reader import read_html
+from knowledge_pipeline.parsing.html.page import read_html
 from knowledge_pipeline.parsing.ooxml.package import Package
 
 PAGE_SUFFIXES = (".htm", ".html", ".xhtml")

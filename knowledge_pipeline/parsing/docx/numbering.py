@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from knowledge_pipeline.parsing.docx.styles import Style
+from knowledge_pipeline.parsing.numerals import numeral
 from knowledge_pipeline.parsing.ooxml.elements import (
     Element,
     attribute,
@@ -15,7 +16,6 @@ from knowledge_pipeline.parsing.ooxml.elements import (
     switch,
     value,
 )
-from knowledge_pipeline.parsing.ooxml.numerals import numeral
 
 PLACEHOLDER = re.compile(r"%([1-9])")
 LEVELS = 9

@@ -2,8 +2,8 @@
 
 from collections import Counter
 
+from knowledge_pipeline.parsing.numerals import numeral
 from knowledge_pipeline.parsing.ooxml.elements import Element, attribute, children, name_of
-from knowledge_pipeline.parsing.ooxml.numerals import numeral
 from knowledge_pipeline.parsing.ooxml.package import Package
 
 NUMERALS_BY_KIND = {"footnote": "decimal", "endnote": "lowerRoman"}

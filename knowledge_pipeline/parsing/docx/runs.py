@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from knowledge_pipeline.parsing.docx.styles import Style, Styles, run_style
+from knowledge_pipeline.parsing.numerals import raised
 from knowledge_pipeline.parsing.ooxml.elements import (
     Element,
     attribute,
@@ -17,7 +18,6 @@ from knowledge_pipeline.parsing.ooxml.elements import (
     value,
 )
 from knowledge_pipeline.parsing.ooxml.equations import equation_text
-from knowledge_pipeline.parsing.ooxml.numerals import raised
 from knowledge_pipeline.parsing.ooxml.package import Package
 
 UNSEEN = frozenset({"pPr", "del", "moveFrom", "sdtPr", "sdtEndPr", "rubyPr", "rt"})

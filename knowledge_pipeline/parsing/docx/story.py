@@ -184,4 +184,4 @@ def _flat(block: Block) -> str:
     """A block as the text of a cell or a note."""
     if block.table is None:
         return block.text.strip()
-    return "; ".join(", ".join(filter(None, row)) for row in (block.table.header, *block.table.rows))
+    return "; ".join(", ".join(filter(None, row)) for row in block.table.all_rows)

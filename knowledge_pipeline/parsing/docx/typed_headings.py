@@ -4,10 +4,11 @@ import re
 from collections.abc import Mapping
 
 from knowledge_pipeline.document import Block, BlockKind
+from knowledge_pipeline.parsing.scripts import NUMBER
 
 LONGEST_TYPED_HEADING = 80  # one line
 LEAST_TYPED_HEADINGS = 2  # one bold line is as likely a warning
-CHAPTER = re.compile(r"第[\d一二三四五六七八九十百零〇]+(部分|[编篇章节])(\s|$)")
+CHAPTER = re.compile(rf"第{NUMBER}(部分|[编篇章节])(\s|$)")
 # A bullet, a line of a contents list, or the end of a sentence or of a form's label.
 NOT_A_HEADING = re.compile(r"^\s*- |\t\d+$|\n|[.,;:!。，；：！]$")
 CHAPTER_RANKS = {"编": 3, "篇": 3, "部分": 3, "章": 2, "节": 1}

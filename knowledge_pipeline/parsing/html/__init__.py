@@ -2,7 +2,7 @@
 
 from knowledge_pipeline.document import Block, BlockKind, Page, ParsedDocument
 from knowledge_pipeline.parsing.decoding import decode
-from knowledge_pipeline.parsing.html.reader import HtmlPage, read_html
+from knowledge_pipeline.parsing.html.page import HtmlPage, read_html
 from knowledge_pipeline.parsing.request import ParseRequest
 
 __all__ = ["HtmlPage", "parse_html", "read_html"]

@@ -6,14 +6,14 @@ from string import ascii_lowercase
 
 from knowledge_pipeline.document import Block, BlockKind
 from knowledge_pipeline.parsing.html.elements import Attributes, whole_number
+from knowledge_pipeline.parsing.numerals import numeral
 from knowledge_pipeline.parsing.wrapping import UNSPACED_BREAK
 
 LINE_BREAK = "\u2028"  # `<br>`, as opposed to a line end in the source
 INVISIBLE = re.compile("[\u00ad\u200b\u2060]")
 EMPTY_LINES = re.compile(r"\n{2,}")
 MAX_INDENT = 6  # lists nested deeper were left unclosed
-ROMAN = ((100, "c"), (90, "xc"), (50, "l"), (40, "xl"), (10, "x"), (9, "ix"), (5, "v"), (4, "iv"), (1, "i"))
-MAX_ROMAN = 399
+NUMERALS_BY_TYPE = {"a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "upperRoman"}
 ALL_BOLD = -1  # the level of a paragraph that may yet turn out to be a heading
 
 
@@ -29,20 +29,8 @@ class Numbering:
         self.number = number + 1
         if self.style is None:
             return "- "
-        label = str(number)
-        if self.style in ("a", "A") and 1 <= number <= len(ascii_lowercase):
-            label = ascii_lowercase[number - 1]
-        elif self.style in ("i", "I") and 1 <= number <= MAX_ROMAN:
-            label = _roman(number)
-        return f"{label.upper() if self.style.isupper() else label}. "
-
-
-def _roman(number: int) -> str:
-    numeral = ""
-    for value, letters in ROMAN:
-        times, number = divmod(number, value)
-        numeral += letters * times
-    return numeral
+        is_past_z = self.style in ("a", "A") and number > len(ascii_lowercase)  # where Word and browsers differ
+        return f"{number if is_past_z else numeral(number, NUMERALS_BY_TYPE.get(self.style, 'decimal'))}. "
 
 
 @dataclass(slots=True)

@@ -4,76 +4,27 @@ No tree is built, so a page with thousands of unclosed tags is read to its end.
 """
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterator
 
-from knowledge_pipeline.document import Block, BlockKind, Note
-from knowledge_pipeline.parsing.decoding import as_typed
+from knowledge_pipeline.document import Block, BlockKind
 from knowledge_pipeline.parsing.html import elements
 from knowledge_pipeline.parsing.html.elements import Attributes, Navigation, whole_number
-from knowledge_pipeline.parsing.html.flow import ALL_BOLD, LINE_BREAK, Flow, Numbering
+from knowledge_pipeline.parsing.html.flow import LINE_BREAK, Flow, Numbering
 from knowledge_pipeline.parsing.html.tables import Cell, OpenTable
-from knowledge_pipeline.parsing.limits import check_limit
-from knowledge_pipeline.parsing.wrapping import columns
+from knowledge_pipeline.parsing.refusals import CellCount, check_limit
 from knowledge_pipeline.settings import Limits
 
 MAX_HEADING_LENGTH = 300  # beyond it, a heading tag was left open or used for its type
-MAX_BOLD_HEADING_COLUMNS = 100
 MENU_LINK_SHARE = 0.6  # of its characters
 MENU_MIN_LINKS = 3
 MENU_MAX_PROSE = 300  # a declared menu with more words than its links was left open, and holds the page
 MAX_MENU_DEPTH = 8  # menus deeper in others are judged with those, so that the time stays linear
-SHELL_MAX_LENGTH = 100  # "Loading…": all that shows of a page that a script reveals
-REVEALED_MIN_LENGTH = 500
-ENDS_AS_PROSE = re.compile(r"[.,;:!。，；：！]$")
 EXPONENT = re.compile(r"[-−+]?\d")
 
 Scope = Iterator[None]  # runs up to its `yield` when an element opens, and on from there when it closes
 
 
-@dataclass(frozen=True, slots=True)
-class HtmlPage:
-    title: str
-    blocks: tuple[Block, ...]
-    cells: int
-    notes: tuple[Note, ...]
-
-
-def read_html(markup: str, limits: Limits, *, keep_hidden: bool = False) -> HtmlPage:
-    reader = _Reader(limits, keep_hidden=keep_hidden, keep_menus=False)
-    stream_html(markup, reader)
-    shown = sum(len(block.content) for block in reader.flow.blocks)
-    is_shell = shown < SHELL_MAX_LENGTH and reader.hidden > REVEALED_MIN_LENGTH
-    if is_shell or (not shown and reader.hidden + reader.in_menus):
-        reader = _Reader(limits, keep_hidden=True, keep_menus=not is_shell)
-        stream_html(markup, reader)
-    note = Note("hidden_text", f"{reader.hidden:,} characters that the page does not show were left out")
-    return HtmlPage(reader.title, _with_bold_headings(reader.flow.blocks), reader.cells, (note,) * bool(reader.hidden))
-
-
-def stream_html(markup: str, target: Any) -> None:
-    """Call the `start`, `data`, `end` and `close` methods of `target`. Nothing that the page refers to is loaded."""
-    from lxml import etree
-
-    parser = etree.HTMLParser(target=target, encoding="utf-8", no_network=True, huge_tree=True)
-    etree.fromstring(as_typed(markup).encode(errors="replace") or b" ", parser)
-
-
-def _with_bold_headings(blocks: Sequence[Block]) -> tuple[Block, ...]:
-    """A page without heading tags, as word processors save them, has short bold lines in their place."""
-    has_headings = any(block.kind is BlockKind.HEADING for block in blocks)
-
-    def settled(block: Block) -> Block:
-        is_title = columns(block.text) <= MAX_BOLD_HEADING_COLUMNS and any(map(str.isalpha, block.text))
-        if has_headings or not is_title or block is blocks[-1] or ENDS_AS_PROSE.search(block.text):
-            return replace(block, level=0)
-        return Block(BlockKind.HEADING, " ".join(block.text.split()), 2)
-
-    return tuple(settled(block) if block.level == ALL_BOLD else block for block in blocks)
-
-
-class _Reader:
+class Reader:
     def __init__(self, limits: Limits, *, keep_hidden: bool, keep_menus: bool) -> None:
         self.limits, self.keep_hidden, self.keep_menus = limits, keep_hidden, keep_menus
         self.flow = Flow()
@@ -81,7 +32,8 @@ class _Reader:
         self.open: list[list[Scope]] = []
         self.tables: list[OpenTable] = []
         self.within = dict.fromkeys(("ornament", "hidden", "code", "bold", "link", "svg", "menu"), 0)
-        self.cells = self.links = self.mains = 0
+        self.cells = CellCount(limits)
+        self.links = self.mains = 0
         self.characters = self.linked = self.hidden = self.in_menus = 0
 
     def start(self, tag: str, attributes: Attributes) -> None:
@@ -205,11 +157,7 @@ class _Reader:
         self.flow.marker = ""
         yield
         self.flow.end_paragraph()
-        self.flow.blocks += self.tables.pop().blocks(self._count_cells)
-
-    def _count_cells(self, cells: int) -> None:
-        self.cells += cells
-        check_limit(self.limits, "max_cells", self.cells, "table cells")
+        self.flow.blocks += self.tables.pop().blocks(self.cells.add)
 
     def _table_part(self, tag: str, attributes: Attributes) -> Scope:
         if not self.tables:
@@ -272,20 +220,20 @@ def _rows(table: OpenTable, tag: str) -> Scope:
 SCOPES = {
     tag: scope
     for tags, scope in (
-        (("title",), _Reader._title),
-        (("main", "article"), _Reader._main),
-        (elements.HEADINGS, _Reader._heading),
-        (elements.PREFORMATTED, _Reader._code),
-        (elements.LISTS, _Reader._list),
-        (("li",), _Reader._item),
-        (("table",), _Reader._table),
-        (("thead", "tbody", "tfoot", "tr", "td", "th"), _Reader._table_part),
-        (("a",), _Reader._link),
-        (("svg",), _Reader._drawing),
-        (("img", "input", "math"), _Reader._stand_in),
-        (("br",), _Reader._line_break),
-        (elements.SET_APART, _Reader._set_apart),
-        (("sup", "del", "s", "strike"), _Reader._marked),
+        (("title",), Reader._title),
+        (("main", "article"), Reader._main),
+        (elements.HEADINGS, Reader._heading),
+        (elements.PREFORMATTED, Reader._code),
+        (elements.LISTS, Reader._list),
+        (("li",), Reader._item),
+        (("table",), Reader._table),
+        (("thead", "tbody", "tfoot", "tr", "td", "th"), Reader._table_part),
+        (("a",), Reader._link),
+        (("svg",), Reader._drawing),
+        (("img", "input", "math"), Reader._stand_in),
+        (("br",), Reader._line_break),
+        (elements.SET_APART, Reader._set_apart),
+        (("sup", "del", "s", "strike"), Reader._marked),
     )
     for tag in tags
 }

@@ -105,7 +105,7 @@ def _placed(rows: Sequence[Sequence[Cell]], count_cells: Callable[[int], None]) 
 def _cell_text(block: Block) -> str:
     if block.table is None:
         return block.text
-    return ";\n".join(", ".join(filter(None, row)) for row in (block.table.header, *block.table.rows))
+    return ";\n".join(", ".join(filter(None, row)) for row in block.table.all_rows)
 
 
 def _table(rows: Sequence[Sequence[Placed]]) -> Table:

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from knowledge_pipeline.document import Block, BlockKind, Page, ParsedDocument, Table
 from knowledge_pipeline.parsing.decoding import decode
 from knowledge_pipeline.parsing.json_text.values import Members, Value, children, read_json, scalar_text
-from knowledge_pipeline.parsing.limits import check_limit
+from knowledge_pipeline.parsing.refusals import CellCount
 from knowledge_pipeline.parsing.request import ParseRequest
-from knowledge_pipeline.settings import Limits
 
 SHORT_LENGTH = 500  # a part that fits a chunk needs no section of its own
 MAX_CELL_LENGTH = 200  # longer values are prose
@@ -19,14 +18,13 @@ TITLE_KEYS = ("title", "name", "question", "subject", "标题", "名称", "问�
 
 def parse_json(request: ParseRequest) -> ParsedDocument:
     value, comments = read_json(decode(request.path.read_bytes()), request.limits)
-    blocks = (Block(BlockKind.PARAGRAPH, "\n".join(comments)), *_Writer(request.limits).blocks(value, "", 1))
+    blocks = (Block(BlockKind.PARAGRAPH, "\n".join(comments)), *_Writer(CellCount(request.limits)).blocks(value, "", 1))
     return ParsedDocument((Page(1, blocks),))
 
 
 @dataclass(slots=True)
 class _Writer:
-    limits: Limits
-    cells: int = 0
+    cells: CellCount
 
     def blocks(self, value: Value, key: str, level: int) -> Iterator[Block]:
         """`level` is that of the headings that the value's long parts get."""
@@ -68,8 +66,7 @@ class _Writer:
         cells = len(columns) * len(records)
         if len(records) < 2 or len(columns) < 2 or sum(map(len, records)) <= MIN_FILLED_SHARE * cells:
             return None
-        self.cells += cells
-        check_limit(self.limits, "max_cells", self.cells, "table cells")
+        self.cells.add(cells)
         rows = tuple(tuple(record.get(column, "") for column in columns) for record in records)
         if all(isinstance(item, list) for item in items):
             return Table(rows[0], rows[1:])

@@ -8,7 +8,7 @@ from itertools import chain
 
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.parsing.decoding import as_typed
-from knowledge_pipeline.parsing.limits import check_limit
+from knowledge_pipeline.parsing.refusals import check_limit
 from knowledge_pipeline.settings import Limits
 
 _STRING = r'"(?:[^"\\]++|\\.?)*+"?'

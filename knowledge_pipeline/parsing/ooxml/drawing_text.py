@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from knowledge_pipeline.parsing.numerals import numeral, raised
 from knowledge_pipeline.parsing.ooxml.elements import Element, attribute, child, children, contents, integer, name_of
 from knowledge_pipeline.parsing.ooxml.equations import equation_text
-from knowledge_pipeline.parsing.ooxml.numerals import numeral, raised
 
 NUMERAL_BY_PREFIX = {
     "alphaLc": "lowerLetter",

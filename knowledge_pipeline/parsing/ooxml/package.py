@@ -1,4 +1,4 @@
-"""An Office file as a ZIP of related XML parts: opening it, refusing it, and reading parts within the limits."""
+"""An Office file as a ZIP of related XML parts, which are read within the limits."""
 
 import posixpath
 import zipfile
@@ -7,23 +7,16 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 from lxml import etree
 
 from knowledge_pipeline.document import PARTIAL, Note
-from knowledge_pipeline.errors import ErrorCode, IngestError
-from knowledge_pipeline.parsing.limits import check_limit
 from knowledge_pipeline.parsing.ooxml.elements import Element, children, name_of
-from knowledge_pipeline.parsing.request import ParseRequest
-from knowledge_pipeline.parsing.sheets.rows import CellCount
+from knowledge_pipeline.parsing.refusals import CellCount, check_limit
 from knowledge_pipeline.settings import MB, Limits
 
-OLE_SIGNATURE = bytes.fromhex("d0cf11e0a1b11ae1")
-ENCRYPTED_STREAM = "EncryptedPackage".encode("utf-16-le")
-SUFFIX_BY_ROOT = {"document": ".docx", "workbook": ".xlsx", "presentation": ".pptx"}
 # Entities stay unexpanded and nothing is fetched. `huge_tree` leaves nesting to our own limit.
 XML_OPTIONS: dict[str, Any] = {
     "resolve_entities": False,
@@ -155,7 +148,7 @@ class Package:
         try:
             yield
         except DAMAGE as error:
-            if _is_too_deep(error):
+            if is_too_deep(error):
                 raise
             self._damage.append(Note(PARTIAL, f"{subject} is missing or corrupt, and was left out"))
 
@@ -176,54 +169,7 @@ class Package:
         check_limit(self.limits, "max_unpacked_mb", size / MB, "MB once unpacked")
 
 
-@contextmanager
-def open_package(request: ParseRequest, suffix: str) -> Iterator[Package]:
-    """Open a file that is declared to be a `suffix` one, or say what it is instead."""
-    _check_container(request.path, suffix)
-    try:
-        with zipfile.ZipFile(request.path) as archive:
-            if any(member.flag_bits & 1 for member in archive.infolist()):
-                raise _locked()
-            package = Package(archive, request.limits)
-            _check_kind(package, suffix)
-            yield package
-    except (RecursionError, *DAMAGE) as error:
-        if _is_too_deep(error):
-            reason = "has more levels of nesting than can be read; flatten its tables or groups of shapes"
-            raise IngestError(ErrorCode.LIMIT_EXCEEDED, reason) from error
-        raise IngestError(ErrorCode.CORRUPT, "is corrupt or cut short; save or download it again") from error
-
-
-def _check_container(path: Path, suffix: str) -> None:
-    with path.open("rb") as file:
-        head = file.read(len(OLE_SIGNATURE))
-        if not head:
-            raise IngestError(ErrorCode.EMPTY, "is empty: it has no bytes; save or download it again")
-        if head.startswith(b"PK"):
-            return
-        if head != OLE_SIGNATURE:
-            reason = f"is corrupt, or not a {suffix} file at all; open it and save it as {suffix}"
-            raise IngestError(ErrorCode.CORRUPT, reason)
-        # Office wraps a locked file in the container of its old formats. The stream's name tells them apart.
-        if ENCRYPTED_STREAM in file.read():
-            raise _locked()
-    raise IngestError(ErrorCode.UNSUPPORTED, f"is in an old Office format; save it as {suffix} and ingest that")
-
-
-def _check_kind(package: Package, suffix: str) -> None:
-    actual = SUFFIX_BY_ROOT.get(package.root_name(package.main)) if package.main.endswith(".xml") else None
-    if actual is None:
-        reason = f"is corrupt, or a ZIP archive of another kind; open it and save it as {suffix}"
-        raise IngestError(ErrorCode.CORRUPT, reason)
-    if actual != suffix:
-        raise IngestError(ErrorCode.TYPE_MISMATCH, f"is really a {actual} file; rename it to end in {actual}")
-
-
-def _locked() -> IngestError:
-    return IngestError(ErrorCode.PASSWORD, "needs a password; save an unlocked copy and ingest that")
-
-
-def _is_too_deep(error: Exception) -> bool:
+def is_too_deep(error: Exception) -> bool:
     return isinstance(error, RecursionError) or "Excessive depth" in str(error)
 
 

@@ -6,8 +6,9 @@ from itertools import groupby
 from typing import NamedTuple
 
 from knowledge_pipeline.document import Block, BlockKind, Box, Page, ParsedDocument, Table
+from knowledge_pipeline.parsing.pdf.bookmarks import Bookmark
 from knowledge_pipeline.parsing.pdf.geometry import area, union
-from knowledge_pipeline.parsing.pdf.headings import Bookmark, body_size_of, with_headings
+from knowledge_pipeline.parsing.pdf.headings import body_size_of, with_headings
 from knowledge_pipeline.parsing.pdf.layout import OCR_BODY_SIZE, Grid, Line, PageLayout, Paragraph, Part
 from knowledge_pipeline.parsing.pdf.running import MARGIN, without_running_text
 from knowledge_pipeline.parsing.pdf.spelling import unwrapped, vocabulary

@@ -6,7 +6,7 @@ from pathlib import Path
 import pymupdf
 from PIL import Image
 
-from knowledge_pipeline.errors import ErrorCode, IngestError
+from knowledge_pipeline.parsing.refusals import corrupt, locked
 
 # MuPDF writes to stdout, where `--json` allows nothing but results.
 pymupdf.TOOLS.mupdf_display_errors(False)
@@ -24,13 +24,13 @@ def open_pdf(path: Path) -> pymupdf.Document:
     try:
         pdf = pymupdf.open(path, filetype="pdf")
     except pymupdf.FileDataError:
-        raise _corrupt("is corrupt or cut short, or is no PDF") from None
+        raise corrupt("is corrupt or cut short, or is no PDF") from None
     if pdf.needs_pass:
         pdf.close()
-        raise IngestError(ErrorCode.PASSWORD, "needs a password; save an unlocked copy and ingest that")
+        raise locked()
     if not pdf.is_pdf or not pdf.page_count:
         pdf.close()
-        raise _corrupt("is corrupt or cut short, or is no PDF")
+        raise corrupt("is corrupt or cut short, or is no PDF")
     pymupdf.TOOLS.reset_mupdf_warnings()
     return pdf
 
@@ -39,11 +39,7 @@ def check_whole(path: Path) -> None:
     """A PDF ends with the index of its objects. MuPDF rebuilds a missing one, and shows what is left as if whole."""
     content = path.read_bytes()
     if OBJECT_START.search(content, max(content.rfind(b"startxref"), content.rfind(b"%%EOF"), 0)):
-        raise _corrupt("is cut short (truncated), so a part of it is missing")
-
-
-def _corrupt(cause: str) -> IngestError:
-    return IngestError(ErrorCode.CORRUPT, f"{cause}; save or download it again")
+        raise corrupt("is cut short (truncated), so a part of it is missing")
 
 
 def lost_content() -> bool:

@@ -1,29 +1,26 @@
 """Which paragraphs are headings, and of what level: from the bookmarks, or else from the type."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
-from knowledge_pipeline.parsing.pdf.layout import OCR_BODY_SIZE, Line, PageLayout, Paragraph, Part
+from knowledge_pipeline.parsing.pdf.bookmarks import HEADING_LINES, Bookmark, insert_title, mark_title
+from knowledge_pipeline.parsing.pdf.layout import OCR_BODY_SIZE, PageLayout, Paragraph, Part
+from knowledge_pipeline.parsing.scripts import NUMBER
 
 DEEPEST_LEVEL = 6
 LARGER = 1.12  # times the body type
-HEADING_LINES = 3
 HEADING_CHARACTERS = 150
 BOLD_HEADING_CHARACTERS = 80
-NUMBER_CHARACTERS = 12  # of a heading's number, which its bookmark may lack
 
-CHINESE_NUMBER = "[一二三四五六七八九十百\\d]+"
 # From the highest rank down. A decimal number ranks lower for each of its dots.
 NUMBERINGS = tuple(
     map(
         re.compile,
         (
-            rf"第\s*{CHINESE_NUMBER}\s*[编篇章部]|(?i:chapter|part|appendix)\s",
-            rf"第\s*{CHINESE_NUMBER}\s*节",
+            rf"第\s*{NUMBER}\s*[编篇章部]|(?i:chapter|part|appendix)\s",
+            rf"第\s*{NUMBER}\s*节",
             r"[一二三四五六七八九十]+\s*、|[IVX]+\.\s",
             r"[(（][一二三四五六七八九十]+[)）]",
             r"(\d{1,2}|[A-Z](?=\.\d))(\.\d+)*[.、．]?\s*[^\W\d]",
@@ -32,7 +29,7 @@ NUMBERINGS = tuple(
 )
 # Chinese headings are often set in the body's size and weight, and known by their number alone.
 CHINESE_HEADING = re.compile(
-    rf"(第\s*{CHINESE_NUMBER}\s*[编篇章节]|[一二三四五六七八九十]+\s*、|[(（][一二三四五六七八九十]+[)）])[^，：。；]{{2,22}}"
+    rf"(第\s*{NUMBER}\s*[编篇章节]|[一二三四五六七八九十]+\s*、|[(（][一二三四五六七八九十]+[)）])[^，：。；]{{2,22}}"
     r"|\d{1,2}(\.\d+)* [\u4e00-\u9fff、]{2,16}"
 )
 NO_HEADING = re.compile(
@@ -43,12 +40,6 @@ PAGE_LABEL = re.compile(r"(?i)(page|slide|scan|img|第|幻灯片)?[\W_]*\d*\s*�
 
 
 Rank = tuple[int, int]  # the lower, the higher the heading
-
-
-class Bookmark(NamedTuple):
-    level: int
-    title: str
-    page: int
 
 
 def body_size_of(pages: Sequence[PageLayout]) -> float:
@@ -69,7 +60,7 @@ def with_headings(pages: Sequence[PageLayout], bookmarks: Sequence[Bookmark], bo
         for mark in bookmarks
         if 1 <= mark.page <= len(pages) and parts[mark.page - 1] and not PAGE_LABEL.fullmatch(mark.title)
     ]
-    missing = [mark for mark in usable if not _mark(parts[mark.page - 1], mark)]
+    missing = [mark for mark in usable if not mark_title(parts[mark.page - 1], mark)]
     marked = [replace(page, parts=own) for page, own in zip(pages, parts, strict=True)]
     # A lone bookmark is the file's title, and ones that the pages do not bear out are someone's notes.
     if len(usable) - len(missing) < max(2, len(missing)):
@@ -77,64 +68,12 @@ def with_headings(pages: Sequence[PageLayout], bookmarks: Sequence[Bookmark], bo
         if len(usable) < 2 or sum(bool(paragraph.heading) for paragraph in _paragraphs(by_type)) >= 2:
             return by_type
     for mark in reversed(missing):
-        _insert(parts[mark.page - 1], mark, usable)
+        insert_title(parts[mark.page - 1], mark, usable)
     return marked
 
 
 def _paragraphs(pages: Sequence[PageLayout]) -> Iterator[Paragraph]:
     return (part for page in pages for part in page.parts if isinstance(part, Paragraph))
-
-
-def _plain(text: str) -> str:
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", text).casefold()))
-
-
-def _mark(parts: list[Part], bookmark: Bookmark) -> bool:
-    """Make a heading of the lines that spell a bookmark's title, if any on its page do."""
-    title = _plain(bookmark.title)
-    lines = [
-        (index, number, line)
-        for index, part in enumerate(parts)
-        if isinstance(part, Paragraph) and not part.heading
-        for number, line in enumerate(part.lines)
-    ]
-    plain = [_plain(line.text) for _, _, line in lines]
-    matches = []
-    for start, (_, number, line) in enumerate(lines):
-        for stop in range(start + 1, min(start + HEADING_LINES + 1, len(lines)) + 1):
-            text = "".join(plain[start:stop])
-            adjacent = lines[stop - 1][0] - lines[start][0] < stop - start
-            if plain[start] and adjacent and (text == title or (not number and _differ_by_number(text, title))):
-                matches.append((-line.size, text != title, number > 0, not line.bold, start, stop))
-                break
-    if not matches:
-        return False
-    *_, start, stop = min(matches)
-    (first, begin, _), (last, end, _) = lines[start], lines[stop - 1]
-    before = [line for index, number, line in lines if index == first and number < begin]
-    after = [line for index, number, line in lines if index == last and number > end]
-    heading = Paragraph([line for _, _, line in lines[start:stop]], heading=bookmark.level)
-    parts[first : last + 1] = [part for part in (Paragraph(before), heading, Paragraph(after)) if part.lines]
-    return True
-
-
-def _differ_by_number(a: str, b: str) -> bool:
-    shorter, longer = sorted((a, b), key=len)
-    if len(shorter) < 2 or not longer.endswith(shorter) or len(longer) - len(shorter) > NUMBER_CHARACTERS:
-        return False
-    number = longer.removesuffix(shorter)
-    return bool(
-        re.fullmatch(rf"(chapter|part|section|appendix|第|附录)?({CHINESE_NUMBER}|[ivx]+|[a-z]\d*)[章节篇]?", number)
-    )
-
-
-def _insert(parts: list[Part], bookmark: Bookmark, bookmarks: Sequence[Bookmark]) -> None:
-    """A title that its page does not spell out goes before the text that starts with it, or else at the top."""
-    title = _plain(bookmark.title)
-    starts = (n for n, part in enumerate(parts) if isinstance(part, Paragraph) and _plain(part.text).startswith(title))
-    place = next(starts, None)
-    if place is not None or bookmark == next(mark for mark in bookmarks if mark.page == bookmark.page):
-        parts.insert(place or 0, Paragraph([Line(bookmark.title, (0, 0, 0, 0), 0)], heading=bookmark.level))
 
 
 def _by_type(pages: Sequence[PageLayout], body_size: float) -> list[PageLayout]:

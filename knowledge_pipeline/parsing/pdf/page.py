@@ -8,9 +8,10 @@ from knowledge_pipeline.parsing.pdf.columns import columns_of
 from knowledge_pipeline.parsing.pdf.geometry import Frame, centre_y, holds, turned
 from knowledge_pipeline.parsing.pdf.layout import Paragraph, Part
 from knowledge_pipeline.parsing.pdf.paragraphs import continues_column, paragraphs_of
+from knowledge_pipeline.parsing.pdf.phrases import Phrase, phrases_as_drawn
 from knowledge_pipeline.parsing.pdf.tables import FoundTable, RegionFinder, find_tables
 from knowledge_pipeline.parsing.pdf.tables.rules import Ruling
-from knowledge_pipeline.parsing.pdf.words import SLANTED, Ink, Phrase, Word, em_of, phrases_as_drawn
+from knowledge_pipeline.parsing.pdf.words import SLANTED, Ink, Word, em_of
 
 ASIDE_SHARE = 0.15  # of a page's characters; text in a rarer direction is a label or a stamp
 

@@ -8,17 +8,18 @@ import pymupdf
 from knowledge_pipeline.document import ParsedDocument
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.parsing.formats import BY_SUFFIX
-from knowledge_pipeline.parsing.limits import check_limit
+from knowledge_pipeline.parsing.pdf.bookmarks import Bookmark
 from knowledge_pipeline.parsing.pdf.digest import PageDigests
 from knowledge_pipeline.parsing.pdf.document import assemble
-from knowledge_pipeline.parsing.pdf.engines import ENGINES, InkReader
+from knowledge_pipeline.parsing.pdf.engines import ENGINES
+from knowledge_pipeline.parsing.pdf.engines.drawing import InkReader
 from knowledge_pipeline.parsing.pdf.faults import unreadable_pages
 from knowledge_pipeline.parsing.pdf.file import check_whole, draw_page, lost_content, open_pdf
-from knowledge_pipeline.parsing.pdf.headings import Bookmark
 from knowledge_pipeline.parsing.pdf.layout import PageLayout
 from knowledge_pipeline.parsing.pdf.page import lay_out
 from knowledge_pipeline.parsing.pdf.scans import body_words, is_gibberish, is_scan
 from knowledge_pipeline.parsing.pdf.tables.model import table_regions
+from knowledge_pipeline.parsing.refusals import check_limit
 from knowledge_pipeline.parsing.request import ParseRequest
 
 

@@ -4,14 +4,13 @@ import re
 import unicodedata
 from collections.abc import Container, Iterable
 
-# Scripts that put no space between words, with their punctuation.
-UNSPACED = "\u2e80-\u30ff\u3400-\u9fff\uf900-\ufaff\ufe30-\ufe4f\uff00-\uffef\U00020000-\U0003ffff"
-IS_UNSPACED = re.compile(f"[{UNSPACED}]")
+from knowledge_pipeline.parsing.scripts import IS_UNSPACED, NUMBER
+
 SENTENCE_END = re.compile(r"[.!?:;。！？：；…][\"'”’）)」』\]]*$")
 BULLETS = "•◦▪▫■□●○◆◇►▶➢➤✓✔‣⁃∙·§"
 LIST_MARKER = re.compile(
     rf"[{BULLETS.removesuffix('§')}]|[-–—*]\s|[(（\[]?(\d{{1,3}}|[a-z]|[ivx]{{2,4}})[)）\]]\s?|\d{{1,3}}(\.\s|[、．])"
-    r"|[①-⑳]|[(（]?[一二三四五六七八九十]{1,3}[)）、]|第[一二三四五六七八九十百零\d]+[章节条]\s"
+    rf"|[①-⑳]|[(（]?[一二三四五六七八九十]{{1,3}}[)）、]|第{NUMBER}[章节条]\s"
 )
 LATIN_WORD = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)*")
 SOFT_HYPHEN = "\xad"

@@ -5,7 +5,7 @@ from knowledge_pipeline.parsing.request import ParseRequest
 
 
 def parse_pptx(request: ParseRequest) -> ParsedDocument:
-    from knowledge_pipeline.parsing.ooxml.package import open_package
+    from knowledge_pipeline.parsing.ooxml.opening import open_package
     from knowledge_pipeline.parsing.pptx.presentation import read_presentation
 
     with open_package(request, ".pptx") as package:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from knowledge_pipeline.document import Block, BlockKind, Page, Rect
-from knowledge_pipeline.parsing.limits import check_limit
 from knowledge_pipeline.parsing.ooxml.drawing_text import listed_lines, plain_text
 from knowledge_pipeline.parsing.ooxml.elements import (
     OFF,
@@ -23,6 +22,7 @@ from knowledge_pipeline.parsing.ooxml.package import Package
 from knowledge_pipeline.parsing.ooxml.tables import paragraph, table_blocks
 from knowledge_pipeline.parsing.pptx.placeholders import Inheritance, Templates, role_of
 from knowledge_pipeline.parsing.pptx.reading_order import Shape, in_reading_order
+from knowledge_pipeline.parsing.refusals import check_limit
 
 SHAPES = frozenset({"sp", "grpSp", "graphicFrame", "pic", "cxnSp"})
 FURNITURE = frozenset({"sldNum", "dt", "hdr", "sldImg"})

@@ -6,13 +6,8 @@ from itertools import chain, count
 
 from knowledge_pipeline.document import Block, BlockKind, Box, PageKind, ParsedDocument
 from knowledge_pipeline.parsing.preview.alignment import KEY_LETTERS, Spans, align, arrange
-from knowledge_pipeline.parsing.preview.page_text import (
-    PageText,
-    in_row_order,
-    letters_of,
-    read_words,
-    without_running_lines,
-)
+from knowledge_pipeline.parsing.preview.page_text import PageText, in_row_order, read_words, without_running_lines
+from knowledge_pipeline.parsing.scripts import letters_of
 from knowledge_pipeline.parsing.sheets.headers import LEVEL_SEPARATOR
 
 BOX_DIGITS = 4
@@ -57,7 +52,7 @@ def locate_blocks(parsed: ParsedDocument, pdf: bytes) -> dict[int, tuple[Box, ..
 
 def _targets(number: int, block: Block, page_kind: PageKind) -> Iterator[Target]:
     if block.table is not None:
-        for row, cells in enumerate((block.table.header, *block.table.rows)):
+        for row, cells in enumerate(block.table.all_rows):
             for col, cell in enumerate(cells):
                 shown = cell if row else cell.rpartition(LEVEL_SEPARATOR)[2]
                 if forms := _forms(cell, shown):

@@ -1,17 +1,16 @@
 """The text of converted pages as one run of letters and digits, in which each has its place on a page."""
 
 import re
-import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, groupby
 
 from knowledge_pipeline.document import Rect
+from knowledge_pipeline.parsing.scripts import letters_of
 
 Span = tuple[int, int]
 
-NOT_LETTERS = re.compile(r"[\W_]+")
 DIGITS = re.compile(r"\d+")
 MARGIN_SHARE = 0.15  # of a page's height, where its header and its footer lie
 RUNNING_MIN_REPEATS = 3  # twice can be chance
@@ -26,11 +25,6 @@ class Word:
     line: int
     bbox: Rect
     letters: str
-
-
-def letters_of(text: str) -> str:
-    """Text without what laying it out may change: spaces, hyphens, bullets, ligatures and capitals."""
-    return NOT_LETTERS.sub("", unicodedata.normalize("NFKC", text).casefold())
 
 
 def read_words(pdf: bytes) -> list[list[Word]]:

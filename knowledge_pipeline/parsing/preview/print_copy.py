@@ -10,7 +10,8 @@ from lxml import etree
 
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.parsing.ooxml.elements import child, children
-from knowledge_pipeline.parsing.ooxml.package import XML_OPTIONS, open_package
+from knowledge_pipeline.parsing.ooxml.opening import open_package
+from knowledge_pipeline.parsing.ooxml.package import XML_OPTIONS
 from knowledge_pipeline.parsing.request import ParseRequest
 from knowledge_pipeline.parsing.sheets.rows import Row
 from knowledge_pipeline.parsing.xlsx.cells import CellReader

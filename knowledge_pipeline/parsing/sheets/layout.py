@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from knowledge_pipeline.document import Block, BlockKind, Table
+from knowledge_pipeline.parsing.refusals import CellCount
 from knowledge_pipeline.parsing.sheets.headers import column_names, header_height, header_start
 from knowledge_pipeline.parsing.sheets.regions import find_regions
-from knowledge_pipeline.parsing.sheets.rows import CellCount, Row, columns_of
+from knowledge_pipeline.parsing.sheets.rows import Row, columns_of
 
 LONGEST_LABEL = 100  # a longer text in a merged cell is a remark, and is not repeated in each row
 LONGEST_LIST_ITEM = 300  # one column of longer texts is prose

@@ -5,9 +5,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from knowledge_pipeline.parsing.limits import check_limit
-from knowledge_pipeline.settings import Limits
-
 SAMPLE_ROWS = 20  # enough to see what kind of value a column holds
 # Digits with nothing but the signs and units of amounts, dates and times around them.
 FIGURE = re.compile(r"[-+−(（$€£¥￥ ]*(?:[A-Z]{3} )?\.?\d[\d\s.,'’:/()）%‰$€£¥元万亿年月日+\-ETZ]*(?:[AP]M)?")
@@ -43,18 +40,6 @@ class Row:
     def is_labels(self) -> bool:
         """Whether it could be a header: it has no figure, or only years and months."""
         return not any(is_figure(text) and not YEAR.fullmatch(text) for text in self.texts)
-
-
-@dataclass(slots=True)
-class CellCount:
-    """The cells of a document's tables, empty ones included. Each table is added before it is built."""
-
-    limits: Limits
-    total: int = 0
-
-    def add(self, cells: int) -> None:
-        self.total += cells
-        check_limit(self.limits, "max_cells", self.total, "table cells")
 
 
 def row_of(

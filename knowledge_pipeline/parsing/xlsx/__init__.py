@@ -5,7 +5,7 @@ from knowledge_pipeline.parsing.request import ParseRequest
 
 
 def parse_xlsx(request: ParseRequest) -> ParsedDocument:
-    from knowledge_pipeline.parsing.ooxml.package import open_package
+    from knowledge_pipeline.parsing.ooxml.opening import open_package
     from knowledge_pipeline.parsing.xlsx.workbook import read_workbook
 
     with open_package(request, ".xlsx") as package:

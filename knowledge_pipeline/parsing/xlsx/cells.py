@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cache
 
+from knowledge_pipeline.parsing.numerals import raised
 from knowledge_pipeline.parsing.ooxml.elements import Element, attribute, child, children, integer, switch, value
-from knowledge_pipeline.parsing.ooxml.numerals import raised
 from knowledge_pipeline.parsing.ooxml.package import Package
 from knowledge_pipeline.parsing.sheets.date_formats import DAY_ZERO
 from knowledge_pipeline.parsing.sheets.number_formats import shown_number

@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import replace
 
 from knowledge_pipeline.document import Block, BlockKind, Page
-from knowledge_pipeline.parsing.limits import check_limit
 from knowledge_pipeline.parsing.ooxml.drawing_text import listed_lines
 from knowledge_pipeline.parsing.ooxml.elements import (
     Element,
@@ -22,8 +21,9 @@ from knowledge_pipeline.parsing.ooxml.elements import (
 from knowledge_pipeline.parsing.ooxml.graphics import description_blocks, graphic_blocks
 from knowledge_pipeline.parsing.ooxml.package import DAMAGE, Package
 from knowledge_pipeline.parsing.ooxml.tables import paragraph
+from knowledge_pipeline.parsing.refusals import CellCount, check_limit
 from knowledge_pipeline.parsing.sheets.layout import sheet_blocks
-from knowledge_pipeline.parsing.sheets.rows import CellCount, Row, row_of
+from knowledge_pipeline.parsing.sheets.rows import Row, row_of
 from knowledge_pipeline.parsing.xlsx.cells import CellReader, column_of, corners, rich_text
 
 VALUE_END = re.compile(rb"</(?:\w+:)?(?:v|is)>")

@@ -11,7 +11,13 @@ from pydantic import Field, StringConstraints
 from knowledge_pipeline.api import confirming, queueing
 from knowledge_pipeline.api.access import Grant
 from knowledge_pipeline.api.confirming import Classifier
-from knowledge_pipeline.contents import CHUNK_TYPES, contents_from_json, contents_to_json, section_to_json
+from knowledge_pipeline.contents import (
+    CHUNK_TYPES,
+    check_mappable,
+    contents_from_json,
+    contents_to_json,
+    section_to_json,
+)
 from knowledge_pipeline.contents.json_form import MAX_TYPE_LENGTH
 from knowledge_pipeline.document import Contents
 from knowledge_pipeline.errors import UsageError
@@ -171,7 +177,7 @@ def change_contents(
     store: TheStore, document: TheDocument, mapping: Annotated[Mapping, Json(description=MAPPING)]
 ) -> Accepted:
     """Replace the mapping. Nothing is parsed or encoded again."""
-    confirming.check_mappable(document.name)
+    check_mappable(document.name)
     return accepted(queueing.queue_contents(store, document, contents_from_json(mapping)))
 
 

@@ -3,8 +3,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from knowledge_pipeline.parsing.pdf.phrases import spelled
 from knowledge_pipeline.parsing.pdf.spelling import folded, unwrapped
-from knowledge_pipeline.parsing.pdf.words import Face, Run, spelled, words_of
+from knowledge_pipeline.parsing.pdf.words import Face, Run, words_of
 from knowledge_pipeline.parsing.render import render_page
 from knowledge_pipeline_tests.parsing.pdf.sheets import PROSE, Pdf, flow, ink_of, texts, write
 

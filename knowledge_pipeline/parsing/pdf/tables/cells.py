@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from knowledge_pipeline.document import Rect
 from knowledge_pipeline.parsing.pdf.geometry import centre_x, centre_y, height, union, width
+from knowledge_pipeline.parsing.pdf.phrases import Phrase
 from knowledge_pipeline.parsing.pdf.tables.columns import HEADER_LINES, column_divides
 from knowledge_pipeline.parsing.pdf.tables.entries import entry_lines, is_figure
 from knowledge_pipeline.parsing.pdf.tables.rows import (
@@ -18,7 +19,7 @@ from knowledge_pipeline.parsing.pdf.tables.rows import (
     table_line,
 )
 from knowledge_pipeline.parsing.pdf.tables.rules import Rule, Ruling
-from knowledge_pipeline.parsing.pdf.words import Phrase, Word
+from knowledge_pipeline.parsing.pdf.words import Word
 
 Cells = dict[tuple[int, int], list[Phrase]]  # by row and column
 

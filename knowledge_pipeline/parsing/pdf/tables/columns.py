@@ -6,9 +6,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from knowledge_pipeline.parsing.pdf.geometry import centre_x
+from knowledge_pipeline.parsing.pdf.phrases import Phrase
 from knowledge_pipeline.parsing.pdf.tables.entries import is_figure
 from knowledge_pipeline.parsing.pdf.tables.rules import Rule
-from knowledge_pipeline.parsing.pdf.words import Phrase
 
 SPANNING_SHARE = 0.6  # entries may cross a divide, as headings do, up to this share of the lines that it divides
 RULED_AGREEMENT = 3  # lines that must agree before white space divides a ruled column

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable, Sequence
 
 from knowledge_pipeline.parsing.pdf.geometry import centre_x, centre_y, rows_of
+from knowledge_pipeline.parsing.pdf.phrases import Phrase, phrase_of
 from knowledge_pipeline.parsing.pdf.spelling import BULLETS
 from knowledge_pipeline.parsing.pdf.tables.rules import Rule
-from knowledge_pipeline.parsing.pdf.words import Phrase, Word, phrase_of
+from knowledge_pipeline.parsing.pdf.words import Word
 
 # In ems.
 ENTRY_GAP = 0.7  # just over a typewriter's space

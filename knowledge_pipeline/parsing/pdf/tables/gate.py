@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from knowledge_pipeline.document import Rect
 from knowledge_pipeline.parsing.pdf.geometry import centre_x, union, width
+from knowledge_pipeline.parsing.pdf.phrases import Phrase
 from knowledge_pipeline.parsing.pdf.tables.entries import entry_lines
 from knowledge_pipeline.parsing.pdf.tables.rules import Rule
-from knowledge_pipeline.parsing.pdf.words import Phrase, Word
+from knowledge_pipeline.parsing.pdf.words import Word
 
 ALIGNED_ROWS = 3  # two can be chance
 # In ems.

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from knowledge_pipeline.document import Rect
 from knowledge_pipeline.parsing.pdf.geometry import height, union
+from knowledge_pipeline.parsing.pdf.phrases import Phrase
 from knowledge_pipeline.parsing.pdf.spelling import BULLETS
 from knowledge_pipeline.parsing.pdf.tables.entries import is_figure
-from knowledge_pipeline.parsing.pdf.words import Phrase
 
 TIGHTER = 0.25  # ems; a wrapped line sits at least this much closer than rows do
 BLANK_LINE = 0.7  # ems

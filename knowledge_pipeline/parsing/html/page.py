@@ -1,0 +1,61 @@
+"""An HTML page as a whole: its title and blocks, read again with what is hidden if nothing else shows."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from knowledge_pipeline.document import Block, BlockKind, Note
+from knowledge_pipeline.parsing.decoding import as_typed
+from knowledge_pipeline.parsing.html.flow import ALL_BOLD
+from knowledge_pipeline.parsing.html.reader import Reader
+from knowledge_pipeline.parsing.wrapping import columns
+from knowledge_pipeline.settings import Limits
+
+MAX_BOLD_HEADING_COLUMNS = 100
+SHELL_MAX_LENGTH = 100  # "Loading…": all that shows of a page that a script reveals
+REVEALED_MIN_LENGTH = 500
+ENDS_AS_PROSE = re.compile(r"[.,;:!。，；：！]$")
+
+
+@dataclass(frozen=True, slots=True)
+class HtmlPage:
+    title: str
+    blocks: tuple[Block, ...]
+    cells: int
+    notes: tuple[Note, ...]
+
+
+def read_html(markup: str, limits: Limits, *, keep_hidden: bool = False) -> HtmlPage:
+    reader = Reader(limits, keep_hidden=keep_hidden, keep_menus=False)
+    stream_html(markup, reader)
+    shown = sum(len(block.content) for block in reader.flow.blocks)
+    is_shell = shown < SHELL_MAX_LENGTH and reader.hidden > REVEALED_MIN_LENGTH
+    if is_shell or (not shown and reader.hidden + reader.in_menus):
+        reader = Reader(limits, keep_hidden=True, keep_menus=not is_shell)
+        stream_html(markup, reader)
+    note = Note("hidden_text", f"{reader.hidden:,} characters that the page does not show were left out")
+    return HtmlPage(
+        reader.title, _with_bold_headings(reader.flow.blocks), reader.cells.total, (note,) * bool(reader.hidden)
+    )
+
+
+def stream_html(markup: str, target: Any) -> None:
+    """Call the `start`, `data`, `end` and `close` methods of `target`. Nothing that the page refers to is loaded."""
+    from lxml import etree
+
+    parser = etree.HTMLParser(target=target, encoding="utf-8", no_network=True, huge_tree=True)
+    etree.fromstring(as_typed(markup).encode(errors="replace") or b" ", parser)
+
+
+def _with_bold_headings(blocks: Sequence[Block]) -> tuple[Block, ...]:
+    """A page without heading tags, as word processors save them, has short bold lines in their place."""
+    has_headings = any(block.kind is BlockKind.HEADING for block in blocks)
+
+    def settled(block: Block) -> Block:
+        is_title = columns(block.text) <= MAX_BOLD_HEADING_COLUMNS and any(map(str.isalpha, block.text))
+        if has_headings or not is_title or block is blocks[-1] or ENDS_AS_PROSE.search(block.text):
+            return replace(block, level=0)
+        return Block(BlockKind.HEADING, " ".join(block.text.split()), 2)
+
+    return tuple(settled(block) if block.level == ALL_BOLD else block for block in blocks)

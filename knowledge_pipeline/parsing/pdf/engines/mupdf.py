@@ -1,0 +1,52 @@
+"""A page's ink as PyMuPDF reads it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pymupdf
+
+from knowledge_pipeline.document import Rect
+from knowledge_pipeline.parsing.pdf.engines.drawing import SMALLEST_TYPE, Drawn, InkReader, add_path, slanted_run
+from knowledge_pipeline.parsing.pdf.geometry import height, turned
+from knowledge_pipeline.parsing.pdf.words import ASCENT, SLANTED, Fill, Ink, Run, face_of, turn_of, words_of
+
+TEXT_FLAGS = pymupdf.TEXT_PRESERVE_LIGATURES | pymupdf.TEXT_INHIBIT_SPACES | pymupdf.TEXT_CLIP
+
+
+@contextmanager
+def open_with_pymupdf(path: Path) -> Iterator[InkReader]:
+    yield _ink
+
+
+def _ink(page: pymupdf.Page) -> Ink:
+    unrotated: Rect = tuple(page.rect * page.derotation_matrix)
+    blocks = page.get_text("rawdict", flags=TEXT_FLAGS)["blocks"]
+    runs = [
+        _span_run(line, span) for block in blocks for line in block["lines"] for span in line["spans"] if span["chars"]
+    ]
+    words = words_of(runs, unrotated)
+    strokes: list[Rect] = []
+    fills: list[Fill] = []
+    for path in page.get_cdrawings() if words else ():
+        add_path(path, strokes, fills)
+    return Ink(unrotated, words, strokes, fills, page.rotation // 90)
+
+
+def _span_run(line: Drawn, span: Drawn) -> Run:
+    turn, characters = turn_of(*line["dir"]), span["chars"]
+    outlined = (
+        span["char_flags"] & pymupdf.mupdf.FZ_STEXT_FILLED and span["char_flags"] & pymupdf.mupdf.FZ_STEXT_STROKED
+    )
+    face = face_of(span["font"], bool(span["flags"] & pymupdf.TEXT_FONT_BOLD or outlined))
+    box, size = turned(span["bbox"], turn), span["size"]
+    if turn == SLANTED:
+        return slanted_run("".join(character["c"] for character in characters), box)
+    if turn:
+        edges = [(character["c"], *turned(character["bbox"], turn)[::2]) for character in characters]
+    else:
+        edges = [(character["c"], character["bbox"][0], character["bbox"][2]) for character in characters]
+    if size < height(box) / 5:  # a bitmap font, which scales its glyphs and not its size
+        size = height(box)
+    baseline = box[1] + ASCENT * size if line["wmode"] else turned(span["origin"] * 2, turn)[1]
+    return Run(edges, baseline, max(size, SMALLEST_TYPE), face, turn)

@@ -1,0 +1,90 @@
+"""Where a table begins and ends: not with its caption, its notes, the next table or the page's footer."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from knowledge_pipeline.document import Rect
+from knowledge_pipeline.parsing.pdf.geometry import (
+    Frame,
+    centre_x,
+    centre_y,
+    height,
+    holds,
+    overlap_x,
+    width,
+)
+from knowledge_pipeline.parsing.pdf.phrases import Phrase
+from knowledge_pipeline.parsing.pdf.tables.entries import entry_lines
+from knowledge_pipeline.parsing.pdf.tables.rules import Ruling
+from knowledge_pipeline.parsing.pdf.words import Word, em_of
+
+FOOTER_MARGIN = 0.08  # of the page's height
+CAPTION = re.compile(
+    r"(table|tab\.|exhibit|figure|续?表|图)\s*[A-Z]?[-.]?\s*[\dIVX一二三四五六七八九十]", re.IGNORECASE
+)
+FOOTNOTE = re.compile(r"(sources?|notes?|(资料|数据)?来源|注|说明)\s*[:：]", re.IGNORECASE)
+
+
+def stacked_tables(region: Rect, words: Sequence[Word], ruling: Ruling, frame: Frame) -> Iterator[Rect]:
+    """The model takes tables printed under one another for one, and may take in the page's footer."""
+    x0, top, x1, bottom = region
+    lines = entry_lines(word for word in words if holds(region, word.rect))
+    footer = frame.page[3] - FOOTER_MARGIN * height(frame.page)
+    for above, line in pairwise(lines):
+        apart = line[0].rect[1] - above[0].rect[3] > 0.8 * height(line[0].rect)
+        if line[0].rect[1] > footer and _is_footer(above, line, ruling):
+            bottom = _between(above, line)
+            break
+        is_heading = len(line) == 1 and line[0].words[0].size > 1.2 * above[0].words[0].size
+        if apart and (
+            is_heading or CAPTION.match(line[0].text) or [e.text for e in line] == [e.text for e in lines[0]]
+        ):
+            yield x0, top, x1, _between(above, line)
+            top = _between(above, line)
+    yield x0, top, x1, bottom
+
+
+def _is_footer(above: Sequence[Phrase], line: Sequence[Phrase], ruling: Ruling) -> bool:
+    aligned = all(any(overlap_x(entry.rect, other.rect) > 0 for other in above) for entry in line)
+    return len(line) <= 3 and (len(line) != len(above) or not aligned) and _is_ruled_between(above, line, ruling)
+
+
+def without_caption_and_notes(rect: Rect, words: Sequence[Word], ruling: Ruling) -> Rect:
+    """A caption or a note often shares the table's frame, but is text."""
+    x0, top, x1, bottom = rect
+    lines = entry_lines(words, ruling.down)
+    walls = [rule for rule in ruling.down if x0 + 5 < rule.at < x1 - 5]
+
+    def is_text(line: Sequence[Phrase]) -> bool:
+        undivided = not any(wall.start < centre_y(line[0].rect) < wall.stop for wall in walls)
+        return undivided and (len(line) == 1 or bool(CAPTION.match(line[0].text) or FOOTNOTE.match(line[0].text)))
+
+    def is_long(line: Sequence[Phrase]) -> bool:
+        return width(line[0].rect) > max(0.6 * (x1 - x0), 15 * line[0].words[0].size)
+
+    def is_title(line: Sequence[Phrase]) -> bool:
+        centred = abs(centre_x(line[0].rect) - centre_x(rect)) < line[0].words[0].size
+        return line[0].words[0].size > 1.25 * em_of(words) or (centred and len(walls) > 1)
+
+    body = [n for n, line in enumerate(lines) if not is_text(line)]
+    if not body:
+        return rect
+    if lines[: body[0]] and (CAPTION.match(lines[0][0].text) or is_long(lines[0]) or is_title(lines[0])):
+        last = next((n for n in range(body[0] - 1) if _is_ruled_between(lines[n], lines[n + 1], ruling)), body[0] - 1)
+        top = _between(lines[last], lines[last + 1])
+    for n in range(body[-1] + 1, len(lines)):
+        if FOOTNOTE.match(lines[n][0].text) or (
+            is_long(lines[n]) and _is_ruled_between(lines[n - 1], lines[n], ruling)
+        ):
+            bottom = _between(lines[n - 1], lines[n])
+            break
+    return x0, top, x1, bottom
+
+
+def _between(above: Sequence[Phrase], below: Sequence[Phrase]) -> float:
+    return (above[0].rect[3] + below[0].rect[1]) / 2
+
+
+def _is_ruled_between(above: Sequence[Phrase], below: Sequence[Phrase], ruling: Ruling) -> bool:
+    return any(centre_y(above[0].rect) < rule.at < centre_y(below[0].rect) for rule in ruling.across)

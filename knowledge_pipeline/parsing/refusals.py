@@ -1,0 +1,44 @@
+"""Why a file is refused, in the words that all parsers share."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from itertools import islice
+
+from knowledge_pipeline.errors import ErrorCode, IngestError
+from knowledge_pipeline.settings import Limits
+
+MOST_NAMED = 10
+
+
+def check_limit(limits: Limits, setting: str, amount: float, unit: str) -> None:
+    """Refuse an `amount` over the named field of `Limits`. Call it before the work that it would cost."""
+    allowed = getattr(limits, setting)
+    if amount > allowed:
+        code = ErrorCode.TOO_MANY_PAGES if setting in ("max_pages", "max_topics") else ErrorCode.LIMIT_EXCEEDED
+        raise IngestError(code, f"has more than {allowed:,} {unit}; split it, or raise KP_{setting.upper()}")
+
+
+@dataclass(slots=True)
+class CellCount:
+    """The cells of a document's tables, empty ones included. Each table is added before it is built."""
+
+    limits: Limits
+    total: int = 0
+
+    def add(self, cells: int) -> None:
+        self.total += cells
+        check_limit(self.limits, "max_cells", self.total, "table cells")
+
+
+def locked() -> IngestError:
+    return IngestError(ErrorCode.PASSWORD, "needs a password; save an unlocked copy and ingest that")
+
+
+def corrupt(cause: str) -> IngestError:
+    return IngestError(ErrorCode.CORRUPT, f"{cause}; save or download it again")
+
+
+def some_of(numbers: Collection[int]) -> str:
+    """The first few of the pages or topics that a note is about."""
+    named = ", ".join(map(str, islice(numbers, MOST_NAMED)))
+    return f"{named} and {len(numbers) - MOST_NAMED} more" if len(numbers) > MOST_NAMED else named
