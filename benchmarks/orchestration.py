@@ -19,6 +19,7 @@ from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.ingest.admission import admit
 from knowledge_pipeline.ingest.attempts import Run, work_on
 from knowledge_pipeline.ingest.libraries import configure_library
+from knowledge_pipeline.ingest.progress import unwatched
 from knowledge_pipeline.ingest.screening import Upload
 from knowledge_pipeline.ingest.text import TEXT
 from knowledge_pipeline.store import documents
@@ -83,7 +84,7 @@ def _directly(store: Store, rows: list[DocumentRow]) -> None:
 
 
 def _through_dagster(store: Store, rows: list[DocumentRow]) -> None:
-    run_documents(store, "text", rows, lambda progress: None)
+    run_documents(store, "text", rows, unwatched)
 
 
 def _cpu_seconds(server: psutil.Process) -> float:

@@ -46,6 +46,10 @@ class Limits(BaseModel):
     parse_timeout_seconds: PositiveFloat = Field(default=1_800, description="Time to parse one document")
     parse_memory_mb: PositiveInt = Field(default=2_048, description="Memory to parse one document")
 
+    def within(self, seconds: float) -> Self:
+        """For a reading that someone is waiting for."""
+        return self.model_copy(update={"parse_timeout_seconds": min(self.parse_timeout_seconds, seconds)})
+
 
 class Settings(BaseSettings, Limits):
     """Each field is read from the variable of its name, in capitals, after `KP_`."""

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from knowledge_pipeline.errors import NotFoundError
-from knowledge_pipeline.ingest.screening import printable
+from knowledge_pipeline.ingest.naming import printable
 from knowledge_pipeline.store import libraries, tokens
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.tokens import Token

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from uuid import UUID
 
-from knowledge_pipeline.api.records import DocumentInfo
+from knowledge_pipeline.api.records import DocumentInfo, refusal_info
 from knowledge_pipeline.document import PageKind
 from knowledge_pipeline.errors import NotFoundError
+from knowledge_pipeline.ingest.naming import normal_name, printable
 from knowledge_pipeline.ingest.preview import preview_page_count
-from knowledge_pipeline.ingest.screening import normal_name, printable
 from knowledge_pipeline.store import browsing, citations, documents, libraries, seen
 from knowledge_pipeline.store.browsing import ChunkPlace
 from knowledge_pipeline.store.citations import Citation
@@ -47,9 +47,7 @@ def documents_part(
         refused = [file for file in seen.refused(db, library_id) if wanted.lower() in file.name.lower()]
         rows = {row.id: row for row in documents.by_ids(db, ids[offset : offset + limit])}
     part = [
-        DocumentInfo.of(rows[entry])
-        if isinstance(entry, int)
-        else DocumentInfo(name=entry.name, status="rejected", error=entry.error)
+        DocumentInfo.of(rows[entry]) if isinstance(entry, int) else refusal_info(entry)
         for entry in (ids + refused)[offset : offset + limit]
     ]
     return part, len(ids) + len(refused)
@@ -64,10 +62,6 @@ def versions_of(store: Store, library: str, name: str) -> list[DocumentRow]:
     """Newest first."""
     with store.transaction() as db:
         return documents.versions(db, libraries.get(db, library).id, printable(normal_name(name)))
-
-
-def page_offset(document: DocumentRow) -> int:
-    return document.contents.page_offset if document.contents else 0
 
 
 def parsed_summary(document: DocumentRow) -> Summary:
@@ -97,7 +91,7 @@ def view_page(
     with store.snapshot() as db:
         preview_pages = preview_page_count(db, summary) if use_preview else None
         places = browsing.chunk_places(db, document.id)
-        pages_by_chunk = _on_preview(places) if preview_pages else _on_own_pages(places, page_offset(document))
+        pages_by_chunk = _on_preview(places) if preview_pages else _on_own_pages(places, document.page_offset)
         if page is None:
             page = _first_page(pages_by_chunk, chunk_id, document)
         pages = preview_pages or summary.pages
@@ -109,7 +103,7 @@ def view_page(
         return PageView(
             page=page,
             pages=pages,
-            printed_page=page if preview_pages else page - page_offset(document),
+            printed_page=page if preview_pages else page - document.page_offset,
             page_kind=summary.page_kind,
             has_image=bool(preview_pages) or summary.page_kind is PageKind.PAGE,
             is_preview=bool(preview_pages),

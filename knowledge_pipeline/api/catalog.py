@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from knowledge_pipeline.api.json_form import as_json
-from knowledge_pipeline.api.records import DocumentInfo
+from knowledge_pipeline.api.records import DocumentInfo, refusal_info
 from knowledge_pipeline.ingest import recipe
 from knowledge_pipeline.settings import LibrarySettings
 from knowledge_pipeline.store import documents, generations, libraries, seen
@@ -61,10 +61,7 @@ def list_documents(store: Store, library: str, all_versions: bool = False) -> li
     with store.snapshot() as db:
         library_id = libraries.get(db, library).id
         stored = map(DocumentInfo.of, documents.listed(db, library_id, all_versions))
-        refused = (
-            DocumentInfo(name=file.name, status="rejected", error=file.error) for file in seen.refused(db, library_id)
-        )
-        return [*stored, *refused]
+        return [*stored, *map(refusal_info, seen.refused(db, library_id))]
 
 
 def _info(store: Store, db: Db, library: LibraryRow) -> LibraryInfo:

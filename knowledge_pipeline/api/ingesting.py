@@ -13,8 +13,9 @@ from knowledge_pipeline.errors import ErrorCode, IngestError, NotFoundError, Usa
 from knowledge_pipeline.ingest.admission import Admission, admit, restore, take_up
 from knowledge_pipeline.ingest.folders import files_below
 from knowledge_pipeline.ingest.libraries import ensure_library
+from knowledge_pipeline.ingest.naming import normal_name, prefixed, printable
 from knowledge_pipeline.ingest.refresh import assets_to_recompute, owed, request_refresh
-from knowledge_pipeline.ingest.screening import Upload, check_name, check_size, normal_name, printable, unreadable
+from knowledge_pipeline.ingest.screening import Upload, check_name, check_size, unreadable
 from knowledge_pipeline.ingest.switching import switch_if_ready
 from knowledge_pipeline.parsing.chat import chat_documents
 from knowledge_pipeline.settings import Limits
@@ -41,7 +42,7 @@ def offers_of(
     """Files and folders as uploads, each named by its path below the folder that was given, under `prefix`."""
     errors: list[OSError] = []
     named = {
-        (_prefixed(prefix, name), os.path.realpath(file)): file  # one file given twice is no clash
+        (prefixed(prefix, name), os.path.realpath(file)): file  # one file given twice is no clash
         for path in map(Path, paths)
         for name, file in (files_below(path, errors.append) if path.is_dir() else [(path.name, path)])
     }
@@ -76,7 +77,7 @@ def chat_uploads(
     check_name(log.name, limits)
     check_size(log.name, log.size, limits)
     return [
-        replace(Upload.of_bytes(_prefixed(prefix, name), data, log.source), metadata=metadata)
+        replace(Upload.of_bytes(prefixed(prefix, name), data, log.source), metadata=metadata)
         for name, data in chat_documents(log.name, log.read(log.size), limits)
     ]
 
@@ -121,11 +122,6 @@ def retry(waiter: Waiter, library: str, names: Sequence[str] = ()) -> list[Inges
 
 def rejected(name: str, error: IngestError) -> IngestResult:
     return IngestResult(name=printable(name), status="rejected", error=error.fault)
-
-
-def _prefixed(prefix: str, name: str) -> str:
-    folder = prefix.strip("/")
-    return normal_name(f"{folder}/{name}" if folder else name)
 
 
 def _admit(waiter: Waiter, library: str, offer: Offer) -> Admission | IngestResult:

@@ -9,7 +9,7 @@ from knowledge_pipeline.api.searching import Question, search_library
 from knowledge_pipeline.api.waiting import waiting
 from knowledge_pipeline.ingest import removal
 from knowledge_pipeline.ingest.libraries import check_library_name, configure_library
-from knowledge_pipeline.ingest.screening import normal_name
+from knowledge_pipeline.ingest.naming import normal_name
 from knowledge_pipeline.reports.kept import refresh_kept
 from knowledge_pipeline.retrieval.search import Hit
 from knowledge_pipeline.settings import Mode, Settings, validated

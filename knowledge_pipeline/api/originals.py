@@ -4,14 +4,14 @@ import io
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 from knowledge_pipeline.api.browsing import check_not_deleted, parsed_summary
 from knowledge_pipeline.document import PageKind
 from knowledge_pipeline.errors import ErrorCode, IngestError, NotFoundError
 from knowledge_pipeline.ingest.publishing import preview_key
-from knowledge_pipeline.parsing.isolation import ParseWorker
+from knowledge_pipeline.parsing.isolation import worker_for
 from knowledge_pipeline.parsing.render import render_page
 from knowledge_pipeline.store import artefacts
 from knowledge_pipeline.store.database import Store
@@ -37,11 +37,12 @@ def preview_pdf(store: Store, document: DocumentRow) -> bytes:
 
 def page_image(store: Store, document: DocumentRow, page: int, long_side: int = LONG_SIDE) -> bytes:
     """A PNG of a physical page. It is drawn in a process of its own, which a damaged file may crash or hang."""
-    limits = store.settings.limits
-    limits = limits.model_copy(update={"parse_timeout_seconds": min(limits.parse_timeout_seconds, DRAWING_SECONDS)})
+    limits = store.settings.limits.within(DRAWING_SECONDS)
     with _drawable(store, document) as (path, name):
         try:
-            picture = _drawing_worker().call(document.name, limits, partial(render_page, path, name, page, long_side))
+            picture = worker_for("drawing").call(
+                document.name, limits, partial(render_page, path, name, page, long_side)
+            )
         except IngestError as error:
             raise NotFoundError(error.message) if error.code is ErrorCode.PAGE_OUT_OF_RANGE else error from None
     png = io.BytesIO()
@@ -66,8 +67,3 @@ def _drawable(store: Store, document: DocumentRow) -> Iterator[tuple[Path, str]]
     else:
         with as_file(preview_pdf(store, document)) as path:
             yield path, f"{document.name}.pdf"
-
-
-@cache
-def _drawing_worker() -> ParseWorker:
-    return ParseWorker()

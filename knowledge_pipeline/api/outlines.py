@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,8 +10,9 @@ from knowledge_pipeline.contents import read_contents
 from knowledge_pipeline.contents.asking import MAX_WAIT_SECONDS
 from knowledge_pipeline.document import Contents
 from knowledge_pipeline.errors import UsageError
-from knowledge_pipeline.ingest.screening import Upload, printable, screen
-from knowledge_pipeline.parsing.isolation import ParseWorker
+from knowledge_pipeline.ingest.naming import printable
+from knowledge_pipeline.ingest.screening import Upload, screen
+from knowledge_pipeline.parsing.isolation import worker_for
 from knowledge_pipeline.settings import Limits, load_settings
 
 PAGE_RANGE = re.compile(r"\s*(\d{1,6})\s*(?:[-–~,:]\s*(\d{1,6})\s*)?")
@@ -32,10 +33,5 @@ def page_range(text: str) -> tuple[int, int]:
 
 def read_apart(reader: Callable[..., Found], path: Path, name: str, limits: Limits, **options: Any) -> Found:
     """Run a reader of `contents` in a process of its own, which a damaged file may crash or hang."""
-    limits = limits.model_copy(update={"parse_timeout_seconds": min(limits.parse_timeout_seconds, MAX_WAIT_SECONDS)})
-    return _reading_worker().call(name, limits, partial(reader, path, name, limits=limits, **options))
-
-
-@cache
-def _reading_worker() -> ParseWorker:
-    return ParseWorker()
+    limits = limits.within(MAX_WAIT_SECONDS)
+    return worker_for("contents").call(name, limits, partial(reader, path, name, limits=limits, **options))

@@ -8,7 +8,8 @@ from pathlib import Path
 from knowledge_pipeline.chunking import chunk_document
 from knowledge_pipeline.document import Box, Chunk, PageKind, Table
 from knowledge_pipeline.errors import Fault, IngestError
-from knowledge_pipeline.ingest.screening import Upload, printable, screen
+from knowledge_pipeline.ingest.naming import printable
+from knowledge_pipeline.ingest.screening import Upload, screen
 from knowledge_pipeline.parsing.isolation import parse_isolated
 from knowledge_pipeline.parsing.request import ParseRequest
 from knowledge_pipeline.quality import mask_document

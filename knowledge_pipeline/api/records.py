@@ -7,6 +7,7 @@ from typing import Self
 from knowledge_pipeline.document import PageKind, Quality
 from knowledge_pipeline.errors import Fault
 from knowledge_pipeline.store.documents import DocumentRow
+from knowledge_pipeline.store.seen import SeenFile
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -78,6 +79,10 @@ class DocumentInfo:
             notes=notes_of(document),
             updated_at=document.published_at or document.created_at,
         )
+
+
+def refusal_info(file: SeenFile) -> DocumentInfo:
+    return DocumentInfo(name=file.name, status="rejected", error=file.error)
 
 
 def notes_of(document: DocumentRow) -> tuple[str, ...]:

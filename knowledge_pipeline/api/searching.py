@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from knowledge_pipeline.errors import UsageError
-from knowledge_pipeline.ingest.screening import UNSTORABLE, normal_name
+from knowledge_pipeline.ingest.naming import UNSTORABLE, normal_name
 from knowledge_pipeline.retrieval.query import Query
 from knowledge_pipeline.retrieval.search import Answer, search
 from knowledge_pipeline.settings import SearchSettings

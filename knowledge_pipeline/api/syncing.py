@@ -9,11 +9,11 @@ from knowledge_pipeline.api.ingesting import Offer, ingest
 from knowledge_pipeline.api.records import IngestResult
 from knowledge_pipeline.api.waiting import Waiter
 from knowledge_pipeline.errors import UsageError
-from knowledge_pipeline.ingest.folders import files_below
-from knowledge_pipeline.ingest.following import delete_if_from, suddenly_empty
+from knowledge_pipeline.ingest.folders import files_below, path_of, signature_of
+from knowledge_pipeline.ingest.following.sweep import delete_if_from, suddenly_empty
 from knowledge_pipeline.ingest.libraries import ensure_library
-from knowledge_pipeline.ingest.places import path_of, signature_of
-from knowledge_pipeline.ingest.screening import Upload, normal_name, printable
+from knowledge_pipeline.ingest.naming import normal_name, prefixed, printable
+from knowledge_pipeline.ingest.screening import Upload
 from knowledge_pipeline.store import documents, seen
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.documents import DocumentRow
@@ -94,7 +94,7 @@ def _mirror(store: Store, folder: Path, prefix: str, missing: Sequence[DocumentR
 
 def _came_from(document: DocumentRow, folder: Path, prefix: str) -> bool:
     """Whether an ingest of this folder, however it was spelt, under this prefix gave the document its name."""
-    head = normal_name(f"{prefix.strip('/')}/".lstrip("/"))
+    head = prefixed(prefix, "")
     if not (document.source and document.source.startswith("file://") and document.name.startswith(head)):
         return False
     relative = document.name.removeprefix(head).split("/")

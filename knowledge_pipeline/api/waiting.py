@@ -11,23 +11,19 @@ from typing import TypeVar
 from knowledge_pipeline.api.records import IngestResult
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.ingest.admission import Admission
-from knowledge_pipeline.ingest.attempts import MAX_ATTEMPTS, Progress
+from knowledge_pipeline.ingest.attempts import MAX_ATTEMPTS
+from knowledge_pipeline.ingest.progress import OnProgress, unwatched
 from knowledge_pipeline.store import documents, tasks
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.leases import lease
 from knowledge_pipeline.store.tasks import TaskKind
 
-OnProgress = Callable[[Progress], None]
 Result = TypeVar("Result")
 OUTAGE_SECONDS = 60
 OUTAGE_POLL_SECONDS = 2
 ROUNDS = MAX_ATTEMPTS + 1  # a run retries by itself; another is needed only if it was cut short
 
 log = logging.getLogger(__name__)
-
-
-def unwatched(progress: Progress) -> None:
-    """For a caller that shows no progress."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -27,6 +27,11 @@ def pairs(items: Sequence[str] | None) -> dict[str, str]:
     return dict(item.split("=", 1) for item in items or ())
 
 
+def check_scope(library: str | None, workspace: str | None) -> None:
+    if library is not None and workspace is not None:
+        raise UsageError("give a library or a workspace, not both")
+
+
 def store() -> "Store":
     """The store that the environment names."""
     from knowledge_pipeline.settings import load_settings

@@ -2,7 +2,7 @@
 
 import logging
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import dagster as dg
@@ -17,8 +17,8 @@ from knowledge_pipeline.defs.ranges import INTERRUPTED
 from knowledge_pipeline.defs.resources import knowledge_base
 from knowledge_pipeline.defs.runs import IN_PROCESS, end_orphans
 from knowledge_pipeline.ingest import recipe
-from knowledge_pipeline.ingest.attempts import Progress
 from knowledge_pipeline.ingest.costs import estimated_seconds
+from knowledge_pipeline.ingest.progress import OnProgress
 from knowledge_pipeline.store import documents, libraries
 from knowledge_pipeline.store.database import Store, storage_fault
 from knowledge_pipeline.store.documents import DocumentRow
@@ -30,9 +30,7 @@ QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}  # the r
 log = logging.getLogger(__name__)
 
 
-def run_documents(
-    store: Store, kind: TaskKind, wanted: Sequence[DocumentRow], on_progress: Callable[[Progress], None]
-) -> None:
+def run_documents(store: Store, kind: TaskKind, wanted: Sequence[DocumentRow], on_progress: OnProgress) -> None:
     """Run one kind of work over the documents, in as few ranges as cover them. The store has each one's outcome."""
     names, run_kind = Names(), assets.RUN_KINDS[kind]
     resources = dg.Definitions(resources={"knowledge_base": knowledge_base(store.settings, on_progress)})

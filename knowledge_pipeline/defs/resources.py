@@ -1,12 +1,13 @@
 """The one resource: the store, and the lease by which a run shows that it is alive."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 
 import dagster as dg
 
-from knowledge_pipeline.ingest.attempts import Failed, Progress
+from knowledge_pipeline.ingest.attempts import Failed
+from knowledge_pipeline.ingest.progress import OnProgress, unwatched
 from knowledge_pipeline.settings import Settings, load_settings
 from knowledge_pipeline.store.database import Store, open_store
 from knowledge_pipeline.store.leases import lease
@@ -17,14 +18,12 @@ class Session:
     """What an op or a sensor is given. It lasts through the retries of a step."""
 
     store: Store
-    on_progress: Callable[[Progress], None]
+    on_progress: OnProgress
     # How each partition's latest attempt ended: None if well.
     outcomes: dict[str, Failed | None] = field(default_factory=dict)
 
 
-def knowledge_base(
-    settings: Settings | None = None, on_progress: Callable[[Progress], None] = lambda progress: None
-) -> dg.ResourceDefinition:
+def knowledge_base(settings: Settings | None = None, on_progress: OnProgress = unwatched) -> dg.ResourceDefinition:
     """Without `settings` they are read from the environment when it is used, so none is stored in a run's config."""
 
     @contextmanager

@@ -1,6 +1,6 @@
 """An evaluation as a user asks for it: checked as a whole, then run strategy by strategy."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from knowledge_pipeline.evaluation.collection import Collection
 from knowledge_pipeline.evaluation.progress import Reporter
 from knowledge_pipeline.evaluation.questions import model_labelled
 from knowledge_pipeline.evaluation.scoring import Score, score_strategy
-from knowledge_pipeline.ingest.attempts import Progress
+from knowledge_pipeline.ingest.progress import OnProgress, unwatched
 from knowledge_pipeline.llm import Llm
 from knowledge_pipeline.settings import ChunkSettings, LibrarySettings, SearchSettings
 from knowledge_pipeline.store import libraries
@@ -41,9 +41,7 @@ class Plan:
     questions: int = QUESTIONS
 
 
-def evaluate(
-    store: Store, plan: Plan, on_progress: Callable[[Progress], None] = lambda progress: None
-) -> Iterator[Score]:
+def evaluate(store: Store, plan: Plan, on_progress: OnProgress = unwatched) -> Iterator[Score]:
     """A score for each strategy in each mode, given as soon as it is known."""
     _check(plan)
     library = _library(store, plan)
@@ -80,9 +78,7 @@ def _library(store: Store, plan: Plan) -> LibraryRow | None:
         return libraries.get(db, plan.library)
 
 
-def _collection(
-    store: Store, plan: Plan, library: LibraryRow | None, on_progress: Callable[[Progress], None]
-) -> Collection:
+def _collection(store: Store, plan: Plan, library: LibraryRow | None, on_progress: OnProgress) -> Collection:
     if plan.folder:
         return read_beir(plan.folder, plan.queries_folder, store.settings)
     llm = Llm.from_settings(store.settings)

@@ -1,10 +1,9 @@
 """Progress of an evaluation, thinned out to what a log can take."""
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 
-from knowledge_pipeline.ingest.attempts import Progress
+from knowledge_pipeline.ingest.progress import OnProgress, Progress
 
 QUIET_SECONDS = 2
 
@@ -12,7 +11,7 @@ QUIET_SECONDS = 2
 @dataclass(slots=True)
 class Reporter:
     name: str
-    on_progress: Callable[[Progress], None]
+    on_progress: OnProgress
     _last: float = float("-inf")
 
     def __call__(self, step: str, done: int, total: int) -> None:

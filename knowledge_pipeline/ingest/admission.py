@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from knowledge_pipeline.document import Contents
 from knowledge_pipeline.errors import NotFoundError, UsageError
 from knowledge_pipeline.ingest.keys import partition_key
-from knowledge_pipeline.ingest.screening import UNSTORABLE, Upload, read_screened, screen
+from knowledge_pipeline.ingest.naming import UNSTORABLE
+from knowledge_pipeline.ingest.screening import Upload, read_screened, screen
 from knowledge_pipeline.store import documents, libraries, tasks
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.documents import DocumentRow, NewVersion

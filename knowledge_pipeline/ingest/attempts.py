@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 from knowledge_pipeline.errors import ErrorCode, Fault, IngestError
+from knowledge_pipeline.ingest.progress import OnProgress, Progress, unwatched
 from knowledge_pipeline.ingest.reading import ParsedAhead
 from knowledge_pipeline.store import documents, libraries, tasks
 from knowledge_pipeline.store.database import Db, Store
@@ -24,16 +25,6 @@ Work = TypeVar("Work")
 
 
 @dataclass(frozen=True, slots=True)
-class Progress:
-    """Where a document is. `total` is 0 in a step that is not counted."""
-
-    name: str
-    step: str
-    done: int = 0
-    total: int = 0
-
-
-@dataclass(frozen=True, slots=True)
 class Run:
     """What attempts need of the run that they are part of. `holder` is its lease."""
 
@@ -41,7 +32,7 @@ class Run:
     holder: int
     stages: Collection[str]
     is_retry: bool = False
-    on_progress: Callable[[Progress], None] = lambda progress: None
+    on_progress: OnProgress = unwatched
     parsed_ahead: ParsedAhead = lambda partition_key, pages_key, meanwhile: False
 
 

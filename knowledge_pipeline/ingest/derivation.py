@@ -3,8 +3,8 @@
 A part is loaded if it was stored under its key, and otherwise computed from the parts before it and stored.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -18,51 +18,17 @@ from knowledge_pipeline.ingest.attempts import Attempt
 from knowledge_pipeline.ingest.encoding import Encoded, encode_passages
 from knowledge_pipeline.ingest.keys import chunk_ids
 from knowledge_pipeline.ingest.reading import pages_key, parse_original
+from knowledge_pipeline.ingest.stored import Artefacts, StoredContexts
 from knowledge_pipeline.llm import Llm
 from knowledge_pipeline.quality import MASK_VERSION, assess, mask_document, mask_text
 from knowledge_pipeline.settings import ChunkSettings, LibrarySettings
-from knowledge_pipeline.store import artefacts, tasks
-from knowledge_pipeline.store.artefacts import ArtefactKind, key_of
-from knowledge_pipeline.store.database import Db, Store
+from knowledge_pipeline.store import tasks
+from knowledge_pipeline.store.artefacts import key_of
+from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.index import Entry
-from knowledge_pipeline.store.rows import Record
 from knowledge_pipeline.store.vectors import Vector
 
 QUALITY_VERSION = "1"
-
-
-@dataclass(frozen=True, slots=True)
-class Artefacts:
-    """The stored outputs of one blob."""
-
-    store: Store
-    blob_sha: str
-
-    def load(self, key: str, shape: type[Record]) -> Record | None:
-        with self.store.transaction() as db:
-            return artefacts.load(db, key, shape)
-
-    def save(self, key: str, kind: ArtefactKind, value: Record) -> Record:
-        with self.store.transaction() as db:
-            artefacts.save(db, key, kind, self.blob_sha, value)
-        return value
-
-    def remember(self, key: str, kind: ArtefactKind, shape: type[Record], compute: Callable[[], Record]) -> Record:
-        found = self.load(key, shape)
-        return self.save(key, kind, compute()) if found is None else found
-
-
-@dataclass(frozen=True, slots=True)
-class StoredContexts:
-    """An LLM's sentences of context, saved as they arrive."""
-
-    stored: Artefacts
-
-    def get(self, key: str) -> str | None:
-        return self.stored.load(key_of("context", key), str)
-
-    def set(self, key: str, sentence: str) -> None:
-        self.stored.save(key_of("context", key), "context", sentence)
 
 
 class Derivation:

@@ -1,8 +1,9 @@
-"""Which files of a folder are documents, and the names that they get."""
+"""Files on this machine: which of a folder are documents, the names that they get, and the signs of a change."""
 
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from urllib.parse import unquote_to_bytes
 
 UNFINISHED_SUFFIXES = (".part", ".partial", ".crdownload", ".download", ".opdownload", ".tmp", ".filepart", ".!qb", "~")
 SYSTEM_NAMES = ("thumbs.db", "desktop.ini", "__macosx")
@@ -25,3 +26,12 @@ def files_below(folder: Path, on_error: Callable[[OSError], None]) -> Iterator[t
             is_special = path.exists() and not path.is_file()  # reading a pipe would never end
             if not is_passed_over(name) and not is_special:
                 yield path.relative_to(folder).as_posix(), path
+
+
+def path_of(file_uri: str) -> Path:
+    return Path(os.fsdecode(unquote_to_bytes(file_uri.removeprefix("file://"))))
+
+
+def signature_of(status: os.stat_result) -> str:
+    """The change time shows an edit even when a copy keeps the old date."""
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"

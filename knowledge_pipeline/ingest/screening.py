@@ -2,7 +2,6 @@
 
 import io
 import re
-import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,11 +9,11 @@ from typing import IO, Self
 
 from knowledge_pipeline.document import Contents
 from knowledge_pipeline.errors import ErrorCode, IngestError
+from knowledge_pipeline.ingest.naming import UNSTORABLE, normal_name, printable
 from knowledge_pipeline.parsing.formats import Container, format_of
 from knowledge_pipeline.settings import MB, Limits
 
 HEADER_BYTES = 32
-UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,15 +69,6 @@ class Upload:
                 return file.read(at_most)
         except OSError as error:
             raise unreadable(self.name, error) from error
-
-
-def normal_name(name: str) -> str:
-    """macOS spells accents apart from their letters; the name is the same name."""
-    return unicodedata.normalize("NFC", name)
-
-
-def printable(name: str) -> str:
-    return UNSTORABLE.sub("\ufffd", name)
 
 
 def unreadable(name: str, error: OSError) -> IngestError:

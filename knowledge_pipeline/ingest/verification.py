@@ -6,11 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from knowledge_pipeline.errors import ErrorCode, IngestError
+from knowledge_pipeline.ingest.folders import path_of
 from knowledge_pipeline.store import consistency, documents, generations, libraries, tasks
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.documents import DocumentRow
@@ -66,10 +64,9 @@ def _in_blob(store: Store, sha: str, users: Sequence[DocumentRow]) -> Iterator[F
 
 def _intact_source(document: DocumentRow) -> bytes | None:
     """The file that it was ingested from, if that is on this machine and still the same."""
-    source = urlsplit(document.source or "")
+    source = document.source or ""
     with suppress(OSError):
-        path = Path(url2pathname(source.path))
-        if source.scheme == "file" and path.stat().st_size == document.size:
+        if source.startswith("file://") and (path := path_of(source)).stat().st_size == document.size:
             data = path.read_bytes()
             return data if hashlib.sha256(data).hexdigest() == document.blob_sha else None
     return None

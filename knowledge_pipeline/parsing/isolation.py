@@ -37,9 +37,6 @@ class ParseWorker:
         self._turn = threading.Lock()
         atexit.register(self.stop)
 
-    def parse(self, name: str, request: ParseRequest) -> ParsedDocument:
-        return self.call(name, request.limits, partial(parse_file, name, request))
-
     def call(self, name: str, limits: Limits, read: Callable[[], Result]) -> Result:
         """Any reading of the file `name` that can be pickled, and that raises only `IngestError`."""
         with self._turn:
@@ -90,11 +87,16 @@ class ParseWorker:
 
 def parse_isolated(name: str, request: ParseRequest) -> ParsedDocument:
     """As `parse_file`, in this process's worker."""
-    return _worker_of(os.getpid()).parse(name, request)
+    return worker_for("parsing").call(name, request.limits, partial(parse_file, name, request))
+
+
+def worker_for(purpose: str) -> ParseWorker:
+    """This process has one for each purpose, so that a long parse holds up no picture of a page."""
+    return _worker_of(os.getpid(), purpose)
 
 
 @cache
-def _worker_of(pid: int) -> ParseWorker:
+def _worker_of(pid: int, purpose: str) -> ParseWorker:
     return ParseWorker()
 
 

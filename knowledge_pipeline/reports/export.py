@@ -114,7 +114,7 @@ def _manifest_record(entry: _Entry, embedding_model: str | None) -> dict[str, An
         "parse_notes": list(map(str, summary.notes)),
         "page_kind": summary.page_kind,
         "page_count": summary.pages,
-        "page_offset": document.contents.page_offset if document.contents else 0,
+        "page_offset": document.page_offset,
         "scan_pages": summary.scan_pages,
         "chunk_count": len(entry.chunks),
         "chunk_strategy": summary.chunk_strategy,

@@ -15,7 +15,8 @@ from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
 from knowledge_pipeline.errors import UsageError
-from knowledge_pipeline.ingest.screening import Upload, normal_name, screen
+from knowledge_pipeline.ingest.naming import normal_name
+from knowledge_pipeline.ingest.screening import Upload, screen
 from knowledge_pipeline.settings import MB, Limits
 
 MOST_FIELDS = 10

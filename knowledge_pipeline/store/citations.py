@@ -43,12 +43,6 @@ def by_ids(db: Db, libraries: Sequence[str], ids: Sequence[UUID]) -> dict[UUID, 
     return {UUID(citation.chunk_id): citation for citation in found}
 
 
-def of_document(db: Db, document_id: int) -> list[Citation]:
-    """A current document's chunks, in order."""
-    query = "SELECT *, chunk_id::text FROM current_chunks WHERE document_id = %s ORDER BY chunk_index"
-    return all_of(Citation, db.execute(query, [document_id]))
-
-
 def _scan_pages(db: Db, ids: Sequence[UUID]) -> list[Citation]:
     query = """
         SELECT l.name AS library, d.name AS document_name, d.id AS document_id, d.version, d.source, d.metadata,

@@ -68,6 +68,10 @@ class DocumentRow:
         """Whether it answers searches, or is on its way to."""
         return self.retired_at is None
 
+    @property
+    def page_offset(self) -> int:
+        return self.contents.page_offset if self.contents else 0
+
 
 @dataclass(frozen=True, slots=True)
 class NewVersion:
@@ -105,18 +109,17 @@ def versions(db: Db, library_id: int, name: str) -> list[DocumentRow]:
     return _select(db, "WHERE library_id = %s AND name = %s ORDER BY version DESC", library_id, name)
 
 
-def listed(
-    db: Db, library_id: int, all_versions: bool = False, limit: int | None = None, offset: int = 0
-) -> list[DocumentRow]:
+def listed(db: Db, library_id: int, all_versions: bool = False) -> list[DocumentRow]:
     """Each name's newest version unless it is deleted, or else every version."""
     return _select(
         db,
         """
         WHERE library_id = %s
           AND (%s OR NOT is_deleted AND version = (SELECT last_version FROM kp.names WHERE id = d.name_id))
-        ORDER BY name, version LIMIT %s OFFSET %s
+        ORDER BY name, version
         """,
-        *(library_id, all_versions, limit, offset),
+        library_id,
+        all_versions,
     )
 
 

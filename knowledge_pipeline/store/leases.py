@@ -43,6 +43,11 @@ def abandoned(db: Db, tokens: Iterable[int]) -> set[int]:
     return missing
 
 
+def count_holders(db: Db, token: int) -> int:
+    """Workers of one kind share a token."""
+    return int(scalar(db.execute("SELECT count(*) FROM kp.live_leases WHERE token = %s", [token])))
+
+
 def take_turn(db: Db, purpose: str) -> None:
     """Wait until no other transaction is at `purpose`, and keep them out until this one ends."""
     db.execute("SELECT pg_advisory_xact_lock(hashtext(%s), 0)", [f"kp.{purpose}"])

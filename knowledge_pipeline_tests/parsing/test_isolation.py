@@ -1,15 +1,21 @@
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import psutil
 import pytest
 
 from knowledge_pipeline.errors import IngestError
+from knowledge_pipeline.parsing.dispatch import parse_file
 from knowledge_pipeline.parsing.isolation import ParseWorker
 from knowledge_pipeline.parsing.request import ParseRequest
 from knowledge_pipeline.settings import Limits
 from knowledge_pipeline_tests.installation import prose, put, with_settings
+
+
+def parse_in(worker, name, request):
+    return worker.call(name, request.limits, partial(parse_file, name, request))
 
 
 @pytest.fixture
@@ -18,7 +24,7 @@ def worker(tmp_path):
     worker = ParseWorker()
     yield worker
     (tmp_path / "next").write_text("The next document.")
-    assert next(worker.parse("next.txt", ParseRequest(tmp_path / "next")).blocks()).text == "The next document."
+    assert next(parse_in(worker, "next.txt", ParseRequest(tmp_path / "next")).blocks()).text == "The next document."
     worker.stop()
 
 
@@ -31,7 +37,7 @@ def endless(tmp_path):
 
 def test_a_parser_that_hangs_is_stopped(worker, endless):
     with pytest.raises(IngestError, match=r"slow\.txt took over 0\.5 s") as failure:
-        worker.parse("slow.txt", ParseRequest(endless, Limits(parse_timeout_seconds=0.5)))
+        parse_in(worker, "slow.txt", ParseRequest(endless, Limits(parse_timeout_seconds=0.5)))
     assert not failure.value.retryable
 
 
@@ -39,7 +45,7 @@ def test_a_parser_that_hangs_is_stopped(worker, endless):
 def test_a_crash_is_the_documents_fault_but_a_kill_is_not(worker, endless, cause, retryable):
     others = set(psutil.Process().children())
     with ThreadPoolExecutor() as pool:
-        parse = pool.submit(worker.parse, "a.txt", ParseRequest(endless))
+        parse = pool.submit(parse_in, worker, "a.txt", ParseRequest(endless))
         with endless.open("w"):  # opens once the parser is reading
             (set(psutil.Process().children()) - others).pop().send_signal(cause)
             assert (parse.exception().code, parse.exception().retryable) == ("parser_crashed", retryable)

@@ -36,9 +36,10 @@ def ingest(
     from knowledge_pipeline.api.syncing import sync_folders
     from knowledge_pipeline.cli.progress import finish, watched
     from knowledge_pipeline.contents import contents_from_json
+    from knowledge_pipeline.parsing.decoding import decode
 
     try:
-        contents = contents_from_json(json.loads(toc.read_bytes())) if toc else None
+        contents = contents_from_json(json.loads(decode(toc.read_bytes()))) if toc else None
     except ValueError as error:
         raise UsageError(f"{toc} is not JSON: {error}") from None
     offers = ingesting.offers_of(paths, prefix, pairs(meta) or None, contents)

@@ -2,8 +2,7 @@
 
 import typer
 
-from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, ScopeLibrary, ScopeWorkspace, store
-from knowledge_pipeline.errors import UsageError
+from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, ScopeLibrary, ScopeWorkspace, check_scope, store
 
 app = typer.Typer()
 
@@ -16,6 +15,5 @@ def mcp(
     """Serve read-only search and page reading over MCP, on stdin and stdout."""
     from knowledge_pipeline.server.mcp import build_server
 
-    if library is not None and workspace is not None:
-        raise UsageError("give a library or a workspace, not both")
+    check_scope(library, workspace)
     build_server(store(), workspace or library or DEFAULT_LIBRARY, is_workspace=bool(workspace)).run()

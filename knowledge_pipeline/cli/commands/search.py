@@ -7,9 +7,16 @@ import typer
 
 from knowledge_pipeline.api.citing import place
 from knowledge_pipeline.api.json_form import as_json as record_json
-from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, Json, ScopeLibrary, ScopeWorkspace, pairs, store
+from knowledge_pipeline.cli.options import (
+    DEFAULT_LIBRARY,
+    Json,
+    ScopeLibrary,
+    ScopeWorkspace,
+    check_scope,
+    pairs,
+    store,
+)
 from knowledge_pipeline.cli.output import emit, remark, say
-from knowledge_pipeline.errors import UsageError
 
 app = typer.Typer()
 
@@ -37,8 +44,7 @@ def search(
     from knowledge_pipeline.server.handover import served_search
     from knowledge_pipeline.settings import load_settings
 
-    if library is not None and workspace is not None:
-        raise UsageError("give a library or a workspace, not both")
+    check_scope(library, workspace)
     question = {
         "query": query,
         "mode": mode,

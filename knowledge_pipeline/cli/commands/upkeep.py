@@ -29,7 +29,7 @@ def verify(
     from knowledge_pipeline.api import verifying
     from knowledge_pipeline.cli.progress import watched
 
-    with watched(previews=False) as waiter:
+    with watched() as waiter:
         verdicts = verifying.verify(waiter, repair)
     show(verdicts, ("fault", "library", "message", "repaired" if repair else "repairable"), as_json, "No fault found.")
     raise typer.Exit(int(not all(verdict.repaired for verdict in verdicts)))

@@ -12,7 +12,7 @@ from knowledge_pipeline.api.catalog import LibraryInfo
 from knowledge_pipeline.api.library import delete_library as remove_library
 from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.ingest.libraries import configure_library
-from knowledge_pipeline.ingest.screening import UNSTORABLE
+from knowledge_pipeline.ingest.naming import UNSTORABLE
 from knowledge_pipeline.parsing.formats import SUFFIXES
 from knowledge_pipeline.server import guards
 from knowledge_pipeline.server.guards import LibraryName, TheGrant, TheStore, guarded

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from knowledge_pipeline.errors import Fault, IngestError
 from knowledge_pipeline.ingest.folders import is_passed_over
-from knowledge_pipeline.ingest.following import Change, Followed, Removal, Sweep
+from knowledge_pipeline.ingest.following.local import Folder
+from knowledge_pipeline.ingest.following.sweep import Change, Followed, Removal, Sweep
 from knowledge_pipeline.ingest.libraries import check_library_name
-from knowledge_pipeline.ingest.places import Folder
-from knowledge_pipeline.ingest.screening import normal_name, printable
+from knowledge_pipeline.ingest.naming import normal_name, printable
 from knowledge_pipeline.store import seen
 from knowledge_pipeline.store.database import Store
 

@@ -9,13 +9,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from knowledge_pipeline.errors import Fault, NotFoundError, UsageError
-from knowledge_pipeline.ingest.following import Change, Followed, Removal, Sweep, suddenly_empty
+from knowledge_pipeline.ingest.folders import path_of
+from knowledge_pipeline.ingest.following.listing import Place
+from knowledge_pipeline.ingest.following.local import Folder
+from knowledge_pipeline.ingest.following.remote import Bucket, RemoteFolder
+from knowledge_pipeline.ingest.following.sweep import Change, Followed, Removal, Sweep, suddenly_empty
 from knowledge_pipeline.ingest.libraries import ensure_library
-from knowledge_pipeline.ingest.places import path_of, place_of
-from knowledge_pipeline.ingest.screening import UNSTORABLE, normal_name
+from knowledge_pipeline.ingest.naming import UNSTORABLE, normal_name
 from knowledge_pipeline.store import libraries, seen, sources
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.remote import check_scheme
+from knowledge_pipeline.store.remote import S3_SCHEMES, check_scheme
 from knowledge_pipeline.store.sources import SourceOptions, SourceRow
 
 REQUEST_SECONDS = 20  # how long a request that began just before a sweep's deadline may overrun it
@@ -90,9 +93,9 @@ def sweep_source(
     followed = Followed(
         source.library,
         source.origin,
-        place_of(source.url, deadline + REQUEST_SECONDS),
+        _place_of(source.url, deadline + REQUEST_SECONDS),
         Removal.MIRRORED if options.mirror_deletions else Removal.IGNORED,
-        f"{options.prefix}/" if options.prefix else "",
+        options.prefix,
         _selector(options),
     )
     sweep = Sweep(store, followed, deadline, holder)
@@ -119,3 +122,11 @@ def _selector(options: SourceOptions) -> Callable[[str], bool]:
     except ValueError as error:
         raise UsageError(f"a pattern is not valid: {error}") from None
     return lambda path: include.match_file(folded(path)) and not exclude.match_file(folded(path))
+
+
+def _place_of(url: str, give_up_at: float) -> Place:
+    """No request to a server is waited for beyond `give_up_at`, on the monotonic clock."""
+    scheme = url.partition("://")[0]
+    if scheme == "file":
+        return Folder(path_of(url))
+    return Bucket(url, give_up_at) if scheme in S3_SCHEMES else RemoteFolder(url, give_up_at)

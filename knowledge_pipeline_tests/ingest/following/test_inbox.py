@@ -3,16 +3,16 @@ import os
 import pytest
 
 from knowledge_pipeline.api.library import Library
-from knowledge_pipeline.ingest import places
 from knowledge_pipeline.ingest.admission import restore
-from knowledge_pipeline.ingest.inbox import misplaced, sweep_inbox
+from knowledge_pipeline.ingest.following import local
+from knowledge_pipeline.ingest.following.inbox import misplaced, sweep_inbox
 from knowledge_pipeline.ingest.removal import delete_library
 from knowledge_pipeline_tests.installation import rows, with_settings, write
 
 
 @pytest.fixture
 def inbox(store, monkeypatch):
-    monkeypatch.setattr(places, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(local, "QUIET_SECONDS", 0)
     return store.settings.data_dir / "inbox"
 
 
@@ -33,12 +33,12 @@ def test_a_dropped_file_is_admitted_once_into_its_folders_library(store, inbox):
 
 
 def test_a_file_that_is_still_growing_is_left_alone_even_with_an_old_date(store, inbox, monkeypatch):
-    monkeypatch.setattr(places, "QUIET_SECONDS", 3600)
+    monkeypatch.setattr(local, "QUIET_SECONDS", 3600)
     write(inbox, {"default/a.txt": "The first half"})
     os.utime(inbox / "default/a.txt", (0, 0))
     assert swept(store) == []
     write(inbox, {"default/a.txt": "The first half and the second."})
-    monkeypatch.setattr(places, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(local, "QUIET_SECONDS", 0)
     assert swept(store) == [("a.txt", "admitted")]
     assert [(d.version, d.size) for d in Library(store, "default").documents()] == [(1, 30)]
 

@@ -11,10 +11,11 @@ from functools import cache
 
 from knowledge_pipeline.errors import ErrorCode, Fault, IngestError
 from knowledge_pipeline.ingest.admission import Admission, admit
+from knowledge_pipeline.ingest.following.listing import Listed, Place
 from knowledge_pipeline.ingest.libraries import ensure_library
-from knowledge_pipeline.ingest.places import Listed, Place
+from knowledge_pipeline.ingest.naming import prefixed, printable
 from knowledge_pipeline.ingest.publishing import withdraw
-from knowledge_pipeline.ingest.screening import Upload, normal_name, printable, read_screened
+from knowledge_pipeline.ingest.screening import Upload, read_screened
 from knowledge_pipeline.ingest.switching import switch_if_ready
 from knowledge_pipeline.settings import MB
 from knowledge_pipeline.store import documents, libraries, seen
@@ -108,7 +109,7 @@ class Sweep:
 
     def _take(self, file: Listed, before: SeenFile) -> Iterator[Change]:
         library, place, limits = self._followed.library, self._followed.place, self._store.settings
-        name = normal_name(self._followed.prefix + file.path)
+        name = prefixed(self._followed.prefix, file.path)
         content = cache(lambda: place.read(file, limits.max_file_mb * MB + 1))
         upload = Upload(name, file.size, lambda: io.BytesIO(content()), place.uri(file))
         after = replace(before, signature=file.signature or "", uri=upload.source, error=None)
@@ -153,7 +154,7 @@ class Sweep:
 
     def _name_of(self, file: Listed) -> str:
         """Cut to what an index can hold, which leaves a name that is too long still too long."""
-        return printable(normal_name(self._followed.prefix + file.path))[: self._store.settings.max_name_length + 1]
+        return printable(prefixed(self._followed.prefix, file.path))[: self._store.settings.max_name_length + 1]
 
     def _is_late(self) -> bool:
         return time.monotonic() > self._deadline

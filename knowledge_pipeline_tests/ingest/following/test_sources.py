@@ -9,13 +9,13 @@ import pytest
 from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.api.sources import follow, list_sources, unfollow
 from knowledge_pipeline.errors import ErrorCode, Fault, IngestError, UsageError
-from knowledge_pipeline.ingest import places, sources
 from knowledge_pipeline.ingest.admission import Admission
 from knowledge_pipeline.ingest.attempts import Reported
-from knowledge_pipeline.ingest.following import Sweep
+from knowledge_pipeline.ingest.following import local, remote, sources
+from knowledge_pipeline.ingest.following.sources import source_url, sweep_sources
+from knowledge_pipeline.ingest.following.sweep import Sweep
 from knowledge_pipeline.ingest.libraries import ensure_library
 from knowledge_pipeline.ingest.removal import delete_library
-from knowledge_pipeline.ingest.sources import source_url, sweep_sources
 from knowledge_pipeline.store.sources import SourceOptions
 from knowledge_pipeline_tests.installation import offer, prose, rows, with_settings, work_off, write
 from knowledge_pipeline_tests.shared_servers import ACCESS_KEY, SECRET_KEY, s3_environment, serving_s3
@@ -31,7 +31,7 @@ def s3(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def no_wait_for_growing_files(monkeypatch):
-    monkeypatch.setattr(places, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(local, "QUIET_SECONDS", 0)
 
 
 class Tree:
@@ -65,7 +65,7 @@ def place(request):
 @pytest.fixture
 def reads(monkeypatch):
     paths = []
-    for kind in (places.Folder, places.RemoteFolder):
+    for kind in (local.Folder, remote.RemoteFolder):
 
         def read(self, file, at_most, real=kind.read):
             paths.append(file.path)

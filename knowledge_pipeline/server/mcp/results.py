@@ -1,0 +1,58 @@
+"""What the tools give an agent."""
+
+from dataclasses import dataclass
+
+from knowledge_pipeline.document import Box, PageKind
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Passage:
+    """`url` shows it highlighted while `kp up` runs. A table's `boxes` are left out: it has one for each cell."""
+
+    citation: str
+    content: str
+    parent_text: str | None
+    library: str
+    document_name: str
+    version: int
+    page_kind: PageKind
+    page_from: int
+    page_to: int
+    section_title: str | None
+    chunk_type: str
+    chunk_id: str
+    boxes: list[Box]
+    url: str
+    score: float | None
+
+
+# What a tool returns has no slots, which the SDK would take for default values.
+@dataclass(frozen=True)
+class Found:
+    hits: list[Passage]
+    note: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class PageText:
+    page: int
+    first_page: int
+    last_page: int
+    is_scanned: bool
+    passages: list[Passage]
+    next_offset: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class Listed:
+    library: str
+    document_name: str
+    status: str
+    page_kind: PageKind | None
+    pages: int
+
+
+@dataclass(frozen=True)
+class Listing:
+    documents: list[Listed]
+    next_offset: int | None
