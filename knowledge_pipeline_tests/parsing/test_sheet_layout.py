@@ -70,6 +70,21 @@ def test_a_second_header_row_is_joined_to_the_first(read):
     assert read(rows) == [[["Zone", "Spring / In", "Spring / Out", "Autumn / In", "Autumn / Out"], rows[2]]]
 
 
+@pytest.mark.parametrize(
+    ("upper", "lower", "header"),
+    [
+        ("Zone,Sales,,", ",Q1,Q2,Q3", "Zone,Sales / Q1,Sales / Q2,Sales / Q3"),
+        ("Zone,Sales,,Total", ",2023,2024,", "Zone,Sales / 2023,Sales / 2024,Total"),
+        ("姓名,班级,成绩,", ",,语文,数学", "姓名,班级,成绩 / 语文,成绩 / 数学"),
+        (",In,,Out,", "Zone,2023,2024,2023,2024", "Zone,In / 2023,In / 2024,Out / 2023,Out / 2024"),
+    ],
+)
+@pytest.mark.parametrize("value", ["7", "good"])
+def test_one_group_or_a_row_of_years_makes_a_second_header_row_too(read, upper, lower, header, value):
+    body = [[name] + [value] * header.count(",") for name in ("North", "South")]
+    assert read([upper.split(","), lower.split(","), *body]) == [[header.split(","), *body]]
+
+
 @pytest.mark.parametrize("first", [["Ada", "pending", "n/a"], ["Ada", "-", "-"]])
 def test_words_in_the_first_row_of_figures_are_not_a_header(read, first):
     rows = [["Name", "Age", "Score"], first, ["Bo", "30", "7"], ["Cy", "41", "9"]]

@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 
-from knowledge_pipeline.parsing.sheets.rows import SAMPLE_ROWS, Row, columns_of, figure_columns, names_figures
+from knowledge_pipeline.parsing.sheets.rows import SAMPLE_ROWS, YEAR, Row, columns_of, figure_columns, names_figures
 
 LEVEL_SEPARATOR = " / "
 MOST_HEADER_ROWS = 4
@@ -57,6 +57,8 @@ def _continues_header(rows: Sequence[Row], index: int) -> bool:
         return True
     if not row.is_labels or row.is_lone:
         return False
+    if _fills_gaps(above, row) and (_interlocks(above, row) or all(map(YEAR.fullmatch, row.texts[1:]))):
+        return True
     body = rows[index + 1 : index + SAMPLE_ROWS]
     named = names_figures(row, figure_columns(body))
     # One word over figures can be a value such as "pending".
@@ -70,9 +72,18 @@ def _spans_labels(row: Row, below: Row) -> bool:
 
 def _fills_gaps(row: Row, below: Row) -> bool:
     """Whether a row has groups' names as a CSV file keeps them: each over the first of its columns only."""
+    return below.is_labels and (len(_groups(row, below)) > 1 or _interlocks(row, below))
+
+
+def _groups(row: Row, below: Row) -> set[int]:
     gaps = set(below.columns) - set(row.columns)
-    grouped = [column for column in row.columns if column + 1 in gaps and column in below.columns]
-    return below.is_labels and len(grouped) > 1
+    return {column for column in row.columns if column + 1 in gaps and column in below.columns}
+
+
+def _interlocks(row: Row, below: Row) -> bool:
+    """Whether the lower row names the columns of groups and no others. One group alone could else be a title."""
+    groups = _groups(row, below)
+    return bool(groups) and row.columns[0] < below.columns[0] and set(row.columns).intersection(below.columns) == groups
 
 
 def _between(columns: Sequence[int], first: int, last: int) -> Sequence[int]:
