@@ -1,11 +1,16 @@
-"""Work in a thread that can be left behind, for calls that have no timeout of their own."""
+"""Doing things side by side: how many cores there are, and work in a thread that can be left behind."""
 
+import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import TypeVar
 
 Result = TypeVar("Result")
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def in_background(work: Callable[[], Result]) -> Future[Result]:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from knowledge_pipeline.background import usable_cores
 from knowledge_pipeline.chunking import chunk_document
 from knowledge_pipeline.document import Box, Chunk, PageKind, Table
 from knowledge_pipeline.errors import Fault, IngestError
@@ -50,7 +51,8 @@ def parse(path: str | os.PathLike[str], *, settings: Mapping[str, object] | None
     try:
         upload = Upload.of_path(printable(file.name), file)
         screen(upload, limits)
-        parsed = parse_isolated(upload.name, ParseRequest(file.absolute(), limits, chosen.pdf_engine, chosen.ocr))
+        request = ParseRequest(file.absolute(), limits, chosen.pdf_engine, chosen.ocr, cores=usable_cores())
+        parsed = parse_isolated(upload.name, request)
         chunking = chunk_document(mask_document(parsed) if chosen.pii_mask else parsed, chosen)
     except IngestError as error:
         return ParseResult(file=shown, error=error.fault)

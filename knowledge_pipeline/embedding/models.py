@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from knowledge_pipeline.background import usable_cores
 from knowledge_pipeline.errors import ErrorCode, IngestError
 
 if TYPE_CHECKING:
@@ -105,8 +106,7 @@ def place(device: str | None) -> Placement:
     """The device asked for or the best present, at its fastest precision. Keeps torch to the cores we may use."""
     import torch
 
-    if hasattr(os, "sched_getaffinity"):
-        torch.set_num_threads(min(torch.get_num_threads(), len(os.sched_getaffinity(0))))
+    torch.set_num_threads(min(torch.get_num_threads(), usable_cores()))
     best = torch.accelerator.current_accelerator(check_available=True)
     present = ("cpu",) if best is None else ("cpu", best.type)
     device = device or present[-1]

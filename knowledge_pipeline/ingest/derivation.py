@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
+from knowledge_pipeline.background import usable_cores
 from knowledge_pipeline.chunking import CHUNKING_VERSION, ChunkTools, chunk_document
 from knowledge_pipeline.contents import apply_contents
 from knowledge_pipeline.document import Chunk, Chunking, ParsedDocument, Passage, Quality
@@ -131,7 +132,7 @@ class Derivation:
 
     def _parse(self) -> ParsedDocument:
         self.was_parsed = True
-        return parse_original(self.store, self.document, self.settings)
+        return parse_original(self.store, self.document, self.settings, usable_cores())
 
     def _encode_sentences(self, texts: Sequence[str]) -> Vector:
         def on_batch(db: Db, size: int, done: int, total: int) -> None:

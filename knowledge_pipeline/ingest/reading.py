@@ -1,11 +1,11 @@
 """A document's pages: their key, parsing them, and doing that for a run's next documents while it encodes."""
 
-import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from knowledge_pipeline.background import in_background, usable_cores
 from knowledge_pipeline.document import ParsedDocument
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.parsing.formats import format_of
@@ -20,6 +20,7 @@ from knowledge_pipeline.store.documents import DocumentRow
 # and says whether there was one.
 ParsedAhead = Callable[[str, str, Callable[[], None]], bool]
 LONG_PARSE_SECONDS = 1  # a file that is locked or corrupt has failed by then
+BUSY_SHARE = 4  # on a processor, encoding a page takes about three times as long as parsing it
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,10 +41,10 @@ def pages_key(document: DocumentRow, settings: LibrarySettings) -> str:
     return artefacts.key_of("pages", key, "ocr") if settings.ocr and may_have_scans else key
 
 
-def parse_original(store: Store, document: DocumentRow, settings: LibrarySettings) -> ParsedDocument:
+def parse_original(store: Store, document: DocumentRow, settings: LibrarySettings, cores: int) -> ParsedDocument:
     with store.blobs.local_path(document.blob_sha) as path:
         request = ParseRequest(
-            path, store.settings.limits, settings.pdf_engine, settings.ocr, _layouts(store, document)
+            path, store.settings.limits, settings.pdf_engine, settings.ocr, _layouts(store, document), cores
         )
         return parse_isolated(document.name, request)
 
@@ -52,7 +53,7 @@ def parse_original(store: Store, document: DocumentRow, settings: LibrarySetting
 def reading_ahead(store: Store, keys: Sequence[str]) -> Iterator[ParsedAhead]:
     """Parse these partitions' waiting documents in order, in the background, and store their pages.
 
-    Parsing uses one core, and would otherwise leave the others and any GPU idle.
+    The first has every core, since nothing can be encoded yet. The others leave most cores to the encoder.
     """
     with store.transaction() as db:
         # One that is still `processing` may be what killed a run, and must not do that in a neighbour's turn.
@@ -60,10 +61,10 @@ def reading_ahead(store: Store, keys: Sequence[str]) -> Iterator[ParsedAhead]:
     readings = {key: Future[Reading | None]() for key in keys if key in waiting}
 
     def read_all() -> None:
-        for key, reading in readings.items():
+        for position, (key, reading) in enumerate(readings.items()):
             if reading.set_running_or_notify_cancel():
                 try:
-                    reading.set_result(_read(store, key))
+                    reading.set_result(_read(store, key, usable_cores() // (BUSY_SHARE if position else 1)))
                 except Exception:  # noqa: BLE001 - the document's own attempt meets it again, and records it
                     reading.set_result(None)
 
@@ -80,8 +81,7 @@ def reading_ahead(store: Store, keys: Sequence[str]) -> Iterator[ParsedAhead]:
             raise reading.error
         return True
 
-    # Not an executor, whose thread would keep an interrupted command alive until the parse had ended.
-    threading.Thread(target=read_all, daemon=True).start()
+    in_background(read_all)
     try:
         yield parsed_ahead
     finally:
@@ -89,7 +89,7 @@ def reading_ahead(store: Store, keys: Sequence[str]) -> Iterator[ParsedAhead]:
             future.cancel()
 
 
-def _read(store: Store, partition_key: str) -> Reading | None:
+def _read(store: Store, partition_key: str, cores: int) -> Reading | None:
     with store.transaction() as db:
         [document] = documents.by_keys(db, [partition_key])
         settings = libraries.get(db, document.library).settings
@@ -97,7 +97,7 @@ def _read(store: Store, partition_key: str) -> Reading | None:
         if not document.is_live or artefacts.exists(db, key):
             return None
     try:
-        parsed = parse_original(store, document, settings)
+        parsed = parse_original(store, document, settings, cores)
     except IngestError as error:
         return Reading(key, error)
     with store.transaction() as db:

@@ -58,13 +58,16 @@ class ParseWorker:
         return result
 
     def stop(self) -> int:
-        """End the process, and give its exit status."""
+        """End the process and any that share its work, and give its exit status."""
         if self._running is None:
             return 0
         (process, pipe), self._running = self._running, None
         pipe.close()
         with suppress(psutil.NoSuchProcess):
+            sharers = process.children()
             process.kill()
+            for sharer in sharers:
+                sharer.kill()
         return int(process.wait() or 0)
 
     def _start(self) -> tuple[psutil.Popen, Connection]:

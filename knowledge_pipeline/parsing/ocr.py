@@ -1,6 +1,5 @@
 """Reads the picture of a page with RapidOCR, whichever way up it is, into the layout that a PDF page has."""
 
-import os
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -11,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from knowledge_pipeline.background import usable_cores
 from knowledge_pipeline.document import Rect
 from knowledge_pipeline.errors import missing_extra
 from knowledge_pipeline.parsing.pdf.geometry import centre_y, turned, union
@@ -110,7 +110,7 @@ def _engine() -> Any:
     except ImportError:
         raise missing_extra("ocr", "reading scans") from None
 
-    threads = min(max((os.cpu_count() or 1) // 2, 1), MOST_THREADS)  # on cores that others use, more only spin
+    threads = min(max(usable_cores() // 2, 1), MOST_THREADS)  # on cores that others use, more only spin
     options: dict[str, object] = {
         "Global.log_level": "critical",
         "Det.limit_side_len": SHORTEST_SIDE,

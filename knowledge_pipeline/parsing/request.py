@@ -17,3 +17,4 @@ class ParseRequest:
     ocr: bool = False
     # `ParsedDocument.layouts` of the document's previous version.
     layouts: Mapping[str, str] = field(default_factory=dict)
+    cores: int = 1  # that have nothing else to do. The result does not depend on it

@@ -38,3 +38,12 @@ def test_toc_prints_printed_pages_in_the_form_that_ingest_takes(tmp_path):
     assert lines("toc", book, "--pages", "2-2") == [toc]
     with pytest.raises(UsageError, match="no range of pages"):
         lines("toc", book, "--pages", "two")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "gbk"])
+def test_ingest_takes_contents_as_an_editor_saved_them(quick_library, tmp_path, encoding):
+    book, toc, title = tmp_path / "book.pdf", tmp_path / "toc.json", "第一章 水泵的安装与日常维护"
+    book.write_bytes(pdf_of("Pumps are primed before they start."))
+    toc.write_text(f'[{{"title": "{title}", "page_from": 1}}]', encoding=encoding)
+    lines("ingest", book, "--toc", toc)
+    assert quick_library.search("pumps", mode="sparse")[0].section_title == title

@@ -23,7 +23,7 @@ def test_a_list_typed_by_hand_gets_its_ends():
     [
         ("text", "must be a JSON object"),
         ({}, "needs `sections`"),
-        ({"sections": [], "offset": 2}, "did you mean `page_offset`"),
+        ({"sections": [], "offset": 2}, "did you mean page_offset"),
         ({"sections": [], "page_offset": 10**30}, "`page_offset` as a whole number"),
         ([{"page_from": 1}], "section 1 .* needs a `title`"),
         ([{"title": "A", "page_from": 1}, {"title": "B", "page_from": True}], "section 2 .* `page_from`"),

@@ -1,5 +1,7 @@
 """Reads a PDF page by page: reuses the layouts that it can, and contains a fault to its page."""
 
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
@@ -18,38 +20,69 @@ from knowledge_pipeline.parsing.pdf.file import check_whole, draw_page, lost_con
 from knowledge_pipeline.parsing.pdf.layout import PageLayout
 from knowledge_pipeline.parsing.pdf.page import lay_out
 from knowledge_pipeline.parsing.pdf.scans import body_words, is_gibberish, is_scan
+from knowledge_pipeline.parsing.pdf.sharing import shared_out
 from knowledge_pipeline.parsing.pdf.tables.model import table_regions
 from knowledge_pipeline.parsing.refusals import check_limit
 from knowledge_pipeline.parsing.request import ParseRequest
 
 
 def read_pdf(request: ParseRequest) -> ParsedDocument:
+    faults: dict[int, str] = {}
     with open_pdf(request.path) as pdf:
         check_limit(request.limits, "max_pages", pdf.page_count, "pages")
         check_whole(request.path)
-        digests = PageDigests(
-            pdf, str((BY_SUFFIX[".pdf"].version, pymupdf.__version__, request.pdf_engine, request.ocr))
-        )
-        layouts, saved, faults = [], dict[str, str](), dict[int, str]()
+        digests = _digests(pdf, request, faults)
+        known = {**request.layouts, **_laid_out_apart(digests, request)}
+        layouts, saved = [PageLayout()] * pdf.page_count, dict[str, str]()
         with ENGINES[request.pdf_engine](request.path) as read_ink:
-            for number in range(1, pdf.page_count + 1):
-                layout = PageLayout()
-                try:
-                    page = pdf[number - 1]
-                    digest = digests.of(page)
-                    known = request.layouts.get(digest) or saved.get(digest)
-                    layout = PageLayout.restored(known) if known else _layout(page, read_ink, request.ocr)
-                    if lost_content():
-                        faults[number] = "its content is damaged"
-                    else:
-                        saved[digest] = known or layout.saved()
-                except (IngestError, MemoryError):
-                    raise
-                except Exception as error:  # noqa: BLE001 - one page must not cost the document
-                    faults[number] = type(error).__name__
-                layouts.append(layout)
+            for number, digest in digests.items():
+                found = known.get(digest) or saved.get(digest)
+                with _contained(number, faults):
+                    layouts[number - 1] = (
+                        PageLayout.restored(found) if found else _layout(pdf[number - 1], read_ink, request.ocr)
+                    )
+                if number not in faults:
+                    saved[digest] = found or layouts[number - 1].saved()
         parsed = assemble(layouts, _bookmarks(pdf))
-    return replace(parsed, notes=unreadable_pages(faults, parsed), layouts=saved)
+    return replace(parsed, notes=unreadable_pages(dict(sorted(faults.items())), parsed), layouts=saved)
+
+
+@contextmanager
+def _contained(number: int, faults: dict[int, str]) -> Iterator[None]:
+    try:
+        yield
+        if lost_content():
+            faults[number] = "its content is damaged"
+    except (IngestError, MemoryError):
+        raise
+    except Exception as error:  # noqa: BLE001 - one page must not cost the document
+        faults[number] = type(error).__name__
+        lost_content()  # its warnings are not the next page's
+
+
+def _digests(pdf: pymupdf.Document, request: ParseRequest, faults: dict[int, str]) -> dict[int, str]:
+    salt = BY_SUFFIX[".pdf"].version, pymupdf.__version__, request.pdf_engine, request.ocr
+    digester, digests = PageDigests(pdf, str(salt)), {}
+    for number in range(1, pdf.page_count + 1):
+        with _contained(number, faults):
+            digests[number] = digester.of(pdf[number - 1])
+    return digests
+
+
+def _laid_out_apart(digests: Mapping[int, str], request: ParseRequest) -> dict[str, str]:
+    new = {digest: number for number, digest in digests.items() if digest not in request.layouts}
+    found = shared_out(partial(_sound_layouts, replace(request, layouts={})), list(new.values()), request)
+    return {digests[number]: layout for number, layout in found.items()}
+
+
+def _sound_layouts(request: ParseRequest, numbers: Sequence[int]) -> dict[int, str]:
+    """Damaged pages are left to the parser itself, which reports them. So is OCR, which has threads of its own."""
+    layouts, faults = {}, dict[int, str]()
+    with open_pdf(request.path) as pdf, ENGINES[request.pdf_engine](request.path) as read_ink:
+        for number in numbers:
+            with _contained(number, faults):
+                layouts[number] = _layout(pdf[number - 1], read_ink, ocr=False)
+    return {n: layout.saved() for n, layout in layouts.items() if n not in faults and not (request.ocr and layout.scan)}
 
 
 def _layout(page: pymupdf.Page, read_ink: InkReader, ocr: bool) -> PageLayout:

@@ -2,13 +2,14 @@ import random
 import subprocess
 import sys
 
+import psutil
 import pymupdf
 import pytest
 
 from knowledge_pipeline.errors import IngestError
-from knowledge_pipeline.parsing.pdf import reader
+from knowledge_pipeline.parsing.pdf import reader, sharing
 from knowledge_pipeline.settings import Limits
-from knowledge_pipeline_tests.parsing.pdf.sheets import PROSE, STOCK, flow, parse_path, table, texts, write
+from knowledge_pipeline_tests.parsing.pdf.sheets import PROSE, STOCK, flow, parse_path, picture, table, texts, write
 
 
 @pytest.fixture
@@ -158,3 +159,35 @@ def test_a_change_inside_a_form_or_a_font_is_noticed(pdf, book, laid_out):
 def test_another_engine_reuses_nothing(book, laid_out):
     book.parse(pdf_engine="pdfplumber", layouts=book.parse().layouts)
     assert laid_out == [1, 2, 3] * 2
+
+
+@pytest.fixture
+def long_book(book, monkeypatch):
+    """Long enough to be shared out, with a damaged second page and a scan at the end."""
+    monkeypatch.setattr(sharing, "FEWEST_PAGES_EACH", 2)
+    stream = book.document[1].get_contents()[0]
+    book.document.update_stream(stream, b"not deflated at all", compress=False)
+    book.document.xref_set_key(stream, "Filter", "/FlateDecode")
+    picture(book.page())
+    return book
+
+
+def test_pages_that_other_processes_lay_out_read_the_same(long_book, engine, laid_out):
+    others = set(psutil.Process().children())
+    shared = long_book.parse(pdf_engine=engine, cores=2)
+    assert (set(laid_out) - {2}, set(psutil.Process().children())) == (set(), others)
+    alone = long_book.parse(pdf_engine=engine)
+    assert (shared, shared.layouts) == (alone, alone.layouts)
+    assert (shared.scan_pages, shared.notes[0].code) == ((4,), "partial")
+
+
+def test_a_scan_is_left_to_the_parser_if_it_needs_ocr(long_book, laid_out):
+    pytest.importorskip("rapidocr")
+    long_book.parse(ocr=True, cores=2)
+    assert laid_out == [2, 4]
+
+
+def test_the_pages_of_a_process_that_fails_are_not_lost(long_book, laid_out):
+    shared = long_book.parse(cores=2, limits=Limits(parse_memory_mb=1))
+    assert laid_out == [1, 2, 3, 4]
+    assert shared == long_book.parse()

@@ -69,6 +69,12 @@ def test_chinese_headings_in_body_type_are_known_by_their_numbers(pdf):
     assert _headings(pdf.parse()) == [(1, "一、总则"), (2, "（一）适用范围")]
 
 
+@pytest.mark.parametrize("title", ["第十二章 归航", "第一百零一章 归航", "第101章 归航"])
+def test_a_chapter_is_a_heading_however_its_number_is_written(pdf, title):
+    _report(pdf, (title, 10, None))
+    assert [text.replace(" ", "") for _, text in _headings(pdf.parse())] == [title.replace(" ", "")]
+
+
 def test_bookmarks_name_the_headings_when_there_are_some(pdf):
     _report(pdf, ("1 Berths", 10, None), ("A large pull quote", 18, None), ("Fees", 10, None))
     pdf.document.set_toc([[1, "Berths", 1], [2, "FEES", 1]])
