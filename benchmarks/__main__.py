@@ -7,6 +7,7 @@ import argparse
 import os
 import platform
 import re
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -26,6 +27,7 @@ PARTS = {
     "scaling": scaling.results,
     "startup": startup.results,
 }
+ON_REQUEST = {"million": partial(search.results, sizes=(1_000_000,), pages=0)}  # takes as long as all the others
 VERDICTS = {True: "met", False: "**missed**", None: ""}
 
 
@@ -39,11 +41,11 @@ def hardware() -> str:
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("corpus", type=Path, metavar="CORPUS")
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--only", nargs="+", choices=PARTS | ON_REQUEST, default=list(PARTS))
     arguments = parser.parse_args()
     print(f"{hardware()}\n\n| Work | Measured | Goal | |\n| --- | --- | --- | --- |", flush=True)
     for part in arguments.only:
-        for result in PARTS[part](arguments.corpus.resolve()):
+        for result in (PARTS | ON_REQUEST)[part](arguments.corpus.resolve()):
             print(f"| {result.work} | {result.figures} | {result.goal} | {VERDICTS[result.met]} |", flush=True)
 
 

@@ -37,6 +37,7 @@ from knowledge_pipeline.store.vectors import Vector
 TOP = 10
 BATCH = 10_000
 GOAL_ROWS = 100_000
+GRAPH_KB_PER_ROW = 3  # a graph that does not fit in memory takes many times as long to build
 REAL_CHUNKS = 2_000
 QUERIES = 40
 SETTINGS = LibrarySettings()
@@ -62,7 +63,8 @@ def results(corpus: Path, sizes: Sequence[int] = (10_000, GOAL_ROWS), pages: int
         vectors = list(dense_encoder(SETTINGS.embedding_profile, store.settings).encode_queries(texts))
         for size in sizes:
             yield from _text_legs(store, sets, size, texts, vectors)
-        yield _visual_leg(store, pages, QUERIES // 2)
+        if pages:
+            yield _visual_leg(store, pages, QUERIES // 2)
 
 
 def real_sets(store: Store, corpus: Path, chunks: int, queries: int) -> list[RealSet]:
@@ -136,6 +138,7 @@ def _text_legs(
 ) -> Iterator[Result]:
     with bulk.scratch(store) as db:
         generation, entries = _library(db, len(vectors[0])), blended_entries(sets, size)
+        db.execute(f"SET LOCAL maintenance_work_mem = '{max(size * GRAPH_KB_PER_ROW, 65_536)}kB'")
         with bulk.indexed_afterwards(db, generation):
             while batch := list(islice(entries, BATCH)):
                 bulk.add_document(db, generation, str(batch[0].id), batch)
@@ -172,7 +175,7 @@ def _visual_leg(store: Store, count: int, queries: int) -> Result:
 
 
 def _library(db: Db, dimension: int) -> Generation:
-    db.execute("SET LOCAL max_parallel_workers_per_gather = 0")  # both sides get one core
+    db.execute("SET LOCAL max_parallel_workers = 0")  # both sides get one core
     return bulk.create_library(db, f"~benchmark-{uuid4()}", SETTINGS, generation_key(SETTINGS), dimension)
 
 
