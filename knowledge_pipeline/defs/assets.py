@@ -49,10 +49,7 @@ def asset_keys(names: Names) -> set[dg.AssetKey]:
 @cache  # a sensor must name the very object that is defined
 def job_of(run_kind: RunKind, names: Names) -> Any:
     return dg.define_asset_job(
-        names.of(run_kind.job),
-        [names.key(stage.name) for stage in run_kind.kind.stages],
-        executor_def=dg.in_process_executor,
-        run_tags=names.run_tags(run_kind.job),
+        selection=[names.key(stage.name) for stage in run_kind.kind.stages], **names.job(run_kind.job)
     )
 
 

@@ -61,9 +61,7 @@ def definitions(names: Names) -> dg.Definitions:
                 store, PartitionEvents(context.instance, names, document.partition_key), document
             )
 
-    @dg.job(
-        name=names.of("check_settings"), executor_def=dg.in_process_executor, run_tags=names.run_tags("check_settings")
-    )
+    @dg.job(**names.job("check_settings"))
     def check_settings() -> None:
         """Fail `settings_current` for the documents that a change of settings left stale."""
         report_staleness()

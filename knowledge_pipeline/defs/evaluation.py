@@ -64,12 +64,7 @@ def definitions(names: Names) -> dg.Definitions:
         }
         return dg.MaterializeResult(metadata=metadata)
 
-    job = dg.define_asset_job(
-        names.of("evaluate_strategies"),
-        [strategy_evaluation],
-        executor_def=dg.in_process_executor,
-        run_tags=names.run_tags("evaluate_strategies"),
-    )
+    job = dg.define_asset_job(selection=[strategy_evaluation], **names.job("evaluate_strategies"))
     return dg.Definitions(assets=[strategy_evaluation], jobs=[job])
 
 

@@ -1,10 +1,17 @@
 """The names of everything that is defined, under an optional prefix."""
 
 from dataclasses import dataclass
+from typing import TypedDict
 
 import dagster as dg
 
 OUR_RUN = "knowledge_pipeline/job"  # a tag on every job's runs
+
+
+class JobOptions(TypedDict):
+    name: str
+    executor_def: dg.ExecutorDefinition
+    run_tags: dict[str, str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,8 +25,9 @@ class Names:
     def key(self, asset: str) -> dg.AssetKey:
         return dg.AssetKey([*self.prefix, asset])
 
-    def run_tags(self, job: str) -> dict[str, str]:
-        return {OUR_RUN: job}
+    def job(self, name: str) -> JobOptions:
+        """A process for each step would load the models again, and hold no lease between the steps."""
+        return JobOptions(name=self.of(name), executor_def=dg.in_process_executor, run_tags={OUR_RUN: name})
 
     @property
     def partitions_name(self) -> str:

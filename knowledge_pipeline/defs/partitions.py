@@ -118,11 +118,7 @@ def definitions(names: Names) -> dg.Definitions:
                 removed += 1
         context.log.info("Removed %d of %d old keys; any others wait for a time when nothing runs.", removed, len(old))
 
-    @dg.job(
-        name=names.of("prune_partitions"),
-        executor_def=dg.in_process_executor,
-        run_tags=names.run_tags("prune_partitions"),
-    )
+    @dg.job(**names.job("prune_partitions"))
     def prune_partitions() -> None:
         """Remove the partitions of superseded and deleted documents."""
         remove_old_keys()

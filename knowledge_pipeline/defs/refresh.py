@@ -23,11 +23,7 @@ def definitions(names: Names) -> dg.Definitions:
             raise dg.Failure(error.message) from None
         context.add_output_metadata({"library": config.library, "documents": len(queued)})
 
-    @dg.job(
-        name=names.of("refresh_library"),
-        executor_def=dg.in_process_executor,
-        run_tags=names.run_tags("refresh_library"),
-    )
+    @dg.job(**names.job("refresh_library"))
     def refresh_library() -> None:
         """Queue a library's stale documents. `documents_sensor` then runs them in ranges, within the pool's limit."""
         queue_stale_documents()

@@ -46,7 +46,7 @@ def definitions(names: Names) -> dg.Definitions:
         return dg.MaterializeResult(metadata=_overview(list(map(_export_row, exports)), config.library))
 
     reporting, exporting = (
-        dg.define_asset_job(names.of(job), [asset], executor_def=dg.in_process_executor, run_tags=names.run_tags(job))
+        dg.define_asset_job(selection=[asset], **names.job(job))
         for job, asset in (("report_libraries", library_report), ("export_libraries", library_export))
     )
     daily = dg.ScheduleDefinition(

@@ -12,7 +12,7 @@ from knowledge_pipeline.parsing.request import ParseRequest
 
 SCANNED_FALLBACK_SHARE = 0.8
 # Postgres refuses NUL and lone surrogates. The other control characters are never text.
-UNSTORABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f\ud800-\udfff\ufeff\ufffe\uffff]")
+NOT_TEXT = re.compile("[\x00-\x08\x0e-\x1f\x7f\ud800-\udfff\ufeff\ufffe\uffff]")
 
 
 def parse_file(name: str, request: ParseRequest) -> ParsedDocument:
@@ -47,7 +47,7 @@ def reading(name: str) -> Iterator[Format]:
 
 
 def storable(text: str) -> str:
-    return UNSTORABLE.sub("", text)
+    return NOT_TEXT.sub("", text)
 
 
 def one_line(text: str) -> str:

@@ -97,7 +97,7 @@ def test_an_endpoint_that_is_down_is_named_without_its_password():
 def test_an_address_without_a_scheme_is_explained(embedding_server):
     error = failure(encoder_for(embedding_server, base_url=embedding_server.url.removeprefix("http://")))
     assert not error.retryable
-    assert "needs http://" in error.message
+    assert "must begin with http://" in error.message
 
 
 @pytest.mark.parametrize(
