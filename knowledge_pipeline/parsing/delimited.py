@@ -9,7 +9,7 @@ from itertools import islice
 
 from knowledge_pipeline.document import Note, Page, ParsedDocument
 from knowledge_pipeline.errors import ErrorCode, IngestError
-from knowledge_pipeline.parsing.decoding import decode
+from knowledge_pipeline.parsing.decoding import as_typed, decode
 from knowledge_pipeline.parsing.refusals import CellCount
 from knowledge_pipeline.parsing.request import ParseRequest
 from knowledge_pipeline.parsing.sheets.layout import sheet_blocks
@@ -47,6 +47,7 @@ def parse_delimited(request: ParseRequest) -> ParsedDocument:
 def read_records(text: str, limits: Limits, broken: list[int] | None = None) -> Iterator[list[str]]:
     """The trimmed fields of each record. The lines that have a stray quotation mark are added to `broken`."""
     csv.field_size_limit(LONGEST_FIELD)
+    text = as_typed(text)
     text = fenced[1] if (fenced := CODE_FENCE.fullmatch(text)) else text
     declared = DECLARED_SEPARATOR.match(text)
     text = text[declared.end() - 1 :] if declared else text  # its line end stays, so that lines keep their numbers

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from knowledge_pipeline.document import SCANNED, Block, Note, Page, PageKind, ParsedDocument, Table
 from knowledge_pipeline.errors import ErrorCode, IngestError
+from knowledge_pipeline.parsing.decoding import COLOUR_CODE
 from knowledge_pipeline.parsing.formats import Format, format_of
 from knowledge_pipeline.parsing.request import ParseRequest
 
@@ -47,7 +48,7 @@ def reading(name: str) -> Iterator[Format]:
 
 
 def storable(text: str) -> str:
-    return NOT_TEXT.sub("", text)
+    return NOT_TEXT.sub("", COLOUR_CODE.sub("", text))
 
 
 def one_line(text: str) -> str:

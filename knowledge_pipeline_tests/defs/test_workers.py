@@ -92,7 +92,8 @@ class Deployment:
 
 class TestDeployment:
     @pytest.fixture(scope="class")
-    def deployment(self, cluster, broker_url, tmp_path_factory):
+    @classmethod
+    def deployment(cls, cluster, broker_url, tmp_path_factory):
         folder = tmp_path_factory.mktemp("deployment")
         with ExitStack() as stack:
             s3 = stack.enter_context(serving_s3(tmp_path_factory.mktemp("s3")))

@@ -1,6 +1,7 @@
 import pytest
 
 from knowledge_pipeline.document import PageKind, ParsedDocument
+from knowledge_pipeline.parsing.dispatch import parse_file
 from knowledge_pipeline.parsing.formats import FORMATS, IMAGE_SUFFIXES, SUFFIXES, Format, format_of
 from knowledge_pipeline.parsing.image import parse_image
 from knowledge_pipeline.parsing.request import ParseRequest
@@ -32,3 +33,10 @@ def takes_bytes(data: bytes) -> ParsedDocument:
 def test_a_parser_of_the_wrong_shape_is_refused_at_registration(parser):
     with pytest.raises(TypeError, match="must be"):
         Format("Odd", (".odd",), parser, "text", PageKind.DOCUMENT)
+
+
+@pytest.mark.parametrize("name", ["log.txt", "log.csv", "log.md", "log.html"])
+def test_terminal_colours_leave_nothing_behind(tmp_path, name):
+    (tmp_path / name).write_text("build \x1b[1;32mpassed\x1b[0m")
+    (block,) = parse_file(name, ParseRequest(tmp_path / name)).blocks()
+    assert "".join(block.texts()) == "build passed"

@@ -85,6 +85,11 @@ def test_one_group_or_a_row_of_years_makes_a_second_header_row_too(read, upper, 
     assert read([upper.split(","), lower.split(","), *body]) == [[header.split(","), *body]]
 
 
+def test_a_group_covers_its_columns_beside_one_that_is_named_twice(read):
+    rows = [["Zone", "Sales", "", "Tax"], ["", "Q1", "Q2", "due"], ["North", "1", "2", "3"], ["South", "4", "5", "6"]]
+    assert read(rows) == [[["Zone", "Sales / Q1", "Sales / Q2", "Tax / due"], *rows[2:]]]
+
+
 @pytest.mark.parametrize("first", [["Ada", "pending", "n/a"], ["Ada", "-", "-"]])
 def test_words_in_the_first_row_of_figures_are_not_a_header(read, first):
     rows = [["Name", "Age", "Score"], first, ["Bo", "30", "7"], ["Cy", "41", "9"]]

@@ -95,7 +95,7 @@ def column_names(header: Sequence[Row], columns: Sequence[int]) -> tuple[str, ..
     levels: dict[int, list[str]] = {column: [] for column in columns}
     for index, row in enumerate(header):
         lower = sorted(columns_of(header[index + 1 :]))
-        unmerged_groups = bool(lower) and not row.merges and _fills_gaps(row, header[index + 1])
+        unmerged_groups = bool(lower) and not row.merges and bool(_groups(row, header[index + 1]))
         ends = (*(column - 1 for column in row.columns[1:]), columns[-1])
         for column, text, end in zip(row.columns, row.texts, ends, strict=True):
             last = end if unmerged_groups else min(end, row.reach(column)[1])
