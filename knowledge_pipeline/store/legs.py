@@ -19,6 +19,7 @@ Holding = Sequence[Sequence[Sequence[int]]]
 SCAN_CHUNK_TYPE = "scan"
 EXACT_ROWS = 5_000  # up to here an exact scan costs about what the graph does
 MIN_EF_SEARCH, MAX_EF_SEARCH = 200, 1_000  # the upper one is pgvector's
+ROWS_PER_CANDIDATE = 500  # in a larger graph the same number of candidates finds less
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,7 +108,7 @@ class Rows:
         }
         db.execute(
             "SELECT set_config('hnsw.ef_search', %s, true), set_config('hnsw.iterative_scan', 'relaxed_order', true)",
-            [str(min(max(asked, MIN_EF_SEARCH), MAX_EF_SEARCH))],
+            [str(min(max(asked, MIN_EF_SEARCH, generation.row_count // ROWS_PER_CANDIDATE), MAX_EF_SEARCH))],
         )
         with _by_index(db):
             return self._scores(with_vectors(db), query, None, parts, vector=vector, asked=asked, limit=limit)

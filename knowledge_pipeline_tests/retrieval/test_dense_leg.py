@@ -1,3 +1,4 @@
+from dataclasses import replace
 from uuid import UUID
 
 import numpy as np
@@ -63,3 +64,13 @@ def test_vectors_of_any_length_are_found_through_their_index_with_exact_scores(s
     nearest = sorted(held, key=lambda entry: -entry.vector @ query)[:10]
     assert list(found) == [entry.id for entry in nearest]
     assert list(found.values()) == pytest.approx([entry.vector @ query for entry in nearest], abs=1e-5)
+
+
+@pytest.mark.parametrize(("rows", "candidates"), [(50_000, "200"), (300_000, "600"), (5_000_000, "1000")])
+def test_a_larger_graph_is_searched_more_widely(store, rows, candidates):
+    vectors = unit(np.random.default_rng(0).normal(size=(3, 4)))
+    with store.transaction() as db:
+        generation = new_library(db, "large", 4)
+        bulk.add_document(db, generation, "d", entries("d", ["a", "b", "c"], vectors))
+        assert len(Rows(replace(generation, row_count=rows)).dense(db, vectors[0], 2)) == 2
+        assert db.execute("SHOW hnsw.ef_search").fetchone() == {"hnsw.ef_search": candidates}
