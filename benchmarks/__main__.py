@@ -1,6 +1,6 @@
 """Prints the product's speed and memory as ratios from one run, with the hardware.
 
-CORPUS is a folder with documents and a BEIR set somewhere below it. All of it takes about an hour on two cores.
+CORPUS is a folder with documents and a BEIR set somewhere below it. It takes about 80 minutes on two cores.
 """
 
 import argparse
@@ -27,7 +27,7 @@ PARTS = {
     "scaling": scaling.results,
     "startup": startup.results,
 }
-ON_REQUEST = {"million": partial(search.results, sizes=(1_000_000,), pages=0)}  # takes as long as all the others
+ON_REQUEST = {"million": partial(search.results, sizes=(1_000_000,), pages=0)}  # half an hour, and 7 GB of disk
 VERDICTS = {True: "met", False: "**missed**", None: ""}
 
 
