@@ -15,6 +15,14 @@ class BlockKind(StrEnum):
     CODE = "code"
 
 
+class ChunkRole(StrEnum):
+    """Whether a chunk says something itself, or only points to other pages or other works."""
+
+    BODY = "body"
+    CONTENTS = "contents"  # entries of a table of contents or of an index
+    REFERENCES = "references"  # entries of a bibliography
+
+
 class PageKind(StrEnum):
     """What a page number counts."""
 
@@ -83,10 +91,14 @@ class Block:
 
 @dataclass(frozen=True, slots=True)
 class Page:
-    """`number` is physical and starts at 1. Blank and scan pages are listed too, with no blocks."""
+    """`number` is physical and starts at 1. Blank and scan pages are listed too, with no blocks.
+
+    `label` is the page's number as a reader sees it, such as "iv" or "12", if the file gives one.
+    """
 
     number: int
     blocks: tuple[Block, ...] = ()
+    label: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,7 +118,10 @@ SCANNED = "scanned_fallback"  # the code of a note that most pages have no text
 
 @dataclass(frozen=True, slots=True)
 class ParsedDocument:
-    """What every parser returns. It depends on the file's bytes and never on its name."""
+    """What every parser returns. It depends on the file's bytes and never on its name.
+
+    `title` and `subject` are what the file says about itself, and are empty if it says nothing.
+    """
 
     pages: tuple[Page, ...]
     page_kind: PageKind = PageKind.DOCUMENT
@@ -115,6 +130,8 @@ class ParsedDocument:
     notes: tuple[Note, ...] = ()
     # Costly page layouts by a digest of the page, which the parse of the next version may reuse.
     layouts: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
+    title: str = ""
+    subject: str = ""
 
     def blocks(self) -> Iterator[Block]:
         """All blocks in reading order. A block's position here is its number in a `BlockPart`."""
@@ -167,6 +184,7 @@ class Chunk:
     preamble: str = ""
     window: Window | None = None
     ocr: bool = False
+    role: ChunkRole = ChunkRole.BODY
 
     @property
     def indexed_text(self) -> str:

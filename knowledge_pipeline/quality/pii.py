@@ -46,7 +46,7 @@ def mask_document(parsed: ParsedDocument) -> ParsedDocument:
     """The same blocks with each value replaced. One that runs over several blocks leaves its mask in the first."""
     blocks = iter(_masked_blocks(list(parsed.blocks()), Counter()))
     pages = tuple(replace(page, blocks=tuple(next(blocks) for _ in page.blocks)) for page in parsed.pages)
-    return replace(parsed, pages=pages, layouts={})
+    return replace(parsed, pages=pages, layouts={}, title=mask_text(parsed.title), subject=mask_text(parsed.subject))
 
 
 def _masked_blocks(blocks: Sequence[Block], counts: Counter[str]) -> list[Block]:
