@@ -1,10 +1,11 @@
-"""Programs that were written against a release keep working, so its surface may grow but never shrink.
+"""A program that follows a release's manual keeps working, so the names that the manual shows must stay.
 
-After adding to it on purpose, run this file with Python to write the snapshot again.
+The snapshot lists those names and no others. Before a release, run this file with Python to add the new ones.
 """
 
 import dataclasses
 import inspect
+import re
 from pathlib import Path
 
 import typer
@@ -14,8 +15,12 @@ from knowledge_pipeline.cli import build_app
 from knowledge_pipeline.server import app as service
 from knowledge_pipeline.settings import LibrarySettings, SearchSettings, Settings
 from knowledge_pipeline.store.database import Store
+from knowledge_pipeline_tests.test_manual import PAGES
 
 SNAPSHOT = Path(__file__).with_name("public_surface.txt")
+WORD = re.compile(r"-*\w[\w-]*")
+# The manual does not spell these out: a line's kind, a result's class, path parameters, positions and defaults.
+IMPLIED = re.compile(r"^python \w+\.|^\w+|\{\w+\}|\d+: \w+|=.*")
 
 
 def parameters(name, function):
@@ -53,7 +58,8 @@ def surface():
     for path, command in commands(typer.main.get_command(build_app())):
         yield f"command {path}"
         for parameter in command.params:
-            yield from (f"command {path} {flag}" for flag in parameter.opts + parameter.secondary_opts)
+            flags = parameter.opts + parameter.secondary_opts
+            yield from (f"command {path} {flag}" for flag in flags if flag.startswith("-"))
     for path, methods in service.build_app(Store(Settings()), "secret").openapi()["paths"].items():
         yield from (f"route {method.upper()} {path}" for method in methods)
     yield from (f"variable KP_{name.upper()}" for name in Settings.model_fields)
@@ -64,10 +70,23 @@ def surface():
     yield from (f"job {job.name}" for job in defs.resolve_all_job_defs() if not job.name.startswith("_"))
 
 
-def test_the_public_surface_is_the_snapshot():
-    released, present = set(SNAPSHOT.read_text(encoding="utf-8").splitlines()), set(surface())
-    assert released - present == set(), "this breaks programs that were written against a release"
-    assert present - released == set(), "this will have to be kept for ever; if that is meant, write the snapshot again"
+def documented(names):
+    """Return the names whose every word appears as code in the user's manual."""
+    manual = "\n".join(page.read_text(encoding="utf-8") for page in PAGES if page.name != "architecture.md")
+    shown = set(WORD.findall(" ".join(re.findall(r"```.*?```|`[^`]*`", manual, re.DOTALL))))
+    return {name for name in names if shown.issuperset(WORD.findall(IMPLIED.sub("", name)))}
+
+
+def released():
+    return set(SNAPSHOT.read_text(encoding="utf-8").splitlines())
+
+
+def test_every_released_name_still_exists():
+    assert released() - set(surface()) == set(), "this breaks programs that follow the manual of a release"
+
+
+def test_the_snapshot_holds_only_names_that_the_manual_shows():
+    assert released() - documented(released()) == set()
 
 
 def test_every_command_has_an_example_in_its_help():
@@ -76,4 +95,4 @@ def test_every_command_has_an_example_in_its_help():
 
 
 if __name__ == "__main__":
-    SNAPSHOT.write_text("".join(f"{line}\n" for line in sorted(set(surface()))), encoding="utf-8")
+    SNAPSHOT.write_text("".join(f"{line}\n" for line in sorted(documented(surface()))), encoding="utf-8")
