@@ -13,7 +13,7 @@ from benchmarks.harness import Result
 from knowledge_pipeline.parsing.dispatch import parse_file
 from knowledge_pipeline.parsing.request import ParseRequest
 from knowledge_pipeline.settings import MB
-from knowledge_pipeline_tests.parsing.chm_files import chm
+from knowledge_pipeline_tests.parsing.chm.files import chm
 
 SENTENCE = "The harbour master posts the tide tables at the lock each week. "
 

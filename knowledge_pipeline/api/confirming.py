@@ -19,7 +19,7 @@ from knowledge_pipeline.contents import (
     detect_contents,
     read_contents,
 )
-from knowledge_pipeline.contents.asking import MAX_WAIT_SECONDS
+from knowledge_pipeline.contents.llm_requests import MAX_WAIT_SECONDS
 from knowledge_pipeline.document import Contents
 from knowledge_pipeline.errors import ErrorCode, IngestError, NotFoundError, UsageError
 from knowledge_pipeline.ingest.screening import Upload, read_screened

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from knowledge_pipeline.errors import IngestError
-from knowledge_pipeline.parsing.preview import libreoffice
+from knowledge_pipeline.parsing.office.preview import libreoffice
 from knowledge_pipeline.settings import DEFAULT_MODEL, MB, Settings
 from knowledge_pipeline.store import programs
 from knowledge_pipeline.store.database import Store

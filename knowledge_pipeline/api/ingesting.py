@@ -17,7 +17,7 @@ from knowledge_pipeline.ingest.naming import normal_name, prefixed, printable
 from knowledge_pipeline.ingest.refresh import assets_to_recompute, owed, request_refresh
 from knowledge_pipeline.ingest.screening import Upload, check_name, check_size, unreadable
 from knowledge_pipeline.ingest.switching import switch_if_ready
-from knowledge_pipeline.parsing.chat import chat_documents
+from knowledge_pipeline.parsing.text.chat import chat_documents
 from knowledge_pipeline.settings import Limits
 from knowledge_pipeline.store import documents, libraries
 from knowledge_pipeline.store.database import Store

@@ -11,8 +11,8 @@ from knowledge_pipeline.api.browsing import check_not_deleted, parsed_summary
 from knowledge_pipeline.document import PageKind
 from knowledge_pipeline.errors import ErrorCode, IngestError, NotFoundError
 from knowledge_pipeline.ingest.publishing import preview_key
-from knowledge_pipeline.parsing.isolation import worker_for
 from knowledge_pipeline.parsing.render import render_page
+from knowledge_pipeline.parsing.worker import worker_for
 from knowledge_pipeline.store import artefacts
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.documents import DocumentRow

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from knowledge_pipeline.contents import read_contents
-from knowledge_pipeline.contents.asking import MAX_WAIT_SECONDS
+from knowledge_pipeline.contents.llm_requests import MAX_WAIT_SECONDS
 from knowledge_pipeline.document import Contents
 from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.ingest.naming import printable
 from knowledge_pipeline.ingest.screening import Upload, screen
-from knowledge_pipeline.parsing.isolation import worker_for
+from knowledge_pipeline.parsing.worker import worker_for
 from knowledge_pipeline.settings import Limits, load_settings
 
 PAGE_RANGE = re.compile(r"\s*(\d{1,6})\s*(?:[-–~,:]\s*(\d{1,6})\s*)?")

@@ -11,7 +11,7 @@ from knowledge_pipeline.document import Box, Chunk, PageKind, Table
 from knowledge_pipeline.errors import Fault, IngestError
 from knowledge_pipeline.ingest.naming import printable
 from knowledge_pipeline.ingest.screening import Upload, screen
-from knowledge_pipeline.parsing.isolation import parse_isolated
+from knowledge_pipeline.parsing.dispatch import parse_isolated
 from knowledge_pipeline.parsing.request import ParseRequest
 from knowledge_pipeline.quality import mask_document
 from knowledge_pipeline.settings import LibrarySettings, load_settings

@@ -1,11 +1,11 @@
 """Tables of contents: found in a PDF or CHM file, typed by an LLM or by hand, and applied to chunks."""
 
 from knowledge_pipeline.contents.analysis import analyze_contents
-from knowledge_pipeline.contents.asking import CHUNK_TYPES
 from knowledge_pipeline.contents.classification import classify_sections
 from knowledge_pipeline.contents.detection import DetectedContents, check_mappable, detect_contents, read_contents
-from knowledge_pipeline.contents.json_form import contents_from_json, contents_to_json, section_to_json
+from knowledge_pipeline.contents.llm_requests import CHUNK_TYPES
 from knowledge_pipeline.contents.mapping import apply_contents
+from knowledge_pipeline.contents.serialization import contents_from_json, contents_to_json, section_to_json
 
 __all__ = [
     "CHUNK_TYPES",

@@ -6,7 +6,8 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
-from knowledge_pipeline.contents.asking import (
+from knowledge_pipeline.contents.entries import entry_of
+from knowledge_pipeline.contents.llm_requests import (
     CHUNK_TYPES,
     MAX_WAIT_SECONDS,
     TOKENS_PER_ROW,
@@ -15,14 +16,12 @@ from knowledge_pipeline.contents.asking import (
     chunk_type_in,
     number_in,
 )
-from knowledge_pipeline.contents.entries import entry_of
-from knowledge_pipeline.contents.json_form import MAX_TITLE_LENGTH
 from knowledge_pipeline.contents.outline import OPEN_END, with_ends, with_inherited_types
+from knowledge_pipeline.contents.serialization import MAX_TITLE_LENGTH
 from knowledge_pipeline.document import Section
 from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.llm import Llm
-from knowledge_pipeline.parsing.dispatch import one_line, storable
-from knowledge_pipeline.parsing.scripts import letters_of
+from knowledge_pipeline.parsing.characters import letters_of, one_line, storable
 
 MAX_INPUT_CHARACTERS = 12_000
 MAX_LEVEL = 20

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from knowledge_pipeline.contents.asking import (
+from knowledge_pipeline.contents.llm_requests import (
     CHUNK_TYPES,
     MAX_WAIT_SECONDS,
     TOKENS_PER_ROW,

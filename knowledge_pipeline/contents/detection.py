@@ -7,17 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from knowledge_pipeline.contents.entries import entries_of
-from knowledge_pipeline.contents.json_form import MAX_TITLE_LENGTH
-from knowledge_pipeline.contents.locating import Pages
 from knowledge_pipeline.contents.outline import with_ends
-from knowledge_pipeline.contents.printed import PrintedPage, find_pages, read_page, text_of
+from knowledge_pipeline.contents.page_search import Pages
+from knowledge_pipeline.contents.printed_pages import PrintedPage, find_pages, read_page, text_of
+from knowledge_pipeline.contents.serialization import MAX_TITLE_LENGTH
 from knowledge_pipeline.document import Contents, Section
 from knowledge_pipeline.errors import ErrorCode, IngestError
+from knowledge_pipeline.parsing.characters import one_line
 from knowledge_pipeline.parsing.chm.archive import open_archive
 from knowledge_pipeline.parsing.chm.topics import topics_of
-from knowledge_pipeline.parsing.dispatch import one_line, reading
+from knowledge_pipeline.parsing.dispatch import reading
+from knowledge_pipeline.parsing.errors import check_limit
 from knowledge_pipeline.parsing.formats import format_of
-from knowledge_pipeline.parsing.refusals import check_limit
 from knowledge_pipeline.settings import Limits
 
 MAX_DETECTED_PAGES = 10  # about as much as the LLM is given

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 from knowledge_pipeline.contents.titles import NUMBERING
+from knowledge_pipeline.parsing.characters import NUMBER, letters_of
 from knowledge_pipeline.parsing.pdf.spelling import unwrapped
-from knowledge_pipeline.parsing.scripts import NUMBER, letters_of
 
 INDENT_STEP = 7.5  # points; numerals set flush right shift a line by less
 FULL_SHARE = 0.55  # of the contents' width; a shorter line did not wrap

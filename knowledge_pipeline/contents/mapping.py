@@ -10,7 +10,7 @@ from knowledge_pipeline.contents.outline import OPEN_END, with_inherited_types
 from knowledge_pipeline.contents.titles import unnumbered_letters
 from knowledge_pipeline.document import Chunk, Contents, Section
 from knowledge_pipeline.errors import ErrorCode, IngestError
-from knowledge_pipeline.parsing.scripts import letters_of
+from knowledge_pipeline.parsing.characters import letters_of
 
 Place = tuple[int, int]  # a printed page, and a chunk's position in the document
 TOP = -1  # before any chunk of a page

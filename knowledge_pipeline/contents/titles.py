@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from knowledge_pipeline.parsing.scripts import HAN_NUMBER, NUMBER, letters_of
+from knowledge_pipeline.parsing.characters import HAN_NUMBER, NUMBER, letters_of
 
 NUMBERING = re.compile(
     rf"[\W_]*(?:第\s*{NUMBER}\s*(?:部分|[章节篇部卷编讲课])|\(?{HAN_NUMBER}\s*[、)]"

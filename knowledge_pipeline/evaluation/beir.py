@@ -13,8 +13,8 @@ from knowledge_pipeline.document import Block, BlockKind, Page, ParsedDocument
 from knowledge_pipeline.errors import ErrorCode, IngestError, NotFoundError
 from knowledge_pipeline.evaluation.collection import Collection, Document, LabelledQuery, Span, check_size
 from knowledge_pipeline.evaluation.spans import squeezed
-from knowledge_pipeline.parsing.decoding import decode
-from knowledge_pipeline.parsing.dispatch import storable
+from knowledge_pipeline.parsing.characters import storable
+from knowledge_pipeline.parsing.charsets import decode
 from knowledge_pipeline.settings import Limits
 
 QRELS = ("qrels.tsv", "qrels/test.tsv", "qrels/test.jsonl", "qrels/dev.tsv", "qrels/train.tsv")  # the first found

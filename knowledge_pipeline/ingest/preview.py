@@ -6,7 +6,7 @@ from knowledge_pipeline.errors import ErrorCode, Fault
 from knowledge_pipeline.ingest.attempts import Kind, Stage
 from knowledge_pipeline.ingest.derivation import Derivation
 from knowledge_pipeline.ingest.publishing import BoxesByBlock, preview_boxes_key, preview_key, publishing
-from knowledge_pipeline.parsing.preview import convert_to_pdf, libreoffice, locate_blocks
+from knowledge_pipeline.parsing.office.preview import convert_to_pdf, libreoffice, locate_blocks
 from knowledge_pipeline.store import artefacts, index, tasks
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.documents import Summary

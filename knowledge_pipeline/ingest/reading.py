@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from knowledge_pipeline.background import in_background, usable_cores
 from knowledge_pipeline.document import ParsedDocument
 from knowledge_pipeline.errors import IngestError
+from knowledge_pipeline.parsing.dispatch import parse_isolated
 from knowledge_pipeline.parsing.formats import format_of
-from knowledge_pipeline.parsing.isolation import parse_isolated
 from knowledge_pipeline.parsing.request import ParseRequest
 from knowledge_pipeline.settings import LibrarySettings
 from knowledge_pipeline.store import artefacts, documents, libraries

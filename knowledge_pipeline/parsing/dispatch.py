@@ -1,19 +1,18 @@
 """Runs the right parser, and applies the rules that hold for every format."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 from knowledge_pipeline.document import SCANNED, Block, Note, Page, PageKind, ParsedDocument, Table
 from knowledge_pipeline.errors import ErrorCode, IngestError
-from knowledge_pipeline.parsing.decoding import COLOUR_CODE
+from knowledge_pipeline.parsing.characters import storable
 from knowledge_pipeline.parsing.formats import Format, format_of
 from knowledge_pipeline.parsing.request import ParseRequest
+from knowledge_pipeline.parsing.worker import worker_for
 
 SCANNED_FALLBACK_SHARE = 0.8
-# Postgres refuses NUL and lone surrogates. The other control characters are never text.
-NOT_TEXT = re.compile("[\x00-\x08\x0e-\x1f\x7f\ud800-\udfff\ufeff\ufffe\uffff]")
 
 
 def parse_file(name: str, request: ParseRequest) -> ParsedDocument:
@@ -31,6 +30,11 @@ def parse_file(name: str, request: ParseRequest) -> ParsedDocument:
     return replace(parsed, pages=pages, page_kind=declared.page_kind, notes=notes)
 
 
+def parse_isolated(name: str, request: ParseRequest) -> ParsedDocument:
+    """Run `parse_file` in this process's worker."""
+    return worker_for("parsing").call(name, request.limits, partial(parse_file, name, request))
+
+
 @contextmanager
 def reading(name: str) -> Iterator[Format]:
     """Gives the format that `name` declares, and puts the name to whatever goes wrong in reading it."""
@@ -45,14 +49,6 @@ def reading(name: str) -> Iterator[Format]:
         # The exception's text may quote the document, and this message is shown where no login is needed.
         reason = f"cannot be read as {declared.name} ({type(error).__name__}); it is corrupt or cut short"
         raise IngestError(ErrorCode.CORRUPT, f"{name} {reason}, so save or download it again") from error
-
-
-def storable(text: str) -> str:
-    return NOT_TEXT.sub("", COLOUR_CODE.sub("", text))
-
-
-def one_line(text: str) -> str:
-    return " ".join(storable(text).split())
 
 
 def _storable_page(page: Page) -> Page:

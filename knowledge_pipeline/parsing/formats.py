@@ -9,17 +9,18 @@ from typing import Literal
 from knowledge_pipeline.document import PageKind, ParsedDocument
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.parsing.chm import parse_chm
-from knowledge_pipeline.parsing.delimited import parse_delimited
-from knowledge_pipeline.parsing.docx import parse_docx
 from knowledge_pipeline.parsing.html import parse_html
 from knowledge_pipeline.parsing.image import parse_image
-from knowledge_pipeline.parsing.json_text import parse_json
-from knowledge_pipeline.parsing.markdown import parse_markdown
+from knowledge_pipeline.parsing.office.docx import parse_docx
+from knowledge_pipeline.parsing.office.pptx import parse_pptx
+from knowledge_pipeline.parsing.office.xlsx import parse_xlsx
 from knowledge_pipeline.parsing.pdf import parse_pdf
-from knowledge_pipeline.parsing.plain_text import parse_text
-from knowledge_pipeline.parsing.pptx import parse_pptx
+from knowledge_pipeline.parsing.pdf.layout import PDF_VERSION
 from knowledge_pipeline.parsing.request import ParseRequest
-from knowledge_pipeline.parsing.xlsx import parse_xlsx
+from knowledge_pipeline.parsing.text.delimited import parse_delimited
+from knowledge_pipeline.parsing.text.json_blocks import parse_json
+from knowledge_pipeline.parsing.text.markdown import parse_markdown
+from knowledge_pipeline.parsing.text.plain import parse_text
 
 Parser = Callable[[ParseRequest], ParsedDocument]
 Container = Literal["pdf", "office", "text", "chm", "image"]
@@ -43,8 +44,9 @@ class Format:
             raise TypeError(f"the {self.name} parser must be (ParseRequest) -> ParsedDocument, not {signature}")
 
 
+IMAGES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff")
 FORMATS = (
-    Format("PDF", (".pdf",), parse_pdf, "pdf", PageKind.PAGE),
+    Format("PDF", (".pdf",), parse_pdf, "pdf", PageKind.PAGE, PDF_VERSION),
     Format("Word", (".docx",), parse_docx, "office", PageKind.DOCUMENT),
     Format("Excel", (".xlsx",), parse_xlsx, "office", PageKind.SHEET),
     Format("CSV", (".csv", ".tsv"), parse_delimited, "text", PageKind.SHEET),
@@ -54,7 +56,7 @@ FORMATS = (
     Format("JSON", (".json",), parse_json, "text", PageKind.DOCUMENT),
     Format("HTML", (".html", ".htm"), parse_html, "text", PageKind.DOCUMENT),
     Format("CHM", (".chm",), parse_chm, "chm", PageKind.TOPIC),
-    Format("Image", (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff"), parse_image, "image", PageKind.PAGE),
+    Format("Image", IMAGES, parse_image, "image", PageKind.PAGE, PDF_VERSION),
 )
 BY_SUFFIX = {suffix: row for row in FORMATS for suffix in row.suffixes}
 SUFFIXES = frozenset(BY_SUFFIX)

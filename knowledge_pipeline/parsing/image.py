@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from knowledge_pipeline.document import ParsedDocument
-from knowledge_pipeline.parsing.refusals import check_limit, corrupt
+from knowledge_pipeline.parsing.errors import check_limit, corrupt
 from knowledge_pipeline.parsing.request import ParseRequest
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def parse_image(request: ParseRequest) -> ParsedDocument:
                 image.seek(frame)
                 check_limit(request.limits, "max_image_pixels", image.width * image.height, "pixels in one image")
                 if request.ocr:
-                    from knowledge_pipeline.parsing.ocr import OCR_LONG_SIDE, read_picture
+                    from knowledge_pipeline.parsing.pdf.ocr import OCR_LONG_SIDE, read_picture
 
                     layout = read_picture(shown(image, OCR_LONG_SIDE))
                 else:

@@ -8,7 +8,7 @@ from knowledge_pipeline.embedding.dense import DenseEncoder, dense_encoder
 from knowledge_pipeline.embedding.sparse import query_terms
 from knowledge_pipeline.embedding.visual import visual_encoder
 from knowledge_pipeline.errors import UsageError
-from knowledge_pipeline.parsing.dispatch import storable
+from knowledge_pipeline.parsing.characters import storable
 from knowledge_pipeline.settings import EmbeddingProfile, Settings
 from knowledge_pipeline.store.vectors import Vector
 

@@ -4,7 +4,7 @@ import pytest
 from knowledge_pipeline.contents import detect_contents, read_contents
 from knowledge_pipeline.document import Section
 from knowledge_pipeline.errors import IngestError
-from knowledge_pipeline_tests.parsing.chm_files import chm, hhc
+from knowledge_pipeline_tests.parsing.chm.files import chm, hhc
 
 PROSE = "The gauge on the suction side shows the pressure at all times."
 ROWS = [("1 Pumps", 1), ("1.1 Priming", 2), ("2 Valves", 3), ("Index", 4)]

@@ -9,9 +9,9 @@ from knowledge_pipeline.api import browsing, originals
 from knowledge_pipeline.ingest.attempts import MAX_ATTEMPTS
 from knowledge_pipeline.ingest.preview import PREVIEW
 from knowledge_pipeline.ingest.refresh import request_refresh
-from knowledge_pipeline.parsing.preview import conversion, libreoffice
+from knowledge_pipeline.parsing.office.preview import conversion, libreoffice
 from knowledge_pipeline_tests.installation import prose, put, work_off
-from knowledge_pipeline_tests.parsing.office_files import saved
+from knowledge_pipeline_tests.parsing.office.files import saved
 
 REAL = libreoffice()
 

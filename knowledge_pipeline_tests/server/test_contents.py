@@ -10,7 +10,7 @@ from knowledge_pipeline.contents.classification import CLASSIFY_BATCH
 from knowledge_pipeline.server import events as event_streams
 from knowledge_pipeline_tests.installation import eventually, pdf_of, prose, rows, with_settings, work_off
 from knowledge_pipeline_tests.llm_servers import Reply
-from knowledge_pipeline_tests.parsing.chm_files import chm, hhc
+from knowledge_pipeline_tests.parsing.chm.files import chm, hhc
 from knowledge_pipeline_tests.server.service import KB, events, refusal, serving
 
 CHAPTERS = ["Pumps", "Valves", "Seals", "Gauges"]

@@ -93,7 +93,7 @@ def test_all_the_ink_of_a_page_lies_under_its_chunks_box(service):
 def test_the_server_outlives_its_renderer(service):
     client, path = service.reader(), stored(service, "a.pdf", pdf_of("Pilots board at noon."))
     before = client.get(f"{path}/pages/1/image").content
-    workers = [child for child in psutil.Process().children() if "parsing.isolation" in " ".join(child.cmdline())]
+    workers = [child for child in psutil.Process().children() if "parsing.worker" in " ".join(child.cmdline())]
     assert workers
     for worker in workers:
         worker.kill()

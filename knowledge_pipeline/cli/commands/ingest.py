@@ -36,7 +36,7 @@ def ingest(
     from knowledge_pipeline.api.syncing import sync_folders
     from knowledge_pipeline.cli.progress import finish, watched
     from knowledge_pipeline.contents import contents_from_json
-    from knowledge_pipeline.parsing.decoding import decode
+    from knowledge_pipeline.parsing.charsets import decode
 
     try:
         contents = contents_from_json(json.loads(decode(toc.read_bytes()))) if toc else None

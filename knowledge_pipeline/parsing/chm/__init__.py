@@ -5,13 +5,13 @@ from dataclasses import replace
 
 from knowledge_pipeline.document import PARTIAL, Block, BlockKind, Note, Page, PageKind, ParsedDocument
 from knowledge_pipeline.errors import ErrorCode, IngestError
+from knowledge_pipeline.parsing.charsets import decode
 from knowledge_pipeline.parsing.chm.archive import Member, open_archive
 from knowledge_pipeline.parsing.chm.topics import TEXT_SUFFIX, topics_of
-from knowledge_pipeline.parsing.decoding import decode
+from knowledge_pipeline.parsing.errors import CellCount, some_of
 from knowledge_pipeline.parsing.html import HtmlPage, read_html
-from knowledge_pipeline.parsing.plain_text import text_blocks
-from knowledge_pipeline.parsing.refusals import CellCount, some_of
 from knowledge_pipeline.parsing.request import ParseRequest
+from knowledge_pipeline.parsing.text.plain import text_blocks
 from knowledge_pipeline.settings import Limits
 
 MAX_BANNER_LENGTH = 200  # of the product's name and the like, above a topic's own title

@@ -10,8 +10,8 @@ from types import ModuleType
 from typing import Any
 
 from knowledge_pipeline.errors import ErrorCode, IngestError, missing_extra
-from knowledge_pipeline.parsing.decoding import decode, encoding_of
-from knowledge_pipeline.parsing.refusals import check_limit
+from knowledge_pipeline.parsing.charsets import decode, encoding_of
+from knowledge_pipeline.parsing.errors import check_limit
 from knowledge_pipeline.settings import MB, Limits
 
 SECTION_TABLE = struct.Struct("<56xQ")  # where the section lies that states the file's size

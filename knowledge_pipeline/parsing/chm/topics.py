@@ -5,11 +5,11 @@ import re
 from dataclasses import dataclass
 from urllib.parse import unquote
 
+from knowledge_pipeline.parsing.charsets import decode, encoding_of
 from knowledge_pipeline.parsing.chm.archive import Archive, Member
-from knowledge_pipeline.parsing.decoding import decode, encoding_of
+from knowledge_pipeline.parsing.errors import check_limit
 from knowledge_pipeline.parsing.html.elements import Attributes
 from knowledge_pipeline.parsing.html.page import stream_html
-from knowledge_pipeline.parsing.refusals import check_limit
 from knowledge_pipeline.settings import Limits
 
 HTML_SUFFIXES = (".htm", ".html", ".xhtml", ".shtml")

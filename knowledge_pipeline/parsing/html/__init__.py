@@ -1,7 +1,7 @@
 """HTML to blocks. Markdown and CHM topics are read through here too."""
 
 from knowledge_pipeline.document import Block, BlockKind, Page, ParsedDocument
-from knowledge_pipeline.parsing.decoding import decode
+from knowledge_pipeline.parsing.charsets import decode
 from knowledge_pipeline.parsing.html.page import HtmlPage, read_html
 from knowledge_pipeline.parsing.request import ParseRequest
 

@@ -6,8 +6,8 @@ from string import ascii_lowercase
 
 from knowledge_pipeline.document import Block, BlockKind
 from knowledge_pipeline.parsing.html.elements import Attributes, whole_number
+from knowledge_pipeline.parsing.line_breaks import UNSPACED_BREAK
 from knowledge_pipeline.parsing.numerals import numeral
-from knowledge_pipeline.parsing.wrapping import UNSPACED_BREAK
 
 LINE_BREAK = "\u2028"  # `<br>`, as opposed to a line end in the source
 INVISIBLE = re.compile("[\u00ad\u200b\u2060]")

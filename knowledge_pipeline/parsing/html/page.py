@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from knowledge_pipeline.document import Block, BlockKind, Note
-from knowledge_pipeline.parsing.decoding import as_typed
+from knowledge_pipeline.parsing.characters import as_typed
 from knowledge_pipeline.parsing.html.flow import ALL_BOLD
 from knowledge_pipeline.parsing.html.reader import Reader
-from knowledge_pipeline.parsing.wrapping import columns
+from knowledge_pipeline.parsing.line_breaks import columns
 from knowledge_pipeline.settings import Limits
 
 MAX_BOLD_HEADING_COLUMNS = 100

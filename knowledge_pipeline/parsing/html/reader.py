@@ -7,11 +7,11 @@ import re
 from collections.abc import Iterator
 
 from knowledge_pipeline.document import Block, BlockKind
+from knowledge_pipeline.parsing.errors import CellCount, check_limit
 from knowledge_pipeline.parsing.html import elements
 from knowledge_pipeline.parsing.html.elements import Attributes, Navigation, whole_number
 from knowledge_pipeline.parsing.html.flow import LINE_BREAK, Flow, Numbering
 from knowledge_pipeline.parsing.html.tables import Cell, OpenTable
-from knowledge_pipeline.parsing.refusals import CellCount, check_limit
 from knowledge_pipeline.settings import Limits
 
 MAX_HEADING_LENGTH = 300  # beyond it, a heading tag was left open or used for its type

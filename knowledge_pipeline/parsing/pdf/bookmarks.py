@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from knowledge_pipeline.parsing.characters import NUMBER, letters_of
 from knowledge_pipeline.parsing.pdf.layout import Line, Paragraph, Part
-from knowledge_pipeline.parsing.scripts import NUMBER, letters_of
 
 HEADING_LINES = 3
 NUMBER_CHARACTERS = 12  # of a heading's number, which its bookmark may lack

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from knowledge_pipeline.document import PARTIAL, Note, ParsedDocument
-from knowledge_pipeline.parsing.refusals import corrupt, some_of
+from knowledge_pipeline.parsing.errors import corrupt, some_of
 
 
 def unreadable_pages(faults: Mapping[int, str], parsed: ParsedDocument) -> tuple[Note, ...]:

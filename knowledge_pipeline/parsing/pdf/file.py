@@ -6,7 +6,7 @@ from pathlib import Path
 import pymupdf
 from PIL import Image
 
-from knowledge_pipeline.parsing.refusals import corrupt, locked
+from knowledge_pipeline.parsing.errors import corrupt, locked
 
 # MuPDF writes to stdout, where `--json` allows nothing but results.
 pymupdf.TOOLS.mupdf_display_errors(False)

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from knowledge_pipeline.parsing.characters import NUMBER
 from knowledge_pipeline.parsing.pdf.bookmarks import HEADING_LINES, Bookmark, insert_title, mark_title
 from knowledge_pipeline.parsing.pdf.layout import OCR_BODY_SIZE, PageLayout, Paragraph, Part
-from knowledge_pipeline.parsing.scripts import NUMBER
 
 DEEPEST_LEVEL = 6
 LARGER = 1.12  # times the body type

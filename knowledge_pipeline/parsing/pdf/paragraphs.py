@@ -7,12 +7,12 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from knowledge_pipeline.document import Rect
+from knowledge_pipeline.parsing.characters import IS_UNSPACED
 from knowledge_pipeline.parsing.pdf.geometry import Frame, centre_x, centre_y, height, overlap_x, rows_of, union, width
 from knowledge_pipeline.parsing.pdf.layout import Line, Paragraph
 from knowledge_pipeline.parsing.pdf.phrases import Phrase, spelled
 from knowledge_pipeline.parsing.pdf.spelling import LIST_MARKER, SENTENCE_END
 from knowledge_pipeline.parsing.pdf.words import Word
-from knowledge_pipeline.parsing.scripts import IS_UNSPACED
 
 SIZE_STEP = 1.08  # a change of type that a reader notices
 WIDER_SPACING = 1.2  # times the usual distance between baselines

@@ -6,9 +6,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from knowledge_pipeline.document import Rect
+from knowledge_pipeline.parsing.characters import IS_UNSPACED
 from knowledge_pipeline.parsing.pdf.geometry import level, union
 from knowledge_pipeline.parsing.pdf.words import WORD_GAP, Word
-from knowledge_pipeline.parsing.scripts import IS_UNSPACED
 
 # In ems.
 UNSPACED_GAP = 0.7  # justified Chinese spreads its characters this far

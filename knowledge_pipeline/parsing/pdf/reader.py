@@ -9,7 +9,7 @@ import pymupdf
 
 from knowledge_pipeline.document import ParsedDocument
 from knowledge_pipeline.errors import IngestError
-from knowledge_pipeline.parsing.formats import BY_SUFFIX
+from knowledge_pipeline.parsing.errors import check_limit
 from knowledge_pipeline.parsing.pdf.bookmarks import Bookmark
 from knowledge_pipeline.parsing.pdf.digest import PageDigests
 from knowledge_pipeline.parsing.pdf.document import assemble
@@ -17,12 +17,11 @@ from knowledge_pipeline.parsing.pdf.engines import ENGINES
 from knowledge_pipeline.parsing.pdf.engines.drawing import InkReader
 from knowledge_pipeline.parsing.pdf.faults import unreadable_pages
 from knowledge_pipeline.parsing.pdf.file import check_whole, draw_page, lost_content, open_pdf
-from knowledge_pipeline.parsing.pdf.layout import PageLayout
+from knowledge_pipeline.parsing.pdf.layout import PDF_VERSION, PageLayout
 from knowledge_pipeline.parsing.pdf.page import lay_out
+from knowledge_pipeline.parsing.pdf.parallel import shared_out
 from knowledge_pipeline.parsing.pdf.scans import body_words, is_gibberish, is_scan
-from knowledge_pipeline.parsing.pdf.sharing import shared_out
 from knowledge_pipeline.parsing.pdf.tables.model import table_regions
-from knowledge_pipeline.parsing.refusals import check_limit
 from knowledge_pipeline.parsing.request import ParseRequest
 
 
@@ -61,7 +60,7 @@ def _contained(number: int, faults: dict[int, str]) -> Iterator[None]:
 
 
 def _digests(pdf: pymupdf.Document, request: ParseRequest, faults: dict[int, str]) -> dict[int, str]:
-    salt = BY_SUFFIX[".pdf"].version, pymupdf.__version__, request.pdf_engine, request.ocr
+    salt = PDF_VERSION, pymupdf.__version__, request.pdf_engine, request.ocr
     digester, digests = PageDigests(pdf, str(salt)), {}
     for number in range(1, pdf.page_count + 1):
         with _contained(number, faults):
@@ -92,7 +91,7 @@ def _layout(page: pymupdf.Page, read_ink: InkReader, ocr: bool) -> PageLayout:
     if not gibberish and not is_scan(page, ink, body):
         return PageLayout(lay_out(ink, partial(table_regions, page)))
     if ocr:
-        from knowledge_pipeline.parsing.ocr import OCR_LONG_SIDE, read_picture
+        from knowledge_pipeline.parsing.pdf.ocr import OCR_LONG_SIDE, read_picture
 
         return read_picture(draw_page(page, OCR_LONG_SIDE))
     # A title over a picture is worth keeping. A stamp in the margin is not.

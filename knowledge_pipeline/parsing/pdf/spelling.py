@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Container, Iterable
 
-from knowledge_pipeline.parsing.scripts import IS_UNSPACED, NUMBER
+from knowledge_pipeline.parsing.characters import IS_UNSPACED, NUMBER
 
 SENTENCE_END = re.compile(r"[.!?:;。！？：；…][\"'”’）)」』\]]*$")
 BULLETS = "•◦▪▫■□●○◆◇►▶➢➤✓✔‣⁃∙·§"

@@ -18,7 +18,7 @@ from knowledge_pipeline.contents import (
     contents_to_json,
     section_to_json,
 )
-from knowledge_pipeline.contents.json_form import MAX_TYPE_LENGTH
+from knowledge_pipeline.contents.serialization import MAX_TYPE_LENGTH
 from knowledge_pipeline.document import Contents
 from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.llm import Llm

@@ -7,7 +7,7 @@ import pymupdf
 import pytest
 
 from knowledge_pipeline.errors import IngestError
-from knowledge_pipeline.parsing.pdf import reader, sharing
+from knowledge_pipeline.parsing.pdf import parallel, reader
 from knowledge_pipeline.settings import Limits
 from knowledge_pipeline_tests.parsing.pdf.sheets import PROSE, STOCK, flow, parse_path, picture, table, texts, write
 
@@ -164,7 +164,7 @@ def test_another_engine_reuses_nothing(book, laid_out):
 @pytest.fixture
 def long_book(book, monkeypatch):
     """Long enough to be shared out, with a damaged second page and a scan at the end."""
-    monkeypatch.setattr(sharing, "FEWEST_PAGES_EACH", 2)
+    monkeypatch.setattr(parallel, "FEWEST_PAGES_EACH", 2)
     stream = book.document[1].get_contents()[0]
     book.document.update_stream(stream, b"not deflated at all", compress=False)
     book.document.xref_set_key(stream, "Filter", "/FlateDecode")

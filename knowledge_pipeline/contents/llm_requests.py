@@ -1,0 +1,66 @@
+"""Asks an LLM for a list of sections, within a time limit. No reply is taken on trust."""
+
+import json
+import re
+import time
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from knowledge_pipeline.background import in_background
+from knowledge_pipeline.errors import ErrorCode, IngestError
+from knowledge_pipeline.llm import Llm
+from knowledge_pipeline.parsing.characters import letters_of
+
+MAX_WAIT_SECONDS = 900.0
+TEMPERATURE = 0.2
+TOKENS_PER_ROW = 30  # of a reply, beside the row's title
+MAX_REPLY_TOKENS = 8_192  # the most that many endpoints allow
+CHUNK_TYPES = ("front_matter", "overview", "concept", "rule", "procedure", "reference", "example", "appendix")
+
+
+def ask_for_rows(llm: Llm, system: str, user: str, reply_tokens: int, deadline: float) -> list[dict[str, Any]]:
+    """The client's timeout is for one read of one attempt, so the wall clock is kept from outside."""
+    wait = max(deadline - time.monotonic(), 0.001)
+    max_tokens = min(reply_tokens + 4 * TOKENS_PER_ROW, MAX_REPLY_TOKENS)
+    reply = in_background(partial(llm.ask, system, user, temperature=TEMPERATURE, max_tokens=max_tokens, timeout=wait))
+    try:
+        return _rows(reply.result(wait))
+    except TimeoutError:
+        reason = "the LLM did not finish within the time limit; try a faster model, or fewer pages"
+        raise IngestError(ErrorCode.LLM_FAILED, reason, retryable=True) from None
+
+
+def _rows(reply: str) -> list[dict[str, Any]]:
+    """The reply's list of sections. Models like to put words or a code fence around their JSON."""
+    start = re.search(r"\{|\[\s*\{", reply)
+    try:
+        value = json.JSONDecoder().raw_decode(reply, start.start())[0] if start else None
+    except (ValueError, RecursionError):
+        value = None
+    if isinstance(value, dict) and str(value.get("is_toc")).lower() == "false":
+        reason = "the LLM says that this is not a table of contents; choose the pages that hold it"
+        raise IngestError(ErrorCode.INVALID, reason)
+    rows = value.get("sections") if isinstance(value, dict) else value
+    if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
+        raise bad_reply("is not the JSON that was asked for")
+    return rows
+
+
+def number_in(row: dict[str, Any], key: str) -> int:
+    if not re.fullmatch(r"\d{1,6}", str(row.get(key))):
+        raise bad_reply(f"has a section whose `{key}` is not a number")
+    return int(row[key])
+
+
+def chunk_type_in(row: dict[str, Any], chunk_types: Sequence[str]) -> str | None:
+    answer = row.get("chunk_type")
+    known = {letters_of(name): name for name in chunk_types}
+    if answer and letters_of(str(answer)) not in known:
+        raise bad_reply("has a type that was not offered")
+    return known[letters_of(str(answer))] if answer else None
+
+
+def bad_reply(fault: str) -> IngestError:
+    reason = f"the LLM's reply {fault}; try again, use a stronger model, or write the sections by hand"
+    return IngestError(ErrorCode.LLM_FAILED, reason, retryable=True)

@@ -1,0 +1,142 @@
+"""Finds the pages of a PDF that hold its printed table of contents, and reads their lines with pdfplumber."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from statistics import median
+from typing import Any
+
+from knowledge_pipeline.contents.entries import INDENT_STEP, Entry, Line, entry_of, numbered_titles, rising
+from knowledge_pipeline.parsing.characters import letters_of, one_line
+from knowledge_pipeline.parsing.pdf.spelling import folded
+
+SEARCHED_PAGES = 20
+MIN_ENTRIES = 3  # with leaders; a heading makes up for one
+MIN_BARE_ENTRIES = 6  # with neither leaders nor a heading, fewer can be chance
+MIN_ENTRY_SHARE = 0.4  # of a page's lines; titles wrap, and some have a summary under them
+MIN_RISING_SHARE = 0.7
+WATERMARK_SIZE = 2.5  # times the page's usual type
+MIN_COLUMN_ENTRIES = 4
+HEADING = re.compile("(?:(?:tableof)?contents|目[录次錄]|inhaltsverzeichnis|sommaire){1,2}")
+UNMAPPED = re.compile(r"\(cid:\d+\)")
+ENDS_IN_A_NUMBER = re.compile(r"\s[\d.,%$-]+$")
+
+
+@dataclass(frozen=True, slots=True)
+class PrintedPage:
+    number: int
+    columns: Sequence[Sequence[Line]]
+
+    def lines(self) -> list[Line]:
+        return list(chain.from_iterable(self.columns))
+
+    def entries(self) -> list[Entry]:
+        return [entry for line in self.lines() if (entry := entry_of(line.text))]
+
+    def lists_titles(self) -> bool:
+        """Numbered titles with no pages beside them."""
+        titles = len(list(numbered_titles(self.lines())))
+        return titles >= max(MIN_ENTRIES, MIN_ENTRY_SHARE * len(self.lines())) and len(self.entries()) < titles / 2
+
+    def has_heading(self) -> bool:
+        return any(HEADING.fullmatch(letters_of(line.text)) for line in self.lines())
+
+
+def find_pages(pdf: Any, max_pages: int) -> list[PrintedPage]:
+    """The first run of contents pages that begins within the first pages. A thin page between two is one of them."""
+    run: list[PrintedPage] = []
+    thin: list[PrintedPage] = []
+    for number in range(1, len(pdf.pages) + 1):
+        if len(run) + len(thin) >= max_pages or len(thin) > 1 or (not run and number > SEARCHED_PAGES):
+            break
+        page = read_page(pdf, number)
+        continues = run and not thin and _continues(run[-1], page)
+        if continues or _is_contents(page, len(pdf.pages)) or (page.has_heading() and page.lists_titles()):
+            run += [*thin, page]
+            thin = []
+        elif run:
+            thin.append(page)
+    return run
+
+
+def _is_contents(page: PrintedPage, page_count: int) -> bool:
+    entries = page.entries()
+    pages = [entry.page for entry in entries if entry.page is not None]
+    if len(set(pages)) < 2 or len(rising(pages)) < MIN_RISING_SHARE * len(pages):
+        return False
+    if page.has_heading() or sum(entry.has_leader for entry in entries) >= MIN_ENTRIES:
+        # A table of figures has leaders too, but several numbers on a line.
+        figures = sum(bool(ENDS_IN_A_NUMBER.search(entry.title)) for entry in entries)
+        return page.has_heading() or figures < len(entries) / 2
+    bare = [each for each in entries if (each.page or 0) <= page_count and not ENDS_IN_A_NUMBER.search(each.title)]
+    return len(bare) >= max(MIN_BARE_ENTRIES, MIN_ENTRY_SHARE * len(page.lines()))
+
+
+def _continues(before: PrintedPage, page: PrintedPage) -> bool:
+    """The last few entries, on a page of their own."""
+    if before.lists_titles():
+        return page.lists_titles()
+    reached = [entry.page for entry in before.entries() if entry.page]
+    later = [entry for entry in page.entries() if (entry.page or 0) >= median(reached or [0])]
+    return bool(later) and (
+        any(entry.has_leader for entry in later) or len(later) >= MIN_ENTRY_SHARE * len(page.lines())
+    )
+
+
+def read_page(pdf: Any, number: int) -> PrintedPage:
+    whole = pdf.pages[number - 1]
+    largest = WATERMARK_SIZE * median([character["size"] for character in whole.chars] or [0])
+    drawn: set[tuple[str, int, int]] = set()
+
+    def is_text(shape: Any) -> bool:
+        """Not a watermark, nor the second stroke of text that is drawn twice to look bold."""
+        if shape["object_type"] != "char" or shape["size"] > largest or not shape["upright"]:
+            return False
+        place = shape["text"], round(shape["x0"]), round(shape["top"])
+        is_first = place not in drawn
+        drawn.add(place)
+        return is_first and abs(shape["matrix"][1]) < abs(shape["matrix"][0]) / 10
+
+    page = whole.filter(is_text)
+    gutter = _gutter(page)
+    parts = (
+        [page]
+        if gutter is None
+        else [page.filter(lambda c: c["x0"] < gutter), page.filter(lambda c: c["x0"] >= gutter)]
+    )
+    columns = [list(_lines(part)) for part in parts]
+    whole.close()
+    return PrintedPage(number, columns)
+
+
+def _gutter(page: Any) -> float | None:
+    """Where the page numbers of a left column end, if the contents are set in two."""
+    words = page.extract_words()
+    middle = (word for word in words if word["text"][-1].isdigit() and 0.35 < word["x1"] / page.width < 0.55)
+    for edge, count in Counter(round(word["x1"]) for word in middle).most_common(1):
+        gutter = edge + INDENT_STEP / 2
+        crossing = sum(word["x0"] < gutter < word["x1"] for word in words)
+        beyond = sum(word["x0"] > gutter and word["text"][0].isalpha() for word in words)
+        if count >= MIN_COLUMN_ENTRIES and crossing < MIN_COLUMN_ENTRIES and beyond:
+            return float(gutter)
+    return None
+
+
+def _lines(page: Any) -> Iterator[Line]:
+    for line in page.extract_text_lines(return_chars=False, x_tolerance_ratio=0.15):
+        if text := one_line(folded(UNMAPPED.sub("", line["text"]))):
+            yield Line(text, line["x0"], line["x1"], line["top"], line["bottom"])
+
+
+def text_of(pages: Sequence[PrintedPage]) -> str:
+    """The lines, indented as they are printed, with each leader cut to three dots."""
+    written = []
+    for column in chain.from_iterable(page.columns for page in pages):
+        margin = min((line.left for line in column), default=0)
+        for line in column:
+            entry = entry_of(line.text)
+            text = f"{entry.title} ... {entry.page}" if entry and entry.has_leader and entry.page else line.text
+            written.append(" " * round((line.left - margin) / INDENT_STEP) + re.sub(r"(?:\. ?){4,}", " ... ", text))
+    return "\n".join(written)

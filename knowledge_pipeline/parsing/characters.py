@@ -1,0 +1,31 @@
+"""Character classes for Chinese and Japanese, and functions that normalize text for storing and comparing."""
+
+import re
+import unicodedata
+
+# Scripts that put no space between words, with their punctuation.
+UNSPACED = "\u2e80-\u30ff\u3400-\u9fff\uf900-\ufaff\ufe30-\ufe4f\uff00-\uffef\U00020000-\U0003ffff"
+IS_UNSPACED = re.compile(f"[{UNSPACED}]")
+HAN_NUMBER = "[〇零一二三四五六七八九十百千两]+"
+NUMBER = rf"(?:{HAN_NUMBER}|\d+)"  # of a chapter, as in 第一百零一章 or 第101章
+COLOUR_CODE = re.compile("\x1b\\[[0-9;]*m")
+# Postgres refuses NUL and lone surrogates. The other control characters are never text.
+NOT_TEXT = re.compile("[\x00-\x08\x0e-\x1f\x7f\ud800-\udfff\ufeff\ufffe\uffff]")
+
+
+def letters_of(text: str) -> str:
+    """Text without what laying it out may change: spaces, hyphens, bullets, ligatures, widths and capitals."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", text).casefold()))
+
+
+def as_typed(text: str) -> str:
+    """Text as someone would type it in a query: accents composed, spaces plain, no terminal colours."""
+    return unicodedata.normalize("NFC", COLOUR_CODE.sub("", text)).replace("\xa0", " ").replace("\x00", "")
+
+
+def storable(text: str) -> str:
+    return NOT_TEXT.sub("", COLOUR_CODE.sub("", text))
+
+
+def one_line(text: str) -> str:
+    return " ".join(storable(text).split())

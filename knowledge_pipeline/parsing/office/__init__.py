@@ -1,0 +1,1 @@
+"""Parsers for Word, Excel and PowerPoint files, and their PDF previews."""

@@ -1,0 +1,179 @@
+"""The text of one Word paragraph as it reads with every change accepted, and the things anchored in it."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from knowledge_pipeline.parsing.numerals import raised
+from knowledge_pipeline.parsing.office.docx.styles import Style, Styles, run_style
+from knowledge_pipeline.parsing.office.ooxml.elements import (
+    Element,
+    attribute,
+    child,
+    children,
+    contents,
+    integer,
+    name_of,
+    switch,
+    value,
+)
+from knowledge_pipeline.parsing.office.ooxml.equations import equation_text
+from knowledge_pipeline.parsing.office.ooxml.package import Package
+
+UNSEEN = frozenset({"pPr", "del", "moveFrom", "sdtPr", "sdtEndPr", "rubyPr", "rt"})
+SIGNS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
+ANCHORS = frozenset({"drawing", "pict", "object", "commentReference"})
+PAGE_FIELD = re.compile(r"\s*(PAGE|NUMPAGES|SECTIONPAGES)\b", re.IGNORECASE)
+PAGE_NUMBER = "\0"  # stands in for such a field, since XML text cannot hold it
+PAGE_PHRASE = re.compile(
+    r"(?:\bpage|[第共]|\bof)?[\s/|(（–—-]{0,4}(?:\w{1,4}-)?\0(?:[ –—)）-]{0,3}[页頁][,，]?|[ –—)）-]{0,3})",
+    re.IGNORECASE,
+)
+# The signs of the fonts that have no Unicode of their own, by their place in the font.
+SYMBOL_FONTS = {
+    "symbol": {
+        **dict(zip(range(0x41, 0x5B), "ΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖ", strict=True)),
+        **dict(zip(range(0x61, 0x7B), "αβχδεφγηιϕκλμνοπθρστυϖωξψζ", strict=True)),
+        **dict(zip(b"\xa3\xa5\xac\xae\xb0\xb1\xb3\xb4\xb7\xb8\xb9\xbb\xd6", "≤∞←→°±≥×•÷≠≈√", strict=True)),
+    },
+    "wingdings": dict(zip(b"\x6f\xa8\xfb\xfc\xfd\xfe\xdf\xe0\xe8", "☐☐✗✓☒☑←→→", strict=True)),
+    "wingdings 2": dict(zip(b"\xa3\x4f\x50\x52\x53\x54", "☐✗✓☑☒☒", strict=True)),
+}
+SYMBOL_FONT_SIGN = re.compile("[\uf020-\uf0ff]")
+
+
+@dataclass(slots=True)
+class Line:
+    pieces: list[str] = field(default_factory=list)
+    anchors: list[Element] = field(default_factory=list)
+    # The styles of its visible text.
+    styles: set[Style] = field(default_factory=set)
+
+
+@dataclass(slots=True)
+class Field:
+    """A field that has begun. It shows its result, never its instruction."""
+
+    instruction: str = ""
+    shown: bool = False
+
+
+class RunReader:
+    """Reads the paragraphs of one story in order, since a field may run across several.
+
+    `mark` gives the sign for a reference to a footnote or endnote.
+    """
+
+    def __init__(self, package: Package, styles: Styles, mark: Callable[[Element], str], paged: bool) -> None:
+        self._package = package
+        self._styles = styles
+        self._mark = mark
+        self._paged = paged  # a header or footer, whose page numbers are not text
+        self._fields: list[Field] = []
+
+    def line(self, paragraph: Element, style: Style) -> Line:
+        line = Line()
+        self._collect(paragraph, style, line)
+        # A field that never reaches its result must not hide the rest of the story.
+        while self._fields and not self._fields[-1].shown:
+            self._fields.pop()
+        return line
+
+    def _collect(self, parent: Element, style: Style, line: Line) -> None:
+        for item in contents(parent):
+            name = name_of(item)
+            if name == "r":
+                self._run(item, style, line)
+            elif name in ("oMath", "oMathPara"):
+                line.pieces.append(equation_text(item))
+            elif name == "fldSimple" and self._is_page_field(attribute(item, "instr") or ""):
+                line.pieces.append(PAGE_NUMBER)
+            elif name not in UNSEEN and len(item) and not is_prompt(item):
+                self._collect(item, style, line)
+
+    def _run(self, run: Element, inherited: Style, line: Line) -> None:
+        properties = child(run, "rPr")
+        style = inherited
+        if properties is not None:
+            style = run_style(properties).over(self._styles[value(properties, "rStyle")].over(inherited))
+        for item in contents(run):
+            name = name_of(item)
+            if name in ("fldChar", "instrText"):
+                self._field(item, line)
+            elif name == "rPr" or not all(begun.shown for begun in self._fields):
+                continue
+            elif style.hidden and name != "commentReference":
+                self._package.remarks["hidden text"] += name == "t"
+            elif name == "t":
+                text = SYMBOL_FONT_SIGN.sub(lambda sign: _symbol(_font(properties), ord(sign[0])), item.text or "")
+                line.pieces.append(raised(text) if style.raised else text)
+                if text.strip():
+                    line.styles.add(style)
+            else:
+                self._special(item, inherited, line)
+
+    def _special(self, item: Element, style: Style, line: Line) -> None:
+        name = name_of(item)
+        if name in SIGNS:
+            line.pieces.append(SIGNS[name])
+        elif name == "sym":
+            code = attribute(item, "char") or ""
+            if re.fullmatch("[0-9A-Fa-f]{2,4}", code):
+                line.pieces.append(_symbol(attribute(item, "font"), int(code, 16)))
+        elif name == "ruby":
+            self._collect(item, style, line)
+        elif name in ("footnoteReference", "endnoteReference"):
+            line.pieces.append(self._mark(item))
+            line.anchors.append(item)
+        elif name in ANCHORS:
+            line.anchors.append(item)
+
+    def _field(self, item: Element, line: Line) -> None:
+        step = attribute(item, "fldCharType")
+        if step == "begin":
+            self._fields.append(Field())
+            del self._fields[: -self._package.limits.max_depth]
+            line.pieces.append(_form_value(child(item, "ffData")))
+        elif not self._fields:
+            return
+        elif step is None:
+            self._fields[-1].instruction += item.text or ""
+        else:
+            is_page = self._is_page_field(self._fields[-1].instruction)
+            self._fields[-1].shown = not is_page
+            if step == "end":
+                self._fields.pop()
+                line.pieces.append(PAGE_NUMBER if is_page else "")
+
+    def _is_page_field(self, instruction: str) -> bool:
+        return self._paged and PAGE_FIELD.match(instruction) is not None
+
+
+def without_page_numbers(text: str) -> str:
+    """A header's text without "Page 2 of 9" and the like."""
+    return PAGE_PHRASE.sub(" ", text) if PAGE_NUMBER in text else text
+
+
+def is_prompt(element: Element) -> bool:
+    """Whether it is an unfilled content control, showing "Click here to enter text"."""
+    return bool(switch(element, "sdtPr", "showingPlcHdr"))
+
+
+def _font(properties: Element | None) -> str | None:
+    return attribute(child(properties, "rFonts"), "ascii")
+
+
+def _symbol(font: str | None, code: int) -> str:
+    if (signs := SYMBOL_FONTS.get((font or "").lower())) is not None:
+        return signs.get(code & 0xFF, "")
+    return chr(code) if 0xFF < code < 0xD800 else ""
+
+
+def _form_value(form: Element | None) -> str:
+    """Old-style check boxes and drop-down lists keep their value in the field's data."""
+    if (box := child(form, "checkBox")) is not None:
+        checked = switch(box, "checked")
+        return "☒" if (switch(box, "default") if checked is None else checked) else "☐"
+    choices = child(form, "ddList")
+    entries = dict(enumerate(attribute(entry, "val") for entry in children(choices, "listEntry")))
+    return entries.get(integer(value(choices, "result") or value(choices, "default"))) or ""

@@ -1,0 +1,195 @@
+"""A flow of Word paragraphs and tables as blocks: the body, a cell, a text box, a note or a header."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from knowledge_pipeline.document import Block, BlockKind
+from knowledge_pipeline.parsing.office.docx.embedded_html import inserted_blocks
+from knowledge_pipeline.parsing.office.docx.numbering import Numbering
+from knowledge_pipeline.parsing.office.docx.references import References
+from knowledge_pipeline.parsing.office.docx.runs import RunReader, is_prompt, without_page_numbers
+from knowledge_pipeline.parsing.office.docx.styles import Style, Styles, paragraph_style
+from knowledge_pipeline.parsing.office.ooxml.elements import (
+    Element,
+    attribute,
+    child,
+    contents,
+    integer,
+    name_of,
+    value,
+)
+from knowledge_pipeline.parsing.office.ooxml.graphics import description_blocks, graphic_blocks
+from knowledge_pipeline.parsing.office.ooxml.package import Package
+from knowledge_pipeline.parsing.office.ooxml.tables import paragraph, table_blocks
+
+WRAPPERS = frozenset({"sdt", "sdtContent", "customXml", "ins", "moveTo"})
+LONGEST_HEADING = 300  # beyond this it is a clause that was given a heading's style for its number
+REMARK_BY_ELEMENT = {"OLEObject": "object", "objectEmbed": "object", "blip": "picture"}
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """What all the stories of a document share."""
+
+    package: Package
+    styles: Styles
+    numbering: Numbering
+    references: References
+
+
+@dataclass(slots=True)
+class Carried:
+    """Text whose paragraph mark was deleted, and which so begins the next paragraph."""
+
+    pieces: list[str] = field(default_factory=list)
+    asides: list[Block] = field(default_factory=list)
+
+
+class Story:
+    """`part` is the one whose relationships the story uses. A `paged` story is a header or footer."""
+
+    def __init__(self, source: Source, part: str, depth: int = 0, paged: bool = False) -> None:
+        source.package.check_depth(depth)
+        self._source = source
+        self._part = part
+        self._depth = depth
+        self._paged = paged
+        self._runs = RunReader(source.package, source.styles, source.references.mark, paged)
+        self._blocks: list[Block] = []
+        self._carried = Carried()
+        self.bold_lines: dict[int, int] = {}  # the type size of each wholly bold paragraph, by its place
+        # Footnotes and comments that stand in a cell follow its table.
+        self._notes: list[Block] = []
+
+    def read(self, container: Element) -> list[Block]:
+        for item in contents(container):
+            self.add(item)
+        return self.finish()
+
+    def finish(self) -> list[Block]:
+        return [*self._blocks, *paragraph("".join(self._carried.pieces)), *self._carried.asides]
+
+    def add(self, item: Element) -> None:
+        name = name_of(item)
+        if name == "p":
+            self._paragraph(item)
+        elif name == "tbl":
+            self._table(item)
+        elif name == "altChunk":
+            self._blocks += inserted_blocks(self._source.package, self._part, attribute(item, "id"))
+        elif name == "AlternateContent" or (name in WRAPPERS and not is_prompt(item)):
+            for inner in contents(child(item, "*") if name == "AlternateContent" else item):
+                self.add(inner)
+
+    def _inner(self, part: str | None = None) -> "Story":
+        return Story(self._source, part or self._part, self._depth + 1, self._paged)
+
+    def _paragraph(self, item: Element) -> None:
+        properties = child(item, "pPr")
+        style_id = value(properties, "pStyle")
+        style = paragraph_style(properties).over(self._source.styles[style_id])
+        line = self._runs.line(item, style)
+        carried = self._carried
+        carried.pieces += line.pieces
+        for anchor in line.anchors:
+            carried.asides += self._anchored(anchor)
+        if any(child(properties, "rPr", change) is not None for change in ("del", "moveFrom")):
+            return
+        label = self._source.numbering.label(style, style_id)
+        # A drop capital is saved as a paragraph of its own.
+        if attribute(child(properties, "framePr"), "dropCap") in ("drop", "margin"):
+            return
+        self._carried = Carried()
+        text = without_page_numbers("".join(carried.pieces))
+        if text.strip():
+            if style.outline is None and line.styles and all(run.bold for run in line.styles):
+                self.bold_lines[len(self._blocks)] = max(run.size or 0 for run in line.styles)
+            self._blocks.append(_text_block(label, text, style))
+        self._blocks += carried.asides
+
+    def _anchored(self, anchor: Element) -> list[Block]:
+        if not name_of(anchor).endswith("Reference"):
+            return list(self._drawn(anchor))
+        found = self._source.references.take(anchor)
+        if found is None:
+            return []
+        label, part, note = found
+        text = "\n".join(map(_flat, self._inner(part).read(note)))
+        blocks = paragraph(f"{label} {text}") if text else []
+        self._notes += blocks
+        return blocks
+
+    def _drawn(self, drawing: Element) -> Iterator[Block]:
+        package = self._source.package
+        for item in contents(drawing):
+            name = name_of(item)
+            if name == "txbxContent":
+                yield from self._inner().read(item)
+            elif name in ("chart", "relIds"):
+                yield from graphic_blocks(package, self._part, item)
+            elif name == "docPr":
+                yield from description_blocks(item)
+            elif name == "textpath" and not self._paged:  # WordArt; in a header it is a watermark
+                yield from paragraph(item.get("string", ""))
+            elif name in REMARK_BY_ELEMENT:
+                package.remarks[REMARK_BY_ELEMENT[name]] += 1
+            else:
+                yield from self._drawn(item)
+
+    def _table(self, table: Element) -> None:
+        rows: list[dict[int, list[Block]]] = []
+        notes: list[Block] = []
+        for row in _unwrapped(table, "tr"):
+            if child(row, "trPr", "del") is not None:
+                continue
+            rows.append({})
+            column = max(0, integer(value(row, "trPr", "gridBefore")))
+            for cell in _unwrapped(row, "tc"):
+                story = self._inner()
+                blocks = [] if child(cell, "tcPr", "cellDel") is not None else story.read(cell)
+                noted = set(map(id, story._notes))
+                rows[-1][column] = [block for block in blocks if id(block) not in noted]
+                notes += story._notes
+                column += max(1, integer(value(cell, "tcPr", "gridSpan")))
+        self._blocks += self._table_blocks(rows) + notes
+        self._notes += notes
+
+    def _table_blocks(self, rows: list[dict[int, list[Block]]]) -> list[Block]:
+        cells = [blocks for row in rows for blocks in row.values()]
+        # One cell is a frame around text, and cells that hold whole sections lay out a page.
+        if len(cells) <= 1 or any(map(_holds_section, cells)):
+            return [block for blocks in cells for block in blocks]
+        texts = [{column: "\n".join(map(_flat, blocks)) for column, blocks in row.items()} for row in rows]
+        titled = len(rows) > 1 and len(rows[0]) == 1 < len(rows[1])
+        return table_blocks(self._source.package, texts, titled)
+
+
+def _holds_section(blocks: list[Block]) -> bool:
+    kinds = [block.kind for block in blocks]
+    return BlockKind.HEADING in kinds and kinds[-1] is not BlockKind.HEADING
+
+
+def _unwrapped(parent: Element, name: str) -> Iterator[Element]:
+    """Rows or cells, also those inside content controls."""
+    for item in contents(parent):
+        if name_of(item) == name:
+            yield item
+        elif name_of(item) in WRAPPERS:
+            yield from _unwrapped(item, name)
+
+
+def _text_block(label: str, text: str, style: Style) -> Block:
+    if style.code and not style.heading_level:
+        return Block(BlockKind.CODE, text.rstrip())
+    block = Block(BlockKind.PARAGRAPH, label + text.strip())
+    if style.heading_level and len(text) <= LONGEST_HEADING:
+        title = " ".join(block.text.split()).removeprefix("- ")
+        return replace(block, kind=BlockKind.HEADING, text=title, level=style.heading_level)
+    return block
+
+
+def _flat(block: Block) -> str:
+    """A block as the text of a cell or a note."""
+    if block.table is None:
+        return block.text.strip()
+    return "; ".join(", ".join(filter(None, row)) for row in block.table.all_rows)

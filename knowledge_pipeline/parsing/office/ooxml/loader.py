@@ -1,0 +1,58 @@
+"""Opens an Office file, or says what it is instead: locked, of an old format, misnamed or corrupt."""
+
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from knowledge_pipeline.errors import ErrorCode, IngestError
+from knowledge_pipeline.parsing.errors import corrupt, locked
+from knowledge_pipeline.parsing.office.ooxml.package import DAMAGE, Package, is_too_deep
+from knowledge_pipeline.parsing.request import ParseRequest
+
+OLE_SIGNATURE = bytes.fromhex("d0cf11e0a1b11ae1")
+ENCRYPTED_STREAM = "EncryptedPackage".encode("utf-16-le")
+SUFFIX_BY_ROOT = {"document": ".docx", "workbook": ".xlsx", "presentation": ".pptx"}
+
+
+@contextmanager
+def open_package(request: ParseRequest, suffix: str) -> Iterator[Package]:
+    """Open a file that is declared to be a `suffix` one, or say what it is instead."""
+    _check_container(request.path, suffix)
+    try:
+        with zipfile.ZipFile(request.path) as archive:
+            if any(member.flag_bits & 1 for member in archive.infolist()):
+                raise locked()
+            package = Package(archive, request.limits)
+            _check_kind(package, suffix)
+            yield package
+    except (RecursionError, *DAMAGE) as error:
+        if is_too_deep(error):
+            reason = "has more levels of nesting than can be read; flatten its tables or groups of shapes"
+            raise IngestError(ErrorCode.LIMIT_EXCEEDED, reason) from error
+        raise corrupt("is corrupt or cut short") from error
+
+
+def _check_container(path: Path, suffix: str) -> None:
+    with path.open("rb") as file:
+        head = file.read(len(OLE_SIGNATURE))
+        if not head:
+            raise IngestError(ErrorCode.EMPTY, "is empty: it has no bytes; save or download it again")
+        if head.startswith(b"PK"):
+            return
+        if head != OLE_SIGNATURE:
+            reason = f"is corrupt, or not a {suffix} file at all; open it and save it as {suffix}"
+            raise IngestError(ErrorCode.CORRUPT, reason)
+        # Office wraps a locked file in the container of its old formats. The stream's name tells them apart.
+        if ENCRYPTED_STREAM in file.read():
+            raise locked()
+    raise IngestError(ErrorCode.UNSUPPORTED, f"is in an old Office format; save it as {suffix} and ingest that")
+
+
+def _check_kind(package: Package, suffix: str) -> None:
+    actual = SUFFIX_BY_ROOT.get(package.root_name(package.main)) if package.main.endswith(".xml") else None
+    if actual is None:
+        reason = f"is corrupt, or a ZIP archive of another kind; open it and save it as {suffix}"
+        raise IngestError(ErrorCode.CORRUPT, reason)
+    if actual != suffix:
+        raise IngestError(ErrorCode.TYPE_MISMATCH, f"is really a {actual} file; rename it to end in {actual}")

@@ -1,0 +1,185 @@
+"""An Office file as a ZIP of related XML parts, which are read within the limits."""
+
+import posixpath
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import unquote
+
+from lxml import etree
+
+from knowledge_pipeline.document import PARTIAL, Note
+from knowledge_pipeline.parsing.errors import CellCount, check_limit
+from knowledge_pipeline.parsing.office.ooxml.elements import Element, children, name_of
+from knowledge_pipeline.settings import MB, Limits
+
+# Entities stay unexpanded and nothing is fetched. `huge_tree` leaves nesting to our own limit.
+XML_OPTIONS: dict[str, Any] = {
+    "resolve_entities": False,
+    "no_network": True,
+    "huge_tree": True,
+    "remove_comments": True,
+    "remove_pis": True,
+}
+PIECE_BYTES = 256 * 1024
+# What reading a missing, cut or garbled part raises.
+DAMAGE = (
+    LookupError,
+    EOFError,
+    NotImplementedError,
+    UnicodeDecodeError,
+    zipfile.BadZipFile,
+    zlib.error,
+    etree.XMLSyntaxError,
+)
+
+# The things that a reader counts as it meets them: the code and the wording of the note about each.
+REMARKS = {
+    "hidden text": ("hidden_content", "hidden text is left out (passages: {})"),
+    "hidden sheet": ("hidden_content", "hidden sheets are read like the others (sheets: {})"),
+    "hidden slide": ("hidden_content", "hidden slides are read like the others (slides: {})"),
+    "object": ("embedded_objects", "embedded objects are not read (objects: {}); ingest their own files"),
+    "picture": ("pictures", "text inside pictures is not read (pictures: {})"),
+    "insert": (PARTIAL, "inserted files are not read (files: {}); open the document in Word and save it"),
+    "formula": (PARTIAL, "formulas with no saved result are blank (cells: {}); open the workbook and save it"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Relationship:
+    """`kind` is the last word of the type, such as `worksheet`."""
+
+    kind: str
+    part: str
+
+
+class Package:
+    """An open Office file, with the tally of what reading it has cost and has left out."""
+
+    def __init__(self, archive: zipfile.ZipFile, limits: Limits) -> None:
+        self.limits = limits
+        self.cells = CellCount(limits)
+        self.remarks: Counter[str] = Counter()
+        self._archive = archive
+        # Part names ignore case, and some writers use backslashes.
+        self._members = {_part_name(member.filename): member for member in archive.infolist()}
+        self._relationships: dict[str, dict[str, Relationship]] = {}
+        self._damage: list[Note] = []
+        self._bytes_read = 0
+        self._characters = 0
+        self._check_unpacked(sum(member.file_size for member in archive.infolist()))
+        self.main = next(self.related("", "officeDocument"), "")
+
+    def relationships(self, part: str) -> dict[str, Relationship]:
+        """A part's relationships by id. Those that lead out of the file are dropped, so none is ever followed."""
+        if part not in self._relationships:
+            folder, name = posixpath.split(part)
+            listing = posixpath.join(folder, "_rels", f"{name}.rels")
+            self._relationships[part] = {
+                item.get("Id", ""): Relationship(
+                    item.get("Type", "").rpartition("/")[2],
+                    _part_name(posixpath.join(folder, item.get("Target", "").replace("\\", "/"))),
+                )
+                for item in children(self.xml(listing) if listing in self._members else None)
+                if item.get("TargetMode") != "External"
+            }
+        return self._relationships[part]
+
+    def target(self, part: str, relationship_id: str | None) -> str:
+        return self.relationships(part)[relationship_id or ""].part
+
+    def related(self, part: str, kind: str) -> Iterator[str]:
+        links = self.relationships(part).values()
+        return (link.part for link in links if link.kind == kind and link.part in self._members)
+
+    def related_xml(self, part: str, kind: str) -> Element | None:
+        return next(map(self.xml, self.related(part, kind)), None)
+
+    def pieces(self, part: str) -> Iterator[bytes]:
+        with self._archive.open(self._members[part]) as stream:
+            while piece := stream.read(PIECE_BYTES):
+                yield piece
+
+    def read(self, part: str) -> bytes:
+        self._charge(part)
+        return b"".join(self.pieces(part))
+
+    def xml(self, part: str) -> Element:
+        return etree.fromstring(self.read(part), etree.XMLParser(**XML_OPTIONS))
+
+    def stream(self, part: str, container: str, visit: Callable[[Element], object]) -> Element:
+        """Visit and then forget each child of `container`, so that a long part is never whole in memory.
+
+        Returns what is left of the part.
+        """
+        self._charge(part)
+        parser = etree.XMLPullParser(events=("start",), tag="{*}" + container, **XML_OPTIONS)
+        parent: Any = None
+        for piece in self.pieces(part):
+            parser.feed(piece)
+            opened = [element for _, element in parser.read_events()]
+            parent = next(iter(opened), None) if parent is None else parent
+            # The last child may be only half parsed.
+            _drain(list(children(parent))[:-1], visit)
+        root: Element = parser.close()
+        _drain(list(children(parent)), visit)
+        return root
+
+    def root_name(self, part: str) -> str:
+        with self._archive.open(self._members[part]) as stream:
+            _, root = next(etree.iterparse(stream, events=("start",), **XML_OPTIONS))
+        return name_of(root)
+
+    def count_text(self, characters: int) -> None:
+        """A string that is saved once may fill any number of cells, and is unpacked into each."""
+        self._characters += characters
+        self._check_unpacked(self._characters)
+
+    def check_depth(self, depth: int) -> None:
+        check_limit(self.limits, "max_depth", depth, "levels of nesting")
+
+    @contextmanager
+    def optional(self, subject: str) -> Iterator[None]:
+        """Read a part that the rest can do without. If it is damaged, the document is partial."""
+        try:
+            yield
+        except DAMAGE as error:
+            if is_too_deep(error):
+                raise
+            self._damage.append(Note(PARTIAL, f"{subject} is missing or corrupt, and was left out"))
+
+    def notes(self) -> tuple[Note, ...]:
+        counted = (
+            Note(code, wording.format(self.remarks[key]))
+            for key, (code, wording) in REMARKS.items()
+            if self.remarks[key]
+        )
+        return (*dict.fromkeys(self._damage), *counted)
+
+    def _charge(self, part: str) -> None:
+        """A part that is referred to many times costs its size each time."""
+        self._bytes_read += self._members[part].file_size
+        self._check_unpacked(self._bytes_read)
+
+    def _check_unpacked(self, size: int) -> None:
+        check_limit(self.limits, "max_unpacked_mb", size / MB, "MB once unpacked")
+
+
+def is_too_deep(error: Exception) -> bool:
+    return isinstance(error, RecursionError) or "Excessive depth" in str(error)
+
+
+def _part_name(path: str) -> str:
+    return posixpath.normpath(unquote(path).replace("\\", "/")).lstrip("/").lower()
+
+
+def _drain(items: list[Element], visit: Callable[[Element], object]) -> None:
+    for item in items:
+        visit(item)
+        item.clear()
+        if (parent := item.getparent()) is not None:
+            parent.remove(item)

@@ -1,0 +1,12 @@
+"""PowerPoint files, read straight from their XML."""
+
+from knowledge_pipeline.document import ParsedDocument
+from knowledge_pipeline.parsing.request import ParseRequest
+
+
+def parse_pptx(request: ParseRequest) -> ParsedDocument:
+    from knowledge_pipeline.parsing.office.ooxml.loader import open_package
+    from knowledge_pipeline.parsing.office.pptx.presentation import read_presentation
+
+    with open_package(request, ".pptx") as package:
+        return ParsedDocument(read_presentation(package), notes=package.notes())

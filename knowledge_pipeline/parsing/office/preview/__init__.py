@@ -1,0 +1,6 @@
+"""Office previews: a PDF made by LibreOffice, and the place of each parsed block on its pages."""
+
+from knowledge_pipeline.parsing.office.preview.boxes import locate_blocks
+from knowledge_pipeline.parsing.office.preview.conversion import convert_to_pdf, libreoffice
+
+__all__ = ["convert_to_pdf", "libreoffice", "locate_blocks"]

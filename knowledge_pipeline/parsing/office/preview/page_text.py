@@ -1,0 +1,145 @@
+"""The text of converted pages as one run of letters and digits, in which each has its place on a page."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, groupby
+
+from knowledge_pipeline.document import Rect
+from knowledge_pipeline.parsing.characters import letters_of
+
+Span = tuple[int, int]
+
+DIGITS = re.compile(r"\d+")
+MARGIN_SHARE = 0.15  # of a page's height, where its header and its footer lie
+RUNNING_MIN_REPEATS = 3  # twice can be chance
+RUNNING_PAGE_STEP = 2  # odd and even pages may differ
+RUNNING_PLACE_STEPS = 200
+LEADING_SHARE = 0.05  # of a line's height: the most that lies between the lines of one cell
+
+
+@dataclass(frozen=True, slots=True)
+class Word:
+    page: int
+    line: int
+    bbox: Rect
+    letters: str
+
+
+def read_words(pdf: bytes) -> list[list[Word]]:
+    """Each page's words in the order they were drawn, which for LibreOffice is the document's own."""
+    import pymupdf
+
+    pages = []
+    with pymupdf.open(stream=pdf, filetype="pdf") as document:
+        for number, page in enumerate(document.pages(), 1):
+            width, height = page.rect.width, page.rect.height
+            lines: dict[tuple[int, int], int] = {}
+            words = []
+            for x0, y0, x1, y1, text, block, line, _ in page.get_text("words"):
+                bbox = (x0 / width, y0 / height, x1 / width, y1 / height)
+                words.append(Word(number, lines.setdefault((block, line), len(lines)), bbox, letters_of(text)))
+            pages.append(words)
+    return pages
+
+
+def without_running_lines(pages: Sequence[Sequence[Word]]) -> list[Word]:
+    """Headers and footers would cut into each paragraph that runs over a page. Their first showing stays."""
+    marks = [_margin_marks(words) for words in pages]
+    streaks: dict[tuple[str, int], list[list[int]]] = {}
+    for number, page in enumerate(marks):
+        for mark in set(page.values()):
+            runs = streaks.setdefault(mark, [])
+            if not runs or number - runs[-1][-1] > RUNNING_PAGE_STEP:
+                runs.append([])
+            runs[-1].append(number)
+    running = {
+        (number, mark)
+        for mark, runs in streaks.items()
+        for run in runs
+        if len(run) >= RUNNING_MIN_REPEATS
+        for number in run[1:]
+    }
+    return [
+        word
+        for number, words in enumerate(pages)
+        for word in words
+        if (number, marks[number].get(word.line)) not in running
+    ]
+
+
+def _margin_marks(words: Sequence[Word]) -> dict[int, tuple[str, int]]:
+    """For each line in a margin, what is the same about it on every page."""
+    lines: dict[int, list[Word]] = {}
+    for word in words:
+        if word.bbox[3] < MARGIN_SHARE or word.bbox[1] > 1 - MARGIN_SHARE:
+            lines.setdefault(word.line, []).append(word)
+    return {
+        number: (DIGITS.sub("0", "".join(word.letters for word in line)), round(line[0].bbox[1] * RUNNING_PLACE_STEPS))
+        for number, line in lines.items()
+    }
+
+
+def in_row_order(words: Sequence[Word]) -> list[Word]:
+    """Calc draws its plain cells first, and only then those that wrap or mix scripts."""
+    cells: list[list[Word]] = []
+    above: list[Word] = []
+    for line in (list(group) for _, group in groupby(words, key=lambda word: word.line)):
+        if above and _goes_on(above, line):
+            cells[-1] += line
+        else:
+            cells.append(line)
+        above = line
+    rows: list[list[list[Word]]] = []
+    for cell in sorted(cells, key=lambda cell: cell[-1].bbox[3]):
+        _, top, _, bottom = cell[-1].bbox
+        if not rows or (top + bottom) / 2 > rows[-1][0][-1].bbox[3]:
+            rows.append([])
+        rows[-1].append(cell)
+    return [word for row in rows for cell in sorted(row, key=lambda cell: cell[0].bbox[0]) for word in cell]
+
+
+def _goes_on(above: Sequence[Word], line: Sequence[Word]) -> bool:
+    """Whether a line is the next of the same cell, with none of a row's padding between them."""
+    (left, top, _, bottom), right = above[0].bbox, above[-1].bbox[2]
+    is_under = line[0].bbox[0] < right and line[-1].bbox[2] > left
+    return is_under and top < line[0].bbox[1] < bottom + LEADING_SHARE * (bottom - top)
+
+
+class PageText:
+    def __init__(self, words: Iterable[Word]) -> None:
+        self._words = [word for word in words if word.letters]
+        self.letters = "".join(word.letters for word in self._words)
+        # Where each word starts, and where the last one ends.
+        self.starts = list(accumulate((len(word.letters) for word in self._words), initial=0))
+
+    def ends_word(self, position: int) -> bool:
+        return self.starts[bisect_right(self.starts, position) - 1] == position
+
+    def word_at(self, position: int) -> Word:
+        return self._words[min(bisect_right(self.starts, position), len(self._words)) - 1]
+
+    def starts_line(self, position: int) -> bool:
+        word, before = self.word_at(position), self.word_at(max(position - 1, 0))
+        return not position or (word.page, word.line) != (before.page, before.line)
+
+    def corner(self, position: int) -> tuple[float, float]:
+        """The top, roughly, and the left of a word."""
+        left, top, _, _ = self.word_at(position).bbox
+        return round(top, 2), left
+
+    def places(self, spans: Iterable[Span]) -> Iterator[tuple[int, Rect]]:
+        """A box around the spans for each page, and each column of a page, that they touch."""
+        page, box = 0, (0.0, 0.0, 0.0, 0.0)
+        for start, end in spans:
+            for word in self._words[bisect_right(self.starts, start) - 1 : bisect_right(self.starts, end - 1)]:
+                x0, y0, x1, y1 = (min(max(side, 0.0), 1.0) for side in word.bbox)
+                if word.page == page and not (x0 > box[2] and y1 < box[1]):
+                    box = min(box[0], x0), min(box[1], y0), max(box[2], x1), max(box[3], y1)
+                    continue
+                if page:
+                    yield page, box
+                page, box = word.page, (x0, y0, x1, y1)
+        if page:
+            yield page, box

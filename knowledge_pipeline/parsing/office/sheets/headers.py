@@ -1,0 +1,111 @@
+"""Which rows of a table are its title and which its header, and what a header of several rows calls each column."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+
+from knowledge_pipeline.parsing.office.sheets.rows import (
+    SAMPLE_ROWS,
+    YEAR,
+    Row,
+    columns_of,
+    figure_columns,
+    names_figures,
+)
+
+LEVEL_SEPARATOR = " / "
+MOST_HEADER_ROWS = 4
+MOST_PREAMBLE_ROWS = 10  # lines such as "Date: ..." between a title and the header
+
+
+def header_start(rows: Sequence[Row]) -> int:
+    """The place of the first header row among rows of which some have several cells."""
+    start = next(index for index, row in enumerate(rows) if not row.is_lone)
+    for index in range(start, min(start + MOST_PREAMBLE_ROWS, len(rows) - 2)):
+        if not _is_preamble(rows[index], rows[index + 1 : index + SAMPLE_ROWS]):
+            if rows[index].is_labels:
+                start = index
+            break
+    else:
+        last = min(start + MOST_PREAMBLE_ROWS, len(rows) - 2)
+        start = last if last > start and rows[last].is_labels else start
+    if start and _is_lone_header(rows[start - 1], rows[start]):
+        return start - 1
+    return start
+
+
+def _is_preamble(row: Row, below: Sequence[Row]) -> bool:
+    width = max(len(other.texts) for other in below)
+    if row.is_lone or (len(row.texts) < width and any(sign in row.texts[0] for sign in ":：")):
+        return True
+    groups_columns = _spans_labels(row, below[0]) or (row.is_labels and _fills_gaps(row, below[0]))
+    return 2 * len(row.texts) <= width and not groups_columns and any(other.is_labels for other in below)
+
+
+def _is_lone_header(row: Row, below: Row) -> bool:
+    """A single cell is a header if it stands over the values and not over the labels of the rows."""
+    if not row.is_lone or row.number + 1 != below.number or row.columns[0] <= below.columns[0]:
+        return False
+    return _spans_labels(row, below) or (len(below.texts) == 2 and not below.is_labels)
+
+
+def header_height(rows: Sequence[Row]) -> int:
+    height = 1
+    while height < min(MOST_HEADER_ROWS, len(rows) - 1) and _continues_header(rows, height):
+        height += 1
+    return height
+
+
+def _continues_header(rows: Sequence[Row], index: int) -> bool:
+    above, row = rows[index - 1], rows[index]
+    if row.number > above.number + 1:
+        return False
+    reaches_down = any(above.reach(column)[0] >= row.number for column in above.columns)
+    if _spans_labels(above, row) and (row.is_labels or reaches_down):
+        return True
+    if not row.is_labels or row.is_lone:
+        return False
+    if _fills_gaps(above, row) and (_interlocks(above, row) or all(map(YEAR.fullmatch, row.texts[1:]))):
+        return True
+    body = rows[index + 1 : index + SAMPLE_ROWS]
+    named = names_figures(row, figure_columns(body))
+    # One word over figures can be a value such as "pending".
+    return named >= 2 and (len(body) > 1 or _fills_gaps(above, row))
+
+
+def _spans_labels(row: Row, below: Row) -> bool:
+    """Whether a merged cell has several cells under it."""
+    return any(len(_between(below.columns, column, row.reach(column)[1])) > 1 for column in row.columns)
+
+
+def _fills_gaps(row: Row, below: Row) -> bool:
+    """Whether a row has groups' names as a CSV file keeps them: each over the first of its columns only."""
+    return below.is_labels and (len(_groups(row, below)) > 1 or _interlocks(row, below))
+
+
+def _groups(row: Row, below: Row) -> set[int]:
+    gaps = set(below.columns) - set(row.columns)
+    return {column for column in row.columns if column + 1 in gaps and column in below.columns}
+
+
+def _interlocks(row: Row, below: Row) -> bool:
+    """Whether the lower row names the columns of groups and no others. One group alone could else be a title."""
+    groups = _groups(row, below)
+    return bool(groups) and row.columns[0] < below.columns[0] and set(row.columns).intersection(below.columns) == groups
+
+
+def _between(columns: Sequence[int], first: int, last: int) -> Sequence[int]:
+    return columns[bisect_left(columns, first) : bisect_right(columns, last)]
+
+
+def column_names(header: Sequence[Row], columns: Sequence[int]) -> tuple[str, ...]:
+    """Each column's name after the names of the groups that it is in."""
+    levels: dict[int, list[str]] = {column: [] for column in columns}
+    for index, row in enumerate(header):
+        lower = sorted(columns_of(header[index + 1 :]))
+        unmerged_groups = bool(lower) and not row.merges and bool(_groups(row, header[index + 1]))
+        ends = (*(column - 1 for column in row.columns[1:]), columns[-1])
+        for column, text, end in zip(row.columns, row.texts, ends, strict=True):
+            last = end if unmerged_groups else min(end, row.reach(column)[1])
+            for covered in _between(lower, column, last) or [column]:
+                levels[covered].append(text)
+    return tuple(LEVEL_SEPARATOR.join(dict.fromkeys(levels[column])) for column in columns)

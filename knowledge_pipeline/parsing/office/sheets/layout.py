@@ -1,0 +1,66 @@
+"""The rows of a sheet as blocks: each table whole, and the titles and notes around it as paragraphs."""
+
+from collections.abc import Iterator, Sequence
+
+from knowledge_pipeline.document import Block, BlockKind, Table
+from knowledge_pipeline.parsing.errors import CellCount
+from knowledge_pipeline.parsing.office.sheets.headers import column_names, header_height, header_start
+from knowledge_pipeline.parsing.office.sheets.regions import find_regions
+from knowledge_pipeline.parsing.office.sheets.rows import Row, columns_of
+
+LONGEST_LABEL = 100  # a longer text in a merged cell is a remark, and is not repeated in each row
+LONGEST_LIST_ITEM = 300  # one column of longer texts is prose
+
+
+def sheet_blocks(rows: Sequence[Row], count: CellCount) -> Iterator[Block]:
+    for region in find_regions(rows):
+        if all(row.is_lone for row in region):
+            is_list = len(region) > 1 and all(len(row.texts[0]) <= LONGEST_LIST_ITEM for row in region)
+            start, stop = (0, len(region)) if is_list and len(columns_of(region)) == 1 else (0, 0)
+        else:
+            start, stop = header_start(region), _notes_start(region)
+        if stop - start == 1 and len(rows) > 1:
+            start = stop
+        yield from map(_paragraph, region[:start])
+        if start < stop:
+            yield _table(region[start:stop], count)
+        yield from map(_paragraph, region[stop:])
+
+
+def _paragraph(row: Row) -> Block:
+    return Block(BlockKind.PARAGRAPH, " ".join(row.texts))
+
+
+def _notes_start(rows: Sequence[Row]) -> int:
+    """Lone cells at the end are notes from the first that follows an empty row or is merged across the table."""
+    last = next(index for index in reversed(range(len(rows))) if not rows[index].is_lone)
+    for index in range(last + 1, len(rows)):
+        row = rows[index]
+        across = row.columns[0] <= rows[last].columns[0] and row.reach(row.columns[0])[1] >= rows[last].columns[-1]
+        if across or row.number > rows[index - 1].number + 1:
+            return index
+    return len(rows)
+
+
+def _table(rows: Sequence[Row], count: CellCount) -> Block:
+    height = header_height(rows)
+    columns = tuple(sorted(columns_of(rows)))
+    count.add(len(rows) * len(columns))
+    body = tuple(_body(rows[height:], columns))
+    return Block(BlockKind.TABLE, table=Table(column_names(rows[:height], columns), body))
+
+
+def _body(rows: Sequence[Row], columns: tuple[int, ...]) -> Iterator[tuple[str, ...]]:
+    """A label merged down several rows stands in each, since a chunk may hold any of them without the first."""
+    labels: dict[int, tuple[str, int]] = {}
+    for row in rows:
+        if row.columns == columns and not row.merges:
+            yield row.texts
+            continue
+        cells = row.cells()
+        labels = {column: label for column, label in labels.items() if label[1] >= row.number}
+        for column, text in cells.items() if row.merges else ():
+            if len(text) <= LONGEST_LABEL:
+                labels[column] = text, row.reach(column)[0]
+        cells = {column: text for column, (text, _) in labels.items()} | cells
+        yield tuple(cells.get(column, "") for column in columns)

@@ -1,0 +1,12 @@
+"""Excel files, read straight from their XML."""
+
+from knowledge_pipeline.document import ParsedDocument
+from knowledge_pipeline.parsing.request import ParseRequest
+
+
+def parse_xlsx(request: ParseRequest) -> ParsedDocument:
+    from knowledge_pipeline.parsing.office.ooxml.loader import open_package
+    from knowledge_pipeline.parsing.office.xlsx.workbook import read_workbook
+
+    with open_package(request, ".xlsx") as package:
+        return ParsedDocument(read_workbook(package), notes=package.notes())

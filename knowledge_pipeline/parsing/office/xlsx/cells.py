@@ -1,0 +1,134 @@
+"""A workbook's cells as it shows them: shared strings, number formats, and references such as `B7`."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cache
+
+from knowledge_pipeline.parsing.numerals import raised
+from knowledge_pipeline.parsing.office.ooxml.elements import Element, attribute, child, children, integer, switch, value
+from knowledge_pipeline.parsing.office.ooxml.package import Package
+from knowledge_pipeline.parsing.office.sheets.date_formats import DAY_ZERO
+from knowledge_pipeline.parsing.office.sheets.number_formats import shown_number
+
+# The formats that a file names by number alone. Those that follow the reader's computer are written year first.
+BUILT_IN_FORMATS = {
+    **dict(enumerate(("General", "0", "0.00", "#,##0", "#,##0.00"))),
+    **dict(enumerate(("0%", "0.00%", "0.00E+00", "# ?/?", "# ??/??", "yyyy-mm-dd", "d-mmm-yy", "d-mmm"), 9)),
+    **dict(enumerate(("mmm-yy", "h:mm AM/PM", "h:mm:ss AM/PM", "h:mm", "h:mm:ss", "yyyy-mm-dd h:mm"), 17)),
+    **dict(enumerate(("mm:ss", "[h]:mm:ss", "mm:ss.0", "##0.0E+0", "@"), 45)),
+    **dict.fromkeys((5, 6, 37, 38, 41, 42), "#,##0;(#,##0)"),
+    **dict.fromkeys((7, 8, 39, 40, 43, 44), "#,##0.00;(#,##0.00)"),
+    **dict.fromkeys((27, 36, 50, 52, 57), "yyyy年m月"),
+    **dict.fromkeys((28, 29, 51, 53, 54, 58), "m月d日"),
+    **dict.fromkeys((34, 55), "上午/下午h时mm分"),
+    **dict.fromkeys((35, 56), "上午/下午h时mm分ss秒"),
+    30: "yyyy-mm-dd",
+    31: "yyyy年m月d日",
+    32: "h时mm分",
+    33: "h时mm分ss秒",
+}
+ESCAPED_CHARACTER = re.compile("_x([0-9A-Fa-f]{4})_")
+REFERENCE = re.compile(r"\$?([A-Za-z]{1,3})\$?(\d{1,7})")
+LAST_COLUMN_LETTERS = 3
+
+
+@dataclass(frozen=True, slots=True)
+class CellStyle:
+    code: str = "General"
+    bold: bool = False
+
+
+PLAIN = CellStyle()
+
+
+class CellReader:
+    def __init__(self, package: Package, from_1904: bool) -> None:
+        self._package = package
+        self._from_1904 = from_1904
+        self._strings: list[str] = []
+        for part in package.related(package.main, "sharedStrings"):
+            package.stream(part, "sst", lambda item: self._strings.append(rich_text(item)))
+        self._styles: dict[str | None, CellStyle] = {}
+        with package.optional("the part with the number formats"):
+            self._styles = _styles(package.related_xml(package.main, "styles"))
+
+    def style(self, cell: Element) -> CellStyle:
+        return self._styles.get(cell.get("s"), PLAIN)
+
+    def text(self, cell: Element) -> str:
+        kind = cell.get("t")
+        # Looking a child up by name is the larger part of a cell's cost, and the last is nearly always the one.
+        last = cell[-1]
+        if last.tag.endswith("}is"):
+            return rich_text(last)
+        saved = last if last.tag.endswith("}v") else child(cell, "v")
+        if saved is None or not saved.text:
+            is_empty_text = saved is not None and kind == "str"
+            self._package.remarks["formula"] += not is_empty_text and child(cell, "f") is not None
+            return ""
+        match kind:
+            case "s":
+                return self._strings[abs(integer(saved.text, len(self._strings)))]
+            case "b":
+                return "TRUE" if saved.text in ("1", "true") else "FALSE"
+            case "str" | "e":
+                return _unescaped(saved.text)
+            case "d":
+                return _shown_iso_date(saved.text, self.style(cell).code)
+        return shown_number(saved.text, self.style(cell).code, self._from_1904)
+
+
+def rich_text(item: Element | None) -> str:
+    """The text of a string, without its phonetic guide."""
+    pieces = []
+    for piece in () if item is None else item:
+        if piece.tag.endswith("}t"):
+            pieces.append(piece.text or "")
+        elif piece.tag.endswith("}r"):
+            text = piece.findtext("{*}t") or ""
+            pieces.append(raised(text) if value(piece, "rPr", "vertAlign") == "superscript" else text)
+    return _unescaped("".join(pieces))
+
+
+def _unescaped(text: str) -> str:
+    return ESCAPED_CHARACTER.sub(lambda escape: chr(int(escape[1], 16)), text).replace("\r\n", "\n").strip()
+
+
+def _shown_iso_date(saved: str, code: str) -> str:
+    """Strict OOXML saves a date as text."""
+    try:
+        moment = datetime.fromisoformat(saved if "-" in saved[:5] else f"{DAY_ZERO}T{saved.lstrip('T')}")
+    except ValueError:
+        return saved
+    days = (moment - datetime.combine(DAY_ZERO, datetime.min.time(), moment.tzinfo)) / timedelta(days=1)
+    return saved if code == "General" or days < 0 else shown_number(repr(days), code)
+
+
+def _styles(root: Element | None) -> dict[str | None, CellStyle]:
+    codes = BUILT_IN_FORMATS | {
+        integer(item.get("numFmtId")): item.get("formatCode", "") for item in children(child(root, "numFmts"))
+    }
+    bold = {index for index, font in enumerate(children(child(root, "fonts"))) if switch(font, "b")}
+    return {
+        str(index): CellStyle(
+            codes.get(integer(item.get("numFmtId"))) or "General", integer(item.get("fontId")) in bold
+        )
+        for index, item in enumerate(children(child(root, "cellXfs")))
+    }
+
+
+@cache
+def _column_number(letters: str) -> int:
+    return sum((ord(letter) - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters.upper())))
+
+
+def column_of(cell: Element, previous: int) -> int:
+    """A cell without a reference follows the one before it."""
+    letters = cell.get("r", "").rstrip("0123456789")
+    return _column_number(letters) if 0 < len(letters) <= LAST_COLUMN_LETTERS else previous + 1
+
+
+def corners(item: Element) -> list[tuple[int, int]]:
+    """The row and column of each corner of an element's `ref`, such as `A1:C2`."""
+    return [(int(row), _column_number(letters)) for letters, row in REFERENCE.findall(attribute(item, "ref") or "")]

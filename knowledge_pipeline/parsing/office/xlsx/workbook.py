@@ -1,0 +1,145 @@
+"""A workbook as a page per sheet: its name, its tables, then its charts, text boxes and comments."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from knowledge_pipeline.document import Block, BlockKind, Page
+from knowledge_pipeline.parsing.errors import CellCount, check_limit
+from knowledge_pipeline.parsing.office.ooxml.drawing_text import listed_lines
+from knowledge_pipeline.parsing.office.ooxml.elements import (
+    Element,
+    attribute,
+    child,
+    children,
+    contents,
+    descendants,
+    integer,
+    is_set,
+    name_of,
+)
+from knowledge_pipeline.parsing.office.ooxml.graphics import description_blocks, graphic_blocks
+from knowledge_pipeline.parsing.office.ooxml.package import DAMAGE, Package
+from knowledge_pipeline.parsing.office.ooxml.tables import paragraph
+from knowledge_pipeline.parsing.office.sheets.layout import sheet_blocks
+from knowledge_pipeline.parsing.office.sheets.rows import Row, row_of
+from knowledge_pipeline.parsing.office.xlsx.cells import CellReader, column_of, corners, rich_text
+
+VALUE_END = re.compile(rb"</(?:\w+:)?(?:v|is)>")
+MARGIN_SECTION = re.compile("&[LCR]")
+MARGIN_FIELD = re.compile("&[PNDTAFZ]")
+MARGIN_STYLE = re.compile(r'&(?:"[^"&]*"|K[\w+-]{6}|\d+|[A-Z])')
+# What Excel writes in place of a threaded comment, for versions that cannot show one.
+THREAD_STAND_IN = "tc={"
+
+
+def read_workbook(package: Package) -> tuple[Page, ...]:
+    root = package.xml(package.main)
+    sheets = list(children(child(root, "sheets"), "sheet"))
+    check_limit(package.limits, "max_pages", len(sheets), "sheets")
+    _check_size(package)
+    reader = CellReader(package, is_set(child(root, "workbookPr"), "date1904"))
+    pages = []
+    margins: set[str] = set()  # each header and footer is read once
+    for number, sheet in enumerate(sheets, 1):
+        blocks: list[Block] = []
+        with package.optional(f"sheet {number}"):
+            part = package.target(package.main, attribute(sheet, "id"))
+            rows, rest = read_rows(package, part, reader)
+            blocks += sheet_blocks(rows, package.cells)
+            # Beside cells, a chart's values only repeat them.
+            blocks += [block for block in _floating(package, part) if not (block.table and blocks)]
+            blocks += [block for text in _margins(rest) if text not in margins for block in paragraph(text)]
+            margins.update(_margins(rest))
+        if blocks:
+            package.remarks["hidden sheet"] += sheet.get("state", "visible") != "visible"
+            blocks.insert(0, Block(BlockKind.HEADING, sheet.get("name", ""), level=1))
+        pages.append(Page(number, tuple(blocks)))
+    return tuple(pages)
+
+
+def _check_size(package: Package) -> None:
+    """Count the values in the raw bytes, which is many times quicker than reading them."""
+    values = CellCount(package.limits)
+    for part in set(package.related(package.main, "worksheet")):
+        with suppress(*DAMAGE):  # the sheet is reported when it is read
+            for piece in package.pieces(part):
+                values.add(len(VALUE_END.findall(piece)))
+
+
+def read_rows(package: Package, part: str, reader: CellReader) -> tuple[list[Row], Element]:
+    """A sheet's rows, and the rest of its XML. The declared range is ignored, since exporters get it wrong."""
+    rows: dict[int, Row] = {}
+    number = 0
+
+    def read_row(item: Element) -> None:
+        nonlocal number
+        number = integer(item.get("r"), number + 1)
+        cells = rows[number].cells() if number in rows else {}
+        column, bold = 0, True
+        for cell in children(item, "c"):
+            column = column_of(cell, column)
+            if len(cell) and (text := reader.text(cell)):
+                cells[column] = text
+                bold = bold and reader.style(cell).bold
+        if cells:
+            rows[number] = row_of(number, cells, bold)
+            package.count_text(sum(map(len, cells.values())))
+
+    rest = package.stream(part, "sheetData", read_row)
+    package.remarks["object"] += len(list(children(child(rest, "oleObjects"))))
+    merges: dict[int, dict[int, tuple[int, int]]] = {}
+    for merged in children(child(rest, "mergeCells")):
+        match corners(merged):
+            case [(top, left), (bottom, right)] if top in rows and top <= bottom and left <= right:
+                merges.setdefault(top, {})[left] = bottom, right
+    return [replace(rows[at], merges=merges[at]) if at in merges else rows[at] for at in sorted(rows)], rest
+
+
+def _margins(sheet: Element) -> list[str]:
+    """The printed headers and footers, without those sections that give a page number, a date or a name."""
+    sections = (section for item in children(child(sheet, "headerFooter")) for section in _sections(item.text or ""))
+    texts = (MARGIN_STYLE.sub("", section) for section in sections if not MARGIN_FIELD.search(section))
+    return list(dict.fromkeys(text.replace("\0", "&").strip() for text in texts))
+
+
+def _sections(code: str) -> list[str]:
+    return MARGIN_SECTION.split(code.replace("&&", "\0"))
+
+
+def _floating(package: Package, part: str) -> Iterator[Block]:
+    for drawing in package.related(part, "drawing"):
+        for anchor in sorted(contents(package.xml(drawing)), key=_place):
+            yield from _drawn(package, drawing, anchor)
+    for comments in map(package.xml, package.related(part, "comments")):
+        authors = [author.text or "" for author in descendants(comments, "author")]
+        threads = {str(index) for index, author in enumerate(authors) if author.startswith(THREAD_STAND_IN)}
+        for comment in descendants(comments, "comment"):
+            if comment.get("authorId") not in threads:
+                yield from _comment(comment, rich_text(child(comment, "text")))
+    for thread in map(package.xml, package.related(part, "threadedComment")):
+        for comment in children(thread, "threadedComment"):
+            yield from _comment(comment, comment.findtext("{*}text") or "")
+
+
+def _comment(comment: Element, text: str) -> list[Block]:
+    return paragraph(f"Comment on {comment.get('ref')}: {text}") if text else []
+
+
+def _place(anchor: Element) -> tuple[int, int]:
+    return integer(anchor.findtext("{*}from/{*}row")), integer(anchor.findtext("{*}from/{*}col"))
+
+
+def _drawn(package: Package, part: str, parent: Element) -> Iterator[Block]:
+    for item in contents(parent):
+        name = name_of(item)
+        if name == "txBody":
+            yield from paragraph("\n".join(listed_lines(item)))
+        elif name in ("chart", "relIds"):
+            yield from graphic_blocks(package, part, item)
+        elif name == "cNvPr":
+            yield from description_blocks(item)
+        else:
+            package.remarks["picture"] += name == "pic"
+            yield from _drawn(package, part, item)

@@ -1,0 +1,1 @@
+"""Parsers for plain text, Markdown, CSV and JSON, and the reader of chat logs."""

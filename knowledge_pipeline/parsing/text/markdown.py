@@ -1,0 +1,156 @@
+"""Markdown to blocks, by way of HTML, so that raw HTML in it is read like any other.
+
+The rules here keep the text that a CommonMark renderer drops or garbles.
+"""
+
+import re
+from html import escape
+from itertools import takewhile
+from typing import TYPE_CHECKING
+
+from knowledge_pipeline.document import Block, BlockKind, Page, ParsedDocument
+from knowledge_pipeline.parsing.characters import as_typed
+from knowledge_pipeline.parsing.charsets import decode
+from knowledge_pipeline.parsing.errors import check_limit
+from knowledge_pipeline.parsing.html import elements, read_html
+from knowledge_pipeline.parsing.line_breaks import LIST_ITEM
+from knowledge_pipeline.parsing.request import ParseRequest
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.rules_block import StateBlock
+    from markdown_it.rules_core import StateCore
+    from markdown_it.rules_inline import StateInline
+    from markdown_it.token import Token
+
+FRONT_MATTER = re.compile(
+    r"\s*(---|\+\+\+)[ \t]*\n((?:#.*\n)*+[\w\"'-][\w\"' -]*[:=](?:.*\n)+?)(?:\1|\.\.\.)[ \t]*$", re.M
+)
+FORMULA = re.compile(r"\$\$[^$`]+\$\$|\$(?!\s)[^$`\n]+(?<!\s)\$(?!\d)")
+LINK_DEFINITION = re.compile(r"\[(?!\^)[^\]]+\]:\s*(?:$|<|[!-~]*?[/.#:])")
+TAG = re.compile(r"<(/?)([A-Za-z][\w:.-]*+)([^<>]*)>")
+LABEL = re.compile(r"[^\s:：，。]{1,12}(?:：|: |:$)|\[\^")
+MAX_INLINE_NESTING = 10  # deeper brackets stay text; every level allowed costs a pass over them
+LABEL_TOKENS = 8  # enough for a label in bold, and its colon
+SELF_ENDING = elements.VOID | {"td", "th", "tr", "li"}
+
+
+def parse_markdown(request: ParseRequest) -> ParsedDocument:
+    source = as_typed(decode(request.path.read_bytes()))
+    blocks: tuple[Block, ...] = ()
+    if front_matter := FRONT_MATTER.match(source):
+        blocks, source = (
+            (Block(BlockKind.PARAGRAPH, "\n".join(map(str.rstrip, front_matter[2].splitlines())).strip()),),
+            source[front_matter.end() :],
+        )
+    # One level more than the limit, because the library leaves out in silence whatever lies deeper.
+    markdown = _markdown(max_nesting=request.limits.max_depth + 1)
+    tokens = markdown.parse(source)
+    depth = max((token.level + token.nesting for token in tokens), default=0)
+    check_limit(request.limits, "max_depth", depth, "levels of lists and quotations")
+    markup = markdown.renderer.render(tokens, markdown.options, {})
+    del tokens
+    page = read_html(markup, request.limits, keep_hidden=True)
+    return ParsedDocument((Page(1, blocks + page.blocks),))
+
+
+def _markdown(max_nesting: int) -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    markdown = MarkdownIt("commonmark", {"maxNesting": max_nesting}).enable("table")
+    # No link is followed, and a refused one would spill its address, or a picture's base64, into the text.
+    markdown.validateLink = lambda url: True  # type: ignore[method-assign]
+    markdown.block.ruler.at("reference", _link_definition)
+    markdown.inline.ruler.before("escape", "formula", _formula)
+    markdown.core.ruler.after("block", "surplus_cells", _keep_surplus_cells)
+    markdown.core.ruler.before("inline", "shallow", lambda _: markdown.options.update(maxNesting=MAX_INLINE_NESTING))
+    markdown.core.ruler.push("literal_text", _keep_literal_text)
+    return markdown
+
+
+def _link_definition(state: "StateBlock", start: int, end: int, silent: bool) -> bool:
+    """`[^1]: 见附录` is a footnote, though it has the shape of a link's definition."""
+    from markdown_it.rules_block import reference
+
+    is_link = LINK_DEFINITION.match(state.src, state.bMarks[start] + state.tShift[start], state.eMarks[start])
+    return bool(is_link) and reference(state, start, end, silent)
+
+
+def _formula(state: "StateInline", silent: bool) -> bool:
+    """Between dollar signs, `_`, `*` and `\\` belong to the formula."""
+    formula = FORMULA.match(state.src, state.pos, state.posMax)
+    if formula:
+        state.pending += "" if silent else formula[0]
+        state.pos = formula.end()
+    return bool(formula)
+
+
+def _keep_surplus_cells(state: "StateCore") -> None:
+    """A `|` in a cell's text makes its row longer than the header. The rest goes into the last cell."""
+    from markdown_it.rules_block.table import escapedSplit
+
+    lines = state.src.split("\n")
+    cells: list[Token] = []
+    line = ""
+    for token in state.tokens:
+        if token.type == "tr_open" and token.map:
+            cells, line = [], lines[token.map[0]]
+        elif token.type == "inline":
+            cells.append(token)
+        elif token.type == "tr_close":
+            written = escapedSplit(line.lstrip("> \t").removeprefix("|").rstrip("| \t"))
+            if len(written) > len(cells) and written[0].strip() == cells[0].content:
+                cells[-1].content = "|".join(written[len(cells) - 1 :]).strip()
+
+
+def _keep_literal_text(state: "StateCore") -> None:
+    for token in state.tokens:
+        if token.type == "html_block":
+            token.content = TAG.sub(_escape_unknown, token.content)
+        elif token.children:
+            _keep_placeholders(token.children)
+            _keep_products(token.children)
+            _keep_line_ends(token.children)
+
+
+def _escape_unknown(tag: re.Match[str]) -> str:
+    return tag[0] if tag[2].lower() in elements.KNOWN or "=" in tag[3] else escape(tag[0])
+
+
+def _keep_placeholders(line: "list[Token]") -> None:
+    """`List<String>`, `<your name>` and "the <script> tag" are text."""
+    closed = set()
+    for token in reversed(line):
+        if token.type != "html_inline" or not (tag := TAG.match(token.content)):
+            continue
+        name = tag[2].lower()
+        if tag[1]:
+            closed.add(name)
+        is_used = name in closed or name in SELF_ENDING or ("=" in tag[3] and name not in elements.NEVER_TEXT)
+        if name not in elements.KNOWN or not is_used:
+            token.type = "text"
+
+
+def _keep_products(line: "list[Token]") -> None:
+    """`2*3*4` is not 234 with one digit in italics."""
+    is_product: list[bool] = []
+    for position, token in enumerate(line):
+        if token.type in ("em_open", "strong_open"):
+            around = (line[position - 1].content[-1:] if position else "") + line[position + 1].content[:1]
+            is_product.append(len(around) == 2 and around.isascii() and around.isalnum() and not around.isalpha())
+            literal = is_product[-1]
+        else:
+            literal = token.type in ("em_close", "strong_close") and is_product.pop()
+        if literal:
+            token.type, token.content = "text", token.markup
+
+
+def _keep_line_ends(line: "list[Token]") -> None:
+    """A line that begins with a label or a number was not broken for lack of room."""
+    for position, token in enumerate(line):
+        if token.type == "softbreak":
+            opening = takewhile(
+                lambda each: not each.type.endswith("break"), line[position + 1 : position + LABEL_TOKENS]
+            )
+            following = "".join(each.content for each in opening)
+            token.type = "hardbreak" if LABEL.match(following) or LIST_ITEM.match(following) else token.type

@@ -1,0 +1,140 @@
+"""Parses in a worker process under caps on time and memory, so that a hang or a crash costs only its own document."""
+
+import atexit
+import math
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from multiprocessing.connection import Connection
+from typing import TypeVar
+
+import psutil
+
+from knowledge_pipeline.errors import ErrorCode, IngestError
+from knowledge_pipeline.settings import MB, Limits
+
+WATCH_SECONDS = 0.02
+ORPHAN_GRACE_SECONDS = 5
+OUTSIDE_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP)  # sent to a process, not caused by a file
+Result = TypeVar("Result")
+
+
+class ParseWorker:
+    """One process, started on first use and kept for the next document unless it had to be ended."""
+
+    def __init__(self) -> None:
+        self._running: tuple[psutil.Popen, Connection] | None = None
+        self._turn = threading.Lock()
+        atexit.register(self.stop)
+
+    def call(self, name: str, limits: Limits, read: Callable[[], Result]) -> Result:
+        """Any reading of the file `name` that can be pickled, and that raises only `IngestError`."""
+        with self._turn:
+            process, pipe = self._start()
+            try:
+                pipe.send((read, limits))
+                _watch(process, pipe, name, limits)
+                result: Result | IngestError = pipe.recv()
+            except (EOFError, OSError):
+                raise _crash(name, self.stop()) from None
+            except BaseException:
+                self.stop()
+                raise
+            # What a large document left on the heap must not be charged to the next one.
+            if _memory(process) > limits.parse_memory_mb * MB / 2:
+                self.stop()
+        if isinstance(result, IngestError):
+            raise result
+        return result
+
+    def stop(self) -> int:
+        """End the process and any that share its work, and give its exit status."""
+        if self._running is None:
+            return 0
+        (process, pipe), self._running = self._running, None
+        pipe.close()
+        with suppress(psutil.NoSuchProcess):
+            sharers = process.children()
+            process.kill()
+            for sharer in sharers:
+                sharer.kill()
+        return int(process.wait() or 0)
+
+    def _start(self) -> tuple[psutil.Popen, Connection]:
+        if self._running is not None and self._running[0].poll() is not None:
+            self.stop()
+        if self._running is None:
+            ours, theirs = socket.socketpair()
+            with theirs:
+                # Native libraries print to stdout and stderr, and may quote the document as they do.
+                process = psutil.Popen(
+                    [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
+                    pass_fds=[theirs.fileno()],
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,
+                )
+            self._running = process, Connection(ours.detach())
+        return self._running
+
+
+def worker_for(purpose: str) -> ParseWorker:
+    """This process has one for each purpose, so that a long parse holds up no picture of a page."""
+    return _worker_of(os.getpid(), purpose)
+
+
+@cache
+def _worker_of(pid: int, purpose: str) -> ParseWorker:
+    return ParseWorker()
+
+
+def _watch(process: psutil.Popen, pipe: Connection, name: str, limits: Limits) -> None:
+    deadline = time.monotonic() + limits.parse_timeout_seconds
+    while not pipe.poll(WATCH_SECONDS):
+        if time.monotonic() > deadline:
+            reason = (
+                f"took over {limits.parse_timeout_seconds:g} s to parse; split it, or raise KP_PARSE_TIMEOUT_SECONDS"
+            )
+            raise IngestError(ErrorCode.LIMIT_EXCEEDED, f"{name} {reason}")
+        if _memory(process) > limits.parse_memory_mb * MB:
+            reason = f"took over {limits.parse_memory_mb} MB to parse; split it, or raise KP_PARSE_MEMORY_MB"
+            raise IngestError(ErrorCode.LIMIT_EXCEEDED, f"{name} {reason}")
+
+
+def _memory(process: psutil.Popen) -> int:
+    try:
+        return int(process.memory_info().rss)
+    except psutil.NoSuchProcess:
+        return 0
+
+
+def _crash(name: str, status: int) -> IngestError:
+    cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+    if -status in OUTSIDE_SIGNALS:
+        return IngestError(ErrorCode.PARSER_CRASHED, f"the parser was stopped ({cause}) while reading {name}", True)
+    return IngestError(ErrorCode.PARSER_CRASHED, f"{name} crashed the parser ({cause}); save it again and ingest that")
+
+
+def _serve(pipe: Connection) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    with suppress(EOFError, BrokenPipeError):
+        while True:
+            read, limits = pipe.recv()
+            # If the parent is killed nobody watches this process; the alarm ends it even inside native code.
+            signal.alarm(math.ceil(limits.parse_timeout_seconds) + ORPHAN_GRACE_SECONDS)
+            try:
+                pipe.send(read())
+            except IngestError as error:
+                pipe.send(error)
+            signal.alarm(0)
+
+
+if __name__ == "__main__":
+    _serve(Connection(int(sys.argv[1])))

@@ -1,0 +1,123 @@
+"""The row and column model, through both of the formats that share it."""
+
+import csv
+import io
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from knowledge_pipeline_tests.parsing.office.files import outline, parse, saved, workbook
+
+STOCK = [["Part", "Bin", "Count"], ["Valve", "A", "3"], ["Seal", "B", "12"], ["Pump", "C", "7"]]
+CREW = [["Name", "Team", "Role"], ["Ada", "Red", "lead"], ["Bo", "Blue", "cook"], ["Cy", "Red", "clerk"]]
+PRICES = [["Fruit", "Price"], ["Fig", "4"], ["Lime", "2"], ["Plum", "5"]]
+
+
+@pytest.fixture(params=["csv", "xlsx"])
+def read(request, tmp_path):
+    def read(rows):
+        if request.param == "xlsx":
+            return outline(parse(tmp_path, "a.xlsx", saved(workbook(rows))))[1:]
+        text = io.StringIO()
+        width = max(map(len, rows))
+        csv.writer(text).writerows(row + [""] * (width - len(row)) for row in rows)
+        return outline(parse(tmp_path, "a.csv", text.getvalue()))
+
+    return read
+
+
+@pytest.mark.parametrize("rows", [STOCK, CREW])
+def test_empty_rows_and_columns_change_nothing(read, rows):
+    for at in range(len(rows)):
+        assert read([*rows[:at], [], [], *rows[at:]]) == [rows]
+    for at in range(len(rows[0])):
+        assert read([[*row[:at], "", *row[at:]] for row in rows]) == [rows]
+
+
+@pytest.mark.parametrize("gap", [[], [[]]])
+@pytest.mark.parametrize("rows", [STOCK, CREW])
+def test_titles_and_details_above_the_header_are_paragraphs(read, rows, gap):
+    assert read([["Depot"], ["Date:", "2024-05-01"], *gap, *rows]) == ["Depot", "Date: 2024-05-01", rows]
+
+
+def test_a_note_under_a_table_is_a_paragraph_but_a_label_inside_it_is_a_row(read):
+    rows = [*STOCK, [], ["Spares"], ["Bolt", "D", "9"], [], ["Counted in May."]]
+    assert read(rows) == [[*STOCK, ["Spares", "", ""], ["Bolt", "D", "9"]], "Counted in May."]
+
+
+@pytest.mark.parametrize(("first", "second"), [(STOCK, PRICES), (STOCK, CREW), (CREW, STOCK), (STOCK, STOCK)])
+def test_tables_under_one_another_keep_their_own_headers(read, first, second):
+    assert read([*first, [], *second]) == [first, second]
+
+
+def test_a_title_parts_two_tables_of_words(read):
+    other = [["Town", "River", "Coast"], ["Hull", "Humber", "east"]]
+    assert read([*CREW, [], ["Ports"], *other]) == [CREW, "Ports", other]
+
+
+def test_tables_side_by_side_are_apart(read):
+    assert read([[*left, "", *right] for left, right in zip(STOCK, PRICES, strict=True)]) == [STOCK, PRICES]
+
+
+def test_figures_beyond_a_spacer_column_stay_with_their_labels(read):
+    rows = [["Zone", "Sales", "", "Costs", "Tax"], ["North", "5", "", "3", "1"], ["South", "8", "", "4", "2"]]
+    assert read(rows) == [[row[:2] + row[3:] for row in rows]]
+
+
+def test_a_second_header_row_is_joined_to_the_first(read):
+    rows = [["", "Spring", "", "Autumn", ""], ["Zone", "In", "Out", "In", "Out"], ["North", "1", "2", "3", "4"]]
+    assert read(rows) == [[["Zone", "Spring / In", "Spring / Out", "Autumn / In", "Autumn / Out"], rows[2]]]
+
+
+@pytest.mark.parametrize(
+    ("upper", "lower", "header"),
+    [
+        ("Zone,Sales,,", ",Q1,Q2,Q3", "Zone,Sales / Q1,Sales / Q2,Sales / Q3"),
+        ("Zone,Sales,,Total", ",2023,2024,", "Zone,Sales / 2023,Sales / 2024,Total"),
+        ("姓名,班级,成绩,", ",,语文,数学", "姓名,班级,成绩 / 语文,成绩 / 数学"),
+        (",In,,Out,", "Zone,2023,2024,2023,2024", "Zone,In / 2023,In / 2024,Out / 2023,Out / 2024"),
+    ],
+)
+@pytest.mark.parametrize("value", ["7", "good"])
+def test_one_group_or_a_row_of_years_makes_a_second_header_row_too(read, upper, lower, header, value):
+    body = [[name] + [value] * header.count(",") for name in ("North", "South")]
+    assert read([upper.split(","), lower.split(","), *body]) == [[header.split(","), *body]]
+
+
+def test_a_group_covers_its_columns_beside_one_that_is_named_twice(read):
+    rows = [["Zone", "Sales", "", "Tax"], ["", "Q1", "Q2", "due"], ["North", "1", "2", "3"], ["South", "4", "5", "6"]]
+    assert read(rows) == [[["Zone", "Sales / Q1", "Sales / Q2", "Tax / due"], *rows[2:]]]
+
+
+@pytest.mark.parametrize("first", [["Ada", "pending", "n/a"], ["Ada", "-", "-"]])
+def test_words_in_the_first_row_of_figures_are_not_a_header(read, first):
+    rows = [["Name", "Age", "Score"], first, ["Bo", "30", "7"], ["Cy", "41", "9"]]
+    assert read(rows) == [rows]
+
+
+@pytest.mark.parametrize("header", [["", "Total"], ["Zone", "2023"]])
+def test_a_header_may_lack_its_corner_or_be_a_year(read, header):
+    rows = [header, ["North", "5"], ["South", "8"]]
+    assert read(rows) == [rows]
+
+
+@settings(
+    derandomize=True, max_examples=150, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture]
+)
+@given(
+    kinds=st.lists(st.lists(st.sampled_from(["", "", "w{}x", "7{}7"]), max_size=9), min_size=1, max_size=12),
+    merges=st.lists(st.tuples(*[st.integers(0, 5)] * 4), max_size=4),
+)
+def test_no_cell_is_lost(tmp_path, kinds, merges):
+    rows = [[kind.format(f"{y:02}{x}") for x, kind in enumerate(row)] for y, row in enumerate([["w{}x"], *kinds])]
+    book = workbook(rows)
+    for top, left, height, width in merges:
+        # Unlike `merge_cells`, this keeps the values that a range covers, as some writers do.
+        book.active.merged_cells.add(f"{chr(65 + left)}{top + 1}:{chr(65 + left + width)}{top + height + 1}")
+    parsed = parse(tmp_path, "a.xlsx", saved(book))
+    words = {word for block in parsed.blocks() for word in block.content.split()}
+    assert {text for row in rows for text in row if text} <= words
+    assert all(
+        len(row) == len(block.table.header) for block in parsed.blocks() if block.table for row in block.table.rows
+    )

@@ -1,0 +1,63 @@
+import io
+import sys
+
+import pymupdf
+import pytest
+from PIL import Image
+
+from knowledge_pipeline.errors import IngestError
+from knowledge_pipeline.parsing.pdf import ocr
+from knowledge_pipeline.parsing.pdf.file import draw_page
+from knowledge_pipeline_tests.parsing.pdf.sheets import Pdf, ink_of, parse_path, texts, write
+
+pytest.importorskip("rapidocr")
+
+
+def _scan(lines):
+    page = pymupdf.open().new_page(width=300, height=90)
+    write(page, lines, x=20, y=25)
+    return draw_page(page, 600)
+
+
+@pytest.mark.parametrize("angle", [0, 90, 180, 270])
+def test_a_picture_is_read_whichever_way_up_with_its_box_as_shown(tmp_path, angle):
+    scan = _scan(["差旅住宿标准按照城市分为三", "档，由财务部每年公布。"]).rotate(angle, expand=True)
+    scan.save(path := tmp_path / "scan.png")
+    parsed = parse_path(path, ocr=True)
+    (block,) = parsed.blocks()
+    assert block.text.startswith("差旅住宿标准按照城市分为三档")
+    assert (block.ocr, parsed.scan_pages) == (True, (1,))
+    assert block.boxes[0].bbox == pytest.approx(ink_of(scan), abs=0.04)
+
+
+def test_only_the_scan_pages_of_a_pdf_are_read_and_only_once(tmp_path, monkeypatch):
+    pdf, content = Pdf(tmp_path), io.BytesIO()
+    write(pdf.page(), "Typed page")
+    _scan("Pilots board at the outer buoy").save(content, "PNG")
+    page = pdf.document.new_page(width=300, height=90)
+    page.insert_image(page.rect, stream=content.getvalue())
+    page.set_rotation(90)
+    unread = pdf.parse()
+    parsed = pdf.parse(ocr=True, layouts=unread.layouts)
+    assert texts(unread) == ["Typed page"]
+    assert [(b.text, b.ocr, b.boxes[0].page) for b in parsed.blocks()] == [
+        ("Typed page", False, 1),
+        ("Pilots board at the outer buoy", True, 2),
+    ]
+    assert (parsed.scan_pages, parsed.is_scanned) == ((2,), False)
+    monkeypatch.delattr(ocr, "read_picture")
+    assert pdf.parse(ocr=True, layouts=parsed.layouts) == parsed
+
+
+def test_a_picture_with_no_text_is_still_a_scan_page(tmp_path):
+    Image.new("RGB", (3, 500), "teal").save(path := tmp_path / "strip.png")
+    parsed = parse_path(path, ocr=True)
+    assert (parsed.scan_pages, texts(parsed)) == ((1,), [])
+
+
+def test_without_the_extra_the_error_says_how_to_install_it(tmp_path, monkeypatch):
+    _scan("Text").save(path := tmp_path / "scan.png")
+    monkeypatch.setitem(sys.modules, "rapidocr", None)
+    ocr._engine.cache_clear()
+    with pytest.raises(IngestError, match=r"scan\.png needs the `ocr` extra"):
+        parse_path(path, ocr=True)
