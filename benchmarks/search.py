@@ -29,9 +29,10 @@ from knowledge_pipeline.retrieval.candidates import visual_scores
 from knowledge_pipeline.settings import LibrarySettings
 from knowledge_pipeline.store import bulk, generations, visual
 from knowledge_pipeline.store.database import Db, Store
+from knowledge_pipeline.store.filters import Filter
 from knowledge_pipeline.store.generations import Generation
 from knowledge_pipeline.store.index import Entry
-from knowledge_pipeline.store.legs import Filter, Rows, Scores
+from knowledge_pipeline.store.legs import Rows, Scores
 from knowledge_pipeline.store.vectors import Vector
 
 TOP = 10

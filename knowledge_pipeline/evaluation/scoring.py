@@ -16,7 +16,7 @@ from knowledge_pipeline.retrieval.search import best_hits, reranked
 from knowledge_pipeline.settings import LibrarySettings, SearchSettings
 from knowledge_pipeline.store import bulk, vectors
 from knowledge_pipeline.store.database import Db, Store
-from knowledge_pipeline.store.legs import Filter
+from knowledge_pipeline.store.filters import Filter
 
 DEPTHS = (10, 100, 1_000)  # hits asked for, until they come from enough documents
 

@@ -12,8 +12,9 @@ from knowledge_pipeline.retrieval.query import Query, Space
 from knowledge_pipeline.settings import Mode
 from knowledge_pipeline.store import generations, legs, libraries, visual
 from knowledge_pipeline.store.database import Db
+from knowledge_pipeline.store.filters import Filter
 from knowledge_pipeline.store.generations import Generation
-from knowledge_pipeline.store.legs import Filter, Rows, Scores
+from knowledge_pipeline.store.legs import Rows, Scores
 from knowledge_pipeline.store.libraries import LibraryRow
 from knowledge_pipeline.store.vectors import Vector
 

@@ -15,7 +15,8 @@ from knowledge_pipeline.settings import Limits, SearchSettings, Settings
 from knowledge_pipeline.store import citations
 from knowledge_pipeline.store.citations import Citation
 from knowledge_pipeline.store.database import Db, Store
-from knowledge_pipeline.store.legs import Filter, Scores
+from knowledge_pipeline.store.filters import Filter
+from knowledge_pipeline.store.legs import Scores
 from knowledge_pipeline.store.workspaces import Binding
 
 RERANKED = 30  # candidates that the cross-encoder reads, unless more results are asked for

@@ -7,7 +7,7 @@ from uuid import UUID
 
 from knowledge_pipeline.document import Box, PageKind, Table
 from knowledge_pipeline.store.database import Db
-from knowledge_pipeline.store.legs import SCAN_CHUNK_TYPE
+from knowledge_pipeline.store.filters import SCAN_CHUNK_TYPE
 from knowledge_pipeline.store.rows import all_of
 
 

@@ -8,27 +8,18 @@ from uuid import UUID
 from psycopg import sql
 
 from knowledge_pipeline.store.database import Db
+from knowledge_pipeline.store.filters import Filter
 from knowledge_pipeline.store.generations import Generation
-from knowledge_pipeline.store.rows import jsonb, scalar
+from knowledge_pipeline.store.rows import scalar
 from knowledge_pipeline.store.vectors import Vector, with_vectors
 from knowledge_pipeline.store.visual import half_vectors
 
 Scores = dict[UUID, float]
 # Alternatives. A row meets one if it holds a term of each of its groups.
 Holding = Sequence[Sequence[Sequence[int]]]
-SCAN_CHUNK_TYPE = "scan"
 EXACT_ROWS = 5_000  # up to here an exact scan costs about what the graph does
 MIN_EF_SEARCH, MAX_EF_SEARCH = 200, 1_000  # the upper one is pgvector's
 ROWS_PER_CANDIDATE = 500  # in a larger graph the same number of candidates finds less
-
-
-@dataclass(frozen=True, slots=True)
-class Filter:
-    """A chunk passes if it is of one of the types, in one of the documents, and its document has all the metadata."""
-
-    chunk_types: Sequence[str] = ()
-    documents: Sequence[str] = ()
-    metadata: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,12 +108,10 @@ class Rows:
         if self.filter == Filter():
             return min(self.generation.row_count, at_most)
         query = sql.SQL("SELECT count(*) FROM (SELECT FROM {} LIMIT %(limit)s) few").format(self._rows(None))
-        return int(scalar(db.execute(query, _parameters(self.filter, self.generation.library_id) | {"limit": at_most})))
+        return int(scalar(db.execute(query, self.filter.parameters(self.generation.library_id) | {"limit": at_most})))
 
     def _rows(self, among: Collection[UUID] | None) -> sql.Composed:
-        conditions = [sql.SQL("true"), *_document_conditions(self.filter)]
-        if self.filter.chunk_types:
-            conditions.append(sql.SQL("chunk_type = ANY(%(chunk_types)s)"))
+        conditions = [self.filter.on_chunks()]
         if among is not None:
             conditions.append(sql.SQL("chunk_id = ANY(%(among)b::uuid[])"))
         return sql.SQL("{} WHERE {}").format(self.generation.table, sql.SQL(" AND ").join(conditions))
@@ -137,7 +126,7 @@ class Rows:
     ) -> Scores:
         if among is not None and not among:
             return {}
-        values |= _parameters(self.filter, self.generation.library_id) | {"among": list(among or ())}
+        values |= self.filter.parameters(self.generation.library_id) | {"among": list(among or ())}
         # Never prepared: the best plan depends on the terms and the filter.
         rows = db.execute(query.format(rows=self._rows(among), **parts or {}), values, prepare=False, binary=True)
         return {row["chunk_id"]: row["score"] for row in rows}
@@ -153,7 +142,7 @@ def document_frequencies(db: Db, generation_ids: Sequence[int], terms: Collectio
 
 def visual_shortlist(db: Db, library_id: int, model: str, query: Vector, keep: Filter, limit: int) -> list[UUID]:
     """Scan pages by MaxSim over their few pooled vectors."""
-    if keep.chunk_types and SCAN_CHUNK_TYPE not in keep.chunk_types:
+    if not keep.allows_scans:
         return []
     statement = sql.SQL(
         """
@@ -168,8 +157,8 @@ def visual_shortlist(db: Db, library_id: int, model: str, query: Vector, keep: F
         ), id LIMIT %(limit)s
         """
     )
-    conditions = [sql.SQL("library_id = %(library_id)s AND model = %(model)s"), *_document_conditions(keep)]
-    values = _parameters(keep, library_id) | {"model": model, "tokens": half_vectors(query), "limit": limit}
+    conditions = [sql.SQL("library_id = %(library_id)s AND model = %(model)s"), keep.on_documents()]
+    values = keep.parameters(library_id) | {"model": model, "tokens": half_vectors(query), "limit": limit}
     rows = with_vectors(db).execute(statement.format(conditions=sql.SQL(" AND ").join(conditions)), values)
     return [row["id"] for row in rows]
 
@@ -184,28 +173,3 @@ def _by_index(db: Db) -> Iterator[None]:
 
 def _holds(groups: Sequence[Sequence[int]]) -> sql.Composed:
     return sql.SQL(" AND ").join(sql.SQL("term_ids && {}::bigint[]").format(list(group)) for group in groups)
-
-
-def _document_conditions(keep: Filter) -> list[sql.SQL]:
-    if not (keep.documents or keep.metadata):
-        return []
-    return [
-        sql.SQL(
-            """
-            name_id IN (
-                SELECT name_id FROM kp.documents
-                WHERE library_id = %(library_id)s AND is_current AND metadata @> %(metadata)s
-                  AND (cardinality(%(documents)s::text[]) = 0 OR name = ANY(%(documents)s::text[]))
-            )
-            """
-        )
-    ]
-
-
-def _parameters(keep: Filter, library_id: int) -> dict[str, object]:
-    return {
-        "library_id": library_id,
-        "chunk_types": list(keep.chunk_types),
-        "documents": list(keep.documents),
-        "metadata": jsonb(dict(keep.metadata)),
-    }

@@ -10,8 +10,9 @@ from knowledge_pipeline.retrieval.query import Query
 from knowledge_pipeline.retrieval.search import best_hits
 from knowledge_pipeline.settings import EmbeddingProfile, SearchSettings
 from knowledge_pipeline.store import bulk, generations, legs
+from knowledge_pipeline.store.filters import Filter
 from knowledge_pipeline.store.index import Entry
-from knowledge_pipeline.store.legs import Filter, Rows
+from knowledge_pipeline.store.legs import Rows
 from knowledge_pipeline_tests.retrieval.libraries import entries, new_library, scans_of, unit
 
 
