@@ -16,12 +16,12 @@ from benchmarks.ui import load_times
 from knowledge_pipeline.defs.instance import open_instance
 from knowledge_pipeline.defs.launch import run_documents
 from knowledge_pipeline.defs.names import Names
-from knowledge_pipeline.ingest.admission import admit
-from knowledge_pipeline.ingest.attempts import Run, work_on
+from knowledge_pipeline.ingest.intake.admission import admit
+from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.libraries import configure_library
-from knowledge_pipeline.ingest.progress import unwatched
-from knowledge_pipeline.ingest.screening import Upload
-from knowledge_pipeline.ingest.text import TEXT
+from knowledge_pipeline.ingest.queue.attempts import Run, work_on
+from knowledge_pipeline.ingest.queue.progress import unwatched
+from knowledge_pipeline.ingest.stages.text import TEXT
 from knowledge_pipeline.store import documents
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.documents import DocumentRow

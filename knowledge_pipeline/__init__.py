@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from knowledge_pipeline.api.library import Library, open_library
-    from knowledge_pipeline.api.parsing import ParseResult, parse
+    from knowledge_pipeline.api.parse import ParseResult, parse
     from knowledge_pipeline.api.records import DocumentInfo, IngestResult
     from knowledge_pipeline.defs import build_defs
     from knowledge_pipeline.errors import IngestError

@@ -17,11 +17,11 @@ import psycopg
 import pytest
 
 from knowledge_pipeline.api.library import Library
-from knowledge_pipeline.ingest.admission import admit
-from knowledge_pipeline.ingest.attempts import Run, work_on
+from knowledge_pipeline.ingest.intake.admission import admit
+from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.libraries import ensure_library
-from knowledge_pipeline.ingest.screening import Upload
-from knowledge_pipeline.ingest.text import TEXT
+from knowledge_pipeline.ingest.queue.attempts import Run, work_on
+from knowledge_pipeline.ingest.stages.text import TEXT
 from knowledge_pipeline.settings import Settings, load_settings
 from knowledge_pipeline.store import tasks
 from knowledge_pipeline.store.database import PRIVATE_DATABASE, open_store

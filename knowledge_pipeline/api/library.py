@@ -3,13 +3,13 @@
 import os
 from collections.abc import Mapping, Sequence
 
-from knowledge_pipeline.api import catalog, ingesting
+from knowledge_pipeline.api import documents, ingest
 from knowledge_pipeline.api.records import DocumentInfo, IngestResult
-from knowledge_pipeline.api.searching import Question, search_library
-from knowledge_pipeline.api.waiting import waiting
-from knowledge_pipeline.ingest import removal
+from knowledge_pipeline.api.search import Question, search_library
+from knowledge_pipeline.api.waiter import waiting
+from knowledge_pipeline.ingest.intake.names import normal_name
 from knowledge_pipeline.ingest.libraries import check_library_name, configure_library
-from knowledge_pipeline.ingest.naming import normal_name
+from knowledge_pipeline.ingest.versions import deletion
 from knowledge_pipeline.reports.kept import refresh_kept
 from knowledge_pipeline.retrieval.search import Hit
 from knowledge_pipeline.settings import Mode, Settings, validated
@@ -28,7 +28,7 @@ class Library:
     ) -> list[IngestResult]:
         """Admit files and folders, run the assets in Dagster, and wait."""
         with waiting(self._store) as waiter:
-            return ingesting.ingest(waiter, self.name, ingesting.offers_of(paths, prefix, metadata))
+            return ingest.ingest(waiter, self.name, ingest.offers_of(paths, prefix, metadata))
 
     def search(
         self,
@@ -54,7 +54,7 @@ class Library:
         return search_library(self._store, self.name, question).hits
 
     def documents(self, *, all_versions: bool = False) -> list[DocumentInfo]:
-        return catalog.list_documents(self._store, self.name, all_versions)
+        return documents.list_documents(self._store, self.name, all_versions)
 
     def configure(self, **settings: object) -> None:
         """Change settings, as `kp library set` does. Stored documents keep their chunks until `backfill`."""
@@ -63,23 +63,23 @@ class Library:
     def backfill(self) -> list[IngestResult]:
         """Bring the stale documents up to date, and wait."""
         with waiting(self._store) as waiter:
-            return ingesting.backfill(waiter, self.name)
+            return ingest.backfill(waiter, self.name)
 
     def restore(self, name: str, version: int) -> IngestResult:
         """Make an earlier version's content the next version, and wait."""
         with waiting(self._store) as waiter:
-            return ingesting.restore_version(waiter, self.name, name, version)
+            return ingest.restore_version(waiter, self.name, name, version)
 
     def delete(self, name: str, *, purge: bool = False) -> IngestResult:
         """Take a document out of search. With `purge`, its versions and all that was derived from them go too."""
-        deleted = removal.delete_document(self._store, self.name, normal_name(name), purge)
+        deleted = deletion.delete_document(self._store, self.name, normal_name(name), purge)
         if purge:
             refresh_kept(self._store, self.name)
         return IngestResult.of(deleted, "deleted")
 
 
 def delete_library(store: Store, name: str) -> None:
-    removal.delete_library(store, name)
+    deletion.delete_library(store, name)
     refresh_kept(store, name)
 
 

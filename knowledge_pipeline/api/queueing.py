@@ -8,9 +8,9 @@ from knowledge_pipeline.api.records import IngestResult
 from knowledge_pipeline.contents import apply_contents
 from knowledge_pipeline.document import Contents
 from knowledge_pipeline.errors import ErrorCode, IngestError, UsageError
-from knowledge_pipeline.ingest.admission import Admission, admit, locked_versions, restore, take_up
-from knowledge_pipeline.ingest.refresh import request_refresh
-from knowledge_pipeline.ingest.screening import Upload
+from knowledge_pipeline.ingest.intake.admission import Admission, admit, locked_versions, restore, take_up
+from knowledge_pipeline.ingest.intake.upload import Upload
+from knowledge_pipeline.ingest.versions.staleness import request_refresh
 from knowledge_pipeline.store import documents, libraries
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.documents import DocumentRow

@@ -4,11 +4,11 @@ from dataclasses import asdict, dataclass
 from datetime import datetime
 
 from knowledge_pipeline.api.records import IngestResult
-from knowledge_pipeline.api.waiting import Waiter
+from knowledge_pipeline.api.waiter import Waiter
 from knowledge_pipeline.errors import Fault
-from knowledge_pipeline.ingest.admission import Admission
-from knowledge_pipeline.ingest.following.sources import add_source, find_sources, sweep_source
-from knowledge_pipeline.ingest.following.sweep import Change
+from knowledge_pipeline.ingest.intake.admission import Admission
+from knowledge_pipeline.ingest.intake.sources.source import add_source, find_sources, sweep_source
+from knowledge_pipeline.ingest.intake.sources.sweep import Change
 from knowledge_pipeline.store import sources
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.sources import SourceOptions, SourceRow

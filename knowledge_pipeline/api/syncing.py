@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from knowledge_pipeline.api.ingesting import Offer, ingest
+from knowledge_pipeline.api.ingest import Offer, ingest
 from knowledge_pipeline.api.records import IngestResult
-from knowledge_pipeline.api.waiting import Waiter
+from knowledge_pipeline.api.waiter import Waiter
 from knowledge_pipeline.errors import UsageError
-from knowledge_pipeline.ingest.folders import files_below, path_of, signature_of
-from knowledge_pipeline.ingest.following.sweep import delete_if_from, suddenly_empty
+from knowledge_pipeline.ingest.intake.folders import files_below, path_of, signature_of
+from knowledge_pipeline.ingest.intake.names import normal_name, prefixed, printable
+from knowledge_pipeline.ingest.intake.sources.sweep import delete_if_from, suddenly_empty
+from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.libraries import ensure_library
-from knowledge_pipeline.ingest.naming import normal_name, prefixed, printable
-from knowledge_pipeline.ingest.screening import Upload
 from knowledge_pipeline.store import documents, seen
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.documents import DocumentRow

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 import typer
 
 from knowledge_pipeline.api.records import IngestResult
-from knowledge_pipeline.api.waiting import Waiter, waiting
+from knowledge_pipeline.api.waiter import Waiter, waiting
 from knowledge_pipeline.cli import options
 from knowledge_pipeline.cli.output import plain, remark, show
-from knowledge_pipeline.ingest.progress import OnProgress, Progress
+from knowledge_pipeline.ingest.queue.progress import OnProgress, Progress
 
 RESULT_COLUMNS = ("name", "status", "version", "chunks", "embedded", "error")
 UNSUCCESSFUL = ("failed", "rejected", "pending", "processing")

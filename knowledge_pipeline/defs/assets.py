@@ -12,10 +12,10 @@ from knowledge_pipeline.defs import checks
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.ranges import Event, run_range
 from knowledge_pipeline.defs.resources import KnowledgeBase
-from knowledge_pipeline.ingest.attempts import MAX_ATTEMPTS, Kind
-from knowledge_pipeline.ingest.preview import PREVIEW
-from knowledge_pipeline.ingest.text import TEXT
-from knowledge_pipeline.ingest.visual import VISUAL
+from knowledge_pipeline.ingest.queue.attempts import MAX_ATTEMPTS, Kind
+from knowledge_pipeline.ingest.stages.preview import PREVIEW
+from knowledge_pipeline.ingest.stages.text import TEXT
+from knowledge_pipeline.ingest.stages.visual import VISUAL
 from knowledge_pipeline.settings import load_settings
 
 

@@ -10,7 +10,7 @@ from knowledge_pipeline.defs.provenance import PartitionEvents
 from knowledge_pipeline.defs.resources import KnowledgeBase
 from knowledge_pipeline.defs.runs import active_runs
 from knowledge_pipeline.document import Finding
-from knowledge_pipeline.ingest import recipe
+from knowledge_pipeline.ingest.versions import recipe
 from knowledge_pipeline.quality import CHECK_OF, CHECKS
 from knowledge_pipeline.store import documents, libraries
 from knowledge_pipeline.store.database import Store

@@ -9,7 +9,7 @@ from pydantic import Field
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.resources import KnowledgeBase
 from knowledge_pipeline.errors import IngestError
-from knowledge_pipeline.ingest.progress import Progress
+from knowledge_pipeline.ingest.queue.progress import Progress
 
 
 class EvaluationConfig(dg.Config):

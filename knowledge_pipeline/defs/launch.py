@@ -16,9 +16,9 @@ from knowledge_pipeline.defs.partitions import cover, partition_warning, range_t
 from knowledge_pipeline.defs.ranges import INTERRUPTED
 from knowledge_pipeline.defs.resources import knowledge_base
 from knowledge_pipeline.defs.runs import IN_PROCESS, end_orphans
-from knowledge_pipeline.ingest import recipe
-from knowledge_pipeline.ingest.costs import estimated_seconds
-from knowledge_pipeline.ingest.progress import OnProgress
+from knowledge_pipeline.ingest.queue.costs import estimated_seconds
+from knowledge_pipeline.ingest.queue.progress import OnProgress
+from knowledge_pipeline.ingest.versions import recipe
 from knowledge_pipeline.store import documents, libraries
 from knowledge_pipeline.store.database import Store, storage_fault
 from knowledge_pipeline.store.documents import DocumentRow

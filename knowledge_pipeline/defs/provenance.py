@@ -13,7 +13,7 @@ from dagster._core.definitions.asset_checks.asset_check_evaluation import (
 )
 
 from knowledge_pipeline.defs.names import Names
-from knowledge_pipeline.ingest.attempts import Stage
+from knowledge_pipeline.ingest.queue.attempts import Stage
 from knowledge_pipeline.store.tasks import Report
 
 DATA_VERSION = "dagster/data_version"

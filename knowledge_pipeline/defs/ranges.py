@@ -14,9 +14,9 @@ from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.provenance import PartitionEvents
 from knowledge_pipeline.defs.resources import Session
 from knowledge_pipeline.errors import Fault
-from knowledge_pipeline.ingest.attempts import Failed, Kind, Run, work_on
-from knowledge_pipeline.ingest.progress import Progress
-from knowledge_pipeline.ingest.reading import reading_ahead
+from knowledge_pipeline.ingest.queue.attempts import Failed, Kind, Run, work_on
+from knowledge_pipeline.ingest.queue.prefetch import reading_ahead
+from knowledge_pipeline.ingest.queue.progress import Progress
 from knowledge_pipeline.store.leases import token_of
 from knowledge_pipeline.store.tasks import Report
 

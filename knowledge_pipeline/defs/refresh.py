@@ -5,7 +5,7 @@ import dagster as dg
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.resources import KnowledgeBase
 from knowledge_pipeline.errors import IngestError
-from knowledge_pipeline.ingest.refresh import request_refresh
+from knowledge_pipeline.ingest.versions.staleness import request_refresh
 
 
 class RefreshConfig(dg.Config):

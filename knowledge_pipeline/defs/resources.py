@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import dagster as dg
 
-from knowledge_pipeline.ingest.attempts import Failed
-from knowledge_pipeline.ingest.progress import OnProgress, unwatched
+from knowledge_pipeline.ingest.queue.attempts import Failed
+from knowledge_pipeline.ingest.queue.progress import OnProgress, unwatched
 from knowledge_pipeline.settings import Settings, load_settings
 from knowledge_pipeline.store.database import Store, open_store
 from knowledge_pipeline.store.leases import lease

@@ -11,7 +11,7 @@ from knowledge_pipeline.defs.resources import KnowledgeBase
 from knowledge_pipeline.defs.runs import active_runs, end_orphans
 from knowledge_pipeline.defs.workers import count_workers
 from knowledge_pipeline.errors import IngestError
-from knowledge_pipeline.ingest.costs import estimated_seconds
+from knowledge_pipeline.ingest.queue.costs import estimated_seconds
 from knowledge_pipeline.store import documents, tasks
 from knowledge_pipeline.store.database import Store
 

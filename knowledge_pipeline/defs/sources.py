@@ -8,10 +8,10 @@ import dagster as dg
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.resources import KnowledgeBase
 from knowledge_pipeline.errors import Fault
-from knowledge_pipeline.ingest.admission import Admission
-from knowledge_pipeline.ingest.following.inbox import misplaced, sweep_inbox
-from knowledge_pipeline.ingest.following.sources import sweep_sources
-from knowledge_pipeline.ingest.following.sweep import Change
+from knowledge_pipeline.ingest.intake.admission import Admission
+from knowledge_pipeline.ingest.intake.sources.inbox import misplaced, sweep_inbox
+from knowledge_pipeline.ingest.intake.sources.source import sweep_sources
+from knowledge_pipeline.ingest.intake.sources.sweep import Change
 
 INTERVAL_SECONDS = 5
 TICK_SECONDS = 25  # of the 60 that Dagster gives a tick; a last request to a server may take 20 more

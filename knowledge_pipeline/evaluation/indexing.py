@@ -17,10 +17,10 @@ from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.evaluation.collection import Document, Span
 from knowledge_pipeline.evaluation.progress import Reporter
 from knowledge_pipeline.evaluation.spans import shown_spans
-from knowledge_pipeline.ingest.encoding import encode_passages
-from knowledge_pipeline.ingest.keys import chunk_ids
-from knowledge_pipeline.ingest.recipe import generation_key
-from knowledge_pipeline.ingest.stored import Artefacts, StoredContexts
+from knowledge_pipeline.ingest.intake.names import chunk_ids
+from knowledge_pipeline.ingest.stages.cache import Artefacts, StoredContexts
+from knowledge_pipeline.ingest.stages.encoding import encode_passages
+from knowledge_pipeline.ingest.versions.recipe import generation_key
 from knowledge_pipeline.llm import Llm
 from knowledge_pipeline.settings import LibrarySettings
 from knowledge_pipeline.store import bulk

@@ -10,7 +10,7 @@ from knowledge_pipeline.evaluation.collection import Collection
 from knowledge_pipeline.evaluation.progress import Reporter
 from knowledge_pipeline.evaluation.questions import model_labelled
 from knowledge_pipeline.evaluation.scoring import Score, score_strategy
-from knowledge_pipeline.ingest.progress import OnProgress, unwatched
+from knowledge_pipeline.ingest.queue.progress import OnProgress, unwatched
 from knowledge_pipeline.llm import Llm
 from knowledge_pipeline.settings import ChunkSettings, LibrarySettings, SearchSettings
 from knowledge_pipeline.store import libraries

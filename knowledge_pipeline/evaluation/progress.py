@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 
-from knowledge_pipeline.ingest.progress import OnProgress, Progress
+from knowledge_pipeline.ingest.queue.progress import OnProgress, Progress
 
 QUIET_SECONDS = 2
 

@@ -15,7 +15,7 @@ from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.evaluation.collection import Collection, Document, LabelledQuery, Span, check_size
 from knowledge_pipeline.evaluation.progress import Reporter
 from knowledge_pipeline.evaluation.spans import squeezed
-from knowledge_pipeline.ingest.stored import Artefacts, StoredContexts
+from knowledge_pipeline.ingest.stages.cache import Artefacts, StoredContexts
 from knowledge_pipeline.llm import Llm
 from knowledge_pipeline.quality import mask_document
 from knowledge_pipeline.store import artefacts, documents

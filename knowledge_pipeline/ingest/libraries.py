@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from knowledge_pipeline.embedding.visual import visual_by_default
 from knowledge_pipeline.errors import UsageError
-from knowledge_pipeline.ingest.switching import switch_if_ready
+from knowledge_pipeline.ingest.versions.generations import switch_if_ready
 from knowledge_pipeline.settings import LibrarySettings
 from knowledge_pipeline.store import libraries
 from knowledge_pipeline.store.database import Store

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from knowledge_pipeline.document import SCANNED
-from knowledge_pipeline.ingest import recipe
+from knowledge_pipeline.ingest.versions import recipe
 from knowledge_pipeline.parsing.formats import BY_SUFFIX, suffix_of
 from knowledge_pipeline.quality.checks import LONGEST_CHUNK, SHORTEST_CHUNK
 from knowledge_pipeline.quality.pii import MASKS

@@ -13,7 +13,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from knowledge_pipeline.api.confirming import discard_expired
+from knowledge_pipeline.api.staged_uploads import discard_expired
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.server.replies import handle_errors
 from knowledge_pipeline.server.routes import contents, documents, libraries, pages, search, uploads

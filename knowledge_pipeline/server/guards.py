@@ -9,8 +9,8 @@ from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel, ConfigDict
 
-from knowledge_pipeline.api import browsing
-from knowledge_pipeline.api.access import Grant, check_access, grant_of
+from knowledge_pipeline.api import documents
+from knowledge_pipeline.api.tokens import Grant, check_access, grant_of
 from knowledge_pipeline.errors import NotFoundError
 from knowledge_pipeline.server.replies import REFUSALS
 from knowledge_pipeline.settings import MB
@@ -108,7 +108,7 @@ def no_document(document_id: int) -> NotFoundError:
 
 
 def _document(store: TheStore, kb_id: LibraryName, document_id: DocumentId) -> DocumentRow:
-    document = browsing.find_document(store, document_id)
+    document = documents.find_document(store, document_id)
     if document is None or document.library != kb_id:
         raise no_document(document_id)
     return document

@@ -15,8 +15,9 @@ from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
 from knowledge_pipeline.errors import UsageError
-from knowledge_pipeline.ingest.naming import normal_name
-from knowledge_pipeline.ingest.screening import Upload, screen
+from knowledge_pipeline.ingest.intake.names import normal_name
+from knowledge_pipeline.ingest.intake.upload import Upload
+from knowledge_pipeline.ingest.intake.validation import screen
 from knowledge_pipeline.settings import MB, Limits
 
 MOST_FIELDS = 10

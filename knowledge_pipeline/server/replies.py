@@ -15,7 +15,7 @@ from starlette.requests import ClientDisconnect
 from knowledge_pipeline.api.json_form import as_json
 from knowledge_pipeline.api.records import IngestResult
 from knowledge_pipeline.errors import ErrorCode, Fault, IngestError
-from knowledge_pipeline.ingest.naming import printable
+from knowledge_pipeline.ingest.intake.names import printable
 
 UNPROCESSABLE = 422  # the status of every code that is not below: the request or its file is at fault
 STATUS_OF = {

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import uvicorn
 
-from knowledge_pipeline.api.access import new_secret
+from knowledge_pipeline.api.tokens import new_secret
 from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.server.app import build_app
 from knowledge_pipeline.server.handover import announced

@@ -1,11 +1,11 @@
 import pytest
 
-from knowledge_pipeline.api.ingesting import offers_of
+from knowledge_pipeline.api.ingest import offers_of
 from knowledge_pipeline.api.syncing import sync_folders
-from knowledge_pipeline.api.waiting import waiting
+from knowledge_pipeline.api.waiter import waiting
 from knowledge_pipeline.errors import UsageError
-from knowledge_pipeline.ingest.admission import admit
-from knowledge_pipeline.ingest.screening import Upload
+from knowledge_pipeline.ingest.intake.admission import admit
+from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline_tests.installation import kp, prose, put, work_off, write
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from knowledge_pipeline.api.access import grant_of
+from knowledge_pipeline.api.tokens import grant_of
 from knowledge_pipeline.cli import build_app
 from knowledge_pipeline.contents import contents_from_json
 from knowledge_pipeline.document import Section

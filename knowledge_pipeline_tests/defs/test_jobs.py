@@ -1,14 +1,14 @@
 import dagster as dg
 from dagster._core.execution.backfill import BulkActionStatus, PartitionBackfill
 
-from knowledge_pipeline.api.waiting import waiting
+from knowledge_pipeline.api.waiter import waiting
 from knowledge_pipeline.defs import build_defs
 from knowledge_pipeline.defs.launch import QUIET
 from knowledge_pipeline.defs.partitions import range_tags
-from knowledge_pipeline.ingest.admission import admit
-from knowledge_pipeline.ingest.attempts import Run, work_on
-from knowledge_pipeline.ingest.screening import Upload
-from knowledge_pipeline.ingest.text import TEXT
+from knowledge_pipeline.ingest.intake.admission import admit
+from knowledge_pipeline.ingest.intake.upload import Upload
+from knowledge_pipeline.ingest.queue.attempts import Run, work_on
+from knowledge_pipeline.ingest.stages.text import TEXT
 from knowledge_pipeline.store.leases import lease
 from knowledge_pipeline_tests.defs.ui import check_results, partition_statuses, run_job, tick
 from knowledge_pipeline_tests.installation import eventually, offer, pdf_of, prose, put, write

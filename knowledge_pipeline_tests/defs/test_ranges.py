@@ -7,7 +7,7 @@ from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.defs import build_defs
 from knowledge_pipeline.defs.assets import RUN_KINDS
 from knowledge_pipeline.defs.partitions import range_tags
-from knowledge_pipeline.ingest.text import TEXT
+from knowledge_pipeline.ingest.stages.text import TEXT
 from knowledge_pipeline_tests.defs.ui import check_results, partition_statuses, run_job
 from knowledge_pipeline_tests.installation import pdf_of, prose, put, write
 

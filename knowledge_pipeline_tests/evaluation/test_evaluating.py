@@ -5,14 +5,14 @@ import subprocess
 import dagster as dg
 import pytest
 
-from knowledge_pipeline.api.evaluating import Plan, evaluate
+from knowledge_pipeline.api.admin.evaluation import Plan, evaluate
 from knowledge_pipeline.defs import evaluation
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.resources import knowledge_base
 from knowledge_pipeline.errors import IngestError, NotFoundError, UsageError
 from knowledge_pipeline.ingest.libraries import configure_library
-from knowledge_pipeline.ingest.removal import collect_garbage, delete_document
-from knowledge_pipeline.ingest.verification import find_flaws
+from knowledge_pipeline.ingest.versions.deletion import collect_garbage, delete_document
+from knowledge_pipeline.ingest.versions.verify import find_flaws
 from knowledge_pipeline_tests.evaluation.folders import beir
 from knowledge_pipeline_tests.installation import KP, eventually, put, rows
 from knowledge_pipeline_tests.retrieval.commands import lines, run

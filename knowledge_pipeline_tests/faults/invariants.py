@@ -6,10 +6,10 @@ import time
 from collections import Counter
 from contextlib import contextmanager
 
-from knowledge_pipeline.api.verifying import verify
-from knowledge_pipeline.api.waiting import waiting
-from knowledge_pipeline.ingest.encoding import BATCH
-from knowledge_pipeline.ingest.text import TEXT
+from knowledge_pipeline.api.admin.verify import verify
+from knowledge_pipeline.api.waiter import waiting
+from knowledge_pipeline.ingest.stages.encoding import BATCH
+from knowledge_pipeline.ingest.stages.text import TEXT
 from knowledge_pipeline_tests.installation import KP, PATIENCE_SECONDS, prose, rows
 
 STAGES = [stage.name for stage in TEXT.stages]

@@ -3,9 +3,9 @@ from contextlib import contextmanager
 
 import pytest
 
-from knowledge_pipeline.api.catalog import library_info
-from knowledge_pipeline.ingest.removal import collect_garbage, delete_library
-from knowledge_pipeline.ingest.verification import find_flaws
+from knowledge_pipeline.api.libraries import library_info
+from knowledge_pipeline.ingest.versions.deletion import collect_garbage, delete_library
+from knowledge_pipeline.ingest.versions.verify import find_flaws
 from knowledge_pipeline_tests.installation import PATIENCE_SECONDS, offer, prose, put, rows, with_settings, work_off
 
 

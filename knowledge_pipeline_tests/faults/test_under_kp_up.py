@@ -8,7 +8,7 @@ import dagster as dg
 import psutil
 import pytest
 
-from knowledge_pipeline.api.catalog import library_info
+from knowledge_pipeline.api.libraries import library_info
 from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.defs.instance import open_instance
 from knowledge_pipeline.defs.runs import active_runs

@@ -6,10 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from knowledge_pipeline.api.ingesting import offers_of
+from knowledge_pipeline.api.ingest import offers_of
 from knowledge_pipeline.errors import IngestError
-from knowledge_pipeline.ingest.keys import partition_key
-from knowledge_pipeline.ingest.screening import Upload, screen
+from knowledge_pipeline.ingest.intake.names import partition_key
+from knowledge_pipeline.ingest.intake.upload import Upload
+from knowledge_pipeline.ingest.intake.validation import screen
 from knowledge_pipeline.settings import MB, Limits
 from knowledge_pipeline_tests.installation import offer, put, rows, write
 

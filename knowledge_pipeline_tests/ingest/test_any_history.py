@@ -6,12 +6,12 @@ from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 
-from knowledge_pipeline.api.catalog import library_info
+from knowledge_pipeline.api.libraries import library_info
 from knowledge_pipeline.api.library import Library
-from knowledge_pipeline.ingest.admission import restore
-from knowledge_pipeline.ingest.refresh import request_refresh
-from knowledge_pipeline.ingest.removal import collect_garbage, delete_library
-from knowledge_pipeline.ingest.verification import find_flaws
+from knowledge_pipeline.ingest.intake.admission import restore
+from knowledge_pipeline.ingest.versions.deletion import collect_garbage, delete_library
+from knowledge_pipeline.ingest.versions.staleness import request_refresh
+from knowledge_pipeline.ingest.versions.verify import find_flaws
 from knowledge_pipeline_tests.installation import offer, prose, put, rows, work_off
 
 NUMBERS = itertools.count()

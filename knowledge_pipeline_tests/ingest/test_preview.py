@@ -5,10 +5,10 @@ import pymupdf
 import pytest
 from PIL import Image
 
-from knowledge_pipeline.api import browsing, originals
-from knowledge_pipeline.ingest.attempts import MAX_ATTEMPTS
-from knowledge_pipeline.ingest.preview import PREVIEW
-from knowledge_pipeline.ingest.refresh import request_refresh
+from knowledge_pipeline.api import documents, originals, pages
+from knowledge_pipeline.ingest.queue.attempts import MAX_ATTEMPTS
+from knowledge_pipeline.ingest.stages.preview import PREVIEW
+from knowledge_pipeline.ingest.versions.staleness import request_refresh
 from knowledge_pipeline.parsing.office.preview import conversion, libreoffice
 from knowledge_pipeline_tests.installation import prose, put, work_off
 from knowledge_pipeline_tests.parsing.office.files import saved
@@ -24,7 +24,7 @@ def memo(store, quick_library):
     document.add_page_break()
     document.add_paragraph(prose("tide", 1))
     put(store, {"memo.docx": saved(document)})
-    return lambda: browsing.versions_of(store, "default", "memo.docx")[0]
+    return lambda: documents.versions_of(store, "default", "memo.docx")[0]
 
 
 @pytest.fixture
@@ -56,7 +56,7 @@ def test_a_crash_is_retried_and_the_boxes_then_outlive_a_new_chunking(store, qui
     work_off(store, PREVIEW)
     (box,) = quick_library.search("tide")[0].boxes
     assert (box.page, words_under(originals.preview_pdf(store, memo()), box)) == (2, prose("tide", 1))
-    view = browsing.view_page(store, memo(), 2)
+    view = pages.view_page(store, memo(), 2)
     assert (view.is_preview, view.pages, [chunk.content for chunk in view.chunks]) == (True, 2, [prose("tide", 1)])
     assert max(Image.open(io.BytesIO(originals.page_image(store, memo(), 2, 400))).size) == 400
     assert quick_library.documents()[0].notes == ()
@@ -77,7 +77,7 @@ def test_a_preview_that_keeps_failing_leaves_the_document_ready(store, quick_lib
     (info,) = quick_library.documents()
     assert (runs(), memo().preview_state, info.status, info.error) == (MAX_ATTEMPTS, "failed", "ready", None)
     assert info.notes == ("no_preview: memo.docx has no preview: LibreOffice stopped with status 134",)
-    assert browsing.view_page(store, memo()).total == 2
+    assert pages.view_page(store, memo()).total == 2
 
 
 def test_without_libreoffice_the_preview_is_skipped_with_a_note(store, quick_library, memo, soffice):

@@ -1,9 +1,9 @@
 import pytest
 
 from knowledge_pipeline.api.library import Library
-from knowledge_pipeline.ingest.attempts import Run, work_on
-from knowledge_pipeline.ingest.refresh import request_refresh
-from knowledge_pipeline.ingest.visual import VISUAL
+from knowledge_pipeline.ingest.queue.attempts import Run, work_on
+from knowledge_pipeline.ingest.stages.visual import VISUAL
+from knowledge_pipeline.ingest.versions.staleness import request_refresh
 from knowledge_pipeline.store.leases import lease
 from knowledge_pipeline_tests.installation import pdf_of, prose, put, with_settings, work_off, write
 

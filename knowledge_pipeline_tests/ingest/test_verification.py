@@ -2,8 +2,8 @@ import hashlib
 
 import pytest
 
-from knowledge_pipeline.api.verifying import verify
-from knowledge_pipeline.api.waiting import waiting
+from knowledge_pipeline.api.admin.verify import verify
+from knowledge_pipeline.api.waiter import waiting
 from knowledge_pipeline_tests.installation import prose, rows, write
 
 FILES = {"a.md": prose("pump"), "b.md": prose("valve")}

@@ -3,9 +3,9 @@ import hashlib
 import pytest
 
 from knowledge_pipeline.errors import NotFoundError
-from knowledge_pipeline.ingest.admission import restore
+from knowledge_pipeline.ingest.intake.admission import restore
 from knowledge_pipeline.ingest.libraries import ensure_library
-from knowledge_pipeline.ingest.removal import collect_garbage, delete_library
+from knowledge_pipeline.ingest.versions.deletion import collect_garbage, delete_library
 from knowledge_pipeline_tests.installation import offer, put, rows, work_off
 
 OLD, NEW = "The gate code is marigold.", "The gate code is juniper."

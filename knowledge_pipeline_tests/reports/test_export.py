@@ -6,8 +6,8 @@ import pytest
 
 from knowledge_pipeline.errors import IngestError, NotFoundError, UsageError
 from knowledge_pipeline.ingest.libraries import ensure_library
-from knowledge_pipeline.ingest.refresh import request_refresh
-from knowledge_pipeline.ingest.removal import delete_document, delete_library
+from knowledge_pipeline.ingest.versions.deletion import delete_document, delete_library
+from knowledge_pipeline.ingest.versions.staleness import request_refresh
 from knowledge_pipeline.reports.export import export_library
 from knowledge_pipeline.reports.kept import refresh_kept
 from knowledge_pipeline.reports.report import write_report

@@ -5,7 +5,7 @@ from statistics import fmean, median_low, pstdev
 import pytest
 from lxml import html
 
-from knowledge_pipeline.api.catalog import library_info
+from knowledge_pipeline.api.libraries import library_info
 from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.errors import Fault
 from knowledge_pipeline.ingest.libraries import ensure_library

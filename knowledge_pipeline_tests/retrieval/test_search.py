@@ -2,13 +2,13 @@ from dataclasses import replace
 
 import pytest
 
-from knowledge_pipeline.api.searching import Question, search_library
+from knowledge_pipeline.api.search import Question, search_library
 from knowledge_pipeline.document import Chunk
 from knowledge_pipeline.errors import IngestError, NotFoundError, UsageError
-from knowledge_pipeline.ingest.admission import admit
+from knowledge_pipeline.ingest.intake.admission import admit
+from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.libraries import configure_library
-from knowledge_pipeline.ingest.removal import delete_library
-from knowledge_pipeline.ingest.screening import Upload
+from knowledge_pipeline.ingest.versions.deletion import delete_library
 from knowledge_pipeline.retrieval import search
 from knowledge_pipeline.store.database import open_store
 from knowledge_pipeline_tests.embedding_servers import EmbeddingServer

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from knowledge_pipeline.api.scopes import configure_workspace
-from knowledge_pipeline.api.searching import Question, search_workspace
+from knowledge_pipeline.api.search import Question, search_workspace
+from knowledge_pipeline.api.workspaces import configure_workspace
 from knowledge_pipeline.document import Chunk
 from knowledge_pipeline.errors import NotFoundError, UsageError
-from knowledge_pipeline.ingest.removal import delete_library
+from knowledge_pipeline.ingest.versions.deletion import delete_library
 from knowledge_pipeline_tests.embedding_servers import EmbeddingServer
 from knowledge_pipeline_tests.llm_servers import serving
 from knowledge_pipeline_tests.retrieval.commands import lines, run

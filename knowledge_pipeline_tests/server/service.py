@@ -11,7 +11,7 @@ import httpx
 import pytest
 import uvicorn
 
-from knowledge_pipeline.api.access import create_token, new_secret
+from knowledge_pipeline.api.tokens import create_token, new_secret
 from knowledge_pipeline.server.app import build_app
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline_tests.installation import PATIENCE_SECONDS

@@ -2,10 +2,10 @@ import re
 
 import pytest
 
-from knowledge_pipeline.api import scopes
-from knowledge_pipeline.api.access import create_token, revoke_token
+from knowledge_pipeline.api import workspaces
 from knowledge_pipeline.api.library import Library
-from knowledge_pipeline.ingest.removal import delete_library
+from knowledge_pipeline.api.tokens import create_token, revoke_token
+from knowledge_pipeline.ingest.versions.deletion import delete_library
 from knowledge_pipeline_tests.installation import pdf_of, put, rows
 from knowledge_pipeline_tests.server.service import KB, refusal
 
@@ -64,8 +64,8 @@ def test_a_document_of_another_library_looks_like_one_that_does_not_exist(servic
 
 
 def test_a_workspace_is_searched_only_as_far_as_the_tokens_reach(service, secret_document):
-    scopes.configure_workspace(service.store, "all", {}, {"default": 1, "other": 2})
-    scopes.configure_workspace(service.store, "theirs", {}, {"other": 0})
+    workspaces.configure_workspace(service.store, "all", {}, {"default": 1, "other": 2})
+    workspaces.configure_workspace(service.store, "theirs", {}, {"other": 0})
     own, other = (create_token(service.store, library, False)[0] for library in ("default", "other"))
 
     def search(client, workspace):

@@ -5,7 +5,7 @@ import time
 import pymupdf
 import pytest
 
-from knowledge_pipeline.api import confirming
+from knowledge_pipeline.api import staged_uploads
 from knowledge_pipeline.contents.classification import CLASSIFY_BATCH
 from knowledge_pipeline.server import events as event_streams
 from knowledge_pipeline_tests.installation import eventually, pdf_of, prose, rows, with_settings, work_off
@@ -128,7 +128,7 @@ def test_the_llm_types_sections_and_a_bad_reply_is_an_error_event(with_llm, cann
 
 def test_a_silent_llm_is_bridged_by_keep_alives_until_the_wall_clock_limit(with_llm, canned_llm, monkeypatch):
     monkeypatch.setattr(event_streams, "KEEP_ALIVE_SECONDS", 0.05)
-    monkeypatch.setattr(confirming, "MAX_WAIT_SECONDS", 1.0)
+    monkeypatch.setattr(staged_uploads, "MAX_WAIT_SECONDS", 1.0)
     canned_llm.default = Reply("{}", delay=5)
     client = with_llm.writer()
     reply = client.post(f"{held(client)[1]}/analyze-toc")
@@ -182,7 +182,7 @@ def test_the_llm_is_asked_no_more_once_the_client_has_gone(with_llm, canned_llm,
 
 
 def test_an_unconfirmed_upload_is_its_uploaders_alone_and_they_are_few(service, monkeypatch):
-    monkeypatch.setattr(confirming, "MOST_WAITING", 1)
+    monkeypatch.setattr(staged_uploads, "MOST_WAITING", 1)
     client, colleague = service.writer(), service.writer()
     file_id, path = held(client)
     assert refusal(colleague.post(f"{path}/detect-toc")) == (404, "not_found")

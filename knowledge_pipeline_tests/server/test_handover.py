@@ -3,7 +3,7 @@ import stat
 import pytest
 from typer.testing import CliRunner
 
-from knowledge_pipeline.api import scopes
+from knowledge_pipeline.api import workspaces
 from knowledge_pipeline.cli import build_app
 from knowledge_pipeline.server.handover import announced, served_search
 from knowledge_pipeline_tests.installation import kp, put
@@ -18,7 +18,7 @@ def announce(service):
 
 
 def test_a_search_prints_the_same_whoever_answers_it(service, announce):
-    scopes.configure_workspace(service.store, "港 #1", {}, {"default": 0})
+    workspaces.configure_workspace(service.store, "港 #1", {}, {"default": 0})
     commands = [
         ["潮汐"],
         ["潮汐", "--json"],

@@ -7,7 +7,7 @@ import pymupdf
 import pytest
 from playwright.sync_api import expect
 
-from knowledge_pipeline.api.access import create_token
+from knowledge_pipeline.api.tokens import create_token
 from knowledge_pipeline_tests.installation import PATIENCE_SECONDS, eventually, kp, kp_up, put
 from knowledge_pipeline_tests.server.service import browser_page, drop, needs_chromium
 

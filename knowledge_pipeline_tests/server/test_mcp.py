@@ -4,7 +4,7 @@ import anyio
 import pytest
 from mcp import Client, StdioServerParameters
 
-from knowledge_pipeline.api import scopes
+from knowledge_pipeline.api import workspaces
 from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.errors import NotFoundError
 from knowledge_pipeline.server.mcp import build_server
@@ -48,7 +48,7 @@ def test_a_workspace_is_read_in_parts_and_masked_text_stays_masked(store, quick_
     Library(store, "people").configure(embedding_profile=embedding_server.profile(), pii_mask=True)
     put(store, {"log.txt": prose("crane", 40)})
     put(store, {"log.txt": "Cranes.", "staff.pdf": pdf_of("Write to ann.lee@example.org about leave.")}, "people")
-    scopes.configure_workspace(store, "port", {}, {"default": 0, "people": 0})
+    workspaces.configure_workspace(store, "port", {}, {"default": 0, "people": 0})
     _, (unclear, first, rest, staff, picture, listing) = results(
         build_server(store, "port", is_workspace=True),
         ("read_page", {"document_name": "log.txt"}),

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from knowledge_pipeline.api.library import Library
-from knowledge_pipeline.api.searching import Question, search_workspace
-from knowledge_pipeline.ingest.verification import find_flaws
+from knowledge_pipeline.api.search import Question, search_workspace
+from knowledge_pipeline.ingest.versions.verify import find_flaws
 from knowledge_pipeline.settings import Settings
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.programs import postgres_bin

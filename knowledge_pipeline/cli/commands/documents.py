@@ -18,7 +18,7 @@ def documents(
     as_json: Json = False,
 ) -> None:
     """List each document's newest version."""
-    from knowledge_pipeline.api.catalog import list_documents
+    from knowledge_pipeline.api.documents import list_documents
 
     columns = ("name", "version", "is_current", "status", "chunk_strategy", "pages", "chunks", "error")
     show(list_documents(store(), library, all_versions), columns, as_json, f"{library} holds no documents.")
@@ -31,15 +31,15 @@ def backfill(
     as_json: Json = False,
 ) -> None:
     """Bring a library's stale documents up to date, and wait."""
-    from knowledge_pipeline.api import ingesting
+    from knowledge_pipeline.api import ingest
     from knowledge_pipeline.cli.progress import finish, watched
 
     nothing = f"Every document of {library} is up to date."
     if dry_run:
-        show(ingesting.debts(store(), library), ("name", "version", "status", "changed", "recompute"), as_json, nothing)
+        show(ingest.debts(store(), library), ("name", "version", "status", "changed", "recompute"), as_json, nothing)
         return
     with watched() as waiter:
-        results = ingesting.backfill(waiter, library)
+        results = ingest.backfill(waiter, library)
     finish(results, as_json, nothing)
 
 
@@ -50,11 +50,11 @@ def retry(
     as_json: Json = False,
 ) -> None:
     """Take failed documents up again, and wait."""
-    from knowledge_pipeline.api import ingesting
+    from knowledge_pipeline.api import ingest
     from knowledge_pipeline.cli.progress import finish, watched
 
     with watched() as waiter:
-        results = ingesting.retry(waiter, library, names or ())
+        results = ingest.retry(waiter, library, names or ())
     finish(results, as_json, "Nothing has failed.")
 
 
@@ -66,11 +66,11 @@ def restore(
     as_json: Json = False,
 ) -> None:
     """Make an earlier or deleted version the next one."""
-    from knowledge_pipeline.api import ingesting
+    from knowledge_pipeline.api import ingest
     from knowledge_pipeline.cli.progress import finish, watched
 
     with watched() as waiter:
-        result = ingesting.restore_version(waiter, library, name, version)
+        result = ingest.restore_version(waiter, library, name, version)
     finish([result], as_json)
 
 

@@ -38,7 +38,7 @@ def eval_strategies(
     as_json: Json = False,
 ) -> None:
     """Score chunk strategies and search modes, on labelled queries or on an LLM's questions about a library."""
-    from knowledge_pipeline.api.evaluating import Plan, evaluate, score_json
+    from knowledge_pipeline.api.admin.evaluation import Plan, evaluate, score_json
     from knowledge_pipeline.cli.progress import progress_display
 
     plan = Plan(

@@ -32,7 +32,7 @@ def ingest(
     as_json: Json = False,
 ) -> None:
     """Admit files and folders, run the assets in Dagster, and wait."""
-    from knowledge_pipeline.api import ingesting
+    from knowledge_pipeline.api import ingest
     from knowledge_pipeline.api.syncing import sync_folders
     from knowledge_pipeline.cli.progress import finish, watched
     from knowledge_pipeline.contents import contents_from_json
@@ -42,12 +42,12 @@ def ingest(
         contents = contents_from_json(json.loads(decode(toc.read_bytes()))) if toc else None
     except ValueError as error:
         raise UsageError(f"{toc} is not JSON: {error}") from None
-    offers = ingesting.offers_of(paths, prefix, pairs(meta) or None, contents)
+    offers = ingest.offers_of(paths, prefix, pairs(meta) or None, contents)
     with watched(preview) as waiter:
         if sync:
             results = sync_folders(waiter, library, paths, prefix, offers)
         else:
-            results = ingesting.ingest(waiter, library, offers)
+            results = ingest.ingest(waiter, library, offers)
     finish(results, as_json, "No file was found there.")
 
 
@@ -60,10 +60,10 @@ def import_chat(
     as_json: Json = False,
 ) -> None:
     """Ingest a chat log, 50 messages to a document."""
-    from knowledge_pipeline.api import ingesting
+    from knowledge_pipeline.api import ingest
     from knowledge_pipeline.cli.progress import finish, watched
 
     with watched() as waiter:
-        offers = ingesting.offers_of_chat(file, waiter.store.settings, prefix, pairs(meta) or None)
-        results = ingesting.ingest(waiter, library, offers)
+        offers = ingest.offers_of_chat(file, waiter.store.settings, prefix, pairs(meta) or None)
+        results = ingest.ingest(waiter, library, offers)
     finish(results, as_json)

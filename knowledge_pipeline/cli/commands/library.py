@@ -18,7 +18,7 @@ app = typer.Typer(
 @app.command("list", epilog="Example: kp library list")
 def list_libraries(as_json: Json = False) -> None:
     """List the libraries."""
-    from knowledge_pipeline.api.catalog import library_infos
+    from knowledge_pipeline.api.libraries import library_infos
 
     columns = ("name", "documents", "chunks", "chunk_strategy", "stale_strategy_docs", "rule_set", "purpose")
     show((info.as_json() for info in library_infos(store())), columns, as_json, "There is no library yet.")
@@ -27,7 +27,7 @@ def list_libraries(as_json: Json = False) -> None:
 @app.command("show", epilog="Example: kp library show handbook")
 def show_library(name: Annotated[str, typer.Argument()] = DEFAULT_LIBRARY, as_json: Json = False) -> None:
     """Show a library's settings and counts."""
-    from knowledge_pipeline.api.catalog import library_info
+    from knowledge_pipeline.api.libraries import library_info
 
     show_one(library_info(store(), name).as_json(), as_json)
 
@@ -35,7 +35,7 @@ def show_library(name: Annotated[str, typer.Argument()] = DEFAULT_LIBRARY, as_js
 @app.command("set", epilog="Example: kp library set handbook chunk_strategy=parent_child chunk_size=400")
 def set_library(name: str, changes: Changes = None, as_json: Json = False) -> None:
     """Change a library's settings, creating it if it is new. No stored document is touched."""
-    from knowledge_pipeline.api.catalog import consequences, library_info
+    from knowledge_pipeline.api.libraries import consequences, library_info
     from knowledge_pipeline.ingest.libraries import configure_library
 
     changed = pairs(changes)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from knowledge_pipeline.api.citing import place
+from knowledge_pipeline.api.citations import place
 from knowledge_pipeline.cli.options import Json, pairs
 from knowledge_pipeline.cli.output import emit, remark, say
 
@@ -20,11 +20,11 @@ def parse(
     as_json: Json = False,
 ) -> None:
     """Parse and chunk files, with no database or model."""
-    from knowledge_pipeline.api import parsing
+    from knowledge_pipeline.api import parse
 
     failed = False
     for file in files:
-        result = parsing.parse(file, settings=pairs(changes))
+        result = parse.parse(file, settings=pairs(changes))
         failed |= result.error is not None
         if as_json:
             emit(result)

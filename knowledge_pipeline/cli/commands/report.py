@@ -19,6 +19,6 @@ def report(
     as_json: Json = False,
 ) -> None:
     """Write a library's quality report, as one HTML page with charts and as CSV."""
-    from knowledge_pipeline.api import reporting
+    from knowledge_pipeline.api.admin import reports
 
-    show_one(reporting.report(store(), library, path), as_json)
+    show_one(reports.report(store(), library, path), as_json)

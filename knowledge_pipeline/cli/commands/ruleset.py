@@ -18,7 +18,7 @@ app = typer.Typer(
 @app.command("list", epilog="Example: kp ruleset list")
 def list_rule_sets(as_json: Json = False) -> None:
     """List the rule sets with their libraries."""
-    from knowledge_pipeline.api.scopes import rule_sets
+    from knowledge_pipeline.api.workspaces import rule_sets
 
     rows = ({"name": name, "libraries": members} for name, members in rule_sets(store()).items())
     show(rows, ("name", "libraries"), as_json, "There is no rule set yet.")
@@ -29,17 +29,17 @@ def set_rule_set(
     name: str, libraries: Annotated[list[str], typer.Argument(metavar="LIBRARY...")], as_json: Json = False
 ) -> None:
     """Make these a rule set's libraries."""
-    from knowledge_pipeline.api import scopes
+    from knowledge_pipeline.api import workspaces
 
-    scopes.set_rule_set(store(), name, libraries)
-    show_one({"name": name, "libraries": scopes.rule_set(store(), name)}, as_json)
+    workspaces.set_rule_set(store(), name, libraries)
+    show_one({"name": name, "libraries": workspaces.rule_set(store(), name)}, as_json)
 
 
 @app.command("delete", epilog="Example: kp ruleset delete seventh-edition")
 def delete_rule_set(name: str, as_json: Json = False) -> None:
     """Dissolve a rule set. Its libraries stay."""
-    from knowledge_pipeline.api import scopes
+    from knowledge_pipeline.api import workspaces
 
-    scopes.rule_set(store(), name)
-    scopes.set_rule_set(store(), name, ())
+    workspaces.rule_set(store(), name)
+    workspaces.set_rule_set(store(), name, ())
     show_one({"name": name, "status": "deleted"}, as_json)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from knowledge_pipeline.api.citing import place
+from knowledge_pipeline.api.citations import place
 from knowledge_pipeline.api.json_form import as_json as record_json
 from knowledge_pipeline.cli.options import (
     DEFAULT_LIBRARY,
@@ -73,7 +73,7 @@ def search(
 def _own_search(
     library: str, workspace: str | None, question: dict[str, Any]
 ) -> tuple[list[dict[str, Any]], str | None]:
-    from knowledge_pipeline.api.searching import Question, search_library, search_workspace
+    from knowledge_pipeline.api.search import Question, search_library, search_workspace
 
     if workspace is not None:
         answer = search_workspace(store(), workspace, Question(**question))

@@ -24,9 +24,9 @@ def create_token(
     as_json: Json = False,
 ) -> None:
     """Make a token for one library. It is shown only this once."""
-    from knowledge_pipeline.api import access
+    from knowledge_pipeline.api import tokens
 
-    secret, token = access.create_token(store(), library, write, label)
+    secret, token = tokens.create_token(store(), library, write, label)
     if as_json:
         emit({"token": secret, **record_json(token)})
     else:
@@ -40,10 +40,10 @@ def list_tokens(
     as_json: Json = False,
 ) -> None:
     """List the tokens, without their secrets."""
-    from knowledge_pipeline.api import access
+    from knowledge_pipeline.api import tokens
 
     columns = ("id", "library", "can_write", "label", "created_at")
-    show(access.list_tokens(store(), library), columns, as_json, "There is no token.")
+    show(tokens.list_tokens(store(), library), columns, as_json, "There is no token.")
 
 
 @app.command("revoke", epilog="Example: kp token revoke 3")
@@ -52,6 +52,6 @@ def revoke_token(
     as_json: Json = False,
 ) -> None:
     """Make a token useless, at once."""
-    from knowledge_pipeline.api import access
+    from knowledge_pipeline.api import tokens
 
-    show_one({**record_json(access.revoke_token(store(), token)), "status": "revoked"}, as_json)
+    show_one({**record_json(tokens.revoke_token(store(), token)), "status": "revoked"}, as_json)

@@ -13,7 +13,7 @@ app = typer.Typer()
 @app.command(epilog="Example: kp doctor")
 def doctor(as_json: Json = False) -> None:
     """Say what is present, what is missing, and the command that brings it."""
-    from knowledge_pipeline.api.diagnosis import diagnose
+    from knowledge_pipeline.api.admin.doctor import diagnose
 
     parts = list(diagnose(store()))
     show(parts, ("name", "present", "detail", "remedy"), as_json)
@@ -26,11 +26,11 @@ def verify(
     as_json: Json = False,
 ) -> None:
     """Check that blobs, rows, vectors and partitions agree. Prints a line per fault."""
-    from knowledge_pipeline.api import verifying
+    from knowledge_pipeline.api.admin import verify
     from knowledge_pipeline.cli.progress import watched
 
     with watched() as waiter:
-        verdicts = verifying.verify(waiter, repair)
+        verdicts = verify.verify(waiter, repair)
     show(verdicts, ("fault", "library", "message", "repaired" if repair else "repairable"), as_json, "No fault found.")
     raise typer.Exit(int(not all(verdict.repaired for verdict in verdicts)))
 
@@ -38,7 +38,7 @@ def verify(
 @app.command(epilog="Example: kp gc")
 def gc(as_json: Json = False) -> None:
     """Free deleted documents, and the blobs, artefacts and vectors that nothing refers to."""
-    from knowledge_pipeline.ingest.removal import collect_garbage
+    from knowledge_pipeline.ingest.versions.deletion import collect_garbage
 
     show_one(collect_garbage(store()), as_json)
 

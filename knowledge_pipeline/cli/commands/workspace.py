@@ -23,7 +23,7 @@ MAX_PRIORITY = 1_000_000
 @app.command("list", epilog="Example: kp workspace list")
 def list_workspaces(as_json: Json = False) -> None:
     """List the workspaces."""
-    from knowledge_pipeline.api.scopes import get_workspaces
+    from knowledge_pipeline.api.workspaces import get_workspaces
 
     show(
         map(_flat, get_workspaces(store())),
@@ -36,7 +36,7 @@ def list_workspaces(as_json: Json = False) -> None:
 @app.command("show", epilog="Example: kp workspace show campaign")
 def show_workspace(name: str, as_json: Json = False) -> None:
     """Show a workspace's settings and bindings."""
-    from knowledge_pipeline.api.scopes import get_workspaces
+    from knowledge_pipeline.api.workspaces import get_workspaces
 
     show_one(_flat(get_workspaces(store(), name)[0]), as_json)
 
@@ -44,7 +44,7 @@ def show_workspace(name: str, as_json: Json = False) -> None:
 @app.command("set", epilog="Example: kp workspace set campaign rerank=true top_k=5")
 def set_workspace(name: str, changes: Changes = None, as_json: Json = False) -> None:
     """Change how a workspace is searched, creating it if it is new."""
-    from knowledge_pipeline.api.scopes import configure_workspace
+    from knowledge_pipeline.api.workspaces import configure_workspace
 
     show_one(_flat(configure_workspace(store(), name, pairs(changes))), as_json)
 
@@ -58,28 +58,28 @@ def bind(
     as_json: Json = False,
 ) -> None:
     """Bind libraries to a workspace, or change their priority."""
-    from knowledge_pipeline.api import scopes
+    from knowledge_pipeline.api import workspaces
 
-    chosen = [*(libraries or ()), *(scopes.rule_set(store(), rule_set) if rule_set else ())]
+    chosen = [*(libraries or ()), *(workspaces.rule_set(store(), rule_set) if rule_set else ())]
     if not chosen:
         raise UsageError("name a library to bind, or a --rule-set")
-    show_one(_flat(scopes.configure_workspace(store(), name, {}, dict.fromkeys(chosen, priority))), as_json)
+    show_one(_flat(workspaces.configure_workspace(store(), name, {}, dict.fromkeys(chosen, priority))), as_json)
 
 
 @app.command(epilog="Example: kp workspace unbind campaign rules")
 def unbind(name: str, library: str, as_json: Json = False) -> None:
     """Take a library out of a workspace."""
-    from knowledge_pipeline.api import scopes
+    from knowledge_pipeline.api import workspaces
 
-    show_one(_flat(scopes.unbind(store(), name, library)), as_json)
+    show_one(_flat(workspaces.unbind(store(), name, library)), as_json)
 
 
 @app.command("delete", epilog="Example: kp workspace delete campaign")
 def delete_workspace(name: str, as_json: Json = False) -> None:
     """Delete a workspace. Its libraries stay."""
-    from knowledge_pipeline.api import scopes
+    from knowledge_pipeline.api import workspaces
 
-    scopes.delete_workspace(store(), name)
+    workspaces.delete_workspace(store(), name)
     show_one({"name": name, "status": "deleted"}, as_json)
 
 

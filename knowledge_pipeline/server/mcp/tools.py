@@ -7,8 +7,8 @@ from uuid import UUID
 from mcp.server.mcpserver import Image
 from pydantic import Field
 
-from knowledge_pipeline.api import browsing, catalog, originals, scopes, searching
-from knowledge_pipeline.api.citing import place
+from knowledge_pipeline.api import documents, libraries, originals, pages, search, workspaces
+from knowledge_pipeline.api.citations import place
 from knowledge_pipeline.document import PageKind
 from knowledge_pipeline.errors import NotFoundError, UsageError
 from knowledge_pipeline.server.mcp.results import Found, Listed, Listing, PageText, Passage
@@ -45,7 +45,7 @@ class Tools:
         where: Annotated[dict[str, str] | None, Field(description="Only documents with these tags")] = None,
     ) -> Found:
         """Find the passages that best answer a query, best first, each with its citation."""
-        question = searching.Question(
+        question = search.Question(
             query=query,
             top_k=top_k,
             mode=mode,
@@ -53,7 +53,7 @@ class Tools:
             chunk_types=chunk_types or (),
             where=where or {},
         )
-        ask = searching.search_workspace if self.is_workspace else searching.search_library
+        ask = search.search_workspace if self.is_workspace else search.search_library
         answer = ask(self.store, self.name, question)
         return Found([self._passage(hit, hit.score, hit.parent_text) for hit in answer.hits], answer.note)
 
@@ -68,7 +68,7 @@ class Tools:
         """Read a page's passages in order, each with its citation. Word, HTML and text files are one long page."""
         document = self._document(document_name, library)
         physical = None if page is None else self._physical(document, page)
-        view = browsing.view_page(
+        view = pages.view_page(
             self.store, document, physical, chunk_id=chunk_id, offset=offset, limit=PASSAGES_AT_ONCE, use_preview=False
         )
         shift, end = document.page_offset, view.offset + len(view.chunks)
@@ -76,7 +76,7 @@ class Tools:
             page=view.printed_page,
             first_page=1 - shift,
             last_page=view.pages - shift,
-            is_scanned=view.page in browsing.parsed_summary(document).scan_pages,
+            is_scanned=view.page in pages.parsed_summary(document).scan_pages,
             passages=[self._passage(chunk) for chunk in view.chunks],
             next_offset=end if end < view.total else None,
         )
@@ -89,9 +89,9 @@ class Tools:
     ) -> Image:
         """See a page of a PDF, an image or a presentation as a picture: for figures, and scans that have no text."""
         document = self._document(document_name, library)
-        if catalog.library_info(self.store, document.library).settings.pii_mask:
+        if libraries.library_info(self.store, document.library).settings.pii_mask:
             raise UsageError(f"{document.library} masks personal data, which a picture would show; use read_page")
-        if browsing.parsed_summary(document).page_kind not in (PageKind.PAGE, PageKind.SLIDE):
+        if pages.parsed_summary(document).page_kind not in (PageKind.PAGE, PageKind.SLIDE):
             raise UsageError(f"{document.name} is not cited by pages that can be drawn; use read_page")
         png = originals.page_image(self.store, document, self._physical(document, page), PICTURE_SIDE)
         return Image(data=png, format="png")
@@ -104,7 +104,7 @@ class Tools:
         passed = 0
         for library in self.libraries():
             room = DOCUMENTS_AT_ONCE - len(listed)
-            part, total = browsing.documents_part(self.store, library, max(offset - passed, 0), room, False, name_part)
+            part, total = documents.documents_part(self.store, library, max(offset - passed, 0), room, False, name_part)
             listed += [Listed(library, info.name, info.status, info.page_kind, info.pages) for info in part]
             passed += total
         return Listing(listed, offset + len(listed) if offset + len(listed) < passed else None)
@@ -112,14 +112,14 @@ class Tools:
     def libraries(self) -> list[str]:
         """Those in scope now. A workspace's bindings may change while the server runs."""
         if not self.is_workspace:
-            return [catalog.library_info(self.store, self.name).name]
-        (workspace,) = scopes.get_workspaces(self.store, self.name)
+            return [libraries.library_info(self.store, self.name).name]
+        (workspace,) = workspaces.get_workspaces(self.store, self.name)
         floor = workspace.settings.min_priority
         return [bound.library for bound in workspace.bindings if floor is None or bound.priority >= floor]
 
     def _document(self, name: str, library: str | None) -> DocumentRow:
         searched = (each for each in self.libraries() if library in (None, each))
-        found = [row for each in searched for row in browsing.versions_of(self.store, each, name) if row.is_current]
+        found = [row for each in searched for row in documents.versions_of(self.store, each, name) if row.is_current]
         if not found:
             raise NotFoundError(f"there is no searchable document {name!r} here; list_documents shows those there are")
         if len(found) > 1:
@@ -127,9 +127,9 @@ class Tools:
         return found[0]
 
     def _physical(self, document: DocumentRow, printed: int) -> int:
-        shift, pages = document.page_offset, browsing.parsed_summary(document).pages
-        if not 1 <= printed + shift <= pages:
-            raise NotFoundError(f"{document.name} has no page {printed}; its pages are {1 - shift} to {pages - shift}")
+        shift, count = document.page_offset, pages.parsed_summary(document).pages
+        if not 1 <= printed + shift <= count:
+            raise NotFoundError(f"{document.name} has no page {printed}; its pages are {1 - shift} to {count - shift}")
         return printed + shift
 
     def _passage(self, chunk: Citation, score: float | None = None, parent_text: str | None = None) -> Passage:

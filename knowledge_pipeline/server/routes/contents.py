@@ -8,9 +8,9 @@ from fastapi import Depends, Path, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import Field, StringConstraints
 
-from knowledge_pipeline.api import confirming, queueing
-from knowledge_pipeline.api.access import Grant
-from knowledge_pipeline.api.confirming import Classifier
+from knowledge_pipeline.api import queueing, staged_uploads
+from knowledge_pipeline.api.staged_uploads import Classifier
+from knowledge_pipeline.api.tokens import Grant
 from knowledge_pipeline.contents import (
     CHUNK_TYPES,
     check_mappable,
@@ -80,7 +80,7 @@ class Confirmation(Body):
 
 
 def _file(store: TheStore, grant: TheGrant, file_id: Annotated[str, Path()]) -> Unconfirmed:
-    return confirming.held(store, grant, file_id)
+    return staged_uploads.held(store, grant, file_id)
 
 
 TheFile = Annotated[Unconfirmed, Depends(_file)]
@@ -90,7 +90,7 @@ TheFile = Annotated[Unconfirmed, Depends(_file)]
 async def upload_preview(request: Request, store: TheStore, grant: TheGrant) -> dict[str, Any]:
     """Hold a PDF or CHM file until it is confirmed, and give its `file_id`. It expires two hours after its last use."""
     async with received(request, FILE, store.settings) as (upload,):
-        file = await run_in_threadpool(confirming.hold, store, grant, upload)
+        file = await run_in_threadpool(staged_uploads.hold, store, grant, upload)
     return {"file_id": file.id, "name": file.name, "size": file.size, "expires_at": file.expires_at}
 
 
@@ -103,7 +103,9 @@ async def detect_toc(
     if last and not first:
         raise UsageError("give `toc_page_start` as well as `toc_page_end`")
     pages = (first, last or first) if first and not _is_chm(file) else None
-    found = await anyio.to_thread.run_sync(confirming.detect, store, file, pages, limiter=request.app.state.analysing)
+    found = await anyio.to_thread.run_sync(
+        staged_uploads.detect, store, file, pages, limiter=request.app.state.analysing
+    )
     keys = ("toc_text", "page_start", "page_end", "is_structural", "page_offset")
     sections = {"sections": list(map(section_to_json, found.sections))} if found.is_structural else {}
     return {key: getattr(found, key) for key in keys} | sections
@@ -122,8 +124,8 @@ async def analyze_toc(
     def work(tell: Tell) -> dict[str, Any]:
         tell({"phase": "asking_llm" if llm else "reading_file"})
         if llm is None:
-            return contents_to_json(confirming.read_unaided(store, file))
-        return contents_to_json(confirming.analyze(store, file, Classifier(llm, asked.chunk_types), asked.toc_text))
+            return contents_to_json(staged_uploads.read_unaided(store, file))
+        return contents_to_json(staged_uploads.analyze(store, file, Classifier(llm, asked.chunk_types), asked.toc_text))
 
     return event_stream(work, request.app.state.analysing)
 
@@ -147,7 +149,7 @@ async def classify_chm_sections(
         tell({"phase": "asking_llm"})
         edited = contents_from_json(asked.sections) if asked.sections else None
         return contents_to_json(
-            confirming.classify(store, file, classifier, asked.max_classify_depth, on_batch, edited)
+            staged_uploads.classify(store, file, classifier, asked.max_classify_depth, on_batch, edited)
         )
 
     return event_stream(work, request.app.state.analysing)
@@ -156,14 +158,14 @@ async def classify_chm_sections(
 @previewing.delete("", status_code=204)
 def discard_upload(store: TheStore, file: TheFile) -> None:
     """Give up an upload that will not be confirmed."""
-    confirming.discard(store, file)
+    staged_uploads.discard(store, file)
 
 
 @confirming_into.post("/ingest-confirmed", status_code=202)
 def ingest_confirmed(store: TheStore, grant: TheGrant, library_id: LibraryName, confirmed: Confirmation) -> Accepted:
     """Ingest a held file under its mapping, which gives chunks their sections, types and printed pages."""
-    file = confirming.held(store, grant, confirmed.file_id)
-    return accepted(confirming.confirm(store, library_id, file, confirmed.contents, confirmed.metadata))
+    file = staged_uploads.held(store, grant, confirmed.file_id)
+    return accepted(staged_uploads.confirm(store, library_id, file, confirmed.contents, confirmed.metadata))
 
 
 @reading.get("/contents")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import Query, Response
 
-from knowledge_pipeline.api import browsing, originals, queueing
+from knowledge_pipeline.api import documents, originals, queueing
 from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.api.records import DocumentInfo, IngestResult
 from knowledge_pipeline.server import guards
@@ -29,14 +29,14 @@ def list_documents(
     name: Annotated[str, Query(description="Only names that hold this")] = "",
 ) -> Response:
     """By name, with the keys of `kp documents`. The header `X-Total-Count` says how many there are in all."""
-    part, total = browsing.documents_part(store, kb_id, offset, limit, all_versions, name)
+    part, total = documents.documents_part(store, kb_id, offset, limit, all_versions, name)
     return records(part, {"X-Total-Count": str(total)})
 
 
 @known.get("/{document_id}")
 def locate_document(store: TheStore, grant: TheGrant, document_id: DocumentId) -> dict[str, str]:
     """The `library` of a document, for links that have only its id."""
-    document = browsing.find_document(store, document_id)
+    document = documents.find_document(store, document_id)
     if document is None or not grant.may_read(document.library):
         raise guards.no_document(document_id)
     return {"library": document.library}
@@ -51,7 +51,7 @@ def read_document(document: TheDocument) -> DocumentInfo:
 @reading.get("/{document_id}/versions")
 def list_versions(store: TheStore, document: TheDocument) -> list[DocumentInfo]:
     """Every version of this document's name, newest first."""
-    return list(map(DocumentInfo.of, browsing.versions_of(store, document.library, document.name)))
+    return list(map(DocumentInfo.of, documents.versions_of(store, document.library, document.name)))
 
 
 @reading.get("/{document_id}/original", response_class=Response)

@@ -6,13 +6,13 @@ from typing import Annotated, Any
 
 from fastapi import Body
 
-from knowledge_pipeline.api import catalog, queueing
-from knowledge_pipeline.api.access import Grant
-from knowledge_pipeline.api.catalog import LibraryInfo
+from knowledge_pipeline.api import libraries, queueing
+from knowledge_pipeline.api.libraries import LibraryInfo
 from knowledge_pipeline.api.library import delete_library as remove_library
+from knowledge_pipeline.api.tokens import Grant
 from knowledge_pipeline.errors import UsageError
+from knowledge_pipeline.ingest.intake.names import UNSTORABLE
 from knowledge_pipeline.ingest.libraries import configure_library
-from knowledge_pipeline.ingest.naming import UNSTORABLE
 from knowledge_pipeline.parsing.formats import SUFFIXES
 from knowledge_pipeline.server import guards
 from knowledge_pipeline.server.guards import LibraryName, TheGrant, TheStore, guarded
@@ -51,13 +51,13 @@ def read_session(store: TheStore, grant: TheGrant) -> Session:
 @known.get("/kb")
 def list_libraries(store: TheStore, grant: TheGrant) -> list[dict[str, Any]]:
     """Those that the caller may read."""
-    return [_shown(info, grant) for info in catalog.library_infos(store) if grant.may_read(info.name)]
+    return [_shown(info, grant) for info in libraries.library_infos(store) if grant.may_read(info.name)]
 
 
 @reading.get("")
 def read_library(store: TheStore, grant: TheGrant, kb_id: LibraryName) -> dict[str, Any]:
     """Its settings and counts, with the keys of `kp library show`, and `can_write`."""
-    return _shown(catalog.library_info(store, kb_id), grant)
+    return _shown(libraries.library_info(store, kb_id), grant)
 
 
 @writing.patch("")
@@ -91,8 +91,8 @@ def _configured(store: Store, grant: Grant, library: str, changes: dict[str, Any
     if UNSTORABLE.search(spelt_out) or "\\u0000" in spelt_out:
         raise UsageError("a setting holds a character that is not text")
     configure_library(store, library, changes)
-    info = catalog.library_info(store, library)
-    return _shown(info, grant) | {"notes": catalog.consequences(info, changes)}
+    info = libraries.library_info(store, library)
+    return _shown(info, grant) | {"notes": libraries.consequences(info, changes)}
 
 
 def _shown(info: LibraryInfo, grant: Grant) -> dict[str, Any]:

@@ -7,8 +7,8 @@ from uuid import UUID
 import anyio
 from fastapi import Path, Query, Request, Response
 
-from knowledge_pipeline.api import browsing, originals
-from knowledge_pipeline.api.browsing import PageView
+from knowledge_pipeline.api import originals, pages
+from knowledge_pipeline.api.pages import PageView
 from knowledge_pipeline.server import guards
 from knowledge_pipeline.server.guards import TheDocument, TheStore, guarded
 from knowledge_pipeline.server.replies import download
@@ -27,13 +27,13 @@ def read_page(
     offset: Annotated[int, Query(ge=0, description="The first of the page's chunks to give")] = 0,
 ) -> PageView:
     """A page, slide, sheet or topic with its chunks, 100 at a time."""
-    return browsing.view_page(store, document, page, offset=offset)
+    return pages.view_page(store, document, page, offset=offset)
 
 
 @reading.get("/chunks/{chunk_id}")
 def read_page_of_chunk(store: TheStore, document: TheDocument, chunk_id: UUID, page: int | None = None) -> PageView:
     """The page that a chunk begins on, or its later `page`, at the offset that shows the chunk."""
-    return browsing.view_page(store, document, page, chunk_id=chunk_id)
+    return pages.view_page(store, document, page, chunk_id=chunk_id)
 
 
 @reading.get("/pages/{page}/image", response_class=Response, responses={200: {"content": {"image/png": {}}}})

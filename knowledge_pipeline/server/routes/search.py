@@ -5,8 +5,9 @@ from typing import Annotated, Literal
 from fastapi import Path, Response
 from pydantic import Field
 
-from knowledge_pipeline.api import scopes, searching
-from knowledge_pipeline.api.access import Grant
+from knowledge_pipeline.api import search as searches
+from knowledge_pipeline.api import workspaces
+from knowledge_pipeline.api.tokens import Grant
 from knowledge_pipeline.errors import NotFoundError
 from knowledge_pipeline.retrieval.search import Answer, Hit
 from knowledge_pipeline.server import guards
@@ -36,14 +37,14 @@ class Search(Body):
     where: dict[str, str] = Field({}, description="Only documents with these tags")
 
     @property
-    def question(self) -> searching.Question:
-        return searching.Question(**self.model_dump())
+    def question(self) -> searches.Question:
+        return searches.Question(**self.model_dump())
 
 
 @reading.post("/search", response_model=list[Hit])
 def search_library(store: TheStore, kb_id: LibraryName, search: Search) -> Response:
     """The best chunks first, with the keys of `kp search`. If there are none, the header `X-Search-Note` says why."""
-    return _hits(searching.search_library(store, kb_id, search.question))
+    return _hits(searches.search_library(store, kb_id, search.question))
 
 
 @known.get("")
@@ -59,13 +60,13 @@ def search_workspace(
     """As a library's search, over the bound libraries that the caller may read. Send a token for each."""
     if workspace not in (visible.name for visible in _visible(store, grant)):
         raise NotFoundError("there is no such workspace, or the request has no token for a library in it")
-    return _hits(searching.search_workspace(store, workspace, search.question, grant.may_read))
+    return _hits(searches.search_workspace(store, workspace, search.question, grant.may_read))
 
 
 def _visible(store: Store, grant: Grant) -> list[Workspace]:
     narrowed = (
         Workspace(each.name, each.settings, tuple(bound for bound in each.bindings if grant.may_read(bound.library)))
-        for each in scopes.get_workspaces(store)
+        for each in workspaces.get_workspaces(store)
     )
     return [workspace for workspace in narrowed if workspace.bindings or grant.is_owner]
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
 
-from knowledge_pipeline.api.ingesting import chat_uploads
+from knowledge_pipeline.api.ingest import chat_uploads
 from knowledge_pipeline.api.queueing import queue_uploads
 from knowledge_pipeline.server import guards
 from knowledge_pipeline.server.guards import LibraryName, TheStore, guarded

@@ -1,0 +1,1 @@
+"""Operations that look after an installation: diagnosis, verification, reports and evaluation."""

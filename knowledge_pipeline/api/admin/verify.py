@@ -1,0 +1,60 @@
+"""Checking that blobs, rows, vectors and partitions agree, and mending what can be derived again."""
+
+from dataclasses import dataclass
+
+from knowledge_pipeline.api.waiter import Waiter
+from knowledge_pipeline.ingest.intake.admission import Admission
+from knowledge_pipeline.ingest.versions.verify import Flaw, find_flaws
+from knowledge_pipeline.store.database import Store
+
+REPAIR_ROUNDS = 3  # mending rows puts the statistics out, and those are mended next
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Verdict:
+    fault: str
+    library: str | None
+    name: str | None
+    message: str
+    repairable: bool
+    repaired: bool
+
+
+def verify(waiter: Waiter, repair: bool = False) -> list[Verdict]:
+    """A verdict for each fault. One counts as repaired only if a later check no longer finds it."""
+    from knowledge_pipeline.defs.instance import open_instance
+    from knowledge_pipeline.defs.names import Names
+    from knowledge_pipeline.defs.verification import find_dagster_flaws
+
+    with open_instance(waiter.store.settings) as instance:
+
+        def check(store: Store) -> dict[tuple[str, str, int | None], Flaw]:
+            flaws = find_flaws(store) + find_dagster_flaws(instance, store, Names())
+            return {(flaw.fault, flaw.message, flaw.document.id if flaw.document else None): flaw for flaw in flaws}
+
+        found = left = check(waiter.store)
+        for _ in range(REPAIR_ROUNDS if repair else 0):
+            if not _mend(waiter, list(left.values())):
+                break
+            left = check(waiter.store)
+    return [_verdict(flaw, repaired=identity not in left) for identity, flaw in (found | left).items()]
+
+
+def _mend(waiter: Waiter, flaws: list[Flaw]) -> bool:
+    for flaw in flaws:
+        if flaw.mend:
+            with waiter.store.transaction() as db:
+                flaw.mend(db)
+    waiter.results([Admission(flaw.document.id, skipped=False) for flaw in flaws if flaw.mend and flaw.document])
+    return any(flaw.mend for flaw in flaws)
+
+
+def _verdict(flaw: Flaw, repaired: bool) -> Verdict:
+    return Verdict(
+        fault=flaw.fault,
+        library=flaw.document.library if flaw.document else None,
+        name=flaw.document.name if flaw.document else None,
+        message=flaw.message,
+        repairable=flaw.mend is not None,
+        repaired=repaired,
+    )

@@ -1,0 +1,136 @@
+"""Putting documents into a library, and bringing stored ones up to date."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from knowledge_pipeline.api.records import IngestResult
+from knowledge_pipeline.api.waiter import Waiter
+from knowledge_pipeline.document import Contents
+from knowledge_pipeline.errors import ErrorCode, IngestError, NotFoundError, UsageError
+from knowledge_pipeline.ingest.intake.admission import Admission, admit, restore, take_up
+from knowledge_pipeline.ingest.intake.folders import files_below
+from knowledge_pipeline.ingest.intake.names import normal_name, prefixed, printable
+from knowledge_pipeline.ingest.intake.upload import Upload, unreadable
+from knowledge_pipeline.ingest.intake.validation import check_name, check_size
+from knowledge_pipeline.ingest.libraries import ensure_library
+from knowledge_pipeline.ingest.versions.generations import switch_if_ready
+from knowledge_pipeline.ingest.versions.staleness import assets_to_recompute, owed, request_refresh
+from knowledge_pipeline.parsing.text.chat import chat_documents
+from knowledge_pipeline.settings import Limits
+from knowledge_pipeline.store import documents, libraries
+from knowledge_pipeline.store.database import Store
+
+Offer = Upload | IngestResult  # a file to admit, or why it cannot even be offered
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Debt(IngestResult):
+    """What a backfill would do for a document: the settings that `changed`, and the assets to `recompute`."""
+
+    changed: tuple[str, ...]
+    recompute: tuple[str, ...]
+
+
+def offers_of(
+    paths: Iterable[str | os.PathLike[str]],
+    prefix: str = "",
+    metadata: Mapping[str, str] | None = None,
+    contents: Contents | None = None,
+) -> list[Offer]:
+    """Files and folders as uploads, each named by its path below the folder that was given, under `prefix`."""
+    errors: list[OSError] = []
+    named = {
+        (prefixed(prefix, name), os.path.realpath(file)): file  # one file given twice is no clash
+        for path in map(Path, paths)
+        for name, file in (files_below(path, errors.append) if path.is_dir() else [(path.name, path)])
+    }
+    if contents and len(named) != 1:
+        raise UsageError("a table of contents belongs to one document; give exactly one file with it")
+    uses = Counter(name for name, _ in named)
+    offers: list[Offer] = [rejected(str(error.filename), unreadable(str(error.filename), error)) for error in errors]
+    for (name, _), file in named.items():
+        try:
+            if uses[name] > 1:
+                reason = f"{printable(str(file))} and another input would both be named {printable(name)}"
+                raise IngestError(ErrorCode.DUPLICATE_NAME, f"{reason}; ingest them apart, each with its own --prefix")
+            offers.append(replace(Upload.of_path(name, file), metadata=metadata, contents=contents))
+        except IngestError as error:
+            offers.append(rejected(name, error))
+    return offers
+
+
+def offers_of_chat(
+    file: Path, limits: Limits, prefix: str = "", metadata: Mapping[str, str] | None = None
+) -> list[Offer]:
+    try:
+        return [*chat_uploads(Upload.of_path(file.name, file), limits, prefix, metadata)]
+    except IngestError as error:
+        return [rejected(file.name, error)]
+
+
+def chat_uploads(
+    log: Upload, limits: Limits, prefix: str = "", metadata: Mapping[str, str] | None = None
+) -> list[Upload]:
+    """A chat log as documents that are named by their position in it."""
+    check_name(log.name, limits)
+    check_size(log.name, log.size, limits)
+    return [
+        replace(Upload.of_bytes(prefixed(prefix, name), data, log.source), metadata=metadata)
+        for name, data in chat_documents(log.name, log.read(log.size), limits)
+    ]
+
+
+def ingest(waiter: Waiter, library: str, offers: Iterable[Offer]) -> list[IngestResult]:
+    """Admit each file by itself, so that one refusal stops no other, then run them and wait."""
+    ensure_library(waiter.store, library)
+    return waiter.results([_admit(waiter, library, offer) for offer in offers])
+
+
+def restore_version(waiter: Waiter, library: str, name: str, version: int) -> IngestResult:
+    return waiter.results([restore(waiter.store, library, normal_name(name), version, waiter.holder)])[0]
+
+
+def backfill(waiter: Waiter, library: str) -> list[IngestResult]:
+    results = waiter.results(request_refresh(waiter.store, library, waiter.holder))
+    switch_if_ready(waiter.store, library)
+    return results
+
+
+def debts(store: Store, library: str) -> Iterator[Debt]:
+    for document, changed in owed(store, library):
+        result = IngestResult.of(document, "stale" if changed else document.status)
+        yield Debt(
+            **{name: getattr(result, name) for name in ("name", "status", "version", "chunks", "document_id")},
+            changed=tuple(changed),
+            recompute=assets_to_recompute(document, changed),
+        )
+
+
+def retry(waiter: Waiter, library: str, names: Sequence[str] = ()) -> list[IngestResult]:
+    """Take up the named documents, or all, that failed or never finished."""
+    wanted = set(map(normal_name, names))
+    with waiter.store.transaction() as db:
+        live = documents.live(db, libraries.get(db, library).id)
+        if unknown := wanted - {document.name for document in live}:
+            raise NotFoundError(f"there is no document {min(unknown)!r} in {library}")
+        chosen = [document for document in live if not wanted or document.name in wanted]
+        taken = [Admission(document.id, skipped=False) for document in chosen if take_up(db, document, waiter.holder)]
+    return waiter.results(taken)
+
+
+def rejected(name: str, error: IngestError) -> IngestResult:
+    return IngestResult(name=printable(name), status="rejected", error=error.fault)
+
+
+def _admit(waiter: Waiter, library: str, offer: Offer) -> Admission | IngestResult:
+    if isinstance(offer, IngestResult):
+        return offer
+    try:
+        return admit(waiter.store, library, [offer], waiter.holder)[0]
+    except UsageError:
+        raise
+    except IngestError as error:
+        return rejected(offer.name, error)

@@ -1,0 +1,67 @@
+"""Reading what libraries hold."""
+
+import shlex
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from knowledge_pipeline.api.json_form import as_json
+from knowledge_pipeline.ingest.versions import recipe
+from knowledge_pipeline.settings import LibrarySettings
+from knowledge_pipeline.store import documents, generations, libraries
+from knowledge_pipeline.store.database import Db, Store
+from knowledge_pipeline.store.libraries import LibraryRow
+
+MASK_COST = (
+    "Masked phone numbers, e-mail addresses, ID numbers and bank cards can no longer be searched for. "
+    "Originals, previews and downloads still show them."
+)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LibraryInfo:
+    """`index_model` built the index that answers now; until a backfill ends it may differ from the profile's."""
+
+    name: str
+    settings: LibrarySettings
+    documents: int
+    chunks: int
+    stale_strategy_docs: int
+    index_model: str | None
+
+    def as_json(self) -> dict[str, Any]:
+        values = as_json(self)
+        return {"name": values.pop("name"), **values.pop("settings"), **values}
+
+
+def library_info(store: Store, name: str) -> LibraryInfo:
+    with store.snapshot() as db:
+        return _info(store, db, libraries.get(db, name))
+
+
+def library_infos(store: Store) -> list[LibraryInfo]:
+    with store.snapshot() as db:
+        return [_info(store, db, library) for library in libraries.every(db)]
+
+
+def consequences(info: LibraryInfo, changed: Collection[str]) -> list[str]:
+    """What a user should know after changing these settings."""
+    is_masked = "pii_mask" in changed and info.settings.pii_mask
+    notes = [MASK_COST] if is_masked else []
+    if info.stale_strategy_docs:
+        kept = "their unmasked text" if is_masked else "their old chunks"
+        command = f"kp backfill -l {shlex.quote(info.name)}"
+        notes.append(f"{info.stale_strategy_docs} stored documents keep {kept} until `{command}` has ended.")
+    return notes
+
+
+def _info(store: Store, db: Db, library: LibraryRow) -> LibraryInfo:
+    active = generations.get(db, library.active_generation_id)
+    return LibraryInfo(
+        name=library.name,
+        settings=library.settings,
+        documents=libraries.count_documents(db, library.id),
+        chunks=active.row_count if active else 0,
+        stale_strategy_docs=len(documents.stale_ids(db, library.id, recipe.wanted(db, library, store.settings))),
+        index_model=active.profile.model if active else None,
+    )

@@ -1,0 +1,106 @@
+"""Leafing through a library: its documents a part at a time, and one document page by page."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from uuid import UUID
+
+from knowledge_pipeline.document import PageKind
+from knowledge_pipeline.errors import NotFoundError
+from knowledge_pipeline.ingest.stages.preview import preview_page_count
+from knowledge_pipeline.store import browsing, citations
+from knowledge_pipeline.store.browsing import ChunkPlace
+from knowledge_pipeline.store.citations import Citation
+from knowledge_pipeline.store.database import Db, Store
+from knowledge_pipeline.store.documents import DocumentRow, Summary
+
+CHUNKS_AT_ONCE = 100  # a sheet or a text file is one page however long it is
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PageView:
+    """`page` of `pages` is physical; with `is_preview` both count the pages of an Office file's preview.
+
+    `chunks` are those from `offset` on, of the `total` on this page. Only a current version has any.
+    """
+
+    page: int
+    pages: int
+    printed_page: int
+    page_kind: PageKind
+    has_image: bool
+    is_preview: bool
+    offset: int
+    total: int
+    chunks: list[Citation]
+
+
+def parsed_summary(document: DocumentRow) -> Summary:
+    check_not_deleted(document)
+    if document.summary is None:
+        raise NotFoundError(f"{document.name} has no pages to show, since its status is {document.status}")
+    return document.summary
+
+
+def check_not_deleted(document: DocumentRow) -> None:
+    if document.is_deleted:
+        raise NotFoundError(f"{document.name} is deleted; restore it first")
+
+
+def view_page(
+    store: Store,
+    document: DocumentRow,
+    page: int | None = None,
+    *,
+    chunk_id: UUID | None = None,
+    offset: int | None = None,
+    limit: int = CHUNKS_AT_ONCE,
+    use_preview: bool = True,
+) -> PageView:
+    """A page with its chunks. Unless they are given, the page and the offset are those that show `chunk_id`."""
+    summary = parsed_summary(document)
+    with store.snapshot() as db:
+        preview_pages = preview_page_count(db, summary) if use_preview else None
+        places = browsing.chunk_places(db, document.id)
+        pages_by_chunk = _on_preview(places) if preview_pages else _on_own_pages(places, document.page_offset)
+        if page is None:
+            page = _first_page(pages_by_chunk, chunk_id, document)
+        pages = preview_pages or summary.pages
+        if not 1 <= page <= pages:
+            raise NotFoundError(f"{document.name} has no page {page}; its pages are 1 to {pages}")
+        here = [chunk for chunk, own in pages_by_chunk.items() if page in own]
+        if offset is None:
+            offset = here.index(chunk_id) // limit * limit if chunk_id is not None and chunk_id in here else 0
+        return PageView(
+            page=page,
+            pages=pages,
+            printed_page=page if preview_pages else page - document.page_offset,
+            page_kind=summary.page_kind,
+            has_image=bool(preview_pages) or summary.page_kind is PageKind.PAGE,
+            is_preview=bool(preview_pages),
+            offset=offset,
+            total=len(here),
+            chunks=_cited(db, document, here[offset : offset + limit]),
+        )
+
+
+def _on_own_pages(places: Sequence[ChunkPlace], offset: int) -> dict[UUID, Sequence[int]]:
+    return {place.chunk_id: range(place.page_from + offset, place.page_to + offset + 1) for place in places}
+
+
+def _on_preview(places: Sequence[ChunkPlace]) -> dict[UUID, Sequence[int]]:
+    """A chunk that was not found on the preview is listed beside the one before it."""
+    pages: Sequence[int] = (1,)
+    return {place.chunk_id: (pages := place.box_pages or pages[-1:]) for place in places}
+
+
+def _first_page(pages_by_chunk: dict[UUID, Sequence[int]], chunk_id: UUID | None, document: DocumentRow) -> int:
+    if chunk_id is None:
+        return 1
+    if chunk_id not in pages_by_chunk:
+        raise NotFoundError(f"version {document.version} of {document.name} has no chunk {chunk_id}")
+    return pages_by_chunk[chunk_id][0]
+
+
+def _cited(db: Db, document: DocumentRow, ids: Sequence[UUID]) -> list[Citation]:
+    found = citations.by_ids(db, [document.library], ids)
+    return [found[chunk] for chunk in ids]

@@ -1,0 +1,82 @@
+"""Parsing and chunking a file with no database, model or Dagster."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from knowledge_pipeline.background import usable_cores
+from knowledge_pipeline.chunking import chunk_document
+from knowledge_pipeline.document import Box, Chunk, PageKind, Table
+from knowledge_pipeline.errors import Fault, IngestError
+from knowledge_pipeline.ingest.intake.names import printable
+from knowledge_pipeline.ingest.intake.upload import Upload
+from knowledge_pipeline.ingest.intake.validation import screen
+from knowledge_pipeline.parsing.dispatch import parse_isolated
+from knowledge_pipeline.parsing.request import ParseRequest
+from knowledge_pipeline.quality import mask_document
+from knowledge_pipeline.settings import LibrarySettings, load_settings
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ParsedChunk:
+    content: str
+    section_title: str | None
+    page_from: int
+    page_to: int
+    boxes: tuple[Box, ...]
+    table_json: Table | None
+    chunk_type: str
+    parent_text: str | None
+    ocr: bool
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ParseResult:
+    """With an `error` there are no chunks. `pages` is a count."""
+
+    file: str
+    pages: int = 0
+    page_kind: PageKind | None = None
+    scan_pages: tuple[int, ...] = ()
+    is_scanned: bool = False
+    notes: tuple[str, ...] = ()
+    chunks: tuple[ParsedChunk, ...] = ()
+    error: Fault | None = None
+
+
+def parse(path: str | os.PathLike[str], *, settings: Mapping[str, object] | None = None) -> ParseResult:
+    """Read a file as a library with these `settings` would. A file that cannot be read gives a result with an error."""
+    chosen, limits, file = LibrarySettings().changed(settings or {}), load_settings().limits, Path(path)
+    shown = printable(os.fspath(path))
+    try:
+        upload = Upload.of_path(printable(file.name), file)
+        screen(upload, limits)
+        request = ParseRequest(file.absolute(), limits, chosen.pdf_engine, chosen.ocr, cores=usable_cores())
+        parsed = parse_isolated(upload.name, request)
+        chunking = chunk_document(mask_document(parsed) if chosen.pii_mask else parsed, chosen)
+    except IngestError as error:
+        return ParseResult(file=shown, error=error.fault)
+    return ParseResult(
+        file=shown,
+        pages=len(parsed.pages),
+        page_kind=parsed.page_kind,
+        scan_pages=parsed.scan_pages,
+        is_scanned=parsed.is_scanned,
+        notes=tuple(map(str, parsed.notes + chunking.notes)),
+        chunks=tuple(map(_shown, chunking.chunks)),
+    )
+
+
+def _shown(chunk: Chunk) -> ParsedChunk:
+    return ParsedChunk(
+        content=chunk.content,
+        section_title=chunk.section_title,
+        page_from=chunk.page_from,
+        page_to=chunk.page_to,
+        boxes=chunk.boxes,
+        table_json=chunk.table,
+        chunk_type=chunk.chunk_type,
+        parent_text=chunk.parent_text,
+        ocr=chunk.ocr,
+    )

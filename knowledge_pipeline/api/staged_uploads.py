@@ -1,0 +1,141 @@
+"""Ingesting in two steps: a file waits, unconfirmed, while its table of contents is found, typed and corrected."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Any, TypeVar
+from uuid import UUID
+
+from knowledge_pipeline.api.contents import read_apart
+from knowledge_pipeline.api.originals import as_file
+from knowledge_pipeline.api.queueing import queue_uploads
+from knowledge_pipeline.api.records import IngestResult
+from knowledge_pipeline.api.tokens import Grant
+from knowledge_pipeline.contents import (
+    DetectedContents,
+    analyze_contents,
+    check_mappable,
+    classify_sections,
+    detect_contents,
+    read_contents,
+)
+from knowledge_pipeline.contents.llm_requests import MAX_WAIT_SECONDS
+from knowledge_pipeline.document import Contents
+from knowledge_pipeline.errors import ErrorCode, IngestError, NotFoundError, UsageError
+from knowledge_pipeline.ingest.intake.upload import Upload
+from knowledge_pipeline.ingest.intake.validation import read_screened
+from knowledge_pipeline.llm import Llm
+from knowledge_pipeline.store import unconfirmed
+from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.unconfirmed import Unconfirmed
+
+LIFETIME = timedelta(hours=2)  # from its last use: long enough to correct a book's contents by hand
+MOST_WAITING = 40  # for each token, so that what is never confirmed cannot fill the disk
+Found = TypeVar("Found")
+
+
+@dataclass(frozen=True, slots=True)
+class Classifier:
+    """An LLM, and the types that it may give sections."""
+
+    llm: Llm
+    chunk_types: Sequence[str]
+
+
+def hold(store: Store, grant: Grant, upload: Upload) -> Unconfirmed:
+    check_mappable(upload.name)
+    data = read_screened(upload, store.settings)
+    token_id = None if grant.is_owner else grant.writers[0].id
+    with store.transaction() as db:
+        if unconfirmed.count(db, token_id) >= MOST_WAITING:
+            reason = f"{MOST_WAITING} uploads are waiting to be confirmed; confirm or discard one first"
+            raise IngestError(ErrorCode.LIMIT_EXCEEDED, reason, retryable=True)
+        return unconfirmed.add(db, token_id, upload.name, data, LIFETIME)
+
+
+def held(store: Store, grant: Grant, file_id: str) -> Unconfirmed:
+    """Only for the token that uploaded it, and the owner."""
+    try:
+        wanted = UUID(file_id)
+    except ValueError:
+        raise _gone() from None
+    with store.transaction() as db:
+        file = unconfirmed.renew(db, wanted, LIFETIME)
+        if file is None or not (grant.is_owner or file.token_id in [token.id for token in grant.writers]):
+            raise _gone()
+        return file
+
+
+def discard(store: Store, file: Unconfirmed) -> None:
+    with store.transaction() as db:
+        unconfirmed.remove(db, file.id)
+
+
+def discard_expired(store: Store) -> None:
+    with store.transaction() as db:
+        unconfirmed.remove_expired(db)
+
+
+def detect(store: Store, file: Unconfirmed, pages: tuple[int, int] | None) -> DetectedContents:
+    """`pages` replaces the search, here and in the analysis that follows."""
+    found = _read(store, file, detect_contents, pages=pages)
+    with store.transaction() as db:
+        unconfirmed.choose_pages(db, file.id, pages)
+    return found
+
+
+def read_unaided(store: Store, file: Unconfirmed) -> Contents:
+    """From the chosen pages; or else from bookmarks, or the printed contents."""
+    contents = _read(store, file, read_contents, chosen=file.chosen_pages)
+    if not contents.sections:
+        raise UsageError(f"no table of contents was found in {file.name}; choose the pages that hold it")
+    return contents
+
+
+def analyze(store: Store, file: Unconfirmed, classifier: Classifier, toc_text: str | None = None) -> Contents:
+    """The LLM's reading of a PDF's contents pages, or of `toc_text` in their place."""
+    found = _read(store, file, detect_contents, pages=file.chosen_pages)
+    text = found.toc_text if toc_text is None else toc_text
+    sections = analyze_contents(classifier.llm, text, chunk_types=classifier.chunk_types, timeout=MAX_WAIT_SECONDS)
+    return Contents(sections, found.page_offset)
+
+
+def classify(
+    store: Store,
+    file: Unconfirmed,
+    classifier: Classifier,
+    max_depth: int,
+    on_batch: Callable[[int, int], None],
+    edited: Contents | None = None,
+) -> Contents:
+    """The LLM's types for a CHM file's tree, or for `edited` in its place."""
+    sections = (edited or read_unaided(store, file)).sections
+    llm, chunk_types = classifier.llm, classifier.chunk_types
+    typed = classify_sections(llm, sections, max_depth, on_batch, chunk_types=chunk_types, timeout=MAX_WAIT_SECONDS)
+    return Contents(typed)
+
+
+def confirm(
+    store: Store, library: str, file: Unconfirmed, contents: Contents, metadata: Mapping[str, str] | None
+) -> list[IngestResult]:
+    upload = replace(Upload.of_bytes(file.name, _data(store, file)), contents=contents, metadata=metadata)
+    results = queue_uploads(store, library, [upload])
+    discard(store, file)
+    return results
+
+
+def _read(store: Store, file: Unconfirmed, reader: Callable[..., Found], **options: Any) -> Found:
+    with as_file(_data(store, file)) as path:
+        return read_apart(reader, path, file.name, store.settings.limits, **options)
+
+
+def _data(store: Store, file: Unconfirmed) -> bytes:
+    with store.transaction() as db:
+        data = unconfirmed.data_of(db, file.id)
+    if data is None:
+        raise _gone()
+    return data
+
+
+def _gone() -> NotFoundError:
+    return NotFoundError("there is no such upload: it has expired, or was confirmed or discarded; upload it again")

@@ -1,0 +1,80 @@
+"""Who may read and write which library."""
+
+import hashlib
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from knowledge_pipeline.errors import NotFoundError
+from knowledge_pipeline.ingest.intake.names import printable
+from knowledge_pipeline.store import libraries, tokens
+from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.tokens import Token
+
+SECRET_PREFIX = "kp_"  # so that a leaked one can be recognised, and none starts like an option
+SECRET_BYTES = 32  # too many to guess, so a plain hash is enough
+
+
+@dataclass(frozen=True, slots=True)
+class Grant:
+    """What the secrets that came with a request allow. The owner may do anything."""
+
+    tokens: tuple[Token, ...] = ()
+    is_owner: bool = False
+
+    @property
+    def writers(self) -> list[Token]:
+        return [token for token in self.tokens if token.can_write]
+
+    def may_read(self, library: str) -> bool:
+        return self.is_owner or any(token.library == library for token in self.tokens)
+
+    def may_write(self, library: str) -> bool:
+        return self.is_owner or any(token.library == library for token in self.writers)
+
+
+def new_secret() -> str:
+    return SECRET_PREFIX + secrets.token_urlsafe(SECRET_BYTES)
+
+
+def grant_of(store: Store, offered: Sequence[str], owner_secret: str) -> Grant:
+    digests = list(map(_digest, offered))
+    if any(secrets.compare_digest(digest, _digest(owner_secret)) for digest in digests):
+        return Grant(is_owner=True)
+    with store.transaction() as db:
+        return Grant(tuple(tokens.by_digests(db, digests)))
+
+
+def check_access(store: Store, grant: Grant, library: str, write: bool) -> None:
+    """A library that is missing and one that is forbidden are refused in the same words."""
+    if grant.may_write(library) if write else grant.may_read(library):
+        with store.transaction() as db:
+            if libraries.find(db, library):
+                return
+    raise NotFoundError("there is no such library, or the request has no bearer token that allows this in it")
+
+
+def create_token(store: Store, library: str, can_write: bool, label: str | None = None) -> tuple[str, Token]:
+    """The secret, which cannot be had again, and what is kept of it."""
+    secret = new_secret()
+    with store.transaction() as db:
+        library_id = libraries.get(db, library, lock="share").id
+        return secret, tokens.add(db, library_id, _digest(secret), can_write, label and printable(label))
+
+
+def list_tokens(store: Store, library: str | None = None) -> list[Token]:
+    with store.transaction() as db:
+        return tokens.listed(db, None if library is None else libraries.get(db, library).id)
+
+
+def revoke_token(store: Store, id_or_secret: str) -> Token:
+    with store.transaction() as db:
+        by_id = [token for token in tokens.listed(db) if str(token.id) == id_or_secret]
+        for token in by_id or tokens.by_digests(db, [_digest(id_or_secret)]):
+            tokens.remove(db, token.id)
+            return token
+    raise NotFoundError("there is no such token; `kp token list` shows the ids of those there are")
+
+
+def _digest(secret: str) -> bytes:
+    return hashlib.sha256(secret.encode(errors="replace")).digest()

@@ -1,0 +1,87 @@
+"""Doing documents' work in this process and waiting for it, through outages of the store."""
+
+import logging
+import time
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TypeVar
+
+from knowledge_pipeline.api.records import IngestResult
+from knowledge_pipeline.errors import ErrorCode, IngestError
+from knowledge_pipeline.ingest.intake.admission import Admission
+from knowledge_pipeline.ingest.queue.attempts import MAX_ATTEMPTS
+from knowledge_pipeline.ingest.queue.progress import OnProgress, unwatched
+from knowledge_pipeline.store import documents, tasks
+from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.leases import lease
+from knowledge_pipeline.store.tasks import TaskKind
+
+Result = TypeVar("Result")
+OUTAGE_SECONDS = 60
+OUTAGE_POLL_SECONDS = 2
+ROUNDS = MAX_ATTEMPTS + 1  # a run retries by itself; another is needed only if it was cut short
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Waiter:
+    """A command that runs its own documents. While it lives, the sensor leaves the tasks of its `holder` alone.
+
+    Previews are slow and only the inspector needs them, so unless asked it leaves them to `kp up`.
+    """
+
+    store: Store
+    holder: int
+    on_progress: OnProgress
+    kinds: tuple[TaskKind, ...]
+
+    def results(self, entered: Sequence[Admission | IngestResult]) -> list[IngestResult]:
+        """Run what was admitted, and give a result for each entry in its place."""
+        admitted = [entry for entry in entered if isinstance(entry, Admission)]
+        ids = [entry.document_id for entry in admitted]
+        for _ in range(ROUNDS):
+            if not self._patiently(lambda: self._run_unfinished(ids)):
+                break
+        with self.store.transaction() as db:
+            rows = {document.id: document for document in documents.by_ids(db, ids)}
+        return [
+            entry
+            if isinstance(entry, IngestResult)
+            else IngestResult.of(rows[entry.document_id], "skipped" if entry.skipped else None)
+            for entry in entered
+            if isinstance(entry, IngestResult) or entry.document_id in rows  # unless it was purged meanwhile
+        ]
+
+    def _run_unfinished(self, ids: Sequence[int]) -> bool:
+        ran = False
+        for kind in self.kinds:
+            with self.store.transaction() as db:
+                unfinished = documents.by_ids(db, tasks.reserve(db, kind, ids, self.holder))
+            if unfinished:
+                from knowledge_pipeline.defs.launch import run_documents
+
+                run_documents(self.store, kind, unfinished, self.on_progress)
+                ran = True
+        return ran
+
+    def _patiently(self, work: Callable[[], Result]) -> Result:
+        deadline = None
+        while True:
+            try:
+                return work()
+            except IngestError as error:
+                if deadline is None and error.code is ErrorCode.STORAGE_UNAVAILABLE and error.retryable:
+                    log.warning("%s; trying again for %d s", error.message, OUTAGE_SECONDS)
+                    deadline = time.monotonic() + OUTAGE_SECONDS
+                if deadline is None or time.monotonic() > deadline:
+                    raise
+                time.sleep(OUTAGE_POLL_SECONDS)
+
+
+@contextmanager
+def waiting(store: Store, on_progress: OnProgress = unwatched, previews: bool = False) -> Iterator[Waiter]:
+    with lease(store, str(uuid.uuid4())) as holder:
+        yield Waiter(store, holder, on_progress, ("text", "visual", "preview") if previews else ("text", "visual"))

@@ -1,0 +1,44 @@
+"""A document's name: one spelling for it, and what Postgres can hold of it."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from urllib.parse import quote
+from uuid import NAMESPACE_URL, UUID, uuid5
+
+# Dagster reads these as ranges or dimensions in a partition key, and does not check for them.
+RESERVED = re.compile(r"[%|,\[\]\x00-\x1f\x7f]|(?<=\.\.)\.")
+
+UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+def normal_name(name: str) -> str:
+    """macOS spells accents apart from their letters; the name is the same name."""
+    return unicodedata.normalize("NFC", name)
+
+
+def printable(name: str) -> str:
+    return UNSTORABLE.sub("\ufffd", name)
+
+
+def prefixed(prefix: str, name: str) -> str:
+    folder = prefix.strip("/")
+    return normal_name(f"{folder}/{name}" if folder else name)
+
+
+def partition_key(library: str, name: str, version: int) -> str:
+    """Such as `handbook/休假制度.pdf@v2`. `urllib.parse.unquote` reverses the escapes."""
+    escaped = RESERVED.sub(lambda found: "%2E" if found[0] == "." else quote(found[0], safe=""), f"{library}/{name}")
+    return f"{escaped}@v{version}"
+
+
+def chunk_ids(library: str, name: str, contents: Iterable[str]) -> list[UUID]:
+    """A chunk keeps its id for as long as its document's name and its own words stay the same, in any version."""
+    document = uuid5(NAMESPACE_URL, f"kp:{library}/{name}")
+    repeats: Counter[str] = Counter()
+    ids = []
+    for content in contents:
+        repeats[content] += 1
+        ids.append(uuid5(document, f"{repeats[content]}:{content}"))
+    return ids

@@ -1,0 +1,50 @@
+"""Admits the files that are dropped into `inbox/<library>/`, each once it has stopped growing."""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from knowledge_pipeline.errors import Fault, IngestError
+from knowledge_pipeline.ingest.intake.folders import is_passed_over
+from knowledge_pipeline.ingest.intake.names import normal_name, printable
+from knowledge_pipeline.ingest.intake.sources.local import Folder
+from knowledge_pipeline.ingest.intake.sources.sweep import Change, Followed, Removal, Sweep
+from knowledge_pipeline.ingest.libraries import check_library_name
+from knowledge_pipeline.store import seen
+from knowledge_pipeline.store.database import Store
+
+ORIGIN = "inbox"
+
+
+def sweep_inbox(store: Store, seconds: float = math.inf) -> Iterator[Change | Fault]:
+    """The libraries share the time, and the next sweep goes on from there. A fault is a folder that was not listed."""
+    deadline = time.monotonic() + seconds
+    inbox = store.settings.data_dir / "inbox"
+    inbox.mkdir(parents=True, exist_ok=True)
+    folders = {normal_name(folder.name): folder for folder in _library_folders(inbox)}
+    with store.transaction() as db:
+        for library in seen.libraries_with(db, ORIGIN) - folders.keys():
+            seen.forget_origin(db, library, ORIGIN)
+    for done, (library, folder) in enumerate(folders.items()):
+        share = (deadline - time.monotonic()) / (len(folders) - done)
+        sweep = Sweep(store, Followed(library, ORIGIN, Folder(folder), Removal.ROUTINE), time.monotonic() + share)
+        yield from sweep
+        if sweep.listing.error:
+            yield sweep.listing.error
+
+
+def misplaced(store: Store) -> list[str]:
+    """What lies in the inbox but in no library's folder."""
+    inbox = store.settings.data_dir / "inbox"
+    entries = {path for path in inbox.iterdir() if not is_passed_over(path.name)}
+    return sorted(printable(path.name) for path in entries - set(_library_folders(inbox)))
+
+
+def _library_folders(inbox: Path) -> Iterator[Path]:
+    for folder in sorted(inbox.iterdir()):
+        if folder.is_dir() and not folder.is_symlink() and not is_passed_over(folder.name):
+            with suppress(IngestError):
+                check_library_name(folder.name)
+                yield folder

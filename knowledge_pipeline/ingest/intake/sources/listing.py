@@ -1,0 +1,82 @@
+"""What a followed place shows of its files. Every listing can be taken up again after any of them."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+from knowledge_pipeline.errors import ErrorCode, Fault, IngestError
+from knowledge_pipeline.ingest.intake.folders import is_passed_over
+from knowledge_pipeline.ingest.intake.names import printable
+from knowledge_pipeline.store.remote import reason_of
+
+PAGE_FILES = 1_000  # as S3 gives them
+
+Entry = TypeVar("Entry")
+Parts = tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Listed:
+    """A file, by its path below the place. `signature` changes when it does, and is None while it is being written."""
+
+    path: str
+    size: int
+    signature: str | None
+    cursor: str
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    """A short step of a listing, which goes on from `cursor`. `error` says that something could not be listed."""
+
+    files: Sequence[Listed]
+    cursor: str
+    error: Fault | None = None
+
+
+class Place(Protocol):
+    def pages(self, after: str | None) -> Iterator[Page]: ...
+
+    def read(self, file: Listed, at_most: int) -> bytes:
+        """Raises `FileNotFoundError` if the file that was listed is no longer there."""
+
+    def uri(self, file: Listed) -> str: ...
+
+
+def walk(
+    children: Callable[[Parts], Mapping[str, Entry | None]],
+    describe: Callable[[Entry], tuple[int, str | None] | None],
+    after: str | None,
+) -> Iterator[Page]:
+    """A tree in the order of its paths, entering no folder that lies before the cursor.
+
+    `children` maps a folder's files to their entries and its folders to None. `describe` gives a size and a signature.
+    """
+    cursor: Parts = tuple(json.loads(after)) if after else ()
+    pending: list[tuple[Parts, Entry | None]] = [((), None)]
+    files: list[Listed] = []
+    while pending:
+        parts, entry = pending.pop()
+        if entry is not None:
+            if parts != cursor and (description := describe(entry)):
+                files.append(Listed("/".join(parts), *description, json.dumps(parts)))
+            if len(files) == PAGE_FILES or not pending or pending[-1][1] is None:
+                yield Page(files, json.dumps(parts))
+                files = []
+            continue
+        holds_cursor = cursor[: len(parts)] == parts
+        try:
+            found = children(parts)
+        except IngestError as error:
+            yield Page((), json.dumps(parts), error.fault)
+            continue
+        first = cursor[len(parts)] if holds_cursor and parts != cursor else ""
+        names = sorted((name for name in found if name >= first and not is_passed_over(name)), reverse=True)
+        pending += [((*parts, name), found[name]) for name in names]
+        if not holds_cursor:  # many folders may pass without a file
+            yield Page((), json.dumps(parts))
+
+
+def unlisted(where: str, error: Exception) -> IngestError:
+    return IngestError(ErrorCode.UNREADABLE, printable(f"{where} cannot be listed: {reason_of(error)}"), retryable=True)

@@ -1,0 +1,108 @@
+"""Listing and reading a followed bucket, or a folder on any other back end of fsspec."""
+
+import json
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import wait
+from functools import cached_property, partial
+from typing import Any, TypeVar
+
+from knowledge_pipeline.background import in_background
+from knowledge_pipeline.errors import IngestError
+from knowledge_pipeline.ingest.intake.folders import is_passed_over
+from knowledge_pipeline.ingest.intake.names import printable
+from knowledge_pipeline.ingest.intake.sources.listing import Listed, Page, Parts, unlisted, walk
+from knowledge_pipeline.store.remote import open_url, reason_of
+
+# The fields in which fsspec's back ends show that a file has changed. Not the time of access: reading changes it.
+CHANGE_FIELDS = ("size", "ETag", "etag", "generation", "sha", "mtime", "modify", "last_modified", "created")
+
+Result = TypeVar("Result")
+Info = Mapping[str, Any]
+
+
+class RemoteFolder:
+    """fsspec's back ends list a whole folder at a time."""
+
+    def __init__(self, url: str, give_up_at: float) -> None:
+        self._url = url
+        self._give_up_at = give_up_at
+
+    def pages(self, after: str | None) -> Iterator[Page]:
+        return walk(lambda parts: self._list(partial(_remote_children, parts)), _remote_description, after)
+
+    def read(self, file: Listed, at_most: int) -> bytes:
+        try:
+            return bytes(self._ask(lambda files, root: files.cat_file(f"{root}/{file.path}", start=0, end=at_most)))
+        except FileNotFoundError:
+            raise
+        except Exception as error:  # noqa: BLE001 - each fsspec back end raises its own client's errors
+            raise OSError(reason_of(error)) from None
+
+    def uri(self, file: Listed) -> str:
+        return printable(f"{self._url}/{file.path}")
+
+    @cached_property
+    def _location(self) -> tuple[Any, str]:
+        return open_url(self._url)
+
+    def _list(self, request: Callable[[Any, str], Result]) -> Result:
+        try:
+            return self._ask(request)
+        except Exception as error:  # noqa: BLE001 - each fsspec back end raises its own client's errors
+            raise unlisted(self._url, error) from None
+
+    def _ask(self, request: Callable[[Any, str], Result]) -> Result:
+        """The back ends share no timeout, so a request is made in a thread that can be left behind."""
+        answer = in_background(lambda: request(*self._location))
+        if not wait([answer], min(self._give_up_at - time.monotonic(), threading.TIMEOUT_MAX)).done:
+            raise TimeoutError("the server did not answer within a sensor's tick; `kp source sync` waits for it")
+        return answer.result()
+
+
+class Bucket(RemoteFolder):
+    """S3, a page of keys at a time: one prefix may hold millions, and s3fs's own listing cannot be resumed."""
+
+    def pages(self, after: str | None) -> Iterator[Page]:
+        # A cursor is a page's token and a key on it, which holds in whatever order the server lists.
+        token, last = json.loads(after) if after else (None, None)
+        while True:
+            try:
+                objects, following = self._list(partial(_bucket_page, token))
+            except IngestError as error:
+                yield Page((), json.dumps([token, last]), error.fault)
+                return
+            paths = list(objects)
+            files = [
+                Listed(path, objects[path]["Size"], objects[path]["ETag"], json.dumps([token, path]))
+                for path in paths[paths.index(last) + 1 if last in objects else 0 :]
+                if path and not path.endswith("/") and not is_passed_over(path)
+            ]
+            yield Page(files, json.dumps([following, None] if following else [token, paths[-1] if paths else None]))
+            if not (token := following):
+                return
+
+
+def _bucket_page(token: str | None, files: Any, root: str) -> tuple[dict[str, Info], str | None]:
+    bucket, _, folder = root.partition("/")
+    prefix = f"{folder}/" if folder else ""
+    more = {"ContinuationToken": token} if token else {}
+    page = files.call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix, **more, **files.req_kw)
+    objects = {info["Key"].removeprefix(prefix): info for info in page.get("Contents", ())}
+    return objects, page["NextContinuationToken"] if page.get("IsTruncated") else None
+
+
+def _remote_children(parts: Parts, files: Any, root: str) -> dict[str, Info | None]:
+    folder = "/".join((root, *parts))
+    found = {info["name"].rstrip("/"): info for info in files.ls(folder, detail=True)}
+    found |= {path: files.info(path) for path, info in found.items() if info["type"] == "file" and info["size"] is None}
+    return {
+        path.rpartition("/")[2]: info if info["type"] == "file" else None
+        for path, info in found.items()
+        if path != folder and info["type"] in ("file", "directory")
+    }
+
+
+def _remote_description(info: Info) -> tuple[int, str]:
+    return info["size"] or 0, ":".join(str(info[field]) for field in CHANGE_FIELDS if field in info)

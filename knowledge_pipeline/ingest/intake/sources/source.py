@@ -1,0 +1,132 @@
+"""Sources: the folders and buckets that a library follows, with their URLs and patterns."""
+
+import math
+import os
+import re
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from knowledge_pipeline.errors import Fault, NotFoundError, UsageError
+from knowledge_pipeline.ingest.intake.folders import path_of
+from knowledge_pipeline.ingest.intake.names import UNSTORABLE, normal_name
+from knowledge_pipeline.ingest.intake.sources.listing import Place
+from knowledge_pipeline.ingest.intake.sources.local import Folder
+from knowledge_pipeline.ingest.intake.sources.remote import Bucket, RemoteFolder
+from knowledge_pipeline.ingest.intake.sources.sweep import Change, Followed, Removal, Sweep, suddenly_empty
+from knowledge_pipeline.ingest.libraries import ensure_library
+from knowledge_pipeline.store import libraries, seen, sources
+from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.remote import S3_SCHEMES, check_scheme
+from knowledge_pipeline.store.sources import SourceOptions, SourceRow
+
+REQUEST_SECONDS = 20  # how long a request that began just before a sweep's deadline may overrun it
+# A secret key may hold a slash, so this is not left to a URL parser. A colon before digits is a port.
+PASSWORD = re.compile(r"[^/:]*:(?!\d+/)[^@]*@")
+USER = re.compile(r"[^/]*@")
+SCHEMES_WITH_USER = ("sftp", "ssh", "ftp", "smb", "hdfs", "abfs", "abfss", "az")  # elsewhere it would be a token
+
+
+def source_url(given: str) -> str:
+    """The one spelling of a folder or an fsspec URL. An error never repeats it, since it may hold a secret."""
+    scheme, is_url, rest = given.partition("://")
+    scheme = scheme.lower()
+    if not given or "\x00" in given:
+        raise UsageError("a source is a folder, or a URL such as s3://bucket/prefix")
+    if not is_url or scheme in ("file", "local"):
+        folder = path_of(rest) if is_url else Path(given).expanduser()
+        return Path(os.path.abspath(folder)).as_uri()  # noqa: PTH100 - a link stays, as it may be pointed elsewhere
+    if "::" in scheme or "://" in rest or UNSTORABLE.search(given) or not rest.strip("/"):
+        raise UsageError("a source is one plain URL, such as s3://bucket/prefix")
+    if "?" in rest or PASSWORD.match(rest) or (USER.match(rest) and scheme not in SCHEMES_WITH_USER):
+        remedy = "put them in the environment, as fsspec takes them (for S3, AWS_ACCESS_KEY_ID and the like)"
+        raise UsageError(f"a source's URL is stored, so it may hold no credentials and no query; {remedy}")
+    if "*" in rest:
+        raise UsageError("a source's URL names a folder; choose its files with --include")
+    check_scheme(scheme)
+    return f"{scheme}://{rest.rstrip('/')}"
+
+
+def add_source(store: Store, library: str, given: str, options: SourceOptions) -> SourceRow:
+    """Follow a place, or change how it is followed. The library is created if it is new."""
+    url = source_url(given)
+    if url.startswith("file://") and not path_of(url).is_dir():
+        raise NotFoundError(f"there is no folder {path_of(url)}; for one file, use `kp ingest`")
+    if UNSTORABLE.search("".join((options.prefix, *options.include, *options.exclude))):
+        raise UsageError("a prefix or a pattern must be valid text")
+    _selector(options)
+    target = ensure_library(store, library)
+    with store.transaction() as db:
+        source = sources.save(db, target.id, url, replace(options, prefix=options.prefix.strip("/")))
+        seen.forget_refused(db, library, source.origin)
+        seen.end_listing(db, library, source.origin)
+    return source
+
+
+def find_sources(store: Store, library: str, given: str | None = None) -> list[SourceRow]:
+    """All of a library's sources, or the one that is named."""
+    url = None if given is None else source_url(given)
+    with store.transaction() as db:
+        found = [row for row in sources.of_library(db, libraries.get(db, library).id) if url in (None, row.url)]
+    if url and not found:
+        raise NotFoundError(f"{library} does not follow {url}; `kp source list` shows what it does")
+    return found
+
+
+def sweep_sources(store: Store, seconds: float = math.inf) -> Iterator[Change | Fault]:
+    """Sweep the sources that are due, for `seconds` and at most `REQUEST_SECONDS` more."""
+    deadline = time.monotonic() + seconds
+    with store.transaction() as db:
+        due = sources.due(db)
+    for source in due:
+        yield from sweep_source(store, source, deadline)
+        if time.monotonic() > deadline:
+            return
+
+
+def sweep_source(
+    store: Store, source: SourceRow, deadline: float = math.inf, holder: int | None = None
+) -> Iterator[Change | Fault]:
+    """A fault is of the listing as a whole, which then deletes nothing."""
+    options = source.options
+    followed = Followed(
+        source.library,
+        source.origin,
+        _place_of(source.url, deadline + REQUEST_SECONDS),
+        Removal.MIRRORED if options.mirror_deletions else Removal.IGNORED,
+        options.prefix,
+        _selector(options),
+    )
+    sweep = Sweep(store, followed, deadline, holder)
+    yield from sweep
+    error = suddenly_empty(source.url).fault if sweep.was_suddenly_empty else sweep.listing.error
+    with store.transaction() as db:
+        sources.record_sweep(db, source, error if sweep.is_finished else error or source.error)
+    if error:
+        yield error
+
+
+def _selector(options: SourceOptions) -> Callable[[str], bool]:
+    """Letter case is ignored, so that `*.pdf` takes `SCAN.PDF` too."""
+    from pathspec import GitIgnoreSpec
+
+    def folded(text: str) -> str:
+        return normal_name(text).lower()
+
+    try:
+        include, exclude = (
+            GitIgnoreSpec.from_lines(re.sub(r"^\./", "/", folded(pattern)) for pattern in patterns)
+            for patterns in (options.include or ("*",), options.exclude)
+        )
+    except ValueError as error:
+        raise UsageError(f"a pattern is not valid: {error}") from None
+    return lambda path: include.match_file(folded(path)) and not exclude.match_file(folded(path))
+
+
+def _place_of(url: str, give_up_at: float) -> Place:
+    """No request to a server is waited for beyond `give_up_at`, on the monotonic clock."""
+    scheme = url.partition("://")[0]
+    if scheme == "file":
+        return Folder(path_of(url))
+    return Bucket(url, give_up_at) if scheme in S3_SCHEMES else RemoteFolder(url, give_up_at)

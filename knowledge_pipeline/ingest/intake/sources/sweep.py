@@ -1,0 +1,192 @@
+"""Keeps a library in step with a followed place, its inbox folder or a source, a sweep of bounded time at a time."""
+
+import hashlib
+import io
+import math
+import time
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from functools import cache
+
+from knowledge_pipeline.errors import ErrorCode, Fault, IngestError
+from knowledge_pipeline.ingest.intake.admission import Admission, admit
+from knowledge_pipeline.ingest.intake.names import prefixed, printable
+from knowledge_pipeline.ingest.intake.sources.listing import Listed, Place
+from knowledge_pipeline.ingest.intake.upload import Upload
+from knowledge_pipeline.ingest.intake.validation import read_screened
+from knowledge_pipeline.ingest.libraries import ensure_library
+from knowledge_pipeline.ingest.versions.generations import switch_if_ready
+from knowledge_pipeline.ingest.versions.publish import withdraw
+from knowledge_pipeline.settings import MB
+from knowledge_pipeline.store import documents, libraries, seen
+from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.documents import DocumentRow
+from knowledge_pipeline.store.seen import Listing, SeenFile
+
+REMOVALS_AT_ONCE = 1_000
+# Any other refusal may end with no change to the file, as when access is granted or a limit is raised.
+LASTING_REFUSALS = (ErrorCode.EMPTY, ErrorCode.TYPE_MISMATCH)
+
+
+class Removal(Enum):
+    """What it means when a file is gone."""
+
+    ROUTINE = auto()  # as in the inbox, which people empty
+    IGNORED = auto()
+    MIRRORED = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Followed:
+    library: str
+    origin: str
+    place: Place
+    removal: Removal
+    prefix: str = ""
+    selects: Callable[[str], bool] = lambda path: True
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """A file was admitted or refused, or its document deleted. Each state of a file is reported once."""
+
+    library: str
+    name: str
+    outcome: Admission | Fault | DocumentRow
+
+
+class Sweep:
+    """Goes on with the place's unfinished listing, or starts one, until `deadline` on the monotonic clock.
+
+    `holder` is the lease of a command that will run the work itself. It waits for a whole listing of its own.
+    """
+
+    def __init__(self, store: Store, followed: Followed, deadline: float = math.inf, holder: int | None = None) -> None:
+        self._store = store
+        self._followed = followed
+        self._key = (followed.library, followed.origin)
+        self._deadline = deadline
+        self._holder = holder
+        # Written down only if the listing outlasts the sweep, so that a place at rest costs no writes.
+        self._shown: set[str] = set()
+        self.is_finished = False
+        self.was_suddenly_empty = False
+        with store.transaction() as db:
+            if holder is not None:
+                seen.end_listing(db, *self._key)
+            self.listing: Listing = seen.listing_of(db, *self._key)
+
+    def __iter__(self) -> Iterator[Change]:
+        if not self.listing.is_complete:
+            self.listing.is_complete = yield from self._take_files()
+        if self.listing.is_complete:
+            self.is_finished = yield from self._take_removals()
+        with self._store.transaction() as db:
+            if self.is_finished:
+                seen.end_listing(db, *self._key)
+            else:
+                seen.suspend_listing(db, *self._key, self.listing, self._shown)
+
+    def _take_files(self) -> Generator[Change, None, bool]:
+        listing, start = self.listing, self.listing.cursor
+        for page in self._followed.place.pages(start):
+            listing.error = listing.error or page.error
+            names = [self._name_of(file) for file in page.files]
+            with self._store.transaction() as db:
+                known = seen.named(db, *self._key, names)
+            for name, file in zip(names, page.files, strict=True):
+                is_new_name = name not in self._shown  # two spellings of one name would replace each other for ever
+                self._shown.add(name)
+                listing.cursor, listing.has_files = file.cursor, True
+                if is_new_name and _needs_a_look(file, known.get(name)) and self._followed.selects(file.path):
+                    yield from self._take(file, known.get(name) or SeenFile(name, ""))
+                if self._is_late():
+                    return False
+            listing.cursor = page.cursor
+            if self._is_late() and page.cursor != start:  # every sweep gets somewhere
+                return False
+        return True
+
+    def _take(self, file: Listed, before: SeenFile) -> Iterator[Change]:
+        library, place, limits = self._followed.library, self._followed.place, self._store.settings
+        name = prefixed(self._followed.prefix, file.path)
+        content = cache(lambda: place.read(file, limits.max_file_mb * MB + 1))
+        upload = Upload(name, file.size, lambda: io.BytesIO(content()), place.uri(file))
+        after = replace(before, signature=file.signature or "", uri=upload.source, error=None)
+        try:
+            after = replace(after, sha=hashlib.sha256(read_screened(upload, limits)).hexdigest())
+        except IngestError as error:
+            if isinstance(error.__cause__, FileNotFoundError):
+                return
+            after = replace(after, error=error.fault)
+        if after == before:
+            return
+        outcome: Admission | Fault | None = None
+        # A file that was only touched must not undo a delete or a restore.
+        if after.sha != before.sha or after.error not in (None, before.error):
+            ensure_library(self._store, library)
+            outcome = after.error or admit(self._store, library, [upload], self._holder)[0]
+        with self._store.transaction() as db:
+            seen.record(db, *self._key, after)
+        if outcome:
+            yield Change(library, after.name, outcome)
+
+    def _take_removals(self) -> Generator[Change, None, bool]:
+        listing, followed = self.listing, self._followed
+        while not listing.error:
+            with self._store.transaction() as db:
+                gone = seen.unlisted(db, *self._key, listing.started_at, self._shown, REMOVALS_AT_ONCE)
+            if not gone:
+                break
+            if not listing.has_files and followed.removal is not Removal.ROUTINE:
+                self.was_suddenly_empty = True
+                break
+            for file in gone:
+                if followed.removal is Removal.MIRRORED and (
+                    deleted := delete_if_from(self._store, followed.library, file.name, file.uri)
+                ):
+                    yield Change(followed.library, file.name, deleted)
+                with self._store.transaction() as db:
+                    seen.forget(db, *self._key, file.name)
+                if self._is_late():
+                    return False
+        return True
+
+    def _name_of(self, file: Listed) -> str:
+        """Cut to what an index can hold, which leaves a name that is too long still too long."""
+        return printable(prefixed(self._followed.prefix, file.path))[: self._store.settings.max_name_length + 1]
+
+    def _is_late(self) -> bool:
+        return time.monotonic() > self._deadline
+
+
+def delete_if_from(store: Store, library: str, name: str, uri: str | None) -> DocumentRow | None:
+    """Delete a document whose file is gone, unless its newest version came from somewhere else."""
+    with store.transaction() as db:
+        target = libraries.find(db, library, lock="share")
+        if target is None or not documents.versions(db, target.id, name):
+            return None
+        documents.lock_name(db, target.id, name)
+        newest = next(iter(documents.versions(db, target.id, name)), None)
+        if newest is None or newest.is_deleted or uri is None or newest.source != uri:
+            return None
+        withdraw(db, newest)
+        documents.mark_deleted(db, newest.name_id)
+        seen.forget_everywhere(db, target.id, name)  # another place that still has this name offers it again
+    switch_if_ready(store, library)
+    return newest
+
+
+def suddenly_empty(where: str) -> IngestError:
+    """An unmounted disk or a mistyped prefix looks just like a place whose files were all removed."""
+    reason = f"{where} shows no file any more, so nothing was deleted; if that is meant, use `kp delete`"
+    return IngestError(ErrorCode.UNREADABLE, reason, retryable=True)
+
+
+def _needs_a_look(file: Listed, before: SeenFile | None) -> bool:
+    if file.signature is None:
+        return False
+    if before is None or before.signature != file.signature:
+        return True
+    return before.error is not None and before.error.code not in LASTING_REFUSALS

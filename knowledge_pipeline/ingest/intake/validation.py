@@ -1,0 +1,70 @@
+"""What can be refused without parsing: the name, the suffix, the size and a header that certainly belies the suffix."""
+
+import re
+from dataclasses import dataclass
+
+from knowledge_pipeline.errors import ErrorCode, IngestError
+from knowledge_pipeline.ingest.intake.names import UNSTORABLE, printable
+from knowledge_pipeline.ingest.intake.upload import Upload
+from knowledge_pipeline.parsing.formats import Container, format_of
+from knowledge_pipeline.settings import MB, Limits
+
+HEADER_BYTES = 32
+
+
+@dataclass(frozen=True, slots=True)
+class Signature:
+    description: str
+    pattern: bytes
+    container: Container | None
+
+
+# Each is long enough that no text begins with it by chance, as one may with `BM` or `%PDF`.
+SIGNATURES = (
+    Signature("a PDF", rb"%PDF-\d\.\d[ \t]*[\r\n%]", "pdf"),
+    Signature("a ZIP or Office file", rb"PK\x03\x04", "office"),
+    Signature("an old or locked Office file", rb"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "office"),
+    Signature("a CHM file", rb"ITSF[\x02\x03]\x00\x00\x00", "chm"),
+    Signature("a PNG image", rb"\x89PNG\r\n\x1a\n", "image"),
+    Signature("a JPEG image", rb"\xff\xd8\xff", "image"),
+    Signature("a GIF image", rb"GIF8[79]a.{0,6}[\x00-\x08]", "image"),
+    Signature("a WebP image", rb"RIFF....WEBP", "image"),
+    Signature("a TIFF image", rb"II\*\x00|MM\x00\*", "image"),
+    Signature("a BMP image", rb"BM....\x00{4}", "image"),
+    Signature("a compressed archive", rb"\x1f\x8b\x08|7z\xbc\xaf\x27\x1c|Rar!\x1a\x07", None),
+)
+
+
+def screen(upload: Upload, limits: Limits) -> None:
+    """Raise the first reason to refuse a file, having read no more than its header."""
+    check_name(upload.name, limits)
+    declared = format_of(upload.name)
+    check_size(upload.name, upload.size, limits)
+    header = upload.read(HEADER_BYTES)
+    for signature in SIGNATURES:
+        if signature.container != declared.container and re.match(signature.pattern, header, re.DOTALL):
+            reason = f"is named as {declared.name} but is {signature.description}; give it the right suffix"
+            raise IngestError(ErrorCode.TYPE_MISMATCH, f"{upload.name} {reason}")
+
+
+def check_name(name: str, limits: Limits) -> None:
+    if UNSTORABLE.search(name):
+        raise IngestError(ErrorCode.BAD_NAME, f"the name {printable(name)} is not valid text; rename the file")
+    if len(name) > limits.max_name_length:
+        reason = f"has over {limits.max_name_length} characters; shorten it, or raise KP_MAX_NAME_LENGTH"
+        raise IngestError(ErrorCode.BAD_NAME, f"the name {name[:60]}… {reason}")
+
+
+def check_size(name: str, size: int, limits: Limits) -> None:
+    if size == 0:
+        raise IngestError(ErrorCode.EMPTY, f"{name} is empty")
+    if size > limits.max_file_mb * MB:
+        reason = f"is larger than {limits.max_file_mb} MB; split it, or raise KP_MAX_FILE_MB"
+        raise IngestError(ErrorCode.TOO_LARGE, f"{name} {reason}")
+
+
+def read_screened(upload: Upload, limits: Limits) -> bytes:
+    screen(upload, limits)
+    data = upload.read(limits.max_file_mb * MB + 1)
+    check_size(upload.name, len(data), limits)  # it may have changed since it was listed
+    return data

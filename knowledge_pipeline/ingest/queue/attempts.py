@@ -1,0 +1,215 @@
+"""One attempt at one document: claim its task, run its stages, and record how that ended."""
+
+import logging
+import time
+import traceback
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Generic, TypeVar
+
+from knowledge_pipeline.errors import ErrorCode, Fault, IngestError
+from knowledge_pipeline.ingest.queue.prefetch import ParsedAhead
+from knowledge_pipeline.ingest.queue.progress import OnProgress, Progress, unwatched
+from knowledge_pipeline.store import documents, libraries, tasks
+from knowledge_pipeline.store.database import Db, Store
+from knowledge_pipeline.store.documents import DocumentRow
+from knowledge_pipeline.store.libraries import LibraryRow
+from knowledge_pipeline.store.tasks import OvertakenError, Report, Task, TaskKind
+
+MAX_ATTEMPTS = 3
+BUSY_POLL_SECONDS = 0.5
+
+log = logging.getLogger(__name__)
+Work = TypeVar("Work")
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """What attempts need of the run that they are part of. `holder` is its lease."""
+
+    store: Store
+    holder: int
+    stages: Collection[str]
+    is_retry: bool = False
+    on_progress: OnProgress = unwatched
+    parsed_ahead: ParsedAhead = lambda partition_key, pages_key, meanwhile: False
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    """A claimed task, with the document and its library as they were at that moment."""
+
+    run: Run
+    task: Task
+    document: DocumentRow
+    library: LibraryRow
+
+    @property
+    def store(self) -> Store:
+        return self.run.store
+
+    def advance(self, db: Db, step: str, done: int = 0, total: int = 0) -> None:
+        """Show progress. It raises if the attempt has been overtaken, which undoes the rest of the transaction."""
+        tasks.advance(db, self.task, step, done, total)
+        self.run.on_progress(Progress(self.document.name, step, done, total))
+
+
+@dataclass(frozen=True, slots=True)
+class Stage(Generic[Work]):
+    """An asset. Its function gives it its name and description."""
+
+    function: Callable[[Work], Report]
+    parents: tuple[str, ...] = ()
+    code_version: str = "1"
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__
+
+
+@dataclass(frozen=True, slots=True)
+class Kind(Generic[Work]):
+    """A kind of run. `start` makes what its stages share; the last stage ends the task as it publishes."""
+
+    name: TaskKind
+    start: Callable[[Attempt], Work]
+    stages: tuple[Stage[Work], ...]
+    is_fresh: Callable[[Store, Db, DocumentRow, LibraryRow], bool]
+
+
+@dataclass(frozen=True, slots=True)
+class Reported:
+    stage: str
+    report: Report
+
+
+@dataclass(frozen=True, slots=True)
+class Failed:
+    """`is_final` is False while the document waits for another attempt."""
+
+    stage: str
+    fault: Fault
+    is_final: bool
+
+
+Outcome = Reported | Failed
+
+
+def work_on(run: Run, kind: Kind[Work], key: str) -> Iterator[Outcome]:
+    """Report every selected stage of a partition, up to one that fails. Work may be skipped; reports never are."""
+    while True:
+        with run.store.transaction() as db:
+            claimed = _claim(db, run, kind, key)
+        if claimed is None:
+            time.sleep(BUSY_POLL_SECONDS)
+        elif isinstance(claimed, list):
+            yield from claimed
+            return
+        else:
+            with suppress(OvertakenError):  # look again at what is wanted now
+                yield from _attempt(kind, *claimed)
+                return
+
+
+def _claim(db: Db, run: Run, kind: Kind[Work], key: str) -> tuple[Attempt, Task] | list[Outcome] | None:
+    """The attempt and its task as it was before; or what to report, with no work; or None while another run has it."""
+    selected = [stage.name for stage in kind.stages if stage.name in run.stages]
+    task = tasks.lock(db, key, kind.name)
+    document = next(iter(documents.by_keys(db, [key])), None)  # read after the lock, so that it is not out of date
+    if document is None or not document.is_live or task is None:
+        return [Reported(stage, _empty(document)) for stage in selected]
+    if task.is_held and task.holder != run.holder:
+        return None
+
+    library = libraries.get(db, document.library)
+    has_reports = task.state == "done" and task.reports.keys() >= set(selected)
+    if has_reports and kind.is_fresh(run.store, db, document, library):
+        return [Reported(stage, _repeated(task.reports[stage])) for stage in selected]
+    if task.state == "failed" and task.error and run.is_retry:
+        return [Failed(selected[0], task.error, is_final=True)]
+
+    died = task.state == "processing" and task.holder != run.holder
+    deaths = task.deaths + died if task.state in ("pending", "processing") else 0
+    if deaths >= MAX_ATTEMPTS:
+        reason = f"{document.name} was being worked on each time that {deaths} runs died; it may need more memory"
+        fault = Fault(ErrorCode.RUN_KILLED, f"{reason}. `kp retry` takes it up again")
+        tasks.end(db, task, "failed", fault)
+        return [Failed(selected[0], fault, is_final=True)]
+    tasks.begin(db, task, run.holder, deaths)
+    return Attempt(run, replace(task, attempt=task.attempt + 1), document, library), task
+
+
+def _attempt(kind: Kind[Work], attempt: Attempt, before: Task) -> Iterator[Outcome]:
+    work = kind.start(attempt)
+    reports: dict[str, Report] = {}
+    try:
+        for stage in kind.stages:
+            if stage.name not in attempt.run.stages:
+                continue
+            outcome = _run_stage(stage, work, attempt)
+            if isinstance(outcome, Reported):
+                reports[stage.name] = outcome.report
+            yield outcome
+            if isinstance(outcome, Failed):
+                return
+        with attempt.store.transaction() as db:
+            tasks.save_reports(db, attempt.task, reports)
+    finally:
+        # After an interruption, or a selection without the last stage, the task is owed what it was before.
+        with suppress(IngestError), attempt.store.transaction() as db:
+            tasks.release(db, attempt.task, "pending" if before.state == "processing" else before.state)
+
+
+def _run_stage(stage: Stage[Work], work: Work, attempt: Attempt) -> Outcome:
+    started = time.perf_counter()
+    name = attempt.document.name
+    try:
+        with attempt.store.transaction() as db:
+            attempt.advance(db, stage.name)
+        report = stage.function(work)
+    except OvertakenError:
+        raise
+    except IngestError as error:
+        message = error.message if name in error.message else f"{name}: {error.message}"
+        return _fail(stage, attempt, replace(error.fault, message=message))
+    except Exception as error:  # noqa: BLE001 - a defect must cost one document, not its range
+        # Frames only: an exception's own text may quote the document.
+        log.error(
+            "%s in %s of %s\n%s",
+            type(error).__name__,
+            stage.name,
+            name,
+            "".join(traceback.format_tb(error.__traceback__)),
+        )
+        reason = f"{name} met an unexpected {type(error).__name__} in {stage.name}; the run's stderr shows where"
+        return _fail(stage, attempt, Fault(ErrorCode.INTERNAL, reason, retryable=True))
+    facts = {
+        "name": name,
+        "document_id": attempt.document.id,
+        **report.facts,
+        "seconds": round(time.perf_counter() - started, 3),
+    }
+    return Reported(stage.name, Report(report.data_version, facts))
+
+
+def _fail(stage: Stage[Work], attempt: Attempt, fault: Fault) -> Failed:
+    failures = attempt.task.failures + 1
+    is_final = not fault.retryable or failures >= MAX_ATTEMPTS
+    with attempt.store.transaction() as db:
+        tasks.end(db, attempt.task, "failed" if is_final else "pending", fault, 0 if is_final else failures)
+    return Failed(stage.name, fault, is_final)
+
+
+def _empty(document: DocumentRow | None) -> Report:
+    if document is None or document.is_deleted:
+        return Report("empty", {"empty": "the document was deleted"})
+    reason = "this asset does not apply to it" if document.is_live else "a later version replaced it"
+    return Report("empty", {"name": document.name, "empty": reason})
+
+
+def _repeated(report: Report) -> Report:
+    facts = report.facts | {"seconds": 0.0, "fresh": True}
+    if "encoded" in facts:
+        facts |= {"encoded": 0, "reused": facts["encoded"] + facts["reused"]}
+    return Report(report.data_version, facts)

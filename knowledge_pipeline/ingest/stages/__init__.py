@@ -1,0 +1,1 @@
+"""The table of stages, their cache, and a file for each asset."""
