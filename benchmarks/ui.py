@@ -13,7 +13,7 @@ import httpx
 from playwright.sync_api import sync_playwright
 
 from benchmarks.harness import environment_of
-from knowledge_pipeline.defs.instance import WORKSPACE, write_home
+from knowledge_pipeline.defs.runtime.instance import WORKSPACE, write_home
 from knowledge_pipeline.store.database import Store
 
 # A path, and the text that shows it to have loaded.

@@ -34,7 +34,7 @@ PATIENCE_SECONDS = 300  # only ever used up by a test that fails
 @pytest.fixture(scope="session")
 def cluster(tmp_path_factory):
     """A private cluster whose migrated databases are the templates of every test's."""
-    from knowledge_pipeline.defs.instance import open_instance
+    from knowledge_pipeline.defs.runtime.instance import open_instance
 
     store = open_store(Settings(data_dir=tmp_path_factory.mktemp("cluster")))
     open_instance(store.settings).dispose()
@@ -82,7 +82,7 @@ def library(store):
 
 @pytest.fixture
 def instance(store):
-    from knowledge_pipeline.defs.instance import open_instance
+    from knowledge_pipeline.defs.runtime.instance import open_instance
 
     with open_instance(store.settings) as instance:
         yield instance

@@ -61,7 +61,7 @@ class Waiter:
             with self.store.transaction() as db:
                 unfinished = documents.by_ids(db, tasks.reserve(db, kind, ids, self.holder))
             if unfinished:
-                from knowledge_pipeline.defs.launch import run_documents
+                from knowledge_pipeline.defs.runtime.launch import run_documents
 
                 run_documents(self.store, kind, unfinished, self.on_progress)
                 ran = True

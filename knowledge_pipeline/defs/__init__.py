@@ -1,6 +1,6 @@
 """Assets, checks, jobs, sensors, schedules and resources: the only code that imports Dagster.
 
-A module here that has a function `definitions(names)` is part of `build_defs`.
+`build_defs` merges the result of `definitions(names)` from `jobs` and from each module in `assets` and `sensors`.
 """
 
 import importlib
@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 
 import dagster as dg
 
+from knowledge_pipeline.defs import assets, sensors
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.resources import knowledge_base
 
@@ -16,9 +17,9 @@ from knowledge_pipeline.defs.resources import knowledge_base
 def build_defs(
     key_prefix: str | Sequence[str] = (), *, resource_overrides: Mapping[str, object] | None = None
 ) -> dg.Definitions:
-    """The pipeline's definitions. With `key_prefix`, none of their names clashes with another project's."""
+    """Return the pipeline's definitions. `key_prefix` keeps their names apart from another project's."""
     names = Names((key_prefix,) if isinstance(key_prefix, str) else tuple(key_prefix))
-    modules = (importlib.import_module(f"{__name__}.{found.name}") for found in pkgutil.iter_modules(__path__))
-    parts = [module.definitions(names) for module in modules if hasattr(module, "definitions")]
+    found = [each.name for p in (assets, sensors) for each in pkgutil.iter_modules(p.__path__, f"{p.__name__}.")]
+    parts = [importlib.import_module(module).definitions(names) for module in (f"{__name__}.jobs", *found)]
     resources = {"knowledge_base": knowledge_base(), **(resource_overrides or {})}
     return dg.Definitions.merge(*parts, dg.Definitions(resources=resources))

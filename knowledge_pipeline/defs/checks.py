@@ -6,9 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 import dagster as dg
 
 from knowledge_pipeline.defs.names import Names
-from knowledge_pipeline.defs.provenance import PartitionEvents
-from knowledge_pipeline.defs.resources import KnowledgeBase
-from knowledge_pipeline.defs.runs import active_runs
+from knowledge_pipeline.defs.runtime.events import PartitionEvents
 from knowledge_pipeline.document import Finding
 from knowledge_pipeline.ingest.versions import recipe
 from knowledge_pipeline.quality import CHECK_OF, CHECKS
@@ -18,7 +16,6 @@ from knowledge_pipeline.store.documents import DocumentRow
 from knowledge_pipeline.store.tasks import Report
 
 SETTINGS_CURRENT = "settings_current"
-REPORTED_PER_RUN = 2_000
 
 
 def specs(names: Names) -> list[dg.AssetCheckSpec]:
@@ -34,7 +31,7 @@ def specs(names: Names) -> list[dg.AssetCheckSpec]:
 def evaluations(
     store: Store, events: PartitionEvents, key: str, selected: Collection[str], reports: Mapping[str, Report]
 ) -> Iterator[dg.AssetCheckEvaluation]:
-    """The selected checks of one partition. One that holds nothing passes them."""
+    """Evaluate the selected checks for one partition. An empty partition passes them all."""
     if not selected:
         return
     with store.transaction() as db:
@@ -45,44 +42,7 @@ def evaluations(
             faults = [f"{f.severity}: {f.message}" for f in findings if CHECK_OF[f.check] == check]
             yield events.evaluation("quality_report", check, faults)
     if SETTINGS_CURRENT in selected:
-        yield from _settings_current(store, events, document)
-
-
-def definitions(names: Names) -> dg.Definitions:
-    """Dagster cannot see a library's settings, so a sensor launches a job to say which partitions are stale."""
-
-    @dg.op(name=names.of("report_staleness"), out={})
-    def report_staleness(
-        context: dg.OpExecutionContext, knowledge_base: KnowledgeBase
-    ) -> Iterator[dg.AssetCheckEvaluation]:
-        store = knowledge_base.store
-        for document in _misreported(store, REPORTED_PER_RUN):
-            yield from _settings_current(
-                store, PartitionEvents(context.instance, names, document.partition_key), document
-            )
-
-    @dg.job(**names.job("check_settings"))
-    def check_settings() -> None:
-        """Fail `settings_current` for the documents that a change of settings left stale."""
-        report_staleness()
-
-    @dg.sensor(
-        name=names.of("settings_sensor"),
-        job=check_settings,
-        minimum_interval_seconds=10,
-        default_status=dg.DefaultSensorStatus.RUNNING,
-    )
-    def settings_sensor(
-        context: dg.SensorEvaluationContext, knowledge_base: KnowledgeBase
-    ) -> dg.RunRequest | dg.SkipReason:
-        """Notices when documents turn stale or fresh."""
-        if not _misreported(knowledge_base.store, 1):
-            return dg.SkipReason("Every partition's check is up to date.")
-        if any(run.job_name == check_settings.name for run in active_runs(context.instance)):
-            return dg.SkipReason("A run is already reporting.")
-        return dg.RunRequest()
-
-    return dg.Definitions(jobs=[check_settings], sensors=[settings_sensor])
+        yield from settings_current(store, events, document)
 
 
 def _findings(document: DocumentRow | None, report: Report | None) -> list[Finding]:
@@ -91,7 +51,7 @@ def _findings(document: DocumentRow | None, report: Report | None) -> list[Findi
     return list(document.summary.quality.findings) if document and document.summary else []
 
 
-def _settings_current(
+def settings_current(
     store: Store, events: PartitionEvents, document: DocumentRow | None
 ) -> Iterator[dg.AssetCheckEvaluation]:
     changed: list[str] = []
@@ -106,7 +66,7 @@ def _settings_current(
             documents.record_reported(db, document.id, bool(changed))
 
 
-def _misreported(store: Store, limit: int) -> list[DocumentRow]:
+def misreported(store: Store, limit: int) -> list[DocumentRow]:
     with store.transaction() as db:
         return [
             document

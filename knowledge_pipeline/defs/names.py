@@ -19,14 +19,14 @@ class Names:
     prefix: tuple[str, ...] = ()
 
     def of(self, name: str) -> str:
-        """Of a job, an op, a sensor, a schedule, a pool or a group."""
+        """Prefix the name of a job, op, sensor, schedule, pool or group."""
         return "_".join((*self.prefix, name)).replace("-", "_")
 
     def key(self, asset: str) -> dg.AssetKey:
         return dg.AssetKey([*self.prefix, asset])
 
     def job(self, name: str) -> JobOptions:
-        """A process for each step would load the models again, and hold no lease between the steps."""
+        """Return a job's options. It runs in one process, which loads each model once and holds the run's lease."""
         return JobOptions(name=self.of(name), executor_def=dg.in_process_executor, run_tags={OUR_RUN: name})
 
     @property

@@ -15,16 +15,16 @@ from knowledge_pipeline.store.leases import lease
 
 @dataclass(slots=True)
 class Session:
-    """What an op or a sensor is given. It lasts through the retries of a step."""
+    """The store and the state of one run or tick. It survives the retries of a step."""
 
     store: Store
     on_progress: OnProgress
-    # How each partition's latest attempt ended: None if well.
+    # How each partition's latest attempt ended: None if it succeeded.
     outcomes: dict[str, Failed | None] = field(default_factory=dict)
 
 
 def knowledge_base(settings: Settings | None = None, on_progress: OnProgress = unwatched) -> dg.ResourceDefinition:
-    """Without `settings` they are read from the environment when it is used, so none is stored in a run's config."""
+    """Define the resource. It reads missing `settings` from the environment, so a run's config holds no secret."""
 
     @contextmanager
     def session(context: dg.InitResourceContext) -> Iterator[Session]:

@@ -1,4 +1,4 @@
-"""Dagster's Postgres storage, found through our settings and with pooled connections."""
+"""Dagster's Postgres storage, with pooled connections. Users' `dagster.yaml` files name this module."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,6 +8,7 @@ import sqlalchemy
 from dagster_postgres.storage import DagsterPostgresStorage
 from psycopg.conninfo import conninfo_to_dict
 
+from knowledge_pipeline.defs.internals import replace_engine
 from knowledge_pipeline.settings import Settings, validated
 from knowledge_pipeline.store.database import open_store
 from knowledge_pipeline.store.leases import take_turn
@@ -28,11 +29,10 @@ class PooledPostgresStorage(DagsterPostgresStorage):
         parts = {key: str(value) for key, value in conninfo_to_dict(store.dagster_url).items()}
         url = sqlalchemy.URL.create("postgresql+psycopg2", query=parts).render_as_string(hide_password=False)
         with store.transaction() as db:
-            take_turn(db, "dagster_tables")  # the first to arrive creates them
+            take_turn(db, "dagster_tables")  # the first process creates the tables
             storage = cls(url, inst_data=inst_data)
         engine = sqlalchemy.create_engine(
             url, isolation_level="AUTOCOMMIT", pool_size=POOL_SIZE, max_overflow=-1, pool_pre_ping=True
         )
-        for part in (storage.event_log_storage, storage.run_storage, storage.schedule_storage):
-            part._engine = engine  # type: ignore[union-attr]
+        replace_engine(storage, engine)
         return storage

@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 @contextmanager
 def dagster_services(store: Store, ui_port: int, service_url: str) -> Iterator[None]:
     """Run the UI and the daemon while the block lasts, starting either again if it dies."""
-    from knowledge_pipeline.defs.instance import WORKSPACE, write_home
+    from knowledge_pipeline.defs.runtime.instance import WORKSPACE, write_home
 
     settings = store.settings
     with _only_one(settings):

@@ -40,8 +40,6 @@ class Task:
 class Waiting:
     document_id: int
     partition_key: str
-    name: str
-    size: int
 
 
 class OvertakenError(Exception):
@@ -79,8 +77,8 @@ def lock(db: Db, partition_key: str, kind: TaskKind) -> Task | None:
 def waiting(db: Db, kind: TaskKind, limit: int) -> list[Waiting]:
     """Unfinished tasks that no living command or run holds, oldest first."""
     query = """
-        SELECT t.document_id, d.partition_key, d.name, b.size
-        FROM kp.tasks t JOIN kp.documents d ON d.id = t.document_id JOIN kp.blobs b ON b.sha = d.blob_sha
+        SELECT t.document_id, d.partition_key
+        FROM kp.tasks t JOIN kp.documents d ON d.id = t.document_id
         WHERE t.kind = %s AND t.is_owed
           AND (t.holder IS NULL OR t.holder NOT IN (SELECT token FROM kp.live_leases))
         ORDER BY t.document_id LIMIT %s

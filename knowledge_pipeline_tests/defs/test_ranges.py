@@ -5,7 +5,7 @@ from dagster._core.loader import LoadingContextForTest
 
 from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.defs import build_defs
-from knowledge_pipeline.defs.assets import RUN_KINDS
+from knowledge_pipeline.defs.assets.documents import RUN_KINDS
 from knowledge_pipeline.defs.partitions import range_tags
 from knowledge_pipeline.ingest.stages.text import TEXT
 from knowledge_pipeline_tests.defs.ui import check_results, partition_statuses, run_job

@@ -15,9 +15,9 @@ from dagster._core.origin import JobPythonOrigin, RepositoryPythonOrigin
 
 from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.defs import build_defs
-from knowledge_pipeline.defs.instance import write_home
 from knowledge_pipeline.defs.names import OUR_RUN
-from knowledge_pipeline.defs.runs import Status, active_runs
+from knowledge_pipeline.defs.runtime.instance import write_home
+from knowledge_pipeline.defs.runtime.runs import Status, active_runs
 from knowledge_pipeline.defs.workers import count_workers, launcher
 from knowledge_pipeline.store.leases import lease
 from knowledge_pipeline_tests.embedding_servers import serving_embeddings

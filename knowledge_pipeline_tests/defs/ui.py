@@ -3,8 +3,8 @@
 import dagster as dg
 
 from knowledge_pipeline.defs import build_defs
-from knowledge_pipeline.defs.launch import QUIET
 from knowledge_pipeline.defs.names import Names
+from knowledge_pipeline.defs.runtime.launch import QUIET
 
 
 def run_job(instance, name, config=None, **arguments):

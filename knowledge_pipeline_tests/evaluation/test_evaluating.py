@@ -6,7 +6,7 @@ import dagster as dg
 import pytest
 
 from knowledge_pipeline.api.admin.evaluation import Plan, evaluate
-from knowledge_pipeline.defs import evaluation
+from knowledge_pipeline.defs.assets import evaluation
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.resources import knowledge_base
 from knowledge_pipeline.errors import IngestError, NotFoundError, UsageError

@@ -10,8 +10,8 @@ import pytest
 
 from knowledge_pipeline.api.libraries import library_info
 from knowledge_pipeline.api.library import Library
-from knowledge_pipeline.defs.instance import open_instance
-from knowledge_pipeline.defs.runs import active_runs
+from knowledge_pipeline.defs.runtime.instance import open_instance
+from knowledge_pipeline.defs.runtime.runs import active_runs
 from knowledge_pipeline_tests.defs.ui import check_results, partition_statuses
 from knowledge_pipeline_tests.embedding_servers import serving_embeddings
 from knowledge_pipeline_tests.faults.invariants import (

@@ -71,9 +71,9 @@ def _database(store: Store) -> Part:
 
 def _orchestration(store: Store) -> Iterator[Part]:
     from knowledge_pipeline.defs import workers
-    from knowledge_pipeline.defs.instance import open_instance
     from knowledge_pipeline.defs.names import Names
     from knowledge_pipeline.defs.partitions import partition_warning
+    from knowledge_pipeline.defs.runtime.instance import open_instance
 
     try:
         with open_instance(store.settings) as instance:

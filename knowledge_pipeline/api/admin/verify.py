@@ -22,9 +22,9 @@ class Verdict:
 
 def verify(waiter: Waiter, repair: bool = False) -> list[Verdict]:
     """A verdict for each fault. One counts as repaired only if a later check no longer finds it."""
-    from knowledge_pipeline.defs.instance import open_instance
     from knowledge_pipeline.defs.names import Names
-    from knowledge_pipeline.defs.verification import find_dagster_flaws
+    from knowledge_pipeline.defs.runtime.instance import open_instance
+    from knowledge_pipeline.defs.runtime.verify import find_dagster_flaws
 
     with open_instance(waiter.store.settings) as instance:
 

@@ -14,7 +14,7 @@ REDIS_SCHEMES = ("redis", "rediss", "redis+socket")
 
 
 def queue_of(kind: str) -> str:
-    """Also the lease that every worker of the queue holds, by which they are counted."""
+    """Return the queue's name. Each of its workers holds a lease of that name, so that they can be counted."""
     return f"kp.{kind}"
 
 

@@ -6,16 +6,16 @@ from contextlib import suppress
 from functools import cached_property
 
 import dagster as dg
-from dagster._core.launcher import LaunchRunContext
 from dagster_celery.launcher import CeleryRunLauncher
 from dagster_celery.tags import DAGSTER_CELERY_QUEUE_TAG, DAGSTER_CELERY_TASK_ID_TAG
 from kombu.exceptions import OperationalError
 from kombu.utils.json import loads
 from redis import RedisError
 
-from knowledge_pipeline.defs.assets import RUN_KINDS
+from knowledge_pipeline.defs.assets.documents import RUN_KINDS
+from knowledge_pipeline.defs.internals import LaunchRunContext
 from knowledge_pipeline.defs.names import OUR_RUN
-from knowledge_pipeline.defs.runs import Status
+from knowledge_pipeline.defs.runtime.runs import Status
 from knowledge_pipeline.defs.workers import queue_of
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.store.database import Store
@@ -24,14 +24,14 @@ from knowledge_pipeline.store.remote import reason_of
 
 START_SECONDS = 45  # for a run that is not waiting in the broker
 HANDOVER_SECONDS = 2  # a worker takes a run's lease a moment after its message
-LOST = "The run was lost on its way to a worker. Its documents are taken up again."
+LOST = "The run was lost on its way to a worker. Its documents will be retried."
 
 # The stock launcher declares its task anew for every run.
 warnings.filterwarnings("ignore", "Task name 'execute_job' is already")
 
 
 class WorkerRunLauncher(CeleryRunLauncher):
-    """Sends documents' runs to workers. Any other stays on this machine, where reports and exports are written."""
+    """Send documents' runs to workers, and launch other runs locally, where reports and exports are written."""
 
     def launch_run(self, context: LaunchRunContext) -> None:
         run = context.dagster_run
@@ -45,7 +45,7 @@ class WorkerRunLauncher(CeleryRunLauncher):
         super().launch_run(LaunchRunContext(run.with_tags({**run.tags, **tags}), context.workspace))
 
     def terminate(self, run_id: str) -> bool:
-        """The stock launcher kills the process, model and all, and leaves a waiting run as it is."""
+        """Interrupt the run. The stock launcher would kill the worker's process, and ignore a run that waits."""
         run = self._instance.get_run_by_id(run_id)
         if run is None or run.is_finished:
             return False
@@ -53,15 +53,15 @@ class WorkerRunLauncher(CeleryRunLauncher):
             return bool(self._local.terminate(run_id))
         self._instance.report_run_canceling(run)
         if run.status == Status.STARTING:
-            self._instance.report_run_canceled(run)  # a worker passes over a run that has ended
+            self._instance.report_run_canceled(run)  # a worker skips a run that has ended
         else:
-            with suppress(OperationalError, RedisError):  # the run is marked cancelled after its time is up
+            with suppress(OperationalError, RedisError):  # Dagster marks it cancelled after a timeout
                 self.celery.control.revoke(run.tags[DAGSTER_CELERY_TASK_ID_TAG], terminate=True, signal="SIGINT")
         return True
 
     @property
     def supports_check_run_worker_health(self) -> bool:
-        """Celery's record says that a killed worker still runs, and after a restart of Redis that none does."""
+        """Celery's record is wrong after a worker is killed or Redis restarts, so leases are used instead."""
         return False
 
     @property
@@ -72,7 +72,7 @@ class WorkerRunLauncher(CeleryRunLauncher):
         return None
 
     def end_lost_runs(self, store: Store) -> list[str]:
-        """Stands in for Dagster's start timeout, which would also fail the runs that only wait for a free worker."""
+        """Fail the runs that the broker lost. Dagster's start timeout would also fail those that wait for a worker."""
         starting = dg.RunsFilter(statuses=[Status.NOT_STARTED, Status.STARTING])
         records = self._instance.get_run_records(starting)
         in_broker = self._waiting_tasks()
@@ -114,7 +114,7 @@ class WorkerRunLauncher(CeleryRunLauncher):
 
 
 def _kind_of(run: dg.DagsterRun) -> str | None:
-    """By its job or, for a run that the UI made, by the first kind that it selects an asset or a check of."""
+    """Return the run's kind: that of its job or, for a run from the UI, of the first asset that it selects."""
     selected = [*(run.asset_selection or ()), *(check.asset_key for check in run.asset_check_selection or ())]
     assets = {key.path[-1] for key in selected}
     for kind, run_kind in RUN_KINDS.items():

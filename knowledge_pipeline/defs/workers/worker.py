@@ -8,20 +8,18 @@ from contextlib import ExitStack
 from typing import Any
 
 from celery import Celery, Task
-from dagster._grpc.types import ExecuteRunArgs
-from dagster._serdes import unpack_value
-from dagster._utils.interrupts import capture_interrupts
 from dagster_celery.make_app import make_app
 from dagster_celery.tasks import create_execute_job_task
 
-from knowledge_pipeline.defs.instance import write_worker_home
+from knowledge_pipeline.defs.internals import capture_interrupts, run_id_of
+from knowledge_pipeline.defs.runtime.instance import write_worker_home
 from knowledge_pipeline.defs.workers import queue_of
 from knowledge_pipeline.settings import load_settings
 from knowledge_pipeline.store.database import Store, open_store
 from knowledge_pipeline.store.leases import lease
 
 CELERY_SETTINGS = {
-    # With these two a busy worker holds no second run back from an idle one.
+    # These two stop a busy worker from reserving a second run while another worker is idle.
     "task_acks_late": True,
     "worker_prefetch_multiplier": 1,
     "task_ignore_result": True,
@@ -29,7 +27,7 @@ CELERY_SETTINGS = {
     "broker_connection_max_retries": None,
     # A run needs only Postgres and the blob store, so it goes on while Redis is away.
     "worker_cancel_long_running_tasks_on_connection_loss": False,
-    # Redis hands an unfinished run out again after this long. Dagster passes over the copy.
+    # Redis hands an unfinished run out again after this long. Dagster ignores the copy.
     "broker_transport_options": {"visibility_timeout": 12 * 3600},
     "worker_redirect_stdouts": False,
     "worker_proc_alive_timeout": 60,
@@ -39,13 +37,12 @@ CELERY_SETTINGS = {
 class LeasedRun(Task):  # type: ignore[misc]
     def __call__(self, execute_job_args_packed: dict[str, Any]) -> Any:
         """Hold the run's lease from the moment that it leaves the broker, and let a cancellation interrupt it."""
-        run_id = unpack_value(execute_job_args_packed, ExecuteRunArgs).run_id
-        with capture_interrupts(), lease(open_store(load_settings()), run_id):
+        with capture_interrupts(), lease(open_store(load_settings()), run_id_of(execute_job_args_packed)):
             return self.run(execute_job_args_packed)
 
 
 def work(store: Store, kinds: Sequence[str]) -> int:
-    """Take runs of these kinds until a signal ends it. Gives the exit status."""
+    """Execute runs of these kinds until a signal arrives, and return the exit status."""
     os.environ["DAGSTER_HOME"] = str(write_worker_home(store.settings))
     # A run names its code as a module, which this machine's own installation then supplies.
     importlib.import_module("knowledge_pipeline.definitions")

@@ -9,13 +9,13 @@ import dagster as dg
 from dagster_postgres.utils import DagsterPostgresException
 from sqlalchemy.exc import DBAPIError
 
-from knowledge_pipeline.defs import assets
-from knowledge_pipeline.defs.instance import open_instance
+from knowledge_pipeline.defs.assets import documents as assets
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.partitions import cover, partition_warning, range_tags, register
-from knowledge_pipeline.defs.ranges import INTERRUPTED
 from knowledge_pipeline.defs.resources import knowledge_base
-from knowledge_pipeline.defs.runs import IN_PROCESS, end_orphans
+from knowledge_pipeline.defs.runtime.instance import open_instance
+from knowledge_pipeline.defs.runtime.ranges import INTERRUPTED
+from knowledge_pipeline.defs.runtime.runs import IN_PROCESS, end_orphans
 from knowledge_pipeline.ingest.queue.costs import estimated_seconds
 from knowledge_pipeline.ingest.queue.progress import OnProgress
 from knowledge_pipeline.ingest.versions import recipe
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 
 def run_documents(store: Store, kind: TaskKind, wanted: Sequence[DocumentRow], on_progress: OnProgress) -> None:
-    """Run one kind of work over the documents, in as few ranges as cover them. The store has each one's outcome."""
+    """Run one kind of work over the documents, in as few ranges as possible. Outcomes are saved in the store."""
     names, run_kind = Names(), assets.RUN_KINDS[kind]
     resources = dg.Definitions(resources={"knowledge_base": knowledge_base(store.settings, on_progress)})
     job = dg.Definitions.merge(assets.definitions(names), resources).resolve_job_def(run_kind.job)
@@ -67,7 +67,7 @@ def _was_interrupted(result: dg.ExecuteInProcessResult) -> bool:
 
 
 def _are_settled(store: Store, keys: Sequence[str]) -> bool:
-    """Whether a run would find no work in these: it must not pay a debt, or repeat a failure, unasked."""
+    """Tell whether these keys need no work. A range must not refresh or retry a document that nobody asked for."""
     with store.transaction() as db:
         for document in documents.by_keys(db, keys):
             states = {document.text_state, document.visual_state, document.preview_state} - {None}

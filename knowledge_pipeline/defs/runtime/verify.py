@@ -4,9 +4,9 @@ from functools import partial
 
 import dagster as dg
 
-from knowledge_pipeline.defs.assets import asset_keys
+from knowledge_pipeline.defs.assets.documents import asset_keys
 from knowledge_pipeline.defs.names import Names
-from knowledge_pipeline.defs.runs import end_orphan, orphans
+from knowledge_pipeline.defs.runtime.runs import end_orphan, orphans
 from knowledge_pipeline.ingest.versions.verify import Flaw, derive_again
 from knowledge_pipeline.store import documents, libraries
 from knowledge_pipeline.store.database import Db, Store

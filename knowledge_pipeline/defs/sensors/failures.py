@@ -1,4 +1,4 @@
-"""Tells the webhook of each failed run, with the documents that it failed and their causes."""
+"""The sensor that posts each failed run to the webhook, with the failed documents and their errors."""
 
 import warnings
 from collections import defaultdict
@@ -9,11 +9,11 @@ from urllib.parse import unquote
 
 import dagster as dg
 
-from knowledge_pipeline.defs.assets import asset_keys
+from knowledge_pipeline.defs.assets.documents import asset_keys
 from knowledge_pipeline.defs.names import OUR_RUN, Names
 from knowledge_pipeline.defs.partitions import keys_of
 from knowledge_pipeline.defs.resources import KnowledgeBase
-from knowledge_pipeline.defs.runs import is_ours
+from knowledge_pipeline.defs.runtime.runs import is_ours
 from knowledge_pipeline.errors import ErrorCode, Fault
 
 Type = dg.DagsterEventType
@@ -38,7 +38,7 @@ def definitions(names: Names) -> dg.Definitions:
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
     def failure_webhook(context: dg.RunFailureSensorContext, knowledge_base: KnowledgeBase) -> dg.SkipReason:
-        """Returning a reason ends the tick, which has time for the tries of one notice only."""
+        """Post one notice. Returning a reason ends the tick, which has no time for a second one."""
         from knowledge_pipeline.reports.webhook import post
 
         run, url = context.dagster_run, knowledge_base.store.settings.webhook_url
@@ -58,7 +58,7 @@ def definitions(names: Names) -> dg.Definitions:
 
 
 def _notice(context: dg.RunFailureSensorContext, names: Names) -> dict[str, Any]:
-    """From the run's own events, since the store may have moved on by now."""
+    """Build the notice from the run's events, since the store may have changed after the run."""
     run, error = context.dagster_run, _error_of(context)[:MAX_ERROR_LENGTH]
     documents = [_document(key, fault) for key, fault in _causes(context.instance, run, names).items()]
     lines = [f"{document['partition']}: {document['error']['code']}" for document in documents[:NAMED_IN_TEXT]]
@@ -80,7 +80,7 @@ def _notice(context: dg.RunFailureSensorContext, names: Names) -> dict[str, Any]
 
 
 def _error_of(context: dg.RunFailureSensorContext) -> str:
-    """The innermost message of the step that failed; or the run's own, if no step came to an end."""
+    """Return the innermost error message of the failed step, or the run's message if no step failed."""
     for event in reversed(context.get_step_failure_events()):
         error = event.step_failure_data.error
         while error and error.cause:
@@ -91,7 +91,7 @@ def _error_of(context: dg.RunFailureSensorContext) -> str:
 
 
 def _causes(instance: dg.DagsterInstance, run: dg.DagsterRun, names: Names) -> dict[str, Fault]:
-    """The fault of each partition that the run left without one of its planned assets."""
+    """Return the error of each partition for which the run did not materialize every planned asset."""
     planned: set[dg.AssetKey | None] = set()
     made: defaultdict[str | None, set[dg.AssetKey | None]] = defaultdict(set)
     observed: dict[str, Fault] = {}

@@ -11,8 +11,8 @@ import dagster as dg
 
 from knowledge_pipeline.defs import checks
 from knowledge_pipeline.defs.names import Names
-from knowledge_pipeline.defs.provenance import PartitionEvents
 from knowledge_pipeline.defs.resources import Session
+from knowledge_pipeline.defs.runtime.events import PartitionEvents
 from knowledge_pipeline.errors import Fault
 from knowledge_pipeline.ingest.queue.attempts import Failed, Kind, Run, work_on
 from knowledge_pipeline.ingest.queue.prefetch import reading_ahead

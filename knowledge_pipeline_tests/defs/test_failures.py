@@ -8,9 +8,9 @@ import dagster as dg
 import pytest
 
 from knowledge_pipeline.defs import build_defs
-from knowledge_pipeline.defs.launch import QUIET
 from knowledge_pipeline.defs.names import OUR_RUN
-from knowledge_pipeline.defs.runs import end_orphans
+from knowledge_pipeline.defs.runtime.launch import QUIET
+from knowledge_pipeline.defs.runtime.runs import end_orphans
 from knowledge_pipeline.reports import webhook
 from knowledge_pipeline_tests.defs.ui import run_job
 from knowledge_pipeline_tests.installation import KP, eventually, free_port, prose, put, write

@@ -1,4 +1,4 @@
-"""Which runs are under way, and which only seem to be."""
+"""Finds the active runs, and ends those whose process has died."""
 
 import time
 
@@ -22,7 +22,7 @@ def active_runs(instance: dg.DagsterInstance) -> list[dg.DagsterRun]:
 
 
 def end_orphans(instance: dg.DagsterInstance, store: Store, our_assets: set[dg.AssetKey]) -> list[str]:
-    """End our runs whose process has died, which would otherwise keep their slots for ever. Gives their ids."""
+    """End our runs whose process has died, so that they free their pool slots. Return their ids."""
     dead = orphans(instance, store, our_assets)
     for run in dead:
         end_orphan(instance, run)
@@ -46,7 +46,7 @@ def orphans(instance: dg.DagsterInstance, store: Store, our_assets: set[dg.Asset
 
 
 def is_ours(run: dg.DagsterRun, our_assets: set[dg.AssetKey]) -> bool:
-    """A run of one of our jobs, or one that the UI made of our assets alone."""
+    """Tell whether the run is of one of our jobs, or selects only our assets."""
     return OUR_RUN in run.tags or bool(run.asset_selection and run.asset_selection <= our_assets)
 
 
@@ -54,7 +54,7 @@ def end_orphan(instance: dg.DagsterInstance, run: dg.DagsterRun) -> None:
     if run.status == Status.CANCELING:
         instance.report_run_canceled(run)
     else:
-        instance.report_run_failed(run, "The run's process died. Its documents are taken up again.")
+        instance.report_run_failed(run, "The run's process died. Its documents will be retried.")
 
 
 def _has_gone_quiet(instance: dg.DagsterInstance, run: dg.DagsterRun) -> bool:

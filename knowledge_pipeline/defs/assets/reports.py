@@ -59,7 +59,7 @@ def definitions(names: Names) -> dg.Definitions:
 
 
 def _for_each(store: Store, only: str | None, write: Callable[[Store, str], Written]) -> list[Written]:
-    """A library that cannot be written fails the run, but only after the others have been."""
+    """Write each library. If one cannot be written, write the others and then fail the run."""
     with store.transaction() as db:
         chosen = [only] if only else [library.name for library in libraries.every(db)]
     written, faults = [], []
@@ -80,7 +80,7 @@ def _export_row(export: Export) -> dict[str, Any]:
 
 
 def _overview(rows: Sequence[Mapping[str, Any]], only: str | None) -> dict[str, Any]:
-    """A row per library, and totals to plot. One library's go under its name, or the plots of them all would dip."""
+    """Return a row per library, and totals to plot. A run for one library reports its totals under that name."""
     totals: Counter[str] = Counter()
     for row in rows:
         totals.update({f"{only}/{key}" if only else key: n for key, n in row.items() if isinstance(n, int)})

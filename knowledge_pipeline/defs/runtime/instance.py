@@ -1,19 +1,19 @@
 """Dagster's home in the data folder, and its instance for a command that runs jobs itself."""
 
-import os
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
 import yaml
+from filelock import FileLock
 
+from knowledge_pipeline.defs.internals import LOCAL_ARTIFACTS, NO_COMPUTE_LOGS
 from knowledge_pipeline.defs.workers import check_sharing
 from knowledge_pipeline.settings import Settings
+from knowledge_pipeline.store.files import write_whole
 
-PACKAGED = Path(str(files("knowledge_pipeline.defs")))
+PACKAGED = Path(__file__).parents[1]
 WORKSPACE = PACKAGED / "workspace.yaml"
-NO_COMPUTE_LOGS = {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
 BROKER_RUNS = 200  # of one kind, running or waiting in the broker; the workers themselves bound how many run
 NEVER_SECONDS = 10**9  # Dagster's own "off", 0, makes its monitor log an error for every run that waits
 WORKER_LAUNCHER = {
@@ -24,7 +24,7 @@ WORKER_LAUNCHER = {
 
 
 def write_home(settings: Settings) -> Path:
-    """A DAGSTER_HOME for `kp up`: the packaged `dagster.yaml`, with what the settings change in it."""
+    """Write the DAGSTER_HOME of `kp up`: the packaged `dagster.yaml`, adjusted to the settings."""
     config = _packaged_config()
     config["concurrency"]["pools"]["default_limit"] = BROKER_RUNS if settings.broker_url else settings.concurrent_runs
     if settings.broker_url or settings.concurrent_runs > 1:
@@ -37,7 +37,7 @@ def write_home(settings: Settings) -> Path:
 
 
 def write_worker_home(settings: Settings) -> Path:
-    """Apart from that of `kp up`, with which a worker may share a data folder. No UI could read its compute logs."""
+    """Write a worker's own DAGSTER_HOME. It keeps no compute logs, since the UI could not read them."""
     return _write(_home(settings) / "worker", _packaged_config() | {"compute_logs": NO_COMPUTE_LOGS}, "kp worker")
 
 
@@ -47,23 +47,17 @@ def open_instance(settings: Settings) -> dg.DagsterInstance:
     storage["custom"]["config"] = {"settings": where}
     overrides = {
         "storage": storage,
-        "local_artifact_storage": {
-            "module": "dagster._core.storage.root",
-            "class": "LocalArtifactStorage",
-            "config": {"base_dir": str(_home(settings))},
-        },
-        # Capturing would take the terminal's own streams away from the command.
+        "local_artifact_storage": LOCAL_ARTIFACTS | {"config": {"base_dir": str(_home(settings))}},
+        # Capturing logs would redirect the command's stdout and stderr.
         "compute_logs": NO_COMPUTE_LOGS,
     }
     return dg.DagsterInstance.local_temp(str(PACKAGED), overrides=overrides)
 
 
 def _write(home: Path, config: dict[str, Any], command: str) -> Path:
-    """In one step, since another worker may be reading it."""
-    home.mkdir(exist_ok=True)
-    draft = home / f"dagster.yaml.{os.getpid()}"
-    draft.write_text(f"# Written by `{command}` at each start.\n{yaml.safe_dump(config)}", encoding="utf-8")
-    draft.replace(home / "dagster.yaml")
+    text = f"# Written by `{command}` at each start.\n{yaml.safe_dump(config)}"
+    with FileLock(home / "dagster.yaml.lock"):  # several workers may start at once
+        write_whole(home / "dagster.yaml", text.encode())
     return home
 
 

@@ -1,14 +1,14 @@
-"""The sensor that turns waiting documents into runs, and takes up those whose run was lost."""
+"""The sensor that requests runs for waiting documents, including those whose run died."""
 
 from collections.abc import Iterator
 
 import dagster as dg
 
-from knowledge_pipeline.defs.assets import RUN_KINDS, RunKind, asset_keys, job_of
+from knowledge_pipeline.defs.assets.documents import RUN_KINDS, RunKind, asset_keys, job_of
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.partitions import keys_of, partition_warning, range_tags, register, share_out
 from knowledge_pipeline.defs.resources import KnowledgeBase
-from knowledge_pipeline.defs.runs import active_runs, end_orphans
+from knowledge_pipeline.defs.runtime.runs import active_runs, end_orphans
 from knowledge_pipeline.defs.workers import count_workers
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.ingest.queue.costs import estimated_seconds
@@ -16,7 +16,7 @@ from knowledge_pipeline.store import documents, tasks
 from knowledge_pipeline.store.database import Store
 
 INTERVAL_SECONDS = 5
-RUNS_AHEAD = 2  # queued for each slot; more would only fix ranges that could still grow
+RUNS_AHEAD = 2  # queued for each slot; ranges that are requested later can be larger
 MOST_REQUESTS = 20  # of one kind in one tick, each of which makes the daemon plan a run
 WITHOUT_DEBUG = {"loggers": {"console": {"config": {"log_level": "INFO"}}}}  # every event is in the UI
 
@@ -29,13 +29,13 @@ def definitions(names: Names) -> dg.Definitions:
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
     def documents_sensor(context: dg.SensorEvaluationContext, knowledge_base: KnowledgeBase) -> dg.SensorResult:
-        """Gives admitted documents their partitions and runs, and takes up those whose run has died."""
+        """Add partitions and request runs for waiting documents, and fail runs whose process has died."""
         instance, store = context.instance, knowledge_base.store
         for run_id in end_orphans(instance, store, asset_keys(names)):
-            context.log.warning("Run %s had died, and is now marked so.", run_id)
+            context.log.warning("Run %s had died, and was marked as failed.", run_id)
         try:
             for run_id in _end_lost_runs(instance, store):
-                context.log.warning("Run %s never reached a worker, and is now marked so.", run_id)
+                context.log.warning("Run %s never reached a worker, and was marked as failed.", run_id)
         except IngestError as error:  # a run that was requested now would only fail to launch
             context.log.warning("%s", error.message)
             return dg.SensorResult(skip_reason=f"Documents wait, because {error.message}")
@@ -60,9 +60,9 @@ def _end_lost_runs(instance: dg.DagsterInstance, store: Store) -> list[str]:
 
 
 def _plan(instance: dg.DagsterInstance, store: Store, names: Names, run_kind: RunKind) -> Iterator[dg.RunRequest | str]:
-    """The runs to request, or why documents must wait."""
+    """Yield the runs to request, or the reason why documents must wait."""
     kind, job, last_asset = run_kind.kind.name, names.of(run_kind.job), names.key(run_kind.kind.stages[-1].name)
-    # Runs before tasks: a run that ends in between has by then settled its documents.
+    # Read runs before tasks, so that a run that ends in between has already updated its tasks.
     runs = [run for run in active_runs(instance) if run.job_name == job or last_asset in (run.asset_selection or ())]
     with store.transaction() as db:
         slots = count_workers(db, kind) if store.settings.broker_url else store.settings.concurrent_runs

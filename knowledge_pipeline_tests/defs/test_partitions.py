@@ -9,7 +9,7 @@ import pytest
 from knowledge_pipeline.defs import build_defs, partitions
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.partitions import RANGE_END, RANGE_START, partition_warning, share_out
-from knowledge_pipeline.defs.sensors import RUNS_AHEAD
+from knowledge_pipeline.defs.sensors.documents import RUNS_AHEAD
 from knowledge_pipeline.ingest.queue.costs import estimated_seconds
 from knowledge_pipeline.store import documents
 from knowledge_pipeline_tests.defs.ui import tick

@@ -1,17 +1,11 @@
-"""Events for one partition of a range, with the versions and pointers that Dagster's staleness rests on.
-
-Dagster adds these itself only to outputs, which stand for a whole range. This is the one module that uses a private
-import of Dagster's; `test_ranges` pins what it relies on.
-"""
+"""Builds the events of one partition in a range. Dagster adds the tags that staleness needs only to whole ranges."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import dagster as dg
-from dagster._core.definitions.asset_checks.asset_check_evaluation import (
-    AssetCheckEvaluationTargetMaterializationData,
-)
 
+from knowledge_pipeline.defs.internals import AssetCheckEvaluationTargetMaterializationData
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.ingest.queue.attempts import Stage
 from knowledge_pipeline.store.tasks import Report
@@ -44,7 +38,7 @@ class PartitionEvents:
         return dg.AssetObservation(self._names.key(asset), description, metadata, self._partition)
 
     def evaluation(self, asset: str, check: str, faults: list[str]) -> dg.AssetCheckEvaluation:
-        """It passes if there are no faults, and otherwise warns."""
+        """Return a result that passes if there are no faults, and otherwise warns."""
         record = self._latest_record(asset)
         target = record and AssetCheckEvaluationTargetMaterializationData(
             storage_id=record.storage_id, run_id=record.run_id, timestamp=record.timestamp

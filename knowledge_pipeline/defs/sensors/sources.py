@@ -25,11 +25,11 @@ def definitions(names: Names) -> dg.Definitions:
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
     def inbox_sensor(context: dg.SensorEvaluationContext, knowledge_base: KnowledgeBase) -> dg.SkipReason:
-        """Admits the files that are dropped into `inbox/<library>/`."""
-        account = _account(context, sweep_inbox(knowledge_base.store, TICK_SECONDS))
+        """Admit the files that are dropped into `inbox/<library>/`."""
+        summary = _summary(context, sweep_inbox(knowledge_base.store, TICK_SECONDS))
         if strays := misplaced(knowledge_base.store):
-            account += f" Not in a library's folder, so passed over: {', '.join(strays[:MOST_SHOWN])}."
-        return dg.SkipReason(account)
+            summary += f" Not in a library's folder, so skipped: {', '.join(strays[:MOST_SHOWN])}."
+        return dg.SkipReason(summary)
 
     @dg.sensor(
         name=names.of("sources_sensor"),
@@ -37,13 +37,13 @@ def definitions(names: Names) -> dg.Definitions:
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
     def sources_sensor(context: dg.SensorEvaluationContext, knowledge_base: KnowledgeBase) -> dg.SkipReason:
-        """Admits the new and changed files of followed folders and buckets, and mirrors deletions where asked."""
-        return dg.SkipReason(_account(context, sweep_sources(knowledge_base.store, TICK_SECONDS)))
+        """Admit the new and changed files of each source, and mirror deletions where a source asks for that."""
+        return dg.SkipReason(_summary(context, sweep_sources(knowledge_base.store, TICK_SECONDS)))
 
     return dg.Definitions(sensors=[inbox_sensor, sources_sensor])
 
 
-def _account(context: dg.SensorEvaluationContext, events: Iterable[Change | Fault]) -> str:
+def _summary(context: dg.SensorEvaluationContext, events: Iterable[Change | Fault]) -> str:
     counts: Counter[str] = Counter()
     remarks = []
     for event in events:

@@ -10,8 +10,8 @@ import dagster as dg
 
 from knowledge_pipeline.defs import checks
 from knowledge_pipeline.defs.names import Names
-from knowledge_pipeline.defs.ranges import Event, run_range
 from knowledge_pipeline.defs.resources import KnowledgeBase
+from knowledge_pipeline.defs.runtime.ranges import Event, run_range
 from knowledge_pipeline.ingest.queue.attempts import MAX_ATTEMPTS, Kind
 from knowledge_pipeline.ingest.stages.preview import PREVIEW
 from knowledge_pipeline.ingest.stages.text import TEXT

@@ -1,0 +1,24 @@
+"""All that we use of Dagster's private API. `test_internals` has a contract test for each piece."""
+
+from typing import Any
+
+import sqlalchemy
+from dagster._core.definitions.asset_checks.asset_check_evaluation import AssetCheckEvaluationTargetMaterializationData
+from dagster._core.launcher import LaunchRunContext
+from dagster._grpc.types import ExecuteRunArgs
+from dagster._serdes import unpack_value
+from dagster._utils.interrupts import capture_interrupts
+
+__all__ = ["AssetCheckEvaluationTargetMaterializationData", "LaunchRunContext", "capture_interrupts"]
+
+NO_COMPUTE_LOGS = {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
+LOCAL_ARTIFACTS = {"module": "dagster._core.storage.root", "class": "LocalArtifactStorage"}
+
+
+def run_id_of(packed_arguments: dict[str, Any]) -> str:
+    return unpack_value(packed_arguments, ExecuteRunArgs).run_id
+
+
+def replace_engine(storage: Any, engine: sqlalchemy.Engine) -> None:
+    for part in (storage.event_log_storage, storage.run_storage, storage.schedule_storage):
+        part._engine = engine

@@ -1,0 +1,100 @@
+"""The maintenance jobs: refresh a library, report stale documents, and remove old partitions."""
+
+from collections.abc import Iterator
+from functools import cache
+
+import dagster as dg
+
+from knowledge_pipeline.defs import checks
+from knowledge_pipeline.defs.names import Names
+from knowledge_pipeline.defs.resources import KnowledgeBase
+from knowledge_pipeline.defs.runtime.events import PartitionEvents
+from knowledge_pipeline.defs.runtime.runs import active_runs
+from knowledge_pipeline.errors import IngestError
+from knowledge_pipeline.ingest.versions.staleness import request_refresh
+from knowledge_pipeline.store import documents
+from knowledge_pipeline.store.leases import take_turn
+
+REPORTED_PER_RUN = 2_000
+UNFINISHED_BACKFILL = ("REQUESTED", "CANCELING", "FAILING")
+
+
+class RefreshConfig(dg.Config):
+    library: str = "default"
+
+
+def definitions(names: Names) -> dg.Definitions:
+    prune = _prune_job(names)
+    nightly = dg.ScheduleDefinition(
+        job=prune, cron_schedule="30 3 * * *", default_status=dg.DefaultScheduleStatus.RUNNING
+    )
+    return dg.Definitions(jobs=[_refresh_job(names), settings_job(names), prune], schedules=[nightly])
+
+
+def _refresh_job(names: Names) -> dg.JobDefinition:
+    @dg.op(name=names.of("queue_stale_documents"))
+    def queue_stale_documents(
+        context: dg.OpExecutionContext, config: RefreshConfig, knowledge_base: KnowledgeBase
+    ) -> None:
+        try:
+            queued = request_refresh(knowledge_base.store, config.library)
+        except IngestError as error:
+            raise dg.Failure(error.message) from None
+        context.add_output_metadata({"library": config.library, "documents": len(queued)})
+
+    @dg.job(**names.job("refresh_library"))
+    def refresh_library() -> None:
+        """Queue a library's stale documents. `documents_sensor` then runs them in ranges, within the pool's limit."""
+        queue_stale_documents()
+
+    return refresh_library
+
+
+@cache  # a sensor must name the same object that is defined
+def settings_job(names: Names) -> dg.JobDefinition:
+    @dg.op(name=names.of("report_staleness"), out={})
+    def report_staleness(
+        context: dg.OpExecutionContext, knowledge_base: KnowledgeBase
+    ) -> Iterator[dg.AssetCheckEvaluation]:
+        store = knowledge_base.store
+        for document in checks.misreported(store, REPORTED_PER_RUN):
+            events = PartitionEvents(context.instance, names, document.partition_key)
+            yield from checks.settings_current(store, events, document)
+
+    @dg.job(**names.job("check_settings"))
+    def check_settings() -> None:
+        """Fail `settings_current` for the documents that a change of settings left stale."""
+        report_staleness()
+
+    return check_settings
+
+
+def _prune_job(names: Names) -> dg.JobDefinition:
+    @dg.op(name=names.of("remove_old_keys"))
+    def remove_old_keys(context: dg.OpExecutionContext, knowledge_base: KnowledgeBase) -> None:
+        instance, store = context.instance, knowledge_base.store
+        known = instance.get_dynamic_partitions(names.partitions_name)
+        with store.transaction() as db:
+            old = set(known) - set(documents.live_keys(db))
+        removed = 0
+        for key in old:
+            with store.transaction() as db:
+                take_turn(db, "partitions")
+                if _is_busy(instance, context.run_id):
+                    break
+                instance.delete_dynamic_partition(names.partitions_name, key)
+                removed += 1
+        context.log.info("Removed %d of %d old keys. Keys are removed only while nothing runs.", removed, len(old))
+
+    @dg.job(**names.job("prune_partitions"))
+    def prune_partitions() -> None:
+        """Remove the partitions of superseded and deleted documents."""
+        remove_old_keys()
+
+    return prune_partitions
+
+
+def _is_busy(instance: dg.DagsterInstance, own_run_id: str) -> bool:
+    """Removing a key aborts a backfill, and breaks a range that starts or ends on it."""
+    has_runs = any(run.run_id != own_run_id for run in active_runs(instance))
+    return has_runs or any(backfill.status.name in UNFINISHED_BACKFILL for backfill in instance.get_backfills())

@@ -1,0 +1,1 @@
+"""The sensors: they admit files, request runs and report failures."""

@@ -1,0 +1,71 @@
+"""Contract tests: each pins one thing that `defs/internals.py` takes from Dagster's private API."""
+
+import os
+import re
+import signal
+import sys
+import time
+from pathlib import Path
+
+import dagster as dg
+import pytest
+from dagster._core.code_pointer import ModuleCodePointer
+from dagster._core.origin import JobPythonOrigin, RepositoryPythonOrigin
+from dagster._serdes import pack_value
+from dagster._utils.interrupts import raise_interrupts_as
+
+import knowledge_pipeline
+from knowledge_pipeline.defs import internals
+from knowledge_pipeline.defs.names import Names
+from knowledge_pipeline.defs.runtime.events import PartitionEvents
+
+
+def test_no_other_module_names_a_private_part_of_dagster():
+    package = Path(knowledge_pipeline.__file__).parent
+    users = [path.name for path in package.rglob("*.py") if re.search(r"\bdagster\w*\._", path.read_text())]
+    assert users == ["internals.py"]
+
+
+def test_an_evaluation_keeps_its_partition_and_points_to_that_partitions_materialization():
+    with dg.instance_for_test() as instance:
+        for partition in ("a", "b"):
+            instance.report_runless_asset_event(dg.AssetMaterialization("chunks", partition=partition))
+        evaluation = PartitionEvents(instance, Names(), "a").evaluation("chunks", "sound", [])
+        first = instance.fetch_materializations(dg.AssetKey("chunks"), limit=1, ascending=True).records[0]
+
+    stored = dg.deserialize_value(dg.serialize_value(evaluation))
+    assert (stored.partition, stored.target_materialization_data.storage_id) == ("a", first.storage_id)
+
+
+def test_every_part_of_the_storage_takes_its_connections_from_the_pool(instance):
+    pool = instance.run_storage._engine.pool
+    for connect in (instance.run_storage.connect, instance.schedule_storage.connect):
+        with connect():
+            assert pool.checkedout() == 1
+    with instance.event_log_storage.index_connection():
+        assert pool.checkedout() == 1
+
+
+def test_a_commands_instance_captures_no_logs_and_keeps_its_files_in_the_data_folder(store, instance):
+    assert type(instance.compute_log_manager).__name__ == internals.NO_COMPUTE_LOGS["class"]
+    assert Path(instance.root_directory) == store.settings.data_dir / "dagster"
+
+
+def test_a_launch_context_is_made_of_a_run_and_a_workspace():
+    run = dg.DagsterRun("job")
+    context = internals.LaunchRunContext(run, "workspace")
+    assert (context.dagster_run, context.workspace) == (run, "workspace")
+
+
+def test_the_message_that_a_worker_receives_names_its_run():
+    code = RepositoryPythonOrigin(sys.executable, ModuleCodePointer("knowledge_pipeline.definitions", "defs", None))
+    arguments = internals.ExecuteRunArgs(JobPythonOrigin("index_documents", code), "the-run", None)
+    assert internals.run_id_of(pack_value(arguments)) == "the-run"
+
+
+def test_an_interrupt_is_held_until_dagster_asks_for_it():
+    with internals.capture_interrupts():
+        os.kill(os.getpid(), signal.SIGINT)
+        time.sleep(0.01)
+        with pytest.raises(InterruptedError), raise_interrupts_as(InterruptedError):
+            pass
