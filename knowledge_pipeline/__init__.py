@@ -15,31 +15,44 @@ if TYPE_CHECKING:
     from knowledge_pipeline.api.library import Library, open_library
     from knowledge_pipeline.api.parse import ParseResult, parse
     from knowledge_pipeline.api.records import DocumentInfo, IngestResult
-    from knowledge_pipeline.defs import build_defs
+    from knowledge_pipeline.defs import build_defs, document_partitions
+    from knowledge_pipeline.defs.component import KnowledgePipelineComponent
+    from knowledge_pipeline.defs.resources import KnowledgeBase
+    from knowledge_pipeline.document import Chunk, ParsedDocument
     from knowledge_pipeline.errors import IngestError
     from knowledge_pipeline.retrieval.search import Hit
 
 __all__ = [
+    "Chunk",
     "DocumentInfo",
     "Hit",
     "IngestError",
     "IngestResult",
+    "KnowledgeBase",
+    "KnowledgePipelineComponent",
     "Library",
     "ParseResult",
+    "ParsedDocument",
     "build_defs",
+    "document_partitions",
     "open_library",
     "parse",
 ]
 _HOMES = {
+    "Chunk": "document",
     "DocumentInfo": "api.records",
     "Hit": "retrieval.search",
     "IngestError": "errors",
     "IngestResult": "api.records",
+    "KnowledgeBase": "defs.resources",
+    "KnowledgePipelineComponent": "defs.component",
     "Library": "api.library",
-    "ParseResult": "api.parsing",
+    "ParseResult": "api.parse",
+    "ParsedDocument": "document",
     "build_defs": "defs",
+    "document_partitions": "defs",
     "open_library": "api.library",
-    "parse": "api.parsing",
+    "parse": "api.parse",
 }
 
 
@@ -48,3 +61,8 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    """List the public names, among which `dg` looks for the Component."""
+    return __all__

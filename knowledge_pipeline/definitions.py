@@ -3,6 +3,7 @@
 import dagster as dg
 
 from knowledge_pipeline.defs import build_defs
+from knowledge_pipeline.settings import load_settings
 
 # In one process, a backfill from the UI loads the model once a range.
-defs = dg.Definitions.merge(build_defs(), dg.Definitions(executor=dg.in_process_executor))
+defs = dg.Definitions.merge(build_defs(load_settings().key_prefix), dg.Definitions(executor=dg.in_process_executor))

@@ -63,6 +63,12 @@ class Settings(BaseSettings, Limits):
     dagster_database_url: str | None = Field(
         default=None, repr=False, description="Dagster's database, if it lies apart"
     )
+    key_prefix: str = Field(
+        default="", pattern=r"^[A-Za-z0-9_/-]*$", description="The prefix of the Dagster assets that commands run"
+    )
+    dagster_home: Folder | None = Field(
+        default=None, description="Another project's `DAGSTER_HOME`, in which commands record their runs"
+    )
     pg_bin: Folder | None = Field(
         default=None, description="The folder of `initdb` and `pg_ctl` for the private cluster"
     )

@@ -5,21 +5,29 @@
 
 import importlib
 import pkgutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import dagster as dg
 
 from knowledge_pipeline.defs import assets, sensors
-from knowledge_pipeline.defs.names import Names
-from knowledge_pipeline.defs.resources import knowledge_base
+from knowledge_pipeline.defs.names import KeyPrefix, Names
+from knowledge_pipeline.defs.resources import KnowledgeBase
+from knowledge_pipeline.defs.runtime.session import session_resource
 
 
-def build_defs(
-    key_prefix: str | Sequence[str] = (), *, resource_overrides: Mapping[str, object] | None = None
-) -> dg.Definitions:
-    """Return the pipeline's definitions. `key_prefix` keeps their names apart from another project's."""
-    names = Names((key_prefix,) if isinstance(key_prefix, str) else tuple(key_prefix))
+def build_defs(key_prefix: KeyPrefix = (), *, resource_overrides: Mapping[str, object] | None = None) -> dg.Definitions:
+    """Return the pipeline's definitions, with `key_prefix` before every asset key, name and resource key.
+
+    `resource_overrides` replaces resources by their keys without the prefix, such as `knowledge_base`.
+    """
+    names = Names.under(key_prefix)
     found = [each.name for p in (assets, sensors) for each in pkgutil.iter_modules(p.__path__, f"{p.__name__}.")]
     parts = [importlib.import_module(module).definitions(names) for module in (f"{__name__}.jobs", *found)]
-    resources = {"knowledge_base": knowledge_base(), **(resource_overrides or {})}
-    return dg.Definitions.merge(*parts, dg.Definitions(resources=resources))
+    chosen = {"knowledge_base": KnowledgeBase(), **(resource_overrides or {})}
+    resources = {names.of(key): resource for key, resource in chosen.items()}
+    return dg.Definitions.merge(*parts, dg.Definitions(resources=resources | {names.session: session_resource(names)}))
+
+
+def document_partitions(key_prefix: KeyPrefix = ()) -> dg.DynamicPartitionsDefinition:
+    """Return the pipeline's partitions, one for each version of a document, for a user's own assets and checks."""
+    return Names.under(key_prefix).partitions

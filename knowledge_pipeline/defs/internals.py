@@ -2,8 +2,10 @@
 
 from typing import Any
 
+import dagster as dg
 import sqlalchemy
 from dagster._core.definitions.asset_checks.asset_check_evaluation import AssetCheckEvaluationTargetMaterializationData
+from dagster._core.execution.plan.outputs import StepOutputData, StepOutputHandle
 from dagster._core.launcher import LaunchRunContext
 from dagster._grpc.types import ExecuteRunArgs
 from dagster._serdes import unpack_value
@@ -22,3 +24,10 @@ def run_id_of(packed_arguments: dict[str, Any]) -> str:
 def replace_engine(storage: Any, engine: sqlalchemy.Engine) -> None:
     for part in (storage.event_log_storage, storage.run_storage, storage.schedule_storage):
         part._engine = engine
+
+
+def output_event(context: dg.AssetExecutionContext, asset: dg.AssetKey) -> dg.DagsterEvent:
+    """Mark an asset's output as produced. An `Output` would also materialize the whole range with one data version."""
+    step = context.get_step_execution_context()
+    handle = StepOutputHandle(step.step.key, context.output_for_asset_key(asset))
+    return dg.DagsterEvent.step_output_event(step, StepOutputData(step_output_handle=handle))

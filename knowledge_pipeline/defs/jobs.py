@@ -6,10 +6,10 @@ from functools import cache
 import dagster as dg
 
 from knowledge_pipeline.defs import checks
-from knowledge_pipeline.defs.names import Names
-from knowledge_pipeline.defs.resources import KnowledgeBase
+from knowledge_pipeline.defs.names import OUR_RUN, Names
 from knowledge_pipeline.defs.runtime.events import PartitionEvents
 from knowledge_pipeline.defs.runtime.runs import active_runs
+from knowledge_pipeline.defs.runtime.session import session_of
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.ingest.versions.staleness import request_refresh
 from knowledge_pipeline.store import documents
@@ -32,12 +32,10 @@ def definitions(names: Names) -> dg.Definitions:
 
 
 def _refresh_job(names: Names) -> dg.JobDefinition:
-    @dg.op(name=names.of("queue_stale_documents"))
-    def queue_stale_documents(
-        context: dg.OpExecutionContext, config: RefreshConfig, knowledge_base: KnowledgeBase
-    ) -> None:
+    @dg.op(name=names.of("queue_stale_documents"), required_resource_keys={names.session})
+    def queue_stale_documents(context: dg.OpExecutionContext, config: RefreshConfig) -> None:
         try:
-            queued = request_refresh(knowledge_base.store, config.library)
+            queued = request_refresh(session_of(context, names).store, config.library)
         except IngestError as error:
             raise dg.Failure(error.message) from None
         context.add_output_metadata({"library": config.library, "documents": len(queued)})
@@ -52,11 +50,9 @@ def _refresh_job(names: Names) -> dg.JobDefinition:
 
 @cache  # a sensor must name the same object that is defined
 def settings_job(names: Names) -> dg.JobDefinition:
-    @dg.op(name=names.of("report_staleness"), out={})
-    def report_staleness(
-        context: dg.OpExecutionContext, knowledge_base: KnowledgeBase
-    ) -> Iterator[dg.AssetCheckEvaluation]:
-        store = knowledge_base.store
+    @dg.op(name=names.of("report_staleness"), required_resource_keys={names.session}, out={})
+    def report_staleness(context: dg.OpExecutionContext) -> Iterator[dg.AssetCheckEvaluation]:
+        store = session_of(context, names).store
         for document in checks.misreported(store, REPORTED_PER_RUN):
             events = PartitionEvents(context.instance, names, document.partition_key)
             yield from checks.settings_current(store, events, document)
@@ -70,9 +66,9 @@ def settings_job(names: Names) -> dg.JobDefinition:
 
 
 def _prune_job(names: Names) -> dg.JobDefinition:
-    @dg.op(name=names.of("remove_old_keys"))
-    def remove_old_keys(context: dg.OpExecutionContext, knowledge_base: KnowledgeBase) -> None:
-        instance, store = context.instance, knowledge_base.store
+    @dg.op(name=names.of("remove_old_keys"), required_resource_keys={names.session})
+    def remove_old_keys(context: dg.OpExecutionContext) -> None:
+        instance, store = context.instance, session_of(context, names).store
         known = instance.get_dynamic_partitions(names.partitions_name)
         with store.transaction() as db:
             old = set(known) - set(documents.live_keys(db))
@@ -80,7 +76,7 @@ def _prune_job(names: Names) -> dg.JobDefinition:
         for key in old:
             with store.transaction() as db:
                 take_turn(db, "partitions")
-                if _is_busy(instance, context.run_id):
+                if _is_busy(instance):
                     break
                 instance.delete_dynamic_partition(names.partitions_name, key)
                 removed += 1
@@ -94,7 +90,7 @@ def _prune_job(names: Names) -> dg.JobDefinition:
     return prune_partitions
 
 
-def _is_busy(instance: dg.DagsterInstance, own_run_id: str) -> bool:
+def _is_busy(instance: dg.DagsterInstance) -> bool:
     """Removing a key aborts a backfill, and breaks a range that starts or ends on it."""
-    has_runs = any(run.run_id != own_run_id for run in active_runs(instance))
+    has_runs = any(run.tags.get(OUR_RUN) != "prune_partitions" for run in active_runs(instance))
     return has_runs or any(backfill.status.name in UNFINISHED_BACKFILL for backfill in instance.get_backfills())

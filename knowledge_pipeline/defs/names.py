@@ -1,11 +1,13 @@
 """The names of everything that is defined, under an optional prefix."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypedDict
+from typing import Self, TypedDict
 
 import dagster as dg
 
 OUR_RUN = "knowledge_pipeline/job"  # a tag on every job's runs
+KeyPrefix = str | Sequence[str]
 
 
 class JobOptions(TypedDict):
@@ -18,16 +20,31 @@ class JobOptions(TypedDict):
 class Names:
     prefix: tuple[str, ...] = ()
 
+    @classmethod
+    def under(cls, key_prefix: KeyPrefix) -> Self:
+        """Accept a prefix as a list of parts, or as one string with slashes between them."""
+        parts = key_prefix.split("/") if isinstance(key_prefix, str) else key_prefix
+        return cls(tuple(filter(None, parts)))
+
     def of(self, name: str) -> str:
-        """Prefix the name of a job, op, sensor, schedule, pool or group."""
+        """Prefix the name of a job, op, sensor, schedule, resource, pool or group."""
         return "_".join((*self.prefix, name)).replace("-", "_")
 
     def key(self, asset: str) -> dg.AssetKey:
         return dg.AssetKey([*self.prefix, asset])
 
+    def step(self, kind: str) -> str:
+        """Name the op that runs one kind of work."""
+        return self.of(f"{kind}_stages")
+
     def job(self, name: str) -> JobOptions:
         """Return a job's options. It runs in one process, which loads each model once and holds the run's lease."""
         return JobOptions(name=self.of(name), executor_def=dg.in_process_executor, run_tags={OUR_RUN: name})
+
+    @property
+    def session(self) -> str:
+        """The key of the resource that our own ops and sensors use."""
+        return self.of("knowledge_session")
 
     @property
     def partitions_name(self) -> str:

@@ -9,6 +9,7 @@ from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.leases import take_turn
 
 RANGE_START, RANGE_END = "dagster/asset_partition_range_start", "dagster/asset_partition_range_end"
+PARTITION = "dagster/partition"
 MAX_GAP = 10  # skipping this many finished keys costs less than starting another run
 RANGE_SECONDS = 900  # of estimated work, so that a new document does not wait long behind a backlog
 SHORT_RANGE_SECONDS = 30  # a shorter range would not repay the start of another run
@@ -90,7 +91,7 @@ def keys_of(runs: Collection[dg.DagsterRun], order: Sequence[str]) -> set[str]:
     position = {key: index for index, key in enumerate(order)}
     keys: set[str] = set()
     for run in runs:
-        single = run.tags.get("dagster/partition", "")
+        single = run.tags.get(PARTITION, "")
         start, end = run.tags.get(RANGE_START, single), run.tags.get(RANGE_END, single)
         if start in position and end in position:
             keys.update(order[position[start] : position[end] + 1])

@@ -1,40 +1,23 @@
-"""The one resource: the store, and the lease by which a run shows that it is alive."""
-
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field
+"""The public resource, through which a user's assets, ops and sensors reach the knowledge base."""
 
 import dagster as dg
+from pydantic import Field
 
-from knowledge_pipeline.ingest.queue.attempts import Failed
-from knowledge_pipeline.ingest.queue.progress import OnProgress, unwatched
-from knowledge_pipeline.settings import Settings, load_settings
+from knowledge_pipeline.settings import Settings, validated
 from knowledge_pipeline.store.database import Store, open_store
-from knowledge_pipeline.store.leases import lease
 
 
-@dataclass(slots=True)
-class Session:
-    """The store and the state of one run or tick. It survives the retries of a step."""
+class KnowledgeBase(dg.ConfigurableResource):  # type: ignore[type-arg]
+    """A knowledge base in Postgres. What is not given here is read from the `KP_*` variables."""
 
-    store: Store
-    on_progress: OnProgress
-    # How each partition's latest attempt ended: None if it succeeded.
-    outcomes: dict[str, Failed | None] = field(default_factory=dict)
-
-
-def knowledge_base(settings: Settings | None = None, on_progress: OnProgress = unwatched) -> dg.ResourceDefinition:
-    """Define the resource. It reads missing `settings` from the environment, so a run's config holds no secret."""
-
-    @contextmanager
-    def session(context: dg.InitResourceContext) -> Iterator[Session]:
-        store = open_store(settings or load_settings())
-        with lease(store, context.run.run_id) if context.run else nullcontext():
-            yield Session(store, on_progress)
-
-    return dg.ResourceDefinition(
-        session, description="The knowledge base's Postgres and blob store, from KP_* variables."
+    data_dir: str | None = Field(default=None, description="The inbox, originals, exports and the private cluster.")
+    database_url: str | None = Field(
+        default=None, description="A Postgres server. Pass an `EnvVar`, since Dagster's UI shows a plain string."
     )
+    blob_url: str | None = Field(default=None, description="An fsspec URL for originals, in place of the data folder.")
+    service_url: str | None = Field(default=None, description="Where links in Dagster find the inspector.")
 
-
-KnowledgeBase = dg.ResourceParam[Session]
+    @property
+    def store(self) -> Store:
+        given = {name: getattr(self, name) for name in KnowledgeBase.model_fields}
+        return open_store(validated(Settings, {name: value for name, value in given.items() if value}))

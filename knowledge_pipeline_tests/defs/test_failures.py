@@ -8,7 +8,7 @@ import dagster as dg
 import pytest
 
 from knowledge_pipeline.defs import build_defs
-from knowledge_pipeline.defs.names import OUR_RUN
+from knowledge_pipeline.defs.names import OUR_RUN, Names
 from knowledge_pipeline.defs.runtime.launch import QUIET
 from knowledge_pipeline.defs.runtime.runs import end_orphans
 from knowledge_pipeline.reports import webhook
@@ -90,7 +90,7 @@ def test_a_run_that_died_is_posted_with_the_documents_that_it_had_not_finished(
         eventually(lambda: embedding_server.stalled.is_set() or command.poll() is not None)
         command.kill()
     embedding_server.resume()
-    [run_id] = eventually(lambda: end_orphans(instance, store, set()))
+    [run_id] = eventually(lambda: end_orphans(instance, store, Names()))
     tick()
 
     [notice] = hook.notices

@@ -6,9 +6,9 @@ import dagster as dg
 import pytest
 
 from knowledge_pipeline.api.admin.evaluation import Plan, evaluate
+from knowledge_pipeline.defs import build_defs
 from knowledge_pipeline.defs.assets import evaluation
 from knowledge_pipeline.defs.names import Names
-from knowledge_pipeline.defs.resources import knowledge_base
 from knowledge_pipeline.errors import IngestError, NotFoundError, UsageError
 from knowledge_pipeline.ingest.libraries import configure_library
 from knowledge_pipeline.ingest.versions.deletion import collect_garbage, delete_document
@@ -172,7 +172,7 @@ def test_the_asset_reports_scores_and_says_when_it_has_no_labels(store, folder):
 
     def metadata(**config):
         run_config = {"ops": {"kb__strategy_evaluation": {"config": config}}}
-        result = dg.materialize([asset], resources={"knowledge_base": knowledge_base()}, run_config=run_config)
+        result = dg.materialize([asset], resources=build_defs("kb").resources, run_config=run_config)
         return result.asset_materializations_for_node("kb__strategy_evaluation")[0].metadata
 
     found = metadata(folder=str(folder), library="default", strategies=["fixed", "late"], modes=["sparse"])

@@ -77,7 +77,7 @@ def _orchestration(store: Store) -> Iterator[Part]:
 
     try:
         with open_instance(store.settings) as instance:
-            warning = partition_warning(instance, Names())
+            warning = partition_warning(instance, Names.under(store.settings.key_prefix))
         yield Part("room for partitions", warning is None, "a partition for each version of a document", warning)
         if store.settings.broker_url:
             workers.check_sharing(store.settings)

@@ -10,8 +10,8 @@ import dagster as dg
 
 from knowledge_pipeline.defs import checks
 from knowledge_pipeline.defs.names import Names
-from knowledge_pipeline.defs.resources import KnowledgeBase
 from knowledge_pipeline.defs.runtime.ranges import Event, run_range
+from knowledge_pipeline.defs.runtime.session import session_of
 from knowledge_pipeline.ingest.queue.attempts import MAX_ATTEMPTS, Kind
 from knowledge_pipeline.ingest.stages.preview import PREVIEW
 from knowledge_pipeline.ingest.stages.text import TEXT
@@ -21,7 +21,7 @@ from knowledge_pipeline.settings import load_settings
 
 @dataclass(frozen=True, slots=True)
 class RunKind:
-    """The sizes must differ, or a backfill would put two kinds in one run, where the second is skipped."""
+    """The sizes must differ, or a backfill would put two kinds in one run, where one failure stops the second kind."""
 
     kind: Kind[Any]
     job: str
@@ -46,11 +46,13 @@ def asset_keys(names: Names) -> set[dg.AssetKey]:
     return {names.key(stage.name) for run_kind in RUN_KINDS.values() for stage in run_kind.kind.stages}
 
 
-@cache  # a sensor must name the very object that is defined
+@cache  # a sensor must name the same object that is defined
 def job_of(run_kind: RunKind, names: Names) -> Any:
-    return dg.define_asset_job(
-        selection=[names.key(stage.name) for stage in run_kind.kind.stages], **names.job(run_kind.job)
-    )
+    keys = [names.key(stage.name) for stage in run_kind.kind.stages]
+    our_checks = [spec.key for spec in checks.specs(names) if spec.asset_key in keys]
+    # A user's checks on these assets take one document at a time, so `checks_sensor` runs them.
+    selection = dg.AssetSelection.assets(*keys).without_checks() | dg.AssetSelection.checks(*our_checks)
+    return dg.define_asset_job(selection=selection, **names.job(run_kind.job))
 
 
 def _multi_asset(run_kind: RunKind, names: Names) -> dg.AssetsDefinition:
@@ -69,15 +71,17 @@ def _multi_asset(run_kind: RunKind, names: Names) -> dg.AssetsDefinition:
     ]
 
     @dg.multi_asset(
-        name=names.of(f"{kind.name}_stages"),
+        name=names.step(kind.name),
+        required_resource_keys={names.session},
         specs=specs,
         check_specs=checks.specs(names) if kind is TEXT else None,
         can_subset=True,
         pool=names.of(kind.name),
-        backfill_policy=dg.BackfillPolicy.multi_run(run_kind.range_size),
+        # A backfill joins assets with equal policies in one run. An odd size keeps a user's `multi_run(100)` apart.
+        backfill_policy=dg.BackfillPolicy.multi_run(run_kind.range_size + 1),
         retry_policy=dg.RetryPolicy(MAX_ATTEMPTS - 1, load_settings().retry_delay_seconds, dg.Backoff.EXPONENTIAL),
     )
-    def stages(context: dg.AssetExecutionContext, knowledge_base: KnowledgeBase) -> Iterator[Event]:
-        yield from run_range(context, knowledge_base, kind, names)
+    def stages(context: dg.AssetExecutionContext) -> Iterator[Event]:
+        yield from run_range(context, session_of(context, names), kind, names)
 
     return stages

@@ -7,7 +7,7 @@ import dagster as dg
 from pydantic import Field
 
 from knowledge_pipeline.defs.names import Names
-from knowledge_pipeline.defs.resources import KnowledgeBase
+from knowledge_pipeline.defs.runtime.session import session_of
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.ingest.queue.progress import Progress
 
@@ -26,13 +26,12 @@ class EvaluationConfig(dg.Config):
 def definitions(names: Names) -> dg.Definitions:
     @dg.asset(
         key=names.key("strategy_evaluation"),
+        required_resource_keys={names.session},
         deps=[names.key("index")],
         group_name=names.of("reports"),
         pool=names.of("evaluation"),
     )
-    def strategy_evaluation(
-        context: dg.AssetExecutionContext, config: EvaluationConfig, knowledge_base: KnowledgeBase
-    ) -> dg.MaterializeResult[None]:
+    def strategy_evaluation(context: dg.AssetExecutionContext, config: EvaluationConfig) -> dg.MaterializeResult[None]:
         """How well each chunk strategy retrieves in each search mode. No library is changed."""
         from knowledge_pipeline.evaluation.plan import NoLabelsError, Plan, evaluate
 
@@ -46,7 +45,7 @@ def definitions(names: Names) -> dg.Definitions:
             **config.model_dump(include={"strategies", "modes", "changes", "questions"}),
         )
         try:
-            scores = list(evaluate(knowledge_base.store, plan, log))
+            scores = list(evaluate(session_of(context, names).store, plan, log))
         except NoLabelsError as error:  # the usual case when everything is materialized at once, and no fault
             context.log.warning(error.message)
             return dg.MaterializeResult(metadata={"queries": 0, "notes": error.message})

@@ -8,7 +8,7 @@ import dagster as dg
 from pydantic import Field
 
 from knowledge_pipeline.defs.names import Names
-from knowledge_pipeline.defs.resources import KnowledgeBase
+from knowledge_pipeline.defs.runtime.session import session_of
 from knowledge_pipeline.errors import IngestError, NotFoundError
 from knowledge_pipeline.reports.export import Export, export_library
 from knowledge_pipeline.reports.report import WrittenReport, write_report
@@ -28,19 +28,23 @@ class WhichLibraries(dg.Config):
 def definitions(names: Names) -> dg.Definitions:
     index, group = [names.key("index")], names.of("reports")
 
-    @dg.asset(key=names.key("library_report"), deps=index, group_name=group, kinds={"pandas"})
-    def library_report(config: WhichLibraries, knowledge_base: KnowledgeBase) -> dg.MaterializeResult[Any]:
+    @dg.asset(
+        key=names.key("library_report"),
+        required_resource_keys={names.session},
+        deps=index,
+        group_name=group,
+        kinds={"pandas"},
+    )
+    def library_report(context: dg.AssetExecutionContext, config: WhichLibraries) -> dg.MaterializeResult[Any]:
         """Documents by status and format, failures, staleness, duplicates, personal data and chunk lengths."""
-        written = _for_each(knowledge_base.store, config.library, write_report)
+        written = _for_each(session_of(context, names).store, config.library, write_report)
         rows = [{"library": each.report.library, **each.report.totals, "html": str(each.html)} for each in written]
         return dg.MaterializeResult(metadata=_overview(rows, config.library) | _report_tables(written))
 
-    @dg.asset(key=names.key("library_export"), deps=index, group_name=group)
-    def library_export(
-        context: dg.AssetExecutionContext, config: WhichLibraries, knowledge_base: KnowledgeBase
-    ) -> dg.MaterializeResult[Any]:
+    @dg.asset(key=names.key("library_export"), required_resource_keys={names.session}, deps=index, group_name=group)
+    def library_export(context: dg.AssetExecutionContext, config: WhichLibraries) -> dg.MaterializeResult[Any]:
         """The originals, a manifest and the chunks of each library, in the data folder's `libraries/`."""
-        exports = _for_each(knowledge_base.store, config.library, export_library)
+        exports = _for_each(session_of(context, names).store, config.library, export_library)
         for error in [error for export in exports for error in export.errors][:MOST_ROWS]:
             context.log.warning("%s", error.message)
         return dg.MaterializeResult(metadata=_overview(list(map(_export_row, exports)), config.library))

@@ -9,6 +9,7 @@ from filelock import FileLock
 
 from knowledge_pipeline.defs.internals import LOCAL_ARTIFACTS, NO_COMPUTE_LOGS
 from knowledge_pipeline.defs.workers import check_sharing
+from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.settings import Settings
 from knowledge_pipeline.store.files import write_whole
 
@@ -42,15 +43,17 @@ def write_worker_home(settings: Settings) -> Path:
 
 
 def open_instance(settings: Settings) -> dg.DagsterInstance:
+    """Open the instance in which commands record their runs: another project's if it is set, or else our own."""
+    overrides: dict[str, Any] = {"compute_logs": NO_COMPUTE_LOGS}  # capturing would redirect the command's own output
+    if home := settings.dagster_home:
+        if not home.is_dir():
+            raise UsageError(f"KP_DAGSTER_HOME is {home}, which is not a folder; set it to the project's DAGSTER_HOME")
+        return dg.DagsterInstance.local_temp(str(home), overrides=overrides)
     storage = _packaged_config()["storage"]
     where = settings.model_dump(mode="json", include={"data_dir", "database_url", "dagster_database_url", "pg_bin"})
     storage["custom"]["config"] = {"settings": where}
-    overrides = {
-        "storage": storage,
-        "local_artifact_storage": LOCAL_ARTIFACTS | {"config": {"base_dir": str(_home(settings))}},
-        # Capturing logs would redirect the command's stdout and stderr.
-        "compute_logs": NO_COMPUTE_LOGS,
-    }
+    overrides["storage"] = storage
+    overrides["local_artifact_storage"] = LOCAL_ARTIFACTS | {"config": {"base_dir": str(_home(settings))}}
     return dg.DagsterInstance.local_temp(str(PACKAGED), overrides=overrides)
 
 

@@ -12,10 +12,10 @@ from sqlalchemy.exc import DBAPIError
 from knowledge_pipeline.defs.assets import documents as assets
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.partitions import cover, partition_warning, range_tags, register
-from knowledge_pipeline.defs.resources import knowledge_base
 from knowledge_pipeline.defs.runtime.instance import open_instance
 from knowledge_pipeline.defs.runtime.ranges import INTERRUPTED
 from knowledge_pipeline.defs.runtime.runs import IN_PROCESS, end_orphans
+from knowledge_pipeline.defs.runtime.session import session_resource
 from knowledge_pipeline.ingest.queue.costs import estimated_seconds
 from knowledge_pipeline.ingest.queue.progress import OnProgress
 from knowledge_pipeline.ingest.versions import recipe
@@ -32,13 +32,13 @@ log = logging.getLogger(__name__)
 
 def run_documents(store: Store, kind: TaskKind, wanted: Sequence[DocumentRow], on_progress: OnProgress) -> None:
     """Run one kind of work over the documents, in as few ranges as possible. Outcomes are saved in the store."""
-    names, run_kind = Names(), assets.RUN_KINDS[kind]
-    resources = dg.Definitions(resources={"knowledge_base": knowledge_base(store.settings, on_progress)})
-    job = dg.Definitions.merge(assets.definitions(names), resources).resolve_job_def(run_kind.job)
+    names, run_kind = Names.under(store.settings.key_prefix), assets.RUN_KINDS[kind]
+    resources = dg.Definitions(resources={names.session: session_resource(names, store, on_progress)})
+    job = dg.Definitions.merge(assets.definitions(names), resources).resolve_job_def(names.of(run_kind.job))
     costs = {document.partition_key: estimated_seconds(document, kind) for document in wanted}
     try:
         with open_instance(store.settings) as instance:
-            end_orphans(instance, store, assets.asset_keys(names))
+            end_orphans(instance, store, names)
             order = register(instance, store, names, costs)
             if kind == "text" and (warning := partition_warning(instance, names)):
                 log.warning("%s", warning)

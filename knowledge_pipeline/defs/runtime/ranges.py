@@ -1,7 +1,7 @@
-"""Runs a range of partitions in one step, and tells the truth about each.
+"""Runs a range of partitions in one step, and reports each partition separately.
 
-An ordinary asset marks a whole range materialized or a whole range failed. Here every document gets events of its
-own and the step yields no output, so when it fails only the documents without a materialization turn red.
+An ordinary asset marks a whole range materialized or a whole range failed. Here every document gets its own events,
+so when the step fails only the documents without a materialization turn red.
 """
 
 from collections.abc import Generator, Iterator
@@ -10,9 +10,10 @@ from typing import Any
 import dagster as dg
 
 from knowledge_pipeline.defs import checks
+from knowledge_pipeline.defs.internals import output_event
 from knowledge_pipeline.defs.names import Names
-from knowledge_pipeline.defs.resources import Session
 from knowledge_pipeline.defs.runtime.events import PartitionEvents
+from knowledge_pipeline.defs.runtime.session import Session
 from knowledge_pipeline.errors import Fault
 from knowledge_pipeline.ingest.queue.attempts import Failed, Kind, Run, work_on
 from knowledge_pipeline.ingest.queue.prefetch import reading_ahead
@@ -20,7 +21,7 @@ from knowledge_pipeline.ingest.queue.progress import Progress
 from knowledge_pipeline.store.leases import token_of
 from knowledge_pipeline.store.tasks import Report
 
-Event = dg.AssetMaterialization | dg.AssetObservation | dg.AssetCheckEvaluation
+Event = dg.AssetMaterialization | dg.AssetObservation | dg.AssetCheckEvaluation | dg.DagsterEvent
 INTERRUPTED = "The run was interrupted. What it had finished is kept."
 
 
@@ -54,6 +55,21 @@ def run_range(context: dg.AssetExecutionContext, session: Session, kind: Kind[An
     if failures:
         causes = {key: failed.fault.code for key, failed in failures.items()}
         raise dg.Failure(summary, metadata={"failed": dg.MetadataValue.json(causes)}, allow_retries=False)
+    yield from _release_later_steps(context, is_single=len(keys) == 1)
+
+
+def _release_later_steps(context: dg.AssetExecutionContext, is_single: bool) -> Iterator[dg.DagsterEvent]:
+    """Produce the outputs that other steps of this run wait for. Dagster would otherwise skip those steps."""
+    ours, graph = context.selected_asset_keys, context.job_def.asset_layer.asset_graph
+    needed = {parent for key in graph.executable_asset_keys - ours for parent in graph.get(key).parent_keys}
+    their_checks = graph.asset_check_keys - context.selected_asset_check_keys
+    checked = {check.asset_key for check in their_checks} & ours
+    if is_single:
+        needed |= checked
+    elif checked - needed:  # in a range, Dagster would record one result for all documents, with no partition
+        context.log.info("The project's own checks are skipped in this range. They run for each document afterwards.")
+    for asset in sorted(needed & ours):
+        yield output_event(context, asset)
 
 
 def _run_one(

@@ -4,7 +4,6 @@ from functools import partial
 
 import dagster as dg
 
-from knowledge_pipeline.defs.assets.documents import asset_keys
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.runtime.runs import end_orphan, orphans
 from knowledge_pipeline.ingest.versions.verify import Flaw, derive_again
@@ -32,6 +31,6 @@ def find_dagster_flaws(instance: dg.DagsterInstance, store: Store, names: Names)
     ]
     dead = [
         Flaw("dead_run", f"the run {run.run_id} has died but still holds its slot", mend=partial(end, run))
-        for run in orphans(instance, store, asset_keys(names))
+        for run in orphans(instance, store, names)
     ]
     return unlisted + dead

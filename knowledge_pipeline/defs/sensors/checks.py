@@ -1,31 +1,88 @@
-"""The sensor that has `settings_current` evaluated again, since Dagster cannot see a library's settings."""
+"""The sensor that runs a project's own checks on our per-document assets, one run for each document.
+
+Dagster runs a check in the run of its asset. In a range it would record one result with no partition, and one corrupt
+file would stop the check for every document of the range.
+"""
+
+import json
+from collections import defaultdict
 
 import dagster as dg
 
-from knowledge_pipeline.defs.checks import misreported
-from knowledge_pipeline.defs.jobs import settings_job
+from knowledge_pipeline.defs import checks
+from knowledge_pipeline.defs.assets.documents import asset_keys
 from knowledge_pipeline.defs.names import Names
-from knowledge_pipeline.defs.resources import KnowledgeBase
+from knowledge_pipeline.defs.partitions import PARTITION, RANGE_END, RANGE_START
 from knowledge_pipeline.defs.runtime.runs import active_runs
+
+INTERVAL_SECONDS = 5
+MOST_RUNS = 4  # at a time, so that a backlog of checks leaves Dagster's ten slots to other work too
+RECORDS_PER_TICK = 200
+SENSOR_TAG = "dagster/sensor_name"
 
 
 def definitions(names: Names) -> dg.Definitions:
-    check_settings = settings_job(names)
-
     @dg.sensor(
-        name=names.of("settings_sensor"),
-        job=check_settings,
-        minimum_interval_seconds=10,
+        name=names.of("checks_sensor"),
+        asset_selection=dg.AssetSelection.checks_for_assets(*sorted(asset_keys(names))),
+        minimum_interval_seconds=INTERVAL_SECONDS,
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
-    def settings_sensor(
-        context: dg.SensorEvaluationContext, knowledge_base: KnowledgeBase
-    ) -> dg.RunRequest | dg.SkipReason:
-        """Launch `check_settings` when documents turn stale or fresh."""
-        if not misreported(knowledge_base.store, 1):
-            return dg.SkipReason("Every partition's check is up to date.")
-        if any(run.job_name == check_settings.name for run in active_runs(context.instance)):
-            return dg.SkipReason("A run is already reporting.")
-        return dg.RunRequest()
+    def checks_sensor(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+        """Run this project's own checks on the pipeline's assets, once for each document that is materialized."""
+        instance, theirs = context.instance, _their_checks(context, names)
+        if not theirs:
+            return dg.SensorResult(skip_reason="This project has no checks of its own on the pipeline's assets.")
+        room = MOST_RUNS - sum(run.tags.get(SENSOR_TAG) == checks_sensor.name for run in active_runs(instance))
+        cursors: dict[str, int] = json.loads(context.cursor or "{}")
+        due: defaultdict[str | None, list[dg.AssetCheckKey]] = defaultdict(list)
+        for check, is_partitioned in theirs.items():
+            new = dg.AssetRecordsFilter(check.asset_key, after_storage_id=cursors.get(check.to_user_string()))
+            for record in instance.fetch_materializations(new, RECORDS_PER_TICK, ascending=True).records:
+                partition = record.partition_key if is_partitioned else None
+                if check not in due.get(partition, ()) and _needs_check(instance, names, check, record):
+                    if partition not in due and len(due) >= room:
+                        break
+                    due[partition].append(check)
+                cursors[check.to_user_string()] = record.storage_id
+        # By a tag, because Dagster validates `partition_key` against selected assets only.
+        requests = [
+            dg.RunRequest(asset_selection=[], asset_check_keys=keys, tags={PARTITION: partition} if partition else {})
+            for partition, keys in due.items()
+        ]
+        reason = None if requests else "No check is due." if room > 0 else "Earlier checks are still running."
+        return dg.SensorResult(requests, skip_reason=reason, cursor=json.dumps(cursors))
 
-    return dg.Definitions(sensors=[settings_sensor])
+    return dg.Definitions(sensors=[checks_sensor])
+
+
+def _their_checks(context: dg.SensorEvaluationContext, names: Names) -> dict[dg.AssetCheckKey, bool]:
+    """Return whether each of the project's checks is partitioned. One with an automation condition is left to that."""
+    assert context.repository_def
+    graph, ours = context.repository_def.asset_graph, {spec.key for spec in checks.specs(names)}
+    return {
+        key: graph.get(key).partitions_def is not None
+        for key in sorted(graph.get_check_keys_for_assets(asset_keys(names)) - ours)
+        if graph.get(key).automation_condition is None
+    }
+
+
+def _needs_check(
+    instance: dg.DagsterInstance, names: Names, check: dg.AssetCheckKey, record: dg.EventLogRecord
+) -> bool:
+    """Tell whether this is the latest materialization of a document, and its own run did not check it."""
+    made, key = record.asset_materialization, record.partition_key
+    if not made or not key or "empty" in made.metadata:
+        return False
+    later = dg.AssetRecordsFilter(check.asset_key, [key], after_storage_id=record.storage_id)
+    if instance.fetch_materializations(later, 1).records:
+        return False
+    return instance.has_dynamic_partition(names.partitions_name, key) and not _ran_with(instance, check, record.run_id)
+
+
+def _ran_with(instance: dg.DagsterInstance, check: dg.AssetCheckKey, run_id: str) -> bool:
+    run = instance.get_run_by_id(run_id)
+    if not run or run.tags.get(RANGE_START) != run.tags.get(RANGE_END):
+        return False
+    planned = instance.all_logs(run_id, of_type=dg.DagsterEventType.ASSET_CHECK_EVALUATION_PLANNED)
+    return any(entry.get_dagster_event().asset_check_planned_data.asset_check_key == check for entry in planned)

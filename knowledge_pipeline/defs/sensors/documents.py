@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import dagster as dg
 
-from knowledge_pipeline.defs.assets.documents import RUN_KINDS, RunKind, asset_keys, job_of
+from knowledge_pipeline.defs.assets.documents import RUN_KINDS, RunKind, job_of
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.partitions import keys_of, partition_warning, range_tags, register, share_out
-from knowledge_pipeline.defs.resources import KnowledgeBase
 from knowledge_pipeline.defs.runtime.runs import active_runs, end_orphans
+from knowledge_pipeline.defs.runtime.session import session_of
 from knowledge_pipeline.defs.workers import count_workers
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.ingest.queue.costs import estimated_seconds
@@ -24,14 +24,15 @@ WITHOUT_DEBUG = {"loggers": {"console": {"config": {"log_level": "INFO"}}}}  # e
 def definitions(names: Names) -> dg.Definitions:
     @dg.sensor(
         name=names.of("documents_sensor"),
+        required_resource_keys={names.session},
         jobs=[job_of(run_kind, names) for run_kind in RUN_KINDS.values()],
         minimum_interval_seconds=INTERVAL_SECONDS,
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
-    def documents_sensor(context: dg.SensorEvaluationContext, knowledge_base: KnowledgeBase) -> dg.SensorResult:
+    def documents_sensor(context: dg.SensorEvaluationContext) -> dg.SensorResult:
         """Add partitions and request runs for waiting documents, and fail runs whose process has died."""
-        instance, store = context.instance, knowledge_base.store
-        for run_id in end_orphans(instance, store, asset_keys(names)):
+        instance, store = context.instance, session_of(context, names).store
+        for run_id in end_orphans(instance, store, names):
             context.log.warning("Run %s had died, and was marked as failed.", run_id)
         try:
             for run_id in _end_lost_runs(instance, store):

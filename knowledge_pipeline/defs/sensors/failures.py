@@ -9,16 +9,14 @@ from urllib.parse import unquote
 
 import dagster as dg
 
-from knowledge_pipeline.defs.assets.documents import asset_keys
-from knowledge_pipeline.defs.names import OUR_RUN, Names
+from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.partitions import keys_of
-from knowledge_pipeline.defs.resources import KnowledgeBase
 from knowledge_pipeline.defs.runtime.runs import is_ours
+from knowledge_pipeline.defs.runtime.session import session_of
 from knowledge_pipeline.errors import ErrorCode, Fault
 
 Type = dg.DagsterEventType
 OF_ASSETS = {Type.ASSET_MATERIALIZATION_PLANNED, Type.ASSET_MATERIALIZATION, Type.ASSET_OBSERVATION}
-OF_LIBRARIES = ("library_report", "library_export", "strategy_evaluation")
 UNFINISHED = Fault(ErrorCode.RUN_KILLED.value, "the run ended before it had finished this document", retryable=True)
 NAMED_IN_TEXT = 5
 MAX_ERROR_LENGTH = 1_000
@@ -28,33 +26,33 @@ warnings.filterwarnings("ignore", "Parameter `owners` of initializer `SensorDefi
 
 
 def definitions(names: Names) -> dg.Definitions:
-    our_assets = asset_keys(names) | set(map(names.key, OF_LIBRARIES))
-
-    @dg.run_failure_sensor(
-        name=names.of("failure_webhook"),
-        description="Posts each failed run to KP_WEBHOOK_URL, if that is set.",
-        monitor_all_code_locations=True,  # a run of `kp ingest` belongs to none
-        minimum_interval_seconds=5,
-        default_status=dg.DefaultSensorStatus.RUNNING,
-    )
-    def failure_webhook(context: dg.RunFailureSensorContext, knowledge_base: KnowledgeBase) -> dg.SkipReason:
+    def failure_webhook(context: dg.RunStatusSensorContext) -> dg.SkipReason:
         """Post one notice. Returning a reason ends the tick, which has no time for a second one."""
         from knowledge_pipeline.reports.webhook import post
 
-        run, url = context.dagster_run, knowledge_base.store.settings.webhook_url
-        is_under_another_prefix = OUR_RUN in run.tags and names.of(run.tags[OUR_RUN]) != run.job_name
+        run, url = context.dagster_run, session_of(context, names).store.settings.webhook_url
         if not url:
             return dg.SkipReason("KP_WEBHOOK_URL is not set.")
-        if not is_ours(run, our_assets) or is_under_another_prefix:
+        if not is_ours(run, names):
             return dg.SkipReason(f"Run {run.run_id} is another project's.")
-        if refusal := post(url, _notice(context, names)):
+        if refusal := post(url, _notice(context.for_run_failure(), names)):
             message = f"The webhook was not told of run {run.run_id}: {refusal}."
             context.log.error(message)
             context.instance.report_engine_event(message, run)
             return dg.SkipReason(message)
         return dg.SkipReason(f"Told the webhook of run {run.run_id}.")
 
-    return dg.Definitions(sensors=[failure_webhook])
+    sensor = dg.RunStatusSensorDefinition(
+        names.of("failure_webhook"),
+        dg.DagsterRunStatus.FAILURE,
+        failure_webhook,
+        description="Post each failed run to KP_WEBHOOK_URL, if that is set.",
+        monitor_all_code_locations=True,  # a run of `kp ingest` belongs to none
+        minimum_interval_seconds=5,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+        required_resource_keys={names.session},
+    )
+    return dg.Definitions(sensors=[sensor])
 
 
 def _notice(context: dg.RunFailureSensorContext, names: Names) -> dict[str, Any]:

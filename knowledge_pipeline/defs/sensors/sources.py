@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import dagster as dg
 
 from knowledge_pipeline.defs.names import Names
-from knowledge_pipeline.defs.resources import KnowledgeBase
+from knowledge_pipeline.defs.runtime.session import session_of
 from knowledge_pipeline.errors import Fault
 from knowledge_pipeline.ingest.intake.admission import Admission
 from knowledge_pipeline.ingest.intake.sources.inbox import misplaced, sweep_inbox
@@ -21,24 +21,27 @@ MOST_SHOWN = 10  # `kp documents` lists every refused file
 def definitions(names: Names) -> dg.Definitions:
     @dg.sensor(
         name=names.of("inbox_sensor"),
+        required_resource_keys={names.session},
         minimum_interval_seconds=INTERVAL_SECONDS,
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
-    def inbox_sensor(context: dg.SensorEvaluationContext, knowledge_base: KnowledgeBase) -> dg.SkipReason:
+    def inbox_sensor(context: dg.SensorEvaluationContext) -> dg.SkipReason:
         """Admit the files that are dropped into `inbox/<library>/`."""
-        summary = _summary(context, sweep_inbox(knowledge_base.store, TICK_SECONDS))
-        if strays := misplaced(knowledge_base.store):
+        store = session_of(context, names).store
+        summary = _summary(context, sweep_inbox(store, TICK_SECONDS))
+        if strays := misplaced(store):
             summary += f" Not in a library's folder, so skipped: {', '.join(strays[:MOST_SHOWN])}."
         return dg.SkipReason(summary)
 
     @dg.sensor(
         name=names.of("sources_sensor"),
+        required_resource_keys={names.session},
         minimum_interval_seconds=INTERVAL_SECONDS,
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
-    def sources_sensor(context: dg.SensorEvaluationContext, knowledge_base: KnowledgeBase) -> dg.SkipReason:
+    def sources_sensor(context: dg.SensorEvaluationContext) -> dg.SkipReason:
         """Admit the new and changed files of each source, and mirror deletions where a source asks for that."""
-        return dg.SkipReason(_summary(context, sweep_sources(knowledge_base.store, TICK_SECONDS)))
+        return dg.SkipReason(_summary(context, sweep_sources(session_of(context, names).store, TICK_SECONDS)))
 
     return dg.Definitions(sensors=[inbox_sensor, sources_sensor])
 

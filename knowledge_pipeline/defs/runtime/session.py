@@ -1,0 +1,54 @@
+"""The resource of our own ops and sensors: the store, and the lease by which a run shows that it is alive."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import dagster as dg
+
+from knowledge_pipeline.defs.names import Names
+from knowledge_pipeline.ingest.queue.attempts import Failed
+from knowledge_pipeline.ingest.queue.progress import OnProgress, unwatched
+from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.leases import lease
+
+
+@dataclass(slots=True)
+class Session:
+    """The store and the state of one run or tick. It survives the retries of a step."""
+
+    store: Store
+    on_progress: OnProgress
+    # How each partition's latest attempt ended: None if it succeeded.
+    outcomes: dict[str, Failed | None] = field(default_factory=dict)
+
+
+class Context(Protocol):
+    @property
+    def resources(self) -> Any: ...
+
+
+def session_of(context: Context, names: Names) -> Session:
+    """Look the session up by its key, which has the prefix and so cannot be a parameter's name."""
+    session: Session = getattr(context.resources, names.session)
+    return session
+
+
+def session_resource(
+    names: Names, store: Store | None = None, on_progress: OnProgress = unwatched
+) -> dg.ResourceDefinition:
+    """Define the session. A command passes its own `store`; otherwise it is that of the `KnowledgeBase` resource."""
+    knowledge_base = names.of("knowledge_base")
+
+    @contextmanager
+    def session(context: dg.InitResourceContext) -> Iterator[Session]:
+        opened = store or getattr(context.resources, knowledge_base).store
+        with lease(opened, context.run.run_id) if context.run else nullcontext():
+            yield Session(opened, on_progress)
+
+    return dg.ResourceDefinition(
+        session,
+        required_resource_keys=set() if store else {knowledge_base},
+        description="Internal to the pipeline. Holds the lease by which a run shows that it is alive.",
+    )
