@@ -1,6 +1,7 @@
-"""What the words around a number say that it is. The same digits may be a phone number or an order number."""
+"""Reads the label of a number. The same digits may be a phone number or an order number."""
 
 import re
+import unicodedata
 from enum import Enum, auto
 
 
@@ -11,14 +12,28 @@ class Label(Enum):
 
 
 REACH = 40  # characters before a number in which its label is looked for
-_NUMBER = r"[ _-]?(?:no|nr|number|id|code|ref)\b"
+_NUMBER = r"[ ._-]{0,2}(?:no|n°|nr|number|nummer|numero|id|code|ref)(?![a-z])"
+# Which of someone's phones is meant, as in "Tel. privat".
+_WHICH = (
+    r"\.?[ _-](?:home|work|office|direct|daytime|evening|main|line|fixe|bureau|domicile|perso|pro|privat|buro|"
+    "dienstlich|fijo|casa|oficina|trabajo|ufficio|de contacto|раб|дом)"
+)
+# For each label: its words in scripts with no spaces, and its other words, which are written here without accents.
 _WORDS = {
     Label.PHONE: (
-        "电话|電話|手机|手機|座机|固话|传真|傳真|热线|熱線|致电|拨打|联系方式",
-        "tel|telephone|(?:cell)?phone|mobile|mob|fax|hotline|whatsapp|call (?:me |us )?(?:at|on)|"
-        "^cell|cell(?= ?[:#]| n)",  # elsewhere a cell is a biologist's
+        "电话|電話|手机|手機|座机|固话|传真|傳真|热线|熱線|致电|拨打|联系方式|聯絡方式|携帯|連絡先|전화|휴대폰|핸드폰|연락처|[☎☏✆📞📱]",
+        "tel|tele(?:ph|f)o{1,2}n[eoi]?|(?:cell)?phone|mobile?|mobiel|mobil(?:telefon|funk)|mob|(?:tele)?fax|hotline|"
+        "helpline|landline|whatsapp|(?:call|text|ring|reach(?:ed)?|phone) (?:[a-z]{2,12} )?(?:at|on)|dial|"
+        "portable|telecopie(?:ur)?|(?:appele[rz]|composez)(?:[ -][a-z]{2,5}){1,2}|joi(?:gnable|ndre) au|"
+        "handy|festnetz|rufnummer|durchwahl|fon|tele?f|tl?fno|tlf|tfn|movil|telemovel|cel(?:l?ular(?:e)?)?|gsm|"
+        "тел|телефон|моб|мобильныи|факс|τηλ|τηλεφωνο|هاتف|טלפון|[dđ]ien thoai|s?đt|ph(?=[.:])|"
+        "^cell|cell(?=\\.? ?[:#]| n)",  # elsewhere a cell is a biologist's
     ),
-    Label.CARD: ("卡号|卡號|[行用记蓄资]卡|[账帐][号户]", "card|visa|mastercard|amex|unionpay|account|acct"),
+    Label.CARD: (
+        "卡号|卡號|[行用记蓄资]卡|[账帐][号户]|カード|카드",
+        "card|visa|mastercard|amex|unionpay|account|acct|carte(?: bancaire| de credit)?|(?:kredit)?karten?|"
+        "tarjeta(?: de credito)?|cartao|carta(?: di credito)?|карт[аы]",
+    ),
     Label.OTHER: (
         "[订訂运運][单單]|[单單编編票批货]号|[單編]號|流水号?|序列号|交易号|合同号|条形?码|发票(?:代码)?|时间戳|"
         "金额|[总单售]价|余额|合计|收入|人民币|[¥$€£]",
@@ -28,13 +43,15 @@ _WORDS = {
 }
 _LABEL = re.compile(
     "(?:"
-    + "|".join(f"(?P<{label.name}>{zh}|(?<![a-z])(?:{en}))" for label, (zh, en) in _WORDS.items())
-    + rf")(?:[号號][码碼]?|{_NUMBER}|s|\d(?=:))?\.?(?: ?\([^()]{{1,10}}\))?(?:[为是]| is)?[\s:#=*\"'_|-]{{0,12}}\Z",
+    + "|".join(f"(?P<{label.name}>{zh}|(?<![a-zа-яα-ω])(?:{en}))" for label, (zh, en) in _WORDS.items())
+    + rf")(?:{_WHICH})?(?:[号號][码碼]?|番号|번호|{_NUMBER}|s|\d(?=:))?\.?(?: ?\([^()]{{1,10}}\))?"
+    rf"(?:[为是]| is| est| ist| es)?[\s:#=*\"'“”‘’«»_|-]{{0,12}}\Z",
     re.IGNORECASE,
 )
+_ACCENT = re.compile("[\u0300-\u036f\ufe0f]")
 # Letters that touch a number make it a code, unless they are one of these words.
-_CONTACT = "tel|phone|mobile|mob|cell|fax|e-?mail|wechat|wx|vx|qq|id|card|no|ext"
-_CODE_BEFORE = re.compile(r"(?:(?P<word>[A-Za-z]{1,12}|[A-Z]{2,12}[-_])|\d[-_]|(?<![\d.])0\.|\d{3}\.|\d\.\d{1,2}\.)\Z")
+_CONTACT = "t[eé]l|telefon|tlf|phone|mobile|mob|cell|fax|e-?mail|wechat|wx|vx|qq|id|card|no|ext"
+_CODE_BEFORE = re.compile(r"(?:(?P<word>[A-Za-zé]{1,12}|[A-Z]{2,12}[-_])|\d[-_]|(?<![\d.])0\.|\d{3}\.|\d\.\d{1,2}\.)\Z")
 _CODE_AFTER = re.compile(
     rf"(?!{_CONTACT}|x ?\d)[a-z]|[-_]\d|\.(?!0\b)\d{{1,6}}(?!\d)|\s?(?:[万亿]?元|%|[股台部个户](?![一-鿿]))",
     re.IGNORECASE,
@@ -43,16 +60,19 @@ _CONTACT_WORD = re.compile(rf"(?:{_CONTACT})[-_]?", re.IGNORECASE)
 
 
 def label_before(text: str, start: int) -> Label | None:
-    found = _LABEL.search(text, max(start - REACH, 0), start)
+    before = text[max(start - REACH, 0) : start]
+    if not before.isascii():
+        before = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", before)))
+    found = _LABEL.search(before)
     return next(label for label in Label if found[label.name]) if found else None
 
 
 def continues_code(text: str, start: int) -> bool:
-    """Whether digits at `start` are the rest of something else: `SO1381…`, `2024-1381…`, `0.1381…`."""
+    """Say whether digits at `start` are the rest of something else: `SO1381…`, `2024-1381…`, `0.1381…`."""
     found = _CODE_BEFORE.search(text, max(start - 13, 0), start)
     return bool(found and not _CONTACT_WORD.fullmatch(found["word"] or ""))
 
 
 def begins_code(text: str, end: int) -> bool:
-    """Whether digits up to `end` go on as a code or an amount: `…5678AB`, `…5678.50`, `…5678元`."""
+    """Say whether digits up to `end` go on as a code or an amount: `…5678AB`, `…5678.50`, `…5678元`."""
     return bool(_CODE_AFTER.match(text, end))

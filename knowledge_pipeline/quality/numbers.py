@@ -1,4 +1,4 @@
-"""Finding ID numbers, bank cards and phone numbers among the runs of digits in a text.
+"""Finds ID numbers, bank cards and phone numbers among the runs of digits in a text.
 
 Each way to read a run is a `Reading`, and each kind of value is a row of `RULES`.
 """
@@ -17,16 +17,19 @@ MOST_DIGITS = 19  # a UnionPay debit card
 
 _GAP = r"(?:\.|\)?\s{0,8}(?:-{1,2}\s{0,8})?\(?)"
 _OPENING = r"(?:\((?=[+\d ]{1,7}\)))?(?:\+\s?\(?)?"  # a bracket belongs to a number if it closes after a code
-_START = re.compile(rf"(?<!\d){_OPENING}(?=\d(?:[\s().-]{{0,20}}\d){{{FEWEST_DIGITS - 1}}})\d+")
+_START = re.compile(rf"(?<!\d){_OPENING}(?=\d(?:[\s()./-]{{0,20}}\d){{{FEWEST_DIGITS - 1}}})\d+")
 _NEXT_GROUP = re.compile(rf"{_GAP}(?:\d{{1,{MOST_DIGITS}}}(?!\d))")
+# In much of Europe a slash follows the area code. Elsewhere it parts two numbers, or the parts of a date.
+_AREA_CODE = re.compile(r"(?:\+\d{1,3} ?(?:\(0\))? ?|0)\d{1,5}")
+_AFTER_SLASH = re.compile(rf" ?/ ?\d{{2,{MOST_DIGITS}}}(?!\d)")
 _CHECK_LETTER = re.compile(r"[\s-]{0,2}[Xx](?![A-Za-z\d])")
 _LINE_BREAK = re.compile(r" *\n\s*")
 _LIST_NUMBER = re.compile(r"\n\s*\d\d?[.、)]\Z")
 _NUMBER_BEFORE = re.compile(r"\d {1,8}\Z")
 _NUMBER_AFTER = re.compile(r" {1,8}\d")
 # Without a label, a row of one- and two-digit numbers is nothing, and trying each reading of it is slow.
-_PROMISING = re.compile(r"\(?\+|[\d\s().-]{0,12}?\d{3}")
-_LIST_GAP = re.compile(r"\s?(?:[,、/;或和]|or)?\s?")
+_PROMISING = re.compile(r"\(?\+|0\d([ .-])(?:\d\d\1){3}\d\d|[\d\s().-]{0,12}?\d{3}")
+_LIST_GAP = re.compile(r"\s?(?:[,、/;或和]|o[ru]?|oder)?\s?")
 
 _DATE = r"(?:19|20)\d\d{0}(?:0{1}[1-9]|1[0-2]){0}(?:0{1}[1-9]|[12]\d|3[01])"
 _PROVINCE = "1[1-5]|2[1-3]|3[1-7]|4[1-6]|5[0-4]|6[1-5]|71|8[1-3]"
@@ -44,10 +47,13 @@ _LANDLINE = re.compile(
 )
 _FOREIGN = re.compile(
     r"(?:1[ .-])?(?:\([2-9]\d\d\)[ -]?\d{3}[ .-]?|[2-9]\d\d([.-])\d{3}\1)\d{4}"  # North America
-    r"|0[1-9]\d{0,2}-\d{3,4}-\d{4}|07\d{3} \d{6}"  # Japan, Korea and Taiwan; British mobiles
+    r"|0[1-9]\d{0,2}-\d{3,4}-\d{4}"  # Japan, Korea and Taiwan
+    r"|07\d{3} \d{6}|02\d \d{4} \d{4}|01\d1 \d{3} \d{4}"  # Britain
 )
+_FRENCH = re.compile(r"0[1-9]([ .-])(?:\d\d\1){3}\d\d")
 _DATE_OR_DECIMAL = re.compile(
-    rf"{_DATE.format('', '')}|{_DATE.format('[ .-]', '?')}(?: .*)?|\d\d?[.-]\d\d?[.-]\d{{4}}|\+?\d+\.\d+(?: .*)?"
+    rf"{_DATE.format('', '')}|{_DATE.format('[ .-]', '?')}(?: .*)?|\d\d?[./-]\d\d?[./-]\d{{4}}"
+    r"|0\d/(?:19|20)\d\d(?:\D.*)?|\+?\d+\.\d+(?: .*)?"
 )
 
 
@@ -136,6 +142,7 @@ RULES: Sequence[tuple[str, Callable[[Reading], bool]]] = (
     ("bank_card", _is_card),
     ("phone", _is_mobile),
     ("phone", lambda number: number.spelled(_LANDLINE) or number.spelled(_FOREIGN)),
+    ("phone", lambda number: number.begins_row and number.ends_row and number.spelled(_FRENCH)),
     ("phone", _is_assigned),
     ("phone", _is_international),
     ("phone", lambda number: _is_called_a_phone(number) and len(number.spellings) == 1),
@@ -178,7 +185,12 @@ def _readings(text: str, first: re.Match[str], label: Label | None) -> list[Read
         if len(digits) >= FEWEST_DIGITS and not begins_code(text, end):
             ends_row, in_list = not _NUMBER_AFTER.match(text, end), bool(_LIST_NUMBER.search(text, start, end + 1))
             readings.append(Reading(end, digits, _spellings(text[start:end]), label, begins_row, ends_row, in_list))
-        group = (len(digits) == 17 and _CHECK_LETTER.match(text, end)) or _NEXT_GROUP.match(text, end)
+        may_have_slash = (label is Label.PHONE or "+" in first[0]) and _AREA_CODE.fullmatch(text, start, end)
+        group = (
+            (len(digits) == 17 and _CHECK_LETTER.match(text, end))
+            or (may_have_slash and _AFTER_SLASH.match(text, end))
+            or _NEXT_GROUP.match(text, end)
+        )
     return readings[::-1]
 
 

@@ -1,4 +1,4 @@
-"""Counting and masking personal data in a text, a table or a whole document."""
+"""Counts and masks personal data in a text, a table or a whole document."""
 
 import re
 from bisect import bisect_right
@@ -12,22 +12,27 @@ from knowledge_pipeline.quality.emails import find_emails
 from knowledge_pipeline.quality.labels import Label, label_before
 from knowledge_pipeline.quality.numbers import find_numbers
 
-MASK_VERSION = "1"  # raise it when the same text would be masked differently
+MASK_VERSION = "2"  # raise it when the same text would be masked differently
 MASKS = {"phone": "[PHONE]", "email": "[EMAIL]", "id_card": "[ID_CARD]", "bank_card": "[BANK_CARD]"}
 
 Value = tuple[str, int, int]  # kind, start, end
 
+_INVISIBLE = "\u00ad\u200b\u200c\u200d\u200e\u200f\u202a\u202b\u202c\u202d\u2060\u2066\u2069\ufeff"
 # One character for one, so that a place in the plain text is the same place in the original.
 _PLAIN = {
     **{wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)},
     **dict.fromkeys(map(ord, "\t\u00a0\u2002\u2003\u2007\u2009\u202f\u3000"), ord(" ")),
     **dict.fromkeys(map(ord, "\u2010\u2011\u2012\u2013\u2014\u2015\u2212\ufe63"), ord("-")),
     # An invisible character can stand anywhere in a value, as a line break can.
-    **dict.fromkeys(map(ord, "\r\u2028\u00ad\u200b\u200c\u200d\u200e\u202a\u202c\u202d\u2060\ufeff"), ord("\n")),
+    **dict.fromkeys(map(ord, "\r\u2028" + _INVISIBLE), ord("\n")),
+    # Arabic, Persian and Devanagari digits.
+    **{zero + digit: ord("0") + digit for zero in (0x660, 0x6F0, 0x966) for digit in range(10)},
     ord("￥"): ord("¥"),
     ord("×"): ord("X"),
     ord("Ⅹ"): ord("X"),
 }
+# Within an address, an invisible character is taken as an accent is: as part of the word.
+_PLAIN_FOR_EMAILS = _PLAIN | dict.fromkeys(map(ord, _INVISIBLE), 0x301)
 _WORTH_A_LOOK = re.compile(r"[@＠]|at[\])]|\d(?:\D{0,20}\d){6}", re.IGNORECASE)
 
 
@@ -36,14 +41,14 @@ def mask_text(text: str) -> str:
 
 
 def count_pii(parsed: ParsedDocument) -> dict[str, int]:
-    """How often each kind occurs. Kinds that do not are left out."""
+    """Count each kind of personal data. A kind that does not occur is left out."""
     counts: Counter[str] = Counter()
     _masked_blocks(list(parsed.blocks()), counts)
     return dict(counts)
 
 
 def mask_document(parsed: ParsedDocument) -> ParsedDocument:
-    """The same blocks with each value replaced. One that runs over several blocks leaves its mask in the first."""
+    """Replace each value by its mask. A value that runs over several blocks leaves its mask in the first."""
     blocks = iter(_masked_blocks(list(parsed.blocks()), Counter()))
     pages = tuple(replace(page, blocks=tuple(next(blocks) for _ in page.blocks)) for page in parsed.pages)
     return replace(parsed, pages=pages, layouts={}, title=mask_text(parsed.title), subject=mask_text(parsed.subject))
@@ -91,7 +96,7 @@ def _label(cell: str) -> Label | None:
 
 def _values(text: str, label: Label | None = None) -> list[Value]:
     plain = text.translate(_PLAIN)
-    emails = list(find_emails(plain))
+    emails = list(find_emails(text.translate(_PLAIN_FOR_EMAILS)))
     # A phone number in an address is part of the address.
     rest = _spliced(plain, [("|" * (end - start), start, end) for _, start, end in emails])
     return sorted([*emails, *find_numbers(rest, label)], key=lambda value: value[1])

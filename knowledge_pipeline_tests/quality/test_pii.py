@@ -194,3 +194,59 @@ def test_masking_keeps_the_blocks_and_leaves_one_mask_for_each_value_counted(tex
     masked = [block.text for block in mask_document(parsed).blocks()]
     assert len(masked) == len(texts)
     assert "".join(masked).count("[") == sum(count_pii(parsed).values())
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "heike.lutz@bäckerei.example.org",
+        "heike.lutz@ba\u0308ckerei.example.org",
+        "rene\u0301e@example.org",
+        "niamh.o’keeffe@example.org",
+        "nguyễn.thị@trường.example.vn",
+        "иван.петров@пример.рф",
+        "ann@xn--e1afmkfd.xn--p1ai",
+        "r&d@example.org",
+        "of\ufb01ce@example.org",
+        "anne\u00admarie@exam\u200bple.org",
+        "anne-\nmarie@example.org",
+        "张三@例子.中国",
+    ],
+)
+def test_an_address_is_masked_whole_in_any_alphabet_and_typography(address):
+    assert mask_text(f"Write to ‘{address}’ today.") == "Write to ‘[EMAIL]’ today."
+
+
+@pytest.mark.parametrize(
+    ("label", "number"),
+    [
+        ("Tél. : ", "01 99 00 47 12"),
+        ("Te\u0301l.\u202f: ", "32 12 34 56"),
+        ("TÉLÉPHONE PORTABLE : ", "0639980412"),
+        ("Tél. fixe : ", "01.99.00.47.12"),
+        ("Appelez le ", "0199004712"),
+        ("Odile, ", "06 39 98 04 12"),
+        ("Tel.-Nr.: ", "030/23125 678"),
+        ("Telefonnummer: ", "089 / 99998-123"),
+        ("Heike, ", "+49 30/23125678"),
+        ("Teléfono: ", "912 34 56 78"),
+        ("Móvil ", "612 345 678"),
+        ("Celular: ", "(11) 91234-5678"),
+        ("Тел.: ", "8 (495) 123-45-67"),
+        ("電話番号：", "0312345678"),
+        ("전화번호: ", "0212345678"),
+        ("هاتف: ", "٠٥٠١٢٣٤٥٦٧"),
+        ("☎️ ", "6234 5678"),
+        ("Call Niamh on ", "01632 960123"),
+        ("Niamh, ", "020 7946 0958"),
+    ],
+)
+def test_a_phone_is_masked_as_other_countries_label_and_write_it(label, number):
+    assert mask_text(f"{label}{number}.") == f"{label}[PHONE]."
+
+
+@pytest.mark.parametrize(
+    "text", ["Hôtel 12345678", "отель 12345678", "Tél. 01/02/2024", "Mobile users: 12345678", "01 02 03 04 05 06 07"]
+)
+def test_what_only_resembles_such_a_phone_stays(text):
+    assert mask_text(text) == text
