@@ -127,6 +127,7 @@ class ParsedDocument:
     page_kind: PageKind = PageKind.DOCUMENT
     scan_pages: tuple[int, ...] = ()
     is_scanned: bool = False
+    unread_pages: tuple[int, ...] = ()  # the scan pages that OCR did not read, or in which it found no text
     notes: tuple[Note, ...] = ()
     # Costly page layouts by a digest of the page, which the parse of the next version may reuse.
     layouts: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)

@@ -26,6 +26,7 @@ class ErrorCode(StrEnum):
     PAGE_OUT_OF_RANGE = "page_out_of_range"
     LIMIT_EXCEEDED = "limit_exceeded"
     PARSER_CRASHED = "parser_crashed"
+    PLUGIN_FAILED = "plugin_failed"
     # Faults of the surroundings.
     MISSING_DEPENDENCY = "missing_dependency"
     MODEL_UNAVAILABLE = "model_unavailable"

@@ -24,7 +24,6 @@ from knowledge_pipeline.errors import UsageError, spelling_hint
 MB = 1024 * 1024
 DEFAULT_MODEL = "ibm-granite/granite-embedding-97m-multilingual-r2"
 
-Strategy = Literal["fixed", "recursive", "semantic", "parent_child", "late", "contextual"]
 PdfEngine = Literal["pymupdf", "pdfplumber"]
 Mode = Literal["hybrid", "dense", "sparse", "visual"]
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
@@ -43,7 +42,7 @@ class Limits(BaseModel):
     max_name_length: PositiveInt = Field(default=500, description="Characters in a document's name")
     max_query_length: PositiveInt = Field(default=4_000, description="Characters in a query")
     max_top_k: PositiveInt = Field(default=1_000, description="Results of one search")
-    parse_timeout_seconds: PositiveFloat = Field(default=1_800, description="Time to parse one document")
+    parse_timeout_seconds: PositiveFloat = Field(default=3_600, description="Time to parse one document")
     parse_memory_mb: PositiveInt = Field(default=2_048, description="Memory to parse one document")
 
     def within(self, seconds: float) -> Self:
@@ -134,7 +133,7 @@ class EmbeddingProfile(Choices):
 
 
 class ChunkSettings(Choices):
-    chunk_strategy: Strategy = "recursive"
+    chunk_strategy: str = "recursive"  # `chunking.strategies.check_strategy` knows the names
     chunk_size: int = Field(default=500, ge=20, le=20_000)
     chunk_overlap: int = Field(default=50, ge=0)
     late_window_tokens: int = Field(default=512, ge=64)
@@ -150,7 +149,8 @@ class LibrarySettings(ChunkSettings):
     embedding_profile: EmbeddingProfile = EmbeddingProfile()
     pdf_engine: PdfEngine = "pymupdf"
     pii_mask: bool = False
-    ocr: bool = False
+    ocr: bool = True
+    include_hidden: bool = False
     visual: bool = False
     max_scan_pages: PositiveInt = 50
     purpose: str | None = Field(default=None, max_length=100)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from knowledge_pipeline.background import usable_cores
 from knowledge_pipeline.chunking import chunk_document
+from knowledge_pipeline.chunking.strategies import check_strategy
 from knowledge_pipeline.document import Box, Chunk, PageKind, Table
 from knowledge_pipeline.errors import Fault, IngestError
 from knowledge_pipeline.ingest.intake.names import printable
@@ -40,6 +41,7 @@ class ParseResult:
     page_kind: PageKind | None = None
     scan_pages: tuple[int, ...] = ()
     is_scanned: bool = False
+    unread_pages: tuple[int, ...] = ()
     notes: tuple[str, ...] = ()
     chunks: tuple[ParsedChunk, ...] = ()
     error: Fault | None = None
@@ -48,11 +50,12 @@ class ParseResult:
 def parse(path: str | os.PathLike[str], *, settings: Mapping[str, object] | None = None) -> ParseResult:
     """Read a file as a library with these `settings` would. A file that cannot be read gives a result with an error."""
     chosen, limits, file = LibrarySettings().changed(settings or {}), load_settings().limits, Path(path)
+    check_strategy(settings or {})
     shown = printable(os.fspath(path))
     try:
         upload = Upload.of_path(printable(file.name), file)
         screen(upload, limits)
-        request = ParseRequest(file.absolute(), limits, chosen.pdf_engine, chosen.ocr, cores=usable_cores())
+        request = ParseRequest.for_library(file.absolute(), limits, chosen, cores=usable_cores())
         parsed = parse_isolated(upload.name, request)
         chunking = chunk_document(mask_document(parsed) if chosen.pii_mask else parsed, chosen)
     except IngestError as error:
@@ -63,6 +66,7 @@ def parse(path: str | os.PathLike[str], *, settings: Mapping[str, object] | None
         page_kind=parsed.page_kind,
         scan_pages=parsed.scan_pages,
         is_scanned=parsed.is_scanned,
+        unread_pages=parsed.unread_pages,
         notes=tuple(map(str, parsed.notes + chunking.notes)),
         chunks=tuple(map(_shown, chunking.chunks)),
     )

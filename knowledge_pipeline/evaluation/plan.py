@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from knowledge_pipeline.chunking.strategies import check_strategy
 from knowledge_pipeline.errors import UsageError, spelling_hint
 from knowledge_pipeline.evaluation.beir import read_beir
 from knowledge_pipeline.evaluation.collection import Collection
@@ -44,6 +45,8 @@ class Plan:
 def evaluate(store: Store, plan: Plan, on_progress: OnProgress = unwatched) -> Iterator[Score]:
     """A score for each strategy in each mode, given as soon as it is known."""
     _check(plan)
+    for changes in (plan.changes, *({"chunk_strategy": strategy} for strategy in plan.strategies)):
+        check_strategy(changes)
     library = _library(store, plan)
     base = (library.settings if library else LibrarySettings()).changed(_among(plan.changes, LIBRARY_KEYS))
     rivals = [base.changed({"chunk_strategy": strategy}) for strategy in dict.fromkeys(plan.strategies)] or [base]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 
+from knowledge_pipeline.chunking.strategies import check_strategy
 from knowledge_pipeline.embedding.visual import visual_by_default
 from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.ingest.versions.generations import switch_if_ready
@@ -30,6 +31,7 @@ def ensure_library(store: Store, name: str) -> LibraryRow:
 def configure_library(store: Store, name: str, changes: Mapping[str, object]) -> LibraryRow:
     """Change a library's settings, creating it if it is new. Nothing is created if a setting is wrong."""
     check_library_name(name)
+    check_strategy(changes)
     with store.transaction() as db:
         if libraries.find(db, name) is None:
             libraries.create(db, name, LibrarySettings(visual=visual_by_default()))

@@ -7,7 +7,7 @@ from functools import partial
 
 from knowledge_pipeline.document import SCANNED, Block, Note, Page, PageKind, ParsedDocument, Table
 from knowledge_pipeline.errors import ErrorCode, IngestError
-from knowledge_pipeline.parsing.characters import storable
+from knowledge_pipeline.parsing.characters import one_line, storable
 from knowledge_pipeline.parsing.formats import Format, format_of
 from knowledge_pipeline.parsing.request import ParseRequest
 from knowledge_pipeline.parsing.worker import worker_for
@@ -24,10 +24,15 @@ def parse_file(name: str, request: ParseRequest) -> ParsedDocument:
     if textless == len(pages) and not parsed.scan_pages:
         causes = "".join(f" ({note.message})" for note in parsed.notes[:1])
         raise IngestError(ErrorCode.PARSED_EMPTY, f"{name} is empty: it holds no text and no scanned page{causes}")
-    notes = parsed.notes
-    if declared.page_kind is PageKind.PAGE and textless > SCANNED_FALLBACK_SHARE * len(pages):
+    notes = tuple(Note(storable(note.code), storable(note.message)) for note in parsed.notes)
+    page_kind = declared.page_kind or parsed.page_kind
+    if page_kind is PageKind.PAGE and textless > SCANNED_FALLBACK_SHARE * len(pages):
         notes += (Note(SCANNED, f"{textless} of {len(pages)} pages have no text"),)
-    return replace(parsed, pages=pages, page_kind=declared.page_kind, notes=notes)
+    unread = tuple(number for number in parsed.scan_pages if not (request.ocr and pages[number - 1].blocks))
+    title, subject = one_line(parsed.title), one_line(parsed.subject)
+    return replace(
+        parsed, pages=pages, page_kind=page_kind, notes=notes, unread_pages=unread, title=title, subject=subject
+    )
 
 
 def parse_isolated(name: str, request: ParseRequest) -> ParsedDocument:

@@ -30,6 +30,11 @@ class CellCount:
         check_limit(self.limits, "max_cells", self.total, "table cells")
 
 
+def check_page(page: int, count: int) -> None:
+    if not 1 <= page <= count:
+        raise IngestError(ErrorCode.PAGE_OUT_OF_RANGE, f"has no page {page}; its pages are 1 to {count}")
+
+
 def locked() -> IngestError:
     return IngestError(ErrorCode.PASSWORD, "needs a password; save an unlocked copy and ingest that")
 

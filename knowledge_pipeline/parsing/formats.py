@@ -1,4 +1,4 @@
-"""The dispatch table: the one list of formats. Admission, the image set and the manual all derive from it."""
+"""The one list of formats: the built-in table, followed by the parsers that plug-ins add."""
 
 import inspect
 from collections.abc import Callable
@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 from typing import Literal
 
 from knowledge_pipeline.document import PageKind, ParsedDocument
+from knowledge_pipeline.entry_points import PARSERS, Plugin, installed
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.parsing.chm import parse_chm
 from knowledge_pipeline.parsing.html import parse_html
@@ -16,6 +17,7 @@ from knowledge_pipeline.parsing.office.pptx import parse_pptx
 from knowledge_pipeline.parsing.office.xlsx import parse_xlsx
 from knowledge_pipeline.parsing.pdf import parse_pdf
 from knowledge_pipeline.parsing.pdf.layout import PDF_VERSION
+from knowledge_pipeline.parsing.plugin import parse_with_plugin
 from knowledge_pipeline.parsing.request import ParseRequest
 from knowledge_pipeline.parsing.text.delimited import parse_delimited
 from knowledge_pipeline.parsing.text.json_blocks import parse_json
@@ -28,14 +30,19 @@ Container = Literal["pdf", "office", "text", "chm", "image"]
 
 @dataclass(frozen=True, slots=True)
 class Format:
-    """`container` is what the file's header should show. Raise `version` when a parser's output changes."""
+    """A row of the table. Raise `version` when the parser's output changes.
+
+    `container` is the kind of file header to expect, and `settings` names the library settings that the parser reads.
+    A plug-in has no `container` or `page_kind` here: any header passes, and its result gives the kind of page.
+    """
 
     name: str
     suffixes: tuple[str, ...]
     parser: Parser
-    container: Container
-    page_kind: PageKind
-    version: int = 1
+    container: Container | None
+    page_kind: PageKind | None
+    version: int | str = 1
+    settings: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         signature = inspect.signature(self.parser, eval_str=True)
@@ -44,37 +51,57 @@ class Format:
             raise TypeError(f"the {self.name} parser must be (ParseRequest) -> ParsedDocument, not {signature}")
 
 
-IMAGES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff")
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff")
 FORMATS = (
-    Format("PDF", (".pdf",), parse_pdf, "pdf", PageKind.PAGE, PDF_VERSION),
-    Format("Word", (".docx",), parse_docx, "office", PageKind.DOCUMENT),
-    Format("Excel", (".xlsx",), parse_xlsx, "office", PageKind.SHEET),
+    Format("PDF", (".pdf",), parse_pdf, "pdf", PageKind.PAGE, PDF_VERSION, ("pdf_engine", "ocr")),
+    Format("Word", (".docx",), parse_docx, "office", PageKind.DOCUMENT, 2, ("include_hidden",)),
+    Format("Excel", (".xlsx",), parse_xlsx, "office", PageKind.SHEET, 2, ("include_hidden",)),
     Format("CSV", (".csv", ".tsv"), parse_delimited, "text", PageKind.SHEET),
-    Format("PowerPoint", (".pptx",), parse_pptx, "office", PageKind.SLIDE),
+    Format("PowerPoint", (".pptx",), parse_pptx, "office", PageKind.SLIDE, 2, ("include_hidden", "ocr")),
     Format("Markdown", (".md", ".markdown"), parse_markdown, "text", PageKind.DOCUMENT),
     Format("Text", (".txt",), parse_text, "text", PageKind.DOCUMENT),
     Format("JSON", (".json",), parse_json, "text", PageKind.DOCUMENT),
-    Format("HTML", (".html", ".htm"), parse_html, "text", PageKind.DOCUMENT),
+    Format("HTML", (".html", ".htm"), parse_html, "text", PageKind.DOCUMENT, 2, ("include_hidden",)),
     Format("CHM", (".chm",), parse_chm, "chm", PageKind.TOPIC),
-    Format("Image", IMAGES, parse_image, "image", PageKind.PAGE, PDF_VERSION),
+    Format("Image", IMAGE_SUFFIXES, parse_image, "image", PageKind.PAGE, PDF_VERSION, ("ocr",)),
 )
-BY_SUFFIX = {suffix: row for row in FORMATS for suffix in row.suffixes}
-SUFFIXES = frozenset(BY_SUFFIX)
-IMAGE_SUFFIXES = frozenset(suffix for suffix, row in BY_SUFFIX.items() if row.container == "image")
-OFFICE_SUFFIXES = frozenset(suffix for suffix, row in BY_SUFFIX.items() if row.container == "office")
+BUILT_IN = {suffix: row for row in FORMATS for suffix in row.suffixes}
+OFFICE_SUFFIXES = frozenset(suffix for suffix, row in BUILT_IN.items() if row.container == "office")
 SAVE_AS = {".doc": ".docx", ".xls": ".xlsx", ".ppt": ".pptx"}
+
+
+def all_formats() -> tuple[Format, ...]:
+    """Return the built-in formats, then those of plug-ins. A plug-in cannot take a built-in suffix."""
+    added = (_plugin_format(suffix, plugin) for suffix, plugin in installed(PARSERS).items() if suffix not in BUILT_IN)
+    return (*FORMATS, *added)
+
+
+def all_suffixes() -> list[str]:
+    return [suffix for row in all_formats() for suffix in row.suffixes]
 
 
 def suffix_of(name: str) -> str:
     return PurePosixPath(name).suffix.lower()
 
 
-def format_of(name: str) -> Format:
+def find_format(name: str) -> Format | None:
+    """Return the format that a file's name declares, if there is a parser for it."""
     suffix = suffix_of(name)
-    if suffix in BY_SUFFIX:
-        return BY_SUFFIX[suffix]
-    if suffix in SAVE_AS:
-        reason = f"is in an old Office format; save it as {SAVE_AS[suffix]} and ingest that"
+    return BUILT_IN.get(suffix) or next((row for row in all_formats() if suffix in row.suffixes), None)
+
+
+def format_of(name: str) -> Format:
+    if found := find_format(name):
+        return found
+    if newer := SAVE_AS.get(suffix_of(name)):
+        reason = f"is in an old Office format; save it as {newer} and ingest that"
     else:
-        reason = f"is not of a supported format; these are: {' '.join(BY_SUFFIX)}"
+        reason = f"is not of a supported format; these are: {' '.join(all_suffixes())}"
     raise IngestError(ErrorCode.UNSUPPORTED, f"{name} {reason}")
+
+
+def _plugin_format(suffix: str, plugin: Plugin) -> Format:
+    def parse(request: ParseRequest) -> ParsedDocument:
+        return parse_with_plugin(plugin, request)
+
+    return Format(suffix[1:].upper(), (suffix,), parse, None, None, plugin.version, ("include_hidden", "ocr"))

@@ -1,10 +1,10 @@
-"""Image files: no text, and a scan page per frame."""
+"""Parses an image file. Each frame is a scan page."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 
 from knowledge_pipeline.document import ParsedDocument
 from knowledge_pipeline.parsing.errors import check_limit, corrupt
@@ -48,7 +48,7 @@ def parse_image(request: ParseRequest) -> ParsedDocument:
 
 
 @contextmanager
-def open_image(path: Path) -> Iterator["Image"]:
+def open_image(path: Path | IO[bytes]) -> Iterator["Image"]:
     import PIL.Image
 
     # `max_image_pixels` is the limit. Pillow's own is lower, and would refuse a large scan that was admitted.
@@ -66,8 +66,8 @@ def frame_count(image: "Image") -> int:
     return 1 if image.format == "MPO" else int(getattr(image, "n_frames", 1))
 
 
-def shown(image: "Image", long_side: int) -> "Image":
-    """The current frame as a viewer shows it: turned as its EXIF says, on white, in RGB, and at most this long."""
+def shown(image: "Image", long_side: int, transparent: bool = False) -> "Image":
+    """Return the current frame turned as its EXIF says, at most this long, and on white unless `transparent`."""
     import PIL.Image
     from PIL import ImageOps
 
@@ -78,5 +78,7 @@ def shown(image: "Image", long_side: int) -> "Image":
     frame = frame.convert("RGBA" if frame.has_transparency_data else "L" if frame.mode in "1LI" else "RGB")
     frame.thumbnail((long_side, long_side))
     if frame.mode == "RGBA":
+        if transparent:
+            return frame
         frame = PIL.Image.alpha_composite(PIL.Image.new("RGBA", frame.size, "white"), frame)
     return frame.convert("RGB")

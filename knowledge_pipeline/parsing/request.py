@@ -1,15 +1,16 @@
-"""What a parser is given."""
+"""The argument of every parser."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
-from knowledge_pipeline.settings import Limits, PdfEngine
+from knowledge_pipeline.settings import LibrarySettings, Limits, PdfEngine
 
 
 @dataclass(frozen=True, slots=True)
 class ParseRequest:
-    """`path` may be a blob's, so its own name and suffix mean nothing."""
+    """A file, and the settings to read it with. `path` may be a stored copy, so its name and suffix mean nothing."""
 
     path: Path
     limits: Limits = field(default_factory=Limits)
@@ -17,4 +18,17 @@ class ParseRequest:
     ocr: bool = False
     # `ParsedDocument.layouts` of the document's previous version.
     layouts: Mapping[str, str] = field(default_factory=dict)
-    cores: int = 1  # that have nothing else to do. The result does not depend on it
+    cores: int = 1  # how many are idle. The result does not depend on it
+    include_hidden: bool = False
+
+    @classmethod
+    def for_library(
+        cls,
+        path: Path,
+        limits: Limits,
+        settings: LibrarySettings,
+        *,
+        layouts: Mapping[str, str] | None = None,
+        cores: int = 1,
+    ) -> Self:
+        return cls(path, limits, settings.pdf_engine, settings.ocr, layouts or {}, cores, settings.include_hidden)

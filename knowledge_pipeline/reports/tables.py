@@ -11,7 +11,7 @@ import pandas as pd
 
 from knowledge_pipeline.document import SCANNED
 from knowledge_pipeline.ingest.versions import recipe
-from knowledge_pipeline.parsing.formats import BY_SUFFIX, suffix_of
+from knowledge_pipeline.parsing.formats import find_format
 from knowledge_pipeline.quality.checks import LONGEST_CHUNK, SHORTEST_CHUNK
 from knowledge_pipeline.quality.pii import MASKS
 from knowledge_pipeline.settings import LibrarySettings
@@ -116,7 +116,7 @@ def _documents(names: pd.DataFrame, findings: pd.DataFrame, duplicates: pd.DataF
         return holds.astype(int).groupby(level=0).sum().reindex(names.index, fill_value=0)
 
     documents = names.assign(
-        format=[row.name if (row := BY_SUFFIX.get(suffix_of(name))) else "Other" for name in names["name"]],
+        format=[row.name if (row := find_format(name)) else "Other" for name in names["name"]],
         errors=count(findings["severity"] == "error"),
         warnings=count(findings["severity"] == "warning"),
         findings=[BETWEEN_FINDINGS.join(map("{severity}: {message}".format_map, row)) for row in names["findings"]],

@@ -1,15 +1,14 @@
 import json
 from dataclasses import replace
-from typing import get_args
 
 import pytest
 
 from knowledge_pipeline.chunking import ChunkTools
-from knowledge_pipeline.chunking.strategies import STRATEGIES
+from knowledge_pipeline.chunking.strategies import STRATEGIES, check_strategy
 from knowledge_pipeline.document import PageKind, Passage
 from knowledge_pipeline.embedding.dense import dense_encoder
 from knowledge_pipeline.errors import ErrorCode, IngestError
-from knowledge_pipeline.settings import EmbeddingProfile, Settings, Strategy
+from knowledge_pipeline.settings import EmbeddingProfile, Settings
 from knowledge_pipeline_tests.chunking.documents import (
     ByteEncoder,
     chunking,
@@ -30,8 +29,11 @@ class Contexts(dict):
     set = dict.__setitem__
 
 
-def test_the_table_holds_each_strategy_that_can_be_set():
-    assert set(STRATEGIES) == set(get_args(Strategy))
+def test_only_a_strategy_of_the_table_can_be_set():
+    for name in STRATEGIES:
+        check_strategy({"chunk_strategy": name})
+    with pytest.raises(IngestError, match="did you mean semantic"):
+        check_strategy({"chunk_strategy": "symantic"})
 
 
 def test_fixed_cuts_by_length_and_overlap_alone():

@@ -2,7 +2,7 @@ import pytest
 
 from knowledge_pipeline.document import PageKind, ParsedDocument
 from knowledge_pipeline.parsing.dispatch import parse_file
-from knowledge_pipeline.parsing.formats import FORMATS, IMAGE_SUFFIXES, SUFFIXES, Format, format_of
+from knowledge_pipeline.parsing.formats import FORMATS, IMAGE_SUFFIXES, Format, all_suffixes, format_of
 from knowledge_pipeline.parsing.image import parse_image
 from knowledge_pipeline.parsing.request import ParseRequest
 
@@ -12,9 +12,9 @@ DOCUMENTS = ".pdf .docx .xlsx .csv .tsv .pptx .md .markdown .txt .json .html .ht
 
 def test_the_derived_sets_equal_the_table():
     listed = [suffix for row in FORMATS for suffix in row.suffixes]
-    assert sorted(listed) == sorted(SUFFIXES) == sorted(f"{DOCUMENTS} {IMAGES}".split())
+    assert sorted(listed) == sorted(all_suffixes()) == sorted(f"{DOCUMENTS} {IMAGES}".split())
     read_as_images = {suffix for row in FORMATS if row.parser is parse_image for suffix in row.suffixes}
-    assert IMAGE_SUFFIXES == read_as_images == set(IMAGES.split())
+    assert set(IMAGE_SUFFIXES) == read_as_images == set(IMAGES.split())
 
 
 def test_a_suffix_may_be_in_any_letter_case():

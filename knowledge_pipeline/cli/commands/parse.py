@@ -32,6 +32,8 @@ def parse(
             remark(f"Error: {result.error.message}")
         else:
             say(f"{result.file}: {result.pages} pages, {len(result.scan_pages)} scanned, {len(result.chunks)} chunks")
+            if result.unread_pages:
+                say(f"No text was read from these pages: {', '.join(map(str, result.unread_pages))}")
             for note in result.notes:
                 say(note)
             for chunk in result.chunks:

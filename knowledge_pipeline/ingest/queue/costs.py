@@ -3,7 +3,7 @@
 Only the proportions matter much, and a wrong guess costs balance, not results.
 """
 
-from knowledge_pipeline.parsing.formats import BY_SUFFIX, suffix_of
+from knowledge_pipeline.parsing.formats import find_format
 from knowledge_pipeline.store.documents import DocumentRow
 from knowledge_pipeline.store.tasks import TaskKind
 
@@ -20,7 +20,7 @@ def estimated_seconds(document: DocumentRow, kind: TaskKind) -> float:
     """From what an earlier run found in it or, for a document that was never parsed, from its format and size."""
     summary = document.summary
     if summary is None:
-        declared = BY_SUFFIX.get(suffix_of(document.name))
+        declared = find_format(document.name)
         share = TEXT_SHARES.get(declared.name, 1.0) if declared else 0.0
         return DOCUMENT_SECONDS + document.size * share * TEXT_BYTE_SECONDS
     work = {

@@ -9,7 +9,7 @@ __all__ = ["HtmlPage", "parse_html", "read_html"]
 
 
 def parse_html(request: ParseRequest) -> ParsedDocument:
-    page = read_html(decode(request.path.read_bytes()), request.limits)
+    page = read_html(decode(request.path.read_bytes()), request.limits, keep_hidden=request.include_hidden)
     blocks = page.blocks
     if blocks and page.title and not _repeats_a_heading(page):
         blocks = (Block(BlockKind.HEADING, page.title, 1), *blocks)

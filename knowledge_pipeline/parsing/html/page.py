@@ -34,7 +34,7 @@ def read_html(markup: str, limits: Limits, *, keep_hidden: bool = False) -> Html
     if is_shell or (not shown and reader.hidden + reader.in_menus):
         reader = Reader(limits, keep_hidden=True, keep_menus=not is_shell)
         stream_html(markup, reader)
-    note = Note("hidden_text", f"{reader.hidden:,} characters that the page does not show were left out")
+    note = Note("hidden_text", f"hidden text is left out (characters: {reader.hidden:,}); include_hidden=true reads it")
     return HtmlPage(
         reader.title, _with_bold_headings(reader.flow.blocks), reader.cells.total, (note,) * bool(reader.hidden)
     )

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 from knowledge_pipeline.document import Rect
 
-PDF_VERSION = 1  # raise it when the output for a PDF or an image changes
+PDF_VERSION = 2  # raise it when the output for a PDF or an image changes
 OCR_BODY_SIZE = 10.0  # a picture has no points, so its usual type is said to be of this size
 
 

@@ -12,9 +12,9 @@ from PIL import Image
 
 from knowledge_pipeline.background import usable_cores
 from knowledge_pipeline.document import Rect
-from knowledge_pipeline.errors import missing_extra
-from knowledge_pipeline.parsing.pdf.geometry import centre_y, turned, union
-from knowledge_pipeline.parsing.pdf.layout import OCR_BODY_SIZE, PageLayout
+from knowledge_pipeline.errors import ErrorCode, IngestError
+from knowledge_pipeline.parsing.pdf.geometry import area, centre_y, shared_area, turned, union
+from knowledge_pipeline.parsing.pdf.layout import OCR_BODY_SIZE, PageLayout, Paragraph, Part
 from knowledge_pipeline.parsing.pdf.page import lay_out
 from knowledge_pipeline.parsing.pdf.spelling import folded
 from knowledge_pipeline.parsing.pdf.words import Ink, Word
@@ -27,19 +27,44 @@ TRIAL_LINES = 3  # read both ways up, to learn which is right
 PADDING = 1.3  # a found line's height over its type size
 SIZE_NOISE = 1.35  # lines of one type size are found this much taller or lower than each other
 MOST_THREADS = 4
+TYPED_SHARE = 0.4  # a found line is typed text if that covers so much of it; the finder pads its boxes
 MODELS = {"Det": "*_det_*.onnx", "Rec": "*_rec_*.onnx"}
 
 Pixels = NDArray[np.uint8]
 Corners = NDArray[np.float32]  # clockwise from the top left
 
 
-def read_picture(picture: Image.Image) -> PageLayout:
-    """The layout of a scan page, with boxes on the picture as given."""
+def read_picture(picture: Image.Image, typed: Sequence[Part] = ()) -> PageLayout:
+    """Return the layout of a scan page, with boxes on the picture as given. Its `typed` text is kept, not read."""
+    taken = [box for part in typed if not _is_aside(part) for box in _boxes(part)]
+    outlines = [outline for outline in _find_lines(picture) if not _is_within(outline / picture.size, taken)]
+    recognized = _recognize(picture, outlines)
+    if not recognized:
+        return PageLayout(typed, scan=True)
+    top = min(box[1] for part in recognized for box in _boxes(part))
+    above = [part for part in typed if _boxes(part)[0][1] < top]
+    return PageLayout([*above, *recognized, *(part for part in typed if part not in above)], scan=True, ocr=True)
+
+
+def _is_aside(part: Part) -> bool:
+    """A slanted watermark's box covers much of the page, and the words under it must still be read."""
+    return isinstance(part, Paragraph) and part.aside
+
+
+def _boxes(part: Part) -> list[Rect]:
+    return [line.box for line in part.lines] if isinstance(part, Paragraph) else [cell.box for cell in part.cells]
+
+
+def _is_within(outline: NDArray[np.floating[Any]], boxes: Sequence[Rect]) -> bool:
+    found = union((float(x), float(y), float(x), float(y)) for x, y in outline)
+    return sum(shared_area(found, box) for box in boxes) > TYPED_SHARE * area(found)
+
+
+def _recognize(picture: Image.Image, outlines: Sequence[Corners]) -> Sequence[Part]:
     pixels = np.ascontiguousarray(np.asarray(picture)[:, :, ::-1])
-    outlines = _find_lines(picture)
     strips = _engine().crop_text_regions(pixels, outlines)
     if not strips:
-        return PageLayout(scan=True, ocr=True)
+        return ()
     turn = _turn(outlines, strips)
     upright = [np.rot90(strip, _cropping_turn(outline) - turn) for outline, strip in zip(outlines, strips, strict=True)]
     # A line that runs across the others stays as it was cut out.
@@ -55,7 +80,7 @@ def read_picture(picture: Image.Image) -> PageLayout:
         _word(outline * scale, size * scale if size > SIZE_NOISE * usual else OCR_BODY_SIZE, text, turn)
         for outline, size, text in lines
     ]
-    return PageLayout(lay_out(Ink((0, 0, picture.width * scale, picture.height * scale), words)), scan=True, ocr=True)
+    return lay_out(Ink((0, 0, picture.width * scale, picture.height * scale), words))
 
 
 def _find_lines(picture: Image.Image) -> list[Corners]:
@@ -105,10 +130,7 @@ def _word(outline: Corners, size: float, text: str, turn: int) -> Word:
 
 @cache
 def _engine() -> Any:
-    try:
-        import rapidocr
-    except ImportError:
-        raise missing_extra("ocr", "reading scans") from None
+    import rapidocr
 
     threads = min(max(usable_cores() // 2, 1), MOST_THREADS)  # on cores that others use, more only spin
     options: dict[str, object] = {
@@ -121,6 +143,7 @@ def _engine() -> Any:
     for part, pattern in MODELS.items():
         found = sorted((Path(rapidocr.__file__).parent / "models").glob(pattern))
         if not found:
-            raise missing_extra("ocr", "its models, which are missing")
+            reason = "needs RapidOCR's missing models; run `pip install --force-reinstall --no-deps rapidocr`"
+            raise IngestError(ErrorCode.MISSING_DEPENDENCY, reason)
         options[f"{part}.model_path"] = str(found[-1])
     return rapidocr.RapidOCR(params=options)

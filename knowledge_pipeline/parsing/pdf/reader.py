@@ -93,7 +93,7 @@ def _layout(page: pymupdf.Page, read_ink: InkReader, ocr: bool) -> PageLayout:
     if ocr:
         from knowledge_pipeline.parsing.pdf.ocr import OCR_LONG_SIDE, read_picture
 
-        return read_picture(draw_page(page, OCR_LONG_SIDE))
+        return read_picture(draw_page(page, OCR_LONG_SIDE), () if gibberish else lay_out(ink))
     # A title over a picture is worth keeping. A stamp in the margin is not.
     return PageLayout(lay_out(ink) if body and not gibberish else (), scan=True)
 

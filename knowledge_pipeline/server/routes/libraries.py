@@ -10,10 +10,11 @@ from knowledge_pipeline.api import libraries, queueing
 from knowledge_pipeline.api.libraries import LibraryInfo
 from knowledge_pipeline.api.library import delete_library as remove_library
 from knowledge_pipeline.api.tokens import Grant
+from knowledge_pipeline.chunking.strategies import strategy_names
 from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.ingest.intake.names import UNSTORABLE
 from knowledge_pipeline.ingest.libraries import configure_library
-from knowledge_pipeline.parsing.formats import SUFFIXES
+from knowledge_pipeline.parsing.formats import all_suffixes
 from knowledge_pipeline.server import guards
 from knowledge_pipeline.server.guards import LibraryName, TheGrant, TheStore, guarded
 from knowledge_pipeline.server.replies import Accepted, accepted
@@ -39,13 +40,14 @@ class Session:
     suffixes: list[str]
     max_file_mb: int
     llm_model: str | None
+    strategies: list[str]
 
 
 @known.get("/session")
 def read_session(store: TheStore, grant: TheGrant) -> Session:
-    """Whether the caller is the owner, what may be uploaded, and the LLM that is set."""
+    """Whether the caller is the owner, what may be uploaded, the LLM that is set, and the chunk strategies."""
     settings = store.settings
-    return Session(grant.is_owner, sorted(SUFFIXES), settings.max_file_mb, settings.llm_model)
+    return Session(grant.is_owner, sorted(all_suffixes()), settings.max_file_mb, settings.llm_model, strategy_names())
 
 
 @known.get("/kb")

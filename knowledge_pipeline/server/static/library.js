@@ -9,8 +9,12 @@ import { dropZone } from "./uploads.js";
 const ROWS = 50;
 const BUSY_POLL_MS = 1000;
 const IDLE_POLL_MS = 8000; // the inbox and other users add documents too
-const STRATEGIES = ["recursive", "fixed", "semantic", "parent_child", "late", "contextual"];
-const SWITCHES = { pii_mask: "Mask personal data", ocr: "OCR", visual: "Visual search" };
+const SWITCHES = {
+  pii_mask: "Mask personal data",
+  ocr: "OCR",
+  include_hidden: "Read hidden content",
+  visual: "Visual search",
+};
 const COLUMNS = ["Document", "Status", "Version", "Pages", "Chunks", "Findings", "Model", "Updated"];
 
 export async function libraryScreen(context) {
@@ -44,7 +48,7 @@ export async function libraryScreen(context) {
   const body = h(
     "div.scroll",
     h("header.title", h("div", h("h1", name), summary), filter),
-    library.can_write && [settings(library, refresh), dropZone(context, name, reporting(refresh))],
+    library.can_write && [settings(context, library, refresh), dropZone(context, name, reporting(refresh))],
     listing,
   );
   context.show(name, searchBar({ library: name }), body);
@@ -76,8 +80,8 @@ function facts(library, refresh) {
   ];
 }
 
-function settings(library, refresh) {
-  const strategy = choice("Strategy", STRATEGIES, library.chunk_strategy);
+function settings({ session }, library, refresh) {
+  const strategy = choice("Strategy", [...new Set([...session.strategies, library.chunk_strategy])], library.chunk_strategy);
   const size = h("input", { type: "number", value: library.chunk_size, required: true });
   const switches = Object.keys(SWITCHES).map((name) => h("input", { type: "checkbox", name, checked: library[name] }));
   const save = async () => {

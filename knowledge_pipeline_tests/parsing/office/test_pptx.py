@@ -82,9 +82,9 @@ def test_pages_follow_the_shown_order_and_survive_a_hidden_or_a_missing_slide(tm
     order.append(order[0])
     parts = unzipped(saved(deck))
     del parts[next(name for name, content in parts.items() if b"<a:t>B<" in content)]
-    parsed = parse(tmp_path, "a.pptx", zipped(parts))
+    parsed = parse(tmp_path, "a.pptx", zipped(parts), include_hidden=True)
     assert [[block.text for block in page.blocks] for page in parsed.pages] == [[], ["C"], ["A"]]
-    assert [note.code for note in parsed.notes] == ["partial", "hidden_content"]
+    assert [note.code for note in parsed.notes] == ["partial"]
 
 
 def test_too_many_slides_or_levels_of_groups_are_refused(tmp_path, deck):

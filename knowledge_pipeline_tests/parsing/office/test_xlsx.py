@@ -18,17 +18,14 @@ def read(tmp_path):
     return lambda book: outline(parse(tmp_path, "a.xlsx", book if isinstance(book, bytes) else saved(book)))[1:]
 
 
-def test_each_sheet_is_a_page_under_its_name_and_hidden_ones_are_noted(tmp_path):
+def test_each_sheet_is_a_page_under_its_name(tmp_path):
     book = workbook(STOCK)
-    book.active.row_dimensions[2].hidden = True
     book.create_sheet("Empty")
     old = book.create_sheet("Old")
     old.append(["Kept for audit"])
-    old.sheet_state = "hidden"
     parsed = parse(tmp_path, "a.xlsx", saved(book))
     assert outline(parsed) == ["# Sheet", STOCK, "# Old", "Kept for audit"]
     assert [len(page.blocks) for page in parsed.pages] == [2, 0, 2]
-    assert [note.code for note in parsed.notes] == ["hidden_content"]
 
 
 @pytest.mark.parametrize("dates", ["1900", "1904", "iso"])

@@ -1,16 +1,13 @@
 import io
-import sys
 
 import pymupdf
 import pytest
 from PIL import Image
 
-from knowledge_pipeline.errors import IngestError
+from knowledge_pipeline import parse
 from knowledge_pipeline.parsing.pdf import ocr
 from knowledge_pipeline.parsing.pdf.file import draw_page
 from knowledge_pipeline_tests.parsing.pdf.sheets import Pdf, ink_of, parse_path, texts, write
-
-pytest.importorskip("rapidocr")
 
 
 def _scan(lines):
@@ -52,12 +49,30 @@ def test_only_the_scan_pages_of_a_pdf_are_read_and_only_once(tmp_path, monkeypat
 def test_a_picture_with_no_text_is_still_a_scan_page(tmp_path):
     Image.new("RGB", (3, 500), "teal").save(path := tmp_path / "strip.png")
     parsed = parse_path(path, ocr=True)
-    assert (parsed.scan_pages, texts(parsed)) == ((1,), [])
+    assert (parsed.scan_pages, parsed.unread_pages, texts(parsed)) == ((1,), (1,), [])
 
 
-def test_without_the_extra_the_error_says_how_to_install_it(tmp_path, monkeypatch):
-    _scan("Text").save(path := tmp_path / "scan.png")
-    monkeypatch.setitem(sys.modules, "rapidocr", None)
-    ocr._engine.cache_clear()
-    with pytest.raises(IngestError, match=r"scan\.png needs the `ocr` extra"):
-        parse_path(path, ocr=True)
+def test_typed_text_on_a_scan_page_is_kept_exactly_and_once(tmp_path):
+    pdf, content = Pdf(tmp_path), io.BytesIO()
+    _scan(["", "", "Pilots board at the outer buoy"]).save(content, "PNG")
+    page = pdf.document.new_page(width=300, height=90)
+    page.insert_image(page.rect, stream=content.getvalue())
+    page.insert_text((20, 25), "Ref Il1|O0-lI", fontsize=10)
+    assert texts(pdf.parse(ocr=True)) == ["Ref Il1|O0-lI", "Pilots board at the outer buoy"]
+
+
+def test_a_scan_is_read_with_no_setting_and_is_listed_as_unread_without_ocr(tmp_path):
+    _scan("Pilots board at the outer buoy").save(path := tmp_path / "scan.png")
+    result = parse(path)
+    assert ([chunk.content for chunk in result.chunks], result.unread_pages) == (["Pilots board at the outer buoy"], ())
+    result = parse(path, settings={"ocr": False})
+    assert (result.chunks, result.unread_pages) == ((), (1,))
+
+
+def test_pages_with_a_text_layer_never_reach_ocr(tmp_path, monkeypatch):
+    monkeypatch.delattr(ocr, "read_picture")
+    pdf = Pdf(tmp_path)
+    write(pdf.page(), "Typed page")
+    pdf.page()
+    parsed = pdf.parse(ocr=True)
+    assert (texts(parsed), parsed.unread_pages) == (["Typed page"], ())

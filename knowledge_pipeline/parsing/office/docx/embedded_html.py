@@ -25,5 +25,6 @@ def inserted_blocks(package: Package, part: str, relationship_id: str | None) ->
             pages += (member.get_payload(decode=True) for member in members if member.get_content_subtype() == "html")
         package.remarks["insert"] += not pages
         for page in pages:
-            blocks += read_html(decode(page), package.limits).blocks if isinstance(page, bytes) else ()
+            if isinstance(page, bytes):
+                blocks += read_html(decode(page), package.limits, keep_hidden=package.include_hidden).blocks
     return blocks

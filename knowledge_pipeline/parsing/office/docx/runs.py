@@ -102,7 +102,7 @@ class RunReader:
                 self._field(item, line)
             elif name == "rPr" or not all(begun.shown for begun in self._fields):
                 continue
-            elif style.hidden and name != "commentReference":
+            elif style.hidden and not self._package.include_hidden and name != "commentReference":
                 self._package.remarks["hidden text"] += name == "t"
             elif name == "t":
                 text = SYMBOL_FONT_SIGN.sub(lambda sign: _symbol(_font(properties), ord(sign[0])), item.text or "")

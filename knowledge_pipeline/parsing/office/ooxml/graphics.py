@@ -5,7 +5,15 @@ import re
 from knowledge_pipeline.document import Block
 from knowledge_pipeline.parsing.office.ooxml.charts import chart_blocks
 from knowledge_pipeline.parsing.office.ooxml.drawing_text import plain_text
-from knowledge_pipeline.parsing.office.ooxml.elements import Element, attribute, child, children, integer, name_of
+from knowledge_pipeline.parsing.office.ooxml.elements import (
+    Element,
+    attribute,
+    child,
+    children,
+    integer,
+    is_set,
+    name_of,
+)
 from knowledge_pipeline.parsing.office.ooxml.package import Package
 from knowledge_pipeline.parsing.office.ooxml.tables import paragraph
 
@@ -28,6 +36,11 @@ def graphic_blocks(package: Package, part: str, graphic: Element) -> list[Block]
         with package.optional("a diagram"):
             blocks = _diagram_blocks(package.xml(package.target(part, attribute(graphic, "dm"))))
     return blocks
+
+
+def is_hidden(shape: Element) -> bool:
+    """Say whether a shape, a picture or a group is switched off in the selection pane."""
+    return is_set(child(shape, "*", "cNvPr"), "hidden")
 
 
 def description_blocks(properties: Element | None) -> list[Block]:

@@ -23,7 +23,7 @@ def open_package(request: ParseRequest, suffix: str) -> Iterator[Package]:
         with zipfile.ZipFile(request.path) as archive:
             if any(member.flag_bits & 1 for member in archive.infolist()):
                 raise locked()
-            package = Package(archive, request.limits)
+            package = Package(archive, request.limits, request.include_hidden)
             _check_kind(package, suffix)
             yield package
     except (RecursionError, *DAMAGE) as error:

@@ -37,11 +37,14 @@ DAMAGE = (
     etree.XMLSyntaxError,
 )
 
-# The things that a reader counts as it meets them: the code and the wording of the note about each.
+HIDDEN = "hidden_content"
+# The things that a reader counts, with the code and the wording of the note about each.
 REMARKS = {
-    "hidden text": ("hidden_content", "hidden text is left out (passages: {})"),
-    "hidden sheet": ("hidden_content", "hidden sheets are read like the others (sheets: {})"),
-    "hidden slide": ("hidden_content", "hidden slides are read like the others (slides: {})"),
+    "hidden text": (HIDDEN, "hidden text is left out (passages: {}); include_hidden=true reads it"),
+    "hidden sheet": (HIDDEN, "hidden sheets are left out (sheets: {}); include_hidden=true reads them"),
+    "hidden cell": (HIDDEN, "hidden columns and rows are left out (cells: {}); include_hidden=true reads them"),
+    "hidden slide": (HIDDEN, "hidden slides are left out (slides: {}); include_hidden=true reads them"),
+    "hidden shape": (HIDDEN, "hidden shapes are left out (shapes: {}); include_hidden=true reads them"),
     "object": ("embedded_objects", "embedded objects are not read (objects: {}); ingest their own files"),
     "picture": ("pictures", "text inside pictures is not read (pictures: {})"),
     "insert": (PARTIAL, "inserted files are not read (files: {}); open the document in Word and save it"),
@@ -60,8 +63,9 @@ class Relationship:
 class Package:
     """An open Office file, with the tally of what reading it has cost and has left out."""
 
-    def __init__(self, archive: zipfile.ZipFile, limits: Limits) -> None:
+    def __init__(self, archive: zipfile.ZipFile, limits: Limits, include_hidden: bool) -> None:
         self.limits = limits
+        self.include_hidden = include_hidden
         self.cells = CellCount(limits)
         self.remarks: Counter[str] = Counter()
         self._archive = archive
@@ -138,6 +142,12 @@ class Package:
         """A string that is saved once may fill any number of cells, and is unpacked into each."""
         self._characters += characters
         self._check_unpacked(self._characters)
+
+    def leaves_out(self, remark: str, is_hidden: bool) -> bool:
+        """Say whether to skip something that may be hidden, and count it under `remark` if so."""
+        skips = is_hidden and not self.include_hidden
+        self.remarks[remark] += skips
+        return skips
 
     def check_depth(self, depth: int) -> None:
         check_limit(self.limits, "max_depth", depth, "levels of nesting")

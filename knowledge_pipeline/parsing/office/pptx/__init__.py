@@ -9,4 +9,4 @@ def parse_pptx(request: ParseRequest) -> ParsedDocument:
     from knowledge_pipeline.parsing.office.pptx.presentation import read_presentation
 
     with open_package(request, ".pptx") as package:
-        return ParsedDocument(read_presentation(package), notes=package.notes())
+        return read_presentation(package, request.ocr)

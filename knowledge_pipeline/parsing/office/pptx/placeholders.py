@@ -46,6 +46,12 @@ class Inheritance:
         on_master = self.master.by_role.get(role if role in OWN_ON_MASTER else "body")
         return [ancestor for ancestor in (on_layout, on_master) if ancestor is not None]
 
+    def transform(self, shape: Element) -> Element | None:
+        """Return the `xfrm` element that gives a shape's place and size."""
+        paths = (("spPr", "xfrm"), ("grpSpPr", "xfrm"), ("xfrm",))
+        found = (child(owner, *path) for owner in (shape, *self.ancestors(shape)) for path in paths)
+        return next((item for item in found if item is not None), None)
+
     def list_styles(self, shape: Element) -> list[Element | None]:
         styles = [child(ancestor, "txBody", "lstStyle") for ancestor in self.ancestors(shape)]
         return [*styles, self.master.body_style] if role_of(shape) in ("body", "obj") else styles

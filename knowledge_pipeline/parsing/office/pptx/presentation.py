@@ -1,10 +1,11 @@
 """A presentation as a page per slide: its title, its shapes in reading order, then its notes and comments."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-from knowledge_pipeline.document import Block, BlockKind, Page, Rect
-from knowledge_pipeline.parsing.errors import check_limit
+from knowledge_pipeline.document import Block, BlockKind, Page, ParsedDocument
+from knowledge_pipeline.parsing.errors import check_limit, check_page
 from knowledge_pipeline.parsing.office.ooxml.drawing_text import listed_lines, plain_text
 from knowledge_pipeline.parsing.office.ooxml.elements import (
     OFF,
@@ -18,33 +19,65 @@ from knowledge_pipeline.parsing.office.ooxml.elements import (
     is_set,
     name_of,
 )
-from knowledge_pipeline.parsing.office.ooxml.graphics import description_blocks, graphic_blocks
+from knowledge_pipeline.parsing.office.ooxml.graphics import description_blocks, graphic_blocks, is_hidden
 from knowledge_pipeline.parsing.office.ooxml.package import Package
 from knowledge_pipeline.parsing.office.ooxml.tables import paragraph, table_blocks
+from knowledge_pipeline.parsing.office.pptx.pictures import WHOLE, draw, pictures_of, rect_of, slide_size
 from knowledge_pipeline.parsing.office.pptx.placeholders import Inheritance, Templates, role_of
 from knowledge_pipeline.parsing.office.pptx.reading_order import Shape, in_reading_order
+from knowledge_pipeline.parsing.pdf.geometry import shared_area
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 SHAPES = frozenset({"sp", "grpSp", "graphicFrame", "pic", "cxnSp"})
 FURNITURE = frozenset({"sldNum", "dt", "hdr", "sldImg"})
 LONGEST_TITLE = 120  # two lines across a slide
 DEFAULT_FONT_SIZE = 1_800  # in hundredths of a point
+LOGO_SHARE = 0.1  # of the slide; a smaller picture is a logo or an icon
+FULL_PAGE_SHARE = 0.7  # a smaller picture beside typed text is an illustration
+CAPTION_CHARACTERS = 80  # about a line
 
 
-def read_presentation(package: Package) -> tuple[Page, ...]:
-    slides = list(children(child(package.xml(package.main), "sldIdLst"), "sldId"))
-    check_limit(package.limits, "max_pages", len(slides), "slides")
-    templates = Templates(package)
+def read_presentation(package: Package, ocr: bool) -> ParsedDocument:
+    entries = _slide_list(package)
+    templates, size = Templates(package), slide_size(package)
     footers: set[str] = set()
-    pages = []
-    for number, entry in enumerate(slides, 1):
+    pages, scans = [], []
+    for number, entry in enumerate(entries, 1):
         blocks: list[Block] = []
         with package.optional(f"slide {number}"):
-            part = package.target(package.main, attribute(entry, "id"))
-            blocks += Slide(package, part, templates.of_slide(part), footers).blocks()
-            with package.optional(f"the part with the notes or comments of slide {number}"):
-                blocks += _remarks(package, part)
+            slide = _slide(package, entry, templates, footers)
+            if not package.leaves_out("hidden slide", slide.root.get("show") in OFF):
+                counted = package.remarks["picture"]
+                blocks += slide.blocks()
+                if slide.is_scan(size):
+                    scans.append(number)
+                    package.remarks["picture"] = counted
+                    blocks += slide.recognized(size, number, blocks) if ocr else ()
+                with package.optional(f"the part with the notes or comments of slide {number}"):
+                    blocks += _remarks(package, slide.part)
         pages.append(Page(number, tuple(blocks)))
-    return tuple(pages)
+    is_scanned = bool(scans) and all(page.number in scans or not page.blocks for page in pages)
+    return ParsedDocument(tuple(pages), scan_pages=tuple(scans), is_scanned=is_scanned, notes=package.notes())
+
+
+def draw_slide(package: Package, number: int, long_side: int) -> "Image":
+    """Draw the pictures of a slide, which are all that a scan page shows besides its title."""
+    entries = _slide_list(package)
+    check_page(number, len(entries))
+    return _slide(package, entries[number - 1], Templates(package), set()).drawn(slide_size(package), long_side)
+
+
+def _slide_list(package: Package) -> list[Element]:
+    entries = list(children(child(package.xml(package.main), "sldIdLst"), "sldId"))
+    check_limit(package.limits, "max_pages", len(entries), "slides")
+    return entries
+
+
+def _slide(package: Package, entry: Element, templates: Templates, footers: set[str]) -> "Slide":
+    part = package.target(package.main, attribute(entry, "id"))
+    return Slide(package, part, package.xml(part), templates.of_slide(part), footers)
 
 
 def _remarks(package: Package, part: str) -> Iterator[Block]:
@@ -64,35 +97,52 @@ class Slide:
 
     package: Package
     part: str
+    root: Element
     inheritance: Inheritance
     footers: set[str]
 
     def blocks(self) -> list[Block]:
-        root = self.package.xml(self.part)
-        self.package.remarks["hidden slide"] += root.get("show") in OFF
-        blocks = self._group(child(root, "cSld", "spTree"), 0)
-        if blocks and all(block.kind is not BlockKind.HEADING for block in blocks) and _is_title(blocks[0], root):
+        blocks = self._group(child(self.root, "cSld", "spTree"), 0)
+        if blocks and all(block.kind is not BlockKind.HEADING for block in blocks) and _is_title(blocks[0], self.root):
             blocks[0] = _heading(blocks[0].text)
         return sorted(blocks, key=lambda block: block.kind is not BlockKind.HEADING)
+
+    def is_scan(self, size: tuple[int, int]) -> bool:
+        """Say whether the slide is only a picture: it has no typed text, or a line of it over a full-page picture."""
+        pictures = pictures_of(self.root, self.inheritance, size, self.package.include_hidden)
+        if not pictures or next(descendants(self.root, "graphicFrame"), None) is not None:
+            return False
+        shapes = (shape for shape in descendants(self.root, "sp") if role_of(shape) not in {*FURNITURE, "ftr"})
+        typed = sum(len(plain_text(child(shape, "txBody"))) for shape in shapes)
+        if not typed:
+            return sum(shared_area(picture.frame, WHOLE) for picture in pictures) > LOGO_SHARE
+        # Behind typed text, a background is decoration.
+        covered = sum(shared_area(picture.frame, WHOLE) for picture in pictures if not picture.is_background)
+        return typed <= CAPTION_CHARACTERS and covered > FULL_PAGE_SHARE
+
+    def drawn(self, size: tuple[int, int], long_side: int) -> "Image":
+        pictures = pictures_of(self.root, self.inheritance, size, self.package.include_hidden)
+        return draw(self.package, self.part, pictures, size, long_side)
+
+    def recognized(self, size: tuple[int, int], number: int, typed: Sequence[Block]) -> Iterator[Block]:
+        """Read the slide's pictures by OCR. A heading in them stays below a typed title."""
+        from knowledge_pipeline.parsing.pdf.document import assemble
+        from knowledge_pipeline.parsing.pdf.ocr import OCR_LONG_SIDE, read_picture
+
+        below = any(block.kind is BlockKind.HEADING for block in typed)
+        for block in assemble([read_picture(self.drawn(size, OCR_LONG_SIDE))]).blocks():
+            boxes = tuple(replace(box, page=number) for box in block.boxes)
+            yield replace(block, boxes=boxes, level=block.level and block.level + below)
 
     def _group(self, group: Element | None, depth: int) -> list[Block]:
         """A group is read as a whole, so its members are ordered in its own coordinates."""
         self.package.check_depth(depth)
         shapes = []
         for item in contents(group):
-            if name_of(item) in SHAPES:
+            if name_of(item) in SHAPES and not self.package.leaves_out("hidden shape", is_hidden(item)):
                 blocks = self._group(item, depth + 1) if name_of(item) == "grpSp" else self._shape(item)
-                shapes += [Shape(self._frame(item), blocks)] if blocks else []
+                shapes += [Shape(rect_of(self.inheritance.transform(item)), blocks)] if blocks else []
         return [block for shape in in_reading_order(shapes) for block in shape.blocks]
-
-    def _frame(self, shape: Element) -> Rect:
-        for owner in (shape, *self.inheritance.ancestors(shape)):
-            for path in (("spPr", "xfrm"), ("grpSpPr", "xfrm"), ("xfrm",)):
-                if (transform := child(owner, *path)) is not None:
-                    x, y = (integer(attribute(child(transform, "off"), axis)) for axis in ("x", "y"))
-                    width, height = (integer(attribute(child(transform, "ext"), axis)) for axis in ("cx", "cy"))
-                    return x, y, x + width, y + height
-        return 0, 0, 0, 0
 
     def _shape(self, shape: Element) -> list[Block]:
         role, body = role_of(shape), child(shape, "txBody")

@@ -52,10 +52,13 @@ def locate_blocks(parsed: ParsedDocument, pdf: bytes) -> dict[int, tuple[Box, ..
             found = arrange(shapes, found, text)
         for block, box in _boxes(wanted, found, text):
             boxes.setdefault(block, []).append(box)
-    return {block: tuple(own) for block, own in boxes.items()}
+    recognized = {number: block.boxes for number, block in enumerate(parsed.blocks()) if block.ocr}
+    return {block: tuple(own) for block, own in boxes.items()} | recognized
 
 
 def _targets(number: int, block: Block, page_kind: PageKind) -> Iterator[Target]:
+    if block.ocr:  # it is not among the page's text, and has its boxes already
+        return
     if block.table is not None:
         for row, cells in enumerate(block.table.all_rows):
             for col, cell in enumerate(cells):

@@ -51,7 +51,7 @@ def _column_widths(path: Path) -> dict[str, bytes]:
     with suppress(IngestError), open_package(ParseRequest(path), ".xlsx") as package:
         reader = CellReader(package, from_1904=False)
         for part in package.related(package.main, "worksheet"):
-            rows, rest = read_rows(package, part, reader)
+            rows, rest, _ = read_rows(package, part, reader)
             if rows and child(rest, "cols", "col") is None:
                 widths[part] = _fitting_columns(rows)
     return widths

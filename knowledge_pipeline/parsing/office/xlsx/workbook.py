@@ -19,12 +19,13 @@ from knowledge_pipeline.parsing.office.ooxml.elements import (
     is_set,
     name_of,
 )
-from knowledge_pipeline.parsing.office.ooxml.graphics import description_blocks, graphic_blocks
+from knowledge_pipeline.parsing.office.ooxml.graphics import description_blocks, graphic_blocks, is_hidden
 from knowledge_pipeline.parsing.office.ooxml.package import DAMAGE, Package
 from knowledge_pipeline.parsing.office.ooxml.tables import paragraph
 from knowledge_pipeline.parsing.office.sheets.layout import sheet_blocks
 from knowledge_pipeline.parsing.office.sheets.rows import Row, row_of
 from knowledge_pipeline.parsing.office.xlsx.cells import CellReader, column_of, corners, rich_text
+from knowledge_pipeline.parsing.office.xlsx.hidden import Hidden, hidden_cells, is_hidden_by_hand, visible_rows
 
 VALUE_END = re.compile(rb"</(?:\w+:)?(?:v|is)>")
 MARGIN_SECTION = re.compile("&[LCR]")
@@ -44,19 +45,24 @@ def read_workbook(package: Package) -> tuple[Page, ...]:
     margins: set[str] = set()  # each header and footer is read once
     for number, sheet in enumerate(sheets, 1):
         blocks: list[Block] = []
-        with package.optional(f"sheet {number}"):
-            part = package.target(package.main, attribute(sheet, "id"))
-            rows, rest = read_rows(package, part, reader)
-            blocks += sheet_blocks(rows, package.cells)
-            # Beside cells, a chart's values only repeat them.
-            blocks += [block for block in _floating(package, part) if not (block.table and blocks)]
-            blocks += [block for text in _margins(rest) if text not in margins for block in paragraph(text)]
-            margins.update(_margins(rest))
+        if not package.leaves_out("hidden sheet", sheet.get("state", "visible") != "visible"):
+            with package.optional(f"sheet {number}"):
+                blocks += _sheet(package, package.target(package.main, attribute(sheet, "id")), reader, margins)
         if blocks:
-            package.remarks["hidden sheet"] += sheet.get("state", "visible") != "visible"
             blocks.insert(0, Block(BlockKind.HEADING, sheet.get("name", ""), level=1))
         pages.append(Page(number, tuple(blocks)))
     return tuple(pages)
+
+
+def _sheet(package: Package, part: str, reader: CellReader, margins: set[str]) -> Iterator[Block]:
+    rows, rest, hidden_rows = read_rows(package, part, reader)
+    hidden = Hidden() if package.include_hidden else hidden_cells(package, part, rest, hidden_rows)
+    rows = visible_rows(package, rows, hidden)
+    yield from sheet_blocks(rows, package.cells)
+    # Beside cells, a chart's values only repeat them.
+    yield from (block for block in _floating(package, part, hidden) if not (block.table and rows))
+    yield from (block for text in _margins(rest) if text not in margins for block in paragraph(text))
+    margins.update(_margins(rest))
 
 
 def _check_size(package: Package) -> None:
@@ -68,14 +74,20 @@ def _check_size(package: Package) -> None:
                 values.add(len(VALUE_END.findall(piece)))
 
 
-def read_rows(package: Package, part: str, reader: CellReader) -> tuple[list[Row], Element]:
-    """A sheet's rows, and the rest of its XML. The declared range is ignored, since exporters get it wrong."""
+def read_rows(package: Package, part: str, reader: CellReader) -> tuple[list[Row], Element, set[int]]:
+    """Return a sheet's rows, the rest of its XML, and the numbers of the hidden rows that are in no outline group.
+
+    The declared range is ignored, since exporters get it wrong.
+    """
+    hidden: set[int] = set()
     rows: dict[int, Row] = {}
     number = 0
 
     def read_row(item: Element) -> None:
         nonlocal number
         number = integer(item.get("r"), number + 1)
+        if is_hidden_by_hand(item):
+            hidden.add(number)
         cells = rows[number].cells() if number in rows else {}
         column, bold = 0, True
         for cell in children(item, "c"):
@@ -94,7 +106,7 @@ def read_rows(package: Package, part: str, reader: CellReader) -> tuple[list[Row
         match corners(merged):
             case [(top, left), (bottom, right)] if top in rows and top <= bottom and left <= right:
                 merges.setdefault(top, {})[left] = bottom, right
-    return [replace(rows[at], merges=merges[at]) if at in merges else rows[at] for at in sorted(rows)], rest
+    return [replace(rows[at], merges=merges[at]) if at in merges else rows[at] for at in sorted(rows)], rest, hidden
 
 
 def _margins(sheet: Element) -> list[str]:
@@ -108,7 +120,7 @@ def _sections(code: str) -> list[str]:
     return MARGIN_SECTION.split(code.replace("&&", "\0"))
 
 
-def _floating(package: Package, part: str) -> Iterator[Block]:
+def _floating(package: Package, part: str, hidden: Hidden) -> Iterator[Block]:
     for drawing in package.related(part, "drawing"):
         for anchor in sorted(contents(package.xml(drawing)), key=_place):
             yield from _drawn(package, drawing, anchor)
@@ -116,11 +128,12 @@ def _floating(package: Package, part: str) -> Iterator[Block]:
         authors = [author.text or "" for author in descendants(comments, "author")]
         threads = {str(index) for index, author in enumerate(authors) if author.startswith(THREAD_STAND_IN)}
         for comment in descendants(comments, "comment"):
-            if comment.get("authorId") not in threads:
+            if comment.get("authorId") not in threads and not hidden.covers(comment):
                 yield from _comment(comment, rich_text(child(comment, "text")))
     for thread in map(package.xml, package.related(part, "threadedComment")):
         for comment in children(thread, "threadedComment"):
-            yield from _comment(comment, comment.findtext("{*}text") or "")
+            if not hidden.covers(comment):
+                yield from _comment(comment, comment.findtext("{*}text") or "")
 
 
 def _comment(comment: Element, text: str) -> list[Block]:
@@ -134,6 +147,8 @@ def _place(anchor: Element) -> tuple[int, int]:
 def _drawn(package: Package, part: str, parent: Element) -> Iterator[Block]:
     for item in contents(parent):
         name = name_of(item)
+        if package.leaves_out("hidden shape", is_hidden(item)):
+            continue
         if name == "txBody":
             yield from paragraph("\n".join(listed_lines(item)))
         elif name in ("chart", "relIds"):
