@@ -19,9 +19,10 @@ from knowledge_pipeline.defs.runtime.launch import run_documents
 from knowledge_pipeline.ingest.intake.admission import admit
 from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.libraries import configure_library
-from knowledge_pipeline.ingest.queue.attempts import Run, work_on
+from knowledge_pipeline.ingest.queue.attempts import work_on
 from knowledge_pipeline.ingest.queue.progress import unwatched
-from knowledge_pipeline.ingest.stages.text import TEXT
+from knowledge_pipeline.ingest.queue.runs import Run
+from knowledge_pipeline.ingest.stages.table import STAGES
 from knowledge_pipeline.store import documents
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.documents import DocumentRow
@@ -78,9 +79,9 @@ def _cost(store: Store, way: Way, count: int) -> float:
 
 def _directly(store: Store, rows: list[DocumentRow]) -> None:
     with lease(store, str(uuid.uuid4())) as holder:
-        run = Run(store, holder, [stage.name for stage in TEXT.stages])
+        run = Run(store, holder, [stage.name for stage in STAGES.of_kind("text")])
         for document in rows:
-            list(work_on(run, TEXT, document.partition_key))
+            list(work_on(run, "text", document.partition_key))
 
 
 def _through_dagster(store: Store, rows: list[DocumentRow]) -> None:

@@ -23,7 +23,7 @@ from knowledge_pipeline.embedding.sparse import query_terms, term_counts
 from knowledge_pipeline.embedding.visual import max_sim
 from knowledge_pipeline.evaluation.beir import read_beir
 from knowledge_pipeline.ingest.stages.encoding import encode_passages
-from knowledge_pipeline.ingest.versions.recipe import generation_key
+from knowledge_pipeline.ingest.versions.generations import generation_key
 from knowledge_pipeline.retrieval import bm25
 from knowledge_pipeline.retrieval.candidates import visual_scores
 from knowledge_pipeline.settings import LibrarySettings

@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic.fields import FieldInfo
 
 from knowledge_pipeline.document import Table
+from knowledge_pipeline.ingest.stages.table import STAGES
 from knowledge_pipeline.parsing.formats import FORMATS
 from knowledge_pipeline.settings import Limits, Settings
 
@@ -15,6 +16,15 @@ GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOT
 def formats() -> Table:
     rows = ((row.name, " ".join(f"`{suffix}`" for suffix in row.suffixes), f"`{row.page_kind}`") for row in FORMATS)
     return Table(("Format", "Suffixes", "`page_kind`"), tuple(rows))
+
+
+def stages() -> Table:
+    rows = ((f"`{row.name}`", listed(row.parents), row.kind, listed(row.reads), row.function.__doc__) for row in STAGES)
+    return Table(("Asset", "Parents", "Run", "Reads", "Holds"), tuple(rows))
+
+
+def listed(names: tuple[str, ...]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
 
 
 def variables(fields: dict[str, FieldInfo]) -> Table:
@@ -27,6 +37,7 @@ def variables(fields: dict[str, FieldInfo]) -> Table:
 
 TABLES = {
     "formats": formats(),
+    "stages": stages(),
     "limits": variables(Limits.model_fields),
     "settings": variables(
         {name: field for name, field in Settings.model_fields.items() if name not in Limits.model_fields}

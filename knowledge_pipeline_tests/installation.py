@@ -20,8 +20,9 @@ from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.ingest.intake.admission import admit
 from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.libraries import ensure_library
-from knowledge_pipeline.ingest.queue.attempts import Run, work_on
-from knowledge_pipeline.ingest.stages.text import TEXT
+from knowledge_pipeline.ingest.queue.attempts import work_on
+from knowledge_pipeline.ingest.queue.runs import Run
+from knowledge_pipeline.ingest.stages.table import STAGES
 from knowledge_pipeline.settings import Settings, load_settings
 from knowledge_pipeline.store import tasks
 from knowledge_pipeline.store.database import PRIVATE_DATABASE, open_store
@@ -102,12 +103,12 @@ def offer(store, files, library="default"):
     return admit(store, library, [Upload.of_bytes(name, data) for name, data in contents.items()])
 
 
-def work_off(store, kind=TEXT):
+def work_off(store, kind="text"):
     """Give each waiting document one attempt, by calling the stages with no Dagster around them."""
     with lease(store, str(uuid.uuid4())) as holder:
         with store.transaction() as db:
-            waiting = tasks.waiting(db, kind.name, 1_000_000)
-        run = Run(store, holder, [stage.name for stage in kind.stages])
+            waiting = tasks.waiting(db, kind, 1_000_000)
+        run = Run(store, holder, [stage.name for stage in STAGES.of_kind(kind)])
         return [outcome for task in waiting for outcome in work_on(run, kind, task.partition_key)]
 
 

@@ -17,7 +17,7 @@ from knowledge_pipeline.ingest.intake.upload import Upload, unreadable
 from knowledge_pipeline.ingest.intake.validation import check_name, check_size
 from knowledge_pipeline.ingest.libraries import ensure_library
 from knowledge_pipeline.ingest.versions.generations import switch_if_ready
-from knowledge_pipeline.ingest.versions.staleness import assets_to_recompute, owed, request_refresh
+from knowledge_pipeline.ingest.versions.staleness import outdated, request_refresh
 from knowledge_pipeline.parsing.text.chat import chat_documents
 from knowledge_pipeline.settings import Limits
 from knowledge_pipeline.store import documents, libraries
@@ -100,12 +100,12 @@ def backfill(waiter: Waiter, library: str) -> list[IngestResult]:
 
 
 def debts(store: Store, library: str) -> Iterator[Debt]:
-    for document, changed in owed(store, library):
-        result = IngestResult.of(document, "stale" if changed else document.status)
+    for each in outdated(store, library):
+        result = IngestResult.of(each.document, "stale" if each.changed else each.document.status)
         yield Debt(
             **{name: getattr(result, name) for name in ("name", "status", "version", "chunks", "document_id")},
-            changed=tuple(changed),
-            recompute=assets_to_recompute(document, changed),
+            changed=each.changed,
+            recompute=each.recompute,
         )
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from knowledge_pipeline.api.json_form import as_json
-from knowledge_pipeline.ingest.versions import recipe
+from knowledge_pipeline.ingest.versions.staleness import wanted_recipe
 from knowledge_pipeline.settings import LibrarySettings
 from knowledge_pipeline.store import documents, generations, libraries
 from knowledge_pipeline.store.database import Db, Store
@@ -62,6 +62,6 @@ def _info(store: Store, db: Db, library: LibraryRow) -> LibraryInfo:
         settings=library.settings,
         documents=libraries.count_documents(db, library.id),
         chunks=active.row_count if active else 0,
-        stale_strategy_docs=len(documents.stale_ids(db, library.id, recipe.wanted(db, library, store.settings))),
+        stale_strategy_docs=len(documents.stale_ids(db, library.id, wanted_recipe(db, library, store.settings))),
         index_model=active.profile.model if active else None,
     )

@@ -10,7 +10,7 @@ from pathlib import Path
 from knowledge_pipeline.api.pages import check_not_deleted, parsed_summary
 from knowledge_pipeline.document import PageKind
 from knowledge_pipeline.errors import ErrorCode, IngestError, NotFoundError
-from knowledge_pipeline.ingest.versions.publish import preview_key
+from knowledge_pipeline.ingest.stages.office_preview import preview_key
 from knowledge_pipeline.parsing.render import render_page
 from knowledge_pipeline.parsing.worker import worker_for
 from knowledge_pipeline.store import artefacts

@@ -6,7 +6,7 @@ from uuid import UUID
 
 from knowledge_pipeline.document import PageKind
 from knowledge_pipeline.errors import NotFoundError
-from knowledge_pipeline.ingest.stages.preview import preview_page_count
+from knowledge_pipeline.ingest.stages.office_preview import preview_page_count
 from knowledge_pipeline.store import browsing, citations
 from knowledge_pipeline.store.browsing import ChunkPlace
 from knowledge_pipeline.store.citations import Citation

@@ -8,7 +8,7 @@ import dagster as dg
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.runtime.events import PartitionEvents
 from knowledge_pipeline.document import Finding
-from knowledge_pipeline.ingest.versions import recipe
+from knowledge_pipeline.ingest.versions.staleness import changes, wanted_recipe
 from knowledge_pipeline.quality import CHECK_OF, CHECKS
 from knowledge_pipeline.store import documents, libraries
 from knowledge_pipeline.store.database import Store
@@ -58,7 +58,7 @@ def settings_current(
     if document and document.is_current:
         with store.transaction() as db:
             library = libraries.find(db, document.library)
-            changed = recipe.changes(document, recipe.wanted(db, library, store.settings)) if library else []
+            changed = changes(db, library, store.settings, document) if library else []
     faults = [f"changed since it was indexed: {', '.join(changed)}. Backfill this partition"] if changed else []
     yield events.evaluation("chunks", SETTINGS_CURRENT, faults)
     if document:  # after the event, and from the same reading, so that the sensor notices if either is outdated
@@ -71,5 +71,5 @@ def misreported(store: Store, limit: int) -> list[DocumentRow]:
         return [
             document
             for library in libraries.every(db)
-            for document in documents.misreported(db, library.id, recipe.wanted(db, library, store.settings), limit)
+            for document in documents.misreported(db, library.id, wanted_recipe(db, library, store.settings), limit)
         ][:limit]

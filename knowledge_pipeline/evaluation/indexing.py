@@ -18,9 +18,9 @@ from knowledge_pipeline.evaluation.collection import Document, Span
 from knowledge_pipeline.evaluation.progress import Reporter
 from knowledge_pipeline.evaluation.spans import shown_spans
 from knowledge_pipeline.ingest.intake.names import chunk_ids
-from knowledge_pipeline.ingest.stages.cache import Artefacts, StoredContexts
+from knowledge_pipeline.ingest.stages.cache import Cache, StoredContexts
 from knowledge_pipeline.ingest.stages.encoding import encode_passages
-from knowledge_pipeline.ingest.versions.recipe import generation_key
+from knowledge_pipeline.ingest.versions.generations import generation_key
 from knowledge_pipeline.llm import Llm
 from knowledge_pipeline.settings import LibrarySettings
 from knowledge_pipeline.store import bulk
@@ -80,7 +80,7 @@ class Indexer:
             dense_encoder(self.settings.embedding_profile, self.store.settings),
             partial(self._encode_sentences, document),
             llm,
-            StoredContexts(Artefacts(self.store, document.blob_sha)) if document.blob_sha else None,
+            StoredContexts(Cache(self.store, document.blob_sha)) if document.blob_sha else None,
         )
         chunking = chunk_document(document.parsed, self.settings, tools)
         if chunking.strategy != self.settings.chunk_strategy:

@@ -15,7 +15,7 @@ from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.evaluation.collection import Collection, Document, LabelledQuery, Span, check_size
 from knowledge_pipeline.evaluation.progress import Reporter
 from knowledge_pipeline.evaluation.spans import squeezed
-from knowledge_pipeline.ingest.stages.cache import Artefacts, StoredContexts
+from knowledge_pipeline.ingest.stages.cache import Cache, StoredContexts
 from knowledge_pipeline.llm import Llm
 from knowledge_pipeline.quality import mask_document
 from knowledge_pipeline.store import artefacts, documents
@@ -120,7 +120,7 @@ def _sample(passages: Sequence[_Passage], count: int) -> list[_Passage]:
 def _question(store: Store, llm: Llm, passage: _Passage) -> str:
     """Empty if the reply is of no use."""
     prompt = json.dumps({"above": passage.above, "passage": passage.text}, ensure_ascii=False)
-    cache, key = StoredContexts(Artefacts(store, passage.blob_sha)), json.dumps([llm.model, INSTRUCTION, prompt])
+    cache, key = StoredContexts(Cache(store, passage.blob_sha)), json.dumps([llm.model, INSTRUCTION, prompt])
     reply = cache.get(key) or ""
     if not reply and (reply := llm.ask(INSTRUCTION, prompt, max_tokens=REPLY_TOKENS)):
         cache.set(key, reply)

@@ -1,5 +1,5 @@
-"""From a file to search rows, with no knowledge of Dagster or HTTP.
+"""The way from a file to search rows, with no knowledge of Dagster or HTTP.
 
-`admission` stores a file and records the work that it is owed. `text`, `visual` and `preview` hold one function per
-asset, `attempts` runs them for one document, and `publishing` makes the result visible in one transaction.
+`intake` stores a file as a version with a task. `queue` claims the task and runs the `stages`, which are the assets.
+`versions` publishes, refreshes, deletes and verifies what is stored.
 """

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from knowledge_pipeline.document import SCANNED
-from knowledge_pipeline.ingest.versions import recipe
+from knowledge_pipeline.ingest.versions.staleness import wanted_recipe
 from knowledge_pipeline.parsing.formats import find_format
 from knowledge_pipeline.quality.checks import LONGEST_CHUNK, SHORTEST_CHUNK
 from knowledge_pipeline.quality.pii import MASKS
@@ -74,7 +74,7 @@ class LibraryReport:
 def build_report(store: Store, name: str) -> LibraryReport:
     with store.snapshot() as db:
         library = libraries.get(db, name)
-        names = _names(census.names(db, library, recipe.wanted(db, library, store.settings)))
+        names = _names(census.names(db, library, wanted_recipe(db, library, store.settings)))
         duplicates = _duplicates(census.identical_files(db, library), census.shared_chunks(db, library))
         lengths = pd.DataFrame(census.chunk_lengths(db, library), columns=["length", "chunks"], dtype="int64")
     exploded = names["findings"].explode().dropna()

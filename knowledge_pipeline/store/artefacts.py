@@ -2,14 +2,11 @@
 
 import hashlib
 import zlib
-from typing import Literal
 
 from pydantic_core import to_json
 
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.rows import Record, adapter, scalar
-
-ArtefactKind = Literal["pages", "chunks", "quality", "terms", "context", "preview", "preview_boxes"]
 
 
 def key_of(kind: str, *inputs: object) -> str:
@@ -25,7 +22,7 @@ def load(db: Db, key: str, shape: type[Record]) -> Record | None:
     return None if payload is None else adapter(shape).validate_json(payload)
 
 
-def save(db: Db, key: str, kind: ArtefactKind, blob_sha: str, value: object) -> None:
+def save(db: Db, key: str, kind: str, blob_sha: str, value: object) -> None:
     save_bytes(db, key, kind, blob_sha, to_json(value))
 
 
@@ -34,12 +31,12 @@ def load_bytes(db: Db, key: str) -> bytes | None:
     return None if payload is None else zlib.decompress(payload)
 
 
-def save_bytes(db: Db, key: str, kind: ArtefactKind, blob_sha: str, payload: bytes) -> None:
+def save_bytes(db: Db, key: str, kind: str, blob_sha: str, payload: bytes) -> None:
     """Nothing is saved for a blob that was purged meanwhile."""
     db.execute(
         """
         INSERT INTO kp.artefacts SELECT %s, %s, sha, %b FROM kp.blobs WHERE sha = %s FOR KEY SHARE
-        ON CONFLICT DO NOTHING
+        ON CONFLICT (key) DO UPDATE SET payload = excluded.payload
         """,
         [key, kind, zlib.compress(payload, level=1), blob_sha],
     )

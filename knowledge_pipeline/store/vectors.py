@@ -37,5 +37,8 @@ def dimension(db: Db, profile: str) -> int | None:
 def save(db: Db, profile: str, name_id: int | None, vectors: Mapping[bytes, Vector]) -> None:
     # In key order, so that two workers with passages in common cannot deadlock.
     rows = [(profile, passage, name_id, vectors[passage]) for passage in sorted(vectors)]
-    query = "INSERT INTO kp.vectors VALUES (%s, %b, %s, %b) ON CONFLICT DO NOTHING"
+    query = """
+        INSERT INTO kp.vectors VALUES (%s, %b, %s, %b)
+        ON CONFLICT (profile, passage) DO UPDATE SET embedding = excluded.embedding
+    """
     with_vectors(db).cursor().executemany(query, rows)

@@ -22,7 +22,10 @@ def saved_pages(db: Db, blob_sha: str, model: str) -> set[int]:
 
 
 def save_page(db: Db, blob_sha: str, model: str, page: int, patches: Vector) -> None:
-    query = "INSERT INTO kp.page_vectors VALUES (%s, %s, %s, %b, %b) ON CONFLICT DO NOTHING"
+    query = """
+        INSERT INTO kp.page_vectors VALUES (%s, %s, %s, %b, %b)
+        ON CONFLICT (blob_sha, model, page) DO UPDATE SET patches = excluded.patches, pooled = excluded.pooled
+    """
     with_vectors(db).execute(query, [blob_sha, model, page, half_vectors(patches), half_vectors(_pooled(patches))])
 
 

@@ -7,8 +7,8 @@ from knowledge_pipeline.defs.partitions import range_tags
 from knowledge_pipeline.defs.runtime.launch import QUIET
 from knowledge_pipeline.ingest.intake.admission import admit
 from knowledge_pipeline.ingest.intake.upload import Upload
-from knowledge_pipeline.ingest.queue.attempts import Run, work_on
-from knowledge_pipeline.ingest.stages.text import TEXT
+from knowledge_pipeline.ingest.queue.attempts import work_on
+from knowledge_pipeline.ingest.queue.runs import Run
 from knowledge_pipeline.store.leases import lease
 from knowledge_pipeline_tests.defs.ui import check_results, partition_statuses, run_job, tick
 from knowledge_pipeline_tests.installation import eventually, offer, pdf_of, prose, put, write
@@ -91,7 +91,7 @@ def test_the_example_merges_into_another_project_and_reads_current_chunks(store,
 def test_a_document_whose_run_died_just_after_publishing_is_still_reported(store, quick_library, instance):
     offer(store, {"a.md": prose("pump")})
     with lease(store, "doomed") as holder:
-        outcomes = work_on(Run(store, holder, ["index"]), TEXT, "default/a.md@v1")
+        outcomes = work_on(Run(store, holder, ["index"]), "text", "default/a.md@v1")
         next(outcomes)
         outcomes.close()
     assert [document.status for document in quick_library.documents()] == ["ready"]

@@ -7,11 +7,11 @@ from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.defs import build_defs
 from knowledge_pipeline.defs.assets.documents import RUN_KINDS
 from knowledge_pipeline.defs.partitions import range_tags
-from knowledge_pipeline.ingest.stages.text import TEXT
+from knowledge_pipeline.ingest.stages.table import STAGES
 from knowledge_pipeline_tests.defs.ui import check_results, partition_statuses, run_job
 from knowledge_pipeline_tests.installation import pdf_of, prose, put, write
 
-ASSETS = [stage.name for stage in TEXT.stages]
+ASSETS = [stage.name for stage in STAGES.of_kind("text")]
 
 
 def materializations(instance, asset):
@@ -130,9 +130,9 @@ def test_a_range_over_fresh_superseded_deleted_and_scanned_documents(
 
     for run_kind in RUN_KINDS.values():
         result = run_job(instance, run_kind.job, tags=range_tags(keys))
-        red = {"default/bad.pdf@v1"} if corrupt and run_kind.kind is TEXT else set()
+        red = {"default/bad.pdf@v1"} if corrupt and run_kind.kind == "text" else set()
         assert result.success == (not red)
-        assert partition_statuses(instance, run_kind.kind.stages[-1].name) == (set(keys) - red, red)
+        assert partition_statuses(instance, STAGES.of_kind(run_kind.kind)[-1].name) == (set(keys) - red, red)
     assert len(embedding_server.requests) == asked
 
 

@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from knowledge_pipeline.api.admin.verify import verify
 from knowledge_pipeline.api.waiter import waiting
 from knowledge_pipeline.ingest.stages.encoding import BATCH
-from knowledge_pipeline.ingest.stages.text import TEXT
+from knowledge_pipeline.ingest.stages.table import STAGES
 from knowledge_pipeline_tests.installation import KP, PATIENCE_SECONDS, prose, rows
 
-STAGES = [stage.name for stage in TEXT.stages]
+TEXT_STAGES = [stage.name for stage in STAGES.of_kind("text")]
 CHUNKS = 2 * BATCH + 4
 
 
@@ -51,7 +51,7 @@ def await_stage(store, name, stage):
         while time.monotonic() < deadline:
             row = db.execute(query, [name]).fetchone() or {"step": None, "status": None}
             is_new |= row["status"] in ("pending", "processing")
-            if row["step"] in STAGES[STAGES.index(stage) :] or (is_new and row["status"] == "ready"):
+            if row["step"] in TEXT_STAGES[TEXT_STAGES.index(stage) :] or (is_new and row["status"] == "ready"):
                 return
             time.sleep(0.001 if row["step"] else 0.01)
     raise AssertionError(f"{name} never reached {stage}")

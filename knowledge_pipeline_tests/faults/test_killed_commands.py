@@ -5,7 +5,7 @@ import time
 import dagster as dg
 
 from knowledge_pipeline_tests.faults.invariants import (
-    STAGES,
+    TEXT_STAGES,
     assert_recovered,
     assert_whole,
     await_stage,
@@ -19,7 +19,7 @@ def test_the_same_command_finishes_what_a_killed_one_began(
     store, quick_library, embedding_server, instance, tmp_path, request
 ):
     chance = random.Random(7)
-    stages = chance.sample(STAGES, len(STAGES))
+    stages = chance.sample(TEXT_STAGES, len(TEXT_STAGES))
     for number in range(request.config.getoption("kills") * 3 // 5):
         files = edition(number)
         folder = write(tmp_path / "in", files)

@@ -15,7 +15,7 @@ from knowledge_pipeline.defs.runtime.runs import active_runs
 from knowledge_pipeline_tests.defs.ui import check_results, partition_statuses
 from knowledge_pipeline_tests.embedding_servers import serving_embeddings
 from knowledge_pipeline_tests.faults.invariants import (
-    STAGES,
+    TEXT_STAGES,
     assert_recovered,
     assert_whole,
     await_stage,
@@ -78,7 +78,7 @@ def up(cluster, tmp_path_factory):
 
 def kill_in_mid_run(up, kills, victim_of):
     chance = random.Random(11)
-    stages = chance.sample(STAGES, len(STAGES))
+    stages = chance.sample(TEXT_STAGES, len(TEXT_STAGES))
     for number in range(max(kills, 1)):
         files, run = up.stall_next_edition()
         victim = victim_of(run)
@@ -147,10 +147,10 @@ def test_a_backfill_in_the_ui_pays_the_debt_and_turns_only_a_corrupt_file_red(up
         return up.instance.get_backfill(identifier).status.name
 
     eventually(lambda: failing_the_check() >= stale, "settings_current to fail")
-    assert backfill(keys, STAGES) == "COMPLETED_FAILED"
+    assert backfill(keys, TEXT_STAGES) == "COMPLETED_FAILED"
     green, red = partition_statuses(up.instance, "index")
     assert (green & set(keys), red & set(keys)) == (set(keys) - {"mixed/bad.pdf@v1"}, {"mixed/bad.pdf@v1"})
     assert (library_info(up.store, "mixed").stale_strategy_docs, failing_the_check() & stale) == (0, set())
 
     sound = [key for key in keys if key != "mixed/bad.pdf@v1"]
-    assert backfill(sound, [*STAGES, "visual_embeddings", "visual_index"]) == "COMPLETED_SUCCESS"
+    assert backfill(sound, [*TEXT_STAGES, "visual_embeddings", "visual_index"]) == "COMPLETED_SUCCESS"

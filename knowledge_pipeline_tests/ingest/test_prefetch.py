@@ -4,14 +4,15 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from knowledge_pipeline.ingest.queue import prefetch
+from knowledge_pipeline.ingest.stages import pages
 from knowledge_pipeline_tests.installation import PATIENCE_SECONDS, eventually, offer, pdf_of, prose, rows, write
 
 
 @pytest.fixture
 def parses(monkeypatch):
     """The names that were sent to the parser, which still does its work."""
-    names, parse = [], prefetch.parse_isolated
-    monkeypatch.setattr(prefetch, "parse_isolated", lambda name, request: names.append(name) or parse(name, request))
+    names, parse = [], pages.parse_isolated
+    monkeypatch.setattr(pages, "parse_isolated", lambda name, request: names.append(name) or parse(name, request))
     return names
 
 
@@ -38,23 +39,23 @@ def test_a_run_parses_its_next_documents_while_it_encodes_and_each_only_once(
 
 def test_the_model_is_loaded_during_a_long_parse_but_not_a_short_one(store, monkeypatch):
     offer(store, {"short.md": "Alpha.", "long.md": "Beta."})
-    begun, loading, parse = [], threading.Event(), prefetch.parse_isolated
+    begun, loading, parse = [], threading.Event(), pages.parse_isolated
 
     def parse_long_one_once_loading(name, request):
         begun.append(name)
         assert name != "long.md" or loading.wait(PATIENCE_SECONDS)
         return parse(name, request)
 
-    monkeypatch.setattr(prefetch, "parse_isolated", parse_long_one_once_loading)
-    with prefetch.reading_ahead(store, ["default/short.md@v1", "default/long.md@v1"]) as parsed_ahead:
+    monkeypatch.setattr(pages, "parse_isolated", parse_long_one_once_loading)
+    with prefetch.prefetching(store, ["default/short.md@v1", "default/long.md@v1"]) as prefetched:
         eventually(lambda: "long.md" in begun)
-        parsed_ahead("default/short.md@v1", "", loading.set)
+        prefetched("default/short.md@v1", "", loading.set)
         assert not loading.is_set()
-        parsed_ahead("default/long.md@v1", "", loading.set)
+        prefetched("default/long.md@v1", "", loading.set)
     assert (loading.is_set(), stored_pages(store)) == (True, 2)
 
 
-def test_what_was_parsed_ahead_under_other_settings_is_not_used(store, quick_library, embedding_server, tmp_path):
+def test_what_was_prefetched_under_other_settings_is_not_used(store, quick_library, embedding_server, tmp_path):
     files = {"a.md": prose("pump"), "b.pdf": pdf_of(None)}
     embedding_server.stall()
     with ThreadPoolExecutor(1) as pool:

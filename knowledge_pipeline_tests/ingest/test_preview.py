@@ -7,7 +7,6 @@ from PIL import Image
 
 from knowledge_pipeline.api import documents, originals, pages
 from knowledge_pipeline.ingest.queue.attempts import MAX_ATTEMPTS
-from knowledge_pipeline.ingest.stages.preview import PREVIEW
 from knowledge_pipeline.ingest.versions.staleness import request_refresh
 from knowledge_pipeline.parsing.office.preview import conversion, libreoffice
 from knowledge_pipeline_tests.installation import prose, put, work_off
@@ -50,10 +49,10 @@ def words_under(pdf, box):
 def test_a_crash_is_retried_and_the_boxes_then_outlive_a_new_chunking(store, quick_library, memo, soffice):
     runs = soffice(f'[ $RUN = 1 ] && exit 134\nexec "{REAL}" "$@"')
     assert quick_library.search("tide")[0].boxes == ()
-    work_off(store, PREVIEW)
+    work_off(store, "preview")
     assert (memo().preview_state, memo().status) == ("pending", "ready")
 
-    work_off(store, PREVIEW)
+    work_off(store, "preview")
     (box,) = quick_library.search("tide")[0].boxes
     assert (box.page, words_under(originals.preview_pdf(store, memo()), box)) == (2, prose("tide", 1))
     view = pages.view_page(store, memo(), 2)
@@ -67,13 +66,13 @@ def test_a_crash_is_retried_and_the_boxes_then_outlive_a_new_chunking(store, qui
     hits = quick_library.search("tide", mode="sparse")
     assert len(hits) > 1
     assert {hit.boxes for hit in hits} == {(box,)}
-    assert (work_off(store, PREVIEW), runs()) == ([], 2)
+    assert (work_off(store, "preview"), runs()) == ([], 2)
 
 
 def test_a_preview_that_keeps_failing_leaves_the_document_ready(store, quick_library, memo, soffice):
     runs = soffice("exit 134")
     for _ in range(MAX_ATTEMPTS + 1):
-        work_off(store, PREVIEW)
+        work_off(store, "preview")
     (info,) = quick_library.documents()
     assert (runs(), memo().preview_state, info.status, info.error) == (MAX_ATTEMPTS, "failed", "ready", None)
     assert info.notes == ("no_preview: memo.docx has no preview: LibreOffice stopped with status 134",)
@@ -81,7 +80,7 @@ def test_a_preview_that_keeps_failing_leaves_the_document_ready(store, quick_lib
 
 
 def test_without_libreoffice_the_preview_is_skipped_with_a_note(store, quick_library, memo, soffice):
-    (outcome,) = work_off(store, PREVIEW)
+    (outcome,) = work_off(store, "preview")
     (info,) = quick_library.documents()
     assert (outcome.report.data_version, memo().preview_state, info.status) == ("empty", "done", "ready")
     assert "LibreOffice is not installed" in info.notes[0]

@@ -1,8 +1,8 @@
 import pytest
 
 from knowledge_pipeline.api.library import Library
-from knowledge_pipeline.ingest.queue.attempts import Run, work_on
-from knowledge_pipeline.ingest.stages.visual import VISUAL
+from knowledge_pipeline.ingest.queue.attempts import work_on
+from knowledge_pipeline.ingest.queue.runs import Run
 from knowledge_pipeline.ingest.versions.staleness import request_refresh
 from knowledge_pipeline.store.leases import lease
 from knowledge_pipeline_tests.installation import pdf_of, prose, put, with_settings, work_off, write
@@ -33,7 +33,7 @@ def test_a_pure_scan_is_pending_and_the_old_version_answers_until_its_pages_have
     put(store, {"ledger.pdf": pdf_of(None, None)})
     assert (statuses(library), [hit.version for hit in library.search("pump")]) == (["pending"], [1])
 
-    work_off(store, VISUAL)
+    work_off(store, "visual")
     assert statuses(library) == ["ready"]
     hits = library.search("pump")
     assert sorted((hit.version, hit.page_from, hit.boxes[0].page) for hit in hits) == [(2, 1, 1), (2, 2, 2)]
@@ -43,7 +43,7 @@ def test_a_mixed_document_is_partial_meanwhile_and_its_scan_joins_the_fused_list
     store, library = seeing
     put(store, {"mixed.pdf": pdf_of(prose("pump", 1), None)})
     assert (statuses(library), [hit.page_from for hit in library.search("pump")]) == (["partial"], [1])
-    work_off(store, VISUAL)
+    work_off(store, "visual")
     assert statuses(library) == ["ready"]
     assert {(hit.page_from, hit.chunk_type) for hit in library.search("pump")} == {(1, "text"), (2, "scan")}
     assert [hit.page_from for hit in library.search("pump", mode="visual")] == [2]
@@ -78,9 +78,9 @@ def test_an_interrupted_scan_resumes_with_the_pages_that_it_lacks(seeing):
             raise KeyboardInterrupt
 
     with lease(store, "first") as holder, pytest.raises(KeyboardInterrupt):
-        list(work_on(Run(store, holder, ["visual_embeddings"], on_progress=interrupt), VISUAL, "default/scan.pdf@v1"))
+        list(work_on(Run(store, holder, ["visual_embeddings"], on_progress=interrupt), "visual", "default/scan.pdf@v1"))
     assert library.search("ledger") == []
-    facts = work_off(store, VISUAL)[0].report.facts
+    facts = work_off(store, "visual")[0].report.facts
     assert (facts["encoded"], facts["reused"], statuses(library)) == (2, 1, ["ready"])
 
 
@@ -88,7 +88,7 @@ def test_turning_visual_off_releases_a_scan_that_was_waiting(seeing):
     store, library = seeing
     put(store, {"scan.pdf": pdf_of(None)})
     library.configure(visual=False)
-    work_off(store, VISUAL)
+    work_off(store, "visual")
     work_off(store)
     assert statuses(library) == ["ready"]
 

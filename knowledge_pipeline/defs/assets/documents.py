@@ -12,26 +12,25 @@ from knowledge_pipeline.defs import checks
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.runtime.ranges import Event, run_range
 from knowledge_pipeline.defs.runtime.session import session_of
-from knowledge_pipeline.ingest.queue.attempts import MAX_ATTEMPTS, Kind
-from knowledge_pipeline.ingest.stages.preview import PREVIEW
-from knowledge_pipeline.ingest.stages.text import TEXT
-from knowledge_pipeline.ingest.stages.visual import VISUAL
+from knowledge_pipeline.ingest.queue.attempts import MAX_ATTEMPTS
+from knowledge_pipeline.ingest.stages.table import STAGES
 from knowledge_pipeline.settings import load_settings
+from knowledge_pipeline.store.tasks import TaskKind
 
 
 @dataclass(frozen=True, slots=True)
 class RunKind:
     """The sizes must differ, or a backfill would put two kinds in one run, where one failure stops the second kind."""
 
-    kind: Kind[Any]
+    kind: TaskKind
     job: str
     range_size: int
 
 
 RUN_KINDS = {
-    "text": RunKind(TEXT, "index_documents", 100),
-    "visual": RunKind(VISUAL, "index_scans", 10),
-    "preview": RunKind(PREVIEW, "preview_office_files", 20),
+    "text": RunKind("text", "index_documents", 100),
+    "visual": RunKind("visual", "index_scans", 10),
+    "preview": RunKind("preview", "preview_office_files", 20),
 }
 
 
@@ -43,12 +42,12 @@ def definitions(names: Names) -> dg.Definitions:
 
 
 def asset_keys(names: Names) -> set[dg.AssetKey]:
-    return {names.key(stage.name) for run_kind in RUN_KINDS.values() for stage in run_kind.kind.stages}
+    return {names.key(stage.name) for run_kind in RUN_KINDS.values() for stage in STAGES.of_kind(run_kind.kind)}
 
 
 @cache  # a sensor must name the same object that is defined
 def job_of(run_kind: RunKind, names: Names) -> Any:
-    keys = [names.key(stage.name) for stage in run_kind.kind.stages]
+    keys = [names.key(stage.name) for stage in STAGES.of_kind(run_kind.kind)]
     our_checks = [spec.key for spec in checks.specs(names) if spec.asset_key in keys]
     # A user's checks on these assets take one document at a time, so `checks_sensor` runs them.
     selection = dg.AssetSelection.assets(*keys).without_checks() | dg.AssetSelection.checks(*our_checks)
@@ -62,21 +61,21 @@ def _multi_asset(run_kind: RunKind, names: Names) -> dg.AssetsDefinition:
             names.key(stage.name),
             deps=map(names.key, stage.parents),
             description=inspect.getdoc(stage.function),
-            code_version=stage.code_version,
-            group_name=names.of(kind.name),
+            code_version=STAGES.code_version(stage),
+            group_name=names.of(kind),
             partitions_def=names.partitions,
             skippable=True,
         )
-        for stage in kind.stages
+        for stage in STAGES.of_kind(kind)
     ]
 
     @dg.multi_asset(
-        name=names.step(kind.name),
+        name=names.step(kind),
         required_resource_keys={names.session},
         specs=specs,
-        check_specs=checks.specs(names) if kind is TEXT else None,
+        check_specs=checks.specs(names) if kind == "text" else None,
         can_subset=True,
-        pool=names.of(kind.name),
+        pool=names.of(kind),
         # A backfill joins assets with equal policies in one run. An odd size keeps a user's `multi_run(100)` apart.
         backfill_policy=dg.BackfillPolicy.multi_run(run_kind.range_size + 1),
         retry_policy=dg.RetryPolicy(MAX_ATTEMPTS - 1, load_settings().retry_delay_seconds, dg.Backoff.EXPONENTIAL),

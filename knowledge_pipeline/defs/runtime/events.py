@@ -7,7 +7,8 @@ import dagster as dg
 
 from knowledge_pipeline.defs.internals import AssetCheckEvaluationTargetMaterializationData
 from knowledge_pipeline.defs.names import Names
-from knowledge_pipeline.ingest.queue.attempts import Stage
+from knowledge_pipeline.ingest.stages.stage import Stage
+from knowledge_pipeline.ingest.stages.table import STAGES
 from knowledge_pipeline.store.tasks import Report
 
 DATA_VERSION = "dagster/data_version"
@@ -20,10 +21,8 @@ class PartitionEvents:
         self._partition = partition
         self._latest: dict[str, dg.EventLogRecord | None] = {}
 
-    def materialization(
-        self, stage: Stage[Any], report: Report, metadata: Mapping[str, Any]
-    ) -> dg.AssetMaterialization:
-        tags = {DATA_VERSION: report.data_version, "dagster/code_version": stage.code_version}
+    def materialization(self, stage: Stage, report: Report, metadata: Mapping[str, Any]) -> dg.AssetMaterialization:
+        tags = {DATA_VERSION: report.data_version, "dagster/code_version": STAGES.code_version(stage)}
         for parent in stage.parents:
             record, name = self._latest_record(parent), self._names.key(parent).to_user_string()
             made = record and record.asset_materialization

@@ -18,7 +18,7 @@ from knowledge_pipeline.defs.runtime.runs import IN_PROCESS, end_orphans
 from knowledge_pipeline.defs.runtime.session import session_resource
 from knowledge_pipeline.ingest.queue.costs import estimated_seconds
 from knowledge_pipeline.ingest.queue.progress import OnProgress
-from knowledge_pipeline.ingest.versions import recipe
+from knowledge_pipeline.ingest.versions.staleness import changes
 from knowledge_pipeline.store import documents, libraries
 from knowledge_pipeline.store.database import Store, storage_fault
 from knowledge_pipeline.store.documents import DocumentRow
@@ -72,10 +72,6 @@ def _are_settled(store: Store, keys: Sequence[str]) -> bool:
         for document in documents.by_keys(db, keys):
             states = {document.text_state, document.visual_state, document.preview_state} - {None}
             library = libraries.find(db, document.library)
-            if (
-                library
-                and document.is_live
-                and (states != {"done"} or recipe.changes(document, recipe.wanted(db, library, store.settings)))
-            ):
+            if library and document.is_live and (states != {"done"} or changes(db, library, store.settings, document)):
                 return False
     return True

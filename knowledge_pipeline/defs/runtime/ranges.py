@@ -15,11 +15,13 @@ from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.runtime.events import PartitionEvents
 from knowledge_pipeline.defs.runtime.session import Session
 from knowledge_pipeline.errors import Fault
-from knowledge_pipeline.ingest.queue.attempts import Failed, Kind, Run, work_on
-from knowledge_pipeline.ingest.queue.prefetch import reading_ahead
+from knowledge_pipeline.ingest.queue.attempts import Failed, work_on
+from knowledge_pipeline.ingest.queue.prefetch import prefetching
 from knowledge_pipeline.ingest.queue.progress import Progress
+from knowledge_pipeline.ingest.queue.runs import Run
+from knowledge_pipeline.ingest.stages.table import STAGES
 from knowledge_pipeline.store.leases import token_of
-from knowledge_pipeline.store.tasks import Report
+from knowledge_pipeline.store.tasks import Report, TaskKind
 
 Event = dg.AssetMaterialization | dg.AssetObservation | dg.AssetCheckEvaluation | dg.DagsterEvent
 INTERRUPTED = "The run was interrupted. What it had finished is kept."
@@ -29,18 +31,18 @@ class DocumentsPendingError(Exception):
     """An ordinary error, which the retry policy answers with another attempt."""
 
 
-def run_range(context: dg.AssetExecutionContext, session: Session, kind: Kind[Any], names: Names) -> Iterator[Event]:
+def run_range(context: dg.AssetExecutionContext, session: Session, kind: TaskKind, names: Names) -> Iterator[Event]:
     def on_progress(progress: Progress) -> None:
         session.on_progress(progress)
         if progress.total:
             context.log.info("%s: %s %d of %d", progress.name, progress.step, progress.done, progress.total)
 
-    selected = [stage.name for stage in kind.stages if names.key(stage.name) in context.selected_asset_keys]
+    selected = [stage.name for stage in STAGES.of_kind(kind) if names.key(stage.name) in context.selected_asset_keys]
     keys, outcomes = list(context.partition_keys), session.outcomes  # read once: each access loads every key
     holder, is_retry = token_of(context.run.run_id), context.retry_number > 0
     try:
-        with reading_ahead(session.store, keys if "pages" in selected else ()) as parsed_ahead:
-            run = Run(session.store, holder, selected, is_retry, on_progress, parsed_ahead)
+        with prefetching(session.store, keys if "pages" in selected else ()) as prefetched:
+            run = Run(session.store, holder, selected, is_retry, on_progress, prefetched)
             for key in keys:
                 before = outcomes.get(key)
                 if key not in outcomes or (before and not before.is_final):  # a retry comes with the whole range
@@ -73,10 +75,9 @@ def _release_later_steps(context: dg.AssetExecutionContext, is_single: bool) -> 
 
 
 def _run_one(
-    context: dg.AssetExecutionContext, run: Run, kind: Kind[Any], names: Names, key: str
+    context: dg.AssetExecutionContext, run: Run, kind: TaskKind, names: Names, key: str
 ) -> Generator[Event, None, Failed | None]:
     events = PartitionEvents(context.instance, names, key)
-    stages = {stage.name: stage for stage in kind.stages}
     reports: dict[str, Report] = {}
     for outcome in work_on(run, kind, key) if run.stages else ():
         if isinstance(outcome, Failed):
@@ -88,7 +89,7 @@ def _run_one(
                     )
             return outcome
         reports[outcome.stage] = outcome.report
-        yield events.materialization(stages[outcome.stage], outcome.report, _metadata(run, outcome.report))
+        yield events.materialization(STAGES.by_name[outcome.stage], outcome.report, _metadata(run, outcome.report))
     yield from checks.evaluations(
         run.store, events, key, {check.name for check in context.selected_asset_check_keys}, reports
     )

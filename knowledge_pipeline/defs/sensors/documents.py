@@ -12,6 +12,7 @@ from knowledge_pipeline.defs.runtime.session import session_of
 from knowledge_pipeline.defs.workers import count_workers
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.ingest.queue.costs import estimated_seconds
+from knowledge_pipeline.ingest.stages.table import STAGES
 from knowledge_pipeline.store import documents, tasks
 from knowledge_pipeline.store.database import Store
 
@@ -62,7 +63,7 @@ def _end_lost_runs(instance: dg.DagsterInstance, store: Store) -> list[str]:
 
 def _plan(instance: dg.DagsterInstance, store: Store, names: Names, run_kind: RunKind) -> Iterator[dg.RunRequest | str]:
     """Yield the runs to request, or the reason why documents must wait."""
-    kind, job, last_asset = run_kind.kind.name, names.of(run_kind.job), names.key(run_kind.kind.stages[-1].name)
+    kind, job, last_asset = run_kind.kind, names.of(run_kind.job), names.key(STAGES.of_kind(run_kind.kind)[-1].name)
     # Read runs before tasks, so that a run that ends in between has already updated its tasks.
     runs = [run for run in active_runs(instance) if run.job_name == job or last_asset in (run.asset_selection or ())]
     with store.transaction() as db:

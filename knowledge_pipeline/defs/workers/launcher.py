@@ -18,6 +18,7 @@ from knowledge_pipeline.defs.names import OUR_RUN
 from knowledge_pipeline.defs.runtime.runs import Status
 from knowledge_pipeline.defs.workers import queue_of
 from knowledge_pipeline.errors import ErrorCode, IngestError
+from knowledge_pipeline.ingest.stages.table import STAGES
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.leases import abandoned, token_of
 from knowledge_pipeline.store.remote import reason_of
@@ -118,6 +119,8 @@ def _kind_of(run: dg.DagsterRun) -> str | None:
     selected = [*(run.asset_selection or ()), *(check.asset_key for check in run.asset_check_selection or ())]
     assets = {key.path[-1] for key in selected}
     for kind, run_kind in RUN_KINDS.items():
-        if run.tags.get(OUR_RUN) == run_kind.job or any(stage.name in assets for stage in run_kind.kind.stages):
+        if run.tags.get(OUR_RUN) == run_kind.job or any(
+            stage.name in assets for stage in STAGES.of_kind(run_kind.kind)
+        ):
             return kind
     return None

@@ -3,14 +3,16 @@
 import logging
 import time
 import traceback
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Generic, TypeVar
 
 from knowledge_pipeline.errors import ErrorCode, Fault, IngestError
-from knowledge_pipeline.ingest.queue.prefetch import ParsedAhead
-from knowledge_pipeline.ingest.queue.progress import OnProgress, Progress, unwatched
+from knowledge_pipeline.ingest.queue.runs import Attempt, Run
+from knowledge_pipeline.ingest.stages.stage import Stage
+from knowledge_pipeline.ingest.stages.table import STAGES
+from knowledge_pipeline.ingest.stages.work import Work
+from knowledge_pipeline.ingest.versions.staleness import changes
 from knowledge_pipeline.store import documents, libraries, tasks
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.documents import DocumentRow
@@ -21,61 +23,6 @@ MAX_ATTEMPTS = 3
 BUSY_POLL_SECONDS = 0.5
 
 log = logging.getLogger(__name__)
-Work = TypeVar("Work")
-
-
-@dataclass(frozen=True, slots=True)
-class Run:
-    """What attempts need of the run that they are part of. `holder` is its lease."""
-
-    store: Store
-    holder: int
-    stages: Collection[str]
-    is_retry: bool = False
-    on_progress: OnProgress = unwatched
-    parsed_ahead: ParsedAhead = lambda partition_key, pages_key, meanwhile: False
-
-
-@dataclass(frozen=True, slots=True)
-class Attempt:
-    """A claimed task, with the document and its library as they were at that moment."""
-
-    run: Run
-    task: Task
-    document: DocumentRow
-    library: LibraryRow
-
-    @property
-    def store(self) -> Store:
-        return self.run.store
-
-    def advance(self, db: Db, step: str, done: int = 0, total: int = 0) -> None:
-        """Show progress. It raises if the attempt has been overtaken, which undoes the rest of the transaction."""
-        tasks.advance(db, self.task, step, done, total)
-        self.run.on_progress(Progress(self.document.name, step, done, total))
-
-
-@dataclass(frozen=True, slots=True)
-class Stage(Generic[Work]):
-    """An asset. Its function gives it its name and description."""
-
-    function: Callable[[Work], Report]
-    parents: tuple[str, ...] = ()
-    code_version: str = "1"
-
-    @property
-    def name(self) -> str:
-        return self.function.__name__
-
-
-@dataclass(frozen=True, slots=True)
-class Kind(Generic[Work]):
-    """A kind of run. `start` makes what its stages share; the last stage ends the task as it publishes."""
-
-    name: TaskKind
-    start: Callable[[Attempt], Work]
-    stages: tuple[Stage[Work], ...]
-    is_fresh: Callable[[Store, Db, DocumentRow, LibraryRow], bool]
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,7 +43,7 @@ class Failed:
 Outcome = Reported | Failed
 
 
-def work_on(run: Run, kind: Kind[Work], key: str) -> Iterator[Outcome]:
+def work_on(run: Run, kind: TaskKind, key: str) -> Iterator[Outcome]:
     """Report every selected stage of a partition, up to one that fails. Work may be skipped; reports never are."""
     while True:
         with run.store.transaction() as db:
@@ -112,10 +59,10 @@ def work_on(run: Run, kind: Kind[Work], key: str) -> Iterator[Outcome]:
                 return
 
 
-def _claim(db: Db, run: Run, kind: Kind[Work], key: str) -> tuple[Attempt, Task] | list[Outcome] | None:
-    """The attempt and its task as it was before; or what to report, with no work; or None while another run has it."""
-    selected = [stage.name for stage in kind.stages if stage.name in run.stages]
-    task = tasks.lock(db, key, kind.name)
+def _claim(db: Db, run: Run, kind: TaskKind, key: str) -> tuple[Attempt, Task] | list[Outcome] | None:
+    """Return the attempt and its task as it was, or the reports if no work is needed, or None if another run has it."""
+    selected = [stage.name for stage in STAGES.of_kind(kind) if stage.name in run.stages]
+    task = tasks.lock(db, key, kind)
     document = next(iter(documents.by_keys(db, [key])), None)  # read after the lock, so that it is not out of date
     if document is None or not document.is_live or task is None:
         return [Reported(stage, _empty(document)) for stage in selected]
@@ -124,7 +71,7 @@ def _claim(db: Db, run: Run, kind: Kind[Work], key: str) -> tuple[Attempt, Task]
 
     library = libraries.get(db, document.library)
     has_reports = task.state == "done" and task.reports.keys() >= set(selected)
-    if has_reports and kind.is_fresh(run.store, db, document, library):
+    if has_reports and not set(run.force) & set(selected) and _is_fresh(db, run.store, kind, document, library):
         return [Reported(stage, _repeated(task.reports[stage])) for stage in selected]
     if task.state == "failed" and task.error and run.is_retry:
         return [Failed(selected[0], task.error, is_final=True)]
@@ -140,14 +87,21 @@ def _claim(db: Db, run: Run, kind: Kind[Work], key: str) -> tuple[Attempt, Task]
     return Attempt(run, replace(task, attempt=task.attempt + 1), document, library), task
 
 
-def _attempt(kind: Kind[Work], attempt: Attempt, before: Task) -> Iterator[Outcome]:
-    work = kind.start(attempt)
+def _is_fresh(db: Db, store: Store, kind: TaskKind, document: DocumentRow, library: LibraryRow) -> bool:
+    """A change of settings reaches the later kinds through the text run, which queues them again."""
+    if kind == "text":
+        return not changes(db, library, store.settings, document)
+    return kind != "preview" or document.preview_error is None
+
+
+def _attempt(kind: TaskKind, attempt: Attempt, before: Task) -> Iterator[Outcome]:
+    work = Work(STAGES, attempt)
     reports: dict[str, Report] = {}
     try:
-        for stage in kind.stages:
+        for stage in STAGES.of_kind(kind):
             if stage.name not in attempt.run.stages:
                 continue
-            outcome = _run_stage(stage, work, attempt)
+            outcome = _run_stage(stage, work)
             if isinstance(outcome, Reported):
                 reports[stage.name] = outcome.report
             yield outcome
@@ -161,13 +115,13 @@ def _attempt(kind: Kind[Work], attempt: Attempt, before: Task) -> Iterator[Outco
             tasks.release(db, attempt.task, "pending" if before.state == "processing" else before.state)
 
 
-def _run_stage(stage: Stage[Work], work: Work, attempt: Attempt) -> Outcome:
-    started = time.perf_counter()
+def _run_stage(stage: Stage, work: Work) -> Outcome:
+    attempt, started = work.attempt, time.perf_counter()
     name = attempt.document.name
     try:
         with attempt.store.transaction() as db:
             attempt.advance(db, stage.name)
-        report = stage.function(work)
+        output = work.output(stage.function)
     except OvertakenError:
         raise
     except IngestError as error:
@@ -187,13 +141,13 @@ def _run_stage(stage: Stage[Work], work: Work, attempt: Attempt) -> Outcome:
     facts = {
         "name": name,
         "document_id": attempt.document.id,
-        **report.facts,
+        **output.facts,
         "seconds": round(time.perf_counter() - started, 3),
     }
-    return Reported(stage.name, Report(report.data_version, facts))
+    return Reported(stage.name, Report(work.data_version(stage.function), facts))
 
 
-def _fail(stage: Stage[Work], attempt: Attempt, fault: Fault) -> Failed:
+def _fail(stage: Stage, attempt: Attempt, fault: Fault) -> Failed:
     failures = attempt.task.failures + 1
     is_final = not fault.retryable or failures >= MAX_ATTEMPTS
     with attempt.store.transaction() as db:

@@ -1,43 +1,57 @@
-"""What is kept of the work on one original, so that it is not done twice."""
+"""The stored outputs of stages, which belong to an original and go when it does."""
 
-from collections.abc import Callable
+import hashlib
 from dataclasses import dataclass
+from typing import Generic
+
+from pydantic_core import to_json
 
 from knowledge_pipeline.store import artefacts
-from knowledge_pipeline.store.artefacts import ArtefactKind, key_of
+from knowledge_pipeline.store.artefacts import key_of
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.rows import Record
+from knowledge_pipeline.store.rows import Record, adapter
 
 
 @dataclass(frozen=True, slots=True)
-class Artefacts:
-    """The stored outputs of one blob."""
+class Cached(Generic[Record]):
+    """`digest` is a hash of the value. As a data version, it spares later stages when a new output equals the old."""
 
+    value: Record
+    digest: str
+    is_new: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Cache:
     store: Store
     blob_sha: str
 
-    def load(self, key: str, shape: type[Record]) -> Record | None:
+    def load(self, key: str, shape: type[Record]) -> Cached[Record] | None:
         with self.store.transaction() as db:
-            return artefacts.load(db, key, shape)
+            payload = artefacts.load_bytes(db, key)
+        return None if payload is None else Cached(adapter(shape).validate_json(payload), _digest(payload), False)
 
-    def save(self, key: str, kind: ArtefactKind, value: Record) -> Record:
+    def save(self, key: str, kind: str, value: Record) -> Cached[Record]:
+        payload = to_json(value)
         with self.store.transaction() as db:
-            artefacts.save(db, key, kind, self.blob_sha, value)
-        return value
-
-    def remember(self, key: str, kind: ArtefactKind, shape: type[Record], compute: Callable[[], Record]) -> Record:
-        found = self.load(key, shape)
-        return self.save(key, kind, compute()) if found is None else found
+            artefacts.save_bytes(db, key, kind, self.blob_sha, payload)
+        return Cached(value, _digest(payload), True)
 
 
 @dataclass(frozen=True, slots=True)
 class StoredContexts:
-    """An LLM's sentences of context, saved as they arrive."""
+    """An LLM's sentences of context, saved as they arrive. With `is_forced`, each is asked for again."""
 
-    stored: Artefacts
+    cache: Cache
+    is_forced: bool = False
 
     def get(self, key: str) -> str | None:
-        return self.stored.load(key_of("context", key), str)
+        found = None if self.is_forced else self.cache.load(key_of("context", key), str)
+        return found.value if found else None
 
     def set(self, key: str, sentence: str) -> None:
-        self.stored.save(key_of("context", key), "context", sentence)
+        self.cache.save(key_of("context", key), "context", sentence)
+
+
+def _digest(payload: bytes) -> str:
+    return hashlib.sha256(payload).hexdigest()[:32]

@@ -28,12 +28,17 @@ class Encoded:
 
 
 def encode_passages(
-    store: Store, profile: EmbeddingProfile, passages: Sequence[Passage], name_id: int | None, on_batch: OnBatch
+    store: Store,
+    profile: EmbeddingProfile,
+    passages: Sequence[Passage],
+    name_id: int | None,
+    on_batch: OnBatch,
+    is_forced: bool = False,
 ) -> Encoded:
     cache_key = profile_key(profile)
     keys = [passage_key(passage) for passage in passages]
     with store.transaction() as db:
-        known = vectors.load(db, cache_key, keys)
+        known = {} if is_forced else vectors.load(db, cache_key, keys)
     missing = {key: passage for key, passage in zip(keys, passages, strict=True) if key not in known}
     done = 0
     for batch in _batches(missing):

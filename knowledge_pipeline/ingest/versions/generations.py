@@ -1,6 +1,8 @@
-"""A library's move to its next generation: opened by the first document to need it, switched to when all are in it."""
+"""Moves a library to a new index generation. The first document opens it, and search switches when all are in it."""
 
-from knowledge_pipeline.ingest.versions import recipe
+from knowledge_pipeline.embedding.dense import profile_key
+from knowledge_pipeline.embedding.sparse import TOKENIZER_VERSION
+from knowledge_pipeline.ingest.stages.inputs import INDEX
 from knowledge_pipeline.settings import LibrarySettings
 from knowledge_pipeline.store import documents, generations, libraries
 from knowledge_pipeline.store.database import Db, Store
@@ -9,8 +11,14 @@ from knowledge_pipeline.store.libraries import LibraryRow
 from knowledge_pipeline.store.tasks import OvertakenError
 
 
+def generation_key(settings: LibrarySettings) -> str:
+    """Vectors pooled by span cannot be ranked beside others, so `late` has an index to itself too."""
+    pooling = "late" if settings.chunk_strategy == "late" else "plain"
+    return f"{profile_key(settings.embedding_profile)}:{pooling}:{TOKENIZER_VERSION}"
+
+
 def open_generation(store: Store, library: LibraryRow, key: str, dimension: int | None) -> Generation:
-    """The library's generation of this key, with a table if there are vectors to put in it."""
+    """Return the library's generation with this key, creating it and its table if they are needed."""
     with store.transaction() as db:
         generation = generations.get(db, generations.id_of(db, library.id, key))
     if generation and (generation.dimension or not dimension):
@@ -22,7 +30,7 @@ def open_generation(store: Store, library: LibraryRow, key: str, dimension: int 
         generation = generations.get(db, generations.id_of(db, library.id, key))
         if generation is None:
             settings = library.settings
-            if key != recipe.generation_key(settings):  # an earlier one, dropped since it was looked up
+            if key != generation_key(settings):  # an earlier one, dropped since it was looked up
                 raise OvertakenError
             generation = generations.create(
                 db, library.id, key, settings.embedding_profile, settings.chunk_strategy == "late"
@@ -35,7 +43,7 @@ def open_generation(store: Store, library: LibraryRow, key: str, dimension: int 
 
 
 def settings_of(generation: Generation, settings: LibrarySettings) -> LibrarySettings:
-    """Today's settings, as far as they can be applied in an earlier generation."""
+    """Return the library's settings, keeping the embedding model and pooling of the given index."""
     strategy = "late" if generation.late else settings.chunk_strategy.replace("late", "recursive")
     return settings.changed({"embedding_profile": generation.profile, "chunk_strategy": strategy})
 
@@ -43,23 +51,23 @@ def settings_of(generation: Generation, settings: LibrarySettings) -> LibrarySet
 def switch_if_ready(store: Store, name: str) -> None:
     """Once every current document is in the wanted generation, search that one and drop the others."""
     with store.transaction() as db:
-        if not _outgrown(db, libraries.find(db, name)):  # the usual case, told without waiting for other publishers
+        if not _obsolete(db, libraries.find(db, name)):  # the usual case needs no lock
             return
         library = libraries.find(db, name, lock="alone")
-        outgrown = _outgrown(db, library)
-        if library and outgrown:
-            libraries.activate(db, library.id, _wanted_id(db, library))
-            for generation in outgrown:
+        obsolete = _obsolete(db, library)
+        if library and obsolete:
+            libraries.activate(db, library.id, wanted_generation_id(db, library))
+            for generation in obsolete:
                 generations.drop(db, generation)
 
 
-def _outgrown(db: Db, library: LibraryRow | None) -> list[Generation]:
+def _obsolete(db: Db, library: LibraryRow | None) -> list[Generation]:
     if library is None:
         return []
-    wanted_id = _wanted_id(db, library)
+    wanted_id = wanted_generation_id(db, library)
     others = [generation for generation in generations.of_library(db, library.id) if generation.id != wanted_id]
-    return others if others and documents.all_made_with(db, library.id, {recipe.INDEX: wanted_id}) else []
+    return others if others and documents.all_made_with(db, library.id, {INDEX: wanted_id}) else []
 
 
-def _wanted_id(db: Db, library: LibraryRow) -> int | None:
-    return generations.id_of(db, library.id, recipe.generation_key(library.settings))
+def wanted_generation_id(db: Db, library: LibraryRow) -> int | None:
+    return generations.id_of(db, library.id, generation_key(library.settings))

@@ -1,0 +1,47 @@
+"""A run over a range of documents, and one attempt within it, as the stages see them."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+from knowledge_pipeline.ingest.queue.progress import OnProgress, Progress, unwatched
+from knowledge_pipeline.store import tasks
+from knowledge_pipeline.store.database import Db, Store
+from knowledge_pipeline.store.documents import DocumentRow
+from knowledge_pipeline.store.libraries import LibraryRow
+from knowledge_pipeline.store.tasks import Task
+
+# Takes a partition key, the key of its pages, and a function to call if the wait is long. Waits for that document's
+# background parse, raises its error, and returns whether there was such a parse.
+Prefetched = Callable[[str, str, Callable[[], None]], bool]
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """`holder` is the run's lease. It reports `stages`, and computes those in `force` in spite of their caches."""
+
+    store: Store
+    holder: int
+    stages: Collection[str]
+    is_retry: bool = False
+    on_progress: OnProgress = unwatched
+    prefetched: Prefetched = lambda partition_key, pages_key, meanwhile: False
+    force: Collection[str] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    """A claimed task, with the document and its library as they were at that moment."""
+
+    run: Run
+    task: Task
+    document: DocumentRow
+    library: LibraryRow
+
+    @property
+    def store(self) -> Store:
+        return self.run.store
+
+    def advance(self, db: Db, step: str, done: int = 0, total: int = 0) -> None:
+        """Show progress. It raises if the attempt has been overtaken, which undoes the rest of the transaction."""
+        tasks.advance(db, self.task, step, done, total)
+        self.run.on_progress(Progress(self.document.name, step, done, total))

@@ -1,0 +1,74 @@
+"""The asset `chunks`: masks the pages if the library asks for it, cuts them, and applies a table of contents."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from knowledge_pipeline.chunking import ChunkTools, chunk_document
+from knowledge_pipeline.contents import apply_contents
+from knowledge_pipeline.document import Chunk, Chunking, Contents, Passage
+from knowledge_pipeline.embedding.dense import dense_encoder
+from knowledge_pipeline.ingest.stages.cache import StoredContexts
+from knowledge_pipeline.ingest.stages.encoding import encode_passages
+from knowledge_pipeline.ingest.stages.pages import pages
+from knowledge_pipeline.ingest.stages.stage import Output
+from knowledge_pipeline.ingest.stages.work import Work
+from knowledge_pipeline.llm import Llm
+from knowledge_pipeline.quality import mask_document, mask_text
+from knowledge_pipeline.store import tasks
+from knowledge_pipeline.store.artefacts import key_of
+from knowledge_pipeline.store.database import Db
+from knowledge_pipeline.store.vectors import Vector
+
+
+@dataclass(frozen=True, slots=True)
+class Chunks:
+    """`cut` is what the strategy gave. `mapped` has the sections, types and printed pages of the table of contents."""
+
+    cut: Chunking
+    mapped: tuple[Chunk, ...]
+
+
+def chunks(work: Work) -> Output[Chunks]:
+    """Citable pieces, cut by the library's strategy after any masking of personal data."""
+    found = work.cached(chunks, Chunking, lambda: _cut(work), is_final=lambda chunking: not chunking.provisional)
+    cut, contents = found.value, work.document.contents
+    mapped = under_contents(cut, contents, len(work.value(pages).pages), work.settings.pii_mask)
+    facts = {
+        "chunks": len(mapped),
+        "tables": sum(chunk.table is not None for chunk in mapped),
+        "strategy": cut.strategy,
+        "notes": [str(note) for note in cut.notes],
+    }
+    # The pages are part of the version, since the quality report reads them too.
+    return Output(Chunks(cut, mapped), facts, key_of("chunks", work.data_version(pages), found.digest, contents))
+
+
+def under_contents(cut: Chunking, contents: Contents | None, page_count: int, is_masked: bool) -> tuple[Chunk, ...]:
+    if contents is None:
+        return cut.chunks
+    if is_masked:
+        sections = tuple(replace(section, title=mask_text(section.title)) for section in contents.sections)
+        contents = replace(contents, sections=sections)
+    return apply_contents(cut.chunks, contents, page_count)
+
+
+def _cut(work: Work) -> Chunking:
+    store, settings = work.store, work.settings
+
+    def on_batch(db: Db, size: int, done: int, total: int) -> None:
+        tasks.record_saved(db, work.attempt.task, 0)
+        work.attempt.advance(db, "chunks", done, total)
+
+    def encode_sentences(texts: Sequence[str]) -> Vector:
+        passages = [Passage(text) for text in texts]
+        return np.array(
+            encode_passages(store, settings.embedding_profile, passages, work.document.name_id, on_batch).vectors
+        )
+
+    encoder = dense_encoder(settings.embedding_profile, store.settings)
+    contexts = StoredContexts(work.cache, work.is_forced(chunks))
+    tools = ChunkTools(encoder, encode_sentences, Llm.from_settings(store.settings), contexts)
+    parsed = work.value(pages)
+    return chunk_document(mask_document(parsed) if settings.pii_mask else parsed, settings, tools)

@@ -1,0 +1,134 @@
+"""The asset `index`: swaps a document's chunks and search rows in one transaction, and queues its later work."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from knowledge_pipeline.chunking import boxes_of_each
+from knowledge_pipeline.document import Box, Note
+from knowledge_pipeline.ingest.intake.names import chunk_ids
+from knowledge_pipeline.ingest.stages.chunks import chunks
+from knowledge_pipeline.ingest.stages.dense_embeddings import dense_embeddings
+from knowledge_pipeline.ingest.stages.inputs import INDEX, kinds_that_apply
+from knowledge_pipeline.ingest.stages.office_preview import BoxesByBlock, boxes_key
+from knowledge_pipeline.ingest.stages.pages import pages
+from knowledge_pipeline.ingest.stages.quality_report import quality_report
+from knowledge_pipeline.ingest.stages.sparse_embeddings import sparse_embeddings
+from knowledge_pipeline.ingest.stages.stage import Output
+from knowledge_pipeline.ingest.stages.work import Work
+from knowledge_pipeline.ingest.versions.generations import (
+    generation_key,
+    open_generation,
+    settings_of,
+    switch_if_ready,
+    wanted_generation_id,
+)
+from knowledge_pipeline.ingest.versions.publish import publishing
+from knowledge_pipeline.store import artefacts, documents, generations, libraries, tasks, visual
+from knowledge_pipeline.store.database import Db
+from knowledge_pipeline.store.documents import DocumentRow, Recipe, Summary
+from knowledge_pipeline.store.generations import Generation
+from knowledge_pipeline.store.index import Entry, replace_entries
+from knowledge_pipeline.store.tasks import OvertakenError
+
+
+def index(work: Work) -> Output[None]:
+    """The document's chunks and search rows, published in one transaction that also retires its earlier version."""
+    targets = {generation.id: (generation, entries) for generation, entries in _targets(work)}
+    summary = _summary(work)
+    with publishing(work.attempt) as (db, library, document):
+        wanted = work.inputs | {INDEX: wanted_generation_id(db, library)}
+        needed = {wanted[INDEX]} if document.is_current else {wanted[INDEX], library.active_generation_id}
+        if not needed <= targets.keys():
+            raise OvertakenError
+        recipe = work.stages.recipe(document, wanted, bool(summary.scan_pages))
+        if work.value(chunks).cut.provisional:  # no library wants this value, so the next backfill tries again
+            recipe["chunks stage"] = "fell back"
+        documents.save_summary(db, document.id, summary, recipe)
+        awaits_scans = _request_visual(db, work, document, wanted, recipe)
+        is_searchable = bool(summary.chunks) or document.is_current or not awaits_scans
+        if is_searchable:
+            boxes = _preview_boxes(db, work)
+            for generation_id in sorted(needed):
+                generation, entries = targets[generation_id]
+                if "index" in work.stages.with_descendants(work.attempt.run.force):  # or rows of equal text would stay
+                    replace_entries(db, generation, document.name_id, document.id, [])
+                replace_entries(db, generation, document.name_id, document.id, _with_boxes(entries, boxes))
+            if not document.is_current:
+                visual.withdraw(db, document.name_id)
+            documents.make_current(db, document)
+        tasks.end(db, work.attempt.task, "done")
+    switch_if_ready(work.store, library.name)
+    encoded = work.value(dense_embeddings).computed
+    facts = {"pages": summary.pages, "chunks": summary.chunks, "searchable": is_searchable}
+    return Output(None, facts | {"encoded": encoded, "reused": summary.chunks - encoded})
+
+
+def _targets(work: Work) -> Iterator[tuple[Generation, list[Entry]]]:
+    """Yield the wanted generation. While the library moves to it, a new version also goes in the one that answers."""
+    wanted, entries = _target(work, generation_key(work.settings))
+    yield wanted, entries
+    with work.store.transaction() as db:
+        library = libraries.find(db, work.document.library)
+        active = generations.get(db, library.active_generation_id if library else None)
+    if active and active.id != wanted.id and not work.document.is_current:
+        yield _target(Work(work.stages, work.attempt, settings_of(active, work.settings)), active.key)
+
+
+def _target(work: Work, key: str) -> tuple[Generation, list[Entry]]:
+    mapped, dense = work.value(chunks).mapped, work.value(dense_embeddings)
+    ids = chunk_ids(work.document.library, work.document.name, (chunk.content for chunk in mapped))
+    entries = list(map(Entry, ids, mapped, dense.keys, dense.vectors, work.value(sparse_embeddings)))
+    return open_generation(work.store, work.attempt.library, key, len(dense.vectors[0]) if entries else None), entries
+
+
+def _request_visual(db: Db, work: Work, document: DocumentRow, wanted: Recipe, recipe: Recipe) -> bool:
+    """Queue the document's scan pages for the visual model if they need it, and return whether they do."""
+    if not recipe.get("visual"):
+        tasks.withdraw(db, document.id, "visual")
+        if document.is_current:
+            visual.withdraw(db, document.name_id)
+        return False
+    if (
+        document.visual_state == "done"
+        and document.is_current
+        and "visual_index" not in work.stages.stale(document, wanted)
+    ):
+        return False
+    tasks.request(db, document.id, "visual")
+    return True
+
+
+def _preview_boxes(db: Db, work: Work) -> BoxesByBlock:
+    """Return the boxes that an Office file's preview gave its blocks, and queue a preview if it has none."""
+    if "preview" not in kinds_that_apply(work.document, has_scans=False):
+        return {}
+    boxes = artefacts.load(db, boxes_key(work), BoxesByBlock)
+    if boxes is None or work.document.preview_state is None:
+        tasks.request(db, work.document.id, "preview")
+    return boxes or {}
+
+
+def _with_boxes(entries: Sequence[Entry], boxes: Mapping[int, Sequence[Box]]) -> Sequence[Entry]:
+    if not boxes:
+        return entries
+    found = zip(entries, boxes_of_each((entry.chunk.parts for entry in entries), boxes), strict=True)
+    return [replace(entry, chunk=replace(entry.chunk, boxes=its_boxes)) for entry, its_boxes in found]
+
+
+def _summary(work: Work) -> Summary:
+    parsed, cut, settings = work.value(pages), work.value(chunks).cut, work.settings
+    notes = parsed.notes + cut.notes
+    if parsed.scan_pages and not (settings.visual or settings.ocr):
+        remedy = f"run `kp library set {work.document.library} ocr=true` (or visual=true), then `kp backfill`"
+        notes += (Note("scans_not_searchable", f"{len(parsed.scan_pages)} scanned pages cannot be found; {remedy}"),)
+    return Summary(
+        page_kind=parsed.page_kind,
+        pages=len(parsed.pages),
+        scan_pages=parsed.scan_pages,
+        chunks=len(cut.chunks),
+        chunk_strategy=cut.strategy,
+        embedding_model=settings.embedding_profile.model,
+        notes=notes,
+        quality=work.value(quality_report),
+        artefacts=work.cache_keys,
+    )

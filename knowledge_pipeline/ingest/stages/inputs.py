@@ -1,0 +1,63 @@
+"""The settings and code versions that stages can read, and when each has an effect on a document."""
+
+from collections.abc import Iterator, Sequence
+
+from knowledge_pipeline.chunking.strategies import strategy_version
+from knowledge_pipeline.embedding.dense import profile_key
+from knowledge_pipeline.embedding.sparse import TOKENIZER_VERSION
+from knowledge_pipeline.parsing.formats import OFFICE_SUFFIXES, all_formats, find_format, suffix_of
+from knowledge_pipeline.quality import MASK_VERSION
+from knowledge_pipeline.settings import LibrarySettings, Settings
+from knowledge_pipeline.store.documents import DocumentRow, Recipe
+
+PARSER = "parser"  # stands for the version of the document's parser, and the settings that its format's row names
+INDEX = "index"  # the id of the generation that the document is published in
+
+
+def values(settings: LibrarySettings, installation: Settings) -> Recipe:
+    return {
+        **settings.model_dump(),
+        **_code(settings),
+        "embedding_profile": profile_key(settings.embedding_profile),
+        "visual_model": installation.visual_model,
+        "llm_model": installation.llm_base_url and installation.llm_model,
+    }
+
+
+def code_versions(reads: Sequence[str]) -> list[object]:
+    return [version for name, version in _code(LibrarySettings()).items() if name.split()[-1] in reads]
+
+
+def for_format(reads: Sequence[str], document_name: str) -> Iterator[str]:
+    for name in reads:
+        if name != PARSER:
+            yield name
+        elif row := find_format(document_name):
+            yield from (f"{row.name} parser", *row.settings)
+
+
+def kinds_that_apply(document: DocumentRow, has_scans: bool) -> set[str]:
+    applies = {"text": True, "visual": has_scans, "preview": suffix_of(document.name) in OFFICE_SUFFIXES}
+    return set(filter(applies.get, applies))
+
+
+def without_effect(wanted: Recipe, has_scans: bool) -> set[str]:
+    """Return the inputs that are left out of a recipe, so that a change in them leaves the document fresh."""
+    has_effect = {
+        "ocr": has_scans,
+        "visual_model": wanted["visual"],
+        "max_scan_pages": wanted["visual"],
+        "late_window_tokens": wanted["chunk_strategy"] == "late",
+        # Only the lack of an LLM is recorded. Otherwise a shell without KP_LLM_MODEL would find the library stale.
+        "llm_model": wanted["chunk_strategy"] == "contextual" and not wanted["llm_model"],
+    }
+    return {name for name, effect in has_effect.items() if not effect}
+
+
+def _code(settings: LibrarySettings) -> Recipe:
+    return {
+        **{f"{row.name} parser": row.version for row in all_formats()},
+        "chunker": strategy_version(settings.chunk_strategy),
+        "masker": MASK_VERSION,
+        "tokenizer": TOKENIZER_VERSION,
+    }
