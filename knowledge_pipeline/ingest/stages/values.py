@@ -1,0 +1,46 @@
+"""Loads the stored values of a document's assets for downstream code. It needs no task and computes nothing."""
+
+from knowledge_pipeline.document import Chunk, Chunking, ParsedDocument
+from knowledge_pipeline.errors import NotFoundError
+from knowledge_pipeline.ingest.stages.cache import Cache, Cached
+from knowledge_pipeline.ingest.stages.chunks import under_contents
+from knowledge_pipeline.ingest.stages.stage import Value
+from knowledge_pipeline.ingest.stages.table import STAGES
+from knowledge_pipeline.quality import mask_document
+from knowledge_pipeline.store import libraries
+from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.documents import DocumentRow, Recipe
+
+
+def load_pages(store: Store, document: DocumentRow) -> ParsedDocument:
+    """Return the parsed pages, masked if the library masks."""
+    wanted = _inputs(store, document)
+    parsed = _load(store, document, wanted, "pages", ParsedDocument, document.blob_sha).value
+    return mask_document(parsed) if wanted["pii_mask"] else parsed
+
+
+def load_chunks(store: Store, document: DocumentRow) -> tuple[Chunk, ...]:
+    """Return the chunks, under the document's table of contents. Unmasked chunks of a masked library are refused."""
+    wanted = _inputs(store, document)
+    pages = _load(store, document, wanted, "pages", ParsedDocument, document.blob_sha)
+    cut = _load(store, document, wanted, "chunks", Chunking, pages.digest).value
+    return under_contents(cut, document.contents, len(pages.value.pages), wanted["pii_mask"])
+
+
+def _inputs(store: Store, document: DocumentRow) -> Recipe:
+    with store.transaction() as db:
+        return STAGES.inputs(libraries.get(db, document.library).settings, store.settings)
+
+
+def _load(
+    store: Store, document: DocumentRow, wanted: Recipe, stage: str, shape: type[Value], parent_version: str
+) -> Cached[Value]:
+    """Prefer the output under today's settings, and otherwise take the one that was published."""
+    cache = Cache(store, document.blob_sha)
+    found = cache.load(STAGES.key(stage, document, wanted, [parent_version]), shape)
+    awaits_masking = stage != "pages" and wanted["pii_mask"] and not (document.recipe or {}).get("pii_mask")
+    if found is None and document.summary and not awaits_masking:
+        found = cache.load(document.summary.artefacts[stage], shape)
+    if found is None:
+        raise NotFoundError(f"the {stage} of {document.name} are not stored; materialize `{stage}` for it first")
+    return found
