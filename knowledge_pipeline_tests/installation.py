@@ -77,7 +77,7 @@ def store(cluster, tmp_path):
 def library(store):
     """The library `default`, with the real default model."""
     library = Library(store, "default")
-    library.configure(visual=False)
+    library.configure(visual=False, ocr=False)
     return library
 
 

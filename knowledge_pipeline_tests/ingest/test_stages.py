@@ -84,7 +84,7 @@ def test_a_stage_takes_one_function_and_one_row(store, quick_library, monkeypatc
 
 def test_a_setting_that_had_no_effect_on_a_document_never_has_it_parsed_again(store, quick_library):
     put(store, {"a.pdf": pdf_of(prose("pump"))})
-    quick_library.configure(ocr=not LibrarySettings().ocr, chunk_size=200)
+    quick_library.configure(ocr=True, chunk_size=200)
     assert refresh(store)["pages"].facts["parsed"] is False
 
 

@@ -119,7 +119,7 @@ def test_garbage_collection_frees_only_what_nothing_refers_to(store, library):
     assert sorted(row["kind"] for row in rows(store, "SELECT kind FROM kp.artefacts")) == [
         "chunks",
         "pages",
-        "quality",
-        "terms",
+        "quality_report",
+        "sparse_embeddings",
     ]
     assert library.restore("gate.txt", 1).status == "ready"

@@ -48,7 +48,7 @@ def index(work: Work) -> Output[None]:
         is_searchable = bool(summary.chunks) or document.is_current or not awaits_scans
         if is_searchable:
             boxes = _preview_boxes(db, work)
-            for generation_id in sorted(needed):
+            for generation_id in sorted(targets.keys() & needed):
                 generation, entries = targets[generation_id]
                 if "index" in work.stages.with_descendants(work.attempt.run.force):  # or rows of equal text would stay
                     replace_entries(db, generation, document.name_id, document.id, [])
