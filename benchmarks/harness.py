@@ -46,6 +46,7 @@ def scratch_store() -> Iterator[Store]:
     with tempfile.TemporaryDirectory() as folder:
         store = open_store(Settings(data_dir=Path(folder), database_url=None, dagster_database_url=None, blob_url=None))
         try:
+            store.create()
             yield store
         finally:
             store.close()

@@ -1,7 +1,7 @@
 """The errors that users see. Each names its cause and, where there is one, the remedy."""
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self
@@ -40,6 +40,7 @@ class ErrorCode(StrEnum):
     # Faults of a request.
     NOT_FOUND = "not_found"
     INVALID = "invalid"
+    NOT_EMPTY = "not_empty"
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +80,10 @@ class NotFoundError(IngestError):
         super().__init__(ErrorCode.NOT_FOUND, message)
 
 
+class NoStoreError(NotFoundError):
+    """The data folder or the database holds no store."""
+
+
 class UsageError(IngestError):
     """A request that is wrong in itself: an unknown setting, an empty query."""
 
@@ -93,6 +98,12 @@ def missing_extra(extra: str, purpose: str) -> IngestError:
     )
 
 
+def near_name(wrong: str, known: Iterable[str]) -> str | None:
+    """Return the known name that `wrong` is probably a misspelling of, in any letter case."""
+    folded = {name.casefold(): name for name in known if name != wrong}
+    return next((folded[near] for near in difflib.get_close_matches(wrong.casefold(), folded, n=1)), None)
+
+
 def spelling_hint(wrong: str, known: Sequence[str]) -> str:
-    nearest = difflib.get_close_matches(wrong, known, n=1)
-    return f"did you mean {nearest[0]}?" if nearest else f"choose from {', '.join(known)}"
+    nearest = near_name(wrong, known)
+    return f"did you mean {nearest}?" if nearest else f"choose from {', '.join(known)}"

@@ -77,6 +77,9 @@ class Settings(BaseSettings, Limits):
     )
     concurrent_runs: PositiveInt = Field(default=1, description="Runs of each kind at a time; one per worker")
     service_url: str = Field(default="http://127.0.0.1:8000", description="Where links in Dagster find the inspector")
+    ui_hosts: str | None = Field(
+        default=None, description="The host names of a proxy in front of Dagster's UI, separated by commas"
+    )
     webhook_url: str | None = Field(default=None, repr=False, description="Called when a run fails")
     retry_delay_seconds: float = Field(
         default=5, ge=0, description="Wait before the second attempt; longer before the third"
@@ -103,6 +106,12 @@ class Settings(BaseSettings, Limits):
     def limits(self) -> Limits:
         """The limits alone, with no secret among them."""
         return Limits(**{name: getattr(self, name) for name in Limits.model_fields})
+
+    @property
+    def proxy_hosts(self) -> list[str]:
+        """Return `ui_hosts` as a browser writes them in a `Host` header. An entry may be a whole URL."""
+        entries = (self.ui_hosts or "").lower().replace(",", " ").split()
+        return [entry.split("://")[-1].partition("/")[0] for entry in entries]
 
 
 class Choices(BaseModel):

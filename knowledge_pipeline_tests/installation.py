@@ -1,6 +1,8 @@
 """Fixtures for a real installation: one Postgres cluster for the session, and a fresh pair of databases for a test."""
 
+import io
 import json
+import logging
 import os
 import signal
 import socket
@@ -16,6 +18,7 @@ import httpx
 import psycopg
 import pytest
 
+from knowledge_pipeline import cli
 from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.ingest.intake.admission import admit
 from knowledge_pipeline.ingest.intake.upload import Upload
@@ -152,6 +155,20 @@ def kp(*arguments, **environment):
     )
     assert "Traceback" not in done.stderr, done.stderr
     return Command(done.returncode, done.stdout, done.stderr)
+
+
+def kp_here(*arguments, typed=""):
+    """Run a command in this process, which saves the second that starting one takes."""
+    stdout, stderr = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in {"stdin": io.StringIO(typed), "stdout": stdout, "stderr": stderr}.items():
+            patch.setattr(sys, name, value)
+        patch.setattr(sys, "argv", ["kp", *map(str, arguments)])
+        for name, value in {"handlers": [], "propagate": True, "level": logging.NOTSET}.items():
+            patch.setattr(logging.getLogger("knowledge_pipeline"), name, value)
+        with pytest.raises(SystemExit) as ended:
+            cli.main()
+    return Command(ended.value.code, stdout.buffer.getvalue().decode(), stderr.buffer.getvalue().decode())
 
 
 def eventually(condition, what="the condition"):

@@ -16,13 +16,19 @@ def list_documents(store: Store, library: str, all_versions: bool = False) -> li
 
 
 def documents_part(
-    store: Store, library: str, offset: int, limit: int, all_versions: bool = False, name_part: str = ""
+    store: Store,
+    library: str,
+    offset: int,
+    limit: int,
+    all_versions: bool = False,
+    name_part: str = "",
+    live_only: bool = False,
 ) -> tuple[list[DocumentInfo], int]:
     """A part of what `list_documents` gives, and the length of the whole."""
     wanted = printable(normal_name(name_part))
     with store.snapshot() as db:
         library_id = libraries.get(db, library).id
-        ids = browsing.document_ids(db, library_id, all_versions, wanted)
+        ids = browsing.document_ids(db, library_id, all_versions, wanted, live_only)
         refused = [file for file in seen.refused(db, library_id) if wanted.lower() in file.name.lower()]
         rows = {row.id: row for row in documents.by_ids(db, ids[offset : offset + limit])}
     part = [

@@ -1,12 +1,18 @@
-"""Reading what libraries hold."""
+"""Libraries: their settings and counts, and changing or deleting one."""
 
+import json
 import shlex
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from knowledge_pipeline.api.json_form import as_json
+from knowledge_pipeline.errors import ErrorCode, IngestError, UsageError
+from knowledge_pipeline.ingest.intake.names import UNSTORABLE
+from knowledge_pipeline.ingest.libraries import configure_library
+from knowledge_pipeline.ingest.versions import deletion
 from knowledge_pipeline.ingest.versions.staleness import wanted_recipe
+from knowledge_pipeline.reports.kept import refresh_kept
 from knowledge_pipeline.settings import LibrarySettings
 from knowledge_pipeline.store import documents, generations, libraries
 from knowledge_pipeline.store.database import Db, Store
@@ -42,6 +48,28 @@ def library_info(store: Store, name: str) -> LibraryInfo:
 def library_infos(store: Store) -> list[LibraryInfo]:
     with store.snapshot() as db:
         return [_info(store, db, library) for library in libraries.every(db)]
+
+
+def set_library(store: Store, name: str, changes: Mapping[str, object]) -> tuple[LibraryInfo, list[str]]:
+    """Change a library's settings, creating it if it is new. Return it, and the notes to show the user."""
+    spelt_out = json.dumps(changes, ensure_ascii=False)
+    if UNSTORABLE.search(spelt_out) or "\\u0000" in spelt_out:
+        raise UsageError("a setting holds a character that is not text")
+    notes: list[str] = []
+    configure_library(store, name, changes, notes.append)
+    info = library_info(store, name)
+    return info, notes + consequences(info, changes)
+
+
+def delete_library(store: Store, name: str, confirmed: bool = False) -> None:
+    """Delete a library for good. One that holds documents, even deleted ones, is refused unless `confirmed`."""
+    with store.transaction() as db:
+        count = libraries.count_documents(db, libraries.get(db, name).id, with_deleted=True)
+    if count and not confirmed:
+        held = "1 document" if count == 1 else f"{count:,} documents"
+        raise IngestError(ErrorCode.NOT_EMPTY, f"{name} holds {held}, which could not be restored")
+    deletion.delete_library(store, name)
+    refresh_kept(store, name)
 
 
 def consequences(info: LibraryInfo, changed: Collection[str]) -> list[str]:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 
 from knowledge_pipeline.api import documents, ingest
+from knowledge_pipeline.api.filters import Where
 from knowledge_pipeline.api.records import DocumentInfo, IngestResult
 from knowledge_pipeline.api.search import Question, search_library
 from knowledge_pipeline.api.waiter import waiting
@@ -27,6 +28,7 @@ class Library:
         self, *paths: str | os.PathLike[str], prefix: str = "", metadata: Mapping[str, str] | None = None
     ) -> list[IngestResult]:
         """Admit files and folders, run the assets in Dagster, and wait."""
+        self._store.create()
         with waiting(self._store) as waiter:
             return ingest.ingest(waiter, self.name, ingest.offers_of(paths, prefix, metadata))
 
@@ -38,7 +40,7 @@ class Library:
         top_k: int = 10,
         chunk_types: Sequence[str] = (),
         documents: Sequence[str] = (),
-        where: Mapping[str, str] | None = None,
+        where: Where | None = None,
         rerank: bool = False,
     ) -> list[Hit]:
         """The best chunks, best first, each with its citation."""
@@ -76,11 +78,6 @@ class Library:
         if purge:
             refresh_kept(self._store, self.name)
         return IngestResult.of(deleted, "deleted")
-
-
-def delete_library(store: Store, name: str) -> None:
-    deletion.delete_library(store, name)
-    refresh_kept(store, name)
 
 
 def open_library(

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from knowledge_pipeline.api.pages import check_not_deleted, parsed_summary
+from knowledge_pipeline.api.pages import parsed_summary
 from knowledge_pipeline.document import PageKind
 from knowledge_pipeline.errors import ErrorCode, IngestError, NotFoundError
 from knowledge_pipeline.ingest.stages.office_preview import preview_key
@@ -22,7 +22,6 @@ DRAWING_SECONDS = 60  # someone is waiting, and so are the pages that others ask
 
 
 def original(store: Store, document: DocumentRow) -> bytes:
-    check_not_deleted(document)
     return store.blobs.read(document.blob_sha)
 
 

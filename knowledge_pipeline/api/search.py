@@ -1,8 +1,9 @@
 """Searching a library or a workspace. There is no search of everything."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
+from knowledge_pipeline.api.filters import Where, explain_no_match, required_tags
 from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.ingest.intake.names import UNSTORABLE, normal_name
 from knowledge_pipeline.retrieval.query import Query
@@ -10,7 +11,7 @@ from knowledge_pipeline.retrieval.search import Answer, search
 from knowledge_pipeline.settings import SearchSettings
 from knowledge_pipeline.store import workspaces
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.legs import Filter
+from knowledge_pipeline.store.filters import Filter
 from knowledge_pipeline.store.workspaces import Binding, Workspace
 
 
@@ -26,7 +27,7 @@ class Question:
     min_priority: int | None = None
     chunk_types: Sequence[str] = ()
     documents: Sequence[str] = ()
-    where: Mapping[str, str] = field(default_factory=dict)
+    where: Where = ()
 
 
 def search_library(store: Store, library: str, question: Question) -> Answer:
@@ -44,11 +45,12 @@ def search_workspace(
 
 def _ask(store: Store, scope: Workspace, question: Question) -> Answer:
     chosen = {name: value for name in SearchSettings.model_fields if (value := getattr(question, name)) is not None}
-    where = {key: str(value) for key, value in question.where.items()}
+    where = required_tags(question.where)
     keep = Filter(_several(question.chunk_types), tuple(map(normal_name, _several(question.documents))), where)
-    if UNSTORABLE.search("".join([*keep.chunk_types, *keep.documents, *keep.metadata, *keep.metadata.values()])):
+    if UNSTORABLE.search("".join([*keep.chunk_types, *keep.documents, *where, *map("".join, where.values())])):
         raise UsageError("a filter holds a character that is not text")
-    return search(store, scope.bindings, Query(question.query, store.settings), scope.settings.changed(chosen), keep)
+    answer = search(store, scope.bindings, Query(question.query, store.settings), scope.settings.changed(chosen), keep)
+    return answer if answer.hits else replace(answer, note=explain_no_match(where) or answer.note)
 
 
 def _several(names: Sequence[str]) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ from knowledge_pipeline.errors import NotFoundError
 from knowledge_pipeline.ingest.intake.names import printable
 from knowledge_pipeline.store import libraries, tokens
 from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.documents import DocumentRow
 from knowledge_pipeline.store.tokens import Token
 
 SECRET_PREFIX = "kp_"  # so that a leaked one can be recognised, and none starts like an option
@@ -31,6 +32,10 @@ class Grant:
 
     def may_write(self, library: str) -> bool:
         return self.is_owner or any(token.library == library for token in self.writers)
+
+    def may_see(self, document: DocumentRow) -> bool:
+        """A replaced or deleted version may hold what was taken out on purpose, so only writers see it."""
+        return self.may_read(document.library) if document.is_live else self.may_write(document.library)
 
 
 def new_secret() -> str:

@@ -1,15 +1,18 @@
 """Grouping libraries: into rule sets, which say what they belong to, and workspaces, which search them together."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from knowledge_pipeline.errors import NotFoundError
-from knowledge_pipeline.ingest.libraries import check_library_name, configure_library
+from knowledge_pipeline.ingest.libraries import check_library_name, configure_library, creation_note
 from knowledge_pipeline.retrieval.search import check_top_k
 from knowledge_pipeline.settings import SearchSettings
 from knowledge_pipeline.store import libraries, workspaces
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.workspaces import Workspace
+
+log = logging.getLogger(__name__)
 
 
 def get_workspaces(store: Store, name: str | None = None) -> list[Workspace]:
@@ -23,6 +26,8 @@ def configure_workspace(
 ) -> Workspace:
     """Change its settings and bind libraries at their priorities, creating it if it is new."""
     check_library_name(name)
+    if not bind:  # without a store there is no library to bind
+        store.create()
     with store.transaction() as db:
         found = workspaces.find(db, name)
         settings = (found.settings if found else SearchSettings()).changed(changes)
@@ -30,6 +35,8 @@ def configure_workspace(
         workspaces.save(db, name, settings)
         for library, priority in (bind or {}).items():
             workspaces.bind(db, name, libraries.get(db, library).id, priority)
+        if found is None:
+            log.warning(creation_note("workspace", name, workspaces.names(db)))
         return workspaces.get(db, name)
 
 

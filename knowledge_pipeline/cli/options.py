@@ -1,11 +1,13 @@
 """The options that commands share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from knowledge_pipeline.errors import UsageError
+from knowledge_pipeline.cli.output import remark
+from knowledge_pipeline.errors import NoStoreError, UsageError
 
 if TYPE_CHECKING:
     from knowledge_pipeline.store.database import Store
@@ -21,15 +23,28 @@ Changes = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", h
 
 
 def pairs(items: Sequence[str] | None) -> dict[str, str]:
+    found: dict[str, str] = {}
     for item in items or ():
-        if "=" not in item[1:]:
+        key, has_value, value = item.partition("=")
+        if not (key and has_value):
             raise UsageError(f"{item!r} is not of the form KEY=VALUE")
-    return dict(item.split("=", 1) for item in items or ())
+        if found.setdefault(key, value) != value:
+            raise UsageError(f"{key} is given twice, as {found[key]!r} and as {value!r}")
+    return found
 
 
 def check_scope(library: str | None, workspace: str | None) -> None:
     if library is not None and workspace is not None:
         raise UsageError("give a library or a workspace, not both")
+
+
+@contextmanager
+def empty_without_store() -> Iterator[None]:
+    """Make a listing of the whole installation print nothing and succeed where there is no store yet."""
+    try:
+        yield
+    except NoStoreError as error:
+        remark(f"Note: {error.message}")
 
 
 def store() -> "Store":

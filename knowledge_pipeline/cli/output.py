@@ -29,6 +29,15 @@ def remark(text: str) -> None:
     print(plain(text), file=sys.stderr, flush=True)
 
 
+def agrees(question: str) -> bool:
+    """Ask on stderr. The end of the input counts as no."""
+    print(plain(f"{question} [y/N] "), end="", file=sys.stderr, flush=True)
+    answer = sys.stdin.readline()
+    if not (answer and sys.stdin.isatty()):
+        remark("")
+    return answer.strip().lower() in ("y", "yes")
+
+
 def plain(text: str) -> str:
     return CONTROL.sub("\ufffd", text)
 

@@ -20,4 +20,6 @@ class KnowledgeBase(dg.ConfigurableResource):  # type: ignore[type-arg]
     @property
     def store(self) -> Store:
         given = {name: getattr(self, name) for name in KnowledgeBase.model_fields}
-        return open_store(validated(Settings, {name: value for name, value in given.items() if value}))
+        store = open_store(validated(Settings, {name: value for name, value in given.items() if value}))
+        store.create()  # the inbox's sensor may be the first to use it
+        return store

@@ -26,6 +26,7 @@ class PooledPostgresStorage(DagsterPostgresStorage):
     @classmethod
     def from_config_value(cls, inst_data: Any, config_value: Mapping[str, Any]) -> "PooledPostgresStorage":
         store = open_store(validated(Settings, config_value["settings"]))
+        store.create()
         parts = {key: str(value) for key, value in conninfo_to_dict(store.dagster_url).items()}
         url = sqlalchemy.URL.create("postgresql+psycopg2", query=parts).render_as_string(hide_password=False)
         with store.transaction() as db:

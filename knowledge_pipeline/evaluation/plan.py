@@ -47,6 +47,8 @@ def evaluate(store: Store, plan: Plan, on_progress: OnProgress = unwatched) -> I
     _check(plan)
     for changes in (plan.changes, *({"chunk_strategy": strategy} for strategy in plan.strategies)):
         check_strategy(changes)
+    if plan.library is None:
+        store.create()  # it holds the caches and the scratch index
     library = _library(store, plan)
     base = (library.settings if library else LibrarySettings()).changed(_among(plan.changes, LIBRARY_KEYS))
     rivals = [base.changed({"chunk_strategy": strategy}) for strategy in dict.fromkeys(plan.strategies)] or [base]

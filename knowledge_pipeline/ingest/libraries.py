@@ -1,11 +1,12 @@
 """Creating a library and changing its settings, which touches no stored document."""
 
+import logging
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from knowledge_pipeline.chunking.strategies import check_strategy
 from knowledge_pipeline.embedding.visual import visual_by_default
-from knowledge_pipeline.errors import UsageError
+from knowledge_pipeline.errors import UsageError, near_name
 from knowledge_pipeline.ingest.versions.generations import switch_if_ready
 from knowledge_pipeline.settings import LibrarySettings
 from knowledge_pipeline.store import libraries
@@ -15,6 +16,8 @@ from knowledge_pipeline.store.libraries import LibraryRow
 # A library's name is also a folder in the inbox and a segment of URLs.
 LIBRARY_NAME = re.compile(r"(?![.\s~])[^/\\\x00-\x1f\x7f\ud800-\udfff]{1,100}(?<!\s)")
 
+log = logging.getLogger(__name__)
+
 
 def check_library_name(name: str) -> None:
     if not LIBRARY_NAME.fullmatch(name):
@@ -22,21 +25,34 @@ def check_library_name(name: str) -> None:
         raise UsageError(f"{name[:120]!r} cannot be a name: use {rule}")
 
 
+def creation_note(kind: str, name: str, others: Iterable[str]) -> str:
+    """Say that a library or a workspace was created, and name an older one that it may be a misspelling of."""
+    near = near_name(name, others)
+    return f"Created the {kind} {name}." + (f" Did you mean {near}?" if near else "")
+
+
 def ensure_library(store: Store, name: str) -> LibraryRow:
     check_library_name(name)
+    store.create()
     with store.transaction() as db:
         return libraries.find(db, name) or configure_library(store, name, {})
 
 
-def configure_library(store: Store, name: str, changes: Mapping[str, object]) -> LibraryRow:
-    """Change a library's settings, creating it if it is new. Nothing is created if a setting is wrong."""
+def configure_library(
+    store: Store, name: str, changes: Mapping[str, object], say: Callable[[str], None] = log.warning
+) -> LibraryRow:
+    """Change a library's settings, creating it if it is new. No library is created if a setting is wrong."""
     check_library_name(name)
     check_strategy(changes)
+    store.create()
     with store.transaction() as db:
-        if libraries.find(db, name) is None:
+        existing = libraries.names(db)
+        if name not in existing:
             libraries.create(db, name, LibrarySettings(visual=visual_by_default()))
         library = libraries.get(db, name, lock="alone")
         libraries.save_settings(db, library.id, library.settings.changed(changes))
+    if name not in existing:
+        say(creation_note("library", name, existing))
     switch_if_ready(store, name)
     with store.transaction() as db:
         return libraries.get(db, name)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.folders import subfolder
 from knowledge_pipeline.store.leases import take_turn
 
 
@@ -16,6 +17,8 @@ def turn_at(store: Store, folder: Path) -> Iterator[None]:
     with store.transaction() as db:
         take_turn(db, f"folder:{os.fsencode(folder.resolve())!r}")
         try:
+            if folder.parent == store.settings.data_dir / "libraries":
+                subfolder(store.settings.data_dir, "libraries")
             yield
         except OSError as error:
             reason = f"cannot write to {folder}: {error.strerror or error}"

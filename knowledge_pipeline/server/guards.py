@@ -107,9 +107,9 @@ def no_document(document_id: int) -> NotFoundError:
     return NotFoundError(f"there is no document {document_id} here")
 
 
-def _document(store: TheStore, kb_id: LibraryName, document_id: DocumentId) -> DocumentRow:
+def _document(store: TheStore, grant: TheGrant, kb_id: LibraryName, document_id: DocumentId) -> DocumentRow:
     document = documents.find_document(store, document_id)
-    if document is None or document.library != kb_id:
+    if document is None or document.library != kb_id or not grant.may_see(document):
         raise no_document(document_id)
     return document
 

@@ -8,9 +8,11 @@ import sys
 import sysconfig
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import psutil
 from filelock import FileLock, Timeout
@@ -18,48 +20,63 @@ from filelock import FileLock, Timeout
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.settings import Settings
 from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.folders import subfolder
 
 # In the environment of every process that `kp up` starts, however deep, so that even an orphan can be found.
 MARK = "KP_SERVING"
 WATCH_SECONDS = 2
 STOP_SECONDS = 20
-LOOPBACK = "127.0.0.1"
 
 log = logging.getLogger(__name__)
 
 
 @contextmanager
-def dagster_services(store: Store, ui_port: int, service_url: str) -> Iterator[None]:
+def sole_server(settings: Settings) -> Iterator[None]:
+    """Refuse a second `kp up` on this data folder, and end what a killed one left behind."""
+    subfolder(settings.data_dir, "dagster")
+    try:
+        lock = FileLock(_pid_file(settings).with_suffix(".lock")).acquire(blocking=False)
+    except Timeout:
+        raise IngestError(
+            ErrorCode.INVALID, f"`kp up` already serves {settings.data_dir}; `kp down` stops it"
+        ) from None
+    with lock:
+        _pid_file(settings).write_text(str(os.getpid()))
+        _end(_marked(settings))
+        yield
+
+
+@contextmanager
+def dagster_services(store: Store, ui_listener: socket.socket, service_url: str) -> Iterator[None]:
     """Run the UI and the daemon while the block lasts, starting either again if it dies."""
     from knowledge_pipeline.defs.runtime.instance import WORKSPACE, write_home
 
     settings = store.settings
-    with _only_one(settings):
-        _end(_marked(settings))  # what a killed `kp up` left behind
-        check_port(LOOPBACK, ui_port, "--ui-port")
-        store.check()
-        environment = {
-            "KP_SERVICE_URL": service_url,
-            **os.environ,
-            "DAGSTER_HOME": str(write_home(settings)),
-            "KP_DATA_DIR": str(settings.data_dir),
-            MARK: str(settings.data_dir.resolve()),
-        }
-        common = ["-w", str(WORKSPACE), "--log-level", "warning", "--code-server-log-level", "error"]
-        scripts = Path(sysconfig.get_path("scripts"))
-        commands = [
-            [str(scripts / "dagster-webserver"), "-h", LOOPBACK, "-p", str(ui_port), *common],
-            [str(scripts / "dagster-daemon"), "run", *common],
-        ]
-        ended = threading.Event()
-        watcher = threading.Thread(target=_keep_running, args=(store, commands, environment, ended))
-        watcher.start()
-        try:
-            yield
-        finally:
-            ended.set()
-            watcher.join()
-            _end(_marked(settings))
+    store.check()
+    environment = {
+        "KP_SERVICE_URL": service_url,
+        **os.environ,
+        "DAGSTER_HOME": str(write_home(settings)),
+        "KP_DATA_DIR": str(settings.data_dir),
+        MARK: str(settings.data_dir.resolve()),
+    }
+    options = ["-w", str(WORKSPACE), "--log-level", "warning", "--code-server-log-level", "error"]
+    start = partial(subprocess.Popen, env=environment, stdin=subprocess.DEVNULL, stdout=sys.stderr)
+    webserver = [sys.executable, "-P", "-m", "knowledge_pipeline.defs.runtime.webserver", str(ui_listener.fileno())]
+    daemon = [str(Path(sysconfig.get_path("scripts"), "dagster-daemon")), "run"]
+    services = {
+        "Dagster's UI": partial(start, [*webserver, *options], pass_fds=[ui_listener.fileno()]),
+        "Dagster's daemon": partial(start, [*daemon, *options]),
+    }
+    ended = threading.Event()
+    watcher = threading.Thread(target=_keep_running, args=(store, services, ended))
+    watcher.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        watcher.join()
+        _end(_marked(settings))
 
 
 def stop_everything(store: Store) -> list[str]:
@@ -77,41 +94,17 @@ def stop_everything(store: Store) -> list[str]:
     return stopped
 
 
-def check_port(host: str, port: int, option: str) -> None:
-    try:
-        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
-    except OSError as error:
-        reason = f"cannot listen on {host}:{port} ({error.strerror}); choose another port with {option}"
-        raise IngestError(ErrorCode.INVALID, reason) from error
-
-
 def _keep_running(
-    store: Store, commands: Sequence[Sequence[str]], environment: Mapping[str, str], ended: threading.Event
+    store: Store, services: Mapping[str, Callable[[], subprocess.Popen[Any]]], ended: threading.Event
 ) -> None:
-    def start(command: Sequence[str]) -> subprocess.Popen[bytes]:
-        return subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stdout=sys.stderr)
-
-    processes = [start(command) for command in commands]
+    processes = {name: start() for name, start in services.items()}
     while not ended.wait(WATCH_SECONDS):
         with suppress(IngestError), store.transaction():  # starts the private cluster again if it was killed
             pass
-        for index, process in enumerate(processes):
+        for name, process in processes.items():
             if process.poll() is not None and not ended.is_set():
-                log.warning("%s ended with status %d; starting it again", commands[index][0], process.returncode)
-                processes[index] = start(commands[index])
-
-
-@contextmanager
-def _only_one(settings: Settings) -> Iterator[None]:
-    try:
-        lock = FileLock(_pid_file(settings).with_suffix(".lock")).acquire(blocking=False)
-    except Timeout:
-        raise IngestError(
-            ErrorCode.INVALID, f"`kp up` already serves {settings.data_dir}; `kp down` stops it"
-        ) from None
-    with lock:
-        _pid_file(settings).write_text(str(os.getpid()))
-        yield
+                log.warning("%s ended with status %d; starting it again", name, process.returncode)
+                processes[name] = services[name]()
 
 
 def _serving_process(settings: Settings) -> list[psutil.Process]:

@@ -1,6 +1,7 @@
 """Originals, by their sha256, in the data folder or at an fsspec URL. One that is stored is never changed."""
 
 import os
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,25 +12,37 @@ from typing import TYPE_CHECKING
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.settings import Settings
 from knowledge_pipeline.store.files import write_whole
+from knowledge_pipeline.store.folders import OWNER_ONLY, close_folder, subfolder
 from knowledge_pipeline.store.remote import open_url, reason_of
 
 if TYPE_CHECKING:
     from fsspec import AbstractFileSystem
 
+SHARD = re.compile("[0-9a-f]{2}")
+
 
 class BlobFiles:
     def __init__(self, settings: Settings) -> None:
         self._url = settings.blob_url
-        self._folder = settings.data_dir / "blobs"
+        self._data_dir = settings.data_dir
 
     def put(self, sha: str, data: bytes) -> None:
         with self._reachable():
             if self.exists(sha):
                 return
+            if self._url is None:
+                subfolder(self._data_dir, "blobs")
             if self._is_local:
                 _write_durably(Path(self._path(sha)), data)
             else:
                 self._upload(self._path(sha), data)
+
+    def close_to_others(self) -> None:
+        """Close a local folder that `KP_BLOB_URL` names. An object store has its own permissions."""
+        scheme, is_url, _ = (self._url or "").partition("://")
+        if self._url and (not is_url or scheme in ("file", "local")):
+            with self._reachable():
+                close_folder(Path(self._root), lambda entry: SHARD.fullmatch(entry.name))
 
     def exists(self, sha: str) -> bool:
         with self._reachable():
@@ -84,7 +97,7 @@ class BlobFiles:
         import fsspec
 
         if self._url is None:
-            return fsspec.filesystem("file"), str(self._folder)
+            return fsspec.filesystem("file"), str(self._data_dir / "blobs")
         return open_url(self._url)
 
     @property
@@ -114,6 +127,7 @@ class BlobFiles:
 
 
 def _write_durably(path: Path, data: bytes) -> None:
+    path.parents[1].mkdir(OWNER_ONLY, parents=True, exist_ok=True)
     write_whole(path, data)  # the caller holds the blob's row
     for folder in path.parents[:3]:  # a new name lasts only once its folder is synced
         descriptor = os.open(folder, os.O_RDONLY)

@@ -17,15 +17,15 @@ class ChunkPlace:
     box_pages: tuple[int, ...]
 
 
-def document_ids(db: Db, library_id: int, all_versions: bool, name_part: str) -> list[int]:
+def document_ids(db: Db, library_id: int, all_versions: bool, name_part: str, live_only: bool) -> list[int]:
     """Of the rows that `documents.listed` gives, in its order, those whose name holds `name_part` in any case."""
     query = """
         SELECT d.id FROM kp.documents d JOIN kp.names n ON n.id = d.name_id
         WHERE d.library_id = %s AND (%s OR NOT is_deleted AND version = last_version)
-          AND strpos(lower(d.name), lower(%s)) > 0
+          AND strpos(lower(d.name), lower(%s)) > 0 AND (retired_at IS NULL OR NOT %s)
         ORDER BY d.name, version
     """
-    return column(db.execute(query, [library_id, all_versions, name_part]))
+    return column(db.execute(query, [library_id, all_versions, name_part, live_only]))
 
 
 def chunk_places(db: Db, document_id: int) -> list[ChunkPlace]:

@@ -15,6 +15,7 @@ from filelock import FileLock
 
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.settings import Settings
+from knowledge_pipeline.store.folders import subfolder
 from knowledge_pipeline.store.programs import postgres_bin
 
 NOBODY = 65534
@@ -67,7 +68,7 @@ class Cluster:
 
     def start(self) -> None:
         """Create and start the cluster as far as needed. Callers that arrive together share one."""
-        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        subfolder(self.settings.data_dir, "postgres")
         with FileLock(self.folder / "lock"):
             self.claim_sockets()
             if not self.data.exists():

@@ -1,6 +1,7 @@
-"""Connections to the store, which is created, started and migrated on first use."""
+"""Connections to the store. It is started and migrated on first use, but only `Store.create` creates it."""
 
 import atexit
+import logging
 import os
 import threading
 from collections.abc import Iterator
@@ -13,15 +14,18 @@ from psycopg import sql
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg.rows import DictRow, dict_row
 
-from knowledge_pipeline.errors import ErrorCode, IngestError, UsageError
+from knowledge_pipeline.errors import ErrorCode, IngestError, NoStoreError, UsageError
 from knowledge_pipeline.settings import Settings
 from knowledge_pipeline.store.blobs import BlobFiles
 from knowledge_pipeline.store.cluster import Cluster
-from knowledge_pipeline.store.schema import migrate
+from knowledge_pipeline.store.folders import close_data_folder, subfolder
+from knowledge_pipeline.store.schema import migrate, revision_of
 
 Db = psycopg.Connection[DictRow]
 PRIVATE_DATABASE = "knowledge"
 IDLE_CONNECTIONS = 4
+
+log = logging.getLogger(__name__)
 
 
 def storage_fault(error: Exception) -> IngestError:
@@ -67,17 +71,30 @@ class Store:
             db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
             yield db
 
-    def reach(self) -> Db:
-        """A connection to the database as it is, which may be empty or of another format."""
+    def create(self) -> None:
+        """Create the store, unless it exists. Whatever adds a library or serves the pipeline calls this first."""
+        if not self._migrated:
+            self.connect(create=True).close()
+
+    def reach(self, create: bool = False) -> Db:
+        """Connect to the database as it is: it may be empty, or of another format."""
+        if self.is_private and not self.cluster.data.exists():
+            if not create:
+                raise self._missing()
+            log.warning("Creating a new store in %s.%s", self.settings.data_dir, self._store_nearby())
+            subfolder(self.settings.data_dir, "postgres")
+        if not self._migrated:
+            close_data_folder(self.settings.data_dir)
+            self.blobs.close_to_others()
         return self._connect(self.url, create=self.is_private)
 
-    def connect(self) -> Db:
-        """A connection of the caller's own, in autocommit."""
-        db = self.reach()
+    def connect(self, create: bool = False) -> Db:
+        """Open a connection in autocommit mode. The caller closes it."""
+        db = self.reach(create)
         with self._migration_lock:
             if not self._migrated:
                 try:
-                    migrate(db, self.url)
+                    self._migrate(db, create)
                 except BaseException:
                     db.close()
                     raise
@@ -96,12 +113,34 @@ class Store:
 
     def check(self) -> None:
         """Fail now, with the cause, if either database cannot be used. For a service, which would fail in a log."""
-        self.connect().close()
+        self.create()
         self._connect(self.dagster_url, create=False).close()
 
     def close(self) -> None:
         while self._idle:
             self._idle.pop().close()
+
+    def _migrate(self, db: Db, create: bool) -> None:
+        if revision_of(db) is None:
+            if not create:
+                raise self._missing()
+            if not self.is_private:
+                log.warning("Creating a new store in the database %s.", db.info.dbname)
+        migrate(db, self.url)
+
+    def _missing(self) -> NoStoreError:
+        place = self.settings.data_dir if self.is_private else "the database that KP_DATABASE_URL names"
+        return NoStoreError(f"there is no store in {place}; `kp ingest` creates one.{self._store_nearby()}")
+
+    def _store_nearby(self) -> str:
+        """Name the store that a user probably means who runs `kp` from a folder below their project."""
+        if not self.is_private:
+            return ""
+        for folder in self.settings.data_dir.parents:
+            for found in (folder, folder / self.settings.data_dir.name):
+                if found != self.settings.data_dir and os.path.isdir(found / "postgres" / "cluster"):  # noqa: PTH112
+                    return f" Did you mean KP_DATA_DIR={found}?"
+        return " KP_DATA_DIR names another folder."
 
     def _borrow(self) -> Db:
         with suppress(IndexError):

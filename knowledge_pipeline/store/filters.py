@@ -16,7 +16,7 @@ class Filter:
 
     chunk_types: Sequence[str] = ()
     documents: Sequence[str] = ()
-    metadata: Mapping[str, str] = field(default_factory=dict)
+    metadata: Mapping[str, str | list[str]] = field(default_factory=dict)
 
     @property
     def limits_documents(self) -> bool:

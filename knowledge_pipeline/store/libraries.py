@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal, LiteralString
 
-from knowledge_pipeline.errors import NotFoundError
+from knowledge_pipeline.errors import NotFoundError, near_name
 from knowledge_pipeline.settings import LibrarySettings
 from knowledge_pipeline.store.database import Db
-from knowledge_pipeline.store.rows import all_of, first_of, jsonb, scalar
+from knowledge_pipeline.store.rows import all_of, column, first_of, jsonb, scalar
 
 # Whoever changes a library's documents shares its row; whoever changes the library itself has it alone.
 Lock = Literal["share", "alone"]
@@ -31,8 +31,14 @@ def find(db: Db, name: str, lock: Lock | None = None) -> LibraryRow | None:
 def get(db: Db, name: str, lock: Lock | None = None) -> LibraryRow:
     library = find(db, name, lock)
     if library is None:
-        raise NotFoundError(f"there is no library {name!r}; `kp library list` shows those there are")
+        near = near_name(name, names(db))
+        hint = f"did you mean {near}?" if near else "`kp library list` lists the libraries"
+        raise NotFoundError(f"there is no library {name!r}; {hint}")
     return library
+
+
+def names(db: Db) -> list[str]:
+    return column(db.execute("SELECT name FROM kp.libraries WHERE deleted_at IS NULL ORDER BY name"))
 
 
 def every(db: Db) -> list[LibraryRow]:
@@ -59,9 +65,9 @@ def activate(db: Db, library_id: int, generation_id: int | None) -> None:
     db.execute("UPDATE kp.libraries SET active_generation_id = %s WHERE id = %s", [generation_id, library_id])
 
 
-def count_documents(db: Db, library_id: int) -> int:
-    query = "SELECT count(DISTINCT name_id) FROM kp.documents WHERE library_id = %s AND retired_at IS NULL"
-    return int(scalar(db.execute(query, [library_id])))
+def count_documents(db: Db, library_id: int, with_deleted: bool = False) -> int:
+    query = "SELECT count(DISTINCT name_id) FROM kp.documents WHERE library_id = %s AND (%s OR retired_at IS NULL)"
+    return int(scalar(db.execute(query, [library_id, with_deleted])))
 
 
 def mark_deleted(db: Db, library_id: int) -> None:

@@ -6,6 +6,7 @@ import psycopg
 from psycopg.rows import DictRow
 
 from knowledge_pipeline.errors import ErrorCode, IngestError
+from knowledge_pipeline.store import privileges
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 # A migration's file is named for its revision, so that the usual case is told without importing Alembic.
@@ -13,27 +14,32 @@ REVISIONS = sorted(path.name.partition("_")[0] for path in (MIGRATIONS / "versio
 
 
 def migrate(db: psycopg.Connection[DictRow], url: str) -> None:
-    if _revision(db) == REVISIONS[-1]:
+    if revision_of(db) == REVISIONS[-1] and not privileges.needs_restricting(db):
         return
     db.execute("SELECT pg_advisory_lock(hashtext('kp.migrate'), 0)")
-    revision = _revision(db)
+    revision = revision_of(db)
     if revision is not None and revision not in REVISIONS:
         reason = f"the store has format {revision}, from a later release than this one, which knows {REVISIONS[-1]}"
         raise IngestError(ErrorCode.STORAGE_UNAVAILABLE, f"{reason}; upgrade knowledge-pipeline")
     if revision != REVISIONS[-1]:
         _prepare(db)
-        _upgrade(url)
+    _upgrade(url)
     db.execute("SELECT pg_advisory_unlock(hashtext('kp.migrate'), 0)")
 
 
-def versions(db: psycopg.Connection[DictRow]) -> tuple[str, str]:
-    """Of the server and of pgvector."""
-    query = "SELECT current_setting('server_version') AS server, extversion FROM pg_extension WHERE extname = 'vector'"
+def versions(db: psycopg.Connection[DictRow]) -> tuple[str, str | None]:
+    """Return the versions of the server and of its pgvector."""
+    query = """
+        SELECT current_setting('server_version') AS server,
+            max(coalesce(installed_version, default_version)) AS pgvector
+        FROM pg_available_extensions WHERE name = 'vector'
+    """
     row = db.execute(query).fetchall()[0]
-    return row["server"], row["extversion"]
+    return row["server"], row["pgvector"]
 
 
-def _revision(db: psycopg.Connection[DictRow]) -> str | None:
+def revision_of(db: psycopg.Connection[DictRow]) -> str | None:
+    """Return the store's format, or None if the database holds no store."""
     if not db.execute("SELECT 1 WHERE to_regclass('kp.alembic_version') IS NOT NULL").fetchone():
         return None
     row = db.execute("SELECT version_num FROM kp.alembic_version").fetchone()
@@ -55,10 +61,9 @@ def _upgrade(url: str) -> None:
     from alembic import command
     from alembic.config import Config
 
-    engine = sqlalchemy.create_engine(
-        "postgresql+psycopg://", creator=lambda: psycopg.connect(url), poolclass=sqlalchemy.NullPool
-    )
-    with engine.begin() as connection:
+    db = psycopg.connect(url)
+    engine = sqlalchemy.create_engine("postgresql+psycopg://", creator=lambda: db, poolclass=sqlalchemy.NullPool)
+    with engine.begin() as connection, privileges.keeping_grants(db):
         config = Config(attributes={"connection": connection})
         config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
         command.upgrade(config, "head")

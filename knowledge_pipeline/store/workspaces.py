@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from knowledge_pipeline.errors import NotFoundError
+from knowledge_pipeline.errors import NotFoundError, near_name
 from knowledge_pipeline.settings import SearchSettings
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.rows import column, first_of, jsonb
@@ -38,7 +38,9 @@ def find(db: Db, name: str) -> Workspace | None:
 def get(db: Db, name: str) -> Workspace:
     workspace = find(db, name)
     if workspace is None:
-        raise NotFoundError(f"there is no workspace {name!r}; `kp workspace list` shows those there are")
+        near = near_name(name, names(db))
+        hint = f"did you mean {near}?" if near else "`kp workspace list` lists the workspaces"
+        raise NotFoundError(f"there is no workspace {name!r}; {hint}")
     return workspace
 
 

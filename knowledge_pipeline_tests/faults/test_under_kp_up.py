@@ -3,10 +3,14 @@
 import itertools
 import random
 import time
+from contextlib import suppress
 
 import dagster as dg
+import httpx
 import psutil
 import pytest
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
 
 from knowledge_pipeline.api.libraries import library_info
 from knowledge_pipeline.api.library import Library
@@ -24,6 +28,7 @@ from knowledge_pipeline_tests.faults.invariants import (
 )
 from knowledge_pipeline_tests.installation import PATIENCE_SECONDS, eventually, fresh_store, kp_up, offer, pdf_of, prose
 
+PROXY = "dagster.example.org"
 EDITIONS = itertools.count()
 BACKFILL = """
 mutation ($keys: [String!], $assets: [AssetKeyInput!]) {
@@ -71,7 +76,7 @@ def up(cluster, tmp_path_factory):
         fresh_store(cluster, folder / "data") as store,
         open_instance(store.settings) as instance,
         serving_embeddings() as embedding_server,
-        kp_up(folder) as served,
+        kp_up(folder, KP_UI_HOSTS=PROXY) as served,
     ):
         yield Installation(store, instance, served, embedding_server)
 
@@ -91,6 +96,35 @@ def kill_in_mid_run(up, kills, victim_of):
         up.await_recovery(files)
         print(f"recovered {time.monotonic() - killed_at:.0f} s after a kill in {stages[number % len(stages)]}")
         yield up.instance.get_run_by_id(run.run_id)
+
+
+def test_the_ui_refuses_a_foreign_host_or_origin_and_no_other_port_leads_to_it(up):
+    url, question = f"{up.served.ui_url}/graphql", {"query": "{ version }"}
+
+    def status(**headers):
+        return httpx.post(url, params=question, headers={"Content-Type": "text/plain", **headers}).status_code
+
+    assert [status(), status(Origin=up.served.ui_url), status(Host=PROXY, Origin=f"https://{PROXY}")] == [200] * 3
+    assert [status(Host="other.example"), status(Origin="http://other.example")] == [403] * 2
+    with connect(url.replace("http", "ws"), origin=up.served.ui_url, subprotocols=["graphql-ws"], proxy=None) as socket:
+        socket.send('{"type": "connection_init"}')
+        assert "connection_ack" in socket.recv()
+    with pytest.raises(InvalidStatus, match="403"):
+        connect(url.replace("http", "ws"), origin="http://other.example", subprotocols=["graphql-ws"], proxy=None)
+
+    root, listening = psutil.Process(up.served.process.pid), set()
+    for process in (root, *root.children(recursive=True)):
+        with suppress(psutil.NoSuchProcess):
+            listening |= {each.laddr.port for each in process.net_connections("tcp") if each.status == "LISTEN"}
+    assert listening == {httpx.URL(each).port for each in (up.served.ui_url, up.served.api_url)}
+
+
+def test_a_killed_ui_comes_back_on_its_port_with_its_guard(up):
+    children = psutil.Process(up.served.process.pid).children()
+    [ui] = [child for child in children if "knowledge_pipeline.defs.runtime.webserver" in child.cmdline()]
+    ui.kill()
+    eventually(up.served.is_up, "the UI")
+    assert httpx.get(up.served.ui_url, headers={"Host": "other.example"}).status_code == 403
 
 
 def test_a_killed_workers_run_is_failed_and_its_documents_are_finished(up, request):

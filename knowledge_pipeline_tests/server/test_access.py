@@ -63,6 +63,26 @@ def test_a_document_of_another_library_looks_like_one_that_does_not_exist(servic
     assert [library["name"] for library in client.get("/api/v1/kb").json()] == ["default"]
 
 
+def test_a_read_token_gets_nothing_of_a_replaced_or_deleted_version(service, quick_library):
+    put(service.store, {"a.pdf": pdf_of("The code is 1234."), "gone.pdf": pdf_of("The safe is open.")})
+    put(service.store, {"a.pdf": pdf_of("The code is withheld.")})
+    put(service.store, {"a.pdf": "%PDF-1.7\nbroken"})
+    quick_library.delete("gone.pdf")
+    replaced, current, failed, deleted = (info.id for info in quick_library.documents(all_versions=True))
+    reader, writer = service.reader(), service.writer()
+    for method, path in operations(service):
+        for hidden in (replaced, deleted) if "{document_id}" in path else ():
+            assert answer(reader, method, path, "default", hidden) == answer(reader, method, path, "default", 987654)
+    listings = (f"{KB}/documents?all_versions=true", f"{KB}/documents/{current}/versions")
+    assert [{row["id"] for row in reader.get(path).json()} for path in listings] == [{current, failed}] * 2
+    assert [len(writer.get(path).json()) for path in listings] == [4, 3]
+
+    assert reader.get(f"{KB}/documents/{current}/original").status_code == 200
+    for client in (writer, service.owner()):
+        assert client.get(f"{KB}/documents/{replaced}/original").content.startswith(b"%PDF")
+        assert client.get(f"{KB}/documents/{deleted}/original").content.startswith(b"%PDF")
+
+
 def test_a_workspace_is_searched_only_as_far_as_the_tokens_reach(service, secret_document):
     workspaces.configure_workspace(service.store, "all", {}, {"default": 1, "other": 2})
     workspaces.configure_workspace(service.store, "theirs", {}, {"other": 0})

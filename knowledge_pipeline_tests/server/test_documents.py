@@ -32,7 +32,7 @@ def test_lists_and_hits_are_those_of_the_command_line(service, quick_library):
     assert (nothing.json(), nothing.headers["X-Search-Note"]) == ([], "nothing matches the query")
 
 
-def test_a_version_is_restored_and_a_deleted_document_shows_nothing_until_it_is(service):
+def test_a_version_is_restored_and_a_deleted_document_has_no_pages_until_it_is(service):
     client = service.writer()
     first, second = stored(service, "a.txt", b"Meet at dawn."), stored(service, "a.txt", b"Meet at dusk.")
     assert [(row["version"], row["is_current"]) for row in client.get(f"{first}/versions").json()] == [
@@ -41,7 +41,7 @@ def test_a_version_is_restored_and_a_deleted_document_shows_nothing_until_it_is(
     ]
     assert client.delete(second).json()["status"] == "deleted"
     assert found(client, "meet") == []
-    assert [client.get(f"{first}/{part}").status_code for part in ("original", "pages/1")] == [404, 404]
+    assert [client.get(f"{first}/{part}").status_code for part in ("original", "pages/1")] == [200, 404]
 
     assert client.post(f"{first}/restore").status_code == 202
     work_off(service.store)

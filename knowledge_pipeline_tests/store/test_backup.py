@@ -28,6 +28,13 @@ def shell(script, folder):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+def load_format(revision, folder):
+    """Replace the test's store with the dump of a released format."""
+    (folder / "dump.sql").write_bytes(gzip.decompress((FORMATS / f"{revision}.sql.gz").read_bytes()))
+    shell('psql "$KP_DATABASE_URL" -qv ON_ERROR_STOP=1 -c "DROP SCHEMA kp CASCADE" -f dump.sql', folder)
+    shell(f"mkdir data && tar -xzf '{FORMATS / revision}.blobs.tar.gz' -C data", folder)
+
+
 def test_the_manuals_backup_and_restore_give_the_same_answers(quick_library, embedding_server, tmp_path, monkeypatch):
     backup, restore = re.findall(r"```sh\n(.*?)```", MANUAL.read_text().partition("## Backup")[2], re.DOTALL)
     quick_library.ingest(write(tmp_path / "in", {"a.md": prose("pump"), "b.md": prose("valve")}))
@@ -48,9 +55,7 @@ def test_the_manuals_backup_and_restore_give_the_same_answers(quick_library, emb
 
 @pytest.mark.parametrize("dump", sorted(FORMATS.glob("*.sql.gz")), ids=lambda path: path.name)
 def test_a_released_format_opens_whole_and_can_be_searched_and_changed(store, dump, tmp_path):
-    (tmp_path / "dump.sql").write_bytes(gzip.decompress(dump.read_bytes()))
-    shell('psql "$KP_DATABASE_URL" -qv ON_ERROR_STOP=1 -c "DROP SCHEMA kp CASCADE" -f dump.sql', tmp_path)
-    shell(f"mkdir data && tar -xzf '{dump.with_name(dump.name.replace('.sql.gz', '.blobs.tar.gz'))}' -C data", tmp_path)
+    load_format(dump.name.partition(".")[0], tmp_path)
     store = Store(store.settings)  # a new process would migrate it now
     library = Library(store, "handbook")
 

@@ -24,6 +24,7 @@ def test_commands_that_start_at_once_share_one_private_cluster_under_a_long_path
         commands = [subprocess.Popen([KP, "library", "set", name], stdout=subprocess.DEVNULL) for name in ("a", "b")]
         assert [command.wait() for command in commands] == [0, 0]
         assert [line["name"] for line in kp("library", "list", "--json").lines] == ["a", "b"]
+        assert stat.S_IMODE(folder.stat().st_mode) == 0o700
         assert cluster.postmaster().net_connections("inet") == []
         assert (stat.S_IMODE(cluster.sockets.stat().st_mode), tmp_path.stat().st_mode) == (0o700, mode)
     finally:
@@ -35,7 +36,7 @@ def test_the_cluster_comes_back_after_its_socket_or_its_whole_folder_is_removed(
     folder = {"KP_DATA_DIR": str(tmp_path / "data")}
     cluster = Cluster(Settings(data_dir=tmp_path / "data"))
     try:
-        kp("library", "set", "kept", **folder)
+        assert f"Creating a new store in {tmp_path / 'data'}" in kp("library", "set", "kept", **folder).stderr
         shutil.rmtree(cluster.sockets)
         assert [line["name"] for line in kp("library", "list", "--json", **folder).lines] == ["kept"]
 

@@ -1,22 +1,23 @@
 """What this installation has, what it lacks, and the command that brings each missing part."""
 
 import importlib.util
+import shlex
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from knowledge_pipeline.errors import IngestError
+from knowledge_pipeline.errors import IngestError, NoStoreError
 from knowledge_pipeline.parsing.office.preview import libreoffice
 from knowledge_pipeline.settings import DEFAULT_MODEL, MB, Settings
-from knowledge_pipeline.store import programs
+from knowledge_pipeline.store import privileges, programs
 from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.folders import open_subfolders
 from knowledge_pipeline.store.schema import versions
 
 LOW_DISK_MB = 1_024
 # An extra, a module that it installs, and what it is for.
 EXTRAS = (
     ("chm", "chm", "CHM files; compiles against libchm-dev (Homebrew: chmlib)"),
-    ("ocr", "rapidocr", "reading scans with ocr=true"),
     ("visual", "colpali_engine", "finding scans with visual=true"),
     ("s3", "s3fs", "sources and blobs in S3"),
     ("celery", "dagster_celery", "workers on several machines"),
@@ -33,12 +34,10 @@ class Part:
 
 
 def diagnose(store: Store) -> Iterator[Part]:
-    """Nothing is installed or downloaded on the way."""
+    """Check each part. This installs, downloads and creates nothing."""
     settings = store.settings
-    database = _database(store)
-    yield database
-    if database.present:
-        yield from _orchestration(store)
+    yield from _database(store)
+    yield _privacy(settings)
     yield _disk(settings)
     yield _model()
     for extra, module, purpose in EXTRAS:
@@ -54,19 +53,43 @@ def _optional(name: str, found: object, purpose: str, remedy: str) -> Part:
     return Part(name, bool(found), purpose, None if found else remedy)
 
 
-def _database(store: Store) -> Part:
+def _database(store: Store) -> Iterator[Part]:
     settings = store.settings
-    if store.is_private and not settings.pg_bin and programs.installed_bin(settings) is None:
-        if conda := programs.conda_program():
-            return Part("PostgreSQL", False, f"{conda} installs it on first use", "kp library list")
-        return Part("PostgreSQL", False, "not found", programs.WAYS_TO_GET_POSTGRES, required=True)
+    if store.is_private and programs.installed_bin(settings) is None:
+        if not settings.pg_bin and (conda := programs.conda_program()):
+            yield Part("PostgreSQL", False, f"{conda} installs it on first use", "kp ingest PATH")
+        else:
+            yield Part("PostgreSQL", False, "not found", programs.WAYS_TO_GET_POSTGRES, required=True)
+        return
     try:
         with store.transaction() as db:
-            server, pgvector = versions(db)
+            (server, pgvector), readers = versions(db), privileges.readers(db)
+    except NoStoreError as error:
+        yield _unused_server(store)
+        yield Part("store", False, error.message, "kp ingest PATH")
     except IngestError as error:
-        return Part("PostgreSQL", False, error.message, "check KP_DATABASE_URL and KP_PG_BIN", required=True)
-    where = f"private, in {store.cluster.folder}" if store.is_private else "at KP_DATABASE_URL"
-    return Part("PostgreSQL", True, f"{server} with pgvector {pgvector}, {where}", required=True)
+        yield Part("PostgreSQL", False, error.message, "check KP_DATABASE_URL and KP_PG_BIN", required=True)
+    else:
+        where = f"private, in {store.cluster.folder}" if store.is_private else "at KP_DATABASE_URL"
+        yield Part("PostgreSQL", True, f"{server} with pgvector {pgvector}, {where}", required=True)
+        remedy = "REVOKE ALL ON current_chunks FROM PUBLIC" if "PUBLIC" in readers else None
+        yield Part("SQL readers", True, f"these roles can read current_chunks: {', '.join(readers)}", remedy)
+        yield from _orchestration(store)
+
+
+def _unused_server(store: Store) -> Part:
+    if store.is_private:
+        return Part("PostgreSQL", True, f"its programs are in {programs.installed_bin(store.settings)}", required=True)
+    with store.reach() as db:
+        server, pgvector = versions(db)
+    detail = f"{server} with {f'pgvector {pgvector}' if pgvector else 'no pgvector'}, at KP_DATABASE_URL"
+    return Part("PostgreSQL", bool(pgvector), detail, None if pgvector else "install pgvector there", required=True)
+
+
+def _privacy(settings: Settings) -> Part:
+    if folders := shlex.join(map(str, open_subfolders(settings.data_dir))):
+        return Part("private data folder", False, "other users can read stored files", f"chmod go= {folders}")
+    return Part("private data folder", True, "only its owner can read stored files")
 
 
 def _orchestration(store: Store) -> Iterator[Part]:

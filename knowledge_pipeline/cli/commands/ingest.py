@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, Json, LibraryName, pairs
+from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, Json, LibraryName, pairs, store
 from knowledge_pipeline.errors import UsageError
 
 app = typer.Typer()
@@ -43,6 +43,7 @@ def ingest(
     except ValueError as error:
         raise UsageError(f"{toc} is not JSON: {error}") from None
     offers = ingest.offers_of(paths, prefix, pairs(meta) or None, contents)
+    store().create()
     with watched(preview) as waiter:
         if sync:
             results = sync_folders(waiter, library, paths, prefix, offers)
@@ -63,6 +64,7 @@ def import_chat(
     from knowledge_pipeline.api import ingest
     from knowledge_pipeline.cli.progress import finish, watched
 
+    store().create()
     with watched() as waiter:
         offers = ingest.offers_of_chat(file, waiter.store.settings, prefix, pairs(meta) or None)
         results = ingest.ingest(waiter, library, offers)

@@ -4,8 +4,9 @@ from typing import Annotated
 
 import typer
 
-from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, Changes, Json, pairs, store
-from knowledge_pipeline.cli.output import remark, show, show_one
+from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, Changes, Json, empty_without_store, pairs, store
+from knowledge_pipeline.cli.output import agrees, remark, show, show_one
+from knowledge_pipeline.errors import ErrorCode, IngestError
 
 app = typer.Typer(
     name="library",
@@ -21,7 +22,8 @@ def list_libraries(as_json: Json = False) -> None:
     from knowledge_pipeline.api.libraries import library_infos
 
     columns = ("name", "documents", "chunks", "chunk_strategy", "stale_strategy_docs", "rule_set", "purpose")
-    show((info.as_json() for info in library_infos(store())), columns, as_json, "There is no library yet.")
+    with empty_without_store():
+        show((info.as_json() for info in library_infos(store())), columns, as_json, "There is no library yet.")
 
 
 @app.command("show", epilog="Example: kp library show handbook")
@@ -35,22 +37,29 @@ def show_library(name: Annotated[str, typer.Argument()] = DEFAULT_LIBRARY, as_js
 @app.command("set", epilog="Example: kp library set handbook chunk_strategy=parent_child chunk_size=400")
 def set_library(name: str, changes: Changes = None, as_json: Json = False) -> None:
     """Change a library's settings, creating it if it is new. No stored document is touched."""
-    from knowledge_pipeline.api.libraries import consequences, library_info
-    from knowledge_pipeline.ingest.libraries import configure_library
+    from knowledge_pipeline.api import libraries
 
-    changed = pairs(changes)
-    configure_library(store(), name, changed)
-    info = library_info(store(), name)
-    notes = consequences(info, changed)
+    info, notes = libraries.set_library(store(), name, pairs(changes))
     show_one(info.as_json() | ({"notes": notes} if as_json else {}), as_json)
     for note in notes:
         remark(note)
 
 
-@app.command("delete", epilog="Example: kp library delete drafts")
-def delete_library(name: str, as_json: Json = False) -> None:
-    """Delete a library with all its documents. `kp gc` then frees their originals."""
-    from knowledge_pipeline.api import library
+@app.command("delete", epilog="Example: kp library delete drafts --yes")
+def delete_library(
+    name: str,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask, even if it holds documents.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Delete a library with all its documents, for good. `kp gc` then frees their originals."""
+    from knowledge_pipeline.api import libraries
 
-    library.delete_library(store(), name)
+    try:
+        libraries.delete_library(store(), name, confirmed=yes)
+    except IngestError as error:
+        if error.code is not ErrorCode.NOT_EMPTY:
+            raise
+        if not agrees(f"{error.message}. Delete it?"):
+            raise IngestError(error.code, f"{error.message}, so it was kept; --yes deletes it") from None
+        libraries.delete_library(store(), name, confirmed=True)
     show_one({"name": name, "status": "deleted"}, as_json)

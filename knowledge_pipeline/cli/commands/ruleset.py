@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from knowledge_pipeline.cli.options import Json, store
+from knowledge_pipeline.cli.options import Json, empty_without_store, store
 from knowledge_pipeline.cli.output import show, show_one
 
 app = typer.Typer(
@@ -20,8 +20,9 @@ def list_rule_sets(as_json: Json = False) -> None:
     """List the rule sets with their libraries."""
     from knowledge_pipeline.api.workspaces import rule_sets
 
-    rows = ({"name": name, "libraries": members} for name, members in rule_sets(store()).items())
-    show(rows, ("name", "libraries"), as_json, "There is no rule set yet.")
+    with empty_without_store():
+        rows = ({"name": name, "libraries": members} for name, members in rule_sets(store()).items())
+        show(rows, ("name", "libraries"), as_json, "There is no rule set yet.")
 
 
 @app.command("set", epilog="Example: kp ruleset set seventh-edition rules lore")

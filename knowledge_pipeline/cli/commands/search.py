@@ -13,7 +13,6 @@ from knowledge_pipeline.cli.options import (
     ScopeLibrary,
     ScopeWorkspace,
     check_scope,
-    pairs,
     store,
 )
 from knowledge_pipeline.cli.output import emit, remark, say
@@ -54,7 +53,7 @@ def search(
         "min_priority": min_priority,
         "chunk_types": chunk_types or (),
         "documents": documents or (),
-        "where": pairs(where),
+        "where": where or (),
     }
     asked = (library or DEFAULT_LIBRARY, workspace, question)
     hits, note = served_search(load_settings(), *asked) or _own_search(*asked)

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from knowledge_pipeline.api.json_form import as_json as record_json
-from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, Json, LibraryName, store
+from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, Json, LibraryName, empty_without_store, store
 from knowledge_pipeline.cli.output import emit, remark, say, show, show_one
 
 app = typer.Typer(
@@ -43,7 +43,8 @@ def list_tokens(
     from knowledge_pipeline.api import tokens
 
     columns = ("id", "library", "can_write", "label", "created_at")
-    show(tokens.list_tokens(store(), library), columns, as_json, "There is no token.")
+    with empty_without_store():
+        show(tokens.list_tokens(store(), library), columns, as_json, "There is no token.")
 
 
 @app.command("revoke", epilog="Example: kp token revoke 3")

@@ -48,5 +48,5 @@ def database_url(
     dagster: Annotated[bool, typer.Option("--dagster", help="Dagster's database instead.")] = False,
 ) -> None:
     """Print how psql and pg_dump reach the database, starting the private cluster if need be. Migrates nothing."""
-    store().reach().close()
+    store().reach(create=True).close()
     typer.echo(store().dagster_url if dagster else store().url)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from knowledge_pipeline.cli.options import Changes, Json, pairs, store
+from knowledge_pipeline.cli.options import Changes, Json, empty_without_store, pairs, store
 from knowledge_pipeline.cli.output import show, show_one
 from knowledge_pipeline.errors import UsageError
 
@@ -25,12 +25,9 @@ def list_workspaces(as_json: Json = False) -> None:
     """List the workspaces."""
     from knowledge_pipeline.api.workspaces import get_workspaces
 
-    show(
-        map(_flat, get_workspaces(store())),
-        ("name", "mode", "rerank", "bindings"),
-        as_json,
-        "There is no workspace yet.",
-    )
+    columns = ("name", "mode", "rerank", "bindings")
+    with empty_without_store():
+        show(map(_flat, get_workspaces(store())), columns, as_json, "There is no workspace yet.")
 
 
 @app.command("show", epilog="Example: kp workspace show campaign")

@@ -12,6 +12,7 @@ from knowledge_pipeline.defs.workers import check_sharing
 from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.settings import Settings
 from knowledge_pipeline.store.files import write_whole
+from knowledge_pipeline.store.folders import subfolder
 
 PACKAGED = Path(__file__).parents[1]
 WORKSPACE = PACKAGED / "workspace.yaml"
@@ -65,9 +66,7 @@ def _write(home: Path, config: dict[str, Any], command: str) -> Path:
 
 
 def _home(settings: Settings) -> Path:
-    home = settings.data_dir / "dagster"
-    home.mkdir(parents=True, exist_ok=True)
-    return home
+    return subfolder(settings.data_dir, "dagster")
 
 
 def _packaged_config() -> dict[str, Any]:

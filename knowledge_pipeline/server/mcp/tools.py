@@ -22,6 +22,7 @@ MOST_HITS = 50
 PASSAGES_AT_ONCE = 30
 DOCUMENTS_AT_ONCE = 100
 PICTURE_SIDE = 1_200
+WHERE = 'Only documents with all of these tags, as {"team": "hr"} or ["team=hr"]. There are no ranges'
 DocumentName = Annotated[str, Field(description="A hit's `document_name`")]
 Library = Annotated[str | None, Field(description="A hit's `library`; needed only if two have a document of this name")]
 Offset = Annotated[int, Field(ge=0, description="The `next_offset` of the call before")]
@@ -42,7 +43,7 @@ class Tools:
         mode: Annotated[Mode | None, Field(description="`sparse` for exact words; `hybrid` by default")] = None,
         documents: Annotated[list[str] | None, Field(description="Only documents of these names")] = None,
         chunk_types: Annotated[list[str] | None, Field(description="Only passages of these types")] = None,
-        where: Annotated[dict[str, str] | None, Field(description="Only documents with these tags")] = None,
+        where: Annotated[dict[str, str] | list[str] | None, Field(description=WHERE)] = None,
     ) -> Found:
         """Find the passages that best answer a query, best first, each with its citation."""
         question = search.Question(

@@ -22,6 +22,7 @@ MOST_LISTED = 1_000
 @reading.get("", response_model=list[DocumentInfo])
 def list_documents(
     store: TheStore,
+    grant: TheGrant,
     kb_id: LibraryName,
     offset: Annotated[int, Query(ge=0)] = 0,
     limit: Annotated[int, Query(ge=1, le=MOST_LISTED)] = 100,
@@ -29,7 +30,9 @@ def list_documents(
     name: Annotated[str, Query(description="Only names that hold this")] = "",
 ) -> Response:
     """By name, with the keys of `kp documents`. The header `X-Total-Count` says how many there are in all."""
-    part, total = documents.documents_part(store, kb_id, offset, limit, all_versions, name)
+    part, total = documents.documents_part(
+        store, kb_id, offset, limit, all_versions, name, live_only=not grant.may_write(kb_id)
+    )
     return records(part, {"X-Total-Count": str(total)})
 
 
@@ -37,7 +40,7 @@ def list_documents(
 def locate_document(store: TheStore, grant: TheGrant, document_id: DocumentId) -> dict[str, str]:
     """The `library` of a document, for links that have only its id."""
     document = documents.find_document(store, document_id)
-    if document is None or not grant.may_read(document.library):
+    if document is None or not grant.may_see(document):
         raise guards.no_document(document_id)
     return {"library": document.library}
 
@@ -49,9 +52,10 @@ def read_document(document: TheDocument) -> DocumentInfo:
 
 
 @reading.get("/{document_id}/versions")
-def list_versions(store: TheStore, document: TheDocument) -> list[DocumentInfo]:
-    """Every version of this document's name, newest first."""
-    return list(map(DocumentInfo.of, documents.versions_of(store, document.library, document.name)))
+def list_versions(store: TheStore, grant: TheGrant, document: TheDocument) -> list[DocumentInfo]:
+    """Every version of this document's name, newest first. A read token gets no replaced or deleted one."""
+    versions = documents.versions_of(store, document.library, document.name)
+    return [DocumentInfo.of(version) for version in versions if grant.may_see(version)]
 
 
 @reading.get("/{document_id}/original", response_class=Response)

@@ -1,19 +1,15 @@
 """Libraries: listing, reading, changing, creating and deleting them."""
 
-import json
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from fastapi import Body
+from fastapi import Body, Query
 
 from knowledge_pipeline.api import libraries, queueing
 from knowledge_pipeline.api.libraries import LibraryInfo
-from knowledge_pipeline.api.library import delete_library as remove_library
 from knowledge_pipeline.api.tokens import Grant
 from knowledge_pipeline.chunking.strategies import strategy_names
-from knowledge_pipeline.errors import UsageError
-from knowledge_pipeline.ingest.intake.names import UNSTORABLE
-from knowledge_pipeline.ingest.libraries import configure_library
+from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.parsing.formats import all_suffixes
 from knowledge_pipeline.server import guards
 from knowledge_pipeline.server.guards import LibraryName, TheGrant, TheStore, guarded
@@ -77,9 +73,18 @@ def create_library(store: TheStore, grant: TheGrant, kb_id: LibraryName, changes
 
 
 @owning.delete("", status_code=204)
-def delete_library(store: TheStore, kb_id: LibraryName) -> None:
-    """For the owner. Its documents and tokens go with it."""
-    remove_library(store, kb_id)
+def delete_library(
+    store: TheStore,
+    kb_id: LibraryName,
+    confirm: Annotated[bool, Query(description="Needed if it holds documents, which cannot be restored")] = False,
+) -> None:
+    """Delete a library with its documents and tokens. Only the owner may."""
+    try:
+        libraries.delete_library(store, kb_id, confirmed=confirm)
+    except IngestError as error:
+        if error.code is ErrorCode.NOT_EMPTY:
+            raise IngestError(error.code, f"{error.message}; add ?confirm=true to delete it") from None
+        raise
 
 
 @writing.post("/backfill", status_code=202)
@@ -89,12 +94,8 @@ def backfill(store: TheStore, kb_id: LibraryName) -> Accepted:
 
 
 def _configured(store: Store, grant: Grant, library: str, changes: dict[str, Any]) -> dict[str, Any]:
-    spelt_out = json.dumps(changes, ensure_ascii=False)
-    if UNSTORABLE.search(spelt_out) or "\\u0000" in spelt_out:
-        raise UsageError("a setting holds a character that is not text")
-    configure_library(store, library, changes)
-    info = libraries.library_info(store, library)
-    return _shown(info, grant) | {"notes": libraries.consequences(info, changes)}
+    info, notes = libraries.set_library(store, library, changes)
+    return _shown(info, grant) | {"notes": notes}
 
 
 def _shown(info: LibraryInfo, grant: Grant) -> dict[str, Any]:

@@ -1,8 +1,9 @@
 """Searching a library or a workspace."""
 
+import json
 from typing import Annotated, Literal
 
-from fastapi import Path, Response
+from fastapi import Depends, Path, Request, Response
 from pydantic import Field
 
 from knowledge_pipeline.api import search as searches
@@ -34,17 +35,24 @@ class Search(Body):
     min_priority: int | None = Field(None, description="Only libraries bound at this priority or higher")
     chunk_types: list[str] = Field([], description="Only chunks of these types")
     documents: list[str] = Field([], description="Only documents of these names")
-    where: dict[str, str] = Field({}, description="Only documents with these tags")
+    where: dict[str, str] | list[str] = Field({}, description="Tags that must all match; a list holds KEY=VALUE")
 
-    @property
-    def question(self) -> searches.Question:
-        return searches.Question(**self.model_dump())
+
+async def _question(request: Request, search: Search) -> searches.Question:
+    """Read the body again for a key that `where` repeats, since a JSON parser keeps only its last value."""
+    pairs = dict(json.loads(await request.body(), object_pairs_hook=list)).get("where", ())
+    is_repeated = len(pairs) > len(search.where)
+    where = [f"{key}={value}" for key, value in pairs] if is_repeated else search.where
+    return searches.Question(**search.model_dump(exclude={"where"}), where=where)
+
+
+TheQuestion = Annotated[searches.Question, Depends(_question)]
 
 
 @reading.post("/search", response_model=list[Hit])
-def search_library(store: TheStore, kb_id: LibraryName, search: Search) -> Response:
+def search_library(store: TheStore, kb_id: LibraryName, question: TheQuestion) -> Response:
     """The best chunks first, with the keys of `kp search`. If there are none, the header `X-Search-Note` says why."""
-    return _hits(searches.search_library(store, kb_id, search.question))
+    return _hits(searches.search_library(store, kb_id, question))
 
 
 @known.get("")
@@ -55,12 +63,12 @@ def list_workspaces(store: TheStore, grant: TheGrant) -> list[Workspace]:
 
 @known.post("/{workspace}/search", response_model=list[Hit])
 def search_workspace(
-    store: TheStore, grant: TheGrant, workspace: Annotated[str, Path(description="Its name")], search: Search
+    store: TheStore, grant: TheGrant, workspace: Annotated[str, Path(description="Its name")], question: TheQuestion
 ) -> Response:
     """As a library's search, over the bound libraries that the caller may read. Send a token for each."""
     if workspace not in (visible.name for visible in _visible(store, grant)):
         raise NotFoundError("there is no such workspace, or the request has no token for a library in it")
-    return _hits(searches.search_workspace(store, workspace, search.question, grant.may_read))
+    return _hits(searches.search_workspace(store, workspace, question, grant.may_read))
 
 
 def _visible(store: Store, grant: Grant) -> list[Workspace]:

@@ -2,7 +2,7 @@
 
 import { ask, libraryLink, libraryPath, signIn, signOut } from "./api.js";
 import { documentScreen } from "./document.js";
-import { brand, button, byId, fill, h, reporting } from "./dom.js";
+import { brand, button, byId, fill, h, reporting, tell } from "./dom.js";
 import { libraryScreen } from "./library.js";
 import { searchScreen, workspaceLink } from "./search.js";
 
@@ -65,6 +65,7 @@ function newLibraryForm() {
   const create = async () => {
     if (/^\.|\//.test(name.value.trim())) throw new Error("A library's name has no slash, and no dot at its start.");
     const library = await ask(libraryPath(name.value.trim()), { method: "PUT", body: {} });
+    if (library.notes.length) tell(library.notes.join(" "));
     location.hash = libraryLink(library.name);
   };
   return h("form", { onsubmit: reporting(create) }, name);

@@ -14,6 +14,7 @@ from knowledge_pipeline.ingest.intake.sources.sweep import Change, Followed, Rem
 from knowledge_pipeline.ingest.libraries import check_library_name
 from knowledge_pipeline.store import seen
 from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.folders import subfolder
 
 ORIGIN = "inbox"
 
@@ -21,8 +22,7 @@ ORIGIN = "inbox"
 def sweep_inbox(store: Store, seconds: float = math.inf) -> Iterator[Change | Fault]:
     """The libraries share the time, and the next sweep goes on from there. A fault is a folder that was not listed."""
     deadline = time.monotonic() + seconds
-    inbox = store.settings.data_dir / "inbox"
-    inbox.mkdir(parents=True, exist_ok=True)
+    inbox = subfolder(store.settings.data_dir, "inbox")
     folders = {normal_name(folder.name): folder for folder in _library_folders(inbox)}
     with store.transaction() as db:
         for library in seen.libraries_with(db, ORIGIN) - folders.keys():

@@ -1,0 +1,44 @@
+"""`kp up` takes its ports before it starts anything."""
+
+import signal
+import socket
+from contextlib import contextmanager
+
+import pytest
+
+from knowledge_pipeline.errors import IngestError
+from knowledge_pipeline.server import serving
+from knowledge_pipeline.settings import Settings
+from knowledge_pipeline.store.database import Store
+from knowledge_pipeline_tests.installation import free_port
+
+
+@pytest.fixture
+def new_store(tmp_path, monkeypatch):
+    monkeypatch.setattr(signal, "signal", lambda *arguments: None)  # the handlers are pytest's
+    return Store(Settings(data_dir=tmp_path))
+
+
+@pytest.mark.parametrize("option", ["--port", "--ui-port"])
+def test_a_taken_port_is_refused_before_postgres_or_dagster_starts(new_store, option):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        ports = {"--port": free_port(), "--ui-port": free_port(), option: taken.getsockname()[1]}
+        with pytest.raises(IngestError, match=f"choose another port with {option}$"):
+            serving.serve(new_store, "127.0.0.1", ports["--port"], ports["--ui-port"], print)
+    assert not new_store.cluster.folder.exists()
+
+
+def test_both_ports_are_held_when_the_first_child_starts(new_store, monkeypatch):
+    ports, reached = (free_port(), free_port()), []
+
+    @contextmanager
+    def connect_instead(*arguments):
+        for port in ports:
+            with socket.create_connection(("127.0.0.1", port)):
+                reached.append(port)
+        raise KeyboardInterrupt
+        yield
+
+    monkeypatch.setattr(serving, "dagster_services", connect_instead)
+    serving.serve(new_store, "127.0.0.1", *ports, print)
+    assert reached == list(ports)
