@@ -15,6 +15,8 @@ class ErrorCode(StrEnum):
     TYPE_MISMATCH = "type_mismatch"
     BAD_NAME = "bad_name"
     DUPLICATE_NAME = "duplicate_name"
+    NAME_TAKEN = "name_taken"
+    DELETIONS_HELD = "deletions_held"
     UNREADABLE = "unreadable"
     # Found once the file is opened.
     BLOB_MISSING = "blob_missing"

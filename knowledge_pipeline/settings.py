@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -81,6 +82,9 @@ class Settings(BaseSettings, Limits):
         default=None, description="The host names of a proxy in front of Dagster's UI, separated by commas"
     )
     webhook_url: str | None = Field(default=None, repr=False, description="Called when a run fails")
+    keep_deleted_days: float = Field(
+        default=30, ge=0, le=36_500, description="How long a deleted document can be restored"
+    )
     retry_delay_seconds: float = Field(
         default=5, ge=0, description="Wait before the second attempt; longer before the third"
     )
@@ -101,6 +105,10 @@ class Settings(BaseSettings, Limits):
     preview_timeout_seconds: PositiveFloat = Field(
         default=300, description="Time for LibreOffice to convert one document"
     )
+
+    @property
+    def keep_deleted(self) -> timedelta:
+        return timedelta(days=self.keep_deleted_days)
 
     @property
     def limits(self) -> Limits:

@@ -6,6 +6,7 @@ from typing import Self
 
 from knowledge_pipeline.document import PageKind, Quality
 from knowledge_pipeline.errors import Fault
+from knowledge_pipeline.ingest.versions.gaps import unread_message
 from knowledge_pipeline.store.documents import DocumentRow
 from knowledge_pipeline.store.seen import SeenFile
 
@@ -21,6 +22,7 @@ class IngestResult:
     embedded: int = 0
     error: Fault | None = None
     notes: tuple[str, ...] = ()
+    unread_pages: tuple[int, ...] = ()
     document_id: int | None = None
 
     @classmethod
@@ -33,7 +35,8 @@ class IngestResult:
             chunks=document.summary.chunks if document.summary and status != "deleted" else 0,
             embedded=0 if status else document.encoded,
             error=None if status else document.error,
-            notes=() if status else notes_of(document),
+            notes=notes_of(document) if status in (None, "skipped") else (),
+            unread_pages=() if status == "deleted" else document.unread_pages,
             document_id=document.id,
         )
 
@@ -56,6 +59,7 @@ class DocumentInfo:
     pages: int = 0
     page_kind: PageKind | None = None
     scan_pages: tuple[int, ...] = ()
+    unread_pages: tuple[int, ...] = ()
     quality: Quality | None = None
     notes: tuple[str, ...] = ()
     error: Fault | None = None
@@ -66,6 +70,7 @@ class DocumentInfo:
     source: str | None = None
     metadata: dict[str, str] = field(default_factory=dict)
     updated_at: datetime | None = None
+    deleted_at: datetime | None = None
 
     @classmethod
     def of(cls, document: DocumentRow) -> Self:
@@ -75,6 +80,8 @@ class DocumentInfo:
         return cls(
             **{name: getattr(document, name) for name in kept},
             **{name: getattr(summary, name) for name in made if summary},
+            unread_pages=document.unread_pages,
+            deleted_at=document.deleted_at,
             metadata=document.metadata,
             notes=notes_of(document),
             updated_at=document.published_at or document.created_at,
@@ -87,6 +94,10 @@ def refusal_info(file: SeenFile) -> DocumentInfo:
 
 def notes_of(document: DocumentRow) -> tuple[str, ...]:
     notes = [str(note) for note in document.summary.notes] if document.summary else []
+    if unread := unread_message(document):
+        notes.append(f"unread_pages: {unread}")
+    if document.awaits_masking:
+        notes.append("awaiting_mask: it is out of search until its personal data is masked")
     if document.visual_state in ("pending", "processing"):
         notes.append("visual_pending: its scanned pages are still to be encoded")
     if document.preview_error:

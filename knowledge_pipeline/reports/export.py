@@ -11,6 +11,7 @@ from pydantic_core import to_json
 
 from knowledge_pipeline.document import PARTIAL, SCANNED
 from knowledge_pipeline.errors import ErrorCode, Fault, IngestError
+from knowledge_pipeline.ingest.versions.gaps import backfill_command
 from knowledge_pipeline.reports.export_folder import CHUNKS, MANIFEST, ExportFolder
 from knowledge_pipeline.reports.paths import library_folder
 from knowledge_pipeline.reports.writing import turn_at
@@ -88,10 +89,9 @@ def _entry(store: Store, db: Db, library: LibraryRow, document: DocumentRow, tar
         if error.code != ErrorCode.BLOB_MISSING:
             raise
         errors.append(Fault(error.code.value, f"the stored original of {document.name} is missing; ingest it again"))
-    # Masking stored chunks here would miss a value that a cut runs through.
-    if library.settings.pii_mask and not (document.recipe or {}).get("pii_mask"):
-        reason = f"the chunks of {document.name} are not masked yet, and were left out; run `kp backfill` first"
-        errors.append(Fault(AWAITING_MASK, reason, retryable=True))
+    if document.awaits_masking:
+        reason = f"the chunks of {document.name} are not masked yet, and were left out"
+        errors.append(Fault(AWAITING_MASK, f"{reason}; run `{backfill_command(library.name)}` first", retryable=True))
     else:
         chunks = streams.chunks(db, library, document)
     return _Entry(document, document.summary, source_file, chunks, errors)
@@ -116,6 +116,7 @@ def _manifest_record(entry: _Entry, embedding_model: str | None) -> dict[str, An
         "page_count": summary.pages,
         "page_offset": document.page_offset,
         "scan_pages": summary.scan_pages,
+        "unread_pages": document.unread_pages,
         "chunk_count": len(entry.chunks),
         "chunk_strategy": summary.chunk_strategy,
         "embedding_model": embedding_model,

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from knowledge_pipeline.document import SCANNED
+from knowledge_pipeline.ingest.versions.gaps import search_gaps
 from knowledge_pipeline.ingest.versions.staleness import wanted_recipe
 from knowledge_pipeline.parsing.formats import find_format
 from knowledge_pipeline.quality.checks import LONGEST_CHUNK, SHORTEST_CHUNK
@@ -23,14 +24,23 @@ PII_KINDS = list(MASKS)
 LENGTH_EDGES = [0, SHORTEST_CHUNK, 100, 200, 300, 400, 500, 750, 1_000, 2_000, LONGEST_CHUNK + 1, inf]
 DAMAGED_TEXT = ("garbled", SCANNED)  # only warnings, but they cost a search more than a short chunk does
 # From worst to best. A document's `concern` is the first that holds.
-CONCERNS = ["failed", "rejected", "partial", "damaged text", "errors", "warnings", "stale", "none"]
+CONCERNS = ["failed", "rejected", "partial", "unread pages", "damaged text", "errors", "warnings", "stale", "none"]
 BETWEEN_FINDINGS = " | "
-WHOLE_NUMBERS = ["document_id", "version", "searchable_version", "bytes", "pages", "scan_pages", "chunks"]
+WHOLE_NUMBERS = [
+    "document_id",
+    "version",
+    "searchable_version",
+    "bytes",
+    "pages",
+    "scan_pages",
+    "unread_pages",
+    "chunks",
+]
 TEXTS = ["name", "status", "chunk_strategy", "cause", "error"]
 COLUMNS = [
     *("name", "format", "status", "concern", "cause", "error", "errors", "warnings", "findings", "stale", "changed"),
     *("duplicate_of", "version", "searchable_version", "bytes", "pages", "scan_pages", "chunks", "chunk_strategy"),
-    *(*PII_KINDS, "document_id"),
+    *(*PII_KINDS, "document_id", "unread_pages"),
 ]
 Rows = Sequence[Mapping[str, Any]]
 
@@ -51,6 +61,7 @@ class LibraryReport:
     pii: pd.DataFrame
     chunk_lengths: pd.DataFrame
     length_statistics: dict[str, int]
+    gaps: list[str]
 
     @property
     def worst(self) -> pd.DataFrame:
@@ -65,6 +76,7 @@ class LibraryReport:
             **{status: int(self.formats[status].sum()) for status in STATUSES},
             "stale": int(documents["stale"].sum()),
             "with_findings": int((documents["findings"] != "").sum()),
+            "unread_pages": int(documents["unread_pages"].sum()),
             "duplicates": int(documents["duplicate_of"].count()),
             "pii_values": int(self.pii["values"].sum()),
             "chunks": int(self.chunk_lengths["chunks"].sum()),
@@ -77,6 +89,7 @@ def build_report(store: Store, name: str) -> LibraryReport:
         names = _names(census.names(db, library, wanted_recipe(db, library, store.settings)))
         duplicates = _duplicates(census.identical_files(db, library), census.shared_chunks(db, library))
         lengths = pd.DataFrame(census.chunk_lengths(db, library), columns=["length", "chunks"], dtype="int64")
+        gaps = search_gaps(db, name)
     exploded = names["findings"].explode().dropna()
     findings = pd.DataFrame(exploded.tolist(), exploded.index, ["check", "severity", "message"], dtype="str")
     documents = _documents(names, findings, duplicates)
@@ -93,6 +106,7 @@ def build_report(store: Store, name: str) -> LibraryReport:
         pii=_pii(documents),
         chunk_lengths=_histogram(lengths),
         length_statistics=_statistics(lengths),
+        gaps=gaps,
     )
 
 
@@ -129,6 +143,7 @@ def _documents(names: pd.DataFrame, findings: pd.DataFrame, duplicates: pd.DataF
         documents["cause"].notna() & (documents["status"] != "rejected"),
         documents["status"] == "rejected",
         documents["status"] == "partial",
+        documents["unread_pages"].fillna(0),
         count(findings["check"].isin(DAMAGED_TEXT)),
         *(documents[column] for column in ("errors", "warnings", "stale")),
         np.ones(len(documents)),

@@ -20,10 +20,10 @@ class ChunkPlace:
 def document_ids(db: Db, library_id: int, all_versions: bool, name_part: str, live_only: bool) -> list[int]:
     """Of the rows that `documents.listed` gives, in its order, those whose name holds `name_part` in any case."""
     query = """
-        SELECT d.id FROM kp.documents d JOIN kp.names n ON n.id = d.name_id
-        WHERE d.library_id = %s AND (%s OR NOT is_deleted AND version = last_version)
-          AND strpos(lower(d.name), lower(%s)) > 0 AND (retired_at IS NULL OR NOT %s)
-        ORDER BY d.name, version
+        SELECT id FROM kp.document_states
+        WHERE library_id = %s AND (%s OR is_newest) AND strpos(lower(name), lower(%s)) > 0
+          AND (retired_at IS NULL OR NOT %s)
+        ORDER BY name, version
     """
     return column(db.execute(query, [library_id, all_versions, name_part, live_only]))
 

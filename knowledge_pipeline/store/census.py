@@ -21,6 +21,7 @@ def names(db: Db, library: LibraryRow, wanted: Recipe) -> list[DictRow]:
             fault ->> 'code' AS cause, fault ->> 'message' AS error,
             (c.summary -> 'pages')::integer AS pages,
             jsonb_array_length(c.summary -> 'scan_pages') AS scan_pages,
+            jsonb_array_length(c.unread_pages) AS unread_pages,
             (c.summary -> 'chunks')::integer AS chunks,
             c.summary ->> 'chunk_strategy' AS chunk_strategy,
             coalesce(c.summary #> '{quality,findings}', '[]') AS findings,
@@ -29,13 +30,12 @@ def names(db: Db, library: LibraryRow, wanted: Recipe) -> list[DictRow]:
                 SELECT key FROM jsonb_each(c.recipe) WHERE value IS DISTINCT FROM %(wanted)s -> key ORDER BY key
             ) AS changed
         FROM kp.document_states d
-        JOIN kp.names n ON n.id = d.name_id AND n.last_version = d.version
-        LEFT JOIN kp.documents c ON c.name_id = d.name_id AND c.is_current,
+        LEFT JOIN kp.document_states c ON c.name_id = d.name_id AND c.is_current,
         LATERAL (SELECT CASE WHEN 'failed' IN (d.status, d.text_state, d.visual_state) THEN d.error END) f(fault)
-        WHERE d.library_id = %(library)s AND NOT d.is_deleted
+        WHERE d.library_id = %(library)s AND d.is_newest
         UNION ALL
         SELECT NULL, name, NULL, 'rejected', NULL, NULL, error ->> 'code', error ->> 'message',
-            NULL, NULL, NULL, NULL, '[]', '{}', '{}'
+            NULL, NULL, NULL, NULL, NULL, '[]', '{}', '{}'
         FROM kp.seen_files WHERE library_id = %(library)s AND error IS NOT NULL
     """
     return db.execute(query, {"library": library.id, "wanted": jsonb(wanted)}).fetchall()
@@ -55,8 +55,7 @@ def identical_files(db: Db, library: LibraryRow) -> list[DictRow]:
     query = """
         SELECT name, duplicate_of FROM (
             SELECT d.name, first_value(d.name) OVER (PARTITION BY d.blob_sha ORDER BY d.id) AS duplicate_of
-            FROM kp.documents d JOIN kp.names n ON n.id = d.name_id AND n.last_version = d.version
-            WHERE d.library_id = %s AND NOT d.is_deleted
+            FROM kp.document_states d WHERE d.library_id = %s AND d.is_newest
         ) copies WHERE name <> duplicate_of
     """
     return db.execute(query, [library.id]).fetchall()

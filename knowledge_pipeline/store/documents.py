@@ -16,7 +16,7 @@ State = Literal["pending", "processing", "done", "failed"]
 
 @dataclass(frozen=True, slots=True)
 class Summary:
-    """What the pipeline made of a version. `artefacts` holds the key of each stage's output, by kind."""
+    """What the pipeline made of a version. `artefacts` holds the cache key of each stage's output."""
 
     page_kind: PageKind
     pages: int
@@ -27,6 +27,7 @@ class Summary:
     notes: tuple[Note, ...]
     quality: Quality
     artefacts: dict[str, str]
+    unread_pages: tuple[int, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +50,11 @@ class DocumentRow:
     is_current: bool
     published_at: datetime | None
     retired_at: datetime | None
+    deleted_at: datetime | None
     is_deleted: bool
+    is_newest: bool
+    awaits_masking: bool
+    unread_pages: tuple[int, ...]
     summary: Summary | None
     recipe: Recipe | None
     status: str
@@ -69,6 +74,11 @@ class DocumentRow:
         return self.retired_at is None
 
     @property
+    def is_indexed(self) -> bool:
+        """Whether its chunks are in the index that answers."""
+        return self.is_current and not self.awaits_masking
+
+    @property
     def page_offset(self) -> int:
         return self.contents.page_offset if self.contents else 0
 
@@ -84,6 +94,20 @@ class NewVersion:
     source: str | None
     metadata: Mapping[str, str]
     contents: Contents | None
+
+
+@dataclass(frozen=True, slots=True)
+class Gaps:
+    """What a library's searches leave out. `ocr_ran` says that OCR has tried all of the unread pages."""
+
+    awaiting_masking: int
+    unread_pages: int
+    ocr_ran: bool
+
+
+def newest_live(history: Sequence[DocumentRow]) -> DocumentRow | None:
+    """Return the version that stands for a name, or None if the name is deleted."""
+    return next((document for document in history if document.is_newest), None)
 
 
 def _select(db: Db, clauses: LiteralString, *parameters: object) -> list[DocumentRow]:
@@ -111,16 +135,30 @@ def versions(db: Db, library_id: int, name: str) -> list[DocumentRow]:
 
 def listed(db: Db, library_id: int, all_versions: bool = False) -> list[DocumentRow]:
     """Each name's newest version unless it is deleted, or else every version."""
-    return _select(
-        db,
-        """
-        WHERE library_id = %s
-          AND (%s OR NOT is_deleted AND version = (SELECT last_version FROM kp.names WHERE id = d.name_id))
-        ORDER BY name, version
-        """,
-        library_id,
-        all_versions,
-    )
+    return _select(db, "WHERE library_id = %s AND (%s OR is_newest) ORDER BY name, version", library_id, all_versions)
+
+
+def deleted(db: Db, library_id: int) -> list[DocumentRow]:
+    """Return each deleted name by the last version that answered searches, or by its newest if none did."""
+    clauses = """
+        WHERE id IN (
+            SELECT DISTINCT ON (name_id) id FROM kp.documents g WHERE library_id = %s AND is_deleted
+              AND NOT EXISTS (SELECT FROM kp.documents WHERE name_id = g.name_id AND retired_at IS NULL)
+            ORDER BY name_id, published_at DESC NULLS LAST, version DESC
+        ) ORDER BY name
+    """
+    return _select(db, clauses, library_id)
+
+
+def count_gaps(db: Db, library: str) -> Gaps:
+    query = """
+        SELECT count(*) FILTER (WHERE awaits_masking) AS awaiting_masking,
+            coalesce(sum(jsonb_array_length(unread_pages)), 0) AS unread_pages,
+            coalesce(bool_and(recipe @> '{"ocr": true}') FILTER (WHERE unread_pages <> '[]'), false) AS ocr_ran
+        FROM kp.document_states WHERE library = %s
+          AND is_current AND (recipe @> '{"index": "withdrawn"}' OR summary -> 'unread_pages' <> '[]')
+    """
+    return all_of(Gaps, db.execute(query, [library]))[0]
 
 
 def current(db: Db, library_id: int) -> list[DocumentRow]:
@@ -208,9 +246,11 @@ def make_current(db: Db, document: DocumentRow) -> None:
     db.execute("UPDATE kp.documents SET is_current = true, published_at = now() WHERE id = %s", [document.id])
 
 
-def mark_deleted(db: Db, name_id: int) -> None:
-    _retire(db, "name_id = %s", [name_id], None)
-    db.execute("UPDATE kp.documents SET is_deleted = true WHERE name_id = %s", [name_id])
+def mark_deleted(db: Db, name_id: int, version: int | None = None) -> None:
+    """Delete all versions of a name, or one."""
+    which: LiteralString = "name_id = %s AND version = coalesce(%s, version)"
+    _retire(db, which, [name_id, version], None)
+    db.execute("UPDATE kp.documents SET deleted_at = now() WHERE NOT is_deleted AND " + which, [name_id, version])
 
 
 def _retire(db: Db, which: LiteralString, parameters: Sequence[object], reason: Fault | None) -> None:

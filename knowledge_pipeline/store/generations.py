@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from psycopg import sql
+from psycopg.errors import UndefinedTable
 
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.settings import EmbeddingProfile
@@ -69,8 +70,21 @@ def of_library(db: Db, library_id: int) -> list[Generation]:
     )
 
 
-def every(db: Db) -> list[Generation]:
-    return all_of(Generation, db.execute("SELECT * FROM kp.generations ORDER BY id"))
+def held(db: Db) -> list[Generation]:
+    """Return every generation. None of their tables can be dropped until the transaction ends."""
+    every = all_of(Generation, db.execute("SELECT * FROM kp.generations ORDER BY id"))
+    return [generation for generation in every if hold(db, generation)]
+
+
+def hold(db: Db, generation: Generation) -> bool:
+    """Keep a generation's table from being dropped. Return False if a switch of its library has dropped it already."""
+    try:
+        if generation.dimension:
+            with db.transaction():
+                db.execute(sql.SQL("LOCK TABLE {} IN ACCESS SHARE MODE").format(generation.table))
+    except UndefinedTable:
+        return False
+    return True
 
 
 def id_of(db: Db, library_id: int, key: str) -> int | None:

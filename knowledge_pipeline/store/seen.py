@@ -9,7 +9,7 @@ from datetime import datetime
 
 from knowledge_pipeline.errors import Fault
 from knowledge_pipeline.store.database import Db
-from knowledge_pipeline.store.rows import adapter, all_of, jsonb, scalar
+from knowledge_pipeline.store.rows import adapter, all_of, column, jsonb, scalar
 
 # A deleted library keeps its rows, so that files which have not changed do not bring it back.
 OF_ORIGIN = " library_id = (SELECT id FROM kp.libraries WHERE name = %s) AND origin = %s "
@@ -40,6 +40,12 @@ class Listing:
 def named(db: Db, library: str, origin: str, names: Collection[str]) -> dict[str, SeenFile]:
     query = "SELECT * FROM kp.seen_files WHERE" + OF_ORIGIN + "AND name = ANY(%s)"
     return {file.name: file for file in all_of(SeenFile, db.execute(query, [library, origin, list(names)]))}
+
+
+def uris(db: Db, library_id: int, name: str) -> list[str]:
+    """Return the files that the library's followed places have under this name."""
+    query = "SELECT uri FROM kp.seen_files WHERE library_id = %s AND name = %s AND uri IS NOT NULL"
+    return column(db.execute(query, [library_id, name]))
 
 
 def refused(db: Db, library_id: int) -> list[SeenFile]:

@@ -61,6 +61,16 @@ def request(db: Db, document_id: int, kind: TaskKind, holder: int | None = None)
     )
 
 
+def restart(db: Db, document_ids: Sequence[int], kind: TaskKind) -> None:
+    """Queue these tasks anew. An attempt that is under way loses its right to write."""
+    query = """
+        UPDATE kp.tasks SET state = 'pending', holder = NULL, attempt = attempt + 1, step = NULL, error = NULL,
+            encoded = 0, failures = 0, deaths = 0
+        WHERE document_id = ANY(%s) AND kind = %s
+    """
+    db.execute(query, [list(document_ids), kind])
+
+
 def withdraw(db: Db, document_id: int, kind: TaskKind) -> None:
     db.execute("DELETE FROM kp.tasks WHERE document_id = %s AND kind = %s", [document_id, kind])
 

@@ -1,7 +1,7 @@
 """The asset `chunks`: masks the pages if the library asks for it, cuts them, and applies a table of contents."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,8 +14,9 @@ from knowledge_pipeline.ingest.stages.encoding import encode_passages
 from knowledge_pipeline.ingest.stages.pages import pages
 from knowledge_pipeline.ingest.stages.stage import Output
 from knowledge_pipeline.ingest.stages.work import Work
+from knowledge_pipeline.ingest.versions.masking import masked_contents
 from knowledge_pipeline.llm import Llm
-from knowledge_pipeline.quality import mask_document, mask_text
+from knowledge_pipeline.quality import mask_document
 from knowledge_pipeline.store import tasks
 from knowledge_pipeline.store.artefacts import key_of
 from knowledge_pipeline.store.database import Db
@@ -48,10 +49,7 @@ def chunks(work: Work) -> Output[Chunks]:
 def under_contents(cut: Chunking, contents: Contents | None, page_count: int, is_masked: bool) -> tuple[Chunk, ...]:
     if contents is None:
         return cut.chunks
-    if is_masked:
-        sections = tuple(replace(section, title=mask_text(section.title)) for section in contents.sections)
-        contents = replace(contents, sections=sections)
-    return apply_contents(cut.chunks, contents, page_count)
+    return apply_contents(cut.chunks, masked_contents(contents) if is_masked else contents, page_count)
 
 
 def _cut(work: Work) -> Chunking:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from knowledge_pipeline.chunking import boxes_of_each
-from knowledge_pipeline.document import Box, Note
+from knowledge_pipeline.document import Box
 from knowledge_pipeline.ingest.intake.names import chunk_ids
 from knowledge_pipeline.ingest.stages.chunks import chunks
 from knowledge_pipeline.ingest.stages.dense_embeddings import dense_embeddings
@@ -22,6 +22,7 @@ from knowledge_pipeline.ingest.versions.generations import (
     switch_if_ready,
     wanted_generation_id,
 )
+from knowledge_pipeline.ingest.versions.masking import remove_unmasked
 from knowledge_pipeline.ingest.versions.publish import publishing
 from knowledge_pipeline.store import artefacts, documents, generations, libraries, tasks, visual
 from knowledge_pipeline.store.database import Db
@@ -37,12 +38,13 @@ def index(work: Work) -> Output[None]:
     summary = _summary(work)
     with publishing(work.attempt) as (db, library, document):
         wanted = work.inputs | {INDEX: wanted_generation_id(db, library)}
-        needed = {wanted[INDEX]} if document.is_current else {wanted[INDEX], library.active_generation_id}
+        needed = {wanted[INDEX]} if document.is_indexed else {wanted[INDEX], library.active_generation_id}
         if not needed <= targets.keys():
             raise OvertakenError
         recipe = work.stages.recipe(document, wanted, bool(summary.scan_pages))
         if work.value(chunks).cut.provisional:  # no library wants this value, so the next backfill tries again
             recipe["chunks stage"] = "fell back"
+        history = documents.versions(db, library.id, document.name)
         documents.save_summary(db, document.id, summary, recipe)
         awaits_scans = _request_visual(db, work, document, wanted, recipe)
         is_searchable = bool(summary.chunks) or document.is_current or not awaits_scans
@@ -57,6 +59,8 @@ def index(work: Work) -> Output[None]:
                 visual.withdraw(db, document.name_id)
             documents.make_current(db, document)
         tasks.end(db, work.attempt.task, "done")
+        if work.settings.pii_mask:
+            remove_unmasked(db, history, work.value(dense_embeddings).keys)
     switch_if_ready(work.store, library.name)
     encoded = work.value(dense_embeddings).computed
     facts = {"pages": summary.pages, "chunks": summary.chunks, "searchable": is_searchable}
@@ -70,7 +74,7 @@ def _targets(work: Work) -> Iterator[tuple[Generation, list[Entry]]]:
     with work.store.transaction() as db:
         library = libraries.find(db, work.document.library)
         active = generations.get(db, library.active_generation_id if library else None)
-    if active and active.id != wanted.id and not work.document.is_current:
+    if active and active.id != wanted.id and not work.document.is_indexed:
         yield _target(Work(work.stages, work.attempt, settings_of(active, work.settings)), active.key)
 
 
@@ -117,10 +121,6 @@ def _with_boxes(entries: Sequence[Entry], boxes: Mapping[int, Sequence[Box]]) ->
 
 def _summary(work: Work) -> Summary:
     parsed, cut, settings = work.value(pages), work.value(chunks).cut, work.settings
-    notes = parsed.notes + cut.notes
-    if parsed.scan_pages and not (settings.visual or settings.ocr):
-        remedy = f"run `kp library set {work.document.library} ocr=true` (or visual=true), then `kp backfill`"
-        notes += (Note("scans_not_searchable", f"{len(parsed.scan_pages)} scanned pages cannot be found; {remedy}"),)
     return Summary(
         page_kind=parsed.page_kind,
         pages=len(parsed.pages),
@@ -128,7 +128,8 @@ def _summary(work: Work) -> Summary:
         chunks=len(cut.chunks),
         chunk_strategy=cut.strategy,
         embedding_model=settings.embedding_profile.model,
-        notes=notes,
+        notes=parsed.notes + cut.notes,
         quality=work.value(quality_report),
         artefacts=work.cache_keys,
+        unread_pages=parsed.unread_pages,
     )

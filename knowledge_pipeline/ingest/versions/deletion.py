@@ -1,45 +1,62 @@
-"""Deleting documents and libraries, and freeing what nothing refers to any more."""
+"""Deletes documents, failed versions and libraries. A deletion can be undone for some days; a purge cannot."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 
-from knowledge_pipeline.errors import NotFoundError
+from knowledge_pipeline.errors import NotFoundError, UsageError
 from knowledge_pipeline.ingest.intake.admission import locked_versions
+from knowledge_pipeline.ingest.intake.origins import files_still_there, remove_from_inbox
 from knowledge_pipeline.ingest.versions.generations import switch_if_ready
 from knowledge_pipeline.ingest.versions.publish import withdraw
 from knowledge_pipeline.store import documents, garbage, generations, libraries, sources
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.documents import DocumentRow
+from knowledge_pipeline.store.documents import DocumentRow, newest_live
 
 
-@dataclass(frozen=True, slots=True)
-class Freed:
-    deleted_versions: int
-    blobs: int
-    artefacts: int
-    vectors: int
-
-
-def delete_document(store: Store, library: str, name: str, purge: bool = False) -> DocumentRow:
-    """Take a name out of search, and give its newest version as it was.
-
-    Its versions can be restored until garbage is next collected. A purge removes them, and all that was derived
-    from them, at once.
-    """
+def delete_document(store: Store, library: str, name: str) -> DocumentRow:
+    """Take a name out of search, and return its newest version as it was."""
     with store.transaction() as db:
-        history = locked_versions(db, libraries.get(db, library, lock="share"), name)
-        newest = history[0]
-        if newest.is_deleted and not purge:
+        newest = newest_live(locked_versions(db, libraries.get(db, library, lock="share"), name))
+        if newest is None:
             raise NotFoundError(f"{name} is already deleted; `kp restore` brings it back, and --purge removes it")
         withdraw(db, newest)
         documents.mark_deleted(db, newest.name_id)
-        shas = documents.forget(db, [document.id for document in history]) if purge else set()
-    if purge:
-        for sha in shas:
-            _free_blob(store, sha)
-        with store.transaction() as db:
-            garbage.free_vectors(db, newest.name_id)
     switch_if_ready(store, library)
     return newest
+
+
+def discard_version(store: Store, library: str, name: str, version: int | None = None) -> DocumentRow:
+    """Delete a name's newest version if it was never published. The version that answers searches stays."""
+    with store.transaction() as db:
+        history = locked_versions(db, libraries.get(db, library, lock="share"), name)
+        chosen = next((each for each in history if each.version == version or (each.is_newest and not version)), None)
+        if chosen is None or chosen.is_deleted:
+            raise NotFoundError(f"{name} has no version {version}" if version else f"{name} is already deleted")
+        if chosen.published_at:
+            remedy = "delete the document, or restore an earlier version"
+            raise UsageError(f"version {chosen.version} of {name} did not fail, so it cannot be discarded; {remedy}")
+        documents.mark_deleted(db, chosen.name_id, chosen.version)
+    return chosen
+
+
+def purge_document(store: Store, library: str, name: str) -> tuple[DocumentRow, Sequence[str]]:
+    """Remove every version of a name and all that was derived from it, with its file in the inbox.
+
+    Return its newest version as it was, and the files elsewhere that it came from and that still exist. This is one
+    transaction, whose last step removes the files: after any error the document is there to be purged again.
+    """
+    with store.transaction() as db:
+        history = locked_versions(db, libraries.get(db, library, lock="share"), name)
+        withdraw(db, history[0])
+        unused = [
+            sha for sha in sorted(documents.forget(db, [each.id for each in history])) if garbage.take_blob(db, sha)
+        ]
+        garbage.free_vectors(db, orphans_only=True)
+        remove_from_inbox(db, store.settings, history)
+        elsewhere = files_still_there(db, history)
+        for sha in unused:
+            store.blobs.remove(sha)
+    switch_if_ready(store, library)
+    return newest_live(history) or history[0], elsewhere
 
 
 def delete_library(store: Store, name: str) -> None:
@@ -50,24 +67,3 @@ def delete_library(store: Store, name: str) -> None:
         documents.forget(db, garbage.clear_library(db, library.id))
         sources.remove_all(db, library.id)
         libraries.mark_deleted(db, library.id)
-
-
-def collect_garbage(store: Store) -> Freed:
-    """Safe beside uploads and runs: a blob is taken under its row's lock, and the rest are caches."""
-    files = store.blobs.shas()
-    with store.transaction() as db:
-        deleted = garbage.deleted_versions(db)
-        documents.forget(db, deleted)
-    with store.transaction() as db:
-        unused = garbage.unused_blobs(db, files)
-    blobs = sum(_free_blob(store, sha) for sha in unused)
-    with store.transaction() as db:
-        return Freed(len(deleted), blobs, garbage.free_artefacts(db), garbage.free_vectors(db))
-
-
-def _free_blob(store: Store, sha: str) -> bool:
-    with store.transaction() as db:
-        is_free = garbage.take_blob(db, sha)
-        if is_free:
-            store.blobs.remove(sha)
-        return is_free

@@ -27,6 +27,10 @@ def publishing(attempt: Attempt) -> Iterator[tuple[Db, LibraryRow, DocumentRow]]
 
 def withdraw(db: Db, document: DocumentRow) -> None:
     """Take a name out of search, in every generation. The caller holds its lock."""
+    withdraw_text(db, document)
+    visual.withdraw(db, document.name_id)
+
+
+def withdraw_text(db: Db, document: DocumentRow) -> None:
     for generation in generations.of_library(db, document.library_id):
         index.replace_entries(db, generation, document.name_id, document.id, [])
-    visual.withdraw(db, document.name_id)

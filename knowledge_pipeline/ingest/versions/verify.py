@@ -29,7 +29,7 @@ class Flaw:
 def find_flaws(store: Store) -> list[Flaw]:
     """Every original is read and hashed. The tables are compared at one moment, so runs may go on meanwhile."""
     with store.snapshot() as db:
-        flaws = [*_in_catalog(db), *(flaw for each in generations.every(db) for flaw in _in_generation(db, each))]
+        flaws = [*_in_catalog(db), *(flaw for each in generations.held(db) for flaw in _in_generation(db, each))]
         by_blob = defaultdict(list)
         for library in libraries.every(db):
             for document in documents.listed(db, library.id, all_versions=True):
@@ -50,6 +50,8 @@ def _in_blob(store: Store, sha: str, users: Sequence[DocumentRow]) -> Iterator[F
         if error.code is not ErrorCode.BLOB_MISSING:
             raise
         fault, state = "blob_missing", "is missing; ingest it again, or take it from a backup"
+    with store.transaction() as db:
+        users = documents.by_ids(db, [document.id for document in users])  # a purge since the snapshot is no fault
     intact = next(filter(None, (_intact_source(document) for document in users)), None)
 
     def put_back(db: Db, data: bytes) -> None:
@@ -86,8 +88,12 @@ def _in_catalog(db: Db) -> Iterator[Flaw]:
 
 
 def _in_generation(db: Db, generation: Generation) -> Iterator[Flaw]:
+    def unless_dropped(mend: Callable[[Db, Generation], None], db: Db) -> None:
+        if generations.hold(db, generation):
+            mend(db, generation)
+
     def publish_again(document: DocumentRow, db: Db) -> None:
-        consistency.remove_unsound_vectors(db, generation, document.name_id)
+        unless_dropped(partial(consistency.remove_unsound_vectors, name_id=document.name_id), db)
         derive_again(document, "text", db)
 
     for document in documents.by_ids(db, consistency.incomplete_documents(db, generation)):
@@ -95,7 +101,7 @@ def _in_generation(db: Db, generation: Generation) -> Iterator[Flaw]:
         yield Flaw("chunks", message, document, partial(publish_again, document))
     if strays := consistency.count_strays(db, generation):
         message = f"{strays} rows of index {generation.id} belong to no current document"
-        yield Flaw("stray_rows", message, mend=partial(consistency.remove_strays, generation=generation))
+        yield Flaw("stray_rows", message, mend=partial(unless_dropped, consistency.remove_strays))
     if generation.dimension and not consistency.has_true_statistics(db, generation):
         message = f"the term statistics of index {generation.id} do not match its rows"
-        yield Flaw("statistics", message, mend=partial(consistency.recount_statistics, generation=generation))
+        yield Flaw("statistics", message, mend=partial(unless_dropped, consistency.recount_statistics))

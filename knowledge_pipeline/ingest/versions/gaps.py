@@ -1,0 +1,47 @@
+"""Says what of a library cannot be found, with commands that work as pasted."""
+
+import shlex
+
+from knowledge_pipeline.store import documents
+from knowledge_pipeline.store.database import Db
+from knowledge_pipeline.store.documents import DocumentRow
+
+PAGES_NAMED = 10
+
+
+def unread_message(document: DocumentRow) -> str | None:
+    """Name the document's pages that show something which nothing read, and the remedy."""
+    if not (pages := document.unread_pages):
+        return None
+    named = ", ".join(map(str, pages[:PAGES_NAMED])) + (
+        f" and {len(pages) - PAGES_NAMED} more" * (len(pages) > PAGES_NAMED)
+    )
+    subject = f"page {named} cannot be found" if len(pages) == 1 else f"pages {named} cannot be found"
+    return f"{subject}, because {unread_reason(document.library, bool((document.recipe or {}).get('ocr')))}"
+
+
+def unread_reason(library: str, ocr_ran: bool) -> str:
+    if ocr_ran:
+        return f"OCR found no text there; to find pages by their looks, run `{_turn_on(library, 'visual')}`"
+    return f"OCR was off; run `{_turn_on(library, 'ocr')}`"
+
+
+def search_gaps(db: Db, library: str) -> list[str]:
+    """Return the reasons for which a search of this library may have found nothing."""
+    counts, reasons = documents.count_gaps(db, library), []
+    if counts.awaiting_masking:
+        remedy = f"`kp up` or `{backfill_command(library)}` masks them"
+        reasons.append(f"{counts.awaiting_masking} documents of {library} await masking and are not searched; {remedy}")
+    if counts.unread_pages:
+        reason = unread_reason(library, counts.ocr_ran)
+        reasons.append(f"{counts.unread_pages} unread pages of {library} cannot be found, because {reason}")
+    return reasons
+
+
+def backfill_command(library: str) -> str:
+    return f"kp backfill -l {shlex.quote(library)}"
+
+
+def _turn_on(library: str, setting: str) -> str:
+    name = f"-- {shlex.quote(library)}" if library.startswith("-") else shlex.quote(library)
+    return f"kp library set {name} {setting}=true && {backfill_command(library)}"

@@ -1,0 +1,45 @@
+"""Frees expired deletions, and the originals and cached outputs that nothing refers to."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+
+from knowledge_pipeline.store import documents, garbage
+from knowledge_pipeline.store.database import Db, Store
+
+
+@dataclass(frozen=True, slots=True)
+class Freed:
+    """`documents` names the `deleted_versions` by their partition keys."""
+
+    deleted_versions: int
+    blobs: int
+    artefacts: int
+    vectors: int
+    documents: tuple[str, ...]
+
+
+def collect_garbage(store: Store, dry_run: bool = False) -> Freed:
+    """Safe beside uploads and runs, since a blob is taken under its row's lock and the rest are caches."""
+    if not dry_run:
+        return _collect(store, store.transaction, store.blobs.remove)
+    with store.transaction() as db, db.transaction(force_rollback=True):
+        return _collect(store, lambda: nullcontext(db), lambda sha: None)
+
+
+def _collect(
+    store: Store, transaction: Callable[[], AbstractContextManager[Db]], remove_file: Callable[[str], None]
+) -> Freed:
+    files, blobs = store.blobs.shas(), 0
+    with transaction() as db:
+        expired = documents.by_ids(db, garbage.expired_versions(db, store.settings.keep_deleted))
+        documents.forget(db, [document.id for document in expired])
+        unused = garbage.unused_blobs(db, files)
+    for sha in unused:
+        with transaction() as db:
+            if garbage.take_blob(db, sha):
+                remove_file(sha)
+                blobs += 1
+    with transaction() as db:
+        keys = tuple(document.partition_key for document in expired)
+        return Freed(len(keys), blobs, garbage.free_artefacts(db), garbage.free_vectors(db), keys)
