@@ -1,15 +1,20 @@
-"""Following folders and buckets."""
+"""Following folders and buckets, and mirroring a folder once."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime
+from pathlib import Path
 
 from knowledge_pipeline.api.records import IngestResult
 from knowledge_pipeline.api.waiter import Waiter
-from knowledge_pipeline.errors import Fault
+from knowledge_pipeline.errors import Fault, UsageError
 from knowledge_pipeline.ingest.intake.admission import Admission
-from knowledge_pipeline.ingest.intake.sources.source import add_source, find_sources, sweep_source
-from knowledge_pipeline.ingest.intake.sources.sweep import Change
-from knowledge_pipeline.store import sources
+from knowledge_pipeline.ingest.intake.names import printable
+from knowledge_pipeline.ingest.intake.sources.source import add_source, find_sources, followed_source, record_sweep
+from knowledge_pipeline.ingest.intake.sources.sweep import Change, Sweep
+from knowledge_pipeline.ingest.intake.sources.sync import follow_once
+from knowledge_pipeline.ingest.libraries import ensure_library
+from knowledge_pipeline.store import seen, sources
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.sources import SourceOptions, SourceRow
 
@@ -49,14 +54,45 @@ def unfollow(store: Store, library: str, url: str) -> SourceInfo:
 
 
 def sync_sources(waiter: Waiter, library: str, url: str | None = None) -> list[IngestResult]:
-    """Do now, and with no limit on time, what the sensor would. Gives a result for each change."""
-    return waiter.results(
-        [
-            _entry(event) if isinstance(event, Change) else IngestResult(name=source.url, status="failed", error=event)
-            for source in find_sources(waiter.store, library, url)
-            for event in sweep_source(waiter.store, source, holder=waiter.holder)
-        ]
-    )
+    """Do what the sensor would do, with no limit on time. Return a result for each change."""
+    found = find_sources(waiter.store, library, url)
+    sweeps = [Sweep(waiter.store, followed_source(source), holder=waiter.holder) for source in found]
+    results = _sweep(waiter, sweeps)
+    for source, sweep in zip(found, sweeps, strict=True):
+        record_sweep(waiter.store, source, sweep)
+    return results
+
+
+def sync_folders(
+    waiter: Waiter, library: str, folders: Sequence[Path], prefix: str = "", metadata: Mapping[str, str] | None = None
+) -> list[IngestResult]:
+    """Ingest folders, and delete the documents whose files have left them. Unchanged files are not read."""
+    for folder in folders:
+        if not folder.is_dir():
+            raise UsageError(f"--sync takes folders, and {printable(str(folder))} is none; nothing was deleted")
+    store, target = waiter.store, ensure_library(waiter.store, library)
+    with store.transaction() as db:
+        places = [follow_once(db, target, folder, prefix, metadata) for folder in folders]
+    sweeps = [Sweep(store, followed, holder=waiter.holder) for followed, _ in places]
+    results = _sweep(waiter, sweeps)
+    with store.transaction() as db:
+        for sweep in sweeps:
+            seen.forget_refused(db, library, sweep.followed.origin)  # this command has reported them
+    unchanged = {name for sweep in sweeps for name in sweep.shown} - {result.name for result in results}
+    results += {
+        each.name: IngestResult.of(each, "skipped") for _, own in places for each in own if each.name in unchanged
+    }.values()
+    return sorted(results, key=lambda result: (result.status == "deleted", result.name))
+
+
+def _sweep(waiter: Waiter, sweeps: Sequence[Sweep]) -> list[IngestResult]:
+    """Deletions wait until the new files are searchable, so that a renamed file is never missing from search."""
+    results = waiter.results([_entry(change) for sweep in sweeps for change in sweep.files()])
+    for sweep in sweeps:
+        results += waiter.results([_entry(change) for change in sweep.removals()])
+        if sweep.listing.error:
+            results.append(IngestResult(name=str(sweep.followed.place), status="failed", error=sweep.listing.error))
+    return results
 
 
 def _entry(change: Change) -> Admission | IngestResult:

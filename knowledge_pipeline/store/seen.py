@@ -1,6 +1,6 @@
 """The files of a followed place as they were when last dealt with, and how far its listing has come.
 
-An `origin` tells a library's places apart: its inbox folder, each source, and the folders of `kp ingest --sync`.
+An `origin` tells a library's places apart: its inbox folder, each source, and each folder of `kp ingest --sync`.
 """
 
 from collections.abc import Collection
@@ -88,8 +88,9 @@ def forget_refused(db: Db, library: str, origin: str) -> None:
     db.execute(query, [library, origin])
 
 
-def forget_origin(db: Db, library: str, origin: str) -> None:
-    db.execute("DELETE FROM kp.seen_files WHERE" + OF_ORIGIN, [library, origin])
+def forget_origin(db: Db, library: str, origin: str, but: Collection[str] = ()) -> None:
+    query = "DELETE FROM kp.seen_files WHERE" + OF_ORIGIN + "AND name <> ALL(%s)"
+    db.execute(query, [library, origin, list(but)], prepare=False)
     end_listing(db, library, origin)
 
 

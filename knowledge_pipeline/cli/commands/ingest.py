@@ -33,7 +33,7 @@ def ingest(
 ) -> None:
     """Admit files and folders, run the assets in Dagster, and wait."""
     from knowledge_pipeline.api import ingest
-    from knowledge_pipeline.api.syncing import sync_folders
+    from knowledge_pipeline.api.sources import sync_folders
     from knowledge_pipeline.cli.progress import finish, watched
     from knowledge_pipeline.contents import contents_from_json
     from knowledge_pipeline.parsing.charsets import decode
@@ -42,13 +42,14 @@ def ingest(
         contents = contents_from_json(json.loads(decode(toc.read_bytes()))) if toc else None
     except ValueError as error:
         raise UsageError(f"{toc} is not JSON: {error}") from None
-    offers = ingest.offers_of(paths, prefix, pairs(meta) or None, contents)
+    if sync and toc:
+        raise UsageError("--toc is for one file, and --sync for folders")
     store().create()
     with watched(preview) as waiter:
         if sync:
-            results = sync_folders(waiter, library, paths, prefix, offers)
+            results = sync_folders(waiter, library, paths, prefix, pairs(meta) or None)
         else:
-            results = ingest.ingest(waiter, library, offers)
+            results = ingest.ingest(waiter, library, ingest.offers_of(paths, prefix, pairs(meta) or None, contents))
     finish(results, as_json, "No file was found there.")
 
 

@@ -29,6 +29,9 @@ class RemoteFolder:
         self._url = url
         self._give_up_at = give_up_at
 
+    def __str__(self) -> str:
+        return self._url
+
     def pages(self, after: str | None) -> Iterator[Page]:
         return walk(lambda parts: self._list(partial(_remote_children, parts)), _remote_description, after)
 

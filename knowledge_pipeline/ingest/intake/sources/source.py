@@ -14,7 +14,7 @@ from knowledge_pipeline.ingest.intake.names import UNSTORABLE, normal_name
 from knowledge_pipeline.ingest.intake.sources.listing import Place
 from knowledge_pipeline.ingest.intake.sources.local import Folder
 from knowledge_pipeline.ingest.intake.sources.remote import Bucket, RemoteFolder
-from knowledge_pipeline.ingest.intake.sources.sweep import Change, Followed, Removal, Sweep, suddenly_empty
+from knowledge_pipeline.ingest.intake.sources.sweep import Change, Followed, Removal, Sweep
 from knowledge_pipeline.ingest.libraries import ensure_library
 from knowledge_pipeline.store import libraries, seen, sources
 from knowledge_pipeline.store.database import Store
@@ -80,31 +80,25 @@ def sweep_sources(store: Store, seconds: float = math.inf) -> Iterator[Change | 
     with store.transaction() as db:
         due = sources.due(db)
     for source in due:
-        yield from sweep_source(store, source, deadline)
+        sweep = Sweep(store, followed_source(source, deadline), deadline)
+        yield from sweep
+        record_sweep(store, source, sweep)
+        if sweep.listing.error:
+            yield sweep.listing.error
         if time.monotonic() > deadline:
             return
 
 
-def sweep_source(
-    store: Store, source: SourceRow, deadline: float = math.inf, holder: int | None = None
-) -> Iterator[Change | Fault]:
-    """A fault is of the listing as a whole, which then deletes nothing."""
-    options = source.options
-    followed = Followed(
-        source.library,
-        source.origin,
-        _place_of(source.url, deadline + REQUEST_SECONDS),
-        Removal.MIRRORED if options.mirror_deletions else Removal.IGNORED,
-        options.prefix,
-        _selector(options),
-    )
-    sweep = Sweep(store, followed, deadline, holder)
-    yield from sweep
-    error = suddenly_empty(source.url).fault if sweep.was_suddenly_empty else sweep.listing.error
+def followed_source(source: SourceRow, deadline: float = math.inf) -> Followed:
+    options, place = source.options, _place_of(source.url, deadline + REQUEST_SECONDS)
+    removal = Removal.MIRRORED if options.mirror_deletions else Removal.IGNORED
+    return Followed(source.library, source.origin, place, removal, options.prefix, _selector(options))
+
+
+def record_sweep(store: Store, source: SourceRow, sweep: Sweep) -> None:
+    """An error stands until a whole listing has passed without one."""
     with store.transaction() as db:
-        sources.record_sweep(db, source, error if sweep.is_finished else error or source.error)
-    if error:
-        yield error
+        sources.record_sweep(db, source, sweep.listing.error or (None if sweep.is_finished else source.error))
 
 
 def _selector(options: SourceOptions) -> Callable[[str], bool]:

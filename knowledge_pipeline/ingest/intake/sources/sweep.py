@@ -4,7 +4,7 @@ import hashlib
 import io
 import math
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cache
@@ -45,6 +45,7 @@ class Followed:
     removal: Removal
     prefix: str = ""
     selects: Callable[[str], bool] = lambda path: True
+    metadata: Mapping[str, str] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,42 +65,49 @@ class Sweep:
 
     def __init__(self, store: Store, followed: Followed, deadline: float = math.inf, holder: int | None = None) -> None:
         self._store = store
-        self._followed = followed
+        self.followed = followed
         self._key = (followed.library, followed.origin)
         self._deadline = deadline
         self._holder = holder
         # Written down only if the listing outlasts the sweep, so that a place at rest costs no writes.
-        self._shown: set[str] = set()
+        self.shown: set[str] = set()
         self.is_finished = False
-        self.was_suddenly_empty = False
         with store.transaction() as db:
             if holder is not None:
                 seen.end_listing(db, *self._key)
             self.listing: Listing = seen.listing_of(db, *self._key)
 
     def __iter__(self) -> Iterator[Change]:
+        yield from self.files()
+        yield from self.removals()
+
+    def files(self) -> Iterator[Change]:
+        """Admit the new and changed files."""
         if not self.listing.is_complete:
             self.listing.is_complete = yield from self._take_files()
+
+    def removals(self) -> Iterator[Change]:
+        """Deal with the files that are gone, and end the sweep. `listing.error` then says if none was deleted."""
         if self.listing.is_complete:
             self.is_finished = yield from self._take_removals()
         with self._store.transaction() as db:
             if self.is_finished:
                 seen.end_listing(db, *self._key)
             else:
-                seen.suspend_listing(db, *self._key, self.listing, self._shown)
+                seen.suspend_listing(db, *self._key, self.listing, self.shown)
 
     def _take_files(self) -> Generator[Change, None, bool]:
         listing, start = self.listing, self.listing.cursor
-        for page in self._followed.place.pages(start):
+        for page in self.followed.place.pages(start):
             listing.error = listing.error or page.error
             names = [self._name_of(file) for file in page.files]
             with self._store.transaction() as db:
                 known = seen.named(db, *self._key, names)
             for name, file in zip(names, page.files, strict=True):
-                is_new_name = name not in self._shown  # two spellings of one name would replace each other for ever
-                self._shown.add(name)
+                is_new_name = name not in self.shown  # two spellings of one name would replace each other for ever
+                self.shown.add(name)
                 listing.cursor, listing.has_files = file.cursor, True
-                if is_new_name and _needs_a_look(file, known.get(name)) and self._followed.selects(file.path):
+                if is_new_name and _needs_a_look(file, known.get(name)) and self.followed.selects(file.path):
                     yield from self._take(file, known.get(name) or SeenFile(name, ""))
                 if self._is_late():
                     return False
@@ -109,10 +117,10 @@ class Sweep:
         return True
 
     def _take(self, file: Listed, before: SeenFile) -> Iterator[Change]:
-        library, place, limits = self._followed.library, self._followed.place, self._store.settings
-        name = prefixed(self._followed.prefix, file.path)
+        library, place, limits = self.followed.library, self.followed.place, self._store.settings
+        name = prefixed(self.followed.prefix, file.path)
         content = cache(lambda: place.read(file, limits.max_file_mb * MB + 1))
-        upload = Upload(name, file.size, lambda: io.BytesIO(content()), place.uri(file))
+        upload = Upload(name, file.size, lambda: io.BytesIO(content()), place.uri(file), self.followed.metadata)
         after = replace(before, signature=file.signature or "", uri=upload.source, error=None)
         try:
             after = replace(after, sha=hashlib.sha256(read_screened(upload, limits)).hexdigest())
@@ -133,14 +141,14 @@ class Sweep:
             yield Change(library, after.name, outcome)
 
     def _take_removals(self) -> Generator[Change, None, bool]:
-        listing, followed = self.listing, self._followed
+        listing, followed = self.listing, self.followed
         while not listing.error:
             with self._store.transaction() as db:
-                gone = seen.unlisted(db, *self._key, listing.started_at, self._shown, REMOVALS_AT_ONCE)
+                gone = seen.unlisted(db, *self._key, listing.started_at, self.shown, REMOVALS_AT_ONCE)
             if not gone:
                 break
             if not listing.has_files and followed.removal is not Removal.ROUTINE:
-                self.was_suddenly_empty = True
+                listing.error = _suddenly_empty(followed.place)
                 break
             for file in gone:
                 if followed.removal is Removal.MIRRORED and (
@@ -155,7 +163,7 @@ class Sweep:
 
     def _name_of(self, file: Listed) -> str:
         """Cut to what an index can hold, which leaves a name that is too long still too long."""
-        return printable(prefixed(self._followed.prefix, file.path))[: self._store.settings.max_name_length + 1]
+        return printable(prefixed(self.followed.prefix, file.path))[: self._store.settings.max_name_length + 1]
 
     def _is_late(self) -> bool:
         return time.monotonic() > self._deadline
@@ -178,10 +186,10 @@ def delete_if_from(store: Store, library: str, name: str, uri: str | None) -> Do
     return newest
 
 
-def suddenly_empty(where: str) -> IngestError:
+def _suddenly_empty(place: Place) -> Fault:
     """An unmounted disk or a mistyped prefix looks just like a place whose files were all removed."""
-    reason = f"{where} shows no file any more, so nothing was deleted; if that is meant, use `kp delete`"
-    return IngestError(ErrorCode.UNREADABLE, reason, retryable=True)
+    reason = f"{place} shows no file any more, so nothing was deleted; if that is meant, use `kp delete`"
+    return Fault(ErrorCode.UNREADABLE, reason, retryable=True)
 
 
 def _needs_a_look(file: Listed, before: SeenFile | None) -> bool:

@@ -1,7 +1,7 @@
 import pytest
 
 from knowledge_pipeline.api.ingest import offers_of
-from knowledge_pipeline.api.syncing import sync_folders
+from knowledge_pipeline.api.sources import sync_folders
 from knowledge_pipeline.api.waiter import waiting
 from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.ingest.intake.admission import admit
@@ -11,7 +11,7 @@ from knowledge_pipeline_tests.installation import kp, prose, put, work_off, writ
 
 def sync(store, *folders, prefix="", metadata=None):
     with waiting(store) as waiter:
-        results = sync_folders(waiter, "default", folders, prefix, offers_of(folders, prefix, metadata))
+        results = sync_folders(waiter, "default", folders, prefix, metadata)
     return {result.name: result.status for result in results}
 
 
