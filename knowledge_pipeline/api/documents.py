@@ -1,7 +1,13 @@
-"""Listing a library's documents and their versions."""
+"""A library's documents and their versions: listing, deleting and discarding them."""
 
-from knowledge_pipeline.api.records import DocumentInfo, refusal_info
+from dataclasses import replace
+
+from knowledge_pipeline.api.records import DocumentInfo, IngestResult, refusal_info
+from knowledge_pipeline.document import Contents
 from knowledge_pipeline.ingest.intake.names import normal_name, printable
+from knowledge_pipeline.ingest.versions import deletion
+from knowledge_pipeline.ingest.versions.masking import masked_contents
+from knowledge_pipeline.reports.kept import refresh_kept
 from knowledge_pipeline.store import browsing, documents, libraries, seen
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.documents import DocumentRow
@@ -47,3 +53,37 @@ def versions_of(store: Store, library: str, name: str) -> list[DocumentRow]:
     """Newest first."""
     with store.transaction() as db:
         return documents.versions(db, libraries.get(db, library).id, printable(normal_name(name)))
+
+
+def list_deleted(store: Store, library: str) -> list[DocumentInfo]:
+    """Return the deleted documents that can be restored, each by the version that a restore would bring back."""
+    with store.snapshot() as db:
+        deleted = documents.deleted(db, libraries.get(db, library).id)
+    kept_for = store.settings.keep_deleted
+    return [
+        replace(DocumentInfo.of(each), restorable_until=each.deleted_at and each.deleted_at + kept_for)
+        for each in deleted
+    ]
+
+
+def delete_document(store: Store, library: str, name: str, purge: bool = False) -> IngestResult:
+    """Take a document out of search. A purge removes it for good, and names its files that are not ours to remove."""
+    if not purge:
+        return IngestResult.of(deletion.delete_document(store, library, normal_name(name)), "deleted")
+    purged, files = deletion.purge_document(store, library, normal_name(name))
+    refresh_kept(store, library)
+    notes = (f"still_in_source: {file} still exists, and may be ingested again; remove it there" for file in files)
+    return replace(IngestResult.of(purged, "deleted"), notes=tuple(notes))
+
+
+def discard_version(store: Store, library: str, name: str, version: int | None = None) -> IngestResult:
+    """Delete a version that failed, the newest by default. The version that answers searches stays."""
+    return IngestResult.of(deletion.discard_version(store, library, normal_name(name), version), "discarded")
+
+
+def contents_of(store: Store, document: DocumentRow) -> Contents:
+    """Return a version's confirmed table of contents, masked if its library masks."""
+    with store.transaction() as db:
+        is_masked = libraries.get(db, document.library).settings.pii_mask
+    contents = document.contents or Contents()
+    return masked_contents(contents) if is_masked else contents

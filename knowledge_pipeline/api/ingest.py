@@ -11,15 +11,13 @@ from knowledge_pipeline.api.waiter import Waiter
 from knowledge_pipeline.document import Contents
 from knowledge_pipeline.errors import ErrorCode, IngestError, NotFoundError, UsageError
 from knowledge_pipeline.ingest.intake.admission import Admission, admit, restore, take_up
+from knowledge_pipeline.ingest.intake.chats import admit_chat, slices_of
 from knowledge_pipeline.ingest.intake.folders import files_below
 from knowledge_pipeline.ingest.intake.names import normal_name, prefixed, printable
 from knowledge_pipeline.ingest.intake.upload import Upload, unreadable
-from knowledge_pipeline.ingest.intake.validation import check_name, check_size
 from knowledge_pipeline.ingest.libraries import ensure_library
 from knowledge_pipeline.ingest.versions.generations import switch_if_ready
 from knowledge_pipeline.ingest.versions.staleness import outdated, request_refresh
-from knowledge_pipeline.parsing.text.chat import chat_documents
-from knowledge_pipeline.settings import Limits
 from knowledge_pipeline.store import documents, libraries
 from knowledge_pipeline.store.database import Store
 
@@ -39,48 +37,56 @@ def offers_of(
     prefix: str = "",
     metadata: Mapping[str, str] | None = None,
     contents: Contents | None = None,
+    replaces: bool = False,
 ) -> list[Offer]:
-    """Files and folders as uploads, each named by its path below the folder that was given, under `prefix`."""
+    """Return files and folders as uploads, each named by its path below the folder that was given, under `prefix`.
+
+    A file that is given by itself may replace another file's document. One in a folder may only with `replaces`.
+    """
+    given = list(map(Path, paths))
+    files = {os.path.realpath(path) for path in given if not path.is_dir()}
     errors: list[OSError] = []
     named = {
         (prefixed(prefix, name), os.path.realpath(file)): file  # one file given twice is no clash
-        for path in map(Path, paths)
+        for path in given
         for name, file in (files_below(path, errors.append) if path.is_dir() else [(path.name, path)])
     }
     if contents and len(named) != 1:
         raise UsageError("a table of contents belongs to one document; give exactly one file with it")
     uses = Counter(name for name, _ in named)
     offers: list[Offer] = [rejected(str(error.filename), unreadable(str(error.filename), error)) for error in errors]
-    for (name, _), file in named.items():
+    for (name, real_path), file in named.items():
         try:
             if uses[name] > 1:
                 reason = f"{printable(str(file))} and another input would both be named {printable(name)}"
                 raise IngestError(ErrorCode.DUPLICATE_NAME, f"{reason}; ingest them apart, each with its own --prefix")
-            offers.append(replace(Upload.of_path(name, file), metadata=metadata, contents=contents))
+            upload = Upload.of_path(name, file)
+            offers.append(
+                replace(upload, metadata=metadata, contents=contents, replaces=replaces or real_path in files)
+            )
         except IngestError as error:
             offers.append(rejected(name, error))
     return offers
 
 
-def offers_of_chat(
-    file: Path, limits: Limits, prefix: str = "", metadata: Mapping[str, str] | None = None
-) -> list[Offer]:
+def import_chat(
+    waiter: Waiter,
+    library: str,
+    file: Path,
+    prefix: str = "",
+    metadata: Mapping[str, str] | None = None,
+    may_drop: bool = False,
+) -> list[IngestResult]:
+    """Ingest a chat log. Without `may_drop`, one that lacks messages which its documents hold is refused."""
+    ensure_library(waiter.store, library)
     try:
-        return [*chat_uploads(Upload.of_path(file.name, file), limits, prefix, metadata)]
+        slices = slices_of(Upload.of_path(file.name, file), waiter.store.settings, prefix, metadata)
+        admissions, leftover = admit_chat(waiter.store, library, slices, may_drop, waiter.holder)
+    except UsageError:
+        raise
     except IngestError as error:
         return [rejected(file.name, error)]
-
-
-def chat_uploads(
-    log: Upload, limits: Limits, prefix: str = "", metadata: Mapping[str, str] | None = None
-) -> list[Upload]:
-    """A chat log as documents that are named by their position in it."""
-    check_name(log.name, limits)
-    check_size(log.name, log.size, limits)
-    return [
-        replace(Upload.of_bytes(prefixed(prefix, name), data, log.source), metadata=metadata)
-        for name, data in chat_documents(log.name, log.read(log.size), limits)
-    ]
+    return waiter.results([*admissions, *(IngestResult.of(document, "deleted") for document in leftover)])
 
 
 def ingest(waiter: Waiter, library: str, offers: Iterable[Offer]) -> list[IngestResult]:
@@ -89,7 +95,7 @@ def ingest(waiter: Waiter, library: str, offers: Iterable[Offer]) -> list[Ingest
     return waiter.results([_admit(waiter, library, offer) for offer in offers])
 
 
-def restore_version(waiter: Waiter, library: str, name: str, version: int) -> IngestResult:
+def restore_version(waiter: Waiter, library: str, name: str, version: int | None = None) -> IngestResult:
     return waiter.results([restore(waiter.store, library, normal_name(name), version, waiter.holder)])[0]
 
 

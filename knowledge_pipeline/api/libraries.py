@@ -1,8 +1,8 @@
 """Libraries: their settings and counts, and changing or deleting one."""
 
 import json
-import shlex
-from collections.abc import Collection, Mapping
+import logging
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ from knowledge_pipeline.errors import ErrorCode, IngestError, UsageError
 from knowledge_pipeline.ingest.intake.names import UNSTORABLE
 from knowledge_pipeline.ingest.libraries import configure_library
 from knowledge_pipeline.ingest.versions import deletion
+from knowledge_pipeline.ingest.versions.gaps import backfill_command
 from knowledge_pipeline.ingest.versions.staleness import wanted_recipe
 from knowledge_pipeline.reports.kept import refresh_kept
 from knowledge_pipeline.settings import LibrarySettings
@@ -18,6 +19,9 @@ from knowledge_pipeline.store import documents, generations, libraries
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.libraries import LibraryRow
 
+log = logging.getLogger(__name__)
+
+UNTIL_MASKED = "Until then, those that hold personal data are out of search."
 MASK_COST = (
     "Masked phone numbers, e-mail addresses, ID numbers and bank cards can no longer be searched for. "
     "Originals, previews and downloads still show them."
@@ -50,13 +54,21 @@ def library_infos(store: Store) -> list[LibraryInfo]:
         return [_info(store, db, library) for library in libraries.every(db)]
 
 
+def change_settings(
+    store: Store, name: str, changes: Mapping[str, object], say: Callable[[str], None] = log.warning
+) -> None:
+    """Apply the changes. Masking also takes unmasked chunks out of the export that the data folder holds."""
+    if configure_library(store, name, changes, say).settings.pii_mask and "pii_mask" in changes:
+        refresh_kept(store, name)
+
+
 def set_library(store: Store, name: str, changes: Mapping[str, object]) -> tuple[LibraryInfo, list[str]]:
     """Change a library's settings, creating it if it is new. Return it, and the notes to show the user."""
     spelt_out = json.dumps(changes, ensure_ascii=False)
     if UNSTORABLE.search(spelt_out) or "\\u0000" in spelt_out:
         raise UsageError("a setting holds a character that is not text")
     notes: list[str] = []
-    configure_library(store, name, changes, notes.append)
+    change_settings(store, name, changes, notes.append)
     info = library_info(store, name)
     return info, notes + consequences(info, changes)
 
@@ -76,10 +88,11 @@ def consequences(info: LibraryInfo, changed: Collection[str]) -> list[str]:
     """What a user should know after changing these settings."""
     is_masked = "pii_mask" in changed and info.settings.pii_mask
     notes = [MASK_COST] if is_masked else []
-    if info.stale_strategy_docs:
-        kept = "their unmasked text" if is_masked else "their old chunks"
-        command = f"kp backfill -l {shlex.quote(info.name)}"
-        notes.append(f"{info.stale_strategy_docs} stored documents keep {kept} until `{command}` has ended.")
+    count, command = info.stale_strategy_docs, backfill_command(info.name)
+    if count and is_masked:
+        notes.append(f"{count} documents are queued for `kp up` or `{command}`. {UNTIL_MASKED}")
+    elif count:
+        notes.append(f"{count} stored documents keep their old chunks until `{command}` has ended.")
     return notes
 
 

@@ -5,13 +5,11 @@ from collections.abc import Mapping, Sequence
 
 from knowledge_pipeline.api import documents, ingest
 from knowledge_pipeline.api.filters import Where
+from knowledge_pipeline.api.libraries import change_settings
 from knowledge_pipeline.api.records import DocumentInfo, IngestResult
 from knowledge_pipeline.api.search import Question, search_library
 from knowledge_pipeline.api.waiter import waiting
-from knowledge_pipeline.ingest.intake.names import normal_name
-from knowledge_pipeline.ingest.libraries import check_library_name, configure_library
-from knowledge_pipeline.ingest.versions import deletion
-from knowledge_pipeline.reports.kept import refresh_kept
+from knowledge_pipeline.ingest.libraries import check_library_name
 from knowledge_pipeline.retrieval.search import Hit
 from knowledge_pipeline.settings import Mode, Settings, validated
 from knowledge_pipeline.store.database import Store, open_store
@@ -25,12 +23,19 @@ class Library:
         self.name = name
 
     def ingest(
-        self, *paths: str | os.PathLike[str], prefix: str = "", metadata: Mapping[str, str] | None = None
+        self,
+        *paths: str | os.PathLike[str],
+        prefix: str = "",
+        metadata: Mapping[str, str] | None = None,
+        replace: bool = False,
     ) -> list[IngestResult]:
-        """Admit files and folders, run the assets in Dagster, and wait."""
+        """Admit files and folders, run the assets in Dagster, and wait.
+
+        A file in a folder takes the name of another file's document only with `replace`.
+        """
         self._store.create()
         with waiting(self._store) as waiter:
-            return ingest.ingest(waiter, self.name, ingest.offers_of(paths, prefix, metadata))
+            return ingest.ingest(waiter, self.name, ingest.offers_of(paths, prefix, metadata, replaces=replace))
 
     def search(
         self,
@@ -58,26 +63,31 @@ class Library:
     def documents(self, *, all_versions: bool = False) -> list[DocumentInfo]:
         return documents.list_documents(self._store, self.name, all_versions)
 
+    def deleted(self) -> list[DocumentInfo]:
+        """Return the deleted documents that can be restored."""
+        return documents.list_deleted(self._store, self.name)
+
     def configure(self, **settings: object) -> None:
         """Change settings, as `kp library set` does. Stored documents keep their chunks until `backfill`."""
-        configure_library(self._store, self.name, settings)
+        change_settings(self._store, self.name, settings)
 
     def backfill(self) -> list[IngestResult]:
         """Bring the stale documents up to date, and wait."""
         with waiting(self._store) as waiter:
             return ingest.backfill(waiter, self.name)
 
-    def restore(self, name: str, version: int) -> IngestResult:
-        """Make an earlier version's content the next version, and wait."""
+    def restore(self, name: str, version: int | None = None) -> IngestResult:
+        """Bring back a deleted document, or make an earlier version's content the next version, and wait."""
         with waiting(self._store) as waiter:
             return ingest.restore_version(waiter, self.name, name, version)
 
     def delete(self, name: str, *, purge: bool = False) -> IngestResult:
         """Take a document out of search. With `purge`, its versions and all that was derived from them go too."""
-        deleted = deletion.delete_document(self._store, self.name, normal_name(name), purge)
-        if purge:
-            refresh_kept(self._store, self.name)
-        return IngestResult.of(deleted, "deleted")
+        return documents.delete_document(self._store, self.name, name, purge)
+
+    def discard(self, name: str) -> IngestResult:
+        """Discard a document's newest version, which failed. The version that answers searches stays."""
+        return documents.discard_version(self._store, self.name, name)
 
 
 def open_library(

@@ -9,6 +9,7 @@ from knowledge_pipeline.contents import apply_contents
 from knowledge_pipeline.document import Contents
 from knowledge_pipeline.errors import ErrorCode, IngestError, UsageError
 from knowledge_pipeline.ingest.intake.admission import Admission, admit, locked_versions, restore, take_up
+from knowledge_pipeline.ingest.intake.chats import admit_chat, slices_of
 from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.versions.staleness import request_refresh
 from knowledge_pipeline.store import documents, libraries
@@ -24,6 +25,14 @@ def queue_uploads(store: Store, library: str, uploads: Sequence[Upload]) -> list
     return _queued(store, admit(store, library, uploads))
 
 
+def queue_chat(store: Store, library: str, log: Upload, may_drop: bool = False) -> list[IngestResult]:
+    """The folders in the log's name are the prefix of its documents."""
+    folder, _, name = log.name.rpartition("/")
+    slices = slices_of(replace(log, name=name), store.settings, folder, log.metadata)
+    admissions, leftover = admit_chat(store, library, slices, may_drop)
+    return _queued(store, admissions) + [IngestResult.of(document, "deleted") for document in leftover]
+
+
 def queue_restore(store: Store, document: DocumentRow) -> list[IngestResult]:
     return _queued(store, [restore(store, document.library, document.name, document.version)])
 
@@ -32,7 +41,7 @@ def queue_retry(store: Store, document: DocumentRow) -> list[IngestResult]:
     with store.transaction() as db:
         history = locked_versions(db, libraries.get(db, document.library, lock="share"), document.name)
         _check_newest(document, history)
-        is_owed = take_up(db, history[0], None)
+        is_owed = take_up(db, documents.get(db, document.id), None)
     return _queued(store, [Admission(document.id, skipped=not is_owed)])
 
 
@@ -51,7 +60,7 @@ def queue_backfill(store: Store, library: str) -> list[IngestResult]:
 
 
 def _check_newest(document: DocumentRow, history: Sequence[DocumentRow]) -> None:
-    if not any(newest.id == document.id and newest.is_live for newest in history[:1]):
+    if not any(each.id == document.id and each.is_newest for each in history):
         raise UsageError(f"version {document.version} of {document.name} was replaced or deleted; restore it first")
 
 
@@ -59,7 +68,7 @@ def _queued(store: Store, admissions: Sequence[Admission]) -> list[IngestResult]
     with store.transaction() as db:
         rows = {row.id: row for row in documents.by_ids(db, [admission.document_id for admission in admissions])}
     return [
-        IngestResult.of(rows[admission.document_id], "skipped" if admission.skipped else "pending")
+        IngestResult.of_admission(admission, rows[admission.document_id], "pending")
         for admission in admissions
         if admission.document_id in rows  # unless it was purged meanwhile
     ]

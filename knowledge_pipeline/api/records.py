@@ -1,11 +1,13 @@
 """What operations on documents give back. Field names are the JSON keys."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Self
 
 from knowledge_pipeline.document import PageKind, Quality
 from knowledge_pipeline.errors import Fault
+from knowledge_pipeline.ingest.intake.admission import Admission
+from knowledge_pipeline.ingest.intake.origins import shown
 from knowledge_pipeline.ingest.versions.gaps import unread_message
 from knowledge_pipeline.store.documents import DocumentRow
 from knowledge_pipeline.store.seen import SeenFile
@@ -13,7 +15,11 @@ from knowledge_pipeline.store.seen import SeenFile
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class IngestResult:
-    """`status` is a document's, or `skipped`, `rejected` or `deleted`. `embedded` counts chunks newly encoded."""
+    """`status` is a document's, or `skipped`, `rejected`, `deleted` or `discarded`.
+
+    `embedded` counts chunks newly encoded. `replaced` says where the version before came from, if that was
+    another file.
+    """
 
     name: str
     status: str
@@ -23,7 +29,16 @@ class IngestResult:
     error: Fault | None = None
     notes: tuple[str, ...] = ()
     unread_pages: tuple[int, ...] = ()
+    replaced: str | None = None
     document_id: int | None = None
+
+    @classmethod
+    def of_admission(cls, admission: Admission, document: DocumentRow, status: str | None = None) -> Self:
+        result = cls.of(document, "skipped" if admission.skipped else status)
+        if (old := admission.replaced) is None:
+            return result
+        note = f"replaced: it takes the place of version {old.version}, which came from {shown(old.source)}"
+        return replace(result, replaced=shown(old.source), notes=(note, *result.notes))
 
     @classmethod
     def of(cls, document: DocumentRow, status: str | None = None) -> Self:
@@ -32,7 +47,7 @@ class IngestResult:
             name=document.name,
             status=status or ("failed" if document.text_state == "failed" else document.status),
             version=document.version,
-            chunks=document.summary.chunks if document.summary and status != "deleted" else 0,
+            chunks=document.summary.chunks if document.summary and status not in ("deleted", "discarded") else 0,
             embedded=0 if status else document.encoded,
             error=None if status else document.error,
             notes=notes_of(document) if status in (None, "skipped") else (),
@@ -71,6 +86,7 @@ class DocumentInfo:
     metadata: dict[str, str] = field(default_factory=dict)
     updated_at: datetime | None = None
     deleted_at: datetime | None = None
+    restorable_until: datetime | None = None
 
     @classmethod
     def of(cls, document: DocumentRow) -> Self:

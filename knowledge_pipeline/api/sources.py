@@ -7,11 +7,12 @@ from pathlib import Path
 
 from knowledge_pipeline.api.records import IngestResult
 from knowledge_pipeline.api.waiter import Waiter
-from knowledge_pipeline.errors import Fault, UsageError
+from knowledge_pipeline.errors import ErrorCode, Fault, UsageError
 from knowledge_pipeline.ingest.intake.admission import Admission
 from knowledge_pipeline.ingest.intake.names import printable
 from knowledge_pipeline.ingest.intake.sources.source import add_source, find_sources, followed_source, record_sweep
-from knowledge_pipeline.ingest.intake.sources.sweep import Change, Sweep
+from knowledge_pipeline.ingest.intake.sources.sweep import NO_CONSENT, Change, Sweep
+from knowledge_pipeline.ingest.intake.sources.sweep import Consent as Consent
 from knowledge_pipeline.ingest.intake.sources.sync import follow_once
 from knowledge_pipeline.ingest.libraries import ensure_library
 from knowledge_pipeline.store import seen, sources
@@ -21,7 +22,7 @@ from knowledge_pipeline.store.sources import SourceOptions, SourceRow
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class SourceInfo:
-    """`status` is `new`, `listing`, `current`, `failed` or `removed`. `files` counts those admitted or refused."""
+    """`status` is `new`, `listing`, `current`, `held`, `failed` or `removed`. `files` counts the files seen."""
 
     url: str
     library: str
@@ -53,10 +54,12 @@ def unfollow(store: Store, library: str, url: str) -> SourceInfo:
     return info
 
 
-def sync_sources(waiter: Waiter, library: str, url: str | None = None) -> list[IngestResult]:
+def sync_sources(
+    waiter: Waiter, library: str, url: str | None = None, consent: Consent = NO_CONSENT
+) -> list[IngestResult]:
     """Do what the sensor would do, with no limit on time. Return a result for each change."""
     found = find_sources(waiter.store, library, url)
-    sweeps = [Sweep(waiter.store, followed_source(source), holder=waiter.holder) for source in found]
+    sweeps = [Sweep(waiter.store, followed_source(source), holder=waiter.holder, consent=consent) for source in found]
     results = _sweep(waiter, sweeps)
     for source, sweep in zip(found, sweeps, strict=True):
         record_sweep(waiter.store, source, sweep)
@@ -64,7 +67,12 @@ def sync_sources(waiter: Waiter, library: str, url: str | None = None) -> list[I
 
 
 def sync_folders(
-    waiter: Waiter, library: str, folders: Sequence[Path], prefix: str = "", metadata: Mapping[str, str] | None = None
+    waiter: Waiter,
+    library: str,
+    folders: Sequence[Path],
+    prefix: str = "",
+    metadata: Mapping[str, str] | None = None,
+    consent: Consent = NO_CONSENT,
 ) -> list[IngestResult]:
     """Ingest folders, and delete the documents whose files have left them. Unchanged files are not read."""
     for folder in folders:
@@ -73,7 +81,7 @@ def sync_folders(
     store, target = waiter.store, ensure_library(waiter.store, library)
     with store.transaction() as db:
         places = [follow_once(db, target, folder, prefix, metadata) for folder in folders]
-    sweeps = [Sweep(store, followed, holder=waiter.holder) for followed, _ in places]
+    sweeps = [Sweep(store, followed, holder=waiter.holder, consent=consent) for followed, _ in places]
     results = _sweep(waiter, sweeps)
     with store.transaction() as db:
         for sweep in sweeps:
@@ -107,11 +115,14 @@ def _entry(change: Change) -> Admission | IngestResult:
 def _info(store: Store, source: SourceRow, status: str | None = None) -> SourceInfo:
     with store.transaction() as db:
         files = sources.count_files(db, source)
-    at_rest = "current" if source.swept_at else "new"
+    if source.error:
+        state = "held" if source.error.code == ErrorCode.DELETIONS_HELD else "failed"
+    else:
+        state = "listing" if source.is_listing else "current" if source.swept_at else "new"
     return SourceInfo(
         url=source.url,
         library=source.library,
-        status=status or ("failed" if source.error else "listing" if source.is_listing else at_rest),
+        status=status or state,
         files=files,
         checked_at=source.swept_at,
         error=source.error,

@@ -48,9 +48,7 @@ class Waiter:
         with self.store.transaction() as db:
             rows = {document.id: document for document in documents.by_ids(db, ids)}
         return [
-            entry
-            if isinstance(entry, IngestResult)
-            else IngestResult.of(rows[entry.document_id], "skipped" if entry.skipped else None)
+            entry if isinstance(entry, IngestResult) else IngestResult.of_admission(entry, rows[entry.document_id])
             for entry in entered
             if isinstance(entry, IngestResult) or entry.document_id in rows  # unless it was purged meanwhile
         ]

@@ -19,6 +19,8 @@ ScopeLibrary = Annotated[
 ]
 ScopeWorkspace = Annotated[str | None, typer.Option("--workspace", "-w", metavar="NAME", help="A workspace instead.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object per line, and nothing else on stdout.")]
+Replace = Annotated[bool, typer.Option("--replace", help="Let a file take the name of another file's document.")]
+ConfirmDeletions = Annotated[bool, typer.Option("--confirm-deletions", help="Carry out deletions that would be held.")]
 Changes = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="The settings to change.")]
 
 

@@ -1,4 +1,4 @@
-"""Creating a library and changing its settings, which touches no stored document."""
+"""Creates a library and changes its settings. Only masking has an effect on stored documents before a backfill."""
 
 import logging
 import re
@@ -8,6 +8,7 @@ from knowledge_pipeline.chunking.strategies import check_strategy
 from knowledge_pipeline.embedding.visual import visual_by_default
 from knowledge_pipeline.errors import UsageError, near_name
 from knowledge_pipeline.ingest.versions.generations import switch_if_ready
+from knowledge_pipeline.ingest.versions.masking import start_masking
 from knowledge_pipeline.settings import LibrarySettings
 from knowledge_pipeline.store import libraries
 from knowledge_pipeline.store.database import Store
@@ -50,7 +51,10 @@ def configure_library(
         if name not in existing:
             libraries.create(db, name, LibrarySettings(visual=visual_by_default()))
         library = libraries.get(db, name, lock="alone")
-        libraries.save_settings(db, library.id, library.settings.changed(changes))
+        settings = library.settings.changed(changes)
+        libraries.save_settings(db, library.id, settings)
+        if settings.pii_mask and not library.settings.pii_mask:
+            start_masking(db, library.id)
     if name not in existing:
         say(creation_note("library", name, existing))
     switch_if_ready(store, name)

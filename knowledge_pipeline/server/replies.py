@@ -20,6 +20,7 @@ from knowledge_pipeline.ingest.intake.names import printable
 UNPROCESSABLE = 422  # the status of every code that is not below: the request or its file is at fault
 STATUS_OF = {
     ErrorCode.NOT_FOUND: 404,
+    ErrorCode.NAME_TAKEN: 409,
     ErrorCode.NOT_EMPTY: 409,
     ErrorCode.BLOB_MISSING: 410,
     ErrorCode.TOO_LARGE: 413,

@@ -27,7 +27,7 @@ class Summary:
     notes: tuple[Note, ...]
     quality: Quality
     artefacts: dict[str, str]
-    unread_pages: tuple[int, ...]
+    unread_pages: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,6 +136,12 @@ def versions(db: Db, library_id: int, name: str) -> list[DocumentRow]:
 def listed(db: Db, library_id: int, all_versions: bool = False) -> list[DocumentRow]:
     """Each name's newest version unless it is deleted, or else every version."""
     return _select(db, "WHERE library_id = %s AND (%s OR is_newest) ORDER BY name, version", library_id, all_versions)
+
+
+def in_folder(db: Db, library_id: int, folder: str) -> list[DocumentRow]:
+    return _select(
+        db, "WHERE library_id = %s AND starts_with(name, %s) AND is_newest ORDER BY name", library_id, folder
+    )
 
 
 def deleted(db: Db, library_id: int) -> list[DocumentRow]:

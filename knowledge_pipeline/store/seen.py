@@ -9,6 +9,7 @@ from datetime import datetime
 
 from knowledge_pipeline.errors import Fault
 from knowledge_pipeline.store.database import Db
+from knowledge_pipeline.store.documents import DocumentRow
 from knowledge_pipeline.store.rows import adapter, all_of, column, jsonb, scalar
 
 # A deleted library keeps its rows, so that files which have not changed do not bring it back.
@@ -53,11 +54,45 @@ def refused(db: Db, library_id: int) -> list[SeenFile]:
     return all_of(SeenFile, db.execute(query, [library_id]))
 
 
-def unlisted(db: Db, library: str, origin: str, since: datetime, but: Collection[str], limit: int) -> list[SeenFile]:
-    """The files that no listing has shown since then, other than those named in `but`."""
-    query = "SELECT * FROM kp.seen_files WHERE" + OF_ORIGIN + "AND listed_at < %s AND name <> ALL(%s) LIMIT %s"
+def mark_missing(db: Db, library: str, origin: str, since: datetime, but: Collection[str]) -> None:
+    """Mark the files that no listing has shown since then, except those in `but`. Unmark those that are back."""
+    query = (
+        "UPDATE kp.seen_files SET missed_at = CASE WHEN missed_at IS NULL THEN %s END WHERE"
+        + OF_ORIGIN
+        + "AND (missed_at IS NULL) = (listed_at < %s AND name <> ALL(%s))"
+    )
     # Unprepared, so that Postgres sees the names and hashes them.
-    return all_of(SeenFile, db.execute(query, [library, origin, since, list(but), limit], prepare=False))
+    db.execute(query, [since, library, origin, since, list(but)], prepare=False)
+
+
+def missing(db: Db, library: str, origin: str, limit: int) -> list[SeenFile]:
+    query = "SELECT * FROM kp.seen_files WHERE" + OF_ORIGIN + "AND missed_at IS NOT NULL ORDER BY name LIMIT %s"
+    return all_of(SeenFile, db.execute(query, [library, origin, limit]))
+
+
+def count_lost(db: Db, library: str, origin: str) -> tuple[int, int]:
+    """Count the place's documents whose content it no longer has, and all it had when the first of them went missing.
+
+    So a renamed file is not lost, and files that have arrived since then do not make a loss look small.
+    """
+    query = (
+        "WITH files AS (SELECT * FROM kp.seen_files WHERE"
+        + OF_ORIGIN
+        + """), own AS (
+            SELECT f.missed_at, d.blob_sha,
+                (SELECT min(created_at) FROM kp.documents WHERE name_id = d.name_id) AS since
+            FROM files f JOIN kp.document_states d USING (library_id, name) WHERE d.is_newest AND d.source = f.uri
+        )
+        SELECT (
+            SELECT count(*) FROM own WHERE missed_at IS NOT NULL
+            AND NOT EXISTS (SELECT FROM files WHERE missed_at IS NULL AND sha = own.blob_sha)
+        ) AS lost, (
+            SELECT count(*) FROM own WHERE missed_at IS NOT NULL OR since < (SELECT min(missed_at) FROM own)
+        ) AS total
+        """
+    )
+    lost, total = column(db.execute(query, [library, origin]))
+    return lost, total
 
 
 def record(db: Db, library: str, origin: str, file: SeenFile) -> None:
@@ -79,6 +114,12 @@ def forget(db: Db, library: str, origin: str, name: str) -> None:
 
 def forget_everywhere(db: Db, library_id: int, name: str) -> None:
     db.execute("DELETE FROM kp.seen_files WHERE library_id = %s AND name = %s", [library_id, name])
+
+
+def forget_copies(db: Db, document: DocumentRow) -> None:
+    """Forget the other files that have this version's name and content."""
+    query = "DELETE FROM kp.seen_files WHERE library_id = %s AND name = %s AND sha = %s AND uri <> %s"
+    db.execute(query, [document.library_id, document.name, document.blob_sha, document.source])
 
 
 def forget_refused(db: Db, library: str, origin: str) -> None:

@@ -11,7 +11,8 @@ from knowledge_pipeline.defs.assets import evaluation
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.errors import IngestError, NotFoundError, UsageError
 from knowledge_pipeline.ingest.libraries import configure_library
-from knowledge_pipeline.ingest.versions.deletion import collect_garbage, delete_document
+from knowledge_pipeline.ingest.versions.deletion import purge_document
+from knowledge_pipeline.ingest.versions.garbage import collect_garbage
 from knowledge_pipeline.ingest.versions.verify import find_flaws
 from knowledge_pipeline_tests.evaluation.folders import beir
 from knowledge_pipeline_tests.installation import KP, eventually, put, rows
@@ -159,7 +160,7 @@ def test_an_llm_labels_a_library_once_and_sees_no_masked_data(store, folder, can
     assert state(store) == before
 
     for name in (*PASSAGES, "phone.md"):
-        delete_document(store, "default", name, purge=True)
+        purge_document(store, "default", name)
     assert rows(store, "SELECT 1 FROM kp.vectors UNION SELECT 1 FROM kp.artefacts") == []
     with pytest.raises(IngestError, match="has no text to ask about"):
         run("eval")

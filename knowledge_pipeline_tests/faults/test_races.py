@@ -4,9 +4,21 @@ from contextlib import contextmanager
 import pytest
 
 from knowledge_pipeline.api.libraries import library_info
-from knowledge_pipeline.ingest.versions.deletion import collect_garbage, delete_library
+from knowledge_pipeline.api.library import Library
+from knowledge_pipeline.ingest.versions.deletion import delete_library
+from knowledge_pipeline.ingest.versions.garbage import collect_garbage
 from knowledge_pipeline.ingest.versions.verify import find_flaws
-from knowledge_pipeline_tests.installation import PATIENCE_SECONDS, offer, prose, put, rows, with_settings, work_off
+from knowledge_pipeline.store import generations, libraries
+from knowledge_pipeline_tests.installation import (
+    PATIENCE_SECONDS,
+    eventually,
+    offer,
+    prose,
+    put,
+    rows,
+    with_settings,
+    work_off,
+)
 
 
 @contextmanager
@@ -81,7 +93,8 @@ def test_ingests_of_one_name_at_once_leave_one_current_version(store, quick_libr
     assert (versions[-1].status, indexed(store), find_flaws(store)) == ("ready", {("a.md", len(versions))}, [])
 
 
-def test_garbage_collection_beside_an_upload_of_the_same_bytes_never_takes_its_blob(store, quick_library):
+def test_garbage_collection_beside_an_upload_of_the_same_bytes_never_takes_its_blob(store, quick_library, monkeypatch):
+    store = with_settings(monkeypatch, KP_KEEP_DELETED_DAYS=0)
     with ThreadPoolExecutor() as pool:
         for _ in range(25):
             offer(store, {"a.md": "The same bytes."})
@@ -121,3 +134,35 @@ def test_a_model_that_cannot_be_had_is_named_as_the_reason(store, library, tmp_p
         work_off(store)
     [document] = library.documents()
     assert (document.status, document.error.code) == ("failed", "model_unavailable")
+
+
+@contextmanager
+def while_a_switch_ends(store, work):
+    """Run `work` so that it has listed the generations just before another library's switch drops one."""
+    with ThreadPoolExecutor(1) as pool:
+        with store.transaction() as db:
+            [old] = generations.of_library(db, libraries.get(db, "other", lock="alone").id)
+            generations.drop(db, old)
+            future = pool.submit(work)
+            eventually(lambda: rows(store, "SELECT FROM pg_locks WHERE NOT granted AND database = %s", database_of(db)))
+        yield future.result()
+
+
+def database_of(db):
+    return db.execute("SELECT oid FROM pg_database WHERE datname = current_database()").fetchone()["oid"]
+
+
+@pytest.mark.parametrize("command", ["purge", "gc", "verify"])
+def test_no_command_crashes_on_the_table_that_a_switch_drops(store, quick_library, embedding_server, command):
+    Library(store, "other").configure(embedding_profile=embedding_server.profile(model="another"))
+    put(store, {"a.md": prose("pump")})
+    put(store, {"b.md": prose("valve")}, "other")
+    work = {
+        "purge": lambda: quick_library.delete("a.md", purge=True).status,
+        "gc": lambda: collect_garbage(store).blobs,
+        "verify": lambda: find_flaws(store),
+    }
+    with while_a_switch_ends(store, work[command]) as result:
+        assert result == {"purge": "deleted", "gc": 0, "verify": []}[command]
+    left = rows(store, "SELECT FROM kp.vectors v JOIN kp.names n ON n.id = v.name_id WHERE name = 'a.md'")
+    assert len(left) == (0 if command == "purge" else 3)

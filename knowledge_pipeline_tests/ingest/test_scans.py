@@ -24,6 +24,7 @@ def test_without_visual_a_scan_is_ready_at_once_with_a_note(store, quick_library
     put(store, {"scan.pdf": pdf_of(None, None)})
     [document] = quick_library.documents()
     assert (document.status, document.chunks, document.scan_pages) == ("ready", 0, (1, 2))
+    assert document.unread_pages == (1, 2)
     assert any("cannot be found" in note and "ocr=true" in note for note in document.notes)
 
 
@@ -34,7 +35,7 @@ def test_a_pure_scan_is_pending_and_the_old_version_answers_until_its_pages_have
     assert (statuses(library), [hit.version for hit in library.search("pump")]) == (["pending"], [1])
 
     work_off(store, "visual")
-    assert statuses(library) == ["ready"]
+    assert (statuses(library), library.documents()[0].unread_pages) == (["ready"], ())
     hits = library.search("pump")
     assert sorted((hit.version, hit.page_from, hit.boxes[0].page) for hit in hits) == [(2, 1, 1), (2, 2, 2)]
 

@@ -5,8 +5,9 @@ import pytest
 from knowledge_pipeline.errors import NotFoundError
 from knowledge_pipeline.ingest.intake.admission import restore
 from knowledge_pipeline.ingest.libraries import ensure_library
-from knowledge_pipeline.ingest.versions.deletion import collect_garbage, delete_library
-from knowledge_pipeline_tests.installation import offer, put, rows, work_off
+from knowledge_pipeline.ingest.versions.deletion import delete_library
+from knowledge_pipeline.ingest.versions.garbage import collect_garbage
+from knowledge_pipeline_tests.installation import offer, put, rows, with_settings, work_off
 
 OLD, NEW = "The gate code is marigold.", "The gate code is juniper."
 
@@ -106,7 +107,8 @@ def test_a_purge_spares_another_name_with_the_same_bytes(store, library):
     assert (len(store.blobs.shas()), len(rows(store, "SELECT * FROM kp.vectors"))) == (1, 1)
 
 
-def test_garbage_collection_frees_only_what_nothing_refers_to(store, library):
+def test_garbage_collection_frees_only_what_nothing_refers_to(store, library, monkeypatch):
+    store = with_settings(monkeypatch, KP_KEEP_DELETED_DAYS=0)
     put(store, {"gate.txt": OLD, "gone.txt": "Soon to be deleted."})
     put(store, {"gate.txt": NEW})
     library.delete("gone.txt")

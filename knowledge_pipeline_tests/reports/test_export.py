@@ -6,7 +6,7 @@ import pytest
 
 from knowledge_pipeline.errors import IngestError, NotFoundError, UsageError
 from knowledge_pipeline.ingest.libraries import ensure_library
-from knowledge_pipeline.ingest.versions.deletion import delete_document, delete_library
+from knowledge_pipeline.ingest.versions.deletion import delete_library, purge_document
 from knowledge_pipeline.ingest.versions.staleness import request_refresh
 from knowledge_pipeline.reports.export import export_library
 from knowledge_pipeline.reports.kept import refresh_kept
@@ -202,7 +202,7 @@ def test_a_purge_and_a_librarys_deletion_reach_what_the_data_folder_keeps(store)
     write_report(store, "default")
     write(kept / "default", {".kp-export.staging/0": "The zebra plan, left by an export that was killed."})
 
-    delete_document(store, "default", "zebra.md", purge=True)
+    purge_document(store, "default", "zebra.md")
     refresh_kept(store, "default")
     assert not any(b"zebra" in data for data in files(kept).values())
     assert manifest(kept / "default").keys() == {"other.md"}

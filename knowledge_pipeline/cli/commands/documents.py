@@ -15,12 +15,17 @@ Name = Annotated[str, typer.Argument(help="The document's name, as `kp documents
 def documents(
     library: LibraryName = DEFAULT_LIBRARY,
     all_versions: Annotated[bool, typer.Option("--all-versions", help="Also earlier and deleted versions.")] = False,
+    deleted: Annotated[bool, typer.Option("--deleted", help="The deleted documents that can be restored.")] = False,
     as_json: Json = False,
 ) -> None:
     """List each document's newest version."""
-    from knowledge_pipeline.api.documents import list_documents
+    from knowledge_pipeline.api.documents import list_deleted, list_documents
 
-    columns = ("name", "version", "is_current", "status", "chunk_strategy", "pages", "chunks", "error")
+    if deleted:
+        shown = ("name", "version", "deleted_at", "restorable_until")
+        show(list_deleted(store(), library), shown, as_json, f"{library} holds no deleted documents.")
+        return
+    columns = ("name", "version", "is_current", "status", "chunk_strategy", "pages", "unread_pages", "chunks", "error")
     show(list_documents(store(), library, all_versions), columns, as_json, f"{library} holds no documents.")
 
 
@@ -61,11 +66,13 @@ def retry(
 @app.command(epilog="Example: kp restore leave.md --version 1 -l handbook")
 def restore(
     name: Name,
-    version: Annotated[int, typer.Option(help="The version whose content is wanted back.")],
+    version: Annotated[
+        int | None, typer.Option(help="The version to bring back; a deleted document's last by default.")
+    ] = None,
     library: LibraryName = DEFAULT_LIBRARY,
     as_json: Json = False,
 ) -> None:
-    """Make an earlier or deleted version the next one."""
+    """Bring back a deleted document, or make an earlier version the next one."""
     from knowledge_pipeline.api import ingest
     from knowledge_pipeline.cli.progress import finish, watched
 
@@ -81,8 +88,17 @@ def delete(
     purge: Annotated[bool, typer.Option("--purge", help="Remove every version and all derived from it, now.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Take a document out of search. It can be restored until `kp gc`."""
-    from knowledge_pipeline.api.library import Library
+    """Take a document out of search. `kp restore` brings it back for KP_KEEP_DELETED_DAYS."""
+    from knowledge_pipeline.api.documents import delete_document
     from knowledge_pipeline.cli.progress import finish
 
-    finish([Library(store(), library).delete(name, purge=purge)], as_json)
+    finish([delete_document(store(), library, name, purge)], as_json)
+
+
+@app.command(epilog="Example: kp discard leave.md -l handbook")
+def discard(name: Name, library: LibraryName = DEFAULT_LIBRARY, as_json: Json = False) -> None:
+    """Discard a document's newest version, which failed. The version that answers searches stays."""
+    from knowledge_pipeline.api.documents import discard_version
+    from knowledge_pipeline.cli.progress import finish
+
+    finish([discard_version(store(), library, name)], as_json)

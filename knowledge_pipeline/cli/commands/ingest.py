@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, Json, LibraryName, pairs, store
+from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, ConfirmDeletions, Json, LibraryName, Replace, pairs, store
 from knowledge_pipeline.errors import UsageError
 
 app = typer.Typer()
@@ -29,11 +29,13 @@ def ingest(
     sync: Annotated[
         bool, typer.Option("--sync", help="Also delete the documents whose files have left these folders.")
     ] = False,
+    replace: Replace = False,
+    confirm_deletions: ConfirmDeletions = False,
     as_json: Json = False,
 ) -> None:
     """Admit files and folders, run the assets in Dagster, and wait."""
     from knowledge_pipeline.api import ingest
-    from knowledge_pipeline.api.sources import sync_folders
+    from knowledge_pipeline.api.sources import Consent, sync_folders
     from knowledge_pipeline.cli.progress import finish, watched
     from knowledge_pipeline.contents import contents_from_json
     from knowledge_pipeline.parsing.charsets import decode
@@ -47,9 +49,13 @@ def ingest(
     store().create()
     with watched(preview) as waiter:
         if sync:
-            results = sync_folders(waiter, library, paths, prefix, pairs(meta) or None)
+            results = sync_folders(
+                waiter, library, paths, prefix, pairs(meta) or None, Consent(replace, confirm_deletions)
+            )
         else:
-            results = ingest.ingest(waiter, library, ingest.offers_of(paths, prefix, pairs(meta) or None, contents))
+            results = ingest.ingest(
+                waiter, library, ingest.offers_of(paths, prefix, pairs(meta) or None, contents, replace)
+            )
     finish(results, as_json, "No file was found there.")
 
 
@@ -59,6 +65,7 @@ def import_chat(
     library: LibraryName = DEFAULT_LIBRARY,
     prefix: Prefix = "",
     meta: Meta = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Drop stored messages that this log lacks.")] = False,
     as_json: Json = False,
 ) -> None:
     """Ingest a chat log, 50 messages to a document."""
@@ -67,6 +74,5 @@ def import_chat(
 
     store().create()
     with watched() as waiter:
-        offers = ingest.offers_of_chat(file, waiter.store.settings, prefix, pairs(meta) or None)
-        results = ingest.ingest(waiter, library, offers)
+        results = ingest.import_chat(waiter, library, file, prefix, pairs(meta) or None, replace)
     finish(results, as_json)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, Json, LibraryName, store
+from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, ConfirmDeletions, Json, LibraryName, Replace, store
 from knowledge_pipeline.cli.output import remark, show, show_one
 
 app = typer.Typer(
@@ -52,14 +52,16 @@ def list_sources(library: LibraryName = DEFAULT_LIBRARY, as_json: Json = False) 
 def sync(
     url: Annotated[str | None, typer.Argument(metavar="[URL]", help="One source; all by default.")] = None,
     library: LibraryName = DEFAULT_LIBRARY,
+    replace: Replace = False,
+    confirm_deletions: ConfirmDeletions = False,
     as_json: Json = False,
 ) -> None:
     """Take in what has changed in a library's sources, and wait."""
-    from knowledge_pipeline.api.sources import sync_sources
+    from knowledge_pipeline.api.sources import Consent, sync_sources
     from knowledge_pipeline.cli.progress import finish, watched
 
     with watched() as waiter:
-        results = sync_sources(waiter, library, url)
+        results = sync_sources(waiter, library, url, Consent(replace, confirm_deletions))
     finish(results, as_json, "Nothing has changed.")
 
 

@@ -35,12 +35,15 @@ def verify(
     raise typer.Exit(int(not all(verdict.repaired for verdict in verdicts)))
 
 
-@app.command(epilog="Example: kp gc")
-def gc(as_json: Json = False) -> None:
-    """Free deleted documents, and the blobs, artefacts and vectors that nothing refers to."""
-    from knowledge_pipeline.ingest.versions.deletion import collect_garbage
+@app.command(epilog="Example: kp gc --dry-run")
+def gc(
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be freed.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Free documents that were deleted over KP_KEEP_DELETED_DAYS ago, and all that nothing refers to."""
+    from knowledge_pipeline.ingest.versions.garbage import collect_garbage
 
-    show_one(collect_garbage(store()), as_json)
+    show_one(collect_garbage(store(), dry_run), as_json)
 
 
 @app.command(epilog='Example: psql "$(kp database-url)" -c "SELECT count(*) FROM current_chunks"')

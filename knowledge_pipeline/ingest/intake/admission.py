@@ -2,25 +2,27 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from knowledge_pipeline.document import Contents
 from knowledge_pipeline.errors import NotFoundError, UsageError
 from knowledge_pipeline.ingest.intake.names import UNSTORABLE, partition_key
+from knowledge_pipeline.ingest.intake.origins import is_same_file, is_still_there, keeps_name, name_taken
 from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.intake.validation import read_screened, screen
-from knowledge_pipeline.store import documents, libraries, tasks
+from knowledge_pipeline.store import documents, libraries, seen, tasks
 from knowledge_pipeline.store.database import Db, Store
-from knowledge_pipeline.store.documents import DocumentRow, NewVersion
+from knowledge_pipeline.store.documents import DocumentRow, NewVersion, newest_live
 from knowledge_pipeline.store.libraries import LibraryRow
 
 
 @dataclass(frozen=True, slots=True)
 class Admission:
-    """`skipped` says that the library had this content under this name, and owes it nothing."""
+    """`skipped` says that the library had this content under this name. `replaced` is the version of another file."""
 
     document_id: int
     skipped: bool
+    replaced: DocumentRow | None = None
 
 
 def admit(store: Store, library: str, uploads: Sequence[Upload], holder: int | None = None) -> list[Admission]:
@@ -28,30 +30,39 @@ def admit(store: Store, library: str, uploads: Sequence[Upload], holder: int | N
 
     `holder` is the lease of a command that will run the work itself. Without it, the sensor does.
     """
+    with store.transaction() as db:
+        return admit_in(store, db, libraries.get(db, library, lock="share"), uploads, holder)
+
+
+def admit_in(
+    store: Store, db: Db, library: LibraryRow, uploads: Sequence[Upload], holder: int | None
+) -> list[Admission]:
     for upload in uploads:
         screen(upload, store.settings)
         _check_metadata(upload.metadata or {})
-    with store.transaction() as db:
-        target = libraries.get(db, library, lock="share")
-        for name in sorted(upload.name for upload in uploads):  # in one order, or two requests could deadlock
-            documents.lock_name(db, target.id, name)
-        return [_admit_one(store, db, target, upload, holder) for upload in uploads]
+    for name in sorted(upload.name for upload in uploads):  # in one order, or two requests could deadlock
+        documents.lock_name(db, library.id, name)
+    return [_admit_one(store, db, library, upload, holder) for upload in uploads]
 
 
-def restore(store: Store, library: str, name: str, version: int, holder: int | None = None) -> Admission:
-    """Make an earlier or deleted version's content the name's next version."""
+def restore(store: Store, library: str, name: str, version: int | None, holder: int | None = None) -> Admission:
+    """Make a version's content the name's next version. For a deleted name, the default is its last good one."""
     with store.transaction() as db:
         target = libraries.get(db, library, lock="share")
         history = locked_versions(db, target, name)
+        known = ", ".join(str(document.version) for document in reversed(history))
+        if version is None:
+            if newest_live(history):
+                raise UsageError(f"{name} is not deleted; choose one of its versions with --version: {known}")
+            version = next((document for document in history if document.published_at), history[0]).version
         old = next((document for document in history if document.version == version), None)
         if old is None:
-            known = ", ".join(str(document.version) for document in reversed(history))
             raise NotFoundError(f"{name} has no version {version}; it has {known}")
         return _enter(db, target, name, old.blob_sha, old.source, old.metadata, old.contents, holder)
 
 
 def locked_versions(db: Db, library: LibraryRow, name: str) -> list[DocumentRow]:
-    """A name's versions, newest first, which stay as they are until the transaction ends."""
+    """Return a name's versions, newest first. They cannot change until the transaction ends."""
     if not UNSTORABLE.search(name) and documents.versions(db, library.id, name):
         documents.lock_name(db, library.id, name)
         if history := documents.versions(db, library.id, name):
@@ -60,7 +71,7 @@ def locked_versions(db: Db, library: LibraryRow, name: str) -> list[DocumentRow]
 
 
 def take_up(db: Db, document: DocumentRow, holder: int | None) -> bool:
-    """Ask again for whatever keeps a document from being searchable in full. Says whether there was any."""
+    """Queue whatever work keeps a document from being searchable in full, and return whether there was any."""
     if document.text_state != "done":
         tasks.request(db, document.id, "text", holder)
     elif document.visual_state not in (None, "done"):
@@ -73,9 +84,21 @@ def take_up(db: Db, document: DocumentRow, holder: int | None) -> bool:
 def _admit_one(store: Store, db: Db, library: LibraryRow, upload: Upload, holder: int | None) -> Admission:
     data = read_screened(upload, store.settings)
     sha = hashlib.sha256(data).hexdigest()
+    newest = newest_live(documents.versions(db, library.id, upload.name))
+    rival = newest if newest and not is_same_file(newest.source, upload.source) else None
+    source, replaced = upload.source, None
+    if rival and rival.blob_sha == sha:
+        source = rival.source if is_still_there(db, rival) else source  # a copy does not take the name over
+    elif rival:
+        if not upload.replaces and keeps_name(db, rival, source):
+            raise name_taken(rival, source)
+        replaced = rival
+    elif newest and newest.blob_sha != sha:
+        seen.forget_copies(db, newest)  # their content leaves search, so their places must offer them again
     documents.lock_blob(db, sha, len(data))
     store.blobs.put(sha, data)  # also for a file that is skipped, which mends a lost original
-    return _enter(db, library, upload.name, sha, upload.source, upload.metadata, upload.contents, holder)
+    admission = _enter(db, library, upload.name, sha, source, upload.metadata, upload.contents, holder)
+    return replace(admission, replaced=replaced)
 
 
 def _enter(
@@ -89,7 +112,7 @@ def _enter(
     holder: int | None,
 ) -> Admission:
     name_id, last_version = documents.lock_name(db, library.id, name)
-    newest = next((document for document in documents.versions(db, library.id, name) if document.is_live), None)
+    newest = newest_live(documents.versions(db, library.id, name))
     if metadata is None:
         metadata = newest.metadata if newest else {}
 

@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Final
 
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.ingest.intake.folders import path_of
@@ -13,7 +14,7 @@ from knowledge_pipeline.store import seen
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.documents import DocumentRow
 
-INBOX = "inbox"  # the origin of the inbox's files in `seen`, and its folder in the data folder
+INBOX: Final = "inbox"  # the origin of the inbox's files in `seen`, and its folder in the data folder
 
 
 def shown(source: str | None) -> str:

@@ -13,7 +13,10 @@ from knowledge_pipeline.ingest.intake.names import normal_name, printable
 
 @dataclass(frozen=True, slots=True)
 class Upload:
-    """A file that is offered to a library. With `metadata` None it keeps the tags of its earlier version."""
+    """A file that is offered to a library. With `metadata` None it keeps the tags of its earlier version.
+
+    `replaces` is False for a file that was found in a folder or a source, and must not take another file's name.
+    """
 
     name: str
     size: int
@@ -21,6 +24,7 @@ class Upload:
     source: str | None = None
     metadata: Mapping[str, str] | None = None
     contents: Contents | None = None
+    replaces: bool = True
 
     @classmethod
     def of_bytes(cls, name: str, data: bytes, source: str | None = None) -> Self:

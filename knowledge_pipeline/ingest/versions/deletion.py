@@ -6,7 +6,7 @@ from knowledge_pipeline.errors import NotFoundError, UsageError
 from knowledge_pipeline.ingest.intake.admission import locked_versions
 from knowledge_pipeline.ingest.intake.origins import files_still_there, remove_from_inbox
 from knowledge_pipeline.ingest.versions.generations import switch_if_ready
-from knowledge_pipeline.ingest.versions.publish import withdraw
+from knowledge_pipeline.ingest.versions.publish import delete_name, withdraw
 from knowledge_pipeline.store import documents, garbage, generations, libraries, sources
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.documents import DocumentRow, newest_live
@@ -18,8 +18,7 @@ def delete_document(store: Store, library: str, name: str) -> DocumentRow:
         newest = newest_live(locked_versions(db, libraries.get(db, library, lock="share"), name))
         if newest is None:
             raise NotFoundError(f"{name} is already deleted; `kp restore` brings it back, and --purge removes it")
-        withdraw(db, newest)
-        documents.mark_deleted(db, newest.name_id)
+        delete_name(db, newest)
     switch_if_ready(store, library)
     return newest
 

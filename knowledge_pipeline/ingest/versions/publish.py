@@ -25,6 +25,12 @@ def publishing(attempt: Attempt) -> Iterator[tuple[Db, LibraryRow, DocumentRow]]
         yield db, library, document
 
 
+def delete_name(db: Db, document: DocumentRow) -> None:
+    """Take a name out of search and mark its versions deleted. The caller holds its lock."""
+    withdraw(db, document)
+    documents.mark_deleted(db, document.name_id)
+
+
 def withdraw(db: Db, document: DocumentRow) -> None:
     """Take a name out of search, in every generation. The caller holds its lock."""
     withdraw_text(db, document)

@@ -9,6 +9,7 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import Field, StringConstraints
 
 from knowledge_pipeline.api import queueing, staged_uploads
+from knowledge_pipeline.api.documents import contents_of
 from knowledge_pipeline.api.staged_uploads import Classifier
 from knowledge_pipeline.api.tokens import Grant
 from knowledge_pipeline.contents import (
@@ -169,9 +170,9 @@ def ingest_confirmed(store: TheStore, grant: TheGrant, library_id: LibraryName, 
 
 
 @reading.get("/contents")
-def read_contents(document: TheDocument) -> dict[str, Any]:
-    """The confirmed mapping. It has no sections if there is none."""
-    return contents_to_json(document.contents or Contents())
+def read_contents(store: TheStore, document: TheDocument) -> dict[str, Any]:
+    """The confirmed mapping, masked if the library masks. It has no sections if there is none."""
+    return contents_to_json(contents_of(store, document))
 
 
 @writing.put("/contents", status_code=202)

@@ -1,12 +1,11 @@
 """Putting files and chat logs into a library."""
 
-from dataclasses import replace
+from typing import Annotated
 
-from fastapi import Request
+from fastapi import Query, Request
 from fastapi.concurrency import run_in_threadpool
 
-from knowledge_pipeline.api.ingest import chat_uploads
-from knowledge_pipeline.api.queueing import queue_uploads
+from knowledge_pipeline.api.queueing import queue_chat, queue_uploads
 from knowledge_pipeline.server import guards
 from knowledge_pipeline.server.guards import LibraryName, TheStore, guarded
 from knowledge_pipeline.server.receiving import FileField, received
@@ -30,9 +29,15 @@ async def upload_documents(request: Request, store: TheStore, kb_id: LibraryName
 
 
 @writing.post("/chats", status_code=202, openapi_extra=CHAT_LOG.openapi)
-async def import_chat(request: Request, store: TheStore, kb_id: LibraryName) -> Accepted:
-    """A chat log in JSON, JSON Lines or CSV becomes documents of 50 messages, as in `kp import-chat`."""
+async def import_chat(
+    request: Request,
+    store: TheStore,
+    kb_id: LibraryName,
+    replace: Annotated[bool, Query(description="Drop stored messages that this log lacks")] = False,
+) -> Accepted:
+    """A chat log in JSON, JSON Lines or CSV becomes documents of 50 messages, as in `kp import-chat`.
+
+    A log that lacks messages which those documents hold is refused (409), unless `replace` is set.
+    """
     async with received(request, CHAT_LOG, store.settings) as (log,):
-        folder, _, name = log.name.rpartition("/")
-        uploads = await run_in_threadpool(chat_uploads, replace(log, name=name), store.settings, folder, log.metadata)
-    return accepted(await run_in_threadpool(queue_uploads, store, kb_id, uploads))
+        return accepted(await run_in_threadpool(queue_chat, store, kb_id, log, replace))

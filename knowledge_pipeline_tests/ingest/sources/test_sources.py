@@ -185,9 +185,9 @@ def test_a_name_that_two_sources_have_lasts_while_either_does(store, folder, tmp
         tree.put({"both.md": tree.url, "kept.md": "Kept."})
         follow(store, "default", tree.url, MIRROR)
     swept(store)
-    other.remove("both.md")
+    folder.remove("both.md")
     assert swept(store) + swept(store) == ["- both.md", "+ both.md"]
-    assert Library(store, "default").documents()[0].source == f"{folder.url}/both.md"
+    assert Library(store, "default").documents()[0].source == f"{other.url}/both.md"
 
 
 def test_a_renamed_file_is_neither_parsed_nor_encoded_again(store, quick_library, embedding_server, folder):
@@ -296,6 +296,7 @@ def test_a_bucket_of_more_than_a_thousand_keys_is_followed_across_its_pages(stor
     follow(store, "default", f"{bucket.url}/docs", MIRROR)
     with monkeypatch.context() as patch:  # time is up in the first page, and again in the second
         steps = itertools.count(1)
+        patch.setattr(source, "REQUEST_SECONDS", 600)
         patch.setattr(Sweep, "_is_late", lambda _: next(steps) % 510 == 0)
         admitted = swept_in_steps(store)
     assert len(admitted) == 3

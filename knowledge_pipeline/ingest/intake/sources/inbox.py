@@ -9,6 +9,7 @@ from pathlib import Path
 from knowledge_pipeline.errors import Fault, IngestError
 from knowledge_pipeline.ingest.intake.folders import is_passed_over
 from knowledge_pipeline.ingest.intake.names import normal_name, printable
+from knowledge_pipeline.ingest.intake.origins import INBOX
 from knowledge_pipeline.ingest.intake.sources.local import Folder
 from knowledge_pipeline.ingest.intake.sources.sweep import Change, Followed, Removal, Sweep
 from knowledge_pipeline.ingest.libraries import check_library_name
@@ -16,20 +17,18 @@ from knowledge_pipeline.store import seen
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.folders import subfolder
 
-ORIGIN = "inbox"
-
 
 def sweep_inbox(store: Store, seconds: float = math.inf) -> Iterator[Change | Fault]:
     """The libraries share the time, and the next sweep goes on from there. A fault is a folder that was not listed."""
     deadline = time.monotonic() + seconds
-    inbox = subfolder(store.settings.data_dir, "inbox")
+    inbox = subfolder(store.settings.data_dir, INBOX)
     folders = {normal_name(folder.name): folder for folder in _library_folders(inbox)}
     with store.transaction() as db:
-        for library in seen.libraries_with(db, ORIGIN) - folders.keys():
-            seen.forget_origin(db, library, ORIGIN)
+        for library in seen.libraries_with(db, INBOX) - folders.keys():
+            seen.forget_origin(db, library, INBOX)
     for done, (library, folder) in enumerate(folders.items()):
         share = (deadline - time.monotonic()) / (len(folders) - done)
-        sweep = Sweep(store, Followed(library, ORIGIN, Folder(folder), Removal.ROUTINE), time.monotonic() + share)
+        sweep = Sweep(store, Followed(library, INBOX, Folder(folder), Removal.ROUTINE), time.monotonic() + share)
         yield from sweep
         if sweep.listing.error:
             yield sweep.listing.error
@@ -37,7 +36,7 @@ def sweep_inbox(store: Store, seconds: float = math.inf) -> Iterator[Change | Fa
 
 def misplaced(store: Store) -> list[str]:
     """What lies in the inbox but in no library's folder."""
-    inbox = store.settings.data_dir / "inbox"
+    inbox = store.settings.data_dir / INBOX
     entries = {path for path in inbox.iterdir() if not is_passed_over(path.name)}
     return sorted(printable(path.name) for path in entries - set(_library_folders(inbox)))
 

@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import shlex
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -92,7 +93,11 @@ def sweep_sources(store: Store, seconds: float = math.inf) -> Iterator[Change | 
 def followed_source(source: SourceRow, deadline: float = math.inf) -> Followed:
     options, place = source.options, _place_of(source.url, deadline + REQUEST_SECONDS)
     removal = Removal.MIRRORED if options.mirror_deletions else Removal.IGNORED
-    return Followed(source.library, source.origin, place, removal, options.prefix, _selector(options))
+    confirmation = (
+        f"run `kp source sync {shlex.quote(source.url)} -l {shlex.quote(source.library)} --confirm-deletions`"
+    )
+    selects = _selector(options)
+    return Followed(source.library, source.origin, place, removal, options.prefix, selects, confirmation=confirmation)
 
 
 def record_sweep(store: Store, source: SourceRow, sweep: Sweep) -> None:

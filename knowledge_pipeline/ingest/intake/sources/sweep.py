@@ -12,16 +12,16 @@ from functools import cache
 from knowledge_pipeline.errors import ErrorCode, Fault, IngestError
 from knowledge_pipeline.ingest.intake.admission import Admission, admit
 from knowledge_pipeline.ingest.intake.names import prefixed, printable
+from knowledge_pipeline.ingest.intake.origins import keeps_name
 from knowledge_pipeline.ingest.intake.sources.listing import Listed, Place
+from knowledge_pipeline.ingest.intake.sources.mirror import delete_if_from, held_deletions, suddenly_empty
 from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.intake.validation import read_screened
 from knowledge_pipeline.ingest.libraries import ensure_library
-from knowledge_pipeline.ingest.versions.generations import switch_if_ready
-from knowledge_pipeline.ingest.versions.publish import withdraw
 from knowledge_pipeline.settings import MB
 from knowledge_pipeline.store import documents, libraries, seen
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.documents import DocumentRow
+from knowledge_pipeline.store.documents import DocumentRow, newest_live
 from knowledge_pipeline.store.seen import Listing, SeenFile
 
 REMOVALS_AT_ONCE = 1_000
@@ -46,6 +46,18 @@ class Followed:
     prefix: str = ""
     selects: Callable[[str], bool] = lambda path: True
     metadata: Mapping[str, str] | None = None
+    confirmation: str = "add --confirm-deletions"  # how a user confirms deletions that were held
+
+
+@dataclass(frozen=True, slots=True)
+class Consent:
+    """What the user allows one sweep: to `replace` the documents of other files, and `deletions` that would be held."""
+
+    replace: bool = False
+    deletions: bool = False
+
+
+NO_CONSENT = Consent()
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +75,15 @@ class Sweep:
     `holder` is the lease of a command that will run the work itself. It waits for a whole listing of its own.
     """
 
-    def __init__(self, store: Store, followed: Followed, deadline: float = math.inf, holder: int | None = None) -> None:
+    def __init__(
+        self,
+        store: Store,
+        followed: Followed,
+        deadline: float = math.inf,
+        holder: int | None = None,
+        consent: Consent = NO_CONSENT,
+    ) -> None:
+        self._consent = consent
         self._store = store
         self.followed = followed
         self._key = (followed.library, followed.origin)
@@ -117,49 +137,73 @@ class Sweep:
         return True
 
     def _take(self, file: Listed, before: SeenFile) -> Iterator[Change]:
-        library, place, limits = self.followed.library, self.followed.place, self._store.settings
-        name = prefixed(self.followed.prefix, file.path)
-        content = cache(lambda: place.read(file, limits.max_file_mb * MB + 1))
-        upload = Upload(name, file.size, lambda: io.BytesIO(content()), place.uri(file), self.followed.metadata)
-        after = replace(before, signature=file.signature or "", uri=upload.source, error=None)
+        if self._is_still_taken(file, before):
+            return
+        followed, limits = self.followed, self._store.settings
+        content = cache(lambda: followed.place.read(file, limits.max_file_mb * MB + 1))
+        name, uri = prefixed(followed.prefix, file.path), followed.place.uri(file)
+        upload = Upload(
+            name, file.size, lambda: io.BytesIO(content()), uri, followed.metadata, replaces=self._consent.replace
+        )
+        after = replace(before, signature=file.signature or "", uri=uri, error=None)
+        outcome: Admission | Fault | None = None
         try:
-            after = replace(after, sha=hashlib.sha256(read_screened(upload, limits)).hexdigest())
+            sha = hashlib.sha256(read_screened(upload, limits)).hexdigest()
+            if sha != before.sha:  # a file that was only touched must not undo a delete or a restore
+                ensure_library(self._store, followed.library)
+                outcome = admit(self._store, followed.library, [upload], self._holder)[0]
+            after = replace(after, sha=sha)
         except IngestError as error:
             if isinstance(error.__cause__, FileNotFoundError):
                 return
+            if error.code in (ErrorCode.STORAGE_UNAVAILABLE, ErrorCode.INVALID, ErrorCode.NOT_FOUND):
+                raise  # the file is not at fault
             after = replace(after, error=error.fault)
-        if after == before:
-            return
-        outcome: Admission | Fault | None = None
-        # A file that was only touched must not undo a delete or a restore.
-        if after.sha != before.sha or after.error not in (None, before.error):
-            ensure_library(self._store, library)
-            outcome = after.error or admit(self._store, library, [upload], self._holder)[0]
-        with self._store.transaction() as db:
-            seen.record(db, *self._key, after)
+            if after.error != before.error:
+                ensure_library(self._store, followed.library)
+                outcome = after.error
+        if after != before:
+            with self._store.transaction() as db:
+                seen.record(db, *self._key, after)
         if outcome:
-            yield Change(library, after.name, outcome)
+            yield Change(followed.library, after.name, outcome)
 
     def _take_removals(self) -> Generator[Change, None, bool]:
-        listing, followed = self.listing, self.followed
-        while not listing.error:
+        self.listing.error = self.listing.error or self._reason_to_hold()
+        while not self.listing.error:
             with self._store.transaction() as db:
-                gone = seen.unlisted(db, *self._key, listing.started_at, self.shown, REMOVALS_AT_ONCE)
+                gone = seen.missing(db, *self._key, REMOVALS_AT_ONCE)
             if not gone:
                 break
-            if not listing.has_files and followed.removal is not Removal.ROUTINE:
-                listing.error = _suddenly_empty(followed.place)
-                break
             for file in gone:
-                if followed.removal is Removal.MIRRORED and (
-                    deleted := delete_if_from(self._store, followed.library, file.name, file.uri)
+                if self.followed.removal is Removal.MIRRORED and (
+                    deleted := delete_if_from(self._store, self.followed.library, file.name, file.uri)
                 ):
-                    yield Change(followed.library, file.name, deleted)
+                    yield Change(self.followed.library, file.name, deleted)
                 with self._store.transaction() as db:
                     seen.forget(db, *self._key, file.name)
                 if self._is_late():
                     return False
         return True
+
+    def _reason_to_hold(self) -> Fault | None:
+        place, removal, confirmation = self.followed.place, self.followed.removal, self.followed.confirmation
+        with self._store.transaction() as db:
+            seen.mark_missing(db, *self._key, self.listing.started_at, self.shown)
+            if self._consent.deletions or removal is Removal.ROUTINE or not seen.missing(db, *self._key, 1):
+                return None
+            held = held_deletions(db, *self._key, place, confirmation) if removal is Removal.MIRRORED else None
+        return held or (None if self.listing.has_files else suddenly_empty(place, confirmation))
+
+    def _is_still_taken(self, file: Listed, before: SeenFile) -> bool:
+        """Tell without reading the file, which may be a download, whether it would be refused for its name again."""
+        was_taken = before.error and before.error.code == ErrorCode.NAME_TAKEN and before.signature == file.signature
+        if not was_taken or self._consent.replace:
+            return False
+        with self._store.transaction() as db:
+            library = libraries.find(db, self.followed.library)
+            holder = newest_live(documents.versions(db, library.id, before.name)) if library else None
+            return holder is not None and keeps_name(db, holder, before.uri)
 
     def _name_of(self, file: Listed) -> str:
         """Cut to what an index can hold, which leaves a name that is too long still too long."""
@@ -167,29 +211,6 @@ class Sweep:
 
     def _is_late(self) -> bool:
         return time.monotonic() > self._deadline
-
-
-def delete_if_from(store: Store, library: str, name: str, uri: str | None) -> DocumentRow | None:
-    """Delete a document whose file is gone, unless its newest version came from somewhere else."""
-    with store.transaction() as db:
-        target = libraries.find(db, library, lock="share")
-        if target is None or not documents.versions(db, target.id, name):
-            return None
-        documents.lock_name(db, target.id, name)
-        newest = next(iter(documents.versions(db, target.id, name)), None)
-        if newest is None or newest.is_deleted or uri is None or newest.source != uri:
-            return None
-        withdraw(db, newest)
-        documents.mark_deleted(db, newest.name_id)
-        seen.forget_everywhere(db, target.id, name)  # another place that still has this name offers it again
-    switch_if_ready(store, library)
-    return newest
-
-
-def _suddenly_empty(place: Place) -> Fault:
-    """An unmounted disk or a mistyped prefix looks just like a place whose files were all removed."""
-    reason = f"{place} shows no file any more, so nothing was deleted; if that is meant, use `kp delete`"
-    return Fault(ErrorCode.UNREADABLE, reason, retryable=True)
 
 
 def _needs_a_look(file: Listed, before: SeenFile | None) -> bool:

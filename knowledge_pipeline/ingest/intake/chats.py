@@ -1,0 +1,73 @@
+"""Admits a chat log as numbered documents, unless that would drop messages which are already stored."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from knowledge_pipeline.errors import ErrorCode, IngestError
+from knowledge_pipeline.ingest.intake.admission import Admission, admit_in
+from knowledge_pipeline.ingest.intake.names import prefixed
+from knowledge_pipeline.ingest.intake.origins import shown
+from knowledge_pipeline.ingest.intake.upload import Upload
+from knowledge_pipeline.ingest.intake.validation import check_name, check_size
+from knowledge_pipeline.ingest.versions.generations import switch_if_ready
+from knowledge_pipeline.ingest.versions.publish import delete_name
+from knowledge_pipeline.parsing.text.chat import chat_documents
+from knowledge_pipeline.settings import Limits
+from knowledge_pipeline.store import documents, libraries
+from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.documents import DocumentRow
+
+SLICE = re.compile(r"\d{4,}\.md")
+
+
+def slices_of(log: Upload, limits: Limits, prefix: str = "", metadata: Mapping[str, str] | None = None) -> list[Upload]:
+    """Return a log as documents that are named by their position in it."""
+    check_name(log.name, limits)
+    check_size(log.name, log.size, limits)
+    return [
+        replace(Upload.of_bytes(prefixed(prefix, name), data, log.source), metadata=metadata)
+        for name, data in chat_documents(log.name, log.read(log.size), limits)
+    ]
+
+
+def admit_chat(
+    store: Store, library: str, slices: Sequence[Upload], may_drop: bool, holder: int | None = None
+) -> tuple[list[Admission], list[DocumentRow]]:
+    """Admit all slices or none. Return them, and the slices of an earlier, longer log that were deleted."""
+    folder = slices[0].name.rpartition("/")[0] + "/"
+    with store.transaction() as db:
+        target = libraries.get(db, library, lock="share")
+        documents.lock_name(db, target.id, slices[0].name)  # two imports of one log take turns
+        stored = [
+            each
+            for each in documents.in_folder(db, target.id, folder)
+            if SLICE.fullmatch(each.name.removeprefix(folder))
+        ]
+        if not may_drop:
+            _check_nothing_dropped(store, stored, slices)
+        admissions = admit_in(store, db, target, slices, holder)
+        names = {upload.name for upload in slices}
+        leftover = [document for document in stored if document.name not in names]
+        for document in leftover:
+            documents.lock_name(db, target.id, document.name)
+            delete_name(db, document)
+    switch_if_ready(store, library)
+    return admissions, leftover
+
+
+def _check_nothing_dropped(store: Store, stored: Sequence[DocumentRow], slices: Sequence[Upload]) -> None:
+    held = _messages(store.blobs.read(document.blob_sha) for document in stored)
+    if dropped := (held - _messages(upload.read(upload.size) for upload in slices)).total():
+        folder = stored[0].name.rpartition("/")[0]
+        reason = (
+            f"this log lacks {dropped} of the {held.total()} messages that {folder}/ has from {shown(stored[0].source)}"
+        )
+        remedy = "keep both by giving it a --prefix, or drop them with --replace"
+        raise IngestError(ErrorCode.NAME_TAKEN, f"{reason}; {remedy}")
+
+
+def _messages(slices: Iterable[bytes]) -> Counter[bytes]:
+    """A slice is a heading and then a paragraph for each message."""
+    return Counter(message for data in slices for message in data.strip().split(b"\n\n")[1:])
