@@ -29,15 +29,19 @@ class Plugin:
 
     def load(self) -> Callable[..., Any]:
         if len(self.packages) > 1:
-            raise IngestError(ErrorCode.PLUGIN_FAILED, f"{self} is declared more than once; uninstall all but one")
+            raise IngestError(ErrorCode.PLUGIN_FAILED, f"{self} is declared more than once")
         try:
             function: Callable[..., Any] = self.entry.load()
         except (Exception, SystemExit) as error:
             reason = f"{self} cannot be loaded ({type(error).__name__}: {error})"
-            raise IngestError(ErrorCode.PLUGIN_FAILED, f"{reason}; repair or uninstall it") from error
+            raise IngestError(ErrorCode.PLUGIN_FAILED, reason) from error
         if not callable(function):
             raise IngestError(ErrorCode.PLUGIN_FAILED, f"{self} names {self.entry.value}, which is not a function")
         return function
+
+    def check(self) -> None:
+        """Raise the reason why the plug-in cannot be loaded, if there is one."""
+        self.load()
 
     def call(self, *arguments: object) -> Any:
         function = self.load()

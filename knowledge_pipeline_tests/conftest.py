@@ -8,6 +8,7 @@ pytest_plugins = [
     "knowledge_pipeline_tests.installation",
     "knowledge_pipeline_tests.embedding_servers",
     "knowledge_pipeline_tests.llm_servers",
+    "knowledge_pipeline_tests.plugin_packages",
 ]
 
 # The developer's own store, LLM or bucket must never be reached from a test.

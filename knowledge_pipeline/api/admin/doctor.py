@@ -6,8 +6,12 @@ import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from knowledge_pipeline.errors import IngestError, NoStoreError
+from knowledge_pipeline.chunking.strategies import STRATEGIES
+from knowledge_pipeline.entry_points import CHUNKERS, PARSERS, installed
+from knowledge_pipeline.errors import ErrorCode, IngestError, NoStoreError
+from knowledge_pipeline.parsing.formats import BUILT_IN
 from knowledge_pipeline.parsing.office.preview import libreoffice
+from knowledge_pipeline.parsing.worker import worker_for
 from knowledge_pipeline.settings import DEFAULT_MODEL, MB, Settings
 from knowledge_pipeline.store import privileges, programs
 from knowledge_pipeline.store.database import Store
@@ -15,6 +19,7 @@ from knowledge_pipeline.store.folders import open_subfolders
 from knowledge_pipeline.store.schema import versions
 
 LOW_DISK_MB = 1_024
+PLUGIN_LOAD_SECONDS = 120  # enough to import torch on a slow machine
 # An extra, a module that it installs, and what it is for.
 EXTRAS = (
     ("chm", "chm", "CHM files; compiles against libchm-dev (Homebrew: chmlib)"),
@@ -42,11 +47,28 @@ def diagnose(store: Store) -> Iterator[Part]:
     yield _model()
     for extra, module, purpose in EXTRAS:
         yield _optional(f"{extra} extra", importlib.util.find_spec(module), purpose, f"pip install '.[{extra}]'")
+    yield from _plugins(settings)
     install = "apt install libreoffice-writer libreoffice-calc libreoffice-impress"
     yield _optional("LibreOffice", libreoffice(), "previews and boxes for Office files", install)
     configure = "export KP_LLM_BASE_URL=... KP_LLM_MODEL=..."
     purpose = "contextual chunks, typing of contents, questions for `kp eval`"
     yield _optional("LLM", settings.llm_base_url and settings.llm_model, purpose, configure)
+
+
+def _plugins(settings: Settings) -> Iterator[Part]:
+    """Load each plug-in in a worker process, since a broken one may crash or hang the process that imports it."""
+    limits = settings.limits.within(PLUGIN_LOAD_SECONDS)
+    for kind, group, built_in in (("parser", PARSERS, BUILT_IN), ("chunker", CHUNKERS, STRATEGIES)):
+        for name, plugin in installed(group).items():
+            fault = f"{plugin} is ignored, because {name} is built in" if name in built_in else None
+            try:
+                worker_for("parsing").call(str(plugin), limits, plugin.check)
+            except IngestError as error:
+                fault = (
+                    error.message if error.code is ErrorCode.PLUGIN_FAILED else f"{plugin} crashes or hangs on import"
+                )
+            remedy = fault and f"repair or uninstall {plugin.version}"
+            yield Part(f"{kind} plug-in {name}", fault is None, fault or plugin.version, remedy)
 
 
 def _optional(name: str, found: object, purpose: str, remedy: str) -> Part:
