@@ -1,6 +1,6 @@
-"""A chat log, as JSON, JSON Lines or CSV, to Markdown documents of 50 messages.
+"""Converts a chat log in JSON, JSON Lines or CSV to Markdown documents of 50 messages.
 
-A document depends only on its own messages and their position, so a longer export changes only the last one.
+A document depends only on its own messages and their position, so appended messages change only the last one.
 """
 
 import re
@@ -36,6 +36,12 @@ TIME = str.split(
     "发送时间 消息时间 日期时间 时间 时间戳 時間"
 )
 DATE = ("date", "day", "sentdate", "日期", "发送日期")
+REPLIES = re.compile("^(reply|replies|thread|threadreplies|threadmessages|comments|children|responses|回复|回復|评论)$")
+WRAPPERS = ("items", "data", "value", "messages", "list", "nodes")
+# Fields that hold the message's own parts, or copies of other messages.
+NOT_REPLIES = frozenset(
+    (*TEXT, *SENDER, *str.split("attachments blocks embeds files mentions reactions replyto quote quoted root parent"))
+)
 NOT_NAME = re.compile(r"[(（].*|[\W_]")  # also a unit, as in `Time (UTC)`
 TIME_WORD = re.compile("time|date|时间|日期")
 NAMES_HINT = "name its columns or keys time, sender and text (or 时间, 发送人 and 内容)"
@@ -54,7 +60,7 @@ class Message(NamedTuple):
 
 
 def chat_documents(name: str, data: bytes, limits: Limits | None = None) -> list[tuple[str, bytes]]:
-    """The name and the bytes of each document: `team.csv` gives `team/0001.md` and so on."""
+    """Return the name and the bytes of each document: `team.csv` gives `team/0001.md` and so on."""
     path = PurePosixPath(name)
     try:
         messages = _messages(path.suffix.lower(), data, limits or Limits())
@@ -76,7 +82,7 @@ def _messages(suffix: str, data: bytes, limits: Limits) -> list[Message]:
         raise IngestError(ErrorCode.EMPTY, "is empty")
     is_json = suffix in (".json", ".jsonl", ".ndjson") or (suffix not in (".csv", ".tsv") and text[0] in "[{")
     records = _json_records(read_json(text, limits)[0]) if is_json else _rows(read_records(text, limits))
-    messages = [message for record in records if any(message := _message(record))]
+    messages = [message for record in records for message in _thread(record) if any(message)]
     if not any(message.text for message in messages):
         raise IngestError(ErrorCode.PARSED_EMPTY, "holds no message with text")
     return messages
@@ -106,19 +112,50 @@ def _rows(records: Iterator[list[str]]) -> Iterator[Mapping[str, Value]]:
 
 def _json_records(value: Value) -> Iterator[Mapping[str, Value]]:
     """The objects of the outermost lists that hold messages, as in `{"channel": ..., "messages": [...]}`."""
+    if _is_message(root := _fields(value)) and any(map(REPLIES.search, root)):  # one thread
+        return iter([root])
     parts = [value]
     for _ in range(MAX_WRAPPERS):
         chats = [part for part in parts if isinstance(part, list) and any(_is_message(_fields(item)) for item in part)]
         if chats:
             return (_fields(item) if isinstance(item, Members) else {"text": item} for each in chats for item in each)
         parts = [child for part in parts for child in children(part)]
-    if _is_message(_fields(value)):  # JSON Lines of one line
-        return iter([_fields(value)])
+    if _is_message(root):  # JSON Lines of one line
+        return iter([root])
     raise IngestError(ErrorCode.INVALID, f"has no list of messages with a sender and a text; {NAMES_HINT}")
 
 
 def _fields(value: Value) -> dict[str, Value]:
     return {_key(key): field for key, field in value.pairs} if isinstance(value, Members) else {}
+
+
+def _thread(record: Mapping[str, Value]) -> Iterator[Message]:
+    """Yield a message, then the replies nested in it at any depth, whatever their list is called."""
+    waiting = [record]
+    while waiting:
+        record = waiting.pop()
+        yield _message(record)
+        replies = [reply for key, value in record.items() if key not in NOT_REPLIES for reply in _replies(key, value)]
+        waiting += reversed(replies)
+
+
+def _replies(key: str, value: Value) -> Iterator[Mapping[str, Value]]:
+    """Yield the messages in one field. Their list may stand in a wrapper, as in `{"count": 2, "items": [...]}`."""
+    is_named = bool(REPLIES.search(key))
+    if isinstance(value, list):
+        for item in value:
+            fields = _fields(item)
+            if _is_message(fields) or (is_named and not fields.keys().isdisjoint(TEXT)):
+                yield fields
+            elif fields:
+                yield from _replies(key, item)
+            elif is_named and isinstance(item, str):
+                yield {"text": item}
+    elif is_named and _is_message(fields := _fields(value)):
+        yield fields
+    else:
+        for name, field in _fields(value).items():
+            yield from _replies(key if name in WRAPPERS else name, field)
 
 
 def _message(record: Mapping[str, Value]) -> Message:

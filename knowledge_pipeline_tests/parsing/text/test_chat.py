@@ -96,3 +96,24 @@ def test_a_message_stays_text(text):
 def test_a_refusal_names_the_file_and_the_cause(name, source, cause):
     with pytest.raises(IngestError, match=f"^{name} .*{cause}"):
         chat_documents(name, source.encode())
+
+
+THIRD = {"time": "2024-03-01 09:07", "sender": "Bo", "text": "Thanks"}
+
+
+@pytest.mark.parametrize(
+    "threads",
+    [
+        [{**FIRST, "replies": [SECOND]}, THIRD],
+        [{**FIRST, "replies": [{**SECOND, "children": [THIRD]}]}],
+        [{**FIRST, "thread": {"count": 2, "messages": [SECOND, THIRD]}}],
+        [{**FIRST, "followups": [SECOND, THIRD]}],
+        [{**FIRST, "回复": SECOND}, THIRD],
+        {**FIRST, "replies": [SECOND, THIRD]},
+        [{**FIRST, "replies": [{"user": "U1", "ts": "1.2"}]}, {**SECOND, "reply_to": FIRST}, THIRD],
+        [{**FIRST, "attachments": [{"name": "a.txt", "content": "QUJD"}]}, SECOND, THIRD],
+    ],
+)
+def test_nested_replies_follow_their_message_once(threads):
+    flat = chat_documents("team.json", json.dumps([FIRST, SECOND, THIRD]).encode())
+    assert chat_documents("team.json", json.dumps(threads).encode()) == flat
