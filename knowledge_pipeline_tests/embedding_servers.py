@@ -111,12 +111,23 @@ def embedding_server():
 
 
 @pytest.fixture(scope="session")
-def visual_model(tmp_path_factory):
-    """A folder for KP_VISUAL_MODEL: the first two layers of colSmol's base, looking at a page as one small tile.
+def visual_model(headless_visual_model, tmp_path_factory):
+    """A folder for KP_VISUAL_MODEL. Its head is random, so it runs the whole path but does not rank pages well."""
+    import torch
+    from colpali_engine.models import ColIdefics3, ColIdefics3Processor
 
-    Its head is untrained, so it runs the whole path but does not rank pages well.
-    """
-    source, folder = model_folder(VISION_LANGUAGE_MODEL), tmp_path_factory.mktemp("visual-model")
+    folder, model = tmp_path_factory.mktemp("visual-model"), ColIdefics3.from_pretrained(headless_visual_model)
+    for weight in model.linear.parameters():
+        weight.data.normal_(0, 0.02, generator=torch.Generator().manual_seed(0))
+    model.save_pretrained(folder)
+    ColIdefics3Processor.from_pretrained(headless_visual_model).save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def headless_visual_model(tmp_path_factory):
+    """The first two layers of colSmol's base, which has no retrieval head, looking at a page as one small tile."""
+    source, folder = model_folder(VISION_LANGUAGE_MODEL), tmp_path_factory.mktemp("headless-model")
     config = read_config(source / "config.json")
     tile = {"longest_edge": 256}
     changes = {

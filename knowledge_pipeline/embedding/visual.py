@@ -1,18 +1,15 @@
-"""Pictures of pages, and queries for them, as sets of vectors that are compared by MaxSim. Needs the `visual` extra."""
+"""Encodes pictures of pages, and queries, as sets of vectors for MaxSim. It needs the `visual` extra."""
 
 import platform
-import sys
 import threading
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from knowledge_pipeline.embedding.models import loading, model_folder, place, read_config, running, silence_transformers
 from knowledge_pipeline.embedding.vectors import Vectors, unit_rows
-from knowledge_pipeline.errors import missing_extra
+from knowledge_pipeline.errors import ErrorCode, IngestError, missing_extra
 from knowledge_pipeline.settings import Settings
 
 if TYPE_CHECKING:
@@ -25,12 +22,11 @@ FAMILIES = {
     "qwen2_vl": ("ColQwen2", "ColQwen2Processor"),
     "qwen2_5_vl": ("ColQwen2_5", "ColQwen2_5_Processor"),
 }
-HEADS = ("linear.", "custom_text_proj.")
 GPU_DEVICE_FILES = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")  # NVIDIA, AMD, and either under WSL
 
 
 def visual_by_default() -> bool:
-    """Whether the extra is installed and a GPU is present. Torch is asked only if there is a sign of one."""
+    """Say whether the extra is installed and a GPU is present. Torch is asked only if there is a sign of one."""
     apple_silicon = (platform.system(), platform.machine()) == ("Darwin", "arm64")
     if not (find_spec("colpali_engine") and (apple_silicon or any(Path(file).exists() for file in GPU_DEVICE_FILES))):
         return False
@@ -38,7 +34,7 @@ def visual_by_default() -> bool:
 
 
 def max_sim(query: Vectors, page: Vectors) -> float:
-    """The sum, over the query's vectors, of the best match of each among the page's."""
+    """Return the sum, over the query's vectors, of the best match of each among the page's."""
     return float((query @ page.T).max(axis=1).sum())
 
 
@@ -80,7 +76,7 @@ _encoders: dict[tuple[str, str | None], VisualEncoder] = {}
 
 
 def visual_encoder(settings: Settings) -> VisualEncoder:
-    """This process's encoder. Its model loads when something is first encoded."""
+    """Return this process's encoder. Its model loads when something is first encoded."""
     key = (settings.visual_model, settings.device)
     return _encoders.setdefault(key, VisualEncoder(*key))
 
@@ -101,15 +97,7 @@ def _load(name: str, device: str | None) -> tuple[Any, Any]:
         str(folder), dtype=placement.dtype, local_files_only=True, output_loading_info=True
     )
     if missing := sorted(report["missing_keys"]):
-        _seed_head(model, [weight for weight in missing if weight.startswith(HEADS)])
-        print(f"The model {name} has no trained {missing[0]}, so its ranking means little.", file=sys.stderr)
+        # Such weights would be random, and so would the ranking.
+        reason = f"has no trained {missing[0]}; set KP_VISUAL_MODEL to a model that was trained to retrieve pages"
+        raise IngestError(ErrorCode.MODEL_UNAVAILABLE, f"the model {name} {reason}")
     return model.to(placement.device).eval(), processor_class.from_pretrained(str(folder), local_files_only=True)
-
-
-def _seed_head(model: Any, names: list[str]) -> None:
-    """A plain vision-language model lacks the head. Pages and queries meet only if every process makes the same one."""
-    import torch
-
-    for name in names:
-        weight = model.get_parameter(name).data
-        weight.copy_(torch.from_numpy(np.random.RandomState(0).normal(0, 0.02, weight.shape)))

@@ -41,21 +41,19 @@ def test_max_sim_agrees_with_the_scorer_of_colpali_engine(encoder):
     assert abs(ours[0, 0] - ours[0, 1]) > 1e-3
 
 
-def test_an_untrained_head_is_the_same_at_every_load_and_is_announced(encoder, visual_model, capfd):
-    vectors = VisualEncoder(str(visual_model), None).encode_query("invoice")
-    out, err = capfd.readouterr()
-    assert (out, "ranking means little" in err) == ("", True)
-    assert vectors == pytest.approx(encoder.encode_query("invoice"), abs=1e-6)
+def test_a_model_with_no_trained_head_is_refused(headless_visual_model):
+    with pytest.raises(IngestError, match=r"has no trained linear\..*KP_VISUAL_MODEL") as caught:
+        VisualEncoder(str(headless_visual_model), None).encode_query("invoice")
+    assert (caught.value.code, caught.value.retryable) == (ErrorCode.MODEL_UNAVAILABLE, False)
 
 
 def test_an_adapter_is_laid_over_the_base_that_it_names(visual_model, tmp_path):
     from colpali_engine.models import ColIdefics3, ColIdefics3Processor
     from peft import LoraConfig, get_peft_model
 
-    base, adapter = tmp_path / "base", tmp_path / "adapter"
-    ColIdefics3.from_pretrained(visual_model).save_pretrained(base)
+    adapter = tmp_path / "adapter"
     lora = LoraConfig(target_modules=["q_proj", "linear"], init_lora_weights=False, lora_alpha=64)
-    tuned = get_peft_model(ColIdefics3.from_pretrained(base).float(), lora).eval()
+    tuned = get_peft_model(ColIdefics3.from_pretrained(visual_model).float(), lora).eval()
     tuned.save_pretrained(adapter)
     processor = ColIdefics3Processor.from_pretrained(visual_model)
     processor.save_pretrained(adapter)
