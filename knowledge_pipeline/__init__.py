@@ -8,6 +8,7 @@
 The names in `__all__` are the public API. The modules below this one are not, and may change.
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +22,10 @@ if TYPE_CHECKING:
     from knowledge_pipeline.document import Chunk, ParsedDocument
     from knowledge_pipeline.errors import IngestError
     from knowledge_pipeline.retrieval.search import Hit
+
+# These libraries read their variable when they load, so it is set first, in every process that imports this package.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 __all__ = [
     "Chunk",

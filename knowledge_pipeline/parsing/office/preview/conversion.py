@@ -20,8 +20,10 @@ EXPORT_OPTIONS = {"ExportHiddenSlides": True, "ExportFormFields": False}
 PROFILE_SETTINGS = (
     ("Common/Security/Scripting", "DisableMacrosExecution", "true"),
     ("Common/Security/Scripting", "BlockUntrustedRefererLinks", "true"),
-    ("Writer/Content/Update", "Link", "2"),  # never
-    ("Calc/Content/Update", "Link", "1"),  # never, in Calc's numbering
+    # Never update links. The two programs number that choice differently, in these files of LibreOffice's source:
+    ("Writer/Content/Update", "Link", "0"),  # sw/inc/linkenum.hxx has NEVER, MANUAL, AUTOMATIC
+    ("Calc/Content/Update", "Link", "1"),  # sc/inc/global.hxx has LM_ALWAYS, LM_NEVER, LM_ON_DEMAND
+    ("Common/Misc", "CrashReport", "false"),
     ("Calc/Formula/Load", "OOXMLRecalcMode", "1"),  # never, so that the page shows the saved results
 )
 # The only variables that LibreOffice is given. The others may hold keys and passwords.

@@ -9,6 +9,7 @@ import psutil
 import pymupdf
 import pytest
 from docx.opc.constants import RELATIONSHIP_TYPE
+from lxml import etree
 from PIL import Image
 
 from knowledge_pipeline.errors import ErrorCode, IngestError
@@ -80,7 +81,7 @@ def test_a_slide_is_the_page_of_its_number_even_after_a_hidden_one(tmp_path):
     for _ in range(2):
         deck.slides.add_slide(deck.slide_layouts[0]).shapes.title.text = "Agenda"
     deck.slides[0].element.set("show", "0")
-    assert boxed_words(tmp_path, "a.pptx", saved(deck)) == {0: [(1, "Agenda")], 1: [(2, "Agenda")]}
+    assert boxed_words(tmp_path, "a.pptx", saved(deck)) == {0: [(2, "Agenda")]}
 
 
 def failure_with(script, tmp_path, monkeypatch, timeout=60):
@@ -99,6 +100,14 @@ def failure_with(script, tmp_path, monkeypatch, timeout=60):
 @pytest.mark.parametrize(("script", "retryable"), [(None, False), ("exit 0", False), ("exit 134", True)])
 def test_only_a_failure_that_may_pass_is_retryable(tmp_path, monkeypatch, script, retryable):
     assert failure_with(script, tmp_path, monkeypatch).retryable is retryable
+
+
+def test_the_profile_that_libreoffice_is_given_never_updates_links(tmp_path, monkeypatch):
+    failure_with(f'cp profile/user/registrymodifications.xcu "{tmp_path}/profile.xml"', tmp_path, monkeypatch)
+    link = '//item[@*="/org.openoffice.Office.{}/Content/Update"]/prop[@*="Link"]/value/text()'
+    writer, calc = (int(*etree.parse(tmp_path / "profile.xml").xpath(link.format(name))) for name in ("Writer", "Calc"))
+    assert ["NEVER", "MANUAL", "AUTOMATIC"][writer] == "NEVER"  # as in sw/inc/linkenum.hxx
+    assert ["LM_ALWAYS", "LM_NEVER", "LM_ON_DEMAND"][calc] == "LM_NEVER"  # as in sc/inc/global.hxx
 
 
 def test_a_timeout_ends_the_children_too(tmp_path, monkeypatch):

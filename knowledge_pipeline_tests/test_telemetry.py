@@ -1,0 +1,24 @@
+import os
+import subprocess
+import sys
+
+# Prints the variable's value at the moment when onnxruntime starts to load, then what the model hub's client was told.
+SCRIPT = """
+import os, sys
+
+class Watch:
+    def find_spec(self, name, path, target=None):
+        if name == "onnxruntime":
+            print(os.environ.get("ORT_DISABLE_TELEMETRY"))
+
+sys.meta_path.insert(0, Watch())
+import knowledge_pipeline.parsing.worker
+import onnxruntime
+from huggingface_hub.constants import HF_HUB_DISABLE_TELEMETRY
+print(HF_HUB_DISABLE_TELEMETRY)
+"""
+
+
+def test_telemetry_is_off_before_a_library_loads_in_any_process_that_imports_the_package():
+    environment = {name: value for name, value in os.environ.items() if "TELEMETRY" not in name and "TRACK" not in name}
+    assert subprocess.check_output([sys.executable, "-c", SCRIPT], env=environment, text=True).split() == ["1", "True"]
