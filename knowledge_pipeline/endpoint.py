@@ -1,23 +1,27 @@
-"""Requests to an OpenAI-compatible server, for an LLM or an embedding model, and what users are told of its faults."""
+"""Posts JSON to an OpenAI-compatible server, for an LLM or an embedding model, and explains its faults.
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+OpenAI's own client is not used, because it adds headers from `OPENAI_*` variables that are meant for another service.
+"""
+
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlsplit
+
+from tenacity import RetryCallState, retry, retry_if_exception, stop_after_attempt
 
 from knowledge_pipeline.errors import ErrorCode, IngestError
 
 if TYPE_CHECKING:
-    import openai
+    import httpx
 
-RETRIES = 2  # the client's own, with backoff and Retry-After
+ATTEMPTS = 3
+PAUSE_SECONDS = 0.5
+LONGEST_PAUSE_SECONDS = 60  # that a server may ask for with Retry-After
+SAMPLING_OPTIONS = frozenset({"temperature", "max_tokens"})
 PASSING_STATUSES = frozenset({408, 409, 425, 429, *range(500, 600)})
-# The client adds headers from OPENAI_* variables. They are meant for another service, so only these are let out.
-SENT_HEADERS = frozenset(
-    {"host", "accept", "accept-encoding", "authorization", "content-type", "content-length", "user-agent"}
-)
+Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,25 +41,29 @@ class Endpoint:
     service: Service
     base_url: str
 
-    @contextmanager
-    def asking(self, key: str, timeout: float) -> Iterator["openai.OpenAI"]:
-        """Read the reply within the block too. An error never repeats the server's words, which may quote the text."""
-        import openai
+    def post(
+        self, path: str, body: Mapping[str, object], key: str, timeout: float, read: Callable[[Any], Answer]
+    ) -> Answer:
+        """Return what `read` takes from the reply. No error repeats the server's words, which may quote the text."""
+        import httpx
 
-        service = self.service
+        service, headers = self.service, {"Authorization": f"Bearer {key}"} if key else {}
         if not self.base_url.lower().startswith(("http://", "https://")):
             raise self.failure(f"has no usable address; {service.url_setting} must begin with http:// or https://")
         try:
-            yield _client(self.base_url, key).with_options(timeout=timeout)
-        except openai.APITimeoutError:
+            base = httpx.URL(self.base_url)
+            url = base.copy_with(path=f"{base.path.rstrip('/')}/{path}")
+            return read(_send(url, body, headers, timeout))
+        except httpx.TimeoutException:
             cause = f"did not answer in {timeout:g} s; check it, or raise {service.timeout_setting}"
             raise self.failure(cause, retryable=True) from None
-        except openai.APIConnectionError:
+        except httpx.RequestError:
             raise self.failure("cannot be reached; check that it is running", retryable=True) from None
-        except openai.APIStatusError as error:
-            cause = f"answered HTTP {error.status_code}; {service.remedies.get(error.status_code, 'see its log')}"
-            raise self.failure(cause, retryable=error.status_code in PASSING_STATUSES) from None
-        except (openai.OpenAIError, AttributeError, LookupError, TypeError, ValueError):
+        except httpx.HTTPStatusError as error:
+            status = error.response.status_code
+            cause = f"answered HTTP {status}; {service.remedies.get(status, 'see its log')}"
+            raise self.failure(cause, retryable=may_pass(error)) from None
+        except (httpx.InvalidURL, AttributeError, LookupError, TypeError, ValueError):
             cause = f"did not answer with {service.answer}; check {service.url_setting}"
             raise self.failure(cause, retryable=True) from None
 
@@ -64,21 +72,31 @@ class Endpoint:
         return IngestError(code or self.service.code, f"the {self.service.name} {address} {cause}", retryable)
 
 
+def may_pass(error: BaseException) -> bool:
+    """Say whether a request that failed with this error is worth sending again."""
+    import httpx
+
+    is_refusal = isinstance(error, httpx.HTTPStatusError) and error.response.status_code in PASSING_STATUSES
+    return is_refusal or isinstance(error, httpx.TimeoutException | httpx.NetworkError | httpx.RemoteProtocolError)
+
+
+def _pause(state: RetryCallState) -> float:
+    response = getattr(state.outcome and state.outcome.exception(), "response", None)
+    asked = response.headers.get("retry-after", "") if response else ""
+    return min(int(asked), LONGEST_PAUSE_SECONDS) if asked.isdecimal() else PAUSE_SECONDS * state.attempt_number
+
+
+@retry(retry=retry_if_exception(may_pass), stop=stop_after_attempt(ATTEMPTS), wait=_pause, reraise=True)
+def _send(url: "httpx.URL", body: Mapping[str, object], headers: Mapping[str, str], timeout: float) -> Any:
+    reply = _client().post(url, json=body, headers=headers, timeout=timeout)
+    if reply.status_code == 400 and any(f'"{name}"' in reply.text for name in SAMPLING_OPTIONS & body.keys()):
+        # Reasoning models refuse both options.
+        return _send(url, {name: body[name] for name in body.keys() - SAMPLING_OPTIONS}, headers, timeout)
+    return reply.raise_for_status().json()
+
+
 @cache
-def _client(base_url: str, key: str) -> "openai.OpenAI":
-    import openai
+def _client() -> "httpx.Client":
+    import httpx
 
-    def withhold_ambient_headers(request: Any) -> None:
-        for name in set(request.headers) - SENT_HEADERS:
-            del request.headers[name]
-        if not key and request.headers.get("authorization", "").startswith("Bearer"):
-            del request.headers["authorization"]
-
-    stand_in = key or "none"  # the client insists on one
-    return openai.OpenAI(
-        base_url=base_url,
-        api_key=stand_in,
-        default_headers={"Authorization": f"Bearer {stand_in}"},
-        max_retries=RETRIES,
-        http_client=openai.DefaultHttpxClient(event_hooks={"request": [withhold_ambient_headers]}),
-    )
+    return httpx.Client(follow_redirects=True)

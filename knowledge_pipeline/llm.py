@@ -1,4 +1,4 @@
-"""Asking a language model at an OpenAI-compatible endpoint. Prompts belong with those who ask."""
+"""Asks a language model at an OpenAI-compatible endpoint. Each caller keeps its own prompts."""
 
 import re
 import threading
@@ -33,7 +33,7 @@ class Llm:
 
     @classmethod
     def from_settings(cls, settings: Settings, model: str | None = None) -> Self | None:
-        """None unless both an endpoint and a model are named. `model` replaces the configured one."""
+        """Return None unless both an endpoint and a model are named. `model` replaces the configured one."""
         model = model or settings.llm_model
         if not (settings.llm_base_url and model):
             return None
@@ -43,18 +43,12 @@ class Llm:
     def ask(
         self, system: str, user: str, *, temperature: float = 0.0, max_tokens: int = 1_024, timeout: float | None = None
     ) -> str:
-        """The reply, which may be empty. `timeout` is for each attempt."""
-        import openai
+        """Return the reply, which may be empty. `timeout` is for each attempt."""
+        messages = [{"role": "system", "content": system}, {"role": "user", "content": user}]
+        body = {"model": self.model, "messages": messages, "temperature": temperature, "max_tokens": max_tokens}
+        with self._slots:
+            return self._endpoint.post("chat/completions", body, self._api_key, timeout or self._timeout, _answer)
 
-        request: dict[str, Any] = {
-            "model": self.model,
-            "messages": [{"role": "system", "content": system}, {"role": "user", "content": user}],
-        }
-        with self._slots, self._endpoint.asking(self._api_key, timeout or self._timeout) as client:
-            try:
-                reply = client.chat.completions.create(**request, temperature=temperature, max_tokens=max_tokens)
-            except openai.BadRequestError as error:
-                if error.param not in ("temperature", "max_tokens"):
-                    raise
-                reply = client.chat.completions.create(**request)  # reasoning models refuse both options
-            return _THINKING.sub("", reply.choices[0].message.content or "").strip()
+
+def _answer(reply: Any) -> str:
+    return _THINKING.sub("", reply["choices"][0]["message"].get("content") or "").strip()

@@ -97,4 +97,4 @@ def test_requests_in_flight_are_bounded_across_threads(canned_llm):
 
 def test_the_client_is_not_imported_until_it_is_used():
     code = "import sys; from knowledge_pipeline.llm import Llm; Llm('http://127.0.0.1:1', 'm'); print(*sys.modules)"
-    assert "openai" not in subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "httpx" not in subprocess.check_output([sys.executable, "-c", code], text=True).split()

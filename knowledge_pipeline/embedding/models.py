@@ -1,10 +1,10 @@
-"""What all local models share: finding their files, choosing a device and precision, and loading quietly."""
+"""Finds a local model's files, chooses its device and precision, and explains its faults."""
 
 import json
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -25,60 +25,42 @@ os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 
 def model_folder(name: str) -> Path:
-    """The files of a model, given as a folder or a Hugging Face name. A cached model costs no network call."""
+    """Return the folder of a model that is given as a folder or a Hugging Face name. A cached one needs no network."""
     if (folder := Path(name).expanduser()).is_dir():
         return folder
-    from huggingface_hub import try_to_load_from_cache
-    from huggingface_hub.errors import HFValidationError
+    from huggingface_hub.errors import HFValidationError, LocalEntryNotFoundError
 
     try:
-        configs = [try_to_load_from_cache(name, file) for file in ("config.json", "adapter_config.json")]
+        with suppress(LocalEntryNotFoundError):
+            return _snapshot(name, local_files_only=True)
+        print(f"Downloading the model {name}; this happens once.", file=sys.stderr, flush=True)
+        return _snapshot(name, local_files_only=False)
     except HFValidationError:
-        raise IngestError(
-            ErrorCode.MODEL_UNAVAILABLE, f"the model {name} is neither a folder nor a Hugging Face name; check it"
-        ) from None
-    cached = (Path(config).parent for config in configs if isinstance(config, str))
-    return next(filter(_has_weights, cached), None) or _download(name)
+        reason = f"the model {name} is neither a folder nor a Hugging Face name; check it"
+        raise IngestError(ErrorCode.MODEL_UNAVAILABLE, reason) from None
+    except Exception as error:
+        raise _download_error(name, error) from error
 
 
 def read_config(path: Path) -> Any:
-    """One of a model's JSON files, all of which are optional."""
+    """Read one of a model's JSON files, all of which are optional."""
     return json.loads(path.read_bytes()) if path.is_file() else {}
 
 
-def _has_weights(folder: Path) -> bool:
-    for pattern in WEIGHT_FILES:
-        shards = [
-            shard
-            for index in folder.glob(f"{pattern}.index.json")
-            for shard in read_config(index)["weight_map"].values()
-        ]
-        if any(folder.glob(pattern)) and all((folder / shard).exists() for shard in set(shards)):
-            return True
-    return False
-
-
-def _download(name: str) -> Path:
+def _snapshot(name: str, local_files_only: bool) -> Path:
     from huggingface_hub import snapshot_download
+    from huggingface_hub.errors import LocalEntryNotFoundError
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
-    print(f"Downloading the model {name}; this happens once.", file=sys.stderr, flush=True)
     disable_progress_bars()
-    try:
-        # Weights come last, so that their presence shows a download to be whole.
-        snapshot_download(name, allow_patterns=SMALL_FILES, ignore_patterns=OTHER_RUNTIMES)
-        for pattern in WEIGHT_FILES:
-            folder = Path(snapshot_download(name, allow_patterns=pattern, ignore_patterns=OTHER_RUNTIMES))
-            if _has_weights(folder):
-                return folder
-    except Exception as error:
-        raise _download_error(name, error) from error
-    # When the hub cannot be reached, its client returns what it has of an earlier download.
-    raise IngestError(
-        ErrorCode.MODEL_UNAVAILABLE,
-        f"the weights of the model {name} were not downloaded; check the network, and that it has PyTorch weights",
-        retryable=True,
-    )
+    for weights in WEIGHT_FILES:
+        wanted = [*SMALL_FILES, weights]
+        found = snapshot_download(
+            name, allow_patterns=wanted, ignore_patterns=OTHER_RUNTIMES, local_files_only=local_files_only
+        )
+        if any(Path(found).glob(weights)):
+            return Path(found)
+    raise LocalEntryNotFoundError("it has no PyTorch weights")
 
 
 def _download_error(name: str, error: Exception) -> IngestError:
@@ -91,7 +73,7 @@ def _download_error(name: str, error: Exception) -> IngestError:
     return IngestError(
         ErrorCode.MODEL_UNAVAILABLE,
         f"the model {name} could not be downloaded ({type(error).__name__}); "
-        "check the network and the disk, set HF_ENDPOINT to a mirror, or give a folder",
+        "check the network, the disk and that it has PyTorch weights, set HF_ENDPOINT to a mirror, or give a folder",
         retryable=True,
     )
 
@@ -103,7 +85,7 @@ class Placement:
 
 
 def place(device: str | None) -> Placement:
-    """The device asked for or the best present, at its fastest precision. Keeps torch to the cores we may use."""
+    """Choose the named device or the best present, at its fastest precision, and limit torch to our cores."""
     import torch
 
     torch.set_num_threads(min(torch.get_num_threads(), usable_cores()))

@@ -1,8 +1,9 @@
-"""Dense vectors from an OpenAI-compatible endpoint."""
+"""Gets dense vectors from an OpenAI-compatible endpoint."""
 
 import os
 import threading
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -51,7 +52,7 @@ class RemoteEncoder:
         return max(1, (self._profile.max_tokens or DEFAULT_CONTEXT) - taken)
 
     def warm_up(self) -> None:
-        """The model is the endpoint's."""
+        """Do nothing, since the endpoint holds the model."""
 
     def count_tokens(self, texts: Sequence[str]) -> list[int]:
         return [-(-len(text.encode()) // BYTES_PER_TOKEN) for text in texts]
@@ -86,17 +87,10 @@ class RemoteEncoder:
             yield vectors
 
     def _request(self, texts: list[str]) -> Vectors:
-        import openai
-
-        with self._endpoint.asking(self._key(), self._timeout) as client:
-            reply = client.embeddings.create(
-                model=self._profile.model,
-                input=texts,
-                dimensions=self._profile.dimensions or openai.omit,
-                encoding_format="float",
-            )
-            rows = sorted(reply.data, key=lambda row: row.index or 0)
-            return np.array([row.embedding for row in rows], dtype=np.float32).reshape(len(rows), -1)
+        body: dict[str, object] = {"model": self._profile.model, "input": texts, "encoding_format": "float"}
+        if self._profile.dimensions:
+            body["dimensions"] = self._profile.dimensions
+        return self._endpoint.post("embeddings", body, self._key(), self._timeout, _vectors)
 
     def _key(self) -> str:
         variable = self._profile.api_key_env
@@ -104,3 +98,8 @@ class RemoteEncoder:
         if variable and not key:
             raise self._endpoint.failure(f"needs a key, but {variable} is not set", code=ErrorCode.MODEL_UNAVAILABLE)
         return key
+
+
+def _vectors(reply: Any) -> Vectors:
+    rows = sorted(reply["data"], key=lambda row: row.get("index") or 0)
+    return np.array([row["embedding"] for row in rows], dtype=np.float32).reshape(len(rows), -1)

@@ -2,34 +2,35 @@
 
 import logging
 import threading
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 import httpx
+from tenacity import retry, retry_if_exception, stop_after_attempt, wait_incrementing
+
+from knowledge_pipeline.endpoint import may_pass
 
 TIMEOUT_SECONDS = 10
-PAUSES_SECONDS = (0, 1, 3)  # before each try; with the timeouts they fit in the 60 seconds of a sensor's tick
-WORTH_ANOTHER_TRY = (httpx.codes.REQUEST_TIMEOUT, httpx.codes.TOO_MANY_REQUESTS)
 
 
 def post(url: str, notice: Mapping[str, object]) -> str | None:
-    """Gives None once the notice has been accepted, or else why it was not."""
-    for pause in PAUSES_SECONDS:
-        time.sleep(pause)
-        try:
-            with _unlogged(), httpx.stream("POST", url, json=notice, timeout=TIMEOUT_SECONDS) as reply:
-                if reply.is_success:
-                    return None
-        except (httpx.InvalidURL, httpx.UnsupportedProtocol):
-            return "KP_WEBHOOK_URL is not an http or https URL"
-        except httpx.TransportError as error:
-            refusal = f"it did not answer ({type(error).__name__})"
-        else:
-            refusal = f"it answered with status {reply.status_code}"
-            if not (reply.is_server_error or reply.status_code in WORTH_ANOTHER_TRY):
-                break
-    return refusal
+    """Return None once the notice has been accepted, or else the reason why it was not."""
+    try:
+        _send(url, notice)
+    except (httpx.InvalidURL, httpx.UnsupportedProtocol):
+        return "KP_WEBHOOK_URL is not an http or https URL"
+    except httpx.TransportError as error:
+        return f"it did not answer ({type(error).__name__})"
+    except httpx.HTTPStatusError as error:
+        return f"it answered with status {error.response.status_code}"
+    return None
+
+
+# With their timeouts, the three tries fit in the 60 seconds of a sensor's tick.
+@retry(retry=retry_if_exception(may_pass), stop=stop_after_attempt(3), wait=wait_incrementing(1, 2), reraise=True)
+def _send(url: str, notice: Mapping[str, object]) -> None:
+    with _unlogged(), httpx.stream("POST", url, json=notice, timeout=TIMEOUT_SECONDS) as reply:
+        reply.raise_for_status()
 
 
 @contextmanager

@@ -4,7 +4,6 @@ import hashlib
 import os
 import shutil
 import subprocess
-import time
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +11,7 @@ from urllib.parse import quote
 
 import psutil
 from filelock import FileLock
+from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_fixed
 
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.settings import Settings
@@ -117,17 +117,15 @@ class Cluster:
         draft.rename(self.data)
 
     def _launch(self) -> None:
-        for attempts_left in reversed(range(START_ATTEMPTS)):
+        is_down = retry_if_exception(lambda error: isinstance(error, IngestError) and not self.postmaster())
+        for attempt in Retrying(
+            retry=is_down, stop=stop_after_attempt(START_ATTEMPTS), wait=wait_fixed(0.5), reraise=True
+        ):
             for leftover in (self.data / "postmaster.pid", *self.sockets.iterdir()):
                 leftover.unlink(missing_ok=True)
-            try:
+            with attempt:
                 options = f"-k {self.sockets} -p 5432"
                 self._run("pg_ctl", "start", "--wait", "--timeout=600", "-D", self.data, "-l", self.log, "-o", options)
-                return
-            except IngestError:
-                if not attempts_left or self.postmaster():
-                    raise
-                time.sleep(0.5)
 
     def _run(self, program: str, *arguments: str | Path) -> None:
         command = [*self._unprivileged, postgres_bin(self.settings) / program, *arguments]

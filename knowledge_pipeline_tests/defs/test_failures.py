@@ -38,7 +38,7 @@ def hook(monkeypatch):
         server.notices, server.statuses = [], []
         server.url = f"http://127.0.0.1:{server.server_port}/{SECRET}"
         monkeypatch.setenv("KP_WEBHOOK_URL", server.url)
-        monkeypatch.setattr(webhook, "PAUSES_SECONDS", (0,) * len(webhook.PAUSES_SECONDS))
+        monkeypatch.setattr(webhook._send.retry, "sleep", lambda seconds: None)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()

@@ -1,4 +1,3 @@
-import json
 import os
 import subprocess
 import sys
@@ -6,6 +5,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from huggingface_hub._tree_cache import TreeCacheEntry, write_tree_cache
 
 from knowledge_pipeline.embedding.models import model_folder, place
 from knowledge_pipeline.errors import ErrorCode, IngestError
@@ -53,7 +53,7 @@ from knowledge_pipeline.embedding import dense, rerank, sparse, visual
 from knowledge_pipeline.settings import EmbeddingProfile, Settings
 encoder = dense.dense_encoder(EmbeddingProfile(model="{SMALL_MODEL}"), Settings())
 print(encoder.count_tokens(["one two"]), encoder.max_tokens, encoder.supports_late, len(encoder.encode([])))
-print(sorted({{"torch", "transformers", "openai"}} & sys.modules.keys()))
+print(sorted({{"torch", "transformers"}} & sys.modules.keys()))
 """
     result = run(script, hub)
     assert (result.stdout, result.stderr, hub.asked) == ("[2] 254 True 0\n[]\n", "", [])
@@ -73,9 +73,10 @@ def test_a_download_that_was_cut_short_is_taken_up_again(hub, tmp_path):
     snapshot.mkdir(parents=True)
     (repository / "refs").mkdir()
     (repository / "refs" / "main").write_text(snapshot.name)
-    shards = {"weight_map": {"a": "model-1.safetensors", "b": "model-2.safetensors"}}
-    for name in ("config.json", "model.safetensors.index.json", "model-1.safetensors"):
-        (snapshot / name).write_text(json.dumps(shards))
+    names = ("config.json", "model-1.safetensors", "model-2.safetensors")
+    write_tree_cache(str(repository), snapshot.name, {name: TreeCacheEntry(2, "b" * 40) for name in names})
+    for name in names[:-1]:
+        (snapshot / name).write_text("{}")
     hub.status = 501
     assert run(FETCH, hub, HF_HUB_CACHE=str(tmp_path)).stdout == "model_unavailable True\n"
     assert hub.asked
