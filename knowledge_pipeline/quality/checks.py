@@ -1,4 +1,4 @@
-"""The quality checks of a document's text, its pages and its chunks. A finding never quotes the document."""
+"""Checks a document's text, its pages and its chunks. A finding never quotes the document."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,13 +16,12 @@ UNEVEN_DEVIATION = 0.5  # of the mean length
 MOST_PAGES_OF_A_CHUNK = 5  # a citation that spans more cannot be checked, and text is probably missing in between
 
 CHECKS: Mapping[str, str] = {
-    "text_readable": "The text is not empty, at most 5% garbled, and between 100 and 10 million characters long.",
+    "text_readable": "The text is at most 5% garbled, and between 100 and 10 million characters long.",
     "pages_covered": "No part of the document is missing, most pages have text, and each chunk's pages make sense.",
     "chunk_lengths": "Chunks have 50 to 5,000 characters, with a standard deviation of at most half the mean.",
 }
 # Each finding's code, with its entry in CHECKS and its severity.
 _CODES = {
-    "empty": ("text_readable", "error"),
     "garbled": ("text_readable", "warning"),
     "too_short": ("text_readable", "warning"),
     "too_long": ("text_readable", "warning"),
@@ -45,13 +44,13 @@ _GARBLED = re.compile(
 _UTF8_READ_AS_GBK = re.compile(rb"(?:[\xe4-\xe9][\x80-\xbf]{2}){4,}")
 
 
-def assess(parsed: ParsedDocument, chunking: Chunking, page_offset: int = 0) -> Quality:
-    """`parsed` is the document before masking. `page_offset` is needed once the chunks carry printed pages."""
+def assess(parsed: ParsedDocument, chunking: Chunking) -> Quality:
+    """Run the checks. `parsed` is the document before masking, and the chunks have physical pages."""
     text = "".join(text.strip() for block in parsed.blocks() for text in block.texts())
     found = (
         *_of_text(text, has_scans=bool(parsed.scan_pages)),
         *((note.code, note.message) for note in parsed.notes if note.code in (SCANNED, PARTIAL)),
-        *_of_page_ranges(chunking.chunks, {page.number - page_offset for page in parsed.pages}),
+        *_of_page_ranges(chunking.chunks, {page.number for page in parsed.pages}),
         *_of_lengths([len(chunk.content) for chunk in chunking.chunks]),
     )
     findings = tuple(Finding(code, _CODES[code][1], message) for code, message in found)
@@ -59,9 +58,7 @@ def assess(parsed: ParsedDocument, chunking: Chunking, page_offset: int = 0) -> 
 
 
 def _of_text(text: str, has_scans: bool) -> Iterator[tuple[str, str]]:
-    if not text and not has_scans:
-        yield "empty", "the document has no text"
-    elif len(text) < FEWEST_CHARACTERS and not has_scans:
+    if len(text) < FEWEST_CHARACTERS and not has_scans:
         yield "too_short", f"the text has only {len(text)} characters"
     elif len(text) > MOST_CHARACTERS:
         yield "too_long", f"the text has {len(text):,} characters; consider splitting the file"

@@ -10,8 +10,8 @@ from knowledge_pipeline_tests.chunking.documents import chunking, document, page
 CHINESE = "员工每年享有十五天带薪年假，申请休假须提前一周报主管批准。" * 5
 
 
-def found(parsed, *chunks, **options):
-    return {f.check: f.severity for f in assess(parsed, Chunking(chunks, "recursive"), **options).findings}
+def found(parsed, *chunks):
+    return {f.check: f.severity for f in assess(parsed, Chunking(chunks, "recursive")).findings}
 
 
 @pytest.mark.parametrize(
@@ -24,7 +24,7 @@ def test_ordinary_text_has_no_findings(text):
 
 @pytest.mark.parametrize(
     ("length", "findings"),
-    [(0, {"empty": "error"}), (99, {"too_short": "warning"}), (100, {}), (10_000_001, {"too_long": "warning"})],
+    [(99, {"too_short": "warning"}), (100, {}), (10_000_001, {"too_long": "warning"})],
 )
 def test_the_length_of_the_text_is_checked(length, findings):
     assert found(document("a" * length, "  ")) == findings
@@ -71,12 +71,12 @@ def test_chunk_lengths_are_checked(lengths, findings):
 
 
 @pytest.mark.parametrize(
-    ("first", "last", "offset", "is_odd"),
-    [(1, 5, 0, False), (1, 6, 0, True), (3, 2, 0, True), (0, 1, 0, True), (8, 9, 0, True), (-1, 0, 2, False)],
+    ("first", "last", "is_odd"),
+    [(1, 5, False), (1, 6, True), (3, 2, True), (0, 1, True), (8, 9, True)],
 )
-def test_a_page_range_is_odd_if_reversed_outside_the_document_or_wide(first, last, offset, is_odd):
+def test_a_page_range_is_odd_if_reversed_outside_the_document_or_wide(first, last, is_odd):
     parsed = paged(PageKind.PAGE, *[[CHINESE]] * 8)
-    assert ("odd_page_range" in found(parsed, Chunk("a" * 50, first, last), page_offset=offset)) == is_odd
+    assert ("odd_page_range" in found(parsed, Chunk("a" * 50, first, last))) == is_odd
 
 
 def test_characters_and_personal_data_are_counted_in_cells_too():
