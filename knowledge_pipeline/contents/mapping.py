@@ -8,7 +8,7 @@ from itertools import groupby
 
 from knowledge_pipeline.contents.outline import OPEN_END, with_inherited_types
 from knowledge_pipeline.contents.titles import unnumbered_letters
-from knowledge_pipeline.document import Chunk, Contents, Section
+from knowledge_pipeline.document import Chunk, Contents, PageKind, Section
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.parsing.characters import letters_of
 
@@ -16,7 +16,9 @@ Place = tuple[int, int]  # a printed page, and a chunk's position in the documen
 TOP = -1  # before any chunk of a page
 
 
-def apply_contents(chunks: Sequence[Chunk], contents: Contents, page_count: int) -> tuple[Chunk, ...]:
+def apply_contents(
+    chunks: Sequence[Chunk], contents: Contents, page_count: int, page_kind: PageKind = PageKind.PAGE
+) -> tuple[Chunk, ...]:
     """Put each chunk in the deepest section that holds its first page.
 
     Boxes keep their physical pages, and the indexed text stays as it is, so no vector goes stale.
@@ -24,7 +26,8 @@ def apply_contents(chunks: Sequence[Chunk], contents: Contents, page_count: int)
     _check_pages(contents, page_count)
     offset = contents.page_offset
     mapped = [replace(chunk, page_from=chunk.page_from - offset, page_to=chunk.page_to - offset) for chunk in chunks]
-    to_begin = sorted(_beginnings(with_inherited_types(contents.sections), mapped), key=lambda each: each[0])[::-1]
+    beginnings = _beginnings(with_inherited_types(contents.sections), mapped, page_kind is PageKind.TOPIC)
+    to_begin = sorted(beginnings, key=lambda each: each[0])[::-1]
     begun: list[Section] = []
     for page, position in sorted((chunk.page_from, position) for position, chunk in enumerate(mapped)):
         while to_begin and to_begin[-1][0] <= (page, position):
@@ -49,11 +52,19 @@ def _check_pages(contents: Contents, page_count: int) -> None:
                 )
 
 
-def _beginnings(sections: Sequence[Section], chunks: Sequence[Chunk]) -> Iterator[tuple[Place, Section]]:
-    """Where each section begins: at its heading if a chunk of its first page has it, else as early as it can."""
+def _beginnings(
+    sections: Sequence[Section], chunks: Sequence[Chunk], are_topics: bool
+) -> Iterator[tuple[Place, Section]]:
+    """Yield where each section begins: at its heading if a chunk of its first page has it, else as early as it can."""
     headings = _headings(chunks, {section.page_from for section in sections})
-    for page, sharing in groupby(sorted(sections, key=lambda each: each.page_from), lambda each: each.page_from):
-        position, level = TOP, 0
+    firsts = {chunk.page_from: position for position, chunk in reversed(list(enumerate(chunks)))}
+    for page, group in groupby(sorted(sections, key=lambda each: each.page_from), lambda each: each.page_from):
+        sharing, position, level = list(group), TOP, 0
+        if are_topics and page in firsts:
+            # A topic begins with its own section, and with the folders above that. Other rows point further down.
+            own = _own_section(sharing, chunks[firsts[page]])
+            yield from (((page, TOP), section) for section in sharing[: own + 1])
+            sharing, position, level = sharing[own + 1 :], firsts[page] + 1, OPEN_END
         for section in sharing:
             found = _first_from(headings[page, letters_of(section.title)], position)
             if found is None:
@@ -64,6 +75,13 @@ def _beginnings(sections: Sequence[Section], chunks: Sequence[Chunk]) -> Iterato
                 continue
             position, level = position if found is None else found, section.level
             yield (page, position), section
+
+
+def _own_section(sharing: Sequence[Section], first: Chunk) -> int:
+    """Return which of the sections that begin on a topic is the topic itself. The parser heads a topic with that."""
+    heading = letters_of(first.content.partition("\n")[0])
+    keys = [letters_of(section.title) for section in sharing]
+    return keys.index(heading) if heading in keys else next((n for n, key in enumerate(keys) if key in heading), 0)
 
 
 def _first_from(positions: Sequence[int], start: int) -> int | None:

@@ -1,7 +1,7 @@
 import pytest
 
 from knowledge_pipeline.contents import apply_contents, contents_from_json
-from knowledge_pipeline.document import Box, Chunk, Contents, Section
+from knowledge_pipeline.document import Box, Chunk, Contents, PageKind, Section
 from knowledge_pipeline.errors import ErrorCode, IngestError
 
 
@@ -54,6 +54,18 @@ def test_a_title_that_the_parser_took_for_a_paragraph_still_parts_a_page():
 
 def test_without_headings_a_section_does_not_take_the_page_that_another_began_on():
     assert titles([chunk(1), chunk(2)], Section("Water", 1, 1), Section("Oil", 1, 2)) == ["Water", "Oil"]
+
+
+def test_a_topic_is_under_its_own_title_from_its_first_word():
+    chunks = [
+        chunk(1, "Print method", "Print method\n\nUse it to print one or more topics."),
+        chunk(1, "Syntax", "Syntax\n\nPrint()"),
+        chunk(2, "Pumps", "Pumps\n\nOil\n\nThe list above links to the parts of this topic."),
+        chunk(2, "Oil", "Oil\n\nChange it yearly."),
+    ]
+    sections = Section("Methods", 1, 1), Section("Print", 1, 1, 2), Section("Pumps", 2, 2), Section("Oil", 2, 2, 2)
+    mapped = apply_contents(chunks, Contents(sections), 2, PageKind.TOPIC)
+    assert [each.section_title for each in mapped] == ["Print", "Print", "Pumps", "Oil"]
 
 
 def test_a_section_with_no_end_runs_to_the_last_page():
