@@ -21,6 +21,7 @@ class ErrorCode(StrEnum):
     # Found once the file is opened.
     BLOB_MISSING = "blob_missing"
     CORRUPT = "corrupt"
+    BAD_ENCODING = "bad_encoding"
     PASSWORD = "password"
     PARSED_EMPTY = "parsed_empty"
     TOO_MANY_PAGES = "too_many_pages"

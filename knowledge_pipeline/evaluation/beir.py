@@ -14,7 +14,7 @@ from knowledge_pipeline.errors import ErrorCode, IngestError, NotFoundError
 from knowledge_pipeline.evaluation.collection import Collection, Document, LabelledQuery, Span, check_size
 from knowledge_pipeline.evaluation.spans import squeezed
 from knowledge_pipeline.parsing.characters import storable
-from knowledge_pipeline.parsing.charsets import decode
+from knowledge_pipeline.parsing.charsets import read_text
 from knowledge_pipeline.settings import Limits
 
 QRELS = ("qrels.tsv", "qrels/test.tsv", "qrels/test.jsonl", "qrels/dev.tsv", "qrels/train.tsv")  # the first found
@@ -148,5 +148,5 @@ def _judgements(path: Path, limits: Limits) -> Iterator[_Judgement]:
 
 def _numbered(path: Path, limits: Limits) -> Iterator[tuple[int, str]]:
     check_size(str(path), path.stat().st_size, limits)
-    lines = enumerate(decode(path.read_bytes()).split("\n"), 1)
+    lines = enumerate(read_text(path).split("\n"), 1)
     return ((number, line.strip()) for number, line in lines if line.strip())

@@ -38,10 +38,10 @@ def ingest(
     from knowledge_pipeline.api.sources import Consent, sync_folders
     from knowledge_pipeline.cli.progress import finish, watched
     from knowledge_pipeline.contents import contents_from_json
-    from knowledge_pipeline.parsing.charsets import decode
+    from knowledge_pipeline.parsing.charsets import read_text
 
     try:
-        contents = contents_from_json(json.loads(decode(toc.read_bytes()))) if toc else None
+        contents = contents_from_json(json.loads(read_text(toc))) if toc else None
     except ValueError as error:
         raise UsageError(f"{toc} is not JSON: {error}") from None
     if sync and toc:

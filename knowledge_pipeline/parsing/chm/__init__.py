@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from knowledge_pipeline.document import PARTIAL, Block, BlockKind, Note, Page, PageKind, ParsedDocument
 from knowledge_pipeline.errors import ErrorCode, IngestError
-from knowledge_pipeline.parsing.charsets import decode
 from knowledge_pipeline.parsing.chm.archive import Member, open_archive
 from knowledge_pipeline.parsing.chm.topics import TEXT_SUFFIX, topics_of
 from knowledge_pipeline.parsing.errors import CellCount, some_of
@@ -26,8 +25,8 @@ def parse_chm(request: ParseRequest) -> ParsedDocument:
         titles = {entry.topic: entry.title for entry in sorted(topics.entries, key=lambda row: row.is_anchor)[::-1]}
         # In the order they are stored, each compressed block is unpacked once.
         for number, member in sorted(enumerate(topics.members, 1), key=lambda topic: topic[1].unit.start):
-            if (data := archive.read(member)) is not None:
-                page = _read_topic(member, data, request.limits)
+            if (text := archive.text(member)) is not None:
+                page = _read_topic(member, text, request.limits)
                 blocks[number] = _titled(page.blocks, titles.get(number) or _own_title(page))
                 cells.add(page.cells)
     numbers = range(1, len(topics.members) + 1)
@@ -38,11 +37,11 @@ def parse_chm(request: ParseRequest) -> ParsedDocument:
     return ParsedDocument(pages, PageKind.TOPIC, notes=notes)
 
 
-def _read_topic(member: Member, data: bytes, limits: Limits) -> HtmlPage:
+def _read_topic(member: Member, text: str, limits: Limits) -> HtmlPage:
     if member.path.lower().endswith(TEXT_SUFFIX):
-        return HtmlPage("", text_blocks(decode(data)), 0, ())
+        return HtmlPage("", text_blocks(text), 0, ())
     # Help hides the steps and definitions that a click unfolds.
-    return read_html(decode(data), limits, keep_hidden=True)
+    return read_html(text, limits, keep_hidden=True)
 
 
 def _own_title(page: HtmlPage) -> str:
@@ -81,7 +80,7 @@ def _notes(unreadable: Sequence[int], has_unreadable_contents: bool) -> tuple[No
     notes = []
     if unreadable:
         named = some_of(unreadable)
-        notes.append(Note(PARTIAL, f"topic {named} could not be unpacked, because the file is damaged there"))
+        notes.append(Note(PARTIAL, f"topic {named} is left out: it is damaged, or its encoding cannot be told"))
     if has_unreadable_contents:
-        notes.append(Note(PARTIAL, "the contents could not be unpacked, so topics are in the order of their paths"))
+        notes.append(Note(PARTIAL, "the contents cannot be read, so topics are in the order of their paths"))
     return tuple(notes)

@@ -1,16 +1,16 @@
-"""The files inside a CHM file, read through pychm."""
+"""Reads the files inside a CHM file through pychm."""
 
 import os
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from knowledge_pipeline.errors import ErrorCode, IngestError, missing_extra
-from knowledge_pipeline.parsing.charsets import decode, encoding_of
+from knowledge_pipeline.parsing.charsets import decode
 from knowledge_pipeline.parsing.errors import check_limit
 from knowledge_pipeline.settings import MB, Limits
 
@@ -18,7 +18,7 @@ SECTION_TABLE = struct.Struct("<56xQ")  # where the section lies that states the
 STATED_SIZE = struct.Struct("<8xQ")
 RECORD = struct.Struct("<HH")  # of `#SYSTEM`: a code and a length
 CONTENTS_RECORD, LOCALE_RECORD = 0, 4
-# By Windows locale. Titles are too short for these to be told from one another by their bytes.
+# By the Windows locale that the file states.
 CODE_PAGES = {0x804: "gb18030", 0x1004: "gb18030", 0x404: "big5", 0xC04: "big5", 0x411: "cp932", 0x412: "cp949"}
 
 
@@ -37,17 +37,18 @@ class Archive:
         self._chmlib, self._handle = chmlib, handle
         units = self._units(limits)
         system = dict(_records(self._read(units[b"/#SYSTEM"]) or b"")) if b"/#SYSTEM" in units else {}
-        code_page = CODE_PAGES.get(int.from_bytes(system.get(LOCALE_RECORD, b"")[:4], "little"))
-        self.encodings = ("utf-8", code_page) if code_page else None
-        encoding = encoding_of(b"\n".join(path for path in units if not path.isascii()), self.encodings)
-        members = (Member(decode(path, encoding).lstrip("/"), unit) for path, unit in units.items())
+        self.code_page = CODE_PAGES.get(int.from_bytes(system.get(LOCALE_RECORD, b"")[:4], "little"))
+        members = (Member(path.decode(errors="replace").lstrip("/"), unit) for path, unit in units.items())
         self.members = {member.path.lower(): member for member in members}
-        named = system.get(CONTENTS_RECORD, b"").rstrip(b"\0")
-        self.named_contents = decode(named, code_page or encoding).replace("\\", "/").lower()
+        named = system.get(CONTENTS_RECORD, b"").rstrip(b"\0").decode(self.code_page or "utf-8", errors="replace")
+        self.named_contents = named.replace("\\", "/").lower()
 
-    def read(self, member: Member) -> bytes | None:
-        """None if the file cannot be unpacked whole."""
-        return self._read(member.unit)
+    def text(self, member: Member) -> str | None:
+        """Return None if the file cannot be unpacked whole, or its encoding cannot be told."""
+        data = self._read(member.unit)
+        with suppress(IngestError):
+            return None if data is None else decode(data, self.code_page)
+        return None
 
     def _read(self, unit: Any) -> bytes | None:
         if not unit.length:

@@ -5,7 +5,6 @@ import re
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-from knowledge_pipeline.parsing.charsets import decode, encoding_of
 from knowledge_pipeline.parsing.chm.archive import Archive, Member
 from knowledge_pipeline.parsing.errors import check_limit
 from knowledge_pipeline.parsing.html.elements import Attributes
@@ -14,7 +13,6 @@ from knowledge_pipeline.settings import Limits
 
 HTML_SUFFIXES = (".htm", ".html", ".xhtml", ".shtml")
 TEXT_SUFFIX = ".txt"  # a topic only if the contents list it
-QUOTED = re.compile(rb'"([^"\n]*)"')
 LIST_TAG = re.compile(r"<(/?)ul\b", re.IGNORECASE)
 
 
@@ -39,10 +37,10 @@ class Topics:
 
 def topics_of(archive: Archive, limits: Limits) -> Topics:
     contents = _contents_file(archive)
-    data = archive.read(contents) if contents else b""
+    markup = archive.text(contents) if contents else ""
     numbers: dict[str, int] = {}
     entries = []
-    for title, level, link in _rows(archive, data or b""):
+    for title, level, link in _rows(markup or ""):
         key = _resolve(archive, link, posixpath.dirname(contents.path) if contents else "")
         topic = numbers.setdefault(key, len(numbers) + 1) if key else None
         entries.append(Entry(title, level, topic, "#" in link))
@@ -50,7 +48,7 @@ def topics_of(archive: Archive, limits: Limits) -> Topics:
     keys = [*numbers, *sorted(unlisted, key=_natural_order)]
     check_limit(limits, "max_topics", len(keys), "topics")
     check_limit(limits, "max_depth", max((entry.level for entry in entries), default=0), "levels of contents")
-    return Topics(tuple(archive.members[key] for key in keys), tuple(entries), data is None)
+    return Topics(tuple(archive.members[key] for key in keys), tuple(entries), markup is None)
 
 
 def _contents_file(archive: Archive) -> Member | None:
@@ -58,10 +56,7 @@ def _contents_file(archive: Archive) -> Member | None:
     return archive.members.get(archive.named_contents) or max(found, key=lambda each: each.unit.length, default=None)
 
 
-def _rows(archive: Archive, data: bytes) -> list[tuple[str, int, str]]:
-    # The titles alone show the encoding; among the markup they are too few.
-    titles = b"\n".join(value for value in QUOTED.findall(data) if not value.isascii())
-    markup = decode(data, encoding_of(titles, archive.encodings) if titles and b"\0" not in data else None)
+def _rows(markup: str) -> list[tuple[str, int, str]]:
     sitemap = _Sitemap()
     # As empty elements, the lists' tags reach us as written, and not where an HTML parser would mend them to.
     stream_html(LIST_TAG.sub(lambda tag: f'<param name="list" value="{tag[1]}"', markup), sitemap)

@@ -62,6 +62,11 @@ def test_the_contents_title_heads_a_topic_once(topic, blocks):
     assert topics({"toc.hhc": hhc(("2 Pumps", "a.htm")), "a.htm": topic}) == [blocks]
 
 
+def test_a_topic_in_an_unknown_encoding_is_only_that_topic_lost():
+    document = parsed("a.chm", chm(TWO_TOPICS | {"a.htm": "<p>Склад закрыт по понедельникам.".encode("cp866")}))
+    assert (shown(document.blocks()), document.notes[0].code) == ([(1, "Two"), "second"], "partial")
+
+
 def test_a_listed_text_file_is_a_topic():
     assert topics({"toc.hhc": hhc(("Notes", "n.txt")), "n.txt": "a <b> c"}) == [[(1, "Notes"), "a <b> c"]]
 
