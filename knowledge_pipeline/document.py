@@ -242,3 +242,4 @@ class Contents:
     sections: tuple[Section, ...] = ()
     page_offset: int = 0
     default_chunk_type: str | None = None
+    missing: tuple[str, ...] = ()  # titles of the earlier version's sections that this version lacks

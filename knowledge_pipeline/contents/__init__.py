@@ -1,6 +1,7 @@
 """Tables of contents: found in a PDF or CHM file, typed by an LLM or by hand, and applied to chunks."""
 
 from knowledge_pipeline.contents.analysis import analyze_contents
+from knowledge_pipeline.contents.carry_over import carry_over
 from knowledge_pipeline.contents.classification import classify_sections
 from knowledge_pipeline.contents.detection import DetectedContents, check_mappable, detect_contents, read_contents
 from knowledge_pipeline.contents.llm_requests import CHUNK_TYPES
@@ -12,6 +13,7 @@ __all__ = [
     "DetectedContents",
     "analyze_contents",
     "apply_contents",
+    "carry_over",
     "check_mappable",
     "classify_sections",
     "contents_from_json",

@@ -242,6 +242,10 @@ def relabel(
     db.execute(query, [source, jsonb(metadata), jsonb(contents), document_id])
 
 
+def save_contents(db: Db, document_id: int, contents: Contents | None) -> None:
+    db.execute("UPDATE kp.documents SET contents = %s WHERE id = %s", [jsonb(contents), document_id])
+
+
 def save_summary(db: Db, document_id: int, summary: Summary, recipe: Recipe) -> None:
     query = "UPDATE kp.documents SET summary = %s, recipe = %s WHERE id = %s"
     db.execute(query, [jsonb(summary), jsonb(recipe), document_id])

@@ -7,13 +7,14 @@ import numpy as np
 
 from knowledge_pipeline.chunking import ChunkTools, chunk_document
 from knowledge_pipeline.contents import apply_contents
-from knowledge_pipeline.document import Chunk, Chunking, Contents, Passage
+from knowledge_pipeline.document import Chunk, Chunking, Contents, ParsedDocument, Passage
 from knowledge_pipeline.embedding.dense import dense_encoder
 from knowledge_pipeline.ingest.stages.cache import StoredContexts
 from knowledge_pipeline.ingest.stages.encoding import encode_passages
 from knowledge_pipeline.ingest.stages.pages import pages
 from knowledge_pipeline.ingest.stages.stage import Output
 from knowledge_pipeline.ingest.stages.work import Work
+from knowledge_pipeline.ingest.versions.contents import contents_for
 from knowledge_pipeline.ingest.versions.masking import masked_contents
 from knowledge_pipeline.llm import Llm
 from knowledge_pipeline.quality import mask_document
@@ -29,13 +30,14 @@ class Chunks:
 
     cut: Chunking
     mapped: tuple[Chunk, ...]
+    contents: Contents | None
 
 
 def chunks(work: Work) -> Output[Chunks]:
     """Citable pieces, cut by the library's strategy after any masking of personal data."""
     found = work.cached(chunks, Chunking, lambda: _cut(work), is_final=lambda chunking: not chunking.provisional)
-    cut, contents = found.value, work.document.contents
-    mapped = under_contents(cut, contents, len(work.value(pages).pages), work.settings.pii_mask)
+    cut, contents = found.value, contents_for(work.store, work.document, work.value(pages))
+    mapped = under_contents(cut, contents, work.value(pages), work.settings.pii_mask)
     facts = {
         "chunks": len(mapped),
         "tables": sum(chunk.table is not None for chunk in mapped),
@@ -43,13 +45,18 @@ def chunks(work: Work) -> Output[Chunks]:
         "notes": [str(note) for note in cut.notes],
     }
     # The pages are part of the version, since the quality report reads them too.
-    return Output(Chunks(cut, mapped), facts, key_of("chunks", work.data_version(pages), found.digest, contents))
+    return Output(
+        Chunks(cut, mapped, contents), facts, key_of("chunks", work.data_version(pages), found.digest, contents)
+    )
 
 
-def under_contents(cut: Chunking, contents: Contents | None, page_count: int, is_masked: bool) -> tuple[Chunk, ...]:
+def under_contents(
+    cut: Chunking, contents: Contents | None, parsed: ParsedDocument, is_masked: bool
+) -> tuple[Chunk, ...]:
     if contents is None:
         return cut.chunks
-    return apply_contents(cut.chunks, masked_contents(contents) if is_masked else contents, page_count)
+    shown = masked_contents(contents) if is_masked else contents
+    return apply_contents(cut.chunks, shown, len(parsed.pages), parsed.page_kind)
 
 
 def _cut(work: Work) -> Chunking:

@@ -15,6 +15,7 @@ from knowledge_pipeline.ingest.stages.quality_report import quality_report
 from knowledge_pipeline.ingest.stages.sparse_embeddings import sparse_embeddings
 from knowledge_pipeline.ingest.stages.stage import Output
 from knowledge_pipeline.ingest.stages.work import Work
+from knowledge_pipeline.ingest.versions.contents import missing_sections
 from knowledge_pipeline.ingest.versions.generations import (
     generation_key,
     open_generation,
@@ -46,6 +47,8 @@ def index(work: Work) -> Output[None]:
             recipe["chunks stage"] = "fell back"
         history = documents.versions(db, library.id, document.name)
         documents.save_summary(db, document.id, summary, recipe)
+        if (contents := work.value(chunks).contents) != document.contents:  # carried over from an earlier version
+            documents.save_contents(db, document.id, contents)
         awaits_scans = _request_visual(db, work, document, wanted, recipe)
         is_searchable = bool(summary.chunks) or document.is_current or not awaits_scans
         if is_searchable:
@@ -128,7 +131,7 @@ def _summary(work: Work) -> Summary:
         chunks=len(cut.chunks),
         chunk_strategy=cut.strategy,
         embedding_model=settings.embedding_profile.model,
-        notes=parsed.notes + cut.notes,
+        notes=parsed.notes + cut.notes + missing_sections(work.value(chunks).contents),
         quality=work.value(quality_report),
         artefacts=work.cache_keys,
         unread_pages=parsed.unread_pages,

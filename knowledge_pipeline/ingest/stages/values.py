@@ -6,6 +6,7 @@ from knowledge_pipeline.ingest.stages.cache import Cache, Cached
 from knowledge_pipeline.ingest.stages.chunks import under_contents
 from knowledge_pipeline.ingest.stages.stage import Value
 from knowledge_pipeline.ingest.stages.table import STAGES
+from knowledge_pipeline.ingest.versions.contents import contents_for
 from knowledge_pipeline.quality import mask_document
 from knowledge_pipeline.store import libraries
 from knowledge_pipeline.store.database import Store
@@ -24,7 +25,7 @@ def load_chunks(store: Store, document: DocumentRow) -> tuple[Chunk, ...]:
     wanted = _inputs(store, document)
     pages = _load(store, document, wanted, "pages", ParsedDocument, document.blob_sha)
     cut = _load(store, document, wanted, "chunks", Chunking, pages.digest).value
-    return under_contents(cut, document.contents, len(pages.value.pages), wanted["pii_mask"])
+    return under_contents(cut, contents_for(store, document, pages.value), pages.value, wanted["pii_mask"])
 
 
 def _inputs(store: Store, document: DocumentRow) -> Recipe:
