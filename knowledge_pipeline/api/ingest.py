@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -92,21 +92,22 @@ def import_chat(
 def ingest(waiter: Waiter, library: str, offers: Iterable[Offer]) -> list[IngestResult]:
     """Admit each file by itself, so that one refusal stops no other, then run them and wait."""
     ensure_library(waiter.store, library)
-    return waiter.results([_admit(waiter, library, offer) for offer in offers])
+    return waiter.results([admit_offer(waiter.store, library, offer, waiter.holder) for offer in offers])
 
 
 def restore_version(waiter: Waiter, library: str, name: str, version: int | None = None) -> IngestResult:
     return waiter.results([restore(waiter.store, library, normal_name(name), version, waiter.holder)])[0]
 
 
-def backfill(waiter: Waiter, library: str) -> list[IngestResult]:
-    results = waiter.results(request_refresh(waiter.store, library, waiter.holder))
+def backfill(waiter: Waiter, library: str, force: Collection[str] = ()) -> list[IngestResult]:
+    """Bring stale documents up to date. The stages in `force` are computed again for every document, cached or not."""
+    results = waiter.forcing(force).results(request_refresh(waiter.store, library, waiter.holder, force))
     switch_if_ready(waiter.store, library)
     return results
 
 
-def debts(store: Store, library: str) -> Iterator[Debt]:
-    for each in outdated(store, library):
+def debts(store: Store, library: str, force: Collection[str] = ()) -> Iterator[Debt]:
+    for each in outdated(store, library, force):
         result = IngestResult.of(each.document, "stale" if each.changed else each.document.status)
         yield Debt(
             **{name: getattr(result, name) for name in ("name", "status", "version", "chunks", "document_id")},
@@ -131,11 +132,11 @@ def rejected(name: str, error: IngestError) -> IngestResult:
     return IngestResult(name=printable(name), status="rejected", error=error.fault)
 
 
-def _admit(waiter: Waiter, library: str, offer: Offer) -> Admission | IngestResult:
+def admit_offer(store: Store, library: str, offer: Offer, holder: int | None = None) -> Admission | IngestResult:
     if isinstance(offer, IngestResult):
         return offer
     try:
-        return admit(waiter.store, library, [offer], waiter.holder)[0]
+        return admit(store, library, [offer], holder)[0]
     except UsageError:
         raise
     except IngestError as error:

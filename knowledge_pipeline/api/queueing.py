@@ -1,9 +1,10 @@
 """Asking for work without waiting for it. The sensor of `kp up` takes it over."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from knowledge_pipeline.api.ingest import Offer, admit_offer
 from knowledge_pipeline.api.records import IngestResult
 from knowledge_pipeline.contents import apply_contents
 from knowledge_pipeline.document import Contents
@@ -11,6 +12,7 @@ from knowledge_pipeline.errors import ErrorCode, IngestError, UsageError
 from knowledge_pipeline.ingest.intake.admission import Admission, admit, locked_versions, restore, take_up
 from knowledge_pipeline.ingest.intake.chats import admit_chat, slices_of
 from knowledge_pipeline.ingest.intake.upload import Upload
+from knowledge_pipeline.ingest.libraries import ensure_library
 from knowledge_pipeline.ingest.versions.staleness import request_refresh
 from knowledge_pipeline.store import documents, libraries
 from knowledge_pipeline.store.database import Store
@@ -31,6 +33,15 @@ def queue_chat(store: Store, library: str, log: Upload, may_drop: bool = False) 
     slices = slices_of(replace(log, name=name), store.settings, folder, log.metadata)
     admissions, leftover = admit_chat(store, library, slices, may_drop)
     return _queued(store, admissions) + [IngestResult.of(document, "deleted") for document in leftover]
+
+
+def queue_each(store: Store, library: str, offers: Iterable[Offer]) -> list[IngestResult]:
+    """Admit each file by itself, so that one refusal stops no other. The library is created if it is new."""
+    ensure_library(store, library)
+    entered = [admit_offer(store, library, offer) for offer in offers]
+    return [
+        result for each in entered for result in (_queued(store, [each]) if isinstance(each, Admission) else [each])
+    ]
 
 
 def queue_restore(store: Store, document: DocumentRow) -> list[IngestResult]:

@@ -1,18 +1,19 @@
-"""Doing documents' work in this process and waiting for it, through outages of the store."""
+"""Runs documents in this process and waits for them, even through a short outage of the store."""
 
 import logging
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import TypeVar
+from dataclasses import dataclass, replace
+from typing import Self, TypeVar
 
 from knowledge_pipeline.api.records import IngestResult
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.ingest.intake.admission import Admission
 from knowledge_pipeline.ingest.queue.attempts import MAX_ATTEMPTS
 from knowledge_pipeline.ingest.queue.progress import OnProgress, unwatched
+from knowledge_pipeline.ingest.stages.table import STAGES
 from knowledge_pipeline.store import documents, tasks
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.leases import lease
@@ -37,9 +38,15 @@ class Waiter:
     holder: int
     on_progress: OnProgress
     kinds: tuple[TaskKind, ...]
+    force: tuple[str, ...] = ()
+
+    def forcing(self, stages: Collection[str]) -> Self:
+        """Return a waiter whose runs compute these stages in spite of their caches."""
+        kinds = (*self.kinds, *(stage.kind for stage in STAGES if stage.name in stages))
+        return replace(self, kinds=tuple(dict.fromkeys(kinds)), force=tuple(stages))
 
     def results(self, entered: Sequence[Admission | IngestResult]) -> list[IngestResult]:
-        """Run what was admitted, and give a result for each entry in its place."""
+        """Run the admitted documents, and return one result for each entry, in order."""
         admitted = [entry for entry in entered if isinstance(entry, Admission)]
         ids = [entry.document_id for entry in admitted]
         for _ in range(ROUNDS):
@@ -61,7 +68,7 @@ class Waiter:
             if unfinished:
                 from knowledge_pipeline.defs.runtime.launch import run_documents
 
-                run_documents(self.store, kind, unfinished, self.on_progress)
+                run_documents(self.store, kind, unfinished, self.on_progress, self.force)
                 ran = True
         return ran
 

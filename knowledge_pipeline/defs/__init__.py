@@ -10,6 +10,7 @@ from collections.abc import Mapping
 import dagster as dg
 
 from knowledge_pipeline.defs import assets, sensors
+from knowledge_pipeline.defs.io_manager import io_manager_resource
 from knowledge_pipeline.defs.names import KeyPrefix, Names
 from knowledge_pipeline.defs.resources import KnowledgeBase
 from knowledge_pipeline.defs.runtime.session import session_resource
@@ -23,9 +24,16 @@ def build_defs(key_prefix: KeyPrefix = (), *, resource_overrides: Mapping[str, o
     names = Names.under(key_prefix)
     found = [each.name for p in (assets, sensors) for each in pkgutil.iter_modules(p.__path__, f"{p.__name__}.")]
     parts = [importlib.import_module(module).definitions(names) for module in (f"{__name__}.jobs", *found)]
-    chosen = {"knowledge_base": KnowledgeBase(), **(resource_overrides or {})}
-    resources = {names.of(key): resource for key, resource in chosen.items()}
-    return dg.Definitions.merge(*parts, dg.Definitions(resources=resources | {names.session: session_resource(names)}))
+    overrides = {names.of(key): resource for key, resource in (resource_overrides or {}).items()}
+    return dg.Definitions.merge(*parts, dg.Definitions(resources=default_resources(names) | overrides))
+
+
+def default_resources(names: Names) -> dict[str, object]:
+    return {
+        names.knowledge_base: KnowledgeBase(),
+        names.io_manager: io_manager_resource(names.knowledge_base),
+        names.session: session_resource(names),
+    }
 
 
 def document_partitions(key_prefix: KeyPrefix = ()) -> dg.DynamicPartitionsDefinition:

@@ -1,7 +1,8 @@
-"""The checks on each document's partition: its quality findings, and whether its settings are current."""
+"""The checks: each document's quality findings and settings, and the files and listings that were not let in."""
 
+import shlex
 import warnings
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 
 import dagster as dg
 
@@ -10,22 +11,41 @@ from knowledge_pipeline.defs.runtime.events import PartitionEvents
 from knowledge_pipeline.document import Finding
 from knowledge_pipeline.ingest.versions.staleness import changes, wanted_recipe
 from knowledge_pipeline.quality import CHECK_OF, CHECKS
-from knowledge_pipeline.store import documents, libraries
-from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store import documents, libraries, seen
+from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.documents import DocumentRow
 from knowledge_pipeline.store.tasks import Report
 
 SETTINGS_CURRENT = "settings_current"
+MOST_SHOWN = 20  # faults in one result
+
+
+def _refused_files(db: Db) -> list[str]:
+    """No file in the inbox or in a source was refused. `kp documents` lists the refused files."""
+    return [
+        f"{library.name}: {file.error.message}"
+        for library in libraries.every(db)
+        for file in seen.refused(db, library.id)
+        if file.error
+    ]
+
+
+# What never became a document has no partition, so these are unpartitioned checks on `blob`. Each returns its faults.
+INTAKE: Mapping[str, Callable[[Db], list[str]]] = {"files_accepted": _refused_files}
 
 
 def specs(names: Names) -> list[dg.AssetCheckSpec]:
     described = [("quality_report", check, description) for check, description in CHECKS.items()]
     described.append(("chunks", SETTINGS_CURRENT, "It was indexed under its library's present settings."))
     with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):  # Dagster's version is bounded for this
-        return [
+        partitioned = [
             dg.AssetCheckSpec(check, asset=names.key(asset), description=description, partitions_def=names.partitions)
             for asset, check, description in described
         ]
+    return partitioned + [
+        dg.AssetCheckSpec(check, asset=names.key("blob"), description=faults.__doc__)
+        for check, faults in INTAKE.items()
+    ]
 
 
 def evaluations(
@@ -36,40 +56,76 @@ def evaluations(
         return
     with store.transaction() as db:
         document = next((found for found in documents.by_keys(db, [key]) if found.is_live), None)
-    findings = _findings(document, reports.get("quality_report"))
-    for check in CHECKS:
-        if check in selected:
+    if (findings := _findings(document, reports.get("quality_report"))) is not None:
+        for check in (check for check in CHECKS if check in selected):
             faults = [f"{f.severity}: {f.message}" for f in findings if CHECK_OF[f.check] == check]
             yield events.evaluation("quality_report", check, faults)
     if SETTINGS_CURRENT in selected:
-        yield from settings_current(store, events, document)
+        yield from _settings_current(store, events, document)
 
 
-def _findings(document: DocumentRow | None, report: Report | None) -> list[Finding]:
+def intake_evaluations(store: Store, selected: Collection[dg.AssetCheckKey]) -> Iterator[dg.AssetCheckEvaluation]:
+    for check in sorted(check for check in selected if check.name in INTAKE):
+        with store.transaction() as db:
+            faults = INTAKE[check.name](db)
+        more = [f"and {len(faults) - MOST_SHOWN} more"] if len(faults) > MOST_SHOWN else []
+        description = "\n\n".join(faults[:MOST_SHOWN] + more) or None
+        yield dg.AssetCheckEvaluation(
+            check.asset_key, check.name, not faults, {"faults": len(faults)}, description=description
+        )
+
+
+def outdated_intake(instance: dg.DagsterInstance, store: Store, names: Names) -> list[dg.AssetCheckEvaluation]:
+    """Return the present results of the intake checks that differ from what Dagster shows."""
+    keys = [dg.AssetCheckKey(names.key("blob"), check) for check in INTAKE]
+    latest = instance.event_log_storage.get_latest_asset_check_execution_by_key(keys)
+    shown = {key: record.evaluation.description for key, record in latest.items() if record.evaluation}
+    return [each for each in intake_evaluations(store, keys) if each.description != shown.get(each.asset_check_key)]
+
+
+def misreported(store: Store, limit: int) -> list[str]:
+    """Return the keys of documents that have turned stale or fresh since Dagster was last told."""
+    with store.transaction() as db:
+        return [
+            document.partition_key
+            for library in libraries.every(db)
+            for document in documents.misreported(db, library.id, wanted_recipe(db, library, store.settings), limit)
+        ][:limit]
+
+
+def unevaluated(instance: dg.DagsterInstance, names: Names) -> list[str]:
+    """Return the keys whose checks were planned by a run that ended before them. The plan hides the earlier result."""
+    check = dg.AssetCheckKey(names.key("chunks"), SETTINGS_CURRENT)
+    planned = {
+        info.partition_key: info.latest_planned_run_id
+        for info in instance.event_log_storage.get_asset_check_partition_info([check])
+        if info.partition_key and info.latest_execution_status.name == "PLANNED"
+    }
+    runs = instance.get_runs(dg.RunsFilter(run_ids=list(set(planned.values())))) if planned else []
+    ended = {run.run_id for run in runs if run.is_finished}
+    return [key for key, run_id in planned.items() if run_id in ended]
+
+
+def _findings(document: DocumentRow | None, report: Report | None) -> list[Finding] | None:
+    """Return None for a document that has not been assessed, whose quality checks can neither pass nor fail."""
     if report is not None:
         return [Finding(*finding) for finding in report.facts.get("findings", ())]
-    return list(document.summary.quality.findings) if document and document.summary else []
+    if document is None:
+        return []
+    return list(document.summary.quality.findings) if document.summary else None
 
 
-def settings_current(
+def _settings_current(
     store: Store, events: PartitionEvents, document: DocumentRow | None
 ) -> Iterator[dg.AssetCheckEvaluation]:
-    changed: list[str] = []
+    faults = []
     if document and document.is_current:
         with store.transaction() as db:
             library = libraries.find(db, document.library)
             changed = changes(db, library, store.settings, document) if library else []
-    faults = [f"changed since it was indexed: {', '.join(changed)}. Backfill this partition"] if changed else []
+        remedy = f"Run `kp backfill -l {shlex.quote(document.library)}`, or the job `refresh_library`"
+        faults = [f"changed since it was indexed: {', '.join(changed)}. {remedy}"] if changed else []
     yield events.evaluation("chunks", SETTINGS_CURRENT, faults)
     if document:  # after the event, and from the same reading, so that the sensor notices if either is outdated
         with store.transaction() as db:
-            documents.record_reported(db, document.id, bool(changed))
-
-
-def misreported(store: Store, limit: int) -> list[DocumentRow]:
-    with store.transaction() as db:
-        return [
-            document
-            for library in libraries.every(db)
-            for document in documents.misreported(db, library.id, wanted_recipe(db, library, store.settings), limit)
-        ][:limit]
+            documents.record_reported(db, document.id, bool(faults))

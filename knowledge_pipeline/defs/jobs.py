@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import cache
 
 import dagster as dg
+from pydantic import Field
 
 from knowledge_pipeline.defs import checks
 from knowledge_pipeline.defs.names import OUR_RUN, Names
@@ -12,7 +13,8 @@ from knowledge_pipeline.defs.runtime.runs import active_runs
 from knowledge_pipeline.defs.runtime.session import session_of
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.ingest.versions.staleness import request_refresh
-from knowledge_pipeline.store import documents
+from knowledge_pipeline.quality import CHECKS
+from knowledge_pipeline.store import documents, libraries
 from knowledge_pipeline.store.leases import take_turn
 
 REPORTED_PER_RUN = 2_000
@@ -20,7 +22,7 @@ UNFINISHED_BACKFILL = ("REQUESTED", "CANCELING", "FAILING")
 
 
 class RefreshConfig(dg.Config):
-    library: str = "default"
+    library: str | None = Field(None, description="One library, in place of them all.")
 
 
 def definitions(names: Names) -> dg.Definitions:
@@ -34,15 +36,18 @@ def definitions(names: Names) -> dg.Definitions:
 def _refresh_job(names: Names) -> dg.JobDefinition:
     @dg.op(name=names.of("queue_stale_documents"), required_resource_keys={names.session})
     def queue_stale_documents(context: dg.OpExecutionContext, config: RefreshConfig) -> None:
+        store = session_of(context, names).store
+        with store.transaction() as db:
+            chosen = [config.library] if config.library else [library.name for library in libraries.every(db)]
         try:
-            queued = request_refresh(session_of(context, names).store, config.library)
+            queued = sum(len(request_refresh(store, library)) for library in chosen)
         except IngestError as error:
             raise dg.Failure(error.message) from None
-        context.add_output_metadata({"library": config.library, "documents": len(queued)})
+        context.add_output_metadata({"library": ", ".join(chosen), "documents": queued})
 
     @dg.job(**names.job("refresh_library"))
     def refresh_library() -> None:
-        """Queue a library's stale documents. `documents_sensor` then runs them in ranges, within the pool's limit."""
+        """Queue the stale documents. `documents_sensor` then runs them in ranges, within the pool's limit."""
         queue_stale_documents()
 
     return refresh_library
@@ -53,13 +58,16 @@ def settings_job(names: Names) -> dg.JobDefinition:
     @dg.op(name=names.of("report_staleness"), required_resource_keys={names.session}, out={})
     def report_staleness(context: dg.OpExecutionContext) -> Iterator[dg.AssetCheckEvaluation]:
         store = session_of(context, names).store
-        for document in checks.misreported(store, REPORTED_PER_RUN):
-            events = PartitionEvents(context.instance, names, document.partition_key)
-            yield from checks.settings_current(store, events, document)
+        yield from checks.outdated_intake(context.instance, store, names)
+        due = {key: [checks.SETTINGS_CURRENT] for key in checks.misreported(store, REPORTED_PER_RUN)}
+        for key in checks.unevaluated(context.instance, names)[:REPORTED_PER_RUN]:
+            due[key] = [*CHECKS, checks.SETTINGS_CURRENT]
+        for key, selected in due.items():
+            yield from checks.evaluations(store, PartitionEvents(context.instance, names, key), key, selected, {})
 
     @dg.job(**names.job("check_settings"))
     def check_settings() -> None:
-        """Fail `settings_current` for the documents that a change of settings left stale."""
+        """Evaluate the checks whose results are out of date, such as `settings_current` after a change of settings."""
         report_staleness()
 
     return check_settings

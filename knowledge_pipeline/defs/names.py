@@ -42,6 +42,14 @@ class Names:
         return JobOptions(name=self.of(name), executor_def=dg.in_process_executor, run_tags={OUR_RUN: name})
 
     @property
+    def knowledge_base(self) -> str:
+        return self.of("knowledge_base")
+
+    @property
+    def io_manager(self) -> str:
+        return self.of("document_io_manager")
+
+    @property
     def session(self) -> str:
         """The key of the resource that our own ops and sensors use."""
         return self.of("knowledge_session")

@@ -1,10 +1,30 @@
 """The public resource, through which a user's assets, ops and sensors reach the knowledge base."""
 
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
 import dagster as dg
 from pydantic import Field
 
-from knowledge_pipeline.settings import Settings, validated
+from knowledge_pipeline.api.ingest import offers_of
+from knowledge_pipeline.api.library import Library
+from knowledge_pipeline.api.queueing import queue_each
+from knowledge_pipeline.api.records import DocumentInfo, IngestResult
+from knowledge_pipeline.document import Chunk, ParsedDocument
+from knowledge_pipeline.errors import NotFoundError
+from knowledge_pipeline.ingest.intake.upload import Upload
+from knowledge_pipeline.ingest.libraries import check_library_name
+from knowledge_pipeline.ingest.stages.values import load_chunks, load_pages
+from knowledge_pipeline.retrieval.search import Hit
+from knowledge_pipeline.settings import Mode, Settings, validated
+from knowledge_pipeline.store import documents
 from knowledge_pipeline.store.database import Store, open_store
+from knowledge_pipeline.store.documents import DocumentRow
+
+
+class UnknownPartitionError(NotFoundError):
+    """The store has no document with this key: it never had one, or the document was purged."""
 
 
 class KnowledgeBase(dg.ConfigurableResource):  # type: ignore[type-arg]
@@ -23,3 +43,53 @@ class KnowledgeBase(dg.ConfigurableResource):  # type: ignore[type-arg]
         store = open_store(validated(Settings, {name: value for name, value in given.items() if value}))
         store.create()  # the inbox's sensor may be the first to use it
         return store
+
+    def library(self, name: str) -> Library:
+        """Return a library, with all that the Python API can do."""
+        check_library_name(name)
+        return Library(self.store, name)
+
+    def search(
+        self,
+        library: str,
+        query: str,
+        *,
+        mode: Mode = "hybrid",
+        top_k: int = 10,
+        documents: Sequence[str] = (),
+        where: Mapping[str, str] | None = None,
+    ) -> list[Hit]:
+        """Return the best chunks with their citations. `library(name).search` has further options."""
+        return self.library(library).search(query, mode=mode, top_k=top_k, documents=documents, where=where)
+
+    def admit(
+        self, library: str, *paths: str | os.PathLike[str], prefix: str = "", metadata: Mapping[str, str] | None = None
+    ) -> list[IngestResult]:
+        """Store files and folders, and return a result for each at once. `documents_sensor` then runs them."""
+        return queue_each(self.store, library, offers_of(paths, prefix, metadata))
+
+    def admit_bytes(
+        self, library: str, name: str, data: bytes, *, metadata: Mapping[str, str] | None = None
+    ) -> IngestResult:
+        """Store a file that is in memory, as `admit` does. The suffix of `name` gives its format."""
+        return queue_each(self.store, library, [replace(Upload.of_bytes(name, data), metadata=metadata)])[0]
+
+    def document(self, partition_key: str) -> DocumentInfo:
+        """Return the name, version, status, tags and counts of a partition's document."""
+        return DocumentInfo.of(self._row(partition_key))
+
+    def pages(self, partition_key: str) -> ParsedDocument:
+        """Return a partition's pages, masked if its library masks. A replaced or deleted version has none."""
+        document = self._row(partition_key)
+        return load_pages(self.store, document) if document.is_live else ParsedDocument(())
+
+    def chunks(self, partition_key: str) -> list[Chunk]:
+        """Return a partition's chunks, masked if its library masks. A replaced or deleted version has none."""
+        document = self._row(partition_key)
+        return list(load_chunks(self.store, document)) if document.is_live else []
+
+    def _row(self, partition_key: str) -> DocumentRow:
+        with self.store.transaction() as db:
+            for document in documents.by_keys(db, [partition_key]):
+                return document
+        raise UnknownPartitionError(f"there is no document {partition_key!r}; a key looks like 'handbook/leave.pdf@v1'")

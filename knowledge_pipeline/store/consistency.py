@@ -114,3 +114,13 @@ def _strays(generation: Generation) -> list[sql.Composed]:
     ).format(id=generation.id)
     rows = sql.SQL("{} WHERE name_id NOT IN (SELECT name_id FROM kp.documents WHERE is_current)")
     return [chunks, rows.format(generation.table)] if generation.dimension else [chunks]
+
+
+def task_states(db: Db, kind: str) -> dict[str, str]:
+    """Return, by partition key, `done`, `failed` or `owed` for each live document that has a task of this kind."""
+    query = """
+        SELECT d.partition_key, CASE WHEN t.is_owed THEN 'owed' ELSE t.state END AS state
+        FROM kp.tasks t JOIN kp.documents d ON d.id = t.document_id
+        WHERE t.kind = %s AND d.retired_at IS NULL ORDER BY d.id
+    """
+    return {row["partition_key"]: row["state"] for row in db.execute(query, [kind])}

@@ -10,13 +10,8 @@ from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.queue.attempts import work_on
 from knowledge_pipeline.ingest.queue.runs import Run
 from knowledge_pipeline.store.leases import lease
-from knowledge_pipeline_tests.defs.ui import check_results, partition_statuses, run_job, tick
+from knowledge_pipeline_tests.defs.ui import check_results, partition_statuses, run_job, run_requested, tick
 from knowledge_pipeline_tests.installation import eventually, offer, pdf_of, prose, put, write
-
-
-def run_requested(instance):
-    for request in tick(instance, "documents_sensor"):
-        assert run_job(instance, request.job_name, tags=request.tags).success
 
 
 def test_the_sensor_gives_admitted_documents_one_range_and_asks_for_it_once(store, quick_library, instance):
@@ -95,5 +90,5 @@ def test_a_document_whose_run_died_just_after_publishing_is_still_reported(store
         next(outcomes)
         outcomes.close()
     assert [document.status for document in quick_library.documents()] == ["ready"]
-    eventually(lambda: run_requested(instance) or partition_statuses(instance, "index")[0])
+    eventually(lambda: run_requested(instance) and partition_statuses(instance, "index")[0])
     assert tick(instance, "documents_sensor") == []

@@ -8,8 +8,8 @@ from knowledge_pipeline.defs import build_defs
 from knowledge_pipeline.defs.assets.documents import RUN_KINDS
 from knowledge_pipeline.defs.partitions import range_tags
 from knowledge_pipeline.ingest.stages.table import STAGES
-from knowledge_pipeline_tests.defs.ui import check_results, partition_statuses, run_job
-from knowledge_pipeline_tests.installation import pdf_of, prose, put, write
+from knowledge_pipeline_tests.defs.ui import check_results, latest_metadata, partition_statuses, run_job, run_requested
+from knowledge_pipeline_tests.installation import kp_here, offer, pdf_of, prose, put, write
 
 ASSETS = [stage.name for stage in STAGES.of_kind("text")]
 
@@ -181,3 +181,39 @@ def test_a_backfill_passes_over_fresh_keys_but_never_pays_another_librarys_debt(
     quick_library.configure(chunk_size=500)
     quick_library.backfill()
     assert (len(instance.get_runs()), other.documents()[0].chunks) == (4 + 2, 3)
+
+
+def test_run_config_and_kp_backfill_compute_a_stage_again_in_spite_of_its_cache(
+    store, quick_library, instance, embedding_server
+):
+    other = Library(store, "other")
+    other.configure(embedding_profile=embedding_server.profile())
+    offer(store, {"a.md": prose("pump")})
+    offer(store, {"x.md": prose("tank")}, "other")
+    offer(store, {"b.md": prose("valve")})
+    run_requested(instance)
+    a, _, b = instance.get_dynamic_partitions("documents")
+
+    forced = {"ops": {"text_stages": {"config": {"force": ["pages"]}}}}
+    assert run_job(instance, "index_documents", forced, partition_key=a).success
+    assert latest_metadata(instance, "pages")[a]["parsed"] is True
+    assert latest_metadata(instance, "dense_embeddings")[a]["encoded"] == 0
+    assert not run_job(
+        instance, "index_documents", forced, partition_key=a, asset_selection=[dg.AssetKey("blob")]
+    ).success
+
+    assert [line["recompute"] for line in kp_here("backfill", "--force", "pages", "--dry-run", "--json").lines] == [
+        ["pages"]
+    ] * 2
+    encoded = len(materializations(instance, "dense_embeddings"))
+    assert [line["embedded"] for line in kp_here("backfill", "--force", "dense_embeddings", "--json").lines] == [3, 3]
+    assert [made.partition for made in materializations(instance, "dense_embeddings")[encoded:]] == [a, b]
+    assert "did you mean chunks?" in kp_here("backfill", "--force", "chunk").stderr
+
+
+def test_selecting_index_alone_does_not_bypass_the_quality_gate(store, quick_library, instance):
+    offer(store, {"blank.html": "<html><body><p> </p></body></html>"})
+    instance.add_dynamic_partitions("documents", ["default/blank.html@v1"])
+    only_index = {"asset_selection": [dg.AssetKey("index")], "partition_key": "default/blank.html@v1"}
+    assert not run_job(instance, "index_documents", **only_index).success
+    assert [(d.status, d.error.code) for d in quick_library.documents()] == [("failed", "parsed_empty")]

@@ -33,6 +33,10 @@ def documents(
 def backfill(
     library: LibraryName = DEFAULT_LIBRARY,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be recomputed.")] = False,
+    force: Annotated[
+        list[str] | None,
+        typer.Option(metavar="STAGE", help="Compute this stage again for every document, in spite of its cache."),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Bring a library's stale documents up to date, and wait."""
@@ -41,10 +45,11 @@ def backfill(
 
     nothing = f"Every document of {library} is up to date."
     if dry_run:
-        show(ingest.debts(store(), library), ("name", "version", "status", "changed", "recompute"), as_json, nothing)
+        debts = ingest.debts(store(), library, force or ())
+        show(debts, ("name", "version", "status", "changed", "recompute"), as_json, nothing)
         return
     with watched() as waiter:
-        results = ingest.backfill(waiter, library)
+        results = ingest.backfill(waiter, library, force or ())
     finish(results, as_json, nothing)
 
 

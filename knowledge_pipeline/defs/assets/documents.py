@@ -42,13 +42,13 @@ def definitions(names: Names) -> dg.Definitions:
 
 
 def asset_keys(names: Names) -> set[dg.AssetKey]:
-    return {names.key(stage.name) for run_kind in RUN_KINDS.values() for stage in STAGES.of_kind(run_kind.kind)}
+    return {names.key(stage.name) for stage in STAGES}
 
 
 @cache  # a sensor must name the same object that is defined
 def job_of(run_kind: RunKind, names: Names) -> Any:
     keys = [names.key(stage.name) for stage in STAGES.of_kind(run_kind.kind)]
-    our_checks = [spec.key for spec in checks.specs(names) if spec.asset_key in keys]
+    our_checks = [spec.key for spec in checks.specs(names) if spec.asset_key in keys and spec.partitions_def]
     # A user's checks on these assets take one document at a time, so `checks_sensor` runs them.
     selection = dg.AssetSelection.assets(*keys).without_checks() | dg.AssetSelection.checks(*our_checks)
     return dg.define_asset_job(selection=selection, **names.job(run_kind.job))
@@ -65,14 +65,17 @@ def _multi_asset(run_kind: RunKind, names: Names) -> dg.AssetsDefinition:
             group_name=names.of(kind),
             partitions_def=names.partitions,
             skippable=True,
-        )
+        ).with_io_manager_key(names.io_manager)
         for stage in STAGES.of_kind(kind)
     ]
+    stage_name = dg.Enum(f"{names.step(kind)}_stage", [dg.EnumValue(stage.name) for stage in STAGES.of_kind(kind)])
+    force = dg.Field([stage_name], default_value=[], description="Stages to compute again in spite of their caches.")
 
     @dg.multi_asset(
         name=names.step(kind),
         required_resource_keys={names.session},
         specs=specs,
+        config_schema={"force": force},
         check_specs=checks.specs(names) if kind == "text" else None,
         can_subset=True,
         pool=names.of(kind),

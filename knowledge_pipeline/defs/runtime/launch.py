@@ -2,13 +2,14 @@
 
 import logging
 import uuid
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Collection, Sequence
+from typing import Any
 
 import dagster as dg
 from dagster_postgres.utils import DagsterPostgresException
 from sqlalchemy.exc import DBAPIError
 
+from knowledge_pipeline.defs import default_resources
 from knowledge_pipeline.defs.assets import documents as assets
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.partitions import cover, partition_warning, range_tags, register
@@ -18,6 +19,7 @@ from knowledge_pipeline.defs.runtime.runs import IN_PROCESS, end_orphans
 from knowledge_pipeline.defs.runtime.session import session_resource
 from knowledge_pipeline.ingest.queue.costs import estimated_seconds
 from knowledge_pipeline.ingest.queue.progress import OnProgress
+from knowledge_pipeline.ingest.stages.table import STAGES
 from knowledge_pipeline.ingest.versions.staleness import changes
 from knowledge_pipeline.store import documents, libraries
 from knowledge_pipeline.store.database import Store, storage_fault
@@ -25,34 +27,46 @@ from knowledge_pipeline.store.documents import DocumentRow
 from knowledge_pipeline.store.leases import lease
 from knowledge_pipeline.store.tasks import TaskKind
 
-QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}  # the run's log is in the UI
+QUIET: dict[str, Any] = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}  # the run's log is in the UI
 
 log = logging.getLogger(__name__)
 
 
-def run_documents(store: Store, kind: TaskKind, wanted: Sequence[DocumentRow], on_progress: OnProgress) -> None:
+def run_documents(
+    store: Store, kind: TaskKind, wanted: Sequence[DocumentRow], on_progress: OnProgress, force: Collection[str] = ()
+) -> None:
     """Run one kind of work over the documents, in as few ranges as possible. Outcomes are saved in the store."""
     names, run_kind = Names.under(store.settings.key_prefix), assets.RUN_KINDS[kind]
-    resources = dg.Definitions(resources={names.session: session_resource(names, store, on_progress)})
+    resources = dg.Definitions(
+        resources=default_resources(names) | {names.session: session_resource(names, store, on_progress)}
+    )
     job = dg.Definitions.merge(assets.definitions(names), resources).resolve_job_def(names.of(run_kind.job))
     costs = {document.partition_key: estimated_seconds(document, kind) for document in wanted}
+    forced = [stage.name for stage in STAGES.of_kind(kind) if stage.name in force]
+    config = QUIET | {"ops": {names.step(kind): {"config": {"force": forced}}}}
+
+    def can_pass_over(keys: Sequence[str]) -> bool:
+        return not forced and _are_settled(store, keys)
+
     try:
         with open_instance(store.settings) as instance:
             end_orphans(instance, store, names)
             order = register(instance, store, names, costs)
             if kind == "text" and (warning := partition_warning(instance, names)):
                 log.warning("%s", warning)
-            for keys in cover(order, costs, run_kind.range_size, partial(_are_settled, store)):
-                _execute(job, instance, store, range_tags(keys))
+            for keys in cover(order, costs, run_kind.range_size, can_pass_over):
+                _execute(job, instance, store, config, range_tags(keys))
     except (DBAPIError, DagsterPostgresException) as error:
         raise storage_fault(error) from error
 
 
-def _execute(job: dg.JobDefinition, instance: dg.DagsterInstance, store: Store, tags: dict[str, str]) -> None:
+def _execute(
+    job: dg.JobDefinition, instance: dg.DagsterInstance, store: Store, config: dict[str, Any], tags: dict[str, str]
+) -> None:
     run_id = str(uuid.uuid4())
     with lease(store, run_id):
         result = job.execute_in_process(
-            QUIET, instance, raise_on_error=False, run_id=run_id, tags=tags | {IN_PROCESS: "true"}
+            config, instance, raise_on_error=False, run_id=run_id, tags=tags | {IN_PROCESS: "true"}
         )
     if _was_interrupted(result):
         raise KeyboardInterrupt

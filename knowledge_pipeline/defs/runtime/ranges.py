@@ -38,11 +38,15 @@ def run_range(context: dg.AssetExecutionContext, session: Session, kind: TaskKin
             context.log.info("%s: %s %d of %d", progress.name, progress.step, progress.done, progress.total)
 
     selected = [stage.name for stage in STAGES.of_kind(kind) if names.key(stage.name) in context.selected_asset_keys]
-    keys, outcomes = list(context.partition_keys), session.outcomes  # read once: each access loads every key
+    keys, force, outcomes = _partition_keys(context, names), context.op_config["force"], session.outcomes[kind]
+    if unselected := [stage for stage in force if stage not in selected]:
+        raise dg.Failure(f"`force` names {unselected[0]}, which this run does not select.", allow_retries=False)
+    if not context.retry_number:
+        yield from checks.intake_evaluations(session.store, context.selected_asset_check_keys)
     holder, is_retry = token_of(context.run.run_id), context.retry_number > 0
     try:
-        with prefetching(session.store, keys if "pages" in selected else ()) as prefetched:
-            run = Run(session.store, holder, selected, is_retry, on_progress, prefetched)
+        with prefetching(session.store, keys if "pages" in selected and "pages" not in force else ()) as prefetched:
+            run = Run(session.store, holder, selected, is_retry, on_progress, prefetched, force)
             for key in keys:
                 before = outcomes.get(key)
                 if key not in outcomes or (before and not before.is_final):  # a retry comes with the whole range
@@ -58,6 +62,16 @@ def run_range(context: dg.AssetExecutionContext, session: Session, kind: TaskKin
         causes = {key: failed.fault.code for key, failed in failures.items()}
         raise dg.Failure(summary, metadata={"failed": dg.MetadataValue.json(causes)}, allow_retries=False)
     yield from _release_later_steps(context, is_single=len(keys) == 1)
+
+
+def _partition_keys(context: dg.AssetExecutionContext, names: Names) -> list[str]:
+    """Read the keys once, since each access loads them all. Checks that are run with no partition cover every one."""
+    if context.has_partition_key or context.has_partition_key_range:
+        return list(context.partition_keys)
+    if context.selected_asset_keys:
+        raise dg.Failure("These assets are partitioned by document. Choose the partitions to run.", allow_retries=False)
+    is_partitioned = any(check.name not in checks.INTAKE for check in context.selected_asset_check_keys)
+    return list(context.instance.get_dynamic_partitions(names.partitions_name)) if is_partitioned else []
 
 
 def _release_later_steps(context: dg.AssetExecutionContext, is_single: bool) -> Iterator[dg.DagsterEvent]:
@@ -79,21 +93,20 @@ def _run_one(
 ) -> Generator[Event, None, Failed | None]:
     events = PartitionEvents(context.instance, names, key)
     reports: dict[str, Report] = {}
+    failed = None
     for outcome in work_on(run, kind, key) if run.stages else ():
         if isinstance(outcome, Failed):
+            failed = outcome
             context.log.warning("%s", outcome.fault.message)
-            for stage in run.stages:
-                if stage not in reports:
-                    yield events.observation(
-                        stage, outcome.fault.message, _fault_metadata(outcome.stage, outcome.fault)
-                    )
-            return outcome
-        reports[outcome.stage] = outcome.report
-        yield events.materialization(STAGES.by_name[outcome.stage], outcome.report, _metadata(run, outcome.report))
-    yield from checks.evaluations(
-        run.store, events, key, {check.name for check in context.selected_asset_check_keys}, reports
-    )
-    return None
+            for stage in (stage for stage in run.stages if stage not in reports):
+                yield events.observation(stage, outcome.fault.message, _fault_metadata(outcome.stage, outcome.fault))
+        else:
+            reports[outcome.stage] = outcome.report
+            yield events.materialization(STAGES.by_name[outcome.stage], outcome.report, _metadata(run, outcome.report))
+    if not failed or failed.is_final:  # Dagster keeps one result for each check and partition in a run
+        selected = {check.name for check in context.selected_asset_check_keys}
+        yield from checks.evaluations(run.store, events, key, selected, reports)
+    return failed
 
 
 def _metadata(run: Run, report: Report) -> dict[str, Any]:

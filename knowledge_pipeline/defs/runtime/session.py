@@ -1,5 +1,6 @@
 """The resource of our own ops and sensors: the store, and the lease by which a run shows that it is alive."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
@@ -20,8 +21,8 @@ class Session:
 
     store: Store
     on_progress: OnProgress
-    # How each partition's latest attempt ended: None if it succeeded.
-    outcomes: dict[str, Failed | None] = field(default_factory=dict)
+    # For each kind of work, how each partition's latest attempt ended: None if it succeeded.
+    outcomes: dict[str, dict[str, Failed | None]] = field(default_factory=lambda: defaultdict(dict))
 
 
 class Context(Protocol):
@@ -39,16 +40,15 @@ def session_resource(
     names: Names, store: Store | None = None, on_progress: OnProgress = unwatched
 ) -> dg.ResourceDefinition:
     """Define the session. A command passes its own `store`; otherwise it is that of the `KnowledgeBase` resource."""
-    knowledge_base = names.of("knowledge_base")
 
     @contextmanager
     def session(context: dg.InitResourceContext) -> Iterator[Session]:
-        opened = store or getattr(context.resources, knowledge_base).store
+        opened = store or getattr(context.resources, names.knowledge_base).store
         with lease(opened, context.run.run_id) if context.run else nullcontext():
             yield Session(opened, on_progress)
 
     return dg.ResourceDefinition(
         session,
-        required_resource_keys=set() if store else {knowledge_base},
+        required_resource_keys=set() if store else {names.knowledge_base},
         description="Internal to the pipeline. Holds the lease by which a run shows that it is alive.",
     )

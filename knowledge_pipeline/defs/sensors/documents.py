@@ -1,5 +1,7 @@
 """The sensor that requests runs for waiting documents, including those whose run died."""
 
+import json
+import time
 from collections.abc import Iterator
 
 import dagster as dg
@@ -7,18 +9,22 @@ import dagster as dg
 from knowledge_pipeline.defs.assets.documents import RUN_KINDS, RunKind, job_of
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.partitions import keys_of, partition_warning, range_tags, register, share_out
+from knowledge_pipeline.defs.runtime.drift import drifted_keys
 from knowledge_pipeline.defs.runtime.runs import active_runs, end_orphans
 from knowledge_pipeline.defs.runtime.session import session_of
 from knowledge_pipeline.defs.workers import count_workers
 from knowledge_pipeline.errors import IngestError
-from knowledge_pipeline.ingest.queue.costs import estimated_seconds
+from knowledge_pipeline.ingest.queue.costs import DOCUMENT_SECONDS, estimated_seconds
 from knowledge_pipeline.ingest.stages.table import STAGES
 from knowledge_pipeline.store import documents, tasks
 from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.tasks import TaskKind
 
 INTERVAL_SECONDS = 5
 RUNS_AHEAD = 2  # queued for each slot; ranges that are requested later can be larger
 MOST_REQUESTS = 20  # of one kind in one tick, each of which makes the daemon plan a run
+COMPARE_SECONDS = 30  # between two comparisons of Dagster's partitions with the store
+COMPARE_SHARE = 0.02  # of the time, at most; a comparison reads every partition
 WITHOUT_DEBUG = {"loggers": {"console": {"config": {"log_level": "INFO"}}}}  # every event is in the UI
 
 
@@ -41,13 +47,14 @@ def definitions(names: Names) -> dg.Definitions:
         except IngestError as error:  # a run that was requested now would only fail to launch
             context.log.warning("%s", error.message)
             return dg.SensorResult(skip_reason=f"Documents wait, because {error.message}")
-        planned = [each for run_kind in RUN_KINDS.values() for each in _plan(instance, store, names, run_kind)]
+        due: dict[str, float] = json.loads(context.cursor or "{}")
+        planned = [each for run_kind in RUN_KINDS.values() for each in _plan(instance, store, names, run_kind, due)]
         requests = [each for each in planned if isinstance(each, dg.RunRequest)]
         remarks = [each for each in planned if isinstance(each, str)]
         if requests and (warning := partition_warning(instance, names)):
             context.log.warning("%s", warning)
         reason = " ".join(remarks) or "No document is waiting for a run."
-        return dg.SensorResult(requests, skip_reason=None if requests else reason)
+        return dg.SensorResult(requests, skip_reason=None if requests else reason, cursor=json.dumps(due))
 
     return dg.Definitions(sensors=[documents_sensor])
 
@@ -61,7 +68,9 @@ def _end_lost_runs(instance: dg.DagsterInstance, store: Store) -> list[str]:
     return launcher.end_lost_runs(store) if isinstance(launcher, WorkerRunLauncher) else []
 
 
-def _plan(instance: dg.DagsterInstance, store: Store, names: Names, run_kind: RunKind) -> Iterator[dg.RunRequest | str]:
+def _plan(
+    instance: dg.DagsterInstance, store: Store, names: Names, run_kind: RunKind, due: dict[str, float]
+) -> Iterator[dg.RunRequest | str]:
     """Yield the runs to request, or the reason why documents must wait."""
     kind, job, last_asset = run_kind.kind, names.of(run_kind.job), names.key(STAGES.of_kind(run_kind.kind)[-1].name)
     # Read runs before tasks, so that a run that ends in between has already updated its tasks.
@@ -74,11 +83,27 @@ def _plan(instance: dg.DagsterInstance, store: Store, names: Names, run_kind: Ru
         rows = documents.by_ids(db, [task.document_id for task in waiting]) if has_room else []
     if waiting and not slots:
         yield f"No worker takes {kind} runs; start one with `kp worker --queue {kind}`."
-    if not rows:
-        return
     costs = {document.partition_key: estimated_seconds(document, kind) for document in rows}
+    if slots and not waiting and not runs:
+        costs = dict.fromkeys(
+            _drifted(instance, store, names, kind, due)[: most * run_kind.range_size], DOCUMENT_SECONDS
+        )
+    if not costs:
+        return
     order = register(instance, store, names, costs)
     is_whole = len(waiting) < most * run_kind.range_size
     ranges = share_out(order, costs, keys_of(runs, order), run_kind.range_size, slots, is_whole)
     for keys in ranges[: min(most - len(runs), MOST_REQUESTS)]:
         yield dg.RunRequest(job_name=job, tags=range_tags(keys), run_config=WITHOUT_DEBUG)
+
+
+def _drifted(
+    instance: dg.DagsterInstance, store: Store, names: Names, kind: TaskKind, due: dict[str, float]
+) -> list[str]:
+    """Compare the partitions with the store if that is due, and note in `due` when to do so again."""
+    started = time.time()
+    if started < due.get(kind, 0):
+        return []
+    keys = drifted_keys(instance, store, names, kind)
+    due[kind] = started + max(COMPARE_SECONDS, (time.time() - started) / COMPARE_SHARE)
+    return keys

@@ -5,7 +5,6 @@ from collections import defaultdict
 from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
-from urllib.parse import unquote
 
 import dagster as dg
 
@@ -14,6 +13,7 @@ from knowledge_pipeline.defs.partitions import keys_of
 from knowledge_pipeline.defs.runtime.runs import is_ours
 from knowledge_pipeline.defs.runtime.session import session_of
 from knowledge_pipeline.errors import ErrorCode, Fault
+from knowledge_pipeline.ingest.intake.names import split_partition_key
 
 Type = dg.DagsterEventType
 OF_ASSETS = {Type.ASSET_MATERIALIZATION_PLANNED, Type.ASSET_MATERIALIZATION, Type.ASSET_OBSERVATION}
@@ -106,6 +106,5 @@ def _causes(instance: dg.DagsterInstance, run: dg.DagsterRun, names: Names) -> d
 
 
 def _document(key: str, fault: Fault) -> dict[str, Any]:
-    place, _, version = unquote(key).rpartition("@v")
-    library, _, name = place.partition("/")
-    return {"library": library, "name": name, "version": int(version), "partition": key, "error": asdict(fault)}
+    library, name, version = split_partition_key(key)
+    return {"library": library, "name": name, "version": version, "partition": key, "error": asdict(fault)}

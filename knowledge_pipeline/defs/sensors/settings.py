@@ -1,8 +1,8 @@
-"""The sensor that has `settings_current` evaluated again, since Dagster cannot see a library's settings."""
+"""The sensor that keeps our checks up to date, since Dagster cannot see a library's settings or refused files."""
 
 import dagster as dg
 
-from knowledge_pipeline.defs.checks import misreported
+from knowledge_pipeline.defs import checks
 from knowledge_pipeline.defs.jobs import settings_job
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.runtime.runs import active_runs
@@ -20,11 +20,18 @@ def definitions(names: Names) -> dg.Definitions:
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
     def settings_sensor(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
-        """Launch `check_settings` when documents turn stale or fresh."""
-        if not misreported(session_of(context, names).store, 1):
-            return dg.SkipReason("Every partition's check is up to date.")
-        if any(run.job_name == check_settings.name for run in active_runs(context.instance)):
+        """Launch `check_settings` when a check's result is out of date, as after a change of settings."""
+        instance, store = context.instance, session_of(context, names).store
+        if any(run.job_name == check_settings.name for run in active_runs(instance)):
             return dg.SkipReason("A run is already reporting.")
-        return dg.RunRequest()
+        if checks.misreported(store, 1) or checks.outdated_intake(instance, store, names):
+            return dg.RunRequest(job_name=check_settings.name)
+        # Only a run that ends early leaves checks unevaluated, and looking for them reads every partition.
+        ended_early = dg.RunsFilter(statuses=[dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.CANCELED])
+        if (count := str(instance.get_runs_count(ended_early))) != context.cursor:
+            if checks.unevaluated(instance, names):
+                return dg.RunRequest(job_name=check_settings.name)
+            context.update_cursor(count)
+        return dg.SkipReason("Every check is up to date.")
 
     return dg.Definitions(sensors=[settings_sensor])

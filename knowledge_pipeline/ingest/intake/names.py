@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 from uuid import NAMESPACE_URL, UUID, uuid5
 
 # Dagster reads these as ranges or dimensions in a partition key, and does not check for them.
@@ -28,9 +28,16 @@ def prefixed(prefix: str, name: str) -> str:
 
 
 def partition_key(library: str, name: str, version: int) -> str:
-    """Such as `handbook/休假制度.pdf@v2`. `urllib.parse.unquote` reverses the escapes."""
+    """Such as `handbook/休假制度.pdf@v2`."""
     escaped = RESERVED.sub(lambda found: "%2E" if found[0] == "." else quote(found[0], safe=""), f"{library}/{name}")
     return f"{escaped}@v{version}"
+
+
+def split_partition_key(key: str) -> tuple[str, str, int]:
+    """Return the library, the name and the version."""
+    place, _, version = unquote(key).rpartition("@v")
+    library, _, name = place.partition("/")
+    return library, name, int(version)
 
 
 def chunk_ids(library: str, name: str, contents: Iterable[str]) -> list[UUID]:

@@ -1,8 +1,9 @@
 """Finds the documents that a change of settings or code has made stale, and queues them for a backfill."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
+from knowledge_pipeline.errors import UsageError, spelling_hint
 from knowledge_pipeline.ingest.intake.admission import Admission
 from knowledge_pipeline.ingest.stages.inputs import INDEX
 from knowledge_pipeline.ingest.stages.stage import changed_inputs
@@ -13,6 +14,7 @@ from knowledge_pipeline.store import documents, libraries, tasks
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.documents import DocumentRow, Recipe
 from knowledge_pipeline.store.libraries import LibraryRow
+from knowledge_pipeline.store.tasks import TaskKind
 
 UNFINISHED = ("pending", "processing")
 
@@ -35,25 +37,42 @@ def changes(db: Db, library: LibraryRow, settings: Settings, document: DocumentR
     return changed_inputs(document, wanted_recipe(db, library, settings))
 
 
-def outdated(store: Store, library: str) -> Iterator[Outdated]:
+def outdated(store: Store, library: str, force: Collection[str] = ()) -> Iterator[Outdated]:
+    """Yield the stale and unfinished documents, and those to which a stage in `force` applies."""
+    for name in set(force) - set(STAGES.by_name):
+        raise UsageError(f"there is no stage {name!r}; {spelling_hint(name, list(STAGES.by_name))}")
     with store.snapshot() as db:
         found = libraries.get(db, library)
         wanted, live = wanted_recipe(db, found, store.settings), documents.live(db, found.id)
     text, visual = ([stage.name for stage in STAGES.of_kind(kind)] for kind in ("text", "visual"))
     for document in live:
         changed, awaits_scans = changed_inputs(document, wanted), document.visual_state in UNFINISHED
-        if changed or awaits_scans or document.text_state in UNFINISHED:
+        forced = [name for name in force if STAGES.by_name[name].kind in _kinds_of(document)]
+        if changed or forced or awaits_scans or document.text_state in UNFINISHED:
             has_scans = wanted["visual"] and document.summary and document.summary.scan_pages
             stale = {*STAGES.stale(document, wanted), *(visual if awaits_scans else ())} - {"blob"}
-            recompute = (name for name in text + (visual if has_scans else []) if name in stale)
-            yield Outdated(document, tuple(changed), tuple(recompute))
+            due = {*stale.intersection(text + (visual if has_scans else [])), *forced}
+            yield Outdated(document, tuple(changed), tuple(stage.name for stage in STAGES if stage.name in due))
 
 
-def request_refresh(store: Store, library: str, holder: int | None = None) -> list[Admission]:
-    due = list(outdated(store, library))
-    for document in (each.document for each in due if each.changed):
-        with store.transaction() as db:
-            documents.lock_name(db, document.library_id, document.name)
-            if any(still.is_live for still in documents.by_ids(db, [document.id])):
-                tasks.request(db, document.id, "text", holder)
+def request_refresh(
+    store: Store, library: str, holder: int | None = None, force: Collection[str] = ()
+) -> list[Admission]:
+    due = list(outdated(store, library, force))
+    forced_kinds = {STAGES.by_name[name].kind for name in force}
+    for each in due:
+        document = each.document
+        kinds = forced_kinds & _kinds_of(document)
+        if each.changed:
+            kinds.add("text")
+        for kind in kinds:
+            with store.transaction() as db:
+                documents.lock_name(db, document.library_id, document.name)
+                if any(still.is_live for still in documents.by_ids(db, [document.id])):
+                    tasks.request(db, document.id, kind, holder)
     return [Admission(each.document.id, skipped=False) for each in due]
+
+
+def _kinds_of(document: DocumentRow) -> set[TaskKind]:
+    states: dict[TaskKind, object] = {"text": True, "visual": document.visual_state, "preview": document.preview_state}
+    return {kind for kind, state in states.items() if state}

@@ -1,0 +1,4 @@
+type: knowledge_pipeline.KnowledgePipelineComponent
+
+attributes:
+  key_prefix: kb

@@ -1,0 +1,107 @@
+"""Whatever happens to a run, Dagster comes to show what the store says."""
+
+import dagster as dg
+
+from knowledge_pipeline.defs import build_defs
+from knowledge_pipeline.defs.partitions import range_tags
+from knowledge_pipeline.ingest.intake.sources.inbox import sweep_inbox
+from knowledge_pipeline_tests.defs.ui import (
+    check_results,
+    evaluate,
+    latest_checks,
+    partition_statuses,
+    run_job,
+    run_requested,
+    tick,
+)
+from knowledge_pipeline_tests.installation import eventually, offer, prose, put, write
+
+A, BAD = KEYS = ["default/a.md@v1", "default/bad.json@v1"]
+FILES = {"a.md": prose("pump"), "bad.json": "{not json"}
+
+
+def cancel_a_run_over(instance, keys):
+    job = build_defs().resolve_job_def("index_documents")
+    run = instance.create_run_for_job(job, tags=range_tags(keys))
+    instance.report_run_canceled(run)
+
+
+def test_documents_that_another_instance_ran_are_reported_with_no_new_work(
+    store, quick_library, instance, embedding_server
+):
+    put(store, FILES)
+    asked, defs = len(embedding_server.requests), build_defs("kb")
+    run_requested(instance, "kb_documents_sensor", defs)
+    assert partition_statuses(instance, "kb/index", "kb") == ({A}, {BAD})
+    assert len(embedding_server.requests) == asked
+    assert tick(instance, "kb_documents_sensor", defs) == []
+
+
+def test_the_comparison_is_not_made_at_every_tick(store, quick_library, instance):
+    cursor = evaluate(instance, "documents_sensor").cursor
+    put(store, FILES)
+    assert evaluate(instance, "documents_sensor", cursor=cursor).run_requests == []
+    assert len(tick(instance, "documents_sensor")) == 1
+
+
+def test_a_failed_document_of_a_cancelled_run_is_red_until_it_is_replaced(store, quick_library, instance):
+    put(store, FILES)
+    instance.add_dynamic_partitions("documents", KEYS)
+    cancel_a_run_over(instance, KEYS)
+    run_requested(instance)
+    assert partition_statuses(instance, "index") == ({A}, {BAD})
+    assert check_results(instance, "chunks", "settings_current") == {A: True, BAD: True}
+    assert check_results(instance, "quality_report", "text_readable") == {A: True, BAD: None}
+
+    offer(store, {"bad.json": '{"note": "Mended at last."}'})
+    while run_requested(instance):
+        pass
+    assert partition_statuses(instance, "index") == ({A, BAD, "default/bad.json@v2"}, set())
+
+
+def test_a_cancelled_backfill_leaves_the_rest_shown_as_stale_and_one_job_takes_them_up(store, quick_library, instance):
+    offer(store, {"a.md": prose("pump")})
+    run_requested(instance)
+    quick_library.configure(chunk_size=200)
+    run_requested(instance, "settings_sensor")
+    cancel_a_run_over(instance, [A])
+    assert check_results(instance, "chunks", "settings_current") == {A: None}
+
+    run_requested(instance, "settings_sensor")
+    assert check_results(instance, "chunks", "settings_current") == {A: False}
+    assert check_results(instance, "quality_report", "text_readable") == {A: True}
+    assert "`kp backfill -l default`" in latest_checks(instance, "chunks", "settings_current")[A].evaluation.description
+    assert tick(instance, "settings_sensor") == tick(instance, "documents_sensor") == []
+
+    assert run_job(instance, "refresh_library").success
+    run_requested(instance)
+    assert check_results(instance, "chunks", "settings_current") == {A: True}
+
+
+def test_a_refused_file_in_the_inbox_is_red_with_its_reason_until_it_is_removed(store, quick_library, instance):
+    inbox = write(store.settings.data_dir / "inbox" / "default", {"empty.md": ""})
+    eventually(lambda: list(sweep_inbox(store, 10)))
+    run_requested(instance, "settings_sensor")
+    result = latest_checks(instance, "blob", "files_accepted")[None].evaluation
+    assert (result.passed, result.severity) == (False, dg.AssetCheckSeverity.ERROR)
+    assert "empty.md is empty" in result.description
+    assert tick(instance, "settings_sensor") == []
+
+    (inbox / "empty.md").unlink()
+    list(sweep_inbox(store, 10))
+    run_requested(instance, "settings_sensor")
+    assert check_results(instance, "blob", "files_accepted") == {None: True}
+
+
+def test_checks_that_are_run_with_no_partition_cover_every_document(store, quick_library, instance):
+    offer(store, {"a.md": prose("pump")})
+    run_requested(instance)
+    quick_library.configure(chunk_size=200)
+    checks = {
+        dg.AssetCheckKey(dg.AssetKey("chunks"), "settings_current"),
+        dg.AssetCheckKey(dg.AssetKey("blob"), "files_accepted"),
+    }
+    job = build_defs().resolve_job_def("__ASSET_JOB").get_subset(asset_selection=set(), asset_check_selection=checks)
+    assert job.execute_in_process(instance=instance).success
+    assert check_results(instance, "chunks", "settings_current")[A] is False
+    assert check_results(instance, "blob", "files_accepted") == {None: True}
