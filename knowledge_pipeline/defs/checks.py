@@ -1,6 +1,5 @@
 """The checks: each document's quality findings and settings, and the files and listings that were not let in."""
 
-import shlex
 import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping
 
@@ -9,14 +8,16 @@ import dagster as dg
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.runtime.events import PartitionEvents
 from knowledge_pipeline.document import Finding
+from knowledge_pipeline.ingest.versions.gaps import backfill_command, unread_message
 from knowledge_pipeline.ingest.versions.staleness import changes, wanted_recipe
 from knowledge_pipeline.quality import CHECK_OF, CHECKS
-from knowledge_pipeline.store import documents, libraries, seen
+from knowledge_pipeline.store import documents, libraries, seen, sources
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.documents import DocumentRow
 from knowledge_pipeline.store.tasks import Report
 
 SETTINGS_CURRENT = "settings_current"
+NO_UNREAD_PAGES = "no_unread_pages"
 MOST_SHOWN = 20  # faults in one result
 
 
@@ -30,13 +31,27 @@ def _refused_files(db: Db) -> list[str]:
     ]
 
 
+def _stopped_sources(db: Db) -> list[str]:
+    """Every source could be listed, and no listing is held because it would delete most of its documents."""
+    return [
+        f"{source.library}: {source.error.message}"
+        for library in libraries.every(db)
+        for source in sources.of_library(db, library.id)
+        if source.error
+    ]
+
+
 # What never became a document has no partition, so these are unpartitioned checks on `blob`. Each returns its faults.
-INTAKE: Mapping[str, Callable[[Db], list[str]]] = {"files_accepted": _refused_files}
+INTAKE: Mapping[str, Callable[[Db], list[str]]] = {
+    "files_accepted": _refused_files,
+    "sources_current": _stopped_sources,
+}
 
 
 def specs(names: Names) -> list[dg.AssetCheckSpec]:
     described = [("quality_report", check, description) for check, description in CHECKS.items()]
     described.append(("chunks", SETTINGS_CURRENT, "It was indexed under its library's present settings."))
+    described.append(("index", NO_UNREAD_PAGES, "Every page that shows something was read, and can be found."))
     with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):  # Dagster's version is bounded for this
         partitioned = [
             dg.AssetCheckSpec(check, asset=names.key(asset), description=description, partitions_def=names.partitions)
@@ -60,6 +75,9 @@ def evaluations(
         for check in (check for check in CHECKS if check in selected):
             faults = [f"{f.severity}: {f.message}" for f in findings if CHECK_OF[f.check] == check]
             yield events.evaluation("quality_report", check, faults)
+    if NO_UNREAD_PAGES in selected and (document is None or document.summary):
+        unread = document and unread_message(document)
+        yield events.evaluation("index", NO_UNREAD_PAGES, [f"unread_pages: {unread}"] if unread else [])
     if SETTINGS_CURRENT in selected:
         yield from _settings_current(store, events, document)
 
@@ -123,7 +141,7 @@ def _settings_current(
         with store.transaction() as db:
             library = libraries.find(db, document.library)
             changed = changes(db, library, store.settings, document) if library else []
-        remedy = f"Run `kp backfill -l {shlex.quote(document.library)}`, or the job `refresh_library`"
+        remedy = f"Run `{backfill_command(document.library)}`, or the job `refresh_library`"
         faults = [f"changed since it was indexed: {', '.join(changed)}. {remedy}"] if changed else []
     yield events.evaluation("chunks", SETTINGS_CURRENT, faults)
     if document:  # after the event, and from the same reading, so that the sensor notices if either is outdated

@@ -13,11 +13,10 @@ from knowledge_pipeline.defs.runtime.runs import active_runs
 from knowledge_pipeline.defs.runtime.session import session_of
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.ingest.versions.staleness import request_refresh
-from knowledge_pipeline.quality import CHECKS
 from knowledge_pipeline.store import documents, libraries
 from knowledge_pipeline.store.leases import take_turn
 
-REPORTED_PER_RUN = 2_000
+REPORTED_PER_RUN = 500  # documents, each with all its checks
 UNFINISHED_BACKFILL = ("REQUESTED", "CANCELING", "FAILING")
 
 
@@ -59,10 +58,9 @@ def settings_job(names: Names) -> dg.JobDefinition:
     def report_staleness(context: dg.OpExecutionContext) -> Iterator[dg.AssetCheckEvaluation]:
         store = session_of(context, names).store
         yield from checks.outdated_intake(context.instance, store, names)
-        due = {key: [checks.SETTINGS_CURRENT] for key in checks.misreported(store, REPORTED_PER_RUN)}
-        for key in checks.unevaluated(context.instance, names)[:REPORTED_PER_RUN]:
-            due[key] = [*CHECKS, checks.SETTINGS_CURRENT]
-        for key, selected in due.items():
+        keys = checks.misreported(store, REPORTED_PER_RUN) + checks.unevaluated(context.instance, names)
+        selected = {spec.name for spec in checks.specs(names)}
+        for key in list(dict.fromkeys(keys))[:REPORTED_PER_RUN]:
             yield from checks.evaluations(store, PartitionEvents(context.instance, names, key), key, selected, {})
 
     @dg.job(**names.job("check_settings"))

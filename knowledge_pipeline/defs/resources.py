@@ -1,8 +1,8 @@
 """The public resource, through which a user's assets, ops and sensors reach the knowledge base."""
 
+import dataclasses
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import dagster as dg
 from pydantic import Field
@@ -63,16 +63,22 @@ class KnowledgeBase(dg.ConfigurableResource):  # type: ignore[type-arg]
         return self.library(library).search(query, mode=mode, top_k=top_k, documents=documents, where=where)
 
     def admit(
-        self, library: str, *paths: str | os.PathLike[str], prefix: str = "", metadata: Mapping[str, str] | None = None
+        self,
+        library: str,
+        *paths: str | os.PathLike[str],
+        prefix: str = "",
+        metadata: Mapping[str, str] | None = None,
+        replace: bool = False,
     ) -> list[IngestResult]:
         """Store files and folders, and return a result for each at once. `documents_sensor` then runs them."""
-        return queue_each(self.store, library, offers_of(paths, prefix, metadata))
+        return queue_each(self.store, library, offers_of(paths, prefix, metadata, replaces=replace))
 
     def admit_bytes(
         self, library: str, name: str, data: bytes, *, metadata: Mapping[str, str] | None = None
     ) -> IngestResult:
         """Store a file that is in memory, as `admit` does. The suffix of `name` gives its format."""
-        return queue_each(self.store, library, [replace(Upload.of_bytes(name, data), metadata=metadata)])[0]
+        upload = dataclasses.replace(Upload.of_bytes(name, data), metadata=metadata)
+        return queue_each(self.store, library, [upload])[0]
 
     def document(self, partition_key: str) -> DocumentInfo:
         """Return the name, version, status, tags and counts of a partition's document."""

@@ -1,10 +1,15 @@
 """Whatever happens to a run, Dagster comes to show what the store says."""
 
-import dagster as dg
+import shlex
 
+import dagster as dg
+import pytest
+
+from knowledge_pipeline.api.sources import follow
 from knowledge_pipeline.defs import build_defs
 from knowledge_pipeline.defs.partitions import range_tags
-from knowledge_pipeline.ingest.intake.sources.inbox import sweep_inbox
+from knowledge_pipeline.ingest.intake.sources import local
+from knowledge_pipeline.store.sources import SourceOptions
 from knowledge_pipeline_tests.defs.ui import (
     check_results,
     evaluate,
@@ -14,10 +19,21 @@ from knowledge_pipeline_tests.defs.ui import (
     run_requested,
     tick,
 )
-from knowledge_pipeline_tests.installation import eventually, offer, prose, put, write
+from knowledge_pipeline_tests.installation import kp_here, offer, pdf_of, prose, put, write
 
 A, BAD = KEYS = ["default/a.md@v1", "default/bad.json@v1"]
 FILES = {"a.md": prose("pump"), "bad.json": "{not json"}
+
+
+@pytest.fixture
+def no_quiet_period(monkeypatch):
+    monkeypatch.setattr(local, "QUIET_SECONDS", 0)
+
+
+def run_remedy(result):
+    """Run the commands that a check's description names, as a user would paste them."""
+    for command in result.description.split("`")[1].split(" && "):
+        assert kp_here(*shlex.split(command)[1:]).status == 0
 
 
 def cancel_a_run_over(instance, keys):
@@ -78,9 +94,10 @@ def test_a_cancelled_backfill_leaves_the_rest_shown_as_stale_and_one_job_takes_t
     assert check_results(instance, "chunks", "settings_current") == {A: True}
 
 
+@pytest.mark.usefixtures("no_quiet_period")
 def test_a_refused_file_in_the_inbox_is_red_with_its_reason_until_it_is_removed(store, quick_library, instance):
     inbox = write(store.settings.data_dir / "inbox" / "default", {"empty.md": ""})
-    eventually(lambda: list(sweep_inbox(store, 10)))
+    tick(instance, "inbox_sensor")
     run_requested(instance, "settings_sensor")
     result = latest_checks(instance, "blob", "files_accepted")[None].evaluation
     assert (result.passed, result.severity) == (False, dg.AssetCheckSeverity.ERROR)
@@ -88,7 +105,7 @@ def test_a_refused_file_in_the_inbox_is_red_with_its_reason_until_it_is_removed(
     assert tick(instance, "settings_sensor") == []
 
     (inbox / "empty.md").unlink()
-    list(sweep_inbox(store, 10))
+    tick(instance, "inbox_sensor")
     run_requested(instance, "settings_sensor")
     assert check_results(instance, "blob", "files_accepted") == {None: True}
 
@@ -105,3 +122,36 @@ def test_checks_that_are_run_with_no_partition_cover_every_document(store, quick
     assert job.execute_in_process(instance=instance).success
     assert check_results(instance, "chunks", "settings_current")[A] is False
     assert check_results(instance, "blob", "files_accepted") == {None: True}
+
+
+@pytest.mark.usefixtures("no_quiet_period")
+def test_a_held_source_is_red_until_its_deletions_are_confirmed(store, quick_library, instance, tmp_path):
+    folder = write(tmp_path / "shared drive", {f"{number}.md": f"File {number}." for number in range(6)})
+    follow(store, "default", str(folder), SourceOptions(mirror_deletions=True))
+    tick(instance, "sources_sensor")
+    assert tick(instance, "settings_sensor") == []
+    for number in range(5):
+        (folder / f"{number}.md").unlink()
+    tick(instance, "sources_sensor")
+    run_requested(instance, "settings_sensor")
+    result = latest_checks(instance, "blob", "sources_current")[None].evaluation
+    assert (result.passed, result.severity) == (False, dg.AssetCheckSeverity.ERROR)
+    tick(instance, "sources_sensor")
+    assert tick(instance, "settings_sensor") == []
+
+    run_remedy(result)
+    run_requested(instance, "settings_sensor")
+    assert check_results(instance, "blob", "sources_current") == {None: True}
+
+
+def test_unread_pages_fail_a_check_whose_remedy_works_as_pasted(store, quick_library, instance):
+    quick_library.configure(ocr=False)
+    offer(store, {"a.md": prose("pump"), "scan.pdf": pdf_of(prose("valve"), None)})
+    run_requested(instance)
+    scan = "default/scan.pdf@v1"
+    assert check_results(instance, "index", "no_unread_pages") == {A: True, scan: False}
+    result = latest_checks(instance, "index", "no_unread_pages")[scan].evaluation
+    assert "page 2 cannot be found" in result.description
+
+    run_remedy(result)
+    assert check_results(instance, "index", "no_unread_pages") == {A: True, scan: True}

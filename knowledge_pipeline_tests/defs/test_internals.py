@@ -69,3 +69,16 @@ def test_an_interrupt_is_held_until_dagster_asks_for_it():
         time.sleep(0.01)
         with pytest.raises(InterruptedError), raise_interrupts_as(InterruptedError):
             pass
+
+
+def test_an_output_event_lets_the_next_step_run_and_materializes_nothing():
+    @dg.multi_asset(specs=[dg.AssetSpec("first", skippable=True)])
+    def first(context):
+        yield internals.output_event(context, dg.AssetKey("first"))
+
+    @dg.asset(deps=["first"])
+    def second() -> None:
+        pass
+
+    made = dg.materialize([first, second]).get_asset_materialization_events()
+    assert [event.asset_key for event in made] == [dg.AssetKey("second")]
