@@ -1,21 +1,24 @@
 """A file's own table of contents, with no database or LLM."""
 
+import json
 import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from knowledge_pipeline.contents import read_contents
+from knowledge_pipeline.contents import contents_from_json, contents_to_json, read_contents
 from knowledge_pipeline.contents.llm_requests import MAX_WAIT_SECONDS
 from knowledge_pipeline.document import Contents
 from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.ingest.intake.names import printable
 from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.intake.validation import screen
+from knowledge_pipeline.parsing.charsets import read_text
 from knowledge_pipeline.parsing.worker import worker_for
 from knowledge_pipeline.settings import Limits, load_settings
 
+__all__ = ["contents_from_json", "contents_of_file", "contents_to_json", "load_contents", "page_range", "read_apart"]
 PAGE_RANGE = re.compile(r"\s*(\d{1,6})\s*(?:[-–~,:]\s*(\d{1,6})\s*)?")
 Found = TypeVar("Found")
 
@@ -24,6 +27,14 @@ def contents_of_file(file: Path, use_bookmarks: bool = True, pages: tuple[int, i
     upload, limits = Upload.of_path(printable(file.name), file), load_settings().limits
     screen(upload, limits)
     return read_apart(read_contents, file.absolute(), upload.name, limits, use_bookmarks=use_bookmarks, chosen=pages)
+
+
+def load_contents(file: Path) -> Contents:
+    """Read a mapping as `kp toc --json` prints it."""
+    try:
+        return contents_from_json(json.loads(read_text(file)))
+    except ValueError as error:
+        raise UsageError(f"{file} is not JSON: {error}") from None
 
 
 def page_range(text: str) -> tuple[int, int]:

@@ -6,6 +6,7 @@ from knowledge_pipeline.api.records import DocumentInfo, IngestResult, refusal_i
 from knowledge_pipeline.document import Contents
 from knowledge_pipeline.ingest.intake.names import normal_name, printable
 from knowledge_pipeline.ingest.versions import deletion
+from knowledge_pipeline.ingest.versions.garbage import collect_garbage as collect_garbage
 from knowledge_pipeline.ingest.versions.masking import masked_contents
 from knowledge_pipeline.reports.kept import refresh_kept
 from knowledge_pipeline.store import browsing, documents, libraries, seen

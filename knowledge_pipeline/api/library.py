@@ -8,11 +8,12 @@ from knowledge_pipeline.api.filters import Where
 from knowledge_pipeline.api.libraries import change_settings
 from knowledge_pipeline.api.records import DocumentInfo, IngestResult
 from knowledge_pipeline.api.search import Question, search_library
+from knowledge_pipeline.api.store import store_at
 from knowledge_pipeline.api.waiter import waiting
 from knowledge_pipeline.ingest.libraries import check_library_name
 from knowledge_pipeline.retrieval.search import Hit
-from knowledge_pipeline.settings import Mode, Settings, validated
-from knowledge_pipeline.store.database import Store, open_store
+from knowledge_pipeline.settings import Mode
+from knowledge_pipeline.store.database import Store
 
 
 class Library:
@@ -95,5 +96,4 @@ def open_library(
 ) -> Library:
     """A library, which the first `ingest` or `configure` creates. What is not given comes from `KP_*` variables."""
     check_library_name(name)
-    given = {"data_dir": data_dir, "database_url": database_url}
-    return Library(open_store(validated(Settings, {key: value for key, value in given.items() if value})), name)
+    return Library(store_at(data_dir=data_dir, database_url=database_url), name)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from knowledge_pipeline.api.ingest import Offer, admit_offer
 from knowledge_pipeline.api.records import IngestResult
-from knowledge_pipeline.contents import apply_contents
+from knowledge_pipeline.contents import apply_contents, check_mappable
 from knowledge_pipeline.document import Contents
 from knowledge_pipeline.errors import ErrorCode, IngestError, UsageError
 from knowledge_pipeline.ingest.intake.admission import Admission, admit, locked_versions, restore, take_up
@@ -58,6 +58,7 @@ def queue_retry(store: Store, document: DocumentRow) -> list[IngestResult]:
 
 def queue_contents(store: Store, document: DocumentRow, contents: Contents) -> list[IngestResult]:
     """Put a stored document under another table of contents, which parses and encodes nothing."""
+    check_mappable(document.name)
     with store.transaction() as db:
         _check_newest(document, documents.versions(db, document.library_id, document.name))
     if document.summary:  # its pages are known, so a mapping that leaves them can be refused now

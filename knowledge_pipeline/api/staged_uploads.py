@@ -25,6 +25,7 @@ from knowledge_pipeline.errors import ErrorCode, IngestError, NotFoundError, Usa
 from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.intake.validation import read_screened
 from knowledge_pipeline.llm import Llm
+from knowledge_pipeline.parsing.formats import format_of
 from knowledge_pipeline.store import unconfirmed
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.unconfirmed import Unconfirmed
@@ -40,6 +41,16 @@ class Classifier:
 
     llm: Llm
     chunk_types: Sequence[str]
+
+
+def classifier_for(store: Store, model: str | None, chunk_types: Sequence[str]) -> Classifier | None:
+    """Return None if no LLM is configured."""
+    llm = Llm.from_settings(store.settings, model)
+    return Classifier(llm, chunk_types) if llm else None
+
+
+def is_chm(file: Unconfirmed) -> bool:
+    return format_of(file.name).container == "chm"
 
 
 def hold(store: Store, grant: Grant, upload: Upload) -> Unconfirmed:

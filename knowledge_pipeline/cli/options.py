@@ -51,7 +51,6 @@ def empty_without_store() -> Iterator[None]:
 
 def store() -> "Store":
     """The store that the environment names."""
-    from knowledge_pipeline.settings import load_settings
-    from knowledge_pipeline.store.database import open_store
+    from knowledge_pipeline.api.store import store_at
 
-    return open_store(load_settings())
+    return store_at()

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import typer
 
@@ -10,7 +11,9 @@ from knowledge_pipeline.api.records import IngestResult
 from knowledge_pipeline.api.waiter import Waiter, waiting
 from knowledge_pipeline.cli import options
 from knowledge_pipeline.cli.output import plain, remark, show
-from knowledge_pipeline.ingest.queue.progress import OnProgress, Progress
+
+if TYPE_CHECKING:
+    from knowledge_pipeline.ingest.queue.progress import OnProgress, Progress
 
 RESULT_COLUMNS = ("name", "status", "version", "chunks", "embedded", "error")
 UNSUCCESSFUL = ("failed", "rejected", "pending", "processing")
@@ -34,7 +37,7 @@ def finish(results: Sequence[IngestResult], as_json: bool, if_none: str = "") ->
 
 
 @contextmanager
-def progress_display() -> Iterator[OnProgress]:
+def progress_display() -> Iterator["OnProgress"]:
     if not sys.stderr.isatty():
         yield _log_line
         return
@@ -49,7 +52,7 @@ def progress_display() -> Iterator[OnProgress]:
         bar = display.add_task("starting", total=None, count="")
         names: set[str] = set()
 
-        def update(progress: Progress) -> None:
+        def update(progress: "Progress") -> None:
             names.add(progress.name)
             description = plain(f"#{len(names)} {progress.name}: {progress.step}")
             count = f"{progress.done}/{progress.total}" if progress.total else ""
@@ -60,7 +63,7 @@ def progress_display() -> Iterator[OnProgress]:
         yield update
 
 
-def _log_line(progress: Progress) -> None:
+def _log_line(progress: "Progress") -> None:
     if progress.total:
         remark(f"{progress.name}: {progress.step} {progress.done}/{progress.total}")
     elif progress.step in LOGGED_STEPS:

@@ -6,7 +6,7 @@ from knowledge_pipeline.contents.classification import classify_sections
 from knowledge_pipeline.contents.detection import DetectedContents, check_mappable, detect_contents, read_contents
 from knowledge_pipeline.contents.llm_requests import CHUNK_TYPES
 from knowledge_pipeline.contents.mapping import apply_contents
-from knowledge_pipeline.contents.serialization import contents_from_json, contents_to_json, section_to_json
+from knowledge_pipeline.contents.serialization import contents_from_json, contents_to_json
 
 __all__ = [
     "CHUNK_TYPES",
@@ -20,5 +20,4 @@ __all__ = [
     "contents_to_json",
     "detect_contents",
     "read_contents",
-    "section_to_json",
 ]

@@ -14,10 +14,10 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from knowledge_pipeline.api.staged_uploads import discard_expired
+from knowledge_pipeline.api.types import Store
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.server.replies import handle_errors
 from knowledge_pipeline.server.routes import contents, documents, libraries, pages, search, uploads
-from knowledge_pipeline.store.database import Store
 
 ROUTES = (libraries, uploads, documents, pages, search, contents)
 STATIC = Path(__file__).with_name("static")

@@ -11,11 +11,10 @@ from pydantic import BaseModel, ConfigDict
 
 from knowledge_pipeline.api import documents
 from knowledge_pipeline.api.tokens import Grant, check_access, grant_of
+from knowledge_pipeline.api.types import DocumentRow, Store
 from knowledge_pipeline.errors import NotFoundError
 from knowledge_pipeline.server.replies import REFUSALS
 from knowledge_pipeline.settings import MB
-from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.documents import DocumentRow
 
 Guard = Callable[[Store, Grant, Mapping[str, str]], None]  # given the path's parameters; raises to refuse
 MAX_JSON_BYTES = 8 * MB  # the contents of the largest CHM file fit

@@ -14,10 +14,9 @@ from pydantic import TypeAdapter, ValidationError
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
+from knowledge_pipeline.api.types import Upload
+from knowledge_pipeline.api.uploads import check_uploads, upload_name
 from knowledge_pipeline.errors import UsageError
-from knowledge_pipeline.ingest.intake.names import normal_name
-from knowledge_pipeline.ingest.intake.upload import Upload
-from knowledge_pipeline.ingest.intake.validation import screen
 from knowledge_pipeline.settings import MB, Limits
 
 MOST_FIELDS = 10
@@ -91,7 +90,8 @@ async def received(request: Request, field: FileField, limits: Limits) -> AsyncI
         metadata = _metadata(str(form.get("metadata", "")))
         uploads = [replace(_upload(file, str(form.get("prefix", ""))), metadata=metadata) for _, file in parser.files]
         if not parser.is_whole:
-            await run_in_threadpool(_refuse_too_large, uploads, limits)
+            if any(upload.size > limits.max_file_mb * MB for upload in uploads):
+                await run_in_threadpool(check_uploads, uploads, limits)  # an earlier fault is named before the size
             raise field.misused("the form breaks off")
         yield uploads
     except MultiPartException as error:
@@ -101,13 +101,6 @@ async def received(request: Request, field: FileField, limits: Limits) -> AsyncI
             file.file.close()
 
 
-def _refuse_too_large(uploads: list[Upload], limits: Limits) -> None:
-    """Or for a reason that is checked before the size, or for a fault of a file that came earlier."""
-    if any(upload.size > limits.max_file_mb * MB for upload in uploads):
-        for upload in uploads:
-            screen(upload, limits)
-
-
 def _upload(file: UploadFile, prefix: str) -> Upload:
     def reopen() -> IO[bytes]:
         file.file.seek(0)
@@ -115,10 +108,8 @@ def _upload(file: UploadFile, prefix: str) -> Upload:
         copy.seek(0)
         return copy
 
-    # A name may have folders, as in `kp ingest`, but none that lead out of the library.
-    path = f"{prefix}/{FORM_ESCAPES.sub(lambda found: unquote(found[0]), file.filename or '')}"
-    name = "/".join(part for part in re.split(r"[/\\]", path) if part not in ("", ".", ".."))
-    return Upload(normal_name(name), file.size or 0, reopen)
+    filename = FORM_ESCAPES.sub(lambda found: unquote(found[0]), file.filename or "")
+    return Upload(upload_name(prefix, filename), file.size or 0, reopen)
 
 
 def _metadata(text: str) -> dict[str, str] | None:

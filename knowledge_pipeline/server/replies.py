@@ -15,7 +15,6 @@ from starlette.requests import ClientDisconnect
 from knowledge_pipeline.api.json_form import as_json
 from knowledge_pipeline.api.records import IngestResult
 from knowledge_pipeline.errors import ErrorCode, Fault, IngestError
-from knowledge_pipeline.ingest.intake.names import printable
 
 UNPROCESSABLE = 422  # the status of every code that is not below: the request or its file is at fault
 STATUS_OF = {
@@ -93,5 +92,5 @@ def handle_errors(app: FastAPI) -> None:
 
 
 def _refusal(status: int, fault: Fault, headers: Mapping[str, str] | None = None) -> Response:
-    shown = Fault(fault.code, printable(fault.message), fault.retryable)
+    shown = Fault(fault.code, fault.message.encode(errors="replace").decode(), fault.retryable)
     return JSONResponse(as_json(Refusal(shown)), status, headers)

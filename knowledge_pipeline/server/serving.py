@@ -7,12 +7,12 @@ from contextlib import suppress
 
 import uvicorn
 
+from knowledge_pipeline.api.admin.services import dagster_services, sole_server
 from knowledge_pipeline.api.tokens import new_secret
+from knowledge_pipeline.api.types import Store
 from knowledge_pipeline.errors import ErrorCode, IngestError, UsageError
 from knowledge_pipeline.server.app import build_app
 from knowledge_pipeline.server.handover import announced
-from knowledge_pipeline.server.supervisor import dagster_services, sole_server
-from knowledge_pipeline.store.database import Store
 
 LOOPBACK = "127.0.0.1"
 GRACE_SECONDS = 5  # for the requests that are under way at a stop

@@ -1,10 +1,13 @@
-"""A library's report, as commands show it."""
+"""Writes a library's report or its export."""
 
 from pathlib import Path
 from typing import Any
 
+from knowledge_pipeline.reports.export import export_library
 from knowledge_pipeline.reports.report import write_report
 from knowledge_pipeline.store.database import Store
+
+__all__ = ["export_library", "report"]
 
 
 def report(store: Store, library: str, where: Path | None = None) -> dict[str, Any]:

@@ -20,7 +20,7 @@ def export(
     as_json: Json = False,
 ) -> None:
     """Write a library's originals to source/, and its manifest and chunks to parsed/."""
-    from knowledge_pipeline.reports.export import export_library
+    from knowledge_pipeline.api.admin.reports import export_library
 
     done = export_library(store(), library, folder)
     show_one(done if as_json else record_json(done) | {"errors": len(done.errors)}, as_json)

@@ -1,6 +1,5 @@
 """Commands that put documents into a library."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
@@ -35,15 +34,11 @@ def ingest(
 ) -> None:
     """Admit files and folders, run the assets in Dagster, and wait."""
     from knowledge_pipeline.api import ingest
+    from knowledge_pipeline.api.contents import load_contents
     from knowledge_pipeline.api.sources import Consent, sync_folders
     from knowledge_pipeline.cli.progress import finish, watched
-    from knowledge_pipeline.contents import contents_from_json
-    from knowledge_pipeline.parsing.charsets import read_text
 
-    try:
-        contents = contents_from_json(json.loads(read_text(toc))) if toc else None
-    except ValueError as error:
-        raise UsageError(f"{toc} is not JSON: {error}") from None
+    contents = load_contents(toc) if toc else None
     if sync and toc:
         raise UsageError("--toc is for one file, and --sync for folders")
     store().create()

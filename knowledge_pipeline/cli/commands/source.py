@@ -33,7 +33,7 @@ def add(
 ) -> None:
     """Follow a folder or a bucket, or change how it is followed. Credentials come from the environment."""
     from knowledge_pipeline.api.sources import follow
-    from knowledge_pipeline.store.sources import SourceOptions
+    from knowledge_pipeline.api.types import SourceOptions
 
     options = SourceOptions(prefix, tuple(include or ()), tuple(exclude or ()), mirror_deletions, every)
     show_one(follow(store(), library, url, options), as_json)

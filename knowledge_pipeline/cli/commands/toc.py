@@ -23,8 +23,7 @@ def toc(
     as_json: Json = False,
 ) -> None:
     """Show a file's sections in printed pages, with no database or LLM. `kp ingest --toc` takes the JSON back."""
-    from knowledge_pipeline.api.contents import contents_of_file, page_range
-    from knowledge_pipeline.contents import contents_to_json
+    from knowledge_pipeline.api.contents import contents_of_file, contents_to_json, page_range
 
     contents = contents_of_file(file, not ignore_bookmarks, None if pages is None else page_range(pages))
     if not contents.sections:

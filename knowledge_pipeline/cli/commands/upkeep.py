@@ -1,4 +1,4 @@
-"""Commands that look after an installation."""
+"""Commands that check and maintain an installation."""
 
 from typing import Annotated
 
@@ -12,7 +12,7 @@ app = typer.Typer()
 
 @app.command(epilog="Example: kp doctor")
 def doctor(as_json: Json = False) -> None:
-    """Say what is present, what is missing, and the command that brings it."""
+    """Check the installation, and say how to get what is missing."""
     from knowledge_pipeline.api.admin.doctor import diagnose
 
     parts = list(diagnose(store()))
@@ -22,7 +22,7 @@ def doctor(as_json: Json = False) -> None:
 
 @app.command(epilog="Example: kp verify --repair")
 def verify(
-    repair: Annotated[bool, typer.Option("--repair", help="Mend what can be derived again.")] = False,
+    repair: Annotated[bool, typer.Option("--repair", help="Repair what can be computed again.")] = False,
     as_json: Json = False,
 ) -> None:
     """Check that blobs, rows, vectors and partitions agree. Prints a line per fault."""
@@ -41,7 +41,7 @@ def gc(
     as_json: Json = False,
 ) -> None:
     """Free documents that were deleted over KP_KEEP_DELETED_DAYS ago, and all that nothing refers to."""
-    from knowledge_pipeline.ingest.versions.garbage import collect_garbage
+    from knowledge_pipeline.api.documents import collect_garbage
 
     show_one(collect_garbage(store(), dry_run), as_json)
 
@@ -50,6 +50,7 @@ def gc(
 def database_url(
     dagster: Annotated[bool, typer.Option("--dagster", help="Dagster's database instead.")] = False,
 ) -> None:
-    """Print how psql and pg_dump reach the database, starting the private cluster if need be. Migrates nothing."""
-    store().reach(create=True).close()
-    typer.echo(store().dagster_url if dagster else store().url)
+    """Print how psql and pg_dump reach the database, starting the private cluster if needed. It migrates nothing."""
+    from knowledge_pipeline.api.store import database_url
+
+    typer.echo(database_url(store(), dagster))

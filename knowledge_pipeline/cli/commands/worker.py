@@ -7,7 +7,6 @@ import typer
 
 from knowledge_pipeline.cli.options import store
 from knowledge_pipeline.cli.output import remark
-from knowledge_pipeline.errors import UsageError
 
 app = typer.Typer()
 
@@ -25,15 +24,7 @@ def worker(
     ] = None,
 ) -> None:
     """Take runs from `kp up` on another machine, one at a time, keeping the models loaded."""
-    from knowledge_pipeline.defs.workers import check_sharing
-
-    shared = store()
-    check_sharing(shared.settings)
-    if shared.is_private:
-        raise UsageError("a worker shares the Postgres of `kp up`; set KP_DATABASE_URL to it")
-    shared.check()
-    from knowledge_pipeline.defs.workers.worker import work
+    from knowledge_pipeline.api.admin.services import run_worker
 
     kinds = list(dict.fromkeys(kind.value for kind in queue or (Queue.TEXT, Queue.PREVIEW)))
-    remark(f"Taking {' and '.join(kinds)} runs. Ctrl-C stops after the present one.")
-    raise typer.Exit(work(shared, kinds))
+    raise typer.Exit(run_worker(store(), kinds, remark))

@@ -9,9 +9,9 @@ from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
+from knowledge_pipeline.api.types import Store
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.server.mcp.tools import Tools
-from knowledge_pipeline.store.database import Store
 
 INSTRUCTIONS = (
     "Searches the user's documents in {scope}. Call `search`, then `read_page` for what surrounds a hit. "

@@ -9,13 +9,11 @@ from pydantic import Field
 
 from knowledge_pipeline.api import documents, libraries, originals, pages, search, workspaces
 from knowledge_pipeline.api.citations import place
+from knowledge_pipeline.api.types import Citation, DocumentRow, Store
 from knowledge_pipeline.document import PageKind
 from knowledge_pipeline.errors import NotFoundError, UsageError
 from knowledge_pipeline.server.mcp.results import Found, Listed, Listing, PageText, Passage
 from knowledge_pipeline.settings import Mode
-from knowledge_pipeline.store.citations import Citation
-from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.documents import DocumentRow
 
 # An agent pays for every token that it is given.
 MOST_HITS = 50

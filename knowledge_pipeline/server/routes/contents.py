@@ -10,27 +10,17 @@ from pydantic import Field, StringConstraints
 
 from knowledge_pipeline.api import queueing, staged_uploads
 from knowledge_pipeline.api.documents import contents_of
+from knowledge_pipeline.api.contents import contents_from_json, contents_to_json
 from knowledge_pipeline.api.staged_uploads import Classifier
 from knowledge_pipeline.api.tokens import Grant
-from knowledge_pipeline.contents import (
-    CHUNK_TYPES,
-    check_mappable,
-    contents_from_json,
-    contents_to_json,
-    section_to_json,
-)
-from knowledge_pipeline.contents.serialization import MAX_TYPE_LENGTH
+from knowledge_pipeline.api.types import CHUNK_TYPES, MAX_TYPE_LENGTH, Store, Unconfirmed
 from knowledge_pipeline.document import Contents
 from knowledge_pipeline.errors import UsageError
-from knowledge_pipeline.llm import Llm
-from knowledge_pipeline.parsing.formats import format_of
 from knowledge_pipeline.server import guards
 from knowledge_pipeline.server.events import EVENTS, Tell, event_stream
 from knowledge_pipeline.server.guards import Body, LibraryName, TheDocument, TheGrant, TheStore, guarded
 from knowledge_pipeline.server.receiving import FileField, received
 from knowledge_pipeline.server.replies import Accepted, accepted
-from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.unconfirmed import Unconfirmed
 
 uploading = guarded(guards.any_writer, "/knowledge/documents", "Contents", max_body_size=None)
 previewing = guarded(guards.any_writer, "/knowledge/documents/preview/{file_id}", "Contents")
@@ -103,12 +93,12 @@ async def detect_toc(
     first, last = (chosen.toc_page_start, chosen.toc_page_end) if chosen else (None, None)
     if last and not first:
         raise UsageError("give `toc_page_start` as well as `toc_page_end`")
-    pages = (first, last or first) if first and not _is_chm(file) else None
+    pages = (first, last or first) if first and not staged_uploads.is_chm(file) else None
     found = await anyio.to_thread.run_sync(
         staged_uploads.detect, store, file, pages, limiter=request.app.state.analysing
     )
     keys = ("toc_text", "page_start", "page_end", "is_structural", "page_offset")
-    sections = {"sections": list(map(section_to_json, found.sections))} if found.is_structural else {}
+    sections = {"sections": contents_to_json(Contents(found.sections))["sections"]} if found.is_structural else {}
     return {key: getattr(found, key) for key in keys} | sections
 
 
@@ -118,15 +108,15 @@ async def analyze_toc(
 ) -> Response:
     """A PDF's sections, from the LLM or, if there is none, by rule. The `result` is a mapping to confirm."""
     asked = analysis or Analysis.model_validate({})
-    if _is_chm(file):
+    if staged_uploads.is_chm(file):
         raise UsageError(f"{file.name} has a tree of its own; use detect-toc and classify-chm-sections")
-    llm = _llm(store, grant, asked.llm_model_name) if asked.use_llm else None
+    classifier = _classifier(store, grant, asked.llm_model_name, asked.chunk_types) if asked.use_llm else None
 
     def work(tell: Tell) -> dict[str, Any]:
-        tell({"phase": "asking_llm" if llm else "reading_file"})
-        if llm is None:
+        tell({"phase": "asking_llm" if classifier else "reading_file"})
+        if classifier is None:
             return contents_to_json(staged_uploads.read_unaided(store, file))
-        return contents_to_json(staged_uploads.analyze(store, file, Classifier(llm, asked.chunk_types), asked.toc_text))
+        return contents_to_json(staged_uploads.analyze(store, file, classifier, asked.toc_text))
 
     return event_stream(work, request.app.state.analysing)
 
@@ -136,12 +126,11 @@ async def classify_chm_sections(
     request: Request, store: TheStore, grant: TheGrant, file: TheFile, asked: Classification
 ) -> Response:
     """A type for each row of a CHM file's tree, from the LLM. The `result` is a mapping to confirm."""
-    if not _is_chm(file):
+    if not staged_uploads.is_chm(file):
         raise UsageError(f"{file.name} is no CHM file; use analyze-toc")
-    llm = _llm(store, grant, asked.llm_model_name)
-    if llm is None:
+    classifier = _classifier(store, grant, asked.llm_model_name, asked.chunk_types)
+    if classifier is None:
         raise UsageError("no LLM is set; start `kp up` with KP_LLM_BASE_URL and KP_LLM_MODEL, or type the rows by hand")
-    classifier = Classifier(llm, asked.chunk_types)
 
     def work(tell: Tell) -> dict[str, Any]:
         def on_batch(done: int, total: int) -> None:
@@ -180,15 +169,10 @@ def change_contents(
     store: TheStore, document: TheDocument, mapping: Annotated[Mapping, Json(description=MAPPING)]
 ) -> Accepted:
     """Replace the mapping. Nothing is parsed or encoded again."""
-    check_mappable(document.name)
     return accepted(queueing.queue_contents(store, document, contents_from_json(mapping)))
 
 
-def _is_chm(file: Unconfirmed) -> bool:
-    return format_of(file.name).container == "chm"
-
-
-def _llm(store: Store, grant: Grant, model: str | None) -> Llm | None:
+def _classifier(store: Store, grant: Grant, model: str | None, chunk_types: list[str]) -> Classifier | None:
     if store.settings.llm_base_url and model not in (None, store.settings.llm_model):
         guards.check_owner(grant, f"name another model than KP_LLM_MODEL ({store.settings.llm_model or 'not set'})")
-    return Llm.from_settings(store.settings, model)
+    return staged_uploads.classifier_for(store, model, chunk_types)

@@ -1,6 +1,5 @@
 """Libraries: listing, reading, changing, creating and deleting them."""
 
-from dataclasses import dataclass
 from typing import Annotated, Any
 
 from fastapi import Body, Query
@@ -8,13 +7,12 @@ from fastapi import Body, Query
 from knowledge_pipeline.api import libraries, queueing
 from knowledge_pipeline.api.libraries import LibraryInfo
 from knowledge_pipeline.api.tokens import Grant
-from knowledge_pipeline.chunking.strategies import strategy_names
+from knowledge_pipeline.api.types import Store
+from knowledge_pipeline.api.uploads import Session, session_of
 from knowledge_pipeline.errors import ErrorCode, IngestError
-from knowledge_pipeline.parsing.formats import all_suffixes
 from knowledge_pipeline.server import guards
 from knowledge_pipeline.server.guards import LibraryName, TheGrant, TheStore, guarded
 from knowledge_pipeline.server.replies import Accepted, accepted
-from knowledge_pipeline.store.database import Store
 
 known = guarded(guards.anyone_known, "/api/v1", "Libraries")
 reading = guarded(guards.reader, "/api/v1/kb/{kb_id}", "Libraries")
@@ -30,20 +28,10 @@ Changes = Annotated[
 ]
 
 
-@dataclass(frozen=True, slots=True)
-class Session:
-    is_owner: bool
-    suffixes: list[str]
-    max_file_mb: int
-    llm_model: str | None
-    strategies: list[str]
-
-
 @known.get("/session")
 def read_session(store: TheStore, grant: TheGrant) -> Session:
     """Whether the caller is the owner, what may be uploaded, the LLM that is set, and the chunk strategies."""
-    settings = store.settings
-    return Session(grant.is_owner, sorted(all_suffixes()), settings.max_file_mb, settings.llm_model, strategy_names())
+    return session_of(grant, store.settings)
 
 
 @known.get("/kb")

@@ -9,15 +9,13 @@ from pydantic import Field
 from knowledge_pipeline.api import search as searches
 from knowledge_pipeline.api import workspaces
 from knowledge_pipeline.api.tokens import Grant
+from knowledge_pipeline.api.types import Answer, Hit, Store, Workspace
 from knowledge_pipeline.errors import NotFoundError
-from knowledge_pipeline.retrieval.search import Answer, Hit
 from knowledge_pipeline.server import guards
 from knowledge_pipeline.server.guards import Body, LibraryName, TheGrant, TheStore, guarded
 from knowledge_pipeline.server.handover import NOTE_HEADER
 from knowledge_pipeline.server.replies import records
 from knowledge_pipeline.settings import Mode
-from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.workspaces import Workspace
 
 reading = guarded(guards.reader, "/api/v1/kb/{kb_id}", "Search")
 known = guarded(guards.anyone_known, "/api/v1/workspaces", "Search")

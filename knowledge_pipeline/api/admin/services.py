@@ -1,4 +1,4 @@
-"""Keeps Dagster's UI and daemon running beside `kp up`, and stops all that was started for a data folder."""
+"""Runs and stops the long-lived processes: Dagster's UI and daemon under `kp up`, and workers."""
 
 import logging
 import os
@@ -17,7 +17,7 @@ from typing import Any
 import psutil
 from filelock import FileLock, Timeout
 
-from knowledge_pipeline.errors import ErrorCode, IngestError
+from knowledge_pipeline.errors import ErrorCode, IngestError, UsageError
 from knowledge_pipeline.settings import Settings
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.folders import subfolder
@@ -77,6 +77,20 @@ def dagster_services(store: Store, ui_listener: socket.socket, service_url: str)
         ended.set()
         watcher.join()
         _end(_marked(settings))
+
+
+def run_worker(store: Store, kinds: Sequence[str], say: Callable[[str], None]) -> int:
+    """Take runs of these kinds from the broker until the process is stopped. Return its exit status."""
+    from knowledge_pipeline.defs.workers import check_sharing
+
+    check_sharing(store.settings)
+    if store.is_private:
+        raise UsageError("a worker shares the Postgres of `kp up`; set KP_DATABASE_URL to it")
+    store.check()
+    from knowledge_pipeline.defs.workers.worker import work  # imports Celery, which `check_sharing` has found
+
+    say(f"Taking {' and '.join(kinds)} runs. Ctrl-C stops after the present one.")
+    return work(store, kinds)
 
 
 def stop_everything(store: Store) -> list[str]:

@@ -1,0 +1,38 @@
+"""Names and checks the files that a client sends, and says what it may send."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from knowledge_pipeline.api.tokens import Grant
+from knowledge_pipeline.chunking.strategies import strategy_names
+from knowledge_pipeline.ingest.intake.names import normal_name
+from knowledge_pipeline.ingest.intake.upload import Upload
+from knowledge_pipeline.ingest.intake.validation import screen
+from knowledge_pipeline.parsing.formats import all_suffixes
+from knowledge_pipeline.settings import Limits, Settings
+
+
+@dataclass(frozen=True, slots=True)
+class Session:
+    is_owner: bool
+    suffixes: list[str]
+    max_file_mb: int
+    llm_model: str | None
+    strategies: list[str]
+
+
+def session_of(grant: Grant, settings: Settings) -> Session:
+    return Session(grant.is_owner, sorted(all_suffixes()), settings.max_file_mb, settings.llm_model, strategy_names())
+
+
+def upload_name(prefix: str, filename: str) -> str:
+    """Return the document's name. It may have folders, as in `kp ingest`, but none that lead out of the library."""
+    parts = re.split(r"[/\\]", f"{prefix}/{filename}")
+    return normal_name("/".join(part for part in parts if part not in ("", ".", "..")))
+
+
+def check_uploads(uploads: Iterable[Upload], limits: Limits) -> None:
+    """Raise the first fault for which admission would refuse one of these files."""
+    for upload in uploads:
+        screen(upload, limits)
