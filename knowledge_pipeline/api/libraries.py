@@ -62,11 +62,15 @@ def change_settings(
         refresh_kept(store, name)
 
 
-def set_library(store: Store, name: str, changes: Mapping[str, object]) -> tuple[LibraryInfo, list[str]]:
-    """Change a library's settings, creating it if it is new. Return it, and the notes to show the user."""
+def check_storable(changes: Mapping[str, object]) -> None:
     spelt_out = json.dumps(changes, ensure_ascii=False)
     if UNSTORABLE.search(spelt_out) or "\\u0000" in spelt_out:
         raise UsageError("a setting holds a character that is not text")
+
+
+def set_library(store: Store, name: str, changes: Mapping[str, object]) -> tuple[LibraryInfo, list[str]]:
+    """Change a library's settings, creating it if it is new. Return it, and the notes to show the user."""
+    check_storable(changes)
     notes: list[str] = []
     change_settings(store, name, changes, notes.append)
     info = library_info(store, name)

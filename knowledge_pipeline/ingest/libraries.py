@@ -32,6 +32,10 @@ def creation_note(kind: str, name: str, others: Iterable[str]) -> str:
     return f"Created the {kind} {name}." + (f" Did you mean {near}?" if near else "")
 
 
+def new_library_settings() -> LibrarySettings:
+    return LibrarySettings(visual=visual_by_default())
+
+
 def ensure_library(store: Store, name: str) -> LibraryRow:
     check_library_name(name)
     store.create()
@@ -49,7 +53,7 @@ def configure_library(
     with store.transaction() as db:
         existing = libraries.names(db)
         if name not in existing:
-            libraries.create(db, name, LibrarySettings(visual=visual_by_default()))
+            libraries.create(db, name, new_library_settings())
         library = libraries.get(db, name, lock="alone")
         settings = library.settings.changed(changes)
         libraries.save_settings(db, library.id, settings)

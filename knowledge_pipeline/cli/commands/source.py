@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, ConfirmDeletions, Json, LibraryName, Replace, store
+from knowledge_pipeline.api.defaults import MAX_SOURCE_INTERVAL, SOURCE_INTERVAL
 from knowledge_pipeline.cli.output import remark, show, show_one
 
 app = typer.Typer(
@@ -13,7 +14,6 @@ app = typer.Typer(
 Url = Annotated[str, typer.Argument(metavar="URL", help="A folder, or an fsspec URL such as s3://bucket/prefix.")]
 Patterns = list[str] | None
 COLUMNS = ("url", "status", "files", "include", "exclude", "mirror_deletions", "error")
-MONTH_SECONDS = 31 * 24 * 3600
 
 
 @app.command(epilog="Example: kp source add s3://company/policies --include '*.pdf' --mirror-deletions")
@@ -27,8 +27,8 @@ def add(
     ] = False,
     prefix: Annotated[str, typer.Option(metavar="FOLDER", help="A folder to put before every name.")] = "",
     every: Annotated[
-        int, typer.Option(metavar="SECONDS", min=0, max=MONTH_SECONDS, help="The wait between listings.")
-    ] = 10,
+        int, typer.Option(metavar="SECONDS", min=0, max=MAX_SOURCE_INTERVAL, help="The wait between listings.")
+    ] = SOURCE_INTERVAL,
     as_json: Json = False,
 ) -> None:
     """Follow a folder or a bucket, or change how it is followed. Credentials come from the environment."""

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from knowledge_pipeline.api.defaults import MAX_PRIORITY
 from knowledge_pipeline.cli.options import Changes, Json, empty_without_store, pairs, store
 from knowledge_pipeline.cli.output import show, show_one
 from knowledge_pipeline.errors import UsageError
@@ -17,7 +18,6 @@ app = typer.Typer(
     epilog="Example: kp workspace list",
     no_args_is_help=True,
 )
-MAX_PRIORITY = 1_000_000
 
 
 @app.command("list", epilog="Example: kp workspace list")

@@ -49,14 +49,18 @@ def source_url(given: str) -> str:
     return f"{scheme}://{rest.rstrip('/')}"
 
 
-def add_source(store: Store, library: str, given: str, options: SourceOptions) -> SourceRow:
-    """Follow a place, or change how it is followed. The library is created if it is new."""
-    url = source_url(given)
+def check_source(url: str, options: SourceOptions) -> None:
     if url.startswith("file://") and not path_of(url).is_dir():
         raise NotFoundError(f"there is no folder {path_of(url)}; for one file, use `kp ingest`")
     if UNSTORABLE.search("".join((options.prefix, *options.include, *options.exclude))):
         raise UsageError("a prefix or a pattern must be valid text")
     _selector(options)
+
+
+def add_source(store: Store, library: str, given: str, options: SourceOptions) -> SourceRow:
+    """Follow a place, or change how it is followed. The library is created if it is new."""
+    url = source_url(given)
+    check_source(url, options)
     target = ensure_library(store, library)
     with store.transaction() as db:
         source = sources.save(db, target.id, url, replace(options, prefix=options.prefix.strip("/")))

@@ -1,0 +1,242 @@
+"""Settings as a file for git: dumps them as YAML, and applies such a file.
+
+The whole file is checked before anything is written. Whatever it leaves out stays as it is.
+"""
+
+import logging
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from knowledge_pipeline.api.admin.config_file import Bindings, ConfigFile, SourceSettings, located, read_config
+from knowledge_pipeline.api.libraries import check_storable, set_library
+from knowledge_pipeline.api.workspaces import configure_workspace
+from knowledge_pipeline.chunking.strategies import check_strategy
+from knowledge_pipeline.errors import NoStoreError, UsageError, near_name, spelling_hint
+from knowledge_pipeline.ingest.intake.sources.source import add_source, check_source, source_url
+from knowledge_pipeline.ingest.libraries import check_library_name, new_library_settings
+from knowledge_pipeline.ingest.versions.staleness import wanted_recipe
+from knowledge_pipeline.retrieval.search import check_top_k
+from knowledge_pipeline.settings import LibrarySettings, SearchSettings
+from knowledge_pipeline.store import documents, libraries, sources, workspaces
+from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.libraries import LibraryRow
+from knowledge_pipeline.store.remote import SECRET_IN_URL
+from knowledge_pipeline.store.sources import SourceOptions
+from knowledge_pipeline.store.workspaces import Workspace
+
+HIDDEN = "***"
+Values = dict[str, Any]
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Change:
+    """What the file changes in one library, workspace or source.
+
+    `changes` has `{"from": ..., "to": ...}` for each setting. `stale` counts the documents that the change makes stale.
+    """
+
+    kind: str
+    name: str
+    library: str | None = None
+    action: str
+    changes: dict[str, Values]
+    stale: int = 0
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Stored:
+    """The settings in the store. Sources are keyed by library and URL."""
+
+    libraries: dict[str, LibraryRow] = field(default_factory=dict)
+    workspaces: dict[str, Workspace] = field(default_factory=dict)
+    sources: dict[tuple[str, str], SourceOptions] = field(default_factory=dict)
+
+
+Step = tuple[Change, Callable[[], object]]  # a change, and the call that makes it
+
+
+def dump_config(store: Store) -> str:
+    """Return every library, rule set, workspace and source as YAML. It holds no token, key or password."""
+    stored = _read_store(store)
+    shown = {name: _library_values(row.settings) for name, row in stored.libraries.items()}
+    rule_sets: dict[str, list[str]] = {}
+    for name, values in shown.items():
+        if rule_set := values.pop("rule_set"):
+            rule_sets.setdefault(rule_set, []).append(name)
+    sections = {
+        "libraries": shown,
+        "rule_sets": dict(sorted(rule_sets.items())),
+        "workspaces": {
+            name: each.settings.model_dump() | {"bindings": {bound.library: bound.priority for bound in each.bindings}}
+            for name, each in stored.workspaces.items()
+        },
+        "sources": [
+            {"library": library, "url": url, **_source_settings(options).model_dump(mode="json")}
+            for (library, url), options in sorted(stored.sources.items())
+        ],
+    }
+    return yaml.safe_dump(sections, allow_unicode=True, sort_keys=False, width=1_000)
+
+
+def apply_config(store: Store, path: Path, dry_run: bool = False) -> list[Change]:
+    """Make the store agree with the file, and return what differed. With `dry_run`, write nothing."""
+    with located(path):
+        file = read_config(path)
+    try:
+        stored = _read_store(store)
+    except NoStoreError:
+        stored = Stored()
+    known = [*stored.libraries, *file.libraries]
+    with located(path):
+        steps = [
+            *_library_steps(store, stored, _with_rule_sets(file, known)),
+            *_workspace_steps(store, stored, file, known),
+            *_source_steps(store, stored, file, known, path.parent),
+        ]
+    for _, make in () if dry_run else steps:
+        make()
+    return [change for change, _ in steps]
+
+
+def _read_store(store: Store) -> Stored:
+    with store.snapshot() as db:
+        rows = libraries.every(db)
+        return Stored(
+            {row.name: row for row in rows},
+            {name: workspaces.get(db, name) for name in workspaces.names(db)},
+            {(row.name, each.url): each.options for row in rows for each in sources.of_library(db, row.id)},
+        )
+
+
+def _with_rule_sets(file: ConfigFile, known: list[str]) -> dict[str, Values]:
+    """Return each library's settings in the file. Its rule set is stored as one of them."""
+    wanted = {name: dict(values) for name, values in file.libraries.items()}
+    for rule_set, members in file.rule_sets.items():
+        with located(f"rule set {rule_set}"):
+            check_library_name(rule_set)
+            for member in members:
+                _check_known(member, known)
+                if (other := wanted.setdefault(member, {}).setdefault("rule_set", rule_set)) != rule_set:
+                    raise UsageError(f"the file also gives {member} the rule set {other}; it can have only one")
+    return wanted
+
+
+def _library_steps(store: Store, stored: Stored, wanted: Mapping[str, Values]) -> Iterator[Step]:
+    for name, values in wanted.items():
+        with located(f"library {name}"):
+            check_library_name(name)
+            row = stored.libraries.get(name)
+            old = row.settings if row else new_library_settings()
+            new = _with_stored_secret(old.changed(values), old)
+            changed = {key: value for key, value in new.model_dump().items() if getattr(old, key) != getattr(new, key)}
+            check_strategy(changed)
+            check_storable(changed)
+        if changed or not row:
+            change = _change("library", name, stored.libraries, _library_values(old), _library_values(new))
+            change = replace(change, stale=_newly_stale(store, row, new)) if row else change
+            yield change, partial(_set_library, store, name, changed)
+
+
+def _workspace_steps(store: Store, stored: Stored, file: ConfigFile, known: list[str]) -> Iterator[Step]:
+    for name, entry in file.workspaces.items():
+        found, values = stored.workspaces.get(name), dict(entry)
+        with located(f"workspace {name}"):
+            check_library_name(name)
+            bind = Bindings().changed({"bindings": values.pop("bindings", None)}).bindings
+            for library in bind:
+                _check_known(library, known)
+            old = found.settings if found else SearchSettings()
+            new = old.changed(values)
+            check_top_k(new, store.settings)
+        bound = {each.library: each.priority for each in found.bindings} if found else {}
+        before, after = (
+            settings.model_dump() | {f"bindings.{library}": priority for library, priority in priorities.items()}
+            for settings, priorities in ((old, bound), (new, bind))
+        )
+        change = _change("workspace", name, stored.workspaces, before, after)
+        if change.changes or not found:
+            yield change, partial(configure_workspace, store, name, values, bind)
+
+
+def _source_steps(store: Store, stored: Stored, file: ConfigFile, known: list[str], folder: Path) -> Iterator[Step]:
+    seen = set()
+    for number, entry in enumerate(file.sources, 1):
+        with located(f"source {number}"):  # not by its URL, which may hold a secret
+            values = dict(entry)
+            library, given = values.pop("library", None), values.pop("url", None)
+            if not (isinstance(library, str) and isinstance(given, str) and given):
+                raise UsageError("give its `library` and its `url`")
+            _check_known(library, known)
+            url = source_url(given if "://" in given else str(folder / Path(given).expanduser()))
+            if (library, url) in seen:
+                raise UsageError(f"{library} is given {url} twice")
+            seen.add((library, url))
+            found = stored.sources.get((library, url))
+            old = _source_settings(found) if found else SourceSettings()
+            new = old.changed(values)
+            options = replace(SourceOptions(**new.model_dump()), prefix=new.prefix.strip("/"))
+            if options == found:
+                continue
+            check_source(url, options)
+        change = _change("source", url, [url] if found else [], old.model_dump(), asdict(options))
+        yield replace(change, library=library), partial(add_source, store, library, url, options)
+
+
+def _change(kind: str, name: str, existing: Collection[str], old: Values, new: Values) -> Change:
+    changes = {key: {"from": old.get(key), "to": value} for key, value in new.items() if old.get(key) != value}
+    if name in existing:
+        return Change(kind=kind, name=name, action="change", changes=changes)
+    near = near_name(name, existing)
+    return Change(
+        kind=kind, name=name, action="create", changes=changes, notes=(f"Did you mean {near}?",) if near else ()
+    )
+
+
+def _set_library(store: Store, name: str, changes: Values) -> None:
+    for note in set_library(store, name, changes)[1]:
+        log.warning(note)
+
+
+def _check_known(library: str, known: list[str]) -> None:
+    if library not in known:
+        hint = spelling_hint(library, known) if known else "add it under `libraries`"
+        raise UsageError(f"the library {library!r} is neither in the store nor under `libraries`; {hint}")
+
+
+def _newly_stale(store: Store, library: LibraryRow, settings: LibrarySettings) -> int:
+    with store.snapshot() as db:
+        before, after = (
+            set(documents.stale_ids(db, library.id, wanted_recipe(db, each, store.settings)))
+            for each in (library, replace(library, settings=settings))
+        )
+    return len(after - before)
+
+
+def _source_settings(options: SourceOptions) -> SourceSettings:
+    return SourceSettings.model_construct(**asdict(options))
+
+
+def _library_values(settings: LibrarySettings) -> Values:
+    """Return the settings as they may be printed: an endpoint's URL loses its password and its query."""
+    profile = settings.embedding_profile.model_dump(exclude_none=True)
+    if "base_url" in profile:
+        profile["base_url"] = SECRET_IN_URL.sub(HIDDEN, profile["base_url"])
+    return settings.model_dump() | {"embedding_profile": profile}
+
+
+def _with_stored_secret(new: LibrarySettings, old: LibrarySettings) -> LibrarySettings:
+    """Put back the part of an endpoint's URL that the dump has hidden."""
+    url, stored_url = new.embedding_profile.base_url or "", old.embedding_profile.base_url or ""
+    if HIDDEN not in url:
+        return new
+    if url != SECRET_IN_URL.sub(HIDDEN, stored_url):
+        raise UsageError(f"base_url has {HIDDEN} in place of a secret that this store lacks; use api_key_env instead")
+    return new.changed({"embedding_profile": new.embedding_profile.changed({"base_url": stored_url})})

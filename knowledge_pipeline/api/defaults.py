@@ -1,0 +1,5 @@
+"""Defaults and bounds that the command line shares with `kp config`. It imports nothing, so `kp --help` stays quick."""
+
+MAX_PRIORITY = 1_000_000  # of a library in a workspace, above or below zero
+SOURCE_INTERVAL = 10  # seconds between two listings of a source
+MAX_SOURCE_INTERVAL = 31 * 24 * 3600
