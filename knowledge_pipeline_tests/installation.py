@@ -36,12 +36,14 @@ PATIENCE_SECONDS = 300  # only ever used up by a test that fails
 
 
 @pytest.fixture(scope="session")
-def cluster(tmp_path_factory):
+def cluster(tmp_path_factory, pytestconfig):
     """A private cluster whose migrated databases are the templates of every test's."""
-    from knowledge_pipeline.defs.runtime.instance import open_instance
-
     store = open_store(Settings(data_dir=tmp_path_factory.mktemp("cluster")))
-    open_instance(store.settings).dispose()
+    store.check()
+    if not pytestconfig.getoption("quick"):
+        from knowledge_pipeline.defs.runtime.instance import open_instance
+
+        open_instance(store.settings).dispose()
     store.close()
     with psycopg.connect(store.cluster.url("postgres"), autocommit=True) as db:
         db.execute("ALTER SYSTEM SET fsync = off")
