@@ -89,7 +89,7 @@ def delete_library(store: Store, name: str, confirmed: bool = False) -> None:
 
 
 def consequences(info: LibraryInfo, changed: Collection[str]) -> list[str]:
-    """What a user should know after changing these settings."""
+    """Return the notes that a user should read after changing these settings."""
     is_masked = "pii_mask" in changed and info.settings.pii_mask
     notes = [MASK_COST] if is_masked else []
     count, command = info.stale_strategy_docs, backfill_command(info.name)

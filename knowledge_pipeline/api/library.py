@@ -1,4 +1,4 @@
-"""The public face of a library."""
+"""The `Library` class of the Python API."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -94,6 +94,6 @@ class Library:
 def open_library(
     name: str = "default", *, data_dir: str | os.PathLike[str] | None = None, database_url: str | None = None
 ) -> Library:
-    """A library, which the first `ingest` or `configure` creates. What is not given comes from `KP_*` variables."""
+    """Return a library, which the first `ingest` or `configure` creates. Defaults come from `KP_*` variables."""
     check_library_name(name)
     return Library(store_at(data_dir=data_dir, database_url=database_url), name)

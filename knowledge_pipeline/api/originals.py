@@ -1,4 +1,4 @@
-"""A document as its author made it: the file itself, its preview, and pictures of its pages. None is masked."""
+"""Returns a document's original file, its preview and pictures of its pages. None of them is masked."""
 
 import io
 import tempfile
@@ -35,7 +35,7 @@ def preview_pdf(store: Store, document: DocumentRow) -> bytes:
 
 
 def page_image(store: Store, document: DocumentRow, page: int, long_side: int = LONG_SIDE) -> bytes:
-    """A PNG of a physical page. It is drawn in a process of its own, which a damaged file may crash or hang."""
+    """Return a PNG of a physical page. A separate process draws it, since a damaged file may crash or hang it."""
     limits = store.settings.limits.within(DRAWING_SECONDS)
     with _drawable(store, document) as (path, name):
         try:
@@ -51,7 +51,7 @@ def page_image(store: Store, document: DocumentRow, page: int, long_side: int = 
 
 @contextmanager
 def as_file(data: bytes) -> Iterator[Path]:
-    """For a reader that needs a path."""
+    """Write `data` to a temporary file, for a reader that needs a path."""
     with tempfile.NamedTemporaryFile(prefix="kp-") as file:
         file.write(data)
         file.flush()

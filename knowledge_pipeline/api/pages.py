@@ -56,7 +56,7 @@ def view_page(
     limit: int = CHUNKS_AT_ONCE,
     use_preview: bool = True,
 ) -> PageView:
-    """A page with its chunks. Unless they are given, the page and the offset are those that show `chunk_id`."""
+    """Return a page with its chunks. By default the page and the offset are those that show `chunk_id`."""
     summary = parsed_summary(document)
     with store.snapshot() as db:
         preview_pages = preview_page_count(db, summary) if use_preview else None

@@ -1,4 +1,4 @@
-"""Ingesting in two steps: a file waits, unconfirmed, while its table of contents is found, typed and corrected."""
+"""Ingests in two steps: a file is staged while its table of contents is found and corrected, then confirmed."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -65,7 +65,7 @@ def hold(store: Store, grant: Grant, upload: Upload) -> Unconfirmed:
 
 
 def held(store: Store, grant: Grant, file_id: str) -> Unconfirmed:
-    """Only for the token that uploaded it, and the owner."""
+    """Return the staged upload. Only its uploader and the owner may read it."""
     try:
         wanted = UUID(file_id)
     except ValueError:
@@ -88,7 +88,7 @@ def discard_expired(store: Store) -> None:
 
 
 def detect(store: Store, file: Unconfirmed, pages: tuple[int, int] | None) -> DetectedContents:
-    """`pages` replaces the search, here and in the analysis that follows."""
+    """Find the table of contents. If `pages` is given, this step and the later analysis use those pages."""
     found = _read(store, file, detect_contents, pages=pages)
     with store.transaction() as db:
         unconfirmed.choose_pages(db, file.id, pages)
@@ -96,7 +96,7 @@ def detect(store: Store, file: Unconfirmed, pages: tuple[int, int] | None) -> De
 
 
 def read_unaided(store: Store, file: Unconfirmed) -> Contents:
-    """From the chosen pages; or else from bookmarks, or the printed contents."""
+    """Read the sections without an LLM: from the chosen pages, or else from bookmarks or the printed contents."""
     contents = _read(store, file, read_contents, chosen=file.chosen_pages)
     if not contents.sections:
         raise UsageError(f"no table of contents was found in {file.name}; choose the pages that hold it")
@@ -104,7 +104,7 @@ def read_unaided(store: Store, file: Unconfirmed) -> Contents:
 
 
 def analyze(store: Store, file: Unconfirmed, classifier: Classifier, toc_text: str | None = None) -> Contents:
-    """The LLM's reading of a PDF's contents pages, or of `toc_text` in their place."""
+    """Ask the LLM for the sections on a PDF's contents pages, or in `toc_text` if it is given."""
     found = _read(store, file, detect_contents, pages=file.chosen_pages)
     text = found.toc_text if toc_text is None else toc_text
     sections = analyze_contents(classifier.llm, text, chunk_types=classifier.chunk_types, timeout=MAX_WAIT_SECONDS)
@@ -119,7 +119,7 @@ def classify(
     on_batch: Callable[[int, int], None],
     edited: Contents | None = None,
 ) -> Contents:
-    """The LLM's types for a CHM file's tree, or for `edited` in its place."""
+    """Ask the LLM for the types of a CHM file's sections, or of `edited` if it is given."""
     sections = (edited or read_unaided(store, file)).sections
     llm, chunk_types = classifier.llm, classifier.chunk_types
     typed = classify_sections(llm, sections, max_depth, on_batch, chunk_types=chunk_types, timeout=MAX_WAIT_SECONDS)

@@ -18,7 +18,7 @@ SECRET_BYTES = 32  # too many to guess, so a plain hash is enough
 
 @dataclass(frozen=True, slots=True)
 class Grant:
-    """What the secrets that came with a request allow. The owner may do anything."""
+    """The permissions that a request's tokens give. The owner may do anything."""
 
     tokens: tuple[Token, ...] = ()
     is_owner: bool = False
@@ -51,7 +51,7 @@ def grant_of(store: Store, offered: Sequence[str], owner_secret: str) -> Grant:
 
 
 def check_access(store: Store, grant: Grant, library: str, write: bool) -> None:
-    """A library that is missing and one that is forbidden are refused in the same words."""
+    """Raise the same error for a missing library and a forbidden one, so that names do not leak."""
     if grant.may_write(library) if write else grant.may_read(library):
         with store.transaction() as db:
             if libraries.find(db, library):
@@ -60,7 +60,7 @@ def check_access(store: Store, grant: Grant, library: str, write: bool) -> None:
 
 
 def create_token(store: Store, library: str, can_write: bool, label: str | None = None) -> tuple[str, Token]:
-    """The secret, which cannot be had again, and what is kept of it."""
+    """Return the new secret and the token's record. Only the secret's hash is stored."""
     secret = new_secret()
     with store.transaction() as db:
         library_id = libraries.get(db, library, lock="share").id
@@ -78,7 +78,7 @@ def revoke_token(store: Store, id_or_secret: str) -> Token:
         for token in by_id or tokens.by_digests(db, [_digest(id_or_secret)]):
             tokens.remove(db, token.id)
             return token
-    raise NotFoundError("there is no such token; `kp token list` shows the ids of those there are")
+    raise NotFoundError("there is no such token; `kp token list` lists their ids")
 
 
 def _digest(secret: str) -> bytes:

@@ -1,4 +1,4 @@
-"""Grouping libraries: into rule sets, which say what they belong to, and workspaces, which search them together."""
+"""Groups libraries into rule sets, which label them, and workspaces, which search them together."""
 
 import logging
 from collections import defaultdict
@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 def get_workspaces(store: Store, name: str | None = None) -> list[Workspace]:
-    """The one that is named, or all."""
+    """Return the named workspace, or all of them."""
     with store.snapshot() as db:
         return [workspaces.get(db, each) for each in (workspaces.names(db) if name is None else [name])]
 
@@ -53,7 +53,7 @@ def delete_workspace(store: Store, name: str) -> None:
 
 
 def rule_sets(store: Store) -> dict[str, list[str]]:
-    """Each rule set's libraries. A rule set exists for as long as a library names it."""
+    """Return each rule set's libraries. A rule set exists for as long as a library names it."""
     members = defaultdict(list)
     with store.transaction() as db:
         for library in libraries.every(db):
@@ -65,11 +65,11 @@ def rule_sets(store: Store) -> dict[str, list[str]]:
 def rule_set(store: Store, name: str) -> list[str]:
     if members := rule_sets(store).get(name):
         return members
-    raise NotFoundError(f"there is no rule set {name!r}; `kp ruleset list` shows those there are")
+    raise NotFoundError(f"there is no rule set {name!r}; `kp ruleset list` lists the rule sets")
 
 
 def set_rule_set(store: Store, name: str, members: Sequence[str]) -> None:
-    """Make these its libraries, and no others."""
+    """Replace a rule set's libraries with `members`."""
     check_library_name(name)
     with store.transaction() as db:
         for member in members:

@@ -1,6 +1,6 @@
-"""The `kp` command. Thin: it reads arguments, calls `api` and prints.
+"""The `kp` command. It only reads arguments, calls `api` and prints.
 
-Every module in `commands` adds those of its `app`. A command imports what it needs when it runs, so that
+Each module in `commands` adds the commands of its `app`. A command imports what it needs when it runs, so that
 `kp --help` and `kp parse` load neither a database driver nor Dagster.
 """
 

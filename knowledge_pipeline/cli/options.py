@@ -50,7 +50,7 @@ def empty_without_store() -> Iterator[None]:
 
 
 def store() -> "Store":
-    """The store that the environment names."""
+    """Return the store that the `KP_*` variables name."""
     from knowledge_pipeline.api.store import store_at
 
     return store_at()

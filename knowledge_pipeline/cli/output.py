@@ -1,4 +1,4 @@
-"""Printing: JSON lines for programs, tables for people. Users' text is never taken for markup or terminal codes."""
+"""Prints JSON lines for programs and tables for people. Users' text never acts as markup or terminal codes."""
 
 import json
 import re
@@ -25,7 +25,7 @@ def say(text: str = "") -> None:
 
 
 def remark(text: str) -> None:
-    """On stderr, where it does not mix with results."""
+    """Print to stderr, so that the text does not mix with results."""
     print(plain(text), file=sys.stderr, flush=True)
 
 
@@ -43,7 +43,7 @@ def plain(text: str) -> str:
 
 
 def show(records: Iterable[object], columns: Sequence[str], as_json: bool, if_none: str = "") -> None:
-    """Every key of each record as JSON, or else those in `columns` as a table."""
+    """Print whole records as JSON, or only their `columns` as a table."""
     records = list(records)
     if not records and if_none:
         remark(if_none)

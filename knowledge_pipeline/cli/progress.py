@@ -1,4 +1,4 @@
-"""Long work on stderr: a bar on a terminal, plain lines in a log."""
+"""Shows progress on stderr: a bar on a terminal, and plain lines in a log."""
 
 import sys
 from collections.abc import Iterator, Sequence

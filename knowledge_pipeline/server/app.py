@@ -16,7 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from knowledge_pipeline.api.staged_uploads import discard_expired
 from knowledge_pipeline.api.types import Store
 from knowledge_pipeline.errors import IngestError
-from knowledge_pipeline.server.replies import handle_errors
+from knowledge_pipeline.server.responses import handle_errors
 from knowledge_pipeline.server.routes import contents, documents, libraries, pages, search, uploads
 
 ROUTES = (libraries, uploads, documents, pages, search, contents)
@@ -48,7 +48,7 @@ def build_app(store: Store, owner_secret: str) -> FastAPI:
     )
     app.state.store = store
     app.state.owner_secret = owner_secret
-    # Slow work waits for threads of its own, so that it never holds those that answer everything else.
+    # Slow work has its own thread limits, so that it cannot use up the threads that answer other requests.
     app.state.drawing = anyio.CapacityLimiter(1)
     app.state.analysing = anyio.CapacityLimiter(ANALYSES_AT_ONCE)
     handle_errors(app)
@@ -59,7 +59,7 @@ def build_app(store: Store, owner_secret: str) -> FastAPI:
 
     @app.get("/health", tags=["Health"])
     async def health() -> dict[str, str]:
-        """Says that the server answers. It needs no token."""
+        """Report that the server is running. This needs no token."""
         return {"status": "ok"}
 
     @app.get("/", include_in_schema=False)
@@ -76,14 +76,14 @@ def build_app(store: Store, owner_secret: str) -> FastAPI:
 
 @asynccontextmanager
 async def _sweeping(app: FastAPI) -> AsyncIterator[None]:
-    """An expired upload is refused at once. This only frees its room."""
+    """Delete expired uploads from time to time. They are refused from the moment that they expire."""
 
     async def sweep() -> None:
         while True:
             try:
                 await anyio.to_thread.run_sync(discard_expired, app.state.store)
             except IngestError as error:
-                log.warning("Expired uploads are kept for now: %s", error.message)
+                log.warning("Could not delete expired uploads: %s", error.message)
             await anyio.sleep(SWEEP_SECONDS)
 
     async with anyio.create_task_group() as tasks:

@@ -1,4 +1,4 @@
-"""Slow work as server-sent events: any number of `progress`, then one `result` or one `error`."""
+"""Streams slow work as server-sent events: any number of `progress`, then one `result` or one `error`."""
 
 import json
 import logging
@@ -12,7 +12,7 @@ from sse_starlette import EventSourceResponse, ServerSentEvent
 
 from knowledge_pipeline.api.json_form import as_json
 from knowledge_pipeline.errors import IngestError
-from knowledge_pipeline.server.replies import UNEXPECTED
+from knowledge_pipeline.server.responses import UNEXPECTED
 
 KEEP_ALIVE_SECONDS = 10  # well within the minute after which proxies drop a silent connection
 Tell = Callable[[Mapping[str, Any]], None]
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 def event_stream(work: Callable[[Tell], Mapping[str, Any]], threads: anyio.CapacityLimiter) -> EventSourceResponse:
-    """`work` runs in one of `threads`. Once the client has gone, the next progress that it tells ends it."""
+    """Run `work` in one of `threads`. If the client disconnects, the work stops at its next progress report."""
     send, receive = anyio.create_memory_object_stream[ServerSentEvent]()
 
     async def events() -> AsyncIterator[ServerSentEvent]:
@@ -48,7 +48,7 @@ def _outcome(
     except (anyio.ClosedResourceError, anyio.BrokenResourceError, CancelledError):
         raise  # the client has gone, and nothing waits for this thread
     except Exception:
-        log.exception("A stream of events met an unexpected error")  # the status line has been sent already
+        log.exception("Unexpected error in an event stream")  # the status line has been sent already
         return _event("error", as_json(UNEXPECTED))
 
 

@@ -1,4 +1,4 @@
-"""Originals, by their sha256, in the data folder or at an fsspec URL. One that is stored is never changed."""
+"""Stores originals by their SHA-256, in the data folder or at an fsspec URL. A stored file never changes."""
 
 import os
 import re
@@ -47,7 +47,7 @@ class BlobFiles:
     def exists(self, sha: str) -> bool:
         with self._reachable():
             try:
-                self._files.info(self._path(sha))  # not `isfile`, to which an outage looks like a missing file
+                self._files.info(self._path(sha))  # `isfile` would report an outage as a missing file
             except FileNotFoundError:
                 return False
             return True
@@ -58,7 +58,7 @@ class BlobFiles:
 
     @contextmanager
     def local_path(self, sha: str) -> Iterator[Path]:
-        """The original as a file on this machine, for as long as the block lasts."""
+        """Yield the original as a local file. A downloaded copy is deleted when the block ends."""
         if self._is_local and self.exists(sha):
             yield Path(self._path(sha))
             return

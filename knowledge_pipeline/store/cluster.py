@@ -1,4 +1,4 @@
-"""The private PostgreSQL cluster in the data folder: started on demand, behind a socket that only its owner reaches."""
+"""Runs the private PostgreSQL cluster in the data folder, behind a socket that only its owner can reach."""
 
 import hashlib
 import os
@@ -19,7 +19,7 @@ from knowledge_pipeline.store.folders import subfolder
 from knowledge_pipeline.store.programs import postgres_bin
 
 NOBODY = 65534
-# Postgres refuses to run as root. Either prefix hides that, with no folder's mode loosened.
+# Postgres refuses to run as root. Both prefixes run it as `nobody`, and still let it enter root's closed folders.
 UNSHARE = ("unshare", "--user", f"--map-user={NOBODY}", f"--map-group={NOBODY}")
 SETPRIV = (
     "setpriv",
@@ -67,7 +67,7 @@ class Cluster:
             raise IngestError(ErrorCode.STORAGE_UNAVAILABLE, f"{self.sockets} is open to other users; remove it")
 
     def start(self) -> None:
-        """Create and start the cluster as far as needed. Callers that arrive together share one."""
+        """Create the cluster and start it, unless that is done. A lock keeps concurrent callers to one cluster."""
         subfolder(self.settings.data_dir, "postgres")
         with FileLock(self.folder / "lock"):
             self.claim_sockets()
@@ -80,7 +80,7 @@ class Cluster:
                 self._launch()
 
     def stop(self) -> bool:
-        """Say whether it was running."""
+        """Stop the cluster. Return whether it was running."""
         if self.postmaster() is None:
             return False
         with FileLock(self.folder / "lock"):
@@ -92,7 +92,7 @@ class Cluster:
         return self._server_named_in(self.data / "postmaster.pid")
 
     def _server_named_in(self, pid_file: Path) -> psutil.Process | None:
-        """The file alone proves nothing: it outlives a kill and comes along in a copy."""
+        """Return the server if it runs on our folder. A pid file may be left by a kill, or copied with the folder."""
         try:
             process = psutil.Process(int(pid_file.read_text().split()[0]))
             return process if str(self.data) in process.cmdline() else None
@@ -100,7 +100,7 @@ class Cluster:
             return None
 
     def _end_server_of_removed_folder(self) -> None:
-        """It would notice within a minute, and take the new server's socket away as it went."""
+        """Kill a server whose folder was removed. It would exit within a minute and delete the new server's socket."""
         if server := self._server_named_in(self.sockets / f"{SOCKET}.lock"):
             with suppress(psutil.NoSuchProcess):
                 server.kill()
@@ -142,7 +142,7 @@ class Cluster:
     def _unprivileged(self) -> tuple[str, ...]:
         if os.geteuid() != 0:
             return ()
-        if self.data.exists():  # each prefix leaves another owner on the files, and needs to find that one
+        if self.data.exists():  # the files' owner shows which prefix created them
             return SETPRIV if self.data.stat().st_uid == NOBODY else UNSHARE
         probe = [*UNSHARE, "test", "-w", str(self.folder)]
         works = shutil.which("unshare") and subprocess.run(probe, capture_output=True).returncode == 0

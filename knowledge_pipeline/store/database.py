@@ -51,7 +51,7 @@ class Store:
 
     @contextmanager
     def transaction(self) -> Iterator[Db]:
-        """A transaction that commits when the block ends. An outage is raised as a retryable `IngestError`."""
+        """Open a transaction that commits when the block ends. An outage is raised as a retryable `IngestError`."""
         db = self._borrow()
         try:
             with db.transaction():
@@ -66,7 +66,7 @@ class Store:
 
     @contextmanager
     def snapshot(self) -> Iterator[Db]:
-        """A read-only transaction in which every query sees the same moment."""
+        """Open a read-only transaction in which every query sees the same moment."""
         with self.transaction() as db:
             db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
             yield db
@@ -103,7 +103,7 @@ class Store:
 
     @cached_property
     def dagster_url(self) -> str:
-        """Dagster's database: the one that is set, or else `<ours>_dagster` on our server, created if it is new."""
+        """Return the URL of Dagster's database. The default is `<ours>_dagster`, which is created if it is new."""
         if self.settings.dagster_database_url:
             return plain_url(self.settings.dagster_database_url)
         with self.reach() as db:
@@ -112,7 +112,7 @@ class Store:
         return url
 
     def check(self) -> None:
-        """Fail now, with the cause, if either database cannot be used. For a service, which would fail in a log."""
+        """Create both databases if needed, so that a service fails at its start and not later in a log."""
         self.create()
         self._connect(self.dagster_url, create=False).close()
 
@@ -171,12 +171,12 @@ def open_store(settings: Settings) -> Store:
 
 @cache
 def _store_of_process(settings: Settings, pid: int) -> Store:
-    """By process, because a forked worker must not share its parent's connections."""
+    """Keep one store per process, because a forked worker must not share its parent's connections."""
     return Store(settings)
 
 
 def plain_url(url: str) -> str:
-    """The URL as libpq takes it, without the driver's name that SQLAlchemy users put in it."""
+    """Return the URL in libpq's form, without SQLAlchemy's driver name."""
     scheme, separator, rest = url.partition("://")
     url = scheme.partition("+")[0] + separator + rest if separator else url
     try:

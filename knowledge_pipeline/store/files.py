@@ -1,11 +1,11 @@
-"""Writing a local file in one step."""
+"""Writes a local file atomically."""
 
 import os
 from pathlib import Path
 
 
 def write_whole(path: Path, data: bytes) -> None:
-    """A reader finds the old file or the new one. The caller sees to it that there is one writer."""
+    """Replace the file so that a reader sees the old content or the new. The caller must be the only writer."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.tmp")
     try:

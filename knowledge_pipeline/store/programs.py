@@ -1,4 +1,4 @@
-"""Where the private cluster's PostgreSQL programs come from."""
+"""Finds or installs the PostgreSQL programs that run the private cluster."""
 
 import importlib.util
 import os
@@ -20,7 +20,7 @@ WAYS_TO_GET_POSTGRES = (
 
 
 def postgres_bin(settings: Settings) -> Path:
-    """The folder of `initdb` and `pg_ctl`, after installing them if conda can."""
+    """Return the folder of `initdb` and `pg_ctl`, installing them with conda if needed."""
     if found := installed_bin(settings):
         return found
     if settings.pg_bin:

@@ -9,7 +9,7 @@ from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.store import privileges
 
 MIGRATIONS = Path(__file__).with_name("migrations")
-# A migration's file is named for its revision, so that the usual case is told without importing Alembic.
+# A migration's file is named for its revision, so checking an up-to-date store needs no import of Alembic.
 REVISIONS = sorted(path.name.partition("_")[0] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
 
 

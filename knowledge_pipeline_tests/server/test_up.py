@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import pytest
 
 from knowledge_pipeline.errors import IngestError
-from knowledge_pipeline.server import serving
+from knowledge_pipeline.server import up
 from knowledge_pipeline.settings import Settings
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline_tests.installation import free_port
@@ -24,7 +24,7 @@ def test_a_taken_port_is_refused_before_postgres_or_dagster_starts(new_store, op
     with socket.create_server(("127.0.0.1", 0)) as taken:
         ports = {"--port": free_port(), "--ui-port": free_port(), option: taken.getsockname()[1]}
         with pytest.raises(IngestError, match=f"choose another port with {option}$"):
-            serving.serve(new_store, "127.0.0.1", ports["--port"], ports["--ui-port"], print)
+            up.serve(new_store, "127.0.0.1", ports["--port"], ports["--ui-port"], print)
     assert not new_store.cluster.folder.exists()
 
 
@@ -39,6 +39,6 @@ def test_both_ports_are_held_when_the_first_child_starts(new_store, monkeypatch)
         raise KeyboardInterrupt
         yield
 
-    monkeypatch.setattr(serving, "dagster_services", connect_instead)
-    serving.serve(new_store, "127.0.0.1", *ports, print)
+    monkeypatch.setattr(up, "dagster_services", connect_instead)
+    up.serve(new_store, "127.0.0.1", *ports, print)
     assert reached == list(ports)

@@ -1,4 +1,4 @@
-"""What this installation has, what it lacks, and the command that brings each missing part."""
+"""Checks what this installation has, and names the command that installs each missing part."""
 
 import importlib.util
 import shlex

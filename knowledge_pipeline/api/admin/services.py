@@ -94,7 +94,7 @@ def run_worker(store: Store, kinds: Sequence[str], say: Callable[[str], None]) -
 
 
 def stop_everything(store: Store) -> list[str]:
-    """Stop `kp up` and the private cluster. Gives the names of those that were running."""
+    """Stop `kp up` and the private cluster. Return the names of those that were running."""
     stopped = []
     serving = _serving_process(store.settings)
     _end(serving, 2 * STOP_SECONDS)
@@ -122,7 +122,7 @@ def _keep_running(
 
 
 def _serving_process(settings: Settings) -> list[psutil.Process]:
-    """The pid file is believed only while its writer holds the lock."""
+    """Return the running `kp up`, if any. The pid file is valid only while its writer holds the lock."""
     if _pid_file(settings).exists():
         try:
             FileLock(_pid_file(settings).with_suffix(".lock")).acquire(blocking=False).lock.release()
@@ -156,7 +156,7 @@ def _end(processes: Sequence[psutil.Process], patience: float = STOP_SECONDS) ->
 
 
 def _is_alive(process: psutil.Process) -> bool:
-    """Not `psutil.wait_procs`, to which a process that its parent has yet to reap is still there."""
+    """Count a zombie as ended, which `psutil.wait_procs` does not."""
     with suppress(psutil.NoSuchProcess):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     return False

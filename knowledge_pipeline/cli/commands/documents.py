@@ -59,7 +59,7 @@ def retry(
     library: LibraryName = DEFAULT_LIBRARY,
     as_json: Json = False,
 ) -> None:
-    """Take failed documents up again, and wait."""
+    """Retry failed documents, and wait."""
     from knowledge_pipeline.api import ingest
     from knowledge_pipeline.cli.progress import finish, watched
 

@@ -29,7 +29,7 @@ def list_rule_sets(as_json: Json = False) -> None:
 def set_rule_set(
     name: str, libraries: Annotated[list[str], typer.Argument(metavar="LIBRARY...")], as_json: Json = False
 ) -> None:
-    """Make these a rule set's libraries."""
+    """Set the libraries of a rule set, replacing its earlier ones."""
     from knowledge_pipeline.api import workspaces
 
     workspaces.set_rule_set(store(), name, libraries)
@@ -38,7 +38,7 @@ def set_rule_set(
 
 @app.command("delete", epilog="Example: kp ruleset delete seventh-edition")
 def delete_rule_set(name: str, as_json: Json = False) -> None:
-    """Dissolve a rule set. Its libraries stay."""
+    """Delete a rule set. Its libraries stay."""
     from knowledge_pipeline.api import workspaces
 
     workspaces.rule_set(store(), name)

@@ -32,15 +32,17 @@ def search(
     ] = None,
     documents: Annotated[list[str] | None, typer.Option("--document", help="Only this document. May repeat.")] = None,
     where: Annotated[
-        list[str] | None, typer.Option(metavar="KEY=VALUE", help="Only documents so tagged. May repeat.")
+        list[str] | None, typer.Option(metavar="KEY=VALUE", help="Only documents with this tag. May repeat.")
     ] = None,
     min_priority: Annotated[int | None, typer.Option(help="Only libraries bound at this priority or higher.")] = None,
-    fusion: Annotated[str | None, typer.Option(metavar="weighted|rrf", help="How legs are joined.")] = None,
+    fusion: Annotated[
+        str | None, typer.Option(metavar="weighted|rrf", help="How dense and BM25 scores are combined.")
+    ] = None,
     rerank: Annotated[bool | None, typer.Option(help="Sort the best candidates with a cross-encoder.")] = None,
     as_json: Json = False,
 ) -> None:
     """Search a library or a workspace, and cite each hit."""
-    from knowledge_pipeline.server.handover import served_search
+    from knowledge_pipeline.server.search_client import served_search
     from knowledge_pipeline.settings import load_settings
 
     check_scope(library, workspace)

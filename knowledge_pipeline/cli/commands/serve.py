@@ -17,7 +17,7 @@ def up(
     host: Annotated[str, typer.Option(help="The API's address. It speaks plain HTTP.")] = "127.0.0.1",
 ) -> None:
     """Serve the inspector, the API, and Dagster's UI and daemon, in the foreground."""
-    from knowledge_pipeline.server.serving import serve
+    from knowledge_pipeline.server.up import serve
 
     serve(store(), host, port, ui_port, say)
 

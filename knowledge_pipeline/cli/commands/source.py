@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, ConfirmDeletions, Json, LibraryName, Replace, store
 from knowledge_pipeline.api.defaults import MAX_SOURCE_INTERVAL, SOURCE_INTERVAL
+from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, ConfirmDeletions, Json, LibraryName, Replace, store
 from knowledge_pipeline.cli.output import remark, show, show_one
 
 app = typer.Typer(
@@ -56,7 +56,7 @@ def sync(
     confirm_deletions: ConfirmDeletions = False,
     as_json: Json = False,
 ) -> None:
-    """Take in what has changed in a library's sources, and wait."""
+    """Ingest what has changed in a library's sources, and wait."""
     from knowledge_pipeline.api.sources import Consent, sync_sources
     from knowledge_pipeline.cli.progress import finish, watched
 

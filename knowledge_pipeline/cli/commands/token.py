@@ -20,10 +20,10 @@ app = typer.Typer(
 def create_token(
     library: LibraryName = DEFAULT_LIBRARY,
     write: Annotated[bool, typer.Option("--write", help="It may also upload, delete and change settings.")] = False,
-    label: Annotated[str | None, typer.Option(metavar="TEXT", help="What it is for, to tell it by later.")] = None,
+    label: Annotated[str | None, typer.Option(metavar="TEXT", help="A label that says what it is for.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Make a token for one library. It is shown only this once."""
+    """Create a token for one library. It is shown only once."""
     from knowledge_pipeline.api import tokens
 
     secret, token = tokens.create_token(store(), library, write, label)
@@ -52,7 +52,7 @@ def revoke_token(
     token: Annotated[str, typer.Argument(help="Its id in `kp token list`, or the token itself.")],
     as_json: Json = False,
 ) -> None:
-    """Make a token useless, at once."""
+    """Revoke a token immediately."""
     from knowledge_pipeline.api import tokens
 
     show_one({**record_json(tokens.revoke_token(store(), token)), "status": "revoked"}, as_json)

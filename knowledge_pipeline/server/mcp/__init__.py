@@ -23,7 +23,7 @@ Result = TypeVar("Result")
 
 def build_server(store: Store, name: str, is_workspace: bool = False) -> MCPServer:
     tools = Tools(store, name, is_workspace)
-    tools.libraries()  # a wrong name is the user's to hear of, now, and not the agent's
+    tools.libraries()  # report a wrong name to the user now, not to the agent later
     server = MCPServer(
         "knowledge-pipeline",
         instructions=INSTRUCTIONS.format(scope=f"the {'workspace' if is_workspace else 'library'} {name}"),
@@ -38,7 +38,7 @@ def build_server(store: Store, name: str, is_workspace: bool = False) -> MCPServ
 
 
 def _explained(tool: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """The SDK withholds the message of any other error than its own."""
+    """Raise our errors as `ToolError`, since the SDK hides the message of any other."""
 
     @wraps(tool)
     def call(*arguments: Arguments.args, **named: Arguments.kwargs) -> Result:

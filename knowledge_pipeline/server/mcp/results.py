@@ -1,4 +1,4 @@
-"""What the tools give an agent."""
+"""The results that the tools return to an agent."""
 
 from dataclasses import dataclass
 
@@ -26,7 +26,7 @@ class Passage:
     score: float | None
 
 
-# What a tool returns has no slots, which the SDK would take for default values.
+# A tool's result has no slots, because the SDK would mistake them for default values.
 @dataclass(frozen=True)
 class Found:
     hits: list[Passage]

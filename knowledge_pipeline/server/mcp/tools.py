@@ -96,7 +96,7 @@ class Tools:
         return Image(data=png, format="png")
 
     def list_documents(
-        self, name_part: Annotated[str, Field(description="Only names that hold this")] = "", offset: Offset = 0
+        self, name_part: Annotated[str, Field(description="Only names that contain this")] = "", offset: Offset = 0
     ) -> Listing:
         """List the documents that can be searched and read."""
         listed: list[Listed] = []
@@ -109,7 +109,7 @@ class Tools:
         return Listing(listed, offset + len(listed) if offset + len(listed) < passed else None)
 
     def libraries(self) -> list[str]:
-        """Those in scope now. A workspace's bindings may change while the server runs."""
+        """Return the libraries in scope. A workspace's bindings may change while the server runs."""
         if not self.is_workspace:
             return [libraries.library_info(self.store, self.name).name]
         (workspace,) = workspaces.get_workspaces(self.store, self.name)
@@ -120,7 +120,7 @@ class Tools:
         searched = (each for each in self.libraries() if library in (None, each))
         found = [row for each in searched for row in documents.versions_of(self.store, each, name) if row.is_current]
         if not found:
-            raise NotFoundError(f"there is no searchable document {name!r} here; list_documents shows those there are")
+            raise NotFoundError(f"there is no searchable document {name!r} here; list_documents lists the documents")
         if len(found) > 1:
             raise UsageError(f"{name} is in {' and '.join(row.library for row in found)}; say which `library`")
         return found[0]

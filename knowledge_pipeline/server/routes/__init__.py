@@ -1,1 +1,1 @@
-"""The HTTP routes, a module for each job. Each lists its `routers`, all of which are made by `guards.guarded`."""
+"""The HTTP routes, a module for each job. Each lists its `routers`, all of which are made by `auth.guarded`."""

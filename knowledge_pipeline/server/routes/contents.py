@@ -9,24 +9,24 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import Field, StringConstraints
 
 from knowledge_pipeline.api import queueing, staged_uploads
-from knowledge_pipeline.api.documents import contents_of
 from knowledge_pipeline.api.contents import contents_from_json, contents_to_json
+from knowledge_pipeline.api.documents import contents_of
 from knowledge_pipeline.api.staged_uploads import Classifier
 from knowledge_pipeline.api.tokens import Grant
 from knowledge_pipeline.api.types import CHUNK_TYPES, MAX_TYPE_LENGTH, Store, Unconfirmed
 from knowledge_pipeline.document import Contents
 from knowledge_pipeline.errors import UsageError
-from knowledge_pipeline.server import guards
+from knowledge_pipeline.server import auth
+from knowledge_pipeline.server.auth import Body, LibraryName, TheDocument, TheGrant, TheStore, guarded
 from knowledge_pipeline.server.events import EVENTS, Tell, event_stream
-from knowledge_pipeline.server.guards import Body, LibraryName, TheDocument, TheGrant, TheStore, guarded
-from knowledge_pipeline.server.receiving import FileField, received
-from knowledge_pipeline.server.replies import Accepted, accepted
+from knowledge_pipeline.server.multipart import FileField, received
+from knowledge_pipeline.server.responses import Accepted, accepted
 
-uploading = guarded(guards.any_writer, "/knowledge/documents", "Contents", max_body_size=None)
-previewing = guarded(guards.any_writer, "/knowledge/documents/preview/{file_id}", "Contents")
-confirming_into = guarded(guards.writer, "/knowledge/libraries/{library_id}/documents", "Contents")
-reading = guarded(guards.reader, "/api/v1/kb/{kb_id}/documents/{document_id}", "Contents")
-writing = guarded(guards.writer, "/api/v1/kb/{kb_id}/documents/{document_id}", "Contents")
+uploading = guarded(auth.any_writer, "/knowledge/documents", "Contents", max_body_size=None)
+previewing = guarded(auth.any_writer, "/knowledge/documents/preview/{file_id}", "Contents")
+confirming_into = guarded(auth.writer, "/knowledge/libraries/{library_id}/documents", "Contents")
+reading = guarded(auth.reader, "/api/v1/kb/{kb_id}/documents/{document_id}", "Contents")
+writing = guarded(auth.writer, "/api/v1/kb/{kb_id}/documents/{document_id}", "Contents")
 routers = (uploading, previewing, confirming_into, reading, writing)
 
 FILE = FileField("file", takes_metadata=False)
@@ -106,7 +106,7 @@ async def detect_toc(
 async def analyze_toc(
     request: Request, store: TheStore, grant: TheGrant, file: TheFile, analysis: Analysis | None = None
 ) -> Response:
-    """A PDF's sections, from the LLM or, if there is none, by rule. The `result` is a mapping to confirm."""
+    """Find a PDF's sections with the LLM, or by rule if there is none. The `result` is a mapping to confirm."""
     asked = analysis or Analysis.model_validate({})
     if staged_uploads.is_chm(file):
         raise UsageError(f"{file.name} has a tree of its own; use detect-toc and classify-chm-sections")
@@ -125,9 +125,9 @@ async def analyze_toc(
 async def classify_chm_sections(
     request: Request, store: TheStore, grant: TheGrant, file: TheFile, asked: Classification
 ) -> Response:
-    """A type for each row of a CHM file's tree, from the LLM. The `result` is a mapping to confirm."""
+    """Ask the LLM for the type of each row in a CHM file's tree. The `result` is a mapping to confirm."""
     if not staged_uploads.is_chm(file):
-        raise UsageError(f"{file.name} is no CHM file; use analyze-toc")
+        raise UsageError(f"{file.name} is not a CHM file; use analyze-toc")
     classifier = _classifier(store, grant, asked.llm_model_name, asked.chunk_types)
     if classifier is None:
         raise UsageError("no LLM is set; start `kp up` with KP_LLM_BASE_URL and KP_LLM_MODEL, or type the rows by hand")
@@ -147,7 +147,7 @@ async def classify_chm_sections(
 
 @previewing.delete("", status_code=204)
 def discard_upload(store: TheStore, file: TheFile) -> None:
-    """Give up an upload that will not be confirmed."""
+    """Discard an upload that will not be confirmed."""
     staged_uploads.discard(store, file)
 
 
@@ -174,5 +174,5 @@ def change_contents(
 
 def _classifier(store: Store, grant: Grant, model: str | None, chunk_types: list[str]) -> Classifier | None:
     if store.settings.llm_base_url and model not in (None, store.settings.llm_model):
-        guards.check_owner(grant, f"name another model than KP_LLM_MODEL ({store.settings.llm_model or 'not set'})")
+        auth.check_owner(grant, f"name another model than KP_LLM_MODEL ({store.settings.llm_model or 'not set'})")
     return staged_uploads.classifier_for(store, model, chunk_types)

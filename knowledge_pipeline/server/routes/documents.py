@@ -7,13 +7,13 @@ from fastapi import Query, Response
 from knowledge_pipeline.api import documents, originals, queueing
 from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.api.records import DocumentInfo, IngestResult
-from knowledge_pipeline.server import guards
-from knowledge_pipeline.server.guards import DocumentId, LibraryName, TheDocument, TheGrant, TheStore, guarded
-from knowledge_pipeline.server.replies import Accepted, accepted, download, records
+from knowledge_pipeline.server import auth
+from knowledge_pipeline.server.auth import DocumentId, LibraryName, TheDocument, TheGrant, TheStore, guarded
+from knowledge_pipeline.server.responses import Accepted, accepted, download, records
 
-known = guarded(guards.anyone_known, "/api/v1/documents", "Documents")
-reading = guarded(guards.reader, "/api/v1/kb/{kb_id}/documents", "Documents")
-writing = guarded(guards.writer, "/api/v1/kb/{kb_id}/documents", "Documents")
+known = guarded(auth.anyone_known, "/api/v1/documents", "Documents")
+reading = guarded(auth.reader, "/api/v1/kb/{kb_id}/documents", "Documents")
+writing = guarded(auth.writer, "/api/v1/kb/{kb_id}/documents", "Documents")
 routers = (known, reading, writing)
 
 MOST_LISTED = 1_000
@@ -27,9 +27,9 @@ def list_documents(
     offset: Annotated[int, Query(ge=0)] = 0,
     limit: Annotated[int, Query(ge=1, le=MOST_LISTED)] = 100,
     all_versions: Annotated[bool, Query(description="Also earlier and deleted versions")] = False,
-    name: Annotated[str, Query(description="Only names that hold this")] = "",
+    name: Annotated[str, Query(description="Only names that contain this")] = "",
 ) -> Response:
-    """By name, with the keys of `kp documents`. The header `X-Total-Count` says how many there are in all."""
+    """List documents by name, with the keys of `kp documents`. The header `X-Total-Count` gives the total."""
     part, total = documents.documents_part(
         store, kb_id, offset, limit, all_versions, name, live_only=not grant.may_write(kb_id)
     )
@@ -38,29 +38,29 @@ def list_documents(
 
 @known.get("/{document_id}")
 def locate_document(store: TheStore, grant: TheGrant, document_id: DocumentId) -> dict[str, str]:
-    """The `library` of a document, for links that have only its id."""
+    """Return the `library` that holds a document, for links that have only its id."""
     document = documents.find_document(store, document_id)
     if document is None or not grant.may_see(document):
-        raise guards.no_document(document_id)
+        raise auth.no_document(document_id)
     return {"library": document.library}
 
 
 @reading.get("/{document_id}")
 def read_document(document: TheDocument) -> DocumentInfo:
-    """Its status and, while it is worked on, its `step` and `done` of `total`."""
+    """Return a version's status. While it is processed, `step`, `done` and `total` show its progress."""
     return DocumentInfo.of(document)
 
 
 @reading.get("/{document_id}/versions")
 def list_versions(store: TheStore, grant: TheGrant, document: TheDocument) -> list[DocumentInfo]:
-    """Every version of this document's name, newest first. A read token gets no replaced or deleted one."""
+    """List this document's versions, newest first. A read token gets no replaced or deleted one."""
     versions = documents.versions_of(store, document.library, document.name)
     return [DocumentInfo.of(version) for version in versions if grant.may_see(version)]
 
 
 @reading.get("/{document_id}/original", response_class=Response)
 def download_original(store: TheStore, document: TheDocument) -> Response:
-    """The file as it was uploaded, unmasked."""
+    """Download the file as it was uploaded. It is never masked."""
     return download(document.name, originals.original(store, document))
 
 
@@ -72,7 +72,7 @@ def restore_version(store: TheStore, document: TheDocument) -> Accepted:
 
 @writing.post("/{document_id}/retry", status_code=202)
 def retry_document(store: TheStore, document: TheDocument) -> Accepted:
-    """Take a failed document up again."""
+    """Retry a failed document."""
     return accepted(queueing.queue_retry(store, document))
 
 

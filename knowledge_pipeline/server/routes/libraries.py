@@ -10,14 +10,14 @@ from knowledge_pipeline.api.tokens import Grant
 from knowledge_pipeline.api.types import Store
 from knowledge_pipeline.api.uploads import Session, session_of
 from knowledge_pipeline.errors import ErrorCode, IngestError
-from knowledge_pipeline.server import guards
-from knowledge_pipeline.server.guards import LibraryName, TheGrant, TheStore, guarded
-from knowledge_pipeline.server.replies import Accepted, accepted
+from knowledge_pipeline.server import auth
+from knowledge_pipeline.server.auth import LibraryName, TheGrant, TheStore, guarded
+from knowledge_pipeline.server.responses import Accepted, accepted
 
-known = guarded(guards.anyone_known, "/api/v1", "Libraries")
-reading = guarded(guards.reader, "/api/v1/kb/{kb_id}", "Libraries")
-writing = guarded(guards.writer, "/api/v1/kb/{kb_id}", "Libraries")
-owning = guarded(guards.owner, "/api/v1/kb/{kb_id}", "Libraries")
+known = guarded(auth.anyone_known, "/api/v1", "Libraries")
+reading = guarded(auth.reader, "/api/v1/kb/{kb_id}", "Libraries")
+writing = guarded(auth.writer, "/api/v1/kb/{kb_id}", "Libraries")
+owning = guarded(auth.owner, "/api/v1/kb/{kb_id}", "Libraries")
 routers = (known, reading, writing, owning)
 
 # A profile makes the server load a model, or send text and a key to an address. A rule set reaches other libraries.
@@ -36,27 +36,27 @@ def read_session(store: TheStore, grant: TheGrant) -> Session:
 
 @known.get("/kb")
 def list_libraries(store: TheStore, grant: TheGrant) -> list[dict[str, Any]]:
-    """Those that the caller may read."""
+    """List the libraries that the caller may read."""
     return [_shown(info, grant) for info in libraries.library_infos(store) if grant.may_read(info.name)]
 
 
 @reading.get("")
 def read_library(store: TheStore, grant: TheGrant, kb_id: LibraryName) -> dict[str, Any]:
-    """Its settings and counts, with the keys of `kp library show`, and `can_write`."""
+    """Return a library's settings and counts, with the keys of `kp library show` and `can_write`."""
     return _shown(libraries.library_info(store, kb_id), grant)
 
 
 @writing.patch("")
 def change_library(store: TheStore, grant: TheGrant, kb_id: LibraryName, changes: Changes) -> dict[str, Any]:
-    """Stored documents keep their chunks until a backfill. `embedding_profile` and `rule_set` are the owner's."""
+    """Change settings. Only the owner may set `embedding_profile` and `rule_set`."""
     for setting in changes.keys() & OWNERS_SETTINGS:
-        guards.check_owner(grant, f"set {setting}")
+        auth.check_owner(grant, f"set {setting}")
     return _configured(store, grant, kb_id, changes)
 
 
 @owning.put("")
 def create_library(store: TheStore, grant: TheGrant, kb_id: LibraryName, changes: Changes) -> dict[str, Any]:
-    """For the owner. A library that exists is only changed."""
+    """Create a library, or change the settings of one that exists. Only the owner may."""
     return _configured(store, grant, kb_id, changes)
 
 

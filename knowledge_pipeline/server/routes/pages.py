@@ -9,11 +9,11 @@ from fastapi import Path, Query, Request, Response
 
 from knowledge_pipeline.api import originals, pages
 from knowledge_pipeline.api.pages import PageView
-from knowledge_pipeline.server import guards
-from knowledge_pipeline.server.guards import TheDocument, TheStore, guarded
-from knowledge_pipeline.server.replies import download
+from knowledge_pipeline.server import auth
+from knowledge_pipeline.server.auth import TheDocument, TheStore, guarded
+from knowledge_pipeline.server.responses import download
 
-reading = guarded(guards.reader, "/api/v1/kb/{kb_id}/documents/{document_id}", "Pages")
+reading = guarded(auth.reader, "/api/v1/kb/{kb_id}/documents/{document_id}", "Pages")
 routers = (reading,)
 
 PageNumber = Annotated[int, Path(description="A physical page, from 1, as in a box")]
@@ -26,13 +26,13 @@ def read_page(
     page: PageNumber,
     offset: Annotated[int, Query(ge=0, description="The first of the page's chunks to give")] = 0,
 ) -> PageView:
-    """A page, slide, sheet or topic with its chunks, 100 at a time."""
+    """Return a page, slide, sheet or topic with its chunks, 100 at a time."""
     return pages.view_page(store, document, page, offset=offset)
 
 
 @reading.get("/chunks/{chunk_id}")
 def read_page_of_chunk(store: TheStore, document: TheDocument, chunk_id: UUID, page: int | None = None) -> PageView:
-    """The page that a chunk begins on, or its later `page`, at the offset that shows the chunk."""
+    """Return the page on which a chunk begins, or the given `page`, at the offset that shows the chunk."""
     return pages.view_page(store, document, page, chunk_id=chunk_id)
 
 
@@ -44,12 +44,12 @@ async def draw_page(
     page: PageNumber,
     size: Annotated[int, Query(ge=100, le=3_200, description="Pixels on the longer side")] = originals.LONG_SIDE,
 ) -> Response:
-    """Of a PDF, an image, or an Office file that has a preview. Multiply a box by its width and height."""
+    """Draw a page of a PDF, an image or an Office preview. Multiply a box by its width and height to get pixels."""
     draw = partial(originals.page_image, store, document, page, size)
     return Response(await anyio.to_thread.run_sync(draw, limiter=request.app.state.drawing), media_type="image/png")
 
 
 @reading.get("/preview", response_class=Response)
 def download_preview(store: TheStore, document: TheDocument) -> Response:
-    """The PDF that LibreOffice made of an Office file."""
+    """Download the PDF that LibreOffice made of an Office file."""
     return download(f"{document.name}.pdf", originals.preview_pdf(store, document))

@@ -11,14 +11,14 @@ from knowledge_pipeline.api import workspaces
 from knowledge_pipeline.api.tokens import Grant
 from knowledge_pipeline.api.types import Answer, Hit, Store, Workspace
 from knowledge_pipeline.errors import NotFoundError
-from knowledge_pipeline.server import guards
-from knowledge_pipeline.server.guards import Body, LibraryName, TheGrant, TheStore, guarded
-from knowledge_pipeline.server.handover import NOTE_HEADER
-from knowledge_pipeline.server.replies import records
+from knowledge_pipeline.server import auth
+from knowledge_pipeline.server.auth import Body, LibraryName, TheGrant, TheStore, guarded
+from knowledge_pipeline.server.responses import records
+from knowledge_pipeline.server.search_client import NOTE_HEADER
 from knowledge_pipeline.settings import Mode
 
-reading = guarded(guards.reader, "/api/v1/kb/{kb_id}", "Search")
-known = guarded(guards.anyone_known, "/api/v1/workspaces", "Search")
+reading = guarded(auth.reader, "/api/v1/kb/{kb_id}", "Search")
+known = guarded(auth.anyone_known, "/api/v1/workspaces", "Search")
 routers = (reading, known)
 
 
@@ -49,13 +49,13 @@ TheQuestion = Annotated[searches.Question, Depends(_question)]
 
 @reading.post("/search", response_model=list[Hit])
 def search_library(store: TheStore, kb_id: LibraryName, question: TheQuestion) -> Response:
-    """The best chunks first, with the keys of `kp search`. If there are none, the header `X-Search-Note` says why."""
+    """Return the best chunks, with the keys of `kp search`. If there are none, `X-Search-Note` says why."""
     return _hits(searches.search_library(store, kb_id, question))
 
 
 @known.get("")
 def list_workspaces(store: TheStore, grant: TheGrant) -> list[Workspace]:
-    """Those that bind a library which the caller may read, each with only those bindings."""
+    """List the workspaces that bind a library which the caller may read. Other bindings are left out."""
     return _visible(store, grant)
 
 
@@ -63,7 +63,7 @@ def list_workspaces(store: TheStore, grant: TheGrant) -> list[Workspace]:
 def search_workspace(
     store: TheStore, grant: TheGrant, workspace: Annotated[str, Path(description="Its name")], question: TheQuestion
 ) -> Response:
-    """As a library's search, over the bound libraries that the caller may read. Send a token for each."""
+    """Search the bound libraries that the caller may read. Send a token for each."""
     if workspace not in (visible.name for visible in _visible(store, grant)):
         raise NotFoundError("there is no such workspace, or the request has no token for a library in it")
     return _hits(searches.search_workspace(store, workspace, question, grant.may_read))

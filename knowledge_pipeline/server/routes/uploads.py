@@ -6,12 +6,12 @@ from fastapi import Query, Request
 from fastapi.concurrency import run_in_threadpool
 
 from knowledge_pipeline.api.queueing import queue_chat, queue_uploads
-from knowledge_pipeline.server import guards
-from knowledge_pipeline.server.guards import LibraryName, TheStore, guarded
-from knowledge_pipeline.server.receiving import FileField, received
-from knowledge_pipeline.server.replies import Accepted, accepted
+from knowledge_pipeline.server import auth
+from knowledge_pipeline.server.auth import LibraryName, TheStore, guarded
+from knowledge_pipeline.server.multipart import FileField, received
+from knowledge_pipeline.server.responses import Accepted, accepted
 
-writing = guarded(guards.writer, "/api/v1/kb/{kb_id}", "Uploads", max_body_size=None)  # each file is counted instead
+writing = guarded(auth.writer, "/api/v1/kb/{kb_id}", "Uploads", max_body_size=None)  # each file is counted instead
 routers = (writing,)
 
 FILES = FileField("files", most=20)
@@ -20,7 +20,7 @@ CHAT_LOG = FileField("file")
 
 @writing.post("/documents", status_code=202, openapi_extra=FILES.openapi)
 async def upload_documents(request: Request, store: TheStore, kb_id: LibraryName) -> Accepted:
-    """Each file is checked for its suffix (415), emptiness (422), size (413) and a header that belies its suffix (415).
+    """Each file is checked for its suffix (415), emptiness (422), size (413) and mismatched content (415).
 
     One refused file refuses the request, and nothing is stored.
     """
@@ -35,7 +35,7 @@ async def import_chat(
     kb_id: LibraryName,
     replace: Annotated[bool, Query(description="Drop stored messages that this log lacks")] = False,
 ) -> Accepted:
-    """A chat log in JSON, JSON Lines or CSV becomes documents of 50 messages, as in `kp import-chat`.
+    """Import a chat log in JSON, JSON Lines or CSV as documents of 50 messages, as `kp import-chat` does.
 
     A log that lacks messages which those documents hold is refused (409), unless `replace` is set.
     """

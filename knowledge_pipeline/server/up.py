@@ -1,4 +1,4 @@
-"""`kp up`: the API in this process, beside Dagster's."""
+"""Implements `kp up`: serves the API in this process, and Dagster in child processes."""
 
 import signal
 import socket
@@ -12,7 +12,7 @@ from knowledge_pipeline.api.tokens import new_secret
 from knowledge_pipeline.api.types import Store
 from knowledge_pipeline.errors import ErrorCode, IngestError, UsageError
 from knowledge_pipeline.server.app import build_app
-from knowledge_pipeline.server.handover import announced
+from knowledge_pipeline.server.search_client import announced
 
 LOOPBACK = "127.0.0.1"
 GRACE_SECONDS = 5  # for the requests that are under way at a stop
@@ -20,7 +20,7 @@ EVERY_ADDRESS = {"0.0.0.0": LOOPBACK, "::": "::1"}  # and how this machine reach
 
 
 def serve(store: Store, host: str, port: int, ui_port: int, say: Callable[[str], None]) -> None:
-    """Returns after Ctrl-C or SIGTERM, once all that it started has ended."""
+    """Serve until Ctrl-C or SIGTERM, then stop every process that was started."""
     if port == ui_port:
         raise UsageError("--port and --ui-port must differ")
     secret, own_host = new_secret(), EVERY_ADDRESS.get(host, host)

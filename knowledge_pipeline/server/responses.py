@@ -1,4 +1,4 @@
-"""How results and errors look over HTTP. Every error is `{"error": {code, message, retryable}}`."""
+"""Formats results and errors for HTTP. Every error is `{"error": {code, message, retryable}}`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ STATUS_OF = {
 }
 CODE_OF = {401: "unauthorized", 403: "forbidden", 404: ErrorCode.NOT_FOUND, 413: ErrorCode.TOO_LARGE}
 FAULTS_NAMED = 5  # of those in one request's body
-UNEXPECTED = Fault(ErrorCode.INTERNAL, "the server met an unexpected error; its log shows where", retryable=True)
+UNEXPECTED = Fault(ErrorCode.INTERNAL, "an unexpected error occurred; see the server's log", retryable=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,12 +57,12 @@ def accepted(results: Sequence[IngestResult]) -> Accepted:
 
 
 def records(listed: Sequence[object], headers: Mapping[str, str]) -> Response:
-    """An array of the very objects that the command line prints."""
+    """Return an array of the same objects that the command line prints."""
     return JSONResponse([as_json(record) for record in listed], headers=headers)
 
 
 def download(name: str, data: bytes) -> Response:
-    """Never with its own type, so that no browser runs an uploaded page on our origin."""
+    """Return a file as plain bytes, so that no browser runs an uploaded page on our origin."""
     disposition = f"attachment; filename*=UTF-8''{quote(PurePosixPath(name).name, safe='')}"
     return Response(data, media_type="application/octet-stream", headers={"Content-Disposition": disposition})
 

@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 
 from knowledge_pipeline.api import workspaces
 from knowledge_pipeline.cli import build_app
-from knowledge_pipeline.server.handover import announced, served_search
+from knowledge_pipeline.server.search_client import announced, served_search
 from knowledge_pipeline_tests.installation import kp, put
 
 QUESTION = {"query": "潮汐", "mode": "sparse"}

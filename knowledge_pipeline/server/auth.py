@@ -1,4 +1,4 @@
-"""Routers whose routes check permission before any of the body is read, and what those routes are given."""
+"""Checks each request's token before its body is read, and provides the routes' shared dependencies."""
 
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Annotated, Any
@@ -13,7 +13,7 @@ from knowledge_pipeline.api import documents
 from knowledge_pipeline.api.tokens import Grant, check_access, grant_of
 from knowledge_pipeline.api.types import DocumentRow, Store
 from knowledge_pipeline.errors import NotFoundError
-from knowledge_pipeline.server.replies import REFUSALS
+from knowledge_pipeline.server.responses import REFUSALS
 from knowledge_pipeline.settings import MB
 
 Guard = Callable[[Store, Grant, Mapping[str, str]], None]  # given the path's parameters; raises to refuse
@@ -52,7 +52,7 @@ def check_owner(grant: Grant, deed: str) -> None:
 
 
 def guarded(guard: Guard, prefix: str, tag: str, max_body_size: int | None = MAX_JSON_BYTES) -> APIRouter:
-    """The guard is no dependency, because FastAPI reads a body before it solves those."""
+    """Return a router whose routes run `guard` first. A FastAPI dependency would run after the body is read."""
 
     def admit(request: Request) -> None:
         scheme, _, secrets = request.headers.get("Authorization", "").partition(" ")
@@ -81,7 +81,7 @@ def guarded(guard: Guard, prefix: str, tag: str, max_body_size: int | None = MAX
 
 
 class Body(BaseModel):
-    """A misspelt key is refused, not passed over."""
+    """A request body that refuses unknown keys."""
 
     model_config = ConfigDict(extra="forbid")
 

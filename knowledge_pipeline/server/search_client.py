@@ -1,6 +1,6 @@
-"""Lets a command hand its search to the `kp up` of its data folder, which has the model loaded already.
+"""Sends a command's search to the running `kp up` of its data folder, which has the model loaded already.
 
-The point is a quick start, so this imports neither a database driver nor an HTTP library.
+To start quickly, this module imports neither a database driver nor a third-party HTTP library.
 """
 
 import fcntl
@@ -24,7 +24,7 @@ PATIENCE_SECONDS = 120  # the server may have a model to load
 
 @contextmanager
 def announced(settings: Settings, host: str, port: int, secret: str) -> Iterator[None]:
-    """Keep the owner's secret where only the data folder's owner can read it, for as long as the block lasts."""
+    """Write the server's address and the owner's secret to a private file, and remove it when the block ends."""
     path = _announcement(settings)
     path.unlink(missing_ok=True)
     with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
@@ -40,7 +40,7 @@ def announced(settings: Settings, host: str, port: int, secret: str) -> Iterator
 def served_search(
     settings: Settings, library: str, workspace: str | None, question: Mapping[str, Any]
 ) -> tuple[list[dict[str, Any]], str | None] | None:
-    """The hits and the note; or None if nothing serves, or it refuses, and the command must search by itself."""
+    """Return the server's hits and note. Return None if no server answers, so the command searches by itself."""
     try:
         server = _living_server(settings)
         if server is None or server["settings"] != _fingerprint(settings):
@@ -56,7 +56,7 @@ def served_search(
 
 
 def _living_server(settings: Settings) -> dict[str, Any] | None:
-    """What a killed server left is not believed: its port may be someone else's by now."""
+    """Read the file only while its server holds the lock. A killed server's port may belong to another program."""
     with _announcement(settings).open() as file:
         try:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)

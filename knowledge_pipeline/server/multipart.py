@@ -1,4 +1,4 @@
-"""Takes the files of a multipart request, and stops reading at the first that is certain to be refused."""
+"""Reads the files of a multipart request, and stops at the first one that is too large."""
 
 import os
 import re
@@ -26,7 +26,7 @@ TAGS = TypeAdapter(dict[str, str])
 
 @dataclass(frozen=True, slots=True)
 class FileField:
-    """The field of a form that holds its files. `prefix` may stand beside it, and `metadata` if it takes that."""
+    """Describes the form field that holds the files, and the other fields that the form may have."""
 
     name: str
     most: int = 1
@@ -52,7 +52,7 @@ class FileField:
 
 
 class _CountingParser(MultiPartParser):
-    """Starlette's, which puts no limit on a file, and takes a form that breaks off for a whole one."""
+    """Adds two checks to Starlette's parser: a limit on each file's size, and that the form is complete."""
 
     def __init__(self, request: Request, most_files: int, most_bytes: int) -> None:
         super().__init__(request.headers, self._until_too_large(request), max_files=most_files, max_fields=MOST_FIELDS)
@@ -77,7 +77,7 @@ class _CountingParser(MultiPartParser):
 
 @asynccontextmanager
 async def received(request: Request, field: FileField, limits: Limits) -> AsyncIterator[list[Upload]]:
-    """The request's files, spooled to disk for as long as the block lasts. None is over the size limit by much."""
+    """Yield the request's files. They are spooled to disk, and deleted when the block ends."""
     if not request.headers.get("Content-Type", "").lower().startswith("multipart/form-data"):
         raise field.misused("this request is of another type")
     parser = _CountingParser(request, field.most, limits.max_file_mb * MB)
@@ -92,7 +92,7 @@ async def received(request: Request, field: FileField, limits: Limits) -> AsyncI
         if not parser.is_whole:
             if any(upload.size > limits.max_file_mb * MB for upload in uploads):
                 await run_in_threadpool(check_uploads, uploads, limits)  # an earlier fault is named before the size
-            raise field.misused("the form breaks off")
+            raise field.misused("the form is incomplete")
         yield uploads
     except MultiPartException as error:
         raise field.misused(error.message) from None
