@@ -12,7 +12,8 @@ USUAL = ("GB18030", "Windows-1252")
 CONFIDENT = 0.07  # a line of prose scores more in its own encoding
 CONFIDENT_IF_USUAL = 0.005
 CERTAIN = 0.9  # the score of a charset that an HTML page declares and its bytes bear out
-NEAR_TIE = 0.75  # of the best score
+CONFIDENT_IF_UNRIVALLED = 0.03
+NEAR_TIE, NO_RIVAL = 0.75, 0.2  # a usual encoding's score, as a share of the best
 
 
 def decode(data: bytes, declared: str | None = None) -> str:
@@ -41,10 +42,12 @@ def _encoding(data: bytes, declared: str | None) -> str:
         return declared
     if confidence < CERTAIN:
         _refuse_damaged_utf8(data)
-    for guess in guesses:
-        if guess["encoding"] in USUAL and guess["confidence"] >= max(NEAR_TIE * confidence, CONFIDENT_IF_USUAL):
-            return str(guess["encoding"])
-    if confidence < CONFIDENT:
+    score, usual = max(
+        ((each["confidence"], each["encoding"]) for each in guesses if each["encoding"] in USUAL), default=(0, "")
+    )
+    if usual and score >= max(NEAR_TIE * confidence, CONFIDENT_IF_USUAL):
+        return usual
+    if confidence < (CONFIDENT_IF_UNRIVALLED if score < NO_RIVAL * confidence else CONFIDENT):
         raise _unreadable("is in an encoding that cannot be told for certain")
     return best
 

@@ -48,10 +48,11 @@ def test_split_accents_hard_spaces_and_terminal_colours_read_as_plain_text(name,
         ),
         ("big5", "倉庫每週一盤點，盤點期間暫停出庫。"),
         ("cp932", "倉庫は毎週月曜日に棚卸しします。"),
+        ("cp932", "名前,年齢,住所\n山田花子,41,京都\n鈴木一郎,28,札幌\n"),
         ("cp1251", "Склад закрыт по понедельникам."),
         ("cp1250", "Magazyn jest zamknięty w poniedziałki, proszę dzwonić."),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_the_code_pages_in_use_today_are_read(encoding, text):
     assert decode(text.encode(encoding)) == text
