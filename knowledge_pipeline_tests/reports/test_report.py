@@ -58,6 +58,7 @@ def test_the_report_counts_a_mixed_library_and_lists_the_worst_first(store, quic
         "failed": 2,
         "rejected": 1,
         "with_findings": 2,
+        "unread_pages": 0,
         "duplicates": 0,
         "pii_values": 3,
     }

@@ -8,13 +8,15 @@ from pathlib import Path
 
 import pytest
 
+from knowledge_pipeline.api.libraries import library_info
 from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.api.search import Question, search_workspace
+from knowledge_pipeline.ingest.versions.garbage import collect_garbage
 from knowledge_pipeline.ingest.versions.verify import find_flaws
 from knowledge_pipeline.settings import Settings
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.programs import postgres_bin
-from knowledge_pipeline_tests.installation import KP, prose, rows, write
+from knowledge_pipeline_tests.installation import KP, prose, rows, work_off, write
 
 MANUAL = Path(__file__).parents[2] / "docs" / "storage.md"
 FORMATS = Path(__file__).with_name("formats")
@@ -53,10 +55,47 @@ def test_the_manuals_backup_and_restore_give_the_same_answers(quick_library, emb
         store.cluster.stop()
 
 
+def released_store(store, dump, folder, change="SELECT"):
+    """Load a dump of a released format, apply an SQL statement to it as it is, and open it."""
+    (folder / "dump.sql").write_bytes(gzip.decompress(dump.read_bytes()))
+    (folder / "change.sql").write_text(change)
+    shell('psql "$KP_DATABASE_URL" -qv ON_ERROR_STOP=1 -c "DROP SCHEMA kp CASCADE" -f dump.sql -f change.sql', folder)
+    shell(
+        f"mkdir -p data && tar -xzf '{dump.with_name(dump.name.replace('.sql.gz', '.blobs.tar.gz'))}' -C data", folder
+    )
+    return Store(store.settings)  # a new process would migrate it now
+
+
+def test_the_upgrade_withdraws_unmasked_chunks_from_a_library_that_masks(store, tmp_path):
+    masks = """UPDATE kp.libraries SET settings = settings || '{"pii_mask": true}'"""
+    store = released_store(store, FORMATS / "0001.sql.gz", tmp_path, masks)
+    library = Library(store, "handbook")
+    assert rows(store, "SELECT FROM kp.chunks UNION ALL SELECT FROM kp.artefacts WHERE kind = 'chunks'") == []
+    assert (library.search("年假", mode="sparse"), find_flaws(store)) == ([], [])
+    work_off(store)
+    assert library.search("年假", mode="sparse")[0].document_name == "员工休假制度.md"
+    assert find_flaws(store) == []
+    store.close()
+
+
+def test_the_upgrade_keeps_deleted_documents_and_lists_unread_pages(store, tmp_path):
+    change = """
+        UPDATE kp.documents SET is_deleted = true, retired_at = now() - interval '1 year' WHERE name = 'broken.pdf';
+        UPDATE kp.documents SET recipe = recipe || '{"ocr": false, "visual": false}',
+            summary = summary || '{"scan_pages": [2], "notes": [{"code": "scans_not_searchable", "message": "..."}]}'
+        WHERE name = 'travel-policy.pdf'
+    """
+    store = released_store(store, FORMATS / "0001.sql.gz", tmp_path, change)
+    library = Library(store, "handbook")
+    assert (collect_garbage(store).deleted_versions, [each.name for each in library.deleted()]) == (0, ["broken.pdf"])
+    [scanned] = [document for document in library.documents() if document.unread_pages]
+    assert [note.partition(":")[0] for note in scanned.notes] == ["unread_pages"]
+    store.close()
+
+
 @pytest.mark.parametrize("dump", sorted(FORMATS.glob("*.sql.gz")), ids=lambda path: path.name)
 def test_a_released_format_opens_whole_and_can_be_searched_and_changed(store, dump, tmp_path):
-    load_format(dump.name.partition(".")[0], tmp_path)
-    store = Store(store.settings)  # a new process would migrate it now
+    store = released_store(store, dump, tmp_path)
     library = Library(store, "handbook")
 
     assert [(d.name, d.version, d.status, d.is_current) for d in library.documents(all_versions=True)] == [
@@ -77,6 +116,13 @@ def test_a_released_format_opens_whole_and_can_be_searched_and_changed(store, du
         == "员工休假制度.md"
     )
     assert find_flaws(store) == []
+
+    cached = {row["passage"] for row in rows(store, "SELECT passage FROM kp.vectors")}
+    results = library.backfill()
+    new = {row["passage"] for row in rows(store, "SELECT passage FROM kp.vectors")} - cached
+    assert [result.status for result in results] == ["ready"] * 3
+    assert sum(result.embedded for result in results) == len(new) < sum(result.chunks for result in results)
+    assert library_info(store, "handbook").stale_strategy_docs == 0
 
     assert library.restore("cold-room.md", 1).status == "ready"
     assert rows(store, "SELECT DISTINCT version FROM current_chunks WHERE document_name = 'cold-room.md'") == [
