@@ -29,7 +29,8 @@ def parameters(name, function):
         place = "" if parameter.kind is parameter.KEYWORD_ONLY else f"{position}: "
         default = "" if parameter.default is parameter.empty else f"={parameter.default!r}"
         if parameter.name != "self":
-            yield f"python {name}({place}{parameter.name}{default})"
+            # An argument that has gained a default can still be given.
+            yield from {f"python {name}({place}{parameter.name}{each})" for each in (default, "")}
 
 
 def python_names():

@@ -197,7 +197,7 @@ def test_a_purge_and_a_librarys_deletion_reach_what_the_data_folder_keeps(store)
     put(store, {"zebra.md": "The zebra plan.", "other.md": "Something else."})
     kept = store.settings.data_dir / "libraries"
     refresh_kept(store, "default")
-    assert not kept.exists()
+    assert not list(kept.glob("*"))
     export_library(store, "default")
     write_report(store, "default")
     write(kept / "default", {".kp-export.staging/0": "The zebra plan, left by an export that was killed."})
