@@ -67,7 +67,10 @@ def markdown_row(cells: Sequence[str]) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Block:
-    """A heading (with its `level`, from 1), a paragraph, a piece of code, or a `table`, whose `text` is empty."""
+    """A heading (with its `level`, from 1), a paragraph, a piece of code, or a `table`, whose `text` is empty.
+
+    `continues` marks a table that goes on from the foot of the page before.
+    """
 
     kind: BlockKind
     text: str = ""
@@ -75,6 +78,7 @@ class Block:
     table: Table | None = None
     boxes: tuple[Box, ...] = ()
     ocr: bool = False
+    continues: bool = False
 
     @property
     def content(self) -> str:
@@ -133,6 +137,7 @@ class ParsedDocument:
     layouts: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
     title: str = ""
     subject: str = ""
+    figure_pages: tuple[int, ...] = ()  # pages with little text beside large pictures, which OCR reads if it is on
 
     def blocks(self) -> Iterator[Block]:
         """All blocks in reading order. A block's position here is its number in a `BlockPart`."""

@@ -8,6 +8,12 @@ UNSPACED = "\u2e80-\u30ff\u3400-\u9fff\uf900-\ufaff\ufe30-\ufe4f\uff00-\uffef\U0
 IS_UNSPACED = re.compile(f"[{UNSPACED}]")
 HAN_NUMBER = "[〇零一二三四五六七八九十百千两]+"
 NUMBER = rf"(?:{HAN_NUMBER}|\d+)"  # of a chapter, as in 第一百零一章 or 第101章
+# The start of a numbered caption. `Table 2 shows` and `表2给出了…。` begin ordinary sentences.
+_CAPTION_NUMBER = rf"\s*(?:[A-Z][-.]?)?(?:\d+(?:[-–.]\d+)*[a-z]?|[IVX]+|{HAN_NUMBER})"
+_LATIN_CAPTION = rf"{_CAPTION_NUMBER}(?:\s*$|\s*[:.|–—-](?!\d)|\s+[^\sa-z])"
+_HAN_CAPTION = rf"{_CAPTION_NUMBER}(?:\s*[:：]|[^。，]*$)"
+TABLE_CAPTION = re.compile(rf"(?i:table|tab\.|exhibit){_LATIN_CAPTION}|Table: |[续續附图圖]?表{_HAN_CAPTION}")
+FIGURE_CAPTION = re.compile(rf"(?i:figure|fig\.){_LATIN_CAPTION}|[图圖]{_HAN_CAPTION}")
 COLOUR_CODE = re.compile("\x1b\\[[0-9;]*m")
 # Postgres refuses NUL and lone surrogates. The other control characters are never text.
 NOT_TEXT = re.compile("[\x00-\x08\x0e-\x1f\x7f\ud800-\udfff\ufeff\ufffe\uffff]")

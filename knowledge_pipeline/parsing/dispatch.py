@@ -7,9 +7,10 @@ from functools import partial
 
 from knowledge_pipeline.document import SCANNED, Block, Note, Page, PageKind, ParsedDocument, Table
 from knowledge_pipeline.errors import ErrorCode, IngestError
-from knowledge_pipeline.parsing.characters import one_line, storable
+from knowledge_pipeline.parsing.characters import storable
 from knowledge_pipeline.parsing.formats import Format, format_of
 from knowledge_pipeline.parsing.request import ParseRequest
+from knowledge_pipeline.parsing.titles import stated, title_of
 from knowledge_pipeline.parsing.worker import worker_for
 
 SCANNED_FALLBACK_SHARE = 0.8
@@ -29,10 +30,8 @@ def parse_file(name: str, request: ParseRequest) -> ParsedDocument:
     if page_kind is PageKind.PAGE and textless > SCANNED_FALLBACK_SHARE * len(pages):
         notes += (Note(SCANNED, f"{textless} of {len(pages)} pages have no text"),)
     unread = tuple(number for number in parsed.scan_pages if not (request.ocr and pages[number - 1].blocks))
-    title, subject = one_line(parsed.title), one_line(parsed.subject)
-    return replace(
-        parsed, pages=pages, page_kind=page_kind, notes=notes, unread_pages=unread, title=title, subject=subject
-    )
+    parsed = replace(parsed, pages=pages, page_kind=page_kind, notes=notes, unread_pages=unread)
+    return replace(parsed, title=title_of(parsed), subject=stated(parsed.subject))
 
 
 def parse_isolated(name: str, request: ParseRequest) -> ParsedDocument:

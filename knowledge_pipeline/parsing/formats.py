@@ -54,15 +54,15 @@ class Format:
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff")
 FORMATS = (
     Format("PDF", (".pdf",), parse_pdf, "pdf", PageKind.PAGE, PDF_VERSION, ("pdf_engine", "ocr")),
-    Format("Word", (".docx",), parse_docx, "office", PageKind.DOCUMENT, 2, ("include_hidden",)),
-    Format("Excel", (".xlsx",), parse_xlsx, "office", PageKind.SHEET, 2, ("include_hidden",)),
-    Format("CSV", (".csv", ".tsv"), parse_delimited, "text", PageKind.SHEET, 2),
-    Format("PowerPoint", (".pptx",), parse_pptx, "office", PageKind.SLIDE, 2, ("include_hidden", "ocr")),
-    Format("Markdown", (".md", ".markdown"), parse_markdown, "text", PageKind.DOCUMENT, 2),
-    Format("Text", (".txt",), parse_text, "text", PageKind.DOCUMENT, 2),
-    Format("JSON", (".json",), parse_json, "text", PageKind.DOCUMENT, 2),
-    Format("HTML", (".html", ".htm"), parse_html, "text", PageKind.DOCUMENT, 2, ("include_hidden",)),
-    Format("CHM", (".chm",), parse_chm, "chm", PageKind.TOPIC, 2),
+    Format("Word", (".docx",), parse_docx, "office", PageKind.DOCUMENT, 3, ("include_hidden",)),
+    Format("Excel", (".xlsx",), parse_xlsx, "office", PageKind.SHEET, 3, ("include_hidden",)),
+    Format("CSV", (".csv", ".tsv"), parse_delimited, "text", PageKind.SHEET, 3),
+    Format("PowerPoint", (".pptx",), parse_pptx, "office", PageKind.SLIDE, 3, ("include_hidden", "ocr")),
+    Format("Markdown", (".md", ".markdown"), parse_markdown, "text", PageKind.DOCUMENT, 3),
+    Format("Text", (".txt",), parse_text, "text", PageKind.DOCUMENT, 3),
+    Format("JSON", (".json",), parse_json, "text", PageKind.DOCUMENT, 3),
+    Format("HTML", (".html", ".htm"), parse_html, "text", PageKind.DOCUMENT, 3, ("include_hidden",)),
+    Format("CHM", (".chm",), parse_chm, "chm", PageKind.TOPIC, 3),
     Format("Image", IMAGE_SUFFIXES, parse_image, "image", PageKind.PAGE, PDF_VERSION, ("ocr",)),
 )
 BUILT_IN = {suffix: row for row in FORMATS for suffix in row.suffixes}

@@ -1,12 +1,14 @@
 import re
 import shlex
 
+import pymupdf
 import pytest
 
 from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.ingest.versions.gaps import search_gaps
 from knowledge_pipeline.reports.report import write_report
 from knowledge_pipeline_tests.installation import kp_here, pdf_of, prose, put, write
+from knowledge_pipeline_tests.parsing.office.test_picture_slides import picture
 
 MIXED = pdf_of(prose("pump", 1), None)
 
@@ -39,3 +41,16 @@ def test_the_report_counts_unread_pages_and_gives_the_remedy(store):
     assert written.report.totals["unread_pages"] == 1
     assert written.report.documents.iloc[0][["name", "concern"]].tolist() == ["mixed.pdf", "unread pages"]
     assert "kp library set default ocr=true &amp;&amp; kp backfill -l default" in written.html.read_text()
+
+
+def test_turning_ocr_on_reads_the_picture_on_a_slide_of_typed_text(quick_library, tmp_path):
+    deck = pymupdf.open()
+    slide = deck.new_page(width=400, height=300)
+    slide.insert_text((20, 60), "Approach to the harbour")
+    slide.insert_image((20, 90, 260, 270), stream=picture("Tugs wait inside").getvalue())
+    quick_library.configure(ocr=False)
+    quick_library.ingest(write(tmp_path / "in", {"deck.pdf": deck.tobytes()}))
+    assert quick_library.search("tugs", mode="sparse") == []
+    quick_library.configure(ocr=True)
+    quick_library.backfill()
+    assert quick_library.search("tugs", mode="sparse")[0].content == "Approach to the harbour\n\nTugs wait inside"

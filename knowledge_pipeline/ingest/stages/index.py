@@ -36,13 +36,13 @@ from knowledge_pipeline.store.tasks import OvertakenError
 def index(work: Work) -> Output[None]:
     """The document's chunks and search rows, published in one transaction that also retires its earlier version."""
     targets = {generation.id: (generation, entries) for generation, entries in _targets(work)}
-    summary = _summary(work)
+    summary, has_figures = _summary(work), bool(work.value(pages).figure_pages)
     with publishing(work.attempt) as (db, library, document):
         wanted = work.inputs | {INDEX: wanted_generation_id(db, library)}
         needed = {wanted[INDEX]} if document.is_indexed else {wanted[INDEX], library.active_generation_id}
         if not needed <= targets.keys():
             raise OvertakenError
-        recipe = work.stages.recipe(document, wanted, bool(summary.scan_pages))
+        recipe = work.stages.recipe(document, wanted, bool(summary.scan_pages), has_figures)
         if work.value(chunks).cut.provisional:  # no library wants this value, so the next backfill tries again
             recipe["chunks stage"] = "fell back"
         history = documents.versions(db, library.id, document.name)

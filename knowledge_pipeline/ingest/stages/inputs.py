@@ -41,10 +41,10 @@ def kinds_that_apply(document: DocumentRow, has_scans: bool) -> set[str]:
     return set(filter(applies.get, applies))
 
 
-def without_effect(wanted: Recipe, has_scans: bool) -> set[str]:
+def without_effect(wanted: Recipe, has_pictures: bool) -> set[str]:
     """Return the inputs that are left out of a recipe, so that a change in them leaves the document fresh."""
     has_effect = {
-        "ocr": has_scans,
+        "ocr": has_pictures,
         "visual_model": wanted["visual"],
         "max_scan_pages": wanted["visual"],
         "late_window_tokens": wanted["chunk_strategy"] == "late",

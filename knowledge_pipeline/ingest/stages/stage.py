@@ -65,10 +65,11 @@ class StageTable:
         versions = {f"{stage.name} stage": stage.version for stage in self}
         return inputs.values(settings, installation) | versions | {"stages": " ".join(self.by_name)}
 
-    def recipe(self, document: DocumentRow, wanted: Recipe, has_scans: bool) -> Recipe:
+    def recipe(self, document: DocumentRow, wanted: Recipe, has_scans: bool, has_figures: bool = False) -> Recipe:
         kinds = inputs.kinds_that_apply(document, has_scans)
         read = {name for stage in self if stage.kind in kinds for name in stage.inputs_for(document)}
-        return {name: wanted[name] for name in read - inputs.without_effect(wanted, has_scans) | {"stages"}}
+        idle = inputs.without_effect(wanted, has_scans or has_figures)
+        return {name: wanted[name] for name in read - idle | {"stages"}}
 
     def stale(self, document: DocumentRow, wanted: Recipe) -> list[str]:
         """Return the stages that read a changed input, with their descendants. An input of no stage affects all."""

@@ -13,7 +13,7 @@ def parse_html(request: ParseRequest) -> ParsedDocument:
     blocks = page.blocks
     if blocks and page.title and not _repeats_a_heading(page):
         blocks = (Block(BlockKind.HEADING, page.title, 1), *blocks)
-    return ParsedDocument((Page(1, blocks),), notes=page.notes)
+    return ParsedDocument((Page(1, blocks),), notes=page.notes, title=page.title)
 
 
 def _repeats_a_heading(page: HtmlPage) -> bool:

@@ -7,9 +7,12 @@ from typing import NamedTuple
 
 from knowledge_pipeline.document import Block, BlockKind, Box, Page, ParsedDocument, Table
 from knowledge_pipeline.parsing.pdf.bookmarks import Bookmark
+from knowledge_pipeline.parsing.pdf.captions import with_captions_first
+from knowledge_pipeline.parsing.pdf.false_spaces import without_false_spaces
 from knowledge_pipeline.parsing.pdf.geometry import area, union
-from knowledge_pipeline.parsing.pdf.headings import body_size_of, with_headings
+from knowledge_pipeline.parsing.pdf.headings import body_size_of, cover_title, with_headings
 from knowledge_pipeline.parsing.pdf.layout import OCR_BODY_SIZE, Grid, Line, PageLayout, Paragraph, Part
+from knowledge_pipeline.parsing.pdf.page_labels import chosen_labels, printed_labels, without_page_number
 from knowledge_pipeline.parsing.pdf.running import MARGIN, without_running_text
 from knowledge_pipeline.parsing.pdf.spelling import unwrapped, vocabulary
 from knowledge_pipeline.parsing.pdf.tables.entries import is_figure
@@ -24,10 +27,15 @@ class OpenTable(NamedTuple):
     edges: Sequence[float]
 
 
-def assemble(layouts: Sequence[PageLayout], bookmarks: Sequence[Bookmark] = ()) -> ParsedDocument:
+def assemble(
+    layouts: Sequence[PageLayout], bookmarks: Sequence[Bookmark] = (), declared_labels: Sequence[str] = ()
+) -> ParsedDocument:
     body_size = body_size_of([layout for layout in layouts if not layout.ocr])
-    layouts = [_rescaled(layout, body_size / OCR_BODY_SIZE) if layout.ocr else layout for layout in layouts]
-    layouts = with_headings(without_running_text(layouts, body_size), bookmarks, body_size)
+    layouts = without_false_spaces([_rescaled(layout, body_size / OCR_BODY_SIZE) for layout in layouts], body_size)
+    title, printed = cover_title(layouts, body_size), printed_labels(layouts, body_size)
+    layouts = list(map(without_page_number, without_running_text(layouts, body_size), printed))
+    layouts = list(map(with_captions_first, with_headings(layouts, bookmarks, body_size)))
+    labels = chosen_labels(printed, declared_labels)
     lines = [line for layout in layouts for part in layout.parts if isinstance(part, Paragraph) for line in part.lines]
     known = vocabulary(line.text for line in lines)
     # In a typewritten document the fixed pitch marks nothing.
@@ -36,19 +44,21 @@ def assemble(layouts: Sequence[PageLayout], bookmarks: Sequence[Bookmark] = ()) 
     pages, open_table = [], None
     for number, layout in enumerate(layouts, 1):
         blocks = tuple(_blocks(layout, number, known, has_code, open_table))
-        pages.append(Page(number, blocks))
+        pages.append(Page(number, blocks, labels[number - 1]))
         body = _body(layout)
         tables = [block.table for block in blocks if block.table]
         open_table = _left_open(body[-1], tables[-1], open_table) if body and isinstance(body[-1], Grid) else None
     scans = tuple(number for number, layout in enumerate(layouts, 1) if layout.scan)
     is_scanned = bool(scans) and all(layout.scan or not layout.parts for layout in layouts)
-    return ParsedDocument(tuple(pages), scan_pages=scans, is_scanned=is_scanned)
+    figures = tuple(number for number, layout in enumerate(layouts, 1) if layout.figures)
+    return ParsedDocument(tuple(pages), scan_pages=scans, is_scanned=is_scanned, title=title, figure_pages=figures)
 
 
 def _rescaled(layout: PageLayout, scale: float) -> PageLayout:
+    """Give the lines that OCR read the type sizes of the typed pages."""
     parts = [
         part._replace(lines=[line._replace(size=line.size * scale) for line in part.lines])
-        if isinstance(part, Paragraph)
+        if isinstance(part, Paragraph) and part.lines[0].ocr
         else part
         for part in layout.parts
     ]
@@ -76,11 +86,11 @@ def _blocks(
             continue
         for part in parts:
             if isinstance(part, Grid):
-                yield _table(part, page, known, open_table if part is first else None, layout.ocr)
+                yield _table(part, page, known, open_table if part is first else None)
             else:
                 kind = BlockKind.HEADING if part.heading else BlockKind.PARAGRAPH
                 text = unwrapped((line.text for line in part.lines), known)
-                yield Block(kind, text, part.heading, boxes=_boxes(part.lines, page), ocr=layout.ocr)
+                yield Block(kind, text, part.heading, boxes=_boxes(part.lines, page), ocr=part.lines[0].ocr)
 
 
 def _is_code(part: Part) -> bool:
@@ -99,7 +109,7 @@ def _boxes(lines: Sequence[Line], page: int) -> tuple[Box, ...]:
     return tuple(Box(page, rect) for rect in rects if area(rect))
 
 
-def _table(grid: Grid, page: int, known: Container[str], above: OpenTable | None, ocr: bool) -> Block:
+def _table(grid: Grid, page: int, known: Container[str], above: OpenTable | None) -> Block:
     rows = [[""] * len(grid.edges) for _ in range(grid.cells[-1].row + 1)]
     for cell in grid.cells:
         rows[cell.row][cell.col] = unwrapped(cell.lines, known)
@@ -111,7 +121,8 @@ def _table(grid: Grid, page: int, known: Container[str], above: OpenTable | None
         rows = [list(above.header), *([row.get(n, "") for n in range(len(above.header))] for row in spread)]
     boxes = (Box(page, union([cell.box]), cell.row + carried, columns[cell.col]) for cell in grid.cells)
     header, *body = map(tuple, rows)
-    return Block(BlockKind.TABLE, table=Table(header, tuple(body)), boxes=tuple(boxes), ocr=ocr)
+    continues = above is not None and (not grid.headed or header == above.header)
+    return Block(BlockKind.TABLE, table=Table(header, tuple(body)), boxes=tuple(boxes), continues=continues)
 
 
 def _continued_columns(grid: Grid, first_row: Sequence[str], above: OpenTable) -> Sequence[int]:

@@ -8,11 +8,13 @@ from dataclasses import replace
 from knowledge_pipeline.parsing.characters import NUMBER
 from knowledge_pipeline.parsing.pdf.bookmarks import HEADING_LINES, Bookmark, insert_title, mark_title
 from knowledge_pipeline.parsing.pdf.layout import OCR_BODY_SIZE, PageLayout, Paragraph, Part
+from knowledge_pipeline.parsing.pdf.spelling import unwrapped
 
 DEEPEST_LEVEL = 6
 LARGER = 1.12  # times the body type
 HEADING_CHARACTERS = 150
 BOLD_HEADING_CHARACTERS = 80
+TITLE_LINES = 5
 
 # From the highest rank down. A decimal number ranks lower for each of its dots.
 NUMBERINGS = tuple(
@@ -47,10 +49,19 @@ def body_size_of(pages: Sequence[PageLayout]) -> float:
     sizes: Counter[float] = Counter()
     for paragraph in _paragraphs(pages):
         for line in paragraph.lines:
-            sizes[line.size] += len(line.text)
+            if not line.ocr:
+                sizes[line.size] += len(line.text)
     most = max(sizes.values(), default=0)
     wide_use = min(max(most / 2, HEADING_CHARACTERS), most)
     return max((size for size, count in sizes.items() if count >= wide_use), default=OCR_BODY_SIZE)
+
+
+def cover_title(pages: Sequence[PageLayout], body_size: float) -> str:
+    """Return the words in the largest type on the first page, if that type stands out."""
+    lines = [line for part in _paragraphs(pages[:1]) if not part.aside for line in part.lines]
+    largest = max((line.size for line in lines if LETTERS.search(line.text)), default=0)
+    title = [line.text for line in lines if line.size > largest / LARGER]
+    return unwrapped(title) if largest >= LARGER * body_size and len(title) <= TITLE_LINES else ""
 
 
 def with_headings(pages: Sequence[PageLayout], bookmarks: Sequence[Bookmark], body_size: float) -> list[PageLayout]:

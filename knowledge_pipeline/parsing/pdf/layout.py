@@ -7,14 +7,17 @@ from typing import NamedTuple, Self
 
 from knowledge_pipeline.document import Rect
 
-PDF_VERSION = 2  # raise it when the output for a PDF or an image changes
+PDF_VERSION = 3  # raise it when the output for a PDF or an image changes
 OCR_BODY_SIZE = 10.0  # a picture has no points, so its usual type is said to be of this size
+FIGURE_SHARE = 0.2  # of the page; pictures this large beside little text carry the page's content
+FIGURE_TEXT_CHARACTERS = 400  # a title and a few bullet points, without spaces
 
 
 class Line(NamedTuple):
     """`box` is on the page as shown. `depth` is how far down the upright page it stands, from 0 to 1.
 
     `pieces` are the line's parts between wide gaps, if it has any. `column` tells the page's columns apart.
+    `ocr` says that it was read from a picture.
     """
 
     text: str
@@ -26,6 +29,7 @@ class Line(NamedTuple):
     indent: int = 0
     column: int = 0
     pieces: Sequence[str] = ()
+    ocr: bool = False
 
 
 class Paragraph(NamedTuple):
@@ -63,19 +67,23 @@ Part = Paragraph | Grid
 
 @dataclass(frozen=True, slots=True)
 class PageLayout:
-    """`parts` are in reading order. `ocr` says that they were read from the picture of a `scan`."""
+    """`parts` are in reading order. `ocr` says that the page is a `scan` that was read.
+
+    `figures` marks a page with little text beside large pictures.
+    """
 
     parts: Sequence[Part] = ()
     scan: bool = False
     ocr: bool = False
+    figures: bool = False
 
     def saved(self) -> str:
         parts = [[isinstance(part, Grid), *part] for part in self.parts]
-        return json.dumps([parts, self.scan, self.ocr], separators=(",", ":"))
+        return json.dumps([parts, self.scan, self.ocr, self.figures], separators=(",", ":"))
 
     @classmethod
     def restored(cls, saved: str) -> Self:
-        parts, scan, ocr = json.loads(saved)
+        parts, *flags = json.loads(saved)
         return cls(
             [
                 Grid([Cell(*cell) for cell in members], *rest)
@@ -83,6 +91,5 @@ class PageLayout:
                 else Paragraph([Line(*line) for line in members], *rest)
                 for is_grid, members, *rest in parts
             ],
-            scan,
-            ocr,
+            *flags,
         )

@@ -28,6 +28,7 @@ PADDING = 1.3  # a found line's height over its type size
 SIZE_NOISE = 1.35  # lines of one type size are found this much taller or lower than each other
 MOST_THREADS = 4
 TYPED_SHARE = 0.4  # a found line is typed text if that covers so much of it; the finder pads its boxes
+WHOLE: Rect = (0, 0, 1, 1)
 MODELS = {"Det": "*_det_*.onnx", "Rec": "*_rec_*.onnx"}
 
 Pixels = NDArray[np.uint8]
@@ -36,14 +37,27 @@ Corners = NDArray[np.float32]  # clockwise from the top left
 
 def read_picture(picture: Image.Image, typed: Sequence[Part] = ()) -> PageLayout:
     """Return the layout of a scan page, with boxes on the picture as given. Its `typed` text is kept, not read."""
-    taken = [box for part in typed if not _is_aside(part) for box in _boxes(part)]
-    outlines = [outline for outline in _find_lines(picture) if not _is_within(outline / picture.size, taken)]
-    recognized = _recognize(picture, outlines)
+    recognized = _recognize(picture, _untyped_lines(picture, typed))
     if not recognized:
         return PageLayout(typed, scan=True)
     top = min(box[1] for part in recognized for box in _boxes(part))
     above = [part for part in typed if _boxes(part)[0][1] < top]
     return PageLayout([*above, *recognized, *(part for part in typed if part not in above)], scan=True, ocr=True)
+
+
+def read_figures(picture: Image.Image, typed: Sequence[Part] = (), frames: Sequence[Rect] = (WHOLE,)) -> list[Part]:
+    """Return the text inside the `frames` of a page that is no scan. It is all body text, as a label heads nothing."""
+    outlines = [outline for outline in _untyped_lines(picture, typed) if _is_within(outline / picture.size, frames)]
+    return [
+        Paragraph([line._replace(size=OCR_BODY_SIZE) for line in part.lines])
+        for part in _recognize(picture, outlines)
+        if isinstance(part, Paragraph) and sum(map(str.isalnum, part.text)) > 1  # a lone sign is a shape in a photo
+    ]
+
+
+def _untyped_lines(picture: Image.Image, typed: Sequence[Part]) -> list[Corners]:
+    taken = [box for part in typed if not _is_aside(part) for box in _boxes(part)]
+    return [outline for outline in _find_lines(picture) if not _is_within(outline / picture.size, taken)]
 
 
 def _is_aside(part: Part) -> bool:
@@ -80,7 +94,10 @@ def _recognize(picture: Image.Image, outlines: Sequence[Corners]) -> Sequence[Pa
         _word(outline * scale, size * scale if size > SIZE_NOISE * usual else OCR_BODY_SIZE, text, turn)
         for outline, size, text in lines
     ]
-    return lay_out(Ink((0, 0, picture.width * scale, picture.height * scale), words))
+    return [
+        part._replace(lines=[line._replace(ocr=True) for line in part.lines]) if isinstance(part, Paragraph) else part
+        for part in lay_out(Ink((0, 0, picture.width * scale, picture.height * scale), words))
+    ]
 
 
 def _find_lines(picture: Image.Image) -> list[Corners]:

@@ -6,9 +6,11 @@ from dataclasses import replace
 from functools import partial
 
 import pymupdf
+from pymupdf.utils import construct_label
 
 from knowledge_pipeline.document import ParsedDocument
 from knowledge_pipeline.errors import IngestError
+from knowledge_pipeline.parsing.characters import one_line
 from knowledge_pipeline.parsing.errors import check_limit
 from knowledge_pipeline.parsing.pdf.bookmarks import Bookmark
 from knowledge_pipeline.parsing.pdf.digest import PageDigests
@@ -20,9 +22,12 @@ from knowledge_pipeline.parsing.pdf.file import check_whole, draw_page, lost_con
 from knowledge_pipeline.parsing.pdf.layout import PDF_VERSION, PageLayout
 from knowledge_pipeline.parsing.pdf.page import lay_out
 from knowledge_pipeline.parsing.pdf.parallel import shared_out
-from knowledge_pipeline.parsing.pdf.scans import body_words, is_gibberish, is_scan
+from knowledge_pipeline.parsing.pdf.scans import body_words, figure_frames, is_gibberish, is_scan
 from knowledge_pipeline.parsing.pdf.tables.model import table_regions
 from knowledge_pipeline.parsing.request import ParseRequest
+from knowledge_pipeline.parsing.titles import stated
+
+LARGEST_PAGE_NUMBER = 100_000
 
 
 def read_pdf(request: ParseRequest) -> ParsedDocument:
@@ -42,7 +47,10 @@ def read_pdf(request: ParseRequest) -> ParsedDocument:
                     )
                 if number not in faults:
                     saved[digest] = found or layouts[number - 1].saved()
-        parsed = assemble(layouts, _bookmarks(pdf))
+        parsed = assemble(layouts, _bookmarks(pdf), _declared_labels(pdf))
+        properties = pdf.metadata or {}
+        title, subject = stated(properties.get("title")) or parsed.title, properties.get("subject") or ""
+        parsed = replace(parsed, title=title, subject=subject)
     return replace(parsed, notes=unreadable_pages(dict(sorted(faults.items())), parsed), layouts=saved)
 
 
@@ -81,7 +89,8 @@ def _sound_layouts(request: ParseRequest, numbers: Sequence[int]) -> dict[int, s
         for number in numbers:
             with _contained(number, faults):
                 layouts[number] = _layout(pdf[number - 1], read_ink, ocr=False)
-    return {n: layout.saved() for n, layout in layouts.items() if n not in faults and not (request.ocr and layout.scan)}
+    needs_ocr = {n for n, layout in layouts.items() if request.ocr and (layout.scan or layout.figures)}
+    return {n: layout.saved() for n, layout in layouts.items() if n not in faults and n not in needs_ocr}
 
 
 def _layout(page: pymupdf.Page, read_ink: InkReader, ocr: bool) -> PageLayout:
@@ -89,13 +98,35 @@ def _layout(page: pymupdf.Page, read_ink: InkReader, ocr: bool) -> PageLayout:
     body = body_words(ink)
     gibberish = is_gibberish(body or ink.words)
     if not gibberish and not is_scan(page, ink, body):
-        return PageLayout(lay_out(ink, partial(table_regions, page)))
+        typed, frames = lay_out(ink, partial(table_regions, page)), figure_frames(page, body)
+        if not (frames and ocr):
+            return PageLayout(typed, figures=bool(frames))
+        from knowledge_pipeline.parsing.pdf.ocr import OCR_LONG_SIDE, read_figures
+
+        return PageLayout([*typed, *read_figures(draw_page(page, OCR_LONG_SIDE), typed, frames)], figures=True)
     if ocr:
         from knowledge_pipeline.parsing.pdf.ocr import OCR_LONG_SIDE, read_picture
 
         return read_picture(draw_page(page, OCR_LONG_SIDE), () if gibberish else lay_out(ink))
     # A title over a picture is worth keeping. A stamp in the margin is not.
     return PageLayout(lay_out(ink) if body and not gibberish else (), scan=True)
+
+
+def _declared_labels(pdf: pymupdf.Document) -> list[str]:
+    """Return each page's label from the file's own rules, or nothing if it has no sound rules."""
+    try:
+        rules = {rule["startpage"]: rule for rule in pdf.get_page_labels()}
+    except (pymupdf.mupdf.FzErrorBase, RuntimeError, ValueError):
+        return []
+    labels, rule = [], None
+    for index in range(pdf.page_count if rules else 0):
+        rule = rules.get(index, rule)
+        if rule and 0 <= (number := rule["firstpagenum"] + index - rule["startpage"]) < LARGEST_PAGE_NUMBER:
+            style = rule.get("style", "")
+            labels.append(one_line(construct_label(style, rule["prefix"], number - (style in ("a", "A")))))
+        else:
+            labels.append("")
+    return labels
 
 
 def _bookmarks(pdf: pymupdf.Document) -> list[Bookmark]:

@@ -4,7 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import dropwhile
 
+from knowledge_pipeline.parsing.characters import TABLE_CAPTION
 from knowledge_pipeline.parsing.pdf.layout import Grid, Line, PageLayout, Paragraph, Part
 
 RUNNING_HEADER_MIN_REPEATS = 3  # twice can be chance
@@ -14,9 +16,10 @@ MARGIN = 0.14
 NUMBER_MARGIN = 0.25  # a book's page number may stand well inside a large sheet
 DRIFT = 0.01  # between pages, of what is in the same place
 MARGIN_LINES = 3
+CAPTION_LINES = 6  # above a table that opens its page, running text included
 
 NUMBER = re.compile(r"\d{1,5}|\b(?=[ivx])x{0,3}(?:ix|iv|v?i{0,3})(?<=[ivx])\b", re.IGNORECASE)
-ROMAN = {"i": 1, "v": 5, "x": 10}
+ROMAN = {"i": 1, "v": 5, "x": 10, "l": 50}
 Key = tuple[str, int | None, int]  # text, a page number's distance from the physical one, place
 
 
@@ -33,7 +36,7 @@ class Titles:
             return False
         self.seen.add(line.text)
         on_few_pages = 2 * repeats < self.page_count
-        return line.size > 1.5 * self.body_size or (on_few_pages and (line.bold or _stands_out(line, self.body_size)))
+        return line.size > 1.5 * self.body_size or (on_few_pages and (line.bold or stands_out(line, self.body_size)))
 
 
 def without_running_text(pages: Sequence[PageLayout], body_size: float) -> list[PageLayout]:
@@ -70,18 +73,18 @@ def _keys(text: str, line: Line, page: int, body_size: float, anywhere: bool) ->
         return
     if in_margin:
         yield "".join(text.split()), None, place
-    for number in NUMBER.finditer(text):
+    for number in () if TABLE_CAPTION.match(text) else NUMBER.finditer(text):
         rest = text[: number.start()] + text[number.end() :]
         # `Chapter 2` on the second page is told from `Page 2` by its type.
-        if not any(map(str.isalnum, rest)) or (in_margin and (line.pieces or not _stands_out(line, body_size))):
-            yield "".join(rest.split()), _value(number[0]) - page, place
+        if not any(map(str.isalnum, rest)) or (in_margin and (line.pieces or not stands_out(line, body_size))):
+            yield "".join(rest.split()), value_of(number[0]) - page, place
 
 
-def _stands_out(line: Line, body_size: float) -> bool:
+def stands_out(line: Line, body_size: float) -> bool:
     return line.size > 1.15 * body_size
 
 
-def _value(number: str) -> int:
+def value_of(number: str) -> int:
     if number.isdecimal():
         return int(number)
     digits = [ROMAN.get(letter, 1) for letter in number.lower()]
@@ -99,6 +102,12 @@ def _cleaned(page: PageLayout, number: int, repeats: Counter[Key], body_size: fl
         if max(counts) >= RUNNING_HEADER_MIN_REPEATS and (anywhere or not titles.is_new(line, max(counts))):
             kept = (piece for piece, count in zip(pieces, counts, strict=True) if count < RUNNING_HEADER_MIN_REPEATS)
             running[id(line)] = " ".join(kept)
+    # A repeated line between a title and its table, such as `Years ended December 31`, is the table's caption.
+    first_table = next((n for n, part in enumerate(page.parts) if isinstance(part, Grid)), 0)
+    above_table = [line for part in page.parts[:first_table] for line in _lines(part)]
+    if len(above_table) <= CAPTION_LINES:
+        for line in dropwhile(lambda line: id(line) in running or not _is_title(line, body_size), above_table):
+            running.pop(id(line), None)
     # Running text lies outside the body, though a line that changes from page to page may lie outside it too.
     depths = sorted(line.depth for part in page.parts for line in _lines(part) if id(line) not in running)[1:-1]
     top, bottom = (depths[0] + DRIFT, depths[-1] - DRIFT) if depths else (0.5, 0.5)
@@ -109,6 +118,10 @@ def _cleaned(page: PageLayout, number: int, repeats: Counter[Key], body_size: fl
         elif lines := [line._replace(text=text) for line in part.lines if (text := running.get(id(line), line.text))]:
             parts.append(part._replace(lines=lines))
     return replace(page, parts=parts)
+
+
+def _is_title(line: Line, body_size: float) -> bool:
+    return line.bold or stands_out(line, body_size) or bool(TABLE_CAPTION.match(line.text))
 
 
 def _lines(part: Part) -> Sequence[Line]:

@@ -5,8 +5,9 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
+from itertools import chain, groupby, islice, pairwise
 from statistics import median
+from string import ascii_letters, ascii_lowercase
 from typing import NamedTuple
 
 from knowledge_pipeline.document import Rect
@@ -19,10 +20,19 @@ OVERPRINT = 0.2  # false bold and shadows repeat text within this distance
 ASCENT, DESCENT = 0.85, 0.2  # fonts declare wild heights, so boxes are drawn from the baseline
 SLANTED = 4  # the `turn` of text that runs along neither edge, such as a watermark
 
+TIGHTEST, LOOSEST = -0.1, 0.45  # letter spacing; letters farther apart are the cells of a table
+TRACKING_SAMPLE = 14  # characters
+TRACKED_PAIRS = 4  # of neighbouring letters; fewer say nothing about letter spacing
+
+LATIN = frozenset(ascii_letters)
+SPACED_LETTERS = re.compile(r"(?=.*[AEIOU])(?:[A-Z&\d] +){4,}[A-Z\d] *")
 ACCENTS = dict(zip("¨´`ˆ˜ˇ˚¯˘˙", "\u0308\u0301\u0300\u0302\u0303\u030c\u030a\u0304\u0306\u0307", strict=True))
 BOLD_FONT = re.compile(r"bold|black|heavy|demi|-medi|cmbx|sfbx|simhei|黑体|[-.]bd?$", re.IGNORECASE)
 MONO_FONT = re.compile(r"courier|mono(?!type)|consol|menlo|monaco|cmtt|sftt|code|typewriter|nimbusmon", re.IGNORECASE)
 MATH_FONT = re.compile(r"cmmi|cmsy|cmex|math|msbm|mtmi|mtsy|mt-?extra", re.IGNORECASE)
+
+
+Character = tuple[str, float, float]
 
 
 class Face(NamedTuple):
@@ -51,7 +61,7 @@ class Word(NamedTuple):
 class Run(NamedTuple):
     """Characters of one font on one baseline, each with its left and right edge in the upright frame."""
 
-    characters: Sequence[tuple[str, float, float]]
+    characters: Sequence[Character]
     baseline: float
     size: float
     face: Face
@@ -89,11 +99,11 @@ def words_of(runs: Sequence[Run], page: Rect) -> list[Word]:
     words = []
     seen: set[tuple[str, int, int]] = set()
     after_space = False
-    for run in map(_narrowed, runs) if any(map(_overlaps_itself, runs)) else runs:
+    for run, tracking in _with_tracking(map(_narrowed, runs) if any(map(_overlaps_itself, runs)) else runs):
         top, bottom, step = run.baseline - ASCENT * run.size, run.baseline + DESCENT * run.size, OVERPRINT * run.size
         left, upper, right, lower = pages[run.turn]
         row = int(top // step)
-        for text, x0, x1 in _split(run):
+        for text, x0, x1 in _split(run, tracking):
             if not text:
                 after_space = True
                 continue
@@ -133,19 +143,53 @@ def _narrowed(run: Run) -> Run:
     return run._replace(characters=characters)
 
 
-def _split(run: Run) -> Iterator[tuple[str, float, float]]:
+def _with_tracking(runs: Iterable[Run]) -> Iterator[tuple[Run, float]]:
+    """Yield each run with the letter spacing of its line. An engine may cut a widely spaced line at every word."""
+    for _, group in groupby(runs, key=lambda run: run[1:]):
+        line = list(group)
+        tracking = _tracking(list(islice(chain(*(run.characters for run in line)), TRACKING_SAMPLE)), line[0])
+        yield from ((run, tracking) for run in line)
+
+
+def _tracking(sample: Sequence[Character], run: Run) -> float:
+    """Return the space that a run of Latin letters adds between them all, which is negative in tightly set text."""
+    gaps = sorted(b[1] - a[2] for a, b in pairwise(sample) if a[0] in LATIN and b[0] in LATIN)
+    if len(gaps) < max(TRACKED_PAIRS, len(sample) / 2) or run.face.math:
+        return 0
+    usual = gaps[len(gaps) // 2]
+    return usual if TIGHTEST * run.size < usual < LOOSEST * run.size and abs(usual) > 0.01 * run.size else 0
+
+
+def _without_letter_spaces(characters: Sequence[Character]) -> Sequence[Character]:
+    """Drop the spaces typed between the letters of a title such as `A N N U A L  R E P O R T`."""
+    if len(characters) < 2 * TRACKED_PAIRS or " " not in (characters[1][0], characters[2][0]):
+        return characters
+    text = "".join(character[0] for character in characters)
+    if not SPACED_LETTERS.fullmatch(text) or text.replace(" ", "").lower() in ascii_lowercase:
+        return characters
+    # A letter takes the width of the single space after it. Two or more spaces part words.
+    return [
+        (letter, x0, characters[n + 2][1] if text[n + 1 : n + 2] == " " and text[n + 2 : n + 3].strip() else x1)
+        for n, (letter, x0, x1) in enumerate(characters)
+        if letter != " " or text[n - 1 : n] == " "
+    ]
+
+
+def _split(run: Run, tracking: float) -> Iterator[tuple[str, float, float]]:
     """A run's words with their edges, and an empty word for each space."""
     gap = WORD_GAP * run.size
     text, left, right, last_left = "", 0.0, 0.0, 0.0
-    for character, x0, x1 in run.characters:
+    for character, x0, x1 in _without_letter_spaces(run.characters):
         if character.isspace():
             if text:
                 yield text, left, right
             yield "", x0, x1
             text = ""
-        elif not text or x0 > right + gap or x1 < left - gap:
+        elif not text or x0 > right + gap + tracking or x1 < left - gap:
             if text:
                 yield text, left, right
+                if tracking < 0 and x0 > right:
+                    yield "", right, x0
             text, left, right = character, x0, x1
         elif x0 > right - gap:
             text += character

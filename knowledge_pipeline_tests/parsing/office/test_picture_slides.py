@@ -64,13 +64,25 @@ def test_without_ocr_such_a_slide_is_an_unread_page_that_keeps_its_title(tmp_pat
     assert (outline(parsed), parsed.scan_pages, parsed.unread_pages) == (["# Approach"], (1,), (1,))
 
 
-def test_a_logo_an_illustration_or_a_backdrop_costs_no_ocr(tmp_path, monkeypatch):
-    monkeypatch.delattr(ocr, "read_picture")
+def test_a_large_picture_beside_a_little_text_is_read_and_the_slide_is_no_scan(tmp_path):
+    deck = pptx.Presentation()
+    slide = slide_of(deck, TITLE_ONLY)
+    slide.shapes.title.text = "Fleet"
+    slide.shapes.add_picture(picture("Tugs wait inside"), deck.slide_width // 2, 0, deck.slide_width // 2)
+    parsed = parse(tmp_path, "a.pptx", saved(deck), ocr=True)
+    assert [(block.text, block.ocr) for block in parsed.blocks()] == [("Fleet", False), ("Tugs wait inside", True)]
+    assert parsed.pages[0].blocks[1].boxes[0].bbox[0] == pytest.approx(0.54, abs=0.02)
+    assert (parsed.scan_pages, parsed.notes) == ((), ())
+    assert outline(parse(tmp_path, "a.pptx", saved(deck), ocr=False)) == ["# Fleet"]
+
+
+def test_a_logo_a_small_illustration_or_a_backdrop_costs_no_ocr(tmp_path, monkeypatch):
+    monkeypatch.delattr(ocr, "_engine")
     deck = pptx.Presentation()
     slide_of(deck).shapes.add_picture(picture("Logo"), 0, 0, deck.slide_width // 8)
     illustrated, backed = slide_of(deck, TITLE_ONLY), slide_of(deck, TITLE_ONLY)
     illustrated.shapes.title.text, backed.shapes.title.text = "Fleet", "Thanks"
-    illustrated.shapes.add_picture(picture("Tug"), 0, 0, deck.slide_width // 2)
+    illustrated.shapes.add_picture(picture("Tug"), 0, 0, deck.slide_width // 3)
     as_background(backed, picture("Waves"))
     parsed = parse(tmp_path, "a.pptx", saved(deck), ocr=True)
     assert (outline(parsed), parsed.scan_pages) == (["# Fleet", "# Thanks"], ())

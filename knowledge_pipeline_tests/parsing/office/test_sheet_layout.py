@@ -121,3 +121,14 @@ def test_no_cell_is_lost(tmp_path, kinds, merges):
     assert all(
         len(row) == len(block.table.header) for block in parsed.blocks() if block.table for row in block.table.rows
     )
+
+
+def test_figures_beside_a_gap_keep_their_labels_and_the_period_over_their_last_column(read):
+    rows = [
+        ["In tonnes", "", "First half 2031", "", "", "First half 2030"],
+        ["", "Grain", "Coal", "", "Grain", "Coal"],
+        ["Oslo", "3", "9", "", "—", "8"],
+        ["Bergen", "4", "2", "", "—", "5"],
+    ]
+    names = [f"First half {year} / {cargo}" for year in (2031, 2030) for cargo in ("Grain", "Coal")]
+    assert read(rows) == [[["In tonnes", *names], ["Oslo", "3", "9", "—", "8"], ["Bergen", "4", "2", "—", "5"]]]

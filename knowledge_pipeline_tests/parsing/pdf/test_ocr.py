@@ -76,3 +76,32 @@ def test_pages_with_a_text_layer_never_reach_ocr(tmp_path, monkeypatch):
     pdf.page()
     parsed = pdf.parse(ocr=True)
     assert (texts(parsed), parsed.unread_pages) == (["Typed page"], ())
+
+
+def _slide(pdf, lines, picture_width):
+    content = io.BytesIO()
+    _scan("Pilots board at the outer buoy").save(content, "PNG")
+    page = pdf.document.new_page(width=400, height=240)
+    write(page, lines, x=20, y=50, size=8, step=9)
+    page.insert_image((20, 120, 20 + picture_width, 120 + 0.3 * picture_width), stream=content.getvalue())
+    return page
+
+
+@pytest.mark.parametrize("rotation", [0, 90])
+def test_a_large_picture_beside_a_little_typed_text_is_read(tmp_path, rotation):
+    pdf = Pdf(tmp_path)
+    _slide(pdf, "Approach 0O1l", 340).set_rotation(rotation)
+    unread = pdf.parse(ocr=False)
+    parsed = pdf.parse(ocr=True, layouts=unread.layouts)
+    typed, read = parsed.blocks()
+    assert (typed,) == tuple(unread.blocks())
+    assert (read.text, read.ocr, parsed.scan_pages) == ("Pilots board at the outer buoy", True, ())
+
+
+def test_a_small_picture_or_one_beside_much_text_costs_no_ocr(tmp_path, monkeypatch):
+    monkeypatch.delattr(ocr, "_engine")
+    pdf = Pdf(tmp_path)
+    _slide(pdf, "Approach", 120)
+    _slide(pdf, ["The harbour office records every vessel that enters, with its tonnage and its cargo."] * 7, 340)
+    parsed = pdf.parse(ocr=True)
+    assert (len(texts(parsed)), parsed.notes) == (2, ())

@@ -5,14 +5,14 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import unquote
 
 from lxml import etree
 
-from knowledge_pipeline.document import PARTIAL, Note
+from knowledge_pipeline.document import PARTIAL, Note, ParsedDocument
 from knowledge_pipeline.parsing.errors import CellCount, check_limit
 from knowledge_pipeline.parsing.office.ooxml.elements import Element, children, name_of
 from knowledge_pipeline.settings import MB, Limits
@@ -161,6 +161,14 @@ class Package:
             if is_too_deep(error):
                 raise
             self._damage.append(Note(PARTIAL, f"{subject} is missing or corrupt, and was left out"))
+
+    def described(self, parsed: ParsedDocument) -> ParsedDocument:
+        """Add the file's notes, and the title and subject from its properties."""
+        title = subject = ""
+        with suppress(*DAMAGE):  # the properties are no part of the text
+            if (properties := self.related_xml("", "core-properties")) is not None:
+                title, subject = (properties.findtext(f"{{*}}{name}") or "" for name in ("title", "subject"))
+        return replace(parsed, notes=self.notes(), title=title, subject=subject)
 
     def notes(self) -> tuple[Note, ...]:
         counted = (

@@ -22,10 +22,11 @@ from knowledge_pipeline.parsing.office.ooxml.elements import (
 from knowledge_pipeline.parsing.office.ooxml.graphics import description_blocks, graphic_blocks, is_hidden
 from knowledge_pipeline.parsing.office.ooxml.package import Package
 from knowledge_pipeline.parsing.office.ooxml.tables import paragraph, table_blocks
-from knowledge_pipeline.parsing.office.pptx.pictures import WHOLE, draw, pictures_of, rect_of, slide_size
+from knowledge_pipeline.parsing.office.pptx.pictures import WHOLE, Picture, draw, pictures_of, rect_of, slide_size
 from knowledge_pipeline.parsing.office.pptx.placeholders import Inheritance, Templates, role_of
 from knowledge_pipeline.parsing.office.pptx.reading_order import Shape, in_reading_order
 from knowledge_pipeline.parsing.pdf.geometry import shared_area
+from knowledge_pipeline.parsing.pdf.layout import FIGURE_SHARE, FIGURE_TEXT_CHARACTERS, PageLayout
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -35,7 +36,7 @@ FURNITURE = frozenset({"sldNum", "dt", "hdr", "sldImg"})
 LONGEST_TITLE = 120  # two lines across a slide
 DEFAULT_FONT_SIZE = 1_800  # in hundredths of a point
 LOGO_SHARE = 0.1  # of the slide; a smaller picture is a logo or an icon
-FULL_PAGE_SHARE = 0.7  # a smaller picture beside typed text is an illustration
+FULL_PAGE_SHARE = 0.7  # a smaller picture beside typed text does not make the slide a scan
 CAPTION_CHARACTERS = 80  # about a line
 
 
@@ -43,7 +44,7 @@ def read_presentation(package: Package, ocr: bool) -> ParsedDocument:
     entries = _slide_list(package)
     templates, size = Templates(package), slide_size(package)
     footers: set[str] = set()
-    pages, scans = [], []
+    pages, scans, figures = [], [], []
     for number, entry in enumerate(entries, 1):
         blocks: list[Block] = []
         with package.optional(f"slide {number}"):
@@ -55,11 +56,17 @@ def read_presentation(package: Package, ocr: bool) -> ParsedDocument:
                     scans.append(number)
                     package.remarks["picture"] = counted
                     blocks += slide.recognized(size, number, blocks) if ocr else ()
+                elif slide.has_figures(size):
+                    figures.append(number)
+                    if ocr:
+                        package.remarks["picture"] = counted
+                        blocks += slide.figure_text(size, number)
                 with package.optional(f"the part with the notes or comments of slide {number}"):
                     blocks += _remarks(package, slide.part)
         pages.append(Page(number, tuple(blocks)))
     is_scanned = bool(scans) and all(page.number in scans or not page.blocks for page in pages)
-    return ParsedDocument(tuple(pages), scan_pages=tuple(scans), is_scanned=is_scanned, notes=package.notes())
+    parsed = ParsedDocument(tuple(pages), scan_pages=tuple(scans), is_scanned=is_scanned, figure_pages=tuple(figures))
+    return package.described(parsed)
 
 
 def draw_slide(package: Package, number: int, long_side: int) -> "Image":
@@ -112,13 +119,34 @@ class Slide:
         pictures = pictures_of(self.root, self.inheritance, size, self.package.include_hidden)
         if not pictures or next(descendants(self.root, "graphicFrame"), None) is not None:
             return False
-        shapes = (shape for shape in descendants(self.root, "sp") if role_of(shape) not in {*FURNITURE, "ftr"})
-        typed = sum(len(plain_text(child(shape, "txBody"))) for shape in shapes)
+        typed = len(self._typed())
         if not typed:
             return sum(shared_area(picture.frame, WHOLE) for picture in pictures) > LOGO_SHARE
         # Behind typed text, a background is decoration.
         covered = sum(shared_area(picture.frame, WHOLE) for picture in pictures if not picture.is_background)
         return typed <= CAPTION_CHARACTERS and covered > FULL_PAGE_SHARE
+
+    def has_figures(self, size: tuple[int, int]) -> bool:
+        """Say whether the slide has large pictures beside a little typed text."""
+        covered = sum(shared_area(picture.frame, WHOLE) for picture in self._figures(size))
+        return covered >= FIGURE_SHARE and len("".join(self._typed().split())) <= FIGURE_TEXT_CHARACTERS
+
+    def figure_text(self, size: tuple[int, int], number: int) -> Iterator[Block]:
+        """Read the pictures beside the typed text by OCR."""
+        from knowledge_pipeline.parsing.pdf.document import assemble
+        from knowledge_pipeline.parsing.pdf.ocr import OCR_LONG_SIDE, read_figures
+
+        parts = read_figures(draw(self.package, self.part, self._figures(size), size, OCR_LONG_SIDE))
+        for block in assemble([PageLayout(parts)]).blocks():
+            yield replace(block, boxes=tuple(replace(box, page=number) for box in block.boxes))
+
+    def _figures(self, size: tuple[int, int]) -> list[Picture]:
+        pictures = pictures_of(self.root, self.inheritance, size, self.package.include_hidden)
+        return [picture for picture in pictures if not picture.is_background]
+
+    def _typed(self) -> str:
+        shapes = (shape for shape in descendants(self.root, "sp") if role_of(shape) not in {*FURNITURE, "ftr"})
+        return "".join(plain_text(child(shape, "txBody")) for shape in shapes)
 
     def drawn(self, size: tuple[int, int], long_side: int) -> "Image":
         pictures = pictures_of(self.root, self.inheritance, size, self.package.include_hidden)

@@ -93,6 +93,13 @@ def _interlocks(row: Row, below: Row) -> bool:
     return bool(groups) and row.columns[0] < below.columns[0] and set(row.columns).intersection(below.columns) == groups
 
 
+def _ends_groups(row: Row, lower: Sequence[int]) -> bool:
+    """Whether each group's name stands over the last of its columns, as right-aligned periods do."""
+    names = [column for column in row.columns if column in lower]
+    gaps = set(lower) - set(row.columns)
+    return len(names) > 1 and names[-1] == lower[-1] and all(column - 1 in gaps for column in names)
+
+
 def _between(columns: Sequence[int], first: int, last: int) -> Sequence[int]:
     return columns[bisect_left(columns, first) : bisect_right(columns, last)]
 
@@ -104,8 +111,11 @@ def column_names(header: Sequence[Row], columns: Sequence[int]) -> tuple[str, ..
         lower = sorted(columns_of(header[index + 1 :]))
         unmerged_groups = bool(lower) and not row.merges and bool(_groups(row, header[index + 1]))
         ends = (*(column - 1 for column in row.columns[1:]), columns[-1])
-        for column, text, end in zip(row.columns, row.texts, ends, strict=True):
+        starts = row.columns
+        if not (row.merges or unmerged_groups) and _ends_groups(row, lower):
+            starts = (columns[0], *(column + 1 for column in row.columns[:-1]))
+        for column, text, start, end in zip(row.columns, row.texts, starts, ends, strict=True):
             last = end if unmerged_groups else min(end, row.reach(column)[1])
-            for covered in _between(lower, column, last) or [column]:
+            for covered in _between(lower, start, last) or [column]:
                 levels[covered].append(text)
     return tuple(LEVEL_SEPARATOR.join(dict.fromkeys(levels[column])) for column in columns)

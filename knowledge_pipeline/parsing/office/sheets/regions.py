@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from itertools import dropwhile, pairwise
 
 from knowledge_pipeline.parsing.office.sheets.rows import (
+    NO_VALUE,
     SAMPLE_ROWS,
     YEAR,
     Row,
@@ -143,7 +144,8 @@ def _stand_apart(left: Region, right: Region) -> bool:
     if len(second) < 2 or not second[0].is_labels:
         return False
     figures = _figures_below(second)
-    if second[0].columns[0] in figures:
+    first_column = [row.cells().get(second[0].columns[0], "") for row in second[1:]]
+    if second[0].columns[0] in figures or (figures and all(map(NO_VALUE.fullmatch, first_column))):
         # Figures with no labels of their own belong to the rows on their left, if those are the same rows.
         beside = {row.number for row in left}
         shared = sum(row.number in beside for row in right)

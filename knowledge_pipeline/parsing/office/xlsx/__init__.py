@@ -9,4 +9,4 @@ def parse_xlsx(request: ParseRequest) -> ParsedDocument:
     from knowledge_pipeline.parsing.office.xlsx.workbook import read_workbook
 
     with open_package(request, ".xlsx") as package:
-        return ParsedDocument(read_workbook(package), notes=package.notes())
+        return package.described(ParsedDocument(read_workbook(package)))
