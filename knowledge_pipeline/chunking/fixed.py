@@ -20,4 +20,4 @@ def fixed(parsed: ParsedDocument, settings: ChunkSettings, tools: ChunkTools) ->
             if text.strip():
                 yield start + len(text) - len(text.lstrip()), start + len(text.rstrip())
 
-    return [cut.chunk for cut in cut_flows(flows(parsed), spans, overlap, TokenLimit.of(tools.encoder))]
+    return [cut.chunk for cut in cut_flows(flows(parsed), spans, settings, TokenLimit.of(tools.encoder))]

@@ -1,59 +1,34 @@
-"""A document as flows: runs of prose, and tables, that no chunk crosses."""
+"""Divides a document into flows. A flow is a run of prose or one table, and no chunk crosses its ends."""
 
-import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, groupby
+from itertools import accumulate, takewhile
 
-from knowledge_pipeline.document import Block, BlockKind, Chunk, PageKind, ParsedDocument
+from knowledge_pipeline.chunking.captions import Caption, find_captions
+from knowledge_pipeline.chunking.headers import Rows, subheaders
+from knowledge_pipeline.chunking.sections import Placed, sections
+from knowledge_pipeline.document import Chunk, PageKind, ParsedDocument
 
 BLOCK_GAP = "\n\n"
-CAPTION_CHARACTERS = 100  # about a line; a longer paragraph is about more than the table
-_HEADING_MARK = re.compile(r"^#+ ")  # plain text keeps the marks that were typed
-
-
-@dataclass(frozen=True, slots=True)
-class Heading:
-    block: int
-    level: int
-    title: str
-
-
-@dataclass(frozen=True, slots=True)
-class Placed:
-    """A block with its number, its page and the headings that it stands under, outermost first."""
-
-    number: int
-    page: int
-    block: Block
-    path: tuple[Heading, ...]
-
-    @property
-    def is_heading(self) -> bool:
-        return self.block.kind is BlockKind.HEADING
-
-    @property
-    def is_code(self) -> bool:
-        return self.block.kind is BlockKind.CODE
-
-    @property
-    def text(self) -> str:
-        return self.block.text.lstrip("\n").rstrip() if self.is_code else self.block.text.strip()
+REPEATED_HEADINGS = 3  # a title, a subtitle and a period may each be set as a heading
 
 
 @dataclass(frozen=True, eq=False)
 class Flow:
-    """The headings that open a section, if it opens here, then either its prose up to the next table, or one table.
+    """A section's prose up to its next table, or one table.
 
-    `section` is the same for all flows of one section. `caption` is a short paragraph just before the table.
+    In a table's flow, `prose` holds the headings and caption lines that belong to the table alone. Every piece of the
+    table shows `caption` above it and `subheaders` with its header, and the last piece shows `notes` below it.
     """
 
     section: int
     prose: tuple[Placed, ...]
     table: Placed | None = None
-    caption: str = ""
+    caption: tuple[Placed, ...] = ()
+    subheaders: Rows = ()
+    notes: tuple[Placed, ...] = ()
 
     @cached_property
     def text(self) -> str:
@@ -68,7 +43,7 @@ class Flow:
         return self.starts[index], self.starts[index + 1] - len(BLOCK_GAP)
 
     def within(self, start: int, end: int) -> range:
-        """The indexes of the blocks that `text[start:end]` touches."""
+        """Return the indexes of the blocks that `text[start:end]` touches."""
         return range(bisect_right(self.starts, start) - 1, bisect_left(self.starts, end))
 
 
@@ -82,55 +57,56 @@ class Cut:
 
 
 def flows(parsed: ParsedDocument) -> Iterator[Flow]:
-    for number, section in enumerate(_sections(parsed)):
+    all_sections = list(sections(parsed))
+    captions = find_captions(all_sections)
+    previous: Flow | None = None
+    for number, section in enumerate(all_sections):
+        owners = _owners(section, captions)
+        headings = list(takewhile(lambda placed: placed.is_heading, section))
+        if parsed.page_kind is PageKind.SLIDE:  # a slide's text stays together, and its tables follow
+            if any(not placed.block.table and placed.number not in owners for placed in section[len(headings) :]):
+                owners = {}
+            section.sort(key=lambda placed: placed.block.table is not None)
         prose: list[Placed] = []
         for placed in section:
-            if not placed.block.table:
-                prose.append(placed)
+            if placed.block.table is None:
+                prose += [] if placed.number in owners else [placed]
                 continue
-            if all(before.is_heading for before in prose):
-                yield Flow(number, tuple(prose), placed)
-            else:
-                last = prose[-1]
-                is_caption = last.number == placed.number - 1 and len(last.text) <= CAPTION_CHARACTERS
+            opens_section = all(before.is_heading for before in prose)
+            if not opens_section:
                 yield Flow(number, tuple(prose))
-                yield Flow(number, (), placed, last.text if is_caption else "")
+            caption = captions[placed.number]
+            own = (line for line in caption.lines if owners.get(line.number) == placed.number)
+            titles = headings[-REPEATED_HEADINGS if opens_section else -1 :]
+            if caption.continues and previous and previous.section == number:
+                titles = [line for line in previous.caption if line.is_heading]
+            previous = Flow(
+                number,
+                (*(prose if opens_section else ()), *own),
+                placed,
+                (*titles, *caption.lines),
+                subheaders(placed.block.table) or _carried_subheaders(placed, caption, previous),
+                tuple(note for note in caption.notes if note.number in owners),
+            )
+            yield previous
             prose = []
         if prose:
             yield Flow(number, tuple(prose))
 
 
-def _sections(parsed: ParsedDocument) -> Iterator[list[Placed]]:
-    numbered = enumerate((page.number, block) for page in parsed.pages for block in page.blocks)
-    blocks = [Placed(number, page, block, ()) for number, (page, block) in numbered if block.has_text]
-    runs_on = parsed.page_kind in (PageKind.PAGE, PageKind.DOCUMENT)
-    for _, unit in groupby(blocks, key=lambda placed: runs_on or placed.page):
-        if parsed.page_kind is PageKind.SLIDE:
-            yield _slide(list(unit))
-        else:
-            yield from _by_heading(list(unit))
+def _owners(section: Sequence[Placed], captions: Mapping[int, Caption]) -> dict[int, int]:
+    """Map each block that a table shows in full to the first such table. These blocks leave the prose."""
+    texts = {placed.number: placed.text for placed in section}
+    return {
+        line.number: table.number
+        for table in reversed(section)
+        if table.block.table
+        for line in (*captions[table.number].lines, *captions[table.number].notes)
+        if texts.get(line.number) == line.text
+    }
 
 
-def _by_heading(blocks: Sequence[Placed]) -> Iterator[list[Placed]]:
-    """A heading with nothing under it opens the next section too."""
-    section: list[Placed] = []
-    path: tuple[Heading, ...] = ()
-    for placed in blocks:
-        if placed.is_heading:
-            if section and not section[-1].is_heading:
-                yield section
-                section = []
-            path = (*(above for above in path if above.level < placed.block.level), _heading(placed))
-        section.append(Placed(placed.number, placed.page, placed.block, path))
-    yield section
-
-
-def _slide(blocks: Sequence[Placed]) -> list[Placed]:
-    """One section under the slide's title. Tables go last, so that the text around them stays together."""
-    path = tuple(_heading(placed) for placed in blocks if placed.is_heading)[:1]
-    in_order = sorted(blocks, key=lambda placed: placed.block.table is not None)
-    return [Placed(placed.number, placed.page, placed.block, path) for placed in in_order]
-
-
-def _heading(placed: Placed) -> Heading:
-    return Heading(placed.number, placed.block.level, _HEADING_MARK.sub("", " ".join(placed.text.split())))
+def _carried_subheaders(placed: Placed, caption: Caption, previous: Flow | None) -> Rows:
+    """Return the subheaders of the table that this one continues under the same header."""
+    is_same = previous and previous.table and previous.table.header == placed.header
+    return previous.subheaders if previous and is_same and caption.continues else ()

@@ -1,12 +1,23 @@
 """Cutting a flow of prose: between paragraphs where they fit, else within one, with an overlap."""
 
+from bisect import bisect_right
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 from knowledge_pipeline.chunking.flows import Cut, Flow
 from knowledge_pipeline.chunking.packing import Piece, pack
 from knowledge_pipeline.chunking.provenance import cited, preamble_of
-from knowledge_pipeline.chunking.splitting import BETWEEN_BLOCKS, split_code, split_prose, with_overlap
+from knowledge_pipeline.chunking.sections import Placed
+from knowledge_pipeline.chunking.splitting import (
+    BETWEEN_BLOCKS,
+    is_list_item,
+    is_question,
+    split_code,
+    split_prose,
+    with_overlap,
+)
 from knowledge_pipeline.chunking.tokens import TokenLimit
 from knowledge_pipeline.document import BlockPart, Chunk
 
@@ -20,7 +31,7 @@ def paragraph_spans(
 ) -> list[Span]:
     """Spans of at most `size` characters, but for a piece of code of at most `whole_code`."""
     pieces: list[Piece] = []
-    for whole, body, is_code in blocks_with_headings(flow, within, size):
+    for whole, body, is_code in units(flow, within, size):
         if is_code:
             pieces += [whole] if whole.end - body <= whole_code else split_code(flow.text, whole, size, body)
             continue
@@ -37,23 +48,56 @@ def packed_spans(text: str, pieces: Sequence[Piece], size: int) -> list[Span]:
     return [(pieces[group[0]].start - pieces[group[0]].overlap, pieces[group[-1]].end) for group in groups]
 
 
-def blocks_with_headings(flow: Flow, within: Span, size: int) -> Iterator[tuple[Piece, int, bool]]:
-    """Each block as one piece with the headings just before it; where its own text starts; and whether it is code."""
-    headings: list[Piece] = []
-    for index in flow.within(*within):
-        start, end = flow.span(index)
-        start, end = max(start, within[0]), min(end, within[1])
-        placed = flow.prose[index]
-        if placed.is_heading:
-            headings.append(Piece(start, end, BETWEEN_BLOCKS))
-            continue
-        # Headings that would leave less than a quarter of the chunk are packed like paragraphs.
+def units(flow: Flow, within: Span, size: int) -> Iterator[tuple[Piece, int, bool]]:
+    """Yield the stretches of blocks that belong together, each with where a cut may first fall and whether it is code.
+
+    A block stays with the headings, the question or the lead-in just before it. A whole answer or list does if it fits.
+    """
+    indexes = flow.within(*within)
+    blocks = flow.prose[indexes.start : indexes.stop]
+    edges = [(max(start, within[0]), min(end, within[1])) for start, end in map(flow.span, indexes)]
+    openers: deque[Piece] = deque()
+    at = 0
+    while at < len(blocks):
+        start, end = edges[at]
+        # Openers that would leave less than a quarter of the chunk are packed like paragraphs.
         first_word = end - len(flow.text[start:end].lstrip())
-        joined = [heading.start for heading in headings if first_word - heading.start <= size * 3 // 4]
-        yield from ((heading, heading.start, False) for heading in headings[: len(headings) - len(joined)])
-        yield Piece(min(joined, default=start), end, BETWEEN_BLOCKS), start, placed.is_code
-        headings = []
-    yield from ((heading, heading.start, False) for heading in headings)
+        while openers and first_word - openers[0].start > size * 3 // 4:
+            alone = openers.popleft()
+            yield alone, alone.start, False
+        first = openers[0].start if openers else start
+        stop = bisect_right(edges, first + size, lo=at + 1, key=lambda edge: edge[1])
+        last = at + _dependants(blocks[at : stop + 1], stop - at - 1)
+        if last == at and (blocks[at].is_heading or (_introduces(blocks[at : at + 2]) and end - first <= size // 2)):
+            openers.append(Piece(start, end, BETWEEN_BLOCKS))
+        else:
+            yield Piece(first, edges[last][1], BETWEEN_BLOCKS), start, blocks[at].is_code
+            openers.clear()
+        at = last + 1
+    yield from ((opener, opener.start, False) for opener in openers)
+
+
+def _introduces(blocks: Sequence[Placed]) -> bool:
+    """Tell whether the first block is a question that the second answers, or a lead-in to it."""
+    if len(blocks) < 2 or not (blocks[0].is_paragraph and blocks[1].is_paragraph):
+        return False
+    text, following = blocks[0].text, blocks[1].text
+    if text.rstrip("*_").endswith((":", "：")):
+        return True
+    return not is_question(following) if is_question(text) else is_list_item(following) and not is_list_item(text)
+
+
+def _dependants(blocks: Sequence[Placed], room: int) -> int:
+    """Count the blocks after the first that are its whole list or answer. Return 0 if they are more than `room`."""
+    if not _introduces(blocks):
+        return 0
+    if is_question(blocks[0].text):
+        answer = len(list(takewhile(lambda placed: placed.is_paragraph and not is_question(placed.text), blocks[1:])))
+        if 0 < answer <= room:
+            return answer
+    rest = takewhile(lambda placed: placed.is_paragraph and is_list_item(placed.text), blocks[2:])
+    count = 1 + len(list(rest))
+    return count if count <= room and (count > 1 or not _introduces(blocks[1:3])) else 0
 
 
 def prose_cuts(flow: Flow, spans: Iterable[Span], overlap: int, limit: TokenLimit) -> Iterator[Cut]:

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from knowledge_pipeline.chunking.flows import Placed
+from knowledge_pipeline.chunking.sections import Placed
 from knowledge_pipeline.chunking.tokens import HEADING_SHARE, TokenLimit
 from knowledge_pipeline.document import BlockPart, Box, Chunk
 

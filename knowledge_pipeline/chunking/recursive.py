@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from knowledge_pipeline.chunking.flows import Cut, Flow, flows
 from knowledge_pipeline.chunking.prose import Span, paragraph_spans, prose_cuts
+from knowledge_pipeline.chunking.roles import with_roles
 from knowledge_pipeline.chunking.tables import table_cuts
 from knowledge_pipeline.chunking.tokens import TokenLimit
 from knowledge_pipeline.chunking.tools import ChunkTools
@@ -19,15 +20,16 @@ def recursive_cuts(parsed: ParsedDocument, settings: ChunkSettings, limit: Token
     def spans(flow: Flow) -> list[Span]:
         return paragraph_spans(flow, (0, len(flow.text)), settings.chunk_size, settings.chunk_overlap)
 
-    return cut_flows(flows(parsed), spans, settings.chunk_overlap, limit)
+    return cut_flows(flows(parsed), spans, settings, limit)
 
 
 def cut_flows(
-    all_flows: Iterable[Flow], spans: Callable[[Flow], Iterable[Span]], overlap: int, limit: TokenLimit
+    all_flows: Iterable[Flow], spans: Callable[[Flow], Iterable[Span]], settings: ChunkSettings, limit: TokenLimit
 ) -> Iterator[Cut]:
     """Strategies differ in the `spans` of prose. Tables and the token limit are the same for all."""
     for flow in all_flows:
         if flow.table and flow.table.block.table:
-            yield from table_cuts(flow, flow.table, flow.table.block.table, limit)
+            cuts = table_cuts(flow, flow.table, flow.table.block.table, settings.chunk_size, limit)
         else:
-            yield from prose_cuts(flow, spans(flow), overlap, limit)
+            cuts = prose_cuts(flow, spans(flow), settings.chunk_overlap, limit)
+        yield from with_roles(cuts)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from knowledge_pipeline.chunking.flows import Flow, flows
 from knowledge_pipeline.chunking.packing import ALWAYS, Piece
-from knowledge_pipeline.chunking.prose import Span, blocks_with_headings, packed_spans, paragraph_spans
+from knowledge_pipeline.chunking.prose import Span, packed_spans, paragraph_spans, units
 from knowledge_pipeline.chunking.recursive import cut_flows
 from knowledge_pipeline.chunking.splitting import SENTENCE, spans
 from knowledge_pipeline.chunking.tokens import TokenLimit
@@ -47,12 +47,12 @@ def semantic(parsed: ParsedDocument, settings: ChunkSettings, tools: ChunkTools)
         pieces = [Piece(*span, seam) for span, seam in zip(sentences[flow], seams, strict=True)]
         return packed_spans(flow.text, pieces, size)
 
-    return [cut.chunk for cut in cut_flows(all_flows, by_subject, settings.chunk_overlap, limit)]
+    return [cut.chunk for cut in cut_flows(all_flows, by_subject, settings, limit)]
 
 
 def _sentences(flow: Flow, size: int) -> Iterator[Span]:
     """A heading counts with its first sentence and a piece of code as one. What is too long is cut as usual."""
-    for whole, body, is_code in blocks_with_headings(flow, (0, len(flow.text)), size):
+    for whole, body, is_code in units(flow, (0, len(flow.text)), size):
         found = [(body, whole.end)] if is_code else spans(flow.text, body, whole.end, SENTENCE)
         for n, (start, end) in enumerate(found):
             yield from paragraph_spans(flow, (start if n else whole.start, end), size, overlap=0)

@@ -6,25 +6,49 @@ from collections.abc import Iterator, Sequence
 from knowledge_pipeline.chunking.packing import Piece
 
 _CLOSERS = r"""["'”’」』）)\]】》]{0,3}"""
-_ABBREVIATIONS = ("Mr", "Mrs", "Ms", "Dr", "Prof", "St", "No", "Fig", "Eq", "vs", "al", "cf", r"e\.g", r"i\.e", "[A-Z]")
-_FULL_STOP = r"\." + "".join(rf"(?<!\b{word}\.)" for word in _ABBREVIATIONS) + r"(?<!^\d\.)(?<!^\d\d\.)"
+# Abbreviations that belong to the word after them. Those that often end a sentence, such as `etc.`, are not listed.
+_ABBREVIATIONS = (
+    r"Mr Mrs Ms Dr Prof St Mt Gen Gov Sen Rev No Nos [Ff]ig [Ff]igs Eq [Vv]ol [Ss]ec Art [Pp]ara Ch [Rr]ef "
+    r"[Dd]ept vs v al cf viz e\.g i\.e [Aa]pprox ca [Ii]ncl [Ee]xcl esp resp [Aa]vg [A-Z]"
+)
+_NOT_ABBREVIATED = "".join(rf"(?<!\b{word}\.)" for word in _ABBREVIATIONS.split())
+# Any other short word counts as an abbreviation if a number follows it, as in `max. 40` or `Jan. 5`.
+_BEFORE_NUMBER = r"(?<=[^\W\d]\.)(?<!\w{7}\.)\s+[~$€£¥]?\d++(?![A-Z]|[.)]\s)"
+_FULL_STOP = rf"\.{_NOT_ABBREVIATED}(?<!^\d\.)(?<!^\d\d\.)(?!{_BEFORE_NUMBER})"
+_MARKER = r"[ \t]{0,12}(?:[-*•] |\d{1,3}[.)、]\s)"
+_LIST_ITEM = re.compile(
+    r"[ \t]*(?:[-–*+] |[•◦▪■□●○◆►▶➢✓·①-⑳]|(?:\d{1,3}|[a-zA-Z]|[ivx]{2,4})(?:\.\s|[)）、])|\d{1,3}\.[一-鿿]"
+    r"|[(（](?:\d{1,3}|[a-z]|[ivx]{2,4}|[一二三四五六七八九十]{1,3})[)）])"
+)
+_QUESTION_LABEL = r"(?:Q|Question|问|问题|問)[ ]?\d{0,3}[ ]?[:：.]"
+_QUESTION = re.compile(rf"\A[*_]*{_QUESTION_LABEL}|[?？][*_]*{_CLOSERS}\Z")
 
 # Each pattern matches what ends a piece.
-_ITEM = re.compile(r"\n(?=[ \t]{0,12}(?:[-*•] |\d{1,3}[.)、]\s))|(?<=[。！？])\n")
-SENTENCE = re.compile(
-    rf"[。！？｡][。！？…]{{0,5}}{_CLOSERS}|(?:[!?…।؟]|{_FULL_STOP}){_CLOSERS}(?=\s)(?! [a-z])|[!?](?=[一-鿿])",
+# A question or a lead-in on a line of its own begins a piece, which then holds the answer or the list if they fit.
+_TOPIC = re.compile(
+    rf"\n(?={_QUESTION_LABEL})|(?<=[.!。！])\n(?=[^\n]{{1,300}}[?？:：]\n)"
+    rf"|^{_MARKER}[^\n]*\n(?!{_MARKER}|[ \ta-z])(?=[^\n]{{1,300}}[?？:：]\n)",
     re.MULTILINE,
 )
-_LINE = re.compile(r"\n")
-_SEMICOLON = re.compile(r"；|;(?=\s)|[.!?](?= [a-z])")
+_ITEM = re.compile(rf"(?<![:：?？])\n(?={_MARKER})|(?<=[。！])\n")
+_STATEMENT_END = rf"[。！｡][。！？…]{{0,5}}{_CLOSERS}|(?:[!…।]|{_FULL_STOP}){_CLOSERS}(?=\s)(?! [a-z])|!(?=[一-鿿])"
+_QUESTION_END = rf"？[。！？…]{{0,5}}{_CLOSERS}|[?؟]{_CLOSERS}(?=\s)(?! [a-z])|\?(?=[一-鿿])"
+_STATEMENT = re.compile(_STATEMENT_END, re.MULTILINE)  # the sentence after a question is likely its answer
+SENTENCE = re.compile(f"{_STATEMENT_END}|{_QUESTION_END}", re.MULTILINE)
+_LINE = re.compile(rf"(?=\n){_NOT_ABBREVIATED}\n")
+_SEMICOLON = re.compile(rf"；|;(?=\s)|(?:[!?]|\.{_NOT_ABBREVIATED})(?= [a-z])")
 _CLAUSE = re.compile(r"[，、：]|[,:](?=\s|[一-鿿])")
-_WORD = re.compile(r"\s+")
+_WORD = re.compile(r"(?<![.\s])\s+")
+_SPACE = re.compile(r"\s+")
 # Text with no marks at all is cut after certain characters, not every so many, so that an insertion moves no later cut.
 _ONE_IN_EIGHT = re.compile(f"[{re.escape(''.join(map(chr, range(0x30, 0xA000, 8))))}]+")
 _RUN = re.compile(r".{16}", re.DOTALL)
 _CHARACTER = re.compile(r".", re.DOTALL)
 
-MARKS = (_ITEM, SENTENCE, _LINE, _SEMICOLON, _CLAUSE, _WORD, _ONE_IN_EIGHT, _RUN, _CHARACTER)
+MARKS = (
+    *(_TOPIC, _ITEM, _STATEMENT, SENTENCE, _LINE, _SEMICOLON, _CLAUSE),
+    *(_WORD, _SPACE, _ONE_IN_EIGHT, _RUN, _CHARACTER),
+)
 BETWEEN_BLOCKS = len(MARKS) + 1  # a better seam than any within a block
 
 _INK = re.compile(r"\S")
@@ -32,6 +56,14 @@ _CODE_LINE = re.compile(r"[^\n]+")
 # Chinese has no spaces, so an overlap begins at one of its clauses or, failing that, at any of its characters.
 _CLAUSE_START = re.compile(r"(?<=[，。；：！？、])[\w“‘「（《]")
 _WORD_START = re.compile(r"(?<=\s)\S|[぀-ヿ一-鿿]")
+
+
+def is_list_item(text: str) -> bool:
+    return bool(_LIST_ITEM.match(text))
+
+
+def is_question(text: str) -> bool:
+    return bool(_QUESTION.search(text))
 
 
 def spans(text: str, start: int, end: int, mark: re.Pattern[str]) -> Iterator[tuple[int, int]]:

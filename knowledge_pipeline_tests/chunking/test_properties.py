@@ -3,7 +3,7 @@
 from itertools import count, pairwise
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from knowledge_pipeline.chunking import ChunkTools
@@ -50,7 +50,7 @@ def letters_of(text):
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
-@settings(derandomize=True, max_examples=80, deadline=None)
+@settings(derandomize=True, max_examples=80, deadline=None, phases=[Phase.generate])
 @given(data=st.data(), size=st.sampled_from([20, 60, 500]), tokens=st.sampled_from([64, 200, 8_000]))
 def test_text_order_limits_pages_and_boxes_are_kept(strategy, data, size, tokens):
     parsed = data.draw(documents([kind for kind in PageKind if (strategy, kind) != ("semantic", PageKind.PAGE)]))
@@ -69,7 +69,8 @@ def test_text_order_limits_pages_and_boxes_are_kept(strategy, data, size, tokens
         assert (
             len(chunk.content) <= size or chunk.chunk_type != "text" or all(b.kind is BlockKind.HEADING for b in held)
         )
-        assert {block_of[letter] for letter in letters_of(chunk.content)} <= {part.block for part in chunk.parts}
+        uncited = {block_of[letter] for letter in letters_of(chunk.content)} - {part.block for part in chunk.parts}
+        assert not uncited or (chunk.table and not any(blocks[number].table for number in uncited))  # a caption
         assert chunk.boxes == tuple(box for block in held for box in block.boxes)
         assert (chunk.page_from, chunk.page_to) == (chunk.boxes[0].page, chunk.boxes[-1].page)
         assert chunk.page_from == chunk.page_to or parsed.page_kind in (PageKind.PAGE, PageKind.DOCUMENT)

@@ -94,7 +94,7 @@ def test_a_slide_is_one_chunk_beside_its_tables():
     slide = [heading("Sales"), "Up.", table(["Q"], ["1"]), heading("Outlook", 2), "Good."]
     text, grid = chunks(paged(PageKind.SLIDE, slide))
     assert (text.content, text.section_title) == ("Sales\n\nUp.\n\nOutlook\n\nGood.", "Sales")
-    assert (grid.chunk_type, grid.preamble) == ("table", "Sales")
+    assert (grid.chunk_type, grid.content) == ("table", "Sales\n\n| Q |\n| --- |\n| 1 |")
 
 
 def test_code_stays_whole_past_the_chunk_size():

@@ -30,11 +30,6 @@ def test_a_table_is_one_chunk_under_its_heading_whatever_the_chunk_size():
     assert (after.preamble, after.content, after.table) == ("Rates", "See above.", None)
 
 
-def test_a_table_is_found_by_the_caption_above_it():
-    caption, grid = chunks(document(heading("Travel"), "Table 3: Hotel rates", table(["City"], ["Oslo"])))
-    assert (caption.content, grid.preamble) == ("Travel\n\nTable 3: Hotel rates", "Travel > Table 3: Hotel rates")
-
-
 def test_a_long_table_is_split_by_rows_with_its_header_boxes_and_pages():
     block = boxed(
         ["No", "Text"], *([str(n), text] for n, text in enumerate(sentences(150))), page_of=lambda row: 1 + row // 60
@@ -42,7 +37,7 @@ def test_a_long_table_is_split_by_rows_with_its_header_boxes_and_pages():
     found = chunks(paged(PageKind.PAGE, [heading("List"), block], [], []))
     assert [row for chunk in found for row in chunk.table.rows] == list(block.table.rows)
     assert all(chunk.content.endswith(chunk.table.markdown()) and len(chunk.content) <= 2_000 for chunk in found)
-    assert [chunk.preamble for chunk in found[:2]] == ["", "List"]
+    assert all(chunk.content.startswith("List\n\n| No | Text |") for chunk in found)
     assert [(chunk.page_from, chunk.page_to) for chunk in (found[0], found[-1])] == [(1, 1), (3, 3)]
     assert_boxes_point_at_their_cells(found, block)
 

@@ -1,0 +1,78 @@
+"""Marks the chunks that only point elsewhere: tables of contents, indexes and lists of references."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+from knowledge_pipeline.chunking.flows import Cut
+from knowledge_pipeline.chunking.sections import LEADER
+from knowledge_pipeline.document import Chunk, ChunkRole, Table
+
+FEWEST_ENTRIES = 3  # with dot leaders; two can be chance
+FEWEST_BARE_ENTRIES = 6  # with neither leaders nor a heading that names them
+ENTRY_CHARACTERS = 160  # per entry, on average; more means that the chunk is mostly prose
+REFERENCE_CHARACTERS = 500  # per year or address, likewise
+RISING_SHARE = 0.8  # page numbers start again after the front matter, and columns may be read out of order
+
+_NUMBERING = r"[\W\d_]*(?:[ivx]+\W|[一二三四五六七八九十]+\W)?\s*"
+_CONTENTS_TITLE = re.compile(
+    rf"(?i){_NUMBERING}(?:(?:table of )?contents|(?:list of )?(?:figures|tables)|index|[图表]?目\s*[录次錄]|索\s*引)\W*"
+)
+_REFERENCES_TITLE = re.compile(
+    rf"(?i){_NUMBERING}(?:references|bibliography|(?:works|literature) cited|citations|[参參]\s*考\s*文\s*[献獻])\W*"
+)
+_PAGE_COLUMN = re.compile(r"(?i)(?:\w+ )?pages?(?: no\.?| number)?|[页頁][码次碼]?")
+_AFTER_LEADER = re.compile(rf"{LEADER}\(?(\d{{1,4}}|[ivxIVX]+|[ⅠⅡⅢⅣⅤ])\)?(?!\S)")
+_AT_LINE_END = re.compile(r"[^\W\d][)）?？]?,?[ \t]+(\d{1,3})$", re.MULTILINE)
+_CITATION = re.compile(r"\b(?:1[89]|20)\d\d[a-z]?\b|https?://|\bdoi\b|\bISBN\b")
+_NUMBERED_REFERENCE = re.compile(r"^\[\d{1,3}\] ?\D[^\n]*\b(?:19|20)\d\d\b", re.MULTILINE)
+
+
+def with_roles(cuts: Iterable[Cut]) -> Iterator[Cut]:
+    """Give each chunk of one flow its role. A few entries count if the chunk before them is a list of the same kind."""
+    role = ChunkRole.BODY
+    for cut in cuts:
+        role = _role(cut.chunk, role)
+        yield cut if role is ChunkRole.BODY else replace(cut, chunk=replace(cut.chunk, role=role))
+
+
+def _role(chunk: Chunk, before: ChunkRole) -> ChunkRole:
+    title = chunk.section_title or ""
+    if chunk.chunk_type == "code":
+        return ChunkRole.BODY
+    is_expected = before is ChunkRole.CONTENTS or bool(_CONTENTS_TITLE.fullmatch(title))
+    if _lists_pages(chunk.table, is_expected) if chunk.table else _is_contents(chunk.content, is_expected):
+        return ChunkRole.CONTENTS
+    if _REFERENCES_TITLE.fullmatch(title) and not chunk.table:
+        citations = len(_CITATION.findall(chunk.content))
+    else:
+        citations = len(_NUMBERED_REFERENCE.findall(chunk.content))
+        citations *= before is ChunkRole.REFERENCES or citations > 1
+    return ChunkRole.REFERENCES if citations * REFERENCE_CHARACTERS >= len(chunk.content) else ChunkRole.BODY
+
+
+def _is_contents(text: str, is_expected: bool) -> bool:
+    """Tell whether the text is mostly titles with page numbers. A price list has leaders too, but does not rise."""
+    with_leaders = _AFTER_LEADER.findall(text)
+    pages = with_leaders or _AT_LINE_END.findall(text)
+    if len(pages) * ENTRY_CHARACTERS < len(text):
+        return False
+    if is_expected:
+        return True
+    if with_leaders:
+        return len(pages) >= FEWEST_ENTRIES and _rise(pages)
+    counts_up = all(int(b) - int(a) in (0, 1) for a, b in pairwise(pages))  # as `Step 1`, `Step 2` do
+    return len(pages) >= FEWEST_BARE_ENTRIES and _rise(pages) and not counts_up
+
+
+def _lists_pages(table: Table, is_expected: bool) -> bool:
+    if not (is_expected or _PAGE_COLUMN.fullmatch(table.header[-1])):
+        return False
+    pages = [row[-1] for row in table.rows if row[-1].isdecimal() and len(row[-1]) <= 4]
+    return len(pages) >= max(FEWEST_ENTRIES, len(table.rows) / 2) and _rise(pages)
+
+
+def _rise(pages: Sequence[str]) -> bool:
+    numbers = [int(page) if page.isdecimal() else 0 for page in pages]
+    return sum(a <= b for a, b in pairwise(numbers)) >= RISING_SHARE * (len(numbers) - 1)
