@@ -1,4 +1,4 @@
-"""A file's own table of contents, with no database or LLM."""
+"""Reads a file's own table of contents, with no database or LLM."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""Parsing and chunking a file with no database, model or Dagster."""
+"""Parses and chunks a file with no database, model or Dagster."""
 
 import os
 from collections.abc import Mapping

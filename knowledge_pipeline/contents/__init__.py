@@ -1,4 +1,4 @@
-"""Tables of contents: found in a PDF or CHM file, typed by an LLM or by hand, and applied to chunks."""
+"""Finds tables of contents in PDF and CHM files, gives their sections types, and applies them to chunks."""
 
 from knowledge_pipeline.contents.analysis import analyze_contents
 from knowledge_pipeline.contents.carry_over import carry_over

@@ -41,7 +41,7 @@ Answer with JSON only:
 def analyze_contents(
     llm: Llm, toc_text: str, *, chunk_types: Sequence[str] = CHUNK_TYPES, timeout: float = MAX_WAIT_SECONDS
 ) -> tuple[Section, ...]:
-    """Sections in printed pages. Each title, and its page, is checked against the text."""
+    """Return the sections in printed pages. Each title and its page are checked against the text."""
     if not toc_text.strip():
         raise UsageError("there is no text of a table of contents; choose the pages that hold it")
     whole = _shortened(storable(toc_text))
@@ -86,7 +86,7 @@ def _section(row: dict[str, Any], lines: Sequence[str], keys: Sequence[str], chu
 
 
 def _pages_beside(title: str, lines: Sequence[str], keys: Sequence[str]) -> set[int]:
-    """The pages that the text gives for a title. One that wraps, or heads a part, has its page a line or two on."""
+    """Return the pages that the text gives for a title. A title that wraps has its page a line or two below."""
     pages = set()
     for position, line in enumerate(lines):
         if not 0 <= "".join(keys[position : position + 3]).find(title) < len(keys[position]):

@@ -1,4 +1,4 @@
-"""A file's own table of contents, with no LLM: the bookmarks or printed contents of a PDF, the tree of a CHM file."""
+"""Reads a table of contents with no LLM: the bookmarks or printed contents of a PDF, or a CHM file's tree."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -40,7 +40,7 @@ class DetectedContents:
 def detect_contents(
     path: Path, name: str, pages: tuple[int, int] | None = None, limits: Limits | None = None
 ) -> DetectedContents:
-    """What a user is shown before confirming a mapping. `pages` replaces the search in a PDF."""
+    """Return what a user sees before confirming a mapping. `pages` says where a PDF's contents are."""
     limits = limits or Limits()
     check_mappable(name)
     with reading(name) as declared:
@@ -59,7 +59,7 @@ def read_contents(
     limits: Limits | None = None,
     chosen: tuple[int, int] | None = None,
 ) -> Contents:
-    """There are no sections if the file has no contents. `chosen` pages of a PDF replace bookmarks and the search."""
+    """Return the file's sections, if any. `chosen` says where a PDF's contents are, and overrides bookmarks."""
     limits = limits or Limits()
     check_mappable(name)
     with reading(name) as declared:
@@ -113,7 +113,7 @@ def _offset(pages: Pages, printed: Sequence[PrintedPage]) -> int:
 
 
 def _bookmarks(pdf: Any) -> list[Section]:
-    """In physical pages. A bookmark that only groups others begins with the first of them."""
+    """Return sections in physical pages. A bookmark that only groups others begins with the first of them."""
     sections: list[Section] = []
     for level, title, page in reversed(pdf.get_toc()):
         if not 1 <= page <= pdf.page_count:
@@ -131,7 +131,7 @@ def _contents(pages: Pages, sections: Sequence[Section], offset: int) -> Content
 
 
 def _tree(path: Path, limits: Limits) -> tuple[Section, ...]:
-    """A section spans its own topic and those under it. A row that points back to an earlier topic is only a link."""
+    """Return sections that span their topic and those under it. A row that points back is skipped as a link."""
     with open_archive(path, limits) as archive:
         entries = topics_of(archive, limits).entries
     spans: dict[int, tuple[int, int]] = {}

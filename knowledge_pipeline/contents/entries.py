@@ -61,7 +61,7 @@ class Entry:
 
 
 def entry_of(text: str) -> Entry | None:
-    """A line that ends in a page number, after a leader or a space."""
+    """Return the entry of a line that ends in a page number, after a leader or a space."""
     text = text.strip()
     number = PAGE_AT_END.search(text, max(0, len(text) - 12))
     if not number or len(text) - text.count(".") > 2 * MAX_TITLE_LENGTH:
@@ -76,7 +76,7 @@ def entry_of(text: str) -> Entry | None:
 
 
 def entries_of(columns: Sequence[Sequence[Line]]) -> list[Entry]:
-    """The entries of the contents, given as its pages or columns, without strays and repeats."""
+    """Return the entries of the contents pages or columns, without strays and repeats."""
     entries = [entry for column in columns for entry in _column_entries(column) if not FIGURE.match(entry.title)]
     unpaged = [entry for column in columns for entry in numbered_titles(column)]
     if len(entries) < len(unpaged) / 2:
@@ -93,7 +93,7 @@ def entries_of(columns: Sequence[Sequence[Line]]) -> list[Entry]:
 
 
 def numbered_titles(lines: Sequence[Line]) -> Iterator[Entry]:
-    """The entries of contents that give no pages. Only its number shows that a line is one."""
+    """Return the entries of contents that give no pages. A line counts only if it is numbered."""
     right = max((line.right for line in lines), default=0)
     for line, following in zip_longest(lines, lines[1:]):
         if _rank(line.text) is not None and any(map(str.isalpha, line.text)):
@@ -102,7 +102,7 @@ def numbered_titles(lines: Sequence[Line]) -> Iterator[Entry]:
 
 
 def rising(pages: Sequence[int | None]) -> set[int]:
-    """The positions of the longest run of pages that never falls. It leaves out a year, or a page's own number."""
+    """Return the positions of the longest run of pages that never falls. This drops years and page numbers."""
     ends: list[int] = []
     last_at: list[int] = []
     before: dict[int, int | None] = {}

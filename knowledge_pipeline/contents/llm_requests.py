@@ -20,7 +20,7 @@ CHUNK_TYPES = ("front_matter", "overview", "concept", "rule", "procedure", "refe
 
 
 def ask_for_rows(llm: Llm, system: str, user: str, reply_tokens: int, deadline: float) -> list[dict[str, Any]]:
-    """The client's timeout is for one read of one attempt, so the wall clock is kept from outside."""
+    """Ask the LLM, and give up at the deadline. The client's own timeout covers only one read of one attempt."""
     wait = max(deadline - time.monotonic(), 0.001)
     max_tokens = min(reply_tokens + 4 * TOKENS_PER_ROW, MAX_REPLY_TOKENS)
     reply = in_background(partial(llm.ask, system, user, temperature=TEMPERATURE, max_tokens=max_tokens, timeout=wait))
@@ -32,7 +32,7 @@ def ask_for_rows(llm: Llm, system: str, user: str, reply_tokens: int, deadline: 
 
 
 def _rows(reply: str) -> list[dict[str, Any]]:
-    """The reply's list of sections. Models like to put words or a code fence around their JSON."""
+    """Return the reply's list of sections. Models often put words or a code fence around their JSON."""
     start = re.search(r"\{|\[\s*\{", reply)
     try:
         value = json.JSONDecoder().raw_decode(reply, start.start())[0] if start else None

@@ -90,7 +90,7 @@ def _first_from(positions: Sequence[int], start: int) -> int | None:
 
 
 def _headings(chunks: Sequence[Chunk], pages: set[int]) -> defaultdict[tuple[int, str], list[int]]:
-    """By page and title, the chunks that a section of that title would begin with."""
+    """Return the positions of the chunks where a section could begin, by page and title."""
     found: defaultdict[tuple[int, str], list[int]] = defaultdict(list)
     for position, chunk in enumerate(chunks):
         if chunk.page_from not in pages:
@@ -103,7 +103,7 @@ def _headings(chunks: Sequence[Chunk], pages: set[int]) -> defaultdict[tuple[int
 
 
 def _possible_titles(chunk: Chunk, is_new: bool) -> Iterator[tuple[str, int]]:
-    """Each with 0 if it heads this chunk, or 1 if most of the chunk comes before it, so that it heads the next."""
+    """Yield each line that could be a title, with 0 if it heads this chunk or 1 if it heads the next."""
     if is_new and chunk.section_title:
         yield chunk.section_title, 0
     own = letters_of(chunk.section_title or "")

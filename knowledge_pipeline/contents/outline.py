@@ -1,4 +1,4 @@
-"""What follows from the order and levels of sections: where each ends, and the type that it inherits."""
+"""Derives each section's last page and inherited type from the order and levels of the sections."""
 
 from collections.abc import Container, Sequence
 from dataclasses import replace

@@ -40,7 +40,7 @@ class Pages:
         self._read: dict[int, _Text] = {}
 
     def text_above(self, title: str, page: int) -> int | None:
-        """None if the title is not a heading of that page."""
+        """Return the length of the text above a title, or None if the title is not a heading of that page."""
         headings = self._text(page).headings
         return headings.get(letters_of(title), headings.get(unnumbered_letters(title)))
 
@@ -49,7 +49,7 @@ class Pages:
         return level > 1 if above is None else above > MAX_LABEL_LENGTH
 
     def offset_by_titles(self, entries: Sequence[Entry], contents_pages: Container[int]) -> int | None:
-        """The offset under which most titles stand on the pages that the contents give."""
+        """Return the offset under which most titles stand on the pages that the contents give."""
         votes: defaultdict[int, float] = defaultdict(float)
         body = [page for page in range(1, self.count + 1) if page not in contents_pages]
         paged = [(entry.title, entry.page) for entry in entries if entry.page is not None]
@@ -64,7 +64,7 @@ class Pages:
         return max(sorted(votes), key=votes.__getitem__, default=None)
 
     def offset_by_folios(self) -> int:
-        """The offset that the pages' own numbers show, or else the file's page labels."""
+        """Return the offset that the pages' own numbers show, or else the file's page labels."""
         sample = range(1, self.count + 1, self.count // SAMPLED + 1)
         votes = Counter(page - folio for page in sample for folio in self._text(page).folios)
         for offset, count in votes.most_common(1):
@@ -77,7 +77,7 @@ class Pages:
     def placed(
         self, entries: Sequence[Entry], offset: int, contents_pages: Container[int]
     ) -> Iterator[tuple[Entry, int]]:
-        """Each entry that lies within the file, with its physical page."""
+        """Yield each entry that lies within the file, with its physical page."""
         reached = 1
         body = min((entry.page + offset for entry in entries if entry.page is not None), default=self.count + 1)
         for entry in entries:

@@ -36,7 +36,7 @@ class PrintedPage:
         return [entry for line in self.lines() if (entry := entry_of(line.text))]
 
     def lists_titles(self) -> bool:
-        """Numbered titles with no pages beside them."""
+        """Say whether the page lists numbered titles with no pages beside them."""
         titles = len(list(numbered_titles(self.lines())))
         return titles >= max(MIN_ENTRIES, MIN_ENTRY_SHARE * len(self.lines())) and len(self.entries()) < titles / 2
 
@@ -45,7 +45,7 @@ class PrintedPage:
 
 
 def find_pages(pdf: Any, max_pages: int) -> list[PrintedPage]:
-    """The first run of contents pages that begins within the first pages. A thin page between two is one of them."""
+    """Return the first run of contents pages near the front, including a sparse page between two of them."""
     run: list[PrintedPage] = []
     thin: list[PrintedPage] = []
     for number in range(1, len(pdf.pages) + 1):
@@ -75,7 +75,7 @@ def _is_contents(page: PrintedPage, page_count: int) -> bool:
 
 
 def _continues(before: PrintedPage, page: PrintedPage) -> bool:
-    """The last few entries, on a page of their own."""
+    """Say whether a page holds the last few entries of the contents."""
     if before.lists_titles():
         return page.lists_titles()
     reached = [entry.page for entry in before.entries() if entry.page]
@@ -91,7 +91,7 @@ def read_page(pdf: Any, number: int) -> PrintedPage:
     drawn: set[tuple[str, int, int]] = set()
 
     def is_text(shape: Any) -> bool:
-        """Not a watermark, nor the second stroke of text that is drawn twice to look bold."""
+        """Reject a watermark, and the second stroke of text that is drawn twice to look bold."""
         if shape["object_type"] != "char" or shape["size"] > largest or not shape["upright"]:
             return False
         place = shape["text"], round(shape["x0"]), round(shape["top"])
@@ -112,7 +112,7 @@ def read_page(pdf: Any, number: int) -> PrintedPage:
 
 
 def _gutter(page: Any) -> float | None:
-    """Where the page numbers of a left column end, if the contents are set in two."""
+    """Return where the page numbers of the left column end, if the contents have two columns."""
     words = page.extract_words()
     middle = (word for word in words if word["text"][-1].isdigit() and 0.35 < word["x1"] / page.width < 0.55)
     for edge, count in Counter(round(word["x1"]) for word in middle).most_common(1):
@@ -131,7 +131,7 @@ def _lines(page: Any) -> Iterator[Line]:
 
 
 def text_of(pages: Sequence[PrintedPage]) -> str:
-    """The lines, indented as they are printed, with each leader cut to three dots."""
+    """Return the lines, indented as they are printed, with each leader cut to three dots."""
     written = []
     for column in chain.from_iterable(page.columns for page in pages):
         margin = min((line.left for line in column), default=0)

@@ -1,4 +1,4 @@
-"""A table of contents as JSON, the form in which users edit it and the catalog keeps it."""
+"""Converts a table of contents to and from JSON, the form in which users edit it."""
 
 import re
 from collections.abc import Mapping

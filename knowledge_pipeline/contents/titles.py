@@ -13,7 +13,7 @@ NUMBERING = re.compile(
 
 
 def unnumbered_letters(title: str) -> str:
-    """The letters of a title without its leading number, unless it is nothing else."""
+    """Return the letters of a title without its leading number, unless it is nothing else."""
     folded = unicodedata.normalize("NFKC", title).casefold()
     number = NUMBERING.match(folded)
     return letters_of(folded[number.end() if number else 0 :]) or letters_of(title)

@@ -53,7 +53,7 @@ def _encoding(data: bytes, declared: str | None) -> str:
 
 
 def _refuse_damaged_utf8(data: bytes) -> None:
-    """One stray byte rules UTF-8 out for chardet, which then names another encoding as confidently as ever."""
+    """Refuse UTF-8 with stray bytes. One such byte makes chardet name another encoding, with its usual confidence."""
     text = data.decode(errors="replace")
     stray = text.count("\ufffd")
     if 0 < 2 * stray <= len(text) - len(text.encode("ascii", errors="ignore")):

@@ -1,4 +1,4 @@
-"""Why a file is refused, in the words that all parsers share."""
+"""Builds the errors that all parsers share, and checks their limits."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -44,6 +44,6 @@ def corrupt(cause: str) -> IngestError:
 
 
 def some_of(numbers: Collection[int]) -> str:
-    """The first few of the pages or topics that a note is about."""
+    """List the first few of the pages or topics that a note is about."""
     named = ", ".join(map(str, islice(numbers, MOST_NAMED)))
     return f"{named} and {len(numbers) - MOST_NAMED} more" if len(numbers) > MOST_NAMED else named

@@ -62,7 +62,7 @@ def open_image(path: Path | IO[bytes]) -> Iterator["Image"]:
 
 
 def frame_count(image: "Image") -> int:
-    """A camera's JPEG may hold previews and depth maps after the photo, and they are no pages."""
+    """Count the frames. The previews and depth maps in a camera's JPEG do not count."""
     return 1 if image.format == "MPO" else int(getattr(image, "n_frames", 1))
 
 

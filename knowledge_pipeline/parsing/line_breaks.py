@@ -17,7 +17,7 @@ MID_SENTENCE = re.compile(rf"[\w,]\n\s*[a-z]|[a-z,]\n[\"']?[A-Z][a-z]|[\u3400-\u
 
 
 def columns(text: str) -> int:
-    """The width of text in a terminal, where a Chinese character takes two columns."""
+    """Return the width of text in a terminal, where a Chinese character takes two columns."""
     return len(text) if text.isascii() else len(text) + len(IS_UNSPACED.findall(text))
 
 

@@ -1,4 +1,4 @@
-"""Numbers as automatic lists write them, and digits that are raised."""
+"""Formats the numbers of automatic lists, and superscript digits."""
 
 from collections.abc import Callable
 from functools import partial
@@ -19,7 +19,7 @@ RAISED = str.maketrans(RAISABLE, "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻")
 
 
 def raised(text: str) -> str:
-    """Superscript digits as such, so that 10⁶ does not read as 106."""
+    """Convert digits to superscript characters, so that 10⁶ does not read as 106."""
     return text if text.strip(RAISABLE + " ") else text.translate(RAISED)
 
 

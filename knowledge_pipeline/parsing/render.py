@@ -1,4 +1,4 @@
-"""Pictures of pages as they are shown, for the visual model and the inspector."""
+"""Draws pages as they are shown, for the visual model and the inspector."""
 
 import threading
 from pathlib import Path

@@ -35,7 +35,7 @@ class ParseWorker:
         atexit.register(self.stop)
 
     def call(self, name: str, limits: Limits, read: Callable[[], Result]) -> Result:
-        """Any reading of the file `name` that can be pickled, and that raises only `IngestError`."""
+        """Run `read` on the file `name` in the worker. It must be picklable, and raise only `IngestError`."""
         with self._turn:
             process, pipe = self._start()
             try:
@@ -86,7 +86,7 @@ class ParseWorker:
 
 
 def worker_for(purpose: str) -> ParseWorker:
-    """This process has one for each purpose, so that a long parse holds up no picture of a page."""
+    """Return this process's worker for a purpose. With one each, a long parse holds up no picture of a page."""
     return _worker_of(os.getpid(), purpose)
 
 

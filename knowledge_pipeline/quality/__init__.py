@@ -1,4 +1,4 @@
-"""Quality checks of a parsed and chunked document, and the counting and masking of personal data."""
+"""Checks the quality of a parsed and chunked document, and counts and masks personal data."""
 
 from knowledge_pipeline.quality.checks import CHECK_OF, CHECKS, assess
 from knowledge_pipeline.quality.pii import MASK_VERSION, count_pii, mask_document, mask_text

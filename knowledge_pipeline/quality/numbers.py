@@ -76,12 +76,12 @@ class Reading(NamedTuple):
 
     @property
     def is_split_once(self) -> bool:
-        """As a line wrap leaves a number, once the lines have been joined by a space."""
+        """Say whether the number has one space, as a line wrap leaves once its lines are joined."""
         return self.begins_row and self.spellings[0].count(" ") == 1 and self.spellings[0].replace(" ", "").isdigit()
 
 
 def _is_id(number: Reading) -> bool:
-    """GB 11643: the weighted digits, with X as ten, leave 1 when divided by 11."""
+    """Check an ID by GB 11643: the weighted digits, with X as ten, leave 1 when divided by 11."""
     if not _ID.fullmatch(number.digits):
         return False
     return sum(2**place * "0123456789X".index(digit) for place, digit in enumerate(reversed(number.digits))) % 11 == 1
@@ -110,14 +110,14 @@ def _is_mobile(number: Reading) -> bool:
 
 
 def _is_assigned(number: Reading) -> bool:
-    """A number with a country or area code, which its country's numbering plan has."""
+    """Say whether the number has a country or area code, and is in its country's numbering plan."""
     written = number.spellings[0].lstrip("(")
     has_code = written.startswith("+") or (written.startswith("0") and written.isdigit() != written.startswith("00"))
     return has_code and _dials(number, phonenumbers.is_valid_number)
 
 
 def _is_international(number: Reading) -> bool:
-    """The plus sign and the right length are enough: numbering plans change, and people mistype."""
+    """Accept a plus sign and the right length, since numbering plans change and people mistype."""
     return "+" in number.spellings[0] and _dials(number, _has_full_length)
 
 
@@ -151,7 +151,7 @@ RULES: Sequence[tuple[str, Callable[[Reading], bool]]] = (
 
 
 def find_numbers(text: str, column_label: Label | None = None) -> Iterator[tuple[str, int, int]]:
-    """The kind, start and end of each value in a text whose digits, spaces and dashes are ASCII."""
+    """Yield the kind, start and end of each value in a text whose digits, spaces and dashes are ASCII."""
     reached, last_label = 0, None
     for first in _START.finditer(text):
         start = first.start()
@@ -176,7 +176,7 @@ def _matches(readings: Sequence[Reading], label: Label | None) -> Iterator[tuple
 
 
 def _readings(text: str, first: re.Match[str], label: Label | None) -> list[Reading]:
-    """The longest first."""
+    """Return the ways to read the digits that begin at `first`, longest first."""
     start, readings, digits = first.start(), [], ""
     begins_row = not _NUMBER_BEFORE.search(text, max(start - 9, 0), start)
     group: re.Match[str] | None = first

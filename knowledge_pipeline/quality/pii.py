@@ -85,7 +85,7 @@ def _masked_table(table: Table, counts: Counter[str]) -> Table:
 
 
 def _cell_label(left: str, of_column: Label | None) -> Label | None:
-    """A column of phones or cards is that, whatever stands beside it. Otherwise the left cell decides, as in a form."""
+    """Return a cell's label: its column's if that is a phone or a card, or else that of the cell to its left."""
     return of_column if of_column in (Label.PHONE, Label.CARD) else _label(left) or of_column
 
 

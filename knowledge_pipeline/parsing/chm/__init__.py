@@ -1,4 +1,4 @@
-"""CHM help files to blocks. A topic is a page."""
+"""Parses a CHM help file. Each topic is a page."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -68,7 +68,7 @@ def _titled(blocks: Sequence[Block], title: str) -> tuple[Block, ...]:
 
 
 def _title_position(blocks: Sequence[Block]) -> int | None:
-    """The heading near the top that outranks all the others."""
+    """Return the heading near the top that outranks all the others."""
     headings = [(block.level, position) for position, block in enumerate(blocks) if block.kind is BlockKind.HEADING]
     if not headings or any(level <= headings[0][0] for level, _ in headings[1:]):
         return None

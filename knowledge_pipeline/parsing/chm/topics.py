@@ -87,7 +87,7 @@ class _Sitemap:
 
 
 def _resolve(archive: Archive, link: str, folder: str) -> str | None:
-    """The key of the topic that a link names, as in `ms-its:help.chm::/Guide\\first%20steps.htm#top`."""
+    """Return the key of the topic that a link names, as in `ms-its:help.chm::/Guide\\first%20steps.htm#top`."""
     path = link.rpartition("::")[2].replace("\\", "/").strip()
     for spelling in (path, path.partition("#")[0], unquote(re.split("[#?]", path)[0])):
         for base in (folder, ""):
@@ -98,5 +98,5 @@ def _resolve(archive: Archive, link: str, folder: str) -> str | None:
 
 
 def _natural_order(key: str) -> list[str]:
-    """`2.htm` before `10.htm`."""
+    """Return a key that sorts `2.htm` before `10.htm`."""
     return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", key)]

@@ -1,4 +1,4 @@
-"""What each HTML element means for the text: shown or not, a block or part of a line."""
+"""Classifies HTML elements: shown or hidden, and a block or part of a line."""
 
 import re
 from collections.abc import Mapping
@@ -73,7 +73,7 @@ def navigation(tag: str, attributes: Attributes) -> Navigation | None:
 
 
 def stand_in(tag: str, attributes: Attributes) -> str:
-    """The text that an element holds in an attribute: a picture's description, a formula, a filled-in field."""
+    """Return the text that an element holds in an attribute: a picture's description, a formula, a filled-in field."""
     if tag == "img":
         description = attributes.get("alt", "").strip()
         return "" if PLACEHOLDER_ALT.fullmatch(description) else description

@@ -1,4 +1,4 @@
-"""An HTML page as a whole: its title and blocks, read again with what is hidden if nothing else shows."""
+"""Reads a whole HTML page into its title and blocks. Hidden text is included if nothing else shows."""
 
 import re
 from collections.abc import Sequence
@@ -49,7 +49,7 @@ def stream_html(markup: str, target: Any) -> None:
 
 
 def _with_bold_headings(blocks: Sequence[Block]) -> tuple[Block, ...]:
-    """A page without heading tags, as word processors save them, has short bold lines in their place."""
+    """Turn short bold lines into headings if the page has no heading tags, as when a word processor saved it."""
     has_headings = any(block.kind is BlockKind.HEADING for block in blocks)
 
     def settled(block: Block) -> Block:

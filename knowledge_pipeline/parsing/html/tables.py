@@ -1,4 +1,4 @@
-"""An HTML table to one grid of text or, where it only lays the page out, to the blocks in its cells."""
+"""Converts an HTML table to a grid of text or, if it only lays out the page, to the blocks in its cells."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -48,7 +48,7 @@ class OpenTable:
         self.in_row = True
 
     def blocks(self, count_cells: Callable[[int], None]) -> list[Block]:
-        """`count_cells` is told of the grid's cells as it grows, and may refuse them."""
+        """Return the table's blocks. `count_cells` is called as the grid grows, and may refuse it."""
         filled = [cells for row in self.rows if (cells := [cell for cell in row if cell.blocks])]
         if self.is_presentation or _is_layout(filled):
             return [block for row in filled for block in _laid_out(row)]
@@ -73,7 +73,7 @@ def _is_layout(rows: Sequence[Sequence[Cell]]) -> bool:
 
 
 def _laid_out(row: Sequence[Cell]) -> list[Block]:
-    """A row of single paragraphs is one line, such as a bullet beside its text."""
+    """Return a layout table's blocks. A row of single paragraphs, such as a bullet and its text, is one line."""
     blocks = [block for cell in row for block in cell.blocks]
     if len(blocks) == len(row) and all(block.kind is BlockKind.PARAGRAPH for block in blocks):
         level = max(block.level for block in blocks)

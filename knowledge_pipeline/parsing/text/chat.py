@@ -111,7 +111,7 @@ def _rows(records: Iterator[list[str]]) -> Iterator[Mapping[str, Value]]:
 
 
 def _json_records(value: Value) -> Iterator[Mapping[str, Value]]:
-    """The objects of the outermost lists that hold messages, as in `{"channel": ..., "messages": [...]}`."""
+    """Return the objects of the outermost lists that hold messages, as in `{"channel": ..., "messages": [...]}`."""
     if _is_message(root := _fields(value)) and any(map(REPLIES.search, root)):  # one thread
         return iter([root])
     parts = [value]
@@ -172,7 +172,7 @@ def _first(record: Mapping[str, Value], names: Sequence[str]) -> str:
 
 
 def _text(value: Value, names: Sequence[str]) -> str:
-    """A sender may be an object with a name, and a text a list of styled parts."""
+    """Return a field's text. A sender may be an object with a name, and a message a list of styled parts."""
     if isinstance(value, Members):
         fields = _fields(value)
         named = next((fields[name] for name in names if fields.get(name)), None)
@@ -183,7 +183,7 @@ def _text(value: Value, names: Sequence[str]) -> str:
 
 
 def _spelled(time: str) -> str:
-    """One spelling for the times that have only one reading. `01/02/2024` stays as it is written."""
+    """Respell a time that has only one reading. `01/02/2024` stays as it is written."""
     if epoch := EPOCH.fullmatch(time):
         return f"{datetime.fromtimestamp(int(epoch[1]), UTC):%Y-%m-%d %H:%M:%S} UTC"
     time = YEAR_FIRST.sub(lambda date: f"{date[1]}-{date[2]:0>2}-{date[3]:0>2}{' ' * date[0].endswith('日')}", time)
@@ -197,5 +197,5 @@ def _markdown(message: Message) -> str:
 
 
 def _escaped(line: str) -> str:
-    """A line that Markdown reads as the text that it is."""
+    """Escape a line, so that Markdown reads it as plain text."""
     return NUMBERED.sub(r"\1\\", MARKUP.sub(r"\\\g<0>", line))

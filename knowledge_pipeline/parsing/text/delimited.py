@@ -1,4 +1,4 @@
-"""CSV and TSV. The separator is found in the text, since a file's suffix says little about it."""
+"""Parses CSV and TSV. The separator is found in the text, since a file's suffix says little about it."""
 
 import csv
 import io
@@ -46,7 +46,7 @@ def parse_delimited(request: ParseRequest) -> ParsedDocument:
 
 
 def read_records(text: str, limits: Limits, broken: list[int] | None = None) -> Iterator[list[str]]:
-    """The trimmed fields of each record. The lines that have a stray quotation mark are added to `broken`."""
+    """Yield the trimmed fields of each record. Lines with a stray quotation mark are added to `broken`."""
     csv.field_size_limit(LONGEST_FIELD)
     text = as_typed(text)
     text = fenced[1] if (fenced := CODE_FENCE.fullmatch(text)) else text
@@ -77,7 +77,7 @@ def _check_size(text: str, separator: str, limits: Limits) -> None:
 
 
 def _records(text: str, separator: str, broken: list[int]) -> Iterator[list[str]]:
-    """A quote that is never closed would swallow the rows after it, so its line is read alone."""
+    """Yield the records. A line with an unclosed quote is read alone, or it would swallow the rows after it."""
     lines = io.StringIO(text)
     start = line = reread = 0
     while start < len(text):
@@ -99,7 +99,7 @@ def _records(text: str, separator: str, broken: list[int]) -> Iterator[list[str]
 
 
 def _find_separator(sample: str) -> str:
-    """The separator that gives the most lines the same number of fields."""
+    """Return the separator that gives the most lines the same number of fields."""
     fits = {}
     for separator in SEPARATORS + FULL_WIDTH_SEPARATORS:
         records = list(islice(filter(None, _reader(sample, separator)), SAMPLE_RECORDS))

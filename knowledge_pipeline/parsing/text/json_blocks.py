@@ -1,4 +1,4 @@
-"""JSON and JSON Lines to blocks: `key: value` lines, a table for a list of like records, a section for a long part."""
+"""Parses JSON and JSON Lines into `key: value` lines, tables of like records, and sections for long parts."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ class _Writer:
     cells: CellCount
 
     def blocks(self, value: Value, key: str, level: int) -> Iterator[Block]:
-        """`level` is that of the headings that the value's long parts get."""
+        """Convert a value to blocks. Its long parts get headings of this `level`."""
         if isinstance(value, Members):
             yield from self._object(value, level)
         elif isinstance(value, list) and any(map(children, value)):
@@ -74,7 +74,7 @@ class _Writer:
 
 
 def _record(item: Value) -> dict[str, str] | None:
-    """An item's cells by column, if it can be a row."""
+    """Return an item's cells by column, if it can be a row."""
     if not isinstance(item, Members | list):
         return None
     pairs = item.pairs if isinstance(item, Members) else [(str(index), cell) for index, cell in enumerate(item)]
@@ -89,7 +89,7 @@ def _record(item: Value) -> dict[str, str] | None:
 
 
 def _needs_section(key: str, value: Value) -> bool:
-    """Whether a list or object is long. It looks no further into it than that takes."""
+    """Say whether a list or object is long. It looks no further into it than that takes."""
     room, unread = SHORT_LENGTH - len(key), [value]
     if not isinstance(value, Members | list):
         return False
@@ -116,7 +116,7 @@ def _paragraph(pairs: Sequence[tuple[str, Value]]) -> Block:
 
 
 def _fields(pairs: Sequence[tuple[str, Value]], above: str = "") -> Iterator[tuple[str, str]]:
-    """Each value with the path to it, such as `address.city` or `orders[2].total`."""
+    """Yield each value with the path to it, such as `address.city` or `orders[2].total`."""
     for key, value in pairs:
         path = above + key
         if isinstance(value, Members):

@@ -31,7 +31,7 @@ DECODER = json.JSONDecoder(object_pairs_hook=Members, parse_int=str, parse_float
 
 
 def read_json(text: str, limits: Limits) -> tuple[Value, list[str]]:
-    """The value and the comments of a file. Several values, as in JSON Lines, are read as a list."""
+    """Return the value and the comments of a file. Several values, as in JSON Lines, are read as a list."""
     comments: list[str] = []
     try:
         try:
@@ -56,7 +56,7 @@ def _values(text: str) -> Iterator[Value]:
 
 
 def _blank(match: re.Match[str]) -> str:
-    """Spaces in place of what JSON does not allow, so that an error's line and column stay true."""
+    """Replace what JSON does not allow with spaces, so that an error's line and column stay true."""
     return re.sub(r"[^\n]", " ", match[0]) if match.lastindex else match[0]
 
 

@@ -1,4 +1,4 @@
-"""Markdown to blocks, by way of HTML, so that raw HTML in it is read like any other.
+"""Parses Markdown by way of HTML, so that raw HTML in it is read like any other.
 
 The rules here keep the text that a CommonMark renderer drops or garbles.
 """
@@ -69,7 +69,7 @@ def _markdown(max_nesting: int) -> "MarkdownIt":
 
 
 def _link_definition(state: "StateBlock", start: int, end: int, silent: bool) -> bool:
-    """`[^1]: 见附录` is a footnote, though it has the shape of a link's definition."""
+    """Read a link's definition, but leave a footnote such as `[^1]: 见附录`, which has the same shape."""
     from markdown_it.rules_block import reference
 
     is_link = LINK_DEFINITION.match(state.src, state.bMarks[start] + state.tShift[start], state.eMarks[start])
@@ -77,7 +77,7 @@ def _link_definition(state: "StateBlock", start: int, end: int, silent: bool) ->
 
 
 def _formula(state: "StateInline", silent: bool) -> bool:
-    """Between dollar signs, `_`, `*` and `\\` belong to the formula."""
+    """Keep `_`, `*` and `\\` as text between dollar signs."""
     formula = FORMULA.match(state.src, state.pos, state.posMax)
     if formula:
         state.pending += "" if silent else formula[0]
@@ -86,7 +86,7 @@ def _formula(state: "StateInline", silent: bool) -> bool:
 
 
 def _keep_surplus_cells(state: "StateCore") -> None:
-    """A `|` in a cell's text makes its row longer than the header. The rest goes into the last cell."""
+    """Put a row's surplus cells into its last one. They come from a `|` in a cell's text."""
     from markdown_it.rules_block.table import escapedSplit
 
     lines = state.src.split("\n")
@@ -118,7 +118,7 @@ def _escape_unknown(tag: re.Match[str]) -> str:
 
 
 def _keep_placeholders(line: "list[Token]") -> None:
-    """`List<String>`, `<your name>` and "the <script> tag" are text."""
+    """Keep `List<String>`, `<your name>` and "the <script> tag" as text."""
     closed = set()
     for token in reversed(line):
         if token.type != "html_inline" or not (tag := TAG.match(token.content)):
@@ -132,7 +132,7 @@ def _keep_placeholders(line: "list[Token]") -> None:
 
 
 def _keep_products(line: "list[Token]") -> None:
-    """`2*3*4` is not 234 with one digit in italics."""
+    """Keep the signs in `2*3*4`, which would otherwise read as 234 with one digit in italics."""
     is_product: list[bool] = []
     for position, token in enumerate(line):
         if token.type in ("em_open", "strong_open"):
@@ -146,7 +146,7 @@ def _keep_products(line: "list[Token]") -> None:
 
 
 def _keep_line_ends(line: "list[Token]") -> None:
-    """A line that begins with a label or a number was not broken for lack of room."""
+    """Keep the break before a line that begins with a label or a number."""
     for position, token in enumerate(line):
         if token.type == "softbreak":
             opening = takewhile(

@@ -1,4 +1,4 @@
-"""Plain text to blocks. Only whitespace changes, so that a chunk can be found in its source by its characters."""
+"""Parses plain text. Only whitespace changes, so a chunk can be found in its source by its characters."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -61,7 +61,7 @@ def _pieces(text: str) -> Iterator[tuple[Block, Style | None]]:
 
 
 def _run_pieces(run: Sequence[str], neighbours: tuple[str, str]) -> Iterator[tuple[Block, Style | None]]:
-    """The headings and paragraphs of lines that no blank line parts."""
+    """Return the headings and paragraphs of lines that no blank line parts."""
     start = 0
     for index, line in enumerate(run):
         if style := _heading_style(run, index, neighbours):
@@ -99,7 +99,7 @@ def _underlined_style(line: str, below: str) -> Style | None:
 
 
 def _outline_style(line: str, preceding: str, following: str) -> Style | None:
-    """`2.1 Scope` on its own, unless it is one of a row of numbered items."""
+    """Recognize `2.1 Scope` on its own as a heading, unless it is one of a row of numbered items."""
     number = DECIMAL.match(line)
     if not number or line.endswith((":", "：")) or columns(line) > MAX_HEADING_COLUMNS / 2:
         return None

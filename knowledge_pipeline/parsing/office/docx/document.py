@@ -1,4 +1,4 @@
-"""A Word document as one logical page: its headers and footers once each, then the body."""
+"""Reads a Word document as one page: its headers and footers once each, then the body."""
 
 from collections.abc import Iterator
 from itertools import groupby
@@ -26,7 +26,7 @@ def read_document(package: Package) -> tuple[Page, ...]:
 
 
 def _margins(source: Source) -> Iterator[Block]:
-    """Headers and footers belong to no section, so they go before the first heading."""
+    """Read the headers and footers. They belong to no section, so they go before the first heading."""
     package = source.package
     for kind in ("header", "footer"):
         for part in sorted(package.related(package.main, kind)):
@@ -37,7 +37,7 @@ def _margins(source: Source) -> Iterator[Block]:
 
 
 def _joined_code(blocks: list[Block]) -> Iterator[Block]:
-    """Word makes a paragraph of each line of a listing."""
+    """Join neighbouring code blocks, since Word makes a paragraph of each line of a listing."""
     for kind, run in groupby(blocks, key=lambda block: block.kind):
         if kind is BlockKind.CODE:
             yield Block(kind, "\n".join(block.text for block in run))

@@ -1,4 +1,4 @@
-"""Web pages inside a Word file. Many "export to Word" buttons write nothing else, and leave Word to convert them."""
+"""Reads web pages inside a Word file. Many "export to Word" buttons write nothing else."""
 
 import email
 import posixpath

@@ -1,4 +1,4 @@
-"""Word's automatic numbers, which a file does not save: they are counted here as Word counts them."""
+"""Counts Word's automatic numbers as Word does, since a file does not save them."""
 
 import re
 from dataclasses import dataclass

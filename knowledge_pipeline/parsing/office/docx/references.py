@@ -1,4 +1,4 @@
-"""Footnotes, endnotes and comments: the mark that each has in the text, and where its words are kept."""
+"""Finds the mark and the text of each footnote, endnote and comment."""
 
 from collections import Counter
 
@@ -30,7 +30,7 @@ class References:
         return self._marks[key]
 
     def take(self, reference: Element) -> tuple[str, str, Element] | None:
-        """A note's label, part and element. Each is given once, however often it is referred to."""
+        """Return a note's label, part and element, but only the first time that it is referred to."""
         key = _key(reference)
         if key not in self._notes:
             return None

@@ -1,4 +1,4 @@
-"""The text of one Word paragraph as it reads with every change accepted, and the things anchored in it."""
+"""Reads one Word paragraph with every change accepted, and collects what is anchored in it."""
 
 import re
 from collections.abc import Callable
@@ -150,12 +150,12 @@ class RunReader:
 
 
 def without_page_numbers(text: str) -> str:
-    """A header's text without "Page 2 of 9" and the like."""
+    """Remove "Page 2 of 9" and the like from a header's text."""
     return PAGE_PHRASE.sub(" ", text) if PAGE_NUMBER in text else text
 
 
 def is_prompt(element: Element) -> bool:
-    """Whether it is an unfilled content control, showing "Click here to enter text"."""
+    """Say whether it is an unfilled content control, showing "Click here to enter text"."""
     return bool(switch(element, "sdtPr", "showingPlcHdr"))
 
 
@@ -170,7 +170,7 @@ def _symbol(font: str | None, code: int) -> str:
 
 
 def _form_value(form: Element | None) -> str:
-    """Old-style check boxes and drop-down lists keep their value in the field's data."""
+    """Return the value of an old-style check box or drop-down list, which is kept in the field's data."""
     if (box := child(form, "checkBox")) is not None:
         checked = switch(box, "checked")
         return "☒" if (switch(box, "default") if checked is None else checked) else "☐"

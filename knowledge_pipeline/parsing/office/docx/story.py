@@ -1,4 +1,4 @@
-"""A flow of Word paragraphs and tables as blocks: the body, a cell, a text box, a note or a header."""
+"""Converts Word paragraphs and tables to blocks, for the body, a cell, a text box, a note or a header."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -170,7 +170,7 @@ def _holds_section(blocks: list[Block]) -> bool:
 
 
 def _unwrapped(parent: Element, name: str) -> Iterator[Element]:
-    """Rows or cells, also those inside content controls."""
+    """Yield rows or cells, including those inside content controls."""
     for item in contents(parent):
         if name_of(item) == name:
             yield item
@@ -189,7 +189,7 @@ def _text_block(label: str, text: str, style: Style) -> Block:
 
 
 def _flat(block: Block) -> str:
-    """A block as the text of a cell or a note."""
+    """Return a block as plain text, for a cell or a note."""
     if block.table is None:
         return block.text.strip()
     return "; ".join(", ".join(filter(None, row)) for row in block.table.all_rows)

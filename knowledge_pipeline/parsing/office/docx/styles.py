@@ -1,4 +1,4 @@
-"""What a Word style means for reading: outline level, numbering, code and emphasis, inherited along `basedOn`."""
+"""Resolves a Word style's outline level, numbering, code and emphasis along `basedOn`."""
 
 import re
 from typing import NamedTuple
@@ -35,7 +35,7 @@ UNSTATED = Style()
 
 
 def paragraph_style(properties: Element | None) -> Style:
-    """What a `pPr` element itself states."""
+    """Return the style that a `pPr` element itself states."""
     outline, level = value(properties, "outlineLvl"), value(properties, "numPr", "ilvl")
     return Style(
         outline=None if outline is None else integer(outline, BODY_OUTLINE_LEVEL),
@@ -45,7 +45,7 @@ def paragraph_style(properties: Element | None) -> Style:
 
 
 def run_style(properties: Element | None) -> Style:
-    """What an `rPr` element itself states."""
+    """Return the style that an `rPr` element itself states."""
     position = value(properties, "vertAlign")
     return Style(
         hidden=switch(properties, "vanish"),

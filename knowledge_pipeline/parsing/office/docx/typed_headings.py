@@ -1,4 +1,4 @@
-"""Headings in a document whose author used no heading style, and only made them bold or typed "第一章"."""
+"""Finds the headings of an author who used no heading style, and only made them bold or typed "第一章"."""
 
 import re
 from collections.abc import Mapping
@@ -15,7 +15,7 @@ CHAPTER_RANKS = {"编": 3, "篇": 3, "部分": 3, "章": 2, "节": 1}
 
 
 def with_typed_headings(blocks: list[Block], bold_lines: Mapping[int, int]) -> list[Block]:
-    """Larger type ranks higher. A title in a heading style does not count as using such styles."""
+    """Mark headings, ranking larger type higher. One title in a heading style does not count as using such styles."""
     styled = [index for index, block in enumerate(blocks) if block.kind is BlockKind.HEADING]
     if len(styled) > 1:
         return blocks

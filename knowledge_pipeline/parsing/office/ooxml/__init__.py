@@ -1,1 +1,1 @@
-"""What DOCX, XLSX and PPTX share: the package, and the charts, diagrams, equations and numerals inside it."""
+"""Reads what DOCX, XLSX and PPTX share: the package, and the charts, diagrams and equations inside it."""

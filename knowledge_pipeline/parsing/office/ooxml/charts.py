@@ -1,4 +1,4 @@
-"""A chart as its titles and a table of the values saved in it."""
+"""Reads a chart as its titles and a table of the values saved in it."""
 
 from collections.abc import Iterator
 
@@ -53,7 +53,7 @@ def _series(root: Element) -> Iterator[Series]:
 
 
 def _points(source: Element | None, from_1904: bool) -> Points:
-    """Categories with several levels list the innermost first; each is named after those around it."""
+    """Return a series' points. A category with several levels is named after the levels around it."""
     code = next((item.text for item in descendants(source, "formatCode")), None) or "General"
     numeric = child(source, "numRef") is not None or child(source, "numLit") is not None
     points: Points = {}
@@ -71,7 +71,7 @@ def _points(source: Element | None, from_1904: bool) -> Points:
 
 
 def _extended_series(root: Element) -> Iterator[Series]:
-    """Waterfalls, funnels, treemaps and the other charts of Office 2016 keep their data apart."""
+    """Yield the series of an Office 2016 chart, such as a waterfall or a funnel, which keeps its data apart."""
     data = {item.get("id"): item for item in children(child(root, "chartData"), "data")}
     for series in descendants(root, "series"):
         source = next((data.get(item.get("val")) for item in children(series, "dataId")), None)

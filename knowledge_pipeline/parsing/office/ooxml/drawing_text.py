@@ -1,4 +1,4 @@
-"""The text of shapes, chart titles and diagrams: DrawingML paragraphs, with their bullets and numbers."""
+"""Reads the text of shapes, chart titles and diagrams, with its bullets and numbers."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -35,7 +35,7 @@ def plain_text(body: Element | None) -> str:
 
 
 def listed_lines(body: Element | None, inherited: Sequence[Element | None] = ()) -> Iterator[str]:
-    """A line per paragraph. `inherited` holds the list styles of its placeholder, nearest first."""
+    """Give a line for each paragraph. `inherited` holds the list styles of its placeholder, nearest first."""
     styles = (child(body, "lstStyle"), *inherited)
     counts: dict[int, int] = {}
     for item in children(body, "p"):

@@ -1,4 +1,4 @@
-"""XML by local names. Strict and transitional OOXML differ in their namespaces, so one reader serves both."""
+"""Looks up XML by local names, so that one reader serves both strict and transitional OOXML."""
 
 from collections.abc import Iterator
 from typing import TypeAlias
@@ -31,7 +31,7 @@ def child(element: Element | None, *path: str) -> Element | None:
 
 
 def attribute(element: Element | None, name: str) -> str | None:
-    """An attribute in any namespace. One that has a namespace wins, so `id` is `r:id` where there are both."""
+    """Return an attribute in any namespace. One with a namespace wins, so `id` means `r:id` if both exist."""
     if element is None:
         return None
     suffix = "}" + name
@@ -42,12 +42,12 @@ def attribute(element: Element | None, name: str) -> str | None:
 
 
 def value(element: Element | None, *path: str) -> str | None:
-    """The `val` of the element at `path`, which is how OOXML writes most properties."""
+    """Return the `val` of the element at `path`, which is how OOXML writes most properties."""
     return attribute(child(element, *path), "val")
 
 
 def switch(element: Element | None, *path: str) -> bool | None:
-    """A property that is on by being there. None where it is left to be inherited."""
+    """Return whether a property is on, or None if it is absent and so inherited."""
     found = child(element, *path)
     return None if found is None else attribute(found, "val") not in OFF
 
@@ -64,7 +64,7 @@ def integer(text: str | None, default: int = 0) -> int:
 
 
 def contents(element: Element | None) -> Iterator[Element]:
-    """Children, with one branch in place of each `AlternateContent`, whose branches all say the same."""
+    """Yield an element's children, taking only the first branch of each `AlternateContent`."""
     for item in children(element):
         if item.tag.endswith("}AlternateContent"):
             yield from contents(child(item, "*"))

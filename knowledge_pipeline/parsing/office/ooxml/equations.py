@@ -1,4 +1,4 @@
-"""Office equations as one line of text, such as `x=(-b±√(b^2-4ac))/(2a)`."""
+"""Writes an Office equation as one line of text, such as `x=(-b±√(b^2-4ac))/(2a)`."""
 
 import re
 import unicodedata

@@ -1,4 +1,4 @@
-"""What any Office file may hold in a frame: a chart, a SmartArt diagram, or a picture with its description."""
+"""Reads the frames of any Office file: a chart, a SmartArt diagram, or a picture's description."""
 
 import re
 
@@ -27,7 +27,7 @@ LONGEST_DESCRIPTION = 2_000  # add-ins keep their own data in this field
 
 
 def graphic_blocks(package: Package, part: str, graphic: Element) -> list[Block]:
-    """The blocks for the `chart` or `relIds` element of a frame in `part`."""
+    """Return the blocks for the `chart` or `relIds` element of a frame in `part`."""
     blocks: list[Block] = []
     if name_of(graphic) == "chart":
         with package.optional("a chart"):
@@ -44,13 +44,13 @@ def is_hidden(shape: Element) -> bool:
 
 
 def description_blocks(properties: Element | None) -> list[Block]:
-    """The alternative text in a `docPr` or `cNvPr` element."""
+    """Return the alternative text in a `docPr` or `cNvPr` element."""
     text = (attribute(properties, "descr") or "").strip()
     return [] if len(text) > LONGEST_DESCRIPTION or AUTOMATIC_DESCRIPTION.search(text) else paragraph(text)
 
 
 def _diagram_blocks(model: Element) -> list[Block]:
-    """The nodes in outline order, each after its parent."""
+    """Return the nodes in outline order, each after its parent."""
     texts = {point.get("modelId"): plain_text(child(point, "t")) for point in children(child(model, "ptLst"), "pt")}
     links = [link for link in children(child(model, "cxnLst"), "cxn") if link.get("type", "parOf") == "parOf"]
     below: dict[str | None, list[str | None]] = {}

@@ -1,4 +1,4 @@
-"""The cells of a Word or PowerPoint table, or of a chart, as blocks."""
+"""Converts the cells of a Word or PowerPoint table, or of a chart, to blocks."""
 
 from collections.abc import Mapping, Sequence
 
@@ -7,12 +7,12 @@ from knowledge_pipeline.parsing.office.ooxml.package import Package
 
 
 def paragraph(text: str) -> list[Block]:
-    """The block for a text, unless it is blank."""
+    """Return the block for a text, unless it is blank."""
     return [Block(BlockKind.PARAGRAPH, text.rstrip())] if text.strip() else []
 
 
 def table_blocks(package: Package, rows: Sequence[Mapping[int, str]], titled: bool = False) -> list[Block]:
-    """Rows of text by column, without the empty rows and columns.
+    """Convert rows of text by column to blocks, without the empty rows and columns.
 
     `titled` says that the first row is one cell across the whole table, and so no header.
     """

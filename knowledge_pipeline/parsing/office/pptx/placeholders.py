@@ -1,4 +1,4 @@
-"""What a shape inherits from its slide's layout and master: its place, and the bullets of its text."""
+"""Finds what a shape inherits from its slide's layout and master: its place, and the bullets of its text."""
 
 from dataclasses import dataclass
 
@@ -15,7 +15,7 @@ def placeholder_of(shape: Element) -> Element | None:
 
 
 def role_of(shape: Element) -> str | None:
-    """`title`, `body`, `sldNum` and so on; None for a shape that is no placeholder."""
+    """Return `title`, `body`, `sldNum` and so on, or None for a shape that is not a placeholder."""
     placeholder = placeholder_of(shape)
     if placeholder is None:
         return None
@@ -38,7 +38,7 @@ class Inheritance:
     master: Template
 
     def ancestors(self, shape: Element) -> list[Element]:
-        """The shapes that a placeholder inherits from, nearest first."""
+        """Return the shapes that a placeholder inherits from, nearest first."""
         placeholder, role = placeholder_of(shape), role_of(shape)
         if placeholder is None:
             return []

@@ -1,4 +1,4 @@
-"""The order in which a person reads the shapes of a slide, whatever order they were drawn in."""
+"""Sorts the shapes of a slide into the order in which a person reads them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -45,7 +45,7 @@ def _cut(shapes: Sequence[Shape], axis: int) -> list[list[Shape]]:
 
 
 def _joined_columns(rows: list[list[Shape]]) -> list[list[Shape]]:
-    """A row of captions and the row of taller texts under them are columns, each read from its caption down."""
+    """Join a row of captions with the row of taller texts under it, so that each column is read downwards."""
     joined: list[list[Shape]] = []
     captions: list[Shape] = []
     for row in rows:

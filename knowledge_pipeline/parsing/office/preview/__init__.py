@@ -1,4 +1,4 @@
-"""Office previews: a PDF made by LibreOffice, and the place of each parsed block on its pages."""
+"""Makes a PDF preview of an Office file with LibreOffice, and finds each parsed block on its pages."""
 
 from knowledge_pipeline.parsing.office.preview.boxes import locate_blocks
 from knowledge_pipeline.parsing.office.preview.conversion import convert_to_pdf, libreoffice

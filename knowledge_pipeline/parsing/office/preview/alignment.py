@@ -80,7 +80,7 @@ class Claims:
 
 
 def align(texts: Sequence[Sequence[str]], pages: PageText) -> dict[int, Spans]:
-    """The spans of each text that is found, by its index. A text is given as the ways it may be shown."""
+    """Return the spans of each text that is found, by its index. Each text comes with all its spellings."""
     starts = _index({form[:KEY_LETTERS] for forms in texts for form in forms}, pages)
     readings = [Reading(0, 0, None)]
     for index, forms in enumerate(texts):
@@ -108,7 +108,7 @@ def align(texts: Sequence[Sequence[str]], pages: PageText) -> dict[int, Spans]:
 
 
 def _claim_only_place(index: int, text: str, starts: list[int], claims: Claims, pages: PageText) -> None:
-    """However far from the flow a text is (an endnote), one place that is still free must be its own."""
+    """Place a text that stands out of order, such as an endnote, if exactly one free place matches it."""
     if len(starts) <= MOST_PLACES_TRIED:
         matches = [match for start in starts if claims.is_free(start) and (match := _match(text, start, pages))]
         if len(matches) == 1:
@@ -135,7 +135,7 @@ def arrange(texts: Mapping[int, str], found: Mapping[int, Spans], slide: PageTex
 
 
 def _index(keys: set[str], pages: PageText) -> dict[str, list[int]]:
-    """Where each key starts a word. A short key is a whole text, so it must also end one."""
+    """Return the places where each key starts a word. A short key is a whole text, so it must also end one."""
     found: dict[str, list[int]] = {}
     for number, start in enumerate(pages.starts):
         ends = [end for end in pages.starts[number + 1 : number + KEY_LETTERS] if end < start + KEY_LETTERS]
@@ -161,7 +161,7 @@ def _placed(index: int, text: str, starts: list[int], readings: list[Reading], p
 
 
 def _was_placed(start: int, step: Step | None) -> bool:
-    """A reading must not gain by putting a second text where it has just put one."""
+    """Say whether a text was just put here, so that an alignment gains nothing by reusing the place."""
     for _ in range(STEPS_REMEMBERED):
         if step is None or step.match.spans[0][0] == start:
             return step is not None
@@ -197,7 +197,7 @@ def _common_length(text: str, done: int, letters: str, start: int) -> int:
 
 
 def _resumption(text: str, done: int, pages: PageText, position: int) -> tuple[int, int] | None:
-    """Where an interrupted text goes on, in itself and on the pages: the nearest place that fits."""
+    """Return the nearest place where an interrupted text goes on, both in the text and on the pages."""
     found = []
     for skip in RESUME_SKIPS if done < len(text) else ():
         key = text[done + skip : done + skip + KEY_LETTERS]

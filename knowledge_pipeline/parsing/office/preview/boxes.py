@@ -29,7 +29,7 @@ class Target:
 
 
 def locate_blocks(parsed: ParsedDocument, pdf: bytes) -> dict[int, tuple[Box, ...]]:
-    """Boxes by a block's position in `parsed.blocks()`. A block that is not found is left out."""
+    """Return boxes by a block's position in `parsed.blocks()`. A block that is not found is left out."""
     pages = read_words(pdf)
     numbers = count()
     targets = [
@@ -70,7 +70,7 @@ def _targets(number: int, block: Block, page_kind: PageKind) -> Iterator[Target]
 
 
 def _forms(*texts: str) -> tuple[str, ...]:
-    """Also without the first word, which may be an automatic number that LibreOffice writes in another way."""
+    """Return the texts with and without their first word, which may be a number that LibreOffice writes differently."""
     rests = (letters_of("".join(text.split(maxsplit=1)[1:])) for text in texts)
     forms = (*map(letters_of, texts), *(rest for rest in rests if len(rest) >= KEY_LETTERS))
     return tuple(dict.fromkeys(filter(None, forms)))

@@ -35,7 +35,7 @@ def libreoffice() -> Path | None:
 
 
 def convert_to_pdf(path: Path, name: str, timeout: float) -> bytes:
-    """The preview of the file at `path`, whose format `name` declares."""
+    """Return the preview of the file at `path`, whose format `name` declares."""
     from knowledge_pipeline.parsing.office.preview.print_copy import write_print_copy
 
     program, suffix = libreoffice(), Path(name).suffix.lower()

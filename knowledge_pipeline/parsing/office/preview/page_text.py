@@ -1,4 +1,4 @@
-"""The text of converted pages as one run of letters and digits, in which each has its place on a page."""
+"""Joins the text of converted pages into one run of letters and digits, each with its place on a page."""
 
 import re
 from bisect import bisect_right
@@ -28,7 +28,7 @@ class Word:
 
 
 def read_words(pdf: bytes) -> list[list[Word]]:
-    """Each page's words in the order they were drawn, which for LibreOffice is the document's own."""
+    """Return each page's words in the order they were drawn, which for LibreOffice is the document's order."""
     import pymupdf
 
     pages = []
@@ -45,7 +45,7 @@ def read_words(pdf: bytes) -> list[list[Word]]:
 
 
 def without_running_lines(pages: Sequence[Sequence[Word]]) -> list[Word]:
-    """Headers and footers would cut into each paragraph that runs over a page. Their first showing stays."""
+    """Drop repeated headers and footers, which would interrupt each paragraph that runs over a page."""
     marks = [_margin_marks(words) for words in pages]
     streaks: dict[tuple[str, int], list[list[int]]] = {}
     for number, page in enumerate(marks):
@@ -70,7 +70,7 @@ def without_running_lines(pages: Sequence[Sequence[Word]]) -> list[Word]:
 
 
 def _margin_marks(words: Sequence[Word]) -> dict[int, tuple[str, int]]:
-    """For each line in a margin, what is the same about it on every page."""
+    """Return, for each line in a margin, the part of it that is the same on every page."""
     lines: dict[int, list[Word]] = {}
     for word in words:
         if word.bbox[3] < MARGIN_SHARE or word.bbox[1] > 1 - MARGIN_SHARE:
@@ -82,7 +82,7 @@ def _margin_marks(words: Sequence[Word]) -> dict[int, tuple[str, int]]:
 
 
 def in_row_order(words: Sequence[Word]) -> list[Word]:
-    """Calc draws its plain cells first, and only then those that wrap or mix scripts."""
+    """Sort words by row. Calc draws its plain cells first, and then those that wrap or mix scripts."""
     cells: list[list[Word]] = []
     above: list[Word] = []
     for line in (list(group) for _, group in groupby(words, key=lambda word: word.line)):
@@ -101,7 +101,7 @@ def in_row_order(words: Sequence[Word]) -> list[Word]:
 
 
 def _goes_on(above: Sequence[Word], line: Sequence[Word]) -> bool:
-    """Whether a line is the next of the same cell, with none of a row's padding between them."""
+    """Say whether a line is the next of the same cell, with none of a row's padding between them."""
     (left, top, _, bottom), right = above[0].bbox, above[-1].bbox[2]
     is_under = line[0].bbox[0] < right and line[-1].bbox[2] > left
     return is_under and top < line[0].bbox[1] < bottom + LEADING_SHARE * (bottom - top)
@@ -125,12 +125,12 @@ class PageText:
         return not position or (word.page, word.line) != (before.page, before.line)
 
     def corner(self, position: int) -> tuple[float, float]:
-        """The top, roughly, and the left of a word."""
+        """Return the top, roughly, and the left of a word."""
         left, top, _, _ = self.word_at(position).bbox
         return round(top, 2), left
 
     def places(self, spans: Iterable[Span]) -> Iterator[tuple[int, Rect]]:
-        """A box around the spans for each page, and each column of a page, that they touch."""
+        """Return a box around the spans for each page, and each column of a page, that they touch."""
         page, box = 0, (0.0, 0.0, 0.0, 0.0)
         for start, end in spans:
             for word in self._words[bisect_right(self.starts, start) - 1 : bisect_right(self.starts, end - 1)]:

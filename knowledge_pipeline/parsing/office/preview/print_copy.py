@@ -1,4 +1,4 @@
-"""The copy of an Office file that LibreOffice is given: with nothing to fetch, and with sheets that show each row."""
+"""Writes the copy of an Office file for LibreOffice. It has no external links, and its sheets show every cell."""
 
 import re
 import zipfile
@@ -45,7 +45,7 @@ def write_print_copy(path: Path, copy: Path) -> None:
 
 
 def _column_widths(path: Path) -> dict[str, bytes]:
-    """For each sheet whose author set no widths, and whose longer texts would be cut off by the next cell."""
+    """Return fitting widths for each sheet that sets none, where the next cell would cut off longer texts."""
     widths = {}
     # A workbook that is past the default limits keeps its own widths.
     with suppress(IngestError), open_package(ParseRequest(path), ".xlsx") as package:

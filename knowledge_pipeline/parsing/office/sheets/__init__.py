@@ -1,1 +1,1 @@
-"""The row and column model that XLSX and CSV share, and values as a spreadsheet shows them."""
+"""Holds the row and column model that XLSX and CSV share, and formats values as a spreadsheet does."""

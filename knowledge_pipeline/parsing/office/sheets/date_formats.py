@@ -1,4 +1,4 @@
-"""A day number under a date or time format code, such as `yyyy"年"m"月"d"日" h:mm`."""
+"""Formats a day number with a date or time format code, such as `yyyy"年"m"月"d"日" h:mm`."""
 
 import re
 from collections.abc import Callable
@@ -33,7 +33,7 @@ def is_date_field(token: str) -> bool:
 
 
 def shown_date(days: float, tokens: tuple[str, ...], literal: Callable[[str], str], from_1904: bool) -> str | None:
-    """None for a number that is no date, where a sheet shows only `####`."""
+    """Format a day number. Return None if it is not a valid date, where a sheet shows only `####`."""
     if not 0 <= days < LAST_DAY:
         return None
     fields = _fields(tokens)
@@ -52,7 +52,7 @@ def shown_date(days: float, tokens: tuple[str, ...], literal: Callable[[str], st
 
 @lru_cache(maxsize=1_024)
 def _fields(tokens: tuple[str, ...]) -> tuple[str, ...]:
-    """The tokens in lower case, with `M` for an `m` that means minutes: one after hours or before seconds."""
+    """Return the tokens in lower case, with `M` for an `m` that means minutes: one after hours or before seconds."""
     fields = [token.lower() for token in tokens]
     places = [index for index, field in enumerate(fields) if is_date_field(field)]
     units = ["", *(fields[index].lstrip("[")[0] for index in places), ""]

@@ -1,4 +1,4 @@
-"""The rows of a sheet as blocks: each table whole, and the titles and notes around it as paragraphs."""
+"""Converts the rows of a sheet to blocks: each table whole, and the titles and notes around it as paragraphs."""
 
 from collections.abc import Iterator, Sequence
 
@@ -32,7 +32,7 @@ def _paragraph(row: Row) -> Block:
 
 
 def _notes_start(rows: Sequence[Row]) -> int:
-    """Lone cells at the end are notes from the first that follows an empty row or is merged across the table."""
+    """Return where the notes begin: at a lone cell after an empty row, or one that is merged across the table."""
     last = next(index for index in reversed(range(len(rows))) if not rows[index].is_lone)
     for index in range(last + 1, len(rows)):
         row = rows[index]
@@ -51,7 +51,7 @@ def _table(rows: Sequence[Row], count: CellCount) -> Block:
 
 
 def _body(rows: Sequence[Row], columns: tuple[int, ...]) -> Iterator[tuple[str, ...]]:
-    """A label merged down several rows stands in each, since a chunk may hold any of them without the first."""
+    """Yield the rows. A label that is merged down is repeated in each, since a chunk may begin at any of them."""
     labels: dict[int, tuple[str, int]] = {}
     for row in rows:
         if row.columns == columns and not row.merges:

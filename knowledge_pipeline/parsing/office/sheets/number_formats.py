@@ -1,4 +1,4 @@
-"""A number under a spreadsheet's format code, such as `#,##0.00;(#,##0.00)`. Dates are in `date_formats`."""
+"""Formats a number with a spreadsheet's format code, such as `#,##0.00;(#,##0.00)`. See also `date_formats`."""
 
 import math
 import operator
@@ -33,7 +33,7 @@ EXACT = Context(prec=1_000, rounding=ROUND_HALF_UP)
 
 
 def shown_number(saved: str, code: str = "General", from_1904: bool = False) -> str:
-    """The text for a number as a file saves it. Whatever is no number is returned as it is."""
+    """Return the text for a number as a file saves it. Whatever is no number is returned as it is."""
     try:
         number = float(saved)
     except ValueError:
@@ -50,7 +50,7 @@ def shown_number(saved: str, code: str = "General", from_1904: bool = False) -> 
 
 
 def _general(number: float) -> str:
-    """Ten digits, as a wide column shows them, but never so few that an account number or the cents are lost."""
+    """Show ten digits, as a wide column does, or more where an account number or the cents would be lost."""
     return format(number or 0, ".10G" if abs(number) < 1e8 else ".15G")
 
 
@@ -71,7 +71,7 @@ def _sections(code: str) -> tuple[Tokens, ...]:
 
 @lru_cache(maxsize=1_024)
 def _is_date(tokens: Tokens) -> bool:
-    """In `0.0 m` the letter is a unit."""
+    """Say whether a format code is for dates. In `0.0 m` the letter is only a unit."""
     return is_date_field(next((token for token in tokens if token in PADDING or is_date_field(token)), ""))
 
 
@@ -81,7 +81,7 @@ def _condition(tokens: Tokens) -> re.Match[str] | None:
 
 
 def _section(sections: tuple[Tokens, ...], number: float) -> tuple[Tokens, bool]:
-    """The section for a number, and whether it leaves the minus sign to us."""
+    """Return the section for a number, and whether it leaves the minus sign to us."""
     if any(map(_condition, sections)):
         for tokens in sections:
             test = _condition(tokens)
@@ -115,7 +115,7 @@ def _formatted(number: float, tokens: Tokens) -> str:
 
 @lru_cache(maxsize=1_024)
 def _fixed_layout(tokens: Tokens) -> tuple[Tokens, Tokens, bool, int]:
-    """The tokens before and after the point, whether digits are grouped, and by how many thousands to divide."""
+    """Return the tokens around the point, whether digits are grouped, and by how many thousands to divide."""
     places = [index for index, token in enumerate(tokens) if token in PADDING] or [0]
     point = tokens.index(".") if "." in tokens else len(tokens)
     last_whole = max((index for index in places if index < point), default=0)

@@ -1,4 +1,4 @@
-"""A sheet as its rows that hold anything. Only filled cells are kept, so distance costs nothing."""
+"""Holds a sheet as its rows that are not empty. Only filled cells are kept, so gaps cost no memory."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -26,7 +26,7 @@ class Row:
         return dict(zip(self.columns, self.texts, strict=True))
 
     def reach(self, column: int) -> tuple[int, int]:
-        """The last row and column that the cell in `column` covers."""
+        """Return the last row and column that the cell in `column` covers."""
         return (self.merges or {}).get(column, (self.number, column))
 
     def with_cells(self, cells: Mapping[int, str]) -> "Row":
@@ -38,7 +38,7 @@ class Row:
 
     @property
     def is_labels(self) -> bool:
-        """Whether it could be a header: it has no figure, or only years and months."""
+        """Say whether it could be a header: it has no figure, or only years and months."""
         return not any(is_figure(text) and not YEAR.fullmatch(text) for text in self.texts)
 
 
@@ -51,7 +51,7 @@ def row_of(
 
 @lru_cache(maxsize=256)
 def _shared(columns: tuple[int, ...]) -> tuple[int, ...]:
-    """Most rows fill the same columns, and need not each keep a list of them."""
+    """Reuse one tuple for all the rows that fill the same columns."""
     return columns
 
 
@@ -64,7 +64,7 @@ def columns_of(rows: Iterable[Row]) -> set[int]:
 
 
 def figure_columns(rows: Sequence[Row]) -> set[int]:
-    """The columns that hold figures, and no words, in the first of these rows."""
+    """Return the columns that hold figures, and no words, in the first of these rows."""
     figures, words = set(), set()
     for row in rows[:SAMPLE_ROWS]:
         for column, text in row.cells().items():
@@ -76,6 +76,6 @@ def figure_columns(rows: Sequence[Row]) -> set[int]:
 
 
 def names_figures(row: Row, columns: set[int]) -> int:
-    """In how many of these columns of figures a row has a word, as only a header would."""
+    """Count the columns of figures in which a row has a word, as only a header would."""
     texts = (text for column, text in row.cells().items() if column in columns)
     return sum(not (is_figure(text) or NO_VALUE.fullmatch(text)) for text in texts)

@@ -1,4 +1,4 @@
-"""A workbook's cells as it shows them: shared strings, number formats, and references such as `B7`."""
+"""Reads a workbook's cells as it shows them, with shared strings, number formats and references such as `B7`."""
 
 import re
 from dataclasses import dataclass
@@ -80,7 +80,7 @@ class CellReader:
 
 
 def rich_text(item: Element | None) -> str:
-    """The text of a string, without its phonetic guide."""
+    """Return the text of a string, without its phonetic guide."""
     pieces = []
     for piece in () if item is None else item:
         if piece.tag.endswith("}t"):
@@ -96,7 +96,7 @@ def _unescaped(text: str) -> str:
 
 
 def _shown_iso_date(saved: str, code: str) -> str:
-    """Strict OOXML saves a date as text."""
+    """Format a date that strict OOXML has saved as text."""
     try:
         moment = datetime.fromisoformat(saved if "-" in saved[:5] else f"{DAY_ZERO}T{saved.lstrip('T')}")
     except ValueError:
@@ -124,11 +124,11 @@ def _column_number(letters: str) -> int:
 
 
 def column_of(cell: Element, previous: int) -> int:
-    """A cell without a reference follows the one before it."""
+    """Return a cell's column. A cell without a reference follows the one before it."""
     letters = cell.get("r", "").rstrip("0123456789")
     return _column_number(letters) if 0 < len(letters) <= LAST_COLUMN_LETTERS else previous + 1
 
 
 def corners(item: Element) -> list[tuple[int, int]]:
-    """The row and column of each corner of an element's `ref`, such as `A1:C2`."""
+    """Return the row and column of each corner of an element's `ref`, such as `A1:C2`."""
     return [(int(row), _column_number(letters)) for letters, row in REFERENCE.findall(attribute(item, "ref") or "")]

@@ -40,7 +40,7 @@ def hidden_cells(package: Package, part: str, sheet: Element, hidden_rows: Colle
 
 
 def _filtered_rows(package: Package, part: str, sheet: Element) -> Iterator[range]:
-    """A file does not say why a row is hidden, so every row within a filter's reach counts as filtered."""
+    """Yield each filter's rows. A file does not say why a row is hidden, so all of them count as filtered."""
     owners = (sheet, *map(package.xml, package.related(part, "table")))
     filters = [item for owner in owners for item in children(owner, "autoFilter")]
     if not filters and is_set(child(sheet, "sheetPr"), "filterMode"):  # an advanced filter

@@ -1,4 +1,4 @@
-"""A workbook as a page per sheet: its name, its tables, then its charts, text boxes and comments."""
+"""Reads each sheet as a page: its name, its tables, then its charts, text boxes and comments."""
 
 import re
 from collections.abc import Iterator
@@ -110,7 +110,7 @@ def read_rows(package: Package, part: str, reader: CellReader) -> tuple[list[Row
 
 
 def _margins(sheet: Element) -> list[str]:
-    """The printed headers and footers, without those sections that give a page number, a date or a name."""
+    """Return the printed headers and footers, without those sections that give a page number, a date or a name."""
     sections = (section for item in children(child(sheet, "headerFooter")) for section in _sections(item.text or ""))
     texts = (MARGIN_STYLE.sub("", section) for section in sections if not MARGIN_FIELD.search(section))
     return list(dict.fromkeys(text.replace("\0", "&").strip() for text in texts))
