@@ -1,12 +1,13 @@
 """Runs documents in this process and waits for them, even through a short outage of the store."""
 
 import logging
-import time
 import uuid
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Self, TypeVar
+
+from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from knowledge_pipeline.api.records import IngestResult
 from knowledge_pipeline.errors import ErrorCode, IngestError
@@ -73,17 +74,15 @@ class Waiter:
         return ran
 
     def _patiently(self, work: Callable[[], Result]) -> Result:
-        deadline = None
-        while True:
-            try:
-                return work()
-            except IngestError as error:
-                if deadline is None and error.code is ErrorCode.STORAGE_UNAVAILABLE and error.retryable:
-                    log.warning("%s; trying again for %d s", error.message, OUTAGE_SECONDS)
-                    deadline = time.monotonic() + OUTAGE_SECONDS
-                if deadline is None or time.monotonic() > deadline:
-                    raise
-                time.sleep(OUTAGE_POLL_SECONDS)
+        """Wait out an outage of the store. Once one has begun, it may also show as another error."""
+        try:
+            return work()
+        except IngestError as error:
+            if not (error.code is ErrorCode.STORAGE_UNAVAILABLE and error.retryable):
+                raise
+            log.warning("%s; trying again for %d s", error.message, OUTAGE_SECONDS)
+        stop, wait = stop_after_delay(OUTAGE_SECONDS), wait_fixed(OUTAGE_POLL_SECONDS)
+        return Retrying(retry=retry_if_exception_type(IngestError), stop=stop, wait=wait, reraise=True)(work)
 
 
 @contextmanager

@@ -121,4 +121,4 @@ def test_tokens_are_counted_only_where_the_length_leaves_doubt():
 
 def test_chunking_imports_nothing_heavy():
     command = [sys.executable, "-c", "import sys, knowledge_pipeline.chunking; print(*sys.modules)"]
-    assert not {"numpy", "torch", "openai", "dagster"} & set(subprocess.check_output(command, text=True).split())
+    assert not {"numpy", "torch", "httpx", "dagster"} & set(subprocess.check_output(command, text=True).split())

@@ -14,9 +14,10 @@ from knowledge_pipeline.api.search import Question, search_workspace
 from knowledge_pipeline.ingest.versions.garbage import collect_garbage
 from knowledge_pipeline.ingest.versions.verify import find_flaws
 from knowledge_pipeline.settings import Settings
+from knowledge_pipeline.store import libraries
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.programs import postgres_bin
-from knowledge_pipeline_tests.installation import KP, prose, rows, work_off, write
+from knowledge_pipeline_tests.installation import KP, pdf_of, prose, put, rows, work_off, write
 
 MANUAL = Path(__file__).parents[2] / "docs" / "storage.md"
 FORMATS = Path(__file__).with_name("formats")
@@ -75,6 +76,20 @@ def test_the_upgrade_withdraws_unmasked_chunks_from_a_library_that_masks(store, 
     work_off(store)
     assert library.search("年假", mode="sparse")[0].document_name == "员工休假制度.md"
     assert find_flaws(store) == []
+    store.close()
+
+
+def test_ocr_stays_off_in_a_released_library_and_finds_scans_in_a_new_one(store, tmp_path, embedding_server):
+    store = released_store(store, FORMATS / "0001.sql.gz", tmp_path)
+    for name in ("handbook", "new"):
+        Library(store, name).configure(visual=False)
+    with store.transaction() as db:
+        assert {each.name: each.settings.ocr for each in libraries.every(db)} == {"handbook": False, "new": True}
+    library = Library(store, "new")
+    library.configure(embedding_profile=embedding_server.profile())
+    put(store, {"scan.pdf": pdf_of(None)}, "new")
+    assert [(hit.content, hit.ocr) for hit in library.search("ledger")] == [("Scanned ledger sheet 1", True)]
+    assert library.documents()[0].unread_pages == ()
     store.close()
 
 
