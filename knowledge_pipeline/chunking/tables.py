@@ -83,16 +83,13 @@ class _TableCutter:
         rows = range(len(self.table.rows))
         if len(self.table.markdown()) <= TABLE_CHARACTERS or not rows:
             return self._fitted([rows])
-        above = len(Table(column_names(self.table.header, self.flow.subheaders), ()).markdown())
-        above += sum(len(line.text + BLOCK_GAP) for line in self.opening)
-        return self._fitted(self._grouped(rows, TABLE_CHARACTERS - above))
+        return self._fitted(self._grouped(rows, TABLE_CHARACTERS - len(Table(self.table.header, ()).markdown())))
 
     def _grouped(self, rows: range, size: int) -> list[range]:
         lines = [markdown_row(self.table.rows[row]) for row in rows]
         ends = accumulate(len(line) + 1 for line in lines)
         pieces = [
-            Piece(end - len(line) - 1, end, self._seam(row), len(self.labels[row]) + len(BLOCK_GAP))
-            for row, line, end in zip(rows, lines, ends, strict=True)
+            Piece(end - len(line) - 1, end, self._seam(row)) for row, line, end in zip(rows, lines, ends, strict=True)
         ]
         return [rows[group.start : group.stop] for group in pack(pieces, lines, max(size, 1))]
 
@@ -115,10 +112,12 @@ class _TableCutter:
                 yield from self._row_in_parts(rows, TABLE_CHARACTERS)
 
     def _piece(self, rows: range) -> Chunk:
-        table = Table(self._header(rows), self.table.rows[rows.start : rows.stop])
+        """Make a chunk of whole rows. Its `table` keeps the printed header, so the pieces add up to the table."""
+        own = self.table.rows[rows.start : rows.stop]
         part = BlockPart(self.placed.number, (rows.start, rows.stop))
         group = self.labels[rows.start] if rows else ""
-        return self._chunk(table, part, rows.start == 0, rows.stop == self._end, group=group)
+        chunk = self._chunk(Table(self._header(rows), own), part, rows.start == 0, rows.stop == self._end, group=group)
+        return replace(chunk, table=Table(self.table.header, own))
 
     def _header(self, rows: range) -> Row:
         """Return the header, joined with the subheaders that are not among these rows."""

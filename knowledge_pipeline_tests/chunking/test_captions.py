@@ -15,7 +15,7 @@ LONG = table(["Port", "In", "Out"], *RECORDS)
 
 def above(chunk):
     """The lines that a piece shows above its table."""
-    return chunk.content.partition(chunk.table.markdown())[0].split("\n\n")[:-1]
+    return chunk.content.partition("| ")[0].split("\n\n")[:-1]
 
 
 def tables(parsed, **settings):
@@ -41,7 +41,7 @@ def test_every_piece_shows_the_heading_and_the_caption(lines, strategy):
     prose, *pieces = chunks(document(heading("Cargo"), "Trade grew.", *lines, LONG), strategy)
     assert prose.content == "Cargo\n\nTrade grew."
     assert len(pieces) > 2
-    assert all(above(piece) == ["Cargo", *lines] and len(piece.content) <= 2_000 for piece in pieces)
+    assert all(above(piece) == ["Cargo", *lines] and len(piece.table.markdown()) <= 2_000 for piece in pieces)
     assert [list(row) for piece in pieces for row in piece.table.rows] == RECORDS
 
 
@@ -121,7 +121,8 @@ def test_a_later_piece_joins_a_second_header_row_to_its_header(second):
     continued = replace(table(header, *RECORDS[:2]), continues=True)
     first, *later = found = chunks(paged(PageKind.PAGE, [table(header, second, *RECORDS)], [continued]))
     assert first.table.all_rows[:2] == (header, second)
-    assert {piece.table.header[1:] for piece in later} == {(f"Cargo / {second[1]}", f"Cargo / {second[2]}")}
+    assert all(f"| Cargo / {second[1]} | Cargo / {second[2]} |\n| --- " in piece.content for piece in later)
+    assert {piece.table.header for piece in later} == {header}
     assert [list(row) for piece in found for row in piece.table.rows][1:] == RECORDS + RECORDS[:2]
 
 

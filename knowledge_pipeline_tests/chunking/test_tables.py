@@ -36,8 +36,8 @@ def test_a_long_table_is_split_by_rows_with_its_header_boxes_and_pages():
     )
     found = chunks(paged(PageKind.PAGE, [heading("List"), block], [], []))
     assert [row for chunk in found for row in chunk.table.rows] == list(block.table.rows)
-    assert all(chunk.content.endswith(chunk.table.markdown()) and len(chunk.content) <= 2_000 for chunk in found)
-    assert all(chunk.content.startswith("List\n\n| No | Text |") for chunk in found)
+    assert all(chunk.content == f"List\n\n{chunk.table.markdown()}" for chunk in found)
+    assert max(len(chunk.table.markdown()) for chunk in found) <= 2_000
     assert [(chunk.page_from, chunk.page_to) for chunk in (found[0], found[-1])] == [(1, 1), (3, 3)]
     assert_boxes_point_at_their_cells(found, block)
 
