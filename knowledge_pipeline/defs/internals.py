@@ -1,5 +1,6 @@
 """All that we use of Dagster's private API. `test_internals` has a contract test for each piece."""
 
+from functools import cache
 from typing import Any
 
 import dagster as dg
@@ -24,6 +25,8 @@ def run_id_of(packed_arguments: dict[str, Any]) -> str:
 def replace_engine(storage: Any, engine: sqlalchemy.Engine) -> None:
     for part in (storage.event_log_storage, storage.run_storage, storage.schedule_storage):
         part._engine = engine
+    # It asks whether its tables exist for every event that it stores.
+    storage.event_log_storage.has_table = cache(storage.event_log_storage.has_table)
 
 
 def output_event(context: dg.AssetExecutionContext, asset: dg.AssetKey) -> dg.DagsterEvent:

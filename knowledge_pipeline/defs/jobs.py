@@ -61,7 +61,8 @@ def settings_job(names: Names) -> dg.JobDefinition:
         keys = checks.misreported(store, REPORTED_PER_RUN) + checks.unevaluated(context.instance, names)
         selected = {spec.name for spec in checks.specs(names)}
         for key in list(dict.fromkeys(keys))[:REPORTED_PER_RUN]:
-            yield from checks.evaluations(store, PartitionEvents(context.instance, names, key), key, selected, {})
+            events = PartitionEvents(context.instance, context.run_id, names, key)
+            yield from checks.evaluations(store, events, key, selected, {})
 
     @dg.job(**names.job("check_settings"))
     def check_settings() -> None:

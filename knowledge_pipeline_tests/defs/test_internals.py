@@ -30,7 +30,7 @@ def test_an_evaluation_keeps_its_partition_and_points_to_that_partitions_materia
     with dg.instance_for_test() as instance:
         for partition in ("a", "b"):
             instance.report_runless_asset_event(dg.AssetMaterialization("chunks", partition=partition))
-        evaluation = PartitionEvents(instance, Names(), "a").evaluation("chunks", "sound", [])
+        evaluation = PartitionEvents(instance, "run", Names(), "a").evaluation("chunks", "sound", [])
         first = instance.fetch_materializations(dg.AssetKey("chunks"), limit=1, ascending=True).records[0]
 
     stored = dg.deserialize_value(dg.serialize_value(evaluation))
@@ -44,6 +44,12 @@ def test_every_part_of_the_storage_takes_its_connections_from_the_pool(instance)
             assert pool.checkedout() == 1
     with instance.event_log_storage.index_connection():
         assert pool.checkedout() == 1
+
+
+def test_the_event_log_asks_only_once_whether_a_table_exists(instance):
+    for _ in range(3):
+        instance.report_runless_asset_event(dg.AssetMaterialization("chunks", tags={"dagster/data_version": "1"}))
+    assert instance.event_log_storage.has_table.cache_info().hits >= 2
 
 
 def test_a_commands_instance_captures_no_logs_and_keeps_its_files_in_the_data_folder(store, instance):

@@ -8,7 +8,14 @@ from knowledge_pipeline.defs import build_defs
 from knowledge_pipeline.defs.assets.documents import RUN_KINDS
 from knowledge_pipeline.defs.partitions import range_tags
 from knowledge_pipeline.ingest.stages.table import STAGES
-from knowledge_pipeline_tests.defs.ui import check_results, latest_metadata, partition_statuses, run_job, run_requested
+from knowledge_pipeline_tests.defs.ui import (
+    check_results,
+    latest_checks,
+    latest_metadata,
+    partition_statuses,
+    run_job,
+    run_requested,
+)
 from knowledge_pipeline_tests.installation import kp_here, offer, pdf_of, prose, put, write
 
 ASSETS = [stage.name for stage in STAGES.of_kind("text")]
@@ -153,6 +160,24 @@ def test_dagster_sees_staleness_partition_by_partition(store, quick_library, ins
     run_job(instance, "index_documents", **only_chunks)
     assert (stale_assets("default/a.md@v1"), stale_assets("default/b.md@v1")) == (["quality_report"], [])
     assert [document.status for document in quick_library.documents()] == ["ready", "ready"]
+
+
+def test_each_event_points_to_its_own_documents_parent(store, quick_library, instance):
+    offer(store, {"a.md": prose("pump"), "b.md": prose("valve")})
+    run_requested(instance)
+
+    def stored(asset):
+        return {r.partition_key: r for r in instance.fetch_materializations(dg.AssetKey(asset), limit=10).records}
+
+    for key, record in stored("index").items():
+        for name in ("dense_embeddings", "sparse_embeddings"):
+            tags, parent = record.asset_materialization.tags, stored(name)[key]
+            assert tags[f"dagster/input_event_pointer/{name}"] == str(parent.storage_id)
+            assert (
+                tags[f"dagster/input_data_version/{name}"] == parent.asset_materialization.tags["dagster/data_version"]
+            )
+        target = latest_checks(instance, "index", "no_unread_pages")[key].evaluation.target_materialization_data
+        assert (target.storage_id, target.run_id) == (record.storage_id, record.run_id)
 
 
 def test_findings_warn_on_their_own_partition(quick_library, instance, tmp_path):

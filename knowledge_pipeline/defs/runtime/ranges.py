@@ -91,7 +91,7 @@ def _release_later_steps(context: dg.AssetExecutionContext, is_single: bool) -> 
 def _run_one(
     context: dg.AssetExecutionContext, run: Run, kind: TaskKind, names: Names, key: str
 ) -> Generator[Event, None, Failed | None]:
-    events = PartitionEvents(context.instance, names, key)
+    events = PartitionEvents(context.instance, context.run.run_id, names, key)
     reports: dict[str, Report] = {}
     failed = None
     for outcome in work_on(run, kind, key) if run.stages else ():
