@@ -116,11 +116,12 @@ def _strays(generation: Generation) -> list[sql.Composed]:
     return [chunks, rows.format(generation.table)] if generation.dimension else [chunks]
 
 
-def task_states(db: Db, kind: str) -> dict[str, str]:
-    """Return, by partition key, `done`, `failed` or `owed` for each live document that has a task of this kind."""
+def task_states(db: Db, kind: str, stage: str) -> dict[str, tuple[str, str | None]]:
+    """Return each live document's task state (`done`, `failed` or `owed`) and data version of `stage`, by key."""
     query = """
-        SELECT d.partition_key, CASE WHEN t.is_owed THEN 'owed' ELSE t.state END AS state
+        SELECT d.partition_key, CASE WHEN t.is_owed THEN 'owed' ELSE t.state END AS state,
+            t.reports -> %s ->> 'data_version' AS version
         FROM kp.tasks t JOIN kp.documents d ON d.id = t.document_id
         WHERE t.kind = %s AND d.retired_at IS NULL ORDER BY d.id
     """
-    return {row["partition_key"]: row["state"] for row in db.execute(query, [kind])}
+    return {row["partition_key"]: (row["state"], row["version"]) for row in db.execute(query, [stage, kind])}

@@ -14,6 +14,7 @@ from knowledge_pipeline_tests.defs.ui import (
     check_results,
     evaluate,
     latest_checks,
+    latest_metadata,
     partition_statuses,
     run_job,
     run_requested,
@@ -50,6 +51,12 @@ def test_documents_that_another_instance_ran_are_reported_with_no_new_work(
     run_requested(instance, "kb_documents_sensor", defs)
     assert partition_statuses(instance, "kb/index", "kb") == ({A}, {BAD})
     assert len(embedding_server.requests) == asked
+    assert tick(instance, "kb_documents_sensor", defs) == []
+
+    quick_library.configure(chunk_size=2_000)
+    quick_library.backfill()  # with no prefix
+    run_requested(instance, "kb_documents_sensor", defs)
+    assert latest_metadata(instance, "kb/chunks")[A].items() >= {"chunks": 1, "fresh": True}.items()
     assert tick(instance, "kb_documents_sensor", defs) == []
 
 
