@@ -20,6 +20,7 @@ RECORD = struct.Struct("<HH")  # of `#SYSTEM`: a code and a length
 CONTENTS_RECORD, LOCALE_RECORD = 0, 4
 # By the Windows locale that the file states.
 CODE_PAGES = {0x804: "gb18030", 0x1004: "gb18030", 0x404: "big5", 0xC04: "big5", 0x411: "cp932", 0x412: "cp949"}
+CODE_PAGES |= dict.fromkeys((0x409, 0x809, 0x407, 0x40C, 0x410, 0xC0A), "cp1252")
 
 
 @dataclass(frozen=True, slots=True)

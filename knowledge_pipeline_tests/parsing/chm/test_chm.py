@@ -35,7 +35,7 @@ def test_a_link_finds_its_topic_however_it_is_spelled(link):
     assert topics({"toc.hhc": hhc(("Start", link)), "guide/first steps.htm": "text"}) == [[(1, "Start"), "text"]]
 
 
-@pytest.mark.parametrize(("locale", "title"), [(0x804, "简介"), (0x409, "战斗规则")])
+@pytest.mark.parametrize(("locale", "title"), [(0x804, "简介"), (0x409, "战斗规则和攻击的基本说明")])
 def test_each_topic_and_the_contents_have_their_own_charset(locale, title):
     files = {
         "toc.hhc": hhc((title, f"{title}.htm")).encode("gbk"),
@@ -63,7 +63,9 @@ def test_the_contents_title_heads_a_topic_once(topic, blocks):
 
 
 def test_a_topic_in_an_unknown_encoding_is_only_that_topic_lost():
-    document = parsed("a.chm", chm(TWO_TOPICS | {"a.htm": "<p>Склад закрыт по понедельникам.".encode("cp866")}))
+    document = parsed(
+        "a.chm", chm(TWO_TOPICS | {"a.htm": "<p>Склад закрыт по понедельникам.".encode("cp866")}, locale=0)
+    )
     assert (shown(document.blocks()), document.notes[0].code) == ([(1, "Two"), "second"], "partial")
 
 
