@@ -20,12 +20,12 @@ NOT_TEXT = re.compile("[\x00-\x08\x0e-\x1f\x7f\ud800-\udfff\ufeff\ufffe\uffff]")
 
 
 def letters_of(text: str) -> str:
-    """Text without what laying it out may change: spaces, hyphens, bullets, ligatures, widths and capitals."""
+    """Return only the letters and digits, in one case and width, so that two layouts of a text compare equal."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", text).casefold()))
 
 
 def as_typed(text: str) -> str:
-    """Text as someone would type it in a query: accents composed, spaces plain, no terminal colours."""
+    """Compose accents, make spaces plain and drop terminal colours, as a typed query would have the text."""
     return unicodedata.normalize("NFC", COLOUR_CODE.sub("", text)).replace("\xa0", " ").replace("\x00", "")
 
 

@@ -41,7 +41,7 @@ def parse_isolated(name: str, request: ParseRequest) -> ParsedDocument:
 
 @contextmanager
 def reading(name: str) -> Iterator[Format]:
-    """Gives the format that `name` declares, and puts the name to whatever goes wrong in reading it."""
+    """Yield the format that `name` declares, and add the name to any error in reading the file."""
     declared = format_of(name)
     try:
         yield declared

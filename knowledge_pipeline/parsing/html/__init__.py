@@ -1,4 +1,4 @@
-"""HTML to blocks. Markdown and CHM topics are read through here too."""
+"""Parses HTML. Markdown and CHM topics are read through this package too."""
 
 from knowledge_pipeline.document import Block, BlockKind, Page, ParsedDocument
 from knowledge_pipeline.parsing.charsets import decode
@@ -17,7 +17,7 @@ def parse_html(request: ParseRequest) -> ParsedDocument:
 
 
 def _repeats_a_heading(page: HtmlPage) -> bool:
-    """A window's title is mostly the page's own, with the site's name added."""
+    """Say whether a heading repeats the page's title, which often has the site's name added."""
     title = page.title.casefold()
     return any(
         title in block.text.casefold() or title.startswith(block.text.casefold())

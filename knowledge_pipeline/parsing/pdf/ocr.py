@@ -121,7 +121,7 @@ def _cropping_turn(outline: Corners) -> int:
 
 
 def _turn(outlines: Sequence[Corners], strips: Sequence[Pixels]) -> int:
-    """The clockwise quarter turns that bring the text upright."""
+    """Return the clockwise quarter turns that bring the text upright."""
     lengths = [max(_sides(outline)) for outline in outlines]
     tall = sum(length for outline, length in zip(outlines, lengths, strict=True) if _cropping_turn(outline))
     cut = 3 if 2 * tall > sum(lengths) else 0
@@ -140,7 +140,7 @@ def _read(strips: Sequence[Pixels]) -> list[tuple[str, float]]:
 
 
 def _word(outline: Corners, size: float, text: str, turn: int) -> Word:
-    """A whole line as one word. On a skewed page its box is taller than its type, so only the middle is taken."""
+    """Return a line as one word. On a skewed page its box is taller than its type, so only the middle is taken."""
     box: Rect = turned(union((float(x), float(y), float(x), float(y)) for x, y in outline), turn)
     return Word((box[0], centre_y(box) - size / 2, box[2], centre_y(box) + size / 2), text, size, turn=turn)
 

@@ -1,4 +1,4 @@
-"""Word files, read straight from their XML."""
+"""Parses a Word file from its XML."""
 
 from knowledge_pipeline.document import ParsedDocument
 from knowledge_pipeline.parsing.request import ParseRequest

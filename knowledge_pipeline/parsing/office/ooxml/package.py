@@ -1,4 +1,4 @@
-"""An Office file as a ZIP of related XML parts, which are read within the limits."""
+"""Reads an Office file as a ZIP of related XML parts, within the limits."""
 
 import posixpath
 import zipfile
@@ -79,7 +79,7 @@ class Package:
         self.main = next(self.related("", "officeDocument"), "")
 
     def relationships(self, part: str) -> dict[str, Relationship]:
-        """A part's relationships by id. Those that lead out of the file are dropped, so none is ever followed."""
+        """Return a part's relationships by id. Those that lead out of the file are dropped."""
         if part not in self._relationships:
             folder, name = posixpath.split(part)
             listing = posixpath.join(folder, "_rels", f"{name}.rels")
@@ -139,7 +139,7 @@ class Package:
         return name_of(root)
 
     def count_text(self, characters: int) -> None:
-        """A string that is saved once may fill any number of cells, and is unpacked into each."""
+        """Count text against the unpacked size, since a string that is saved once may fill any number of cells."""
         self._characters += characters
         self._check_unpacked(self._characters)
 
@@ -179,7 +179,7 @@ class Package:
         return (*dict.fromkeys(self._damage), *counted)
 
     def _charge(self, part: str) -> None:
-        """A part that is referred to many times costs its size each time."""
+        """Count a part's size against the limit each time that it is read."""
         self._bytes_read += self._members[part].file_size
         self._check_unpacked(self._bytes_read)
 

@@ -1,4 +1,4 @@
-"""A presentation as a page per slide: its title, its shapes in reading order, then its notes and comments."""
+"""Reads each slide as a page: its title, its shapes in reading order, then its notes and comments."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -163,7 +163,7 @@ class Slide:
             yield replace(block, boxes=boxes, level=block.level and block.level + below)
 
     def _group(self, group: Element | None, depth: int) -> list[Block]:
-        """A group is read as a whole, so its members are ordered in its own coordinates."""
+        """Read a group as a whole, ordering its members in its own coordinates."""
         self.package.check_depth(depth)
         shapes = []
         for item in contents(group):
@@ -202,7 +202,7 @@ def _heading(text: str) -> Block:
 
 
 def _is_title(first: Block, slide: Element) -> bool:
-    """On a slide with no title placeholder, the first text is the title if it is short and the largest."""
+    """Say whether the first text is short and the largest, and so the title of a slide that has no other."""
     if not 0 < len(first.text) <= LONGEST_TITLE:
         return False
     own, others = 0, DEFAULT_FONT_SIZE
@@ -216,6 +216,6 @@ def _is_title(first: Block, slide: Element) -> bool:
 
 
 def _cell_text(cell: Element) -> str:
-    """A cell that a merged one covers may keep text that the slide does not show."""
+    """Return a cell's text. A cell that a merged one covers may keep text, which the slide does not show."""
     covered = is_set(cell, "hMerge") or is_set(cell, "vMerge")
     return "" if covered else "\n".join(listed_lines(child(cell, "txBody")))

@@ -1,4 +1,4 @@
-"""Where one table on a sheet ends and the next begins.
+"""Finds where one table on a sheet ends and the next begins.
 
 An empty row or column may part two tables or only space out one. It parts them if a header stands beyond it.
 """
@@ -23,7 +23,7 @@ Region = list[Row]
 
 
 def find_regions(rows: Sequence[Row]) -> Iterator[Region]:
-    """Each table with the titles above it and the notes below it, in reading order."""
+    """Find each table with the titles above it and the notes below it, in reading order."""
     for region in _stacked(rows):
         sides = _side_by_side(region)
         for side in sides:
@@ -31,7 +31,7 @@ def find_regions(rows: Sequence[Row]) -> Iterator[Region]:
 
 
 def _bands(rows: Sequence[Row]) -> Iterator[Region]:
-    """Runs of rows with no empty row between them."""
+    """Group the rows that have no empty row between them."""
     band: Region = []
     bottom = 0
     for row in rows:
@@ -64,7 +64,7 @@ def _stacked(rows: Sequence[Row]) -> Iterator[Region]:
 
 
 def _starts_table(rows: Region, above: Region, titled: bool) -> bool:
-    """Whether the rows after a gap are a new table, and not more of the one above."""
+    """Say whether the rows after a gap are a new table, and not more of the one above."""
     top, header, body = rows[0], above[0], above[1:]
     own, known = columns_of(rows[:SAMPLE_ROWS]), columns_of(above)
     if own.isdisjoint(known):
@@ -86,7 +86,7 @@ def _starts_table(rows: Region, above: Region, titled: bool) -> bool:
 
 
 def _figures_below(rows: Region) -> set[int]:
-    """The columns of figures under a header of any height."""
+    """Return the columns of figures under a header of any height."""
     return figure_columns(list(dropwhile(lambda row: row.is_labels, rows[1:SAMPLE_ROWS])))
 
 
@@ -107,7 +107,7 @@ def _side_by_side(region: Region) -> list[Region]:
 
 
 def _edges(region: Region) -> list[int]:
-    """The columns that have an empty one to their left. A title may be merged across a gap; a table's cell not."""
+    """Return the columns that have an empty one to their left. Only a title may be merged across such a gap."""
     wide = [row for row in region if not row.is_lone]
     reach = {column: column for column in columns_of(wide)}
     for row in wide:

@@ -1,4 +1,4 @@
-"""Excel files, read straight from their XML."""
+"""Parses an Excel file from its XML."""
 
 from knowledge_pipeline.document import ParsedDocument
 from knowledge_pipeline.parsing.request import ParseRequest
