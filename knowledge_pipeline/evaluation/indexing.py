@@ -69,9 +69,9 @@ class Indexer:
         name, dimension = f"~evaluation-{uuid4()}", len(self._vectors(self.candidates[:1], 0)[0])
         generation = bulk.create_library(db, name, self.settings, generation_key(self.settings), dimension)
         with bulk.indexed_afterwards(db, generation, ("gin", "hnsw") if self.with_vectors else ("gin",)):
-            # A row of the catalog for each batch: one for each document would rewrite the terms' counts as often.
-            for start, batch in self._batches():
-                bulk.add_document(db, generation, str(start), list(map(_entry, batch, self._vectors(batch, start))))
+            for name_in_catalog, start, batch in self._catalog_rows():
+                entries = list(map(_entry, batch, self._vectors(batch, start)))
+                bulk.add_document(db, generation, name_in_catalog, entries)
                 self.report("index", start + len(batch), len(self.candidates))
         return name
 
@@ -88,6 +88,16 @@ class Indexer:
         ids = chunk_ids("evaluation", document.id, (chunk.content for chunk in chunking.chunks))
         shown = shown_spans(document, chunking.chunks, self.settings.chunk_overlap)
         return list(map(Candidate, ids, chunking.chunks, repeat(document), shown))
+
+    def _catalog_rows(self) -> Iterator[tuple[str, int, list[Candidate]]]:
+        """Give a library's documents a row each. A labelled set's many short ones share rows, which loads faster."""
+        if self.candidates[0].document.name_id is None:
+            yield from ((str(start), start, batch) for start, batch in self._batches())
+            return
+        start = 0
+        for name, group in groupby(self.candidates, key=lambda candidate: candidate.document.id):
+            yield name, start, (own := list(group))
+            start += len(own)
 
     def _batches(self) -> Iterator[tuple[int, list[Candidate]]]:
         return ((start, self.candidates[start : start + BATCH]) for start in range(0, len(self.candidates), BATCH))

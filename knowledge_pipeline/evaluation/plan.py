@@ -8,8 +8,11 @@ from knowledge_pipeline.chunking.strategies import check_strategy
 from knowledge_pipeline.errors import UsageError, spelling_hint
 from knowledge_pipeline.evaluation.beir import read_beir
 from knowledge_pipeline.evaluation.collection import Collection
+from knowledge_pipeline.evaluation.llm_questions import model_labelled
 from knowledge_pipeline.evaluation.progress import Reporter
-from knowledge_pipeline.evaluation.questions import model_labelled
+from knowledge_pipeline.evaluation.question_file import question_file
+from knowledge_pipeline.evaluation.question_runs import QuestionRun
+from knowledge_pipeline.evaluation.question_scores import QuestionScore
 from knowledge_pipeline.evaluation.scoring import Score, score_strategy
 from knowledge_pipeline.ingest.queue.progress import OnProgress, unwatched
 from knowledge_pipeline.llm import Llm
@@ -25,14 +28,17 @@ LIBRARY_KEYS = (*ChunkSettings.model_fields, "embedding_profile")
 
 
 class NoLabelsError(UsageError):
-    """There is neither a labelled folder nor an LLM to write questions."""
+    """There are no labelled questions, and no LLM to write some."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Plan:
-    """The documents are the `folder`'s, or else the `library`'s. The settings are the library's, with `changes`."""
+    """`path` is a BEIR folder, or a file of questions about the library. Without it, an LLM writes the questions.
 
-    folder: Path | None = None
+    The settings are the library's, with `changes`. The library is `default` unless one is named or none is needed.
+    """
+
+    path: Path | None = None
     queries_folder: Path | None = None
     library: str | None = None
     strategies: Sequence[str] = ()
@@ -42,17 +48,27 @@ class Plan:
     questions: int = QUESTIONS
 
 
-def evaluate(store: Store, plan: Plan, on_progress: OnProgress = unwatched) -> Iterator[Score]:
-    """A score for each strategy in each mode, given as soon as it is known."""
+def evaluate(store: Store, plan: Plan, on_progress: OnProgress = unwatched) -> Iterator[Score | QuestionScore]:
+    """Yield a score for each strategy in each mode, as soon as it is known."""
     _check(plan)
     for changes in (plan.changes, *({"chunk_strategy": strategy} for strategy in plan.strategies)):
         check_strategy(changes)
-    if plan.library is None:
-        store.create()  # it holds the caches and the scratch index
-    library = _library(store, plan)
+    asked = plan.path and question_file(plan.path)
+    folder = None if asked else plan.path
+    if plan.queries_folder and not folder:
+        raise UsageError("a folder of queries needs a folder with the corpus that its labels name")
+    library = _library(store, plan.library or (None if folder else "default"))
     base = (library.settings if library else LibrarySettings()).changed(_among(plan.changes, LIBRARY_KEYS))
     rivals = [base.changed({"chunk_strategy": strategy}) for strategy in dict.fromkeys(plan.strategies)] or [base]
-    searches = _searches(plan)
+    if asked and library:
+        run, searches = QuestionRun.of(store, library, asked), _searches(plan, ("hybrid",))
+        for settings in rivals:
+            report = Reporter(settings.chunk_strategy, on_progress)
+            is_live = settings == library.settings
+            yield from run.live(searches, report) if is_live else run.rechunked(settings, searches, report)
+        yield run.baseline()
+        return
+    searches = _searches(plan, MODES)
     collection = _collection(store, plan, library, on_progress)
     for settings in rivals:
         yield from score_strategy(store, collection, settings, searches, Reporter(settings.chunk_strategy, on_progress))
@@ -63,34 +79,31 @@ def _check(plan: Plan) -> None:
         raise UsageError(f"the mode {mode!r} cannot be evaluated; choose from {', '.join(MODES)}")
     for key in plan.changes.keys() - {*LIBRARY_KEYS, *SEARCH_KEYS}:
         raise UsageError(f"{key!r} is no setting of an evaluation; {spelling_hint(key, LIBRARY_KEYS + SEARCH_KEYS)}")
-    if plan.queries_folder and not plan.folder:
-        raise UsageError("a folder of queries needs a folder with the corpus that its labels name")
     if plan.questions < 1:
         raise UsageError("ask for at least one question")
 
 
-def _searches(plan: Plan) -> list[SearchSettings]:
+def _searches(plan: Plan, default_modes: Sequence[str]) -> list[SearchSettings]:
     search = SearchSettings().changed(_among(plan.changes, SEARCH_KEYS))
     fused = [search.changed({"fusion": fusion}) for fusion in dict.fromkeys(plan.fusions)] or [search]
-    modes = dict.fromkeys(plan.modes or MODES)
+    modes = dict.fromkeys(plan.modes or default_modes)
     return [each.changed({"mode": mode}) for mode in modes for each in (fused if mode == "hybrid" else [search])]
 
 
-def _library(store: Store, plan: Plan) -> LibraryRow | None:
-    if plan.library is None:
+def _library(store: Store, name: str | None) -> LibraryRow | None:
+    if name is None:
+        store.create()  # it holds the caches and the scratch index
         return None
     with store.transaction() as db:
-        return libraries.get(db, plan.library)
+        return libraries.get(db, name)
 
 
 def _collection(store: Store, plan: Plan, library: LibraryRow | None, on_progress: OnProgress) -> Collection:
-    if plan.folder:
-        return read_beir(plan.folder, plan.queries_folder, store.settings)
+    if plan.path:
+        return read_beir(plan.path, plan.queries_folder, store.settings)
     llm = Llm.from_settings(store.settings)
     if not (library and llm):
-        remedy = (
-            "give a BEIR folder, or set KP_LLM_BASE_URL and KP_LLM_MODEL for an LLM to write questions on a library"
-        )
+        remedy = "give a file of questions or a BEIR folder, or set KP_LLM_BASE_URL and KP_LLM_MODEL for an LLM"
         raise NoLabelsError(f"there are no labelled queries; {remedy}")
     return model_labelled(store, library, llm, plan.questions, Reporter(library.name, on_progress))
 

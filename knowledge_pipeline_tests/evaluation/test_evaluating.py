@@ -82,13 +82,13 @@ def test_a_document_scores_as_its_best_chunk_however_many_others_come_first(stor
     crowd = "\n\n".join(f"valve valve n{n} " * 30 for n in range(150))
     same = "One valve among a great many other things."
     folder = beir(tmp_path / "deep", {"crowd": crowd, "a": same, "b": same}, {"valve": ("a",), "valves": ("b",)})
-    [score] = evaluate(store, Plan(folder=folder, library="default", modes=["sparse"], strategies=[strategy]))
+    [score] = evaluate(store, Plan(path=folder, library="default", modes=["sparse"], strategies=[strategy]))
     assert score.mrr == pytest.approx((1 / 2 + 1 / 3) / 2)
 
 
 def test_vectors_are_reused_and_libraries_stay_as_they_were_even_midway(store, folder, embedding_server):
     put(store, {"leave.txt": CORPUS["leave"]})
-    before, plan = state(store), Plan(folder=folder, library="default")
+    before, plan = state(store), Plan(path=folder, library="default")
     scores = evaluate(store, plan)
     first = next(scores)
     assert state(store) == before
@@ -122,16 +122,16 @@ def test_a_kill_leaves_nothing_behind(store, folder, tmp_path):
 @pytest.mark.parametrize(
     ("plan", "error", "message"),
     [
-        ({"strategies": ["recursive", "clever"]}, UsageError, "'fixed', 'recursive'"),
+        ({"strategies": ["recursive", "clever"]}, UsageError, "choose from recursive, fixed"),
         ({"modes": ["visual"]}, UsageError, "hybrid, dense, sparse"),
         ({"changes": {"ocr": "true"}}, UsageError, "no setting of an evaluation"),
         ({"library": "handbok"}, NotFoundError, "no library"),
-        ({"folder": None}, UsageError, "give a BEIR folder, or set KP_LLM_BASE_URL"),
+        ({"path": None}, UsageError, "a BEIR folder, or set KP_LLM_BASE_URL"),
     ],
 )
 def test_a_wrong_request_is_refused_before_any_work(store, folder, embedding_server, plan, error, message):
     with pytest.raises(error, match=message):
-        next(evaluate(store, Plan(**{"folder": folder, "library": "default"} | plan)))
+        next(evaluate(store, Plan(**{"path": folder, "library": "default"} | plan)))
     assert not embedding_server.texts
 
 
@@ -182,4 +182,4 @@ def test_the_asset_reports_scores_and_says_when_it_has_no_labels(store, folder):
     assert "impeller" not in str(found)
     assert "there are no labelled queries" in metadata()["notes"].value
     with pytest.raises(dg.Failure, match="a BEIR folder holds"):
-        metadata(folder=str(folder / "absent"))
+        metadata(folder=str(folder.parent))

@@ -44,8 +44,9 @@ def test_the_spans_of_all_chunks_cover_a_document_whose_text_repeats(strategy):
     assert metrics.span_recall([span for spans in shown for span in spans], [Span("d", 0, len(text))]) == 1
     for chunk, spans in zip(chunks, shown, strict=True):
         pieces = [text[span.start : span.end] for span in spans]
+        cited = squeezed(chunk.table.markdown() if chunk.table else chunk.content)  # not the heading that it repeats
         if chunk.parent_text:
-            assert squeezed(chunk.content) in "".join(pieces)
+            assert cited in "".join(pieces)
             assert all(piece in squeezed(chunk.parent_text) for piece in pieces)
         else:
-            assert "".join(pieces) == squeezed(chunk.content)
+            assert "".join(pieces) == cited

@@ -6,19 +6,18 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import accumulate
 
 from knowledge_pipeline.chunking.splitting import SENTENCE, spans
-from knowledge_pipeline.document import Block, BlockKind, ParsedDocument
+from knowledge_pipeline.document import Block, BlockKind
 from knowledge_pipeline.errors import ErrorCode, IngestError
-from knowledge_pipeline.evaluation.collection import Collection, Document, LabelledQuery, Span, check_size
+from knowledge_pipeline.evaluation.collection import Collection, Document, LabelledQuery, Span
+from knowledge_pipeline.evaluation.library import all_documents
 from knowledge_pipeline.evaluation.progress import Reporter
 from knowledge_pipeline.evaluation.spans import squeezed
 from knowledge_pipeline.ingest.stages.cache import Cache, StoredContexts
 from knowledge_pipeline.llm import Llm
-from knowledge_pipeline.quality import mask_document
-from knowledge_pipeline.store import artefacts, documents
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.libraries import LibraryRow
 
@@ -46,7 +45,7 @@ class _Passage:
 
 def model_labelled(store: Store, library: LibraryRow, llm: Llm, count: int, report: Reporter) -> Collection:
     """The same library and model give the same questions, from the cache, and an edit changes few of them."""
-    found = tuple(_documents(store, library))
+    found = all_documents(store, library)
     sample = _sample([passage for document in found for passage in _passages(document)], count)
     if not sample:
         reason = "has no text to ask about; `kp documents` shows how far each document is"
@@ -66,17 +65,6 @@ def model_labelled(store: Store, library: LibraryRow, llm: Llm, count: int, repo
     unusable = len(sample) - len(queries)
     notes = (f"{unusable} replies were empty or copied their passage, and were left out",) if unusable else ()
     return Collection(found, tuple(queries), "model-labelled", notes)
-
-
-def _documents(store: Store, library: LibraryRow) -> Iterator[Document]:
-    size = 0
-    with store.snapshot() as db:
-        for row in documents.current(db, library.id):
-            if parsed := row.summary and artefacts.load(db, row.summary.artefacts["pages"], ParsedDocument):
-                size += sum(len(block.content.encode()) for block in parsed.blocks())
-                check_size(f"the library {library.name}", size, store.settings)
-                parsed = mask_document(parsed) if library.settings.pii_mask else replace(parsed, layouts={})
-                yield Document(row.name, parsed, row.name_id, row.blob_sha)
 
 
 def _passages(document: Document) -> Iterator[_Passage]:

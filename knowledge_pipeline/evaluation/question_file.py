@@ -1,0 +1,161 @@
+"""Reads a file of questions, each of which names a document and its pages or an answer: JSON, JSON lines or CSV."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+
+from knowledge_pipeline.errors import ErrorCode, IngestError, NotFoundError
+from knowledge_pipeline.evaluation.collection import check_size
+from knowledge_pipeline.parsing.characters import as_typed, letters_of, storable
+from knowledge_pipeline.parsing.charsets import read_text
+from knowledge_pipeline.parsing.text.delimited import read_records
+from knowledge_pipeline.settings import Limits
+
+IN_A_FOLDER = ("questions.jsonl", "questions.json", "questions.csv")
+# The names that a key or a column may have, as `letters_of` spells them.
+KEYS = {
+    "query": ("query", "question", "问题"),
+    "document": ("document", "documentname", "file", "filename", "文档", "文件"),
+    "pages": ("pages", "page", "页码"),
+    "answer": ("answer", "答案"),
+    "scope": ("scope",),
+    "kinds": ("kinds", "kind"),
+}
+FIELDS = {name: field for field, names in KEYS.items() for name in names}
+LONGEST_RANGE = 1_000  # pages
+FORM = "a question has a query, a document, and pages or an answer"
+
+_PAGES = re.compile(r"(\d{1,6})(?:\.0+)?(?:-(\d{1,6}))?")
+
+
+def _pages(value: object) -> list[int]:
+    """Read pages as people write them: `7`, `[7, 9]`, `7; 9` or `7-9`."""
+    text = re.sub(r"\s*[-–~]\s*", "-", unicodedata.normalize("NFKC", str(value)))
+    pages: list[int] = []
+    for word in re.findall(r"[^\s,;、\[\]()'|]+", text):
+        found = _PAGES.fullmatch(word)
+        first, last = (int(found[1]), int(found[2] or found[1])) if found else (0, 0)
+        if not 0 < first <= last < first + LONGEST_RANGE:
+            raise ValueError(f"{word!r} is no page; count pages from 1, as in 7, 9 or 12-14")
+        pages += range(first, last + 1)
+    return sorted(set(pages))
+
+
+def _kinds(value: object) -> object:
+    return [kind for kind in map(str.strip, re.split("[,;，；]", value)) if kind] if isinstance(value, str) else value
+
+
+class Question(BaseModel):
+    """`pages` are physical, counted from 1. With the `scope` of `document`, only that document is searched."""
+
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
+
+    query: str
+    document: str
+    pages: Annotated[tuple[int, ...], BeforeValidator(_pages)] = ()
+    answer: str | None = None
+    scope: Annotated[Literal["library", "document"], BeforeValidator(lambda value: str(value).lower())] = "library"
+    kinds: Annotated[tuple[str, ...], BeforeValidator(_kinds)] = ()
+
+    @model_validator(mode="after")
+    def _has_label(self) -> Self:
+        if not (self.pages or self.answer):
+            raise ValueError("it has neither pages nor an answer")
+        return self
+
+    def is_answered_by(self, text: str) -> bool:
+        """Tell whether the text holds the answer: as typed, ignoring case and spacing, or as a regular expression."""
+        if self.answer is None:
+            return False
+        with suppress(re.error, OverflowError):
+            if re.search(self.answer, text):
+                return True
+        return _squeezed(self.answer) in _squeezed(text)
+
+
+def _squeezed(text: str) -> str:
+    return " ".join(text.casefold().split())
+
+
+def question_file(path: Path) -> Path | None:
+    """Return the file of questions that `path` is or holds. Return None for any other folder, such as a BEIR set."""
+    if not path.is_dir():
+        if not path.exists():
+            raise NotFoundError(f"there is no {path}; give a file of questions or a BEIR folder")
+        return path
+    found = (path / name for name in IN_A_FOLDER if (path / name).is_file())
+    return None if (path / "corpus.jsonl").exists() else next(found, None)
+
+
+def read_questions(path: Path, limits: Limits) -> list[Question]:
+    if path.suffix.lower() in (".xlsx", ".xls"):
+        raise IngestError(ErrorCode.UNSUPPORTED, f"{path} is a workbook; save its questions as CSV")
+    check_size(str(path), path.stat().st_size, limits)
+    text = read_text(path)
+    is_json = path.suffix.lower() in (".json", ".jsonl", ".ndjson") or text.lstrip().startswith(("{", "["))
+    records = _json_records(text, path) if is_json else _csv_records(text, path, limits)
+    questions = [_question(record, f"{path}, {place}", limits) for place, record in records]
+    if not questions:
+        raise IngestError(ErrorCode.EMPTY, f"{path} holds no questions; {FORM}")
+    return questions
+
+
+def _json_records(text: str, path: Path) -> Iterator[tuple[str, object]]:
+    """Yield the questions of each JSON value in turn. A value is a question, a list, or an object with `questions`."""
+    decoder, blank = json.JSONDecoder(strict=False), re.compile(r"[\s,]*")
+    position, line = 0, 1
+    while (skipped := blank.match(text, position)) and (start := skipped.end()) < len(text):
+        line += text.count("\n", position, start)
+        try:
+            value, position = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            reason = f"this is not JSON ({error.msg})"
+            raise IngestError(ErrorCode.CORRUPT, f"{path}, line {error.lineno}: {reason}") from None
+        except (RecursionError, ValueError):
+            raise IngestError(ErrorCode.CORRUPT, f"{path}, line {line}: this is no question; {FORM}") from None
+        listed = value.get("questions") if isinstance(value, dict) else value
+        if isinstance(listed, list):
+            yield from ((f"question {number}", record) for number, record in enumerate(listed, 1))
+        else:
+            yield f"line {line}", value
+        line += text.count("\n", start, position)
+
+
+def _csv_records(text: str, path: Path, limits: Limits) -> Iterator[tuple[str, object]]:
+    """Yield the rows under the header. Titles above it, empty rows and repeats of it are skipped."""
+    header: Sequence[str] = ()
+    for number, cells in enumerate(read_records(text, limits), 1):
+        if {"query", "document"} <= {FIELDS.get(letters_of(cell)) for cell in cells}:
+            header = cells
+        elif header and any(cells[len(header) :]):
+            reason = "it has more cells than the header; put quotes around a value that holds the separator"
+            raise IngestError(ErrorCode.CORRUPT, f"{path}, row {number}: {reason}")
+        elif header and any(cells):
+            yield f"row {number}", dict(zip(header, cells, strict=False))
+    if not header:
+        raise IngestError(ErrorCode.CORRUPT, f"{path} has no header with the columns query and document; {FORM}")
+
+
+def _question(record: object, place: str, limits: Limits) -> Question:
+    given = record.items() if isinstance(record, Mapping) else ()
+    cleaned = ((FIELDS.get(letters_of(key)), _cleaned(value)) for key, value in given)
+    try:
+        question = Question.model_validate({field: value for field, value in cleaned if field and value is not None})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        reason = ": ".join([*map(str, fault["loc"][:1]), fault["msg"].removeprefix("Value error, ")])
+        raise IngestError(ErrorCode.CORRUPT, f"{place}: {reason}; {FORM}") from None
+    if len(question.query) > limits.max_query_length:
+        reason = f"the query is over {limits.max_query_length} characters; raise KP_MAX_QUERY_LENGTH"
+        raise IngestError(ErrorCode.LIMIT_EXCEEDED, f"{place}: {reason}")
+    return question
+
+
+def _cleaned(value: object) -> object:
+    return (storable(as_typed(value)).strip() or None) if isinstance(value, str) else value
