@@ -4,6 +4,8 @@ from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from difflib import SequenceMatcher
+from itertools import accumulate
 from typing import NamedTuple
 
 from knowledge_pipeline.contents.outline import OPEN_END, with_ends, with_inherited_types
@@ -37,9 +39,12 @@ def carry_over(contents: Contents, before: ParsedDocument | None, after: ParsedD
     old = [
         replace(each, page_from=each.page_from + offset, page_to=each.page_to + offset) for each in contents.sections
     ]
-    index = _index(after)
-    places = _align(old, [_candidates(_wording(each, before, old_index), each.page_from, index) for each in old])
-    order = sorted(places, key=lambda number: places[number].block)
+    index, same = _index(after), _same_pages(before, after)
+    candidates = [
+        _candidates(_wording(each, before, old_index), each.page_from, same.get(each.page_from), index) for each in old
+    ]
+    places = _with_unchanged(_align(old, candidates), old, same, after)
+    order = sorted(places, key=lambda number: (places[number].page, places[number].block))
     # A section keeps the type that it inherited, even if its parent has gone or it has moved.
     typed = old if order == list(range(len(old))) else with_inherited_types(old)
     moved = [replace(typed[number], page_from=places[number].page) for number in order]
@@ -54,9 +59,38 @@ def carry_over(contents: Contents, before: ParsedDocument | None, after: ParsedD
         end = min(section.page_to, _end_before_new_heading(places[number], new_headings))
         if old[number].page_to < usual_ends[number].page_to:  # its user ended it early, so it keeps its length
             end = min(end, section.page_from + old[number].page_to - old[number].page_from)
+        last = min(old[number].page_to, last_page)
+        if same.get(last, -1) >= section.page_from and same.get(last + 1) == same[last] + 1:  # nothing changed there
+            end = same[last]
         sections.append(replace(section, page_from=section.page_from - offset, page_to=end - offset))
     missing = tuple(each.title for number, each in enumerate(old) if number not in places)
     return Contents(tuple(sections), offset, contents.default_chunk_type, missing)
+
+
+def _same_pages(before: ParsedDocument | None, after: ParsedDocument) -> dict[int, int]:
+    """Return the new number of each page whose text is unchanged. The end of the document counts as a page."""
+    if before is None:
+        return {}
+    old, new = (
+        [*(hash(tuple(b.content for b in page.blocks)) for page in each.pages), None] for each in (before, after)
+    )
+    runs = SequenceMatcher(None, old, new).get_matching_blocks()
+    return {run.a + step + 1: run.b + step + 1 for run in runs for step in range(run.size)}
+
+
+def _with_unchanged(
+    places: dict[int, Place], sections: Sequence[Section], same: Mapping[int, int], after: ParsedDocument
+) -> dict[int, Place]:
+    """Add the sections whose first page is unchanged, even though their titles were not found on it."""
+    first_blocks = list(accumulate((len(page.blocks) for page in after.pages), initial=0))
+    block = 0
+    for number, section in enumerate(sections):
+        page = same.get(section.page_from, OPEN_END)
+        if number not in places and page <= len(after.pages):
+            block = max(block, first_blocks[page - 1])
+            places[number] = Place(block, page, 0, block > first_blocks[page - 1], 0, "")
+        block = places[number].block if number in places else block
+    return dict(sorted(places.items()))
 
 
 def _index(parsed: ParsedDocument) -> Mapping[str, list[Place]]:
@@ -98,11 +132,14 @@ def _wording(section: Section, before: ParsedDocument | None, old_index: Mapping
     return next(_possible_titles(first.text, first.kind is BlockKind.HEADING))[0] if first else section.title
 
 
-def _candidates(title: str, old_page: int, index: Mapping[str, list[Place]]) -> list[tuple[float, Place]]:
+def _candidates(
+    title: str, old_page: int, same_page: int | None, index: Mapping[str, list[Place]]
+) -> list[tuple[float, Place]]:
     """Score a title's places. Its own number counts for a little, and nearness to its old page settles ties."""
     places, letters = index.get(unnumbered_letters(title), []), letters_of(title)
-    middle = bisect_left(places, old_page, key=lambda place: place.page)
+    middle = bisect_left(places, same_page or old_page, key=lambda place: place.page)
     near = places[max(middle - MOST_CANDIDATES, 0) : middle + MOST_CANDIDATES]
+    near = [place for place in near if same_page in (None, place.page)]
     return [(each.weight + (each.letters == letters) / 2 + 1 / (4 + abs(each.page - old_page)), each) for each in near]
 
 
@@ -144,7 +181,7 @@ def _align(sections: Sequence[Section], candidates: Sequence[Sequence[tuple[floa
         if free and (number not in places or places[number].weight < HEADING):
             places[number] = max(free)[1]
             taken.add(places[number].block)
-    return dict(sorted(places.items()))
+    return places
 
 
 def _new_headings(

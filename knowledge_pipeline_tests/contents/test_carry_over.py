@@ -95,3 +95,10 @@ def test_a_section_that_its_user_ended_early_keeps_its_length():
         ("1 Pumps", 4, 4),
         ("2 Valves", 6, 6),
     ]
+
+
+def test_a_section_on_an_unchanged_page_needs_no_title_and_ignores_its_title_elsewhere():
+    pages = [f"Button|{BODY}", "# Buttons and keys", f"{BODY}|More"]
+    contents = Contents((Section("Overview", 1, 1), Section("Button", 2, 2), Section("Keys", 2, 3)))
+    carried = carry_over(contents, book(*pages), book("New", *pages))
+    assert spans(carried) == [("Overview", 2, 2), ("Button", 3, 3), ("Keys", 3, 4)]
