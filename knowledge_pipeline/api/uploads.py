@@ -20,10 +20,18 @@ class Session:
     max_file_mb: int
     llm_model: str | None
     strategies: list[str]
+    keep_deleted_days: float
 
 
 def session_of(grant: Grant, settings: Settings) -> Session:
-    return Session(grant.is_owner, sorted(all_suffixes()), settings.max_file_mb, settings.llm_model, strategy_names())
+    return Session(
+        grant.is_owner,
+        sorted(all_suffixes()),
+        settings.max_file_mb,
+        settings.llm_model,
+        strategy_names(),
+        settings.keep_deleted_days,
+    )
 
 
 def upload_name(prefix: str, filename: str) -> str:

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from knowledge_pipeline.settings import Settings
 
@@ -50,7 +50,8 @@ def served_search(
         with closing(http.client.HTTPConnection(server["host"], server["port"], PATIENCE_SECONDS)) as connection:
             connection.request("POST", f"/api/v1/{kind}/{quote(name, safe='')}/search", json.dumps(question), headers)
             reply = connection.getresponse()
-            return (json.load(reply), reply.getheader(NOTE_HEADER)) if reply.status == http.client.OK else None
+            note = unquote(reply.getheader(NOTE_HEADER, "")) or None
+            return (json.load(reply), note) if reply.status == http.client.OK else None
     except (OSError, ValueError, http.client.HTTPException):
         return None
 

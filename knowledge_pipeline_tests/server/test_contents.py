@@ -11,7 +11,7 @@ from knowledge_pipeline.server import events as event_streams
 from knowledge_pipeline_tests.installation import eventually, pdf_of, prose, rows, with_settings, work_off
 from knowledge_pipeline_tests.llm_servers import Reply
 from knowledge_pipeline_tests.parsing.chm.files import chm, hhc
-from knowledge_pipeline_tests.server.service import KB, events, refusal, serving
+from knowledge_pipeline_tests.server.service import KB, events, refusal, serving, upload
 
 CHAPTERS = ["Pumps", "Valves", "Seals", "Gauges"]
 PRINTED = "\n".join(["Contents", *(f"{title} {'. ' * 20}{page}" for page, title in enumerate(CHAPTERS, 1))])
@@ -201,3 +201,13 @@ def test_an_unconfirmed_upload_expires_and_is_swept_away(service):
     assert refusal(client.post(CONFIRM, json={"file_id": expired})) == (404, "not_found")
     with serving(service.store):
         eventually(lambda: rows(service.store, "SELECT id::text FROM kp.unconfirmed") == [{"id": kept}])
+
+
+def test_a_mappings_titles_are_masked_from_the_moment_that_the_library_masks(service):
+    client = service.writer()
+    (first,) = upload(client, {"a.pdf": pdf_of("Write to ann@example.org")}).json()["document_ids"]
+    mapping = [{"title": "Write to ann@example.org", "page_from": 1}]
+    (mapped,) = client.put(f"{KB}/documents/{first}/contents", json=mapping).json()["document_ids"]
+    client.patch(KB, json={"pii_mask": True})
+    (section,) = service.reader().get(f"{KB}/documents/{mapped}/contents").json()["sections"]
+    assert section["title"] == "Write to [EMAIL]"

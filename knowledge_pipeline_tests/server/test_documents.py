@@ -48,6 +48,19 @@ def test_a_version_is_restored_and_a_deleted_document_has_no_pages_until_it_is(s
     assert [(hit["version"], hit["content"]) for hit in found(client, "meet")] == [(3, "Meet at dawn.")]
 
 
+def test_a_failed_version_is_discarded_and_a_deleted_document_is_listed_for_writers(service):
+    client = service.writer()
+    good, failed = stored(service, "a.pdf", pdf_of("Meet at dawn.")), stored(service, "a.pdf", b"%PDF-1.7\nbroken")
+    assert refusal(client.post(f"{good}/discard")) == (422, "invalid")
+    assert client.post(f"{failed}/discard").json()["status"] == "discarded"
+    assert ([hit["version"] for hit in found(client, "meet")], client.get(f"{KB}/deleted").json()) == ([1], [])
+
+    client.delete(good)
+    (listed,) = client.get(f"{KB}/deleted", params={"name": "A."}).json()
+    assert (f"{KB}/documents/{listed['id']}", listed["restorable_until"] > listed["deleted_at"]) == (good, True)
+    assert service.reader().get(f"{KB}/deleted").status_code == 404
+
+
 def test_a_failed_document_is_taken_up_again(service, embedding_server):
     client, embedding_server.status = service.writer(), 401
     path = stored(service, "a.txt", b"Meet at dawn.")

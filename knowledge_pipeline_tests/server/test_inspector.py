@@ -7,9 +7,13 @@ import pymupdf
 import pytest
 from playwright.sync_api import expect
 
+from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.api.tokens import create_token
-from knowledge_pipeline_tests.installation import PATIENCE_SECONDS, eventually, kp, kp_up, put
+from knowledge_pipeline.ingest.intake.admission import admit
+from knowledge_pipeline.ingest.intake.upload import Upload
+from knowledge_pipeline_tests.installation import PATIENCE_SECONDS, eventually, kp, kp_up, pdf_of, put, write
 from knowledge_pipeline_tests.server.service import browser_page, drop, needs_chromium
+from knowledge_pipeline_tests.store.test_backup import shell
 
 pytestmark = needs_chromium
 POLICY = Path(__file__).parents[2] / "samples" / "travel-policy.pdf"
@@ -48,6 +52,7 @@ def test_a_pdf_is_dropped_becomes_ready_and_its_hit_is_boxed_over_the_right_word
         page.goto(link)
         page.get_by_label("New library").fill("手册")
         page.keyboard.press("Enter")
+        expect(page.locator("#alert")).to_have_text("Created the library 手册.")
         drop(page, {POLICY.name: POLICY.read_bytes(), "setup.exe": b"MZ"})
         expect(page.locator(".upload", has_text="setup.exe")).to_contain_text("not of a supported format")
         expect(page.locator(".documents .badge").first).to_have_text("ready")
@@ -116,6 +121,84 @@ def test_an_earlier_version_is_restored_from_its_page(service, page, quick_libra
     put(service.store, {})
     expect(page.locator(".passage")).to_have_text("Meet at dawn.")
     assert quick_library.documents()[0].version == 3
+
+
+def open_as_owner(service, page, library="default"):
+    page.goto(f"{service.url}/#token={service.secret}")
+    page.locator("#shelf").get_by_role("link", name=library).click()
+
+
+def test_deleting_a_failed_version_offers_to_discard_it_alone(service, page, quick_library):
+    put(service.store, {"a.pdf": pdf_of("Meet at dawn.")})
+    put(service.store, {"a.pdf": "%PDF-1.7\nbroken"})
+    open_as_owner(service, page)
+    search(page, "dawn")
+    expect(page.locator(".hit .warning")).to_contain_text("v2")
+
+    open_as_owner(service, page)
+    page.get_by_role("link", name="a.pdf").click()
+    for choice in ("Cancel", "Discard v2"):
+        page.get_by_role("button", name="Delete", exact=True).click()
+        expect(page.locator("dialog button")).to_have_text(["Cancel", "Discard v2", "Delete the document"])
+        assert [(info.version, info.status) for info in quick_library.documents()] == [(2, "failed")]
+        page.get_by_role("button", name=choice).click()
+    expect(page.locator(".about .facts .status")).to_have_text("ready")
+    assert [(info.version, info.status) for info in quick_library.documents()] == [(1, "ready")]
+    search(page, "meet")
+    expect(page.locator(".hit")).to_contain_text("Meet at dawn.")
+    assert page.locator(".hit .warning").count() == 0
+
+
+def test_a_deleted_document_is_listed_and_restored_as_it_last_answered(service, page, quick_library):
+    put(service.store, {"a.pdf": pdf_of("Meet at dawn.")})
+    put(service.store, {"a.pdf": "%PDF-1.7\nbroken"})
+    open_as_owner(service, page)
+    page.get_by_role("link", name="a.pdf").click()
+    page.get_by_role("button", name="Delete", exact=True).click()
+    expect(page.locator("dialog")).to_contain_text("restored for 30 days")
+    page.get_by_role("button", name="Delete the document").click()
+    expect(page.locator(".about .facts .status")).to_have_text("deleted")
+    assert quick_library.search("dawn") == []
+
+    page.locator(".about").get_by_role("link", name="default").click()
+    page.get_by_text("1 deleted document").click()
+    expect(page.locator(".deleted li")).to_contain_text("kept until")
+    page.get_by_role("button", name="Restore").click()
+    expect(page.locator(".deleted")).to_be_hidden()
+    put(service.store, {})
+    expect(page.locator(".documents .status")).to_have_text("ready")
+    assert [hit.content for hit in quick_library.search("dawn")] == ["Meet at dawn."]
+
+
+def test_an_upload_says_whose_file_it_replaced(service, page, tmp_path):
+    file = write(tmp_path, {"a.txt": "Meet at dawn."}) / "a.txt"
+    admit(service.store, "default", [Upload.of_path("a.txt", file)])
+    open_as_owner(service, page)
+    drop(page, {"a.txt": b"Meet at dusk."})
+    expect(page.locator(".upload")).to_contain_text("pending")
+    put(service.store, {})
+    expect(page.locator(".upload .warning")).to_have_text(f"It replaced the version from {file}.")
+
+
+def test_unread_pages_show_in_the_list_and_in_an_empty_search_with_a_remedy_that_works(
+    service, page, embedding_server, tmp_path
+):
+    name = "Ann's 档案 100%"
+    Library(service.store, name).configure(embedding_profile=embedding_server.profile(), visual=False, ocr=False)
+    put(service.store, {"scan.pdf": pdf_of("A typed cover.", None)}, name)
+    open_as_owner(service, page, name)
+    expect(page.locator(".documents .warning")).to_contain_text("page 2 cannot be found")
+    remedy = page.locator(".documents .command").inner_text()
+    page.get_by_role("link", name="scan.pdf").click()
+    expect(page.locator(".about .command")).to_be_visible()
+
+    page.get_by_label("Mode").select_option("sparse")
+    search(page, "ledger")
+    expect(page.locator(".hits .empty")).to_contain_text("unread page")
+    assert page.locator(".hits .command").inner_text() == remedy
+    shell(remedy, tmp_path)
+    page.get_by_role("button", name="Search").click()
+    expect(page.locator(".hit")).to_contain_text("ledger")
 
 
 def test_the_reference_lists_every_operation(service, page):

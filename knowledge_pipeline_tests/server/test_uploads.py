@@ -103,3 +103,14 @@ def test_a_chat_log_becomes_documents_of_fifty_messages(service):
     reply = client.post(f"{KB}/chats", files={"file": ("team.json", log)}, data={"prefix": "chats"})
     assert (reply.status_code, names(client)) == (202, ["chats/team/0001.md", "chats/team/0002.md"])
     assert client.post(f"{KB}/chats", files={"file": ("team.json", b"{")}).status_code == 422
+
+
+def test_a_chat_log_that_lacks_stored_messages_is_refused_until_it_replaces_them(service):
+    def send(month, count, **params):
+        log = json.dumps([{"sender": "Ann", "text": f"{month} note {number}"} for number in range(count)])
+        return service.writer().post(f"{KB}/chats", files={"file": ("team.json", log)}, params=params)
+
+    assert send("January", 60).status_code == 202
+    assert refusal(send("February", 10)) == (409, "name_taken")
+    assert send("February", 10, replace=True).status_code == 202
+    assert [row["name"] for row in service.reader().get(f"{KB}/documents").json()] == ["team/0001.md"]

@@ -50,6 +50,7 @@ class Listed:
     status: str
     page_kind: PageKind | None
     pages: int
+    unread_pages: list[int]
 
 
 @dataclass(frozen=True)

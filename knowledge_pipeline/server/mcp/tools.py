@@ -98,13 +98,16 @@ class Tools:
     def list_documents(
         self, name_part: Annotated[str, Field(description="Only names that contain this")] = "", offset: Offset = 0
     ) -> Listing:
-        """List the documents that can be searched and read."""
+        """List the documents that can be searched and read. Search cannot find `unread_pages`; try `view_page`."""
         listed: list[Listed] = []
         passed = 0
         for library in self.libraries():
             room = DOCUMENTS_AT_ONCE - len(listed)
             part, total = documents.documents_part(self.store, library, max(offset - passed, 0), room, False, name_part)
-            listed += [Listed(library, info.name, info.status, info.page_kind, info.pages) for info in part]
+            listed += [
+                Listed(library, info.name, info.status, info.page_kind, info.pages, list(info.unread_pages))
+                for info in part
+            ]
             passed += total
         return Listing(listed, offset + len(listed) if offset + len(listed) < passed else None)
 

@@ -5,7 +5,6 @@ from typing import Annotated
 from fastapi import Query, Response
 
 from knowledge_pipeline.api import documents, originals, queueing
-from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.api.records import DocumentInfo, IngestResult
 from knowledge_pipeline.server import auth
 from knowledge_pipeline.server.auth import DocumentId, LibraryName, TheDocument, TheGrant, TheStore, guarded
@@ -14,9 +13,13 @@ from knowledge_pipeline.server.responses import Accepted, accepted, download, re
 known = guarded(auth.anyone_known, "/api/v1/documents", "Documents")
 reading = guarded(auth.reader, "/api/v1/kb/{kb_id}/documents", "Documents")
 writing = guarded(auth.writer, "/api/v1/kb/{kb_id}/documents", "Documents")
-routers = (known, reading, writing)
+trash = guarded(auth.writer, "/api/v1/kb/{kb_id}/deleted", "Documents")
+routers = (known, reading, writing, trash)
 
 MOST_LISTED = 1_000
+Offset = Annotated[int, Query(ge=0)]
+Limit = Annotated[int, Query(ge=1, le=MOST_LISTED)]
+NamePart = Annotated[str, Query(description="Only names that contain this")]
 
 
 @reading.get("", response_model=list[DocumentInfo])
@@ -24,16 +27,25 @@ def list_documents(
     store: TheStore,
     grant: TheGrant,
     kb_id: LibraryName,
-    offset: Annotated[int, Query(ge=0)] = 0,
-    limit: Annotated[int, Query(ge=1, le=MOST_LISTED)] = 100,
+    offset: Offset = 0,
+    limit: Limit = 100,
     all_versions: Annotated[bool, Query(description="Also earlier and deleted versions")] = False,
-    name: Annotated[str, Query(description="Only names that contain this")] = "",
+    name: NamePart = "",
 ) -> Response:
     """List documents by name, with the keys of `kp documents`. The header `X-Total-Count` gives the total."""
     part, total = documents.documents_part(
         store, kb_id, offset, limit, all_versions, name, live_only=not grant.may_write(kb_id)
     )
     return records(part, {"X-Total-Count": str(total)})
+
+
+@trash.get("", response_model=list[DocumentInfo])
+def list_deleted(
+    store: TheStore, kb_id: LibraryName, offset: Offset = 0, limit: Limit = 100, name: NamePart = ""
+) -> Response:
+    """List the deleted documents that can still be restored, each by the version that a restore should name."""
+    found = [info for info in documents.list_deleted(store, kb_id) if name.casefold() in info.name.casefold()]
+    return records(found[offset : offset + limit], {"X-Total-Count": str(len(found))})
 
 
 @known.get("/{document_id}")
@@ -76,11 +88,17 @@ def retry_document(store: TheStore, document: TheDocument) -> Accepted:
     return accepted(queueing.queue_retry(store, document))
 
 
+@writing.post("/{document_id}/discard")
+def discard_version(store: TheStore, document: TheDocument) -> IngestResult:
+    """Delete this version, which failed. The earlier version that answers searches stays."""
+    return documents.discard_version(store, document.library, document.name, document.version)
+
+
 @writing.delete("/{document_id}")
 def delete_document(
     store: TheStore,
     document: TheDocument,
     purge: Annotated[bool, Query(description="Also remove every version and all derived from it, now")] = False,
 ) -> IngestResult:
-    """Take this document's name out of search, whichever version is given. It can be restored until `kp gc`."""
-    return Library(store, document.library).delete(document.name, purge=purge)
+    """Take the document out of search, whichever version is given. `KP_KEEP_DELETED_DAYS` limits a restore."""
+    return documents.delete_document(store, document.library, document.name, purge)

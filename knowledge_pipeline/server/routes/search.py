@@ -1,7 +1,9 @@
 """Searching a library or a workspace."""
 
 import json
+import string
 from typing import Annotated, Literal
+from urllib.parse import quote
 
 from fastapi import Depends, Path, Request, Response
 from pydantic import Field
@@ -20,6 +22,8 @@ from knowledge_pipeline.settings import Mode
 reading = guarded(auth.reader, "/api/v1/kb/{kb_id}", "Search")
 known = guarded(auth.anyone_known, "/api/v1/workspaces", "Search")
 routers = (reading, known)
+
+HEADER_SAFE = " " + string.punctuation.replace("%", "")  # a header is ASCII, and a note may name a library
 
 
 class Search(Body):
@@ -78,4 +82,4 @@ def _visible(store: Store, grant: Grant) -> list[Workspace]:
 
 
 def _hits(answer: Answer) -> Response:
-    return records(answer.hits, {NOTE_HEADER: answer.note} if answer.note else {})
+    return records(answer.hits, {NOTE_HEADER: quote(answer.note, safe=HEADER_SAFE)} if answer.note else {})

@@ -1,8 +1,8 @@
 // One version of a document: what became of it, and its pages beside their chunks.
 
 import { ask, documentLink, documentPath, download, libraryLink, withQuery } from "./api.js";
-import { button, fill, h, pause, reporting } from "./dom.js";
-import { counted, findings, isBusy, modelName, moment, place, status, unheaded } from "./labels.js";
+import { button, choose, fill, h, pause, reporting } from "./dom.js";
+import { counted, findings, isBusy, modelName, moment, place, status, unheaded, withCommands } from "./labels.js";
 import { searchBar } from "./search.js";
 import { body, highlight, picture, sheet } from "./sheet.js";
 
@@ -14,14 +14,13 @@ export async function documentScreen(context) {
   const id = encodeURIComponent(context.subject);
   const { library } = await ask(`/api/v1/documents/${id}`, { signal });
   const path = documentPath(library, id);
-  const canWrite = context.libraries.some((each) => each.name === library && each.can_write);
   const [head, pages] = [h("header.about"), h("div.split")];
   context.showShelf(libraryLink(library));
 
   for (let isFirst = true; !signal.aborted; isFirst = false) {
     const versions = await ask(`${path}/versions`, { signal });
     const info = versions.find((version) => version.id === Number(id));
-    fill(head, about(library, path, info, versions, canWrite));
+    fill(head, about(context, library, info, versions));
     if (isFirst) context.show(info.name, searchBar({ library }), head, pages);
     const hasPages = info.pages > 0 && info.status !== "deleted";
     if (!hasPages)
@@ -32,7 +31,9 @@ export async function documentScreen(context) {
   }
 }
 
-function about(library, path, info, versions, canWrite) {
+function about({ libraries, session }, library, info, versions) {
+  const path = documentPath(library, info.id);
+  const canWrite = libraries.some((each) => each.name === library && each.can_write);
   const act = (suffix) => async () => {
     const {
       document_ids: [id],
@@ -41,13 +42,24 @@ function about(library, path, info, versions, canWrite) {
     else location.hash = documentLink(id);
   };
   const remove = async () => {
-    if (!confirm(`Take ${info.name} out of search? It can be restored until garbage is collected.`)) return;
-    await ask(path, { method: "DELETE" });
-    dispatchEvent(new HashChangeEvent("hashchange"));
+    const answering = versions.find((version) => version.is_current && version !== info);
+    const [discard, whole] = [`Discard v${info.version}`, "Delete the document"];
+    const kept = `A deleted document can be restored for ${counted(session.keep_deleted_days, "day")}.`;
+    const chosen = await (answering
+      ? choose(`v${answering.version} of ${info.name} still answers searches. ${kept}`, [discard, whole])
+      : choose(`Take ${info.name} out of search? ${kept}`, [whole]));
+    if (chosen === discard) {
+      await ask(`${path}/discard`, { method: "POST" });
+      location.hash = documentLink(answering.id);
+    } else if (chosen === whole) {
+      await ask(path, { method: "DELETE" });
+      dispatchEvent(new HashChangeEvent("hashchange"));
+    }
   };
-  const [isDeleted, isNewest] = [info.status === "deleted", info === versions[0]];
+  const isDeleted = info.status === "deleted";
+  const isNewest = info === versions.find((version) => version.status !== "deleted");
   const actions = [
-    !isDeleted && button("Download", () => download(`${path}/original`, info.name)),
+    button("Download", () => download(`${path}/original`, info.name)),
     canWrite && isNewest && !isDeleted && info.error && button("Retry", act("retry")),
     canWrite && (isDeleted || !(isNewest || info.is_current)) && button("Restore this version", act("restore")),
     canWrite && !isDeleted && (isNewest || info.is_current) && button("Delete", remove),
@@ -69,10 +81,10 @@ function about(library, path, info, versions, canWrite) {
 }
 
 function findingList(info) {
-  const found = findings(info).map(([severity, text]) => h(`li.${severity}`, text));
+  const found = findings(info).map(([severity, text]) => h(`li.${severity}`, withCommands(text)));
   return (
     found.length > 0 &&
-    h("details", { open: Boolean(info.error) }, h("summary", counted(found.length, "finding")), h("ul", found))
+    h("details", { open: Boolean(info.error || info.unread_pages.length) }, h("summary", counted(found.length, "finding")), h("ul", found))
   );
 }
 

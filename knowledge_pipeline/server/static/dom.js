@@ -44,6 +44,15 @@ export function reporting(work) {
 
 export const button = (label, work) => h("button", { type: "button", onclick: reporting(work) }, label);
 
+/** Ask in a dialog, and resolve to the label of the option that was chosen, or to "" for none. */
+export function choose(question, options) {
+  const buttons = [h("button", { value: "" }, "Cancel"), options.map((value) => h("button", { value }, value))];
+  const dialog = h("dialog", h("p", question), h("form.row", { method: "dialog" }, buttons));
+  document.body.append(dialog);
+  dialog.showModal();
+  return new Promise((resolve) => (dialog.onclose = () => (dialog.remove(), resolve(dialog.returnValue))));
+}
+
 const ALERT_MS = 8000;
 let alertTimer;
 

@@ -50,6 +50,16 @@ export function findings(info) {
   ];
 }
 
+/** A message in which each `kp …` command is code that one click selects. */
+export const withCommands = (text) =>
+  text.split(/`(kp .*?)`(?=$|[;,. ])/).map((part, at) => (at % 2 ? h("code.command", part) : part));
+
+/** The note that names a document's unread pages and the remedy, if it has any. */
+export function unreadWarning({ notes }) {
+  const note = notes.find((each) => each.startsWith("unread_pages: "))?.slice("unread_pages: ".length);
+  return note && h("p.warning", withCommands(note));
+}
+
 /** A chunk's words without the heading that they begin with, for where `place` stands beside them. */
 export function unheaded({ content, section_title: title }) {
   return title && content.startsWith(`${title}\n`) ? content.slice(title.length).trimStart() : content;

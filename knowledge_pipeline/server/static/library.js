@@ -1,8 +1,9 @@
 // A library: its settings, the drop zone, and its documents as they change.
 
 import { ask, documentLink, libraryLink, libraryPath, request, withQuery } from "./api.js";
+import { deletedList } from "./deleted.js";
 import { button, choice, fill, h, pause, reporting, tell } from "./dom.js";
-import { counted, findings, isBusy, modelName, moment, status } from "./labels.js";
+import { counted, findings, isBusy, modelName, moment, status, unreadWarning, withCommands } from "./labels.js";
 import { searchBar } from "./search.js";
 import { dropZone } from "./uploads.js";
 
@@ -21,6 +22,7 @@ export async function libraryScreen(context) {
   const { subject: name, signal } = context;
   const [summary, listing] = [h("p.facts"), h("div")];
   const filter = h("input", { type: "search", placeholder: "Filter by name", ariaLabel: "Filter by name" });
+  const deleted = deletedList(name, signal, refresh);
   let [offset, shown, busy, asked] = [0, null, false, 0];
 
   async function refresh() {
@@ -28,7 +30,7 @@ export async function libraryScreen(context) {
     const path = withQuery(`${libraryPath(name)}/documents`, { offset, limit: ROWS, name: filter.value });
     const [library, reply] = await Promise.all([ask(libraryPath(name), { signal }), request(path, { signal })]);
     const [rows, total] = [await reply.json(), Number(reply.headers.get("X-Total-Count"))];
-    const state = JSON.stringify([library, rows, total]);
+    const state = JSON.stringify([library, rows, total, filter.value]);
     if (turn === asked && state !== shown) {
       [shown, busy] = [state, rows.some(isBusy)];
       fill(summary, facts(library, refresh));
@@ -38,6 +40,7 @@ export async function libraryScreen(context) {
         pager(offset, total, (next) => ((offset = next), refresh())),
       );
       countOnShelf(context, library);
+      if (library.can_write) await deleted.refresh(filter.value);
     }
     return library;
   }
@@ -50,6 +53,7 @@ export async function libraryScreen(context) {
     h("header.title", h("div", h("h1", name), summary), filter),
     library.can_write && [settings(context, library, refresh), dropZone(context, name, reporting(refresh))],
     listing,
+    deleted.element,
   );
   context.show(name, searchBar({ library: name }), body);
   for (let waited = 0; !signal.aborted; await pause(BUSY_POLL_MS)) {
@@ -119,7 +123,7 @@ function row(info) {
   const name = info.id ? h("a", { href: documentLink(info.id) }, info.name) : info.name;
   return h(
     "tr",
-    h("td", name, info.error && h("p.error", info.error.message)),
+    h("td", name, info.error && h("p.error", withCommands(info.error.message)), unreadWarning(info)),
     h("td", status(info)),
     h("td", info.version && `v${info.version}`),
     number(info.pages),

@@ -2,7 +2,7 @@
 
 import { ask, documentLink, documentPath, libraryLink, libraryPath, request, withQuery } from "./api.js";
 import { choice, fill, h, reporting } from "./dom.js";
-import { place, unheaded } from "./labels.js";
+import { place, unheaded, withCommands } from "./labels.js";
 import { marked, matchingCells, termsOf } from "./matching.js";
 import { body, highlight, sheet } from "./sheet.js";
 
@@ -50,7 +50,8 @@ export async function searchScreen(context) {
   );
   if (!reply) return;
   const [hits, terms] = [await reply.json(), termsOf(q)];
-  if (!hits.length) return fill(list, h("p.empty", `No hits: ${reply.headers.get("X-Search-Note")}.`));
+  const note = decodeURIComponent(reply.headers.get("X-Search-Note") ?? "");
+  if (!hits.length) return fill(list, h("p.empty", withCommands(`No hits: ${note}.`)));
 
   let opened;
   async function open(at) {
@@ -79,6 +80,7 @@ function card(hit, terms, namesLibrary, open) {
     { tabIndex: 0, onclick: open, onkeydown: (event) => event.key === "Enter" && open() },
     h("strong", namesLibrary && `${hit.library} / `, hit.document_name),
     h("small", place(hit)),
+    hit.newer_version && h("small.warning", `This is v${hit.version}; v${hit.newer_version} is not searchable.`),
     excerpt(hit, terms),
     h(
       "dl.scores",

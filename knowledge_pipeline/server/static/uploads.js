@@ -2,7 +2,7 @@
 
 import { ask, authorization, documentLink, documentPath, libraryPath } from "./api.js";
 import { button, byId, fill, h, pause, reporting } from "./dom.js";
-import { badge, isBusy, progress, status } from "./labels.js";
+import { badge, isBusy, progress, status, unreadWarning } from "./labels.js";
 
 const POLL_MS = 700;
 const LINGER_MS = 6000; // for a file that went well; any other stays until it is dismissed
@@ -55,8 +55,9 @@ function enqueue(library, name, file, onChange) {
   const refuse = (error) => fill(state, badge("rejected"), h("p.error", error.message));
   byId("tray").append(card);
 
-  async function follow({ document_id: id, status: admitted }) {
-    let info = { status: admitted };
+  async function follow(admission) {
+    const { document_id: id, status: admitted, replaced } = admission;
+    let info = admission;
     while (isBusy(info)) {
       info = await ask(documentPath(library, id));
       fill(state, status(info));
@@ -68,8 +69,10 @@ function enqueue(library, name, file, onChange) {
       badge(info.status),
       admitted === "skipped" && " unchanged",
       info.error && h("p.error", info.error.message),
+      replaced && !info.error && h("p.warning", `It replaced the version from ${replaced}.`),
+      unreadWarning(info),
     );
-    if (!info.error) setTimeout(() => card.remove(), LINGER_MS);
+    if (!(info.error || replaced || info.unread_pages.length)) setTimeout(() => card.remove(), LINGER_MS);
   }
 
   sending = sending
