@@ -29,7 +29,7 @@ def listed(names: tuple[str, ...]) -> str:
 
 def variables(fields: dict[str, FieldInfo]) -> Table:
     rows = (
-        (f"`KP_{name.upper()}`", "" if field.default is None else f"`{field.default}`", field.description or "")
+        (f"`KP_{name.upper()}`", "" if field.default in (None, "") else f"`{field.default}`", field.description or "")
         for name, field in fields.items()
     )
     return Table(("Variable", "Default", "Meaning"), tuple(rows))

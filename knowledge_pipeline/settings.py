@@ -61,7 +61,7 @@ class Settings(BaseSettings, Limits):
         default=None, repr=False, description="A Postgres server, in place of the private one"
     )
     dagster_database_url: str | None = Field(
-        default=None, repr=False, description="Dagster's database, if it lies apart"
+        default=None, repr=False, description="Dagster's database, if it is on another server"
     )
     key_prefix: str = Field(
         default="", pattern=r"^[A-Za-z0-9_/-]*$", description="The prefix of the Dagster assets that commands run"

@@ -98,7 +98,7 @@ class Tools:
     def list_documents(
         self, name_part: Annotated[str, Field(description="Only names that contain this")] = "", offset: Offset = 0
     ) -> Listing:
-        """List the documents that can be searched and read. Search cannot find `unread_pages`; try `view_page`."""
+        """List the documents. Search cannot find their `unread_pages`, but `view_page` can show them."""
         listed: list[Listed] = []
         passed = 0
         for library in self.libraries():
