@@ -33,4 +33,11 @@ PROXIES = Settings(ui_hosts="https://Dagster.example.org/, tools.example.org:844
     ids=str,
 )
 def test_only_the_uis_own_pages_links_and_named_proxies_are_trusted(headers, expected):
-    assert is_trusted(Headers(headers), PROXIES) == expected
+    assert is_trusted("/runs", Headers(headers), PROXIES) == expected
+
+
+@pytest.mark.parametrize("path", ["/graphql", "/graphql/", "/report_asset_materialization/index"])
+def test_a_foreign_link_cannot_lead_to_the_api(path):
+    link = {"host": OWN, "sec-fetch-dest": "document"}
+    sites = ("cross-site", "same-site", "none")
+    assert [is_trusted(path, Headers(link | {"sec-fetch-site": site}), []) for site in sites] == [False, False, True]

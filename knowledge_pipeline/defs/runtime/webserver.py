@@ -20,10 +20,11 @@ from starlette.websockets import WebSocketClose
 from knowledge_pipeline.settings import load_settings
 
 LOOPBACK_NAMES = ("127.0.0.1", "localhost", "[::1]")
+API_PATHS = ("/graphql", "/report_")
 REFUSAL = "Refused: the request names a foreign host or comes from another site. KP_UI_HOSTS names a proxy's host.\n"
 
 
-def is_trusted(headers: Headers, proxies: Collection[str]) -> bool:
+def is_trusted(path: str, headers: Headers, proxies: Collection[str]) -> bool:
     """Accept the UI's own pages, links that lead to them, and programs that are not browsers."""
     host = headers.get("host", "").lower()
     name, _, port = host.rpartition(":")
@@ -32,14 +33,14 @@ def is_trusted(headers: Headers, proxies: Collection[str]) -> bool:
     if "origin" in headers:
         # A proxy may pass its own name in `Origin` and ours in `Host`. Another port of this machine is foreign.
         return headers["origin"].lower().partition("://")[2] in (host, *proxies)
-    # Browsers send no `Origin` for an image, and Dagster runs a mutation that arrives by GET.
+    # Browsers send no `Origin` for an image or a link, and Dagster runs a mutation that arrives by GET.
     is_foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site")
-    return not is_foreign or headers.get("sec-fetch-dest") == "document"
+    return not is_foreign or (headers.get("sec-fetch-dest") == "document" and not path.startswith(API_PATHS))
 
 
 def guard(app: ASGIApp, proxies: Collection[str]) -> ASGIApp:
     async def answer(scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "lifespan" or is_trusted(Headers(scope=scope), proxies):
+        if scope["type"] == "lifespan" or is_trusted(scope["path"], Headers(scope=scope), proxies):
             await app(scope, receive, send)
         else:
             refusal = WebSocketClose() if scope["type"] == "websocket" else PlainTextResponse(REFUSAL, 403)
