@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraints requirements.lock
 
-.PHONY: setup demo test lint lock
+.PHONY: setup demo check test lint lock
 
 setup: .venv/.installed
 
@@ -19,6 +19,9 @@ demo: setup
 	$(BIN)/kp search -l demo -k 1 "How much can I spend on a hotel in Shanghai?"
 	$(BIN)/kp search -l demo -k 1 "工作满十年有几天年假？"
 	$(BIN)/kp search -l demo -k 1 "Who do I call when the cold room gets too warm?"
+
+check: lint
+	$(BIN)/pytest --quick --quiet --numprocesses 2
 
 test: setup
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder

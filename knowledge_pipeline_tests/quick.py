@@ -4,7 +4,6 @@ No test is marked, so a new one cannot forget its mark.
 """
 
 import os
-import signal
 import sys
 import threading
 
@@ -13,6 +12,8 @@ import pytest
 SLOW_PACKAGES = {"dagster", "onnxruntime", "playwright", "torch", "transformers"}
 SLOW_PROGRAMS = {"bash", "kp", "soffice"}  # `kp` may use any of those packages, and a script may call `kp`
 
+refused_in_threads = []
+
 
 def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="Skip the tests that need Dagster, a model or a browser.")
@@ -20,7 +21,6 @@ def pytest_addoption(parser):
 
 def pytest_sessionstart(session):
     if session.config.getoption("quick"):
-        signal.signal(signal.SIGUSR1, lambda *arguments: skip("a slow part in another thread"))
         sys.addaudithook(watch)
 
 
@@ -32,6 +32,17 @@ def watch(event, arguments):
 
 
 def skip(part):
-    if threading.current_thread() is not threading.main_thread():  # the test may be waiting for this thread
-        signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
-    pytest.skip(f"--quick: needs {part}", allow_module_level=True)
+    if threading.current_thread() is threading.main_thread():
+        pytest.skip(f"--quick: needs {part}", allow_module_level=True)
+    refused_in_threads.append(part)
+    raise ImportError(part)  # an ordinary error reaches the test that waits for this thread
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    refused_in_threads.clear()
+    try:
+        return (yield)
+    finally:
+        if refused_in_threads:
+            skip(refused_in_threads[0])
