@@ -24,6 +24,10 @@ ConfirmDeletions = Annotated[bool, typer.Option("--confirm-deletions", help="Car
 Changes = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="The settings to change.")]
 
 
+def group(name: str, summary: str, example: str) -> typer.Typer:
+    return typer.Typer(name=name, help=summary, epilog=f"Example: {example}", no_args_is_help=True)
+
+
 def pairs(items: Sequence[str] | None) -> dict[str, str]:
     found: dict[str, str] = {}
     for item in items or ():

@@ -6,15 +6,10 @@ from typing import Annotated
 
 import typer
 
-from knowledge_pipeline.cli.options import Json, store
+from knowledge_pipeline.cli.options import Json, group, store
 from knowledge_pipeline.cli.output import emit, remark, say
 
-app = typer.Typer(
-    name="config",
-    help="Keep libraries, rule sets, workspaces and sources in a YAML file.",
-    epilog="Example: kp config dump > kp.yaml",
-    no_args_is_help=True,
-)
+app = group("config", "Keep libraries, rule sets, workspaces and sources in a YAML file.", "kp config dump > kp.yaml")
 
 
 @app.command(epilog="Example: kp config dump > kp.yaml")

@@ -4,16 +4,11 @@ from typing import Annotated
 
 import typer
 
-from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, Changes, Json, empty_without_store, pairs, store
+from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, Changes, Json, empty_without_store, group, pairs, store
 from knowledge_pipeline.cli.output import agrees, remark, show, show_one
 from knowledge_pipeline.errors import ErrorCode, IngestError
 
-app = typer.Typer(
-    name="library",
-    help="List, show, set and delete libraries.",
-    epilog="Example: kp library list",
-    no_args_is_help=True,
-)
+app = group("library", "List, show, set and delete libraries.", "kp library list")
 
 
 @app.command("list", epilog="Example: kp library list")

@@ -4,15 +4,10 @@ from typing import Annotated
 
 import typer
 
-from knowledge_pipeline.cli.options import Json, empty_without_store, store
+from knowledge_pipeline.cli.options import Json, empty_without_store, group, store
 from knowledge_pipeline.cli.output import show, show_one
 
-app = typer.Typer(
-    name="ruleset",
-    help="Group the libraries of one body of rules.",
-    epilog="Example: kp ruleset list",
-    no_args_is_help=True,
-)
+app = group("ruleset", "Group the libraries of one body of rules.", "kp ruleset list")
 
 
 @app.command("list", epilog="Example: kp ruleset list")

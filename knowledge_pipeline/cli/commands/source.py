@@ -5,12 +5,10 @@ from typing import Annotated
 import typer
 
 from knowledge_pipeline.api.defaults import MAX_SOURCE_INTERVAL, SOURCE_INTERVAL
-from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, ConfirmDeletions, Json, LibraryName, Replace, store
+from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, ConfirmDeletions, Json, LibraryName, Replace, group, store
 from knowledge_pipeline.cli.output import remark, show, show_one
 
-app = typer.Typer(
-    name="source", help="Follow folders and buckets.", epilog="Example: kp source list", no_args_is_help=True
-)
+app = group("source", "Follow folders and buckets.", "kp source list")
 Url = Annotated[str, typer.Argument(metavar="URL", help="A folder, or an fsspec URL such as s3://bucket/prefix.")]
 Patterns = list[str] | None
 COLUMNS = ("url", "status", "files", "include", "exclude", "mirror_deletions", "error")

@@ -5,15 +5,10 @@ from typing import Annotated
 import typer
 
 from knowledge_pipeline.api.json_form import as_json as record_json
-from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, Json, LibraryName, empty_without_store, store
+from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, Json, LibraryName, empty_without_store, group, store
 from knowledge_pipeline.cli.output import emit, remark, say, show, show_one
 
-app = typer.Typer(
-    name="token",
-    help="Create, list and revoke the API's tokens.",
-    epilog="Example: kp token list",
-    no_args_is_help=True,
-)
+app = group("token", "Create, list and revoke the API's tokens.", "kp token list")
 
 
 @app.command("create", epilog="Example: kp token create -l handbook --write --label intranet")

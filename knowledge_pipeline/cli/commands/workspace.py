@@ -5,19 +5,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from knowledge_pipeline.api.defaults import MAX_PRIORITY
-from knowledge_pipeline.cli.options import Changes, Json, empty_without_store, pairs, store
+from knowledge_pipeline.cli.options import Changes, Json, empty_without_store, group, pairs, store
 from knowledge_pipeline.cli.output import show, show_one
 from knowledge_pipeline.errors import UsageError
 
 if TYPE_CHECKING:
     from knowledge_pipeline.store.workspaces import Workspace
 
-app = typer.Typer(
-    name="workspace",
-    help="Bind libraries to search them together.",
-    epilog="Example: kp workspace list",
-    no_args_is_help=True,
-)
+app = group("workspace", "Bind libraries to search them together.", "kp workspace list")
 
 
 @app.command("list", epilog="Example: kp workspace list")
