@@ -80,7 +80,7 @@ function card(hit, terms, namesLibrary, open) {
     { tabIndex: 0, onclick: open, onkeydown: (event) => event.key === "Enter" && open() },
     h("strong", namesLibrary && `${hit.library} / `, hit.document_name),
     h("small", place(hit)),
-    hit.newer_version && h("small.warning", `This is v${hit.version}; v${hit.newer_version} is not searchable.`),
+    hit.newer_version && h("small.warning", `v${hit.version} answers; v${hit.newer_version} is ${hit.newer_status}`),
     excerpt(hit, terms),
     h(
       "dl.scores",
@@ -92,10 +92,7 @@ function card(hit, terms, namesLibrary, open) {
 function excerpt(hit, terms) {
   if (hit.table_json) {
     const [row = 1] = [...matchingCells(hit.table_json, terms)].map((cell) => parseInt(cell));
-    return body(
-      { table_json: { ...hit.table_json, rows: hit.table_json.rows.slice(Math.max(row, 1) - 1).slice(0, 1) } },
-      terms,
-    );
+    return body({ ...hit, content: unheaded(hit) }, terms, Math.max(row, 1));
   }
   const words = unheaded(hit);
   const first = terms.length ? words.search(new RegExp(terms.join("|"), "iu")) : 0;

@@ -59,20 +59,29 @@ function boxesOf(chunk, page, terms) {
     });
 }
 
-export function body(chunk, terms = []) {
-  const table = chunk.table_json;
-  if (!table) {
-    const paragraph = (text) => h(text.replace(/^#+ /, "") === chunk.section_title ? "h3" : "p", marked(text, terms));
-    return chunk.content.split("\n\n").map(paragraph);
-  }
+/** A chunk's text. A table is drawn as a grid, between its caption and its notes. `onlyRow` counts from 1. */
+export function body(chunk, terms = [], onlyRow = null) {
+  const parts = chunk.content.split("\n\n");
+  const tableAt = chunk.table_json ? parts.findIndex((text) => text.startsWith("| ")) : -1;
+  return parts.map((text, at) =>
+    at === tableAt
+      ? grid(chunk.table_json, text, terms, onlyRow)
+      : h(text.replace(/^#+ /, "") === chunk.section_title ? "h3" : "p", marked(text, terms)),
+  );
+}
+
+function grid(table, markdown, terms, onlyRow) {
+  // In the later pieces of a table, only the Markdown joins a header of several rows.
+  const joined = markdown.split("\n")[0].slice(2, -2).split(" | ");
+  const header = joined.length === table.header.length ? joined.map((text) => text.replaceAll("\\|", "|")) : table.header;
   const cells = matchingCells(table, terms);
   const cell = (text, row, col) => h((row ? "td" : "th") + (cells.has(`${row},${col}`) ? ".match" : ""), text);
-  const rows = [table.header, ...table.rows].map((texts, row) =>
+  const line = (texts, row) =>
     h(
       "tr",
       texts.map((text, col) => cell(text, row, col)),
-    ),
-  );
+    );
+  const rows = [header, ...table.rows].map(line).filter((_, row) => !onlyRow || !row || row === onlyRow);
   return h("div.grid", h("table", rows));
 }
 
