@@ -77,7 +77,9 @@ class Settings(BaseSettings, Limits):
         default=None, repr=False, description="Redis, to spread runs over `kp worker` processes"
     )
     concurrent_runs: PositiveInt = Field(default=1, description="Runs of each kind at a time; one per worker")
-    service_url: str = Field(default="http://127.0.0.1:8000", description="Where links in Dagster find the inspector")
+    service_url: str = Field(
+        default="http://127.0.0.1:8000", description="Where links find the inspector; a running `kp up` gives its own"
+    )
     ui_hosts: str | None = Field(
         default=None, description="The host names of a proxy in front of Dagster's UI, separated by commas"
     )

@@ -8,11 +8,12 @@ from contextlib import suppress
 import uvicorn
 
 from knowledge_pipeline.api.admin.services import dagster_services, sole_server
+from knowledge_pipeline.api.running_server import announced
+from knowledge_pipeline.api.store import linking_to
 from knowledge_pipeline.api.tokens import new_secret
 from knowledge_pipeline.api.types import Store
 from knowledge_pipeline.errors import ErrorCode, IngestError, UsageError
 from knowledge_pipeline.server.app import build_app
-from knowledge_pipeline.server.search_client import announced
 
 LOOPBACK = "127.0.0.1"
 GRACE_SECONDS = 5  # for the requests that are under way at a stop
@@ -25,16 +26,19 @@ def serve(store: Store, host: str, port: int, ui_port: int, say: Callable[[str],
         raise UsageError("--port and --ui-port must differ")
     secret, own_host = new_secret(), EVERY_ADDRESS.get(host, host)
     url = f"http://[{own_host}]:{port}" if ":" in host else f"http://{own_host}:{port}"
+    store = linking_to(url, store.settings)
     config = uvicorn.Config(build_app(store, secret), log_level="warning", timeout_graceful_shutdown=GRACE_SECONDS)
     for stop in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises the signal again when it has stopped
         signal.signal(stop, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # a closed terminal stops it, but not under nohup
+        signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
     with (
         suppress(KeyboardInterrupt),
         sole_server(store.settings),
         # Each port is bound once and kept. A port that was probed and closed could still be held by a forking child.
         _listen(host, port, "--port") as listener,
         _listen(LOOPBACK, ui_port, "--ui-port") as ui_listener,
-        dagster_services(store, ui_listener, url),
+        dagster_services(store, ui_listener),
         announced(store.settings, own_host, port, secret),
     ):
         say(f"Inspector: {url}/#token={secret}")  # a browser never sends what follows the #, so no log has it

@@ -83,6 +83,7 @@ def test_a_pdf_is_dropped_becomes_ready_and_its_hit_is_boxed_over_the_right_word
         served.process.send_signal(signal.SIGINT)
         assert served.process.wait(PATIENCE_SECONDS) == 0
     assert [each for each in started if each.is_running() and each.status() != psutil.STATUS_ZOMBIE] == []
+    assert "Traceback" not in served.log.read_text()
     assert served.log.read_text().count(link.partition("=")[2]) == 1
     assert not (store.settings.data_dir / "service.json").exists()
     with pytest.raises(httpx.ConnectError):
@@ -199,6 +200,16 @@ def test_unread_pages_show_in_the_list_and_in_an_empty_search_with_a_remedy_that
     shell(remedy, tmp_path)
     page.get_by_role("button", name="Search").click()
     expect(page.locator(".hit")).to_contain_text("ledger")
+
+
+def test_a_table_hit_shows_its_caption_and_the_row_that_matches(service, page):
+    table = "| Port | Tons |\n|---|---|\n| Ningbo | 12 |\n| Qingdao | 7 |"
+    put(service.store, {"ports.md": f"Table 1: Cargo, in millions\n\n{table}"})
+    open_as_owner(service, page)
+    search(page, "Qingdao")
+    card = page.locator(".hit", has=page.locator("table"))
+    expect(card.locator("th, td")).to_have_text(["Port", "Tons", "Qingdao", "7"])
+    expect(card).to_contain_text("Cargo, in millions")
 
 
 def test_the_reference_lists_every_operation(service, page):

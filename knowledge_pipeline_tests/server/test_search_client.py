@@ -1,12 +1,14 @@
+import re
 import stat
 
 import pytest
 from typer.testing import CliRunner
 
 from knowledge_pipeline.api import workspaces
+from knowledge_pipeline.api.running_server import announced
 from knowledge_pipeline.cli import build_app
-from knowledge_pipeline.server.search_client import announced, served_search
-from knowledge_pipeline_tests.installation import kp, put
+from knowledge_pipeline.server.search_client import served_search
+from knowledge_pipeline_tests.installation import kp, kp_here, put
 
 QUESTION = {"query": "潮汐", "mode": "sparse"}
 
@@ -58,3 +60,15 @@ def test_the_secret_is_private_and_is_sent_only_to_a_living_server_of_the_same_s
     assert not path.exists()
     path.write_bytes(left_by_a_kill)
     assert served_search(settings, "default", None, QUESTION) is None
+
+
+def test_a_report_links_to_the_running_server_unless_a_url_is_set(store, quick_library, tmp_path, monkeypatch):
+    def linked():
+        kp_here("report", tmp_path)
+        return set(re.findall(r'href="([^"]*)/#/documents', (tmp_path / "report.html").read_text()))
+
+    put(store, {"a.pdf": "%PDF-1.7\nbroken"})
+    with announced(store.settings.model_copy(update={"service_url": "http://127.0.0.1:8102"}), "127.0.0.1", 8102, ""):
+        assert linked() == {"http://127.0.0.1:8102"}
+        monkeypatch.setenv("KP_SERVICE_URL", "https://kb.example.org")
+        assert linked() == {"https://kb.example.org"}

@@ -47,28 +47,32 @@ def sole_server(settings: Settings) -> Iterator[None]:
 
 
 @contextmanager
-def dagster_services(store: Store, ui_listener: socket.socket, service_url: str) -> Iterator[None]:
+def dagster_services(store: Store, ui_listener: socket.socket) -> Iterator[None]:
     """Run the UI and the daemon while the block lasts, starting either again if it dies."""
     from knowledge_pipeline.defs.runtime.instance import WORKSPACE, write_home
 
     settings = store.settings
     store.check()
     environment = {
-        "KP_SERVICE_URL": service_url,
         **os.environ,
+        "KP_SERVICE_URL": settings.service_url,
         "DAGSTER_HOME": str(write_home(settings)),
         "KP_DATA_DIR": str(settings.data_dir),
         MARK: str(settings.data_dir.resolve()),
     }
     options = ["-w", str(WORKSPACE), "--log-level", "warning", "--code-server-log-level", "error"]
-    start = partial(subprocess.Popen, env=environment, stdin=subprocess.DEVNULL, stdout=sys.stderr)
+    ended, (output, into) = threading.Event(), os.pipe()
+    # In a process group of their own, Ctrl-C reaches them only through us, after their output is muted.
+    start = partial(
+        subprocess.Popen, env=environment, stdin=subprocess.DEVNULL, stdout=into, stderr=into, process_group=0
+    )
     webserver = [sys.executable, "-P", "-m", "knowledge_pipeline.defs.runtime.webserver", str(ui_listener.fileno())]
     daemon = [str(Path(sysconfig.get_path("scripts"), "dagster-daemon")), "run"]
     services = {
         "Dagster's UI": partial(start, [*webserver, *options], pass_fds=[ui_listener.fileno()]),
         "Dagster's daemon": partial(start, [*daemon, *options]),
     }
-    ended = threading.Event()
+    threading.Thread(target=_relay, args=(output, ended), daemon=True).start()
     watcher = threading.Thread(target=_keep_running, args=(store, services, ended))
     watcher.start()
     try:
@@ -77,6 +81,7 @@ def dagster_services(store: Store, ui_listener: socket.socket, service_url: str)
         ended.set()
         watcher.join()
         _end(_marked(settings))
+        os.close(into)
 
 
 def run_worker(store: Store, kinds: Sequence[str], say: Callable[[str], None]) -> int:
@@ -89,7 +94,7 @@ def run_worker(store: Store, kinds: Sequence[str], say: Callable[[str], None]) -
     store.check()
     from knowledge_pipeline.defs.workers.worker import work  # imports Celery, which `check_sharing` has found
 
-    say(f"Taking {' and '.join(kinds)} runs. Ctrl-C stops after the present one.")
+    say(f"Taking {' and '.join(kinds)} runs. Ctrl-C stops after the current one.")
     return work(store, kinds)
 
 
@@ -106,6 +111,14 @@ def stop_everything(store: Store) -> list[str]:
     if store.cluster.stop():
         stopped.append("postgres")
     return stopped
+
+
+def _relay(output: int, ended: threading.Event) -> None:
+    """Copy Dagster's output to stderr until the stop, at which its processes print tracebacks about each other."""
+    with os.fdopen(output, errors="replace") as lines:
+        for line in lines:
+            if not ended.is_set():
+                print(line, end="", file=sys.stderr, flush=True)
 
 
 def _keep_running(
