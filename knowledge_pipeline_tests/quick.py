@@ -4,15 +4,14 @@ No test is marked, so a new one cannot forget its mark.
 """
 
 import os
+import signal
 import sys
 import threading
 
 import pytest
 
 SLOW_PACKAGES = {"dagster", "onnxruntime", "playwright", "torch", "transformers"}
-SLOW_PROGRAMS = {"bash", "kp", "soffice"}  # `kp` may use any of those packages, and a script may call `kp`
-
-refused_in_threads = []
+SLOW_PROGRAMS = {"bash", "kp", "redis-server", "soffice", "weed"}  # `kp`, or a script, may use those packages
 
 
 def pytest_addoption(parser):
@@ -21,6 +20,7 @@ def pytest_addoption(parser):
 
 def pytest_sessionstart(session):
     if session.config.getoption("quick"):
+        signal.signal(signal.SIGUSR1, signal.SIG_IGN)
         sys.addaudithook(watch)
 
 
@@ -34,15 +34,20 @@ def watch(event, arguments):
 def skip(part):
     if threading.current_thread() is threading.main_thread():
         pytest.skip(f"--quick: needs {part}", allow_module_level=True)
-    refused_in_threads.append(part)
-    raise ImportError(part)  # an ordinary error reaches the test that waits for this thread
+    signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)  # the test may be waiting for this thread
+    raise ImportError(part)
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_call():
-    refused_in_threads.clear()
+def pytest_pyfunc_call():
+    """Let another thread skip the test only while its body runs, and not while pytest reports on it."""
+
+    def skip_once(*arguments):
+        signal.signal(signal.SIGUSR1, signal.SIG_IGN)
+        skip("a slow part in another thread")
+
+    before = signal.signal(signal.SIGUSR1, skip_once)
     try:
         return (yield)
     finally:
-        if refused_in_threads:
-            skip(refused_in_threads[0])
+        signal.signal(signal.SIGUSR1, before)
