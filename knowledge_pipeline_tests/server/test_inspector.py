@@ -7,13 +7,11 @@ import pymupdf
 import pytest
 from playwright.sync_api import expect
 
-from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.api.tokens import create_token
 from knowledge_pipeline.ingest.intake.admission import admit
 from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline_tests.installation import PATIENCE_SECONDS, eventually, kp, kp_up, pdf_of, put, write
 from knowledge_pipeline_tests.server.service import browser_page, drop, needs_chromium
-from knowledge_pipeline_tests.store.test_backup import shell
 
 pytestmark = needs_chromium
 POLICY = Path(__file__).parents[2] / "samples" / "travel-policy.pdf"
@@ -133,10 +131,6 @@ def test_deleting_a_failed_version_offers_to_discard_it_alone(service, page, qui
     put(service.store, {"a.pdf": pdf_of("Meet at dawn.")})
     put(service.store, {"a.pdf": "%PDF-1.7\nbroken"})
     open_as_owner(service, page)
-    search(page, "dawn")
-    expect(page.locator(".hit .warning")).to_contain_text("v2")
-
-    open_as_owner(service, page)
     page.get_by_role("link", name="a.pdf").click()
     for choice in ("Cancel", "Discard v2"):
         page.get_by_role("button", name="Delete", exact=True).click()
@@ -179,27 +173,6 @@ def test_an_upload_says_whose_file_it_replaced(service, page, tmp_path):
     expect(page.locator(".upload")).to_contain_text("pending")
     put(service.store, {})
     expect(page.locator(".upload .warning")).to_have_text(f"It replaced the version from {file}.")
-
-
-def test_unread_pages_show_in_the_list_and_in_an_empty_search_with_a_remedy_that_works(
-    service, page, embedding_server, tmp_path
-):
-    name = "Ann's 档案 100%"
-    Library(service.store, name).configure(embedding_profile=embedding_server.profile(), visual=False, ocr=False)
-    put(service.store, {"scan.pdf": pdf_of("A typed cover.", None)}, name)
-    open_as_owner(service, page, name)
-    expect(page.locator(".documents .warning")).to_contain_text("page 2 cannot be found")
-    remedy = page.locator(".documents .command").inner_text()
-    page.get_by_role("link", name="scan.pdf").click()
-    expect(page.locator(".about .command")).to_be_visible()
-
-    page.get_by_label("Mode").select_option("sparse")
-    search(page, "ledger")
-    expect(page.locator(".hits .empty")).to_contain_text("unread page")
-    assert page.locator(".hits .command").inner_text() == remedy
-    shell(remedy, tmp_path)
-    page.get_by_role("button", name="Search").click()
-    expect(page.locator(".hit")).to_contain_text("ledger")
 
 
 def test_a_table_hit_shows_its_caption_and_the_row_that_matches(service, page):

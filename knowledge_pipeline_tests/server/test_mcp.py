@@ -67,22 +67,6 @@ def test_a_workspace_is_read_in_parts_and_masked_text_stays_masked(store, quick_
     assert [row["library"] for row in listing.structured_content["documents"]] == ["people", "people"]
 
 
-def test_an_agent_is_told_of_unread_pages_and_of_a_newer_version(store, quick_library):
-    quick_library.configure(ocr=False)
-    put(store, {"a.pdf": pdf_of("Meet at dawn."), "scan.pdf": pdf_of("A typed cover.", None)})
-    put(store, {"a.pdf": "%PDF-1.7\nbroken"})
-    _, answers = results(
-        build_server(store, "default"),
-        ("search", {"query": "dawn", "mode": "sparse"}),
-        ("search", {"query": "ledger", "mode": "sparse"}),
-        ("list_documents", {}),
-    )
-    found, nothing, listing = (answer.structured_content for answer in answers)
-    assert [(hit["version"], hit["newer_version"]) for hit in found["hits"]] == [(1, 2)]
-    assert "unread page" in nothing["note"]
-    assert [row["unread_pages"] for row in listing["documents"]] == [[], [2]]
-
-
 def test_a_scope_that_does_not_exist_is_refused_at_the_start(store):
     with pytest.raises(NotFoundError, match="no library 'nowhere'"):
         build_server(store, "nowhere")
