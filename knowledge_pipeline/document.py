@@ -48,7 +48,7 @@ class Box:
 
 @dataclass(frozen=True, slots=True)
 class Table:
-    """Every row is as long as the header. A merged cell's text stands once, or once a row if it labels rows."""
+    """Every row is as long as the header. A merged cell's text stands in its first column, in each of its rows."""
 
     header: tuple[str, ...]
     rows: tuple[tuple[str, ...], ...]

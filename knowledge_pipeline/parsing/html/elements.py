@@ -32,7 +32,7 @@ KNOWN = BLOCKS | NEVER_TEXT | SET_APART | VOID | PHRASING
 
 # What documentation generators put beside headings and code: anchors, edit links, line numbers.
 ORNAMENTS = _names("headerlink header-anchor hash-link mw-editsection mw-jump-link linenos lineno katex-html skip-link")
-HIDING_STYLE = re.compile(r"(?<![\w-])(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.IGNORECASE)
+DECLARATION = re.compile(r"([\w-]+)\s*:\s*([^;!]*)")
 BOLD_STYLE = re.compile(r"font-weight\s*:\s*(?:bold|[6-9]00)", re.IGNORECASE)
 NAVIGATION_ROLES = _names("navigation menu menubar search toolbar")
 NAVIGATION_NAME = re.compile(r"(?:^|\s)(?:nav|navbar|navigation|navheader|navfooter|breadcrumbs?)(?:\s|$)", re.I)
@@ -54,7 +54,29 @@ def is_ornament(tag: str, attributes: Attributes) -> bool:
 def is_hidden(tag: str, attributes: Attributes) -> bool:
     if tag in ("html", "body") or attributes.get("role") == "tabpanel" or attributes.get("hidden") == "until-found":
         return False  # a script or a click shows these
-    return tag == "noscript" or "hidden" in attributes or bool(HIDING_STYLE.search(attributes.get("style", "")))
+    style = style_of(attributes)
+    return (
+        tag == "noscript"
+        or "hidden" in attributes
+        or style.get("display") == "none"
+        or style.get("visibility") == "hidden"
+    )
+
+
+def style_of(attributes: Attributes) -> dict[str, str]:
+    return {name: value.strip() for name, value in DECLARATION.findall(attributes.get("style", "").lower())}
+
+
+def is_struck(tag: str, attributes: Attributes) -> bool:
+    return tag in ("del", "s", "strike") or "line-through" in attributes.get("style", "").lower()
+
+
+def is_raised(tag: str, attributes: Attributes) -> bool:
+    return tag == "sup" or style_of(attributes).get("vertical-align") == "super"
+
+
+def font_of(attributes: Attributes) -> str:
+    return (style_of(attributes).get("font-family") or attributes.get("face", "")).partition(",")[0]
 
 
 def is_bold(tag: str, attributes: Attributes) -> bool:

@@ -7,6 +7,7 @@ from string import ascii_lowercase
 from knowledge_pipeline.document import Block, BlockKind
 from knowledge_pipeline.parsing.html.elements import Attributes, whole_number
 from knowledge_pipeline.parsing.line_breaks import UNSPACED_BREAK
+from knowledge_pipeline.parsing.marks import joined
 from knowledge_pipeline.parsing.numerals import numeral
 
 LINE_BREAK = "\u2028"  # `<br>`, as opposed to a line end in the source
@@ -50,7 +51,7 @@ class Flow:
     def end_paragraph(self) -> None:
         if not self.pieces:
             return
-        source = UNSPACED_BREAK.sub("", INVISIBLE.sub("", "".join(self.pieces)))
+        source = UNSPACED_BREAK.sub("", INVISIBLE.sub("", joined(self.pieces)))
         text = "\n".join(" ".join(line.split()) for line in source.split(LINE_BREAK)).strip()
         for paragraph in filter(None, EMPTY_LINES.split(text)):
             level = 0 if self.has_plain_text or self.marker else ALL_BOLD

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from types import SimpleNamespace
 from typing import Any
+from xml.etree.ElementTree import TreeBuilder
 
 from knowledge_pipeline.document import Block, BlockKind, Note
 from knowledge_pipeline.parsing.characters import as_typed
@@ -15,6 +17,11 @@ from knowledge_pipeline.settings import Limits
 MAX_BOLD_HEADING_COLUMNS = 100
 SHELL_MAX_LENGTH = 100  # "Loading…": all that shows of a page that a script reveals
 REVEALED_MIN_LENGTH = 500
+STYLE_ELEMENT = re.compile(r"<style\b[^<>]*>((?:[^<]++|<!--)*+)", re.IGNORECASE)
+# Style sheets are applied only if they say one of these, since that needs a second pass and a tree.
+TELLING_STYLE = re.compile(
+    r"display\s*:\s*none|visibility\s*:|line-through|:\s*super|:[\s'\"]*(?:symbol|w..?gdings|webdings)", re.I
+)
 ENDS_AS_PROSE = re.compile(r"[.,;:!。，；：！]$")
 
 
@@ -26,18 +33,34 @@ class HtmlPage:
     notes: tuple[Note, ...]
 
 
-def read_html(markup: str, limits: Limits, *, keep_hidden: bool = False) -> HtmlPage:
-    reader = Reader(limits, keep_hidden=keep_hidden, keep_menus=False)
+def read_html(markup: str, limits: Limits, *, keep_hidden: bool = False, sheets: Sequence[str] = ()) -> HtmlPage:
+    """`sheets` are style sheets that come with the page, as in an e-book."""
+    styles = _styles(markup, sheets)
+    reader = Reader(limits, keep_hidden=keep_hidden, keep_menus=False, styles=styles)
     stream_html(markup, reader)
     shown = sum(len(block.content) for block in reader.flow.blocks)
     is_shell = shown < SHELL_MAX_LENGTH and reader.hidden > REVEALED_MIN_LENGTH
     if is_shell or (not shown and reader.hidden + reader.in_menus):
-        reader = Reader(limits, keep_hidden=True, keep_menus=not is_shell)
+        reader = Reader(limits, keep_hidden=True, keep_menus=not is_shell, styles=styles)
         stream_html(markup, reader)
     note = Note("hidden_text", f"hidden text is left out (characters: {reader.hidden:,}); include_hidden=true reads it")
     return HtmlPage(
         reader.title, _with_bold_headings(reader.flow.blocks), reader.cells.total, (note,) * bool(reader.hidden)
     )
+
+
+def _styles(markup: str, sheets: Sequence[str]) -> dict[int, str]:
+    if not any(map(TELLING_STYLE.search, (*sheets, *STYLE_ELEMENT.findall(markup)))):
+        return {}
+    from knowledge_pipeline.parsing.html.style_sheets import styles_of
+
+    tree = TreeBuilder()
+    tree.start("page", {})  # one root, even if the parser goes on after `</html>`
+    target = SimpleNamespace(
+        start=lambda tag, found: tree.start(tag, dict(found)), data=tree.data, end=tree.end, close=int
+    )
+    stream_html(markup, target)
+    return {number - 1: style for number, style in styles_of(tree.close(), sheets).items()}
 
 
 def stream_html(markup: str, target: Any) -> None:

@@ -4,14 +4,18 @@ No tree is built, so a page with thousands of unclosed tags is read to its end.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from knowledge_pipeline.document import Block, BlockKind
 from knowledge_pipeline.parsing.errors import CellCount, check_limit
 from knowledge_pipeline.parsing.html import elements
 from knowledge_pipeline.parsing.html.elements import Attributes, Navigation, whole_number
 from knowledge_pipeline.parsing.html.flow import LINE_BREAK, Flow, Numbering
+from knowledge_pipeline.parsing.html.mathml import math_text
 from knowledge_pipeline.parsing.html.tables import Cell, OpenTable
+from knowledge_pipeline.parsing.marks import struck
+from knowledge_pipeline.parsing.numerals import raised
+from knowledge_pipeline.parsing.symbol_fonts import symbol_text
 from knowledge_pipeline.settings import Limits
 
 MAX_HEADING_LENGTH = 300  # beyond it, a heading tag was left open or used for its type
@@ -25,19 +29,28 @@ Scope = Iterator[None]  # runs up to its `yield` when an element opens, and on f
 
 
 class Reader:
-    def __init__(self, limits: Limits, *, keep_hidden: bool, keep_menus: bool) -> None:
+    def __init__(self, limits: Limits, *, keep_hidden: bool, keep_menus: bool, styles: Mapping[int, str]) -> None:
         self.limits, self.keep_hidden, self.keep_menus = limits, keep_hidden, keep_menus
         self.flow = Flow()
+        self.styles, self.started = styles, 0
+        self.fonts: list[str] = []
+        self.formulas: list[list[str]] = []  # for each open MathML element, the text of its children
         self.title = ""
         self.open: list[list[Scope]] = []
         self.tables: list[OpenTable] = []
-        self.within = dict.fromkeys(("ornament", "hidden", "code", "bold", "link", "svg", "menu"), 0)
+        self.within = dict.fromkeys(
+            ("ornament", "hidden", "code", "bold", "link", "svg", "menu", "struck", "raised"), 0
+        )
         self.cells = CellCount(limits)
         self.links = self.mains = 0
         self.characters = self.linked = self.hidden = self.in_menus = 0
 
     def start(self, tag: str, attributes: Attributes) -> None:
-        scopes = list(self._scopes(tag, attributes or {}))
+        attributes = attributes or {}
+        if style := self.styles.get(self.started):
+            attributes = {**attributes, "style": style + attributes.get("style", "")}
+        self.started += 1
+        scopes = list(self._scopes(tag, attributes))
         for scope in scopes:
             next(scope)
         self.open.append(scopes)
@@ -53,7 +66,10 @@ class Reader:
         if self.within["hidden"]:
             self.hidden += length
             return
-        self.flow.pieces.append(text)
+        if self.formulas:
+            self.formulas[-1] += [text.strip()] * bool(length)
+            return
+        self.flow.pieces.append(self._as_shown(text) if length else text)
         self.characters += length
         self.linked += length if self.within["link"] else 0
         self.flow.has_plain_text |= length > 0 and not self.within["bold"]
@@ -62,6 +78,15 @@ class Reader:
         while self.open:
             self.end("")
         self.flow.end_paragraph()
+
+    def _as_shown(self, text: str) -> str:
+        """Keep what plain text would make wrong: that 10³ is not 103, and that a price is struck out."""
+        if self.fonts:
+            text = symbol_text(self.fonts[-1], text)
+        if self.within["raised"]:
+            follows_digit = self.flow.pieces and self.flow.pieces[-1][-1:].isdecimal()
+            text = "^" + text if follows_digit and EXPONENT.match(text) else raised(text)
+        return text.replace(text.strip(), struck(text.strip()), 1) if self.within["struck"] else text
 
     def _scopes(self, tag: str, attributes: Attributes) -> Iterator[Scope]:
         if elements.is_ornament(tag, attributes) or (tag == "title" and self.within["svg"]):
@@ -72,15 +97,41 @@ class Reader:
             yield self._inside("hidden")
         elif self.within["code"]:
             yield self._line_of_code(tag)
+        elif self.formulas or (tag.rpartition(":")[2] == "math" and not attributes.get("alttext")):
+            yield self._formula(tag)
         else:
             if tag in elements.BLOCKS:
                 yield self._block()
             if not self.keep_menus and (kind := elements.navigation(tag, attributes)):
                 yield self._menu(kind, keeps_level=6 if tag == "header" else 1)
-            if elements.is_bold(tag, attributes):
-                yield self._inside("bold")
+            yield from self._styles(tag, attributes)
             if tag in SCOPES:
                 yield SCOPES[tag](self, tag, attributes)
+
+    def _styles(self, tag: str, attributes: Attributes) -> Iterator[Scope]:
+        for state, applies in (
+            ("bold", elements.is_bold),
+            ("struck", elements.is_struck),
+            ("raised", elements.is_raised),
+        ):
+            if applies(tag, attributes):
+                yield self._inside(state)
+        if font := elements.font_of(attributes):
+            yield self._font(font)
+
+    def _font(self, name: str) -> Scope:
+        self.fonts.append(name)
+        yield
+        self.fonts.pop()
+
+    def _formula(self, tag: str) -> Scope:
+        self.formulas.append([])
+        yield
+        text = math_text(tag, self.formulas.pop())
+        if self.formulas:
+            self.formulas[-1].append(text)
+        else:
+            self.data(" " * bool(self.flow.pieces and self.flow.pieces[-1][-1:].isdigit()) + text.strip())
 
     def _inside(self, state: str) -> Scope:
         self.within[state] += 1
@@ -194,18 +245,6 @@ class Reader:
         yield
         self.flow.pieces.append(" ")
 
-    def _marked(self, tag: str, _attributes: Attributes) -> Scope:
-        """Keep what plain text would make wrong: that 10³ is not 103, and that a price is struck out."""
-        pieces, mark = self.flow.pieces, len(self.flow.pieces)
-        yield
-        if pieces is not self.flow.pieces or len(pieces) == mark:
-            return
-        if tag != "sup":
-            pieces[mark] = "~~" + pieces[mark]
-            pieces.append("~~")
-        elif mark and pieces[mark - 1][-1:].isdigit() and EXPONENT.match(pieces[mark]):
-            pieces[mark] = "^" + pieces[mark]
-
 
 def _rows(table: OpenTable, tag: str) -> Scope:
     if tag == "tr":
@@ -233,7 +272,6 @@ SCOPES = {
         (("img", "input", "math"), Reader._stand_in),
         (("br",), Reader._line_break),
         (elements.SET_APART, Reader._set_apart),
-        (("sup", "del", "s", "strike"), Reader._marked),
     )
     for tag in tags
 }

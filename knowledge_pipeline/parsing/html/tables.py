@@ -1,15 +1,12 @@
 """Converts an HTML table to a grid of text or, if it only lays out the page, to the blocks in its cells."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, takewhile
-from typing import NamedTuple
+from itertools import chain
 
-from knowledge_pipeline.document import Block, BlockKind, Table
+from knowledge_pipeline.document import Block, BlockKind
+from knowledge_pipeline.parsing.grids import MAX_SPAN, GridCell, table_of
 
-MAX_COLSPAN = 1_000  # as in the HTML standard
-MAX_HEADER_ROWS = 4  # more than that, and `<th>` was used for its bold type
 PROSE_CELL_LENGTH = 1_000  # several paragraphs this long are a page's column, not a value
 PAGE_CELL_LENGTH = 4_000  # and at this length, even under a header
 
@@ -20,15 +17,6 @@ class Cell:
     is_header: bool
     colspan: int
     rowspan: int
-
-
-class Placed(NamedTuple):
-    """A cell that has text, and the columns that it covers."""
-
-    text: str
-    columns: range
-    rowspan: int
-    is_header: bool
 
 
 @dataclass(slots=True)
@@ -52,7 +40,7 @@ class OpenTable:
         filled = [cells for row in self.rows if (cells := [cell for cell in row if cell.blocks])]
         if self.is_presentation or _is_layout(filled):
             return [block for row in filled for block in _laid_out(row)]
-        return [Block(BlockKind.TABLE, table=_table(list(_placed(self.rows, count_cells))))]
+        return [Block(BlockKind.TABLE, table=table_of(list(_placed(self.rows, count_cells))))]
 
 
 def _is_layout(rows: Sequence[Sequence[Cell]]) -> bool:
@@ -81,7 +69,7 @@ def _laid_out(row: Sequence[Cell]) -> list[Block]:
     return blocks
 
 
-def _placed(rows: Sequence[Sequence[Cell]], count_cells: Callable[[int], None]) -> Iterator[list[Placed]]:
+def _placed(rows: Sequence[Sequence[Cell]], count_cells: Callable[[int], None]) -> Iterator[list[GridCell]]:
     longest_row = max(map(len, rows))
     taken_until: list[int] = []  # by column, the first row that no cell from above reaches into
     for number, row in enumerate(rows):
@@ -91,12 +79,14 @@ def _placed(rows: Sequence[Sequence[Cell]], count_cells: Callable[[int], None]) 
             while column < len(taken_until) and taken_until[column] > number:
                 column += 1
             # A last cell that spans 100 columns means "to the end of the row".
-            span = min(cell.colspan, max(longest_row, width) if cell is row[-1] else MAX_COLSPAN) or 1
+            span = min(cell.colspan, max(longest_row, width) if cell is row[-1] else MAX_SPAN) or 1
             count_cells(max(0, column + span - len(taken_until)) * (number + 1))
             taken_until[column : column + span] = [number + cell.rowspan] * span
             if cell.blocks:
                 text = "\n".join(map(_cell_text, cell.blocks))
-                placed.append(Placed(text, range(column, column + span), cell.rowspan, cell.is_header))
+                placed.append(
+                    GridCell(text, range(number, number + cell.rowspan), range(column, column + span), cell.is_header)
+                )
             column += span
         if placed:
             yield placed
@@ -106,48 +96,3 @@ def _cell_text(block: Block) -> str:
     if block.table is None:
         return block.text
     return ";\n".join(", ".join(filter(None, row)) for row in block.table.all_rows)
-
-
-def _table(rows: Sequence[Sequence[Placed]]) -> Table:
-    places = _column_places(rows)
-    width = max(places.values()) + 1
-    depth = _header_depth(rows)
-    labels: list[list[str]] = [[] for _ in range(width)]
-    for cell in chain.from_iterable(rows[:depth]):
-        # Over a second header row, a label belongs to every column under it.
-        covered = cell.columns if depth > 1 else cell.columns[:1]
-        for place in {places[column] for column in covered if column in places}:
-            labels[place].append(cell.text)
-    body = []
-    for row in rows[depth:]:
-        texts = [""] * width
-        for cell in row:
-            texts[places[cell.columns.start]] = cell.text
-        body.append(tuple(texts))
-    return Table(tuple(" / ".join(label) for label in labels), tuple(body))
-
-
-def _header_depth(rows: Sequence[Sequence[Placed]]) -> int:
-    marked = list(takewhile(lambda row: all(cell.is_header for cell in row), rows))
-    # A label alone on its row, under the header, names a group of rows.
-    depth = 1 + len(list(takewhile(lambda row: len(row) > 1, marked[1:])))
-    return depth if depth <= MAX_HEADER_ROWS and depth < len(rows) else 1
-
-
-def _column_places(rows: Sequence[Sequence[Placed]]) -> dict[int, int]:
-    """Number the columns that have text. Two are one if a cell spans both and no row has text in both."""
-    rows_of: defaultdict[int, set[int]] = defaultdict(set)
-    reach_of: defaultdict[int, int] = defaultdict(int)
-    for number, row in enumerate(rows):
-        for cell in row:
-            rows_of[cell.columns.start].add(number)
-            reach_of[cell.columns.start] = max(reach_of[cell.columns.start], cell.columns.stop)
-    places: dict[int, int] = {}
-    place, reach = -1, 0
-    used: set[int] = set()
-    for column in sorted(rows_of):
-        if column >= reach or not used.isdisjoint(rows_of[column]):
-            place, reach, used = place + 1, reach_of[column], set()
-        used |= rows_of[column]
-        places[column] = place
-    return places

@@ -21,7 +21,7 @@ PROSE = "A sentence about pumps. " * 30
         ("<ol start=3 type=I><li><p>a<ul><li>b</ul><li>c</ol>", ["III. a", "  - b", "IV. c"]),
         ("<pre>\n if a &lt; b:<br>  <b>go</b>()</pre>", [("code", " if a < b:\n  go()")]),
         ("<pre><div>one</div><div>two</div></pre>", [("code", "one\ntwo")]),
-        ("<p>10<sup>3</sup> m<sup>2</sup> <del>9</del> 7", ["10^3 m2 ~~9~~ 7"]),
+        ("<p>10<sup>3</sup> m<sup>2</sup> <del>9</del> 7", ["10^3 m² ~~9~~ 7"]),
         ('<h2>Setup<a class="headerlink" href="#s">¶</a></h2>', [(2, "Setup")]),
         ('<p><math alttext="a^2"><mi>a</mi><mn>2</mn></math><img alt="a pump"><img alt="x.png">', ["a^2 a pump"]),
         (
@@ -82,7 +82,7 @@ def test_thousands_of_unclosed_tags_lose_nothing(tag):
         ("<caption>Fish</caption><tr><th>Dish<th>Price<tr><td>Cod<td>9", ["Fish", [["Dish", "Price"], ["Cod", "9"]]]),
         (
             "<tr><th rowspan=2>Site<th colspan=2>2024<tr><th>Q1<th>Q2<tr><td rowspan=2>North<td>1<td>2<tr><td>3<td>4",
-            [[["Site", "2024 / Q1", "2024 / Q2"], ["North", "1", "2"], ["", "3", "4"]]],
+            [[["Site", "2024 / Q1", "2024 / Q2"], ["North", "1", "2"], ["North", "3", "4"]]],
         ),
         ("<tr><td>a<td> <td>b<tr><td><td><td><tr><td>1<td><td>2<td>3", [[["a", "b", ""], ["1", "2", "3"]]]),
         ("<tr><td>Item<td colspan=2>Cost<tr><td>Oil<td><td>4", [[["Item", "Cost"], ["Oil", "4"]]]),

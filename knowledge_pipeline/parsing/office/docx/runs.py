@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from knowledge_pipeline.parsing.marks import struck
 from knowledge_pipeline.parsing.numerals import raised
 from knowledge_pipeline.parsing.office.docx.styles import Style, Styles, run_style
 from knowledge_pipeline.parsing.office.ooxml.elements import (
@@ -19,6 +20,7 @@ from knowledge_pipeline.parsing.office.ooxml.elements import (
 )
 from knowledge_pipeline.parsing.office.ooxml.equations import equation_text
 from knowledge_pipeline.parsing.office.ooxml.package import Package
+from knowledge_pipeline.parsing.symbol_fonts import symbol_text
 
 UNSEEN = frozenset({"pPr", "del", "moveFrom", "sdtPr", "sdtEndPr", "rubyPr", "rt"})
 SIGNS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
@@ -29,17 +31,6 @@ PAGE_PHRASE = re.compile(
     r"(?:\bpage|[第共]|\bof)?[\s/|(（–—-]{0,4}(?:\w{1,4}-)?\0(?:[ –—)）-]{0,3}[页頁][,，]?|[ –—)）-]{0,3})",
     re.IGNORECASE,
 )
-# The signs of the fonts that have no Unicode of their own, by their place in the font.
-SYMBOL_FONTS = {
-    "symbol": {
-        **dict(zip(range(0x41, 0x5B), "ΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖ", strict=True)),
-        **dict(zip(range(0x61, 0x7B), "αβχδεφγηιϕκλμνοπθρστυϖωξψζ", strict=True)),
-        **dict(zip(b"\xa3\xa5\xac\xae\xb0\xb1\xb3\xb4\xb7\xb8\xb9\xbb\xd6", "≤∞←→°±≥×•÷≠≈√", strict=True)),
-    },
-    "wingdings": dict(zip(b"\x6f\xa8\xfb\xfc\xfd\xfe\xdf\xe0\xe8", "☐☐✗✓☒☑←→→", strict=True)),
-    "wingdings 2": dict(zip(b"\xa3\x4f\x50\x52\x53\x54", "☐✗✓☑☒☒", strict=True)),
-}
-SYMBOL_FONT_SIGN = re.compile("[\uf020-\uf0ff]")
 
 
 @dataclass(slots=True)
@@ -105,8 +96,9 @@ class RunReader:
             elif style.hidden and not self._package.include_hidden and name != "commentReference":
                 self._package.remarks["hidden text"] += name == "t"
             elif name == "t":
-                text = SYMBOL_FONT_SIGN.sub(lambda sign: _symbol(_font(properties), ord(sign[0])), item.text or "")
-                line.pieces.append(raised(text) if style.raised else text)
+                text = symbol_text(style.font, item.text or "")
+                text = raised(text) if style.raised else text
+                line.pieces.append(struck(text) if style.struck else text)
                 if text.strip():
                     line.styles.add(style)
             else:
@@ -119,7 +111,7 @@ class RunReader:
         elif name == "sym":
             code = attribute(item, "char") or ""
             if re.fullmatch("[0-9A-Fa-f]{2,4}", code):
-                line.pieces.append(_symbol(attribute(item, "font"), int(code, 16)))
+                line.pieces.append(symbol_text(attribute(item, "font"), chr(int(code, 16))))
         elif name == "ruby":
             self._collect(item, style, line)
         elif name in ("footnoteReference", "endnoteReference"):
@@ -157,16 +149,6 @@ def without_page_numbers(text: str) -> str:
 def is_prompt(element: Element) -> bool:
     """Say whether it is an unfilled content control, showing "Click here to enter text"."""
     return bool(switch(element, "sdtPr", "showingPlcHdr"))
-
-
-def _font(properties: Element | None) -> str | None:
-    return attribute(child(properties, "rFonts"), "ascii")
-
-
-def _symbol(font: str | None, code: int) -> str:
-    if (signs := SYMBOL_FONTS.get((font or "").lower())) is not None:
-        return signs.get(code & 0xFF, "")
-    return chr(code) if 0xFF < code < 0xD800 else ""
 
 
 def _form_value(form: Element | None) -> str:

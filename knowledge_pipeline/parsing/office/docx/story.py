@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from knowledge_pipeline.document import Block, BlockKind
+from knowledge_pipeline.parsing.grids import MAX_SPAN, GridCell
+from knowledge_pipeline.parsing.marks import joined
 from knowledge_pipeline.parsing.office.docx.embedded_html import inserted_blocks
 from knowledge_pipeline.parsing.office.docx.numbering import Numbering
 from knowledge_pipeline.parsing.office.docx.references import References
@@ -16,6 +18,7 @@ from knowledge_pipeline.parsing.office.ooxml.elements import (
     contents,
     integer,
     name_of,
+    switch,
     value,
 )
 from knowledge_pipeline.parsing.office.ooxml.graphics import description_blocks, graphic_blocks
@@ -100,7 +103,7 @@ class Story:
         if attribute(child(properties, "framePr"), "dropCap") in ("drop", "margin"):
             return
         self._carried = Carried()
-        text = without_page_numbers("".join(carried.pieces))
+        text = without_page_numbers(joined(carried.pieces))
         if text.strip():
             if style.outline is None and line.styles and all(run.bold for run in line.styles):
                 self.bold_lines[len(self._blocks)] = max(run.size or 0 for run in line.styles)
@@ -137,31 +140,37 @@ class Story:
                 yield from self._drawn(item)
 
     def _table(self, table: Element) -> None:
-        rows: list[dict[int, list[Block]]] = []
+        rows: list[list[GridCell]] = []
+        contents_of_cells: list[list[Block]] = []
         notes: list[Block] = []
-        for row in _unwrapped(table, "tr"):
-            if child(row, "trPr", "del") is not None:
-                continue
-            rows.append({})
+        above: dict[int, tuple[int, int]] = {}  # by column, the row and place of the cell that a merge would extend
+        for number, row in enumerate(item for item in _unwrapped(table, "tr") if child(item, "trPr", "del") is None):
+            rows.append([])
             column = max(0, integer(value(row, "trPr", "gridBefore")))
             for cell in _unwrapped(row, "tc"):
                 story = self._inner()
                 blocks = [] if child(cell, "tcPr", "cellDel") is not None else story.read(cell)
                 noted = set(map(id, story._notes))
-                rows[-1][column] = [block for block in blocks if id(block) not in noted]
+                blocks = [block for block in blocks if id(block) not in noted]
+                contents_of_cells.append(blocks)
                 notes += story._notes
-                column += max(1, integer(value(cell, "tcPr", "gridSpan")))
-        self._blocks += self._table_blocks(rows) + notes
-        self._notes += notes
-
-    def _table_blocks(self, rows: list[dict[int, list[Block]]]) -> list[Block]:
-        cells = [blocks for row in rows for blocks in row.values()]
+                columns = range(column, column + min(max(1, integer(value(cell, "tcPr", "gridSpan"))), MAX_SPAN))
+                merge = child(cell, "tcPr", "vMerge")
+                if merge is not None and attribute(merge, "val") != "restart" and column in above and not blocks:
+                    top, place = above[column]
+                    rows[top][place] = rows[top][place]._replace(rows=range(top, number + 1))
+                else:
+                    above[column], text = (number, len(rows[-1])), "\n".join(map(_flat, blocks))
+                    is_header = bool(switch(row, "trPr", "tblHeader"))
+                    rows[-1].append(GridCell(text, range(number, number + 1), columns, is_header))
+                column = columns.stop
         # One cell is a frame around text, and cells that hold whole sections lay out a page.
-        if len(cells) <= 1 or any(map(_holds_section, cells)):
-            return [block for blocks in cells for block in blocks]
-        texts = [{column: "\n".join(map(_flat, blocks)) for column, blocks in row.items()} for row in rows]
-        titled = len(rows) > 1 and len(rows[0]) == 1 < len(rows[1])
-        return table_blocks(self._source.package, texts, titled)
+        if len(contents_of_cells) <= 1 or any(map(_holds_section, contents_of_cells)):
+            self._blocks += [block for blocks in contents_of_cells for block in blocks]
+        else:
+            self._blocks += table_blocks(self._source.package, rows)
+        self._blocks += notes
+        self._notes += notes
 
 
 def _holds_section(blocks: list[Block]) -> bool:

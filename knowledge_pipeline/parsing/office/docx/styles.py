@@ -22,6 +22,8 @@ class Style(NamedTuple):
     raised: bool | None = None
     bold: bool | None = None
     size: int | None = None
+    struck: bool | None = None
+    font: str | None = None
 
     def over(self, base: "Style") -> "Style":
         return Style._make(inherited if own is None else own for own, inherited in zip(self, base, strict=True))
@@ -52,6 +54,8 @@ def run_style(properties: Element | None) -> Style:
         raised=None if position is None else position == "superscript",
         bold=switch(properties, "b"),
         size=integer(value(properties, "sz")) or None,
+        struck=switch(properties, "dstrike") or switch(properties, "strike"),
+        font=attribute(child(properties, "rFonts"), "ascii"),
     )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from knowledge_pipeline.document import Block
+from knowledge_pipeline.parsing.grids import GridCell
 from knowledge_pipeline.parsing.office.ooxml.drawing_text import plain_text
 from knowledge_pipeline.parsing.office.ooxml.elements import Element, child, children, descendants, integer, switch
 from knowledge_pipeline.parsing.office.ooxml.package import Package
@@ -31,7 +32,9 @@ def chart_blocks(package: Package, part: str) -> list[Block]:
             for index, text in values.items():
                 rows.setdefault(index, {})[column] = text
         header = {column: name or f"Series {column}" for column, (name, _) in enumerate(columns, 1)}
-        blocks += table_blocks(package, [header, *(rows[index] for index in sorted(rows))])
+        lines = enumerate([header, *(rows[index] for index in sorted(rows))])
+        cells = [[GridCell(text, range(at, at + 1), range(n, n + 1)) for n, text in row.items()] for at, row in lines]
+        blocks += table_blocks(package, cells)
     return blocks
 
 

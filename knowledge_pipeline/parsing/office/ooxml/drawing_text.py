@@ -1,8 +1,8 @@
 """Reads the text of shapes, chart titles and diagrams, with its bullets and numbers."""
 
-import re
 from collections.abc import Iterator, Sequence
 
+from knowledge_pipeline.parsing.marks import joined, struck
 from knowledge_pipeline.parsing.numerals import numeral, raised
 from knowledge_pipeline.parsing.office.ooxml.elements import (
     Element,
@@ -14,6 +14,7 @@ from knowledge_pipeline.parsing.office.ooxml.elements import (
     name_of,
 )
 from knowledge_pipeline.parsing.office.ooxml.equations import equation_text
+from knowledge_pipeline.parsing.symbol_fonts import PRIVATE_PAGE, symbol_text
 
 NUMERAL_BY_PREFIX = {
     "alphaLc": "lowerLetter",
@@ -26,8 +27,6 @@ NUMERAL_BY_PREFIX = {
 PUNCTUATION_BY_SUFFIX = {"ParenBoth": "({})", "ParenR": "{})", "Period": "{}."}
 BULLETS = ("{*}buNone", "{*}buAutoNum", "{*}buChar", "{*}buBlip")
 DEEPEST_LEVEL = 8
-# Symbol fonts put their signs here. In any other font they mean nothing.
-SYMBOL_FONT_SIGNS = re.compile("[\uf020-\uf0ff]")
 
 
 def plain_text(body: Element | None) -> str:
@@ -68,7 +67,7 @@ def _label(bullet: Element, earlier: int) -> str:
 
 
 def _paragraph_text(item: Element) -> str:
-    return SYMBOL_FONT_SIGNS.sub("", "".join(map(_run_text, contents(item)))).strip()
+    return joined([*map(_run_text, contents(item))]).strip()
 
 
 def _run_text(run: Element) -> str:
@@ -80,5 +79,10 @@ def _run_text(run: Element) -> str:
     if name == "m":
         return "".join(map(equation_text, children(run)))
     text = "".join(piece.text or "" for piece in children(run, "t")).replace("_x000B_", "\n")
-    baseline = attribute(child(run, "rPr"), "baseline") or "0"
-    return text if baseline.startswith(("0", "-")) else raised(text)
+    properties = child(run, "rPr")
+    # The `sym` font is for the private code points only, and `latin` for the rest.
+    latin, signs = (attribute(child(properties, script), "typeface") for script in ("latin", "sym"))
+    text = "".join(symbol_text((signs if ord(sign) in PRIVATE_PAGE else None) or latin, sign) for sign in text)
+    if not (attribute(properties, "baseline") or "0").startswith(("0", "-")):
+        text = raised(text)
+    return text if attribute(properties, "strike") in (None, "noStrike") else struck(text)

@@ -4,9 +4,9 @@ import re
 import unicodedata
 from collections.abc import Callable
 
+from knowledge_pipeline.parsing.marks import operand
 from knowledge_pipeline.parsing.office.ooxml.elements import Element, child, children, name_of, value
 
-ATOM = re.compile(r"\d+(\.\d+)?|.?|\([^()]*\)")
 STYLED_LETTER = re.compile("[\U0001d400-\U0001d7ff\u210e]")  # PowerPoint saves an italic x as 𝑥
 SCRIPTED = frozenset({"sSub", "sSup", "sSubSup"})
 UNSEEN = frozenset({"del", "moveFrom"})
@@ -34,8 +34,7 @@ def _part(element: Element, name: str) -> str:
 
 
 def _operand(element: Element, name: str) -> str:
-    text = _part(element, name)
-    return text if ATOM.fullmatch(text) else f"({text})"
+    return operand(_part(element, name))
 
 
 def _scripts(element: Element, below: str = "sub", above: str = "sup") -> str:

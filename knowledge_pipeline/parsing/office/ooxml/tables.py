@@ -1,8 +1,9 @@
 """Converts the cells of a Word or PowerPoint table, or of a chart, to blocks."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from knowledge_pipeline.document import Block, BlockKind, Table
+from knowledge_pipeline.document import Block, BlockKind
+from knowledge_pipeline.parsing.grids import GridCell, table_of
 from knowledge_pipeline.parsing.office.ooxml.package import Package
 
 
@@ -11,17 +12,11 @@ def paragraph(text: str) -> list[Block]:
     return [Block(BlockKind.PARAGRAPH, text.rstrip())] if text.strip() else []
 
 
-def table_blocks(package: Package, rows: Sequence[Mapping[int, str]], titled: bool = False) -> list[Block]:
-    """Convert rows of text by column to blocks, without the empty rows and columns.
-
-    `titled` says that the first row is one cell across the whole table, and so no header.
-    """
-    filled = [row for row in rows if any(row.values())]
-    columns = sorted({column for row in filled for column, text in row.items() if text})
-    if titled and len(filled) > 2 and len(columns) > 1 and filled[0] is rows[0]:
-        return paragraph("".join(filled[0].values())) + table_blocks(package, filled[1:])
-    if not filled:
-        return []
-    package.cells.add(len(filled) * len(columns))
-    header, *body = (tuple(row.get(column, "") for column in columns) for row in filled)
-    return [Block(BlockKind.TABLE, table=Table(header, tuple(body)))]
+def table_blocks(package: Package, rows: Sequence[Sequence[GridCell]]) -> list[Block]:
+    """Convert a table whose cells may be merged. A first row that is one cell across the table is its title."""
+    filled = [cells for row in rows if (cells := [cell for cell in row if cell.text])]
+    starts = {cell.columns.start for row in filled for cell in row}
+    if len(filled) > 2 and len(starts) > 1 and len(filled[0]) == 1 and all(at in filled[0][0].columns for at in starts):
+        return paragraph(filled[0][0].text) + table_blocks(package, filled[1:])
+    package.cells.add(len(filled) * len(starts))
+    return [Block(BlockKind.TABLE, table=table_of(filled))] if filled else []

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from knowledge_pipeline.document import Block, BlockKind, Page, ParsedDocument
 from knowledge_pipeline.parsing.errors import check_limit, check_page
+from knowledge_pipeline.parsing.grids import MAX_SPAN, GridCell
 from knowledge_pipeline.parsing.office.ooxml.drawing_text import listed_lines, plain_text
 from knowledge_pipeline.parsing.office.ooxml.elements import (
     OFF,
@@ -192,9 +193,9 @@ class Slide:
         if name_of(graphic) != "tbl":
             self.package.remarks["object"] += name_of(graphic) == "oleObj"
             return graphic_blocks(self.package, self.part, graphic)
-        rows = [dict(enumerate(map(_cell_text, children(row, "tc")))) for row in children(graphic, "tr")]
-        titled = bool(rows) and integer(attribute(child(graphic, "tr", "tc"), "gridSpan")) == len(rows[0])
-        return table_blocks(self.package, rows, titled)
+        rows = enumerate(children(graphic, "tr"))
+        cells = [[_cell(cell, at, column) for column, cell in enumerate(children(row, "tc"))] for at, row in rows]
+        return table_blocks(self.package, cells)
 
 
 def _heading(text: str) -> Block:
@@ -215,7 +216,9 @@ def _is_title(first: Block, slide: Element) -> bool:
     return own > others
 
 
-def _cell_text(cell: Element) -> str:
-    """Return a cell's text. A cell that a merged one covers may keep text, which the slide does not show."""
+def _cell(cell: Element, row: int, column: int) -> GridCell:
+    """A cell that a merged one covers may keep text, which the slide does not show."""
     covered = is_set(cell, "hMerge") or is_set(cell, "vMerge")
-    return "" if covered else "\n".join(listed_lines(child(cell, "txBody")))
+    text = "" if covered else "\n".join(listed_lines(child(cell, "txBody")))
+    down, across = (min(max(integer(cell.get(span)), 1), MAX_SPAN) for span in ("rowSpan", "gridSpan"))
+    return GridCell(text, range(row, row + down), range(column, column + across))

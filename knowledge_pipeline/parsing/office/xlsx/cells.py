@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cache
 
+from knowledge_pipeline.parsing.marks import joined, struck
 from knowledge_pipeline.parsing.numerals import raised
 from knowledge_pipeline.parsing.office.ooxml.elements import Element, attribute, child, children, integer, switch, value
 from knowledge_pipeline.parsing.office.ooxml.package import Package
 from knowledge_pipeline.parsing.office.sheets.date_formats import DAY_ZERO
 from knowledge_pipeline.parsing.office.sheets.number_formats import shown_number
+from knowledge_pipeline.parsing.symbol_fonts import symbol_text
 
 # The formats that a file names by number alone. Those that follow the reader's computer are written year first.
 BUILT_IN_FORMATS = {
@@ -34,9 +36,31 @@ LAST_COLUMN_LETTERS = 3
 
 
 @dataclass(frozen=True, slots=True)
+class Font:
+    name: str | None = None
+    bold: bool = False
+    struck: bool = False
+    raised: bool = False
+
+    @classmethod
+    def of(cls, font: Element | None) -> "Font":
+        name, is_raised = value(font, "name") or value(font, "rFont"), value(font, "vertAlign") == "superscript"
+        return cls(name, bool(switch(font, "b")), bool(switch(font, "strike")), is_raised)
+
+    def shown(self, text: str) -> str:
+        text = symbol_text(self.name, text)
+        text = raised(text) if self.raised else text
+        return struck(text) if self.struck else text
+
+
+PLAIN_FONT = Font()
+Runs = list[tuple[str, Font | None]]  # None stands for the cell's font
+
+
+@dataclass(frozen=True, slots=True)
 class CellStyle:
     code: str = "General"
-    bold: bool = False
+    font: Font = PLAIN_FONT
 
 
 PLAIN = CellStyle()
@@ -47,21 +71,34 @@ class CellReader:
         self._package = package
         self._from_1904 = from_1904
         self._strings: list[str] = []
+        self._rich: dict[int, Runs] = {}  # the strings whose runs have fonts of their own
         for part in package.related(package.main, "sharedStrings"):
-            package.stream(part, "sst", lambda item: self._strings.append(rich_text(item)))
+            package.stream(part, "sst", self._add_string)
         self._styles: dict[str | None, CellStyle] = {}
         with package.optional("the part with the number formats"):
             self._styles = _styles(package.related_xml(package.main, "styles"))
+
+    def _add_string(self, item: Element) -> None:
+        if len(item) and item[0].tag.endswith("}r"):
+            self._rich[len(self._strings)] = _runs(item)
+        self._strings.append(rich_text(item))
 
     def style(self, cell: Element) -> CellStyle:
         return self._styles.get(cell.get("s"), PLAIN)
 
     def text(self, cell: Element) -> str:
+        """Return a cell's text as its font shows it. A run with a font of its own keeps that."""
+        font, last = self.style(cell).font, cell[-1]
+        if last.tag.endswith("}is"):
+            return rich_text(last, font)
+        if self._rich and cell.get("t") == "s" and (rich := self._rich.get(integer(last.text, -1))) is not None:
+            return _shown_runs(rich, font)
+        return font.shown(self._value(cell))
+
+    def _value(self, cell: Element) -> str:
         kind = cell.get("t")
         # Looking a child up by name is the larger part of a cell's cost, and the last is nearly always the one.
         last = cell[-1]
-        if last.tag.endswith("}is"):
-            return rich_text(last)
         saved = last if last.tag.endswith("}v") else child(cell, "v")
         if saved is None or not saved.text:
             is_empty_text = saved is not None and kind == "str"
@@ -73,26 +110,34 @@ class CellReader:
             case "b":
                 return "TRUE" if saved.text in ("1", "true") else "FALSE"
             case "str" | "e":
-                return _unescaped(saved.text)
+                return _unescaped(saved.text).strip()
             case "d":
                 return _shown_iso_date(saved.text, self.style(cell).code)
         return shown_number(saved.text, self.style(cell).code, self._from_1904)
 
 
-def rich_text(item: Element | None) -> str:
+def rich_text(item: Element | None, font: Font = PLAIN_FONT) -> str:
     """Return the text of a string, without its phonetic guide."""
-    pieces = []
+    return _shown_runs(_runs(item), font)
+
+
+def _runs(item: Element | None) -> Runs:
+    runs: Runs = []
     for piece in () if item is None else item:
         if piece.tag.endswith("}t"):
-            pieces.append(piece.text or "")
+            runs.append((piece.text or "", None))
         elif piece.tag.endswith("}r"):
-            text = piece.findtext("{*}t") or ""
-            pieces.append(raised(text) if value(piece, "rPr", "vertAlign") == "superscript" else text)
-    return _unescaped("".join(pieces))
+            own = child(piece, "rPr")
+            runs.append((piece.findtext("{*}t") or "", None if own is None else Font.of(own)))
+    return runs
+
+
+def _shown_runs(runs: Runs, font: Font) -> str:
+    return joined([(own or font).shown(_unescaped(text)) for text, own in runs]).strip()
 
 
 def _unescaped(text: str) -> str:
-    return ESCAPED_CHARACTER.sub(lambda escape: chr(int(escape[1], 16)), text).replace("\r\n", "\n").strip()
+    return ESCAPED_CHARACTER.sub(lambda escape: chr(int(escape[1], 16)), text).replace("\r\n", "\n")
 
 
 def _shown_iso_date(saved: str, code: str) -> str:
@@ -109,10 +154,10 @@ def _styles(root: Element | None) -> dict[str | None, CellStyle]:
     codes = BUILT_IN_FORMATS | {
         integer(item.get("numFmtId")): item.get("formatCode", "") for item in children(child(root, "numFmts"))
     }
-    bold = {index for index, font in enumerate(children(child(root, "fonts"))) if switch(font, "b")}
+    fonts = dict(enumerate(map(Font.of, children(child(root, "fonts")))))
     return {
         str(index): CellStyle(
-            codes.get(integer(item.get("numFmtId"))) or "General", integer(item.get("fontId")) in bold
+            codes.get(integer(item.get("numFmtId"))) or "General", fonts.get(integer(item.get("fontId")), PLAIN_FONT)
         )
         for index, item in enumerate(children(child(root, "cellXfs")))
     }

@@ -94,7 +94,7 @@ def read_rows(package: Package, part: str, reader: CellReader) -> tuple[list[Row
             column = column_of(cell, column)
             if len(cell) and (text := reader.text(cell)):
                 cells[column] = text
-                bold = bold and reader.style(cell).bold
+                bold = bold and reader.style(cell).font.bold
         if cells:
             rows[number] = row_of(number, cells, bold)
             package.count_text(sum(map(len, cells.values())))
