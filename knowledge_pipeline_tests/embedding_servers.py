@@ -29,7 +29,7 @@ class EmbeddingServer(ThreadingHTTPServer):
 
     `texts` and `requests` record what it was asked. `status` other than 200 refuses every request, and `fail_next`
     only so many. `stall()` holds replies back until `resume()`; `stalled` is set once a request waits. `rewrite` may
-    change the list of vectors of a reply.
+    change the list of vectors of a reply, and `refuses` picks requests to answer with 503.
     """
 
     def __init__(self):
@@ -37,6 +37,7 @@ class EmbeddingServer(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.dimensions = 64
         self.status = 200
+        self.refuses = lambda request: False
         self.rewrite = lambda vectors: vectors
         self.texts = []
         self.requests = []
@@ -70,7 +71,7 @@ class _Handler(BaseHTTPRequestHandler):
         if not server.answering.is_set():
             server.stalled.set()
             server.answering.wait()
-        status = server.refusals.pop(0) if server.refusals else server.status
+        status = server.refusals.pop(0) if server.refusals else 503 if server.refuses(request) else server.status
         if status != 200:
             self._reply(status, {"error": {"message": f"cannot embed {request['input']}"}})
             return

@@ -60,7 +60,8 @@ class IngestResult:
 class DocumentInfo:
     """One version of a document; or, with the status `rejected` and no version, a followed file that was refused.
 
-    While it is worked on, `step` is the asset and `done` of `total` its progress.
+    While work `is_owed`, even to a `ready` document, `step` is `queued` or the asset, with `done` of `total`.
+    After a passing fault, `retry_at` is when `kp up` tries again.
     """
 
     name: str
@@ -78,6 +79,8 @@ class DocumentInfo:
     quality: Quality | None = None
     notes: tuple[str, ...] = ()
     error: Fault | None = None
+    retry_at: datetime | None = None
+    is_owed: bool = False
     step: str | None = None
     done: int = 0
     total: int = 0
@@ -92,10 +95,13 @@ class DocumentInfo:
     def of(cls, document: DocumentRow) -> Self:
         summary = document.summary
         made = ("chunk_strategy", "embedding_model", "chunks", "pages", "page_kind", "scan_pages", "quality")
-        kept = ("name", "status", "id", "version", "is_current", "error", "step", "done", "total", "size", "source")
+        kept = ("name", "status", "id", "version", "is_current", "error", "done", "total", "size", "source")
         return cls(
             **{name: getattr(document, name) for name in kept},
             **{name: getattr(summary, name) for name in made if summary},
+            retry_at=document.retry_at,
+            is_owed=document.is_owed,
+            step=document.step or ("queued" if document.is_owed else None),
             unread_pages=document.unread_pages,
             deleted_at=document.deleted_at,
             metadata=document.metadata,

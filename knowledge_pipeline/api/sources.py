@@ -95,7 +95,11 @@ def sync_folders(
 
 def _sweep(waiter: Waiter, sweeps: Sequence[Sweep]) -> list[IngestResult]:
     """Deletions wait until the new files are searchable, so that a renamed file is never missing from search."""
-    results = waiter.results([_entry(change) for sweep in sweeps for change in sweep.files()])
+    entries = [_entry(change) for sweep in sweeps for change in sweep.files()]
+    admitted = {entry.document_id for entry in entries if isinstance(entry, Admission)}
+    with waiter.store.transaction() as db:  # the sensor may have admitted a file first
+        owed = {each for sweep in sweeps for each in seen.unfinished(db, sweep.followed.library, sweep.followed.origin)}
+    results = waiter.results([*entries, *(Admission(each, skipped=False) for each in sorted(owed - admitted))])
     for sweep in sweeps:
         results += waiter.results([_entry(change) for change in sweep.removals()])
         if sweep.listing.error:

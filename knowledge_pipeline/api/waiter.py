@@ -12,13 +12,12 @@ from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_f
 from knowledge_pipeline.api.records import IngestResult
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.ingest.intake.admission import Admission
-from knowledge_pipeline.ingest.queue.attempts import MAX_ATTEMPTS
 from knowledge_pipeline.ingest.queue.progress import OnProgress, unwatched
 from knowledge_pipeline.ingest.stages.table import STAGES
 from knowledge_pipeline.store import documents, tasks
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.leases import lease
-from knowledge_pipeline.store.tasks import TaskKind
+from knowledge_pipeline.store.tasks import MAX_ATTEMPTS, TaskKind
 
 Result = TypeVar("Result")
 OUTAGE_SECONDS = 60

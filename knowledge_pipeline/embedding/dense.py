@@ -8,6 +8,7 @@ from typing import Protocol
 
 from knowledge_pipeline.document import Passage
 from knowledge_pipeline.embedding.local import LocalEncoder
+from knowledge_pipeline.embedding.models import Revisions, pinned
 from knowledge_pipeline.embedding.remote import RemoteEncoder
 from knowledge_pipeline.embedding.vectors import Vectors
 from knowledge_pipeline.settings import EmbeddingProfile, Settings
@@ -29,7 +30,7 @@ class DenseEncoder(Hashable, Protocol):
         """Whether a passage may have a window."""
 
     def warm_up(self) -> None:
-        """Load now what encoding will need. A fault is left for that to meet."""
+        """Load the model now. Load errors are ignored here; `encode` raises them."""
 
     def count_tokens(self, texts: Sequence[str]) -> list[int]: ...
 
@@ -44,8 +45,10 @@ _encoders: dict[tuple[EmbeddingProfile, str | float | None], DenseEncoder] = {}
 _encoders_lock = threading.Lock()
 
 
-def dense_encoder(profile: EmbeddingProfile, settings: Settings) -> DenseEncoder:
-    """This process's encoder for a profile. Its model loads when something is first encoded."""
+def dense_encoder(profile: EmbeddingProfile, settings: Settings, revisions: Revisions | None = None) -> DenseEncoder:
+    """Return this process's encoder for a profile. Its model loads when something is first encoded."""
+    if not profile.base_url:
+        profile = profile.model_copy(update={"model": pinned(profile.model, revisions)})
     timeout = settings.embedding_timeout_seconds
     key = (profile, timeout if profile.base_url else settings.device)
     with _encoders_lock:

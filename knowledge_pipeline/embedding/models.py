@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,12 +20,15 @@ WEIGHT_FILES = ("*.safetensors", "*pytorch_model*.bin")  # a repository often ho
 OTHER_RUNTIMES = ["onnx/*", "openvino/*"]
 BFLOAT16_INSTRUCTIONS = ("avx512_bf16", "amx_bf16")  # without them bfloat16 is about three times slower than float32
 
+# Takes a model's name and a function that finds its revision, and returns the revision to use.
+Revisions = Callable[[str, Callable[[], str]], str]
+
 # Read when torch is imported. Its threads otherwise spin while they wait, and on busy cores encode four times slower.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 
 def model_folder(name: str) -> Path:
-    """Return the folder of a model that is given as a folder or a Hugging Face name. A cached one needs no network."""
+    """Return the folder of a model, given as a folder or a hub's `name[@revision]`. A cached one needs no network."""
     if (folder := Path(name).expanduser()).is_dir():
         return folder
     from huggingface_hub.errors import HFValidationError, LocalEntryNotFoundError
@@ -42,6 +45,13 @@ def model_folder(name: str) -> Path:
         raise _download_error(name, error) from error
 
 
+def pinned(name: str, revisions: Revisions | None) -> str:
+    """Add to a hub model's name the revision that the store uses, so that all its vectors share their weights."""
+    if revisions is None or Path(name).expanduser().is_dir():
+        return name
+    return f"{name.partition('@')[0]}@{revisions(name, lambda: model_folder(name).name)}"
+
+
 def read_config(path: Path) -> Any:
     """Read one of a model's JSON files, all of which are optional."""
     return json.loads(path.read_bytes()) if path.is_file() else {}
@@ -53,10 +63,15 @@ def _snapshot(name: str, local_files_only: bool) -> Path:
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
     disable_progress_bars()
+    name, _, revision = name.partition("@")
     for weights in WEIGHT_FILES:
         wanted = [*SMALL_FILES, weights]
         found = snapshot_download(
-            name, allow_patterns=wanted, ignore_patterns=OTHER_RUNTIMES, local_files_only=local_files_only
+            name,
+            revision=revision or None,
+            allow_patterns=wanted,
+            ignore_patterns=OTHER_RUNTIMES,
+            local_files_only=local_files_only,
         )
         if any(Path(found).glob(weights)):
             return Path(found)

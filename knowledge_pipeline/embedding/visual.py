@@ -7,7 +7,16 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from knowledge_pipeline.embedding.models import loading, model_folder, place, read_config, running, silence_transformers
+from knowledge_pipeline.embedding.models import (
+    Revisions,
+    loading,
+    model_folder,
+    pinned,
+    place,
+    read_config,
+    running,
+    silence_transformers,
+)
 from knowledge_pipeline.embedding.vectors import Vectors, unit_rows
 from knowledge_pipeline.errors import ErrorCode, IngestError, missing_extra
 from knowledge_pipeline.settings import Settings
@@ -75,9 +84,9 @@ class VisualEncoder:
 _encoders: dict[tuple[str, str | None], VisualEncoder] = {}
 
 
-def visual_encoder(settings: Settings) -> VisualEncoder:
+def visual_encoder(settings: Settings, revisions: Revisions | None = None) -> VisualEncoder:
     """Return this process's encoder. Its model loads when something is first encoded."""
-    key = (settings.visual_model, settings.device)
+    key = (pinned(settings.visual_model, revisions), settings.device)
     return _encoders.setdefault(key, VisualEncoder(*key))
 
 

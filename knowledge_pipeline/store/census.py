@@ -14,10 +14,14 @@ FEWEST_SHARED = 2  # one chunk in common is a disclaimer or a letterhead
 def names(db: Db, library: LibraryRow, wanted: Recipe) -> list[DictRow]:
     """A row per name: how its newest version fared, and what the version that answers searches holds.
 
-    Followed files that were refused have a row too.
+    A followed file that was refused shows in its document's row, or has a row of its own.
     """
     query = """
-        SELECT d.id AS document_id, d.name, d.version, d.status, c.version AS searchable_version, d.size AS bytes,
+        WITH refused AS NOT MATERIALIZED (
+            SELECT * FROM kp.seen_files WHERE library_id = %(library)s AND error IS NOT NULL
+        )
+        SELECT d.id AS document_id, d.name, d.version, c.version AS searchable_version, d.size AS bytes,
+            CASE WHEN refusal IS NULL THEN d.status ELSE 'rejected' END AS status,
             fault ->> 'code' AS cause, fault ->> 'message' AS error,
             (c.summary -> 'pages')::integer AS pages,
             jsonb_array_length(c.summary -> 'scan_pages') AS scan_pages,
@@ -31,12 +35,18 @@ def names(db: Db, library: LibraryRow, wanted: Recipe) -> list[DictRow]:
             ) AS changed
         FROM kp.document_states d
         LEFT JOIN kp.document_states c ON c.name_id = d.name_id AND c.is_current,
-        LATERAL (SELECT CASE WHEN 'failed' IN (d.status, d.text_state, d.visual_state) THEN d.error END) f(fault)
+        LATERAL (SELECT (SELECT error FROM refused WHERE name = d.name AND uri = d.source LIMIT 1)) r(refusal),
+        LATERAL (
+            SELECT coalesce(refusal, CASE WHEN 'failed' IN (d.status, d.text_state, d.visual_state) THEN d.error END)
+        ) f(fault)
         WHERE d.library_id = %(library)s AND d.is_newest
         UNION ALL
-        SELECT NULL, name, NULL, 'rejected', NULL, NULL, error ->> 'code', error ->> 'message',
+        SELECT NULL, name, NULL, NULL, NULL, 'rejected', error ->> 'code', error ->> 'message',
             NULL, NULL, NULL, NULL, NULL, '[]', '{}', '{}'
-        FROM kp.seen_files WHERE library_id = %(library)s AND error IS NOT NULL
+        FROM refused f WHERE NOT EXISTS (
+            SELECT FROM kp.document_states
+            WHERE library_id = %(library)s AND name = f.name AND source = f.uri AND is_newest
+        )
     """
     return db.execute(query, {"library": library.id, "wanted": jsonb(wanted)}).fetchall()
 

@@ -67,6 +67,7 @@ class DocumentRow:
     done: int
     total: int
     encoded: int
+    retry_at: datetime | None = None
 
     @property
     def is_live(self) -> bool:
@@ -77,6 +78,11 @@ class DocumentRow:
     def is_indexed(self) -> bool:
         """Whether its chunks are in the index that answers."""
         return self.is_current and not self.awaits_masking
+
+    @property
+    def is_owed(self) -> bool:
+        """Whether its text or its scan pages are queued or in a run."""
+        return bool({self.text_state, self.visual_state} & {"pending", "processing"})
 
     @property
     def page_offset(self) -> int:

@@ -1,14 +1,15 @@
 """A library's index under one embedding profile and tokenizer, with a table of search rows to itself."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from psycopg import sql
-from psycopg.errors import UndefinedTable
+from psycopg.errors import LockNotAvailable, UndefinedTable
 
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.settings import EmbeddingProfile
 from knowledge_pipeline.store.database import Db
-from knowledge_pipeline.store.rows import all_of, first_of, jsonb, scalar
+from knowledge_pipeline.store.rows import all_of, column, first_of, jsonb, scalar
 
 HNSW_MAX_DIMENSION = 2_000
 HNSW_MAX_HALF_DIMENSION = 4_000
@@ -132,4 +133,25 @@ def drop(db: Db, generation: Generation) -> None:
     db.execute("DELETE FROM kp.chunks WHERE generation_id = %s", [generation.id])
     db.execute("DELETE FROM kp.terms WHERE generation_id = %s", [generation.id])
     db.execute("DELETE FROM kp.generations WHERE id = %s", [generation.id])
-    db.execute(sql.SQL("DROP TABLE IF EXISTS {}").format(generation.table))
+    if not _drop_unless_read(db, generation.table):
+        db.execute(sql.SQL("DELETE FROM {}").format(generation.table))  # `drop_leftovers` takes the empty table
+
+
+def drop_leftovers(db: Db) -> None:
+    """Drop the tables of generations that were removed while something read them."""
+    query = """
+        SELECT tablename FROM pg_tables WHERE schemaname = 'kp' AND tablename ~ '^search_[0-9]+$'
+        AND tablename NOT IN (SELECT 'search_' || id FROM kp.generations)
+    """
+    for name in column(db.execute(query)):
+        _drop_unless_read(db, sql.Identifier("kp", name))
+
+
+def _drop_unless_read(db: Db, table: sql.Identifier) -> bool:
+    """Never wait for the lock: `pg_dump` holds it for as long as it runs, and every search would queue behind us."""
+    try:
+        with suppress(UndefinedTable), db.transaction():
+            db.execute(sql.SQL("LOCK TABLE {0} IN ACCESS EXCLUSIVE MODE NOWAIT; DROP TABLE {0}").format(table))
+    except LockNotAvailable:
+        return False
+    return True

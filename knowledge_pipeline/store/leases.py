@@ -12,6 +12,7 @@ from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.store.database import Db, Store, storage_fault
 from knowledge_pipeline.store.rows import column, scalar
 
+SERVICE = "kp up"  # the name of its lease
 RENEW_SECONDS = 2
 # A restart of Postgres frees the locks of living workers too. They have this long to take them again.
 RESTART_GRACE_SECONDS = 10

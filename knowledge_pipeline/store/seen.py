@@ -70,6 +70,18 @@ def missing(db: Db, library: str, origin: str, limit: int) -> list[SeenFile]:
     return all_of(SeenFile, db.execute(query, [library, origin, limit]))
 
 
+def unfinished(db: Db, library: str, origin: str) -> list[int]:
+    """Return the versions of this place's files that are still on their way to search."""
+    query = (
+        "SELECT d.id FROM (SELECT * FROM kp.seen_files WHERE"
+        + OF_ORIGIN
+        + """) f JOIN kp.document_states d USING (library_id, name)
+        WHERE d.is_newest AND d.blob_sha = f.sha AND d.status IN ('pending', 'processing')
+        """
+    )
+    return column(db.execute(query, [library, origin]))
+
+
 def count_lost(db: Db, library: str, origin: str) -> tuple[int, int]:
     """Count the place's documents whose content it no longer has, and all it had when the first of them went missing.
 

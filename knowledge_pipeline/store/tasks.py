@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any, Literal, LiteralString
 
 from knowledge_pipeline.errors import Fault
@@ -10,6 +11,10 @@ from knowledge_pipeline.store.documents import State
 from knowledge_pipeline.store.rows import all_of, column, first_of, jsonb
 
 TaskKind = Literal["text", "visual", "preview"]
+MAX_ATTEMPTS = 3  # in one run
+# After those, a task waits as long as it has been failing, within these bounds, so each delay is twice the last.
+SHORTEST_DELAY, LONGEST_DELAY = timedelta(seconds=30), timedelta(hours=1)
+RETRIED_FOR = timedelta(days=1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,8 +47,11 @@ class Waiting:
     partition_key: str
 
 
-class OvertakenError(Exception):
-    """What an attempt set out from no longer holds: a deletion, a newer version, a later attempt, other settings."""
+class OvertakenError(BaseException):
+    """An attempt has lost its right to write, to a deletion, a newer version, a later attempt or other settings.
+
+    Like a cancellation it is no `Exception`, so that no fallback in a stage can catch it.
+    """
 
 
 def request(db: Db, document_id: int, kind: TaskKind, holder: int | None = None) -> None:
@@ -52,8 +60,8 @@ def request(db: Db, document_id: int, kind: TaskKind, holder: int | None = None)
         """
         INSERT INTO kp.tasks AS t (document_id, kind, holder) VALUES (%s, %s, %s)
         ON CONFLICT (document_id, kind) DO UPDATE
-        SET state = 'pending', holder = excluded.holder, error = NULL, encoded = 0,
-            failures = CASE t.state WHEN 'pending' THEN t.failures ELSE 0 END,
+        SET state = 'pending', holder = excluded.holder, error = NULL, encoded = 0, retry_at = NULL,
+            failing_since = NULL, failures = CASE t.state WHEN 'pending' THEN t.failures ELSE 0 END,
             deaths = CASE t.state WHEN 'pending' THEN t.deaths ELSE 0 END
         WHERE t.state <> 'processing'
         """,
@@ -65,7 +73,7 @@ def restart(db: Db, document_ids: Sequence[int], kind: TaskKind) -> None:
     """Queue these tasks anew. An attempt that is under way loses its right to write."""
     query = """
         UPDATE kp.tasks SET state = 'pending', holder = NULL, attempt = attempt + 1, step = NULL, error = NULL,
-            encoded = 0, failures = 0, deaths = 0
+            encoded = 0, failures = 0, deaths = 0, retry_at = NULL, failing_since = NULL
         WHERE document_id = ANY(%s) AND kind = %s
     """
     db.execute(query, [list(document_ids), kind])
@@ -120,9 +128,35 @@ def record_saved(db: Db, task: Task, encoded: int) -> None:
     _update(db, task, "encoded = encoded + %s, deaths = 0", encoded)
 
 
-def end(db: Db, task: Task, state: State, error: Fault | None = None, failures: int = 0) -> None:
+def end(
+    db: Db, task: Task, state: State, error: Fault | None = None, failures: int = 0, is_provisional: bool = False
+) -> None:
+    """End an attempt. A task comes back by itself if it failed for a passing reason, or its result is provisional."""
     assignments = "state = %s, unreported = %s, step = NULL, error = %s, failures = %s"
     _update(db, task, assignments, state, state == "done", jsonb(error), failures)
+    if state != "pending":
+        retry_later(db, task, is_provisional or bool(error and error.retryable))
+
+
+def retry_later(db: Db, task: Task, is_wanted: bool = True) -> None:
+    """Set or clear the time at which a task that has ended is queued again."""
+    query = """
+        UPDATE kp.tasks SET (failing_since, retry_at) = (
+            SELECT since, now() + least(greatest(now() - since, %s), %s)
+            FROM coalesce(failing_since, now()) AS since WHERE %s AND now() - since < %s
+        ) WHERE document_id = %s AND kind = %s AND (%s OR failing_since IS NOT NULL)
+    """
+    db.execute(query, [SHORTEST_DELAY, LONGEST_DELAY, is_wanted, RETRIED_FOR, task.document_id, task.kind, is_wanted])
+
+
+def revive_due(db: Db, kind: TaskKind) -> None:
+    """Queue the tasks whose delay has passed, each for one attempt."""
+    query = """
+        UPDATE kp.tasks t SET state = 'pending', holder = NULL, retry_at = NULL, failures = %s FROM kp.documents d
+        WHERE kind = %s AND retry_at <= now() AND state IN ('done', 'failed')
+          AND d.id = t.document_id AND d.retired_at IS NULL
+    """
+    db.execute(query, [MAX_ATTEMPTS - 1, kind])
 
 
 def release(db: Db, task: Task, state: State) -> None:

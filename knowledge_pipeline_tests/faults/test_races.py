@@ -5,13 +5,16 @@ import pytest
 
 from knowledge_pipeline.api.libraries import library_info
 from knowledge_pipeline.api.library import Library
+from knowledge_pipeline.ingest.intake.admission import restore
 from knowledge_pipeline.ingest.versions.deletion import delete_library
 from knowledge_pipeline.ingest.versions.garbage import collect_garbage
+from knowledge_pipeline.ingest.versions.staleness import request_refresh
 from knowledge_pipeline.ingest.versions.verify import find_flaws
 from knowledge_pipeline.store import generations, libraries
 from knowledge_pipeline_tests.installation import (
     PATIENCE_SECONDS,
     eventually,
+    kp_here,
     offer,
     prose,
     put,
@@ -166,3 +169,58 @@ def test_no_command_crashes_on_the_table_that_a_switch_drops(store, quick_librar
         assert result == {"purge": "deleted", "gc": 0, "verify": []}[command]
     left = rows(store, "SELECT FROM kp.vectors v JOIN kp.names n ON n.id = v.name_id WHERE name = 'a.md'")
     assert len(left) == (0 if command == "purge" else 3)
+
+
+def test_uploads_of_the_same_contents_in_another_order_do_not_deadlock(store, quick_library):
+    contents = [f"Content {number}." for number in range(8)]
+
+    def upload(turn):
+        ordered = contents if turn % 2 else contents[::-1]
+        return len(offer(store, {f"{turn}/{place}.md": text for place, text in enumerate(ordered)}))
+
+    with ThreadPoolExecutor(6) as pool:
+        assert list(pool.map(upload, range(24))) == [8] * 24
+
+
+def test_a_switch_does_not_wait_for_a_dump(store, quick_library, embedding_server):
+    put(store, {"a.md": prose("pump")})
+    [old] = rows(store, "SELECT 'search_' || id AS name FROM kp.generations")
+    tables = "SELECT tablename AS name FROM pg_tables WHERE tablename = %s"
+    quick_library.configure(embedding_profile=embedding_server.profile(model="another"))
+    request_refresh(store, "default")
+    with ThreadPoolExecutor(1) as pool, store.snapshot() as dump:
+        dump.execute(f"LOCK TABLE kp.{old['name']} IN ACCESS SHARE MODE")  # as pg_dump does
+        dump.execute("SELECT FROM kp.generations")
+        pool.submit(work_off, store).result(PATIENCE_SECONDS)
+        assert (library_info(store, "default").index_model, len(quick_library.search("pump"))) == ("another", 3)
+        assert (rows(store, f"SELECT FROM kp.{old['name']}"), rows(store, tables, old["name"])) == ([], [old])
+        assert len(dump.execute(f"SELECT FROM kp.{old['name']}").fetchall()) == 3
+    collect_garbage(store)
+    assert (rows(store, tables, old["name"]), find_flaws(store)) == ([], [])
+
+
+def test_a_document_deleted_during_semantic_chunking_is_restored_with_semantic_chunks(
+    store, quick_library, embedding_server
+):
+    quick_library.configure(chunk_strategy="semantic")
+    offer(store, {"a.md": prose("pump")})
+    with in_mid_run(store, embedding_server):
+        quick_library.delete("a.md")
+    restore(store, "default", "a.md", None)
+    work_off(store)
+    assert [(each.chunk_strategy, each.notes) for each in quick_library.documents()] == [("semantic", ())]
+
+
+def test_a_backfill_succeeds_if_a_new_version_supersedes_one_of_its_documents(store, quick_library, embedding_server):
+    offer(store, {"a.md": prose("pump")})
+    embedding_server.stall()
+
+    def supersede():
+        assert embedding_server.stalled.wait(PATIENCE_SECONDS)
+        offer(store, {"a.md": prose("valve")})
+        embedding_server.resume()
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(supersede)
+        done = kp_here("backfill", "--json")
+    assert (done.status, [line["error"]["code"] for line in done.lines]) == (0, ["superseded"])

@@ -166,3 +166,12 @@ def test_refreshing_the_version_that_answers_spares_a_newer_one_that_waits(store
     offer(store, {"a.md": prose("valve")})
     refresh(store)
     assert [(document.version, document.is_current) for document in quick_library.documents()] == [(2, True)]
+
+
+def test_a_ready_document_shows_that_work_is_owed_to_it(store, quick_library):
+    put(store, {"a.md": prose("pump")})
+    quick_library.configure(chunk_size=200)
+    request_refresh(store, "default")
+    assert [(each.status, each.is_owed, each.step) for each in quick_library.documents()] == [("ready", True, "queued")]
+    work_off(store)
+    assert [(each.is_owed, each.step) for each in quick_library.documents()] == [(False, None)]

@@ -6,9 +6,9 @@ import pytest
 from PIL import Image
 
 from knowledge_pipeline.api import documents, originals, pages
-from knowledge_pipeline.ingest.queue.attempts import MAX_ATTEMPTS
 from knowledge_pipeline.ingest.versions.staleness import request_refresh
 from knowledge_pipeline.parsing.office.preview import conversion, libreoffice
+from knowledge_pipeline.store.tasks import MAX_ATTEMPTS
 from knowledge_pipeline_tests.installation import prose, put, work_off
 from knowledge_pipeline_tests.parsing.office.files import saved
 

@@ -4,7 +4,8 @@ import pytest
 
 from knowledge_pipeline.api.admin.verify import verify
 from knowledge_pipeline.api.waiter import waiting
-from knowledge_pipeline_tests.installation import prose, rows, write
+from knowledge_pipeline.store.leases import SERVICE, lease
+from knowledge_pipeline_tests.installation import kp_here, offer, prose, rows, write
 
 FILES = {"a.md": prose("pump"), "b.md": prose("valve")}
 ONE_CHUNK = "(SELECT id FROM kp.chunks ORDER BY id LIMIT 1)"
@@ -52,3 +53,13 @@ def test_a_lost_original_is_put_back_from_its_source_or_else_named(store, filled
     (tmp_path / "in" / "b.md").write_text("edited since")
     assert verdicts(store, repair=True) == {("blob_corrupt", True), ("blob_missing", False)}
     assert store.blobs.read(first).decode() == FILES["a.md"]
+
+
+def test_queued_work_is_a_fault_only_while_nothing_will_take_it_up(store, quick_library):
+    offer(store, {"a.md": prose("pump")})
+    done = kp_here("verify", "--json")
+    assert (done.status, [(line["fault"], line["name"]) for line in done.lines]) == (1, [("unfinished", "a.md")])
+    assert (kp_here("verify", "--repair").status, quick_library.documents()[0].status) == (0, "ready")
+    offer(store, {"b.md": prose("valve")})
+    with lease(store, SERVICE):
+        assert kp_here("verify").status == 0

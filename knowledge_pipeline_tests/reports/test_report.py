@@ -1,5 +1,7 @@
 import csv
 import io
+import re
+from importlib.resources import files
 from statistics import fmean, median_low, pstdev
 
 import pytest
@@ -8,12 +10,14 @@ from lxml import html
 from knowledge_pipeline.api.libraries import library_info
 from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.errors import Fault
+from knowledge_pipeline.ingest.intake.sources import local
+from knowledge_pipeline.ingest.intake.sources.inbox import sweep_inbox
 from knowledge_pipeline.ingest.libraries import ensure_library
 from knowledge_pipeline.reports.page import render_page
 from knowledge_pipeline.reports.spreadsheet import render_csv
 from knowledge_pipeline.reports.tables import build_report, records
 from knowledge_pipeline.store import seen
-from knowledge_pipeline_tests.installation import kp, offer, prose, put, rows
+from knowledge_pipeline_tests.installation import kp, offer, prose, put, rows, work_off, write
 
 MARKUP = '<img src=x onerror="alert(1)">.md'
 
@@ -131,3 +135,30 @@ def test_the_command_writes_both_files_where_it_is_told(store, quick_library, tm
     [line] = kp("report", tmp_path / "new/weekly.html", "--json").lines
     assert line.items() >= {"html": str(tmp_path / "new/weekly.html"), "documents": 1, "chunks": 3}.items()
     assert {path.name for path in (tmp_path / "new").iterdir()} == {"weekly.html", "weekly.csv"}
+
+
+def test_a_document_whose_file_is_now_refused_is_counted_once(store, quick_library, monkeypatch):
+    monkeypatch.setattr(local, "QUIET_SECONDS", 0)
+    for text in ("Alpha.", ""):
+        write(store.settings.data_dir / "inbox/default", {"a.md": text})
+        list(sweep_inbox(store))
+        work_off(store)
+    report = build_report(store, "default")
+    [row] = records(report.documents)
+    assert row.items() >= {"status": "rejected", "cause": "empty", "searchable_version": 1}.items()
+    assert report.totals.items() >= {"documents": 1, "ready": 0, "rejected": 1}.items()
+
+
+@pytest.mark.parametrize("scheme", [0, 1], ids=["light", "dark"])
+def test_the_colours_of_tags_have_a_contrast_of_at_least_four_and_a_half(scheme):
+    def luminance(name):
+        colour = re.findall(rf"--{name}: #(\w+)", (files("knowledge_pipeline.reports") / "page.html").read_text())[
+            scheme
+        ]
+        channels = (value / 255 for value in bytes.fromhex(colour if len(colour) == 6 else colour[0] * 6))
+        linear = [each / 12.92 if each <= 0.04045 else ((each + 0.055) / 1.055) ** 2.4 for each in channels]
+        return 0.05 + sum(weight * each for weight, each in zip((0.2126, 0.7152, 0.0722), linear, strict=True))
+
+    for tone in ("good", "warn", "bad", "plain", "refused", "soft"):
+        darker, lighter = sorted((luminance(tone), luminance("card")))
+        assert lighter / darker >= 4.5, tone

@@ -21,6 +21,7 @@ from knowledge_pipeline.errors import ErrorCode, IngestError, UsageError
 from knowledge_pipeline.settings import Settings
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.folders import subfolder
+from knowledge_pipeline.store.leases import SERVICE, lease
 
 # In the environment of every process that `kp up` starts, however deep, so that even an orphan can be found.
 MARK = "KP_SERVING"
@@ -76,7 +77,8 @@ def dagster_services(store: Store, ui_listener: socket.socket) -> Iterator[None]
     watcher = threading.Thread(target=_keep_running, args=(store, services, ended))
     watcher.start()
     try:
-        yield
+        with lease(store, SERVICE):
+            yield
     finally:
         ended.set()
         watcher.join()

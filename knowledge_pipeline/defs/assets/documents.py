@@ -12,10 +12,9 @@ from knowledge_pipeline.defs import checks
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.runtime.ranges import Event, run_range
 from knowledge_pipeline.defs.runtime.session import session_of
-from knowledge_pipeline.ingest.queue.attempts import MAX_ATTEMPTS
 from knowledge_pipeline.ingest.stages.table import STAGES
 from knowledge_pipeline.settings import load_settings
-from knowledge_pipeline.store.tasks import TaskKind
+from knowledge_pipeline.store.tasks import MAX_ATTEMPTS, TaskKind
 
 
 @dataclass(frozen=True, slots=True)

@@ -78,6 +78,7 @@ def _plan(
     with store.transaction() as db:
         slots = count_workers(db, kind) if store.settings.broker_url else store.settings.concurrent_runs
         most = max(slots, 1) * (1 + RUNS_AHEAD)
+        tasks.revive_due(db, kind)
         waiting = tasks.waiting(db, kind, most * run_kind.range_size)
         has_room = bool(slots and len(runs) < most)
         rows = documents.by_ids(db, [task.document_id for task in waiting]) if has_room else []

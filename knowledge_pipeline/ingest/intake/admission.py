@@ -40,8 +40,13 @@ def admit_in(
     for upload in uploads:
         screen(upload, store.settings)
         _check_metadata(upload.metadata or {})
-    for name in sorted(upload.name for upload in uploads):  # in one order, or two requests could deadlock
+    # Names and then blobs are locked in one order, or two requests could deadlock.
+    for name in sorted(upload.name for upload in uploads):
         documents.lock_name(db, library.id, name)
+    if len(uploads) > 1:
+        digests = {hashlib.sha256(read_screened(each, store.settings)).hexdigest(): each.size for each in uploads}
+        for sha in sorted(digests):
+            documents.lock_blob(db, sha, digests[sha])
     return [_admit_one(store, db, library, upload, holder) for upload in uploads]
 
 

@@ -47,12 +47,12 @@ def admit_chat(
         ]
         if not may_drop:
             _check_nothing_dropped(store, stored, slices)
-        admissions = admit_in(store, db, target, slices, holder)
         names = {upload.name for upload in slices}
         leftover = [document for document in stored if document.name not in names]
         for document in leftover:
             documents.lock_name(db, target.id, document.name)
             delete_name(db, document)
+        admissions = admit_in(store, db, target, slices, holder)
     switch_if_ready(store, library)
     return admissions, leftover
 

@@ -17,9 +17,8 @@ from knowledge_pipeline.store import documents, libraries, tasks
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.documents import DocumentRow
 from knowledge_pipeline.store.libraries import LibraryRow
-from knowledge_pipeline.store.tasks import OvertakenError, Report, Task, TaskKind
+from knowledge_pipeline.store.tasks import MAX_ATTEMPTS, OvertakenError, Report, Task, TaskKind
 
-MAX_ATTEMPTS = 3
 BUSY_POLL_SECONDS = 0.5
 
 log = logging.getLogger(__name__)
@@ -122,8 +121,6 @@ def _run_stage(stage: Stage, work: Work) -> Outcome:
         with attempt.store.transaction() as db:
             attempt.advance(db, stage.name)
         output = work.output(stage.function)
-    except OvertakenError:
-        raise
     except IngestError as error:
         message = error.message if name in error.message else f"{name}: {error.message}"
         return _fail(stage, attempt, replace(error.fault, message=message))

@@ -1,8 +1,9 @@
 """A run over a range of documents, and one attempt within it, as the stages see them."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from knowledge_pipeline.ingest.queue.breaker import Breaker
 from knowledge_pipeline.ingest.queue.progress import OnProgress, Progress, unwatched
 from knowledge_pipeline.store import tasks
 from knowledge_pipeline.store.database import Db, Store
@@ -26,6 +27,7 @@ class Run:
     on_progress: OnProgress = unwatched
     prefetched: Prefetched = lambda partition_key, pages_key, meanwhile: False
     force: Collection[str] = ()
+    breaker: Breaker = field(default_factory=Breaker)
 
 
 @dataclass(frozen=True, slots=True)

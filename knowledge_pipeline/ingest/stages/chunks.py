@@ -8,9 +8,8 @@ import numpy as np
 from knowledge_pipeline.chunking import ChunkTools, chunk_document
 from knowledge_pipeline.contents import apply_contents
 from knowledge_pipeline.document import Chunk, Chunking, Contents, ParsedDocument, Passage
-from knowledge_pipeline.embedding.dense import dense_encoder
 from knowledge_pipeline.ingest.stages.cache import StoredContexts
-from knowledge_pipeline.ingest.stages.encoding import encode_passages
+from knowledge_pipeline.ingest.stages.encoding import encode_passages, encoder_of
 from knowledge_pipeline.ingest.stages.pages import pages
 from knowledge_pipeline.ingest.stages.stage import Output
 from knowledge_pipeline.ingest.stages.work import Work
@@ -68,11 +67,11 @@ def _cut(work: Work) -> Chunking:
 
     def encode_sentences(texts: Sequence[str]) -> Vector:
         passages = [Passage(text) for text in texts]
-        return np.array(
-            encode_passages(store, settings.embedding_profile, passages, work.document.name_id, on_batch).vectors
-        )
+        with work.attempt.run.breaker.guard(encoder):
+            encoded = encode_passages(store, settings.embedding_profile, passages, work.document.name_id, on_batch)
+        return np.array(encoded.vectors)
 
-    encoder = dense_encoder(settings.embedding_profile, store.settings)
+    encoder = encoder_of(store, settings.embedding_profile)
     contexts = StoredContexts(work.cache, work.is_forced(chunks))
     tools = ChunkTools(encoder, encode_sentences, Llm.from_settings(store.settings), contexts)
     parsed = work.value(pages)

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from knowledge_pipeline.document import Passage
-from knowledge_pipeline.embedding.dense import dense_encoder, passage_key, profile_key
+from knowledge_pipeline.embedding.dense import DenseEncoder, dense_encoder, passage_key, profile_key
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.settings import EmbeddingProfile
 from knowledge_pipeline.store import vectors
 from knowledge_pipeline.store.database import Db, Store
+from knowledge_pipeline.store.revisions import Revisions
 from knowledge_pipeline.store.vectors import Vector
 
 BATCH = 16  # small enough for progress to move, and for a kill to lose little
@@ -27,6 +28,10 @@ class Encoded:
     computed: int
 
 
+def encoder_of(store: Store, profile: EmbeddingProfile) -> DenseEncoder:
+    return dense_encoder(profile, store.settings, Revisions(store))
+
+
 def encode_passages(
     store: Store,
     profile: EmbeddingProfile,
@@ -42,7 +47,7 @@ def encode_passages(
     missing = {key: passage for key, passage in zip(keys, passages, strict=True) if key not in known}
     done = 0
     for batch in _batches(missing):
-        encoded = dense_encoder(profile, store.settings).encode([missing[key] for key in batch])
+        encoded = encoder_of(store, profile).encode([missing[key] for key in batch])
         new = dict(zip(batch, encoded, strict=True))
         done += len(batch)
         with store.transaction() as db:

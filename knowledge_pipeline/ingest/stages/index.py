@@ -61,7 +61,7 @@ def index(work: Work) -> Output[None]:
             if not document.is_current:
                 visual.withdraw(db, document.name_id)
             documents.make_current(db, document)
-        tasks.end(db, work.attempt.task, "done")
+        tasks.end(db, work.attempt.task, "done", is_provisional=work.value(chunks).cut.provisional)
         if work.settings.pii_mask:
             remove_unmasked(db, history, work.value(dense_embeddings).keys)
     switch_if_ready(work.store, library.name)

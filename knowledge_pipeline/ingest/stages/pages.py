@@ -1,10 +1,12 @@
 """The asset `pages`: parses the original in a worker process."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
 from knowledge_pipeline.background import usable_cores
 from knowledge_pipeline.document import ParsedDocument
-from knowledge_pipeline.embedding.dense import dense_encoder
+from knowledge_pipeline.errors import IngestError
+from knowledge_pipeline.ingest.stages.encoding import encoder_of
 from knowledge_pipeline.ingest.stages.stage import Output
 from knowledge_pipeline.ingest.stages.work import Work
 from knowledge_pipeline.parsing.dispatch import parse_isolated
@@ -19,8 +21,12 @@ from knowledge_pipeline.store.documents import DocumentRow
 def pages(work: Work) -> Output[ParsedDocument]:
     """Pages of headings, paragraphs, tables and code, with their boxes."""
     store, document, settings = work.store, work.document, work.settings
-    encoder = dense_encoder(settings.embedding_profile, store.settings)
-    was_prefetched = work.attempt.run.prefetched(document.partition_key, work.key(pages), encoder.warm_up)
+
+    def load_model() -> None:
+        with suppress(IngestError):  # the stage that needs the model raises it
+            encoder_of(store, settings.embedding_profile).warm_up()
+
+    was_prefetched = work.attempt.run.prefetched(document.partition_key, work.key(pages), load_model)
     found = work.cached(
         pages, ParsedDocument, lambda: parse_original(store, document, settings, usable_cores(), work.is_forced(pages))
     )

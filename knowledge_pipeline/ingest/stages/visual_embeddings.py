@@ -7,6 +7,7 @@ from knowledge_pipeline.ingest.stages.work import Work
 from knowledge_pipeline.parsing.render import render_page
 from knowledge_pipeline.store import tasks, visual
 from knowledge_pipeline.store.artefacts import key_of
+from knowledge_pipeline.store.revisions import Revisions
 
 
 def visual_embeddings(work: Work) -> Output[tuple[int, ...]]:
@@ -16,7 +17,7 @@ def visual_embeddings(work: Work) -> Output[tuple[int, ...]]:
     with store.transaction() as db:
         saved = set() if work.is_forced(visual_embeddings) else visual.saved_pages(db, document.blob_sha, model)
     if missing := sorted(set(wanted) - saved):
-        encoder = visual_encoder(store.settings)
+        encoder = visual_encoder(store.settings, Revisions(store))
         with store.blobs.local_path(document.blob_sha) as path:
             for done, page in enumerate(missing, 1):
                 patches = encoder.encode_page(render_page(path, document.name, page))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
-from knowledge_pipeline.store import documents, garbage
+from knowledge_pipeline.store import documents, garbage, generations
 from knowledge_pipeline.store.database import Db, Store
 
 
@@ -22,6 +22,8 @@ class Freed:
 def collect_garbage(store: Store, dry_run: bool = False) -> Freed:
     """Safe beside uploads and runs, since a blob is taken under its row's lock and the rest are caches."""
     if not dry_run:
+        with store.transaction() as db:
+            generations.drop_leftovers(db)
         return _collect(store, store.transaction, store.blobs.remove)
     with store.transaction() as db, db.transaction(force_rollback=True):
         return _collect(store, lambda: nullcontext(db), lambda sha: None)

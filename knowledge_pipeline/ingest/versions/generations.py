@@ -59,6 +59,7 @@ def switch_if_ready(store: Store, name: str) -> None:
             libraries.activate(db, library.id, wanted_generation_id(db, library))
             for generation in obsolete:
                 generations.drop(db, generation)
+            generations.drop_leftovers(db)
 
 
 def _obsolete(db: Db, library: LibraryRow | None) -> list[Generation]:

@@ -17,7 +17,7 @@ from knowledge_pipeline.ingest.libraries import ensure_library
 from knowledge_pipeline.ingest.queue.attempts import Reported
 from knowledge_pipeline.ingest.versions.deletion import delete_library
 from knowledge_pipeline.store.sources import SourceOptions
-from knowledge_pipeline_tests.installation import offer, prose, rows, with_settings, work_off, write
+from knowledge_pipeline_tests.installation import kp_here, offer, prose, rows, with_settings, work_off, write
 from knowledge_pipeline_tests.shared_servers import ACCESS_KEY, SECRET_KEY, s3_environment, serving_s3
 
 MIRROR = SourceOptions(mirror_deletions=True)
@@ -358,3 +358,10 @@ def test_a_blob_store_that_refuses_access_is_an_outage_and_not_a_lost_original(s
     with s3_environment(s3.endpoint, secret="a-wrong-secret"), pytest.raises(IngestError) as outage:
         with_settings(monkeypatch, KP_BLOB_URL=url).blobs.exists("ab" * 32)
     assert (outage.value.code, outage.value.retryable) == (ErrorCode.STORAGE_UNAVAILABLE, True)
+
+
+def test_the_command_waits_for_a_file_that_the_sensor_admitted_first(store, quick_library, folder):
+    folder.put({"a.md": "Alpha."})
+    follow(store, "default", folder.url, MIRROR)
+    swept(store)
+    assert [(line["name"], line["status"]) for line in kp_here("source", "sync", "--json").lines] == [("a.md", "ready")]

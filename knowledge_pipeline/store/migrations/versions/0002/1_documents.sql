@@ -34,6 +34,7 @@ SELECT d.*, l.name AS library, b.size,
     CASE WHEN t.step IS NULL THEN coalesce(v.done, 0) ELSE t.done END AS done,
     CASE WHEN t.step IS NULL THEN coalesce(v.total, 0) ELSE t.total END AS total,
     t.encoded,
+    CASE WHEN d.retired_at IS NULL THEN least(t.retry_at, v.retry_at) END AS retry_at,
     awaits_masking,
     -- The version that stands for its name in listings.
     d.retired_at IS NULL AND NOT EXISTS (
