@@ -1,4 +1,4 @@
-"""Putting documents into a library, and bringing stored ones up to date."""
+"""Puts documents into a library, and brings stored ones up to date. The `Waiter` decides whether a call waits."""
 
 import os
 from collections import Counter
@@ -8,10 +8,11 @@ from pathlib import Path
 
 from knowledge_pipeline.api.records import IngestResult
 from knowledge_pipeline.api.waiter import Waiter
+from knowledge_pipeline.contents import apply_contents, check_mappable
 from knowledge_pipeline.document import Contents
-from knowledge_pipeline.errors import ErrorCode, IngestError, NotFoundError, UsageError
-from knowledge_pipeline.ingest.intake.admission import Admission, admit, restore, take_up
-from knowledge_pipeline.ingest.intake.chats import admit_chat, slices_of
+from knowledge_pipeline.errors import ErrorCode, IngestError, UsageError
+from knowledge_pipeline.ingest.intake.admission import Admission, admit, locked_versions, restore, take_up
+from knowledge_pipeline.ingest.intake.chats import admit_chat
 from knowledge_pipeline.ingest.intake.folders import files_below
 from knowledge_pipeline.ingest.intake.names import normal_name, prefixed, printable
 from knowledge_pipeline.ingest.intake.upload import Upload, unreadable
@@ -20,6 +21,7 @@ from knowledge_pipeline.ingest.versions.generations import switch_if_ready
 from knowledge_pipeline.ingest.versions.staleness import outdated, request_refresh
 from knowledge_pipeline.store import documents, libraries
 from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.documents import DocumentRow
 
 Offer = Upload | IngestResult  # a file to admit, or why it cannot even be offered
 
@@ -69,30 +71,42 @@ def offers_of(
     return offers
 
 
-def import_chat(
-    waiter: Waiter,
-    library: str,
-    file: Path,
-    prefix: str = "",
-    metadata: Mapping[str, str] | None = None,
-    may_drop: bool = False,
-) -> list[IngestResult]:
+def ingest(waiter: Waiter, library: str, offers: Iterable[Offer]) -> list[IngestResult]:
+    """Admit each file by itself, so that one refusal stops no other. The library is created if it is new."""
+
+    def admitted(offer: Offer) -> Admission | IngestResult:
+        try:
+            return offer if isinstance(offer, IngestResult) else admit(waiter.store, library, [offer], waiter.holder)[0]
+        except IngestError as error:
+            return rejected(offer.name, error)
+
+    ensure_library(waiter.store, library)
+    return waiter.results(list(map(admitted, offers)))
+
+
+def upload(waiter: Waiter, library: str, uploads: Sequence[Upload]) -> list[IngestResult]:
+    """Admit all of the files or, if one is refused, none."""
+    for name, uses in Counter(each.name for each in uploads).items():
+        if uses > 1:
+            raise IngestError(ErrorCode.DUPLICATE_NAME, f"{uses} files are named {name}; give each its own name")
+    return waiter.results(admit(waiter.store, library, uploads, waiter.holder))
+
+
+def import_chat(waiter: Waiter, library: str, log: Upload, may_drop: bool = False) -> list[IngestResult]:
     """Ingest a chat log. Without `may_drop`, one that lacks messages which its documents hold is refused."""
     ensure_library(waiter.store, library)
-    try:
-        slices = slices_of(Upload.of_path(file.name, file), waiter.store.settings, prefix, metadata)
-        admissions, leftover = admit_chat(waiter.store, library, slices, may_drop, waiter.holder)
-    except UsageError:
-        raise
-    except IngestError as error:
-        return [rejected(file.name, error)]
+    admissions, leftover = admit_chat(waiter.store, library, log, may_drop, waiter.holder)
     return waiter.results([*admissions, *(IngestResult.of(document, "deleted") for document in leftover)])
 
 
-def ingest(waiter: Waiter, library: str, offers: Iterable[Offer]) -> list[IngestResult]:
-    """Admit each file by itself, so that one refusal stops no other, then run them and wait."""
-    ensure_library(waiter.store, library)
-    return waiter.results([admit_offer(waiter.store, library, offer, waiter.holder) for offer in offers])
+def set_contents(waiter: Waiter, document: DocumentRow, contents: Contents) -> list[IngestResult]:
+    """Put a stored document under another table of contents, which parses and encodes nothing."""
+    check_mappable(document.name)
+    _check_newest(document)
+    if document.summary:  # its pages are known, so a mapping that leaves them can be refused now
+        apply_contents((), contents, document.summary.pages)
+    stored = Upload.of_bytes(document.name, waiter.store.blobs.read(document.blob_sha))
+    return upload(waiter, document.library, [replace(stored, contents=contents)])
 
 
 def restore_version(waiter: Waiter, library: str, name: str, version: int | None = None) -> IngestResult:
@@ -118,26 +132,26 @@ def debts(store: Store, library: str, force: Collection[str] = ()) -> Iterator[D
 
 def retry(waiter: Waiter, library: str, names: Sequence[str] = ()) -> list[IngestResult]:
     """Take up the named documents, or all, that failed or never finished."""
-    wanted = set(map(normal_name, names))
     with waiter.store.transaction() as db:
-        live = documents.live(db, libraries.get(db, library).id)
-        if unknown := wanted - {document.name for document in live}:
-            raise NotFoundError(f"there is no document {min(unknown)!r} in {library}")
-        chosen = [document for document in live if not wanted or document.name in wanted]
-        taken = [Admission(document.id, skipped=False) for document in chosen if take_up(db, document, waiter.holder)]
+        found = libraries.get(db, library, lock="share")
+        named = [each for name in sorted(set(map(normal_name, names))) for each in locked_versions(db, found, name)]
+        live = [each for each in named if each.is_live] if names else documents.live(db, found.id)
+        taken = [Admission(document.id, skipped=False) for document in live if take_up(db, document, waiter.holder)]
     return waiter.results(taken)
 
 
+def retry_version(waiter: Waiter, document: DocumentRow) -> list[IngestResult]:
+    _check_newest(document)
+    return retry(waiter, document.library, [document.name]) or [IngestResult.of(document, "skipped")]
+
+
 def rejected(name: str, error: IngestError) -> IngestResult:
+    """Turn a file's fault into its result. A fault of the request is raised."""
+    if isinstance(error, UsageError):
+        raise error
     return IngestResult(name=printable(name), status="rejected", error=error.fault)
 
 
-def admit_offer(store: Store, library: str, offer: Offer, holder: int | None = None) -> Admission | IngestResult:
-    if isinstance(offer, IngestResult):
-        return offer
-    try:
-        return admit(store, library, [offer], holder)[0]
-    except UsageError:
-        raise
-    except IngestError as error:
-        return rejected(offer.name, error)
+def _check_newest(document: DocumentRow) -> None:
+    if not document.is_newest:
+        raise UsageError(f"version {document.version} of {document.name} was replaced or deleted; restore it first")

@@ -6,11 +6,12 @@ from datetime import timedelta
 from typing import Any, TypeVar
 from uuid import UUID
 
+from knowledge_pipeline.api import ingest
 from knowledge_pipeline.api.contents import read_apart
 from knowledge_pipeline.api.originals import as_file
-from knowledge_pipeline.api.queueing import queue_uploads
 from knowledge_pipeline.api.records import IngestResult
 from knowledge_pipeline.api.tokens import Grant
+from knowledge_pipeline.api.waiter import Waiter
 from knowledge_pipeline.contents import (
     DetectedContents,
     analyze_contents,
@@ -130,7 +131,7 @@ def confirm(
     store: Store, library: str, file: Unconfirmed, contents: Contents, metadata: Mapping[str, str] | None
 ) -> list[IngestResult]:
     upload = replace(Upload.of_bytes(file.name, _data(store, file)), contents=contents, metadata=metadata)
-    results = queue_uploads(store, library, [upload])
+    results = ingest.upload(Waiter(store), library, [upload])
     discard(store, file)
     return results
 

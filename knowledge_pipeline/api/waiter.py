@@ -31,13 +31,13 @@ log = logging.getLogger(__name__)
 class Waiter:
     """A command that runs its own documents. While it lives, the sensor leaves the tasks of its `holder` alone.
 
-    Previews are slow and only the inspector needs them, so unless asked it leaves them to `kp up`.
+    `Waiter(store)` runs nothing and returns at once, which leaves the work to the sensor of `kp up`.
     """
 
     store: Store
-    holder: int
-    on_progress: OnProgress
-    kinds: tuple[TaskKind, ...]
+    holder: int | None = None
+    on_progress: OnProgress = unwatched
+    kinds: tuple[TaskKind, ...] = ()
     force: tuple[str, ...] = ()
 
     def forcing(self, stages: Collection[str]) -> Self:
@@ -47,15 +47,17 @@ class Waiter:
 
     def results(self, entered: Sequence[Admission | IngestResult]) -> list[IngestResult]:
         """Run the admitted documents, and return one result for each entry, in order."""
-        admitted = [entry for entry in entered if isinstance(entry, Admission)]
-        ids = [entry.document_id for entry in admitted]
+        ids = [entry.document_id for entry in entered if isinstance(entry, Admission)]
+        status = None if self.kinds else "pending"
         for _ in range(ROUNDS):
             if not self._patiently(lambda: self._run_unfinished(ids)):
                 break
         with self.store.transaction() as db:
             rows = {document.id: document for document in documents.by_ids(db, ids)}
         return [
-            entry if isinstance(entry, IngestResult) else IngestResult.of_admission(entry, rows[entry.document_id])
+            entry
+            if isinstance(entry, IngestResult)
+            else IngestResult.of_admission(entry, rows[entry.document_id], status)
             for entry in entered
             if isinstance(entry, IngestResult) or entry.document_id in rows  # unless it was purged meanwhile
         ]
@@ -86,5 +88,6 @@ class Waiter:
 
 @contextmanager
 def waiting(store: Store, on_progress: OnProgress = unwatched, previews: bool = False) -> Iterator[Waiter]:
+    """Previews are slow and only the inspector needs them, so by default they are left to `kp up`."""
     with lease(store, str(uuid.uuid4())) as holder:
         yield Waiter(store, holder, on_progress, ("text", "visual", "preview") if previews else ("text", "visual"))

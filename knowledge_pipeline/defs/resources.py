@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 import dagster as dg
 from pydantic import Field
 
-from knowledge_pipeline.api.ingest import offers_of
+from knowledge_pipeline.api.ingest import ingest, offers_of
 from knowledge_pipeline.api.library import Library
-from knowledge_pipeline.api.queueing import queue_each
 from knowledge_pipeline.api.records import DocumentInfo, IngestResult
+from knowledge_pipeline.api.waiter import Waiter
 from knowledge_pipeline.document import Chunk, ParsedDocument
 from knowledge_pipeline.errors import NotFoundError
 from knowledge_pipeline.ingest.intake.upload import Upload
@@ -71,14 +71,14 @@ class KnowledgeBase(dg.ConfigurableResource):  # type: ignore[type-arg]
         replace: bool = False,
     ) -> list[IngestResult]:
         """Store files and folders, and return a result for each at once. `documents_sensor` then runs them."""
-        return queue_each(self.store, library, offers_of(paths, prefix, metadata, replaces=replace))
+        return ingest(Waiter(self.store), library, offers_of(paths, prefix, metadata, replaces=replace))
 
     def admit_bytes(
         self, library: str, name: str, data: bytes, *, metadata: Mapping[str, str] | None = None
     ) -> IngestResult:
         """Store a file that is in memory, as `admit` does. The suffix of `name` gives its format."""
         upload = dataclasses.replace(Upload.of_bytes(name, data), metadata=metadata)
-        return queue_each(self.store, library, [upload])[0]
+        return ingest(Waiter(self.store), library, [upload])[0]
 
     def document(self, partition_key: str) -> DocumentInfo:
         """Return the name, version, status, tags and counts of a partition's document."""

@@ -104,7 +104,7 @@ def waiting(db: Db, kind: TaskKind, limit: int) -> list[Waiting]:
     return all_of(Waiting, db.execute(query, [kind, limit]))
 
 
-def reserve(db: Db, kind: TaskKind, document_ids: Sequence[int], holder: int) -> list[int]:
+def reserve(db: Db, kind: TaskKind, document_ids: Sequence[int], holder: int | None) -> list[int]:
     """Keep the sensor off these documents' pending tasks. Gives the documents that have one unfinished."""
     query = """
         UPDATE kp.tasks SET holder = CASE state WHEN 'processing' THEN holder ELSE %s END

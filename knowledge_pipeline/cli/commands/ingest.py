@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, ConfirmDeletions, Json, LibraryName, Replace, pairs, store
-from knowledge_pipeline.errors import UsageError
+from knowledge_pipeline.errors import IngestError, UsageError
 
 app = typer.Typer()
 Prefix = Annotated[str, typer.Option(metavar="FOLDER", help="A folder to put before every name.")]
@@ -56,7 +56,12 @@ def ingest(
 
 @app.command(epilog="Example: kp import-chat support.jsonl -l chats")
 def import_chat(
-    file: Annotated[Path, typer.Argument(help="JSON, JSON Lines or CSV messages with time, sender and text.")],
+    file: Annotated[
+        Path,
+        typer.Argument(
+            help="JSON, JSON Lines or CSV messages with time, sender and text.", dir_okay=False, readable=False
+        ),
+    ],
     library: LibraryName = DEFAULT_LIBRARY,
     prefix: Prefix = "",
     meta: Meta = None,
@@ -65,9 +70,14 @@ def import_chat(
 ) -> None:
     """Ingest a chat log, 50 messages to a document."""
     from knowledge_pipeline.api import ingest
+    from knowledge_pipeline.api.records import IngestResult
     from knowledge_pipeline.cli.progress import finish, watched
 
     store().create()
     with watched() as waiter:
-        results = ingest.import_chat(waiter, library, file, prefix, pairs(meta) or None, replace)
+        [log] = ingest.offers_of([file], prefix, pairs(meta) or None)
+        try:
+            results = [log] if isinstance(log, IngestResult) else ingest.import_chat(waiter, library, log, replace)
+        except IngestError as error:
+            results = [ingest.rejected(log.name, error)]
     finish(results, as_json)

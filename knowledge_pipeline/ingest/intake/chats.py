@@ -2,19 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.ingest.intake.admission import Admission, admit_in
-from knowledge_pipeline.ingest.intake.names import prefixed
 from knowledge_pipeline.ingest.intake.origins import shown
 from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.intake.validation import check_name, check_size
 from knowledge_pipeline.ingest.versions.generations import switch_if_ready
 from knowledge_pipeline.ingest.versions.publish import delete_name
 from knowledge_pipeline.parsing.text.chat import chat_documents
-from knowledge_pipeline.settings import Limits
 from knowledge_pipeline.store import documents, libraries
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.documents import DocumentRow
@@ -22,20 +20,16 @@ from knowledge_pipeline.store.documents import DocumentRow
 SLICE = re.compile(r"\d{4,}\.md")
 
 
-def slices_of(log: Upload, limits: Limits, prefix: str = "", metadata: Mapping[str, str] | None = None) -> list[Upload]:
-    """Return a log as documents that are named by their position in it."""
-    check_name(log.name, limits)
-    check_size(log.name, log.size, limits)
-    return [
-        replace(Upload.of_bytes(prefixed(prefix, name), data, log.source), metadata=metadata)
-        for name, data in chat_documents(log.name, log.read(log.size), limits)
-    ]
-
-
 def admit_chat(
-    store: Store, library: str, slices: Sequence[Upload], may_drop: bool, holder: int | None = None
+    store: Store, library: str, log: Upload, may_drop: bool, holder: int | None = None
 ) -> tuple[list[Admission], list[DocumentRow]]:
-    """Admit all slices or none. Return them, and the slices of an earlier, longer log that were deleted."""
+    """Admit a log as slices, named by their position in it. Return those, and the leftover ones that it deleted."""
+    check_name(log.name, store.settings)
+    check_size(log.name, log.size, store.settings)
+    slices = [
+        replace(Upload.of_bytes(name, data, log.source), metadata=log.metadata)
+        for name, data in chat_documents(log.name, log.read(log.size), store.settings)
+    ]
     folder = slices[0].name.rpartition("/")[0] + "/"
     with store.transaction() as db:
         target = libraries.get(db, library, lock="share")

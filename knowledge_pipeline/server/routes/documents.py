@@ -4,8 +4,9 @@ from typing import Annotated
 
 from fastapi import Query, Response
 
-from knowledge_pipeline.api import documents, originals, queueing
+from knowledge_pipeline.api import documents, ingest, originals
 from knowledge_pipeline.api.records import DocumentInfo, IngestResult
+from knowledge_pipeline.api.waiter import Waiter
 from knowledge_pipeline.server import auth
 from knowledge_pipeline.server.auth import DocumentId, LibraryName, TheDocument, TheGrant, TheStore, guarded
 from knowledge_pipeline.server.responses import Accepted, accepted, download, records
@@ -79,13 +80,13 @@ def download_original(store: TheStore, document: TheDocument) -> Response:
 @writing.post("/{document_id}/restore", status_code=202)
 def restore_version(store: TheStore, document: TheDocument) -> Accepted:
     """Make this version's content the next version."""
-    return accepted(queueing.queue_restore(store, document))
+    return accepted([ingest.restore_version(Waiter(store), document.library, document.name, document.version)])
 
 
 @writing.post("/{document_id}/retry", status_code=202)
 def retry_document(store: TheStore, document: TheDocument) -> Accepted:
     """Retry a failed document."""
-    return accepted(queueing.queue_retry(store, document))
+    return accepted(ingest.retry_version(Waiter(store), document))
 
 
 @writing.post("/{document_id}/discard")

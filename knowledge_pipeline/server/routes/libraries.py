@@ -4,11 +4,12 @@ from typing import Annotated, Any
 
 from fastapi import Body, Query
 
-from knowledge_pipeline.api import libraries, queueing
+from knowledge_pipeline.api import ingest, libraries
 from knowledge_pipeline.api.libraries import LibraryInfo
 from knowledge_pipeline.api.tokens import Grant
 from knowledge_pipeline.api.types import Store
 from knowledge_pipeline.api.uploads import Session, session_of
+from knowledge_pipeline.api.waiter import Waiter
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.server import auth
 from knowledge_pipeline.server.auth import LibraryName, TheGrant, TheStore, guarded
@@ -78,7 +79,7 @@ def delete_library(
 @writing.post("/backfill", status_code=202)
 def backfill(store: TheStore, kb_id: LibraryName) -> Accepted:
     """Queue the documents that were made under earlier settings."""
-    return accepted(queueing.queue_backfill(store, kb_id))
+    return accepted(ingest.backfill(Waiter(store), kb_id))
 
 
 def _configured(store: Store, grant: Grant, library: str, changes: dict[str, Any]) -> dict[str, Any]:

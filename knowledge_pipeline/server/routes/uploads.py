@@ -5,7 +5,8 @@ from typing import Annotated
 from fastapi import Query, Request
 from fastapi.concurrency import run_in_threadpool
 
-from knowledge_pipeline.api.queueing import queue_chat, queue_uploads
+from knowledge_pipeline.api import ingest
+from knowledge_pipeline.api.waiter import Waiter
 from knowledge_pipeline.server import auth
 from knowledge_pipeline.server.auth import LibraryName, TheStore, guarded
 from knowledge_pipeline.server.multipart import FileField, received
@@ -25,7 +26,7 @@ async def upload_documents(request: Request, store: TheStore, kb_id: LibraryName
     One refused file refuses the request, and nothing is stored.
     """
     async with received(request, FILES, store.settings) as uploads:
-        return accepted(await run_in_threadpool(queue_uploads, store, kb_id, uploads))
+        return accepted(await run_in_threadpool(ingest.upload, Waiter(store), kb_id, uploads))
 
 
 @writing.post("/chats", status_code=202, openapi_extra=CHAT_LOG.openapi)
@@ -40,4 +41,4 @@ async def import_chat(
     A log that lacks messages which those documents hold is refused (409), unless `replace` is set.
     """
     async with received(request, CHAT_LOG, store.settings) as (log,):
-        return accepted(await run_in_threadpool(queue_chat, store, kb_id, log, replace))
+        return accepted(await run_in_threadpool(ingest.import_chat, Waiter(store), kb_id, log, replace))
