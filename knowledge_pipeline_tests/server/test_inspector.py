@@ -185,6 +185,16 @@ def test_a_table_hit_shows_its_caption_and_the_row_that_matches(service, page):
     expect(card).to_contain_text("Cargo, in millions")
 
 
+def test_a_ready_document_shows_that_a_backfill_is_owed(service, page, quick_library):
+    put(service.store, {"a.txt": "Meet at dawn."})
+    quick_library.configure(chunk_size=300)
+    open_as_owner(service, page)
+    page.get_by_role("button", name="Backfill").click()
+    expect(page.locator(".documents .status > *")).to_have_text(["ready", "queued"])
+    put(service.store, {})
+    expect(page.locator(".documents .status > *")).to_have_text(["ready"])
+
+
 def test_the_reference_lists_every_operation(service, page):
     paths = service.client().get("/openapi.json").json()["paths"]
     page.goto(f"{service.url}/docs")

@@ -3,6 +3,7 @@
 import { h } from "./dom.js";
 
 const STEPS = {
+  queued: "queued",
   blob: "reading",
   pages: "parsing",
   scan_pages: "parsing",
@@ -29,7 +30,8 @@ export function progress(text, done, total) {
 
 export function status(info) {
   const step = info.step ? (STEPS[info.step] ?? "indexing") : "queued";
-  const text = info.total && info.step ? `${step} ${info.done}/${info.total}` : step;
+  const counting = info.total && info.step ? `${step} ${info.done}/${info.total}` : step;
+  const text = info.retry_at ? `next try ${moment(info.retry_at)}` : counting;
   const isReplaced = ["ready", "partial"].includes(info.status) && info.is_current === false;
   return h(
     "span.status",
