@@ -1,4 +1,4 @@
-"""Doing things side by side: how many cores there are, and work in a thread that can be left behind."""
+"""Counts the usable cores, and runs work in a thread that need not be waited for."""
 
 import os
 import threading
@@ -14,7 +14,7 @@ def usable_cores() -> int:
 
 
 def in_background(work: Callable[[], Result]) -> Future[Result]:
-    """Not by an executor, whose thread would keep the process alive until the work had ended."""
+    """Run `work` in a daemon thread. An executor's thread would keep the process alive until it ended."""
     outcome: Future[Result] = Future()
 
     def run() -> None:

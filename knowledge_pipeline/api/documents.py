@@ -15,7 +15,7 @@ from knowledge_pipeline.store.documents import DocumentRow
 
 
 def list_documents(store: Store, library: str, all_versions: bool = False) -> list[DocumentInfo]:
-    """With the files that the inbox or a source offered and that were refused."""
+    """Return the documents, followed by the files of the inbox and the sources that were refused."""
     with store.snapshot() as db:
         library_id = libraries.get(db, library).id
         stored = map(DocumentInfo.of, documents.listed(db, library_id, all_versions))
@@ -31,7 +31,7 @@ def documents_part(
     name_part: str = "",
     live_only: bool = False,
 ) -> tuple[list[DocumentInfo], int]:
-    """A part of what `list_documents` gives, and the length of the whole."""
+    """Return a slice of what `list_documents` gives, and the length of the whole list."""
     wanted = printable(normal_name(name_part))
     with store.snapshot() as db:
         library_id = libraries.get(db, library).id
@@ -51,7 +51,7 @@ def find_document(store: Store, document_id: int) -> DocumentRow | None:
 
 
 def versions_of(store: Store, library: str, name: str) -> list[DocumentRow]:
-    """Newest first."""
+    """Return a name's versions, newest first."""
     with store.transaction() as db:
         return documents.versions(db, libraries.get(db, library).id, printable(normal_name(name)))
 

@@ -131,7 +131,7 @@ def debts(store: Store, library: str, force: Collection[str] = ()) -> Iterator[D
 
 
 def retry(waiter: Waiter, library: str, names: Sequence[str] = ()) -> list[IngestResult]:
-    """Take up the named documents, or all, that failed or never finished."""
+    """Run again the documents that failed or never finished: the named ones, or all."""
     with waiter.store.transaction() as db:
         found = libraries.get(db, library, lock="share")
         named = [each for name in sorted(set(map(normal_name, names))) for each in locked_versions(db, found, name)]

@@ -1,4 +1,4 @@
-"""Leafing through a library: its documents a part at a time, and one document page by page."""
+"""Shows one page of a document with its chunks."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

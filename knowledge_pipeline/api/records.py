@@ -1,4 +1,4 @@
-"""What operations on documents give back. Field names are the JSON keys."""
+"""The results of operations on documents. Field names are the JSON keys."""
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -42,7 +42,7 @@ class IngestResult:
 
     @classmethod
     def of(cls, document: DocumentRow, status: str | None = None) -> Self:
-        """With a `status`, no work was done. A refresh that failed is `failed`, though the old chunks still answer."""
+        """Pass `status` if no work was done. A failed refresh is `failed`, though the old chunks still answer."""
         return cls(
             name=document.name,
             status=status or ("failed" if document.text_state == "failed" else document.status),

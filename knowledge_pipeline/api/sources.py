@@ -46,7 +46,7 @@ def list_sources(store: Store, library: str) -> list[SourceInfo]:
 
 
 def unfollow(store: Store, library: str, url: str) -> SourceInfo:
-    """The documents that came from it stay."""
+    """Stop following a source. Its documents stay."""
     (source,) = find_sources(store, library, url)
     info = _info(store, source, "removed")
     with store.transaction() as db:

@@ -1,4 +1,4 @@
-"""The way in to dense vectors: one encoder for each profile, and the keys that its vectors are cached under."""
+"""Provides one dense encoder for each profile, and the keys under which its vectors are cached."""
 
 import hashlib
 import json
@@ -60,7 +60,7 @@ def dense_encoder(profile: EmbeddingProfile, settings: Settings, revisions: Revi
 
 
 def profile_key(profile: EmbeddingProfile) -> str:
-    """A hash of what decides a passage's vector, which the query prompt and the key's variable do not."""
+    """Hash the settings that decide a passage's vector. The query prompt and the key's variable do not."""
     deciding = profile.model_dump(exclude={"query_prompt", "api_key_env"}, exclude_none=True)
     if profile.base_url:
         deciding["base_url"] = profile.base_url.rstrip("/")

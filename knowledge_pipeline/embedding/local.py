@@ -122,7 +122,7 @@ class LocalEncoder:
         return [tokenizer.post_process(encoding) for encoding in encodings]
 
     def _batches(self, tokens: Sequence[list[int]]) -> Iterator[list[int]]:
-        """Positions of texts of like length, as many at a time as fit the device's budget of tokens."""
+        """Group the texts' positions by length, in batches that fit the device's budget of tokens."""
         budget = CPU_BATCH_TOKENS if self._placement.device == "cpu" else GPU_BATCH_TOKENS
         waiting = sorted(range(len(tokens)), key=lambda i: len(tokens[i]), reverse=True)
         while waiting:

@@ -1,4 +1,4 @@
-"""An export on disk: which of a folder's files are ours, and changing them from one whole export to the next.
+"""Replaces one whole export in a folder with the next, and never touches a file that the user put there.
 
 Everything is first written to a staging folder. Then the manifest is withdrawn, the files are renamed into place, and
 the new manifest arrives last, so that wherever there is a manifest the export is whole, also after a crash.
@@ -65,7 +65,7 @@ class ExportFolder:
         self.staging.mkdir()
 
     def add_original(self, name: str, sha: str, blobs: BlobFiles) -> str:
-        """Stage a document's file unless it is there already. Gives its path from the folder."""
+        """Stage a document's file unless it is there already. Return its path within the export."""
         path = self._paths.take(name)
         if (held := self._held.get(path)) and held.sha == sha:
             self.kept.append(held)
@@ -78,7 +78,7 @@ class ExportFolder:
         return f"source/{path}"
 
     def commit(self) -> int:
-        """Put what is staged in place. Gives the number of originals that are gone."""
+        """Move the staged files into place. Return the number of originals that were removed."""
         self._write_ledger([*self._held.values(), *self.copied])
         for folder in (self._source, self._parsed):
             folder.mkdir(exist_ok=True)
@@ -127,7 +127,7 @@ class ExportFolder:
         write_whole(self._root / LEDGER, to_json(Ledger(self._library, list(originals))))
 
     def _if_untouched(self, original: Original) -> Original | None:
-        """A file that has been edited since is the user's."""
+        """Return None for a file that the user has edited, which is then theirs."""
         file = self._source / original.path
         status = file.lstat()
         if not S_ISREG(status.st_mode) or status.st_size != original.size:
@@ -139,7 +139,7 @@ class ExportFolder:
         return replace(original, modified_ns=status.st_mtime_ns)
 
     def _entries_of_source(self) -> Iterator[str]:
-        """Files, links, which are never followed, and empty folders, which end in a slash."""
+        """Yield the files, the links (never followed), and the empty folders with a final slash."""
         for folder, folders, files in os.walk(self._source):
             below = Path(folder).relative_to(self._source)
             links = [name for name in folders if Path(folder, name).is_symlink()]

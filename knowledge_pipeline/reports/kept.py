@@ -1,4 +1,4 @@
-"""Keeps what was purged out of the export and the report that the data folder holds."""
+"""Rewrites the export and the report in the data folder, so that they hold nothing purged or unmasked."""
 
 import logging
 from contextlib import suppress
@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 def refresh_kept(store: Store, library: str) -> None:
-    """Call it after a purge, or after the library's deletion. What cannot be written again is removed."""
+    """Write both again if they exist. If that fails, as for a deleted library, remove them."""
     folder = library_folder(store.settings, library)
     with turn_at(store, folder):  # waits for a writer that read the store before the purge
         has_export = (folder / LEDGER).exists()

@@ -17,7 +17,7 @@ WINDOWS_DEVICE = re.compile(r"\A(?=(con|prn|aux|nul|com\d|lpt\d) *(\.|\Z))", re.
 
 
 def library_folder(settings: Settings, library: str) -> Path:
-    """Where the data folder keeps a library's report and export."""
+    """Return the folder, within the data folder, of a library's report and export."""
     is_portable = _portable(library) == library and len(library.encode()) <= MAX_PART_BYTES
     return settings.data_dir / "libraries" / (library if is_portable else _marked(_portable(library), library))
 
@@ -36,7 +36,7 @@ class FreePaths:
             self._folders[_folded(path[: slash.end()])] = path[: slash.end()]
 
     def take(self, name: str) -> str:
-        """The name itself where that can be; else with `_` for what cannot stand, and a mark if it is not free."""
+        """Return a free path for a name. Unportable characters become `_`, and a taken name gets a hash."""
         *folders, file = name.split("/")
         if len(name.encode()) > MAX_PATH_BYTES:
             folders, file = [], _marked(_portable(file), name)
@@ -68,7 +68,7 @@ def _portable(part: str) -> str:
 
 
 def _marked(part: str, identity: str) -> str:
-    """Such as `plan~1a2b3c4d.pdf`, cut to fit."""
+    """Return a name such as `plan~1a2b3c4d.pdf`, cut to fit."""
     suffix = PurePosixPath(part).suffix
     suffix = suffix if len(suffix) <= MAX_SUFFIX_LENGTH else ""
     ending = f"~{hashlib.sha256(identity.encode()).hexdigest()[:8]}{suffix}"

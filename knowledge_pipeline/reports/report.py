@@ -23,7 +23,7 @@ class WrittenReport:
 
 
 def write_report(store: Store, library: str, where: Path | None = None) -> WrittenReport:
-    """`where` is a folder, by default the library's own; or the name of either file, which the other then shares."""
+    """Write both files. `where` is a folder, by default the library's, or the path of either file."""
     from knowledge_pipeline.reports.page import render_page
     from knowledge_pipeline.reports.spreadsheet import render_csv
     from knowledge_pipeline.reports.tables import build_report

@@ -14,7 +14,7 @@ NAMES, SENTENCES = ("name", "duplicate_of"), ("error", "findings")
 
 
 def render_csv(report: LibraryReport) -> bytes:
-    """With a byte order mark, without which Excel reads Chinese in the system's code page."""
+    """Add a byte order mark, without which Excel reads Chinese in the system's code page."""
     table = report.documents.copy()
     for columns, start in ((NAMES, NEEDS_APOSTROPHE), (SENTENCES, re.compile(FORMULA))):
         for column in columns:

@@ -1,4 +1,4 @@
-"""A library's report as pandas tables, which the page, the spreadsheet and Dagster each show in their own way."""
+"""Builds a library's report as pandas tables, for the page, the spreadsheet and Dagster."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -69,7 +69,7 @@ class LibraryReport:
 
     @property
     def totals(self) -> dict[str, int]:
-        """Each can be added up over libraries."""
+        """Return counts that can be added up over libraries."""
         documents = self.documents
         return {
             "documents": int(documents["document_id"].count()),

@@ -1,4 +1,4 @@
-"""Writing into a folder that others read, and write to, at the same time."""
+"""Lets one process at a time write to a report's or an export's folder."""
 
 import os
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from knowledge_pipeline.store.leases import take_turn
 
 @contextmanager
 def turn_at(store: Store, folder: Path) -> Iterator[None]:
-    """Be the folder's one writer. Read the store after this, or an older reading could overwrite a newer one."""
+    """Lock the folder. Read the store inside the block, or an older reading could overwrite a newer one."""
     with store.transaction() as db:
         take_turn(db, f"folder:{os.fsencode(folder.resolve())!r}")
         try:

@@ -1,4 +1,4 @@
-"""Reads a library or a document a part at a time, for those who leaf through it."""
+"""Lists a library's document ids and a document's chunk positions, for views that show a part at a time."""
 
 from dataclasses import dataclass
 from uuid import UUID
@@ -18,7 +18,7 @@ class ChunkPlace:
 
 
 def document_ids(db: Db, library_id: int, all_versions: bool, name_part: str, live_only: bool) -> list[int]:
-    """Of the rows that `documents.listed` gives, in its order, those whose name holds `name_part` in any case."""
+    """Return the ids that `documents.listed` would, for the names that contain `name_part` in any case."""
     query = """
         SELECT id FROM kp.document_states
         WHERE library_id = %s AND (%s OR is_newest) AND strpos(lower(name), lower(%s)) > 0
@@ -29,7 +29,7 @@ def document_ids(db: Db, library_id: int, all_versions: bool, name_part: str, li
 
 
 def chunk_places(db: Db, document_id: int) -> list[ChunkPlace]:
-    """A current document's, in order."""
+    """Return the pages of a current document's chunks, in order."""
     query = """
         SELECT chunk_id, page_from, page_to, array(
             SELECT DISTINCT page::integer

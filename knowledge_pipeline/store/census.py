@@ -1,4 +1,4 @@
-"""A library counted for its report. No query here returns a document's text, or a row per chunk."""
+"""Counts a library for its report. No query here returns a document's text, or a row per chunk."""
 
 from psycopg.rows import DictRow
 
@@ -12,7 +12,7 @@ FEWEST_SHARED = 2  # one chunk in common is a disclaimer or a letterhead
 
 
 def names(db: Db, library: LibraryRow, wanted: Recipe) -> list[DictRow]:
-    """A row per name: how its newest version fared, and what the version that answers searches holds.
+    """Return a row per name, with the status of its newest version and the counts of its searchable one.
 
     A followed file that was refused shows in its document's row, or has a row of its own.
     """
@@ -52,7 +52,7 @@ def names(db: Db, library: LibraryRow, wanted: Recipe) -> list[DictRow]:
 
 
 def chunk_lengths(db: Db, library: LibraryRow) -> list[DictRow]:
-    """How many `chunks` there are of each `length`, shortest first."""
+    """Count the `chunks` of each `length`, shortest first."""
     query = """
         SELECT char_length(content) AS length, count(*) AS chunks
         FROM kp.chunks WHERE generation_id = %s GROUP BY 1 ORDER BY 1
@@ -61,7 +61,7 @@ def chunk_lengths(db: Db, library: LibraryRow) -> list[DictRow]:
 
 
 def identical_files(db: Db, library: LibraryRow) -> list[DictRow]:
-    """Each `name` whose newest version is a file that came earlier under another name, `duplicate_of`."""
+    """Find each `name` whose file came earlier under another name, `duplicate_of`."""
     query = """
         SELECT name, duplicate_of FROM (
             SELECT d.name, first_value(d.name) OVER (PARTITION BY d.blob_sha ORDER BY d.id) AS duplicate_of
@@ -72,7 +72,7 @@ def identical_files(db: Db, library: LibraryRow) -> list[DictRow]:
 
 
 def shared_chunks(db: Db, library: LibraryRow) -> list[DictRow]:
-    """Each `name` that has most of its chunks in a longer document, `duplicate_of`, with that `share`.
+    """Find each `name` that has most of its chunks in a longer document, `duplicate_of`, with that `share`.
 
     A chunk is credited to the longest document that has it, so the work is a sort, however many documents share it.
     """

@@ -135,12 +135,12 @@ def by_keys(db: Db, keys: Sequence[str]) -> list[DocumentRow]:
 
 
 def versions(db: Db, library_id: int, name: str) -> list[DocumentRow]:
-    """Newest first."""
+    """Return a name's versions, newest first."""
     return _select(db, "WHERE library_id = %s AND name = %s ORDER BY version DESC", library_id, name)
 
 
 def listed(db: Db, library_id: int, all_versions: bool = False) -> list[DocumentRow]:
-    """Each name's newest version unless it is deleted, or else every version."""
+    """Return each name's newest version that is not deleted, or else every version."""
     return _select(db, "WHERE library_id = %s AND (%s OR is_newest) ORDER BY name, version", library_id, all_versions)
 
 
@@ -186,7 +186,7 @@ def live_keys(db: Db) -> list[str]:
 
 
 def stale_ids(db: Db, library_id: int, wanted: Recipe) -> list[int]:
-    """Current documents that were made with anything other than `wanted` says."""
+    """Return the current documents whose recipe is not part of `wanted`."""
     query = "SELECT id FROM kp.documents WHERE library_id = %s AND is_current AND NOT recipe <@ %s ORDER BY id"
     return column(db.execute(query, [library_id, jsonb(wanted)]))
 
@@ -197,7 +197,7 @@ def all_made_with(db: Db, library_id: int, ingredients: Recipe) -> bool:
 
 
 def misreported(db: Db, library_id: int, wanted: Recipe, limit: int) -> list[DocumentRow]:
-    """Documents whose staleness is not what Dagster was last told."""
+    """Return the documents that have turned stale or fresh since Dagster was last told."""
     clauses = "WHERE library_id = %s AND reported_stale <> (is_current AND NOT recipe <@ %s) ORDER BY id LIMIT %s"
     return _select(db, clauses, library_id, jsonb(wanted), limit)
 
@@ -208,7 +208,7 @@ def record_reported(db: Db, document_id: int, stale: bool) -> None:
 
 
 def lock_name(db: Db, library_id: int, name: str) -> tuple[int, int]:
-    """Lock a name until the transaction ends, adding it if it is new. Gives its id and its last version."""
+    """Lock a name until the transaction ends, adding it if it is new. Return its id and its last version."""
     db.execute("INSERT INTO kp.names (library_id, name) VALUES (%s, %s) ON CONFLICT DO NOTHING", [library_id, name])
     query = "SELECT id, last_version FROM kp.names WHERE library_id = %s AND name = %s FOR NO KEY UPDATE"
     name_id, last_version = column(db.execute(query, [library_id, name]))
@@ -270,7 +270,7 @@ def mark_deleted(db: Db, name_id: int, version: int | None = None) -> None:
 
 
 def _retire(db: Db, which: LiteralString, parameters: Sequence[object], reason: Fault | None) -> None:
-    """Retired versions are owed no more work, and an attempt that is under way loses its right to write."""
+    """Retire versions and cancel their tasks. An attempt that is under way loses its right to write."""
     query = "UPDATE kp.documents SET is_current = false, retired_at = now() WHERE retired_at IS NULL AND "
     if retired := column(db.execute(query + which + " RETURNING id", parameters)):
         db.execute(
@@ -283,7 +283,7 @@ def _retire(db: Db, which: LiteralString, parameters: Sequence[object], reason: 
 
 
 def forget(db: Db, ids: Sequence[int]) -> set[str]:
-    """Remove versions for good. Gives the blobs that they referred to."""
+    """Remove versions for good. Return the blobs that they referred to."""
     shas = column(db.execute("DELETE FROM kp.documents WHERE id = ANY(%s) RETURNING blob_sha", [list(ids)]))
     db.cursor().executemany("UPDATE kp.blobs SET ref_count = ref_count - 1 WHERE sha = %s", [[s] for s in sorted(shas)])
     return set(shas)

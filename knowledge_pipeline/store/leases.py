@@ -35,7 +35,7 @@ def lease(store: Store, identifier: str) -> Iterator[int]:
 
 
 def abandoned(db: Db, tokens: Iterable[int]) -> set[int]:
-    """Those of the tokens whose holders are certainly gone. Just after a restart, it takes a while to be certain."""
+    """Return the tokens whose holders are gone. Just after a restart of Postgres, wait for them to return first."""
     missing = set(tokens) - _held(db)
     uptime = scalar(db.execute("SELECT extract(epoch FROM now() - pg_postmaster_start_time())::float"))
     if missing and uptime < RESTART_GRACE_SECONDS:
@@ -50,7 +50,7 @@ def count_holders(db: Db, token: int) -> int:
 
 
 def take_turn(db: Db, purpose: str) -> None:
-    """Wait until no other transaction is at `purpose`, and keep them out until this one ends."""
+    """Take the lock named `purpose` until the transaction ends."""
     db.execute("SELECT pg_advisory_xact_lock(hashtext(%s), 0)", [f"kp.{purpose}"])
 
 

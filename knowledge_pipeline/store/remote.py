@@ -1,4 +1,4 @@
-"""Opening an fsspec URL, and telling of its faults without giving its credentials away."""
+"""Opens an fsspec URL, and reports its errors without its credentials."""
 
 import os
 import re
@@ -29,7 +29,7 @@ def check_scheme(scheme: str) -> None:
 
 
 def open_url(url: str) -> tuple["AbstractFileSystem", str]:
-    """The file system, which caches no listing, and the path in it."""
+    """Return the file system, which caches no listing, and the path in it."""
     import fsspec
 
     check_scheme(fsspec.utils.get_protocol(url))
@@ -38,7 +38,7 @@ def open_url(url: str) -> tuple["AbstractFileSystem", str]:
 
 
 def reason_of(error: Exception) -> str:
-    """A client's error as it may be stored and logged. Some quote the request, or the key that signed it."""
+    """Return a client's error with secrets masked. Some clients quote the request, or the key that signed it."""
     reason = SECRET_IN_URL.sub("***", str(getattr(error, "strerror", None) or error)) or type(error).__name__
     for name, value in os.environ.items():
         if SECRET_VARIABLE.search(name.upper()) and len(value.strip()) >= MIN_SECRET_LENGTH:

@@ -1,4 +1,4 @@
-"""Between rows and frozen data."""
+"""Converts between database rows and frozen data."""
 
 from collections.abc import Callable
 from functools import cache
@@ -36,5 +36,5 @@ def scalar(cursor: Cursor[DictRow]) -> Any:
 
 
 def jsonb(value: object) -> Jsonb | None:
-    """Dataclasses, settings and containers of them as a parameter."""
+    """Wrap dataclasses, settings or containers of them as a JSON parameter."""
     return None if value is None else Jsonb(value, dumps=to_json)

@@ -1,4 +1,4 @@
-"""The files of a followed place as they were when last dealt with, and how far its listing has come.
+"""Records the files that each followed folder or bucket had at its last sweep, and any unfinished listing.
 
 An `origin` tells a library's places apart: its inbox folder, each source, and each folder of `kp ingest --sync`.
 """
@@ -135,7 +135,7 @@ def forget_copies(db: Db, document: DocumentRow) -> None:
 
 
 def forget_refused(db: Db, library: str, origin: str) -> None:
-    """Have the refused files judged anew. One that had an admitted version keeps its row, to mirror its removal."""
+    """Have the refused files checked again. One that has a stored version keeps its row, to mirror its removal."""
     db.execute("DELETE FROM kp.seen_files WHERE" + OF_ORIGIN + "AND sha IS NULL", [library, origin])
     query = "UPDATE kp.seen_files SET signature = '', error = NULL WHERE" + OF_ORIGIN + "AND error IS NOT NULL"
     db.execute(query, [library, origin])
@@ -155,7 +155,7 @@ def libraries_with(db: Db, origin: str) -> set[str]:
 
 
 def listing_of(db: Db, library: str, origin: str) -> Listing:
-    """The unfinished listing, or else a new one."""
+    """Return the unfinished listing, or else a new one."""
     query = "SELECT progress FROM kp.listings WHERE library = %s AND origin = %s"
     progress = scalar(db.execute(query, [library, origin]))
     return adapter(Listing).validate_python(progress) if progress else Listing(scalar(db.execute("SELECT now()")))

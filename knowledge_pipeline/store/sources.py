@@ -50,7 +50,7 @@ def of_library(db: Db, library_id: int) -> list[SourceRow]:
 
 
 def due(db: Db) -> list[SourceRow]:
-    """The one that has waited longest comes first, so that a large source holds up no other."""
+    """Return the sources to sweep, longest waiting first, so that a large source holds up no other."""
     clauses = """
         WHERE swept_at IS NULL OR p.origin IS NOT NULL
            OR swept_at <= now() - make_interval(secs => (options ->> 'every')::integer)

@@ -33,7 +33,7 @@ def by_digests(db: Db, digests: Sequence[bytes]) -> list[Token]:
 
 
 def listed(db: Db, library_id: int | None = None) -> list[Token]:
-    """One library's, or all."""
+    """Return one library's tokens, or all."""
     return _select(db, "library_id = coalesce(%s, library_id)", library_id)
 
 

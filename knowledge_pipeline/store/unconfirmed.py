@@ -29,7 +29,7 @@ def add(db: Db, token_id: int | None, name: str, data: bytes, lifetime: timedelt
 
 
 def renew(db: Db, file_id: UUID, lifetime: timedelta) -> Unconfirmed | None:
-    """The file, unless it has expired, with its whole lifetime ahead of it again."""
+    """Restart the file's lifetime and return it, unless it has expired."""
     query = "UPDATE kp.unconfirmed SET expires_at = now() + %s WHERE id = %s AND expires_at > now()"
     return first_of(Unconfirmed, db.execute(query + RETURNING, [lifetime, file_id]))
 

@@ -15,7 +15,7 @@ _taught: WeakSet[Db] = WeakSet()
 
 
 def with_vectors(db: Db) -> Db:
-    """Teach a connection pgvector's types. Commands that touch no vector are spared NumPy's import."""
+    """Register pgvector's types on a connection. This is done late, so that other commands need not import NumPy."""
     if db not in _taught:
         register_vector(db)
         _taught.add(db)

@@ -41,12 +41,12 @@ def withdraw(db: Db, name_id: int) -> None:
 
 
 def models(db: Db, library_id: int) -> list[str]:
-    """The models that a library's searchable pages were encoded with. None, if it has no such pages."""
+    """Return the models that a library's searchable pages were encoded with."""
     return column(db.execute("SELECT DISTINCT model FROM kp.visual_pages WHERE library_id = %s", [library_id]))
 
 
 def patches(db: Db, ids: Sequence[UUID]) -> dict[UUID, Vector]:
-    """Each page as it is sent, since an object for each of its 900 patches would take longer than the search."""
+    """Load pages' patches as raw bytes, since an object for each of 900 patches would take longer than the search."""
     query = """
         SELECT id, cardinality(patches) AS count, array_send(patches) AS sent
         FROM kp.visual_pages JOIN kp.page_vectors USING (blob_sha, model, page) WHERE id = ANY(%s)

@@ -1,4 +1,4 @@
-"""Checking that blobs, rows, vectors and partitions agree, and mending what can be derived again."""
+"""Checks that blobs, rows, vectors and partitions agree, and repairs what can be derived again."""
 
 from dataclasses import dataclass
 
@@ -21,7 +21,7 @@ class Verdict:
 
 
 def verify(waiter: Waiter, repair: bool = False) -> list[Verdict]:
-    """A verdict for each fault. One counts as repaired only if a later check no longer finds it."""
+    """Return a verdict for each fault. It counts as repaired only if a later check no longer finds it."""
     from knowledge_pipeline.defs.names import Names
     from knowledge_pipeline.defs.runtime.instance import open_instance
     from knowledge_pipeline.defs.runtime.verify import find_dagster_flaws

@@ -1,4 +1,4 @@
-"""Files on this machine: which of a folder are documents, the names that they get, and the signs of a change."""
+"""Lists the documents in a local folder, and tells when one has changed."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -10,7 +10,7 @@ SYSTEM_NAMES = ("thumbs.db", "desktop.ini", "__macosx")
 
 
 def is_passed_over(relative_path: str) -> bool:
-    """Dot files, Office's lock files, unfinished downloads and what desktops leave behind, at any depth."""
+    """Tell whether a path is a dot file, a lock file, a partial download or a desktop's leftover, or is in one."""
     return any(
         part.startswith((".", "~$")) or part.endswith(UNFINISHED_SUFFIXES) or part in SYSTEM_NAMES
         for part in relative_path.lower().split("/")
@@ -18,7 +18,7 @@ def is_passed_over(relative_path: str) -> bool:
 
 
 def files_below(folder: Path, on_error: Callable[[OSError], None]) -> Iterator[tuple[str, Path]]:
-    """Each file with its path below the folder. A link to a folder is not followed, since it may loop."""
+    """Yield each file with its path below the folder. A link to a folder is not followed, since it may loop."""
     for parent, folders, names in os.walk(folder, onerror=on_error):
         folders[:] = sorted(name for name in folders if not is_passed_over(name))
         for name in sorted(names):
@@ -33,5 +33,5 @@ def path_of(file_uri: str) -> Path:
 
 
 def signature_of(status: os.stat_result) -> str:
-    """The change time shows an edit even when a copy keeps the old date."""
+    """Return a text that changes when the file does. The ctime shows an edit even if a copy keeps the old date."""
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"

@@ -1,4 +1,4 @@
-"""A document's name: one spelling for it, and what Postgres can hold of it."""
+"""Normalizes a document's name, and derives its partition key and its chunks' ids from it."""
 
 import re
 import unicodedata
@@ -14,7 +14,7 @@ UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
 def normal_name(name: str) -> str:
-    """macOS spells accents apart from their letters; the name is the same name."""
+    """Compose accents with their letters. macOS stores them apart, and both spellings are one name."""
     return unicodedata.normalize("NFC", name)
 
 
@@ -28,7 +28,7 @@ def prefixed(prefix: str, name: str) -> str:
 
 
 def partition_key(library: str, name: str, version: int) -> str:
-    """Such as `handbook/休假制度.pdf@v2`."""
+    """Return a key such as `handbook/休假制度.pdf@v2`."""
     escaped = RESERVED.sub(lambda found: "%2E" if found[0] == "." else quote(found[0], safe=""), f"{library}/{name}")
     return f"{escaped}@v{version}"
 

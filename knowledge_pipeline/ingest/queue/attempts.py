@@ -1,4 +1,4 @@
-"""One attempt at one document: claim its task, run its stages, and record how that ended."""
+"""Claims a document's task, runs its stages, and records how the attempt ended."""
 
 import logging
 import time

@@ -1,4 +1,4 @@
-"""About how long a document's work takes, in seconds on one core, so that ranges can be cut evenly.
+"""Estimates a document's work in seconds on one core, so that ranges can be cut evenly.
 
 Only the proportions matter much, and a wrong guess costs balance, not results.
 """
@@ -17,7 +17,7 @@ TEXT_SHARES = {"PDF": 0.1, "Word": 0.4, "Excel": 2.0, "PowerPoint": 0.01, "HTML"
 
 
 def estimated_seconds(document: DocumentRow, kind: TaskKind) -> float:
-    """From what an earlier run found in it or, for a document that was never parsed, from its format and size."""
+    """Estimate from the document's summary or, if it was never parsed, from its format and size."""
     summary = document.summary
     if summary is None:
         declared = find_format(document.name)

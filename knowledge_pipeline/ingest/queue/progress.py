@@ -1,4 +1,4 @@
-"""How far long work has come, for whoever watches it."""
+"""The progress of a document's work, as it is reported to a command or a run."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,4 +18,4 @@ OnProgress = Callable[[Progress], None]
 
 
 def unwatched(progress: Progress) -> None:
-    """For a caller that shows no progress."""
+    """Ignore the progress."""

@@ -1,4 +1,4 @@
-"""Dense vectors for passages: from the cache where it has them, else encoded and saved batch by batch."""
+"""Loads passages' dense vectors from the cache, and encodes and saves the missing ones in batches."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -59,7 +59,7 @@ def encode_passages(
 
 
 def _batches(passages: Mapping[bytes, Passage]) -> Iterator[list[bytes]]:
-    """Passages of like length go together, and those of one window are never parted: they share a forward pass."""
+    """Group passages by length. Those of one window stay together, since they share a forward pass."""
 
     def read_with(key: bytes) -> tuple[int, str]:
         text = (passages[key].window or passages[key]).text

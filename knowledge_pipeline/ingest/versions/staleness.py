@@ -16,8 +16,6 @@ from knowledge_pipeline.store.documents import DocumentRow, Recipe
 from knowledge_pipeline.store.libraries import LibraryRow
 from knowledge_pipeline.store.tasks import TaskKind
 
-UNFINISHED = ("pending", "processing")
-
 
 @dataclass(frozen=True, slots=True)
 class Outdated:
@@ -46,9 +44,9 @@ def outdated(store: Store, library: str, force: Collection[str] = ()) -> Iterato
         wanted, live = wanted_recipe(db, found, store.settings), documents.live(db, found.id)
     text, visual = ([stage.name for stage in STAGES.of_kind(kind)] for kind in ("text", "visual"))
     for document in live:
-        changed, awaits_scans = changed_inputs(document, wanted), document.visual_state in UNFINISHED
+        changed, awaits_scans = changed_inputs(document, wanted), document.visual_state in ("pending", "processing")
         forced = [name for name in force if STAGES.by_name[name].kind in _kinds_of(document)]
-        if changed or forced or awaits_scans or document.text_state in UNFINISHED:
+        if changed or forced or document.is_owed:
             has_scans = wanted["visual"] and document.summary and document.summary.scan_pages
             stale = {*STAGES.stale(document, wanted), *(visual if awaits_scans else ())} - {"blob"}
             due = {*stale.intersection(text + (visual if has_scans else [])), *forced}

@@ -27,7 +27,7 @@ class Flaw:
 
 
 def find_flaws(store: Store) -> list[Flaw]:
-    """Every original is read and hashed. The tables are compared at one moment, so runs may go on meanwhile."""
+    """Hash every original, and compare the tables in one snapshot, so that runs may go on meanwhile."""
     with store.snapshot() as db:
         flaws = [*_in_catalog(db), *(flaw for each in generations.held(db) for flaw in _in_generation(db, each))]
         by_blob = defaultdict(list)
@@ -65,7 +65,7 @@ def _in_blob(store: Store, sha: str, users: Sequence[DocumentRow]) -> Iterator[F
 
 
 def _intact_source(document: DocumentRow) -> bytes | None:
-    """The file that it was ingested from, if that is on this machine and still the same."""
+    """Read the file that the document came from, if it is on this machine and unchanged."""
     source = document.source or ""
     with suppress(OSError):
         if source.startswith("file://") and (path := path_of(source)).stat().st_size == document.size:

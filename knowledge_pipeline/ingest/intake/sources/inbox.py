@@ -19,7 +19,7 @@ from knowledge_pipeline.store.folders import subfolder
 
 
 def sweep_inbox(store: Store, seconds: float = math.inf) -> Iterator[Change | Fault]:
-    """The libraries share the time, and the next sweep goes on from there. A fault is a folder that was not listed."""
+    """Sweep each library's folder for an equal share of the time. Yield a fault for one that cannot be listed."""
     deadline = time.monotonic() + seconds
     inbox = subfolder(store.settings.data_dir, INBOX)
     folders = {normal_name(folder.name): folder for folder in _library_folders(inbox)}
@@ -35,7 +35,7 @@ def sweep_inbox(store: Store, seconds: float = math.inf) -> Iterator[Change | Fa
 
 
 def misplaced(store: Store) -> list[str]:
-    """What lies in the inbox but in no library's folder."""
+    """Return the inbox's entries that are in no library's folder."""
     inbox = store.settings.data_dir / INBOX
     entries = {path for path in inbox.iterdir() if not is_passed_over(path.name)}
     return sorted(printable(path.name) for path in entries - set(_library_folders(inbox)))

@@ -1,4 +1,4 @@
-"""What a followed place shows of its files. Every listing can be taken up again after any of them."""
+"""Lists the files of a folder or a bucket in pages. A listing can resume after any file."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -49,7 +49,7 @@ def walk(
     describe: Callable[[Entry], tuple[int, str | None] | None],
     after: str | None,
 ) -> Iterator[Page]:
-    """A tree in the order of its paths, entering no folder that lies before the cursor.
+    """List a tree in the order of its paths, skipping the folders that lie before the cursor.
 
     `children` maps a folder's files to their entries and its folders to None. `describe` gives a size and a signature.
     """

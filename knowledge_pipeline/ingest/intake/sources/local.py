@@ -1,4 +1,4 @@
-"""Listing and reading a followed folder on this machine."""
+"""Lists and reads a followed folder on this machine."""
 
 import os
 import stat

@@ -1,4 +1,4 @@
-"""Listing and reading a followed bucket, or a folder on any other back end of fsspec."""
+"""Lists and reads a followed bucket, or a folder on any other back end of fsspec."""
 
 import json
 import threading

@@ -30,7 +30,7 @@ SCHEMES_WITH_USER = ("sftp", "ssh", "ftp", "smb", "hdfs", "abfs", "abfss", "az")
 
 
 def source_url(given: str) -> str:
-    """The one spelling of a folder or an fsspec URL. An error never repeats it, since it may hold a secret."""
+    """Normalize a folder or an fsspec URL. An error never repeats it, since it may hold a secret."""
     scheme, is_url, rest = given.partition("://")
     scheme = scheme.lower()
     if not given or "\x00" in given:
@@ -70,7 +70,7 @@ def add_source(store: Store, library: str, given: str, options: SourceOptions) -
 
 
 def find_sources(store: Store, library: str, given: str | None = None) -> list[SourceRow]:
-    """All of a library's sources, or the one that is named."""
+    """Return all of a library's sources, or the one that is named."""
     url = None if given is None else source_url(given)
     with store.transaction() as db:
         found = [row for row in sources.of_library(db, libraries.get(db, library).id) if url in (None, row.url)]
@@ -128,7 +128,7 @@ def _selector(options: SourceOptions) -> Callable[[str], bool]:
 
 
 def _place_of(url: str, give_up_at: float) -> Place:
-    """No request to a server is waited for beyond `give_up_at`, on the monotonic clock."""
+    """Open a source. It waits for no server beyond `give_up_at`, on the monotonic clock."""
     scheme = url.partition("://")[0]
     if scheme == "file":
         return Folder(path_of(url))

@@ -1,4 +1,4 @@
-"""Keeps a library in step with a followed place, its inbox folder or a source, a sweep of bounded time at a time."""
+"""Admits the changes in a followed folder or bucket. A sweep has a deadline, and the next one resumes its listing."""
 
 import hashlib
 import io
@@ -70,9 +70,9 @@ class Change:
 
 
 class Sweep:
-    """Goes on with the place's unfinished listing, or starts one, until `deadline` on the monotonic clock.
+    """Resumes the place's unfinished listing, or starts one, and works until `deadline` on the monotonic clock.
 
-    `holder` is the lease of a command that will run the work itself. It waits for a whole listing of its own.
+    `holder` is the lease of a command that will run the work itself. Such a sweep always starts a new listing.
     """
 
     def __init__(
@@ -206,7 +206,7 @@ class Sweep:
             return holder is not None and keeps_name(db, holder, before.uri)
 
     def _name_of(self, file: Listed) -> str:
-        """Cut to what an index can hold, which leaves a name that is too long still too long."""
+        """Return the file's name, cut to fit an index. A name that was too long is still too long, and is refused."""
         return printable(prefixed(self.followed.prefix, file.path))[: self._store.settings.max_name_length + 1]
 
     def _is_late(self) -> bool:

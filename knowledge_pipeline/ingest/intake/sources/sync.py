@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from knowledge_pipeline.ingest.intake.folders import path_of
-from knowledge_pipeline.ingest.intake.names import normal_name, prefixed
+from knowledge_pipeline.ingest.intake.names import normal_name, prefixed, printable
 from knowledge_pipeline.ingest.intake.sources.local import GivenFolder
 from knowledge_pipeline.ingest.intake.sources.sweep import Followed, Removal
 from knowledge_pipeline.store import documents, seen
@@ -26,29 +26,20 @@ def follow_once(
     failed, was deleted or lacks the tags, as any ingest does.
     """
     head, real_path = prefixed(prefix, ""), cache(os.path.realpath)
-    origin = f"sync:{key_of('folder', Path(real_path(folder)).as_uri(), head.encode(errors='replace'))}"
-    own = [
-        each
-        for each in documents.listed(db, library.id)
-        if (root := _root(each, head)) and real_path(root) == real_path(folder)
-    ]
+    origin = "sync:" + key_of("folder", Path(real_path(folder)).as_uri(), printable(head))
+    listed = documents.listed(db, library.id)
+    own = [each for each in listed if (root := _root(each, head)) and real_path(root) == real_path(folder)]
     known = seen.named(db, library.name, origin, [document.name for document in own])
     seen.forget_origin(db, library.name, origin, but=known)
     for document in own:
         before = known.get(document.name)
-        is_settled = {document.text_state, document.visual_state} <= {"done", None} and metadata in (
-            None,
-            document.metadata,
-        )
-        sha = document.blob_sha if is_settled else None
-        file = SeenFile(
-            document.name, before.signature if before and sha and before.sha == sha else "", document.source, sha
-        )
-        if file != before:
+        is_finished = {document.text_state, document.visual_state} <= {"done", None}
+        sha = document.blob_sha if is_finished and metadata in (None, document.metadata) else None
+        signature = before.signature if before and sha and before.sha == sha else ""
+        if (file := SeenFile(document.name, signature, document.source, sha)) != before:
             seen.record(db, library.name, origin, file)
-    return Followed(
-        library.name, origin, GivenFolder(folder.absolute()), Removal.MIRRORED, prefix, metadata=metadata
-    ), own
+    place = GivenFolder(folder.absolute())
+    return Followed(library.name, origin, place, Removal.MIRRORED, prefix, metadata=metadata), own
 
 
 def _root(document: DocumentRow, head: str) -> Path | None:
