@@ -137,6 +137,7 @@ class ParsedDocument:
     layouts: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
     title: str = ""
     subject: str = ""
+    metadata: Mapping[str, str] = field(default_factory=dict)  # tags that the file states, such as a message's sender
     figure_pages: tuple[int, ...] = ()  # pages with little text beside large pictures, which OCR reads if it is on
 
     def blocks(self) -> Iterator[Block]:

@@ -12,6 +12,9 @@ IN_USE = str.split(
     "gb18030 big5hkscs cp932 shift_jis_2004 euc_jis_2004 iso2022_jp_2 cp949 euc_kr "
     "iso8859-1 cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp874"
 )
+# The code page of each Windows locale that a CHM or MSG file may state.
+CODE_PAGES = {0x804: "gb18030", 0x1004: "gb18030", 0x404: "big5", 0xC04: "big5", 0x411: "cp932", 0x412: "cp949"}
+CODE_PAGES |= dict.fromkeys((0x409, 0x809, 0x407, 0x40C, 0x410, 0xC0A), "cp1252")
 LEAST_CONFIDENCE = 0.035  # a few words score more in their own encoding; Chinese UTF-8 with a stray byte scores 0.01
 
 

@@ -1,36 +1,55 @@
 """Runs the right parser, and applies the rules that hold for every format."""
 
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from knowledge_pipeline.document import SCANNED, Block, Note, Page, PageKind, ParsedDocument, Table
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.parsing.characters import storable
-from knowledge_pipeline.parsing.formats import Format, format_of
+from knowledge_pipeline.parsing.embedded import Embedded, Shared
+from knowledge_pipeline.parsing.formats import Format, find_format, format_of, parser_for
+from knowledge_pipeline.parsing.pictures import PictureReader
 from knowledge_pipeline.parsing.request import ParseRequest
 from knowledge_pipeline.parsing.titles import stated, title_of
 from knowledge_pipeline.parsing.worker import worker_for
 
 SCANNED_FALLBACK_SHARE = 0.8
+MISTAKES = (
+    ArithmeticError,
+    AssertionError,
+    AttributeError,
+    ImportError,
+    LookupError,
+    NameError,
+    StopIteration,
+    TypeError,
+    ValueError,
+)
+PACKAGE = Path(__file__).parents[1]
 
 
 def parse_file(name: str, request: ParseRequest) -> ParsedDocument:
     """Parse a file as the format that `name` declares. Whatever goes wrong is an `IngestError` that names it."""
+    pictures = PictureReader(request.limits, request.layouts)
+    shared = Shared(request.limits, partial(_parse_inner, request), pictures.read if request.ocr else None)
     with reading(name) as declared:
-        parsed = declared.parser(request)
+        parsed = _parse(declared, replace(request, embedded=Embedded(shared)))
     pages = tuple(_storable_page(page) for page in parsed.pages)
     textless = sum(not page.blocks for page in pages)
     if textless == len(pages) and not parsed.scan_pages:
         causes = "".join(f" ({note.message})" for note in parsed.notes[:1])
         raise IngestError(ErrorCode.PARSED_EMPTY, f"{name} is empty: it holds no text and no scanned page{causes}")
     notes = tuple(Note(storable(note.code), storable(note.message)) for note in parsed.notes)
-    page_kind = declared.page_kind or parsed.page_kind
-    if page_kind is PageKind.PAGE and textless > SCANNED_FALLBACK_SHARE * len(pages):
+    if parsed.page_kind is PageKind.PAGE and textless > SCANNED_FALLBACK_SHARE * len(pages):
         notes += (Note(SCANNED, f"{textless} of {len(pages)} pages have no text"),)
     unread = tuple(number for number in parsed.scan_pages if not (request.ocr and pages[number - 1].blocks))
-    parsed = replace(parsed, pages=pages, page_kind=page_kind, notes=notes, unread_pages=unread)
+    parsed = replace(
+        parsed, pages=pages, notes=notes, unread_pages=unread, layouts={**parsed.layouts, **pictures.saved}
+    )
     return replace(parsed, title=title_of(parsed), subject=stated(parsed.subject))
 
 
@@ -44,15 +63,52 @@ def reading(name: str) -> Iterator[Format]:
     """Yield the format that `name` declares, and add the name to any error in reading the file."""
     declared = format_of(name)
     try:
-        yield declared
+        with _explained(declared):
+            yield declared
     except IngestError as error:
-        raise error.about(name) from error
+        named = error.about(name)
+        named.__notes__ = getattr(error, "__notes__", [])
+        raise named from error
+
+
+@contextmanager
+def _explained(declared: Format) -> Iterator[None]:
+    """Turn any error into an `IngestError`. An exception's own text may quote the document, so it is not repeated."""
+    try:
+        yield
+    except IngestError:
+        raise
     except MemoryError:
-        raise IngestError(ErrorCode.LIMIT_EXCEEDED, f"{name} needs more memory to parse than there is") from None
+        raise IngestError(ErrorCode.LIMIT_EXCEEDED, "needs more memory to parse than there is") from None
     except Exception as error:
-        # The exception's text may quote the document, and this message is shown where no login is needed.
-        reason = f"cannot be read as {declared.name} ({type(error).__name__}); it is corrupt or cut short"
-        raise IngestError(ErrorCode.CORRUPT, f"{name} {reason}, so save or download it again") from error
+        frames, kind = traceback.extract_tb(error.__traceback__), type(error).__name__
+        # Libraries raise errors of any type for a damaged file. Python's own, in our own code, are our mistakes.
+        if isinstance(error, MISTAKES) and Path(frames[-1].filename).is_relative_to(PACKAGE):
+            reason = f"met an unexpected {kind} in the {declared.name} parser; the log on stderr shows where"
+            internal = IngestError(ErrorCode.INTERNAL, reason)
+            internal.add_note("".join(frames.format()))  # the worker's parent logs it
+            raise internal from error
+        reason = f"cannot be read as {declared.name} ({kind}); it is corrupt or cut short"
+        raise IngestError(ErrorCode.CORRUPT, f"{reason}, so save or download it again") from error
+
+
+def _parse(declared: Format, request: ParseRequest) -> ParsedDocument:
+    parsed, embedded = parser_for(declared, request.path)(request), request.embedded
+    return replace(
+        parsed,
+        page_kind=declared.page_kind or parsed.page_kind,
+        notes=parsed.notes + embedded.notes(has_pages=len(parsed.pages) > 1),
+        figure_pages=tuple(sorted({*parsed.figure_pages, *embedded.picture_pages})),
+    )
+
+
+def _parse_inner(outer: ParseRequest, suffix: str, path: Path, embedded: Embedded) -> ParsedDocument:
+    declared = find_format(f"file{suffix}")
+    if declared is None:
+        raise IngestError(ErrorCode.UNSUPPORTED, "is not of a supported format")
+    request = ParseRequest(path, outer.limits, ocr=outer.ocr, include_hidden=outer.include_hidden, embedded=embedded)
+    with _explained(declared):
+        return _parse(declared, request)
 
 
 def _storable_page(page: Page) -> Page:

@@ -1,17 +1,22 @@
 """The one list of formats: the built-in table, followed by the parsers that plug-ins add."""
 
 import inspect
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from knowledge_pipeline.document import PageKind, ParsedDocument
 from knowledge_pipeline.entry_points import PARSERS, Plugin, installed
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.parsing.chm import parse_chm
+from knowledge_pipeline.parsing.epub import parse_epub
 from knowledge_pipeline.parsing.html import parse_html
+from knowledge_pipeline.parsing.html.mhtml import parse_mhtml
 from knowledge_pipeline.parsing.image import parse_image
+from knowledge_pipeline.parsing.mail.eml import parse_eml
+from knowledge_pipeline.parsing.mail.msg import parse_msg
 from knowledge_pipeline.parsing.office.docx import parse_docx
 from knowledge_pipeline.parsing.office.pptx import parse_pptx
 from knowledge_pipeline.parsing.office.xlsx import parse_xlsx
@@ -25,7 +30,7 @@ from knowledge_pipeline.parsing.text.markdown import parse_markdown
 from knowledge_pipeline.parsing.text.plain import parse_text
 
 Parser = Callable[[ParseRequest], ParsedDocument]
-Container = Literal["pdf", "office", "text", "chm", "image"]
+Container = Literal["pdf", "office", "text", "chm", "image", "zip", "ole"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,22 +57,43 @@ class Format:
 
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff")
+# The Office parsers go by a file's content, and have LibreOffice convert what is not OOXML.
+WORD = (".docx", ".docm", ".dotx", ".dotm", ".doc", ".dot", ".rtf", ".odt", ".ott")
+EXCEL = (".xlsx", ".xlsm", ".xltx", ".xltm", ".xls", ".xlt", ".xlsb", ".ods", ".ots")
+POWERPOINT = (".pptx", ".pptm", ".ppsx", ".ppsm", ".potx", ".potm", ".ppt", ".pps", ".pot", ".odp", ".otp")
+# The settings of a format that may hold any other. An inner PDF is always read with the default engine.
+NESTING = ("include_hidden", "ocr")
 FORMATS = (
     Format("PDF", (".pdf",), parse_pdf, "pdf", PageKind.PAGE, PDF_VERSION, ("pdf_engine", "ocr")),
-    Format("Word", (".docx",), parse_docx, "office", PageKind.DOCUMENT, 3, ("include_hidden",)),
-    Format("Excel", (".xlsx",), parse_xlsx, "office", PageKind.SHEET, 3, ("include_hidden",)),
+    Format("Word", WORD, parse_docx, "office", PageKind.DOCUMENT, 4, NESTING),
+    Format("Excel", EXCEL, parse_xlsx, "office", PageKind.SHEET, 4, NESTING),
     Format("CSV", (".csv", ".tsv"), parse_delimited, "text", PageKind.SHEET, 3),
-    Format("PowerPoint", (".pptx",), parse_pptx, "office", PageKind.SLIDE, 3, ("include_hidden", "ocr")),
-    Format("Markdown", (".md", ".markdown"), parse_markdown, "text", PageKind.DOCUMENT, 3),
+    Format("PowerPoint", POWERPOINT, parse_pptx, "office", PageKind.SLIDE, 4, NESTING),
+    Format("Markdown", (".md", ".markdown"), parse_markdown, "text", PageKind.DOCUMENT, 4),
     Format("Text", (".txt",), parse_text, "text", PageKind.DOCUMENT, 3),
     Format("JSON", (".json",), parse_json, "text", PageKind.DOCUMENT, 3),
-    Format("HTML", (".html", ".htm"), parse_html, "text", PageKind.DOCUMENT, 3, ("include_hidden",)),
-    Format("CHM", (".chm",), parse_chm, "chm", PageKind.TOPIC, 3),
+    Format("HTML", (".html", ".htm"), parse_html, "text", PageKind.DOCUMENT, 4, ("include_hidden",)),
+    Format("MHTML", (".mhtml", ".mht"), parse_mhtml, "text", PageKind.DOCUMENT, 1, ("include_hidden",)),
+    Format("EPUB", (".epub",), parse_epub, "zip", PageKind.TOPIC, 1, ("include_hidden",)),
+    Format("CHM", (".chm",), parse_chm, "chm", PageKind.TOPIC, 4),
+    Format("E-mail", (".eml",), parse_eml, "text", PageKind.DOCUMENT, 1, NESTING),
+    Format("Outlook", (".msg",), parse_msg, "ole", PageKind.DOCUMENT, 1, NESTING),
     Format("Image", IMAGE_SUFFIXES, parse_image, "image", PageKind.PAGE, PDF_VERSION, ("ocr",)),
 )
 BUILT_IN = {suffix: row for row in FORMATS for suffix in row.suffixes}
 OFFICE_SUFFIXES = frozenset(suffix for suffix, row in BUILT_IN.items() if row.container == "office")
-SAVE_AS = {".doc": ".docx", ".xls": ".xlsx", ".ppt": ".pptx"}
+# Many programs export a web page or a text table under an Office suffix.
+EXPORTS = (
+    (
+        re.compile(
+            rb"(?is)\W{0,9}(?:<\?xml[^>]*>\s*|<!--.*?-->\s*)*<(?:!doctype html|html|head|meta|body|style|table|div)\b"
+        ),
+        ".html",
+    ),
+    (re.compile(rb"(?is)\W{0,9}(?:MIME-Version|From|Content-Type):.*multipart/related"), ".mhtml"),
+)
+TEXT_TABLE = re.compile(rb"[^\x01-\x08\x0e-\x1f<{\n]*[\t,;][^\x01-\x08\x0e-\x1f\n]*\n")
+HEAD_BYTES = 4_096
 
 
 def all_formats() -> tuple[Format, ...]:
@@ -93,11 +119,19 @@ def find_format(name: str) -> Format | None:
 def format_of(name: str) -> Format:
     if found := find_format(name):
         return found
-    if newer := SAVE_AS.get(suffix_of(name)):
-        reason = f"is in an old Office format; save it as {newer} and ingest that"
-    else:
-        reason = f"is not of a supported format; these are: {' '.join(all_suffixes())}"
+    reason = f"is not of a supported format; these are: {' '.join(all_suffixes())}"
     raise IngestError(ErrorCode.UNSUPPORTED, f"{name} {reason}")
+
+
+def parser_for(declared: Format, path: Path) -> Parser:
+    """Return the format's parser, or another if a file with an Office suffix is really a web page or a text table."""
+    if declared.container == "office":
+        with path.open("rb") as file:
+            head = file.read(HEAD_BYTES).replace(b"\0", b"")  # UTF-16 then matches too
+        for pattern, suffix in (*EXPORTS, *[(TEXT_TABLE, ".csv")] * (declared.page_kind is PageKind.SHEET)):
+            if pattern.match(head):
+                return BUILT_IN[suffix].parser
+    return declared.parser
 
 
 def _plugin_format(suffix: str, plugin: Plugin) -> Format:

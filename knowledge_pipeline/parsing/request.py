@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from knowledge_pipeline.parsing.embedded import Embedded
 from knowledge_pipeline.settings import LibrarySettings, Limits, PdfEngine
 
 
@@ -20,6 +21,7 @@ class ParseRequest:
     layouts: Mapping[str, str] = field(default_factory=dict)
     cores: int = 1  # how many are idle. The result does not depend on it
     include_hidden: bool = False
+    embedded: Embedded = field(default_factory=Embedded, compare=False)  # `dispatch` sets it for each file
 
     @classmethod
     def for_library(

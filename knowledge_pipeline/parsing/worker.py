@@ -1,6 +1,7 @@
 """Parses in a worker process under caps on time and memory, so that a hang or a crash costs only its own document."""
 
 import atexit
+import logging
 import math
 import os
 import signal
@@ -12,6 +13,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from itertools import count
 from multiprocessing.connection import Connection
 from typing import TypeVar
 
@@ -21,8 +23,10 @@ from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.settings import MB, Limits
 
 WATCH_SECONDS = 0.02
+TURNS_PER_LISTING = 50  # of the worker's own children, such as LibreOffice; listing them is slow
 ORPHAN_GRACE_SECONDS = 5
 OUTSIDE_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP)  # sent to a process, not caused by a file
+log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
 
@@ -51,6 +55,8 @@ class ParseWorker:
             if _memory(process) > limits.parse_memory_mb * MB / 2:
                 self.stop()
         if isinstance(result, IngestError):
+            for frames in getattr(result, "__notes__", ()):
+                log.error("%s\n%s", result.message, frames)
             raise result
         return result
 
@@ -61,10 +67,9 @@ class ParseWorker:
         (process, pipe), self._running = self._running, None
         pipe.close()
         with suppress(psutil.NoSuchProcess):
-            sharers = process.children()
-            process.kill()
-            for sharer in sharers:
-                sharer.kill()
+            for each in (process, *process.children(recursive=True)):
+                with suppress(psutil.NoSuchProcess):
+                    each.kill()
         return int(process.wait() or 0)
 
     def _start(self) -> tuple[psutil.Popen, Connection]:
@@ -97,18 +102,24 @@ def _worker_of(pid: int, purpose: str) -> ParseWorker:
 
 def _watch(process: psutil.Popen, pipe: Connection, name: str, limits: Limits) -> None:
     deadline = time.monotonic() + limits.parse_timeout_seconds
-    while not pipe.poll(WATCH_SECONDS):
+    watched: list[psutil.Process] = [process]
+    for turn in count(1):
+        if pipe.poll(WATCH_SECONDS):
+            return
+        if turn % TURNS_PER_LISTING == 0:
+            with suppress(psutil.NoSuchProcess):
+                watched = [process, *process.children(recursive=True)]
         if time.monotonic() > deadline:
             reason = (
                 f"took over {limits.parse_timeout_seconds:g} s to parse; split it, or raise KP_PARSE_TIMEOUT_SECONDS"
             )
             raise IngestError(ErrorCode.LIMIT_EXCEEDED, f"{name} {reason}")
-        if _memory(process) > limits.parse_memory_mb * MB:
+        if max(map(_memory, watched)) > limits.parse_memory_mb * MB:
             reason = f"took over {limits.parse_memory_mb} MB to parse; split it, or raise KP_PARSE_MEMORY_MB"
             raise IngestError(ErrorCode.LIMIT_EXCEEDED, f"{name} {reason}")
 
 
-def _memory(process: psutil.Popen) -> int:
+def _memory(process: psutil.Process) -> int:
     try:
         return int(process.memory_info().rss)
     except psutil.NoSuchProcess:

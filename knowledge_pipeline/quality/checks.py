@@ -14,6 +14,7 @@ SHORTEST_CHUNK = 50
 LONGEST_CHUNK = 5_000
 UNEVEN_DEVIATION = 0.5  # of the mean length
 MOST_PAGES_OF_A_CHUNK = 5  # a citation that spans more cannot be checked, and text is probably missing in between
+UNREAD = ("pictures", "embedded_objects", "unmapped_font")  # notes about what a page shows and the chunks lack
 
 CHECKS: Mapping[str, str] = {
     "text_readable": "The text is at most 5% garbled, and between 100 and 10 million characters long.",
@@ -27,6 +28,7 @@ _CODES = {
     "too_long": ("text_readable", "warning"),
     SCANNED: ("pages_covered", "warning"),
     PARTIAL: ("pages_covered", "warning"),
+    **dict.fromkeys(UNREAD, ("pages_covered", "warning")),
     "odd_page_range": ("pages_covered", "warning"),
     "chunk_too_short": ("chunk_lengths", "error"),
     "chunk_too_long": ("chunk_lengths", "warning"),
@@ -49,7 +51,7 @@ def assess(parsed: ParsedDocument, chunking: Chunking) -> Quality:
     text = "".join(text.strip() for block in parsed.blocks() for text in block.texts())
     found = (
         *_of_text(text, has_scans=bool(parsed.scan_pages)),
-        *((note.code, note.message) for note in parsed.notes if note.code in (SCANNED, PARTIAL)),
+        *((note.code, note.message) for note in parsed.notes if note.code in (SCANNED, PARTIAL, *UNREAD)),
         *_of_page_ranges(chunking.chunks, {page.number for page in parsed.pages}),
         *_of_lengths([len(chunk.content) for chunk in chunking.chunks]),
     )

@@ -51,7 +51,15 @@ def mask_document(parsed: ParsedDocument) -> ParsedDocument:
     """Replace each value by its mask. A value that runs over several blocks leaves its mask in the first."""
     blocks = iter(_masked_blocks(list(parsed.blocks()), Counter()))
     pages = tuple(replace(page, blocks=tuple(next(blocks) for _ in page.blocks)) for page in parsed.pages)
-    return replace(parsed, pages=pages, layouts={}, title=mask_text(parsed.title), subject=mask_text(parsed.subject))
+    metadata = {key: mask_text(value) for key, value in parsed.metadata.items()}
+    return replace(
+        parsed,
+        pages=pages,
+        layouts={},
+        metadata=metadata,
+        title=mask_text(parsed.title),
+        subject=mask_text(parsed.subject),
+    )
 
 
 def _masked_blocks(blocks: Sequence[Block], counts: Counter[str]) -> list[Block]:

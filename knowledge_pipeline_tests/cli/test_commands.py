@@ -81,8 +81,8 @@ def test_a_request_that_cannot_be_met_gets_one_clear_error(library, arguments, s
 
 
 def test_parse_gives_a_line_for_each_file_whatever_is_wrong_with_it(tmp_path):
-    write(tmp_path, {"a.pdf": pdf_of("Some text.", None), "b.pdf": pdf_of("Some text.")[:90], "c.doc": "old"})
-    done = kp("parse", *(tmp_path / name for name in ("a.pdf", "b.pdf", "c.doc", "d.txt")), "--json")
+    write(tmp_path, {"a.pdf": pdf_of("Some text.", None), "b.pdf": pdf_of("Some text.")[:90], "c.dwg": "plan"})
+    done = kp("parse", *(tmp_path / name for name in ("a.pdf", "b.pdf", "c.dwg", "d.txt")), "--json")
     assert done.status == 1
     assert [(line["pages"], line["scan_pages"], len(line["chunks"])) for line in done.lines] == [(2, [2], 1)] + [
         (0, [], 0)

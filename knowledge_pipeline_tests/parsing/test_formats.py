@@ -1,13 +1,17 @@
 import pytest
 
 from knowledge_pipeline.document import PageKind, ParsedDocument
-from knowledge_pipeline.parsing.dispatch import parse_file
+from knowledge_pipeline.errors import IngestError
+from knowledge_pipeline.parsing.dispatch import parse_file, parse_isolated
 from knowledge_pipeline.parsing.formats import FORMATS, IMAGE_SUFFIXES, Format, all_suffixes, format_of
 from knowledge_pipeline.parsing.image import parse_image
 from knowledge_pipeline.parsing.request import ParseRequest
+from knowledge_pipeline.settings import Limits
 
 IMAGES = ".jpg .jpeg .png .webp .bmp .tif .tiff"
-DOCUMENTS = ".pdf .docx .xlsx .csv .tsv .pptx .md .markdown .txt .json .html .htm .chm"
+DOCUMENTS = """.pdf .csv .tsv .md .markdown .txt .json .html .htm .mhtml .mht .epub .chm .eml .msg
+    .docx .docm .dotx .dotm .doc .dot .rtf .odt .ott .xlsx .xlsm .xltx .xltm .xls .xlt .xlsb .ods .ots
+    .pptx .pptm .ppsx .ppsm .potx .potm .ppt .pps .pot .odp .otp"""
 
 
 def test_the_derived_sets_equal_the_table():
@@ -40,3 +44,13 @@ def test_terminal_colours_leave_nothing_behind(tmp_path, name):
     (tmp_path / name).write_text("build \x1b[1;32mpassed\x1b[0m")
     (block,) = parse_file(name, ParseRequest(tmp_path / name)).blocks()
     assert "".join(block.texts()) == "build passed"
+
+
+def test_a_mistake_in_our_own_code_is_no_corrupt_file_and_is_logged_without_the_text(tmp_path, caplog):
+    (tmp_path / "a").write_text("confidential")
+    request = ParseRequest(tmp_path / "a", Limits.model_construct(max_depth="confidential"))  # makes our code fail
+    with pytest.raises(IngestError, match=r"a\.md met an unexpected TypeError in the Markdown parser") as failure:
+        parse_isolated("a.md", request)
+    assert failure.value.code == "internal"
+    assert "in parse_markdown" in caplog.text
+    assert "confidential" not in caplog.text

@@ -16,22 +16,22 @@ HEADER_BYTES = 32
 class Signature:
     description: str
     pattern: bytes
-    container: Container | None
+    containers: tuple[Container, ...]
 
 
 # Each is long enough that no text begins with it by chance, as one may with `BM` or `%PDF`.
 SIGNATURES = (
-    Signature("a PDF", rb"%PDF-\d\.\d[ \t]*[\r\n%]", "pdf"),
-    Signature("a ZIP or Office file", rb"PK\x03\x04", "office"),
-    Signature("an old or locked Office file", rb"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "office"),
-    Signature("a CHM file", rb"ITSF[\x02\x03]\x00\x00\x00", "chm"),
-    Signature("a PNG image", rb"\x89PNG\r\n\x1a\n", "image"),
-    Signature("a JPEG image", rb"\xff\xd8\xff", "image"),
-    Signature("a GIF image", rb"GIF8[79]a.{0,6}[\x00-\x08]", "image"),
-    Signature("a WebP image", rb"RIFF....WEBP", "image"),
-    Signature("a TIFF image", rb"II\*\x00|MM\x00\*", "image"),
-    Signature("a BMP image", rb"BM....\x00{4}", "image"),
-    Signature("a compressed archive", rb"\x1f\x8b\x08|7z\xbc\xaf\x27\x1c|Rar!\x1a\x07", None),
+    Signature("a PDF", rb"%PDF-\d\.\d[ \t]*[\r\n%]", ("pdf",)),
+    Signature("a ZIP or Office file", rb"PK\x03\x04", ("office", "zip")),
+    Signature("an old or locked Office file", rb"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", ("office", "ole")),
+    Signature("a CHM file", rb"ITSF[\x02\x03]\x00\x00\x00", ("chm",)),
+    Signature("a PNG image", rb"\x89PNG\r\n\x1a\n", ("image",)),
+    Signature("a JPEG image", rb"\xff\xd8\xff", ("image",)),
+    Signature("a GIF image", rb"GIF8[79]a.{0,6}[\x00-\x08]", ("image",)),
+    Signature("a WebP image", rb"RIFF....WEBP", ("image",)),
+    Signature("a TIFF image", rb"II\*\x00|MM\x00\*", ("image",)),
+    Signature("a BMP image", rb"BM....\x00{4}", ("image",)),
+    Signature("a compressed archive", rb"\x1f\x8b\x08|7z\xbc\xaf\x27\x1c|Rar!\x1a\x07", ()),
 )
 
 
@@ -41,8 +41,8 @@ def screen(upload: Upload, limits: Limits) -> None:
     declared = format_of(upload.name)
     check_size(upload.name, upload.size, limits)
     header = upload.read(HEADER_BYTES)
-    for signature in SIGNATURES:
-        if signature.container != declared.container and re.match(signature.pattern, header, re.DOTALL):
+    for signature in SIGNATURES if declared.container else ():
+        if declared.container not in signature.containers and re.match(signature.pattern, header, re.DOTALL):
             reason = f"is named as {declared.name} but is {signature.description}; give it the right suffix"
             raise IngestError(ErrorCode.TYPE_MISMATCH, f"{upload.name} {reason}")
 

@@ -7,6 +7,7 @@ from knowledge_pipeline.ingest.stages.pages import pages
 from knowledge_pipeline.ingest.stages.stage import Output
 from knowledge_pipeline.ingest.stages.work import Work
 from knowledge_pipeline.ingest.versions.publish import publishing
+from knowledge_pipeline.parsing.formats import format_of, parser_for
 from knowledge_pipeline.parsing.office.preview import convert_to_pdf, libreoffice, locate_blocks
 from knowledge_pipeline.store import artefacts, index, tasks
 from knowledge_pipeline.store.artefacts import key_of
@@ -26,6 +27,11 @@ def office_preview(work: Work) -> Output[None]:
         with work.store.transaction() as db:
             tasks.end(db, work.attempt.task, "done", NO_LIBREOFFICE)
         return Output(None, {"note": NO_LIBREOFFICE.message}, "empty")
+
+    if found is None and _is_export(work):
+        with work.store.transaction() as db:
+            tasks.end(db, work.attempt.task, "done")
+        return Output(None, {"note": "skipped, since the file is a web page or a text table"}, "empty")
 
     boxes = found.value if found else _convert_and_locate(work)
     with publishing(work.attempt) as (db, _, document):
@@ -51,12 +57,20 @@ def preview_page_count(db: Db, summary: Summary) -> int | None:
     return artefacts.load(db, key_of("preview_page_count", summary.artefacts["pages"]), int)
 
 
+def _is_export(work: Work) -> bool:
+    declared = format_of(work.document.name)
+    with work.store.blobs.local_path(work.document.blob_sha) as path:
+        return parser_for(declared, path) is not declared.parser
+
+
 def _convert_and_locate(work: Work) -> BoxesByBlock:
     import pymupdf
 
     document, store, pages_key = work.document, work.store, work.key(pages)
     with store.blobs.local_path(document.blob_sha) as path:
-        pdf = convert_to_pdf(path, document.name, store.settings.preview_timeout_seconds)
+        pdf = convert_to_pdf(
+            path, document.name, format_of(document.name).suffixes[0], store.settings.preview_timeout_seconds
+        )
     boxes, key = locate_blocks(work.value(pages), pdf), boxes_key(work)
     with pymupdf.open(stream=pdf) as preview, store.transaction() as db:
         artefacts.save(db, key_of("preview_page_count", pages_key), "preview", document.blob_sha, preview.page_count)

@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from knowledge_pipeline.errors import ErrorCode, IngestError, missing_extra
-from knowledge_pipeline.parsing.charsets import decode
+from knowledge_pipeline.parsing.charsets import CODE_PAGES, decode
 from knowledge_pipeline.parsing.errors import check_limit
 from knowledge_pipeline.settings import MB, Limits
 
@@ -18,9 +18,6 @@ SECTION_TABLE = struct.Struct("<56xQ")  # where the section lies that states the
 STATED_SIZE = struct.Struct("<8xQ")
 RECORD = struct.Struct("<HH")  # of `#SYSTEM`: a code and a length
 CONTENTS_RECORD, LOCALE_RECORD = 0, 4
-# By the Windows locale that the file states.
-CODE_PAGES = {0x804: "gb18030", 0x1004: "gb18030", 0x404: "big5", 0xC04: "big5", 0x411: "cp932", 0x412: "cp949"}
-CODE_PAGES |= dict.fromkeys((0x409, 0x809, 0x407, 0x40C, 0x410, 0xC0A), "cp1252")
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from typing import Any
 from xml.etree.ElementTree import TreeBuilder
 
-from knowledge_pipeline.document import Block, BlockKind, Note
+from knowledge_pipeline.document import Block, BlockKind, Note, Page, ParsedDocument
 from knowledge_pipeline.parsing.characters import as_typed
 from knowledge_pipeline.parsing.html.flow import ALL_BOLD
 from knowledge_pipeline.parsing.html.reader import Reader
@@ -46,6 +46,24 @@ def read_html(markup: str, limits: Limits, *, keep_hidden: bool = False, sheets:
     note = Note("hidden_text", f"hidden text is left out (characters: {reader.hidden:,}); include_hidden=true reads it")
     return HtmlPage(
         reader.title, _with_bold_headings(reader.flow.blocks), reader.cells.total, (note,) * bool(reader.hidden)
+    )
+
+
+def document_of(pages: Sequence[HtmlPage]) -> ParsedDocument:
+    """Join a page and its frames into one document, under the page's title."""
+    blocks, title = tuple(block for page in pages for block in page.blocks), pages[0].title
+    if blocks and title and not _repeats_a_heading(pages[0]):
+        blocks = (Block(BlockKind.HEADING, title, 1), *blocks)
+    return ParsedDocument((Page(1, blocks),), notes=tuple(note for page in pages for note in page.notes), title=title)
+
+
+def _repeats_a_heading(page: HtmlPage) -> bool:
+    """Say whether a heading repeats the page's title, which often has the site's name added."""
+    title = page.title.casefold()
+    return any(
+        title in block.text.casefold() or title.startswith(block.text.casefold())
+        for block in page.blocks
+        if block.kind is BlockKind.HEADING
     )
 
 

@@ -18,10 +18,12 @@ NAMESPACES = (
 )
 
 
-def parse(tmp_path, name, data, ocr=False, include_hidden=False, **limits):
+def parse(tmp_path, name, data, ocr=False, include_hidden=False, layouts=(), **limits):
     path = tmp_path / "original"
     path.write_bytes(data.encode() if isinstance(data, str) else data)
-    return parse_file(name, ParseRequest(path, Limits(**limits), ocr=ocr, include_hidden=include_hidden))
+    return parse_file(
+        name, ParseRequest(path, Limits(**limits), ocr=ocr, include_hidden=include_hidden, layouts=dict(layouts))
+    )
 
 
 def outline(parsed):

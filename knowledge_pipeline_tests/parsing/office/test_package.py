@@ -63,10 +63,10 @@ def test_strict_ooxml_reads_as_transitional_does(tmp_path, files, name):
 def test_a_bad_file_is_refused_with_its_cause(tmp_path, files, name):
     assert "cut short" in refusal(tmp_path, name, files[name][:-40])
     assert refusal(tmp_path, name, b"").startswith("empty")
-    assert refusal(tmp_path, name, b"<html>").startswith("corrupt")
+    assert refusal(tmp_path, name, b"Only words").startswith("corrupt")
     assert "another kind" in refusal(tmp_path, name, zipped({"notes.txt": "x"}))
     assert refusal(tmp_path, name, OLE_HEADER + "EncryptedPackage".encode("utf-16-le")).startswith("password")
-    assert f"save it as {name[1:]}" in refusal(tmp_path, name, OLE_HEADER + "Workbook".encode("utf-16-le"))
+    assert refusal(tmp_path, name, OLE_HEADER).startswith("corrupt")
 
 
 def test_a_file_of_another_office_format_is_told_its_suffix(tmp_path, files):

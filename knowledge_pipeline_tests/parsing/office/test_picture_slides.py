@@ -76,13 +76,13 @@ def test_a_large_picture_beside_a_little_text_is_read_and_the_slide_is_no_scan(t
     assert outline(parse(tmp_path, "a.pptx", saved(deck), ocr=False)) == ["# Fleet"]
 
 
-def test_a_logo_a_small_illustration_or_a_backdrop_costs_no_ocr(tmp_path, monkeypatch):
+def test_a_logo_an_icon_or_a_backdrop_costs_no_ocr(tmp_path, monkeypatch):
     monkeypatch.delattr(ocr, "_engine")
     deck = pptx.Presentation()
     slide_of(deck).shapes.add_picture(picture("Logo"), 0, 0, deck.slide_width // 8)
     illustrated, backed = slide_of(deck, TITLE_ONLY), slide_of(deck, TITLE_ONLY)
     illustrated.shapes.title.text, backed.shapes.title.text = "Fleet", "Thanks"
-    illustrated.shapes.add_picture(picture("Tug"), 0, 0, deck.slide_width // 3)
+    illustrated.shapes.add_picture(picture("Tug"), 0, 0, deck.slide_width // 7)
     as_background(backed, picture("Waves"))
     parsed = parse(tmp_path, "a.pptx", saved(deck), ocr=True)
     assert (outline(parsed), parsed.scan_pages) == (["# Fleet", "# Thanks"], ())

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from knowledge_pipeline.document import Block, BlockKind
 from knowledge_pipeline.parsing.grids import MAX_SPAN, GridCell
 from knowledge_pipeline.parsing.marks import joined
-from knowledge_pipeline.parsing.office.docx.embedded_html import inserted_blocks
 from knowledge_pipeline.parsing.office.docx.numbering import Numbering
 from knowledge_pipeline.parsing.office.docx.references import References
 from knowledge_pipeline.parsing.office.docx.runs import RunReader, is_prompt, without_page_numbers
@@ -22,12 +21,12 @@ from knowledge_pipeline.parsing.office.ooxml.elements import (
     value,
 )
 from knowledge_pipeline.parsing.office.ooxml.graphics import description_blocks, graphic_blocks
+from knowledge_pipeline.parsing.office.ooxml.objects import linked_part, object_blocks, picture_blocks
 from knowledge_pipeline.parsing.office.ooxml.package import Package
 from knowledge_pipeline.parsing.office.ooxml.tables import paragraph, table_blocks
 
 WRAPPERS = frozenset({"sdt", "sdtContent", "customXml", "ins", "moveTo"})
 LONGEST_HEADING = 300  # beyond this it is a clause that was given a heading's style for its number
-REMARK_BY_ELEMENT = {"OLEObject": "object", "objectEmbed": "object", "blip": "picture"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +78,9 @@ class Story:
         elif name == "tbl":
             self._table(item)
         elif name == "altChunk":
-            self._blocks += inserted_blocks(self._source.package, self._part, attribute(item, "id"))
+            with (package := self._source.package).optional("an inserted file"):
+                target = package.target(self._part, attribute(item, "id"))
+                self._blocks += package.embedded.file(target.replace(".xhtml", ".html"), package.read(target))
         elif name == "AlternateContent" or (name in WRAPPERS and not is_prompt(item)):
             for inner in contents(child(item, "*") if name == "AlternateContent" else item):
                 self.add(inner)
@@ -122,8 +123,21 @@ class Story:
         self._notes += blocks
         return blocks
 
+    def _picture(self, item: Element) -> list[Block]:
+        package = self._source.package
+        if self._paged:  # a letterhead or a watermark
+            return []
+        if name_of(item) == "pic":
+            return picture_blocks(package, self._part, item)
+        data = linked_part(package, self._part, attribute(item, "id"))
+        return package.embedded.picture(data) if data else []
+
     def _drawn(self, drawing: Element) -> Iterator[Block]:
         package = self._source.package
+        # An object's picture only shows what the object holds.
+        if objects := [item for item in contents(drawing) if name_of(item) in ("OLEObject", "objectEmbed")]:
+            yield from object_blocks(package, self._part, objects[0])
+            return
         for item in contents(drawing):
             name = name_of(item)
             if name == "txbxContent":
@@ -134,8 +148,8 @@ class Story:
                 yield from description_blocks(item)
             elif name == "textpath" and not self._paged:  # WordArt; in a header it is a watermark
                 yield from paragraph(item.get("string", ""))
-            elif name in REMARK_BY_ELEMENT:
-                package.remarks[REMARK_BY_ELEMENT[name]] += 1
+            elif name in ("pic", "imagedata"):
+                yield from self._picture(item)
             else:
                 yield from self._drawn(item)
 

@@ -1,4 +1,4 @@
-"""Opens an Office file, or says what it is instead: locked, of an old format, misnamed or corrupt."""
+"""Opens an Office file, or says what it is instead: locked, misnamed or corrupt."""
 
 import zipfile
 from collections.abc import Iterator
@@ -7,23 +7,21 @@ from pathlib import Path
 
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.parsing.errors import corrupt, locked
+from knowledge_pipeline.parsing.office.legacy import as_ooxml
 from knowledge_pipeline.parsing.office.ooxml.package import DAMAGE, Package, is_too_deep
 from knowledge_pipeline.parsing.request import ParseRequest
 
-OLE_SIGNATURE = bytes.fromhex("d0cf11e0a1b11ae1")
-ENCRYPTED_STREAM = "EncryptedPackage".encode("utf-16-le")
 SUFFIX_BY_ROOT = {"document": ".docx", "workbook": ".xlsx", "presentation": ".pptx"}
 
 
 @contextmanager
 def open_package(request: ParseRequest, suffix: str) -> Iterator[Package]:
     """Open a file that is declared to be a `suffix` one, or say what it is instead."""
-    _check_container(request.path, suffix)
     try:
-        with zipfile.ZipFile(request.path) as archive:
+        with as_ooxml(request.path, suffix, request.limits) as path, _open_zip(path, suffix) as archive:
             if any(member.flag_bits & 1 for member in archive.infolist()):
                 raise locked()
-            package = Package(archive, request.limits, request.include_hidden)
+            package = Package(archive, request)
             _check_kind(package, suffix)
             yield package
     except (RecursionError, *DAMAGE) as error:
@@ -33,20 +31,16 @@ def open_package(request: ParseRequest, suffix: str) -> Iterator[Package]:
         raise corrupt("is corrupt or cut short") from error
 
 
-def _check_container(path: Path, suffix: str) -> None:
+def _open_zip(path: Path, suffix: str) -> zipfile.ZipFile:
     with path.open("rb") as file:
-        head = file.read(len(OLE_SIGNATURE))
-        if not head:
-            raise IngestError(ErrorCode.EMPTY, "is empty: it has no bytes; save or download it again")
-        if head.startswith(b"PK"):
-            return
-        if head != OLE_SIGNATURE:
-            reason = f"is corrupt, or not a {suffix} file at all; open it and save it as {suffix}"
-            raise IngestError(ErrorCode.CORRUPT, reason)
-        # Office wraps a locked file in the container of its old formats. The stream's name tells them apart.
-        if ENCRYPTED_STREAM in file.read():
-            raise locked()
-    raise IngestError(ErrorCode.UNSUPPORTED, f"is in an old Office format; save it as {suffix} and ingest that")
+        head = file.read(2)
+    if not head:
+        raise IngestError(ErrorCode.EMPTY, "is empty: it has no bytes; save or download it again")
+    if head != b"PK":
+        raise IngestError(
+            ErrorCode.CORRUPT, f"is corrupt, or not an Office file at all; open it and save it as {suffix}"
+        )
+    return zipfile.ZipFile(path)
 
 
 def _check_kind(package: Package, suffix: str) -> None:

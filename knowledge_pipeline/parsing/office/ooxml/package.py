@@ -4,7 +4,7 @@ import posixpath
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,10 +12,11 @@ from urllib.parse import unquote
 
 from lxml import etree
 
-from knowledge_pipeline.document import PARTIAL, Note, ParsedDocument
+from knowledge_pipeline.document import PARTIAL, Block, Note, Page, ParsedDocument
 from knowledge_pipeline.parsing.errors import CellCount, check_limit
 from knowledge_pipeline.parsing.office.ooxml.elements import Element, children, name_of
-from knowledge_pipeline.settings import MB, Limits
+from knowledge_pipeline.parsing.request import ParseRequest
+from knowledge_pipeline.settings import MB
 
 # Entities stay unexpanded and nothing is fetched. `huge_tree` leaves nesting to our own limit.
 XML_OPTIONS: dict[str, Any] = {
@@ -45,9 +46,6 @@ REMARKS = {
     "hidden cell": (HIDDEN, "hidden columns and rows are left out (cells: {}); include_hidden=true reads them"),
     "hidden slide": (HIDDEN, "hidden slides are left out (slides: {}); include_hidden=true reads them"),
     "hidden shape": (HIDDEN, "hidden shapes are left out (shapes: {}); include_hidden=true reads them"),
-    "object": ("embedded_objects", "embedded objects are not read (objects: {}); ingest their own files"),
-    "picture": ("pictures", "text inside pictures is not read (pictures: {})"),
-    "insert": (PARTIAL, "inserted files are not read (files: {}); open the document in Word and save it"),
     "formula": (PARTIAL, "formulas with no saved result are blank (cells: {}); open the workbook and save it"),
 }
 
@@ -63,17 +61,16 @@ class Relationship:
 class Package:
     """An open Office file, with the tally of what reading it has cost and has left out."""
 
-    def __init__(self, archive: zipfile.ZipFile, limits: Limits, include_hidden: bool) -> None:
-        self.limits = limits
-        self.include_hidden = include_hidden
-        self.cells = CellCount(limits)
+    def __init__(self, archive: zipfile.ZipFile, request: ParseRequest) -> None:
+        self.limits, self.include_hidden, self.embedded = request.limits, request.include_hidden, request.embedded
+        self.cells = CellCount(request.limits)
+        self.attachments: list[Block] = []  # of the page that is being read
         self.remarks: Counter[str] = Counter()
         self._archive = archive
         # Part names ignore case, and some writers use backslashes.
         self._members = {_part_name(member.filename): member for member in archive.infolist()}
         self._relationships: dict[str, dict[str, Relationship]] = {}
         self._damage: list[Note] = []
-        self._bytes_read = 0
         self._characters = 0
         self._check_unpacked(sum(member.file_size for member in archive.infolist()))
         self.main = next(self.related("", "officeDocument"), "")
@@ -149,6 +146,12 @@ class Package:
         self.remarks[remark] += skips
         return skips
 
+    def page(self, number: int, blocks: Iterable[Block]) -> Page:
+        """End a page, with its attachments after its own blocks."""
+        page = Page(number, (*blocks, *self.attachments))
+        self.attachments, self.embedded.page = [], number + 1
+        return page
+
     def check_depth(self, depth: int) -> None:
         check_limit(self.limits, "max_depth", depth, "levels of nesting")
 
@@ -180,8 +183,7 @@ class Package:
 
     def _charge(self, part: str) -> None:
         """Count a part's size against the limit each time that it is read."""
-        self._bytes_read += self._members[part].file_size
-        self._check_unpacked(self._bytes_read)
+        self.embedded.charge(self._members[part].file_size)
 
     def _check_unpacked(self, size: int) -> None:
         check_limit(self.limits, "max_unpacked_mb", size / MB, "MB once unpacked")

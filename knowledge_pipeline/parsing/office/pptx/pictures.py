@@ -12,6 +12,7 @@ from knowledge_pipeline.parsing.errors import check_limit
 from knowledge_pipeline.parsing.image import open_image, shown
 from knowledge_pipeline.parsing.office.ooxml.elements import Element, attribute, child, contents, integer, name_of
 from knowledge_pipeline.parsing.office.ooxml.graphics import is_hidden
+from knowledge_pipeline.parsing.office.ooxml.objects import crop_of
 from knowledge_pipeline.parsing.office.ooxml.package import DAMAGE, Package
 from knowledge_pipeline.parsing.office.pptx.placeholders import Inheritance
 from knowledge_pipeline.parsing.pdf.geometry import area, height, shared_area, width
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
 
 DEFAULT_SLIDE = (9_144_000, 6_858_000)  # in EMU
 WHOLE: Rect = (0, 0, 1, 1)
-CROP_UNIT = 100_000
 DEGREE = 60_000
 
 
@@ -89,8 +89,7 @@ def _cropped(package: Package, part: str, fill: Element, long_side: int) -> "Ima
     with open_image(io.BytesIO(data)) as image:
         check_limit(package.limits, "max_image_pixels", image.width * image.height, "pixels in one image")
         whole = shown(image, long_side, transparent=True)
-    left, top, right, bottom = (max(integer(attribute(child(fill, "srcRect"), side)), 0) / CROP_UNIT for side in "ltrb")
-    return whole.crop(_mapped((left, top, 1 - right, 1 - bottom), WHOLE, (0, 0, *whole.size)))
+    return whole.crop(_mapped(crop_of(fill), WHOLE, (0, 0, *whole.size)))
 
 
 def _mapped(rect: Rect, source: Rect, target: Rect) -> Rect:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from knowledge_pipeline.document import Block, BlockKind, Page, ParsedDocument
+from knowledge_pipeline.document import Block, BlockKind, Box, ParsedDocument
 from knowledge_pipeline.parsing.errors import check_limit, check_page
 from knowledge_pipeline.parsing.grids import MAX_SPAN, GridCell
 from knowledge_pipeline.parsing.office.ooxml.drawing_text import listed_lines, plain_text
@@ -21,6 +21,7 @@ from knowledge_pipeline.parsing.office.ooxml.elements import (
     name_of,
 )
 from knowledge_pipeline.parsing.office.ooxml.graphics import description_blocks, graphic_blocks, is_hidden
+from knowledge_pipeline.parsing.office.ooxml.objects import fill_blocks, object_blocks
 from knowledge_pipeline.parsing.office.ooxml.package import Package
 from knowledge_pipeline.parsing.office.ooxml.tables import paragraph, table_blocks
 from knowledge_pipeline.parsing.office.pptx.pictures import WHOLE, Picture, draw, pictures_of, rect_of, slide_size
@@ -36,7 +37,8 @@ SHAPES = frozenset({"sp", "grpSp", "graphicFrame", "pic", "cxnSp"})
 FURNITURE = frozenset({"sldNum", "dt", "hdr", "sldImg"})
 LONGEST_TITLE = 120  # two lines across a slide
 DEFAULT_FONT_SIZE = 1_800  # in hundredths of a point
-LOGO_SHARE = 0.1  # of the slide; a smaller picture is a logo or an icon
+ICON_SHARE = 0.03  # of the slide; a smaller picture is a logo or an icon
+LOGO_SHARE = 0.1  # a slide with a smaller picture and no text is not a scan
 FULL_PAGE_SHARE = 0.7  # a smaller picture beside typed text does not make the slide a scan
 CAPTION_CHARACTERS = 80  # about a line
 
@@ -51,20 +53,18 @@ def read_presentation(package: Package, ocr: bool) -> ParsedDocument:
         with package.optional(f"slide {number}"):
             slide = _slide(package, entry, templates, footers)
             if not package.leaves_out("hidden slide", slide.root.get("show") in OFF):
-                counted = package.remarks["picture"]
                 blocks += slide.blocks()
                 if slide.is_scan(size):
                     scans.append(number)
-                    package.remarks["picture"] = counted
                     blocks += slide.recognized(size, number, blocks) if ocr else ()
-                elif slide.has_figures(size):
+                elif ocr and slide.has_figures(size):
                     figures.append(number)
-                    if ocr:
-                        package.remarks["picture"] = counted
-                        blocks += slide.figure_text(size, number)
+                    blocks += slide.figure_text(size, number)
+                else:
+                    blocks += slide.picture_text(size, number)
                 with package.optional(f"the part with the notes or comments of slide {number}"):
                     blocks += _remarks(package, slide.part)
-        pages.append(Page(number, tuple(blocks)))
+        pages.append(package.page(number, blocks))
     is_scanned = bool(scans) and all(page.number in scans or not page.blocks for page in pages)
     parsed = ParsedDocument(tuple(pages), scan_pages=tuple(scans), is_scanned=is_scanned, figure_pages=tuple(figures))
     return package.described(parsed)
@@ -141,6 +141,14 @@ class Slide:
         for block in assemble([PageLayout(parts)]).blocks():
             yield replace(block, boxes=tuple(replace(box, page=number) for box in block.boxes))
 
+    def picture_text(self, size: tuple[int, int], number: int) -> Iterator[Block]:
+        """Read each picture that is larger than an icon by itself. Its words get the box of the whole picture."""
+        for picture in self._figures(size):
+            if shared_area(picture.frame, WHOLE) >= ICON_SHARE:
+                x0, y0, x1, y1 = (round(min(max(side, 0), 1), 4) for side in picture.frame)
+                blocks = fill_blocks(self.package, self.part, picture.fill)
+                yield from (replace(block, boxes=(Box(number, (x0, y0, x1, y1)),)) for block in blocks)
+
     def _figures(self, size: tuple[int, int]) -> list[Picture]:
         pictures = pictures_of(self.root, self.inheritance, size, self.package.include_hidden)
         return [picture for picture in pictures if not picture.is_background]
@@ -184,14 +192,14 @@ class Slide:
             if text in self.footers:
                 return []
             self.footers.add(text)
-        self.package.remarks["picture"] += name_of(shape) == "pic"
         graphics = contents(child(shape, "graphic", "graphicData"))
         blocks = paragraph(text) + [block for graphic in graphics for block in self._graphic(graphic)]
         return blocks or description_blocks(child(shape, "*", "cNvPr"))
 
     def _graphic(self, graphic: Element) -> list[Block]:
+        if name_of(graphic) == "oleObj":
+            return object_blocks(self.package, self.part, graphic)
         if name_of(graphic) != "tbl":
-            self.package.remarks["object"] += name_of(graphic) == "oleObj"
             return graphic_blocks(self.package, self.part, graphic)
         rows = enumerate(children(graphic, "tr"))
         cells = [[_cell(cell, at, column) for column, cell in enumerate(children(row, "tc"))] for at, row in rows]

@@ -20,6 +20,7 @@ from knowledge_pipeline.parsing.office.ooxml.elements import (
     name_of,
 )
 from knowledge_pipeline.parsing.office.ooxml.graphics import description_blocks, graphic_blocks, is_hidden
+from knowledge_pipeline.parsing.office.ooxml.objects import object_blocks, picture_blocks
 from knowledge_pipeline.parsing.office.ooxml.package import DAMAGE, Package
 from knowledge_pipeline.parsing.office.ooxml.tables import paragraph
 from knowledge_pipeline.parsing.office.sheets.layout import sheet_blocks
@@ -50,7 +51,7 @@ def read_workbook(package: Package) -> tuple[Page, ...]:
                 blocks += _sheet(package, package.target(package.main, attribute(sheet, "id")), reader, margins)
         if blocks:
             blocks.insert(0, Block(BlockKind.HEADING, sheet.get("name", ""), level=1))
-        pages.append(Page(number, tuple(blocks)))
+        pages.append(package.page(number, blocks))
     return tuple(pages)
 
 
@@ -60,7 +61,9 @@ def _sheet(package: Package, part: str, reader: CellReader, margins: set[str]) -
     rows = visible_rows(package, rows, hidden)
     yield from sheet_blocks(rows, package.cells)
     # Beside cells, a chart's values only repeat them.
-    yield from (block for block in _floating(package, part, hidden) if not (block.table and rows))
+    yield from (block for block in _floating(package, part, hidden) if block.ocr or not (block.table and rows))
+    for item in contents(child(rest, "oleObjects")):
+        yield from object_blocks(package, part, item)
     yield from (block for text in _margins(rest) if text not in margins for block in paragraph(text))
     margins.update(_margins(rest))
 
@@ -100,7 +103,6 @@ def read_rows(package: Package, part: str, reader: CellReader) -> tuple[list[Row
             package.count_text(sum(map(len, cells.values())))
 
     rest = package.stream(part, "sheetData", read_row)
-    package.remarks["object"] += len(list(children(child(rest, "oleObjects"))))
     merges: dict[int, dict[int, tuple[int, int]]] = {}
     for merged in children(child(rest, "mergeCells")):
         match corners(merged):
@@ -156,5 +158,5 @@ def _drawn(package: Package, part: str, parent: Element) -> Iterator[Block]:
         elif name == "cNvPr":
             yield from description_blocks(item)
         else:
-            package.remarks["picture"] += name == "pic"
             yield from _drawn(package, part, item)
+            yield from picture_blocks(package, part, item) if name == "pic" else ()

@@ -22,7 +22,7 @@ needs_libreoffice = pytest.mark.skipif(libreoffice() is None, reason="LibreOffic
 def boxed_words(tmp_path, name, data):
     """The page and the words under each box, by block."""
     parsed = parse(tmp_path, name, data)
-    pdf = convert_to_pdf(tmp_path / "original", name, timeout=300)
+    pdf = convert_to_pdf(tmp_path / "original", name, name[1:], timeout=300)
     pages = pymupdf.open(stream=pdf)
 
     def words(box):
@@ -90,9 +90,9 @@ def failure_with(script, tmp_path, monkeypatch, timeout=60):
     if script:
         (tmp_path / "soffice").write_text(f"#!/bin/sh\n{script}\n")
         (tmp_path / "soffice").chmod(0o755)
-    monkeypatch.setattr("knowledge_pipeline.parsing.office.preview.conversion.PROGRAMS", [str(tmp_path / "soffice")])
+    monkeypatch.setattr("knowledge_pipeline.parsing.office.libreoffice.PROGRAMS", [str(tmp_path / "soffice")])
     with pytest.raises(IngestError, match=r"^plan\.docx has no preview") as caught:
-        convert_to_pdf(tmp_path / "a.docx", "plan.docx", timeout)
+        convert_to_pdf(tmp_path / "a.docx", "plan.docx", ".docx", timeout)
     assert caught.value.code is ErrorCode.PREVIEW_FAILED
     return caught.value
 

@@ -1,0 +1,119 @@
+"""Reads the files and pictures inside a document, and keeps notes on those that could not be read."""
+
+import hashlib
+import re
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePosixPath
+
+from knowledge_pipeline.document import PARTIAL, Block, BlockKind, Note, ParsedDocument, Rect
+from knowledge_pipeline.errors import ErrorCode, IngestError
+from knowledge_pipeline.parsing.characters import one_line
+from knowledge_pipeline.parsing.errors import check_limit, some_of
+from knowledge_pipeline.settings import MB, Limits
+
+PATH_SEPARATOR = " › "
+UNCROPPED: Rect = (0, 0, 1, 1)
+SAFE_SUFFIX = re.compile(r"\.[a-z0-9]{1,8}")  # a note may name this much of a file, but never its name
+OCR_OFF = Note("pictures", "text inside pictures is not read, because the library has ocr=false")
+UNDRAWABLE = Note("pictures", "text inside vector or damaged pictures is not read")
+UNOPENED = Note("embedded_objects", "embedded objects of an unknown kind are not read")
+# These are no fault of the inner file, so they stop the whole document.
+STOPPING = (ErrorCode.LIMIT_EXCEEDED, ErrorCode.TOO_MANY_PAGES, ErrorCode.INTERNAL)
+
+
+@dataclass(slots=True)
+class Shared:
+    """What a document has in common with all the files inside it.
+
+    `recognize` reads a picture by OCR, and is None if OCR is off. It raises `IngestError` if it cannot open one.
+    """
+
+    limits: Limits = field(default_factory=Limits)
+    parse: Callable[[str, Path, "Embedded"], ParsedDocument] | None = None
+    recognize: Callable[[bytes, Rect], Sequence[Block]] | None = None
+    unpacked_bytes: int = 0
+    pictures_seen: set[tuple[bytes, Rect]] = field(default_factory=set)
+
+
+@dataclass(slots=True)
+class Embedded:
+    """A parser's way to what its file contains. The parser keeps `page` up to date, for the notes."""
+
+    shared: Shared = field(default_factory=Shared)
+    depth: int = 0
+    page: int = 1
+    picture_pages: set[int] = field(default_factory=set)
+    pages_by_note: dict[Note, set[int]] = field(default_factory=dict)
+
+    def file(self, name: str, data: bytes) -> list[Block]:
+        """Return the blocks of a file that the document shows in place. `name` gives its format."""
+        suffix = PurePosixPath(name).suffix.lower()
+        kind = f"an inner {suffix} file" if SAFE_SUFFIX.fullmatch(suffix) else "an inner file"
+        check_limit(self.shared.limits, "max_depth", self.depth + 1, "levels of files inside files")
+        self.charge(len(data))
+        assert self.shared.parse, "only `dispatch` runs a parser"
+        with tempfile.TemporaryDirectory(prefix="kp-inner-") as folder:
+            Path(folder, "file").write_bytes(data)
+            try:
+                parsed = self.shared.parse(suffix, Path(folder, "file"), Embedded(self.shared, self.depth + 1))
+            except IngestError as error:
+                if error.code in STOPPING:
+                    raise
+                is_format = error.code is ErrorCode.UNSUPPORTED
+                self.note(Note(UNOPENED.code if is_format else PARTIAL, f"{kind} was left out: it {error.message}"))
+                return []
+        for note in parsed.notes:
+            self.note(Note(note.code, f"in {kind}, {note.message}"))
+        if parsed.scan_pages or parsed.figure_pages:
+            self.picture_pages.add(self.page)
+        if parsed.scan_pages and not self.shared.recognize:
+            self.note(OCR_OFF)
+        return [replace(block, boxes=(), continues=False) for block in parsed.blocks()]
+
+    def attachment(self, name: str, data: bytes) -> list[Block]:
+        """Return an attached file's blocks as a section. Each heading begins with the file's name, which hits cite."""
+        name = one_line(name.replace("\\", "/").rpartition("/")[2])
+        blocks = [
+            replace(block, text=name + PATH_SEPARATOR + block.text, level=block.level + 1) if block.level else block
+            for block in self.file(name, data)
+        ]
+        return [Block(BlockKind.HEADING, name, 1), *blocks] if blocks else []
+
+    def picture(self, data: bytes, crop: Rect = UNCROPPED) -> list[Block]:
+        """Return the words in a picture, the first time that the document shows it."""
+        identity = hashlib.sha256(data).digest(), crop
+        if identity in self.shared.pictures_seen:
+            return []
+        self.shared.pictures_seen.add(identity)
+        self.picture_pages.add(self.page)
+        if self.shared.recognize is None:
+            self.note(OCR_OFF)
+            return []
+        try:
+            return without_headings(self.shared.recognize(data, crop))
+        except IngestError as error:
+            if error.code is ErrorCode.MISSING_DEPENDENCY:
+                raise
+            self.note(UNDRAWABLE)
+            return []
+
+    def charge(self, size: int) -> None:
+        """Count unpacked bytes. The limit is for the document and all the files inside it together."""
+        self.shared.unpacked_bytes += size
+        check_limit(self.shared.limits, "max_unpacked_mb", self.shared.unpacked_bytes / MB, "MB once unpacked")
+
+    def note(self, note: Note) -> None:
+        self.pages_by_note.setdefault(note, set()).add(self.page)
+
+    def notes(self, has_pages: bool) -> tuple[Note, ...]:
+        return tuple(
+            replace(note, message=f"{note.message} (pages: {some_of(sorted(pages))})") if has_pages else note
+            for note, pages in self.pages_by_note.items()
+        )
+
+
+def without_headings(blocks: Sequence[Block]) -> list[Block]:
+    """Turn headings into paragraphs, so that the text after an object or a picture stays in its own section."""
+    return [replace(block, kind=BlockKind.PARAGRAPH, level=0) if block.level else block for block in blocks]

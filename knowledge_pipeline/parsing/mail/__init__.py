@@ -1,0 +1,1 @@
+"""Parsers for e-mail messages, saved as EML or as Outlook MSG."""
