@@ -12,6 +12,7 @@ from knowledge_pipeline.contents import apply_contents, check_mappable
 from knowledge_pipeline.document import Contents
 from knowledge_pipeline.errors import ErrorCode, IngestError, UsageError
 from knowledge_pipeline.ingest.intake.admission import Admission, admit, locked_versions, restore, take_up
+from knowledge_pipeline.ingest.intake.archives import admit_archive, opened_archive
 from knowledge_pipeline.ingest.intake.chats import admit_chat
 from knowledge_pipeline.ingest.intake.folders import files_below
 from knowledge_pipeline.ingest.intake.names import normal_name, prefixed, printable
@@ -19,6 +20,7 @@ from knowledge_pipeline.ingest.intake.upload import Upload, unreadable
 from knowledge_pipeline.ingest.libraries import ensure_library
 from knowledge_pipeline.ingest.versions.generations import switch_if_ready
 from knowledge_pipeline.ingest.versions.staleness import outdated, request_refresh
+from knowledge_pipeline.parsing.archives import is_archive
 from knowledge_pipeline.store import documents, libraries
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.documents import DocumentRow
@@ -73,23 +75,36 @@ def offers_of(
 
 def ingest(waiter: Waiter, library: str, offers: Iterable[Offer]) -> list[IngestResult]:
     """Admit each file by itself, so that one refusal stops no other. The library is created if it is new."""
-
-    def admitted(offer: Offer) -> Admission | IngestResult:
-        try:
-            return offer if isinstance(offer, IngestResult) else admit(waiter.store, library, [offer], waiter.holder)[0]
-        except IngestError as error:
-            return rejected(offer.name, error)
-
     ensure_library(waiter.store, library)
-    return waiter.results(list(map(admitted, offers)))
+    return waiter.results([each for offer in offers for each in _admitted(waiter, library, offer)])
+
+
+def _admitted(waiter: Waiter, library: str, offer: Offer) -> Iterator[Admission | IngestResult]:
+    try:
+        if isinstance(offer, IngestResult):
+            yield offer
+        elif is_archive(offer.name):
+            for name, outcome in admit_archive(waiter.store, library, offer, waiter.holder):
+                yield rejected(name, outcome) if isinstance(outcome, IngestError) else outcome
+        else:
+            yield from admit(waiter.store, library, [offer], waiter.holder)
+    except IngestError as error:
+        yield rejected(offer.name, error)
 
 
 def upload(waiter: Waiter, library: str, uploads: Sequence[Upload]) -> list[IngestResult]:
-    """Admit all of the files or, if one is refused, none."""
+    """Admit all of the files or, if one is refused, none. A file in an archive is refused by itself, as in a folder."""
     for name, uses in Counter(each.name for each in uploads).items():
         if uses > 1:
             raise IngestError(ErrorCode.DUPLICATE_NAME, f"{uses} files are named {name}; give each its own name")
-    return waiter.results(admit(waiter.store, library, uploads, waiter.holder))
+    archives = [each for each in uploads if is_archive(each.name)]
+    for archive in archives:
+        with opened_archive(archive, waiter.store.settings):
+            pass
+    admissions = admit(waiter.store, library, [each for each in uploads if not is_archive(each.name)], waiter.holder)
+    return waiter.results(
+        [*admissions, *(each for archive in archives for each in _admitted(waiter, library, archive))]
+    )
 
 
 def import_chat(waiter: Waiter, library: str, log: Upload, may_drop: bool = False) -> list[IngestResult]:

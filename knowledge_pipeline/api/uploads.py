@@ -9,6 +9,7 @@ from knowledge_pipeline.chunking.strategies import strategy_names
 from knowledge_pipeline.ingest.intake.names import normal_name
 from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.intake.validation import screen
+from knowledge_pipeline.parsing import archives
 from knowledge_pipeline.parsing.formats import all_suffixes
 from knowledge_pipeline.settings import Limits, Settings
 
@@ -26,7 +27,7 @@ class Session:
 def session_of(grant: Grant, settings: Settings) -> Session:
     return Session(
         grant.is_owner,
-        sorted(all_suffixes()),
+        sorted([*all_suffixes(), archives.SUFFIX]),
         settings.max_file_mb,
         settings.llm_model,
         strategy_names(),
@@ -43,4 +44,5 @@ def upload_name(prefix: str, filename: str) -> str:
 def check_uploads(uploads: Iterable[Upload], limits: Limits) -> None:
     """Raise the first fault for which admission would refuse one of these files."""
     for upload in uploads:
-        screen(upload, limits)
+        if not archives.is_archive(upload.name):
+            screen(upload, limits)

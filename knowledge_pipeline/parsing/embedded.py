@@ -1,6 +1,7 @@
 """Reads the files and pictures inside a document, and keeps notes on those that could not be read."""
 
 import hashlib
+import io
 import re
 import tempfile
 from collections.abc import Callable, Sequence
@@ -9,6 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from knowledge_pipeline.document import PARTIAL, Block, BlockKind, Note, ParsedDocument, Rect
 from knowledge_pipeline.errors import ErrorCode, IngestError
+from knowledge_pipeline.parsing.archives import is_archive, open_archive
 from knowledge_pipeline.parsing.characters import one_line
 from knowledge_pipeline.parsing.errors import check_limit, some_of
 from knowledge_pipeline.settings import MB, Limits
@@ -16,6 +18,7 @@ from knowledge_pipeline.settings import MB, Limits
 PATH_SEPARATOR = " › "
 UNCROPPED: Rect = (0, 0, 1, 1)
 SAFE_SUFFIX = re.compile(r"\.[a-z0-9]{1,8}")  # a note may name this much of a file, but never its name
+JUNK = re.compile(r"(?:^|/)(?:\.|__MACOSX/|Thumbs\.db$)")
 OCR_OFF = Note("pictures", "text inside pictures is not read, because the library has ocr=false")
 UNDRAWABLE = Note("pictures", "text inside vector or damaged pictures is not read")
 UNOPENED = Note("embedded_objects", "embedded objects of an unknown kind are not read")
@@ -77,9 +80,24 @@ class Embedded:
         name = one_line(name.replace("\\", "/").rpartition("/")[2])
         blocks = [
             replace(block, text=name + PATH_SEPARATOR + block.text, level=block.level + 1) if block.level else block
-            for block in self.file(name, data)
+            for block in (self._archive(data) if is_archive(name) else self.file(name, data))
         ]
         return [Block(BlockKind.HEADING, name, 1), *blocks] if blocks else []
+
+    def _archive(self, data: bytes) -> list[Block]:
+        check_limit(self.shared.limits, "max_depth", self.depth + 1, "levels of files inside files")
+        inner, blocks = replace(self, depth=self.depth + 1), []  # it shares this document's notes
+        try:
+            with open_archive(io.BytesIO(data), self.shared.limits) as archive:
+                for path, entry in archive.members:
+                    if not JUNK.search(path):
+                        self.charge(entry.file_size if is_archive(path) else 0)  # `file` counts the others
+                        blocks += inner.attachment(path, archive.read(entry))
+        except IngestError as error:
+            if error.code in STOPPING:
+                raise
+            self.note(Note(PARTIAL, f"an inner .zip file was not read in full: it {error.message}"))
+        return blocks
 
     def picture(self, data: bytes, crop: Rect = UNCROPPED) -> list[Block]:
         """Return the words in a picture, the first time that the document shows it."""

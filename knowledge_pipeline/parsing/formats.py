@@ -10,6 +10,7 @@ from typing import Literal
 from knowledge_pipeline.document import PageKind, ParsedDocument
 from knowledge_pipeline.entry_points import PARSERS, Plugin, installed
 from knowledge_pipeline.errors import ErrorCode, IngestError
+from knowledge_pipeline.parsing.archives import is_archive
 from knowledge_pipeline.parsing.chm import parse_chm
 from knowledge_pipeline.parsing.epub import parse_epub
 from knowledge_pipeline.parsing.html import parse_html
@@ -120,6 +121,8 @@ def format_of(name: str) -> Format:
     if found := find_format(name):
         return found
     reason = f"is not of a supported format; these are: {' '.join(all_suffixes())}"
+    if is_archive(name):
+        reason = "is an archive, which only `kp ingest`, an upload and a source that is not mirrored unpack; unpack it"
     raise IngestError(ErrorCode.UNSUPPORTED, f"{name} {reason}")
 
 

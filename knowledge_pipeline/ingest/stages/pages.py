@@ -51,9 +51,9 @@ def parse_original(
 
 
 def _current_layouts(store: Store, document: DocumentRow) -> Mapping[str, str]:
-    """Return the page layouts of the version that answers now. An edit leaves most of them as they were."""
+    """Return the layouts of the pages and pictures in the version that answers now. An edit keeps most of them."""
     declared = format_of(document.name)
-    if declared.container not in ("pdf", "image"):
+    if "ocr" not in declared.settings:
         return {}
     with store.transaction() as db:
         for old in documents.versions(db, document.library_id, document.name):

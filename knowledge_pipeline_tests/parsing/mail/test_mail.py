@@ -4,7 +4,7 @@ import pytest
 
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.quality import mask_document
-from knowledge_pipeline_tests.parsing.office.files import outline, para, parse, word_file
+from knowledge_pipeline_tests.parsing.office.files import outline, para, parse, word_file, zipped
 
 HEADERS = "From: 张三 <zhang@example.org>\nTo: ann@example.org\nDate: 2024-03-01T09:05:00+08:00"
 
@@ -88,3 +88,11 @@ def test_an_outlook_message_reads_like_any_other(tmp_path):
     }
     parsed = parse(tmp_path, "a.msg", outlook_message(tmp_path / "a.msg", streams))
     assert outline(parsed) == ["# 发货通知", "From: 张三", "Plain words", "# terms.docx", "Terms apply"]
+
+
+def test_the_files_of_an_attached_archive_are_attachments(tmp_path):
+    mail = message()
+    mail.add_attachment(
+        zipped({"docs/a.txt": "Terms apply", "__MACOSX/._a.txt": "x"}), "application", "zip", filename="a.zip"
+    )
+    assert outline(parse(tmp_path, "a.eml", mail.as_bytes()))[-3:] == ["# a.zip", "## a.zip › a.txt", "Terms apply"]

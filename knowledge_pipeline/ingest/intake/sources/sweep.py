@@ -11,13 +11,15 @@ from functools import cache
 
 from knowledge_pipeline.errors import ErrorCode, Fault, IngestError
 from knowledge_pipeline.ingest.intake.admission import Admission, admit
+from knowledge_pipeline.ingest.intake.archives import NOT_THE_FILES, admit_archive
 from knowledge_pipeline.ingest.intake.names import prefixed, printable
 from knowledge_pipeline.ingest.intake.origins import keeps_name
 from knowledge_pipeline.ingest.intake.sources.listing import Listed, Place
 from knowledge_pipeline.ingest.intake.sources.mirror import delete_if_from, held_deletions, suddenly_empty
 from knowledge_pipeline.ingest.intake.upload import Upload
-from knowledge_pipeline.ingest.intake.validation import read_screened
+from knowledge_pipeline.ingest.intake.validation import check_size, read_screened
 from knowledge_pipeline.ingest.libraries import ensure_library
+from knowledge_pipeline.parsing.archives import is_archive
 from knowledge_pipeline.settings import MB
 from knowledge_pipeline.store import documents, libraries, seen
 from knowledge_pipeline.store.database import Store
@@ -26,7 +28,7 @@ from knowledge_pipeline.store.seen import Listing, SeenFile
 
 REMOVALS_AT_ONCE = 1_000
 # Any other refusal may end with no change to the file, as when access is granted or a limit is raised.
-LASTING_REFUSALS = (ErrorCode.EMPTY, ErrorCode.TYPE_MISMATCH)
+LASTING_REFUSALS = (ErrorCode.EMPTY, ErrorCode.TYPE_MISMATCH, ErrorCode.CORRUPT)
 
 
 class Removal(Enum):
@@ -148,16 +150,23 @@ class Sweep:
         after = replace(before, signature=file.signature or "", uri=uri, error=None)
         outcome: Admission | Fault | None = None
         try:
-            sha = hashlib.sha256(read_screened(upload, limits)).hexdigest()
+            # A mirror would have to follow the files inside an archive, and it sees only the archive.
+            is_folder = is_archive(name) and followed.removal is not Removal.MIRRORED
+            if is_folder:
+                check_size(name, file.size, limits)
+            sha = hashlib.sha256(upload.read(file.size) if is_folder else read_screened(upload, limits)).hexdigest()
             if sha != before.sha:  # a file that was only touched must not undo a delete or a restore
                 ensure_library(self._store, followed.library)
-                outcome = admit(self._store, followed.library, [upload], self._holder)[0]
+                if is_folder:
+                    yield from self._take_archive(upload)
+                else:
+                    outcome = admit(self._store, followed.library, [upload], self._holder)[0]
             after = replace(after, sha=sha)
         except IngestError as error:
             if isinstance(error.__cause__, FileNotFoundError):
                 return
-            if error.code in (ErrorCode.STORAGE_UNAVAILABLE, ErrorCode.INVALID, ErrorCode.NOT_FOUND):
-                raise  # the file is not at fault
+            if error.code in NOT_THE_FILES:
+                raise
             after = replace(after, error=error.fault)
             if after.error != before.error:
                 ensure_library(self._store, followed.library)
@@ -167,6 +176,12 @@ class Sweep:
                 seen.record(db, *self._key, after)
         if outcome:
             yield Change(followed.library, after.name, outcome)
+
+    def _take_archive(self, upload: Upload) -> Iterator[Change]:
+        for name, outcome in admit_archive(self._store, self.followed.library, upload, self._holder):
+            yield Change(
+                self.followed.library, printable(name), outcome.fault if isinstance(outcome, IngestError) else outcome
+            )
 
     def _take_removals(self) -> Generator[Change, None, bool]:
         self.listing.error = self.listing.error or self._reason_to_hold()
