@@ -21,7 +21,7 @@ demo: setup
 	$(BIN)/kp search -l demo -k 1 "Who do I call when the cold room gets too warm?"
 
 check: lint
-	$(BIN)/pytest --quick --quiet --numprocesses 2
+	$(BIN)/pytest --quick -m "not hypothesis" --quiet --numprocesses 3
 
 test: setup
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder

@@ -39,7 +39,7 @@ PATIENCE_SECONDS = 300  # only ever used up by a test that fails
 def cluster(tmp_path_factory, pytestconfig):
     """A private cluster whose migrated databases are the templates of every test's."""
     store = open_store(Settings(data_dir=tmp_path_factory.mktemp("cluster")))
-    store.check()
+    store.create()
     if not pytestconfig.getoption("quick"):
         from knowledge_pipeline.defs.runtime.instance import open_instance
 
@@ -58,8 +58,11 @@ def fresh_store(cluster, data_dir):
     """An empty installation, which `KP_*` variables name for as long as the block lasts."""
     name = f"test_{uuid.uuid4().hex}"
     with psycopg.connect(cluster.url("postgres"), autocommit=True) as db, pytest.MonkeyPatch.context() as patch:
-        for suffix in ("", "_dagster"):
-            db.execute(f"CREATE DATABASE {name}{suffix} TEMPLATE {PRIVATE_DATABASE}{suffix}")
+        # Under --quick there is no template of Dagster's database.
+        for (template,) in db.execute(
+            "SELECT datname FROM pg_database WHERE datname ^@ %s", [PRIVATE_DATABASE]
+        ).fetchall():
+            db.execute(f"CREATE DATABASE {template.replace(PRIVATE_DATABASE, name)} TEMPLATE {template}")
         patch.setenv("KP_DATA_DIR", str(data_dir))
         patch.setenv("KP_DATABASE_URL", cluster.url(name))
         patch.setenv("KP_RETRY_DELAY_SECONDS", "0")
@@ -69,7 +72,7 @@ def fresh_store(cluster, data_dir):
         finally:
             store.close()
             for suffix in ("", "_dagster"):
-                db.execute(f"DROP DATABASE {name}{suffix} (FORCE)")
+                db.execute(f"DROP DATABASE IF EXISTS {name}{suffix} (FORCE)")
 
 
 @pytest.fixture

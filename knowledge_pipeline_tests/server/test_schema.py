@@ -2,6 +2,7 @@ import os
 import re
 
 import hypothesis
+import pytest
 import schemathesis
 from schemathesis.checks import not_a_server_error
 
@@ -13,6 +14,7 @@ BOOK = pdf_of("Tides are posted weekly.")
 NOT_GENERATED = re.compile("embedding_profile|'rerank': (?!False|None)")
 
 
+@pytest.mark.hypothesis
 def test_no_generated_request_is_a_server_error(service):
     schema = schemathesis.openapi.from_dict(service.client().get("/openapi.json").json())
     put(service.store, {"a.pdf": BOOK})
