@@ -172,6 +172,7 @@ class LibrarySettings(ChunkSettings):
     include_hidden: bool = False
     visual: bool = False
     max_scan_pages: PositiveInt = 50
+    auto_export: bool = False
     purpose: str | None = Field(default=None, max_length=100)
     rule_set: str | None = Field(default=None, max_length=100)
 

@@ -97,8 +97,25 @@ def outdated_intake(instance: dg.DagsterInstance, store: Store, names: Names) ->
     """Return the present results of the intake checks that differ from what Dagster shows."""
     keys = [dg.AssetCheckKey(names.key("blob"), check) for check in INTAKE]
     latest = instance.event_log_storage.get_latest_asset_check_execution_by_key(keys)
-    shown = {key: record.evaluation.description for key, record in latest.items() if record.evaluation}
-    return [each for each in intake_evaluations(store, keys) if each.description != shown.get(each.asset_check_key)]
+
+    def has_ended(run_id: str) -> bool:
+        run = instance.get_run_by_id(run_id)
+        return not run or run.is_finished
+
+    def is_outdated(present: dg.AssetCheckEvaluation) -> bool:
+        shown = latest.get(present.asset_check_key)
+        if shown is None:
+            return not present.passed
+        if not isinstance(shown.evaluation, dg.AssetCheckEvaluation):  # it is only planned
+            return has_ended(shown.run_id)
+        if present.passed or present.description != shown.evaluation.description:
+            return present.description != shown.evaluation.description
+        # The UI hides a result that is older than its asset's last materialization, unless both are of one run.
+        last = instance.fetch_materializations(present.asset_key, limit=1).records
+        later = [made for made in last if made.timestamp > shown.create_timestamp and made.run_id != shown.run_id]
+        return any(has_ended(made.run_id) for made in later)
+
+    return list(filter(is_outdated, intake_evaluations(store, keys)))
 
 
 def misreported(store: Store, limit: int) -> list[str]:

@@ -7,7 +7,7 @@ import dagster as dg
 from pydantic import Field
 
 from knowledge_pipeline.defs import checks
-from knowledge_pipeline.defs.names import OUR_RUN, Names
+from knowledge_pipeline.defs.names import OUR_RUN, WITHOUT_DEBUG, Names
 from knowledge_pipeline.defs.runtime.events import PartitionEvents
 from knowledge_pipeline.defs.runtime.runs import active_runs
 from knowledge_pipeline.defs.runtime.session import session_of
@@ -27,7 +27,7 @@ class RefreshConfig(dg.Config):
 def definitions(names: Names) -> dg.Definitions:
     prune = _prune_job(names)
     nightly = dg.ScheduleDefinition(
-        job=prune, cron_schedule="30 3 * * *", default_status=dg.DefaultScheduleStatus.RUNNING
+        job=prune, run_config=WITHOUT_DEBUG, cron_schedule="30 3 * * *", default_status=dg.DefaultScheduleStatus.RUNNING
     )
     return dg.Definitions(jobs=[_refresh_job(names), settings_job(names), prune], schedules=[nightly])
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self, TypedDict
+from typing import Any, Self, TypedDict
 
 import dagster as dg
 
 OUR_RUN = "knowledge_pipeline/job"  # a tag on every job's runs
+WITHOUT_DEBUG: dict[str, Any] = {"loggers": {"console": {"config": {"log_level": "INFO"}}}}  # every event is in the UI
 KeyPrefix = str | Sequence[str]
 
 

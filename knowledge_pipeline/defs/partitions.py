@@ -11,7 +11,8 @@ from knowledge_pipeline.store.leases import take_turn
 RANGE_START, RANGE_END = "dagster/asset_partition_range_start", "dagster/asset_partition_range_end"
 PARTITION = "dagster/partition"
 MAX_GAP = 10  # skipping this many finished keys costs less than starting another run
-RANGE_SECONDS = 900  # of estimated work, so that a new document does not wait long behind a backlog
+RANGE_SECONDS = 900  # of estimated work
+TURN_SECONDS = 180  # the same where there is one slot, since an upload waits for the range that is running
 SHORT_RANGE_SECONDS = 30  # a shorter range would not repay the start of another run
 ADVISED_PARTITIONS = 100_000  # Dagster's own advice, for each asset
 WARNED_PARTITIONS = 70_000
@@ -69,6 +70,7 @@ def share_out(
     range_size: int,
     slots: int,
     is_whole: bool,
+    can_pass_over: Callable[[Sequence[str]], bool] = lambda keys: False,
 ) -> list[list[str]]:
     """Return ranges of the keys that no run has `taken`, in starting order, for `slots` runs at a time.
 
@@ -77,10 +79,10 @@ def share_out(
     """
     fair_share = sum(costs.values()) / slots
     rounds = 2 if fair_share >= 2 * SHORT_RANGE_SECONDS else 1
-    budget = fair_share / rounds if slots > 1 else RANGE_SECONDS
+    budget = fair_share / rounds if slots > 1 else TURN_SECONDS
     free = {key: cost for key, cost in costs.items() if key not in taken}
-    ranges = cover(order, free, range_size, budget=min(budget, RANGE_SECONDS))
-    return sorted(ranges, key=lambda keys: -sum(free[key] for key in keys)) if is_whole and slots > 1 else ranges
+    ranges = cover(order, free, range_size, can_pass_over, min(budget, RANGE_SECONDS))
+    return sorted(ranges, key=lambda keys: -sum(free.get(key, 0) for key in keys)) if is_whole and slots > 1 else ranges
 
 
 def range_tags(keys: Sequence[str]) -> dict[str, str]:

@@ -4,33 +4,33 @@ import logging
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 import httpx
-from tenacity import retry, retry_if_exception, stop_after_attempt, wait_incrementing
 
 from knowledge_pipeline.endpoint import may_pass
 
 TIMEOUT_SECONDS = 10
 
 
-def post(url: str, notice: Mapping[str, object]) -> str | None:
-    """Return None once the notice has been accepted, or else the reason why it was not."""
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    reason: str
+    may_pass: bool
+
+
+def post(url: str, notice: Mapping[str, object]) -> Refusal | None:
+    """Try once. Return None if the notice was accepted."""
     try:
-        _send(url, notice)
+        with _unlogged(), httpx.stream("POST", url, json=notice, timeout=TIMEOUT_SECONDS) as reply:
+            reply.raise_for_status()
     except (httpx.InvalidURL, httpx.UnsupportedProtocol):
-        return "KP_WEBHOOK_URL is not an http or https URL"
+        return Refusal("KP_WEBHOOK_URL is not an http or https URL", may_pass=False)
     except httpx.TransportError as error:
-        return f"it did not answer ({type(error).__name__})"
+        return Refusal(f"it did not answer ({type(error).__name__})", may_pass(error))
     except httpx.HTTPStatusError as error:
-        return f"it answered with status {error.response.status_code}"
+        return Refusal(f"it answered with status {error.response.status_code}", may_pass(error))
     return None
-
-
-# With their timeouts, the three tries fit in the 60 seconds of a sensor's tick.
-@retry(retry=retry_if_exception(may_pass), stop=stop_after_attempt(3), wait=wait_incrementing(1, 2), reraise=True)
-def _send(url: str, notice: Mapping[str, object]) -> None:
-    with _unlogged(), httpx.stream("POST", url, json=notice, timeout=TIMEOUT_SECONDS) as reply:
-        reply.raise_for_status()
 
 
 @contextmanager

@@ -125,3 +125,17 @@ def task_states(db: Db, kind: str, stage: str) -> dict[str, tuple[str, str | Non
         WHERE t.kind = %s AND d.retired_at IS NULL ORDER BY d.id
     """
     return {row["partition_key"]: (row["state"], row["version"]) for row in db.execute(query, [stage, kind])}
+
+
+def index_state(db: Db, library_id: int) -> tuple[str, bool]:
+    """Return a digest of what a library's searches answer from, and whether work on it is still owed."""
+    query = """
+        SELECT md5(coalesce(string_agg(
+                md5((d.id, published_at, source, metadata, recipe)::text), '' ORDER BY d.id
+            ) FILTER (WHERE is_current), '')) AS digest,
+            coalesce(bool_or(t.is_owed), false) AS is_owed
+        FROM kp.documents d JOIN kp.tasks t ON t.document_id = d.id AND t.kind = 'text'
+        WHERE library_id = %s AND retired_at IS NULL
+    """
+    [row] = db.execute(query, [library_id])
+    return row["digest"], row["is_owed"]

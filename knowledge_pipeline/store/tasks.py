@@ -43,8 +43,12 @@ class Task:
 
 @dataclass(frozen=True, slots=True)
 class Waiting:
+    """A task that needs a run. `is_new` says that it was never attempted, as after an upload."""
+
     document_id: int
     partition_key: str
+    library_id: int
+    is_new: bool
 
 
 class OvertakenError(BaseException):
@@ -93,13 +97,15 @@ def lock(db: Db, partition_key: str, kind: TaskKind) -> Task | None:
 
 
 def waiting(db: Db, kind: TaskKind, limit: int) -> list[Waiting]:
-    """Unfinished tasks that no living command or run holds, oldest first."""
+    """Return the unfinished tasks that nothing holds, oldest first: of each library, `limit` new and `limit` others."""
     query = """
-        SELECT t.document_id, d.partition_key
-        FROM kp.tasks t JOIN kp.documents d ON d.id = t.document_id
-        WHERE t.kind = %s AND t.is_owed
-          AND (t.holder IS NULL OR t.holder NOT IN (SELECT token FROM kp.live_leases))
-        ORDER BY t.document_id LIMIT %s
+        SELECT * FROM (
+            SELECT t.document_id, d.partition_key, d.library_id, t.attempt = 0 AS is_new,
+                row_number() OVER (PARTITION BY d.library_id, t.attempt = 0 ORDER BY t.document_id) AS place
+            FROM kp.tasks t JOIN kp.documents d ON d.id = t.document_id
+            WHERE t.kind = %s AND t.is_owed
+              AND (t.holder IS NULL OR t.holder NOT IN (SELECT token FROM kp.live_leases))
+        ) ranked WHERE place <= %s ORDER BY document_id
     """
     return all_of(Waiting, db.execute(query, [kind, limit]))
 

@@ -111,6 +111,14 @@ def test_a_refused_file_in_the_inbox_is_red_with_its_reason_until_it_is_removed(
     assert "empty.md is empty" in result.description
     assert tick(instance, "settings_sensor") == []
 
+    # The UI shows a result only if it is newer than the asset's last materialization, or of the same run.
+    offer(store, {"a.md": prose("pump")})
+    [run] = run_requested(instance)
+    assert latest_checks(instance, "blob", "files_accepted")[None].run_id == run.run_id
+    assert tick(instance, "settings_sensor") == []
+    instance.report_runless_asset_event(dg.AssetMaterialization("blob", partition=A))
+    assert len(run_requested(instance, "settings_sensor")) == 1
+
     (inbox / "empty.md").unlink()
     tick(instance, "inbox_sensor")
     run_requested(instance, "settings_sensor")

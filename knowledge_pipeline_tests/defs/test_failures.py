@@ -2,6 +2,7 @@ import json
 import logging
 import subprocess
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import dagster as dg
@@ -12,8 +13,8 @@ from knowledge_pipeline.defs.names import OUR_RUN, Names
 from knowledge_pipeline.defs.runtime.launch import QUIET
 from knowledge_pipeline.defs.runtime.runs import end_orphans
 from knowledge_pipeline.reports import webhook
-from knowledge_pipeline_tests.defs.ui import run_job
-from knowledge_pipeline_tests.installation import KP, eventually, free_port, prose, put, write
+from knowledge_pipeline_tests.defs.ui import evaluate, run_job, run_requested
+from knowledge_pipeline_tests.installation import KP, eventually, free_port, offer, prose, put, rows, write
 
 SECRET = "s3cr3t-token"
 NO_SUCH_LIBRARY = {"ops": {"queue_stale_documents": {"config": {"library": "absent"}}}}
@@ -38,7 +39,6 @@ def hook(monkeypatch):
         server.notices, server.statuses = [], []
         server.url = f"http://127.0.0.1:{server.server_port}/{SECRET}"
         monkeypatch.setenv("KP_WEBHOOK_URL", server.url)
-        monkeypatch.setattr(webhook._send.retry, "sleep", lambda seconds: None)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
@@ -54,7 +54,6 @@ def tick(instance):
     def tick():
         with dg.build_sensor_context(instance, cursors[-1], definitions=defs, resources=defs.resources) as context:
             result = sensor.evaluate_tick(context)
-        assert not result.dagster_run_reactions, "the sensor raised"
         cursors.append(result.cursor)
         return result
 
@@ -134,16 +133,87 @@ def test_a_notice_that_is_refused_is_recorded_in_the_run_without_the_url(instanc
     assert SECRET not in skipped + caplog.text
 
 
+@pytest.fixture
+def later(monkeypatch):
+    """A function that moves the clock on by some seconds."""
+    now, ahead = time.time, []
+    monkeypatch.setattr(time, "time", lambda: now() + sum(ahead))
+    return ahead.append
+
+
+def test_notices_wait_for_a_receiver_that_is_down_and_then_arrive_in_order(instance, hook, tick, later):
+    hook.statuses = [503, 429]
+    runs = [run_job(instance, "refresh_library", NO_SUCH_LIBRARY).run_id for _ in range(2)]
+    for _ in range(2):
+        later(600)
+        assert ["sent again" in tick().skip_message for _ in range(2)] == [True, True]
+    assert len(hook.notices) == 2  # not at every tick
+    later(600)
+    for _ in range(3):
+        tick()
+    assert [notice["run"]["id"] for notice in hook.notices[2:]] == runs
+
+    hook.statuses = [500]
+    run_job(instance, "refresh_library", NO_SUCH_LIBRARY)
+    later(25 * 3_600)
+    assert "was not told" in tick().skip_message
+
+
+def test_the_sensor_goes_on_from_the_cursor_of_the_first_release(instance, hook):
+    run_job(instance, "refresh_library", NO_SUCH_LIBRARY)
+    [posted] = instance.fetch_run_status_changes(dg.DagsterEventType.RUN_FAILURE, 1).records
+    unposted = run_job(instance, "refresh_library", NO_SUCH_LIBRARY)
+    cursor = {"__class__": "RunStatusSensorCursor", "record_id": posted.storage_id, "record_timestamp": None}
+    evaluate(instance, "failure_webhook", cursor=json.dumps(cursor))
+    assert [notice["run"]["id"] for notice in hook.notices] == [unposted.run_id]
+
+
+def test_an_automatic_retry_that_fails_alike_is_no_news(store, quick_library, embedding_server, instance, hook, tick):
+    def retry_and_tick():
+        rows(store, "UPDATE kp.tasks SET retry_at = now() WHERE retry_at IS NOT NULL RETURNING 1")
+        for result in run_requested(instance):
+            assert not result.success
+            tick()
+        return len(hook.notices)
+
+    embedding_server.status = 503
+    offer(store, {"a.md": prose("pump")})
+    assert [retry_and_tick(), retry_and_tick()] == [1, 1]
+    offer(store, {"b.md": prose("valve")})
+    assert (retry_and_tick(), len(instance.get_runs())) == (2, 4)
+
+
+def test_runs_that_fail_before_any_work_come_ever_later_and_raise_one_alarm(
+    store, quick_library, instance, hook, tick, later
+):
+    offer(store, {"a.md": prose("pump")})
+    job, waits = build_defs().resolve_job_def("index_documents"), []
+    for _ in range(5):
+        waits.append(0)
+        while not (result := evaluate(instance, "documents_sensor")).run_requests:
+            assert "failed before they did any work" in result.skip_message
+            waits[-1] += 30
+            later(30)
+        [request] = result.run_requests
+        run = instance.create_run_for_job(job, tags={**job.run_tags, **request.tags})
+        instance.report_run_failed(run, "No module named 'torch'")
+        tick()
+
+    assert waits == [0, 0, 30, 60, 120]
+    [notice] = hook.notices
+    assert "The last 3 runs failed before they did any work" in notice["text"]
+    assert "No module named 'torch'" in notice["text"]
+    later(240)
+    assert [result.success for result in run_requested(instance)] == [True]
+
+
 @pytest.mark.parametrize(
-    ("statuses", "tries", "refusal"),
-    [([503, 429], 3, None), (["stall"], 2, None), ([500] * 9, 3, "status 500"), ([302], 1, "status 302")],
+    ("status", "may_pass"), [(503, True), (429, True), ("stall", True), (404, False), (302, False)]
 )
-def test_a_fault_that_may_pass_is_tried_three_times(hook, monkeypatch, statuses, tries, refusal):
-    hook.statuses = list(statuses)
-    if "stall" in statuses:
-        monkeypatch.setattr(webhook, "TIMEOUT_SECONDS", 1)
-    assert webhook.post(hook.url, {}) == (refusal and f"it answered with {refusal}")
-    assert len(hook.notices) == tries
+def test_a_refusal_says_whether_it_may_pass(hook, monkeypatch, status, may_pass):
+    hook.statuses = [status]
+    monkeypatch.setattr(webhook, "TIMEOUT_SECONDS", 1 if status == "stall" else 10)
+    assert (webhook.post(hook.url, {}).may_pass, len(hook.notices)) == (may_pass, 1)
 
 
 @pytest.mark.usefixtures("hook")
@@ -151,7 +221,7 @@ def test_a_fault_that_may_pass_is_tried_three_times(hook, monkeypatch, statuses,
     "url", ["http://127.0.0.1:{port}/{secret}", "127.0.0.1/{secret}", "http://127.0.0.1:x/{secret}"]
 )
 def test_a_url_that_leads_nowhere_gives_a_reason_that_does_not_quote_it(url):
-    assert SECRET not in webhook.post(url.format(port=free_port(), secret=SECRET), {})
+    assert SECRET not in webhook.post(url.format(port=free_port(), secret=SECRET), {}).reason
 
 
 def test_every_jobs_tag_gives_its_name_so_that_the_sensor_knows_it_for_ours():

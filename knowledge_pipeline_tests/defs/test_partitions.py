@@ -9,7 +9,7 @@ import pytest
 from knowledge_pipeline.defs import build_defs, partitions
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.partitions import RANGE_END, RANGE_START, partition_warning, share_out
-from knowledge_pipeline.defs.sensors.documents import RUNS_AHEAD
+from knowledge_pipeline.defs.runtime.lanes import RANGES_IN_SIGHT
 from knowledge_pipeline.ingest.queue.costs import estimated_seconds
 from knowledge_pipeline.store import documents
 from knowledge_pipeline_tests.defs.ui import tick
@@ -18,13 +18,13 @@ from knowledge_pipeline_tests.installation import offer, prose, with_settings, w
 
 def finishing_times(costs, workers):
     """Plays the sensor and the broker's queue: whenever a run ends, ranges are requested for the free places."""
-    order, left, most = list(costs), dict(costs), workers * (1 + RUNS_AHEAD)
+    order, left, most = list(costs), dict(costs), workers * RANGES_IN_SIGHT
     queued, running, now, ends = [], [], 0.0, []
     while left:
         window = dict(list(left.items())[: most * 100])
         taken = {key for keys in (*queued, *(keys for _, keys in running)) for key in keys}
         ranges = share_out(order, window, taken, 100, workers, len(window) < most * 100)
-        queued += ranges[: most - len(queued) - len(running)]
+        queued += ranges[: workers - len(queued)]
         while queued and len(running) < workers:
             keys = queued.pop(0)
             heapq.heappush(running, (now + sum(map(costs.get, keys)), keys))

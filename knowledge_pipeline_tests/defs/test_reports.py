@@ -1,9 +1,11 @@
+import json
+
 import dagster as dg
 
 from knowledge_pipeline.defs import build_defs
 from knowledge_pipeline.ingest.libraries import ensure_library
-from knowledge_pipeline_tests.defs.ui import run_job
-from knowledge_pipeline_tests.installation import prose, put, write
+from knowledge_pipeline_tests.defs.ui import run_job, run_requested, tick
+from knowledge_pipeline_tests.installation import offer, prose, put, work_off, write
 
 
 def metadata(result):
@@ -30,6 +32,7 @@ def test_both_assets_cover_every_library_while_partitions_are_failed_or_missing(
     assert [record.data["library"] for record in report["libraries"].records] == ["default", "空库"]
     assert [record.data["name"] for record in report["worst_documents"].records] == ["bad.json", "tiny.md"]
     assert report["failures_table"].records[0].data.items() >= {"cause": "corrupt", "documents": 1}.items()
+    assert report["report/空库"] == dg.MetadataValue.url("http://127.0.0.1:8000/#/reports/%E7%A9%BA%E5%BA%93")
     assert (export["documents"].value, export["chunks"].value) == (2, 4)
     for library in ("default", "空库"):
         for file in ("report.html", "report.csv", "parsed/manifest.json"):
@@ -57,3 +60,26 @@ def test_the_report_is_scheduled_daily_from_the_start_and_follows_the_index():
     for asset in ("library_report", "library_export"):
         node = defs.resolve_asset_graph().get(dg.AssetKey(["kb", asset]))
         assert (node.parent_keys, node.partitions_def) == ({dg.AssetKey(["kb", "index"])}, None)
+
+
+def test_with_auto_export_the_export_follows_the_index(store, quick_library, instance):
+    def exported():
+        assert [result.success for result in run_requested(instance, "export_sensor")] == [True]
+        assert tick(instance, "export_sensor") == []
+        manifest = json.loads((store.settings.data_dir / "libraries/default/parsed/manifest.json").read_text())
+        return {entry["document_name"]: entry["chunk_count"] for entry in manifest}
+
+    put(store, {"a.md": prose("pump")})
+    assert tick(instance, "export_sensor") == []
+    quick_library.configure(auto_export=True)
+    assert exported() == {"a.md": 3}
+
+    quick_library.delete("a.md")
+    offer(store, {"b.md": prose("valve")})
+    assert tick(instance, "export_sensor") == []  # it waits for the work that is owed
+    work_off(store)
+    assert exported() == {"b.md": 3}
+
+    quick_library.configure(chunk_size=2_000)
+    quick_library.backfill()
+    assert exported() == {"b.md": 1}

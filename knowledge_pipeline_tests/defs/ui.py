@@ -41,7 +41,7 @@ def run_request(instance, request, defs=None):
         job = job.get_subset(
             asset_selection=set(request.asset_selection), asset_check_selection=set(request.asset_check_keys)
         )
-    return job.execute_in_process(QUIET, instance, raise_on_error=False, tags=request.tags)
+    return job.execute_in_process(request.run_config | QUIET, instance, raise_on_error=False, tags=request.tags)
 
 
 def run_requested(instance, sensor="documents_sensor", defs=None):

@@ -41,7 +41,7 @@ def row(store, key="default/a.md@v1"):
 
 def test_every_library_setting_is_read_by_a_stage_unless_it_only_labels_the_library():
     read = {name for stage in STAGES for name in stage.reads} | {name for each in FORMATS for name in each.settings}
-    assert LibrarySettings.model_fields.keys() - read == {"purpose", "rule_set"}
+    assert LibrarySettings.model_fields.keys() - read == {"auto_export", "purpose", "rule_set"}
 
 
 @pytest.mark.parametrize("name", TEXT_STAGES[1:])

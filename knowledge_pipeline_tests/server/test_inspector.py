@@ -7,6 +7,7 @@ import pymupdf
 import pytest
 from playwright.sync_api import expect
 
+from knowledge_pipeline.api.admin.reports import report
 from knowledge_pipeline.api.tokens import create_token
 from knowledge_pipeline.ingest.intake.admission import admit
 from knowledge_pipeline.ingest.intake.upload import Upload
@@ -199,3 +200,15 @@ def test_the_reference_lists_every_operation(service, page):
     paths = service.client().get("/openapi.json").json()["paths"]
     page.goto(f"{service.url}/docs")
     expect(page.locator(".operation")).to_have_count(sum(map(len, paths.values())))
+
+
+def test_the_link_that_dagster_gives_opens_the_librarys_report(service, page, quick_library):
+    put(service.store, {"<b>bad.json": "{not json"})
+    open_as_owner(service, page)
+    page.goto(f"{service.url}/#/reports/default")
+    expect(page.locator("#screen")).to_contain_text("default has no report yet")
+
+    report(service.store, "default")
+    page.reload()
+    expect(page.get_by_role("link", name="<b>bad.json")).to_be_visible()
+    expect(page.locator(".tiles")).to_have_css("display", "grid")

@@ -33,9 +33,10 @@ RUN_KINDS = {
 }
 
 
-def definitions(names: Names) -> dg.Definitions:
+def definitions(names: Names, is_pooled: bool = True) -> dg.Definitions:
+    """Define the assets and their jobs. A command's runs take no slot of a pool, so uploads go on beside them."""
     return dg.Definitions(
-        assets=[_multi_asset(run_kind, names) for run_kind in RUN_KINDS.values()],
+        assets=[_multi_asset(run_kind, names, is_pooled) for run_kind in RUN_KINDS.values()],
         jobs=[job_of(run_kind, names) for run_kind in RUN_KINDS.values()],
     )
 
@@ -47,13 +48,13 @@ def asset_keys(names: Names) -> set[dg.AssetKey]:
 @cache  # a sensor must name the same object that is defined
 def job_of(run_kind: RunKind, names: Names) -> Any:
     keys = [names.key(stage.name) for stage in STAGES.of_kind(run_kind.kind)]
-    our_checks = [spec.key for spec in checks.specs(names) if spec.asset_key in keys and spec.partitions_def]
+    our_checks = [spec.key for spec in checks.specs(names) if spec.asset_key in keys]
     # A user's checks on these assets take one document at a time, so `checks_sensor` runs them.
     selection = dg.AssetSelection.assets(*keys).without_checks() | dg.AssetSelection.checks(*our_checks)
     return dg.define_asset_job(selection=selection, **names.job(run_kind.job))
 
 
-def _multi_asset(run_kind: RunKind, names: Names) -> dg.AssetsDefinition:
+def _multi_asset(run_kind: RunKind, names: Names, is_pooled: bool) -> dg.AssetsDefinition:
     kind = run_kind.kind
     specs = [
         dg.AssetSpec(
@@ -77,7 +78,7 @@ def _multi_asset(run_kind: RunKind, names: Names) -> dg.AssetsDefinition:
         config_schema={"force": force},
         check_specs=checks.specs(names) if kind == "text" else None,
         can_subset=True,
-        pool=names.of(kind),
+        pool=names.of(kind) if is_pooled else None,
         # A backfill joins assets with equal policies in one run. An odd size keeps a user's `multi_run(100)` apart.
         backfill_policy=dg.BackfillPolicy.multi_run(run_kind.range_size + 1),
         retry_policy=dg.RetryPolicy(MAX_ATTEMPTS - 1, load_settings().retry_delay_seconds, dg.Backoff.EXPONENTIAL),

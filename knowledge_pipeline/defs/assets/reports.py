@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 import dagster as dg
 from pydantic import Field
 
-from knowledge_pipeline.defs.names import Names
+from knowledge_pipeline.defs.names import WITHOUT_DEBUG, Names
 from knowledge_pipeline.defs.runtime.session import session_of
 from knowledge_pipeline.errors import IngestError, NotFoundError
 from knowledge_pipeline.reports.export import Export, export_library
@@ -37,9 +39,12 @@ def definitions(names: Names) -> dg.Definitions:
     )
     def library_report(context: dg.AssetExecutionContext, config: WhichLibraries) -> dg.MaterializeResult[Any]:
         """Documents by status and format, failures, staleness, duplicates, personal data and chunk lengths."""
-        written = _for_each(session_of(context, names).store, config.library, write_report)
+        store = session_of(context, names).store
+        written = _for_each(store, config.library, write_report)
         rows = [{"library": each.report.library, **each.report.totals, "html": str(each.html)} for each in written]
-        return dg.MaterializeResult(metadata=_overview(rows, config.library) | _report_tables(written))
+        return dg.MaterializeResult(
+            metadata=_links(store, written) | _overview(rows, config.library) | _report_tables(written)
+        )
 
     @dg.asset(key=names.key("library_export"), required_resource_keys={names.session}, deps=index, group_name=group)
     def library_export(context: dg.AssetExecutionContext, config: WhichLibraries) -> dg.MaterializeResult[Any]:
@@ -49,17 +54,22 @@ def definitions(names: Names) -> dg.Definitions:
             context.log.warning("%s", error.message)
         return dg.MaterializeResult(metadata=_overview(list(map(_export_row, exports)), config.library))
 
-    reporting, exporting = (
-        dg.define_asset_job(selection=[asset], **names.job(job))
-        for job, asset in (("report_libraries", library_report), ("export_libraries", library_export))
-    )
+    reporting = dg.define_asset_job(selection=[library_report], **names.job("report_libraries"))
     daily = dg.ScheduleDefinition(
         name=names.of("daily_library_report"),
         job=reporting,
+        run_config=WITHOUT_DEBUG,
         cron_schedule="0 0 * * *",
         default_status=dg.DefaultScheduleStatus.RUNNING,
     )
-    return dg.Definitions(assets=[library_report, library_export], jobs=[reporting, exporting], schedules=[daily])
+    return dg.Definitions(
+        assets=[library_report, library_export], jobs=[reporting, export_job(names)], schedules=[daily]
+    )
+
+
+@cache  # a sensor must name the same object that is defined
+def export_job(names: Names) -> Any:
+    return dg.define_asset_job(selection=[names.key("library_export")], **names.job("export_libraries"))
 
 
 def _for_each(store: Store, only: str | None, write: Callable[[Store, str], Written]) -> list[Written]:
@@ -89,6 +99,12 @@ def _overview(rows: Sequence[Mapping[str, Any]], only: str | None) -> dict[str, 
     for row in rows:
         totals.update({f"{only}/{key}" if only else key: n for key, n in row.items() if isinstance(n, int)})
     return {**totals, "libraries": _table(rows) if rows else "There is no library yet."}
+
+
+def _links(store: Store, written: Sequence[WrittenReport]) -> dict[str, Any]:
+    service = store.settings.service_url.rstrip("/")
+    shown = [each.report.library for each in written[:MOST_ROWS]]
+    return {f"report/{name}": dg.MetadataValue.url(f"{service}/#/reports/{quote(name, safe='')}") for name in shown}
 
 
 def _report_tables(written: Sequence[WrittenReport]) -> dict[str, Any]:

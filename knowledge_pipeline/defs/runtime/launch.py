@@ -40,7 +40,9 @@ def run_documents(
     resources = dg.Definitions(
         resources=default_resources(names) | {names.session: session_resource(names, store, on_progress)}
     )
-    job = dg.Definitions.merge(assets.definitions(names), resources).resolve_job_def(names.of(run_kind.job))
+    job = dg.Definitions.merge(assets.definitions(names, is_pooled=False), resources).resolve_job_def(
+        names.of(run_kind.job)
+    )
     costs = {document.partition_key: estimated_seconds(document, kind) for document in wanted}
     forced = [stage.name for stage in STAGES.of_kind(kind) if stage.name in force]
     config = QUIET | {"ops": {names.step(kind): {"config": {"force": forced}}}}

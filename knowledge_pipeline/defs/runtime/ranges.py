@@ -38,7 +38,11 @@ def run_range(context: dg.AssetExecutionContext, session: Session, kind: TaskKin
             context.log.info("%s: %s %d of %d", progress.name, progress.step, progress.done, progress.total)
 
     selected = [stage.name for stage in STAGES.of_kind(kind) if names.key(stage.name) in context.selected_asset_keys]
-    keys, force, outcomes = _partition_keys(context, names), context.op_config["force"], session.outcomes[kind]
+    keys, force, outcomes = (
+        _partition_keys(context, names),
+        context.op_execution_context.op_config["force"],
+        session.outcomes[kind],
+    )
     if unselected := [stage for stage in force if stage not in selected]:
         raise dg.Failure(f"`force` names {unselected[0]}, which this run does not select.", allow_retries=False)
     if not context.retry_number:

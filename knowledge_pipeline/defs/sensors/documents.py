@@ -3,29 +3,29 @@
 import json
 import time
 from collections.abc import Iterator
+from itertools import islice
 
 import dagster as dg
 
 from knowledge_pipeline.defs.assets.documents import RUN_KINDS, RunKind, job_of
-from knowledge_pipeline.defs.names import Names
-from knowledge_pipeline.defs.partitions import keys_of, partition_warning, range_tags, register, share_out
+from knowledge_pipeline.defs.names import WITHOUT_DEBUG, Names
+from knowledge_pipeline.defs.partitions import cover, partition_warning, range_tags, register
+from knowledge_pipeline.defs.runtime.backoff import backoff_of
 from knowledge_pipeline.defs.runtime.drift import drifted_keys
+from knowledge_pipeline.defs.runtime.lanes import next_runs, window
 from knowledge_pipeline.defs.runtime.runs import active_runs, end_orphans
 from knowledge_pipeline.defs.runtime.session import session_of
 from knowledge_pipeline.defs.workers import count_workers
 from knowledge_pipeline.errors import IngestError
-from knowledge_pipeline.ingest.queue.costs import DOCUMENT_SECONDS, estimated_seconds
 from knowledge_pipeline.ingest.stages.table import STAGES
-from knowledge_pipeline.store import documents, tasks
+from knowledge_pipeline.store import tasks
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.tasks import TaskKind
 
 INTERVAL_SECONDS = 5
-RUNS_AHEAD = 2  # queued for each slot; ranges that are requested later can be larger
 MOST_REQUESTS = 20  # of one kind in one tick, each of which makes the daemon plan a run
 COMPARE_SECONDS = 30  # between two comparisons of Dagster's partitions with the store
 COMPARE_SHARE = 0.02  # of the time, at most; a comparison reads every partition
-WITHOUT_DEBUG = {"loggers": {"console": {"config": {"log_level": "INFO"}}}}  # every event is in the UI
 
 
 def definitions(names: Names) -> dg.Definitions:
@@ -77,25 +77,24 @@ def _plan(
     runs = [run for run in active_runs(instance) if run.job_name == job or last_asset in (run.asset_selection or ())]
     with store.transaction() as db:
         slots = count_workers(db, kind) if store.settings.broker_url else store.settings.concurrent_runs
-        most = max(slots, 1) * (1 + RUNS_AHEAD)
         tasks.revive_due(db, kind)
-        waiting = tasks.waiting(db, kind, most * run_kind.range_size)
-        has_room = bool(slots and len(runs) < most)
-        rows = documents.by_ids(db, [task.document_id for task in waiting]) if has_room else []
-    if waiting and not slots:
-        yield f"No worker takes {kind} runs; start one with `kp worker --queue {kind}`."
-    costs = {document.partition_key: estimated_seconds(document, kind) for document in rows}
-    if slots and not waiting and not runs:
-        costs = dict.fromkeys(
-            _drifted(instance, store, names, kind, due)[: most * run_kind.range_size], DOCUMENT_SECONDS
-        )
-    if not costs:
+        waiting = tasks.waiting(db, kind, window(run_kind, slots))
+    if not slots:
+        yield from [f"No worker takes {kind} runs; start one with `kp worker --queue {kind}`."] if waiting else []
         return
-    order = register(instance, store, names, costs)
-    is_whole = len(waiting) < most * run_kind.range_size
-    ranges = share_out(order, costs, keys_of(runs, order), run_kind.range_size, slots, is_whole)
-    for keys in ranges[: min(most - len(runs), MOST_REQUESTS)]:
-        yield dg.RunRequest(job_name=job, tags=range_tags(keys), run_config=WITHOUT_DEBUG)
+    backoff = backoff_of(instance, job)
+    if backoff.pause:
+        yield backoff.pause
+        return
+    if waiting:
+        planned = next_runs(instance, store, names, run_kind, waiting, runs, slots)
+    else:
+        drifted = [] if runs else _drifted(instance, store, names, kind, due)[: window(run_kind, slots)]
+        order = register(instance, store, names, drifted) if drifted else []
+        planned = map(range_tags, cover(order, dict.fromkeys(drifted, 0), run_kind.range_size))
+    most = MOST_REQUESTS if backoff.failed_starts < 2 else 0 if runs else 1  # one run at a time tests a fault
+    for tags in islice(planned, most):
+        yield dg.RunRequest(job_name=job, tags=tags | backoff.tags, run_config=WITHOUT_DEBUG)
 
 
 def _drifted(

@@ -1,7 +1,9 @@
 """The sensor that posts each failed run to the webhook, with the failed documents and their errors."""
 
-import warnings
+import json
+import time
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
@@ -10,82 +12,127 @@ import dagster as dg
 
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.partitions import keys_of
+from knowledge_pipeline.defs.runtime.backoff import ALARM_AT, FAILED_STARTS, failed_starts
 from knowledge_pipeline.defs.runtime.runs import is_ours
 from knowledge_pipeline.defs.runtime.session import session_of
 from knowledge_pipeline.errors import ErrorCode, Fault
 from knowledge_pipeline.ingest.intake.names import split_partition_key
 
 Type = dg.DagsterEventType
+Notice = dict[str, Any]
 OF_ASSETS = {Type.ASSET_MATERIALIZATION_PLANNED, Type.ASSET_MATERIALIZATION, Type.ASSET_OBSERVATION}
 UNFINISHED = Fault(ErrorCode.RUN_KILLED.value, "the run ended before it had finished this document", retryable=True)
 NAMED_IN_TEXT = 5
 MAX_ERROR_LENGTH = 1_000
-
-# Dagster's run status sensor passes this argument itself, and then warns every user about it.
-warnings.filterwarnings("ignore", "Parameter `owners` of initializer `SensorDefinition.__init__`", dg.BetaWarning)
+RUNS_PER_TICK = 100  # that are passed over; a tick posts one notice
+LONGEST_DELAY_SECONDS, RETRIED_FOR_SECONDS = 300, 24 * 3_600
 
 
 def definitions(names: Names) -> dg.Definitions:
-    def failure_webhook(context: dg.RunStatusSensorContext) -> dg.SkipReason:
-        """Post one notice. Returning a reason ends the tick, which has no time for a second one."""
-        from knowledge_pipeline.reports.webhook import post
-
-        run, url = context.dagster_run, session_of(context, names).store.settings.webhook_url
-        if not url:
-            return dg.SkipReason("KP_WEBHOOK_URL is not set.")
-        if not is_ours(run, names):
-            return dg.SkipReason(f"Run {run.run_id} is another project's.")
-        if refusal := post(url, _notice(context.for_run_failure(), names)):
-            message = f"The webhook was not told of run {run.run_id}: {refusal}."
-            context.log.error(message)
-            context.instance.report_engine_event(message, run)
-            return dg.SkipReason(message)
-        return dg.SkipReason(f"Told the webhook of run {run.run_id}.")
-
-    sensor = dg.RunStatusSensorDefinition(
-        names.of("failure_webhook"),
-        dg.DagsterRunStatus.FAILURE,
-        failure_webhook,
-        description="Post each failed run to KP_WEBHOOK_URL, if that is set.",
-        monitor_all_code_locations=True,  # a run of `kp ingest` belongs to none
+    @dg.sensor(
+        name=names.of("failure_webhook"),
+        required_resource_keys={names.session},
         minimum_interval_seconds=5,
         default_status=dg.DefaultSensorStatus.RUNNING,
-        required_resource_keys={names.session},
     )
-    return dg.Definitions(sensors=[sensor])
+    def failure_webhook(context: dg.SensorEvaluationContext) -> dg.SkipReason:
+        """Post each failed run to KP_WEBHOOK_URL, if that is set. A notice waits until its receiver is back."""
+        instance, url = context.instance, session_of(context, names).store.settings.webhook_url
+        if not context.cursor:  # start from now on
+            newest = instance.fetch_run_status_changes(Type.RUN_FAILURE, limit=1).records
+            context.update_cursor(json.dumps({"record_id": newest[0].storage_id if newest else -1}))
+        cursor = json.loads(context.cursor or "")
+        if time.time() < cursor.get("retry_at", 0):
+            return dg.SkipReason(cursor["reason"])
+        after = dg.RunStatusChangeRecordsFilter(Type.RUN_FAILURE, after_storage_id=cursor["record_id"])
+        for failure in instance.fetch_run_status_changes(after, RUNS_PER_TICK, ascending=True).records:
+            run = instance.get_run_by_id(failure.run_id)
+            if url and run and is_ours(run, names) and (notice := _notice(instance, run, failure, names)):
+                return dg.SkipReason(_deliver(context, url, run, failure, notice))
+            context.update_cursor(json.dumps({"record_id": failure.storage_id}))
+        return dg.SkipReason("There is no failure to post." if url else "KP_WEBHOOK_URL is not set.")
+
+    return dg.Definitions(sensors=[failure_webhook])
 
 
-def _notice(context: dg.RunFailureSensorContext, names: Names) -> dict[str, Any]:
-    """Build the notice from the run's events, since the store may have changed after the run."""
-    run, error = context.dagster_run, _error_of(context)[:MAX_ERROR_LENGTH]
-    documents = [_document(key, fault) for key, fault in _causes(context.instance, run, names).items()]
+def _deliver(
+    context: dg.SensorEvaluationContext, url: str, run: dg.DagsterRun, failure: dg.EventLogRecord, notice: Notice
+) -> str:
+    """Post the notice, and say how that went. The cursor stays before it for as long as it is worth another try."""
+    from knowledge_pipeline.reports.webhook import post
+
+    refusal, age = post(url, notice), time.time() - failure.timestamp
+    if refusal and refusal.may_pass and age < RETRIED_FOR_SECONDS:
+        reason = f"The notice of run {run.run_id} will be sent again: {refusal.reason}."
+        retry_at = time.time() + min(age / 4, LONGEST_DELAY_SECONDS)
+        context.update_cursor(json.dumps({"record_id": failure.storage_id - 1, "retry_at": retry_at, "reason": reason}))
+        return reason
+    context.update_cursor(json.dumps({"record_id": failure.storage_id}))
+    if not refusal:
+        return f"Told the webhook of run {run.run_id}."
+    reason = f"The webhook was not told of run {run.run_id}: {refusal.reason}."
+    context.log.error(reason)
+    context.instance.report_engine_event(reason, run)
+    return reason
+
+
+def _notice(
+    instance: dg.DagsterInstance, run: dg.DagsterRun, failure: dg.EventLogRecord, names: Names
+) -> Notice | None:
+    """Build the notice from the run's events, as the store may have changed. Return None if it would be no news."""
+    starts, causes = failed_starts(instance, run), _causes(instance, run, names)
+    if starts not in (0, ALARM_AT) or (FAILED_STARTS in run.tags and _is_known(instance, run, causes)):
+        return None
+    error = _error_of(instance, failure)[:MAX_ERROR_LENGTH]
+    documents = [_document(key, fault) for key, fault in causes.items()]
     lines = [f"{document['partition']}: {document['error']['code']}" for document in documents[:NAMED_IN_TEXT]]
     if len(documents) > NAMED_IN_TEXT:
         lines.append(f"and {len(documents) - NAMED_IN_TEXT} more")
+    if starts:
+        lines = [f"The last {starts} runs failed before they did any work. More follow at growing intervals.", error]
     text = "\n".join([f"Run {run.run_id} of {run.job_name} failed.", *(lines or [error])])
-    ended = context.instance.get_run_stats(run.run_id).end_time
+    failed_at = datetime.fromtimestamp(failure.timestamp, UTC).isoformat(timespec="seconds")
     return {
         "event": "run_failed",
         "text": text.replace("<", "‹").replace(">", "›"),  # in a chat, a name must not become a link or a mention
-        "run": {
-            "id": run.run_id,
-            "job": run.job_name,
-            "failed_at": ended and datetime.fromtimestamp(ended, UTC).isoformat(timespec="seconds"),
-            "error": error,
-        },
+        "run": {"id": run.run_id, "job": run.job_name, "failed_at": failed_at, "error": error},
         "documents": documents,
     }
 
 
-def _error_of(context: dg.RunFailureSensorContext) -> str:
-    """Return the innermost error message of the failed step, or the run's message if no step failed."""
-    for event in reversed(context.get_step_failure_events()):
-        error = event.step_failure_data.error
+def _is_known(instance: dg.DagsterInstance, run: dg.DagsterRun, causes: Mapping[str, Fault]) -> bool:
+    """Tell whether every document failed as it had in its last run, which is what an automatic retry often does."""
+    records = instance.get_records_for_run(run.run_id, of_type=Type.ASSET_OBSERVATION).records
+    first = {(record.partition_key, record.asset_key): record for record in reversed(records)}
+
+    def is_repeat(key: str, asset: dg.AssetKey, record: dg.EventLogRecord) -> bool:
+        before = dg.AssetRecordsFilter(asset, [key], before_storage_id=record.storage_id)
+        for earlier in instance.fetch_observations(before, limit=1).records:
+            since = dg.AssetRecordsFilter(asset, [key], after_storage_id=earlier.storage_id)
+            its_run, observed = instance.get_run_by_id(earlier.run_id), earlier.asset_observation
+            is_same = observed and "code" in observed.metadata and observed.metadata["code"].value == causes[key].code
+            return bool(
+                is_same and its_run and its_run.is_failure and not instance.fetch_materializations(since, 1).records
+            )
+        return False
+
+    known: set[str] = set()
+    for (key, asset), record in first.items():
+        if key in causes and key not in known and asset and is_repeat(key, asset, record):
+            known.add(key)
+    return bool(causes) and known == causes.keys()
+
+
+def _error_of(instance: dg.DagsterInstance, failure: dg.EventLogRecord) -> str:
+    """Return the innermost error message of the failed step or, if no step failed, of the run."""
+    failures = instance.all_logs(failure.run_id, of_type={Type.STEP_FAILURE, Type.RESOURCE_INIT_FAILURE})
+    for entry in [*reversed(failures), failure.event_log_entry]:
+        error = getattr(entry.get_dagster_event().event_specific_data, "error", None)
         while error and error.cause:
             error = error.cause
         if error:
-            return error.message.strip()
-    return context.failure_event.message or "The run failed."
+            return str(error.message).strip()
+    return failure.event_log_entry.get_dagster_event().message or "The run failed."
 
 
 def _causes(instance: dg.DagsterInstance, run: dg.DagsterRun, names: Names) -> dict[str, Fault]:

@@ -4,9 +4,10 @@ import { ask, libraryLink, libraryPath, signIn, signOut } from "./api.js";
 import { documentScreen } from "./document.js";
 import { brand, button, byId, fill, h, reporting, tell } from "./dom.js";
 import { libraryScreen } from "./library.js";
+import { reportScreen } from "./report.js";
 import { searchScreen, workspaceLink } from "./search.js";
 
-const SCREENS = { libraries: libraryScreen, documents: documentScreen, search: searchScreen };
+const SCREENS = { libraries: libraryScreen, documents: documentScreen, search: searchScreen, reports: reportScreen };
 let leaving = new AbortController();
 
 async function route() {

@@ -1,0 +1,52 @@
+"""The sensor that keeps the export of each library with `auto_export` in step with its index."""
+
+import time
+
+import dagster as dg
+
+from knowledge_pipeline.defs.assets.reports import export_job
+from knowledge_pipeline.defs.names import WITHOUT_DEBUG, Names
+from knowledge_pipeline.defs.runtime.session import session_of
+from knowledge_pipeline.store import consistency, libraries
+
+INTERVAL_SECONDS = 30
+BUSY_INTERVAL_SECONDS = 900  # between two exports of a library that is still being ingested, or whose export failed
+LIBRARY, DIGEST = "knowledge_pipeline/library_id", "knowledge_pipeline/index_digest"
+
+
+def definitions(names: Names) -> dg.Definitions:
+    job = export_job(names)
+
+    @dg.sensor(
+        name=names.of("export_sensor"),
+        required_resource_keys={names.session},
+        job=job,
+        minimum_interval_seconds=INTERVAL_SECONDS,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+    )
+    def export_sensor(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+        """Export each library that has `auto_export` set, when its index has changed."""
+        with session_of(context, names).store.transaction() as db:
+            following = [library for library in libraries.every(db) if library.settings.auto_export]
+            states = [consistency.index_state(db, library.id) for library in following]
+        requests = []
+        for library, (digest, is_busy) in zip(following, states, strict=True):
+            its_own = {LIBRARY: str(library.id)}
+            last = context.instance.get_run_records(dg.RunsFilter(job_name=job.name, tags=its_own), limit=1)
+            if not last or _is_due(last[0], digest, is_busy):
+                config = {
+                    "ops": {names.key("library_export").to_python_identifier(): {"config": {"library": library.name}}}
+                }
+                requests.append(
+                    dg.RunRequest(job_name=job.name, run_config=config | WITHOUT_DEBUG, tags=its_own | {DIGEST: digest})
+                )
+        return dg.SensorResult(requests, skip_reason=None if requests else "No export is due.")
+
+    return dg.Definitions(sensors=[export_sensor])
+
+
+def _is_due(last: dg.RunRecord, digest: str, is_busy: bool) -> bool:
+    run = last.dagster_run
+    if not run.is_finished or (run.is_success and run.tags[DIGEST] == digest):
+        return False
+    return (run.is_success and not is_busy) or time.time() - (last.end_time or 0) > BUSY_INTERVAL_SECONDS
