@@ -1,7 +1,7 @@
 """Builds the events of one partition in a range. Dagster adds the tags that staleness needs only to whole ranges."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
 
 import dagster as dg
 
@@ -73,7 +73,7 @@ class PartitionEvents:
 
     def _read_own_events(self) -> None:
         """Find what was just reported among the run's last events, which is cheaper than loading each of them."""
-        made = dg.DagsterEventType.ASSET_MATERIALIZATION
+        made: Final = dg.DagsterEventType.ASSET_MATERIALIZATION
         for row in self._instance.get_asset_event_summary_records(made, run_id=self._run_id, limit=len(self._made)):
             if row.partition == self._partition and (version := self._made.get(row.asset_key)):
                 self._stored.setdefault(row.asset_key, Stored(row.storage_id, self._run_id, row.timestamp, version))

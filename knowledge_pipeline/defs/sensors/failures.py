@@ -118,7 +118,7 @@ def _is_known(instance: dg.DagsterInstance, run: dg.DagsterRun, causes: Mapping[
 
     known: set[str] = set()
     for (key, asset), record in first.items():
-        if key in causes and key not in known and asset and is_repeat(key, asset, record):
+        if key and asset and key in causes and key not in known and is_repeat(key, asset, record):
             known.add(key)
     return bool(causes) and known == causes.keys()
 
