@@ -13,6 +13,7 @@ class BlockKind(StrEnum):
     PARAGRAPH = "paragraph"
     TABLE = "table"
     CODE = "code"
+    FIGURE = "figure"  # its caption and the words inside it
 
 
 class ChunkRole(StrEnum):
@@ -138,7 +139,7 @@ class ParsedDocument:
     title: str = ""
     subject: str = ""
     metadata: Mapping[str, str] = field(default_factory=dict)  # tags that the file states, such as a message's sender
-    figure_pages: tuple[int, ...] = ()  # pages with little text beside large pictures, which OCR reads if it is on
+    figure_pages: tuple[int, ...] = ()  # pages of text with pictures or unmapped fonts, which OCR reads if it is on
 
     def blocks(self) -> Iterator[Block]:
         """All blocks in reading order. A block's position here is its number in a `BlockPart`."""

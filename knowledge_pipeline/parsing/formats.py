@@ -65,7 +65,7 @@ POWERPOINT = (".pptx", ".pptm", ".ppsx", ".ppsm", ".potx", ".potm", ".ppt", ".pp
 # The settings of a format that may hold any other. An inner PDF is always read with the default engine.
 NESTING = ("include_hidden", "ocr")
 FORMATS = (
-    Format("PDF", (".pdf",), parse_pdf, "pdf", PageKind.PAGE, PDF_VERSION, ("pdf_engine", "ocr")),
+    Format("PDF", (".pdf",), parse_pdf, "pdf", PageKind.PAGE, PDF_VERSION, ("pdf_engine", "ocr", "include_hidden")),
     Format("Word", WORD, parse_docx, "office", PageKind.DOCUMENT, 4, NESTING),
     Format("Excel", EXCEL, parse_xlsx, "office", PageKind.SHEET, 4, NESTING),
     Format("CSV", (".csv", ".tsv"), parse_delimited, "text", PageKind.SHEET, 3),

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean, pstdev
 
 from knowledge_pipeline.document import PARTIAL, SCANNED, Chunk, Chunking, Finding, ParsedDocument, Quality
+from knowledge_pipeline.parsing.line_breaks import columns
 from knowledge_pipeline.quality.pii import count_pii
 
 GARBLED_SHARE = 0.05
@@ -53,7 +54,7 @@ def assess(parsed: ParsedDocument, chunking: Chunking) -> Quality:
         *_of_text(text, has_scans=bool(parsed.scan_pages)),
         *((note.code, note.message) for note in parsed.notes if note.code in (SCANNED, PARTIAL, *UNREAD)),
         *_of_page_ranges(chunking.chunks, {page.number for page in parsed.pages}),
-        *_of_lengths([len(chunk.content) for chunk in chunking.chunks]),
+        *_of_lengths([chunk.content for chunk in chunking.chunks]),
     )
     findings = tuple(Finding(code, _CODES[code][1], message) for code, message in found)
     return Quality(findings, count_pii(parsed), len(text))
@@ -87,11 +88,13 @@ def _of_page_ranges(chunks: Sequence[Chunk], pages: set[int]) -> Iterator[tuple[
         yield "odd_page_range", f"{len(odd):,} of {len(chunks):,} chunks have an odd page range, the first {first}"
 
 
-def _of_lengths(lengths: Sequence[int]) -> Iterator[tuple[str, str]]:
-    if not lengths:
+def _of_lengths(texts: Sequence[str]) -> Iterator[tuple[str, str]]:
+    if not texts:
         return
+    lengths = list(map(len, texts))
     of_all = f"of {len(lengths):,} chunks"
-    if short := sum(length < SHORTEST_CHUNK for length in lengths):
+    # A Chinese character counts double, since 25 of them are a whole sentence and no scrap.
+    if short := sum(len(text) < SHORTEST_CHUNK and columns(text) < SHORTEST_CHUNK for text in texts):
         yield (
             "chunk_too_short",
             f"{short:,} {of_all} are under {SHORTEST_CHUNK} characters; the shortest has {min(lengths)}",

@@ -70,6 +70,11 @@ def test_chunk_lengths_are_checked(lengths, findings):
     assert found(document(CHINESE), *(Chunk("a" * length, 1, 1) for length in lengths)) == findings
 
 
+@pytest.mark.parametrize(("length", "findings"), [(25, {}), (24, {"chunk_too_short": "error"})])
+def test_a_chinese_character_counts_double_towards_the_shortest_length(length, findings):
+    assert found(document(CHINESE), Chunk(CHINESE[:length], 1, 1)) == findings
+
+
 @pytest.mark.parametrize(
     ("first", "last", "is_odd"),
     [(1, 5, False), (1, 6, True), (3, 2, True), (0, 1, True), (8, 9, True)],

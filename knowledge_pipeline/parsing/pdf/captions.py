@@ -5,15 +5,15 @@ from dataclasses import replace
 
 from knowledge_pipeline.document import Rect
 from knowledge_pipeline.parsing.characters import TABLE_CAPTION
-from knowledge_pipeline.parsing.pdf.geometry import overlap_x, union
-from knowledge_pipeline.parsing.pdf.layout import Grid, PageLayout, Paragraph, Part
+from knowledge_pipeline.parsing.pdf.geometry import overlap_x
+from knowledge_pipeline.parsing.pdf.layout import Grid, PageLayout, Paragraph, Part, box_of
 
 FARTHEST = 0.06  # of the page's height, between a caption and its table
 
 
 def with_captions_first(page: PageLayout) -> PageLayout:
     """Pair the captions with the tables, nearest first. Text between a caption and the table below it moves along."""
-    rects = list(map(_rect, page.parts))
+    rects = list(map(box_of, page.parts))
     tables = [n for n, part in enumerate(page.parts) if isinstance(part, Grid)]
     pairs = sorted(
         (gap, caption, table)
@@ -30,10 +30,6 @@ def with_captions_first(page: PageLayout) -> PageLayout:
             moved.update(before[table])
     order = (n for place in range(len(page.parts)) if place not in moved for n in (*before.get(place, ()), place))
     return replace(page, parts=[page.parts[n] for n in order]) if moved else page
-
-
-def _rect(part: Part) -> Rect:
-    return union(each.box for each in (part.lines if isinstance(part, Paragraph) else part.cells))
 
 
 def _gap(a: Rect, b: Rect) -> float:

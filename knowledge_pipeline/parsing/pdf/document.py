@@ -1,30 +1,27 @@
-"""From the layouts of all pages to the document: what needs more than one page to decide, and the blocks."""
+"""Assembles a document from the layouts of its pages. This step decides what takes more than one page to decide."""
 
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
-from typing import NamedTuple
 
-from knowledge_pipeline.document import Block, BlockKind, Box, Page, ParsedDocument, Table
+from knowledge_pipeline.document import Block, BlockKind, Box, Page, ParsedDocument, Rect, Table
 from knowledge_pipeline.parsing.pdf.bookmarks import Bookmark
 from knowledge_pipeline.parsing.pdf.captions import with_captions_first
+from knowledge_pipeline.parsing.pdf.continued import (
+    OpenTable,
+    body_of,
+    carried_header,
+    left_open,
+    with_whole_row,
+    with_whole_words,
+)
 from knowledge_pipeline.parsing.pdf.false_spaces import without_false_spaces
-from knowledge_pipeline.parsing.pdf.geometry import area, union
+from knowledge_pipeline.parsing.pdf.geometry import area, holds, union
 from knowledge_pipeline.parsing.pdf.headings import body_size_of, cover_title, with_headings
-from knowledge_pipeline.parsing.pdf.layout import OCR_BODY_SIZE, Grid, Line, PageLayout, Paragraph, Part
+from knowledge_pipeline.parsing.pdf.layout import OCR_BODY_SIZE, Grid, Line, PageLayout, Paragraph, Part, texts_of
 from knowledge_pipeline.parsing.pdf.page_labels import chosen_labels, printed_labels, without_page_number
-from knowledge_pipeline.parsing.pdf.running import MARGIN, without_running_text
+from knowledge_pipeline.parsing.pdf.running import without_running_text
 from knowledge_pipeline.parsing.pdf.spelling import unwrapped, vocabulary
-from knowledge_pipeline.parsing.pdf.tables.entries import is_figure
-
-COLUMN_DRIFT = 0.09  # of the page's width; columns start where their longest entry does, which varies by page
-
-
-class OpenTable(NamedTuple):
-    """A table at the foot of a page, which the next page may continue."""
-
-    header: tuple[str, ...]
-    edges: Sequence[float]
 
 
 def assemble(
@@ -34,24 +31,13 @@ def assemble(
     layouts = without_false_spaces([_rescaled(layout, body_size / OCR_BODY_SIZE) for layout in layouts], body_size)
     title, printed = cover_title(layouts, body_size), printed_labels(layouts, body_size)
     layouts = list(map(without_page_number, without_running_text(layouts, body_size), printed))
-    layouts = list(map(with_captions_first, with_headings(layouts, bookmarks, body_size)))
+    layouts = with_whole_words(list(map(with_captions_first, with_headings(layouts, bookmarks, body_size))))
     labels = chosen_labels(printed, declared_labels)
-    lines = [line for layout in layouts for part in layout.parts if isinstance(part, Paragraph) for line in part.lines]
-    known = vocabulary(line.text for line in lines)
-    # In a typewritten document the fixed pitch marks nothing.
-    has_code = sum(len(line.text) for line in lines if line.mono) < 0.8 * sum(len(line.text) for line in lines)
-
-    pages, open_table = [], None
-    for number, layout in enumerate(layouts, 1):
-        blocks = tuple(_blocks(layout, number, known, has_code, open_table))
-        pages.append(Page(number, blocks, labels[number - 1]))
-        body = _body(layout)
-        tables = [block.table for block in blocks if block.table]
-        open_table = _left_open(body[-1], tables[-1], open_table) if body and isinstance(body[-1], Grid) else None
+    pages = tuple(Page(n, tuple(blocks), labels[n - 1]) for n, blocks in enumerate(_blocks_by_page(layouts), 1))
     scans = tuple(number for number, layout in enumerate(layouts, 1) if layout.scan)
     is_scanned = bool(scans) and all(layout.scan or not layout.parts for layout in layouts)
-    figures = tuple(number for number, layout in enumerate(layouts, 1) if layout.figures)
-    return ParsedDocument(tuple(pages), scan_pages=scans, is_scanned=is_scanned, title=title, figure_pages=figures)
+    figures = tuple(number for number, layout in enumerate(layouts, 1) if layout.pictures or layout.unmapped)
+    return ParsedDocument(pages, scan_pages=scans, is_scanned=is_scanned, title=title, figure_pages=figures)
 
 
 def _rescaled(layout: PageLayout, scale: float) -> PageLayout:
@@ -65,36 +51,66 @@ def _rescaled(layout: PageLayout, scale: float) -> PageLayout:
     return replace(layout, parts=parts)
 
 
-def _body(layout: PageLayout) -> list[Part]:
-    """Without the header and footer lines that were too long or too rare to be dropped."""
-    return [part for part in layout.parts if isinstance(part, Grid) or not _is_marginal(part)]
-
-
-def _is_marginal(paragraph: Paragraph) -> bool:
-    depth = paragraph.lines[0].depth
-    lone = len(paragraph.lines) == 1 and not paragraph.heading
-    return paragraph.aside or (lone and (depth < MARGIN / 2 or depth > 1 - MARGIN * 0.7))
+def _blocks_by_page(layouts: Sequence[PageLayout]) -> list[list[Block]]:
+    known = vocabulary(text for layout in layouts for part in layout.parts for text in texts_of(part))
+    lines = [line for layout in layouts for part in layout.parts if isinstance(part, Paragraph) for line in part.lines]
+    # In a typewritten document the fixed pitch marks nothing.
+    has_code = sum(len(line.text) for line in lines if line.mono) < 0.8 * sum(len(line.text) for line in lines)
+    pages: list[list[Block]] = []
+    open_table = None
+    for number, layout in enumerate(layouts, 1):
+        blocks = list(_blocks(layout, number, known, has_code, open_table))
+        body, tables = body_of(layout), [block.table for block in blocks if block.table]
+        open_table = left_open(body[-1], tables[-1], open_table) if body and isinstance(body[-1], Grid) else None
+        after = next((n for n, block in enumerate(blocks) if block.continues), None)
+        before = max((n for n, block in enumerate(pages[-1] if pages else ()) if block.table), default=None)
+        if before is not None and after is not None:
+            pages[-1][before], rest = with_whole_row(pages[-1][before], blocks[after], known)
+            blocks[after : after + 1] = [rest] if rest else []
+        pages.append(blocks)
+    return pages
 
 
 def _blocks(
     layout: PageLayout, page: int, known: Container[str], has_code: bool, open_table: OpenTable | None
 ) -> Iterator[Block]:
-    first = next(iter(_body(layout)), None)
-    for is_code, parts in groupby(layout.parts, lambda part: has_code and _is_code(part)):
-        if is_code:
-            yield _code([line for part in parts if isinstance(part, Paragraph) for line in part.lines], page)
-            continue
-        for part in parts:
-            if isinstance(part, Grid):
-                yield _table(part, page, known, open_table if part is first else None)
-            else:
-                kind = BlockKind.HEADING if part.heading else BlockKind.PARAGRAPH
-                text = unwrapped((line.text for line in part.lines), known)
-                yield Block(kind, text, part.heading, boxes=_boxes(part.lines, page), ocr=part.lines[0].ocr)
+    first = next(iter(body_of(layout)), None)
+    for (frame, is_code), group in groupby(layout.parts, lambda part: _kind(part, has_code)):
+        parts = list(group)
+        paragraphs = [part for part in parts if isinstance(part, Paragraph)]
+        if frame:
+            yield _figure(paragraphs, frame, page, known)
+        elif is_code:
+            yield _code([line for part in paragraphs for line in part.lines], page)
+        else:
+            for part in parts:
+                if isinstance(part, Grid):
+                    yield _table(part, page, known, open_table if part is first else None)
+                else:
+                    yield _paragraph(part, page, known)
 
 
-def _is_code(part: Part) -> bool:
-    return isinstance(part, Paragraph) and not part.heading and all(line.mono for line in part.lines)
+def _kind(part: Part, has_code: bool) -> tuple[Rect | None, bool]:
+    """Return the box of the figure that the part belongs to, and whether it is code."""
+    if isinstance(part, Grid) or part.heading:
+        return None, False
+    if part.figure:
+        return union([part.figure]), False
+    return None, has_code and all(line.mono for line in part.lines)
+
+
+def _paragraph(part: Paragraph, page: int, known: Container[str]) -> Block:
+    kind = BlockKind.HEADING if part.heading else BlockKind.PARAGRAPH
+    text = unwrapped((line.text for line in part.lines), known)
+    return Block(kind, text, part.heading, boxes=_boxes(part.lines, page), ocr=part.lines[0].ocr)
+
+
+def _figure(parts: Sequence[Paragraph], frame: Rect, page: int, known: Container[str]) -> Block:
+    """Make one block of a caption and the words in its figure. The caption keeps a box of its own."""
+    blocks = [_paragraph(part, page, known) for part in parts]
+    outside = (box for block in blocks for box in block.boxes if not holds(frame, box.bbox))
+    text = "\n".join(block.text for block in blocks)
+    return Block(BlockKind.FIGURE, text, boxes=(Box(page, frame), *outside), ocr=any(block.ocr for block in blocks))
 
 
 def _code(lines: Sequence[Line], page: int) -> Block:
@@ -104,7 +120,7 @@ def _code(lines: Sequence[Line], page: int) -> Block:
 
 
 def _boxes(lines: Sequence[Line], page: int) -> tuple[Box, ...]:
-    """One for each column that the lines stand in."""
+    """Return one box for each column that the lines stand in."""
     rects = (union(line.box for line in column) for _, column in groupby(lines, lambda line: line.column))
     return tuple(Box(page, rect) for rect in rects if area(rect))
 
@@ -114,33 +130,14 @@ def _table(grid: Grid, page: int, known: Container[str], above: OpenTable | None
     for cell in grid.cells:
         rows[cell.row][cell.col] = unwrapped(cell.lines, known)
     columns: Sequence[int] = range(len(grid.edges))
-    carried = 0
-    if above and not grid.headed and (places := _continued_columns(grid, rows[0], above)):
-        columns, carried = places, 1
+    carried = carried_header(grid, rows[0], above) if above and not grid.headed else None
+    if carried:
+        names, columns = carried
         spread = [dict(zip(columns, row, strict=True)) for row in rows]
-        rows = [list(above.header), *([row.get(n, "") for n in range(len(above.header))] for row in spread)]
-    boxes = (Box(page, union([cell.box]), cell.row + carried, columns[cell.col]) for cell in grid.cells)
+        rows = [list(names), *([row.get(n, "") for n in range(len(names))] for row in spread)]
+    boxes = (Box(page, union([cell.box]), cell.row + bool(carried), columns[cell.col]) for cell in grid.cells)
     header, *body = map(tuple, rows)
     continues = above is not None and (not grid.headed or header == above.header)
-    return Block(BlockKind.TABLE, table=Table(header, tuple(body)), boxes=tuple(boxes), continues=continues)
-
-
-def _continued_columns(grid: Grid, first_row: Sequence[str], above: OpenTable) -> Sequence[int]:
-    """Where each column stands in the table that it continues. Nothing, if it starts anew or repeats the header."""
-    repeated = sum(bool(text) and text in above.header for text in first_row)
-    if 2 * repeated > sum(map(bool, first_row)) or (repeated and repeated == sum(map(bool, above.header))):
-        return ()
-    count = len(above.edges)
-    # A column that is empty on this page is not found on it.
-    nearest = [min(range(count), key=lambda n: abs(above.edges[n] - edge)) for edge in grid.edges]
-    columns = range(count) if len(grid.edges) == count else nearest
-    for n, edge, text in zip(columns, grid.edges, first_row, strict=True):
-        # Figures are set right, so they may start anywhere under their heading.
-        reach = [*above.edges, 1][n + 1] if is_figure(text) or not text else above.edges[n]
-        if not above.edges[n] - COLUMN_DRIFT < edge < reach + COLUMN_DRIFT:
-            return ()
-    return columns if len(set(columns)) == len(columns) else ()
-
-
-def _left_open(grid: Grid, table: Table, above: OpenTable | None) -> OpenTable:
-    return above if above and len(grid.edges) < len(table.header) else OpenTable(table.header, grid.edges)
+    return Block(
+        BlockKind.TABLE, table=Table(header, tuple(body)), boxes=tuple(boxes), ocr=grid.ocr, continues=continues
+    )

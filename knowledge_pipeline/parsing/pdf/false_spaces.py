@@ -6,10 +6,10 @@ one, so the evidence is the document's own vocabulary.
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
-from knowledge_pipeline.parsing.pdf.layout import Line, PageLayout, Paragraph, Part
+from knowledge_pipeline.parsing.pdf.layout import Line, PageLayout, Paragraph, Part, texts_of
 
 HEADING_CHARACTERS = 150
 HABIT = 2  # after so many proven false spaces, a stray last letter is joined without proof
@@ -22,7 +22,7 @@ def without_false_spaces(pages: Sequence[PageLayout], body_size: float) -> list[
     parts = [part for page in pages for part in page.parts]
     titles = [line.text for part in parts for line in _titles(part, body_size)]
     pairs = Counter(pair for text in titles for pair in _PAIR.findall(text) if _has_one_case("".join(pair)))
-    words = Counter(word.lower() for part in parts for text in _texts(part) for word in _WORD.findall(text))
+    words = Counter(word.lower() for part in parts for text in texts_of(part) for word in _WORD.findall(text))
 
     def is_word(fragment: str, pair: tuple[str, str]) -> bool:
         return len(fragment) > 1 and words[fragment.lower()] > pairs[pair]
@@ -53,12 +53,6 @@ def _titles(part: Part, body_size: float) -> list[Line]:
         return []
     is_alone = len(part.lines) == 1 and not part.text.endswith(".") and part.text[0].isupper()
     return [line for line in part.lines if (is_alone or line.bold or line.size > body_size) and not line.mono]
-
-
-def _texts(part: Part) -> Iterator[str]:
-    if isinstance(part, Paragraph):
-        return (line.text for line in part.lines)
-    return (line for cell in part.cells for line in cell.lines)
 
 
 def _has_one_case(word: str) -> bool:

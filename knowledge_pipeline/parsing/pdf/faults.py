@@ -1,9 +1,12 @@
 """What users are told about pages that could not be read."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from knowledge_pipeline.document import PARTIAL, Note, ParsedDocument
 from knowledge_pipeline.parsing.errors import corrupt, some_of
+from knowledge_pipeline.parsing.pdf.layout import PageLayout, texts_of
+
+UNREAD = "\ufffd" * 3
 
 
 def unreadable_pages(faults: Mapping[int, str], parsed: ParsedDocument) -> tuple[Note, ...]:
@@ -15,3 +18,20 @@ def unreadable_pages(faults: Mapping[int, str], parsed: ParsedDocument) -> tuple
     if not parsed.scan_pages and not any(parsed.blocks()):
         raise corrupt(f"is corrupt: {what}")
     return (Note(PARTIAL, what),)
+
+
+def unread_parts(layouts: Sequence[PageLayout], ocr: bool) -> Iterator[Note]:
+    """Yield a note on what pages of text show and their blocks lack."""
+    pictures = [] if ocr else [n for n, layout in enumerate(layouts, 1) if layout.pictures]
+    unmapped = [
+        number
+        for number, layout in enumerate(layouts, 1)
+        if layout.unmapped and (not ocr or any(UNREAD in text for part in layout.parts for text in texts_of(part)))
+    ]
+    if pictures:
+        yield Note("pictures", f"text inside pictures is not read with ocr=false (pages: {some_of(pictures)})")
+    if unmapped:
+        remedy = "OCR could not read them" if ocr else "set ocr=true to read them"
+        yield Note(
+            "unmapped_font", f"some words are in a font with no Unicode map (pages: {some_of(unmapped)}); {remedy}"
+        )

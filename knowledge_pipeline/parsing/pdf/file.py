@@ -7,6 +7,7 @@ import pymupdf
 from PIL import Image
 
 from knowledge_pipeline.parsing.errors import corrupt, locked
+from knowledge_pipeline.parsing.pdf.geometry import Frame
 
 # MuPDF writes to stdout, where `--json` allows nothing but results.
 pymupdf.TOOLS.mupdf_display_errors(False)
@@ -51,3 +52,8 @@ def draw_page(page: pymupdf.Page, long_side: int) -> Image.Image:
     zoom = long_side / max(page.rect.width, page.rect.height)
     pixels = page.get_pixmap(matrix=pymupdf.Matrix(zoom, zoom))
     return Image.frombytes("RGB", (pixels.width, pixels.height), pixels.samples)
+
+
+def frame_of(page: pymupdf.Page) -> Frame:
+    """Return the frame in which MuPDF gives coordinates: the page before it is rotated."""
+    return Frame(tuple(page.rect * page.derotation_matrix), page.rotation // 90)

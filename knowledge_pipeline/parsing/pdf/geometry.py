@@ -25,6 +25,10 @@ def turned(rect: Rect, quarters: int) -> Rect:
     return x0, y0, x1, y1
 
 
+def mirrored(rect: Rect) -> Rect:
+    return -rect[2], rect[1], -rect[0], rect[3]
+
+
 def union(rects: Iterable[Rect]) -> Rect:
     x0, y0, x1, y1 = zip(*rects, strict=True)
     return min(x0), min(y0), max(x1), max(y1)
@@ -92,13 +96,19 @@ def rows_of(items: Iterable[Item]) -> list[list[Item]]:
 
 @dataclass(frozen=True, slots=True)
 class Frame:
-    """A page turned so that its text is upright. `to_shown` more quarter turns give the page as it is shown."""
+    """A page turned so that its text is upright. `to_shown` more quarter turns give the page as it is shown.
+
+    On a page that reads from right to left, everything is `mirrored` too.
+    """
 
     page: Rect
     to_shown: int = 0
+    mirrored: bool = False
 
     def shown(self, rect: Rect) -> Rect:
         """From 0 to 1 on the page as it is shown."""
+        if self.mirrored:
+            return Frame(mirrored(self.page), self.to_shown).shown(mirrored(rect))
         page = turned(self.page, self.to_shown)
         x0, y0, x1, y1 = turned(rect, self.to_shown)
         across, down = width(page), height(page)
@@ -111,6 +121,8 @@ class Frame:
 
     def in_points(self, shares: Rect) -> Rect:
         """The rectangle at these shares of the upright page."""
+        if self.mirrored:
+            return mirrored(Frame(mirrored(self.page)).in_points(shares))
         left, top, across, down = self.page[0], self.page[1], width(self.page), height(self.page)
         return left + shares[0] * across, top + shares[1] * down, left + shares[2] * across, top + shares[3] * down
 

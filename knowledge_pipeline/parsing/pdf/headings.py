@@ -49,7 +49,7 @@ def body_size_of(pages: Sequence[PageLayout]) -> float:
     sizes: Counter[float] = Counter()
     for paragraph in _paragraphs(pages):
         for line in paragraph.lines:
-            if not line.ocr:
+            if not line.ocr and line.size:
                 sizes[line.size] += len(line.text)
     most = max(sizes.values(), default=0)
     wide_use = min(max(most / 2, HEADING_CHARACTERS), most)
@@ -101,7 +101,7 @@ def _by_type(pages: Sequence[PageLayout], body_size: float) -> list[PageLayout]:
 
 def _is_heading(paragraph: Paragraph, body_size: float, bold_stands_out: bool) -> bool:
     text, line = paragraph.text, paragraph.lines[0]
-    if paragraph.aside or len(paragraph.lines) > HEADING_LINES or len(text) > HEADING_CHARACTERS:
+    if paragraph.aside or paragraph.figure or len(paragraph.lines) > HEADING_LINES or len(text) > HEADING_CHARACTERS:
         return False
     if NO_HEADING.search(text) or not LETTERS.search(text) or (line.pieces and text[-1].isdigit()):
         return False

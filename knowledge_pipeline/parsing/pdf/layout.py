@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from knowledge_pipeline.document import Rect
+from knowledge_pipeline.parsing.pdf.geometry import union
 
-PDF_VERSION = 3  # raise it when the output for a PDF or an image changes
+PDF_VERSION = 4  # raise it when the output for a PDF or an image changes
+OCR_LONG_SIDE = 2000  # pixels; about 170 dpi on A4, at which footnotes can still be read
 OCR_BODY_SIZE = 10.0  # a picture has no points, so its usual type is said to be of this size
 FIGURE_SHARE = 0.2  # of the page; pictures this large beside little text carry the page's content
 FIGURE_TEXT_CHARACTERS = 400  # a title and a few bullet points, without spaces
@@ -33,11 +35,15 @@ class Line(NamedTuple):
 
 
 class Paragraph(NamedTuple):
-    """`heading` is its level once it is known to be one. `aside` marks text that runs across the page's own."""
+    """`heading` is its level once it is known to be one. `aside` marks text that is no part of the page's own.
+
+    `figure` is the box of the figure that it captions or stands in.
+    """
 
     lines: Sequence[Line]
     aside: bool = False
     heading: int = 0
+    figure: Rect | None = None
 
     @property
     def text(self) -> str:
@@ -60,26 +66,39 @@ class Grid(NamedTuple):
     cells: Sequence[Cell]
     edges: Sequence[float]
     headed: bool = False
+    ocr: bool = False
 
 
 Part = Paragraph | Grid
+
+
+def box_of(part: Part) -> Rect:
+    return union(each.box for each in (part.lines if isinstance(part, Paragraph) else part.cells))
+
+
+def texts_of(part: Part) -> list[str]:
+    """Return the text of each line."""
+    if isinstance(part, Paragraph):
+        return [line.text for line in part.lines]
+    return [line for cell in part.cells for line in cell.lines]
 
 
 @dataclass(frozen=True, slots=True)
 class PageLayout:
     """`parts` are in reading order. `ocr` says that the page is a `scan` that was read.
 
-    `figures` marks a page with little text beside large pictures.
+    A page of text may have `pictures`, or words in an `unmapped` font. Only OCR can read either.
     """
 
     parts: Sequence[Part] = ()
     scan: bool = False
     ocr: bool = False
-    figures: bool = False
+    pictures: bool = False
+    unmapped: bool = False
 
     def saved(self) -> str:
         parts = [[isinstance(part, Grid), *part] for part in self.parts]
-        return json.dumps([parts, self.scan, self.ocr, self.figures], separators=(",", ":"))
+        return json.dumps([parts, self.scan, self.ocr, self.pictures, self.unmapped], separators=(",", ":"))
 
     @classmethod
     def restored(cls, saved: str) -> Self:

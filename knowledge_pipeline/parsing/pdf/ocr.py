@@ -1,7 +1,9 @@
 """Reads the picture of a page with RapidOCR, whichever way up it is, into the layout that a PDF page has."""
 
-from collections.abc import Sequence
-from functools import cache
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -13,31 +15,39 @@ from PIL import Image
 from knowledge_pipeline.background import usable_cores
 from knowledge_pipeline.document import Rect
 from knowledge_pipeline.errors import ErrorCode, IngestError
-from knowledge_pipeline.parsing.pdf.geometry import area, centre_y, shared_area, turned, union
-from knowledge_pipeline.parsing.pdf.layout import OCR_BODY_SIZE, PageLayout, Paragraph, Part
+from knowledge_pipeline.parsing.pdf.geometry import Frame, area, centre_y, height, shared_area, turned, union
+from knowledge_pipeline.parsing.pdf.layout import OCR_BODY_SIZE, OCR_LONG_SIDE, Grid, PageLayout, Paragraph, Part
 from knowledge_pipeline.parsing.pdf.page import lay_out
+from knowledge_pipeline.parsing.pdf.scan_rules import Grey, cells_in, rules_in
 from knowledge_pipeline.parsing.pdf.spelling import folded
+from knowledge_pipeline.parsing.pdf.tables.model import recognized_table_regions
+from knowledge_pipeline.parsing.pdf.upright import Corners, Upright
 from knowledge_pipeline.parsing.pdf.words import Ink, Word
 
-OCR_LONG_SIDE = 2000  # pixels; about 170 dpi on A4, at which footnotes can still be read
+__all__ = ["OCR_LONG_SIDE", "read_figures", "read_picture", "read_words"]
+
 FINDING_SIDE = 1280  # lines are found on a smaller picture, and read from the large one
 SHORTEST_SIDE = 320  # the line finder needs some room, and text of some size
 LEAST_CONFIDENCE = 0.5
 TRIAL_LINES = 3  # read both ways up, to learn which is right
 PADDING = 1.3  # a found line's height over its type size
 SIZE_NOISE = 1.35  # lines of one type size are found this much taller or lower than each other
+FIGURE_ZOOM = 1.3  # the text in a figure is often smaller than that of its page
+LEVEL = 1.4  # a line whose box is taller than this many times its own height is slanted
+REMEMBERED = 256  # pictures whose text is kept, so that one that recurs is read once
 MOST_THREADS = 4
 TYPED_SHARE = 0.4  # a found line is typed text if that covers so much of it; the finder pads its boxes
 WHOLE: Rect = (0, 0, 1, 1)
 MODELS = {"Det": "*_det_*.onnx", "Rec": "*_rec_*.onnx"}
 
 Pixels = NDArray[np.uint8]
-Corners = NDArray[np.float32]  # clockwise from the top left
+
+_read_before: dict[bytes, Sequence[Part]] = {}
 
 
 def read_picture(picture: Image.Image, typed: Sequence[Part] = ()) -> PageLayout:
     """Return the layout of a scan page, with boxes on the picture as given. Its `typed` text is kept, not read."""
-    recognized = _recognize(picture, _untyped_lines(picture, typed))
+    recognized = _recognize(picture, _untyped_lines(picture, _taken(typed)))
     if not recognized:
         return PageLayout(typed, scan=True)
     top = min(box[1] for part in recognized for box in _boxes(part))
@@ -45,19 +55,42 @@ def read_picture(picture: Image.Image, typed: Sequence[Part] = ()) -> PageLayout
     return PageLayout([*above, *recognized, *(part for part in typed if part not in above)], scan=True, ocr=True)
 
 
-def read_figures(picture: Image.Image, typed: Sequence[Part] = (), frames: Sequence[Rect] = (WHOLE,)) -> list[Part]:
-    """Return the text inside the `frames` of a page that is no scan. It is all body text, as a label heads nothing."""
-    outlines = [outline for outline in _untyped_lines(picture, typed) if _is_within(outline / picture.size, frames)]
-    return [
-        Paragraph([line._replace(size=OCR_BODY_SIZE) for line in part.lines])
-        for part in _recognize(picture, outlines)
-        if isinstance(part, Paragraph) and sum(map(str.isalnum, part.text)) > 1  # a lone sign is a shape in a photo
-    ]
+def read_figures(picture: Image.Image, typed: Sequence[Part] = (), frame: Rect = WHOLE) -> list[Part]:
+    """Return the text of the figure at `frame` on a page that is no scan. Its tables come last."""
+    crop = picture.crop(tuple(map(round, Frame((0, 0, *picture.size)).in_points(frame))))  # type: ignore[arg-type]
+    inside = [Frame(frame).shown(box) for box in _taken(typed) if shared_area(box, frame)]
+    key = hashlib.sha256(crop.tobytes() + repr((crop.size, inside)).encode()).digest()
+    if key not in _read_before:
+        if len(_read_before) >= REMEMBERED:
+            _read_before.clear()
+        side = min(FINDING_SIDE, FIGURE_ZOOM * FINDING_SIDE * max(crop.size) / max(picture.size))
+        _read_before[key] = _recognize(crop, _untyped_lines(crop, inside, side))
+    parts = [_moved(part, lambda box: Frame(WHOLE).shown(Frame(frame).in_points(box))) for part in _read_before[key]]
+    # A lone sign is a shape in a photograph.
+    words = [part for part in parts if isinstance(part, Paragraph) and sum(map(str.isalnum, part.text)) > 1]
+    return [*(part._replace(figure=frame) for part in words), *(part for part in parts if isinstance(part, Grid))]
 
 
-def _untyped_lines(picture: Image.Image, typed: Sequence[Part]) -> list[Corners]:
-    taken = [box for part in typed if not _is_aside(part) for box in _boxes(part)]
-    return [outline for outline in _find_lines(picture) if not _is_within(outline / picture.size, taken)]
+def read_words(picture: Image.Image, ink: Ink, is_unread: Callable[[Word], bool]) -> Ink:
+    """Give the words that `is_unread` picks the text that the page's picture shows in their place."""
+    words = list(ink.words)
+    for n, word in enumerate(ink.words):
+        if is_unread(word):
+            turn, pad = ink.rotation - word.turn, word.size * (PADDING - 1) / 2
+            x0, y0, x1, y1 = word.rect
+            box = Frame(turned(ink.page, word.turn), turn).shown((x0 - pad, y0 - pad, x1 + pad, y1 + pad))
+            crop = picture.crop(tuple(map(round, Frame((0, 0, *picture.size)).in_points(box))))  # type: ignore[arg-type]
+            [(text, confidence)] = _read([np.rot90(_pixels(crop), turn)]) if min(crop.size) > 1 else [("", 0)]
+            words[n] = word._replace(text=text) if text and confidence >= LEAST_CONFIDENCE else word
+    return replace(ink, words=words)
+
+
+def _taken(typed: Sequence[Part]) -> list[Rect]:
+    return [box for part in typed if not _is_aside(part) for box in _boxes(part)]
+
+
+def _untyped_lines(picture: Image.Image, taken: Sequence[Rect], side: float = FINDING_SIDE) -> list[Corners]:
+    return [outline for outline in _find_lines(picture, side) if not _is_within(outline / picture.size, taken)]
 
 
 def _is_aside(part: Part) -> bool:
@@ -75,33 +108,63 @@ def _is_within(outline: NDArray[np.floating[Any]], boxes: Sequence[Rect]) -> boo
 
 
 def _recognize(picture: Image.Image, outlines: Sequence[Corners]) -> Sequence[Part]:
-    pixels = np.ascontiguousarray(np.asarray(picture)[:, :, ::-1])
-    strips = _engine().crop_text_regions(pixels, outlines)
+    """Lay out the lines on an upright copy of the picture, and give the parts their boxes on the picture itself."""
+    strips = _engine().crop_text_regions(_pixels(picture), outlines)
     if not strips:
         return ()
-    turn = _turn(outlines, strips)
-    upright = [np.rot90(strip, _cropping_turn(outline) - turn) for outline, strip in zip(outlines, strips, strict=True)]
+    upright = Upright.of(picture, _turn(outlines, strips))
+    outlines = list(map(upright.corners, outlines))
+    grey = np.asarray(upright.picture.convert("L"))
+    rules = rules_in(grey, median(min(_sides(outline)) for outline in outlines))
+    lines = _read_lines(upright.picture, [cell for outline in outlines for cell in _cells(outline, grey, rules)])
+    usual = median([size for _, size, text in lines for _ in text] or [1])
+    scale = OCR_BODY_SIZE / usual
+    words = [
+        _word(outline * scale, size * scale if size > SIZE_NOISE * usual else OCR_BODY_SIZE, text)
+        for outline, size, text in lines
+    ]
+    sheet, *strokes = (
+        (r[0] * scale, r[1] * scale, r[2] * scale, r[3] * scale) for r in [(0, 0, *grey.T.shape), *rules]
+    )
+    ink = Ink(sheet, words, strokes)
+    return [_moved(part, upright.original) for part in lay_out(ink, partial(recognized_table_regions, ink))]
+
+
+def _cells(outline: Corners, grey: Grey, rules: Sequence[Rect]) -> list[Corners]:
+    """Cut a level line where it runs across the cells of a table."""
+    (across, down), box = _sides(outline), union((x, y, x, y) for x, y in outline.tolist())
+    edges = cells_in(box, grey, rules) if across > down and height(box) < LEVEL * down else [(box[0], box[2])]
+    if edges == [(box[0], box[2])]:
+        return [outline]
+    return [np.array([(a, box[1]), (b, box[1]), (b, box[3]), (a, box[3])], dtype=np.float32) for a, b in edges]
+
+
+def _read_lines(picture: Image.Image, outlines: Sequence[Corners]) -> list[tuple[Corners, float, str]]:
+    """Return each line that can be read, with its type size and its text."""
+    strips = _engine().crop_text_regions(_pixels(picture), outlines)
+    upright = [np.rot90(strip, _cropping_turn(outline)) for outline, strip in zip(outlines, strips, strict=True)]
     # A line that runs across the others stays as it was cut out.
     upright = [new if new.shape[0] < 2 * new.shape[1] else old for new, old in zip(upright, strips, strict=True)]
-    lines = [
+    return [
         (outline, strip.shape[0] / PADDING, text)
         for outline, strip, (text, confidence) in zip(outlines, upright, _read(upright), strict=True)
         if text and confidence >= LEAST_CONFIDENCE
     ]
-    usual = median([size for _, size, text in lines for _ in text] or [1])
-    scale = OCR_BODY_SIZE / usual
-    words = [
-        _word(outline * scale, size * scale if size > SIZE_NOISE * usual else OCR_BODY_SIZE, text, turn)
-        for outline, size, text in lines
-    ]
-    return [
-        part._replace(lines=[line._replace(ocr=True) for line in part.lines]) if isinstance(part, Paragraph) else part
-        for part in lay_out(Ink((0, 0, picture.width * scale, picture.height * scale), words))
-    ]
 
 
-def _find_lines(picture: Image.Image) -> list[Corners]:
-    scale = min(FINDING_SIDE / max(picture.size), 2)
+def _moved(part: Part, move: Callable[[Rect], Rect]) -> Part:
+    """Return the part with its boxes moved, and marked as read by OCR."""
+    if isinstance(part, Grid):
+        return part._replace(cells=[cell._replace(box=move(cell.box)) for cell in part.cells], ocr=True)
+    return part._replace(lines=[line._replace(box=move(line.box), ocr=True) for line in part.lines])
+
+
+def _pixels(picture: Image.Image) -> Pixels:
+    return np.ascontiguousarray(np.asarray(picture)[:, :, ::-1])
+
+
+def _find_lines(picture: Image.Image, side: float) -> list[Corners]:
+    scale = min(side / max(picture.size), 2)
     small = picture.resize((max(round(picture.width * scale), 1), max(round(picture.height * scale), 1)))
     sheet = Image.new("RGB", (max(small.width, SHORTEST_SIDE), max(small.height, SHORTEST_SIDE)), "white")
     sheet.paste(small)
@@ -139,10 +202,10 @@ def _read(strips: Sequence[Pixels]) -> list[tuple[str, float]]:
     return [(folded(text.strip()), float(score)) for text, score in zip(result.txts, result.scores, strict=True)]
 
 
-def _word(outline: Corners, size: float, text: str, turn: int) -> Word:
+def _word(outline: Corners, size: float, text: str) -> Word:
     """Return a line as one word. On a skewed page its box is taller than its type, so only the middle is taken."""
-    box: Rect = turned(union((float(x), float(y), float(x), float(y)) for x, y in outline), turn)
-    return Word((box[0], centre_y(box) - size / 2, box[2], centre_y(box) + size / 2), text, size, turn=turn)
+    box = union((x, y, x, y) for x, y in outline.tolist())
+    return Word((box[0], centre_y(box) - size / 2, box[2], centre_y(box) + size / 2), text, size)
 
 
 @cache

@@ -2,11 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
+from typing import NamedTuple
 
+from knowledge_pipeline.document import Rect
 from knowledge_pipeline.parsing.pdf.columns import columns_of
-from knowledge_pipeline.parsing.pdf.geometry import Frame, centre_y, holds, turned
-from knowledge_pipeline.parsing.pdf.layout import Paragraph, Part
+from knowledge_pipeline.parsing.pdf.direction import is_right_to_left, mirrored_words
+from knowledge_pipeline.parsing.pdf.forms import drawn_fields, labelled_values
+from knowledge_pipeline.parsing.pdf.geometry import Frame, centre_y, height, holds, mirrored, turned, union
+from knowledge_pipeline.parsing.pdf.layout import Line, Paragraph, Part
+from knowledge_pipeline.parsing.pdf.ornaments import without_line_numbers
 from knowledge_pipeline.parsing.pdf.paragraphs import continues_column, paragraphs_of
 from knowledge_pipeline.parsing.pdf.phrases import Phrase, phrases_as_drawn
 from knowledge_pipeline.parsing.pdf.tables import FoundTable, RegionFinder, find_tables
@@ -16,23 +22,53 @@ from knowledge_pipeline.parsing.pdf.words import SLANTED, Ink, Word, em_of
 ASIDE_SHARE = 0.15  # of a page's characters; text in a rarer direction is a label or a stamp
 
 
+class Whole(NamedTuple):
+    """A part that is finished before the page is cut into columns: a table, or a form's label with its value."""
+
+    rect: Rect
+    part: Part
+
+
 def lay_out(ink: Ink, find_regions: RegionFinder | None = None) -> list[Part]:
-    """Without `find_regions` only ruled tables are found."""
+    """Return the page's parts in reading order. Without `find_regions`, tables with no rules may be missed."""
+    level = [word for word in ink.words if word.turn == 0]
+    if not is_right_to_left("".join(word.text for word in level)):
+        return _parts(ink, find_regions, is_mirrored=False)
+    flipped = Ink(
+        mirrored(ink.page),
+        mirrored_words(level),
+        list(map(mirrored, ink.strokes)),
+        [fill._replace(rect=mirrored(fill.rect)) for fill in ink.fills],
+        ink.rotation,
+        list(map(mirrored, ink.fields)),
+    )
+    others = replace(ink, words=[word for word in ink.words if word.turn != 0])
+    asides = (
+        part._replace(aside=True) if isinstance(part, Paragraph) else part for part in _parts(others, None, False)
+    )
+    return [*_parts(flipped, find_regions, is_mirrored=True), *asides]
+
+
+def _parts(ink: Ink, find_regions: RegionFinder | None, is_mirrored: bool) -> list[Part]:
     lengths: Counter[int] = Counter()
     for word in ink.words:
         lengths[word.turn] += len(word.text)
     parts: list[Part] = []
     words = list(ink.words)
     for turn, length in lengths.most_common():
-        frame = Frame(turned(ink.page, turn), ink.rotation - turn)
+        frame = Frame(turned(ink.page, turn), ink.rotation - turn, is_mirrored)
         aside = turn == SLANTED or length < ASIDE_SHARE * lengths.total()
         tables: list[FoundTable] = []
+        fields = [turned(field, turn) for field in ink.fields]
         if not aside:
-            upright = [_seen_from(word, turn) for word in words if word.turn != SLANTED]
-            tables = find_tables(upright, turn, Ruling.of(ink, turn), frame, find_regions)
+            upright, ruling = [_seen_from(word, turn) for word in words if word.turn != SLANTED], Ruling.of(ink, turn)
+            # Labels beside their fields line up like a table's columns, so a form is not shown to the layout model.
+            tables = find_tables(upright, turn, ruling, frame, None if fields else find_regions)
+            fields = fields or (drawn_fields(ruling, em_of(upright)) if upright else [])
         if tables:
             words = [word for word in words if not _is_in(tables, word, turn)]
-        for part in _in_reading_order([word for word in words if word.turn == turn], tables, frame):
+        own = without_line_numbers([word for word in words if word.turn == turn])
+        for part in _in_reading_order(own, [Whole(*table) for table in tables], fields, frame):
             parts.append(part._replace(aside=aside) if isinstance(part, Paragraph) else part)
         words = [word for word in words if word.turn != turn]
     return parts
@@ -46,10 +82,14 @@ def _is_in(tables: Sequence[FoundTable], word: Word, turn: int) -> bool:
     return word.turn != SLANTED and any(holds(table.rect, _seen_from(word, turn).rect) for table in tables)
 
 
-def _in_reading_order(words: Sequence[Word], tables: Sequence[FoundTable], frame: Frame) -> list[Part]:
+def _in_reading_order(words: Sequence[Word], wholes: list[Whole], fields: Sequence[Rect], frame: Frame) -> list[Part]:
     if not words:
-        return [table.grid for column in columns_of(tables, 1) for table in sorted(column, key=_depth)]
-    items: list[Phrase | FoundTable] = [*phrases_as_drawn(words), *tables]
+        return [whole.part for column in columns_of(wholes, 1) for whole in sorted(column, key=_depth)]
+    phrases = phrases_as_drawn(words)
+    pairs = list(labelled_values(phrases, fields))
+    paired = {id(phrase) for pair in pairs for phrase in pair}
+    wholes += (_one_line(pair, frame) for pair in pairs)
+    items: list[Phrase | Whole] = [*(phrase for phrase in phrases if id(phrase) not in paired), *wholes]
     parts: list[Part] = []
     for number, column in enumerate(columns_of(items, em_of(words))):
         for part in _column_parts(column, frame, number):
@@ -61,13 +101,21 @@ def _in_reading_order(words: Sequence[Word], tables: Sequence[FoundTable], frame
     return parts
 
 
-def _column_parts(column: Sequence[Phrase | FoundTable], frame: Frame, number: int) -> Iterator[Part]:
+def _one_line(pair: Sequence[Phrase], frame: Frame) -> Whole:
+    rect, size = union(phrase.rect for phrase in pair), round(pair[0].words[0].size, 1)
+    depth = round((centre_y(rect) - frame.page[1]) / height(frame.page), 3)
+    return Whole(
+        rect, Paragraph([Line(" ".join(phrase.text for phrase in pair), frame.shown(rect), size, depth=depth)])
+    )
+
+
+def _column_parts(column: Sequence[Phrase | Whole], frame: Frame, number: int) -> Iterator[Part]:
     for _, group in groupby(sorted(column, key=_depth), type):
         items = list(group)
-        yield from (item.grid for item in items if isinstance(item, FoundTable))
+        yield from (item.part for item in items if isinstance(item, Whole))
         if phrases := [item for item in items if isinstance(item, Phrase)]:
             yield from paragraphs_of(phrases, frame, number)
 
 
-def _depth(item: Phrase | FoundTable) -> float:
+def _depth(item: Phrase | Whole) -> float:
     return centre_y(item.rect)

@@ -8,7 +8,14 @@ from typing import NamedTuple
 
 from knowledge_pipeline.parsing.characters import FIGURE_CAPTION, TABLE_CAPTION
 from knowledge_pipeline.parsing.pdf.layout import Line, PageLayout, Paragraph
-from knowledge_pipeline.parsing.pdf.running import DRIFT, MARGIN, RUNNING_HEADER_MIN_REPEATS, stands_out, value_of
+from knowledge_pipeline.parsing.pdf.running import (
+    DRIFT,
+    FRONT_MATTER,
+    MARGIN,
+    RUNNING_HEADER_MIN_REPEATS,
+    stands_out,
+    value_of,
+)
 
 LONGEST_GAP = 4  # pages; a chapter's first page or a full-page figure often has no number
 LONGEST_LABEL = 20
@@ -109,7 +116,8 @@ def _numberings(page: PageLayout, index: int, body_size: float) -> Iterator[Numb
         for match in filter(None, found):
             number = match["number"]
             style = "1" if number.isdecimal() else "i" if number.islower() else "I"
-            if value := value_of(number):
+            is_serial = match.re in _IN_A_LINE[1:] and abs(value_of(number) - index) > FRONT_MATTER
+            if (value := value_of(number)) and not is_serial:
                 yield Numbering(match["prefix"] or "", style, value - index)
 
 

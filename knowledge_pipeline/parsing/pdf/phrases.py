@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from knowledge_pipeline.document import Rect
 from knowledge_pipeline.parsing.characters import IS_UNSPACED
-from knowledge_pipeline.parsing.pdf.geometry import level, union
+from knowledge_pipeline.parsing.pdf.direction import logical
+from knowledge_pipeline.parsing.pdf.geometry import level, mirrored, union
 from knowledge_pipeline.parsing.pdf.words import WORD_GAP, Word
 
 # In ems.
@@ -17,7 +18,7 @@ LINE_GAP = 0.8  # more than a space, less than a gutter
 SUPERSCRIPTS = str.maketrans("0123456789-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁻")
 WIDE_PUNCTUATION = "，。、；：（）《》—"
 DINGBAT = re.compile("[\ufffd\ue000-\uf8ff]")  # alone at the start of a line, it is a bullet
-RIGHT_TO_LEFT = re.compile("[\u0590-\u06ff\ufb1d-\ufdff\ufe70-\ufefc]")
+ENDS_IN_A_NUMBER = re.compile(r"\d[.,]?$")
 
 
 class Phrase(NamedTuple):
@@ -54,6 +55,8 @@ def _on_one_line(a: Word, b: Word) -> bool:
 
 def spelled(words: Sequence[Word]) -> str:
     """The text of one line's words, given left to right."""
+    if words[0].mirrored:
+        words = [word._replace(rect=mirrored(word.rect), mirrored=False) for word in reversed(words)]
     parts = ["•" if len(words) > 1 and not words[0].face.math and DINGBAT.fullmatch(words[0].text) else words[0].text]
     spread = not all(word.text.isascii() for word in words) and _is_spread(words)
     for before, word in pairwise(words):
@@ -61,13 +64,11 @@ def spelled(words: Sequence[Word]) -> str:
             parts.append(" " + word.text)
         elif word.size < 0.85 * before.size and word.rect[3] < before.rect[3] - 0.25 * before.size:
             # An exponent or a footnote mark must not become another digit of the number.
-            parts.append(word.text.translate(SUPERSCRIPTS) if before.text[-1].isdigit() else word.text)
+            parts.append(word.text.translate(SUPERSCRIPTS) if ENDS_IN_A_NUMBER.search(before.text) else word.text)
         else:
             parts.append(word.text)
     text = "".join(parts)
-    if not text.isascii() and 2 * len(RIGHT_TO_LEFT.findall(text)) > len(text):
-        return " ".join(reversed(text.split()))
-    return text
+    return text if text.isascii() else logical(text)
 
 
 def _is_spread(words: Sequence[Word]) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import pymupdf
 from pymupdf.utils import construct_label
@@ -11,19 +11,24 @@ from pymupdf.utils import construct_label
 from knowledge_pipeline.document import ParsedDocument
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.parsing.characters import one_line
+from knowledge_pipeline.parsing.embedded import Embedded
 from knowledge_pipeline.parsing.errors import check_limit
+from knowledge_pipeline.parsing.pdf.annotations import comments, with_field_values
+from knowledge_pipeline.parsing.pdf.attachments import with_attachments
 from knowledge_pipeline.parsing.pdf.bookmarks import Bookmark
 from knowledge_pipeline.parsing.pdf.digest import PageDigests
 from knowledge_pipeline.parsing.pdf.document import assemble
 from knowledge_pipeline.parsing.pdf.engines import ENGINES
 from knowledge_pipeline.parsing.pdf.engines.drawing import InkReader
-from knowledge_pipeline.parsing.pdf.faults import unreadable_pages
+from knowledge_pipeline.parsing.pdf.faults import unread_parts, unreadable_pages
+from knowledge_pipeline.parsing.pdf.figures import inserted, readable_pictures, with_captioned_figures
 from knowledge_pipeline.parsing.pdf.file import check_whole, draw_page, lost_content, open_pdf
-from knowledge_pipeline.parsing.pdf.layout import PDF_VERSION, PageLayout
+from knowledge_pipeline.parsing.pdf.layout import OCR_LONG_SIDE, PDF_VERSION, PageLayout, box_of
 from knowledge_pipeline.parsing.pdf.page import lay_out
 from knowledge_pipeline.parsing.pdf.parallel import shared_out
-from knowledge_pipeline.parsing.pdf.scans import body_words, figure_frames, is_gibberish, is_scan
+from knowledge_pipeline.parsing.pdf.scans import body_words, is_gibberish, is_scan, is_unmapped
 from knowledge_pipeline.parsing.pdf.tables.model import table_regions
+from knowledge_pipeline.parsing.pdf.words import Ink
 from knowledge_pipeline.parsing.request import ParseRequest
 from knowledge_pipeline.parsing.titles import stated
 
@@ -50,8 +55,9 @@ def read_pdf(request: ParseRequest) -> ParsedDocument:
         parsed = assemble(layouts, _bookmarks(pdf), _declared_labels(pdf))
         properties = pdf.metadata or {}
         title, subject = stated(properties.get("title")) or parsed.title, properties.get("subject") or ""
-        parsed = replace(parsed, title=title, subject=subject)
-    return replace(parsed, notes=unreadable_pages(dict(sorted(faults.items())), parsed), layouts=saved)
+        parsed = with_attachments(replace(parsed, title=title, subject=subject), pdf, request.embedded)
+    notes = (*unreadable_pages(dict(sorted(faults.items())), parsed), *unread_parts(layouts, request.ocr))
+    return replace(parsed, notes=notes, layouts=saved)
 
 
 @contextmanager
@@ -78,7 +84,9 @@ def _digests(pdf: pymupdf.Document, request: ParseRequest, faults: dict[int, str
 
 def _laid_out_apart(digests: Mapping[int, str], request: ParseRequest) -> dict[str, str]:
     new = {digest: number for number, digest in digests.items() if digest not in request.layouts}
-    found = shared_out(partial(_sound_layouts, replace(request, layouts={})), list(new.values()), request)
+    found = shared_out(
+        partial(_sound_layouts, replace(request, layouts={}, embedded=Embedded())), list(new.values()), request
+    )
     return {digests[number]: layout for number, layout in found.items()}
 
 
@@ -89,27 +97,44 @@ def _sound_layouts(request: ParseRequest, numbers: Sequence[int]) -> dict[int, s
         for number in numbers:
             with _contained(number, faults):
                 layouts[number] = _layout(pdf[number - 1], read_ink, ocr=False)
-    needs_ocr = {n for n, layout in layouts.items() if request.ocr and (layout.scan or layout.figures)}
+    needs_ocr = {
+        n for n, layout in layouts.items() if request.ocr and (layout.scan or layout.pictures or layout.unmapped)
+    }
     return {n: layout.saved() for n, layout in layouts.items() if n not in faults and n not in needs_ocr}
 
 
 def _layout(page: pymupdf.Page, read_ink: InkReader, ocr: bool) -> PageLayout:
-    ink = read_ink(page)
+    ink = with_field_values(read_ink(page), page)
     body = body_words(ink)
     gibberish = is_gibberish(body or ink.words)
     if not gibberish and not is_scan(page, ink, body):
-        typed, frames = lay_out(ink, partial(table_regions, page)), figure_frames(page, body)
-        if not (frames and ocr):
-            return PageLayout(typed, figures=bool(frames))
-        from knowledge_pipeline.parsing.pdf.ocr import OCR_LONG_SIDE, read_figures
+        layout = _typed_layout(page, ink, ocr)
+    elif ocr:
+        from knowledge_pipeline.parsing.pdf.ocr import read_picture
 
-        return PageLayout([*typed, *read_figures(draw_page(page, OCR_LONG_SIDE), typed, frames)], figures=True)
-    if ocr:
-        from knowledge_pipeline.parsing.pdf.ocr import OCR_LONG_SIDE, read_picture
+        layout = read_picture(draw_page(page, OCR_LONG_SIDE), () if gibberish else lay_out(ink))
+    else:  # A title over a picture is worth keeping. A stamp in the margin is not.
+        layout = PageLayout(lay_out(ink) if body and not gibberish else (), scan=True)
+    for comment in comments(page, ink):
+        layout = replace(layout, parts=inserted(layout.parts, [comment], box_of(comment)))
+    return layout
 
-        return read_picture(draw_page(page, OCR_LONG_SIDE), () if gibberish else lay_out(ink))
-    # A title over a picture is worth keeping. A stamp in the margin is not.
-    return PageLayout(lay_out(ink) if body and not gibberish else (), scan=True)
+
+def _typed_layout(page: pymupdf.Page, ink: Ink, ocr: bool) -> PageLayout:
+    """Lay out a page of text. OCR reads its pictures, and the words in a font that has no Unicode map."""
+    unmapped = any(map(is_unmapped, ink.words))
+    picture = cache(partial(draw_page, page, OCR_LONG_SIDE))
+    if ocr and unmapped:
+        from knowledge_pipeline.parsing.pdf.ocr import read_words
+
+        ink = read_words(picture(), ink, is_unmapped)
+    parts = lay_out(ink, partial(table_regions, page))
+    frames = readable_pictures(page, parts)
+    for frame in frames if ocr else ():
+        from knowledge_pipeline.parsing.pdf.ocr import read_figures
+
+        parts = inserted(parts, read_figures(picture(), parts, frame), frame)
+    return PageLayout(with_captioned_figures(parts, page), pictures=bool(frames), unmapped=unmapped)
 
 
 def _declared_labels(pdf: pymupdf.Document) -> list[str]:

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 import pymupdf
 from PIL import Image
 
-from knowledge_pipeline.document import Rect
-from knowledge_pipeline.parsing.pdf.geometry import centre_y, height, shared_area, turned
-from knowledge_pipeline.parsing.pdf.layout import FIGURE_SHARE, FIGURE_TEXT_CHARACTERS
+from knowledge_pipeline.parsing.pdf.figures import picture_frames
+from knowledge_pipeline.parsing.pdf.geometry import area, centre_y, height, shared_area, turned
 from knowledge_pipeline.parsing.pdf.words import SLANTED, Ink, Word
 
 MARGIN = 0.12  # of the page's height; stamps, page numbers and download notices stand here
@@ -42,6 +41,12 @@ def is_gibberish(words: Sequence[Word]) -> bool:
     return sum(len(found) for word in words for found in LANGUAGE.findall(word.text)) < LANGUAGE_SHARE * len(text)
 
 
+def is_unmapped(word: Word) -> bool:
+    """Tell whether a word is in a font with no Unicode map. One or two such signs are a symbol or a bullet."""
+    count = len(UNMAPPED.findall(word.text)) if not (word.text.isascii() and word.text.isprintable()) else 0
+    return count > max(2, len(word.text) / 2) and not word.face.math and word.turn != SLANTED
+
+
 def body_words(ink: Ink) -> list[Word]:
     """Without the margins and any slanted watermark."""
     pages = [turned(ink.page, turn) for turn in range(SLANTED)]
@@ -57,7 +62,7 @@ def is_scan(page: pymupdf.Page, ink: Ink, body: Sequence[Word]) -> bool:
     if sum(len(word.text) for word in body) > STAMP_CHARACTERS:
         return False
     sheet = tuple(page.rect * page.derotation_matrix)
-    covered = _covered(_picture_frames(page))
+    covered = sum(map(area, picture_frames(page)))
     if body:
         return covered > PICTURE_SHARE
     if covered > (BARE_PICTURE_SHARE if ink.words else 0):
@@ -66,23 +71,6 @@ def is_scan(page: pymupdf.Page, ink: Ink, body: Sequence[Word]) -> bool:
     inner = (x0 + MARGIN * x1, y0 + MARGIN * y1, x1 - MARGIN * x1, y1 - MARGIN * y1)  # clear of a printer's marks
     paths = (path for path in page.get_cdrawings() if shared_area(path["rect"], inner))
     return sum(len(path["items"]) for path in paths) > OUTLINED_SEGMENTS
-
-
-def figure_frames(page: pymupdf.Page, body: Sequence[Word]) -> list[Rect]:
-    """Return the frames of a page's pictures if they are large and its text is short, as on many slides."""
-    frames = _picture_frames(page) if sum(len(word.text) for word in body) <= FIGURE_TEXT_CHARACTERS else []
-    return frames if _covered(frames) >= FIGURE_SHARE else []
-
-
-def _picture_frames(page: pymupdf.Page) -> list[Rect]:
-    """Return where pictures are drawn on the page as shown, from 0 to 1."""
-    to_shares = page.rotation_matrix * pymupdf.Matrix(1 / page.rect.width, 1 / page.rect.height)
-    drawn = page.get_bboxlog()
-    return [tuple(pymupdf.Rect(box) * to_shares) for kind, box in drawn if kind in ("fill-image", "fill-imgmask")]
-
-
-def _covered(frames: Sequence[Rect]) -> float:
-    return sum(shared_area(frame, (0, 0, 1, 1)) for frame in frames)
 
 
 def _shows_something(page: pymupdf.Page) -> bool:

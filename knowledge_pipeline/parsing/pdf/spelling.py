@@ -7,7 +7,7 @@ from collections.abc import Container, Iterable
 from knowledge_pipeline.parsing.characters import IS_UNSPACED, NUMBER
 
 SENTENCE_END = re.compile(r"[.!?:;。！？：；…][\"'”’）)」』\]]*$")
-BULLETS = "•◦▪▫■□●○◆◇►▶➢➤✓✔‣⁃∙·§"
+BULLETS = "•◦▪▫■□●○◆◇►▶➢➤✓✔✗✘☐☑☒‣⁃∙·§"
 LIST_MARKER = re.compile(
     rf"[{BULLETS.removesuffix('§')}]|[-–—*]\s|[(（\[]?(\d{{1,3}}|[a-z]|[ivx]{{2,4}})[)）\]]\s?|\d{{1,3}}(\.\s|[、．])"
     rf"|[①-⑳]|[(（]?[一二三四五六七八九十]{{1,3}}[)）、]|第{NUMBER}[章节条]\s"
@@ -16,6 +16,8 @@ LATIN_WORD = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)*")
 SOFT_HYPHEN = "\xad"
 # Words that keep their hyphen when a line ends after them, unless the document spells the whole word without one.
 HYPHENATED_PREFIXES = frozenset({"self", "non", "well", "cross", "half", "high", "low", "long", "short", "third"})
+SUSPENDED = HYPHENATED_PREFIXES | {"pre", "post", "intra", "inter", "micro", "macro", "under", "over", "mid"}
+CONJUNCTION = re.compile(r"(?:and|or|nor|to|and/or) (?P<compound>\w+-\w)?|(?P<german>und|oder) ")
 
 # Only look-alikes are folded. NFKC as a whole would also flatten Chinese punctuation, fractions and exponents.
 _LOOK_ALIKES = [*range(0xFB00, 0xFB07), *range(0x2E80, 0x2FD6), *range(0xF900, 0xFB00), *range(0x1D400, 0x1D800)]
@@ -59,10 +61,19 @@ def _before(line: str, following: str, known: Container[str]) -> str:
     if last == SOFT_HYPHEN:
         return line[:-1]
     if last == "-" and line[-2:-1].isalnum():
+        if _is_suspended(line, following):
+            return line + " "
         return line[:-1] if _is_broken_word(line[:-1], following, known) else line
     if IS_UNSPACED.match(last) or IS_UNSPACED.match(first) or (last in "—–/" and line[-2:-1].strip()):
         return line
     return line + " "
+
+
+def _is_suspended(line: str, following: str) -> bool:
+    """Tell whether a hyphen waits for a later word, as in `full- and part-time`. That of `dem-and` does not."""
+    head = line[:-1].rsplit(maxsplit=1)[-1].lower()
+    found = CONJUNCTION.match(following)
+    return found is not None and (bool(found["compound"] or found["german"]) or head in SUSPENDED or head.isdecimal())
 
 
 def _is_broken_word(line: str, following: str, known: Container[str]) -> bool:

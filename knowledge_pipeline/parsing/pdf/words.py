@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from knowledge_pipeline.document import Rect
 from knowledge_pipeline.parsing.pdf.geometry import turned
+from knowledge_pipeline.parsing.pdf.glyphs import symbols_of
 from knowledge_pipeline.parsing.pdf.spelling import folded
 
 # Distances are in ems, so that none depends on the size of the type.
@@ -21,6 +22,7 @@ ASCENT, DESCENT = 0.85, 0.2  # fonts declare wild heights, so boxes are drawn fr
 SLANTED = 4  # the `turn` of text that runs along neither edge, such as a watermark
 
 TIGHTEST, LOOSEST = -0.1, 0.45  # letter spacing; letters farther apart are the cells of a table
+KERNING = 0.05  # by which the gaps of evenly spaced letters may differ
 TRACKING_SAMPLE = 14  # characters
 TRACKED_PAIRS = 4  # of neighbouring letters; fewer say nothing about letter spacing
 
@@ -39,12 +41,15 @@ class Face(NamedTuple):
     bold: bool = False
     mono: bool = False
     math: bool = False
+    symbols: str = ""  # the font's name, if its codes stand for other signs than letters
 
 
 @lru_cache(maxsize=1024)
 def face_of(font: str, bold: bool = False) -> Face:
     mono = bool(MONO_FONT.search(font)) and "unicode" not in font.lower()
-    return Face(bold or bool(BOLD_FONT.search(font)), mono, bool(MATH_FONT.search(font)))
+    return Face(
+        bold or bool(BOLD_FONT.search(font)), mono, bool(MATH_FONT.search(font)), font if symbols_of(font) else ""
+    )
 
 
 class Word(NamedTuple):
@@ -56,6 +61,7 @@ class Word(NamedTuple):
     face: Face = Face()
     turn: int = 0
     after_space: bool = True
+    mirrored: bool = False  # with its whole page, which reads from right to left
 
 
 class Run(NamedTuple):
@@ -82,6 +88,7 @@ class Ink:
     strokes: Sequence[Rect] = ()
     fills: Sequence[Fill] = ()
     rotation: int = 0
+    fields: Sequence[Rect] = ()  # of a form
 
 
 def turn_of(dx: float, dy: float) -> int:
@@ -157,6 +164,8 @@ def _tracking(sample: Sequence[Character], run: Run) -> float:
     if len(gaps) < max(TRACKED_PAIRS, len(sample) / 2) or run.face.math:
         return 0
     usual = gaps[len(gaps) // 2]
+    if sum(abs(gap - usual) < KERNING * run.size for gap in gaps) < 0.7 * len(gaps):
+        return 0
     return usual if TIGHTEST * run.size < usual < LOOSEST * run.size and abs(usual) > 0.01 * run.size else 0
 
 

@@ -71,7 +71,7 @@ def test_a_large_picture_beside_a_little_text_is_read_and_the_slide_is_no_scan(t
     slide.shapes.add_picture(picture("Tugs wait inside"), deck.slide_width // 2, 0, deck.slide_width // 2)
     parsed = parse(tmp_path, "a.pptx", saved(deck), ocr=True)
     assert [(block.text, block.ocr) for block in parsed.blocks()] == [("Fleet", False), ("Tugs wait inside", True)]
-    assert parsed.pages[0].blocks[1].boxes[0].bbox[0] == pytest.approx(0.54, abs=0.02)
+    assert parsed.pages[0].blocks[1].boxes[0].bbox[0] == 0.5
     assert (parsed.scan_pages, parsed.notes) == ((), ())
     assert outline(parse(tmp_path, "a.pptx", saved(deck), ocr=False)) == ["# Fleet"]
 

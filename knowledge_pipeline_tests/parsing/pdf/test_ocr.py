@@ -7,7 +7,17 @@ from PIL import Image
 from knowledge_pipeline import parse
 from knowledge_pipeline.parsing.pdf import ocr
 from knowledge_pipeline.parsing.pdf.file import draw_page
-from knowledge_pipeline_tests.parsing.pdf.sheets import Pdf, ink_of, parse_path, texts, write
+from knowledge_pipeline_tests.parsing.pdf.sheets import (
+    PROSE,
+    Pdf,
+    grids,
+    ink_of,
+    parse_path,
+    picture,
+    table,
+    texts,
+    write,
+)
 
 
 def _scan(lines):
@@ -98,10 +108,54 @@ def test_a_large_picture_beside_a_little_typed_text_is_read(tmp_path, rotation):
     assert (read.text, read.ocr, parsed.scan_pages) == ("Pilots board at the outer buoy", True, ())
 
 
-def test_a_small_picture_or_one_beside_much_text_costs_no_ocr(tmp_path, monkeypatch):
+def test_an_icon_a_letterhead_or_a_backdrop_costs_no_ocr(tmp_path, monkeypatch):
     monkeypatch.delattr(ocr, "_engine")
     pdf = Pdf(tmp_path)
-    _slide(pdf, "Approach", 120)
-    _slide(pdf, ["The harbour office records every vessel that enters, with its tonnage and its cargo."] * 7, 340)
+    _slide(pdf, "Approach", 40)
+    write(letter := pdf.page(), [PROSE] * 6)
+    letter.insert_image((50, 10, 550, 80), pixmap=pdf.document[0].get_pixmap(), keep_proportion=False)
+    picture(backed := pdf.page())
+    write(backed, [PROSE] * 6)
     parsed = pdf.parse(ocr=True)
-    assert (len(texts(parsed)), parsed.notes) == (2, ())
+    assert (len(texts(parsed)), parsed.notes, parsed.figure_pages) == (3, (), ())
+
+
+def test_a_picture_among_text_is_read_in_its_place_once_and_is_noted_without_ocr(tmp_path, monkeypatch):
+    pdf, content = Pdf(tmp_path), io.BytesIO()
+    _scan("The footbridge is closed").save(content, "PNG")
+    for name in ("East", "West"):
+        write(page := pdf.page(), [f"{name} bank. {PROSE}", *[PROSE] * 5], size=9)
+        page.insert_image((72, 260, 372, 350), stream=content.getvalue())
+        write(page, "We will ask for a date.", y=400, size=9)
+    found = []
+    monkeypatch.setattr(ocr, "_find_lines", lambda *given, find=ocr._find_lines: found.append(1) or find(*given))
+    *_, figure, after = pdf.parse(ocr=True).pages[1].blocks
+    assert (figure.kind, figure.text, after.text) == ("figure", "The footbridge is closed", "We will ask for a date.")
+    assert figure.boxes[0].bbox == pytest.approx((72 / 595, 260 / 842, 372 / 595, 350 / 842), abs=0.001)
+    assert len(found) == 1
+    assert list(map(str, pdf.parse(ocr=False).notes)) == [
+        "pictures: text inside pictures is not read with ocr=false (pages: 1, 2)"
+    ]
+
+
+@pytest.mark.parametrize(("ruled", "angle"), [(True, 1.2), (False, 0), (True, 90)])
+def test_a_scanned_table_has_its_header_rows_and_cell_boxes(tmp_path, ruled, angle):
+    rows = [["Grain", "Bin", "Tonnes"], ["Barley", "North", "120"], ["Spelt", "East", "35"], ["Rye", "South", "64"]]
+    table(page := pymupdf.open().new_page(width=420, height=130), rows, x=30, y=25, ruled=ruled)
+    draw_page(page, 1000).rotate(angle, Image.Resampling.BICUBIC, True, fillcolor="white").save(tmp_path / "a.png")
+    parsed = parse_path(tmp_path / "a.png", ocr=True)
+    [block] = parsed.blocks()
+    assert (grids(parsed), block.ocr, len(block.boxes)) == ([rows], True, 12)
+    assert block.boxes[0].bbox[:2] == pytest.approx((0.22, 0.86) if angle == 90 else (0.08, 0.24), abs=0.04)
+
+
+def test_words_in_a_font_with_no_unicode_map_are_read_or_noted(tmp_path):
+    pdf = Pdf(tmp_path)
+    write(page := pdf.page(), [PROSE] * 2, size=9)
+    xref = page.insert_font("odd", fontbuffer=pymupdf.Font("tiro").buffer)
+    write(page, "Heat it to ninety degrees", y=200, font="odd")
+    pdf.document.xref_set_key(xref, "ToUnicode", "null")
+    pdf.document.subset_fonts()
+    assert [note.code for note in pdf.parse(ocr=False).notes] == ["unmapped_font"]
+    parsed = pdf.parse(ocr=True)
+    assert (texts(parsed)[1], parsed.notes) == ("Heat it to ninety degrees", ())

@@ -16,7 +16,7 @@ def numbered(pdf, footers, y=lambda n: 800):
         write(page, footer, x=280, y=y(n), size=9)
 
 
-@pytest.mark.parametrize("form", ["{}", "- {} -", "Page {} of 40", "第 {} 页", "Harbour office report | {}"])
+@pytest.mark.parametrize("form", ["{}", "- {} -", "Page {} of 40", "第 {} 页", "Harbour office | {}"])
 def test_printed_numbers_label_the_pages_and_leave_the_text(pdf, form):
     numbered(pdf, ["", "i", "ii", "iii", "", *(form.format(n) if n != 4 else "" for n in range(2, 7))])
     parsed = pdf.parse()
@@ -83,14 +83,14 @@ def test_a_caption_comes_directly_before_its_table(pdf):
 
 
 def test_a_period_under_a_tables_title_is_kept_however_often_it_recurs(pdf):
-    for title in ("Grain", "Coal", "Timber"):
-        write(page := pdf.page(), "Harbour office", y=40)
+    for title in ("Grain", "Coal", "Sand"):
+        write(page := pdf.page(), "Grain and coal", y=40)
         write(page, title, y=70, size=14, font="hebo")
         write(page, "Year ended 31 March", y=95)
         table(page, STOCK, y=110)
     parsed = pdf.parse()
     assert [[block.text for block in page.blocks[:-1]] for page in parsed.pages] == [
-        [title, "Year ended 31 March"] for title in ("Grain", "Coal", "Timber")
+        [title, "Year ended 31 March"] for title in ("Grain", "Coal", "Sand")
     ]
     assert not any(block.continues for block in parsed.blocks())
 

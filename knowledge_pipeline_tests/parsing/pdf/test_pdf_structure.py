@@ -18,7 +18,24 @@ def _minutes(pdf, count, header="Millbrook Water Board", footer="Page {} of 4"):
 
 @pytest.mark.parametrize("footer", ["Page {} of 4", "- {} -", "第{}页", "1{}"])
 def test_running_headers_and_page_numbers_go_and_short_body_lines_stay(pdf, footer):
-    assert _minutes(pdf, 4, footer=footer) == [text for verdict in VERDICTS for text in (verdict, "See the annex.")]
+    body = [text for verdict in VERDICTS for text in (verdict, "See the annex.")]
+    assert _minutes(pdf, 4, footer=footer) == [*body[:2], "Millbrook Water Board", *body[2:]]
+
+
+def test_a_header_that_says_nothing_new_goes_altogether(pdf):
+    assert "The Annex" not in _minutes(pdf, 4, header="The Annex")
+
+
+@pytest.mark.parametrize("header", ["Invoice 410{}", "Invoice {}", "Purchase order no. {}", "Delivery note 88{}"])
+def test_a_serial_number_that_rises_with_the_pages_stays(pdf, header):
+    assert sum(text.startswith(header[:7]) for text in _minutes(pdf, 4, header=header)) == 4
+
+
+def test_a_head_that_changes_with_the_chapter_goes_with_its_number(pdf):
+    for title, number in (("Tides and currents", 11), ("Berths and their depths", 15), ("Pilots and tugs", 27)):
+        write(page := pdf.page(), f"Chapter on {title}")
+        write(page, f"Chapter on {title} {number}", y=810, size=9)
+    assert [len(page.blocks) for page in pdf.parse().pages] == [1, 1, 1]
 
 
 def test_a_header_seen_twice_stays(pdf):

@@ -27,7 +27,7 @@ from knowledge_pipeline.parsing.office.ooxml.tables import paragraph, table_bloc
 from knowledge_pipeline.parsing.office.pptx.pictures import WHOLE, Picture, draw, pictures_of, rect_of, slide_size
 from knowledge_pipeline.parsing.office.pptx.placeholders import Inheritance, Templates, role_of
 from knowledge_pipeline.parsing.office.pptx.reading_order import Shape, in_reading_order
-from knowledge_pipeline.parsing.pdf.geometry import shared_area
+from knowledge_pipeline.parsing.pdf.geometry import Frame, shared_area, union
 from knowledge_pipeline.parsing.pdf.layout import FIGURE_SHARE, FIGURE_TEXT_CHARACTERS, PageLayout
 
 if TYPE_CHECKING:
@@ -137,7 +137,9 @@ class Slide:
         from knowledge_pipeline.parsing.pdf.document import assemble
         from knowledge_pipeline.parsing.pdf.ocr import OCR_LONG_SIDE, read_figures
 
-        parts = read_figures(draw(self.package, self.part, self._figures(size), size, OCR_LONG_SIDE))
+        figures = self._figures(size)
+        frame = Frame(WHOLE).shown(union(picture.frame for picture in figures))
+        parts = read_figures(draw(self.package, self.part, figures, size, OCR_LONG_SIDE), frame=frame)
         for block in assemble([PageLayout(parts)]).blocks():
             yield replace(block, boxes=tuple(replace(box, page=number) for box in block.boxes))
 

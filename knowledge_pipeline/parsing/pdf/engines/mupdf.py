@@ -9,7 +9,9 @@ import pymupdf
 from knowledge_pipeline.document import Rect
 from knowledge_pipeline.parsing.pdf.engines.drawing import SMALLEST_TYPE, Drawn, InkReader, add_path, slanted_run
 from knowledge_pipeline.parsing.pdf.geometry import height, turned
-from knowledge_pipeline.parsing.pdf.words import ASCENT, SLANTED, Fill, Ink, Run, face_of, turn_of, words_of
+from knowledge_pipeline.parsing.pdf.ink import ink_of
+from knowledge_pipeline.parsing.pdf.visibility import hidden_characters, origin_of
+from knowledge_pipeline.parsing.pdf.words import ASCENT, SLANTED, Fill, Ink, Run, face_of, turn_of
 
 TEXT_FLAGS = pymupdf.TEXT_PRESERVE_LIGATURES | pymupdf.TEXT_INHIBIT_SPACES | pymupdf.TEXT_CLIP
 
@@ -22,15 +24,18 @@ def open_with_pymupdf(path: Path) -> Iterator[InkReader]:
 def _ink(page: pymupdf.Page) -> Ink:
     unrotated: Rect = tuple(page.rect * page.derotation_matrix)
     blocks = page.get_text("rawdict", flags=TEXT_FLAGS)["blocks"]
-    runs = [
-        _span_run(line, span) for block in blocks for line in block["lines"] for span in line["spans"] if span["chars"]
-    ]
-    words = words_of(runs, unrotated)
+    spans = [(line, span) for block in blocks for line in block["lines"] for span in line["spans"] if span["chars"]]
+    paths = page.get_cdrawings() if spans else []
+    if hidden := hidden_characters(page, paths, [span for _, span in spans]):
+        for character in (character for _, span in spans for character in span["chars"]):
+            if (origin := origin_of(character["c"], character["origin"])) in hidden:
+                hidden.remove(origin)  # a correction may put the same character in the same place
+                character["c"] = " "
     strokes: list[Rect] = []
     fills: list[Fill] = []
-    for path in page.get_cdrawings() if words else ():
+    for path in paths:
         add_path(path, strokes, fills)
-    return Ink(unrotated, words, strokes, fills, page.rotation // 90)
+    return ink_of([_span_run(*each) for each in spans], unrotated, strokes, fills, page.rotation // 90)
 
 
 def _span_run(line: Drawn, span: Drawn) -> Run:

@@ -20,7 +20,8 @@ from knowledge_pipeline.parsing.pdf.engines.drawing import (
     slanted_run,
 )
 from knowledge_pipeline.parsing.pdf.geometry import height, turned, union
-from knowledge_pipeline.parsing.pdf.words import SLANTED, Fill, Ink, Run, face_of, turn_of, words_of
+from knowledge_pipeline.parsing.pdf.ink import ink_of
+from knowledge_pipeline.parsing.pdf.words import SLANTED, Fill, Ink, Run, face_of, turn_of
 
 UNMAPPED = re.compile(r"\(cid:\d+\)")
 
@@ -37,7 +38,6 @@ def _ink(page: Any) -> Ink:
     shown = _crop(page)
     characters = (character for character in page.chars if character["text"])
     runs = [_character_run(list(group), page) for _, group in groupby(characters, _run_key)]
-    words = words_of(runs, shown)
     strokes = [rect for line in page.lines if is_straight(rect := _rect(line))]
     fills: list[Fill] = []
     for shape in page.rects:
@@ -46,7 +46,7 @@ def _ink(page: Any) -> Ink:
         lines = [("l", a, b) for a, b in pairwise(curve["pts"])]
         add_path({"type": "s" if curve["stroke"] else "f", "items": lines, "rect": _rect(curve)}, strokes, fills)
     page.close()  # pdfplumber would keep every page's objects
-    return Ink(shown, words, strokes, fills)
+    return ink_of(runs, shown, strokes, fills)
 
 
 def _crop(page: Any) -> Rect:

@@ -15,7 +15,7 @@ from knowledge_pipeline.parsing.pdf.layout import Grid
 from knowledge_pipeline.parsing.pdf.tables.cells import cells_of
 from knowledge_pipeline.parsing.pdf.tables.entries import entry_lines, without_leaders
 from knowledge_pipeline.parsing.pdf.tables.extent import stacked_tables, without_caption_and_notes
-from knowledge_pipeline.parsing.pdf.tables.gate import may_hold_table, plain_tables
+from knowledge_pipeline.parsing.pdf.tables.gate import may_hold_table, plain_tables, sparse_tables
 from knowledge_pipeline.parsing.pdf.tables.grid import grid_of
 from knowledge_pipeline.parsing.pdf.tables.lookalikes import is_open_table, is_ruled_table
 from knowledge_pipeline.parsing.pdf.tables.rules import Ruling
@@ -41,11 +41,16 @@ def find_tables(
         if not any(shared_area(table.rect, lattice.rect) for table in tables):
             tables += _table_in(lattice.rect, words, turn, lattice, frame, lattice=True)
     loose = [word for word in words if word.turn == turn and not any(holds(t.rect, word.rect) for t in tables)]
-    if find_regions is None or not may_hold_table(loose, ruling.across):
+    if find_regions is None:
         return tables
-    found = map(frame.in_points, find_regions(frame.to_shown) if len(words) <= MODEL_WORDS else ())
-    regions = [rect for region in found for rect in stacked_tables(region, loose, ruling, frame)]
-    regions += [rect for rect in plain_tables(loose) if not any(shared_area(rect, region) for region in regions)]
+    loose_lines = entry_lines(loose)
+    regions: list[Rect] = []
+    if may_hold_table(loose_lines, ruling.across):
+        found = map(frame.in_points, find_regions(frame.to_shown) if len(words) <= MODEL_WORDS else ())
+        regions += [rect for region in found for rect in stacked_tables(region, loose, ruling, frame)]
+        regions += [rect for rect in plain_tables(loose_lines) if not any(shared_area(rect, r) for r in regions)]
+    for rect in sparse_tables(loose_lines):
+        regions += [] if any(shared_area(rect, region) for region in regions) else [rect]
     for region in regions:
         lines = entry_lines(word for word in loose if holds(region, word.rect))
         if sum(len(line) > 1 for line in lines) < 2:

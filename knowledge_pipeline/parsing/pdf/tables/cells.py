@@ -23,6 +23,7 @@ from knowledge_pipeline.parsing.pdf.words import Word
 
 Cells = dict[tuple[int, int], list[Phrase]]  # by row and column
 
+LONGEST_LABEL = 100  # characters; a longer text in a merged cell is a remark, and stands once
 RULED_BANDS = 4  # with fewer, rules only set off the header and the total
 
 
@@ -45,7 +46,7 @@ def cells_of(words: Sequence[Word], ruling: Ruling, rect: Rect, lattice: bool) -
         for entry in (entry for line in row for entry in line.entries):
             cells.setdefault((number, entry.first), []).append(entry.phrase)
     if lattice:
-        _merge_downwards(cells, ruling)
+        _merge_downwards(cells, ruling, max(first_row, 1))
     return _compacted(cells)
 
 
@@ -129,8 +130,8 @@ def _body_rows(bands: Sequence[Row], lattice: bool) -> Iterator[Row]:
         yield from (rows_in_ruled_band if ruled else rows_by_text)(lines)
 
 
-def _merge_downwards(cells: Cells, ruling: Ruling) -> None:
-    """Move the text of a cell that spans rows to its first row."""
+def _merge_downwards(cells: Cells, ruling: Ruling, first_body_row: int) -> None:
+    """Move the text of a cell that spans rows to its first row. In the body, a short one stands in each of its rows."""
     rows: dict[int, list[float]] = defaultdict(list)
     for (row, _), phrases in cells.items():
         rows[row] += [centre_y(phrase.rect) for phrase in phrases]
@@ -148,6 +149,11 @@ def _merge_downwards(cells: Cells, ruling: Ruling) -> None:
             top -= 1
         if top != row:
             cells.setdefault((top, column), []).extend(cells.pop((row, column)))
+    for (top, column), phrases in sorted(cells.items()):
+        x, row = centre_x(union(phrase.rect for phrase in phrases)), top + 1
+        if top >= first_body_row and sum(len(word.text) for p in phrases for word in p.words) <= LONGEST_LABEL:
+            while (row, column) not in cells and between.get(row) and not any(r.covers(x) for r in between[row]):
+                cells[row, column], row = phrases, row + 1
 
 
 def _compacted(cells: Cells) -> Cells:

@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from functools import partial
+from itertools import islice, pairwise, takewhile
 from typing import NamedTuple
 
 from knowledge_pipeline.document import Rect
-from knowledge_pipeline.parsing.pdf.geometry import centre_x, union, width
+from knowledge_pipeline.parsing.pdf.geometry import centre_x, overlap_x, union, width
 from knowledge_pipeline.parsing.pdf.phrases import Phrase
-from knowledge_pipeline.parsing.pdf.tables.entries import entry_lines
 from knowledge_pipeline.parsing.pdf.tables.rules import Rule
-from knowledge_pipeline.parsing.pdf.words import Word
 
 ALIGNED_ROWS = 3  # two can be chance
+SPARSE_COLUMNS = 4  # with fewer, the layout model sees enough
 # In ems.
 PROSE_WIDTH = 13
 ALIGNMENT = 0.35
@@ -33,8 +33,8 @@ class Pair(NamedTuple):
     short: int  # how many of the two are
 
 
-def may_hold_table(words: Sequence[Word], across: Sequence[Rule]) -> bool:
-    pairs = [pair for line in entry_lines(words) for pair in _pairs(line)]
+def may_hold_table(lines: Sequence[Sequence[Phrase]], across: Sequence[Rule]) -> bool:
+    pairs = [pair for line in lines for pair in _pairs(line)]
     return _line_up(pairs) or _lie_between_rules(pairs, across)
 
 
@@ -88,10 +88,10 @@ def _lie_between_rules(pairs: Sequence[Pair], across: Sequence[Rule]) -> bool:
     return False
 
 
-def plain_tables(words: Sequence[Word]) -> Iterator[Rect]:
+def plain_tables(lines: Sequence[Sequence[Phrase]]) -> Iterator[Rect]:
     """Runs of lines with the same three or more short entries, flush in columns. The model overlooks some."""
     run: list[Sequence[Phrase]] = []
-    for line in [*entry_lines(words), []]:
+    for line in [*lines, []]:
         pairs = list(_pairs(line))
         fits = len(pairs) == len(line) - 1 >= 2 and all(pair.short == 2 for pair in pairs)
         if run and not (fits and _is_flush(run[-1], line)):
@@ -100,6 +100,28 @@ def plain_tables(words: Sequence[Word]) -> Iterator[Rect]:
             run = []
         if fits:
             run.append(line)
+
+
+def sparse_tables(lines: Sequence[Sequence[Phrase]]) -> Iterator[Rect]:
+    """Yield the tables whose rows leave most columns empty, so that only the header shows the columns."""
+    for n, header in enumerate(lines):
+        if len(header) < SPARSE_COLUMNS or not all(pair.short == 2 for pair in _pairs(header)):
+            continue
+        following = pairwise(islice(lines, n, None))
+        rows = [line for _, line in takewhile(partial(_is_row_of, header), following)]
+        filled = sum(len(row) - 1 for row in rows)
+        if len(rows) >= ALIGNED_ROWS and len(rows) / 2 <= filled < 0.7 * len(rows) * (len(header) - 1):
+            yield union(entry.rect for line in (header, *rows) for entry in line)
+
+
+def _is_row_of(header: Sequence[Phrase], neighbours: tuple[Sequence[Phrase], Sequence[Phrase]]) -> bool:
+    """Tell whether the lower line has a label under the header's first entry, and each other entry under one name."""
+    above, line = neighbours
+    em = line[0].words[0].size
+    if line[0].rect[3] - above[0].rect[3] > ROW_STEP * em or not _aligned(header[0].rect, line[0].rect, em):
+        return False
+    columns = [[n for n, name in enumerate(header) if overlap_x(name.rect, entry.rect) > -em / 2] for entry in line]
+    return all(len(column) == 1 for column in columns) and len(line) == len({column[0] for column in columns})
 
 
 def _is_flush(above: Sequence[Phrase], line: Sequence[Phrase]) -> bool:

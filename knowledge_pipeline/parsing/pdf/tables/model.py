@@ -7,6 +7,8 @@ from unittest.mock import patch
 import pymupdf
 
 from knowledge_pipeline.document import Rect
+from knowledge_pipeline.parsing.pdf.geometry import width
+from knowledge_pipeline.parsing.pdf.words import ASCENT, Ink
 
 # The variant that reads text and vector features alone. The default one also runs a network over the page's picture.
 FEATURES = "rf"
@@ -27,6 +29,22 @@ def table_regions(page: pymupdf.Page, to_shown: int) -> list[Rect]:
             return _regions(upright)
     finally:
         page.set_rotation(rotation)
+
+
+def recognized_table_regions(ink: Ink, to_shown: int) -> list[Rect]:
+    """Return the tables among words that OCR read. The model reads only PDF pages, so they are typeset as one."""
+    with pymupdf.open() as scratch:
+        page = scratch.new_page(width=ink.page[2], height=ink.page[3])
+        writer, shape, font = pymupdf.TextWriter(page.rect), page.new_shape(), pymupdf.Font("helv")
+        for word in ink.words:
+            size = min(word.size, width(word.rect) / max(font.text_length(word.text, 1), 0.1))
+            writer.append((word.rect[0], word.rect[1] + ASCENT * word.size), word.text, font=font, fontsize=size)
+        writer.write_text(page)
+        for stroke in ink.strokes:
+            shape.draw_line(stroke[:2], stroke[2:])
+        shape.finish(closePath=False)
+        shape.commit()
+        return _regions(page)
 
 
 def _regions(page: pymupdf.Page) -> list[Rect]:

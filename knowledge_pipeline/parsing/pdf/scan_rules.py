@@ -1,0 +1,62 @@
+"""Finds the rules in the picture of a page, and cuts the lines of text at the cells of a table."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from knowledge_pipeline.document import Rect
+
+CONTRAST = 28  # of 255, between a rule and the paper on both sides of it
+REACH = 4  # pixels; a rule is thinner than twice this
+# In heights of a line of text.
+SHORTEST_ACROSS, SHORTEST_DOWN = 2.5, 1.5  # longer than any stroke of a character
+CELL_GAP = 0.75  # more than the space between two words
+MOST_PIECES = 20_000  # more are a photograph or a hatching
+
+Grey = NDArray[np.uint8]
+
+
+def rules_in(grey: Grey, line_height: float) -> list[Rect]:
+    """Return the straight thin lines of an upright picture, in pixels."""
+    across = [(x0, y, x1, y) for y, x0, x1 in _thin_runs(grey, SHORTEST_ACROSS * line_height)]
+    down = [(x, y0, x, y1) for x, y0, y1 in _thin_runs(grey.T, SHORTEST_DOWN * line_height)]
+    return [*across, *down] if len(across) + len(down) <= MOST_PIECES else []
+
+
+def _thin_runs(grey: Grey, shortest: float) -> Iterator[tuple[float, float, float]]:
+    shades = grey.astype(np.int16)
+    thin = np.minimum(shades[: -2 * REACH], shades[2 * REACH :]) - shades[REACH:-REACH] > CONTRAST
+    thin = thin[:-1] | thin[1:]  # a line that is slightly askew steps from one row of pixels to the next
+    edges = np.diff(np.pad(thin, ((0, 0), (1, 1))).astype(np.int8), axis=1)
+    (rows, starts), (_, stops) = np.nonzero(edges > 0), np.nonzero(edges < 0)
+    long = stops - starts >= shortest
+    return zip((rows[long] + REACH + 0.5).tolist(), starts[long].tolist(), stops[long].tolist(), strict=True)
+
+
+def cells_in(line: Rect, grey: Grey, rules: Sequence[Rect]) -> list[tuple[float, float]]:
+    """Return the left and right edges of the stretches of a line between wide gaps and vertical rules."""
+    x0, y0, x1, y1 = map(round, line)
+    inset = (y1 - y0) // 5
+    strip = grey[max(y0 + inset, 0) : y1 - inset, max(x0, 0) : x1]
+    if not strip.size:
+        return [(line[0], line[2])]
+    inked = np.abs(strip.astype(np.int16) - np.median(strip)).max(axis=0) > 2 * CONTRAST
+    walls = sorted(
+        {
+            r[0] - max(x0, 0)
+            for r in rules
+            if r[0] == r[2] and x0 < r[0] < x1 and r[1] < y0 + inset and r[3] > y1 - inset
+        }
+    )
+    for wall in walls:
+        inked[max(int(wall) - 1, 0) : int(wall) + 2] = False
+    columns = np.nonzero(inked)[0]
+    if not columns.size:
+        return [(line[0], line[2])]
+    apart = (np.diff(columns) > CELL_GAP * (y1 - y0)) | (np.diff(np.searchsorted(walls, columns)) > 0)
+    cuts = [0, *(np.nonzero(apart)[0] + 1).tolist(), len(columns)]
+    if len(cuts) == 2 and not walls:
+        return [(line[0], line[2])]
+    return [(max(x0, 0) + columns[a] - inset, max(x0, 0) + columns[b - 1] + inset) for a, b in pairwise(cuts)]
