@@ -9,7 +9,7 @@ from pathlib import Path
 
 from knowledge_pipeline.document import SCANNED, Block, Note, Page, PageKind, ParsedDocument, Table
 from knowledge_pipeline.errors import ErrorCode, IngestError
-from knowledge_pipeline.parsing.characters import storable
+from knowledge_pipeline.parsing.characters import one_line, storable
 from knowledge_pipeline.parsing.embedded import Embedded, Shared
 from knowledge_pipeline.parsing.formats import Format, find_format, format_of, parser_for
 from knowledge_pipeline.parsing.pictures import PictureReader
@@ -50,7 +50,8 @@ def parse_file(name: str, request: ParseRequest) -> ParsedDocument:
     parsed = replace(
         parsed, pages=pages, notes=notes, unread_pages=unread, layouts={**parsed.layouts, **pictures.saved}
     )
-    return replace(parsed, title=title_of(parsed), subject=stated(parsed.subject))
+    tags = {one_line(key): one_line(text) for key, text in parsed.metadata.items()}
+    return replace(parsed, metadata=tags, title=title_of(parsed), subject=stated(parsed.subject))
 
 
 def parse_isolated(name: str, request: ParseRequest) -> ParsedDocument:

@@ -1,7 +1,7 @@
 """The catalog: names, their versions, and the count of versions that refer to each blob."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, LiteralString
 
@@ -12,6 +12,11 @@ from knowledge_pipeline.store.rows import all_of, column, jsonb, scalar
 
 Recipe = dict[str, Any]
 State = Literal["pending", "processing", "done", "failed"]
+# A document's metadata without what any version of its file has stated. A new version inherits those tags too.
+USERS_TAGS = """(
+    SELECT coalesce(jsonb_object_agg(key, value), '{}') FROM jsonb_each(d.metadata)
+    WHERE NOT EXISTS (SELECT FROM kp.documents v WHERE v.name_id = d.name_id AND v.summary -> 'metadata' -> key = value)
+)"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +33,7 @@ class Summary:
     quality: Quality
     artefacts: dict[str, str]
     unread_pages: tuple[int, ...] = ()
+    metadata: Mapping[str, str] = field(default_factory=dict)  # the tags that the file states, such as its sender
 
 
 @dataclass(frozen=True, slots=True)
@@ -244,8 +250,14 @@ def add(db: Db, new: NewVersion) -> int:
 def relabel(
     db: Db, document_id: int, source: str | None, metadata: Mapping[str, str], contents: Contents | None
 ) -> None:
-    query = "UPDATE kp.documents SET source = %s, metadata = %s, contents = %s WHERE id = %s"
-    db.execute(query, [source, jsonb(metadata), jsonb(contents), document_id])
+    """The tags that the file itself states are kept."""
+    query = """
+        UPDATE kp.documents SET source = %s, contents = %s, metadata = (
+            SELECT coalesce(jsonb_object_agg(key, value), '{}') FROM jsonb_each(metadata)
+            WHERE summary -> 'metadata' -> key = value
+        ) || %s WHERE id = %s
+    """
+    db.execute(query, [source, jsonb(contents), jsonb(metadata), document_id])
 
 
 def save_contents(db: Db, document_id: int, contents: Contents | None) -> None:
@@ -253,8 +265,13 @@ def save_contents(db: Db, document_id: int, contents: Contents | None) -> None:
 
 
 def save_summary(db: Db, document_id: int, summary: Summary, recipe: Recipe) -> None:
-    query = "UPDATE kp.documents SET summary = %s, recipe = %s WHERE id = %s"
-    db.execute(query, [jsonb(summary), jsonb(recipe), document_id])
+    """The tags that the file states join the document's metadata. A user's tag of the same name wins."""
+    query = f"UPDATE kp.documents d SET summary = %s, recipe = %s, metadata = %s || {USERS_TAGS} WHERE id = %s"
+    db.execute(query, [jsonb(summary), jsonb(recipe), jsonb(summary.metadata), document_id])
+
+
+def drop_stated_tags(db: Db, document_ids: Sequence[int]) -> None:
+    db.execute(f"UPDATE kp.documents d SET metadata = {USERS_TAGS} WHERE id = ANY(%s)", [list(document_ids)])
 
 
 def make_current(db: Db, document: DocumentRow) -> None:

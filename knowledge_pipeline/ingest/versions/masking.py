@@ -27,6 +27,8 @@ def start_masking(db: Db, library_id: int) -> None:
         assert document.summary, "a current document has been through the pipeline"
         withdraw_text(db, document)
         documents.save_summary(db, document.id, document.summary, {**(document.recipe or {}), INDEX: WITHDRAWN})
+    # A message's sender and subject come back masked with its chunks.
+    documents.drop_stated_tags(db, [each.id for each in versions if each.name_id in exposed or not each.is_current])
     tasks.restart(db, [document.id for document in unmasked], "text")
     garbage.free_text_outputs(
         db, {each.blob_sha for each in versions if each.name_id in exposed or not each.is_current}
