@@ -17,6 +17,7 @@ from llama_index.core.storage.docstore import SimpleDocumentStore
 from llama_index.readers.file import PyMuPDFReader
 
 FITTING_ROUNDS = 4
+HITS = 40
 
 
 def read(files: list[str]) -> list[Document]:
@@ -77,6 +78,30 @@ def ingest(arguments: SimpleNamespace) -> dict[str, float]:
     }
 
 
+def retrieve(arguments: SimpleNamespace) -> list[list[tuple[str, int, str]]]:
+    """The default splitter, index and retriever. Gives the file, page and text of each question's hits."""
+    import torch
+    from llama_index.core import VectorStoreIndex
+    from llama_index.core.vector_stores import MetadataFilter, MetadataFilters
+    from llama_index.embeddings.huggingface import HuggingFaceEmbedding
+
+    documents = []
+    for name in arguments.files:
+        for page, document in enumerate(read([name]), 1):
+            document.metadata = {"file_path": name, "page": page}  # as by default, both are encoded with the text
+            documents.append(document)
+    precision = {"dtype": getattr(torch, arguments.precision)}
+    model = HuggingFaceEmbedding(model_name=arguments.model, device="cpu", model_kwargs=precision)
+    index = VectorStoreIndex.from_documents(documents, embed_model=model)
+
+    def hits(query: str, within: str | None) -> list[tuple[str, int, str]]:
+        filters = MetadataFilters(filters=[MetadataFilter(key="file_path", value=within)]) if within else None
+        found = index.as_retriever(similarity_top_k=HITS, filters=filters).retrieve(query)
+        return [(hit.metadata["file_path"], hit.metadata["page"], hit.text) for hit in found]
+
+    return [hits(*question) for question in arguments.questions]
+
+
 if __name__ == "__main__":
     asked = SimpleNamespace(**json.loads(input()))
-    print(json.dumps({"fit": fit, "ingest": ingest}[asked.command](asked)))
+    print(json.dumps({"fit": fit, "ingest": ingest, "retrieve": retrieve}[asked.command](asked)))

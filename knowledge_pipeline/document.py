@@ -187,6 +187,7 @@ class Chunk:
     table: Table | None = None
     parts: tuple[BlockPart, ...] = ()
     chunk_type: str = "text"
+    kind: str | None = None  # text, table or code, where a section's type has replaced that in `chunk_type`
     parent_text: str | None = None
     # Searched with the content but never shown: a heading that the content lacks, an LLM's sentence of context.
     preamble: str = ""

@@ -195,8 +195,14 @@ class SearchSettings(Choices):
     fusion: Literal["weighted", "rrf"] = "weighted"
     rerank: bool = False
     min_priority: int | None = None
+    min_relevance: float | None = Field(default=None, ge=0, le=1)
 
-    @field_validator("min_priority", mode="before")
+    @property
+    def is_weighted(self) -> bool:
+        """Whether the legs are fused by weight, in which case a chunk's page and document count too."""
+        return self.mode == "hybrid" and self.fusion == "weighted"
+
+    @field_validator("min_priority", "min_relevance", mode="before")
     @classmethod
     def _blank_is_none(cls, value: object) -> object:
         return None if value == "" else value

@@ -1,5 +1,6 @@
 """The `Library` class of the Python API."""
 
+import logging
 import os
 from collections.abc import Mapping, Sequence
 
@@ -48,6 +49,7 @@ class Library:
         documents: Sequence[str] = (),
         where: Where | None = None,
         rerank: bool = False,
+        min_relevance: float | None = None,
     ) -> list[Hit]:
         """The best chunks, best first, each with its citation."""
         question = Question(
@@ -58,8 +60,12 @@ class Library:
             documents=documents,
             where=where or {},
             rerank=rerank,
+            min_relevance=min_relevance,
         )
-        return search_library(self._store, self.name, question).hits
+        answer = search_library(self._store, self.name, question)
+        if answer.note:  # with hits, it says that a model failed
+            logging.getLogger(__name__).log(logging.WARNING if answer.hits else logging.INFO, "%s", answer.note)
+        return answer.hits
 
     def documents(self, *, all_versions: bool = False) -> list[DocumentInfo]:
         return documents.list_documents(self._store, self.name, all_versions)

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from knowledge_pipeline.api.filters import Where, explain_no_match, required_tags
 from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.ingest.intake.names import UNSTORABLE, normal_name
+from knowledge_pipeline.ingest.versions.gaps import search_gaps
 from knowledge_pipeline.retrieval.query import Query
-from knowledge_pipeline.retrieval.search import Answer, search
+from knowledge_pipeline.retrieval.search import Answer, libraries_in_scope, search
 from knowledge_pipeline.settings import SearchSettings
 from knowledge_pipeline.store import workspaces
 from knowledge_pipeline.store.database import Store
@@ -25,6 +26,7 @@ class Question:
     fusion: str | None = None
     rerank: bool | None = None
     min_priority: int | None = None
+    min_relevance: float | None = None
     chunk_types: Sequence[str] = ()
     documents: Sequence[str] = ()
     where: Where = ()
@@ -49,8 +51,13 @@ def _ask(store: Store, scope: Workspace, question: Question) -> Answer:
     keep = Filter(_several(question.chunk_types), tuple(map(normal_name, _several(question.documents))), where)
     if UNSTORABLE.search("".join([*keep.chunk_types, *keep.documents, *where, *map("".join, where.values())])):
         raise UsageError("a filter holds a character that is not text")
-    answer = search(store, scope.bindings, Query(question.query, store.settings), scope.settings.changed(chosen), keep)
-    return answer if answer.hits else replace(answer, note=explain_no_match(where) or answer.note)
+    settings = scope.settings.changed(chosen)
+    answer = search(store, scope.bindings, Query(question.query, store), settings, keep)
+    if answer.hits:
+        return answer
+    with store.transaction() as db:
+        gaps = [gap for library in libraries_in_scope(scope.bindings, settings) for gap in search_gaps(db, library)]
+    return replace(answer, note="; ".join([explain_no_match(where) or answer.note or "", *gaps]))
 
 
 def _several(names: Sequence[str]) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ from knowledge_pipeline.ingest.intake.upload import Upload as Upload
 from knowledge_pipeline.retrieval.search import Answer as Answer
 from knowledge_pipeline.retrieval.search import Hit as Hit
 from knowledge_pipeline.store.citations import Citation as Citation
+from knowledge_pipeline.store.citations import Copy as Copy
 from knowledge_pipeline.store.database import Store as Store
 from knowledge_pipeline.store.documents import DocumentRow as DocumentRow
 from knowledge_pipeline.store.sources import SourceOptions as SourceOptions

@@ -37,7 +37,8 @@ def apply_contents(
         chunk = mapped[position]
         title, chunk_type = (begun[-1].title, begun[-1].chunk_type) if begun else (chunk.section_title, None)
         chunk_type = chunk_type or contents.default_chunk_type or chunk.chunk_type
-        mapped[position] = replace(chunk, section_title=title, chunk_type=chunk_type)
+        kind = chunk.chunk_type if chunk_type != chunk.chunk_type else None
+        mapped[position] = replace(chunk, section_title=title, chunk_type=chunk_type, kind=kind)
     return tuple(mapped)
 
 

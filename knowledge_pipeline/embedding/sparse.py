@@ -3,6 +3,7 @@
 Chinese is indexed by word, and also by character and pair of characters, so that a match never depends on how the text
 around a word was segmented. Other scripts are indexed by stemmed word. An identifier is cut wherever people may or may
 not type a separator, and its pieces are also indexed joined, so `GB/T 3620.1` and `GB/T3620.1` have the same terms.
+Before that, `spelling` folds the text. A chunk also gets a term for each figure, table or clause that it begins.
 """
 
 import hashlib
@@ -10,55 +11,164 @@ import re
 import threading
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 
 import Stemmer
 
+from knowledge_pipeline.embedding.places import Places, parts_in, places_asked
+from knowledge_pipeline.embedding.spelling import fold, normalized, values
 from knowledge_pipeline.embedding.stop_words import STOP_WORDS
 
-TOKENIZER_VERSION = 1  # raise it whenever `term_counts` would give other terms for some text
+TOKENIZER_VERSION = 2  # raise it whenever `term_counts` would give other terms for some text
+FOLDING_SINCE = 2  # the first version that folds spellings
 # Anserini's defaults. Length counts for little: a Chinese chunk has more terms than an English one of its size.
 BM25_K1 = 0.9
 BM25_B = 0.4
 
 WORD = 1.0
 ECHO = 0.25  # the weight in a query of a term that overlaps its words, and so repeats some of their evidence
+CLOSED = 1.25  # of two words written as one, which must count for more than either of them
+AS_WRITTEN = 0.5  # shared by the words of a date or number, whose value has terms of its own
+WORD_JOINERS = (" ", "-", "‐", "'", "’")
+LARGELY = 0.4  # of its weight: `FY2018` is largely `2018`
+SHORT_UNIT = 4  # letters; `900 rpm` is found as `900rpm`
 LONG_NUMBER = 3  # digits; `3620.1` is found as `3620` and `1,000` as `1000`, but not `3.14` as `3` or `1/2` as `12`
 
 _UNSPACED = "\u3007\u3041-\u30fa\u30fc\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003347f"
 _UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
 _PIECE = re.compile(rf"\d+(?:\.\d+)*|[^\W\d_{_UNSPACED}]+(?:\+\+|#(?!\w))?")
-_JOINER = re.compile(r"[-‐–—−_/.:,]{0,2}")
-_UNSEARCHED = re.compile(r"[\u00ad\u200b-\u200d\u2060\ufeff]|(?<=\w)['’](?:s|d|m|t|ll|re|ve)(?![a-z])", re.IGNORECASE)
+_SPACED_WORD = re.compile(rf"(?:[^\W{_UNSPACED}]|['’-])+")
+_JOINER = re.compile(r"[-‐–—−_/.:,'’&]{0,2}")
+_LATIN_WORD = re.compile(r"(?<![A-Za-z\d_])[A-Za-z]+(?![A-Za-z\d_+#])")
+_SUFFIX = re.compile(r"\.\w{1,8}$")
+_INNER_CAPITAL = re.compile("(?<=[a-z])(?=[A-Z])")
 _ACCENT = re.compile("[\u0300-\u036f]")
 
 _stemmer = Stemmer.Stemmer("english")
 _stemmer_lock = threading.Lock()
 
 
+@dataclass(frozen=True, slots=True)
+class QueryTerms:
+    """The terms of a query, by term id.
+
+    `optional` terms are other spellings, which a text can lack and still match in full. `words` has the spelling of
+    each term that is a plain word, so that a mistyped one can be corrected. `spellings` has the main terms as text.
+    """
+
+    weights: Mapping[int, float]
+    optional: frozenset[int]
+    words: Mapping[int, str]
+    spellings: Mapping[int, str]
+    places: Places
+
+
 def term_counts(text: str) -> dict[int, int]:
-    """How often each term occurs in a chunk, by term id."""
-    text = _normalized(text)
+    """Count the terms of a chunk, by term id."""
+    text = fold(text)
     terms = Counter(term for term, _ in _spaced_terms(text))
     terms.update([series for term in terms if "." in term for series in _series(term)])
     for run in _UNSPACED_RUN.findall(text):
         terms.update(_chinese_terms(run))
-    return {_term_id(term): count for term, count in terms.items()}
+    terms |= Counter(term for value in values(text) for term in value.terms)
+    terms |= Counter(set(parts_in(text)))
+    return {term_id(term): count for term, count in terms.items()}
 
 
-def query_terms(text: str) -> dict[int, float]:
-    """The weight of each term of a query, by term id. Empty if it has only stop words."""
-    text = _normalized(text)
-    terms = list(_spaced_terms(text))
+def query_terms(text: str, *, unfolded_too: bool = False) -> QueryTerms:
+    """Return the terms of a query. It has none if it holds only stop words.
+
+    `unfolded_too` adds the terms as they were typed, for an index that was built before spellings were folded.
+    """
+    folded = fold(text)
+    places = places_asked(folded)
+    required = _heaviest(_terms_with_values(places.rest))
+    spellings = [(term, CLOSED) for term in _closed_spellings(places.rest) if required.get(term) != WORD]
+    # An identifier may reach into a value, as `GB/T 3620.10` does, and a text may mention "page 14".
+    echoes = [(term, min(weight, ECHO)) for term, weight in _query_terms(folded) if term not in required]
+    typed = [pair for pair in _query_terms(normalized(text)) if pair[0] not in required] if unfolded_too else []
+    optional = _heaviest([*spellings, *echoes, *typed, *((part, WORD) for part in places.parts)])
+    return QueryTerms(
+        {term_id(term): weight for term, weight in (required | optional).items()},
+        frozenset(map(term_id, optional)),
+        {word_id(word): word.lower() for word in _LATIN_WORD.findall(places.rest) if _stem(word) in required},
+        {term_id(term): term for term, weight in required.items() if weight > ECHO},
+        places,
+    )
+
+
+def certain_terms(text: str) -> set[int]:
+    """Return terms that every chunk has which holds this wording, whatever stands around it."""
+    text = fold(text)
+    words = [_stem(word) for word in _LATIN_WORD.findall(text) if len(word) > 2 and word.lower() not in STOP_WORDS]
+    pairs = ["".join(pair) for run in _UNSPACED_RUN.findall(text) for pair in pairwise(run)]
+    return set(map(term_id, words + pairs))
+
+
+def label_terms(name: str, tags: Mapping[str, str]) -> set[int]:
+    """Return the terms of a document's name, folders and tag values. `AcmeReport.pdf` also gives its two words."""
+    text = "\n".join([_SUFFIX.sub("", name), *tags.values()])
+    return {*term_counts(text), *term_counts(_INNER_CAPITAL.sub(" ", text))}
+
+
+def without_terms(text: str, terms: Collection[int]) -> str:
+    """Return the text less each word that consists largely of these terms."""
+
+    def kept(word: str) -> str:
+        own = {term_id(term): weight for term, weight in _query_terms(fold(word))}
+        dropped = sum(weight for term, weight in own.items() if term in terms)
+        return "" if dropped and dropped >= LARGELY * sum(own.values()) else word
+
+    def kept_of_run(run: re.Match[str]) -> str:
+        import rjieba
+
+        return "".join(map(kept, rjieba.cut(run[0])))
+
+    return " ".join(_UNSPACED_RUN.sub(kept_of_run, _SPACED_WORD.sub(lambda word: kept(word[0]), text)).split())
+
+
+def word_id(word: str) -> int:
+    return term_id(_stem(word))
+
+
+@lru_cache(maxsize=131_072)
+def term_id(term: str) -> int:
+    return int.from_bytes(hashlib.blake2b(term.encode(), digest_size=8).digest(), signed=True)
+
+
+def _heaviest(terms: Iterable[tuple[str, float]]) -> dict[str, float]:
+    return dict(sorted(terms, key=lambda term: term[1]))
+
+
+def _terms_with_values(text: str) -> Iterator[tuple[str, float]]:
+    """Give a date or number the terms of its value, so that the words it was written in count for less."""
+    end = 0
+    for value in values(text):
+        yield from _query_terms(text[end : value.start])
+        yield from value.terms.items()
+        written = list(_query_terms(text[value.start : value.end]))
+        share = AS_WRITTEN / max(sum(weight for _, weight in written), 1)
+        yield from ((term, weight * share) for term, weight in written)
+        end = value.end
+    yield from _query_terms(text[end:])
+
+
+def _query_terms(text: str) -> Iterator[tuple[str, float]]:
+    yield from _spaced_terms(text)
     for run in _UNSPACED_RUN.findall(text):
-        terms.extend(_chinese_query_terms(run))
-    return {_term_id(term): weight for term, weight in sorted(terms, key=lambda term: term[1])}
+        yield from _chinese_query_terms(run)
 
 
-def _normalized(text: str) -> str:
-    return _UNSEARCHED.sub("", unicodedata.normalize("NFKC", text))
+def _closed_spellings(text: str) -> Iterator[str]:
+    """Give `Foot Locker` and `e-mail` as one word each."""
+    for before, after in pairwise(_PIECE.finditer(text)):
+        gap = text[before.end() : after.start()]
+        is_apart = gap == " " and (_is_stop_word(before[0]) or _is_stop_word(after[0]))
+        if before[0].isalpha() and after[0].isalpha() and gap in WORD_JOINERS and not is_apart:
+            yield _stem(before[0] + after[0])
 
 
 def _chinese_terms(run: str) -> Iterator[str]:
@@ -106,8 +216,10 @@ def _is_stop_word(piece: str) -> bool:
 
 
 def _continues(before: str, gap: str, piece: str) -> bool:
-    if gap.isspace():  # a label and its number: `ISO 9001`
-        return piece[0].isdigit() and not before[0].isdigit() and not _is_stop_word(before)
+    if gap.isspace():  # a label and its number, as in `ISO 9001`, or a number and its unit
+        if before[0].isdigit():
+            return piece.isalpha() and len(piece) <= SHORT_UNIT and not _is_stop_word(piece)
+        return piece[0].isdigit() and not _is_stop_word(before)
     if gap == ",":
         return piece[0].isdigit() and before[0].isdigit()
     return bool(_JOINER.fullmatch(gap))
@@ -129,8 +241,3 @@ def _stem(word: str) -> str:
     plain = _ACCENT.sub("", unicodedata.normalize("NFD", word.casefold()))
     with _stemmer_lock:
         return str(_stemmer.stemWord(plain))
-
-
-@lru_cache(maxsize=131_072)
-def _term_id(term: str) -> int:
-    return int.from_bytes(hashlib.blake2b(term.encode(), digest_size=8).digest(), signed=True)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby, repeat
 from uuid import UUID, uuid4
@@ -19,11 +19,13 @@ from knowledge_pipeline.evaluation.progress import Reporter
 from knowledge_pipeline.evaluation.spans import shown_spans
 from knowledge_pipeline.ingest.intake.names import chunk_ids
 from knowledge_pipeline.ingest.stages.cache import Cache, StoredContexts
+from knowledge_pipeline.ingest.stages.context import context_of
 from knowledge_pipeline.ingest.stages.encoding import encode_passages
 from knowledge_pipeline.ingest.versions.generations import generation_key
 from knowledge_pipeline.llm import Llm
 from knowledge_pipeline.settings import LibrarySettings
 from knowledge_pipeline.store import bulk
+from knowledge_pipeline.store.bulk import ReadyDocument
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.index import Entry
 from knowledge_pipeline.store.vectors import Vector
@@ -69,10 +71,7 @@ class Indexer:
         name, dimension = f"~evaluation-{uuid4()}", len(self._vectors(self.candidates[:1], 0)[0])
         generation = bulk.create_library(db, name, self.settings, generation_key(self.settings), dimension)
         with bulk.indexed_afterwards(db, generation, ("gin", "hnsw") if self.with_vectors else ("gin",)):
-            for name_in_catalog, start, batch in self._catalog_rows():
-                entries = list(map(_entry, batch, self._vectors(batch, start)))
-                bulk.add_document(db, generation, name_in_catalog, entries)
-                self.report("index", start + len(batch), len(self.candidates))
+            bulk.add_documents(db, generation, self._ready_documents())
         return name
 
     def _candidates(self, document: Document, llm: Llm | None) -> list[Candidate]:
@@ -89,15 +88,19 @@ class Indexer:
         shown = shown_spans(document, chunking.chunks, self.settings.chunk_overlap)
         return list(map(Candidate, ids, chunking.chunks, repeat(document), shown))
 
-    def _catalog_rows(self) -> Iterator[tuple[str, int, list[Candidate]]]:
-        """Give a library's documents a row each. A labelled set's many short ones share rows, which loads faster."""
-        if self.candidates[0].document.name_id is None:
-            yield from ((str(start), start, batch) for start, batch in self._batches())
-            return
-        start = 0
-        for name, group in groupby(self.candidates, key=lambda candidate: candidate.document.id):
-            yield name, start, (own := list(group))
-            start += len(own)
+    def _ready_documents(self) -> Iterator[ReadyDocument]:
+        vectors = (vector for start, batch in self._batches() for vector in self._vectors(batch, start))
+        encoded = zip(self.candidates, vectors, strict=True)
+        done = 0
+        for name, group in groupby(encoded, key=lambda pair: pair[0].document.id):
+            pairs = list(group)
+            document, entries = pairs[0][0].document, [_entry(*pair) for pair in pairs]
+            parsed, chunks = document.parsed, [entry.chunk for entry in entries]
+            # The id of a labelled set's document is no name that a query could mean.
+            context = context_of(name if document.name_id else "", {}, parsed, chunks)
+            yield ReadyDocument(name, entries, {}, context, parsed.page_kind, len(parsed.pages))
+            done += len(entries)
+            self.report("index", done, len(self.candidates))
 
     def _batches(self) -> Iterator[tuple[int, list[Candidate]]]:
         return ((start, self.candidates[start : start + BATCH]) for start in range(0, len(self.candidates), BATCH))
@@ -125,6 +128,4 @@ class Indexer:
 
 def _entry(candidate: Candidate, vector: Vector) -> Entry:
     chunk = candidate.chunk
-    if chunk.parent_text:  # documents share a row of the catalog here, and search must still tell their parents apart
-        chunk = replace(chunk, parent_text=f"{candidate.document.id!r} {hash(chunk.parent_text)}")
     return Entry(candidate.id, chunk, passage_key(chunk.passage), vector, term_counts(chunk.indexed_text))

@@ -11,7 +11,7 @@ from knowledge_pipeline.evaluation.indexing import Candidate, Indexer
 from knowledge_pipeline.evaluation.progress import Reporter
 from knowledge_pipeline.retrieval.candidates import Shelf, shelf_of
 from knowledge_pipeline.retrieval.query import Query
-from knowledge_pipeline.retrieval.search import best_hits, reranked
+from knowledge_pipeline.retrieval.search import final_hits, shortlist
 from knowledge_pipeline.settings import LibrarySettings, SearchSettings
 from knowledge_pipeline.store import bulk, vectors
 from knowledge_pipeline.store.database import Db, Store
@@ -33,8 +33,8 @@ class ScratchIndex:
     def find(self, number: int, search: SearchSettings, depth: int, keep: Filter) -> list[Candidate]:
         """Return the best chunks for the query with this number."""
         query = self.queries[number]
-        hits = best_hits(self.db, [self.shelf], query, search.changed({"top_k": depth}), keep)
-        hits = reranked(hits, query, self.store.settings) if search.rerank else hits
+        settings = search.changed({"top_k": depth})
+        hits = final_hits(shortlist(self.db, [self.shelf], query, settings, keep), query, settings, self.store.settings)
         return [self.candidates[hit.chunk_id] for hit in hits]
 
 
@@ -48,7 +48,7 @@ def scratch_index(
     report: Reporter,
 ) -> Iterator[ScratchIndex]:
     """Build the index in a transaction that is rolled back at the end. `texts` are the queries to be asked."""
-    queries = [Query(text[: store.settings.max_query_length], store.settings) for text in texts]
+    queries = [Query(text[: store.settings.max_query_length], store) for text in texts]
     indexer = Indexer(store, settings, any(search.mode != "sparse" for search in searches), report)
     indexer.prepare(documents)
     if indexer.with_vectors:
@@ -76,4 +76,5 @@ def _encode(store: Store, settings: LibrarySettings, queries: Sequence[Query], c
             with store.transaction() as db:
                 vectors.save(db, profile_key(profile), None, {key: known[key] for key in missing})
     for key, query in zip(keys, queries, strict=True):
-        query.vectors[profile, late] = known[key]
+        query.vectors[(profile, late), query.text] = known[key]
+        query.unrelated[profile, late] = 0.0  # only relevance needs it, which is not measured here

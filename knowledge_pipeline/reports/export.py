@@ -138,7 +138,7 @@ def _chunk_records(entry: _Entry) -> Iterator[dict[str, Any]]:
             "content": chunk["content"],
             "embedding_ref": chunk["id"],
             **{key: chunk[key] for key in ("page_from", "page_to", "section_title")},
-            "metadata": {"chunk_type": chunk["chunk_type"], "ocr": chunk["ocr"], **of_document},
+            "metadata": {**{key: chunk[key] for key in ("chunk_type", "kind", "ocr")}, **of_document},
             **{key: chunk[key] for key in ("parent_text", "table_json", "boxes")},
         }
 

@@ -4,13 +4,16 @@ import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate
 
-from knowledge_pipeline.embedding.sparse import BM25_B, BM25_K1
+from knowledge_pipeline.embedding.sparse import BM25_B, BM25_K1, QueryTerms
+from knowledge_pipeline.retrieval.typos import corrections
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.generations import Generation
 from knowledge_pipeline.store.legs import Bm25, Holding, Rows, Scores, document_frequencies
 
+CORRECTED = 0.75  # of a mistyped word's weight goes to its correction, which is a guess
 MAX_TERMS = 256  # of a pasted page, the rarest decide
 SCANNED_ROWS = 300  # so few are scored faster than they are looked up
 # The first pass learns how high the best scores lie: from this share of the rows, or so many times those asked for.
@@ -21,24 +24,37 @@ MAX_PAIRED_TERMS = 24  # each is an index scan of its own
 
 @dataclass(frozen=True, slots=True)
 class SparseQuery:
-    """`bm25` has the weightiest term first. No chunk can score over `ceiling`."""
+    """A query's terms as the collection has them. `bm25` has those that some row holds, the weightiest first.
+
+    `weights` are before IDF, and include the terms that no row holds. `ceiling` is the score that a row approaches
+    if it has all the terms but the `optional` ones.
+    """
 
     bm25: Bm25
+    weights: Mapping[int, float]
+    optional: frozenset[int]
     frequencies: Mapping[int, int]
     rows: int
+    mean_length: float
     ceiling: float
 
 
-def weigh(db: Db, scope: Sequence[Generation], terms: Mapping[int, float]) -> SparseQuery:
+def weigh(db: Db, scope: Sequence[Generation], terms: QueryTerms) -> SparseQuery:
+    """Correct the query's unknown words, and give each term its IDF."""
     rows = sum(generation.row_count for generation in scope)
-    mean_length = sum(generation.total_length for generation in scope) / max(rows, 1)
-    frequencies = document_frequencies(db, [generation.id for generation in scope], terms)
-    weights = {term: weight * _idf(rows, frequencies.get(term, 0)) for term, weight in terms.items()}
-    present = sorted(frequencies, key=lambda term: (-weights[term], term))[:MAX_TERMS]
-    bm25 = Bm25(
-        {term: weights[term] for term in present}, BM25_K1 * (1 - BM25_B), BM25_K1 * BM25_B / (mean_length or 1)
-    )
-    return SparseQuery(bm25, frequencies, rows, sum(weights.values()))
+    mean_length = sum(generation.total_length for generation in scope) / max(rows, 1) or 1
+    frequencies_of = partial(document_frequencies, db, [generation.id for generation in scope])
+    frequencies, weights = frequencies_of(terms.weights), dict(terms.weights)
+    unknown = {term: word for term, word in terms.words.items() if term not in frequencies}
+    for term, parts in corrections(unknown, frequencies_of).items():
+        weights = dict.fromkeys(parts, weights[term] * CORRECTED / len(parts)) | weights
+        weights[term] *= 1 - CORRECTED  # it may still be a document's name
+        frequencies |= frequencies_of(parts)
+    scored = {term: weight * idf(rows, frequencies.get(term, 0)) for term, weight in weights.items()}
+    present = sorted(frequencies, key=lambda term: (-scored[term], term))[:MAX_TERMS]
+    bm25 = Bm25({term: scored[term] for term in present}, BM25_K1 * (1 - BM25_B), BM25_K1 * BM25_B / mean_length)
+    ceiling = sum(weight for term, weight in scored.items() if term not in terms.optional) or sum(scored.values())
+    return SparseQuery(bm25, weights, terms.optional, frequencies, rows, mean_length, ceiling)
 
 
 def best_rows(db: Db, rows: Rows, query: SparseQuery, limit: int, certain: int) -> Scores:
@@ -80,5 +96,5 @@ def _essential(floor: float, terms: Sequence[int], weights: Mapping[int, float])
     return terms[: len(terms) - negligible]
 
 
-def _idf(rows: int, frequency: int) -> float:
+def idf(rows: float, frequency: float) -> float:
     return math.log(1 + (rows - frequency + 0.5) / (frequency + 0.5))

@@ -6,21 +6,21 @@ from typing import Literal, TypeVar
 Key = TypeVar("Key", bound=Hashable)
 Fusion = Literal["weighted", "rrf"]
 
-CANDIDATES = 100  # from each leg
 RRF_K = 60  # the usual constant
 # A chunk that holds each query term once has about half the BM25 ceiling, so it still outweighs the dense leg's best.
-SPARSE_WEIGHT = 0.75
-VISUAL_WEIGHT = 0.3  # the best scan page ranks above chunks that are only near in meaning, below those with the words
+SPARSE_WEIGHT = 0.7
+VISUAL_WEIGHT = 0.35  # the best scan ranks above chunks that are only near in meaning, below those with the words
 # Among a handful of candidates, a hair's difference in cosine must not count as the gap between best and worst.
 LEAST_COSINE_SPREAD = 0.1
 
 
 def fuse(
-    legs: Mapping[str, Mapping[Key, float]], method: Fusion = "weighted", *, sparse_ceiling: float | None = None
+    legs: Mapping[str, Mapping[Key, float]], method: Fusion = "weighted", *, least_cosine: float | None = None
 ) -> dict[Key, float]:
-    """Fused scores, best first, of the legs `dense`, `sparse` and `visual`, any of which may be missing.
+    """Return the fused scores, best first, of the legs `dense`, `sparse` and `visual`, any of which may be missing.
 
-    `sparse_ceiling` is the score that BM25 approaches for this query: the sum of its terms' weights times their IDF.
+    Sparse scores are shares of the highest BM25 score that the query allows, so that a stray match on a query in
+    another language stays as weak as it is. `least_cosine` is the one that scores 0; by default it is the lowest.
     """
     sparse = {key: score for key, score in legs.get("sparse", {}).items() if score > 0}
     dense, visual = legs.get("dense", {}), legs.get("visual", {})
@@ -28,7 +28,8 @@ def fuse(
         # A scan page has one leg where a chunk has two. Counted once, it would rank below every chunk that both find.
         shares = [_reciprocal_ranks(scores) for scores in (dense, sparse, visual, visual if dense and sparse else {})]
     else:
-        shares = [_scaled_cosines(dense), _scaled_bm25(sparse, sparse_ceiling), _scaled_max_sims(visual)]
+        words = {key: SPARSE_WEIGHT * share for key, share in sparse.items()}
+        shares = [_scaled_cosines(dense, least_cosine), words, _scaled_max_sims(visual)]
     fused: dict[Key, float] = {}
     for share in shares:
         for key, score in share.items():
@@ -36,17 +37,11 @@ def fuse(
     return _best_first(fused)
 
 
-def _scaled_cosines(cosines: Mapping[Key, float]) -> dict[Key, float]:
+def _scaled_cosines(cosines: Mapping[Key, float], least: float | None) -> dict[Key, float]:
     """Each model has its own range of cosines, so they are measured against the other candidates."""
     best = max(cosines.values(), default=0.0)
-    spread = max(best - min(cosines.values(), default=0.0), LEAST_COSINE_SPREAD)
+    spread = max(best - (min(cosines.values(), default=0.0) if least is None else least), LEAST_COSINE_SPREAD)
     return {key: (1 - SPARSE_WEIGHT) * (1 - (best - cosine) / spread) for key, cosine in cosines.items()}
-
-
-def _scaled_bm25(scores: Mapping[Key, float], ceiling: float | None) -> dict[Key, float]:
-    """Measured against the ceiling, a stray match on a query in another language stays as weak as it is."""
-    ceiling = ceiling or 2 * max(scores.values(), default=0.0)
-    return {key: SPARSE_WEIGHT * score / ceiling for key, score in scores.items()}
 
 
 def _reciprocal_ranks(scores: Mapping[Key, float]) -> dict[Key, float]:

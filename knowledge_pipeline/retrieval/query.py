@@ -1,19 +1,25 @@
-"""A query's text, checked, and the forms that the legs need of it, each made at most once."""
+"""Checks a query's text, and makes each form that the legs need of it at most once."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache, cached_property
 from statistics import median
 
 from knowledge_pipeline.document import Passage, Window
 from knowledge_pipeline.embedding.dense import DenseEncoder, dense_encoder
-from knowledge_pipeline.embedding.sparse import query_terms
+from knowledge_pipeline.embedding.sparse import QueryTerms, query_terms
 from knowledge_pipeline.embedding.visual import visual_encoder
-from knowledge_pipeline.errors import UsageError
+from knowledge_pipeline.errors import IngestError, UsageError
 from knowledge_pipeline.parsing.characters import storable
-from knowledge_pipeline.settings import EmbeddingProfile, Settings
+from knowledge_pipeline.retrieval.phrases import Phrase, phrases_in
+from knowledge_pipeline.settings import EmbeddingProfile
+from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.revisions import Revisions
 from knowledge_pipeline.store.vectors import Vector
 
 # The vectors of one profile and pooling can be compared with each other, and with no others.
 Space = tuple[EmbeddingProfile, bool]
+LEAST_RANGE = 0.01  # of cosines, should a model find all texts alike
 # On subjects so far apart that no query is near most of them.
 UNRELATED = (
     "The ferry leaves the north pier at seven and takes about forty minutes in calm weather.",
@@ -27,40 +33,75 @@ UNRELATED = (
 
 
 class Query:
-    """`vectors` may be filled beforehand by a caller that encodes many queries at once, or elsewhere."""
+    """A caller that encodes many queries at once may fill `vectors` and `unrelated` beforehand."""
 
-    def __init__(self, text: str, settings: Settings) -> None:
+    def __init__(self, text: str, store: Store) -> None:
+        settings = store.settings
         if len(text) > settings.max_query_length:
             raise UsageError(f"the query is over {settings.max_query_length} characters; raise KP_MAX_QUERY_LENGTH")
         self.text = storable(text).strip()
         if not self.text:
             raise UsageError("the query is empty; give a question or some words to search for")
-        self.vectors: dict[Space, Vector] = {}
+        self.vectors: dict[tuple[Space, str], Vector] = {}
+        self.unrelated: dict[Space, float] = {}
+        self.failures: dict[Space | str, str] = {}  # a note on each model that failed
         self._patches: dict[str, Vector] = {}
         self._settings = settings
+        self._revisions = Revisions(store)
 
     @cached_property
-    def terms(self) -> dict[int, float]:
+    def terms(self) -> QueryTerms:
         return query_terms(self.text)
 
-    def vector(self, space: Space) -> Vector:
-        if space not in self.vectors:
-            profile, late = space
-            encoder = dense_encoder(profile, self._settings)
-            self.vectors[space] = encoder.encode_queries([self.text], late=late and encoder.supports_late)[0]
-        return self.vectors[space]
+    @cached_property
+    def phrases(self) -> list[Phrase]:
+        return phrases_in(self.text)
+
+    @contextmanager
+    def optional(self, model: Space | str, purpose: str, may_fail: bool) -> Iterator[None]:
+        """Note a fault of this model in `failures`, if the search can do without it."""
+        try:
+            yield
+        except IngestError as error:
+            if not may_fail:
+                raise
+            self.failures[model] = f"the search by {purpose} was left out, because {error.message}"
+
+    def load_model(self, space: Space) -> None:
+        """Load a model and encode the unrelated texts, both of which happen once in a process."""
+        _unrelated_vectors(*self._encoder(space))
+
+    def encode(self, space: Space, focus: str | None = None) -> tuple[Vector, Vector]:
+        """Return the query's vector, and the one that ranks the passages of the document that it names.
+
+        `focus` is the query without that document's name, which would otherwise draw it to the title page.
+        The second vector is halfway between the two texts. Both are encoded in one pass.
+        """
+        texts = dict.fromkeys((self.text, focus or self.text))
+        if missing := [text for text in texts if (space, text) not in self.vectors]:
+            encoder, late = self._encoder(space)
+            encoded = encoder.encode_queries(missing, late=late)
+            self.vectors |= {(space, text): vector for text, vector in zip(missing, encoded, strict=True)}
+        whole = self.vectors[space, self.text]
+        return whole, (whole + self.vectors[space, focus]) / 2 if focus else whole
 
     def unrelated_cosine(self, space: Space) -> float:
-        """The cosine that this model gives the query and a text that has nothing to do with it."""
-        profile, late = space
-        encoder = dense_encoder(profile, self._settings)
-        return float(median(_unrelated_vectors(encoder, late and encoder.supports_late) @ self.vector(space)))
+        """Return the cosine that this model gives the query and a text that has nothing to do with it."""
+        if space not in self.unrelated:
+            cosines = _unrelated_vectors(*self._encoder(space)) @ self.encode(space)[0]
+            self.unrelated[space] = min(float(median(cosines)), 1 - LEAST_RANGE)
+        return self.unrelated[space]
 
     def patches(self, model: str) -> Vector:
         if model not in self._patches:
             settings = self._settings.model_copy(update={"visual_model": model})
-            self._patches[model] = visual_encoder(settings).encode_query(self.text)
+            self._patches[model] = visual_encoder(settings, self._revisions).encode_query(self.text)
         return self._patches[model]
+
+    def _encoder(self, space: Space) -> tuple[DenseEncoder, bool]:
+        profile, late = space
+        encoder = dense_encoder(profile, self._settings, self._revisions)
+        return encoder, late and encoder.supports_late
 
 
 @cache

@@ -1,66 +1,92 @@
-"""One search: legs, fusion, citations and, if asked, reranking. It sees the store at a single moment."""
+"""Runs one search: candidates, ranking, citations and, if asked, reranking. It sees the store at a single moment."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from uuid import UUID
 
 from psycopg.errors import UndefinedTable
 
 from knowledge_pipeline.embedding.rerank import rerank
 from knowledge_pipeline.errors import UsageError
-from knowledge_pipeline.retrieval.candidates import Candidates, Shelf, gather, prepare, shelf_of
-from knowledge_pipeline.retrieval.fusion import CANDIDATES, fuse
+from knowledge_pipeline.retrieval.candidates import Shelf, gather, prepare, shelf_of
 from knowledge_pipeline.retrieval.query import Query
+from knowledge_pipeline.retrieval.ranking import Candidate, ranked
+from knowledge_pipeline.retrieval.relevance import relevance
 from knowledge_pipeline.settings import Limits, SearchSettings, Settings
 from knowledge_pipeline.store import citations
-from knowledge_pipeline.store.citations import Citation
+from knowledge_pipeline.store.citations import Citation, Copy
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.filters import Filter
-from knowledge_pipeline.store.legs import Scores
 from knowledge_pipeline.store.workspaces import Binding
 
 RERANKED = 30  # candidates that the cross-encoder reads, unless more results are asked for
+RERANK_WEIGHT = 0.2  # of the cross-encoder's score beside a fused score, which runs from 0 to about 1
 WIDENING = 4
+COPIES_NAMED = 20
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Hit(Citation):
-    """`score` orders the hits, unless they were reranked. The others are each leg's own, where it ran and had one."""
+    """`score` orders the hits of one search. `relevance`, from 0 to 1, compares across searches.
+
+    The other scores are each leg's own, where it ran and had one. `copies` are other documents with this passage.
+    `newer_version` is a later version of the document that does not answer, with its `newer_status`.
+    """
 
     score: float
+    relevance: float
     vector_score: float | None = None
     sparse_score: float | None = None
     visual_score: float | None = None
     rerank_score: float | None = None
+    copies: tuple[Copy, ...] = ()
+    newer_version: int | None = None
+    newer_status: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Answer:
-    """`note` says why there are no hits."""
+    """`note` says why there are no hits, or that a leg could not run."""
 
     hits: list[Hit]
     note: str | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class Shortlist:
+    """The hits to show or to rerank. `passages` are what the cross-encoder reads, and are empty for scan pages.
+
+    `best_relevance` is that of the best candidate before `min_relevance` was applied, if there was one.
+    """
+
+    hits: list[Hit]
+    passages: list[str]
+    best_relevance: float | None
+
+
 def search(store: Store, scope: Sequence[Binding], query: Query, settings: SearchSettings, keep: Filter) -> Answer:
     check_top_k(settings, store.settings)
-    floor = settings.min_priority
-    names = [b.library for b in sorted(scope, key=lambda b: -b.priority) if floor is None or b.priority >= floor]
+    names = libraries_in_scope(scope, settings)
     with store.transaction() as db:
         shelves = [shelf_of(db, name) for name in names]
     prepare(query, shelves, settings.mode)  # outside the snapshot, since a model may have to load
 
-    def at_one_moment() -> list[Hit]:
+    def at_one_moment() -> Shortlist:
         with store.snapshot() as db:
-            return best_hits(db, [shelf_of(db, name) for name in names], query, settings, keep)
+            return shortlist(db, [shelf_of(db, name) for name in names], query, settings, keep)
 
     try:
-        hits = at_one_moment()
+        found = at_one_moment()
     except UndefinedTable:  # a library switched to its next generation meanwhile
-        hits = at_one_moment()
-    if settings.rerank:
-        hits = reranked(hits, query, store.settings)
-    return Answer(hits[: settings.top_k], None if hits else _why_nothing(shelves, query, settings, keep))
+        found = at_one_moment()
+    hits = final_hits(found, query, settings, store.settings)
+    notes = [] if hits else [_why_nothing(shelves, query, settings, keep, found.best_relevance)]
+    return Answer(hits, "; ".join([*notes, *query.failures.values()]) or None)
+
+
+def libraries_in_scope(scope: Sequence[Binding], settings: SearchSettings) -> list[str]:
+    """Return the bound libraries that `min_priority` lets in, the highest priority first."""
+    floor = settings.min_priority
+    return [b.library for b in sorted(scope, key=lambda b: -b.priority) if floor is None or b.priority >= floor]
 
 
 def check_top_k(settings: SearchSettings, limits: Limits) -> None:
@@ -68,72 +94,98 @@ def check_top_k(settings: SearchSettings, limits: Limits) -> None:
         raise UsageError(f"top_k is over {limits.max_top_k}; ask for fewer, or raise KP_MAX_TOP_K")
 
 
-def best_hits(db: Db, shelves: Sequence[Shelf], query: Query, settings: SearchSettings, keep: Filter) -> list[Hit]:
-    """The hits to show, or to rerank. Of libraries that tie, the first wins."""
+def shortlist(db: Db, shelves: Sequence[Shelf], query: Query, settings: SearchSettings, keep: Filter) -> Shortlist:
     wanted = max(settings.top_k, RERANKED) if settings.rerank else settings.top_k
-    names = [shelf.library.name for shelf in shelves]
     certain = wanted
     while True:
-        limit = max(certain, CANDIDATES) if settings.mode == "hybrid" else certain
-        found = gather(db, shelves, query, keep, settings.mode, limit, certain)
-        scores = _scores(found, settings)
-        hits = list(_first_of_each_parent(_hits(db, names, found, scores, certain)))
-        if len(hits) >= wanted or len(scores) < certain:
-            return hits[:wanted]
-        certain *= WIDENING  # children of one parent took the places
+        found = gather(db, shelves, query, keep, settings, certain)
+        candidates = ranked(found, query, settings)
+        if len(candidates) >= wanted or all(each.is_complete for each in found):
+            break
+        certain *= WIDENING  # copies of one passage, or children of one parent, took the places
+    best_relevance = None
+    if settings.min_relevance:
+        relevances = [relevance(each, query) for each in candidates]
+        best_relevance = max(relevances, default=None)
+        candidates = [each for each, its in zip(candidates, relevances, strict=True) if its >= settings.min_relevance]
+    best = candidates[:wanted]
+    return Shortlist(_hits(db, shelves, best, query, keep), _passages(best) if settings.rerank else [], best_relevance)
 
 
-def reranked(hits: Sequence[Hit], query: Query, settings: Settings) -> list[Hit]:
-    """A scan page has no text to read, so it keeps its place while the others are sorted around it."""
-    readable = [hit for hit in hits if hit.content]
-    texts = ["\n".join(filter(None, (hit.section_title, hit.content))) for hit in readable]
-    scores = rerank(query.text, texts, settings)
-    scored = (replace(hit, rerank_score=score) for hit, score in zip(readable, scores, strict=True))
-    ordered = iter(sorted(scored, key=lambda hit: -(hit.rerank_score or 0.0)))
-    return [next(ordered) if hit.content else hit for hit in hits]
+def final_hits(found: Shortlist, query: Query, settings: SearchSettings, models: Settings) -> list[Hit]:
+    """Return the best `top_k` hits, after reranking if that is asked for.
 
-
-def _scores(found: Candidates, settings: SearchSettings) -> Scores:
-    if settings.mode == "hybrid":
-        return fuse(found.legs, settings.fusion, sparse_ceiling=found.sparse_ceiling)
-    return found.legs.get(settings.mode, {})
-
-
-def _hits(db: Db, names: Sequence[str], found: Candidates, scores: Scores, count: int) -> list[Hit]:
-    ranked = sorted(scores, key=lambda chunk: -scores[chunk])
-    # Whatever ties with the last place is read too, so that priority decides who gets it.
-    best = ranked[:count] + [chunk for chunk in ranked[count:] if scores[chunk] == scores[ranked[count - 1]]]
-    cited = citations.by_ids(db, names, best)
-    best.sort(key=lambda chunk: (-scores[chunk], names.index(cited[chunk].library), chunk))
-    return [_hit(cited[chunk], chunk, scores[chunk], found) for chunk in best[:count]]
-
-
-def _hit(citation: Citation, chunk: UUID, score: float, found: Candidates) -> Hit:
-    return Hit(
-        **{field.name: getattr(citation, field.name) for field in fields(Citation)},
-        score=score,
-        vector_score=found.cosines.get(chunk),
-        sparse_score=found.legs.get("sparse", {}).get(chunk),
-        visual_score=found.legs.get("visual", {}).get(chunk),
+    The cross-encoder adds to the first stage's score and does not replace it, since it knows nothing of pages, places
+    or rare identifiers. A scan page has no text to read, so it keeps its place while the others are sorted around it.
+    """
+    if not settings.rerank:
+        return found.hits
+    readable = [(hit, text) for hit, text in zip(found.hits, found.passages, strict=True) if text]
+    scores = rerank(query.text, [text for _, text in readable], models)
+    weight = RERANK_WEIGHT * (
+        1.0 if settings.is_weighted else max((abs(hit.score) for hit, _ in readable), default=1.0)
     )
+    scored = [
+        replace(hit, score=hit.score + weight * score, rerank_score=score)
+        for (hit, _), score in zip(readable, scores, strict=True)
+    ]
+    ordered = iter(sorted(scored, key=lambda hit: -hit.score))
+    return [next(ordered) if text else hit for hit, text in zip(found.hits, found.passages, strict=True)][
+        : settings.top_k
+    ]
 
 
-def _first_of_each_parent(hits: Sequence[Hit]) -> Iterator[Hit]:
-    seen = set()
-    for hit in hits:
-        parent = (hit.document_id, hit.parent_text or hit.chunk_id)
-        if parent not in seen:
-            seen.add(parent)
-            yield hit
+def _hits(db: Db, shelves: Sequence[Shelf], best: Sequence[Candidate], query: Query, keep: Filter) -> list[Hit]:
+    cited = {each.id: each.found.textless[each.id][1] for each in best if each.id in each.found.textless}
+    names = [shelf.library.name for shelf in shelves]
+    cited |= citations.by_ids(db, names, [each.id for each in best if each.id not in cited])
+    passages = [citation for citation in cited.values() if citation.content]
+    copies = [
+        (shelf.library.name, citations.copies(db, shelf.generation, keep, passages, COPIES_NAMED))
+        for shelf in shelves
+        if shelf.generation and passages
+    ]
+    newer = citations.newer_versions(db, {citation.document_id for citation in cited.values()})
+    hits = []
+    for each in best:
+        citation = cited[each.id]
+        newer_version, newer_status = newer.get(citation.document_id, (None, None))
+        others = (Copy(library, name) for library, by_id in copies for name in by_id.get(citation.chunk_id, ()))
+        hit = Hit(
+            **{field.name: getattr(citation, field.name) for field in fields(Citation)},
+            score=each.score,
+            relevance=relevance(each, query),
+            vector_score=each.cosine,
+            sparse_score=each.bm25,
+            visual_score=each.max_sim,
+            copies=tuple(others)[:COPIES_NAMED],
+            newer_version=newer_version,
+            newer_status=newer_status,
+        )
+        hits.append(hit)
+    return hits
 
 
-def _why_nothing(shelves: Sequence[Shelf], query: Query, settings: SearchSettings, keep: Filter) -> str:
+def _passages(candidates: Sequence[Candidate]) -> list[str]:
+    """Give each candidate's text with the context that the first stage had: its document's name and its headings."""
+    texts = {}
+    for found in {id(each.found): each.found for each in candidates}.values():
+        if found.reader:
+            texts |= found.reader.texts([each.id for each in candidates if each.found is found])
+    return ["\n".join(filter(None, texts.get(each.id, ()))) for each in candidates]
+
+
+def _why_nothing(
+    shelves: Sequence[Shelf], query: Query, settings: SearchSettings, keep: Filter, best_relevance: float | None
+) -> str:
     if not shelves:
         return "no library is in scope; bind one, or lower min_priority"
+    if best_relevance is not None:
+        return f"nothing is relevant enough: the best passage has {best_relevance:.2f}, below min_relevance"
     if settings.mode == "visual" and not any(shelf.visual_models for shelf in shelves):
         return "no scan page has been encoded; set visual=true on the library and run `kp backfill`"
     if not any(shelf.generation or shelf.visual_models for shelf in shelves):
         return "nothing is searchable yet; `kp documents` shows how far each document is"
-    if settings.mode == "sparse" and not query.terms:
+    if settings.mode == "sparse" and not query.terms.weights:
         return "the query holds only stop words and punctuation; add a more telling word, or use another mode"
     return "nothing matches the query" if keep == Filter() else "nothing matches the query and the filters"

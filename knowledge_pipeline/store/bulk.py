@@ -3,8 +3,9 @@
 Such a library has no files behind it, so in a user's store it belongs in a `scratch` transaction.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from uuid import uuid4
 
 from psycopg import sql
@@ -12,6 +13,7 @@ from psycopg import sql
 from knowledge_pipeline.document import PageKind, Quality
 from knowledge_pipeline.settings import LibrarySettings
 from knowledge_pipeline.store import documents, generations, index, libraries
+from knowledge_pipeline.store.context import Context
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.documents import DocumentRow, NewVersion, Summary
 from knowledge_pipeline.store.generations import Generation
@@ -33,22 +35,40 @@ def create_library(db: Db, name: str, settings: LibrarySettings, key: str, dimen
     return generations.create_table(db, generation, dimension)
 
 
+@dataclass(frozen=True, slots=True)
+class ReadyDocument:
+    name: str
+    entries: Sequence[Entry]
+    metadata: Mapping[str, str] = field(default_factory=dict)
+    context: Context | None = None
+    page_kind: PageKind = PageKind.DOCUMENT
+    pages: int = 1
+
+
 def add_document(
     db: Db, generation: Generation, name: str, entries: Sequence[Entry], metadata: Mapping[str, str] | None = None
 ) -> DocumentRow:
-    blob = uuid4().hex  # its own, so that no upload or other evaluation waits for this transaction
-    documents.lock_blob(db, blob, 0)
-    name_id, _ = documents.lock_name(db, generation.library_id, name)
-    document_id = documents.add(
-        db, NewVersion(generation.library_id, name_id, name, 1, blob, blob, None, metadata or {}, None)
-    )
-    db.execute("INSERT INTO kp.tasks (document_id, kind, state) VALUES (%s, 'text', 'done')", [document_id])
-    summary = Summary(PageKind.DOCUMENT, 1, (), len(entries), "", generation.profile.model, (), Quality(), {})
-    documents.save_summary(db, document_id, summary, {})
-    document = documents.get(db, document_id)
-    documents.make_current(db, document)
-    index.replace_entries(db, generation, name_id, document_id, entries)
-    return document
+    return add_documents(db, generation, [ReadyDocument(name, entries, metadata or {})])[0]
+
+
+def add_documents(db: Db, generation: Generation, ready: Iterable[ReadyDocument]) -> list[DocumentRow]:
+    """Add many documents, and update the term statistics once for them all."""
+    added, change = [], index.Change()
+    for each in ready:
+        blob = uuid4().hex  # its own, so that no upload or other evaluation waits for this transaction
+        documents.lock_blob(db, blob, 0)
+        name_id, _ = documents.lock_name(db, generation.library_id, each.name)
+        version = NewVersion(generation.library_id, name_id, each.name, 1, blob, blob, None, each.metadata, None)
+        document_id = documents.add(db, version)
+        db.execute("INSERT INTO kp.tasks (document_id, kind, state) VALUES (%s, 'text', 'done')", [document_id])
+        model = generation.profile.model
+        summary = Summary(each.page_kind, each.pages, (), len(each.entries), "", model, (), Quality(), {})
+        documents.save_summary(db, document_id, summary, {})
+        added.append(documents.get(db, document_id))
+        documents.make_current(db, added[-1])
+        change.add(index.write_entries(db, generation, name_id, document_id, each.entries, each.context))
+    index.shift_statistics(db, generation, change)
+    return added
 
 
 @contextmanager

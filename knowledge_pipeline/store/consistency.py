@@ -112,8 +112,13 @@ def _strays(generation: Generation) -> list[sql.Composed]:
         )
         """
     ).format(id=generation.id)
-    rows = sql.SQL("{} WHERE name_id NOT IN (SELECT name_id FROM kp.documents WHERE is_current)")
-    return [chunks, rows.format(generation.table)] if generation.dimension else [chunks]
+    unnamed = sql.SQL("name_id NOT IN (SELECT name_id FROM kp.documents WHERE is_current)")
+    context = [
+        sql.SQL("{} WHERE generation_id = {} AND {}").format(sql.Identifier("kp", table), generation.id, unnamed)
+        for table in ("page_rows", "identity_terms")
+    ]
+    rows = [sql.SQL("{} WHERE {}").format(generation.table, unnamed)] if generation.dimension else []
+    return [chunks, *context, *rows]
 
 
 def task_states(db: Db, kind: str, stage: str) -> dict[str, tuple[str, str | None]]:

@@ -12,7 +12,7 @@ SCAN_CHUNK_TYPE = "scan"
 
 @dataclass(frozen=True, slots=True)
 class Filter:
-    """A chunk passes if it has one of the types, is in one of the documents, and its document has all the metadata."""
+    """A chunk passes if it has one of the types or kinds, and its document is one of those and has all the metadata."""
 
     chunk_types: Sequence[str] = ()
     documents: Sequence[str] = ()
@@ -42,8 +42,10 @@ class Filter:
 
     def on_chunks(self) -> sql.Composable:
         """Return the condition for a search row or a row of `kp.chunks`."""
-        of_type = sql.SQL("chunk_type = ANY(%(chunk_types)s)" if self.chunk_types else "true")
-        return sql.SQL("{} AND {}").format(self.on_documents(), of_type)
+        if not self.chunk_types:
+            return self.on_documents()
+        of_type = sql.SQL("{} AND (chunk_type = ANY(%(chunk_types)s) OR kind = ANY(%(chunk_types)s))")
+        return of_type.format(self.on_documents())
 
     def parameters(self, library_id: int) -> dict[str, object]:
         """Return the values that the two conditions refer to."""

@@ -49,6 +49,10 @@ class Generation:
         return self.key.partition(":")[0]
 
     @property
+    def tokenizer_version(self) -> int:
+        return int(self.key.rpartition(":")[2])
+
+    @property
     def table(self) -> sql.Identifier:
         return sql.Identifier("kp", f"search_{self.id}")
 
@@ -115,10 +119,12 @@ def create_table(db: Db, generation: Generation, dimension: int) -> Generation:
             passage bytea NOT NULL,
             term_ids bigint[] NOT NULL,
             term_counts smallint[] NOT NULL,
-            embedding vector({dimension}) NOT NULL
+            embedding vector({dimension}) NOT NULL,
+            kind text
         ) WITH (toast_tuple_target = 8160);
         CREATE INDEX ON {table} (name_id);
         CREATE INDEX ON {table} (chunk_type);
+        CREATE INDEX ON {table} (kind) WHERE kind IS NOT NULL;
         CREATE INDEX ON {table} USING gin (term_ids) WITH (gin_pending_list_limit = 512);
         CREATE INDEX ON {table} USING hnsw ({operand} {operators});
         UPDATE kp.generations SET dimension = {dimension} WHERE id = {id};
@@ -130,8 +136,9 @@ def create_table(db: Db, generation: Generation, dimension: int) -> Generation:
 
 
 def drop(db: Db, generation: Generation) -> None:
-    db.execute("DELETE FROM kp.chunks WHERE generation_id = %s", [generation.id])
-    db.execute("DELETE FROM kp.terms WHERE generation_id = %s", [generation.id])
+    for table in ("chunks", "terms", "page_rows", "identity_terms"):
+        query = sql.SQL("DELETE FROM {} WHERE generation_id = %s").format(sql.Identifier("kp", table))
+        db.execute(query, [generation.id])
     db.execute("DELETE FROM kp.generations WHERE id = %s", [generation.id])
     if not _drop_unless_read(db, generation.table):
         db.execute(sql.SQL("DELETE FROM {}").format(generation.table))  # `drop_leftovers` takes the empty table

@@ -2,22 +2,24 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import groupby
 from uuid import UUID
 
 from psycopg import sql
 
 from knowledge_pipeline.document import BlockPart, Box, Chunk
+from knowledge_pipeline.store.context import Context, Placing, add_identity, add_pages, clear, term_arrays
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.generations import Generation
 from knowledge_pipeline.store.rows import all_of, jsonb
 from knowledge_pipeline.store.vectors import Vector, with_vectors
 
-MAX_TERM_COUNT = 2**15 - 1
 CHUNK_COLUMN_TYPES = (
     *("int8", "uuid", "int8", "int8", "int4"),
     *("text", "text", "text", "int4", "int4"),
-    *("text", "jsonb", "jsonb", "jsonb", "bool"),
+    *("text", "jsonb", "jsonb", "jsonb", "bool", "text", "text"),
+    *("text[]", "int4", "bool", "int8[]"),
 )
 
 
@@ -41,16 +43,55 @@ class ChunkParts:
     parts: tuple[BlockPart, ...]
 
 
-def replace_entries(db: Db, generation: Generation, name_id: int, document_id: int, entries: Sequence[Entry]) -> None:
-    """Make these the name's entries. Search rows that stay the same are left alone: a graph insert is the dear part."""
-    db.execute("DELETE FROM kp.chunks WHERE generation_id = %s AND name_id = %s", [generation.id, name_id])
-    if generation.dimension is None:
-        return
-    _copy_chunks(db, generation, name_id, document_id, entries)
+@dataclass(slots=True)
+class Change:
+    """How a generation's count of rows, their total length and each term's count of rows have changed."""
 
-    query = sql.SQL("SELECT chunk_id, passage, chunk_type FROM {} WHERE name_id = %s").format(generation.table)
+    rows: int = 0
+    length: int = 0
+    frequencies: Counter[int] = field(default_factory=Counter)
+
+    def add(self, other: "Change") -> None:
+        self.rows += other.rows
+        self.length += other.length
+        self.frequencies.update(other.frequencies)
+
+
+def replace_entries(
+    db: Db,
+    generation: Generation,
+    name_id: int,
+    document_id: int,
+    entries: Sequence[Entry],
+    context: Context | None = None,
+) -> None:
+    """Make these the name's entries. With none, the name leaves the generation."""
+    shift_statistics(db, generation, write_entries(db, generation, name_id, document_id, entries, context))
+
+
+def write_entries(
+    db: Db, generation: Generation, name_id: int, document_id: int, entries: Sequence[Entry], context: Context | None
+) -> Change:
+    """Replace a name's rows, and return the change that the caller must make to the statistics.
+
+    Search rows that stay the same are left alone, because an insert into the graph is the costly part.
+    Without a context, each chunk is a page of its own.
+    """
+    db.execute("DELETE FROM kp.chunks WHERE generation_id = %s AND name_id = %s", [generation.id, name_id])
+    clear(db, generation.id, name_id)
+    if generation.dimension is None:
+        return Change()
+    if entries:
+        context = context or Context({}, [Placing(number) for number in range(len(entries))])
+        placed = list(zip(entries, context.placings, strict=True))
+        _copy_chunks(db, generation, name_id, document_id, placed)
+        add_identity(db, generation.id, name_id, context.identity)
+        pages = groupby(placed, lambda pair: pair[1].page_row)
+        add_pages(db, generation.id, name_id, ((row, [(e.id, e.terms, e.vector) for e, _ in on]) for row, on in pages))
+
+    query = sql.SQL("SELECT chunk_id, passage, chunk_type, kind FROM {} WHERE name_id = %s").format(generation.table)
     held = {tuple(row.values()) for row in db.execute(query, [name_id])}
-    wanted = {(entry.id, entry.passage, entry.chunk.chunk_type): entry for entry in entries}
+    wanted = {(entry.id, entry.passage, entry.chunk.chunk_type, entry.chunk.kind): entry for entry in entries}
     query = sql.SQL("DELETE FROM {} WHERE chunk_id = ANY(%s) RETURNING term_ids, length").format(generation.table)
     removed = db.execute(query, [[identity[0] for identity in held - wanted.keys()]]).fetchall()
     added = [entry for identity, entry in wanted.items() if identity not in held]
@@ -59,37 +100,40 @@ def replace_entries(db: Db, generation: Generation, name_id: int, document_id: i
     frequencies = Counter(term for entry in added for term in entry.terms)
     frequencies.subtract(term for row in removed for term in row["term_ids"])
     length = sum(sum(entry.terms.values()) for entry in added) - sum(row["length"] for row in removed)
-    _shift_statistics(db, generation, len(added) - len(removed), length, frequencies)
+    return Change(len(added) - len(removed), length, frequencies)
 
 
-def _copy_chunks(db: Db, generation: Generation, name_id: int, document_id: int, entries: Sequence[Entry]) -> None:
+def _copy_chunks(
+    db: Db, generation: Generation, name_id: int, document_id: int, placed: Sequence[tuple[Entry, Placing]]
+) -> None:
     with db.cursor().copy("COPY kp.chunks FROM STDIN (FORMAT BINARY)") as copy:
         copy.set_types(CHUNK_COLUMN_TYPES)
-        for ordinal, entry in enumerate(entries):
+        for ordinal, (entry, placing) in enumerate(placed):
             chunk = entry.chunk
-            place = (generation.id, entry.id, name_id, document_id, ordinal)
+            keys = (generation.id, entry.id, name_id, document_id, ordinal)
             citation = (chunk.chunk_type, chunk.content, chunk.section_title, chunk.page_from, chunk.page_to)
-            structure = (jsonb(chunk.table), jsonb(chunk.boxes), jsonb(chunk.parts))
-            copy.write_row((*place, *citation, chunk.parent_text, *structure, chunk.ocr))
+            structure = (chunk.parent_text, jsonb(chunk.table), jsonb(chunk.boxes), jsonb(chunk.parts), chunk.ocr)
+            place = ([*placing.page_labels], placing.page_row, placing.is_minor, [*placing.heading])
+            copy.write_row((*keys, *citation, *structure, chunk.kind, chunk.preamble, *place))
 
 
 def _copy_search_rows(db: Db, generation: Generation, name_id: int, entries: Sequence[Entry]) -> None:
     with with_vectors(db).cursor().copy(sql.SQL("COPY {} FROM STDIN (FORMAT BINARY)").format(generation.table)) as copy:
-        copy.set_types(["uuid", "int8", "int4", "text", "bytea", "int8[]", "int2[]", "vector"])
+        copy.set_types(["uuid", "int8", "int4", "text", "bytea", "int8[]", "int2[]", "vector", "text"])
         for entry in entries:
-            terms = sorted(entry.terms)  # scoring looks a term up by bisection
-            counts = [min(entry.terms[term], MAX_TERM_COUNT) for term in terms]
-            length = sum(entry.terms.values())
+            chunk, length, terms = entry.chunk, sum(entry.terms.values()), term_arrays(entry.terms)
             copy.write_row(
-                (entry.id, name_id, length, entry.chunk.chunk_type, entry.passage, terms, counts, entry.vector)
+                (entry.id, name_id, length, chunk.chunk_type, entry.passage, *terms, entry.vector, chunk.kind)
             )
 
 
-def _shift_statistics(db: Db, generation: Generation, rows: int, length: int, frequencies: Counter[int]) -> None:
+def shift_statistics(db: Db, generation: Generation, change: Change) -> None:
+    if generation.dimension is None:
+        return
     # The generation's row goes first: its lock puts publishers in single file before they touch shared terms.
     query = "UPDATE kp.generations SET row_count = row_count + %s, total_length = total_length + %s WHERE id = %s"
-    db.execute(query, [rows, length, generation.id])
-    changed = {term: change for term, change in frequencies.items() if change}
+    db.execute(query, [change.rows, change.length, generation.id])
+    changed = {term: shift for term, shift in change.frequencies.items() if shift}
     db.execute(
         """
         INSERT INTO kp.terms SELECT %s, * FROM unnest(%b::bigint[], %b::integer[])
@@ -97,7 +141,7 @@ def _shift_statistics(db: Db, generation: Generation, rows: int, length: int, fr
         """,
         [generation.id, list(changed), list(changed.values())],
     )
-    if rarer := [term for term, change in changed.items() if change < 0]:
+    if rarer := [term for term, shift in changed.items() if shift < 0]:
         query = "DELETE FROM kp.terms WHERE generation_id = %s AND term_id = ANY(%b::bigint[]) AND row_count = 0"
         db.execute(query, [generation.id, rarer])
 

@@ -24,7 +24,8 @@ def current_documents(db: Db, library: LibraryRow) -> Iterator[Iterator[Document
 def chunks(db: Db, library: LibraryRow, document: DocumentRow) -> list[DictRow]:
     """A document's chunks in order, as search has them."""
     query = """
-        SELECT id::text, ordinal, chunk_type, content, section_title, page_from, page_to, parent_text, table_json,
+        SELECT id::text, ordinal, chunk_type, coalesce(kind, chunk_type) AS kind, content,
+            section_title, page_from, page_to, parent_text, table_json,
             boxes, ocr
         FROM kp.chunks WHERE document_id = %s AND generation_id = %s ORDER BY ordinal
     """

@@ -6,9 +6,53 @@ from knowledge_pipeline.embedding.sparse import query_terms, term_counts
 
 
 def covered(query, text):
-    """The share of the query's weight that the text holds."""
+    """The share of the query's weight that the text holds, its other spellings aside."""
     terms, counts = query_terms(query), term_counts(text)
-    return sum(weight for term, weight in terms.items() if term in counts) / sum(terms.values())
+    required = {term: weight for term, weight in terms.weights.items() if term not in terms.optional}
+    return sum(weight for term, weight in required.items() if term in counts) / sum(required.values())
+
+
+def matched(query, text):
+    counts = term_counts(text)
+    return sum(weight for term, weight in query_terms(query).weights.items() if term in counts)
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "near_miss"),
+    [
+        ("营业执照", "營業執照", "营养 业务"),
+        ("7300000000", "7,300,000,000", "7,300,000"),
+        ("41,900", "41900", "41 of 900"),
+        ("41 900", "41,900", "900 of 41"),
+        ("12,50,000", "1250000", "12 and 50"),
+        ("1.234.567", "1,234,567", "234"),
+        ("3.2 million", "3,200,000", "3.2 or a million"),
+        ("320万", "3200000", "320"),
+        ("twenty-five", "25", "twenty"),
+        ("十五天", "15天", "十天"),
+        ("4.50", "4.5", "4.05"),
+        ("D'Arcy", "darcy", "Arcy"),
+        ("N.A.S.A.", "nasa", "N. Asa"),
+        ("u.k.", "UK", "K"),
+        ("co-worker", "coworker", "worker"),
+        ("Night Owl", "NIGHTOWL", "owl"),
+        ("œuvre", "oeuvre", "ouvre"),
+        ("Søren Straße", "soren strasse", "soren"),
+        ("900 rpm", "900rpm", "rpm of 900"),
+        ("5 kilograms", "5kg", "kilograms: 5"),
+        ("三公斤", "3 kg", "3 km"),
+        ("12 per cent", "12%", "12 cents"),
+        ("百分之十二", "12%", "十二天"),
+        ("2029年3月8日", "2029-03-08", "2029年8月3日"),
+        ("March 8, 2029", "8.3.2029", "March 18, 2029"),
+        ("8th of March 2029", "二〇二九年三月八日", "8 May 2029"),
+        ("third quarter", "Q3", "third"),
+    ],
+)
+def test_another_spelling_counts_for_more_than_a_part_of_the_same_one(one, other, near_miss):
+    assert matched(one, other) > matched(one, near_miss)
+    if one != "Night Owl":  # a closed compound is split only when the library lacks it
+        assert matched(other, one) > 0
 
 
 @pytest.mark.parametrize(
@@ -57,7 +101,7 @@ def test_a_part_of_a_word_or_number_is_no_match(query, text):
     "query", ["", " ?! ", "the of and", "What's it?", "的", "的 了 是", "这是什么？", "的了是", "是的"]
 )
 def test_a_query_of_stop_words_has_no_terms(query):
-    assert query_terms(query) == {}
+    assert query_terms(query).weights == {}
 
 
 def test_terms_are_counted():
@@ -69,8 +113,9 @@ def test_term_ids_are_the_same_in_every_process():
 
 
 @settings(derandomize=True, max_examples=150, deadline=None)
-@given(st.text() | st.text("钛合金的是在中国人民 aB3._-/+"))
+@given(st.text() | st.text("钛合金的是在中国人民 aB3._-/+,%年月十0"))
 def test_a_text_holds_every_term_of_itself_as_a_query(text):
     counts = term_counts(text)
-    assert query_terms(text).keys() <= counts.keys()
+    terms = query_terms(text)
+    assert terms.weights.keys() - terms.optional <= counts.keys()
     assert all(-(2**63) <= term < 2**63 and count > 0 for term, count in counts.items())

@@ -29,7 +29,7 @@ def reference(held, query):
     """BM25 as the textbooks give it, less the constant factor k1 + 1."""
     lengths = {entry.id: sum(entry.terms.values()) for entry in held}
     mean, scores = sum(lengths.values()) / len(held), Counter()
-    for term, weight in query_terms(query).items():
+    for term, weight in query_terms(query).weights.items():
         having = [entry for entry in held if term in entry.terms]
         idf = math.log(1 + (len(held) - len(having) + 0.5) / (len(having) + 0.5))
         for entry in having:

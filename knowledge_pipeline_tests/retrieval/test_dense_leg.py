@@ -7,7 +7,7 @@ import pytest
 from knowledge_pipeline.document import Chunk
 from knowledge_pipeline.retrieval.candidates import shelf_of
 from knowledge_pipeline.retrieval.query import Query
-from knowledge_pipeline.retrieval.search import best_hits
+from knowledge_pipeline.retrieval.search import shortlist
 from knowledge_pipeline.settings import EmbeddingProfile, SearchSettings
 from knowledge_pipeline.store import bulk, generations, legs
 from knowledge_pipeline.store.filters import Filter
@@ -21,9 +21,9 @@ def test_a_filter_that_keeps_a_hundredth_of_50_000_chunks_still_gives_top_k(stor
     vectors = unit(np.random.default_rng(0).normal(size=(50_000, 4)))
     vectors = vectors[np.argsort(vectors[:, 0])]
     towards = np.array([1, 0, 0, 0], np.float32)
-    table, code, text = (Chunk("pump", 1, 1, chunk_type=kind) for kind in ("table", "code", "text"))
-    chunks = [table] * 500 + [code] * 19_500 + [text] * 30_000
-    terms = entries("", [text])[0].terms
+    kinds = ["table"] * 500 + ["code"] * 19_500 + ["text"] * 30_000
+    chunks = [Chunk(f"pump {n}", 1, 1, chunk_type=kind) for n, kind in enumerate(kinds)]
+    terms = entries("", ["pump"])[0].terms
     held = [Entry(UUID(int=n), chunks[n], b"", vector, terms) for n, vector in enumerate(vectors)]
     with store.transaction() as db:
         generation = new_library(db, "large", 4)
@@ -33,11 +33,12 @@ def test_a_filter_that_keeps_a_hundredth_of_50_000_chunks_still_gives_top_k(stor
         # A thinner graph than the product's, which is quick to build.
         graph = "CREATE INDEX ON {} USING hnsw (embedding vector_ip_ops) WITH (m = 6, ef_construction = 12)"
         db.execute(graph.format(generation.table.as_string(db)))
-        shelf, query = shelf_of(db, "large"), Query("pump", store.settings)
-        query.vectors[EmbeddingProfile(), False] = towards
+        shelf, query = shelf_of(db, "large"), Query("pump", store)
+        space = (EmbeddingProfile(), False)
+        query.vectors[space, "pump"], query.unrelated[space] = towards, 0.0
 
         def found(keep, mode):
-            hits = best_hits(db, [shelf], query, SearchSettings(mode=mode, top_k=25), keep)
+            hits = shortlist(db, [shelf], query, SearchSettings(mode=mode, top_k=25), keep).hits
             return [UUID(hit.chunk_id).int for hit in hits]
 
         for keep in (Filter(metadata={"team": "rare"}), Filter(documents=["rare"]), Filter(chunk_types=["table"])):

@@ -12,7 +12,7 @@ from knowledge_pipeline.ingest.versions.deletion import delete_library
 from knowledge_pipeline.retrieval import search
 from knowledge_pipeline.store.database import open_store
 from knowledge_pipeline_tests.embedding_servers import EmbeddingServer
-from knowledge_pipeline_tests.installation import fresh_store, work_off
+from knowledge_pipeline_tests.installation import fresh_store, kp_here, work_off
 from knowledge_pipeline_tests.llm_servers import serving
 from knowledge_pipeline_tests.retrieval.libraries import shelve
 
@@ -145,8 +145,17 @@ def test_having_nothing_to_search_is_explained(store):
 def test_a_model_that_has_changed_is_named_and_sparse_search_goes_on(store, server, monkeypatch):
     monkeypatch.setattr(server, "dimensions", 8)
     with pytest.raises(IngestError, match="dimensions"):
-        ask(store, "bars")
+        ask(store, "bars", mode="dense")
     assert ask(store, "bars", mode="sparse").hits
+
+
+@pytest.mark.parametrize("fault", [("dimensions", 8), ("status", 401)])
+def test_a_hybrid_search_answers_by_words_when_its_model_fails_and_says_so(store, server, monkeypatch, fault):
+    monkeypatch.setattr(server, *fault)
+    answer = ask(store, "keep bars dry")
+    assert (answer.hits[0].document_name, answer.hits[0].vector_score) == ("old.md", None)
+    assert answer.note.startswith("the search by meaning was left out, because")
+    assert "Note: the search by meaning was left out" in kp_here("search", "keep bars dry").stderr
 
 
 @pytest.mark.parametrize("mode", MODES)

@@ -43,7 +43,7 @@ def test_a_scan_page_is_cited_joins_the_fused_list_and_obeys_filters(store, embe
     monkeypatch.setattr(Query, "patches", lambda query, model: queries[1])
 
     def hits(mode, **keep):
-        query = Query("pump", store.settings)
+        query = Query("pump", store)
         return search(store, [Binding("mixed")], query, SearchSettings(mode=mode), Filter(**keep)).hits
 
     best = hits("visual")[0]

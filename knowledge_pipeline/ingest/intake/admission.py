@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from knowledge_pipeline.document import Contents
+from knowledge_pipeline.embedding.sparse import label_terms
 from knowledge_pipeline.errors import NotFoundError, UsageError
 from knowledge_pipeline.ingest.intake.names import UNSTORABLE, partition_key
 from knowledge_pipeline.ingest.intake.origins import is_same_file, is_still_there, keeps_name, name_taken
 from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.intake.validation import read_screened, screen
-from knowledge_pipeline.store import documents, libraries, seen, tasks
+from knowledge_pipeline.store import context, documents, libraries, seen, tasks
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.documents import DocumentRow, NewVersion, newest_live
 from knowledge_pipeline.store.libraries import LibraryRow
@@ -125,6 +126,7 @@ def _enter(
         labels = (source or newest.source, metadata, contents or newest.contents)
         if labels != (newest.source, newest.metadata, newest.contents):
             documents.relabel(db, newest.id, *labels)
+            context.relabel(db, newest.id, label_terms(name, metadata))
         if contents not in (None, newest.contents):
             tasks.request(db, newest.id, "text", holder)
             return Admission(newest.id, skipped=False)

@@ -7,6 +7,7 @@ from knowledge_pipeline.chunking import boxes_of_each
 from knowledge_pipeline.document import Box
 from knowledge_pipeline.ingest.intake.names import chunk_ids
 from knowledge_pipeline.ingest.stages.chunks import chunks
+from knowledge_pipeline.ingest.stages.context import context_of
 from knowledge_pipeline.ingest.stages.dense_embeddings import dense_embeddings
 from knowledge_pipeline.ingest.stages.inputs import INDEX, kinds_that_apply
 from knowledge_pipeline.ingest.stages.office_preview import BoxesByBlock, boxes_key
@@ -56,9 +57,17 @@ def index(work: Work) -> Output[None]:
             boxes = _preview_boxes(db, work)
             for generation_id in sorted(targets.keys() & needed):
                 generation, entries = targets[generation_id]
+                context = context_of(
+                    document.name,
+                    document.metadata,
+                    work.value(pages),
+                    [entry.chunk for entry in entries],
+                    page_offset=contents.page_offset if contents else 0,
+                    is_masked=work.settings.pii_mask,
+                )
                 if "index" in work.stages.with_descendants(work.attempt.run.force):  # or rows of equal text would stay
                     replace_entries(db, generation, document.name_id, document.id, [])
-                replace_entries(db, generation, document.name_id, document.id, _with_boxes(entries, boxes))
+                replace_entries(db, generation, document.name_id, document.id, _with_boxes(entries, boxes), context)
             if not document.is_current:
                 visual.withdraw(db, document.name_id)
             documents.make_current(db, document)

@@ -2,28 +2,39 @@
 
 from dataclasses import dataclass
 
+from knowledge_pipeline.api.types import Copy
 from knowledge_pipeline.document import Box, PageKind
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Passage:
-    """`url` shows it highlighted while `kp up` runs. A table's `boxes` are left out: it has one for each cell."""
+    """`url` shows it highlighted while `kp up` runs. A table's `boxes` are left out: it has one for each cell.
+
+    `relevance` runs from 0 to 1 and compares across queries. `copies` are other documents with this passage.
+    `newer_version` is a later version that is not searchable, so the passage may be out of date.
+    """
 
     citation: str
     content: str
-    parent_text: str | None
+    parent_text: str | None = None
     library: str
     document_name: str
     version: int
     page_kind: PageKind
     page_from: int
     page_to: int
+    page_label: str
     section_title: str | None
     chunk_type: str
+    kind: str
     chunk_id: str
     boxes: list[Box]
     url: str
-    score: float | None
+    score: float | None = None
+    relevance: float | None = None
+    copies: tuple[Copy, ...] = ()
+    newer_version: int | None = None
+    newer_status: str | None = None
 
 
 # A tool's result has no slots, because the SDK would mistake them for default values.

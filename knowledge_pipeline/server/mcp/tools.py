@@ -1,6 +1,6 @@
 """The tools that an agent may call."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 from uuid import UUID
 
@@ -9,7 +9,7 @@ from pydantic import Field
 
 from knowledge_pipeline.api import documents, libraries, originals, pages, search, workspaces
 from knowledge_pipeline.api.citations import place
-from knowledge_pipeline.api.types import Citation, DocumentRow, Store
+from knowledge_pipeline.api.types import Citation, DocumentRow, Hit, Store
 from knowledge_pipeline.document import PageKind
 from knowledge_pipeline.errors import NotFoundError, UsageError
 from knowledge_pipeline.server.mcp.results import Found, Listed, Listing, PageText, Passage
@@ -21,6 +21,7 @@ PASSAGES_AT_ONCE = 30
 DOCUMENTS_AT_ONCE = 100
 PICTURE_SIDE = 1_200
 WHERE = 'Only documents with all of these tags, as {"team": "hr"} or ["team=hr"]. There are no ranges'
+MIN_RELEVANCE = "Only hits of this `relevance` or higher. Below 0.5 a passage seldom answers"
 DocumentName = Annotated[str, Field(description="A hit's `document_name`")]
 Library = Annotated[str | None, Field(description="A hit's `library`; needed only if two have a document of this name")]
 Offset = Annotated[int, Field(ge=0, description="The `next_offset` of the call before")]
@@ -42,6 +43,7 @@ class Tools:
         documents: Annotated[list[str] | None, Field(description="Only documents of these names")] = None,
         chunk_types: Annotated[list[str] | None, Field(description="Only passages of these types")] = None,
         where: Annotated[dict[str, str] | list[str] | None, Field(description=WHERE)] = None,
+        min_relevance: Annotated[float | None, Field(ge=0, le=1, description=MIN_RELEVANCE)] = None,
     ) -> Found:
         """Find the passages that best answer a query, best first, each with its citation."""
         question = search.Question(
@@ -51,15 +53,16 @@ class Tools:
             documents=documents or (),
             chunk_types=chunk_types or (),
             where=where or {},
+            min_relevance=min_relevance,
         )
         ask = search.search_workspace if self.is_workspace else search.search_library
         answer = ask(self.store, self.name, question)
-        return Found([self._passage(hit, hit.score, hit.parent_text) for hit in answer.hits], answer.note)
+        return Found([self._hit(hit) for hit in answer.hits], answer.note)
 
     def read_page(
         self,
         document_name: DocumentName,
-        page: Annotated[int | None, Field(description="A page, slide, sheet or topic, numbered as it is cited")] = None,
+        page: Annotated[int | None, Field(description="A page, slide, sheet or topic, as `page_from` counts")] = None,
         chunk_id: Annotated[UUID | None, Field(description="A hit's, to read the part of its page around it")] = None,
         offset: Offset | None = None,
         library: Library = None,
@@ -83,7 +86,7 @@ class Tools:
     def view_page(
         self,
         document_name: DocumentName,
-        page: Annotated[int, Field(description="A page or slide, numbered as it is cited")],
+        page: Annotated[int, Field(description="A page or slide, as `page_from` counts")],
         library: Library = None,
     ) -> Image:
         """See a page of a PDF, an image or a presentation as a picture: for figures, and scans that have no text."""
@@ -134,15 +137,17 @@ class Tools:
             raise NotFoundError(f"{document.name} has no page {printed}; its pages are {1 - shift} to {count - shift}")
         return printed + shift
 
-    def _passage(self, chunk: Citation, score: float | None = None, parent_text: str | None = None) -> Passage:
+    def _hit(self, hit: Hit) -> Passage:
+        kept = ("parent_text", "score", "relevance", "copies", "newer_version", "newer_status")
+        return replace(self._passage(hit), **{name: getattr(hit, name) for name in kept})
+
+    def _passage(self, chunk: Citation) -> Passage:
         kept = ("content", "library", "document_name", "version", "page_kind", "page_from", "page_to", "section_title")
-        where = place(chunk.page_kind, chunk.page_from, chunk.page_to, chunk.section_title)
+        where = place(chunk.page_kind, chunk.page_from, chunk.page_to, chunk.section_title, chunk.page_label)
         anchor = f"chunk={chunk.chunk_id}" if chunk.content else f"page={chunk.boxes[0].page}"
         return Passage(
-            **{name: getattr(chunk, name) for name in (*kept, "chunk_type", "chunk_id")},
+            **{name: getattr(chunk, name) for name in (*kept, "page_label", "chunk_type", "kind", "chunk_id")},
             citation=f"{chunk.library}/{chunk.document_name} (v{chunk.version}), {where}",
-            parent_text=parent_text,
             boxes=[box for box in chunk.boxes if box.row is None],
             url=f"{self.store.settings.service_url}/#/documents/{chunk.document_id}?{anchor}",
-            score=score,
         )

@@ -35,7 +35,8 @@ class Search(Body):
     fusion: Literal["weighted", "rrf"] | None = None
     rerank: bool | None = None
     min_priority: int | None = Field(None, description="Only libraries bound at this priority or higher")
-    chunk_types: list[str] = Field([], description="Only chunks of these types")
+    min_relevance: float | None = Field(None, ge=0, le=1, description="Only hits of this `relevance` or higher")
+    chunk_types: list[str] = Field([], description="Only chunks of these types or kinds")
     documents: list[str] = Field([], description="Only documents of these names")
     where: dict[str, str] | list[str] = Field({}, description="Tags that must all match; a list holds KEY=VALUE")
 

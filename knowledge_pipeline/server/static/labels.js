@@ -67,7 +67,9 @@ export function unheaded({ content, section_title: title }) {
   return title && content.startsWith(`${title}\n`) ? content.slice(title.length).trimStart() : content;
 }
 
-export function place({ page_kind: kind, page_from: first, page_to: last, section_title: section }) {
-  const pages = first === last ? `${kind} ${first}` : `${kind}s ${first}–${last}`;
+export function place({ page_kind: kind, page_from: first, page_to: last, section_title: section, page_label: label }) {
+  const numbers = first === last ? `${first}` : `${first}–${last}`;
+  const printed = label && label !== numbers.replace("–", "-") && (first < 1 ? label : `${label} (${numbers} in the file)`);
+  const pages = `${kind}${first === last ? "" : "s"} ${printed || numbers}`;
   return [kind !== "document" && pages, section].filter(Boolean).join(" · ");
 }

@@ -8,6 +8,7 @@ import { body, highlight, sheet } from "./sheet.js";
 
 const MODES = ["hybrid", "dense", "sparse", "visual"];
 const SCORES = {
+  relevance: "relevance",
   score: "score",
   vector_score: "dense",
   sparse_score: "BM25",
@@ -69,7 +70,7 @@ export async function searchScreen(context) {
       reporting(() => open(at)),
     ),
   );
-  fill(list, cards);
+  fill(list, note && h("p.warning", withCommands(`Note: ${note}.`)), cards);
   await reporting(() => open(hits[rank] ? Number(rank) : 0))();
 }
 
@@ -82,6 +83,7 @@ function card(hit, terms, namesLibrary, open) {
     h("small", place(hit)),
     hit.newer_version && h("small.warning", `v${hit.version} answers; v${hit.newer_version} is ${hit.newer_status}`),
     excerpt(hit, terms),
+    hit.copies.length > 0 && h("small", `Also in ${hit.copies.map((copy) => copy.document_name).join(", ")}`),
     h(
       "dl.scores",
       scores.map(([key, label]) => h("div", h("dt", label), h("dd", hit[key].toFixed(3)))),

@@ -1,0 +1,163 @@
+"""Scores search on whole files: beside plain page BM25 and LlamaIndex, without each part of the ranking, and reranked.
+
+    python -m benchmarks.whole_files filings=questions/filings office=questions/office.json --only ablation
+
+Each argument is a library in the store of KP_DATA_DIR and its question file, as `kp eval` takes them.
+"""
+
+import argparse
+import json
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+
+from benchmarks import peers
+from benchmarks.harness import HERE
+from knowledge_pipeline.embedding.models import place
+from knowledge_pipeline.evaluation.question_runs import QuestionRun
+from knowledge_pipeline.evaluation.question_scores import QuestionScore, Result, score_results
+from knowledge_pipeline.retrieval.query import Query
+from knowledge_pipeline.retrieval.search import search
+from knowledge_pipeline.settings import SearchSettings, load_settings
+from knowledge_pipeline.store import documents, libraries
+from knowledge_pipeline.store.database import open_store
+from knowledge_pipeline.store.filters import Filter
+from knowledge_pipeline.store.workspaces import Binding
+
+# Each part of the ranking, and the values in `knowledge_pipeline.retrieval` that turn it off.
+PARTS: dict[str, Mapping[str, float]] = {
+    "choosing the document": {"ranking.DOCUMENT": 0, "words.SPENT": 0, "candidates.SURELY_NAMED": np.inf},
+    "dropping the words that chose it": {"words.SPENT": 0, "candidates.SURELY_NAMED": np.inf},
+    "the page's meaning": {"ranking.PAGE_MEANING": 0},
+    "the page's words, and IDF within the document": {"ranking.PAGE_WORDS": 0, "words.WITHIN_DOCUMENT": 0},
+    "headings": {"ranking.HEADING": 0},
+    "table rows": {"ranking.TABLE_ROW": 0},
+    "places": {"ranking.PAGE": 0, "ranking.PART": 0},
+    "lowering scraps, minor chunks and crowded pages": {"ranking.SCRAP": 0, "ranking.MINOR": 0, "ranking.CROWDING": 0},
+    "correcting typos": {"typos.MAX_WORDS": 0},
+}
+THRESHOLDS = (0.3, 0.4, 0.5, 0.6, 0.7)
+
+Row = tuple[str, list[str]]
+
+
+@dataclass(frozen=True)
+class Asked:
+    """A library's questions. The queries keep their vectors from one search to the next."""
+
+    run: QuestionRun
+    queries: Sequence[Query]
+
+    def score(self, **settings: object) -> str:
+        return _figure(next(self.run.live([SearchSettings(**settings)], lambda *progress: None, self.queries)))
+
+
+def default(sets: Sequence[Asked]) -> Iterator[Row]:
+    yield "Default", [each.score() for each in sets]
+
+
+def baseline(sets: Sequence[Asked]) -> Iterator[Row]:
+    yield "Page BM25", [_figure(each.run.baseline()) for each in sets]
+
+
+def reranked(sets: Sequence[Asked]) -> Iterator[Row]:
+    yield "With `--rerank`", [each.score(rerank=True) for each in sets]
+
+
+def ablation(sets: Sequence[Asked]) -> Iterator[Row]:
+    for part, values in PARTS.items():
+        with ExitStack() as stack:
+            for name, value in values.items():
+                stack.enter_context(patch(f"knowledge_pipeline.retrieval.{name}", value))
+            yield f"Without {part}", [each.score() for each in sets]
+
+
+def relevance(sets: Sequence[Asked]) -> Iterator[Row]:
+    """Ask each question of its whole library, and of all the library's other documents."""
+    pairs = [np.array(list(_best_relevances(each))).T for each in sets]
+    yield "AUC of `relevance`", [f"{np.mean(np.sign(held[:, None] - lacking) + 1) / 2:.3f}" for held, lacking in pairs]
+    for least in THRESHOLDS:
+        rates = [f"{np.mean(held < least):.0%}, {np.mean(lacking >= least):.0%}" for held, lacking in pairs]
+        yield f"At {least}: answered but refused, unanswered but let through", rates
+
+
+def peer(sets: Sequence[Asked]) -> Iterator[Row]:
+    peers.install("llama-index", "--requirements", HERE / "peer-requirements.txt")
+    yield "LlamaIndex", [peer_score(each.run, [peers.python_of("llama-index")]) for each in sets]
+
+
+def peer_score(run: QuestionRun, python: Sequence[object]) -> str:
+    with run.store.transaction() as db:
+        held = documents.current(db, run.library.id)
+    with tempfile.TemporaryDirectory() as folder:
+        for document in held:
+            Path(folder, document.name).parent.mkdir(parents=True, exist_ok=True)
+            Path(folder, document.name).write_bytes(run.store.blobs.read(document.blob_sha))
+        asked = {
+            "command": "retrieve",
+            "files": [document.name for document in held],
+            "model": run.library.settings.embedding_profile.model,
+            "precision": str(place("cpu").dtype).removeprefix("torch."),
+            "questions": [[each.query, each.scope == "document" and each.document] for each in run.questions],
+        }
+        command = [*map(str, python), str(HERE / "peer.py")]
+        said = subprocess.run(command, input=json.dumps(asked), cwd=folder, stdout=subprocess.PIPE, text=True, check=True)
+    results = [
+        [
+            Result(name, range(page, page + 1), len(text), name == question.document and question.is_answered_by(text))
+            for name, page, text in hits
+        ]
+        for question, hits in zip(run.questions, json.loads(said.stdout.splitlines()[-1]), strict=True)
+    ]
+    return _figure(score_results(run.questions, results, strategy="llama-index", mode="dense"))
+
+
+def _best_relevances(asked: Asked) -> Iterator[list[float]]:
+    run = asked.run
+    for question, query in zip(run.questions, asked.queries, strict=True):
+        filters = (Filter(), Filter(documents=[name for name in run.page_offsets if name != question.document]))
+        answers = (search(run.store, [Binding(run.library.name)], query, SearchSettings(), keep) for keep in filters)
+        yield [max((hit.relevance for hit in answer.hits), default=0.0) for answer in answers]
+
+
+def _figure(score: QuestionScore) -> str:
+    if score.page_recall_at_5 is not None:
+        return f"{score.page_recall_at_5:.3f}"
+    return f"{round((score.answer_at_3 or 0) * score.questions)} of {score.questions}"
+
+
+MEASURES: dict[str, Callable[[Sequence[Asked]], Iterator[Row]]] = {
+    measure.__name__: measure for measure in (default, baseline, relevance, ablation, reranked, peer)
+}
+
+
+def load(arguments: Sequence[str]) -> list[Asked]:
+    store, sets = open_store(load_settings()), []
+    for name, _, path in (argument.partition("=") for argument in arguments):
+        with store.transaction() as db:
+            library = libraries.get(db, name)
+        run = QuestionRun.of(store, library, Path(path))
+        sets.append(Asked(run, [Query(question.query, store) for question in run.questions]))
+    return sets
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("sets", nargs="+", metavar="LIBRARY=QUESTIONS")
+    parser.add_argument("--only", nargs="+", choices=MEASURES, default=list(MEASURES))
+    arguments = parser.parse_args()
+    sets = load(arguments.sets)
+    print(f"| | {' | '.join(each.run.library.name for each in sets)} |\n|---|{'---|' * len(sets)}", flush=True)
+    for measure in arguments.only:
+        for label, figures in MEASURES[measure](sets):
+            print(f"| {label} | {' | '.join(figures)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
