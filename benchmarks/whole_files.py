@@ -107,7 +107,9 @@ def peer_score(run: QuestionRun, python: Sequence[object]) -> str:
             "questions": [[each.query, each.scope == "document" and each.document] for each in run.questions],
         }
         command = [*map(str, python), str(HERE / "peer.py")]
-        said = subprocess.run(command, input=json.dumps(asked), cwd=folder, stdout=subprocess.PIPE, text=True, check=True)
+        said = subprocess.run(
+            command, input=json.dumps(asked), cwd=folder, stdout=subprocess.PIPE, text=True, check=True
+        )
     results = [
         [
             Result(name, range(page, page + 1), len(text), name == question.document and question.is_answered_by(text))

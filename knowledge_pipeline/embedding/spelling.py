@@ -155,7 +155,7 @@ def number_of(text: str) -> Decimal:
         scaled = Decimal(0)  # a scale multiplies everything before it that is smaller than itself
         while groups and (groups[-1] < SCALES[part] or not scaled):
             scaled += groups.pop()
-        groups.append((scaled or 1) * SCALES[part])
+        groups.append((scaled or Decimal(1)) * SCALES[part])
     return sum(groups, Decimal(0))
 
 

@@ -49,7 +49,9 @@ class QuestionRun:
         offsets = {name: row.page_offset for name, row in rows.items()}
         return cls(store, library, questions, offsets, list(_unreachable(questions, rows)))
 
-    def live(self, searches: Sequence[SearchSettings], report: Reporter, queries: Sequence[Query] = ()) -> Iterator[QuestionScore]:
+    def live(
+        self, searches: Sequence[SearchSettings], report: Reporter, queries: Sequence[Query] = ()
+    ) -> Iterator[QuestionScore]:
         """Score the library's own index, through the search that users get. `queries` may be encoded already."""
         queries = queries or [Query(question.query, self.store) for question in self.questions]
         for settings in searches:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from uuid import UUID
 
 from psycopg.errors import UndefinedTable
 
@@ -15,6 +16,7 @@ from knowledge_pipeline.settings import Limits, SearchSettings, Settings
 from knowledge_pipeline.store import citations
 from knowledge_pipeline.store.citations import Citation, Copy
 from knowledge_pipeline.store.database import Db, Store
+from knowledge_pipeline.store.evidence import ChunkText
 from knowledge_pipeline.store.filters import Filter
 from knowledge_pipeline.store.workspaces import Binding
 
@@ -168,7 +170,7 @@ def _hits(db: Db, shelves: Sequence[Shelf], best: Sequence[Candidate], query: Qu
 
 def _passages(candidates: Sequence[Candidate]) -> list[str]:
     """Give each candidate's text with the context that the first stage had: its document's name and its headings."""
-    texts = {}
+    texts: dict[UUID, ChunkText] = {}
     for found in {id(each.found): each.found for each in candidates}.values():
         if found.reader:
             texts |= found.reader.texts([each.id for each in candidates if each.found is found])

@@ -3,7 +3,7 @@
 The index holds hashes of terms and no vocabulary, so the near spellings are made from the query's side.
 """
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from string import ascii_lowercase
 
 from knowledge_pipeline.embedding.sparse import word_id
@@ -27,7 +27,10 @@ def corrections(unknown: Mapping[int, str], frequencies_of: Frequencies) -> dict
     def frequency(parts: tuple[int, ...]) -> int:
         return min(known.get(part, 0) for part in parts)
 
-    found = {term: list(filter(frequency, neighbours[term])) or list(filter(frequency, splits[term])) for term in words}
+    def present(choices: Iterable[tuple[int, ...]]) -> list[tuple[int, ...]]:
+        return [parts for parts in choices if frequency(parts)]
+
+    found = {term: present(neighbours[term]) or present(splits[term]) for term in words}
     return {term: max(choices, key=frequency) for term, choices in found.items() if choices}
 
 
