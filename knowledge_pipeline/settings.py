@@ -47,7 +47,7 @@ class Limits(BaseModel):
     parse_memory_mb: PositiveInt = Field(default=2_048, description="Memory to parse one document")
 
     def within(self, seconds: float) -> Self:
-        """For a reading that someone is waiting for."""
+        """Return these limits with a parse timeout of at most `seconds`, for a request that someone waits for."""
         return self.model_copy(update={"parse_timeout_seconds": min(self.parse_timeout_seconds, seconds)})
 
 
@@ -114,7 +114,7 @@ class Settings(BaseSettings, Limits):
 
     @property
     def limits(self) -> Limits:
-        """The limits alone, with no secret among them."""
+        """Return the limits alone, which hold no secret."""
         return Limits(**{name: getattr(self, name) for name in Limits.model_fields})
 
     @property

@@ -13,7 +13,7 @@ from knowledge_pipeline.document import Contents
 from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.ingest.intake.names import printable
 from knowledge_pipeline.ingest.intake.upload import Upload
-from knowledge_pipeline.ingest.intake.validation import screen
+from knowledge_pipeline.ingest.intake.validation import validate
 from knowledge_pipeline.parsing.charsets import read_text
 from knowledge_pipeline.parsing.worker import worker_for
 from knowledge_pipeline.settings import Limits, load_settings
@@ -25,7 +25,7 @@ Found = TypeVar("Found")
 
 def contents_of_file(file: Path, use_bookmarks: bool = True, pages: tuple[int, int] | None = None) -> Contents:
     upload, limits = Upload.of_path(printable(file.name), file), load_settings().limits
-    screen(upload, limits)
+    validate(upload, limits)
     return read_apart(read_contents, file.absolute(), upload.name, limits, use_bookmarks=use_bookmarks, chosen=pages)
 
 

@@ -8,7 +8,7 @@ from knowledge_pipeline.ingest.intake.names import normal_name, printable
 from knowledge_pipeline.ingest.versions import deletion
 from knowledge_pipeline.ingest.versions.garbage import collect_garbage as collect_garbage
 from knowledge_pipeline.ingest.versions.masking import masked_contents
-from knowledge_pipeline.reports.kept import refresh_kept
+from knowledge_pipeline.reports.refresh import refresh_export_and_report
 from knowledge_pipeline.store import browsing, documents, libraries, seen
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.documents import DocumentRow
@@ -72,7 +72,7 @@ def delete_document(store: Store, library: str, name: str, purge: bool = False) 
     if not purge:
         return IngestResult.of(deletion.delete_document(store, library, normal_name(name)), "deleted")
     purged, files = deletion.purge_document(store, library, normal_name(name))
-    refresh_kept(store, library)
+    refresh_export_and_report(store, library)
     notes = (f"still_in_source: {file} still exists, and may be ingested again; remove it there" for file in files)
     return replace(IngestResult.of(purged, "deleted"), notes=tuple(notes))
 

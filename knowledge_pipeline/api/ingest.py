@@ -29,7 +29,7 @@ Offer = Upload | IngestResult  # a file to admit, or why it cannot even be offer
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Debt(IngestResult):
+class PlannedRefresh(IngestResult):
     """What a backfill would do for a document: the settings that `changed`, and the assets to `recompute`."""
 
     changed: tuple[str, ...]
@@ -135,10 +135,10 @@ def backfill(waiter: Waiter, library: str, force: Collection[str] = ()) -> list[
     return results
 
 
-def debts(store: Store, library: str, force: Collection[str] = ()) -> Iterator[Debt]:
+def backfill_plan(store: Store, library: str, force: Collection[str] = ()) -> Iterator[PlannedRefresh]:
     for each in outdated(store, library, force):
         result = IngestResult.of(each.document, "stale" if each.changed else each.document.status)
-        yield Debt(
+        yield PlannedRefresh(
             **{name: getattr(result, name) for name in ("name", "status", "version", "chunks", "document_id")},
             changed=each.changed,
             recompute=each.recompute,

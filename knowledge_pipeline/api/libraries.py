@@ -13,7 +13,7 @@ from knowledge_pipeline.ingest.libraries import configure_library
 from knowledge_pipeline.ingest.versions import deletion
 from knowledge_pipeline.ingest.versions.gaps import backfill_command
 from knowledge_pipeline.ingest.versions.staleness import wanted_recipe
-from knowledge_pipeline.reports.kept import refresh_kept
+from knowledge_pipeline.reports.refresh import refresh_export_and_report
 from knowledge_pipeline.settings import LibrarySettings
 from knowledge_pipeline.store import documents, generations, libraries
 from knowledge_pipeline.store.database import Db, Store
@@ -59,7 +59,7 @@ def change_settings(
 ) -> None:
     """Apply the changes. Masking also takes unmasked chunks out of the export that the data folder holds."""
     if configure_library(store, name, changes, say).settings.pii_mask and "pii_mask" in changes:
-        refresh_kept(store, name)
+        refresh_export_and_report(store, name)
 
 
 def check_storable(changes: Mapping[str, object]) -> None:
@@ -85,7 +85,7 @@ def delete_library(store: Store, name: str, confirmed: bool = False) -> None:
         held = "1 document" if count == 1 else f"{count:,} documents"
         raise IngestError(ErrorCode.NOT_EMPTY, f"{name} holds {held}, which could not be restored")
     deletion.delete_library(store, name)
-    refresh_kept(store, name)
+    refresh_export_and_report(store, name)
 
 
 def consequences(info: LibraryInfo, changed: Collection[str]) -> list[str]:

@@ -12,7 +12,7 @@ from knowledge_pipeline.document import Box, Chunk, PageKind, Table
 from knowledge_pipeline.errors import Fault, IngestError
 from knowledge_pipeline.ingest.intake.names import printable
 from knowledge_pipeline.ingest.intake.upload import Upload
-from knowledge_pipeline.ingest.intake.validation import screen
+from knowledge_pipeline.ingest.intake.validation import validate
 from knowledge_pipeline.parsing.dispatch import parse_isolated
 from knowledge_pipeline.parsing.request import ParseRequest
 from knowledge_pipeline.quality import mask_document
@@ -54,7 +54,7 @@ def parse(path: str | os.PathLike[str], *, settings: Mapping[str, object] | None
     shown = printable(os.fspath(path))
     try:
         upload = Upload.of_path(printable(file.name), file)
-        screen(upload, limits)
+        validate(upload, limits)
         request = ParseRequest.for_library(file.absolute(), limits, chosen, cores=usable_cores())
         parsed = parse_isolated(upload.name, request)
         chunking = chunk_document(mask_document(parsed) if chosen.pii_mask else parsed, chosen)

@@ -24,7 +24,7 @@ from knowledge_pipeline.contents.llm_requests import MAX_WAIT_SECONDS
 from knowledge_pipeline.document import Contents
 from knowledge_pipeline.errors import ErrorCode, IngestError, NotFoundError, UsageError
 from knowledge_pipeline.ingest.intake.upload import Upload
-from knowledge_pipeline.ingest.intake.validation import read_screened
+from knowledge_pipeline.ingest.intake.validation import read_validated
 from knowledge_pipeline.llm import Llm
 from knowledge_pipeline.parsing.formats import format_of
 from knowledge_pipeline.store import unconfirmed
@@ -56,7 +56,7 @@ def is_chm(file: Unconfirmed) -> bool:
 
 def hold(store: Store, grant: Grant, upload: Upload) -> Unconfirmed:
     check_mappable(upload.name)
-    data = read_screened(upload, store.settings)
+    data = read_validated(upload, store.settings)
     token_id = None if grant.is_owner else grant.writers[0].id
     with store.transaction() as db:
         if unconfirmed.count(db, token_id) >= MOST_WAITING:

@@ -8,7 +8,7 @@ from knowledge_pipeline.api.tokens import Grant
 from knowledge_pipeline.chunking.strategies import strategy_names
 from knowledge_pipeline.ingest.intake.names import normal_name
 from knowledge_pipeline.ingest.intake.upload import Upload
-from knowledge_pipeline.ingest.intake.validation import screen
+from knowledge_pipeline.ingest.intake.validation import validate
 from knowledge_pipeline.parsing import archives
 from knowledge_pipeline.parsing.formats import all_suffixes
 from knowledge_pipeline.settings import Limits, Settings
@@ -45,4 +45,4 @@ def check_uploads(uploads: Iterable[Upload], limits: Limits) -> None:
     """Raise the first fault for which admission would refuse one of these files."""
     for upload in uploads:
         if not archives.is_archive(upload.name):
-            screen(upload, limits)
+            validate(upload, limits)

@@ -13,8 +13,8 @@ from knowledge_pipeline.document import PARTIAL, SCANNED
 from knowledge_pipeline.errors import ErrorCode, Fault, IngestError
 from knowledge_pipeline.ingest.versions.gaps import backfill_command
 from knowledge_pipeline.reports.export_folder import CHUNKS, MANIFEST, ExportFolder
+from knowledge_pipeline.reports.folder_lock import locked_folder
 from knowledge_pipeline.reports.paths import library_folder
-from knowledge_pipeline.reports.writing import turn_at
 from knowledge_pipeline.store import generations, libraries, streams
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.documents import DocumentRow, Summary
@@ -48,7 +48,7 @@ class _Entry:
 def export_library(store: Store, name: str, folder: Path | None = None) -> Export:
     """Write the library as it is at one moment, to `folder` or else to its own in the data folder."""
     folder = (folder or library_folder(store.settings, name)).absolute()
-    with turn_at(store, folder), store.snapshot() as db:
+    with locked_folder(store, folder), store.snapshot() as db:
         library = libraries.get(db, name)
         target = ExportFolder(folder, name)
         target.begin()

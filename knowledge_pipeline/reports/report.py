@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from knowledge_pipeline.reports.folder_lock import locked_folder
 from knowledge_pipeline.reports.paths import library_folder
-from knowledge_pipeline.reports.writing import turn_at
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.files import write_whole
 
@@ -29,7 +29,7 @@ def write_report(store: Store, library: str, where: Path | None = None) -> Writt
     from knowledge_pipeline.reports.tables import build_report
 
     html, csv = _files((where or library_folder(store.settings, library) / PAGE).absolute())
-    with turn_at(store, html.parent):
+    with locked_folder(store, html.parent):
         report = build_report(store, library)
         write_whole(html, render_page(report, store.settings.service_url).encode())
         write_whole(csv, render_csv(report))

@@ -16,7 +16,7 @@ from knowledge_pipeline.parsing.formats import find_format
 from knowledge_pipeline.quality.checks import LONGEST_CHUNK, SHORTEST_CHUNK
 from knowledge_pipeline.quality.pii import MASKS
 from knowledge_pipeline.settings import LibrarySettings
-from knowledge_pipeline.store import census, libraries
+from knowledge_pipeline.store import libraries, report_counts
 from knowledge_pipeline.store.database import Store
 
 STATUSES = ["ready", "partial", "processing", "pending", "failed", "rejected"]
@@ -86,9 +86,9 @@ class LibraryReport:
 def build_report(store: Store, name: str) -> LibraryReport:
     with store.snapshot() as db:
         library = libraries.get(db, name)
-        names = _names(census.names(db, library, wanted_recipe(db, library, store.settings)))
-        duplicates = _duplicates(census.identical_files(db, library), census.shared_chunks(db, library))
-        lengths = pd.DataFrame(census.chunk_lengths(db, library), columns=["length", "chunks"], dtype="int64")
+        names = _names(report_counts.names(db, library, wanted_recipe(db, library, store.settings)))
+        duplicates = _duplicates(report_counts.identical_files(db, library), report_counts.shared_chunks(db, library))
+        lengths = pd.DataFrame(report_counts.chunk_lengths(db, library), columns=["length", "chunks"], dtype="int64")
         gaps = search_gaps(db, name)
     exploded = names["findings"].explode().dropna()
     findings = pd.DataFrame(exploded.tolist(), exploded.index, ["check", "severity", "message"], dtype="str")

@@ -39,7 +39,7 @@ PageKey = tuple[int, int]
 
 
 @dataclass(frozen=True, slots=True)
-class Shelf:
+class LibraryIndex:
     """A library as search finds it. `generation` is None until it has text."""
 
     library: LibraryRow
@@ -60,7 +60,7 @@ class Found:
     the query names a candidate's page. `scans` are pages with their MaxSim, and `textless` those that are only named.
     """
 
-    shelf: Shelf
+    index: LibraryIndex
     reader: Reader | None = None
     space: Space | None = None
     words: Words | None = None
@@ -76,33 +76,33 @@ class Found:
     is_complete: bool = True  # no leg has more to give
 
 
-def shelf_of(db: Db, name: str) -> Shelf:
+def index_of(db: Db, name: str) -> LibraryIndex:
     library = libraries.get(db, name)
     generation = generations.get(db, library.active_generation_id)
     has_text = generation is not None and generation.row_count > 0
-    return Shelf(library, generation if has_text else None, tuple(visual.models(db, library.id)))
+    return LibraryIndex(library, generation if has_text else None, tuple(visual.models(db, library.id)))
 
 
-def prepare(query: Query, shelves: Sequence[Shelf], mode: Mode) -> None:
+def prepare(query: Query, indexes: Sequence[LibraryIndex], mode: Mode) -> None:
     """Load the models that the scope needs, and no others. A hybrid search goes on without a model that fails."""
-    for space in {shelf.space(shelf.generation) for shelf in shelves if shelf.generation and mode in DENSE_MODES}:
+    for space in {index.space(index.generation) for index in indexes if index.generation and mode in DENSE_MODES}:
         with query.optional(space, "meaning", mode == "hybrid"):
             query.load_model(space)
-    for model in {model for shelf in shelves for model in shelf.visual_models if mode in VISUAL_MODES}:
+    for model in {model for index in indexes for model in index.visual_models if mode in VISUAL_MODES}:
         with query.optional(model, "the looks of scan pages", mode == "hybrid"):
             query.patches(model)
 
 
 def gather(
-    db: Db, shelves: Sequence[Shelf], query: Query, keep: Filter, settings: SearchSettings, certain: int
+    db: Db, indexes: Sequence[LibraryIndex], query: Query, keep: Filter, settings: SearchSettings, certain: int
 ) -> list[Found]:
     """Find each library's candidates: at least `certain` from each leg, if that many match."""
-    texts = [shelf.generation for shelf in shelves if shelf.generation]
+    texts = [index.generation for index in indexes if index.generation]
     sparse = None
     if settings.mode in ("hybrid", "sparse"):
         is_old = any(generation.tokenizer_version < FOLDING_SINCE for generation in texts)
         sparse = bm25.weigh(db, texts, query_terms(query.text, unfolded_too=True) if is_old else query.terms)
-    gatherers = [_Gatherer(db, Found(shelf), query, keep, settings, sparse, certain) for shelf in shelves]
+    gatherers = [_Gatherer(db, Found(index), query, keep, settings, sparse, certain) for index in indexes]
     namings = [naming for gatherer in gatherers for naming in gatherer.name_documents()]
     best = max(namings, key=lambda naming: naming.score, default=None)
     focus = without_terms(query.text, best.terms) if best and best.terms and best.score >= SURELY_NAMED else None
@@ -128,13 +128,13 @@ class _Gatherer:
     @property
     def uses_context(self) -> bool:
         """Say whether pages and identities count. An index from before they were stored has none."""
-        generation = self.found.shelf.generation
+        generation = self.found.index.generation
         return self.settings.is_weighted and generation is not None and generation.tokenizer_version >= FOLDING_SINCE
 
     def name_documents(self) -> Collection[Naming]:
-        found, generation = self.found, self.found.shelf.generation
+        found, generation = self.found, self.found.index.generation
         if self.sparse:
-            found.in_scope = names_in_scope(self.db, found.shelf.library.id, self.keep, COUNTED_DOCUMENTS)
+            found.in_scope = names_in_scope(self.db, found.index.library.id, self.keep, COUNTED_DOCUMENTS)
             found.words = Words(self.sparse)
         if generation:
             patterns = [phrase.pattern for phrase in self.query.phrases if self.sparse]
@@ -145,15 +145,15 @@ class _Gatherer:
         return found.named.values() if len(found.in_scope) > 1 else ()
 
     def gather(self, focus: str | None) -> Found:
-        found, shelf, places = self.found, self.found.shelf, self.query.terms.places
+        found, index, places = self.found, self.found.index, self.query.terms.places
         if found.reader and self.settings.mode != "visual":
             found.reader = self._with_vectors(found.reader, focus)
             self._gather_chunks(found.reader)
-        for model in shelf.visual_models if self.settings.mode in VISUAL_MODES else ():
+        for model in index.visual_models if self.settings.mode in VISUAL_MODES else ():
             if model not in self.query.failures:
                 tokens = self.query.patches(model)
                 found.query_vectors = len(tokens)
-                found.scans |= visual_scores(self.db, shelf.library.id, model, tokens, self.keep, self.certain)
+                found.scans |= visual_scores(self.db, index.library.id, model, tokens, self.keep, self.certain)
         if self.sparse and (places.pages or places.positions):
             self._gather_pointed()
         if found.reader and self.uses_context:
@@ -162,7 +162,7 @@ class _Gatherer:
         return found
 
     def _with_vectors(self, reader: Reader, focus: str | None) -> Reader:
-        space = self.found.shelf.space(reader.generation)
+        space = self.found.index.space(reader.generation)
         if self.settings.mode in DENSE_MODES and space not in self.query.failures:
             with self.query.optional(space, "meaning", self.settings.mode == "hybrid"):
                 vector, focused = self.query.encode(space, focus)

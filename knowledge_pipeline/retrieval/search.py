@@ -8,7 +8,7 @@ from psycopg.errors import UndefinedTable
 
 from knowledge_pipeline.embedding.rerank import rerank
 from knowledge_pipeline.errors import UsageError
-from knowledge_pipeline.retrieval.candidates import Shelf, gather, prepare, shelf_of
+from knowledge_pipeline.retrieval.candidates import LibraryIndex, gather, index_of, prepare
 from knowledge_pipeline.retrieval.query import Query
 from knowledge_pipeline.retrieval.ranking import Candidate, ranked
 from knowledge_pipeline.retrieval.relevance import relevance
@@ -69,19 +69,19 @@ def search(store: Store, scope: Sequence[Binding], query: Query, settings: Searc
     check_top_k(settings, store.settings)
     names = libraries_in_scope(scope, settings)
     with store.transaction() as db:
-        shelves = [shelf_of(db, name) for name in names]
-    prepare(query, shelves, settings.mode)  # outside the snapshot, since a model may have to load
+        indexes = [index_of(db, name) for name in names]
+    prepare(query, indexes, settings.mode)  # outside the snapshot, since a model may have to load
 
     def at_one_moment() -> Shortlist:
         with store.snapshot() as db:
-            return shortlist(db, [shelf_of(db, name) for name in names], query, settings, keep)
+            return shortlist(db, [index_of(db, name) for name in names], query, settings, keep)
 
     try:
         found = at_one_moment()
     except UndefinedTable:  # a library switched to its next generation meanwhile
         found = at_one_moment()
     hits = final_hits(found, query, settings, store.settings)
-    notes = [] if hits else [_why_nothing(shelves, query, settings, keep, found.best_relevance)]
+    notes = [] if hits else [_why_nothing(indexes, query, settings, keep, found.best_relevance)]
     return Answer(hits, "; ".join([*notes, *query.failures.values()]) or None)
 
 
@@ -96,11 +96,13 @@ def check_top_k(settings: SearchSettings, limits: Limits) -> None:
         raise UsageError(f"top_k is over {limits.max_top_k}; ask for fewer, or raise KP_MAX_TOP_K")
 
 
-def shortlist(db: Db, shelves: Sequence[Shelf], query: Query, settings: SearchSettings, keep: Filter) -> Shortlist:
+def shortlist(
+    db: Db, indexes: Sequence[LibraryIndex], query: Query, settings: SearchSettings, keep: Filter
+) -> Shortlist:
     wanted = max(settings.top_k, RERANKED) if settings.rerank else settings.top_k
     certain = wanted
     while True:
-        found = gather(db, shelves, query, keep, settings, certain)
+        found = gather(db, indexes, query, keep, settings, certain)
         candidates = ranked(found, query, settings)
         if len(candidates) >= wanted or all(each.is_complete for each in found):
             break
@@ -111,7 +113,7 @@ def shortlist(db: Db, shelves: Sequence[Shelf], query: Query, settings: SearchSe
         best_relevance = max(relevances, default=None)
         candidates = [each for each, its in zip(candidates, relevances, strict=True) if its >= settings.min_relevance]
     best = candidates[:wanted]
-    return Shortlist(_hits(db, shelves, best, query, keep), _passages(best) if settings.rerank else [], best_relevance)
+    return Shortlist(_hits(db, indexes, best, query, keep), _passages(best) if settings.rerank else [], best_relevance)
 
 
 def final_hits(found: Shortlist, query: Query, settings: SearchSettings, models: Settings) -> list[Hit]:
@@ -137,15 +139,15 @@ def final_hits(found: Shortlist, query: Query, settings: SearchSettings, models:
     ]
 
 
-def _hits(db: Db, shelves: Sequence[Shelf], best: Sequence[Candidate], query: Query, keep: Filter) -> list[Hit]:
+def _hits(db: Db, indexes: Sequence[LibraryIndex], best: Sequence[Candidate], query: Query, keep: Filter) -> list[Hit]:
     cited = {each.id: each.found.textless[each.id][1] for each in best if each.id in each.found.textless}
-    names = [shelf.library.name for shelf in shelves]
+    names = [index.library.name for index in indexes]
     cited |= citations.by_ids(db, names, [each.id for each in best if each.id not in cited])
     passages = [citation for citation in cited.values() if citation.content]
     copies = [
-        (shelf.library.name, citations.copies(db, shelf.generation, keep, passages, COPIES_NAMED))
-        for shelf in shelves
-        if shelf.generation and passages
+        (index.library.name, citations.copies(db, index.generation, keep, passages, COPIES_NAMED))
+        for index in indexes
+        if index.generation and passages
     ]
     newer = citations.newer_versions(db, {citation.document_id for citation in cited.values()})
     hits = []
@@ -178,15 +180,15 @@ def _passages(candidates: Sequence[Candidate]) -> list[str]:
 
 
 def _why_nothing(
-    shelves: Sequence[Shelf], query: Query, settings: SearchSettings, keep: Filter, best_relevance: float | None
+    indexes: Sequence[LibraryIndex], query: Query, settings: SearchSettings, keep: Filter, best_relevance: float | None
 ) -> str:
-    if not shelves:
+    if not indexes:
         return "no library is in scope; bind one, or lower min_priority"
     if best_relevance is not None:
         return f"nothing is relevant enough: the best passage has {best_relevance:.2f}, below min_relevance"
-    if settings.mode == "visual" and not any(shelf.visual_models for shelf in shelves):
+    if settings.mode == "visual" and not any(index.visual_models for index in indexes):
         return "no scan page has been encoded; set visual=true on the library and run `kp backfill`"
-    if not any(shelf.generation or shelf.visual_models for shelf in shelves):
+    if not any(index.generation or index.visual_models for index in indexes):
         return "nothing is searchable yet; `kp documents` shows how far each document is"
     if settings.mode == "sparse" and not query.terms.weights:
         return "the query holds only stop words and punctuation; add a more telling word, or use another mode"

@@ -1,4 +1,4 @@
-"""The work owed to each document, who holds it, and how its attempts went."""
+"""The queue: a task for each document and kind of run, with its holder and its attempts."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -59,7 +59,7 @@ class OvertakenError(BaseException):
 
 
 def request(db: Db, document_id: int, kind: TaskKind, holder: int | None = None) -> None:
-    """Owe the document this kind of work. One that had ended starts anew; one that is unfinished keeps its counts."""
+    """Queue this kind of work for a document. A finished task starts anew, and an unfinished one keeps its counts."""
     db.execute(
         """
         INSERT INTO kp.tasks AS t (document_id, kind, holder) VALUES (%s, %s, %s)
@@ -111,7 +111,7 @@ def waiting(db: Db, kind: TaskKind, limit: int) -> list[Waiting]:
 
 
 def reserve(db: Db, kind: TaskKind, document_ids: Sequence[int], holder: int | None) -> list[int]:
-    """Keep the sensor off these documents' pending tasks. Gives the documents that have one unfinished."""
+    """Keep the sensor off these documents' pending tasks. Return the documents whose task is unfinished."""
     query = """
         UPDATE kp.tasks SET holder = CASE state WHEN 'processing' THEN holder ELSE %s END
         WHERE kind = %s AND document_id = ANY(%s) AND is_owed RETURNING document_id
@@ -130,7 +130,7 @@ def advance(db: Db, task: Task, step: str, done: int = 0, total: int = 0) -> Non
 
 
 def record_saved(db: Db, task: Task, encoded: int) -> None:
-    """An attempt that saves new work is not one of those that a document keeps killing."""
+    """Count newly encoded chunks. Progress also resets `deaths`, since the document is not killing every attempt."""
     _update(db, task, "encoded = encoded + %s, deaths = 0", encoded)
 
 

@@ -10,7 +10,7 @@ from knowledge_pipeline.api.ingest import offers_of
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.ingest.intake.names import partition_key
 from knowledge_pipeline.ingest.intake.upload import Upload
-from knowledge_pipeline.ingest.intake.validation import screen
+from knowledge_pipeline.ingest.intake.validation import validate
 from knowledge_pipeline.settings import MB, Limits
 from knowledge_pipeline_tests.installation import offer, put, rows, write
 
@@ -35,7 +35,7 @@ PNG = b"\x89PNG\r\n\x1a\n" + bytes(40)
 )
 def test_refusals_come_in_order_each_with_its_code(name, data, code):
     with pytest.raises(IngestError) as refusal:
-        screen(Upload.of_bytes(name, data), Limits(max_file_mb=1))
+        validate(Upload.of_bytes(name, data), Limits(max_file_mb=1))
     assert (refusal.value.code, refusal.value.retryable) == (code, False)
 
 
@@ -53,12 +53,12 @@ def test_only_a_certain_mismatch_is_refused(store, library):
 
 def test_an_old_office_file_is_told_what_to_save_it_as():
     with pytest.raises(IngestError, match=r"save it as \.docx"):
-        screen(Upload.of_bytes("Minutes.DOC", b"text"), Limits())
+        validate(Upload.of_bytes("Minutes.DOC", b"text"), Limits())
 
 
 def test_a_file_past_the_size_limit_is_refused_unread():
     with pytest.raises(IngestError, match="larger than 50 MB"):
-        screen(Upload("huge.pdf", 51 * MB, open=lambda: pytest.fail("it was opened")), Limits())
+        validate(Upload("huge.pdf", 51 * MB, open=lambda: pytest.fail("it was opened")), Limits())
 
 
 def test_an_original_is_stored_once_under_its_hash_and_counted(store, library):

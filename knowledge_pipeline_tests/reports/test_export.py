@@ -9,7 +9,7 @@ from knowledge_pipeline.ingest.libraries import ensure_library
 from knowledge_pipeline.ingest.versions.deletion import delete_library, purge_document
 from knowledge_pipeline.ingest.versions.staleness import request_refresh
 from knowledge_pipeline.reports.export import export_library
-from knowledge_pipeline.reports.kept import refresh_kept
+from knowledge_pipeline.reports.refresh import refresh_export_and_report
 from knowledge_pipeline.reports.report import write_report
 from knowledge_pipeline.store import streams
 from knowledge_pipeline_tests.installation import kp, offer, prose, put, rows, work_off, write
@@ -196,18 +196,18 @@ def test_a_lost_original_costs_only_its_own_file(store, out):
 def test_a_purge_and_a_librarys_deletion_reach_what_the_data_folder_keeps(store):
     put(store, {"zebra.md": "The zebra plan.", "other.md": "Something else."})
     kept = store.settings.data_dir / "libraries"
-    refresh_kept(store, "default")
+    refresh_export_and_report(store, "default")
     assert not list(kept.glob("*"))
     export_library(store, "default")
     write_report(store, "default")
     write(kept / "default", {".kp-export.staging/0": "The zebra plan, left by an export that was killed."})
 
     purge_document(store, "default", "zebra.md")
-    refresh_kept(store, "default")
+    refresh_export_and_report(store, "default")
     assert not any(b"zebra" in data for data in files(kept).values())
     assert manifest(kept / "default").keys() == {"other.md"}
     assert "other.md" in (kept / "default/report.csv").read_text()
 
     delete_library(store, "default")
-    refresh_kept(store, "default")
+    refresh_export_and_report(store, "default")
     assert not list(kept.iterdir())

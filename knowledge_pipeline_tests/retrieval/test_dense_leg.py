@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from knowledge_pipeline.document import Chunk
-from knowledge_pipeline.retrieval.candidates import shelf_of
+from knowledge_pipeline.retrieval.candidates import index_of
 from knowledge_pipeline.retrieval.query import Query
 from knowledge_pipeline.retrieval.search import shortlist
 from knowledge_pipeline.settings import EmbeddingProfile, SearchSettings
@@ -33,12 +33,12 @@ def test_a_filter_that_keeps_a_hundredth_of_50_000_chunks_still_gives_top_k(stor
         # A thinner graph than the product's, which is quick to build.
         graph = "CREATE INDEX ON {} USING hnsw (embedding vector_ip_ops) WITH (m = 6, ef_construction = 12)"
         db.execute(graph.format(generation.table.as_string(db)))
-        shelf, query = shelf_of(db, "large"), Query("pump", store)
+        index, query = index_of(db, "large"), Query("pump", store)
         space = (EmbeddingProfile(), False)
         query.vectors[space, "pump"], query.unrelated[space] = towards, 0.0
 
         def found(keep, mode):
-            hits = shortlist(db, [shelf], query, SearchSettings(mode=mode, top_k=25), keep).hits
+            hits = shortlist(db, [index], query, SearchSettings(mode=mode, top_k=25), keep).hits
             return [UUID(hit.chunk_id).int for hit in hits]
 
         for keep in (Filter(metadata={"team": "rare"}), Filter(documents=["rare"]), Filter(chunk_types=["table"])):

@@ -9,7 +9,7 @@ from knowledge_pipeline.reports.paths import library_folder
 from knowledge_pipeline.reports.report import PAGE, write_report
 from knowledge_pipeline.store.database import Store
 
-__all__ = ["export_library", "kept_report", "report"]
+__all__ = ["export_library", "latest_report", "report"]
 
 
 def report(store: Store, library: str, where: Path | None = None) -> dict[str, Any]:
@@ -18,7 +18,7 @@ def report(store: Store, library: str, where: Path | None = None) -> dict[str, A
     return {"library": library, "html": written.html, "csv": written.csv, **written.report.totals}
 
 
-def kept_report(store: Store, library: str) -> str:
+def latest_report(store: Store, library: str) -> str:
     """Return the HTML of the library's latest report in the data folder."""
     try:
         return (library_folder(store.settings, library) / PAGE).read_text(encoding="utf-8")

@@ -45,8 +45,8 @@ def backfill(
 
     nothing = f"Every document of {library} is up to date."
     if dry_run:
-        debts = ingest.debts(store(), library, force or ())
-        show(debts, ("name", "version", "status", "changed", "recompute"), as_json, nothing)
+        plan = ingest.backfill_plan(store(), library, force or ())
+        show(plan, ("name", "version", "status", "changed", "recompute"), as_json, nothing)
         return
     with watched() as waiter:
         results = ingest.backfill(waiter, library, force or ())

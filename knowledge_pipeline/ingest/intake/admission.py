@@ -1,4 +1,4 @@
-"""The one way into a library, for the command line, the inbox, sources and HTTP."""
+"""Stores a file as a version of a document, and queues its work. Every way into a library goes through here."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -10,7 +10,7 @@ from knowledge_pipeline.errors import NotFoundError, UsageError
 from knowledge_pipeline.ingest.intake.names import UNSTORABLE, partition_key
 from knowledge_pipeline.ingest.intake.origins import is_same_file, is_still_there, keeps_name, name_taken
 from knowledge_pipeline.ingest.intake.upload import Upload
-from knowledge_pipeline.ingest.intake.validation import read_screened, screen
+from knowledge_pipeline.ingest.intake.validation import read_validated, validate
 from knowledge_pipeline.store import context, documents, libraries, seen, tasks
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.documents import DocumentRow, NewVersion, newest_live
@@ -39,13 +39,13 @@ def admit_in(
     store: Store, db: Db, library: LibraryRow, uploads: Sequence[Upload], holder: int | None
 ) -> list[Admission]:
     for upload in uploads:
-        screen(upload, store.settings)
+        validate(upload, store.settings)
         _check_metadata(upload.metadata or {})
     # Names and then blobs are locked in one order, or two requests could deadlock.
     for name in sorted(upload.name for upload in uploads):
         documents.lock_name(db, library.id, name)
     if len(uploads) > 1:
-        digests = {hashlib.sha256(read_screened(each, store.settings)).hexdigest(): each.size for each in uploads}
+        digests = {hashlib.sha256(read_validated(each, store.settings)).hexdigest(): each.size for each in uploads}
         for sha in sorted(digests):
             documents.lock_blob(db, sha, digests[sha])
     return [_admit_one(store, db, library, upload, holder) for upload in uploads]
@@ -88,7 +88,7 @@ def take_up(db: Db, document: DocumentRow, holder: int | None) -> bool:
 
 
 def _admit_one(store: Store, db: Db, library: LibraryRow, upload: Upload, holder: int | None) -> Admission:
-    data = read_screened(upload, store.settings)
+    data = read_validated(upload, store.settings)
     sha = hashlib.sha256(data).hexdigest()
     newest = newest_live(documents.versions(db, library.id, upload.name))
     rival = newest if newest and not is_same_file(newest.source, upload.source) else None

@@ -1,4 +1,4 @@
-"""What can be refused without parsing: the name, the suffix, the size and a header that certainly belies the suffix."""
+"""Checks a file without parsing it: its name, its size, and whether its first bytes match its extension."""
 
 import re
 from dataclasses import dataclass
@@ -35,7 +35,7 @@ SIGNATURES = (
 )
 
 
-def screen(upload: Upload, limits: Limits) -> None:
+def validate(upload: Upload, limits: Limits) -> None:
     """Raise the first reason to refuse a file, having read no more than its header."""
     check_name(upload.name, limits)
     declared = format_of(upload.name)
@@ -63,8 +63,8 @@ def check_size(name: str, size: int, limits: Limits) -> None:
         raise IngestError(ErrorCode.TOO_LARGE, f"{name} {reason}")
 
 
-def read_screened(upload: Upload, limits: Limits) -> bytes:
-    screen(upload, limits)
+def read_validated(upload: Upload, limits: Limits) -> bytes:
+    validate(upload, limits)
     data = upload.read(limits.max_file_mb * MB + 1)
     check_size(upload.name, len(data), limits)  # it may have changed since it was listed
     return data

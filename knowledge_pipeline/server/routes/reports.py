@@ -12,4 +12,4 @@ routers = (writing,)
 @writing.get("/report")
 def read_report(store: TheStore, kb_id: LibraryName) -> dict[str, str]:
     """Return the `html` of the library's latest report."""
-    return {"html": reports.kept_report(store, kb_id)}
+    return {"html": reports.latest_report(store, kb_id)}

@@ -17,7 +17,7 @@ from knowledge_pipeline.ingest.intake.origins import keeps_name
 from knowledge_pipeline.ingest.intake.sources.listing import Listed, Place
 from knowledge_pipeline.ingest.intake.sources.mirror import delete_if_from, held_deletions, suddenly_empty
 from knowledge_pipeline.ingest.intake.upload import Upload
-from knowledge_pipeline.ingest.intake.validation import check_size, read_screened
+from knowledge_pipeline.ingest.intake.validation import check_size, read_validated
 from knowledge_pipeline.ingest.libraries import ensure_library
 from knowledge_pipeline.parsing.archives import is_archive
 from knowledge_pipeline.settings import MB
@@ -154,7 +154,7 @@ class Sweep:
             is_folder = is_archive(name) and followed.removal is not Removal.MIRRORED
             if is_folder:
                 check_size(name, file.size, limits)
-            sha = hashlib.sha256(upload.read(file.size) if is_folder else read_screened(upload, limits)).hexdigest()
+            sha = hashlib.sha256(upload.read(file.size) if is_folder else read_validated(upload, limits)).hexdigest()
             if sha != before.sha:  # a file that was only touched must not undo a delete or a restore
                 ensure_library(self._store, followed.library)
                 if is_folder:

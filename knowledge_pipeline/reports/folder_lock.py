@@ -12,7 +12,7 @@ from knowledge_pipeline.store.leases import take_turn
 
 
 @contextmanager
-def turn_at(store: Store, folder: Path) -> Iterator[None]:
+def locked_folder(store: Store, folder: Path) -> Iterator[None]:
     """Lock the folder. Read the store inside the block, or an older reading could overwrite a newer one."""
     with store.transaction() as db:
         take_turn(db, f"folder:{os.fsencode(folder.resolve())!r}")
