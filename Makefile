@@ -8,7 +8,7 @@ setup: .venv/.installed
 
 .venv/.installed: pyproject.toml requirements.lock
 	test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/python -m pip install --quiet uv; }
-	$(INSTALL) --editable '.[celery,dev,s3,visual]'
+	$(INSTALL) --editable '.[celery,dev,langchain,llama-index,s3,visual]'
 	$(INSTALL) --editable '.[chm]' 2>/dev/null || echo "CHM files cannot be read yet: install libchm-dev (Homebrew: chmlib), then run 'make -B setup'."
 	test -n "$$KP_PG_BIN$$KP_DATABASE_URL" || command -v micromamba mamba conda >/dev/null || $(INSTALL) --editable '.[postgres]'
 	$(BIN)/python -m compileall -q knowledge_pipeline

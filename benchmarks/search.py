@@ -152,8 +152,8 @@ def _text_legs(
             "sparse",
             size,
             [query_terms(text) for text in texts],
-            lambda terms: bm25.best_rows(db, rows, bm25.weigh(db, [generation], terms), TOP, TOP),
-            lambda terms: rows.sparse(db, bm25.weigh(db, [generation], terms).bm25, TOP),
+            lambda terms: bm25.best_rows(db, rows, bm25.weigh(db, [rows], terms), TOP, TOP),
+            lambda terms: rows.sparse(db, bm25.weigh(db, [rows], terms).bm25, TOP),
         )
 
 

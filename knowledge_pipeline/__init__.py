@@ -13,7 +13,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from knowledge_pipeline.api.library import Library, open_library
+    from knowledge_pipeline.api.library import Library, Workspace, open_library, open_workspace
     from knowledge_pipeline.api.parse import ParseResult, parse
     from knowledge_pipeline.api.records import DocumentInfo, IngestResult
     from knowledge_pipeline.defs import build_defs, document_partitions
@@ -38,9 +38,11 @@ __all__ = [
     "Library",
     "ParseResult",
     "ParsedDocument",
+    "Workspace",
     "build_defs",
     "document_partitions",
     "open_library",
+    "open_workspace",
     "parse",
 ]
 _HOMES = {
@@ -54,9 +56,11 @@ _HOMES = {
     "Library": "api.library",
     "ParseResult": "api.parse",
     "ParsedDocument": "document",
+    "Workspace": "api.library",
     "build_defs": "defs",
     "document_partitions": "defs",
     "open_library": "api.library",
+    "open_workspace": "api.library",
     "parse": "api.parse",
 }
 

@@ -196,6 +196,8 @@ class SearchSettings(Choices):
     rerank: bool = False
     min_priority: int | None = None
     min_relevance: float | None = Field(default=None, ge=0, le=1)
+    context: int = Field(default=0, ge=0, le=20)
+    rewrite: bool = False
 
     @property
     def is_weighted(self) -> bool:

@@ -1,5 +1,13 @@
 """Puts a citation into words."""
 
+from collections.abc import Mapping
+from typing import Any
+
+CITING_KEYS = (
+    *("library", "document_name", "document_id", "version", "source", "updated_at", "chunk_id", "chunk_type"),
+    *("page_kind", "page_from", "page_to", "page_label", "section_title", "score", "relevance", "newer_version"),
+)
+
 
 def place(page_kind: str | None, first: int, last: int, section: str | None, label: str | None = None) -> str:
     """Return words such as `pages 3-4, Travel`, `topic 7` or `page xii (14 in the file)`.
@@ -11,3 +19,19 @@ def place(page_kind: str | None, first: int, last: int, section: str | None, lab
         numbers = f"{label} ({numbers} in the file)" if first >= 1 else label
     pages = f"{page_kind}{'s' * (first != last)} {numbers}"
     return ", ".join(filter(None, (pages if page_kind != "document" else None, section))) or "page 1"
+
+
+def citation(hit: Mapping[str, Any]) -> str:
+    """Return words such as `handbook/travel.pdf (v1), page 2, Hotels` for a hit's JSON."""
+    where = place(hit["page_kind"], hit["page_from"], hit["page_to"], hit["section_title"], hit["page_label"])
+    return f"{hit['library']}/{hit['document_name']} (v{hit['version']}), {where}"
+
+
+def passage(hit: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+    """Return a hit's JSON as a framework wants it: the text for the model, and flat metadata that cites it.
+
+    The text is the hit's parent if it has one, or else the hit between any neighbours.
+    """
+    around = sorted([(0, hit["content"]), *((each["offset"], each["content"]) for each in hit.get("neighbours", ()))])
+    text = hit.get("parent_text") or "\n\n".join(content for _, content in around)
+    return text, {**hit["metadata"], **{key: hit[key] for key in CITING_KEYS}, "citation": citation(hit)}

@@ -3,3 +3,7 @@
 MAX_PRIORITY = 1_000_000  # of a library in a workspace, above or below zero
 SOURCE_INTERVAL = 10  # seconds between two listings of a source
 MAX_SOURCE_INTERVAL = 31 * 24 * 3600
+
+# Both are percent-encoded, because a header is ASCII.
+GROUPS_HEADER = "X-Groups"
+NOTE_HEADER = "X-Search-Note"

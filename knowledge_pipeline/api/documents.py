@@ -1,65 +1,90 @@
-"""A library's documents and their versions: listing, deleting and discarding them."""
+"""A library's documents and their versions: finding, listing, labelling and deleting them.
 
+A function that takes a `Grant` treats a document that its groups may not read as missing.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from knowledge_pipeline.api.filters import folder_prefix
 from knowledge_pipeline.api.records import DocumentInfo, IngestResult, refusal_info
+from knowledge_pipeline.api.tokens import OPERATOR, Grant
 from knowledge_pipeline.document import Contents
+from knowledge_pipeline.errors import NotFoundError, UsageError
+from knowledge_pipeline.ingest.intake.admission import locked_versions
+from knowledge_pipeline.ingest.intake.labels import relabel
 from knowledge_pipeline.ingest.intake.names import normal_name, printable
+from knowledge_pipeline.ingest.intake.sources.source import source_prefix, source_url
 from knowledge_pipeline.ingest.versions import deletion
 from knowledge_pipeline.ingest.versions.garbage import collect_garbage as collect_garbage
 from knowledge_pipeline.ingest.versions.masking import masked_contents
 from knowledge_pipeline.reports.refresh import refresh_export_and_report
-from knowledge_pipeline.store import browsing, documents, libraries, seen
-from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.documents import DocumentRow
+from knowledge_pipeline.store import documents, libraries, listings, seen
+from knowledge_pipeline.store.database import Db, Store
+from knowledge_pipeline.store.documents import DocumentRow, newest_live
+from knowledge_pipeline.store.readers import readable
 
 
-def list_documents(store: Store, library: str, all_versions: bool = False) -> list[DocumentInfo]:
+def list_documents(
+    store: Store, library: str, all_versions: bool = False, grant: Grant = OPERATOR
+) -> list[DocumentInfo]:
     """Return the documents, followed by the files of the inbox and the sources that were refused."""
-    with store.snapshot() as db:
-        library_id = libraries.get(db, library).id
-        stored = map(DocumentInfo.of, documents.listed(db, library_id, all_versions))
-        return [*stored, *map(refusal_info, seen.refused(db, library_id))]
+    return documents_part(store, library, 0, None, all_versions, grant=grant)[0]
 
 
 def documents_part(
     store: Store,
     library: str,
     offset: int,
-    limit: int,
+    limit: int | None,
     all_versions: bool = False,
     name_part: str = "",
-    live_only: bool = False,
+    grant: Grant = OPERATOR,
 ) -> tuple[list[DocumentInfo], int]:
     """Return a slice of what `list_documents` gives, and the length of the whole list."""
-    wanted = printable(normal_name(name_part))
+    wanted, groups = printable(normal_name(name_part)), grant.groups_in(library)
+    window = slice(offset, None if limit is None else offset + limit)
     with store.snapshot() as db:
         library_id = libraries.get(db, library).id
-        ids = browsing.document_ids(db, library_id, all_versions, wanted, live_only)
-        refused = [file for file in seen.refused(db, library_id) if wanted.lower() in file.name.lower()]
-        rows = {row.id: row for row in documents.by_ids(db, ids[offset : offset + limit])}
+        ids = listings.document_ids(db, library_id, groups, all_versions, wanted, not grant.may_write(library))
+        refused = [file for file in seen.refused(db, library_id, groups) if wanted.lower() in file.name.lower()]
+        rows = {row.id: row for row in documents.by_ids(db, ids[window])}
+        answering = listings.answering_versions(db, [row.name_id for row in rows.values()], groups)
     part = [
-        DocumentInfo.of(rows[entry]) if isinstance(entry, int) else refusal_info(entry)
-        for entry in (ids + refused)[offset : offset + limit]
+        replace(DocumentInfo.of(rows[entry]), searchable_version=answering.get(rows[entry].name_id))
+        if isinstance(entry, int)
+        else refusal_info(entry)
+        for entry in (ids + refused)[window]
     ]
     return part, len(ids) + len(refused)
 
 
-def find_document(store: Store, document_id: int) -> DocumentRow | None:
-    with store.transaction() as db:
-        return next(iter(documents.by_ids(db, [document_id])), None)
+def find_document(store: Store, document_id: int, grant: Grant = OPERATOR) -> DocumentRow | None:
+    with store.snapshot() as db:
+        return next(iter(_visible(db, documents.by_ids(db, [document_id]), grant)), None)
 
 
-def versions_of(store: Store, library: str, name: str) -> list[DocumentRow]:
+def versions_of(store: Store, library: str, name: str, grant: Grant = OPERATOR) -> list[DocumentRow]:
     """Return a name's versions, newest first."""
-    with store.transaction() as db:
-        return documents.versions(db, libraries.get(db, library).id, printable(normal_name(name)))
+    with store.snapshot() as db:
+        return _visible(db, documents.versions(db, libraries.get(db, library).id, printable(normal_name(name))), grant)
 
 
-def list_deleted(store: Store, library: str) -> list[DocumentInfo]:
+def get_version(
+    store: Store, library: str, name: str, version: int | None = None, grant: Grant = OPERATOR
+) -> DocumentRow:
+    """Return a version of a name, by default the one that answers searches."""
+    for each in versions_of(store, library, name, grant):
+        if each.is_current if version is None else each.version == version:
+            return each
+    what = "searchable document" if version is None else f"version {version} of"
+    raise NotFoundError(f"there is no {what} {name!r} in {library}; `kp documents` shows those there are")
+
+
+def list_deleted(store: Store, library: str, grant: Grant = OPERATOR) -> list[DocumentInfo]:
     """Return the deleted documents that can be restored, each by the version that a restore would bring back."""
     with store.snapshot() as db:
-        deleted = documents.deleted(db, libraries.get(db, library).id)
+        deleted = _visible(db, documents.deleted(db, libraries.get(db, library).id), grant)
     kept_for = store.settings.keep_deleted
     return [
         replace(DocumentInfo.of(each), restorable_until=each.deleted_at and each.deleted_at + kept_for)
@@ -67,14 +92,49 @@ def list_deleted(store: Store, library: str) -> list[DocumentInfo]:
     ]
 
 
+def update_document(
+    store: Store,
+    library: str,
+    name: str,
+    metadata: Mapping[str, str | None] | None = None,
+    readers: Sequence[str] | None = None,
+    grant: Grant = OPERATOR,
+) -> DocumentInfo:
+    """Set tags, removing those that are None, and replace the readers. An empty list of readers opens the document."""
+    with store.transaction() as db:
+        history = locked_versions(db, libraries.get(db, library, lock="share"), normal_name(name))
+        relabel(db, history, metadata or {}, readers, grant.groups_in(library))
+        updated = documents.get(db, (newest_live(history) or history[0]).id)
+    if readers is not None:
+        refresh_export_and_report(store, library)
+    return DocumentInfo.of(updated)
+
+
 def delete_document(store: Store, library: str, name: str, purge: bool = False) -> IngestResult:
     """Take a document out of search. A purge removes it for good, and names its files that are not ours to remove."""
-    if not purge:
-        return IngestResult.of(deletion.delete_document(store, library, normal_name(name)), "deleted")
-    purged, files = deletion.purge_document(store, library, normal_name(name))
-    refresh_export_and_report(store, library)
-    notes = (f"still_in_source: {file} still exists, and may be ingested again; remove it there" for file in files)
-    return replace(IngestResult.of(purged, "deleted"), notes=tuple(notes))
+    return _delete(store, library, [normal_name(name)], purge)[0]
+
+
+def delete_below(
+    store: Store,
+    library: str,
+    folder: str | None = None,
+    source: str | None = None,
+    purge: bool = False,
+    dry_run: bool = False,
+    grant: Grant = OPERATOR,
+) -> list[IngestResult]:
+    """Delete the documents in a folder of the library, or from a folder or URL, or that are both."""
+    if folder is None and source is None:
+        raise UsageError("name a document, a folder or a source to delete")
+    names = "" if folder is None else folder_prefix(folder)
+    sources = "" if source is None else source_prefix(source_url(source))
+    with store.snapshot() as db:
+        ids = listings.ids_below(db, libraries.get(db, library).id, grant.groups_in(library), names, sources, purge)
+        found = sorted(documents.by_ids(db, ids), key=lambda document: document.name)
+    if dry_run:
+        return [IngestResult.of(document, "would_delete") for document in found]
+    return _delete(store, library, [document.name for document in found], purge)
 
 
 def discard_version(store: Store, library: str, name: str, version: int | None = None) -> IngestResult:
@@ -88,3 +148,28 @@ def contents_of(store: Store, document: DocumentRow) -> Contents:
         is_masked = libraries.get(db, document.library).settings.pii_mask
     contents = document.contents or Contents()
     return masked_contents(contents) if is_masked else contents
+
+
+def _visible(db: Db, versions: Sequence[DocumentRow], grant: Grant) -> list[DocumentRow]:
+    """A replaced or deleted version may hold what was taken out on purpose, so only writers see it.
+
+    The versions are all of one library.
+    """
+    library = versions[0].library if versions else ""
+    shown = readable(db, [each.id for each in versions], grant.groups_in(library)) if grant.may_read(library) else ()
+    return [each for each in versions if each.id in shown and (each.is_live or grant.may_write(library))]
+
+
+def _delete(store: Store, library: str, names: Sequence[str], purge: bool) -> list[IngestResult]:
+    if not purge:
+        return [IngestResult.of(deletion.delete_document(store, library, name), "deleted") for name in names]
+    results = []
+    try:
+        for name in names:
+            purged, files = deletion.purge_document(store, library, name)
+            notes = (f"still_in_source: {f} still exists, and may be ingested again; remove it there" for f in files)
+            results.append(replace(IngestResult.of(purged, "deleted"), notes=tuple(notes)))
+    finally:
+        if results:
+            refresh_export_and_report(store, library)
+    return results

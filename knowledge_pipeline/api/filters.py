@@ -1,48 +1,123 @@
 """Reads a search's conditions on tags. A condition that cannot be understood is an error, never an empty result."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import Any, cast
 
 from knowledge_pipeline.errors import UsageError
+from knowledge_pipeline.ingest.intake.names import UNSTORABLE, normal_name
+from knowledge_pipeline.store.filters import UPDATED_AT, Comparison, Condition, Match, Range
 
-Where = Mapping[str, str] | Sequence[str]  # `{"team": "hr"}` or `["team=hr"]`
-Tags = dict[str, str | list[str]]
+# `{"team": ["hr", "legal"], "year": {">=": 2023}}`, or `["team in hr,legal", "year>=2023"]`
+Where = Mapping[str, Any] | Sequence[str | Mapping[str, Any]]
+
+MOST_CONDITIONS = 100
+SIGNS = {"≥": ">=", "≤": "<=", "≠": "!="}
+WITH_SIGN = re.compile(r"(?P<key>.*?)(?P<operator>[<>!]=|[<>=≥≤≠])(?P<value>.*)", re.DOTALL)
+WITH_LIST = re.compile(r"(?P<key>[^<>=≥≤≠]+?)\s+(?P<operator>(?:not\s+)?in)\s+[(\[]?(?P<value>.*?)[)\]]?\s*", re.I)
 COMPARING_KEY = re.compile(r"[<>]|[!~^]\s*$")
 # A tag may really have such a value, so this is an error only when the search finds nothing.
 COMPARING_VALUE = re.compile(r"^\s*[=<>!~]|(?:[,;&|]|\s(?:and|or)\s)\s?\w+\s?[<>!]?=", re.IGNORECASE)
+NUMBER = re.compile(r"[-+]?(?:\d{1,30}|\d{1,3}(?:,\d{3}){1,9})(?:\.\d{1,30})?", re.ASCII)
+DATE = re.compile(r"([12]\d{3})(?:[-/.年](\d\d?)(?:[-/.月](\d\d?))?)?[年月日]?", re.ASCII)
+COMPACT_DATE = re.compile(r"([12]\d{3})(\d\d)(\d\d)", re.ASCII)
+FORMS = "write KEY=VALUE, KEY!=VALUE, 'KEY in A,B', 'KEY not in A,B', or a range such as 'KEY>=2023'"
 
 
-def required_tags(where: Where) -> Tags:
-    """Return what a document's tags must contain. A key that is given with several values requires them all."""
-    values: dict[str, dict[str, None]] = {}
-    for key, value in _conditions(where):
-        if not (isinstance(key, str) and isinstance(value, str | int | float)) or COMPARING_KEY.search(key):
-            raise _not_understood(f"{key}={value}")
-        values.setdefault(key, {})[str(value)] = None
-    return {key: list(each) if len(each) > 1 else "".join(each) for key, each in values.items()}
-
-
-def explain_no_match(tags: Tags) -> str | None:
-    """Raise if a value looks like a comparison. Return the reason if no document can have these tags."""
-    for key, value in tags.items():
-        if isinstance(value, list):
-            return "a key is given with two values; all conditions must hold, and a tag has one value"
-        if COMPARING_VALUE.search(value):
-            raise _not_understood(f"{key}={value}")
-    return None
-
-
-def _conditions(where: Where) -> list[tuple[str, object]]:
-    if isinstance(where, Mapping):
-        return list(where.items())
-    conditions: list[tuple[str, object]] = []
-    for text in [where] if isinstance(where, str) else where:
-        key, has_value, value = str(text).partition("=")
-        if not (key.strip() and has_value):
-            raise _not_understood(text)
-        conditions.append((key.strip(), value.strip()))
+def conditions_of(where: Where) -> list[Condition]:
+    """Return the conditions, all of which must hold."""
+    entries = [where] if isinstance(where, str | Mapping) else where
+    conditions = [
+        each for entry in entries for each in (_of_mapping(entry) if isinstance(entry, Mapping) else [_of_text(entry)])
+    ]
+    if len(conditions) > MOST_CONDITIONS:
+        raise UsageError(f"a search takes at most {MOST_CONDITIONS} conditions; list a tag's values with `in`")
     return conditions
 
 
+def range_of(key: str, comparison: Comparison, bound: object, is_negated: bool = False) -> Range:
+    text = str(bound).strip()
+    number = Decimal(text.replace(",", "")) if NUMBER.fullmatch(text) and key != UPDATED_AT else None
+    period = None if number is not None and "." in text else _period(text)
+    if number is None and period is None:
+        wanted = "no date" if key == UPDATED_AT else "neither a number nor a date"
+        reason = f"{text!r} is {wanted}; write a date with the year first, as 2024-03-01"
+        raise UsageError(f"the filter {key + comparison + text!r} cannot be understood: {reason}")
+    return Range(key, comparison, number, period, is_negated)
+
+
+def folder_prefix(folder: str) -> str:
+    """Return how the names in a folder begin. `hr` does not take in `hr-archive/`."""
+    parts = [part for part in re.split(r"[/\\]", normal_name(folder)) if part not in ("", ".")]
+    if not parts or UNSTORABLE.search(folder):
+        raise UsageError(f"{folder!r} names no folder of the library; give one such as policies/2024")
+    return "/".join(parts) + "/"
+
+
+def explain_no_match(conditions: Sequence[Condition]) -> str | None:
+    """Raise if a value looks like a comparison. Return the reason if the conditions are unlikely to be meant."""
+    wanted: dict[str, tuple[str, ...]] = {}
+    for each in conditions:
+        if not isinstance(each, Match) or each.is_negated or len(each.values) != 1:
+            continue
+        if COMPARING_VALUE.search(each.values[0]):
+            raise _not_understood(f"{each.key}={each.values[0]}")
+        if each.key == UPDATED_AT:
+            return f"no document has the tag {UPDATED_AT}; for the date of update give a range, with >= or <"
+        if wanted.setdefault(each.key, each.values) != each.values or "," in each.values[0]:
+            return f"a key is given with two values, and a tag has one; for either write '{each.key} in A,B'"
+    return None
+
+
+def _of_text(given: object) -> Condition:
+    text = str(given)
+    if found := WITH_LIST.fullmatch(text):
+        values = [value.strip().strip("'\"") for value in re.split("[,，]", found["value"])]
+        return _condition(found["key"].strip(), " ".join(found["operator"].lower().split()), list(filter(None, values)))
+    found = WITH_SIGN.fullmatch(text)
+    # `team!=hr,legal` would let both teams through.
+    if not found or (found["operator"] in ("!=", "≠") and (COMPARING_VALUE.search(found["value"]) or "," in text)):
+        raise _not_understood(text)
+    return _condition(found["key"].strip(), found["operator"], found["value"].strip())
+
+
+def _of_mapping(where: Mapping[str, Any]) -> Iterator[Condition]:
+    for key, wanted in where.items():
+        tests = wanted if wanted and isinstance(wanted, Mapping) else {"=": wanted}
+        yield from (_condition(key, operator, value) for operator, value in tests.items())
+
+
+def _condition(key: str, operator: str, value: object) -> Condition:
+    operator = SIGNS.get(operator, operator)
+    values = list(value) if isinstance(value, list | tuple | set | frozenset) else [value]
+    is_text = isinstance(key, str) and all(isinstance(each, str | int | float) for each in values)
+    if is_text and UNSTORABLE.search("".join([key, *map(str, values)])):
+        raise UsageError("a filter holds a character that is not text")
+    if not (isinstance(key, str) and key and values) or COMPARING_KEY.search(key):
+        raise _not_understood(f"{key}{operator}{value}")
+    if operator in ("<", "<=", ">=", ">"):
+        return range_of(key, cast(Comparison, operator), value)
+    if not is_text or operator not in ("=", "!=", "in", "not in"):
+        raise _not_understood(f"{key} {operator} {value}")
+    return Match(key, tuple(map(str, values)), is_negated=operator in ("!=", "not in"))
+
+
+def _period(text: str) -> tuple[datetime, datetime] | None:
+    """Return the start and the end of a year, a month, a day or a second."""
+    with suppress(ValueError, OverflowError):
+        if not (found := DATE.fullmatch(text) or COMPACT_DATE.fullmatch(text)):
+            start = datetime.fromisoformat(text)
+            return start, start + timedelta(seconds=1)
+        year, month, day = (int(part or 1) for part in found.groups())
+        start = datetime(year, month, day)  # noqa: DTZ001 - a tag's time has no zone
+        if found[3]:
+            return start, start + timedelta(days=1)
+        return start, (start + timedelta(days=31)).replace(day=1) if found[2] else start.replace(year=year + 1)
+    return None
+
+
 def _not_understood(condition: object) -> UsageError:
-    return UsageError(f"the filter {condition!r} cannot be understood; give one KEY=VALUE for each tag that must match")
+    return UsageError(f"the filter {condition!r} cannot be understood; {FORMS}")

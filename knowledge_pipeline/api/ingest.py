@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from knowledge_pipeline.api.records import IngestResult
+from knowledge_pipeline.api.tokens import OPERATOR, Grant
 from knowledge_pipeline.api.waiter import Waiter
 from knowledge_pipeline.contents import apply_contents, check_mappable
 from knowledge_pipeline.document import Contents
@@ -24,6 +25,7 @@ from knowledge_pipeline.parsing.archives import is_archive
 from knowledge_pipeline.store import documents, libraries
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.documents import DocumentRow
+from knowledge_pipeline.store.readers import readable
 
 Offer = Upload | IngestResult  # a file to admit, or why it cannot even be offered
 
@@ -42,6 +44,7 @@ def offers_of(
     metadata: Mapping[str, str] | None = None,
     contents: Contents | None = None,
     replaces: bool = False,
+    readers: Sequence[str] | None = None,
 ) -> list[Offer]:
     """Return files and folders as uploads, each named by its path below the folder that was given, under `prefix`.
 
@@ -64,10 +67,8 @@ def offers_of(
             if uses[name] > 1:
                 reason = f"{printable(str(file))} and another input would both be named {printable(name)}"
                 raise IngestError(ErrorCode.DUPLICATE_NAME, f"{reason}; ingest them apart, each with its own --prefix")
-            upload = Upload.of_path(name, file)
-            offers.append(
-                replace(upload, metadata=metadata, contents=contents, replaces=replaces or real_path in files)
-            )
+            upload = replace(Upload.of_path(name, file), metadata=metadata, contents=contents, readers=readers)
+            offers.append(replace(upload, replaces=replaces or real_path in files))
         except IngestError as error:
             offers.append(rejected(name, error))
     return offers
@@ -128,11 +129,13 @@ def restore_version(waiter: Waiter, library: str, name: str, version: int | None
     return waiter.results([restore(waiter.store, library, normal_name(name), version, waiter.holder)])[0]
 
 
-def backfill(waiter: Waiter, library: str, force: Collection[str] = ()) -> list[IngestResult]:
+def backfill(waiter: Waiter, library: str, force: Collection[str] = (), grant: Grant = OPERATOR) -> list[IngestResult]:
     """Bring stale documents up to date. The stages in `force` are computed again for every document, cached or not."""
     results = waiter.forcing(force).results(request_refresh(waiter.store, library, waiter.holder, force))
     switch_if_ready(waiter.store, library)
-    return results
+    with waiter.store.transaction() as db:
+        shown = readable(db, [each.document_id for each in results if each.document_id], grant.groups_in(library))
+    return [each for each in results if each.document_id in shown]
 
 
 def backfill_plan(store: Store, library: str, force: Collection[str] = ()) -> Iterator[PlannedRefresh]:

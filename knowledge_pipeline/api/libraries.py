@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from knowledge_pipeline.api.json_form import as_json
+from knowledge_pipeline.api.tokens import OPERATOR, Grant
 from knowledge_pipeline.errors import ErrorCode, IngestError, UsageError
 from knowledge_pipeline.ingest.intake.names import UNSTORABLE
 from knowledge_pipeline.ingest.libraries import configure_library
@@ -15,7 +16,7 @@ from knowledge_pipeline.ingest.versions.gaps import backfill_command
 from knowledge_pipeline.ingest.versions.staleness import wanted_recipe
 from knowledge_pipeline.reports.refresh import refresh_export_and_report
 from knowledge_pipeline.settings import LibrarySettings
-from knowledge_pipeline.store import documents, generations, libraries
+from knowledge_pipeline.store import generations, libraries, listings
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.libraries import LibraryRow
 
@@ -44,14 +45,14 @@ class LibraryInfo:
         return {"name": values.pop("name"), **values.pop("settings"), **values}
 
 
-def library_info(store: Store, name: str) -> LibraryInfo:
+def library_info(store: Store, name: str, grant: Grant = OPERATOR) -> LibraryInfo:
     with store.snapshot() as db:
-        return _info(store, db, libraries.get(db, name))
+        return _info(store, db, libraries.get(db, name), grant)
 
 
-def library_infos(store: Store) -> list[LibraryInfo]:
+def library_infos(store: Store, grant: Grant = OPERATOR) -> list[LibraryInfo]:
     with store.snapshot() as db:
-        return [_info(store, db, library) for library in libraries.every(db)]
+        return [_info(store, db, library, grant) for library in libraries.every(db) if grant.may_read(library.name)]
 
 
 def change_settings(
@@ -68,19 +69,21 @@ def check_storable(changes: Mapping[str, object]) -> None:
         raise UsageError("a setting holds a character that is not text")
 
 
-def set_library(store: Store, name: str, changes: Mapping[str, object]) -> tuple[LibraryInfo, list[str]]:
+def set_library(
+    store: Store, name: str, changes: Mapping[str, object], grant: Grant = OPERATOR
+) -> tuple[LibraryInfo, list[str]]:
     """Change a library's settings, creating it if it is new. Return it, and the notes to show the user."""
     check_storable(changes)
     notes: list[str] = []
     change_settings(store, name, changes, notes.append)
-    info = library_info(store, name)
+    info = library_info(store, name, grant)
     return info, notes + consequences(info, changes)
 
 
 def delete_library(store: Store, name: str, confirmed: bool = False) -> None:
     """Delete a library for good. One that holds documents, even deleted ones, is refused unless `confirmed`."""
     with store.transaction() as db:
-        count = libraries.count_documents(db, libraries.get(db, name).id, with_deleted=True)
+        count = libraries.count_documents(db, libraries.get(db, name).id)
     if count and not confirmed:
         held = "1 document" if count == 1 else f"{count:,} documents"
         raise IngestError(ErrorCode.NOT_EMPTY, f"{name} holds {held}, which could not be restored")
@@ -100,13 +103,14 @@ def consequences(info: LibraryInfo, changed: Collection[str]) -> list[str]:
     return notes
 
 
-def _info(store: Store, db: Db, library: LibraryRow) -> LibraryInfo:
+def _info(store: Store, db: Db, library: LibraryRow, grant: Grant) -> LibraryInfo:
+    counts = listings.counts(db, library.id, grant.groups_in(library.name), wanted_recipe(db, library, store.settings))
     active = generations.get(db, library.active_generation_id)
     return LibraryInfo(
         name=library.name,
         settings=library.settings,
-        documents=libraries.count_documents(db, library.id),
-        chunks=active.row_count if active else 0,
-        stale_strategy_docs=len(documents.stale_ids(db, library.id, wanted_recipe(db, library, store.settings))),
+        documents=counts.documents,
+        chunks=active.row_count if active and counts.chunks is None else counts.chunks or 0,
+        stale_strategy_docs=counts.stale,
         index_model=active.profile.model if active else None,
     )

@@ -1,18 +1,24 @@
-"""The `Library` class of the Python API."""
+"""The `Library` and `Workspace` classes of the Python API."""
 
+import dataclasses
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypedDict, Unpack
 
 from knowledge_pipeline.api import documents, ingest
 from knowledge_pipeline.api.filters import Where
+from knowledge_pipeline.api.ingest import Offer
 from knowledge_pipeline.api.libraries import change_settings
+from knowledge_pipeline.api.markdown import stored_markdown
 from knowledge_pipeline.api.records import DocumentInfo, IngestResult
-from knowledge_pipeline.api.search import Question, search_library
+from knowledge_pipeline.api.search import Question, search_library, search_workspace
 from knowledge_pipeline.api.store import store_at
+from knowledge_pipeline.api.tokens import OPERATOR
 from knowledge_pipeline.api.waiter import waiting
+from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.libraries import check_library_name
-from knowledge_pipeline.retrieval.search import Hit
+from knowledge_pipeline.retrieval.search import Answer, Hit
 from knowledge_pipeline.settings import Mode
 from knowledge_pipeline.store.database import Store
 
@@ -30,14 +36,20 @@ class Library:
         prefix: str = "",
         metadata: Mapping[str, str] | None = None,
         replace: bool = False,
+        readers: Sequence[str] | None = None,
     ) -> list[IngestResult]:
         """Admit files and folders, run the assets in Dagster, and wait.
 
         A file in a folder takes the name of another file's document only with `replace`.
+        Without `readers` a document keeps its own, and an empty list opens it.
         """
-        self._store.create()
-        with waiting(self._store) as waiter:
-            return ingest.ingest(waiter, self.name, ingest.offers_of(paths, prefix, metadata, replaces=replace))
+        return self._ingest(ingest.offers_of(paths, prefix, metadata, replaces=replace, readers=readers))
+
+    def ingest_bytes(
+        self, name: str, data: bytes, *, metadata: Mapping[str, str] | None = None, readers: Sequence[str] | None = None
+    ) -> list[IngestResult]:
+        """Ingest a file that is in memory, and wait. The suffix of `name` gives its format."""
+        return self._ingest([dataclasses.replace(Upload.of_bytes(name, data), metadata=metadata, readers=readers)])
 
     def search(
         self,
@@ -50,8 +62,12 @@ class Library:
         where: Where | None = None,
         rerank: bool = False,
         min_relevance: float | None = None,
+        folders: Sequence[str] = (),
+        rewrite: bool = False,
+        context: int = 0,
+        groups: Sequence[str] | None = None,
     ) -> list[Hit]:
-        """The best chunks, best first, each with its citation."""
+        """Return the best chunks, each with its citation. With `groups`, only those that they may read."""
         question = Question(
             query=query,
             mode=mode,
@@ -61,14 +77,33 @@ class Library:
             where=where or {},
             rerank=rerank,
             min_relevance=min_relevance,
+            folders=folders,
+            rewrite=rewrite,
+            context=context,
         )
-        answer = search_library(self._store, self.name, question)
-        if answer.note:  # with hits, it says that a model failed
-            logging.getLogger(__name__).log(logging.WARNING if answer.hits else logging.INFO, "%s", answer.note)
-        return answer.hits
+        return _hits(search_library(self._store, self.name, question, OPERATOR.acting_for(groups)))
 
-    def documents(self, *, all_versions: bool = False) -> list[DocumentInfo]:
-        return documents.list_documents(self._store, self.name, all_versions)
+    def documents(self, *, all_versions: bool = False, groups: Sequence[str] | None = None) -> list[DocumentInfo]:
+        return documents.list_documents(self._store, self.name, all_versions, OPERATOR.acting_for(groups))
+
+    def markdown(
+        self,
+        name: str,
+        *,
+        page_from: int | None = None,
+        page_to: int | None = None,
+        version: int | None = None,
+        groups: Sequence[str] | None = None,
+    ) -> str:
+        """Return a document, or a range of its pages, as Markdown."""
+        document = documents.get_version(self._store, self.name, name, version, OPERATOR.acting_for(groups))
+        return stored_markdown(self._store, document, page_from, page_to)
+
+    def update(
+        self, name: str, *, metadata: Mapping[str, str | None] | None = None, readers: Sequence[str] | None = None
+    ) -> DocumentInfo:
+        """Set tags, removing those that are None, and replace the readers. That holds at once and makes no version."""
+        return documents.update_document(self._store, self.name, name, metadata, readers)
 
     def deleted(self) -> list[DocumentInfo]:
         """Return the deleted documents that can be restored."""
@@ -92,9 +127,48 @@ class Library:
         """Take a document out of search. With `purge`, its versions and all that was derived from them go too."""
         return documents.delete_document(self._store, self.name, name, purge)
 
+    def delete_all(
+        self, *, folder: str | None = None, source: str | None = None, purge: bool = False, dry_run: bool = False
+    ) -> list[IngestResult]:
+        """Delete the documents below a folder of the library, or those that came from a folder or URL."""
+        return documents.delete_below(self._store, self.name, folder, source, purge, dry_run)
+
     def discard(self, name: str) -> IngestResult:
         """Discard a document's newest version, which failed. The version that answers searches stays."""
         return documents.discard_version(self._store, self.name, name)
+
+    def _ingest(self, offers: Iterable[Offer]) -> list[IngestResult]:
+        self._store.create()
+        with waiting(self._store) as waiter:
+            return ingest.ingest(waiter, self.name, offers)
+
+
+class SearchOptions(TypedDict, total=False):
+    mode: Mode
+    top_k: int
+    fusion: str
+    rerank: bool
+    rewrite: bool
+    min_priority: int
+    min_relevance: float
+    context: int
+    chunk_types: Sequence[str]
+    documents: Sequence[str]
+    folders: Sequence[str]
+    where: Where
+
+
+class Workspace:
+    """Get one from `open_workspace`."""
+
+    def __init__(self, store: Store, name: str) -> None:
+        self._store = store
+        self.name = name
+
+    def search(self, query: str, *, groups: Sequence[str] | None = None, **options: Unpack[SearchOptions]) -> list[Hit]:
+        """Search the bound libraries. An option that is left out is the workspace's."""
+        question = Question(query=query, **options)
+        return _hits(search_workspace(self._store, self.name, question, OPERATOR.acting_for(groups)))
 
 
 def open_library(
@@ -103,3 +177,16 @@ def open_library(
     """Return a library, which the first `ingest` or `configure` creates. Defaults come from `KP_*` variables."""
     check_library_name(name)
     return Library(store_at(data_dir=data_dir, database_url=database_url), name)
+
+
+def open_workspace(
+    name: str, *, data_dir: str | os.PathLike[str] | None = None, database_url: str | None = None
+) -> Workspace:
+    """Return a workspace that `kp workspace` has set up. Defaults come from `KP_*` variables."""
+    return Workspace(store_at(data_dir=data_dir, database_url=database_url), name)
+
+
+def _hits(answer: Answer) -> list[Hit]:
+    if answer.note:  # with hits, it says that a model failed
+        logging.getLogger(__name__).log(logging.WARNING if answer.hits else logging.INFO, "%s", answer.note)
+    return answer.hits

@@ -7,8 +7,8 @@ from uuid import UUID
 from knowledge_pipeline.document import PageKind
 from knowledge_pipeline.errors import NotFoundError
 from knowledge_pipeline.ingest.stages.office_preview import preview_page_count
-from knowledge_pipeline.store import browsing, citations
-from knowledge_pipeline.store.browsing import ChunkPlace
+from knowledge_pipeline.store import citations
+from knowledge_pipeline.store.chunks import ChunkPlace, chunk_places
 from knowledge_pipeline.store.citations import Citation
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.documents import DocumentRow, Summary
@@ -54,13 +54,13 @@ def view_page(
     chunk_id: UUID | None = None,
     offset: int | None = None,
     limit: int = CHUNKS_AT_ONCE,
-    use_preview: bool = True,
+    use_preview: bool = False,
 ) -> PageView:
     """Return a page with its chunks. By default the page and the offset are those that show `chunk_id`."""
     summary = parsed_summary(document)
     with store.snapshot() as db:
         preview_pages = preview_page_count(db, summary) if use_preview else None
-        places = browsing.chunk_places(db, document.id)
+        places = chunk_places(db, document.id)
         pages_by_chunk = _on_preview(places) if preview_pages else _on_own_pages(places, document.page_offset)
         if page is None:
             page = _first_page(pages_by_chunk, chunk_id, document)

@@ -8,13 +8,14 @@ from pathlib import Path
 from knowledge_pipeline.background import usable_cores
 from knowledge_pipeline.chunking import chunk_document
 from knowledge_pipeline.chunking.strategies import check_strategy
-from knowledge_pipeline.document import Box, Chunk, PageKind, Table
+from knowledge_pipeline.document import Box, Chunk, PageKind, ParsedDocument, Table
 from knowledge_pipeline.errors import Fault, IngestError
 from knowledge_pipeline.ingest.intake.names import printable
 from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.intake.validation import validate
 from knowledge_pipeline.parsing.dispatch import parse_isolated
 from knowledge_pipeline.parsing.request import ParseRequest
+from knowledge_pipeline.parsing.to_markdown import as_markdown
 from knowledge_pipeline.quality import mask_document
 from knowledge_pipeline.settings import LibrarySettings, load_settings
 
@@ -49,15 +50,10 @@ class ParseResult:
 
 def parse(path: str | os.PathLike[str], *, settings: Mapping[str, object] | None = None) -> ParseResult:
     """Read a file as a library with these `settings` would. A file that cannot be read gives a result with an error."""
-    chosen, limits, file = LibrarySettings().changed(settings or {}), load_settings().limits, Path(path)
-    check_strategy(settings or {})
-    shown = printable(os.fspath(path))
+    chosen, shown = _settings(settings), printable(os.fspath(path))
     try:
-        upload = Upload.of_path(printable(file.name), file)
-        validate(upload, limits)
-        request = ParseRequest.for_library(file.absolute(), limits, chosen, cores=usable_cores())
-        parsed = parse_isolated(upload.name, request)
-        chunking = chunk_document(mask_document(parsed) if chosen.pii_mask else parsed, chosen)
+        parsed = _parsed(Path(path), chosen)
+        chunking = chunk_document(parsed, chosen)
     except IngestError as error:
         return ParseResult(file=shown, error=error.fault)
     return ParseResult(
@@ -70,6 +66,24 @@ def parse(path: str | os.PathLike[str], *, settings: Mapping[str, object] | None
         notes=tuple(map(str, parsed.notes + chunking.notes)),
         chunks=tuple(map(_shown, chunking.chunks)),
     )
+
+
+def parse_markdown(file: Path, settings: Mapping[str, object], first: int | None, last: int | None) -> str:
+    return as_markdown(_parsed(file, _settings(settings)), first, last)
+
+
+def _settings(changes: Mapping[str, object] | None) -> LibrarySettings:
+    chosen = LibrarySettings().changed(changes or {})
+    check_strategy(changes or {})
+    return chosen
+
+
+def _parsed(file: Path, settings: LibrarySettings) -> ParsedDocument:
+    upload, limits = Upload.of_path(printable(file.name), file), load_settings().limits
+    validate(upload, limits)
+    request = ParseRequest.for_library(file.absolute(), limits, settings, cores=usable_cores())
+    parsed = parse_isolated(upload.name, request)
+    return mask_document(parsed) if settings.pii_mask else parsed
 
 
 def _shown(chunk: Chunk) -> ParsedChunk:

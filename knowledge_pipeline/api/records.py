@@ -15,7 +15,7 @@ from knowledge_pipeline.store.seen import SeenFile
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class IngestResult:
-    """`status` is a document's, or `skipped`, `rejected`, `deleted` or `discarded`.
+    """`status` is a document's, or `skipped`, `rejected`, `deleted`, `would_delete` or `discarded`.
 
     `embedded` counts chunks newly encoded. `replaced` says where the version before came from, if that was
     another file.
@@ -61,7 +61,7 @@ class DocumentInfo:
     """One version of a document; or, with the status `rejected` and no version, a followed file that was refused.
 
     While work `is_owed`, even to a `ready` document, `step` is `queued` or the asset, with `done` of `total`.
-    After a passing fault, `retry_at` is when `kp up` tries again.
+    After a passing fault, `retry_at` is when `kp up` tries again. `readers` is None if the document is open.
     """
 
     name: str
@@ -69,6 +69,7 @@ class DocumentInfo:
     id: int | None = None
     version: int | None = None
     is_current: bool = False
+    searchable_version: int | None = None  # in a listing, the version of its name that answers searches
     chunk_strategy: str | None = None
     embedding_model: str | None = None
     chunks: int = 0
@@ -87,6 +88,7 @@ class DocumentInfo:
     size: int | None = None
     source: str | None = None
     metadata: dict[str, str] = field(default_factory=dict)
+    readers: tuple[str, ...] | None = None
     updated_at: datetime | None = None
     deleted_at: datetime | None = None
     restorable_until: datetime | None = None
@@ -105,6 +107,7 @@ class DocumentInfo:
             unread_pages=document.unread_pages,
             deleted_at=document.deleted_at,
             metadata=document.metadata,
+            readers=document.readers,
             notes=notes_of(document),
             updated_at=document.published_at or document.created_at,
         )

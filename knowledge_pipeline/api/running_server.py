@@ -12,7 +12,7 @@ from typing import Any
 from knowledge_pipeline.settings import Settings
 
 # A command that differs from the server in one of these could get another answer from it.
-DECIDING = {"database_url", "device", "rerank_model", "max_query_length", "max_top_k"}
+DECIDING = {"database_url", "device", "rerank_model", "llm_base_url", "llm_model", "max_query_length", "max_top_k"}
 
 
 @contextmanager

@@ -1,63 +1,86 @@
 """Searching a library or a workspace. There is no search of everything."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from functools import partial
+from typing import Any
 
-from knowledge_pipeline.api.filters import Where, explain_no_match, required_tags
-from knowledge_pipeline.errors import UsageError
+from knowledge_pipeline.api.filters import Where, conditions_of, explain_no_match, folder_prefix
+from knowledge_pipeline.api.json_form import as_json
+from knowledge_pipeline.api.tokens import OPERATOR, Grant
+from knowledge_pipeline.api.workspaces import visible_workspace
+from knowledge_pipeline.errors import UsageError, spelling_hint
 from knowledge_pipeline.ingest.intake.names import UNSTORABLE, normal_name
 from knowledge_pipeline.ingest.versions.gaps import search_gaps
 from knowledge_pipeline.retrieval.query import Query
-from knowledge_pipeline.retrieval.search import Answer, libraries_in_scope, search
+from knowledge_pipeline.retrieval.rewriting import search_rewritten
+from knowledge_pipeline.retrieval.search import Answer, Hit, libraries_in_scope, search
 from knowledge_pipeline.settings import SearchSettings
-from knowledge_pipeline.store import workspaces
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.filters import Filter
+from knowledge_pipeline.store.filters import Condition, Filter
 from knowledge_pipeline.store.workspaces import Binding, Workspace
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Question:
-    """A setting that is None is the workspace's, or else the default."""
+    """A setting that is None is the workspace's, or else the default. Of each entry of `any_of`, one must hold."""
 
     query: str
     mode: str | None = None
     top_k: int | None = None
     fusion: str | None = None
     rerank: bool | None = None
+    rewrite: bool | None = None
     min_priority: int | None = None
     min_relevance: float | None = None
+    context: int | None = None
     chunk_types: Sequence[str] = ()
     documents: Sequence[str] = ()
+    folders: Sequence[str] = ()
     where: Where = ()
+    any_of: Sequence[Sequence[Condition]] = ()
 
 
-def search_library(store: Store, library: str, question: Question) -> Answer:
-    return _ask(store, Workspace(library, SearchSettings(), (Binding(library),)), question)
+def search_library(store: Store, library: str, question: Question, grant: Grant = OPERATOR) -> Answer:
+    return _ask(store, Workspace(library, SearchSettings(), (Binding(library),)), question, grant)
 
 
-def search_workspace(
-    store: Store, workspace: str, question: Question, may_read: Callable[[str], bool] = lambda library: True
-) -> Answer:
-    with store.transaction() as db:
-        found = workspaces.get(db, workspace)
-    bindings = tuple(binding for binding in found.bindings if may_read(binding.library))
-    return _ask(store, replace(found, bindings=bindings), question)
+def search_workspace(store: Store, workspace: str, question: Question, grant: Grant = OPERATOR) -> Answer:
+    return _ask(store, visible_workspace(store, workspace, grant), question, grant)
 
 
-def _ask(store: Store, scope: Workspace, question: Question) -> Answer:
+def search_scope(store: Store, name: str, is_workspace: bool, question: Question, grant: Grant) -> Answer:
+    return (search_workspace if is_workspace else search_library)(store, name, question, grant)
+
+
+def hits_as_json(hits: Sequence[Hit], chosen: Sequence[str] = ()) -> list[dict[str, Any]]:
+    """Return the hits with all of their keys, or with only the chosen ones."""
+    known = [field.name for field in fields(Hit)]
+    for key in set(chosen) - set(known):
+        raise UsageError(f"a hit has no field {key!r}; {spelling_hint(key, known)}")
+    return [{key: hit.get(key) for key in chosen} or hit for hit in map(as_json, hits)]
+
+
+def _ask(store: Store, scope: Workspace, question: Question, grant: Grant) -> Answer:
     chosen = {name: value for name in SearchSettings.model_fields if (value := getattr(question, name)) is not None}
-    where = required_tags(question.where)
-    keep = Filter(_several(question.chunk_types), tuple(map(normal_name, _several(question.documents))), where)
-    if UNSTORABLE.search("".join([*keep.chunk_types, *keep.documents, *where, *map("".join, where.values())])):
+    conditions = conditions_of(question.where)
+    keep = Filter(
+        chunk_types=_several(question.chunk_types),
+        documents=tuple(map(normal_name, _several(question.documents))),
+        conditions=(*([each] for each in conditions), *question.any_of),
+        folders=tuple(map(folder_prefix, _several(question.folders))),
+    )
+    if UNSTORABLE.search("".join([*keep.chunk_types, *keep.documents])):
         raise UsageError("a filter holds a character that is not text")
-    settings = scope.settings.changed(chosen)
-    answer = search(store, scope.bindings, Query(question.query, store), settings, keep)
+    settings, query = scope.settings.changed(chosen), Query(question.query, store)
+    find = partial(search, store, scope.bindings, settings=settings, keep=keep, groups_in=grant.groups_in)
+    answer = search_rewritten(store, query, find, settings.top_k) if settings.rewrite else find(query)
     if answer.hits:
         return answer
     with store.transaction() as db:
-        gaps = [gap for library in libraries_in_scope(scope.bindings, settings) for gap in search_gaps(db, library)]
-    return replace(answer, note="; ".join([explain_no_match(where) or answer.note or "", *gaps]))
+        libraries = libraries_in_scope(scope.bindings, settings)
+        gaps = [gap for library in libraries for gap in search_gaps(db, library, grant.groups_in(library))]
+    return replace(answer, note="; ".join([explain_no_match(conditions) or answer.note or "", *gaps]))
 
 
 def _several(names: Sequence[str]) -> tuple[str, ...]:

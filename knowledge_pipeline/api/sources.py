@@ -1,13 +1,14 @@
 """Following folders and buckets, and mirroring a folder once."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
 from knowledge_pipeline.api.records import IngestResult
 from knowledge_pipeline.api.waiter import Waiter
-from knowledge_pipeline.errors import ErrorCode, Fault, UsageError
+from knowledge_pipeline.errors import ErrorCode, Fault, NoStoreError, NotFoundError, UsageError
 from knowledge_pipeline.ingest.intake.admission import Admission
 from knowledge_pipeline.ingest.intake.names import printable
 from knowledge_pipeline.ingest.intake.sources.source import add_source, find_sources, followed_source, record_sweep
@@ -15,6 +16,7 @@ from knowledge_pipeline.ingest.intake.sources.sweep import NO_CONSENT, Change, S
 from knowledge_pipeline.ingest.intake.sources.sweep import Consent as Consent
 from knowledge_pipeline.ingest.intake.sources.sync import follow_once
 from knowledge_pipeline.ingest.libraries import ensure_library
+from knowledge_pipeline.reports.refresh import refresh_export_and_report
 from knowledge_pipeline.store import seen, sources
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.sources import SourceOptions, SourceRow
@@ -33,12 +35,22 @@ class SourceInfo:
     exclude: tuple[str, ...]
     mirror_deletions: bool
     every: int
+    readers: tuple[str, ...]
+    metadata: dict[str, str]
+    folder_tags: tuple[str, ...]
     checked_at: datetime | None
     error: Fault | None
 
 
-def follow(store: Store, library: str, url: str, options: SourceOptions) -> SourceInfo:
-    return _info(store, add_source(store, library, url, options))
+def follow(store: Store, library: str, url: str, options: SourceOptions, drop_readers: bool = False) -> SourceInfo:
+    """Follow a place, or change how it is followed. Its rules for readers stay unless others are given or dropped."""
+    if not (options.readers or drop_readers):
+        with suppress(NotFoundError, NoStoreError):
+            options = replace(options, readers=find_sources(store, library, url)[0].options.readers)
+    source = add_source(store, library, url, options)
+    if options.readers:
+        refresh_export_and_report(store, library)
+    return _info(store, source)
 
 
 def list_sources(store: Store, library: str) -> list[SourceInfo]:
@@ -73,6 +85,7 @@ def sync_folders(
     prefix: str = "",
     metadata: Mapping[str, str] | None = None,
     consent: Consent = NO_CONSENT,
+    readers: Sequence[str] = (),
 ) -> list[IngestResult]:
     """Ingest folders, and delete the documents whose files have left them. Unchanged files are not read."""
     for folder in folders:
@@ -80,7 +93,7 @@ def sync_folders(
             raise UsageError(f"--sync takes folders, and {printable(str(folder))} is none; nothing was deleted")
     store, target = waiter.store, ensure_library(waiter.store, library)
     with store.transaction() as db:
-        places = [follow_once(db, target, folder, prefix, metadata) for folder in folders]
+        places = [follow_once(db, target, folder, prefix, metadata, readers) for folder in folders]
     sweeps = [Sweep(store, followed, holder=waiter.holder, consent=consent) for followed, _ in places]
     results = _sweep(waiter, sweeps)
     with store.transaction() as db:

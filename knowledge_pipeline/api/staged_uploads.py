@@ -14,9 +14,12 @@ from knowledge_pipeline.api.tokens import Grant
 from knowledge_pipeline.api.waiter import Waiter
 from knowledge_pipeline.contents import (
     DetectedContents,
+    RejectedRow,
     analyze_contents,
+    apply_contents,
     check_mappable,
     classify_sections,
+    count_pages,
     detect_contents,
     read_contents,
 )
@@ -104,12 +107,17 @@ def read_unaided(store: Store, file: Unconfirmed) -> Contents:
     return contents
 
 
-def analyze(store: Store, file: Unconfirmed, classifier: Classifier, toc_text: str | None = None) -> Contents:
-    """Ask the LLM for the sections on a PDF's contents pages, or in `toc_text` if it is given."""
+def analyze(
+    store: Store, file: Unconfirmed, classifier: Classifier, toc_text: str | None = None
+) -> tuple[Contents, Sequence[RejectedRow]]:
+    """Ask the LLM for the sections on a PDF's contents pages, or in `toc_text` if it is given.
+
+    Return them with the rows of its reply that failed a check.
+    """
     found = _read(store, file, detect_contents, pages=file.chosen_pages)
     text = found.toc_text if toc_text is None else toc_text
-    sections = analyze_contents(classifier.llm, text, chunk_types=classifier.chunk_types, timeout=MAX_WAIT_SECONDS)
-    return Contents(sections, found.page_offset)
+    sections, rejected = analyze_contents(classifier.llm, text, chunk_types=classifier.chunk_types)
+    return Contents(sections, found.page_offset), rejected
 
 
 def classify(
@@ -128,9 +136,18 @@ def classify(
 
 
 def confirm(
-    store: Store, library: str, file: Unconfirmed, contents: Contents, metadata: Mapping[str, str] | None
+    store: Store,
+    grant: Grant,
+    library: str,
+    file: Unconfirmed,
+    contents: Contents,
+    metadata: Mapping[str, str] | None,
+    readers: Sequence[str] | None,
 ) -> list[IngestResult]:
+    """Ingest a staged file. A mapping that does not fit its pages is refused, and the file stays staged."""
+    apply_contents((), contents, _read(store, file, count_pages))
     upload = replace(Upload.of_bytes(file.name, _data(store, file)), contents=contents, metadata=metadata)
+    upload = replace(upload, readers=readers, groups=grant.groups_in(library))
     results = ingest.upload(Waiter(store), library, [upload])
     discard(store, file)
     return results

@@ -1,16 +1,19 @@
-"""Who may read and write which library."""
+"""Who may read and write which library, and as which groups."""
 
 import hashlib
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from knowledge_pipeline.errors import NotFoundError
+from knowledge_pipeline.ingest.intake.labels import group_names
 from knowledge_pipeline.ingest.intake.names import printable
 from knowledge_pipeline.store import libraries, tokens
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.documents import DocumentRow
+from knowledge_pipeline.store.readers import Groups
 from knowledge_pipeline.store.tokens import Token
+from knowledge_pipeline.store.workspaces import Workspace
 
 SECRET_PREFIX = "kp_"  # so that a leaked one can be recognised, and none starts like an option
 SECRET_BYTES = 32  # too many to guess, so a plain hash is enough
@@ -18,10 +21,30 @@ SECRET_BYTES = 32  # too many to guess, so a plain hash is enough
 
 @dataclass(frozen=True, slots=True)
 class Grant:
-    """The permissions that a request's tokens give. The owner may do anything."""
+    """The permissions that a request's tokens give. The owner may do anything.
+
+    `groups` are those of the end user for whom the owner or an application acts.
+    """
 
     tokens: tuple[Token, ...] = ()
     is_owner: bool = False
+    groups: Groups = None
+
+    @property
+    def may_act_for_others(self) -> bool:
+        return all(token.is_application for token in self.tokens)
+
+    def acting_for(self, groups: Sequence[str] | None) -> Self:
+        return self if groups is None else replace(self, groups=group_names(groups))
+
+    def groups_in(self, library: str) -> Groups:
+        if self.is_owner or self.groups is not None:
+            return self.groups
+        return tuple(group for token in self.tokens if token.library == library for group in token.groups)
+
+    def narrowed(self, workspace: Workspace) -> Workspace:
+        """Return the workspace with only the libraries that the caller may read."""
+        return replace(workspace, bindings=tuple(each for each in workspace.bindings if self.may_read(each.library)))
 
     @property
     def writers(self) -> list[Token]:
@@ -33,9 +56,8 @@ class Grant:
     def may_write(self, library: str) -> bool:
         return self.is_owner or any(token.library == library for token in self.writers)
 
-    def may_see(self, document: DocumentRow) -> bool:
-        """A replaced or deleted version may hold what was taken out on purpose, so only writers see it."""
-        return self.may_read(document.library) if document.is_live else self.may_write(document.library)
+
+OPERATOR = Grant(is_owner=True)  # whoever can open the store: the command line, Dagster and the Python API
 
 
 def new_secret() -> str:
@@ -45,7 +67,7 @@ def new_secret() -> str:
 def grant_of(store: Store, offered: Sequence[str], owner_secret: str) -> Grant:
     digests = list(map(_digest, offered))
     if any(secrets.compare_digest(digest, _digest(owner_secret)) for digest in digests):
-        return Grant(is_owner=True)
+        return OPERATOR
     with store.transaction() as db:
         return Grant(tuple(tokens.by_digests(db, digests)))
 
@@ -59,12 +81,19 @@ def check_access(store: Store, grant: Grant, library: str, write: bool) -> None:
     raise NotFoundError("there is no such library, or the request has no bearer token that allows this in it")
 
 
-def create_token(store: Store, library: str, can_write: bool, label: str | None = None) -> tuple[str, Token]:
+def create_token(
+    store: Store,
+    library: str,
+    can_write: bool,
+    label: str | None = None,
+    groups: Sequence[str] = (),
+    is_application: bool = False,
+) -> tuple[str, Token]:
     """Return the new secret and the token's record. Only the secret's hash is stored."""
-    secret = new_secret()
+    secret, label, groups = new_secret(), label and printable(label), group_names(groups)
     with store.transaction() as db:
         library_id = libraries.get(db, library, lock="share").id
-        return secret, tokens.add(db, library_id, _digest(secret), can_write, label and printable(label))
+        return secret, tokens.add(db, library_id, _digest(secret), can_write, label, groups, is_application)
 
 
 def list_tokens(store: Store, library: str | None = None) -> list[Token]:

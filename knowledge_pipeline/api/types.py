@@ -7,8 +7,11 @@ from knowledge_pipeline.retrieval.search import Answer as Answer
 from knowledge_pipeline.retrieval.search import Hit as Hit
 from knowledge_pipeline.store.citations import Citation as Citation
 from knowledge_pipeline.store.citations import Copy as Copy
+from knowledge_pipeline.store.citations import Neighbour as Neighbour
 from knowledge_pipeline.store.database import Store as Store
 from knowledge_pipeline.store.documents import DocumentRow as DocumentRow
+from knowledge_pipeline.store.filters import Condition as Condition
+from knowledge_pipeline.store.filters import Match as Match
 from knowledge_pipeline.store.sources import SourceOptions as SourceOptions
 from knowledge_pipeline.store.unconfirmed import Unconfirmed as Unconfirmed
 from knowledge_pipeline.store.workspaces import Workspace as Workspace

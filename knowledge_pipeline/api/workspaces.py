@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from knowledge_pipeline.api.tokens import Grant
 from knowledge_pipeline.errors import NotFoundError
 from knowledge_pipeline.ingest.libraries import check_library_name, configure_library, creation_note
 from knowledge_pipeline.retrieval.search import check_top_k
@@ -19,6 +20,20 @@ def get_workspaces(store: Store, name: str | None = None) -> list[Workspace]:
     """Return the named workspace, or all of them."""
     with store.snapshot() as db:
         return [workspaces.get(db, each) for each in (workspaces.names(db) if name is None else [name])]
+
+
+def visible_workspaces(store: Store, grant: Grant) -> list[Workspace]:
+    """Return the workspaces that bind a library which the caller may read, without their other bindings."""
+    return [each for each in map(grant.narrowed, get_workspaces(store)) if each.bindings or grant.is_owner]
+
+
+def visible_workspace(store: Store, name: str, grant: Grant) -> Workspace:
+    """Raise the same error for a missing workspace and a forbidden one, so that names do not leak."""
+    with store.transaction() as db:
+        found = workspaces.get(db, name) if grant.is_owner else workspaces.find(db, name)
+    if found and (grant.is_owner or grant.narrowed(found).bindings):
+        return grant.narrowed(found)
+    raise NotFoundError("there is no such workspace, or the request has no token for a library in it")
 
 
 def configure_workspace(
@@ -76,3 +91,8 @@ def set_rule_set(store: Store, name: str, members: Sequence[str]) -> None:
             libraries.get(db, member)
     for library in {*rule_sets(store).get(name, ()), *members}:
         configure_library(store, library, {"rule_set": name if library in members else None})
+
+
+def delete_rule_set(store: Store, name: str) -> None:
+    rule_set(store, name)
+    set_rule_set(store, name, ())

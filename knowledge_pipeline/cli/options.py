@@ -21,6 +21,14 @@ ScopeWorkspace = Annotated[str | None, typer.Option("--workspace", "-w", metavar
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object per line, and nothing else on stdout.")]
 Replace = Annotated[bool, typer.Option("--replace", help="Let a file take the name of another file's document.")]
 ConfirmDeletions = Annotated[bool, typer.Option("--confirm-deletions", help="Carry out deletions that would be held.")]
+Readers = Annotated[
+    list[str] | None, typer.Option("--reader", metavar="GROUP", help="Only this group may read it. May repeat.")
+]
+AsGroups = Annotated[
+    list[str] | None, typer.Option("--as", metavar="GROUP", help="See only what this group may read. May repeat.")
+]
+Meta = Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="A tag for `kp search --where`. May repeat.")]
+Pages = Annotated[str | None, typer.Option(metavar="FIRST-LAST", help="Only these pages, slides or sheets.")]
 Changes = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="The settings to change.")]
 
 
@@ -37,6 +45,11 @@ def pairs(items: Sequence[str] | None) -> dict[str, str]:
         if found.setdefault(key, value) != value:
             raise UsageError(f"{key} is given twice, as {found[key]!r} and as {value!r}")
     return found
+
+
+def end_user(groups: Sequence[str] | None) -> list[str] | None:
+    """Return the groups of `--as`, or None for the operator. `--as ''` is a user who is in no group."""
+    return [group for group in groups if group.strip()] if groups else None
 
 
 def check_scope(library: str | None, workspace: str | None) -> None:

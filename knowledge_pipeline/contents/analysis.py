@@ -4,6 +4,7 @@ import re
 import time
 import unicodedata
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from knowledge_pipeline.contents.entries import entry_of
@@ -11,8 +12,8 @@ from knowledge_pipeline.contents.llm_requests import (
     CHUNK_TYPES,
     MAX_WAIT_SECONDS,
     TOKENS_PER_ROW,
+    BadReplyError,
     ask_for_rows,
-    bad_reply,
     chunk_type_in,
     number_in,
 )
@@ -38,10 +39,19 @@ Answer with JSON only:
 {{"is_toc": true, "sections": [{{"title": "...", "page_from": 1, "level": 1, "chunk_type": "..."}}]}}"""
 
 
+@dataclass(frozen=True, slots=True)
+class RejectedRow:
+    """A row of the LLM's reply, counted from 1, and what is wrong with it."""
+
+    row: int
+    title: str
+    reason: str
+
+
 def analyze_contents(
     llm: Llm, toc_text: str, *, chunk_types: Sequence[str] = CHUNK_TYPES, timeout: float = MAX_WAIT_SECONDS
-) -> tuple[Section, ...]:
-    """Return the sections in printed pages. Each title and its page are checked against the text."""
+) -> tuple[tuple[Section, ...], list[RejectedRow]]:
+    """Return the sections in printed pages, and the rows that failed a check. It is an error if all of them fail."""
     if not toc_text.strip():
         raise UsageError("there is no text of a table of contents; choose the pages that hold it")
     whole = _shortened(storable(toc_text))
@@ -50,16 +60,22 @@ def analyze_contents(
     prompt = ANALYZE.format(types=", ".join(chunk_types))
     rows = ask_for_rows(llm, prompt, text, len(text) + TOKENS_PER_ROW * len(lines), time.monotonic() + timeout)
     keys = [letters_of(line) for line in lines]
-    in_body = (row for row in rows if not FRONT_PAGE.fullmatch(str(row.get("page_from"))))
-    sections = sorted(
-        dict.fromkeys(_section(row, lines, keys, chunk_types) for row in in_body), key=lambda s: s.page_from
-    )
+    good, rejected = [], []
+    for number, row in enumerate(rows, 1):
+        try:
+            if not FRONT_PAGE.fullmatch(str(row.get("page_from"))):
+                good.append(_section(row, lines, keys, chunk_types))
+        except BadReplyError as error:
+            rejected.append(
+                RejectedRow(number, one_line(str(row.get("title") or ""))[:MAX_TITLE_LENGTH], error.fault_of_reply)
+            )
+    sections = sorted(dict.fromkeys(good), key=lambda section: section.page_from)
     if not sections:
-        raise bad_reply("lists no sections")
+        raise BadReplyError(rejected[0].reason if rejected else "lists no sections")
     # Where the text was cut, nothing is known of the pages after its last entry.
     last_page = OPEN_END if text == whole else sections[-1].page_from
     mid_page = {position for position, section in enumerate(sections) if section.level > 1}
-    return with_inherited_types(with_ends(sections, last_page, mid_page))
+    return with_inherited_types(with_ends(sections, last_page, mid_page)), rejected
 
 
 def _shortened(text: str) -> str:
@@ -76,12 +92,12 @@ def _shortened(text: str) -> str:
 def _section(row: dict[str, Any], lines: Sequence[str], keys: Sequence[str], chunk_types: Sequence[str]) -> Section:
     title = row.get("title")
     if not isinstance(title, str) or not letters_of(title) or len(title) > MAX_TITLE_LENGTH:
-        raise bad_reply("has a section with no title")
+        raise BadReplyError("has a section with no title")
     page, level = number_in(row, "page_from"), number_in({"level": 1} | row, "level")
     if page not in _pages_beside(letters_of(title), lines, keys):
-        raise bad_reply("has a title or a page that is not in the table of contents")
+        raise BadReplyError("has a title or a page that is not in the table of contents")
     if not 1 <= level <= MAX_LEVEL:
-        raise bad_reply("has a level that cannot be")
+        raise BadReplyError("has a level that cannot be")
     return Section(one_line(title), page, page, level, chunk_type_in(row, chunk_types))
 
 

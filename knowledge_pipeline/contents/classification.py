@@ -8,8 +8,8 @@ from knowledge_pipeline.contents.llm_requests import (
     CHUNK_TYPES,
     MAX_WAIT_SECONDS,
     TOKENS_PER_ROW,
+    BadReplyError,
     ask_for_rows,
-    bad_reply,
     chunk_type_in,
     number_in,
 )
@@ -57,5 +57,5 @@ def _classify(llm: Llm, batch: Sequence[Section], chunk_types: Sequence[str], de
     rows = ask_for_rows(llm, prompt, table, TOKENS_PER_ROW * len(batch), deadline)
     rows.sort(key=lambda row: number_in(row, "index"))
     if [number_in(row, "index") for row in rows] != list(range(1, len(batch) + 1)):
-        raise bad_reply("does not answer once for each section")
+        raise BadReplyError("does not answer once for each section")
     return [chunk_type_in(row, chunk_types) for row in rows]

@@ -78,6 +78,16 @@ def read_contents(
             return _contents(pages, sections, pages.offset_by_folios())
 
 
+def count_pages(path: Path, name: str, limits: Limits) -> int:
+    """Return how many pages or topics a mapping can name, without parsing them."""
+    with reading(name) as declared:
+        if declared.container == "chm":
+            with open_archive(path, limits) as archive:
+                return len(topics_of(archive, limits).members)
+        with _open(path, limits) as pdf:
+            return int(pdf.page_count)
+
+
 def check_mappable(name: str) -> None:
     if format_of(name).container not in ("pdf", "chm"):
         raise IngestError(ErrorCode.UNSUPPORTED, f"{name} has no pages to map; only PDF and CHM files take contents")

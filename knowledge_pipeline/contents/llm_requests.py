@@ -19,6 +19,13 @@ MAX_REPLY_TOKENS = 8_192  # the most that many endpoints allow
 CHUNK_TYPES = ("front_matter", "overview", "concept", "rule", "procedure", "reference", "example", "appendix")
 
 
+class BadReplyError(IngestError):
+    def __init__(self, fault_of_reply: str) -> None:
+        reason = f"the LLM's reply {fault_of_reply}; try again, use a stronger model, or write the sections by hand"
+        super().__init__(ErrorCode.LLM_FAILED, reason, retryable=True)
+        self.fault_of_reply = fault_of_reply
+
+
 def ask_for_rows(llm: Llm, system: str, user: str, reply_tokens: int, deadline: float) -> list[dict[str, Any]]:
     """Ask the LLM, and give up at the deadline. The client's own timeout covers only one read of one attempt."""
     wait = max(deadline - time.monotonic(), 0.001)
@@ -43,13 +50,13 @@ def _rows(reply: str) -> list[dict[str, Any]]:
         raise IngestError(ErrorCode.INVALID, reason)
     rows = value.get("sections") if isinstance(value, dict) else value
     if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
-        raise bad_reply("is not the JSON that was asked for")
+        raise BadReplyError("is not the JSON that was asked for")
     return rows
 
 
 def number_in(row: dict[str, Any], key: str) -> int:
     if not re.fullmatch(r"\d{1,6}", str(row.get(key))):
-        raise bad_reply(f"has a section whose `{key}` is not a number")
+        raise BadReplyError(f"has a section whose `{key}` is not a number")
     return int(row[key])
 
 
@@ -57,10 +64,5 @@ def chunk_type_in(row: dict[str, Any], chunk_types: Sequence[str]) -> str | None
     answer = row.get("chunk_type")
     known = {letters_of(name): name for name in chunk_types}
     if answer and letters_of(str(answer)) not in known:
-        raise bad_reply("has a type that was not offered")
+        raise BadReplyError("has a type that was not offered")
     return known[letters_of(str(answer))] if answer else None
-
-
-def bad_reply(fault: str) -> IngestError:
-    reason = f"the LLM's reply {fault}; try again, use a stronger model, or write the sections by hand"
-    return IngestError(ErrorCode.LLM_FAILED, reason, retryable=True)

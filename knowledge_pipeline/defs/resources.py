@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 import dagster as dg
 from pydantic import Field
 
+from knowledge_pipeline.api.filters import Where
 from knowledge_pipeline.api.ingest import ingest, offers_of
 from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.api.records import DocumentInfo, IngestResult
@@ -57,10 +58,13 @@ class KnowledgeBase(dg.ConfigurableResource):  # type: ignore[type-arg]
         mode: Mode = "hybrid",
         top_k: int = 10,
         documents: Sequence[str] = (),
-        where: Mapping[str, str] | None = None,
+        where: Where | None = None,
+        groups: Sequence[str] | None = None,
     ) -> list[Hit]:
         """Return the best chunks with their citations. `library(name).search` has further options."""
-        return self.library(library).search(query, mode=mode, top_k=top_k, documents=documents, where=where)
+        return self.library(library).search(
+            query, mode=mode, top_k=top_k, documents=documents, where=where, groups=groups
+        )
 
     def admit(
         self,
@@ -69,15 +73,24 @@ class KnowledgeBase(dg.ConfigurableResource):  # type: ignore[type-arg]
         prefix: str = "",
         metadata: Mapping[str, str] | None = None,
         replace: bool = False,
+        readers: Sequence[str] | None = None,
     ) -> list[IngestResult]:
         """Store files and folders, and return a result for each at once. `documents_sensor` then runs them."""
-        return ingest(Waiter(self.store), library, offers_of(paths, prefix, metadata, replaces=replace))
+        return ingest(
+            Waiter(self.store), library, offers_of(paths, prefix, metadata, replaces=replace, readers=readers)
+        )
 
     def admit_bytes(
-        self, library: str, name: str, data: bytes, *, metadata: Mapping[str, str] | None = None
+        self,
+        library: str,
+        name: str,
+        data: bytes,
+        *,
+        metadata: Mapping[str, str] | None = None,
+        readers: Sequence[str] | None = None,
     ) -> IngestResult:
         """Store a file that is in memory, as `admit` does. The suffix of `name` gives its format."""
-        upload = dataclasses.replace(Upload.of_bytes(name, data), metadata=metadata)
+        upload = dataclasses.replace(Upload.of_bytes(name, data), metadata=metadata, readers=readers)
         return ingest(Waiter(self.store), library, [upload])[0]
 
     def document(self, partition_key: str) -> DocumentInfo:

@@ -9,7 +9,7 @@ from knowledge_pipeline.embedding.dense import dense_encoder, passage_key, profi
 from knowledge_pipeline.evaluation.collection import Document
 from knowledge_pipeline.evaluation.indexing import Candidate, Indexer
 from knowledge_pipeline.evaluation.progress import Reporter
-from knowledge_pipeline.retrieval.candidates import LibraryIndex, index_of
+from knowledge_pipeline.retrieval.candidates import index_of
 from knowledge_pipeline.retrieval.query import Query
 from knowledge_pipeline.retrieval.search import final_hits, shortlist
 from knowledge_pipeline.settings import LibrarySettings, SearchSettings
@@ -24,7 +24,7 @@ class ScratchIndex:
 
     store: Store
     db: Db
-    index: LibraryIndex
+    library: str
     queries: Sequence[Query]
     candidates: Mapping[str, Candidate]
     fell_back: int
@@ -34,7 +34,8 @@ class ScratchIndex:
         """Return the best chunks for the query with this number."""
         query = self.queries[number]
         settings = search.changed({"top_k": depth})
-        hits = final_hits(shortlist(self.db, [self.index], query, settings, keep), query, settings, self.store.settings)
+        found = shortlist(self.db, [index_of(self.db, self.library, keep)], query, settings)
+        hits = final_hits(found, query, settings, self.store.settings)
         return [self.candidates[hit.chunk_id] for hit in hits]
 
 
@@ -57,8 +58,7 @@ def scratch_index(
     candidates = {str(candidate.id): candidate for candidate in indexer.candidates}
     notes = tuple(f"in {count} of {len(documents)} documents, {reason}" for reason, count in indexer.fallbacks.items())
     with bulk.scratch(store) as db:
-        index = index_of(db, indexer.load(db))
-        yield ScratchIndex(store, db, index, queries, candidates, indexer.fallbacks.total(), notes)
+        yield ScratchIndex(store, db, indexer.load(db), queries, candidates, indexer.fallbacks.total(), notes)
 
 
 def _encode(store: Store, settings: LibrarySettings, queries: Sequence[Query], cache: bool) -> None:

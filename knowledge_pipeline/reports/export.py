@@ -15,9 +15,10 @@ from knowledge_pipeline.ingest.versions.gaps import backfill_command
 from knowledge_pipeline.reports.export_folder import CHUNKS, MANIFEST, ExportFolder
 from knowledge_pipeline.reports.folder_lock import locked_folder
 from knowledge_pipeline.reports.paths import library_folder
-from knowledge_pipeline.store import generations, libraries, streams
+from knowledge_pipeline.store import generations, libraries
+from knowledge_pipeline.store.chunks import chunk_rows
 from knowledge_pipeline.store.database import Db, Store
-from knowledge_pipeline.store.documents import DocumentRow, Summary
+from knowledge_pipeline.store.documents import DocumentRow, Summary, each_current
 from knowledge_pipeline.store.libraries import LibraryRow
 
 AWAITING_MASK = "awaiting_mask"
@@ -64,7 +65,7 @@ def _stage(store: Store, db: Db, library: LibraryRow, target: ExportFolder) -> t
     active = generations.get(db, library.active_generation_id)
     documents, chunks, errors = 0, 0, []
     with (
-        streams.current_documents(db, library) as current,
+        each_current(db, library.id) as current,
         _synced(target.staging / MANIFEST) as manifest,
         _synced(target.staging / CHUNKS) as lines,
     ):
@@ -93,7 +94,7 @@ def _entry(store: Store, db: Db, library: LibraryRow, document: DocumentRow, tar
         reason = f"the chunks of {document.name} are not masked yet, and were left out"
         errors.append(Fault(AWAITING_MASK, f"{reason}; run `{backfill_command(library.name)}` first", retryable=True))
     else:
-        chunks = streams.chunks(db, library, document)
+        chunks = chunk_rows(db, document.id)
     return _Entry(document, document.summary, source_file, chunks, errors)
 
 
@@ -109,6 +110,7 @@ def _manifest_record(entry: _Entry, embedding_model: str | None) -> dict[str, An
         "size": document.size,
         "source": document.source,
         "metadata": document.metadata,
+        "readers": document.readers,
         "parse_status": document.status,
         "parse_quality": _parse_quality(summary),
         "parse_notes": list(map(str, summary.notes)),
@@ -134,10 +136,11 @@ def _chunk_records(entry: _Entry) -> Iterator[dict[str, Any]]:
             "id": chunk["id"],
             "document_id": document.id,
             "document_name": document.name,
-            "chunk_index": chunk["ordinal"],
+            "readers": document.readers,
+            "chunk_index": chunk["chunk_index"],
             "content": chunk["content"],
             "embedding_ref": chunk["id"],
-            **{key: chunk[key] for key in ("page_from", "page_to", "section_title")},
+            **{key: chunk[key] for key in ("page_from", "page_to", "page_label", "section_title")},
             "metadata": {**{key: chunk[key] for key in ("chunk_type", "kind", "ocr")}, **of_document},
             **{key: chunk[key] for key in ("parent_text", "table_json", "boxes")},
         }

@@ -2,16 +2,15 @@
 
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import accumulate
 
 from knowledge_pipeline.embedding.sparse import BM25_B, BM25_K1, QueryTerms
 from knowledge_pipeline.retrieval.typos import corrections
 from knowledge_pipeline.store.database import Db
-from knowledge_pipeline.store.generations import Generation
-from knowledge_pipeline.store.legs import Bm25, Holding, Rows, Scores, document_frequencies
+from knowledge_pipeline.store.legs import Bm25, Holding, Rows, Scores
 
 CORRECTED = 0.75  # of a mistyped word's weight goes to its correction, which is a guess
 MAX_TERMS = 256  # of a pasted page, the rarest decide
@@ -39,11 +38,14 @@ class SparseQuery:
     ceiling: float
 
 
-def weigh(db: Db, scope: Sequence[Generation], terms: QueryTerms) -> SparseQuery:
+def weigh(db: Db, scope: Sequence[Rows], terms: QueryTerms) -> SparseQuery:
     """Correct the query's unknown words, and give each term its IDF."""
-    rows = sum(generation.row_count for generation in scope)
-    mean_length = sum(generation.total_length for generation in scope) / max(rows, 1) or 1
-    frequencies_of = partial(document_frequencies, db, [generation.id for generation in scope])
+    rows = sum(each.generation.row_count for each in scope)
+    mean_length = sum(each.generation.total_length for each in scope) / max(rows, 1) or 1
+
+    def frequencies_of(asked: Collection[int]) -> dict[int, int]:
+        return dict(sum((Counter(each.frequencies(db, asked)) for each in scope), Counter()))
+
     frequencies, weights = frequencies_of(terms.weights), dict(terms.weights)
     unknown = {term: word for term, word in terms.words.items() if term not in frequencies}
     for term, parts in corrections(unknown, frequencies_of).items():

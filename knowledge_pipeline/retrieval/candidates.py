@@ -14,7 +14,7 @@ from knowledge_pipeline.retrieval.identity import COUNTED_DOCUMENTS, Naming, nam
 from knowledge_pipeline.retrieval.query import Query, Space
 from knowledge_pipeline.retrieval.words import Words
 from knowledge_pipeline.settings import Mode, SearchSettings
-from knowledge_pipeline.store import citations, generations, legs, libraries, visual
+from knowledge_pipeline.store import citations, generations, legs, libraries, readers, visual
 from knowledge_pipeline.store.citations import Citation
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.evidence import ChunkEvidence, PageEvidence, Reader, names_in_scope
@@ -40,9 +40,10 @@ PageKey = tuple[int, int]
 
 @dataclass(frozen=True, slots=True)
 class LibraryIndex:
-    """A library as search finds it. `generation` is None until it has text."""
+    """A library as one search finds it, with the filter for it. `generation` is None until it has text."""
 
     library: LibraryRow
+    filter: Filter
     generation: Generation | None
     visual_models: tuple[str, ...]
 
@@ -76,11 +77,17 @@ class Found:
     is_complete: bool = True  # no leg has more to give
 
 
-def index_of(db: Db, name: str) -> LibraryIndex:
+def index_of(db: Db, name: str, keep: Filter) -> LibraryIndex:
     library = libraries.get(db, name)
+    if keep.groups is not None:
+        visibility = readers.visibility(db, library.id, keep.groups)
+        if not visibility.shows_some:
+            return LibraryIndex(library, keep, None, ())
+        if not visibility.hides_some:
+            keep = replace(keep, groups=None)  # which spares every query the check
     generation = generations.get(db, library.active_generation_id)
     has_text = generation is not None and generation.row_count > 0
-    return LibraryIndex(library, generation if has_text else None, tuple(visual.models(db, library.id)))
+    return LibraryIndex(library, keep, generation if has_text else None, tuple(visual.models(db, library.id)))
 
 
 def prepare(query: Query, indexes: Sequence[LibraryIndex], mode: Mode) -> None:
@@ -94,15 +101,15 @@ def prepare(query: Query, indexes: Sequence[LibraryIndex], mode: Mode) -> None:
 
 
 def gather(
-    db: Db, indexes: Sequence[LibraryIndex], query: Query, keep: Filter, settings: SearchSettings, certain: int
+    db: Db, indexes: Sequence[LibraryIndex], query: Query, settings: SearchSettings, certain: int
 ) -> list[Found]:
     """Find each library's candidates: at least `certain` from each leg, if that many match."""
-    texts = [index.generation for index in indexes if index.generation]
+    texts = [Rows(index.generation, index.filter) for index in indexes if index.generation]
     sparse = None
     if settings.mode in ("hybrid", "sparse"):
-        is_old = any(generation.tokenizer_version < FOLDING_SINCE for generation in texts)
+        is_old = any(rows.generation.tokenizer_version < FOLDING_SINCE for rows in texts)
         sparse = bm25.weigh(db, texts, query_terms(query.text, unfolded_too=True) if is_old else query.terms)
-    gatherers = [_Gatherer(db, Found(index), query, keep, settings, sparse, certain) for index in indexes]
+    gatherers = [_Gatherer(db, Found(index), query, index.filter, settings, sparse, certain) for index in indexes]
     namings = [naming for gatherer in gatherers for naming in gatherer.name_documents()]
     best = max(namings, key=lambda naming: naming.score, default=None)
     focus = without_terms(query.text, best.terms) if best and best.terms and best.score >= SURELY_NAMED else None

@@ -1,6 +1,6 @@
 """Runs one search: candidates, ranking, citations and, if asked, reranking. It sees the store at a single moment."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from uuid import UUID
 
@@ -14,10 +14,11 @@ from knowledge_pipeline.retrieval.ranking import Candidate, ranked
 from knowledge_pipeline.retrieval.relevance import relevance
 from knowledge_pipeline.settings import Limits, SearchSettings, Settings
 from knowledge_pipeline.store import citations
-from knowledge_pipeline.store.citations import Citation, Copy
+from knowledge_pipeline.store.citations import Citation, Copy, Neighbour
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.evidence import ChunkText
 from knowledge_pipeline.store.filters import Filter
+from knowledge_pipeline.store.readers import Groups
 from knowledge_pipeline.store.workspaces import Binding
 
 RERANKED = 30  # candidates that the cross-encoder reads, unless more results are asked for
@@ -32,6 +33,7 @@ class Hit(Citation):
 
     The other scores are each leg's own, where it ran and had one. `copies` are other documents with this passage.
     `newer_version` is a later version of the document that does not answer, with its `newer_status`.
+    `neighbours` are the chunks around it, if the search asked for `context`.
     """
 
     score: float
@@ -43,6 +45,7 @@ class Hit(Citation):
     copies: tuple[Copy, ...] = ()
     newer_version: int | None = None
     newer_status: str | None = None
+    neighbours: tuple[Neighbour, ...] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,16 +68,24 @@ class Shortlist:
     best_relevance: float | None
 
 
-def search(store: Store, scope: Sequence[Binding], query: Query, settings: SearchSettings, keep: Filter) -> Answer:
+def search(
+    store: Store,
+    scope: Sequence[Binding],
+    query: Query,
+    settings: SearchSettings,
+    keep: Filter,
+    groups_in: Callable[[str], Groups] = lambda library: None,
+) -> Answer:
+    """`groups_in` gives the caller's groups in each library."""
     check_top_k(settings, store.settings)
-    names = libraries_in_scope(scope, settings)
+    filters = {name: replace(keep, groups=groups_in(name)) for name in libraries_in_scope(scope, settings)}
     with store.transaction() as db:
-        indexes = [index_of(db, name) for name in names]
+        indexes = [index_of(db, *each) for each in filters.items()]
     prepare(query, indexes, settings.mode)  # outside the snapshot, since a model may have to load
 
     def at_one_moment() -> Shortlist:
         with store.snapshot() as db:
-            return shortlist(db, [index_of(db, name) for name in names], query, settings, keep)
+            return shortlist(db, [index_of(db, *each) for each in filters.items()], query, settings)
 
     try:
         found = at_one_moment()
@@ -96,13 +107,11 @@ def check_top_k(settings: SearchSettings, limits: Limits) -> None:
         raise UsageError(f"top_k is over {limits.max_top_k}; ask for fewer, or raise KP_MAX_TOP_K")
 
 
-def shortlist(
-    db: Db, indexes: Sequence[LibraryIndex], query: Query, settings: SearchSettings, keep: Filter
-) -> Shortlist:
+def shortlist(db: Db, indexes: Sequence[LibraryIndex], query: Query, settings: SearchSettings) -> Shortlist:
     wanted = max(settings.top_k, RERANKED) if settings.rerank else settings.top_k
     certain = wanted
     while True:
-        found = gather(db, indexes, query, keep, settings, certain)
+        found = gather(db, indexes, query, settings, certain)
         candidates = ranked(found, query, settings)
         if len(candidates) >= wanted or all(each.is_complete for each in found):
             break
@@ -113,7 +122,8 @@ def shortlist(
         best_relevance = max(relevances, default=None)
         candidates = [each for each, its in zip(candidates, relevances, strict=True) if its >= settings.min_relevance]
     best = candidates[:wanted]
-    return Shortlist(_hits(db, indexes, best, query, keep), _passages(best) if settings.rerank else [], best_relevance)
+    hits = _hits(db, indexes, best, query, settings.context)
+    return Shortlist(hits, _passages(best) if settings.rerank else [], best_relevance)
 
 
 def final_hits(found: Shortlist, query: Query, settings: SearchSettings, models: Settings) -> list[Hit]:
@@ -139,13 +149,13 @@ def final_hits(found: Shortlist, query: Query, settings: SearchSettings, models:
     ]
 
 
-def _hits(db: Db, indexes: Sequence[LibraryIndex], best: Sequence[Candidate], query: Query, keep: Filter) -> list[Hit]:
+def _hits(db: Db, indexes: Sequence[LibraryIndex], best: Sequence[Candidate], query: Query, context: int) -> list[Hit]:
     cited = {each.id: each.found.textless[each.id][1] for each in best if each.id in each.found.textless}
     names = [index.library.name for index in indexes]
     cited |= citations.by_ids(db, names, [each.id for each in best if each.id not in cited])
     passages = [citation for citation in cited.values() if citation.content]
     copies = [
-        (index.library.name, citations.copies(db, index.generation, keep, passages, COPIES_NAMED))
+        (index.library.name, citations.copies(db, index.generation, index.filter, passages, COPIES_NAMED))
         for index in indexes
         if index.generation and passages
     ]
@@ -165,6 +175,7 @@ def _hits(db: Db, indexes: Sequence[LibraryIndex], best: Sequence[Candidate], qu
             copies=tuple(others)[:COPIES_NAMED],
             newer_version=newer_version,
             newer_status=newer_status,
+            neighbours=tuple(citations.neighbours(db, citation, context)) if context else None,
         )
         hits.append(hit)
     return hits

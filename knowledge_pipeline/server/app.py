@@ -17,9 +17,20 @@ from knowledge_pipeline.api.staged_uploads import discard_expired
 from knowledge_pipeline.api.types import Store
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.server.responses import handle_errors
-from knowledge_pipeline.server.routes import contents, documents, libraries, pages, reports, search, uploads
+from knowledge_pipeline.server.routes import (
+    agents,
+    contents,
+    dify,
+    documents,
+    libraries,
+    pages,
+    reports,
+    search,
+    uploads,
+    workspaces,
+)
 
-ROUTES = (libraries, uploads, documents, pages, search, contents, reports)
+ROUTES = (libraries, uploads, documents, pages, search, workspaces, contents, reports, agents, dify)
 STATIC = Path(__file__).with_name("static")
 SWEEP_SECONDS = 600
 ANALYSES_AT_ONCE = 8

@@ -1,7 +1,8 @@
 """Checks each request's token before its body is read, and provides the routes' shared dependencies."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from typing import Annotated, Any
+from urllib.parse import unquote
 
 from fastapi import APIRouter, Depends, HTTPException, Path, Request, Response, Security
 from fastapi.concurrency import run_in_threadpool
@@ -9,41 +10,52 @@ from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel, ConfigDict
 
-from knowledge_pipeline.api import documents
+from knowledge_pipeline.api import documents, workspaces
+from knowledge_pipeline.api.defaults import GROUPS_HEADER
 from knowledge_pipeline.api.tokens import Grant, check_access, grant_of
 from knowledge_pipeline.api.types import DocumentRow, Store
 from knowledge_pipeline.errors import NotFoundError
 from knowledge_pipeline.server.responses import REFUSALS
 from knowledge_pipeline.settings import MB
 
-Guard = Callable[[Store, Grant, Mapping[str, str]], None]  # given the path's parameters; raises to refuse
+Guard = Callable[[Store, Grant, Request], None]  # raises to refuse
 MAX_JSON_BYTES = 8 * MB  # the contents of the largest CHM file fit
 BEARER = HTTPBearer(auto_error=False, description="From `kp token create`. Several may be joined by commas.")
 
 
-def reader(store: Store, grant: Grant, path: Mapping[str, str]) -> None:
-    check_access(store, grant, path["kb_id"], write=False)
+def reader(store: Store, grant: Grant, request: Request) -> None:
+    check_access(store, grant, request.path_params["kb_id"], write=False)
 
 
-def writer(store: Store, grant: Grant, path: Mapping[str, str]) -> None:
-    check_access(store, grant, path.get("kb_id") or path["library_id"], write=True)
+def writer(store: Store, grant: Grant, request: Request) -> None:
+    check_access(store, grant, request.path_params.get("kb_id") or request.path_params["library_id"], write=True)
 
 
-def anyone_known(store: Store, grant: Grant, path: Mapping[str, str]) -> None:
+def anyone_known(store: Store, grant: Grant, request: Request) -> None:
     if not (grant.is_owner or grant.tokens):
         reason = "the request has no valid bearer token; `kp token create` makes one"
         raise HTTPException(401, reason, {"WWW-Authenticate": "Bearer"})
 
 
-def any_writer(store: Store, grant: Grant, path: Mapping[str, str]) -> None:
-    anyone_known(store, grant, path)
+def any_writer(store: Store, grant: Grant, request: Request) -> None:
+    anyone_known(store, grant, request)
     if not (grant.is_owner or grant.writers):
         raise HTTPException(403, "this needs a write token; `kp token create --write` makes one")
 
 
-def owner(store: Store, grant: Grant, path: Mapping[str, str]) -> None:
-    anyone_known(store, grant, path)
-    check_owner(grant, "create or delete a library")
+def owner(store: Store, grant: Grant, request: Request) -> None:
+    anyone_known(store, grant, request)
+    check_owner(grant, "do this")
+
+
+def library_owner(store: Store, grant: Grant, request: Request) -> None:
+    writer(store, grant, request)
+    check_owner(grant, "do this")
+
+
+def workspace_reader(store: Store, grant: Grant, request: Request) -> None:
+    anyone_known(store, grant, request)
+    workspaces.visible_workspace(store, request.path_params["workspace"], grant)
 
 
 def check_owner(grant: Grant, deed: str) -> None:
@@ -57,8 +69,9 @@ def guarded(guard: Guard, prefix: str, tag: str, max_body_size: int | None = MAX
     def admit(request: Request) -> None:
         scheme, _, secrets = request.headers.get("Authorization", "").partition(" ")
         offered = secrets.replace(",", " ").split() if scheme.lower() == "bearer" else []
-        request.state.grant = grant_of(request.app.state.store, offered, request.app.state.owner_secret)
-        guard(request.app.state.store, request.state.grant, request.path_params)
+        grant = grant_of(request.app.state.store, offered, request.app.state.owner_secret)
+        guard(request.app.state.store, grant, request)
+        request.state.grant = _for_end_user(grant, request)
 
     class GuardedRoute(APIRoute):
         def get_route_handler(self) -> Callable[[Request], Any]:
@@ -80,6 +93,17 @@ def guarded(guard: Guard, prefix: str, tag: str, max_body_size: int | None = MAX
     )
 
 
+def _for_end_user(grant: Grant, request: Request) -> Grant:
+    """Apply the groups that an application passes. An empty header is an end user who is in no group."""
+    if GROUPS_HEADER not in request.headers:
+        return grant
+    if not grant.may_act_for_others:
+        raise HTTPException(403, f"only a token from `kp token create --application` may send {GROUPS_HEADER}")
+    # Starlette reads a header as Latin-1, and some clients send UTF-8 as it is.
+    sent = ",".join(request.headers.getlist(GROUPS_HEADER)).encode("latin-1")
+    return grant.acting_for([name for name in unquote(sent).split(",") if name.strip()])
+
+
 class Body(BaseModel):
     """A request body that refuses unknown keys."""
 
@@ -99,6 +123,7 @@ async def _grant(request: Request) -> Grant:
 TheStore = Annotated[Store, Depends(_store)]
 TheGrant = Annotated[Grant, Depends(_grant)]
 LibraryName = Annotated[str, Path(description="The library's name")]
+WorkspaceName = Annotated[str, Path(description="The workspace's name")]
 DocumentId = Annotated[int, Path(description="The id of one version of a document")]
 
 
@@ -107,8 +132,8 @@ def no_document(document_id: int) -> NotFoundError:
 
 
 def _document(store: TheStore, grant: TheGrant, kb_id: LibraryName, document_id: DocumentId) -> DocumentRow:
-    document = documents.find_document(store, document_id)
-    if document is None or document.library != kb_id or not grant.may_see(document):
+    document = documents.find_document(store, document_id, grant)
+    if document is None or document.library != kb_id:
         raise no_document(document_id)
     return document
 

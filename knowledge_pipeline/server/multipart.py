@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from typing import IO, Any
@@ -19,9 +19,10 @@ from knowledge_pipeline.api.uploads import check_uploads, upload_name
 from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.settings import MB, Limits
 
-MOST_FIELDS = 10
+MOST_FIELDS = 100
+LIKE_A_LABEL = re.compile("^metadata$|reader|group", re.IGNORECASE)  # to ignore a misspelt `readers` would open a file
 FORM_ESCAPES = re.compile("%22|%0D|%0A")  # how browsers write a quote or a line break in a file's name
-TAGS = TypeAdapter(dict[str, str])
+TAGS, GROUPS = TypeAdapter(dict[str, str]), TypeAdapter(list[str])
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +31,7 @@ class FileField:
 
     name: str
     most: int = 1
-    takes_metadata: bool = True
+    takes_labels: bool = True
 
     @property
     def openapi(self) -> dict[str, Any]:
@@ -41,8 +42,9 @@ class FileField:
             else file,
             "prefix": {"type": "string", "description": "A folder to put before every name"},
         }
-        if self.takes_metadata:
+        if self.takes_labels:
             fields["metadata"] = {"type": "string", "description": "Tags to search by, as a JSON object of strings"}
+            fields["readers"] = {"type": "string", "description": "The groups that may read them, as `a,b` or in JSON"}
         schema = {"type": "object", "properties": fields, "required": [self.name]}
         return {"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": schema}}}}
 
@@ -76,8 +78,10 @@ class _CountingParser(MultiPartParser):
 
 
 @asynccontextmanager
-async def received(request: Request, field: FileField, limits: Limits) -> AsyncIterator[list[Upload]]:
-    """Yield the request's files. They are spooled to disk, and deleted when the block ends."""
+async def received(
+    request: Request, field: FileField, limits: Limits, groups: tuple[str, ...] | None = None
+) -> AsyncIterator[list[Upload]]:
+    """Yield the request's files, which are spooled to disk until the block ends. `groups` are the sender's."""
     if not request.headers.get("Content-Type", "").lower().startswith("multipart/form-data"):
         raise field.misused("this request is of another type")
     parser = _CountingParser(request, field.most, limits.max_file_mb * MB)
@@ -85,10 +89,14 @@ async def received(request: Request, field: FileField, limits: Limits) -> AsyncI
         form = await parser.parse()
         if not parser.files or any(name != field.name for name, _ in parser.files):
             raise field.misused("a file is in another field" if parser.files else "there is none")
-        if "metadata" in form and not field.takes_metadata:
-            raise field.misused("`metadata` is not taken here")
-        metadata = _metadata(str(form.get("metadata", "")))
-        uploads = [replace(_upload(file, str(form.get("prefix", ""))), metadata=metadata) for _, file in parser.files]
+        for name in form:
+            if LIKE_A_LABEL.search(name) and name not in (("metadata", "readers") if field.takes_labels else ()):
+                raise field.misused(
+                    f"`{name[:40]}` is not taken here" + "; groups go in `readers`" * field.takes_labels
+                )
+        metadata, readers = _metadata(str(form.get("metadata", ""))), _readers(form.getlist("readers"))
+        named = (_upload(file, str(form.get("prefix", ""))) for _, file in parser.files)
+        uploads = [replace(each, metadata=metadata, readers=readers, groups=groups) for each in named]
         if not parser.is_whole:
             if any(upload.size > limits.max_file_mb * MB for upload in uploads):
                 await run_in_threadpool(check_uploads, uploads, limits)  # an earlier fault is named before the size
@@ -117,3 +125,13 @@ def _metadata(text: str) -> dict[str, str] | None:
         return TAGS.validate_json(text) if text else None
     except ValidationError:
         raise UsageError('`metadata` must be a JSON object of strings, such as {"team": "hr"}') from None
+
+
+def _readers(values: Sequence[object]) -> list[str] | None:
+    """The field may repeat. Without it a document keeps its readers, and `[]` opens it."""
+    texts = [str(value).strip() for value in values]
+    try:
+        names = [name for text in texts for name in (GROUPS.validate_json(text) if text.startswith("[") else [text])]
+    except ValidationError:
+        raise UsageError('`readers` must list groups, as hr,legal or as ["hr", "legal"]') from None
+    return names if texts else None

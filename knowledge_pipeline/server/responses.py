@@ -49,6 +49,13 @@ class Accepted:
     documents: Sequence[IngestResult]
 
 
+class DifyError(Exception):
+    """A refusal in the form that Dify's documentation gives."""
+
+    def __init__(self, status: int, code: int, message: str) -> None:
+        self.response = JSONResponse({"error_code": code, "error_msg": message}, status)
+
+
 REFUSALS: dict[int | str, dict[str, Any]] = {"4XX": {"model": Refusal, "description": "Refused"}}
 
 
@@ -71,6 +78,10 @@ def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(IngestError)
     async def explained(request: Request, error: IngestError) -> Response:
         return _refusal(STATUS_OF.get(error.code, UNPROCESSABLE), error.fault)
+
+    @app.exception_handler(DifyError)
+    async def for_dify(request: Request, error: DifyError) -> Response:
+        return error.response
 
     @app.exception_handler(HTTPException)
     async def of_protocol(request: Request, error: HTTPException) -> Response:

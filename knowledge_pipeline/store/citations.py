@@ -68,6 +68,17 @@ class Copy:
     document_name: str
 
 
+@dataclass(frozen=True, slots=True)
+class Neighbour:
+    """A chunk near a hit in its document. An `offset` of -1 is the one just before."""
+
+    offset: int
+    chunk_id: str
+    page_label: str
+    section_title: str | None
+    content: str
+
+
 def by_ids(db: Db, libraries: Sequence[str], ids: Sequence[UUID]) -> dict[UUID, Citation]:
     chunks = "SELECT *, chunk_id::text FROM current_chunks WHERE library = ANY(%s) AND chunk_id = ANY(%b::uuid[])"
     found = all_of(Citation, db.execute(chunks, [list(libraries), list(ids)], prepare=False))
@@ -127,6 +138,17 @@ def copies(
     }
     rows = db.execute(query, values | keep.parameters(generation.library_id), prepare=False)
     return {row["chunk_id"]: row["names"] for row in rows}
+
+
+def neighbours(db: Db, hit: Citation, reach: int) -> list[Neighbour]:
+    """Return up to `reach` chunks on each side of a hit, in order."""
+    query = """
+        WITH own AS (SELECT chunk_index FROM current_chunks WHERE document_id = %(document)s AND chunk_id = %(chunk)s)
+        SELECT c.chunk_index - own.chunk_index AS "offset", chunk_id::text, page_label, section_title, content
+        FROM current_chunks c, own
+        WHERE document_id = %(document)s AND abs(c.chunk_index - own.chunk_index) BETWEEN 1 AND %(reach)s ORDER BY 1
+    """
+    return all_of(Neighbour, db.execute(query, {"document": hit.document_id, "chunk": hit.chunk_id, "reach": reach}))
 
 
 def newer_versions(db: Db, document_ids: Collection[int]) -> Mapping[int, tuple[int, str]]:

@@ -136,7 +136,7 @@ def index_state(db: Db, library_id: int) -> tuple[str, bool]:
     """Return a digest of what a library's searches answer from, and whether work on it is still owed."""
     query = """
         SELECT md5(coalesce(string_agg(
-                md5((d.id, published_at, source, metadata, recipe)::text), '' ORDER BY d.id
+                md5((d.id, published_at, source, metadata, readers, recipe)::text), '' ORDER BY d.id
             ) FILTER (WHERE is_current), '')) AS digest,
             coalesce(bool_or(t.is_owed), false) AS is_owed
         FROM kp.documents d JOIN kp.tasks t ON t.document_id = d.id AND t.kind = 'text'

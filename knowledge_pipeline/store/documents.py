@@ -1,6 +1,7 @@
 """The catalog: names, their versions, and the count of versions that refer to each blob."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, LiteralString
@@ -8,7 +9,8 @@ from typing import Any, Literal, LiteralString
 from knowledge_pipeline.document import Contents, Note, PageKind, Quality
 from knowledge_pipeline.errors import ErrorCode, Fault, NotFoundError
 from knowledge_pipeline.store.database import Db
-from knowledge_pipeline.store.rows import all_of, column, jsonb, scalar
+from knowledge_pipeline.store.readers import Readers, as_parameter, narrow
+from knowledge_pipeline.store.rows import adapter, all_of, column, jsonb, scalar
 
 Recipe = dict[str, Any]
 State = Literal["pending", "processing", "done", "failed"]
@@ -51,6 +53,7 @@ class DocumentRow:
     size: int
     source: str | None
     metadata: dict[str, str]
+    readers: Readers
     contents: Contents | None
     created_at: datetime
     is_current: bool
@@ -106,15 +109,7 @@ class NewVersion:
     source: str | None
     metadata: Mapping[str, str]
     contents: Contents | None
-
-
-@dataclass(frozen=True, slots=True)
-class Gaps:
-    """What a library's searches leave out. `ocr_ran` says that OCR has tried all of the unread pages."""
-
-    awaiting_masking: int
-    unread_pages: int
-    ocr_ran: bool
+    readers: Readers = None
 
 
 def newest_live(history: Sequence[DocumentRow]) -> DocumentRow | None:
@@ -168,19 +163,16 @@ def deleted(db: Db, library_id: int) -> list[DocumentRow]:
     return _select(db, clauses, library_id)
 
 
-def count_gaps(db: Db, library: str) -> Gaps:
-    query = """
-        SELECT count(*) FILTER (WHERE awaits_masking) AS awaiting_masking,
-            coalesce(sum(jsonb_array_length(unread_pages)), 0) AS unread_pages,
-            coalesce(bool_and(recipe @> '{"ocr": true}') FILTER (WHERE unread_pages <> '[]'), false) AS ocr_ran
-        FROM kp.document_states WHERE library = %s
-          AND is_current AND (recipe @> '{"index": "withdrawn"}' OR summary -> 'unread_pages' <> '[]')
-    """
-    return all_of(Gaps, db.execute(query, [library]))[0]
-
-
 def current(db: Db, library_id: int) -> list[DocumentRow]:
     return _select(db, "WHERE library_id = %s AND is_current ORDER BY name", library_id)
+
+
+@contextmanager
+def each_current(db: Db, library_id: int) -> Iterator[Iterator[DocumentRow]]:
+    """Read the current documents a few at a time, in the order in which their names first arrived."""
+    query = "SELECT * FROM kp.document_states WHERE library_id = %s AND is_current ORDER BY name_id"
+    with db.cursor("current_documents") as cursor:
+        yield map(adapter(DocumentRow).validate_python, cursor.execute(query, [library_id]))
 
 
 def live(db: Db, library_id: int) -> list[DocumentRow]:
@@ -231,17 +223,18 @@ def add(db: Db, new: NewVersion) -> int:
     """Add a version under its name's lock. An earlier one that was never published is overtaken by it."""
     overtaken = Fault(ErrorCode.SUPERSEDED, f"version {new.version} of {new.name} arrived before this one was indexed")
     _retire(db, "name_id = %s AND NOT is_current", [new.name_id], overtaken)
+    narrow(db, new.name_id, new.readers)
     db.execute("UPDATE kp.names SET last_version = %s WHERE id = %s", [new.version, new.name_id])
     db.execute("UPDATE kp.blobs SET ref_count = ref_count + 1 WHERE sha = %s", [new.blob_sha])
     inserted = db.execute(
         """
         INSERT INTO kp.documents
-            (library_id, name_id, name, version, partition_key, blob_sha, source, metadata, contents)
-        VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s) RETURNING id
+            (library_id, name_id, name, version, partition_key, blob_sha, source, metadata, contents, readers)
+        VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s) RETURNING id
         """,
         [
             *(new.library_id, new.name_id, new.name, new.version, new.partition_key, new.blob_sha, new.source),
-            *(jsonb(new.metadata), jsonb(new.contents)),
+            *(jsonb(new.metadata), jsonb(new.contents), as_parameter(new.readers)),
         ],
     )
     return int(scalar(inserted))
@@ -260,6 +253,10 @@ def relabel(
     db.execute(query, [source, jsonb(contents), jsonb(metadata), document_id])
 
 
+def save_metadata(db: Db, document_id: int, metadata: Mapping[str, str]) -> None:
+    db.execute("UPDATE kp.documents SET metadata = %s WHERE id = %s", [jsonb(metadata), document_id])
+
+
 def save_contents(db: Db, document_id: int, contents: Contents | None) -> None:
     db.execute("UPDATE kp.documents SET contents = %s WHERE id = %s", [jsonb(contents), document_id])
 
@@ -275,8 +272,10 @@ def drop_stated_tags(db: Db, document_ids: Sequence[int]) -> None:
 
 
 def make_current(db: Db, document: DocumentRow) -> None:
+    """Retire the earlier versions. A backfill leaves `published_at` alone, since it is the date of update."""
     _retire(db, "name_id = %s AND version < %s", [document.name_id, document.version], None)
-    db.execute("UPDATE kp.documents SET is_current = true, published_at = now() WHERE id = %s", [document.id])
+    query = "UPDATE kp.documents SET is_current = true, published_at = coalesce(published_at, now()) WHERE id = %s"
+    db.execute(query, [document.id])
 
 
 def mark_deleted(db: Db, name_id: int, version: int | None = None) -> None:

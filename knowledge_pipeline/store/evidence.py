@@ -220,6 +220,6 @@ def names_in_scope(db: Db, library_id: int, keep: Filter, limit: int) -> list[in
             SELECT name_id FROM kp.documents WHERE library_id = %(library_id)s AND is_current AND {} LIMIT %(limit)s
         )
         """
-    ).format(keep.on_documents())
+    ).format(keep.on_versions())
     names: list[int] = scalar(db.execute(query, keep.parameters(library_id) | {"limit": limit}, binary=True))
     return names

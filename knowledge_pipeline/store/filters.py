@@ -1,44 +1,90 @@
 """The filter of a search, as SQL. Every query that a search makes takes its conditions from here."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from decimal import Decimal
+from functools import cached_property
+from typing import Literal, LiteralString
 
 from psycopg import sql
 
+from knowledge_pipeline.store.readers import Groups, as_parameter
 from knowledge_pipeline.store.rows import jsonb
 
 SCAN_CHUNK_TYPE = "scan"
+UPDATED_AT = "updated_at"  # in a range, this key is the time at which a version became searchable, and no tag
+
+TextTest = Literal["equals", "contains", "starts", "ends", "filled"]
+Comparison = Literal["<", "<=", "=", ">=", ">"]
+TEXT_TESTS: dict[TextTest, LiteralString] = {
+    "contains": "strpos(metadata ->> {key}::text, wanted) > 0",
+    "starts": "starts_with(metadata ->> {key}::text, wanted)",
+    "ends": "right(metadata ->> {key}::text, length(wanted)) = wanted",
+    "filled": "metadata ->> {key}::text <> ''",
+}
+# A time is compared with a period, which has a start and an end.
+TIME_TESTS: dict[Comparison, LiteralString] = {
+    "<": "{time} < {start}",
+    "<=": "{time} < {end}",
+    "=": "({time} >= {start} AND {time} < {end})",
+    ">=": "{time} >= {start}",
+    ">": "{time} >= {end}",
+}
 
 
 @dataclass(frozen=True, slots=True)
+class Match:
+    """A tag equals, contains, starts with or ends with one of the values, or is `filled` with any text."""
+
+    key: str
+    values: tuple[str, ...]
+    test: TextTest = "equals"
+    is_negated: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Range:
+    """A tag is compared with a number if both are one, and otherwise with a period. `2023` is both."""
+
+    key: str
+    comparison: Comparison
+    number: Decimal | None
+    period: tuple[datetime, datetime] | None
+    is_negated: bool = False
+
+
+Condition = Match | Range
+
+
+@dataclass(frozen=True)
 class Filter:
-    """A chunk passes if it has one of the types or kinds, and its document is one of those and has all the metadata."""
+    """A chunk passes if it has one of the types or kinds, and its document passes.
+
+    A document passes if it is one of `documents`, lies in one of `folders`, may be read by `groups`, and meets one
+    condition of each entry of `conditions`.
+    """
 
     chunk_types: Sequence[str] = ()
     documents: Sequence[str] = ()
-    metadata: Mapping[str, str | list[str]] = field(default_factory=dict)
-
-    @property
-    def limits_documents(self) -> bool:
-        return bool(self.documents or self.metadata)
+    conditions: Sequence[Sequence[Condition]] = ()
+    folders: Sequence[str] = ()
+    groups: Groups = None
 
     @property
     def allows_scans(self) -> bool:
         return not self.chunk_types or SCAN_CHUNK_TYPE in self.chunk_types
 
+    def on_versions(self) -> sql.Composable:
+        """Return the condition for a row of `kp.documents`."""
+        return sql.SQL(" AND ").join(self._compiled[0] or [sql.SQL("true")])
+
     def on_documents(self) -> sql.Composable:
         """Return the condition for any row of one library that has the column `name_id`."""
-        if not self.limits_documents:
+        if not self._compiled[0]:
             return sql.SQL("true")
-        return sql.SQL(
-            """
-            name_id IN (
-                SELECT name_id FROM kp.documents
-                WHERE library_id = %(library_id)s AND is_current AND metadata @> %(metadata)s
-                  AND (cardinality(%(documents)s::text[]) = 0 OR name = ANY(%(documents)s::text[]))
-            )
-            """
-        )
+        query = "name_id IN (SELECT name_id FROM kp.documents WHERE library_id = %(library_id)s AND is_current AND {})"
+        return sql.SQL(query).format(self.on_versions())
 
     def on_chunks(self) -> sql.Composable:
         """Return the condition for a search row or a row of `kp.chunks`."""
@@ -48,10 +94,57 @@ class Filter:
         return of_type.format(self.on_documents())
 
     def parameters(self, library_id: int) -> dict[str, object]:
-        """Return the values that the two conditions refer to."""
-        return {
-            "library_id": library_id,
-            "chunk_types": list(self.chunk_types),
-            "documents": list(self.documents),
-            "metadata": jsonb(dict(self.metadata)),
-        }
+        """Return the values that the conditions refer to."""
+        return {"library_id": library_id, "chunk_types": list(self.chunk_types), **self._compiled[1]}
+
+    @cached_property
+    def _compiled(self) -> tuple[list[sql.Composable], "_Values"]:
+        values = _Values()
+        return list(self._clauses(values)), values
+
+    def _clauses(self, values: "_Values") -> Iterator[sql.Composable]:
+        if self.groups is not None:
+            yield sql.SQL("kp.may_read(readers, {}::text[])").format(values.add(as_parameter(self.groups)))
+        if self.documents:
+            yield sql.SQL("name = ANY({}::text[])").format(values.add(list(self.documents)))
+        if self.folders:
+            yield sql.SQL("name ^@ ANY({}::text[])").format(values.add(list(self.folders)))
+        for alternatives in self.conditions:
+            yield sql.SQL("({})").format(sql.SQL(" OR ").join(_clause(each, values) for each in alternatives))
+
+
+class _Values(dict[str, object]):
+    def add(self, value: object) -> sql.Placeholder:
+        name = f"filter_{len(self)}"
+        self[name] = value
+        return sql.Placeholder(name)
+
+
+def _clause(condition: Condition, values: _Values) -> sql.Composable:
+    """A document that lacks the tag fails a condition, and so passes its negation."""
+    test = _matches(condition, values) if isinstance(condition, Match) else _in_range(condition, values)
+    return sql.SQL("({}) IS NOT TRUE").format(test) if condition.is_negated else test
+
+
+def _matches(match: Match, values: _Values) -> sql.Composable:
+    if match.test == "equals":  # in the form that the GIN index serves
+        tags = [jsonb({match.key: value}) for value in match.values]
+        return sql.SQL("metadata @> ANY({}::jsonb[])").format(values.add(tags))
+    test = sql.SQL(TEXT_TESTS[match.test]).format(key=values.add(match.key))
+    query = sql.SQL("EXISTS (SELECT FROM unnest({}::text[]) AS wanted WHERE {})")
+    return query.format(values.add(list(match.values)), test)
+
+
+def _in_range(condition: Range, values: _Values) -> sql.Composable:
+    is_update = condition.key == UPDATED_AT
+    tag = sql.SQL("metadata ->> {}::text").format(values.add(condition.key))
+    tests = []
+    if condition.number is not None and not is_update:
+        comparison = sql.SQL(condition.comparison)
+        tests.append(sql.SQL("kp.tag_number({}) {} {}").format(tag, comparison, values.add(condition.number)))
+    if condition.period:
+        zones = [(each.tzinfo or UTC) if is_update else None for each in condition.period]
+        start, end = (values.add(each.replace(tzinfo=zone)) for each, zone in zip(condition.period, zones, strict=True))
+        time = sql.SQL("published_at") if is_update else sql.SQL("kp.tag_time({})").format(tag)
+        tests.append(sql.SQL(TIME_TESTS[condition.comparison]).format(time=time, start=start, end=end))
+    return sql.SQL("coalesce({})").format(sql.SQL(", ").join(tests))

@@ -19,6 +19,7 @@ Scores = dict[UUID, float]
 Holding = Sequence[Sequence[Sequence[int]]]
 EXACT_ROWS = 5_000  # up to here an exact scan costs about what the graph does
 MIN_EF_SEARCH, MAX_EF_SEARCH = 200, 1_000  # the upper one is pgvector's
+RARE_ROWS = 100
 ROWS_PER_CANDIDATE = 500  # in a larger graph the same number of candidates finds less
 
 
@@ -82,6 +83,31 @@ class Rows:
         with _by_index(db) if holding else nullcontext():
             return self._scores(db, query, among, parts, **values, flat=bm25.flat, per_length=bm25.per_length)
 
+    def frequencies(self, db: Db, terms: Collection[int]) -> dict[int, int]:
+        """Count the rows that hold each term. A term that none holds is left out.
+
+        The statistics cover hidden documents too, so a rare term is counted among the caller's own rows. Otherwise a
+        score would tell whether a hidden document holds a name or a number.
+        """
+        query = "SELECT term_id, row_count FROM kp.terms WHERE generation_id = %s AND term_id = ANY(%b::bigint[])"
+        found = {row["term_id"]: row["row_count"] for row in db.execute(query, [self.generation.id, list(terms)])}
+        rare = [term for term, count in found.items() if count <= RARE_ROWS]
+        if self.filter.groups is None or not rare:
+            return found
+        readable = Filter(groups=self.filter.groups)
+        counted = sql.SQL(
+            """
+            SELECT term, count(*) AS rows
+            FROM (SELECT name_id, term_ids FROM {} WHERE term_ids && %(rare)b::bigint[] OFFSET 0) holding,
+                unnest(%(rare)b::bigint[]) AS term
+            WHERE {} AND term = ANY(term_ids) GROUP BY term
+            """
+        ).format(self.generation.table, readable.on_documents())
+        with _by_index(db):
+            rows = db.execute(counted, readable.parameters(self.generation.library_id) | {"rare": rare}, prepare=False)
+            own = {row["term"]: row["rows"] for row in rows}
+        return {term: count for term, count in found.items() if count > RARE_ROWS} | own
+
     def _dense_by_graph(self, db: Db, vector: Vector, limit: int) -> Scores:
         generation = self.generation
         asked = limit * generation.hnsw.oversampling
@@ -130,14 +156,6 @@ class Rows:
         # Never prepared: the best plan depends on the terms and the filter.
         rows = db.execute(query.format(rows=self._rows(among), **parts or {}), values, prepare=False, binary=True)
         return {row["chunk_id"]: row["score"] for row in rows}
-
-
-def document_frequencies(db: Db, generation_ids: Sequence[int], terms: Collection[int]) -> dict[int, int]:
-    query = """
-        SELECT term_id, sum(row_count) AS frequency FROM kp.terms
-        WHERE generation_id = ANY(%s) AND term_id = ANY(%s::bigint[]) GROUP BY term_id
-    """
-    return {row["term_id"]: row["frequency"] for row in db.execute(query, [list(generation_ids), list(terms)])}
 
 
 def visual_shortlist(db: Db, library_id: int, model: str, query: Vector, keep: Filter, limit: int) -> list[UUID]:

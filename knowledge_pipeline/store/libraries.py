@@ -65,9 +65,10 @@ def activate(db: Db, library_id: int, generation_id: int | None) -> None:
     db.execute("UPDATE kp.libraries SET active_generation_id = %s WHERE id = %s", [generation_id, library_id])
 
 
-def count_documents(db: Db, library_id: int, with_deleted: bool = False) -> int:
-    query = "SELECT count(DISTINCT name_id) FROM kp.documents WHERE library_id = %s AND (%s OR retired_at IS NULL)"
-    return int(scalar(db.execute(query, [library_id, with_deleted])))
+def count_documents(db: Db, library_id: int) -> int:
+    """Count the deleted documents too."""
+    query = "SELECT count(DISTINCT name_id) FROM kp.documents WHERE library_id = %s"
+    return int(scalar(db.execute(query, [library_id])))
 
 
 def mark_deleted(db: Db, library_id: int) -> None:

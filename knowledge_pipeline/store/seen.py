@@ -10,6 +10,7 @@ from datetime import datetime
 from knowledge_pipeline.errors import Fault
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.documents import DocumentRow
+from knowledge_pipeline.store.readers import Groups, Readers, as_parameter
 from knowledge_pipeline.store.rows import adapter, all_of, column, jsonb, scalar
 
 # A deleted library keeps its rows, so that files which have not changed do not bring it back.
@@ -25,6 +26,7 @@ class SeenFile:
     uri: str | None = None
     sha: str | None = None
     error: Fault | None = None
+    readers: Readers = None
 
 
 @dataclass(slots=True)
@@ -49,9 +51,16 @@ def uris(db: Db, library_id: int, name: str) -> list[str]:
     return column(db.execute(query, [library_id, name]))
 
 
-def refused(db: Db, library_id: int) -> list[SeenFile]:
-    query = "SELECT * FROM kp.seen_files WHERE library_id = %s AND error IS NOT NULL ORDER BY name"
-    return all_of(SeenFile, db.execute(query, [library_id]))
+def refused(db: Db, library_id: int, groups: Groups = None) -> list[SeenFile]:
+    """Return the refused files, unless the groups may not read one or the document that has its name."""
+    query = """
+        SELECT * FROM kp.seen_files f WHERE library_id = %(library)s AND error IS NOT NULL
+          AND kp.may_read(readers, %(groups)s::text[]) AND NOT EXISTS (
+            SELECT FROM kp.documents
+            WHERE library_id = f.library_id AND name = f.name AND NOT kp.may_read(readers, %(groups)s::text[])
+        ) ORDER BY name
+    """
+    return all_of(SeenFile, db.execute(query, {"library": library_id, "groups": as_parameter(groups)}))
 
 
 def mark_missing(db: Db, library: str, origin: str, since: datetime, but: Collection[str]) -> None:
@@ -110,13 +119,13 @@ def count_lost(db: Db, library: str, origin: str) -> tuple[int, int]:
 def record(db: Db, library: str, origin: str, file: SeenFile) -> None:
     db.execute(
         """
-        INSERT INTO kp.seen_files (library_id, origin, name, signature, uri, sha, error)
-        SELECT id, %s, %s, %s, %s, %s, %s FROM kp.libraries WHERE name = %s
+        INSERT INTO kp.seen_files (library_id, origin, name, signature, uri, sha, error, readers)
+        SELECT id, %s, %s, %s, %s, %s, %s, %s FROM kp.libraries WHERE name = %s
         ON CONFLICT (library_id, origin, name) DO UPDATE
         SET signature = excluded.signature, uri = excluded.uri, sha = excluded.sha, error = excluded.error,
-            listed_at = now()
+            readers = excluded.readers, listed_at = now()
         """,
-        [origin, file.name, file.signature, file.uri, file.sha, jsonb(file.error), library],
+        [origin, file.name, file.signature, file.uri, file.sha, jsonb(file.error), as_parameter(file.readers), library],
     )
 
 

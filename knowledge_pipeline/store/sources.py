@@ -1,6 +1,6 @@
 """The folders and buckets that libraries follow."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import LiteralString
 
@@ -12,13 +12,19 @@ from knowledge_pipeline.store.rows import all_of, jsonb, scalar
 
 @dataclass(frozen=True, slots=True)
 class SourceOptions:
-    """Patterns are written as in `.gitignore`. `every` is the seconds from one listing's end to the next."""
+    """Patterns are written as in `.gitignore`. `every` is the seconds from one listing's end to the next.
+
+    Each of `readers` is a rule, `GROUP` or `PATTERN=GROUP`. `folder_tags` are the keys that a file's folders fill.
+    """
 
     prefix: str = ""
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     mirror_deletions: bool = False
     every: int = 0
+    readers: tuple[str, ...] = ()
+    metadata: dict[str, str] = field(default_factory=dict)
+    folder_tags: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +53,10 @@ def _select(db: Db, clauses: LiteralString, *parameters: object) -> list[SourceR
 
 def of_library(db: Db, library_id: int) -> list[SourceRow]:
     return _select(db, "WHERE l.id = %s ORDER BY s.id", library_id)
+
+
+def options_of(db: Db, library_id: int, url: str) -> SourceOptions | None:
+    return next((source.options for source in _select(db, "WHERE l.id = %s AND url = %s", library_id, url)), None)
 
 
 def due(db: Db) -> list[SourceRow]:

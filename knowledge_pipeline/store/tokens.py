@@ -14,6 +14,8 @@ class Token:
     id: int
     library: str
     can_write: bool
+    groups: tuple[str, ...]
+    is_application: bool
     label: str | None
     created_at: datetime
 
@@ -23,9 +25,21 @@ def _select(db: Db, condition: LiteralString, *parameters: object) -> list[Token
     return all_of(Token, db.execute(query + condition + " ORDER BY t.id", parameters))
 
 
-def add(db: Db, library_id: int, digest: bytes, can_write: bool, label: str | None) -> Token:
-    query = "INSERT INTO kp.tokens (library_id, digest, can_write, label) VALUES (%s, %s, %s, %s) RETURNING id"
-    return _select(db, "t.id = %s", scalar(db.execute(query, [library_id, digest, can_write, label])))[0]
+def add(
+    db: Db,
+    library_id: int,
+    digest: bytes,
+    can_write: bool,
+    label: str | None,
+    groups: Sequence[str],
+    is_application: bool,
+) -> Token:
+    query = """
+        INSERT INTO kp.tokens (library_id, digest, can_write, label, groups, is_application)
+        VALUES (%s, %s, %s, %s, %s, %s) RETURNING id
+    """
+    added = db.execute(query, [library_id, digest, can_write, label, list(groups), is_application])
+    return _select(db, "t.id = %s", scalar(added))[0]
 
 
 def by_digests(db: Db, digests: Sequence[bytes]) -> list[Token]:

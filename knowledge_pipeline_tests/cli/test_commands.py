@@ -69,7 +69,7 @@ def test_setting_the_mask_says_what_it_costs_and_offers_the_backfill(store, quic
     [
         (["search", " "], 2, "empty"),
         (["search", "pump", "-l", "nowhere"], 1, "no library 'nowhere'"),
-        (["library", "set", "default", "chunk_strategy=best"], 2, "'recursive'"),
+        (["library", "set", "default", "chunk_strategy=best"], 2, "choose from recursive"),
         (["delete", "missing.md"], 1, "no document 'missing.md'"),
     ],
 )

@@ -28,7 +28,7 @@ def test_a_reply_becomes_sections_with_ends_and_types(canned_llm):
     priming = {"title": "1.1 Priming a pump that has stood dry", "page_from": "5", "level": 2}
     rows = {"title": "Preface", "page_from": "vii"}, PUMPS, priming, {"title": "2 Valves", "page_from": 9}
     canned_llm.script(f"Here it is:\n```json\n{reply(*rows)}\n```")
-    assert analyze_contents(canned_llm.llm(), TEXT) == (
+    assert analyze_contents(canned_llm.llm(), TEXT)[0] == (
         Section("Pumps", 3, 8, 1, "procedure"),
         Section(priming["title"], 5, 8, 2, "procedure"),
         Section("2 Valves", 9, OPEN_END),
@@ -60,6 +60,13 @@ def test_a_malformed_or_invented_reply_is_an_error(canned_llm, answer, cause):
         analyze_contents(canned_llm.llm(), TEXT)
 
 
+def test_a_reworded_title_costs_only_its_own_row(canned_llm):
+    canned_llm.script(reply(PUMPS, {"title": "How to prime", "page_from": 5}, {"title": "2 Valves", "page_from": 9}))
+    sections, (rejected,) = analyze_contents(canned_llm.llm(), TEXT)
+    assert [section.title for section in sections] == ["Pumps", "2 Valves"]
+    assert (rejected.row, rejected.title, "not in the table" in rejected.reason) == (2, "How to prime", True)
+
+
 def test_long_contents_lose_their_deepest_lines_and_not_their_last_chapter(canned_llm):
     text = "1 Pumps ... 3\n" + "    A small part ... 4\n" * 1_000 + "2 Valves ... 9"
     canned_llm.script(reply(PUMPS))
@@ -75,7 +82,7 @@ def test_an_endpoint_that_stalls_meets_the_wall_clock(canned_llm):
 
 def test_a_small_real_model_gives_true_sections_or_a_clear_error(real_llm):
     try:
-        outcome = {section.page_from for section in analyze_contents(real_llm.llm(), TEXT)} <= {3, 5, 9}
+        outcome = {section.page_from for section in analyze_contents(real_llm.llm(), TEXT)[0]} <= {3, 5, 9}
     except IngestError as error:
         outcome = error.message.startswith(("the LLM's reply", "the LLM says"))
     assert outcome

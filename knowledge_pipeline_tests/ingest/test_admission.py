@@ -51,11 +51,6 @@ def test_only_a_certain_mismatch_is_refused(store, library):
     assert {document.name: document.status for document in library.documents()} == dict.fromkeys(files, "pending")
 
 
-def test_an_old_office_file_is_told_what_to_save_it_as():
-    with pytest.raises(IngestError, match=r"save it as \.docx"):
-        validate(Upload.of_bytes("Minutes.DOC", b"text"), Limits())
-
-
 def test_a_file_past_the_size_limit_is_refused_unread():
     with pytest.raises(IngestError, match="larger than 50 MB"):
         validate(Upload("huge.pdf", 51 * MB, open=lambda: pytest.fail("it was opened")), Limits())

@@ -7,7 +7,7 @@ from PIL import Image
 
 from knowledge_pipeline.api import documents, originals, pages
 from knowledge_pipeline.ingest.versions.staleness import request_refresh
-from knowledge_pipeline.parsing.office.preview import conversion, libreoffice
+from knowledge_pipeline.parsing.office.preview import libreoffice
 from knowledge_pipeline.store.tasks import MAX_ATTEMPTS
 from knowledge_pipeline_tests.installation import prose, put, work_off
 from knowledge_pipeline_tests.parsing.office.files import saved
@@ -30,7 +30,7 @@ def memo(store, quick_library):
 def soffice(tmp_path, monkeypatch):
     """Puts a script in LibreOffice's place, which cannot be made to crash at will. Gives a count of its runs."""
     program, runs = tmp_path / "soffice", tmp_path / "runs"
-    monkeypatch.setattr(conversion, "PROGRAMS", [str(program)])
+    monkeypatch.setattr(libreoffice, "PROGRAMS", [str(program)])
 
     def install(script):
         program.write_text(f'#!/bin/sh\necho >> "{runs}"\nRUN=$(wc -l < "{runs}")\n{script}\n')

@@ -8,10 +8,10 @@ from knowledge_pipeline.errors import IngestError, NotFoundError, UsageError
 from knowledge_pipeline.ingest.libraries import ensure_library
 from knowledge_pipeline.ingest.versions.deletion import delete_library, purge_document
 from knowledge_pipeline.ingest.versions.staleness import request_refresh
+from knowledge_pipeline.reports import export
 from knowledge_pipeline.reports.export import export_library
 from knowledge_pipeline.reports.refresh import refresh_export_and_report
 from knowledge_pipeline.reports.report import write_report
-from knowledge_pipeline.store import streams
 from knowledge_pipeline_tests.installation import kp, offer, prose, put, rows, work_off, write
 
 pytestmark = pytest.mark.usefixtures("quick_library")
@@ -130,15 +130,15 @@ def test_an_export_is_of_one_moment_and_unseen_until_it_is_whole(store, quick_li
     put(store, {"a.md": "A one.", "b.md": "B one."})
     export_library(store, "default", out)
     put(store, {"a.md": "A two."})
-    read_chunks, seen = streams.chunks, []
+    read_chunks, seen = export.chunk_rows, []
 
-    def while_it_runs(db, library, document):
+    def while_it_runs(db, document_id):
         seen.append((originals(out)["a.md"], chunks(out)[0]["content"]))
-        if document.name == "a.md":
+        if len(seen) == 1:
             quick_library.delete("b.md")
-        return read_chunks(db, library, document)
+        return read_chunks(db, document_id)
 
-    monkeypatch.setattr(streams, "chunks", while_it_runs)
+    monkeypatch.setattr(export, "chunk_rows", while_it_runs)
     export_library(store, "default", out)
 
     assert seen == [("A one.", "A one.")] * 2

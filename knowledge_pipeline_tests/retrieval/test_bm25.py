@@ -40,7 +40,7 @@ def reference(held, query):
 
 def best(db, generation, query, keep=None):
     generation = generations.get(db, generation.id)
-    weighed = bm25.weigh(db, [generation], query_terms(query))
+    weighed = bm25.weigh(db, [Rows(generation)], query_terms(query))
     return bm25.best_rows(db, Rows(generation, keep or Filter()), weighed, 10, 10)
 
 

@@ -10,7 +10,7 @@ from knowledge_pipeline.retrieval.query import Query
 from knowledge_pipeline.retrieval.search import shortlist
 from knowledge_pipeline.settings import EmbeddingProfile, SearchSettings
 from knowledge_pipeline.store import bulk, generations, legs
-from knowledge_pipeline.store.filters import Filter
+from knowledge_pipeline.store.filters import Filter, Match
 from knowledge_pipeline.store.index import Entry
 from knowledge_pipeline.store.legs import Rows
 from knowledge_pipeline_tests.retrieval.libraries import entries, new_library, scans_of, unit
@@ -33,15 +33,19 @@ def test_a_filter_that_keeps_a_hundredth_of_50_000_chunks_still_gives_top_k(stor
         # A thinner graph than the product's, which is quick to build.
         graph = "CREATE INDEX ON {} USING hnsw (embedding vector_ip_ops) WITH (m = 6, ef_construction = 12)"
         db.execute(graph.format(generation.table.as_string(db)))
-        index, query = index_of(db, "large"), Query("pump", store)
+        query = Query("pump", store)
         space = (EmbeddingProfile(), False)
         query.vectors[space, "pump"], query.unrelated[space] = towards, 0.0
 
         def found(keep, mode):
-            hits = shortlist(db, [index], query, SearchSettings(mode=mode, top_k=25), keep).hits
+            hits = shortlist(db, [index_of(db, "large", keep)], query, SearchSettings(mode=mode, top_k=25)).hits
             return [UUID(hit.chunk_id).int for hit in hits]
 
-        for keep in (Filter(metadata={"team": "rare"}), Filter(documents=["rare"]), Filter(chunk_types=["table"])):
+        for keep in (
+            Filter(conditions=[[Match("team", ("rare",))]]),
+            Filter(documents=["rare"]),
+            Filter(chunk_types=["table"]),
+        ):
             assert found(keep, "dense") == found(keep, "hybrid") == list(range(499, 474, -1))
             assert found(keep, "sparse") == list(range(25))
         # Too many to scan at once, so the graph is tried first, and gives up.

@@ -40,6 +40,9 @@ class SourceSettings(Choices):
     exclude: Items[str] = ()
     mirror_deletions: bool = False
     every: int = Field(default=SOURCE_INTERVAL, ge=0, le=MAX_SOURCE_INTERVAL)
+    readers: Items[str] = ()
+    metadata: Entries[str] = Field(default={})
+    folder_tags: Items[str] = ()
 
 
 class TextLoader(yaml.SafeLoader):

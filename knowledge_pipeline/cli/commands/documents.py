@@ -4,8 +4,20 @@ from typing import Annotated
 
 import typer
 
-from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, Json, LibraryName, store
-from knowledge_pipeline.cli.output import show
+from knowledge_pipeline.cli.options import (
+    DEFAULT_LIBRARY,
+    AsGroups,
+    Json,
+    LibraryName,
+    Meta,
+    Pages,
+    Readers,
+    end_user,
+    pairs,
+    store,
+)
+from knowledge_pipeline.cli.output import say, show
+from knowledge_pipeline.errors import UsageError
 
 app = typer.Typer()
 Name = Annotated[str, typer.Argument(help="The document's name, as `kp documents` shows it.")]
@@ -16,17 +28,60 @@ def documents(
     library: LibraryName = DEFAULT_LIBRARY,
     all_versions: Annotated[bool, typer.Option("--all-versions", help="Also earlier and deleted versions.")] = False,
     deleted: Annotated[bool, typer.Option("--deleted", help="The deleted documents that can be restored.")] = False,
+    groups: AsGroups = None,
     as_json: Json = False,
 ) -> None:
     """List each document's newest version."""
     from knowledge_pipeline.api.documents import list_deleted, list_documents
+    from knowledge_pipeline.api.tokens import OPERATOR
 
+    grant = OPERATOR.acting_for(end_user(groups))
     if deleted:
         shown = ("name", "version", "deleted_at", "restorable_until")
-        show(list_deleted(store(), library), shown, as_json, f"{library} holds no deleted documents.")
+        show(list_deleted(store(), library, grant), shown, as_json, f"{library} holds no deleted documents.")
         return
     columns = ("name", "version", "is_current", "status", "chunk_strategy", "pages", "unread_pages", "chunks", "error")
-    show(list_documents(store(), library, all_versions), columns, as_json, f"{library} holds no documents.")
+    listed = list_documents(store(), library, all_versions, grant)
+    restricted = ("readers",) if any(info.readers is not None for info in listed) else ()
+    show(listed, (*columns, *restricted), as_json, f"{library} holds no documents.")
+
+
+@app.command(epilog="Example: kp markdown travel.pdf -l handbook --pages 2-3")
+def markdown(
+    name: Name,
+    library: LibraryName = DEFAULT_LIBRARY,
+    pages: Pages = None,
+    version: Annotated[int | None, typer.Option(help="The one that answers searches by default.")] = None,
+    groups: AsGroups = None,
+) -> None:
+    """Print a stored document as Markdown."""
+    from knowledge_pipeline.api.contents import page_range
+    from knowledge_pipeline.api.documents import get_version
+    from knowledge_pipeline.api.markdown import stored_markdown
+    from knowledge_pipeline.api.tokens import OPERATOR
+
+    document = get_version(store(), library, name, version, OPERATOR.acting_for(end_user(groups)))
+    say(stored_markdown(store(), document, *(page_range(pages) if pages else (None, None))).rstrip("\n"))
+
+
+@app.command(epilog="Example: kp update salaries.xlsx -l handbook --reader hr --meta year=2026")
+def update(
+    name: Name,
+    library: LibraryName = DEFAULT_LIBRARY,
+    meta: Meta = None,
+    unset: Annotated[list[str] | None, typer.Option(metavar="KEY", help="Remove this tag. May repeat.")] = None,
+    readers: Readers = None,
+    no_readers: Annotated[bool, typer.Option("--no-readers", help="Open it to all of its library.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Change a document's tags or readers, at once and without a new version."""
+    from knowledge_pipeline.api.documents import update_document
+
+    if readers and no_readers:
+        raise UsageError("give --reader or --no-readers, not both")
+    tags = dict.fromkeys(unset or ()) | pairs(meta)
+    info = update_document(store(), library, name, tags, () if no_readers else readers or None)
+    show([info], ("name", "version", "metadata", "readers"), as_json)
 
 
 @app.command(epilog="Example: kp backfill -l handbook --dry-run")
@@ -88,16 +143,24 @@ def restore(
 
 @app.command(epilog="Example: kp delete leave.md -l handbook")
 def delete(
-    name: Name,
+    name: Annotated[str | None, typer.Argument(help="The document's name, as `kp documents` shows it.")] = None,
     library: LibraryName = DEFAULT_LIBRARY,
+    folder: Annotated[str | None, typer.Option(metavar="PREFIX", help="Every document below this folder.")] = None,
+    source: Annotated[str | None, typer.Option(metavar="URL", help="Every document from this folder or URL.")] = None,
     purge: Annotated[bool, typer.Option("--purge", help="Remove every version and all derived from it, now.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what --folder or --source covers.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Take a document out of search. `kp restore` brings it back for KP_KEEP_DELETED_DAYS."""
-    from knowledge_pipeline.api.documents import delete_document
+    """Take documents out of search. `kp restore` brings one back for KP_KEEP_DELETED_DAYS."""
+    from knowledge_pipeline.api.documents import delete_below, delete_document
     from knowledge_pipeline.cli.progress import finish
 
-    finish([delete_document(store(), library, name, purge)], as_json)
+    if name is None:
+        finish(delete_below(store(), library, folder, source, purge, dry_run), as_json, "No document is there.")
+    elif dry_run or folder is not None or source is not None:
+        raise UsageError("--folder, --source and --dry-run are given in place of a document's name")
+    else:
+        finish([delete_document(store(), library, name, purge)], as_json)
 
 
 @app.command(epilog="Example: kp discard leave.md -l handbook")

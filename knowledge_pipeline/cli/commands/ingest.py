@@ -5,12 +5,21 @@ from typing import Annotated
 
 import typer
 
-from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, ConfirmDeletions, Json, LibraryName, Replace, pairs, store
+from knowledge_pipeline.cli.options import (
+    DEFAULT_LIBRARY,
+    ConfirmDeletions,
+    Json,
+    LibraryName,
+    Meta,
+    Readers,
+    Replace,
+    pairs,
+    store,
+)
 from knowledge_pipeline.errors import IngestError, UsageError
 
 app = typer.Typer()
 Prefix = Annotated[str, typer.Option(metavar="FOLDER", help="A folder to put before every name.")]
-Meta = Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="A tag for `kp search --where`. May repeat.")]
 
 
 @app.command(epilog="Example: kp ingest policies/ memo.pdf -l handbook --meta team=hr")
@@ -19,6 +28,7 @@ def ingest(
     library: LibraryName = DEFAULT_LIBRARY,
     prefix: Prefix = "",
     meta: Meta = None,
+    readers: Readers = None,
     toc: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Contents from `kp toc --json`, for one file.")
     ] = None,
@@ -45,11 +55,13 @@ def ingest(
     with watched(preview) as waiter:
         if sync:
             results = sync_folders(
-                waiter, library, paths, prefix, pairs(meta) or None, Consent(replace, confirm_deletions)
+                waiter, library, paths, prefix, pairs(meta) or None, Consent(replace, confirm_deletions), readers or ()
             )
         else:
             results = ingest.ingest(
-                waiter, library, ingest.offers_of(paths, prefix, pairs(meta) or None, contents, replace)
+                waiter,
+                library,
+                ingest.offers_of(paths, prefix, pairs(meta) or None, contents, replace, readers or None),
             )
     finish(results, as_json, "No file was found there.")
 
@@ -65,6 +77,7 @@ def import_chat(
     library: LibraryName = DEFAULT_LIBRARY,
     prefix: Prefix = "",
     meta: Meta = None,
+    readers: Readers = None,
     replace: Annotated[bool, typer.Option("--replace", help="Drop stored messages that this log lacks.")] = False,
     as_json: Json = False,
 ) -> None:
@@ -75,7 +88,7 @@ def import_chat(
 
     store().create()
     with watched() as waiter:
-        [log] = ingest.offers_of([file], prefix, pairs(meta) or None)
+        [log] = ingest.offers_of([file], prefix, pairs(meta) or None, readers=readers or None)
         try:
             results = [log] if isinstance(log, IngestResult) else ingest.import_chat(waiter, library, log, replace)
         except IngestError as error:

@@ -2,7 +2,15 @@
 
 import typer
 
-from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, ScopeLibrary, ScopeWorkspace, check_scope, store
+from knowledge_pipeline.cli.options import (
+    DEFAULT_LIBRARY,
+    AsGroups,
+    ScopeLibrary,
+    ScopeWorkspace,
+    check_scope,
+    end_user,
+    store,
+)
 
 app = typer.Typer()
 
@@ -11,9 +19,13 @@ app = typer.Typer()
 def mcp(
     library: ScopeLibrary = None,
     workspace: ScopeWorkspace = None,
+    groups: AsGroups = None,
 ) -> None:
     """Serve read-only search and page reading over MCP, on stdin and stdout."""
+    from knowledge_pipeline.api.tokens import OPERATOR
     from knowledge_pipeline.server.mcp import build_server
 
     check_scope(library, workspace)
-    build_server(store(), workspace or library or DEFAULT_LIBRARY, is_workspace=bool(workspace)).run()
+    build_server(
+        store(), workspace or library or DEFAULT_LIBRARY, bool(workspace), OPERATOR.acting_for(end_user(groups))
+    ).run()

@@ -1,12 +1,14 @@
 """The command that shows how a file is read."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from knowledge_pipeline.api.citations import place
-from knowledge_pipeline.cli.options import Json, pairs
+from knowledge_pipeline.cli.options import Json, Pages, pairs
 from knowledge_pipeline.cli.output import emit, remark, say
+from knowledge_pipeline.errors import UsageError
 
 app = typer.Typer()
 
@@ -17,11 +19,21 @@ def parse(
     changes: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A library's setting. May repeat.")
     ] = None,
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print the text as Markdown, not in chunks.")] = False,
+    pages: Pages = None,
     as_json: Json = False,
 ) -> None:
     """Parse and chunk files, with no database or model."""
     from knowledge_pipeline.api import parse
+    from knowledge_pipeline.api.contents import page_range
 
+    if markdown:
+        for file in files:
+            text = parse.parse_markdown(Path(file), pairs(changes), *(page_range(pages) if pages else (None, None)))
+            emit({"file": file, "markdown": text}) if as_json else say(text)
+        return
+    if pages:
+        raise UsageError("--pages goes with --markdown")
     failed = False
     for file in files:
         result = parse.parse(file, settings=pairs(changes))

@@ -36,6 +36,5 @@ def delete_rule_set(name: str, as_json: Json = False) -> None:
     """Delete a rule set. Its libraries stay."""
     from knowledge_pipeline.api import workspaces
 
-    workspaces.rule_set(store(), name)
-    workspaces.set_rule_set(store(), name, ())
+    workspaces.delete_rule_set(store(), name)
     show_one({"name": name, "status": "deleted"}, as_json)

@@ -5,19 +5,21 @@ from typing import Annotated, Any
 
 import typer
 
-from knowledge_pipeline.api.citations import place
-from knowledge_pipeline.api.json_form import as_json as record_json
+from knowledge_pipeline.api.citations import citation
 from knowledge_pipeline.cli.options import (
     DEFAULT_LIBRARY,
+    AsGroups,
     Json,
     ScopeLibrary,
     ScopeWorkspace,
     check_scope,
+    end_user,
     store,
 )
 from knowledge_pipeline.cli.output import emit, remark, say
 
 app = typer.Typer()
+WHERE = "On tags: team=hr, team!=hr, 'team in hr,legal', 'year>=2023', 'updated_at>=2026-01-01'. May repeat."
 
 
 @app.command(epilog="Example: kp search 'How many days of leave?' -l handbook --where team=hr")
@@ -31,9 +33,11 @@ def search(
         list[str] | None, typer.Option("--type", help="Only chunks of this type or kind. May repeat.")
     ] = None,
     documents: Annotated[list[str] | None, typer.Option("--document", help="Only this document. May repeat.")] = None,
-    where: Annotated[
-        list[str] | None, typer.Option(metavar="KEY=VALUE", help="Only documents with this tag. May repeat.")
+    folders: Annotated[
+        list[str] | None, typer.Option("--folder", metavar="PREFIX", help="Only documents below it. May repeat.")
     ] = None,
+    where: Annotated[list[str] | None, typer.Option(metavar="CONDITION", help=WHERE)] = None,
+    groups: AsGroups = None,
     min_priority: Annotated[int | None, typer.Option(help="Only libraries bound at this priority or higher.")] = None,
     min_relevance: Annotated[
         float | None, typer.Option(help="Only hits of this relevance or higher, from 0 to 1; try 0.5.")
@@ -42,6 +46,9 @@ def search(
         str | None, typer.Option(metavar="weighted|rrf", help="How dense and BM25 scores are combined.")
     ] = None,
     rerank: Annotated[bool | None, typer.Option(help="Let a cross-encoder rescore the best candidates.")] = None,
+    rewrite: Annotated[bool | None, typer.Option(help="Also search for the LLM's short forms of the query.")] = None,
+    context: Annotated[int | None, typer.Option(metavar="N", help="Add N chunks on each side of a hit.")] = None,
+    fields: Annotated[str, typer.Option(metavar="KEY,KEY…", help="Print JSON with only these keys.")] = "",
     as_json: Json = False,
 ) -> None:
     """Search a library or a workspace, and cite each hit."""
@@ -60,35 +67,40 @@ def search(
         "chunk_types": chunk_types or (),
         "documents": documents or (),
         "where": where or (),
+        "folders": folders or (),
+        "rewrite": rewrite,
+        "context": context,
+        "fields": fields.replace(",", " ").split(),
     }
-    asked = (library or DEFAULT_LIBRARY, workspace, question)
+    asked = (library or DEFAULT_LIBRARY, workspace, question, end_user(groups))
     hits, note = served_search(load_settings(), *asked) or _own_search(*asked)
     if note:
         remark(f"{'Note' if hits else 'No hits'}: {note}.")
     for rank, hit in enumerate(hits, 1):
-        if as_json:
+        if as_json or fields:
             emit(hit)
         else:
             _show(rank, hit)
 
 
 def _show(rank: int, hit: dict[str, Any]) -> None:
-    cited = place(hit["page_kind"], hit["page_from"], hit["page_to"], hit["section_title"], hit["page_label"])
-    say(f"{rank}. {hit['library']}/{hit['document_name']} (v{hit['version']}), {cited}  [{hit['relevance']:.2f}]")
+    say(f"{rank}. {citation(hit)}  [{hit['relevance']:.2f}]")
     if hit["newer_version"]:
         say(f"   A newer version exists: v{hit['newer_version']} is {hit['newer_status']}.")
     if hit["copies"]:
         say("   Also in: " + ", ".join(f"{copy['library']}/{copy['document_name']}" for copy in hit["copies"]))
-    say(textwrap.indent(hit["content"] or "(a scanned page)", "   ") + "\n")
+    own: dict[str, Any] = {"offset": 0, "content": hit["content"] or "(a scanned page)"}
+    for chunk in sorted([own, *hit.get("neighbours", ())], key=lambda chunk: chunk["offset"]):
+        say(textwrap.indent(chunk["content"], "   > " if chunk["offset"] else "   ") + "\n")
 
 
 def _own_search(
-    library: str, workspace: str | None, question: dict[str, Any]
+    library: str, workspace: str | None, asked: dict[str, Any], groups: list[str] | None
 ) -> tuple[list[dict[str, Any]], str | None]:
-    from knowledge_pipeline.api.search import Question, search_library, search_workspace
+    from knowledge_pipeline.api.search import Question, hits_as_json, search_scope
+    from knowledge_pipeline.api.tokens import OPERATOR
 
-    if workspace is not None:
-        answer = search_workspace(store(), workspace, Question(**question))
-    else:
-        answer = search_library(store(), library, Question(**question))
-    return list(map(record_json, answer.hits)), answer.note
+    question = Question(**{key: value for key, value in asked.items() if key != "fields"})
+    name = library if workspace is None else workspace
+    answer = search_scope(store(), name, workspace is not None, question, OPERATOR.acting_for(groups))
+    return hits_as_json(answer.hits, asked["fields"]), answer.note

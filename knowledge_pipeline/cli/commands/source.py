@@ -1,17 +1,29 @@
 """Commands that make a library follow folders and buckets."""
 
+import dataclasses
+import re
 from typing import Annotated
 
 import typer
 
 from knowledge_pipeline.api.defaults import MAX_SOURCE_INTERVAL, SOURCE_INTERVAL
-from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, ConfirmDeletions, Json, LibraryName, Replace, group, store
+from knowledge_pipeline.cli.options import (
+    DEFAULT_LIBRARY,
+    ConfirmDeletions,
+    Json,
+    LibraryName,
+    Meta,
+    Replace,
+    group,
+    pairs,
+    store,
+)
 from knowledge_pipeline.cli.output import remark, show, show_one
 
 app = group("source", "Follow folders and buckets.", "kp source list")
 Url = Annotated[str, typer.Argument(metavar="URL", help="A folder, or an fsspec URL such as s3://bucket/prefix.")]
 Patterns = list[str] | None
-COLUMNS = ("url", "status", "files", "include", "exclude", "mirror_deletions", "error")
+COLUMNS = ("url", "status", "files", "include", "exclude", "mirror_deletions", "readers", "error")
 
 
 @app.command(epilog="Example: kp source add s3://company/policies --include '*.pdf' --mirror-deletions")
@@ -27,6 +39,14 @@ def add(
     every: Annotated[
         int, typer.Option(metavar="SECONDS", min=0, max=MAX_SOURCE_INTERVAL, help="The wait between listings.")
     ] = SOURCE_INTERVAL,
+    readers: Annotated[
+        Patterns, typer.Option("--reader", metavar="[PATTERN=]GROUP", help="Who may read these files. May repeat.")
+    ] = None,
+    no_readers: Annotated[bool, typer.Option("--no-readers", help="Drop its rules for readers.")] = False,
+    meta: Meta = None,
+    folder_tags: Annotated[
+        str, typer.Option(metavar="KEY/KEY…", help="The tags that a file's first, second… folder fills.")
+    ] = "",
     as_json: Json = False,
 ) -> None:
     """Follow a folder or a bucket, or change how it is followed. Credentials come from the environment."""
@@ -34,7 +54,9 @@ def add(
     from knowledge_pipeline.api.types import SourceOptions
 
     options = SourceOptions(prefix, tuple(include or ()), tuple(exclude or ()), mirror_deletions, every)
-    show_one(follow(store(), library, url, options), as_json)
+    keys = tuple(key.strip() for key in re.split("[/,]", folder_tags)) if folder_tags else ()
+    options = dataclasses.replace(options, readers=tuple(readers or ()), metadata=pairs(meta), folder_tags=keys)
+    show_one(follow(store(), library, url, options, no_readers), as_json)
     remark("`kp up` follows it from now on; `kp source sync` does so once.")
 
 

@@ -15,13 +15,19 @@ app = group("token", "Create, list and revoke the API's tokens.", "kp token list
 def create_token(
     library: LibraryName = DEFAULT_LIBRARY,
     write: Annotated[bool, typer.Option("--write", help="It may also upload, delete and change settings.")] = False,
+    groups: Annotated[
+        list[str] | None, typer.Option("--group", metavar="GROUP", help="A group that it reads as. May repeat.")
+    ] = None,
+    application: Annotated[
+        bool, typer.Option("--application", help="It may pass its end user's groups with each request.")
+    ] = False,
     label: Annotated[str | None, typer.Option(metavar="TEXT", help="A label that says what it is for.")] = None,
     as_json: Json = False,
 ) -> None:
     """Create a token for one library. It is shown only once."""
     from knowledge_pipeline.api import tokens
 
-    secret, token = tokens.create_token(store(), library, write, label)
+    secret, token = tokens.create_token(store(), library, write, label, groups or (), application)
     if as_json:
         emit({"token": secret, **record_json(token)})
     else:
@@ -37,7 +43,7 @@ def list_tokens(
     """List the tokens, without their secrets."""
     from knowledge_pipeline.api import tokens
 
-    columns = ("id", "library", "can_write", "label", "created_at")
+    columns = ("id", "library", "can_write", "groups", "is_application", "label", "created_at")
     with empty_without_store():
         show(tokens.list_tokens(store(), library), columns, as_json, "There is no token.")
 

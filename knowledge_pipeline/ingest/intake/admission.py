@@ -1,12 +1,13 @@
 """Stores a file as a version of a document, and queues its work. Every way into a library goes through here."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+import io
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from knowledge_pipeline.document import Contents
 from knowledge_pipeline.embedding.sparse import label_terms
 from knowledge_pipeline.errors import NotFoundError, UsageError
+from knowledge_pipeline.ingest.intake.labels import check_may_replace, check_metadata, group_names, relabel
 from knowledge_pipeline.ingest.intake.names import UNSTORABLE, partition_key
 from knowledge_pipeline.ingest.intake.origins import is_same_file, is_still_there, keeps_name, name_taken
 from knowledge_pipeline.ingest.intake.upload import Upload
@@ -40,7 +41,7 @@ def admit_in(
 ) -> list[Admission]:
     for upload in uploads:
         validate(upload, store.settings)
-        _check_metadata(upload.metadata or {})
+        check_metadata(upload.metadata or {})
     # Names and then blobs are locked in one order, or two requests could deadlock.
     for name in sorted(upload.name for upload in uploads):
         documents.lock_name(db, library.id, name)
@@ -64,7 +65,9 @@ def restore(store: Store, library: str, name: str, version: int | None, holder: 
         old = next((document for document in history if document.version == version), None)
         if old is None:
             raise NotFoundError(f"{name} has no version {version}; it has {known}")
-        return _enter(db, target, name, old.blob_sha, old.source, old.metadata, old.contents, holder)
+        # A version whose readers were all taken off gets the document's.
+        again = Upload(name, old.size, io.BytesIO, old.source, old.metadata, old.contents, readers=old.readers or None)
+        return _enter(db, target, old.blob_sha, again, holder)
 
 
 def locked_versions(db: Db, library: LibraryRow, name: str) -> list[DocumentRow]:
@@ -90,7 +93,9 @@ def take_up(db: Db, document: DocumentRow, holder: int | None) -> bool:
 def _admit_one(store: Store, db: Db, library: LibraryRow, upload: Upload, holder: int | None) -> Admission:
     data = read_validated(upload, store.settings)
     sha = hashlib.sha256(data).hexdigest()
-    newest = newest_live(documents.versions(db, library.id, upload.name))
+    history = documents.versions(db, library.id, upload.name)
+    newest = newest_live(history)
+    check_may_replace(db, [newest] if newest else history[:1], upload.groups)
     rival = newest if newest and not is_same_file(newest.source, upload.source) else None
     source, replaced = upload.source, None
     if rival and rival.blob_sha == sha:
@@ -103,45 +108,36 @@ def _admit_one(store: Store, db: Db, library: LibraryRow, upload: Upload, holder
         seen.forget_copies(db, newest)  # their content leaves search, so their places must offer them again
     documents.lock_blob(db, sha, len(data))
     store.blobs.put(sha, data)  # also for a file that is skipped, which mends a lost original
-    admission = _enter(db, library, upload.name, sha, source, upload.metadata, upload.contents, holder)
+    admission = _enter(db, library, sha, replace(upload, source=source), holder)
     return replace(admission, replaced=replaced)
 
 
-def _enter(
-    db: Db,
-    library: LibraryRow,
-    name: str,
-    sha: str,
-    source: str | None,
-    metadata: Mapping[str, str] | None,
-    contents: Contents | None,
-    holder: int | None,
-) -> Admission:
-    name_id, last_version = documents.lock_name(db, library.id, name)
-    newest = newest_live(documents.versions(db, library.id, name))
-    if metadata is None:
-        metadata = newest.metadata if newest else {}
+def _enter(db: Db, library: LibraryRow, sha: str, upload: Upload, holder: int | None) -> Admission:
+    """Make stored content the name's next version. If it is the newest one already, only its labels change."""
+    name_id, last_version = documents.lock_name(db, library.id, upload.name)
+    history = documents.versions(db, library.id, upload.name)
+    newest, contents = newest_live(history), upload.contents
+    kept = newest.metadata if newest and upload.metadata is None else upload.metadata or {}
+    metadata = {**kept, **upload.added_tags}
+    # Even a deleted document passes its readers on, or a file that came back would be open to all.
+    inherited = (newest or history[0]).readers if history else None
+    readers = inherited if upload.readers is None else group_names(upload.readers) or None
 
     if newest and newest.blob_sha == sha:
-        labels = (source or newest.source, metadata, contents or newest.contents)
+        labels = (upload.source or newest.source, metadata, contents or newest.contents)
         if labels != (newest.source, newest.metadata, newest.contents):
             documents.relabel(db, newest.id, *labels)
-            context.relabel(db, newest.id, label_terms(name, metadata))
+            context.relabel(db, newest.id, label_terms(upload.name, metadata))
+        if readers != newest.readers:
+            relabel(db, [newest], {}, readers or (), upload.groups)
         if contents not in (None, newest.contents):
             tasks.request(db, newest.id, "text", holder)
             return Admission(newest.id, skipped=False)
         return Admission(newest.id, skipped=not take_up(db, newest, holder))
 
     version = last_version + 1
-    key = partition_key(library.name, name, version)
-    document_id = documents.add(
-        db, NewVersion(library.id, name_id, name, version, key, sha, source, metadata, contents)
-    )
+    key = partition_key(library.name, upload.name, version)
+    new = NewVersion(library.id, name_id, upload.name, version, key, sha, upload.source, metadata, contents, readers)
+    document_id = documents.add(db, new)
     tasks.request(db, document_id, "text", holder)
     return Admission(document_id, skipped=False)
-
-
-def _check_metadata(metadata: Mapping[str, str]) -> None:
-    for key, value in metadata.items():
-        if not (isinstance(key, str) and isinstance(value, str) and key) or UNSTORABLE.search(key + value):
-            raise UsageError(f"metadata must be text, with a key that is not empty; {key!r} is not")

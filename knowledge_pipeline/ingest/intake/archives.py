@@ -10,11 +10,13 @@ from zipfile import ZipInfo
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.ingest.intake.admission import Admission, admit
 from knowledge_pipeline.ingest.intake.folders import is_passed_over
+from knowledge_pipeline.ingest.intake.labels import with_readers_of_siblings
 from knowledge_pipeline.ingest.intake.names import prefixed
 from knowledge_pipeline.ingest.intake.upload import Upload, unreadable
 from knowledge_pipeline.ingest.intake.validation import check_name
 from knowledge_pipeline.parsing.archives import Archive, open_archive
 from knowledge_pipeline.settings import Limits
+from knowledge_pipeline.store import documents, libraries
 from knowledge_pipeline.store.database import Store
 
 # These are faults of the store or the request, and would be the same for every file.
@@ -51,6 +53,10 @@ def admit_archive(
                 raise error.about(name) from error
 
         members = [(prefixed(upload.name, path), entry) for path, entry in archive.members if not is_passed_over(path)]
+        with store.transaction() as db:
+            stored = {
+                each.name: each for each in documents.in_folder(db, libraries.get(db, library).id, upload.name + "/")
+            }
         seen = set()
         for name, entry in members:
             try:
@@ -60,7 +66,7 @@ def admit_archive(
                 member = replace(
                     upload, name=name, size=entry.file_size, open=partial(opened, name, entry), contents=None
                 )
-                yield name, admit(store, library, [member], holder)[0]
+                yield name, admit(store, library, [with_readers_of_siblings(member, stored)], holder)[0]
             except IngestError as error:
                 if error.code in NOT_THE_FILES:
                     raise

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.ingest.intake.admission import Admission, admit_in
+from knowledge_pipeline.ingest.intake.labels import check_may_replace, with_readers_of_siblings
 from knowledge_pipeline.ingest.intake.origins import shown
 from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.intake.validation import check_name, check_size
@@ -27,7 +28,7 @@ def admit_chat(
     check_name(log.name, store.settings)
     check_size(log.name, log.size, store.settings)
     slices = [
-        replace(Upload.of_bytes(name, data, log.source), metadata=log.metadata)
+        replace(Upload.of_bytes(name, data, log.source), metadata=log.metadata, readers=log.readers, groups=log.groups)
         for name, data in chat_documents(log.name, log.read(log.size), store.settings)
     ]
     folder = slices[0].name.rpartition("/")[0] + "/"
@@ -39,6 +40,7 @@ def admit_chat(
             for each in documents.in_folder(db, target.id, folder)
             if SLICE.fullmatch(each.name.removeprefix(folder))
         ]
+        check_may_replace(db, stored, log.groups)
         if not may_drop:
             _check_nothing_dropped(store, stored, slices)
         names = {upload.name for upload in slices}
@@ -46,7 +48,8 @@ def admit_chat(
         for document in leftover:
             documents.lock_name(db, target.id, document.name)
             delete_name(db, document)
-        admissions = admit_in(store, db, target, slices, holder)
+        by_name = {document.name: document for document in stored}
+        admissions = admit_in(store, db, target, [with_readers_of_siblings(each, by_name) for each in slices], holder)
     switch_if_ready(store, library)
     return admissions, leftover
 

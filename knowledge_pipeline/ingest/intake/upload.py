@@ -1,8 +1,8 @@
 """A file that is offered to a library."""
 
 import io
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Self
 
@@ -13,8 +13,9 @@ from knowledge_pipeline.ingest.intake.names import normal_name, printable
 
 @dataclass(frozen=True, slots=True)
 class Upload:
-    """A file that is offered to a library. With `metadata` None it keeps the tags of its earlier version.
+    """A file that is offered to a library. With `metadata` or `readers` None it keeps those of its earlier version.
 
+    An empty list of `readers` opens it. `added_tags` join its other tags. `groups` are those of whoever offers it.
     `replaces` is False for a file that was found in a folder or a source, and must not take another file's name.
     """
 
@@ -25,6 +26,9 @@ class Upload:
     metadata: Mapping[str, str] | None = None
     contents: Contents | None = None
     replaces: bool = True
+    readers: Sequence[str] | None = None
+    added_tags: Mapping[str, str] = field(default_factory=dict)
+    groups: tuple[str, ...] | None = None
 
     @classmethod
     def of_bytes(cls, name: str, data: bytes, source: str | None = None) -> Self:

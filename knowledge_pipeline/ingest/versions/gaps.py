@@ -2,9 +2,10 @@
 
 import shlex
 
-from knowledge_pipeline.store import documents
+from knowledge_pipeline.store import listings
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.documents import DocumentRow
+from knowledge_pipeline.store.readers import Groups
 
 PAGES_NAMED = 10
 
@@ -26,9 +27,9 @@ def unread_reason(library: str, ocr_ran: bool) -> str:
     return f"OCR was off; run `{_turn_on(library, 'ocr')}`"
 
 
-def search_gaps(db: Db, library: str) -> list[str]:
+def search_gaps(db: Db, library: str, groups: Groups = None) -> list[str]:
     """Return the reasons for which a search of this library may have found nothing."""
-    counts, reasons = documents.count_gaps(db, library), []
+    counts, reasons = listings.gaps(db, library, groups), []
     if counts.awaiting_masking:
         remedy = f"`kp up` or `{backfill_command(library)}` masks them"
         reasons.append(f"{counts.awaiting_masking} documents of {library} await masking and are not searched; {remedy}")

@@ -9,6 +9,7 @@ from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
+from knowledge_pipeline.api.tokens import OPERATOR, Grant
 from knowledge_pipeline.api.types import Store
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.server.mcp.tools import Tools
@@ -21,8 +22,8 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
-def build_server(store: Store, name: str, is_workspace: bool = False) -> MCPServer:
-    tools = Tools(store, name, is_workspace)
+def build_server(store: Store, name: str, is_workspace: bool = False, grant: Grant = OPERATOR) -> MCPServer:
+    tools = Tools(store, name, is_workspace, grant)
     tools.libraries()  # report a wrong name to the user now, not to the agent later
     server = MCPServer(
         "knowledge-pipeline",
@@ -31,7 +32,13 @@ def build_server(store: Store, name: str, is_workspace: bool = False) -> MCPServ
         log_level="WARNING",
     )
     read_only = ToolAnnotations(read_only_hint=True, idempotent_hint=True, open_world_hint=False)
-    offered: list[Callable[..., object]] = [tools.search, tools.read_page, tools.view_page, tools.list_documents]
+    offered: list[Callable[..., object]] = [
+        tools.search,
+        tools.read_page,
+        tools.read_markdown,
+        tools.view_page,
+        tools.list_documents,
+    ]
     for tool in offered:
         server.tool(annotations=read_only)(_explained(tool))
     return server

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from knowledge_pipeline.api.types import Copy
+from knowledge_pipeline.api.types import Copy, Neighbour
 from knowledge_pipeline.document import Box, PageKind
 
 
@@ -35,6 +35,7 @@ class Passage:
     copies: tuple[Copy, ...] = ()
     newer_version: int | None = None
     newer_status: str | None = None
+    neighbours: tuple[Neighbour, ...] | None = None
 
 
 # A tool's result has no slots, because the SDK would mistake them for default values.
@@ -51,6 +52,12 @@ class PageText:
     last_page: int
     is_scanned: bool
     passages: list[Passage]
+    next_offset: int | None
+
+
+@dataclass(frozen=True)
+class Markdown:
+    markdown: str
     next_offset: int | None
 
 

@@ -1,18 +1,21 @@
 """The tools that an agent may call."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated
+from typing import Annotated, Any
 from uuid import UUID
 
 from mcp.server.mcpserver import Image
 from pydantic import Field
 
 from knowledge_pipeline.api import documents, libraries, originals, pages, search, workspaces
-from knowledge_pipeline.api.citations import place
+from knowledge_pipeline.api.citations import citation
+from knowledge_pipeline.api.json_form import as_json
+from knowledge_pipeline.api.markdown import stored_markdown
+from knowledge_pipeline.api.tokens import Grant
 from knowledge_pipeline.api.types import Citation, DocumentRow, Hit, Store
 from knowledge_pipeline.document import PageKind
 from knowledge_pipeline.errors import NotFoundError, UsageError
-from knowledge_pipeline.server.mcp.results import Found, Listed, Listing, PageText, Passage
+from knowledge_pipeline.server.mcp.results import Found, Listed, Listing, Markdown, PageText, Passage
 from knowledge_pipeline.settings import Mode
 
 # An agent pays for every token that it is given.
@@ -20,7 +23,8 @@ MOST_HITS = 50
 PASSAGES_AT_ONCE = 30
 DOCUMENTS_AT_ONCE = 100
 PICTURE_SIDE = 1_200
-WHERE = 'Only documents with all of these tags, as {"team": "hr"} or ["team=hr"]. There are no ranges'
+MARKDOWN_AT_ONCE = 20_000  # characters
+WHERE = 'Conditions on tags that must all hold, as {"team": "hr"} or ["team in hr,legal", "year>=2023", "kind!=draft"]'
 MIN_RELEVANCE = "Only hits of this `relevance` or higher. Below 0.5 a passage seldom answers"
 DocumentName = Annotated[str, Field(description="A hit's `document_name`")]
 Library = Annotated[str | None, Field(description="A hit's `library`; needed only if two have a document of this name")]
@@ -34,6 +38,7 @@ class Tools:
     store: Store
     name: str
     is_workspace: bool
+    grant: Grant
 
     def search(
         self,
@@ -42,8 +47,10 @@ class Tools:
         mode: Annotated[Mode | None, Field(description="`sparse` for exact words; `hybrid` by default")] = None,
         documents: Annotated[list[str] | None, Field(description="Only documents of these names")] = None,
         chunk_types: Annotated[list[str] | None, Field(description="Only passages of these types")] = None,
-        where: Annotated[dict[str, str] | list[str] | None, Field(description=WHERE)] = None,
+        where: Annotated[dict[str, Any] | list[str] | None, Field(description=WHERE)] = None,
         min_relevance: Annotated[float | None, Field(ge=0, le=1, description=MIN_RELEVANCE)] = None,
+        folders: Annotated[list[str] | None, Field(description="Only documents below these folders")] = None,
+        context: Annotated[int | None, Field(ge=0, le=3, description="Neighbours on each side of a hit")] = None,
     ) -> Found:
         """Find the passages that best answer a query, best first, each with its citation."""
         question = search.Question(
@@ -54,9 +61,10 @@ class Tools:
             chunk_types=chunk_types or (),
             where=where or {},
             min_relevance=min_relevance,
+            folders=folders or (),
+            context=context,
         )
-        ask = search.search_workspace if self.is_workspace else search.search_library
-        answer = ask(self.store, self.name, question)
+        answer = search.search_scope(self.store, self.name, self.is_workspace, question, self.grant)
         return Found([self._hit(hit) for hit in answer.hits], answer.note)
 
     def read_page(
@@ -70,9 +78,7 @@ class Tools:
         """Read a page's passages in order, each with its citation. Word, HTML and text files are one long page."""
         document = self._document(document_name, library)
         physical = None if page is None else self._physical(document, page)
-        view = pages.view_page(
-            self.store, document, physical, chunk_id=chunk_id, offset=offset, limit=PASSAGES_AT_ONCE, use_preview=False
-        )
+        view = pages.view_page(self.store, document, physical, chunk_id=chunk_id, offset=offset, limit=PASSAGES_AT_ONCE)
         shift, end = document.page_offset, view.offset + len(view.chunks)
         return PageText(
             page=view.printed_page,
@@ -82,6 +88,19 @@ class Tools:
             passages=[self._passage(chunk) for chunk in view.chunks],
             next_offset=end if end < view.total else None,
         )
+
+    def read_markdown(
+        self,
+        document_name: DocumentName,
+        page_from: Annotated[int | None, Field(description="The first page, as a hit's counts")] = None,
+        page_to: Annotated[int | None, Field(description="The last page")] = None,
+        offset: Offset = 0,
+        library: Library = None,
+    ) -> Markdown:
+        """Read a whole document, or a range of its pages, as Markdown with its headings and tables."""
+        text = stored_markdown(self.store, self._document(document_name, library), page_from, page_to)
+        end = offset + MARKDOWN_AT_ONCE
+        return Markdown(text[offset:end], end if end < len(text) else None)
 
     def view_page(
         self,
@@ -106,7 +125,9 @@ class Tools:
         passed = 0
         for library in self.libraries():
             room = DOCUMENTS_AT_ONCE - len(listed)
-            part, total = documents.documents_part(self.store, library, max(offset - passed, 0), room, False, name_part)
+            part, total = documents.documents_part(
+                self.store, library, max(offset - passed, 0), room, False, name_part, self.grant
+            )
             listed += [
                 Listed(library, info.name, info.status, info.page_kind, info.pages, list(info.unread_pages))
                 for info in part
@@ -118,13 +139,14 @@ class Tools:
         """Return the libraries in scope. A workspace's bindings may change while the server runs."""
         if not self.is_workspace:
             return [libraries.library_info(self.store, self.name).name]
-        (workspace,) = workspaces.get_workspaces(self.store, self.name)
+        workspace = workspaces.visible_workspace(self.store, self.name, self.grant)
         floor = workspace.settings.min_priority
         return [bound.library for bound in workspace.bindings if floor is None or bound.priority >= floor]
 
     def _document(self, name: str, library: str | None) -> DocumentRow:
         searched = (each for each in self.libraries() if library in (None, each))
-        found = [row for each in searched for row in documents.versions_of(self.store, each, name) if row.is_current]
+        versions = (row for each in searched for row in documents.versions_of(self.store, each, name, self.grant))
+        found = [row for row in versions if row.is_current]
         if not found:
             raise NotFoundError(f"there is no searchable document {name!r} here; list_documents lists the documents")
         if len(found) > 1:
@@ -138,16 +160,15 @@ class Tools:
         return printed + shift
 
     def _hit(self, hit: Hit) -> Passage:
-        kept = ("parent_text", "score", "relevance", "copies", "newer_version", "newer_status")
+        kept = ("parent_text", "score", "relevance", "copies", "newer_version", "newer_status", "neighbours")
         return replace(self._passage(hit), **{name: getattr(hit, name) for name in kept})
 
     def _passage(self, chunk: Citation) -> Passage:
         kept = ("content", "library", "document_name", "version", "page_kind", "page_from", "page_to", "section_title")
-        where = place(chunk.page_kind, chunk.page_from, chunk.page_to, chunk.section_title, chunk.page_label)
         anchor = f"chunk={chunk.chunk_id}" if chunk.content else f"page={chunk.boxes[0].page}"
         return Passage(
             **{name: getattr(chunk, name) for name in (*kept, "page_label", "chunk_type", "kind", "chunk_id")},
-            citation=f"{chunk.library}/{chunk.document_name} (v{chunk.version}), {where}",
+            citation=citation(as_json(chunk)),
             boxes=[box for box in chunk.boxes if box.row is None],
             url=f"{self.store.settings.service_url}/#/documents/{chunk.document_id}?{anchor}",
         )

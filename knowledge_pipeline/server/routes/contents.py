@@ -1,5 +1,6 @@
 """Tables of contents: upload a file, find and type its sections, then confirm them. Or change them later."""
 
+from dataclasses import asdict
 from typing import Annotated, Any
 
 import anyio
@@ -30,7 +31,7 @@ reading = guarded(auth.reader, "/api/v1/kb/{kb_id}/documents/{document_id}", "Co
 writing = guarded(auth.writer, "/api/v1/kb/{kb_id}/documents/{document_id}", "Contents")
 routers = (uploading, previewing, confirming_into, reading, writing)
 
-FILE = FileField("file", takes_metadata=False)
+FILE = FileField("file", takes_labels=False)
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_TYPE_LENGTH)]
 Mapping = list[dict[str, Any]] | dict[str, Any]
 MAPPING = "A list of `{title, page_from, page_to, level, chunk_type}`, or an object as `kp toc --json` prints it"
@@ -63,6 +64,7 @@ class Confirmation(Body):
     page_offset: int | None = Field(None, description="Physical page less printed page; the mapping's, or else 0")
     default_chunk_type: str | None = Field(None, description="For chunks that no section gives a type")
     metadata: dict[str, str] | None = Field(None, description="Tags to search by")
+    readers: list[str] | None = Field(None, description="The groups that may read it")
 
     @property
     def contents(self) -> Contents:
@@ -117,7 +119,8 @@ async def analyze_toc(
         tell({"phase": "asking_llm" if classifier else "reading_file"})
         if classifier is None:
             return contents_to_json(staged_uploads.read_unaided(store, file))
-        return contents_to_json(staged_uploads.analyze(store, file, classifier, asked.toc_text))
+        contents, rejected = staged_uploads.analyze(store, file, classifier, asked.toc_text)
+        return contents_to_json(contents) | {"rejected": [asdict(row) for row in rejected]}
 
     return event_stream(work, request.app.state.analysing)
 
@@ -156,7 +159,11 @@ def discard_upload(store: TheStore, file: TheFile) -> None:
 def ingest_confirmed(store: TheStore, grant: TheGrant, library_id: LibraryName, confirmed: Confirmation) -> Accepted:
     """Ingest a held file under its mapping, which gives chunks their sections, types and printed pages."""
     file = staged_uploads.held(store, grant, confirmed.file_id)
-    return accepted(staged_uploads.confirm(store, library_id, file, confirmed.contents, confirmed.metadata))
+    return accepted(
+        staged_uploads.confirm(
+            store, grant, library_id, file, confirmed.contents, confirmed.metadata, confirmed.readers
+        )
+    )
 
 
 @reading.get("/contents")

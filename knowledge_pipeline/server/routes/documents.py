@@ -3,12 +3,14 @@
 from typing import Annotated
 
 from fastapi import Query, Response
+from pydantic import Field
 
 from knowledge_pipeline.api import documents, ingest, originals
+from knowledge_pipeline.api.markdown import stored_markdown
 from knowledge_pipeline.api.records import DocumentInfo, IngestResult
 from knowledge_pipeline.api.waiter import Waiter
 from knowledge_pipeline.server import auth
-from knowledge_pipeline.server.auth import DocumentId, LibraryName, TheDocument, TheGrant, TheStore, guarded
+from knowledge_pipeline.server.auth import Body, DocumentId, LibraryName, TheDocument, TheGrant, TheStore, guarded
 from knowledge_pipeline.server.responses import Accepted, accepted, download, records
 
 known = guarded(auth.anyone_known, "/api/v1/documents", "Documents")
@@ -21,6 +23,14 @@ MOST_LISTED = 1_000
 Offset = Annotated[int, Query(ge=0)]
 Limit = Annotated[int, Query(ge=1, le=MOST_LISTED)]
 NamePart = Annotated[str, Query(description="Only names that contain this")]
+Purge = Annotated[bool, Query(description="Also remove every version and all derived from it, now")]
+Page = Annotated[int | None, Query(description="As a hit's `page_from` counts")]
+MARKDOWN = "text/markdown"
+
+
+class Labels(Body):
+    metadata: dict[str, str | None] = Field({}, description="Tags to set; null removes one, and the others stay")
+    readers: list[str] | None = Field(None, description="The groups that may read it; an empty list opens it to all")
 
 
 @reading.get("", response_model=list[DocumentInfo])
@@ -34,26 +44,24 @@ def list_documents(
     name: NamePart = "",
 ) -> Response:
     """List documents by name, with the keys of `kp documents`. The header `X-Total-Count` gives the total."""
-    part, total = documents.documents_part(
-        store, kb_id, offset, limit, all_versions, name, live_only=not grant.may_write(kb_id)
-    )
+    part, total = documents.documents_part(store, kb_id, offset, limit, all_versions, name, grant)
     return records(part, {"X-Total-Count": str(total)})
 
 
 @trash.get("", response_model=list[DocumentInfo])
 def list_deleted(
-    store: TheStore, kb_id: LibraryName, offset: Offset = 0, limit: Limit = 100, name: NamePart = ""
+    store: TheStore, grant: TheGrant, kb_id: LibraryName, offset: Offset = 0, limit: Limit = 100, name: NamePart = ""
 ) -> Response:
     """List the deleted documents that can still be restored, each by the version that a restore should name."""
-    found = [info for info in documents.list_deleted(store, kb_id) if name.casefold() in info.name.casefold()]
+    found = [info for info in documents.list_deleted(store, kb_id, grant) if name.casefold() in info.name.casefold()]
     return records(found[offset : offset + limit], {"X-Total-Count": str(len(found))})
 
 
 @known.get("/{document_id}")
 def locate_document(store: TheStore, grant: TheGrant, document_id: DocumentId) -> dict[str, str]:
     """Return the `library` that holds a document, for links that have only its id."""
-    document = documents.find_document(store, document_id)
-    if document is None or not grant.may_see(document):
+    document = documents.find_document(store, document_id, grant)
+    if document is None:
         raise auth.no_document(document_id)
     return {"library": document.library}
 
@@ -67,14 +75,40 @@ def read_document(document: TheDocument) -> DocumentInfo:
 @reading.get("/{document_id}/versions")
 def list_versions(store: TheStore, grant: TheGrant, document: TheDocument) -> list[DocumentInfo]:
     """List this document's versions, newest first. A read token gets no replaced or deleted one."""
-    versions = documents.versions_of(store, document.library, document.name)
-    return [DocumentInfo.of(version) for version in versions if grant.may_see(version)]
+    versions = documents.versions_of(store, document.library, document.name, grant)
+    return list(map(DocumentInfo.of, versions))
 
 
 @reading.get("/{document_id}/original", response_class=Response)
 def download_original(store: TheStore, document: TheDocument) -> Response:
     """Download the file as it was uploaded. It is never masked."""
     return download(document.name, originals.original(store, document))
+
+
+@reading.get("/{document_id}/markdown", response_class=Response, responses={200: {"content": {MARKDOWN: {}}}})
+def read_markdown(store: TheStore, document: TheDocument, page_from: Page = None, page_to: Page = None) -> Response:
+    """Return the document, or a range of its pages, as Markdown. It is masked if the library masks."""
+    return Response(stored_markdown(store, document, page_from, page_to), media_type=MARKDOWN)
+
+
+@writing.patch("/{document_id}")
+def update_document(store: TheStore, grant: TheGrant, document: TheDocument, labels: Labels) -> DocumentInfo:
+    """Change the document's tags or readers. That holds at once, makes no version and encodes nothing."""
+    return documents.update_document(store, document.library, document.name, labels.metadata, labels.readers, grant)
+
+
+@writing.delete("")
+def delete_documents(
+    store: TheStore,
+    grant: TheGrant,
+    kb_id: LibraryName,
+    folder: Annotated[str | None, Query(description="The documents whose names lie below this folder")] = None,
+    source: Annotated[str | None, Query(description="The documents that came from this folder or URL")] = None,
+    purge: Purge = False,
+    dry_run: Annotated[bool, Query(description="Only list them")] = False,
+) -> list[IngestResult]:
+    """Delete the documents of a folder or of a source."""
+    return documents.delete_below(store, kb_id, folder, source, purge, dry_run, grant)
 
 
 @writing.post("/{document_id}/restore", status_code=202)
@@ -99,7 +133,7 @@ def discard_version(store: TheStore, document: TheDocument) -> IngestResult:
 def delete_document(
     store: TheStore,
     document: TheDocument,
-    purge: Annotated[bool, Query(description="Also remove every version and all derived from it, now")] = False,
+    purge: Purge = False,
 ) -> IngestResult:
     """Take the document out of search, whichever version is given. `KP_KEEP_DELETED_DAYS` limits a restore."""
     return documents.delete_document(store, document.library, document.name, purge)

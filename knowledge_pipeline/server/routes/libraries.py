@@ -38,13 +38,13 @@ def read_session(store: TheStore, grant: TheGrant) -> Session:
 @known.get("/kb")
 def list_libraries(store: TheStore, grant: TheGrant) -> list[dict[str, Any]]:
     """List the libraries that the caller may read."""
-    return [_shown(info, grant) for info in libraries.library_infos(store) if grant.may_read(info.name)]
+    return [_shown(info, grant) for info in libraries.library_infos(store, grant)]
 
 
 @reading.get("")
 def read_library(store: TheStore, grant: TheGrant, kb_id: LibraryName) -> dict[str, Any]:
     """Return a library's settings and counts, with the keys of `kp library show` and `can_write`."""
-    return _shown(libraries.library_info(store, kb_id), grant)
+    return _shown(libraries.library_info(store, kb_id, grant), grant)
 
 
 @writing.patch("")
@@ -77,13 +77,13 @@ def delete_library(
 
 
 @writing.post("/backfill", status_code=202)
-def backfill(store: TheStore, kb_id: LibraryName) -> Accepted:
+def backfill(store: TheStore, grant: TheGrant, kb_id: LibraryName) -> Accepted:
     """Queue the documents that were made under earlier settings."""
-    return accepted(ingest.backfill(Waiter(store), kb_id))
+    return accepted(ingest.backfill(Waiter(store), kb_id, grant=grant))
 
 
 def _configured(store: Store, grant: Grant, library: str, changes: dict[str, Any]) -> dict[str, Any]:
-    info, notes = libraries.set_library(store, library, changes)
+    info, notes = libraries.set_library(store, library, changes, grant)
     return _shown(info, grant) | {"notes": notes}
 
 

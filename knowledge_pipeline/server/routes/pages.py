@@ -16,7 +16,7 @@ from knowledge_pipeline.server.responses import download
 reading = guarded(auth.reader, "/api/v1/kb/{kb_id}/documents/{document_id}", "Pages")
 routers = (reading,)
 
-PageNumber = Annotated[int, Path(description="A physical page, from 1, as in a box")]
+PageNumber = Annotated[int, Path(description="A physical page, from 1")]
 
 
 @reading.get("/pages/{page}")
@@ -25,15 +25,16 @@ def read_page(
     document: TheDocument,
     page: PageNumber,
     offset: Annotated[int, Query(ge=0, description="The first of the page's chunks to give")] = 0,
+    preview: Annotated[bool, Query(description="Count the pages of an Office file's preview, as boxes do")] = False,
 ) -> PageView:
     """Return a page, slide, sheet or topic with its chunks, 100 at a time."""
-    return pages.view_page(store, document, page, offset=offset)
+    return pages.view_page(store, document, page, offset=offset, use_preview=preview)
 
 
 @reading.get("/chunks/{chunk_id}")
 def read_page_of_chunk(store: TheStore, document: TheDocument, chunk_id: UUID, page: int | None = None) -> PageView:
-    """Return the page on which a chunk begins, or the given `page`, at the offset that shows the chunk."""
-    return pages.view_page(store, document, page, chunk_id=chunk_id)
+    """Return the page on which a chunk begins, or the given `page`. An Office file's is a page of its preview."""
+    return pages.view_page(store, document, page, chunk_id=chunk_id, use_preview=True)
 
 
 @reading.get("/pages/{page}/image", response_class=Response, responses={200: {"content": {"image/png": {}}}})
@@ -44,7 +45,7 @@ async def draw_page(
     page: PageNumber,
     size: Annotated[int, Query(ge=100, le=3_200, description="Pixels on the longer side")] = originals.LONG_SIDE,
 ) -> Response:
-    """Draw a page of a PDF, an image or an Office preview. Multiply a box by its width and height to get pixels."""
+    """Draw the page that a box names, of a PDF, an image or an Office preview. A box times its size gives pixels."""
     draw = partial(originals.page_image, store, document, page, size)
     return Response(await anyio.to_thread.run_sync(draw, limiter=request.app.state.drawing), media_type="image/png")
 

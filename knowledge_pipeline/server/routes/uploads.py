@@ -8,7 +8,7 @@ from fastapi.concurrency import run_in_threadpool
 from knowledge_pipeline.api import ingest
 from knowledge_pipeline.api.waiter import Waiter
 from knowledge_pipeline.server import auth
-from knowledge_pipeline.server.auth import LibraryName, TheStore, guarded
+from knowledge_pipeline.server.auth import LibraryName, TheGrant, TheStore, guarded
 from knowledge_pipeline.server.multipart import FileField, received
 from knowledge_pipeline.server.responses import Accepted, accepted
 
@@ -20,12 +20,12 @@ CHAT_LOG = FileField("file")
 
 
 @writing.post("/documents", status_code=202, openapi_extra=FILES.openapi)
-async def upload_documents(request: Request, store: TheStore, kb_id: LibraryName) -> Accepted:
+async def upload_documents(request: Request, store: TheStore, grant: TheGrant, kb_id: LibraryName) -> Accepted:
     """Each file is checked for its suffix (415), emptiness (422), size (413) and mismatched content (415).
 
     One refused file refuses the request, and nothing is stored.
     """
-    async with received(request, FILES, store.settings) as uploads:
+    async with received(request, FILES, store.settings, grant.groups_in(kb_id)) as uploads:
         return accepted(await run_in_threadpool(ingest.upload, Waiter(store), kb_id, uploads))
 
 
@@ -33,6 +33,7 @@ async def upload_documents(request: Request, store: TheStore, kb_id: LibraryName
 async def import_chat(
     request: Request,
     store: TheStore,
+    grant: TheGrant,
     kb_id: LibraryName,
     replace: Annotated[bool, Query(description="Drop stored messages that this log lacks")] = False,
 ) -> Accepted:
@@ -40,5 +41,5 @@ async def import_chat(
 
     A log that lacks messages which those documents hold is refused (409), unless `replace` is set.
     """
-    async with received(request, CHAT_LOG, store.settings) as (log,):
+    async with received(request, CHAT_LOG, store.settings, grant.groups_in(kb_id)) as (log,):
         return accepted(await run_in_threadpool(ingest.import_chat, Waiter(store), kb_id, log, replace))

@@ -5,20 +5,24 @@ import os
 import re
 import shlex
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from urllib.parse import unquote
 
 from knowledge_pipeline.errors import Fault, NotFoundError, UsageError
+from knowledge_pipeline.ingest.intake.admission import locked_versions
 from knowledge_pipeline.ingest.intake.folders import path_of
-from knowledge_pipeline.ingest.intake.names import UNSTORABLE, normal_name
+from knowledge_pipeline.ingest.intake.labels import relabel
+from knowledge_pipeline.ingest.intake.names import UNSTORABLE
 from knowledge_pipeline.ingest.intake.sources.listing import Place
 from knowledge_pipeline.ingest.intake.sources.local import Folder
 from knowledge_pipeline.ingest.intake.sources.remote import Bucket, RemoteFolder
+from knowledge_pipeline.ingest.intake.sources.rules import Rules
 from knowledge_pipeline.ingest.intake.sources.sweep import Change, Followed, Removal, Sweep
 from knowledge_pipeline.ingest.libraries import ensure_library
-from knowledge_pipeline.store import libraries, seen, sources
-from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store import documents, libraries, listings, seen, sources
+from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.remote import S3_SCHEMES, check_scheme
 from knowledge_pipeline.store.sources import SourceOptions, SourceRow
 
@@ -52,9 +56,12 @@ def source_url(given: str) -> str:
 def check_source(url: str, options: SourceOptions) -> None:
     if url.startswith("file://") and not path_of(url).is_dir():
         raise NotFoundError(f"there is no folder {path_of(url)}; for one file, use `kp ingest`")
-    if UNSTORABLE.search("".join((options.prefix, *options.include, *options.exclude))):
-        raise UsageError("a prefix or a pattern must be valid text")
-    _selector(options)
+    Rules(options)
+
+
+def source_prefix(url: str) -> str:
+    """Return how the `source` of each document from this URL begins."""
+    return url.rstrip("/") + "/"
 
 
 def add_source(store: Store, library: str, given: str, options: SourceOptions) -> SourceRow:
@@ -63,7 +70,9 @@ def add_source(store: Store, library: str, given: str, options: SourceOptions) -
     check_source(url, options)
     target = ensure_library(store, library)
     with store.transaction() as db:
+        before = sources.options_of(db, target.id, url)
         source = sources.save(db, target.id, url, replace(options, prefix=options.prefix.strip("/")))
+        _relabel(db, source, before or SourceOptions())
         seen.forget_refused(db, library, source.origin)
         seen.end_listing(db, library, source.origin)
     return source
@@ -100,31 +109,30 @@ def followed_source(source: SourceRow, deadline: float = math.inf) -> Followed:
     confirmation = (
         f"run `kp source sync {shlex.quote(source.url)} -l {shlex.quote(source.library)} --confirm-deletions`"
     )
-    selects = _selector(options)
-    return Followed(source.library, source.origin, place, removal, options.prefix, selects, confirmation=confirmation)
+    rules = Rules(options)
+    return Followed(source.library, source.origin, place, removal, options.prefix, rules, confirmation=confirmation)
 
 
 def record_sweep(store: Store, source: SourceRow, sweep: Sweep) -> None:
     """An error stands until a whole listing has passed without one."""
     with store.transaction() as db:
         sources.record_sweep(db, source, sweep.listing.error or (None if sweep.is_finished else source.error))
+        library = libraries.find(db, source.library)
+        if library and (options := sources.options_of(db, library.id, source.url)):  # they may have changed meanwhile
+            _relabel(db, replace(source, options=options), source.options)
 
 
-def _selector(options: SourceOptions) -> Callable[[str], bool]:
-    """Letter case is ignored, so that `*.pdf` takes `SCAN.PDF` too."""
-    from pathspec import GitIgnoreSpec
-
-    def folded(text: str) -> str:
-        return normal_name(text).lower()
-
-    try:
-        include, exclude = (
-            GitIgnoreSpec.from_lines(re.sub(r"^\./", "/", folded(pattern)) for pattern in patterns)
-            for patterns in (options.include or ("*",), options.exclude)
-        )
-    except ValueError as error:
-        raise UsageError(f"a pattern is not valid: {error}") from None
-    return lambda path: include.match_file(folded(path)) and not exclude.match_file(folded(path))
+def _relabel(db: Db, source: SourceRow, before: SourceOptions) -> None:
+    """Give the source's stored documents the readers and tags of its options, in place of those of `before`."""
+    if all(getattr(source.options, key) == getattr(before, key) for key in ("readers", "metadata", "folder_tags")):
+        return
+    library, rules, old = libraries.get(db, source.library, lock="share"), Rules(source.options), Rules(before)
+    stored = documents.by_ids(db, listings.ids_below(db, library.id, None, "", source_prefix(source.url), True))
+    for document in sorted(stored, key=lambda document: document.name):
+        path = (document.source or "").removeprefix(source_prefix(source.url))
+        path = unquote(path, errors="replace") if source.url.startswith("file://") else path
+        tags = dict.fromkeys(old.tags(path)) | rules.tags(path)
+        relabel(db, locked_versions(db, library, document.name), tags, rules.readers(path))
 
 
 def _place_of(url: str, give_up_at: float) -> Place:

@@ -4,8 +4,8 @@ import hashlib
 import io
 import math
 import time
-from collections.abc import Callable, Generator, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Generator, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cache
 
@@ -16,6 +16,7 @@ from knowledge_pipeline.ingest.intake.names import prefixed, printable
 from knowledge_pipeline.ingest.intake.origins import keeps_name
 from knowledge_pipeline.ingest.intake.sources.listing import Listed, Place
 from knowledge_pipeline.ingest.intake.sources.mirror import delete_if_from, held_deletions, suddenly_empty
+from knowledge_pipeline.ingest.intake.sources.rules import Rules
 from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.intake.validation import check_size, read_validated
 from knowledge_pipeline.ingest.libraries import ensure_library
@@ -25,6 +26,7 @@ from knowledge_pipeline.store import documents, libraries, seen
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.documents import DocumentRow, newest_live
 from knowledge_pipeline.store.seen import Listing, SeenFile
+from knowledge_pipeline.store.sources import SourceOptions
 
 REMOVALS_AT_ONCE = 1_000
 # Any other refusal may end with no change to the file, as when access is granted or a limit is raised.
@@ -46,7 +48,7 @@ class Followed:
     place: Place
     removal: Removal
     prefix: str = ""
-    selects: Callable[[str], bool] = lambda path: True
+    rules: Rules = field(default_factory=lambda: Rules(SourceOptions()))
     metadata: Mapping[str, str] | None = None
     confirmation: str = "add --confirm-deletions"  # how a user confirms deletions that were held
 
@@ -129,7 +131,7 @@ class Sweep:
                 is_new_name = name not in self.shown  # two spellings of one name would replace each other for ever
                 self.shown.add(name)
                 listing.cursor, listing.has_files = file.cursor, True
-                if is_new_name and _needs_a_look(file, known.get(name)) and self.followed.selects(file.path):
+                if is_new_name and _needs_a_look(file, known.get(name)) and self.followed.rules.selects(file.path):
                     yield from self._take(file, known.get(name) or SeenFile(name, ""))
                 if self._is_late():
                     return False
@@ -144,10 +146,10 @@ class Sweep:
         followed, limits = self.followed, self._store.settings
         content = cache(lambda: followed.place.read(file, limits.max_file_mb * MB + 1))
         name, uri = prefixed(followed.prefix, file.path), followed.place.uri(file)
-        upload = Upload(
-            name, file.size, lambda: io.BytesIO(content()), uri, followed.metadata, replaces=self._consent.replace
-        )
-        after = replace(before, signature=file.signature or "", uri=uri, error=None)
+        readers, tags = followed.rules.readers(file.path), followed.rules.tags(file.path)
+        upload = Upload(name, file.size, lambda: io.BytesIO(content()), uri, followed.metadata)
+        upload = replace(upload, replaces=self._consent.replace, readers=readers, added_tags=tags)
+        after = replace(before, signature=file.signature or "", uri=uri, error=None, readers=readers)
         outcome: Admission | Fault | None = None
         try:
             # A mirror would have to follow the files inside an archive, and it sees only the archive.

@@ -70,7 +70,8 @@ SELECT l.name AS library, d.name AS document_name, d.version, d.source, d.metada
                 label_from, nullif(label_to, label_from))
         WHEN c.page_from >= 1 THEN concat_ws('-', c.page_from, nullif(c.page_to, c.page_from))
         ELSE concat_ws('-', c.page_from + page_offset, nullif(c.page_to, c.page_from) + page_offset) || ' of the file'
-    END AS page_label
+    END AS page_label,
+    d.readers
 FROM kp.chunks c
 JOIN kp.documents d ON d.id = c.document_id
 JOIN kp.libraries l ON l.id = d.library_id AND l.active_generation_id = c.generation_id,

@@ -1,10 +1,12 @@
-"""Lists a library's document ids and a document's chunk positions, for views that show a part at a time."""
+"""Reads a current document's chunks in order: whole for an export, or only their pages for a view."""
 
 from dataclasses import dataclass
 from uuid import UUID
 
+from psycopg.rows import DictRow
+
 from knowledge_pipeline.store.database import Db
-from knowledge_pipeline.store.rows import all_of, column
+from knowledge_pipeline.store.rows import all_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,19 +19,12 @@ class ChunkPlace:
     box_pages: tuple[int, ...]
 
 
-def document_ids(db: Db, library_id: int, all_versions: bool, name_part: str, live_only: bool) -> list[int]:
-    """Return the ids that `documents.listed` would, for the names that contain `name_part` in any case."""
-    query = """
-        SELECT id FROM kp.document_states
-        WHERE library_id = %s AND (%s OR is_newest) AND strpos(lower(name), lower(%s)) > 0
-          AND (retired_at IS NULL OR NOT %s)
-        ORDER BY name, version
-    """
-    return column(db.execute(query, [library_id, all_versions, name_part, live_only]))
+def chunk_rows(db: Db, document_id: int) -> list[DictRow]:
+    query = "SELECT *, chunk_id::text AS id FROM current_chunks WHERE document_id = %s ORDER BY chunk_index"
+    return db.execute(query, [document_id]).fetchall()
 
 
 def chunk_places(db: Db, document_id: int) -> list[ChunkPlace]:
-    """Return the pages of a current document's chunks, in order."""
     query = """
         SELECT chunk_id, page_from, page_to, array(
             SELECT DISTINCT page::integer

@@ -1,0 +1,128 @@
+"""What the retrievers share: where to search, for whom and how, in this process or over HTTP."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+from ssl import SSLContext
+from typing import Any, Self
+from urllib.parse import quote, unquote
+
+import anyio
+import httpx
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, model_validator
+
+from knowledge_pipeline.api.defaults import GROUPS_HEADER, NOTE_HEADER
+from knowledge_pipeline.errors import ErrorCode, IngestError
+from knowledge_pipeline.settings import Mode
+
+Hits = list[dict[str, Any]]
+SEARCH_KEYS = {"mode", "rerank", "rewrite", "min_relevance", "context", "chunk_types", "documents", "folders", "where"}
+
+log = logging.getLogger(__name__)
+
+
+class Connection(BaseModel):
+    """Searches a `library` or a `workspace`: at `url` with `token`, or else in the store that `KP_*` names.
+
+    `groups` are the end user's. The other fields are the options of `kp search`.
+    """
+
+    model_config = ConfigDict(extra="forbid")  # a misspelt `groups` must not show everything
+
+    library: str | None = None
+    workspace: str | None = None
+    url: str | None = None
+    token: SecretStr | None = None
+    timeout: float = 120
+    data_dir: Path | None = None
+    database_url: str | None = Field(default=None, repr=False)
+    groups: Sequence[str] | None = None
+
+    mode: Mode | None = None
+    rerank: bool | None = None
+    rewrite: bool | None = None
+    min_relevance: float | None = None
+    context: int | None = None
+    chunk_types: Sequence[str] = ()
+    documents: Sequence[str] = ()
+    folders: Sequence[str] = ()
+    where: dict[str, Any] | Sequence[str] = ()
+
+    @model_validator(mode="after")
+    def _names_one_scope(self) -> Self:
+        if (self.library is None) == (self.workspace is None):
+            raise ValueError("give a library or a workspace")
+        if (self.url is None) != (self.token is None):
+            raise ValueError("give `url` and `token` together; with neither, the search runs in this process")
+        return self
+
+    def hits(self, query: str, top_k: int) -> Hits:
+        if self.url is None:
+            return self._own_hits(query, top_k)
+        try:
+            with httpx.Client(verify=_certificates()) as client:
+                return _hits_of(client.post(**self._request(query, top_k)))
+        except httpx.HTTPError as error:
+            raise _unreachable(error) from error
+
+    async def hits_async(self, query: str, top_k: int) -> Hits:
+        if self.url is None:
+            return await anyio.to_thread.run_sync(partial(self._own_hits, query, top_k))
+        try:
+            async with httpx.AsyncClient(verify=_certificates()) as client:
+                return _hits_of(await client.post(**self._request(query, top_k)))
+        except httpx.HTTPError as error:
+            raise _unreachable(error) from error
+
+    def _question(self, query: str, top_k: int) -> dict[str, Any]:
+        return {"query": query, "top_k": top_k, **self.model_dump(include=SEARCH_KEYS, mode="json")}
+
+    def _own_hits(self, query: str, top_k: int) -> Hits:
+        from knowledge_pipeline.api.search import Question, hits_as_json, search_scope
+        from knowledge_pipeline.api.store import store_at
+        from knowledge_pipeline.api.tokens import OPERATOR
+
+        store = store_at(data_dir=self.data_dir, database_url=self.database_url)
+        question, grant = Question(**self._question(query, top_k)), OPERATOR.acting_for(self.groups)
+        answer = search_scope(store, self.workspace or self.library or "", bool(self.workspace), question, grant)
+        return _with_text(hits_as_json(answer.hits), answer.note)
+
+    def _request(self, query: str, top_k: int) -> dict[str, Any]:
+        assert self.url
+        assert self.token
+        kind, name = ("workspaces", self.workspace) if self.workspace else ("kb", self.library or "")
+        headers = {"Authorization": f"Bearer {self.token.get_secret_value()}"}
+        if self.groups is not None:
+            headers[GROUPS_HEADER] = quote(",".join(self.groups), safe=",")
+        url = f"{self.url.rstrip('/')}/api/v1/{kind}/{quote(name, safe='')}/search"
+        return {"url": url, "headers": headers, "json": self._question(query, top_k), "timeout": self.timeout}
+
+
+@cache
+def _certificates() -> SSLContext:
+    """Loading them takes longer than a search."""
+    return httpx.create_ssl_context()
+
+
+def _hits_of(reply: httpx.Response) -> Hits:
+    if reply.is_success:
+        return _with_text(reply.json(), unquote(reply.headers.get(NOTE_HEADER, "")))
+    message, code = f"the service answered {reply.status_code}", ErrorCode.INVALID
+    with suppress(ValueError, KeyError, TypeError):
+        message = reply.json()["error"]["message"]
+        code = ErrorCode(reply.json()["error"]["code"])
+    raise IngestError(code, message, retryable=reply.is_server_error)
+
+
+def _with_text(hits: Hits, note: str | None) -> Hits:
+    """A scan page that only the visual model found has no text to give a language model."""
+    if note:
+        log.log(logging.WARNING if hits else logging.INFO, "%s", note)
+    return [hit for hit in hits if hit["content"]]
+
+
+def _unreachable(error: httpx.HTTPError) -> IngestError:
+    reason = f"the service does not answer ({error or type(error).__name__}); is `kp up` running at that URL?"
+    return IngestError(ErrorCode.STORAGE_UNAVAILABLE, reason, retryable=True)
