@@ -10,6 +10,7 @@ pytest_plugins = [
     "knowledge_pipeline_tests.llm_servers",
     "knowledge_pipeline_tests.plugin_packages",
     "knowledge_pipeline_tests.quick",
+    "knowledge_pipeline_tests.server.service",
 ]
 
 # The developer's own store, LLM or bucket must never be reached from a test.

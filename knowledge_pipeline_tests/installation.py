@@ -11,7 +11,7 @@ import sys
 import time
 import uuid
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import httpx
@@ -21,6 +21,7 @@ import pytest
 from knowledge_pipeline import cli
 from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.ingest.intake.admission import admit
+from knowledge_pipeline.ingest.intake.sources import local
 from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.libraries import ensure_library
 from knowledge_pipeline.ingest.queue.attempts import work_on
@@ -32,7 +33,7 @@ from knowledge_pipeline.store.database import PRIVATE_DATABASE, open_store
 from knowledge_pipeline.store.leases import lease
 
 KP = str(Path(sys.executable).with_name("kp"))
-PATIENCE_SECONDS = 300  # only ever used up by a test that fails
+PATIENCE_SECONDS = int(os.environ.get("PATIENCE_SECONDS", "300"))  # only ever used up by a test that fails
 
 
 @pytest.fixture(scope="session")
@@ -75,6 +76,11 @@ def fresh_store(cluster, data_dir):
                 db.execute(f"DROP DATABASE IF EXISTS {name}{suffix} (FORCE)")
 
 
+@pytest.fixture(autouse=True)
+def no_wait_for_growing_files(monkeypatch):
+    monkeypatch.setattr(local, "QUIET_SECONDS", 0)
+
+
 @pytest.fixture
 def store(cluster, tmp_path):
     with fresh_store(cluster, tmp_path / "data") as store:
@@ -104,11 +110,11 @@ def with_settings(monkeypatch, **environment):
     return open_store(load_settings())
 
 
-def offer(store, files, library="default"):
-    """Admit `{name: text or bytes}`, and run nothing."""
+def offer(store, files, library="default", **labels):
+    """Admit `{name: text or bytes}`, with any `metadata` or `readers`, and run nothing."""
     ensure_library(store, library)
     contents = {name: data.encode() if isinstance(data, str) else data for name, data in files.items()}
-    return admit(store, library, [Upload.of_bytes(name, data) for name, data in contents.items()])
+    return admit(store, library, [replace(Upload.of_bytes(name, data), **labels) for name, data in contents.items()])
 
 
 def work_off(store, kind="text"):
@@ -120,9 +126,9 @@ def work_off(store, kind="text"):
         return [outcome for task in waiting for outcome in work_on(run, kind, task.partition_key)]
 
 
-def put(store, files, library="default"):
+def put(store, files, library="default", **labels):
     """Make `{name: text or bytes}` searchable, the quick way."""
-    offer(store, files, library)
+    offer(store, files, library, **labels)
     return work_off(store)
 
 

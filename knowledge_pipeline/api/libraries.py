@@ -14,6 +14,7 @@ from knowledge_pipeline.ingest.libraries import configure_library
 from knowledge_pipeline.ingest.versions import deletion
 from knowledge_pipeline.ingest.versions.gaps import backfill_command
 from knowledge_pipeline.ingest.versions.staleness import wanted_recipe
+from knowledge_pipeline.llm import Llm
 from knowledge_pipeline.reports.refresh import refresh_export_and_report
 from knowledge_pipeline.settings import LibrarySettings
 from knowledge_pipeline.store import generations, libraries, listings
@@ -22,6 +23,7 @@ from knowledge_pipeline.store.libraries import LibraryRow
 
 log = logging.getLogger(__name__)
 
+NO_LLM = "No LLM is set, so contextual falls back to recursive. Set KP_LLM_BASE_URL and KP_LLM_MODEL."
 UNTIL_MASKED = "Until then, those that hold personal data are out of search."
 MASK_COST = (
     "Masked phone numbers, e-mail addresses, ID numbers and bank cards can no longer be searched for. "
@@ -38,6 +40,7 @@ class LibraryInfo:
     documents: int
     chunks: int
     stale_strategy_docs: int
+    queued: int
     index_model: str | None
 
     def as_json(self) -> dict[str, Any]:
@@ -77,6 +80,8 @@ def set_library(
     notes: list[str] = []
     change_settings(store, name, changes, notes.append)
     info = library_info(store, name, grant)
+    if changes.get("chunk_strategy") == "contextual" and Llm.from_settings(store.settings) is None:
+        notes.append(NO_LLM)
     return info, notes + consequences(info, changes)
 
 
@@ -112,5 +117,6 @@ def _info(store: Store, db: Db, library: LibraryRow, grant: Grant) -> LibraryInf
         documents=counts.documents,
         chunks=active.row_count if active and counts.chunks is None else counts.chunks or 0,
         stale_strategy_docs=counts.stale,
+        queued=counts.queued,
         index_model=active.profile.model if active else None,
     )

@@ -42,6 +42,7 @@ class Candidate:
     chunk: Chunk
     document: Document
     shown: tuple[Span, ...]
+    copies: tuple[str, ...] = ()  # as a hit, the other documents that have this passage
 
 
 @dataclass(slots=True)

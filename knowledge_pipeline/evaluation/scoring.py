@@ -70,7 +70,7 @@ def _result(labelled: LabelledQuery, find: Callable[[int], list[Candidate]]) -> 
     for depth in DEPTHS:
         hits = find(depth)
         first = first or hits[: metrics.HITS]
-        ranking |= dict.fromkeys(hit.document.id for hit in hits)
+        ranking |= dict.fromkeys(name for hit in hits for name in (hit.document.id, *hit.copies))
         if len(hits) < depth or len(ranking) >= metrics.DOCUMENTS or labelled.gains.keys() <= ranking.keys():
             break
     return _Result(labelled, first, list(ranking))

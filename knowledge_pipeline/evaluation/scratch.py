@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from knowledge_pipeline.document import Passage
 from knowledge_pipeline.embedding.dense import dense_encoder, passage_key, profile_key
@@ -36,7 +36,10 @@ class ScratchIndex:
         settings = search.changed({"top_k": depth})
         found = shortlist(self.db, [index_of(self.db, self.library, keep)], query, settings)
         hits = final_hits(found, query, settings, self.store.settings)
-        return [self.candidates[hit.chunk_id] for hit in hits]
+        return [
+            replace(self.candidates[hit.chunk_id], copies=tuple(each.document_name for each in hit.copies))
+            for hit in hits
+        ]
 
 
 @contextmanager

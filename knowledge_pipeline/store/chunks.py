@@ -27,8 +27,8 @@ def chunk_rows(db: Db, document_id: int) -> list[DictRow]:
 def chunk_places(db: Db, document_id: int) -> list[ChunkPlace]:
     query = """
         SELECT chunk_id, page_from, page_to, array(
-            SELECT DISTINCT page::integer
-            FROM jsonb_path_query(boxes, '$[*] ? (@.row == null || @.row > 0).page') AS page ORDER BY 1
+            SELECT DISTINCT (box -> 'page')::integer FROM jsonb_array_elements(boxes) AS box
+            WHERE box ->> 'row' IS DISTINCT FROM '0' OR NOT boxes @? '$[*] ? (@.row > 0)' ORDER BY 1
         ) AS box_pages
         FROM current_chunks WHERE document_id = %s ORDER BY chunk_index
     """

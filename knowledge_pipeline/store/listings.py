@@ -15,6 +15,7 @@ class Counts:
 
     documents: int
     stale: int
+    queued: int
     chunks: int | None
 
 
@@ -65,10 +66,12 @@ def counts(db: Db, library_id: int, groups: Groups, wanted: Recipe) -> Counts:
     query = """
         SELECT count(DISTINCT name_id) FILTER (WHERE is_readable) AS documents,
             count(*) FILTER (WHERE is_readable AND is_current AND NOT recipe <@ %s) AS stale,
+            count(*) FILTER (WHERE is_readable AND state IN ('pending', 'processing')) AS queued,
             CASE WHEN NOT bool_and(is_readable) THEN coalesce(sum((summary -> 'chunks')::integer) FILTER (
                 WHERE is_readable AND is_current AND NOT recipe @> '{"index": "withdrawn"}'
             ), 0) END AS chunks
-        FROM kp.documents, kp.may_read(readers, %s::text[]) AS is_readable
+        FROM kp.documents JOIN kp.tasks ON document_id = id AND kind = 'text',
+            kp.may_read(readers, %s::text[]) AS is_readable
         WHERE library_id = %s AND retired_at IS NULL
     """
     return all_of(Counts, db.execute(query, [jsonb(wanted), as_parameter(groups), library_id]))[0]

@@ -14,7 +14,13 @@ from knowledge_pipeline_tests.installation import fresh_store, kp_here, work_off
 from knowledge_pipeline_tests.server.service import KB, serving
 from knowledge_pipeline_tests.server.test_mcp import results
 
-TAGS = {"a.md": {"year": "2023", "age": ">=18"}, "b.md": {"year": "2024", "url": "x?a=1&b=2"}}
+TAGS = {
+    "a.md": {"year": "2023", "age": ">=18", "price": "1,200.50", "signed": "2023/3/9", "made in": "Peru"},
+    "b.md": {"year": "2024", "url": "x?a=1&b=2", "price": "900", "signed": "2023-11-02T23:30:00+08:00"},
+    "hr/c.md": {"year": "unknown", "signed": "2024年1月5日"},
+    "hr-old/d.md": {"price": "-3", "signed": "2023-02-31"},
+}
+ALL = sorted(TAGS)
 REFUSED = "refused"
 
 
@@ -61,18 +67,79 @@ def by_python(service, where):
         (["year=1999"], []),
         ({"age": ">=18"}, ["a.md"]),
         (["url=x?a=1&b=2"], ["b.md"]),
-        *(([text], REFUSED) for text in ("year>=2023", "year>2023", "year!=2023", "year==2023", "year", "=2023")),
+        (["year>=2023"], ["a.md", "b.md"]),
+        (["year > 2023", "year≤2024"], ["b.md"]),
+        (["price>1,000"], ["a.md"]),
+        (["price<1000"], ["b.md", "hr-old/d.md"]),
+        (["signed>=2023-11-02", "signed<=2023.11.2"], ["b.md"]),
+        (["signed>2023-11-02T23:00"], ["b.md", "hr/c.md"]),
+        (["signed>2023-03"], ["b.md", "hr/c.md"]),
+        (["signed>2023"], ["hr/c.md"]),
+        (["year in 2023, unknown"], ["a.md", "hr/c.md"]),
+        (["year NOT IN ('2023', '2024')"], ["hr-old/d.md", "hr/c.md"]),
+        (["year!=2023"], ALL[1:]),
+        (["made in=Peru"], ["a.md"]),
+        (["updated_at>=2020-01-01"], ALL),
+        (["updated_at<2020-01-01T00:00:00Z"], []),
+        *(([text], REFUSED) for text in ("year==2023", "year", "=2023", "year>=soon", "signed>01/02/2024", "year in ")),
+        *(([text], REFUSED) for text in ("year!=2023,2024", "year<>2023", "updated_at>7", "signed>2023-13-01")),
         (["year=2023 AND age=18"], REFUSED),
         ({"year": ">=2023"}, REFUSED),
-        ({"year<": "2024"}, REFUSED),
+        ({"year~": "2024"}, REFUSED),
     ],
     ids=str,
 )
 def test_every_interface_reads_a_filter_alike(service, where, expected):
-    assert [ask(service, where) for ask in (by_command, by_http, by_mcp, by_python)] == [expected] * 4
+    found = [ask(service, where) for ask in (by_command, by_http, by_mcp, by_python)]
+    assert [names if names == REFUSED else sorted(names) for names in found] == [expected] * 4
 
 
-@pytest.mark.parametrize("value", [{"$gte": 2023}, ["2023", "2024"], None], ids=str)
+@pytest.mark.parametrize(
+    ("wanted", "expected"),
+    [(["2023", 2024], ["a.md", "b.md"]), ({">": 2023, "<": 2030}, ["b.md"]), ({"not in": [2023, 2024]}, ALL[2:])],
+    ids=str,
+)
+def test_an_object_takes_lists_and_operators(service, wanted, expected):
+    assert [sorted(ask(service, {"year": wanted})) for ask in (by_http, by_mcp, by_python)] == [expected] * 3
+
+
+@pytest.mark.parametrize("folder", ["hr", "hr/", "./hr", "hr\\"])
+def test_a_folder_is_a_whole_part_of_a_name(service, folder):
+    found = (
+        [hit["document_name"] for hit in kp_here("search", "tides", "--json", "--folder", folder).lines],
+        [hit.document_name for hit in Library(service.store, "default").search("tides", folders=[folder])],
+    )
+    assert found == (["hr/c.md"], ["hr/c.md"])
+
+
+def condition(name, operator, value=None):
+    return {"name": name, "comparison_operator": operator, "value": value}
+
+
+@pytest.mark.parametrize(
+    ("joined", "conditions", "expected"),
+    [
+        ("and", [condition("year", "≥", 2023), condition("year", "is not", "2024")], ["a.md"]),
+        ("or", [condition("year", "start with", "unk"), condition("price", "=", 900.0)], ["b.md", "hr/c.md"]),
+        ("and", [condition(["url", "age"], "contains", "=1")], ["a.md", "b.md"]),
+        ("and", [condition("year", "not contains", "20"), condition("year", "not empty")], ["hr/c.md"]),
+        ("and", [condition("year", "empty")], ["hr-old/d.md"]),
+        ("and", [condition("year", "end with", "4"), condition("price", "≠", 5)], ["b.md"]),
+        ("and", [condition("signed", "after", "2023-03-09"), condition("signed", "before", "2024-01-01")], ["b.md"]),
+        ("and", [condition("year", "in", ["2023", "2024"]), condition("year", "not in", "2024, 2025")], ["a.md"]),
+        ("or", [], ALL),
+    ],
+    ids=range(9),
+)
+def test_difys_conditions(service, joined, conditions, expected):
+    body = {"knowledge_id": "default", "query": "tides", "retrieval_setting": {"top_k": 9, "score_threshold": 0.0}}
+    body["metadata_condition"] = {"logical_operator": joined, "conditions": conditions}
+    assert (
+        sorted(each["title"] for each in service.reader().post("/retrieval", json=body).json()["records"]) == expected
+    )
+
+
+@pytest.mark.parametrize("value", [{"$gte": 2023}, [], [["2023"]], None], ids=str)
 def test_a_value_that_is_no_text_is_refused(service, value):
     assert [ask(service, {"year": value}) for ask in (by_http, by_mcp, by_python)] == [REFUSED] * 3
 

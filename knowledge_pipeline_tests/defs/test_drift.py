@@ -3,12 +3,10 @@
 import shlex
 
 import dagster as dg
-import pytest
 
 from knowledge_pipeline.api.sources import follow
 from knowledge_pipeline.defs import build_defs
 from knowledge_pipeline.defs.partitions import range_tags
-from knowledge_pipeline.ingest.intake.sources import local
 from knowledge_pipeline.store.sources import SourceOptions
 from knowledge_pipeline_tests.defs.ui import (
     check_results,
@@ -24,11 +22,6 @@ from knowledge_pipeline_tests.installation import kp_here, offer, pdf_of, prose,
 
 A, BAD = KEYS = ["default/a.md@v1", "default/bad.json@v1"]
 FILES = {"a.md": prose("pump"), "bad.json": "{not json"}
-
-
-@pytest.fixture
-def no_quiet_period(monkeypatch):
-    monkeypatch.setattr(local, "QUIET_SECONDS", 0)
 
 
 def run_remedy(result):
@@ -101,7 +94,6 @@ def test_a_cancelled_backfill_leaves_the_rest_shown_as_stale_and_one_job_takes_t
     assert check_results(instance, "chunks", "settings_current") == {A: True}
 
 
-@pytest.mark.usefixtures("no_quiet_period")
 def test_a_refused_file_in_the_inbox_is_red_with_its_reason_until_it_is_removed(store, quick_library, instance):
     inbox = write(store.settings.data_dir / "inbox" / "default", {"empty.md": ""})
     tick(instance, "inbox_sensor")
@@ -139,7 +131,6 @@ def test_checks_that_are_run_with_no_partition_cover_every_document(store, quick
     assert check_results(instance, "blob", "files_accepted") == {None: True}
 
 
-@pytest.mark.usefixtures("no_quiet_period")
 def test_a_held_source_is_red_until_its_deletions_are_confirmed(store, quick_library, instance, tmp_path):
     folder = write(tmp_path / "shared drive", {f"{number}.md": f"File {number}." for number in range(6)})
     follow(store, "default", str(folder), SourceOptions(mirror_deletions=True))

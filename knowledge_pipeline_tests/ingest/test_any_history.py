@@ -48,7 +48,9 @@ class History(RuleBasedStateMachine):
             ORDER BY document_name, chunk_index
         """
         hits = library.search("pump valve 盘点 call", mode="sparse", top_k=100)
-        return rows(self.store, query, library.name), sorted((hit.document_name, round(hit.score, 6)) for hit in hits)
+        # Of equal copies, the one that arrived first is shown.
+        found = ((sorted([hit.document_name, *(each.document_name for each in hit.copies)]), hit.score) for hit in hits)
+        return rows(self.store, query, library.name), sorted((names, round(score, 6)) for names, score in found)
 
     def enter(self, name, text, admission):
         self.texts[name] = text

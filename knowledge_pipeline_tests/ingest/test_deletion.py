@@ -5,7 +5,6 @@ import pytest
 from knowledge_pipeline.api.sources import follow
 from knowledge_pipeline.errors import IngestError, NotFoundError, UsageError
 from knowledge_pipeline.ingest.intake.admission import restore
-from knowledge_pipeline.ingest.intake.sources import local
 from knowledge_pipeline.ingest.intake.sources.inbox import sweep_inbox
 from knowledge_pipeline.ingest.intake.sources.source import sweep_sources
 from knowledge_pipeline.ingest.versions.garbage import collect_garbage
@@ -19,8 +18,7 @@ STORED = ("documents", "blobs", "artefacts", "vectors", "chunks")
 
 
 @pytest.fixture
-def inbox(store, monkeypatch):
-    monkeypatch.setattr(local, "QUIET_SECONDS", 0)
+def inbox(store):
     return store.settings.data_dir / "inbox" / "default"
 
 

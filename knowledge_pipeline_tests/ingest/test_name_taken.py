@@ -11,7 +11,7 @@ from knowledge_pipeline.api.sources import follow
 from knowledge_pipeline.api.waiter import Waiter
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.ingest.intake.admission import admit
-from knowledge_pipeline.ingest.intake.sources import local, remote
+from knowledge_pipeline.ingest.intake.sources import remote
 from knowledge_pipeline.ingest.intake.sources.inbox import sweep_inbox
 from knowledge_pipeline.ingest.intake.sources.source import sweep_sources
 from knowledge_pipeline.ingest.intake.upload import Upload
@@ -19,11 +19,6 @@ from knowledge_pipeline.store.sources import SourceOptions
 from knowledge_pipeline_tests.installation import kp_here, offer, rows, work_off, write
 
 pytestmark = pytest.mark.usefixtures("quick_library")
-
-
-@pytest.fixture(autouse=True)
-def no_wait_for_growing_files(monkeypatch):
-    monkeypatch.setattr(local, "QUIET_SECONDS", 0)
 
 
 @pytest.fixture

@@ -7,12 +7,12 @@ from PIL import Image
 
 from knowledge_pipeline.api import documents, originals, pages
 from knowledge_pipeline.ingest.versions.staleness import request_refresh
-from knowledge_pipeline.parsing.office.preview import libreoffice
+from knowledge_pipeline.parsing.office import libreoffice
 from knowledge_pipeline.store.tasks import MAX_ATTEMPTS
 from knowledge_pipeline_tests.installation import prose, put, work_off
 from knowledge_pipeline_tests.parsing.office.files import saved
 
-REAL = libreoffice()
+REAL = libreoffice.libreoffice()
 
 
 @pytest.fixture
@@ -55,7 +55,7 @@ def test_a_crash_is_retried_and_the_boxes_then_outlive_a_new_chunking(store, qui
     work_off(store, "preview")
     (box,) = quick_library.search("tide")[0].boxes
     assert (box.page, words_under(originals.preview_pdf(store, memo()), box)) == (2, prose("tide", 1))
-    view = pages.view_page(store, memo(), 2)
+    view = pages.view_page(store, memo(), 2, use_preview=True)
     assert (view.is_preview, view.pages, [chunk.content for chunk in view.chunks]) == (True, 2, [prose("tide", 1)])
     assert max(Image.open(io.BytesIO(originals.page_image(store, memo(), 2, 400))).size) == 400
     assert quick_library.documents()[0].notes == ()

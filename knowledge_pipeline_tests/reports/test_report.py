@@ -10,7 +10,6 @@ from lxml import html
 from knowledge_pipeline.api.libraries import library_info
 from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.errors import Fault
-from knowledge_pipeline.ingest.intake.sources import local
 from knowledge_pipeline.ingest.intake.sources.inbox import sweep_inbox
 from knowledge_pipeline.ingest.libraries import ensure_library
 from knowledge_pipeline.reports.page import render_page
@@ -137,8 +136,7 @@ def test_the_command_writes_both_files_where_it_is_told(store, quick_library, tm
     assert {path.name for path in (tmp_path / "new").iterdir()} == {"weekly.html", "weekly.csv"}
 
 
-def test_a_document_whose_file_is_now_refused_is_counted_once(store, quick_library, monkeypatch):
-    monkeypatch.setattr(local, "QUIET_SECONDS", 0)
+def test_a_document_whose_file_is_now_refused_is_counted_once(store, quick_library):
     for text in ("Alpha.", ""):
         write(store.settings.data_dir / "inbox/default", {"a.md": text})
         list(sweep_inbox(store))

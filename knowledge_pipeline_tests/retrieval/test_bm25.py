@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from knowledge_pipeline.embedding.sparse import BM25_B, BM25_K1, query_terms
-from knowledge_pipeline.retrieval import bm25
+from knowledge_pipeline.retrieval import bm25, typos
 from knowledge_pipeline.store import bulk, generations, index
 from knowledge_pipeline.store.filters import Filter
 from knowledge_pipeline.store.legs import Rows
@@ -13,6 +13,12 @@ from knowledge_pipeline_tests.retrieval.libraries import entries, new_library, s
 
 WORDS = [f"w{a}{b}{c}x" for a in "bcdfghjk" for b in "aiou" for c in "lmnprtvz"]
 ZIPF = [1 / rank for rank in range(1, len(WORDS) + 1)]
+
+
+@pytest.fixture(autouse=True)
+def no_corrections(monkeypatch):
+    """The textbooks correct no spelling, and these words are all one letter apart."""
+    monkeypatch.setattr(typos, "MAX_WORDS", 0)
 
 
 def texts(seed, count):

@@ -24,10 +24,11 @@ def test_priority_orders_equal_scores_and_min_priority_narrows_the_scope(store, 
         shelve(store, name, embedding_server.profile(), [RULE, f"Only {name} has dragons{name}."])
     for priorities, order in (({"a": 1, "b": 5, "c": 3}, "bca"), ({"a": 9, "b": -1}, "acb")):
         configure_workspace(store, "game", {}, priorities)
-        assert "".join(hit.library for hit in ask(store, "shields", top_k=3, **way).hits) == order
-        assert ask(store, "shields", top_k=1, **way).hits[0].library == order[0]
+        (hit,) = ask(store, "shields", top_k=1, **way).hits
+        assert "".join(each.library for each in (hit, *hit.copies)) == order
     assert ask(store, "dragonsb", **way).hits[0].library == "b"
-    assert {hit.library for hit in ask(store, "shields", min_priority=3, **way).hits} == {"a", "c"}
+    hits = ask(store, "shields", min_priority=3, **way).hits
+    assert {each.library for hit in hits for each in (hit, *hit.copies)} == {"a", "c"}
     assert "lower min_priority" in ask(store, "shields", min_priority=10, **way).note
 
 
@@ -50,8 +51,8 @@ def test_a_library_with_another_model_wins_only_when_it_has_the_better_answer(st
 
 def test_parents_spread_over_small_libraries_still_fill_top_k(store, embedding_server):
     for name in "abcd":
-        children = [Chunk(f"{'axe ' * 3}n{n}", 1, 1, parent_text="first") for n in range(4)]
-        last = Chunk("an axe among many other things", 1, 1, parent_text="second")
+        children = [Chunk(f"{'axe ' * 3}n{n}", 1, 1, parent_text=f"first of {name}") for n in range(4)]
+        last = Chunk("an axe among many other things", 1, 1, parent_text=f"second of {name}")
         shelve(store, name, embedding_server.profile(), [*children, last])
     configure_workspace(store, "game", {}, dict.fromkeys("abcd", 0))
     assert len({(hit.library, hit.parent_text) for hit in ask(store, "axe", top_k=8).hits}) == 8
@@ -59,7 +60,7 @@ def test_parents_spread_over_small_libraries_still_fill_top_k(store, embedding_s
 
 def test_commands_bind_libraries_and_keep_a_workspaces_settings(store, embedding_server):
     for name in ("rules", "lore", "notes"):
-        shelve(store, name, embedding_server.profile(), [RULE])
+        shelve(store, name, embedding_server.profile(), [f"{RULE} So say the {name}."])
     assert lines("ruleset", "set", "七版", "rules", "lore") == [{"name": "七版", "libraries": ["lore", "rules"]}]
     run("workspace", "bind", "game", "--rule-set", "七版", "--priority", 2)
     run("workspace", "bind", "game", "rules", "--priority", 7)

@@ -40,18 +40,18 @@ class Service:
     def owner(self):
         return self.client(self.secret)
 
-    def reader(self, library="default"):
-        return self.client(create_token(self.store, library, can_write=False)[0])
+    def reader(self, library="default", **token):
+        return self.client(create_token(self.store, library, can_write=False, **token)[0])
 
-    def writer(self, library="default"):
-        return self.client(create_token(self.store, library, can_write=True)[0])
+    def writer(self, library="default", **token):
+        return self.client(create_token(self.store, library, can_write=True, **token)[0])
 
 
 @contextmanager
-def serving(store):
+def serving(store, port=0):
     secret = new_secret()
     server = uvicorn.Server(uvicorn.Config(build_app(store, secret), log_config=None, timeout_graceful_shutdown=5))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    with socket.create_server(("127.0.0.1", port)) as listener:
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
         try:
@@ -60,6 +60,12 @@ def serving(store):
         finally:
             server.should_exit = True
             thread.join()
+
+
+@pytest.fixture
+def service(store, quick_library):
+    with serving(store) as service:
+        yield service
 
 
 def upload(client, files, library=KB, **fields):
@@ -106,3 +112,22 @@ def drop(page, files):
         [[name, list(data)] for name, data in files.items()],
     )
     page.dispatch_event(".drop", "drop", {"dataTransfer": transfer})
+
+
+@pytest.fixture(scope="module")
+def page():
+    with browser_page() as page:
+        yield page
+
+
+def open_as_owner(service, page, library="default"):
+    page.goto(f"{service.url}/#token={service.secret}")
+    page.locator("#shelf").get_by_role("link", name=library).click()
+
+
+def search(page, query):
+    from playwright.sync_api import expect
+
+    page.get_by_role("searchbox", name="Search", exact=True).fill(query)
+    page.keyboard.press("Enter")
+    expect(page).to_have_title(f"{query} · knowledge-pipeline")

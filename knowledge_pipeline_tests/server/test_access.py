@@ -9,7 +9,7 @@ from knowledge_pipeline.ingest.versions.deletion import delete_library
 from knowledge_pipeline_tests.installation import pdf_of, put, rows
 from knowledge_pipeline_tests.server.service import KB, refusal
 
-OPEN_TO_READERS = re.compile(r"get .*|post .*/search")
+OPEN_TO_READERS = re.compile(r"get (?!.*/(report|deleted)).*|post .*/(search|mcp)")
 
 
 @pytest.fixture
@@ -29,6 +29,7 @@ def operations(service):
 def answer(client, method, path, library, document_id):
     uuid = "00000000-0000-0000-0000-000000000000"
     values = {"document_id": document_id, "page": 1, "chunk_id": uuid, "file_id": uuid, "workspace": "all"}
+    values |= {"library": library, "rule_set": "all"}
     reply = client.request(method, path.format(kb_id=library, library_id=library, **values), content=b"{")
     return reply.status_code, reply.text.replace(str(document_id), "ID")
 
@@ -49,17 +50,21 @@ def test_every_route_refuses_a_forbidden_library_exactly_as_a_missing_one(servic
 def test_only_health_answers_without_a_token(service):
     anyone = service.client()
     statuses = {path: answer(anyone, method, path, "default", 1)[0] for method, path in operations(service)}
-    assert {path: status for path, status in statuses.items() if status not in (401, 404)} == {"/health": 200}
+    assert {path: status for path, status in statuses.items() if status not in (401, 404)} == {
+        "/health": 200,
+        "/retrieval": 403,
+    }
 
 
 def test_a_document_of_another_library_looks_like_one_that_does_not_exist(service, secret_document):
     client = service.writer()
     for method, path in operations(service):
-        if "{document_id}" in path and method != "put":
+        if "{document_id}" in path and method not in ("put", "patch"):
             elsewhere = answer(client, method, path, "default", secret_document)
             assert elsewhere[0] == 404
             assert elsewhere == answer(client, method, path, "default", 987654), path
     assert client.put(f"{KB}/documents/{secret_document}/contents", json=[]).status_code == 404
+    assert client.patch(f"{KB}/documents/{secret_document}", json={}).status_code == 404
     assert [library["name"] for library in client.get("/api/v1/kb").json()] == ["default"]
 
 

@@ -211,3 +211,13 @@ def test_a_mappings_titles_are_masked_from_the_moment_that_the_library_masks(ser
     client.patch(KB, json={"pii_mask": True})
     (section,) = service.reader().get(f"{KB}/documents/{mapped}/contents").json()["sections"]
     assert section["title"] == "Write to [EMAIL]"
+
+
+@pytest.mark.parametrize(("name", "data"), [("book.pdf", BOOK), ("help.chm", HELP)], ids=["pdf", "chm"])
+def test_an_offset_that_does_not_fit_is_refused_at_once_and_the_upload_is_kept(service, quick_library, name, data):
+    client = service.writer(groups=["hr"])
+    body = {"file_id": held(client, name, data)[0], "toc_mapping": [{"title": "Valves", "page_from": 3}]}
+    assert refusal(client.post(CONFIRM, json=body | {"page_offset": 4})) == (422, "page_out_of_range")
+    assert quick_library.documents() == []
+    assert client.post(CONFIRM, json=body | {"readers": ["hr"]}).status_code == 202
+    assert [info.readers for info in quick_library.documents()] == [("hr",)]

@@ -12,22 +12,10 @@ from knowledge_pipeline.api.tokens import create_token
 from knowledge_pipeline.ingest.intake.admission import admit
 from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline_tests.installation import PATIENCE_SECONDS, eventually, kp, kp_up, pdf_of, put, write
-from knowledge_pipeline_tests.server.service import browser_page, drop, needs_chromium
+from knowledge_pipeline_tests.server.service import drop, needs_chromium, open_as_owner, search
 
 pytestmark = needs_chromium
 POLICY = Path(__file__).parents[2] / "samples" / "travel-policy.pdf"
-
-
-@pytest.fixture(scope="module")
-def page():
-    with browser_page() as page:
-        yield page
-
-
-def search(page, query):
-    page.get_by_role("searchbox", name="Search", exact=True).fill(query)
-    page.keyboard.press("Enter")
-    expect(page).to_have_title(f"{query} · knowledge-pipeline")
 
 
 def words_under(page, selector):
@@ -121,11 +109,6 @@ def test_an_earlier_version_is_restored_from_its_page(service, page, quick_libra
     put(service.store, {})
     expect(page.locator(".passage")).to_have_text("Meet at dawn.")
     assert quick_library.documents()[0].version == 3
-
-
-def open_as_owner(service, page, library="default"):
-    page.goto(f"{service.url}/#token={service.secret}")
-    page.locator("#shelf").get_by_role("link", name=library).click()
 
 
 def test_deleting_a_failed_version_offers_to_discard_it_alone(service, page, quick_library):

@@ -14,7 +14,7 @@ from knowledge_pipeline.store.documents import DocumentRow
 from knowledge_pipeline.store.readers import Groups
 
 MAX_GROUPS = 1_000
-GROUP = re.compile(r"[^,\x00-\x1f\x7f\ud800-\udfff]{1,200}")
+GROUP = re.compile(r"[^,=\x00-\x1f\x7f\ud800-\udfff]{1,200}")
 
 
 def group_names(given: Sequence[str]) -> tuple[str, ...]:
@@ -25,7 +25,7 @@ def group_names(given: Sequence[str]) -> tuple[str, ...]:
     names = {normal_name(name.strip()) for entry in entries for name in entry.split(",")}
     for name in names:
         if not GROUP.fullmatch(name):  # an unset shell variable must not open a document
-            raise UsageError(f"{name[:40]!r} is no name for a group; a name has 1 to 200 printable characters")
+            raise UsageError(f"{name[:40]!r} is no name for a group; use 1 to 200 characters, with no comma or =")
     if len(names) > MAX_GROUPS:
         raise UsageError(f"at most {MAX_GROUPS:,} groups can be named")
     return tuple(sorted(names))

@@ -19,12 +19,22 @@ export function withQuery(path, values = {}) {
 export const libraryLink = (library) => `#/libraries/${encodeURIComponent(library)}`;
 export const documentLink = (id, place) => withQuery(`#/documents/${id}`, place);
 
-export async function request(path, { method = "GET", body, signal } = {}) {
+/** A token that has ended gets 404 from most routes, so ask the one that tells. Each `kp up` ends the owner's. */
+export async function checkSession() {
+  const reply = await fetch("/api/v1/session", { headers: { Authorization: authorization() } }).catch(() => null);
+  if (reply?.status !== 401) return;
+  dispatchEvent(new Event("signedout"));
+  throw new DOMException("The session has ended.", "AbortError");
+}
+
+export async function request(path, { method = "GET", body, signal, groups } = {}) {
   const headers = { Authorization: authorization(), ...(body && { "Content-Type": "application/json" }) };
+  if (groups) headers["X-Groups"] = encodeURIComponent(groups);
   const reply = await fetch(path, { method, headers, signal, body: body && JSON.stringify(body) }).catch((error) => {
     throw error.name === "AbortError" ? error : new Error("The server does not answer. Is `kp up` still running?");
   });
   if (reply.ok) return reply;
+  if (reply.status === 404) await checkSession();
   const refusal = await reply.json().catch(() => null);
   throw Object.assign(new Error(refusal?.error?.message ?? reply.statusText), { status: reply.status });
 }

@@ -1,10 +1,11 @@
 // One version of a document: what became of it, and its pages beside their chunks.
 
-import { ask, documentLink, documentPath, download, libraryLink, withQuery } from "./api.js";
+import { ask, documentLink, documentPath, download, libraryLink, request, withQuery } from "./api.js";
 import { button, choose, fill, h, pause, reporting } from "./dom.js";
 import { counted, findings, isBusy, modelName, moment, place, status, unheaded, withCommands } from "./labels.js";
 import { searchBar } from "./search.js";
 import { body, highlight, picture, sheet } from "./sheet.js";
+import { labelFields, readersBadge } from "./tags.js";
 
 const POLL_MS = 1000;
 const CHUNKS_AT_ONCE = 100; // as the server gives them
@@ -72,12 +73,23 @@ function about({ libraries, session }, library, info, versions) {
     info.chunk_strategy && h("span", `${counted(info.chunks, "chunk")}, ${info.chunk_strategy}`),
     modelName(info.embedding_model),
     Object.entries(info.metadata).map(([key, value]) => h("span", `${key}=${value}`)),
+    readersBadge(info),
   );
   const title = h("h1", h("a", { href: libraryLink(library) }, library), " / ", info.name);
   return [
     h("div.title", h("div", title, facts), h("div.row", actions)),
-    h("div.more", findingList(info), versionList(info, versions)),
+    h("div.more", findingList(info), versionList(info, versions), canWrite && isNewest && labelForm(path, info)),
   ];
+}
+
+function labelForm(path, info) {
+  const labels = labelFields(info);
+  const save = async () => {
+    await ask(path, { method: "PATCH", body: labels.changes() });
+    dispatchEvent(new HashChangeEvent("hashchange"));
+  };
+  const form = h("form.row.labels", { onsubmit: reporting(save) }, labels.elements, h("button", "Save"));
+  return h("details", h("summary", "Tags and readers"), form);
 }
 
 function findingList(info) {
@@ -109,13 +121,13 @@ async function leaf({ signal }, path, info, root) {
 
   async function turn({ page, chunk, offset }) {
     const own = ++turns;
-    const ofPage = () => ask(withQuery(`${path}/pages/${page ?? 1}`, { offset }), { signal });
+    const ofPage = () => ask(withQuery(`${path}/pages/${page ?? 1}`, { offset, preview: true }), { signal });
     // A citation may outlive its chunk, in a later version or under another strategy.
     const view = await (chunk
       ? ask(withQuery(`${path}/chunks/${chunk}`, { page }), { signal }).catch(ofPage)
       : ofPage());
     const pick = (picked) => (highlight(root, picked), remember({ page: view.page, chunk: picked }));
-    const shown = await sheet(path, view, { onPick: pick });
+    const shown = await (info.is_current || view.has_image ? sheet(path, view, { onPick: pick }) : text(path, view));
     if (own !== turns || signal.aborted) return;
     const go = (spot) => reporting(() => turn(spot))();
     const chunks = h("div.pane.chunks", chunkList(view, info, pick, go));
@@ -128,7 +140,16 @@ async function leaf({ signal }, path, info, root) {
     };
     if (view.has_image && view.page < view.pages) picture(path, view.page + 1);
   }
-  await reporting(() => turn(Object.fromEntries(new URLSearchParams(location.hash.split("?")[1]))))();
+  await turn(Object.fromEntries(new URLSearchParams(location.hash.split("?")[1]))).catch((error) => {
+    const first = h("a", { href: documentLink(info.id) }, "Go to its first page");
+    if (error.name !== "AbortError") fill(root, h("p.empty", h("span.error", `${error.message}. `), first));
+  });
+}
+
+/** Only the version that answers searches has chunks, so another one is shown as Markdown. */
+async function text(path, { printed_page: page }) {
+  const markdown = await (await request(withQuery(`${path}/markdown`, { page_from: page, page_to: page }))).text();
+  return h("article.sheet.text", h("p", markdown.replace(/^<!--.*?-->\s*/, "")));
 }
 
 function toolbar(view, go) {

@@ -67,9 +67,11 @@ export function unheaded({ content, section_title: title }) {
   return title && content.startsWith(`${title}\n`) ? content.slice(title.length).trimStart() : content;
 }
 
-export function place({ page_kind: kind, page_from: first, page_to: last, section_title: section, page_label: label }) {
+/** A Word file has no pages of its own, so it is placed by those of its preview. */
+export function place(chunk) {
+  const { page_kind: kind, page_from: first, page_to: last, section_title: section, page_label: label, boxes } = chunk;
   const numbers = first === last ? `${first}` : `${first}–${last}`;
   const printed = label && label !== numbers.replace("–", "-") && (first < 1 ? label : `${label} (${numbers} in the file)`);
   const pages = `${kind}${first === last ? "" : "s"} ${printed || numbers}`;
-  return [kind !== "document" && pages, section].filter(Boolean).join(" · ");
+  return [kind === "document" ? boxes.length > 0 && `preview page ${boxes[0].page}` : pages, section].filter(Boolean).join(" · ");
 }

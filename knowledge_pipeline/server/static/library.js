@@ -2,20 +2,16 @@
 
 import { ask, documentLink, libraryLink, libraryPath, request, withQuery } from "./api.js";
 import { deletedList } from "./deleted.js";
-import { button, choice, fill, h, pause, reporting, tell } from "./dom.js";
-import { counted, findings, isBusy, modelName, moment, status, unreadWarning, withCommands } from "./labels.js";
+import { button, fill, h, pause, reporting, tell } from "./dom.js";
+import { counted, findings, isBusy, modelName, moment, progress, status, unreadWarning, withCommands } from "./labels.js";
 import { searchBar } from "./search.js";
+import { settingsForm } from "./settings.js";
+import { readersBadge } from "./tags.js";
 import { dropZone } from "./uploads.js";
 
 const ROWS = 50;
 const BUSY_POLL_MS = 1000;
 const IDLE_POLL_MS = 8000; // the inbox and other users add documents too
-const SWITCHES = {
-  pii_mask: "Mask personal data",
-  ocr: "OCR",
-  include_hidden: "Read hidden content",
-  visual: "Visual search",
-};
 const COLUMNS = ["Document", "Status", "Version", "Pages", "Chunks", "Findings", "Model", "Updated"];
 
 export async function libraryScreen(context) {
@@ -24,6 +20,14 @@ export async function libraryScreen(context) {
   const filter = h("input", { type: "search", placeholder: "Filter by name", ariaLabel: "Filter by name" });
   const deleted = deletedList(name, signal, refresh);
   let [offset, shown, busy, asked] = [0, null, false, 0];
+  let settings;
+  let backfilling = 0; // how many documents this screen's backfill has queued
+
+  async function backfill() {
+    backfilling = (await ask(`${libraryPath(name)}/backfill`, { method: "POST" })).documents.length;
+    shown = null;
+    await refresh();
+  }
 
   async function refresh() {
     const turn = ++asked;
@@ -32,8 +36,14 @@ export async function libraryScreen(context) {
     const [rows, total] = [await reply.json(), Number(reply.headers.get("X-Total-Count"))];
     const state = JSON.stringify([library, rows, total, filter.value]);
     if (turn === asked && state !== shown) {
-      [shown, busy] = [state, rows.some(isBusy)];
-      fill(summary, facts(library, refresh));
+      [shown, busy] = [state, library.queued > 0 || rows.some(isBusy)];
+      if (backfilling && !library.queued) {
+        const left = library.stale_strategy_docs;
+        tell(left ? `The backfill has ended, and failed for ${counted(left, "document")}.` : "The backfill has ended.");
+        backfilling = 0;
+      }
+      fill(summary, facts(context, library, backfilling, backfill));
+      settings?.follow(library);
       fill(
         listing,
         table(rows, filter.value),
@@ -48,10 +58,11 @@ export async function libraryScreen(context) {
   filter.oninput = reporting(() => ((offset = 0), refresh()));
   context.showShelf(libraryLink(name));
   const library = await refresh();
+  settings = settingsForm(context, library, refresh);
   const body = h(
     "div.scroll",
     h("header.title", h("div", h("h1", name), summary), filter),
-    library.can_write && [settings(context, library, refresh), dropZone(context, name, reporting(refresh))],
+    library.can_write && [settings.element, dropZone(context, name, reporting(refresh))],
     listing,
     deleted.element,
   );
@@ -71,38 +82,20 @@ function countOnShelf(context, library) {
   context.showShelf(libraryLink(library.name));
 }
 
-function facts(library, refresh) {
-  const stale = library.stale_strategy_docs;
-  const backfill = () => request(`${libraryPath(library.name)}/backfill`, { method: "POST" }).then(refresh);
+function facts({ session }, library, backfilling, backfill) {
+  const [stale, done] = [library.stale_strategy_docs, Math.max(backfilling - library.queued, 0)];
+  const fallsBack = library.chunk_strategy === "contextual" && !session.llm_model;
   return [
     h("span", counted(library.documents, "document")),
     h("span", counted(library.chunks, "chunk")),
     h("span", `${library.chunk_strategy}, ${library.chunk_size} characters`),
     modelName(library.index_model ?? library.embedding_profile.model),
     stale > 0 && h("span.warning", `${stale} made under earlier settings`),
-    stale > 0 && library.can_write && button("Backfill", backfill),
+    fallsBack && h("span.warning", "no LLM is set, so contextual falls back to recursive"),
+    backfilling > 0
+      ? progress(`backfill: ${done} of ${backfilling}`, done, backfilling)
+      : stale > 0 && library.can_write && button("Backfill", backfill),
   ];
-}
-
-function settings({ session }, library, refresh) {
-  const strategy = choice("Strategy", [...new Set([...session.strategies, library.chunk_strategy])], library.chunk_strategy);
-  const size = h("input", { type: "number", value: library.chunk_size, required: true });
-  const switches = Object.keys(SWITCHES).map((name) => h("input", { type: "checkbox", name, checked: library[name] }));
-  const save = async () => {
-    const wanted = switches.map((box) => [box.name, box.checked]);
-    wanted.push(["chunk_strategy", strategy.value], ["chunk_size", size.valueAsNumber]);
-    const body = Object.fromEntries(wanted.filter(([name, value]) => library[name] !== value));
-    library = await ask(libraryPath(library.name), { method: "PATCH", body });
-    tell(["Saved.", ...library.notes].join(" "));
-    await refresh();
-  };
-  const fields = [
-    h("label", "Strategy", strategy),
-    h("label", "Chunk size", size),
-    switches.map((box) => h("label", box, SWITCHES[box.name])),
-  ];
-  const form = h("form.row", { onsubmit: reporting(save) }, fields, h("button", "Save"));
-  return h("details.settings", h("summary", "Settings"), form);
 }
 
 function table(rows, filtered) {
@@ -121,12 +114,15 @@ function row(info) {
   const found = findings(info).map(([, text]) => text);
   const number = (value) => h("td", value ? value.toLocaleString("en") : "");
   const name = info.id ? h("a", { href: documentLink(info.id) }, info.name) : info.name;
+  const error = info.error && h("p.error", withCommands(info.error.message));
+  const earlier = info.searchable_version && info.searchable_version !== info.version;
+  const answers = earlier && h("p.warning", `v${info.searchable_version} still answers searches.`);
   return h(
     "tr",
-    h("td", name, info.error && h("p.error", withCommands(info.error.message)), unreadWarning(info)),
+    h("td", name, readersBadge(info), error, answers, unreadWarning(info)),
     h("td", status(info)),
     h("td", info.version && `v${info.version}`),
-    number(info.pages),
+    number(info.page_kind !== "document" && info.pages),
     number(info.chunks),
     h("td", found.length > 0 && h("span.badge.partial", { title: found.join("\n") }, String(found.length))),
     h("td.quiet", modelName(info.embedding_model)),

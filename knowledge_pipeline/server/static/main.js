@@ -64,7 +64,8 @@ function showShelf({ session, libraries, workspaces }, current) {
 function newLibraryForm() {
   const name = h("input", { placeholder: "+ New library", ariaLabel: "New library", required: true });
   const create = async () => {
-    if (/^\.|\//.test(name.value.trim())) throw new Error("A library's name has no slash, and no dot at its start.");
+    if (/^$|^\.|\//.test(name.value.trim()))
+      throw new Error("A library needs a name, with no slash and no dot at its start.");
     const library = await ask(libraryPath(name.value.trim()), { method: "PUT", body: {} });
     if (library.notes.length) tell(library.notes.join(" "));
     location.hash = libraryLink(library.name);
@@ -81,6 +82,9 @@ function showSignIn() {
   };
   const screen = notice("Sign in", "Open the link that ", h("code", "kp up"), " printed, or paste a token.");
   screen.append(h("form.row", { onsubmit: reporting(enter) }, token, h("button.primary", "Sign in")));
+  leaving.abort();
+  fill(byId("tray"));
+  byId("alert").hidden = true;
   fill(byId("shelf"), brand());
   show("Sign in", screen);
 }
@@ -88,4 +92,5 @@ function showSignIn() {
 // A file that misses the drop zone must not replace the page.
 for (const type of ["dragover", "drop"]) addEventListener(type, (event) => event.preventDefault());
 addEventListener("hashchange", route);
+addEventListener("signedout", () => document.title.startsWith("Sign in ·") || showSignIn());
 route();

@@ -5,6 +5,7 @@ import { choice, fill, h, reporting } from "./dom.js";
 import { place, unheaded, withCommands } from "./labels.js";
 import { marked, matchingCells, termsOf } from "./matching.js";
 import { body, highlight, sheet } from "./sheet.js";
+import { listed } from "./tags.js";
 
 const MODES = ["hybrid", "dense", "sparse", "visual"];
 const SCORES = {
@@ -15,25 +16,43 @@ const SCORES = {
   visual_score: "visual",
   rerank_score: "rerank",
 };
+const FILTERS = {
+  folder: ["Folder", "policies/2024"],
+  where: ["Where", "year>=2023; team in hr,legal"],
+  min_relevance: ["Least relevance", "0.5"],
+  groups: ["As groups", "hr, legal"],
+};
+const REMARK = /^(Notes|Comment): /; // the parts of a slide's chunk that its picture does not show
 const LEAD = 80; // characters of an excerpt before its first match
 
 export const workspaceLink = (workspace) => withQuery("#/search", { workspace });
 
-export function searchBar(scope, q = "", mode = MODES[0]) {
+export function searchBar(scope, { q = "", mode = MODES[0], ...given } = {}, isOwner = false) {
   const placeholder = `Search ${scope.workspace ?? scope.library}`;
   const query = h("input", { type: "search", value: q, placeholder, ariaLabel: "Search", required: true });
   const modes = choice("Mode", MODES, mode);
+  const filters = Object.entries(FILTERS)
+    .filter(([name]) => isOwner || name !== "groups")
+    .map(([name, [label, placeholder]]) => [label, h("input", { name, value: given[name] ?? "", placeholder })]);
   const go = () => {
-    const address = withQuery("#/search", { ...scope, q: query.value, mode: modes.value });
+    const chosen = Object.fromEntries(filters.map(([, field]) => [field.name, field.value.trim()]));
+    const address = withQuery("#/search", { ...scope, q: query.value, mode: modes.value, ...chosen });
     if (location.hash === address) dispatchEvent(new HashChangeEvent("hashchange"));
     location.hash = address;
   };
   modes.onchange = () => q && go();
-  return h("form.bar", { role: "search", onsubmit: reporting(go) }, query, modes, h("button.primary", "Search"));
+  const labelled = h("div.row", filters.map(([label, field]) => h("label", label, field)));
+  const open = filters.some(([, field]) => field.value);
+  return h(
+    "form",
+    { role: "search", onsubmit: reporting(go) },
+    h("div.bar", query, modes, h("button.primary", "Search")),
+    q && h("details.filters", { open }, h("summary", "Filters"), labelled),
+  );
 }
 
 export async function searchScreen(context) {
-  const { library, workspace, q = "", mode: chosen, hit: rank = 0 } = Object.fromEntries(context.query);
+  const { library, workspace, q = "", mode: chosen, hit: rank = 0, ...filters } = Object.fromEntries(context.query);
   const mode = chosen ?? context.workspaces.find(({ name }) => name === workspace)?.settings.mode ?? MODES[0];
   const scope = workspace ? { workspace } : { library };
   const [list, page] = [
@@ -41,11 +60,13 @@ export async function searchScreen(context) {
     h("div.reader"),
   ];
   context.showShelf(workspace ? workspaceLink(workspace) : libraryLink(library));
-  context.show(q || "Search", searchBar(scope, q, mode), h("div.split.results", list, page));
+  context.show(q || "Search", searchBar(scope, { q, mode, ...filters }, context.session.is_owner), h("div.split.results", list, page));
   if (!q) return;
 
   const path = workspace ? `/api/v1/workspaces/${encodeURIComponent(workspace)}` : libraryPath(library);
-  const options = { method: "POST", body: { query: q, mode }, signal: context.signal };
+  const { folder = "", where = "", min_relevance, groups } = filters;
+  const question = { query: q, mode, folders: listed(folder, ";"), where: listed(where, /[;；]/), min_relevance };
+  const options = { method: "POST", body: question, groups, signal: context.signal };
   const reply = await request(`${path}/search`, options).catch(
     (error) => void fill(list, h("p.empty.error", error.message)),
   );
@@ -58,7 +79,7 @@ export async function searchScreen(context) {
   async function open(at) {
     opened = at;
     cards.forEach((card, other) => (card.ariaCurrent = other === at ? "true" : null));
-    history.replaceState(null, "", withQuery("#/search", { ...scope, q, mode, hit: at || null }));
+    history.replaceState(null, "", withQuery("#/search", { ...scope, q, mode, ...filters, hit: at || null }));
     const shown = await citedPage(hits[at], terms, context.signal);
     if (opened === at) highlight(fill(page, shown), hits[at].chunk_id);
   }
@@ -93,8 +114,8 @@ function card(hit, terms, namesLibrary, open) {
 
 function excerpt(hit, terms) {
   if (hit.table_json) {
-    const [row = 1] = [...matchingCells(hit.table_json, terms)].map((cell) => parseInt(cell));
-    return body({ ...hit, content: unheaded(hit) }, terms, Math.max(row, 1));
+    const [row] = [...matchingCells(hit.table_json, terms)].map((cell) => parseInt(cell));
+    return body({ ...hit, content: unheaded(hit) }, terms, row); // the whole table, unless one row has the words
   }
   const words = unheaded(hit);
   const first = terms.length ? words.search(new RegExp(terms.join("|"), "iu")) : 0;
@@ -109,21 +130,31 @@ async function citedPage(hit, terms, signal) {
   const page = hit.boxes.find(({ row, col }) => row && cells.has(`${row},${col}`))?.page;
   const spot = hit.content ? { chunk: hit.chunk_id, page } : { page: hit.boxes[0].page };
   const view = await ask(
-    spot.chunk ? withQuery(`${path}/chunks/${spot.chunk}`, { page }) : `${path}/pages/${spot.page}`,
+    spot.chunk ? withQuery(`${path}/chunks/${spot.chunk}`, { page }) : `${path}/pages/${spot.page}?preview=true`,
     { signal },
   );
   const later = view.has_image
     ? [...new Set(hit.boxes.map((box) => box.page))].filter((other) => other > view.page)
     : [];
   const pages = [view, ...(page ? [] : later.slice(0, 2)).map((other) => ({ ...view, page: other }))];
+  const [onSlide, remarks] = view.has_image && hit.page_kind === "slide" ? apartFromRemarks(hit) : [hit.content, ""];
+  const matches = (text) => terms.some((term) => new RegExp(term, "iu").test(text));
+  const isOnPage = !remarks || (onSlide && matches(onSlide) && !matches(remarks));
   const sheets = await Promise.all(
-    pages.map((each) => sheet(path, each.has_image ? { ...each, chunks: [hit] } : each, { terms })),
+    pages.map((each) => sheet(path, each.has_image ? { ...each, chunks: isOnPage ? [hit] : [] } : each, { terms })),
   );
+  const notes = remarks && h("article.sheet.text.notes", body({ ...hit, content: remarks }, terms));
   const unlocated =
     view.is_preview &&
     !hit.boxes.length &&
     h("article.sheet.text", h("small", "Not found on the preview:"), body(hit, terms));
   const link = h("a", { href: documentLink(hit.document_id, spot) }, "Open document");
   const title = h("span", h("strong", hit.document_name), ` v${hit.version}`, place(hit) && ` · ${place(hit)}`);
-  return [h("header.toolbar", title, link), h("div.pane.desk", unlocated || sheets)];
+  return [h("header.toolbar", title, link), h("div.pane.desk", notes ? [notes, sheets] : unlocated || sheets)];
+}
+
+function apartFromRemarks({ content }) {
+  const parts = content.split("\n\n");
+  const first = parts.findIndex((part) => REMARK.test(part));
+  return first < 0 ? [content, ""] : [parts.slice(0, first).join("\n\n"), parts.slice(first).join("\n\n")];
 }

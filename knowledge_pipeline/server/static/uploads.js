@@ -1,8 +1,9 @@
 // The drop zone, and the tray that follows each file from its first byte until it is searchable.
 
-import { ask, authorization, documentLink, documentPath, libraryPath } from "./api.js";
+import { ask, authorization, checkSession, documentLink, documentPath, libraryPath } from "./api.js";
 import { button, byId, fill, h, pause, reporting } from "./dom.js";
 import { badge, isBusy, progress, status, unreadWarning } from "./labels.js";
+import { labelFields } from "./tags.js";
 
 const POLL_MS = 700;
 const LINGER_MS = 6000; // for a file that went well; any other stays until it is dismissed
@@ -10,12 +11,17 @@ let sending = Promise.resolve();
 let following = Promise.resolve();
 
 export function dropZone({ session }, library, onChange) {
-  const upload = (named) => named.forEach(([name, file]) => enqueue(library, name, file, onChange));
-  const picker = h("input", { type: "file", multiple: true, accept: session.suffixes.join() });
-  picker.onchange = () => {
-    upload([...picker.files].map((file) => [file.name, file]));
-    picker.value = "";
+  const labels = labelFields();
+  const upload = (named) => {
+    const given = labels.changes();
+    named.forEach(([name, file]) => enqueue(library, name, file, given, onChange));
   };
+  const picker = h("input", { type: "file", multiple: true, accept: session.suffixes.join() });
+  picker.onchange = reporting(() => {
+    const named = [...picker.files].map((file) => [file.name, file]);
+    picker.value = "";
+    upload(named);
+  });
   const limits = h("small", `PDF, Office, text, HTML, CHM and images, up to ${session.max_file_mb} MB each`);
   const zone = h("label.drop", picker, h("span", "Drop files or folders here, or ", h("u", "choose files")), limits);
   zone.ondragover = () => zone.classList.add("over");
@@ -25,7 +31,7 @@ export function dropZone({ session }, library, onChange) {
     const items = [...dataTransfer.items].filter((item) => item.kind === "file");
     upload((await Promise.all(items.map(dropped))).flat());
   });
-  return zone;
+  return [zone, h("div.row.labels", h("small", "For the next uploads:"), labels.elements)];
 }
 
 function dropped(item) {
@@ -45,7 +51,7 @@ async function filesBelow(entry) {
 }
 
 /** A request for each file, so that one refusal stops no other. One is sent, and one is followed, at a time. */
-function enqueue(library, name, file, onChange) {
+function enqueue(library, name, file, labels, onChange) {
   const [title, state] = [h("strong", name), h("div", progress("waiting"))];
   const dismiss = Object.assign(
     button("×", () => card.remove()),
@@ -76,7 +82,7 @@ function enqueue(library, name, file, onChange) {
   }
 
   sending = sending
-    .then(() => send(library, name, file, (done, total) => fill(state, progress("uploading", done, total))))
+    .then(() => send(library, name, file, labels, (done, total) => fill(state, progress("uploading", done, total))))
     .then((admission) => {
       fill(state, status(admission));
       onChange();
@@ -85,17 +91,20 @@ function enqueue(library, name, file, onChange) {
 }
 
 /** By XMLHttpRequest, since `fetch` does not tell how much it has sent. */
-function send(library, name, file, onProgress) {
+function send(library, name, file, { metadata, readers }, onProgress) {
   const [form, request] = [new FormData(), new XMLHttpRequest()];
   form.append("files", file, name);
+  if (metadata) form.append("metadata", JSON.stringify(metadata));
+  if (readers?.length) form.append("readers", JSON.stringify(readers));
   request.open("POST", `${libraryPath(library)}/documents`);
   request.setRequestHeader("Authorization", authorization());
   request.responseType = "json";
   request.upload.onprogress = ({ loaded, total }) => onProgress(loaded, total);
   return new Promise((resolve, reject) => {
     request.onloadend = () => {
+      const refusal = new Error(request.response?.error?.message ?? `${name} did not reach the server`);
       if (request.status === 202) resolve(request.response.documents[0]);
-      else reject(new Error(request.response?.error?.message ?? `${name} did not reach the server`));
+      else checkSession().then(() => reject(refusal), reject);
     };
     request.send(form);
   });

@@ -8,16 +8,14 @@ import pytest
 from knowledge_pipeline.api.ingest import offers_of
 from knowledge_pipeline.api.sources import follow, list_sources
 from knowledge_pipeline.ingest.intake.admission import admit
-from knowledge_pipeline.ingest.intake.sources import local
 from knowledge_pipeline.ingest.intake.sources.source import sweep_sources
 from knowledge_pipeline.store.sources import SourceOptions
 from knowledge_pipeline_tests.installation import kp_here, work_off, write
 
 
 @pytest.fixture
-def mirrored(store, quick_library, tmp_path, monkeypatch):
+def mirrored(store, quick_library, tmp_path):
     """Make a mirrored folder with the files 0.md, 1.md and so on."""
-    monkeypatch.setattr(local, "QUIET_SECONDS", 0)
 
     def make(count):
         folder = write(tmp_path / "shared drive", numbered(count))

@@ -11,8 +11,7 @@ from knowledge_pipeline_tests.installation import rows, with_settings, write
 
 
 @pytest.fixture
-def inbox(store, monkeypatch):
-    monkeypatch.setattr(local, "QUIET_SECONDS", 0)
+def inbox(store):
     return store.settings.data_dir / "inbox"
 
 

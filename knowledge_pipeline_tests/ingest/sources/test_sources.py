@@ -1,16 +1,19 @@
 import itertools
 import os
 import socket
+import time
 import uuid
+from types import SimpleNamespace
 
 import fsspec
 import pytest
 
 from knowledge_pipeline.api.library import Library
-from knowledge_pipeline.api.sources import follow, list_sources, unfollow
+from knowledge_pipeline.api.sources import follow, list_sources, sync_sources, unfollow
+from knowledge_pipeline.api.waiter import Waiter
 from knowledge_pipeline.errors import ErrorCode, Fault, IngestError, UsageError
 from knowledge_pipeline.ingest.intake.admission import Admission
-from knowledge_pipeline.ingest.intake.sources import local, remote, source
+from knowledge_pipeline.ingest.intake.sources import local, remote, source, sweep
 from knowledge_pipeline.ingest.intake.sources.source import source_url, sweep_sources
 from knowledge_pipeline.ingest.intake.sources.sweep import Sweep
 from knowledge_pipeline.ingest.libraries import ensure_library
@@ -27,11 +30,6 @@ MIRROR = SourceOptions(mirror_deletions=True)
 def s3(tmp_path_factory):
     with serving_s3(tmp_path_factory.mktemp("s3")) as server:
         yield server
-
-
-@pytest.fixture(autouse=True)
-def no_wait_for_growing_files(monkeypatch):
-    monkeypatch.setattr(local, "QUIET_SECONDS", 0)
 
 
 class Tree:
@@ -365,3 +363,20 @@ def test_the_command_waits_for_a_file_that_the_sensor_admitted_first(store, quic
     follow(store, "default", folder.url, MIRROR)
     swept(store)
     assert [(line["name"], line["status"]) for line in kp_here("source", "sync", "--json").lines] == [("a.md", "ready")]
+
+
+def test_a_sync_waits_for_a_file_that_was_written_a_moment_ago_and_names_one_that_still_grows(
+    store, quick_library, tmp_path, monkeypatch
+):
+    folder = write(tmp_path / "drive", {"done.md": "Tides.", "growing.md": "Cranes."})
+    follow(store, "default", str(folder), SourceOptions())
+
+    def write_meanwhile(seconds):
+        time.sleep(seconds)
+        write(folder, {"growing.md": "More."})
+
+    monkeypatch.setattr(sweep, "time", SimpleNamespace(monotonic=time.monotonic, sleep=write_meanwhile))
+    monkeypatch.setattr(local, "QUIET_SECONDS", 3)
+    done, growing = sync_sources(Waiter(store, holder=1), "default")
+    assert (done.name, done.status, growing.status) == ("done.md", "pending", "rejected")
+    assert "still being written" in growing.error.message

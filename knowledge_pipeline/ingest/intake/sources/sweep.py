@@ -14,6 +14,7 @@ from knowledge_pipeline.ingest.intake.admission import Admission, admit
 from knowledge_pipeline.ingest.intake.archives import NOT_THE_FILES, admit_archive
 from knowledge_pipeline.ingest.intake.names import prefixed, printable
 from knowledge_pipeline.ingest.intake.origins import keeps_name
+from knowledge_pipeline.ingest.intake.sources import local
 from knowledge_pipeline.ingest.intake.sources.listing import Listed, Place
 from knowledge_pipeline.ingest.intake.sources.mirror import delete_if_from, held_deletions, suddenly_empty
 from knowledge_pipeline.ingest.intake.sources.rules import Rules
@@ -95,6 +96,7 @@ class Sweep:
         self._holder = holder
         # Written down only if the listing outlasts the sweep, so that a place at rest costs no writes.
         self.shown: set[str] = set()
+        self._growing: set[str] = set()
         self.is_finished = False
         with store.transaction() as db:
             if holder is not None:
@@ -106,9 +108,17 @@ class Sweep:
         yield from self.removals()
 
     def files(self) -> Iterator[Change]:
-        """Admit the new and changed files."""
+        """Admit the new and changed files. A command waits once for those that were written a moment ago."""
         if not self.listing.is_complete:
             self.listing.is_complete = yield from self._take_files()
+        if self._growing and self._holder is not None:
+            time.sleep(local.QUIET_SECONDS)
+            self.shown -= self._growing
+            self._growing, self.listing.cursor = set(), None
+            yield from self._take_files()
+            for name in sorted(self._growing):
+                reason = f"{name} is still being written; sync again when it is complete"
+                yield Change(self.followed.library, name, Fault(ErrorCode.UNREADABLE, reason, retryable=True))
 
     def removals(self) -> Iterator[Change]:
         """Deal with the files that are gone, and end the sweep. `listing.error` then says if none was deleted."""
@@ -141,7 +151,9 @@ class Sweep:
         return True
 
     def _take(self, file: Listed, before: SeenFile) -> Iterator[Change]:
-        if self._is_still_taken(file, before):
+        if file.signature is None:
+            self._growing.add(before.name)
+        if file.signature is None or self._is_still_taken(file, before):
             return
         followed, limits = self.followed, self._store.settings
         content = cache(lambda: followed.place.read(file, limits.max_file_mb * MB + 1))
@@ -149,7 +161,7 @@ class Sweep:
         readers, tags = followed.rules.readers(file.path), followed.rules.tags(file.path)
         upload = Upload(name, file.size, lambda: io.BytesIO(content()), uri, followed.metadata)
         upload = replace(upload, replaces=self._consent.replace, readers=readers, added_tags=tags)
-        after = replace(before, signature=file.signature or "", uri=uri, error=None, readers=readers)
+        after = replace(before, signature=file.signature, uri=uri, error=None, readers=readers)
         outcome: Admission | Fault | None = None
         try:
             # A mirror would have to follow the files inside an archive, and it sees only the archive.
@@ -231,8 +243,6 @@ class Sweep:
 
 
 def _needs_a_look(file: Listed, before: SeenFile | None) -> bool:
-    if file.signature is None:
-        return False
     if before is None or before.signature != file.signature:
         return True
     return before.error is not None and before.error.code not in LASTING_REFUSALS

@@ -44,7 +44,7 @@ def follow_once(
         if (file := SeenFile(document.name, signature, document.source, sha, readers=groups or None)) != before:
             seen.record(db, library.name, origin, file)
     place = GivenFolder(folder.absolute())
-    rules = Rules(SourceOptions(readers=tuple(f"={group}" for group in groups)))
+    rules = Rules(SourceOptions(readers=groups))
     return Followed(library.name, origin, place, Removal.MIRRORED, prefix, rules, metadata), own
 
 

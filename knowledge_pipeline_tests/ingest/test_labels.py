@@ -1,0 +1,178 @@
+"""Readers and tags: how documents get them, keep them and change them."""
+
+import io
+import json
+import zipfile
+
+import pytest
+
+from knowledge_pipeline.api import ingest
+from knowledge_pipeline.api.admin.reports import export_library
+from knowledge_pipeline.api.sources import follow, sync_folders, sync_sources
+from knowledge_pipeline.api.types import SourceOptions, Upload
+from knowledge_pipeline.api.waiter import Waiter
+from knowledge_pipeline.errors import UsageError
+from knowledge_pipeline.ingest.intake.admission import restore
+from knowledge_pipeline.ingest.versions.staleness import request_refresh
+from knowledge_pipeline_tests.installation import kp_here, pdf_of, put, rows, work_off, write
+
+BROKEN = "%PDF-1.7\nbroken"
+
+
+def readers(library):
+    return {info.name: info.readers for info in library.documents()}
+
+
+def found(library, *groups):
+    return [hit.content for hit in library.search("code", groups=groups)]
+
+
+def test_a_new_a_restored_and_a_returning_version_keep_their_readers(store, quick_library):
+    put(store, {"a.txt": "Code one."}, readers=["hr, board"])
+    put(store, {"a.txt": "Code two."})
+    restore(store, "default", "a.txt", 1)
+    quick_library.delete("a.txt")
+    put(store, {"a.txt": "Code four."})
+    assert [info.readers for info in quick_library.documents(all_versions=True)] == [("board", "hr")] * 4
+    assert (found(quick_library), found(quick_library, "hr")) == ([], ["Code four."])
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "still_read_by"),
+    [(None, ["hr"], {"hr"}), (["hr"], [], {"hr"}), (["hr"], ["sales"], set()), (["hr", "it"], ["it", "sales"], {"it"})],
+    ids=str,
+)
+def test_a_new_version_hides_the_old_one_at_once_and_shows_it_to_no_one_new(
+    store, quick_library, first, second, still_read_by
+):
+    put(store, {"a.pdf": pdf_of("The code is 1234.")}, readers=first)
+    put(store, {"a.pdf": BROKEN}, readers=second)
+    assert {group for group in ("hr", "it", "sales") if found(quick_library, group)} == still_read_by
+    quick_library.update("a.pdf", readers=["sales"])
+    assert found(quick_library, "sales") == ["The code is 1234."]
+
+
+def test_restoring_a_private_version_of_an_opened_document_makes_it_private_again(store, quick_library):
+    put(store, {"a.txt": "The code is 1234."}, readers=["hr"])
+    put(store, {"a.txt": "The code is withheld."}, readers=[])
+    assert found(quick_library) == ["The code is withheld."]
+    restore(store, "default", "a.txt", 1)
+    work_off(store)
+    assert (found(quick_library), found(quick_library, "hr")) == ([], ["The code is 1234."])
+
+
+def test_a_change_holds_at_once_everywhere_and_computes_nothing(store, quick_library, embedding_server):
+    put(store, {"a.txt": "Code one."}, metadata={"team": "it", "draft": "yes", "year": "2030"})
+    folder = export_library(store, "default").folder
+    embedding_server.texts.clear()
+    (info,) = kp_here("update", "a.txt", "--reader", "hr", "--meta", "team=hr", "--unset", "draft", "--json").lines
+    labels = {"readers": ["hr"], "metadata": {"team": "hr", "year": "2030"}}
+    assert (info["version"], {key: info[key] for key in labels}) == (1, labels)
+    assert (work_off(store), embedding_server.texts) == ([], [])
+    assert rows(store, "SELECT readers, metadata FROM current_chunks") == [labels]
+    assert json.loads((folder / "parsed/manifest.json").read_text())[0]["readers"] == ["hr"]
+    assert json.loads((folder / "parsed/chunks.jsonl").read_text())["readers"] == ["hr"]
+    assert (found(quick_library), len(quick_library.search("code", where={"team": "hr"}))) == ([], 1)
+
+    put(store, {"a.txt": "Code one."}, readers=["it"])
+    assert (found(quick_library, "it"), quick_library.documents()[0].version) == (["Code one."], 1)
+    kp_here("update", "a.txt", "--no-readers")
+    assert rows(store, "SELECT readers FROM current_chunks") == [{"readers": None}]
+
+
+@pytest.mark.parametrize("given", [[""], ["hr,"], ["cn=hr"], ["a\nb"], [7]], ids=str)
+def test_a_name_that_is_no_group_changes_nothing(store, quick_library, given):
+    put(store, {"a.txt": "Code one."}, readers=["hr"])
+    with pytest.raises(UsageError, match="group"):
+        quick_library.update("a.txt", readers=given)
+    assert readers(quick_library) == {"a.txt": ("hr",)}
+
+
+def test_a_backfill_is_no_update(store, quick_library):
+    put(store, {"a.txt": "Code one."})
+    before = quick_library.search("code")[0].updated_at
+    quick_library.configure(chunk_size=300)
+    request_refresh(store, "default")
+    assert work_off(store)
+    assert quick_library.search("code")[0].updated_at == before
+
+
+def test_new_parts_of_an_archive_or_a_chat_are_as_private_as_the_others(store, quick_library):
+    def archive(*names):
+        data = io.BytesIO()
+        with zipfile.ZipFile(data, "w") as file:
+            for name in names:
+                file.writestr(name, f"Code of {name}.")
+        return Upload.of_bytes("pay.zip", data.getvalue())
+
+    def chat(count):
+        messages = [{"time": "2031-01-01 09:00", "sender": "Ann", "text": f"Code {n}."} for n in range(count)]
+        return Upload.of_bytes("team.json", json.dumps(messages).encode())
+
+    ingest.upload(Waiter(store), "default", [archive("a.txt")])
+    ingest.import_chat(Waiter(store), "default", chat(10))
+    for name in readers(quick_library):
+        quick_library.update(name, readers=["hr"])
+    ingest.upload(Waiter(store), "default", [archive("a.txt", "b.txt")])
+    ingest.import_chat(Waiter(store), "default", chat(60))
+    assert list(readers(quick_library).values()) == [("hr",)] * 4
+
+
+FILES = {"HR/2030/pay é.txt": "Code a.", "HR/board/plan.txt": "Code b.", "it/faq.txt": "Code c.", "top.txt": "Code d."}
+
+
+def test_a_sources_rules_label_its_files_and_a_change_of_rules_holds_at_once(store, quick_library, tmp_path):
+    folder = write(tmp_path / "drive", FILES)
+
+    def add(*options):
+        assert kp_here("source", "add", folder, "--prefix", "drive", *options).status == 0
+        return [(info.readers, info.metadata) for info in quick_library.documents()]
+
+    add("--reader=hr/=hr", "--reader=hr/board/=board", "--reader=staff", "--folder-tags=team/year", "--meta=site=x")
+    sync_sources(Waiter(store), "default")
+    quick_library.update("drive/top.txt", metadata={"own": "kept"})
+    write(folder, {"top.txt": "Code e."})
+    sync_sources(Waiter(store), "default")
+    assert [(info.readers, info.metadata) for info in quick_library.documents()] == [
+        (("hr",), {"site": "x", "team": "HR", "year": "2030"}),
+        (("board",), {"site": "x", "team": "HR", "year": "board"}),
+        (("staff",), {"site": "x", "team": "it"}),
+        (("staff",), {"site": "x", "own": "kept"}),
+    ]
+    changed = [
+        (("pay",), {"year": "2030"}),
+        (("board",), {"year": "board"}),
+        (("staff",), {}),
+        (("staff",), {"own": "kept"}),
+    ]
+    assert add("--reader=*é.txt=pay", "--folder-tags=/year") == changed
+
+    # A later change of another option does not drop the rules.
+    add("--every", "60")
+    write(folder, {"new é.txt": "Code f."})
+    sync_sources(Waiter(store), "default")
+    assert readers(quick_library)["drive/new é.txt"] == ("pay",)
+
+
+def test_a_synced_folder_takes_new_readers_though_no_file_changed(store, quick_library, tmp_path):
+    folder = write(tmp_path / "drive", {"a.txt": "Code a."})
+    for given, expected in (((), None), (["hr"], ("hr",)), ((), ("hr",))):
+        sync_folders(Waiter(store), "default", [folder], readers=given)
+        work_off(store)
+        assert readers(quick_library) == {"a.txt": expected}
+
+
+def test_documents_are_deleted_by_folder_or_by_source_after_a_dry_run(store, quick_library, tmp_path):
+    for name in ("drive", "drive-2"):
+        follow(store, "default", str(write(tmp_path / name, FILES)), SourceOptions(prefix=name))
+    sync_sources(Waiter(store), "default")
+
+    def deleted(*options):
+        return [(row["name"], row["status"]) for row in kp_here("delete", "--json", *options).lines]
+
+    assert deleted("--folder", "drive/it", "--dry-run") == [("drive/it/faq.txt", "would_delete")]
+    assert len(quick_library.documents()) == 8
+    assert deleted("--folder", "drive/it") == [("drive/it/faq.txt", "deleted")]
+    assert len(deleted("--source", tmp_path / "drive", "--purge")) == 4
+    assert (quick_library.deleted(), {name.split("/")[0] for name in readers(quick_library)}) == ([], {"drive-2"})
+    assert [kp_here("delete", *options).status for options in ((), ("--folder", "/"), ("a", "--dry-run"))] == [2] * 3
