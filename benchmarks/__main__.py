@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import encoder, ingest, memory, orchestration, scaling, search, startup
+from benchmarks import encoder, ingest, memory, orchestration, scaling, search, startup, whole_search
 from knowledge_pipeline.embedding.models import place
 
 PARTS = {
@@ -23,6 +23,7 @@ PARTS = {
     "back-ends": encoder.back_ends,
     "orchestration": orchestration.results,
     "search": search.results,
+    "whole-search": whole_search.results,
     "memory": memory.results,
     "scaling": scaling.results,
     "startup": startup.results,

@@ -53,6 +53,7 @@ Asked = TypeVar("Asked")
 @dataclass(frozen=True, slots=True)
 class RealSet:
     vectors: Vector
+    texts: list[str]
     terms: list[list[tuple[int, int]]]
     queries: list[str]
 
@@ -80,12 +81,14 @@ def real_sets(store: Store, corpus: Path, chunks: int, queries: int) -> list[Rea
         encoded = encode_passages(store, SETTINGS.embedding_profile, passages, None, lambda *progress: None)
         asked = draw.choices(collection.queries, k=max(1, queries // len(collections)))
         terms = [list(term_counts(passage.text).items()) for passage in passages]
-        sets.append(RealSet(np.array(encoded.vectors), terms, [query.text for query in asked]))
+        sets.append(
+            RealSet(np.array(encoded.vectors), [each.text for each in passages], terms, [query.text for query in asked])
+        )
     return sets
 
 
 def blended_entries(sets: Sequence[RealSet], count: int) -> Iterator[Entry]:
-    draw, chunk = np.random.default_rng(0), Chunk("", 1, 1)
+    draw = np.random.default_rng(0)
     sizes = np.array([len(each.terms) for each in sets])
     means = [each.vectors.mean(axis=0) for each in sets]
     for number, which in enumerate(draw.choice(len(sets), count, p=sizes / sizes.sum())):
@@ -95,7 +98,7 @@ def blended_entries(sets: Sequence[RealSet], count: int) -> Iterator[Entry]:
         for source, share in zip(sources, TERM_SHARES, strict=True):
             held = real.terms[source]
             terms.update(held[position] for position in np.flatnonzero(draw.random(len(held)) < share).tolist())
-        yield Entry(UUID(int=number), chunk, b"", _unit(vector), terms)
+        yield Entry(UUID(int=number), Chunk(f"{real.texts[sources[0]]} {number}", 1, 1), b"", _unit(vector), terms)
 
 
 class SyntheticScans:

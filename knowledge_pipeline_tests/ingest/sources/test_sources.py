@@ -14,6 +14,7 @@ from knowledge_pipeline.api.waiter import Waiter
 from knowledge_pipeline.errors import ErrorCode, Fault, IngestError, UsageError
 from knowledge_pipeline.ingest.intake.admission import Admission
 from knowledge_pipeline.ingest.intake.sources import local, remote, source, sweep
+from knowledge_pipeline.ingest.intake.sources.rules import Rules
 from knowledge_pipeline.ingest.intake.sources.source import source_url, sweep_sources
 from knowledge_pipeline.ingest.intake.sources.sweep import Sweep
 from knowledge_pipeline.ingest.libraries import ensure_library
@@ -212,7 +213,7 @@ def test_a_renamed_file_is_neither_parsed_nor_encoded_again(store, quick_library
     ],
 )
 def test_patterns_choose_files_as_in_gitignore_whatever_their_case(include, exclude, taken):
-    selects = source._selector(SourceOptions(include=tuple(include), exclude=tuple(exclude)))
+    selects = Rules(SourceOptions(include=tuple(include), exclude=tuple(exclude))).selects
     assert list(filter(selects, ["A.MD", "docs/b.md", "docs/drafts/c.md", "e.txt"])) == taken
 
 
