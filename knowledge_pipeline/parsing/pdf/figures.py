@@ -7,13 +7,24 @@ import pymupdf
 from knowledge_pipeline.document import Rect
 from knowledge_pipeline.parsing.characters import FIGURE_CAPTION, TABLE_CAPTION
 from knowledge_pipeline.parsing.pdf.file import frame_of
-from knowledge_pipeline.parsing.pdf.geometry import area, centre_y, height, holds, overlap_x, overlap_y, union, width
+from knowledge_pipeline.parsing.pdf.geometry import (
+    area,
+    centre_y,
+    height,
+    holds,
+    overlap_x,
+    overlap_y,
+    shared_area,
+    union,
+    width,
+)
 from knowledge_pipeline.parsing.pdf.layout import Paragraph, Part, box_of, texts_of
 
 PICTURES = ("fill-image", "fill-imgmask")
 # Shares of the page.
 SMALLEST_AREA = 0.02  # less is a logo or an icon
 NARROWEST = 0.03  # less is a rule or a border
+LINE_WIDTH, LINE_HEIGHT = 0.25, 0.012  # a smaller picture of this shape may be a line of type
 MARGIN = 0.11  # a picture that lies wholly in the top or bottom margin is a letterhead
 TOUCH = 0.004
 FARTHEST_CAPTION = 0.08
@@ -41,7 +52,14 @@ def readable_pictures(page: pymupdf.Page, parts: Sequence[Part]) -> list[Rect]:
         while touching := [f for f in frames if min(overlap_x(f, tile), overlap_y(f, tile)) > -TOUCH]:
             frames, tile = [f for f in frames if f not in touching], union([tile, *touching])
         frames.append(tile)
-    return [frame for frame in frames if _is_large(frame) and frame[3] > MARGIN and frame[1] < 1 - MARGIN]
+    inside = [frame for frame in frames if frame[3] > MARGIN and frame[1] < 1 - MARGIN]
+    return [frame for frame in inside if _is_large(frame) or _is_line_of_type(frame, parts)]
+
+
+def _is_line_of_type(frame: Rect, parts: Sequence[Part]) -> bool:
+    """Programs draw a heading with a shadow as a picture. A band behind typed text is no such thing."""
+    is_bare = not any(shared_area(frame, box_of(part)) for part in parts)
+    return width(frame) >= LINE_WIDTH and height(frame) >= LINE_HEIGHT and is_bare
 
 
 def _is_large(frame: Rect) -> bool:

@@ -13,12 +13,13 @@ from knowledge_pipeline.parsing.pdf.forms import drawn_fields, labelled_values
 from knowledge_pipeline.parsing.pdf.geometry import Frame, centre_y, height, holds, mirrored, turned, union
 from knowledge_pipeline.parsing.pdf.layout import Line, Paragraph, Part
 from knowledge_pipeline.parsing.pdf.ornaments import without_line_numbers
-from knowledge_pipeline.parsing.pdf.paragraphs import continues_column, paragraphs_of
+from knowledge_pipeline.parsing.pdf.paragraphs import continues_below, continues_column, paragraphs_of
 from knowledge_pipeline.parsing.pdf.phrases import Phrase, phrases_as_drawn
 from knowledge_pipeline.parsing.pdf.tables import FoundTable, RegionFinder, find_tables
 from knowledge_pipeline.parsing.pdf.tables.rules import Ruling
 from knowledge_pipeline.parsing.pdf.words import SLANTED, Ink, Word, em_of
 
+SIDEBAR_PARTS = 40  # that may lie between the two halves of a paragraph
 ASIDE_SHARE = 0.15  # of a page's characters; text in a rarer direction is a label or a stamp
 
 
@@ -93,12 +94,19 @@ def _in_reading_order(words: Sequence[Word], wholes: list[Whole], fields: Sequen
     parts: list[Part] = []
     for number, column in enumerate(columns_of(items, em_of(words))):
         for part in _column_parts(column, frame, number):
-            last = parts[-1] if parts else None
-            if isinstance(last, Paragraph) and isinstance(part, Paragraph) and continues_column(last, part):
-                parts[-1] = Paragraph([*last.lines, *part.lines])
-            else:
-                parts.append(part)
+            _add(parts, part)
     return parts
+
+
+def _add(parts: list[Part], part: Part) -> None:
+    """Append a part, or join it to the paragraph that it continues."""
+    for back, earlier in enumerate(reversed(parts[-SIDEBAR_PARTS:]), 1):
+        if not (isinstance(earlier, Paragraph) and isinstance(part, Paragraph)):
+            continue
+        if (continues_column if back == 1 else continues_below)(earlier, part):
+            parts[-back] = Paragraph([*earlier.lines, *part.lines])
+            return
+    parts.append(part)
 
 
 def _one_line(pair: Sequence[Phrase], frame: Frame) -> Whole:

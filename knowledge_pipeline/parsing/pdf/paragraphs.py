@@ -19,10 +19,12 @@ WIDER_SPACING = 1.2  # times the usual distance between baselines
 NEIGHBOURS = 3  # lines on each side whose spacing counts as usual
 # In ems.
 LOOSEST_SPACING = 2.7  # a little over double spacing
+TIGHT_SPACING = 1.6
 INDENT = 0.7
 PIECE_GAP = 2
 MARK_WIDTH = 4
 MONO_ADVANCE = 0.6
+LONGEST_LABEL = 5  # lines
 FULL_MEASURE = 12  # lines shorter than this are no wrapped prose
 
 CLAUSE_NUMBER = re.compile(r"\d+(\.\d+)+\s+[^\sa-z\d]")
@@ -43,6 +45,7 @@ def paragraphs_of(phrases: Sequence[Phrase], frame: Frame, column: int) -> Itera
     """The paragraphs of one column."""
     rows = rows_of(phrases)
     marks = _take_margin_marks(rows)
+    _move_answers_down(rows)
     left = min(row[0].rect[0] for row in rows)
     lines = [_set_line(row, frame, column, left) for row in rows]
     for block in _evenly_spaced(lines):
@@ -81,6 +84,25 @@ def _take_margin_marks(rows: Sequence[list[Phrase]]) -> list[Phrase]:
             row.remove(mark)
             marks.append(mark)
     return marks
+
+
+def _move_answers_down(rows: Sequence[list[Phrase]]) -> None:
+    """Put a form's answer after its whole question, where it stands beside the first line of one that wraps."""
+    for start, row in enumerate(rows):
+        *label, answer = row
+        if not label or width(label[-1].rect) < FULL_MEASURE * (em := answer.words[0].size):
+            continue
+        if answer.rect[0] - label[-1].rect[2] < PIECE_GAP * em or SENTENCE_END.search(label[-1].text):
+            continue
+        for above, (line, *others) in pairwise(rows[start : start + LONGEST_LABEL]):
+            is_last = bool(SENTENCE_END.search(line.text))
+            goes_on = line.text[0].islower() or line.text[-1] in "?:？："
+            is_close = line.rect[3] - above[0].rect[3] < TIGHT_SPACING * em
+            if others or not (goes_on and is_close) or line.rect[2] > answer.rect[0] or LIST_MARKER.match(line.text):
+                break
+            if is_last:
+                next(each for each in rows[start:] if each[0] is line).append(row.pop())
+                break
 
 
 def _end_together(a: Phrase, b: Phrase) -> bool:
@@ -185,6 +207,15 @@ def _is_indented(paragraph: Sequence[SetLine], shift: float, below: SetLine, end
         return abs(shift) > INDENT and (ended or shift < 0)
     hangs = abs(below.rect[0] - paragraph[0].text_left) < INDENT * below.line.size
     return shift > INDENT and ended and not hangs
+
+
+def continues_below(before: Paragraph, after: Paragraph) -> bool:
+    """Whether a paragraph that runs beside a sidebar goes on, at full width, on the very next line."""
+    last, first = before.lines[-1], after.lines[0]
+    if last.column == first.column or SENTENCE_END.search(last.text) or not first.text[0].islower():
+        return False
+    is_next = -0.5 < (first.box[1] - last.box[3]) / (height(last.box) or 1) < 1
+    return is_next and abs(first.box[0] - last.box[0]) < height(last.box) and abs(last.size - first.size) < 0.3
 
 
 def continues_column(before: Paragraph, after: Paragraph) -> bool:

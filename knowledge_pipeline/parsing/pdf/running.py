@@ -109,12 +109,26 @@ def _keys(text: str, line: Line, page: int, body_size: float, anywhere: bool) ->
         before, after = text[: number.start()], text[number.end() :]
         rest, offset = "".join((before + after).split()), value_of(number[0]) - page
         # `Chapter 2` on the second page is told from `Page 2` by its type.
-        may_have_words = in_margin and (line.pieces or not stands_out(line, body_size))
+        is_spelt_out = _PAGE_BEFORE.search(before) and _PAGE_AFTER.match(after)
+        may_have_words = in_margin and (line.pieces or is_spelt_out or not stands_out(line, body_size))
         if not any(map(str.isalnum, rest)) or (may_have_words and _counts_pages(before, after, offset)):
             said = _PAGE_BEFORE.sub("", before) + " " + _PAGE_AFTER.sub("", after, count=1)
             yield (rest, offset, place), " ".join(said.strip(" |·•–—-,").split())
+            if _PAGE_BEFORE.search(before):
+                yield from _with_second_counter(said, page, place)
     if in_margin and (not is_long or any(map(str.isdecimal, line.pieces))):
         yield ("".join(text.split()), None, place), text
+
+
+def _with_second_counter(said: str, page: int, place: int) -> Iterator[tuple[Key, str]]:
+    """A stamp may count the pages twice, in this file and in a larger one: `PageID.45 Page 5 of 16`."""
+    for number in NUMBER.finditer(said):
+        before, after = said[: number.start()], said[number.end() :]
+        if re.search(r"(?i)page\w*\W{0,3}$", before):
+            yield (
+                ("".join((before + after).split()), value_of(number[0]) - page, place),
+                " ".join((before + after).split()),
+            )
 
 
 def _counts_pages(before: str, after: str, offset: int) -> bool:

@@ -159,3 +159,11 @@ def test_words_in_a_font_with_no_unicode_map_are_read_or_noted(tmp_path):
     assert [note.code for note in pdf.parse(ocr=False).notes] == ["unmapped_font"]
     parsed = pdf.parse(ocr=True)
     assert (texts(parsed)[1], parsed.notes) == ("Heat it to ninety degrees", ())
+
+
+def test_a_line_that_is_drawn_as_a_narrow_picture_is_read(tmp_path):
+    source, pdf = pymupdf.open(), Pdf(tmp_path)
+    write(line := source.new_page(width=330, height=18), "Most members back the new berths", x=4, y=14, size=15)
+    (page := pdf.page()).insert_image((72, 110, 402, 128), pixmap=line.get_pixmap(dpi=200))
+    write(page, [PROSE] * 6, size=9)
+    assert texts(pdf.parse(ocr=True))[0] == "Most members back the new berths"

@@ -245,3 +245,39 @@ def test_a_figure_is_one_block_with_its_box_its_caption_and_its_words(pdf, capti
     _, figure, _ = pdf.parse().blocks()
     assert (figure.kind, figure.text) == ("figure", "Figure 2: The tide\nSlack water")
     assert figure.boxes[0].bbox == pytest.approx((125 / 595, 250 / 842, 275 / 595, 400 / 842), abs=0.02)
+
+
+def test_an_answer_follows_the_whole_of_a_question_that_wraps(pdf, engine):
+    page = pdf.page()
+    questions = {
+        ("1. Is this vessel insured against fire and", "storm damage?"): "Yes",
+        ("2. Has its master passed the exam of the Harbour", "Board?"): "No",
+    }
+    for number, (lines, answer) in enumerate(questions.items()):
+        write(page, lines, y=150 + 45 * number)
+        write(page, answer, x=360, y=150 + 45 * number)
+    write(page, [PROSE] * 3, y=260, size=10)
+    read = " ".join(texts(pdf.parse(pdf_engine=engine)))
+    assert "fire and storm damage? Yes 2. Has its master passed the exam of the Harbour Board? No" in read
+
+
+def test_a_paragraph_that_widens_below_a_sidebar_stays_whole(pdf):
+    page = pdf.page()
+    write(
+        page, ["The committee met on Monday and", *["agreed to repair the roof and then"] * 6, "to ask three firms for"]
+    )
+    write(
+        page,
+        ["Costs of the year", "Roofs took most of it.", "Boats took the rest.", "Source: the treasurer."],
+        x=340,
+        step=30,
+    )
+    write(page, ["a price, which the treasurer may accept without another meeting of the members or a vote."], y=262)
+    assert any("three firms for a price, which" in text for text in texts(pdf.parse()))
+
+
+def test_a_stamp_that_gives_the_page_twice_is_running_text(pdf):
+    for number in range(1, 6):
+        write(page := pdf.page(), f"Case 7-113 filed 04/02/31 PageID.{number + 40} Page {number} of 5", y=30)
+        write(page, f"Paragraph {'abcde'[number - 1]}. {PROSE}", size=9)
+    assert " ".join(texts(pdf.parse())).count("PageID") == 1
