@@ -9,6 +9,7 @@ import pytest
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.parsing.office.libreoffice import convert, libreoffice
 from knowledge_pipeline.parsing.office.preview import convert_to_pdf, locate_blocks
+from knowledge_pipeline.parsing.office.xlsx.binary import strings_of_xlsb
 from knowledge_pipeline_tests.parsing.office.files import outline, parse, saved, workbook, zipped
 
 needs_libreoffice = pytest.mark.skipif(libreoffice() is None, reason="LibreOffice is not installed")
@@ -106,3 +107,13 @@ TABLE = "<table>" + "".join(f"<tr><td>{item}<td>{count}" for item, count in STOC
 )
 def test_an_export_or_a_variant_is_read_as_what_it_is(tmp_path, name, data):
     assert outline(parse(tmp_path, name, data))[-1] == STOCK
+
+
+def test_the_text_of_a_binary_workbook_is_saved_if_its_sheets_cannot_be_read(tmp_path):
+    def record(text):
+        body = b"\0" + len(text).to_bytes(4, "little") + text.encode("utf-16-le")
+        return bytes([0x13, len(body)]) + body
+
+    (tmp_path / "a.xlsb").write_bytes(zipped({"xl/sharedStrings.bin": record("Rope") + record("浮标")}))
+    parsed = strings_of_xlsb(tmp_path / "a.xlsb")
+    assert (outline(parsed), parsed.notes[0].code) == (["Rope", "浮标"], "partial")

@@ -2,6 +2,7 @@ import pptx
 import pytest
 from pptx.chart.data import CategoryChartData
 from pptx.enum.chart import XL_CHART_TYPE
+from pptx.oxml.ns import qn
 from pptx.util import Inches, Pt
 
 from knowledge_pipeline.errors import IngestError
@@ -62,6 +63,8 @@ def test_tables_and_chart_data_are_tables(tmp_path, deck):
     table.cell(1, 0).merge(table.cell(1, 1))
     for cell, text in zip(table.iter_cells(), ["Pier", "Berths", "Shut", "covered"], strict=True):
         cell.text = text
+    properties = table.cell(0, 1).text_frame.paragraphs[0]._p.get_or_add_pPr()
+    properties.append(properties.makeelement(qn("a:buChar"), char="•"))
     data = CategoryChartData(number_format="0%")
     data.categories = ["May", "June"]
     data.add_series("Full", [0.5, 0.75])

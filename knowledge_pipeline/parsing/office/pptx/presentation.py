@@ -229,6 +229,8 @@ def _is_title(first: Block, slide: Element) -> bool:
 def _cell(cell: Element, row: int, column: int) -> GridCell:
     """A cell that a merged one covers may keep text, which the slide does not show."""
     covered = is_set(cell, "hMerge") or is_set(cell, "vMerge")
-    text = "" if covered else "\n".join(listed_lines(child(cell, "txBody")))
+    lines = [] if covered else list(listed_lines(child(cell, "txBody")))
+    # One item is no list, and its bullet could be taken for a minus sign.
+    text = plain_text(child(cell, "txBody")) if len(lines) == 1 and lines[0].lstrip()[0] == "-" else "\n".join(lines)
     down, across = (min(max(integer(cell.get(span)), 1), MAX_SPAN) for span in ("rowSpan", "gridSpan"))
     return GridCell(text, range(row, row + down), range(column, column + across))
