@@ -13,7 +13,7 @@ from knowledge_pipeline.parsing.pdf.forms import drawn_fields, labelled_values
 from knowledge_pipeline.parsing.pdf.geometry import Frame, centre_y, height, holds, mirrored, turned, union
 from knowledge_pipeline.parsing.pdf.layout import Line, Paragraph, Part
 from knowledge_pipeline.parsing.pdf.ornaments import without_line_numbers
-from knowledge_pipeline.parsing.pdf.paragraphs import continues_below, continues_column, paragraphs_of
+from knowledge_pipeline.parsing.pdf.paragraphs import SIZE_STEP, continues_below, continues_column, paragraphs_of
 from knowledge_pipeline.parsing.pdf.phrases import Phrase, phrases_as_drawn
 from knowledge_pipeline.parsing.pdf.tables import FoundTable, RegionFinder, find_tables
 from knowledge_pipeline.parsing.pdf.tables.rules import Ruling
@@ -99,13 +99,16 @@ def _in_reading_order(words: Sequence[Word], wholes: list[Whole], fields: Sequen
 
 
 def _add(parts: list[Part], part: Part) -> None:
-    """Append a part, or join it to the paragraph that it continues."""
+    """Append a part, or join it to the paragraph that it continues, past any footnotes or sidebar."""
+    is_adjacent = True
     for back, earlier in enumerate(reversed(parts[-SIDEBAR_PARTS:]), 1):
         if not (isinstance(earlier, Paragraph) and isinstance(part, Paragraph)):
-            continue
-        if (continues_column if back == 1 else continues_below)(earlier, part):
+            is_adjacent = False
+        elif (is_adjacent and continues_column(earlier, part)) or continues_below(earlier, part):
             parts[-back] = Paragraph([*earlier.lines, *part.lines])
             return
+        else:
+            is_adjacent &= SIZE_STEP * earlier.lines[0].size < part.lines[0].size
     parts.append(part)
 
 

@@ -281,3 +281,19 @@ def test_a_stamp_that_gives_the_page_twice_is_running_text(pdf):
         write(page := pdf.page(), f"Case 7-113 filed 04/02/31 PageID.{number + 40} Page {number} of 5", y=30)
         write(page, f"Paragraph {'abcde'[number - 1]}. {PROSE}", size=9)
     assert " ".join(texts(pdf.parse())).count("PageID") == 1
+
+
+def test_a_sentence_runs_on_past_the_footnotes_of_its_column(pdf):
+    page = pdf.page()
+    write(
+        page,
+        [
+            "The committee met on Monday and",
+            *["agreed to repair the roof and then"] * 9,
+            "to ask three firms for their",
+        ],
+    )
+    write(page, ["1 The roof was last mended in the", "spring after the great storm."], y=320, size=8, step=10)
+    write(page, ["lowest price, which the treasurer", *["may accept without a meeting or"] * 11, "a vote."], x=320)
+    body, footnote = texts(pdf.parse())
+    assert ("for their lowest price" in body, footnote[:10]) == (True, "1 The roof")
