@@ -11,7 +11,7 @@ RRF_K = 60  # the usual constant
 SPARSE_WEIGHT = 0.7
 VISUAL_WEIGHT = 0.35  # the best scan ranks above chunks that are only near in meaning, below those with the words
 # Among a handful of candidates, a hair's difference in cosine must not count as the gap between best and worst.
-LEAST_COSINE_SPREAD = 0.1
+LEAST_COSINE_SPREAD = 0.15
 
 
 def fuse(

@@ -20,8 +20,8 @@ from knowledge_pipeline.settings import SearchSettings
 from knowledge_pipeline.store.evidence import ChunkEvidence
 
 # How much of a chunk's score by words, and by meaning, comes from its page.
-PAGE_WORDS = 0.15
-PAGE_MEANING = 0.6
+PAGE_WORDS = 0.25
+PAGE_MEANING = 0.5
 # What is added to a fused score, which runs from 0 to about 1.
 DOCUMENT = 0.3  # for the document that the query names best
 SECOND_BEST = 1.5  # another gets its share of that naming, raised to this power
@@ -30,10 +30,11 @@ PHRASE = 1.0  # nothing else outweighs the exact wording
 PAGE = 0.6
 PART = 0.3  # a figure, table or clause, whose name also counts as a word
 TABLE_ROW = 0.3  # times the share of the query that stands together in one row of a table
-# What is taken off.
-MINOR = 0.15
-SCRAP = 0.25  # times the cube of the share of SCRAP_TERMS that a chunk lacks
+# The share of its score that a chunk loses. It still ranks above one that has nothing to do with the query.
+MINOR = 0.4
+SCRAP = 0.5  # times the cube of the share of SCRAP_TERMS that a chunk lacks
 SCRAP_TERMS = 20
+# What is taken off.
 CROWDING = 0.004  # times the cube of the number of better hits on the same page
 MOST_CROWDING = 0.25
 TABLES_READ = 20
@@ -166,7 +167,8 @@ def _weigh_context(candidates: Sequence[Candidate], found: Found, query: Query, 
             each.score += DOCUMENT * min(best_naming, 1) * (naming.score / best_naming) ** SECOND_BEST
         if not (chunk := each.chunk):
             continue
-        each.score -= MINOR * chunk.is_minor + SCRAP * max(1 - chunk.length / SCRAP_TERMS, 0) ** 3
+        loss = MINOR * chunk.is_minor + SCRAP * max(1 - chunk.length / SCRAP_TERMS, 0) ** 3
+        each.score -= loss * max(each.score - each.asked_for, 0)
         if heading := chunk.heading_terms:
             asked = list(filter(None, map(telling(chunk.name_id).get, heading)))
             each.score += HEADING * sum(asked) * len(asked) / len(heading)

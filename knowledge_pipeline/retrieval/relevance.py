@@ -6,7 +6,7 @@ from knowledge_pipeline.retrieval.query import Query
 from knowledge_pipeline.retrieval.ranking import PAGE, Candidate
 
 STEEPNESS = 10
-MIDPOINT = 0.4  # the evidence at which relevance is 0.5
+MIDPOINT = 0.3  # the evidence at which relevance is 0.5
 MEANING = 0.5  # the weight of meaning beside words
 
 

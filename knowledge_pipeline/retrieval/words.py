@@ -17,7 +17,7 @@ CHUNK_B = 0.2  # lower than the sparse leg's, since the longest chunks are table
 PAGE_K1, PAGE_B = 1.2, 0.75  # the textbook values: pages differ in length far more than chunks do
 WITHIN_DOCUMENT = 0.5  # of a term's weight comes from its rarity in the document, and the rest from the library's
 PRIOR_PAGES = 10  # a document's own counts are trusted once it has more pages than this
-SPENT = 0.9  # of the weight of a word that named the document no longer tells its passages apart
+SPENT = 0.8  # of the weight of a word that named the document no longer tells its passages apart
 
 
 class Words:
