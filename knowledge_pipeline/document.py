@@ -17,11 +17,12 @@ class BlockKind(StrEnum):
 
 
 class ChunkRole(StrEnum):
-    """Whether a chunk says something itself, or only points to other pages or other works."""
+    """Whether a chunk says something itself, only points to other pages or other works, or is a formality."""
 
     BODY = "body"
     CONTENTS = "contents"  # entries of a table of contents or of an index
     REFERENCES = "references"  # entries of a bibliography
+    NOTICE = "notice"  # of copyright
 
 
 class PageKind(StrEnum):

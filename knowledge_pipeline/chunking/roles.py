@@ -1,11 +1,11 @@
-"""Marks the chunks that only point elsewhere: tables of contents, indexes and lists of references."""
+"""Marks the chunks that say nothing themselves: tables of contents, indexes, references and copyright notices."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from knowledge_pipeline.chunking.flows import Cut
+from knowledge_pipeline.chunking.flows import BLOCK_GAP, Cut
 from knowledge_pipeline.chunking.sections import LEADER
 from knowledge_pipeline.document import Chunk, ChunkRole, Table
 
@@ -13,6 +13,7 @@ FEWEST_ENTRIES = 3  # with dot leaders; two can be chance
 FEWEST_BARE_ENTRIES = 6  # with neither leaders nor a heading that names them
 ENTRY_CHARACTERS = 160  # per entry, on average; more means that the chunk is mostly prose
 REFERENCE_CHARACTERS = 500  # per year or address, likewise
+NOTICE_CHARACTERS = 400  # a longer paragraph on copyright is about it
 RISING_SHARE = 0.8  # page numbers start again after the front matter, and columns may be read out of order
 
 _NUMBERING = r"[\W\d_]*(?:[ivx]+\W|[一二三四五六七八九十]+\W)?\s*"
@@ -22,6 +23,7 @@ _CONTENTS_TITLE = re.compile(
 _REFERENCES_TITLE = re.compile(
     rf"(?i){_NUMBERING}(?:references|bibliography|(?:works|literature) cited|citations|[参參]\s*考\s*文\s*[献獻])\W*"
 )
+_RIGHTS_RESERVED = re.compile(r"(?i)all rights reserved|版[权權]所有")
 _PAGE_COLUMN = re.compile(r"(?i)(?:\w+ )?pages?(?: no\.?| number)?|[页頁][码次碼]?")
 _AFTER_LEADER = re.compile(rf"{LEADER}\(?(\d{{1,4}}|[ivxIVX]+|[ⅠⅡⅢⅣⅤ])\)?(?!\S)")
 _AT_LINE_END = re.compile(r"[^\W\d][)）?？]?,?[ \t]+(\d{1,3})$", re.MULTILINE)
@@ -41,6 +43,9 @@ def _role(chunk: Chunk, before: ChunkRole) -> ChunkRole:
     title = chunk.section_title or ""
     if chunk.chunk_type == "code":
         return ChunkRole.BODY
+    is_one_paragraph = len(chunk.content) <= NOTICE_CHARACTERS and BLOCK_GAP not in chunk.content and not chunk.table
+    if is_one_paragraph and _RIGHTS_RESERVED.search(chunk.content):
+        return ChunkRole.NOTICE
     is_expected = before is ChunkRole.CONTENTS or bool(_CONTENTS_TITLE.fullmatch(title))
     if _lists_pages(chunk.table, is_expected) if chunk.table else _is_contents(chunk.content, is_expected):
         return ChunkRole.CONTENTS

@@ -1,6 +1,6 @@
 """Joins the ranked lists of the search legs into one."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from typing import Literal, TypeVar
 
 Key = TypeVar("Key", bound=Hashable)
@@ -37,11 +37,15 @@ def fuse(
     return _best_first(fused)
 
 
+def cosine_weight(cosines: Collection[float], least: float | None) -> float:
+    """Return what a unit of cosine adds to a score. Each model has its own range, so the candidates set the scale."""
+    spread = max(cosines, default=0.0) - (min(cosines, default=0.0) if least is None else least)
+    return (1 - SPARSE_WEIGHT) / max(spread, LEAST_COSINE_SPREAD)
+
+
 def _scaled_cosines(cosines: Mapping[Key, float], least: float | None) -> dict[Key, float]:
-    """Each model has its own range of cosines, so they are measured against the other candidates."""
-    best = max(cosines.values(), default=0.0)
-    spread = max(best - (min(cosines.values(), default=0.0) if least is None else least), LEAST_COSINE_SPREAD)
-    return {key: (1 - SPARSE_WEIGHT) * (1 - (best - cosine) / spread) for key, cosine in cosines.items()}
+    best, weight = max(cosines.values(), default=0.0), cosine_weight(cosines.values(), least)
+    return {key: 1 - SPARSE_WEIGHT - weight * (best - cosine) for key, cosine in cosines.items()}
 
 
 def _reciprocal_ranks(scores: Mapping[Key, float]) -> dict[Key, float]:

@@ -57,6 +57,11 @@ class Query:
     def phrases(self) -> list[Phrase]:
         return phrases_in(self.text)
 
+    @property
+    def asks_only_for_pages(self) -> bool:
+        terms = self.terms
+        return bool(terms.places.pages or terms.places.positions) and terms.weights.keys() <= terms.optional
+
     @contextmanager
     def optional(self, model: Space | str, purpose: str, may_fail: bool) -> Iterator[None]:
         """Note a fault of this model in `failures`, if the search can do without it."""

@@ -13,7 +13,7 @@ from uuid import UUID
 
 from knowledge_pipeline.embedding.sparse import term_id
 from knowledge_pipeline.retrieval.candidates import Found
-from knowledge_pipeline.retrieval.fusion import RRF_K, SPARSE_WEIGHT, fuse
+from knowledge_pipeline.retrieval.fusion import RRF_K, SPARSE_WEIGHT, cosine_weight, fuse
 from knowledge_pipeline.retrieval.query import Query
 from knowledge_pipeline.retrieval.table_rows import row_share
 from knowledge_pipeline.settings import SearchSettings
@@ -22,6 +22,7 @@ from knowledge_pipeline.store.evidence import ChunkEvidence
 # How much of a chunk's score by words, and by meaning, comes from its page.
 PAGE_WORDS = 0.25
 PAGE_MEANING = 0.5
+TIE_BREAK = 0.1  # the weight of words and meaning in a query such as `page 14`, which has no subject
 # What is added to a fused score, which runs from 0 to about 1.
 DOCUMENT = 0.3  # for the document that the query names best
 SECOND_BEST = 1.5  # another gets its share of that naming, raised to this power
@@ -31,8 +32,8 @@ PAGE = 0.6
 PART = 0.3  # a figure, table or clause, whose name also counts as a word
 TABLE_ROW = 0.3  # times the share of the query that stands together in one row of a table
 # The share of its score that a chunk loses. It still ranks above one that has nothing to do with the query.
-MINOR = 0.4
-SCRAP = 0.5  # times the cube of the share of SCRAP_TERMS that a chunk lacks
+MINOR = 0.5
+SCRAP = 0.6  # of a fragment, times the cube of the share of SCRAP_TERMS that it lacks
 SCRAP_TERMS = 20
 # What is taken off.
 CROWDING = 0.004  # times the cube of the number of better hits on the same page
@@ -54,6 +55,8 @@ class Candidate:
     words: float = 0.0
     meaning: float | None = None
     asked_for: float = 0.0  # the gain for a phrase or a place that the query names
+    lent: float = 0.0  # the gain from its page and its heading, which its neighbours have too
+    lent_meaning: float = 0.0  # that from the page's meaning, as a cosine
     score: float = 0.0
 
     @property
@@ -68,7 +71,7 @@ def ranked(libraries: Sequence[Found], query: Query, settings: SearchSettings) -
     if len({found.space for found in libraries if found.space and found.chunks}) > 1:
         _bring_to_one_scale(candidates, query)
     if settings.mode == "hybrid":
-        _fuse(candidates, settings)
+        _fuse(candidates, query, settings)
     else:
         candidates = [each for each in candidates if _score_by_one_leg(each, settings)]
     if settings.is_weighted:
@@ -112,9 +115,11 @@ def _blend_with_pages(chunks: Sequence[Candidate], found: Found) -> None:
     for each, chunk in zip(chunks, found.chunks, strict=True):
         key = (chunk.name_id, chunk.page_row or 0)
         if page := found.pages.get(key):
-            each.words += PAGE_WORDS * (float(shares.get(key, 0)) - each.words)
+            lent = PAGE_WORDS * (float(shares.get(key, 0)) - each.words)
+            each.words, each.lent = each.words + lent, SPARSE_WEIGHT * lent
             if each.meaning is not None and page.cosine is not None:
-                each.meaning += PAGE_MEANING * (page.cosine - each.meaning)
+                each.lent_meaning = PAGE_MEANING * (page.cosine - each.meaning)
+                each.meaning += each.lent_meaning
 
 
 def _bring_to_one_scale(candidates: Sequence[Candidate], query: Query) -> None:
@@ -125,10 +130,10 @@ def _bring_to_one_scale(candidates: Sequence[Candidate], query: Query) -> None:
     for each in candidates:
         if each.meaning is not None and each.found.space:
             level = query.unrelated_cosine(each.found.space)
-            each.meaning = (each.meaning - level) / (1 - level)
+            each.meaning, each.lent_meaning = (each.meaning - level) / (1 - level), each.lent_meaning / (1 - level)
 
 
-def _fuse(candidates: Sequence[Candidate], settings: SearchSettings) -> None:
+def _fuse(candidates: Sequence[Candidate], query: Query, settings: SearchSettings) -> None:
     numbered = list(enumerate(candidates))
     legs = {
         "dense": {number: each.meaning for number, each in numbered if each.meaning is not None},
@@ -140,10 +145,13 @@ def _fuse(candidates: Sequence[Candidate], settings: SearchSettings) -> None:
     least = min((meaning for meaning in by_legs if meaning is not None), default=None)
     fused = fuse(legs, settings.fusion, least_cosine=least)
     scale = 1.0 if settings.fusion == "weighted" else 4 / RRF_K
+    per_cosine = cosine_weight(legs["dense"].values(), least)
+    weight = TIE_BREAK if query.asks_only_for_pages else 1.0
     for number, each in numbered:
+        each.lent = weight * (each.lent + per_cosine * each.lent_meaning)
         # A page that is named and has no text stands where one with text would, that is not far in meaning.
         unscored = 0.0 if each.chunk else (1 - SPARSE_WEIGHT) / 2 * scale
-        each.score = fused.get(number, unscored) + each.asked_for * scale
+        each.score = weight * fused.get(number, unscored) + each.asked_for * scale
 
 
 def _score_by_one_leg(each: Candidate, settings: SearchSettings) -> bool:
@@ -167,11 +175,12 @@ def _weigh_context(candidates: Sequence[Candidate], found: Found, query: Query, 
             each.score += DOCUMENT * min(best_naming, 1) * (naming.score / best_naming) ** SECOND_BEST
         if not (chunk := each.chunk):
             continue
-        loss = MINOR * chunk.is_minor + SCRAP * max(1 - chunk.length / SCRAP_TERMS, 0) ** 3
+        loss = MINOR * chunk.is_minor + SCRAP * chunk.is_fragment * max(1 - chunk.length / SCRAP_TERMS, 0) ** 3
         each.score -= loss * max(each.score - each.asked_for, 0)
         if heading := chunk.heading_terms:
             asked = list(filter(None, map(telling(chunk.name_id).get, heading)))
-            each.score += HEADING * sum(asked) * len(asked) / len(heading)
+            lent = HEADING * sum(asked) * len(asked) / len(heading)
+            each.score, each.lent = each.score + lent, each.lent + lent
         if chunk.is_table and sum(map(bool, chunk.counts)) > 1:
             tables.append((each, chunk))
     tables = sorted(tables, key=lambda table: -table[0].score)[:TABLES_READ]
@@ -185,10 +194,14 @@ def _weigh_context(candidates: Sequence[Candidate], found: Found, query: Query, 
 
 
 def _spread_over_pages(candidates: Sequence[Candidate]) -> None:
-    """Lower each further hit on a page, so that another page that answers nearly as well gets a place."""
+    """Lower each further hit on a page, so that another page that answers nearly as well gets a place.
+
+    What the page and the heading lend counts once, for the page's best hit. The others stand on their own.
+    """
     better: Counter[tuple[int, int]] = Counter()
     for each in candidates:
         if each.chunk and each.chunk.page_row is not None:
             page = (each.chunk.name_id, each.chunk.page_row)
-            each.score -= min(CROWDING * better[page] ** 3, MOST_CROWDING)
+            if better[page]:
+                each.score -= max(each.lent, 0) + min(CROWDING * better[page] ** 3, MOST_CROWDING)
             better[page] += 1

@@ -17,7 +17,8 @@ CHUNK_B = 0.2  # lower than the sparse leg's, since the longest chunks are table
 PAGE_K1, PAGE_B = 1.2, 0.75  # the textbook values: pages differ in length far more than chunks do
 WITHIN_DOCUMENT = 0.5  # of a term's weight comes from its rarity in the document, and the rest from the library's
 PRIOR_PAGES = 10  # a document's own counts are trusted once it has more pages than this
-SPENT = 0.8  # of the weight of a word that named the document no longer tells its passages apart
+SPENT = 0.9  # of the weight of a word that named the document no longer tells its passages apart
+MOST_GAIN = 1.5  # of the other words' weight; one weak word beside a long name is little to go by
 
 
 class Words:
@@ -54,7 +55,8 @@ class Words:
         """Return the weights for a document's passages. The words that named it hand their weight to the others."""
         weights = self._within.get(name_id, self._library)
         if naming and naming.terms:
-            weights = self._as_shares(weights * (1 - SPENT * np.array([term in naming.terms for term in self.terms])))
+            left = weights * (1 - SPENT * np.array([term in naming.terms for term in self.terms]))
+            weights = np.minimum(self._as_shares(left), MOST_GAIN * left)
         return weights
 
     def bm25(self, chunks: Sequence[ChunkEvidence]) -> Numbers:

@@ -40,6 +40,7 @@ class ChunkEvidence(NamedTuple):
     focused_cosine: float | None
     is_minor: bool
     is_table: bool
+    is_fragment: bool  # neither a table nor text that ends a sentence
     phrases: int
     digest: int
 
@@ -87,7 +88,7 @@ class Reader:
         query = """
             SELECT chunk_id, s.name_id, page_row, length, {counts}, heading_terms,
                 -(embedding <#> %(vector)b::vector), -(embedding <#> %(focused)b::vector),
-                is_minor, table_json IS NOT NULL,
+                is_minor, table_json IS NOT NULL, table_json IS NULL AND right(content, 3) !~ '[.!?。！？]\\W*$',
                 (SELECT count(*) FROM unnest(%(phrases)s::text[]) AS phrase WHERE content ~ phrase),
                 kp.digest(coalesce(parent_text, content))
             FROM (
@@ -147,7 +148,7 @@ class Reader:
                     CASE
                         WHEN summary ->> 'page_kind' = 'document' THEN c.ordinal = 0 AND 1 = ANY(%(positions)s)
                         WHEN shift <> 0 AND page_from >= 1 THEN printed && %(numbers)s::integer[]
-                        WHEN page_labels[1] IS NULL THEN physical && %(numbers)s::integer[]
+                        WHEN page_labels[1] IS NULL THEN shift = 0 AND physical && %(numbers)s::integer[]
                         ELSE ARRAY(SELECT lower(unnest(page_labels))) && %(labels)s::text[]
                     END OR summary ->> 'page_kind' <> 'document' AND (
                         physical && %(positions)s::integer[]

@@ -57,6 +57,12 @@ def test_a_contents_page_loses_its_dots_and_is_marked(dots):
     assert chunk.role is ChunkRole.CONTENTS
 
 
+def test_a_copyright_notice_is_marked_unless_it_only_closes_other_text():
+    for notice in ("© 2031 Harbour Trust. All Rights Reserved.", "港务局 版权所有"):
+        assert [chunk.role for chunk in chunks(document(notice))] == [ChunkRole.NOTICE]
+        assert [chunk.role for chunk in chunks(document("The quay opens at six.", notice))] == [ChunkRole.BODY]
+
+
 def test_dots_in_code_and_an_ellipsis_are_kept():
     assert contents("Wait... 等等……", code("print('..........')")) == ["Wait... 等等……\n\nprint('..........')"]
 

@@ -12,6 +12,7 @@ from knowledge_pipeline.ingest.intake.admission import admit
 from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.libraries import configure_library
 from knowledge_pipeline.ingest.versions.verify import find_flaws
+from knowledge_pipeline.settings import EmbeddingProfile
 from knowledge_pipeline.store.citations import Copy
 from knowledge_pipeline_tests.installation import kp_here, put, rows, work_off
 from knowledge_pipeline_tests.parsing.pdf.sheets import STOCK, picture, table
@@ -48,6 +49,7 @@ def report(company, staff):
 
 
 def test_naming_a_document_chooses_it_and_does_not_lift_its_title(store):
+    configure_library(store, "default", {"embedding_profile": EmbeddingProfile()})  # one that knows meanings
     put(store, {"Norvik_2031.md": report("Norvik", 410), "Norvik_2032.md": report("Norvik", 455)})
     put(store, {"SeaLark_2031.md": report("It", 90), "a7f3.md": report("Brisling", 33)})
     for query, staff in {
@@ -103,6 +105,11 @@ def test_a_scrap_and_a_reference_list_rank_below_the_body(store):
     put(store, {"a.md": f"# Works\n\n{body} {FILLER.format(1)}\n\n# References\n\n{cited}", "b.md": "Dredging"})
     assert body in ask(store, "spring dredging")[0].content
     assert body in ask(store, "dredging")[0].content
+
+
+def test_a_short_sentence_is_no_scrap(store):
+    put(store, {"a.md": "Dredging starts in May.", "b.md": "Dredging starts", "c.md": FILLER.format(1)})
+    assert [hit.document_name for hit in ask(store, "dredging starts")] == ["a.md", "b.md", "c.md"]
 
 
 def test_the_row_that_has_all_of_a_query_beats_a_piece_that_has_its_words_apart(store):
