@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks import encoder, ingest, memory, orchestration, scaling, search, startup, whole_search
-from knowledge_pipeline.embedding.models import place
+from knowledge_pipeline.embedding.hardware import Hardware
 
 PARTS = {
     "ingest": ingest.first_ingest,
@@ -36,7 +36,7 @@ def hardware() -> str:
     described = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.*)", described.read_text()) if described.exists() else None
     processor, memory_gb = named[1] if named else platform.machine(), psutil.virtual_memory().total / 2**30
-    return f"{processor}, {os.cpu_count()} cores, {memory_gb:.0f} GB, {place('cpu').dtype}"
+    return f"{processor}, {os.cpu_count()} cores, {memory_gb:.0f} GB, {Hardware('cpu').place().precision}"
 
 
 def main() -> None:

@@ -19,7 +19,8 @@ from benchmarks.harness import HERE, Result, timed
 from benchmarks.peers import install, python_of
 from knowledge_pipeline.document import Passage
 from knowledge_pipeline.embedding.dense import DenseEncoder, dense_encoder
-from knowledge_pipeline.embedding.models import model_folder, place, silence_transformers
+from knowledge_pipeline.embedding.hardware import Hardware
+from knowledge_pipeline.embedding.models import model_folder, silence_transformers
 from knowledge_pipeline.settings import DEFAULT_MODEL, EmbeddingProfile, Settings
 
 MULTIPLY_SIZES = (512, 1_024, 2_048)
@@ -90,7 +91,7 @@ def _theirs():
     from sentence_transformers import SentenceTransformer
 
     silence_transformers()
-    precision = {"dtype": place("cpu").dtype}
+    precision = {"dtype": Hardware("cpu").place().dtype}
     model = SentenceTransformer(str(model_folder(DEFAULT_MODEL)), device="cpu", model_kwargs=precision)
     model.encode(["warm up"])
     return model

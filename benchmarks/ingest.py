@@ -15,7 +15,8 @@ from psycopg.conninfo import conninfo_to_dict
 from benchmarks import samples
 from benchmarks.harness import HERE, Result, Timed, environment_of, kp, scratch_store, timed
 from benchmarks.peers import install, python_of
-from knowledge_pipeline.embedding.models import model_folder, place
+from knowledge_pipeline.embedding.hardware import Hardware
+from knowledge_pipeline.embedding.models import model_folder
 from knowledge_pipeline.settings import EmbeddingProfile
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.rows import scalar
@@ -63,7 +64,7 @@ class Course:
         theirs = self._peer(
             "ingest",
             model=str(model_folder(EmbeddingProfile().model)),
-            precision=str(place("cpu").dtype).removeprefix("torch."),
+            precision=str(Hardware("cpu").place().dtype).removeprefix("torch."),
             chunk_size=self.chunk_size,
             database=f"{server['user']}@/peer_{self.name}?{urlencode({'host': server['host']})}",
             state=str(self.folder.with_suffix(".state")),

@@ -19,7 +19,7 @@ import numpy as np
 
 from benchmarks import peers
 from benchmarks.harness import HERE
-from knowledge_pipeline.embedding.models import place
+from knowledge_pipeline.embedding.hardware import Hardware
 from knowledge_pipeline.evaluation.question_runs import QuestionRun
 from knowledge_pipeline.evaluation.question_scores import QuestionScore, Result, score_results
 from knowledge_pipeline.retrieval.query import Query
@@ -103,7 +103,7 @@ def peer_score(run: QuestionRun, python: Sequence[object]) -> str:
             "command": "retrieve",
             "files": [document.name for document in held],
             "model": run.library.settings.embedding_profile.model,
-            "precision": str(place("cpu").dtype).removeprefix("torch."),
+            "precision": str(Hardware("cpu").place().dtype).removeprefix("torch."),
             "questions": [[each.query, each.scope == "document" and each.document] for each in run.questions],
         }
         command = [*map(str, python), str(HERE / "peer.py")]

@@ -26,6 +26,7 @@ MB = 1024 * 1024
 DEFAULT_MODEL = "ibm-granite/granite-embedding-97m-multilingual-r2"
 
 PdfEngine = Literal["pymupdf", "pdfplumber"]
+Precision = Literal["float32", "bfloat16", "float16", "int8"]
 Mode = Literal["hybrid", "dense", "sparse", "visual"]
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 
@@ -92,6 +93,9 @@ class Settings(BaseSettings, Limits):
     )
 
     device: str | None = Field(default=None, description="`cpu`, `cuda` or `mps`; the best one present by default")
+    precision: Precision | None = Field(
+        default=None, description="`float32`, `bfloat16`, `float16` or `int8`; the device's fastest by default"
+    )
     embedding_timeout_seconds: PositiveFloat = Field(default=60, description="Wait for an embedding endpoint")
     rerank_model: str = Field(
         default="cross-encoder/mmarco-mMiniLMv2-L12-H384-v1", description="The cross-encoder that reranks"

@@ -7,6 +7,7 @@ from collections.abc import Hashable, Sequence
 from typing import Protocol
 
 from knowledge_pipeline.document import Passage
+from knowledge_pipeline.embedding.hardware import Hardware
 from knowledge_pipeline.embedding.local import LocalEncoder
 from knowledge_pipeline.embedding.models import Revisions, pinned
 from knowledge_pipeline.embedding.remote import RemoteEncoder
@@ -41,7 +42,7 @@ class DenseEncoder(Hashable, Protocol):
         """`late` makes vectors to compare with passages that had a window."""
 
 
-_encoders: dict[tuple[EmbeddingProfile, str | float | None], DenseEncoder] = {}
+_encoders: dict[tuple[EmbeddingProfile, Hardware | float], DenseEncoder] = {}
 _encoders_lock = threading.Lock()
 
 
@@ -49,13 +50,11 @@ def dense_encoder(profile: EmbeddingProfile, settings: Settings, revisions: Revi
     """Return this process's encoder for a profile. Its model loads when something is first encoded."""
     if not profile.base_url:
         profile = profile.model_copy(update={"model": pinned(profile.model, revisions)})
-    timeout = settings.embedding_timeout_seconds
-    key = (profile, timeout if profile.base_url else settings.device)
+    timeout, hardware = settings.embedding_timeout_seconds, Hardware.of(settings)
+    key = (profile, timeout if profile.base_url else hardware)
     with _encoders_lock:
         if key not in _encoders:
-            _encoders[key] = (
-                RemoteEncoder(profile, timeout) if profile.base_url else LocalEncoder(profile, settings.device)
-            )
+            _encoders[key] = RemoteEncoder(profile, timeout) if profile.base_url else LocalEncoder(profile, hardware)
         return _encoders[key]
 
 

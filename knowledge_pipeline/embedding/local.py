@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 
 from knowledge_pipeline.document import Passage, Window
+from knowledge_pipeline.embedding import modernbert
+from knowledge_pipeline.embedding.hardware import Hardware, Placement, running
 from knowledge_pipeline.embedding.layout import Layout, read_layout
-from knowledge_pipeline.embedding.models import Placement, loading, model_folder, place, running, silence_transformers
+from knowledge_pipeline.embedding.models import loading, model_folder, silence_transformers
 from knowledge_pipeline.embedding.vectors import Vectors, no_vectors, unit_rows
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.settings import EmbeddingProfile
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 DEFAULT_CONTEXT = 2_048  # attention's cost grows with the square of this, and one vector says little about more
 CPU_BATCH_TOKENS = 1_536  # fills the matrix kernels; larger batches were no faster
 GPU_BATCH_TOKENS = 16_384
+BRIEF_TOKENS = 256  # so few are encoded sooner than torch is imported
 LATE_POOLINGS = ("mean", "cls")
 
 
@@ -35,10 +38,10 @@ class Network(Protocol):
 class LocalEncoder:
     """Reads the model's configuration, then its tokenizer, then its weights, each only once it is needed."""
 
-    def __init__(self, profile: EmbeddingProfile, device: str | None) -> None:
+    def __init__(self, profile: EmbeddingProfile, hardware: Hardware) -> None:
         self.tokens_encoded = 0
         self._profile = profile
-        self._device = device
+        self._hardware = hardware
         self._lock = threading.RLock()
 
     @property
@@ -83,9 +86,9 @@ class LocalEncoder:
             return []
         tokens = [encoding.ids for encoding in self._tokenize(texts, prompt)]
         rows: dict[int, Vectors] = {}
-        for batch in self._batches(tokens):
+        for network, batch in self._batches(tokens):
             with running(self._profile.model):
-                vectors = self._network.text_vectors([texts[i] for i in batch], prompt, [tokens[i] for i in batch])
+                vectors = network.text_vectors([texts[i] for i in batch], prompt, [tokens[i] for i in batch])
             rows.update(zip(batch, vectors, strict=True))
         return [rows[i] for i in range(len(texts))]
 
@@ -103,9 +106,9 @@ class LocalEncoder:
         encodings = self._tokenize(texts, prompt)
         tokens = [encoding.ids for encoding in encodings]
         rows: dict[Window, Vectors] = {}
-        for batch in self._batches(tokens):
+        for network, batch in self._batches(tokens):
             with running(self._profile.model):
-                states = self._network.token_vectors([tokens[i] for i in batch])
+                states = network.token_vectors([tokens[i] for i in batch])
             for i, vectors in zip(batch, states, strict=True):
                 starts, ends = np.array(encodings[i].offsets).T - len(prompt)
                 for window in spans[texts[i]]:
@@ -121,14 +124,18 @@ class LocalEncoder:
             encoding.truncate(self._context - tokenizer.num_special_tokens_to_add(False))
         return [tokenizer.post_process(encoding) for encoding in encodings]
 
-    def _batches(self, tokens: Sequence[list[int]]) -> Iterator[list[int]]:
+    def _batches(self, tokens: Sequence[list[int]]) -> Iterator[tuple[Network, list[int]]]:
         """Group the texts' positions by length, in batches that fit the device's budget of tokens."""
-        budget = CPU_BATCH_TOKENS if self._placement.device == "cpu" else GPU_BATCH_TOKENS
+        is_brief = sum(map(len, tokens)) <= BRIEF_TOKENS and "_network" not in vars(self)
+        if is_brief and self._brief_network:
+            network, budget = self._brief_network, CPU_BATCH_TOKENS
+        else:
+            network, budget = self._network, CPU_BATCH_TOKENS if self._placement.device == "cpu" else GPU_BATCH_TOKENS
         waiting = sorted(range(len(tokens)), key=lambda i: len(tokens[i]), reverse=True)
         while waiting:
             size = max(1, budget // max(1, len(tokens[waiting[0]])))
             batch, waiting = waiting[:size], waiting[size:]
-            yield batch
+            yield network, batch
             self.tokens_encoded += sum(len(tokens[i]) for i in batch)
 
     def _finished(self, rows: Sequence[Vectors]) -> Vectors:
@@ -175,17 +182,34 @@ class LocalEncoder:
 
     @cached_property
     def _placement(self) -> Placement:
-        return place(self._device)
+        return self._hardware.place()
+
+    @property
+    def _is_modernbert(self) -> bool:
+        pools_all = self._layout.pools_prompt or not (self._query_prompt or self._document_prompt)
+        return pools_all and modernbert.can_run(self._layout)
+
+    @cached_property
+    def _brief_network(self) -> Network | None:
+        """Return a network that needs no torch. It runs in float32 on the processor, if the settings allow that."""
+        from knowledge_pipeline.embedding.modernbert.brief import BriefModernBert, can_start_at_once
+
+        is_allowed = self._hardware.device in (None, "cpu") and self._hardware.precision in (None, "float32")
+        with loading(self._profile.model):
+            can_run = is_allowed and self._is_modernbert and can_start_at_once(self._layout)
+            return BriefModernBert(self._layout) if can_run else None
 
     @cached_property
     def _network(self) -> Network:
-        from knowledge_pipeline.embedding import modernbert
-
         layout, placement = self._layout, self._placement
-        pools_all = layout.pools_prompt or not (self._query_prompt or self._document_prompt)
+        vars(self).pop("_brief_network", None)  # its copy of the weights is no longer needed
         with loading(self._profile.model):
-            if placement.device == "cpu" and pools_all and modernbert.can_run(layout):
-                return modernbert.PackedModernBert(layout, placement.dtype, self._context)
+            if placement.device == "cpu" and self._is_modernbert:
+                from knowledge_pipeline.embedding.eight_bit import SAMPLE
+                from knowledge_pipeline.embedding.modernbert.packed import PackedModernBert
+
+                sample = [encoding.ids for encoding in self._tokenize(SAMPLE, self._document_prompt)]
+                return PackedModernBert(layout, placement, self._context, sample)
             from knowledge_pipeline.embedding.padded import PaddedNetwork
 
             return PaddedNetwork(layout, placement, self._context)

@@ -1,30 +1,21 @@
-"""Finds a local model's files, chooses its device and precision, and explains its faults."""
+"""Finds a local model's files, and explains why one cannot be loaded."""
 
 import json
-import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from knowledge_pipeline.background import usable_cores
+from knowledge_pipeline.embedding.hardware import device_fault
 from knowledge_pipeline.errors import ErrorCode, IngestError
-
-if TYPE_CHECKING:
-    import torch
 
 SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
 WEIGHT_FILES = ("*.safetensors", "*pytorch_model*.bin")  # a repository often holds both; the first found is enough
 OTHER_RUNTIMES = ["onnx/*", "openvino/*"]
-BFLOAT16_INSTRUCTIONS = ("avx512_bf16", "amx_bf16")  # without them bfloat16 is about three times slower than float32
 
 # Takes a model's name and a function that finds its revision, and returns the revision to use.
 Revisions = Callable[[str, Callable[[], str]], str]
-
-# Read when torch is imported. Its threads otherwise spin while they wait, and on busy cores encode four times slower.
-os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 
 def model_folder(name: str) -> Path:
@@ -93,32 +84,6 @@ def _download_error(name: str, error: Exception) -> IngestError:
     )
 
 
-@dataclass(frozen=True, slots=True)
-class Placement:
-    device: str
-    dtype: "torch.dtype"
-
-
-def place(device: str | None) -> Placement:
-    """Choose the named device or the best present, at its fastest precision, and limit torch to our cores."""
-    import torch
-
-    torch.set_num_threads(min(torch.get_num_threads(), usable_cores()))
-    best = torch.accelerator.current_accelerator(check_available=True)
-    present = ("cpu",) if best is None else ("cpu", best.type)
-    device = device or present[-1]
-    if device.partition(":")[0] not in present:
-        raise IngestError(
-            ErrorCode.MODEL_UNAVAILABLE, f"there is no device {device}; set KP_DEVICE to {' or '.join(present)}"
-        )
-    if device != "cpu":
-        # Both halves are as fast, but some models overflow in float16.
-        wide = device.startswith("cuda") and torch.cuda.is_bf16_supported(including_emulation=False)
-        return Placement(device, torch.bfloat16 if wide else torch.float16)
-    capabilities = torch.cpu.get_capabilities()
-    return Placement(device, torch.bfloat16 if any(map(capabilities.get, BFLOAT16_INSTRUCTIONS)) else torch.float32)
-
-
 def silence_transformers() -> None:
     from transformers.utils import logging
 
@@ -135,21 +100,7 @@ def loading(name: str) -> Iterator[None]:
         raise
     except Exception as error:
         cause = str(error).partition("\n")[0]
-        raise IngestError(
+        raise device_fault(name, error) or IngestError(
             ErrorCode.MODEL_UNAVAILABLE,
             f"the model {name} cannot be loaded ({type(error).__name__}: {cause}); check its files or choose another",
-            retryable=isinstance(error, MemoryError),
-        ) from error
-
-
-@contextmanager
-def running(name: str) -> Iterator[None]:
-    """Explain a forward pass that failed. Torch reports a lack of memory as a RuntimeError."""
-    try:
-        yield
-    except (RuntimeError, MemoryError) as error:
-        raise IngestError(
-            ErrorCode.EMBEDDING_FAILED,
-            f"the model {name} failed while running ({type(error).__name__}); check that its device has free memory",
-            retryable=True,
         ) from error

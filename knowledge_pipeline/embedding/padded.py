@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import torch
 from sentence_transformers import SentenceTransformer
 
+from knowledge_pipeline.embedding.hardware import Placement
 from knowledge_pipeline.embedding.layout import Layout
-from knowledge_pipeline.embedding.models import Placement, silence_transformers
+from knowledge_pipeline.embedding.models import silence_transformers
 from knowledge_pipeline.embedding.vectors import Vectors
 
 

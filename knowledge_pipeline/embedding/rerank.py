@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
-from knowledge_pipeline.embedding.models import loading, model_folder, place, running, silence_transformers
+from knowledge_pipeline.embedding.hardware import Hardware, running
+from knowledge_pipeline.embedding.models import loading, model_folder, silence_transformers
 from knowledge_pipeline.settings import Settings
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ def rerank(query: str, texts: Sequence[str], settings: Settings) -> list[float]:
     import torch
 
     with _lock:
-        model = _cross_encoder(settings.rerank_model, settings.device)
+        model = _cross_encoder(settings.rerank_model, Hardware.of(settings))
         with running(settings.rerank_model):
             logits = model.predict(
                 [(query, text) for text in texts],
@@ -39,19 +40,27 @@ def rerank(query: str, texts: Sequence[str], settings: Settings) -> list[float]:
 
 
 @cache
-def _cross_encoder(name: str, device: str | None) -> "CrossEncoder":
+def _cross_encoder(name: str, hardware: Hardware) -> "CrossEncoder":
     folder = model_folder(name)
+    import torch
     from sentence_transformers import CrossEncoder
 
+    from knowledge_pipeline.embedding import eight_bit
+
     silence_transformers()
-    placement = place(device)
+    placement = hardware.place()
+    dtype = torch.float32 if placement.has_8_bits else placement.dtype
     with loading(name):
         model: CrossEncoder = CrossEncoder(
-            str(folder), device=placement.device, local_files_only=True, model_kwargs={"dtype": placement.dtype}
+            str(folder), device=placement.device, local_files_only=True, model_kwargs={"dtype": dtype}
         )
         if model.num_labels != 1 or not _is_trained_to_rank(model):
             raise ValueError("it is not a cross-encoder with one score")
     model.max_seq_length = min(model.max_seq_length or PAIR_TOKENS, PAIR_TOKENS)
+    if placement.has_8_bits:
+        with loading(name):
+            eight_bit.convert_layers(model)
+            model.predict([(text, text) for text in eight_bit.SAMPLE], show_progress_bar=False)
     return model
 
 

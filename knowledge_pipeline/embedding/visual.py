@@ -7,14 +7,13 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from knowledge_pipeline.embedding.hardware import Hardware, running
 from knowledge_pipeline.embedding.models import (
     Revisions,
     loading,
     model_folder,
     pinned,
-    place,
     read_config,
-    running,
     silence_transformers,
 )
 from knowledge_pipeline.embedding.vectors import Vectors, unit_rows
@@ -34,12 +33,14 @@ FAMILIES = {
 GPU_DEVICE_FILES = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")  # NVIDIA, AMD, and either under WSL
 
 
-def visual_by_default() -> bool:
+def visual_by_default(settings: Settings) -> bool:
     """Say whether the extra is installed and a GPU is present. Torch is asked only if there is a sign of one."""
     apple_silicon = (platform.system(), platform.machine()) == ("Darwin", "arm64")
-    if not (find_spec("colpali_engine") and (apple_silicon or any(Path(file).exists() for file in GPU_DEVICE_FILES))):
+    if settings.device == "cpu" or not (
+        find_spec("colpali_engine") and (apple_silicon or any(Path(file).exists() for file in GPU_DEVICE_FILES))
+    ):
         return False
-    return place(None).device != "cpu"
+    return Hardware(settings.device).place().device != "cpu"
 
 
 def max_sim(query: Vectors, page: Vectors) -> float:
@@ -50,9 +51,9 @@ def max_sim(query: Vectors, page: Vectors) -> float:
 class VisualEncoder:
     """Gives a float32 row of unit length for each token. Safe to share between threads."""
 
-    def __init__(self, name: str, device: str | None) -> None:
+    def __init__(self, name: str, hardware: Hardware) -> None:
         self._name = name
-        self._device = device
+        self._hardware = hardware
         self._lock = threading.Lock()
 
     def encode_page(self, image: "Image") -> Vectors:
@@ -78,19 +79,19 @@ class VisualEncoder:
         if not find_spec("colpali_engine"):
             raise missing_extra("visual", "scan pages").about(f"the model {self._name}")
         with loading(self._name):
-            return _load(self._name, self._device)
+            return _load(self._name, self._hardware)
 
 
-_encoders: dict[tuple[str, str | None], VisualEncoder] = {}
+_encoders: dict[tuple[str, Hardware], VisualEncoder] = {}
 
 
 def visual_encoder(settings: Settings, revisions: Revisions | None = None) -> VisualEncoder:
     """Return this process's encoder. Its model loads when something is first encoded."""
-    key = (pinned(settings.visual_model, revisions), settings.device)
+    key = (pinned(settings.visual_model, revisions), Hardware.of(settings))
     return _encoders.setdefault(key, VisualEncoder(*key))
 
 
-def _load(name: str, device: str | None) -> tuple[Any, Any]:
+def _load(name: str, hardware: Hardware) -> tuple[Any, Any]:
     folder = model_folder(name)
     # Most of these models are published as an adapter, to be laid over the base that it names.
     base = read_config(folder / "adapter_config.json").get("base_model_name_or_path")
@@ -100,7 +101,7 @@ def _load(name: str, device: str | None) -> tuple[Any, Any]:
     from colpali_engine import models
 
     silence_transformers()
-    placement = place(device)
+    placement = hardware.place()
     model_class, processor_class = (getattr(models, class_name) for class_name in FAMILIES[family])
     model, report = model_class.from_pretrained(
         str(folder), dtype=placement.dtype, local_files_only=True, output_loading_info=True

@@ -9,7 +9,7 @@ from knowledge_pipeline.embedding.visual import visual_by_default
 from knowledge_pipeline.errors import UsageError, near_name
 from knowledge_pipeline.ingest.versions.generations import switch_if_ready
 from knowledge_pipeline.ingest.versions.masking import start_masking
-from knowledge_pipeline.settings import LibrarySettings
+from knowledge_pipeline.settings import LibrarySettings, Settings
 from knowledge_pipeline.store import libraries
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.libraries import LibraryRow
@@ -32,8 +32,8 @@ def creation_note(kind: str, name: str, others: Iterable[str]) -> str:
     return f"Created the {kind} {name}." + (f" Did you mean {near}?" if near else "")
 
 
-def new_library_settings() -> LibrarySettings:
-    return LibrarySettings(visual=visual_by_default())
+def new_library_settings(settings: Settings) -> LibrarySettings:
+    return LibrarySettings(visual=visual_by_default(settings))
 
 
 def ensure_library(store: Store, name: str) -> LibraryRow:
@@ -53,7 +53,7 @@ def configure_library(
     with store.transaction() as db:
         existing = libraries.names(db)
         if name not in existing:
-            libraries.create(db, name, new_library_settings())
+            libraries.create(db, name, new_library_settings(store.settings))
         library = libraries.get(db, name, lock="alone")
         settings = library.settings.changed(changes)
         libraries.save_settings(db, library.id, settings)

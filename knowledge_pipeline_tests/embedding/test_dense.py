@@ -1,4 +1,6 @@
 import json
+import platform
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -6,6 +8,8 @@ import pytest
 
 from knowledge_pipeline.document import Passage, Window
 from knowledge_pipeline.embedding.dense import dense_encoder, passage_key, profile_key
+from knowledge_pipeline.embedding.hardware import Hardware
+from knowledge_pipeline.embedding.local import LocalEncoder
 from knowledge_pipeline.embedding.models import model_folder
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.settings import DEFAULT_MODEL, EmbeddingProfile, Settings
@@ -20,7 +24,7 @@ TEXTS = [
 
 
 def encoder_for(**profile):
-    return dense_encoder(EmbeddingProfile(**profile), Settings())
+    return dense_encoder(EmbeddingProfile(**profile), Settings(precision="float32"))
 
 
 def reference(model):
@@ -30,13 +34,8 @@ def reference(model):
 
 
 def assert_alike(ours, theirs):
-    """As close as half precision allows, and to rounding where the processor runs float32."""
-    import torch
-
-    from knowledge_pipeline.embedding.models import place
-
     cosines = (ours * theirs).sum(axis=1) / np.linalg.norm(theirs, axis=1)
-    assert cosines == pytest.approx(1, abs=1e-5 if place(None).dtype == torch.float32 else 1e-2)
+    assert cosines == pytest.approx(1, abs=1e-5)
 
 
 def variant(folder, files, without=()):
@@ -55,6 +54,7 @@ def variant(folder, files, without=()):
 @pytest.mark.parametrize("model", [DEFAULT_MODEL, SMALL_MODEL])
 def test_vectors_are_those_of_sentence_transformers(model):
     encoder, theirs = encoder_for(model=model), reference(model)
+    encoder.warm_up()
     vectors = encoder.encode([*map(Passage, TEXTS)])
     assert vectors.dtype == np.float32
     assert_alike(vectors, theirs.encode(TEXTS, batch_size=1))
@@ -63,6 +63,25 @@ def test_vectors_are_those_of_sentence_transformers(model):
     tokens = theirs.encode(window, output_value="token_embeddings").numpy()
     passages = [Passage("It has a river.", Window(window, 16, 31)), Passage("Paris is large.", Window(window, 0, 15))]
     assert_alike(encoder.encode(passages), np.stack([tokens[5:-1].mean(axis=0), tokens[1:5].mean(axis=0)]))
+
+
+@pytest.mark.parametrize("late", [False, True])
+def test_short_texts_get_the_same_vectors_without_torch(monkeypatch, late):
+    fast = encoder_for()
+    fast.warm_up()
+    expected = fast.encode_queries(TEXTS, late=late)
+    monkeypatch.setitem(sys.modules, "torch", None)
+    assert_alike(LocalEncoder(EmbeddingProfile(), Hardware()).encode_queries(TEXTS, late=late), expected)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="8 bits need an x86 processor")
+def test_8_bits_keep_each_vector_whatever_is_encoded_beside_it():
+    passages = [*map(Passage, [*TEXTS, "| Port | 吞吐量 |\n|---|---|\n| Kobe | 1,204.5 |", "x = f(y);" * 9])]
+    encoder = dense_encoder(EmbeddingProfile(), Settings(device="cpu", precision="int8"))
+    vectors = encoder.encode(passages)
+    cosines = (vectors * encoder_for().encode(passages)).sum(axis=1)
+    assert 0.995 < cosines.min() < 0.99999
+    assert vectors[0] @ encoder.encode(passages[:1])[0] > 0.999
 
 
 @pytest.mark.parametrize("late", [False, True])

@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from huggingface_hub._tree_cache import TreeCacheEntry, write_tree_cache
 
-from knowledge_pipeline.embedding.models import model_folder, place
+from knowledge_pipeline.embedding.models import model_folder
 from knowledge_pipeline.errors import ErrorCode, IngestError
 
 SMALL_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -86,16 +86,3 @@ def test_a_folder_that_does_not_exist_is_explained(tmp_path):
     with pytest.raises(IngestError, match="neither a folder nor") as caught:
         model_folder(str(tmp_path / "absent"))
     assert (caught.value.code, caught.value.retryable) == (ErrorCode.MODEL_UNAVAILABLE, False)
-
-
-@pytest.mark.parametrize(
-    ("instruction", "precision"), [("avx512_f", "float32"), ("avx512_bf16", "bfloat16"), ("amx_bf16", "bfloat16")]
-)
-def test_bfloat16_is_used_only_where_the_processor_has_it(monkeypatch, instruction, precision):
-    monkeypatch.setattr("torch.cpu.get_capabilities", lambda: {instruction: True})
-    assert str(place("cpu").dtype) == f"torch.{precision}"
-
-
-def test_a_device_that_is_absent_is_explained():
-    with pytest.raises(IngestError, match="set KP_DEVICE to cpu"):
-        place("gpu")

@@ -1,3 +1,5 @@
+import platform
+
 import pytest
 
 from knowledge_pipeline.embedding.rerank import rerank
@@ -7,7 +9,8 @@ from knowledge_pipeline.settings import Settings
 SETTINGS = Settings(rerank_model="cross-encoder/ms-marco-MiniLM-L6-v2")
 
 
-def test_the_passage_that_answers_scores_highest_wherever_it_stands():
+@pytest.mark.parametrize("precision", ["float32", *["int8"] * (platform.machine() == "x86_64")])
+def test_the_passage_that_answers_scores_highest_wherever_it_stands(precision):
     texts = [
         "Leave the building by the stairs.",
         "Staff get 25 days of paid leave a year.",
@@ -15,7 +18,7 @@ def test_the_passage_that_answers_scores_highest_wherever_it_stands():
         "",
         "The canteen opens at noon.",
     ]
-    scores = rerank("How many days of leave do staff get?", texts, SETTINGS)
+    scores = rerank("How many days of leave do staff get?", texts, SETTINGS.model_copy(update={"precision": precision}))
     assert [score > 0.5 for score in scores] == [False, True, False, False, False]
     assert all(0 < score < 1 for score in scores)
 

@@ -3,6 +3,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 from knowledge_pipeline.embedding import visual
+from knowledge_pipeline.embedding.hardware import Hardware, Placement
 from knowledge_pipeline.embedding.visual import VisualEncoder, max_sim, visual_by_default, visual_encoder
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.settings import Settings
@@ -43,7 +44,7 @@ def test_max_sim_agrees_with_the_scorer_of_colpali_engine(encoder):
 
 def test_a_model_with_no_trained_head_is_refused(headless_visual_model):
     with pytest.raises(IngestError, match=r"has no trained linear\..*KP_VISUAL_MODEL") as caught:
-        VisualEncoder(str(headless_visual_model), None).encode_query("invoice")
+        VisualEncoder(str(headless_visual_model), Hardware()).encode_query("invoice")
     assert (caught.value.code, caught.value.retryable) == (ErrorCode.MODEL_UNAVAILABLE, False)
 
 
@@ -59,7 +60,7 @@ def test_an_adapter_is_laid_over_the_base_that_it_names(visual_model, tmp_path):
     processor.save_pretrained(adapter)
     expected = tuned(**processor.process_queries(["invoice"]))[0].detach().numpy()
 
-    vectors = VisualEncoder(str(adapter), None).encode_query("invoice")
+    vectors = VisualEncoder(str(adapter), Hardware()).encode_query("invoice")
 
     assert (vectors * expected).sum(axis=1).min() > 0.98
 
@@ -67,12 +68,19 @@ def test_an_adapter_is_laid_over_the_base_that_it_names(visual_model, tmp_path):
 def test_a_model_of_another_kind_is_refused(tmp_path):
     (tmp_path / "config.json").write_text('{"model_type": "bert"}')
     with pytest.raises(IngestError, match="its type is bert") as caught:
-        VisualEncoder(str(tmp_path), None).encode_query("invoice")
+        VisualEncoder(str(tmp_path), Hardware()).encode_query("invoice")
     assert (caught.value.code, caught.value.retryable) == (ErrorCode.MODEL_UNAVAILABLE, False)
 
 
 def test_without_the_extra_it_is_off_and_says_how_to_install(monkeypatch):
     monkeypatch.setattr(visual, "find_spec", lambda name: None)
-    assert not visual_by_default()
+    assert not visual_by_default(Settings())
     with pytest.raises(IngestError, match="needs the `visual` extra"):
-        VisualEncoder("vidore/colSmol-256M", None).encode_query("invoice")
+        VisualEncoder("vidore/colSmol-256M", Hardware()).encode_query("invoice")
+
+
+def test_it_is_off_by_default_where_the_processor_is_asked_for_beside_a_gpu(monkeypatch):
+    monkeypatch.setattr(visual, "GPU_DEVICE_FILES", ["/"])
+    monkeypatch.setattr(Hardware, "place", lambda self: Placement(self.device or "cuda", None))
+    assert visual_by_default(Settings())
+    assert not visual_by_default(Settings(device="cpu"))

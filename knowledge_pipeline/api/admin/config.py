@@ -134,7 +134,7 @@ def _library_steps(store: Store, stored: Stored, wanted: Mapping[str, Values]) -
         with located(f"library {name}"):
             check_library_name(name)
             row = stored.libraries.get(name)
-            old = row.settings if row else new_library_settings()
+            old = row.settings if row else new_library_settings(store.settings)
             new = _with_stored_secret(old.changed(values), old)
             changed = {key: value for key, value in new.model_dump().items() if getattr(old, key) != getattr(new, key)}
             check_strategy(changed)

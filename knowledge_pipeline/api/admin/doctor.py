@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from knowledge_pipeline.chunking.strategies import STRATEGIES
+from knowledge_pipeline.embedding.hardware import Hardware
 from knowledge_pipeline.entry_points import CHUNKERS, PARSERS, installed
 from knowledge_pipeline.errors import ErrorCode, IngestError, NoStoreError
 from knowledge_pipeline.parsing.formats import BUILT_IN
@@ -45,6 +46,7 @@ def diagnose(store: Store) -> Iterator[Part]:
     yield _privacy(settings)
     yield _disk(settings)
     yield _model()
+    yield _hardware(settings)
     for extra, module, purpose in EXTRAS:
         yield _optional(f"{extra} extra", importlib.util.find_spec(module), purpose, f"pip install '.[{extra}]'")
     yield from _plugins(settings)
@@ -146,3 +148,11 @@ def _model() -> Part:
     is_cached = isinstance(try_to_load_from_cache(DEFAULT_MODEL, "model.safetensors"), str)
     detail = DEFAULT_MODEL if is_cached else f"{DEFAULT_MODEL}, which the first ingest downloads"
     return _optional("default model", is_cached, detail, f"hf download {DEFAULT_MODEL}")
+
+
+def _hardware(settings: Settings) -> Part:
+    try:
+        placement = Hardware.of(settings).place()
+    except IngestError as error:
+        return Part("device", False, error.message, "check KP_DEVICE and KP_PRECISION", required=True)
+    return Part("device", True, f"the default model runs on {placement.device}, in {placement.precision}")

@@ -1,11 +1,11 @@
-"""ModernBERT, the default model's architecture, run on texts laid end to end. Imports torch.
+"""ModernBERT in torch, on texts laid end to end.
 
-It gives the vectors of sentence-transformers, sooner: no padding is multiplied, the last layer is computed only for the
-tokens that are pooled, and transformers, which takes longer to import than a short document to encode, is not needed.
+No padding is multiplied, and the last layer is computed only for the tokens that are pooled.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate, chain
 from typing import Any
 
@@ -14,13 +14,13 @@ from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional
 
+from knowledge_pipeline.embedding.eight_bit import EightBitLinear
+from knowledge_pipeline.embedding.hardware import Placement
 from knowledge_pipeline.embedding.layout import Layout
-from knowledge_pipeline.embedding.models import read_config
+from knowledge_pipeline.embedding.modernbert import EMBEDDINGS, WEIGHTS_FILE, angles_of, config_of, reach_of
 from knowledge_pipeline.embedding.vectors import Vectors
 
-WEIGHTS_FILE = "model.safetensors"
-ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"gelu": functional.gelu, "silu": functional.silu}
-SHAPE_KEYS = {"num_hidden_layers", "num_attention_heads", "hidden_size", "local_attention", "norm_eps"}
+Linear = Callable[[Tensor], Tensor]
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,46 +28,37 @@ class Layer:
     """`rotation` is the rotary embedding of each position; `reach` is how far a token sees, if not everywhere."""
 
     attention_norm: Tensor | None
-    query_key: Tensor
-    value: Tensor
-    attention_out: Tensor
+    query_key: Linear
+    value: Linear
+    attention_out: Linear
     mlp_norm: Tensor
-    activated: Tensor
-    gate: Tensor
-    mlp_out: Tensor
+    activated: Linear
+    gate: Linear
+    mlp_out: Linear
     rotation: Tensor
     reach: int | None
 
 
-def can_run(layout: Layout) -> bool:
-    """Whether the model uses nothing but what is implemented here."""
-    config = read_config(layout.transformer / "config.json")
-    return (
-        layout.architecture == "modernbert"
-        and layout.pooling in ("cls", "mean")
-        and (layout.transformer / WEIGHTS_FILE).is_file()
-        and config.get("architectures") == ["ModernBertModel"]
-        and config.keys() >= SHAPE_KEYS
-        and config.get("hidden_activation") in ACTIVATIONS
-        and not any(map(config.get, ("attention_bias", "mlp_bias", "norm_bias", "rope_scaling", "rope_parameters")))
-        and all(map(config.get, ("global_rope_theta", "local_rope_theta", "global_attn_every_n_layers")))
-    )
-
-
 class PackedModernBert:
-    def __init__(self, layout: Layout, dtype: torch.dtype, context: int) -> None:
-        config = read_config(layout.transformer / "config.json")
+    def __init__(self, layout: Layout, placement: Placement, context: int, sample: Sequence[list[int]]) -> None:
+        """`sample` is the tokens of the texts by which 8-bit layers set their scales."""
+        config, dtype = config_of(layout), torch.float32 if placement.has_8_bits else placement.dtype
+        linear = EightBitLinear if placement.has_8_bits else lambda weight: partial(functional.linear, weight=weight)
         weights = load_file(layout.transformer / WEIGHTS_FILE)
         # Most of the file is this table. It stays mapped from disk, and only the rows that are used are converted.
-        self._embeddings = weights.pop("embeddings.tok_embeddings.weight")
+        self._embeddings = weights.pop(EMBEDDINGS)
         weights = {name: weight.to(dtype) for name, weight in weights.items()}
         self._first_norm = weights["embeddings.norm.weight"]
         self._last_norm = weights["final_norm.weight"]
-        self._layers = [_layer(weights, config, number, context) for number in range(config["num_hidden_layers"])]
-        self._activation = ACTIVATIONS[config["hidden_activation"]]
+        self._layers = [
+            _layer(weights, config, number, context, linear) for number in range(config["num_hidden_layers"])
+        ]
+        self._activation = getattr(functional, config["hidden_activation"])
         self._heads = config["num_attention_heads"]
         self._epsilon = config["norm_eps"]
         self._pooling = layout.pooling
+        if placement.has_8_bits:
+            self._forward(sample)
 
     def text_vectors(self, texts: Sequence[str], prompt: str, tokens: Sequence[list[int]]) -> Vectors:
         if self._pooling == "cls":
@@ -88,17 +79,17 @@ class PackedModernBert:
             if first_only and layer is self._layers[-1]:
                 firsts = [0, *accumulate(lengths[:-1])]
                 states, attended = states[firsts], attended[firsts]
-            states.addmm_(attended, layer.attention_out)
+            states += layer.attention_out(attended)
             normed = self._norm(states, layer.mlp_norm)
-            states.addmm_(self._activation(normed @ layer.activated).mul_(normed @ layer.gate), layer.mlp_out)
+            states += layer.mlp_out(self._activation(layer.activated(normed)).mul_(layer.gate(normed)))
         return self._norm(states, self._last_norm).float()
 
     def _attend(self, layer: Layer, states: Tensor, positions: Tensor, lengths: list[int]) -> Tensor:
         normed = states if layer.attention_norm is None else self._norm(states, layer.attention_norm)
-        pairs = (normed @ layer.query_key).float().view(len(states), 2 * self._heads, -1, 2)
+        pairs = layer.query_key(normed).float().view(len(states), 2 * self._heads, -1, 2)
         torch.view_as_complex(pairs).mul_(layer.rotation[positions])
         queries, keys = pairs.to(states.dtype).flatten(2).transpose(0, 1)[None].chunk(2, dim=1)
-        values = (normed @ layer.value).view(len(states), self._heads, -1).transpose(0, 1)[None]
+        values = layer.value(normed).view(len(states), self._heads, -1).transpose(0, 1)[None]
         mask = _band(max(lengths), layer.reach, states.dtype) if layer.reach else None
         attended = [
             functional.scaled_dot_product_attention(query, key, value, None if mask is None else mask[:length, :length])
@@ -112,28 +103,28 @@ class PackedModernBert:
         return functional.layer_norm(states, weight.shape, weight, eps=self._epsilon)
 
 
-def _layer(weights: dict[str, Tensor], config: dict[str, Any], number: int, context: int) -> Layer:
+def _layer(
+    weights: dict[str, Tensor], config: dict[str, Any], number: int, context: int, linear: Callable[[Tensor], Linear]
+) -> Layer:
     def weight(name: str) -> Tensor:
         return weights[f"layers.{number}.{name}.weight"]
 
     width, heads = config["hidden_size"], config["num_attention_heads"]
-    is_global = number % config["global_attn_every_n_layers"] == 0
-    theta = config["global_rope_theta" if is_global else "local_rope_theta"]
-    angles = torch.outer(torch.arange(context), theta ** -(torch.arange(0, width // heads, 2) / (width // heads)))
+    angles = torch.from_numpy(angles_of(config, number, context))
     query_key, value = weight("attn.Wqkv").split([2 * width, width])
     activated, gate = weight("mlp.Wi").chunk(2)
     return Layer(
         attention_norm=weight("attn_norm") if number else None,
         # With the two halves of each head interleaved, the rotary embedding is one complex multiplication.
-        query_key=query_key.view(2 * heads, 2, -1, width).transpose(1, 2).reshape(-1, width).T,
-        value=value.T,
-        attention_out=weight("attn.Wo").T,
+        query_key=linear(query_key.view(2 * heads, 2, -1, width).transpose(1, 2).reshape(-1, width)),
+        value=linear(value),
+        attention_out=linear(weight("attn.Wo")),
         mlp_norm=weight("mlp_norm"),
-        activated=activated.T,
-        gate=gate.T,
-        mlp_out=weight("mlp.Wo").T,
+        activated=linear(activated),
+        gate=linear(gate),
+        mlp_out=linear(weight("mlp.Wo")),
         rotation=torch.polar(torch.ones_like(angles), angles)[:, None],
-        reach=None if is_global else config["local_attention"] // 2,
+        reach=reach_of(config, number),
     )
 
 
