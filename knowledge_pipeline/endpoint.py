@@ -3,13 +3,16 @@
 OpenAI's own client is not used, because it adds headers from `OPENAI_*` variables that are meant for another service.
 """
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlsplit
 
-from tenacity import RetryCallState, retry, retry_if_exception, stop_after_attempt
+from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt, stop_when_event_set
 
 from knowledge_pipeline.errors import ErrorCode, IngestError
 
@@ -36,10 +39,36 @@ class Service:
     remedies: Mapping[int, str]
 
 
+class Throttle:
+    """Lets so many requests be in flight, and spaces their starts evenly."""
+
+    def __init__(self, concurrency: int, per_minute: float | None) -> None:
+        self._slots = threading.BoundedSemaphore(concurrency)
+        self._gap = 60 / per_minute if per_minute else 0.0
+        self._next_start = 0.0
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        with self._slots:
+            with self._lock:
+                time.sleep(max(self._next_start - time.monotonic(), 0))
+                self._next_start = time.monotonic() + self._gap
+            yield
+
+
+_throttles: dict[tuple[str, str, int, float | None], Throttle] = {}
+
+
 @dataclass(frozen=True, slots=True)
 class Endpoint:
+    """The limits hold for the whole process. Once `abandoned` is set, this caller sends nothing more."""
+
     service: Service
     base_url: str
+    concurrency: int
+    per_minute: float | None = None
+    abandoned: threading.Event = field(default_factory=threading.Event)
 
     def post(
         self, path: str, body: Mapping[str, object], key: str, timeout: float, read: Callable[[Any], Answer]
@@ -53,7 +82,11 @@ class Endpoint:
         try:
             base = httpx.URL(self.base_url)
             url = base.copy_with(path=f"{base.path.rstrip('/')}/{path}")
-            return read(_send(url, body, headers, timeout))
+            if key and "api-version" in base.params:  # Azure takes a bearer token to be one of Entra ID
+                headers = {"api-key": key}
+            stop = stop_after_attempt(ATTEMPTS) | stop_when_event_set(self.abandoned)
+            retrying = Retrying(retry=retry_if_exception(may_pass), stop=stop, wait=_pause, reraise=True)
+            return read(retrying(self._send, url, body, headers, timeout))
         except httpx.TimeoutException:
             cause = f"did not answer in {timeout:g} s; check it, or raise {service.timeout_setting}"
             raise self.failure(cause, retryable=True) from None
@@ -66,6 +99,19 @@ class Endpoint:
         except (httpx.InvalidURL, AttributeError, LookupError, TypeError, ValueError):
             cause = f"did not answer with {service.answer}; check {service.url_setting}"
             raise self.failure(cause, retryable=True) from None
+
+    def _send(self, url: "httpx.URL", body: Mapping[str, object], headers: Mapping[str, str], timeout: float) -> Any:
+        limits = self.concurrency, self.per_minute
+        with _throttles.setdefault((self.service.name, self.base_url, *limits), Throttle(*limits)).turn():
+            if self.abandoned.is_set():
+                raise self.failure("was not asked, because nobody waits for its answer")
+            # A redirect to another host loses the header `Authorization`, but would keep `api-key`.
+            follows = "api-key" not in headers
+            reply = _client().post(url, json=body, headers=headers, timeout=timeout, follow_redirects=follows)
+        if reply.status_code == 400 and any(f'"{name}"' in reply.text for name in SAMPLING_OPTIONS & body.keys()):
+            # Reasoning models refuse both options.
+            return self._send(url, {name: body[name] for name in body.keys() - SAMPLING_OPTIONS}, headers, timeout)
+        return reply.raise_for_status().json()
 
     def failure(self, cause: str, *, retryable: bool = False, code: ErrorCode | None = None) -> IngestError:
         address = (urlsplit(self.base_url).netloc or self.base_url).rpartition("@")[2]
@@ -86,17 +132,8 @@ def _pause(state: RetryCallState) -> float:
     return min(int(asked), LONGEST_PAUSE_SECONDS) if asked.isdecimal() else PAUSE_SECONDS * state.attempt_number
 
 
-@retry(retry=retry_if_exception(may_pass), stop=stop_after_attempt(ATTEMPTS), wait=_pause, reraise=True)
-def _send(url: "httpx.URL", body: Mapping[str, object], headers: Mapping[str, str], timeout: float) -> Any:
-    reply = _client().post(url, json=body, headers=headers, timeout=timeout)
-    if reply.status_code == 400 and any(f'"{name}"' in reply.text for name in SAMPLING_OPTIONS & body.keys()):
-        # Reasoning models refuse both options.
-        return _send(url, {name: body[name] for name in body.keys() - SAMPLING_OPTIONS}, headers, timeout)
-    return reply.raise_for_status().json()
-
-
 @cache
 def _client() -> "httpx.Client":
     import httpx
 
-    return httpx.Client(follow_redirects=True)
+    return httpx.Client()

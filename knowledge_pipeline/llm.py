@@ -1,11 +1,9 @@
 """Asks a language model at an OpenAI-compatible endpoint. Each caller keeps its own prompts."""
 
-import re
-import threading
 from typing import Any, Self
 
 from knowledge_pipeline.endpoint import Endpoint, Service
-from knowledge_pipeline.errors import ErrorCode
+from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.settings import Settings
 
 REMEDIES = {
@@ -17,19 +15,38 @@ REMEDIES = {
 SERVICE = Service(
     "LLM endpoint", ErrorCode.LLM_FAILED, "a chat completion", "KP_LLM_BASE_URL", "KP_LLM_TIMEOUT_SECONDS", REMEDIES
 )
-_THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
+STOPS = {
+    "length": "was cut off at its limit; if the model thinks first, raise KP_LLM_REASONING_TOKENS",
+    "content_filter": "was withheld by the endpoint's content filter",
+}
+
+
+class NoAnswerError(IngestError):
+    """The endpoint works, but its reply to this prompt is empty, cut off or withheld."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(ErrorCode.LLM_FAILED, f"the LLM's reply {cause}")
 
 
 class Llm:
-    """Safe to share between threads. At most `concurrency` requests are in flight."""
+    """Safe to share between threads. The process has at most `concurrency` requests in flight."""
 
-    def __init__(self, base_url: str, model: str, api_key: str = "", timeout: float = 60, concurrency: int = 4) -> None:
+    def __init__(
+        self,
+        base_url: str,
+        model: str,
+        api_key: str = "",
+        timeout: float = 60,
+        concurrency: int = 4,
+        reasoning_tokens: int = 0,
+    ) -> None:
         self.model = model
         self.concurrency = concurrency
-        self._endpoint = Endpoint(SERVICE, base_url)
+        self._endpoint = Endpoint(SERVICE, base_url, concurrency)
+        self.abandoned = self._endpoint.abandoned  # set it when nobody waits for the answers any more
         self._api_key = api_key.strip()
         self._timeout = timeout
-        self._slots = threading.BoundedSemaphore(concurrency)
+        self._reasoning_tokens = reasoning_tokens
 
     @classmethod
     def from_settings(cls, settings: Settings, model: str | None = None) -> Self | None:
@@ -38,17 +55,25 @@ class Llm:
         if not (settings.llm_base_url and model):
             return None
         key = settings.llm_api_key.get_secret_value() if settings.llm_api_key else ""
-        return cls(settings.llm_base_url, model, key, settings.llm_timeout_seconds, settings.llm_concurrency)
+        limits = settings.llm_timeout_seconds, settings.llm_concurrency, settings.llm_reasoning_tokens
+        return cls(settings.llm_base_url, model, key, *limits)
 
     def ask(
         self, system: str, user: str, *, temperature: float = 0.0, max_tokens: int = 1_024, timeout: float | None = None
     ) -> str:
-        """Return the reply, which may be empty. `timeout` is for each attempt."""
+        """Return the whole reply, without the model's reasoning. `timeout` is for each attempt."""
         messages = [{"role": "system", "content": system}, {"role": "user", "content": user}]
-        body = {"model": self.model, "messages": messages, "temperature": temperature, "max_tokens": max_tokens}
-        with self._slots:
-            return self._endpoint.post("chat/completions", body, self._api_key, timeout or self._timeout, _answer)
+        limit = max_tokens + self._reasoning_tokens
+        body = {"model": self.model, "messages": messages, "temperature": temperature, "max_tokens": limit}
+        return self._endpoint.post("chat/completions", body, self._api_key, timeout or self._timeout, _answer)
 
 
 def _answer(reply: Any) -> str:
-    return _THINKING.sub("", reply["choices"][0]["message"].get("content") or "").strip()
+    choice = reply["choices"][0]
+    # Some chat templates write the opening tag themselves, so the reply has only the closing one.
+    answer: str = (choice["message"].get("content") or "").rpartition("</think>")[2].strip()
+    if cause := STOPS.get("length" if answer.startswith("<think>") else choice.get("finish_reason")):
+        raise NoAnswerError(cause)
+    if not answer:
+        raise NoAnswerError("is empty; choose another model, or raise KP_LLM_REASONING_TOKENS")
+    return answer

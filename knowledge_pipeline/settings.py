@@ -97,6 +97,11 @@ class Settings(BaseSettings, Limits):
         default=None, description="`float32`, `bfloat16`, `float16` or `int8`; the device's fastest by default"
     )
     embedding_timeout_seconds: PositiveFloat = Field(default=60, description="Wait for an embedding endpoint")
+    embedding_batch_size: PositiveInt = Field(default=16, description="Texts in one request to it")
+    embedding_concurrency: PositiveInt = Field(default=1, description="Requests to it in flight, in each process")
+    embedding_requests_per_minute: PositiveFloat | None = Field(
+        default=None, description="The most that each process sends it"
+    )
     rerank_model: str = Field(
         default="cross-encoder/mmarco-mMiniLMv2-L12-H384-v1", description="The cross-encoder that reranks"
     )
@@ -106,7 +111,10 @@ class Settings(BaseSettings, Limits):
     llm_model: str | None = Field(default=None, description="The model to ask there")
     llm_api_key: SecretStr | None = Field(default=None, description="Its key, if it needs one")
     llm_timeout_seconds: PositiveFloat = Field(default=60, description="Wait for one reply")
-    llm_concurrency: PositiveInt = Field(default=4, description="Requests in flight")
+    llm_concurrency: PositiveInt = Field(default=4, description="Requests in flight, in each process")
+    llm_reasoning_tokens: int = Field(
+        default=0, ge=0, description="Added to the limit on each reply, for a model that thinks first"
+    )
 
     preview_timeout_seconds: PositiveFloat = Field(
         default=300, description="Time for LibreOffice to convert one document"

@@ -67,7 +67,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         server = self.server
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        server.requests.append({**request, "headers": {name.lower(): value for name, value in self.headers.items()}})
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        server.requests.append({**request, "headers": headers, "path": self.path})
         if not server.answering.is_set():
             server.stalled.set()
             server.answering.wait()

@@ -27,6 +27,7 @@ class Reply:
     status: int = 200
     delay: float = 0
     body: object = None
+    finish_reason: str = "stop"
 
 
 class ChatServer(ThreadingHTTPServer):
@@ -116,7 +117,11 @@ class _Handler(BaseHTTPRequestHandler):
         request["headers"] = {name.lower(): value for name, value in self.headers.items()}
         self.server.requests.append(request)
         reply = self.server.answer(request) if self.path == "/v1/chat/completions" else Reply(status=404)
-        choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": reply.text}}
+        choice = {
+            "index": 0,
+            "finish_reason": reply.finish_reason,
+            "message": {"role": "assistant", "content": reply.text},
+        }
         completion = {"object": "chat.completion", "model": request["model"], "choices": [choice]}
         # As real servers do, a refusal quotes the prompt.
         refusal = {"error": {"message": f"cannot answer {request['messages']}"}}

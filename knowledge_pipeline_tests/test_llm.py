@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -87,12 +88,40 @@ def test_a_reasoning_model_is_asked_without_sampling_options_and_its_thoughts_ar
     assert "max_tokens" not in canned_llm.requests[-1]
 
 
-def test_requests_in_flight_are_bounded_across_threads(canned_llm):
+def test_reasoning_that_only_closes_its_tag_is_dropped_and_can_be_given_room(canned_llm):
+    canned_llm.script("Hm, the capital.\n</think>\n\nParis.")
+    assert canned_llm.llm(reasoning_tokens=2_000).ask("s", "u", max_tokens=150) == "Paris."
+    assert canned_llm.requests[0]["max_tokens"] == 2_150
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        (Reply("Hm, the capital of", finish_reason="length"), "cut off at its limit.*KP_LLM_REASONING_TOKENS"),
+        (Reply("<think>Hm, the"), "cut off"),
+        (Reply("Par", finish_reason="content_filter"), "content filter"),
+        (Reply("<think>Hm.</think> "), "is empty"),
+    ],
+)
+def test_a_reply_that_is_no_whole_answer_is_an_error(canned_llm, reply, cause):
+    canned_llm.default = reply
+    assert re.search(cause, failure(canned_llm.llm()).message)
+    assert len(canned_llm.requests) == 1
+
+
+def test_requests_in_flight_are_bounded_across_the_process(canned_llm):
     canned_llm.default = Reply("Yes.", delay=0.1)
-    llm = canned_llm.llm(concurrency=2)
     with ThreadPoolExecutor(6) as pool:
-        assert list(pool.map(llm.ask, "ssssss", "uuuuuu")) == ["Yes."] * 6
+        assert list(pool.map(lambda _: canned_llm.llm(concurrency=2).ask("s", "u"), range(6))) == ["Yes."] * 6
     assert canned_llm.most_in_flight <= 2
+
+
+def test_a_caller_that_has_left_is_not_retried_for(canned_llm):
+    llm = canned_llm.llm()
+    canned_llm.default = lambda request: llm.abandoned.set() or Reply(status=503)
+    assert "HTTP 503" in failure(llm).message
+    assert "nobody waits" in failure(llm).message
+    assert len(canned_llm.requests) == 1
 
 
 def test_the_client_is_not_imported_until_it_is_used():

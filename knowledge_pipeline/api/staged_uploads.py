@@ -116,7 +116,9 @@ def analyze(
     """
     found = _read(store, file, detect_contents, pages=file.chosen_pages)
     text = found.toc_text if toc_text is None else toc_text
-    sections, rejected = analyze_contents(classifier.llm, text, chunk_types=classifier.chunk_types)
+    sections, rejected = analyze_contents(
+        classifier.llm, text, chunk_types=classifier.chunk_types, timeout=MAX_WAIT_SECONDS
+    )
     return Contents(sections, found.page_offset), rejected
 
 

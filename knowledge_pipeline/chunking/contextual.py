@@ -10,7 +10,7 @@ from knowledge_pipeline.chunking.recursive import recursive
 from knowledge_pipeline.chunking.tokens import TokenLimit
 from knowledge_pipeline.chunking.tools import ChunkTools, Contexts, UnsuitableError
 from knowledge_pipeline.document import Chunk, ParsedDocument
-from knowledge_pipeline.llm import Llm
+from knowledge_pipeline.llm import Llm, NoAnswerError
 from knowledge_pipeline.settings import ChunkSettings
 
 INSTRUCTION = (
@@ -24,6 +24,7 @@ SURROUNDING_CHARACTERS = 300
 PASSAGE_CHARACTERS = 2_000
 REPLY_TOKENS = 400  # far more than a sentence, since some models think aloud first
 SENTENCE_CHARACTERS = 300
+UNANSWERED_SHARE = 0.1  # of the chunks may go without a sentence; with more, the document is not `contextual`
 
 
 def contextual(parsed: ParsedDocument, settings: ChunkSettings, tools: ChunkTools) -> list[Chunk]:
@@ -33,10 +34,8 @@ def contextual(parsed: ParsedDocument, settings: ChunkSettings, tools: ChunkTool
     prompts = list(_prompts(chunks))
     keys = [hashlib.sha256(json.dumps([tools.llm.model, INSTRUCTION, ask]).encode()).hexdigest() for ask in prompts]
     sentences = _sentences(dict(zip(keys, prompts, strict=True)), tools.llm, tools.contexts)
-    if chunks and not any(sentences.values()):
-        raise UnsuitableError("the LLM gave only empty replies; choose a model that answers without long reasoning")
     limit = TokenLimit.of(tools.encoder)
-    return [_introduced(chunk, sentences[key], limit) for chunk, key in zip(chunks, keys, strict=True)]
+    return [_introduced(chunk, sentences.get(key, ""), limit) for chunk, key in zip(chunks, keys, strict=True)]
 
 
 def _prompts(chunks: Sequence[Chunk]) -> Iterator[str]:
@@ -56,19 +55,21 @@ def _prompts(chunks: Sequence[Chunk]) -> Iterator[str]:
 def _sentences(prompts: Mapping[str, str], llm: Llm, contexts: Contexts | None) -> dict[str, str]:
     """Each sentence is cached as it arrives, so that a later attempt asks only for the rest."""
     sentences = {key: known for key in prompts if contexts is not None and (known := contexts.get(key))}
-    failure = None
+    failure, unanswered = None, 0
     pool = ThreadPoolExecutor(llm.concurrency)
     try:
         asked = {pool.submit(_ask, llm, prompt): key for key, prompt in prompts.items() if key not in sentences}
         for reply in as_completed(asked):
             if reply.cancelled():
                 continue
-            if reply.exception() is None:
+            error = reply.exception()
+            unanswered += isinstance(error, NoAnswerError)
+            if error is None:
                 sentences[asked[reply]] = reply.result()
-                if contexts is not None and reply.result():
+                if contexts is not None:
                     contexts.set(asked[reply], reply.result())
-            elif failure is None:
-                failure = reply.exception()
+            elif not failure and (not isinstance(error, NoAnswerError) or unanswered > UNANSWERED_SHARE * len(prompts)):
+                failure = error
                 for waiting in asked:
                     waiting.cancel()
     finally:

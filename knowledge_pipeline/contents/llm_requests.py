@@ -4,6 +4,7 @@ import json
 import re
 import time
 from collections.abc import Sequence
+from concurrent import futures
 from functools import partial
 from typing import Any
 
@@ -13,6 +14,7 @@ from knowledge_pipeline.llm import Llm
 from knowledge_pipeline.parsing.characters import letters_of
 
 MAX_WAIT_SECONDS = 900.0
+POLL_SECONDS = 0.1
 TEMPERATURE = 0.2
 TOKENS_PER_ROW = 30  # of a reply, beside the row's title
 MAX_REPLY_TOKENS = 8_192  # the most that many endpoints allow
@@ -31,11 +33,12 @@ def ask_for_rows(llm: Llm, system: str, user: str, reply_tokens: int, deadline: 
     wait = max(deadline - time.monotonic(), 0.001)
     max_tokens = min(reply_tokens + 4 * TOKENS_PER_ROW, MAX_REPLY_TOKENS)
     reply = in_background(partial(llm.ask, system, user, temperature=TEMPERATURE, max_tokens=max_tokens, timeout=wait))
-    try:
-        return _rows(reply.result(wait))
-    except TimeoutError:
-        reason = "the LLM did not finish within the time limit; try a faster model, or fewer pages"
-        raise IngestError(ErrorCode.LLM_FAILED, reason, retryable=True) from None
+    while not futures.wait([reply], POLL_SECONDS).done:
+        if llm.abandoned.is_set() or time.monotonic() > deadline:
+            llm.abandoned.set()
+            reason = "the LLM did not finish within the time limit; try a faster model, or fewer pages"
+            raise IngestError(ErrorCode.LLM_FAILED, reason, retryable=True)
+    return _rows(reply.result())
 
 
 def _rows(reply: str) -> list[dict[str, Any]]:

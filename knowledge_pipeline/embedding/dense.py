@@ -10,7 +10,7 @@ from knowledge_pipeline.document import Passage
 from knowledge_pipeline.embedding.hardware import Hardware
 from knowledge_pipeline.embedding.local import LocalEncoder
 from knowledge_pipeline.embedding.models import Revisions, pinned
-from knowledge_pipeline.embedding.remote import RemoteEncoder
+from knowledge_pipeline.embedding.remote import RemoteEncoder, Traffic
 from knowledge_pipeline.embedding.vectors import Vectors
 from knowledge_pipeline.settings import EmbeddingProfile, Settings
 
@@ -21,6 +21,7 @@ class DenseEncoder(Hashable, Protocol):
     """Gives float32 rows of unit length, in the order asked. Safe to share between threads."""
 
     tokens_encoded: int
+    batch_size: int  # the passages that are worth giving it at once
 
     @property
     def max_tokens(self) -> int:
@@ -42,7 +43,7 @@ class DenseEncoder(Hashable, Protocol):
         """`late` makes vectors to compare with passages that had a window."""
 
 
-_encoders: dict[tuple[EmbeddingProfile, Hardware | float], DenseEncoder] = {}
+_encoders: dict[tuple[EmbeddingProfile, Hardware | Traffic], DenseEncoder] = {}
 _encoders_lock = threading.Lock()
 
 
@@ -50,11 +51,11 @@ def dense_encoder(profile: EmbeddingProfile, settings: Settings, revisions: Revi
     """Return this process's encoder for a profile. Its model loads when something is first encoded."""
     if not profile.base_url:
         profile = profile.model_copy(update={"model": pinned(profile.model, revisions)})
-    timeout, hardware = settings.embedding_timeout_seconds, Hardware.of(settings)
-    key = (profile, timeout if profile.base_url else hardware)
+    traffic, hardware = Traffic.of(settings), Hardware.of(settings)
+    key = (profile, traffic if profile.base_url else hardware)
     with _encoders_lock:
         if key not in _encoders:
-            _encoders[key] = RemoteEncoder(profile, timeout) if profile.base_url else LocalEncoder(profile, hardware)
+            _encoders[key] = RemoteEncoder(profile, traffic) if profile.base_url else LocalEncoder(profile, hardware)
         return _encoders[key]
 
 

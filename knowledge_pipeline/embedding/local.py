@@ -38,6 +38,8 @@ class Network(Protocol):
 class LocalEncoder:
     """Reads the model's configuration, then its tokenizer, then its weights, each only once it is needed."""
 
+    batch_size = 16  # small enough for progress to move, and for a kill to lose little
+
     def __init__(self, profile: EmbeddingProfile, hardware: Hardware) -> None:
         self.tokens_encoded = 0
         self._profile = profile

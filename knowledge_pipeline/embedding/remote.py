@@ -3,7 +3,8 @@
 import os
 import threading
 from collections.abc import Iterator, Sequence
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -11,19 +12,18 @@ from knowledge_pipeline.document import Passage
 from knowledge_pipeline.embedding.vectors import Vectors, no_vectors, unit_rows
 from knowledge_pipeline.endpoint import Endpoint, Service
 from knowledge_pipeline.errors import ErrorCode
-from knowledge_pipeline.settings import EmbeddingProfile
+from knowledge_pipeline.settings import EmbeddingProfile, Settings
 
 DEFAULT_CONTEXT = 8_192  # what most hosted models take
 SPECIAL_TOKENS = 2
 BYTES_PER_TOKEN = 2  # cautious, since the tokenizer is unknown: English runs at about 4, Chinese at 2 to 4
-TEXTS_PER_REQUEST = 32  # the least that self-hosted servers commonly allow
 REMEDIES = {
-    400: "check the profile's model, dimensions and max_tokens",
+    400: "check the profile's model, dimensions and max_tokens, or lower KP_EMBEDDING_BATCH_SIZE",
     401: "check the key in the variable that the profile's api_key_env names",
     403: "check that the key may use this model",
     404: "check the profile's model, and its base_url, which usually ends in /v1",
-    413: "lower the profile's max_tokens",
-    429: "wait, or raise the rate limit",
+    413: "lower KP_EMBEDDING_BATCH_SIZE, or the profile's max_tokens",
+    429: "set KP_EMBEDDING_REQUESTS_PER_MINUTE, or raise the rate limit",
 }
 SERVICE = Service(
     "embedding endpoint",
@@ -35,14 +35,33 @@ SERVICE = Service(
 )
 
 
+class Traffic(NamedTuple):
+    """How an endpoint is asked. None of it changes a vector."""
+
+    timeout: float
+    batch_size: int
+    concurrency: int
+    per_minute: float | None
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        return cls(
+            settings.embedding_timeout_seconds,
+            settings.embedding_batch_size,
+            settings.embedding_concurrency,
+            settings.embedding_requests_per_minute,
+        )
+
+
 class RemoteEncoder:
     supports_late = False  # an endpoint returns no token vectors
 
-    def __init__(self, profile: EmbeddingProfile, timeout: float) -> None:
+    def __init__(self, profile: EmbeddingProfile, traffic: Traffic) -> None:
         self.tokens_encoded = 0
+        self.batch_size = traffic.batch_size * traffic.concurrency
         self._profile = profile
-        self._endpoint = Endpoint(SERVICE, profile.base_url or "")
-        self._timeout = timeout
+        self._endpoint = Endpoint(SERVICE, profile.base_url or "", traffic.concurrency, traffic.per_minute)
+        self._traffic = traffic
         self._dimensions = profile.dimensions
         self._lock = threading.Lock()
 
@@ -71,9 +90,9 @@ class RemoteEncoder:
         return unit_rows(np.concatenate(list(self._replies(texts, prompt or ""))), self._profile.model)
 
     def _replies(self, texts: Sequence[str], prompt: str) -> Iterator[Vectors]:
-        for start in range(0, len(texts), TEXTS_PER_REQUEST):
-            batch = [prompt + text for text in texts[start : start + TEXTS_PER_REQUEST]]
-            vectors = self._request(batch)
+        size = self._traffic.batch_size
+        batches = [[prompt + text for text in texts[start : start + size]] for start in range(0, len(texts), size)]
+        for batch, vectors in zip(batches, self._request_all(batches), strict=True):
             if len(vectors) != len(batch):
                 raise self._endpoint.failure(f"gave {len(vectors)} vectors for {len(batch)} texts", retryable=True)
             with self._lock:
@@ -86,11 +105,18 @@ class RemoteEncoder:
                 )
             yield vectors
 
+    def _request_all(self, batches: Sequence[list[str]]) -> Iterator[Vectors]:
+        if len(batches) == 1 or self._traffic.concurrency == 1:  # in this thread, where an interrupt ends the wait
+            yield from map(self._request, batches)
+        else:
+            with ThreadPoolExecutor(self._traffic.concurrency) as pool:
+                yield from pool.map(self._request, batches)
+
     def _request(self, texts: list[str]) -> Vectors:
-        body: dict[str, object] = {"model": self._profile.model, "input": texts, "encoding_format": "float"}
+        body: dict[str, object] = {"model": self._profile.model, "input": texts}
         if self._profile.dimensions:
             body["dimensions"] = self._profile.dimensions
-        return self._endpoint.post("embeddings", body, self._key(), self._timeout, _vectors)
+        return self._endpoint.post("embeddings", body, self._key(), self._traffic.timeout, _vectors)
 
     def _key(self) -> str:
         variable = self._profile.api_key_env

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate
 
@@ -17,7 +18,7 @@ from knowledge_pipeline.evaluation.library import all_documents
 from knowledge_pipeline.evaluation.progress import Reporter
 from knowledge_pipeline.evaluation.spans import squeezed
 from knowledge_pipeline.ingest.stages.cache import Cache, StoredContexts
-from knowledge_pipeline.llm import Llm
+from knowledge_pipeline.llm import Llm, NoAnswerError
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.libraries import LibraryRow
 
@@ -110,8 +111,10 @@ def _question(store: Store, llm: Llm, passage: _Passage) -> str:
     prompt = json.dumps({"above": passage.above, "passage": passage.text}, ensure_ascii=False)
     cache, key = StoredContexts(Cache(store, passage.blob_sha)), json.dumps([llm.model, INSTRUCTION, prompt])
     reply = cache.get(key) or ""
-    if not reply and (reply := llm.ask(INSTRUCTION, prompt, max_tokens=REPLY_TOKENS)):
-        cache.set(key, reply)
+    if not reply:
+        with suppress(NoAnswerError):
+            reply = llm.ask(INSTRUCTION, prompt, max_tokens=REPLY_TOKENS)
+            cache.set(key, reply)
     lines = reply.split("\n")
     line = next((line for line in lines if "?" in line or "？" in line), lines[0])
     question = "".join(filter(str.isprintable, _LEAD_IN.sub("", line))).strip(' "“”*')[:QUESTION_CHARACTERS]

@@ -39,6 +39,7 @@ SCRAP_TERMS = 20
 CROWDING = 0.004  # times the cube of the number of better hits on the same page
 MOST_CROWDING = 0.25
 TABLES_READ = 20
+TIE = 0.02  # copies of a passage differ by less than this, unless the query names the document of one
 
 
 @dataclass(slots=True)
@@ -84,8 +85,11 @@ def ranked(libraries: Sequence[Found], query: Query, settings: SearchSettings) -
         return -each.score, priority[id(each.found)], each.name_id or 0, each.id
 
     first: dict[Hashable, Candidate] = {}
+    tie = TIE if settings.is_weighted else 0.0
     for candidate in sorted(candidates, key=order):
-        first.setdefault(candidate.shown, candidate)
+        shown = first.setdefault(candidate.shown, candidate)
+        if priority[id(candidate.found)] < priority[id(shown.found)] and candidate.score >= shown.score - tie:
+            first[candidate.shown] = candidate
     if settings.is_weighted:
         _spread_over_pages(list(first.values()))
     return sorted(first.values(), key=order)

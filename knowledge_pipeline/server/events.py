@@ -21,8 +21,10 @@ EVENTS: dict[int | str, dict[str, Any]] = {200: {"description": __doc__, "conten
 log = logging.getLogger(__name__)
 
 
-def event_stream(work: Callable[[Tell], Mapping[str, Any]], threads: anyio.CapacityLimiter) -> EventSourceResponse:
-    """Run `work` in one of `threads`. If the client disconnects, the work stops at its next progress report."""
+def event_stream(
+    work: Callable[[Tell], Mapping[str, Any]], threads: anyio.CapacityLimiter, stop: Callable[[], None] | None
+) -> EventSourceResponse:
+    """Run `work` in one of `threads`. `stop` is called when the stream ends, as when its client disconnects."""
     send, receive = anyio.create_memory_object_stream[ServerSentEvent]()
 
     async def events() -> AsyncIterator[ServerSentEvent]:
@@ -32,7 +34,11 @@ def event_stream(work: Callable[[Tell], Mapping[str, Any]], threads: anyio.Capac
 
     async def produce() -> None:
         with send:
-            last = await anyio.to_thread.run_sync(_outcome, work, send, abandon_on_cancel=True, limiter=threads)
+            try:
+                last = await anyio.to_thread.run_sync(_outcome, work, send, abandon_on_cancel=True, limiter=threads)
+            finally:
+                if stop:
+                    stop()
             await send.send(last)
 
     return EventSourceResponse(events(), ping=KEEP_ALIVE_SECONDS, data_sender_callable=produce, sep="\n")

@@ -128,9 +128,10 @@ class Cluster:
                 self._run("pg_ctl", "start", "--wait", "--timeout=600", "-D", self.data, "-l", self.log, "-o", options)
 
     def _run(self, program: str, *arguments: str | Path) -> None:
-        command = [*self._unprivileged, postgres_bin(self.settings) / program, *arguments]
+        command = [*self.unprivileged, postgres_bin(self.settings) / program, *arguments]
         # Its own session, so that Ctrl-C on the command that happened to start the server does not stop it.
         environment = {name: value for name, value in os.environ.items() if not name.startswith(("KP_", "PG"))}
+        environment["LC_ALL"] = "C"  # with no locale set, the server fails to start on macOS
         done = subprocess.run(
             command, input="", capture_output=True, text=True, cwd="/", env=environment, start_new_session=True
         )
@@ -139,7 +140,8 @@ class Cluster:
             raise IngestError(ErrorCode.STORAGE_UNAVAILABLE, reason, retryable=True)
 
     @cached_property
-    def _unprivileged(self) -> tuple[str, ...]:
+    def unprivileged(self) -> tuple[str, ...]:
+        """Return what goes before a command that refuses to run as root."""
         if os.geteuid() != 0:
             return ()
         if self.data.exists():  # the files' owner shows which prefix created them

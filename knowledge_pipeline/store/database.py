@@ -5,23 +5,24 @@ import logging
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from functools import cache, cached_property
-from typing import Any
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from functools import cache, cached_property, partial
+from typing import Any, LiteralString
 
 import psycopg
 from psycopg import sql
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
-from psycopg.rows import DictRow, dict_row
+from psycopg.rows import dict_row
 
 from knowledge_pipeline.errors import ErrorCode, IngestError, NoStoreError, UsageError
 from knowledge_pipeline.settings import Settings
+from knowledge_pipeline.store import servers
 from knowledge_pipeline.store.blobs import BlobFiles
 from knowledge_pipeline.store.cluster import Cluster
 from knowledge_pipeline.store.folders import close_data_folder, subfolder
 from knowledge_pipeline.store.schema import migrate, revision_of
 
-Db = psycopg.Connection[DictRow]
+Db = servers.Db
 PRIVATE_DATABASE = "knowledge"
 IDLE_CONNECTIONS = 4
 
@@ -46,15 +47,19 @@ class Store:
         # timeout, and start the private cluster again after `kp down`.
         self._idle: list[Db] = []
         self._migrated = False
+        self._search_path: str | None = None
         self._migration_lock = threading.Lock()
         atexit.register(self.close)
 
     @contextmanager
-    def transaction(self) -> Iterator[Db]:
+    def transaction(self, first_statement: LiteralString | None = None) -> Iterator[Db]:
         """Open a transaction that commits when the block ends. An outage is raised as a retryable `IngestError`."""
         db = self._borrow()
         try:
             with db.transaction():
+                if first_statement:
+                    db.execute(first_statement)
+                servers.set_search_path(db, self._search_path)
                 yield db
         except psycopg.OperationalError as error:
             raise storage_fault(error) from error
@@ -64,12 +69,9 @@ class Store:
             else:
                 db.close()
 
-    @contextmanager
-    def snapshot(self) -> Iterator[Db]:
+    def snapshot(self) -> AbstractContextManager[Db]:
         """Open a read-only transaction in which every query sees the same moment."""
-        with self.transaction() as db:
-            db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-            yield db
+        return self.transaction("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
 
     def create(self) -> None:
         """Create the store, unless it exists. Whatever adds a library or serves the pipeline calls this first."""
@@ -101,6 +103,14 @@ class Store:
                 self._migrated = True
         return db
 
+    def session(self) -> Db:
+        """Open a connection whose locks last exactly as long as it does. The caller closes it."""
+        with ExitStack() as on_failure:
+            db = on_failure.enter_context(self.connect())
+            servers.check_own_session(db, self.connect)
+            on_failure.pop_all()
+        return db
+
     @cached_property
     def dagster_url(self) -> str:
         """Return the URL of Dagster's database. The default is `<ours>_dagster`, which is created if it is new."""
@@ -114,6 +124,7 @@ class Store:
     def check(self) -> None:
         """Create both databases if needed, so that a service fails at its start and not later in a log."""
         self.create()
+        self.session().close()
         self._connect(self.dagster_url, create=False).close()
 
     def close(self) -> None:
@@ -126,7 +137,8 @@ class Store:
                 raise self._missing()
             if not self.is_private:
                 log.warning("Creating a new store in the database %s.", db.info.dbname)
-        migrate(db, self.url)
+        migrate(db, partial(_open, self.url), self.url)
+        self._search_path = servers.wider_search_path(db)
 
     def _missing(self) -> NoStoreError:
         place = self.settings.data_dir if self.is_private else "the database that KP_DATABASE_URL names"
@@ -188,7 +200,10 @@ def plain_url(url: str) -> str:
 
 def _open(url: str) -> Db:
     options: dict[str, Any] = {"connect_timeout": 10, "client_encoding": "utf8", **conninfo_to_dict(url)}
-    return psycopg.connect(autocommit=True, row_factory=dict_row, **options)
+    db = psycopg.connect(autocommit=True, row_factory=dict_row, **options)
+    if servers.is_pooled(db):
+        db.prepare_threshold = None  # a prepared statement belongs to one session
+    return db
 
 
 def _create_database(server_url: str, url: str) -> None:

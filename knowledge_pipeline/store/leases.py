@@ -59,7 +59,7 @@ def _held(db: Db) -> set[int]:
 
 
 def _take(store: Store, token: int) -> Db:
-    db = store.connect()
+    db = store.session()
     try:
         # Without keepalives the server would take hours to notice a machine that vanished.
         db.execute("SET tcp_keepalives_idle = 15; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3")

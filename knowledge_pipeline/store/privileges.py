@@ -16,7 +16,7 @@ from psycopg.rows import tuple_row
 Connection = psycopg.Connection[Any]
 # `regrole` quotes a name as SQL needs it.
 GRANTEE = "CASE acl.grantee WHEN 0 THEN 'PUBLIC' ELSE acl.grantee::regrole::text END"
-THE_VIEW = "c.oid = to_regclass('public.current_chunks')"
+THE_VIEW = "c.relname = 'current_chunks' AND c.relnamespace IN (to_regnamespace('public'), to_regnamespace('kp'))"
 # The view's oid is part of its comment, because a dump carries the comment to the view that a restore makes.
 COMMENT = "'The chunks that search sees. Default privileges were revoked from view ' || c.oid"
 
@@ -37,11 +37,11 @@ def revoke_default_grants(db: Connection) -> list[str]:
         WHERE {THE_VIEW} AND d.defaclrole = c.relowner AND d.defaclnamespace IN (0, c.relnamespace)
           AND d.defaclobjtype = %s AND acl.grantee <> c.relowner
     """
-    before = _grants(db)
-    for kind, target in (("r", "public.current_chunks"), ("n", "SCHEMA kp")):
+    before, view = _grants(db), _view(db)
+    for kind, target in (("r", view), ("n", "SCHEMA kp")):
         for role in _column(db, by_default, kind):
             db.execute(f"REVOKE ALL ON {target} FROM {role} CASCADE".encode())
-    db.execute(sql.SQL("COMMENT ON VIEW public.current_chunks IS {}").format(comment))
+    db.execute(sql.SQL("COMMENT ON VIEW {} IS {}").format(sql.SQL(view), comment))
     return sorted(before - _grants(db))
 
 
@@ -59,18 +59,22 @@ def keeping_grants(db: Connection) -> Iterator[None]:
     yield
     revoke_default_grants(db)
     for role in named - _grants(db):
-        db.execute(f"GRANT SELECT ON public.current_chunks TO {role}".encode())
+        db.execute(f"GRANT SELECT ON {_view(db)} TO {role}".encode())
 
 
 def readers(db: Connection) -> list[str]:
     """List every role that can read the stored text, through the view or the tables, by any grant or membership."""
-    query = """
+    query = f"""
         SELECT CASE name WHEN 'public' THEN 'PUBLIC' ELSE name END
         FROM (SELECT rolname FROM pg_roles WHERE rolname !~ '^pg_' UNION SELECT 'public') AS roles (name)
-        WHERE has_any_column_privilege(name, 'public.current_chunks', 'SELECT')
+        WHERE has_any_column_privilege(name, (SELECT min(c.oid) FROM pg_class c WHERE {THE_VIEW}), 'SELECT')
            OR has_schema_privilege(name, 'kp', 'USAGE') AND has_any_column_privilege(name, 'kp.chunks', 'SELECT')
     """
     return sorted(_column(db, query))
+
+
+def _view(db: Connection) -> str:
+    return _column(db, f"SELECT c.relnamespace::regnamespace || '.current_chunks' FROM pg_class c WHERE {THE_VIEW}")[0]
 
 
 def _new_comment(db: Connection) -> str | None:

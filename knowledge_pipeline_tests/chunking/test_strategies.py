@@ -124,12 +124,20 @@ def test_after_an_outage_contextual_takes_up_where_it_stopped(canned_llm):
     assert [chunk.preamble.split()[0] for chunk in found[:3]] == ["One.", "Two.", "Later."]
 
 
-@pytest.mark.parametrize(("reply", "reason"), [(Reply(status=401), "KP_LLM_API_KEY"), ("", "empty replies")])
+@pytest.mark.parametrize(("reply", "reason"), [(Reply(status=401), "KP_LLM_API_KEY"), ("", "is empty")])
 def test_an_llm_that_will_not_answer_is_a_lasting_reason(canned_llm, reply, reason):
     canned_llm.default = reply
     result = chunking(LONG, "contextual", ChunkTools(llm=canned_llm.llm()))
     assert (result.strategy, result.provisional) == ("recursive", False)
     assert reason in result.notes[0].message
+
+
+@pytest.mark.parametrize(("unanswered", "strategy"), [(1, "contextual"), (29, "recursive")])
+def test_a_document_is_contextual_only_if_nearly_all_its_chunks_have_a_sentence(canned_llm, unanswered, strategy):
+    canned_llm.script("First.", *[Reply("Half a", finish_reason="content_filter")] * unanswered)
+    result = chunking(document(*sentences(200)), "contextual", ChunkTools(llm=canned_llm.llm()))
+    assert result.strategy == strategy
+    assert not any("Half a" in chunk.indexed_text for chunk in result.chunks)
 
 
 def test_a_real_model_writes_the_context(real_llm):

@@ -1,21 +1,25 @@
 import math
 import socket
+import threading
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from knowledge_pipeline import endpoint
 from knowledge_pipeline.document import Passage, Window
 from knowledge_pipeline.embedding.dense import dense_encoder
-from knowledge_pipeline.embedding.remote import RemoteEncoder
+from knowledge_pipeline.embedding.remote import RemoteEncoder, Traffic
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.settings import EmbeddingProfile, Settings
 from knowledge_pipeline_tests.embedding_servers import bag_of_words
+from knowledge_pipeline_tests.installation import PATIENCE_SECONDS
 
 SECRET = [Passage("confidential salaries"), Passage("confidential bonuses")]
 
 
 def encoder_for(server, timeout=10, **changes):
-    return RemoteEncoder(server.profile(**changes), timeout)
+    return RemoteEncoder(server.profile(**changes), Traffic.of(Settings(embedding_timeout_seconds=timeout)))
 
 
 def failure(encoder, passages=SECRET):
@@ -34,7 +38,34 @@ def test_vectors_of_any_dimension_come_as_unit_rows_in_order(embedding_server, d
     expected = np.array([bag_of_words(text, dimensions) for text in texts])
     assert vectors.dtype == np.float32
     assert np.allclose(vectors, expected / np.linalg.norm(expected, axis=1, keepdims=True), atol=1e-6)
-    assert [len(request["input"]) for request in embedding_server.requests] == [32, 8]
+    assert [len(request["input"]) for request in embedding_server.requests] == [16, 16, 8]
+
+
+def test_batches_of_the_set_size_go_side_by_side_and_come_back_in_order(embedding_server):
+    together = threading.Barrier(3, timeout=PATIENCE_SECONDS)
+    embedding_server.refuses = lambda request: together.wait() < 0
+    encoder = dense_encoder(embedding_server.profile(), Settings(embedding_batch_size=10, embedding_concurrency=3))
+    texts = [f"passage {number}" for number in range(encoder.batch_size)]
+    expected = np.array([bag_of_words(text, 64) for text in texts])
+    assert np.allclose(encoder.encode([*map(Passage, texts)]) * np.linalg.norm(expected, axis=1)[:, None], expected)
+    assert [len(request["input"]) for request in embedding_server.requests] == [10] * 3
+
+
+def test_requests_are_spaced_to_the_set_rate(embedding_server, monkeypatch):
+    waits = []
+    monkeypatch.setattr(endpoint, "time", SimpleNamespace(sleep=waits.append, monotonic=lambda: sum(waits)))
+    settings = Settings(embedding_batch_size=1, embedding_requests_per_minute=20)
+    dense_encoder(embedding_server.profile(), settings).encode_queries(["a", "b", "c"])
+    assert waits == [0, 3, 3]
+
+
+def test_azure_gets_its_query_and_its_header_and_no_encoding_format(embedding_server, monkeypatch):
+    monkeypatch.setenv("TEAM_KEY", "ours")
+    url = f"{embedding_server.url}/deployments/large?api-version=2024-10-21"
+    encoder_for(embedding_server, base_url=url, api_key_env="TEAM_KEY").encode(SECRET)
+    [request] = embedding_server.requests
+    assert request["path"] == "/v1/deployments/large/embeddings?api-version=2024-10-21"
+    assert (request["headers"]["api-key"], "encoding_format" in request) == ("ours", False)
 
 
 def test_prompts_and_dimensions_are_sent(embedding_server):
@@ -89,7 +120,9 @@ def test_an_endpoint_that_is_down_is_named_without_its_password():
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{unheard.getsockname()[1]}"
-        error = failure(RemoteEncoder(EmbeddingProfile(base_url=f"http://me:confidential@{address}/v1"), 1))
+        error = failure(
+            RemoteEncoder(EmbeddingProfile(base_url=f"http://me:confidential@{address}/v1"), Traffic(1, 1, 1, None))
+        )
     assert error.retryable
     assert f"{address} cannot be reached" in error.message
 

@@ -4,12 +4,18 @@ from datetime import timedelta
 
 import pytest
 
+from knowledge_pipeline import endpoint
 from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.ingest.queue.breaker import FAILURES_IN_A_ROW
 from knowledge_pipeline.store import tasks
 from knowledge_pipeline.store.tasks import MAX_ATTEMPTS
 from knowledge_pipeline_tests.installation import offer, prose, put, rows, with_settings, work_off
 from knowledge_pipeline_tests.llm_servers import Reply
+
+
+@pytest.fixture(autouse=True)
+def no_pause_between_requests(monkeypatch):
+    monkeypatch.setattr(endpoint, "PAUSE_SECONDS", 0)
 
 
 def delay(store):

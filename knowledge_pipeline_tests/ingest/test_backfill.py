@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from knowledge_pipeline.api.ingest import plan
+from knowledge_pipeline.api.ingest import backfill_plan
 from knowledge_pipeline.api.libraries import library_info
 from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.ingest.queue.attempts import Reported
@@ -34,7 +34,9 @@ def test_a_change_of_settings_touches_no_document_and_counts_the_debt(store, qui
     quick_library.configure(chunk_size=200)
     assert stale(store) == 2
     assert rows(store, "SELECT * FROM current_chunks ORDER BY chunk_id") == before
-    assert [(debt.changed, debt.recompute[0]) for debt in plan(store, "default")] == [(("chunk_size",), "chunks")] * 2
+    assert [(debt.changed, debt.recompute[0]) for debt in backfill_plan(store, "default")] == [
+        (("chunk_size",), "chunks")
+    ] * 2
     quick_library.configure(chunk_size=500)
     assert stale(store) == 0
 
@@ -42,9 +44,9 @@ def test_a_change_of_settings_touches_no_document_and_counts_the_debt(store, qui
 def test_a_setting_makes_stale_only_the_documents_that_it_bears_on(store, quick_library):
     put(store, {"a.md": prose("pump"), "b.pdf": pdf_of(prose("valve")), "c.pdf": pdf_of(prose("tank"), None)})
     quick_library.configure(ocr=True, purpose="lore")
-    assert [debt.name for debt in plan(store, "default")] == ["c.pdf"]
+    assert [debt.name for debt in backfill_plan(store, "default")] == ["c.pdf"]
     quick_library.configure(pdf_engine="pdfplumber")
-    assert [debt.name for debt in plan(store, "default")] == ["b.pdf", "c.pdf"]
+    assert [debt.name for debt in backfill_plan(store, "default")] == ["b.pdf", "c.pdf"]
 
 
 def test_a_mistyped_setting_gets_the_nearest_right_one(quick_library):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from knowledge_pipeline.api.ingest import plan
+from knowledge_pipeline.api.ingest import backfill_plan
 from knowledge_pipeline.document import Quality
 from knowledge_pipeline.errors import NotFoundError
 from knowledge_pipeline.ingest.queue.attempts import Failed, work_on
@@ -49,14 +49,14 @@ def test_a_new_version_of_a_stage_makes_it_and_its_descendants_stale(store, quic
     put(store, {"a.md": prose("pump")})
     before = STAGES.code_version(STAGES.by_name[name])
     monkeypatch.setitem(STAGES.by_name, name, replace(STAGES.by_name[name], version=99))
-    [debt] = plan(store, "default")
+    [debt] = backfill_plan(store, "default")
     assert debt.changed == (f"{name} stage",)
     assert list(debt.recompute) == [each for each in STAGES.with_descendants([name]) if each in TEXT_STAGES]
     assert STAGES.code_version(STAGES.by_name[name]) != before
 
     reports = refresh(store)
     assert (reports["pages"].facts["parsed"], reports["index"].facts["encoded"]) == (name == "pages", 0)
-    assert list(plan(store, "default")) == []
+    assert list(backfill_plan(store, "default")) == []
 
 
 def test_a_backfill_after_a_new_quality_version_stores_the_new_report(store, quick_library, monkeypatch):
@@ -76,7 +76,7 @@ def test_a_stage_takes_one_function_and_one_row(store, quick_library, monkeypatc
     first, second, *rest = STAGES.by_name.items()
     added = ("word_count", Stage(word_count, parents=("pages",), version=1))
     monkeypatch.setattr(STAGES, "by_name", dict([first, second, added, *rest]))
-    assert [debt.changed for debt in plan(store, "default")] == [("stages",)]
+    assert [debt.changed for debt in backfill_plan(store, "default")] == [("stages",)]
     assert refresh(store)["word_count"].facts.items() >= {"words": 3, "counted": True}.items()
     quick_library.configure(chunk_size=200)
     assert refresh(store)["word_count"].facts["counted"] is False

@@ -17,7 +17,7 @@ from knowledge_pipeline.settings import DEFAULT_MODEL, MB, Settings
 from knowledge_pipeline.store import privileges, programs
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.folders import open_subfolders
-from knowledge_pipeline.store.schema import versions
+from knowledge_pipeline.store.servers import versions
 
 LOW_DISK_MB = 1_024
 PLUGIN_LOAD_SECONDS = 120  # enough to import torch on a slow machine
@@ -123,6 +123,7 @@ def _orchestration(store: Store) -> Iterator[Part]:
     from knowledge_pipeline.defs.runtime.instance import open_instance
 
     try:
+        store.session().close()
         with open_instance(store.settings) as instance:
             warning = partition_warning(instance, Names.under(store.settings.key_prefix))
         yield Part("room for partitions", warning is None, "a partition for each version of a document", warning)

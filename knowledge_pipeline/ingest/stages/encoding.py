@@ -13,8 +13,6 @@ from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.revisions import Revisions
 from knowledge_pipeline.store.vectors import Vector
 
-BATCH = 16  # small enough for progress to move, and for a kill to lose little
-
 # Called in the transaction that saves a batch, with its size and how many of how many are now done.
 OnBatch = Callable[[Db, int, int, int], None]
 
@@ -46,7 +44,7 @@ def encode_passages(
         known = {} if is_forced else vectors.load(db, cache_key, keys)
     missing = {key: passage for key, passage in zip(keys, passages, strict=True) if key not in known}
     done = 0
-    for batch in _batches(missing):
+    for batch in _batches(missing, encoder_of(store, profile).batch_size) if missing else ():
         encoded = encoder_of(store, profile).encode([missing[key] for key in batch])
         new = dict(zip(batch, encoded, strict=True))
         done += len(batch)
@@ -58,7 +56,7 @@ def encode_passages(
     return Encoded(keys, [known[key] for key in keys], len(missing))
 
 
-def _batches(passages: Mapping[bytes, Passage]) -> Iterator[list[bytes]]:
+def _batches(passages: Mapping[bytes, Passage], size: int) -> Iterator[list[bytes]]:
     """Group passages by length. Those of one window stay together, since they share a forward pass."""
 
     def read_with(key: bytes) -> tuple[int, str]:
@@ -68,7 +66,7 @@ def _batches(passages: Mapping[bytes, Passage]) -> Iterator[list[bytes]]:
     batch: list[bytes] = []
     for _, group in groupby(sorted(passages, key=read_with), key=read_with):
         batch += group
-        if len(batch) >= BATCH:
+        if len(batch) >= size:
             yield batch
             batch = []
     if batch:

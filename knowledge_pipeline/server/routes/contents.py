@@ -122,7 +122,7 @@ async def analyze_toc(
         contents, rejected = staged_uploads.analyze(store, file, classifier, asked.toc_text)
         return contents_to_json(contents) | {"rejected": [asdict(row) for row in rejected]}
 
-    return event_stream(work, request.app.state.analysing)
+    return event_stream(work, request.app.state.analysing, classifier.llm.abandoned.set if classifier else None)
 
 
 @previewing.post("/classify-chm-sections", response_class=Response, responses=EVENTS)
@@ -146,7 +146,7 @@ async def classify_chm_sections(
             staged_uploads.classify(store, file, classifier, asked.max_classify_depth, on_batch, edited)
         )
 
-    return event_stream(work, request.app.state.analysing)
+    return event_stream(work, request.app.state.analysing, classifier.llm.abandoned.set)
 
 
 @previewing.delete("", status_code=204)

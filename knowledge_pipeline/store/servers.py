@@ -1,0 +1,86 @@
+"""Copes with what differs between Postgres servers: poolers, pgvector's version and schema, and a closed `public`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import psycopg
+from psycopg.rows import DictRow
+
+from knowledge_pipeline.errors import ErrorCode, IngestError
+
+Db = psycopg.Connection[DictRow]
+OLDEST_PGVECTOR = (0, 8)  # the first with iterative scans, which a filtered search needs
+POOLER_TRIALS = 3  # other clients of a pooler can hide its mode from one trial
+
+
+def versions(db: Db) -> tuple[str, str | None]:
+    """Return the versions of the server and of its pgvector."""
+    query = """
+        SELECT current_setting('server_version') AS server, coalesce(
+            (SELECT extversion FROM pg_extension WHERE extname = 'vector'),
+            (SELECT default_version FROM pg_available_extensions WHERE name = 'vector')
+        ) AS pgvector
+    """
+    row = db.execute(query).fetchall()[0]
+    return row["server"], row["pgvector"]
+
+
+def check_pgvector(db: Db) -> None:
+    if (version := versions(db)[1]) and tuple(map(int, version.split(".")[:2])) < OLDEST_PGVECTOR:
+        remedy = "install 0.8 or later on the server, and run `ALTER EXTENSION vector UPDATE`"
+        raise IngestError(ErrorCode.MISSING_DEPENDENCY, f"the database has pgvector {version}; {remedy}")
+
+
+def view_schema(db: Db) -> str:
+    """Return the schema of `current_chunks`. It is `public`, unless the store's role may create nothing there."""
+    query = """
+        SELECT coalesce(
+            (
+                SELECT nspname FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
+                WHERE relname = 'current_chunks' AND nspname IN ('kp', 'public') ORDER BY nspname LIMIT 1
+            ),
+            (SELECT nspname FROM pg_namespace WHERE nspname = 'public' AND has_schema_privilege(oid, 'CREATE')),
+            'kp'
+        ) AS name
+    """
+    return str(db.execute(query).fetchall()[0]["name"])
+
+
+def wider_search_path(db: Db) -> str | None:
+    """Return a search path that also finds pgvector and `current_chunks`, or None if the role's own does."""
+    query = """
+        SELECT concat_ws(', ', nullif(current_setting('search_path'), ''), string_agg(quote_ident(nspname), ', '))
+            AS path
+        FROM pg_namespace WHERE nspname <> ALL(current_schemas(false))
+            AND (nspname = %s OR oid = (SELECT extnamespace FROM pg_extension WHERE extname = 'vector'))
+        HAVING count(*) > 0
+    """
+    row = db.execute(query, [view_schema(db)]).fetchone()
+    return row["path"] if row else None
+
+
+def set_search_path(db: psycopg.Connection[Any], path: str | None) -> None:
+    """Set the path for this transaction alone, since a pooler may give the next one another session."""
+    if path:
+        db.execute("SELECT set_config('search_path', %s, true)", [path])
+
+
+def is_pooled(db: Db) -> bool:
+    """A pooler tells its client a process id of its own making."""
+    return db.info.backend_pid != _session_of(db)
+
+
+def check_own_session(db: Db, connect: Callable[[], Db]) -> None:
+    """Refuse a pooler that shares one session among clients. A lock that is taken there outlives its process."""
+    for _ in range(POOLER_TRIALS if is_pooled(db) else 0):
+        with connect() as other:
+            own = _session_of(db)
+            with other.transaction():
+                if _session_of(other) == own or _session_of(db) != own:
+                    reason = "KP_DATABASE_URL names a pooler in transaction mode, through which only search works"
+                    remedy = "for this command, name Postgres itself or a pooler in session mode"
+                    raise IngestError(ErrorCode.INVALID, f"{reason}; {remedy}")
+
+
+def _session_of(db: Db) -> int:
+    return int(db.execute("SELECT pg_backend_pid() AS pid", prepare=False).fetchall()[0]["pid"])
