@@ -1,18 +1,35 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraints requirements.lock
+INSTALL := $(BIN)/uv pip install --compile-bytecode --python $(BIN)/python --constraints requirements.lock
+# On Linux, the usual build of torch brings 3 GB of CUDA. If PyTorch's own index is out of reach, pip's is asked.
+CPU_TORCH ?= $(INSTALL) --torch-backend cpu torch
+HAS_GPU := command -v nvidia-smi >/dev/null
+ALL_EXTRAS := celery,dev,langchain,llama-index,s3,visual
 
-.PHONY: setup demo check test lint lock
+.PHONY: setup dev demo check test lint lock
 
 setup: .venv/.installed
+dev: .venv/.developing
 
-.venv/.installed: pyproject.toml requirements.lock
-	test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/python -m pip install --quiet uv; }
-	$(INSTALL) --editable '.[celery,dev,langchain,llama-index,s3,visual]'
-	$(INSTALL) --editable '.[chm]' 2>/dev/null || echo "CHM files cannot be read yet: install libchm-dev (Homebrew: chmlib), then run 'make -B setup'."
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet uv
+
+define install
+	$(INSTALL) $(1)
+	$(INSTALL) --quiet --editable '.[chm]' 2>/dev/null || echo "CHM files cannot be read yet: install libchm-dev (Homebrew: chmlib), then run 'make -B setup'."
 	test -n "$$KP_PG_BIN$$KP_DATABASE_URL" || command -v micromamba mamba conda >/dev/null || $(INSTALL) --editable '.[postgres]'
 	$(BIN)/python -m compileall -q knowledge_pipeline
-	touch $@
+	touch .venv/.installed $@
+endef
+
+.venv/.installed: pyproject.toml requirements.lock | $(BIN)/uv
+	$(HAS_GPU) || $(CPU_TORCH) || $(BIN)/python -m pip install --constraint requirements.lock torch
+	$(call install,--editable .)
+
+# torchvision, which the `visual` extra needs, works only beside a torch from the same index.
+.venv/.developing: pyproject.toml requirements.lock | $(BIN)/uv
+	$(call install,--quiet --reinstall-package torch --editable '.[$(ALL_EXTRAS)]')
 
 demo: setup
 	$(BIN)/kp ingest samples -l demo
@@ -23,10 +40,10 @@ demo: setup
 check: lint
 	$(BIN)/pytest --quick -m "not hypothesis" --quiet --numprocesses 3
 
-test: setup
+test: dev
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
-lint: setup
+lint: dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

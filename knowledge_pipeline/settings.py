@@ -1,6 +1,7 @@
 """What users can set: `Settings` for an installation, from `KP_*` variables, and `LibrarySettings` for a library."""
 
 import json
+import re
 from collections.abc import Mapping
 from datetime import timedelta
 from pathlib import Path
@@ -84,6 +85,8 @@ class Settings(BaseSettings, Limits):
     ui_hosts: str | None = Field(
         default=None, description="The host names of a proxy in front of Dagster's UI, separated by commas"
     )
+    owner_secret: SecretStr | None = Field(default=None, description="The owner's, in place of a new one at each start")
+    rate_limit: PositiveInt = Field(default=6_000, description="Requests a minute for each token")
     webhook_url: str | None = Field(default=None, repr=False, description="Called when a run fails")
     keep_deleted_days: float = Field(
         default=30, ge=0, le=36_500, description="How long a deleted document can be restored"
@@ -119,6 +122,13 @@ class Settings(BaseSettings, Limits):
     preview_timeout_seconds: PositiveFloat = Field(
         default=300, description="Time for LibreOffice to convert one document"
     )
+
+    @field_validator("owner_secret")
+    @classmethod
+    def _cannot_be_guessed(cls, secret: SecretStr | None) -> SecretStr | None:
+        if secret and not re.fullmatch(r"[\w.~-]{32,}", secret.get_secret_value(), re.ASCII):
+            raise ValueError("give 32 or more letters and digits, as `openssl rand -hex 32` prints")
+        return secret
 
     @property
     def keep_deleted(self) -> timedelta:

@@ -22,6 +22,7 @@ from knowledge_pipeline.server.routes import (
     contents,
     dify,
     documents,
+    health,
     libraries,
     pages,
     reports,
@@ -29,8 +30,9 @@ from knowledge_pipeline.server.routes import (
     uploads,
     workspaces,
 )
+from knowledge_pipeline.server.throttling import RateLimit
 
-ROUTES = (libraries, uploads, documents, pages, search, workspaces, contents, reports, agents, dify)
+ROUTES = (libraries, uploads, documents, pages, search, workspaces, contents, reports, agents, dify, health)
 STATIC = Path(__file__).with_name("static")
 SWEEP_SECONDS = 600
 ANALYSES_AT_ONCE = 8
@@ -59,6 +61,7 @@ def build_app(store: Store, owner_secret: str) -> FastAPI:
     )
     app.state.store = store
     app.state.owner_secret = owner_secret
+    app.state.rate_limit = RateLimit(store.settings.rate_limit)
     # Slow work has its own thread limits, so that it cannot use up the threads that answer other requests.
     app.state.drawing = anyio.CapacityLimiter(1)
     app.state.analysing = anyio.CapacityLimiter(ANALYSES_AT_ONCE)
@@ -67,11 +70,6 @@ def build_app(store: Store, owner_secret: str) -> FastAPI:
     for module in ROUTES:
         for router in module.routers:
             app.include_router(router)
-
-    @app.get("/health", tags=["Health"])
-    async def health() -> dict[str, str]:
-        """Report that the server is running. This needs no token."""
-        return {"status": "ok"}
 
     @app.get("/", include_in_schema=False)
     async def inspector() -> FileResponse:

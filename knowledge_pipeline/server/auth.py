@@ -70,6 +70,7 @@ def guarded(guard: Guard, prefix: str, tag: str, max_body_size: int | None = MAX
         scheme, _, secrets = request.headers.get("Authorization", "").partition(" ")
         offered = secrets.replace(",", " ").split() if scheme.lower() == "bearer" else []
         grant = grant_of(request.app.state.store, offered, request.app.state.owner_secret)
+        request.app.state.rate_limit.count([token.id for token in grant.tokens])
         guard(request.app.state.store, grant, request)
         request.state.grant = _for_end_user(grant, request)
 

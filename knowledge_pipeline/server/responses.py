@@ -31,7 +31,13 @@ STATUS_OF = {
     ErrorCode.MODEL_UNAVAILABLE: 503,
     ErrorCode.STORAGE_UNAVAILABLE: 503,
 }
-CODE_OF = {401: "unauthorized", 403: "forbidden", 404: ErrorCode.NOT_FOUND, 413: ErrorCode.TOO_LARGE}
+CODE_OF = {
+    401: "unauthorized",
+    403: "forbidden",
+    404: ErrorCode.NOT_FOUND,
+    413: ErrorCode.TOO_LARGE,
+    429: ErrorCode.LIMIT_EXCEEDED,
+}
 FAULTS_NAMED = 5  # of those in one request's body
 UNEXPECTED = Fault(ErrorCode.INTERNAL, "an unexpected error occurred; see the server's log", retryable=True)
 
@@ -85,7 +91,9 @@ def handle_errors(app: FastAPI) -> None:
 
     @app.exception_handler(HTTPException)
     async def of_protocol(request: Request, error: HTTPException) -> Response:
-        fault = Fault(CODE_OF.get(error.status_code, ErrorCode.INVALID), error.detail)
+        fault = Fault(
+            CODE_OF.get(error.status_code, ErrorCode.INVALID), error.detail, retryable=error.status_code == 429
+        )
         return _refusal(error.status_code, fault, error.headers)
 
     @app.exception_handler(RequestValidationError)

@@ -12,7 +12,7 @@ import pytest
 import uvicorn
 
 from knowledge_pipeline.api.tokens import create_token, new_secret
-from knowledge_pipeline.server.app import build_app
+from knowledge_pipeline.server.up import server_config
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline_tests.installation import PATIENCE_SECONDS
 
@@ -50,7 +50,7 @@ class Service:
 @contextmanager
 def serving(store, port=0):
     secret = new_secret()
-    server = uvicorn.Server(uvicorn.Config(build_app(store, secret), log_config=None, timeout_graceful_shutdown=5))
+    server = uvicorn.Server(server_config(store, secret, log_config=None))
     with socket.create_server(("127.0.0.1", port)) as listener:
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()

@@ -52,6 +52,7 @@ def test_only_health_answers_without_a_token(service):
     statuses = {path: answer(anyone, method, path, "default", 1)[0] for method, path in operations(service)}
     assert {path: status for path, status in statuses.items() if status not in (401, 404)} == {
         "/health": 200,
+        "/ready": 200,
         "/retrieval": 403,
     }
 

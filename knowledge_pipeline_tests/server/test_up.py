@@ -2,15 +2,16 @@
 
 import signal
 import socket
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import pytest
+from fastapi.testclient import TestClient
 
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.server import up
 from knowledge_pipeline.settings import Settings
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline_tests.installation import free_port
+from knowledge_pipeline_tests.installation import free_port, with_settings
 
 
 @pytest.fixture
@@ -42,3 +43,17 @@ def test_both_ports_are_held_when_the_first_child_starts(new_store, monkeypatch)
     monkeypatch.setattr(up, "dagster_services", connect_instead)
     up.serve(new_store, "127.0.0.1", *ports, print)
     assert reached == list(ports)
+
+
+def test_a_given_secret_is_the_owners_and_is_not_printed(store, monkeypatch):
+    secret, port, said, statuses = "s" * 32, free_port(), [], []
+    monkeypatch.setattr(signal, "signal", lambda *arguments: None)
+    monkeypatch.setattr(up, "dagster_services", lambda *arguments: nullcontext())
+
+    def ask_instead(server, sockets):
+        with TestClient(server.config.app) as client:
+            statuses.append(client.get("/metrics", headers={"Authorization": f"Bearer {secret}"}).status_code)
+
+    monkeypatch.setattr(up.uvicorn.Server, "run", ask_instead)
+    up.serve(with_settings(monkeypatch, KP_OWNER_SECRET=secret), "127.0.0.1", port, free_port(), said.append)
+    assert (statuses, secret in str(said)) == ([200], False)

@@ -12,14 +12,17 @@ app = typer.Typer()
 
 @app.command(epilog="Example: kp up --ui-port 3000 --port 8000")
 def up(
-    ui_port: Annotated[int, typer.Option(min=1, max=65535, help="The Dagster UI's port, on loopback.")] = 3000,
+    ui_port: Annotated[int, typer.Option(min=1, max=65535, help="The Dagster UI's port.")] = 3000,
     port: Annotated[int, typer.Option(min=1, max=65535, help="The API's port.")] = 8000,
     host: Annotated[str, typer.Option(help="The API's address. It speaks plain HTTP.")] = "127.0.0.1",
+    ui_host: Annotated[
+        str, typer.Option(help="The Dagster UI's address, for a container. It has no login.")
+    ] = "127.0.0.1",
 ) -> None:
     """Serve the inspector, the API, and Dagster's UI and daemon, in the foreground."""
     from knowledge_pipeline.server.up import serve
 
-    serve(store(), host, port, ui_port, say)
+    serve(store(), host, port, ui_port, say, ui_host)
 
 
 @app.command(epilog="Example: kp down")

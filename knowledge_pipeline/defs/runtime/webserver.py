@@ -54,7 +54,7 @@ def main(descriptor: str, *options: str) -> None:
 
     listener = socket.socket(fileno=int(descriptor))
     listener.set_inheritable(False)
-    host, port = listener.getsockname()
+    host, port = listener.getsockname()[:2]
 
     def serve(app: ASGIApp, **config: Any) -> None:
         uvicorn.Server(uvicorn.Config(guard(app, load_settings().proxy_hosts), **config)).run([listener])

@@ -1,24 +1,20 @@
 """A Celery worker with one child process, which takes run after run and so keeps its models loaded."""
 
-import importlib
 import os
 import socket
 from collections.abc import Sequence
 from contextlib import ExitStack
-from typing import Any
 
-from celery import Celery, Task
+import billiard
 from dagster_celery.make_app import make_app
-from dagster_celery.tasks import create_execute_job_task
 
-from knowledge_pipeline.defs.internals import capture_interrupts, run_id_of
 from knowledge_pipeline.defs.runtime.instance import write_worker_home
 from knowledge_pipeline.defs.workers import queue_of
-from knowledge_pipeline.settings import load_settings
-from knowledge_pipeline.store.database import Store, open_store
+from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.leases import lease
 
 CELERY_SETTINGS = {
+    "imports": ["knowledge_pipeline.defs.workers.task"],
     # These two stop a busy worker from reserving a second run while another worker is idle.
     "task_acks_late": True,
     "worker_prefetch_multiplier": 1,
@@ -34,19 +30,13 @@ CELERY_SETTINGS = {
 }
 
 
-class LeasedRun(Task):  # type: ignore[misc]
-    def __call__(self, execute_job_args_packed: dict[str, Any]) -> Any:
-        """Hold the run's lease from the moment that it leaves the broker, and let a cancellation interrupt it."""
-        with capture_interrupts(), lease(open_store(load_settings()), run_id_of(execute_job_args_packed)):
-            return self.run(execute_job_args_packed)
-
-
 def work(store: Store, kinds: Sequence[str]) -> int:
     """Execute runs of these kinds until a signal arrives, and return the exit status."""
     os.environ["DAGSTER_HOME"] = str(write_worker_home(store.settings))
-    # A run names its code as a module, which this machine's own installation then supplies.
-    importlib.import_module("knowledge_pipeline.definitions")
-    worker = _app(store.settings.broker_url).Worker(
+    # macOS cannot fork safely, so the child is started afresh everywhere. Celery then needs to be told by a variable.
+    billiard.set_start_method("spawn", force=True)
+    os.environ["FORKED_BY_MULTIPROCESSING"] = "1"
+    worker = make_app({"broker": store.settings.broker_url, "config_source": CELERY_SETTINGS}).Worker(
         hostname=f"kp-{os.getpid()}@{socket.gethostname()}",
         queues=[queue_of(kind) for kind in kinds],
         pool="prefork",
@@ -62,9 +52,3 @@ def work(store: Store, kinds: Sequence[str]) -> int:
             presence.enter_context(lease(store, queue_of(kind)))
         worker.start()
     return int(worker.exitcode or 0)
-
-
-def _app(broker_url: str | None) -> Celery:
-    app = make_app({"broker": broker_url, "config_source": CELERY_SETTINGS})
-    create_execute_job_task(app, base=LeasedRun, shared=False)  # type: ignore[arg-type]
-    return app

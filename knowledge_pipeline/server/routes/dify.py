@@ -15,6 +15,7 @@ from knowledge_pipeline.api.types import Condition, Match, Store
 from knowledge_pipeline.errors import NotFoundError, UsageError
 from knowledge_pipeline.server.auth import TheGrant, TheStore, guarded
 from knowledge_pipeline.server.responses import DifyError
+from knowledge_pipeline.server.routes.health import AS_A_SEARCH
 
 WORKSPACE = "workspace:"
 TEXT_TESTS: dict[str, Literal["contains", "starts", "ends"]] = {
@@ -60,7 +61,7 @@ class Retrieval(BaseModel):
     metadata_condition: MetadataCondition | None = None
 
 
-@known.post("/retrieval")
+@known.post("/retrieval", dependencies=AS_A_SEARCH)
 def retrieve_for_dify(store: TheStore, grant: TheGrant, asked: Retrieval | None = None) -> dict[str, Any]:
     """Search for Dify. A record's `score` is its `relevance`, and its `metadata` has the citation."""
     if asked is None or not (asked.knowledge_id or asked.query):  # so Dify tests an endpoint when it is saved

@@ -1,0 +1,13 @@
+"""The times that metrics need: the SQL files in the folder `0004`, in the order of their names."""
+
+from pathlib import Path
+
+from alembic import op
+
+revision = "0004"
+down_revision = "0003"
+
+
+def upgrade() -> None:
+    for script in sorted(Path(__file__).with_name(revision).glob("*.sql")):
+        op.get_bind().exec_driver_sql(script.read_text(encoding="utf-8"), execution_options={"no_parameters": True})
