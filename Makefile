@@ -6,10 +6,9 @@ CPU_TORCH ?= $(INSTALL) --torch-backend cpu torch
 HAS_GPU := command -v nvidia-smi >/dev/null
 ALL_EXTRAS := celery,dev,langchain,llama-index,s3,visual
 
-.PHONY: setup dev demo check test lint lock
+.PHONY: setup demo check test lint lock
 
-setup: .venv/.installed
-dev: .venv/.developing
+setup: .venv/.complete
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv
@@ -20,7 +19,7 @@ define install
 	$(INSTALL) --quiet --editable '.[chm]' 2>/dev/null || echo "CHM files cannot be read yet: install libchm-dev (Homebrew: chmlib), then run 'make -B setup'."
 	test -n "$$KP_PG_BIN$$KP_DATABASE_URL" || command -v micromamba mamba conda >/dev/null || $(INSTALL) --editable '.[postgres]'
 	$(BIN)/python -m compileall -q knowledge_pipeline
-	touch .venv/.installed $@
+	touch .venv/.installed
 endef
 
 .venv/.installed: pyproject.toml requirements.lock | $(BIN)/uv
@@ -28,10 +27,11 @@ endef
 	$(call install,--editable .)
 
 # torchvision, which the `visual` extra needs, works only beside a torch from the same index.
-.venv/.developing: pyproject.toml requirements.lock | $(BIN)/uv
+.venv/.complete: pyproject.toml requirements.lock | $(BIN)/uv
 	$(call install,--quiet --reinstall-package torch --editable '.[$(ALL_EXTRAS)]')
+	touch $@
 
-demo: setup
+demo: .venv/.installed
 	$(BIN)/kp ingest samples -l demo
 	$(BIN)/kp search -l demo -k 1 "How much can I spend on a hotel in Shanghai?"
 	$(BIN)/kp search -l demo -k 1 "工作满十年有几天年假？"
@@ -40,10 +40,10 @@ demo: setup
 check: lint
 	$(BIN)/pytest --quick -m "not hypothesis" --quiet --numprocesses 3
 
-test: dev
+test: setup
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
-lint: dev
+lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
