@@ -31,7 +31,8 @@ END $$;
 -- Texts with the same digest are copies of each other: they differ at most in spaces and line breaks.
 CREATE FUNCTION kp.digest(content text) RETURNS bigint LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN hashtextextended(replace(replace(content, ' ', ''), E'\n', ''), 0);
-CREATE INDEX ON kp.chunks (generation_id, kp.digest(content));
+-- The digest comes first, or the planner would scan this index for a chunk of a generation that it has no statistics on.
+CREATE INDEX ON kp.chunks (kp.digest(content), generation_id);
 
 -- The terms and the mean vector of a page's chunks. In a format without pages, a row stands for a section.
 CREATE TABLE kp.page_rows (
