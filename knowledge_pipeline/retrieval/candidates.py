@@ -2,8 +2,10 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from uuid import UUID
 
+from knowledge_pipeline.background import in_background
 from knowledge_pipeline.embedding.dense import profile_key
 from knowledge_pipeline.embedding.sparse import FOLDING_SINCE, query_terms, term_id, without_terms
 from knowledge_pipeline.embedding.visual import max_sim
@@ -154,8 +156,7 @@ class _Gatherer:
     def gather(self, focus: str | None) -> Found:
         found, index, places = self.found, self.found.index, self.query.terms.places
         if found.reader and self.settings.mode != "visual":
-            found.reader = self._with_vectors(found.reader, focus)
-            self._gather_chunks(found.reader)
+            self._gather_chunks(found.reader, focus)
         for model in index.visual_models if self.settings.mode in VISUAL_MODES else ():
             if model not in self.query.failures:
                 tokens = self.query.patches(model)
@@ -177,11 +178,13 @@ class _Gatherer:
                 self.found.space = space
         return reader
 
-    def _gather_chunks(self, reader: Reader) -> None:
+    def _gather_chunks(self, reader: Reader, focus: str | None) -> None:
         found, sparse, rows = self.found, self.sparse, Rows(reader.generation, self.keep)
         limit = max(self.certain, CANDIDATES) if self.settings.mode == "hybrid" else self.certain
-        near = rows.dense(self.db, reader.vector, limit) if reader.vector is not None else {}
+        encoding = in_background(partial(self._with_vectors, reader, focus))  # while Postgres runs the sparse leg
         matching = bm25.best_rows(self.db, rows, sparse, limit, self.certain) if sparse else {}
+        found.reader = reader = encoding.result()
+        near = rows.dense(self.db, reader.vector, limit) if reader.vector is not None else {}
         found.by_legs = near.keys() | matching
         found.is_complete = max(len(near), len(matching)) < self.certain
         ids = set(found.by_legs)

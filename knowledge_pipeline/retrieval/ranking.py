@@ -24,9 +24,11 @@ PAGE_WORDS = 0.25
 PAGE_MEANING = 0.5
 TIE_BREAK = 0.1  # the weight of words and meaning in a query such as `page 14`, which has no subject
 # What is added to a fused score, which runs from 0 to about 1.
-DOCUMENT = 0.3  # for the document that the query names best
+DOCUMENT = 0.3  # for the document that the query names best, times the square of how surely it does
+BY_OPENING = 0.4  # at most so surely, if only its opening has the words: any text on the subject may have them
 SECOND_BEST = 1.5  # another gets its share of that naming, raised to this power
 HEADING = 0.5  # times the share of the query that is in the heading, and the share of the heading that is in the query
+WHOLE_HEADING = 3  # the power of the latter, since a few words of a long title do not name it
 PHRASE = 1.0  # nothing else outweighs the exact wording
 PAGE = 0.6
 PART = 0.3  # a figure, table or clause, whose name also counts as a word
@@ -176,14 +178,15 @@ def _weigh_context(candidates: Sequence[Candidate], found: Found, query: Query, 
     tables = []
     for each in candidates:
         if each.name_id is not None and (naming := found.named.get(each.name_id)):
-            each.score += DOCUMENT * min(best_naming, 1) * (naming.score / best_naming) ** SECOND_BEST
+            sureness = min(best_naming, 1 if naming.terms else BY_OPENING)
+            each.score += DOCUMENT * sureness**2 * (naming.score / best_naming) ** SECOND_BEST
         if not (chunk := each.chunk):
             continue
         loss = MINOR * chunk.is_minor + SCRAP * chunk.is_fragment * max(1 - chunk.length / SCRAP_TERMS, 0) ** 3
         each.score -= loss * max(each.score - each.asked_for, 0)
         if heading := chunk.heading_terms:
             asked = list(filter(None, map(telling(chunk.name_id).get, heading)))
-            lent = HEADING * sum(asked) * len(asked) / len(heading)
+            lent = HEADING * sum(asked) * (len(asked) / len(heading)) ** WHOLE_HEADING
             each.score, each.lent = each.score + lent, each.lent + lent
         if chunk.is_table and sum(map(bool, chunk.counts)) > 1:
             tables.append((each, chunk))

@@ -1,5 +1,6 @@
 """Runs one search: candidates, ranking, citations and, if asked, reranking. It sees the store at a single moment."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from uuid import UUID
@@ -22,7 +23,8 @@ from knowledge_pipeline.store.readers import Groups
 from knowledge_pipeline.store.workspaces import Binding
 
 RERANKED = 30  # candidates that the cross-encoder reads, unless more results are asked for
-RERANK_WEIGHT = 0.2  # of the cross-encoder's score beside a fused score, which runs from 0 to about 1
+RERANK_WEIGHT = 0.5  # of the cross-encoder's verdict, from 0 to 1, beside a fused score, which runs to about 1
+SUREST_LOGIT = 6.0
 WIDENING = 4
 COPIES_NAMED = 20
 
@@ -130,23 +132,26 @@ def final_hits(found: Shortlist, query: Query, settings: SearchSettings, models:
     """Return the best `top_k` hits, after reranking if that is asked for.
 
     The cross-encoder adds to the first stage's score and does not replace it, since it knows nothing of pages, places
-    or rare identifiers. A scan page has no text to read, so it keeps its place while the others are sorted around it.
+    or rare identifiers. It was trained on prose and ranks tables poorly, so they and scan pages keep their places.
     """
     if not settings.rerank:
         return found.hits
-    readable = [(hit, text) for hit, text in zip(found.hits, found.passages, strict=True) if text]
-    scores = rerank(query.text, [text for _, text in readable], models)
-    weight = RERANK_WEIGHT * (
-        1.0 if settings.is_weighted else max((abs(hit.score) for hit, _ in readable), default=1.0)
-    )
-    scored = [
-        replace(hit, score=hit.score + weight * score, rerank_score=score)
-        for (hit, _), score in zip(readable, scores, strict=True)
-    ]
-    ordered = iter(sorted(scored, key=lambda hit: -hit.score))
-    return [next(ordered) if text else hit for hit, text in zip(found.hits, found.passages, strict=True)][
-        : settings.top_k
-    ]
+    hits, readable = list(found.hits), [place for place, text in enumerate(found.passages) if text]
+    for place, score in zip(readable, rerank(query.text, [found.passages[n] for n in readable], models), strict=True):
+        hits[place] = replace(hits[place], rerank_score=score)
+    prose = [place for place in readable if not hits[place].table_json]
+    weight = RERANK_WEIGHT * (1.0 if settings.is_weighted else max((abs(hit.score) for hit in hits), default=1.0))
+    ordered = sorted((hits[n] for n in prose), key=lambda hit: -hit.score - weight * _verdict(hit.rerank_score or 0))
+    for place, hit in zip(prose, ordered, strict=True):
+        hits[place] = replace(hit, score=found.hits[place].score)  # so that the scores still fall
+    return hits[: settings.top_k]
+
+
+def _verdict(probability: float) -> float:
+    """Scale the logit from 0 to 1. Probabilities crowd at both ends, where they tell passages apart no longer."""
+    least = 1 / (1 + math.exp(SUREST_LOGIT))
+    probability = min(max(probability, least), 1 - least)
+    return (1 + math.log(probability / (1 - probability)) / SUREST_LOGIT) / 2
 
 
 def _hits(db: Db, indexes: Sequence[LibraryIndex], best: Sequence[Candidate], query: Query, context: int) -> list[Hit]:

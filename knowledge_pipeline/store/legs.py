@@ -18,6 +18,7 @@ Scores = dict[UUID, float]
 # Alternatives. A row meets one if it holds a term of each of its groups.
 Holding = Sequence[Sequence[Sequence[int]]]
 EXACT_ROWS = 5_000  # up to here an exact scan costs about what the graph does
+FILTERED_ROWS = 50
 MIN_EF_SEARCH, MAX_EF_SEARCH = 200, 1_000  # the upper one is pgvector's
 RARE_ROWS = 100
 ROWS_PER_CANDIDATE = 500  # in a larger graph the same number of candidates finds less
@@ -110,7 +111,8 @@ class Rows:
 
     def _dense_by_graph(self, db: Db, vector: Vector, limit: int) -> Scores:
         generation = self.generation
-        asked = limit * generation.hnsw.oversampling
+        # Under a filter, the first rows that pass are often not the nearest ones.
+        asked = (limit if self.filter == Filter() else max(limit, FILTERED_ROWS)) * generation.hnsw.oversampling
         query = sql.SQL(
             """
             SELECT chunk_id, -(embedding <#> %(vector)b) AS score
