@@ -3,7 +3,7 @@
 import hashlib
 import json
 import threading
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Protocol
 
 from knowledge_pipeline.document import Passage
@@ -44,11 +44,13 @@ class DenseEncoder(Hashable, Protocol):
 
 
 _encoders: dict[tuple[EmbeddingProfile, Hardware | Traffic], DenseEncoder] = {}
+_profiles: dict[DenseEncoder, set[str]] = {}  # the keys of the profiles that each has served
 _encoders_lock = threading.Lock()
 
 
 def dense_encoder(profile: EmbeddingProfile, settings: Settings, revisions: Revisions | None = None) -> DenseEncoder:
     """Return this process's encoder for a profile. Its model loads when something is first encoded."""
+    named = profile_key(profile)
     if not profile.base_url:
         profile = profile.model_copy(update={"model": pinned(profile.model, revisions)})
     traffic, hardware = Traffic.of(settings), Hardware.of(settings)
@@ -56,7 +58,17 @@ def dense_encoder(profile: EmbeddingProfile, settings: Settings, revisions: Revi
     with _encoders_lock:
         if key not in _encoders:
             _encoders[key] = RemoteEncoder(profile, traffic) if profile.base_url else LocalEncoder(profile, hardware)
+        _profiles.setdefault(_encoders[key], set()).add(named)
         return _encoders[key]
+
+
+def keep_encoders(profiles: Iterable[EmbeddingProfile]) -> None:
+    """Let go of all other encoders. One that is in use is freed when that use ends."""
+    kept = set(map(profile_key, profiles))
+    with _encoders_lock:
+        for key, encoder in list(_encoders.items()):
+            if kept.isdisjoint(_profiles[encoder]):
+                del _encoders[key], _profiles[encoder]
 
 
 def profile_key(profile: EmbeddingProfile) -> str:

@@ -34,9 +34,10 @@ class EightBitLinear(torch.nn.Module):
             self._quantize(self._weight, rows)
         rows = rows * self._shrinking
         scales = torch.maximum(rows.amax(1, keepdim=True), rows.amin(1, keepdim=True).neg_()).clamp_(TINY) / LARGEST
-        torch.addcmul(torch.tensor(ZERO + 0.5), rows, 1 / scales, out=rows)  # the cast below rounds down
-        outputs = _product(rows.to(torch.uint8), self._packed, self._scales).mul_(scales)
-        return (outputs if self._bias is None else outputs.add_(self._bias)).unflatten(0, inputs.shape[:-1])
+        # A cast to signed bytes is three times as fast as one to unsigned bytes, which differ in their top bit.
+        quantized = rows.mul_(1 / scales).round_().to(torch.int8).view(torch.uint8).bitwise_xor_(ZERO)
+        outputs = _product(quantized, self._packed, self._scales).mul_(scales)
+        return torch.unflatten(outputs if self._bias is None else outputs.add_(self._bias), 0, inputs.shape[:-1])
 
     def _quantize(self, weight: Tensor, sample: Tensor) -> None:
         growth = sample.abs().amax(0).clamp(TINY) ** MOVED / weight.abs().amax(0).clamp(TINY) ** (1 - MOVED)

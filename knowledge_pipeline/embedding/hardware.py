@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import torch
 
 BFLOAT16_INSTRUCTIONS = ("avx512_bf16", "amx_bf16")  # without them bfloat16 is about three times slower than float32
-EIGHT_BIT_INSTRUCTIONS = ("avx512_vnni", "avx_vnni")  # without them 8 bits gain too little to be worth their error
+EIGHT_BIT_INSTRUCTIONS = ("avx512_vnni", "avx_vnni", "avx2")  # with only the last, 8 bits gain about half as much
 # What torch says of a fault, the remedy, and whether another try may help.
 FAULTS = (
     ("out of memory", "its device is out of memory; free some, lower KP_CONCURRENT_RUNS or set KP_DEVICE=cpu", True),

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from tokenizers import Encoding, Tokenizer
 
 DEFAULT_CONTEXT = 2_048  # attention's cost grows with the square of this, and one vector says little about more
-CPU_BATCH_TOKENS = 1_536  # fills the matrix kernels; larger batches were no faster
+CPU_BATCH_TOKENS = 1_024  # fills the matrix kernels; larger batches leave the processor's cache, and are slower
 GPU_BATCH_TOKENS = 16_384
 BRIEF_TOKENS = 256  # so few are encoded sooner than torch is imported
 LATE_POOLINGS = ("mean", "cls")

@@ -53,7 +53,8 @@ def _snapshot(name: str, local_files_only: bool) -> Path:
     from huggingface_hub.errors import LocalEntryNotFoundError
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
-    disable_progress_bars()
+    if not sys.stderr.isatty():
+        disable_progress_bars()
     name, _, revision = name.partition("@")
     for weights in WEIGHT_FILES:
         wanted = [*SMALL_FILES, weights]

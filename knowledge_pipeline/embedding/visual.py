@@ -91,6 +91,10 @@ def visual_encoder(settings: Settings, revisions: Revisions | None = None) -> Vi
     return _encoders.setdefault(key, VisualEncoder(*key))
 
 
+def drop_visual_encoders() -> None:
+    _encoders.clear()
+
+
 def _load(name: str, hardware: Hardware) -> tuple[Any, Any]:
     folder = model_folder(name)
     # Most of these models are published as an adapter, to be laid over the base that it names.

@@ -8,7 +8,8 @@ from knowledge_pipeline.errors import IngestError
 @pytest.mark.parametrize(
     ("instructions", "precision", "of_other_models"),
     [
-        ("avx512_f", "float32", "float32"),
+        ("neon", "float32", "float32"),
+        ("avx2", "int8", "float32"),
         ("avx_vnni", "int8", "float32"),
         ("avx512_vnni avx512_bf16", "int8", "bfloat16"),
         ("avx512_vnni amx_bf16", "bfloat16", "bfloat16"),

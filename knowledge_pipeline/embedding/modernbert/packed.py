@@ -28,12 +28,10 @@ class Layer:
     """`rotation` is the rotary embedding of each position; `reach` is how far a token sees, if not everywhere."""
 
     attention_norm: Tensor | None
-    query_key: Linear
-    value: Linear
+    attention_in: Linear
     attention_out: Linear
     mlp_norm: Tensor
-    activated: Linear
-    gate: Linear
+    mlp_in: Linear
     mlp_out: Linear
     rotation: Tensor
     reach: int | None
@@ -80,16 +78,17 @@ class PackedModernBert:
                 firsts = [0, *accumulate(lengths[:-1])]
                 states, attended = states[firsts], attended[firsts]
             states += layer.attention_out(attended)
-            normed = self._norm(states, layer.mlp_norm)
-            states += layer.mlp_out(self._activation(layer.activated(normed)).mul_(layer.gate(normed)))
+            activated, gate = layer.mlp_in(self._norm(states, layer.mlp_norm)).chunk(2, dim=1)
+            states += layer.mlp_out(self._activation(activated).mul_(gate))
         return self._norm(states, self._last_norm).float()
 
     def _attend(self, layer: Layer, states: Tensor, positions: Tensor, lengths: list[int]) -> Tensor:
         normed = states if layer.attention_norm is None else self._norm(states, layer.attention_norm)
-        pairs = layer.query_key(normed).float().view(len(states), 2 * self._heads, -1, 2)
+        projected = layer.attention_in(normed).view(len(states), 3 * self._heads, -1)
+        pairs = projected[:, : 2 * self._heads].float().unflatten(2, (-1, 2))
         torch.view_as_complex(pairs).mul_(layer.rotation[positions])
         queries, keys = pairs.to(states.dtype).flatten(2).transpose(0, 1)[None].chunk(2, dim=1)
-        values = layer.value(normed).view(len(states), self._heads, -1).transpose(0, 1)[None]
+        values = projected[:, 2 * self._heads :].transpose(0, 1)[None]
         mask = _band(max(lengths), layer.reach, states.dtype) if layer.reach else None
         attended = [
             functional.scaled_dot_product_attention(query, key, value, None if mask is None else mask[:length, :length])
@@ -112,16 +111,14 @@ def _layer(
     width, heads = config["hidden_size"], config["num_attention_heads"]
     angles = torch.from_numpy(angles_of(config, number, context))
     query_key, value = weight("attn.Wqkv").split([2 * width, width])
-    activated, gate = weight("mlp.Wi").chunk(2)
+    # With the two halves of each head interleaved, the rotary embedding is one complex multiplication.
+    query_key = query_key.view(2 * heads, 2, -1, width).transpose(1, 2).reshape(-1, width)
     return Layer(
         attention_norm=weight("attn_norm") if number else None,
-        # With the two halves of each head interleaved, the rotary embedding is one complex multiplication.
-        query_key=linear(query_key.view(2 * heads, 2, -1, width).transpose(1, 2).reshape(-1, width)),
-        value=linear(value),
+        attention_in=linear(torch.cat([query_key, value])),
         attention_out=linear(weight("attn.Wo")),
         mlp_norm=weight("mlp_norm"),
-        activated=linear(activated),
-        gate=linear(gate),
+        mlp_in=linear(weight("mlp.Wi")),
         mlp_out=linear(weight("mlp.Wo")),
         rotation=torch.polar(torch.ones_like(angles), angles)[:, None],
         reach=reach_of(config, number),
