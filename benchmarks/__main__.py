@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import encoder, ingest, memory, orchestration, scaling, search, startup, whole_search
+from benchmarks import encoder, ingest, memory, orchestration, scaling, search, service, startup, whole_search
 from knowledge_pipeline.embedding.hardware import Hardware
 
 PARTS = {
@@ -26,6 +26,7 @@ PARTS = {
     "whole-search": whole_search.results,
     "memory": memory.results,
     "scaling": scaling.results,
+    "service": service.results,
     "startup": startup.results,
 }
 ON_REQUEST = {"million": partial(search.results, sizes=(1_000_000,), pages=0)}  # half an hour, and 7 GB of disk

@@ -86,5 +86,5 @@ def timed(command: Sequence[object], environment: Mapping[str, str], folder: Pat
 def _resident(pid: int) -> int:
     with suppress(psutil.NoSuchProcess):
         process = psutil.Process(pid)
-        return sum(each.memory_info().rss for each in (process, *process.children()))
+        return sum(each.memory_info().rss for each in (process, *process.children(recursive=True)))
     return 0

@@ -24,6 +24,8 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from knowledge_pipeline.errors import UsageError, spelling_hint
 
 MB = 1024 * 1024
+# In the environment of every process that `kp up` starts, however deep, so that even an orphan can be found.
+SERVING_MARK = "KP_SERVING"
 DEFAULT_MODEL = "ibm-granite/granite-embedding-97m-multilingual-r2"
 
 PdfEngine = Literal["pymupdf", "pdfplumber"]

@@ -17,7 +17,7 @@ run_retries:
   retry_on_asset_or_op_failure: false
 
 run_queue:
-  dequeue_interval_seconds: 2
+  dequeue_interval_seconds: 1
 
 run_monitoring:
   enabled: true

@@ -10,12 +10,20 @@ from dagster._core.execution.plan.outputs import StepOutputData, StepOutputHandl
 from dagster._core.launcher import LaunchRunContext
 from dagster._grpc.types import ExecuteRunArgs
 from dagster._serdes import unpack_value
+from dagster._utils import send_interrupt
 from dagster._utils.interrupts import capture_interrupts
 
-__all__ = ["AssetCheckEvaluationTargetMaterializationData", "LaunchRunContext", "capture_interrupts"]
+__all__ = ["AssetCheckEvaluationTargetMaterializationData", "LaunchRunContext", "capture_interrupts", "send_interrupt"]
 
 NO_COMPUTE_LOGS = {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
 LOCAL_ARTIFACTS = {"module": "dagster._core.storage.root", "class": "LocalArtifactStorage"}
+
+
+def execute_run(instance: dg.DagsterInstance, run_id: str) -> None:
+    """Execute a launched run in this process, as `dagster api execute_run` and Dagster's Celery task do."""
+    from dagster._cli.api import _execute_run_command_body
+
+    _execute_run_command_body(run_id, instance, lambda event: None, set_exit_code_on_failure=False)
 
 
 def run_id_of(packed_arguments: dict[str, Any]) -> str:

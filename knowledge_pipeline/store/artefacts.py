@@ -38,5 +38,5 @@ def save_bytes(db: Db, key: str, kind: str, blob_sha: str, payload: bytes) -> No
         INSERT INTO kp.artefacts SELECT %s, %s, sha, %b FROM kp.blobs WHERE sha = %s FOR KEY SHARE
         ON CONFLICT (key) DO UPDATE SET payload = excluded.payload
         """,
-        [key, kind, zlib.compress(payload, level=1), blob_sha],
+        [key, kind, zlib.compress(payload), blob_sha],
     )

@@ -6,7 +6,7 @@ from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.generations import Generation
 from knowledge_pipeline.store.rows import column, scalar
 
-UNSOUND_VECTOR = sql.SQL("abs(vector_norm(embedding) - 1) > 0.01")
+UNSOUND_VECTOR = sql.SQL("abs(vector_norm(embedding::vector) - 1) > 0.01")
 REFERENCES = sql.SQL("(SELECT count(*) FROM kp.documents WHERE blob_sha = blobs.sha)")
 
 

@@ -33,7 +33,10 @@ BINARY = Hnsw(sql.SQL("(binary_quantize({0})::bit({1}))"), sql.SQL("bit_hamming_
 
 @dataclass(frozen=True, slots=True)
 class Generation:
-    """`late` says that its vectors are pooled by span. It has no table while `dimension` is None."""
+    """`late` says that its vectors are pooled by span. It has no table while `dimension` is None.
+
+    Its vectors are stored in half precision, unless format 0001 made its table.
+    """
 
     id: int
     library_id: int
@@ -43,6 +46,7 @@ class Generation:
     dimension: int | None
     row_count: int
     total_length: int
+    is_half: bool
 
     @property
     def profile_key(self) -> str:
@@ -59,7 +63,9 @@ class Generation:
     @property
     def hnsw(self) -> Hnsw:
         dimension = self.dimension or 0
-        return FULL if dimension <= HNSW_MAX_DIMENSION else HALF if dimension <= HNSW_MAX_HALF_DIMENSION else BINARY
+        if not self.is_half and dimension <= HNSW_MAX_DIMENSION:
+            return FULL
+        return HALF if dimension <= HNSW_MAX_HALF_DIMENSION else BINARY
 
     def indexed(self, vector: sql.Composable) -> sql.Composed:
         return self.hnsw.operand.format(vector, self.dimension)
@@ -119,7 +125,7 @@ def create_table(db: Db, generation: Generation, dimension: int) -> Generation:
             passage bytea NOT NULL,
             term_ids bigint[] NOT NULL,
             term_counts smallint[] NOT NULL,
-            embedding vector({dimension}) NOT NULL,
+            embedding halfvec({dimension}) NOT NULL,
             kind text
         ) WITH (toast_tuple_target = 8160);
         CREATE INDEX ON {table} (name_id);

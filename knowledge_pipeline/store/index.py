@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from uuid import UUID
 
+from pgvector import HalfVector
 from psycopg import sql
 
 from knowledge_pipeline.document import BlockPart, Box, Chunk
@@ -119,12 +120,12 @@ def _copy_chunks(
 
 def _copy_search_rows(db: Db, generation: Generation, name_id: int, entries: Sequence[Entry]) -> None:
     with with_vectors(db).cursor().copy(sql.SQL("COPY {} FROM STDIN (FORMAT BINARY)").format(generation.table)) as copy:
-        copy.set_types(["uuid", "int8", "int4", "text", "bytea", "int8[]", "int2[]", "vector", "text"])
+        precision = "halfvec" if generation.is_half else "vector"
+        copy.set_types(["uuid", "int8", "int4", "text", "bytea", "int8[]", "int2[]", precision, "text"])
         for entry in entries:
             chunk, length, terms = entry.chunk, sum(entry.terms.values()), term_arrays(entry.terms)
-            copy.write_row(
-                (entry.id, name_id, length, chunk.chunk_type, entry.passage, *terms, entry.vector, chunk.kind)
-            )
+            vector = HalfVector(entry.vector) if generation.is_half else entry.vector
+            copy.write_row((entry.id, name_id, length, chunk.chunk_type, entry.passage, *terms, vector, chunk.kind))
 
 
 def shift_statistics(db: Db, generation: Generation, change: Change) -> None:

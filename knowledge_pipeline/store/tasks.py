@@ -9,6 +9,7 @@ from knowledge_pipeline.errors import Fault
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.documents import State
 from knowledge_pipeline.store.rows import all_of, column, first_of, jsonb
+from knowledge_pipeline.store.wakeups import TASKS, notify
 
 TaskKind = Literal["text", "visual", "preview"]
 MAX_ATTEMPTS = 3  # in one run
@@ -71,6 +72,8 @@ def request(db: Db, document_id: int, kind: TaskKind, holder: int | None = None)
         """,
         [document_id, kind, holder],
     )
+    if holder is None:
+        notify(db, TASKS)
 
 
 def restart(db: Db, document_ids: Sequence[int], kind: TaskKind) -> None:
@@ -81,6 +84,7 @@ def restart(db: Db, document_ids: Sequence[int], kind: TaskKind) -> None:
         WHERE document_id = ANY(%s) AND kind = %s
     """
     db.execute(query, [list(document_ids), kind])
+    notify(db, TASKS)
 
 
 def withdraw(db: Db, document_id: int, kind: TaskKind) -> None:

@@ -1,4 +1,4 @@
-"""The cache of dense vectors, by embedding profile and exact text."""
+"""The cache of dense vectors, by embedding profile and exact text. They are stored in half precision."""
 
 from collections.abc import Mapping, Sequence
 from weakref import WeakSet
@@ -25,13 +25,18 @@ def with_vectors(db: Db) -> Db:
 def load(db: Db, profile: str, passages: Sequence[bytes]) -> dict[bytes, Vector]:
     query = "SELECT passage, embedding FROM kp.vectors WHERE profile = %s AND passage = ANY(%b)"
     rows = with_vectors(db).execute(query, [profile, list(passages)], binary=True)
-    return {row["passage"]: row["embedding"].to_numpy() for row in rows}
+    return {row["passage"]: row["embedding"].to_numpy().astype(np.float32) for row in rows}
 
 
 def dimension(db: Db, profile: str) -> int | None:
     query = "SELECT vector_dims(embedding) FROM kp.vectors WHERE profile = %s LIMIT 1"
     found: int | None = scalar(db.execute(query, [profile]))
     return found
+
+
+def as_stored(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Round vectors as saving does, so that a new one and a cached one give the same rows."""
+    return vectors.astype(np.float16).astype(np.float32)
 
 
 def save(db: Db, profile: str, name_id: int | None, vectors: Mapping[bytes, Vector]) -> None:

@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -88,3 +89,24 @@ def test_an_output_event_lets_the_next_step_run_and_materializes_nothing():
 
     made = dg.materialize([first, second]).get_asset_materialization_events()
     assert [event.asset_key for event in made] == [dg.AssetKey("second")]
+
+
+def test_a_sent_interrupt_reaches_the_main_thread():
+    with internals.capture_interrupts():
+        threading.Thread(target=internals.send_interrupt).start()
+        with pytest.raises(InterruptedError), raise_interrupts_as(InterruptedError):
+            time.sleep(60)
+
+
+@dg.job(executor_def=dg.in_process_executor)
+def job_of_one_step():
+    dg.op(name="step")(lambda: None)()
+
+
+def test_a_launched_run_is_executed_in_this_process():
+    code = RepositoryPythonOrigin(sys.executable, ModuleCodePointer(__name__, "job_of_one_step", None))
+    with dg.instance_for_test() as instance:
+        run = instance.create_run_for_job(job_of_one_step, job_code_origin=JobPythonOrigin("job_of_one_step", code))
+        internals.execute_run(instance, run.run_id)
+        [started] = instance.all_logs(run.run_id, of_type=dg.DagsterEventType.STEP_START)
+        assert (instance.get_run_by_id(run.run_id).is_success, started.dagster_event.pid) == (True, os.getpid())

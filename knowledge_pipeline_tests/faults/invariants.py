@@ -8,11 +8,12 @@ from contextlib import contextmanager
 
 from knowledge_pipeline.api.admin.verify import verify
 from knowledge_pipeline.api.waiter import waiting
-from knowledge_pipeline.ingest.stages.encoding import BATCH
 from knowledge_pipeline.ingest.stages.table import STAGES
+from knowledge_pipeline.settings import Settings
 from knowledge_pipeline_tests.installation import KP, PATIENCE_SECONDS, prose, rows
 
 TEXT_STAGES = [stage.name for stage in STAGES.of_kind("text")]
+BATCH = Settings.model_fields["embedding_batch_size"].default
 CHUNKS = 2 * BATCH + 4
 
 

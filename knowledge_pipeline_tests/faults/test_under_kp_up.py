@@ -61,6 +61,10 @@ class Installation:
         )
         return files, run
 
+    def worker_of(self, run):
+        [started] = self.instance.all_logs(run.run_id, of_type=dg.DagsterEventType.STEP_START)
+        return psutil.Process(started.dagster_event.pid)
+
     def await_rest(self, library):
         eventually(lambda: is_settled(library) and not active_runs(self.instance), "every document and run to end")
 
@@ -127,23 +131,57 @@ def test_a_killed_ui_comes_back_on_its_port_with_its_guard(up):
     assert httpx.get(up.served.ui_url, headers={"Host": "other.example"}).status_code == 403
 
 
-def test_a_killed_workers_run_is_failed_and_its_documents_are_finished(up, request):
-    def worker_of(run):
-        [started] = up.instance.all_logs(run.run_id, of_type=dg.DagsterEventType.STEP_START)
-        return psutil.Process(started.dagster_event.pid)
+def test_runs_share_a_process_and_one_that_died_between_runs_is_replaced(up):
+    def worker_of_next_run():
+        files, run = up.stall_next_edition()
+        up.embedding_server.resume()
+        up.await_recovery(files)
+        assert up.instance.get_run_by_id(run.run_id).is_success
+        return up.worker_of(run)
 
-    for run in kill_in_mid_run(up, request.config.getoption("kills") // 5, worker_of):
+    first = worker_of_next_run()
+    assert worker_of_next_run() == first
+    first.kill()
+    assert worker_of_next_run() != first
+
+
+def test_a_tick_waits_for_work_and_a_stopped_sensor_starts_nothing(up):
+    selector = {"repositoryLocationName": "knowledge_pipeline", "repositoryName": "__repository__"}
+    selector["sensorName"] = "documents_sensor"
+    [state] = [each for each in up.instance.all_instigator_state() if each.instigator_name == "documents_sensor"]
+
+    def ticks():
+        return up.instance.get_ticks(state.instigator_origin_id, state.selector_id, limit=1)
+
+    def is_waiting():
+        [tick] = ticks()
+        return tick.status.name == "STARTED" and time.time() - tick.timestamp > 6
+
+    eventually(is_waiting, "a tick that outlasts the sensor's interval")
+    identifier = f"{state.instigator_origin_id}::{state.selector_id}"
+    up.served.graphql("mutation ($id: String!) { stopSensor(id: $id) { __typename } }", id=identifier)
+    runs, files = up.instance.get_runs_count(dg.RunsFilter(job_name="index_documents")), edition(next(EDITIONS))
+    offer(up.store, files)
+    eventually(lambda: ticks()[0].status.name == "SKIPPED", "the tick to end")
+    assert up.instance.get_runs_count(dg.RunsFilter(job_name="index_documents")) == runs
+    up.served.graphql(
+        "mutation ($it: SensorSelector!) { startSensor(sensorSelector: $it) { __typename } }", it=selector
+    )
+    up.await_recovery(files)
+
+
+def test_a_killed_workers_run_is_failed_and_its_documents_are_finished(up, request):
+    for run in kill_in_mid_run(up, request.config.getoption("kills") // 5, up.worker_of):
         assert run.status == dg.DagsterRunStatus.FAILURE
 
 
-def test_a_killed_daemon_is_started_again(up, request):
-    def daemon(run):
-        [found] = [
-            child for child in psutil.Process(up.served.process.pid).children() if child.name() == "dagster-daemon"
-        ]
+@pytest.mark.parametrize("name", ["dagster-daemon", "dagster"], ids=["daemon", "code server"])
+def test_a_killed_service_is_started_again(up, request, name):
+    def service(run):
+        [found] = [child for child in psutil.Process(up.served.process.pid).children() if child.name() == name]
         return found
 
-    for run in kill_in_mid_run(up, request.config.getoption("kills") // 5, daemon):
+    for run in kill_in_mid_run(up, request.config.getoption("kills") // 10, service):
         assert run.is_finished
 
 

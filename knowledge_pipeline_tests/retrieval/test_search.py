@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from knowledge_pipeline.api.search import Question, search_library
-from knowledge_pipeline.document import Chunk
+from knowledge_pipeline.document import Chunk, Table
 from knowledge_pipeline.errors import IngestError, NotFoundError, UsageError
 from knowledge_pipeline.ingest.intake.admission import admit
 from knowledge_pipeline.ingest.intake.upload import Upload
@@ -196,4 +196,9 @@ def test_a_cross_encoder_reorders_the_filtered_candidates(store, server):
     assert [hit.content for hit in hits] == [answer, echo]
     assert 1 >= hits[0].rerank_score > hits[1].rerank_score >= 0
     assert ask(store, query, "cities", chunk_types=["text"], rerank=True, top_k=1).hits[0].content == answer
+
+    table = Chunk(echo, 1, 1, chunk_type="table", table=Table(("Quiz",), ((echo,),)))
+    shelve(store, "tables", server.profile(), [table, answer])
+    hits = ask(store, query, "tables", rerank=True).hits
+    assert ([hit.content for hit in hits], hits[0].rerank_score < hits[1].rerank_score) == ([echo, answer], True)
     store.close()

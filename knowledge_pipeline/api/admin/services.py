@@ -1,11 +1,13 @@
 """Runs and stops the long-lived processes: Dagster's UI and daemon under `kp up`, and workers."""
 
+import itertools
 import logging
 import os
 import socket
 import subprocess
 import sys
 import sysconfig
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -18,15 +20,17 @@ import psutil
 from filelock import FileLock, Timeout
 
 from knowledge_pipeline.errors import ErrorCode, IngestError, UsageError
-from knowledge_pipeline.settings import Settings
+from knowledge_pipeline.ingest.stages.encoding import UNLOAD_SECONDS, unload_unused_models
+from knowledge_pipeline.settings import SERVING_MARK, Settings
+from knowledge_pipeline.store import wakeups
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.folders import subfolder
 from knowledge_pipeline.store.leases import SERVICE, lease
 
-# In the environment of every process that `kp up` starts, however deep, so that even an orphan can be found.
-MARK = "KP_SERVING"
 WATCH_SECONDS = 2
 STOP_SECONDS = 20
+ORPHAN_SECONDS = 5  # for the processes that a killed `kp up` left behind
+CODE_SERVER_THREADS = 32  # each waiting tick holds one
 
 log = logging.getLogger(__name__)
 
@@ -43,14 +47,15 @@ def sole_server(settings: Settings) -> Iterator[None]:
         ) from None
     with lock:
         _pid_file(settings).write_text(str(os.getpid()))
-        _end(_marked(settings))
+        _end(_marked(settings), ORPHAN_SECONDS)
         yield
 
 
 @contextmanager
 def dagster_services(store: Store, ui_listener: socket.socket) -> Iterator[None]:
-    """Run the UI and the daemon while the block lasts, starting either again if it dies."""
-    from knowledge_pipeline.defs.runtime.instance import WORKSPACE, write_home
+    """Run Dagster's code server, UI and daemon while the block lasts, starting any of them again if it dies."""
+    from knowledge_pipeline.defs.runtime.instance import write_home, write_workspace
+    from knowledge_pipeline.defs.runtime.long_ticks import TIMEOUT_SECONDS
 
     settings = store.settings
     store.check()
@@ -58,20 +63,43 @@ def dagster_services(store: Store, ui_listener: socket.socket) -> Iterator[None]
         **os.environ,
         "KP_SERVICE_URL": settings.service_url,
         "DAGSTER_HOME": str(write_home(settings)),
+        "DAGSTER_SENSOR_GRPC_TIMEOUT_SECONDS": str(TIMEOUT_SECONDS),
         "KP_DATA_DIR": str(settings.data_dir),
-        MARK: str(settings.data_dir.resolve()),
+        SERVING_MARK: str(settings.data_dir.resolve()),
     }
-    options = ["-w", str(WORKSPACE), "--log-level", "warning", "--code-server-log-level", "error"]
+    # A socket's path holds about 100 bytes, which the data folder or TMPDIR may exceed.
+    sockets = tempfile.TemporaryDirectory(prefix="kp-", dir="/tmp")
+    code_socket = Path(sockets.name, "code")
+    options = ["-w", str(write_workspace(settings, code_socket)), "--log-level", "warning"]
     ended, (output, into) = threading.Event(), os.pipe()
     # In a process group of their own, Ctrl-C reaches them only through us, after their output is muted.
     start = partial(
         subprocess.Popen, env=environment, stdin=subprocess.DEVNULL, stdout=into, stderr=into, process_group=0
     )
+    scripts = Path(sysconfig.get_path("scripts"))
+    code_server = [
+        str(scripts / "dagster"),
+        "api",
+        "grpc",
+        "-m",
+        "knowledge_pipeline.definitions",
+        "--empty-working-directory",
+    ]
+    code_server += ["--socket", str(code_socket), "--max-workers", str(CODE_SERVER_THREADS), "--log-level", "error"]
     webserver = [sys.executable, "-P", "-m", "knowledge_pipeline.defs.runtime.webserver", str(ui_listener.fileno())]
-    daemon = [str(Path(sysconfig.get_path("scripts"), "dagster-daemon")), "run"]
+
+    def start_code_server() -> subprocess.Popen[Any]:
+        """Wait for it, because a daemon that finds no code looks again only after a minute."""
+        code_socket.unlink(missing_ok=True)
+        process = start(code_server)
+        while not (code_socket.exists() or process.poll() is not None or ended.wait(0.1)):
+            pass
+        return process
+
     services = {
+        "Dagster's code server": start_code_server,
         "Dagster's UI": partial(start, [*webserver, *options], pass_fds=[ui_listener.fileno()]),
-        "Dagster's daemon": partial(start, [*daemon, *options]),
+        "Dagster's daemon": partial(start, [str(scripts / "dagster-daemon"), "run", *options]),
     }
     threading.Thread(target=_relay, args=(output, ended), daemon=True).start()
     watcher = threading.Thread(target=_keep_running, args=(store, services, ended))
@@ -82,8 +110,9 @@ def dagster_services(store: Store, ui_listener: socket.socket) -> Iterator[None]
     finally:
         ended.set()
         watcher.join()
-        _end(_marked(settings))
+        _end(_marked(settings), meanwhile=lambda: _end_ticks(store))
         os.close(into)
+        sockets.cleanup()
 
 
 def run_worker(store: Store, kinds: Sequence[str], say: Callable[[str], None]) -> int:
@@ -106,7 +135,7 @@ def stop_everything(store: Store) -> list[str]:
     serving = _serving_process(store.settings)
     _end(serving, 2 * STOP_SECONDS)
     leftovers = _marked(store.settings)
-    _end(leftovers)
+    _end(leftovers, ORPHAN_SECONDS)
     if serving or leftovers:
         stopped.append("kp up")
     store.close()
@@ -127,13 +156,22 @@ def _keep_running(
     store: Store, services: Mapping[str, Callable[[], subprocess.Popen[Any]]], ended: threading.Event
 ) -> None:
     processes = {name: start() for name, start in services.items()}
-    while not ended.wait(WATCH_SECONDS):
+    for turn in itertools.count(1):
+        if ended.wait(WATCH_SECONDS):
+            return
         with suppress(IngestError), store.transaction():  # starts the private cluster again if it was killed
-            pass
+            if turn % (UNLOAD_SECONDS // WATCH_SECONDS) == 0:
+                unload_unused_models(store)
         for name, process in processes.items():
             if process.poll() is not None and not ended.is_set():
                 log.warning("%s ended with status %d; starting it again", name, process.returncode)
                 processes[name] = services[name]()
+
+
+def _end_ticks(store: Store) -> None:
+    """The daemon and the code server stop only once their ticks have ended."""
+    with suppress(IngestError), store.transaction() as db:
+        wakeups.notify(db, wakeups.STOP)
 
 
 def _serving_process(settings: Settings) -> list[psutil.Process]:
@@ -154,16 +192,21 @@ def _pid_file(settings: Settings) -> Path:
 def _marked(settings: Settings) -> list[psutil.Process]:
     folder = str(settings.data_dir.resolve())
     return [
-        process for process in psutil.process_iter(["environ"]) if (process.info["environ"] or {}).get(MARK) == folder
+        process
+        for process in psutil.process_iter(["environ"])
+        if (process.info["environ"] or {}).get(SERVING_MARK) == folder
     ]
 
 
-def _end(processes: Sequence[psutil.Process], patience: float = STOP_SECONDS) -> None:
+def _end(
+    processes: Sequence[psutil.Process], patience: float = STOP_SECONDS, meanwhile: Callable[[], None] = lambda: None
+) -> None:
     for process in processes:
         with suppress(psutil.NoSuchProcess):
             process.terminate()
     deadline = time.monotonic() + patience
     while (alive := list(filter(_is_alive, processes))) and time.monotonic() < deadline:
+        meanwhile()
         time.sleep(0.1)
     for process in alive:
         with suppress(psutil.NoSuchProcess):

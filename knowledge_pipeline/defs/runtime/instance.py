@@ -18,6 +18,8 @@ PACKAGED = Path(__file__).parents[1]
 WORKSPACE = PACKAGED / "workspace.yaml"
 BROKER_RUNS = 200  # of one kind, running or waiting in the broker; the workers themselves bound how many run
 NEVER_SECONDS = 10**9  # Dagster's own "off", 0, makes its monitor log an error for every run that waits
+SENSOR_THREADS = 8  # one for each sensor, since their ticks wait
+WARM_LAUNCHER = {"module": "knowledge_pipeline.defs.workers.warm", "class": "WarmRunLauncher"}
 WORKER_LAUNCHER = {
     "module": "knowledge_pipeline.defs.workers.launcher",
     "class": "WorkerRunLauncher",
@@ -35,7 +37,17 @@ def write_home(settings: Settings) -> Path:
         check_sharing(settings)
         config["run_launcher"] = WORKER_LAUNCHER
         config["run_monitoring"]["start_timeout_seconds"] = NEVER_SECONDS  # the launcher finds lost runs itself
+    else:
+        config["run_launcher"] = WARM_LAUNCHER
+    config["sensors"]["num_workers"] = SENSOR_THREADS
     return _write(_home(settings), config, "kp up")
+
+
+def write_workspace(settings: Settings, socket: Path) -> Path:
+    """Write the workspace of `kp up`. With one code server for both, the daemon does not start its own every minute."""
+    location = {"grpc_server": {"socket": str(socket), "location_name": "knowledge_pipeline"}}
+    write_whole(path := _home(settings) / "workspace.yaml", yaml.safe_dump({"load_from": [location]}).encode())
+    return path
 
 
 def write_worker_home(settings: Settings) -> Path:

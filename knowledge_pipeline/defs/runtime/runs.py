@@ -6,6 +6,7 @@ import dagster as dg
 
 from knowledge_pipeline.defs.assets.documents import RUN_KINDS, asset_keys
 from knowledge_pipeline.defs.names import OUR_RUN, Names
+from knowledge_pipeline.ingest.stages.table import STAGES
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.leases import abandoned, token_of
 
@@ -53,6 +54,20 @@ def is_ours(run: dg.DagsterRun, names: Names) -> bool:
         return names.of(run.tags[OUR_RUN]) == run.job_name
     ours = asset_keys(names) | set(map(names.key, OF_LIBRARIES))
     return bool(run.asset_selection and run.asset_selection <= ours)
+
+
+def kind_of(run: dg.DagsterRun) -> str | None:
+    """Return the kind of a documents' run: that of its job or, for a run from the UI, of its first asset."""
+    selected = [*(run.asset_selection or ()), *(check.asset_key for check in run.asset_check_selection or ())]
+    assets = {key.path[-1] for key in selected}
+    if assets.intersection(OF_LIBRARIES):
+        return None
+    for kind, run_kind in RUN_KINDS.items():
+        if run.tags.get(OUR_RUN) == run_kind.job or any(
+            stage.name in assets for stage in STAGES.of_kind(run_kind.kind)
+        ):
+            return kind
+    return None
 
 
 def end_orphan(instance: dg.DagsterInstance, run: dg.DagsterRun) -> None:

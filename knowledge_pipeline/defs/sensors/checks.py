@@ -13,7 +13,9 @@ from knowledge_pipeline.defs import checks
 from knowledge_pipeline.defs.assets.documents import asset_keys
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.partitions import PARTITION, RANGE_END, RANGE_START
+from knowledge_pipeline.defs.runtime.long_ticks import TICK_SECONDS, Outcome, until_news
 from knowledge_pipeline.defs.runtime.runs import active_runs
+from knowledge_pipeline.defs.runtime.session import session_of
 
 INTERVAL_SECONDS = 5
 MOST_RUNS = 4  # at a time, so that a backlog of checks leaves Dagster's ten slots to other work too
@@ -24,15 +26,17 @@ SENSOR_TAG = "dagster/sensor_name"
 def definitions(names: Names) -> dg.Definitions:
     @dg.sensor(
         name=names.of("checks_sensor"),
+        required_resource_keys={names.session},
         asset_selection=dg.AssetSelection.checks_for_assets(*sorted(asset_keys(names))),
         minimum_interval_seconds=INTERVAL_SECONDS,
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
-    def checks_sensor(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+    def checks_sensor(context: dg.SensorEvaluationContext) -> Outcome:
         """Run this project's own checks on the pipeline's assets, once for each document that is materialized."""
         instance, theirs = context.instance, _their_checks(context, names)
         if not theirs:
-            return dg.SensorResult(skip_reason="This project has no checks of its own on the pipeline's assets.")
+            idle = "This project has no checks of its own on the pipeline's assets."
+            return until_news(context, session_of(context, names).store, lambda: None, TICK_SECONDS, idle)
         room = MOST_RUNS - sum(run.tags.get(SENSOR_TAG) == checks_sensor.name for run in active_runs(instance))
         cursors: dict[str, int] = json.loads(context.cursor or "{}")
         due: defaultdict[str | None, list[dg.AssetCheckKey]] = defaultdict(list)

@@ -13,12 +13,13 @@ from knowledge_pipeline.defs.partitions import cover, partition_warning, range_t
 from knowledge_pipeline.defs.runtime.backoff import backoff_of
 from knowledge_pipeline.defs.runtime.drift import drifted_keys
 from knowledge_pipeline.defs.runtime.lanes import next_runs, window
+from knowledge_pipeline.defs.runtime.long_ticks import Outcome, until_news
 from knowledge_pipeline.defs.runtime.runs import active_runs, end_orphans
 from knowledge_pipeline.defs.runtime.session import session_of
 from knowledge_pipeline.defs.workers import count_workers
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.ingest.stages.table import STAGES
-from knowledge_pipeline.store import tasks
+from knowledge_pipeline.store import tasks, wakeups
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.tasks import TaskKind
 
@@ -36,27 +37,32 @@ def definitions(names: Names) -> dg.Definitions:
         minimum_interval_seconds=INTERVAL_SECONDS,
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
-    def documents_sensor(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+    def documents_sensor(context: dg.SensorEvaluationContext) -> Outcome:
         """Add partitions and request runs for waiting documents, and fail runs whose process has died."""
-        instance, store = context.instance, session_of(context, names).store
-        for run_id in end_orphans(instance, store, names):
-            context.log.warning("Run %s had died, and was marked as failed.", run_id)
-        try:
-            for run_id in _end_lost_runs(instance, store):
-                context.log.warning("Run %s never reached a worker, and was marked as failed.", run_id)
-        except IngestError as error:  # a run that was requested now would only fail to launch
-            context.log.warning("%s", error.message)
-            return dg.SensorResult(skip_reason=f"Documents wait, because {error.message}")
-        due: dict[str, float] = json.loads(context.cursor or "{}")
-        planned = [each for run_kind in RUN_KINDS.values() for each in _plan(instance, store, names, run_kind, due)]
-        requests = [each for each in planned if isinstance(each, dg.RunRequest)]
-        remarks = [each for each in planned if isinstance(each, str)]
-        if requests and (warning := partition_warning(instance, names)):
-            context.log.warning("%s", warning)
-        reason = " ".join(remarks) or "No document is waiting for a run."
-        return dg.SensorResult(requests, skip_reason=None if requests else reason, cursor=json.dumps(due))
+        store, idle = session_of(context, names).store, "No document is waiting for a run."
+        return until_news(context, store, lambda: _look(context, store, names), INTERVAL_SECONDS, idle, wakeups.TASKS)
 
     return dg.Definitions(sensors=[documents_sensor])
+
+
+def _look(context: dg.SensorEvaluationContext, store: Store, names: Names) -> Outcome | None:
+    instance = context.instance
+    for run_id in end_orphans(instance, store, names):
+        context.log.warning("Run %s had died, and was marked as failed.", run_id)
+    try:
+        for run_id in _end_lost_runs(instance, store):
+            context.log.warning("Run %s never reached a worker, and was marked as failed.", run_id)
+    except IngestError as error:  # a run that was requested now would only fail to launch
+        context.log.warning("%s", error.message)
+        return dg.SkipReason(f"Documents wait, because {error.message}")
+    due: dict[str, float] = json.loads(context.cursor or "{}")
+    planned = [each for run_kind in RUN_KINDS.values() for each in _plan(instance, store, names, run_kind, due)]
+    context.update_cursor(json.dumps(due))
+    if requests := [each for each in planned if isinstance(each, dg.RunRequest)]:
+        if warning := partition_warning(instance, names):
+            context.log.warning("%s", warning)
+        return dg.SensorResult(requests)
+    return dg.SkipReason(" ".join(map(str, planned))) if planned else None
 
 
 def _end_lost_runs(instance: dg.DagsterInstance, store: Store) -> list[str]:

@@ -13,6 +13,7 @@ import dagster as dg
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.partitions import keys_of
 from knowledge_pipeline.defs.runtime.backoff import ALARM_AT, FAILED_STARTS, failed_starts
+from knowledge_pipeline.defs.runtime.long_ticks import Outcome, until_news
 from knowledge_pipeline.defs.runtime.runs import is_ours
 from knowledge_pipeline.defs.runtime.session import session_of
 from knowledge_pipeline.errors import ErrorCode, Fault
@@ -22,6 +23,7 @@ Type = dg.DagsterEventType
 Notice = dict[str, Any]
 OF_ASSETS = {Type.ASSET_MATERIALIZATION_PLANNED, Type.ASSET_MATERIALIZATION, Type.ASSET_OBSERVATION}
 UNFINISHED = Fault(ErrorCode.RUN_KILLED.value, "the run ended before it had finished this document", retryable=True)
+INTERVAL_SECONDS = 5
 NAMED_IN_TEXT = 5
 MAX_ERROR_LENGTH = 1_000
 RUNS_PER_TICK = 100  # that are passed over; a tick posts one notice
@@ -32,27 +34,34 @@ def definitions(names: Names) -> dg.Definitions:
     @dg.sensor(
         name=names.of("failure_webhook"),
         required_resource_keys={names.session},
-        minimum_interval_seconds=5,
+        minimum_interval_seconds=INTERVAL_SECONDS,
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
-    def failure_webhook(context: dg.SensorEvaluationContext) -> dg.SkipReason:
+    def failure_webhook(context: dg.SensorEvaluationContext) -> Outcome:
         """Post each failed run to KP_WEBHOOK_URL, if that is set. A notice waits until its receiver is back."""
-        instance, url = context.instance, session_of(context, names).store.settings.webhook_url
-        if not context.cursor:  # start from now on
-            newest = instance.fetch_run_status_changes(Type.RUN_FAILURE, limit=1).records
-            context.update_cursor(json.dumps({"record_id": newest[0].storage_id if newest else -1}))
-        cursor = json.loads(context.cursor or "")
-        if time.time() < cursor.get("retry_at", 0):
-            return dg.SkipReason(cursor["reason"])
-        after = dg.RunStatusChangeRecordsFilter(Type.RUN_FAILURE, after_storage_id=cursor["record_id"])
-        for failure in instance.fetch_run_status_changes(after, RUNS_PER_TICK, ascending=True).records:
-            run = instance.get_run_by_id(failure.run_id)
-            if url and run and is_ours(run, names) and (notice := _notice(instance, run, failure, names)):
-                return dg.SkipReason(_deliver(context, url, run, failure, notice))
-            context.update_cursor(json.dumps({"record_id": failure.storage_id}))
-        return dg.SkipReason("There is no failure to post." if url else "KP_WEBHOOK_URL is not set.")
+        store = session_of(context, names).store
+        url = store.settings.webhook_url
+        idle = "There is no failure to post." if url else "KP_WEBHOOK_URL is not set."
+        return until_news(context, store, lambda: _look(context, url, names), INTERVAL_SECONDS, idle)
 
     return dg.Definitions(sensors=[failure_webhook])
+
+
+def _look(context: dg.SensorEvaluationContext, url: str | None, names: Names) -> Outcome | None:
+    instance = context.instance
+    if not context.cursor:  # start from now on
+        newest = instance.fetch_run_status_changes(Type.RUN_FAILURE, limit=1).records
+        context.update_cursor(json.dumps({"record_id": newest[0].storage_id if newest else -1}))
+    cursor = json.loads(context.cursor or "")
+    if time.time() < cursor.get("retry_at", 0):
+        return dg.SkipReason(cursor["reason"])
+    after = dg.RunStatusChangeRecordsFilter(Type.RUN_FAILURE, after_storage_id=cursor["record_id"])
+    for failure in instance.fetch_run_status_changes(after, RUNS_PER_TICK, ascending=True).records:
+        run = instance.get_run_by_id(failure.run_id)
+        if url and run and is_ours(run, names) and (notice := _notice(instance, run, failure, names)):
+            return dg.SkipReason(_deliver(context, url, run, failure, notice))
+        context.update_cursor(json.dumps({"record_id": failure.storage_id}))
+    return None
 
 
 def _deliver(

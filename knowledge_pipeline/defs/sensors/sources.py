@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import dagster as dg
 
 from knowledge_pipeline.defs.names import Names
+from knowledge_pipeline.defs.runtime.long_ticks import Outcome, until_news
 from knowledge_pipeline.defs.runtime.session import session_of
 from knowledge_pipeline.errors import Fault
 from knowledge_pipeline.ingest.intake.admission import Admission
@@ -15,6 +16,7 @@ from knowledge_pipeline.ingest.intake.sources.sweep import Change
 
 INTERVAL_SECONDS = 5
 TICK_SECONDS = 25  # of the 60 that Dagster gives a tick; a last request to a server may take 20 more
+IDLE = "Nothing has changed."
 MOST_SHOWN = 10  # `kp documents` lists every refused file
 
 
@@ -25,13 +27,14 @@ def definitions(names: Names) -> dg.Definitions:
         minimum_interval_seconds=INTERVAL_SECONDS,
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
-    def inbox_sensor(context: dg.SensorEvaluationContext) -> dg.SkipReason:
+    def inbox_sensor(context: dg.SensorEvaluationContext) -> Outcome:
         """Admit the files that are dropped into `inbox/<library>/`."""
-        store = session_of(context, names).store
-        summary = _summary(context, sweep_inbox(store, TICK_SECONDS))
+        store, idle = session_of(context, names).store, IDLE
         if strays := misplaced(store):
-            summary += f" Not in a library's folder, so skipped: {', '.join(strays[:MOST_SHOWN])}."
-        return dg.SkipReason(summary)
+            idle += f" Not in a library's folder, so skipped: {', '.join(strays[:MOST_SHOWN])}."
+        return until_news(
+            context, store, lambda: _summary(context, sweep_inbox(store, TICK_SECONDS)), INTERVAL_SECONDS, idle
+        )
 
     @dg.sensor(
         name=names.of("sources_sensor"),
@@ -39,14 +42,17 @@ def definitions(names: Names) -> dg.Definitions:
         minimum_interval_seconds=INTERVAL_SECONDS,
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
-    def sources_sensor(context: dg.SensorEvaluationContext) -> dg.SkipReason:
+    def sources_sensor(context: dg.SensorEvaluationContext) -> Outcome:
         """Admit the new and changed files of each source, and mirror deletions where a source asks for that."""
-        return dg.SkipReason(_summary(context, sweep_sources(session_of(context, names).store, TICK_SECONDS)))
+        store = session_of(context, names).store
+        return until_news(
+            context, store, lambda: _summary(context, sweep_sources(store, TICK_SECONDS)), INTERVAL_SECONDS, IDLE
+        )
 
     return dg.Definitions(sensors=[inbox_sensor, sources_sensor])
 
 
-def _summary(context: dg.SensorEvaluationContext, events: Iterable[Change | Fault]) -> str:
+def _summary(context: dg.SensorEvaluationContext, events: Iterable[Change | Fault]) -> Outcome | None:
     counts: Counter[str] = Counter()
     remarks = []
     for event in events:
@@ -60,4 +66,5 @@ def _summary(context: dg.SensorEvaluationContext, events: Iterable[Change | Faul
     for remark in remarks[:MOST_SHOWN]:
         context.log.warning("%s", remark)
     totals = ", ".join(f"{count} {outcome}" for outcome, count in counts.items())
-    return " ".join([f"Files: {totals}." if totals else "Nothing has changed.", *remarks[:MOST_SHOWN]])
+    summary = " ".join([f"Files: {totals}." if totals else IDLE, *remarks[:MOST_SHOWN]])
+    return dg.SkipReason(summary) if totals or remarks else None

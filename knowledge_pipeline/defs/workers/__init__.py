@@ -1,6 +1,6 @@
-"""Runs on other machines: Dagster's Celery launcher, and the worker that takes its runs.
+"""The processes that execute documents' runs and keep their models: `warm` on one machine, and Celery's on several.
 
-Each kind of run has a queue of its own. The modules in here need the `celery` extra; this one does not.
+With Celery, each kind of run has a queue of its own. `launcher`, `task` and `worker` need the `celery` extra.
 """
 
 from importlib.util import find_spec

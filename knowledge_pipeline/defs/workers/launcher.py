@@ -14,11 +14,9 @@ from redis import RedisError
 
 from knowledge_pipeline.defs.assets.documents import RUN_KINDS
 from knowledge_pipeline.defs.internals import LaunchRunContext
-from knowledge_pipeline.defs.names import OUR_RUN
-from knowledge_pipeline.defs.runtime.runs import OF_LIBRARIES, Status
+from knowledge_pipeline.defs.runtime.runs import Status, kind_of
 from knowledge_pipeline.defs.workers import queue_of
 from knowledge_pipeline.errors import ErrorCode, IngestError
-from knowledge_pipeline.ingest.stages.table import STAGES
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.leases import abandoned, token_of
 from knowledge_pipeline.store.remote import reason_of
@@ -36,7 +34,7 @@ class WorkerRunLauncher(CeleryRunLauncher):
 
     def launch_run(self, context: LaunchRunContext) -> None:
         run = context.dagster_run
-        kind = _kind_of(run)
+        kind = kind_of(run)
         if kind is None:
             self._local.launch_run(context)
             return
@@ -112,17 +110,3 @@ class WorkerRunLauncher(CeleryRunLauncher):
         launcher = dg.DefaultRunLauncher()
         launcher.register_instance(self._instance)
         return launcher
-
-
-def _kind_of(run: dg.DagsterRun) -> str | None:
-    """Return the run's kind: that of its job or, for a run from the UI, of the first asset that it selects."""
-    selected = [*(run.asset_selection or ()), *(check.asset_key for check in run.asset_check_selection or ())]
-    assets = {key.path[-1] for key in selected}
-    if assets.intersection(OF_LIBRARIES):
-        return None
-    for kind, run_kind in RUN_KINDS.items():
-        if run.tags.get(OUR_RUN) == run_kind.job or any(
-            stage.name in assets for stage in STAGES.of_kind(run_kind.kind)
-        ):
-            return kind
-    return None

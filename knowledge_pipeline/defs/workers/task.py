@@ -7,6 +7,7 @@ from dagster_celery.tasks import create_execute_job_task
 
 import knowledge_pipeline.definitions  # noqa: F401 - a run names its code as a module, which this machine supplies
 from knowledge_pipeline.defs.internals import capture_interrupts, run_id_of
+from knowledge_pipeline.ingest.stages.encoding import unload_unused_models
 from knowledge_pipeline.settings import load_settings
 from knowledge_pipeline.store.database import open_store
 from knowledge_pipeline.store.leases import lease
@@ -15,7 +16,9 @@ from knowledge_pipeline.store.leases import lease
 class LeasedRun(Task):  # type: ignore[misc]
     def __call__(self, execute_job_args_packed: dict[str, Any]) -> Any:
         """Hold the run's lease from the moment that it leaves the broker, and let a cancellation interrupt it."""
-        with capture_interrupts(), lease(open_store(load_settings()), run_id_of(execute_job_args_packed)):
+        store = open_store(load_settings())
+        with capture_interrupts(), lease(store, run_id_of(execute_job_args_packed)):
+            unload_unused_models(store)
             return self.run(execute_job_args_packed)
 
 

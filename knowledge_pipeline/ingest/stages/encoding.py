@@ -5,13 +5,16 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from knowledge_pipeline.document import Passage
-from knowledge_pipeline.embedding.dense import DenseEncoder, dense_encoder, passage_key, profile_key
+from knowledge_pipeline.embedding.dense import DenseEncoder, dense_encoder, keep_encoders, passage_key, profile_key
+from knowledge_pipeline.embedding.visual import drop_visual_encoders
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.settings import EmbeddingProfile
-from knowledge_pipeline.store import vectors
+from knowledge_pipeline.store import generations, libraries, vectors
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.revisions import Revisions
 from knowledge_pipeline.store.vectors import Vector
+
+UNLOAD_SECONDS = 60  # between two looks for unused models in a process that waits for work
 
 # Called in the transaction that saves a batch, with its size and how many of how many are now done.
 OnBatch = Callable[[Db, int, int, int], None]
@@ -30,6 +33,16 @@ def encoder_of(store: Store, profile: EmbeddingProfile) -> DenseEncoder:
     return dense_encoder(profile, store.settings, Revisions(store))
 
 
+def unload_unused_models(store: Store) -> None:
+    """Free this process's models that no library is set to or still answers with."""
+    with store.transaction() as db:
+        every = libraries.every(db)
+        indexed = [generation.profile for library in every for generation in generations.of_library(db, library.id)]
+    keep_encoders([*indexed, *(library.settings.embedding_profile for library in every)])
+    if not any(library.settings.visual for library in every):
+        drop_visual_encoders()
+
+
 def encode_passages(
     store: Store,
     profile: EmbeddingProfile,
@@ -45,7 +58,7 @@ def encode_passages(
     missing = {key: passage for key, passage in zip(keys, passages, strict=True) if key not in known}
     done = 0
     for batch in _batches(missing, encoder_of(store, profile).batch_size) if missing else ():
-        encoded = encoder_of(store, profile).encode([missing[key] for key in batch])
+        encoded = vectors.as_stored(encoder_of(store, profile).encode([missing[key] for key in batch]))
         new = dict(zip(batch, encoded, strict=True))
         done += len(batch)
         with store.transaction() as db:

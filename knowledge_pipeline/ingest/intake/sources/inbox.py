@@ -36,7 +36,7 @@ def sweep_inbox(store: Store, seconds: float = math.inf) -> Iterator[Change | Fa
 
 def misplaced(store: Store) -> list[str]:
     """Return the inbox's entries that are in no library's folder."""
-    inbox = store.settings.data_dir / INBOX
+    inbox = subfolder(store.settings.data_dir, INBOX)
     entries = {path for path in inbox.iterdir() if not is_passed_over(path.name)}
     return sorted(printable(path.name) for path in entries - set(_library_folders(inbox)))
 

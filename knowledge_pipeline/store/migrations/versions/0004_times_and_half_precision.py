@@ -1,4 +1,4 @@
-"""The times that metrics need: the SQL files in the folder `0004`, in the order of their names."""
+"""Tasks' times, and vectors in half precision: the SQL files in the folder `0004`, in the order of their names."""
 
 from pathlib import Path
 

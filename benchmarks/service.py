@@ -1,0 +1,136 @@
+"""`kp up` against the first release's: a one-page upload until it is searchable, and a minute with nothing to do.
+
+CPU time is that of `kp up`, all that it starts, and Postgres. Each release has a store of its own.
+"""
+
+import random
+import re
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import mean
+
+import httpx
+import psutil
+import psycopg
+import pymupdf
+
+from benchmarks.harness import HERE, Result, environment_of
+from benchmarks.peers import first_release
+from knowledge_pipeline.settings import Settings
+from knowledge_pipeline.store.database import Store
+
+KP = Path(sys.executable).with_name("kp")
+UPLOADS, SEARCHES = 5, 3
+PAUSE_SECONDS = 10  # after an upload, in which its run ends. A few more make the next meet the sensor at another moment
+IDLE_MINUTES = 2
+TOPICS = ("pump", "valve", "boiler", "crane", "furnace", "lathe")
+
+
+@dataclass(frozen=True, slots=True)
+class Costs:
+    first_search: float
+    upload_seconds: float
+    upload_cpu: float
+    idle_cpu: float
+    idle_ticks: float
+
+
+def results(corpus: Path) -> Iterator[Result]:
+    now, before = costs(HERE.parent), costs(first_release())
+    for work, name, unit, goal in (
+        ("A first `kp search` with no server", "first_search", "s", 1 / 2),
+        ("A one-page upload, until it is searchable", "upload_seconds", "s", 1 / 4),
+        ("Its CPU time, above that of doing nothing", "upload_cpu", "s", 1 / 4),
+        ("CPU time of a minute with nothing to do", "idle_cpu", "s", 1 / 3),
+        ("Ticks in that minute", "idle_ticks", "ticks", 1),
+    ):
+        ours, theirs = getattr(now, name), getattr(before, name)
+        figures = f"{ours / theirs:.2f}× the first release's ({ours:.1f} {unit} against {theirs:.1f})"
+        yield Result(work, figures, f"{goal:.2f}×", ours <= goal * theirs)
+
+
+def costs(release: Path) -> Costs:
+    with tempfile.TemporaryDirectory() as folder:
+        store = Store(Settings(data_dir=Path(folder), database_url=None, dagster_database_url=None, blob_url=None))
+        environment = environment_of(store) | {"PYTHONPATH": str(release)}
+
+        def kp(*arguments: object) -> float:
+            started = time.perf_counter()
+            subprocess.run([KP, *arguments], env=environment, cwd=folder, check=True, capture_output=True)
+            return time.perf_counter() - started
+
+        try:
+            kp("ingest", HERE.parent / "samples" / "travel-policy.pdf")
+            first_search = min(kp("search", "hotel limit in Shanghai") for _ in range(SEARCHES))
+            with _served(environment, folder) as (process, client):
+                return Costs(first_search, *_measure(store, [process, store.cluster.postmaster()], client))
+        finally:
+            kp("down")
+
+
+def _measure(store: Store, roots: list[psutil.Process], client: httpx.Client) -> tuple[float, float, float, float]:
+    chance, seconds = random.Random(0), []
+    with psycopg.connect(store.url, autocommit=True) as db:
+
+        def upload(topic: str) -> float:
+            started = time.perf_counter()
+            client.post(
+                "/api/v1/kb/default/documents", files={"file": (f"{topic}.pdf", _page(topic))}
+            ).raise_for_status()
+            while not db.execute("SELECT FROM current_chunks WHERE document_name = %s", [f"{topic}.pdf"]).rowcount:
+                time.sleep(0.1)
+            taken = time.perf_counter() - started
+            time.sleep(PAUSE_SECONDS + chance.uniform(0, 5))
+            return taken
+
+        upload(TOPICS[0])  # which warms it up
+        started, cpu = time.perf_counter(), _cpu(roots)
+        seconds = [upload(topic) for topic in TOPICS[1 : UPLOADS + 1]]
+        minutes, busy = (time.perf_counter() - started) / 60, _cpu(roots) - cpu
+    with psycopg.connect(store.cluster.url("knowledge_dagster"), autocommit=True) as db:
+        count = "SELECT max(id) FROM job_ticks"
+        (ticks,), cpu = db.execute(count).fetchone(), _cpu(roots)
+        time.sleep(60 * IDLE_MINUTES)
+        idle_cpu, idle_ticks = _cpu(roots) - cpu, db.execute(count).fetchone()[0] - ticks
+    idle_cpu, idle_ticks = idle_cpu / IDLE_MINUTES, idle_ticks / IDLE_MINUTES
+    return mean(seconds), (busy - idle_cpu * minutes) / UPLOADS, idle_cpu, idle_ticks
+
+
+@contextmanager
+def _served(environment: dict[str, str], folder: str) -> Iterator[tuple[psutil.Process, httpx.Client]]:
+    with socket.create_server(("127.0.0.1", 0)) as one, socket.create_server(("127.0.0.1", 0)) as other:
+        port, ui_port = one.getsockname()[1], other.getsockname()[1]
+    command = [KP, "up", "--port", str(port), "--ui-port", str(ui_port)]
+    with psutil.Popen(command, env=environment, cwd=folder, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            secret = next(found[1] for line in process.stdout if (found := re.search(r"#token=(\S+)", line)))
+            headers = {"Authorization": f"Bearer {secret}"}
+            with httpx.Client(base_url=f"http://127.0.0.1:{port}", headers=headers, timeout=60) as client:
+                time.sleep(PAUSE_SECONDS)
+                yield process, client
+        finally:
+            process.terminate()
+
+
+def _cpu(roots: list[psutil.Process]) -> float:
+    """A process that has ended is counted in its parent's time."""
+    total = 0.0
+    for process in (each for root in roots for each in (root, *root.children(recursive=True))):
+        with suppress(psutil.NoSuchProcess):
+            total += sum(process.cpu_times()[:4])
+    return total
+
+
+def _page(topic: str) -> bytes:
+    sentence = "Check {0} of the {1} is made by the shift leader, who notes the pressure and signs the {1} log. "
+    text = "\n\n".join("".join(sentence.format(4 * p + s, topic) for s in range(4)) for p in range(5))
+    with pymupdf.open() as pdf:
+        pdf.new_page().insert_textbox(pymupdf.Rect(72, 72, 520, 760), text, fontsize=11)
+        return pdf.tobytes()
