@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import encoder, ingest, memory, orchestration, scaling, search, service, startup, whole_search
+from benchmarks import encoder, ingest, memory, orchestration, releases, scaling, search, service, startup, whole_search
 from knowledge_pipeline.embedding.hardware import Hardware
 
 PARTS = {
@@ -21,6 +21,8 @@ PARTS = {
     "encoder": encoder.speed,
     "ndcg": encoder.quality,
     "back-ends": encoder.back_ends,
+    "models": releases.models,
+    "parsing": releases.parsing,
     "orchestration": orchestration.results,
     "search": search.results,
     "whole-search": whole_search.results,
@@ -29,7 +31,10 @@ PARTS = {
     "service": service.results,
     "startup": startup.results,
 }
-ON_REQUEST = {"million": partial(search.results, sizes=(1_000_000,), pages=0)}  # half an hour, and 7 GB of disk
+ON_REQUEST = {
+    "million": partial(search.results, sizes=(1_000_000,), pages=0),  # half an hour, and 7 GB of disk
+    "plain-files": memory.plain_files,  # half an hour
+}
 VERDICTS = {True: "met", False: "**missed**", None: ""}
 
 

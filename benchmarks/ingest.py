@@ -1,7 +1,7 @@
 """`kp ingest` against LlamaIndex, as whole processes: a first ingest, no change, and two small edits.
 
-Both have the same files, model, precision, mean chunk length and Postgres server. The time that LlamaIndex spends on
-loading and saving its docstore and cache is not counted against it.
+Both have the same files, model, mean chunk length and Postgres server, and each runs at its fastest precision. The time
+that LlamaIndex spends on loading and saving its docstore and cache is not counted against it.
 """
 
 from collections.abc import Iterator
@@ -17,6 +17,7 @@ from benchmarks.harness import HERE, Result, Timed, environment_of, kp, scratch_
 from benchmarks.peers import install, python_of
 from knowledge_pipeline.embedding.hardware import Hardware
 from knowledge_pipeline.embedding.models import model_folder
+from knowledge_pipeline.ingest.libraries import configure_library
 from knowledge_pipeline.settings import EmbeddingProfile
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.rows import scalar
@@ -44,12 +45,13 @@ class Race:
 
 
 class Course:
-    """One folder, with a library of ours and a database of the peer's."""
+    """One folder, with a library of ours and a database of the peer's. The peer reads no pictures, so OCR is off."""
 
     def __init__(self, store: Store, name: str, files: list[Path]) -> None:
         self.store, self.name = store, name
         self.folder = samples.copied(files, store.settings.data_dir / name)
         self.chunk_size = self.mean_length = 0
+        configure_library(store, name, {"ocr": False})
         with store.connect() as db:
             db.execute(f"CREATE DATABASE peer_{name}")
 
@@ -86,10 +88,13 @@ def first_ingest(corpus: Path, pages: int = 1_000) -> Iterator[Result]:
         race = course.race()
         work = f"First ingest of {len(files)} files, {sum(map(counts.get, files)):,} pages"
         lengths = f"mean chunk {course.mean_length} against {race.theirs.said['mean_length']:.0f} characters"
-        yield Result(work, f"{race}; {lengths}", "1.2×", race.speedup >= 1.2)
+        yield Result(work, f"{race}; {lengths}", "2×", race.speedup >= 2)
         yield Result("Stored for it, a chunk", _stored(store))
-        race = course.race()
-        yield Result("Nothing changed", str(race), "5×", race.speedup >= 5)
+        again = course.race()
+        yield Result("Nothing changed", str(again), "5×", again.speedup >= 5)
+    with scratch_store() as store:
+        ours = kp(store, "ingest", samples.copied(files, store.settings.data_dir / "mixed"))
+        yield Result("The first ingest with OCR, as by default", str(Race(ours, race.theirs)))
 
 
 def edits(corpus: Path) -> Iterator[Result]:
@@ -114,7 +119,7 @@ def edits(corpus: Path) -> Iterator[Result]:
 def _stored(store: Store) -> str:
     query = r"""
         SELECT regexp_replace(relname, '_\d+$', '') AS name, sum(pg_total_relation_size(oid)) AS bytes FROM pg_class
-        WHERE relnamespace = 'kp'::regnamespace AND relkind = 'r' GROUP BY 1 ORDER BY 2 DESC LIMIT 5
+        WHERE relnamespace = 'kp'::regnamespace AND relkind = 'r' GROUP BY 1 ORDER BY 2 DESC LIMIT 6
     """
     with store.transaction() as db:
         chunks = scalar(db.execute("SELECT count(*) FROM current_chunks"))

@@ -1,6 +1,6 @@
-"""The peak memory of `kp ingest` and its parser together, at one size and at ten times that."""
+"""The peak memory of `kp ingest` and all its processes together, at one size and at ten times that."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 import pymupdf
@@ -8,7 +8,8 @@ import pymupdf
 from benchmarks import samples
 from benchmarks.harness import Result, kp, scratch_store
 
-DISTINCT_PAGES = 20  # repeated, which spares the encoder's time but not the memory that the vectors take
+DISTINCT_PAGES = 20  # repeated, which spares the encoder's time, and the 1.6 kB that a new chunk's vector takes
+DISTINCT_ROWS = 200
 MOST_GROWTH = 1.5
 
 
@@ -19,7 +20,15 @@ def results(corpus: Path) -> Iterator[Result]:
     def write_pdf(folder: Path, pages: int) -> None:
         samples.repeated(prose, folder / "book.pdf", pages, DISTINCT_PAGES)
 
-    for unit, usual, write in (("pages", 200, write_pdf), ("documents", 100, _write_notes)):
+    yield from _growth({"pages": (200, write_pdf), "documents": (100, _write_notes)})
+
+
+def plain_files(corpus: Path) -> Iterator[Result]:
+    yield from _growth({"MB of text": (5, _write_text), "MB of CSV": (5, _write_table)})
+
+
+def _growth(inputs: Mapping[str, tuple[int, Callable[[Path, int], None]]]) -> Iterator[Result]:
+    for unit, (usual, write) in inputs.items():
         peaks = []
         for size in (usual, 10 * usual):
             with scratch_store() as store:
@@ -40,3 +49,14 @@ def _density(file: Path) -> int:
 def _write_notes(folder: Path, count: int) -> None:
     for number in range(count):
         (folder / f"{number}.md").write_text(f"# Locker {number}\n\nLocker {number} belongs to the night shift.\n")
+
+
+def _write_text(folder: Path, megabytes: int) -> None:
+    sentence = "Pump {0} was checked in round {1} by the night shift, who found its seals tight and its oil clear. "
+    text = "".join("".join(sentence.format(pump, n) for n in range(4)) + "\n\n" for pump in range(DISTINCT_ROWS))
+    (folder / "log.txt").write_text(text * (megabytes * 10**6 // len(text)))
+
+
+def _write_table(folder: Path, megabytes: int) -> None:
+    text = "".join(f"{n},Pump {n},North hall,2024-03-{n % 28 + 1:02},{n * 37.5},sound\n" for n in range(DISTINCT_ROWS))
+    (folder / "log.csv").write_text("id,name,place,date,hours,state\n" + text * (megabytes * 10**6 // len(text)))

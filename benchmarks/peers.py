@@ -1,15 +1,26 @@
-"""The environments that peers are installed in, apart from the project's own."""
+"""What we are compared with: peers, each in an environment of its own, and the first release."""
 
 import io
+import json
+import os
 import subprocess
 import sys
 import tarfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from benchmarks.harness import HERE
 
 UV = Path(sys.executable).with_name("uv")
 FIRST_RELEASE = "f7f684d"
+
+
+class Done(NamedTuple):
+    seconds: float
+    cpu: float
+    value: Any
 
 
 def python_of(peer: str) -> Path:
@@ -32,3 +43,17 @@ def first_release() -> Path:
         with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
             files.extractall(folder, filter="data")
     return folder
+
+
+@contextmanager
+def working(release: Path, environment: Mapping[str, str] = os.environ) -> Iterator[Callable[..., Done]]:
+    """Yield a function that calls one of `timed_work.py`, in a process that runs the source in the folder `release`."""
+    command, pipe = [sys.executable, "-P", HERE / "timed_work.py"], subprocess.PIPE
+    environment = {**environment, "PYTHONPATH": str(release)}
+    with subprocess.Popen(command, env=environment, stdin=pipe, stdout=pipe, text=True) as process:
+
+        def call(name: str, **arguments: object) -> Done:
+            print(json.dumps([name, arguments]), file=process.stdin, flush=True)
+            return Done(*json.loads(process.stdout.readline()))
+
+        yield call

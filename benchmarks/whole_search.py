@@ -3,19 +3,17 @@
 The rows are those of `search`, arranged in documents and pages. Both releases search the same tables, query by query.
 """
 
-import json
-import subprocess
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.harness import HERE, Result, environment_of, scratch_store
-from benchmarks.peers import first_release
+from benchmarks.peers import Done, first_release, working
 from benchmarks.search import GRAPH_KB_PER_ROW, REAL_CHUNKS, SETTINGS, RealSet, blended_entries, real_sets
 from knowledge_pipeline.document import PageKind
 from knowledge_pipeline.embedding.dense import dense_encoder
@@ -34,7 +32,7 @@ QUERIES = 60
 CHUNKS_PER_DOCUMENT, CHUNKS_PER_PAGE = 200, 8
 SHARES = (90, 50, 10, 1)  # the group `N` may read N% of the documents
 
-Ask = Callable[..., tuple[float, list[str]]]
+Ask = Callable[..., Done]
 
 
 def results(corpus: Path, size: int = 100_000) -> Iterator[Result]:
@@ -47,7 +45,7 @@ def measure(store: Store, generation: Generation, queries: Sequence[str]) -> Ite
     with _searching(store, HERE.parent) as ours, _searching(store, first_release()) as released:
         ways = [(released, {}), (ours, {}), *((ours, {"groups": [str(share)]}) for share in SHARES)]
         for _ in range(2):  # the first round loads the model and reads the rows into memory
-            spent = np.array([[ask(query=query, **options)[0] for ask, options in ways] for query in queries])
+            spent = np.array([[ask(query=query, **options).seconds for ask, options in ways] for query in queries])
         before, now, *with_readers = np.median(spent, axis=0) * 1_000
         figures = f"{now / before:.2f}× the first release's time (p50 {now:.0f} ms against {before:.0f})"
         yield Result(f"A search of {generation.row_count:,} chunks", figures, "1.5×", now <= 1.5 * before)
@@ -90,20 +88,11 @@ def _recall(store: Store, generation: Generation, ask: Ask, queries: Sequence[st
     vectors = dense_encoder(SETTINGS.embedding_profile, store.settings).encode_queries(queries)
     with store.snapshot() as db:
         truths = [set(map(str, rows.dense_exactly(db, vector, 10))) for vector in vectors]
-    found = [ask(query=query, mode="dense", groups=[group])[1] for query in queries]
+    found = [ask(query=query, mode="dense", groups=[group]).value for query in queries]
     return float(np.mean([len(truth.intersection(hits)) / 10 for truth, hits in zip(truths, found, strict=True)]))
 
 
 @contextmanager
 def _searching(store: Store, release: Path) -> Iterator[Ask]:
-    command = [sys.executable, "-P", HERE / "timed_searches.py", LIBRARY]
-    environment = environment_of(store) | {"PYTHONPATH": str(release)}
-    with subprocess.Popen(
-        command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-    ) as process:
-
-        def ask(**question: object) -> tuple[float, list[str]]:
-            print(json.dumps(question), file=process.stdin, flush=True)
-            return json.loads(process.stdout.readline())
-
-        yield ask
+    with working(release, environment_of(store)) as call:
+        yield partial(call, "search", library=LIBRARY)
