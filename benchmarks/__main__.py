@@ -12,7 +12,19 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import encoder, ingest, memory, orchestration, releases, scaling, search, service, startup, whole_search
+from benchmarks import (
+    encoder,
+    ingest,
+    memory,
+    orchestration,
+    releases,
+    scaling,
+    search,
+    searchers,
+    service,
+    startup,
+    whole_search,
+)
 from knowledge_pipeline.embedding.hardware import Hardware
 
 PARTS = {
@@ -29,6 +41,7 @@ PARTS = {
     "memory": memory.results,
     "scaling": scaling.results,
     "service": service.results,
+    "searchers": searchers.results,
     "startup": startup.results,
 }
 ON_REQUEST = {

@@ -69,7 +69,7 @@ def costs(release: Path) -> Costs:
         try:
             kp("ingest", HERE.parent / "samples" / "travel-policy.pdf")
             first_search = min(kp("search", "hotel limit in Shanghai") for _ in range(SEARCHES))
-            with _served(environment, folder) as (process, client):
+            with served(environment, folder) as (process, client):
                 return Costs(first_search, *_measure(store, [process, store.cluster.postmaster()], client))
         finally:
             kp("down")
@@ -104,7 +104,7 @@ def _measure(store: Store, roots: list[psutil.Process], client: httpx.Client) ->
 
 
 @contextmanager
-def _served(environment: dict[str, str], folder: str) -> Iterator[tuple[psutil.Process, httpx.Client]]:
+def served(environment: dict[str, str], folder: str) -> Iterator[tuple[psutil.Process, httpx.Client]]:
     with socket.create_server(("127.0.0.1", 0)) as one, socket.create_server(("127.0.0.1", 0)) as other:
         port, ui_port = one.getsockname()[1], other.getsockname()[1]
     command = [KP, "up", "--port", str(port), "--ui-port", str(ui_port)]
