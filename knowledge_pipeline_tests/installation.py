@@ -76,8 +76,17 @@ def fresh_store(cluster, data_dir):
                 db.execute(f"DROP DATABASE IF EXISTS {name}{suffix} (FORCE)")
 
 
+@pytest.fixture
+def same_variables():
+    """`monkeypatch` is undone after `store`, and would bring back a variable of that store if the test changed it."""
+    before = set(os.environ)
+    yield
+    for name in [name for name in os.environ if name.startswith("KP_") and name not in before]:
+        del os.environ[name]
+
+
 @pytest.fixture(autouse=True)
-def no_wait_for_growing_files(monkeypatch):
+def no_wait_for_growing_files(same_variables, monkeypatch):
     monkeypatch.setattr(local, "QUIET_SECONDS", 0)
 
 

@@ -33,6 +33,7 @@ def subtitles_plugin(tmp_path_factory):
 def use_plugins(monkeypatch):
     """A function that makes this process and its children see the plug-ins in one folder, or none."""
     path, variable = list(sys.path), os.environ.get("PYTHONPATH")
+    monkeypatch.syspath_prepend(path[0])  # from here on, it is monkeypatch that restores the path
 
     def forget():
         entry_points.installed.cache_clear()
@@ -40,7 +41,7 @@ def use_plugins(monkeypatch):
 
     def use(folder=None):
         folders = [str(folder)] if folder else []
-        monkeypatch.setattr(sys, "path", folders + path)
+        sys.path[:] = folders + path
         monkeypatch.setenv("PYTHONPATH", os.pathsep.join(filter(None, [*folders, variable])))
         forget()
 

@@ -40,7 +40,7 @@ def test_a_reply_becomes_sections_with_ends_and_types(canned_llm):
     ("answer", "cause"),
     [
         ('{"is_toc": false}', "not a table of contents"),
-        ("", "not the JSON"),
+        ("", "reply is empty"),
         (reply(PUMPS)[:-5], "not the JSON"),
         ('{"sections": ["Pumps"]}', "not the JSON"),
         (reply(), "no sections"),

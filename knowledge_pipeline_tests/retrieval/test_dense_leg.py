@@ -31,7 +31,7 @@ def test_a_filter_that_keeps_a_hundredth_of_50_000_chunks_still_gives_top_k(stor
             bulk.add_document(db, generation, "rare", held[:500], {"team": "rare"})
             bulk.add_document(db, generation, "usual", held[500:])
         # A thinner graph than the product's, which is quick to build.
-        graph = "CREATE INDEX ON {} USING hnsw (embedding vector_ip_ops) WITH (m = 6, ef_construction = 12)"
+        graph = "CREATE INDEX ON {} USING hnsw (embedding halfvec_ip_ops) WITH (m = 6, ef_construction = 12)"
         db.execute(graph.format(generation.table.as_string(db)))
         query = Query("pump", store)
         space = (EmbeddingProfile(), False)
@@ -41,16 +41,19 @@ def test_a_filter_that_keeps_a_hundredth_of_50_000_chunks_still_gives_top_k(stor
             hits = shortlist(db, [index_of(db, "large", keep)], query, SearchSettings(mode=mode, top_k=25)).hits
             return [UUID(hit.chunk_id).int for hit in hits]
 
+        def nearest(rows):
+            return sorted(rows, key=lambda n: -np.float16(vectors[n, 0]))[:25]
+
         for keep in (
             Filter(conditions=[[Match("team", ("rare",))]]),
             Filter(documents=["rare"]),
             Filter(chunk_types=["table"]),
         ):
-            assert found(keep, "dense") == found(keep, "hybrid") == list(range(499, 474, -1))
+            assert found(keep, "dense") == found(keep, "hybrid") == nearest(range(500))
             assert found(keep, "sparse") == list(range(25))
         # Too many to scan at once, so the graph is tried first, and gives up.
         before = scans_of(db, generation, "hnsw")
-        assert found(Filter(chunk_types=["code"]), "dense") == list(range(19_999, 19_974, -1))
+        assert found(Filter(chunk_types=["code"]), "dense") == nearest(range(500, 20_000))
         assert scans_of(db, generation, "hnsw") == before + 1
         assert min(found(Filter(), "dense")) > 49_900
 
@@ -69,7 +72,9 @@ def test_vectors_of_any_length_are_found_through_their_index_with_exact_scores(s
         assert scans_of(db, generation, "hnsw") == 1
     nearest = sorted(held, key=lambda entry: -entry.vector @ query)[:10]
     assert list(found) == [entry.id for entry in nearest]
-    assert list(found.values()) == pytest.approx([entry.vector @ query for entry in nearest], abs=1e-5)
+    assert list(found.values()) == pytest.approx(
+        [entry.vector @ query for entry in nearest], abs=2e-4
+    )  # half precision
 
 
 @pytest.mark.parametrize(("rows", "candidates"), [(50_000, "200"), (300_000, "600"), (5_000_000, "1000")])

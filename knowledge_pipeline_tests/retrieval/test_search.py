@@ -187,7 +187,7 @@ def test_a_cross_encoder_reorders_the_filtered_candidates(store, server):
     store = open_store(store.settings.model_copy(update={"rerank_model": "cross-encoder/ms-marco-MiniLM-L6-v2"}))
     query = "how many people live in Berlin"
     echo = "Quiz: how many people live in a hive, and how many people live in tents in the film Berlin?"
-    answer = "Berlin has a population of 3.7 million people, and many live in rented flats."
+    answer = "As for how many people live in Berlin, its population is 3.7 million."
     filtered_out = Chunk("3.7 million people live in Berlin.", 1, 1, chunk_type="table")
     shelve(store, "cities", server.profile(), [echo, answer, "Paris lies on the Seine.", filtered_out])
     assert ask(store, query, "cities", chunk_types=["text"]).hits[0].content == echo
