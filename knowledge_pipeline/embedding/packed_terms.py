@@ -20,7 +20,8 @@ class PackedTerms(Mapping[int, int]):
 
     def __init__(self, packed: str) -> None:
         stored = np.frombuffer(b64decode(packed), STORED)
-        self._terms, self._counts = array("q", stored["term"].tolist()), array("I", stored["count"].tolist())
+        self._terms: array[int] = array("q", stored["term"].tolist())
+        self._counts: array[int] = array("I", stored["count"].tolist())
 
     def __getitem__(self, term: int) -> int:
         place = bisect_left(self._terms, term)
