@@ -17,6 +17,7 @@ from benchmarks.peers import first_release, working
 from knowledge_pipeline.embedding.hardware import BFLOAT16_INSTRUCTIONS, Hardware
 
 TURN_CHUNKS = 32
+PARSING_TURNS = 4  # few, since each pays for the start of a process
 RERANKED, RERANKINGS = 30, 4
 
 
@@ -51,18 +52,19 @@ def models(corpus: Path, chunks: int = 320) -> Iterator[Result]:
         yield Result(f"Reranking {RERANKED} passages, against {precision}", figures, "2×", theirs >= 2 * ours)
 
 
-def parsing(corpus: Path, pages: int = 1_000) -> Iterator[Result]:
+def parsing(corpus: Path) -> Iterator[Result]:
     counts = samples.page_counts(corpus)
-    files = [file for file in samples.mixed(counts, pages) if file.suffix == ".pdf"]
-    ours, theirs = np.sum([[_parse(file, release) for release in (HERE.parent, first_release())] for file in files], 0)
+    files = [file for file in counts if file.suffix == ".pdf"]
+    turns = [files[turn::PARSING_TURNS] for turn in range(min(PARSING_TURNS, len(files)))]
+    ours, theirs = np.sum([[_parse(turn, release) for release in (HERE.parent, first_release())] for turn in turns], 0)
     work = f"`kp parse` without OCR, {len(files)} PDFs of {sum(map(counts.get, files)):,} pages"
     figures = f"{ours / theirs:.2f}× the CPU time ({ours:.0f} s against {theirs:.0f})"
     yield Result(work, figures, "1.15×", ours <= 1.15 * theirs)
 
 
-def _parse(file: Path, release: Path) -> float:
+def _parse(files: list[Path], release: Path) -> float:
     """Return the CPU-seconds of the command and all its processes."""
-    command = [Path(sys.executable).with_name("kp"), "parse", file, "--set", "ocr=false"]
+    command = [Path(sys.executable).with_name("kp"), "parse", *files, "--set", "ocr=false"]
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     subprocess.run(command, env=os.environ | {"PYTHONPATH": str(release)}, stdout=subprocess.DEVNULL, check=True)
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
