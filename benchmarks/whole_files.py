@@ -1,6 +1,6 @@
 """Scores search on whole files: beside plain page BM25 and LlamaIndex, without each part of the ranking, and reranked.
 
-    python -m benchmarks.whole_files filings=questions/filings office=questions/office.json --only ablation
+    python -m benchmarks.whole_files filings=filings.jsonl office=office.json --only ablation
 
 Each argument is a library in the store of KP_DATA_DIR and its question file, as `kp eval` takes them.
 """

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
+from knowledge_pipeline.background import usable_cores
 from knowledge_pipeline.document import Passage, Window
 from knowledge_pipeline.embedding import modernbert
 from knowledge_pipeline.embedding.hardware import Hardware, Placement, running
@@ -21,9 +22,10 @@ if TYPE_CHECKING:
     from tokenizers import Encoding, Tokenizer
 
 DEFAULT_CONTEXT = 2_048  # attention's cost grows with the square of this, and one vector says little about more
-CPU_BATCH_TOKENS = 1_024  # fills the matrix kernels; larger batches leave the processor's cache, and are slower
+CORE_BATCH_TOKENS = 1_024  # fills the matrix kernels; more leave a core's cache, and are slower
 GPU_BATCH_TOKENS = 16_384
 BRIEF_TOKENS = 256  # so few are encoded sooner than torch is imported
+SLOW_TOKENS = 2_048  # by then, doing without torch has cost as much time as its import would
 LATE_POOLINGS = ("mean", "cls")
 
 
@@ -128,11 +130,13 @@ class LocalEncoder:
 
     def _batches(self, tokens: Sequence[list[int]]) -> Iterator[tuple[Network, list[int]]]:
         """Group the texts' positions by length, in batches that fit the device's budget of tokens."""
-        is_brief = sum(map(len, tokens)) <= BRIEF_TOKENS and "_network" not in vars(self)
-        if is_brief and self._brief_network:
-            network, budget = self._brief_network, CPU_BATCH_TOKENS
+        is_brief = sum(map(len, tokens)) <= BRIEF_TOKENS and self.tokens_encoded < SLOW_TOKENS
+        if is_brief and "_network" not in vars(self) and self._brief_network:
+            network, budget = self._brief_network, CORE_BATCH_TOKENS
+        elif self._placement.device == "cpu":
+            network, budget = self._network, CORE_BATCH_TOKENS * usable_cores()
         else:
-            network, budget = self._network, CPU_BATCH_TOKENS if self._placement.device == "cpu" else GPU_BATCH_TOKENS
+            network, budget = self._network, GPU_BATCH_TOKENS
         waiting = sorted(range(len(tokens)), key=lambda i: len(tokens[i]), reverse=True)
         while waiting:
             size = max(1, budget // max(1, len(tokens[waiting[0]])))

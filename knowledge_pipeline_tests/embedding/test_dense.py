@@ -74,6 +74,15 @@ def test_short_texts_get_the_same_vectors_without_torch(monkeypatch, late):
     assert_alike(LocalEncoder(EmbeddingProfile(), Hardware()).encode_queries(TEXTS, late=late), expected)
 
 
+def test_a_process_that_has_encoded_many_queries_turns_to_torch(monkeypatch):
+    monkeypatch.setattr("knowledge_pipeline.embedding.local.SLOW_TOKENS", 1)
+    encoder = LocalEncoder(EmbeddingProfile(), Hardware("cpu", "float32"))
+    first = encoder.encode_queries(TEXTS)
+    assert "_network" not in vars(encoder)
+    assert_alike(encoder.encode_queries(TEXTS), first)
+    assert "_network" in vars(encoder)
+
+
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="8 bits need an x86 processor")
 def test_8_bits_keep_each_vector_whatever_is_encoded_beside_it():
     passages = [*map(Passage, [*TEXTS, "| Port | 吞吐量 |\n|---|---|\n| Kobe | 1,204.5 |", "x = f(y);" * 9])]

@@ -9,6 +9,7 @@ from functools import partial
 from itertools import accumulate, chain
 from typing import Any
 
+import numpy as np
 import torch
 from safetensors.torch import load_file
 from torch import Tensor
@@ -18,6 +19,7 @@ from knowledge_pipeline.embedding.eight_bit import EightBitLinear
 from knowledge_pipeline.embedding.hardware import Placement
 from knowledge_pipeline.embedding.layout import Layout
 from knowledge_pipeline.embedding.modernbert import EMBEDDINGS, WEIGHTS_FILE, angles_of, config_of, reach_of
+from knowledge_pipeline.embedding.modernbert.threads import Threads
 from knowledge_pipeline.embedding.vectors import Vectors
 
 Linear = Callable[[Tensor], Tensor]
@@ -55,16 +57,20 @@ class PackedModernBert:
         self._heads = config["num_attention_heads"]
         self._epsilon = config["norm_eps"]
         self._pooling = layout.pooling
+        self._threads = Threads()
         if placement.has_8_bits:
             self._forward(sample)
 
     def text_vectors(self, texts: Sequence[str], prompt: str, tokens: Sequence[list[int]]) -> Vectors:
         if self._pooling == "cls":
-            return self._forward(tokens, first_only=True).numpy()
-        return torch.stack([states.mean(0) for states in self._forward(tokens).split([*map(len, tokens)])]).numpy()
+            return np.stack(self._threads.map(lambda share: [*self._forward(share, first_only=True).numpy()], tokens))
+        return np.stack([states.mean(0) for states in self.token_vectors(tokens)])
 
     def token_vectors(self, tokens: Sequence[list[int]]) -> list[Vectors]:
-        return [states.numpy() for states in self._forward(tokens).split([*map(len, tokens)])]
+        def run(share: list[list[int]]) -> list[Vectors]:
+            return [states.numpy() for states in self._forward(share).split([*map(len, share)])]
+
+        return self._threads.map(run, tokens)
 
     @torch.inference_mode()
     def _forward(self, tokens: Sequence[list[int]], first_only: bool = False) -> Tensor:
