@@ -1,6 +1,6 @@
 """Prints the product's speed and memory as ratios from one run, with the hardware.
 
-CORPUS is a folder with documents and a BEIR set somewhere below it. It takes about 80 minutes on two cores.
+CORPUS is a folder with documents and a BEIR set somewhere below it. It takes about two hours on two cores.
 """
 
 import argparse

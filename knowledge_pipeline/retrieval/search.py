@@ -148,10 +148,9 @@ def final_hits(found: Shortlist, query: Query, settings: SearchSettings, models:
 
 
 def _verdict(probability: float) -> float:
-    """Scale the logit from 0 to 1. Probabilities crowd at both ends, where they tell passages apart no longer."""
-    least = 1 / (1 + math.exp(SUREST_LOGIT))
-    probability = min(max(probability, least), 1 - least)
-    return (1 + math.log(probability / (1 - probability)) / SUREST_LOGIT) / 2
+    """Scale a positive logit from 0 to 1. Among passages that the model thinks do not answer, its order is noise."""
+    probability = min(max(probability, 0.5), 1 / (1 + math.exp(-SUREST_LOGIT)))
+    return math.log(probability / (1 - probability)) / SUREST_LOGIT
 
 
 def _hits(db: Db, indexes: Sequence[LibraryIndex], best: Sequence[Candidate], query: Query, context: int) -> list[Hit]:
