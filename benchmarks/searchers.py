@@ -40,9 +40,12 @@ def results(corpus: Path) -> Iterator[Result]:
         def kp(*arguments: object) -> None:
             subprocess.run([KP, *arguments], env=environment, check=True, capture_output=True)
 
+        purged: set[object] = set()  # the document that is purged, as the backfill left it
+
         def change() -> None:
             kp("library", "set", "default", "chunk_size=300")
             kp("backfill")
+            purged.add(_search(client, NAMES[0])[::2])
             kp("delete", NAMES[0], "--purge")
             kp("gc")
 
@@ -53,7 +56,6 @@ def results(corpus: Path) -> Iterator[Result]:
             after = {_search(client, name)[::2] for name in NAMES}
     if before & after:
         raise SystemExit("the backfill left a document as it was, so the counts would mean nothing")
-    purged = {(NAMES[0], frozenset())}
     errors = sum(reply.chunks is None for reply in busy)
     halves = sum(reply.chunks is not None and reply[::2] not in before | after | purged for reply in busy)
     (p50, p95), (quiet_p50, quiet_p95) = (
