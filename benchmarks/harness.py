@@ -18,6 +18,7 @@ from knowledge_pipeline.settings import MB, Settings
 from knowledge_pipeline.store.database import Store, open_store
 
 HERE = Path(__file__).resolve().parent
+KP = Path(sys.executable).with_name("kp")
 SAMPLE_SECONDS = 0.1
 
 

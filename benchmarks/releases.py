@@ -3,7 +3,6 @@
 import os
 import resource
 import subprocess
-import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -12,7 +11,7 @@ import numpy as np
 
 from benchmarks import samples
 from benchmarks.chunks import sample_chunks
-from benchmarks.harness import HERE, Result
+from benchmarks.harness import HERE, KP, Result
 from benchmarks.peers import first_release, working
 from knowledge_pipeline.embedding.hardware import BFLOAT16_INSTRUCTIONS, Hardware
 
@@ -64,7 +63,7 @@ def parsing(corpus: Path) -> Iterator[Result]:
 
 def _parse(files: list[Path], release: Path) -> float:
     """Return the CPU-seconds of the command and all its processes."""
-    command = [Path(sys.executable).with_name("kp"), "parse", *files, "--set", "ocr=false"]
+    command = [KP, "parse", *files, "--set", "ocr=false"]
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     subprocess.run(command, env=os.environ | {"PYTHONPATH": str(release)}, stdout=subprocess.DEVNULL, check=True)
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before

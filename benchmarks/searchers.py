@@ -15,8 +15,8 @@ from typing import NamedTuple
 import httpx
 import numpy as np
 
-from benchmarks.harness import Result, environment_of, scratch_store
-from benchmarks.service import KP, served
+from benchmarks.harness import KP, Result, environment_of, scratch_store
+from benchmarks.service import served
 
 SEARCHERS, DOCUMENTS, PARAGRAPHS = 16, 40, 8
 PAUSE_SECONDS = 0.5  # of each client between two searches

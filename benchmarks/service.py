@@ -7,7 +7,6 @@ import random
 import re
 import socket
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -21,12 +20,11 @@ import psutil
 import psycopg
 import pymupdf
 
-from benchmarks.harness import HERE, Result, environment_of
+from benchmarks.harness import HERE, KP, Result, environment_of
 from benchmarks.peers import first_release
 from knowledge_pipeline.settings import Settings
 from knowledge_pipeline.store.database import Store
 
-KP = Path(sys.executable).with_name("kp")
 UPLOADS, SEARCHES = 5, 3
 PAUSE_SECONDS = 10  # after an upload, in which its run ends. A few more make the next meet the sensor at another moment
 IDLE_MINUTES = 2
