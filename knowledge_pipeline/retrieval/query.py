@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache, cached_property
+from functools import cached_property
 from statistics import median
+from weakref import WeakKeyDictionary
 
 from knowledge_pipeline.document import Passage, Window
 from knowledge_pipeline.embedding.dense import DenseEncoder, dense_encoder
@@ -30,6 +31,8 @@ UNRELATED = (
     "这座石桥建于明代，后来经过多次重修，至今仍可通行。",
     "主队在下半场连进两球，最终赢得了这场比赛。",
 )
+
+_unrelated: WeakKeyDictionary[DenseEncoder, dict[bool, Vector]] = WeakKeyDictionary()  # keeps no model loaded
 
 
 class Query:
@@ -109,6 +112,9 @@ class Query:
         return encoder, late and encoder.supports_late
 
 
-@cache
 def _unrelated_vectors(encoder: DenseEncoder, late: bool) -> Vector:
-    return encoder.encode([Passage(text, Window(text, 0, len(text)) if late else None) for text in UNRELATED])
+    known = _unrelated.setdefault(encoder, {})
+    if late not in known:
+        passages = [Passage(text, Window(text, 0, len(text)) if late else None) for text in UNRELATED]
+        known[late] = encoder.encode(passages)
+    return known[late]
