@@ -80,7 +80,7 @@ def _measure(store: Store, roots: list[psutil.Process], client: httpx.Client) ->
         def upload(topic: str) -> float:
             started = time.perf_counter()
             client.post(
-                "/api/v1/kb/default/documents", files={"file": (f"{topic}.pdf", _page(topic))}
+                "/api/v1/kb/default/documents", files={"files": (f"{topic}.pdf", _page(topic))}
             ).raise_for_status()
             while not db.execute("SELECT FROM current_chunks WHERE document_name = %s", [f"{topic}.pdf"]).rowcount:
                 time.sleep(0.1)
