@@ -81,6 +81,12 @@ class Settings(BaseSettings, Limits):
         default=None, repr=False, description="Redis, to spread runs over `kp worker` processes"
     )
     concurrent_runs: PositiveInt = Field(default=1, description="Runs of each kind at a time; one per worker")
+    max_partitions: int = Field(
+        default=100_000, ge=4, description="Documents up to which every one is a Dagster partition"
+    )
+    keep_runs_days: float = Field(
+        default=90, ge=0, le=36_500, description="How long Dagster keeps our events and runs that later ones replaced"
+    )
     service_url: str = Field(
         default="http://127.0.0.1:8000", description="Where links find the inspector; a running `kp up` gives its own"
     )
@@ -135,6 +141,11 @@ class Settings(BaseSettings, Limits):
     @property
     def keep_deleted(self) -> timedelta:
         return timedelta(days=self.keep_deleted_days)
+
+    @property
+    def wave_size(self) -> int:
+        """Return how many documents count as recent, or get their partitions together, past `max_partitions`."""
+        return min(self.max_partitions // 4, 10_000)
 
     @property
     def limits(self) -> Limits:

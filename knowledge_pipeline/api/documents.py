@@ -22,6 +22,7 @@ from knowledge_pipeline.reports.refresh import refresh_export_and_report
 from knowledge_pipeline.store import documents, libraries, listings, seen
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.documents import DocumentRow, newest_live
+from knowledge_pipeline.store.listings import Listing
 from knowledge_pipeline.store.readers import readable
 
 
@@ -40,23 +41,20 @@ def documents_part(
     all_versions: bool = False,
     name_part: str = "",
     grant: Grant = OPERATOR,
+    start: str = "",
 ) -> tuple[list[DocumentInfo], int]:
-    """Return a slice of what `list_documents` gives, and the length of the whole list."""
+    """Return a slice of what `list_documents` gives from the name `start` on, and the length of the whole list."""
     wanted, groups = printable(normal_name(name_part)), grant.groups_in(library)
-    window = slice(offset, None if limit is None else offset + limit)
     with store.snapshot() as db:
-        library_id = libraries.get(db, library).id
-        ids = listings.document_ids(db, library_id, groups, all_versions, wanted, not grant.may_write(library))
-        refused = [file for file in seen.refused(db, library_id, groups) if wanted.lower() in file.name.lower()]
-        rows = {row.id: row for row in documents.by_ids(db, ids[window])}
+        listing = Listing(libraries.get(db, library).id, groups, all_versions, not grant.may_write(library), wanted)
+        ids = listings.document_ids(db, listing, first := printable(normal_name(start)), offset, limit)
+        refused = [file for file in seen.refused(db, listing.library_id, groups) if wanted.lower() in file.name.lower()]
+        passed = 0 if ids or not offset else offset - listings.length(db, listing, first)
+        rows = {row.id: row for row in documents.by_ids(db, ids)}
         answering = listings.answering_versions(db, [row.name_id for row in rows.values()], groups)
-    part = [
-        replace(DocumentInfo.of(rows[entry]), searchable_version=answering.get(rows[entry].name_id))
-        if isinstance(entry, int)
-        else refusal_info(entry)
-        for entry in (ids + refused)[window]
-    ]
-    return part, len(ids) + len(refused)
+        total = listings.length(db, listing) + len(refused)
+    part = [replace(DocumentInfo.of(rows[each]), searchable_version=answering.get(rows[each].name_id)) for each in ids]
+    return [*part, *map(refusal_info, refused[passed:])][:limit], total
 
 
 def find_document(store: Store, document_id: int, grant: Grant = OPERATOR) -> DocumentRow | None:

@@ -19,6 +19,7 @@ from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.leases import lease
 from knowledge_pipeline.store.tasks import MAX_ATTEMPTS, TaskKind
 
+Entry = TypeVar("Entry")
 Result = TypeVar("Result")
 OUTAGE_SECONDS = 60
 OUTAGE_POLL_SECONDS = 2
@@ -52,6 +53,10 @@ class Waiter:
         for _ in range(ROUNDS):
             if not self._patiently(lambda: self._run_unfinished(ids)):
                 break
+        return [result for wave in self._waves(entered) for result in self._read_results(wave, status)]
+
+    def _read_results(self, entered: Sequence[Admission | IngestResult], status: str | None) -> list[IngestResult]:
+        ids = [entry.document_id for entry in entered if isinstance(entry, Admission)]
         with self.store.transaction() as db:
             rows = {document.id: document for document in documents.by_ids(db, ids)}
         return [
@@ -66,13 +71,19 @@ class Waiter:
         ran = False
         for kind in self.kinds:
             with self.store.transaction() as db:
-                unfinished = documents.by_ids(db, tasks.reserve(db, kind, ids, self.holder))
-            if unfinished:
+                unfinished = tasks.reserve(db, kind, ids, self.holder)
+            for wave in self._waves(unfinished):
                 from knowledge_pipeline.defs.runtime.launch import run_documents
 
-                run_documents(self.store, kind, unfinished, self.on_progress, self.force)
+                with self.store.transaction() as db:
+                    rows = documents.by_ids(db, wave)
+                run_documents(self.store, kind, rows, self.on_progress, self.force)
                 ran = True
         return ran
+
+    def _waves(self, entries: Sequence[Entry]) -> Iterator[Sequence[Entry]]:
+        size = self.store.settings.wave_size
+        return (entries[start : start + size] for start in range(0, len(entries), size))
 
     def _patiently(self, work: Callable[[], Result]) -> Result:
         """Wait out an outage of the store. Once one has begun, it may also show as another error."""

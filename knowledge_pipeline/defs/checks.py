@@ -7,11 +7,12 @@ import dagster as dg
 
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.runtime.events import PartitionEvents
+from knowledge_pipeline.defs.runtime.horizon import horizon_of
 from knowledge_pipeline.document import Finding
 from knowledge_pipeline.ingest.versions.gaps import backfill_command, unread_message
-from knowledge_pipeline.ingest.versions.staleness import changes, wanted_recipe
+from knowledge_pipeline.ingest.versions.staleness import changes, wanted_recipes
 from knowledge_pipeline.quality import CHECK_OF, CHECKS
-from knowledge_pipeline.store import documents, libraries, seen, sources
+from knowledge_pipeline.store import activity, documents, libraries, recipes, seen, sources, tasks
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.documents import DocumentRow
 from knowledge_pipeline.store.tasks import Report
@@ -118,14 +119,23 @@ def outdated_intake(instance: dg.DagsterInstance, store: Store, names: Names) ->
     return list(filter(is_outdated, intake_evaluations(store, keys)))
 
 
-def misreported(store: Store, limit: int) -> list[str]:
-    """Return the keys of documents that have turned stale or fresh since Dagster was last told."""
+def misreported(instance: dg.DagsterInstance, store: Store, names: Names, limit: int) -> list[str]:
+    """Return the keys of documents that have turned stale or fresh since Dagster was last told.
+
+    Retired keys come back for that while they fill less than half of `max_partitions`, and no backfill is queued.
+    """
     with store.transaction() as db:
-        return [
-            document.partition_key
-            for library in libraries.every(db)
-            for document in documents.misreported(db, library.id, wanted_recipe(db, library, store.settings), limit)
-        ][:limit]
+        wanted = wanted_recipes(db, store.settings)
+        keys = [
+            key for library_id, recipe in wanted.items() for key in recipes.misreported(db, library_id, recipe, limit)
+        ]
+    if not keys or not (horizon := horizon_of(instance, store, names)):
+        return keys[:limit]
+    known = instance.get_dynamic_partitions(names.partitions_name)
+    with store.transaction() as db:
+        shown = [each.partition_key for each in activity.standings(db, known, wanted, horizon) if each.is_misreported]
+        room = 0 if tasks.waiting(db, "text", 1) else max(store.settings.max_partitions // 2 - len(known), 0)
+    return (shown or keys[:room])[:limit]
 
 
 def unevaluated(instance: dg.DagsterInstance, names: Names) -> list[str]:
@@ -163,4 +173,4 @@ def _settings_current(
     yield events.evaluation("chunks", SETTINGS_CURRENT, faults)
     if document:  # after the event, and from the same reading, so that the sensor notices if either is outdated
         with store.transaction() as db:
-            documents.record_reported(db, document.id, bool(faults))
+            recipes.record_reported(db, document.id, bool(faults))

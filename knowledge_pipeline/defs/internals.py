@@ -1,5 +1,7 @@
 """All that we use of Dagster's private API. `test_internals` has a contract test for each piece."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -8,15 +10,35 @@ import sqlalchemy
 from dagster._core.definitions.asset_checks.asset_check_evaluation import AssetCheckEvaluationTargetMaterializationData
 from dagster._core.execution.plan.outputs import StepOutputData, StepOutputHandle
 from dagster._core.launcher import LaunchRunContext
+from dagster._core.scheduler.instigation import InstigatorState
+from dagster._core.storage.event_log import schema
 from dagster._grpc.types import ExecuteRunArgs
 from dagster._serdes import unpack_value
 from dagster._utils import send_interrupt
 from dagster._utils.interrupts import capture_interrupts
 
-__all__ = ["AssetCheckEvaluationTargetMaterializationData", "LaunchRunContext", "capture_interrupts", "send_interrupt"]
+__all__ = [
+    "AssetCheckEvaluationTargetMaterializationData",
+    "InstigatorState",
+    "LaunchRunContext",
+    "capture_interrupts",
+    "send_interrupt",
+]
 
 NO_COMPUTE_LOGS = {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
 LOCAL_ARTIFACTS = {"module": "dagster._core.storage.root", "class": "LocalArtifactStorage"}
+EVENTS, EVENT_TAGS = schema.SqlEventLogStorageTable, schema.AssetEventTagsTable
+CHECK_RESULTS, PARTITION_KEYS = schema.AssetCheckExecutionsTable, schema.DynamicPartitionsTable
+
+
+@contextmanager
+def event_tables(instance: dg.DagsterInstance) -> Iterator[sqlalchemy.Connection | None]:
+    """Connect to the database of those tables. Yield None if the instance has none, as when Dagster hosts it."""
+    if connect := getattr(instance.event_log_storage, "index_connection", None):
+        with connect() as db:
+            yield db
+    else:
+        yield None
 
 
 def execute_run(instance: dg.DagsterInstance, run_id: str) -> None:

@@ -1,23 +1,24 @@
-"""The maintenance jobs: refresh a library, report stale documents, and remove old partitions."""
+"""The maintenance jobs: refresh a library, report stale documents, and remove old partitions and events."""
 
 from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
 from functools import cache
 
 import dagster as dg
 from pydantic import Field
 
-from knowledge_pipeline.defs import checks
-from knowledge_pipeline.defs.names import OUR_RUN, WITHOUT_DEBUG, Names
+from knowledge_pipeline.defs import checks, history
+from knowledge_pipeline.defs.names import WITHOUT_DEBUG, Names
+from knowledge_pipeline.defs.partitions import register
+from knowledge_pipeline.defs.runtime import pruning
 from knowledge_pipeline.defs.runtime.events import PartitionEvents
-from knowledge_pipeline.defs.runtime.runs import active_runs
+from knowledge_pipeline.defs.runtime.horizon import horizon_of
 from knowledge_pipeline.defs.runtime.session import session_of
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.ingest.versions.staleness import request_refresh
-from knowledge_pipeline.store import documents, libraries
-from knowledge_pipeline.store.leases import take_turn
+from knowledge_pipeline.store import libraries
 
 REPORTED_PER_RUN = 500  # documents, each with all its checks
-UNFINISHED_BACKFILL = ("REQUESTED", "CANCELING", "FAILING")
 
 
 class RefreshConfig(dg.Config):
@@ -58,7 +59,10 @@ def settings_job(names: Names) -> dg.JobDefinition:
     def report_staleness(context: dg.OpExecutionContext) -> Iterator[dg.AssetCheckEvaluation]:
         store = session_of(context, names).store
         yield from checks.outdated_intake(context.instance, store, names)
-        keys = checks.misreported(store, REPORTED_PER_RUN) + checks.unevaluated(context.instance, names)
+        keys = checks.misreported(context.instance, store, names, REPORTED_PER_RUN)
+        if horizon_of(context.instance, store, names):
+            register(context.instance, store, names, keys)
+        keys += checks.unevaluated(context.instance, names)
         selected = {spec.name for spec in checks.specs(names)}
         for key in list(dict.fromkeys(keys))[:REPORTED_PER_RUN]:
             events = PartitionEvents(context.instance, context.run_id, names, key)
@@ -76,28 +80,13 @@ def _prune_job(names: Names) -> dg.JobDefinition:
     @dg.op(name=names.of("remove_old_keys"), required_resource_keys={names.session})
     def remove_old_keys(context: dg.OpExecutionContext) -> None:
         instance, store = context.instance, session_of(context, names).store
-        known = instance.get_dynamic_partitions(names.partitions_name)
-        with store.transaction() as db:
-            old = set(known) - set(documents.live_keys(db))
-        removed = 0
-        for key in old:
-            with store.transaction() as db:
-                take_turn(db, "partitions")
-                if _is_busy(instance):
-                    break
-                instance.delete_dynamic_partition(names.partitions_name, key)
-                removed += 1
-        context.log.info("Removed %d of %d old keys. Keys are removed only while nothing runs.", removed, len(old))
+        keys, _ = pruning.prune(instance, store, names)
+        runs = history.trim(instance, names, datetime.now(UTC) - timedelta(days=store.settings.keep_runs_days))
+        context.add_output_metadata({"removed_keys": keys, "removed_runs": runs})
 
     @dg.job(**names.job("prune_partitions"))
     def prune_partitions() -> None:
-        """Remove the partitions of superseded and deleted documents."""
+        """Remove the partitions of superseded and deleted documents, and old events and runs."""
         remove_old_keys()
 
     return prune_partitions
-
-
-def _is_busy(instance: dg.DagsterInstance) -> bool:
-    """Removing a key aborts a backfill, and breaks a range that starts or ends on it."""
-    has_runs = any(run.tags.get(OUR_RUN) != "prune_partitions" for run in active_runs(instance))
-    return has_runs or any(backfill.status.name in UNFINISHED_BACKFILL for backfill in instance.get_backfills())

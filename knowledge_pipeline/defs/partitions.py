@@ -14,29 +14,29 @@ MAX_GAP = 10  # skipping this many finished keys costs less than starting anothe
 RANGE_SECONDS = 900  # of estimated work
 TURN_SECONDS = 180  # the same where there is one slot, since an upload waits for the range that is running
 SHORT_RANGE_SECONDS = 30  # a shorter range would not repay the start of another run
-ADVISED_PARTITIONS = 100_000  # Dagster's own advice, for each asset
-WARNED_PARTITIONS = 70_000
 
 
-def register(instance: dg.DagsterInstance, store: Store, names: Names, keys: Iterable[str]) -> list[str]:
-    """Add the keys that are new. Return all keys in Dagster's order, which ranges follow."""
+def register(
+    instance: dg.DagsterInstance,
+    store: Store,
+    names: Names,
+    keys: Iterable[str],
+    if_room: Iterable[str] = (),
+    most: int | None = None,
+) -> list[str]:
+    """Add the `keys` that are new, and those of `if_room` until there are `most`.
+
+    Return all keys in Dagster's order, which ranges follow.
+    """
     with store.transaction() as db:
         take_turn(db, "partitions")
         known = list(instance.get_dynamic_partitions(names.partitions_name))
         present = set(known)
-        if new := [key for key in keys if key not in present]:
-            instance.add_dynamic_partitions(names.partitions_name, new)
+        new = [key for key in keys if key not in present]
+        room = None if most is None else max(most - len(known) - len(new), 0)
+        new += [key for key in if_room if key not in present][:room]
+        instance.add_dynamic_partitions(names.partitions_name, new)
         return known + new
-
-
-def partition_warning(instance: dg.DagsterInstance, names: Names) -> str | None:
-    count = len(instance.get_dynamic_partitions(names.partitions_name))
-    if count < WARNED_PARTITIONS:
-        return None
-    return (
-        f"There are {count:,} partitions, and Dagster advises at most {ADVISED_PARTITIONS:,}: its UI and every run "
-        "slow down. Run the job `prune_partitions`, and put further libraries into another installation."
-    )
 
 
 def cover(

@@ -22,7 +22,7 @@ class WrittenReport:
     csv: Path
 
 
-def write_report(store: Store, library: str, where: Path | None = None) -> WrittenReport:
+def write_report(store: Store, library: str, where: Path | None = None, is_whole: bool = False) -> WrittenReport:
     """Write both files. `where` is a folder, by default the library's, or the path of either file."""
     from knowledge_pipeline.reports.page import render_page
     from knowledge_pipeline.reports.spreadsheet import render_csv
@@ -30,7 +30,7 @@ def write_report(store: Store, library: str, where: Path | None = None) -> Writt
 
     html, csv = _files((where or library_folder(store.settings, library) / PAGE).absolute())
     with locked_folder(store, html.parent):
-        report = build_report(store, library)
+        report = build_report(store, library, is_whole)
         write_whole(html, render_page(report, store.settings.service_url).encode())
         write_whole(csv, render_csv(report))
     return WrittenReport(report, html, csv)

@@ -15,9 +15,11 @@ from knowledge_pipeline.ingest.versions.staleness import wanted_recipe
 from knowledge_pipeline.parsing.formats import find_format
 from knowledge_pipeline.quality.checks import LONGEST_CHUNK, SHORTEST_CHUNK
 from knowledge_pipeline.quality.pii import MASKS
-from knowledge_pipeline.settings import LibrarySettings
-from knowledge_pipeline.store import libraries, report_counts
-from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.settings import LibrarySettings, Settings
+from knowledge_pipeline.store import activity, generations, libraries, listings, recipes, report_counts
+from knowledge_pipeline.store.database import Db, Store
+from knowledge_pipeline.store.documents import Recipe
+from knowledge_pipeline.store.libraries import LibraryRow
 
 STATUSES = ["ready", "partial", "processing", "pending", "failed", "rejected"]
 PII_KINDS = list(MASKS)
@@ -62,6 +64,7 @@ class LibraryReport:
     chunk_lengths: pd.DataFrame
     length_statistics: dict[str, int]
     gaps: list[str]
+    whole: dict[str, int]  # the library's own totals, if the tables cover only a part of it
 
     @property
     def worst(self) -> pd.DataFrame:
@@ -80,15 +83,25 @@ class LibraryReport:
             "duplicates": int(documents["duplicate_of"].count()),
             "pii_values": int(self.pii["values"].sum()),
             "chunks": int(self.chunk_lengths["chunks"].sum()),
-        }
+        } | (self.whole and self.whole | {"left_out": self.whole["documents"] - int(documents["document_id"].count())})
 
 
-def build_report(store: Store, name: str) -> LibraryReport:
+def build_report(store: Store, name: str, is_whole: bool = False) -> LibraryReport:
     with store.snapshot() as db:
         library = libraries.get(db, name)
-        names = _names(report_counts.names(db, library, wanted_recipe(db, library, store.settings)))
-        duplicates = _duplicates(report_counts.identical_files(db, library), report_counts.shared_chunks(db, library))
-        lengths = pd.DataFrame(report_counts.chunk_lengths(db, library), columns=["length", "chunks"], dtype="int64")
+        wanted = wanted_recipe(db, library, store.settings)
+        scope = None if is_whole else _scope(db, library, wanted, store.settings)
+        names = _names(report_counts.names(db, library, scope, wanted))
+        identical, shared = (
+            report_counts.identical_files(db, library, scope),
+            report_counts.shared_chunks(db, library, scope),
+        )
+        duplicates = _duplicates(identical, shared)
+        lengths = pd.DataFrame(
+            report_counts.chunk_lengths(db, library, scope), columns=["length", "chunks"], dtype="int64"
+        )
+        whole = None if scope is None else listings.counts(db, library.id, None, wanted)
+        index = generations.get(db, library.active_generation_id)
         gaps = search_gaps(db, name)
     exploded = names["findings"].explode().dropna()
     findings = pd.DataFrame(exploded.tolist(), exploded.index, ["check", "severity", "message"], dtype="str")
@@ -107,7 +120,19 @@ def build_report(store: Store, name: str) -> LibraryReport:
         chunk_lengths=_histogram(lengths),
         length_statistics=_statistics(lengths),
         gaps=gaps,
+        whole={"documents": whole.documents, "stale": whole.stale, "chunks": index.row_count if index else 0}
+        if whole
+        else {},
     )
+
+
+def _scope(db: Db, library: LibraryRow, wanted: Recipe, settings: Settings) -> report_counts.Scope:
+    """Choose all names or, in a library past `max_partitions`, the failed and some unfinished, stale and recent."""
+    if activity.count_live(db, library.id) <= settings.max_partitions:
+        return None
+    ids = activity.unsettled_ids(db, library.id, settings.wave_size)
+    ids += recipes.stale_ids(db, library.id, wanted, settings.wave_size)
+    return report_counts.name_ids(db, ids + activity.latest_ids(db, library.id, settings.wave_size))
 
 
 def worst_first(documents: pd.DataFrame) -> pd.DataFrame:

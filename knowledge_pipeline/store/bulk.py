@@ -60,7 +60,8 @@ def add_documents(db: Db, generation: Generation, ready: Iterable[ReadyDocument]
         name_id, _ = documents.lock_name(db, generation.library_id, each.name)
         version = NewVersion(generation.library_id, name_id, each.name, 1, blob, blob, None, each.metadata, None)
         document_id = documents.add(db, version)
-        db.execute("INSERT INTO kp.tasks (document_id, kind, state) VALUES (%s, 'text', 'done')", [document_id])
+        done = "INSERT INTO kp.tasks (document_id, library_id, kind, state) VALUES (%s, %s, 'text', 'done')"
+        db.execute(done, [document_id, generation.library_id])
         model = generation.profile.model
         summary = Summary(each.page_kind, each.pages, (), len(each.entries), "", model, (), Quality(), {})
         documents.save_summary(db, document_id, summary, {})

@@ -1,7 +1,10 @@
 """Queries that find where the tables disagree with each other, and statements that mend the counts among them."""
 
+from collections.abc import Sequence
+
 from psycopg import sql
 
+from knowledge_pipeline.store.activity import Mark
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.generations import Generation
 from knowledge_pipeline.store.rows import column, scalar
@@ -121,26 +124,28 @@ def _strays(generation: Generation) -> list[sql.Composed]:
     return [chunks, *context, *rows]
 
 
-def task_states(db: Db, kind: str, stage: str) -> dict[str, tuple[str, str | None]]:
-    """Return each live document's task state (`done`, `failed` or `owed`) and data version of `stage`, by key."""
-    query = """
-        SELECT d.partition_key, CASE WHEN t.is_owed THEN 'owed' ELSE t.state END AS state,
-            t.reports -> %s ->> 'data_version' AS version
-        FROM kp.tasks t JOIN kp.documents d ON d.id = t.document_id
-        WHERE t.kind = %s AND d.retired_at IS NULL ORDER BY d.id
+def task_states(db: Db, keys: Sequence[str], kind: str, stage: str, horizon: Mark) -> dict[str, tuple[str, str | None]]:
+    """Return the task state and the data version of `stage` for each live document among `keys`.
+
+    A state is `owed`, `failed`, `done` or, if it was done by the `horizon`, `settled`.
     """
-    return {row["partition_key"]: (row["state"], row["version"]) for row in db.execute(query, [stage, kind])}
+    query = """
+        SELECT d.partition_key, t.reports -> %s ->> 'data_version' AS version, CASE
+            WHEN t.is_owed THEN 'owed' WHEN t.state = 'done' AND (since, document_id) <= (%s, %s) THEN 'settled'
+            ELSE t.state
+        END AS state
+        FROM kp.documents d, LATERAL (SELECT * FROM kp.tasks WHERE document_id = d.id AND kind = %s LIMIT 1) t
+        WHERE d.partition_key = ANY(%s) AND d.retired_at IS NULL
+    """
+    rows = db.execute(query, [stage, *horizon, kind, list(keys)], prepare=False)
+    return {row["partition_key"]: (row["state"], row["version"]) for row in rows}
 
 
 def index_state(db: Db, library_id: int) -> tuple[str, bool]:
-    """Return a digest of what a library's searches answer from, and whether work on it is still owed."""
+    """Return a value that changes with what a library's searches answer from, and whether work on it is still owed."""
     query = """
-        SELECT md5(coalesce(string_agg(
-                md5((d.id, published_at, source, metadata, readers, recipe)::text), '' ORDER BY d.id
-            ) FILTER (WHERE is_current), '')) AS digest,
-            coalesce(bool_or(t.is_owed), false) AS is_owed
-        FROM kp.documents d JOIN kp.tasks t ON t.document_id = d.id AND t.kind = 'text'
-        WHERE library_id = %s AND retired_at IS NULL
+        SELECT (SELECT coalesce(sum(changes), 0)::text FROM kp.tallies WHERE library_id = %(library)s) AS changes,
+            EXISTS (SELECT FROM kp.tasks WHERE is_owed AND kind = 'text' AND library_id = %(library)s) AS is_owed
     """
-    [row] = db.execute(query, [library_id])
-    return row["digest"], row["is_owed"]
+    [row] = db.execute(query, {"library": library_id})
+    return row["changes"], row["is_owed"]

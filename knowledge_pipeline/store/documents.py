@@ -175,34 +175,13 @@ def each_current(db: Db, library_id: int) -> Iterator[Iterator[DocumentRow]]:
         yield map(adapter(DocumentRow).validate_python, cursor.execute(query, [library_id]))
 
 
+def live_ids(db: Db, library_id: int) -> list[int]:
+    query = "SELECT id FROM kp.documents WHERE library_id = %s AND retired_at IS NULL ORDER BY id"
+    return column(db.execute(query, [library_id]))
+
+
 def live(db: Db, library_id: int) -> list[DocumentRow]:
     return _select(db, "WHERE library_id = %s AND retired_at IS NULL ORDER BY id", library_id)
-
-
-def live_keys(db: Db) -> list[str]:
-    return column(db.execute("SELECT partition_key FROM kp.documents WHERE retired_at IS NULL ORDER BY id"))
-
-
-def stale_ids(db: Db, library_id: int, wanted: Recipe) -> list[int]:
-    """Return the current documents whose recipe is not part of `wanted`."""
-    query = "SELECT id FROM kp.documents WHERE library_id = %s AND is_current AND NOT recipe <@ %s ORDER BY id"
-    return column(db.execute(query, [library_id, jsonb(wanted)]))
-
-
-def all_made_with(db: Db, library_id: int, ingredients: Recipe) -> bool:
-    query = "SELECT 1 FROM kp.documents WHERE library_id = %s AND is_current AND NOT recipe @> %s LIMIT 1"
-    return db.execute(query, [library_id, jsonb(ingredients)]).fetchone() is None
-
-
-def misreported(db: Db, library_id: int, wanted: Recipe, limit: int) -> list[DocumentRow]:
-    """Return the documents that have turned stale or fresh since Dagster was last told."""
-    clauses = "WHERE library_id = %s AND reported_stale <> (is_current AND NOT recipe <@ %s) ORDER BY id LIMIT %s"
-    return _select(db, clauses, library_id, jsonb(wanted), limit)
-
-
-def record_reported(db: Db, document_id: int, stale: bool) -> None:
-    query = "UPDATE kp.documents SET reported_stale = %s WHERE id = %s AND reported_stale <> %s"
-    db.execute(query, [stale, document_id, stale])
 
 
 def lock_name(db: Db, library_id: int, name: str) -> tuple[int, int]:

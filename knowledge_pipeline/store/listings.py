@@ -1,12 +1,23 @@
 """Lists and counts a library's documents for a caller, who sees only those that the caller's groups may read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import LiteralString
 
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.documents import Recipe
 from knowledge_pipeline.store.readers import Groups, as_parameter
-from knowledge_pipeline.store.rows import all_of, column, jsonb
+from knowledge_pipeline.store.rows import all_of, column, jsonb, scalar
+
+READABLE: LiteralString = "kp.may_read(readers, %(groups)s::text[])"
+HIDDEN: LiteralString = f"%(groups)s::text[] IS NOT NULL AND readers IS NOT NULL AND NOT {READABLE}"
+LISTED: LiteralString = """
+    FROM kp.documents d WHERE library_id = %(library_id)s
+    AND (%(name_part)s = '' OR strpos(lower(name), lower(%(name_part)s)) > 0)
+    AND (retired_at IS NULL OR %(all_versions)s AND NOT %(live_only)s) AND (%(all_versions)s OR NOT EXISTS (
+        SELECT FROM kp.documents n WHERE n.name_id = d.name_id AND n.version > d.version AND n.retired_at IS NULL
+    ))
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,17 +39,41 @@ class Gaps:
     ocr_ran: bool
 
 
-def document_ids(
-    db: Db, library_id: int, groups: Groups, all_versions: bool, name_part: str, live_only: bool
-) -> list[int]:
-    """Return each name's newest version, or every version, for the names that contain `name_part` in any case."""
-    query = """
-        SELECT id FROM kp.document_states
-        WHERE library_id = %s AND (%s OR is_newest) AND strpos(lower(name), lower(%s)) > 0
-          AND (retired_at IS NULL OR NOT %s) AND kp.may_read(readers, %s::text[])
-        ORDER BY name, version
-    """
-    return column(db.execute(query, [library_id, all_versions, name_part, live_only, as_parameter(groups)]))
+@dataclass(frozen=True, slots=True)
+class Listing:
+    """Each name's newest version, or every version, for the names that contain `name_part` in any case."""
+
+    library_id: int
+    groups: Groups
+    all_versions: bool = False
+    live_only: bool = False
+    name_part: str = ""
+
+    def parameters(self) -> dict[str, object]:
+        return asdict(self) | {"groups": as_parameter(self.groups)}
+
+
+def document_ids(db: Db, listing: Listing, start: str, offset: int, limit: int | None) -> list[int]:
+    """Return a slice of the listing's part that begins at the name `start`."""
+    query = f"SELECT id {LISTED} AND {READABLE} AND name >= %(start)s ORDER BY name, version OFFSET %(o)s LIMIT %(l)s"
+    return column(db.execute(query, listing.parameters() | {"start": start, "o": offset, "l": limit}, prepare=False))
+
+
+def length(db: Db, listing: Listing, start: str = "") -> int:
+    """Count a listing. A whole one is taken from the tallies, less the documents that its caller may not read."""
+    query: LiteralString
+    if listing.name_part or start:
+        query = f"SELECT count(*) {LISTED} AND {READABLE} AND name >= %(start)s"
+    else:
+        query = f"""
+            SELECT coalesce(sum(CASE WHEN %(all_versions)s AND NOT %(live_only)s THEN versions ELSE live END), 0) - (
+                SELECT count(*) FROM kp.documents d
+                WHERE NOT %(all_versions)s AND library_id = %(library_id)s AND retired_at IS NULL AND NOT is_current
+                  AND (SELECT true FROM kp.documents WHERE name_id = d.name_id AND is_current)
+            ) - (SELECT count(*) {LISTED} AND {HIDDEN})
+            FROM kp.tallies WHERE library_id = %(library_id)s
+        """
+    return int(scalar(db.execute(query, listing.parameters() | {"start": start}, prepare=False)))
 
 
 def ids_below(db: Db, library_id: int, groups: Groups, folder: str, source: str, with_deleted: bool) -> list[int]:
@@ -63,18 +98,26 @@ def answering_versions(db: Db, name_ids: Sequence[int], groups: Groups) -> dict[
 
 
 def counts(db: Db, library_id: int, groups: Groups, wanted: Recipe) -> Counts:
-    query = """
-        SELECT count(DISTINCT name_id) FILTER (WHERE is_readable) AS documents,
-            count(*) FILTER (WHERE is_readable AND is_current AND NOT recipe <@ %s) AS stale,
-            count(*) FILTER (WHERE is_readable AND state IN ('pending', 'processing')) AS queued,
-            CASE WHEN NOT bool_and(is_readable) THEN coalesce(sum((summary -> 'chunks')::integer) FILTER (
-                WHERE is_readable AND is_current AND NOT recipe @> '{"index": "withdrawn"}'
-            ), 0) END AS chunks
-        FROM kp.documents JOIN kp.tasks ON document_id = id AND kind = 'text',
-            kp.may_read(readers, %s::text[]) AS is_readable
-        WHERE library_id = %s AND retired_at IS NULL
+    query = f"""
+        WITH readable AS (
+            SELECT recipe, documents, chunks FROM kp.recipes WHERE library_id = %(library_id)s
+            UNION ALL SELECT recipe, -1, -(summary -> 'chunks')::integer FROM kp.documents
+            WHERE library_id = %(library_id)s AND is_current AND {HIDDEN}
+        )
+        SELECT %(documents)s AS documents, coalesce(sum(documents) FILTER (WHERE NOT recipe <@ %(wanted)s), 0) AS stale,
+            (
+                SELECT count(*) FROM kp.tasks WHERE is_owed AND kind = 'text' AND library_id = %(library_id)s
+                  AND state IN ('pending', 'processing')
+                  AND (%(groups)s::text[] IS NULL OR (SELECT {READABLE} FROM kp.documents WHERE id = document_id))
+            ) AS queued,
+            CASE WHEN bool_or(documents < 0) THEN
+                coalesce(sum(chunks) FILTER (WHERE NOT recipe @> '{{"index": "withdrawn"}}'), 0)
+            END AS chunks
+        FROM readable
     """
-    return all_of(Counts, db.execute(query, [jsonb(wanted), as_parameter(groups), library_id]))[0]
+    listing = Listing(library_id, groups)
+    parameters = listing.parameters() | {"wanted": jsonb(wanted), "documents": length(db, listing)}
+    return all_of(Counts, db.execute(query, parameters, prepare=False))[0]
 
 
 def gaps(db: Db, library: str, groups: Groups) -> Gaps:

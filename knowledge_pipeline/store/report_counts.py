@@ -1,17 +1,25 @@
 """Counts a library for its report. No query here returns a document's text, or a row per chunk."""
 
+from collections.abc import Sequence
+from typing import LiteralString
+
 from psycopg.rows import DictRow
 
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.documents import Recipe
 from knowledge_pipeline.store.libraries import LibraryRow
-from knowledge_pipeline.store.rows import jsonb
+from knowledge_pipeline.store.rows import column, jsonb
 
 SHARED_SHARE = 0.5  # of the shorter document's chunks: more than this is most of them
 FEWEST_SHARED = 2  # one chunk in common is a disclaimer or a letterhead
+Scope = list[int] | None  # the ids of the names to count, or None for all
 
 
-def names(db: Db, library: LibraryRow, wanted: Recipe) -> list[DictRow]:
+def name_ids(db: Db, document_ids: Sequence[int]) -> list[int]:
+    return column(db.execute("SELECT DISTINCT name_id FROM kp.documents WHERE id = ANY(%s)", [list(document_ids)]))
+
+
+def names(db: Db, library: LibraryRow, scope: Scope, wanted: Recipe) -> list[DictRow]:
     """Return a row per name, with the status of its newest version and the counts of its searchable one.
 
     A followed file that was refused shows in its document's row, or has a row of its own.
@@ -39,7 +47,7 @@ def names(db: Db, library: LibraryRow, wanted: Recipe) -> list[DictRow]:
         LATERAL (
             SELECT coalesce(refusal, CASE WHEN 'failed' IN (d.status, d.text_state, d.visual_state) THEN d.error END)
         ) f(fault)
-        WHERE d.library_id = %(library)s AND d.is_newest
+        WHERE d.library_id = %(library)s AND d.is_newest AND (%(all)s OR d.name_id = ANY(%(names)s))
         UNION ALL
         SELECT NULL, name, NULL, NULL, NULL, 'rejected', error ->> 'code', error ->> 'message',
             NULL, NULL, NULL, NULL, NULL, '[]', '{}', '{}'
@@ -48,30 +56,32 @@ def names(db: Db, library: LibraryRow, wanted: Recipe) -> list[DictRow]:
             WHERE library_id = %(library)s AND name = f.name AND source = f.uri AND is_newest
         )
     """
-    return db.execute(query, {"library": library.id, "wanted": jsonb(wanted)}).fetchall()
+    return _rows(db, query, library, scope, wanted=jsonb(wanted))
 
 
-def chunk_lengths(db: Db, library: LibraryRow) -> list[DictRow]:
+def chunk_lengths(db: Db, library: LibraryRow, scope: Scope) -> list[DictRow]:
     """Count the `chunks` of each `length`, shortest first."""
     query = """
         SELECT char_length(content) AS length, count(*) AS chunks
-        FROM kp.chunks WHERE generation_id = %s GROUP BY 1 ORDER BY 1
+        FROM kp.chunks WHERE generation_id = %(generation)s AND (%(all)s OR name_id = ANY(%(names)s))
+        GROUP BY 1 ORDER BY 1
     """
-    return db.execute(query, [library.active_generation_id]).fetchall()
+    return _rows(db, query, library, scope)
 
 
-def identical_files(db: Db, library: LibraryRow) -> list[DictRow]:
+def identical_files(db: Db, library: LibraryRow, scope: Scope) -> list[DictRow]:
     """Find each `name` whose file came earlier under another name, `duplicate_of`."""
     query = """
         SELECT name, duplicate_of FROM (
             SELECT d.name, first_value(d.name) OVER (PARTITION BY d.blob_sha ORDER BY d.id) AS duplicate_of
-            FROM kp.document_states d WHERE d.library_id = %s AND d.is_newest
+            FROM kp.document_states d
+            WHERE d.library_id = %(library)s AND d.is_newest AND (%(all)s OR d.name_id = ANY(%(names)s))
         ) copies WHERE name <> duplicate_of
     """
-    return db.execute(query, [library.id]).fetchall()
+    return _rows(db, query, library, scope)
 
 
-def shared_chunks(db: Db, library: LibraryRow) -> list[DictRow]:
+def shared_chunks(db: Db, library: LibraryRow, scope: Scope) -> list[DictRow]:
     """Find each `name` that has most of its chunks in a longer document, `duplicate_of`, with that `share`.
 
     A chunk is credited to the longest document that has it, so the work is a sort, however many documents share it.
@@ -79,7 +89,8 @@ def shared_chunks(db: Db, library: LibraryRow) -> list[DictRow]:
     query = """
         WITH files AS (
             SELECT DISTINCT ON (blob_sha) id, (summary -> 'chunks')::integer AS chunks
-            FROM kp.documents WHERE library_id = %(library)s AND is_current ORDER BY blob_sha, id
+            FROM kp.documents WHERE library_id = %(library)s AND is_current AND (%(all)s OR name_id = ANY(%(names)s))
+            ORDER BY blob_sha, id
         ), credited AS (
             SELECT f.id, f.chunks, first_value(f.id) OVER same_text AS host
             FROM kp.chunks c JOIN files f ON f.id = c.document_id WHERE c.generation_id = %(generation)s
@@ -92,5 +103,14 @@ def shared_chunks(db: Db, library: LibraryRow) -> list[DictRow]:
         FROM pairs JOIN kp.documents d ON d.id = pairs.id JOIN kp.documents h ON h.id = pairs.host
         WHERE share > %(share)s
     """
-    scope = {"library": library.id, "generation": library.active_generation_id}
-    return db.execute(query, scope | {"fewest": FEWEST_SHARED, "share": SHARED_SHARE}).fetchall()
+    return _rows(db, query, library, scope, fewest=FEWEST_SHARED, share=SHARED_SHARE)
+
+
+def _rows(db: Db, query: LiteralString, library: LibraryRow, scope: Scope, **more: object) -> list[DictRow]:
+    ids = {
+        "library": library.id,
+        "generation": library.active_generation_id,
+        "all": scope is None,
+        "names": scope or [],
+    }
+    return db.execute(query, ids | more, prepare=False).fetchall()

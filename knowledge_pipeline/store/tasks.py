@@ -63,14 +63,15 @@ def request(db: Db, document_id: int, kind: TaskKind, holder: int | None = None)
     """Queue this kind of work for a document. A finished task starts anew, and an unfinished one keeps its counts."""
     db.execute(
         """
-        INSERT INTO kp.tasks AS t (document_id, kind, holder) VALUES (%s, %s, %s)
+        INSERT INTO kp.tasks AS t (document_id, library_id, kind, holder)
+        SELECT id, library_id, %s, %s FROM kp.documents WHERE id = %s
         ON CONFLICT (document_id, kind) DO UPDATE
         SET state = 'pending', holder = excluded.holder, error = NULL, encoded = 0, retry_at = NULL,
             failing_since = NULL, failures = CASE t.state WHEN 'pending' THEN t.failures ELSE 0 END,
             deaths = CASE t.state WHEN 'pending' THEN t.deaths ELSE 0 END
         WHERE t.state <> 'processing'
         """,
-        [document_id, kind, holder],
+        [kind, holder, document_id],
     )
     if holder is None:
         notify(db, TASKS)
@@ -103,13 +104,14 @@ def lock(db: Db, partition_key: str, kind: TaskKind) -> Task | None:
 def waiting(db: Db, kind: TaskKind, limit: int) -> list[Waiting]:
     """Return the unfinished tasks that nothing holds, oldest first: of each library, `limit` new and `limit` others."""
     query = """
-        SELECT * FROM (
-            SELECT t.document_id, d.partition_key, d.library_id, t.attempt = 0 AS is_new,
-                row_number() OVER (PARTITION BY d.library_id, t.attempt = 0 ORDER BY t.document_id) AS place
-            FROM kp.tasks t JOIN kp.documents d ON d.id = t.document_id
-            WHERE t.kind = %s AND t.is_owed
-              AND (t.holder IS NULL OR t.holder NOT IN (SELECT token FROM kp.live_leases))
-        ) ranked WHERE place <= %s ORDER BY document_id
+        SELECT t.document_id, l.id AS library_id, is_new,
+            (SELECT partition_key FROM kp.documents WHERE id = t.document_id)
+        FROM kp.libraries l, unnest(ARRAY[true, false]) AS is_new, LATERAL (
+            SELECT document_id FROM kp.tasks
+            WHERE is_owed AND kind = %s AND library_id = l.id AND (attempt = 0) = is_new
+              AND (holder IS NULL OR holder NOT IN (SELECT token FROM kp.live_leases))
+            ORDER BY attempt = 0, document_id LIMIT %s
+        ) t ORDER BY document_id
     """
     return all_of(Waiting, db.execute(query, [kind, limit]))
 

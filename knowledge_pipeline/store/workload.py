@@ -30,7 +30,7 @@ def workloads(db: Db) -> list[Workload]:
             ) AS failed,
             (
                 SELECT count(*) / extract(epoch FROM %(recent)s)::float FROM kp.tasks
-                WHERE kind = k.kind AND state = 'done' AND since > now() - %(recent)s
+                WHERE kind = k.kind AND NOT is_owed AND state = 'done' AND since > now() - %(recent)s
             ) AS finished_per_second
         FROM unnest(%(kinds)s::text[]) AS k (kind), LATERAL (
             SELECT count(*) AS backlog, coalesce(extract(epoch FROM now() - min(since))::float, 0) AS oldest_seconds

@@ -1,19 +1,15 @@
 import heapq
-import logging
 import random
 from dataclasses import replace
 
-import dagster as dg
 import pytest
 
-from knowledge_pipeline.defs import build_defs, partitions
-from knowledge_pipeline.defs.names import Names
-from knowledge_pipeline.defs.partitions import RANGE_END, RANGE_START, partition_warning, share_out
+from knowledge_pipeline.defs.partitions import RANGE_END, RANGE_START, share_out
 from knowledge_pipeline.defs.runtime.lanes import RANGES_IN_SIGHT
 from knowledge_pipeline.ingest.queue.costs import estimated_seconds
 from knowledge_pipeline.store import documents
 from knowledge_pipeline_tests.defs.ui import tick
-from knowledge_pipeline_tests.installation import offer, prose, with_settings, write
+from knowledge_pipeline_tests.installation import offer, with_settings
 
 
 def finishing_times(costs, workers):
@@ -74,23 +70,3 @@ def test_the_sensor_gives_a_long_document_a_run_of_its_own_and_starts_it_first(s
         ("default/book.txt@v1", "default/book.txt@v1"),
         ("default/0.md@v1", "default/4.md@v1"),
     ]
-
-
-def test_the_sensor_and_an_ingest_warn_well_before_dagsters_limit(
-    store, instance, quick_library, tmp_path, monkeypatch, caplog
-):
-    assert partitions.WARNED_PARTITIONS <= 0.8 * partitions.ADVISED_PARTITIONS
-    monkeypatch.setattr(partitions, "WARNED_PARTITIONS", 3)
-    instance.add_dynamic_partitions("documents", ["old@v1", "old@v2"])
-    assert partition_warning(instance, Names()) is None
-    with caplog.at_level(logging.WARNING, "knowledge_pipeline"):
-        quick_library.ingest(write(tmp_path / "docs", {"a.md": prose("pump", 1)}))
-    assert "There are 3 partitions, and Dagster advises at most 100,000" in caplog.text
-
-    offer(store, {"b.md": "Beta."})
-    defs = build_defs()
-    with dg.build_sensor_context(instance=instance, definitions=defs, resources=defs.resources) as context:
-        context.log.addHandler(caplog.handler)
-        defs.resolve_sensor_def("documents_sensor").evaluate_tick(context)
-        context.log.removeHandler(caplog.handler)
-    assert "There are 4 partitions" in caplog.text

@@ -22,7 +22,7 @@ from knowledge_pipeline.ingest.libraries import check_library_name, new_library_
 from knowledge_pipeline.ingest.versions.staleness import wanted_recipe
 from knowledge_pipeline.retrieval.search import check_top_k
 from knowledge_pipeline.settings import LibrarySettings, SearchSettings
-from knowledge_pipeline.store import documents, libraries, sources, workspaces
+from knowledge_pipeline.store import libraries, recipes, sources, workspaces
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.libraries import LibraryRow
 from knowledge_pipeline.store.remote import SECRET_IN_URL
@@ -214,7 +214,7 @@ def _check_known(library: str, known: list[str]) -> None:
 def _newly_stale(store: Store, library: LibraryRow, settings: LibrarySettings) -> int:
     with store.snapshot() as db:
         before, after = (
-            set(documents.stale_ids(db, library.id, wanted_recipe(db, each, store.settings)))
+            set(recipes.stale_ids(db, library.id, wanted_recipe(db, each, store.settings)))
             for each in (library, replace(library, settings=settings))
         )
     return len(after - before)

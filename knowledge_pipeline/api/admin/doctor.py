@@ -119,14 +119,15 @@ def _privacy(settings: Settings) -> Part:
 def _orchestration(store: Store) -> Iterator[Part]:
     from knowledge_pipeline.defs import workers
     from knowledge_pipeline.defs.names import Names
-    from knowledge_pipeline.defs.partitions import partition_warning
     from knowledge_pipeline.defs.runtime.instance import open_instance
 
     try:
         store.session().close()
         with open_instance(store.settings) as instance:
-            warning = partition_warning(instance, Names.under(store.settings.key_prefix))
-        yield Part("room for partitions", warning is None, "a partition for each version of a document", warning)
+            keys = len(instance.get_dynamic_partitions(Names.under(store.settings.key_prefix).partitions_name))
+        most = store.settings.max_partitions
+        remedy = "Retry or delete the failed documents, turn `partitions_sensor` on, and run `prune_partitions`."
+        yield Part("room for partitions", keys <= most, f"{keys:,} of {most:,}", None if keys <= most else remedy)
         if store.settings.broker_url:
             workers.check_sharing(store.settings)
             with store.transaction() as db:

@@ -12,9 +12,9 @@ from knowledge_pipeline.store.database import Store
 __all__ = ["export_library", "latest_report", "report"]
 
 
-def report(store: Store, library: str, where: Path | None = None) -> dict[str, Any]:
+def report(store: Store, library: str, where: Path | None = None, is_whole: bool = False) -> dict[str, Any]:
     """Write the report, and give its files and totals."""
-    written = write_report(store, library, where)
+    written = write_report(store, library, where, is_whole)
     return {"library": library, "html": written.html, "csv": written.csv, **written.report.totals}
 
 

@@ -16,34 +16,39 @@ from knowledge_pipeline.cli.options import (
     pairs,
     store,
 )
-from knowledge_pipeline.cli.output import say, show
+from knowledge_pipeline.cli.output import remark, say, show
 from knowledge_pipeline.errors import UsageError
 
 app = typer.Typer()
 Name = Annotated[str, typer.Argument(help="The document's name, as `kp documents` shows it.")]
 
 
-@app.command(epilog="Example: kp documents -l handbook --all-versions")
+@app.command(epilog="Example: kp documents -l handbook --start policies/ --limit 100")
 def documents(
     library: LibraryName = DEFAULT_LIBRARY,
     all_versions: Annotated[bool, typer.Option("--all-versions", help="Also earlier and deleted versions.")] = False,
     deleted: Annotated[bool, typer.Option("--deleted", help="The deleted documents that can be restored.")] = False,
+    start: Annotated[str, typer.Option(metavar="NAME", help="Begin at this name.")] = "",
+    limit: Annotated[int | None, typer.Option(min=1, help="List at most this many.")] = None,
     groups: AsGroups = None,
     as_json: Json = False,
 ) -> None:
     """List each document's newest version."""
-    from knowledge_pipeline.api.documents import list_deleted, list_documents
+    from knowledge_pipeline.api.documents import documents_part, list_deleted
     from knowledge_pipeline.api.tokens import OPERATOR
 
     grant = OPERATOR.acting_for(end_user(groups))
     if deleted:
         shown = ("name", "version", "deleted_at", "restorable_until")
-        show(list_deleted(store(), library, grant), shown, as_json, f"{library} holds no deleted documents.")
+        found = [info for info in list_deleted(store(), library, grant) if info.name >= start]
+        show(found[:limit], shown, as_json, f"{library} holds no deleted documents.")
         return
     columns = ("name", "version", "is_current", "status", "chunk_strategy", "pages", "unread_pages", "chunks", "error")
-    listed = list_documents(store(), library, all_versions, grant)
+    listed, total = documents_part(store(), library, 0, limit, all_versions, grant=grant, start=start)
     restricted = ("readers",) if any(info.readers is not None for info in listed) else ()
-    show(listed, (*columns, *restricted), as_json, f"{library} holds no documents.")
+    show(listed, (*columns, *restricted), as_json, "" if total else f"{library} holds no documents.")
+    if len(listed) < total:
+        remark(f"{len(listed):,} of {total:,} are shown.")
 
 
 @app.command(epilog="Example: kp markdown travel.pdf -l handbook --pages 2-3")

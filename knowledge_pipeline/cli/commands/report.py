@@ -16,9 +16,10 @@ WHERE = "A folder, or the name of the .html or .csv file. By default libraries/<
 def report(
     path: Annotated[Path | None, typer.Argument(help=WHERE)] = None,
     library: LibraryName = DEFAULT_LIBRARY,
+    is_whole: Annotated[bool, typer.Option("--all", help="Cover every document, even past KP_MAX_PARTITIONS.")] = False,
     as_json: Json = False,
 ) -> None:
     """Write a library's quality report, as one HTML page with charts and as CSV."""
     from knowledge_pipeline.api.admin import reports
 
-    show_one(reports.report(store(), library, path), as_json)
+    show_one(reports.report(store(), library, path, is_whole), as_json)

@@ -12,6 +12,7 @@ import dagster as dg
 from knowledge_pipeline.defs.assets.documents import RunKind
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.partitions import keys_of, range_tags, register, share_out
+from knowledge_pipeline.defs.runtime.horizon import most_keys
 from knowledge_pipeline.ingest.queue.costs import estimated_seconds
 from knowledge_pipeline.store import documents
 from knowledge_pipeline.store.database import Store
@@ -41,7 +42,9 @@ def next_runs(
     lanes = {lane: tasks for lane, tasks in _lanes(waiting).items() if queued[lane] < slots}
     if not lanes:
         return
-    order = register(instance, store, names, [task.partition_key for tasks in lanes.values() for task in tasks])
+    uploads = [task.partition_key for task in lanes.get(UPLOADS, ())]
+    others = [task.partition_key for lane, tasks in lanes.items() if lane != UPLOADS for task in tasks]
+    order = register(instance, store, names, uploads, others, most_keys(instance, store, names))
     taken, owed = keys_of(runs, order), {task.partition_key for task in waiting}
 
     def can_join(keys: Sequence[str]) -> bool:

@@ -1,6 +1,6 @@
 """Runs the assets in this process, for a command that waits for its documents."""
 
-import logging
+import time
 import uuid
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -12,8 +12,11 @@ from sqlalchemy.exc import DBAPIError
 from knowledge_pipeline.defs import default_resources
 from knowledge_pipeline.defs.assets import documents as assets
 from knowledge_pipeline.defs.names import Names
-from knowledge_pipeline.defs.partitions import cover, partition_warning, range_tags, register
+from knowledge_pipeline.defs.partitions import cover, range_tags, register
+from knowledge_pipeline.defs.runtime import followers, pruning
+from knowledge_pipeline.defs.runtime.horizon import horizon_of
 from knowledge_pipeline.defs.runtime.instance import open_instance
+from knowledge_pipeline.defs.runtime.long_ticks import TIMEOUT_SECONDS
 from knowledge_pipeline.defs.runtime.ranges import INTERRUPTED
 from knowledge_pipeline.defs.runtime.runs import IN_PROCESS, end_orphans
 from knowledge_pipeline.defs.runtime.session import session_resource
@@ -28,8 +31,7 @@ from knowledge_pipeline.store.leases import lease
 from knowledge_pipeline.store.tasks import TaskKind
 
 QUIET: dict[str, Any] = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}  # the run's log is in the UI
-
-log = logging.getLogger(__name__)
+ROOM_POLL_SECONDS = 2
 
 
 def run_documents(
@@ -53,13 +55,29 @@ def run_documents(
     try:
         with open_instance(store.settings) as instance:
             end_orphans(instance, store, names)
+            if horizon_of(instance, store, names):
+                _make_room(instance, store, names)
             order = register(instance, store, names, costs)
-            if kind == "text" and (warning := partition_warning(instance, names)):
-                log.warning("%s", warning)
             for keys in cover(order, costs, run_kind.range_size, can_pass_over):
                 _execute(job, instance, store, config, range_tags(keys))
     except (DBAPIError, DagsterPostgresException) as error:
         raise storage_fault(error) from error
+
+
+def _make_room(instance: dg.DagsterInstance, store: Store, names: Names) -> None:
+    """Retire settled keys. Where a project's assets may follow ours, its daemon does that, so wait while it lives."""
+    if not store.settings.dagster_home and not followers.has_sensors(instance, names):
+        if pruning.is_due(instance, store, names):
+            pruning.prune(instance, store, names)
+        return
+    while not pruning.has_room(instance, store, names) and _is_ticking(instance, names.of(pruning.SENSOR)):
+        time.sleep(ROOM_POLL_SECONDS)
+
+
+def _is_ticking(instance: dg.DagsterInstance, sensor: str) -> bool:
+    states = [state for state in instance.all_instigator_state() if state.instigator_name == sensor]
+    since = time.time() - TIMEOUT_SECONDS
+    return any(instance.get_ticks(each.instigator_origin_id, each.selector_id, after=since, limit=1) for each in states)
 
 
 def _execute(

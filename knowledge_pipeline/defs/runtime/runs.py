@@ -12,6 +12,7 @@ from knowledge_pipeline.store.leases import abandoned, token_of
 
 Status = dg.DagsterRunStatus
 UNFINISHED = (Status.NOT_STARTED, Status.QUEUED, Status.STARTING, Status.STARTED, Status.CANCELING)
+FINISHED = (Status.SUCCESS, Status.FAILURE, Status.CANCELED)
 IN_PROCESS = "knowledge_pipeline/in_process"  # a tag: the command that runs it took its lease before creating it
 OF_LIBRARIES = ("library_report", "library_export", "strategy_evaluation")
 LEASE_GRACE_SECONDS = 10  # a launched run is started a moment before it takes its lease

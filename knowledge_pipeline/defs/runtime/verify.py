@@ -6,6 +6,7 @@ from functools import partial
 import dagster as dg
 
 from knowledge_pipeline.defs.names import Names
+from knowledge_pipeline.defs.runtime.horizon import horizon_of
 from knowledge_pipeline.defs.runtime.runs import end_orphan, orphans
 from knowledge_pipeline.ingest.versions.verify import Flaw, derive_again
 from knowledge_pipeline.store import documents, libraries, tasks
@@ -18,6 +19,7 @@ def find_dagster_flaws(instance: dg.DagsterInstance, store: Store, names: Names)
     with store.snapshot() as db:
         live = [document for library in libraries.every(db) for document in documents.live(db, library.id)]
     keys = set(instance.get_dynamic_partitions(names.partitions_name))  # read later, so it has all that those had
+    has_horizon = horizon_of(instance, store, names) is not None
 
     def end(run: dg.DagsterRun, db: Db) -> None:
         end_orphan(instance, run)
@@ -30,7 +32,7 @@ def find_dagster_flaws(instance: dg.DagsterInstance, store: Store, names: Names)
             partial(derive_again, document, "text"),
         )
         for document in live
-        if document.text_state != "pending" and document.partition_key not in keys
+        if document.text_state != "pending" and document.partition_key not in keys and not has_horizon
     ]
     dead = [
         Flaw("dead_run", f"the run {run.run_id} has died but still holds its slot", mend=partial(end, run))

@@ -13,6 +13,7 @@ from knowledge_pipeline.defs import checks
 from knowledge_pipeline.defs.assets.documents import asset_keys
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.partitions import PARTITION, RANGE_END, RANGE_START
+from knowledge_pipeline.defs.runtime.followers import CHECKS_SENSOR
 from knowledge_pipeline.defs.runtime.long_ticks import TICK_SECONDS, Outcome, until_news
 from knowledge_pipeline.defs.runtime.runs import active_runs
 from knowledge_pipeline.defs.runtime.session import session_of
@@ -25,7 +26,7 @@ SENSOR_TAG = "dagster/sensor_name"
 
 def definitions(names: Names) -> dg.Definitions:
     @dg.sensor(
-        name=names.of("checks_sensor"),
+        name=names.of(CHECKS_SENSOR),
         required_resource_keys={names.session},
         asset_selection=dg.AssetSelection.checks_for_assets(*sorted(asset_keys(names))),
         minimum_interval_seconds=INTERVAL_SECONDS,
@@ -35,13 +36,15 @@ def definitions(names: Names) -> dg.Definitions:
         """Run this project's own checks on the pipeline's assets, once for each document that is materialized."""
         instance, theirs = context.instance, _their_checks(context, names)
         if not theirs:
+            context.update_cursor("{}")  # a check's cursor keeps partitions from being retired
             idle = "This project has no checks of its own on the pipeline's assets."
             return until_news(context, session_of(context, names).store, lambda: None, TICK_SECONDS, idle)
         room = MOST_RUNS - sum(run.tags.get(SENSOR_TAG) == checks_sensor.name for run in active_runs(instance))
-        cursors: dict[str, int] = json.loads(context.cursor or "{}")
+        earlier: dict[str, int] = json.loads(context.cursor or "{}")
+        cursors = {name: earlier.get(name, 0) for name in map(dg.AssetCheckKey.to_user_string, theirs)}
         due: defaultdict[str | None, list[dg.AssetCheckKey]] = defaultdict(list)
         for check, is_partitioned in theirs.items():
-            new = dg.AssetRecordsFilter(check.asset_key, after_storage_id=cursors.get(check.to_user_string()))
+            new = dg.AssetRecordsFilter(check.asset_key, after_storage_id=cursors[check.to_user_string()])
             for record in instance.fetch_materializations(new, RECORDS_PER_TICK, ascending=True).records:
                 partition = record.partition_key if is_partitioned else None
                 if check not in due.get(partition, ()) and _needs_check(instance, names, check, record):

@@ -3,13 +3,13 @@
 import json
 import time
 from collections.abc import Iterator
-from itertools import islice
 
 import dagster as dg
 
 from knowledge_pipeline.defs.assets.documents import RUN_KINDS, RunKind, job_of
 from knowledge_pipeline.defs.names import WITHOUT_DEBUG, Names
-from knowledge_pipeline.defs.partitions import cover, partition_warning, range_tags, register
+from knowledge_pipeline.defs.partitions import cover, range_tags, register
+from knowledge_pipeline.defs.runtime import pruning
 from knowledge_pipeline.defs.runtime.backoff import backoff_of
 from knowledge_pipeline.defs.runtime.drift import drifted_keys
 from knowledge_pipeline.defs.runtime.lanes import next_runs, window
@@ -59,8 +59,6 @@ def _look(context: dg.SensorEvaluationContext, store: Store, names: Names) -> Ou
     planned = [each for run_kind in RUN_KINDS.values() for each in _plan(instance, store, names, run_kind, due)]
     context.update_cursor(json.dumps(due))
     if requests := [each for each in planned if isinstance(each, dg.RunRequest)]:
-        if warning := partition_warning(instance, names):
-            context.log.warning("%s", warning)
         return dg.SensorResult(requests)
     return dg.SkipReason(" ".join(map(str, planned))) if planned else None
 
@@ -92,14 +90,15 @@ def _plan(
     if backoff.pause:
         yield backoff.pause
         return
-    if waiting:
-        planned = next_runs(instance, store, names, run_kind, waiting, runs, slots)
-    else:
-        drifted = [] if runs else _drifted(instance, store, names, kind, due)[: window(run_kind, slots)]
+    planned = list(next_runs(instance, store, names, run_kind, waiting, runs, slots))
+    if not planned and not runs:
+        drifted = _drifted(instance, store, names, kind, due)[: window(run_kind, slots)]
         order = register(instance, store, names, drifted) if drifted else []
-        planned = map(range_tags, cover(order, dict.fromkeys(drifted, 0), run_kind.range_size))
+        planned = list(map(range_tags, cover(order, dict.fromkeys(drifted, 0), run_kind.range_size)))
+        if waiting and not planned:
+            yield f"Documents wait for the next wave, until `{names.of(pruning.SENSOR)}` has retired some partitions."
     most = MOST_REQUESTS if backoff.failed_starts < 2 else 0 if runs else 1  # one run at a time tests a fault
-    for tags in islice(planned, most):
+    for tags in planned[:most]:
         yield dg.RunRequest(job_name=job, tags=tags | backoff.tags, run_config=WITHOUT_DEBUG)
 
 

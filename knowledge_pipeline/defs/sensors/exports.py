@@ -11,7 +11,7 @@ from knowledge_pipeline.store import consistency, libraries
 
 INTERVAL_SECONDS = 30
 BUSY_INTERVAL_SECONDS = 900  # between two exports of a library that is still being ingested, or whose export failed
-LIBRARY, DIGEST = "knowledge_pipeline/library_id", "knowledge_pipeline/index_digest"
+LIBRARY, STATE = "knowledge_pipeline/library_id", "knowledge_pipeline/index_state"
 
 
 def definitions(names: Names) -> dg.Definitions:
@@ -30,23 +30,23 @@ def definitions(names: Names) -> dg.Definitions:
             following = [library for library in libraries.every(db) if library.settings.auto_export]
             states = [consistency.index_state(db, library.id) for library in following]
         requests = []
-        for library, (digest, is_busy) in zip(following, states, strict=True):
+        for library, (state, is_busy) in zip(following, states, strict=True):
             its_own = {LIBRARY: str(library.id)}
             last = context.instance.get_run_records(dg.RunsFilter(job_name=job.name, tags=its_own), limit=1)
-            if not last or _is_due(last[0], digest, is_busy):
+            if not last or _is_due(last[0], state, is_busy):
                 config = {
                     "ops": {names.key("library_export").to_python_identifier(): {"config": {"library": library.name}}}
                 }
                 requests.append(
-                    dg.RunRequest(job_name=job.name, run_config=config | WITHOUT_DEBUG, tags=its_own | {DIGEST: digest})
+                    dg.RunRequest(job_name=job.name, run_config=config | WITHOUT_DEBUG, tags=its_own | {STATE: state})
                 )
         return dg.SensorResult(requests, skip_reason=None if requests else "No export is due.")
 
     return dg.Definitions(sensors=[export_sensor])
 
 
-def _is_due(last: dg.RunRecord, digest: str, is_busy: bool) -> bool:
+def _is_due(last: dg.RunRecord, state: str, is_busy: bool) -> bool:
     run = last.dagster_run
-    if not run.is_finished or (run.is_success and run.tags[DIGEST] == digest):
+    if not run.is_finished or (run.is_success and run.tags.get(STATE) == state):
         return False
     return (run.is_success and not is_busy) or time.time() - (last.end_time or 0) > BUSY_INTERVAL_SECONDS

@@ -11,7 +11,6 @@ from typing import Any
 import dagster as dg
 
 from knowledge_pipeline.defs.names import Names
-from knowledge_pipeline.defs.partitions import keys_of
 from knowledge_pipeline.defs.runtime.backoff import ALARM_AT, FAILED_STARTS, failed_starts
 from knowledge_pipeline.defs.runtime.long_ticks import Outcome, until_news
 from knowledge_pipeline.defs.runtime.runs import is_ours
@@ -58,7 +57,7 @@ def _look(context: dg.SensorEvaluationContext, url: str | None, names: Names) ->
     after = dg.RunStatusChangeRecordsFilter(Type.RUN_FAILURE, after_storage_id=cursor["record_id"])
     for failure in instance.fetch_run_status_changes(after, RUNS_PER_TICK, ascending=True).records:
         run = instance.get_run_by_id(failure.run_id)
-        if url and run and is_ours(run, names) and (notice := _notice(instance, run, failure, names)):
+        if url and run and is_ours(run, names) and (notice := _notice(instance, run, failure)):
             return dg.SkipReason(_deliver(context, url, run, failure, notice))
         context.update_cursor(json.dumps({"record_id": failure.storage_id}))
     return None
@@ -85,11 +84,9 @@ def _deliver(
     return reason
 
 
-def _notice(
-    instance: dg.DagsterInstance, run: dg.DagsterRun, failure: dg.EventLogRecord, names: Names
-) -> Notice | None:
+def _notice(instance: dg.DagsterInstance, run: dg.DagsterRun, failure: dg.EventLogRecord) -> Notice | None:
     """Build the notice from the run's events, as the store may have changed. Return None if it would be no news."""
-    starts, causes = failed_starts(instance, run), _causes(instance, run, names)
+    starts, causes = failed_starts(instance, run), _causes(instance, run)
     if starts not in (0, ALARM_AT) or (FAILED_STARTS in run.tags and _is_known(instance, run, causes)):
         return None
     error = _error_of(instance, failure)[:MAX_ERROR_LENGTH]
@@ -144,21 +141,21 @@ def _error_of(instance: dg.DagsterInstance, failure: dg.EventLogRecord) -> str:
     return failure.event_log_entry.get_dagster_event().message or "The run failed."
 
 
-def _causes(instance: dg.DagsterInstance, run: dg.DagsterRun, names: Names) -> dict[str, Fault]:
+def _causes(instance: dg.DagsterInstance, run: dg.DagsterRun) -> dict[str, Fault]:
     """Return the error of each partition for which the run did not materialize every planned asset."""
-    planned: set[dg.AssetKey | None] = set()
+    planned: defaultdict[str | None, set[dg.AssetKey | None]] = defaultdict(set)
     made: defaultdict[str | None, set[dg.AssetKey | None]] = defaultdict(set)
     observed: dict[str, Fault] = {}
     for record in instance.get_records_for_run(run.run_id, of_type=OF_ASSETS).records:
         if record.event_type == Type.ASSET_MATERIALIZATION_PLANNED:
-            planned.add(record.asset_key)
+            planned[record.partition_key].add(record.asset_key)
         elif record.event_type == Type.ASSET_MATERIALIZATION:
             made[record.partition_key].add(record.asset_key)
         elif (observation := record.asset_observation) and observation.partition:
             facts: dict[str, Any] = {name: entry.value for name, entry in observation.metadata.items()}
             observed[observation.partition] = Fault(facts["code"], facts["error"], facts["retryable"])
-    keys = keys_of([run], instance.get_dynamic_partitions(names.partitions_name)) | observed.keys()
-    return {key: observed.get(key, UNFINISHED) for key in sorted(keys) if not planned <= made[key]}
+    keys = sorted(key for key in planned.keys() | observed.keys() if key)
+    return {key: observed.get(key, UNFINISHED) for key in keys if not (planned[key] | planned[None]) <= made[key]}
 
 
 def _document(key: str, fault: Fault) -> dict[str, Any]:

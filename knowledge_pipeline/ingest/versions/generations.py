@@ -4,7 +4,7 @@ from knowledge_pipeline.embedding.dense import profile_key
 from knowledge_pipeline.embedding.sparse import TOKENIZER_VERSION
 from knowledge_pipeline.ingest.stages.inputs import INDEX
 from knowledge_pipeline.settings import LibrarySettings
-from knowledge_pipeline.store import documents, generations, libraries
+from knowledge_pipeline.store import generations, libraries, recipes
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.generations import Generation
 from knowledge_pipeline.store.libraries import LibraryRow
@@ -67,7 +67,7 @@ def _obsolete(db: Db, library: LibraryRow | None) -> list[Generation]:
         return []
     wanted_id = wanted_generation_id(db, library)
     others = [generation for generation in generations.of_library(db, library.id) if generation.id != wanted_id]
-    return others if others and documents.all_made_with(db, library.id, {INDEX: wanted_id}) else []
+    return others if others and recipes.all_made_with(db, library.id, {INDEX: wanted_id}) else []
 
 
 def wanted_generation_id(db: Db, library: LibraryRow) -> int | None:

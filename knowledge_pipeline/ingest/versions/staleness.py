@@ -1,6 +1,6 @@
 """Finds the documents that a change of settings or code has made stale, and queues them for a backfill."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from knowledge_pipeline.errors import UsageError, spelling_hint
@@ -10,11 +10,13 @@ from knowledge_pipeline.ingest.stages.stage import changed_inputs
 from knowledge_pipeline.ingest.stages.table import STAGES
 from knowledge_pipeline.ingest.versions.generations import wanted_generation_id
 from knowledge_pipeline.settings import Settings
-from knowledge_pipeline.store import documents, libraries, tasks
+from knowledge_pipeline.store import activity, documents, libraries, recipes, tasks
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.documents import DocumentRow, Recipe
 from knowledge_pipeline.store.libraries import LibraryRow
 from knowledge_pipeline.store.tasks import TaskKind
+
+ROWS_AT_ONCE = 1_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +33,11 @@ def wanted_recipe(db: Db, library: LibraryRow, settings: Settings) -> Recipe:
     return STAGES.inputs(library.settings, settings) | {INDEX: wanted_generation_id(db, library)}
 
 
+def wanted_recipes(db: Db, settings: Settings) -> dict[int, Recipe]:
+    """Return the wanted recipe of each library, by its id."""
+    return {library.id: wanted_recipe(db, library, settings) for library in libraries.every(db)}
+
+
 def changes(db: Db, library: LibraryRow, settings: Settings, document: DocumentRow) -> list[str]:
     return changed_inputs(document, wanted_recipe(db, library, settings))
 
@@ -41,9 +48,13 @@ def outdated(store: Store, library: str, force: Collection[str] = ()) -> Iterato
         raise UsageError(f"there is no stage {name!r}; {spelling_hint(name, list(STAGES.by_name))}")
     with store.snapshot() as db:
         found = libraries.get(db, library)
-        wanted, live = wanted_recipe(db, found, store.settings), documents.live(db, found.id)
+        wanted = wanted_recipe(db, found, store.settings)
+        if force:
+            ids = documents.live_ids(db, found.id)
+        else:
+            ids = sorted({*recipes.stale_ids(db, found.id, wanted), *activity.unsettled_ids(db, found.id)})
     text, visual = ([stage.name for stage in STAGES.of_kind(kind)] for kind in ("text", "visual"))
-    for document in live:
+    for document in _live(store, ids):
         changed, awaits_scans = changed_inputs(document, wanted), document.visual_state in ("pending", "processing")
         forced = [name for name in force if STAGES.by_name[name].kind in _kinds_of(document)]
         if changed or forced or document.is_owed:
@@ -56,11 +67,10 @@ def outdated(store: Store, library: str, force: Collection[str] = ()) -> Iterato
 def request_refresh(
     store: Store, library: str, holder: int | None = None, force: Collection[str] = ()
 ) -> list[Admission]:
-    due = list(outdated(store, library, force))
-    forced_kinds = {STAGES.by_name[name].kind for name in force}
-    for each in due:
+    admitted = []
+    for each in outdated(store, library, force):
         document = each.document
-        kinds = forced_kinds & _kinds_of(document)
+        kinds = {STAGES.by_name[name].kind for name in force} & _kinds_of(document)
         if each.changed:
             kinds.add("text")
         for kind in kinds:
@@ -68,7 +78,15 @@ def request_refresh(
                 documents.lock_name(db, document.library_id, document.name)
                 if any(still.is_live for still in documents.by_ids(db, [document.id])):
                     tasks.request(db, document.id, kind, holder)
-    return [Admission(each.document.id, skipped=False) for each in due]
+        admitted.append(Admission(document.id, skipped=False))
+    return admitted
+
+
+def _live(store: Store, ids: Sequence[int]) -> Iterator[DocumentRow]:
+    for start in range(0, len(ids), ROWS_AT_ONCE):
+        with store.transaction() as db:
+            rows = documents.by_ids(db, ids[start : start + ROWS_AT_ONCE])
+        yield from (row for row in rows if row.is_live)
 
 
 def _kinds_of(document: DocumentRow) -> set[TaskKind]:

@@ -42,9 +42,10 @@ def list_documents(
     limit: Limit = 100,
     all_versions: Annotated[bool, Query(description="Also earlier and deleted versions")] = False,
     name: NamePart = "",
+    start: Annotated[str, Query(description="Begin at this name, which is quicker than a large offset")] = "",
 ) -> Response:
     """List documents by name, with the keys of `kp documents`. The header `X-Total-Count` gives the total."""
-    part, total = documents.documents_part(store, kb_id, offset, limit, all_versions, name, grant)
+    part, total = documents.documents_part(store, kb_id, offset, limit, all_versions, name, grant, start)
     return records(part, {"X-Total-Count": str(total)})
 
 

@@ -1,0 +1,47 @@
+"""Finds documents by their recipe, without reading those that have another one."""
+
+from typing import LiteralString
+
+from knowledge_pipeline.store.database import Db
+from knowledge_pipeline.store.documents import Recipe
+from knowledge_pipeline.store.rows import column, jsonb
+
+# The current documents of a row `r` of `kp.recipes`, in the form that the index has.
+OF_RECIPE: LiteralString = """
+    FROM kp.documents WHERE library_id = r.library_id AND is_current
+    AND jsonb_hash_extended(recipe, 0) = jsonb_hash_extended(r.recipe, 0)
+"""
+
+
+def stale_ids(db: Db, library_id: int, wanted: Recipe, limit: int | None = None) -> list[int]:
+    """Return the current documents whose recipe is not part of `wanted`."""
+    query = f"""
+        SELECT id FROM kp.recipes r, LATERAL (SELECT id {OF_RECIPE} ORDER BY reported_stale, id LIMIT %(limit)s) d
+        WHERE library_id = %(library)s AND NOT recipe <@ %(wanted)s ORDER BY id LIMIT %(limit)s
+    """
+    return column(db.execute(query, {"library": library_id, "wanted": jsonb(wanted), "limit": limit}))
+
+
+def all_made_with(db: Db, library_id: int, ingredients: Recipe) -> bool:
+    query = "SELECT FROM kp.recipes WHERE library_id = %s AND NOT recipe @> %s"
+    return not db.execute(query, [library_id, jsonb(ingredients)]).rowcount
+
+
+def misreported(db: Db, library_id: int, wanted: Recipe, limit: int) -> list[str]:
+    """Return the keys of documents that have turned stale or fresh since Dagster was last told."""
+    query = f"""
+        SELECT partition_key, id FROM kp.recipes r, LATERAL (
+            SELECT partition_key, id {OF_RECIPE} AND reported_stale = (r.recipe <@ %(wanted)s)
+            ORDER BY id LIMIT %(limit)s
+        ) d WHERE library_id = %(library)s
+        UNION ALL SELECT partition_key, id FROM kp.documents
+        WHERE library_id = %(library)s AND reported_stale AND NOT is_current
+        ORDER BY id LIMIT %(limit)s
+    """
+    rows = db.execute(query, {"library": library_id, "wanted": jsonb(wanted), "limit": limit})
+    return [row["partition_key"] for row in rows]
+
+
+def record_reported(db: Db, document_id: int, stale: bool) -> None:
+    query = "UPDATE kp.documents SET reported_stale = %s WHERE id = %s AND reported_stale <> %s"
+    db.execute(query, [stale, document_id, stale])
