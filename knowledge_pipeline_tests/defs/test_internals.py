@@ -6,6 +6,7 @@ import signal
 import sys
 import threading
 import time
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import dagster as dg
@@ -110,3 +111,23 @@ def test_a_launched_run_is_executed_in_this_process():
         internals.execute_run(instance, run.run_id)
         [started] = instance.all_logs(run.run_id, of_type=dg.DagsterEventType.STEP_START)
         assert (instance.get_run_by_id(run.run_id).is_success, started.dagster_event.pid) == (True, os.getpid())
+
+
+def test_the_event_tables_name_the_asset_and_partition_of_each_row(instance):
+    instance.add_dynamic_partitions("documents", ["a"])
+    instance.report_runless_asset_event(
+        dg.AssetMaterialization("chunks", partition="a", tags={"dagster/data_version": "1"})
+    )
+    instance.report_runless_asset_event(
+        PartitionEvents(instance, "run", Names(), "a").evaluation("chunks", "sound", [])
+    )
+    with internals.event_tables(instance) as db:
+        event, tag, result, key = (
+            db.execute(table.select().order_by(table.c.id)).first()
+            for table in (internals.EVENTS, internals.EVENT_TAGS, internals.CHECK_RESULTS, internals.PARTITION_KEYS)
+        )
+    asset = dg.AssetKey("chunks").to_string()
+    assert (event.asset_key, event.partition, event.dagster_event_type) == (asset, "a", "ASSET_MATERIALIZATION")
+    assert (tag.event_id, result.asset_key, result.check_name, result.partition) == (event.id, asset, "sound", "a")
+    assert (key.partitions_def_name, key.partition) == ("documents", "a")
+    assert abs(event.timestamp - datetime.now(UTC).replace(tzinfo=None)) < timedelta(minutes=30), "it is in UTC"

@@ -50,24 +50,25 @@ def test_settings_current_fails_for_exactly_the_stale_partitions_until_refresh_l
     assert tick(instance, "settings_sensor") == []
 
 
-def test_old_keys_are_removed_only_while_nothing_runs(store, quick_library, instance):
+def test_old_keys_are_removed_once_no_run_or_backfill_needs_them(store, quick_library, instance):
     put(store, {"a.md": prose("pump"), "b.md": prose("valve")})
     put(store, {"a.md": prose("tank")})
     quick_library.delete("b.md")
     keys = ["default/a.md@v1", "default/b.md@v1", "default/a.md@v2"]
     instance.add_dynamic_partitions("documents", keys)
 
-    other = instance.create_run_for_job(build_defs().resolve_job_def("check_settings"))
-    run_job(instance, "prune_partitions")
-    assert instance.get_dynamic_partitions("documents") == keys
-    instance.report_run_canceled(other)
+    def pruned():
+        assert run_job(instance, "prune_partitions").success
+        return instance.get_dynamic_partitions("documents")
+
     backfill = PartitionBackfill("backfill", BulkActionStatus.REQUESTED, False, {}, 0.0)
     instance.add_backfill(backfill)
-    assert run_job(instance, "prune_partitions").success
-    assert instance.get_dynamic_partitions("documents") == keys
+    assert pruned() == keys
     instance.update_backfill(backfill.with_status(BulkActionStatus.COMPLETED_FAILED))
-    run_job(instance, "prune_partitions")
-    assert instance.get_dynamic_partitions("documents") == ["default/a.md@v2"]
+    run = instance.create_run_for_job(build_defs().resolve_job_def("index_documents"), tags=range_tags(keys[1:]))
+    assert pruned() == keys[1:]
+    instance.report_run_canceled(run)
+    assert pruned() == keys[2:]
 
 
 def test_the_example_merges_into_another_project_and_reads_current_chunks(store, quick_library, instance):
