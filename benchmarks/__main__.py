@@ -13,6 +13,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks import (
+    catalog,
     encoder,
     ingest,
     memory,
@@ -45,6 +46,8 @@ PARTS = {
     "startup": startup.results,
 }
 ON_REQUEST = {
+    "catalog": catalog.results,
+    "keys": catalog.keys,
     "million": partial(search.results, sizes=(1_000_000,), pages=0),  # half an hour, and 7 GB of disk
     "plain-files": memory.plain_files,  # half an hour
 }

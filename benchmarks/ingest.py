@@ -10,6 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 from urllib.parse import urlencode
 
+import torch
 from psycopg.conninfo import conninfo_to_dict
 
 from benchmarks import samples
@@ -24,6 +25,7 @@ from knowledge_pipeline.store.rows import scalar
 
 PEER = "llama-index"
 SHARED = ("torch", "transformers", "sentence-transformers", "pymupdf")  # both sides get the same release
+MIXED_GOALS, PDF_GOALS = (1.6, 2.5, 2.0), (1.5, 2.2, 1.7)  # without VNNI, with it, and if the peer has bfloat16 too
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +68,7 @@ class Course:
         theirs = self._peer(
             "ingest",
             model=str(model_folder(EmbeddingProfile().model)),
-            precision=str(Hardware("cpu").place().dtype).removeprefix("torch."),
+            precision=_peer_precision(),
             chunk_size=self.chunk_size,
             database=f"{server['user']}@/peer_{self.name}?{urlencode({'host': server['host']})}",
             state=str(self.folder.with_suffix(".state")),
@@ -88,7 +90,7 @@ def first_ingest(corpus: Path, pages: int = 1_000) -> Iterator[Result]:
         race = course.race()
         work = f"First ingest of {len(files)} files, {sum(map(counts.get, files)):,} pages"
         lengths = f"mean chunk {course.mean_length} against {race.theirs.said['mean_length']:.0f} characters"
-        yield Result(work, f"{race}; {lengths}", "2×", race.speedup >= 2)
+        yield _judged(work, f"{race}; {lengths}", race, MIXED_GOALS)
         yield Result("Stored for it, a chunk", _stored(store))
         again = course.race()
         yield Result("Nothing changed", str(again), "5×", again.speedup >= 5)
@@ -104,7 +106,8 @@ def edits(corpus: Path) -> Iterator[Result]:
         for suffix, edit in ((".docx", samples.edit_paragraph), (".pdf", samples.edit_page)):
             file = samples.longest(counts, suffix)
             course, named = Course(store, suffix[1:], [file]), f"{suffix[1:].upper()} of {counts[file]} pages"
-            yield Result(f"First ingest of a {named}", str(course.race()))
+            work, race = f"First ingest of a {named}", course.race()
+            yield _judged(work, str(race), race, PDF_GOALS) if suffix == ".pdf" else Result(work, str(race))
             edit(course.folder / file.name)
             race = course.race()
             ours, theirs = race.tokens
@@ -114,6 +117,17 @@ def edits(corpus: Path) -> Iterator[Result]:
             else:
                 met = theirs >= ours and race.speedup >= 1
                 yield Result("One page edited in it", str(race), "No slower, and no more tokens", met)
+
+
+def _judged(work: str, figures: str, race: Race, goals: tuple[float, float, float]) -> Result:
+    plain, with_vnni, with_bfloat16 = goals
+    has_vnni = any(map(torch.cpu.get_capabilities().get, ("avx512_vnni", "avx_vnni")))
+    goal = plain if not has_vnni else with_bfloat16 if _peer_precision() == "bfloat16" else with_vnni
+    return Result(work, figures, f"{goal}×", race.speedup >= goal)
+
+
+def _peer_precision() -> str:
+    return str(Hardware("cpu").place().dtype).removeprefix("torch.")
 
 
 def _stored(store: Store) -> str:

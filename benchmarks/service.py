@@ -25,10 +25,11 @@ from benchmarks.peers import first_release
 from knowledge_pipeline.settings import Settings
 from knowledge_pipeline.store.database import Store
 
-UPLOADS, SEARCHES = 5, 3
+SEARCHES = 3
 PAUSE_SECONDS = 10  # after an upload, in which its run ends. A few more make the next meet the sensor at another moment
 IDLE_MINUTES = 2
 TOPICS = ("pump", "valve", "boiler", "crane", "furnace", "lathe")
+SEARCHABLE = "SELECT FROM current_chunks WHERE library = 'default' AND document_name = %s"
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,32 +74,30 @@ def costs(release: Path) -> Costs:
             kp("down")
 
 
-def _measure(store: Store, roots: list[psutil.Process], client: httpx.Client) -> tuple[float, float, float, float]:
-    chance, seconds = random.Random(0), []
+def upload_seconds(store: Store, client: httpx.Client, topic: str) -> float:
+    """Upload a page and time it until it is searchable. Then wait for its run to end."""
     with psycopg.connect(store.url, autocommit=True) as db:
+        started = time.perf_counter()
+        client.post("/api/v1/kb/default/documents", files={"files": (f"{topic}.pdf", _page(topic))}).raise_for_status()
+        while not db.execute(SEARCHABLE, [f"{topic}.pdf"]).rowcount:
+            time.sleep(0.1)
+    taken = time.perf_counter() - started
+    time.sleep(PAUSE_SECONDS + random.Random(topic).uniform(0, 5))
+    return taken
 
-        def upload(topic: str) -> float:
-            started = time.perf_counter()
-            client.post(
-                "/api/v1/kb/default/documents", files={"files": (f"{topic}.pdf", _page(topic))}
-            ).raise_for_status()
-            while not db.execute("SELECT FROM current_chunks WHERE document_name = %s", [f"{topic}.pdf"]).rowcount:
-                time.sleep(0.1)
-            taken = time.perf_counter() - started
-            time.sleep(PAUSE_SECONDS + chance.uniform(0, 5))
-            return taken
 
-        upload(TOPICS[0])  # which warms it up
-        started, cpu = time.perf_counter(), _cpu(roots)
-        seconds = [upload(topic) for topic in TOPICS[1 : UPLOADS + 1]]
-        minutes, busy = (time.perf_counter() - started) / 60, _cpu(roots) - cpu
+def _measure(store: Store, roots: list[psutil.Process], client: httpx.Client) -> tuple[float, float, float, float]:
+    upload_seconds(store, client, TOPICS[0])  # which warms it up
+    started, cpu = time.perf_counter(), _cpu(roots)
+    seconds = [upload_seconds(store, client, topic) for topic in TOPICS[1:]]
+    minutes, busy = (time.perf_counter() - started) / 60, _cpu(roots) - cpu
     with psycopg.connect(store.cluster.url("knowledge_dagster"), autocommit=True) as db:
         count = "SELECT max(id) FROM job_ticks"
         (ticks,), cpu = db.execute(count).fetchone(), _cpu(roots)
         time.sleep(60 * IDLE_MINUTES)
         idle_cpu, idle_ticks = _cpu(roots) - cpu, db.execute(count).fetchone()[0] - ticks
     idle_cpu, idle_ticks = idle_cpu / IDLE_MINUTES, idle_ticks / IDLE_MINUTES
-    return mean(seconds), (busy - idle_cpu * minutes) / UPLOADS, idle_cpu, idle_ticks
+    return mean(seconds), (busy - idle_cpu * minutes) / len(seconds), idle_cpu, idle_ticks
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,16 +16,17 @@ from benchmarks.harness import environment_of
 from knowledge_pipeline.defs.runtime.instance import WORKSPACE, write_home
 from knowledge_pipeline.store.database import Store
 
+PARTITIONS = "partitions of `index`"
 # A path, and the text that shows it to have loaded.
 PAGES = {
     "asset graph": ("/asset-groups/", "text=Materialize all"),
-    "partitions of `index`": ("/assets/index?view=partitions", r"text=/Materialized \([1-9]/"),
+    PARTITIONS: ("/assets/index?view=partitions", r"text=/Materialized \([1-9]/"),
     "runs": ("/runs", "text=index_documents"),
 }
 PATIENCE_MS = 120_000
 
 
-def load_times(store: Store) -> Iterator[tuple[str, float]]:
+def load_times(store: Store, pages: Iterable[str] = PAGES) -> Iterator[tuple[str, float]]:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     url = f"http://127.0.0.1:{port}"
@@ -37,8 +38,8 @@ def load_times(store: Store) -> Iterator[tuple[str, float]]:
                 time.sleep(0.5)
             with sync_playwright() as playwright:
                 page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-                for name, (path, sign) in PAGES.items():
-                    started = time.perf_counter()
+                for name in pages:
+                    (path, sign), started = PAGES[name], time.perf_counter()
                     page.goto(url + path, timeout=PATIENCE_MS)
                     page.locator(sign).first.wait_for(timeout=PATIENCE_MS)
                     yield name, time.perf_counter() - started

@@ -8,8 +8,16 @@ from knowledge_pipeline.api.libraries import library_info
 from knowledge_pipeline.api.waiter import waiting
 from knowledge_pipeline.defs import build_defs
 from knowledge_pipeline.defs.partitions import range_tags
+from knowledge_pipeline.defs.runtime import lanes
 from knowledge_pipeline.ingest.versions.staleness import request_refresh
-from knowledge_pipeline_tests.defs.ui import evaluate, latest_metadata, partition_statuses, run_requested, tick
+from knowledge_pipeline_tests.defs.ui import (
+    check_results,
+    evaluate,
+    latest_metadata,
+    partition_statuses,
+    run_requested,
+    tick,
+)
 from knowledge_pipeline_tests.installation import offer, prose, with_settings, write
 
 LIMIT, COUNT = 8, 14
@@ -44,9 +52,10 @@ def settle(instance):
     pytest.fail("the sensors did not come to rest")
 
 
-def test_an_import_and_a_backfill_go_in_waves_and_leave_the_failed_and_recent_as_partitions(
-    store, quick_library, instance
+def test_an_import_and_a_backfill_go_in_waves_and_the_failed_and_recent_keep_their_keys(
+    store, quick_library, instance, monkeypatch
 ):
+    monkeypatch.setattr(lanes, "SMALL_UPLOAD", 0)  # a small upload does not wait for room
     offer(store, {"bad.pdf": "%PDF-1.7\nbroken"} | FILES)
     ran, most = settle(instance)
     assert (ran, most) == (KEYS, LIMIT + 1)
@@ -84,7 +93,9 @@ def test_a_stale_document_gets_its_key_back_and_all_do_once_they_fit_again(store
     assert KEYS[0] not in keys_in(instance)
 
     quick_library.configure(chunk_size=200)
-    run_requested(instance, "settings_sensor")
+    while run_requested(instance, "settings_sensor"):
+        assert len(keys_in(instance)) <= LIMIT // 2
+    assert check_results(instance, "chunks", "settings_current")[KEYS[0]] is False
     assert KEYS[0] in keys_in(instance)
 
     quick_library.backfill()
