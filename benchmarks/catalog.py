@@ -97,6 +97,7 @@ def _times(count: int) -> Iterator[tuple[str, float]]:
             yield "A tick of each sensor that looks at documents", _tick_seconds(store, instance)
         middle = f"archive/{count // 2:07}"
         yield "A page of `kp documents`", _seconds(lambda: documents_part(store, "default", 0, 100, start=middle))
+        yield "A search", _seconds(lambda: Library(store, "default").search("cold room", mode="sparse"))
         yield "The library's report", _seconds(lambda: build_report(store, "default"))
         yield "Dagster's partition page", _page_seconds(store)
         with served(environment_of(store), str(store.settings.data_dir)) as (_, client):

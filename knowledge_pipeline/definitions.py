@@ -1,9 +1,13 @@
 """The code location that `workspace.yaml` loads."""
 
+import warnings
+
 import dagster as dg
 
 from knowledge_pipeline.defs import build_defs
 from knowledge_pipeline.settings import load_settings
+
+warnings.filterwarnings("ignore", "Parameter `owners`", dg.BetaWarning)  # Dagster passes it when it copies a sensor
 
 # In one process, a backfill from the UI loads the model once a range.
 defs = dg.Definitions.merge(build_defs(load_settings().key_prefix), dg.Definitions(executor=dg.in_process_executor))

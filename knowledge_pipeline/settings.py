@@ -145,7 +145,7 @@ class Settings(BaseSettings, Limits):
     @property
     def wave_size(self) -> int:
         """Return how many documents count as recent, or get their partitions together, past `max_partitions`."""
-        return min(self.max_partitions // 4, 10_000)
+        return min(self.max_partitions // 4, 5_000)
 
     @property
     def limits(self) -> Limits:

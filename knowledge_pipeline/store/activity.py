@@ -35,7 +35,10 @@ class Standing:
 
 def count_live(db: Db, library_id: int | None = None) -> int:
     """Count the versions that answer searches or are on their way to, by default in all libraries."""
-    query = "SELECT coalesce(sum(live), 0) FROM kp.tallies WHERE library_id = coalesce(%s, library_id)"
+    query = """
+        SELECT coalesce(sum(live), 0) FROM kp.tallies
+        WHERE library_id = ANY(ARRAY(SELECT id FROM kp.libraries WHERE id = coalesce(%s, id)))
+    """
     return int(scalar(db.execute(query, [library_id])))
 
 

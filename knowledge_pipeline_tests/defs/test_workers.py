@@ -16,7 +16,7 @@ from dagster._core.origin import JobPythonOrigin, RepositoryPythonOrigin
 from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.defs import build_defs
 from knowledge_pipeline.defs.names import OUR_RUN
-from knowledge_pipeline.defs.runtime.instance import write_home
+from knowledge_pipeline.defs.runtime.instance import forget_default_limits, write_home
 from knowledge_pipeline.defs.runtime.runs import Status, active_runs
 from knowledge_pipeline.defs.workers import count_workers, launcher
 from knowledge_pipeline.store.leases import lease
@@ -263,3 +263,14 @@ def test_a_worker_names_the_setting_that_it_lacks(tmp_path):
         done = kp("worker", **settings)
         assert (done.status, name in done.stderr) == (2, True)
         settings[name] = value
+
+
+def test_a_pool_takes_a_changed_default_limit_and_keeps_one_that_was_set(store, instance):
+    instance.event_log_storage.initialize_concurrency_limit_to_default("text")
+    instance.event_log_storage.set_concurrency_slots("visual", 5)
+    settings = store.settings.model_copy(update={"concurrent_runs": 3})
+    forget_default_limits(settings)
+    with dg.DagsterInstance.from_config(str(write_home(settings))) as restarted:
+        restarted.event_log_storage.initialize_concurrency_limit_to_default("text")
+        limits = {pool.name: pool.limit for pool in restarted.event_log_storage.get_pool_limits()}
+    assert limits == {"text": 3, "visual": 5}

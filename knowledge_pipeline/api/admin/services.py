@@ -54,11 +54,12 @@ def sole_server(settings: Settings) -> Iterator[None]:
 @contextmanager
 def dagster_services(store: Store, ui_listener: socket.socket) -> Iterator[None]:
     """Run Dagster's code server, UI and daemon while the block lasts, starting any of them again if it dies."""
-    from knowledge_pipeline.defs.runtime.instance import write_home, write_workspace
+    from knowledge_pipeline.defs.runtime.instance import forget_default_limits, write_home, write_workspace
     from knowledge_pipeline.defs.runtime.long_ticks import TIMEOUT_SECONDS
 
     settings = store.settings
     store.check()
+    forget_default_limits(settings)
     environment = {
         **os.environ,
         "KP_SERVICE_URL": settings.service_url,

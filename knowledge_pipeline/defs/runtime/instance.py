@@ -43,6 +43,14 @@ def write_home(settings: Settings) -> Path:
     return _write(_home(settings), config, "kp up")
 
 
+def forget_default_limits(settings: Settings) -> None:
+    """Let the pools take this start's default limit. On Postgres, Dagster fails to change one that it has stored."""
+    with open_instance(settings.model_copy(update={"dagster_home": None})) as instance:
+        for pool in instance.event_log_storage.get_pool_limits():
+            if pool.from_default:
+                instance.event_log_storage.delete_concurrency_limit(pool.name)
+
+
 def write_workspace(settings: Settings, socket: Path) -> Path:
     """Write the workspace of `kp up`. With one code server for both, the daemon does not start its own every minute."""
     location = {"grpc_server": {"socket": str(socket), "location_name": "knowledge_pipeline"}}

@@ -56,9 +56,11 @@ def encode_passages(
     with store.transaction() as db:
         known = {} if is_forced else vectors.load(db, cache_key, keys)
     missing = {key: passage for key, passage in zip(keys, passages, strict=True) if key not in known}
-    done = 0
-    for batch in _batches(missing, encoder_of(store, profile).batch_size) if missing else ():
-        encoded = vectors.as_stored(encoder_of(store, profile).encode([missing[key] for key in batch]))
+    if not missing:
+        return Encoded(keys, [known[key] for key in keys], 0)
+    done, encoder = 0, encoder_of(store, profile)
+    for batch in _batches(missing, encoder.batch_size):
+        encoded = vectors.as_stored(encoder.encode([missing[key] for key in batch]))
         new = dict(zip(batch, encoded, strict=True))
         done += len(batch)
         with store.transaction() as db:

@@ -18,7 +18,7 @@ SELECT library_id, CASE WHEN is_current THEN recipe END, count(*), count(*) FILT
     count(*) FILTER (WHERE is_current), coalesce(sum((summary -> 'chunks')::integer) FILTER (WHERE is_current), 0), 0
 FROM kp.documents GROUP BY 1, 2;
 
-CREATE FUNCTION kp.tally(d kp.documents, sign integer) RETURNS void LANGUAGE plpgsql AS $$
+CREATE FUNCTION kp.tally(d kp.documents, sign integer) RETURNS void LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
     added bigint;
 BEGIN
@@ -27,9 +27,13 @@ BEGIN
         sign * d.is_current::integer, sign * d.is_current::integer * coalesce((d.summary -> 'chunks')::integer, 0),
         d.is_current::integer
     ) RETURNING id INTO added;
+    -- Most folds read only the latest rows: a long transaction would otherwise pass over all that it has deleted.
     IF added % 500 = 0 THEN
         WITH folded AS (
-            DELETE FROM kp.tallies WHERE id = ANY(ARRAY(SELECT id FROM kp.tallies FOR UPDATE SKIP LOCKED)) RETURNING *
+            DELETE FROM kp.tallies WHERE id = ANY(ARRAY(
+                SELECT id FROM kp.tallies WHERE id > CASE WHEN added % 50000 = 0 THEN 0 ELSE added - 1000 END
+                FOR UPDATE SKIP LOCKED
+            )) RETURNING *
         )
         INSERT INTO kp.tallies (library_id, recipe, versions, live, current, chunks, changes)
         SELECT library_id, recipe, sum(versions), sum(live), sum(current), sum(chunks), sum(changes)

@@ -12,3 +12,7 @@ DROP INDEX kp.tasks_kind_document_id_idx, kp.tasks_since_idx;
 CREATE INDEX ON kp.tasks (kind, library_id, (attempt = 0), document_id) WHERE is_owed;
 CREATE INDEX ON kp.tasks (since, document_id) WHERE NOT is_owed;
 CREATE INDEX ON kp.tasks (library_id, since, document_id) WHERE NOT is_owed;
+
+-- Without these the planner expects unread pages in nearly every document, and each search reads them all.
+CREATE STATISTICS kp.unread_pages ON (summary -> 'unread_pages') FROM kp.documents;
+ANALYZE kp.documents;
