@@ -8,7 +8,6 @@ from typing import Any
 from knowledge_pipeline.api.filters import Where, conditions_of, explain_no_match, folder_prefix
 from knowledge_pipeline.api.json_form import as_json
 from knowledge_pipeline.api.tokens import OPERATOR, Grant
-from knowledge_pipeline.api.workspaces import visible_workspace
 from knowledge_pipeline.errors import UsageError, spelling_hint
 from knowledge_pipeline.ingest.intake.names import UNSTORABLE, normal_name
 from knowledge_pipeline.ingest.versions.gaps import search_gaps
@@ -46,6 +45,8 @@ def search_library(store: Store, library: str, question: Question, grant: Grant 
 
 
 def search_workspace(store: Store, workspace: str, question: Question, grant: Grant = OPERATOR) -> Answer:
+    from knowledge_pipeline.api.workspaces import visible_workspace  # which imports the parsers
+
     return _ask(store, visible_workspace(store, workspace, grant), question, grant)
 
 

@@ -14,8 +14,8 @@ from knowledge_pipeline.settings import SERVING_MARK
 from knowledge_pipeline.store import wakeups
 from knowledge_pipeline.store.database import Store
 
-TICK_SECONDS = 55
-TIMEOUT_SECONDS = 120  # that `kp up` gives a tick: its last look may take Dagster's usual minute
+TICK_SECONDS = 175
+TIMEOUT_SECONDS = 240  # that `kp up` gives a tick: its last look may take Dagster's usual minute
 REST_PER_SECOND = 4  # after a look that found nothing, so that a stream of notifications cannot keep a core busy
 
 Outcome = dg.SensorResult | dg.RunRequest | dg.SkipReason

@@ -6,9 +6,12 @@ import dagster as dg
 
 from knowledge_pipeline.defs.assets.reports import export_job
 from knowledge_pipeline.defs.names import WITHOUT_DEBUG, Names
+from knowledge_pipeline.defs.runtime.long_ticks import Outcome, until_news
 from knowledge_pipeline.defs.runtime.session import session_of
 from knowledge_pipeline.store import consistency, libraries
+from knowledge_pipeline.store.database import Store
 
+IDLE = "No export is due."
 INTERVAL_SECONDS = 30
 BUSY_INTERVAL_SECONDS = 900  # between two exports of a library that is still being ingested, or whose export failed
 LIBRARY, STATE = "knowledge_pipeline/library_id", "knowledge_pipeline/index_state"
@@ -24,25 +27,30 @@ def definitions(names: Names) -> dg.Definitions:
         minimum_interval_seconds=INTERVAL_SECONDS,
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
-    def export_sensor(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+    def export_sensor(context: dg.SensorEvaluationContext) -> Outcome:
         """Export each library that has `auto_export` set, when its index has changed."""
-        with session_of(context, names).store.transaction() as db:
-            following = [library for library in libraries.every(db) if library.settings.auto_export]
-            states = [consistency.index_state(db, library.id) for library in following]
-        requests = []
-        for library, (state, is_busy) in zip(following, states, strict=True):
-            its_own = {LIBRARY: str(library.id)}
-            last = context.instance.get_run_records(dg.RunsFilter(job_name=job.name, tags=its_own), limit=1)
-            if not last or _is_due(last[0], state, is_busy):
-                config = {
-                    "ops": {names.key("library_export").to_python_identifier(): {"config": {"library": library.name}}}
-                }
-                requests.append(
-                    dg.RunRequest(job_name=job.name, run_config=config | WITHOUT_DEBUG, tags=its_own | {STATE: state})
-                )
-        return dg.SensorResult(requests, skip_reason=None if requests else "No export is due.")
+        store = session_of(context, names).store
+        return until_news(context, store, lambda: _look(context, store, names, job.name), INTERVAL_SECONDS, IDLE)
 
     return dg.Definitions(sensors=[export_sensor])
+
+
+def _look(context: dg.SensorEvaluationContext, store: Store, names: Names, job: str) -> Outcome | None:
+    with store.transaction() as db:
+        following = [library for library in libraries.every(db) if library.settings.auto_export]
+        states = [consistency.index_state(db, library.id) for library in following]
+    requests = []
+    for library, (state, is_busy) in zip(following, states, strict=True):
+        its_own = {LIBRARY: str(library.id)}
+        last = context.instance.get_run_records(dg.RunsFilter(job_name=job, tags=its_own), limit=1)
+        if not last or _is_due(last[0], state, is_busy):
+            config = {
+                "ops": {names.key("library_export").to_python_identifier(): {"config": {"library": library.name}}}
+            }
+            requests.append(
+                dg.RunRequest(job_name=job, run_config=config | WITHOUT_DEBUG, tags=its_own | {STATE: state})
+            )
+    return dg.SensorResult(requests) if requests else None
 
 
 def _is_due(last: dg.RunRecord, state: str, is_busy: bool) -> bool:

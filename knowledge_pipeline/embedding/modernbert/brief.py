@@ -1,14 +1,16 @@
 """ModernBERT in NumPy, for a query or another short text. Importing torch would take longer than the whole search."""
 
+import json
 from collections.abc import Sequence
+from pathlib import Path
 
-import ml_dtypes  # noqa: F401 - lets NumPy read bfloat16
 import numpy as np
-from safetensors import safe_open
 
 from knowledge_pipeline.embedding.layout import Layout
 from knowledge_pipeline.embedding.modernbert import EMBEDDINGS, WEIGHTS_FILE, angles_of, config_of, reach_of
 from knowledge_pipeline.embedding.vectors import Vectors
+
+STORED_AS = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
 
 
 def can_start_at_once(layout: Layout) -> bool:
@@ -17,9 +19,9 @@ def can_start_at_once(layout: Layout) -> bool:
 
 class BriefModernBert:
     def __init__(self, layout: Layout) -> None:
-        file = safe_open(layout.transformer / WEIGHTS_FILE, "numpy")
-        self._embeddings = file.get_slice(EMBEDDINGS)  # most of the file, of which a query needs a few rows
-        self._weights = {name: file.get_tensor(name).astype(np.float32) for name in {*file.keys()} - {EMBEDDINGS}}
+        stored = _tensors(layout.transformer / WEIGHTS_FILE)
+        self._embeddings = stored.pop(EMBEDDINGS)  # most of the file, of which a query needs a few rows
+        self._weights = {name: _widened(tensor) for name, tensor in stored.items()}
         self._config, self._pooling = config_of(layout), layout.pooling
 
     def text_vectors(self, texts: Sequence[str], prompt: str, tokens: Sequence[list[int]]) -> Vectors:
@@ -28,8 +30,7 @@ class BriefModernBert:
     def token_vectors(self, tokens: Sequence[list[int]]) -> list[Vectors]:
         """Run the texts end to end, so that each matrix is read from memory once."""
         starts = np.cumsum([len(ids) for ids in tokens[:-1]], dtype=int)
-        rows = np.concatenate([self._embeddings[token : token + 1] for ids in tokens for token in ids])
-        states = self._norm(rows.astype(np.float32), "embeddings.norm")
+        states = self._norm(_widened(self._embeddings[[token for ids in tokens for token in ids]]), "embeddings.norm")
         for number in range(self._config["num_hidden_layers"]):
             layer = f"layers.{number}"
             normed = self._norm(states, f"{layer}.attn_norm") if number else states
@@ -58,6 +59,24 @@ class BriefModernBert:
         spread = np.sqrt(states.var(-1, keepdims=True) + self._config["norm_eps"])
         normed: Vectors = (states - states.mean(-1, keepdims=True)) / spread * self._weights[f"{name}.weight"]
         return normed
+
+
+def _tensors(path: Path) -> dict[str, np.ndarray]:
+    """Map a safetensors file. Its library reads bfloat16 only with torch or ml_dtypes, which are slow to import."""
+    data = np.asarray(np.memmap(path, np.uint8, "r"))
+    start = 8 + int(data[:8].view("<u8")[0])
+    return {
+        name: data[start:][slice(*entry["data_offsets"])].view(STORED_AS[entry["dtype"]]).reshape(entry["shape"])
+        for name, entry in json.loads(data[8:start].tobytes()).items()
+        if name != "__metadata__"
+    }
+
+
+def _widened(tensor: np.ndarray) -> Vectors:
+    """A bfloat16 is the upper half of a float32."""
+    if tensor.dtype.kind == "u":
+        return np.left_shift(tensor, 16, dtype=np.uint32).view(np.float32)
+    return tensor.astype(np.float32)
 
 
 def _rotated(heads: Vectors, angles: Vectors) -> Vectors:
