@@ -60,8 +60,8 @@ def quality(corpus: Path, chunks: int = 500) -> Iterator[Result]:
             theirs.encode_query(queries, normalize_embeddings=True),
         )
         work = f"nDCG@10 on {excerpt.name}, {len(set(excerpt.owners))} documents, {len(queries)} queries"
-        met = abs(our_score - their_score) <= 0.005
-        yield Result(work, f"{our_score:.5f} against {their_score:.5f}", "Within 0.005", met)
+        met = abs(our_score - their_score) <= 0.003
+        yield Result(work, f"{our_score:.5f} against {their_score:.5f}", "Within 0.003", met)
 
 
 def back_ends(corpus: Path, chunks: int = 320) -> Iterator[Result]:
