@@ -27,7 +27,7 @@ from knowledge_pipeline.store.database import Store
 
 SEARCHES = 3
 PAUSE_SECONDS = 10  # after an upload, in which its run ends. A few more make the next meet the sensor at another moment
-IDLE_MINUTES = 2
+IDLE_MINUTES = 3
 TOPICS = ("pump", "valve", "boiler", "crane", "furnace", "lathe")
 SEARCHABLE = "SELECT FROM current_chunks WHERE library = 'default' AND document_name = %s"
 
