@@ -51,10 +51,9 @@ def read_config(path: Path) -> Any:
 def _snapshot(name: str, local_files_only: bool) -> Path:
     from huggingface_hub import snapshot_download
     from huggingface_hub.errors import LocalEntryNotFoundError
-    from huggingface_hub.utils.tqdm import disable_progress_bars
 
-    if not sys.stderr.isatty():
-        disable_progress_bars()
+    from knowledge_pipeline.embedding.download_progress import DownloadLines
+
     name, _, revision = name.partition("@")
     for weights in WEIGHT_FILES:
         wanted = [*SMALL_FILES, weights]
@@ -64,6 +63,7 @@ def _snapshot(name: str, local_files_only: bool) -> Path:
             allow_patterns=wanted,
             ignore_patterns=OTHER_RUNTIMES,
             local_files_only=local_files_only,
+            tqdm_class=DownloadLines,
         )
         if any(Path(found).glob(weights)):
             return Path(found)

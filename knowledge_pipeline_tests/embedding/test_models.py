@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -57,6 +58,14 @@ print(sorted({{"torch", "transformers"}} & sys.modules.keys()))
 """
     result = run(script, hub)
     assert (result.stdout, result.stderr, hub.asked) == ("[2] 254 True 0\n[]\n", "", [])
+
+
+def test_a_download_shows_its_progress(tmp_path):
+    script = f"from knowledge_pipeline.embedding.models import model_folder; model_folder('{SMALL_MODEL}')"
+    env = os.environ | {"HF_HUB_CACHE": str(tmp_path)}
+    said = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True, check=True).stderr
+    steps = re.findall(r"^Downloaded (\d+) of 9\d MB$", said, re.MULTILINE)
+    assert [round(int(step), -1) // 20 for step in steps] == [1, 2, 3, 4]
 
 
 @pytest.mark.parametrize(("status", "retryable"), [(404, False), (501, True)])
