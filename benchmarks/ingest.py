@@ -6,7 +6,6 @@ that LlamaIndex spends on loading and saving its docstore and cache is not count
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from importlib.metadata import version
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -15,7 +14,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from benchmarks import samples
 from benchmarks.harness import HERE, Result, Timed, environment_of, kp, scratch_store, timed
-from benchmarks.peers import install, python_of
+from benchmarks.peers import LLAMA_INDEX, install_llama_index, python_of
 from knowledge_pipeline.embedding.hardware import Hardware
 from knowledge_pipeline.embedding.models import model_folder
 from knowledge_pipeline.ingest.libraries import configure_library
@@ -23,8 +22,6 @@ from knowledge_pipeline.settings import EmbeddingProfile
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.rows import scalar
 
-PEER = "llama-index"
-SHARED = ("torch", "transformers", "sentence-transformers", "pymupdf")  # both sides get the same release
 MIXED_GOALS, PDF_GOALS = (1.6, 2.5, 2.0), (1.5, 2.2, 1.7)  # without VNNI, with it, and if the peer has bfloat16 too
 
 
@@ -77,7 +74,7 @@ class Course:
 
     def _peer(self, command: str, **options: object) -> Timed:
         asked = {"command": command, "files": sorted(file.name for file in self.folder.iterdir()), **options}
-        python = [python_of(PEER), "-P", HERE / "peer.py"]
+        python = [python_of(LLAMA_INDEX), "-P", HERE / "peer.py"]
         return timed(python, environment_of(self.store), self.folder, asked)
 
 
@@ -143,7 +140,5 @@ def _stored(store: Store) -> str:
 
 def _prepare(store: Store) -> None:
     """Install the peer, and let both sides read their code and the model from disk once."""
-    requirements = ("--requirements", HERE / "peer-requirements.txt")
-    install(PEER, *requirements, "--no-deps", "--link-mode=copy")  # NLTK reads no hard-linked data
-    install(PEER, *requirements, *(f"{name}=={version(name)}" for name in SHARED))
+    install_llama_index()
     Course(store, "warm_up", [HERE.parent / "samples" / "travel-policy.pdf"]).race()

@@ -8,6 +8,7 @@ import sys
 import tarfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +16,8 @@ from benchmarks.harness import HERE
 
 UV = Path(sys.executable).with_name("uv")
 FIRST_RELEASE = "f7f684d"
+LLAMA_INDEX = "llama-index"
+SHARED = ("torch", "transformers", "sentence-transformers", "pymupdf")  # both sides get the same release
 
 
 class Done(NamedTuple):
@@ -33,6 +36,12 @@ def install(peer: str, *arguments: object) -> None:
     if not python.exists():
         subprocess.run([UV, "venv", "--quiet", "--python", sys.executable, python.parents[1]], check=True)
     subprocess.run([UV, "pip", "install", "--quiet", "--compile-bytecode", "--python", python, *arguments], check=True)
+
+
+def install_llama_index() -> None:
+    requirements = ("--requirements", HERE / "peer-requirements.txt")
+    install(LLAMA_INDEX, *requirements, "--no-deps", "--link-mode=copy")  # NLTK reads no hard-linked data
+    install(LLAMA_INDEX, *requirements, *(f"{name}=={version(name)}" for name in SHARED))
 
 
 def first_release() -> Path:

@@ -88,8 +88,8 @@ def relevance(sets: Sequence[Asked]) -> Iterator[Row]:
 
 
 def peer(sets: Sequence[Asked]) -> Iterator[Row]:
-    peers.install("llama-index", "--requirements", HERE / "peer-requirements.txt")
-    yield "LlamaIndex", [peer_score(each.run, [peers.python_of("llama-index")]) for each in sets]
+    peers.install_llama_index()
+    yield "LlamaIndex", [peer_score(each.run, [peers.python_of(peers.LLAMA_INDEX)]) for each in sets]
 
 
 def peer_score(run: QuestionRun, python: Sequence[object]) -> str:

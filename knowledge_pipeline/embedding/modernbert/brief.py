@@ -75,7 +75,8 @@ def _tensors(path: Path) -> dict[str, np.ndarray]:
 def _widened(tensor: np.ndarray) -> Vectors:
     """A bfloat16 is the upper half of a float32."""
     if tensor.dtype.kind == "u":
-        return np.left_shift(tensor, 16, dtype=np.uint32).view(np.float32)
+        upper: np.ndarray = np.left_shift(tensor, 16, dtype=np.uint32)
+        return upper.view(np.float32)
     return tensor.astype(np.float32)
 
 
