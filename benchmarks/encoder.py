@@ -21,7 +21,7 @@ from knowledge_pipeline.document import Passage
 from knowledge_pipeline.embedding.dense import DenseEncoder, dense_encoder
 from knowledge_pipeline.embedding.hardware import Hardware
 from knowledge_pipeline.embedding.models import model_folder, silence_transformers
-from knowledge_pipeline.settings import DEFAULT_MODEL, EmbeddingProfile, Settings
+from knowledge_pipeline.settings import DEFAULT_MODEL, EmbeddingProfile, Precision, Settings
 
 MULTIPLY_SIZES = (512, 1_024, 2_048)
 MULTIPLY_SECONDS = 0.5
@@ -50,8 +50,8 @@ def speed(corpus: Path, chunks: int = 320) -> Iterator[Result]:
     yield Result(f"Encoder, {len(texts)} chunks of {tokens:,} tokens", figures, "1.4×, 70%, 0.99", met)
 
 
-def quality(corpus: Path, chunks: int = 500) -> Iterator[Result]:
-    ours, theirs = _ours(), _theirs()
+def quality(corpus: Path, chunks: int = 1_500) -> Iterator[Result]:
+    ours, theirs = _ours(), _theirs(precision="float32")
     for excerpt in excerpts(corpus, chunks):
         queries = [query.text for query in excerpt.queries]
         our_score = excerpt.ndcg(ours.encode([*map(Passage, excerpt.texts)]), ours.encode_queries(queries))
@@ -87,12 +87,12 @@ def _ours() -> DenseEncoder:
     return encoder
 
 
-def _theirs():
+def _theirs(precision: Precision | None = None):
     from sentence_transformers import SentenceTransformer
 
     silence_transformers()
-    precision = {"dtype": Hardware("cpu").place().dtype}
-    model = SentenceTransformer(str(model_folder(DEFAULT_MODEL)), device="cpu", model_kwargs=precision)
+    options = {"dtype": Hardware("cpu", precision).place().dtype}
+    model = SentenceTransformer(str(model_folder(DEFAULT_MODEL)), device="cpu", model_kwargs=options)
     model.encode(["warm up"])
     return model
 

@@ -15,8 +15,9 @@ from knowledge_pipeline.store.legs import Bm25, Holding, Rows, Scores
 CORRECTED = 0.75  # of a mistyped word's weight goes to its correction, which is a guess
 MAX_TERMS = 256  # of a pasted page, the rarest decide
 SCANNED_ROWS = 300  # so few are scored faster than they are looked up
-# The first pass learns how high the best scores lie: from this share of the rows, or so many times those asked for.
-FIRST_PASS_SHARE = 0.02
+# The first pass learns how high the best scores lie. It reads this share of the rows, up to a count past which it costs
+# more than it saves, and at least so many times the rows asked for.
+FIRST_PASS_SHARE, FIRST_PASS_ROWS = 0.02, 3_000
 FIRST_PASS_SURPLUS = 2
 MAX_PAIRED_TERMS = 24  # each is an index scan of its own
 
@@ -71,7 +72,8 @@ def best_rows(db: Db, rows: Rows, query: SparseQuery, limit: int, certain: int) 
     if rows.generation.row_count <= SCANNED_ROWS:
         return rows.sparse(db, query.bm25, limit)
     held = list(accumulate(query.frequencies[term] for term in terms))
-    read = max(bisect_right(held, FIRST_PASS_SHARE * query.rows), bisect_left(held, FIRST_PASS_SURPLUS * certain) + 1)
+    affordable = min(FIRST_PASS_SHARE * query.rows, FIRST_PASS_ROWS)
+    read = max(bisect_right(held, affordable), bisect_left(held, FIRST_PASS_SURPLUS * certain) + 1)
     found = rows.sparse(db, query.bm25, limit, holding=[[terms[:read]]])
     floor = list(found.values())[certain - 1] if len(found) >= certain else 0.0
     if rivals := _able_to_reach(floor, terms[read:], query.bm25.weights):

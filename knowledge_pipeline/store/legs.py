@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
+from itertools import starmap
 from uuid import UUID
 
 from psycopg import sql
@@ -22,6 +23,13 @@ FILTERED_ROWS = 50
 MIN_EF_SEARCH, MAX_EF_SEARCH = 200, 1_000  # the upper one is pgvector's
 RARE_ROWS = 100
 ROWS_PER_CANDIDATE = 500  # in a larger graph the same number of candidates finds less
+# What the term {0} of weight {1} adds to a row. A sum of these is quicker than a subquery over an array of terms.
+TERM_SCORE = sql.SQL(
+    """
+    CASE WHEN ids[width_bucket(({0})::bigint, ids)] = {0}
+    THEN {1}::float8 * (1 - damping / (damping + counts[width_bucket(({0})::bigint, ids)])) ELSE 0 END
+    """
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,12 +74,7 @@ class Rows:
         query = sql.SQL(
             """
             SELECT * FROM (
-                SELECT chunk_id, (
-                    SELECT sum(weight * (1 - damping / (damping + counts[width_bucket(term, ids)])))
-                    FROM unnest(%(terms)b::bigint[], %(weights)b::float8[]) AS asked(term, weight)
-                    WHERE ids[width_bucket(term, ids)] = term
-                ) AS score
-                FROM (
+                SELECT chunk_id, {score} AS score FROM (
                     SELECT chunk_id, term_ids || '{{}}' AS ids, term_counts || '{{}}' AS counts,
                         %(flat)s + %(per_length)s * length AS damping
                     FROM {rows} AND ({holding}) OFFSET 0
@@ -79,10 +82,12 @@ class Rows:
             ) scored WHERE score > 0 ORDER BY score DESC, chunk_id LIMIT %(limit)s
             """
         )
-        values = {"terms": list(bm25.weights), "weights": list(bm25.weights.values()), "limit": limit}
-        parts = {"holding": sql.SQL(" OR ").join(map(_holds, holding)) if holding else sql.SQL("true")}
+        parts = {
+            "score": sql.SQL(" + ").join([sql.SQL("0"), *starmap(TERM_SCORE.format, bm25.weights.items())]),
+            "holding": sql.SQL(" OR ").join(map(_holds, holding)) if holding else sql.SQL("true"),
+        }
         with _by_index(db) if holding else nullcontext():
-            return self._scores(db, query, among, parts, **values, flat=bm25.flat, per_length=bm25.per_length)
+            return self._scores(db, query, among, parts, limit=limit, flat=bm25.flat, per_length=bm25.per_length)
 
     def frequencies(self, db: Db, terms: Collection[int]) -> dict[int, int]:
         """Count the rows that hold each term. A term that none holds is left out.
