@@ -10,6 +10,7 @@ from benchmarks.harness import Result, kp, scratch_store
 
 DISTINCT_PAGES = 20  # repeated, which spares the encoder's time, and the 1.6 kB that a new chunk's vector takes
 DISTINCT_ROWS = 200
+FEW_DOCUMENTS = 300  # 100 are encoded without loading torch, which takes 500 MB
 MOST_GROWTH = 1.5
 
 
@@ -20,7 +21,7 @@ def results(corpus: Path) -> Iterator[Result]:
     def write_pdf(folder: Path, pages: int) -> None:
         samples.repeated(prose, folder / "book.pdf", pages, DISTINCT_PAGES)
 
-    yield from _growth({"pages": (200, write_pdf), "documents": (100, _write_notes)})
+    yield from _growth({"pages": (200, write_pdf), "documents": (FEW_DOCUMENTS, _write_notes)})
 
 
 def plain_files(corpus: Path) -> Iterator[Result]:
@@ -58,5 +59,7 @@ def _write_text(folder: Path, megabytes: int) -> None:
 
 
 def _write_table(folder: Path, megabytes: int) -> None:
-    text = "".join(f"{n},Pump {n},North hall,2024-03-{n % 28 + 1:02},{n * 37.5},sound\n" for n in range(DISTINCT_ROWS))
+    """At 50 MB it is near the limits on both bytes and cells."""
+    row = "{0},Pump {0},North hall,2024-03-{1:02},{2},seals tight and oil clear\n"
+    text = "".join(row.format(n, n % 28 + 1, n * 37.5) for n in range(DISTINCT_ROWS))
     (folder / "log.csv").write_text("id,name,place,date,hours,state\n" + text * (megabytes * 10**6 // len(text)))
