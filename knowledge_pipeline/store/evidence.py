@@ -12,18 +12,14 @@ from knowledge_pipeline.store.context import Field
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.filters import Filter
 from knowledge_pipeline.store.generations import Generation
+from knowledge_pipeline.store.legs import TERM_COUNT
 from knowledge_pipeline.store.rows import scalar
 from knowledge_pipeline.store.vectors import Vector, with_vectors
 
 # The count of each of the query's terms, in the query's order. `ids` and `counts` are unpacked by `|| '{}'` and
 # `OFFSET 0`, so that it happens once a row and not once a term.
-COUNTS = sql.SQL(
-    """
-    ARRAY(
-        SELECT CASE WHEN ids[width_bucket(term, ids)] = term THEN counts[width_bucket(term, ids)] ELSE 0::int2 END
-        FROM unnest(%(terms)b::bigint[]) AS term
-    )
-    """
+COUNTS = sql.SQL("ARRAY(SELECT {} FROM unnest(%(terms)b::bigint[]) AS term)").format(
+    TERM_COUNT.format(term=sql.Identifier("term"))
 )
 
 

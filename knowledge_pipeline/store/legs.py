@@ -23,12 +23,9 @@ FILTERED_ROWS = 50
 MIN_EF_SEARCH, MAX_EF_SEARCH = 200, 1_000  # the upper one is pgvector's
 RARE_ROWS = 100
 ROWS_PER_CANDIDATE = 500  # in a larger graph the same number of candidates finds less
-# What the term {0} of weight {1} adds to a row. A sum of these is quicker than a subquery over an array of terms.
-TERM_SCORE = sql.SQL(
-    """
-    CASE WHEN ids[width_bucket(({0})::bigint, ids)] = {0}
-    THEN {1}::float8 * (1 - damping / (damping + counts[width_bucket(({0})::bigint, ids)])) ELSE 0 END
-    """
+# How often a row holds a term. Its arrays `ids` and `counts` are sorted by id.
+TERM_COUNT = sql.SQL(
+    "CASE WHEN ids[width_bucket({term}, ids)] = {term} THEN counts[width_bucket({term}, ids)] ELSE 0::int2 END"
 )
 
 
@@ -83,7 +80,7 @@ class Rows:
             """
         )
         parts = {
-            "score": sql.SQL(" + ").join([sql.SQL("0"), *starmap(TERM_SCORE.format, bm25.weights.items())]),
+            "score": sql.SQL(" + ").join([sql.SQL("0"), *starmap(_term_score, bm25.weights.items())]),
             "holding": sql.SQL(" OR ").join(map(_holds, holding)) if holding else sql.SQL("true"),
         }
         with _by_index(db) if holding else nullcontext():
@@ -194,6 +191,12 @@ def _by_index(db: Db) -> Iterator[None]:
     db.execute("SET LOCAL enable_seqscan = off")
     yield
     db.execute("SET LOCAL enable_seqscan TO DEFAULT")
+
+
+def _term_score(term: int, weight: float) -> sql.Composed:
+    """A sum of these is quicker than a subquery over an array of terms."""
+    count = TERM_COUNT.format(term=sql.SQL("({})::bigint").format(term))
+    return sql.SQL("{}::float8 * (1 - damping / (damping + {}))").format(weight, count)
 
 
 def _holds(groups: Sequence[Sequence[int]]) -> sql.Composed:
