@@ -5,6 +5,7 @@ Each module in `commands` adds the commands of its `app`. A command imports what
 """
 
 import importlib
+import io
 import logging
 import pkgutil
 import sys
@@ -33,6 +34,8 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for characters that the locale lacks, as on stderr
     log = logging.getLogger("knowledge_pipeline")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -78,6 +79,14 @@ def test_a_request_that_cannot_be_met_gets_one_clear_error(library, arguments, s
     [line] = done.lines
     assert (done.status, line["error"].keys()) == (status, {"code", "message", "retryable"})
     assert words in line["error"]["message"]
+
+
+def test_a_character_that_the_locale_lacks_is_printed_as_an_escape(tmp_path):
+    write(tmp_path, {"a.md": "Zoë has 年假."})
+    command = [sys.executable, "-c", "from knowledge_pipeline.cli import main; main()", "parse", "--markdown", "a.md"]
+    env = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, check=True)
+    assert rb"Zo\xeb has \u5e74\u5047." in done.stdout
 
 
 def test_parse_gives_a_line_for_each_file_whatever_is_wrong_with_it(tmp_path):
