@@ -41,7 +41,8 @@ def test_the_cluster_comes_back_after_its_socket_or_its_whole_folder_is_removed(
         assert [line["name"] for line in kp("library", "list", "--json", **folder).lines] == ["kept"]
 
         old = cluster.postmaster()
-        shutil.rmtree(tmp_path / "data")
+        removed = (tmp_path / "data").rename(tmp_path / "removed")  # at once, since the server may still write there
+        shutil.rmtree(removed, ignore_errors=True)
         assert kp("library", "set", "new", **folder).status == 0
         assert not old.is_running() or old.status() == psutil.STATUS_ZOMBIE
         assert [line["name"] for line in kp("library", "list", "--json", **folder).lines] == ["new"]
