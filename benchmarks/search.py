@@ -40,7 +40,7 @@ BATCH = 10_000
 GOAL_ROWS = 100_000
 GRAPH_KB_PER_ROW = 3  # a graph that does not fit in memory takes many times as long to build
 REAL_CHUNKS = 2_000
-QUERIES = 100
+QUERIES, VISUAL_QUERIES = 100, 20
 SETTINGS = LibrarySettings()
 TERM_SHARES = np.array([0.5, 0.25, 0.25])  # that a row takes of each of its three real chunks
 VECTOR_WEIGHTS = np.sqrt(TERM_SHARES)  # their squares add up to 1, so the real vectors' covariance is kept
@@ -66,7 +66,7 @@ def results(corpus: Path, sizes: Sequence[int] = (10_000, GOAL_ROWS), pages: int
         for size in sizes:
             yield from _text_legs(store, sets, size, texts, vectors)
         if pages:
-            yield _visual_leg(store, pages, QUERIES // 5)
+            yield _visual_leg(store, pages, VISUAL_QUERIES)
 
 
 def real_sets(store: Store, corpus: Path, chunks: int, queries: int) -> list[RealSet]:

@@ -89,10 +89,10 @@ def relevance(sets: Sequence[Asked]) -> Iterator[Row]:
 
 def peer(sets: Sequence[Asked]) -> Iterator[Row]:
     peers.install_llama_index()
-    yield "LlamaIndex", [peer_score(each.run, [peers.python_of(peers.LLAMA_INDEX)]) for each in sets]
+    yield "LlamaIndex", [_peer_score(each.run) for each in sets]
 
 
-def peer_score(run: QuestionRun, python: Sequence[object]) -> str:
+def _peer_score(run: QuestionRun) -> str:
     with run.store.transaction() as db:
         held = documents.current(db, run.library.id)
     with tempfile.TemporaryDirectory() as folder:
@@ -106,7 +106,7 @@ def peer_score(run: QuestionRun, python: Sequence[object]) -> str:
             "precision": str(Hardware("cpu").place().dtype).removeprefix("torch."),
             "questions": [[each.query, each.scope == "document" and each.document] for each in run.questions],
         }
-        command = [*map(str, python), str(HERE / "peer.py")]
+        command = [peers.python_of(peers.LLAMA_INDEX), HERE / "peer.py"]
         said = subprocess.run(
             command, input=json.dumps(asked), cwd=folder, stdout=subprocess.PIPE, text=True, check=True
         )

@@ -65,7 +65,7 @@ def test_a_download_shows_its_progress(tmp_path):
     env = os.environ | {"HF_HUB_CACHE": str(tmp_path)}
     said = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True, check=True).stderr
     steps = re.findall(r"^Downloaded (\d+) of 9\d MB$", said, re.MULTILINE)
-    assert [round(int(step), -1) // 20 for step in steps] == [1, 2, 3, 4]
+    assert [int(step) // 20 for step in steps] == [1, 2, 3, 4]
 
 
 @pytest.mark.parametrize(("status", "retryable"), [(404, False), (501, True)])
