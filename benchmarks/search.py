@@ -16,10 +16,10 @@ from uuid import UUID, uuid4
 import numpy as np
 
 from benchmarks.harness import Result, scratch_store
+from knowledge_pipeline.analysis.terms import query_terms, term_counts
 from knowledge_pipeline.chunking import chunk_document
 from knowledge_pipeline.document import Chunk
 from knowledge_pipeline.embedding.dense import dense_encoder
-from knowledge_pipeline.embedding.sparse import query_terms, term_counts
 from knowledge_pipeline.embedding.visual import max_sim
 from knowledge_pipeline.evaluation.beir import read_beir
 from knowledge_pipeline.ingest.stages.encoding import encode_passages

@@ -15,9 +15,9 @@ import numpy as np
 from benchmarks.harness import HERE, Result, environment_of, scratch_store
 from benchmarks.peers import Done, first_release, working
 from benchmarks.search import GRAPH_KB_PER_ROW, REAL_CHUNKS, SETTINGS, RealSet, blended_entries, real_sets
+from knowledge_pipeline.analysis.terms import label_terms
 from knowledge_pipeline.document import PageKind
 from knowledge_pipeline.embedding.dense import dense_encoder
-from knowledge_pipeline.embedding.sparse import label_terms
 from knowledge_pipeline.ingest.versions.generations import generation_key
 from knowledge_pipeline.store import bulk, generations
 from knowledge_pipeline.store.bulk import ReadyDocument

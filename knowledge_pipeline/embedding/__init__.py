@@ -1,1 +1,1 @@
-"""Text and pages as vectors and terms. Importing a module from here loads no model and no torch."""
+"""Text and pages as vectors. Importing a module from here loads no model and no torch."""

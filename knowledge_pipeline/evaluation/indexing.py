@@ -9,10 +9,10 @@ from uuid import UUID, uuid4
 
 import numpy as np
 
+from knowledge_pipeline.analysis.terms import term_counts
 from knowledge_pipeline.chunking import ChunkTools, chunk_document
 from knowledge_pipeline.document import Chunk, Passage
 from knowledge_pipeline.embedding.dense import dense_encoder, passage_key
-from knowledge_pipeline.embedding.sparse import term_counts
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.evaluation.collection import Document, Span
 from knowledge_pipeline.evaluation.progress import Reporter

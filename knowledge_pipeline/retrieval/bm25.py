@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
-from knowledge_pipeline.embedding.sparse import BM25_B, BM25_K1, QueryTerms
+from knowledge_pipeline.analysis.terms import BM25_B, BM25_K1, QueryTerms
 from knowledge_pipeline.retrieval.typos import corrections
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.legs import Bm25, Holding, Rows, Scores

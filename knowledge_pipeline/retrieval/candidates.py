@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from uuid import UUID
 
+from knowledge_pipeline.analysis.terms import FOLDING_SINCE, query_terms, term_id, without_terms
 from knowledge_pipeline.background import in_background
 from knowledge_pipeline.embedding.dense import profile_key
-from knowledge_pipeline.embedding.sparse import FOLDING_SINCE, query_terms, term_id, without_terms
 from knowledge_pipeline.embedding.visual import max_sim
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.retrieval import bm25

@@ -6,13 +6,13 @@ from functools import cached_property
 from statistics import median
 from weakref import WeakKeyDictionary
 
+from knowledge_pipeline.analysis.phrases import Phrase, phrases_in
+from knowledge_pipeline.analysis.terms import QueryTerms, query_terms
 from knowledge_pipeline.document import Passage, Window
 from knowledge_pipeline.embedding.dense import DenseEncoder, dense_encoder
-from knowledge_pipeline.embedding.sparse import QueryTerms, query_terms
 from knowledge_pipeline.embedding.visual import visual_encoder
 from knowledge_pipeline.errors import IngestError, UsageError
 from knowledge_pipeline.parsing.characters import storable
-from knowledge_pipeline.retrieval.phrases import Phrase, phrases_in
 from knowledge_pipeline.settings import EmbeddingProfile
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.revisions import Revisions

@@ -11,7 +11,7 @@ from functools import cache
 from itertools import compress
 from uuid import UUID
 
-from knowledge_pipeline.embedding.sparse import term_id
+from knowledge_pipeline.analysis.terms import term_id
 from knowledge_pipeline.retrieval.candidates import Found
 from knowledge_pipeline.retrieval.fusion import RRF_K, SPARSE_WEIGHT, cosine_weight, fuse
 from knowledge_pipeline.retrieval.query import Query

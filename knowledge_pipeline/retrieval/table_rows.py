@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from functools import lru_cache
 
-from knowledge_pipeline.embedding.spelling import fold
+from knowledge_pipeline.analysis.spelling import fold
 
 HEADER_RULE = "| --- |"
 

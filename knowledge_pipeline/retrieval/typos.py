@@ -6,7 +6,7 @@ The index holds hashes of terms and no vocabulary, so the near spellings are mad
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from string import ascii_lowercase
 
-from knowledge_pipeline.embedding.sparse import word_id
+from knowledge_pipeline.analysis.terms import word_id
 
 SHORTEST, LONGEST = 5, 24  # letters; one edit turns a shorter word into too many others
 SHORTEST_PART = 3  # letters, of each word in a closed compound

@@ -6,7 +6,7 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
-from knowledge_pipeline.embedding.sparse import BM25_B, BM25_K1
+from knowledge_pipeline.analysis.terms import BM25_B, BM25_K1
 from knowledge_pipeline.retrieval.bm25 import MAX_TERMS, SparseQuery, idf
 from knowledge_pipeline.retrieval.identity import Naming
 from knowledge_pipeline.store.evidence import ChunkEvidence, PageEvidence

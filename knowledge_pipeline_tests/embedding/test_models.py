@@ -50,7 +50,8 @@ def test_a_cached_model_counts_tokens_in_silence_with_no_network_and_no_torch(hu
     model_folder(SMALL_MODEL)
     script = f"""
 import sys
-from knowledge_pipeline.embedding import dense, rerank, sparse, visual
+from knowledge_pipeline.analysis import terms
+from knowledge_pipeline.embedding import dense, rerank, visual
 from knowledge_pipeline.settings import EmbeddingProfile, Settings
 encoder = dense.dense_encoder(EmbeddingProfile(model="{SMALL_MODEL}"), Settings())
 print(encoder.count_tokens(["one two"]), encoder.max_tokens, encoder.supports_late, len(encoder.encode([])))

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from knowledge_pipeline.analysis.terms import term_counts
 from knowledge_pipeline.document import Chunk
 from knowledge_pipeline.embedding.dense import dense_encoder, passage_key
-from knowledge_pipeline.embedding.sparse import term_counts
 from knowledge_pipeline.ingest.intake.names import chunk_ids
 from knowledge_pipeline.ingest.versions.generations import generation_key
 from knowledge_pipeline.settings import LibrarySettings

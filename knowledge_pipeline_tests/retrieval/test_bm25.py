@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from knowledge_pipeline.embedding.sparse import BM25_B, BM25_K1, query_terms
+from knowledge_pipeline.analysis.terms import BM25_B, BM25_K1, query_terms
 from knowledge_pipeline.retrieval import bm25, typos
 from knowledge_pipeline.store import bulk, generations, index
 from knowledge_pipeline.store.filters import Filter

@@ -5,7 +5,7 @@ import io
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from knowledge_pipeline.embedding.sparse import label_terms
+from knowledge_pipeline.analysis.terms import label_terms
 from knowledge_pipeline.errors import NotFoundError, UsageError
 from knowledge_pipeline.ingest.intake.labels import check_may_replace, check_metadata, group_names, relabel
 from knowledge_pipeline.ingest.intake.names import UNSTORABLE, partition_key

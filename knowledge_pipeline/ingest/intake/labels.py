@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from knowledge_pipeline.embedding.sparse import label_terms
+from knowledge_pipeline.analysis.terms import label_terms
 from knowledge_pipeline.errors import ErrorCode, IngestError, UsageError
 from knowledge_pipeline.ingest.intake.names import UNSTORABLE, normal_name
 from knowledge_pipeline.ingest.intake.upload import Upload

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
+from knowledge_pipeline.analysis.terms import label_terms, term_counts
 from knowledge_pipeline.document import Chunk, ChunkRole, PageKind, ParsedDocument
-from knowledge_pipeline.embedding.sparse import label_terms, term_counts
 from knowledge_pipeline.quality import mask_text
 from knowledge_pipeline.store.context import Context, Field, Placing
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from knowledge_pipeline.analysis.terms import TOKENIZER_VERSION
 from knowledge_pipeline.chunking.strategies import strategy_version
 from knowledge_pipeline.embedding.dense import profile_key
-from knowledge_pipeline.embedding.sparse import TOKENIZER_VERSION
 from knowledge_pipeline.parsing.formats import OFFICE_SUFFIXES, all_formats, find_format, suffix_of
 from knowledge_pipeline.quality import MASK_VERSION
 from knowledge_pipeline.settings import LibrarySettings, Settings

@@ -1,7 +1,7 @@
 """The asset `sparse_embeddings`."""
 
-from knowledge_pipeline.embedding.packed_terms import PackedTerms, pack
-from knowledge_pipeline.embedding.sparse import term_counts
+from knowledge_pipeline.analysis.packed_terms import PackedTerms, pack
+from knowledge_pipeline.analysis.terms import term_counts
 from knowledge_pipeline.ingest.stages.chunks import chunks
 from knowledge_pipeline.ingest.stages.stage import Output
 from knowledge_pipeline.ingest.stages.work import Work

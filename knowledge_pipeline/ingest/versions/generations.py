@@ -1,7 +1,7 @@
 """Moves a library to a new index generation. The first document opens it, and search switches when all are in it."""
 
+from knowledge_pipeline.analysis.terms import TOKENIZER_VERSION
 from knowledge_pipeline.embedding.dense import profile_key
-from knowledge_pipeline.embedding.sparse import TOKENIZER_VERSION
 from knowledge_pipeline.ingest.stages.inputs import INDEX
 from knowledge_pipeline.settings import LibrarySettings
 from knowledge_pipeline.store import generations, libraries, recipes

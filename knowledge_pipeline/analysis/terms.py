@@ -18,9 +18,9 @@ from itertools import pairwise
 
 import Stemmer
 
-from knowledge_pipeline.embedding.places import Places, parts_in, places_asked
-from knowledge_pipeline.embedding.spelling import fold, normalized, values
-from knowledge_pipeline.embedding.stop_words import STOP_WORDS
+from knowledge_pipeline.analysis.places import Places, parts_in, places_asked
+from knowledge_pipeline.analysis.spelling import fold, normalized, values
+from knowledge_pipeline.analysis.stop_words import STOP_WORDS
 
 TOKENIZER_VERSION = 2  # raise it whenever `term_counts` would give other terms for some text
 FOLDING_SINCE = 2  # the first version that folds spellings

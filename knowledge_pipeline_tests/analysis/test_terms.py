@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from knowledge_pipeline.embedding.sparse import query_terms, term_counts
+from knowledge_pipeline.analysis.terms import query_terms, term_counts
 
 
 def covered(query, text):

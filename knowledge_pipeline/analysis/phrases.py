@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from knowledge_pipeline.embedding.sparse import certain_terms
+from knowledge_pipeline.analysis.terms import certain_terms
 
 MAX_PHRASES = 8
 MAX_CHARACTERS = 300

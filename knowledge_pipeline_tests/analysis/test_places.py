@@ -1,6 +1,6 @@
 import pytest
 
-from knowledge_pipeline.embedding.places import parts_in, places_asked
+from knowledge_pipeline.analysis.places import parts_in, places_asked
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pytest
 
-from knowledge_pipeline.embedding.packed_terms import PackedTerms, pack
-from knowledge_pipeline.embedding.sparse import term_counts
+from knowledge_pipeline.analysis.packed_terms import PackedTerms, pack
+from knowledge_pipeline.analysis.terms import term_counts
 
 
 @pytest.mark.parametrize("counts", [{}, {2**63 - 1: 1, -(2**63): 70_000, 0: 2}, term_counts("年假 leave, more leave")])
