@@ -22,6 +22,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from knowledge_pipeline.errors import UsageError, spelling_hint
+from knowledge_pipeline.search_options import Fusion, Mode
 
 MB = 1024 * 1024
 # In the environment of every process that `kp up` starts, however deep, so that even an orphan can be found.
@@ -30,7 +31,6 @@ DEFAULT_MODEL = "ibm-granite/granite-embedding-97m-multilingual-r2"
 
 PdfEngine = Literal["pymupdf", "pdfplumber"]
 Precision = Literal["float32", "bfloat16", "float16", "int8"]
-Mode = Literal["hybrid", "dense", "sparse", "visual"]
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 
 
@@ -223,11 +223,11 @@ class LibrarySettings(ChunkSettings):
 
 
 class SearchSettings(Choices):
-    """How a workspace is searched, unless the search itself says otherwise."""
+    """The defaults and bounds of the search options that a workspace can hold."""
 
     mode: Mode = "hybrid"
     top_k: PositiveInt = 10
-    fusion: Literal["weighted", "rrf"] = "weighted"
+    fusion: Fusion = "weighted"
     rerank: bool = False
     min_priority: int | None = None
     min_relevance: float | None = Field(default=None, ge=0, le=1)

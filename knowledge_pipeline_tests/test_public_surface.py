@@ -7,11 +7,13 @@ import dataclasses
 import inspect
 import re
 from pathlib import Path
+from typing import Unpack
 
 import typer
 
 import knowledge_pipeline
 from knowledge_pipeline.cli import build_app
+from knowledge_pipeline.search_options import OPTIONS, SearchOptions
 from knowledge_pipeline.server import app as service
 from knowledge_pipeline.settings import LibrarySettings, SearchSettings, Settings
 from knowledge_pipeline.store.database import Store
@@ -31,6 +33,9 @@ def parameters(name, function):
         if parameter.name != "self":
             # An argument that has gained a default can still be given.
             yield from {f"python {name}({place}{parameter.name}{each})" for each in (default, "")}
+        if parameter.annotation == Unpack[SearchOptions]:
+            defaults = dict.fromkeys(OPTIONS, ()) | {"where": None} | SearchSettings().model_dump()
+            yield from (f"python {name}({key}{each})" for key in OPTIONS for each in (f"={defaults[key]!r}", ""))
 
 
 def python_names():

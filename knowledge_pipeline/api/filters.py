@@ -9,10 +9,8 @@ from typing import Any, cast
 
 from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.ingest.intake.names import UNSTORABLE, normal_name
+from knowledge_pipeline.search_options import Where
 from knowledge_pipeline.store.filters import UPDATED_AT, Comparison, Condition, Match, Range
-
-# `{"team": ["hr", "legal"], "year": {">=": 2023}}`, or `["team in hr,legal", "year>=2023"]`
-Where = Mapping[str, Any] | Sequence[str | Mapping[str, Any]]
 
 MOST_CONDITIONS = 100
 SIGNS = {"≥": ">=", "≤": "<=", "≠": "!="}

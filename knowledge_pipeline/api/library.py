@@ -4,10 +4,9 @@ import dataclasses
 import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TypedDict, Unpack
+from typing import Unpack
 
 from knowledge_pipeline.api import documents, ingest
-from knowledge_pipeline.api.filters import Where
 from knowledge_pipeline.api.ingest import Offer
 from knowledge_pipeline.api.libraries import change_settings
 from knowledge_pipeline.api.markdown import stored_markdown
@@ -19,7 +18,7 @@ from knowledge_pipeline.api.waiter import waiting
 from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.libraries import check_library_name
 from knowledge_pipeline.retrieval.search import Answer, Hit
-from knowledge_pipeline.settings import Mode
+from knowledge_pipeline.search_options import SearchOptions
 from knowledge_pipeline.store.database import Store
 
 
@@ -51,36 +50,9 @@ class Library:
         """Ingest a file that is in memory, and wait. The suffix of `name` gives its format."""
         return self._ingest([dataclasses.replace(Upload.of_bytes(name, data), metadata=metadata, readers=readers)])
 
-    def search(
-        self,
-        query: str,
-        *,
-        mode: Mode = "hybrid",
-        top_k: int = 10,
-        chunk_types: Sequence[str] = (),
-        documents: Sequence[str] = (),
-        where: Where | None = None,
-        rerank: bool = False,
-        min_relevance: float | None = None,
-        folders: Sequence[str] = (),
-        rewrite: bool = False,
-        context: int = 0,
-        groups: Sequence[str] | None = None,
-    ) -> list[Hit]:
+    def search(self, query: str, *, groups: Sequence[str] | None = None, **options: Unpack[SearchOptions]) -> list[Hit]:
         """Return the best chunks, each with its citation. With `groups`, only those that they may read."""
-        question = Question(
-            query=query,
-            mode=mode,
-            top_k=top_k,
-            chunk_types=chunk_types,
-            documents=documents,
-            where=where or {},
-            rerank=rerank,
-            min_relevance=min_relevance,
-            folders=folders,
-            rewrite=rewrite,
-            context=context,
-        )
+        question = Question(query=query, **options)
         return _hits(search_library(self._store, self.name, question, OPERATOR.acting_for(groups)))
 
     def documents(self, *, all_versions: bool = False, groups: Sequence[str] | None = None) -> list[DocumentInfo]:
@@ -143,21 +115,6 @@ class Library:
             return ingest.ingest(waiter, self.name, offers)
 
 
-class SearchOptions(TypedDict, total=False):
-    mode: Mode
-    top_k: int
-    fusion: str
-    rerank: bool
-    rewrite: bool
-    min_priority: int
-    min_relevance: float
-    context: int
-    chunk_types: Sequence[str]
-    documents: Sequence[str]
-    folders: Sequence[str]
-    where: Where
-
-
 class Workspace:
     """Get one from `open_workspace`."""
 
@@ -187,6 +144,6 @@ def open_workspace(
 
 
 def _hits(answer: Answer) -> list[Hit]:
-    if answer.note:  # with hits, it says that a model failed
+    if answer.note:  # with hits, it says that a model failed or a spelling was corrected
         logging.getLogger(__name__).log(logging.WARNING if answer.hits else logging.INFO, "%s", answer.note)
     return answer.hits

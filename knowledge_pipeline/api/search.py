@@ -1,11 +1,11 @@
 """Searching a library or a workspace. There is no search of everything."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
-from knowledge_pipeline.api.filters import Where, conditions_of, explain_no_match, folder_prefix
+from knowledge_pipeline.api.filters import conditions_of, explain_no_match, folder_prefix
 from knowledge_pipeline.api.json_form import as_json
 from knowledge_pipeline.api.tokens import OPERATOR, Grant
 from knowledge_pipeline.errors import UsageError, spelling_hint
@@ -14,30 +14,22 @@ from knowledge_pipeline.ingest.versions.gaps import search_gaps
 from knowledge_pipeline.retrieval.query import Query
 from knowledge_pipeline.retrieval.rewriting import search_rewritten
 from knowledge_pipeline.retrieval.search import Answer, Hit, libraries_in_scope, search
+from knowledge_pipeline.search_options import OPTIONS, SearchOptions
 from knowledge_pipeline.settings import SearchSettings
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.filters import Condition, Filter
 from knowledge_pipeline.store.workspaces import Binding, Workspace
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
 class Question:
-    """A setting that is None is the workspace's, or else the default. Of each entry of `any_of`, one must hold."""
+    """A query with its options. Of each entry of `any_of`, one condition must hold."""
 
-    query: str
-    mode: str | None = None
-    top_k: int | None = None
-    fusion: str | None = None
-    rerank: bool | None = None
-    rewrite: bool | None = None
-    min_priority: int | None = None
-    min_relevance: float | None = None
-    context: int | None = None
-    chunk_types: Sequence[str] = ()
-    documents: Sequence[str] = ()
-    folders: Sequence[str] = ()
-    where: Where = ()
-    any_of: Sequence[Sequence[Condition]] = ()
+    def __init__(
+        self, *, query: str, any_of: Sequence[Sequence[Condition]] = (), **options: Unpack[SearchOptions]
+    ) -> None:
+        for name in options.keys() - OPTIONS.keys():
+            raise TypeError(f"a search has no option {name!r}; {spelling_hint(name, list(OPTIONS))}")
+        self.query, self.any_of, self.options = query, any_of, options
 
 
 def search_library(store: Store, library: str, question: Question, grant: Grant = OPERATOR) -> Answer:
@@ -63,13 +55,14 @@ def hits_as_json(hits: Sequence[Hit], chosen: Sequence[str] = ()) -> list[dict[s
 
 
 def _ask(store: Store, scope: Workspace, question: Question, grant: Grant) -> Answer:
-    chosen = {name: value for name in SearchSettings.model_fields if (value := getattr(question, name)) is not None}
-    conditions = conditions_of(question.where)
+    options = question.options
+    chosen = {name: value for name in SearchSettings.model_fields if (value := options.get(name)) is not None}
+    conditions = conditions_of(options.get("where") or ())
     keep = Filter(
-        chunk_types=_several(question.chunk_types),
-        documents=tuple(map(normal_name, _several(question.documents))),
+        chunk_types=_several(options.get("chunk_types")),
+        documents=tuple(map(normal_name, _several(options.get("documents")))),
         conditions=(*([each] for each in conditions), *question.any_of),
-        folders=tuple(map(folder_prefix, _several(question.folders))),
+        folders=tuple(map(folder_prefix, _several(options.get("folders")))),
     )
     if UNSTORABLE.search("".join([*keep.chunk_types, *keep.documents])):
         raise UsageError("a filter holds a character that is not text")
@@ -84,6 +77,6 @@ def _ask(store: Store, scope: Workspace, question: Question, grant: Grant) -> An
     return replace(answer, note="; ".join([explain_no_match(conditions) or answer.note or "", *gaps]))
 
 
-def _several(names: Sequence[str]) -> tuple[str, ...]:
+def _several(names: Sequence[str] | None) -> tuple[str, ...]:
     """A string is a sequence of strings too, but whoever gives one means one name."""
-    return (names,) if isinstance(names, str) else tuple(names)
+    return (names,) if isinstance(names, str) else tuple(names or ())

@@ -3,11 +3,11 @@
 import dataclasses
 import os
 from collections.abc import Mapping, Sequence
+from typing import Unpack
 
 import dagster as dg
 from pydantic import Field
 
-from knowledge_pipeline.api.filters import Where
 from knowledge_pipeline.api.ingest import ingest, offers_of
 from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.api.records import DocumentInfo, IngestResult
@@ -18,7 +18,8 @@ from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.libraries import check_library_name
 from knowledge_pipeline.ingest.stages.values import load_chunks, load_pages
 from knowledge_pipeline.retrieval.search import Hit
-from knowledge_pipeline.settings import Mode, Settings, validated
+from knowledge_pipeline.search_options import SearchOptions
+from knowledge_pipeline.settings import Settings, validated
 from knowledge_pipeline.store import documents
 from knowledge_pipeline.store.database import Store, open_store
 from knowledge_pipeline.store.documents import DocumentRow
@@ -51,20 +52,10 @@ class KnowledgeBase(dg.ConfigurableResource):  # type: ignore[type-arg]
         return Library(self.store, name)
 
     def search(
-        self,
-        library: str,
-        query: str,
-        *,
-        mode: Mode = "hybrid",
-        top_k: int = 10,
-        documents: Sequence[str] = (),
-        where: Where | None = None,
-        groups: Sequence[str] | None = None,
+        self, library: str, query: str, *, groups: Sequence[str] | None = None, **options: Unpack[SearchOptions]
     ) -> list[Hit]:
-        """Return the best chunks with their citations. `library(name).search` has further options."""
-        return self.library(library).search(
-            query, mode=mode, top_k=top_k, documents=documents, where=where, groups=groups
-        )
+        """Return the best chunks with their citations."""
+        return self.library(library).search(query, groups=groups, **options)
 
     def admit(
         self,

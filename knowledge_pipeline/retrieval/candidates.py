@@ -15,7 +15,8 @@ from knowledge_pipeline.retrieval.bm25 import SparseQuery
 from knowledge_pipeline.retrieval.identity import COUNTED_DOCUMENTS, Naming, named_documents
 from knowledge_pipeline.retrieval.query import Query, Space
 from knowledge_pipeline.retrieval.words import Words
-from knowledge_pipeline.settings import Mode, SearchSettings
+from knowledge_pipeline.search_options import Mode
+from knowledge_pipeline.settings import SearchSettings
 from knowledge_pipeline.store import citations, generations, legs, libraries, readers, visual
 from knowledge_pipeline.store.citations import Citation
 from knowledge_pipeline.store.database import Db

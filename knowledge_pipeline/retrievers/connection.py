@@ -6,24 +6,29 @@ from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from ssl import SSLContext
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import quote, unquote
 
 import anyio
 import httpx
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, model_validator
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, create_model, model_validator
 
 from knowledge_pipeline.api.defaults import GROUPS_HEADER, NOTE_HEADER
 from knowledge_pipeline.errors import ErrorCode, IngestError
-from knowledge_pipeline.settings import Mode
+from knowledge_pipeline.search_options import OPTIONS
 
 Hits = list[dict[str, Any]]
-SEARCH_KEYS = {"mode", "rerank", "rewrite", "min_relevance", "context", "chunk_types", "documents", "folders", "where"}
+# Each framework has a name of its own for the number of hits.
+_FIELDS: dict[str, Any] = {name: (hint, None) for name, (hint, _) in OPTIONS.items() if name != "top_k"}
+if TYPE_CHECKING:
+    _Options = BaseModel
+else:
+    _Options = create_model("Options", **_FIELDS)
 
 log = logging.getLogger(__name__)
 
 
-class Connection(BaseModel):
+class Connection(_Options):
     """Searches a `library` or a `workspace`: at `url` with `token`, or else in the store that `KP_*` names.
 
     `groups` are the end user's. The other fields are the options of `kp search`.
@@ -39,16 +44,6 @@ class Connection(BaseModel):
     data_dir: Path | None = None
     database_url: str | None = Field(default=None, repr=False)
     groups: Sequence[str] | None = None
-
-    mode: Mode | None = None
-    rerank: bool | None = None
-    rewrite: bool | None = None
-    min_relevance: float | None = None
-    context: int | None = None
-    chunk_types: Sequence[str] = ()
-    documents: Sequence[str] = ()
-    folders: Sequence[str] = ()
-    where: dict[str, Any] | Sequence[str] = ()
 
     @model_validator(mode="after")
     def _names_one_scope(self) -> Self:
@@ -77,7 +72,7 @@ class Connection(BaseModel):
             raise _unreachable(error) from error
 
     def _question(self, query: str, top_k: int) -> dict[str, Any]:
-        return {"query": query, "top_k": top_k, **self.model_dump(include=SEARCH_KEYS, mode="json")}
+        return {"query": query, "top_k": top_k, **self.model_dump(include=set(_FIELDS), mode="json", exclude_none=True)}
 
     def _own_hits(self, query: str, top_k: int) -> Hits:
         from knowledge_pipeline.api.search import Question, hits_as_json, search_scope

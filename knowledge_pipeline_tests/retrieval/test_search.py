@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.api.search import Question, search_library
 from knowledge_pipeline.document import Chunk, Table
 from knowledge_pipeline.errors import IngestError, NotFoundError, UsageError
@@ -205,3 +206,10 @@ def test_a_cross_encoder_reorders_the_filtered_candidates(store, server):
     hits = ask(store, query, "tables", rerank=True).hits
     assert ([hit.content for hit in hits], hits[0].rerank_score < hits[1].rerank_score) == ([echo, answer], True)
     store.close()
+
+
+def test_python_takes_every_option_and_names_a_wrong_one(store):
+    library = Library(store, "default")
+    assert library.search("bars", fusion="rrf", top_k=1)[0].score == pytest.approx(2 / 61, abs=0.002)
+    with pytest.raises(TypeError, match="did you mean top_k"):
+        library.search("bars", topk=1)

@@ -1,7 +1,7 @@
 """The search command."""
 
 import textwrap
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, Unpack, get_args, get_origin
 
 import typer
 
@@ -17,61 +17,41 @@ from knowledge_pipeline.cli.options import (
     store,
 )
 from knowledge_pipeline.cli.output import emit, remark, say
+from knowledge_pipeline.search_options import OPTIONS, SearchOptions, with_parameters
 
 app = typer.Typer()
-WHERE = "On tags: team=hr, team!=hr, 'team in hr,legal', 'year>=2023', 'updated_at>=2026-01-01'. May repeat."
+
+
+def _option(name: str) -> object:
+    """Make an option's flag. The API checks its value, so a wrong one gets the same message everywhere."""
+    hint, about = OPTIONS[name]
+    kind = get_args(hint)[0]
+    choices = "|".join(get_args(kind)) if get_origin(kind) is Literal else None
+    is_list = not choices and kind not in (bool, int, float)
+    option = typer.Option(
+        *about.flags, metavar=about.metavar or choices, help=f"{about.help}.{' May repeat.' * is_list}"
+    )
+    return Annotated[(str if choices else list[str] if is_list else kind) | None, option]
 
 
 @app.command(epilog="Example: kp search 'How many days of leave?' -l handbook --where team=hr")
+@with_parameters({name: _option(name) for name in OPTIONS})
 def search(
     query: str,
     library: ScopeLibrary = None,
     workspace: ScopeWorkspace = None,
-    mode: Annotated[str | None, typer.Option(metavar="hybrid|dense|sparse|visual", help="Hybrid by default.")] = None,
-    top_k: Annotated[int | None, typer.Option("--top-k", "-k", help="How many hits; 10 by default.")] = None,
-    chunk_types: Annotated[
-        list[str] | None, typer.Option("--type", help="Only chunks of this type or kind. May repeat.")
-    ] = None,
-    documents: Annotated[list[str] | None, typer.Option("--document", help="Only this document. May repeat.")] = None,
-    folders: Annotated[
-        list[str] | None, typer.Option("--folder", metavar="PREFIX", help="Only documents below it. May repeat.")
-    ] = None,
-    where: Annotated[list[str] | None, typer.Option(metavar="CONDITION", help=WHERE)] = None,
+    *,
     groups: AsGroups = None,
-    min_priority: Annotated[int | None, typer.Option(help="Only libraries bound at this priority or higher.")] = None,
-    min_relevance: Annotated[
-        float | None, typer.Option(help="Only hits of this relevance or higher, from 0 to 1; try 0.5.")
-    ] = None,
-    fusion: Annotated[
-        str | None, typer.Option(metavar="weighted|rrf", help="How dense and BM25 scores are combined.")
-    ] = None,
-    rerank: Annotated[bool | None, typer.Option(help="Let a cross-encoder rescore the best candidates.")] = None,
-    rewrite: Annotated[bool | None, typer.Option(help="Also search for the LLM's short forms of the query.")] = None,
-    context: Annotated[int | None, typer.Option(metavar="N", help="Add N chunks on each side of a hit.")] = None,
     fields: Annotated[str, typer.Option(metavar="KEY,KEY…", help="Print JSON with only these keys.")] = "",
     as_json: Json = False,
+    **options: Unpack[SearchOptions],
 ) -> None:
     """Search a library or a workspace, and cite each hit."""
     from knowledge_pipeline.server.search_client import served_search
     from knowledge_pipeline.settings import load_settings
 
     check_scope(library, workspace)
-    question = {
-        "query": query,
-        "mode": mode,
-        "top_k": top_k,
-        "fusion": fusion,
-        "rerank": rerank,
-        "min_priority": min_priority,
-        "min_relevance": min_relevance,
-        "chunk_types": chunk_types or (),
-        "documents": documents or (),
-        "where": where or (),
-        "folders": folders or (),
-        "rewrite": rewrite,
-        "context": context,
-        "fields": fields.replace(",", " ").split(),
-    }
+    question = {"query": query, **options, "fields": fields.replace(",", " ").split()}
     asked = (library or DEFAULT_LIBRARY, workspace, question, end_user(groups))
     hits, note = served_search(load_settings(), *asked) or _own_search(*asked)
     if note:

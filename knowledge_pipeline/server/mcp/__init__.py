@@ -47,7 +47,7 @@ def build_server(store: Store, name: str, is_workspace: bool = False, grant: Gra
 def _explained(tool: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Raise our errors as `ToolError`, since the SDK hides the message of any other."""
 
-    @wraps(tool)
+    @wraps(tool, updated=())  # a copied `__signature__` would still have `self`
     def call(*arguments: Arguments.args, **named: Arguments.kwargs) -> Result:
         try:
             return tool(*arguments, **named)

@@ -1,7 +1,7 @@
 """The tools that an agent may call."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated, Any
+from typing import Annotated, Any, Unpack
 from uuid import UUID
 
 from mcp.server.mcpserver import Image
@@ -15,8 +15,8 @@ from knowledge_pipeline.api.tokens import Grant
 from knowledge_pipeline.api.types import Citation, DocumentRow, Hit, Store
 from knowledge_pipeline.document import PageKind
 from knowledge_pipeline.errors import NotFoundError, UsageError
+from knowledge_pipeline.search_options import OPTIONS, SearchOptions, with_parameters
 from knowledge_pipeline.server.mcp.results import Found, Listed, Listing, Markdown, PageText, Passage
-from knowledge_pipeline.settings import Mode
 
 # An agent pays for every token that it is given.
 MOST_HITS = 50
@@ -24,11 +24,21 @@ PASSAGES_AT_ONCE = 30
 DOCUMENTS_AT_ONCE = 100
 PICTURE_SIDE = 1_200
 MARKDOWN_AT_ONCE = 20_000  # characters
-WHERE = 'Conditions on tags that must all hold, as {"team": "hr"} or ["team in hr,legal", "year>=2023", "kind!=draft"]'
-MIN_RELEVANCE = "Only hits of this `relevance` or higher. Below 0.5 a passage seldom answers"
+# The search options that an agent may give, with their bounds.
+SEARCH_OPTIONS: dict[str, dict[str, Any]] = {
+    **{name: {} for name in ("mode", "documents", "chunk_types", "folders", "where")},
+    "top_k": {"ge": 1, "le": MOST_HITS},
+    "min_relevance": {"ge": 0, "le": 1},
+    "context": {"ge": 0, "le": 3},
+}
 DocumentName = Annotated[str, Field(description="A hit's `document_name`")]
 Library = Annotated[str | None, Field(description="A hit's `library`; needed only if two have a document of this name")]
 Offset = Annotated[int, Field(ge=0, description="The `next_offset` of the call before")]
+
+
+def _option(name: str, bounds: dict[str, Any]) -> object:
+    hint, about = OPTIONS[name]
+    return Annotated[hint, Field(description=about.help, **bounds)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,30 +50,14 @@ class Tools:
     is_workspace: bool
     grant: Grant
 
+    @with_parameters({name: _option(name, bounds) for name, bounds in SEARCH_OPTIONS.items()})
     def search(
         self,
         query: Annotated[str, Field(description="A question or some words, in Chinese or English")],
-        top_k: Annotated[int | None, Field(ge=1, le=MOST_HITS, description="10 by default")] = None,
-        mode: Annotated[Mode | None, Field(description="`sparse` for exact words; `hybrid` by default")] = None,
-        documents: Annotated[list[str] | None, Field(description="Only documents of these names")] = None,
-        chunk_types: Annotated[list[str] | None, Field(description="Only passages of these types")] = None,
-        where: Annotated[dict[str, Any] | list[str] | None, Field(description=WHERE)] = None,
-        min_relevance: Annotated[float | None, Field(ge=0, le=1, description=MIN_RELEVANCE)] = None,
-        folders: Annotated[list[str] | None, Field(description="Only documents below these folders")] = None,
-        context: Annotated[int | None, Field(ge=0, le=3, description="Neighbours on each side of a hit")] = None,
+        **options: Unpack[SearchOptions],
     ) -> Found:
         """Find the passages that best answer a query, best first, each with its citation."""
-        question = search.Question(
-            query=query,
-            top_k=top_k,
-            mode=mode,
-            documents=documents or (),
-            chunk_types=chunk_types or (),
-            where=where or {},
-            min_relevance=min_relevance,
-            folders=folders or (),
-            context=context,
-        )
+        question = search.Question(query=query, **options)
         answer = search.search_scope(self.store, self.name, self.is_workspace, question, self.grant)
         return Found([self._hit(hit) for hit in answer.hits], answer.note)
 

@@ -2,46 +2,46 @@
 
 import json
 import string
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import quote
 
 from fastapi import Depends, Request, Response
 from fastapi.responses import JSONResponse
-from pydantic import Field
+from pydantic import Field, create_model
 
 from knowledge_pipeline.api import search as searches
 from knowledge_pipeline.api.defaults import NOTE_HEADER
 from knowledge_pipeline.api.types import Answer, Hit
+from knowledge_pipeline.search_options import OPTIONS, SearchOptions
 from knowledge_pipeline.server import auth
 from knowledge_pipeline.server.auth import Body, LibraryName, TheGrant, TheStore, WorkspaceName, guarded
 from knowledge_pipeline.server.routes.health import AS_A_SEARCH
-from knowledge_pipeline.settings import Mode
+from knowledge_pipeline.settings import SearchSettings
 
 reading = guarded(auth.reader, "/api/v1/kb/{kb_id}", "Search")
 in_workspace = guarded(auth.workspace_reader, "/api/v1/workspaces/{workspace}", "Search")
 routers = (reading, in_workspace)
 
 HEADER_SAFE = " " + string.punctuation.replace("%", "")  # a header is ASCII, and a note may name a library
-WHERE = 'Conditions on tags: {"team": ["hr", "legal"], "year": {">=": 2023}}, or ["team in hr,legal", "year>=2023"]'
 
 
-class Search(Body):
-    """A setting that is left out is the workspace's, or else the default."""
+def _field(name: str) -> Any:
+    hint, about = OPTIONS[name]
+    bounds = SearchSettings.model_fields[name].metadata if name in SearchSettings.model_fields else []
+    return Annotated[hint, Field(None, description=about.help), *bounds]
 
+
+class _Query(Body):
     query: str = Field(examples=["How many days of leave?"])
-    mode: Mode | None = None
-    top_k: int | None = Field(None, ge=1)
-    fusion: Literal["weighted", "rrf"] | None = None
-    rerank: bool | None = None
-    rewrite: bool | None = Field(None, description="Also search for the LLM's short forms of the query")
-    min_priority: int | None = Field(None, description="Only libraries bound at this priority or higher")
-    min_relevance: float | None = Field(None, ge=0, le=1, description="Only hits of this `relevance` or higher")
-    chunk_types: list[str] = Field([], description="Only chunks of these types or kinds")
-    documents: list[str] = Field([], description="Only documents of these names")
-    folders: list[str] = Field([], description="Only documents below these folders")
-    where: dict[str, Any] | list[str] = Field({}, description=WHERE)
-    context: int | None = Field(None, ge=0, description="How many `neighbours` to add on each side of a hit")
     fields: list[str] = Field([], description="Only these keys of each hit")
+
+
+if TYPE_CHECKING:
+    Search = _Query
+else:
+    Search = create_model(
+        "Search", __base__=_Query, __doc__=SearchOptions.__doc__, **{name: _field(name) for name in OPTIONS}
+    )
 
 
 class _Object(dict[str, Any]):
@@ -65,7 +65,7 @@ TheQuestion = Annotated[searches.Question, Depends(_question)]
 def search_library(
     store: TheStore, grant: TheGrant, kb_id: LibraryName, question: TheQuestion, search: Search
 ) -> Response:
-    """Return the best chunks, with the keys of `kp search`. If there are none, `X-Search-Note` says why."""
+    """Return the best chunks, with the keys of `kp search`. `X-Search-Note` holds the search's note."""
     return _hits(searches.search_library(store, kb_id, question, grant), search.fields)
 
 
