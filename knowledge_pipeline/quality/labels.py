@@ -11,8 +11,8 @@ class Label(Enum):
     OTHER = auto()  # an order number, an amount or the like
 
 
-REACH = 40  # characters before a number in which its label is looked for
-_NUMBER = r"[ ._-]{0,2}(?:no|n°|nr|number|nummer|numero|id|code|ref)(?![a-z])"
+REACH = 64  # characters before a number in which its label is looked for
+_NUMBER = r"[\s._-]{0,2}(?:no|num|n°|nr|number|nummer|numero|id|code|ref)(?![a-z])"
 # Which of someone's phones is meant, as in "Tel. privat".
 _WHICH = (
     r"\.?[ _-](?:home|work|office|direct|daytime|evening|main|line|fixe|bureau|domicile|perso|pro|privat|buro|"
@@ -21,13 +21,14 @@ _WHICH = (
 # For each label: its words in scripts with no spaces, and its other words, which are written here without accents.
 _WORDS = {
     Label.PHONE: (
-        "电话|電話|手机|手機|座机|固话|传真|傳真|热线|熱線|致电|拨打|联系方式|聯絡方式|携帯|連絡先|전화|휴대폰|핸드폰|연락처|[☎☏✆📞📱]",
+        "电话|電話|手机|手機|座机|固话|传真|傳真|热线|熱線|致电|拨打|联系方式|聯絡方式|(?:联系|聯絡|联络)(?=[号號])|携帯|連絡先|전화|휴대폰|핸드폰|연락처|[☎☏✆📞📱]",
         "tel|tele(?:ph|f)o{1,2}n[eoi]?|(?:cell)?phone|mobile?|mobiel|mobil(?:telefon|funk)|mob|(?:tele)?fax|hotline|"
         "helpline|landline|whatsapp|(?:call|text|ring|reach(?:ed)?|phone) (?:[a-z]{2,12} )?(?:at|on)|dial|"
+        "contact(?![ ._-]{0,2}(?:id|code|ref))|emergency(?=[ ._-]n[ou])|"
         "portable|telecopie(?:ur)?|(?:appele[rz]|composez)(?:[ -][a-z]{2,5}){1,2}|joi(?:gnable|ndre) au|"
         "handy|festnetz|rufnummer|durchwahl|fon|tele?f|tl?fno|tlf|tfn|movil|telemovel|cel(?:l?ular(?:e)?)?|gsm|"
         "тел|телефон|моб|мобильныи|факс|τηλ|τηλεφωνο|هاتف|טלפון|[dđ]ien thoai|s?đt|ph(?=[.:])|"
-        "^cell|cell(?=\\.? ?[:#]| n)",  # elsewhere a cell is a biologist's
+        "^cell(?! [a-z])|cell(?=\\.? ?[:#]| n)",  # elsewhere a cell is a biologist's
     ),
     Label.CARD: (
         "卡号|卡號|[行用记蓄资]卡|[账帐][号户]|カード|카드",
@@ -44,10 +45,27 @@ _WORDS = {
 _LABEL = re.compile(
     "(?:"
     + "|".join(f"(?P<{label.name}>{zh}|(?<![a-zа-яα-ω])(?:{en}))" for label, (zh, en) in _WORDS.items())
-    + rf")(?:{_WHICH})?(?:[号號][码碼]?|番号|번호|{_NUMBER}|s|\d(?=:))?\.?(?: ?\([^()]{{1,10}}\))?"
-    rf"(?:[为是]| is| est| ist| es)?[\s:#=*\"'“”‘’«»_|-]{{0,12}}\Z",
+    + rf")(?:{_WHICH})?(?:[号號][码碼]?|番号|번호|{_NUMBER}s?|s|\d(?=:))?\.?(?: ?\([^()]{{1,10}}\))?"
+    rf"(?:[为是]| is| are| est| ist| es)?[\s:#=*\"'“”‘’«»_|>\[-]{{0,12}}\Z",
     re.IGNORECASE,
 )
+# The name of a field, such as a column or a key, may have a label's word anywhere: `Phone 2 (work)`, `phone.home`.
+_IN_FIELD = {
+    label: re.compile(rf"{zh}|(?<![a-zа-яα-ω])(?:{en})(?:{_NUMBER})?s?(?![a-zа-яα-ω])", re.IGNORECASE)
+    for label, (zh, en) in _WORDS.items()
+    if label is not Label.OTHER
+}
+_FIELD_BEFORE = re.compile(r"(?:\A|[\n{|。,?&]|\d\s)([^\n{|。,?&]{1,60}?)[\"']? ?[:=>][\s\"'*\[]{0,8}\Z")
+# These words make a field count or identify things, as does a plural: `Mobile users`, `手机销量`.
+_ABOUT_THINGS = re.compile(
+    r"[量数數费費率额額价價]|型号|用户|用戶|收入|时[长间]|日期|"
+    r"\b(?:id|code|count|total|amount|price|cost|fee|bill|revenue|traffic|usage|data|model|per|date|time|duration|"
+    r"imei|serial|version|(?!(?:tele|cell)?phones|mobiles|numbers|nos|hours|details|contacts|parents|others|values)"
+    r"[a-z]{2,20}[a-rtv-z]s(?= *(?:$|\()))\b",
+    re.IGNORECASE,
+)
+_SENTENCE_END = re.compile(r"(?:(?<=\w{4})\.|[;!]) ")  # a shorter word may be an abbreviation
+_INNER_CAPITAL = re.compile("(?<=[a-z]{2})(?=[A-Z][a-z])")
 _ACCENT = re.compile("[\u0300-\u036f\ufe0f]")
 # Letters that touch a number make it a code, unless they are one of these words.
 _CONTACT = "t[eé]l|telefon|tlf|phone|mobile|mob|cell|fax|e-?mail|wechat|wx|vx|qq|id|card|no|ext"
@@ -60,11 +78,34 @@ _CONTACT_WORD = re.compile(rf"(?:{_CONTACT})[-_]?", re.IGNORECASE)
 
 
 def label_before(text: str, start: int) -> Label | None:
-    before = text[max(start - REACH, 0) : start]
-    if not before.isascii():
-        before = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", before)))
-    found = _LABEL.search(before)
+    """Return the label of a number in running text: the word before it, or else the key of its `key: value`."""
+    before = _plain(text[max(start - REACH, 0) : start])
+    field = _FIELD_BEFORE.search(before)
+    return _last_word(before) or (_any_word(_SENTENCE_END.split(field[1])[-1]) if field else None)
+
+
+def label_of_field(name: str) -> Label | None:
+    """Return the label that a column's name, or a cell, gives to the numbers that it heads."""
+    plain = _plain(name[-REACH:])
+    return _last_word(plain) or (_any_word(plain) if len(name) <= REACH else None)
+
+
+def _plain(text: str) -> str:
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text)))
+    return _INNER_CAPITAL.sub(" ", text)
+
+
+def _last_word(text: str) -> Label | None:
+    found = _LABEL.search(text)
     return next(label for label in Label if found[label.name]) if found else None
+
+
+def _any_word(field: str) -> Label | None:
+    for label, word in _IN_FIELD.items():
+        if (found := word.search(field)) and not _ABOUT_THINGS.search(field[found.end() :].replace("_", " ")):
+            return label
+    return None
 
 
 def continues_code(text: str, start: int) -> bool:

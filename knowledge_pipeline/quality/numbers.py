@@ -14,6 +14,7 @@ from knowledge_pipeline.quality.labels import Label, begins_code, continues_code
 
 FEWEST_DIGITS = 7  # a local phone number
 MOST_DIGITS = 19  # a UnionPay debit card
+SPREADSHEET_DIGITS = 15  # a numeric cell keeps this many, and shows zeros for the rest
 
 _GAP = r"(?:\.|\)?\s{0,8}(?:-{1,2}\s{0,8})?\(?)"
 _OPENING = r"(?:\((?=[+\d ]{1,7}\)))?(?:\+\s?\(?)?"  # a bracket belongs to a number if it closes after a code
@@ -29,7 +30,9 @@ _NUMBER_BEFORE = re.compile(r"\d {1,8}\Z")
 _NUMBER_AFTER = re.compile(r" {1,8}\d")
 # Without a label, a row of one- and two-digit numbers is nothing, and trying each reading of it is slow.
 _PROMISING = re.compile(r"\(?\+|0\d([ .-])(?:\d\d\1){3}\d\d|[\d\s().-]{0,12}?\d{3}")
-_LIST_GAP = re.compile(r"\s?(?:[,、/;或和]|o[ru]?|oder)?\s?")
+_LIST_GAP = re.compile(r"[\"']?(?: ?\([^()\d]{1,10}\))?\s?(?:[,、/;~&|或和及_-]|o[ru]?|oder|and)?\s?[\"']?")
+# A hyphen or an underscore makes a number part of a code, unless a whole second number follows it.
+_SECOND_NUMBER = re.compile(r"[-_](?:1[3-9]\d(?:[ -]?\d{4}){2}|0\d{2,3}-\d{7,8}|(?P<plain>\d{7,19}))(?!\d)")
 
 _DATE = r"(?:19|20)\d\d{0}(?:0{1}[1-9]|1[0-2]){0}(?:0{1}[1-9]|[12]\d|3[01])"
 _PROVINCE = "1[1-5]|2[1-3]|3[1-7]|4[1-6]|5[0-4]|6[1-5]|71|8[1-3]"
@@ -75,6 +78,12 @@ class Reading(NamedTuple):
         return any(map(pattern.fullmatch, self.spellings))
 
     @property
+    def is_rounded(self) -> bool:
+        """Say whether a spreadsheet may have turned its last digits to zeros, and so spoilt its check digit."""
+        lost = self.digits[SPREADSHEET_DIGITS:]
+        return set(lost) == {"0"} and not self.digits.endswith("0000" + lost) and self.spellings == (self.digits,)
+
+    @property
     def is_split_once(self) -> bool:
         """Say whether the number has one space, as a line wrap leaves once its lines are joined."""
         return self.begins_row and self.spellings[0].count(" ") == 1 and self.spellings[0].replace(" ", "").isdigit()
@@ -84,7 +93,8 @@ def _is_id(number: Reading) -> bool:
     """Check an ID by GB 11643: the weighted digits, with X as ten, leave 1 when divided by 11."""
     if not _ID.fullmatch(number.digits):
         return False
-    return sum(2**place * "0123456789X".index(digit) for place, digit in enumerate(reversed(number.digits))) % 11 == 1
+    weighted = sum(2**place * "0123456789X".index(digit) for place, digit in enumerate(reversed(number.digits)))
+    return weighted % 11 == 1 or number.is_rounded
 
 
 def _is_card(number: Reading) -> bool:
@@ -94,7 +104,7 @@ def _is_card(number: Reading) -> bool:
         plausible = bool(_ISSUED_CARD.fullmatch(number.digits)) and (
             number.spelled(_CARD_GROUPS) or number.is_split_once
         )
-    return plausible and _passes_luhn(number.digits)
+    return plausible and (_passes_luhn(number.digits) or number.is_rounded)
 
 
 def _passes_luhn(digits: str) -> bool:
@@ -155,7 +165,8 @@ def find_numbers(text: str, column_label: Label | None = None) -> Iterator[tuple
     reached, last_label = 0, None
     for first in _START.finditer(text):
         start = first.start()
-        if start < reached or (first[0][0].isdigit() and continues_code(text, start)):
+        follows_value = reached and start == reached + 1
+        if start < reached or (first[0][0].isdigit() and not follows_value and continues_code(text, start)):
             continue
         in_list = last_label if _LIST_GAP.fullmatch(text, reached, start) else None
         label = label_before(text, start) or in_list or column_label
@@ -182,7 +193,7 @@ def _readings(text: str, first: re.Match[str], label: Label | None) -> list[Read
     group: re.Match[str] | None = first
     while group and len(digits := digits + re.sub(r"[^\dX]", "", group[0].upper())) <= MOST_DIGITS:
         end = group.end()
-        if len(digits) >= FEWEST_DIGITS and not begins_code(text, end):
+        if len(digits) >= FEWEST_DIGITS and (not begins_code(text, end) or _second_follows(text, end, digits)):
             ends_row, in_list = not _NUMBER_AFTER.match(text, end), bool(_LIST_NUMBER.search(text, start, end + 1))
             readings.append(Reading(end, digits, _spellings(text[start:end]), label, begins_row, ends_row, in_list))
         may_have_slash = (label is Label.PHONE or "+" in first[0]) and _AREA_CODE.fullmatch(text, start, end)
@@ -192,6 +203,11 @@ def _readings(text: str, first: re.Match[str], label: Label | None) -> list[Read
             or _NEXT_GROUP.match(text, end)
         )
     return readings[::-1]
+
+
+def _second_follows(text: str, end: int, digits: str) -> bool:
+    second = _SECOND_NUMBER.match(text, end)
+    return bool(second and len(second["plain"] or digits) == len(digits))
 
 
 def _spellings(written: str) -> tuple[str, ...]:

@@ -5,14 +5,17 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from decimal import Decimal
+from functools import lru_cache
 from itertools import accumulate
 
 from knowledge_pipeline.document import Block, ParsedDocument, Table
 from knowledge_pipeline.quality.emails import find_emails
-from knowledge_pipeline.quality.labels import Label, label_before
-from knowledge_pipeline.quality.numbers import find_numbers
+from knowledge_pipeline.quality.escapes import unescaped
+from knowledge_pipeline.quality.labels import Label, label_of_field
+from knowledge_pipeline.quality.numbers import SPREADSHEET_DIGITS, find_numbers
 
-MASK_VERSION = "2"  # raise it when the same text would be masked differently
+MASK_VERSION = "3"  # raise it when the same text would be masked differently
 MASKS = {"phone": "[PHONE]", "email": "[EMAIL]", "id_card": "[ID_CARD]", "bank_card": "[BANK_CARD]"}
 
 Value = tuple[str, int, int]  # kind, start, end
@@ -33,24 +36,58 @@ _PLAIN = {
 }
 # Within an address, an invisible character is taken as an accent is: as part of the word.
 _PLAIN_FOR_EMAILS = _PLAIN | dict.fromkeys(map(ord, _INVISIBLE), 0x301)
-_WORTH_A_LOOK = re.compile(r"[@＠]|at[\])]|\d(?:\D{0,20}\d){6}", re.IGNORECASE)
+_WORTH_A_LOOK = re.compile(r"[@＠&\\]|%(?:25)?40|at[\])]|\dE\+?\d|\d(?:\D{0,20}\d){6}", re.IGNORECASE)
+# A whole number as a cell's format may show it: `13,812,345,678.00`, `4.11111E+15`.
+_FORMATTED = re.compile(r"(?:\d{1,3}(?:,\d{3}){2,6}|\d{7,19})(?:\.0+)?|\d(?:\.\d{1,18})?E\+?(?:0?[6-9]|1[0-8])", re.I)
+# In a name, any letter or sign may touch a number: `CV-13812345678_2024`. Each of these finds a part to read alone.
+_PARTS_OF_NAME = tuple(map(re.compile, (r"[+(]?\d[\d .()-]*[Xx]?", r"[+(]?\d[\d .()-]*\d", r"\+?\d+[Xx]?", r"\d+")))
+_GROUPED_BY_UNDERSCORES = re.compile(r"(?<!\d)\d{3,4}(?:[_ -]\d{4}){2,3}(?!\d)")
+LONGEST_PAGE_NUMBER = 3  # digits
 
 
 def mask_text(text: str) -> str:
     return _masked(text, _values(text))
 
 
+def mask_name(name: str) -> str:
+    """Mask a short name, such as a file's without its suffix. A number is masked even if it looks like part of a code."""
+    values = _values(name)
+    for part in (_GROUPED_BY_UNDERSCORES, *_PARTS_OF_NAME):
+        rest = _blanked(name.translate(_PLAIN), values)
+        for found in part.finditer(rest):
+            at = found.start()
+            values += [(kind, at + start, at + end) for kind, start, end in find_numbers(found[0].replace("_", " "))]
+        values.sort(key=lambda value: value[1])
+    return _masked(name, values)
+
+
+def mask_page_label(label: str | None) -> str | None:
+    """A PDF joins a label's prefix and the page's number with nothing between them."""
+    if not label or not _WORTH_A_LOOK.search(label):
+        return label
+    for cut in range(len(label), len(label) - LONGEST_PAGE_NUMBER - 1, -1):
+        if (masked := mask_name(label[:cut])) != label[:cut]:
+            return masked + label[cut:]
+    return label
+
+
 def count_pii(parsed: ParsedDocument) -> dict[str, int]:
     """Count each kind of personal data. A kind that does not occur is left out."""
     counts: Counter[str] = Counter()
     _masked_blocks(list(parsed.blocks()), counts)
+    for page in parsed.pages:
+        if page.label and (masked := mask_page_label(page.label)) and masked != page.label:
+            counts.update(kind for kind, mask in MASKS.items() if mask in masked)
     return dict(counts)
 
 
 def mask_document(parsed: ParsedDocument) -> ParsedDocument:
     """Replace each value by its mask. A value that runs over several blocks leaves its mask in the first."""
     blocks = iter(_masked_blocks(list(parsed.blocks()), Counter()))
-    pages = tuple(replace(page, blocks=tuple(next(blocks) for _ in page.blocks)) for page in parsed.pages)
+    pages = tuple(
+        replace(page, blocks=tuple(next(blocks) for _ in page.blocks), label=mask_page_label(page.label))
+        for page in parsed.pages
+    )
     metadata = {key: mask_text(value) for key, value in parsed.metadata.items()}
     return replace(
         parsed,
@@ -83,7 +120,7 @@ def _masked_blocks(blocks: Sequence[Block], counts: Counter[str]) -> list[Block]
 def _masked_table(table: Table, counts: Counter[str]) -> Table:
     def masked_row(row: Sequence[str], labels: Sequence[Label | None]) -> Iterator[str]:
         for left, cell, label in zip(("", *row), row, labels, strict=False):
-            values = _values(cell, _cell_label(left, label)) if _WORTH_A_LOOK.search(cell) else []
+            values = _cell_values(cell, _cell_label(left, label)) if _WORTH_A_LOOK.search(cell) else []
             counts.update(kind for kind, _, _ in values)
             yield _masked(cell, values) if values else cell
 
@@ -97,17 +134,32 @@ def _cell_label(left: str, of_column: Label | None) -> Label | None:
     return of_column if of_column in (Label.PHONE, Label.CARD) else _label(left) or of_column
 
 
+@lru_cache(maxsize=1_024)
 def _label(cell: str) -> Label | None:
-    plain = cell.translate(_PLAIN).strip()
-    return label_before(plain, len(plain))
+    return label_of_field(cell.translate(_PLAIN).strip())
+
+
+def _cell_values(cell: str, label: Label | None) -> list[Value]:
+    if label in (Label.PHONE, Label.CARD) and _FORMATTED.fullmatch(cell):
+        digits = f"{Decimal(cell.replace(',', '')):.0f}"
+        if label is Label.PHONE or len(digits) > SPREADSHEET_DIGITS:
+            is_cut_card = label is Label.CARD and "E" in cell.upper()
+            kinds = [kind for kind, _, _ in find_numbers(digits, label)] or ["bank_card"] * is_cut_card
+            return [(kind, 0, len(cell)) for kind in kinds]
+    return _values(cell, label)
 
 
 def _values(text: str, label: Label | None = None) -> list[Value]:
-    plain = text.translate(_PLAIN)
-    emails = list(find_emails(text.translate(_PLAIN_FOR_EMAILS)))
+    spelt = unescaped(text)
+    emails = list(find_emails(spelt.text.translate(_PLAIN_FOR_EMAILS)))
     # A phone number in an address is part of the address.
-    rest = _spliced(plain, [("|" * (end - start), start, end) for _, start, end in emails])
-    return sorted([*emails, *find_numbers(rest, label)], key=lambda value: value[1])
+    numbers = find_numbers(_blanked(spelt.text.translate(_PLAIN), emails), label)
+    found = sorted([*emails, *numbers], key=lambda value: value[1])
+    return [(kind, spelt.original_place(start), spelt.original_place(end)) for kind, start, end in found]
+
+
+def _blanked(text: str, values: Sequence[Value]) -> str:
+    return _spliced(text, [("|" * (end - start), start, end) for _, start, end in values])
 
 
 def _masked(text: str, values: Sequence[Value]) -> str:

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from knowledge_pipeline.chunking import ChunkTools
 from knowledge_pipeline.document import PageKind
-from knowledge_pipeline.quality import count_pii, mask_document, mask_text
+from knowledge_pipeline.quality import count_pii, mask_document, mask_name, mask_text
 from knowledge_pipeline_tests.chunking.documents import chunks, code, document, heading, paged, table
 
 # Published examples, and numbers made up to satisfy their checksums.
@@ -250,3 +250,101 @@ def test_a_phone_is_masked_as_other_countries_label_and_write_it(label, number):
 )
 def test_what_only_resembles_such_a_phone_stays(text):
     assert mask_text(text) == text
+
+
+@pytest.mark.parametrize(
+    "field",
+    [
+        *("Phone 1", "Emergency contact no.", "Phone 1 - Value", "Tel. No. 2", "Mobile of next of kin", "Cell 2"),
+        *("mobilePhone", "phone.home", "home_phone_2", "contacts[2].phoneNumber", "phones[1].value", "PHONE_ALT"),
+        *("Telephone during office hours", "Phone (business)", "Phone business", "Contact", "Telefon geschäftlich"),
+        *("紧急联系人电话2", "联系电话（家庭或单位均可，必填）", "手机-备用", "联系号码", "TEL;TYPE=HOME"),
+    ],
+)
+def test_a_column_or_a_key_with_a_phones_word_in_it_labels_a_phone(field):
+    [block] = mask_document(document(table(["Name", field], ["Fay", "62345613"]))).blocks()
+    assert block.table.rows == (("Fay", "[PHONE]"),)
+    if "，" not in field:
+        assert mask_text(f"user: Gus\n{field}: 62345613") == f"user: Gus\n{field}: [PHONE]"
+
+
+@pytest.mark.parametrize(
+    "field",
+    [
+        *(
+            "Mobile cellular subscriptions",
+            "Telephone subscribers (total)",
+            "phone_count",
+            "mobile.users",
+            "Contact ID",
+        ),
+        *("iPhone 15", "Hotel 2", "Cell density", "手机销量", "移动电话用户", "电话费", "phoneOrderNumber"),
+    ],
+)
+def test_a_column_or_a_key_that_counts_things_labels_no_phone(field):
+    parsed = document(table(["Name", field], ["Fay", "62345613"]), f"{field}: 62345613")
+    assert count_pii(parsed) == {}
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("值班电话：13812345624-13812345625，", "值班电话：[PHONE]-[PHONE]，"),
+        ("13812345624_13812345625_13812345626", "[PHONE]_[PHONE]_[PHONE]"),
+        ("138-1234-5624-138-1234-5625", "[PHONE]-[PHONE]"),
+        ("13812345624-010-62345678", "[PHONE]-[PHONE]"),
+        ("010-62345678-13812345625", "[PHONE]-[PHONE]"),
+        ("电话：62345613-62345616～62345619", "电话：[PHONE]-[PHONE]～[PHONE]"),
+        ("电话：62345613（办）62345616（宅）", "电话：[PHONE]（办）[PHONE]（宅）"),
+        ('"phones": ["62345613", "62345616"]', '"phones": ["[PHONE]", "[PHONE]"]'),
+        ("<homePhone>62345613</homePhone>", "<homePhone>[PHONE]</homePhone>"),
+        ("type: mobile\nnumber: 62345613", "type: mobile\nnumber: [PHONE]"),
+        ("/out?mail=lee35%40example.com&x=1", "/out?mail=[EMAIL]&x=1"),
+        ("/go?to=%2Fout%3Fmail%3Dlee%252Bnews%2540example%2Ecom", "/go?to=%2Fout%3Fmail%3D[EMAIL]"),
+        ("lee&#64;example&#x2e;com or lee\\u0040example.com", "[EMAIL] or [EMAIL]"),
+        ("?n=%2B86%20138%201234%205678&m=a%2C13812345678%20b", "?n=[PHONE]&m=a%2C[PHONE]%20b"),
+        ("?%E7%94%B5%E8%AF%9D=62345613", "?%E7%94%B5%E8%AF%9D=[PHONE]"),
+        ("up 50%40 days, 6.02214076E+23, 4.5E+15", "up 50%40 days, 6.02214076E+23, 4.5E+15"),
+        ("20240115-20240116", "20240115-20240116"),
+    ],
+)
+def test_joined_and_encoded_values_are_masked(text, masked):
+    assert mask_text(text) == masked
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "masked"),
+    [
+        *(("", shown, "[BANK_CARD]") for shown in ("4.11111111111111E+15", "4111111111111110", "6222021234567890000")),
+        *(("Card", shown, "[BANK_CARD]") for shown in ("4.11111E+15", "4,111,111,111,111,110", f"{CARD}.00")),
+        *(("", shown, "[ID_CARD]") for shown in ("4.4052419800101E+17", "440524198001010000")),
+        *(("手机", shown, "[PHONE]") for shown in ("1.38123E+10", "13,812,345,678", f"{MOBILE}.00")),
+        *(("", shown, shown) for shown in ("1.38E+10", "4000000000000000", "13,812,345,678")),
+        *(("Account", shown, shown) for shown in ("1.23E+09", "13,812,345,678.00")),
+        ("Amount", "4.11111111111111E+15", "4.11111111111111E+15"),
+    ],
+)
+def test_a_value_is_masked_as_a_numeric_cell_shows_it(column, cell, masked):
+    [block] = mask_document(document(table([column], [cell]))).blocks()
+    assert block.table.rows == ((masked,),)
+
+
+@pytest.mark.parametrize(
+    ("label", "masked"),
+    [(MOBILE, "[PHONE]"), (f"{MOBILE}-2", "[PHONE]-2"), (f"Tel {MOBILE}12", "Tel [PHONE]"), (f"{MOBILE}7", "[PHONE]7")],
+)
+def test_a_page_label_is_masked_and_counted(label, masked):
+    parsed = document("Text")
+    parsed = replace(parsed, pages=(replace(parsed.pages[0], label=label),))
+    assert (mask_document(parsed).pages[0].label, count_pii(parsed)) == (masked, {"phone": 1})
+
+
+@pytest.mark.parametrize("value", [MOBILE, "138-1234-5678", "138_1234_5678", "+8613812345678", ID, CARD])
+@pytest.mark.parametrize("name", ["张三_{}", "CV-{}", "resume{}final", "20240115_{}_2", "2024-{}-25", "【前端】{}(1)"])
+def test_a_name_is_masked_whatever_touches_the_number(name, value):
+    assert mask_name(name.format(value)) == name.format(mask_text(value.replace("_", "")))
+
+
+@pytest.mark.parametrize("name", ["IMG_20240115_134500", "2019_2020_2021", "scan 1700000000000", "2303.12345v2", "iv"])
+def test_a_name_without_personal_data_stays(name):
+    assert mask_name(name) == name

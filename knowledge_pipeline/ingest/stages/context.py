@@ -6,7 +6,7 @@ from itertools import islice
 
 from knowledge_pipeline.analysis.terms import label_terms, term_counts
 from knowledge_pipeline.document import Chunk, ChunkRole, PageKind, ParsedDocument
-from knowledge_pipeline.quality import mask_text
+from knowledge_pipeline.quality import mask_page_label, mask_text
 from knowledge_pipeline.store.context import Context, Field, Placing
 
 OPENING_CHARACTERS = 1_500  # about a title page, which says whose document it is and of what period
@@ -25,7 +25,9 @@ def context_of(
     is_masked: bool = False,
 ) -> Context:
     """Return the context of a document's chunks. Nothing in it is encoded, so a new name or tag costs no vector."""
-    labels = {page.number - page_offset: page.label for page in parsed.pages}
+    labels = {
+        page.number - page_offset: mask_page_label(page.label) if is_masked else page.label for page in parsed.pages
+    }
     repeats = Counter(chunk.content for chunk in chunks)
     headings = {title: term_counts(title or "").keys() for title in {chunk.section_title for chunk in chunks}}
     placings = [
