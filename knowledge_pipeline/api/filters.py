@@ -10,7 +10,7 @@ from typing import Any, cast
 from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.ingest.intake.names import UNSTORABLE, normal_name
 from knowledge_pipeline.search_options import Where
-from knowledge_pipeline.store.filters import UPDATED_AT, Comparison, Condition, Match, Range
+from knowledge_pipeline.store.filters import MAILBOX_KEYS, UPDATED_AT, Comparison, Condition, Match, Range
 
 MOST_CONDITIONS = 100
 SIGNS = {"≥": ">=", "≤": "<=", "≠": "!="}
@@ -59,7 +59,7 @@ def explain_no_match(conditions: Sequence[Condition]) -> str | None:
     """Raise if a value looks like a comparison. Return the reason if the conditions are unlikely to be meant."""
     wanted: dict[str, tuple[str, ...]] = {}
     for each in conditions:
-        if not isinstance(each, Match) or each.is_negated or len(each.values) != 1:
+        if not isinstance(each, Match) or each.is_negated or len(each.values) != 1 or each.key in MAILBOX_KEYS:
             continue
         if COMPARING_VALUE.search(each.values[0]):
             raise _not_understood(f"{each.key}={each.values[0]}")
@@ -100,7 +100,15 @@ def _condition(key: str, operator: str, value: object) -> Condition:
         return range_of(key, cast(Comparison, operator), value)
     if not is_text or operator not in ("=", "!=", "in", "not in"):
         raise _not_understood(f"{key} {operator} {value}")
-    return Match(key, tuple(map(str, values)), is_negated=operator in ("!=", "not in"))
+    texts = tuple(map(str, values))
+    periods = (_period(text) for text in texts if _stands_for_period(key, text))
+    return Match(key, texts, is_negated=operator in ("!=", "not in"), periods=tuple(filter(None, periods)))
+
+
+def _stands_for_period(key: str, text: str) -> bool:
+    """A day does under any key. `2024` and `2024.1` may be a version, so they do only under `date`."""
+    found = DATE.fullmatch(text)
+    return bool(found and found[3]) or (key == "date" and bool(found or COMPACT_DATE.fullmatch(text)))
 
 
 def _period(text: str) -> tuple[datetime, datetime] | None:

@@ -50,7 +50,7 @@ def mask_text(text: str) -> str:
 
 
 def mask_name(name: str) -> str:
-    """Mask a short name, such as a file's without its suffix. A number is masked even if it looks like part of a code."""
+    """Mask a short name, such as a file's without its suffix. Here a number is masked even as part of a code."""
     values = _values(name)
     for part in (_GROUPED_BY_UNDERSCORES, *_PARTS_OF_NAME):
         rest = _blanked(name.translate(_PLAIN), values)

@@ -14,6 +14,7 @@ from knowledge_pipeline.store.rows import jsonb
 
 SCAN_CHUNK_TYPE = "scan"
 UPDATED_AT = "updated_at"  # in a range, this key is the time at which a version became searchable, and no tag
+MAILBOX_KEYS = ("from", "to", "cc")  # the tags in which a message lists people, as `"Lee, Ann" <ann@example.com>, …`
 
 TextTest = Literal["equals", "contains", "starts", "ends", "filled"]
 Comparison = Literal["<", "<=", "=", ">=", ">"]
@@ -23,6 +24,15 @@ TEXT_TESTS: dict[TextTest, LiteralString] = {
     "ends": "right(metadata ->> {key}::text, length(wanted)) = wanted",
     "filled": "metadata ->> {key}::text <> ''",
 }
+# The parts of a list of mailboxes are its addresses and its display names. A quoted name with an @ is no address.
+# Under the locale C, `lower` knows only ASCII, so `translate` lowers the other letters that the values have.
+IN_MAILBOXES: LiteralString = r"""
+    EXISTS (
+        SELECT FROM regexp_matches({tag}, '"((?:\\.|[^"\\@])*)"|"(?:\\.|[^"\\])*"|([^"<>,;:]+)', 'g') AS part
+        WHERE translate(lower(trim(coalesce(part[1], part[2]))), {upper}::text, {lower}::text) = ANY({wanted}::text[])
+    )
+"""
+SHORTEST_DAY = len("2027/3/1")  # a shorter tag gives only a year or a month
 # A time is compared with a period, which has a start and an end.
 TIME_TESTS: dict[Comparison, LiteralString] = {
     "<": "{time} < {start}",
@@ -35,12 +45,16 @@ TIME_TESTS: dict[Comparison, LiteralString] = {
 
 @dataclass(frozen=True, slots=True)
 class Match:
-    """A tag equals, contains, starts with or ends with one of the values, or is `filled` with any text."""
+    """A tag equals, contains, starts with or ends with one of the values, or is `filled` with any text.
+
+    A list of mailboxes equals each of its addresses and names, and a time equals each of the `periods` that it lies in.
+    """
 
     key: str
     values: tuple[str, ...]
     test: TextTest = "equals"
     is_negated: bool = False
+    periods: tuple[tuple[datetime, datetime], ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,12 +141,37 @@ def _clause(condition: Condition, values: _Values) -> sql.Composable:
 
 
 def _matches(match: Match, values: _Values) -> sql.Composable:
-    if match.test == "equals":  # in the form that the GIN index serves
-        tags = [jsonb({match.key: value}) for value in match.values]
-        return sql.SQL("metadata @> ANY({}::jsonb[])").format(values.add(tags))
+    if match.test == "equals":
+        return sql.SQL(" OR ").join(_ways_to_equal(match, values))
     test = sql.SQL(TEXT_TESTS[match.test]).format(key=values.add(match.key))
     query = sql.SQL("EXISTS (SELECT FROM unnest({}::text[]) AS wanted WHERE {})")
     return query.format(values.add(list(match.values)), test)
+
+
+def _ways_to_equal(match: Match, values: _Values) -> Iterator[sql.Composable]:
+    tags = [jsonb({match.key: value}) for value in match.values]
+    yield sql.SQL("metadata @> ANY({}::jsonb[])").format(values.add(tags))  # the form that the GIN index serves
+    tag = sql.SQL("metadata ->> {}::text").format(values.add(match.key))
+    if match.key in MAILBOX_KEYS:
+        wanted = [_mailbox(value) for value in match.values]
+        lower = "".join({letter for letter in "".join(wanted) if len(letter.upper()) == 1 and not letter.isascii()})
+        letters = {"upper": values.add(lower.upper()), "lower": values.add(lower)}
+        yield sql.SQL(IN_MAILBOXES).format(tag=tag, wanted=values.add(wanted), **letters)
+    if match.periods:
+        starts, ends = (values.add(list(each)) for each in zip(*match.periods, strict=True))
+        query = """
+            length({tag}) >= {shortest} AND EXISTS (
+                SELECT FROM kp.tag_time({tag}) AS time, unnest({}::timestamp[], {}::timestamp[]) AS period(start, stop)
+                WHERE time >= start AND time < stop
+            )
+        """
+        yield sql.SQL(query).format(starts, ends, tag=tag, shortest=SHORTEST_DAY)
+
+
+def _mailbox(value: str) -> str:
+    """Return the address of `Ann <ann@example.com>`, and an address or a name as it is, in lower case."""
+    address = value.rpartition("<")[2].rstrip("> ")
+    return (address if "@" in address else value).strip("\"' ").lower()
 
 
 def _in_range(condition: Range, values: _Values) -> sql.Composable:
