@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import anyio
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.datastructures import MutableHeaders
@@ -16,6 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from knowledge_pipeline.api.staged_uploads import discard_expired
 from knowledge_pipeline.api.types import Store
 from knowledge_pipeline.errors import IngestError
+from knowledge_pipeline.server.parameters import refuse_unknown_parameters
 from knowledge_pipeline.server.responses import handle_errors
 from knowledge_pipeline.server.routes import (
     agents,
@@ -69,7 +70,7 @@ def build_app(store: Store, owner_secret: str) -> FastAPI:
     app.add_middleware(_with_headers)
     for module in ROUTES:
         for router in module.routers:
-            app.include_router(router)
+            app.include_router(router, dependencies=[Depends(refuse_unknown_parameters)])
 
     @app.get("/", include_in_schema=False)
     async def inspector() -> FileResponse:

@@ -20,7 +20,6 @@ from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.settings import MB, Limits
 
 MOST_FIELDS = 100
-LIKE_A_LABEL = re.compile("^metadata$|reader|group", re.IGNORECASE)  # to ignore a misspelt `readers` would open a file
 FORM_ESCAPES = re.compile("%22|%0D|%0A")  # how browsers write a quote or a line break in a file's name
 TAGS, GROUPS = TypeAdapter(dict[str, str]), TypeAdapter(list[str])
 
@@ -34,7 +33,8 @@ class FileField:
     takes_labels: bool = True
 
     @property
-    def openapi(self) -> dict[str, Any]:
+    def fields(self) -> dict[str, Any]:
+        """Return the JSON schema of each field."""
         file = {"type": "string", "format": "binary"}
         fields = {
             self.name: {"type": "array", "items": file, "minItems": 1, "maxItems": self.most}
@@ -45,7 +45,11 @@ class FileField:
         if self.takes_labels:
             fields["metadata"] = {"type": "string", "description": "Tags to search by, as a JSON object of strings"}
             fields["readers"] = {"type": "string", "description": "The groups that may read them, as `a,b` or in JSON"}
-        schema = {"type": "object", "properties": fields, "required": [self.name]}
+        return fields
+
+    @property
+    def openapi(self) -> dict[str, Any]:
+        schema = {"type": "object", "properties": self.fields, "required": [self.name], "additionalProperties": False}
         return {"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": schema}}}}
 
     def misused(self, fault: str) -> UsageError:
@@ -90,10 +94,10 @@ async def received(
         if not parser.files or any(name != field.name for name, _ in parser.files):
             raise field.misused("a file is in another field" if parser.files else "there is none")
         for name in form:
-            if LIKE_A_LABEL.search(name) and name not in (("metadata", "readers") if field.takes_labels else ()):
-                raise field.misused(
-                    f"`{name[:40]}` is not taken here" + "; groups go in `readers`" * field.takes_labels
-                )
+            if name not in field.fields:  # to ignore a misspelt `readers` would open a file
+                raise UsageError(f"there is no form field {name[:40]!r} here; choose from {', '.join(field.fields)}")
+            if name not in (field.name, "readers") and len(form.getlist(name)) > 1:
+                raise UsageError(f"the form field {name!r} is given several times; give it once")
         metadata, readers = _metadata(str(form.get("metadata", ""))), _readers(form.getlist("readers"))
         named = (_upload(file, str(form.get("prefix", ""))) for _, file in parser.files)
         uploads = [replace(each, metadata=metadata, readers=readers, groups=groups) for each in named]

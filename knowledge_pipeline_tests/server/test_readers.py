@@ -56,11 +56,13 @@ def every_answer(service, client, document_id):
     values |= {"document_id": document_id, "page": 1, "chunk_id": uuid, "file_id": uuid}
     bodies = {"search": SEARCHES, "retrieval": [{"knowledge_id": "default", "query": "bonus"}], "contents": [[]]}
     query = {"all_versions": True, "folder": "payroll", "dry_run": True}
+    paths = service.client().get("/openapi.json").json()["paths"]
     for method, path in operations(service):
+        known = {each["name"] for each in paths[path][method].get("parameters", ())}
         if document_id is None or "{document_id}" in path:
             for body in bodies.get(path.rpartition("/")[2], [{}]):
                 url = path.format(**values).replace("None", "987654")
-                reply = client.request(method, url, json=body, params=query)
+                reply = client.request(method, url, json=body, params={key: query[key] for key in known & query.keys()})
                 told = [reply.text, *(value for name, value in reply.headers.items() if name.startswith("x-"))]
                 yield method, path, reply.status_code, re.sub(rf"document {document_id}\b", "", " ".join(told))
 

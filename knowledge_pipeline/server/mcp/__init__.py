@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from functools import wraps
 from importlib.metadata import version
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
-from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import ToolAnnotations
+from mcp.types import CallToolResult, InputRequiredResult, ToolAnnotations
 
 from knowledge_pipeline.api.tokens import OPERATOR, Grant
 from knowledge_pipeline.api.types import Store
-from knowledge_pipeline.errors import IngestError
+from knowledge_pipeline.errors import IngestError, spelling_hint
 from knowledge_pipeline.server.mcp.tools import Tools
 
 INSTRUCTIONS = (
@@ -22,10 +22,23 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
+class _StrictServer(MCPServer):
+    """Refuses an unknown argument. The SDK would drop it, and a misspelt filter would give unfiltered hits."""
+
+    async def call_tool(
+        self, name: str, arguments: dict[str, Any], context: Context[Any, Any] | None = None
+    ) -> CallToolResult | InputRequiredResult:
+        for tool in await self.list_tools():
+            known = list(tool.input_schema["properties"])
+            for unknown in arguments.keys() - known if tool.name == name else ():
+                raise ToolError(f"{name} has no argument {unknown[:40]!r}; {spelling_hint(unknown[:40], known)}")
+        return await super().call_tool(name, arguments, context)
+
+
 def build_server(store: Store, name: str, is_workspace: bool = False, grant: Grant = OPERATOR) -> MCPServer:
     tools = Tools(store, name, is_workspace, grant)
     tools.libraries()  # report a wrong name to the user now, not to the agent later
-    server = MCPServer(
+    server = _StrictServer(
         "knowledge-pipeline",
         instructions=INSTRUCTIONS.format(scope=f"the {'workspace' if is_workspace else 'library'} {name}"),
         version=version("knowledge-pipeline"),

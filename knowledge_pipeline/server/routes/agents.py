@@ -12,6 +12,8 @@ reading = guarded(auth.reader, "/api/v1/kb/{kb_id}", "Frameworks")
 in_workspace = guarded(auth.workspace_reader, "/api/v1/workspaces/{workspace}", "Frameworks")
 routers = (reading, in_workspace)
 
+JSON_RPC = {"requestBody": {"required": True, "content": {"application/json": {"schema": {"type": "object"}}}}}
+
 
 class McpResponse(Response):
     """Hands the request, whose body is still unread, to the SDK."""
@@ -33,13 +35,13 @@ class McpResponse(Response):
             await self._sessions.handle_request(scope, receive, send)
 
 
-@reading.post("/mcp", response_class=Response)
+@reading.post("/mcp", response_class=Response, openapi_extra=JSON_RPC)
 def library_mcp(store: TheStore, grant: TheGrant, kb_id: LibraryName) -> Response:
     """Serve the tools of `kp mcp` for a library."""
     return McpResponse(store, kb_id, False, grant)
 
 
-@in_workspace.post("/mcp", response_class=Response)
+@in_workspace.post("/mcp", response_class=Response, openapi_extra=JSON_RPC)
 def workspace_mcp(store: TheStore, grant: TheGrant, workspace: WorkspaceName) -> Response:
     """Serve the tools of `kp mcp` for the bound libraries that the caller may read."""
     return McpResponse(store, workspace, True, grant)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from fastapi import Request
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from knowledge_pipeline.api import search, workspaces
 from knowledge_pipeline.api.citations import passage
@@ -13,7 +13,7 @@ from knowledge_pipeline.api.filters import conditions_of, range_of
 from knowledge_pipeline.api.tokens import Grant, check_access
 from knowledge_pipeline.api.types import Condition, Match, Store
 from knowledge_pipeline.errors import NotFoundError, UsageError
-from knowledge_pipeline.server.auth import TheGrant, TheStore, guarded
+from knowledge_pipeline.server.auth import Body, TheGrant, TheStore, guarded
 from knowledge_pipeline.server.responses import DifyError
 from knowledge_pipeline.server.routes.health import AS_A_SEARCH
 
@@ -38,23 +38,23 @@ known = guarded(_known, "", "Frameworks")
 routers = (known,)
 
 
-class RetrievalSetting(BaseModel):
+class RetrievalSetting(Body):
     top_k: int | None = Field(None, ge=1)
     score_threshold: float | None = Field(None, ge=0, le=1, description="The least `relevance`")
 
 
-class TagCondition(BaseModel):
+class TagCondition(Body):
     name: str | list[str] = Field(description="A tag, or several of which one must pass")
     comparison_operator: str
     value: str | int | float | list[str] | None = None
 
 
-class MetadataCondition(BaseModel):
+class MetadataCondition(Body):
     logical_operator: Literal["and", "or"] | None = "and"
     conditions: list[TagCondition] | None = Field(None, max_length=100)
 
 
-class Retrieval(BaseModel):
+class Retrieval(Body):
     knowledge_id: str = Field("", description=f"A library's name, or `{WORKSPACE}NAME`")
     query: str = ""
     retrieval_setting: RetrievalSetting = RetrievalSetting.model_validate({})
