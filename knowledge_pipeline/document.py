@@ -71,7 +71,7 @@ def markdown_row(cells: Sequence[str]) -> str:
 class Block:
     """A heading (with its `level`, from 1), a paragraph, a piece of code, or a `table`, whose `text` is empty.
 
-    `continues` marks a table that goes on from the foot of the page before.
+    `continues` marks a table or a paragraph that goes on from the foot of the page before.
     """
 
     kind: BlockKind

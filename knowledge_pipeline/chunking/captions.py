@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from itertools import pairwise, takewhile
 
 from knowledge_pipeline.chunking.sections import LEADER, Placed
-from knowledge_pipeline.chunking.splitting import SENTENCE, is_list_item, spans
+from knowledge_pipeline.chunking.splitting import SENTENCE, spans
 from knowledge_pipeline.parsing.characters import FIGURE_CAPTION, TABLE_CAPTION
+from knowledge_pipeline.parsing.clauses import is_list_item
 
 CAPTION_LINES = 5  # such as a title, an author, a date and a unit; a longer run of short lines is a list
 LINE_CHARACTERS = 150  # a longer paragraph is about more than the table

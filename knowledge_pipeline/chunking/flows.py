@@ -2,9 +2,9 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate, takewhile
+from itertools import accumulate, pairwise, takewhile
 
 from knowledge_pipeline.chunking.captions import Caption, find_captions
 from knowledge_pipeline.chunking.headers import Rows, subheaders
@@ -45,6 +45,15 @@ class Flow:
     def within(self, start: int, end: int) -> range:
         """Return the indexes of the blocks that `text[start:end]` touches."""
         return range(bisect_right(self.starts, start) - 1, bisect_left(self.starts, end))
+
+    def held(self, start: int, end: int) -> Iterator[Placed]:
+        """Yield the blocks that `text[start:end]` touches. A paragraph that crosses pages has one on each."""
+        for index in self.within(start, end):
+            first = self.prose[index]
+            members = ((0, first), *first.rest, (len(first.text), first))
+            for (offset, placed), (stop, _) in pairwise(members):
+                if self.starts[index] + offset < end and start < self.starts[index] + stop:
+                    yield replace(placed, path=first.path, clause=first.clause) if offset else placed
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,6 +6,7 @@ one length, so the cuts a group or two away stay where they were.
 """
 
 import math
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -17,6 +18,7 @@ ALWAYS = math.inf  # a seam that is cut even where there is room, unless that le
 SCRAP_CHARACTERS = 50  # what the quality check calls too short
 TIE_BREAK_PIECES = 16  # where pieces repeat, the ones that follow decide
 _DRAW_BYTES = 4
+_UNSEEN = re.compile(r"[\s•-]+")  # formats differ in their spaces, bullets and hyphens, and must draw alike
 
 
 class Piece(NamedTuple):
@@ -51,7 +53,7 @@ def pack(pieces: Sequence[Piece], texts: Iterable[str], size: int) -> list[range
 
 
 def _best_first(pieces: Sequence[Piece], texts: Iterable[str]) -> list[int]:
-    draws = b"".join(crc32(text.encode(errors="replace")).to_bytes(_DRAW_BYTES) for text in texts)
+    draws = b"".join(crc32(_UNSEEN.sub("", text).encode(errors="replace")).to_bytes(_DRAW_BYTES) for text in texts)
     by_draw = sorted(
         range(1, len(pieces)), key=lambda at: draws[at * _DRAW_BYTES : (at + TIE_BREAK_PIECES) * _DRAW_BYTES]
     )

@@ -12,7 +12,6 @@ from knowledge_pipeline.chunking.provenance import cited, preamble_of
 from knowledge_pipeline.chunking.sections import Placed
 from knowledge_pipeline.chunking.splitting import (
     BETWEEN_BLOCKS,
-    is_list_item,
     is_question,
     split_code,
     split_prose,
@@ -20,6 +19,7 @@ from knowledge_pipeline.chunking.splitting import (
 )
 from knowledge_pipeline.chunking.tokens import TokenLimit
 from knowledge_pipeline.document import BlockPart, Chunk
+from knowledge_pipeline.parsing.clauses import HAN_BRACKETED, clause_of, is_list_item
 
 Span = tuple[int, int]
 
@@ -69,12 +69,23 @@ def units(flow: Flow, within: Span, size: int) -> Iterator[tuple[Piece, int, boo
         stop = bisect_right(edges, first + size, lo=at + 1, key=lambda edge: edge[1])
         last = at + _dependants(blocks[at : stop + 1], stop - at - 1)
         if last == at and (blocks[at].is_heading or (_introduces(blocks[at : at + 2]) and end - first <= size // 2)):
-            openers.append(Piece(start, end, BETWEEN_BLOCKS))
+            openers.append(Piece(start, end, _seam(blocks[at])))
         else:
-            yield Piece(first, edges[last][1], BETWEEN_BLOCKS), start, blocks[at].is_code
+            seam = openers[0].seam if openers else _seam(blocks[at])
+            yield Piece(first, edges[last][1], seam), start, blocks[at].is_code
             openers.clear()
         at = last + 1
     yield from ((opener, opener.start, False) for opener in openers)
+
+
+def _seam(placed: Placed) -> float:
+    """Rank a cut before a block: best before a clause, the more so the higher it stands, and worst before an item."""
+    clause = clause_of(placed.text)
+    if clause and not clause.may_be_item:
+        return BETWEEN_BLOCKS + 1 + 1 / (1 + clause.depth)
+    if clause and clause.style != HAN_BRACKETED:
+        return BETWEEN_BLOCKS + 1
+    return BETWEEN_BLOCKS - 0.1 * (is_list_item(placed.text) or placed.text[:1].islower())
 
 
 def _introduces(blocks: Sequence[Placed]) -> bool:
@@ -126,7 +137,7 @@ def _fitted(flow: Flow, spans: Sequence[Span], overlap: int, limit: TokenLimit) 
 
 
 def _chunk(flow: Flow, span: Span, limit: TokenLimit) -> Chunk:
-    held = [flow.prose[index] for index in flow.within(*span)]
+    held = list(flow.held(*span))
     numbers = [placed.number for placed in held]
     preamble = preamble_of([heading.title for heading in held[-1].path if heading.block not in numbers], limit)
     chunk = cited(flow.text[span[0] : span[1]], held, [BlockPart(number) for number in numbers], preamble)

@@ -57,12 +57,12 @@ def cited(content: str, held: Sequence[Placed], parts: Sequence[BlockPart], prea
     # A block may run on to the next page. A repeated header does not take a chunk back to the page before.
     pages = {box.page for box in boxes if box.row != 0}
     pages |= {placed.page for placed in held if not (placed.block.table and any(box.row for box in boxes))}
-    path = held[-1].path
+    path, clauses = held[-1].path, (placed.clause for placed in held)
     return Chunk(
         content=content,
         page_from=min(pages),
         page_to=max(pages),
-        section_title=path[-1].title[:TITLE_CHARACTERS] if path else None,
+        section_title=path[-1].title[:TITLE_CHARACTERS] if path else next(filter(None, clauses), None),
         boxes=boxes,
         parts=tuple(parts),
         preamble=preamble,

@@ -3,13 +3,17 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import accumulate, groupby, pairwise
 
 from knowledge_pipeline.document import Block, BlockKind, PageKind, ParsedDocument
+from knowledge_pipeline.parsing.characters import IS_UNSPACED
+from knowledge_pipeline.parsing.clauses import Clause, clause_of, marker_end
 
 LEADER = " … "  # replaces the row of dots between an entry and its page number
+FEWEST_CLAUSES = 2  # one paragraph may begin with a figure by chance
 
 _HEADING_MARK = re.compile(r"^#+ ")  # plain text keeps the marks that were typed
+_DOUBLE_SPACE = re.compile(r"(?<=\S)  (?=\S)")
 _DOTS = re.compile(r" ?(?:(?:[.·．・•] ?){5,}|(?:[…⋯‥] ?){3,})[.·…]*[ \t]*")
 
 
@@ -18,6 +22,7 @@ class Heading:
     block: int
     level: int
     title: str
+    clause: Clause | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +30,7 @@ class Placed:
     """A block with its position in the document.
 
     `text` is what a chunk shows of the block. `path` lists the headings above it, outermost first.
+    `rest` holds the blocks in which a paragraph goes on after a page break, each with where it begins in `text`.
     """
 
     number: int
@@ -32,6 +38,8 @@ class Placed:
     block: Block
     text: str
     path: tuple[Heading, ...] = ()
+    rest: tuple[tuple[int, "Placed"], ...] = ()
+    clause: str = ""  # the number of the clause that it belongs to, where no heading stands above it
 
     @property
     def header(self) -> tuple[str, ...]:
@@ -54,22 +62,50 @@ def sections(parsed: ParsedDocument) -> Iterator[list[Placed]]:
     """Yield the blocks of each section. A section ends at a heading, and with its slide, sheet or topic."""
     numbered = enumerate((page.number, block) for page in parsed.pages for block in page.blocks)
     blocks = [Placed(number, page, block, _text(block)) for number, (page, block) in numbered if block.has_text]
+    blocks = list(_with_whole_paragraphs(blocks))
     crosses_pages = parsed.page_kind in (PageKind.PAGE, PageKind.DOCUMENT)
     for _, unit in groupby(blocks, key=lambda placed: crosses_pages or placed.page):
         if parsed.page_kind is PageKind.SLIDE:
             yield _slide(list(unit))
         else:
-            yield from _by_heading(list(unit))
+            yield from map(_with_clause_numbers, _by_heading(list(unit)))
 
 
 def _text(block: Block) -> str:
     if block.kind is BlockKind.CODE:
         return block.text.lstrip("\n").rstrip()
-    return _DOTS.sub(LEADER, block.text).strip()
+    text = _DOTS.sub(LEADER, block.text.replace("\xa0", " ")).strip()
+    if "\n" in text:
+        return text
+    # Formats differ in the space that they keep after a number and after a sentence.
+    words = marker_end(text)
+    label = text[:words].rstrip()
+    gap = " " if len(label) < words and label[-1] not in "、）" else ""
+    return _DOUBLE_SPACE.sub(" ", label + gap + text[words:])
+
+
+def _with_whole_paragraphs(blocks: Sequence[Placed]) -> Iterator[Placed]:
+    runs: list[list[Placed]] = []
+    for placed in blocks:
+        if runs and placed.block.continues and placed.is_paragraph and runs[-1][-1].is_paragraph:
+            runs[-1].append(placed)
+        else:
+            runs.append([placed])
+    for run in runs:
+        texts, rest, length = [run[0].text], [], len(run[0].text)
+        for before, placed in pairwise(run):
+            is_unspaced = IS_UNSPACED.match(before.text[-1]) or IS_UNSPACED.match(placed.text)
+            texts.append(placed.text if is_unspaced else f" {placed.text}")
+            length += len(texts[-1])
+            rest.append((length - len(placed.text), placed))
+        yield replace(run[0], text="".join(texts), rest=tuple(rest)) if rest else run[0]
 
 
 def _by_heading(blocks: Sequence[Placed]) -> Iterator[list[Placed]]:
-    """Start a section at each heading. A heading with nothing under it joins the next section."""
+    """Start a section at each heading. A heading with nothing under it joins the next section.
+
+    Clause 4.3 ends the section `4.2 Late payment` even if it has no title of its own.
+    """
     section: list[Placed] = []
     path: tuple[Heading, ...] = ()
     for placed in blocks:
@@ -78,8 +114,41 @@ def _by_heading(blocks: Sequence[Placed]) -> Iterator[list[Placed]]:
                 yield section
                 section = []
             path = (*(above for above in path if above.level < placed.block.level), _heading(placed))
+        elif path and placed.is_paragraph and (kept := _still_open(path, clause_of(placed.text))) != path:
+            yield section
+            section, path = [], kept
         section.append(replace(placed, path=path))
     yield section
+
+
+def _with_clause_numbers(section: list[Placed]) -> list[Placed]:
+    """Let numbers name the parts of a text of several clauses and no titles."""
+    if section[-1].path:
+        return section
+    found = (clause_of(placed.text) if placed.is_paragraph else None for placed in section)
+    labels = [clause.label if clause and not clause.may_be_item else "" for clause in found]
+    if sum(map(bool, labels)) < FEWEST_CLAUSES:
+        return section
+    carried = accumulate(labels, _latest)
+    return [replace(placed, clause=label) for placed, label in zip(section, carried, strict=True)]
+
+
+def _latest(before: str, label: str) -> str:
+    return label or before
+
+
+def _still_open(path: tuple[Heading, ...], clause: Clause | None) -> tuple[Heading, ...]:
+    if clause is None or clause.may_be_item:
+        return path
+    ended = (n for n, heading in enumerate(path) if heading.clause and _follows(clause, heading.clause))
+    return path[: next(ended, len(path))]
+
+
+def _follows(clause: Clause, title: Clause) -> bool:
+    """Tell whether a clause is a later one of the title's series. A paragraph may also begin with `2.5 GHz`."""
+    if clause.style != title.style or clause.label == title.label or title.holds(clause):
+        return False
+    return clause.is_named or clause.label.partition(".")[0] == title.label.partition(".")[0]
 
 
 def _slide(blocks: Sequence[Placed]) -> list[Placed]:
@@ -89,4 +158,5 @@ def _slide(blocks: Sequence[Placed]) -> list[Placed]:
 
 
 def _heading(placed: Placed) -> Heading:
-    return Heading(placed.number, placed.block.level, _HEADING_MARK.sub("", " ".join(placed.text.split())))
+    title = _HEADING_MARK.sub("", " ".join(placed.text.split()))
+    return Heading(placed.number, placed.block.level, title, clause_of(title))

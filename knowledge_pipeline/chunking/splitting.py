@@ -16,10 +16,6 @@ _NOT_ABBREVIATED = "".join(rf"(?<!\b{word}\.)" for word in _ABBREVIATIONS.split(
 _BEFORE_NUMBER = r"(?<=[^\W\d]\.)(?<!\w{7}\.)\s+[~$€£¥]?\d++(?![A-Z]|[.)]\s)"
 _FULL_STOP = rf"\.{_NOT_ABBREVIATED}(?<!^\d\.)(?<!^\d\d\.)(?!{_BEFORE_NUMBER})"
 _MARKER = r"[ \t]{0,12}(?:[-*•] |\d{1,3}[.)、]\s)"
-_LIST_ITEM = re.compile(
-    r"[ \t]*(?:[-–*+] |[•◦▪■□●○◆►▶➢✓·①-⑳]|(?:\d{1,3}|[a-zA-Z]|[ivx]{2,4})(?:\.\s|[)）、])|\d{1,3}\.[一-鿿]"
-    r"|[(（](?:\d{1,3}|[a-z]|[ivx]{2,4}|[一二三四五六七八九十]{1,3})[)）])"
-)
 _QUESTION_LABEL = r"(?:Q|Question|问|问题|問)[ ]?\d{0,3}[ ]?[:：.]"
 _QUESTION = re.compile(rf"\A[*_]*{_QUESTION_LABEL}|[?？][*_]*{_CLOSERS}\Z")
 
@@ -52,14 +48,11 @@ MARKS = (
 BETWEEN_BLOCKS = len(MARKS) + 1  # a better seam than any within a block
 
 _INK = re.compile(r"\S")
+_WHOLE_LINE = re.compile(rf"[.!?;:。！？；：]{_CLOSERS}[ \t]*\n\s*\Z")
 _CODE_LINE = re.compile(r"[^\n]+")
 # Chinese has no spaces, so an overlap begins at one of its clauses or, failing that, at any of its characters.
 _CLAUSE_START = re.compile(r"(?<=[，。；：！？、])[\w“‘「（《]")
 _WORD_START = re.compile(r"(?<=\s)\S|[぀-ヿ一-鿿]")
-
-
-def is_list_item(text: str) -> bool:
-    return bool(_LIST_ITEM.match(text))
 
 
 def is_question(text: str) -> bool:
@@ -103,6 +96,8 @@ def split_code(text: str, whole: Piece, size: int, body: int = 0) -> Iterator[Pi
 
 
 def with_overlap(text: str, piece: Piece, earliest: int) -> Piece:
-    """The piece, set to repeat the whole words between `earliest` and its start."""
+    """Set the piece to repeat the whole words between `earliest` and its start, unless a whole line ends there."""
+    if _WHOLE_LINE.search(text, earliest, piece.start):
+        return piece
     word = _CLAUSE_START.search(text, earliest, piece.start) or _WORD_START.search(text, earliest, piece.start)
     return piece._replace(overlap=piece.start - word.start()) if word else piece

@@ -18,7 +18,7 @@ from knowledge_pipeline.settings import ChunkSettings
 
 Chunker = Callable[[ParsedDocument, ChunkSettings, ChunkTools], list[Chunk]]
 
-CHUNKING_VERSION = "2"  # raise it when the same document and settings would give other chunks
+CHUNKING_VERSION = "3"  # raise it when the same document and settings would give other chunks
 STRATEGIES: Mapping[str, Chunker] = {
     "recursive": recursive,
     "fixed": fixed,

@@ -12,6 +12,7 @@ from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.parsing.characters import one_line, storable
 from knowledge_pipeline.parsing.embedded import Embedded, Shared
 from knowledge_pipeline.parsing.formats import Format, find_format, format_of, parser_for
+from knowledge_pipeline.parsing.outline import with_outline
 from knowledge_pipeline.parsing.pictures import PictureReader
 from knowledge_pipeline.parsing.request import ParseRequest
 from knowledge_pipeline.parsing.titles import stated, title_of
@@ -39,6 +40,7 @@ def parse_file(name: str, request: ParseRequest) -> ParsedDocument:
     with reading(name) as declared:
         parsed = _parse(declared, replace(request, embedded=Embedded(shared)))
     pages = tuple(_storable_page(page) for page in parsed.pages)
+    pages = pages if parsed.page_kind in (PageKind.SLIDE, PageKind.SHEET) else with_outline(pages)
     textless = sum(not page.blocks for page in pages)
     if textless == len(pages) and not parsed.scan_pages:
         causes = "".join(f" ({note.message})" for note in parsed.notes[:1])

@@ -1,4 +1,4 @@
-"""Joins what a page break parts: a table and its header, a table's row, and a hyphenated word."""
+"""Joins what a page break parts: a table and its header, a table's row, a paragraph and a hyphenated word."""
 
 import re
 from collections.abc import Container, Sequence
@@ -6,6 +6,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from knowledge_pipeline.document import Block, Table
+from knowledge_pipeline.parsing.characters import IS_UNSPACED
+from knowledge_pipeline.parsing.line_breaks import begins_item
+from knowledge_pipeline.parsing.pdf.geometry import width
 from knowledge_pipeline.parsing.pdf.layout import Grid, Line, PageLayout, Paragraph, Part
 from knowledge_pipeline.parsing.pdf.running import MARGIN
 from knowledge_pipeline.parsing.pdf.spelling import SENTENCE_END, unwrapped
@@ -13,6 +16,7 @@ from knowledge_pipeline.parsing.pdf.tables.entries import is_figure
 
 COLUMN_DRIFT = 0.09  # of the page's width; columns start where their longest entry does, which varies by page
 HEADER_ROWS = 4  # a table may open with a few rows of details before the row that names its columns
+SPARE_CHARACTERS = 2  # a space, and a word of wide letters
 WRAPPED_CHARACTERS = 15  # a shorter cell did not run out of room
 
 _BROKEN_WORD = re.compile(r"[^\W\d_][-\xad]$")
@@ -102,6 +106,27 @@ def _is_rest_of(start: Sequence[str], rest: Sequence[str]) -> bool:
         return False
     runs_on = [not SENTENCE_END.search(above) and not cell[0].isupper() for above, cell in pairs]
     return runs_on[0] if rest[0] else any(runs_on) or len(pairs) == 1
+
+
+def goes_on(before: PageLayout, after: PageLayout) -> bool:
+    """Tell whether the first paragraph of a page is the rest of the last one on the page before."""
+    above, below = before.parts[-1] if before.parts else None, after.parts[0] if after.parts else None
+    if not (isinstance(above, Paragraph) and isinstance(below, Paragraph)):
+        return False
+    if any(part.heading or part.aside or part.figure for part in (above, below)):
+        return False
+    last, first = above.lines[-1], below.lines[0]
+    if abs(last.size - first.size) > 0.1 * last.size or last.pieces[1:] or begins_item(last.text, first.text):
+        return False
+    column = [line for part in before.parts if isinstance(part, Paragraph) for line in part.lines]
+    right = max(line.box[2] for line in column if line.column == last.column)
+    word = 1 if IS_UNSPACED.match(first.text) else len(first.text.split()[0])
+    needed = width(first.box) * (word + SPARE_CHARACTERS) / len(first.text)
+    is_full = len(last.text) > WRAPPED_CHARACTERS and right - last.box[2] < needed
+    if not SENTENCE_END.search(last.text):
+        return is_full or (first.text[0].islower() and len(last.text) > WRAPPED_CHARACTERS)
+    # A sentence may end just where the page does. Then only a first line's indent would show a new paragraph.
+    return is_full and len(above.lines) > 1 and abs(first.indent - last.indent) < 2
 
 
 def with_whole_words(pages: Sequence[PageLayout]) -> list[PageLayout]:

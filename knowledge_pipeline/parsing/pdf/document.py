@@ -11,6 +11,7 @@ from knowledge_pipeline.parsing.pdf.continued import (
     OpenTable,
     body_of,
     carried_header,
+    goes_on,
     left_open,
     with_whole_row,
     with_whole_words,
@@ -67,6 +68,8 @@ def _blocks_by_page(layouts: Sequence[PageLayout]) -> list[list[Block]]:
         if before is not None and after is not None:
             pages[-1][before], rest = with_whole_row(pages[-1][before], blocks[after], known)
             blocks[after : after + 1] = [rest] if rest else []
+        if number > 1 and goes_on(layouts[number - 2], layout) and blocks[0].kind is BlockKind.PARAGRAPH:
+            blocks[0] = replace(blocks[0], continues=True)
         pages.append(blocks)
     return pages
 

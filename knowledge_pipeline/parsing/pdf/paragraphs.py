@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from knowledge_pipeline.document import Rect
 from knowledge_pipeline.parsing.characters import IS_UNSPACED
+from knowledge_pipeline.parsing.clauses import clause_of
+from knowledge_pipeline.parsing.line_breaks import wraps_before_reference
 from knowledge_pipeline.parsing.pdf.geometry import Frame, centre_x, centre_y, height, overlap_x, rows_of, union, width
 from knowledge_pipeline.parsing.pdf.layout import Line, Paragraph
 from knowledge_pipeline.parsing.pdf.phrases import Phrase, spelled
@@ -27,7 +29,6 @@ MONO_ADVANCE = 0.6
 LONGEST_LABEL = 5  # lines
 FULL_MEASURE = 12  # lines shorter than this are no wrapped prose
 
-CLAUSE_NUMBER = re.compile(r"\d+(\.\d+)+\s+[^\sa-z\d]")
 LABEL = re.compile(r"\D*|.*[.、:：].*|[(（\[]?\w+[)）\]]")  # starts an item, and so belongs to its line
 
 
@@ -183,8 +184,10 @@ def _starts_paragraph(paragraph: Sequence[SetLine], below: SetLine, right: float
     text, size = above.line.text, above.line.size
     ended = bool(SENTENCE_END.search(text))
     room = right - above.rect[2] - below.first_word
-    if text[-1] == "{" or (ended and CLAUSE_NUMBER.match(below.line.text)):
+    if text[-1] == "{" or (ended and clause_of(below.line.text)):
         return True
+    if room < size and wraps_before_reference(text, below.line.text):
+        return False
     if LIST_MARKER.match(below.line.text) and (ended or room > size or LIST_MARKER.match(paragraph[0].line.text)):
         return True
     if below.line.pieces and below.rect[0] < above.rect[0] - INDENT * size:

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 from knowledge_pipeline.document import Block, BlockKind, Page, ParsedDocument
 from knowledge_pipeline.parsing.characters import as_typed
 from knowledge_pipeline.parsing.charsets import decode
+from knowledge_pipeline.parsing.clauses import marker_end
 from knowledge_pipeline.parsing.errors import check_limit
 from knowledge_pipeline.parsing.html import elements, read_html
-from knowledge_pipeline.parsing.line_breaks import LIST_ITEM
 from knowledge_pipeline.parsing.request import ParseRequest
 
 if TYPE_CHECKING:
@@ -153,4 +153,4 @@ def _keep_line_ends(line: "list[Token]") -> None:
                 lambda each: not each.type.endswith("break"), line[position + 1 : position + LABEL_TOKENS]
             )
             following = "".join(each.content for each in opening)
-            token.type = "hardbreak" if LABEL.match(following) or LIST_ITEM.match(following) else token.type
+            token.type = "hardbreak" if LABEL.match(following) or marker_end(following) else token.type

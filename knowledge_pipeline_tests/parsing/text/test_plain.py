@@ -41,12 +41,31 @@ def test_a_long_line_is_a_paragraph():
     [
         "Jane Doe\n12 Mill Lane\nLeeds",
         "2024-01-05 09:00:01 INFO worker started on port 80.\n2024-01-05 09:00:02 INFO worker stopped on port 80.",
-        "- check the oil level in the gearbox and top it up\n- check the tension of the belt and adjust it.",
         "part          stock   remarks about the delivery\nbolt          40      comes in boxes of twenty.",
     ],
 )
-def test_addresses_logs_lists_and_columns_keep_their_lines(text):
+def test_addresses_logs_and_columns_keep_their_lines(text):
     assert read("a.txt", text) == [text]
+
+
+def test_each_item_of_a_list_is_a_paragraph():
+    items = ["- check the oil level in the gearbox and top it up", "- check the tension of the belt and adjust it."]
+    assert read("a.txt", "\n".join(items)) == items
+
+
+def test_a_wrapped_clause_is_joined_under_its_hanging_indent():
+    wrapped = textwrap.fill(f"4.1   {ENGLISH}", 60, subsequent_indent=" " * 6)
+    assert read("a.txt", f"{wrapped}\n{wrapped}") == [f"4.1   {ENGLISH}"] * 2
+
+
+def test_a_reference_that_wraps_to_the_start_of_a_line_begins_no_clause():
+    lines = [
+        "The pump must be primed before it is started, as set out in",
+        "Section 4. The valve stays open meanwhile.",
+    ]
+    assert read("a.txt", "\n".join([ENGLISH[:54], "side of it. " + lines[0][12:], lines[1]]))[0].endswith(
+        "in " + lines[1]
+    )
 
 
 @pytest.mark.parametrize(

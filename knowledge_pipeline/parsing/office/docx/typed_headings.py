@@ -1,17 +1,14 @@
-"""Finds the headings of an author who used no heading style, and only made them bold or typed "第一章"."""
+"""Finds the headings of an author who used no heading style, and only made them bold."""
 
 import re
 from collections.abc import Mapping
 
 from knowledge_pipeline.document import Block, BlockKind
-from knowledge_pipeline.parsing.characters import NUMBER
 
 LONGEST_TYPED_HEADING = 80  # one line
 LEAST_TYPED_HEADINGS = 2  # one bold line is as likely a warning
-CHAPTER = re.compile(rf"第{NUMBER}(部分|[编篇章节])(\s|$)")
 # A bullet, a line of a contents list, or the end of a sentence or of a form's label.
 NOT_A_HEADING = re.compile(r"^\s*- |\t\d+$|\n|[.,;:!。，；：！]$")
-CHAPTER_RANKS = {"编": 3, "篇": 3, "部分": 3, "章": 2, "节": 1}
 
 
 def with_typed_headings(blocks: list[Block], bold_lines: Mapping[int, int]) -> list[Block]:
@@ -19,12 +16,14 @@ def with_typed_headings(blocks: list[Block], bold_lines: Mapping[int, int]) -> l
     styled = [index for index, block in enumerate(blocks) if block.kind is BlockKind.HEADING]
     if len(styled) > 1:
         return blocks
-    ranks = {}
-    for index, block in enumerate(blocks[:-1]):
-        if block.kind is BlockKind.PARAGRAPH and len(block.text) <= LONGEST_TYPED_HEADING:
-            chapter = CHAPTER.match(block.text)
-            if (chapter or index in bold_lines) and not NOT_A_HEADING.search(block.text):
-                ranks[index] = bold_lines.get(index, 0), CHAPTER_RANKS[chapter[1]] if chapter else 0
+    ranks = {
+        index: bold_lines[index]
+        for index, block in enumerate(blocks[:-1])
+        if index in bold_lines
+        and block.kind is BlockKind.PARAGRAPH
+        and len(block.text) <= LONGEST_TYPED_HEADING
+        and not NOT_A_HEADING.search(block.text)
+    }
     if len(ranks) < LEAST_TYPED_HEADINGS or 2 * len(ranks) > len(blocks) + 1:
         return blocks
     levels = {rank: level for level, rank in enumerate(sorted(set(ranks.values()), reverse=True), len(styled) + 1)}

@@ -1,0 +1,164 @@
+"""Finds the headings that a text shows by its numbering alone, so that it has the same sections in every format."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from knowledge_pipeline.document import Block, BlockKind, Page
+from knowledge_pipeline.parsing.clauses import DECIMAL, Clause, clause_of, is_list_item
+from knowledge_pipeline.parsing.line_breaks import columns, paragraphs
+
+TITLE_COLUMNS = 120  # of the words after a number such as `4.2` or `Article 4`
+SHORT_TITLE_COLUMNS = 60  # where the number may be that of a list's item, or the clause goes on in the same line
+
+# The end of a sentence or of a lead-in, a page number in a table of contents, columns, or a formula.
+_NO_TITLE = re.compile(r"[.,;:!：！—–-][\"'”’)）]*$|[，。；;=\n\t]|\.{4}|…|\b(?:and|or)$|\s\d{1,3}$|[.:] .* .* .* ")
+_WORD = re.compile(r"[^\W\d_]{2}|[一-鿿]")
+_YEARS = re.compile(r"\d{4}(?: ?[-–] ?\d+)?")
+_AMOUNT = re.compile(r"\d[\d,.]*(?:%| [a-z])")
+_RUN_IN = re.compile(r"[A-Z][^.:;\n]{1,60}[^\W\d]{2}(?<!\bMr)(?<!\bMs)(?<!\bDr)(?<!\bNo)\.(?=\s+[A-Z(\"“])")
+_BRACKETED = re.compile(r"【[^】]{2,20}】")  # after `第四条`; after a bare number it is a tag such as 【必须】
+_SMALL_WORD = re.compile(r"\b(?!(?:an?|and|at|by|for|from|in|of|on|or|the|to|upon|with|s)\b)[a-z]")
+_FRONT_MATTER = re.compile(
+    r"(?i)(?:table of )?contents|abstract|summary|introduction|overview|preface|foreword|prologue|background|recitals"
+    r"|目\s*录|摘\s*要|[前序引]\s*言|概\s*述|楔子|序章"
+)
+
+
+class _Open(NamedTuple):
+    """A heading whose section has not ended. `marked` is the level that the format gave it, or 0."""
+
+    level: int
+    marked: int
+    clause: Clause | None
+
+
+def with_outline(pages: Sequence[Page]) -> tuple[Page, ...]:
+    """Make headings of numbered titles, nest headings by their numbers, and put the document's title above them."""
+    placed = [(n, part) for n, page in enumerate(pages) for block in page.blocks for part in _apart(block)]
+    blocks = [block for _, block in placed]
+    clauses = [_clause(block) for block in blocks]
+    titles = _numbered_titles(blocks, clauses)
+    by_page: list[list[Block]] = [[] for _ in pages]
+    for (n, _), block in zip(placed, _nested(blocks, clauses, titles), strict=True):
+        by_page[n].append(block)
+    return tuple(replace(page, blocks=tuple(own)) for page, own in zip(pages, by_page, strict=True))
+
+
+def _clause(block: Block) -> Clause | None:
+    if block.kind is BlockKind.HEADING:
+        return clause_of(block.text.lstrip("#"))
+    return clause_of(block.text) if block.kind is BlockKind.PARAGRAPH and not block.continues else None
+
+
+def _apart(block: Block) -> Iterator[Block]:
+    """Divide a paragraph whose clauses are parted only by line breaks, as when a text was pasted from the web."""
+    lines = block.text.split("\n") if block.kind is BlockKind.PARAGRAPH and not block.boxes else ()
+    has_clauses = len(lines) > 1 and any(clause and not clause.may_be_item for clause in map(clause_of, lines))
+    for part in [replace(block, text=text) for text in paragraphs(lines)] if has_clauses else [block]:
+        yield from _run_in_apart(part)
+
+
+def _run_in_apart(block: Block) -> Iterator[Block]:
+    """Part `4. Late Payment. The Client…` into a heading, which has no level yet, and a paragraph."""
+    clause = _clause(block) if block.kind is BlockKind.PARAGRAPH else None
+    title = clause and (_BRACKETED if clause.label[0] == "第" else _RUN_IN).match(block.text, clause.end)
+    rest = block.text[title.end() :].strip() if title else ""
+    if title and columns(rest) > SHORT_TITLE_COLUMNS / 2 and not _SMALL_WORD.search(title[0]):
+        yield replace(block, kind=BlockKind.HEADING, text=" ".join(block.text[: title.end()].split()))
+        yield replace(block, text=rest)
+    else:
+        yield block
+
+
+def _numbered_titles(blocks: Sequence[Block], clauses: Sequence[Clause | None]) -> set[int]:
+    """Return the paragraphs that are a number and a title, with text of their own below."""
+    labels = {clause.label for clause in clauses if clause}
+    is_title = [_is_title(block, clause) for block, clause in zip(blocks, clauses, strict=True)]
+    # An author who marks headings has marked those with simple numbers too. The others are the steps of a list.
+    has_marked = sum(block.level > 0 for block in blocks[1:]) > 1
+    found: set[int] = set()
+    for at in reversed(range(len(blocks) - 1)):
+        clause, before, after = clauses[at], clauses[at - 1] if at else None, clauses[at + 1]
+        if not (clause and is_title[at]) or blocks[at + 1].continues or not _has_neighbour(clause, labels):
+            continue
+        if clause.may_be_item and has_marked and clause.style == DECIMAL:
+            continue
+        # Side by side, such lines are a list or a table of contents.
+        has_parts = after is not None and after.depth > 0 and clause.holds(after)
+        if before and before.rank == clause.rank and (is_title[at - 1] or clause.may_be_item) and not has_parts:
+            continue
+        if after and after.rank <= clause.rank and not (after.may_be_item and clause.depth and not is_title[at + 1]):
+            continue
+        if at + 1 in found or not (after and is_title[at + 1] and not after.may_be_item):
+            found.add(at)
+    return found
+
+
+def _is_title(block: Block, clause: Clause | None) -> bool:
+    if clause is None or block.kind is not BlockKind.PARAGRAPH:
+        return False
+    words = block.text[clause.end :].strip()
+    if not words:
+        return clause.is_named
+    if columns(words) > (SHORT_TITLE_COLUMNS if clause.may_be_item and not words.isupper() else TITLE_COLUMNS):
+        return False
+    if words.endswith(".") and not _SMALL_WORD.search(words):  # `Governing Law.`
+        words = words[:-1]
+    return _reads_as_title(words) or (clause.is_named and bool(_YEARS.fullmatch(words)))
+
+
+def _reads_as_title(words: str) -> bool:
+    return (
+        not (words[0].islower() or _AMOUNT.match(words)) and bool(_WORD.search(words)) and not _NO_TITLE.search(words)
+    )
+
+
+def _has_neighbour(clause: Clause, labels: set[str]) -> bool:
+    """Tell a clause's number from that of `10 Downing Street`: the one before or after it, or a part, is there too."""
+    stem, dot, last = clause.label.rpartition(".")
+    if clause.style != DECIMAL or not (last.isdecimal() and clause.label[0].isdecimal()):
+        return True
+    others = (f"{stem}{dot}{int(last) + step}" for step in (-1, 1))
+    return not labels.isdisjoint((stem, f"{clause.label}.1", *others))
+
+
+def _nested(blocks: Sequence[Block], clauses: Sequence[Clause | None], titles: set[int]) -> Iterator[Block]:
+    headings = [at for at, block in enumerate(blocks) if at in titles or block.kind is BlockKind.HEADING]
+    has_title = _opens_with_title(blocks, clauses, headings)
+    above: list[_Open] = []
+    for at, (block, clause) in enumerate(zip(blocks, clauses, strict=True)):
+        if at in titles or block.kind is BlockKind.HEADING or (has_title and not at):
+            is_top = has_title and not at
+            ended = (n for n, other in enumerate(above) if n >= has_title and not _holds(other, block.level, clause))
+            del above[next(ended, len(above)) :]
+            level = 1 if is_top else max(block.level, above[-1].level + 1 if above else 1)
+            above.append(_Open(level, block.level, clause))
+            yield replace(block, kind=BlockKind.HEADING, text=" ".join(block.text.split()), level=level)
+        else:
+            yield block
+
+
+def _holds(outer: _Open, marked: int, clause: Clause | None) -> bool:
+    """The format's levels decide where they differ, and else the numbers."""
+    if outer.marked and marked and outer.marked != marked:
+        return outer.marked < marked
+    if outer.clause and clause:
+        return outer.clause.holds(clause)
+    return not marked
+
+
+def _opens_with_title(blocks: Sequence[Block], clauses: Sequence[Clause | None], headings: Sequence[int]) -> bool:
+    """Tell whether the first block is the title of a document whose sections are mostly numbered."""
+    sections = [at for at in headings if at]
+    if 2 * sum(clauses[at] is not None for at in sections) <= max(len(sections), 2) or clauses[0]:
+        return False
+    first, words = blocks[0], blocks[0].text.strip("# ")
+    if first.kind not in (BlockKind.HEADING, BlockKind.PARAGRAPH) or not words or _FRONT_MATTER.fullmatch(words):
+        return False
+    if first.level:
+        return clauses[sections[0]] is not None or all(first.level <= blocks[at].level for at in sections)
+    # An unnumbered heading further down is more likely the title, and this line a page header.
+    is_line = columns(words) <= TITLE_COLUMNS and "：" not in words and not is_list_item(words)
+    return is_line and _reads_as_title(words) and clauses[sections[0]] is not None
