@@ -17,12 +17,13 @@ from knowledge_pipeline.ingest.versions.staleness import wanted_recipe
 from knowledge_pipeline.llm import Llm
 from knowledge_pipeline.reports.refresh import refresh_export_and_report
 from knowledge_pipeline.settings import LibrarySettings
-from knowledge_pipeline.store import generations, libraries, listings
+from knowledge_pipeline.store import generations, libraries, listings, recipes
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.libraries import LibraryRow
 
 log = logging.getLogger(__name__)
 
+FAILURES_NAMED = 100
 NO_LLM = "No LLM is set, so contextual falls back to recursive. Set KP_LLM_BASE_URL and KP_LLM_MODEL."
 UNTIL_MASKED = "Until then, those that hold personal data are out of search."
 MASK_COST = (
@@ -33,7 +34,10 @@ MASK_COST = (
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class LibraryInfo:
-    """`index_model` built the index that answers now; until a backfill ends it may differ from the profile's."""
+    """`index_model` built the index that answers now; until a backfill ends it may differ from the profile's.
+
+    `failed_refreshes` names documents that could not be brought up to date, and keep the chunks that they have.
+    """
 
     name: str
     settings: LibrarySettings
@@ -42,6 +46,7 @@ class LibraryInfo:
     stale_strategy_docs: int
     queued: int
     index_model: str | None
+    failed_refreshes: tuple[str, ...]
 
     def as_json(self) -> dict[str, Any]:
         values = as_json(self)
@@ -109,7 +114,8 @@ def consequences(info: LibraryInfo, changed: Collection[str]) -> list[str]:
 
 
 def _info(store: Store, db: Db, library: LibraryRow, grant: Grant) -> LibraryInfo:
-    counts = listings.counts(db, library.id, grant.groups_in(library.name), wanted_recipe(db, library, store.settings))
+    groups = grant.groups_in(library.name)
+    counts = listings.counts(db, library.id, groups, wanted_recipe(db, library, store.settings))
     active = generations.get(db, library.active_generation_id)
     return LibraryInfo(
         name=library.name,
@@ -119,4 +125,5 @@ def _info(store: Store, db: Db, library: LibraryRow, grant: Grant) -> LibraryInf
         stale_strategy_docs=counts.stale,
         queued=counts.queued,
         index_model=active.profile.model if active else None,
+        failed_refreshes=tuple(recipes.failed_refreshes(db, library.id, groups, FAILURES_NAMED)),
     )

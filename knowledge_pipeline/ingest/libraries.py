@@ -8,9 +8,10 @@ from knowledge_pipeline.chunking.strategies import check_strategy
 from knowledge_pipeline.embedding.visual import visual_by_default
 from knowledge_pipeline.errors import UsageError, near_name
 from knowledge_pipeline.ingest.versions.generations import switch_if_ready
+from knowledge_pipeline.ingest.versions.masked_names import record_shown_names
 from knowledge_pipeline.ingest.versions.masking import start_masking
 from knowledge_pipeline.settings import LibrarySettings, Settings
-from knowledge_pipeline.store import libraries
+from knowledge_pipeline.store import libraries, masks
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.libraries import LibraryRow
 
@@ -59,6 +60,8 @@ def configure_library(
         libraries.save_settings(db, library.id, settings)
         if settings.pii_mask and not library.settings.pii_mask:
             start_masking(db, library.id)
+        if settings.pii_mask != library.settings.pii_mask:
+            record_shown_names(db, library, masks.names(db, library.id))
     if name not in existing:
         say(creation_note("library", name, existing))
     switch_if_ready(store, name)

@@ -11,7 +11,7 @@ from itertools import accumulate
 
 from knowledge_pipeline.document import Block, ParsedDocument, Table
 from knowledge_pipeline.quality.emails import find_emails
-from knowledge_pipeline.quality.escapes import unescaped
+from knowledge_pipeline.quality.escapes import Unescaped, unescaped
 from knowledge_pipeline.quality.labels import Label, label_of_field
 from knowledge_pipeline.quality.numbers import SPREADSHEET_DIGITS, find_numbers
 
@@ -51,14 +51,17 @@ def mask_text(text: str) -> str:
 
 def mask_name(name: str) -> str:
     """Mask a short name, such as a file's without its suffix. Here a number is masked even as part of a code."""
-    values = _values(name)
+    if not _WORTH_A_LOOK.search(name):
+        return name
+    spelt = unescaped(name)
+    values = _values(spelt.text)
     for part in (_GROUPED_BY_UNDERSCORES, *_PARTS_OF_NAME):
-        rest = _blanked(name.translate(_PLAIN), values)
+        rest = _blanked(spelt.text.translate(_PLAIN), values)
         for found in part.finditer(rest):
             at = found.start()
             values += [(kind, at + start, at + end) for kind, start, end in find_numbers(found[0].replace("_", " "))]
         values.sort(key=lambda value: value[1])
-    return _masked(name, values)
+    return _masked(name, _in_original(spelt, values))
 
 
 def mask_page_label(label: str | None) -> str | None:
@@ -154,8 +157,11 @@ def _values(text: str, label: Label | None = None) -> list[Value]:
     emails = list(find_emails(spelt.text.translate(_PLAIN_FOR_EMAILS)))
     # A phone number in an address is part of the address.
     numbers = find_numbers(_blanked(spelt.text.translate(_PLAIN), emails), label)
-    found = sorted([*emails, *numbers], key=lambda value: value[1])
-    return [(kind, spelt.original_place(start), spelt.original_place(end)) for kind, start, end in found]
+    return _in_original(spelt, sorted([*emails, *numbers], key=lambda value: value[1]))
+
+
+def _in_original(spelt: Unescaped, values: Sequence[Value]) -> list[Value]:
+    return [(kind, spelt.original_place(start), spelt.original_place(end)) for kind, start, end in values]
 
 
 def _blanked(text: str, values: Sequence[Value]) -> str:

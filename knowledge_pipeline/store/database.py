@@ -48,7 +48,7 @@ class Store:
         self._idle: list[Db] = []
         self._migrated = False
         self._search_path: str | None = None
-        self._migration_lock = threading.Lock()
+        self._migration_lock = threading.RLock()
         atexit.register(self.close)
 
     @contextmanager
@@ -97,10 +97,13 @@ class Store:
             if not self._migrated:
                 try:
                     self._migrate(db, create)
+                    self._migrated = True
+                    self._apply_new_mask(db)
                 except BaseException:
+                    self._migrated = False
+                    self.close()
                     db.close()
                     raise
-                self._migrated = True
         return db
 
     def session(self) -> Db:
@@ -140,6 +143,13 @@ class Store:
         migrate(db, partial(_open, self.url), self.url)
         self._search_path = servers.wider_search_path(db)
 
+    def _apply_new_mask(self, db: Db) -> None:
+        """This is the store's one call to a higher layer. Made here, it comes before every way of reading a chunk."""
+        if db.execute("""SELECT FROM kp.libraries WHERE settings @> '{"pii_mask": true}'""").rowcount:
+            from knowledge_pipeline.api.upgrade import apply_new_mask
+
+            apply_new_mask(self)
+
     def _missing(self) -> NoStoreError:
         place = self.settings.data_dir if self.is_private else "the database that KP_DATABASE_URL names"
         return NoStoreError(f"there is no store in {place}; `kp ingest` creates one.{self._store_nearby()}")
@@ -155,6 +165,8 @@ class Store:
         return " KP_DATA_DIR names another folder."
 
     def _borrow(self) -> Db:
+        with self._migration_lock:  # another thread may still be opening the store
+            pass
         with suppress(IndexError):
             while db := self._idle.pop():
                 with suppress(psycopg.OperationalError):

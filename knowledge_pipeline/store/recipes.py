@@ -1,16 +1,27 @@
 """Finds documents by their recipe, without reading those that have another one."""
 
+from dataclasses import dataclass
 from typing import LiteralString
 
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.documents import Recipe
-from knowledge_pipeline.store.rows import column, jsonb
+from knowledge_pipeline.store.readers import Groups, as_parameter
+from knowledge_pipeline.store.rows import all_of, column, jsonb
 
 # The current documents of a row `r` of `kp.recipes`, in the form that the index has.
 OF_RECIPE: LiteralString = """
     FROM kp.documents WHERE library_id = r.library_id AND is_current
     AND jsonb_hash_extended(recipe, 0) = jsonb_hash_extended(r.recipe, 0)
 """
+
+
+@dataclass(frozen=True, slots=True)
+class RecipeUse:
+    """How many current documents have a recipe, and how many chunks they have."""
+
+    recipe: Recipe
+    documents: int
+    chunks: int
 
 
 def stale_ids(db: Db, library_id: int, wanted: Recipe, limit: int | None = None) -> list[int]:
@@ -22,9 +33,18 @@ def stale_ids(db: Db, library_id: int, wanted: Recipe, limit: int | None = None)
     return column(db.execute(query, {"library": library_id, "wanted": jsonb(wanted), "limit": limit}))
 
 
-def all_made_with(db: Db, library_id: int, ingredients: Recipe) -> bool:
-    query = "SELECT FROM kp.recipes WHERE library_id = %s AND NOT recipe @> %s"
-    return not db.execute(query, [library_id, jsonb(ingredients)]).rowcount
+def in_use(db: Db, library_id: int) -> list[RecipeUse]:
+    return all_of(RecipeUse, db.execute("SELECT * FROM kp.recipes WHERE library_id = %s", [library_id]))
+
+
+def failed_refreshes(db: Db, library_id: int, groups: Groups, limit: int) -> list[str]:
+    """Name the documents that were searchable once, and that could not be brought up to date."""
+    query = """
+        SELECT name FROM kp.tasks t JOIN kp.documents d ON d.id = document_id
+        WHERE t.library_id = %s AND kind = 'text' AND state = 'failed' AND is_current
+          AND kp.may_read(readers, %s::text[]) ORDER BY shown_name LIMIT %s
+    """
+    return column(db.execute(query, [library_id, as_parameter(groups), limit]))
 
 
 def misreported(db: Db, library_id: int, wanted: Recipe, limit: int) -> list[str]:

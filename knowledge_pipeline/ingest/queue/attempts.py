@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from knowledge_pipeline.errors import ErrorCode, Fault, IngestError
+from knowledge_pipeline.ingest.queue.carry import carry_to_next_index
 from knowledge_pipeline.ingest.queue.runs import Attempt, Run
 from knowledge_pipeline.ingest.stages.stage import Stage
 from knowledge_pipeline.ingest.stages.table import STAGES
@@ -44,6 +45,13 @@ Outcome = Reported | Failed
 
 def work_on(run: Run, kind: TaskKind, key: str) -> Iterator[Outcome]:
     """Report every selected stage of a partition, up to one that fails. Work may be skipped; reports never are."""
+    for outcome in _outcomes(run, kind, key):
+        if isinstance(outcome, Failed) and outcome.is_final and kind == "text" and "index" in run.stages:
+            carry_to_next_index(run, key)
+        yield outcome
+
+
+def _outcomes(run: Run, kind: TaskKind, key: str) -> Iterator[Outcome]:
     while True:
         with run.store.transaction() as db:
             claimed = _claim(db, run, kind, key)

@@ -6,7 +6,7 @@ from itertools import islice
 
 from knowledge_pipeline.analysis.terms import label_terms, term_counts
 from knowledge_pipeline.document import Chunk, ChunkRole, PageKind, ParsedDocument
-from knowledge_pipeline.quality import mask_page_label, mask_text
+from knowledge_pipeline.quality import mask_page_label, mask_path, mask_text
 from knowledge_pipeline.store.context import Context, Field, Placing
 
 OPENING_CHARACTERS = 1_500  # about a title page, which says whose document it is and of what period
@@ -39,7 +39,7 @@ def context_of(
         )
         for chunk, row in zip(chunks, _page_rows(chunks, parsed.page_kind), strict=True)
     ]
-    identity = {Field.LABEL: label_terms(name, tags)}
+    identity = {Field.LABEL: label_terms(mask_path(name) if is_masked else name, tags)}
     if placings and placings[-1].page_row:  # in a document of one page, that page's row already holds these words
         title = "\n".join((mask_text(text) if is_masked else text) for text in (parsed.title, parsed.subject))
         opening = "\n".join(chunk.content for chunk in islice(chunks, OPENING_CHARACTERS // 10))

@@ -1,5 +1,7 @@
 """Loads the stored values of a document's assets for downstream code. It needs no task and computes nothing."""
 
+from dataclasses import replace
+
 from knowledge_pipeline.document import Chunk, Chunking, ParsedDocument
 from knowledge_pipeline.errors import NotFoundError
 from knowledge_pipeline.ingest.stages.cache import Cache, Cached
@@ -7,7 +9,7 @@ from knowledge_pipeline.ingest.stages.chunks import under_contents
 from knowledge_pipeline.ingest.stages.stage import Value
 from knowledge_pipeline.ingest.stages.table import STAGES
 from knowledge_pipeline.ingest.versions.contents import contents_for
-from knowledge_pipeline.quality import mask_document
+from knowledge_pipeline.quality import MASK_VERSION, mask_chunks, mask_document
 from knowledge_pipeline.store import libraries
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.documents import DocumentRow, Recipe
@@ -25,6 +27,8 @@ def load_chunks(store: Store, document: DocumentRow) -> tuple[Chunk, ...]:
     wanted = _inputs(store, document)
     pages = _load(store, document, wanted, "pages", ParsedDocument, document.blob_sha)
     cut = _load(store, document, wanted, "chunks", Chunking, pages.digest).value
+    if wanted["pii_mask"] and (document.recipe or {}).get("masker", MASK_VERSION) != MASK_VERSION:
+        cut = replace(cut, chunks=tuple(mask_chunks(cut.chunks)))
     return under_contents(cut, contents_for(store, document, pages.value), pages.value, wanted["pii_mask"])
 
 

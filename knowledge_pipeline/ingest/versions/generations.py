@@ -1,13 +1,16 @@
 """Moves a library to a new index generation. The first document opens it, and search switches when all are in it."""
 
+from collections.abc import Sequence
+
 from knowledge_pipeline.analysis.terms import TOKENIZER_VERSION
 from knowledge_pipeline.embedding.dense import profile_key
-from knowledge_pipeline.ingest.stages.inputs import INDEX
+from knowledge_pipeline.ingest.stages.inputs import INDEX, KEPT, KEYWORDS, WITHDRAWN
 from knowledge_pipeline.settings import LibrarySettings
 from knowledge_pipeline.store import generations, libraries, recipes
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.generations import Generation
 from knowledge_pipeline.store.libraries import LibraryRow
+from knowledge_pipeline.store.recipes import RecipeUse
 from knowledge_pipeline.store.tasks import OvertakenError
 
 
@@ -67,7 +70,15 @@ def _obsolete(db: Db, library: LibraryRow | None) -> list[Generation]:
         return []
     wanted_id = wanted_generation_id(db, library)
     others = [generation for generation in generations.of_library(db, library.id) if generation.id != wanted_id]
-    return others if others and recipes.all_made_with(db, library.id, {INDEX: wanted_id}) else []
+    return others if others and _is_ready(recipes.in_use(db, library.id), wanted_id) else []
+
+
+def _is_ready(uses: Sequence[RecipeUse], wanted_id: int | None) -> bool:
+    """A document that awaits masking is in no index. If the new model refuses most documents, the fault is its own."""
+    indexed = [use for use in uses if use.recipe.get(INDEX) != WITHDRAWN]
+    refused = sum(use.documents for use in indexed if use.recipe.get(KEPT) == KEYWORDS)
+    encoded = sum(use.documents for use in indexed if use.chunks) - refused
+    return all(use.recipe.get(INDEX) == wanted_id for use in indexed) and refused <= encoded
 
 
 def wanted_generation_id(db: Db, library: LibraryRow) -> int | None:

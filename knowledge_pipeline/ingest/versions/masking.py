@@ -2,20 +2,26 @@
 
 Unmasked chunks leave the index in the transaction that sets `pii_mask`, so no reader of the index needs a check of its
 own. Their vectors stay until the masked chunks are published, because most of those have the same text.
+
+A release whose masker finds more masks the stored chunks where they are, so the library goes on answering.
 """
 
+import logging
 from collections.abc import Collection
 from dataclasses import replace
 
 from knowledge_pipeline.document import Contents
-from knowledge_pipeline.ingest.stages.inputs import INDEX
+from knowledge_pipeline.ingest.stages.inputs import INDEX, WITHDRAWN
+from knowledge_pipeline.ingest.versions.masked_names import record_shown_names
 from knowledge_pipeline.ingest.versions.publish import withdraw_text
-from knowledge_pipeline.quality import MASK_VERSION, mask_text
-from knowledge_pipeline.store import documents, garbage, tasks
-from knowledge_pipeline.store.database import Db
+from knowledge_pipeline.ingest.versions.republish import republish
+from knowledge_pipeline.quality import MASK_VERSION, mask_chunks, mask_page_label, mask_text
+from knowledge_pipeline.store import documents, garbage, generations, libraries, masks, stored_chunks, tasks
+from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.documents import DocumentRow
+from knowledge_pipeline.store.generations import Generation
 
-WITHDRAWN = "withdrawn"  # stands in a recipe for the generation; the view `kp.document_states` reads it
+log = logging.getLogger(__name__)
 
 
 def start_masking(db: Db, library_id: int) -> None:
@@ -34,6 +40,49 @@ def start_masking(db: Db, library_id: int) -> None:
         db, {each.blob_sha for each in versions if each.name_id in exposed or not each.is_current}
     )
     garbage.free_vectors(db, orphans_only=True)
+    masks.record_masker(db, library_id, int(MASK_VERSION))
+
+
+def mask_again(store: Store, name: str) -> None:
+    """Apply today's masker to a library's chunks, tags and names, and queue the documents whose chunks change."""
+    with store.transaction() as db:
+        library = libraries.get(db, name, lock="alone")
+        if name not in masks.masked_before(db, int(MASK_VERSION)):  # another process was first
+            return
+        log.warning("Masking the personal data that this release finds in %s. This is done once.", name)
+        for document in documents.listed(db, library.id, all_versions=True):
+            _mask_stated_tags(db, document)
+        record_shown_names(db, library, masks.names(db, library.id))
+        changed = [
+            document_id
+            for generation in generations.of_library(db, library.id)
+            for document_id in stored_chunks.document_ids(db, generation)
+            if _mask_stored_chunks(db, generation, document_id)
+        ]
+        tasks.restart(db, [document.id for document in documents.by_ids(db, changed) if document.is_current], "text")
+        masks.record_masker(db, library.id, int(MASK_VERSION))
+
+
+def _mask_stated_tags(db: Db, document: DocumentRow) -> None:
+    if (summary := document.summary) and document.recipe:
+        tags = {key: mask_text(text) for key, text in summary.metadata.items()}
+        if tags != summary.metadata:
+            documents.save_summary(db, document.id, replace(summary, metadata=tags), document.recipe)
+
+
+def _mask_stored_chunks(db: Db, generation: Generation, document_id: int) -> bool:
+    """Return whether any chunk changed. Each keeps its vector until the document is refreshed."""
+    stored = stored_chunks.load(db, generation.id, document_id)
+    masked = [
+        replace(each, chunk=chunk, page_labels=tuple(map(mask_page_label, each.page_labels)))
+        for each, chunk in zip(stored, mask_chunks([each.chunk for each in stored]), strict=True)
+    ]
+    if masked != stored:
+        document = documents.get(db, document_id)
+        vectors = stored_chunks.vectors(db, generation, document.name_id)
+        whole = [each for each in masked if each.id in vectors]  # a damaged index must not keep the store shut
+        republish(db, generation, document, whole, [vectors[each.id] for each in whole], is_masked=True)
+    return masked != stored
 
 
 def remove_unmasked(db: Db, history: Collection[DocumentRow], passages: Collection[bytes]) -> None:

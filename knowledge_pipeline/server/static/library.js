@@ -10,6 +10,7 @@ import { readersBadge } from "./tags.js";
 import { dropZone } from "./uploads.js";
 
 const ROWS = 50;
+const FAILURES_NAMED = 3;
 const BUSY_POLL_MS = 1000;
 const IDLE_POLL_MS = 8000; // the inbox and other users add documents too
 const COLUMNS = ["Document", "Status", "Version", "Pages", "Chunks", "Findings", "Model", "Updated"];
@@ -85,12 +86,15 @@ function countOnShelf(context, library) {
 function facts({ session }, library, backfilling, backfill) {
   const [stale, done] = [library.stale_strategy_docs, Math.max(backfilling - library.queued, 0)];
   const fallsBack = library.chunk_strategy === "contextual" && !session.llm_model;
+  const failed = library.failed_refreshes;
+  const named = failed.slice(0, FAILURES_NAMED).join(", ") + (failed.length > FAILURES_NAMED ? " and others" : "");
   return [
     h("span", counted(library.documents, "document")),
     h("span", counted(library.chunks, "chunk")),
     h("span", `${library.chunk_strategy}, ${library.chunk_size} characters`),
     modelName(library.index_model ?? library.embedding_profile.model),
     stale > 0 && h("span.warning", `${stale} made under earlier settings`),
+    failed.length > 0 && h("span.warning", { title: failed.join("\n") }, `refresh failed for ${named}`),
     fallsBack && h("span.warning", "no LLM is set, so contextual falls back to recursive"),
     backfilling > 0
       ? progress(`backfill: ${done} of ${backfilling}`, done, backfilling)

@@ -1,0 +1,27 @@
+"""Stores the masked form of each name beside it, for queries to filter and sort by, and finds the name behind one."""
+
+from collections.abc import Iterable
+
+from knowledge_pipeline.analysis.terms import label_terms
+from knowledge_pipeline.quality.names import TAGGED, mask_path
+from knowledge_pipeline.store import context, documents, masks
+from knowledge_pipeline.store.database import Db
+from knowledge_pipeline.store.libraries import LibraryRow
+
+
+def record_shown_names(db: Db, library: LibraryRow, names: Iterable[str]) -> None:
+    """Store how these names are shown under the library's settings. A search finds a name only by those words."""
+    key = masks.name_keys(db).get(library.name)
+    shown = {name: mask_path(name, key) if key else name for name in names}
+    for document in documents.by_ids(db, masks.save_shown_names(db, library.id, shown)):
+        if document.is_current:
+            context.relabel(db, document.id, label_terms(shown[document.name], document.metadata))
+
+
+def unmasked_path(db: Db, library: LibraryRow, path: str) -> str:
+    """Put back each masked part of a name or a folder. A path that stands for no stored name is returned as it is."""
+    parts = path.split("/")
+    masked = max((place for place, part in enumerate(parts, 1) if TAGGED.search(part)), default=0)
+    if masked and (name := masks.name_shown_as(db, library.id, "/".join(parts[:masked]))):
+        return "/".join([*name.split("/")[:masked], *parts[masked:]])
+    return path
