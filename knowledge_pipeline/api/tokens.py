@@ -23,12 +23,18 @@ SECRET_BYTES = 32  # too many to guess, so a plain hash is enough
 class Grant:
     """The permissions that a request's tokens give. The owner may do anything.
 
-    `groups` are those of the end user for whom the owner or an application acts.
+    `groups` are those of the end user for whom the owner or an application acts. `is_agent` marks a language model,
+    which has the permissions of whoever started it, but is shown no personal data.
     """
 
     tokens: tuple[Token, ...] = ()
     is_owner: bool = False
     groups: Groups = None
+    is_agent: bool = False
+
+    @property
+    def sees_unmasked_names(self) -> bool:
+        return self.is_owner and self.groups is None and not self.is_agent
 
     @property
     def may_act_for_others(self) -> bool:

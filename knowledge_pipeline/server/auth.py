@@ -1,4 +1,4 @@
-"""Checks each request's token before its body is read, and provides the routes' shared dependencies."""
+"""Checks each request's token before its body is read, masks names in its reply, and holds shared dependencies."""
 
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any
@@ -12,10 +12,11 @@ from pydantic import BaseModel, ConfigDict
 
 from knowledge_pipeline.api import documents, workspaces
 from knowledge_pipeline.api.defaults import GROUPS_HEADER
+from knowledge_pipeline.api.masked_names import masked_error, masked_for
 from knowledge_pipeline.api.tokens import Grant, check_access, grant_of
 from knowledge_pipeline.api.types import DocumentRow, Store
-from knowledge_pipeline.errors import NotFoundError
-from knowledge_pipeline.server.responses import REFUSALS
+from knowledge_pipeline.errors import IngestError, NotFoundError
+from knowledge_pipeline.server.responses import REFUSALS, rewritten
 from knowledge_pipeline.settings import MB
 
 Guard = Callable[[Store, Grant, Request], None]  # raises to refuse
@@ -80,7 +81,7 @@ def guarded(guard: Guard, prefix: str, tag: str, max_body_size: int | None = MAX
 
             async def handle_if_allowed(request: Request) -> Response:
                 await run_in_threadpool(admit, request)
-                return await handle(request)
+                return await _with_masked_names(request, handle)
 
             return handle_if_allowed
 
@@ -92,6 +93,19 @@ def guarded(guard: Guard, prefix: str, tag: str, max_body_size: int | None = MAX
         responses=REFUSALS,
         max_body_size=max_body_size,
     )
+
+
+async def _with_masked_names(request: Request, handle: Callable[[Request], Awaitable[Response]]) -> Response:
+    """Mask the names in whatever a library's route answers. A search and a tool mask their own, in any scope."""
+    store, grant = request.app.state.store, request.state.grant
+    libraries = [request.path_params[key] for key in ("kb_id", "library_id") if key in request.path_params]
+    if grant.sees_unmasked_names or not libraries:
+        return await handle(request)
+    try:
+        reply = await handle(request)
+    except IngestError as error:
+        raise await run_in_threadpool(masked_error, store, grant, error, libraries) from None
+    return await run_in_threadpool(rewritten, reply, lambda value: masked_for(store, grant, value, libraries))
 
 
 def _for_end_user(grant: Grant, request: Request) -> Grant:

@@ -1,10 +1,11 @@
 """Formats results and errors for HTTP. Every error is `{"error": {code, message, retryable}}`."""
 
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -38,6 +39,7 @@ CODE_OF = {
     413: ErrorCode.TOO_LARGE,
     429: ErrorCode.LIMIT_EXCEEDED,
 }
+ATTACHMENT = "attachment; filename*=UTF-8''"
 FAULTS_NAMED = 5  # of those in one request's body
 UNEXPECTED = Fault(ErrorCode.INTERNAL, "an unexpected error occurred; see the server's log", retryable=True)
 
@@ -76,8 +78,21 @@ def records(listed: Sequence[object], headers: Mapping[str, str]) -> Response:
 
 def download(name: str, data: bytes) -> Response:
     """Return a file as plain bytes, so that no browser runs an uploaded page on our origin."""
-    disposition = f"attachment; filename*=UTF-8''{quote(PurePosixPath(name).name, safe='')}"
+    disposition = ATTACHMENT + quote(PurePosixPath(name).name, safe="")
     return Response(data, media_type="application/octet-stream", headers={"Content-Disposition": disposition})
+
+
+def rewritten(reply: Response, rewrite: Callable[[Any], Any]) -> Response:
+    """Pass a reply's JSON through `rewrite`, or the name of its download as `{"name": ...}`."""
+    if disposition := reply.headers.get("Content-Disposition"):
+        name = rewrite({"name": unquote(disposition.removeprefix(ATTACHMENT))})["name"]
+        reply.headers["Content-Disposition"] = ATTACHMENT + quote(name, safe="")
+    elif reply.headers.get("Content-Type") == JSONResponse.media_type and reply.body:
+        given = json.loads(bytes(reply.body))
+        if (changed := rewrite(given)) is not given:
+            reply.body = JSONResponse(changed).body
+            reply.headers["Content-Length"] = str(len(reply.body))
+    return reply
 
 
 def handle_errors(app: FastAPI) -> None:

@@ -1,7 +1,7 @@
 """The filter of a search, as SQL. Every query that a search makes takes its conditions from here."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import cached_property
@@ -76,7 +76,7 @@ class Filter:
     """A chunk passes if it has one of the types or kinds, and its document passes.
 
     A document passes if it is one of `documents`, lies in one of `folders`, may be read by `groups`, and meets one
-    condition of each entry of `conditions`.
+    condition of each entry of `conditions`. A caller with groups, or `by_shown_name`, can test only masked names.
     """
 
     chunk_types: Sequence[str] = ()
@@ -84,6 +84,7 @@ class Filter:
     conditions: Sequence[Sequence[Condition]] = ()
     folders: Sequence[str] = ()
     groups: Groups = None
+    by_shown_name: bool = field(default=False, compare=False)
 
     @property
     def allows_scans(self) -> bool:
@@ -119,10 +120,12 @@ class Filter:
     def _clauses(self, values: "_Values") -> Iterator[sql.Composable]:
         if self.groups is not None:
             yield sql.SQL("kp.may_read(readers, {}::text[])").format(values.add(as_parameter(self.groups)))
-        if self.documents:
-            yield sql.SQL("name = ANY({}::text[])").format(values.add(list(self.documents)))
-        if self.folders:
-            yield sql.SQL("name ^@ ANY({}::text[])").format(values.add(list(self.folders)))
+        columns = ["shown_name"] if self.by_shown_name or self.groups is not None else ["name", "shown_name"]
+        for operator, wanted in ((sql.SQL("="), self.documents), (sql.SQL("^@"), self.folders)):
+            if wanted:
+                test = sql.SQL("{} ANY({}::text[])").format(operator, values.add(list(wanted)))
+                tests = (sql.SQL("{} {}").format(sql.Identifier(each), test) for each in columns)
+                yield sql.SQL("({})").format(sql.SQL(" OR ").join(tests))
         for alternatives in self.conditions:
             yield sql.SQL("({})").format(sql.SQL(" OR ").join(_clause(each, values) for each in alternatives))
 

@@ -1,6 +1,7 @@
 """The MCP server: read-only search and page reading within one library or workspace."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import wraps
 from importlib.metadata import version
 from typing import Any, ParamSpec, TypeVar
@@ -9,6 +10,7 @@ from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, InputRequiredResult, ToolAnnotations
 
+from knowledge_pipeline.api.masked_names import masked_error, masked_for
 from knowledge_pipeline.api.tokens import OPERATOR, Grant
 from knowledge_pipeline.api.types import Store
 from knowledge_pipeline.errors import IngestError, spelling_hint
@@ -36,7 +38,7 @@ class _StrictServer(MCPServer):
 
 
 def build_server(store: Store, name: str, is_workspace: bool = False, grant: Grant = OPERATOR) -> MCPServer:
-    tools = Tools(store, name, is_workspace, grant)
+    tools = Tools(store, name, is_workspace, replace(grant, is_agent=True))
     tools.libraries()  # report a wrong name to the user now, not to the agent later
     server = _StrictServer(
         "knowledge-pipeline",
@@ -53,18 +55,20 @@ def build_server(store: Store, name: str, is_workspace: bool = False, grant: Gra
         tools.list_documents,
     ]
     for tool in offered:
-        server.tool(annotations=read_only)(_explained(tool))
+        server.tool(annotations=read_only)(_for_agent(tool, tools))
     return server
 
 
-def _explained(tool: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Raise our errors as `ToolError`, since the SDK hides the message of any other."""
+def _for_agent(tool: Callable[Arguments, Result], tools: Tools) -> Callable[Arguments, Result]:
+    """Mask the names in a result or an error. The SDK hides the message of any error but a `ToolError`."""
 
     @wraps(tool, updated=())  # a copied `__signature__` would still have `self`
     def call(*arguments: Arguments.args, **named: Arguments.kwargs) -> Result:
+        libraries: list[str] = []
         try:
-            return tool(*arguments, **named)
+            libraries = tools.libraries() if tools.is_workspace else [tools.name]
+            return masked_for(tools.store, tools.grant, tool(*arguments, **named), libraries)
         except IngestError as error:
-            raise ToolError(error.message) from None
+            raise ToolError(masked_error(tools.store, tools.grant, error, libraries).message) from None
 
     return call

@@ -1,0 +1,90 @@
+"""Keeps the personal data in documents' names from every caller but the operator.
+
+Operations work with real names. A result passes through `masked_for` on its way out, and a name that a caller gives
+passes through `real_name`.
+"""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields, is_dataclass, replace
+from functools import partial
+from typing import Any, TypeVar, cast
+
+from knowledge_pipeline.api.tokens import Grant
+from knowledge_pipeline.errors import ErrorCode, IngestError
+from knowledge_pipeline.ingest.versions.masked_names import unmasked_path
+from knowledge_pipeline.quality import mask_path
+from knowledge_pipeline.store import masks
+from knowledge_pipeline.store.database import Db, Store
+from knowledge_pipeline.store.libraries import LibraryRow
+
+Value = TypeVar("Value")
+NAME_KEYS = ("name", "document_name", "failed_refreshes")
+# Any other text may quote a name, and is masked. These hold text that is masked already, or that a person has set.
+KEPT_KEYS = frozenset(
+    {"content", "parent_text", "markdown", "table_json", "boxes", "section_title", "page_label", "sections"}
+    | {"metadata", "readers", "library", "purpose", "rule_set", "url"}
+)
+IDENTIFIER = re.compile(r"[0-9a-f-]{32,}")  # a UUID or a digest may hold any digits
+
+
+def masked_for(store: Store, grant: Grant, result: Value, libraries: Sequence[str]) -> Value:
+    """Mask the names in records or JSON from these libraries. A record that has a `library` goes by that one."""
+    if grant.sees_unmasked_names:
+        return result
+    with store.transaction() as db:
+        keys = {name: key for name, key in masks.name_keys(db).items() if name in libraries}
+    return cast(Value, _Masker(keys, next(iter(keys))).masked(result)) if keys else result
+
+
+def masked_error(store: Store, grant: Grant, error: IngestError, libraries: Sequence[str]) -> IngestError:
+    if error.code is ErrorCode.STORAGE_UNAVAILABLE:  # the store cannot say whether the libraries mask
+        message = error.message if grant.sees_unmasked_names else mask_path(error.message)
+    else:
+        message = masked_for(store, grant, error.message, libraries)
+    return IngestError(error.code, message, error.retryable)
+
+
+def name_for(db: Db, library: str, grant: Grant) -> Callable[[str], str]:
+    """Return the function that gives a name as the caller sees it, for a filter to test."""
+    key = None if grant.sees_unmasked_names else masks.name_keys(db).get(library)
+    return partial(mask_path, key=key) if key else str
+
+
+def real_name(db: Db, library: LibraryRow, grant: Grant, given: str) -> str:
+    """Return the name or folder that a caller means. A guess at a masked value gives one that no document has."""
+    may_guess = library.settings.pii_mask and not grant.sees_unmasked_names
+    return unmasked_path(db, library, mask_path(given) if may_guess else given)
+
+
+@dataclass(frozen=True, slots=True)
+class _Masker:
+    """`name` is that of the record around the value. Only it gets a tag, or an error would confirm a guessed name."""
+
+    keys: Mapping[str, bytes]
+    library: str
+    name: str = ""
+
+    def masked(self, value: object, is_name: bool = False) -> object:
+        if type(value) is str:
+            return self._text(value, is_name)
+        if isinstance(value, list | tuple):
+            return type(value)(self.masked(each, is_name) for each in value)
+        if isinstance(value, dict):
+            return value | self._changes(value)
+        if is_dataclass(value) and not isinstance(value, type):
+            return replace(value, **self._changes({each.name: getattr(value, each.name) for each in fields(value)}))
+        return value
+
+    def _changes(self, record: Mapping[str, Any]) -> dict[str, object]:
+        name = record.get("document_name") or record.get("name") or self.name
+        inner = _Masker(self.keys, record.get("library") or self.library, name)
+        return {key: inner.masked(value, key in NAME_KEYS) for key, value in record.items() if key not in KEPT_KEYS}
+
+    def _text(self, text: str, is_name: bool) -> str:
+        key = self.keys.get(self.library)
+        if key is None or text == self.library or IDENTIFIER.fullmatch(text):
+            return text
+        if is_name:
+            return mask_path(text, key)
+        return mask_path(text.replace(self.name, mask_path(self.name, key)) if self.name in text else text)
