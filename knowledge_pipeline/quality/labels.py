@@ -22,17 +22,18 @@ _WHICH = (
 _WORDS = {
     Label.PHONE: (
         "电话|電話|手机|手機|座机|固话|传真|傳真|热线|熱線|致电|拨打|联系方式|聯絡方式|(?:联系|聯絡|联络)(?=[号號])|携帯|連絡先|전화|휴대폰|핸드폰|연락처|[☎☏✆📞📱]",
-        "tel|tele(?:ph|f)o{1,2}n[eoi]?|(?:cell)?phone|mobile?|mobiel|mobil(?:telefon|funk)|mob|(?:tele)?fax|hotline|"
-        "helpline|landline|whatsapp|(?:call|text|ring|reach(?:ed)?|phone) (?:[a-z]{2,12} )?(?:at|on)|dial|"
-        "contact(?![ ._-]{0,2}(?:id|code|ref))|emergency(?=[ ._-]n[ou])|"
+        "tel|tele(?:ph|f)o{1,2}n[eoi]?|(?:cell)?phone|mobile?|mobiel|mobil(?:telefon|funk)|mob|(?:tele)?fax|hot ?line|"
+        "help ?line|land ?line|whats ?app|(?:call|contact|text|ring|reach(?:ed)?|phone) (?:[a-z]{2,12} )?(?:at|on)|"
+        "dial|contact(?![ ._-]{0,2}(?:id|code|ref))|emergency(?=[ ._-]n[ou])|"
         "portable|telecopie(?:ur)?|(?:appele[rz]|composez)(?:[ -][a-z]{2,5}){1,2}|joi(?:gnable|ndre) au|"
         "handy|festnetz|rufnummer|durchwahl|fon|tele?f|tl?fno|tlf|tfn|movil|telemovel|cel(?:l?ular(?:e)?)?|gsm|"
         "тел|телефон|моб|мобильныи|факс|τηλ|τηλεφωνο|هاتف|טלפון|[dđ]ien thoai|s?đt|ph(?=[.:])|"
+        "(?:home|work|office|business|personal|private)[ _-](?:cell|ph)|"
         "^cell(?! [a-z])|cell(?=\\.? ?[:#]| n)",  # elsewhere a cell is a biologist's
     ),
     Label.CARD: (
         "卡号|卡號|[行用记蓄资]卡|[账帐][号户]|カード|카드",
-        "card|visa|mastercard|amex|unionpay|account|acct|carte(?: bancaire| de credit)?|(?:kredit)?karten?|"
+        "card|visa|mastercard|amex|union ?pay|account|acct|carte(?: bancaire| de credit)?|(?:kredit)?karten?|"
         "tarjeta(?: de credito)?|cartao|carta(?: di credito)?|карт[аы]",
     ),
     Label.OTHER: (
@@ -55,7 +56,11 @@ _IN_FIELD = {
     for label, (zh, en) in _WORDS.items()
     if label is not Label.OTHER
 }
-_FIELD_BEFORE = re.compile(r"(?:\A|[\n{|。,?&]|\d\s)([^\n{|。,?&]{1,60}?)[\"']? ?[:=>][\s\"'*\[]{0,8}\Z")
+# A name may stand between a key and its number: `Emergency contact: Jo Smith, 6234 5678`.
+_FIELD_BEFORE = re.compile(
+    r"(?:\A|[\n{|。,?&]|\d\s)([^\n{|。,?&]{1,60}?)[\"']? ?"
+    r"(?:[:=>][\s\"'*\[]{0,8}|: ?[^\W\d]{1,12}(?: [^\W\d]{1,12})?[ ,(]{0,2})\Z"
+)
 # These words make a field count or identify things, as does a plural: `Mobile users`, `手机销量`.
 _ABOUT_THINGS = re.compile(
     r"[量数數费費率额額价價]|型号|用户|用戶|收入|时[长间]|日期|"

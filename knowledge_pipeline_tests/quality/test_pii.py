@@ -256,6 +256,7 @@ def test_what_only_resembles_such_a_phone_stays(text):
     "field",
     [
         *("Phone 1", "Emergency contact no.", "Phone 1 - Value", "Tel. No. 2", "Mobile of next of kin", "Cell 2"),
+        *("Home Ph", "Work Cell"),
         *("mobilePhone", "phone.home", "home_phone_2", "contacts[2].phoneNumber", "phones[1].value", "PHONE_ALT"),
         *("Telephone during office hours", "Phone (business)", "Phone business", "Contact", "Telefon geschäftlich"),
         *("紧急联系人电话2", "联系电话（家庭或单位均可，必填）", "手机-备用", "联系号码", "TEL;TYPE=HOME"),
@@ -305,6 +306,10 @@ def test_a_column_or_a_key_that_counts_things_labels_no_phone(field):
         ("?n=%2B86%20138%201234%205678&m=a%2C13812345678%20b", "?n=[PHONE]&m=a%2C[PHONE]%20b"),
         ("?%E7%94%B5%E8%AF%9D=62345613", "?%E7%94%B5%E8%AF%9D=[PHONE]"),
         ("up 50%40 days, 6.02214076E+23, 4.5E+15", "up 50%40 days, 6.02214076E+23, 4.5E+15"),
+        ("联系人及电话：张三 62345613", "联系人及电话：张三 [PHONE]"),
+        ("Emergency contact: Jo Smith, 62345613", "Emergency contact: Jo Smith, [PHONE]"),
+        ("Phone: see invoice 62345613", "Phone: see invoice 62345613"),
+        ("WhatsApp 91234567 or contact us on 6234 5613", "WhatsApp [PHONE] or contact us on [PHONE]"),
         ("20240115-20240116", "20240115-20240116"),
     ],
 )
