@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from itertools import chain
+from typing import NamedTuple
 
 Rect = tuple[float, float, float, float]
 
@@ -40,12 +41,25 @@ class Box:
     """A place on a physical page as it is shown: from 0 to 1, origin top left.
 
     A table cell has `row` and `col`. Row 0 is the header, so row 1 is `Table.rows[0]`.
+    In a chunk of prose, the words in the box begin near the character `offset` of its content.
     """
 
     page: int
     bbox: Rect
     row: int | None = None
     col: int | None = None
+    offset: int | None = None
+
+
+class LineBox(NamedTuple):
+    """A printed line of a block, which lies within `Block.boxes[box]`.
+
+    `end` counts the block's letters and digits up to the end of the line. In a table it counts those of the row.
+    """
+
+    end: int
+    box: int
+    bbox: Rect
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +86,7 @@ class Block:
     """A heading (with its `level`, from 1), a paragraph, a piece of code, or a `table`, whose `text` is empty.
 
     `continues` marks a table or a paragraph that goes on from the foot of the page before.
+    `lines` lets a chunk cite a part of the text. `shifts` pairs places in a masked text with those in the parsed one.
     """
 
     kind: BlockKind
@@ -81,6 +96,8 @@ class Block:
     boxes: tuple[Box, ...] = ()
     ocr: bool = False
     continues: bool = False
+    lines: tuple[LineBox, ...] = ()
+    shifts: tuple[tuple[int, int], ...] = ()
 
     @property
     def content(self) -> str:
@@ -100,11 +117,13 @@ class Page:
     """`number` is physical and starts at 1. Blank and scan pages are listed too, with no blocks.
 
     `label` is the page's number as a reader sees it, such as "iv" or "12", if the file gives one.
+    `is_slide` marks a page of a PDF that stands by itself, so that no chunk crosses its edges.
     """
 
     number: int
     blocks: tuple[Block, ...] = ()
     label: str | None = None
+    is_slide: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -151,12 +170,23 @@ class ParsedDocument:
 class BlockPart:
     """A block that a chunk was cut from; of a table, the header and `Table.rows[start:stop]`.
 
-    Of a row too wide for one chunk, only `columns`.
+    Of a row too wide for one chunk, only `columns`. Of that row or of a text, the `letters` between those
+    counts, as `LineBox` has them, or else all. `span` is where they stand in the chunk's content.
     """
 
     block: int
     rows: tuple[int, int] | None = None
     columns: tuple[int, int] | None = None
+    letters: tuple[int, int] | None = None
+    span: tuple[int, int] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Placement:
+    """Where a block stands on the pages of a preview."""
+
+    boxes: tuple[Box, ...]
+    lines: tuple[LineBox, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from uuid import UUID
 
+from knowledge_pipeline.analysis.terms import term_counts
 from knowledge_pipeline.document import PageKind
 from knowledge_pipeline.errors import NotFoundError
 from knowledge_pipeline.ingest.stages.office_preview import preview_page_count
@@ -81,6 +83,21 @@ def view_page(
             total=len(here),
             chunks=_cited(db, document, here[offset : offset + limit]),
         )
+
+
+def page_with_words(chunk: Citation, query: str) -> int | None:
+    """Return the first of a chunk's pages that shows most of the query's words, or None if it has only one."""
+    texts: dict[int, list[str]] = {}
+    for box, following in zip_longest(chunk.boxes, chunk.boxes[1:]):
+        if box.offset is not None:
+            end = following.offset if following else None
+            texts.setdefault(box.page, []).append(chunk.content[box.offset : end])
+        elif box.row and box.col is not None and chunk.table_json:
+            texts.setdefault(box.page, []).append(chunk.table_json.all_rows[box.row][box.col])
+    if len(texts) < 2:
+        return None
+    asked = term_counts(query).keys()
+    return max(sorted(texts), key=lambda page: len(asked & term_counts("\n".join(texts[page])).keys()))
 
 
 def _on_own_pages(places: Sequence[ChunkPlace], offset: int) -> dict[UUID, Sequence[int]]:

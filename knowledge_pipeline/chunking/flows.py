@@ -4,14 +4,16 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate, pairwise, takewhile
+from itertools import accumulate, takewhile
 
 from knowledge_pipeline.chunking.captions import Caption, find_captions
 from knowledge_pipeline.chunking.headers import Rows, subheaders
 from knowledge_pipeline.chunking.sections import Placed, sections
-from knowledge_pipeline.document import Chunk, PageKind, ParsedDocument
+from knowledge_pipeline.document import BlockPart, Chunk, PageKind, ParsedDocument
+from knowledge_pipeline.parsing.line_boxes import count_letters
 
 BLOCK_GAP = "\n\n"
+STRIDE = 128  # characters between saved counts of letters, so that no chunk counts from the start of a long text
 REPEATED_HEADINGS = 3  # a title, a subtitle and a period may each be set as a heading
 
 
@@ -46,14 +48,28 @@ class Flow:
         """Return the indexes of the blocks that `text[start:end]` touches."""
         return range(bisect_right(self.starts, start) - 1, bisect_left(self.starts, end))
 
-    def held(self, start: int, end: int) -> Iterator[Placed]:
-        """Yield the blocks that `text[start:end]` touches. A paragraph that crosses pages has one on each."""
+    def held(self, start: int, end: int) -> Iterator[tuple[Placed, BlockPart]]:
+        """Yield the blocks that `text[start:end]` touches, and how much of each. A paragraph has one on each page."""
         for index in self.within(start, end):
-            first = self.prose[index]
-            members = ((0, first), *first.rest, (len(first.text), first))
-            for (offset, placed), (stop, _) in pairwise(members):
-                if self.starts[index] + offset < end and start < self.starts[index] + stop:
-                    yield replace(placed, path=first.path, clause=first.clause) if offset else placed
+            for offset, placed in self.prose[index].members:
+                begin = self.starts[index] + offset
+                stop = begin + len(placed.text)
+                if end <= begin or stop <= start:
+                    continue
+                left, right = max(start, begin), min(end, stop)
+                part = BlockPart(placed.number, span=(left - start, right - start))
+                if (left, right) != (begin, stop):
+                    before, low, high = map(self._letters_before, (begin, left, right))
+                    part = replace(part, letters=placed.parsed_letters(low - before, high - before))
+                yield placed, part
+
+    @cached_property
+    def _letter_counts(self) -> list[int]:
+        strides = (self.text[at : at + STRIDE] for at in range(0, len(self.text), STRIDE))
+        return list(accumulate(map(count_letters, strides), initial=0))
+
+    def _letters_before(self, at: int) -> int:
+        return self._letter_counts[at // STRIDE] + count_letters(self.text[at - at % STRIDE : at])
 
 
 @dataclass(frozen=True, slots=True)

@@ -30,8 +30,7 @@ def chunk_with_plugin(
         raise UnsuitableError(f"{plugin} returned something other than a list of Chunk") from None
     if fault := _fault(chunks, parsed, TokenLimit.of(tools.encoder)):
         raise UnsuitableError(f"{plugin} returned {fault}")
-    boxes = {number: block.boxes for number, block in enumerate(parsed.blocks())}
-    found = boxes_of_each((chunk.parts for chunk in chunks), boxes)
+    found = boxes_of_each((chunk.parts for chunk in chunks), dict(enumerate(parsed.blocks())))
     return [replace(chunk, boxes=chunk.boxes or own, window=None) for chunk, own in zip(chunks, found, strict=True)]
 
 

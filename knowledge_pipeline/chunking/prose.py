@@ -18,7 +18,7 @@ from knowledge_pipeline.chunking.splitting import (
     with_overlap,
 )
 from knowledge_pipeline.chunking.tokens import TokenLimit
-from knowledge_pipeline.document import BlockPart, Chunk
+from knowledge_pipeline.document import Chunk
 from knowledge_pipeline.parsing.clauses import HAN_BRACKETED, clause_of, is_list_item
 
 Span = tuple[int, int]
@@ -137,9 +137,9 @@ def _fitted(flow: Flow, spans: Sequence[Span], overlap: int, limit: TokenLimit) 
 
 
 def _chunk(flow: Flow, span: Span, limit: TokenLimit) -> Chunk:
-    held = list(flow.held(*span))
+    held, parts = zip(*flow.held(*span), strict=True)
     numbers = [placed.number for placed in held]
     preamble = preamble_of([heading.title for heading in held[-1].path if heading.block not in numbers], limit)
-    chunk = cited(flow.text[span[0] : span[1]], held, [BlockPart(number) for number in numbers], preamble)
+    chunk = cited(flow.text[span[0] : span[1]], held, parts, preamble)
     is_code = {placed.is_code for placed in held if not placed.is_heading} == {True}
     return replace(chunk, chunk_type="code") if is_code else chunk

@@ -4,46 +4,68 @@ import math
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import groupby
 
 from knowledge_pipeline.chunking.sections import Placed
 from knowledge_pipeline.chunking.tokens import HEADING_SHARE, TokenLimit
-from knowledge_pipeline.document import BlockPart, Box, Chunk
+from knowledge_pipeline.document import Block, BlockPart, Box, Chunk, Placement
+from knowledge_pipeline.parsing.characters import letters_of
+from knowledge_pipeline.parsing.line_boxes import boxes_between
 
 PREAMBLE_CHARACTERS = 150  # more would drown a short chunk in its headings
 TITLE_CHARACTERS = 300  # a whole paragraph styled as a heading is no title
 PATH_SEPARATOR = " > "
 
 
-def boxes_of(parts: Sequence[BlockPart], boxes_by_block: Mapping[int, Sequence[Box]]) -> tuple[Box, ...]:
-    """The boxes of those parts. A cell's `row` and `col` are renumbered to the chunk's own table."""
-    return tuple(box for part in parts for box in _boxes(part, boxes_by_block.get(part.block, ())))
-
-
 def boxes_of_each(
-    chunks: Iterable[Sequence[BlockPart]], boxes_by_block: Mapping[int, Sequence[Box]]
+    chunks: Iterable[Sequence[BlockPart]], blocks: Mapping[int, Block | Placement]
 ) -> Iterator[tuple[Box, ...]]:
-    """`boxes_of` for a document's chunks, without reading all of a long table's boxes for each group of its rows."""
-    by_row = {block: sorted(boxes, key=_row) for block, boxes in boxes_by_block.items()}
+    """Return the boxes of each chunk's parts. A cell's `row` and `col` are renumbered to the chunk's own table."""
+    tables: dict[int, _TableBoxes] = {}
 
-    def near(part: BlockPart) -> Sequence[Box]:
-        boxes = by_row.get(part.block, [])
+    def boxes(part: BlockPart) -> Iterator[Box]:
         if part.rows is None:
-            return boxes
-        header, first, last = (bisect_right(boxes, row, key=_row) for row in (0, *part.rows))
-        return boxes[:header] + boxes[first:last]
+            return _of_text(part, blocks[part.block])
+        if part.block not in tables:
+            tables[part.block] = _TableBoxes(blocks[part.block])
+        return _of_cells(part, part.rows, tables[part.block].near(part.rows, part.letters))
 
-    return (tuple(box for part in parts for box in _boxes(part, near(part))) for parts in chunks)
+    return (tuple(box for part in parts if part.block in blocks for box in boxes(part)) for parts in chunks)
+
+
+class _TableBoxes:
+    """A table's boxes by row, so that they are not all read for each piece of a long table."""
+
+    def __init__(self, table: Block | Placement) -> None:
+        self._boxes, self._by_row = table.boxes, sorted(table.boxes, key=_row)
+        self._lines = {row: list(own) for row, own in groupby(table.lines, lambda line: table.boxes[line.box].row)}
+
+    def near(self, rows: tuple[int, int], letters: tuple[int, int] | None) -> list[Box]:
+        header, first, last = (bisect_right(self._by_row, row, key=_row) for row in (0, *rows))
+        if letters and (lines := self._lines.get(rows[1])):
+            return [*self._by_row[:header], *(box for _, box in boxes_between(self._boxes, lines, *letters))]
+        return self._by_row[:header] + self._by_row[first:last]
 
 
 def _row(box: Box) -> int:
     return box.row or 0
 
 
-def _boxes(part: BlockPart, boxes: Sequence[Box]) -> Iterator[Box]:
-    if part.rows is None:
-        yield from boxes
-        return
-    (above, last), (left, right) = part.rows, part.columns or (0, math.inf)
+def _boxes(part: BlockPart, placement: Block | Placement) -> Iterator[Box]:
+    return _of_text(part, placement) if part.rows is None else _of_cells(part, part.rows, placement.boxes)
+
+
+def _of_text(part: BlockPart, placement: Block | Placement) -> Iterator[Box]:
+    boxes, lines = placement.boxes, placement.lines
+    start, stop = part.letters or (0, lines[-1].end if lines else 0)
+    is_divided = bool(boxes and lines) and (part.letters is not None or boxes[0].page != boxes[-1].page)
+    for at, box in boxes_between(boxes, lines, start, stop) if is_divided else ((start, box) for box in boxes):
+        left, right = part.span or (0, 0)
+        yield replace(box, offset=left + (right - left) * (at - start) // max(stop - start, 1)) if part.span else box
+
+
+def _of_cells(part: BlockPart, rows: tuple[int, int], boxes: Sequence[Box]) -> Iterator[Box]:
+    (above, last), (left, right) = rows, part.columns or (0, math.inf)
     for box in boxes:
         if box.row is None or box.col is None:
             yield box
@@ -51,9 +73,23 @@ def _boxes(part: BlockPart, boxes: Sequence[Box]) -> Iterator[Box]:
             yield replace(box, row=box.row and box.row - above, col=box.col - left)
 
 
+def parts_shown(line: Placed) -> Iterator[tuple[Placed, BlockPart]]:
+    """Yield the blocks that a line of a caption comes from. It may be only one sentence of a paragraph."""
+    shown, texts = letters_of(line.text), [letters_of(placed.block.text) for _, placed in line.members]
+    start = max("".join(texts).find(shown), 0)
+    for (_, placed), text in zip(line.members, texts, strict=True):
+        low, high = max(start, 0), min(start + len(shown), len(text))
+        if high - low == len(text):
+            yield placed, BlockPart(placed.number)
+        elif low < high or not (shown or line.joined):
+            yield placed, BlockPart(placed.number, letters=placed.parsed_letters(low, high))
+        start -= len(text)
+
+
 def cited(content: str, held: Sequence[Placed], parts: Sequence[BlockPart], preamble: str) -> Chunk:
     """A chunk of the blocks `held`, which lies in the section of the last."""
-    boxes = boxes_of(parts, {placed.number: placed.block.boxes for placed in held})
+    blocks = {placed.number: placed.block for placed in held}
+    boxes = tuple(box for part in parts for box in _boxes(part, blocks[part.block]))
     # A block may run on to the next page. A repeated header does not take a chunk back to the page before.
     pages = {box.page for box in boxes if box.row != 0}
     pages |= {placed.page for placed in held if not (placed.block.table and any(box.row for box in boxes))}

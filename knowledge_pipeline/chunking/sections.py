@@ -8,6 +8,7 @@ from itertools import accumulate, groupby, pairwise
 from knowledge_pipeline.document import Block, BlockKind, PageKind, ParsedDocument
 from knowledge_pipeline.parsing.characters import IS_UNSPACED
 from knowledge_pipeline.parsing.clauses import Clause, clause_of, marker_end
+from knowledge_pipeline.parsing.line_boxes import as_parsed
 
 LEADER = " … "  # replaces the row of dots between an entry and its page number
 FEWEST_CLAUSES = 2  # one paragraph may begin with a figure by chance
@@ -30,7 +31,7 @@ class Placed:
     """A block with its position in the document.
 
     `text` is what a chunk shows of the block. `path` lists the headings above it, outermost first.
-    `rest` holds the blocks in which a paragraph goes on after a page break, each with where it begins in `text`.
+    `joined` holds the blocks of a paragraph that page breaks part, each with where it begins in `text`.
     """
 
     number: int
@@ -38,8 +39,17 @@ class Placed:
     block: Block
     text: str
     path: tuple[Heading, ...] = ()
-    rest: tuple[tuple[int, "Placed"], ...] = ()
+    joined: tuple[tuple[int, "Placed"], ...] = ()
     clause: str = ""  # the number of the clause that it belongs to, where no heading stands above it
+
+    @property
+    def members(self) -> tuple[tuple[int, "Placed"], ...]:
+        own = ((at, replace(placed, path=self.path, clause=self.clause)) for at, placed in self.joined)
+        return tuple(own) or ((0, self),)
+
+    def parsed_letters(self, start: int, stop: int) -> tuple[int, int]:
+        """Return where those letters of the text stood before any masking."""
+        return as_parsed(self.block, start) if start else 0, as_parsed(self.block, stop)
 
     @property
     def header(self) -> tuple[str, ...]:
@@ -62,13 +72,15 @@ def sections(parsed: ParsedDocument) -> Iterator[list[Placed]]:
     """Yield the blocks of each section. A section ends at a heading, and with its slide, sheet or topic."""
     numbered = enumerate((page.number, block) for page in parsed.pages for block in page.blocks)
     blocks = [Placed(number, page, block, _text(block)) for number, (page, block) in numbered if block.has_text]
-    blocks = list(_with_whole_paragraphs(blocks))
+    slides = {page.number for page in parsed.pages if page.is_slide}
+    blocks = list(_with_whole_paragraphs(blocks, slides))
     crosses_pages = parsed.page_kind in (PageKind.PAGE, PageKind.DOCUMENT)
     for _, unit in groupby(blocks, key=lambda placed: crosses_pages or placed.page):
         if parsed.page_kind is PageKind.SLIDE:
             yield _slide(list(unit))
-        else:
-            yield from map(_with_clause_numbers, _by_heading(list(unit)))
+            continue
+        for section in map(_with_clause_numbers, _by_heading(list(unit))):
+            yield from (list(own) for _, own in groupby(section, lambda placed: placed.page in slides and placed.page))
 
 
 def _text(block: Block) -> str:
@@ -84,21 +96,22 @@ def _text(block: Block) -> str:
     return _DOUBLE_SPACE.sub(" ", label + gap + text[words:])
 
 
-def _with_whole_paragraphs(blocks: Sequence[Placed]) -> Iterator[Placed]:
+def _with_whole_paragraphs(blocks: Sequence[Placed], slides: set[int]) -> Iterator[Placed]:
     runs: list[list[Placed]] = []
     for placed in blocks:
-        if runs and placed.block.continues and placed.is_paragraph and runs[-1][-1].is_paragraph:
+        goes_on = placed.block.continues and placed.is_paragraph and slides.isdisjoint((placed.page - 1, placed.page))
+        if runs and goes_on and runs[-1][-1].is_paragraph:
             runs[-1].append(placed)
         else:
             runs.append([placed])
     for run in runs:
-        texts, rest, length = [run[0].text], [], len(run[0].text)
+        texts, joined, length = [run[0].text], [(0, run[0])], len(run[0].text)
         for before, placed in pairwise(run):
             is_unspaced = IS_UNSPACED.match(before.text[-1]) or IS_UNSPACED.match(placed.text)
             texts.append(placed.text if is_unspaced else f" {placed.text}")
             length += len(texts[-1])
-            rest.append((length - len(placed.text), placed))
-        yield replace(run[0], text="".join(texts), rest=tuple(rest)) if rest else run[0]
+            joined.append((length - len(placed.text), placed))
+        yield replace(run[0], text="".join(texts), joined=tuple(joined)) if run[1:] else run[0]
 
 
 def _by_heading(blocks: Sequence[Placed]) -> Iterator[list[Placed]]:

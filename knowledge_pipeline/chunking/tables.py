@@ -3,17 +3,18 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from itertools import accumulate, chain
 
 from knowledge_pipeline.chunking.flows import BLOCK_GAP, Cut, Flow
 from knowledge_pipeline.chunking.headers import Row, column_names, group_labels, is_label_row
 from knowledge_pipeline.chunking.packing import Piece, pack
 from knowledge_pipeline.chunking.prose import packed_spans, paragraph_spans, prose_cuts
-from knowledge_pipeline.chunking.provenance import cited, preamble_of
+from knowledge_pipeline.chunking.provenance import cited, parts_shown, preamble_of
 from knowledge_pipeline.chunking.sections import Placed
 from knowledge_pipeline.chunking.splitting import split_prose
 from knowledge_pipeline.chunking.tokens import HEADING_SHARE, TokenLimit
 from knowledge_pipeline.document import BlockPart, Chunk, Table, markdown_row
+from knowledge_pipeline.parsing.line_boxes import count_letters
 
 TABLE_CHARACTERS = 2_000
 WHOLE_ROW_CHARACTERS = 4_000  # a row is worth keeping whole for longer, short of what the quality check calls too long
@@ -133,10 +134,18 @@ class _TableCutter:
         cells = self.table.rows[rows.start] if rows else ("",) * len(self.table.header)
         parts = list(_parts(self._header(rows), cells, size, is_first=rows.start == 0))
         label = next((" ".join(cell.split())[:LABEL_CHARACTERS] for cell in cells if cell.strip()), "")
+        ends = list(accumulate((count_letters("".join(chain(*table.rows))) for _, table in parts), initial=0))
+        # A header that had to be spelled out in the row would put the count off.
+        is_counted = bool(rows) and ends[-1] == count_letters("".join(cells))
         chunks = [
             self._chunk(
                 table,
-                BlockPart(self.placed.number, (rows.start, rows.stop), (columns.start, columns.stop)),
+                BlockPart(
+                    self.placed.number,
+                    (rows.start, rows.stop),
+                    (columns.start, columns.stop),
+                    (ends[n], ends[n + 1]) if is_counted else None,
+                ),
                 is_first=rows.start == 0 and n == 0,
                 is_last=rows.stop == self._end and n == len(parts) - 1,
                 label=label if n else "",
@@ -155,14 +164,15 @@ class _TableCutter:
         above, below = self.opening if is_first else self.caption, self.notes if is_last else ()
         shown = {line.number for line in above}
         titles = [heading.title for heading in self.placed.path if heading.block not in shown]
-        held = sorted([*self._cited(above, is_first), self.placed, *below], key=lambda placed: placed.number)
+        around = (found for line in (*self._cited(above, is_first), *below) for found in parts_shown(line))
+        held, parts = zip(*sorted([*around, (self.placed, part)], key=lambda found: found[1].block), strict=True)
         preamble = preamble_of([*titles, label] if label else titles, self.limit)
         has_room = self.limit.fits(BLOCK_GAP.join([preamble, *(line.text for line in (*above, *below))]), HEADING_SHARE)
         texts = [*(line.text for line in above), group, table.markdown(), *(note.text for note in below)]
         chunk = cited(
             BLOCK_GAP.join(filter(None, texts)),
             held,
-            [part if placed is self.placed else BlockPart(placed.number) for placed in held],
+            parts,
             preamble if has_room or not (above or below) else "",
         )
         return replace(chunk, table=table, chunk_type="table")

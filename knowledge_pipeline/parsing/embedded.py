@@ -73,7 +73,7 @@ class Embedded:
             self.picture_pages.add(self.page)
         if parsed.scan_pages and not self.shared.recognize:
             self.note(OCR_OFF)
-        return [replace(block, boxes=(), continues=False) for block in parsed.blocks()]
+        return [replace(block, boxes=(), lines=(), continues=False) for block in parsed.blocks()]
 
     def attachment(self, name: str, data: bytes) -> list[Block]:
         """Return an attached file's blocks as a section. Each heading begins with the file's name, which hits cite."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from knowledge_pipeline.document import Block, BlockKind, Page
 from knowledge_pipeline.parsing.clauses import DECIMAL, Clause, clause_of, is_list_item
+from knowledge_pipeline.parsing.line_boxes import divided
 from knowledge_pipeline.parsing.line_breaks import columns, paragraphs
 
 TITLE_COLUMNS = 120  # of the words after a number such as `4.2` or `Article 4`
@@ -66,8 +67,8 @@ def _run_in_apart(block: Block) -> Iterator[Block]:
     title = clause and (_BRACKETED if clause.label[0] == "第" else _RUN_IN).match(block.text, clause.end)
     rest = block.text[title.end() :].strip() if title else ""
     if title and columns(rest) > SHORT_TITLE_COLUMNS / 2 and not _SMALL_WORD.search(title[0]):
-        yield replace(block, kind=BlockKind.HEADING, text=" ".join(block.text[: title.end()].split()))
-        yield replace(block, text=rest)
+        heading, paragraph = divided(block, title.end())
+        yield from (replace(heading, kind=BlockKind.HEADING), paragraph)
     else:
         yield block
 

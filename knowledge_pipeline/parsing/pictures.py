@@ -34,7 +34,7 @@ class PictureReader:
         self.saved[digest] = _recent[digest] = layout
         blocks = assemble([PageLayout.restored(layout)]).blocks()
         # A lone sign is a shape in a photograph.
-        return [replace(block, boxes=()) for block in blocks if sum(map(str.isalnum, block.content)) > 1]
+        return [replace(block, boxes=(), lines=()) for block in blocks if sum(map(str.isalnum, block.content)) > 1]
 
     def _layout(self, data: bytes, crop: Rect) -> PageLayout:
         from knowledge_pipeline.parsing.pdf.ocr import OCR_LONG_SIDE, read_picture

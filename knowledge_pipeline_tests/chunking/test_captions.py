@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from knowledge_pipeline.chunking import ChunkTools, boxes_of_each
-from knowledge_pipeline.document import Block, BlockKind, Box, PageKind
+from knowledge_pipeline.document import Block, BlockKind, Box, PageKind, Placement
 from knowledge_pipeline_tests.chunking.documents import ByteEncoder, chunks, document, heading, paged, sentences, table
 
 SMALL = table(["Port", "Tonnes"], ["Oslo", "12"], ["Bergen", "7"])
@@ -75,7 +75,9 @@ def test_a_caption_has_its_box_on_each_piece_of_its_own_page_only():
 
 def test_a_caption_gets_its_box_from_a_preview():
     box = Box(1, (0, 0, 1, 0.1))
-    first, *rest = boxes_of_each((chunk.parts for chunk in chunks(document("Cargo in tonnes", LONG))), {0: [box]})
+    first, *rest = boxes_of_each(
+        (chunk.parts for chunk in chunks(document("Cargo in tonnes", LONG))), {0: Placement((box,))}
+    )
     assert (first, set(rest)) == ((box,), {()})
 
 

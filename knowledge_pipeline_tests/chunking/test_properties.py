@@ -1,5 +1,6 @@
 """What holds for every strategy, on documents drawn at random."""
 
+from dataclasses import replace
 from itertools import count, pairwise
 
 import pytest
@@ -71,7 +72,8 @@ def test_text_order_limits_pages_and_boxes_are_kept(strategy, data, size, tokens
         )
         uncited = {block_of[letter] for letter in letters_of(chunk.content)} - {part.block for part in chunk.parts}
         assert not uncited or (chunk.table and not any(blocks[number].table for number in uncited))  # a caption
-        assert chunk.boxes == tuple(box for block in held for box in block.boxes)
+        assert [replace(box, offset=None) for box in chunk.boxes] == [box for block in held for box in block.boxes]
+        assert all(chunk.table or 0 <= box.offset < len(chunk.content) for box in chunk.boxes)
         assert (chunk.page_from, chunk.page_to) == (chunk.boxes[0].page, chunk.boxes[-1].page)
         assert chunk.page_from == chunk.page_to or parsed.page_kind in (PageKind.PAGE, PageKind.DOCUMENT)
         if strategy == "parent_child":

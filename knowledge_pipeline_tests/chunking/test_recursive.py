@@ -76,7 +76,8 @@ def test_a_chunk_crosses_pdf_pages_and_cites_each():
     boxes = [Box(page, (0.1, 0.1, 0.9, 0.2)) for page in (1, 3)]
     first, second = (Block(BlockKind.PARAGRAPH, "Text.", boxes=(box,), ocr=box.page == 3) for box in boxes)
     [chunk] = chunks(paged(PageKind.PAGE, [first], [], [second]))
-    assert (chunk.page_from, chunk.page_to, chunk.boxes, chunk.ocr) == (1, 3, tuple(boxes), True)
+    assert (chunk.page_from, chunk.page_to, chunk.ocr) == (1, 3, True)
+    assert chunk.boxes == tuple(Box(box.page, box.bbox, offset=at) for box, at in zip(boxes, (0, 7), strict=True))
 
 
 @pytest.mark.parametrize("kind", [PageKind.SLIDE, PageKind.SHEET, PageKind.TOPIC])

@@ -1,5 +1,5 @@
 from knowledge_pipeline.chunking import ChunkTools
-from knowledge_pipeline.chunking.provenance import boxes_of
+from knowledge_pipeline.chunking.provenance import boxes_of_each
 from knowledge_pipeline.document import Box, PageKind
 from knowledge_pipeline_tests.chunking.documents import ByteEncoder, chunks, document, heading, paged, sentences, table
 
@@ -45,7 +45,7 @@ def test_a_long_table_is_split_by_rows_with_its_header_boxes_and_pages():
 def test_boxes_that_arrive_later_are_the_ones_that_the_chunker_would_have_given():
     block = boxed(["Text"], *([text] for text in sentences(80)))
     bare = chunks(document("Intro.", table(block.table.header, *block.table.rows)))
-    assert [boxes_of(chunk.parts, {1: block.boxes}) for chunk in bare] == [
+    assert list(boxes_of_each((chunk.parts for chunk in bare), {1: block})) == [
         c.boxes for c in chunks(document("Intro.", block))
     ]
 

@@ -65,7 +65,9 @@ def test_a_crash_is_retried_and_the_boxes_then_outlive_a_new_chunking(store, qui
     work_off(store)
     hits = quick_library.search("tide", mode="sparse")
     assert len(hits) > 1
-    assert {hit.boxes for hit in hits} == {(box,)}
+    hits, pdf = quick_library.search("tide", mode="sparse"), originals.preview_pdf(store, memo())
+    assert len({hit.boxes for hit in hits}) > 1
+    assert all(hit.content in words_under(pdf, *hit.boxes) for hit in hits)
     assert (work_off(store, "preview"), runs()) == ([], 2)
 
 

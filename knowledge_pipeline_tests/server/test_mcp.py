@@ -70,3 +70,10 @@ def test_a_workspace_is_read_in_parts_and_masked_text_stays_masked(store, quick_
 def test_a_scope_that_does_not_exist_is_refused_at_the_start(store):
     with pytest.raises(NotFoundError, match="no library 'nowhere'"):
         build_server(store, "nowhere")
+
+
+def test_the_link_of_a_hit_on_two_pages_opens_the_one_with_the_words(store, quick_library):
+    put(store, {"port.pdf": pdf_of("Cranes lift the cargo.", "Tides turn twice a day.")})
+    calls = [("search", {"query": query, "mode": "sparse"}) for query in ("crane", "when does the tide turn")]
+    _, found = results(build_server(store, "default", False), *calls)
+    assert [each.structured_content["hits"][0]["url"][-7:] for each in found] == ["&page=1", "&page=2"]

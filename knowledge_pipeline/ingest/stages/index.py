@@ -1,10 +1,9 @@
 """The asset `index`: swaps a document's chunks and search rows in one transaction, and queues its later work."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from knowledge_pipeline.chunking import boxes_of_each
-from knowledge_pipeline.document import Box
 from knowledge_pipeline.ingest.intake.names import chunk_ids
 from knowledge_pipeline.ingest.stages.chunks import chunks
 from knowledge_pipeline.ingest.stages.context import context_of
@@ -125,7 +124,7 @@ def _preview_boxes(db: Db, work: Work) -> BoxesByBlock:
     return boxes or {}
 
 
-def _with_boxes(entries: Sequence[Entry], boxes: Mapping[int, Sequence[Box]]) -> Sequence[Entry]:
+def _with_boxes(entries: Sequence[Entry], boxes: BoxesByBlock) -> Sequence[Entry]:
     if not boxes:
         return entries
     found = zip(entries, boxes_of_each((entry.chunk.parts for entry in entries), boxes), strict=True)

@@ -1,7 +1,7 @@
 """The asset `office_preview`: gives an Office file pages to show, and its chunks boxes on those pages."""
 
 from knowledge_pipeline.chunking import boxes_of_each
-from knowledge_pipeline.document import Box
+from knowledge_pipeline.document import Placement
 from knowledge_pipeline.errors import ErrorCode, Fault
 from knowledge_pipeline.ingest.stages.pages import pages
 from knowledge_pipeline.ingest.stages.stage import Output
@@ -14,7 +14,7 @@ from knowledge_pipeline.store.artefacts import key_of
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.documents import Summary
 
-BoxesByBlock = dict[int, tuple[Box, ...]]
+BoxesByBlock = dict[int, Placement]
 NO_LIBREOFFICE = Fault(
     ErrorCode.MISSING_DEPENDENCY, "skipped, since LibreOffice is not installed; `kp doctor` says how"
 )
@@ -67,10 +67,12 @@ def _convert_and_locate(work: Work) -> BoxesByBlock:
     import pymupdf
 
     document, store, pages_key = work.document, work.store, work.key(pages)
-    with store.blobs.local_path(document.blob_sha) as path:
-        pdf = convert_to_pdf(
-            path, document.name, format_of(document.name).suffixes[0], store.settings.preview_timeout_seconds
-        )
+    with store.transaction() as db:
+        pdf = None if work.is_forced(office_preview) else artefacts.load_bytes(db, preview_key(pages_key))
+    if pdf is None:
+        with store.blobs.local_path(document.blob_sha) as path:
+            suffix = format_of(document.name).suffixes[0]
+            pdf = convert_to_pdf(path, document.name, suffix, store.settings.preview_timeout_seconds)
     boxes, key = locate_blocks(work.value(pages), pdf), boxes_key(work)
     with pymupdf.open(stream=pdf) as preview, store.transaction() as db:
         artefacts.save(db, key_of("preview_page_count", pages_key), "preview", document.blob_sha, preview.page_count)

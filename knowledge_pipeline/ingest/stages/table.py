@@ -34,5 +34,5 @@ STAGES = StageTable(
         kind="visual",
     ),
     Stage(visual_index, parents=("visual_embeddings",), version=1, kind="visual"),
-    Stage(office_preview, parents=("index",), version=1, kind="preview"),
+    Stage(office_preview, parents=("index",), version=2, kind="preview"),
 )

@@ -2,9 +2,10 @@
 
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import accumulate, groupby
 
-from knowledge_pipeline.document import Block, BlockKind, Box, Page, ParsedDocument, Rect, Table
+from knowledge_pipeline.document import Block, BlockKind, Box, LineBox, Page, ParsedDocument, Rect, Table
+from knowledge_pipeline.parsing.line_boxes import count_letters
 from knowledge_pipeline.parsing.pdf.bookmarks import Bookmark
 from knowledge_pipeline.parsing.pdf.captions import with_captions_first
 from knowledge_pipeline.parsing.pdf.continued import (
@@ -105,27 +106,43 @@ def _kind(part: Part, has_code: bool) -> tuple[Rect | None, bool]:
 def _paragraph(part: Paragraph, page: int, known: Container[str]) -> Block:
     kind = BlockKind.HEADING if part.heading else BlockKind.PARAGRAPH
     text = unwrapped((line.text for line in part.lines), known)
-    return Block(kind, text, part.heading, boxes=_boxes(part.lines, page), ocr=part.lines[0].ocr)
+    return _on_lines(Block(kind, text, part.heading, ocr=part.lines[0].ocr), part.lines, page)
 
 
 def _figure(parts: Sequence[Paragraph], frame: Rect, page: int, known: Container[str]) -> Block:
     """Make one block of a caption and the words in its figure. The caption keeps a box of its own."""
     blocks = [_paragraph(part, page, known) for part in parts]
-    outside = (box for block in blocks for box in block.boxes if not holds(frame, box.bbox))
+    boxes, lines, before = [Box(page, frame)], [], 0
+    for block in blocks:
+        indexes = []
+        for box in block.boxes:
+            indexes.append(0 if holds(frame, box.bbox) else len(boxes))
+            boxes += [box] if indexes[-1] else []
+        letters = count_letters(block.text)
+        own = block.lines or [LineBox(letters, 0, box.bbox) for box in block.boxes]
+        lines += [LineBox(before + line.end, indexes[line.box], line.bbox) for line in own]
+        before += letters
     text = "\n".join(block.text for block in blocks)
-    return Block(BlockKind.FIGURE, text, boxes=(Box(page, frame), *outside), ocr=any(block.ocr for block in blocks))
+    return Block(BlockKind.FIGURE, text, boxes=tuple(boxes), ocr=any(block.ocr for block in blocks), lines=tuple(lines))
 
 
 def _code(lines: Sequence[Line], page: int) -> Block:
     margin = min(line.indent for line in lines)
     text = "\n".join(" " * (line.indent - margin) + line.text for line in lines)
-    return Block(BlockKind.CODE, text, boxes=_boxes(lines, page))
+    return _on_lines(Block(BlockKind.CODE, text), lines, page)
 
 
-def _boxes(lines: Sequence[Line], page: int) -> tuple[Box, ...]:
-    """Return one box for each column that the lines stand in."""
-    rects = (union(line.box for line in column) for _, column in groupby(lines, lambda line: line.column))
-    return tuple(Box(page, rect) for rect in rects if area(rect))
+def _on_lines(block: Block, lines: Sequence[Line], page: int) -> Block:
+    """Give the block one box for each column that the lines stand in, and the place of each line if it has several."""
+    boxes: list[Box] = []
+    places: list[LineBox] = []
+    ends = accumulate(count_letters(line.text) for line in lines)
+    for _, group in groupby(zip(lines, ends, strict=True), lambda each: each[0].column):
+        column = list(group)
+        if area(rect := union(line.box for line, _ in column)):
+            places += [LineBox(end, len(boxes), union([line.box])) for line, end in column]
+            boxes.append(Box(page, rect))
+    return replace(block, boxes=tuple(boxes), lines=tuple(places) if len(places) > 1 else ())
 
 
 def _table(grid: Grid, page: int, known: Container[str], above: OpenTable | None) -> Block:

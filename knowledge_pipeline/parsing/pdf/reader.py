@@ -8,7 +8,7 @@ from functools import cache, partial
 import pymupdf
 from pymupdf.utils import construct_label
 
-from knowledge_pipeline.document import ParsedDocument
+from knowledge_pipeline.document import Page, ParsedDocument
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.parsing.characters import one_line
 from knowledge_pipeline.parsing.embedded import Embedded
@@ -33,6 +33,7 @@ from knowledge_pipeline.parsing.request import ParseRequest
 from knowledge_pipeline.parsing.titles import stated
 
 LARGEST_PAGE_NUMBER = 100_000
+SLIDE_CHARACTERS = 1_500
 
 
 def read_pdf(request: ParseRequest) -> ParsedDocument:
@@ -53,11 +54,20 @@ def read_pdf(request: ParseRequest) -> ParsedDocument:
                 if number not in faults:
                     saved[digest] = found or layouts[number - 1].saved()
         parsed = assemble(layouts, _bookmarks(pdf), _declared_labels(pdf))
+        parsed = replace(parsed, pages=tuple(_marked_if_slide(page, pdf) for page in parsed.pages))
         properties = pdf.metadata or {}
         title, subject = stated(properties.get("title")) or parsed.title, properties.get("subject") or ""
         parsed = with_attachments(replace(parsed, title=title, subject=subject), pdf, request.embedded)
     notes = (*unreadable_pages(dict(sorted(faults.items())), parsed), *unread_parts(layouts, request.ocr))
     return replace(parsed, notes=notes, layouts=saved)
+
+
+def _marked_if_slide(page: Page, pdf: pymupdf.Document) -> Page:
+    """A slide is wider than it is high, and has less text than a page of a report."""
+    if not 0 < sum(len(block.content) for block in page.blocks) <= SLIDE_CHARACTERS:
+        return page
+    sheet = pdf[page.number - 1].rect
+    return replace(page, is_slide=sheet.width > sheet.height)
 
 
 @contextmanager

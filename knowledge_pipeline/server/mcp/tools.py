@@ -59,7 +59,7 @@ class Tools:
         """Find the passages that best answer a query, best first, each with its citation."""
         question = search.Question(query=query, **options)
         answer = search.search_scope(self.store, self.name, self.is_workspace, question, self.grant)
-        return Found([self._hit(hit) for hit in answer.hits], answer.note)
+        return Found([self._hit(hit, query) for hit in answer.hits], answer.note)
 
     def read_page(
         self,
@@ -153,13 +153,15 @@ class Tools:
             raise NotFoundError(f"{document.name} has no page {printed}; its pages are {1 - shift} to {count - shift}")
         return printed + shift
 
-    def _hit(self, hit: Hit) -> Passage:
+    def _hit(self, hit: Hit, query: str) -> Passage:
         kept = ("parent_text", "score", "relevance", "copies", "newer_version", "newer_status", "neighbours")
-        return replace(self._passage(hit), **{name: getattr(hit, name) for name in kept})
+        passage = self._passage(hit, pages.page_with_words(hit, query))
+        return replace(passage, **{name: getattr(hit, name) for name in kept})
 
-    def _passage(self, chunk: Citation) -> Passage:
+    def _passage(self, chunk: Citation, page: int | None = None) -> Passage:
         kept = ("content", "library", "document_name", "version", "page_kind", "page_from", "page_to", "section_title")
         anchor = f"chunk={chunk.chunk_id}" if chunk.content else f"page={chunk.boxes[0].page}"
+        anchor += f"&page={page}" if page else ""
         return Passage(
             **{name: getattr(chunk, name) for name in (*kept, "page_label", "chunk_type", "kind", "chunk_id")},
             citation=citation(as_json(chunk)),

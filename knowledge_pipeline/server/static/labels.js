@@ -73,5 +73,8 @@ export function place(chunk) {
   const numbers = first === last ? `${first}` : `${first}–${last}`;
   const printed = label && label !== numbers.replace("–", "-") && (first < 1 ? label : `${label} (${numbers} in the file)`);
   const pages = `${kind}${first === last ? "" : "s"} ${printed || numbers}`;
-  return [kind === "document" ? boxes.length > 0 && `preview page ${boxes[0].page}` : pages, section].filter(Boolean).join(" · ");
+  const rows = boxes.filter((box) => box.row > 0); // a table's repeated header may stand pages before them
+  const [from, to] = [Math.min, Math.max].map((end) => end(...(rows.length ? rows : boxes).map((box) => box.page)));
+  const onPreview = boxes.length > 0 && (from === to ? `preview page ${from}` : `preview pages ${from}–${to}`);
+  return [kind === "document" ? onPreview : pages, section].filter(Boolean).join(" · ");
 }

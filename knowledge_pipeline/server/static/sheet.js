@@ -47,6 +47,19 @@ export async function sheet(path, view, { terms = [], onPick } = {}) {
   return h("article.sheet.text", fault, texts.length ? texts : h("p.empty", "There is no text on this page."));
 }
 
+/** Of a hit's pages, the one with its matching cell, or else the first that shows most of the query's words. */
+export function pageWithWords({ boxes, content, table_json: table }, terms) {
+  const cells = matchingCells(table, terms);
+  if (table) return boxes.find(({ row, col }) => row && cells.has(`${row},${col}`))?.page;
+  const [characters, texts] = [[...content], new Map()];
+  boxes.forEach(({ page, offset }, at) => {
+    const text = offset === null ? "" : characters.slice(offset, boxes[at + 1]?.offset ?? undefined).join("");
+    texts.set(page, `${texts.get(page) ?? ""}\n${text.normalize("NFKC")}`);
+  });
+  const found = [...texts].map(([page, text]) => [page, terms.filter((term) => new RegExp(term, "iu").test(text)).length]);
+  return found.reduce((best, each) => (each[1] > best[1] ? each : best), found[0])?.[0];
+}
+
 function boxesOf(chunk, page, terms) {
   const cells = matchingCells(chunk.table_json, terms);
   return chunk.boxes

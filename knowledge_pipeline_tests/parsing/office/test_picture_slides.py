@@ -52,7 +52,7 @@ def test_a_slide_that_is_only_a_picture_is_read_as_it_shows(tmp_path):
     preview = pymupdf.open()
     for _ in parsed.pages:
         preview.new_page()
-    assert locate_blocks(parsed, preview.tobytes())[1] == boxes
+    assert locate_blocks(parsed, preview.tobytes())[1].boxes == boxes
 
 
 def test_without_ocr_such_a_slide_is_an_unread_page_that_keeps_its_title(tmp_path):

@@ -8,6 +8,7 @@ from itertools import accumulate, groupby
 
 from knowledge_pipeline.document import Rect
 from knowledge_pipeline.parsing.characters import letters_of
+from knowledge_pipeline.parsing.pdf.geometry import union
 
 Span = tuple[int, int]
 
@@ -129,17 +130,11 @@ class PageText:
         left, top, _, _ = self.word_at(position).bbox
         return round(top, 2), left
 
-    def places(self, spans: Iterable[Span]) -> Iterator[tuple[int, Rect]]:
-        """Return a box around the spans for each page, and each column of a page, that they touch."""
-        page, box = 0, (0.0, 0.0, 0.0, 0.0)
-        for start, end in spans:
-            for word in self._words[bisect_right(self.starts, start) - 1 : bisect_right(self.starts, end - 1)]:
-                x0, y0, x1, y1 = (min(max(side, 0.0), 1.0) for side in word.bbox)
-                if word.page == page and not (x0 > box[2] and y1 < box[1]):
-                    box = min(box[0], x0), min(box[1], y0), max(box[2], x1), max(box[3], y1)
-                    continue
-                if page:
-                    yield page, box
-                page, box = word.page, (x0, y0, x1, y1)
-        if page:
-            yield page, box
+    def lines(self, span: Span) -> Iterator[tuple[int, Rect, int]]:
+        """Yield the page and the box of each line's words within a span, and the position at which they end."""
+        start, end = span
+        indexes = range(bisect_right(self.starts, start) - 1, bisect_right(self.starts, end - 1))
+        for (page, _), group in groupby(indexes, lambda index: (self._words[index].page, self._words[index].line)):
+            own = list(group)
+            x0, y0, x1, y1 = (min(max(side, 0.0), 1.0) for side in union(self._words[index].bbox for index in own))
+            yield page, (x0, y0, x1, y1), min(self.starts[own[-1] + 1], end)

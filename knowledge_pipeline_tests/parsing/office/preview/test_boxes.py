@@ -22,7 +22,9 @@ def places(texts, pdf, page_kind=PageKind.DOCUMENT):
     parsed = ParsedDocument((Page(1, tuple(Block(BlockKind.PARAGRAPH, text) for text in texts)),), page_kind)
     found = locate_blocks(parsed, pdf)
     return [
-        [(box.page, *(round(box.bbox[side] * SIDE, -2) for side in (1, 3))) for box in found.get(index, ())]
+        [(box.page, *(round(box.bbox[side] * SIDE, -2) for side in (1, 3))) for box in found[index].boxes]
+        if index in found
+        else []
         for index in range(len(texts))
     ]
 
@@ -74,7 +76,7 @@ def test_cells_of_a_sheet_go_by_their_rows_and_not_by_drawing_order():
 def test_each_cell_has_its_own_box_with_its_row_and_column():
     table = Table(("Bin", "Stock / Count"), (("7", "7"), ("", "7")))
     parsed = ParsedDocument((Page(1, (Block(BlockKind.TABLE, table=table),)),))
-    boxes = locate_blocks(parsed, pdf_of([(200, "Bin   Count"), (300, "7     7"), (400, "      7")]))[0]
+    boxes = locate_blocks(parsed, pdf_of([(200, "Bin   Count"), (300, "7     7"), (400, "      7")]))[0].boxes
     assert [(box.row, box.col) for box in boxes] == [(0, 0), (0, 1), (1, 0), (1, 1), (2, 1)]
     assert [box.bbox[3] for box in boxes] == pytest.approx([0.2, 0.2, 0.3, 0.3, 0.4], abs=0.01)
     assert boxes[2].bbox[2] < boxes[3].bbox[0]

@@ -31,7 +31,7 @@ def boxed_words(tmp_path, name, data):
         inside = (word[4] for word in page.get_text("words") if (word[0] + 1, (word[1] + word[3]) / 2) in frame)
         return box.page, " ".join(inside)
 
-    return {block: list(map(words, boxes)) for block, boxes in locate_blocks(parsed, pdf).items()}
+    return {block: list(map(words, place.boxes)) for block, place in locate_blocks(parsed, pdf).items()}
 
 
 @pytest.fixture
