@@ -39,8 +39,7 @@ def parse_file(name: str, request: ParseRequest) -> ParsedDocument:
     shared = Shared(request.limits, partial(_parse_inner, request), pictures.read if request.ocr else None)
     with reading(name) as declared:
         parsed = _parse(declared, replace(request, embedded=Embedded(shared)))
-    pages = tuple(_storable_page(page) for page in parsed.pages)
-    pages = pages if parsed.page_kind in (PageKind.SLIDE, PageKind.SHEET) else with_outline(pages)
+    pages = _finished_pages(parsed)
     textless = sum(not page.blocks for page in pages)
     if textless == len(pages) and not parsed.scan_pages:
         causes = "".join(f" ({note.message})" for note in parsed.notes[:1])
@@ -111,7 +110,13 @@ def _parse_inner(outer: ParseRequest, suffix: str, path: Path, embedded: Embedde
         raise IngestError(ErrorCode.UNSUPPORTED, "is not of a supported format")
     request = ParseRequest(path, outer.limits, ocr=outer.ocr, include_hidden=outer.include_hidden, embedded=embedded)
     with _explained(declared):
-        return _parse(declared, request)
+        parsed = _parse(declared, request)
+    return replace(parsed, pages=_finished_pages(parsed))
+
+
+def _finished_pages(parsed: ParsedDocument) -> tuple[Page, ...]:
+    pages = tuple(map(_storable_page, parsed.pages))
+    return pages if parsed.page_kind in (PageKind.SLIDE, PageKind.SHEET) else with_outline(pages)
 
 
 def _storable_page(page: Page) -> Page:

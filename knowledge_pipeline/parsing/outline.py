@@ -112,7 +112,7 @@ def _is_title(block: Block, clause: Clause | None) -> bool:
 
 def _reads_as_title(words: str) -> bool:
     return (
-        not (words[0].islower() or _AMOUNT.match(words)) and bool(_WORD.search(words)) and not _NO_TITLE.search(words)
+        not (words[:1].islower() or _AMOUNT.match(words)) and bool(_WORD.search(words)) and not _NO_TITLE.search(words)
     )
 
 

@@ -1,14 +1,26 @@
-"""Writes parsed pages as Markdown."""
+"""Writes parsed pages as Markdown, in which a document's own text stays text."""
 
 import re
 from collections.abc import Iterator
 
-from knowledge_pipeline.document import Block, BlockKind, PageKind, ParsedDocument
+from knowledge_pipeline.document import Block, BlockKind, PageKind, ParsedDocument, Table
 from knowledge_pipeline.errors import NotFoundError, UsageError
 
 DEEPEST_HEADING = 6
-# What would turn a document's own text into a heading, a fence or HTML. A span of code is matched to be left alone.
-MARKUP = re.compile(r"^ {0,3}(?P<start>#{1,6}(?=\s)|```|~~~|=+ *$|-{3,} *$)|`[^`\n]+`|(?P<tag><)(?=[A-Za-z/!?])", re.M)
+# What would begin a heading, a fence, a quotation, a rule or a table, also inside the items of lists, which stay lists.
+BLOCK_MARKUP = re.compile(
+    r"^[ \t]*+(?:[-+*][ \t]++(?![-* \t]*$)|\d{1,9}[.)][ \t]++){0,32}+"
+    r"(?=#{1,6}(?:\s|$)|~~~|>|=+[ \t]*$|[-*:|][-*:| \t]*$)",
+    re.MULTILINE,
+)
+INLINE_MARKUP = re.compile(
+    # A span of code and a formula are matched to be left alone: nothing in them can become a link or HTML.
+    r"(?<!\S)`[^`\n]+`(?!`)|(?<!`)`[^`\n<\[]+`(?!`)|\$\$?(?!\s)[^$`\n<\[&]+(?<![\s\\])\$(?!\d)|"
+    r"(?P<always>`|\\(?=[!-/:-@\[-`{-~\n])|&(?=#?\w+;))|(?P<tag><(?=[A-Za-z/!?]|[^\s<>@]*+@))|"
+    r"(?P<bracket>\[)|(?P<star>(?<=\S)\*|\*(?=\S))|(?P<underscore>(?<![^\W_])_|_(?![^\W_]))"
+)
+ADDRESS = re.compile(r"(?i)://|www\.")
+CLOSING_HASHES = re.compile(r"(?<!\S)(?=#+$)")
 
 
 def as_markdown(parsed: ParsedDocument, first: int | None = None, last: int | None = None, page_offset: int = 0) -> str:
@@ -33,7 +45,28 @@ def _block(block: Block) -> str:
     if block.kind is BlockKind.CODE:
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", block.text))])
         return f"{fence}\n{block.text}\n{fence}"
-    text = MARKUP.sub(lambda found: "\\" + found[0].lstrip() if found.lastgroup else found[0], block.content)
+    if block.table:
+        header, *rows = (tuple(_escaped(" ".join(cell.split())) for cell in row) for row in block.table.all_rows)
+        return Table(header, tuple(rows)).markdown()
     if block.kind is BlockKind.HEADING:
-        return f"{'#' * min(max(block.level, 1), DEEPEST_HEADING)} {' '.join(text.split())}"
-    return text
+        title = CLOSING_HASHES.sub(r"\\", _escaped(" ".join(block.text.split())))
+        return f"{'#' * min(max(block.level, 1), DEEPEST_HEADING)} {title}"
+    return BLOCK_MARKUP.sub(r"\g<0>\\", _escaped("\n".join(block.text.splitlines())))
+
+
+def _escaped(text: str) -> str:
+    """Escape what a renderer would take for markup. Signs that can do nothing here stay readable, as in `[1]`."""
+    # A renderer that makes links of bare addresses would take the backslash of `\<` for the end of one.
+    has_address = bool(ADDRESS.search(text))
+    is_live = {
+        "bracket": "](" in text or "]:" in text,
+        "star": text.count("*") > 1,
+        "underscore": text.count("_") > 1,
+    }
+
+    def escape(found: re.Match[str]) -> str:
+        if found.lastgroup is None or not is_live.get(found.lastgroup, True):
+            return found[0]
+        return "&lt;" if found.lastgroup == "tag" and has_address else f"\\{found[0]}"
+
+    return INLINE_MARKUP.sub(escape, text)

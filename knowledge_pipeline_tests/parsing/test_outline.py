@@ -1,11 +1,19 @@
 """Numbered clauses give a text its sections, and the same ones in every format."""
 
+from email.message import EmailMessage
+
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from knowledge_pipeline.chunking import chunk_document
+from knowledge_pipeline.document import Page, ParsedDocument
+from knowledge_pipeline.parsing.characters import letters_of
 from knowledge_pipeline.parsing.dispatch import parse_file
 from knowledge_pipeline.parsing.office.libreoffice import libreoffice
+from knowledge_pipeline.parsing.outline import with_outline
 from knowledge_pipeline.parsing.request import ParseRequest
+from knowledge_pipeline.parsing.text.plain import text_blocks
 from knowledge_pipeline.settings import ChunkSettings, Limits
 from knowledge_pipeline_tests.parsing.contracts import contract, save_all
 from knowledge_pipeline_tests.parsing.office.files import outline, parse
@@ -78,6 +86,13 @@ def test_clauses_that_only_line_breaks_part_have_their_headings(tmp_path):
     assert outline(parsed) == [f"# {lines[0]}", lines[1], f"# {lines[2]}", lines[3]]
 
 
+def test_the_numbered_titles_of_an_attachment_begin_with_its_name(tmp_path):
+    message = EmailMessage()
+    message["Subject"] = "Terms"
+    message.add_attachment(f"1. Scope\n{BODY}\n2. Fees\n{BODY}", filename="terms.txt")
+    assert headings(parse(tmp_path, "a.eml", message.as_bytes()))[-1] == "## terms.txt › 2. Fees"
+
+
 def test_a_title_in_the_first_line_of_its_clause_is_a_heading(read):
     parsed = read(
         f"1. Late Payment. {BODY}", f"第二条【交货】{BODY}", f"3. It is due. {BODY}", f"4. See Mr. Li. {BODY}"
@@ -116,3 +131,13 @@ def test_cuts_fall_before_clauses_and_not_between_their_items(read):
         lines += [f"7.{n}\tThe Supplier must", *items, "unless the Client objects."]
     chunks = chunks_of(read(*lines))
     assert all(chunk.content.startswith("7.") and chunk.content.endswith("objects.") for chunk in chunks)
+
+
+PIECES = [*"\n\n\n \t.。:#【】", *str.split("1,1.,2.,1.1,1.2,第一条,一、,Article 2,(a),Late Fees,It is due", ",")]
+
+
+@settings(derandomize=True, max_examples=300, deadline=None, database=None)
+@given(st.lists(st.sampled_from(PIECES), max_size=25).map("".join))
+def test_any_numbering_keeps_every_word_in_its_order(text):
+    chunks = chunks_of(ParsedDocument(with_outline([Page(1, text_blocks(text))])))
+    assert letters_of("".join(chunk.content for chunk in chunks)) == letters_of(text)
