@@ -38,10 +38,13 @@ def new_library_settings(settings: Settings) -> LibrarySettings:
 
 
 def ensure_library(store: Store, name: str) -> LibraryRow:
+    """A library that comes back unasked masks if the deleted one did, since the same files may come back with it."""
     check_library_name(name)
     store.create()
     with store.transaction() as db:
-        return libraries.find(db, name) or configure_library(store, name, {})
+        return libraries.find(db, name) or configure_library(
+            store, name, {"pii_mask": True} if libraries.was_masking(db, name) else {}
+        )
 
 
 def configure_library(

@@ -10,6 +10,7 @@ from functools import lru_cache
 from itertools import accumulate
 
 from knowledge_pipeline.document import Block, ParsedDocument, Table
+from knowledge_pipeline.parsing.line_boxes import spliced
 from knowledge_pipeline.quality.emails import find_emails
 from knowledge_pipeline.quality.escapes import Unescaped, unescaped
 from knowledge_pipeline.quality.labels import Label, label_of_field
@@ -113,9 +114,7 @@ def _masked_blocks(blocks: Sequence[Block], counts: Counter[str]) -> list[Block]
             at = starts[index]
             by_block[index].append((kind if start >= at else "", max(start - at, 0), end - at))
     return [
-        replace(block, table=_masked_table(block.table, counts))
-        if block.table
-        else replace(block, text=_masked(block.text, values))
+        replace(block, table=_masked_table(block.table, counts)) if block.table else spliced(block, _masks(values))
         for block, values in zip(blocks, by_block, strict=True)
     ]
 
@@ -169,7 +168,11 @@ def _blanked(text: str, values: Sequence[Value]) -> str:
 
 
 def _masked(text: str, values: Sequence[Value]) -> str:
-    return _spliced(text, [(MASKS.get(kind, ""), start, end) for kind, start, end in values])
+    return _spliced(text, _masks(values))
+
+
+def _masks(values: Sequence[Value]) -> list[tuple[str, int, int]]:
+    return [(MASKS.get(kind, ""), start, end) for kind, start, end in values]
 
 
 def _spliced(text: str, replacements: Sequence[tuple[str, int, int]]) -> str:

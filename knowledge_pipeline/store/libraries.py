@@ -37,6 +37,12 @@ def get(db: Db, name: str, lock: Lock | None = None) -> LibraryRow:
     return library
 
 
+def was_masking(db: Db, name: str) -> bool:
+    """Return whether a library of this name masks, or did when it was deleted."""
+    query = """SELECT FROM kp.libraries WHERE name = %s AND settings @> '{"pii_mask": true}'"""
+    return bool(db.execute(query, [name]).rowcount)
+
+
 def names(db: Db) -> list[str]:
     return column(db.execute("SELECT name FROM kp.libraries WHERE deleted_at IS NULL ORDER BY name"))
 

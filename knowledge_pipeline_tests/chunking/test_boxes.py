@@ -9,6 +9,7 @@ import pytest
 
 from knowledge_pipeline.chunking import boxes_of_each, chunk_document
 from knowledge_pipeline.parsing.office.preview import locate_blocks
+from knowledge_pipeline.quality import mask_document
 from knowledge_pipeline.settings import ChunkSettings
 from knowledge_pipeline_tests.parsing.office.files import parse, saved
 
@@ -94,3 +95,13 @@ def test_no_chunk_crosses_the_edge_of_a_slide_in_a_pdf(tmp_path):
         parsed = parse(tmp_path, "a.pdf", printed(" ".join(SENTENCES[:9]), size, lines_on_a_page=3))
         spans[size] = max(chunk.page_to - chunk.page_from for chunk in chunks_of(parsed))
     assert spans[595, 842] > spans[842, 595] == 0
+
+
+def test_masking_moves_no_box(tmp_path):
+    pdf = printed(
+        " ".join(f"Ask harbour.master.number{n}@northern-ports.example.org. {s}" for n, s in enumerate(SENTENCES))
+    )
+    chunks = chunks_of(mask_document(parse(tmp_path, "a.pdf", pdf)))
+    assert all("[EMAIL]" in chunk.content for chunk in chunks)
+    for chunk in chunks:
+        assert_own_lines(chunk.content, chunk.boxes, pdf)

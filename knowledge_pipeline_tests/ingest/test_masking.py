@@ -13,6 +13,8 @@ from knowledge_pipeline.document import Contents, Passage, Section
 from knowledge_pipeline.embedding.dense import passage_key
 from knowledge_pipeline.ingest.intake.admission import admit
 from knowledge_pipeline.ingest.intake.upload import Upload
+from knowledge_pipeline.ingest.libraries import configure_library, ensure_library
+from knowledge_pipeline.ingest.versions.deletion import delete_library
 from knowledge_pipeline.ingest.versions.gaps import search_gaps
 from knowledge_pipeline.ingest.versions.verify import find_flaws
 from knowledge_pipeline.reports.export import export_library
@@ -122,3 +124,11 @@ def test_the_titles_of_confirmed_contents_are_masked(store, quick_library):
     [section] = contents_of(store, versions_of(store, "default", "a.pdf")[0]).sections
     work_off(store)
     assert (section.title, quick_library.search("pump")[0].section_title) == ("Ask [EMAIL]", "Ask [EMAIL]")
+
+
+def test_a_deleted_library_that_a_file_brings_back_masks_again(store, quick_library):
+    quick_library.configure(pii_mask=True)
+    delete_library(store, "default")
+    assert ensure_library(store, "default").settings.pii_mask
+    delete_library(store, "default")
+    assert not configure_library(store, "default", {}).settings.pii_mask

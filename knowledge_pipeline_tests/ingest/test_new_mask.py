@@ -52,7 +52,7 @@ def test_a_phone_in_a_page_label_is_masked_from_the_moment_that_masking_is_set(s
 def test_what_an_earlier_masker_left_is_masked_when_the_store_opens(store, quick_library, embedding_server, strategy):
     quick_library.configure(pii_mask=True, chunk_strategy=strategy)
     with pytest.MonkeyPatch.context() as earlier:  # a masker that finds nothing
-        earlier.setattr(pii, "_masked", lambda text, values: text)
+        earlier.setattr(pii, "_masks", lambda values: [])
         earlier.setattr(inputs, "MASK_VERSION", "2")
         put(store, FILES | {"boiler.pdf": labelled_pdf("13912345678-")})
     export = export_library(store, "default").folder / "parsed" / "chunks.jsonl"
