@@ -27,3 +27,4 @@ def pytest_collection_modifyitems(items):
 
 def pytest_addoption(parser):
     parser.addoption("--kills", type=int, default=4, help="How many processes the fault tests kill; 50 in a long run.")
+    parser.addoption("--histories", type=int, default=8, help="How many random histories the test of labels tries.")

@@ -1,9 +1,9 @@
-"""A library's documents and their versions: finding, listing, labelling and deleting them.
+"""A library's documents and their versions: finding, listing and deleting them.
 
 A function that takes a `Grant` treats a document that its groups may not read as missing.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from knowledge_pipeline.api.filters import folder_prefix
@@ -11,17 +11,17 @@ from knowledge_pipeline.api.records import DocumentInfo, IngestResult, refusal_i
 from knowledge_pipeline.api.tokens import OPERATOR, Grant
 from knowledge_pipeline.document import Contents
 from knowledge_pipeline.errors import NotFoundError, UsageError
-from knowledge_pipeline.ingest.intake.admission import locked_versions
-from knowledge_pipeline.ingest.intake.labels import relabel
 from knowledge_pipeline.ingest.intake.names import normal_name, printable
-from knowledge_pipeline.ingest.intake.sources.source import source_prefix, source_url
+from knowledge_pipeline.ingest.intake.sources.source import source_url
+from knowledge_pipeline.ingest.labels.changes import worded
 from knowledge_pipeline.ingest.versions import deletion
 from knowledge_pipeline.ingest.versions.garbage import collect_garbage as collect_garbage
 from knowledge_pipeline.ingest.versions.masking import masked_contents
+from knowledge_pipeline.parsing.archives import is_archive
 from knowledge_pipeline.reports.refresh import refresh_export_and_report
-from knowledge_pipeline.store import documents, libraries, listings, seen
+from knowledge_pipeline.store import archives, documents, libraries, listings, seen
 from knowledge_pipeline.store.database import Db, Store
-from knowledge_pipeline.store.documents import DocumentRow, newest_live
+from knowledge_pipeline.store.documents import DocumentRow
 from knowledge_pipeline.store.listings import Listing
 from knowledge_pipeline.store.readers import readable
 
@@ -53,7 +53,10 @@ def documents_part(
         rows = {row.id: row for row in documents.by_ids(db, ids)}
         answering = listings.answering_versions(db, [row.name_id for row in rows.values()], groups)
         total = listings.length(db, listing) + len(refused)
-    part = [replace(DocumentInfo.of(rows[each]), searchable_version=answering.get(rows[each].name_id)) for each in ids]
+    part = []
+    for row in map(rows.__getitem__, ids):
+        version, readers = answering.get(row.name_id, (None, None))
+        part.append(replace(DocumentInfo.of(row), searchable_version=version, searchable_readers=readers))
     return [*part, *map(refusal_info, refused[passed:])][:limit], total
 
 
@@ -90,27 +93,21 @@ def list_deleted(store: Store, library: str, grant: Grant = OPERATOR) -> list[Do
     ]
 
 
-def update_document(
-    store: Store,
-    library: str,
-    name: str,
-    metadata: Mapping[str, str | None] | None = None,
-    readers: Sequence[str] | None = None,
-    grant: Grant = OPERATOR,
-) -> DocumentInfo:
-    """Set tags, removing those that are None, and replace the readers. An empty list of readers opens the document."""
-    with store.transaction() as db:
-        history = locked_versions(db, libraries.get(db, library, lock="share"), normal_name(name))
-        relabel(db, history, metadata or {}, readers, grant.groups_in(library))
-        updated = documents.get(db, (newest_live(history) or history[0]).id)
-    if readers is not None:
-        refresh_export_and_report(store, library)
-    return DocumentInfo.of(updated)
+def members_of(store: Store, library: str, name: str) -> list[DocumentRow]:
+    """Return the version that stands or stood for each member, if the name is an archive's."""
+    with store.snapshot() as db:
+        folder = printable(normal_name(name)) + "/"
+        return documents.in_folder(db, libraries.get(db, library).id, folder) if is_archive(name) else []
 
 
-def delete_document(store: Store, library: str, name: str, purge: bool = False) -> IngestResult:
-    """Take a document out of search. A purge removes it for good, and names its files that are not ours to remove."""
-    return _delete(store, library, [normal_name(name)], purge)[0]
+def delete_document(store: Store, library: str, name: str, purge: bool = False) -> list[IngestResult]:
+    """Take a document, or an archive's members, out of search.
+
+    A purge removes them for good, and names their files that are not ours to remove.
+    """
+    if any(purge or member.is_live for member in members_of(store, library, name)):
+        return delete_below(store, library, name, purge=purge)
+    return _delete(store, library, [normal_name(name)], purge)
 
 
 def delete_below(
@@ -126,18 +123,34 @@ def delete_below(
     if folder is None and source is None:
         raise UsageError("name a document, a folder or a source to delete")
     names = "" if folder is None else folder_prefix(folder)
-    sources = "" if source is None else source_prefix(source_url(source))
+    sources = "" if source is None else source_url(source).rstrip("/") + "/"
     with store.snapshot() as db:
         ids = listings.ids_below(db, libraries.get(db, library).id, grant.groups_in(library), names, sources, purge)
         found = sorted(documents.by_ids(db, ids), key=lambda document: document.name)
     if dry_run:
         return [IngestResult.of(document, "would_delete") for document in found]
-    return _delete(store, library, [document.name for document in found], purge)
+    # An archive that was deleted as a whole comes back when it is given again, as any file does.
+    is_in_archive = any(map(is_archive, names.split("/")[:-2]))
+    if names and not is_in_archive and grant.groups_in(library) is None:
+        with store.transaction() as db:
+            archives.stop_withholding(db, libraries.get(db, library).id, names)
+    return _delete(store, library, [document.name for document in found], purge, withhold=is_in_archive)
 
 
-def discard_version(store: Store, library: str, name: str, version: int | None = None) -> IngestResult:
-    """Delete a version that failed, the newest by default. The version that answers searches stays."""
-    return IngestResult.of(deletion.discard_version(store, library, normal_name(name), version), "discarded")
+def discard_version(
+    store: Store, library: str, name: str, version: int | None = None, grant: Grant = OPERATOR
+) -> IngestResult:
+    """Delete a version that failed, the newest by default. The version that answers gets its own readers back."""
+    before = {each.id: each.readers for each in versions_of(store, library, name)}
+    result = IngestResult.of(deletion.discard_version(store, library, normal_name(name), version), "discarded")
+    changed = [
+        each for each in versions_of(store, library, name) if each.is_current and each.readers != before[each.id]
+    ]
+    if not changed:
+        return result
+    refresh_export_and_report(store, library)
+    whom = worded(changed[0].readers) if grant.groups_in(library) is None else "its own readers"
+    return replace(result, notes=(f"readers_changed: version {changed[0].version} answers {whom} again",))
 
 
 def contents_of(store: Store, document: DocumentRow) -> Contents:
@@ -158,13 +171,13 @@ def _visible(db: Db, versions: Sequence[DocumentRow], grant: Grant) -> list[Docu
     return [each for each in versions if each.id in shown and (each.is_live or grant.may_write(library))]
 
 
-def _delete(store: Store, library: str, names: Sequence[str], purge: bool) -> list[IngestResult]:
+def _delete(store: Store, library: str, names: Sequence[str], purge: bool, withhold: bool = True) -> list[IngestResult]:
     if not purge:
-        return [IngestResult.of(deletion.delete_document(store, library, name), "deleted") for name in names]
+        return [IngestResult.of(deletion.delete_document(store, library, name, withhold), "deleted") for name in names]
     results = []
     try:
         for name in names:
-            purged, files = deletion.purge_document(store, library, name)
+            purged, files = deletion.purge_document(store, library, name, withhold)
             notes = (f"still_in_source: {f} still exists, and may be ingested again; remove it there" for f in files)
             results.append(replace(IngestResult.of(purged, "deleted"), notes=tuple(notes)))
     finally:

@@ -6,25 +6,30 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from knowledge_pipeline.api.records import IngestResult
+from knowledge_pipeline.api.documents import members_of
+from knowledge_pipeline.api.records import IngestResult, entry_of
 from knowledge_pipeline.api.tokens import OPERATOR, Grant
 from knowledge_pipeline.api.waiter import Waiter
 from knowledge_pipeline.contents import apply_contents, check_mappable
 from knowledge_pipeline.document import Contents
 from knowledge_pipeline.errors import ErrorCode, IngestError, UsageError
-from knowledge_pipeline.ingest.intake.admission import Admission, admit, locked_versions, restore, take_up
-from knowledge_pipeline.ingest.intake.archives import admit_archive, opened_archive
+from knowledge_pipeline.ingest.intake.admission import Admission, admit, take_up
+from knowledge_pipeline.ingest.intake.archives import Members
 from knowledge_pipeline.ingest.intake.chats import admit_chat
-from knowledge_pipeline.ingest.intake.folders import files_below
 from knowledge_pipeline.ingest.intake.names import normal_name, prefixed, printable
-from knowledge_pipeline.ingest.intake.upload import Upload, unreadable
+from knowledge_pipeline.ingest.intake.sources.given import sweep_archive
+from knowledge_pipeline.ingest.intake.sources.local import GivenFolder
+from knowledge_pipeline.ingest.intake.upload import Upload
+from knowledge_pipeline.ingest.labels.inheritance import of_new_parts
 from knowledge_pipeline.ingest.libraries import ensure_library
 from knowledge_pipeline.ingest.versions.generations import switch_if_ready
+from knowledge_pipeline.ingest.versions.restoring import locked_versions, restore
 from knowledge_pipeline.ingest.versions.staleness import outdated, request_refresh
 from knowledge_pipeline.parsing.archives import is_archive
 from knowledge_pipeline.store import documents, libraries
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.documents import DocumentRow
+from knowledge_pipeline.store.labels import Labels
 from knowledge_pipeline.store.readers import readable
 
 Offer = Upload | IngestResult  # a file to admit, or why it cannot even be offered
@@ -39,6 +44,7 @@ class PlannedRefresh(IngestResult):
 
 
 def offers_of(
+    store: Store,
     paths: Iterable[str | os.PathLike[str]],
     prefix: str = "",
     metadata: Mapping[str, str] | None = None,
@@ -50,25 +56,28 @@ def offers_of(
 
     A file that is given by itself may replace another file's document. One in a folder may only with `replaces`.
     """
-    given = list(map(Path, paths))
-    files = {os.path.realpath(path) for path in given if not path.is_dir()}
-    errors: list[OSError] = []
-    named = {
-        (prefixed(prefix, name), os.path.realpath(file)): file  # one file given twice is no clash
-        for path in given
-        for name, file in (files_below(path, errors.append) if path.is_dir() else [(path.name, path)])
-    }
+    offers: list[Offer] = []
+    named: dict[tuple[str, str], Path] = {}  # by name and real path, so that one file given twice is no clash
+    by_name = set()
+    for path in map(Path, paths):
+        if not path.is_dir():
+            named[prefixed(prefix, path.name), os.path.realpath(path)] = path
+            by_name.add(os.path.realpath(path))
+            continue
+        for page in GivenFolder(path, store.settings).pages(None):
+            offers += [IngestResult(name=printable(str(path)), status="rejected", error=page.error)] * bool(page.error)
+            for below in (each.path for each in page.files):
+                named[prefixed(prefix, below), os.path.realpath(path / below)] = path / below
     if contents and len(named) != 1:
         raise UsageError("a table of contents belongs to one document; give exactly one file with it")
     uses = Counter(name for name, _ in named)
-    offers: list[Offer] = [rejected(str(error.filename), unreadable(str(error.filename), error)) for error in errors]
     for (name, real_path), file in named.items():
         try:
             if uses[name] > 1:
                 reason = f"{printable(str(file))} and another input would both be named {printable(name)}"
                 raise IngestError(ErrorCode.DUPLICATE_NAME, f"{reason}; ingest them apart, each with its own --prefix")
             upload = replace(Upload.of_path(name, file), metadata=metadata, contents=contents, readers=readers)
-            offers.append(replace(upload, replaces=replaces or real_path in files))
+            offers.append(upload if real_path in by_name else replace(upload, replaces=replaces, readers_by="folder"))
         except IngestError as error:
             offers.append(rejected(name, error))
     return offers
@@ -85,8 +94,7 @@ def _admitted(waiter: Waiter, library: str, offer: Offer) -> Iterator[Admission 
         if isinstance(offer, IngestResult):
             yield offer
         elif is_archive(offer.name):
-            for name, outcome in admit_archive(waiter.store, library, offer, waiter.holder):
-                yield rejected(name, outcome) if isinstance(outcome, IngestError) else outcome
+            yield from map(entry_of, sweep_archive(waiter.store, library, offer, waiter.holder))
         else:
             yield from admit(waiter.store, library, [offer], waiter.holder)
     except IngestError as error:
@@ -100,8 +108,11 @@ def upload(waiter: Waiter, library: str, uploads: Sequence[Upload]) -> list[Inge
             raise IngestError(ErrorCode.DUPLICATE_NAME, f"{uses} files are named {name}; give each its own name")
     archives = [each for each in uploads if is_archive(each.name)]
     for archive in archives:
-        with opened_archive(archive, waiter.store.settings):
-            pass
+        with Members(archive, waiter.store.settings) as members, waiter.store.transaction() as db:
+            members.listed()
+            of_new_parts(
+                db, libraries.get(db, library).id, archive.name, Labels(), archive.groups
+            )  # refuses a hidden one
     admissions = admit(waiter.store, library, [each for each in uploads if not is_archive(each.name)], waiter.holder)
     return waiter.results(
         [*admissions, *(each for archive in archives for each in _admitted(waiter, library, archive))]
@@ -125,8 +136,12 @@ def set_contents(waiter: Waiter, document: DocumentRow, contents: Contents) -> l
     return upload(waiter, document.library, [replace(stored, contents=contents)])
 
 
-def restore_version(waiter: Waiter, library: str, name: str, version: int | None = None) -> IngestResult:
-    return waiter.results([restore(waiter.store, library, normal_name(name), version, waiter.holder)])[0]
+def restore_version(waiter: Waiter, library: str, name: str, version: int | None = None) -> list[IngestResult]:
+    """Restore a document, or the deleted members of an archive."""
+    members = [each.name for each in members_of(waiter.store, library, name) if each.is_deleted and version is None]
+    return waiter.results(
+        [restore(waiter.store, library, each, version, waiter.holder) for each in members or [normal_name(name)]]
+    )
 
 
 def backfill(waiter: Waiter, library: str, force: Collection[str] = (), grant: Grant = OPERATOR) -> list[IngestResult]:

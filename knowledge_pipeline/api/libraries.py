@@ -90,15 +90,16 @@ def set_library(
     return info, notes + consequences(info, changes)
 
 
-def delete_library(store: Store, name: str, confirmed: bool = False) -> None:
-    """Delete a library for good. One that holds documents, even deleted ones, is refused unless `confirmed`."""
+def delete_library(store: Store, name: str, confirmed: bool = False) -> list[str]:
+    """Delete a library for good, and return notes. One with documents, even deleted ones, must be `confirmed`."""
     with store.transaction() as db:
         count = libraries.count_documents(db, libraries.get(db, name).id)
     if count and not confirmed:
         held = "1 document" if count == 1 else f"{count:,} documents"
         raise IngestError(ErrorCode.NOT_EMPTY, f"{name} holds {held}, which could not be restored")
-    deletion.delete_library(store, name)
+    aside = deletion.delete_library(store, name)
     refresh_export_and_report(store, name)
+    return [f"The files of its inbox folder are now in {aside}; remove them when nobody needs them."] if aside else []
 
 
 def consequences(info: LibraryInfo, changed: Collection[str]) -> list[str]:

@@ -8,6 +8,7 @@ from typing import Unpack
 
 from knowledge_pipeline.api import documents, ingest
 from knowledge_pipeline.api.ingest import Offer
+from knowledge_pipeline.api.labels import update_documents
 from knowledge_pipeline.api.libraries import change_settings
 from knowledge_pipeline.api.markdown import stored_markdown
 from knowledge_pipeline.api.records import DocumentInfo, IngestResult
@@ -15,6 +16,7 @@ from knowledge_pipeline.api.search import Question, search_library, search_works
 from knowledge_pipeline.api.store import store_at
 from knowledge_pipeline.api.tokens import OPERATOR
 from knowledge_pipeline.api.waiter import waiting
+from knowledge_pipeline.ingest.intake.names import normal_name
 from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.libraries import check_library_name
 from knowledge_pipeline.retrieval.search import Answer, Hit
@@ -42,7 +44,7 @@ class Library:
         A file in a folder takes the name of another file's document only with `replace`.
         Without `readers` a document keeps its own, and an empty list opens it.
         """
-        return self._ingest(ingest.offers_of(paths, prefix, metadata, replaces=replace, readers=readers))
+        return self._ingest(ingest.offers_of(self._store, paths, prefix, metadata, replaces=replace, readers=readers))
 
     def ingest_bytes(
         self, name: str, data: bytes, *, metadata: Mapping[str, str] | None = None, readers: Sequence[str] | None = None
@@ -72,10 +74,19 @@ class Library:
         return stored_markdown(self._store, document, page_from, page_to)
 
     def update(
-        self, name: str, *, metadata: Mapping[str, str | None] | None = None, readers: Sequence[str] | None = None
+        self,
+        name: str,
+        *,
+        metadata: Mapping[str, str | None] | None = None,
+        readers: Sequence[str] | None = None,
+        readers_from_source: bool = False,
     ) -> DocumentInfo:
-        """Set tags, removing those that are None, and replace the readers. That holds at once and makes no version."""
-        return documents.update_document(self._store, self.name, name, metadata, readers)
+        """Set tags, removing those that are None, and replace the readers. That holds at once and makes no version.
+
+        The name of an archive changes all of its members, and gives the first.
+        """
+        updated = update_documents(self._store, self.name, name, metadata, readers, readers_from_source)
+        return next(iter(updated), DocumentInfo(name=name, status="deleted"))
 
     def deleted(self) -> list[DocumentInfo]:
         """Return the deleted documents that can be restored."""
@@ -93,11 +104,11 @@ class Library:
     def restore(self, name: str, version: int | None = None) -> IngestResult:
         """Bring back a deleted document, or make an earlier version's content the next version, and wait."""
         with waiting(self._store) as waiter:
-            return ingest.restore_version(waiter, self.name, name, version)
+            return _as_one(name, ingest.restore_version(waiter, self.name, name, version))
 
     def delete(self, name: str, *, purge: bool = False) -> IngestResult:
         """Take a document out of search. With `purge`, its versions and all that was derived from them go too."""
-        return documents.delete_document(self._store, self.name, name, purge)
+        return _as_one(name, documents.delete_document(self._store, self.name, name, purge))
 
     def delete_all(
         self, *, folder: str | None = None, source: str | None = None, purge: bool = False, dry_run: bool = False
@@ -141,6 +152,15 @@ def open_workspace(
 ) -> Workspace:
     """Return a workspace that `kp workspace` has set up. Defaults come from `KP_*` variables."""
     return Workspace(store_at(data_dir=data_dir, database_url=database_url), name)
+
+
+def _as_one(name: str, results: Sequence[IngestResult]) -> IngestResult:
+    """Sum up the results of an archive's members, by the first that has an error."""
+    first = next((result for result in results if result.error), results[0])
+    if "/" not in first.name.removeprefix(normal_name(name))[:1]:
+        return first
+    notes = (f"members: {', '.join(result.name for result in results)}", *(n for each in results for n in each.notes))
+    return IngestResult(name=name, status=first.status, error=first.error, notes=notes)
 
 
 def _hits(answer: Answer) -> list[Hit]:

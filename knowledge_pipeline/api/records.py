@@ -8,6 +8,8 @@ from knowledge_pipeline.document import PageKind, Quality
 from knowledge_pipeline.errors import Fault
 from knowledge_pipeline.ingest.intake.admission import Admission
 from knowledge_pipeline.ingest.intake.origins import shown
+from knowledge_pipeline.ingest.intake.sources.changes import Change
+from knowledge_pipeline.ingest.labels.changes import worded
 from knowledge_pipeline.ingest.versions.gaps import unread_message
 from knowledge_pipeline.store.documents import DocumentRow
 from knowledge_pipeline.store.seen import SeenFile
@@ -35,6 +37,7 @@ class IngestResult:
     @classmethod
     def of_admission(cls, admission: Admission, document: DocumentRow, status: str | None = None) -> Self:
         result = cls.of(document, "skipped" if admission.skipped else status)
+        result = replace(result, notes=(*admission.notes, *result.notes))
         if (old := admission.replaced) is None:
             return result
         note = f"replaced: it takes the place of version {old.version}, which came from {shown(old.source)}"
@@ -61,7 +64,8 @@ class DocumentInfo:
     """One version of a document; or, with the status `rejected` and no version, a followed file that was refused.
 
     While work `is_owed`, even to a `ready` document, `step` is `queued` or the asset, with `done` of `total`.
-    After a passing fault, `retry_at` is when `kp up` tries again. `readers` is None if the document is open.
+    After a passing fault, `retry_at` is when `kp up` tries again. `readers` is None if the document is open, and
+    `readers_from` is `person` or `source` if either gave them.
     """
 
     name: str
@@ -70,6 +74,7 @@ class DocumentInfo:
     version: int | None = None
     is_current: bool = False
     searchable_version: int | None = None  # in a listing, the version of its name that answers searches
+    searchable_readers: tuple[str, ...] | None = None  # and who may read that one
     chunk_strategy: str | None = None
     embedding_model: str | None = None
     chunks: int = 0
@@ -89,6 +94,7 @@ class DocumentInfo:
     source: str | None = None
     metadata: dict[str, str] = field(default_factory=dict)
     readers: tuple[str, ...] | None = None
+    readers_from: str | None = None
     updated_at: datetime | None = None
     deleted_at: datetime | None = None
     restorable_until: datetime | None = None
@@ -108,9 +114,23 @@ class DocumentInfo:
             deleted_at=document.deleted_at,
             metadata=document.metadata,
             readers=document.readers,
+            readers_from="person" if document.own.readers_by else "source" if document.ruled.readers_by else None,
             notes=notes_of(document),
             updated_at=document.published_at or document.created_at,
         )
+
+
+def entry_of(change: Change) -> Admission | IngestResult:
+    """Return a sweep's change as a `Waiter` takes it."""
+    outcome = change.outcome
+    if isinstance(outcome, Admission):
+        return outcome
+    if isinstance(outcome, Fault):
+        return IngestResult(name=change.name, status="rejected", error=outcome)
+    if outcome is None:
+        note = "stays_deleted: it was deleted, and has not changed in its archive; `kp restore` brings it back"
+        return IngestResult(name=change.name, status="skipped", notes=(note,))
+    return IngestResult.of(outcome, "deleted")
 
 
 def refusal_info(file: SeenFile) -> DocumentInfo:
@@ -123,6 +143,9 @@ def notes_of(document: DocumentRow) -> tuple[str, ...]:
         notes.append(f"unread_pages: {unread}")
     if document.awaits_masking:
         notes.append("awaiting_mask: it is out of search until its personal data is masked")
+    if document.is_current and document.readers != document.given.readers:
+        until = "until its newer version, which has other readers, is published or discarded"
+        notes.append(f"readers_narrowed: it answers {worded(document.readers)} {until}")
     if document.visual_state in ("pending", "processing"):
         notes.append("visual_pending: its scanned pages are still to be encoded")
     if document.preview_error:

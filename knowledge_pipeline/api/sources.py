@@ -1,30 +1,55 @@
 """Following folders and buckets, and mirroring a folder once."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
-from knowledge_pipeline.api.records import IngestResult
+from knowledge_pipeline.api.defaults import SOURCE_INTERVAL
+from knowledge_pipeline.api.records import IngestResult, entry_of
 from knowledge_pipeline.api.waiter import Waiter
-from knowledge_pipeline.errors import ErrorCode, Fault, NoStoreError, NotFoundError, UsageError
+from knowledge_pipeline.errors import ErrorCode, Fault, NotFoundError, UsageError, spelling_hint
 from knowledge_pipeline.ingest.intake.admission import Admission
-from knowledge_pipeline.ingest.intake.names import printable
+from knowledge_pipeline.ingest.intake.names import prefixed, printable
+from knowledge_pipeline.ingest.intake.sources.given import follow_once
+from knowledge_pipeline.ingest.intake.sources.listing import Followed
 from knowledge_pipeline.ingest.intake.sources.source import add_source, find_sources, followed_source, record_sweep
-from knowledge_pipeline.ingest.intake.sources.sweep import NO_CONSENT, Change, Sweep
-from knowledge_pipeline.ingest.intake.sources.sweep import Consent as Consent
-from knowledge_pipeline.ingest.intake.sources.sync import follow_once
+from knowledge_pipeline.ingest.intake.sources.sweep import Sweep
+from knowledge_pipeline.ingest.intake.upload import Upload
+from knowledge_pipeline.ingest.labels.rules import Rules, pattern_of
 from knowledge_pipeline.ingest.libraries import ensure_library
+from knowledge_pipeline.parsing.archives import is_archive
 from knowledge_pipeline.reports.refresh import refresh_export_and_report
 from knowledge_pipeline.store import seen, sources
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.sources import SourceOptions, SourceRow
 
+NEW_SOURCE = SourceOptions(every=SOURCE_INTERVAL)
+# The options that can be cleared, by their names on the command line.
+CLEARED = {"include": "include", "exclude": "exclude", "prefix": "prefix", "reader": "readers", "meta": "metadata"}
+CLEARED |= {"folder-tags": "folder_tags"}
+
+
+@dataclass(frozen=True, slots=True)
+class Consent:
+    """What the user allows one sync: to `replace` the documents of other files, and `deletions` that would be held."""
+
+    replace: bool = False
+    deletions: bool = False
+
+
+NO_CONSENT = Consent()
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class SourceInfo:
-    """`status` is `new`, `listing`, `current`, `held`, `failed` or `removed`. `files` counts the files seen."""
+    """`status` is `new`, `listing`, `current`, `held`, `failed` or `removed`.
+
+    `files` counts the files seen, and `rule_files` those whose readers each rule decides.
+    """
 
     url: str
     library: str
@@ -40,17 +65,40 @@ class SourceInfo:
     folder_tags: tuple[str, ...]
     checked_at: datetime | None
     error: Fault | None
+    rule_files: dict[str, int]
+    notes: tuple[str, ...]
 
 
-def follow(store: Store, library: str, url: str, options: SourceOptions, drop_readers: bool = False) -> SourceInfo:
-    """Follow a place, or change how it is followed. Its rules for readers stay unless others are given or dropped."""
-    if not (options.readers or drop_readers):
-        with suppress(NotFoundError, NoStoreError):
-            options = replace(options, readers=find_sources(store, library, url)[0].options.readers)
-    source = add_source(store, library, url, options)
-    if options.readers:
+def follow(store: Store, library: str, url: str, options: SourceOptions) -> SourceInfo:
+    """Follow a place with exactly these options. The notes count the stored documents that get other labels."""
+    source, relabelled = add_source(store, library, url, options)
+    if relabelled.readers or relabelled.tags:
         refresh_export_and_report(store, library)
-    return _info(store, source)
+    notes = {
+        f"readers_changed: {relabelled.readers} documents have other readers now": relabelled.readers,
+        f"tags_changed: {relabelled.tags} documents have other tags now": relabelled.tags,
+        f"readers_kept: {relabelled.overruled} documents keep the readers that a person set; "
+        "`kp update NAME --readers-from-source` hands one back to the rules": relabelled.overruled,
+    }
+    info = _info(store, source)
+    return replace(info, notes=(*(note for note, count in notes.items() if count), *info.notes))
+
+
+def change_source(
+    store: Store, library: str, url: str, given: Mapping[str, Any], clear: Sequence[str] = ()
+) -> SourceInfo:
+    """Follow a place, or change only the options that are given or cleared. A list replaces the last, and tags join."""
+    stored = NEW_SOURCE
+    with suppress(NotFoundError):
+        stored = find_sources(store, library, url)[0].options
+    for option in set(clear) - CLEARED.keys():
+        raise UsageError(f"there is no option {option!r} to clear; {spelling_hint(option, list(CLEARED))}")
+    kept = replace(stored, **{CLEARED[option]: getattr(NEW_SOURCE, CLEARED[option]) for option in clear})
+    options = replace(kept, **{**given, "metadata": kept.metadata | given.get("metadata", {})})
+    info = follow(store, library, url, options)
+    dropped = {key: set(getattr(stored, key)) - set(getattr(options, key)) for key in ("include", "exclude", "readers")}
+    notes = (f"dropped: {key} no longer has {', '.join(sorted(rules))}" for key, rules in dropped.items() if rules)
+    return replace(info, notes=(*notes, *info.notes))
 
 
 def list_sources(store: Store, library: str) -> list[SourceInfo]:
@@ -71,7 +119,7 @@ def sync_sources(
 ) -> list[IngestResult]:
     """Do what the sensor would do, with no limit on time. Return a result for each change."""
     found = find_sources(waiter.store, library, url)
-    sweeps = [Sweep(waiter.store, followed_source(source), holder=waiter.holder, consent=consent) for source in found]
+    sweeps = [_sweep_of(waiter, followed_source(waiter.store, source), consent) for source in found]
     results = _sweep(waiter, sweeps)
     for source, sweep in zip(found, sweeps, strict=True):
         record_sweep(waiter.store, source, sweep)
@@ -85,20 +133,17 @@ def sync_folders(
     prefix: str = "",
     metadata: Mapping[str, str] | None = None,
     consent: Consent = NO_CONSENT,
-    readers: Sequence[str] = (),
+    readers: Sequence[str] | None = None,
 ) -> list[IngestResult]:
     """Ingest folders, and delete the documents whose files have left them. Unchanged files are not read."""
     for folder in folders:
         if not folder.is_dir():
             raise UsageError(f"--sync takes folders, and {printable(str(folder))} is none; nothing was deleted")
-    store, target = waiter.store, ensure_library(waiter.store, library)
-    with store.transaction() as db:
-        places = [follow_once(db, target, folder, prefix, metadata, readers) for folder in folders]
-    sweeps = [Sweep(store, followed, holder=waiter.holder, consent=consent) for followed, _ in places]
+    ensure_library(waiter.store, library)
+    request = Upload(metadata=metadata, readers=readers, readers_by="sync")
+    places = [follow_once(waiter.store, library, folder, prefix, request) for folder in folders]
+    sweeps = [_sweep_of(waiter, followed, consent) for followed, _ in places]
     results = _sweep(waiter, sweeps)
-    with store.transaction() as db:
-        for sweep in sweeps:
-            seen.forget_refused(db, library, sweep.followed.origin)  # this command has reported them
     unchanged = {name for sweep in sweeps for name in sweep.shown} - {result.name for result in results}
     results += {
         each.name: IngestResult.of(each, "skipped") for _, own in places for each in own if each.name in unchanged
@@ -106,32 +151,32 @@ def sync_folders(
     return sorted(results, key=lambda result: (result.status == "deleted", result.name))
 
 
+def _sweep_of(waiter: Waiter, followed: Followed, consent: Consent) -> Sweep:
+    request = replace(followed.request, replaces=consent.replace)
+    return Sweep(waiter.store, replace(followed, request=request, is_confirmed=consent.deletions), holder=waiter.holder)
+
+
 def _sweep(waiter: Waiter, sweeps: Sequence[Sweep]) -> list[IngestResult]:
     """Deletions wait until the new files are searchable, so that a renamed file is never missing from search."""
-    entries = [_entry(change) for sweep in sweeps for change in sweep.files()]
+    entries = [entry_of(change) for sweep in sweeps for change in sweep.files()]
     admitted = {entry.document_id for entry in entries if isinstance(entry, Admission)}
     with waiter.store.transaction() as db:  # the sensor may have admitted a file first
         owed = {each for sweep in sweeps for each in seen.unfinished(db, sweep.followed.library, sweep.followed.origin)}
     results = waiter.results([*entries, *(Admission(each, skipped=False) for each in sorted(owed - admitted))])
     for sweep in sweeps:
-        results += waiter.results([_entry(change) for change in sweep.removals()])
+        results += waiter.results([entry_of(change) for change in sweep.removals()])
         if sweep.listing.error:
             results.append(IngestResult(name=str(sweep.followed.place), status="failed", error=sweep.listing.error))
     return results
 
 
-def _entry(change: Change) -> Admission | IngestResult:
-    outcome = change.outcome
-    if isinstance(outcome, Admission):
-        return outcome
-    if isinstance(outcome, Fault):
-        return IngestResult(name=change.name, status="rejected", error=outcome)
-    return IngestResult.of(outcome, "deleted")
-
-
 def _info(store: Store, source: SourceRow, status: str | None = None) -> SourceInfo:
     with store.transaction() as db:
-        files = sources.count_files(db, source)
+        names = [name for name in seen.present_names(db, source.library, source.origin) if not is_archive(name)]
+    rules, head = Rules(source.options, source.url), prefixed(source.options.prefix, "")
+    decided = Counter(rules.deciding_pattern(name.removeprefix(head)) for name in names if source.options.readers)
+    rule_files = {rule: decided[pattern_of(rule)] for rule in source.options.readers}
+    unmatched = [rule for rule, count in rule_files.items() if names and pattern_of(rule) and not count]
     if source.error:
         state = "held" if source.error.code == ErrorCode.DELETIONS_HELD else "failed"
     else:
@@ -140,7 +185,9 @@ def _info(store: Store, source: SourceRow, status: str | None = None) -> SourceI
         url=source.url,
         library=source.library,
         status=status or state,
-        files=files,
+        files=len(names),
+        rule_files=rule_files,
+        notes=tuple(f"unmatched_rule: {rule} decides the readers of no file" for rule in unmatched),
         checked_at=source.swept_at,
         error=source.error,
         **asdict(source.options),

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from knowledge_pipeline.errors import NotFoundError
-from knowledge_pipeline.ingest.intake.labels import group_names
 from knowledge_pipeline.ingest.intake.names import printable
+from knowledge_pipeline.ingest.labels.requests import group_names
 from knowledge_pipeline.store import libraries, tokens
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.readers import Groups

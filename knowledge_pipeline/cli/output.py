@@ -63,6 +63,13 @@ def show_one(record: object, as_json: bool) -> None:
         _print_table((), [[key, _cell(value)] for key, value in record_json(record).items()])
 
 
+def show_notes(records: Iterable[Any], as_json: bool) -> None:
+    """Print each record's notes under its name. JSON has them already."""
+    for record in () if as_json else records:
+        for note in record.notes:
+            remark(f"{record.name}: {note}")
+
+
 def report_error(error: IngestError, as_json: bool) -> None:
     if as_json:
         emit({"error": error.fault})

@@ -10,7 +10,7 @@ import typer
 from knowledge_pipeline.api.records import IngestResult
 from knowledge_pipeline.api.waiter import Waiter, waiting
 from knowledge_pipeline.cli import options
-from knowledge_pipeline.cli.output import plain, remark, show
+from knowledge_pipeline.cli.output import plain, remark, show, show_notes
 from knowledge_pipeline.errors import ErrorCode
 
 if TYPE_CHECKING:
@@ -30,9 +30,7 @@ def watched(previews: bool = False) -> Iterator[Waiter]:
 def finish(results: Sequence[IngestResult], as_json: bool, if_none: str = "") -> None:
     """Print the results, and exit with 1 if a file was refused or is not searchable, unless a newer one came."""
     show(results, RESULT_COLUMNS, as_json, if_none)
-    for result in () if as_json else results:
-        for note in result.notes:
-            remark(f"{result.name}: {note}")
+    show_notes(results, as_json)
     wanted = (result for result in results if not (result.error and result.error.code == ErrorCode.SUPERSEDED))
     if any(result.status in UNSUCCESSFUL for result in wanted):
         raise typer.Exit(1)

@@ -68,7 +68,9 @@ class KnowledgeBase(dg.ConfigurableResource):  # type: ignore[type-arg]
     ) -> list[IngestResult]:
         """Store files and folders, and return a result for each at once. `documents_sensor` then runs them."""
         return ingest(
-            Waiter(self.store), library, offers_of(paths, prefix, metadata, replaces=replace, readers=readers)
+            Waiter(self.store),
+            library,
+            offers_of(self.store, paths, prefix, metadata, replaces=replace, readers=readers),
         )
 
     def admit_bytes(

@@ -122,7 +122,7 @@ def format_of(name: str) -> Format:
         return found
     reason = f"is not of a supported format; these are: {' '.join(all_suffixes())}"
     if is_archive(name):
-        reason = "is an archive, which only `kp ingest`, an upload and a source that is not mirrored unpack; unpack it"
+        reason = "is an archive, which a library takes as a folder unless it is inside another; unpack it"
     raise IngestError(ErrorCode.UNSUPPORTED, f"{name} {reason}")
 
 

@@ -20,9 +20,10 @@ from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.reports.paths import FreePaths
 from knowledge_pipeline.store.blobs import BlobFiles
 from knowledge_pipeline.store.files import write_whole
+from knowledge_pipeline.store.folders import EXPORT_LEDGER
 from knowledge_pipeline.store.rows import adapter
 
-LEDGER, STAGING = ".kp-export.json", ".kp-export.staging"
+STAGING = ".kp-export.staging"
 MANIFEST, CHUNKS = "manifest.json", "chunks.jsonl"
 
 
@@ -106,25 +107,25 @@ class ExportFolder:
         for folder in (self._source, self._parsed):
             with suppress(OSError):  # it is not empty
                 folder.rmdir()
-        (self._root / LEDGER).unlink(missing_ok=True)
+        (self._root / EXPORT_LEDGER).unlink(missing_ok=True)
 
     def _read_ledger(self) -> list[Original]:
         remedy = "export to another folder"
-        if not (self._root / LEDGER).exists():
+        if not (self._root / EXPORT_LEDGER).exists():
             for file in (self._parsed / MANIFEST, self._parsed / CHUNKS):
                 if file.exists():
                     raise UsageError(f"{file} would be overwritten, and no export wrote it; move it, or {remedy}")
             return []
         try:
-            ledger = adapter(Ledger).validate_json((self._root / LEDGER).read_bytes())
+            ledger = adapter(Ledger).validate_json((self._root / EXPORT_LEDGER).read_bytes())
         except ValidationError:
-            raise UsageError(f"{self._root / LEDGER} is damaged; remove that export, or {remedy}") from None
+            raise UsageError(f"{self._root / EXPORT_LEDGER} is damaged; remove that export, or {remedy}") from None
         if ledger.library != self._library:
             raise UsageError(f"{self._root} holds the export of the library {ledger.library}; {remedy}")
         return ledger.originals
 
     def _write_ledger(self, originals: Iterable[Original]) -> None:
-        write_whole(self._root / LEDGER, to_json(Ledger(self._library, list(originals))))
+        write_whole(self._root / EXPORT_LEDGER, to_json(Ledger(self._library, list(originals))))
 
     def _if_untouched(self, original: Original) -> Original | None:
         """Return None for a file that the user has edited, which is then theirs."""

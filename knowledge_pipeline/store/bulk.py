@@ -18,6 +18,7 @@ from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.documents import DocumentRow, NewVersion, Summary
 from knowledge_pipeline.store.generations import Generation
 from knowledge_pipeline.store.index import Entry
+from knowledge_pipeline.store.labels import Labels
 
 
 @contextmanager
@@ -58,7 +59,7 @@ def add_documents(db: Db, generation: Generation, ready: Iterable[ReadyDocument]
         blob = uuid4().hex  # its own, so that no upload or other evaluation waits for this transaction
         documents.lock_blob(db, blob, 0)
         name_id, _ = documents.lock_name(db, generation.library_id, each.name)
-        version = NewVersion(generation.library_id, name_id, each.name, 1, blob, blob, None, each.metadata, None)
+        version = NewVersion(generation.library_id, name_id, each.name, 1, blob, blob, None, own=Labels(each.metadata))
         document_id = documents.add(db, version)
         done = "INSERT INTO kp.tasks (document_id, library_id, kind, state) VALUES (%s, %s, 'text', 'done')"
         db.execute(done, [document_id, generation.library_id])

@@ -8,17 +8,13 @@ from typing import Any, Literal, LiteralString
 
 from knowledge_pipeline.document import Contents, Note, PageKind, Quality
 from knowledge_pipeline.errors import ErrorCode, Fault, NotFoundError
+from knowledge_pipeline.store import relabelling
 from knowledge_pipeline.store.database import Db
-from knowledge_pipeline.store.readers import Readers, as_parameter, narrow
+from knowledge_pipeline.store.labels import Labels, Readers
 from knowledge_pipeline.store.rows import adapter, all_of, column, jsonb, scalar
 
 Recipe = dict[str, Any]
 State = Literal["pending", "processing", "done", "failed"]
-# A document's metadata without what any version of its file has stated. A new version inherits those tags too.
-USERS_TAGS = """(
-    SELECT coalesce(jsonb_object_agg(key, value), '{}') FROM jsonb_each(d.metadata)
-    WHERE NOT EXISTS (SELECT FROM kp.documents v WHERE v.name_id = d.name_id AND v.summary -> 'metadata' -> key = value)
-)"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +36,11 @@ class Summary:
 
 @dataclass(frozen=True, slots=True)
 class DocumentRow:
-    """One version of a name, with the state of its tasks."""
+    """One version of a name, with the state of its tasks.
+
+    `metadata` and `readers` hold now. They follow from the labels that a person set, `own`, and those of a source's
+    rules, `ruled`.
+    """
 
     id: int
     library_id: int
@@ -54,6 +54,8 @@ class DocumentRow:
     source: str | None
     metadata: dict[str, str]
     readers: Readers
+    own: Labels
+    ruled: Labels
     contents: Contents | None
     created_at: datetime
     is_current: bool
@@ -94,6 +96,11 @@ class DocumentRow:
         return bool({self.text_state, self.visual_state} & {"pending", "processing"})
 
     @property
+    def given(self) -> Labels:
+        """The labels that this version was given, whatever later versions take off its readers."""
+        return self.own.over(self.ruled)
+
+    @property
     def page_offset(self) -> int:
         return self.contents.page_offset if self.contents else 0
 
@@ -107,14 +114,20 @@ class NewVersion:
     partition_key: str
     blob_sha: str
     source: str | None
-    metadata: Mapping[str, str]
-    contents: Contents | None
-    readers: Readers = None
+    contents: Contents | None = None
+    own: Labels = field(default_factory=Labels)
+    ruled: Labels = field(default_factory=Labels)
 
 
 def newest_live(history: Sequence[DocumentRow]) -> DocumentRow | None:
     """Return the version that stands for a name, or None if the name is deleted."""
     return next((document for document in history if document.is_newest), None)
+
+
+def last_of(history: Sequence[DocumentRow]) -> DocumentRow | None:
+    """Return the version that stands for a name, or that did when the name was deleted."""
+    deleted = (document for document in history if document.deleted_at)
+    return newest_live(history) or max(deleted, key=lambda each: (each.deleted_at, each.version), default=None)
 
 
 def _select(db: Db, clauses: LiteralString, *parameters: object) -> list[DocumentRow]:
@@ -146,9 +159,28 @@ def listed(db: Db, library_id: int, all_versions: bool = False) -> list[Document
 
 
 def in_folder(db: Db, library_id: int, folder: str) -> list[DocumentRow]:
-    return _select(
-        db, "WHERE library_id = %s AND starts_with(name, %s) AND is_newest ORDER BY name", library_id, folder
-    )
+    """Return the version that stands, or last stood, for each name below a folder."""
+    clauses = """
+        WHERE id IN (
+            SELECT DISTINCT ON (name_id) id FROM kp.documents WHERE library_id = %s AND name ^@ %s
+            ORDER BY name_id, retired_at IS NULL DESC, deleted_at DESC, version DESC
+        ) ORDER BY name
+    """
+    return _select(db, clauses, library_id, folder)
+
+
+def with_content(db: Db, library_id: int, sha: str, but_name: str, limit: int) -> list[DocumentRow]:
+    """Return versions of other names that have this content: the restricted ones first, and then the latest."""
+    order: LiteralString = "ORDER BY readers IS NULL, id DESC"
+    query = f"SELECT id FROM kp.documents WHERE blob_sha = %s AND library_id = %s AND name <> %s {order} LIMIT %s"
+    ids = column(db.execute(query, [sha, library_id, but_name, limit]))
+    return _select(db, "WHERE id = ANY(%s) " + order, ids) if ids else []
+
+
+def names_from(db: Db, library_id: int, sources: Sequence[str]) -> list[str]:
+    """Return the names that have a version whose source starts with one of these."""
+    query = "SELECT DISTINCT name FROM kp.documents WHERE library_id = %s AND source ^@ ANY(%s) ORDER BY name"
+    return column(db.execute(query, [library_id, list(sources)]))
 
 
 def deleted(db: Db, library_id: int) -> list[DocumentRow]:
@@ -202,38 +234,28 @@ def add(db: Db, new: NewVersion) -> int:
     """Add a version under its name's lock. An earlier one that was never published is overtaken by it."""
     overtaken = Fault(ErrorCode.SUPERSEDED, f"version {new.version} of {new.name} arrived before this one was indexed")
     _retire(db, "name_id = %s AND NOT is_current", [new.name_id], overtaken)
-    narrow(db, new.name_id, new.readers)
-    db.execute("UPDATE kp.names SET last_version = %s WHERE id = %s", [new.version, new.name_id])
+    query = "UPDATE kp.names SET last_version = %s, withheld_sha = NULL WHERE id = %s"
+    db.execute(query, [new.version, new.name_id])
     db.execute("UPDATE kp.blobs SET ref_count = ref_count + 1 WHERE sha = %s", [new.blob_sha])
     inserted = db.execute(
         """
-        INSERT INTO kp.documents
-            (library_id, name_id, name, version, partition_key, blob_sha, source, metadata, contents, readers)
-        VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s) RETURNING id
+        INSERT INTO kp.documents (
+            library_id, name_id, name, version, partition_key, blob_sha, source, contents, own_labels, rule_labels,
+            metadata
+        ) VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, '{}') RETURNING id
         """,
         [
             *(new.library_id, new.name_id, new.name, new.version, new.partition_key, new.blob_sha, new.source),
-            *(jsonb(new.metadata), jsonb(new.contents), as_parameter(new.readers)),
+            *(jsonb(new.contents), jsonb(new.own), jsonb(new.ruled)),
         ],
     )
-    return int(scalar(inserted))
+    document_id = int(scalar(inserted))
+    relabelling.derive(db, new.name_id)
+    return document_id
 
 
-def relabel(
-    db: Db, document_id: int, source: str | None, metadata: Mapping[str, str], contents: Contents | None
-) -> None:
-    """The tags that the file itself states are kept."""
-    query = """
-        UPDATE kp.documents SET source = %s, contents = %s, metadata = (
-            SELECT coalesce(jsonb_object_agg(key, value), '{}') FROM jsonb_each(metadata)
-            WHERE summary -> 'metadata' -> key = value
-        ) || %s WHERE id = %s
-    """
-    db.execute(query, [source, jsonb(contents), jsonb(metadata), document_id])
-
-
-def save_metadata(db: Db, document_id: int, metadata: Mapping[str, str]) -> None:
-    db.execute("UPDATE kp.documents SET metadata = %s WHERE id = %s", [jsonb(metadata), document_id])
+def save_source(db: Db, document_id: int, source: str) -> None:
+    db.execute("UPDATE kp.documents SET source = %s WHERE id = %s", [source, document_id])
 
 
 def save_contents(db: Db, document_id: int, contents: Contents | None) -> None:
@@ -241,13 +263,18 @@ def save_contents(db: Db, document_id: int, contents: Contents | None) -> None:
 
 
 def save_summary(db: Db, document_id: int, summary: Summary, recipe: Recipe) -> None:
-    """The tags that the file states join the document's metadata. A user's tag of the same name wins."""
-    query = f"UPDATE kp.documents d SET summary = %s, recipe = %s, metadata = %s || {USERS_TAGS} WHERE id = %s"
-    db.execute(query, [jsonb(summary), jsonb(recipe), jsonb(summary.metadata), document_id])
+    """The tags that the file states join the document's metadata."""
+    query = "UPDATE kp.documents SET summary = %s, recipe = %s WHERE id = %s RETURNING name_id"
+    relabelling.derive(db, scalar(db.execute(query, [jsonb(summary), jsonb(recipe), document_id])))
 
 
 def drop_stated_tags(db: Db, document_ids: Sequence[int]) -> None:
-    db.execute(f"UPDATE kp.documents d SET metadata = {USERS_TAGS} WHERE id = ANY(%s)", [list(document_ids)])
+    query = """
+        UPDATE kp.documents SET summary = summary - 'metadata'
+        WHERE id = ANY(%s) AND summary -> 'metadata' <> '{}' RETURNING name_id
+    """
+    for name_id in set(column(db.execute(query, [list(document_ids)]))):
+        relabelling.derive(db, name_id)
 
 
 def make_current(db: Db, document: DocumentRow) -> None:
@@ -262,6 +289,27 @@ def mark_deleted(db: Db, name_id: int, version: int | None = None) -> None:
     which: LiteralString = "name_id = %s AND version = coalesce(%s, version)"
     _retire(db, which, [name_id, version], None)
     db.execute("UPDATE kp.documents SET deleted_at = now() WHERE NOT is_deleted AND " + which, [name_id, version])
+    relabelling.derive(db, name_id)
+
+
+def undelete(db: Db, document: DocumentRow) -> None:
+    """Make the versions that were deleted together with this one part of its name's history again."""
+    query = "UPDATE kp.documents SET deleted_at = NULL WHERE name_id = %s AND deleted_at = %s"
+    db.execute(query, [document.name_id, document.deleted_at])
+
+
+def pass_history(db: Db, old: DocumentRow, new: DocumentRow) -> None:
+    """Put the versions before `old` before `new`, which takes its place under another name. Both names are locked.
+
+    The versions keep their partition keys, which Dagster's history has.
+    """
+    query = """
+        UPDATE kp.documents SET name_id = %s, name = %s, version = version + %s
+        WHERE name_id = %s AND version < %s
+    """
+    db.execute(query, [new.name_id, new.name, new.version - old.version, old.name_id, old.version])
+    forget(db, [old.id])
+    relabelling.derive(db, new.name_id)
 
 
 def _retire(db: Db, which: LiteralString, parameters: Sequence[object], reason: Fault | None) -> None:

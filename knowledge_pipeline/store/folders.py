@@ -1,4 +1,4 @@
-"""Keeps the data folder, and a local folder of originals, closed to the machine's other users."""
+"""The folders that we write: keeps them closed to the machine's other users, and tells them from users' documents."""
 
 import os
 import stat
@@ -7,11 +7,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, get_args
 
+from knowledge_pipeline.settings import Settings
+
 Subfolder = Literal["blobs", "dagster", "inbox", "libraries", "postgres"]
 OWNER_ONLY = 0o700
 OTHERS = stat.S_IRWXG | stat.S_IRWXO
 # These may lie in a data folder without making it a folder that the user shares with other work.
 HARMLESS = ("service.json", "README.md", "lost+found")
+EXPORT_LEDGER, EXPORT_FOLDERS = ".kp-export.json", ("source", "parsed")  # the first marks a folder as an export's
 
 
 def subfolder(data_dir: Path, name: Subfolder) -> Path:
@@ -48,3 +51,28 @@ def open_subfolders(data_dir: Path) -> list[Path]:
     """Return the subfolders with stored data that other users can enter."""
     folders = (data_dir / name for name in get_args(Subfolder) if name != "inbox")
     return [folder for folder in folders if folder.exists() and folder.stat().st_mode & OTHERS]
+
+
+class OwnFiles:
+    """What must never become a document: the data folder's own entries, and every export."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._inbox = settings.data_dir.resolve() / "inbox"
+        names = (name for name in (*get_args(Subfolder), "service.json") if name != "inbox")
+        self._entries = {(settings.data_dir / name).resolve() for name in names}
+        self._names = {path.name for path in (*self._entries, self._inbox)} | set(EXPORT_FOLDERS)
+
+    def holds(self, path: Path) -> bool:
+        """Tell whether a path is ours or lies in a folder of ours, wherever its links lead."""
+        real = Path(os.path.realpath(path))
+        return any(map(self._is_ours, (real, *real.parents)))
+
+    def is_skipped(self, folder: Path, name: str) -> bool:
+        """Tell whether a walk leaves a folder's entry out. The inbox holds other libraries' files, so it does too."""
+        if name not in self._names:
+            return False
+        path = Path(os.path.realpath(folder), name)
+        return path == self._inbox or self._is_ours(path)
+
+    def _is_ours(self, path: Path) -> bool:
+        return path in self._entries or (path.name in EXPORT_FOLDERS and os.path.lexists(path.with_name(EXPORT_LEDGER)))

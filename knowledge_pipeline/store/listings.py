@@ -6,6 +6,7 @@ from typing import LiteralString
 
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.documents import Recipe
+from knowledge_pipeline.store.labels import Readers
 from knowledge_pipeline.store.readers import Groups, as_parameter
 from knowledge_pipeline.store.rows import all_of, column, jsonb, scalar
 
@@ -88,13 +89,14 @@ def ids_below(db: Db, library_id: int, groups: Groups, folder: str, source: str,
     return column(db.execute(query, [library_id, folder, with_deleted, source, as_parameter(groups)]))
 
 
-def answering_versions(db: Db, name_ids: Sequence[int], groups: Groups) -> dict[int, int]:
-    """Return the number of the version that answers searches, for each of these names that has one."""
+def answering_versions(db: Db, name_ids: Sequence[int], groups: Groups) -> dict[int, tuple[int, Readers]]:
+    """Return the number and the readers of the version that answers searches, for each of these names that has one."""
     query = """
-        SELECT name_id, version FROM kp.documents
+        SELECT name_id, version, readers FROM kp.documents
         WHERE name_id = ANY(%s) AND is_current AND kp.may_read(readers, %s::text[])
     """
-    return {row["name_id"]: row["version"] for row in db.execute(query, [list(name_ids), as_parameter(groups)])}
+    rows = db.execute(query, [list(name_ids), as_parameter(groups)])
+    return {row["name_id"]: (row["version"], None if row["readers"] is None else tuple(row["readers"])) for row in rows}
 
 
 def counts(db: Db, library_id: int, groups: Groups, wanted: Recipe) -> Counts:

@@ -7,7 +7,6 @@ from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.rows import all_of, column
 
 Groups = tuple[str, ...] | None  # a caller's; None is the operator, who may read everything
-Readers = tuple[str, ...] | None  # a version's; None is everyone who may read its library
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,20 +37,3 @@ def visibility(db: Db, library_id: int, groups: Groups) -> Visibility:
             EXISTS (SELECT FROM searchable WHERE is_readable) AS shows_some
     """
     return all_of(Visibility, db.execute(query, [as_parameter(groups), library_id]))[0]
-
-
-def replace(db: Db, name_id: int, readers: Readers, groups: Groups) -> None:
-    """Give these readers to each version of a name that the groups may read. The others can only lose readers."""
-    query = "UPDATE kp.documents SET readers = %s WHERE name_id = %s AND kp.may_read(readers, %s::text[])"
-    db.execute(query, [as_parameter(readers), name_id, as_parameter(groups)])
-    narrow(db, name_id, readers)
-
-
-def narrow(db: Db, name_id: int, readers: Readers) -> None:
-    """Take every other group off a name's versions. No version gains a reader, so a new one exposes no old text."""
-    query = """
-        UPDATE kp.documents SET readers = ARRAY(
-            SELECT reader FROM unnest(%(readers)s::text[]) AS reader WHERE kp.may_read(readers, ARRAY[reader])
-        ) WHERE name_id = %(name)s AND %(readers)s::text[] IS NOT NULL
-    """
-    db.execute(query, {"readers": as_parameter(readers), "name": name_id})

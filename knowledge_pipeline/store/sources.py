@@ -7,7 +7,9 @@ from typing import LiteralString
 from knowledge_pipeline.errors import Fault
 from knowledge_pipeline.store import seen
 from knowledge_pipeline.store.database import Db
-from knowledge_pipeline.store.rows import all_of, jsonb, scalar
+from knowledge_pipeline.store.rows import all_of, jsonb
+
+NO_LABELS = ["include", "exclude", "mirror_deletions", "every"]  # the options that change no stored document
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +31,8 @@ class SourceOptions:
 
 @dataclass(frozen=True, slots=True)
 class SourceRow:
+    """`are_rules_applied` is False until the stored documents have the labels that the options give."""
+
     id: int
     library: str
     url: str
@@ -36,6 +40,7 @@ class SourceRow:
     swept_at: datetime | None
     error: Fault | None
     is_listing: bool
+    are_rules_applied: bool
 
     @property
     def origin(self) -> str:
@@ -55,10 +60,6 @@ def of_library(db: Db, library_id: int) -> list[SourceRow]:
     return _select(db, "WHERE l.id = %s ORDER BY s.id", library_id)
 
 
-def options_of(db: Db, library_id: int, url: str) -> SourceOptions | None:
-    return next((source.options for source in _select(db, "WHERE l.id = %s AND url = %s", library_id, url)), None)
-
-
 def due(db: Db) -> list[SourceRow]:
     """Return the sources to sweep, longest waiting first, so that a large source holds up no other."""
     clauses = """
@@ -73,20 +74,21 @@ def save(db: Db, library_id: int, url: str, options: SourceOptions) -> SourceRow
     db.execute(
         """
         INSERT INTO kp.sources (library_id, url, options) VALUES (%s, %s, %s)
-        ON CONFLICT (library_id, url) DO UPDATE SET options = excluded.options, swept_at = NULL, error = NULL
+        ON CONFLICT (library_id, url) DO UPDATE SET options = excluded.options, swept_at = NULL, error = NULL,
+            are_rules_applied = sources.are_rules_applied
+                AND sources.options - %s::text[] = excluded.options - %s::text[]
         """,
-        [library_id, url, jsonb(options)],
+        [library_id, url, jsonb(options), NO_LABELS, NO_LABELS],
     )
     return _select(db, "WHERE l.id = %s AND url = %s", library_id, url)[0]
 
 
+def mark_rules_applied(db: Db, source: SourceRow) -> None:
+    db.execute("UPDATE kp.sources SET are_rules_applied = true WHERE id = %s", [source.id])
+
+
 def record_sweep(db: Db, source: SourceRow, error: Fault | None) -> None:
     db.execute("UPDATE kp.sources SET swept_at = now(), error = %s WHERE id = %s", [jsonb(error), source.id])
-
-
-def count_files(db: Db, source: SourceRow) -> int:
-    query = "SELECT count(*) FROM kp.seen_files WHERE" + seen.OF_ORIGIN
-    return int(scalar(db.execute(query, [source.library, source.origin])))
 
 
 def remove(db: Db, source: SourceRow) -> None:

@@ -5,9 +5,9 @@ import pytest
 
 from knowledge_pipeline.api.libraries import library_info
 from knowledge_pipeline.api.library import Library
-from knowledge_pipeline.ingest.intake.admission import restore
 from knowledge_pipeline.ingest.versions.deletion import delete_library
 from knowledge_pipeline.ingest.versions.garbage import collect_garbage
+from knowledge_pipeline.ingest.versions.restoring import restore
 from knowledge_pipeline.ingest.versions.staleness import request_refresh
 from knowledge_pipeline.ingest.versions.verify import find_flaws
 from knowledge_pipeline.store import generations, libraries

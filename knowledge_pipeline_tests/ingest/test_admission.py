@@ -76,17 +76,17 @@ def test_a_name_never_becomes_a_path(store, quick_library, tmp_path):
     assert {path.name for path in tmp_path.rglob("*") if path.is_file()} == {"original"}
 
 
-def test_a_folder_gives_names_below_it_and_passes_over_what_is_no_document(tmp_path):
+def test_a_folder_gives_names_below_it_and_passes_over_what_is_no_document(store, tmp_path):
     skipped = ["~$plan.docx", ".hidden.md", ".git/notes.txt", "big.pdf.crdownload", "a.PDF.part", "Thumbs.db"]
     write(tmp_path, dict.fromkeys(["a.txt", "深/b.md", *skipped], "text"))
     os.mkfifo(tmp_path / "pipe.txt")
-    assert [upload.name for upload in offers_of([tmp_path], prefix="hr")] == ["hr/a.txt", "hr/深/b.md"]
+    assert [upload.name for upload in offers_of(store, [tmp_path], prefix="hr")] == ["hr/a.txt", "hr/深/b.md"]
 
 
-def test_two_inputs_with_one_name_are_both_refused_but_one_file_given_twice_is_not(tmp_path):
+def test_two_inputs_with_one_name_are_both_refused_but_one_file_given_twice_is_not(store, tmp_path):
     write(tmp_path, {"x/a.txt": "one", "y/a.txt": "two"})
-    assert [offer.error.code for offer in offers_of([tmp_path / "x", tmp_path / "y"])] == ["duplicate_name"] * 2
-    assert [upload.name for upload in offers_of([tmp_path / "x", tmp_path / "x" / "a.txt"])] == ["a.txt"]
+    assert [offer.error.code for offer in offers_of(store, [tmp_path / "x", tmp_path / "y"])] == ["duplicate_name"] * 2
+    assert [upload.name for upload in offers_of(store, [tmp_path / "x", tmp_path / "x" / "a.txt"])] == ["a.txt"]
 
 
 def test_new_tags_on_the_same_content_apply_at_once_and_pass_to_the_next_version(store, quick_library, tmp_path):

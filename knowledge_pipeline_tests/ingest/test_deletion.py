@@ -4,14 +4,14 @@ import pytest
 
 from knowledge_pipeline.api.sources import follow
 from knowledge_pipeline.errors import IngestError, NotFoundError, UsageError
-from knowledge_pipeline.ingest.intake.admission import restore
 from knowledge_pipeline.ingest.intake.sources.inbox import sweep_inbox
 from knowledge_pipeline.ingest.intake.sources.source import sweep_sources
 from knowledge_pipeline.ingest.versions.garbage import collect_garbage
+from knowledge_pipeline.ingest.versions.restoring import restore
 from knowledge_pipeline.ingest.versions.verify import find_flaws
 from knowledge_pipeline.reports.tables import build_report
 from knowledge_pipeline.store.sources import SourceOptions
-from knowledge_pipeline_tests.installation import kp_here, prose, put, rows, with_settings, work_off, write
+from knowledge_pipeline_tests.installation import kp_here, offer, prose, put, rows, with_settings, work_off, write
 
 BLANK = " \n "
 STORED = ("documents", "blobs", "artefacts", "vectors", "chunks")
@@ -133,3 +133,18 @@ def test_a_purge_says_that_a_source_still_has_the_file(store, quick_library, inb
     done = kp_here("delete", "a.md", "--purge")
     assert f"still_in_source: {folder / 'a.md'} still exists" in done.stderr
     assert ((folder / "a.md").exists(), list(sweep_sources(store))) == (True, [])
+
+
+def test_a_restored_document_gets_its_history_back_but_not_what_was_discarded(store, quick_library):
+    for text in ("One.", "Two.", "Three."):
+        put(store, {"a.txt": text})
+    offer(store, {"a.txt": "Four."})
+    quick_library.discard("a.txt")
+    quick_library.delete("a.txt")
+    restore(store, "default", "a.txt", None)
+    work_off(store)
+    age(store, 31)
+    collect_garbage(store)
+    versions = quick_library.documents(all_versions=True)
+    assert [(each.version, each.status) for each in versions] == [(number, "ready") for number in (1, 2, 3, 5)]
+    assert quick_library.markdown("a.txt", version=1).strip().endswith("One.")

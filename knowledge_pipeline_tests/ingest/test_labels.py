@@ -3,6 +3,7 @@
 import io
 import json
 import zipfile
+from dataclasses import replace
 
 import pytest
 
@@ -12,7 +13,7 @@ from knowledge_pipeline.api.sources import follow, sync_folders, sync_sources
 from knowledge_pipeline.api.types import SourceOptions, Upload
 from knowledge_pipeline.api.waiter import Waiter
 from knowledge_pipeline.errors import UsageError
-from knowledge_pipeline.ingest.intake.admission import restore
+from knowledge_pipeline.ingest.versions.restoring import restore
 from knowledge_pipeline.ingest.versions.staleness import request_refresh
 from knowledge_pipeline_tests.installation import kp_here, pdf_of, put, rows, work_off, write
 
@@ -59,6 +60,60 @@ def test_restoring_a_private_version_of_an_opened_document_makes_it_private_agai
     restore(store, "default", "a.txt", 1)
     work_off(store)
     assert (found(quick_library), found(quick_library, "hr")) == ([], ["The code is 1234."])
+
+
+def test_a_failed_version_that_is_ingested_again_gives_its_readers_to_no_other(store, quick_library):
+    put(store, {"a.pdf": pdf_of("The code is 1234.")}, readers=["hr"])
+    put(store, {"a.pdf": BROKEN})
+    put(store, {"a.pdf": BROKEN}, readers=["staff"])
+    assert (found(quick_library, "staff"), readers(quick_library)) == ([], {"a.pdf": ("staff",)})
+
+
+def test_discarding_a_version_gives_the_one_that_answers_its_readers_back(store, quick_library):
+    put(store, {"a.pdf": pdf_of("The code is 1234.")}, readers=["hr"])
+    put(store, {"a.pdf": BROKEN}, readers=["legal"])
+    put(store, {"a.pdf": BROKEN + "more"})
+    answering = quick_library.documents(all_versions=True)[0]
+    assert answering.notes[0].startswith("readers_narrowed: it answers nobody until")
+    assert quick_library.discard("a.pdf").notes == ("readers_changed: version 1 answers hr again",)
+    assert (found(quick_library, "hr"), found(quick_library, "legal")) == (["The code is 1234."], [])
+    put(store, {"a.pdf": pdf_of("The code is 5678.")})
+    assert readers(quick_library) == {"a.pdf": ("hr",)}
+
+
+def test_a_restored_version_goes_to_none_but_its_own_readers(store, quick_library):
+    put(store, {"a.txt": "The code is 1234."}, readers=["hr"])
+    put(store, {"a.txt": "The code is withheld."}, readers=["legal"])
+    assert restore(store, "default", "a.txt", 1).notes == ("readers_changed: from legal to hr",)
+    work_off(store)
+    assert (found(quick_library, "legal"), found(quick_library, "hr")) == ([], ["The code is 1234."])
+
+
+def test_a_result_names_each_change_of_labels_even_if_the_file_is_skipped(store, quick_library):
+    def notes(text, **labels):
+        [result] = ingest.upload(Waiter(store), "default", [replace(Upload.of_bytes("a.txt", text), **labels)])
+        work_off(store)
+        return result.status, *result.notes
+
+    assert notes(b"One.", readers=["hr"], metadata={"team": "hr"}) == ("pending",)
+    assert notes(b"One.", readers=["hr"]) == ("skipped",)
+    assert notes(b"One.", readers=["it"]) == ("skipped", "readers_changed: from hr to it")
+    assert notes(b"Two.", readers=[], metadata={"team": "it", "year": "2030"}) == (
+        "pending",
+        "readers_changed: from it to everyone",
+        "tags_changed: team=it (was hr), year=2030",
+    )
+    assert "a.txt: tags_changed: no year (was 2030)" in kp_here("update", "a.txt", "--unset", "year").stderr
+
+
+def test_a_request_changes_only_the_tags_that_it_names(store, quick_library):
+    put(store, {"a.txt": "Code one."}, metadata={"team": "hr"})
+    quick_library.update("a.txt", metadata={"owner": "ann"})
+    put(store, {"a.txt": "Code one."}, metadata={"team": "it"})
+    put(store, {"a.txt": "Code two."}, metadata={"year": "2030"})
+    restore(store, "default", "a.txt", 1)
+    work_off(store)
+    assert quick_library.search("code")[0].metadata == {"team": "it", "owner": "ann", "year": "2030"}
 
 
 def test_a_change_holds_at_once_everywhere_and_computes_nothing(store, quick_library, embedding_server):
@@ -145,7 +200,7 @@ def test_a_sources_rules_label_its_files_and_a_change_of_rules_holds_at_once(sto
         (("staff",), {}),
         (("staff",), {"own": "kept"}),
     ]
-    assert add("--reader=*é.txt=pay", "--folder-tags=/year") == changed
+    assert add("--reader=*é.txt=pay", "--folder-tags=/year", "--clear=meta") == changed
 
     # A later change of another option does not drop the rules.
     add("--every", "60")
@@ -156,7 +211,7 @@ def test_a_sources_rules_label_its_files_and_a_change_of_rules_holds_at_once(sto
 
 def test_a_synced_folder_takes_new_readers_though_no_file_changed(store, quick_library, tmp_path):
     folder = write(tmp_path / "drive", {"a.txt": "Code a."})
-    for given, expected in (((), None), (["hr"], ("hr",)), ((), ("hr",))):
+    for given, expected in ((None, None), (["hr"], ("hr",)), (None, ("hr",)), (["it"], ("it",))):
         sync_folders(Waiter(store), "default", [folder], readers=given)
         work_off(store)
         assert readers(quick_library) == {"a.txt": expected}

@@ -25,7 +25,7 @@ pytestmark = pytest.mark.usefixtures("quick_library")
 def folders(store, quick_library, tmp_path):
     """Two folders with a README.md each. The first is ingested."""
     first, second = (write(tmp_path / name, {"README.md": f"About {name}."}) for name in ("甲 first", "second"))
-    admit(store, "default", offers_of([first]))
+    admit(store, "default", offers_of(store, [first]))
     work_off(store)
     return first, second
 
@@ -53,7 +53,7 @@ def test_a_second_folder_is_refused_the_name_until_it_is_told_to_replace(store, 
 
 
 def test_a_prefix_keeps_both(store, folders):
-    admit(store, "default", offers_of([folders[1]], "second"))
+    admit(store, "default", offers_of(store, [folders[1]], "second"))
     assert searchable(store) == {"README.md": "About 甲 first.", "second/README.md": "About second."}
 
 
@@ -63,7 +63,7 @@ def test_a_named_file_an_upload_or_a_moved_folder_is_the_next_version_and_says_s
     if way == "moved":
         (first / "README.md").unlink()
     given = second / "README.md" if way == "named" else second
-    uploads = [Upload.of_bytes("README.md", b"About second.")] if way == "uploaded" else offers_of([given])
+    uploads = [Upload.of_bytes("README.md", b"About second.")] if way == "uploaded" else offers_of(store, [given])
     [result] = ingest(Waiter(store), "default", uploads)
     assert (result.version, result.replaced) == (2, str(first / "README.md"))
     assert result.notes[0].startswith("replaced: ")
@@ -73,14 +73,14 @@ def test_a_named_file_an_upload_or_a_moved_folder_is_the_next_version_and_says_s
 def test_an_edited_file_is_the_next_version_however_its_folder_is_spelt(store, folders, tmp_path):
     write(folders[0], {"README.md": "Edited."})
     (tmp_path / "link").symlink_to(folders[0])
-    [result] = ingest(Waiter(store), "default", offers_of([tmp_path / "link"]))
+    [result] = ingest(Waiter(store), "default", offers_of(store, [tmp_path / "link"]))
     assert (result.version, result.replaced) == (2, None)
 
 
 def test_a_folder_does_not_take_the_name_of_an_upload(store, tmp_path):
     offer(store, {"README.md": "Uploaded."})
     with pytest.raises(IngestError, match="came from an upload"):
-        admit(store, "default", offers_of([write(tmp_path / "in", {"README.md": "Other."})]))
+        admit(store, "default", offers_of(store, [write(tmp_path / "in", {"README.md": "Other."})]))
 
 
 def test_the_inbox_does_not_take_the_name_either(store, folders):
@@ -96,7 +96,7 @@ def test_a_second_source_waits_for_the_name_without_reading_its_file_again(store
     assert sorted(outcomes(sweep_sources(store))) == ["admitted"] * 3 + ["name_taken"]
     assert [each.error.code for each in quick_library.documents() if each.status == "rejected"] == ["name_taken"]
     with monkeypatch.context() as patch:
-        patch.setattr(remote.RemoteFolder, "read", None)
+        patch.setattr(remote.RemoteFolder, "open", None)
         assert list(sweep_sources(store)) == []
 
     files.rm(f"{urls[0]}/README.md")

@@ -3,10 +3,10 @@ import hashlib
 import pytest
 
 from knowledge_pipeline.errors import NotFoundError
-from knowledge_pipeline.ingest.intake.admission import restore
 from knowledge_pipeline.ingest.libraries import ensure_library
 from knowledge_pipeline.ingest.versions.deletion import delete_library
 from knowledge_pipeline.ingest.versions.garbage import collect_garbage
+from knowledge_pipeline.ingest.versions.restoring import restore
 from knowledge_pipeline_tests.installation import offer, put, rows, with_settings, work_off
 
 OLD, NEW = "The gate code is marigold.", "The gate code is juniper."

@@ -129,7 +129,7 @@ def test_readers_and_tags_are_given_shown_changed_and_filtered_by(service, page,
     page.get_by_role("textbox", name="Readers").fill("hr")
     page.get_by_role("textbox", name="Tags").fill("year=2031")
     page.get_by_text("Save", exact=True).click()
-    expect(page.locator(".about .readers")).to_have_text("hr")
+    expect(page.locator(".about .facts .readers")).to_have_text("hr")
     assert quick_library.documents()[0].metadata == {"year": "2031"}
 
     search(page, "meet")

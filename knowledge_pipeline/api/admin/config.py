@@ -14,10 +14,11 @@ import yaml
 
 from knowledge_pipeline.api.admin.config_file import Bindings, ConfigFile, SourceSettings, located, read_config
 from knowledge_pipeline.api.libraries import check_storable, set_library
+from knowledge_pipeline.api.sources import follow
 from knowledge_pipeline.api.workspaces import configure_workspace
 from knowledge_pipeline.chunking.strategies import check_strategy
 from knowledge_pipeline.errors import NoStoreError, UsageError, near_name, spelling_hint
-from knowledge_pipeline.ingest.intake.sources.source import add_source, check_source, source_url
+from knowledge_pipeline.ingest.intake.sources.source import check_options, source_url
 from knowledge_pipeline.ingest.libraries import check_library_name, new_library_settings
 from knowledge_pipeline.ingest.versions.staleness import wanted_recipe
 from knowledge_pipeline.retrieval.search import check_top_k
@@ -185,9 +186,9 @@ def _source_steps(store: Store, stored: Stored, file: ConfigFile, known: list[st
             options = replace(SourceOptions(**new.model_dump()), prefix=new.prefix.strip("/"))
             if options == found:
                 continue
-            check_source(url, options)
+            check_options(url, options, store.settings)
         change = _change("source", url, [url] if found else [], old.model_dump(), asdict(options))
-        yield replace(change, library=library), partial(add_source, store, library, url, options)
+        yield replace(change, library=library), partial(_follow, store, library, url, options)
 
 
 def _change(kind: str, name: str, existing: Collection[str], old: Values, new: Values) -> Change:
@@ -203,6 +204,11 @@ def _change(kind: str, name: str, existing: Collection[str], old: Values, new: V
 def _set_library(store: Store, name: str, changes: Values) -> None:
     for note in set_library(store, name, changes)[1]:
         log.warning(note)
+
+
+def _follow(store: Store, library: str, url: str, options: SourceOptions) -> None:
+    for note in follow(store, library, url, options).notes:
+        log.warning("%s: %s", url, note)
 
 
 def _check_known(library: str, known: list[str]) -> None:

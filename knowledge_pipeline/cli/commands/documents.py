@@ -16,7 +16,7 @@ from knowledge_pipeline.cli.options import (
     pairs,
     store,
 )
-from knowledge_pipeline.cli.output import remark, say, show
+from knowledge_pipeline.cli.output import remark, say, show, show_notes
 from knowledge_pipeline.errors import UsageError
 
 app = typer.Typer()
@@ -71,22 +71,26 @@ def markdown(
 
 @app.command(epilog="Example: kp update salaries.xlsx -l handbook --reader hr --meta year=2026")
 def update(
-    name: Name,
+    name: Annotated[str, typer.Argument(help="A document's name, an archive's, or a folder's with a final slash.")],
     library: LibraryName = DEFAULT_LIBRARY,
     meta: Meta = None,
     unset: Annotated[list[str] | None, typer.Option(metavar="KEY", help="Remove this tag. May repeat.")] = None,
     readers: Readers = None,
     no_readers: Annotated[bool, typer.Option("--no-readers", help="Open it to all of its library.")] = False,
+    from_source: Annotated[
+        bool, typer.Option("--readers-from-source", help="Hand its readers back to its source's rules.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Change a document's tags or readers, at once and without a new version."""
-    from knowledge_pipeline.api.documents import update_document
+    from knowledge_pipeline.api.labels import update_documents
 
     if readers and no_readers:
         raise UsageError("give --reader or --no-readers, not both")
     tags = dict.fromkeys(unset or ()) | pairs(meta)
-    info = update_document(store(), library, name, tags, () if no_readers else readers or None)
-    show([info], ("name", "version", "metadata", "readers"), as_json)
+    updated = update_documents(store(), library, name, tags, () if no_readers else readers or None, from_source)
+    show(updated, ("name", "version", "metadata", "readers"), as_json)
+    show_notes(updated, as_json)
 
 
 @app.command(epilog="Example: kp backfill -l handbook --dry-run")
@@ -142,13 +146,13 @@ def restore(
     from knowledge_pipeline.cli.progress import finish, watched
 
     with watched() as waiter:
-        result = ingest.restore_version(waiter, library, name, version)
-    finish([result], as_json)
+        results = ingest.restore_version(waiter, library, name, version)
+    finish(results, as_json)
 
 
 @app.command(epilog="Example: kp delete leave.md -l handbook")
 def delete(
-    name: Annotated[str | None, typer.Argument(help="The document's name, as `kp documents` shows it.")] = None,
+    name: Annotated[str | None, typer.Argument(help="The name of a document or of an archive.")] = None,
     library: LibraryName = DEFAULT_LIBRARY,
     folder: Annotated[str | None, typer.Option(metavar="PREFIX", help="Every document below this folder.")] = None,
     source: Annotated[str | None, typer.Option(metavar="URL", help="Every document from this folder or URL.")] = None,
@@ -165,7 +169,7 @@ def delete(
     elif dry_run or folder is not None or source is not None:
         raise UsageError("--folder, --source and --dry-run are given in place of a document's name")
     else:
-        finish([delete_document(store(), library, name, purge)], as_json)
+        finish(delete_document(store(), library, name, purge), as_json)
 
 
 @app.command(epilog="Example: kp discard leave.md -l handbook")

@@ -55,13 +55,19 @@ def ingest(
     with watched(preview) as waiter:
         if sync:
             results = sync_folders(
-                waiter, library, paths, prefix, pairs(meta) or None, Consent(replace, confirm_deletions), readers or ()
+                waiter,
+                library,
+                paths,
+                prefix,
+                pairs(meta) or None,
+                Consent(replace, confirm_deletions),
+                readers or None,
             )
         else:
             results = ingest.ingest(
                 waiter,
                 library,
-                ingest.offers_of(paths, prefix, pairs(meta) or None, contents, replace, readers or None),
+                ingest.offers_of(store(), paths, prefix, pairs(meta) or None, contents, replace, readers or None),
             )
     finish(results, as_json, "No file was found there.")
 
@@ -88,7 +94,7 @@ def import_chat(
 
     store().create()
     with watched() as waiter:
-        [log] = ingest.offers_of([file], prefix, pairs(meta) or None, readers=readers or None)
+        [log] = ingest.offers_of(store(), [file], prefix, pairs(meta) or None, readers=readers or None)
         try:
             results = [log] if isinstance(log, IngestResult) else ingest.import_chat(waiter, library, log, replace)
         except IngestError as error:

@@ -50,11 +50,11 @@ def delete_library(
     from knowledge_pipeline.api import libraries
 
     try:
-        libraries.delete_library(store(), name, confirmed=yes)
+        notes = libraries.delete_library(store(), name, confirmed=yes)
     except IngestError as error:
         if error.code is not ErrorCode.NOT_EMPTY:
             raise
         if not agrees(f"{error.message}. Delete it?"):
             raise IngestError(error.code, f"{error.message}, so it was kept; --yes deletes it") from None
-        libraries.delete_library(store(), name, confirmed=True)
-    show_one({"name": name, "status": "deleted"}, as_json)
+        notes = libraries.delete_library(store(), name, confirmed=True)
+    show_one({"name": name, "status": "deleted"} | ({"notes": notes} if notes else {}), as_json)

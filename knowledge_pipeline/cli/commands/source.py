@@ -1,8 +1,9 @@
 """Commands that make a library follow folders and buckets."""
 
-import dataclasses
 import re
-from typing import Annotated
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -20,6 +21,9 @@ from knowledge_pipeline.cli.options import (
 )
 from knowledge_pipeline.cli.output import remark, show, show_one
 
+if TYPE_CHECKING:
+    from knowledge_pipeline.api.sources import SourceInfo
+
 app = group("source", "Follow folders and buckets.", "kp source list")
 Url = Annotated[str, typer.Argument(metavar="URL", help="A folder, or an fsspec URL such as s3://bucket/prefix.")]
 Patterns = list[str] | None
@@ -33,30 +37,47 @@ def add(
     include: Annotated[Patterns, typer.Option(metavar="PATTERN", help="Take only these files. May repeat.")] = None,
     exclude: Annotated[Patterns, typer.Option(metavar="PATTERN", help="Leave out these files. May repeat.")] = None,
     mirror_deletions: Annotated[
-        bool, typer.Option("--mirror-deletions", help="Delete a document when its file is removed.")
-    ] = False,
-    prefix: Annotated[str, typer.Option(metavar="FOLDER", help="A folder to put before every name.")] = "",
+        bool | None,
+        typer.Option("--mirror-deletions/--no-mirror-deletions", help="Delete a document when its file is removed."),
+    ] = None,
+    prefix: Annotated[str | None, typer.Option(metavar="FOLDER", help="A folder to put before every name.")] = None,
     every: Annotated[
-        int, typer.Option(metavar="SECONDS", min=0, max=MAX_SOURCE_INTERVAL, help="The wait between listings.")
-    ] = SOURCE_INTERVAL,
+        int | None,
+        typer.Option(
+            metavar="SECONDS",
+            min=0,
+            max=MAX_SOURCE_INTERVAL,
+            help=f"The wait between listings; {SOURCE_INTERVAL} at first.",
+        ),
+    ] = None,
     readers: Annotated[
         Patterns, typer.Option("--reader", metavar="[PATTERN=]GROUP", help="Who may read these files. May repeat.")
     ] = None,
     no_readers: Annotated[bool, typer.Option("--no-readers", help="Drop its rules for readers.")] = False,
     meta: Meta = None,
     folder_tags: Annotated[
-        str, typer.Option(metavar="KEY/KEY…", help="The tags that a file's first, second… folder fills.")
-    ] = "",
+        str | None, typer.Option(metavar="KEY/KEY…", help="The tags that a file's first, second… folder fills.")
+    ] = None,
+    clear: Annotated[
+        Patterns, typer.Option(metavar="OPTION", help="Drop an option, such as `exclude` or `meta`. May repeat.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Follow a folder or a bucket, or change how it is followed. Credentials come from the environment."""
-    from knowledge_pipeline.api.sources import follow
-    from knowledge_pipeline.api.types import SourceOptions
+    """Follow a folder or a bucket, or change the options that are given. Credentials come from the environment."""
+    from knowledge_pipeline.api.sources import change_source
 
-    options = SourceOptions(prefix, tuple(include or ()), tuple(exclude or ()), mirror_deletions, every)
-    keys = tuple(key.strip() for key in re.split("[/,]", folder_tags)) if folder_tags else ()
-    options = dataclasses.replace(options, readers=tuple(readers or ()), metadata=pairs(meta), folder_tags=keys)
-    show_one(follow(store(), library, url, options, no_readers), as_json)
+    keys = folder_tags and [key.strip() for key in re.split("[/,]", folder_tags)]
+    lists = {"include": include, "exclude": exclude, "readers": readers, "folder_tags": keys}
+    given: dict[str, object] = {
+        "mirror_deletions": mirror_deletions,
+        "prefix": prefix,
+        "every": every,
+        "metadata": pairs(meta),
+    }
+    given |= {key: tuple(values) for key, values in lists.items() if values is not None}
+    cleared = [option.removeprefix("--") for option in clear or ()] + ["reader"] * no_readers
+    info = change_source(store(), library, url, {k: v for k, v in given.items() if v is not None}, cleared)
+    show_one(info, as_json)
     remark("`kp up` follows it from now on; `kp source sync` does so once.")
 
 
@@ -65,7 +86,9 @@ def list_sources(library: LibraryName = DEFAULT_LIBRARY, as_json: Json = False) 
     """List a library's sources, and how their last listings went."""
     from knowledge_pipeline.api import sources
 
-    show(sources.list_sources(store(), library), COLUMNS, as_json, f"{library} follows no source.")
+    found = sources.list_sources(store(), library)
+    show(found if as_json else map(_with_counted_rules, found), COLUMNS, as_json, f"{library} follows no source.")
+    _remark_on(found)
 
 
 @app.command(epilog="Example: kp source sync -l handbook")
@@ -77,11 +100,12 @@ def sync(
     as_json: Json = False,
 ) -> None:
     """Ingest what has changed in a library's sources, and wait."""
-    from knowledge_pipeline.api.sources import Consent, sync_sources
+    from knowledge_pipeline.api.sources import Consent, list_sources, sync_sources
     from knowledge_pipeline.cli.progress import finish, watched
 
     with watched() as waiter:
         results = sync_sources(waiter, library, url, Consent(replace, confirm_deletions))
+    _remark_on(list_sources(store(), library))
     finish(results, as_json, "Nothing has changed.")
 
 
@@ -91,3 +115,14 @@ def remove(url: Url, library: LibraryName = DEFAULT_LIBRARY, as_json: Json = Fal
     from knowledge_pipeline.api.sources import unfollow
 
     show_one(unfollow(store(), library, url), as_json)
+
+
+def _with_counted_rules(info: "SourceInfo") -> "SourceInfo":
+    counted = (f"{rule} ({count} file{'s' * (count != 1)})" for rule, count in info.rule_files.items())
+    return replace(info, readers=tuple(counted))
+
+
+def _remark_on(sources: Sequence["SourceInfo"]) -> None:
+    for source in sources:
+        for note in source.notes:
+            remark(f"{source.url}: {note}")

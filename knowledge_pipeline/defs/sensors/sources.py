@@ -10,9 +10,9 @@ from knowledge_pipeline.defs.runtime.long_ticks import Outcome, until_news
 from knowledge_pipeline.defs.runtime.session import session_of
 from knowledge_pipeline.errors import Fault
 from knowledge_pipeline.ingest.intake.admission import Admission
+from knowledge_pipeline.ingest.intake.sources.changes import Change
 from knowledge_pipeline.ingest.intake.sources.inbox import misplaced, sweep_inbox
 from knowledge_pipeline.ingest.intake.sources.source import sweep_sources
-from knowledge_pipeline.ingest.intake.sources.sweep import Change
 
 INTERVAL_SECONDS = 5
 TICK_SECONDS = 25  # of the 60 that Dagster gives a tick; a last request to a server may take 20 more
@@ -61,8 +61,13 @@ def _summary(context: dg.SensorEvaluationContext, events: Iterable[Change | Faul
         elif isinstance(event.outcome, Fault):
             counts["refused"] += 1
             remarks.append(f"Refused in {event.library}: {event.outcome.message}.")
-        else:
-            counts["admitted" if isinstance(event.outcome, Admission) else "deleted"] += 1
+        elif isinstance(event.outcome, Admission):
+            counts["admitted"] += 1
+            # A tag's value may be a document's text, so only readers are named.
+            told = (note for note in event.outcome.notes if note.startswith("readers_"))
+            remarks += [f"{event.library}/{event.name}: {note}." for note in told]
+        elif event.outcome:
+            counts["deleted"] += 1
     for remark in remarks[:MOST_SHOWN]:
         context.log.warning("%s", remark)
     totals = ", ".join(f"{count} {outcome}" for outcome, count in counts.items())

@@ -1,30 +1,35 @@
 """Stores a file as a version of a document, and queues its work. Every way into a library goes through here."""
 
 import hashlib
-import io
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from knowledge_pipeline.analysis.terms import label_terms
-from knowledge_pipeline.errors import NotFoundError, UsageError
-from knowledge_pipeline.ingest.intake.labels import check_may_replace, check_metadata, group_names, relabel
-from knowledge_pipeline.ingest.intake.names import UNSTORABLE, partition_key
+from knowledge_pipeline.ingest.intake.names import partition_key
 from knowledge_pipeline.ingest.intake.origins import is_same_file, is_still_there, keeps_name, name_taken
 from knowledge_pipeline.ingest.intake.upload import Upload
-from knowledge_pipeline.ingest.intake.validation import read_validated, validate
-from knowledge_pipeline.store import context, documents, libraries, seen, tasks
+from knowledge_pipeline.ingest.intake.validation import check_source, read_validated, validate
+from knowledge_pipeline.ingest.labels.changes import check_may_replace, notes_on_change, relabel
+from knowledge_pipeline.ingest.labels.inheritance import labels_of_file
+from knowledge_pipeline.ingest.labels.originals import find_original, restrict_old_name
+from knowledge_pipeline.ingest.labels.rules import rule_labels
+from knowledge_pipeline.store import documents, libraries, seen, sources, tasks
 from knowledge_pipeline.store.database import Db, Store
-from knowledge_pipeline.store.documents import DocumentRow, NewVersion, newest_live
+from knowledge_pipeline.store.documents import DocumentRow, NewVersion, last_of, newest_live
+from knowledge_pipeline.store.labels import Labels
 from knowledge_pipeline.store.libraries import LibraryRow
 
 
 @dataclass(frozen=True, slots=True)
 class Admission:
-    """`skipped` says that the library had this content under this name. `replaced` is the version of another file."""
+    """`skipped` says that the library had this content under this name. `replaced` is the version of another file.
+
+    `notes` tell each change of labels.
+    """
 
     document_id: int
     skipped: bool
     replaced: DocumentRow | None = None
+    notes: tuple[str, ...] = ()
 
 
 def admit(store: Store, library: str, uploads: Sequence[Upload], holder: int | None = None) -> list[Admission]:
@@ -40,8 +45,8 @@ def admit_in(
     store: Store, db: Db, library: LibraryRow, uploads: Sequence[Upload], holder: int | None
 ) -> list[Admission]:
     for upload in uploads:
+        check_source(upload, store.settings)
         validate(upload, store.settings)
-        check_metadata(upload.metadata or {})
     # Names and then blobs are locked in one order, or two requests could deadlock.
     for name in sorted(upload.name for upload in uploads):
         documents.lock_name(db, library.id, name)
@@ -50,33 +55,6 @@ def admit_in(
         for sha in sorted(digests):
             documents.lock_blob(db, sha, digests[sha])
     return [_admit_one(store, db, library, upload, holder) for upload in uploads]
-
-
-def restore(store: Store, library: str, name: str, version: int | None, holder: int | None = None) -> Admission:
-    """Make a version's content the name's next version. For a deleted name, the default is its last good one."""
-    with store.transaction() as db:
-        target = libraries.get(db, library, lock="share")
-        history = locked_versions(db, target, name)
-        known = ", ".join(str(document.version) for document in reversed(history))
-        if version is None:
-            if newest_live(history):
-                raise UsageError(f"{name} is not deleted; choose one of its versions with --version: {known}")
-            version = next((document for document in history if document.published_at), history[0]).version
-        old = next((document for document in history if document.version == version), None)
-        if old is None:
-            raise NotFoundError(f"{name} has no version {version}; it has {known}")
-        # A version whose readers were all taken off gets the document's.
-        again = Upload(name, old.size, io.BytesIO, old.source, old.metadata, old.contents, readers=old.readers or None)
-        return _enter(db, target, old.blob_sha, again, holder)
-
-
-def locked_versions(db: Db, library: LibraryRow, name: str) -> list[DocumentRow]:
-    """Return a name's versions, newest first. They cannot change until the transaction ends."""
-    if not UNSTORABLE.search(name) and documents.versions(db, library.id, name):
-        documents.lock_name(db, library.id, name)
-        if history := documents.versions(db, library.id, name):
-            return history
-    raise NotFoundError(f"there is no document {name!r} in {library.name}; `kp documents` shows those there are")
 
 
 def take_up(db: Db, document: DocumentRow, holder: int | None) -> bool:
@@ -90,54 +68,65 @@ def take_up(db: Db, document: DocumentRow, holder: int | None) -> bool:
     return True
 
 
+def enter(
+    db: Db, library: LibraryRow, sha: str, upload: Upload, own: Labels, ruled: Labels, holder: int | None, gap: int = 0
+) -> Admission:
+    """Make stored content the name's next version. If it is the newest one already, only its labels change.
+
+    `gap` version numbers are left free before it.
+    """
+    name_id, last_version = documents.lock_name(db, library.id, upload.name)
+    history = documents.versions(db, library.id, upload.name)
+    last, contents = last_of(history), upload.contents
+    notes = tuple(notes_on_change(last.given, own.over(ruled))) if last else ()
+    if last and last.is_live and last.blob_sha == sha:
+        # The version that answers meanwhile has another text, so it gets the tags and none of the readers.
+        others = [replace(each, own=Labels(upload.own.tags).over(each.own)) for each in history if each != last]
+        relabel(db, history, [replace(last, own=own, ruled=ruled), *others])
+        if upload.source not in (None, last.source):
+            documents.save_source(db, last.id, upload.source)
+        if contents in (None, last.contents):
+            return Admission(last.id, skipped=not take_up(db, last, holder), notes=notes)
+        documents.save_contents(db, last.id, contents)
+        document_id = last.id
+    else:
+        version = last_version + gap + 1
+        key = partition_key(library.name, upload.name, version)
+        new = NewVersion(library.id, name_id, upload.name, version, key, sha, upload.source, contents, own, ruled)
+        document_id = documents.add(db, new)
+    tasks.request(db, document_id, "text", holder)
+    return Admission(document_id, skipped=False, notes=notes)
+
+
 def _admit_one(store: Store, db: Db, library: LibraryRow, upload: Upload, holder: int | None) -> Admission:
     data = read_validated(upload, store.settings)
     sha = hashlib.sha256(data).hexdigest()
     history = documents.versions(db, library.id, upload.name)
-    newest = newest_live(history)
-    check_may_replace(db, [newest] if newest else history[:1], upload.groups)
-    rival = newest if newest and not is_same_file(newest.source, upload.source) else None
-    source, replaced = upload.source, None
+    newest, last = newest_live(history), last_of(history)
+    check_may_replace([last.readers] if last else [], upload.groups)
+    rival = newest if newest and not is_same_file(newest, upload.source) else None
+    replaced = None
     if rival and rival.blob_sha == sha:
-        source = rival.source if is_still_there(db, rival) else source  # a copy does not take the name over
+        if is_still_there(db, rival):  # a copy does not take the name over
+            upload = replace(upload, source=rival.source)
     elif rival:
-        if not upload.replaces and keeps_name(db, rival, source):
-            raise name_taken(rival, source)
+        if not upload.replaces and keeps_name(db, rival, upload.source):
+            raise name_taken(rival, upload.source)
         replaced = rival
     elif newest and newest.blob_sha != sha:
         seen.forget_copies(db, newest)  # their content leaves search, so their places must offer them again
+    original = None if newest and newest.blob_sha == sha else find_original(db, library, upload, sha)
+    ruled = rule_labels(sources.of_library(db, library.id), upload.source, upload.name) if upload.source else None
+    if original and original.is_gone:
+        restrict_old_name(db, original.document, ruled)
     documents.lock_blob(db, sha, len(data))
     store.blobs.put(sha, data)  # also for a file that is skipped, which mends a lost original
-    admission = _enter(db, library, sha, replace(upload, source=source), holder)
-    return replace(admission, replaced=replaced)
 
-
-def _enter(db: Db, library: LibraryRow, sha: str, upload: Upload, holder: int | None) -> Admission:
-    """Make stored content the name's next version. If it is the newest one already, only its labels change."""
-    name_id, last_version = documents.lock_name(db, library.id, upload.name)
-    history = documents.versions(db, library.id, upload.name)
-    newest, contents = newest_live(history), upload.contents
-    kept = newest.metadata if newest and upload.metadata is None else upload.metadata or {}
-    metadata = {**kept, **upload.added_tags}
-    # Even a deleted document passes its readers on, or a file that came back would be open to all.
-    inherited = (newest or history[0]).readers if history else None
-    readers = inherited if upload.readers is None else group_names(upload.readers) or None
-
-    if newest and newest.blob_sha == sha:
-        labels = (upload.source or newest.source, metadata, contents or newest.contents)
-        if labels != (newest.source, newest.metadata, newest.contents):
-            documents.relabel(db, newest.id, *labels)
-            context.relabel(db, newest.id, label_terms(upload.name, metadata))
-        if readers != newest.readers:
-            relabel(db, [newest], {}, readers or (), upload.groups)
-        if contents not in (None, newest.contents):
-            tasks.request(db, newest.id, "text", holder)
-            return Admission(newest.id, skipped=False)
-        return Admission(newest.id, skipped=not take_up(db, newest, holder))
-
-    version = last_version + 1
-    key = partition_key(library.name, upload.name, version)
-    new = NewVersion(library.id, name_id, upload.name, version, key, sha, upload.source, metadata, contents, readers)
-    document_id = documents.add(db, new)
-    tasks.request(db, document_id, "text", holder)
-    return Admission(document_id, skipped=False)
+    own, ruled, notes = labels_of_file(upload, last, original, ruled)
+    renamed = original.document if original and original.is_renamed and not newest else None
+    upload = replace(upload, contents=upload.contents or (original.document.contents if original else None))
+    admission = enter(db, library, sha, upload, own, ruled, holder, gap=renamed.version - 1 if renamed else 0)
+    if renamed and upload.sweep:
+        seen.mark_moved(db, upload.sweep.origin, renamed, admission.document_id)
+        notes.insert(0, f"renamed: it was {renamed.name}")
+    return replace(admission, replaced=replaced, notes=(*notes, *admission.notes))

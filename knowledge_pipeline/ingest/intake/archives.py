@@ -1,73 +1,94 @@
-"""Takes a ZIP archive as a folder: each file in it becomes a document that is named `archive.zip/path`."""
+"""Lists and reads a ZIP archive as a folder. A sweep makes each member a document that is named `archive.zip/path`."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
-from functools import lru_cache, partial
+from functools import cached_property, partial
+from typing import IO
 from zipfile import ZipInfo
 
 from knowledge_pipeline.errors import ErrorCode, IngestError
-from knowledge_pipeline.ingest.intake.admission import Admission, admit
-from knowledge_pipeline.ingest.intake.folders import is_passed_over
-from knowledge_pipeline.ingest.intake.labels import with_readers_of_siblings
-from knowledge_pipeline.ingest.intake.names import prefixed
+from knowledge_pipeline.ingest.intake.names import is_passed_over, normal_name
+from knowledge_pipeline.ingest.intake.sources.listing import Listed, Page
 from knowledge_pipeline.ingest.intake.upload import Upload, unreadable
 from knowledge_pipeline.ingest.intake.validation import check_name
 from knowledge_pipeline.parsing.archives import Archive, open_archive
 from knowledge_pipeline.settings import Limits
-from knowledge_pipeline.store import documents, libraries
-from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.folders import EXPORT_FOLDERS, EXPORT_LEDGER
+from knowledge_pipeline.store.seen import SeenFile
 
-# These are faults of the store or the request, and would be the same for every file.
-NOT_THE_FILES = (ErrorCode.STORAGE_UNAVAILABLE, ErrorCode.INVALID, ErrorCode.NOT_FOUND)
+
+class Members(ExitStack):
+    """The files of an archive, which is opened only when one is listed or read."""
+
+    def __init__(self, upload: Upload, limits: Limits) -> None:
+        super().__init__()
+        self._upload, self._limits = upload, limits
+
+    def listed(self) -> list[Listed]:
+        """Return every member that is not passed over, or raise the reason why the archive is refused as a whole."""
+        paths = [path for path, _ in self._archive.members]
+        ledgers = (path.removesuffix(EXPORT_LEDGER) for path in paths if f"/{path}".endswith(f"/{EXPORT_LEDGER}"))
+        exports = tuple(f"{root}{folder}/" for root in ledgers for folder in EXPORT_FOLDERS)
+        files = [
+            Listed(normal_name(path), entry.file_size, f"{entry.file_size}:{entry.CRC}")
+            for path, entry in self._archive.members
+            if not (is_passed_over(path) or path.startswith(exports))
+        ]
+        if not files:
+            raise IngestError(ErrorCode.EMPTY, f"{self._upload.name} holds no file, or only an export")
+        return files
+
+    def as_listed(self, file: SeenFile) -> Listed:
+        """Return a member as the last listing showed it."""
+        return Listed(file.name.removeprefix(f"{file.archive}/"), int(file.signature.split(":")[0]), file.signature)
+
+    def opener(self, file: Listed) -> Callable[[], IO[bytes]]:
+        return partial(self._open, file)
+
+    def _open(self, file: Listed) -> IO[bytes]:
+        if file.path not in self._entries:
+            raise FileNotFoundError
+        with _about(f"{self._upload.name}/{file.path}"):
+            return io.BytesIO(self._archive.read(self._entries[file.path]))
+
+    @cached_property
+    def _archive(self) -> Archive:
+        check_name(self._upload.name, self._limits)
+        with _about(self._upload.name):
+            return self.enter_context(open_archive(self.enter_context(self._upload.open()), self._limits))
+
+    @cached_property
+    def _entries(self) -> dict[str, ZipInfo]:
+        return {normal_name(path): entry for path, entry in reversed(self._archive.members)}
+
+
+class GivenArchive:
+    """A place that holds one archive, which a person gave."""
+
+    is_trusted = True
+
+    def __init__(self, upload: Upload) -> None:
+        self._upload = upload
+
+    def pages(self, after: str | None) -> Iterator[Page]:
+        yield Page([Listed(self._upload.name, self._upload.size, "given")], "")
+
+    def open(self, file: Listed, at_most: int) -> IO[bytes]:
+        return self._upload.open()
+
+    def has(self, path: str) -> bool:
+        return True
+
+    def uri(self, file: Listed) -> str | None:
+        return self._upload.source
 
 
 @contextmanager
-def opened_archive(upload: Upload, limits: Limits) -> Iterator[Archive]:
-    """Open an archive that holds some file, or raise the reason why it is refused as a whole."""
-    check_name(upload.name, limits)
-    with ExitStack() as stack:
-        try:
-            archive = stack.enter_context(open_archive(stack.enter_context(upload.open()), limits))
-        except IngestError as error:
-            raise error.about(upload.name) from error
-        except OSError as error:
-            raise unreadable(upload.name, error) from error
-        if all(is_passed_over(path) for path, _ in archive.members):
-            raise IngestError(ErrorCode.EMPTY, f"{upload.name} holds no file")
-        yield archive
-
-
-def admit_archive(
-    store: Store, library: str, upload: Upload, holder: int | None
-) -> Iterator[tuple[str, Admission | IngestError]]:
-    """Admit each file by itself, and yield its name with its admission or refusal."""
-    with opened_archive(upload, store.settings) as archive:
-        read = lru_cache(maxsize=1)(archive.read)  # admission reads a file's header, and then all of it
-
-        def opened(name: str, entry: ZipInfo) -> io.BytesIO:
-            try:
-                return io.BytesIO(read(entry))
-            except IngestError as error:
-                raise error.about(name) from error
-
-        members = [(prefixed(upload.name, path), entry) for path, entry in archive.members if not is_passed_over(path)]
-        with store.transaction() as db:
-            stored = {
-                each.name: each for each in documents.in_folder(db, libraries.get(db, library).id, upload.name + "/")
-            }
-        seen = set()
-        for name, entry in members:
-            try:
-                if name in seen:
-                    raise IngestError(ErrorCode.DUPLICATE_NAME, f"{name} is in its archive twice; the first was taken")
-                seen.add(name)
-                member = replace(
-                    upload, name=name, size=entry.file_size, open=partial(opened, name, entry), contents=None
-                )
-                yield name, admit(store, library, [with_readers_of_siblings(member, stored)], holder)[0]
-            except IngestError as error:
-                if error.code in NOT_THE_FILES:
-                    raise
-                yield name, error
+def _about(name: str) -> Iterator[None]:
+    try:
+        yield
+    except IngestError as error:
+        raise error.about(name) from error
+    except OSError as error:
+        raise unreadable(name, error) from error

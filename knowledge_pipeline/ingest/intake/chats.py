@@ -1,16 +1,18 @@
 """Admits a chat log as numbered documents, unless that would drop messages which are already stored."""
 
+import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.ingest.intake.admission import Admission, admit_in
-from knowledge_pipeline.ingest.intake.labels import check_may_replace, with_readers_of_siblings
 from knowledge_pipeline.ingest.intake.origins import shown
 from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.intake.validation import check_name, check_size
+from knowledge_pipeline.ingest.labels.inheritance import of_new_parts
 from knowledge_pipeline.ingest.versions.generations import switch_if_ready
 from knowledge_pipeline.ingest.versions.publish import delete_name
 from knowledge_pipeline.parsing.text.chat import chat_documents
@@ -28,19 +30,15 @@ def admit_chat(
     check_name(log.name, store.settings)
     check_size(log.name, log.size, store.settings)
     slices = [
-        replace(Upload.of_bytes(name, data, log.source), metadata=log.metadata, readers=log.readers, groups=log.groups)
+        replace(log, name=name, size=len(data), open=partial(io.BytesIO, data))
         for name, data in chat_documents(log.name, log.read(log.size), store.settings)
     ]
     folder = slices[0].name.rpartition("/")[0] + "/"
     with store.transaction() as db:
         target = libraries.get(db, library, lock="share")
-        documents.lock_name(db, target.id, slices[0].name)  # two imports of one log take turns
-        stored = [
-            each
-            for each in documents.in_folder(db, target.id, folder)
-            if SLICE.fullmatch(each.name.removeprefix(folder))
-        ]
-        check_may_replace(db, stored, log.groups)
+        labels = of_new_parts(db, target.id, folder[:-1], log.own, log.groups, SLICE.fullmatch)  # takes a lock
+        below = documents.in_folder(db, target.id, folder)
+        stored = [each for each in below if each.is_live and SLICE.fullmatch(each.name.removeprefix(folder))]
         if not may_drop:
             _check_nothing_dropped(store, stored, slices)
         names = {upload.name for upload in slices}
@@ -48,8 +46,7 @@ def admit_chat(
         for document in leftover:
             documents.lock_name(db, target.id, document.name)
             delete_name(db, document)
-        by_name = {document.name: document for document in stored}
-        admissions = admit_in(store, db, target, [with_readers_of_siblings(each, by_name) for each in slices], holder)
+        admissions = admit_in(store, db, target, [replace(each, part_of=labels) for each in slices], holder)
     switch_if_ready(store, library)
     return admissions, leftover
 

@@ -1,16 +1,22 @@
-"""Normalizes a document's name, and derives its partition key and its chunks' ids from it."""
+"""Names and paths of files: normalizes them, and derives a document's partition key and its chunks' ids."""
 
+import os
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
-from urllib.parse import quote, unquote
+from pathlib import Path
+from urllib.parse import quote, unquote, unquote_to_bytes
 from uuid import NAMESPACE_URL, UUID, uuid5
+
+from knowledge_pipeline.parsing.archives import is_archive
 
 # Dagster reads these as ranges or dimensions in a partition key, and does not check for them.
 RESERVED = re.compile(r"[%|,\[\]\x00-\x1f\x7f]|(?<=\.\.)\.")
 
 UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+UNFINISHED_SUFFIXES = (".part", ".partial", ".crdownload", ".download", ".opdownload", ".tmp", ".filepart", ".!qb", "~")
+SYSTEM_NAMES = ("thumbs.db", "desktop.ini", "__macosx")
 
 
 def normal_name(name: str) -> str:
@@ -25,6 +31,27 @@ def printable(name: str) -> str:
 def prefixed(prefix: str, name: str) -> str:
     folder = prefix.strip("/")
     return normal_name(f"{folder}/{name}" if folder else name)
+
+
+def is_passed_over(relative_path: str) -> bool:
+    """Tell whether a path is a dot file, a lock file, a partial download or a desktop's leftover, or is in one."""
+    return any(
+        part.startswith((".", "~$")) or part.endswith(UNFINISHED_SUFFIXES) or part in SYSTEM_NAMES
+        for part in relative_path.lower().split("/")
+    )
+
+
+def path_of(file_uri: str) -> Path:
+    return Path(os.fsdecode(unquote_to_bytes(file_uri.removeprefix("file://"))))
+
+
+def archive_of(name: str, source: str | None) -> str | None:
+    """Return the name of the archive that a document is a member of, if its source is one."""
+    if not (source and is_archive(source)):
+        return None
+    file = normal_name(path_of(source).name if source.startswith("file://") else source.rpartition("/")[2])
+    folder, is_inside, _ = f"/{name}".partition(f"/{file}/")
+    return f"{folder}/{file}"[1:] if is_inside else None
 
 
 def partition_key(library: str, name: str, version: int) -> str:

@@ -2,33 +2,50 @@
 
 import io
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Self
+from typing import IO, TYPE_CHECKING, Protocol, Self
 
 from knowledge_pipeline.document import Contents
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.ingest.intake.names import normal_name, printable
+from knowledge_pipeline.ingest.labels.requests import requested
+from knowledge_pipeline.store.labels import Giver, Labels
+
+if TYPE_CHECKING:  # `kp parse` needs no database driver
+    from knowledge_pipeline.store.seen import SeenFile
+
+
+class SweptPlace(Protocol):
+    origin: str
+
+    def has(self, file: "SeenFile") -> bool: ...
 
 
 @dataclass(frozen=True, slots=True)
 class Upload:
-    """A file that is offered to a library. With `metadata` or `readers` None it keeps those of its earlier version.
+    """A file that is offered to a library. It changes only the tags in `metadata`, and the `readers` unless None.
 
-    An empty list of `readers` opens it. `added_tags` join its other tags. `groups` are those of whoever offers it.
-    `replaces` is False for a file that was found in a folder or a source, and must not take another file's name.
+    An empty list of `readers` opens it. `groups` are those of whoever offers it. `replaces` is False for a file that
+    was found in a folder or a source, and must not take another file's name. `part_of` has the labels of its archive.
     """
 
-    name: str
-    size: int
-    open: Callable[[], IO[bytes]]
+    name: str = ""
+    size: int = 0
+    open: Callable[[], IO[bytes]] = io.BytesIO
     source: str | None = None
     metadata: Mapping[str, str] | None = None
     contents: Contents | None = None
     replaces: bool = True
     readers: Sequence[str] | None = None
-    added_tags: Mapping[str, str] = field(default_factory=dict)
+    readers_by: Giver = "person"
     groups: tuple[str, ...] | None = None
+    part_of: Labels | None = None
+    sweep: SweptPlace | None = None
+
+    @property
+    def own(self) -> Labels:
+        return requested(self.metadata, self.readers, self.readers_by)
 
     @classmethod
     def of_bytes(cls, name: str, data: bytes, source: str | None = None) -> Self:

@@ -4,10 +4,11 @@ import re
 from dataclasses import dataclass
 
 from knowledge_pipeline.errors import ErrorCode, IngestError
-from knowledge_pipeline.ingest.intake.names import UNSTORABLE, printable
+from knowledge_pipeline.ingest.intake.names import UNSTORABLE, path_of, printable
 from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.parsing.formats import Container, format_of
-from knowledge_pipeline.settings import MB, Limits
+from knowledge_pipeline.settings import MB, Limits, Settings
+from knowledge_pipeline.store.folders import OwnFiles
 
 HEADER_BYTES = 32
 
@@ -45,6 +46,13 @@ def validate(upload: Upload, limits: Limits) -> None:
         if declared.container not in signature.containers and re.match(signature.pattern, header, re.DOTALL):
             reason = f"is named as {declared.name} but is {signature.description}; give it the right suffix"
             raise IngestError(ErrorCode.TYPE_MISMATCH, f"{upload.name} {reason}")
+
+
+def check_source(upload: Upload, settings: Settings) -> None:
+    """Refuse what we wrote ourselves, which holds secrets and other libraries' texts without their readers."""
+    if upload.source and upload.source.startswith("file://") and OwnFiles(settings).holds(path_of(upload.source)):
+        reason = "is part of the data folder or of an export, which are never read; copy it elsewhere if it is meant"
+        raise IngestError(ErrorCode.UNREADABLE, f"{printable(upload.name)} {reason}")
 
 
 def check_name(name: str, limits: Limits) -> None:

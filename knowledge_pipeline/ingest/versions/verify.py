@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from knowledge_pipeline.errors import ErrorCode, IngestError
-from knowledge_pipeline.ingest.intake.folders import path_of
+from knowledge_pipeline.ingest.intake.names import path_of
 from knowledge_pipeline.store import consistency, documents, generations, libraries, tasks
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.documents import DocumentRow

@@ -6,6 +6,7 @@ from fastapi import Query, Response
 from pydantic import Field
 
 from knowledge_pipeline.api import documents, ingest, originals
+from knowledge_pipeline.api.labels import update_documents
 from knowledge_pipeline.api.markdown import stored_markdown
 from knowledge_pipeline.api.records import DocumentInfo, IngestResult
 from knowledge_pipeline.api.waiter import Waiter
@@ -31,6 +32,9 @@ MARKDOWN = "text/markdown"
 class Labels(Body):
     metadata: dict[str, str | None] = Field({}, description="Tags to set; null removes one, and the others stay")
     readers: list[str] | None = Field(None, description="The groups that may read it; an empty list opens it to all")
+    readers_from_source: bool = Field(
+        False, description="Drop the readers set by hand, for those of its source's rules"
+    )
 
 
 @reading.get("", response_model=list[DocumentInfo])
@@ -95,7 +99,7 @@ def read_markdown(store: TheStore, document: TheDocument, page_from: Page = None
 @writing.patch("/{document_id}")
 def update_document(store: TheStore, grant: TheGrant, document: TheDocument, labels: Labels) -> DocumentInfo:
     """Change the document's tags or readers. That holds at once, makes no version and encodes nothing."""
-    return documents.update_document(store, document.library, document.name, labels.metadata, labels.readers, grant)
+    return update_documents(store, document.library, document.name, **labels.model_dump(), grant=grant)[0]
 
 
 @writing.delete("")
@@ -115,7 +119,7 @@ def delete_documents(
 @writing.post("/{document_id}/restore", status_code=202)
 def restore_version(store: TheStore, document: TheDocument) -> Accepted:
     """Make this version's content the next version."""
-    return accepted([ingest.restore_version(Waiter(store), document.library, document.name, document.version)])
+    return accepted(ingest.restore_version(Waiter(store), document.library, document.name, document.version))
 
 
 @writing.post("/{document_id}/retry", status_code=202)
@@ -125,9 +129,9 @@ def retry_document(store: TheStore, document: TheDocument) -> Accepted:
 
 
 @writing.post("/{document_id}/discard")
-def discard_version(store: TheStore, document: TheDocument) -> IngestResult:
+def discard_version(store: TheStore, grant: TheGrant, document: TheDocument) -> IngestResult:
     """Delete this version, which failed. The earlier version that answers searches stays."""
-    return documents.discard_version(store, document.library, document.name, document.version)
+    return documents.discard_version(store, document.library, document.name, document.version, grant)
 
 
 @writing.delete("/{document_id}")
@@ -137,4 +141,4 @@ def delete_document(
     purge: Purge = False,
 ) -> IngestResult:
     """Take the document out of search, whichever version is given. `KP_KEEP_DELETED_DAYS` limits a restore."""
-    return documents.delete_document(store, document.library, document.name, purge)
+    return documents.delete_document(store, document.library, document.name, purge)[0]

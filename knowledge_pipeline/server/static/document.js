@@ -1,11 +1,11 @@
 // One version of a document: what became of it, and its pages beside their chunks.
 
 import { ask, documentLink, documentPath, download, libraryLink, request, withQuery } from "./api.js";
-import { button, choose, fill, h, pause, reporting } from "./dom.js";
-import { counted, findings, isBusy, modelName, moment, place, status, unheaded, withCommands } from "./labels.js";
+import { button, choose, fill, h, pause, reporting, tell } from "./dom.js";
+import { counted, findings, isBusy, modelName, moment, place, status, stillAnswers, unheaded, withCommands } from "./labels.js";
 import { searchBar } from "./search.js";
 import { body, highlight, picture, sheet } from "./sheet.js";
-import { labelFields, readersBadge } from "./tags.js";
+import { isLabelNote, labelForm, readersBadge, worded } from "./tags.js";
 
 const POLL_MS = 1000;
 const CHUNKS_AT_ONCE = 100; // as the server gives them
@@ -37,8 +37,9 @@ function about({ libraries, session }, library, info, versions) {
   const canWrite = libraries.some((each) => each.name === library && each.can_write);
   const act = (suffix) => async () => {
     const {
-      document_ids: [id],
+      documents: [{ document_id: id, notes }],
     } = await ask(`${path}/${suffix}`, { method: "POST" });
+    if (notes.some(isLabelNote)) tell(notes.filter(isLabelNote).map(worded).join(" "));
     if (id === info.id) dispatchEvent(new HashChangeEvent("hashchange"));
     else location.hash = documentLink(id);
   };
@@ -47,10 +48,11 @@ function about({ libraries, session }, library, info, versions) {
     const [discard, whole] = [`Discard v${info.version}`, "Delete the document"];
     const kept = `A deleted document can be restored for ${counted(session.keep_deleted_days, "day")}.`;
     const chosen = await (answering
-      ? choose(`v${answering.version} of ${info.name} still answers searches. ${kept}`, [discard, whole])
+      ? choose(`${stillAnswers(answering.version, answering.readers, ` of ${info.name}`)} ${kept}`, [discard, whole])
       : choose(`Take ${info.name} out of search? ${kept}`, [whole]));
     if (chosen === discard) {
-      await ask(`${path}/discard`, { method: "POST" });
+      const { notes } = await ask(`${path}/discard`, { method: "POST" });
+      if (notes.length) tell(notes.map(worded).join(" "));
       location.hash = documentLink(answering.id);
     } else if (chosen === whole) {
       await ask(path, { method: "DELETE" });
@@ -82,16 +84,6 @@ function about({ libraries, session }, library, info, versions) {
   ];
 }
 
-function labelForm(path, info) {
-  const labels = labelFields(info);
-  const save = async () => {
-    await ask(path, { method: "PATCH", body: labels.changes() });
-    dispatchEvent(new HashChangeEvent("hashchange"));
-  };
-  const form = h("form.row.labels", { onsubmit: reporting(save) }, labels.elements, h("button", "Save"));
-  return h("details", h("summary", "Tags and readers"), form);
-}
-
 function findingList(info) {
   const found = findings(info).map(([severity, text]) => h(`li.${severity}`, withCommands(text)));
   return (
@@ -109,7 +101,8 @@ function versionList(info, versions) {
         : h("a", { href: documentLink(version.id) }, `v${version.version}`),
       status(version),
       moment(version.updated_at),
-      version.is_current && h("strong", "answers searches"),
+      readersBadge(version),
+      version.is_current && h("strong", version.readers?.length === 0 ? "answers nobody" : "answers searches"),
     );
   return h("details", h("summary", counted(versions.length, "version")), h("ul", versions.map(entry)));
 }

@@ -40,6 +40,12 @@ export function status(info) {
   );
 }
 
+/** Who gets the earlier version while a newer one has failed or is on its way. */
+export function stillAnswers(version, readers, of = "") {
+  if (readers?.length === 0) return `v${version}${of} answers nobody until the newer version is published or discarded.`;
+  return `v${version}${of} still answers searches${readers ? ` for ${readers.join(", ")}` : ""}.`;
+}
+
 /** All that a user should know of a document, as [severity, text]. */
 export function findings(info) {
   const personal = Object.entries(info.quality?.pii ?? {}).filter(([, count]) => count);

@@ -3,7 +3,7 @@
 import { ask, documentLink, libraryLink, libraryPath, request, withQuery } from "./api.js";
 import { deletedList } from "./deleted.js";
 import { button, fill, h, pause, reporting, tell } from "./dom.js";
-import { counted, findings, isBusy, modelName, moment, progress, status, unreadWarning, withCommands } from "./labels.js";
+import { counted, findings, isBusy, modelName, moment, progress, status, stillAnswers, unreadWarning, withCommands } from "./labels.js";
 import { searchBar } from "./search.js";
 import { settingsForm } from "./settings.js";
 import { readersBadge } from "./tags.js";
@@ -120,7 +120,7 @@ function row(info) {
   const name = info.id ? h("a", { href: documentLink(info.id) }, info.name) : info.name;
   const error = info.error && h("p.error", withCommands(info.error.message));
   const earlier = info.searchable_version && info.searchable_version !== info.version;
-  const answers = earlier && h("p.warning", `v${info.searchable_version} still answers searches.`);
+  const answers = earlier && h("p.warning", stillAnswers(info.searchable_version, info.searchable_readers));
   return h(
     "tr",
     h("td", name, readersBadge(info), error, answers, unreadWarning(info)),

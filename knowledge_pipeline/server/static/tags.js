@@ -1,6 +1,10 @@
 // The fields in which a user types a document's tags and readers.
 
-import { h } from "./dom.js";
+import { ask } from "./api.js";
+import { button, h, reporting, tell } from "./dom.js";
+
+const GROUP_SEPARATOR = /[;；、，]/;
+const TAG_SEPARATOR = /[,;，；、]\s*(?=[^\s,;，；、=＝][^,;，；、=＝]*[=＝])/; // only where another KEY= follows
 
 export const listed = (text, separator = /[,，]/) =>
   text
@@ -16,24 +20,62 @@ export function labelFields({ metadata = {}, readers = null } = {}) {
   const tags = h("textarea", { value: written.join("\n"), rows: written.length || 1, placeholder: "team=hr" });
   const groups = h("input", { value: readers?.join(", ") ?? "", placeholder: "hr, legal" });
   const [tagsAtFirst, groupsAtFirst] = [tags.value, groups.value];
+  // What is stored already stays whole, whatever it holds.
+  const parts = (texts, stored, separator) => texts.flatMap((text) => (stored.includes(text) ? [text] : listed(text, separator)));
 
   /** Only what was edited. A tag that was removed is null, and no readers is an empty list. */
   function changes() {
     const edited = {};
     if (tags.value !== tagsAtFirst) {
-      const typed = Object.fromEntries(listed(tags.value, "\n").map(pair));
+      const typed = Object.fromEntries(parts(listed(tags.value, "\n"), written, TAG_SEPARATOR).map(pair));
       const removed = Object.keys(metadata).filter((key) => !Object.hasOwn(typed, key));
       const changed = Object.entries(typed).filter(([key, value]) => metadata[key] !== value);
       edited.metadata = Object.fromEntries([...removed.map((key) => [key, null]), ...changed]);
     }
-    if (groups.value !== groupsAtFirst) edited.readers = listed(groups.value);
+    if (groups.value !== groupsAtFirst) edited.readers = parts(listed(groups.value, ","), readers ?? [], GROUP_SEPARATOR);
     return edited;
   }
   return { elements: [h("label", "Tags", tags), h("label", "Readers", groups)], changes };
 }
 
+/** The form that changes a document's labels. It saves nothing over a change that was made elsewhere meanwhile. */
+export function labelForm(path, info) {
+  const fields = labelFields(info);
+  let known = info;
+  const send = async (body) => {
+    const now = (await ask(`${path}/versions`)).find((version) => version.status !== "deleted") ?? known;
+    const clash = conflict(body, known, now);
+    known = now;
+    if (clash) throw new Error(`Not saved: ${clash} elsewhere. Save again to replace that.`);
+    const { notes } = await ask(path, { method: "PATCH", body });
+    tell(["Saved.", ...notes.filter(isLabelNote).map(worded)].join(" "));
+    dispatchEvent(new HashChangeEvent("hashchange"));
+  };
+  const isOverruled = info.readers_from === "person" && info.source;
+  const form = h(
+    "form.row.labels",
+    { onsubmit: reporting(() => send(fields.changes())) },
+    fields.elements,
+    h("button", "Save"),
+    isOverruled && button("Take readers from its source", () => send({ readers_from_source: true })),
+  );
+  return h("details", h("summary", "Tags and readers"), form);
+}
+
+export const isLabelNote = (note) => /^(readers_\w+|tags_changed|renamed|stays_deleted):/.test(note);
+
+/** `readers_changed: from hr to it` as a sentence. */
+export const worded = (note) => `${note[0].toUpperCase()}${note.slice(1).replace("_", " ")}.`;
+
+function conflict({ metadata = {}, ...rest }, known, now) {
+  const readersOf = ({ readers }) => (readers ? readers.join(", ") || "nobody" : "everyone");
+  if (Object.keys(rest).length && readersOf(known) !== readersOf(now)) return `the readers were set to ${readersOf(now)}`;
+  const key = Object.keys(metadata).find((each) => ![known.metadata[each], metadata[each] ?? undefined].includes(now.metadata[each]));
+  return key && (key in now.metadata ? `${key} was set to ${now.metadata[key]}` : `${key} was removed`);
+}
+
 function pair(line) {
-  const [, key, value] = line.match(/^([^=]+)=(.*)$/) ?? [];
+  const [, key, value] = line.match(/^([^=＝]+)[=＝](.*)$/) ?? [];
   if (!key) throw new Error(`"${line}" is no tag. Write KEY=VALUE, one on each line.`);
   return [key.trim(), value.trim()];
 }

@@ -2,8 +2,8 @@
 
 import { ask, authorization, checkSession, documentLink, documentPath, libraryPath } from "./api.js";
 import { button, byId, fill, h, pause, reporting } from "./dom.js";
-import { badge, isBusy, progress, status, unreadWarning } from "./labels.js";
-import { labelFields } from "./tags.js";
+import { badge, isBusy, progress, status, unreadWarning, withCommands } from "./labels.js";
+import { isLabelNote, labelFields, worded } from "./tags.js";
 
 const POLL_MS = 700;
 const LINGER_MS = 6000; // for a file that went well; any other stays until it is dismissed
@@ -61,33 +61,48 @@ function enqueue(library, name, file, labels, onChange) {
   const refuse = (error) => fill(state, badge("rejected"), h("p.error", error.message));
   byId("tray").append(card);
 
-  async function follow(admission) {
-    const { document_id: id, status: admitted, replaced } = admission;
+  /** Show one document until it is settled. Return whether it went well and there is nothing to tell. */
+  async function follow(admission, heading, line) {
+    const { document_id: id, status: admitted, replaced, notes } = admission;
     let info = admission;
-    while (isBusy(info)) {
+    while (id && isBusy(info)) {
       info = await ask(documentPath(library, id));
-      fill(state, status(info));
+      fill(line, status(info));
       if (isBusy(info)) await pause(POLL_MS);
     }
-    fill(title, h("a", { href: documentLink(id) }, name));
+    const told = notes.filter(isLabelNote);
+    if (id) fill(heading, h("a", { href: documentLink(id) }, heading.textContent));
     fill(
-      state,
+      line,
       badge(info.status),
-      admitted === "skipped" && " unchanged",
+      admitted === "skipped" && (told.length ? " same content" : " unchanged"),
       info.error && h("p.error", info.error.message),
+      told.map((note) => h("p.warning", withCommands(worded(note)))),
       replaced && !info.error && h("p.warning", `It replaced the version from ${replaced}.`),
       unreadWarning(info),
     );
-    if (!(info.error || replaced || info.unread_pages.length)) setTimeout(() => card.remove(), LINGER_MS);
+    return !(info.error || replaced || told.length || info.unread_pages.length || info.status === "deleted");
   }
 
-  sending = sending
-    .then(() => send(library, name, file, labels, (done, total) => fill(state, progress("uploading", done, total))))
-    .then((admission) => {
-      fill(state, status(admission));
-      onChange();
-      following = following.then(() => follow(admission)).catch((error) => fill(state, h("p.error", error.message)));
-    }, refuse);
+  /** An archive gets a line for each member. */
+  function show(admissions) {
+    const isOne = admissions.length === 1 && !/\.zip$/i.test(name);
+    const member = (admission) => [admission, h("span", admission.name.replace(/^.*?\.zip\//i, "")), h("div")];
+    const lines = isOne ? [[admissions[0], title, state]] : admissions.map(member);
+    lines.forEach(([admission, , line]) => fill(line, status(admission)));
+    if (!isOne) fill(state, h("ul.members", lines.map(([, heading, line]) => h("li", heading, line))));
+    onChange();
+    following = following
+      .then(async () => {
+        const wentWell = [];
+        for (const line of lines) wentWell.push(await follow(...line));
+        if (wentWell.every(Boolean)) setTimeout(() => card.remove(), LINGER_MS);
+      })
+      .catch((error) => fill(state, h("p.error", error.message)));
+  }
+
+  const onProgress = (done, total) => fill(state, progress("uploading", done, total));
+  sending = sending.then(() => send(library, name, file, labels, onProgress)).then(show, refuse);
 }
 
 /** By XMLHttpRequest, since `fetch` does not tell how much it has sent. */
@@ -103,7 +118,7 @@ function send(library, name, file, { metadata, readers }, onProgress) {
   return new Promise((resolve, reject) => {
     request.onloadend = () => {
       const refusal = new Error(request.response?.error?.message ?? `${name} did not reach the server`);
-      if (request.status === 202) resolve(request.response.documents[0]);
+      if (request.status === 202) resolve(request.response.documents);
       else checkSession().then(() => reject(refusal), reject);
     };
     request.send(form);

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 
 import pytest
 
@@ -76,7 +77,27 @@ def test_renames_do_not_count(store, quick_library, mirrored):
     for name in numbered(8):
         (folder / name).rename(folder / "archive" / name)
     (folder / "archive" / "0.md").unlink()
+    assert swept(store, quick_library) == ("current", 14)  # the old names answer until the new ones do
+    work_off(store)
     assert swept(store, quick_library) == ("current", 7)
+
+
+@pytest.mark.parametrize("is_emptied", [False, True])
+def test_a_folder_that_vanishes_or_empties_is_held_and_other_deletions_go_on(
+    store, quick_library, mirrored, is_emptied
+):
+    folder = mirrored(7)
+    write(folder / "mnt/team", numbered(6, "Team"))
+    write(folder, {"alone/last.md": "Last."})
+    assert swept(store, quick_library) == ("current", 14)
+    shutil.move(folder / "mnt/team", folder.parent / "away")
+    if is_emptied:
+        (folder / "mnt/team").mkdir()
+    (folder / "alone/last.md").unlink()
+    assert swept(store, quick_library) == ("held", 13)
+    assert "shows no file in mnt any more" in list_sources(store, "default")[0].error.message
+    shutil.copytree(folder.parent / "away", folder / "mnt/team", dirs_exist_ok=True)
+    assert swept(store, quick_library) == ("current", 13)
 
 
 def test_a_listing_that_takes_many_sweeps_is_held_too(store, quick_library, mirrored):
@@ -88,7 +109,7 @@ def test_a_listing_that_takes_many_sweeps_is_held_too(store, quick_library, mirr
 
 def test_sync_holds_them_too(store, quick_library, tmp_path):
     folder = write(tmp_path / "docs", numbered(6))
-    admit(store, "default", offers_of([folder]))
+    admit(store, "default", offers_of(store, [folder]))
     work_off(store)
     remove(folder, 6)
     write(folder, numbered(7, "Stray"))

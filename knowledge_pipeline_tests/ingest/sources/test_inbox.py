@@ -2,12 +2,12 @@ import os
 
 import pytest
 
+from knowledge_pipeline.api.libraries import library_info
 from knowledge_pipeline.api.library import Library
-from knowledge_pipeline.ingest.intake.admission import restore
 from knowledge_pipeline.ingest.intake.sources import local
 from knowledge_pipeline.ingest.intake.sources.inbox import misplaced, sweep_inbox
-from knowledge_pipeline.ingest.versions.deletion import delete_library
-from knowledge_pipeline_tests.installation import rows, with_settings, write
+from knowledge_pipeline.ingest.versions.restoring import restore
+from knowledge_pipeline_tests.installation import kp_here, rows, with_settings, write
 
 
 @pytest.fixture
@@ -111,12 +111,27 @@ def test_an_unchanged_or_touched_file_undoes_no_delete_and_no_restore(store, inb
     assert listed(store) == {"restored.md": (3, "pending")}
 
 
-def test_unchanged_files_do_not_bring_a_deleted_library_back(store, inbox):
+def test_a_deleted_librarys_folder_is_set_aside_and_a_new_file_is_masked_as_before(store, inbox):
+    Library(store, "default").configure(pii_mask=True)
     write(inbox / "default", {"a.md": "Alpha.", "setup.exe": "MZ"})
     swept(store)
-    delete_library(store, "default")
-    assert swept(store) == []
+    write(inbox / "default", {"late.md": "Not yet seen."})
+    [note] = kp_here("library", "delete", "default", "--yes", "--json").lines[0]["notes"]
+    [aside] = inbox.glob(".deleted/*/default")
+    assert (str(aside) in note, len(list(aside.iterdir())), swept(store), misplaced(store)) == (True, 3, [], [])
     assert rows(store, "SELECT 1 FROM kp.libraries WHERE deleted_at IS NULL") == []
+    write(inbox / "default", {"b.md": "Beta."})
+    assert swept(store) == [("b.md", "admitted")]
+    assert library_info(store, "default").settings.pii_mask
+
+
+def test_the_inbox_of_a_restored_store_gives_the_next_version(store, inbox, tmp_path, monkeypatch):
+    write(inbox / "default", {"a.md": "First."})
+    swept(store)
+    restored = with_settings(monkeypatch, KP_DATA_DIR=tmp_path / "restored")
+    assert swept(restored) == []
+    write(tmp_path / "restored/inbox/default", {"a.md": "Second."})
+    assert (swept(restored), listed(restored)) == ([("a.md", "admitted")], {"a.md": (2, "pending")})
 
 
 def test_emptying_the_inbox_deletes_nothing_and_a_file_dropped_again_counts_as_new(store, inbox):

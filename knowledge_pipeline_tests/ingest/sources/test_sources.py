@@ -14,9 +14,9 @@ from knowledge_pipeline.api.waiter import Waiter
 from knowledge_pipeline.errors import ErrorCode, Fault, IngestError, UsageError
 from knowledge_pipeline.ingest.intake.admission import Admission
 from knowledge_pipeline.ingest.intake.sources import local, remote, source, sweep
-from knowledge_pipeline.ingest.intake.sources.rules import Rules
 from knowledge_pipeline.ingest.intake.sources.source import source_url, sweep_sources
 from knowledge_pipeline.ingest.intake.sources.sweep import Sweep
+from knowledge_pipeline.ingest.labels.rules import Rules
 from knowledge_pipeline.ingest.libraries import ensure_library
 from knowledge_pipeline.ingest.queue.attempts import Reported
 from knowledge_pipeline.ingest.versions.deletion import delete_library
@@ -66,11 +66,11 @@ def reads(monkeypatch):
     paths = []
     for kind in (local.Folder, remote.RemoteFolder):
 
-        def read(self, file, at_most, real=kind.read):
+        def read(self, file, at_most, real=kind.open):
             paths.append(file.path)
             return real(self, file, at_most)
 
-        monkeypatch.setattr(kind, "read", read)
+        monkeypatch.setattr(kind, "open", read)
     return paths
 
 
@@ -196,9 +196,10 @@ def test_a_renamed_file_is_neither_parsed_nor_encoded_again(store, quick_library
     work_off(store)
     encoded = len(embedding_server.texts)
     folder.files.mv(f"{folder.root}/old.md", f"{folder.root}/archive/new.md")
-    assert swept(store) == ["+ archive/new.md", "- old.md"]
+    assert swept(store) == ["+ archive/new.md"]
     reports = {outcome.stage: outcome.report.facts for outcome in work_off(store) if isinstance(outcome, Reported)}
     assert (reports["pages"]["parsed"], len(embedding_server.texts)) == (False, encoded)
+    assert swept(store) == ["- old.md"]
     assert {hit.document_name for hit in quick_library.search("turbine", mode="sparse")} == {"archive/new.md"}
 
 

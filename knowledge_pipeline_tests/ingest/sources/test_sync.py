@@ -16,7 +16,7 @@ def sync(store, *folders, prefix="", metadata=None):
 
 
 def ingest_quickly(store, folder, prefix=""):
-    admit(store, "default", offers_of([folder], prefix))
+    admit(store, "default", offers_of(store, [folder], prefix))
     work_off(store)
 
 

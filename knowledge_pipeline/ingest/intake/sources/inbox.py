@@ -7,11 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from knowledge_pipeline.errors import Fault, IngestError
-from knowledge_pipeline.ingest.intake.folders import is_passed_over
-from knowledge_pipeline.ingest.intake.names import normal_name, printable
+from knowledge_pipeline.ingest.intake.names import is_passed_over, normal_name, printable
 from knowledge_pipeline.ingest.intake.origins import INBOX
+from knowledge_pipeline.ingest.intake.sources.changes import Change
+from knowledge_pipeline.ingest.intake.sources.listing import Followed, Removal
 from knowledge_pipeline.ingest.intake.sources.local import Folder
-from knowledge_pipeline.ingest.intake.sources.sweep import Change, Followed, Removal, Sweep
+from knowledge_pipeline.ingest.intake.sources.sweep import Sweep
 from knowledge_pipeline.ingest.libraries import check_library_name
 from knowledge_pipeline.store import seen
 from knowledge_pipeline.store.database import Store
@@ -28,7 +29,8 @@ def sweep_inbox(store: Store, seconds: float = math.inf) -> Iterator[Change | Fa
             seen.forget_origin(db, library, INBOX)
     for done, (library, folder) in enumerate(folders.items()):
         share = (deadline - time.monotonic()) / (len(folders) - done)
-        sweep = Sweep(store, Followed(library, INBOX, Folder(folder), Removal.ROUTINE), time.monotonic() + share)
+        followed = Followed(library, INBOX, Folder(folder, store.settings), Removal.ROUTINE)
+        sweep = Sweep(store, followed, time.monotonic() + share)
         yield from sweep
         if sweep.listing.error:
             yield sweep.listing.error

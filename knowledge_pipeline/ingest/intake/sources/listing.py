@@ -1,14 +1,17 @@
-"""Lists the files of a folder or a bucket in pages. A listing can resume after any file."""
+"""A place that has files, how a library follows it, and its listing in pages, which can resume after any file."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import IO, Protocol, TypeVar
 
 from knowledge_pipeline.errors import ErrorCode, Fault, IngestError
-from knowledge_pipeline.ingest.intake.folders import is_passed_over
-from knowledge_pipeline.ingest.intake.names import printable
+from knowledge_pipeline.ingest.intake.names import is_passed_over, printable
+from knowledge_pipeline.ingest.intake.upload import Upload
+from knowledge_pipeline.ingest.labels.rules import Rules
 from knowledge_pipeline.store.remote import reason_of
+from knowledge_pipeline.store.sources import SourceOptions
 
 PAGE_FILES = 1_000  # as S3 gives them
 
@@ -23,7 +26,7 @@ class Listed:
     path: str
     size: int
     signature: str | None
-    cursor: str
+    cursor: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,12 +39,39 @@ class Page:
 
 
 class Place(Protocol):
+    is_trusted: bool  # a person gave it, and its files are read as they are needed
+
     def pages(self, after: str | None) -> Iterator[Page]: ...
 
-    def read(self, file: Listed, at_most: int) -> bytes:
+    def open(self, file: Listed, at_most: int) -> IO[bytes]:
         """Raises `FileNotFoundError` if the file that was listed is no longer there."""
 
-    def uri(self, file: Listed) -> str: ...
+    def has(self, path: str) -> bool: ...
+
+    def uri(self, file: Listed) -> str | None: ...
+
+
+class Removal(Enum):
+    """What it means when a file is gone."""
+
+    ROUTINE = auto()  # as in the inbox, which people empty
+    IGNORED = auto()
+    MIRRORED = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Followed:
+    """Each file's upload starts from `request`. Deletions that would be held are carried out if it `is_confirmed`."""
+
+    library: str
+    origin: str
+    place: Place
+    removal: Removal
+    prefix: str = ""
+    rules: Rules = field(default_factory=lambda: Rules(SourceOptions()))
+    request: Upload = field(default_factory=lambda: Upload(replaces=False))
+    is_confirmed: bool = False
+    confirmation: str = "add --confirm-deletions"  # how a user confirms them
 
 
 def walk(

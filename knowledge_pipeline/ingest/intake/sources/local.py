@@ -1,14 +1,17 @@
-"""Lists and reads a followed folder on this machine."""
+"""Lists and reads a folder on this machine."""
 
+import io
 import os
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import IO
 
-from knowledge_pipeline.ingest.intake.folders import signature_of
 from knowledge_pipeline.ingest.intake.names import printable
 from knowledge_pipeline.ingest.intake.sources.listing import Listed, Page, Parts, unlisted, walk
+from knowledge_pipeline.settings import Settings
+from knowledge_pipeline.store.folders import OwnFiles
 
 QUIET_SECONDS = 5  # a copy that stalls for longer is taken as finished; its remainder makes the next version
 
@@ -18,8 +21,8 @@ class Folder:
 
     is_trusted = False
 
-    def __init__(self, root: Path) -> None:
-        self._root = root
+    def __init__(self, root: Path, settings: Settings, excludes: Callable[[str], bool] = lambda path: False) -> None:
+        self._root, self._own, self._excludes = root, OwnFiles(settings), excludes
 
     def __str__(self) -> str:
         return printable(str(self._root))
@@ -27,17 +30,20 @@ class Folder:
     def pages(self, after: str | None) -> Iterator[Page]:
         return walk(self._children, self._describe, after)
 
-    def read(self, file: Listed, at_most: int) -> bytes:
-        listed = self._root / file.path
+    def open(self, file: Listed, at_most: int) -> IO[bytes]:
+        listed, root = self._root / file.path, self._root.resolve()
         if listed.is_symlink() and not listed.is_file():
             raise OSError("it is a link, and not to a file; copy what it stands for in instead")
-        if not self.is_trusted and not listed.resolve().is_relative_to(self._root.resolve()):
-            raise OSError("it is a link out of its folder; copy the file in instead")
+        if not (real := listed.resolve()).is_relative_to(root) or self._excludes(real.relative_to(root).as_posix()):
+            raise OSError("it is a link out of its folder, or to a file that is excluded; copy the file in instead")
         with listed.open("rb") as opened:
             data = opened.read(at_most)
-            if signature_of(os.fstat(opened.fileno())) != file.signature:
+            if file.signature not in (None, _signature(os.fstat(opened.fileno()))):
                 raise FileNotFoundError  # it was written to, or swapped for another, since it was listed
-        return data
+        return io.BytesIO(data)
+
+    def has(self, path: str) -> bool:
+        return os.path.lexists(self._root / path)
 
     def uri(self, file: Listed) -> str:
         return (self._root / file.path).as_uri()
@@ -46,7 +52,8 @@ class Folder:
         folder = self._root.joinpath(*parts)
         try:
             with os.scandir(folder) as entries:
-                return {entry.name: None if entry.is_dir(follow_symlinks=False) else entry.path for entry in entries}
+                taken = (entry for entry in entries if not self._own.is_skipped(folder, entry.name))
+                return {entry.name: None if entry.is_dir(follow_symlinks=False) else entry.path for entry in taken}
         except OSError as error:
             raise unlisted(str(folder), error) from error
 
@@ -60,10 +67,20 @@ class Folder:
         if self.is_trusted and os.path.isdir(path):  # noqa: PTH112
             return None  # a link to a folder may loop
         is_growing = not self.is_trusted and 0 <= time.time() - status.st_ctime < QUIET_SECONDS
-        return status.st_size, None if is_growing else signature_of(status)
+        return status.st_size, None if is_growing else _signature(status)
 
 
 class GivenFolder(Folder):
     """A folder that the user gave to `kp ingest`. Its files are taken at once, and so are its links to files."""
 
     is_trusted = True
+
+    def open(self, file: Listed, at_most: int) -> IO[bytes]:
+        if (listed := self._root / file.path).is_symlink() and not listed.is_file():
+            raise OSError("it is a link, and not to a file")
+        return listed.open("rb")
+
+
+def _signature(status: os.stat_result) -> str:
+    """Return a text that changes when the file does. The ctime shows an edit even if a copy keeps the old date."""
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"

@@ -1,43 +1,57 @@
-"""Deletes the documents of files that have left a mirrored place, unless too many have left at once."""
+"""Holds back deletions where so many files have left at once that a disk may be missing."""
+
+from collections import defaultdict
+from collections.abc import Sequence
 
 from knowledge_pipeline.errors import ErrorCode, Fault
-from knowledge_pipeline.ingest.intake.sources.listing import Place
-from knowledge_pipeline.ingest.versions.generations import switch_if_ready
-from knowledge_pipeline.ingest.versions.publish import delete_name
-from knowledge_pipeline.store import documents, libraries, seen
-from knowledge_pipeline.store.database import Db, Store
-from knowledge_pipeline.store.documents import DocumentRow, newest_live
+from knowledge_pipeline.ingest.intake.sources.listing import Followed, Removal
+from knowledge_pipeline.store import documents, seen
+from knowledge_pipeline.store.database import Db
+from knowledge_pipeline.store.seen import SeenFile
 
 # An unmounted disk, a half-finished copy or a mistyped prefix looks just like a place whose files were removed.
 MOST_DELETED_SHARE = 0.5
 FEWEST_HELD = 5  # fewer are quickly restored, and are most of any small folder
+FEWEST_HELD_IN_FOLDER = 2  # to remove a folder's only file is to remove a file
 
 
-def held_deletions(db: Db, library: str, origin: str, place: Place, confirmation: str) -> Fault | None:
-    """Return why the listing's deletions must wait for the user's `confirmation`, if they must."""
-    lost, total = seen.count_lost(db, library, origin)
-    if lost < FEWEST_HELD or lost <= total * MOST_DELETED_SHARE:
-        return None
-    reason = f"{place} has lost the files of {lost} of its {total} documents, so nothing was deleted"
-    return Fault(ErrorCode.DELETIONS_HELD, f"{reason}; if that is meant, {confirmation}")
+def removable(db: Db, place: Followed, gone: list[SeenFile], has_files: bool) -> tuple[list[SeenFile], Fault | None]:
+    """Return those of the `gone` files that can be dealt with now, and the reason why any must wait for the user."""
+    if place.is_confirmed or not gone:
+        return gone, None
+
+    def hold(reason: str, code: ErrorCode = ErrorCode.DELETIONS_HELD) -> Fault:
+        message = f"{place.place} {reason}; if that is meant, {place.confirmation}"
+        return Fault(code, message, retryable=code is ErrorCode.UNREADABLE)
+
+    names, total = seen.lost(db, place.library, place.origin) if place.removal is Removal.MIRRORED else (set(), 0)
+    lost = [file for file in gone if file.name in names]
+    if len(lost) >= FEWEST_HELD and len(lost) > total * MOST_DELETED_SHARE:
+        return [], hold(f"has lost the files of {len(lost)} of its {total} documents, so nothing was deleted")
+    if not has_files and place.removal is not Removal.ROUTINE:
+        return [], hold("shows no file any more, so nothing was deleted", ErrorCode.UNREADABLE)
+    emptied = _emptied_folders(seen.present_names(db, place.library, place.origin), lost, place.prefix) if lost else {}
+    held = {name for names in emptied.values() for name in names}
+    # A renamed file answers under its old name until it does under the new one.
+    successors = documents.by_ids(db, [file.moved_to for file in gone if file.moved_to])
+    unready = {each.id for each in successors if each.status in ("pending", "processing")}
+    fault = hold(f"shows no file in {', '.join(list(emptied)[:3])} any more, so nothing there was deleted")
+    return [file for file in gone if file.name not in held and file.moved_to not in unready], fault if held else None
 
 
-def suddenly_empty(place: Place, confirmation: str) -> Fault:
-    reason = f"{place} shows no file any more, so nothing was deleted; if that is meant, {confirmation}"
-    return Fault(ErrorCode.UNREADABLE, reason, retryable=True)
+def _emptied_folders(present: Sequence[str], lost: Sequence[SeenFile], prefix: str) -> dict[str, list[str]]:
+    """Return the lost names by the outermost folder that has no file left. An archive is one file."""
 
+    def folders(name: str) -> list[str]:
+        return [name[:at] for at in range(len(prefix.strip("/")) + 1, len(name)) if name[at] == "/"]
 
-def delete_if_from(store: Store, library: str, name: str, uri: str | None) -> DocumentRow | None:
-    """Delete a document whose file is gone, unless its newest version came from somewhere else."""
-    with store.transaction() as db:
-        target = libraries.find(db, library, lock="share")
-        if target is None or not documents.versions(db, target.id, name):
-            return None
-        documents.lock_name(db, target.id, name)
-        newest = newest_live(documents.versions(db, target.id, name))
-        if newest is None or uri is None or newest.source != uri:
-            return None
-        delete_name(db, newest)
-        seen.forget_everywhere(db, target.id, name)  # another place that still has this name offers it again
-    switch_if_ready(store, library)
-    return newest
+    filled = {folder for name in present for folder in folders(name)}
+    below: dict[str, list[SeenFile]] = defaultdict(list)
+    for file in lost:
+        for folder in [folder for folder in folders(file.archive or file.name) if folder not in filled][:1]:
+            below[folder].append(file)
+    return {
+        folder: [file.name for file in files]
+        for folder, files in below.items()
+        if len({file.archive or file.name for file in files}) >= FEWEST_HELD_IN_FOLDER
+    }

@@ -1,17 +1,17 @@
 """Lists and reads a followed bucket, or a folder on any other back end of fsspec."""
 
+import io
 import json
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import wait
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 from knowledge_pipeline.background import in_background
 from knowledge_pipeline.errors import IngestError
-from knowledge_pipeline.ingest.intake.folders import is_passed_over
-from knowledge_pipeline.ingest.intake.names import printable
+from knowledge_pipeline.ingest.intake.names import is_passed_over, printable
 from knowledge_pipeline.ingest.intake.sources.listing import Listed, Page, Parts, unlisted, walk
 from knowledge_pipeline.store.remote import open_url, reason_of
 
@@ -25,9 +25,10 @@ Info = Mapping[str, Any]
 class RemoteFolder:
     """fsspec's back ends list a whole folder at a time."""
 
+    is_trusted = False
+
     def __init__(self, url: str, give_up_at: float) -> None:
-        self._url = url
-        self._give_up_at = give_up_at
+        self._url, self._give_up_at = url, give_up_at
 
     def __str__(self) -> str:
         return self._url
@@ -35,13 +36,18 @@ class RemoteFolder:
     def pages(self, after: str | None) -> Iterator[Page]:
         return walk(lambda parts: self._list(partial(_remote_children, parts)), _remote_description, after)
 
-    def read(self, file: Listed, at_most: int) -> bytes:
+    def open(self, file: Listed, at_most: int) -> IO[bytes]:
         try:
-            return bytes(self._ask(lambda files, root: files.cat_file(f"{root}/{file.path}", start=0, end=at_most)))
+            return io.BytesIO(
+                self._ask(lambda files, root: files.cat_file(f"{root}/{file.path}", start=0, end=at_most))
+            )
         except FileNotFoundError:
             raise
         except Exception as error:  # noqa: BLE001 - each fsspec back end raises its own client's errors
             raise OSError(reason_of(error)) from None
+
+    def has(self, path: str) -> bool:
+        return bool(self._list(lambda files, root: files.exists(f"{root}/{path}")))
 
     def uri(self, file: Listed) -> str:
         return printable(f"{self._url}/{file.path}")

@@ -8,21 +8,21 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from urllib.parse import unquote
 
 from knowledge_pipeline.errors import Fault, NotFoundError, UsageError
-from knowledge_pipeline.ingest.intake.admission import locked_versions
-from knowledge_pipeline.ingest.intake.folders import path_of
-from knowledge_pipeline.ingest.intake.labels import relabel
-from knowledge_pipeline.ingest.intake.names import UNSTORABLE
-from knowledge_pipeline.ingest.intake.sources.listing import Place
+from knowledge_pipeline.ingest.intake.names import UNSTORABLE, path_of
+from knowledge_pipeline.ingest.intake.sources.changes import Change
+from knowledge_pipeline.ingest.intake.sources.listing import Followed, Place, Removal
 from knowledge_pipeline.ingest.intake.sources.local import Folder
 from knowledge_pipeline.ingest.intake.sources.remote import Bucket, RemoteFolder
-from knowledge_pipeline.ingest.intake.sources.rules import Rules
-from knowledge_pipeline.ingest.intake.sources.sweep import Change, Followed, Removal, Sweep
+from knowledge_pipeline.ingest.intake.sources.sweep import Sweep
+from knowledge_pipeline.ingest.labels.changes import Relabelled, apply_rules
+from knowledge_pipeline.ingest.labels.rules import Rules
 from knowledge_pipeline.ingest.libraries import ensure_library
-from knowledge_pipeline.store import documents, libraries, listings, seen, sources
-from knowledge_pipeline.store.database import Db, Store
+from knowledge_pipeline.settings import Settings
+from knowledge_pipeline.store import libraries, seen, sources
+from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.folders import OwnFiles
 from knowledge_pipeline.store.remote import S3_SCHEMES, check_scheme
 from knowledge_pipeline.store.sources import SourceOptions, SourceRow
 
@@ -53,29 +53,25 @@ def source_url(given: str) -> str:
     return f"{scheme}://{rest.rstrip('/')}"
 
 
-def check_source(url: str, options: SourceOptions) -> None:
+def check_options(url: str, options: SourceOptions, settings: Settings) -> None:
     if url.startswith("file://") and not path_of(url).is_dir():
         raise NotFoundError(f"there is no folder {path_of(url)}; for one file, use `kp ingest`")
-    Rules(options)
+    if url.startswith("file://") and OwnFiles(settings).holds(path_of(url)):
+        raise UsageError(f"{path_of(url)} is part of the data folder or of an export, which are never read")
+    Rules(options, url)
 
 
-def source_prefix(url: str) -> str:
-    """Return how the `source` of each document from this URL begins."""
-    return url.rstrip("/") + "/"
-
-
-def add_source(store: Store, library: str, given: str, options: SourceOptions) -> SourceRow:
+def add_source(store: Store, library: str, given: str, options: SourceOptions) -> tuple[SourceRow, Relabelled]:
     """Follow a place, or change how it is followed. The library is created if it is new."""
     url = source_url(given)
-    check_source(url, options)
-    target = ensure_library(store, library)
+    check_options(url, options, store.settings)
+    ensure_library(store, library)
     with store.transaction() as db:
-        before = sources.options_of(db, target.id, url)
+        target = libraries.get(db, library, lock="alone")  # so no file is admitted under the earlier rules
         source = sources.save(db, target.id, url, replace(options, prefix=options.prefix.strip("/")))
-        _relabel(db, source, before or SourceOptions())
         seen.forget_refused(db, library, source.origin)
         seen.end_listing(db, library, source.origin)
-    return source
+        return source, Relabelled() if source.are_rules_applied else apply_rules(db, target.id, source)
 
 
 def find_sources(store: Store, library: str, given: str | None = None) -> list[SourceRow]:
@@ -94,7 +90,7 @@ def sweep_sources(store: Store, seconds: float = math.inf) -> Iterator[Change | 
     with store.transaction() as db:
         due = sources.due(db)
     for source in due:
-        sweep = Sweep(store, followed_source(source, deadline), deadline)
+        sweep = Sweep(store, followed_source(store, source, deadline), deadline)
         yield from sweep
         record_sweep(store, source, sweep)
         if sweep.listing.error:
@@ -103,41 +99,23 @@ def sweep_sources(store: Store, seconds: float = math.inf) -> Iterator[Change | 
             return
 
 
-def followed_source(source: SourceRow, deadline: float = math.inf) -> Followed:
-    options, place = source.options, _place_of(source.url, deadline + REQUEST_SECONDS)
-    removal = Removal.MIRRORED if options.mirror_deletions else Removal.IGNORED
-    confirmation = (
-        f"run `kp source sync {shlex.quote(source.url)} -l {shlex.quote(source.library)} --confirm-deletions`"
-    )
-    rules = Rules(options)
-    return Followed(source.library, source.origin, place, removal, options.prefix, rules, confirmation=confirmation)
+def followed_source(store: Store, source: SourceRow, deadline: float = math.inf) -> Followed:
+    """Open a source. It waits for no server much beyond `deadline`, on the monotonic clock."""
+    url, library, rules = source.url, source.library, Rules(source.options, source.url)
+    if not source.are_rules_applied:  # those of an earlier release matched fewer files
+        with store.transaction() as db:
+            apply_rules(db, libraries.get(db, library, lock="alone").id, source)
+    place: Place
+    if url.startswith("file://"):
+        place = Folder(path_of(url), store.settings, rules.excludes)
+    else:
+        place = (Bucket if url.partition("://")[0] in S3_SCHEMES else RemoteFolder)(url, deadline + REQUEST_SECONDS)
+    removal = Removal.MIRRORED if source.options.mirror_deletions else Removal.IGNORED
+    confirmation = f"run `kp source sync {shlex.quote(url)} -l {shlex.quote(library)} --confirm-deletions`"
+    return Followed(library, source.origin, place, removal, source.options.prefix, rules, confirmation=confirmation)
 
 
 def record_sweep(store: Store, source: SourceRow, sweep: Sweep) -> None:
     """An error stands until a whole listing has passed without one."""
     with store.transaction() as db:
         sources.record_sweep(db, source, sweep.listing.error or (None if sweep.is_finished else source.error))
-        library = libraries.find(db, source.library)
-        if library and (options := sources.options_of(db, library.id, source.url)):  # they may have changed meanwhile
-            _relabel(db, replace(source, options=options), source.options)
-
-
-def _relabel(db: Db, source: SourceRow, before: SourceOptions) -> None:
-    """Give the source's stored documents the readers and tags of its options, in place of those of `before`."""
-    if all(getattr(source.options, key) == getattr(before, key) for key in ("readers", "metadata", "folder_tags")):
-        return
-    library, rules, old = libraries.get(db, source.library, lock="share"), Rules(source.options), Rules(before)
-    stored = documents.by_ids(db, listings.ids_below(db, library.id, None, "", source_prefix(source.url), True))
-    for document in sorted(stored, key=lambda document: document.name):
-        path = (document.source or "").removeprefix(source_prefix(source.url))
-        path = unquote(path, errors="replace") if source.url.startswith("file://") else path
-        tags = dict.fromkeys(old.tags(path)) | rules.tags(path)
-        relabel(db, locked_versions(db, library, document.name), tags, rules.readers(path))
-
-
-def _place_of(url: str, give_up_at: float) -> Place:
-    """Open a source. It waits for no server beyond `give_up_at`, on the monotonic clock."""
-    scheme = url.partition("://")[0]
-    if scheme == "file":
-        return Folder(path_of(url))
-    return Bucket(url, give_up_at) if scheme in S3_SCHEMES else RemoteFolder(url, give_up_at)

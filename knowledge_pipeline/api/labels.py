@@ -1,0 +1,63 @@
+"""Changing a document's readers and tags. That holds at once, makes no version and encodes nothing."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from knowledge_pipeline.api.documents import members_of
+from knowledge_pipeline.api.filters import folder_prefix
+from knowledge_pipeline.api.records import DocumentInfo
+from knowledge_pipeline.api.tokens import OPERATOR, Grant
+from knowledge_pipeline.errors import UsageError
+from knowledge_pipeline.ingest.intake.names import normal_name
+from knowledge_pipeline.ingest.labels.changes import hand_back, links_to, notes_on_change, set_by_hand
+from knowledge_pipeline.ingest.labels.requests import requested
+from knowledge_pipeline.ingest.versions.restoring import locked_versions
+from knowledge_pipeline.reports.refresh import refresh_export_and_report
+from knowledge_pipeline.store import archives, documents, libraries
+from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.documents import last_of
+from knowledge_pipeline.store.labels import Labels
+
+
+def update_documents(
+    store: Store,
+    library: str,
+    name: str,
+    metadata: Mapping[str, str | None] | None = None,
+    readers: Sequence[str] | None = None,
+    readers_from_source: bool = False,
+    grant: Grant = OPERATOR,
+) -> list[DocumentInfo]:
+    """Set tags, removing those that are None, and replace the readers. An empty list of readers opens a document.
+
+    `name` is a document's, an archive's or, with a final slash, a folder's. `readers_from_source` hands the readers
+    back to the source's rules. A link to a document's file gets the same readers, and follows it in the result.
+    """
+    if readers is not None and readers_from_source:
+        raise UsageError("name the readers or take them from the source, not both")
+    request, groups, name = requested(metadata, readers), grant.groups_in(library), normal_name(name)
+    members, updated = members_of(store, library, name), []
+    with store.transaction() as db:
+        target = libraries.get(db, library, lock="share")
+        if members:
+            name_id, _ = documents.lock_name(db, target.id, name)
+            whole = request.over(archives.labels_of(db, name_id) or Labels())
+            archives.save_labels(db, name_id, Labels(whole.tags) if readers_from_source else whole)
+        elif name.endswith("/"):
+            members = documents.in_folder(db, target.id, folder_prefix(name))
+        pending = dict.fromkeys([member.name for member in members] or [name], request)
+        while pending:
+            history = locked_versions(db, target, next(iter(pending)))
+            before, wanted = last_of(history) or history[0], pending.pop(history[0].name)
+            set_by_hand(db, history, wanted, groups)
+            if readers_from_source:
+                hand_back(db, documents.versions(db, target.id, before.name), groups)
+            if readers is not None or readers_from_source:
+                pending = {each.name: replace(request, tags={}) for each in links_to(db, before, groups)} | pending
+            after = documents.get(db, before.id)
+            if after.is_live or not members:
+                info = DocumentInfo.of(after)
+                updated.append(replace(info, notes=(*notes_on_change(before.given, after.given), *info.notes)))
+    if readers is not None or readers_from_source:
+        refresh_export_and_report(store, library)
+    return updated

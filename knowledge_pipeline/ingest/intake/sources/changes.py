@@ -1,0 +1,192 @@
+"""Offers a place's new and changed files to its library, and records how each went. An archive is a folder of them."""
+
+import hashlib
+import io
+import unicodedata
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache, partial
+
+from knowledge_pipeline.errors import ErrorCode, Fault, IngestError
+from knowledge_pipeline.ingest.intake.admission import Admission, admit
+from knowledge_pipeline.ingest.intake.archives import Members
+from knowledge_pipeline.ingest.intake.names import prefixed, printable
+from knowledge_pipeline.ingest.intake.origins import keeps_name
+from knowledge_pipeline.ingest.intake.sources.listing import Followed, Listed
+from knowledge_pipeline.ingest.intake.upload import Upload
+from knowledge_pipeline.ingest.intake.validation import check_size, check_source, read_validated
+from knowledge_pipeline.ingest.labels.inheritance import of_new_parts
+from knowledge_pipeline.ingest.libraries import ensure_library
+from knowledge_pipeline.parsing.archives import is_archive
+from knowledge_pipeline.settings import MB
+from knowledge_pipeline.store import archives, documents, libraries, seen
+from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.documents import DocumentRow, newest_live
+from knowledge_pipeline.store.labels import Labels
+from knowledge_pipeline.store.seen import SeenFile
+
+# Any other refusal may end with no change to the file, as when access is granted or a limit is raised.
+LASTING_REFUSALS = (ErrorCode.EMPTY, ErrorCode.TYPE_MISMATCH, ErrorCode.CORRUPT, ErrorCode.PASSWORD)
+# These are faults of the store or the request, and would be the same for every file.
+NOT_THE_FILES = (ErrorCode.STORAGE_UNAVAILABLE, ErrorCode.INVALID, ErrorCode.NOT_FOUND)
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """A file was admitted or refused, or its document deleted. Each state of a file is reported once.
+
+    The outcome is None for a member of an archive that stays out, because a person deleted it.
+    """
+
+    library: str
+    name: str
+    outcome: Admission | Fault | DocumentRow | None
+
+
+Changes = Generator[Change, None, bool]  # returns whether the work was finished before the deadline
+
+
+class Files:
+    """The files of one sweep. `shown` has the names that its listing has shown, and `growing` those being written."""
+
+    def __init__(self, store: Store, followed: Followed, holder: int | None, is_late: Callable[[], bool]) -> None:
+        self._store, self._followed, self._holder, self._is_late = store, followed, holder, is_late
+        self.origin, self._key = followed.origin, (followed.library, followed.origin)
+        self._most_bytes = store.settings.max_file_mb * MB + 1
+        self._members_now = cache(self._list_members)
+        self.shown: set[str] = set()
+        self.growing: set[str] = set()
+
+    def name_of(self, path: str) -> str:
+        """Return a file's name, cut to fit an index. A name that was too long is still too long, and is refused."""
+        return printable(prefixed(self._followed.prefix, path))[: self._store.settings.max_name_length + 1]
+
+    def has(self, file: SeenFile) -> bool:
+        """Tell whether the place still has a file under this name. The listing may not have come to it yet."""
+        name, head = file.archive or file.name, prefixed(self._followed.prefix, "")
+        if name in self.shown:
+            return not file.has_left
+        spellings = {unicodedata.normalize(form, name.removeprefix(head)) for form in ("NFC", "NFD")}
+        path = next(filter(self._followed.place.has, spellings), None) if name.startswith(head) else None
+        members = self._members_now(path) if path and file.archive else None
+        return path is not None and (members is None or file.name.removeprefix(f"{name}/") in members)
+
+    def take(self, file: Listed, before: SeenFile, refused_members: Sequence[SeenFile]) -> Changes:
+        place, rules, is_folder = self._followed.place, self._followed.rules, is_archive(before.name)
+        again = [each for each in refused_members if each.archive == before.name and _may_pass(each)]
+        is_due = before.signature != file.signature or _may_pass(before) or again
+        if not is_due or (rules.excludes(file.path) if is_folder else not rules.selects(file.path)):
+            return True
+        if file.signature is None:
+            self.growing.add(before.name)
+            return True
+        name = prefixed(self._followed.prefix, file.path)
+        upload = replace(self._followed.request, name=name, size=file.size, source=place.uri(file))
+        upload = replace(upload, open=lambda: place.open(file, self._most_bytes))
+        if is_folder:
+            return (yield from self._take_members(file, before, upload, again))
+        yield from self._take_document(file, before, upload)
+        return True
+
+    def _list_members(self, path: str) -> set[str] | None:
+        archive = Upload(path, open=lambda: self._followed.place.open(Listed(path, 0, None), self._most_bytes))
+        with suppress(IngestError), Members(archive, self._store.settings) as members:
+            return {member.path for member in members.listed()}
+        return None
+
+    def _take_members(self, file: Listed, before: SeenFile, archive: Upload, again: Sequence[SeenFile]) -> Changes:
+        """List an archive that has changed, and take its members. Of any other, try only the refused ones `again`."""
+        is_changed, settings = before.signature != file.signature or before.error is not None, self._store.settings
+        part_of = cache(partial(self._labels_of_new_members, archive))
+        with Members(archive, settings) as members:
+            try:
+                if is_changed:
+                    check_source(archive, settings)
+                    if not self._followed.place.is_trusted:  # it is read whole
+                        check_size(archive.name, file.size, settings)
+                    listed, _ = members.listed(), part_of()  # the latter refuses a caller who may not read it
+                else:
+                    listed = [members.as_listed(each) for each in again]
+            except IngestError as error:
+                yield from self._end(file, before, archive, error)
+                return True
+            names = [self.name_of(f"{file.path}/{member.path}") for member in listed]
+            with self._store.transaction() as db:
+                if is_changed:
+                    seen.mark_left(db, *self._key, before.name, names)
+                known = seen.named(db, *self._key, names)
+            for name, member in zip(names, listed, strict=True):
+                was = replace(known.get(name) or SeenFile(name, ""), archive=before.name)
+                inner, is_new = replace(member, path=f"{file.path}/{member.path}"), was.signature != member.signature
+                if name in self.shown:
+                    reason = f"{name} is in its archive twice; the first was taken"
+                    yield Change(self._followed.library, name, Fault(ErrorCode.DUPLICATE_NAME, reason))
+                elif (is_new or _may_pass(was)) and self._followed.rules.selects(inner.path):
+                    offered = replace(
+                        archive, name=prefixed(archive.name, member.path), size=member.size, contents=None
+                    )
+                    yield from self._take_document(inner, was, replace(offered, open=members.opener(member)), part_of)
+                    if is_new and self._is_late():
+                        return False
+                self.shown.add(name)
+        yield from self._end(file, before, archive, None)
+        return True
+
+    def _take_document(
+        self, file: Listed, before: SeenFile, upload: Upload, part_of: Callable[[], Labels] | None = None
+    ) -> Iterator[Change]:
+        if self._is_still_taken(file, before):
+            return
+        library, content = self._followed.library, cache(partial(upload.read, self._most_bytes))
+        upload = replace(upload, open=lambda: io.BytesIO(content()), sweep=self)  # it is read more than once
+        changes = []
+        try:
+            sha = hashlib.sha256(read_validated(upload, self._store.settings)).hexdigest()
+            if sha != before.sha:  # a file that was only touched must not undo a delete or a restore
+                ensure_library(self._store, library)
+                with self._store.transaction() as db:
+                    is_withheld = part_of and archives.is_withheld(db, library, upload.name, sha)
+                upload = replace(upload, part_of=part_of() if part_of else None)
+                outcome = None if is_withheld else admit(self._store, library, [upload], self._holder)[0]
+                changes.append(Change(library, before.name, outcome))
+        except IngestError as error:
+            yield from self._end(file, before, upload, error)
+        else:
+            yield from [*self._end(file, before, upload, sha), *changes]
+
+    def _end(self, file: Listed, before: SeenFile, upload: Upload, end: IngestError | str | None) -> Iterator[Change]:
+        """Record a file with its error or its hash, and report a refusal that is new. An archive has no hash."""
+        if isinstance(end, IngestError) and isinstance(end.__cause__, FileNotFoundError):
+            return
+        if isinstance(end, IngestError) and end.code in NOT_THE_FILES:
+            raise end
+        sha, error = (before.sha, end.fault) if isinstance(end, IngestError) else (end, None)
+        readers = upload.own.over(self._followed.rules.labels(file.path)).readers
+        after = SeenFile(before.name, file.signature or "", upload.source, sha, error, readers, before.archive)
+        if after != before:
+            ensure_library(self._store, self._followed.library)
+            with self._store.transaction() as db:
+                seen.record(db, *self._key, after)
+        if error not in (None, before.error):
+            yield Change(self._followed.library, before.name, error)
+
+    def _is_still_taken(self, file: Listed, before: SeenFile) -> bool:
+        """Tell without reading the file, which may be a download, whether it would be refused for its name again."""
+        was_taken = before.error and before.error.code == ErrorCode.NAME_TAKEN and before.signature == file.signature
+        if not was_taken or self._followed.request.replaces:
+            return False
+        with self._store.transaction() as db:
+            library = libraries.find(db, self._followed.library)
+            holder = newest_live(documents.versions(db, library.id, before.name)) if library else None
+            return holder is not None and keeps_name(db, holder, before.uri)
+
+    def _labels_of_new_members(self, archive: Upload) -> Labels:
+        library_id = ensure_library(self._store, self._followed.library).id
+        with self._store.transaction() as db:
+            return of_new_parts(db, library_id, archive.name, archive.own, archive.groups)
+
+
+def _may_pass(file: SeenFile) -> bool:
+    """Tell whether a file was refused for a reason that may have ended."""
+    return file.error is not None and file.error.code not in LASTING_REFUSALS

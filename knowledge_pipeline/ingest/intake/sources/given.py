@@ -1,0 +1,81 @@
+"""A folder or an archive that a person gives: one sweep, which covers all that any ingest of it has stored."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from uuid import uuid4
+
+from knowledge_pipeline.ingest.intake.archives import GivenArchive
+from knowledge_pipeline.ingest.intake.names import archive_of, normal_name, path_of, prefixed, printable
+from knowledge_pipeline.ingest.intake.sources.changes import Change
+from knowledge_pipeline.ingest.intake.sources.listing import Followed, Removal
+from knowledge_pipeline.ingest.intake.sources.local import GivenFolder
+from knowledge_pipeline.ingest.intake.sources.sweep import Sweep
+from knowledge_pipeline.ingest.intake.upload import Upload
+from knowledge_pipeline.store import documents, libraries, seen
+from knowledge_pipeline.store.artefacts import key_of
+from knowledge_pipeline.store.database import Db, Store
+from knowledge_pipeline.store.documents import DocumentRow
+from knowledge_pipeline.store.seen import GIVEN, SeenFile
+
+
+def follow_once(
+    store: Store, library: str, folder: Path, prefix: str, request: Upload
+) -> tuple[Followed, list[DocumentRow]]:
+    """Return a folder as a place to sweep, with the documents that came from it."""
+    head, real_path = prefixed(prefix, ""), cache(os.path.realpath)
+    origin = GIVEN + key_of("folder", Path(real_path(folder)).as_uri(), printable(head))
+    place = GivenFolder(folder.absolute(), store.settings)
+    followed = Followed(library, origin, place, Removal.MIRRORED, prefix, request=request)
+    with store.transaction() as db:
+        listed = documents.listed(db, libraries.get(db, library).id)
+        own = [each for each in listed if (root := _root(each, head)) and real_path(root) == real_path(folder)]
+        _see_as_stored(db, followed, own)
+    return followed, own
+
+
+def sweep_archive(store: Store, library: str, archive: Upload, holder: int | None) -> list[Change]:
+    """Take every member. An archive that was named or uploaded replaces the last, so members that have left it go."""
+    removal = Removal.MIRRORED if archive.replaces else Removal.ROUTINE
+    followed = Followed(
+        library, f"{GIVEN}{uuid4()}", GivenArchive(archive), removal, request=archive, is_confirmed=True
+    )
+    try:
+        with store.transaction() as db:
+            stored = documents.in_folder(db, libraries.get(db, library).id, archive.name + "/")
+            _see_as_stored(db, followed, [each for each in stored if each.is_live], archive.name)
+        return list(Sweep(store, followed, holder=holder))
+    finally:
+        with store.transaction() as db:
+            seen.forget_origin(db, library, followed.origin)
+
+
+def _see_as_stored(db: Db, followed: Followed, own: Sequence[DocumentRow], archive: str | None = None) -> None:
+    """Make a place's seen files agree with its documents.
+
+    So the sweep admits again a file whose document has failed, was deleted or lacks the labels, as any ingest does.
+    """
+    key, wanted = (followed.library, followed.origin), followed.request.own
+    known = seen.named(db, *key, [document.name for document in own])
+    seen.forget_origin(db, *key, but=known)
+    for document in own:
+        before = known.get(document.name) or SeenFile(document.name, "-")
+        is_finished = {document.text_state, document.visual_state} <= {"done", None}
+        is_labelled = wanted.over(document.own) == document.own and wanted.readers in (None, document.own.readers)
+        sha = document.blob_sha if is_finished and is_labelled and not archive else None
+        signature = before.signature if sha and before.sha == sha and not before.error else ""
+        inside = archive or archive_of(document.name, document.source)
+        file = replace(before, signature=signature, uri=document.source, sha=sha, error=None, archive=inside)
+        if file != before and not before.moved_to:
+            seen.record(db, *key, file)
+
+
+def _root(document: DocumentRow, head: str) -> Path | None:
+    """Return the folder whose ingest, under the prefix `head`, would give the document's file this name."""
+    if not (document.source and document.source.startswith("file://") and document.name.startswith(head)):
+        return None
+    relative = (archive_of(document.name, document.source) or document.name).removeprefix(head).split("/")
+    parts = path_of(document.source).parts
+    return Path(*parts[: -len(relative)]) if list(map(normal_name, parts[-len(relative) :])) == relative else None

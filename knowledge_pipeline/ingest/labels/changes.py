@@ -1,0 +1,131 @@
+"""Changes the labels of stored versions, and words a change for the result that tells it."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from knowledge_pipeline.analysis.terms import label_terms
+from knowledge_pipeline.errors import ErrorCode, IngestError, UsageError
+from knowledge_pipeline.ingest.intake.names import path_of
+from knowledge_pipeline.ingest.labels.rules import in_place_of, rule_labels
+from knowledge_pipeline.store import context, documents, readers, relabelling, sources
+from knowledge_pipeline.store.database import Db
+from knowledge_pipeline.store.documents import DocumentRow, last_of
+from knowledge_pipeline.store.labels import Labels, Readers
+from knowledge_pipeline.store.readers import Groups
+from knowledge_pipeline.store.sources import SourceRow
+
+MOST_LINKS = 100  # documents with the same content that are looked at
+
+
+@dataclass(frozen=True, slots=True)
+class Relabelled:
+    """Counts the documents whose readers or tags the rules changed, and those that keep a person's other readers."""
+
+    readers: int = 0
+    tags: int = 0
+    overruled: int = 0
+
+
+def relabel(db: Db, history: Sequence[DocumentRow], changed: Sequence[DocumentRow]) -> None:
+    """Store the labels of a name's `changed` versions, and derive what holds. The caller holds the name's lock."""
+    before = {document.id: (document.own, document.ruled) for document in history}
+    if not (differing := [each for each in changed if (each.own, each.ruled) != before[each.id]]):
+        return
+    for document in differing:
+        relabelling.save(db, document.id, document.own, document.ruled)
+    for document_id, tags in relabelling.derive(db, history[0].name_id).items():
+        context.relabel(db, document_id, label_terms(history[0].name, tags))
+
+
+def set_by_hand(db: Db, history: Sequence[DocumentRow], request: Labels, groups: Groups) -> None:
+    """Give the request's labels to all versions of a name. Those that the caller may not read get only its tags."""
+    visible = readers.readable(db, [document.id for document in history], groups)
+    changed = []
+    for document in history:
+        own = (request if document.id in visible else Labels(request.tags)).over(document.own)
+        given = {*document.ruled.tags, *(document.summary.metadata if document.summary else ())}
+        tags = {key: value for key, value in own.tags.items() if value is not None or key in given}
+        changed.append(replace(document, own=replace(own, tags=tags)))
+    relabel(db, history, changed)
+
+
+def hand_back(db: Db, history: Sequence[DocumentRow], groups: Groups) -> None:
+    """Drop the readers that a person set, for exactly those that the rules give today."""
+    ruled = _rules_of_each(sources.of_library(db, history[0].library_id), history)
+    if not ruled:
+        raise UsageError(f"{history[0].name} is in no source of its library; name its readers, or open it")
+    visible = readers.readable(db, ruled, groups)
+    handed = (each for each in history if each.id in visible)
+    relabel(db, history, [replace(each, own=Labels(each.own.tags), ruled=ruled[each.id]) for each in handed])
+
+
+def links_to(db: Db, document: DocumentRow, groups: Groups) -> list[DocumentRow]:
+    """Return the documents whose files are links to this one's."""
+
+    def file_of(each: DocumentRow) -> Path | None:
+        return path_of(each.source) if each.source and each.source.startswith("file://") else None
+
+    if not (file := file_of(document)) or file.is_symlink():
+        return []
+    twins = documents.with_content(db, document.library_id, document.blob_sha, document.name, MOST_LINKS)
+    visible = readers.readable(db, [each.id for each in twins], groups)
+    links = ((each, link) for each in twins if each.id in visible and (link := file_of(each)) and link.is_symlink())
+    return [each for each, link in links if os.path.realpath(link) == os.path.realpath(file)]
+
+
+def apply_rules(db: Db, library_id: int, source: SourceRow) -> Relabelled:
+    """Give a source's documents the labels of today's rules. The caller holds the library's exclusive lock."""
+    followed, roots = sources.of_library(db, library_id), [source.url]
+    if source.url.startswith("file://"):
+        roots.append(Path(os.path.realpath(path_of(source.url))).as_uri())
+    changed_readers = changed_tags = overruled = 0
+    for name in documents.names_from(db, library_id, [root.rstrip("/") + "/" for root in roots]):
+        history = documents.versions(db, library_id, name)
+        ruled = _rules_of_each(followed, history)
+        changed = [replace(each, ruled=in_place_of(ruled.get(each.id), each.ruled)) for each in history]
+        relabel(db, history, changed)
+        before, after = last_of(history), last_of(changed)
+        if before and after:
+            changed_readers += before.given.readers != after.given.readers
+            changed_tags += before.given.metadata != after.given.metadata
+            overruled += after.is_live and bool(after.ruled.readers_by) and after.given.readers != after.ruled.readers
+    sources.mark_rules_applied(db, source)
+    return Relabelled(changed_readers, changed_tags, overruled)
+
+
+def check_may_replace(held: Sequence[Readers], groups: Groups) -> None:
+    """Refuse a caller who would replace what the caller's groups may not read."""
+    if groups is not None and any(each is not None and not set(each) & set(groups) for each in held):
+        raise IngestError(ErrorCode.NAME_TAKEN, "this name is taken; give the file another name, or a prefix")
+
+
+def notes_on_change(before: Labels, after: Labels) -> list[str]:
+    notes = []
+    if before.readers != after.readers:
+        notes.append(f"readers_changed: from {worded(before.readers)} to {worded(after.readers)}")
+    if tags := _changed_tags(before.metadata, after.metadata):
+        notes.append(f"tags_changed: {', '.join(tags)}")
+    return notes
+
+
+def worded(groups: Readers) -> str:
+    return "everyone" if groups is None else ", ".join(groups) or "nobody"
+
+
+def _changed_tags(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
+    changed = (key for key in sorted(before.keys() | after.keys()) if before.get(key) != after.get(key))
+    return [
+        (f"{key}={after[key]}" if key in after else f"no {key}") + (f" (was {before[key]})" if key in before else "")
+        for key in changed
+    ]
+
+
+def _rules_of_each(followed: Sequence[SourceRow], history: Sequence[DocumentRow]) -> dict[int, Labels]:
+    """Return what the rules give each version. One that was uploaded over a source's file follows that file's rule."""
+    ruled, last = {}, None
+    for document in reversed(history):
+        if last := rule_labels(followed, document.source, document.name) or last:
+            ruled[document.id] = last
+    return ruled

@@ -1,0 +1,94 @@
+"""The labels that a new version inherits: from its name, from its content under another name, and from its archive."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from knowledge_pipeline.ingest.intake.upload import Upload
+from knowledge_pipeline.ingest.labels.changes import check_may_replace, notes_on_change, worded
+from knowledge_pipeline.ingest.labels.originals import Original
+from knowledge_pipeline.ingest.labels.rules import in_place_of
+from knowledge_pipeline.store import archives, documents
+from knowledge_pipeline.store.database import Db
+from knowledge_pipeline.store.documents import DocumentRow
+from knowledge_pipeline.store.labels import Labels, narrowed, shared_readers
+from knowledge_pipeline.store.readers import Groups
+
+
+def labels_of_file(
+    upload: Upload, last: DocumentRow | None, original: Original | None, ruled: Labels | None
+) -> tuple[Labels, Labels, list[str]]:
+    """Return a file's own labels and those of the rules, with notes on readers that the request did not name.
+
+    Even a deleted document passes its labels on, or a file that came back would be open to all.
+    """
+    own, before, notes = last.own if last else None, last.ruled if last else Labels(), []
+    if upload.part_of and not (last and last.is_live):
+        own = _joined(own, upload.part_of)
+    if original:
+        passed = _passed_on(original.document, ruled or Labels(), original.is_gone)
+        is_by_name = upload.sweep is None and upload.replaces  # such a file may be unrelated but for its text
+        own = _joined(own, replace(passed, tags={}) if is_by_name else passed)
+        if original.is_gone:
+            before = replace(original.document.ruled.over(before), tags=before.tags)
+    own, ruled = upload.own.over(own or Labels()), in_place_of(ruled, before)
+    given = own.over(ruled)
+    if original and original.is_gone and not last:
+        notes += notes_on_change(original.document.given, given)
+    if upload.own.readers_by and given.readers != upload.own.readers:
+        notes.append(f"readers_kept: {worded(given.readers)}, which a person set; `kp update` changes them")
+    elif original and given.readers is not None and not (upload.own.readers_by or last or notes):
+        notes.append(f"readers_kept: {worded(given.readers)}, as {original.document.name} has the same content")
+    return own, ruled, notes
+
+
+def restored(old: DocumentRow, last: DocumentRow) -> Labels:
+    """Return the own labels for `old` when it follows `last`: those of `last`, less any reader that `old` lacked."""
+    readers = narrowed(old.given.readers, last.given.readers)
+    if readers == last.given.readers and (old.own.readers is None or last.own.readers_by):
+        return last.own
+    return Labels(last.own.tags, readers, "person")
+
+
+def of_new_parts(
+    db: Db, library_id: int, name: str, request: Labels, groups: Groups, is_part: Callable[[str], object] = bool
+) -> Labels:
+    """Lock the name of an archive or a chat log, store the request's labels for it, and return those of a new part.
+
+    If a person has restricted each of the stored parts, the groups that they share are the readers of the whole.
+    """
+    name_id, _ = documents.lock_name(db, library_id, name)
+    stored = archives.labels_of(db, name_id)
+    parts = [each for each in documents.in_folder(db, library_id, f"{name}/") if is_part(each.name[len(name) + 1 :])]
+    whole = stored or Labels()
+    own = [part.own for part in [part for part in parts if part.is_live] or parts]
+    restricted = [each for each in own if each.readers is not None]
+    if restricted and (stored is None or len(restricted) == len(own)):
+        shared = restricted[0].readers
+        for each in restricted:
+            shared = shared_readers(shared, each.readers)
+        if shared != whole.readers and (shared or whole.readers is None):
+            whole = Labels(whole.tags, shared, restricted[0].readers_by)
+    check_may_replace([whole.readers or None, *(part.readers for part in parts)], groups)
+    if (whole := request.over(whole)) != stored:
+        archives.save_labels(db, name_id, whole)
+    return whole
+
+
+def _joined(own: Labels | None, passed: Labels) -> Labels:
+    """Return a name's `own` labels, if it has any, with those that are `passed` to it. That opens nothing."""
+    if own is None:
+        return passed
+    if passed.readers is None:
+        return own.over(Labels(passed.tags))
+    return replace(passed, tags={**passed.tags, **own.tags}, readers=narrowed(passed.readers, own.readers))
+
+
+def _passed_on(original: DocumentRow, ruled: Labels, is_gone: bool) -> Labels:
+    """Return what follows a file's content to another path, whose rules give `ruled`.
+
+    A person overruled only the rule of the first path. So under another rule a copy gets none of that person's readers,
+    and a moved file keeps them only if they restrict it.
+    """
+    is_same_rule = ruled.readers in (None, original.ruled.readers)
+    follows = is_same_rule or (is_gone and original.own.readers is not None)
+    return original.own if follows else Labels(original.own.tags)

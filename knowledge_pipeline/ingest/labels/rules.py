@@ -1,0 +1,121 @@
+"""What a source's options say of a file: whether it is taken, who may read it, and its tags."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+from knowledge_pipeline.errors import UsageError
+from knowledge_pipeline.ingest.intake.names import UNSTORABLE, archive_of, normal_name, path_of, prefixed
+from knowledge_pipeline.ingest.labels.requests import requested
+from knowledge_pipeline.store.labels import Labels, narrowed
+from knowledge_pipeline.store.sources import SourceOptions, SourceRow
+
+WINDOWS_SLASH = re.compile(r"\\(?=\w|$)")
+BRACKETED_NAME = re.compile(r"(^|/)\[[^\]-]{2,}\](/|$)")  # `[Board]/` is a folder, not any of five letters
+
+
+class Rules:
+    """Raises `UsageError` if an option is not valid. A path is relative to the source, whose URL is `url`."""
+
+    def __init__(self, options: SourceOptions, url: str = "") -> None:
+        texts = (options.prefix, *options.include, *options.exclude, *options.readers, *options.folder_tags)
+        if UNSTORABLE.search("".join(texts)):
+            raise UsageError("a prefix or a pattern must be valid text")
+        self._options, self._tags = options, requested(options.metadata, None).tags
+        heads = (options.prefix, _location(url))
+        self._is_included, self.excludes = _matcher(options.include or ("*",), heads), _matcher(options.exclude, heads)
+        named: dict[str, list[str]] = {}
+        for rule in options.readers:
+            named.setdefault(pattern_of(rule), []).append(rule.rpartition("=")[2])
+        self._readers = {pattern: requested(None, groups, "rule") for pattern, groups in named.items()}
+        # A rule for readers stands alone, so its `!` negates nothing and is part of a name.
+        self._matchers = {each: _matcher((re.sub("^!", r"\\!", each),), heads) for each in reversed(named) if each}
+
+    def selects(self, path: str) -> bool:
+        return self._is_included(path) and not self.excludes(path)
+
+    def deciding_pattern(self, path: str) -> str:
+        """Return the last pattern that matches, as in `.gitignore`, or else the empty one of a bare group."""
+        return next((pattern for pattern, matches in self._matchers.items() if matches(path)), "")
+
+    def labels(self, path: str) -> Labels:
+        """An empty key in `folder_tags` skips that level of folders."""
+        folders = zip(self._options.folder_tags, normal_name(path).split("/")[:-1], strict=False)
+        tags = {**self._tags, **{key: folder for key, folder in folders if key}}
+        return replace(self._readers.get(self.deciding_pattern(path), Labels()), tags=tags)
+
+
+def pattern_of(rule: str) -> str:
+    return rule.rpartition("=")[0].strip()
+
+
+def rule_labels(sources: Sequence[SourceRow], uri: str | None, name: str) -> Labels | None:
+    """Return what the rules give the document `name` from the file `uri`, or None if no source covers that file.
+
+    So a rule holds whichever way the file came in. A link has no reader that the file behind it lacks.
+    """
+    if uri is None:
+        return None
+    spelt, real = (_by_location(sources, uri, name, locate) for locate in (_location, _real_location))
+    if spelt and real and real.readers is not None:
+        return replace(real, tags=spelt.tags, readers=narrowed(real.readers, spelt.readers))
+    return spelt or real
+
+
+def in_place_of(ruled: Labels | None, before: Labels) -> Labels:
+    """Return the labels after `before`. Readers stay until a rule gives others, so dropping one opens nothing."""
+    return before if ruled is None else replace(ruled.over(before), tags=ruled.tags)
+
+
+def _by_location(sources: Sequence[SourceRow], uri: str, name: str, locate: Callable[[str], str]) -> Labels | None:
+    """Of several sources that cover the file, the one that gave it its name decides, or else the innermost."""
+    file = locate(uri) + name.removeprefix(archive_of(name, uri) or name)
+    roots = ((source, locate(source.url).rstrip("/") + "/") for source in sources)
+    covering = [(source, file.removeprefix(root)) for source, root in roots if file.startswith(root)]
+    if not covering:
+        return None
+    source, path = min(covering, key=lambda each: (prefixed(each[0].options.prefix, each[1]) != name, len(each[1])))
+    return Rules(source.options, source.url).labels(path)
+
+
+def _location(uri: str) -> str:
+    return str(path_of(uri)) if uri.startswith("file://") else uri
+
+
+def _real_location(uri: str) -> str:
+    return str(Path(os.path.realpath(path_of(uri)))) if uri.startswith("file://") else uri
+
+
+@lru_cache(maxsize=4_096)
+def _matcher(patterns: tuple[str, ...], heads: tuple[str, ...]) -> Callable[[str], bool]:
+    """Letter case is ignored, so that `*.pdf` takes `SCAN.PDF` too."""
+    from pathspec import GitIgnoreSpec
+
+    try:
+        spec = GitIgnoreSpec.from_lines(line for pattern in patterns for line in _meanings(pattern, heads))
+    except ValueError as error:
+        raise UsageError(f"a pattern is not valid: {error}") from None
+    return lambda path: spec.match_file(_folded(path))
+
+
+def _meanings(given: str, heads: Sequence[str]) -> Iterator[str]:
+    """Yield the lines of a `.gitignore` that a pattern may mean.
+
+    People copy a folder's name as it is, brackets and all, and from a document's name or the file's whole path. Those
+    begin with one of the `heads`.
+    """
+    negation, pattern = ("!", given[1:]) if given.startswith("!") else ("", given)
+    pattern = re.sub(r"^\./", "/", WINDOWS_SLASH.sub("/", _folded(pattern)))
+    starts = [_folded(head).strip("/") + "/" for head in heads if head]
+    below = [pattern.lstrip("/").removeprefix(start) for start in starts if pattern.lstrip("/").startswith(start)]
+    for each in (pattern, *(f"/{rest or '*'}" for rest in below)):
+        yield negation + re.sub(r"(?<!\\)[\[\]]|^#", r"\\\g<0>", each)
+        if not BRACKETED_NAME.search(each):
+            yield negation + each
+
+
+def _folded(text: str) -> str:
+    return normal_name(text).lower()

@@ -1,0 +1,37 @@
+"""Ends the document of a file that has left its place. A renamed file's history goes to its new name."""
+
+from knowledge_pipeline.ingest.versions.generations import switch_if_ready
+from knowledge_pipeline.ingest.versions.publish import delete_name
+from knowledge_pipeline.store import documents, libraries, seen
+from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.documents import DocumentRow, newest_live
+from knowledge_pipeline.store.seen import SeenFile
+
+
+def delete_if_from(store: Store, library: str, file: SeenFile, is_mirrored: bool) -> DocumentRow | None:
+    """Delete the document of a file that is gone, unless its newest version came from somewhere else.
+
+    A place that is not mirrored deletes only the old name of a renamed file.
+    """
+    with store.transaction() as db:
+        target = libraries.find(db, library, lock="share")
+        if target is None or not documents.versions(db, target.id, file.name):
+            return None
+        successors = [file.moved_to] if file.moved_to else []
+        for name in sorted([file.name, *(each.name for each in documents.by_ids(db, successors))]):
+            documents.lock_name(db, target.id, name)
+        old = newest_live(documents.versions(db, target.id, file.name))
+        if old is None or old.source != file.uri:
+            return None
+        new = next(
+            (each for each in documents.by_ids(db, successors) if each.id > old.id and not each.is_deleted), None
+        )
+        if not (new or is_mirrored):
+            return None
+        delete_name(db, old)
+        if new:
+            documents.undelete(db, documents.get(db, old.id))
+            documents.pass_history(db, old, new)
+        seen.forget_everywhere(db, target.id, file.name)  # another place that still has this name offers it again
+    switch_if_ready(store, library)
+    return old
