@@ -38,6 +38,7 @@ class _Open(NamedTuple):
 def with_outline(pages: Sequence[Page]) -> tuple[Page, ...]:
     """Make headings of numbered titles, nest headings by their numbers, and put the document's title above them."""
     placed = [(n, part) for n, page in enumerate(pages) for block in page.blocks for part in _apart(block)]
+    placed = list(_with_run_in_titles(placed))
     blocks = [block for _, block in placed]
     clauses = [_clause(block) for block in blocks]
     titles = _numbered_titles(blocks, clauses)
@@ -53,24 +54,35 @@ def _clause(block: Block) -> Clause | None:
     return clause_of(block.text) if block.kind is BlockKind.PARAGRAPH and not block.continues else None
 
 
-def _apart(block: Block) -> Iterator[Block]:
+def _apart(block: Block) -> list[Block]:
     """Divide a paragraph whose clauses are parted only by line breaks, as when a text was pasted from the web."""
     lines = block.text.split("\n") if block.kind is BlockKind.PARAGRAPH and not block.boxes else ()
     has_clauses = len(lines) > 1 and any(clause and not clause.may_be_item for clause in map(clause_of, lines))
-    for part in [replace(block, text=text) for text in paragraphs(lines)] if has_clauses else [block]:
-        yield from _run_in_apart(part)
+    return [replace(block, text=text) for text in paragraphs(lines)] if has_clauses else [block]
 
 
-def _run_in_apart(block: Block) -> Iterator[Block]:
-    """Part `4. Late Payment. The Client…` into a heading, which has no level yet, and a paragraph."""
+def _with_run_in_titles(placed: Sequence[tuple[int, Block]]) -> Iterator[tuple[int, Block]]:
+    """Part `4. Late Payment. The Client…` into a heading, which has no level yet, and a paragraph.
+
+    A footnote may begin like that too, so clause 3 or 5 must also have such a title.
+    """
+    titles = [_run_in_title(block) for _, block in placed]
+    labels = {title[0].label for title in titles if title}
+    for (page, block), title in zip(placed, titles, strict=True):
+        if title and (not title[0].may_be_item or _has_neighbour(title[0], labels)):
+            heading, paragraph = divided(block, title[1])
+            yield from ((page, replace(heading, kind=BlockKind.HEADING)), (page, paragraph))
+        else:
+            yield page, block
+
+
+def _run_in_title(block: Block) -> tuple[Clause, int] | None:
+    """Return the paragraph's number and where its title ends."""
     clause = _clause(block) if block.kind is BlockKind.PARAGRAPH else None
     title = clause and (_BRACKETED if clause.label[0] == "第" else _RUN_IN).match(block.text, clause.end)
-    rest = block.text[title.end() :].strip() if title else ""
-    if title and columns(rest) > SHORT_TITLE_COLUMNS / 2 and not _SMALL_WORD.search(title[0]):
-        heading, paragraph = divided(block, title.end())
-        yield from (replace(heading, kind=BlockKind.HEADING), paragraph)
-    else:
-        yield block
+    if not (clause and title) or _SMALL_WORD.search(title[0]):
+        return None
+    return (clause, title.end()) if columns(block.text[title.end() :].strip()) > SHORT_TITLE_COLUMNS / 2 else None
 
 
 def _numbered_titles(blocks: Sequence[Block], clauses: Sequence[Clause | None]) -> set[int]:

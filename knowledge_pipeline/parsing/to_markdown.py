@@ -10,14 +10,14 @@ DEEPEST_HEADING = 6
 # What would begin a heading, a fence, a quotation, a rule or a table, also inside the items of lists, which stay lists.
 BLOCK_MARKUP = re.compile(
     r"^[ \t]*+(?:[-+*][ \t]++(?![-* \t]*$)|\d{1,9}[.)][ \t]++){0,32}+"
-    r"(?=#{1,6}(?:\s|$)|~~~|>|=+[ \t]*$|[-*:|][-*:| \t]*$)",
+    r"(?=#{1,6}(?:\s|$)|~~~|>|=+[ \t]*$|[-*_:|][-*_:| \t]*$)",
     re.MULTILINE,
 )
 INLINE_MARKUP = re.compile(
     # A span of code and a formula are matched to be left alone: nothing in them can become a link or HTML.
     r"(?<!\S)`[^`\n]+`(?!`)|(?<!`)`[^`\n<\[]+`(?!`)|\$\$?(?!\s)[^$`\n<\[&]+(?<![\s\\])\$(?!\d)|"
     r"(?P<always>`|\\(?=[!-/:-@\[-`{-~\n])|&(?=#?\w+;))|(?P<tag><(?=[A-Za-z/!?]|[^\s<>@]*+@))|"
-    r"(?P<bracket>\[)|(?P<star>(?<=\S)\*|\*(?=\S))|(?P<underscore>(?<![^\W_])_|_(?![^\W_]))"
+    r"(?P<bracket>\[)|(?P<star>(?<!\*)\*++(?=\S))|(?P<underscore>(?<!\w)_++(?=\S))"
 )
 ADDRESS = re.compile(r"(?i)://|www\.")
 CLOSING_HASHES = re.compile(r"(?<!\S)(?=#+$)")
@@ -67,6 +67,6 @@ def _escaped(text: str) -> str:
     def escape(found: re.Match[str]) -> str:
         if found.lastgroup is None or not is_live.get(found.lastgroup, True):
             return found[0]
-        return "&lt;" if found.lastgroup == "tag" and has_address else f"\\{found[0]}"
+        return "&lt;" if found.lastgroup == "tag" and has_address else "".join(f"\\{sign}" for sign in found[0])
 
     return INLINE_MARKUP.sub(escape, text)

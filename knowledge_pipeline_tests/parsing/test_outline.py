@@ -94,10 +94,10 @@ def test_the_numbered_titles_of_an_attachment_begin_with_its_name(tmp_path):
 
 
 def test_a_title_in_the_first_line_of_its_clause_is_a_heading(read):
-    parsed = read(
-        f"1. Late Payment. {BODY}", f"第二条【交货】{BODY}", f"3. It is due. {BODY}", f"4. See Mr. Li. {BODY}"
-    )
-    assert [heading.lstrip("# ") for heading in headings(parsed)] == ["1. Late Payment.", "第二条【交货】"]
+    titles = ["1. Late Payment.", "2. Delivery.", "第三条【交货】"]
+    others = ["3. It is due.", "4. See Mr. Li.", "9. Statistics Canada."]
+    parsed = read(*(f"{opening} {BODY}" for opening in (*titles, *others)))
+    assert [heading.lstrip("# ") for heading in headings(parsed)] == titles
 
 
 @pytest.mark.parametrize(

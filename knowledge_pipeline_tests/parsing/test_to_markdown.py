@@ -81,7 +81,13 @@ def test_no_text_makes_a_link_html_or_a_block_of_its_own(text):
 
 
 @pytest.mark.parametrize(
-    "text", ["See [1] and a_b_c: 3 < 4 * 5 & C:\\Users", "- item `<b>` and ~~600~~ 450", r"$a_{i} * \{b\}_j$", "1. One"]
+    "text",
+    [
+        "See [1] and a_b_c: 3 < 4 * 5 & C:\\Users",
+        "- item `<b>` and ~~600~~ 450",
+        r"$a_{i} * \{b\}_j$",
+        "1. Name: ______",
+    ],
 )
 def test_what_is_harmless_is_not_escaped(text):
     assert written(Block(BlockKind.PARAGRAPH, text)) == f"{text}\n"
