@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from knowledge_pipeline.api.filters import folder_prefix
+from knowledge_pipeline.api.masked_names import masked_for, name_for, real_name
 from knowledge_pipeline.api.records import DocumentInfo, IngestResult, refusal_info
 from knowledge_pipeline.api.tokens import OPERATOR, Grant
 from knowledge_pipeline.document import Contents
@@ -47,8 +48,11 @@ def documents_part(
     wanted, groups = printable(normal_name(name_part)), grant.groups_in(library)
     with store.snapshot() as db:
         listing = Listing(libraries.get(db, library).id, groups, all_versions, not grant.may_write(library), wanted)
+        listing, shown = replace(listing, by_shown_name=not grant.sees_unmasked_names), name_for(db, library, grant)
         ids = listings.document_ids(db, listing, first := printable(normal_name(start)), offset, limit)
-        refused = [file for file in seen.refused(db, listing.library_id, groups) if wanted.lower() in file.name.lower()]
+        refused = [
+            file for file in seen.refused(db, listing.library_id, groups) if wanted.lower() in shown(file.name).lower()
+        ]
         passed = 0 if ids or not offset else offset - listings.length(db, listing, first)
         rows = {row.id: row for row in documents.by_ids(db, ids)}
         answering = listings.answering_versions(db, [row.name_id for row in rows.values()], groups)
@@ -57,7 +61,7 @@ def documents_part(
     for row in map(rows.__getitem__, ids):
         version, readers = answering.get(row.name_id, (None, None))
         part.append(replace(DocumentInfo.of(row), searchable_version=version, searchable_readers=readers))
-    return [*part, *map(refusal_info, refused[passed:])][:limit], total
+    return masked_for(store, grant, [*part, *map(refusal_info, refused[passed:])][:limit], [library]), total
 
 
 def find_document(store: Store, document_id: int, grant: Grant = OPERATOR) -> DocumentRow | None:
@@ -68,7 +72,10 @@ def find_document(store: Store, document_id: int, grant: Grant = OPERATOR) -> Do
 def versions_of(store: Store, library: str, name: str, grant: Grant = OPERATOR) -> list[DocumentRow]:
     """Return a name's versions, newest first."""
     with store.snapshot() as db:
-        return _visible(db, documents.versions(db, libraries.get(db, library).id, printable(normal_name(name))), grant)
+        found = libraries.get(db, library)
+        return _visible(
+            db, documents.versions(db, found.id, real_name(db, found, grant, printable(normal_name(name)))), grant
+        )
 
 
 def get_version(
@@ -87,10 +94,11 @@ def list_deleted(store: Store, library: str, grant: Grant = OPERATOR) -> list[Do
     with store.snapshot() as db:
         deleted = _visible(db, documents.deleted(db, libraries.get(db, library).id), grant)
     kept_for = store.settings.keep_deleted
-    return [
+    infos = [
         replace(DocumentInfo.of(each), restorable_until=each.deleted_at and each.deleted_at + kept_for)
         for each in deleted
     ]
+    return masked_for(store, grant, infos, [library])
 
 
 def members_of(store: Store, library: str, name: str) -> list[DocumentRow]:
@@ -125,7 +133,9 @@ def delete_below(
     names = "" if folder is None else folder_prefix(folder)
     sources = "" if source is None else source_url(source).rstrip("/") + "/"
     with store.snapshot() as db:
-        ids = listings.ids_below(db, libraries.get(db, library).id, grant.groups_in(library), names, sources, purge)
+        target = libraries.get(db, library)
+        names = real_name(db, target, grant, names)
+        ids = listings.ids_below(db, target.id, grant.groups_in(library), names, sources, purge)
         found = sorted(documents.by_ids(db, ids), key=lambda document: document.name)
     if dry_run:
         return [IngestResult.of(document, "would_delete") for document in found]
@@ -133,7 +143,7 @@ def delete_below(
     is_in_archive = any(map(is_archive, names.split("/")[:-2]))
     if names and not is_in_archive and grant.groups_in(library) is None:
         with store.transaction() as db:
-            archives.stop_withholding(db, libraries.get(db, library).id, names)
+            archives.stop_withholding(db, target.id, names)
     return _delete(store, library, [document.name for document in found], purge, withhold=is_in_archive)
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from knowledge_pipeline.api.documents import members_of
+from knowledge_pipeline.api.masked_names import under_real_names
 from knowledge_pipeline.api.records import IngestResult, entry_of
 from knowledge_pipeline.api.tokens import OPERATOR, Grant
 from knowledge_pipeline.api.waiter import Waiter
@@ -103,6 +104,7 @@ def _admitted(waiter: Waiter, library: str, offer: Offer) -> Iterator[Admission 
 
 def upload(waiter: Waiter, library: str, uploads: Sequence[Upload]) -> list[IngestResult]:
     """Admit all of the files or, if one is refused, none. A file in an archive is refused by itself, as in a folder."""
+    uploads = under_real_names(waiter.store, library, uploads)
     for name, uses in Counter(each.name for each in uploads).items():
         if uses > 1:
             raise IngestError(ErrorCode.DUPLICATE_NAME, f"{uses} files are named {name}; give each its own name")
@@ -122,6 +124,7 @@ def upload(waiter: Waiter, library: str, uploads: Sequence[Upload]) -> list[Inge
 def import_chat(waiter: Waiter, library: str, log: Upload, may_drop: bool = False) -> list[IngestResult]:
     """Ingest a chat log. Without `may_drop`, one that lacks messages which its documents hold is refused."""
     ensure_library(waiter.store, library)
+    (log,) = under_real_names(waiter.store, library, [log])
     admissions, leftover = admit_chat(waiter.store, library, log, may_drop, waiter.holder)
     return waiter.results([*admissions, *(IngestResult.of(document, "deleted") for document in leftover)])
 

@@ -12,9 +12,10 @@ from typing import Any, TypeVar, cast
 
 from knowledge_pipeline.api.tokens import Grant
 from knowledge_pipeline.errors import ErrorCode, IngestError
+from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.versions.masked_names import unmasked_path
 from knowledge_pipeline.quality import mask_path
-from knowledge_pipeline.store import masks
+from knowledge_pipeline.store import libraries, masks
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.libraries import LibraryRow
 
@@ -23,25 +24,25 @@ NAME_KEYS = ("name", "document_name", "failed_refreshes")
 # Any other text may quote a name, and is masked. These hold text that is masked already, or that a person has set.
 KEPT_KEYS = frozenset(
     {"content", "parent_text", "markdown", "table_json", "boxes", "section_title", "page_label", "sections"}
-    | {"metadata", "readers", "library", "purpose", "rule_set", "url"}
+    | {"metadata", "readers", "searchable_readers", "library", "purpose", "rule_set", "url"}
 )
 IDENTIFIER = re.compile(r"[0-9a-f-]{32,}")  # a UUID or a digest may hold any digits
 
 
-def masked_for(store: Store, grant: Grant, result: Value, libraries: Sequence[str]) -> Value:
-    """Mask the names in records or JSON from these libraries. A record that has a `library` goes by that one."""
+def masked_for(store: Store, grant: Grant, result: Value, scope: Sequence[str]) -> Value:
+    """Mask the names in records or JSON from the libraries in `scope`. A record's own `library` comes first."""
     if grant.sees_unmasked_names:
         return result
     with store.transaction() as db:
-        keys = {name: key for name, key in masks.name_keys(db).items() if name in libraries}
+        keys = {name: key for name, key in masks.name_keys(db).items() if name in scope}
     return cast(Value, _Masker(keys, next(iter(keys))).masked(result)) if keys else result
 
 
-def masked_error(store: Store, grant: Grant, error: IngestError, libraries: Sequence[str]) -> IngestError:
+def masked_error(store: Store, grant: Grant, error: IngestError, scope: Sequence[str]) -> IngestError:
     if error.code is ErrorCode.STORAGE_UNAVAILABLE:  # the store cannot say whether the libraries mask
         message = error.message if grant.sees_unmasked_names else mask_path(error.message)
     else:
-        message = masked_for(store, grant, error.message, libraries)
+        message = masked_for(store, grant, error.message, scope)
     return IngestError(error.code, message, error.retryable)
 
 
@@ -55,6 +56,13 @@ def real_name(db: Db, library: LibraryRow, grant: Grant, given: str) -> str:
     """Return the name or folder that a caller means. A guess at a masked value gives one that no document has."""
     may_guess = library.settings.pii_mask and not grant.sees_unmasked_names
     return unmasked_path(db, library, mask_path(given) if may_guess else given)
+
+
+def under_real_names(store: Store, library: str, uploads: Sequence[Upload]) -> list[Upload]:
+    """Make a file that is sent under a masked name the next version of that document."""
+    with store.transaction() as db:
+        found = libraries.get(db, library)
+        return [replace(each, name=unmasked_path(db, found, each.name)) for each in uploads]
 
 
 @dataclass(frozen=True, slots=True)

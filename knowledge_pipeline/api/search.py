@@ -7,6 +7,7 @@ from typing import Any, Unpack
 
 from knowledge_pipeline.api.filters import conditions_of, explain_no_match, folder_prefix
 from knowledge_pipeline.api.json_form import as_json
+from knowledge_pipeline.api.masked_names import masked_for
 from knowledge_pipeline.api.tokens import OPERATOR, Grant
 from knowledge_pipeline.errors import UsageError, spelling_hint
 from knowledge_pipeline.ingest.intake.names import UNSTORABLE, normal_name
@@ -63,18 +64,19 @@ def _ask(store: Store, scope: Workspace, question: Question, grant: Grant) -> An
         documents=tuple(map(normal_name, _several(options.get("documents")))),
         conditions=(*([each] for each in conditions), *question.any_of),
         folders=tuple(map(folder_prefix, _several(options.get("folders")))),
+        by_shown_name=not grant.sees_unmasked_names,
     )
     if UNSTORABLE.search("".join([*keep.chunk_types, *keep.documents])):
         raise UsageError("a filter holds a character that is not text")
     settings, query = scope.settings.changed(chosen), Query(question.query, store)
     find = partial(search, store, scope.bindings, settings=settings, keep=keep, groups_in=grant.groups_in)
     answer = search_rewritten(store, query, find, settings.top_k) if settings.rewrite else find(query)
-    if answer.hits:
-        return answer
-    with store.transaction() as db:
-        libraries = libraries_in_scope(scope.bindings, settings)
-        gaps = [gap for library in libraries for gap in search_gaps(db, library, grant.groups_in(library))]
-    return replace(answer, note="; ".join([explain_no_match(conditions) or answer.note or "", *gaps]))
+    libraries = libraries_in_scope(scope.bindings, settings)
+    if not answer.hits:
+        with store.transaction() as db:
+            gaps = [gap for library in libraries for gap in search_gaps(db, library, grant.groups_in(library))]
+        answer = replace(answer, note="; ".join([explain_no_match(conditions) or answer.note or "", *gaps]))
+    return masked_for(store, grant, answer, libraries)
 
 
 def _several(names: Sequence[str] | None) -> tuple[str, ...]:

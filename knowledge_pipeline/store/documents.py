@@ -39,7 +39,7 @@ class DocumentRow:
     """One version of a name, with the state of its tasks.
 
     `metadata` and `readers` hold now. They follow from the labels that a person set, `own`, and those of a source's
-    rules, `ruled`.
+    rules, `ruled`. `shown_name` is the name as callers other than the operator see it.
     """
 
     id: int
@@ -47,6 +47,7 @@ class DocumentRow:
     library: str
     name_id: int
     name: str
+    shown_name: str
     version: int
     partition_key: str
     blob_sha: str
@@ -79,6 +80,11 @@ class DocumentRow:
     total: int
     encoded: int
     retry_at: datetime | None = None
+
+    @property
+    def name_in_ids(self) -> str:
+        """What its chunks' ids derive from. An id derived from a masked value would let a reader test guesses at it."""
+        return self.name if self.shown_name == self.name else f"{self.shown_name}#{self.name_id}"
 
     @property
     def is_live(self) -> bool:
@@ -304,10 +310,11 @@ def pass_history(db: Db, old: DocumentRow, new: DocumentRow) -> None:
     The versions keep their partition keys, which Dagster's history has.
     """
     query = """
-        UPDATE kp.documents SET name_id = %s, name = %s, version = version + %s
+        UPDATE kp.documents SET name_id = %s, name = %s, masked_name = nullif(%s, %s), version = version + %s
         WHERE name_id = %s AND version < %s
     """
-    db.execute(query, [new.name_id, new.name, new.version - old.version, old.name_id, old.version])
+    names = (new.name, new.shown_name, new.name)
+    db.execute(query, [new.name_id, *names, new.version - old.version, old.name_id, old.version])
     forget(db, [old.id])
     relabelling.derive(db, new.name_id)
 

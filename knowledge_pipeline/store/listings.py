@@ -12,9 +12,11 @@ from knowledge_pipeline.store.rows import all_of, column, jsonb, scalar
 
 READABLE: LiteralString = "kp.may_read(readers, %(groups)s::text[])"
 HIDDEN: LiteralString = f"%(groups)s::text[] IS NOT NULL AND readers IS NOT NULL AND NOT {READABLE}"
-LISTED: LiteralString = """
+# The planner reduces this to one column, and so can use that column's index.
+NAME: LiteralString = "CASE WHEN %(by_shown_name)s THEN shown_name ELSE name END"
+LISTED: LiteralString = f"""
     FROM kp.documents d WHERE library_id = %(library_id)s
-    AND (%(name_part)s = '' OR strpos(lower(name), lower(%(name_part)s)) > 0)
+    AND (%(name_part)s = '' OR strpos(lower({NAME}), lower(%(name_part)s)) > 0)
     AND (retired_at IS NULL OR %(all_versions)s AND NOT %(live_only)s) AND (%(all_versions)s OR NOT EXISTS (
         SELECT FROM kp.documents n WHERE n.name_id = d.name_id AND n.version > d.version AND n.retired_at IS NULL
     ))
@@ -49,6 +51,7 @@ class Listing:
     all_versions: bool = False
     live_only: bool = False
     name_part: str = ""
+    by_shown_name: bool = False
 
     def parameters(self) -> dict[str, object]:
         return asdict(self) | {"groups": as_parameter(self.groups)}
@@ -56,7 +59,9 @@ class Listing:
 
 def document_ids(db: Db, listing: Listing, start: str, offset: int, limit: int | None) -> list[int]:
     """Return a slice of the listing's part that begins at the name `start`."""
-    query = f"SELECT id {LISTED} AND {READABLE} AND name >= %(start)s ORDER BY name, version OFFSET %(o)s LIMIT %(l)s"
+    query = f"""
+        SELECT id {LISTED} AND {READABLE} AND {NAME} >= %(start)s ORDER BY {NAME}, version OFFSET %(o)s LIMIT %(l)s
+    """
     return column(db.execute(query, listing.parameters() | {"start": start, "o": offset, "l": limit}, prepare=False))
 
 
@@ -64,7 +69,7 @@ def length(db: Db, listing: Listing, start: str = "") -> int:
     """Count a listing. A whole one is taken from the tallies, less the documents that its caller may not read."""
     query: LiteralString
     if listing.name_part or start:
-        query = f"SELECT count(*) {LISTED} AND {READABLE} AND name >= %(start)s"
+        query = f"SELECT count(*) {LISTED} AND {READABLE} AND {NAME} >= %(start)s"
     else:
         query = f"""
             SELECT coalesce(sum(CASE WHEN %(all_versions)s AND NOT %(live_only)s THEN versions ELSE live END), 0) - (

@@ -12,6 +12,7 @@ from knowledge_pipeline.ingest.labels.changes import check_may_replace, notes_on
 from knowledge_pipeline.ingest.labels.inheritance import labels_of_file
 from knowledge_pipeline.ingest.labels.originals import find_original, restrict_old_name
 from knowledge_pipeline.ingest.labels.rules import rule_labels
+from knowledge_pipeline.ingest.versions.masked_names import record_shown_names
 from knowledge_pipeline.store import documents, libraries, seen, sources, tasks
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.documents import DocumentRow, NewVersion, last_of, newest_live
@@ -94,6 +95,8 @@ def enter(
         key = partition_key(library.name, upload.name, version)
         new = NewVersion(library.id, name_id, upload.name, version, key, sha, upload.source, contents, own, ruled)
         document_id = documents.add(db, new)
+        if library.settings.pii_mask:
+            record_shown_names(db, library, [upload.name])
     tasks.request(db, document_id, "text", holder)
     return Admission(document_id, skipped=False, notes=notes)
 

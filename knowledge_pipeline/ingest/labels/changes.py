@@ -36,7 +36,7 @@ def relabel(db: Db, history: Sequence[DocumentRow], changed: Sequence[DocumentRo
     for document in differing:
         relabelling.save(db, document.id, document.own, document.ruled)
     for document_id, tags in relabelling.derive(db, history[0].name_id).items():
-        context.relabel(db, document_id, label_terms(history[0].name, tags))
+        context.relabel(db, document_id, label_terms(history[0].shown_name, tags))
 
 
 def set_by_hand(db: Db, history: Sequence[DocumentRow], request: Labels, groups: Groups) -> None:

@@ -92,7 +92,7 @@ def _targets(work: Work) -> Iterator[tuple[Generation, list[Entry]]]:
 
 def _target(work: Work, key: str) -> tuple[Generation, list[Entry]]:
     mapped, dense = work.value(chunks).mapped, work.value(dense_embeddings)
-    ids = chunk_ids(work.document.library, work.document.name, (chunk.content for chunk in mapped))
+    ids = chunk_ids(work.document.library, work.document.name_in_ids, (chunk.content for chunk in mapped))
     entries = list(map(Entry, ids, mapped, dense.keys, dense.vectors, work.value(sparse_embeddings)))
     return open_generation(work.store, work.attempt.library, key, len(dense.vectors[0]) if entries else None), entries
 

@@ -18,7 +18,7 @@ def visual_index(work: Work) -> Output[None]:
         elif not document.is_current:  # `visual` was turned off meanwhile, so there is nothing to wait for
             tasks.request(db, document.id, "text")
         if document.is_current or encoded:
-            ids = chunk_ids(library.name, document.name, (f"scan page {page}" for page in encoded))
+            ids = chunk_ids(library.name, document.name_in_ids, (f"scan page {page}" for page in encoded))
             visual.publish(db, document, work.store.settings.visual_model, dict(zip(encoded, ids, strict=True)))
         tasks.end(db, work.attempt.task, "done")
     return Output(None, {"scan_pages": len(encoded)})

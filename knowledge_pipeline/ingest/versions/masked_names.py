@@ -15,7 +15,7 @@ def record_shown_names(db: Db, library: LibraryRow, names: Iterable[str]) -> Non
     shown = {name: mask_path(name, key) if key else name for name in names}
     for document in documents.by_ids(db, masks.save_shown_names(db, library.id, shown)):
         if document.is_current:
-            context.relabel(db, document.id, label_terms(shown[document.name], document.metadata))
+            context.relabel(db, document.id, label_terms(document.shown_name, document.metadata))
 
 
 def unmasked_path(db: Db, library: LibraryRow, path: str) -> str:

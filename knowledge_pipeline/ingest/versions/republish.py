@@ -27,7 +27,7 @@ def republish(
     """Make these the document's chunks in a generation. `vectors` has a key and a vector for each."""
     assert document.summary, "a document with chunks has been through the pipeline"
     chunks = [each.chunk for each in stored]
-    ids = chunk_ids(document.library, document.name, (chunk.content for chunk in chunks))
+    ids = chunk_ids(document.library, document.name_in_ids, (chunk.content for chunk in chunks))
     entries = [
         Entry(chunk_id, chunk, key, vector, term_counts(chunk.indexed_text))
         for chunk_id, chunk, (key, vector) in zip(ids, chunks, vectors, strict=True)

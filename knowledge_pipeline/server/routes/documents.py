@@ -80,7 +80,7 @@ def read_document(document: TheDocument) -> DocumentInfo:
 @reading.get("/{document_id}/versions")
 def list_versions(store: TheStore, grant: TheGrant, document: TheDocument) -> list[DocumentInfo]:
     """List this document's versions, newest first. A read token gets no replaced or deleted one."""
-    versions = documents.versions_of(store, document.library, document.name, grant)
+    versions = documents.versions_of(store, document.library, document.shown_name, grant)
     return list(map(DocumentInfo.of, versions))
 
 
