@@ -134,7 +134,7 @@ def delete_below(
     sources = "" if source is None else source_url(source).rstrip("/") + "/"
     with store.snapshot() as db:
         target = libraries.get(db, library)
-        names = real_name(db, target, grant, names)
+        names, sources = real_name(db, target, grant, names), real_name(db, target, grant, sources)
         ids = listings.ids_below(db, target.id, grant.groups_in(library), names, sources, purge)
         found = sorted(documents.by_ids(db, ids), key=lambda document: document.name)
     if dry_run:

@@ -7,6 +7,7 @@ from knowledge_pipeline.ingest.versions.verify import find_flaws
 from knowledge_pipeline.reports.tables import build_report
 from knowledge_pipeline_tests.ingest.test_backfill import refresh
 from knowledge_pipeline_tests.installation import kp_here, prose, put, rows, work_off
+from knowledge_pipeline_tests.server.service import browser_page, needs_chromium, open_as_owner
 
 FILES = {"a.md": prose("pump"), "b.md": prose("valve"), "c.md": prose("tank")}
 
@@ -57,6 +58,15 @@ def test_a_document_that_fails_moves_with_its_stored_chunks_and_is_named(store, 
     put(store, {"b.md": FILES["b.md"]})
     assert (state(store)[1], moving.documents()[1].notes) == ((), ())
     assert library_info(store, "default").stale_strategy_docs == 0
+
+
+@needs_chromium
+def test_the_inspector_names_a_document_whose_refresh_failed(store, moving, service):
+    spoil(store, "b.md")
+    refresh(store)
+    with browser_page() as page:
+        open_as_owner(service, page)
+        assert page.locator(".facts").get_by_text("refresh failed").inner_text() == "refresh failed for b.md"
 
 
 def test_a_document_that_the_new_model_refuses_is_still_found_by_its_words(store, moving, embedding_server):

@@ -13,6 +13,7 @@ from knowledge_pipeline.api.tokens import create_token
 from knowledge_pipeline.api.types import SourceOptions
 from knowledge_pipeline.api.waiter import Waiter
 from knowledge_pipeline.quality import mask_path
+from knowledge_pipeline.retrievers.connection import Connection
 from knowledge_pipeline.server.mcp import build_server
 from knowledge_pipeline_tests.installation import kp_here, pdf_of, put, work_off, write
 from knowledge_pipeline_tests.server.service import KB, upload
@@ -104,6 +105,25 @@ def test_a_command_that_acts_for_an_end_user_masks_names(people):
         assert ("[PHONE]~" in told, SECRET.search(told)) == (True, None)
 
 
+def test_a_retriever_gives_and_takes_masked_names(service, people):
+    name, secret = names(service.reader(), name="张三")[0], create_token(service.store, "default", False)[0]
+    for caller in ({"groups": []}, {"url": service.url, "token": secret}):
+        hits = Connection(library="default", documents=[name], **caller).hits("forklift", 5)
+        assert ({hit["document_name"] for hit in hits}, SECRET.search(str(hits))) == ({name}, None)
+
+
+def test_an_upload_and_a_confirmed_one_are_answered_with_masked_names(service, people):
+    writer, pdf = service.writer(), pdf_of("Tides.")
+    held = writer.post("/knowledge/documents/upload-preview", files={"file": (f"b{FIRST}.pdf", pdf)}).json()
+    replies = [
+        upload(writer, {f"a{FIRST}.pdf": pdf}),
+        upload(writer, {f"a{FIRST}.exe": pdf}),
+        writer.post("/knowledge/libraries/default/documents/ingest-confirmed", json={"file_id": held["file_id"]}),
+    ]
+    told = [(each.status_code, "[PHONE]" in each.text, FIRST in each.text) for each in replies]
+    assert told == [(202, True, False), (415, True, False), (202, True, False)]
+
+
 def test_a_renamed_file_and_an_archives_member_are_masked(service, people, tmp_path):
     (tmp_path / "source" / IN_FOLDER).rename(tmp_path / "source" / f"moved-{SECOND}.txt")
     with zipfile.ZipFile(tmp_path / "source" / f"pack-{FIRST}.zip", "w") as archive:
@@ -142,7 +162,7 @@ def test_a_masked_name_is_distinct_and_works_wherever_a_name_does(service, peopl
 
 
 @pytest.mark.parametrize("people", ["masked from the start", "masked later"], indirect=True)
-def test_a_right_guess_at_a_number_is_answered_as_a_wrong_one(service, people):
+def test_a_right_guess_at_a_number_is_answered_as_a_wrong_one(service, people, tmp_path):
     people.update(CV, metadata={"team": "hr"})  # which writes the terms of its name again
     writer, secret = service.writer(), create_token(service.store, "default", False)[0]
 
@@ -154,6 +174,7 @@ def test_a_right_guess_at_a_number_is_answered_as_a_wrong_one(service, people):
             *(writer.get(f"{KB}/{path}", params={"name": number[:5]}) for path in ("documents", "deleted")),
             *(writer.get(f"{KB}/documents", params={"start": start}) for start in (name, number + "/a")),
             writer.delete(f"{KB}/documents", params={"folder": number, "dry_run": True}),
+            writer.delete(f"{KB}/documents", params={"source": str(tmp_path / "source" / number), "dry_run": True}),
         ]
         calls = [("read_page", {"document_name": name}), ("list_documents", {"name_part": number[:5]})]
         calls += [("search", {"query": "forklift", "documents": [name]})]
