@@ -214,6 +214,8 @@ class Labels(RuleBasedStateMachine):
                 assert (name, readers, listed[name].metadata) == (name, document.readers(), document.states[-1][2])
                 assert self.shown.setdefault(name, readers) == readers or name in self.told
                 self.shown[name] = readers
+            elif name in self.told:
+                self.shown.pop(name, None)
         self.told.clear()
         query = "SELECT content, readers FROM current_chunks WHERE library = %s"
         for row in rows(self.store, query, self.name):
