@@ -160,6 +160,8 @@ class ParsedDocument:
     subject: str = ""
     metadata: Mapping[str, str] = field(default_factory=dict)  # tags that the file states, such as a message's sender
     figure_pages: tuple[int, ...] = ()  # pages of text with pictures or unmapped fonts, which OCR reads if it is on
+    date: str = ""  # the day on which the file's properties say that it was written, in ISO form
+    thread: tuple[str, ...] = ()  # a mail's own Message-ID, then those of the mails that it refers to
 
     def blocks(self) -> Iterator[Block]:
         """All blocks in reading order. A block's position here is its number in a `BlockPart`."""

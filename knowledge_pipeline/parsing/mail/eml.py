@@ -8,7 +8,7 @@ from email.message import EmailMessage
 from knowledge_pipeline.document import ParsedDocument
 from knowledge_pipeline.parsing.errors import corrupt
 from knowledge_pipeline.parsing.html.mhtml import bytes_of, read_mime, text_of
-from knowledge_pipeline.parsing.mail.message import Attachment, document_of
+from knowledge_pipeline.parsing.mail.message import THREAD_HEADERS, Attachment, document_of
 from knowledge_pipeline.parsing.request import ParseRequest
 
 HEADERS = ("subject", "from", "to", "cc", "date")
@@ -30,7 +30,9 @@ def parse_eml(request: ParseRequest) -> ParsedDocument:
         else:
             is_shown = kind.startswith("image/") and not is_attached
             attachments.append(Attachment(_name_of(part), _content_of(part), is_shown))
-    return document_of(request, {name: _header(message, name) for name in HEADERS}, bodies, attachments)
+    written = {name.lower(): str(value) for name, value in message.raw_items()}  # `email` fails on some ids
+    thread = [written.get(name, "") for name in THREAD_HEADERS]
+    return document_of(request, {name: _header(message, name) for name in HEADERS}, bodies, attachments, thread)
 
 
 def _parts(part: EmailMessage) -> Iterator[EmailMessage]:

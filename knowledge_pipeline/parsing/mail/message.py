@@ -1,5 +1,6 @@
 """Turns a message into a document: its subject, its headers, its body, then each attachment as a section."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
@@ -12,6 +13,7 @@ from knowledge_pipeline.parsing.text.plain import text_blocks
 
 # These say how the message was sent, and are no part of what it says.
 SIGNATURE_SUFFIXES = (".p7s", ".asc", ".sig")
+THREAD_HEADERS = ("message-id", "in-reply-to", "references")
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,8 +30,12 @@ def document_of(
     headers: dict[str, str],
     bodies: Sequence[tuple[str, bool]],
     attachments: Sequence[Attachment],
+    thread: Sequence[str],
 ) -> ParsedDocument:
-    """`headers` has the keys subject, from, to, cc and date. Each body comes with whether it is HTML."""
+    """`headers` has the keys subject, from, to, cc and date. Each body comes with whether it is HTML.
+
+    `thread` has the values of `THREAD_HEADERS`.
+    """
     metadata = {key: one_line(value) for key, value in headers.items() if one_line(value)}
     subject = metadata.get("subject", "")
     lines = "\n".join(f"{key.capitalize()}: {value}" for key, value in metadata.items() if key != "subject")
@@ -44,4 +50,12 @@ def document_of(
             blocks += request.embedded.picture(each.data)
         elif PurePosixPath(each.name).suffix.lower() not in SIGNATURE_SUFFIXES:
             blocks += request.embedded.attachment(each.name, each.data)
-    return ParsedDocument((Page(1, tuple(blocks)),), notes=tuple(notes), title=subject, metadata=metadata)
+    pages = (Page(1, tuple(blocks)),)
+    return ParsedDocument(pages, notes=tuple(notes), title=subject, metadata=metadata, thread=_message_ids(*thread))
+
+
+def _message_ids(own: str, *others: str) -> tuple[str, ...]:
+    """Return the ids without their brackets. The first is empty if a reply has no id of its own."""
+    first = re.search(r"[^<>\s]+", own)
+    ids = [first[0] if first else "", *re.findall(r"<([^<>\s]+)>", " ".join(others))]
+    return tuple(dict.fromkeys(map(one_line, ids))) if any(ids) else ()

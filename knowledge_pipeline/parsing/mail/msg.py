@@ -10,6 +10,7 @@ from knowledge_pipeline.parsing.mail.message import Attachment, document_of
 from knowledge_pipeline.parsing.request import ParseRequest
 
 CODE_PAGE, LOCALE, HTML_BODY = "3FFD0003", "3FF10003", "__substg1.0_10130102"
+THREAD_STREAMS = ("__substg1.0_1035", "__substg1.0_1042", "__substg1.0_1039")  # Message-ID, In-Reply-To, References
 
 
 def parse_msg(request: ParseRequest) -> ParsedDocument:
@@ -28,7 +29,9 @@ def parse_msg(request: ParseRequest) -> ParsedDocument:
         attachments = [found for each in message.attachments if (found := _attachment(each))]
         if len(attachments) < len(message.attachments):
             request.embedded.note(UNOPENED)
-        return document_of(request, {key: text or "" for key, text in headers.items()}, [_body(message)], attachments)
+        thread = [message.getStringStream(stream) or "" for stream in THREAD_STREAMS]
+        headers = {key: text or "" for key, text in headers.items()}
+        return document_of(request, headers, [_body(message)], attachments, thread)
 
 
 def _body(message: Any) -> tuple[str, bool]:

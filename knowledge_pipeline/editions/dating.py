@@ -1,0 +1,131 @@
+"""Dates a document by the best evidence that there is. No date is better than a wrong one."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Literal
+
+from knowledge_pipeline.analysis.dates import Period, mentions_in, moment_of, period_of, periods_in
+from knowledge_pipeline.document import BlockKind, ParsedDocument
+from knowledge_pipeline.editions.statements import COVER_LINES, SHORT_LINE, statements_of
+from knowledge_pipeline.editions.titles import HAN_DRAFT, is_draft_title, plain_title, spaced, version_in
+
+__all__ = ["DateSource", "Dating", "dating_of", "plain_title", "with_tags"]
+
+DateSource = Literal["tag", "text", "name", "mail", "properties"]
+
+_SUFFIX = re.compile(r"\.[a-z][a-z\d]{1,7}$", re.IGNORECASE)
+_REPORT = re.compile(
+    r"\b(?:reports?|results|earnings|accounts|financial statements|10-?[kq]|20-?f|fy\d*|fiscal)\b|报告|"
+    r"[年季月周财]报|总结|决算",
+    re.IGNORECASE,
+)
+# What scanners, cameras and backups call their files and folders. The date in such a name is that of the copy.
+_COPIED = re.compile(
+    r"(?<![a-z])(?:scan(?:ned)?|camscanner|img|dsc|screen ?shot|backup|export(?:ed)?|download(?:ed)?|printed)(?![a-z])"
+    r"|扫描|截[图屏]|备份|导出|微信图片",
+    re.IGNORECASE,
+)
+_NOT_ITS_OWN = re.compile(r"(?:\b(?:to|by|until|since|before|after|due|expires?|vision|born)\W|[至到])$", re.IGNORECASE)
+_DRAFT_STATUS = re.compile(
+    rf"(?:\w+ )?draft|wip|in (?:review|progress)|under review|proposed|pending|unapproved|{HAN_DRAFT}|待审[核批]|未定稿"
+)
+_FINAL_STATUS = re.compile(
+    r"final|approved|published|released|issued|signed|adopted|active|current|effective|in force|"
+    r"正式[版稿]?|[定终]稿|最终版|已?(?:发布|批准|生效)|现行|有效"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Dating:
+    """When a document is from, and which edition it calls itself.
+
+    `time` is a mail's moment. `is_report` says that `date` is, or ends, a period that the document reports on, and is
+    not the day from which it holds. `labels` are the periods in its name and title, which may be fiscal ones.
+    """
+
+    date: Period | None = None
+    date_from: DateSource | None = None
+    time: datetime | None = None
+    is_report: bool = False
+    labels: tuple[Period, ...] = ()
+    version: tuple[int, ...] = ()
+    is_draft: bool = False
+
+
+def dating_of(name: str, parsed: ParsedDocument) -> Dating:
+    """Date a document by what it states, then by its name, then by its properties. A mail has its header's date."""
+    if parsed.thread or "from" in parsed.metadata:
+        return _of_mail(parsed.metadata.get("date", ""))
+    *folders, stem = map(spaced, _SUFFIX.sub("", name).split("/"))
+    said, titles = statements_of(parsed), _titles(parsed)
+    named = _named(stem) or next(filter(None, map(period_of, folders[::-1])), None)
+    if any(map(_COPIED.search, [stem, *folders[-2:]])):
+        named = None if _COPIED.search(stem) else _named(stem)
+    titled = next(filter(None, map(_titled, titles)), None)
+    evidence: list[tuple[Period | None, DateSource]] = [
+        (said.period_end or said.stated or said.shown or titled, "text"),
+        (named, "name"),
+        (None if parsed.is_scanned else period_of(parsed.date), "properties"),
+    ]
+    date, source = next(((date, source) for date, source in evidence if date), (None, None))
+    if date and named and date != named and date.holds(named):
+        date, source = named, "name"
+    is_period = date is not None and date in (named, titled) and date.months > 0
+    labels = [period for text in (stem, *titles) for period in periods_in(text) if not _COPIED.search(text)]
+    return Dating(
+        date=date,
+        date_from=source,
+        is_report=bool(said.period_end or (is_period and any(map(_REPORT.search, (stem, *titles)))))
+        or (is_period and date is not None and date.months in (3, 6)),
+        labels=tuple(dict.fromkeys(labels)),
+        version=version_in(stem) or said.version or next(filter(None, map(version_in, titles)), ()),
+        is_draft=said.is_draft
+        or any(map(is_draft_title, (stem, *titles[-1:])))
+        or any(_DRAFT_STATUS.fullmatch(folder.lower().removesuffix("s")) for folder in folders[-1:]),
+    )
+
+
+def with_tags(dating: Dating, tags: Mapping[str, str]) -> Dating:
+    """Let the tags `date`, `status` and `version` overrule the document. A value that says nothing is passed over."""
+    text, status, version = (spaced(tags.get(key, "")) for key in ("date", "status", "version"))
+    if date := period_of(text):
+        tagged = _of_mail(text)
+        if not (dating.date_from == "mail" and (tagged.date, tagged.time) == (dating.date, dating.time)):
+            labels = (date,) if date.months else dating.labels
+            dating = replace(dating, date=date, date_from="tag", time=tagged.time, labels=labels)
+    if _DRAFT_STATUS.fullmatch(status.lower()) or _FINAL_STATUS.fullmatch(status.lower()):
+        dating = replace(dating, is_draft=not _FINAL_STATUS.fullmatch(status.lower()))
+    if numbers := version and (version_in(version) or version_in(f"rev {version}")):
+        dating = replace(dating, version=numbers)
+    return dating
+
+
+def _of_mail(header: str) -> Dating:
+    date, moment = period_of(header), moment_of(header)
+    return Dating(date, "mail" if date else None, moment and moment.replace(tzinfo=moment.tzinfo or UTC))
+
+
+def _titles(parsed: ParsedDocument) -> list[str]:
+    """Return the title in the file's properties and the first heading, as far as there are any."""
+    blocks = (block for page in parsed.pages[:1] for block in page.blocks[:COVER_LINES])
+    heading = next((block.text for block in blocks if block.kind is BlockKind.HEADING), "")
+    return [spaced(text) for text in dict.fromkeys((parsed.title, heading)) if 0 < len(text) <= 2 * SHORT_LINE]
+
+
+def _named(text: str) -> Period | None:
+    """Return the one period that a name gives, or the most precise of several that agree."""
+    periods = [each.period for each in mentions_in(text) if not _NOT_ITS_OWN.search(text[: each.start])]
+    finest = min(periods, key=lambda period: period.months, default=None)
+    return finest if finest and all(period.holds(finest) for period in periods) else None
+
+
+def _titled(title: str) -> Period | None:
+    """Return the period in `Price list 2025` or `2024 annual report`. In `The 2008 crisis` it is only the subject."""
+    period = _named(title)
+    if period is None or _REPORT.search(title):
+        return period
+    first, *_, last = 2 * mentions_in(title)
+    is_at_edge = not (plain_title(title[: first.start]) and plain_title(title[last.end :]).strip(")"))
+    return period if is_at_edge and not re.search(r"\b(?:of|in) $", title[: first.start]) else None
