@@ -146,3 +146,12 @@ def test_readers_and_tags_are_given_shown_changed_and_filtered_by(service, page,
         page.keyboard.press("Enter")
         expect(page.locator(".hit > strong")).to_have_text([name])
         expect(page.get_by_label(label)).to_have_value(value)
+
+
+def test_a_hit_on_two_pages_opens_at_the_one_with_the_words(service, page):
+    put(service.store, {"port.pdf": pdf_of("Cranes lift the cargo.", "Tides turn twice a day.")})
+    open_as_owner(service, page)
+    for query, number in (("When does the tide turn?", 2), ("crane", 1)):
+        search(page, query)
+        expect(page.locator(".sheet img").first).to_have_attribute("alt", f"Page {number}")
+        assert page.get_by_text("Open document").get_attribute("href").endswith(f"page={number}")

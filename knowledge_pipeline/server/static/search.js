@@ -4,7 +4,7 @@ import { ask, documentLink, documentPath, libraryLink, libraryPath, request, wit
 import { choice, fill, h, reporting } from "./dom.js";
 import { place, unheaded, withCommands } from "./labels.js";
 import { marked, matchingCells, termsOf } from "./matching.js";
-import { body, highlight, sheet } from "./sheet.js";
+import { body, highlight, pageWithWords, sheet } from "./sheet.js";
 import { listed } from "./tags.js";
 
 const MODES = ["hybrid", "dense", "sparse", "visual"];
@@ -123,11 +123,10 @@ function excerpt(hit, terms) {
   return h("p.excerpt", marked(text, terms) || "A scanned page");
 }
 
-/** The page that holds the matching cell, if a table has one; else the page that the hit begins on. */
+/** The page that holds the matching cell, or the query's words, and then those on which the text goes on. */
 async function citedPage(hit, terms, signal) {
   const path = documentPath(hit.library, hit.document_id);
-  const cells = matchingCells(hit.table_json, terms);
-  const page = hit.boxes.find(({ row, col }) => row && cells.has(`${row},${col}`))?.page;
+  const page = pageWithWords(hit, terms);
   const spot = hit.content ? { chunk: hit.chunk_id, page } : { page: hit.boxes[0].page };
   const view = await ask(
     spot.chunk ? withQuery(`${path}/chunks/${spot.chunk}`, { page }) : `${path}/pages/${spot.page}?preview=true`,
@@ -136,7 +135,7 @@ async function citedPage(hit, terms, signal) {
   const later = view.has_image
     ? [...new Set(hit.boxes.map((box) => box.page))].filter((other) => other > view.page)
     : [];
-  const pages = [view, ...(page ? [] : later.slice(0, 2)).map((other) => ({ ...view, page: other }))];
+  const pages = [view, ...(hit.table_json && page ? [] : later.slice(0, 2)).map((other) => ({ ...view, page: other }))];
   const [onSlide, remarks] = view.has_image && hit.page_kind === "slide" ? apartFromRemarks(hit) : [hit.content, ""];
   const matches = (text) => terms.some((term) => new RegExp(term, "iu").test(text));
   const isOnPage = !remarks || (onSlide && matches(onSlide) && !matches(remarks));
