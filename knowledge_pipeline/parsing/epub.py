@@ -10,6 +10,7 @@ from knowledge_pipeline.document import PARTIAL, Block, Note, Page, ParsedDocume
 from knowledge_pipeline.parsing.charsets import decode
 from knowledge_pipeline.parsing.errors import CellCount, check_limit, corrupt, locked
 from knowledge_pipeline.parsing.html import read_html
+from knowledge_pipeline.parsing.property_dates import property_date
 from knowledge_pipeline.parsing.request import ParseRequest
 
 if TYPE_CHECKING:
@@ -64,7 +65,8 @@ def _read_book(request: ParseRequest, archive: zipfile.ZipFile) -> ParsedDocumen
         else:
             request.embedded.note(Note(PARTIAL, "a chapter is missing from the file"))
         pages.append(Page(number, blocks))
-    return ParsedDocument(tuple(pages), title=book.findtext(".//{*}title") or "")
+    title, date = book.findtext(".//{*}title") or "", property_date(book.findtext(".//{*}date"))
+    return ParsedDocument(tuple(pages), title=title, date=date)
 
 
 def _xml(data: bytes) -> "Element":

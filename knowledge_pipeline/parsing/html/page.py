@@ -12,6 +12,7 @@ from knowledge_pipeline.parsing.characters import as_typed
 from knowledge_pipeline.parsing.html.flow import ALL_BOLD
 from knowledge_pipeline.parsing.html.reader import Reader
 from knowledge_pipeline.parsing.line_breaks import columns
+from knowledge_pipeline.parsing.property_dates import meta_date
 from knowledge_pipeline.settings import Limits
 
 MAX_BOLD_HEADING_COLUMNS = 100
@@ -31,6 +32,7 @@ class HtmlPage:
     blocks: tuple[Block, ...]
     cells: int
     notes: tuple[Note, ...]
+    date: str = ""
 
 
 def read_html(markup: str, limits: Limits, *, keep_hidden: bool = False, sheets: Sequence[str] = ()) -> HtmlPage:
@@ -44,9 +46,8 @@ def read_html(markup: str, limits: Limits, *, keep_hidden: bool = False, sheets:
         reader = Reader(limits, keep_hidden=True, keep_menus=not is_shell, styles=styles)
         stream_html(markup, reader)
     note = Note("hidden_text", f"hidden text is left out (characters: {reader.hidden:,}); include_hidden=true reads it")
-    return HtmlPage(
-        reader.title, _with_bold_headings(reader.flow.blocks), reader.cells.total, (note,) * bool(reader.hidden)
-    )
+    blocks, notes = _with_bold_headings(reader.flow.blocks), (note,) * bool(reader.hidden)
+    return HtmlPage(reader.title, blocks, reader.cells.total, notes, meta_date(reader.meta))
 
 
 def document_of(pages: Sequence[HtmlPage]) -> ParsedDocument:
@@ -54,7 +55,8 @@ def document_of(pages: Sequence[HtmlPage]) -> ParsedDocument:
     blocks, title = tuple(block for page in pages for block in page.blocks), pages[0].title
     if blocks and title and not _repeats_a_heading(pages[0]):
         blocks = (Block(BlockKind.HEADING, title, 1), *blocks)
-    return ParsedDocument((Page(1, blocks),), notes=tuple(note for page in pages for note in page.notes), title=title)
+    notes = tuple(note for page in pages for note in page.notes)
+    return ParsedDocument((Page(1, blocks),), notes=notes, title=title, date=pages[0].date)
 
 
 def _repeats_a_heading(page: HtmlPage) -> bool:

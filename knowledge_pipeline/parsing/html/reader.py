@@ -36,6 +36,7 @@ class Reader:
         self.fonts: list[str] = []
         self.formulas: list[list[str]] = []  # for each open MathML element, the text of its children
         self.title = ""
+        self.meta: dict[str, str] = {}
         self.open: list[list[Scope]] = []
         self.tables: list[OpenTable] = []
         self.within = dict.fromkeys(
@@ -50,6 +51,9 @@ class Reader:
         if style := self.styles.get(self.started):
             attributes = {**attributes, "style": style + attributes.get("style", "")}
         self.started += 1
+        if tag == "meta":
+            name = attributes.get("name") or attributes.get("property") or attributes.get("itemprop") or ""
+            self.meta.setdefault(name.lower(), attributes.get("content", ""))
         scopes = list(self._scopes(tag, attributes))
         for scope in scopes:
             next(scope)

@@ -29,6 +29,7 @@ from knowledge_pipeline.parsing.pdf.parallel import shared_out
 from knowledge_pipeline.parsing.pdf.scans import body_words, is_gibberish, is_scan, is_unmapped
 from knowledge_pipeline.parsing.pdf.tables.model import table_regions
 from knowledge_pipeline.parsing.pdf.words import Ink
+from knowledge_pipeline.parsing.property_dates import pdf_date
 from knowledge_pipeline.parsing.request import ParseRequest
 from knowledge_pipeline.parsing.titles import stated
 
@@ -57,7 +58,8 @@ def read_pdf(request: ParseRequest) -> ParsedDocument:
         parsed = replace(parsed, pages=tuple(_marked_if_slide(page, pdf) for page in parsed.pages))
         properties = pdf.metadata or {}
         title, subject = stated(properties.get("title")) or parsed.title, properties.get("subject") or ""
-        parsed = with_attachments(replace(parsed, title=title, subject=subject), pdf, request.embedded)
+        parsed = replace(parsed, title=title, subject=subject, date=pdf_date(properties))
+        parsed = with_attachments(parsed, pdf, request.embedded)
     notes = (*unreadable_pages(dict(sorted(faults.items())), parsed), *unread_parts(layouts, request.ocr))
     return replace(parsed, notes=notes, layouts=saved)
 

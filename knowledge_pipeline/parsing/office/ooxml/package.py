@@ -15,6 +15,7 @@ from lxml import etree
 from knowledge_pipeline.document import PARTIAL, Block, Note, Page, ParsedDocument
 from knowledge_pipeline.parsing.errors import CellCount, check_limit
 from knowledge_pipeline.parsing.office.ooxml.elements import Element, children, name_of
+from knowledge_pipeline.parsing.property_dates import property_date
 from knowledge_pipeline.parsing.request import ParseRequest
 from knowledge_pipeline.settings import MB
 
@@ -166,12 +167,13 @@ class Package:
             self._damage.append(Note(PARTIAL, f"{subject} is missing or corrupt, and was left out"))
 
     def described(self, parsed: ParsedDocument) -> ParsedDocument:
-        """Add the file's notes, and the title and subject from its properties."""
-        title = subject = ""
+        """Add the file's notes, and the title, subject and date from its properties."""
+        title = subject = saved = ""
         with suppress(*DAMAGE):  # the properties are no part of the text
             if (properties := self.related_xml("", "core-properties")) is not None:
-                title, subject = (properties.findtext(f"{{*}}{name}") or "" for name in ("title", "subject"))
-        return replace(parsed, notes=self.notes(), title=title, subject=subject)
+                names = ("title", "subject", "modified")  # `created` is often the day of a template or a first edition
+                title, subject, saved = (properties.findtext(f"{{*}}{name}") or "" for name in names)
+        return replace(parsed, notes=self.notes(), title=title, subject=subject, date=property_date(saved))
 
     def notes(self) -> tuple[Note, ...]:
         counted = (
