@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta, timezone
 from functools import cache
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from knowledge_pipeline.analysis.spelling import number_of
 
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 CENTURY_TURN = 70  # FY69 is 2069 and FY70 is 1970
-LONGEST_TIMESTAMP = 64
+LONGEST_DATE = 64
 
 _MONTH = r"jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?"
 _MONTH = rf"(?P<month>{_MONTH}|nov(?:ember)?|dec(?:ember)?)(?![a-z])\.?"
@@ -41,12 +41,15 @@ PARTS_OF_YEAR = {
     "h1": r"\b(?:first|1st)[ -]half\b|上半年",
     "h2": r"\b(?:second|2nd)[ -]half\b|下半年",
 }
-_ORDINALS = {"first": 1, "second": 2, "third": 3, "fourth": 4, "上": 1, "下": 2, "半": 1, "中": 1}
+_ORDINALS = {"first": 1, "second": 2, "third": 3, "fourth": 4, "half": 1, "上": 1, "下": 2, "半": 1, "中": 1}
 _GAP = r"[ ,.'-]{0,3}"
 _RECENT = r"(?P<year>(?:19|20)\d\d)(?!\d)"
 _FISCAL = r"(?:fy|cy|(?:fiscal|financial|calendar)[ -]year|fiscal)[ '-]{0,2}"
 _ANY_YEAR = r"(?P<year>(?:19|20)\d\d|\d\d)(?:[/-]\d\d(?![-/.]?\d))?(?!\d)"
-_PART = r"(?P<part>q[1-4]|h[12]|(?:first|second|third|fourth|[1-4](?:st|nd|rd|th))[ -](?:fiscal )?(?:quarter|half))"
+_PART = (
+    r"(?P<part>q[1-4]|h[12]|half[ -]year|"
+    r"(?:first|second|third|fourth|[1-4](?:st|nd|rd|th))[ -](?:fiscal )?(?:quarter|half))"
+)
 _SPELLINGS = (
     *_INDEXED[:5],
     rf"{_NEW_WORD}{_DAY}(?: day)?(?: of)?{_GAP}{_MONTH}{_GAP}{_YEAR}",
@@ -66,7 +69,7 @@ _SPELLINGS = (
 # A year that stands alone, or a pair such as 2023/24. It is neither an amount nor a part of a longer number or code.
 _LONE_YEAR = r"""
     (?<![\d$€£¥#])(?<!\b[a-z]-)(?:(?<![a-z])|(?<=[a-z]{4}))(?<!\d[.,])(?:(?<!\d[-/])|(?<=(?:19|20)\d\d[-/]))
-    (?P<year>19[5-9]\d|20[0-4]\d)(?:[-/]\d\d(?!\d))?(?![a-z\d%]|[.,]\d|[-/](?!(?:19|20)\d\d\b)\d)
+    (?P<year>19[5-9]\d|20[0-4]\d)(?:[-/](?P<next>\d\d)(?!\d))?(?![a-z\d%]|[.,]\d|[-/](?!(?:19|20)\d\d\b)\d)
 """
 _NUMBERED = re.compile(
     r"(?:\b(?:room|suite|unit|no|nr|number|invoice|order|ticket|case|item|part|model|form|page|line|port|code|error|"
@@ -83,10 +86,12 @@ _COUNTING = re.compile(
     r"公[里斤]|小时)",
     re.IGNORECASE,
 )
-_HAS_YEAR = re.compile(r"\d\d|[〇零九]")
+_HAS_YEAR = re.compile(r"[12]\d{3}|[一二][〇零九]|(?:[qhylr'][ '-]{0,2}|[a-z]-|\d/)\d\d", re.IGNORECASE)
+_FORM = re.compile(r"(?<!\d)(?:10-?[kq]|[68]-?k|20-?f)\b", re.IGNORECASE)  # `2018-10K` is a filing, and not of October
 # Each character keeps its place. File names have `_` for a space or a hyphen, and typists have ○ for 〇.
 _PLAIN = str.maketrans("０１２３４５６７８９／．－_–‑’\xa0\u3000\n\t○號財", "0123456789/.----'    〇号财")
-_CLOCK = re.compile(r"\d:\d\d")
+_YEAR_FIRST = re.compile(rf"{_YEAR}(?:[-/.年](?P<month>\d\d?)(?:[-/.月](?P<day>\d\d?))?)?[年月日]?", re.ASCII)
+_CLOCK = re.compile(r"[T ](\d\d?:\d\d(?::\d\d)?)")
 
 
 @dataclass(frozen=True, slots=True, order=True)
@@ -130,9 +135,9 @@ class Mention(NamedTuple):
 
 def mentions_in(text: str) -> list[Mention]:
     """Return the periods that the text names with their year, in order. A fiscal year counts as the calendar's."""
-    if not _HAS_YEAR.search(text):
+    if not _HAS_YEAR.search(text := text.translate(_PLAIN)):
         return []
-    text = text.translate(_PLAIN)
+    text = _FORM.sub(lambda form: " " * len(form[0]), text)
     matches = [match for pattern in _compiled(_SPELLINGS) for match in pattern.finditer(text) if match["year"]]
     for match in re.finditer(_LONE_YEAR, text, re.IGNORECASE | re.VERBOSE):
         start, end = match.span()
@@ -158,19 +163,20 @@ def without_dates(text: str, filler: str = " ") -> str:
 
 def period_of(text: str) -> Period | None:
     """Read a text that is one period and nothing else. A timestamp gives its day, as it is written."""
-    text = text.strip()
+    if len(text := text.strip()) > LONGEST_DATE:
+        return None
     if moment := moment_of(text):
         return Period.of_day(moment.date())
     # With nothing around them, 1850 is a year and 2024.3 a month.
-    if found := re.fullmatch(rf"{_YEAR}(?:[-/.年](?P<month>\d\d?))?", text, re.ASCII):
-        return _period(found)
+    if (found := _YEAR_FIRST.fullmatch(text)) and (period := _period(found)):
+        return period
     whole = [each.period for each in mentions_in(text) if (each.start, each.end) == (0, len(text))]
     return whole[0] if whole else None
 
 
 def moment_of(text: str) -> datetime | None:
     """Read a day with a time of day, such as `2025-03-01T09:30+01:00` or `Sat, 1 Mar 2025 9:30 pm`."""
-    if len(text) > LONGEST_TIMESTAMP or not text.strip():
+    if len(text) > LONGEST_DATE or not text.strip():
         return None
     if re.match(r"[12]\d{3}-?\d\d-?\d\d[T ]\d", text):
         with suppress(ValueError):
@@ -181,11 +187,24 @@ def moment_of(text: str) -> datetime | None:
     from dateutil import parser
 
     start, end, day = days[0]
-    with suppress(ValueError, OverflowError):
-        # A zone's name, such as CST, may stand for several zones, so only an offset counts.
-        moment: datetime = parser.parse(f"{text[:start]} {day} {text[end:]}", tzinfos=lambda _, offset: offset)
-        return moment
+    clock = _CLOCK.match(text, end)
+    for rest in (text[end:], *(clock.groups() if clock else ())):  # words after the time may be passed over
+        with suppress(ValueError, OverflowError):
+            # A zone's name, such as CST, may stand for several zones, so only an offset counts.
+            moment: datetime = parser.parse(f"{text[:start]} {day} {rest}", tzinfos=lambda _, offset: offset)
+            return moment.replace(tzinfo=None if (offset := moment.utcoffset()) is None else timezone(offset))
     return None
+
+
+def span_of(text: str) -> tuple[datetime, datetime] | None:
+    """Return the start and the end of the period or the second that a text is. `01/02/2024` is too unsure for one."""
+    with suppress(OverflowError):
+        if moment := moment_of(text.strip()):
+            return moment.replace(microsecond=0), moment.replace(microsecond=0) + timedelta(seconds=1)
+    period = period_of(text)
+    if period is None or (period.months and re.search(r"\d[-/.]\d+[-/.]\d", text)):
+        return None
+    return datetime.combine(period.start, time()), datetime.combine(period.end, time())
 
 
 def indexed_dates(text: str) -> Iterator[tuple[re.Match[str], list[tuple[int, int, int]]]]:
@@ -226,6 +245,6 @@ def _period(match: re.Match[str]) -> Period | None:
                 periods.add(Period.of_day(date(year, month, day)))
             elif found.get("month"):
                 periods.add(Period.of_months(year, date(year, month, 1).month, 1))
-            else:
+            elif int(found.get("next") or year + 1) % 100 == (year + 1) % 100:
                 periods.add(Period.of_months(year))
     return Period.of_months(year) if len(periods) > 1 else next(iter(periods), None)

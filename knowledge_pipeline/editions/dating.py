@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from knowledge_pipeline.analysis.dates import Period, mentions_in, moment_of, period_of, periods_in
-from knowledge_pipeline.document import BlockKind, ParsedDocument
-from knowledge_pipeline.editions.statements import COVER_LINES, SHORT_LINE, statements_of
+from knowledge_pipeline.document import BlockKind, PageKind, ParsedDocument
+from knowledge_pipeline.editions.statements import COVER_LINES, LONGEST_LINE, SHORT_LINE, statements_of
 from knowledge_pipeline.editions.titles import HAN_DRAFT, is_draft_title, plain_title, spaced, version_in
 
 __all__ = ["DateSource", "Dating", "dating_of", "plain_title", "with_tags"]
@@ -27,6 +27,7 @@ _COPIED = re.compile(
     r"|扫描|截[图屏]|备份|导出|微信图片",
     re.IGNORECASE,
 )
+_REVISED = re.compile(r"\b(?:revised|amended|updated|consolidated)\b|修[订正]", re.IGNORECASE)
 _NOT_ITS_OWN = re.compile(r"(?:\b(?:to|by|until|since|before|after|due|expires?|vision|born)\W|[至到])$", re.IGNORECASE)
 _DRAFT_STATUS = re.compile(
     rf"(?:\w+ )?draft|wip|in (?:review|progress)|under review|proposed|pending|unapproved|{HAN_DRAFT}|待审[核批]|未定稿"
@@ -60,30 +61,35 @@ def dating_of(name: str, parsed: ParsedDocument) -> Dating:
         return _of_mail(parsed.metadata.get("date", ""))
     *folders, stem = map(spaced, _SUFFIX.sub("", name).split("/"))
     said, titles = statements_of(parsed), _titles(parsed)
-    named = _named(stem) or next(filter(None, map(period_of, folders[::-1])), None)
-    if any(map(_COPIED.search, [stem, *folders[-2:]])):
-        named = None if _COPIED.search(stem) else _named(stem)
+    named = None if _COPIED.search(stem) else _named(stem) or _of_folders(folders)
     titled = next(filter(None, map(_titled, titles)), None)
     evidence: list[tuple[Period | None, DateSource]] = [
-        (said.period_end or said.stated or said.shown or titled, "text"),
+        (said.period_end or said.stated or said.shown, "text"),
         (named, "name"),
-        (None if parsed.is_scanned else period_of(parsed.date), "properties"),
+        (titled, "text"),
+        (None if 1 in parsed.scan_pages else period_of(parsed.date), "properties"),
     ]
     date, source = next(((date, source) for date, source in evidence if date), (None, None))
-    if date and named and date != named and date.holds(named):
-        date, source = named, "name"
-    is_period = date is not None and date in (named, titled) and date.months > 0
+    # A name or a title may be more precise than the text, or date the revision of a text that keeps its first date.
+    for (other, other_source), text in zip(evidence[1:3], (stem, " ".join(titles)), strict=True):
+        if (
+            date
+            and other
+            and date != other
+            and (date.holds(other) or (date.end <= other.start and _REVISED.search(text)))
+        ):
+            date, source = other, other_source
+    months = date.months if date and date in (named, titled) else 0
     labels = [period for text in (stem, *titles) for period in periods_in(text) if not _COPIED.search(text)]
     return Dating(
         date=date,
         date_from=source,
-        is_report=bool(said.period_end or (is_period and any(map(_REPORT.search, (stem, *titles)))))
-        or (is_period and date is not None and date.months in (3, 6)),
+        is_report=bool(said.period_end or (months and any(map(_REPORT.search, (stem, *titles))))) or months in (3, 6),
         labels=tuple(dict.fromkeys(labels)),
         version=version_in(stem) or said.version or next(filter(None, map(version_in, titles)), ()),
         is_draft=said.is_draft
-        or any(map(is_draft_title, (stem, *titles[-1:])))
-        or any(_DRAFT_STATUS.fullmatch(folder.lower().removesuffix("s")) for folder in folders[-1:]),
+        or any(map(is_draft_title, (stem, *titles)))
+        or any(is_draft_title(folder.rstrip("sS")) and not plain_title(folder.rstrip("sS")) for folder in folders),
     )
 
 
@@ -108,17 +114,25 @@ def _of_mail(header: str) -> Dating:
 
 
 def _titles(parsed: ParsedDocument) -> list[str]:
-    """Return the title in the file's properties and the first heading, as far as there are any."""
-    blocks = (block for page in parsed.pages[:1] for block in page.blocks[:COVER_LINES])
+    """Return the title and the first heading. A title that the cover does not show may be that of an older edition."""
+    blocks = [block for page in parsed.pages[:1] for block in page.blocks[:COVER_LINES]]
     heading = next((block.text for block in blocks if block.kind is BlockKind.HEADING), "")
-    return [spaced(text) for text in dict.fromkeys((parsed.title, heading)) if 0 < len(text) <= 2 * SHORT_LINE]
+    is_shown = "".join(parsed.title.split()) in "".join("".join(each.text[:LONGEST_LINE] for each in blocks).split())
+    is_sheet = parsed.page_kind is PageKind.SHEET  # its heading is only the name of its first sheet
+    titles = dict.fromkeys((parsed.title if is_shown else "", "" if is_sheet else heading))
+    return [spaced(text) for text in titles if 0 < len(text) <= 2 * SHORT_LINE]
 
 
 def _named(text: str) -> Period | None:
-    """Return the one period that a name gives, or the most precise of several that agree."""
+    """Return the most precise period in a name, and the first of `2023-2024`."""
     periods = [each.period for each in mentions_in(text) if not _NOT_ITS_OWN.search(text[: each.start])]
-    finest = min(periods, key=lambda period: period.months, default=None)
-    return finest if finest and all(period.holds(finest) for period in periods) else None
+    return min(periods, key=lambda period: period.months, default=None)
+
+
+def _of_folders(folders: list[str]) -> Period | None:
+    """Return the period for which the nearest folder is named. One named for a day is mostly a delivery or a backup."""
+    periods = () if any(map(_COPIED.search, folders)) else map(period_of, reversed(folders))
+    return next((period for period in periods if period and period.months), None)
 
 
 def _titled(title: str) -> Period | None:

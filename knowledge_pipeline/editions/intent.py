@@ -17,7 +17,8 @@ _EDITION = rf"(?:[\w-]+ ){{0,2}}(?:edition|version|revision|{_RULE})s?\b"
 _HAN_RULE = "(?:版|制度|规定|政策|办法|标准|规则|手册|合同|条例|流程)"
 _CHANGE = r"(?:chang|evol[vu]|var(?:y|ie)|shift|fluctuat|develop|gr[eo]w|differ|compar|progress|mov)[a-z]*"
 _LATEST = (
-    r"\b(?:(?<!at the )latest|most recent(?:ly)?|newest|currently|at present|presently|nowadays|right now|"
+    r"\b(?:(?<!at the )latest(?! (?:time|date|day|possible|i|we|you)\b)|most recent(?:ly)?|newest|currently|"
+    r"at present|presently|nowadays|right now|"
     r"at the moment|"
     r"up[ -]to[ -]date (?:version|edition)|in (?:force|effect) (?:now|today)|(?:now|today)\W*$|"
     rf"last (?:quarterly |annual )?(?:report|filing|10-?[kq]|reported)|new (?:edition|version|policy|rules)|"
@@ -41,9 +42,10 @@ _NEXT = (
 _ACROSS = (
     r"\bover (?:time|the years)\b|\b(?:year|quarter) (?:by|to) (?:year|quarter)\b|"
     rf"\b(?:these|those|all(?: the| of the)?) (?:[\w-]+ )?{_ISSUE}s\b|"
-    rf"\b(?:over|across|throughout|between|during) (?:the |all )?(?:[\w-]+ ){{0,2}}{_ISSUE}s\b(?<!years)|"
-    r"\b(?:each|every) (?:edition|version|revision|reporting period)\b|"
-    r"\b(?:the|its|their) (?:quarterly reports|10-?[kq]s)\b|"
+    rf"\b(?:over|across|throughout|between|during) (?:the |all )?(?!the |"
+    rf"first )(?:[\w-]+ ){{0,2}}{_ISSUE}s\b(?<!years)|"
+    r"\b(?:each|every) (?:edition|version|revision|report(?:ing|ed) (?:period|quarter))\b|"
+    r"\breported (?:periods|quarters)\b|(?:\bthe|\bits|\btheir|'s) (?:quarterly (?:reports|filings)|10-?[kq]s)\b|"
     rf"\b(?:over|across|throughout) the report(?:ing|ed) \w+|"
     rf"\b(?:over|in) (?:recent|the (?:last|past) \w+) (?:years|quarters)\b|"
     rf"\b(?:to|with|from|against|than|and|versus|vs\.?) (?:the |its |those (?:of|in) )?(?:previous|prior|earlier|"
@@ -54,7 +56,7 @@ _ACROSS = (
 # These ask for every edition unless the question names one, which then reports the change itself.
 _CHANGED = (
     r"\bhow (?:has|have|did) .{1,120}\b(?:changed?|evolved?|trended|shifted|varied)\b|"
-    r"\btrends? (?:in|of|be|can|over)\b|"
+    r"\btrends (?:in|of|be|can)\b|\btrend (?:of|over)\b|"
     r"\bwhat(?: has| have|'s)? (?:been )?changed\b|\b(?:has|have) (?!to\b).{1,80} changed\W*$|"
     r"(?:什么|哪些|何|怎样的?)(?:变化|改动|变动|调整)|(?:如何|怎么|怎样)变化|[改变]了(?:什么|哪些)|趋势|演变"
 )
@@ -69,10 +71,11 @@ _AS_VERB = r"^\W*draft (?:an?|the|me)\b|\b(?:i|we|you|to|please|should|must|can)
 _STEPS = {"last": -1, "previous": -1, "this": 0, "next": 1, "前": -2, "去": -1, "上": -1, "今": 0, "本": 0, "这": 0}
 _STEPS |= {"明": 1, "下": 1}
 _RELATIVE = (
-    r"(?<!\bthe )(?<!\bits )\b(?P<step>last|this|next) (?:fiscal |financial )?(?P<unit>year|quarter|month)\b(?:'s)?"
-    r"|\b(?P<count>\d\d?|one|two|three|four|five) years? ago\b"
-    r"|(?P<year>(?<![之以目提此当])前|(?<![过失除减])去|(?<!如)今|(?<![说证声表注写列])明)年(?![龄限假薪金报])"
-    r"|(?<![以成基样版文账线之])(?P<han>[上本这下])一?个?(?P<han_unit>季度|年度|月(?!度))"
+    r"(?<!\bthe )(?<!\bits )(?<!over to )(?<!forward to )(?<!into )(?<!until )"
+    r"\b(?P<step>last|this|next) (?:fiscal |financial )?(?P<unit>year|quarter|month)\b(?:'s)?"
+    r"|\b(?P<count>\d\d?|a|one|two|three|four|five) years? ago\b"
+    r"|(?P<year>(?<![之以目提此当])前|(?<![过失除减])去|(?<!如)今|(?<![说证声表注写列到至])明)年(?![龄限假薪金报])"
+    r"|(?<![以成基样版文账线之到至])(?P<han>[上本这下])一?个?(?P<han_unit>季度|年度|月(?!度))"
 )
 _MONTHS_IN = {"year": 12, "quarter": 3, "month": 1, "年度": 12, "季度": 3, "月": 1}
 # The first of "Q1 and Q2 2023" or of "2023年一季度和二季度" lends its year to the other, or borrows it.
@@ -136,7 +139,11 @@ def _periods(text: str, today: date) -> tuple[Period, ...]:
 
 def _written_out(found: re.Match[str], today: date) -> str:
     """Write `last year` as a year, so that `Q3 last year` and `去年三月` are read like any other date."""
-    step = -int(number_of(found["count"])) if found["count"] else _STEPS[found["step"] or found["year"] or found["han"]]
+    step = (
+        -int(number_of(found["count"]) or 1)
+        if found["count"]
+        else _STEPS[found["step"] or found["year"] or found["han"]]
+    )
     months = _MONTHS_IN[found["unit"] or found["han_unit"] or "year"]
     period = Period.of_months(today.year, (today.month - 1) // months * months + 1 + step * months, months)
     return str(period) if found[0].isascii() else f" {period}{'年' if months == 12 else ' '}"

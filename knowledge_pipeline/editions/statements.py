@@ -8,63 +8,88 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from knowledge_pipeline.analysis.dates import Mention, Period, mentions_in
-from knowledge_pipeline.document import Block, ParsedDocument, Table
+from knowledge_pipeline.analysis.dates import Period, mentions_in
+from knowledge_pipeline.document import Block, PageKind, ParsedDocument, Table
 from knowledge_pipeline.editions.titles import HAN_DRAFT, VERSION, plain_title, spaced, version_in
 
 OPENING_PAGES, OPENING_LINES, CLOSING_LINES = 3, 60, 25
-COVER_LINES = 12  # a date or a version with no label counts only so near the start
+COVER_LINES = 20  # a date with no label, a period or a mark of a draft counts only so near the start
 SIGNATURE_LINES = 3
 LONGEST_LINE = 600  # of a longer paragraph, only the two ends are read
 SHORT_LINE = 120
 LOOK_BEHIND = 160
+LABEL_LENGTH = 24
 
-_WEEKDAY = r"(?:(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?\W{1,2})?"
-_LINK = (
-    rf"(?: (?:date|on|from|as of|as from|as at|since|in|at|the|this|starting|beginning)\b){{0,3}}\W{{0,4}}{_WEEKDAY}$"
+# The words before a date. Each of these patterns ends where the date begins.
+_WEEKDAY = r"(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?\b"
+_COLON = rf"\W{{0,4}}(?:{_WEEKDAY}\W{{1,2}})?$"
+_LINK = rf"(?: by [^.;,]{{1,40}}?)?(?:[ :]{{1,2}}(?:date|on|from|as|of|at|since|in|the|this|starting)\b){{0,4}}{_COLON}"
+_IN_FORCE = r"effective|in(?:to)? (?:force|effect)|valid|with effect|takes? effect|appl(?:y|ies|icable) from"
+_ISSUED = (
+    r"issued|published|released|revised|reviewed|updated|amended|consolidated|modified|edited|adopted|approved|"
+    r"enacted|dated"
 )
-_FIELD = r"(?:^\W{0,4}|[.,;|(·•。] ?|\s[-–—] |\d )"  # where a label may begin
-_IN_FORCE = (
-    r"effective|in (?:force|effect)|valid from|applies from|with effect|(?:comes?|came|enters?) into (?:force|effect)"
+_ISSUE = "issue|publication|release|revision|update|lastmod|approval|enactment|commencement"
+_LABEL = (
+    rf"(?:(?:last|latest|most recently|for|date(?: of)?(?: last)?|first|document|policy) )?(?:{_IN_FORCE}|{_ISSUED}|"
+    rf"{_ISSUE})"
 )
-_ISSUED = r"issued?|published|released?|revised|revision|updated?|amended|modified|adopted|approved|dated|publication"
-_SELF = r"\b(?:this|these) (?!(?:means|is|was|change|rate|fee|price|year|month|week|offer)\b)"
-_REPLACES = (
-    r"replac|supersed|previous|former|prior|earlier|repeal|revok|withdr|expir|until|\bwhich\b|\bnext\b|\boriginal"
-)
-# These patterns end where the date begins.
+# A label opens a line or a field. On the cover it may follow a few words, such as a title, but never prose.
+_LABELLED_LATER = re.compile(rf"^(?:\S+ ){{0,6}}?(?:\S*[.,;\d)] |[-–—(] ?){_LABEL}{_LINK}", re.IGNORECASE)
 _LABELLED = re.compile(
-    rf"{_FIELD}(?:(?:last|latest|date(?: of)?(?: last)?|first|document|policy) )?(?:{_IN_FORCE}|{_ISSUED}|"
-    rf"commencement){_LINK}"
-    r"|(?:生效|施行|实施|执行|发布|發布|發佈|颁布|印发|签发|修订|修改|更新|编制|成文|签订|签署)(?:日期|时间|"
-    r"于)?\W{0,3}$",
+    rf"(?:^\W{{0,4}}|[|·•] ?|^.{{0,100}}\d[.,;] ){_LABEL}{_LINK}"
+    rf"|^\w+ (?:{_IN_FORCE}){_LINK}|\b(?-i:(?=[A-Z])){_LABEL}(?: date| on| from)?: ?$"
+    r"|(?:生效|施行|实施|實施|执行|发布|發布|發佈|颁布|印发|签发|修订|修訂|修改|更新|编制|成文|签订|签署)"
+    r"(?:日期|时间|(?=:))\W{0,3}$|(?:^|最后|最近)(?:更新|修订|发布)于? ?$|^有效期\W{0,2}自?$",
     re.IGNORECASE,
 )
 _SENTENCE = re.compile(
-    rf"{_SELF}[^.;]{{0,110}}\b(?:{_IN_FORCE}|takes? effect|appl(?:y|ies) from|made|entered into|{_ISSUED}){_LINK}"
-    r"|(?P<han>本[^。;,]{1,24}[自于從从] ?)$",
+    r"\b(?:this|these) (?!(?:means|is|was|change|increase|rate|fee|price|year|month|week|offer)\b)[^.;]{0,130}"
+    rf"\b(?:{_IN_FORCE}|made|entered into|{_ISSUED}){_LINK}"
+    r"|(?P<han>(?<![成基样版资])本(?![次条款项公])[^。;]{1,30}[自于於從从] ?)$",
     re.IGNORECASE,
 )
 _PLAIN_LABEL = re.compile(
-    rf"(?:^\W{{0,4}}|\| )(?:(?:report|meeting|invoice|release|letter) )?(?:date(?: of report)?|as (?:of|at)|"
-    rf"(?:报告|会议)?日 ?期|(?:会议)?时间)(?: \([^)]*\))?\W{{0,4}}{_WEEKDAY}$",
+    r"(?:^\W{0,4}|[|·•] ?)(?:(?:report|meeting|invoice|letter) )?"
+    rf"(?:date|created|as (?:of|at)|(?:报告|会议)?日 ?期|会议时间){_COLON}|\bdate of report(?: \([^)]*\))?{_COLON}",
     re.IGNORECASE,
 )
 _PERIOD_END = re.compile(
-    r"(?:^\W{0,4}|\b(?:report|statements?|accounts|results)\W{1,3})(?:for )?(?:the )?(?:[a-z-]+ ){0,2}"
-    r"(?:period|year|quarter|months|weeks) end(?:ed|ing)\W{0,3}$|^\W{0,4}截至 ?$",
+    r"(?:^\W{0,4}(?:for )?|\b(?-i:F)or |\b(?:report|statements?|accounts|results)\W{1,3}(?:for )?)(?:the )?"
+    r"(?:[a-z-]+ ){0,2}(?:period|year|quarter|months|weeks) end(?:ed|ing)\W{0,3}$|^\W{0,4}截至 ?$",
     re.IGNORECASE,
 )
-_OF_ANOTHER = re.compile(rf"(?:{_REPLACES}|原|废止|取代|替代|下次|截止)[^.。;|]*$", re.IGNORECASE)
-_HAN_IN_FORCE = re.compile(r" ?起?(?:开始|正式)?(?:施行|实施|實施|执行|生效|试行)")
-_HAN_ISSUED = re.compile(r" ?(?:起?(?:施行|实施|生效|执行)|发布|印发|[^。,;]{0,60}?(?:修订|修正|通过))(?:\W|$|根据)")
-_CONTINUES = re.compile(r",? (?:the|all|we|our|an?|employees|staff)\b", re.IGNORECASE)
-_BESIDE_DATE = re.compile(r"\bnot approved\b|\b(?:mon|tues|wednes|thurs|fri|satur|sun)day\b|[\W_]", re.IGNORECASE)
+_ANOTHER = (
+    r"replac|supersed|previous|former|prior|earlier|repeal|revok|withdr|expir|until|deadline|birth|"
+    r"\b(?:which|that|next|due|original(?:ly)?)\b|原(?![则材料])|废止|取代|替代|下次|截止|出生|到期"
+)
+# "This policy replaces that of 2023 and takes effect on …" comes back to the document itself.
+_OF_ANOTHER = re.compile(
+    rf"(?:{_ANOTHER})(?:(?!(?:\band|,) (?:is|takes?|comes?|applies|shall|will)\b|,自|,本)[^.。;|])*$", re.IGNORECASE
+)
+
+# The words after a date.
+_HAN_IN_FORCE = re.compile(r" ?起?(?:开始|正式)?(?:施行|实施|實施|执行|生效|试行|发布)")
+_HAN_ISSUED = re.compile(
+    r" ?(?:起?(?:施行|实施|生效|执行)|发布|印发|[^。,;]{0,60}?(?:修订|修正|通过))(?:[^\w,]|$|根据)"
+)
+_PROSE_GOES_ON = re.compile(
+    r",? (?:the|all|we|our|an?|is|was|are|were|has|employees|staff)\b|, (?!\w+ (?:by|on|in|from|\d))[a-z]+ [a-z]|"
+    r",[^\x00-~]",
+)
+_BYLINE = re.compile(
+    rf"\bnot(?: yet)?(?: approved|$)|\b{_WEEKDAY}|[\W_]|^(?:作者|编制人?|author):\S{{1,20}}|"
+    rf"^\S{{2,24}}(?:公司|[部室局厅处院]|(?:委员|董事)会|中心|政府)$",
+    re.IGNORECASE,
+)
+
 _DRAFT_LINE = re.compile(
     r"^\W{0,4}(?:(?:document )?status\W{1,3}|(?:文件|文档)?状态\W{1,3}|confidential\W{1,3})?"
     r"(?:(?:(?:working|preliminary|consultation|exposure|discussion|first|second|final|internal) )?draft"
     rf"(?= ?[^\w\s-]| [-\d]|$| (?:for|only|version|v\d|copy|not|do not|as of|dated|of \d)\b)|(?:{HAN_DRAFT})(?!\w))"
-    r"|^(?:version|rev|v\d|版本).{0,30}(?:\bdraft\W*$|草[稿案])|(?-i:[-–—|(\[] ?DRAFT\W*$)"
+    r"(?! ?[:=] ?(?:false|no|[\d.]+ ?(?:m|ft))\b|, (?-i:[a-z])(?!ot |ersion))|"
+    r"^(?:version|rev|v\d|版本).{0,30}(?:\bdraft\W*$|草[稿案])|"
+    r"(?-i:[-–—|(\[] ?DRAFT\W*$)"
     rf"|^this (?:[a-z]+ )?is (?:only |still )?a (?:working )?draft(?! beer)\b|^本[^。,]{{1,8}}[为是](?:{HAN_DRAFT})",
     re.IGNORECASE,
 )
@@ -90,46 +115,59 @@ def statements_of(parsed: ParsedDocument) -> Statements:
     opening = list(islice((line for block in first for line in _lines(block)), OPENING_LINES))
     last = [block for page in parsed.pages[-2:] for block in page.blocks[-CLOSING_LINES:]]
     closing = list(islice(_backwards(last), CLOSING_LINES))
+    signature = closing[:SIGNATURE_LINES] if parsed.page_kind is not PageKind.SHEET else []
+    cover, lines = opening[:COVER_LINES], [*opening, *reversed(closing)]
     ends, stated, shown = list[Period](), list[Period](), list[Period]()
-    bare = {*opening[:COVER_LINES], *closing[:SIGNATURE_LINES]}
-    for line in dict.fromkeys(opening + closing):
-        for mention in mentions_in(line):
-            before = line[max(0, mention.start - LOOK_BEHIND) : mention.start]
+    for line, above in dict(zip(lines, ["", *lines], strict=False)).items():
+        for start, end, period in mentions_in(line):
+            before, after = line[max(0, start - LOOK_BEHIND) : start], line[end:]
+            if not before and len(above) < LABEL_LENGTH and not mentions_in(above):  # a label may have its own line
+                before = f"{above} " if re.search(f"(?i){_ANOTHER}|^{_LABEL}", above) else ""
             if _OF_ANOTHER.search(before):
                 continue
-            if len(line) <= SHORT_LINE and line in opening and _PERIOD_END.search(before):
-                ends.append(mention.period)
-            elif _is_stated(before, line[mention.end :]):
-                stated.append(mention.period)
-            elif _PLAIN_LABEL.search(before) or (line in bare and _stands_alone(line, mention)):
-                shown.append(mention.period)
+            if _is_stated(before, after, is_on_cover=line in cover):
+                stated.append(period)
+            elif _PROSE_GOES_ON.match(after):
+                continue
+            elif line in cover and _PERIOD_END.search(before):
+                ends.append(period)
+            elif _PLAIN_LABEL.search(before) or (line in cover + signature and _is_bare(line, period)):
+                shown.append(period)
     short = [line for line in opening if len(line) <= SHORT_LINE]
-    versions = (version_in(line) for line in short if VERSION.match(line.lstrip("*#( ")) or _is_imprint(line))
+    versions = map(_version_of, short)
     return Statements(
         period_end=next(iter(ends), None),
         # A revised text keeps the day on which it first came into force, and a new one is issued before that day.
         stated=max(stated, default=None),
         shown=shown[0] if 0 < len(set(shown)) <= 2 else None,  # more are the entries of a log
         version=next(filter(None, versions), ()),
-        is_draft=any(_DRAFT_LINE.search(line) for line in opening[:COVER_LINES]),
+        is_draft=any(_DRAFT_LINE.search(line) for line in cover),
     )
 
 
-def _is_stated(before: str, after: str) -> bool:
+def _is_stated(before: str, after: str, is_on_cover: bool) -> bool:
     if sentence := _SENTENCE.search(before):
         return not sentence["han"] or bool(_HAN_IN_FORCE.match(after))
-    if _LABELLED.search(before):
-        return not _CONTINUES.match(after)  # "Effective 1 May, the canteen closes at two" dates one rule
+    if _LABELLED.search(before) or (is_on_cover and _LABELLED_LATER.search(before)):
+        return not _PROSE_GOES_ON.match(after)  # "Effective 1 May, the canteen closes at two" dates one rule
     return bool(re.search(r"(?:^|[(,;。 ]|根据)自?$", before) and _HAN_ISSUED.match(after))
 
 
-def _stands_alone(line: str, mention: Mention) -> bool:
-    return len(line) <= SHORT_LINE and mention.period.months < 12 and not _BESIDE_DATE.sub("", plain_title(line))
+def _is_bare(line: str, period: Period) -> bool:
+    """Whether a line has nothing but a day or a month, and perhaps a version or who signs."""
+    return len(line) <= SHORT_LINE and period.months <= 1 and not _BYLINE.sub("", plain_title(line))
 
 
-def _is_imprint(line: str) -> bool:
-    """Whether a line gives a version among other fields, as in `Owner: HR | Version 3`."""
-    return any(VERSION.fullmatch(field.strip(" .*)")) for field in re.split(r"[|,;(·•]|\. | [-–—] ", line))
+def _version_of(line: str) -> tuple[int, ...]:
+    """Return a version that is a field of its own, as in `Owner: HR | Version 3`, and is no part of a sentence."""
+    found = VERSION.search(line)
+    before, after = (line[: found.start()], line[found.end() :]) if found else ("", "")
+    is_field = re.search(r"(?:^|[|,;.(·•*–—-]) ?$|^(?:document|文件|文档) ?$", before, re.IGNORECASE)
+    return (
+        version_in(found[0])
+        if found and is_field and not re.match(r" (?!draft|final|dated|issued)[a-z]", after)
+        else ()
+    )
 
 
 def _backwards(blocks: list[Block]) -> Iterator[str]:

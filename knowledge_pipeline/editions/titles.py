@@ -20,7 +20,8 @@ VERSION = re.compile(
 HAN_DRAFT = "(?:(?:公开)?征求意见|徵求意見|讨论|討論|送审|送審|报批|审议|评审|草|初)稿|草案"
 # "Draft" is also a beer, a cheque, a current of air, a ship's depth, a choice of players and a verb.
 _DRAFT = (
-    r"(?<!\bto )(?<!\ba )(?<!\bthe )(?<!bank )(?<!demand )(?<!sight )(?<!nfl )(?<!nba )(?<!forced )(?<!induced )"
+    r"(?<!\bto )(?<!\b(?-i:a)(?! (?-i:DRAFT)) )(?<!\bthe )(?<!bank )(?<!demand )(?<!sight )"
+    r"(?<!nfl )(?<!nba )(?<!forced )(?<!induced )"
     r"\bdraft(?![a-z]|[ -](?:beers?|ales?|cider|horses?|picks?|surveys?|marks?|fans?|angles?|excluders?|proofing)\b)"
 )
 _DRAFT_TITLE = re.compile(rf"{_DRAFT}|\bwip\b|(?:{HAN_DRAFT})(?![箱纸的])", re.IGNORECASE)
@@ -59,13 +60,18 @@ def version_in(text: str) -> tuple[int, ...]:
     return ()
 
 
+def _unless_dated(version: re.Match[str]) -> str:
+    """Leave the figures of `v2025-03` to be dropped as a date."""
+    return f" {version['figures']}" if period_of(version["figures"] or "") else " "
+
+
 def is_draft_title(text: str) -> bool:
     return bool(_DRAFT_TITLE.search(spaced(text)))
 
 
 def plain_title(text: str) -> str:
     """Return a title or a file's stem without what differs between editions. Other numbers stay, as in `P-200`."""
-    text = _MARKS.sub(" ", VERSION.sub(" ", spaced(text)))
-    text = _DATED.sub(" ", without_dates(text, "\0"))
+    text = _DATED.sub(" ", without_dates(VERSION.sub(_unless_dated, spaced(text)), "\0"))
+    text = _MARKS.sub(" ", text)
     text = _LAST_MARKS.sub(lambda found: ")" * found[0].endswith(")"), " ".join(text.split()))
     return " ".join(_LOOSE_PUNCTUATION.sub(" ", text).split())

@@ -96,3 +96,22 @@ def test_the_files_of_an_attached_archive_are_attachments(tmp_path):
         zipped({"docs/a.txt": "Terms apply", "__MACOSX/._a.txt": "x"}), "application", "zip", filename="a.zip"
     )
     assert outline(parse(tmp_path, "a.eml", mail.as_bytes()))[-3:] == ["# a.zip", "## a.zip › a.txt", "Terms apply"]
+
+
+@pytest.mark.parametrize(
+    ("headers", "thread"),
+    [
+        ("Message-Id: <3@x>\nIn-Reply-To: <2@x> (Ann's mail)\nReferences: <1@x>\n <2@x>\n", ("3@x", "2@x", "1@x")),
+        ("Message-ID: <[broken]@[>\n", ("[broken]@[",)),
+        ("In-Reply-To: <2@x>\n", ("", "2@x")),
+        ("", ()),
+    ],
+)
+def test_a_thread_is_the_own_id_and_then_those_referred_to(tmp_path, headers, thread):
+    assert parse(tmp_path, "a.eml", f"{headers}Subject: Tides\n\nLow water".encode()).thread == thread
+
+
+def test_an_outlook_message_has_its_thread(tmp_path):
+    texts = {"0037": "Tides", "1035": "<3@x>", "1042": "<2@x>", "1039": "<1@x> <2@x>"}
+    streams = {f"__substg1.0_{code}001F": text for code, text in texts.items()}
+    assert parse(tmp_path, "a.msg", outlook_message(tmp_path / "a.msg", streams)).thread == ("3@x", "2@x", "1@x")
