@@ -52,7 +52,7 @@ _PART = (
 )
 _SPELLINGS = (
     *_INDEXED[:5],
-    rf"{_NEW_WORD}{_DAY}(?: day)?(?: of)?{_GAP}{_MONTH}{_GAP}{_YEAR}",
+    rf"{_NEW_WORD}{_DAY}(?: day)?(?: of)?\.?[ -]?{_MONTH}{_GAP}{_YEAR}",
     rf"(?<![a-z]){_MONTH}{_GAP}(?:{_DAY}{_GAP}|of )?{_YEAR}",
     rf"{_NEW}{_RECENT}[ -]{_MONTH}[ -]{_DAY}",
     rf"{_NEW_WORD}{_DAY}-{_MONTH}-(?P<year>\d\d)(?!\d)",

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 
 from knowledge_pipeline.analysis.dates import Period, mentions_in
 from knowledge_pipeline.analysis.spelling import number_of
@@ -25,19 +25,21 @@ _LATEST = (
     r"(?:the|our|its|their|my|your|"
     r"'s) current(?! (?:assets?|liabilit|ratio|portion|account|maturit|tax|draw|rating|limit|"
     r"flow|through|in\b|of\b|is\b|at\b|and\b|to\b|for\b|\W|$))|"
-    rf"current (?:edition|version|{_RULE})s?\b)|最新|现行|現行|目前|当前|现在|如今|新版|最近一[期个次份版年季]"
+    rf"current (?:edition|version|{_RULE})s?\b)|最新|现行|現行|目前|当前|现在|如今|新版|修订后|"
+    rf"最近的(?:报告|[季年财]报)|最近一[期个次份版年季]"
 )
 _PREVIOUS = (
-    rf"\b(?:previous|old|older|prior|former|earlier|superseded|preceding|outdated) {_EDITION}|\bused to be\b|"
+    rf"\b(?:previous|old|older|prior|former|earlier|superseded|preceding|outdated) {_EDITION}|"
+    rf"\bused? to be\b(?! \w+ed\b)|"
     r"\b(?:previous|prior|preceding) (?:quarterly |annual )?(?:report|filing|10-?[kq])\b|\b(?:previously|formerly)\W*$|"
-    rf"\bbefore the (?:\w+ )?(?:change|update|revision)\b|[旧舊老]版|[上前]一?个?版|"
+    rf"\bbefore the (?:current|latest|new|(?:\w+ )?(?:change|update|revision))\b|[旧舊老]版|[上前]一?个?版|"
     rf"(?:旧|原来|以前|之前|原先)的?\w{{0,4}}{_HAN_RULE}|"
-    r"修[订改]前|(?:以前|原来|原先)是"
+    r"修[订改]前|(?:以前|原来|原先)是|^(?:以前|原先)"
 )
 _NEXT = (
     rf"\b(?:upcoming|forthcoming|future) {_EDITION}|\bnext (?:edition|version|revision|policy)\b|"
     rf"\bnot yet in (?:force|effect)|"
-    r"下一?个?版|即将(?:生效|实施|施行|执行|发布)|尚未生效"
+    r"\bonce it (?:takes effect|comes into force)|下一?个?版|即将(?:生效|实施|施行|执行|发布)|尚未生效"
 )
 _ACROSS = (
     r"\bover (?:time|the years)\b|\b(?:year|quarter) (?:by|to) (?:year|quarter)\b|"
@@ -51,6 +53,7 @@ _ACROSS = (
     rf"\b(?:to|with|from|against|than|and|versus|vs\.?) (?:the |its |those (?:of|in) )?(?:previous|prior|earlier|"
     rf"older|past|old) "
     rf"(?:ones?|editions?|versions?|(?:[\w-]+ )?{_ISSUE}s)\b|\bold and (?:the )?new\b|\b(?:revision|version) history\b|"
+    r"\b(?:was|were|did) .{1,80} (?:in|for) each (?:of the )?quarter|\beach of the (?:\w+ )?quarters\b|"
     r"历年|歷年|逐年|历次|历版|各个?(?:版本|季度|年度)|这几个?(?:年|季度|版)|近[几三五两]年|新旧|(?:变化|变动)趋势"
 )
 # These ask for every edition unless the question names one, which then reports the change itself.
@@ -58,7 +61,8 @@ _CHANGED = (
     r"\bhow (?:has|have|did) .{1,120}\b(?:changed?|evolved?|trended|shifted|varied)\b|"
     r"\btrends (?:in|of|be|can)\b|\btrend (?:of|over)\b|"
     r"\bwhat(?: has| have|'s)? (?:been )?changed\b|\b(?:has|have) (?!to\b).{1,80} changed\W*$|"
-    r"(?:什么|哪些|何|怎样的?)(?:变化|改动|变动|调整)|(?:如何|怎么|怎样)变化|[改变]了(?:什么|哪些)|趋势|演变"
+    r"(?:什么|哪些|何|怎样的?)(?:变化|改动|变动|调整)|(?:如何|怎么|怎样)变化|[改变]了(?:什么|哪些)|趋势|演变|"
+    r"[改变]过[吗没]"
 )
 _WHAT_IS_NEW = (
     rf"\bwhat(?: has| have|'s| is)? (?:changed|new|different)\b|{_CHANGE} .{{0,60}}\bsince\b|"
@@ -104,7 +108,7 @@ def intent_of(query: str, today: date) -> Intent:
         return bool(re.search(pattern, text))
 
     periods = _periods(text, today)
-    is_latest, is_previous = says(_LATEST), says(_PREVIOUS)
+    is_latest, is_previous, is_next = says(_LATEST), says(_PREVIOUS), says(_NEXT)
     names_one = len(periods) == 1 or is_latest or is_previous or bool(version)
     is_across = (
         says(_ACROSS)
@@ -115,9 +119,9 @@ def intent_of(query: str, today: date) -> Intent:
     return Intent(
         periods=periods,
         version=version,
-        is_latest=is_latest and not is_across,
-        is_previous=is_previous and not is_across,
-        is_next=says(_NEXT),
+        is_latest=is_latest and not (is_across or is_next or says(r"\bbefore the (?:current|latest|new)")),
+        is_previous=is_previous and not (is_across or says("[年月日][之以]前")),
+        is_next=is_next,
         wants_draft=("draft" in text and not says(_AS_VERB) and is_draft_title(text)) or says(_PROPOSED),
         is_across=is_across,
     )
@@ -129,12 +133,20 @@ def _periods(text: str, today: date) -> tuple[Period, ...]:
     for start, end, period in mentions_in(text):
         if period.start.year > today.year + FURTHEST_YEAR:
             continue
+        if text.endswith(("before ", "prior to "), 0, start) or re.match("[之以]前", text[end:]):
+            period = _last_before(period)
         year = period.start.year
         before = re.search(f"({_PART}){_JOIN}$", text[max(0, start - 20) : start])
         after = re.match(rf"{_JOIN}({_PART})(?! ?(?:of )?(?:fy|\d))", text[end:])
         parts = [f"{year}年{each[1]}" for each in (before, after) if each and period.months in (3, 6)]
         periods += [period, *(each.period for part in parts for each in mentions_in(part))]
     return tuple(sorted(set(periods)))
+
+
+def _last_before(period: Period) -> Period:
+    if period.months:
+        return Period.of_months(period.start.year, period.start.month - period.months, period.months)
+    return Period.of_day(period.start - timedelta(days=1))
 
 
 def _written_out(found: re.Match[str], today: date) -> str:

@@ -19,6 +19,7 @@ LONGEST_LINE = 600  # of a longer paragraph, only the two ends are read
 SHORT_LINE = 120
 LOOK_BEHIND = 160
 LABEL_LENGTH = 24
+DATES_IN_LINE = 12
 
 # The words before a date. Each of these patterns ends where the date begins.
 _WEEKDAY = r"(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?\b"
@@ -35,28 +36,36 @@ _LABEL = (
     rf"{_ISSUE})"
 )
 # A label opens a line or a field. On the cover it may follow a few words, such as a title, but never prose.
-_LABELLED_LATER = re.compile(rf"^(?:\S+ ){{0,6}}?(?:\S*[.,;\d)] |[-–—(] ?){_LABEL}{_LINK}", re.IGNORECASE)
+_LABELLED_LATER = re.compile(
+    rf"^(?:\S+ ){{0,6}}?(?:\S*[.,;\d)] |[-–—(] ?){_LABEL}{_LINK}"
+    rf"|^(?:(?!(?:is|are|was|were|be|not)\b)\w+ ){{1,4}}(?:{_IN_FORCE}){_LINK}",
+    re.IGNORECASE,
+)
 _LABELLED = re.compile(
     rf"(?:^\W{{0,4}}|[|·•] ?|^.{{0,100}}\d[.,;] ){_LABEL}{_LINK}"
-    rf"|^\w+ (?:{_IN_FORCE}){_LINK}|\b(?-i:(?=[A-Z])){_LABEL}(?: date| on| from)?: ?$"
+    rf"|\b(?-i:(?=[A-Z])){_LABEL}(?: date| on| from)?: ?$"
     r"|(?:生效|施行|实施|實施|执行|发布|發布|發佈|颁布|印发|签发|修订|修訂|修改|更新|编制|成文|签订|签署)"
     r"(?:日期|时间|(?=:))\W{0,3}$|(?:^|最后|最近)(?:更新|修订|发布)于? ?$|^有效期\W{0,2}自?$",
     re.IGNORECASE,
 )
 _SENTENCE = re.compile(
-    r"\b(?:this|these) (?!(?:means|is|was|change|increase|rate|fee|price|year|month|week|offer)\b)[^.;]{0,130}"
+    r"(?:^the (?:policy|handbook|manual|procedure|rules|agreement)\b|\b(?:this|these) "
+    r"(?!(?:means|is|was|change|increase|rate|fee|price(?! list)|year|month|week|offer)\b))[^.;]{0,130}"
     rf"\b(?:{_IN_FORCE}|made|entered into|{_ISSUED}){_LINK}"
-    r"|(?P<han>(?<![成基样版资])本(?![次条款项公])[^。;]{1,30}[自于於從从] ?)$",
+    r"|(?P<han>(?<![成基样版资])本(?![次条款项]|公司[^。;,]{0,2}[自于从])[^。;]{1,30}[自于於從从] ?)$",
     re.IGNORECASE,
 )
 _PLAIN_LABEL = re.compile(
-    r"(?:^\W{0,4}|[|·•] ?)(?:(?:report|meeting|invoice|letter) )?"
-    rf"(?:date|created|as (?:of|at)|(?:报告|会议)?日 ?期|会议时间){_COLON}|\bdate of report(?: \([^)]*\))?{_COLON}",
+    r"(?:^\W{0,4}|[|·•] ?|\d )(?:(?:report|meeting|invoice|letter) )?"
+    rf"(?:date|created|as (?:of|at)|(?:报告|会议)?日 ?期|会议时间|meeting (?:of|held on)|"
+    rf"minutes of .{{0,40}}(?:held )?on){_COLON}|"
+    rf"\bdate of report(?: \([^)]*\))?{_COLON}",
     re.IGNORECASE,
 )
 _PERIOD_END = re.compile(
     r"(?:^\W{0,4}(?:for )?|\b(?-i:F)or |\b(?:report|statements?|accounts|results)\W{1,3}(?:for )?)(?:the )?"
-    r"(?:[a-z-]+ ){0,2}(?:period|year|quarter|months|weeks) end(?:ed|ing)\W{0,3}$|^\W{0,4}截至 ?$",
+    r"(?:[a-z-]+ ){0,2}(?:period|year|quarter|months|weeks) end(?:ed|ing)\W{0,3}$|"
+    r"^\W{0,4}(?:截至|报告期|reporting period)\W{0,2}$",
     re.IGNORECASE,
 )
 _ANOTHER = (
@@ -69,12 +78,13 @@ _OF_ANOTHER = re.compile(
 )
 
 # The words after a date.
-_HAN_IN_FORCE = re.compile(r" ?起?(?:开始|正式)?(?:施行|实施|實施|执行|生效|试行|发布)")
+_HAN_IN_FORCE = re.compile(r" ?起?(?:开始|正式)?(?:施行|实施|實施|执行|生效|试行|发布|(?:在\w{1,12})?签[订署])")
 _HAN_ISSUED = re.compile(
     r" ?(?:起?(?:施行|实施|生效|执行)|发布|印发|[^。,;]{0,60}?(?:修订|修正|通过))(?:[^\w,]|$|根据)"
 )
 _PROSE_GOES_ON = re.compile(
-    r",? (?:the|all|we|our|an?|is|was|are|were|has|employees|staff)\b|, (?!\w+ (?:by|on|in|from|\d))[a-z]+ [a-z]|"
+    r",? (?:the|all|we|our|an?|is|was|are|were|has|employees|staff)\b|"
+    r", (?!this |these |\w+ (?:by|on|in|from|\d))[a-z]+ [a-z]|"
     r",[^\x00-~]",
 )
 _BYLINE = re.compile(
@@ -119,7 +129,7 @@ def statements_of(parsed: ParsedDocument) -> Statements:
     cover, lines = opening[:COVER_LINES], [*opening, *reversed(closing)]
     ends, stated, shown = list[Period](), list[Period](), list[Period]()
     for line, above in dict(zip(lines, ["", *lines], strict=False)).items():
-        for start, end, period in mentions_in(line):
+        for start, end, period in mentions_in(line)[:DATES_IN_LINE]:
             before, after = line[max(0, start - LOOK_BEHIND) : start], line[end:]
             if not before and len(above) < LABEL_LENGTH and not mentions_in(above):  # a label may have its own line
                 before = f"{above} " if re.search(f"(?i){_ANOTHER}|^{_LABEL}", above) else ""
@@ -154,8 +164,12 @@ def _is_stated(before: str, after: str, is_on_cover: bool) -> bool:
 
 
 def _is_bare(line: str, period: Period) -> bool:
-    """Whether a line has nothing but a day or a month, and perhaps a version or who signs."""
-    return len(line) <= SHORT_LINE and period.months <= 1 and not _BYLINE.sub("", plain_title(line))
+    """Whether a line, or a field of it, has nothing but a date, and perhaps a version or who signs."""
+    if len(line) > SHORT_LINE:
+        return False
+    field = next((each for each in re.split(" [|·•] ", line) if mentions_in(each)), line)
+    is_telling = period.months <= 1 or re.search("(?i)edition|版", field)  # a lone year may be a column's heading
+    return bool(is_telling) and not _BYLINE.sub("", plain_title(field))
 
 
 def _version_of(line: str) -> tuple[int, ...]:

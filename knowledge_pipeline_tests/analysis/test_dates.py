@@ -46,6 +46,7 @@ def test_a_period_is_read_back_from_its_text():
     [
         ("from 2023 to 1 March 2025", "2023 2025-03-01"),
         ("2023-2025", "2023 2025"),
+        ("Edition 4, April 2024", "2024-04"),
         ("3M_2018_10K", "2018"),
         ("budget2024_final", "2024"),
         ("AMCOR_2023Q4_EARNINGS", "2023-Q4"),

@@ -35,6 +35,7 @@ MEANINGS = {
     ],
     "2023": ["What was the allowance in 2023?", "FY23 capex", "How did sales change in 2023?", "2023年的住宿标准"],
     "2026": ["What was last year's allowance?", "The allowance a year ago", "去年的标准是多少"],
+    "2024": ["What was the allowance before 2025?", "2025年之前的标准"],
     "2025": ["the allowance two years ago", "前年的标准"],
     "2023-Q3": ["How did costs in Q3 2023 compare to revenue?", "2023年第三季度的收入"],
     "2026-Q3": ["Sales in Q3 last year", "Sales in the third quarter of last year", "去年第三季度的收入"],
@@ -50,7 +51,12 @@ MEANINGS = {
         "In the latest 10-Q, how does the rate align with previous tax rates?",
         "现行的差旅标准",
     ],
-    "is_previous": ["What did the old travel policy allow?", "The rate in the previous edition", "旧版的年假是几天"],
+    "is_previous": [
+        "What did the old travel policy allow?",
+        "The rate in the previous edition",
+        "旧版的年假是几天",
+        "What held before the current policy?",
+    ],
     "is_next": ["What will the upcoming policy allow?", "即将生效的标准"],
     "wants_draft": ["What does the draft say about hotels?", "Hotels in the proposed policy", "征求意见稿里年假是几天"],
     "is_across": [
