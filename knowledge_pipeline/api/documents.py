@@ -14,16 +14,17 @@ from knowledge_pipeline.document import Contents
 from knowledge_pipeline.errors import NotFoundError, UsageError
 from knowledge_pipeline.ingest.intake.names import normal_name, printable
 from knowledge_pipeline.ingest.intake.sources.source import source_url
-from knowledge_pipeline.ingest.labels.changes import worded
+from knowledge_pipeline.ingest.labels.changes import narrowed_note, worded
 from knowledge_pipeline.ingest.versions import deletion
 from knowledge_pipeline.ingest.versions.garbage import collect_garbage as collect_garbage
 from knowledge_pipeline.ingest.versions.masking import masked_contents
 from knowledge_pipeline.parsing.archives import is_archive
 from knowledge_pipeline.reports.refresh import refresh_export_and_report
-from knowledge_pipeline.store import archives, documents, libraries, listings, seen
+from knowledge_pipeline.store import documents, libraries, listings, seen
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.documents import DocumentRow
 from knowledge_pipeline.store.listings import Listing
+from knowledge_pipeline.store.names import stop_withholding
 from knowledge_pipeline.store.readers import readable
 
 
@@ -60,7 +61,11 @@ def documents_part(
     part = []
     for row in map(rows.__getitem__, ids):
         version, readers = answering.get(row.name_id, (None, None))
-        part.append(replace(DocumentInfo.of(row), searchable_version=version, searchable_readers=readers))
+        info = replace(DocumentInfo.of(row), searchable_version=version, searchable_readers=readers)
+        is_narrowed = row.is_newest and readers != row.readers
+        part.append(
+            replace(info, notes=(narrowed_note(version, readers), *info.notes)) if version and is_narrowed else info
+        )
     return masked_for(store, grant, [*part, *map(refusal_info, refused[passed:])][:limit], [library]), total
 
 
@@ -143,7 +148,7 @@ def delete_below(
     is_in_archive = any(map(is_archive, names.split("/")[:-2]))
     if names and not is_in_archive and grant.groups_in(library) is None:
         with store.transaction() as db:
-            archives.stop_withholding(db, target.id, names)
+            stop_withholding(db, target.id, names)
     return _delete(store, library, [document.name for document in found], purge, withhold=is_in_archive)
 
 

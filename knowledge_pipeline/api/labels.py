@@ -1,6 +1,6 @@
 """Changing a document's readers and tags. That holds at once, makes no version and encodes nothing."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from knowledge_pipeline.api.documents import members_of
@@ -9,13 +9,13 @@ from knowledge_pipeline.api.records import DocumentInfo
 from knowledge_pipeline.api.tokens import OPERATOR, Grant
 from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.ingest.intake.names import normal_name
-from knowledge_pipeline.ingest.labels.changes import hand_back, links_to, notes_on_change, set_by_hand
+from knowledge_pipeline.ingest.labels.changes import hand_back, links_to, notes_on_change, set_by_hand, worded
 from knowledge_pipeline.ingest.labels.requests import requested
 from knowledge_pipeline.ingest.versions.restoring import locked_versions
 from knowledge_pipeline.reports.refresh import refresh_export_and_report
-from knowledge_pipeline.store import archives, documents, libraries
-from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.documents import last_of
+from knowledge_pipeline.store import documents, libraries, names
+from knowledge_pipeline.store.database import Db, Store
+from knowledge_pipeline.store.documents import DocumentRow, last_of
 from knowledge_pipeline.store.labels import Labels
 
 
@@ -41,8 +41,8 @@ def update_documents(
         target = libraries.get(db, library, lock="share")
         if members:
             name_id, _ = documents.lock_name(db, target.id, name)
-            whole = request.over(archives.labels_of(db, name_id) or Labels())
-            archives.save_labels(db, name_id, Labels(whole.tags) if readers_from_source else whole)
+            whole = request.over(names.labels_of(db, target.id, name) or Labels())
+            names.save_labels(db, name_id, Labels(whole.tags) if readers_from_source else whole)
         elif name.endswith("/"):
             members = documents.in_folder(db, target.id, folder_prefix(name))
         pending = dict.fromkeys([member.name for member in members] or [name], request)
@@ -57,7 +57,15 @@ def update_documents(
             after = documents.get(db, before.id)
             if after.is_live or not members:
                 info = DocumentInfo.of(after)
-                updated.append(replace(info, notes=(*notes_on_change(before.given, after.given), *info.notes)))
+                notes = [*notes_on_change(before.given, after.given), *_on_earlier(db, history, before), *info.notes]
+                updated.append(replace(info, notes=tuple(notes)))
     if readers is not None or readers_from_source:
         refresh_export_and_report(store, library)
     return updated
+
+
+def _on_earlier(db: Db, history: Sequence[DocumentRow], newest: DocumentRow) -> Iterator[str]:
+    """Tell the change to an earlier version that answers while the newest has failed or is on its way."""
+    for was in (each for each in history if each.is_current and each != newest):
+        if (now := documents.get(db, was.id).readers) != was.readers:
+            yield f"readers_changed: version {was.version}, which answers meanwhile, is now for {worded(now)}"

@@ -9,7 +9,7 @@ from knowledge_pipeline.errors import Fault
 from knowledge_pipeline.ingest.intake.admission import Admission
 from knowledge_pipeline.ingest.intake.origins import shown
 from knowledge_pipeline.ingest.intake.sources.changes import Change
-from knowledge_pipeline.ingest.labels.changes import worded
+from knowledge_pipeline.ingest.labels.changes import narrowed_note
 from knowledge_pipeline.ingest.versions.gaps import unread_message
 from knowledge_pipeline.store.documents import DocumentRow
 from knowledge_pipeline.store.seen import SeenFile
@@ -37,7 +37,8 @@ class IngestResult:
     @classmethod
     def of_admission(cls, admission: Admission, document: DocumentRow, status: str | None = None) -> Self:
         result = cls.of(document, "skipped" if admission.skipped else status)
-        result = replace(result, notes=(*admission.notes, *result.notes))
+        meanwhile = () if document.published_at else admission.meanwhile
+        result = replace(result, notes=(*admission.notes, *meanwhile, *result.notes))
         if (old := admission.replaced) is None:
             return result
         note = f"replaced: it takes the place of version {old.version}, which came from {shown(old.source)}"
@@ -128,7 +129,7 @@ def entry_of(change: Change) -> Admission | IngestResult:
     if isinstance(outcome, Fault):
         return IngestResult(name=change.name, status="rejected", error=outcome)
     if outcome is None:
-        note = "stays_deleted: it was deleted, and has not changed in its archive; `kp restore` brings it back"
+        note = "stays_deleted: a person deleted this content, so it stays out until it changes or is restored"
         return IngestResult(name=change.name, status="skipped", notes=(note,))
     return IngestResult.of(outcome, "deleted")
 
@@ -144,8 +145,7 @@ def notes_of(document: DocumentRow) -> tuple[str, ...]:
     if document.awaits_masking:
         notes.append("awaiting_mask: it is out of search until its personal data is masked")
     if document.is_current and document.readers != document.given.readers:
-        until = "until its newer version, which has other readers, is published or discarded"
-        notes.append(f"readers_narrowed: it answers {worded(document.readers)} {until}")
+        notes.append(narrowed_note(document.version, document.readers))
     if document.visual_state in ("pending", "processing"):
         notes.append("visual_pending: its scanned pages are still to be encoded")
     if document.preview_error:

@@ -240,7 +240,7 @@ def add(db: Db, new: NewVersion) -> int:
     """Add a version under its name's lock. An earlier one that was never published is overtaken by it."""
     overtaken = Fault(ErrorCode.SUPERSEDED, f"version {new.version} of {new.name} arrived before this one was indexed")
     _retire(db, "name_id = %s AND NOT is_current", [new.name_id], overtaken)
-    query = "UPDATE kp.names SET last_version = %s, withheld_sha = NULL WHERE id = %s"
+    query = "UPDATE kp.names SET last_version = %s, withheld_sha = NULL, labels = NULL WHERE id = %s"
     db.execute(query, [new.version, new.name_id])
     db.execute("UPDATE kp.blobs SET ref_count = ref_count + 1 WHERE sha = %s", [new.blob_sha])
     inserted = db.execute(

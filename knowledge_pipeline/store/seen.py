@@ -79,8 +79,8 @@ def refused(db: Db, library_id: int, groups: Groups = None) -> list[SeenFile]:
             SELECT FROM kp.documents
             WHERE library_id = f.library_id AND name = f.name AND NOT kp.may_read(readers, %(groups)s::text[])
         ) AND NOT EXISTS (
-            SELECT FROM kp.names WHERE library_id = f.library_id AND name IN (f.name, f.archive)
-              AND folder_labels -> 'readers' <> 'null' AND NOT folder_labels -> 'readers' ?| %(groups)s::text[]
+            SELECT FROM kp.names WHERE library_id = f.library_id AND name IN (f.name, f.archive) AND last_version = 0
+              AND labels -> 'readers' <> 'null' AND NOT labels -> 'readers' ?| %(groups)s::text[]
         ) ORDER BY name
     """
     return all_of(SeenFile, db.execute(query, {"library": library_id, "given": GIVEN, "groups": as_parameter(groups)}))
@@ -117,6 +117,19 @@ def missing(db: Db, library: str, origin: str, since: datetime | None) -> list[S
     """Return the missing files: all, or those that have been so since then or longer."""
     query = "SELECT * FROM kp.seen_files WHERE" + OF_ORIGIN + "AND missed_at <= coalesce(%s, missed_at) ORDER BY name"
     return all_of(SeenFile, db.execute(query, [library, origin, since]))
+
+
+def awaiting_new_name(db: Db, library: str, origin: str) -> set[str]:
+    """Return the renamed files that answer searches under their old names, and not yet under their new ones."""
+    query = (
+        "SELECT f.name FROM (SELECT * FROM kp.seen_files WHERE"
+        + OF_ORIGIN
+        + """) f JOIN kp.documents new ON new.id = f.moved_to AND NOT new.is_deleted
+        WHERE NOT EXISTS (SELECT FROM kp.documents WHERE name_id = new.name_id AND is_current)
+          AND EXISTS (SELECT FROM kp.documents WHERE (library_id, name) = (f.library_id, f.name) AND is_current)
+        """
+    )
+    return set(column(db.execute(query, [library, origin])))
 
 
 def unfinished(db: Db, library: str, origin: str) -> list[int]:

@@ -13,7 +13,7 @@ from knowledge_pipeline.ingest.intake.sources.inbox import sweep_inbox
 from knowledge_pipeline.ingest.intake.sources.source import sweep_sources
 from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.store.sources import SourceOptions
-from knowledge_pipeline_tests.installation import eventually, kp_here, prose, with_settings, work_off, write
+from knowledge_pipeline_tests.installation import eventually, kp_here, prose, rows, with_settings, work_off, write
 from knowledge_pipeline_tests.parsing.office.files import zipped
 
 FILES = {"a.md": prose("pump"), "../docs/b.md": prose("valve"), "plan.dwg": "x", "__MACOSX/._a.md": "x", "empty/": ""}
@@ -195,3 +195,41 @@ def test_a_member_that_is_there_twice_is_taken_once(store, quick_library):
         archive.writestr("a.txt", "Second.")
     first, second = upload(Waiter(store), "default", [Upload.of_bytes("pack.zip", buffer.getvalue())])
     assert (first.status, second.error.code, quick_library.documents()[0].size) == ("pending", "duplicate_name", 6)
+
+
+@pytest.mark.parametrize("is_source", [False, True])
+def test_a_renamed_archive_keeps_its_readers_and_its_purged_members_out(store, quick_library, tmp_path, is_source):
+    files = {"a.txt": "Alpha.", "b.txt": "Beta.", "secret.txt": "Secret."}
+    folder = write(tmp_path / "drive", {"old.zip": zipped(files)})
+    if is_source:
+        follow(store, "default", str(folder), SourceOptions(mirror_deletions=True))
+
+    def sync():
+        for _ in range(2):
+            sync_sources(Waiter(store), "default") if is_source else sync_folders(Waiter(store), "default", [folder])
+            work_off(store)
+
+    sync()
+    quick_library.update("old.zip", readers=["hr"])
+    quick_library.delete("old.zip/secret.txt", purge=True)
+    (folder / "old.zip").unlink()
+    write(folder, {"pack.zip": zipped(files | {"b.txt": "Beta two.", "c.txt": "Gamma."})})
+    sync()
+    assert readers(quick_library) == dict.fromkeys(["a.txt", "b.txt", "c.txt"], ("hr",))
+
+
+def test_a_file_that_is_sent_under_a_members_name_belongs_to_the_archive(store, quick_library):
+    upload(Waiter(store), "default", [pack({"a.txt": "Alpha."}, readers=["hr"])])
+    loose = Upload.of_bytes("pack.zip/b.txt", b"Beta.")
+    with pytest.raises(IngestError, match="name is taken"):
+        upload(Waiter(store), "default", [replace(loose, groups=("it",))])
+    upload(Waiter(store), "default", [loose])
+    assert readers(quick_library)["b.txt"] == ("hr",)
+
+
+def test_a_member_that_is_sent_under_its_masked_name_is_the_next_version(store, quick_library):
+    quick_library.configure(pii_mask=True)
+    upload(Waiter(store), "default", [pack({"cv 13812345678.txt": "Alpha."})])
+    [shown] = [row["shown_name"] for row in rows(store, "SELECT shown_name FROM kp.documents")]
+    [result] = upload(Waiter(store), "default", [pack({shown.removeprefix("pack.zip/"): "Alpha two."})])
+    assert ("[PHONE]" in shown, result.name, result.version) == (True, "pack.zip/cv 13812345678.txt", 2)

@@ -73,12 +73,22 @@ def test_discarding_a_version_gives_the_one_that_answers_its_readers_back(store,
     put(store, {"a.pdf": pdf_of("The code is 1234.")}, readers=["hr"])
     put(store, {"a.pdf": BROKEN}, readers=["legal"])
     put(store, {"a.pdf": BROKEN + "more"})
-    answering = quick_library.documents(all_versions=True)[0]
-    assert answering.notes[0].startswith("readers_narrowed: it answers nobody until")
+    for info in (quick_library.documents(all_versions=True)[0], quick_library.documents()[0]):
+        assert info.notes[0].startswith("readers_narrowed: version 1 answers nobody until")
     assert quick_library.discard("a.pdf").notes == ("readers_changed: version 1 answers hr again",)
     assert (found(quick_library, "hr"), found(quick_library, "legal")) == (["The code is 1234."], [])
     put(store, {"a.pdf": pdf_of("The code is 5678.")})
     assert readers(quick_library) == {"a.pdf": ("hr",)}
+
+
+def test_a_result_tells_who_reads_the_version_that_answers_meanwhile(store, quick_library):
+    put(store, {"a.pdf": pdf_of("The code is 1234.")}, readers=["hr"])
+    [result] = ingest.upload(
+        Waiter(store), "default", [replace(Upload.of_bytes("a.pdf", BROKEN.encode()), readers=["it"])]
+    )
+    assert result.notes[1].startswith("readers_narrowed: version 1 answers nobody until")
+    notes = quick_library.update("a.pdf", readers=["staff"]).notes
+    assert notes[1] == "readers_changed: version 1, which answers meanwhile, is now for staff"
 
 
 def test_a_restored_version_goes_to_none_but_its_own_readers(store, quick_library):

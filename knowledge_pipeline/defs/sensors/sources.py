@@ -66,8 +66,8 @@ def _summary(context: dg.SensorEvaluationContext, events: Iterable[Change | Faul
             # A tag's value may be a document's text, so only readers are named.
             told = (note for note in event.outcome.notes if note.startswith("readers_"))
             remarks += [f"{event.library}/{event.name}: {note}." for note in told]
-        elif event.outcome:
-            counts["deleted"] += 1
+        else:
+            counts["deleted" if event.outcome else "left out, as a person had deleted them"] += 1
     for remark in remarks[:MOST_SHOWN]:
         context.log.warning("%s", remark)
     totals = ", ".join(f"{count} {outcome}" for outcome, count in counts.items())

@@ -8,7 +8,7 @@ from knowledge_pipeline.ingest.intake.names import partition_key
 from knowledge_pipeline.ingest.intake.origins import is_same_file, is_still_there, keeps_name, name_taken
 from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.intake.validation import check_source, read_validated, validate
-from knowledge_pipeline.ingest.labels.changes import check_may_replace, notes_on_change, relabel
+from knowledge_pipeline.ingest.labels.changes import check_may_replace, notes_on_change, notes_on_earlier, relabel
 from knowledge_pipeline.ingest.labels.inheritance import labels_of_file
 from knowledge_pipeline.ingest.labels.originals import find_original, restrict_old_name
 from knowledge_pipeline.ingest.labels.rules import rule_labels
@@ -24,13 +24,14 @@ from knowledge_pipeline.store.libraries import LibraryRow
 class Admission:
     """`skipped` says that the library had this content under this name. `replaced` is the version of another file.
 
-    `notes` tell each change of labels.
+    `notes` tell each change of labels, and `meanwhile` one that lasts until the version is published.
     """
 
     document_id: int
     skipped: bool
     replaced: DocumentRow | None = None
     notes: tuple[str, ...] = ()
+    meanwhile: tuple[str, ...] = ()
 
 
 def admit(store: Store, library: str, uploads: Sequence[Upload], holder: int | None = None) -> list[Admission]:
@@ -80,6 +81,7 @@ def enter(
     history = documents.versions(db, library.id, upload.name)
     last, contents = last_of(history), upload.contents
     notes = tuple(notes_on_change(last.given, own.over(ruled))) if last else ()
+    meanwhile = notes_on_earlier(history, sha, own.over(ruled).readers)
     if last and last.is_live and last.blob_sha == sha:
         # The version that answers meanwhile has another text, so it gets the tags and none of the readers.
         others = [replace(each, own=Labels(upload.own.tags).over(each.own)) for each in history if each != last]
@@ -87,7 +89,7 @@ def enter(
         if upload.source not in (None, last.source):
             documents.save_source(db, last.id, upload.source)
         if contents in (None, last.contents):
-            return Admission(last.id, skipped=not take_up(db, last, holder), notes=notes)
+            return Admission(last.id, not take_up(db, last, holder), notes=notes, meanwhile=meanwhile)
         documents.save_contents(db, last.id, contents)
         document_id = last.id
     else:
@@ -98,7 +100,7 @@ def enter(
         if library.settings.pii_mask:
             record_shown_names(db, library, [upload.name])
     tasks.request(db, document_id, "text", holder)
-    return Admission(document_id, skipped=False, notes=notes)
+    return Admission(document_id, skipped=False, notes=notes, meanwhile=meanwhile)
 
 
 def _admit_one(store: Store, db: Db, library: LibraryRow, upload: Upload, holder: int | None) -> Admission:
@@ -125,7 +127,7 @@ def _admit_one(store: Store, db: Db, library: LibraryRow, upload: Upload, holder
     documents.lock_blob(db, sha, len(data))
     store.blobs.put(sha, data)  # also for a file that is skipped, which mends a lost original
 
-    own, ruled, notes = labels_of_file(upload, last, original, ruled)
+    own, ruled, notes = labels_of_file(db, library.id, upload, last, original, ruled)
     renamed = original.document if original and original.is_renamed and not newest else None
     upload = replace(upload, contents=upload.contents or (original.document.contents if original else None))
     admission = enter(db, library, sha, upload, own, ruled, holder, gap=renamed.version - 1 if renamed else 0)

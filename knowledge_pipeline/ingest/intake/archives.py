@@ -1,9 +1,9 @@
 """Lists and reads a ZIP archive as a folder. A sweep makes each member a document that is named `archive.zip/path`."""
 
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from functools import cached_property, partial
+from functools import cached_property
 from typing import IO
 from zipfile import ZipInfo
 
@@ -21,9 +21,9 @@ from knowledge_pipeline.store.seen import SeenFile
 class Members(ExitStack):
     """The files of an archive, which is opened only when one is listed or read."""
 
-    def __init__(self, upload: Upload, limits: Limits) -> None:
+    def __init__(self, upload: Upload, limits: Limits, real_paths: Mapping[str, str] | None = None) -> None:
         super().__init__()
-        self._upload, self._limits = upload, limits
+        self._upload, self._limits, self._real_paths = upload, limits, real_paths or {}
 
     def listed(self) -> list[Listed]:
         """Return every member that is not passed over, or raise the reason why the archive is refused as a whole."""
@@ -31,7 +31,7 @@ class Members(ExitStack):
         ledgers = (path.removesuffix(EXPORT_LEDGER) for path in paths if f"/{path}".endswith(f"/{EXPORT_LEDGER}"))
         exports = tuple(f"{root}{folder}/" for root in ledgers for folder in EXPORT_FOLDERS)
         files = [
-            Listed(normal_name(path), entry.file_size, f"{entry.file_size}:{entry.CRC}")
+            Listed(self._path(path), entry.file_size, f"{entry.file_size}:{entry.CRC}")
             for path, entry in self._archive.members
             if not (is_passed_over(path) or path.startswith(exports))
         ]
@@ -43,10 +43,7 @@ class Members(ExitStack):
         """Return a member as the last listing showed it."""
         return Listed(file.name.removeprefix(f"{file.archive}/"), int(file.signature.split(":")[0]), file.signature)
 
-    def opener(self, file: Listed) -> Callable[[], IO[bytes]]:
-        return partial(self._open, file)
-
-    def _open(self, file: Listed) -> IO[bytes]:
+    def open(self, file: Listed) -> IO[bytes]:
         if file.path not in self._entries:
             raise FileNotFoundError
         with _about(f"{self._upload.name}/{file.path}"):
@@ -60,7 +57,10 @@ class Members(ExitStack):
 
     @cached_property
     def _entries(self) -> dict[str, ZipInfo]:
-        return {normal_name(path): entry for path, entry in reversed(self._archive.members)}
+        return {self._path(path): entry for path, entry in reversed(self._archive.members)}
+
+    def _path(self, written: str) -> str:
+        return self._real_paths.get(normal_name(written), normal_name(written))
 
 
 class GivenArchive:

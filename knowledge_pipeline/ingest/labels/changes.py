@@ -12,7 +12,7 @@ from knowledge_pipeline.ingest.labels.rules import in_place_of, rule_labels
 from knowledge_pipeline.store import context, documents, readers, relabelling, sources
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.documents import DocumentRow, last_of
-from knowledge_pipeline.store.labels import Labels, Readers
+from knowledge_pipeline.store.labels import Labels, Readers, shared_readers
 from knowledge_pipeline.store.readers import Groups
 from knowledge_pipeline.store.sources import SourceRow
 
@@ -108,6 +108,18 @@ def notes_on_change(before: Labels, after: Labels) -> list[str]:
     if tags := _changed_tags(before.metadata, after.metadata):
         notes.append(f"tags_changed: {', '.join(tags)}")
     return notes
+
+
+def notes_on_earlier(history: Sequence[DocumentRow], sha: str, groups: Readers) -> tuple[str, ...]:
+    """Say who reads the version that answers, if new content for these groups takes readers off it."""
+    answering = (each for each in history if each.is_current and each.blob_sha != sha)
+    left = ((each, shared_readers(each.given.readers, groups)) for each in answering)
+    return tuple(narrowed_note(each.version, now) for each, now in left if now != each.given.readers)
+
+
+def narrowed_note(version: int, groups: Readers) -> str:
+    until = "until the newer version, which has other readers, is published or discarded"
+    return f"readers_narrowed: version {version} answers {worded(groups)} {until}"
 
 
 def worded(groups: Readers) -> str:

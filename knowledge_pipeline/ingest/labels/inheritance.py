@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.labels.changes import check_may_replace, notes_on_change, worded
-from knowledge_pipeline.ingest.labels.originals import Original
+from knowledge_pipeline.ingest.labels.originals import Original, archive_above, link_target
 from knowledge_pipeline.ingest.labels.rules import in_place_of
-from knowledge_pipeline.store import archives, documents
+from knowledge_pipeline.store import documents, names
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.documents import DocumentRow
 from knowledge_pipeline.store.labels import Labels, narrowed, shared_readers
@@ -15,15 +15,20 @@ from knowledge_pipeline.store.readers import Groups
 
 
 def labels_of_file(
-    upload: Upload, last: DocumentRow | None, original: Original | None, ruled: Labels | None
+    db: Db, library_id: int, upload: Upload, last: DocumentRow | None, original: Original | None, ruled: Labels | None
 ) -> tuple[Labels, Labels, list[str]]:
     """Return a file's own labels and those of the rules, with notes on readers that the request did not name.
 
     Even a deleted document passes its labels on, or a file that came back would be open to all.
     """
     own, before, notes = last.own if last else None, last.ruled if last else Labels(), []
-    if upload.part_of and not (last and last.is_live):
-        own = _joined(own, upload.part_of)
+    kept = names.labels_of(db, library_id, upload.name) if upload.sweep and not last else None
+    if kept:
+        own, before = (None, kept) if kept.readers_by == "rule" else (kept, before)
+    if not (last and last.is_live) and (whole := upload.part_of or _of_archive_above(db, library_id, upload)):
+        own = _joined(own, whole)
+    if (target := link_target(db, library_id, upload)) and target.own.readers is not None:
+        own = _joined(own, replace(target.own, tags={}))
     if original:
         passed = _passed_on(original.document, ruled or Labels(), original.is_gone)
         is_by_name = upload.sweep is None and upload.replaces  # such a file may be unrelated but for its text
@@ -38,6 +43,8 @@ def labels_of_file(
         notes.append(f"readers_kept: {worded(given.readers)}, which a person set; `kp update` changes them")
     elif original and given.readers is not None and not (upload.own.readers_by or last or notes):
         notes.append(f"readers_kept: {worded(given.readers)}, as {original.document.name} has the same content")
+    elif kept and given.readers is not None and not upload.own.readers_by:
+        notes.append(f"readers_kept: {worded(given.readers)}, as before it was deleted")
     return own, ruled, notes
 
 
@@ -57,7 +64,7 @@ def of_new_parts(
     If a person has restricted each of the stored parts, the groups that they share are the readers of the whole.
     """
     name_id, _ = documents.lock_name(db, library_id, name)
-    stored = archives.labels_of(db, name_id)
+    stored = names.labels_of(db, library_id, name)
     parts = [each for each in documents.in_folder(db, library_id, f"{name}/") if is_part(each.name[len(name) + 1 :])]
     whole = stored or Labels()
     own = [part.own for part in [part for part in parts if part.is_live] or parts]
@@ -70,7 +77,15 @@ def of_new_parts(
             whole = Labels(whole.tags, shared, restricted[0].readers_by)
     check_may_replace([whole.readers or None, *(part.readers for part in parts)], groups)
     if (whole := request.over(whole)) != stored:
-        archives.save_labels(db, name_id, whole)
+        names.save_labels(db, name_id, whole)
+    return whole
+
+
+def _of_archive_above(db: Db, library_id: int, upload: Upload) -> Labels | None:
+    """A file that is sent by itself under a member's name belongs to the archive too."""
+    archive = archive_above(upload.name)
+    whole = names.labels_of(db, library_id, archive) if archive else None
+    check_may_replace([whole.readers] if whole else [], upload.groups)
     return whole
 
 

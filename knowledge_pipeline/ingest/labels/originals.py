@@ -1,15 +1,20 @@
-"""Tells a renamed or copied file by its content, so that its labels and confirmed contents follow it."""
+"""Tells a renamed or copied file by its content, so that its labels, its contents and a deletion follow it."""
 
+import os
+import posixpath
 from dataclasses import dataclass, replace
 
-from knowledge_pipeline.ingest.intake.origins import is_still_there
-from knowledge_pipeline.ingest.intake.upload import Upload
+from knowledge_pipeline.ingest.intake.names import normal_name, path_of, printable
+from knowledge_pipeline.ingest.intake.origins import is_same_file, is_still_there
+from knowledge_pipeline.ingest.intake.upload import SweptPlace, Upload
 from knowledge_pipeline.ingest.labels.changes import relabel
-from knowledge_pipeline.store import documents, seen
+from knowledge_pipeline.parsing.archives import is_archive
+from knowledge_pipeline.store import documents, names, seen
 from knowledge_pipeline.store.database import Db
-from knowledge_pipeline.store.documents import DocumentRow, newest_live
+from knowledge_pipeline.store.documents import DocumentRow, last_of, newest_live
 from knowledge_pipeline.store.labels import Labels, narrowed
 from knowledge_pipeline.store.libraries import LibraryRow
+from knowledge_pipeline.store.seen import SeenFile
 
 MOST_COMPARED = 10  # a library may hold thousands of copies of one form
 
@@ -31,8 +36,8 @@ def find_original(db: Db, library: LibraryRow, upload: Upload, sha: str) -> Orig
     if upload.source is None and upload.sweep is None:
         return None
     twins = documents.with_content(db, library.id, sha, upload.name, MOST_COMPARED)
-    names = [twin.name for twin in twins]
-    files = seen.named(db, library.name, upload.sweep.origin, names) if upload.sweep and twins else {}
+    held = [twin.name for twin in twins]
+    files = seen.named(db, library.name, upload.sweep.origin, held) if upload.sweep and twins else {}
     copied = None
     for twin in twins:
         file = files.get(twin.name)
@@ -42,7 +47,7 @@ def find_original(db: Db, library: LibraryRow, upload: Upload, sha: str) -> Orig
         elif upload.sweep.has(file):
             copied = copied or Original(twin, is_gone=False)
         elif file.moved_to is None:
-            return Original(twin, is_gone=True, is_renamed=twin.source == file.uri and _is_all_that_answers(db, twin))
+            return Original(twin, is_gone=True, is_renamed=twin.source == file.uri and twin.is_newest)
     return copied
 
 
@@ -55,7 +60,48 @@ def restrict_old_name(db: Db, old: DocumentRow, ruled: Labels | None) -> None:
         relabel(db, history, [replace(each, ruled=moved) for each in history if each.id == old.id])
 
 
-def _is_all_that_answers(db: Db, document: DocumentRow) -> bool:
-    """An earlier version that answers in place of a failed one would leave search with the old name."""
-    history = documents.versions(db, document.library_id, document.name)
-    return newest_live(history) == document and not any(each.is_live for each in history if each != document)
+def link_target(db: Db, library_id: int, upload: Upload) -> DocumentRow | None:
+    """Return the document of the file that an upload is a link to, if that lies in the same folder tree."""
+    if not (upload.source and upload.source.startswith("file://") and (link := path_of(upload.source)).is_symlink()):
+        return None
+    way = os.path.relpath(os.path.realpath(link), os.path.realpath(link.parent))
+    name = normal_name(posixpath.normpath(posixpath.join(posixpath.dirname(upload.name), way)))
+    target = last_of(documents.versions(db, library_id, printable(name)))
+    return target if target and is_same_file(target, upload.source) else None
+
+
+def stays_deleted(db: Db, library: LibraryRow, upload: Upload, sha: str, takes_up: bool) -> bool:
+    """Tell whether a swept file has content that a person deleted, under this name or before a rename.
+
+    A member of an archive stays out, and so does a renamed file unless the sweep `takes_up` deleted files. Either way,
+    the readers of the old name go to the new one.
+    """
+    deleted, sweep = names.withheld(db, library.id, upload.name, sha), upload.sweep
+    is_member = upload.part_of is not None
+    if not (deleted and sweep) or newest_live(documents.versions(db, library.id, upload.name)):
+        return False
+    known = seen.named(db, library.name, sweep.origin, [each.name for each in deleted])
+    for old in sorted(deleted, key=lambda each: each.name != upload.name):
+        file = known.get(old.name) or SeenFile(old.name, "", archive=archive_above(old.name))
+        is_of_place = old.name in known or takes_up or (is_member and file.archive)
+        if is_member if old.name == upload.name else is_of_place and not sweep.has(file):
+            name_id, _ = documents.lock_name(db, library.id, upload.name)
+            names.save_labels(db, name_id, old.labels)
+            if is_member or not takes_up:
+                names.withhold(db, name_id, sha)
+            return is_member or not takes_up
+    return False
+
+
+def follow_renamed_archive(db: Db, library_id: int, archive: str, members: list[str], sweep: SweptPlace) -> None:
+    """Give a new archive the labels of a restricted one that is gone, and with which it shares a member's path."""
+    if names.labels_of(db, library_id, archive) is None:
+        for old in names.restricted_archives(db, library_id, sweep.origin, members):
+            if not sweep.has(SeenFile(old.name, "")):
+                return names.save_labels(db, documents.lock_name(db, library_id, archive)[0], old.labels)
+    return None
+
+
+def archive_above(name: str) -> str | None:
+    """Return the folder in a name that is named like an archive."""
+    return next((name[:at] for at, each in enumerate(name) if each == "/" and is_archive(name[:at])), None)

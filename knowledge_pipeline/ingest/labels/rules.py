@@ -52,6 +52,17 @@ def pattern_of(rule: str) -> str:
     return rule.rpartition("=")[0].strip()
 
 
+def check_new_prefix(old: SourceOptions, new: SourceOptions) -> None:
+    """Refuse another prefix while a pattern begins with the last, and would silently match nothing."""
+    before, after = ({*each.include, *each.exclude, *map(pattern_of, each.readers)} for each in (old, new))
+    if old.prefix and old.prefix != new.prefix.strip("/"):
+        for pattern in sorted(before & after):
+            if set(_meanings(pattern, [old.prefix])) != set(_meanings(pattern, [])):
+                raise UsageError(
+                    f"the pattern {pattern} begins with the prefix {old.prefix}; give it anew without that"
+                )
+
+
 def rule_labels(sources: Sequence[SourceRow], uri: str | None, name: str) -> Labels | None:
     """Return what the rules give the document `name` from the file `uri`, or None if no source covers that file.
 

@@ -10,10 +10,10 @@ from knowledge_pipeline.errors import ErrorCode, IngestError, NotFoundError, Usa
 from knowledge_pipeline.ingest.intake.names import normal_name, path_of
 from knowledge_pipeline.ingest.intake.origins import INBOX, is_still_there, shown
 from knowledge_pipeline.ingest.versions.generations import switch_if_ready
-from knowledge_pipeline.ingest.versions.publish import delete_name, withdraw
+from knowledge_pipeline.ingest.versions.publish import delete_name, keep_readers, withdraw
 from knowledge_pipeline.ingest.versions.restoring import locked_versions
 from knowledge_pipeline.settings import Settings
-from knowledge_pipeline.store import archives, documents, garbage, generations, libraries, seen, sources
+from knowledge_pipeline.store import documents, garbage, generations, libraries, names, seen, sources
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.documents import DocumentRow, last_of, newest_live
 
@@ -29,7 +29,7 @@ def delete_document(store: Store, library: str, name: str, withhold: bool = True
             raise NotFoundError(f"{name} is already deleted; `kp restore` brings it back, and --purge removes it")
         delete_name(db, newest)
         if withhold:
-            archives.withhold(db, newest.name_id, newest.blob_sha)
+            names.withhold(db, newest.name_id, newest.blob_sha)
     switch_if_ready(store, library)
     return newest
 
@@ -58,8 +58,9 @@ def purge_document(store: Store, library: str, name: str, withhold: bool = True)
         history = locked_versions(db, libraries.get(db, library, lock="share"), name)
         last = last_of(history) or history[0]
         withdraw(db, last)
+        keep_readers(db, last)
         if withhold:
-            archives.withhold(db, last.name_id, last.blob_sha)
+            names.withhold(db, last.name_id, last.blob_sha)
         unused = [
             sha for sha in sorted(documents.forget(db, [each.id for each in history])) if garbage.take_blob(db, sha)
         ]
@@ -80,7 +81,7 @@ def delete_library(store: Store, name: str) -> Path | None:
             generations.drop(db, generation)
         documents.forget(db, garbage.clear_library(db, library.id))
         sources.remove_all(db, library.id)
-        archives.forget_all(db, library.id)
+        names.forget_all(db, library.id)
         seen.forget_all(db, library.id)
         libraries.mark_deleted(db, library.id)
         return _set_inbox_aside(store.settings, name)

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from knowledge_pipeline.ingest.queue.runs import Attempt
-from knowledge_pipeline.store import documents, generations, index, libraries, tasks, visual
+from knowledge_pipeline.store import documents, generations, index, libraries, names, tasks, visual
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.documents import DocumentRow
 from knowledge_pipeline.store.libraries import LibraryRow
@@ -29,6 +30,13 @@ def delete_name(db: Db, document: DocumentRow) -> None:
     """Take a name out of search and mark its versions deleted. The caller holds its lock."""
     withdraw(db, document)
     documents.mark_deleted(db, document.name_id)
+    keep_readers(db, document)
+
+
+def keep_readers(db: Db, document: DocumentRow) -> None:
+    """Leave a restriction with the name, for a followed file that is edited after its versions are gone."""
+    if document.given.readers is not None:
+        names.save_labels(db, document.name_id, replace(document.given, tags={}))
 
 
 def withdraw(db: Db, document: DocumentRow) -> None:

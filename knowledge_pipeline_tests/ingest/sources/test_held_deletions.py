@@ -77,8 +77,6 @@ def test_renames_do_not_count(store, quick_library, mirrored):
     for name in numbered(8):
         (folder / name).rename(folder / "archive" / name)
     (folder / "archive" / "0.md").unlink()
-    assert swept(store, quick_library) == ("current", 14)  # the old names answer until the new ones do
-    work_off(store)
     assert swept(store, quick_library) == ("current", 7)
 
 

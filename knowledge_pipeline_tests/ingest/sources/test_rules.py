@@ -12,9 +12,10 @@ from knowledge_pipeline.document import Contents, Section
 from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.ingest.intake.sources import local
 from knowledge_pipeline.ingest.labels.rules import Rules
+from knowledge_pipeline.ingest.versions.garbage import collect_garbage
 from knowledge_pipeline.ingest.versions.verify import find_flaws
 from knowledge_pipeline.store.sources import SourceOptions
-from knowledge_pipeline_tests.installation import kp_here, pdf_of, put, work_off, write
+from knowledge_pipeline_tests.installation import kp_here, pdf_of, put, with_settings, work_off, write
 
 pytestmark = pytest.mark.usefixtures("quick_library")
 
@@ -245,3 +246,50 @@ def test_a_hit_says_that_a_newer_file_was_refused(store, quick_library, drive):
         sync(store)
         [hit] = quick_library.search("merger", mode="sparse")
         assert (hit.content, hit.newer_status) == ("Code merger.", status)
+
+
+def test_a_link_that_is_read_before_its_edited_target_is_restricted_too(store, quick_library, drive):
+    add(drive)
+    sync(store)
+    quick_library.update("merger.txt", readers=["board"])
+    write(drive, {"merger.txt": "Code merger two."})
+    (drive / "hr/current.txt").symlink_to("../merger.txt")
+    sync(store)
+    assert readers(quick_library)["hr/current.txt"] == ("board",)
+
+
+@pytest.mark.parametrize("purge", [False, True])
+def test_a_deletion_and_a_restriction_outlast_a_rename_and_the_versions(
+    store, quick_library, drive, monkeypatch, purge
+):
+    add(drive)
+    sync(store)
+    quick_library.update("merger.txt", readers=["board"])
+    quick_library.delete("merger.txt", purge=purge)
+    collect_garbage(with_settings(monkeypatch, KP_KEEP_DELETED_DAYS=0))
+    add(drive, "--prefix=wiki")
+    assert sync(store)["wiki/merger.txt"][0].startswith("stays_deleted")
+    assert list(readers(quick_library)) == ["wiki/hr/pay.txt", "wiki/lunch.txt"]
+    write(drive, {"merger.txt": "Code merger two."})
+    assert sync(store)["wiki/merger.txt"] == ("readers_kept: board, as before it was deleted",)
+    assert readers(quick_library)["wiki/merger.txt"] == ("board",)
+
+
+def test_another_prefix_is_refused_while_a_pattern_begins_with_the_last(drive):
+    add(drive, "--prefix=wiki", "--exclude=wiki/hr/")
+    assert "begins with the prefix wiki" in kp_here("source", "add", drive, "--prefix=kb").stderr
+    assert add(drive, "--prefix=kb", "--exclude=/hr/")["prefix"] == "kb"
+
+
+def test_a_renamed_file_whose_newest_version_failed_answers_until_it_is_mended(store, quick_library, drive):
+    add(drive, "--mirror-deletions")
+    for text in ("Code merger.", "  "):
+        write(drive, {"merger.txt": text})
+        sync(store)
+    (drive / "merger.txt").rename(drive / "deal.txt")
+    sync(store)
+    assert "Code merger." in read_by(quick_library)
+    write(drive, {"deal.txt": "Code deal."})
+    sync(store)
+    history = [(each.name, each.status) for each in quick_library.documents(all_versions=True) if "/" not in each.name]
+    assert history == [("deal.txt", "ready"), ("deal.txt", "failed"), ("deal.txt", "ready"), ("lunch.txt", "ready")]

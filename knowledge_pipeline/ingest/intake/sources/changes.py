@@ -17,10 +17,11 @@ from knowledge_pipeline.ingest.intake.sources.listing import Followed, Listed
 from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.intake.validation import check_size, check_source, read_validated
 from knowledge_pipeline.ingest.labels.inheritance import of_new_parts
+from knowledge_pipeline.ingest.labels.originals import follow_renamed_archive, stays_deleted
 from knowledge_pipeline.ingest.libraries import ensure_library
 from knowledge_pipeline.parsing.archives import is_archive
 from knowledge_pipeline.settings import MB
-from knowledge_pipeline.store import archives, documents, libraries, seen
+from knowledge_pipeline.store import documents, libraries, seen
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.documents import DocumentRow, newest_live
 from knowledge_pipeline.store.labels import Labels
@@ -36,7 +37,7 @@ NOT_THE_FILES = (ErrorCode.STORAGE_UNAVAILABLE, ErrorCode.INVALID, ErrorCode.NOT
 class Change:
     """A file was admitted or refused, or its document deleted. Each state of a file is reported once.
 
-    The outcome is None for a member of an archive that stays out, because a person deleted it.
+    The outcome is None for a file that stays out, because a person deleted it.
     """
 
     library: str
@@ -98,16 +99,18 @@ class Files:
     def _take_members(self, file: Listed, before: SeenFile, archive: Upload, again: Sequence[SeenFile]) -> Changes:
         """List an archive that has changed, and take its members. Of any other, try only the refused ones `again`."""
         is_changed, settings = before.signature != file.signature or before.error is not None, self._store.settings
-        part_of = cache(partial(self._labels_of_new_members, archive))
-        with Members(archive, settings) as members:
+        listed: list[Listed] = []
+        part_of = cache(partial(self._labels_of_new_members, archive, listed))
+        with Members(archive, settings, self._followed.real_paths) as members:
             try:
                 if is_changed:
                     check_source(archive, settings)
                     if not self._followed.place.is_trusted:  # it is read whole
                         check_size(archive.name, file.size, settings)
-                    listed, _ = members.listed(), part_of()  # the latter refuses a caller who may not read it
+                    listed += members.listed()
+                    part_of()  # refuses a caller who may not read it
                 else:
-                    listed = [members.as_listed(each) for each in again]
+                    listed += map(members.as_listed, again)
             except IngestError as error:
                 yield from self._end(file, before, archive, error)
                 return True
@@ -123,10 +126,9 @@ class Files:
                     reason = f"{name} is in its archive twice; the first was taken"
                     yield Change(self._followed.library, name, Fault(ErrorCode.DUPLICATE_NAME, reason))
                 elif (is_new or _may_pass(was)) and self._followed.rules.selects(inner.path):
-                    offered = replace(
-                        archive, name=prefixed(archive.name, member.path), size=member.size, contents=None
-                    )
-                    yield from self._take_document(inner, was, replace(offered, open=members.opener(member)), part_of)
+                    offered = replace(archive, name=prefixed(archive.name, member.path), size=member.size)
+                    offered = replace(offered, open=partial(members.open, member), contents=None)
+                    yield from self._take_document(inner, was, offered, part_of)
                     if is_new and self._is_late():
                         return False
                 self.shown.add(name)
@@ -144,10 +146,10 @@ class Files:
         try:
             sha = hashlib.sha256(read_validated(upload, self._store.settings)).hexdigest()
             if sha != before.sha:  # a file that was only touched must not undo a delete or a restore
-                ensure_library(self._store, library)
-                with self._store.transaction() as db:
-                    is_withheld = part_of and archives.is_withheld(db, library, upload.name, sha)
+                target = ensure_library(self._store, library)
                 upload = replace(upload, part_of=part_of() if part_of else None)
+                with self._store.transaction() as db:
+                    is_withheld = stays_deleted(db, target, upload, sha, self._followed.place.is_trusted)
                 outcome = None if is_withheld else admit(self._store, library, [upload], self._holder)[0]
                 changes.append(Change(library, before.name, outcome))
         except IngestError as error:
@@ -181,9 +183,10 @@ class Files:
             holder = newest_live(documents.versions(db, library.id, before.name)) if library else None
             return holder is not None and keeps_name(db, holder, before.uri)
 
-    def _labels_of_new_members(self, archive: Upload) -> Labels:
+    def _labels_of_new_members(self, archive: Upload, listed: Sequence[Listed]) -> Labels:
         library_id = ensure_library(self._store, self._followed.library).id
         with self._store.transaction() as db:
+            follow_renamed_archive(db, library_id, archive.name, [member.path for member in listed], self)
             return of_new_parts(db, library_id, archive.name, archive.own, archive.groups)
 
 

@@ -46,7 +46,9 @@ def sweep_archive(store: Store, library: str, archive: Upload, holder: int | Non
         with store.transaction() as db:
             stored = documents.in_folder(db, libraries.get(db, library).id, archive.name + "/")
             _see_as_stored(db, followed, [each for each in stored if each.is_live], archive.name)
-        return list(Sweep(store, followed, holder=holder))
+        depth = archive.name.count("/") + 1
+        real_paths = {each.shown_name.split("/", depth)[-1]: each.name.split("/", depth)[-1] for each in stored}
+        return list(Sweep(store, replace(followed, real_paths=real_paths), holder=holder))
     finally:
         with store.transaction() as db:
             seen.forget_origin(db, library, followed.origin)

@@ -70,6 +70,7 @@ class Followed:
     prefix: str = ""
     rules: Rules = field(default_factory=lambda: Rules(SourceOptions()))
     request: Upload = field(default_factory=lambda: Upload(replaces=False))
+    real_paths: Mapping[str, str] = field(default_factory=dict)  # of an archive's members, by their masked ones
     is_confirmed: bool = False
     confirmation: str = "add --confirm-deletions"  # how a user confirms them
 

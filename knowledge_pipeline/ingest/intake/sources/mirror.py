@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from knowledge_pipeline.errors import ErrorCode, Fault
 from knowledge_pipeline.ingest.intake.sources.listing import Followed, Removal
-from knowledge_pipeline.store import documents, seen
+from knowledge_pipeline.store import seen
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.seen import SeenFile
 
@@ -32,11 +32,9 @@ def removable(db: Db, place: Followed, gone: list[SeenFile], has_files: bool) ->
         return [], hold("shows no file any more, so nothing was deleted", ErrorCode.UNREADABLE)
     emptied = _emptied_folders(seen.present_names(db, place.library, place.origin), lost, place.prefix) if lost else {}
     held = {name for names in emptied.values() for name in names}
-    # A renamed file answers under its old name until it does under the new one.
-    successors = documents.by_ids(db, [file.moved_to for file in gone if file.moved_to])
-    unready = {each.id for each in successors if each.status in ("pending", "processing")}
+    waiting = held | seen.awaiting_new_name(db, place.library, place.origin)
     fault = hold(f"shows no file in {', '.join(list(emptied)[:3])} any more, so nothing there was deleted")
-    return [file for file in gone if file.name not in held and file.moved_to not in unready], fault if held else None
+    return [file for file in gone if file.name not in waiting], fault if held else None
 
 
 def _emptied_folders(present: Sequence[str], lost: Sequence[SeenFile], prefix: str) -> dict[str, list[str]]:

@@ -17,7 +17,7 @@ from knowledge_pipeline.ingest.intake.sources.local import Folder
 from knowledge_pipeline.ingest.intake.sources.remote import Bucket, RemoteFolder
 from knowledge_pipeline.ingest.intake.sources.sweep import Sweep
 from knowledge_pipeline.ingest.labels.changes import Relabelled, apply_rules
-from knowledge_pipeline.ingest.labels.rules import Rules
+from knowledge_pipeline.ingest.labels.rules import Rules, check_new_prefix
 from knowledge_pipeline.ingest.libraries import ensure_library
 from knowledge_pipeline.settings import Settings
 from knowledge_pipeline.store import libraries, seen, sources
@@ -68,6 +68,8 @@ def add_source(store: Store, library: str, given: str, options: SourceOptions) -
     ensure_library(store, library)
     with store.transaction() as db:
         target = libraries.get(db, library, lock="alone")  # so no file is admitted under the earlier rules
+        for old in (each for each in sources.of_library(db, target.id) if each.url == url):
+            check_new_prefix(old.options, options)
         source = sources.save(db, target.id, url, replace(options, prefix=options.prefix.strip("/")))
         seen.forget_refused(db, library, source.origin)
         seen.end_listing(db, library, source.origin)

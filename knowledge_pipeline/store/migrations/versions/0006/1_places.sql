@@ -1,6 +1,8 @@
--- `folder_labels` were given to an archive or a chat log of this name as a whole.
+-- `labels` were given to an archive or a chat log of this name as a whole, or are the readers of a deleted document.
 -- `withheld_sha` is the content with which a person deleted the name. An archive's member with that content stays out.
-ALTER TABLE kp.names ADD folder_labels jsonb, ADD withheld_sha text;
+ALTER TABLE kp.names ADD labels jsonb, ADD withheld_sha text;
+CREATE INDEX ON kp.names (library_id, withheld_sha) WHERE withheld_sha IS NOT NULL;
+CREATE INDEX ON kp.names (library_id) WHERE labels -> 'readers' <> 'null';
 
 -- The content of a purged member is not known. It is told from a deleted library's by its archive, which is still there.
 UPDATE kp.names n SET withheld_sha = coalesce(
