@@ -1,6 +1,6 @@
-"""Scores search on whole files: beside plain page BM25 and LlamaIndex, without each part of the ranking, and reranked.
+"""Scores search on whole files: beside each leg alone, plain page BM25 and LlamaIndex, and reranked.
 
-    python -m benchmarks.whole_files filings=filings.jsonl office=office.json --only ablation
+    python -m benchmarks.whole_files filings=filings.jsonl office=office.json --only legs
 
 Each argument is a library in the store of KP_DATA_DIR and its question file, as `kp eval` takes them.
 """
@@ -9,11 +9,9 @@ import argparse
 import json
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 
@@ -30,18 +28,6 @@ from knowledge_pipeline.store.database import open_store
 from knowledge_pipeline.store.filters import Filter
 from knowledge_pipeline.store.workspaces import Binding
 
-# Each part of the ranking, and the values in `knowledge_pipeline.retrieval` that turn it off.
-PARTS: dict[str, Mapping[str, float]] = {
-    "choosing the document": {"ranking.DOCUMENT": 0, "words.SPENT": 0, "candidates.SURELY_NAMED": np.inf},
-    "dropping the words that chose it": {"words.SPENT": 0, "candidates.SURELY_NAMED": np.inf},
-    "the page's meaning": {"ranking.PAGE_MEANING": 0},
-    "the page's words, and IDF within the document": {"ranking.PAGE_WORDS": 0, "words.WITHIN_DOCUMENT": 0},
-    "headings": {"ranking.HEADING": 0},
-    "table rows": {"ranking.TABLE_ROW": 0},
-    "places": {"ranking.PAGE": 0, "ranking.PART": 0},
-    "lowering scraps, minor chunks and crowded pages": {"ranking.SCRAP": 0, "ranking.MINOR": 0, "ranking.CROWDING": 0},
-    "correcting typos": {"typos.MAX_WORDS": 0},
-}
 THRESHOLDS = (0.3, 0.4, 0.5, 0.6, 0.7)
 
 Row = tuple[str, list[str]]
@@ -70,12 +56,9 @@ def reranked(sets: Sequence[Asked]) -> Iterator[Row]:
     yield "With `--rerank`", [each.score(rerank=True) for each in sets]
 
 
-def ablation(sets: Sequence[Asked]) -> Iterator[Row]:
-    for part, values in PARTS.items():
-        with ExitStack() as stack:
-            for name, value in values.items():
-                stack.enter_context(patch(f"knowledge_pipeline.retrieval.{name}", value))
-            yield f"Without {part}", [each.score() for each in sets]
+def legs(sets: Sequence[Asked]) -> Iterator[Row]:
+    for mode in ("sparse", "dense"):
+        yield f"`--mode {mode}`", [each.score(mode=mode) for each in sets]
 
 
 def relevance(sets: Sequence[Asked]) -> Iterator[Row]:
@@ -135,7 +118,7 @@ def _figure(score: QuestionScore) -> str:
 
 
 MEASURES: dict[str, Callable[[Sequence[Asked]], Iterator[Row]]] = {
-    measure.__name__: measure for measure in (default, baseline, relevance, ablation, reranked, peer)
+    measure.__name__: measure for measure in (default, legs, baseline, relevance, reranked, peer)
 }
 
 

@@ -15,6 +15,7 @@ import numpy as np
 from benchmarks.harness import HERE, Result, environment_of, scratch_store
 from benchmarks.peers import Done, first_release, working
 from benchmarks.search import GRAPH_KB_PER_ROW, REAL_CHUNKS, SETTINGS, RealSet, blended_entries, real_sets
+from knowledge_pipeline.analysis.subject import subject_of
 from knowledge_pipeline.analysis.terms import label_terms
 from knowledge_pipeline.document import PageKind
 from knowledge_pipeline.embedding.dense import dense_encoder
@@ -79,8 +80,8 @@ def _documents(sets: Sequence[RealSet], size: int) -> Iterator[ReadyDocument]:
             for entry, page in zip(own, pages, strict=True)
         ]
         name = f"{own[0].chunk.content[:24]} {own[0].id.int}.pdf"
-        identity = {Field.LABEL: label_terms(name, {}), Field.OPENING: {t for entry in own[:3] for t in entry.terms}}
-        yield ReadyDocument(name, own, {}, Context(identity, list(map(Placing, pages))), PageKind.PAGE, pages[-1] + 1)
+        identity = {Field.LABEL: label_terms(name, {}), Field.OPENING: subject_of(e.chunk.content for e in own).names}
+        yield ReadyDocument(name, own, {}, Context(identity, [Placing()] * len(own)), PageKind.PAGE, pages[-1] + 1)
 
 
 def _recall(store: Store, generation: Generation, ask: Ask, queries: Sequence[str], group: str) -> float:

@@ -42,6 +42,7 @@ class SearchOptions(TypedDict, total=False):
     rerank: Annotated[bool | None, About("Let a cross-encoder rescore the best candidates")]
     rewrite: Annotated[bool | None, About("Also search for the LLM's short forms of the query")]
     context: Annotated[int | None, About("How many `neighbours` to add on each side of a hit", (), "N")]
+    explain: Annotated[bool | None, About("Add what each feature gave to a hit's score")]
 
 
 # Each option's type and description, by its name.

@@ -233,10 +233,11 @@ class SearchSettings(Choices):
     min_relevance: float | None = Field(default=None, ge=0, le=1)
     context: int = Field(default=0, ge=0, le=20)
     rewrite: bool = False
+    explain: bool = False
 
     @property
     def is_weighted(self) -> bool:
-        """Whether the legs are fused by weight, in which case a chunk's page and document count too."""
+        """Whether the ranking model orders the hits."""
         return self.mode == "hybrid" and self.fusion == "weighted"
 
     @field_validator("min_priority", "min_relevance", mode="before")

@@ -86,6 +86,10 @@ def places_asked(query: str) -> Places:
     return Places(tuple(pages[:MAX_PAGES]), tuple(positions), parts, _PAGE.sub(" ", query))
 
 
+def without_parts(query: str) -> str:
+    return _PART.sub(" ", query)
+
+
 def parts_in(text: str) -> Iterator[str]:
     """Name each caption, clause or numbered heading that begins a line of folded text, such as `figure 3`."""
     for line in _LINE.finditer(text):

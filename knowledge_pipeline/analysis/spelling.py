@@ -116,15 +116,11 @@ class Value:
     terms: Mapping[str, float]
 
 
-def normalized(text: str) -> str:
-    """Return the text in Unicode's compatibility form, without invisible characters and possessive endings."""
-    return _UNSEARCHED.sub("", unicodedata.normalize("NFKC", text))
-
-
 def fold(text: str) -> str:
     """Rewrite `發票` as `发票`, `œ` as `oe`, `H.V.A.C.` as `HVAC.` and `18,600` as `18600`."""
     # Numbers go first: normalizing turns a thin space into a plain one, and a Chinese list's comma into ",".
-    text = normalized(_GROUPED_NUMBER.sub(lambda found: "".join(filter(str.isdigit, found[0])), text))
+    text = _GROUPED_NUMBER.sub(lambda found: "".join(filter(str.isdigit, found[0])), text)
+    text = _UNSEARCHED.sub("", unicodedata.normalize("NFKC", text))
     if not text.isascii():
         text = _HAN.sub(lambda found: _simplifier()(found[0]), text)
         text = _ACCENTED_LATIN.sub(lambda found: anyascii(found[0]), text)

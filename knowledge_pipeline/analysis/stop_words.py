@@ -1,4 +1,4 @@
-"""Words too common to search by."""
+"""Words too common to search by, and the verbs that only frame a request."""
 
 ENGLISH = """
     a about after also am an and any are as at be because been before being between both but by can could did do does
@@ -16,3 +16,8 @@ CHINESE = """
     以及 或者 而且 但是 因为 所以 如果 就是 还是 的话 关于 对于
 """
 STOP_WORDS = frozenset((ENGLISH + CHINESE).split())
+REQUESTS = """
+    answer assume calculate check clarify compare define describe elaborate explain find give list name please provide
+    respond show state summarise summarize tell write
+"""
+REQUEST_WORDS = frozenset(REQUESTS.split())

@@ -19,11 +19,10 @@ from itertools import pairwise
 import Stemmer
 
 from knowledge_pipeline.analysis.places import Places, parts_in, places_asked
-from knowledge_pipeline.analysis.spelling import fold, normalized, values
-from knowledge_pipeline.analysis.stop_words import STOP_WORDS
+from knowledge_pipeline.analysis.spelling import fold, values
+from knowledge_pipeline.analysis.stop_words import REQUEST_WORDS, STOP_WORDS
 
 TOKENIZER_VERSION = 2  # raise it whenever `term_counts` would give other terms for some text
-FOLDING_SINCE = 2  # the first version that folds spellings
 # Anserini's defaults. Length counts for little: a Chinese chunk has more terms than an English one of its size.
 BM25_K1 = 0.9
 BM25_B = 0.4
@@ -38,11 +37,13 @@ SHORT_UNIT = 4  # letters; `900 rpm` is found as `900rpm`
 LONG_NUMBER = 3  # digits; `3620.1` is found as `3620` and `1,000` as `1000`, but not `3.14` as `3` or `1/2` as `12`
 
 _UNSPACED = "\u3007\u3041-\u30fa\u30fc\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003347f"
-_UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
+UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
 _PIECE = re.compile(rf"\d+(?:\.\d+)*|[^\W\d_{_UNSPACED}]+(?:\+\+|#(?!\w))?")
 _SPACED_WORD = re.compile(rf"(?:[^\W{_UNSPACED}]|['’-])+")
 _JOINER = re.compile(r"[-‐–—−_/.:,'’&]{0,2}")
 _LATIN_WORD = re.compile(r"(?<![A-Za-z\d_])[A-Za-z]+(?![A-Za-z\d_+#])")
+# In "List all contracts" the verb is no subject. It is left among the optional terms, for "List price of oak".
+_REQUEST = re.compile(rf"(^|[.?!] |please |you )(?:please )?(?:{'|'.join(sorted(REQUEST_WORDS))})(?= \w+ \w)", re.I)
 _SUFFIX = re.compile(r"\.\w{1,8}$")
 _INNER_CAPITAL = re.compile("(?<=[a-z])(?=[A-Z])")
 _ACCENT = re.compile("[\u0300-\u036f]")
@@ -56,13 +57,13 @@ class QueryTerms:
     """The terms of a query, by term id.
 
     `optional` terms are other spellings, which a text can lack and still match in full. `words` has the spelling of
-    each term that is a plain word, so that a mistyped one can be corrected. `spellings` has the main terms as text.
+    each term that is a plain word, so that a mistyped one can be corrected. `sequence` has the main terms in order.
     """
 
     weights: Mapping[int, float]
     optional: frozenset[int]
     words: Mapping[int, str]
-    spellings: Mapping[int, str]
+    sequence: tuple[str, ...]
     places: Places
 
 
@@ -71,31 +72,28 @@ def term_counts(text: str) -> dict[int, int]:
     text = fold(text)
     terms = Counter(term for term, _ in _spaced_terms(text))
     terms.update([series for term in terms if "." in term for series in _series(term)])
-    for run in _UNSPACED_RUN.findall(text):
+    for run in UNSPACED_RUN.findall(text):
         terms.update(_chinese_terms(run))
     terms |= Counter(term for value in values(text) for term in value.terms)
     terms |= Counter(set(parts_in(text)))
     return {term_id(term): count for term, count in terms.items()}
 
 
-def query_terms(text: str, *, unfolded_too: bool = False) -> QueryTerms:
-    """Return the terms of a query. It has none if it holds only stop words.
-
-    `unfolded_too` adds the terms as they were typed, for an index that was built before spellings were folded.
-    """
+def query_terms(text: str) -> QueryTerms:
+    """Return the terms of a query. It has none if it holds only stop words."""
     folded = fold(text)
     places = places_asked(folded)
-    required = _heaviest(_terms_with_values(places.rest))
+    asked = list(_terms_with_values(_REQUEST.sub(r"\1", places.rest)))
+    required = _heaviest(asked)
     spellings = [(term, CLOSED) for term in _closed_spellings(places.rest) if required.get(term) != WORD]
     # An identifier may reach into a value, as `GB/T 3620.10` does, and a text may mention "page 14".
     echoes = [(term, min(weight, ECHO)) for term, weight in _query_terms(folded) if term not in required]
-    typed = [pair for pair in _query_terms(normalized(text)) if pair[0] not in required] if unfolded_too else []
-    optional = _heaviest([*spellings, *echoes, *typed, *((part, WORD) for part in places.parts)])
+    optional = _heaviest([*spellings, *echoes, *((part, WORD) for part in places.parts)])
     return QueryTerms(
         {term_id(term): weight for term, weight in (required | optional).items()},
         frozenset(map(term_id, optional)),
         {word_id(word): word.lower() for word in _LATIN_WORD.findall(places.rest) if _stem(word) in required},
-        {term_id(term): term for term, weight in required.items() if weight > ECHO},
+        tuple(term for term, weight in asked if weight > ECHO),
         places,
     )
 
@@ -104,7 +102,7 @@ def certain_terms(text: str) -> set[int]:
     """Return terms that every chunk has which holds this wording, whatever stands around it."""
     text = fold(text)
     words = [_stem(word) for word in _LATIN_WORD.findall(text) if len(word) > 2 and word.lower() not in STOP_WORDS]
-    pairs = ["".join(pair) for run in _UNSPACED_RUN.findall(text) for pair in pairwise(run)]
+    pairs = ["".join(pair) for run in UNSPACED_RUN.findall(text) for pair in pairwise(run)]
     return set(map(term_id, words + pairs))
 
 
@@ -127,7 +125,12 @@ def without_terms(text: str, terms: Collection[int]) -> str:
 
         return "".join(map(kept, rjieba.cut(run[0])))
 
-    return " ".join(_UNSPACED_RUN.sub(kept_of_run, _SPACED_WORD.sub(lambda word: kept(word[0]), text)).split())
+    return " ".join(UNSPACED_RUN.sub(kept_of_run, _SPACED_WORD.sub(lambda word: kept(word[0]), text)).split())
+
+
+def has_unspaced(text: str) -> bool:
+    """Say whether the text has Chinese or Japanese."""
+    return not text.isascii() and bool(UNSPACED_RUN.search(text))
 
 
 def word_id(word: str) -> int:
@@ -158,7 +161,7 @@ def _terms_with_values(text: str) -> Iterator[tuple[str, float]]:
 
 def _query_terms(text: str) -> Iterator[tuple[str, float]]:
     yield from _spaced_terms(text)
-    for run in _UNSPACED_RUN.findall(text):
+    for run in UNSPACED_RUN.findall(text):
         yield from _chinese_query_terms(run)
 
 

@@ -5,7 +5,8 @@ from typing import Any
 
 CITING_KEYS = (
     *("library", "document_name", "document_id", "version", "source", "updated_at", "chunk_id", "chunk_type"),
-    *("page_kind", "page_from", "page_to", "page_label", "section_title", "score", "relevance", "newer_version"),
+    *("page_kind", "page_from", "page_to", "page_label", "section_title", "score", "relevance"),
+    *("newer_version", "newer_status"),
 )
 
 
@@ -34,4 +35,5 @@ def passage(hit: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
     """
     around = sorted([(0, hit["content"]), *((each["offset"], each["content"]) for each in hit.get("neighbours", ()))])
     text = hit.get("parent_text") or "\n\n".join(content for _, content in around)
-    return text, {**hit["metadata"], **{key: hit[key] for key in CITING_KEYS}, "citation": citation(hit)}
+    citing = {key: hit[key] for key in CITING_KEYS} | {"missing": ", ".join(hit["missing"]), "citation": citation(hit)}
+    return text, hit["metadata"] | citing

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-ONLY_WHERE_THEY_APPLY = ("parent_text", "rerank_score", "neighbours")
+ONLY_WHERE_THEY_APPLY = ("parent_text", "rerank_score", "neighbours", "explanation")
 
 
 def as_json(record: object) -> dict[str, Any]:

@@ -4,13 +4,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from knowledge_pipeline.document import Passage
+import numpy as np
+
+from knowledge_pipeline.document import Passage, Window
 from knowledge_pipeline.embedding.dense import dense_encoder, passage_key, profile_key
 from knowledge_pipeline.evaluation.collection import Document
 from knowledge_pipeline.evaluation.indexing import Candidate, Indexer
 from knowledge_pipeline.evaluation.progress import Reporter
+from knowledge_pipeline.ingest.stages.encoding import encode_passages
 from knowledge_pipeline.retrieval.candidates import index_of
-from knowledge_pipeline.retrieval.query import Query
+from knowledge_pipeline.retrieval.query import UNRELATED, Query
 from knowledge_pipeline.retrieval.search import final_hits, shortlist
 from knowledge_pipeline.settings import LibrarySettings, SearchSettings
 from knowledge_pipeline.store import bulk, vectors
@@ -80,4 +83,8 @@ def _encode(store: Store, settings: LibrarySettings, queries: Sequence[Query], c
                 vectors.save(db, profile_key(profile), None, {key: known[key] for key in missing})
     for key, query in zip(keys, queries, strict=True):
         query.vectors[(profile, late), query.text] = known[key]
-        query.unrelated[profile, late] = 0.0  # only relevance needs it, which is not measured here
+    if cache:
+        passages = [Passage(text, Window(text, 0, len(text)) if late else None) for text in UNRELATED]
+        unrelated = np.array(encode_passages(store, profile, passages, None, lambda *progress: None).vectors)
+        for query in queries:
+            query.unrelated[profile, late] = unrelated

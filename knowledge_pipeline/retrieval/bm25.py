@@ -4,7 +4,8 @@ import math
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import accumulate
 
 from knowledge_pipeline.analysis.terms import BM25_B, BM25_K1, QueryTerms
@@ -22,12 +23,12 @@ FIRST_PASS_SURPLUS = 2
 MAX_PAIRED_TERMS = 24  # each is an index scan of its own
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class SparseQuery:
     """A query's terms as the collection has them. `bm25` has those that some row holds, the weightiest first.
 
-    `weights` are before IDF, and include the terms that no row holds. `ceiling` is the score that a row approaches
-    if it has all the terms but the `optional` ones.
+    `weights` are before IDF, and include the terms that no row holds. A row may lack the `optional` ones and still
+    match in full. `corrected` has the terms that stand in for each mistyped one.
     """
 
     bm25: Bm25
@@ -36,7 +37,19 @@ class SparseQuery:
     frequencies: Mapping[int, int]
     rows: int
     mean_length: float
-    ceiling: float
+    corrected: Mapping[int, tuple[int, ...]]
+
+    @cached_property
+    def terms(self) -> list[int]:
+        """The terms that a candidate's `counts` are of."""
+        return [*self.bm25.weights, *[term for term in self.weights if term not in self.frequencies][:MAX_TERMS]]
+
+    def weight(self, term: int) -> float:
+        return self.weights[term] * idf(self.rows, self.frequencies.get(term, 0))
+
+    def without(self, terms: Collection[int]) -> "SparseQuery":
+        weights = {term: weight for term, weight in self.bm25.weights.items() if term not in terms}
+        return replace(self, bm25=replace(self.bm25, weights=weights))
 
 
 def weigh(db: Db, scope: Sequence[Rows], terms: QueryTerms) -> SparseQuery:
@@ -49,22 +62,22 @@ def weigh(db: Db, scope: Sequence[Rows], terms: QueryTerms) -> SparseQuery:
 
     frequencies, weights = frequencies_of(terms.weights), dict(terms.weights)
     unknown = {term: word for term, word in terms.words.items() if term not in frequencies}
-    for term, parts in corrections(unknown, frequencies_of).items():
+    corrected = corrections(unknown, frequencies_of)
+    for term, parts in corrected.items():
         weights = dict.fromkeys(parts, weights[term] * CORRECTED / len(parts)) | weights
         weights[term] *= 1 - CORRECTED  # it may still be a document's name
         frequencies |= frequencies_of(parts)
     scored = {term: weight * idf(rows, frequencies.get(term, 0)) for term, weight in weights.items()}
     present = sorted(frequencies, key=lambda term: (-scored[term], term))[:MAX_TERMS]
     bm25 = Bm25({term: scored[term] for term in present}, BM25_K1 * (1 - BM25_B), BM25_K1 * BM25_B / mean_length)
-    ceiling = sum(weight for term, weight in scored.items() if term not in terms.optional) or sum(scored.values())
-    return SparseQuery(bm25, weights, terms.optional, frequencies, rows, mean_length, ceiling)
+    return SparseQuery(bm25, weights, terms.optional, frequencies, rows, mean_length, corrected)
 
 
 def best_rows(db: Db, rows: Rows, query: SparseQuery, limit: int, certain: int) -> Scores:
     """Up to `limit` rows, of which the first `certain` are exactly the best.
 
-    The rows with the rarest terms are scored first. A term adds less than its weight to a score, so of the other rows
-    only those need be read whose terms weigh more than the last certain score.
+    This is MaxScore. The rows with the rarest terms are scored first. A term adds less than its weight to a score, so
+    of the other rows only those need be read whose terms weigh more than the last certain score.
     """
     terms = list(query.bm25.weights)
     if not terms:

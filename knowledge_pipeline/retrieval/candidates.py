@@ -1,44 +1,45 @@
-"""Finds a search's candidates in the libraries in scope: by each leg, by the documents and places that it names."""
+"""Step 2, retrieve: finds a search's candidates by each leg, and in the documents and places that the query names.
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+It reads all that the ranking needs, so that no later step goes back to the database before the hits are cited.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
+from typing import NamedTuple
 from uuid import UUID
 
-from knowledge_pipeline.analysis.terms import FOLDING_SINCE, query_terms, term_id, without_terms
+from knowledge_pipeline.analysis.places import Places
+from knowledge_pipeline.analysis.terms import term_id, without_terms
 from knowledge_pipeline.background import in_background
 from knowledge_pipeline.embedding.dense import profile_key
 from knowledge_pipeline.embedding.visual import max_sim
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.retrieval import bm25
 from knowledge_pipeline.retrieval.bm25 import SparseQuery
-from knowledge_pipeline.retrieval.identity import COUNTED_DOCUMENTS, Naming, named_documents
+from knowledge_pipeline.retrieval.naming import COUNTED_DOCUMENTS, Naming, crowded_terms, named_documents
 from knowledge_pipeline.retrieval.query import Query, Space
-from knowledge_pipeline.retrieval.words import Words
 from knowledge_pipeline.search_options import Mode
 from knowledge_pipeline.settings import SearchSettings
 from knowledge_pipeline.store import citations, generations, legs, libraries, readers, visual
 from knowledge_pipeline.store.citations import Citation
 from knowledge_pipeline.store.database import Db
-from knowledge_pipeline.store.evidence import ChunkEvidence, PageEvidence, Reader, names_in_scope
+from knowledge_pipeline.store.evidence import ChunkEvidence, DocumentEvidence, Reader, documents_of, names_in_scope
 from knowledge_pipeline.store.filters import Filter
 from knowledge_pipeline.store.generations import Generation
 from knowledge_pipeline.store.legs import Rows, Scores
 from knowledge_pipeline.store.libraries import LibraryRow
 from knowledge_pipeline.store.vectors import Vector
 
-CANDIDATES = 100  # from each leg
+CANDIDATES = 100  # from each leg, and half as many again from the chosen documents
 VISUAL_SHORTLIST = 50  # pages whose 900 patches are read and scored exactly
-CHOSEN_DOCUMENTS = 4  # whose pages are all scored
-CHOSEN_SHARE = 0.6  # of the best document's naming
-SURELY_NAMED = 0.5  # from this naming on, the words that named the document are taken out of the query's meaning
-PAGES_READ = 1_000  # of a chosen document; beyond them it relies on the legs
-BEST_PAGES = 12  # of the chosen documents, by words and again by meaning, whose chunks become candidates
+CHOSEN_DOCUMENTS = 4
+SURE = 0.5  # a naming's trust, or share of the best one, from which it chooses a document
 POINTED_DOCUMENTS = 10  # in which a page that the query names is looked up
 PHYSICAL_READING = 0.8  # "page 14" more likely means the page that bears that number than the fourteenth of the file
 
 DENSE_MODES, VISUAL_MODES = ("hybrid", "dense"), ("hybrid", "visual")
-PageKey = tuple[int, int]
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,28 +57,28 @@ class LibraryIndex:
         return profile if profile_key(profile) == generation.profile_key else generation.profile, generation.late
 
 
-@dataclass(slots=True)
-class Found:
-    """The candidates of one library, with their evidence.
+class Candidate(NamedTuple):
+    """A chunk or a scan page of the library at place `library` in the scope."""
 
-    `by_legs` are the chunks that the dense and sparse legs found themselves. `pointed` says, from 0 to 1, how surely
-    the query names a candidate's page. `scans` are pages with their MaxSim, and `textless` those that are only named.
-    """
-
-    index: LibraryIndex
-    reader: Reader | None = None
-    space: Space | None = None
-    words: Words | None = None
-    in_scope: Sequence[int] = ()  # the documents that pass the filter, or as many as are counted
-    by_legs: set[UUID] = field(default_factory=set)
-    chunks: list[ChunkEvidence] = field(default_factory=list)
-    pages: dict[PageKey, PageEvidence] = field(default_factory=dict)
-    named: dict[int, Naming] = field(default_factory=dict)
-    pointed: Scores = field(default_factory=dict)
-    scans: Scores = field(default_factory=dict)
-    textless: dict[UUID, tuple[int, Citation]] = field(default_factory=dict)
+    chunk: ChunkEvidence
+    library: int
+    is_near: bool = False  # the dense leg found it
+    unrelated: float = 0.0  # the cosine that its library's model gives the query and an unrelated text
+    pointed: float = 0.0  # how surely the query names its page
+    max_sim: float | None = None
     query_vectors: int = 1  # of the visual model; MaxSim is a sum over them
-    is_complete: bool = True  # no leg has more to give
+    citation: Citation | None = None  # of a page that has no text, and is only named
+
+
+@dataclass(frozen=True, slots=True)
+class Retrieved:
+    """The candidates of all libraries. `named` and `documents` are by `name_id`."""
+
+    candidates: Sequence[Candidate]
+    sparse: SparseQuery | None
+    named: Mapping[int, Naming]
+    documents: Mapping[int, DocumentEvidence]
+    is_complete: bool  # no leg has more to give
 
 
 def index_of(db: Db, name: str, keep: Filter) -> LibraryIndex:
@@ -87,7 +88,7 @@ def index_of(db: Db, name: str, keep: Filter) -> LibraryIndex:
         if not visibility.shows_some:
             return LibraryIndex(library, keep, None, ())
         if not visibility.hides_some:
-            keep = replace(keep, groups=None)  # which spares every query the check
+            keep = replace(keep, groups=None, by_shown_name=True)  # which spares every query the check
     generation = generations.get(db, library.active_generation_id)
     has_text = generation is not None and generation.row_count > 0
     return LibraryIndex(library, keep, generation if has_text else None, tuple(visual.models(db, library.id)))
@@ -103,20 +104,27 @@ def prepare(query: Query, indexes: Sequence[LibraryIndex], mode: Mode) -> None:
             query.patches(model)
 
 
-def gather(
+def retrieve(
     db: Db, indexes: Sequence[LibraryIndex], query: Query, settings: SearchSettings, certain: int
-) -> list[Found]:
+) -> Retrieved:
     """Find each library's candidates: at least `certain` from each leg, if that many match."""
     texts = [Rows(index.generation, index.filter) for index in indexes if index.generation]
-    sparse = None
-    if settings.mode in ("hybrid", "sparse"):
-        is_old = any(rows.generation.tokenizer_version < FOLDING_SINCE for rows in texts)
-        sparse = bm25.weigh(db, texts, query_terms(query.text, unfolded_too=True) if is_old else query.terms)
-    gatherers = [_Gatherer(db, Found(index), query, index.filter, settings, sparse, certain) for index in indexes]
-    namings = [naming for gatherer in gatherers for naming in gatherer.name_documents()]
-    best = max(namings, key=lambda naming: naming.score, default=None)
-    focus = without_terms(query.text, best.terms) if best and best.terms and best.score >= SURELY_NAMED else None
-    return [gatherer.gather(focus) for gatherer in gatherers]
+    sparse = bm25.weigh(db, texts, query.terms) if settings.mode in ("hybrid", "sparse") else None
+    scopes = [names_in_scope(db, each.library.id, each.filter, COUNTED_DOCUMENTS) if sparse else [] for each in indexes]
+    # A search within one document has nothing to choose, and that document's title may be the very question.
+    count = sum(map(len, scopes))
+    named = _named(db, texts, sparse, count) if sparse and settings.is_weighted and count > 1 else {}
+    sure = [name for name, naming in named.items() if naming.trust >= SURE]
+    chosen = [name for name in sure[:CHOSEN_DOCUMENTS] if named[name].match >= SURE * named[sure[0]].match]
+    names = {term for term, share in named[chosen[0]].names.items() if share >= SURE} if chosen else set()
+
+    finder = _Finder(db, query, settings.mode, certain, sparse, chosen, names)
+    candidates, is_complete = [], True
+    for library, (index, scope) in enumerate(zip(indexes, scopes, strict=True)):
+        found, has_more = finder.candidates(library, index, scope)
+        candidates += found
+        is_complete &= not has_more
+    return Retrieved(candidates, sparse, named, documents_of(db, {c.chunk.name_id for c in candidates}), is_complete)
 
 
 def visual_scores(db: Db, library_id: int, model: str, tokens: Vector, keep: Filter, at_least: int) -> Scores:
@@ -125,120 +133,115 @@ def visual_scores(db: Db, library_id: int, model: str, tokens: Vector, keep: Fil
     return {page: max_sim(tokens, patches) for page, patches in visual.patches(db, shortlist).items()}
 
 
+def _named(db: Db, texts: Sequence[Rows], sparse: SparseQuery, document_count: int) -> dict[int, Naming]:
+    """A term such as a year may be in too many identities to read, so it is looked up for the best named ones."""
+    every = [Reader(db, rows.generation, rows.filter) for rows in texts]
+    found = [row for reader in every for row in reader.identities(sparse.terms, COUNTED_DOCUMENTS)]
+    named = named_documents(found, sparse, document_count)
+    if named and (crowded := crowded_terms(found)):
+        found += [row for reader in every for row in reader.identities_of(list(islice(named, CANDIDATES)), crowded)]
+        named = named_documents(found, sparse, document_count)
+    return named
+
+
+def _first(names: Sequence[int], others: Sequence[int]) -> list[int]:
+    return list(dict.fromkeys([*names, *others]))[:POINTED_DOCUMENTS]
+
+
 @dataclass(frozen=True, slots=True)
-class _Gatherer:
+class _Finder:
+    """`chosen` are the documents that the query names best, and `names` the terms by which it does."""
+
     db: Db
-    found: Found
     query: Query
-    keep: Filter
-    settings: SearchSettings
-    sparse: SparseQuery | None
+    mode: Mode
     certain: int
+    sparse: SparseQuery | None
+    chosen: Sequence[int]
+    names: set[int]
+
+    def candidates(self, library: int, index: LibraryIndex, scope: Sequence[int]) -> tuple[list[Candidate], bool]:
+        """Return a library's candidates, and whether a leg may have more."""
+        found, has_more = [], False
+        names = [name for name in self.chosen if name in scope]  # those in which a page is looked up first
+        if index.generation and self.mode != "visual":
+            reader, rows = Reader(self.db, index.generation, index.filter), Rows(index.generation, index.filter)
+            limit = max(self.certain, CANDIDATES) if self.mode == "hybrid" else self.certain
+            encoding = in_background(partial(self._encode, index, index.generation))  # while the sparse leg runs
+            by_words, matching = self._by_words(reader, rows, limit)
+            vectors, unrelated = encoding.result()
+            by_meaning, near = self._by_meaning(rows, vectors, limit)
+            has_more = max(len(near), matching) >= self.certain
+            chunks = self._read(reader, by_words | by_meaning, vectors)
+            pointed: Scores = {}
+            if places := self._pages_asked:
+                likeliest = sorted(chunks, key=lambda chunk: (-sum(map(bool, chunk.counts)), -(chunk.cosine or 0)))
+                names += [chunk.name_id for chunk in likeliest]
+                placed = reader.at_pages(_first(names, scope), places.pages, places.positions, max(limit, CANDIDATES))
+                pointed = {chunk: 1.0 if is_printed else PHYSICAL_READING for chunk, is_printed in placed.items()}
+                chunks += self._read(reader, pointed.keys() - by_words - by_meaning, vectors)
+            found = [Candidate(c, library, c.id in near, unrelated, pointed.get(c.id, 0.0)) for c in chunks]
+        return [*found, *self._scans(library, index, _first(names, scope))], has_more
 
     @property
-    def uses_context(self) -> bool:
-        """Say whether pages and identities count. An index from before they were stored has none."""
-        generation = self.found.index.generation
-        return self.settings.is_weighted and generation is not None and generation.tokenizer_version >= FOLDING_SINCE
+    def _pages_asked(self) -> Places | None:
+        places = self.query.terms.places
+        return places if self.sparse and (places.pages or places.positions) else None
 
-    def name_documents(self) -> Collection[Naming]:
-        found, generation = self.found, self.found.index.generation
-        if self.sparse:
-            found.in_scope = names_in_scope(self.db, found.index.library.id, self.keep, COUNTED_DOCUMENTS)
-            found.words = Words(self.sparse)
-        if generation:
-            patterns = [phrase.pattern for phrase in self.query.phrases if self.sparse]
-            found.reader = Reader(self.db, generation, self.keep, found.words.terms if found.words else [], patterns)
-        if self.sparse and found.reader and found.reader.terms and self.uses_context:
-            found.named = named_documents(found.reader, self.sparse, len(found.in_scope))
-        # A search within one document has nothing to choose, and that document's title may be the very question.
-        return found.named.values() if len(found.in_scope) > 1 else ()
-
-    def gather(self, focus: str | None) -> Found:
-        found, index, places = self.found, self.found.index, self.query.terms.places
-        if found.reader and self.settings.mode != "visual":
-            self._gather_chunks(found.reader, focus)
-        for model in index.visual_models if self.settings.mode in VISUAL_MODES else ():
+    def _scans(self, library: int, index: LibraryIndex, names: Sequence[int]) -> Iterable[Candidate]:
+        """Find scan pages by their looks, and those of these documents that have no text and that the query names."""
+        found = {}
+        for model in index.visual_models if self.mode in VISUAL_MODES else ():
             if model not in self.query.failures:
                 tokens = self.query.patches(model)
-                found.query_vectors = len(tokens)
-                found.scans |= visual_scores(self.db, index.library.id, model, tokens, self.keep, self.certain)
-        if self.sparse and (places.pages or places.positions):
-            self._gather_pointed()
-        if found.reader and self.uses_context:
-            keys = {(chunk.name_id, chunk.page_row or 0) for chunk in found.chunks} - found.pages.keys()
-            found.pages |= _by_key(found.reader.pages(keys))
-        return found
-
-    def _with_vectors(self, reader: Reader, focus: str | None) -> Reader:
-        space = self.found.index.space(reader.generation)
-        if self.settings.mode in DENSE_MODES and space not in self.query.failures:
-            with self.query.optional(space, "meaning", self.settings.mode == "hybrid"):
-                vector, focused = self.query.encode(space, focus)
-                reader = replace(reader, vector=_checked(vector, reader.generation), focused=focused)
-                self.found.space = space
-        return reader
-
-    def _gather_chunks(self, reader: Reader, focus: str | None) -> None:
-        found, sparse, rows = self.found, self.sparse, Rows(reader.generation, self.keep)
-        limit = max(self.certain, CANDIDATES) if self.settings.mode == "hybrid" else self.certain
-        encoding = in_background(partial(self._with_vectors, reader, focus))  # while Postgres runs the sparse leg
-        matching = bm25.best_rows(self.db, rows, sparse, limit, self.certain) if sparse else {}
-        found.reader = reader = encoding.result()
-        near = rows.dense(self.db, reader.vector, limit) if reader.vector is not None else {}
-        found.by_legs = near.keys() | matching
-        found.is_complete = max(len(near), len(matching)) < self.certain
-        ids = set(found.by_legs)
-        for phrase in self.query.phrases if sparse else ():
-            ids.update(reader.with_phrase(phrase.pattern, phrase.terms, limit))
-        if sparse and (parts := sparse.frequencies.keys() & map(term_id, self.query.terms.places.parts)):
-            ids.update(rows.sparse(self.db, sparse.bm25, limit, holding=[[list(parts)]]))
-        if found.words and reader.terms and self.uses_context:
-            ids.update(self._on_best_pages(reader, found.words, _chosen(found.named, found.in_scope)))
-        found.chunks = reader.chunks(ids)
-
-    def _on_best_pages(self, reader: Reader, words: Words, chosen: Sequence[int]) -> list[UUID]:
-        """Score every page of the chosen documents by the words that tell those pages apart."""
-        pages = reader.pages_of(chosen, PAGES_READ)
-        if not pages:
-            return []
-        self.found.pages = _by_key(pages)
-        words.weigh_within(pages)
-        shares = dict(zip(self.found.pages, words.page_shares(pages, self.found.named), strict=True))
-        by_words = sorted(shares, key=lambda key: -shares[key])[:BEST_PAGES]
-        by_meaning = sorted(shares, key=lambda key: -(self.found.pages[key].cosine or 0))[:BEST_PAGES]
-        return reader.chunks_on({*by_words, *by_meaning})
-
-    def _gather_pointed(self) -> None:
-        """Look the pages that the query names up in the documents that it is likeliest to mean."""
-        found, places = self.found, self.query.terms.places
-        likeliest = sorted(found.chunks, key=lambda chunk: (-sum(map(bool, chunk.counts)), -(chunk.cosine or 0)))
-        names = [*_chosen(found.named, found.in_scope), *(chunk.name_id for chunk in likeliest), *found.in_scope]
-        names = list(dict.fromkeys(names))[:POINTED_DOCUMENTS]
-        if found.reader:
-            placed = found.reader.at_pages(names, places.pages, places.positions, max(self.certain, CANDIDATES))
-            found.pointed = {chunk: 1.0 if is_likeliest else PHYSICAL_READING for chunk, is_likeliest in placed.items()}
-            found.chunks += found.reader.chunks(placed.keys() - {chunk.chunk_id for chunk in found.chunks})
-        if self.keep.allows_scans:
+                scores = visual_scores(self.db, index.library.id, model, tokens, index.filter, self.certain)
+                for page, score in scores.items():
+                    found[page] = Candidate(ChunkEvidence(page), library, max_sim=score, query_vectors=len(tokens))
+        if (places := self._pages_asked) and index.filter.allows_scans:
             numbers = [int(page) for page in places.pages if page.isdigit()]
             for name, citation in citations.textless_pages(self.db, names, numbers, places.positions):
-                found.textless[UUID(citation.chunk_id)] = (name, citation)
+                chunk = ChunkEvidence(UUID(citation.chunk_id), name)
+                candidate = found.get(chunk.id) or Candidate(chunk, library)
+                found[chunk.id] = candidate._replace(chunk=chunk, pointed=1.0, citation=citation)
+        return found.values()
 
+    def _encode(self, index: LibraryIndex, generation: Generation) -> tuple[list[Vector | None], float]:
+        """Return the query's vector with its focused one, and its cosine to an unrelated text."""
+        query, space = self.query, index.space(generation)
+        if self.mode in DENSE_MODES and space not in query.failures:
+            with query.optional(space, "meaning", self.mode == "hybrid"):
+                vector, focused = query.encode(space, without_terms(query.text, self.names) if self.names else None)
+                if len(vector) != generation.dimension:
+                    reason = f"gave {len(vector)} dimensions, where the index has {generation.dimension}"
+                    message = f"{generation.profile.model} {reason}; `--mode sparse` works without it"
+                    raise IngestError(ErrorCode.EMBEDDING_FAILED, message)
+                return [vector, focused], query.unrelated_cosine(space)
+        return [None, None], 0.0
 
-def _chosen(named: Mapping[int, Naming], in_scope: Sequence[int]) -> list[int]:
-    """Return the documents that the query names best, or all if the scope holds only a few."""
-    if len(in_scope) <= CHOSEN_DOCUMENTS:
-        return list(in_scope)
-    best = max((naming.score for naming in named.values()), default=0.0)
-    return [name for name, naming in named.items() if naming.score >= CHOSEN_SHARE * best][:CHOSEN_DOCUMENTS]
+    def _by_words(self, reader: Reader, rows: Rows, limit: int) -> tuple[set[UUID], int]:
+        """Return the chunks that the query's words find, and how many of them the sparse leg itself gave."""
+        if not (sparse := self.sparse):
+            return set(), 0
+        matching = bm25.best_rows(self.db, rows, sparse, limit, self.certain)
+        ids = set(matching)
+        for phrase in self.query.phrases:
+            ids.update(reader.with_phrase(phrase.pattern, phrase.terms, limit))
+        if parts := sparse.frequencies.keys() & map(term_id, self.query.terms.places.parts):
+            ids.update(rows.sparse(self.db, sparse.bm25, limit, holding=[[list(parts)]]))
+        if self.chosen:
+            within = replace(rows, names=self.chosen)
+            ids.update(bm25.best_rows(self.db, within, sparse.without(self.names), limit // 2, self.certain))
+        return ids, len(matching)
 
+    def _by_meaning(self, rows: Rows, vectors: Sequence[Vector | None], limit: int) -> tuple[set[UUID], Scores]:
+        """Return the chunks that the query's vectors find, and those of the dense leg itself."""
+        vector, focused = vectors
+        near = rows.dense(self.db, vector, limit) if vector is not None else {}
+        if self.chosen and focused is not None:
+            return near.keys() | replace(rows, names=self.chosen).dense(self.db, focused, limit // 2), near
+        return set(near), near
 
-def _by_key(pages: Sequence[PageEvidence]) -> dict[PageKey, PageEvidence]:
-    return {(page.name_id, page.page_row): page for page in pages}
-
-
-def _checked(vector: Vector, generation: Generation) -> Vector:
-    if len(vector) != generation.dimension:
-        reason = f"{generation.profile.model} gave {len(vector)} dimensions, where the index has {generation.dimension}"
-        raise IngestError(ErrorCode.EMBEDDING_FAILED, f"{reason}; `--mode sparse` works without it")
-    return vector
+    def _read(self, reader: Reader, ids: set[UUID], vectors: Sequence[Vector | None]) -> list[ChunkEvidence]:
+        if not self.sparse:
+            return reader.chunks(ids, [], [], vectors)
+        return reader.chunks(ids, self.sparse.terms, [phrase.pattern for phrase in self.query.phrases], vectors)

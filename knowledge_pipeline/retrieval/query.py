@@ -1,4 +1,4 @@
-"""Checks a query's text, and makes each form that the legs need of it at most once."""
+"""Step 1, analyse: checks a query's text, and makes each form that the legs need of it at most once."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,6 +7,8 @@ from statistics import median
 from weakref import WeakKeyDictionary
 
 from knowledge_pipeline.analysis.phrases import Phrase, phrases_in
+from knowledge_pipeline.analysis.places import without_parts
+from knowledge_pipeline.analysis.specifics import Specific, specifics_in
 from knowledge_pipeline.analysis.terms import QueryTerms, query_terms
 from knowledge_pipeline.document import Passage, Window
 from knowledge_pipeline.embedding.dense import DenseEncoder, dense_encoder
@@ -46,7 +48,7 @@ class Query:
         if not self.text:
             raise UsageError("the query is empty; give a question or some words to search for")
         self.vectors: dict[tuple[Space, str], Vector] = {}
-        self.unrelated: dict[Space, float] = {}
+        self.unrelated: dict[Space, Vector] = {}  # the vectors of the unrelated texts
         self.failures: dict[Space | str, str] = {}  # a note on each model that failed
         self._patches: dict[str, Vector] = {}
         self._settings = settings
@@ -60,10 +62,14 @@ class Query:
     def phrases(self) -> list[Phrase]:
         return phrases_in(self.text)
 
-    @property
-    def asks_only_for_pages(self) -> bool:
-        terms = self.terms
-        return bool(terms.places.pages or terms.places.positions) and terms.weights.keys() <= terms.optional
+    @cached_property
+    def specifics(self) -> list[Specific]:
+        return specifics_in(self.terms.places.rest)
+
+    @cached_property
+    def has_subject(self) -> bool:
+        """Say whether it asks for more than a page, a figure or a clause."""
+        return bool(query_terms(without_parts(self.terms.places.rest)).weights)
 
     @contextmanager
     def optional(self, model: Space | str, purpose: str, may_fail: bool) -> Iterator[None]:
@@ -95,10 +101,8 @@ class Query:
 
     def unrelated_cosine(self, space: Space) -> float:
         """Return the cosine that this model gives the query and a text that has nothing to do with it."""
-        if space not in self.unrelated:
-            cosines = _unrelated_vectors(*self._encoder(space)) @ self.encode(space)[0]
-            self.unrelated[space] = min(float(median(cosines)), 1 - LEAST_RANGE)
-        return self.unrelated[space]
+        vectors = self.unrelated[space] if space in self.unrelated else _unrelated_vectors(*self._encoder(space))
+        return min(float(median(vectors @ self.encode(space)[0])), 1 - LEAST_RANGE)
 
     def patches(self, model: str) -> Vector:
         if model not in self._patches:

@@ -1,30 +1,34 @@
-"""Runs one search: candidates, ranking, citations and, if asked, reranking. It sees the store at a single moment."""
+"""Runs one search as a line of steps: analyse, retrieve, compute features, score, diversify and present.
+
+It sees the store at a single moment.
+"""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
-from uuid import UUID
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 
+import numpy as np
 from psycopg.errors import UndefinedTable
 
 from knowledge_pipeline.embedding.rerank import rerank
 from knowledge_pipeline.errors import UsageError
-from knowledge_pipeline.retrieval.candidates import LibraryIndex, gather, index_of, prepare
+from knowledge_pipeline.retrieval.candidates import Candidate, LibraryIndex, index_of, prepare, retrieve
+from knowledge_pipeline.retrieval.features import features_of
 from knowledge_pipeline.retrieval.query import Query
-from knowledge_pipeline.retrieval.ranking import Candidate, ranked
-from knowledge_pipeline.retrieval.relevance import relevance
+from knowledge_pipeline.retrieval.ranking import diversified, score_parts
+from knowledge_pipeline.retrieval.relevance import NEAR_MISS, Corrected, corrections_in, missing, relevances
 from knowledge_pipeline.settings import Limits, SearchSettings, Settings
 from knowledge_pipeline.store import citations
 from knowledge_pipeline.store.citations import Citation, Copy, Neighbour
 from knowledge_pipeline.store.database import Db, Store
-from knowledge_pipeline.store.evidence import ChunkText
+from knowledge_pipeline.store.evidence import ChunkEvidence, DocumentEvidence, Reader
 from knowledge_pipeline.store.filters import Filter
 from knowledge_pipeline.store.readers import Groups
 from knowledge_pipeline.store.workspaces import Binding
 
 RERANKED = 30  # candidates that the cross-encoder reads, unless more results are asked for
-RERANK_WEIGHT = 0.5  # of the cross-encoder's verdict, from 0 to 1, beside a fused score, which runs to about 1
-SUREST_LOGIT = 6.0
+SUREST_LOGIT = 6.0  # of the cross-encoder
 WIDENING = 4
 COPIES_NAMED = 20
 
@@ -34,7 +38,9 @@ class Hit(Citation):
     """`score` orders the hits of one search. `relevance`, from 0 to 1, compares across searches.
 
     The other scores are each leg's own, where it ran and had one. `copies` are other documents with this passage.
-    `newer_version` is a later version of the document that does not answer, with its `newer_status`.
+    `missing` are the query's names, numbers and periods that the passage and its document lack.
+    `newer_version` is a later version of the document that does not answer, with its `newer_status`. A newer file
+    that was refused has only the status. With `explain`, `explanation` has the parts whose sum is the score.
     `neighbours` are the chunks around it, if the search asked for `context`.
     """
 
@@ -44,15 +50,17 @@ class Hit(Citation):
     sparse_score: float | None = None
     visual_score: float | None = None
     rerank_score: float | None = None
+    missing: tuple[str, ...] = ()
     copies: tuple[Copy, ...] = ()
     newer_version: int | None = None
     newer_status: str | None = None
     neighbours: tuple[Neighbour, ...] | None = None
+    explanation: dict[str, float] | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Answer:
-    """`note` says why there are no hits, or that a leg could not run."""
+    """`note` says why there are no hits, that a leg could not run, or that a spelling was corrected."""
 
     hits: list[Hit]
     note: str | None = None
@@ -62,12 +70,13 @@ class Answer:
 class Shortlist:
     """The hits to show or to rerank. `passages` are what the cross-encoder reads, and are empty for scan pages.
 
-    `best_relevance` is that of the best candidate before `min_relevance` was applied, if there was one.
+    `refused` says how near the best candidate came, if `min_relevance` was applied to any.
     """
 
     hits: list[Hit]
-    passages: list[str]
-    best_relevance: float | None
+    passages: Sequence[str] = ()
+    corrected: Corrected = field(default_factory=dict)
+    refused: str | None = None
 
 
 def search(
@@ -94,7 +103,9 @@ def search(
     except UndefinedTable:  # a library switched to its next generation meanwhile
         found = at_one_moment()
     hits = final_hits(found, query, settings, store.settings)
-    notes = [] if hits else [_why_nothing(indexes, query, settings, keep, found.best_relevance)]
+    corrections = dict(pair for hit in hits[::-1] for pair in corrections_in(query, hit.content, found.corrected))
+    notes = [f"{typed!r} was not found, so {shown!r} was searched for" for typed, shown in corrections.items()]
+    notes += [] if hits else [found.refused or _why_nothing(indexes, query, settings, keep)]
     return Answer(hits, "; ".join([*notes, *query.failures.values()]) or None)
 
 
@@ -113,19 +124,39 @@ def shortlist(db: Db, indexes: Sequence[LibraryIndex], query: Query, settings: S
     wanted = max(settings.top_k, RERANKED) if settings.rerank else settings.top_k
     certain = wanted
     while True:
-        found = gather(db, indexes, query, settings, certain)
-        candidates = ranked(found, query, settings)
-        if len(candidates) >= wanted or all(each.is_complete for each in found):
+        found = retrieve(db, indexes, query, settings, certain)
+        if not (candidates := found.candidates):
+            return Shortlist([])
+        features = features_of(found, query)
+        parts = score_parts(candidates, features, settings)
+        scores = np.sum(list(parts.values()), axis=0)
+        order = diversified(candidates, scores, settings)
+        if len(order) >= wanted or found.is_complete:
             break
         certain *= WIDENING  # copies of one passage, or children of one parent, took the places
-    best_relevance = None
-    if settings.min_relevance:
-        relevances = [relevance(each, query) for each in candidates]
-        best_relevance = max(relevances, default=None)
-        candidates = [each for each, its in zip(candidates, relevances, strict=True) if its >= settings.min_relevance]
-    best = candidates[:wanted]
-    hits = _hits(db, indexes, best, query, settings.context)
-    return Shortlist(hits, _passages(best) if settings.rerank else [], best_relevance)
+
+    least, corrected = settings.min_relevance or 0.0, found.sparse.corrected if found.sparse else {}
+    relevance = relevances(candidates, features, query, bool(found.sparse)).tolist()
+    nearest = max(order, key=relevance.__getitem__)
+    rows = [row for row in order if relevance[row] >= least or row == nearest] if least else order[:wanted]
+    lacking = dict(zip(rows, _missing(db, indexes, [candidates[row] for row in rows], query, corrected), strict=True))
+    relevance = [each * NEAR_MISS if lacking.get(row) else each for row, each in enumerate(relevance)]
+    rows = [row for row in rows if relevance[row] >= least][:wanted]
+    hits = [
+        replace(
+            hit,
+            score=float(scores[row]),
+            relevance=relevance[row],
+            sparse_score=float(features["bm25"][row]) or None,
+            missing=lacking[row],
+            explanation={name: float(p[row]) for name, p in parts.items() if p[row]} if settings.explain else None,
+        )
+        for row, hit in zip(rows, _cited(db, indexes, [candidates[row] for row in rows], settings.context), strict=True)
+    ]
+    passages = [_passage(candidates[row].chunk, found.documents) for row in rows if settings.rerank]
+    refused = f"nothing is relevant enough: the nearest passage has {relevance[nearest]:.2f}, below min_relevance"
+    lacks = f", and lacks {', '.join(lacking[nearest])}" if lacking.get(nearest) else ""
+    return Shortlist(hits, passages, corrected, refused + lacks if least else None)
 
 
 def final_hits(found: Shortlist, query: Query, settings: SearchSettings, models: Settings) -> list[Hit]:
@@ -140,10 +171,13 @@ def final_hits(found: Shortlist, query: Query, settings: SearchSettings, models:
     for place, score in zip(readable, rerank(query.text, [found.passages[n] for n in readable], models), strict=True):
         hits[place] = replace(hits[place], rerank_score=score)
     prose = [place for place in readable if not hits[place].table_json]
-    weight = RERANK_WEIGHT * (1.0 if settings.is_weighted else max((abs(hit.score) for hit in hits), default=1.0))
+    # The model's scores are logits too. In other scores, the surest verdict is worth half of the best.
+    weight = SUREST_LOGIT if settings.is_weighted else max((abs(hit.score) for hit in hits), default=1.0) / 2
     ordered = sorted((hits[n] for n in prose), key=lambda hit: -hit.score - weight * _verdict(hit.rerank_score or 0))
     for place, hit in zip(prose, ordered, strict=True):
-        hits[place] = replace(hit, score=found.hits[place].score)  # so that the scores still fall
+        score = found.hits[place].score  # so that the scores still fall
+        explanation = hit.explanation and hit.explanation | {"rerank": score - hit.score}
+        hits[place] = replace(hit, score=score, explanation=explanation)
     return hits[: settings.top_k]
 
 
@@ -153,10 +187,25 @@ def _verdict(probability: float) -> float:
     return math.log(probability / (1 - probability)) / SUREST_LOGIT
 
 
-def _hits(db: Db, indexes: Sequence[LibraryIndex], best: Sequence[Candidate], query: Query, context: int) -> list[Hit]:
-    cited = {each.id: each.found.textless[each.id][1] for each in best if each.id in each.found.textless}
+def _missing(
+    db: Db, indexes: Sequence[LibraryIndex], shown: Sequence[Candidate], query: Query, corrected: Corrected
+) -> list[tuple[str, ...]]:
+    """A scan page may show any word, so it lacks none."""
+    terms = {term for each in query.specifics for term in each.terms}
+    held = defaultdict(set)
+    for library, index in enumerate(indexes):
+        names = {each.chunk.name_id for each in shown if each.library == library and each.chunk.content}
+        for name, term in Reader(db, index.generation, index.filter).held(names, terms) if index.generation else ():
+            held[name].add(term)
+    chunks = (each.chunk for each in shown)
+    return [missing(query, chunk.content, held[chunk.name_id], corrected) if chunk.content else () for chunk in chunks]
+
+
+def _cited(db: Db, indexes: Sequence[LibraryIndex], best: Sequence[Candidate], context: int) -> list[Hit]:
+    """Return the candidates as hits that are not yet scored."""
+    cited = {each.chunk.id: each.citation for each in best if each.citation}
     names = [index.library.name for index in indexes]
-    cited |= citations.by_ids(db, names, [each.id for each in best if each.id not in cited])
+    cited |= citations.by_ids(db, names, [each.chunk.id for each in best if not each.citation])
     passages = [citation for citation in cited.values() if citation.content]
     copies = [
         (index.library.name, citations.copies(db, index.generation, index.filter, passages, COPIES_NAMED))
@@ -166,15 +215,14 @@ def _hits(db: Db, indexes: Sequence[LibraryIndex], best: Sequence[Candidate], qu
     newer = citations.newer_versions(db, {citation.document_id for citation in cited.values()})
     hits = []
     for each in best:
-        citation = cited[each.id]
+        citation = cited[each.chunk.id]
         newer_version, newer_status = newer.get(citation.document_id, (None, None))
         others = (Copy(library, name) for library, by_id in copies for name in by_id.get(citation.chunk_id, ()))
         hit = Hit(
             **{field.name: getattr(citation, field.name) for field in fields(Citation)},
-            score=each.score,
-            relevance=relevance(each, query),
-            vector_score=each.cosine,
-            sparse_score=each.bm25,
+            score=0.0,
+            relevance=0.0,
+            vector_score=each.chunk.cosine,
             visual_score=each.max_sim,
             copies=tuple(others)[:COPIES_NAMED],
             newer_version=newer_version,
@@ -185,22 +233,14 @@ def _hits(db: Db, indexes: Sequence[LibraryIndex], best: Sequence[Candidate], qu
     return hits
 
 
-def _passages(candidates: Sequence[Candidate]) -> list[str]:
-    """Give each candidate's text with the context that the first stage had: its document's name and its headings."""
-    texts: dict[UUID, ChunkText] = {}
-    for found in {id(each.found): each.found for each in candidates}.values():
-        if found.reader:
-            texts |= found.reader.texts([each.id for each in candidates if each.found is found])
-    return ["\n".join(filter(None, texts.get(each.id, ()))) for each in candidates]
+def _passage(chunk: ChunkEvidence, documents: Mapping[int, DocumentEvidence]) -> str:
+    """Give the cross-encoder the context that the first stage had: the document's name and the headings."""
+    return chunk.content and "\n".join(filter(None, (documents[chunk.name_id].name, chunk.headings, chunk.content)))
 
 
-def _why_nothing(
-    indexes: Sequence[LibraryIndex], query: Query, settings: SearchSettings, keep: Filter, best_relevance: float | None
-) -> str:
+def _why_nothing(indexes: Sequence[LibraryIndex], query: Query, settings: SearchSettings, keep: Filter) -> str:
     if not indexes:
         return "no library is in scope; bind one, or lower min_priority"
-    if best_relevance is not None:
-        return f"nothing is relevant enough: the best passage has {best_relevance:.2f}, below min_relevance"
     if settings.mode == "visual" and not any(index.visual_models for index in indexes):
         return "no scan page has been encoded; set visual=true on the library and run `kp backfill`"
     if not any(index.generation or index.visual_models for index in indexes):

@@ -151,15 +151,25 @@ def neighbours(db: Db, hit: Citation, reach: int) -> list[Neighbour]:
     return all_of(Neighbour, db.execute(query, {"document": hit.document_id, "chunk": hit.chunk_id, "reach": reach}))
 
 
-def newer_versions(db: Db, document_ids: Collection[int]) -> Mapping[int, tuple[int, str]]:
-    """Return the number and status of the newest live version above each of these, where there is one."""
-    query = """
-        SELECT d.id, newer.id AS newer_id FROM kp.documents d, LATERAL (
+def newer_versions(db: Db, document_ids: Collection[int]) -> Mapping[int, tuple[int | None, str]]:
+    """Return the number and status of the newest live version above each of these, where there is one.
+
+    A newer file that was refused, alone or with its archive, has no number.
+    """
+    query = r"""
+        SELECT d.id, (
             SELECT id FROM kp.documents WHERE name_id = d.name_id AND version > d.version AND retired_at IS NULL
             ORDER BY version DESC LIMIT 1
-        ) newer WHERE d.id = ANY(%s)
+        ) AS newer_id, EXISTS (
+            SELECT FROM kp.seen_files f
+            WHERE f.library_id = d.library_id AND f.name IN (d.name, substring(d.name, '(?i)^(.*?\.zip)/'))
+              AND f.error IS NOT NULL AND f.uri = d.source AND (f.name <> d.name OR f.sha = d.blob_sha)
+        ) AS is_refused
+        FROM kp.documents d WHERE d.id = ANY(%s)
     """
-    above = {row["newer_id"]: row["id"] for row in db.execute(query, [list(document_ids)])}
+    found = db.execute(query, [list(document_ids)]).fetchall()
+    above = {row["newer_id"]: row["id"] for row in found if row["newer_id"]}
     query = "SELECT id, version, status FROM kp.document_states WHERE id = ANY(%s)"
     rows = db.execute(query, [list(above)]).fetchall() if above else []
-    return {above[row["id"]]: (row["version"], row["status"]) for row in rows}
+    refused = {row["id"]: (None, "rejected") for row in found if row["is_refused"]}
+    return {**refused, **{above[row["id"]]: (row["version"], row["status"]) for row in rows}}

@@ -116,12 +116,9 @@ def _strays(generation: Generation) -> list[sql.Composed]:
         """
     ).format(id=generation.id)
     unnamed = sql.SQL("name_id NOT IN (SELECT name_id FROM kp.documents WHERE is_current)")
-    context = [
-        sql.SQL("{} WHERE generation_id = {} AND {}").format(sql.Identifier("kp", table), generation.id, unnamed)
-        for table in ("page_rows", "identity_terms")
-    ]
+    identity = sql.SQL("kp.identity_terms WHERE generation_id = {} AND {}").format(generation.id, unnamed)
     rows = [sql.SQL("{} WHERE {}").format(generation.table, unnamed)] if generation.dimension else []
-    return [chunks, *context, *rows]
+    return [chunks, identity, *rows]
 
 
 def task_states(db: Db, keys: Sequence[str], kind: str, stage: str, horizon: Mark) -> dict[str, tuple[str, str | None]]:

@@ -1,35 +1,29 @@
-"""Writes what search knows about a chunk beyond its own text: its page's row, and its document's identity."""
+"""Writes what search knows about a chunk beyond its own text: its placing, and its document's identity."""
 
-from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from uuid import UUID
 
-import numpy as np
-from pgvector import HalfVector
+from psycopg import sql
 
+from knowledge_pipeline.store import generations
 from knowledge_pipeline.store.database import Db
-from knowledge_pipeline.store.vectors import Vector, with_vectors
-
-MAX_TERM_COUNT = 2**15 - 1
-
-PageChunk = tuple[UUID, Mapping[int, int], Vector]
+from knowledge_pipeline.store.generations import Generation
 
 
 class Field(IntEnum):
-    """Where a term of a document's identity stands. The numbers are stored, and the surer fields come first."""
+    """Where a term of a document's identity stands. The numbers are stored."""
 
     LABEL = 1  # its name, its folders and its tags
     TITLE = 2  # its title and subject
-    OPENING = 3  # its first lines
+    OPENING = 3  # the names and numbers in its first lines, and their short forms
+    YEAR = 4  # the year that it is of
 
 
 @dataclass(frozen=True, slots=True)
 class Placing:
-    """Where a chunk stands in its document. Chunks with the same `page_row` lend each other evidence."""
+    """Where a chunk stands in its document."""
 
-    page_row: int
     page_labels: Sequence[str | None] = ()
     is_minor: bool = False
     heading: Collection[int] = ()  # the terms of its section's title
@@ -44,45 +38,30 @@ class Context:
 
 
 def clear(db: Db, generation_id: int, name_id: int) -> None:
-    db.execute("DELETE FROM kp.page_rows WHERE generation_id = %s AND name_id = %s", [generation_id, name_id])
     db.execute("DELETE FROM kp.identity_terms WHERE generation_id = %s AND name_id = %s", [generation_id, name_id])
 
 
-def add_identity(db: Db, generation_id: int, name_id: int, identity: Mapping[Field, Collection[int]]) -> None:
+def add_identity(db: Db, generation: Generation, name_id: int, identity: Mapping[Field, Collection[int]]) -> None:
+    """Store each term with the number of the document's search rows that hold it."""
     rows = [(term, int(where)) for where, terms in identity.items() for term in terms]
     query = """
         INSERT INTO kp.identity_terms
-        SELECT %s, term, %s, field FROM unnest(%b::bigint[], %b::smallint[]) AS given(term, field)
+        SELECT %(generation)s, term, %(name)s, field, coalesce(mentions, 0),
+            (SELECT count(*) FROM {0} WHERE name_id = %(name)s)
+        FROM unnest(%(terms)b::bigint[], %(fields)b::smallint[]) AS given(term, field) LEFT JOIN (
+            SELECT unnest(term_ids) AS term, count(*) AS mentions FROM {0} WHERE name_id = %(name)s GROUP BY 1
+        ) counted USING (term)
     """
-    db.execute(query, [generation_id, name_id, [term for term, _ in rows], [where for _, where in rows]])
+    values = {"terms": [term for term, _ in rows], "fields": [where for _, where in rows], "name": name_id}
+    db.execute(sql.SQL(query).format(generation.table), values | {"generation": generation.id}, prepare=False)
 
 
 def relabel(db: Db, document_id: int, terms: Collection[int]) -> None:
     """Replace the terms of a document's name and tags, in each generation that holds its chunks."""
     query = "SELECT DISTINCT generation_id, name_id FROM kp.chunks WHERE document_id = %s"
     for row in db.execute(query, [document_id]).fetchall():
-        query = "DELETE FROM kp.identity_terms WHERE generation_id = %s AND name_id = %s AND field = %s"
-        db.execute(query, [row["generation_id"], row["name_id"], int(Field.LABEL)])
-        add_identity(db, row["generation_id"], row["name_id"], {Field.LABEL: terms})
-
-
-def add_pages(db: Db, generation_id: int, name_id: int, pages: Iterable[tuple[int, Sequence[PageChunk]]]) -> None:
-    """Store a row for each page, given its number and the id, term counts and vector of each of its chunks."""
-    with with_vectors(db).cursor().copy("COPY kp.page_rows FROM STDIN (FORMAT BINARY)") as copy:
-        copy.set_types(["int8", "int8", "int4", "int4", "uuid[]", "int8[]", "int2[]", "halfvec"])
-        for number, chunks in pages:
-            counts: Counter[int] = Counter()
-            for _, terms, _ in chunks:
-                counts.update(terms)
-            # A long chunk says more about its page than a scrap does. The mean is not scaled to unit length,
-            # which would favour pages of many chunks: its product with a query is the mean of their cosines.
-            weights = [np.sqrt(1 + sum(terms.values())) for _, terms, _ in chunks]
-            embedding = HalfVector(np.average([vector for _, _, vector in chunks], axis=0, weights=weights))
-            ids = [chunk_id for chunk_id, _, _ in chunks]
-            copy.write_row((generation_id, name_id, number, counts.total(), ids, *term_arrays(counts), embedding))
-
-
-def term_arrays(counts: Mapping[int, int]) -> tuple[list[int], list[int]]:
-    """Return the term ids in order, since scoring looks a term up by bisection, and their counts."""
-    terms = sorted(counts)
-    return terms, [min(counts[term], MAX_TERM_COUNT) for term in terms]
+        generation = generations.get(db, row["generation_id"])
+        if generation and generations.hold(db, generation):
+            query = "DELETE FROM kp.identity_terms WHERE generation_id = %s AND name_id = %s AND field = %s"
+            db.execute(query, [generation.id, row["name_id"], int(Field.LABEL)])
+            add_identity(db, generation, row["name_id"], {Field.LABEL: terms})

@@ -1,4 +1,4 @@
-"""Reads the evidence that ranks a search's candidates: their term counts, their pages and their documents."""
+"""Reads the evidence that ranks a search's candidates: their term counts, their text and their documents."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -24,102 +24,73 @@ COUNTS = sql.SQL("ARRAY(SELECT {} FROM unnest(%(terms)b::bigint[]) AS term)").fo
 
 
 class ChunkEvidence(NamedTuple):
-    """`phrases` counts the quoted phrases that it holds. Chunks that show the same text have the same `digest`."""
+    """`phrases` counts the quoted phrases that it holds. Chunks that show the same text have the same `digest`.
 
-    chunk_id: UUID
-    name_id: int
-    page_row: int | None
-    length: int
-    counts: list[int]
-    heading_terms: list[int] | None
-    cosine: float | None
-    focused_cosine: float | None
-    is_minor: bool
-    is_table: bool
-    is_fragment: bool  # neither a table nor text that ends a sentence
-    phrases: int
-    digest: int
+    `focused_cosine` is to the query without the name of the document that it asks about. A scan page has the defaults.
+    """
 
-
-class PageEvidence(NamedTuple):
-    """`cosine` is the mean of the focused cosines of its chunks."""
-
-    name_id: int
-    page_row: int
-    length: int
-    counts: list[int]
-    cosine: float | None
+    id: UUID
+    name_id: int = 0
+    ordinal: int = 0
+    length: int = 0
+    counts: Sequence[int] = ()
+    heading_terms: Sequence[int] = ()
+    cosine: float | None = None
+    focused_cosine: float | None = None
+    is_minor: bool = False
+    is_table: bool = False
+    phrases: int = 0
+    digest: int | None = None
+    headings: str | None = None
+    content: str = ""
 
 
-class ChunkText(NamedTuple):
-    """A chunk's text, and the context that it is searched in."""
+class DocumentEvidence(NamedTuple):
+    """`name` is masked if its library masks."""
 
-    document_name: str
-    headings: str | None
-    content: str
+    name: str
+    chunks: int
 
 
 class IdentityTerm(NamedTuple):
+    """`mentions` of the document's `chunks` hold the term. `passes` says whether the document passes the filter."""
+
     term_id: int
     name_id: int
     field: Field
+    mentions: int
+    chunks: int
+    passes: bool
 
 
 @dataclass(frozen=True, slots=True)
 class Reader:
-    """Reads one generation for one query, and only what passes the filter. `phrases` are regular expressions.
-
-    `focused` is the query's vector with less weight on the name of the document that it asks about.
-    """
+    """Reads one generation, and only what passes the filter."""
 
     db: Db
     generation: Generation
     filter: Filter
-    terms: Sequence[int]
-    phrases: Sequence[str]
-    vector: Vector | None = None
-    focused: Vector | None = None
 
-    def chunks(self, ids: Collection[UUID]) -> list[ChunkEvidence]:
+    def chunks(
+        self, ids: Collection[UUID], terms: Sequence[int], phrases: Sequence[str], vectors: Sequence[Vector | None]
+    ) -> list[ChunkEvidence]:
+        """`phrases` are regular expressions. `vectors` are the query's own and its focused one."""
         query = """
-            SELECT chunk_id, s.name_id, page_row, length, {counts}, heading_terms,
-                -(embedding <#> %(vector)b::vector), -(embedding <#> %(focused)b::vector),
-                is_minor, table_json IS NOT NULL, table_json IS NULL AND right(content, 3) !~ '[.!?。！？]\\W*$',
+            SELECT chunk_id, s.name_id, ordinal, length, {counts}, coalesce(heading_terms, '{{}}'),
+                -(embedding <#> (SELECT %(vector)b::vector::halfvec)),
+                -(embedding <#> (SELECT %(focused)b::vector::halfvec)),
+                is_minor, table_json IS NOT NULL,
                 (SELECT count(*) FROM unnest(%(phrases)s::text[]) AS phrase WHERE content ~ phrase),
-                kp.digest(coalesce(parent_text, content))
+                kp.digest(coalesce(parent_text, content)), coalesce(preamble, section_title), content
             FROM (
                 SELECT chunk_id, name_id, length, embedding, term_ids || '{{}}' AS ids, term_counts || '{{}}' AS counts
                 FROM {table} WHERE chunk_id = ANY(%(ids)b::uuid[]) AND {on_chunks} OFFSET 0
             ) s, LATERAL (SELECT * FROM kp.chunks WHERE generation_id = %(generation)s AND id = chunk_id OFFSET 0) c
+            ORDER BY s.name_id, ordinal
         """
-        return list(map(ChunkEvidence._make, self._rows(query, ids=list(ids)))) if ids else []
-
-    def texts(self, ids: Collection[UUID]) -> dict[UUID, ChunkText]:
-        query = """
-            SELECT c.id, d.name, coalesce(preamble, section_title), content
-            FROM kp.chunks c JOIN kp.documents d ON d.id = c.document_id
-            WHERE generation_id = %(generation)s AND c.id = ANY(%(ids)b::uuid[])
-        """
-        return {chunk: ChunkText(*text) for chunk, *text in self._rows(query, ids=list(ids))}
-
-    def pages(self, keys: Collection[tuple[int, int]]) -> list[PageEvidence]:
-        """Read the pages that have these keys, each a `name_id` and a `page_row`."""
-        names, rows = [name for name, _ in keys], [row for _, row in keys]
-        condition = "(name_id, page_row) IN (SELECT * FROM unnest(%(names)b::bigint[], %(rows)b::integer[]))"
-        return self._pages(condition, names=names, rows=rows) if keys else []
-
-    def pages_of(self, names: Collection[int], at_most: int) -> list[PageEvidence]:
-        """Read the first pages of each of these documents."""
-        condition = "name_id = ANY(%(names)b::bigint[]) AND page_row < %(at_most)s"
-        return self._pages(condition, names=list(names), at_most=at_most) if names else []
-
-    def chunks_on(self, keys: Collection[tuple[int, int]]) -> list[UUID]:
-        query = """
-            SELECT unnest(chunk_ids) FROM kp.page_rows WHERE generation_id = %(generation)s
-            AND (name_id, page_row) IN (SELECT * FROM unnest(%(names)b::bigint[], %(rows)b::integer[]))
-        """
-        names, rows = [name for name, _ in keys], [row for _, row in keys]
-        return [chunk for (chunk,) in self._rows(query, names=names, rows=rows)] if keys else []
+        values = {"ids": list(ids), "terms": list(terms), "phrases": list(phrases)}
+        found = self._rows(query, **values, vector=vectors[0], focused=vectors[1]) if ids else []
+        return list(map(ChunkEvidence._make, found))
 
     def with_phrase(self, phrase: str, terms: Collection[int], limit: int) -> list[UUID]:
         """Find chunks that hold the phrase. Any such chunk has all the `terms`, which the index looks up."""
@@ -166,34 +137,37 @@ class Reader:
         return dict(self._rows(query, **values, limit=limit))
 
     def identities(self, terms: Collection[int], at_most: int) -> list[IdentityTerm]:
-        """Find the documents whose identity has each term: up to `at_most` for a term, the surest fields first."""
+        """Find the readable documents whose identity has each term: up to `at_most` rows for a term."""
         query = """
-            SELECT term, name_id, field FROM unnest(%(asked)b::bigint[]) AS term, LATERAL (
-                SELECT name_id, field FROM kp.identity_terms
-                WHERE generation_id = %(generation)s AND term_id = term AND {on_documents}
-                ORDER BY field, name_id LIMIT %(at_most)s
+            SELECT term, name_id, field, mentions, chunks, {on_documents}
+            FROM unnest(%(terms)b::bigint[]) AS term, LATERAL (
+                SELECT name_id, field, mentions, chunks FROM kp.identity_terms
+                WHERE generation_id = %(generation)s AND term_id = term AND {readable} LIMIT %(at_most)s
             ) named
         """
-        return list(map(IdentityTerm._make, self._rows(query, asked=list(terms), at_most=at_most)))
+        return list(map(IdentityTerm._make, self._rows(query, terms=list(terms), at_most=at_most)))
 
     def identities_of(self, names: Collection[int], terms: Collection[int]) -> list[IdentityTerm]:
         query = """
-            SELECT term_id, name_id, field FROM kp.identity_terms
-            WHERE generation_id = %(generation)s AND term_id = ANY(%(asked)b::bigint[])
+            SELECT term_id, name_id, field, mentions, chunks, true FROM kp.identity_terms
+            WHERE generation_id = %(generation)s AND term_id = ANY(%(terms)b::bigint[])
               AND field = ANY(%(fields)s::smallint[]) AND name_id = ANY(%(names)b::bigint[])
         """
-        values = {"asked": list(terms), "names": list(names), "fields": list(map(int, Field))}
+        values = {"terms": list(terms), "names": list(names), "fields": list(map(int, Field))}
         return list(map(IdentityTerm._make, self._rows(query, **values))) if names and terms else []
 
-    def _pages(self, condition: str, **values: object) -> list[PageEvidence]:
-        query = f"""
-            SELECT name_id, page_row, length, {{counts}}, -(embedding <#> (SELECT %(focused)b::vector::halfvec)) FROM (
-                SELECT name_id, page_row, length, embedding,
-                    term_ids || '{{{{}}}}' AS ids, term_counts || '{{{{}}}}' AS counts
-                FROM kp.page_rows WHERE generation_id = %(generation)s AND {condition} OFFSET 0
-            ) unpacked
+    def held(self, names: Collection[int], terms: Collection[int]) -> list[tuple[int, int]]:
+        """Return each pair of a `name_id` and a term in which the document has the term, in any chunk or label."""
+        query = """
+            SELECT name, term FROM unnest(%(names)b::bigint[]) AS name, unnest(%(terms)b::bigint[]) AS term
+            WHERE EXISTS (
+                SELECT FROM kp.identity_terms WHERE generation_id = %(generation)s AND term_id = term
+                AND field = ANY(%(fields)s::smallint[]) AND name_id = name
+            ) OR EXISTS (SELECT FROM kp.terms WHERE generation_id = %(generation)s AND term_id = term)
+                AND (SELECT true FROM {table} WHERE name_id = name AND term_ids @> ARRAY[term] LIMIT 1)
         """
-        return list(map(PageEvidence._make, self._rows(query, **values)))
+        values = {"names": list(names), "terms": list(terms), "fields": list(map(int, Field))}
+        return self._rows(query, **values) if names and terms else []
 
     def _rows(self, query: str, **values: object) -> list[tuple[Any, ...]]:
         statement = sql.SQL(query).format(
@@ -201,12 +175,20 @@ class Reader:
             counts=COUNTS,
             on_chunks=self.filter.on_chunks(),
             on_documents=self.filter.on_documents(),
+            readable=Filter(groups=self.filter.groups).on_documents(),  # its one parameter is the filter's first
         )
-        values |= self.filter.parameters(self.generation.library_id)
-        values |= {"generation": self.generation.id, "terms": list(self.terms), "phrases": list(self.phrases)}
-        vectors = {"vector": self.vector, "focused": self.focused}
+        values |= self.filter.parameters(self.generation.library_id) | {"generation": self.generation.id}
         with with_vectors(self.db).cursor(row_factory=tuple_row, binary=True) as cursor:
-            return cursor.execute(statement, values | vectors, prepare=False).fetchall()
+            return cursor.execute(statement, values, prepare=False).fetchall()
+
+
+def documents_of(db: Db, names: Collection[int]) -> dict[int, DocumentEvidence]:
+    query = """
+        SELECT name_id, shown_name, (summary -> 'chunks')::integer AS chunks FROM kp.documents
+        WHERE name_id = ANY(%b::bigint[]) AND is_current
+    """
+    rows = db.execute(query, [list(names)], prepare=False)
+    return {row["name_id"]: DocumentEvidence(row["shown_name"], row["chunks"]) for row in rows}
 
 
 def names_in_scope(db: Db, library_id: int, keep: Filter, limit: int) -> list[int]:

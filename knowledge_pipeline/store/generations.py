@@ -11,7 +11,6 @@ from knowledge_pipeline.settings import EmbeddingProfile
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.rows import all_of, column, first_of, jsonb, scalar
 
-HNSW_MAX_DIMENSION = 2_000
 HNSW_MAX_HALF_DIMENSION = 4_000
 MAX_DIMENSION = 16_000  # of pgvector's type
 
@@ -26,17 +25,13 @@ class Hnsw:
     oversampling: int  # a coarser index is asked for more rows, which are then scored exactly
 
 
-FULL = Hnsw(sql.SQL("{0}"), sql.SQL("vector_ip_ops"), sql.SQL("<#>"), 1)
 HALF = Hnsw(sql.SQL("({0}::halfvec({1}))"), sql.SQL("halfvec_ip_ops"), sql.SQL("<#>"), 1)
 BINARY = Hnsw(sql.SQL("(binary_quantize({0})::bit({1}))"), sql.SQL("bit_hamming_ops"), sql.SQL("<~>"), 8)
 
 
 @dataclass(frozen=True, slots=True)
 class Generation:
-    """`late` says that its vectors are pooled by span. It has no table while `dimension` is None.
-
-    Its vectors are stored in half precision, unless format 0001 made its table.
-    """
+    """`late` says that its vectors are pooled by span. It has no table while `dimension` is None."""
 
     id: int
     library_id: int
@@ -46,15 +41,10 @@ class Generation:
     dimension: int | None
     row_count: int
     total_length: int
-    is_half: bool
 
     @property
     def profile_key(self) -> str:
         return self.key.partition(":")[0]
-
-    @property
-    def tokenizer_version(self) -> int:
-        return int(self.key.rpartition(":")[2])
 
     @property
     def table(self) -> sql.Identifier:
@@ -62,10 +52,7 @@ class Generation:
 
     @property
     def hnsw(self) -> Hnsw:
-        dimension = self.dimension or 0
-        if not self.is_half and dimension <= HNSW_MAX_DIMENSION:
-            return FULL
-        return HALF if dimension <= HNSW_MAX_HALF_DIMENSION else BINARY
+        return HALF if (self.dimension or 0) <= HNSW_MAX_HALF_DIMENSION else BINARY
 
     def indexed(self, vector: sql.Composable) -> sql.Composed:
         return self.hnsw.operand.format(vector, self.dimension)
@@ -142,7 +129,7 @@ def create_table(db: Db, generation: Generation, dimension: int) -> Generation:
 
 
 def drop(db: Db, generation: Generation) -> None:
-    for table in ("chunks", "terms", "page_rows", "identity_terms"):
+    for table in ("chunks", "terms", "identity_terms"):
         query = sql.SQL("DELETE FROM {} WHERE generation_id = %s").format(sql.Identifier("kp", table))
         db.execute(query, [generation.id])
     db.execute("DELETE FROM kp.generations WHERE id = %s", [generation.id])

@@ -3,24 +3,24 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
 from uuid import UUID
 
 from pgvector import HalfVector
 from psycopg import sql
 
 from knowledge_pipeline.document import BlockPart, Box, Chunk
-from knowledge_pipeline.store.context import Context, Placing, add_identity, add_pages, clear, term_arrays
+from knowledge_pipeline.store.context import Context, Placing, add_identity, clear
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.generations import Generation
 from knowledge_pipeline.store.rows import all_of, jsonb
 from knowledge_pipeline.store.vectors import Vector, with_vectors
 
+MAX_TERM_COUNT = 2**15 - 1
 CHUNK_COLUMN_TYPES = (
     *("int8", "uuid", "int8", "int8", "int4"),
     *("text", "text", "text", "int4", "int4"),
     *("text", "jsonb", "jsonb", "jsonb", "bool", "text", "text"),
-    *("text[]", "int4", "bool", "int8[]"),
+    *("text[]", "bool", "int8[]"),
 )
 
 
@@ -76,19 +76,14 @@ def write_entries(
     """Replace a name's rows, and return the change that the caller must make to the statistics.
 
     Search rows that stay the same are left alone, because an insert into the graph is the costly part.
-    Without a context, each chunk is a page of its own.
     """
     db.execute("DELETE FROM kp.chunks WHERE generation_id = %s AND name_id = %s", [generation.id, name_id])
     clear(db, generation.id, name_id)
     if generation.dimension is None:
         return Change()
+    context = context or Context({}, [Placing()] * len(entries))
     if entries:
-        context = context or Context({}, [Placing(number) for number in range(len(entries))])
-        placed = list(zip(entries, context.placings, strict=True))
-        _copy_chunks(db, generation, name_id, document_id, placed)
-        add_identity(db, generation.id, name_id, context.identity)
-        pages = groupby(placed, lambda pair: pair[1].page_row)
-        add_pages(db, generation.id, name_id, ((row, [(e.id, e.terms, e.vector) for e, _ in on]) for row, on in pages))
+        _copy_chunks(db, generation, name_id, document_id, list(zip(entries, context.placings, strict=True)))
 
     query = sql.SQL("SELECT chunk_id, passage, chunk_type, kind FROM {} WHERE name_id = %s").format(generation.table)
     held = {tuple(row.values()) for row in db.execute(query, [name_id])}
@@ -97,6 +92,8 @@ def write_entries(
     removed = db.execute(query, [[identity[0] for identity in held - wanted.keys()]]).fetchall()
     added = [entry for identity, entry in wanted.items() if identity not in held]
     _copy_search_rows(db, generation, name_id, added)
+    if entries:
+        add_identity(db, generation, name_id, context.identity)
 
     frequencies = Counter(term for entry in added for term in entry.terms)
     frequencies.subtract(term for row in removed for term in row["term_ids"])
@@ -114,18 +111,19 @@ def _copy_chunks(
             keys = (generation.id, entry.id, name_id, document_id, ordinal)
             citation = (chunk.chunk_type, chunk.content, chunk.section_title, chunk.page_from, chunk.page_to)
             structure = (chunk.parent_text, jsonb(chunk.table), jsonb(chunk.boxes), jsonb(chunk.parts), chunk.ocr)
-            place = ([*placing.page_labels], placing.page_row, placing.is_minor, [*placing.heading])
+            place = ([*placing.page_labels], placing.is_minor, [*placing.heading])
             copy.write_row((*keys, *citation, *structure, chunk.kind, chunk.preamble, *place))
 
 
 def _copy_search_rows(db: Db, generation: Generation, name_id: int, entries: Sequence[Entry]) -> None:
     with with_vectors(db).cursor().copy(sql.SQL("COPY {} FROM STDIN (FORMAT BINARY)").format(generation.table)) as copy:
-        precision = "halfvec" if generation.is_half else "vector"
-        copy.set_types(["uuid", "int8", "int4", "text", "bytea", "int8[]", "int2[]", precision, "text"])
+        copy.set_types(["uuid", "int8", "int4", "text", "bytea", "int8[]", "int2[]", "halfvec", "text"])
         for entry in entries:
-            chunk, length, terms = entry.chunk, sum(entry.terms.values()), term_arrays(entry.terms)
-            vector = HalfVector(entry.vector) if generation.is_half else entry.vector
-            copy.write_row((entry.id, name_id, length, chunk.chunk_type, entry.passage, *terms, vector, chunk.kind))
+            chunk, vector = entry.chunk, HalfVector(entry.vector)
+            keys = (entry.id, name_id, sum(entry.terms.values()), chunk.chunk_type, entry.passage)
+            ids = sorted(entry.terms)  # scoring looks a term up by bisection
+            counts = [min(entry.terms[term], MAX_TERM_COUNT) for term in ids]
+            copy.write_row((*keys, ids, counts, vector, chunk.kind))
 
 
 def shift_statistics(db: Db, generation: Generation, change: Change) -> None:

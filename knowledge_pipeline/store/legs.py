@@ -40,10 +40,11 @@ class Bm25:
 
 @dataclass(frozen=True, slots=True)
 class Rows:
-    """The search rows of a generation that pass a filter."""
+    """The search rows of a generation that pass a filter. With `names`, only those of these documents."""
 
     generation: Generation
     filter: Filter = field(default_factory=Filter)
+    names: Sequence[int] = ()
 
     def dense(self, db: Db, vector: Vector, limit: int) -> Scores:
         """The nearest rows. The graph may run out of rows that pass the filter; an exact scan cannot."""
@@ -53,7 +54,7 @@ class Rows:
                 return found
         return self.dense_exactly(db, vector, limit)
 
-    def dense_exactly(self, db: Db, vector: Vector, limit: int, among: Collection[UUID] | None = None) -> Scores:
+    def dense_exactly(self, db: Db, vector: Vector, limit: int) -> Scores:
         # The negation keeps the planner off the HNSW index.
         query = sql.SQL(
             """
@@ -61,11 +62,9 @@ class Rows:
             ORDER BY score DESC, chunk_id LIMIT %(limit)s
             """
         )
-        return self._scores(with_vectors(db), query, among, vector=vector, limit=limit)
+        return self._scores(with_vectors(db), query, vector=vector, limit=limit)
 
-    def sparse(
-        self, db: Db, bm25: Bm25, limit: int, holding: Holding = (), among: Collection[UUID] | None = None
-    ) -> Scores:
+    def sparse(self, db: Db, bm25: Bm25, limit: int, holding: Holding = ()) -> Scores:
         """Rows by BM25. With `holding`, only those that the GIN index gives for it are scored."""
         # `|| '{}'` unpacks each array once a row, not once a term.
         query = sql.SQL(
@@ -84,7 +83,7 @@ class Rows:
             "holding": sql.SQL(" OR ").join(map(_holds, holding)) if holding else sql.SQL("true"),
         }
         with _by_index(db) if holding else nullcontext():
-            return self._scores(db, query, among, parts, limit=limit, flat=bm25.flat, per_length=bm25.per_length)
+            return self._scores(db, query, parts, limit=limit, flat=bm25.flat, per_length=bm25.per_length)
 
     def frequencies(self, db: Db, terms: Collection[int]) -> dict[int, int]:
         """Count the rows that hold each term. A term that none holds is left out.
@@ -114,7 +113,7 @@ class Rows:
     def _dense_by_graph(self, db: Db, vector: Vector, limit: int) -> Scores:
         generation = self.generation
         # Under a filter, the first rows that pass are often not the nearest ones.
-        asked = (limit if self.filter == Filter() else max(limit, FILTERED_ROWS)) * generation.hnsw.oversampling
+        asked = (limit if self._is_whole else max(limit, FILTERED_ROWS)) * generation.hnsw.oversampling
         query = sql.SQL(
             """
             SELECT chunk_id, -(embedding <#> %(vector)b) AS score
@@ -132,33 +131,34 @@ class Rows:
             [str(min(max(asked, MIN_EF_SEARCH, generation.row_count // ROWS_PER_CANDIDATE), MAX_EF_SEARCH))],
         )
         with _by_index(db):
-            return self._scores(with_vectors(db), query, None, parts, vector=vector, asked=asked, limit=limit)
+            return self._scores(with_vectors(db), query, parts, vector=vector, asked=asked, limit=limit)
+
+    @property
+    def _is_whole(self) -> bool:
+        return self.filter == Filter() and not self.names
 
     def _count(self, db: Db, at_most: int) -> int:
-        if self.filter == Filter():
+        if self._is_whole:
             return min(self.generation.row_count, at_most)
-        query = sql.SQL("SELECT count(*) FROM (SELECT FROM {} LIMIT %(limit)s) few").format(self._rows(None))
+        query = sql.SQL("SELECT count(*) FROM (SELECT FROM {} LIMIT %(limit)s) few").format(self._rows())
         return int(scalar(db.execute(query, self.filter.parameters(self.generation.library_id) | {"limit": at_most})))
 
-    def _rows(self, among: Collection[UUID] | None) -> sql.Composed:
+    def _rows(self) -> sql.Composed:
         conditions = [self.filter.on_chunks()]
-        if among is not None:
-            conditions.append(sql.SQL("chunk_id = ANY(%(among)b::uuid[])"))
+        if self.names:
+            conditions.append(sql.SQL("name_id = ANY({}::bigint[])").format(list(self.names)))
         return sql.SQL("{} WHERE {}").format(self.generation.table, sql.SQL(" AND ").join(conditions))
 
     def _scores(
         self,
         db: Db,
         query: sql.SQL,
-        among: Collection[UUID] | None,
         parts: Mapping[str, sql.Composable] | None = None,
         **values: object,
     ) -> Scores:
-        if among is not None and not among:
-            return {}
-        values |= self.filter.parameters(self.generation.library_id) | {"among": list(among or ())}
+        values |= self.filter.parameters(self.generation.library_id)
         # Never prepared: the best plan depends on the terms and the filter.
-        rows = db.execute(query.format(rows=self._rows(among), **parts or {}), values, prepare=False, binary=True)
+        rows = db.execute(query.format(rows=self._rows(), **parts or {}), values, prepare=False, binary=True)
         return {row["chunk_id"]: row["score"] for row in rows}
 
 

@@ -35,7 +35,7 @@ def test_a_filter_that_keeps_a_hundredth_of_50_000_chunks_still_gives_top_k(stor
         db.execute(graph.format(generation.table.as_string(db)))
         query = Query("pump", store)
         space = (EmbeddingProfile(), False)
-        query.vectors[space, "pump"], query.unrelated[space] = towards, 0.0
+        query.vectors[space, "pump"], query.unrelated[space] = towards, np.zeros((1, len(towards)))
 
         def found(keep, mode):
             hits = shortlist(db, [index_of(db, "large", keep)], query, SearchSettings(mode=mode, top_k=25)).hits
@@ -49,7 +49,9 @@ def test_a_filter_that_keeps_a_hundredth_of_50_000_chunks_still_gives_top_k(stor
             Filter(documents=["rare"]),
             Filter(chunk_types=["table"]),
         ):
-            assert found(keep, "dense") == found(keep, "hybrid") == nearest(range(500))
+            assert found(keep, "dense") == nearest(range(500))
+            assert len(set(found(keep, "hybrid")) & set(nearest(range(500)))) >= 20  # context moves the last few
+            assert len(set(found(keep, "hybrid")) & set(range(500))) == 25
             assert found(keep, "sparse") == list(range(25))
         # Too many to scan at once, so the graph is tried first, and gives up.
         before = scans_of(db, generation, "hnsw")

@@ -72,9 +72,9 @@ def test_a_new_tag_names_its_document_at_once_and_encodes_nothing(store, embeddi
         assert ask(store, "Okapi employees")[0].document_name == tagged
 
 
-def test_a_purge_leaves_no_page_row_or_identity(store):
+def test_a_purge_leaves_no_identity(store):
     put(store, {"a.md": report("Norvik", 1)})
-    left = "SELECT FROM kp.page_rows UNION ALL SELECT FROM kp.identity_terms"
+    left = "SELECT FROM kp.identity_terms"
     assert rows(store, left)
     Library(store, "default").delete("a.md", purge=True)
     assert (rows(store, left), find_flaws(store)) == ([], [])
@@ -91,25 +91,15 @@ def test_a_chunk_gains_from_the_rest_of_its_page(store):
         assert f"is {fee} crowns" in fees[0]
 
 
-def test_five_hits_are_not_five_pieces_of_one_page(store):
-    crowded = "\n\n\n".join(f"Ballast water and ballast tanks. {FILLER.format(n) * 3}" for n in range(6))
-    put(store, {"a.pdf": pdf(crowded, f"Ballast water is tested. {FILLER.format(9) * 3}", FILLER.format(8))})
-    assert {hit.page_from for hit in ask(store, "ballast water", top_k=5)} == {1, 2}
-
-
-def test_a_scrap_and_a_reference_list_rank_below_the_body(store):
+def test_a_reference_list_ranks_below_the_body(store):
+    configure_library(store, "default", {"embedding_profile": EmbeddingProfile()})
     body = "Dredging of the outer channel takes place each spring, when the silt has settled after the winter storms."
     cited = "\n\n".join(
         f"[{n}] A. Berg and C. Dahl. Dredging. Journal of Dredging, 12({n}):1-9, 2019." for n in range(4)
     )
-    put(store, {"a.md": f"# Works\n\n{body} {FILLER.format(1)}\n\n# References\n\n{cited}", "b.md": "Dredging"})
+    put(store, {"a.md": f"# Works\n\n{body} {FILLER.format(1)}\n\n# References\n\n{cited}"})
     assert body in ask(store, "spring dredging")[0].content
     assert body in ask(store, "dredging")[0].content
-
-
-def test_a_short_sentence_is_no_scrap(store):
-    put(store, {"a.md": "Dredging starts in May.", "b.md": "Dredging starts", "c.md": FILLER.format(1)})
-    assert [hit.document_name for hit in ask(store, "dredging starts")] == ["a.md", "b.md", "c.md"]
 
 
 def test_the_row_that_has_all_of_a_query_beats_a_piece_that_has_its_words_apart(store):

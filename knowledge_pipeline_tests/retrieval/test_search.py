@@ -172,16 +172,16 @@ def test_each_parent_comes_once_and_top_k_is_still_filled(store, server, mode):
 
 @pytest.mark.parametrize("mode", MODES)
 def test_a_search_whose_index_is_replaced_under_it_reads_the_new_one(store, server, monkeypatch, mode):
-    name, gather = f"moving-{mode}", search.gather
+    name, retrieve = f"moving-{mode}", search.retrieve
     shelve(store, name, server.profile(), [f"old valve n{n}" for n in range(320)])
 
     def after_a_switch(*arguments):
-        monkeypatch.setattr(search, "gather", gather)
+        monkeypatch.setattr(search, "retrieve", retrieve)
         delete_library(store, name)
         shelve(store, name, server.profile(), ["new valve"])
-        return gather(*arguments)
+        return retrieve(*arguments)
 
-    monkeypatch.setattr(search, "gather", after_a_switch)
+    monkeypatch.setattr(search, "retrieve", after_a_switch)
     assert [hit.content for hit in ask(store, "valve", name, mode=mode).hits] == ["new valve"]
 
 

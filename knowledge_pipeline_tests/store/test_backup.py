@@ -146,11 +146,13 @@ def test_a_released_format_opens_whole_and_can_be_searched_and_changed(store, du
     store.close()
 
 
-def test_the_upgrade_halves_cached_vectors_and_leaves_a_released_index_as_it_is(store, tmp_path):
+def test_the_upgrade_halves_cached_vectors_and_those_of_the_index(store, tmp_path):
     copy = "CREATE TABLE public.before AS SELECT profile, passage, embedding AS whole FROM kp.vectors"
     store = released_store(store, FORMATS / "0001.sql.gz", tmp_path, copy)
     Library(store, "handbook")
     moved = "SELECT embedding::public.vector <-> whole AS by FROM before LEFT JOIN kp.vectors USING (profile, passage)"
     assert 0 < max(row["by"] for row in rows(store, moved)) < 0.001
-    assert {row["is_half"] for row in rows(store, "SELECT is_half FROM kp.generations")} == {False}
+    columns = "SELECT udt_name FROM information_schema.columns WHERE column_name = 'embedding'"
+    assert {row["udt_name"] for row in rows(store, columns)} == {"halfvec"}
+    assert rows(store, "SELECT FROM pg_indexes WHERE tablename ~ '^search_' AND indexdef ~ 'hnsw.*halfvec_ip_ops'")
     store.close()

@@ -67,6 +67,13 @@ def _show(rank: int, hit: dict[str, Any]) -> None:
     say(f"{rank}. {citation(hit)}  [{hit['relevance']:.2f}]")
     if hit["newer_version"]:
         say(f"   A newer version exists: v{hit['newer_version']} is {hit['newer_status']}.")
+    elif hit["newer_status"]:
+        say("   A newer file was refused; see `kp documents`.")
+    if hit["missing"]:
+        say(f"   Not in this document: {', '.join(hit['missing'])}.")
+    if parts := hit.get("explanation"):
+        largest = sorted(parts, key=lambda name: -abs(parts[name]))
+        say(f"   Score {hit['score']:.3g}: " + ", ".join(f"{name} {parts[name]:+.3g}" for name in largest))
     if hit["copies"]:
         say("   Also in: " + ", ".join(f"{copy['library']}/{copy['document_name']}" for copy in hit["copies"]))
     own: dict[str, Any] = {"offset": 0, "content": hit["content"] or "(a scanned page)"}

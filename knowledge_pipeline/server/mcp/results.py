@@ -11,7 +11,8 @@ class Passage:
     """`url` shows it highlighted while `kp up` runs. A table's `boxes` are left out: it has one for each cell.
 
     `relevance` runs from 0 to 1 and compares across queries. `copies` are other documents with this passage.
-    `newer_version` is a later version that is not searchable, so the passage may be out of date.
+    `missing` are the query's names, numbers and periods that its document lacks, so it is about something else.
+    `newer_status` is that of a later version or file that is not searchable, so the passage may be out of date.
     """
 
     citation: str
@@ -32,6 +33,7 @@ class Passage:
     url: str
     score: float | None = None
     relevance: float | None = None
+    missing: tuple[str, ...] = ()
     copies: tuple[Copy, ...] = ()
     newer_version: int | None = None
     newer_status: str | None = None

@@ -154,7 +154,7 @@ class Tools:
         return printed + shift
 
     def _hit(self, hit: Hit, query: str) -> Passage:
-        kept = ("parent_text", "score", "relevance", "copies", "newer_version", "newer_status", "neighbours")
+        kept = ("parent_text", "score", "relevance", "missing", "copies", "newer_version", "newer_status", "neighbours")
         passage = self._passage(hit, pages.page_with_words(hit, query))
         return replace(passage, **{name: getattr(hit, name) for name in kept})
 

@@ -66,7 +66,7 @@ export async function searchScreen(context) {
   const path = workspace ? `/api/v1/workspaces/${encodeURIComponent(workspace)}` : libraryPath(library);
   const { folder = "", where = "", min_relevance, groups } = filters;
   const question = { query: q, mode, folders: listed(folder, ";"), where: listed(where, /[;；]/), min_relevance };
-  const options = { method: "POST", body: question, groups, signal: context.signal };
+  const options = { method: "POST", body: { ...question, explain: true }, groups, signal: context.signal };
   const reply = await request(`${path}/search`, options).catch(
     (error) => void fill(list, h("p.empty.error", error.message)),
   );
@@ -97,18 +97,28 @@ export async function searchScreen(context) {
 
 function card(hit, terms, namesLibrary, open) {
   const scores = Object.entries(SCORES).filter(([key]) => hit[key] != null);
+  const parts = Object.entries(hit.explanation).sort(([, a], [, b]) => Math.abs(b) - Math.abs(a));
   return h(
     "article.card.hit",
     { tabIndex: 0, onclick: open, onkeydown: (event) => event.key === "Enter" && open() },
     h("strong", namesLibrary && `${hit.library} / `, hit.document_name),
     h("small", place(hit)),
-    hit.newer_version && h("small.warning", `v${hit.version} answers; v${hit.newer_version} is ${hit.newer_status}`),
+    hit.newer_status && h("small.warning", `v${hit.version} answers; ${newer(hit)}`),
+    hit.missing.length > 0 && h("small.warning", `Not in this document: ${hit.missing.join(", ")}`),
     excerpt(hit, terms),
     hit.copies.length > 0 && h("small", `Also in ${hit.copies.map((copy) => copy.document_name).join(", ")}`),
-    h(
-      "dl.scores",
-      scores.map(([key, label]) => h("div", h("dt", label), h("dd", hit[key].toFixed(3)))),
-    ),
+    figures(scores.map(([key, label]) => [label, hit[key]])),
+    h("details.explanation", { onclick: stop, onkeydown: stop }, h("summary", "Why this score"), figures(parts)),
+  );
+}
+
+const newer = (hit) => (hit.newer_version ? `v${hit.newer_version} is ${hit.newer_status}` : "a newer file was refused");
+const stop = (event) => event.stopPropagation();
+
+function figures(pairs) {
+  return h(
+    "dl.scores",
+    pairs.map(([label, value]) => h("div", h("dt", label), h("dd", value.toFixed(3)))),
   );
 }
 

@@ -1,0 +1,143 @@
+"""Reads labelled questions, and retrieves their candidates once, so that a fit needs no database.
+
+A set is a library with a question file, as `kp eval` takes it or with passages as `evidence`, or else a BEIR folder.
+"""
+
+import json
+import re
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+
+from knowledge_pipeline.evaluation.beir import read_beir
+from knowledge_pipeline.evaluation.question_runs import QuestionRun
+from knowledge_pipeline.evaluation.question_scores import ANSWER_HITS, PAGES
+from knowledge_pipeline.evaluation.scratch import scratch_index
+from knowledge_pipeline.retrieval.candidates import Retrieved, index_of, retrieve
+from knowledge_pipeline.retrieval.query import Query
+from knowledge_pipeline.settings import LibrarySettings, SearchSettings
+from knowledge_pipeline.store import chunks, documents, libraries
+from knowledge_pipeline.store.citations import Citation
+from knowledge_pipeline.store.database import Db, Store
+from knowledge_pipeline.store.filters import Filter
+
+SHARED_LETTERS = 60  # in a row, by which a chunk is taken to show a passage of evidence
+MOST_QUERIES = 240  # of a BEIR set, evenly spread
+CERTAIN = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Labelled:
+    """A question is answered in full if the first `depth` different things that its hits cite meet each target.
+
+    `cites` has those things for each candidate: its pages, its document or itself. `lacking` is the same search without
+    the document that answers, where the library is then known to have no answer.
+    """
+
+    query: str
+    found: Retrieved
+    cites: Sequence[Sequence[Hashable]]
+    targets: Sequence[set[Hashable]]
+    depth: int
+    is_graded: bool
+    lacking: Retrieved | None
+
+
+def of_library(store: Store, name: str, path: Path) -> Iterator[Labelled]:
+    with store.transaction() as db:
+        library = libraries.get(db, name)
+        held = documents.current(db, library.id)
+        rows = {row["id"]: row for document in held for row in chunks.chunk_rows(db, document.id)}
+    ask = partial(_labelled, name, [document.name for document in held])
+
+    def pages(chunk: str, citation: Citation | None) -> list[Hashable]:
+        row = asdict(citation) if citation else rows[chunk]
+        return [(row["document_name"], page) for page in range(row["page_from"], row["page_to"] + 1)]
+
+    with store.snapshot() as db:
+        if '"evidence"' in path.read_text(encoding="utf-8"):
+            letters = {chunk: _letters(row["content"]) for chunk, row in rows.items()}
+            for question in map(json.loads, path.read_text(encoding="utf-8").splitlines()):
+                targets = [_showing(each, rows, letters) for each in question["evidence"]]
+                yield ask(db, Query(question["query"], store), set(), _itself, targets, question["depth"])
+            return
+        for each in QuestionRun.of(store, library, path).questions:
+            query, keep = Query(each.query, store), [each.document] * (each.scope == "document")
+            if each.pages:
+                targets = [{(each.document, page)} for page in each.pages]
+                yield ask(db, query, {each.document}, pages, targets, PAGES, keep=keep)
+            else:
+                own = (row for row in rows.values() if row["document_name"] == each.document)
+                targets = [{row["id"] for row in own if each.is_answered_by(row["content"])}]
+                yield ask(db, query, {each.document}, _itself, targets, ANSWER_HITS, keep=keep)
+
+
+def of_folder(store: Store, folder: Path, queries_folder: Path | None) -> Iterator[Labelled]:
+    """A set of a few long documents is scored by its spans, and any other by nDCG over documents."""
+    collection = read_beir(folder, queries_folder, store.settings)
+    labelled = collection.queries[:: max(len(collection.queries) // MOST_QUERIES, 1)]
+    texts, names = [each.text for each in labelled], [document.id for document in collection.documents]
+    with scratch_index(store, collection.documents, texts, LibrarySettings(), [SearchSettings()], _quiet) as index:
+        ask = partial(_labelled, index.library, names, index.db)
+
+        def document_of(chunk: str, citation: Citation | None) -> list[Hashable]:
+            return [index.candidates[chunk].document.id]
+
+        for each, query in zip(labelled, index.queries, strict=True):
+            if len(names) < CERTAIN:
+                targets = [
+                    {
+                        chunk
+                        for chunk, candidate in index.candidates.items()
+                        for shown in candidate.shown
+                        if shown.document == span.document and shown.start < span.end and span.start < shown.end
+                    }
+                    for span in each.spans
+                ]
+                yield ask(query, set(each.gains), _itself, targets, PAGES)
+            else:
+                yield ask(query, set(each.gains), document_of, [{name} for name in each.gains], CERTAIN, is_graded=True)
+
+
+def _labelled(
+    library: str,
+    names: Sequence[str],
+    db: Db,
+    query: Query,
+    answering: set[str],
+    cites: Callable[[str, Citation | None], list[Hashable]],
+    targets: Sequence[set[Hashable]],
+    depth: int,
+    keep: Sequence[str] = (),
+    is_graded: bool = False,
+) -> Labelled:
+    def find(only: Sequence[str]) -> Retrieved:
+        return retrieve(db, [index_of(db, library, Filter(documents=only))], query, SearchSettings(), CERTAIN)
+
+    found = find(keep)
+    lacking = find([name for name in names if name not in answering]) if answering and not keep else None
+    cited = [cites(str(each.chunk.id), each.citation) for each in found.candidates]
+    return Labelled(query.text, found, cited, targets, depth, is_graded, lacking)
+
+
+def _showing(evidence: Mapping[str, str], rows: Mapping[str, Mapping], letters: Mapping[str, str]) -> set[Hashable]:
+    wanted = _letters(evidence.get("text", ""))
+    # A chunk that shares a whole run holds one of its halves, which is quicker to look for.
+    runs = [wanted[start : start + SHARED_LETTERS] for start in range(max(len(wanted) - SHARED_LETTERS, 0) + 1)]
+    halves = [wanted[start : start + SHARED_LETTERS // 2] for start in range(0, len(wanted) or 1, SHARED_LETTERS // 2)]
+    own = (chunk for chunk, row in rows.items() if row["document_name"] == evidence["document"])
+    near = (chunk for chunk in own if any(half in letters[chunk] for half in halves))
+    return {chunk for chunk in near if any(run in letters[chunk] for run in runs)}
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]+", "", text).lower()
+
+
+def _itself(chunk: str, *_: object) -> list[Hashable]:
+    return [chunk]
+
+
+def _quiet(*progress: object) -> None:
+    pass

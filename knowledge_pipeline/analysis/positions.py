@@ -1,0 +1,58 @@
+"""Finds where a query's terms stand in some texts, which the index's counts do not say.
+
+It looks for stems in the text as it is written. That is many times quicker than analysing it, and misses only a term
+whose spelling was folded.
+"""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+Indexes = NDArray[np.intp]
+
+LETTERS_PER_CHARACTER = 4  # of Chinese, which says as much in a quarter of the length
+
+
+class Positions:
+    """Each method returns the numbers of the texts that it finds."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        lowered = [f"{text.lower()}\n" for text in texts]
+        self._text, self._ends = "".join(lowered), np.cumsum([len(text) for text in lowered])
+        self._starts: dict[str, Indexes] = {}
+
+    def with_term(self, term: str) -> Indexes:
+        return self._texts_at(self._starts_of(term))
+
+    def with_pair(self, first: str, second: str, gap: int) -> Indexes:
+        """Find the texts in which `second` follows `first` within so many letters, on one line or table row."""
+        starts, followers = self._starts_of(first), np.append(self._starts_of(second), np.inf)
+        following = followers[np.searchsorted(followers, starts, "right")]
+        limit = starts + len(first) + (gap if first.isascii() else gap // LETTERS_PER_CHARACTER)
+        line_ends = self._breaks[np.searchsorted(self._breaks, starts)]
+        return self._texts_at(starts[following <= np.minimum(limit, line_ends)])
+
+    @cached_property
+    def _breaks(self) -> Indexes:
+        """A single line break in prose may only wrap it."""
+        return np.union1d([found.start() for found in re.finditer("\n[\n|]", self._text)], self._ends - 1)
+
+    def _starts_of(self, term: str) -> Indexes:
+        if term not in self._starts:
+            self._starts[term] = np.array([found.start() for found in _pattern(term).finditer(self._text)], np.intp)
+        return self._starts[term]
+
+    def _texts_at(self, places: Indexes) -> Indexes:
+        return np.unique(np.searchsorted(self._ends, places, "right"))
+
+
+@lru_cache(maxsize=4_096)
+def _pattern(term: str) -> re.Pattern[str]:
+    """Match a stem at the start of a word, a number as a whole, and Chinese anywhere. A literal start is quickest."""
+    stem = re.sub("i$", "[iy]", re.escape(term))  # the stemmer writes `company` as `compani`
+    if term[0].isdigit():
+        return re.compile(rf"{stem}(?<![\d.]{stem})(?!\.?\d)")
+    return re.compile(rf"{stem}(?<![a-z]{stem})" + "(?![a-z])" * (len(term) < 4) if term.isascii() else stem)

@@ -1,0 +1,112 @@
+"""Finds the names, numbers and periods of a query. A passage about other ones does not answer it, however alike."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+from itertools import pairwise
+
+from knowledge_pipeline.analysis.spelling import values
+from knowledge_pipeline.analysis.stop_words import REQUEST_WORDS, STOP_WORDS
+from knowledge_pipeline.analysis.terms import UNSPACED_RUN, term_id, word_id
+
+CHINESE_NAME_TAGS = ("nr", "ns", "nt")  # rjieba's tags for people, places and organisations
+
+_WORD = re.compile(r"(?<![A-Za-z\d_])[A-Za-z]{2,}(?![A-Za-z\d_])")
+_SENTENCE = re.compile(r"(?:[^.!?:\n。]|\.(?!\s))+")
+_NUMBER = re.compile(r"(?P<letters>(?<![A-Za-z])[A-Za-z]{1,4})?(?P<figures>\d+(?:\.\d+)*)")
+_PLACE_SUFFIX = re.compile(r"(?<=..)[省市县区镇]$")
+
+
+class Kind(Enum):
+    NAME = auto()
+    ABBREVIATION = auto()  # in capitals, so either a name or a short form of ordinary words
+    NUMBER = auto()  # also a date or a period
+
+
+@dataclass(frozen=True, slots=True)
+class Specific:
+    """A text has it if it has one of the `terms`."""
+
+    text: str
+    kind: Kind
+    terms: frozenset[int]
+
+
+def specifics_in(query: str) -> list[Specific]:
+    """Return the specifics of a folded query, in its order."""
+    found = [*_latin_names(query), *_chinese_names(query), *_numbers(query)]
+    return sorted(dict.fromkeys(found), key=lambda each: query.find(each.text))
+
+
+def spelling_in(text: str, term: int) -> str:
+    """Return a word of the text that has this term, in lower case if there is such a one, or "" if there is none."""
+    return max((word for word in _WORD.findall(text) if word_id(word) == term), default="")
+
+
+def is_name_in(text: str, word: str) -> bool:
+    return any(name[0] == word for name in _capitalised(text))
+
+
+def spells_out(text: str, abbreviation: str) -> bool:
+    """Say whether the text has words with these initials, as `paid time off` has those of `PTO`."""
+    between = r"[a-z]+[\s,-]+(?:(?:of|and|the|for|&)\s+){0,2}"
+    return bool(re.search(r"\b" + between.join(abbreviation), text, re.IGNORECASE))
+
+
+def _capitalised(text: str) -> Iterator[re.Match[str]]:
+    """Find the words that have a capital for another reason than that they begin a sentence or stand in a title."""
+    for sentence in _SENTENCE.finditer(text):
+        words = list(_WORD.finditer(text, *sentence.span()))
+        names = [word for word in words if word[0][0].isupper() and word[0].lower() not in STOP_WORDS]
+        if names and all(word[0][0].isupper() for word in words) and len(names) < len(words) - 1:
+            continue  # "What Is The Fee" marks no word
+        if names and names[0][0].istitle() and not any(map(str.isalpha, text[sentence.start() : names[0].start()])):
+            goes_on = names[1:] and text[names[0].end() : names[1].start()] == " "  # as in "Erik Hansen salary"
+            names = names if goes_on and names[0][0].lower() not in REQUEST_WORDS else names[1:]
+        yield from names
+
+
+def _latin_names(query: str) -> Iterator[Specific]:
+    for word in _capitalised(query):
+        kind = Kind.ABBREVIATION if word[0].removesuffix("s").isupper() else Kind.NAME
+        before, after = query[: word.start()].split()[-1:], query[word.end() :].split()[:1]
+        spellings = [word[0], *(each + word[0] for each in before), *(word[0] + each.strip("?.,") for each in after)]
+        yield Specific(word[0], kind, frozenset(map(word_id, spellings)))
+
+
+def _chinese_names(query: str) -> Iterator[Specific]:
+    """A text that has a name has each pair of its characters, however the words around it are cut."""
+    for run in UNSPACED_RUN.findall(query):
+        import rjieba
+
+        for word, tag in rjieba.tag(run):
+            if tag in CHINESE_NAME_TAGS:
+                for pair in pairwise(_PLACE_SUFFIX.sub("", word)):
+                    yield Specific(word, Kind.NAME, frozenset([term_id("".join(pair))]))
+
+
+def _numbers(query: str) -> Iterator[Specific]:
+    """A number in words is left out, since `one` and `两` are seldom what a question is about."""
+    end = 0
+    for value in values(query):
+        yield from _plain_numbers(query[end : value.start])
+        written, end = query[value.start : value.end], value.end
+        if dates := [term for term in value.terms if term.startswith("date ")]:
+            # A text may give the year once, far from the day or the month.
+            days = [term_id(term) for term in dates if term.startswith("date -")]
+            month = map(word_id, _WORD.findall(written) or re.findall(r"(\d+)\s?月", written))
+            years = ([term_id(term)] for term in value.terms if term.isdigit())
+            for terms in (days or [*map(term_id, dates), *month], *years):
+                yield Specific(written, Kind.NUMBER, frozenset(terms))
+        elif re.search(r"\d", written) or not next(iter(value.terms))[0].isdigit():
+            figures = (number["figures"] for number in _NUMBER.finditer(written))
+            yield Specific(written, Kind.NUMBER, frozenset(map(term_id, [*value.terms, *figures])))
+    yield from _plain_numbers(query[end:])
+
+
+def _plain_numbers(text: str) -> Iterator[Specific]:
+    """The letters of a short code belong to it: `B12` is not `C12`. Those of `FY2018` or `INV4471` may be left off."""
+    for number in _NUMBER.finditer(text):
+        is_short_code = number["letters"] and len(number["figures"]) < len("2018")
+        yield Specific(number[0], Kind.NUMBER, frozenset([word_id(number[0] if is_short_code else number["figures"])]))

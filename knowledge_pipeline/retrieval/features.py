@@ -1,0 +1,274 @@
+"""Step 3, features: one row of numbers for each candidate. A new feature is a function here, and a new fit.
+
+No fitted feature reads a page number or a format, so the same text gets the same row whatever file it came in.
+"""
+
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from knowledge_pipeline.analysis.positions import Positions
+from knowledge_pipeline.analysis.subject import YEAR
+from knowledge_pipeline.analysis.terms import has_unspaced, term_counts, term_id
+from knowledge_pipeline.retrieval.candidates import Retrieved
+from knowledge_pipeline.retrieval.naming import FIELD_WEIGHTS
+from knowledge_pipeline.retrieval.query import Query
+from knowledge_pipeline.store.context import Field
+
+Numbers = NDArray[np.float64]
+Features = dict[str, Numbers]
+
+NAME_DISCOUNT = 0.75  # "Acme" has chosen Acme's report, and would now only lead to its cover
+MOST_GAIN = 1.5  # of the other words' weight; one weak word beside a long name is little to go by
+LEAST_BEST_WORDS = 0.25  # stray matches of a query in another language must stay as weak as they are
+LEAST_SPREAD = 0.45  # of closeness; among a handful of candidates, a hair is no gap between best and worst
+ADJACENT, NEAR = 8, 30  # letters between two stems: an ending and a stop word; about five words
+# What a word counts at so many chunks from a chunk. A text names its subject first, and then takes it as read.
+CONTEXT = {-4: 0.5, -3: 0.6, -2: 0.7, -1: 0.85, 0: 1.0, 1: 0.6, 2: 0.35, 3: 0.2}
+SHORT_DOCUMENT = 20  # chunks; among so few, the position says little
+
+
+class Evidence:
+    """The candidates as columns, with what several features share. Matrices have a column for each of `terms`."""
+
+    def __init__(self, found: Retrieved, query: Query) -> None:
+        self.found, self.query = found, query
+        self.chunks = [each.chunk for each in found.candidates]
+        self.namings = [found.named.get(chunk.name_id) for chunk in self.chunks]
+        self.terms = found.sparse.terms if found.sparse else []
+        self.idf_weights = np.array(list(map(found.sparse.weight, self.terms)) if found.sparse else [])
+        self.counts = np.array([chunk.counts or [0] * len(self.terms) for chunk in self.chunks], float)
+        flat, per_length = (found.sparse.bm25.flat, found.sparse.bm25.per_length) if found.sparse else (1, 0)
+        self.saturated = self.counts / (self.counts + flat + per_length * self.column("length")[:, None])
+        # Where a query asks for a place and nothing else, that outweighs all.
+        self.place_gain = 1 if query.has_subject else 10
+        self.positions = Positions([chunk.content for chunk in self.chunks])
+
+    def column(self, name: str) -> Numbers:
+        """Return a field of the candidates or of their chunks. None becomes NaN."""
+        rows = self.chunks if hasattr(self.chunks[0], name) else self.found.candidates
+        return np.array([getattr(row, name) for row in rows], float)
+
+    def closeness(self, cosine: str) -> Numbers:
+        """Scale a cosine so that 0 is that of an unrelated text, which is 0.7 under one model and 0 under another."""
+        return np.nan_to_num((self.column(cosine) - self.column("unrelated")) / (1 - self.column("unrelated")))
+
+    def share(self, matched: NDArray[np.floating | np.bool_]) -> Numbers:
+        """Return the share of the query that each candidate matches, given how far it matches each term."""
+        return np.asarray((matched * self.weights).sum(axis=1))
+
+    @cached_property
+    def weights(self) -> Numbers:
+        """Each term's share of the query. In a named document, its name hands weight to the other words."""
+        required = np.array([term not in self.query.terms.optional for term in self.terms], bool)
+        required |= not required.any()
+        names = [[each.names.get(term, 0) if each else 0 for term in self.terms] for each in self.namings]
+        left = self.idf_weights * (1 - NAME_DISCOUNT * np.array(names))
+        total = np.maximum(left[:, required].sum(axis=1), self.idf_weights[required].sum() / MOST_GAIN)
+        return np.asarray(left / total[:, None])
+
+    @cached_property
+    def gain(self) -> float:
+        """No chunk holds much of a long query, so the features of words are scaled by the best candidate's."""
+        return 1 / max(float(self.share(self.saturated).max()), LEAST_BEST_WORDS)
+
+    @cached_property
+    def columns(self) -> dict[str, int]:
+        """The column of each of the query's main terms."""
+        columns = {term: column for column, term in enumerate(self.terms)}
+        return {term: columns[term_id(term)] for term in self.query.terms.sequence if term_id(term) in columns}
+
+    @cached_property
+    def neighbours(self) -> NDArray[np.intp]:
+        """For each candidate, the row of the one at each offset of `CONTEXT`, or -1 if that chunk is no candidate."""
+        places = [(chunk.name_id if chunk.content else chunk.id, chunk.ordinal) for chunk in self.chunks]
+        rows = {place: row for row, place in enumerate(places)}
+        return np.array([[rows.get((name, ordinal + offset), -1) for offset in CONTEXT] for name, ordinal in places])
+
+    def pairs(self, pairs: Iterable[tuple[str, str]], gap: int) -> Numbers:
+        """Sum the mean weights of the pairs whose second term follows the first within `gap` letters.
+
+        A query of one term has no pair, and is whole wherever it stands.
+        """
+        matched = (self.counts > 0) * float(len(self.columns) == 1)
+        for first, second in sorted(set(pairs)):
+            if first != second and {first, second} <= self.columns.keys():
+                columns = np.array([self.columns[first], self.columns[second]])
+                matched[np.ix_(self.positions.with_pair(first, second, gap), columns)] += 0.5
+        return self.share(matched) * self.gain
+
+
+def words(evidence: Evidence) -> Numbers:
+    """BM25, as a share of the highest score that the query allows."""
+    return evidence.share(evidence.saturated) * evidence.gain
+
+
+def coverage(evidence: Evidence) -> Numbers:
+    """The share of the query that is in the chunk's own text, and not only in the headings above it."""
+    held, above = evidence.counts > 0, Positions([chunk.headings or "" for chunk in evidence.chunks])
+    for term, column in evidence.columns.items():
+        held[above.with_term(term), column] = False
+        held[evidence.positions.with_term(term), column] = True
+    held[:, np.isin(evidence.terms, list(evidence.query.terms.optional))] = False
+    return evidence.share(held) * evidence.gain
+
+
+def word_pairs(evidence: Evidence) -> Numbers:
+    """The share of the query whose words follow each other in the chunk as they do in the query."""
+    return evidence.pairs(pairwise(evidence.query.terms.sequence), ADJACENT)
+
+
+def proximity(evidence: Evidence) -> Numbers:
+    """How many words that stand near each other in the query do so in the chunk, in either order and on one line."""
+    terms = evidence.query.terms.sequence
+    near = [*pairwise(terms), *zip(terms, terms[2:], strict=False)]
+    return evidence.pairs([*near, *((second, first) for first, second in near)], NEAR) / 2
+
+
+def context_words(evidence: Evidence) -> Numbers:
+    """The share of the query that the chunk holds together with the candidates around it."""
+    reach = (evidence.neighbours >= 0) * np.array(list(CONTEXT.values()))
+    return evidence.share(((evidence.counts > 0)[evidence.neighbours] * reach[:, :, None]).max(axis=1)) * evidence.gain
+
+
+def heading(evidence: Evidence) -> Numbers:
+    """The share of the chunk's heading that the query holds, apart from the document's name."""
+    asked, shares = term_counts(evidence.query.text).keys(), []
+    for chunk, naming in zip(evidence.chunks, evidence.namings, strict=True):
+        held = sum(1 - (naming.names.get(term, 0) if naming else 0) for term in asked & chunk.heading_terms)
+        shares.append(held / max(len(chunk.heading_terms), 1))
+    return np.array(shares)
+
+
+def meaning(evidence: Evidence) -> Numbers:
+    """The cosine, from 0 for the best candidate to about -1 for the dense leg's last. For a scan page, its MaxSim."""
+    own, looks = evidence.closeness("focused_cosine"), evidence.column("max_sim")
+    least = own[evidence.column("is_near") > 0].min(initial=own.max())
+    scaled = (own - own.max()) / max(own.max() - least, LEAST_SPREAD)
+    scaled[np.isnan(evidence.column("digest"))] = -0.5  # a named page that has no text stands among the others
+    if np.isnan(looks).all():
+        return np.asarray(scaled)
+    return np.where(np.isnan(looks), scaled, (looks - np.nanmax(looks)) / (np.nanmax(looks) - np.nanmin(looks) or 1))
+
+
+def section_meaning(evidence: Evidence) -> Numbers:
+    """Halfway between the best and the mean `meaning` of the candidates around the chunk in its section."""
+    sections = np.array([hash(frozenset(chunk.heading_terms)) for chunk in evidence.chunks])
+    rows = evidence.neighbours
+    around = np.where((rows >= 0) & (sections[rows] == sections[:, None]), meaning(evidence)[rows], np.nan)
+    return np.asarray((np.nanmax(around, axis=1) + np.nanmean(around, axis=1)) / 2)
+
+
+def document(evidence: Evidence) -> Numbers:
+    """How surely the query names a document, times the cube of this one's share of the best naming."""
+    named = evidence.found.named.values()
+    best, trust = max((each.match for each in named), default=0) or 1, max((each.trust for each in named), default=0)
+    return np.array([trust * (naming.match / best) ** 3 if naming else 0.0 for naming in evidence.namings])
+
+
+def year(evidence: Evidence) -> Numbers:
+    """How surely the named document is of a year that the query gives."""
+    years = list(map(term_id, YEAR.findall(evidence.query.text)))
+    return np.array([n.trust * max(n.fields.get(y, 0) for y in years) if n and years else 0 for n in evidence.namings])
+
+
+def table(evidence: Evidence) -> Numbers:
+    """Whether the chunk is a table. Figures lower its cosine, though questions often ask for them."""
+    return evidence.column("is_table")
+
+
+def length(evidence: Evidence) -> Numbers:
+    """The logarithm of the chunk's length over the library's mean. A scrap is near many queries, and answers few."""
+    mean = evidence.found.sparse.mean_length if evidence.found.sparse else 1
+    return np.array([np.log((1 + chunk.length) / (1 + mean)) if chunk.content else 0 for chunk in evidence.chunks])
+
+
+def position(evidence: Evidence) -> Numbers:
+    """How late in its document the chunk stands. The main matter comes before appendices and exhibits."""
+    sizes = [evidence.found.documents[chunk.name_id].chunks if chunk.content else 0 for chunk in evidence.chunks]
+    return np.asarray(evidence.column("ordinal") / (np.array(sizes) + SHORT_DOCUMENT)).clip(max=1)
+
+
+def minor(evidence: Evidence) -> Numbers:
+    """Whether the chunk is a contents page, a reference list, a copyright notice or text that its document repeats."""
+    return evidence.column("is_minor")
+
+
+def phrase(evidence: Evidence) -> Numbers:
+    """The share of the query's quoted phrases that the chunk holds."""
+    return evidence.column("phrases") / max(len(evidence.query.phrases), 1)
+
+
+def page(evidence: Evidence) -> Numbers:
+    """How surely the query names the chunk's page."""
+    return evidence.column("pointed") * evidence.place_gain
+
+
+def part(evidence: Evidence) -> Numbers:
+    """Whether the chunk begins a figure, table or clause that the query names."""
+    columns = np.isin(evidence.terms, list(map(term_id, evidence.query.terms.places.parts)))
+    return np.asarray(evidence.counts[:, columns].any(axis=1) * (1 - minor(evidence))) * evidence.place_gain
+
+
+def scan(evidence: Evidence) -> Numbers:
+    """Whether the visual leg found the page, which can show no words."""
+    return 1.0 - np.isnan(evidence.column("max_sim"))
+
+
+def held(evidence: Evidence) -> Numbers:
+    """The share of the query that the chunk holds. It is not scaled by the best, so it compares across queries."""
+    return evidence.share(evidence.counts > 0)
+
+
+def closeness(evidence: Evidence) -> Numbers:
+    """The cosine, from 0 for an unrelated text to 1. Unlike `meaning`, it compares across queries."""
+    return evidence.closeness("cosine")
+
+
+def translated(evidence: Evidence) -> Numbers:
+    """The `closeness` of a chunk in another script than the query's, which has no words to show."""
+    is_unspaced = has_unspaced(evidence.query.text)
+    return np.where([has_unspaced(chunk.content) != is_unspaced for chunk in evidence.chunks], closeness(evidence), 0)
+
+
+def other_document(evidence: Evidence) -> Numbers:
+    """How surely the query names another document than this."""
+    return max((each.trust for each in evidence.found.named.values()), default=0) - document(evidence)
+
+
+def other_year(evidence: Evidence) -> Numbers:
+    """How surely the named document is not of the query's latest year. It counts more if the chunk lacks that too."""
+    last, own = term_id(max(YEAR.findall(evidence.query.text), default="")), FIELD_WEIGHTS[Field.YEAR]
+    if last not in evidence.terms:
+        return np.zeros(len(evidence.chunks))
+    others = [n.trust * max(1 - n.fields.get(last, 0) / own, 0) if n else 0 for n in evidence.namings]
+    return np.where(evidence.counts[:, evidence.terms.index(last)], others, 3 * np.array(others))
+
+
+def bm25(evidence: Evidence) -> Numbers:
+    """The sparse leg's own score."""
+    return np.asarray((evidence.saturated * evidence.idf_weights).sum(axis=1))
+
+
+def cosine(evidence: Evidence) -> Numbers:
+    """The dense leg's own score, or NaN. The cosines of several models are brought to one scale."""
+    cosines = evidence.column("cosine")
+    is_mixed = len(set(evidence.column("unrelated")[~np.isnan(cosines)])) > 1
+    return np.where(np.isnan(cosines), np.nan, closeness(evidence)) if is_mixed else cosines
+
+
+FEATURES: tuple[Callable[[Evidence], Numbers], ...] = (
+    *(words, coverage, word_pairs, proximity, context_words, heading, meaning, section_meaning),
+    *(document, year, table, length, position, minor),
+    *(phrase, page, part, scan),
+    *(held, closeness, translated, other_document, other_year),
+    *(bm25, cosine),
+)
+
+
+def features_of(found: Retrieved, query: Query) -> Features:
+    evidence = Evidence(found, query)
+    return {feature.__name__: feature(evidence) for feature in FEATURES}
