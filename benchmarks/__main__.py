@@ -14,6 +14,7 @@ import psutil
 
 from benchmarks import (
     catalog,
+    editions,
     encoder,
     ingest,
     memory,
@@ -47,6 +48,8 @@ PARTS = {
 }
 ON_REQUEST = {
     "catalog": catalog.results,
+    "joins": editions.joins,
+    "dating": editions.costs,
     "keys": catalog.keys,
     "million": partial(search.results, sizes=(1_000_000,), pages=0),  # half an hour, and 7 GB of disk
     "plain-files": memory.plain_files,  # half an hour

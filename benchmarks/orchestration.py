@@ -5,7 +5,7 @@ CPU time is this process's and the private cluster's together.
 """
 
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import psutil
@@ -41,10 +41,10 @@ def results(corpus: Path, count: int = 1_000, keys: int = 50_000) -> Iterator[Re
 
 def _measure(store: Store, count: int, keys: int) -> Iterator[Result]:
     configure_library(store, LIBRARY, {"visual": False})
-    _cost(store, _through_dagster, 1)  # loads the model, and fills the caches
-    direct = _cost(store, _directly, count)
+    cost(store, through_dagster, 1)  # loads the model, and fills the caches
+    direct = cost(store, directly, count)
     before = _event_log(store)
-    orchestrated = _cost(store, _through_dagster, count)
+    orchestrated = cost(store, through_dagster, count)
     events, logged, on_disk = ((new - old) / count for old, new in zip(before, _event_log(store), strict=True))
     yield _overhead(f"Orchestration, {count:,} documents", orchestrated, direct)
     yield Result("Event log, a document", f"{events:.0f} events, {logged:,.0f} bytes; {on_disk:,.0f} bytes on disk")
@@ -52,7 +52,7 @@ def _measure(store: Store, count: int, keys: int) -> Iterator[Result]:
         for start in range(0, keys, 5_000):
             older = [f"archive/{number:06}.pdf@v1" for number in range(start, min(start + 5_000, keys))]
             instance.add_dynamic_partitions(Names().partitions_name, older)
-    yield _overhead(f"The same with {keys:,} more keys", _cost(store, _through_dagster, count), direct)
+    yield _overhead(f"The same with {keys:,} more keys", cost(store, through_dagster, count), direct)
     loads = ", ".join(f"{page} {seconds:.1f} s" for page, seconds in load_times(store))
     yield Result("The UI in Chromium, with those keys", loads)
 
@@ -62,33 +62,33 @@ def _overhead(work: str, orchestrated: float, direct: float) -> Result:
     return Result(work, f"{added:.3f} CPU-s a document over the stages' {direct:.3f}", "0.2", added <= 0.2)
 
 
-def _cost(store: Store, way: Way, count: int) -> float:
-    admitted = admit(store, LIBRARY, [Upload.of_bytes(f"{uuid.uuid4()}.md", WORDS) for _ in range(count)])
+def cost(store: Store, way: Way, count: int, texts: Sequence[bytes] = ()) -> float:
+    admitted = admit(store, LIBRARY, [Upload.of_bytes(f"{uuid.uuid4()}.md", text) for text in texts or [WORDS] * count])
     ids = [admission.document_id for admission in admitted]
     with store.transaction() as db:
         rows = documents.by_ids(db, ids)
         server = psutil.Process(scalar(db.execute("SELECT pg_backend_pid()"))).parent()
-    started = _cpu_seconds(server)
+    started = cpu_seconds(server)
     way(store, rows)
-    spent = _cpu_seconds(server) - started
+    spent = cpu_seconds(server) - started
     with store.transaction() as db:
         if any(document.status != "ready" for document in documents.by_ids(db, ids)):
             raise RuntimeError("a document failed, so the time would mean nothing")
     return spent / count
 
 
-def _directly(store: Store, rows: list[DocumentRow]) -> None:
+def directly(store: Store, rows: list[DocumentRow]) -> None:
     with lease(store, str(uuid.uuid4())) as holder:
         run = Run(store, holder, [stage.name for stage in STAGES.of_kind("text")])
         for document in rows:
             list(work_on(run, "text", document.partition_key))
 
 
-def _through_dagster(store: Store, rows: list[DocumentRow]) -> None:
+def through_dagster(store: Store, rows: list[DocumentRow]) -> None:
     run_documents(store, "text", rows, unwatched)
 
 
-def _cpu_seconds(server: psutil.Process) -> float:
+def cpu_seconds(server: psutil.Process) -> float:
     """The server's own count holds the back ends that have ended. One that ends meanwhile spoils a reading."""
     while True:
         try:

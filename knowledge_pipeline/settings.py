@@ -233,12 +233,22 @@ class SearchSettings(Choices):
     min_relevance: float | None = Field(default=None, ge=0, le=1)
     context: int = Field(default=0, ge=0, le=20)
     rewrite: bool = False
+    where: tuple[str, ...] = ()  # conditions that hold beside a search's own
     explain: bool = False
 
     @property
     def is_weighted(self) -> bool:
         """Whether the ranking model orders the hits."""
         return self.mode == "hybrid" and self.fusion == "weighted"
+
+    @field_validator("where", mode="before")
+    @classmethod
+    def _split_conditions(cls, value: object) -> object:
+        return (
+            [each.strip() for each in re.split("[;；]", value) if each.strip()]
+            if isinstance(value, str)
+            else value or ()
+        )
 
     @field_validator("min_priority", "min_relevance", mode="before")
     @classmethod

@@ -6,7 +6,7 @@ from typing import Any
 CITING_KEYS = (
     *("library", "document_name", "document_id", "version", "source", "updated_at", "chunk_id", "chunk_type"),
     *("page_kind", "page_from", "page_to", "page_label", "section_title", "score", "relevance"),
-    *("newer_version", "newer_status"),
+    *("newer_version", "newer_status", "date", "is_draft", "superseded_by", "priority"),
 )
 
 
@@ -23,9 +23,12 @@ def place(page_kind: str | None, first: int, last: int, section: str | None, lab
 
 
 def citation(hit: Mapping[str, Any]) -> str:
-    """Return words such as `handbook/travel.pdf (v1), page 2, Hotels` for a hit's JSON."""
+    """Return words such as `handbook/travel.pdf (v1, 2025-03-01, draft), page 2, Hotels` for a hit's JSON."""
     where = place(hit["page_kind"], hit["page_from"], hit["page_to"], hit["section_title"], hit["page_label"])
-    return f"{hit['library']}/{hit['document_name']} (v{hit['version']}), {where}"
+    successor, amendments = hit.get("superseded_by"), ", ".join(hit.get("amended_by", ()))
+    edition = [f"v{hit['version']}", hit.get("date"), hit.get("is_draft") and "draft"]
+    edition += [successor and f"superseded by {successor}", amendments and f"amended by {amendments}"]
+    return f"{hit['library']}/{hit['document_name']} ({', '.join(filter(None, edition))}), {where}"
 
 
 def passage(hit: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:

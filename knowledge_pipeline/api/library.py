@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Unpack
 
 from knowledge_pipeline.api import documents, ingest
+from knowledge_pipeline.api.editions import SeriesInfo, list_series
 from knowledge_pipeline.api.ingest import Offer
 from knowledge_pipeline.api.labels import update_documents
 from knowledge_pipeline.api.libraries import change_settings
@@ -87,6 +88,10 @@ class Library:
         """
         updated = update_documents(self._store, self.name, name, metadata, readers, readers_from_source)
         return next(iter(updated), DocumentInfo(name=name, status="deleted"))
+
+    def editions(self, *, groups: Sequence[str] | None = None) -> list[SeriesInfo]:
+        """Return the series of documents that are editions of one another."""
+        return list_series(self._store, self.name, OPERATOR.acting_for(groups))
 
     def deleted(self) -> list[DocumentInfo]:
         """Return the deleted documents that can be restored."""

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Self
 
 from knowledge_pipeline.document import PageKind, Quality
+from knowledge_pipeline.editions.dating import Dating
 from knowledge_pipeline.errors import Fault
 from knowledge_pipeline.ingest.intake.admission import Admission
 from knowledge_pipeline.ingest.intake.origins import shown
@@ -12,6 +13,7 @@ from knowledge_pipeline.ingest.intake.sources.changes import Change
 from knowledge_pipeline.ingest.labels.changes import narrowed_note
 from knowledge_pipeline.ingest.versions.gaps import unread_message
 from knowledge_pipeline.store.documents import DocumentRow
+from knowledge_pipeline.store.rows import adapter
 from knowledge_pipeline.store.seen import SeenFile
 
 
@@ -94,6 +96,9 @@ class DocumentInfo:
     size: int | None = None
     source: str | None = None
     metadata: dict[str, str] = field(default_factory=dict)
+    date: str | None = None
+    date_from: str | None = None
+    is_draft: bool = False
     readers: tuple[str, ...] | None = None
     readers_from: str | None = None
     updated_at: datetime | None = None
@@ -102,7 +107,7 @@ class DocumentInfo:
 
     @classmethod
     def of(cls, document: DocumentRow) -> Self:
-        summary = document.summary
+        summary, dating = document.summary, adapter(Dating).validate_python(document.dating or {})
         made = ("chunk_strategy", "embedding_model", "chunks", "pages", "page_kind", "scan_pages", "quality")
         kept = ("name", "status", "id", "version", "is_current", "error", "done", "total", "size", "source")
         return cls(
@@ -114,6 +119,9 @@ class DocumentInfo:
             unread_pages=document.unread_pages,
             deleted_at=document.deleted_at,
             metadata=document.metadata,
+            date=str(dating.date) if dating.date else None,
+            date_from=dating.date_from,
+            is_draft=dating.is_draft,
             readers=document.readers,
             readers_from="person" if document.own.readers_by else "source" if document.ruled.readers_by else None,
             notes=notes_of(document),

@@ -58,7 +58,8 @@ def hits_as_json(hits: Sequence[Hit], chosen: Sequence[str] = ()) -> list[dict[s
 def _ask(store: Store, scope: Workspace, question: Question, grant: Grant) -> Answer:
     options = question.options
     chosen = {name: value for name in SearchSettings.model_fields if (value := options.get(name)) is not None}
-    conditions = conditions_of(options.get("where") or ())
+    chosen.pop("where", None)
+    conditions = conditions_of(scope.settings.where) + conditions_of(options.get("where") or ())
     keep = Filter(
         chunk_types=_several(options.get("chunk_types")),
         documents=tuple(map(normal_name, _several(options.get("documents")))),

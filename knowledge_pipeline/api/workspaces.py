@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from knowledge_pipeline.api.filters import conditions_of
 from knowledge_pipeline.api.tokens import Grant
 from knowledge_pipeline.errors import NotFoundError
 from knowledge_pipeline.ingest.libraries import check_library_name, configure_library, creation_note
@@ -47,6 +48,7 @@ def configure_workspace(
         found = workspaces.find(db, name)
         settings = (found.settings if found else SearchSettings()).changed(changes)
         check_top_k(settings, store.settings)
+        conditions_of(settings.where)
         workspaces.save(db, name, settings)
         for library, priority in (bind or {}).items():
             workspaces.bind(db, name, libraries.get(db, library).id, priority)

@@ -15,6 +15,7 @@ from knowledge_pipeline.ingest.versions.staleness import wanted_recipe
 from knowledge_pipeline.parsing.formats import find_format
 from knowledge_pipeline.quality.checks import LONGEST_CHUNK, SHORTEST_CHUNK
 from knowledge_pipeline.quality.pii import MASKS
+from knowledge_pipeline.reports.editions import edition_tables
 from knowledge_pipeline.settings import LibrarySettings, Settings
 from knowledge_pipeline.store import activity, generations, libraries, listings, recipes, report_counts
 from knowledge_pipeline.store.database import Db, Store
@@ -60,6 +61,8 @@ class LibraryReport:
     findings: pd.DataFrame
     stale: pd.DataFrame
     duplicates: pd.DataFrame
+    series: pd.DataFrame
+    drafts: pd.DataFrame
     pii: pd.DataFrame
     chunk_lengths: pd.DataFrame
     length_statistics: dict[str, int]
@@ -81,6 +84,9 @@ class LibraryReport:
             "with_findings": int((documents["findings"] != "").sum()),
             "unread_pages": int(documents["unread_pages"].sum()),
             "duplicates": int(documents["duplicate_of"].count()),
+            "series": len(self.series),
+            "drafts_that_answer": len(self.drafts),
+            "changed_figures": int(self.series["changed_figures"].sum()),
             "pii_values": int(self.pii["values"].sum()),
             "chunks": int(self.chunk_lengths["chunks"].sum()),
         } | (self.whole and self.whole | {"left_out": self.whole["documents"] - int(documents["document_id"].count())})
@@ -103,6 +109,7 @@ def build_report(store: Store, name: str, is_whole: bool = False) -> LibraryRepo
         whole = None if scope is None else listings.counts(db, library.id, None, wanted)
         index = generations.get(db, library.active_generation_id)
         gaps = search_gaps(db, name)
+        series, drafts = edition_tables(db, library.id)
     exploded = names["findings"].explode().dropna()
     findings = pd.DataFrame(exploded.tolist(), exploded.index, ["check", "severity", "message"], dtype="str")
     documents = _documents(names, findings, duplicates)
@@ -116,6 +123,8 @@ def build_report(store: Store, name: str, is_whole: bool = False) -> LibraryRepo
         findings=_findings(findings),
         stale=_by_count(names["changed"].explode().value_counts().sort_index().to_frame("documents")),
         duplicates=duplicates,
+        series=series,
+        drafts=drafts,
         pii=_pii(documents),
         chunk_lengths=_histogram(lengths),
         length_statistics=_statistics(lengths),

@@ -13,6 +13,8 @@ from uuid import UUID
 from knowledge_pipeline.analysis.places import Places
 from knowledge_pipeline.analysis.terms import term_id, without_terms
 from knowledge_pipeline.background import in_background
+from knowledge_pipeline.editions.catalog import today
+from knowledge_pipeline.editions.preference import Editions
 from knowledge_pipeline.embedding.dense import profile_key
 from knowledge_pipeline.embedding.visual import max_sim
 from knowledge_pipeline.errors import ErrorCode, IngestError
@@ -22,7 +24,7 @@ from knowledge_pipeline.retrieval.naming import COUNTED_DOCUMENTS, Naming, crowd
 from knowledge_pipeline.retrieval.query import Query, Space
 from knowledge_pipeline.search_options import Mode
 from knowledge_pipeline.settings import SearchSettings
-from knowledge_pipeline.store import citations, generations, legs, libraries, readers, visual
+from knowledge_pipeline.store import citations, editions, generations, legs, libraries, readers, visual
 from knowledge_pipeline.store.citations import Citation
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.evidence import ChunkEvidence, DocumentEvidence, Reader, documents_of, names_in_scope
@@ -33,6 +35,7 @@ from knowledge_pipeline.store.libraries import LibraryRow
 from knowledge_pipeline.store.vectors import Vector
 
 CANDIDATES = 100  # from each leg, and half as many again from the chosen documents
+FURTHER = 15  # from each leg, in an edition or an amendment that has too few
 VISUAL_SHORTLIST = 50  # pages whose 900 patches are read and scored exactly
 CHOSEN_DOCUMENTS = 4
 SURE = 0.5  # a naming's trust, or share of the best one, from which it chooses a document
@@ -50,6 +53,7 @@ class LibraryIndex:
     filter: Filter
     generation: Generation | None
     visual_models: tuple[str, ...]
+    priority: int = 0
 
     def space(self, generation: Generation) -> Space:
         """A new query prompt applies at once, since no stored vector depends on it."""
@@ -79,19 +83,21 @@ class Retrieved:
     named: Mapping[int, Naming]
     documents: Mapping[int, DocumentEvidence]
     is_complete: bool  # no leg has more to give
+    editions: Sequence[Editions] = ()  # one for each library
 
 
-def index_of(db: Db, name: str, keep: Filter) -> LibraryIndex:
+def index_of(db: Db, name: str, keep: Filter, priority: int = 0) -> LibraryIndex:
     library = libraries.get(db, name)
     if keep.groups is not None:
         visibility = readers.visibility(db, library.id, keep.groups)
         if not visibility.shows_some:
-            return LibraryIndex(library, keep, None, ())
+            return LibraryIndex(library, keep, None, (), priority)
         if not visibility.hides_some:
             keep = replace(keep, groups=None, by_shown_name=True)  # which spares every query the check
     generation = generations.get(db, library.active_generation_id)
     has_text = generation is not None and generation.row_count > 0
-    return LibraryIndex(library, keep, generation if has_text else None, tuple(visual.models(db, library.id)))
+    models = tuple(visual.models(db, library.id))
+    return LibraryIndex(library, keep, generation if has_text else None, models, priority)
 
 
 def prepare(query: Query, indexes: Sequence[LibraryIndex], mode: Mode) -> None:
@@ -119,12 +125,14 @@ def retrieve(
     names = {term for term, share in named[chosen[0]].names.items() if share >= SURE} if chosen else set()
 
     finder = _Finder(db, query, settings.mode, certain, sparse, chosen, names)
-    candidates, is_complete = [], True
+    candidates, is_complete, every = [], True, []
     for library, (index, scope) in enumerate(zip(indexes, scopes, strict=True)):
-        found, has_more = finder.candidates(library, index, scope)
+        found, has_more, its_editions = finder.candidates(library, index, scope)
+        every.append(its_editions)
         candidates += found
         is_complete &= not has_more
-    return Retrieved(candidates, sparse, named, documents_of(db, {c.chunk.name_id for c in candidates}), is_complete)
+    documents = documents_of(db, {each.chunk.name_id for each in candidates})
+    return Retrieved(candidates, sparse, named, documents, is_complete, every)
 
 
 def visual_scores(db: Db, library_id: int, model: str, tokens: Vector, keep: Filter, at_least: int) -> Scores:
@@ -160,9 +168,11 @@ class _Finder:
     chosen: Sequence[int]
     names: set[int]
 
-    def candidates(self, library: int, index: LibraryIndex, scope: Sequence[int]) -> tuple[list[Candidate], bool]:
-        """Return a library's candidates, and whether a leg may have more."""
-        found, has_more = [], False
+    def candidates(
+        self, library: int, index: LibraryIndex, scope: Sequence[int]
+    ) -> tuple[list[Candidate], bool, Editions]:
+        """Return a library's candidates, whether a leg may have more, and the editions around them."""
+        found, has_more, around = [], False, Editions([], "", today())
         names = [name for name in self.chosen if name in scope]  # those in which a page is looked up first
         if index.generation and self.mode != "visual":
             reader, rows = Reader(self.db, index.generation, index.filter), Rows(index.generation, index.filter)
@@ -173,15 +183,31 @@ class _Finder:
             by_meaning, near = self._by_meaning(rows, vectors, limit)
             has_more = max(len(near), matching) >= self.certain
             chunks = self._read(reader, by_words | by_meaning, vectors)
+            around = self._editions(index, {chunk.name_id for chunk in chunks})
+            further = self._within(rows, around.to_search([chunk.name_id for chunk in chunks]), vectors)
+            chunks += self._read(reader, further - by_words - by_meaning, vectors) if further else []
             pointed: Scores = {}
             if places := self._pages_asked:
                 likeliest = sorted(chunks, key=lambda chunk: (-sum(map(bool, chunk.counts)), -(chunk.cosine or 0)))
                 names += [chunk.name_id for chunk in likeliest]
                 placed = reader.at_pages(_first(names, scope), places.pages, places.positions, max(limit, CANDIDATES))
                 pointed = {chunk: 1.0 if is_printed else PHYSICAL_READING for chunk, is_printed in placed.items()}
-                chunks += self._read(reader, pointed.keys() - by_words - by_meaning, vectors)
+                chunks += self._read(reader, pointed.keys() - by_words - by_meaning - further, vectors)
             found = [Candidate(c, library, c.id in near, unrelated, pointed.get(c.id, 0.0)) for c in chunks]
-        return [*found, *self._scans(library, index, _first(names, scope))], has_more
+        return [*found, *self._scans(library, index, _first(names, scope))], has_more, around
+
+    def _editions(self, index: LibraryIndex, names: set[int]) -> Editions:
+        return Editions(editions.around(self.db, index.library.id, names, index.filter), self.query.text, today())
+
+    def _within(self, rows: Rows, groups: Iterable[Sequence[int]], vectors: Sequence[Vector | None]) -> set[UUID]:
+        """Return the best few chunks of each group of documents, by each leg."""
+        ids: set[UUID] = set()
+        for within in (replace(rows, names=group) for group in groups):
+            if self.sparse:
+                ids.update(bm25.best_rows(self.db, within, self.sparse.without(self.names), FURTHER, FURTHER))
+            if vectors[1] is not None:
+                ids.update(within.dense(self.db, vectors[1], FURTHER))
+        return ids
 
     @property
     def _pages_asked(self) -> Places | None:

@@ -6,15 +6,18 @@ It sees the store at a single moment.
 import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, fields, replace
+from functools import partial
 
 import numpy as np
 from psycopg.errors import UndefinedTable
 
+from knowledge_pipeline.analysis.dates import period_of
 from knowledge_pipeline.embedding.rerank import rerank
 from knowledge_pipeline.errors import UsageError
-from knowledge_pipeline.retrieval.candidates import Candidate, LibraryIndex, index_of, prepare, retrieve
+from knowledge_pipeline.retrieval.candidates import Candidate, LibraryIndex, Retrieved, index_of, prepare, retrieve
 from knowledge_pipeline.retrieval.features import features_of
+from knowledge_pipeline.retrieval.precedence import precedence_parts
 from knowledge_pipeline.retrieval.query import Query
 from knowledge_pipeline.retrieval.ranking import diversified, score_parts
 from knowledge_pipeline.retrieval.relevance import NEAR_MISS, Corrected, corrections_in, missing, relevances
@@ -30,6 +33,7 @@ from knowledge_pipeline.store.workspaces import Binding
 RERANKED = 30  # candidates that the cross-encoder reads, unless more results are asked for
 SUREST_LOGIT = 6.0  # of the cross-encoder
 WIDENING = 4
+ANSWERS = 0.5  # the relevance from which a passage counts as an answer
 COPIES_NAMED = 20
 
 
@@ -41,6 +45,8 @@ class Hit(Citation):
     `missing` are the query's names, numbers and periods that the passage and its document lack.
     `newer_version` is a later version of the document that does not answer, with its `newer_status`. A newer file
     that was refused has only the status. With `explain`, `explanation` has the parts whose sum is the score.
+    `date` is the document's own. `superseded_by` names the edition in force, if that is another, and `amended_by` the
+    documents that amend this one. `priority` is that of its library's binding.
     `neighbours` are the chunks around it, if the search asked for `context`.
     """
 
@@ -51,6 +57,11 @@ class Hit(Citation):
     visual_score: float | None = None
     rerank_score: float | None = None
     missing: tuple[str, ...] = ()
+    date: str | None = None
+    is_draft: bool = False
+    superseded_by: str | None = None
+    amended_by: tuple[str, ...] = ()
+    priority: int = 0
     copies: tuple[Copy, ...] = ()
     newer_version: int | None = None
     newer_status: str | None = None
@@ -89,14 +100,17 @@ def search(
 ) -> Answer:
     """`groups_in` gives the caller's groups in each library."""
     check_top_k(settings, store.settings)
-    filters = {name: replace(keep, groups=groups_in(name)) for name in libraries_in_scope(scope, settings)}
+    priorities = {binding.library: binding.priority for binding in scope}
+    asked = [
+        (name, replace(keep, groups=groups_in(name)), priorities[name]) for name in libraries_in_scope(scope, settings)
+    ]
     with store.transaction() as db:
-        indexes = [index_of(db, *each) for each in filters.items()]
+        indexes = [index_of(db, *each) for each in asked]
     prepare(query, indexes, settings.mode)  # outside the snapshot, since a model may have to load
 
     def at_one_moment() -> Shortlist:
         with store.snapshot() as db:
-            return shortlist(db, [index_of(db, *each) for each in filters.items()], query, settings)
+            return shortlist(db, [index_of(db, *each) for each in asked], query, settings)
 
     try:
         found = at_one_moment()
@@ -129,6 +143,10 @@ def shortlist(db: Db, indexes: Sequence[LibraryIndex], query: Query, settings: S
             return Shortlist([])
         features = features_of(found, query)
         parts = score_parts(candidates, features, settings)
+        relevance = relevances(candidates, features, query, bool(found.sparse)).tolist()
+        answering = partial(_answering, db, indexes, found, query, relevance)
+        priorities, scores = [index.priority for index in indexes], np.sum(list(parts.values()), axis=0)
+        parts |= precedence_parts(found, scores, priorities, answering, settings.is_weighted)
         scores = np.sum(list(parts.values()), axis=0)
         order = diversified(candidates, scores, settings)
         if len(order) >= wanted or found.is_complete:
@@ -136,10 +154,9 @@ def shortlist(db: Db, indexes: Sequence[LibraryIndex], query: Query, settings: S
         certain *= WIDENING  # copies of one passage, or children of one parent, took the places
 
     least, corrected = settings.min_relevance or 0.0, found.sparse.corrected if found.sparse else {}
-    relevance = relevances(candidates, features, query, bool(found.sparse)).tolist()
     nearest = max(order, key=relevance.__getitem__)
     rows = [row for row in order if relevance[row] >= least or row == nearest] if least else order[:wanted]
-    lacking = dict(zip(rows, _missing(db, indexes, [candidates[row] for row in rows], query, corrected), strict=True))
+    lacking = _missing(db, indexes, found, rows, query)
     relevance = [each * NEAR_MISS if lacking.get(row) else each for row, each in enumerate(relevance)]
     rows = [row for row in rows if relevance[row] >= least][:wanted]
     hits = [
@@ -149,6 +166,8 @@ def shortlist(db: Db, indexes: Sequence[LibraryIndex], query: Query, settings: S
             relevance=relevance[row],
             sparse_score=float(features["bm25"][row]) or None,
             missing=lacking[row],
+            priority=indexes[candidates[row].library].priority,
+            **asdict(found.editions[candidates[row].library].standing(candidates[row].chunk.name_id)),
             explanation={name: float(p[row]) for name, p in parts.items() if p[row]} if settings.explain else None,
         )
         for row, hit in zip(rows, _cited(db, indexes, [candidates[row] for row in rows], settings.context), strict=True)
@@ -187,18 +206,35 @@ def _verdict(probability: float) -> float:
     return math.log(probability / (1 - probability)) / SUREST_LOGIT
 
 
+def _answering(
+    db: Db,
+    indexes: Sequence[LibraryIndex],
+    found: Retrieved,
+    query: Query,
+    relevance: Sequence[float],
+    rows: Sequence[int],
+) -> set[int]:
+    likely = [row for row in rows if relevance[row] >= ANSWERS]
+    return {row for row, lacking in _missing(db, indexes, found, likely, query).items() if not lacking}
+
+
 def _missing(
-    db: Db, indexes: Sequence[LibraryIndex], shown: Sequence[Candidate], query: Query, corrected: Corrected
-) -> list[tuple[str, ...]]:
-    """A scan page may show any word, so it lacks none."""
+    db: Db, indexes: Sequence[LibraryIndex], found: Retrieved, rows: Sequence[int], query: Query
+) -> dict[int, tuple[str, ...]]:
+    """A scan page may show any word, so it lacks none. An edition does not lack a time in which it was in force."""
+    shown, corrected = [found.candidates[row] for row in rows], found.sparse.corrected if found.sparse else {}
     terms = {term for each in query.specifics for term in each.terms}
     held = defaultdict(set)
     for library, index in enumerate(indexes):
         names = {each.chunk.name_id for each in shown if each.library == library and each.chunk.content}
         for name, term in Reader(db, index.generation, index.filter).held(names, terms) if index.generation else ():
             held[name].add(term)
-    chunks = (each.chunk for each in shown)
-    return [missing(query, chunk.content, held[chunk.name_id], corrected) if chunk.content else () for chunk in chunks]
+    lacking = {}
+    for row, (chunk, library, *_) in zip(rows, shown, strict=True):
+        words = missing(query, chunk.content, held[chunk.name_id], corrected) if chunk.content else ()
+        is_of_the_time = words and found.editions[library].is_named(chunk.name_id)
+        lacking[row] = tuple(word for word in words if not (is_of_the_time and period_of(word)))
+    return lacking
 
 
 def _cited(db: Db, indexes: Sequence[LibraryIndex], best: Sequence[Candidate], context: int) -> list[Hit]:

@@ -1,6 +1,6 @@
 """The catalog: names, their versions, and the count of versions that refer to each blob."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -11,10 +11,12 @@ from knowledge_pipeline.errors import ErrorCode, Fault, NotFoundError
 from knowledge_pipeline.store import relabelling
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.labels import Labels, Readers
+from knowledge_pipeline.store.readers import Groups, as_parameter
 from knowledge_pipeline.store.rows import adapter, all_of, column, jsonb, scalar
 
 Recipe = dict[str, Any]
 State = Literal["pending", "processing", "done", "failed"]
+WITH_DATING: LiteralString = "SELECT *, (SELECT dating FROM kp.documents WHERE id = d.id) FROM kp.document_states d "
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,6 +82,7 @@ class DocumentRow:
     total: int
     encoded: int
     retry_at: datetime | None = None
+    dating: dict[str, Any] | None = None  # a `Dating`, once the version has been published
 
     @property
     def name_in_ids(self) -> str:
@@ -137,7 +140,7 @@ def last_of(history: Sequence[DocumentRow]) -> DocumentRow | None:
 
 
 def _select(db: Db, clauses: LiteralString, *parameters: object) -> list[DocumentRow]:
-    return all_of(DocumentRow, db.execute("SELECT * FROM kp.document_states d " + clauses, parameters))
+    return all_of(DocumentRow, db.execute(WITH_DATING + clauses, parameters))
 
 
 def get(db: Db, document_id: int) -> DocumentRow:
@@ -181,6 +184,14 @@ def with_content(db: Db, library_id: int, sha: str, but_name: str, limit: int) -
     query = f"SELECT id FROM kp.documents WHERE blob_sha = %s AND library_id = %s AND name <> %s {order} LIMIT %s"
     ids = column(db.execute(query, [sha, library_id, but_name, limit]))
     return _select(db, "WHERE id = ANY(%s) " + order, ids) if ids else []
+
+
+def searchable_names(db: Db, library_id: int, names: Collection[str], groups: Groups) -> set[str]:
+    query = """
+        SELECT name FROM kp.documents
+        WHERE library_id = %s AND name = ANY(%s) AND is_current AND kp.may_read(readers, %s::text[])
+    """
+    return set(column(db.execute(query, [library_id, list(names), as_parameter(groups)])))
 
 
 def names_from(db: Db, library_id: int, sources: Sequence[str]) -> list[str]:

@@ -13,6 +13,7 @@ from typing import Any
 import yaml
 
 from knowledge_pipeline.api.admin.config_file import Bindings, ConfigFile, SourceSettings, located, read_config
+from knowledge_pipeline.api.filters import conditions_of
 from knowledge_pipeline.api.libraries import check_storable, set_library
 from knowledge_pipeline.api.sources import follow
 from knowledge_pipeline.api.workspaces import configure_workspace
@@ -157,6 +158,7 @@ def _workspace_steps(store: Store, stored: Stored, file: ConfigFile, known: list
             old = found.settings if found else SearchSettings()
             new = old.changed(values)
             check_top_k(new, store.settings)
+            conditions_of(new.where)
         bound = {each.library: each.priority for each in found.bindings} if found else {}
         before, after = (
             settings.model_dump() | {f"bindings.{library}": priority for library, priority in priorities.items()}

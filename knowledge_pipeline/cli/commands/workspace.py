@@ -46,7 +46,10 @@ def bind(
     name: str,
     libraries: Annotated[list[str] | None, typer.Argument(metavar="[LIBRARY]...")] = None,
     rule_set: Annotated[str | None, typer.Option(metavar="NAME", help="Bind all of this rule set's libraries.")] = None,
-    priority: Annotated[int, typer.Option(min=-MAX_PRIORITY, max=MAX_PRIORITY, help="The higher wins a tie.")] = 0,
+    priority: Annotated[
+        int,
+        typer.Option(min=-MAX_PRIORITY, max=MAX_PRIORITY, help="The higher goes first if it answers."),
+    ] = 0,
     as_json: Json = False,
 ) -> None:
     """Bind libraries to a workspace, or change their priority."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from knowledge_pipeline.analysis.terms import label_terms
+from knowledge_pipeline.editions.catalog import retag
 from knowledge_pipeline.errors import ErrorCode, IngestError, UsageError
 from knowledge_pipeline.ingest.intake.names import path_of
 from knowledge_pipeline.ingest.labels.rules import in_place_of, rule_labels
@@ -37,6 +38,7 @@ def relabel(db: Db, history: Sequence[DocumentRow], changed: Sequence[DocumentRo
         relabelling.save(db, document.id, document.own, document.ruled)
     for document_id, tags in relabelling.derive(db, history[0].name_id).items():
         context.relabel(db, document_id, label_terms(history[0].shown_name, tags))
+        retag(db, next(each for each in history if each.id == document_id), tags)
 
 
 def set_by_hand(db: Db, history: Sequence[DocumentRow], request: Labels, groups: Groups) -> None:

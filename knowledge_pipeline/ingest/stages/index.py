@@ -4,9 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from knowledge_pipeline.chunking import boxes_of_each
+from knowledge_pipeline.editions.catalog import place
 from knowledge_pipeline.ingest.intake.names import chunk_ids
 from knowledge_pipeline.ingest.stages.chunks import chunks
 from knowledge_pipeline.ingest.stages.context import context_of
+from knowledge_pipeline.ingest.stages.dating import dating
 from knowledge_pipeline.ingest.stages.dense_embeddings import dense_embeddings
 from knowledge_pipeline.ingest.stages.inputs import INDEX, kinds_that_apply
 from knowledge_pipeline.ingest.stages.office_preview import BoxesByBlock, boxes_key
@@ -31,6 +33,7 @@ from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.documents import DocumentRow, Recipe, Summary
 from knowledge_pipeline.store.generations import Generation
 from knowledge_pipeline.store.index import Entry, replace_entries
+from knowledge_pipeline.store.labels import Labels
 from knowledge_pipeline.store.tasks import OvertakenError
 
 
@@ -73,6 +76,8 @@ def index(work: Work) -> Output[None]:
         tasks.end(db, work.attempt.task, "done", is_provisional=work.value(chunks).cut.provisional)
         if work.settings.pii_mask:
             remove_unmasked(db, history, work.value(dense_embeddings).keys)
+        if is_searchable:
+            place(db, document, document.given.over(Labels(summary.metadata)).metadata, *work.value(dating))
     switch_if_ready(work.store, library.name)
     encoded = work.value(dense_embeddings).computed
     facts = {"pages": summary.pages, "chunks": summary.chunks, "searchable": is_searchable}

@@ -2,6 +2,7 @@
 
 from knowledge_pipeline.ingest.stages.blob import blob
 from knowledge_pipeline.ingest.stages.chunks import chunks
+from knowledge_pipeline.ingest.stages.dating import dating
 from knowledge_pipeline.ingest.stages.dense_embeddings import dense_embeddings
 from knowledge_pipeline.ingest.stages.index import index
 from knowledge_pipeline.ingest.stages.inputs import INDEX, PARSER
@@ -21,11 +22,12 @@ STAGES = StageTable(
     Stage(blob, parents=(), version=1),
     Stage(pages, parents=("blob",), version=1, reads=(PARSER,)),
     Stage(scan_pages, parents=("pages",), version=1),
+    Stage(dating, parents=("pages",), version=1, reads=("tokenizer",)),
     Stage(chunks, parents=("pages",), version=1, reads=CHUNKING),
     Stage(quality_report, parents=("chunks",), version=2, reads=("masker",)),
     Stage(dense_embeddings, parents=("quality_report",), version=1, reads=("embedding_profile",)),
     Stage(sparse_embeddings, parents=("quality_report",), version=1, reads=("tokenizer",)),
-    Stage(index, parents=("dense_embeddings", "sparse_embeddings"), version=1, reads=(INDEX,)),
+    Stage(index, parents=("dense_embeddings", "sparse_embeddings", "dating"), version=1, reads=(INDEX,)),
     Stage(
         visual_embeddings,
         parents=("scan_pages",),

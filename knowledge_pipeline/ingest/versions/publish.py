@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from knowledge_pipeline.ingest.queue.runs import Attempt
-from knowledge_pipeline.store import documents, generations, index, libraries, names, tasks, visual
+from knowledge_pipeline.store import documents, editions, generations, index, libraries, names, tasks, visual
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.documents import DocumentRow
 from knowledge_pipeline.store.libraries import LibraryRow
@@ -43,6 +43,7 @@ def withdraw(db: Db, document: DocumentRow) -> None:
     """Take a name out of search, in every generation. The caller holds its lock."""
     withdraw_text(db, document)
     visual.withdraw(db, document.name_id)
+    editions.remove(db, [document.name_id])
 
 
 def withdraw_text(db: Db, document: DocumentRow) -> None:

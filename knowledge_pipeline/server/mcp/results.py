@@ -13,6 +13,7 @@ class Passage:
     `relevance` runs from 0 to 1 and compares across queries. `copies` are other documents with this passage.
     `missing` are the query's names, numbers and periods that its document lacks, so it is about something else.
     `newer_status` is that of a later version or file that is not searchable, so the passage may be out of date.
+    `superseded_by` names the edition in force, if this is an older one. A draft's rules do not hold.
     """
 
     citation: str
@@ -37,6 +38,11 @@ class Passage:
     copies: tuple[Copy, ...] = ()
     newer_version: int | None = None
     newer_status: str | None = None
+    date: str | None = None
+    is_draft: bool = False
+    superseded_by: str | None = None
+    amended_by: tuple[str, ...] = ()
+    priority: int = 0
     neighbours: tuple[Neighbour, ...] | None = None
 
 

@@ -154,7 +154,17 @@ class Tools:
         return printed + shift
 
     def _hit(self, hit: Hit, query: str) -> Passage:
-        kept = ("parent_text", "score", "relevance", "missing", "copies", "newer_version", "newer_status", "neighbours")
+        kept: tuple[str, ...] = (
+            "parent_text",
+            "score",
+            "relevance",
+            "missing",
+            "copies",
+            "newer_version",
+            "newer_status",
+            "neighbours",
+        )
+        kept += ("date", "is_draft", "superseded_by", "amended_by", "priority")
         passage = self._passage(hit, pages.page_with_words(hit, query))
         return replace(passage, **{name: getattr(hit, name) for name in kept})
 

@@ -6,6 +6,7 @@ from fastapi import Query, Response
 from pydantic import Field
 
 from knowledge_pipeline.api import documents, ingest, originals
+from knowledge_pipeline.api.editions import SeriesInfo, list_series
 from knowledge_pipeline.api.labels import update_documents
 from knowledge_pipeline.api.markdown import stored_markdown
 from knowledge_pipeline.api.records import DocumentInfo, IngestResult
@@ -18,7 +19,8 @@ known = guarded(auth.anyone_known, "/api/v1/documents", "Documents")
 reading = guarded(auth.reader, "/api/v1/kb/{kb_id}/documents", "Documents")
 writing = guarded(auth.writer, "/api/v1/kb/{kb_id}/documents", "Documents")
 trash = guarded(auth.writer, "/api/v1/kb/{kb_id}/deleted", "Documents")
-routers = (known, reading, writing, trash)
+series = guarded(auth.reader, "/api/v1/kb/{kb_id}/editions", "Documents")
+routers = (known, reading, writing, trash, series)
 
 MOST_LISTED = 1_000
 Offset = Annotated[int, Query(ge=0)]
@@ -59,6 +61,15 @@ def list_deleted(
 ) -> Response:
     """List the deleted documents that can still be restored, each by the version that a restore should name."""
     found = [info for info in documents.list_deleted(store, kb_id, grant) if name.casefold() in info.name.casefold()]
+    return records(found[offset : offset + limit], {"X-Total-Count": str(len(found))})
+
+
+@series.get("", response_model=list[SeriesInfo])
+def list_editions(
+    store: TheStore, grant: TheGrant, kb_id: LibraryName, offset: Offset = 0, limit: Limit = 100
+) -> Response:
+    """List the series of editions, with the keys of `kp editions`. The header `X-Total-Count` gives the total."""
+    found = list_series(store, kb_id, grant)
     return records(found[offset : offset + limit], {"X-Total-Count": str(len(found))})
 
 

@@ -2,6 +2,7 @@
 
 import { ask, documentLink, documentPath, download, libraryLink, request, withQuery } from "./api.js";
 import { button, choose, fill, h, pause, reporting, tell } from "./dom.js";
+import { dated, editionWarnings } from "./editions.js";
 import { counted, findings, isBusy, modelName, moment, place, status, stillAnswers, unheaded, withCommands } from "./labels.js";
 import { searchBar } from "./search.js";
 import { body, highlight, picture, sheet } from "./sheet.js";
@@ -74,6 +75,8 @@ function about({ libraries, session }, library, info, versions) {
     info.pages > 0 && info.page_kind !== "document" && h("span", counted(info.pages, info.page_kind)),
     info.chunk_strategy && h("span", `${counted(info.chunks, "chunk")}, ${info.chunk_strategy}`),
     modelName(info.embedding_model),
+    info.date && h("span", dated(info)),
+    editionWarnings(info),
     Object.entries(info.metadata).map(([key, value]) => h("span", `${key}=${value}`)),
     readersBadge(info),
   );

@@ -3,6 +3,7 @@
 import { ask, documentLink, libraryLink, libraryPath, request, withQuery } from "./api.js";
 import { deletedList } from "./deleted.js";
 import { button, fill, h, pause, reporting, tell } from "./dom.js";
+import { editionList } from "./editions.js";
 import { counted, findings, isBusy, modelName, moment, progress, status, stillAnswers, unreadWarning, withCommands } from "./labels.js";
 import { searchBar } from "./search.js";
 import { settingsForm } from "./settings.js";
@@ -20,6 +21,7 @@ export async function libraryScreen(context) {
   const [summary, listing] = [h("p.facts"), h("div")];
   const filter = h("input", { type: "search", placeholder: "Filter by name", ariaLabel: "Filter by name" });
   const deleted = deletedList(name, signal, refresh);
+  const editions = editionList(name, signal);
   let [offset, shown, busy, asked] = [0, null, false, 0];
   let settings;
   let backfilling = 0; // how many documents this screen's backfill has queued
@@ -51,6 +53,7 @@ export async function libraryScreen(context) {
         pager(offset, total, (next) => ((offset = next), refresh())),
       );
       countOnShelf(context, library);
+      if (!library.queued) await editions.refresh();
       if (library.can_write) await deleted.refresh(filter.value);
     }
     return library;
@@ -65,6 +68,7 @@ export async function libraryScreen(context) {
     h("header.title", h("div", h("h1", name), summary), filter),
     library.can_write && [settings.element, dropZone(context, name, reporting(refresh))],
     listing,
+    editions.element,
     deleted.element,
   );
   context.show(name, searchBar({ library: name }), body);

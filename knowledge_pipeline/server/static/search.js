@@ -1,5 +1,6 @@
 // Searching: the hits with each leg's score, beside the page of the one that is open.
 
+import { dated, editionWarnings } from "./editions.js";
 import { ask, documentLink, documentPath, libraryLink, libraryPath, request, withQuery } from "./api.js";
 import { choice, fill, h, reporting } from "./dom.js";
 import { place, unheaded, withCommands } from "./labels.js";
@@ -103,6 +104,8 @@ function card(hit, terms, namesLibrary, open) {
     { tabIndex: 0, onclick: open, onkeydown: (event) => event.key === "Enter" && open() },
     h("strong", namesLibrary && `${hit.library} / `, hit.document_name),
     h("small", place(hit)),
+    editionWarnings(hit),
+    hit.date && h("small.date", dated(hit)),
     hit.newer_status && h("small.warning", `v${hit.version} answers; ${newer(hit)}`),
     hit.missing.length > 0 && h("small.warning", `Not in this document: ${hit.missing.join(", ")}`),
     excerpt(hit, terms),

@@ -1,0 +1,179 @@
+"""A step of the ranking: moves the passages of the edition that a question means before those of the others.
+
+It only reorders a series within itself. No passage rises above the best of its series, and none is taken out.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from knowledge_pipeline.editions.catalog import edition_of, series_of
+from knowledge_pipeline.editions.intent import intent_of
+from knowledge_pipeline.editions.likeness import overlap
+from knowledge_pipeline.editions.series import Series
+from knowledge_pipeline.store.editions import Member
+
+Numbers = NDArray[np.float64]
+
+# The units are those of the ranking model, in which 1 makes a passage e times as likely to answer.
+NOT_MEANT = 4.0  # the question asks for another edition, or that one has the same passage
+NOT_IN_FORCE = 1.0  # no other edition is seen to have the passage, so it may well be the answer
+STEP = 0.01  # keeps passages in order that are put side by side
+SAME_PASSAGE = 0.6  # of the shorter passage's words
+COMPARED = 10  # best passages of other editions, whose counterparts are looked for
+ENOUGH = 8  # candidates of an edition
+SERIES_SEARCHED, EDITIONS_SEARCHED = 2, 10  # each takes a query or two
+
+
+class Passage(NamedTuple):
+    """A candidate. Copies of a text have one `digest`."""
+
+    name_id: int
+    content: str
+    digest: Hashable
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    """The documents of one series, and the `wanted` ones, the latest first.
+
+    They are wanted because the question `names` them, or else because they are in force. It may ask for `each`.
+    """
+
+    members: frozenset[int]
+    wanted: tuple[int, ...]
+    names: bool
+    each: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    """What a hit tells of its edition."""
+
+    date: str | None = None
+    is_draft: bool = False
+    superseded_by: str | None = None
+    amended_by: tuple[str, ...] = ()
+
+
+class Editions:
+    """The editions around one search's candidates in one library, as far as its caller may read them."""
+
+    def __init__(self, members: Sequence[Member], query: str, today: date) -> None:
+        self._members = {member.name_id: member for member in members}
+        self._series = series_of(members, today)
+        by_name = {member.name: member for member in members}
+        named = ((member, by_name.get(name)) for member in members for name in member.links["amends"])
+        self.amendments = [(new.name_id, old.name_id) for new, old in named if old and new.passes and old.passes]
+        self._amending = [member for member in members if member.links["amends"]]
+        self.choices = [*self._choose(query, today)] if self._series else []
+
+    def to_search(self, found: Sequence[int]) -> list[Sequence[int]]:
+        """Return the documents in which to look further, in groups, given the document of each candidate so far.
+
+        Many editions can crowd the wanted one out of the candidates, and an amendment may share few words with a query.
+        """
+        counts, groups = Counter(found), list[Sequence[int]]()
+        for choice in sorted(self.choices, key=lambda each: -sum(counts[name] for name in each.members))[
+            :SERIES_SEARCHED
+        ]:
+            enough = min(ENOUGH, max(counts[name] for name in choice.members))
+            short = [name for name in choice.wanted[:EDITIONS_SEARCHED] if counts[name] < enough]
+            groups += [[name] for name in short] if choice.each else [short]
+        absent = [name for pair in self.amendments for name in pair if not counts[name]]
+        return [group for group in (*groups, *([name] for name in absent[:EDITIONS_SEARCHED])) if group]
+
+    def is_named(self, name_id: int) -> bool:
+        """Tell whether the question names this edition, by its time or otherwise."""
+        return any(choice.names and name_id in choice.wanted for choice in self.choices)
+
+    def standing(self, name_id: int) -> Standing:
+        if (member := self._members.get(name_id)) is None:
+            return Standing()
+        edition, series = edition_of(member), self._series.get(member.series)
+        successor = series.successor(edition) if series else None
+        amendments = tuple(sorted(each.name for each in self._amending if member.name in each.links["amends"]))
+        date, is_draft = edition.dating.date, edition.dating.is_draft
+        return Standing(str(date) if date else None, is_draft, successor.name if successor else None, amendments)
+
+    def _choose(self, query: str, today: date) -> Iterable[Choice]:
+        """An edition that the filter leaves out is none to prefer."""
+        intent = intent_of(query, today)
+        for whole in self._series.values():
+            series = Series([each for each in whole.editions if self._members[each.name_id].passes], today)
+            if len(series.editions) > 1 and series.is_ordered:
+                meant = series.meant(intent)
+                # A time of which the series has no edition says nothing for the one in force.
+                if wanted := meant or ([] if intent.periods and series.is_of_reports else series.in_force):
+                    members = frozenset(each.name_id for each in series.editions)
+                    is_named = bool(meant) and not series.editions[0].dating.time
+                    yield Choice(members, tuple(each.name_id for each in wanted), is_named, intent.is_across)
+
+
+def edition_boosts(passages: Sequence[Passage], scores: Numbers, choices: Iterable[Choice], unit: float) -> Numbers:
+    """Return what to add to each passage's score."""
+    boosts, rows_of = np.zeros(len(passages)), defaultdict(list)
+    for row in np.argsort(-scores, kind="stable").tolist():
+        rows_of[passages[row].name_id].append(row)
+    for choice in choices:
+        wanted = sorted((row for name in choice.wanted for row in rows_of[name]), key=lambda row: -scores[row])
+        others = [row for name in choice.members - set(choice.wanted) for row in rows_of[name]]
+        if not wanted:
+            boosts[others] = -NOT_IN_FORCE * unit
+            continue
+        best = scores[[*wanted, *others]].max()
+        boosts[others] = -(NOT_MEANT if choice.names else NOT_IN_FORCE) * unit
+        if choice.each:
+            for place, row in enumerate(_first_of_each(passages, [rows_of[name] for name in choice.wanted])):
+                boosts[row] = best + STEP * unit * (len(choice.wanted) - place) - scores[row]
+        elif choice.names:
+            boosts[wanted] = best - scores[wanted[0]]
+        else:
+            for row in sorted(others, key=lambda row: -scores[row])[:COMPARED]:
+                if (counterpart := _counterpart(passages, row, wanted)) is not None:
+                    boosts[counterpart] = max(boosts[counterpart], scores[row] - scores[counterpart])
+                    boosts[row] = -NOT_MEANT * unit
+    return boosts
+
+
+def amendment_boosts(
+    passages: Sequence[Passage],
+    scores: Numbers,
+    answers: NDArray[np.bool_],
+    pairs: Iterable[tuple[int, int]],
+    unit: float,
+) -> Numbers:
+    """Put the best passages of an amendment and of the text that it amends side by side.
+
+    The amendment is first if its passage `answers`.
+    """
+    boosts, best = np.zeros(len(passages)), dict[int, int]()
+    for row in np.argsort(-scores, kind="stable").tolist():
+        best.setdefault(passages[row].name_id, row)
+    for new, old in ((best[new], best[old]) for new, old in pairs if new in best and old in best):
+        top = max(scores[new], scores[old])
+        first, second = (new, old) if answers[new] or scores[new] > scores[old] else (old, new)
+        boosts[first] = max(boosts[first], top + STEP * unit - scores[first])
+        boosts[second] = max(boosts[second], top - scores[second])
+    return boosts
+
+
+def _first_of_each(passages: Sequence[Passage], rows_by_edition: Iterable[Sequence[int]]) -> Iterable[int]:
+    """Yield each edition's best passage that is no copy of one before, since copies are shown once."""
+    shown: set[Hashable] = set()
+    for rows in rows_by_edition:
+        for row in (row for row in rows if passages[row].digest not in shown):
+            shown.add(passages[row].digest)
+            yield row
+            break
+
+
+def _counterpart(passages: Sequence[Passage], row: int, among: Sequence[int]) -> int | None:
+    """Return the passage among these that says most nearly the same, if one does."""
+    share, found = max((overlap(passages[row].content, passages[each].content), -each) for each in among)
+    return -found if share >= SAME_PASSAGE else None

@@ -1,0 +1,152 @@
+"""Orders the editions of one document, and says which of them a question means."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+
+from knowledge_pipeline.analysis.dates import Period
+from knowledge_pipeline.editions.dating import Dating
+from knowledge_pipeline.editions.intent import Intent
+
+
+@dataclass(frozen=True, slots=True)
+class Edition:
+    """A searchable document. `replaces` and `amends` are names, from its tags.
+
+    A message `is_brief` if it adds next to nothing to its thread, as "Thanks!" does.
+    """
+
+    name_id: int
+    name: str
+    dating: Dating
+    replaces: tuple[str, ...] = ()
+    amends: tuple[str, ...] = ()
+    is_brief: bool = False
+
+
+def is_later(first: Edition, second: Edition) -> bool:
+    """Compare by the surest evidence that both have. Copies, and documents that state nothing, are in no order."""
+    if second.name in first.replaces or first.name in second.replaces:
+        return second.name in first.replaces
+    one, other = first.dating, second.dating
+    if one.time and other.time:
+        return one.time > other.time
+    are_apart = bool(one.date and other.date and not _overlap(one.date, other.date))
+    are_stated = are_apart and "properties" not in (one.date_from, other.date_from)
+    if one.version and other.version and one.version != other.version and not are_stated:
+        return one.version > other.version
+    return bool(are_apart and one.date and other.date and one.date > other.date)
+
+
+def latest(editions: Sequence[Edition]) -> list[Edition]:
+    """Return the editions that the latest one does not follow: itself, its copies, and those in no order."""
+    replaced = {name for each in editions for name in each.replaces}
+    left = [each for each in editions if each.name not in replaced] or list(editions)
+    ordered = sorted(left, key=chronological, reverse=True)
+    last = next(iter(ordered), None)
+    for each in ordered:
+        last = each if last and is_later(each, last) else last
+    return [each for each in ordered if last and (each is last or not is_later(last, each))]
+
+
+def chronological(edition: Edition) -> tuple[object, ...]:
+    """A key that sorts editions as well as one key can, for lists."""
+    dating = edition.dating
+    day = dating.date.start if dating.date else date.min
+    return day, dating.time.timestamp() if dating.time else 0, dating.version
+
+
+@dataclass(frozen=True)
+class Series:
+    """The editions of one document that a caller may see, on the day `today`."""
+
+    editions: Sequence[Edition]
+    today: date
+
+    @cached_property
+    def in_force(self) -> list[Edition]:
+        """The latest that is neither a draft nor still to come. If there is none, the best that there is."""
+        telling = [each for each in self._effective if not each.is_brief]
+        return latest(telling or self._effective or self._final or self.editions)
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether some edition is preferred to another. Copies of one text are no series worth listing."""
+        return len(self.in_force) < len(self.editions)
+
+    @property
+    def is_of_reports(self) -> bool:
+        return any(each.dating.is_report for each in self.editions)
+
+    def status(self, edition: Edition) -> str:
+        if edition.dating.is_draft:
+            return "draft"
+        return "upcoming" if edition not in self._effective else "superseded" if self.successor(edition) else "current"
+
+    def successor(self, edition: Edition) -> Edition | None:
+        """Return the edition in force, if it has taken this one's place."""
+        if edition in self.in_force:
+            return None
+        is_replaced = any(edition.name in each.replaces for each in self._effective)
+        is_final = not self.in_force[0].dating.is_draft or edition.dating.is_draft
+        return next((each for each in self.in_force if is_final and (is_replaced or is_later(each, edition))), None)
+
+    def meant(self, intent: Intent) -> list[Edition]:
+        """Return the editions that a question asks for outright, the latest first. It may ask for none."""
+        drafts = [each for each in self.editions if each.dating.is_draft]
+        pool = drafts if intent.wants_draft and drafts else self._final or list(self.editions)
+        named = [each for each in self.editions if intent.version and each.dating.version == intent.version]
+        named += [each for period in intent.periods for each in _of_period(pool, period)]
+        if intent.is_across:
+            meant = self._across(named, bool(intent.periods)) + (latest(drafts) if intent.wants_draft else [])
+        elif named or intent.periods:
+            meant = named
+        elif intent.wants_draft and drafts:
+            meant = latest(drafts)
+        elif intent.is_previous:
+            meant = self._before(self.in_force)
+        elif intent.is_next:
+            meant = [each for each in self._final if each not in self._effective] or latest(drafts)
+        else:
+            meant = self.in_force if intent.is_latest else []
+        return sorted({each.name_id: each for each in meant}.values(), key=chronological, reverse=True)
+
+    def _across(self, named: list[Edition], names_time: bool) -> list[Edition]:
+        """Two named editions bound a range, and one is compared with the edition in force or with the one before."""
+        if not named:
+            return [] if names_time else self._effective or list(self.editions)
+        if len({chronological(each) for each in named}) == 1:
+            return named + (self._before(named) if named[0] in self.in_force else self._before(named) + self.in_force)
+        first, last = min(named, key=chronological), max(named, key=chronological)
+        return named + [each for each in self._final if is_later(each, first) and is_later(last, each)]
+
+    def _before(self, editions: Sequence[Edition]) -> list[Edition]:
+        return latest([each for each in self._effective if is_later(editions[0], each)])
+
+    @cached_property
+    def _final(self) -> list[Edition]:
+        return [each for each in self.editions if not each.dating.is_draft]
+
+    @cached_property
+    def _effective(self) -> list[Edition]:
+        return [each for each in self._final if not (each.dating.date and each.dating.date.start > self.today)]
+
+
+def _of_period(editions: Sequence[Edition], period: Period) -> list[Edition]:
+    """A report is of the period by which it is called, or in which its date lies. A rule holds until the next one."""
+
+    def within(periods: Iterable[Period | None]) -> bool:
+        return any(each and period.start <= each.start and each.end <= period.end for each in periods)
+
+    called = [each for each in editions if period in each.dating.labels]
+    called = called or [each for each in editions if within(each.dating.labels)]
+    if dated := called or [each for each in editions if within([each.dating.date])]:
+        return dated
+    if any(each.dating.is_report for each in editions):
+        return [each for each in editions if any(_overlap(label, period) for label in each.dating.labels)]
+    return latest([each for each in editions if each.dating.date and each.dating.date.start < period.end])
+
+
+def _overlap(first: Period, second: Period) -> bool:
+    return first.start < second.end and second.start < first.end

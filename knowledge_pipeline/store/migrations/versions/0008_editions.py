@@ -1,0 +1,13 @@
+"""Dates and series of editions: the SQL files in the folder `0008`."""
+
+from pathlib import Path
+
+from alembic import op
+
+revision = "0008"
+down_revision = "0007"
+
+
+def upgrade() -> None:
+    for script in sorted(Path(__file__).with_name(revision).glob("*.sql")):
+        op.get_bind().exec_driver_sql(script.read_text(encoding="utf-8"), execution_options={"no_parameters": True})
