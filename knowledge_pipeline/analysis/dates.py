@@ -11,7 +11,7 @@ from datetime import date, datetime, time, timedelta, timezone
 from functools import cache
 from typing import NamedTuple
 
-from knowledge_pipeline.analysis.spelling import number_of
+from knowledge_pipeline.analysis.numerals import number_of
 
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 CENTURY_TURN = 70  # FY69 is 2069 and FY70 is 1970

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from knowledge_pipeline.analysis.spelling import number_of
+from knowledge_pipeline.analysis.numerals import number_of
 
 KINDS = {
     **dict.fromkeys(("figure", "fig", "chart", "diagram", "图", "图表"), "figure"),

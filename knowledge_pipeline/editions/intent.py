@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 
 from knowledge_pipeline.analysis.dates import Period, mentions_in
-from knowledge_pipeline.analysis.spelling import number_of
+from knowledge_pipeline.analysis.numerals import number_of
 from knowledge_pipeline.editions.titles import HAN_DRAFT, is_draft_title, spaced, version_in
 
 LONGEST_QUESTION = 1000  # the rest is pasted text

@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 from knowledge_pipeline.analysis.dates import period_of, without_dates
-from knowledge_pipeline.analysis.spelling import number_of
+from knowledge_pipeline.analysis.numerals import number_of
 
 _ORDINALS = ["first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth"]
 _FIGURES = r"\d{1,6}(?:\.\d{1,6}){0,3}"

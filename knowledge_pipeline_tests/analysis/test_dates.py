@@ -3,6 +3,7 @@ from datetime import date, timedelta
 import pytest
 
 from knowledge_pipeline.analysis.dates import Period, moment_of, period_of, periods_in, span_of, without_dates
+from knowledge_pipeline.analysis.spelling import values
 
 SPELLINGS = {
     "2025-03-01": "2025-03-01; 2025/3/1; 2025.03.01; 20250301; 2025_03_01; 2025年3月1日; 2025 年 3 月 1 日; "
@@ -79,3 +80,17 @@ def test_a_moment_keeps_its_offset(text, expected):
 
 def test_a_date_that_reads_two_ways_has_no_span():
     assert (span_of("01/02/2024"), span_of("13/02/2024")[0].isoformat()) == (None, "2024-02-13T00:00:00")
+
+
+def test_the_terms_of_dates_are_those_that_released_indexes_hold():
+    day = "2031, date 2031-4, date -4-7, date 2031-4-7"
+    stored = {
+        **dict.fromkeys(["2031-04-07", "20310407", "二〇三一年四月七日", "7th of April, 2031"], day),
+        **dict.fromkeys(["2031/04", "April 2031"], "2031, date 2031-4"),
+        **dict.fromkeys(["4月7号", "Apr. 7", "7-Apr-31"], "date -4-7"),
+        **dict.fromkeys(["FY2031", "Apr-2031", "2031_04_07"], ""),
+        "4/7/2031": "2031, date 2031-7, date -7-4, date 2031-7-4, date 2031-4, date -4-7, date 2031-4-7",
+        "third quarter 2031": "q3",
+        "上半年": "h1",
+    }
+    assert {text: ", ".join(term for value in values(text) for term in value.terms) for text in stored} == stored
