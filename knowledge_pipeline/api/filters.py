@@ -1,16 +1,15 @@
-"""Reads a search's conditions on tags. A condition that cannot be understood is an error, never an empty result."""
+"""Reads a search's conditions. One that cannot be understood is an error, never an empty result."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any, cast
 
+from knowledge_pipeline.analysis.dates import moment_of, period_of, span_of
 from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.ingest.intake.names import UNSTORABLE, normal_name
 from knowledge_pipeline.search_options import Where
-from knowledge_pipeline.store.filters import MAILBOX_KEYS, UPDATED_AT, Comparison, Condition, Match, Range
+from knowledge_pipeline.store.filters import DATE, MAILBOX_KEYS, UPDATED_AT, Comparison, Condition, Match, Range
 
 MOST_CONDITIONS = 100
 SIGNS = {"≥": ">=", "≤": "<=", "≠": "!="}
@@ -20,8 +19,6 @@ COMPARING_KEY = re.compile(r"[<>]|[!~^]\s*$")
 # A tag may really have such a value, so this is an error only when the search finds nothing.
 COMPARING_VALUE = re.compile(r"^\s*[=<>!~]|(?:[,;&|]|\s(?:and|or)\s)\s?\w+\s?[<>!]?=", re.IGNORECASE)
 NUMBER = re.compile(r"[-+]?(?:\d{1,30}|\d{1,3}(?:,\d{3}){1,9})(?:\.\d{1,30})?", re.ASCII)
-DATE = re.compile(r"([12]\d{3})(?:[-/.年](\d\d?)(?:[-/.月](\d\d?))?)?[年月日]?", re.ASCII)
-COMPACT_DATE = re.compile(r"([12]\d{3})(\d\d)(\d\d)", re.ASCII)
 FORMS = "write KEY=VALUE, KEY!=VALUE, 'KEY in A,B', 'KEY not in A,B', or a range such as 'KEY>=2023'"
 
 
@@ -39,10 +36,10 @@ def conditions_of(where: Where) -> list[Condition]:
 def range_of(key: str, comparison: Comparison, bound: object, is_negated: bool = False) -> Range:
     text = str(bound).strip()
     number = Decimal(text.replace(",", "")) if NUMBER.fullmatch(text) and key != UPDATED_AT else None
-    period = None if number is not None and "." in text else _period(text)
+    period = None if number is not None and "." in text else span_of(text)
     if number is None and period is None:
         wanted = "no date" if key == UPDATED_AT else "neither a number nor a date"
-        reason = f"{text!r} is {wanted}; write a date with the year first, as 2024-03-01"
+        reason = f"{text!r} is {wanted}; write a date as 2024-03-01"
         raise UsageError(f"the filter {key + comparison + text!r} cannot be understood: {reason}")
     return Range(key, comparison, number, period, is_negated)
 
@@ -101,28 +98,14 @@ def _condition(key: str, operator: str, value: object) -> Condition:
     if not is_text or operator not in ("=", "!=", "in", "not in"):
         raise _not_understood(f"{key} {operator} {value}")
     texts = tuple(map(str, values))
-    periods = (_period(text) for text in texts if _stands_for_period(key, text))
+    periods = (span_of(text) for text in texts if _stands_for_period(key, text))
     return Match(key, texts, is_negated=operator in ("!=", "not in"), periods=tuple(filter(None, periods)))
 
 
 def _stands_for_period(key: str, text: str) -> bool:
-    """A day does under any key. `2024` and `2024.1` may be a version, so they do only under `date`."""
-    found = DATE.fullmatch(text)
-    return bool(found and found[3]) or (key == "date" and bool(found or COMPACT_DATE.fullmatch(text)))
-
-
-def _period(text: str) -> tuple[datetime, datetime] | None:
-    """Return the start and the end of a year, a month, a day or a second."""
-    with suppress(ValueError, OverflowError):
-        if not (found := DATE.fullmatch(text) or COMPACT_DATE.fullmatch(text)):
-            start = datetime.fromisoformat(text)
-            return start, start + timedelta(seconds=1)
-        year, month, day = (int(part or 1) for part in found.groups())
-        start = datetime(year, month, day)  # noqa: DTZ001 - a tag's time has no zone
-        if found[3]:
-            return start, start + timedelta(days=1)
-        return start, (start + timedelta(days=31)).replace(day=1) if found[2] else start.replace(year=year + 1)
-    return None
+    """A day does under any key. `2024`, `2024.1` and `20240301` may be a version, so they do only under `date`."""
+    period = None if moment_of(text) else period_of(text)
+    return period is not None and (key == DATE or not (period.months or text.isdecimal()))
 
 
 def _not_understood(condition: object) -> UsageError:

@@ -14,6 +14,7 @@ from knowledge_pipeline.store.rows import jsonb
 
 SCAN_CHUNK_TYPE = "scan"
 UPDATED_AT = "updated_at"  # in a range, this key is the time at which a version became searchable, and no tag
+DATE = "date"  # this key is the tag if that is a time, and else the document's own date
 MAILBOX_KEYS = ("from", "to", "cc")  # the tags in which a message lists people, as `"Lee, Ann" <ann@example.com>, …`
 
 TextTest = Literal["equals", "contains", "starts", "ends", "filled"]
@@ -32,7 +33,6 @@ IN_MAILBOXES: LiteralString = r"""
         WHERE translate(lower(trim(coalesce(part[1], part[2]))), {upper}::text, {lower}::text) = ANY({wanted}::text[])
     )
 """
-SHORTEST_DAY = len("2027/3/1")  # a shorter tag gives only a year or a month
 # A time is compared with a period, which has a start and an end.
 TIME_TESTS: dict[Comparison, LiteralString] = {
     "<": "{time} < {start}",
@@ -163,12 +163,21 @@ def _ways_to_equal(match: Match, values: _Values) -> Iterator[sql.Composable]:
     if match.periods:
         starts, ends = (values.add(list(each)) for each in zip(*match.periods, strict=True))
         query = """
-            length({tag}) >= {shortest} AND EXISTS (
-                SELECT FROM kp.tag_time({tag}) AS time, unnest({}::timestamp[], {}::timestamp[]) AS period(start, stop)
-                WHERE time >= start AND time < stop
+            EXISTS (
+                SELECT FROM unnest({}::timestamp[], {}::timestamp[]) AS period(start, stop)
+                WHERE {} >= start AND {} <= stop
             )
         """
-        yield sql.SQL(query).format(starts, ends, tag=tag, shortest=SHORTEST_DAY)
+        yield sql.SQL(query).format(starts, ends, *_span(match.key, values))
+
+
+def _span(key: str, values: _Values) -> list[sql.Composable]:
+    """Return the start and the end of the time that a key stands for. Each is null if there is none."""
+    name = values.add(key)
+    tagged = [sql.SQL("(tag_times -> {}::text ->> {})::timestamp").format(name, edge) for edge in (0, 1)]
+    own = [sql.SQL("date_start"), sql.SQL("(dating #>> '{date,end}')::date")]
+    either = [sql.SQL("coalesce({}, {})").format(*edges) for edges in zip(tagged, own, strict=True)]
+    return [*(either if key == DATE else tagged)]
 
 
 def _mailbox(value: str) -> str:
@@ -187,6 +196,8 @@ def _in_range(condition: Range, values: _Values) -> sql.Composable:
     if condition.period:
         zones = [(each.tzinfo or UTC) if is_update else None for each in condition.period]
         start, end = (values.add(each.replace(tzinfo=zone)) for each, zone in zip(condition.period, zones, strict=True))
-        time = sql.SQL("published_at") if is_update else sql.SQL("kp.tag_time({})").format(tag)
+        time = sql.SQL("published_at") if is_update else _span(condition.key, values)[0]
         tests.append(sql.SQL(TIME_TESTS[condition.comparison]).format(time=time, start=start, end=end))
+    if condition.key == DATE:  # as numbers, 20240301 would come after 2025
+        tests.reverse()
     return sql.SQL("coalesce({})").format(sql.SQL(", ").join(tests))

@@ -1,8 +1,10 @@
 """Stores the labels that a version was given, and derives what holds. Nothing else writes `readers` or `metadata`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
+from knowledge_pipeline.analysis.dates import span_of
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.labels import Labels, Readers, shared_readers
 from knowledge_pipeline.store.readers import as_parameter
@@ -50,8 +52,14 @@ def derive(db: Db, name_id: int) -> dict[int, dict[str, str]]:
         if version.is_published or version.is_live or (is_deleted and version.deleted_at == last_deletion):
             later_readers = readers
         if (readers, given.metadata) != (version.readers, version.metadata):
-            query = "UPDATE kp.documents SET readers = %s, metadata = %s WHERE id = %s"
-            db.execute(query, [as_parameter(readers), jsonb(given.metadata), version.id])
+            query = "UPDATE kp.documents SET readers = %s, metadata = %s, tag_times = %s WHERE id = %s"
+            tags = given.metadata
+            db.execute(query, [as_parameter(readers), jsonb(tags), jsonb(tag_times(tags)), version.id])
         if given.metadata != version.metadata:
             retagged[version.id] = given.metadata
     return retagged
+
+
+def tag_times(tags: Mapping[str, str]) -> dict[str, list[datetime]]:
+    """Return the start and the end of each tag that is a time, for filters. It is the time as written, in any zone."""
+    return {key: [edge.replace(tzinfo=None) for edge in span] for key, text in tags.items() if (span := span_of(text))}

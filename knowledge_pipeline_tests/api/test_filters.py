@@ -75,6 +75,7 @@ def by_python(service, where):
         (["signed>2023-11-02T23:00"], ["b.md", "hr/c.md"]),
         (["signed>2023-03"], ["b.md", "hr/c.md"]),
         (["signed>2023"], ["hr/c.md"]),
+        (["signed>=Q4 2023", "signed<1 January 2024"], ["b.md"]),
         (["year in 2023, unknown"], ["a.md", "hr/c.md"]),
         (["year NOT IN ('2023', '2024')"], ["hr-old/d.md", "hr/c.md"]),
         (["year!=2023"], ALL[1:]),
