@@ -1,4 +1,4 @@
-"""How well editions are joined over a whole corpus, and what they add to an ingest.
+"""How well editions are joined over a whole corpus, and what they add to an ingest and a search.
 
 Two files count as editions if their names give one company and one form, as `3M_2018_10K.pdf` and `2023 Q1 AAPL.pdf`
 do. An 8-K reports one event, so it has none. Copies are joined too but put in no order, and are counted apart.
@@ -6,14 +6,18 @@ do. An 8-K reports one event, so it has none. Copies are joined too but put in n
 
 import random
 import re
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 from pathlib import Path
+from unittest.mock import patch
 
+import numpy as np
 import psutil
 
 from benchmarks.harness import Result, scratch_store
 from benchmarks.orchestration import LIBRARY, cost, cpu_seconds, directly, through_dagster
+from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.document import Block, BlockKind, Page, ParsedDocument
 from knowledge_pipeline.editions import catalog
 from knowledge_pipeline.editions.dating import dating_of
@@ -34,6 +38,7 @@ from knowledge_pipeline.store.rows import scalar
 SERIES = re.compile(r"\d{4} Q\d (\w+)\.pdf|(\w+?)_\d{4}(?:Q\d)?_(10K|10Q|EARNINGS)\.pdf")
 LABELS = re.compile(r"README|SOURCES|/retrieval/|/parse-truth/.*(?<!\.pdf)$|/questions/[^/]*$")  # no documents
 INGESTED = 200  # through Dagster and the model, for the cost of a whole document
+QUESTIONS = 60
 Parsed = tuple[str, ParsedDocument]
 
 
@@ -76,11 +81,32 @@ def costs(corpus: Path, count: int = 10_000) -> Iterator[Result]:
         cost(store, through_dagster, 1)  # loads the model
         direct = cost(store, directly, INGESTED, texts[:INGESTED])
         whole = cost(store, through_dagster, INGESTED, texts[-INGESTED:])
+        parties = re.findall(r"(\w+) delivers", b"".join(texts[:QUESTIONS]).decode())
+        yield search_cost(Library(store, LIBRARY), [f"How soon must {party} deliver?" for party in parties])
     added = spent[True] - spent[False] + (whole - direct) / len(STAGES.of_kind("text"))
     figures = f"{whole / (whole - added):.3f}× ({added * 1000:.1f} of {whole * 1000:.0f} CPU-ms a document)"
     yield Result(
         f"Dating and joining {count:,} contracts of one template", figures, "1.1×", whole <= 1.1 * (whole - added)
     )
+
+
+def search_cost(library: Library, questions: Sequence[str]) -> Result:
+    """Each question is searched as it is, and as if the catalog held no series."""
+
+    def seconds(question: str) -> float:
+        started = time.perf_counter()
+        library.search(question)
+        return time.perf_counter() - started
+
+    rows = []
+    for question in questions:
+        seconds(question)  # reads its rows into memory
+        with patch.object(editions, "around", return_value=[]):
+            without = seconds(question)
+        rows.append((without, seconds(question)))
+    without, whole = np.median(rows, axis=0) * 1_000
+    figures = f"{whole / without:.2f}× (p50 {whole:.0f} ms against {without:.0f})"
+    return Result("Editions in a search", figures, "1.1×", whole <= 1.1 * without)
 
 
 def _place(store: Store, parsed: Iterable[Parsed], places: bool = True) -> list[str]:

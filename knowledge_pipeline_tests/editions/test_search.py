@@ -16,7 +16,7 @@ COST = "What do private trips cost a kilometre"
 EDITIONS = {
     "new.md": van_rules(35, "Effective 1 June 2024."),
     "old.md": van_rules(20, "Effective 1 May 2021.", more="\n## Trailers\n\nA trailer needs a towing certificate.\n"),
-    "draft.md": van_rules(50, "DRAFT for comment, 3 March 2025."),
+    "plan.md": van_rules(50, "DRAFT for comment, 3 March 2025."),
     "next.md": van_rules(60, "Effective 1 January 2099."),
 }
 
@@ -37,7 +37,7 @@ def statuses(library, **options):
 
 @pytest.mark.parametrize("mode", ["hybrid", "sparse", "dense"])
 def test_a_question_gets_the_edition_that_it_means(vans, mode):
-    wanted = {"?": "new.md", " in 2022?": "old.md", " at present?": "new.md", " in the draft?": "draft.md"}
+    wanted = {"?": "new.md", " in 2022?": "old.md", " at present?": "new.md", " in the draft?": "plan.md"}
     wanted |= {" under the previous rules?": "old.md", " in the upcoming edition?": "next.md"}
     assert {words: first(vans, COST + words, mode=mode) for words in wanted} == wanted
     changed = vans.search("How has the cost of private trips a kilometre changed over time?", mode=mode, top_k=2)
@@ -50,7 +50,7 @@ def test_an_older_edition_answers_where_it_alone_has_the_text_and_says_so(vans):
     assert "old.md (v1, 2021-05-01, superseded by new.md)" in citation(as_json(hit))
     [hit] = vans.search(COST + " in 2022?", top_k=1)
     assert hit.missing == ()
-    assert {hit.document_name for hit in vans.search(COST) if hit.is_draft} == {"draft.md"}
+    assert {hit.document_name for hit in vans.search(COST) if hit.is_draft} == {"plan.md"}
 
 
 def test_the_edition_in_force_is_found_among_more_editions_than_there_are_candidates(store, quick_library):
@@ -60,16 +60,16 @@ def test_the_edition_in_force_is_found_among_more_editions_than_there_are_candid
 
 
 def test_series_follow_deletions_new_versions_and_filters(store, vans):
-    assert statuses(vans) == [{"next.md": "upcoming", "draft.md": "draft", "new.md": "current", "old.md": "superseded"}]
+    assert statuses(vans) == [{"next.md": "upcoming", "plan.md": "draft", "new.md": "current", "old.md": "superseded"}]
     assert first(vans, COST, where={"date": {"<": 2024}}) == "old.md"
     vans.delete("new.md")
     assert (first(vans, COST), vans.search(COST)[0].superseded_by) == ("old.md", None)
-    put(store, {"draft.md": van_rules(50, "Effective 3 March 2025."), "next.md": "# Parking\n\nPark in the yard."})
-    assert statuses(vans) == [{"draft.md": "current", "old.md": "superseded"}]
+    put(store, {"plan.md": van_rules(50, "Effective 3 March 2025."), "next.md": "# Parking\n\nPark in the yard."})
+    assert statuses(vans) == [{"plan.md": "current", "old.md": "superseded"}]
 
 
 def test_a_caller_learns_nothing_of_an_edition_that_it_may_not_read(vans):
-    for name in ("new.md", "draft.md", "next.md"):
+    for name in ("new.md", "plan.md", "next.md"):
         vans.update(name, readers=["board"])
     [hit] = vans.search(COST, groups=["staff"], top_k=1, explain=True)
     assert (hit.document_name, hit.superseded_by, "edition" in hit.explanation) == ("old.md", None, False)
@@ -78,7 +78,7 @@ def test_a_caller_learns_nothing_of_an_edition_that_it_may_not_read(vans):
 
 def test_tags_have_the_last_word_and_can_be_taken_back(store, vans):
     for name, tags, wanted in (
-        ("draft.md", {"status": "final"}, "draft.md"),
+        ("plan.md", {"status": "final"}, "plan.md"),
         ("old.md", {"date": "2025-09-01"}, "old.md"),
         ("old.md", {"replaces": "new.md"}, "old.md"),
     ):

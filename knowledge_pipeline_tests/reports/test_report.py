@@ -64,6 +64,9 @@ def test_the_report_counts_a_mixed_library_and_lists_the_worst_first(store, quic
         "unread_pages": 0,
         "duplicates": 0,
         "pii_values": 3,
+        "series": 0,
+        "drafts_that_answer": 0,
+        "changed_figures": 0,
     }
     assert records(report.formats)[0].items() >= {"format": "Markdown", "ready": 2, "pending": 1}.items()
     assert report.failures[["cause", "documents"]].to_numpy().tolist() == [["corrupt", 2], ["unsupported", 1]]
