@@ -17,8 +17,11 @@ MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", 
 CENTURY_TURN = 70  # FY69 is 2069 and FY70 is 1970
 LONGEST_DATE = 64
 
-_MONTH = r"jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?"
-_MONTH = rf"(?P<month>{_MONTH}|nov(?:ember)?|dec(?:ember)?)(?![a-z])\.?"
+MONTH_NAME = (
+    r"jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?"
+)
+MONTH_NAME += r"|nov(?:ember)?|dec(?:ember)?"
+_MONTH = rf"(?P<month>{MONTH_NAME})(?![a-z])\.?"
 _YEAR, _DAY = r"(?P<year>[12]\d{3})(?!\d)", r"(?P<day>[0-3]?\d)(?!\d)(?:st|nd|rd|th)?"
 _HAN_SMALL = "[一二三四五六七八九十]{1,3}"
 _HAN_YEAR = r"(?P<year>[12]\d{3}|[一二][〇零一二三四五六七八九]{3})\s?年\s?"

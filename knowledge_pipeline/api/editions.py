@@ -1,8 +1,9 @@
 """Lists a library's series of editions, with the reason for each."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from knowledge_pipeline.api.masked_names import masked_for
 from knowledge_pipeline.api.tokens import OPERATOR, Grant
 from knowledge_pipeline.editions.catalog import edition_of, series_of, today
 from knowledge_pipeline.editions.series import Series, chronological
@@ -45,12 +46,20 @@ def list_series(store: Store, library: str, grant: Grant = OPERATOR) -> list[Ser
         members = editions.listed(db, library_id, groups)
         named = {name for each in members for key in ("replaces", "amends") for name in each.links[key]}
         unknown = named - documents.searchable_names(db, library_id, named, groups)
+    if groups is not None:  # a name that this caller cannot find may be a hidden one
+        members, unknown = [_without_names(member, unknown) for member in members], set()
     by_id = {member.name_id: member for member in members}
     found = [series for series in series_of(members, today()).values() if series.is_ordered]
     shown = {edition.name_id for series in found for edition in series.editions}
     alone = (edition_of(member) for member in members if member.name_id not in shown)
     found += [Series([edition], today()) for edition in alone if edition.replaces or edition.amends]
-    return sorted((_info(series, by_id, unknown) for series in found), key=lambda info: info.name)
+    infos = masked_for(store, grant, [_info(series, by_id, unknown) for series in found], [library])
+    return sorted(infos, key=lambda info: info.name)
+
+
+def _without_names(member: Member, names: set[str]) -> Member:
+    kept = {key: [name for name in member.links[key] if name not in names] for key in ("replaces", "amends")}
+    return replace(member, links={**member.links, **kept})
 
 
 def _info(series: Series, members: dict[int, Member], unknown: set[str]) -> SeriesInfo:

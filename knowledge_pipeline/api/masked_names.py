@@ -21,6 +21,7 @@ from knowledge_pipeline.store.libraries import LibraryRow
 
 Value = TypeVar("Value")
 NAME_KEYS = ("name", "document_name", "failed_refreshes", "superseded_by", "amended_by", "amends")
+NAMING_TAGS = ("amends", "replaces")
 # Any other text may quote a name, and is masked. These hold text that is masked already, or that a person has set.
 KEPT_KEYS = frozenset(
     {"content", "parent_text", "markdown", "table_json", "boxes", "section_title", "page_label", "sections"}
@@ -30,12 +31,15 @@ IDENTIFIER = re.compile(r"[0-9a-f-]{32,}")  # a UUID or a digest may hold any di
 
 
 def masked_for(store: Store, grant: Grant, result: Value, scope: Sequence[str]) -> Value:
-    """Mask the names in records or JSON from the libraries in `scope`. A record's own `library` comes first."""
+    """Mask the names in records or JSON from the libraries in `scope`. A record's own `library` comes first.
+
+    The tags that name another document are left out, since the caller may not be one of its readers.
+    """
     if grant.sees_unmasked_names:
         return result
     with store.transaction() as db:
         keys = {name: key for name, key in masks.name_keys(db).items() if name in scope}
-    return cast(Value, _Masker(keys, next(iter(keys))).masked(result)) if keys else result
+    return cast(Value, _Masker(keys, next(iter(keys), "")).masked(result))
 
 
 def masked_error(store: Store, grant: Grant, error: IngestError, scope: Sequence[str]) -> IngestError:
@@ -87,7 +91,10 @@ class _Masker:
     def _changes(self, record: Mapping[str, Any]) -> dict[str, object]:
         name = record.get("document_name") or record.get("name") or self.name
         inner = _Masker(self.keys, record.get("library") or self.library, name)
-        return {key: inner.masked(value, key in NAME_KEYS) for key, value in record.items() if key not in KEPT_KEYS}
+        changes = {key: inner.masked(value, key in NAME_KEYS) for key, value in record.items() if key not in KEPT_KEYS}
+        if isinstance(tags := record.get("metadata"), dict):
+            changes["metadata"] = {key: value for key, value in tags.items() if key not in NAMING_TAGS}
+        return changes
 
     def _text(self, text: str, is_name: bool) -> str:
         key = self.keys.get(self.library)

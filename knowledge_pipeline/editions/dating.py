@@ -9,7 +9,15 @@ from typing import Literal
 from knowledge_pipeline.analysis.dates import Period, mentions_in, moment_of, period_of, periods_in
 from knowledge_pipeline.document import BlockKind, PageKind, ParsedDocument
 from knowledge_pipeline.editions.statements import COVER_LINES, LONGEST_LINE, SHORT_LINE, statements_of
-from knowledge_pipeline.editions.titles import HAN_DRAFT, is_draft_title, plain_title, spaced, version_in
+from knowledge_pipeline.editions.titles import (
+    HAN_DRAFT,
+    WITHDRAWN,
+    is_draft_title,
+    is_withdrawn_title,
+    plain_title,
+    spaced,
+    version_in,
+)
 
 __all__ = ["DateSource", "Dating", "dating_of", "plain_title", "with_tags"]
 
@@ -32,10 +40,15 @@ _NOT_ITS_OWN = re.compile(r"(?:\b(?:to|by|until|since|before|after|due|expires?|
 _DRAFT_STATUS = re.compile(
     rf"(?:\w+ )?draft|wip|in (?:review|progress)|under review|proposed|pending|unapproved|{HAN_DRAFT}|待审[核批]|未定稿"
 )
+_WITHDRAWN_STATUS = re.compile(rf"{WITHDRAWN}|replaced|archived|inactive|已?归档")
+_ARCHIVE = re.compile(
+    r"\W*(?:archived?s?|old(?: versions)?|previous(?: versions)?|旧版?本?|旧文件|历史(?:版本)?|[归存]档)", re.IGNORECASE
+)
 _FINAL_STATUS = re.compile(
     r"final|approved|published|released|issued|signed|adopted|active|current|effective|in force|"
     r"正式[版稿]?|[定终]稿|最终版|已?(?:发布|批准|生效)|现行|有效"
 )
+_STATUSES = (_DRAFT_STATUS, _WITHDRAWN_STATUS, _FINAL_STATUS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +56,8 @@ class Dating:
     """When a document is from, and which edition it calls itself.
 
     `time` is a mail's moment. `is_report` says that `date` is, or ends, a period that the document reports on, and is
-    not the day from which it holds. `labels` are the periods in its name and title, which may be fiscal ones.
+    not the day from which it holds. `labels` are the periods in its name and title, which may be fiscal ones. It
+    `is_withdrawn` if it is marked as no longer in force.
     """
 
     date: Period | None = None
@@ -53,6 +67,7 @@ class Dating:
     labels: tuple[Period, ...] = ()
     version: tuple[int, ...] = ()
     is_draft: bool = False
+    is_withdrawn: bool = False
 
 
 def dating_of(name: str, parsed: ParsedDocument) -> Dating:
@@ -90,6 +105,10 @@ def dating_of(name: str, parsed: ParsedDocument) -> Dating:
         is_draft=said.is_draft
         or any(map(is_draft_title, (stem, *titles)))
         or any(is_draft_title(folder.rstrip("sS")) and not plain_title(folder.rstrip("sS")) for folder in folders),
+        is_withdrawn=said.is_withdrawn
+        or any(map(is_withdrawn_title, (*folders, stem, *titles)))
+        # The latest report may lie in an archive too, so that counts only against a time of saving.
+        or (source in (None, "properties") and any(map(_ARCHIVE.fullmatch, folders))),
     )
 
 
@@ -101,8 +120,9 @@ def with_tags(dating: Dating, tags: Mapping[str, str]) -> Dating:
         if not (dating.date_from == "mail" and (tagged.date, tagged.time) == (dating.date, dating.time)):
             labels = (date,) if date.months else dating.labels
             dating = replace(dating, date=date, date_from="tag", time=tagged.time, labels=labels)
-    if _DRAFT_STATUS.fullmatch(status.lower()) or _FINAL_STATUS.fullmatch(status.lower()):
-        dating = replace(dating, is_draft=not _FINAL_STATUS.fullmatch(status.lower()))
+    is_draft, is_withdrawn, is_final = (bool(each.fullmatch(status.lower())) for each in _STATUSES)
+    if is_draft or is_withdrawn or is_final:
+        dating = replace(dating, is_draft=is_draft, is_withdrawn=is_withdrawn)
     if numbers := version and (version_in(version) or version_in(f"rev {version}")):
         dating = replace(dating, version=numbers)
     return dating
@@ -118,8 +138,11 @@ def _titles(parsed: ParsedDocument) -> list[str]:
     blocks = [block for page in parsed.pages[:1] for block in page.blocks[:COVER_LINES]]
     heading = next((block.text for block in blocks if block.kind is BlockKind.HEADING), "")
     is_shown = "".join(parsed.title.split()) in "".join("".join(each.text[:LONGEST_LINE] for each in blocks).split())
-    is_sheet = parsed.page_kind is PageKind.SHEET  # its heading is only the name of its first sheet
-    titles = dict.fromkeys((parsed.title if is_shown else "", "" if is_sheet else heading))
+    if (
+        parsed.page_kind is PageKind.SHEET
+    ):  # its heading is only the name of the sheet, and its title is above the table
+        heading = next((block.text for block in blocks[:2] if block.kind is BlockKind.PARAGRAPH), "")
+    titles = dict.fromkeys((parsed.title if is_shown else "", heading))
     return [spaced(text) for text in titles if 0 < len(text) <= 2 * SHORT_LINE]
 
 

@@ -72,6 +72,10 @@ _COMPARED = rf"\b(?:{_CHANGE}|versus|vs|between)\b|变化|变动|区别|不同|�
 _PROPOSED = rf"\bproposed {_EDITION}|\b(?:the|a|latest) draft(?! (?:beer|of (?:the|a) (?:ship|vessel)))\b|{HAN_DRAFT}"
 _AS_VERB = r"^\W*draft (?:an?|the|me)\b|\b(?:i|we|you|to|please|should|must|can) draft\b"
 
+_OF_THE_ASKER = (
+    r"\bi (?:joined|started|was (?:hired|born)|have (?:been|worked))\b[^,.;?]{0,30}\0|\0\w?(?:入职|出生|加入)"
+)
+
 _STEPS = {"last": -1, "previous": -1, "this": 0, "next": 1, "前": -2, "去": -1, "上": -1, "今": 0, "本": 0, "这": 0}
 _STEPS |= {"明": 1, "下": 1}
 _RELATIVE = (
@@ -131,7 +135,7 @@ def _periods(text: str, today: date) -> tuple[Period, ...]:
     text = re.sub(_RELATIVE, lambda found: _written_out(found, today), text)
     periods = []
     for start, end, period in mentions_in(text):
-        if period.start.year > today.year + FURTHEST_YEAR:
+        if period.start.year > today.year + FURTHEST_YEAR or re.search(_OF_THE_ASKER, f"{text[:start]}\0{text[end:]}"):
             continue
         if text.endswith(("before ", "prior to "), 0, start) or re.match("[之以]前", text[end:]):
             period = _last_before(period)

@@ -9,18 +9,19 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import islice, takewhile
 from pathlib import PurePosixPath
 
 import numpy as np
 
-from knowledge_pipeline.analysis.dates import without_dates
+from knowledge_pipeline.analysis.dates import MONTH_NAME, periods_in, without_dates
 from knowledge_pipeline.analysis.spelling import fold
 from knowledge_pipeline.analysis.stop_words import STOP_WORDS
 from knowledge_pipeline.analysis.terms import term_counts
 from knowledge_pipeline.document import Block, BlockKind, ParsedDocument
 from knowledge_pipeline.editions.dating import plain_title
+from knowledge_pipeline.editions.threads import is_brief, thread_of
 
 LEAST_SHARED_TEXT = 0.35  # of the shorter text's word triples; annual reports six years apart share nearly half
 LEAST_JACCARD = 0.12  # below this, a sketch says too little of a short text beside a long one
@@ -29,7 +30,6 @@ KEY_HASHES = 8  # of the sketch, by which a document is looked up
 OPENING_CHARACTERS = 3_000  # in which a document says whose it is
 CLOSING_CHARACTERS = 1_000  # in which a contract is signed
 TITLE_BLOCKS = 12
-BRIEF_WORDS = 8  # a greeting, thanks and a name
 LONGEST_LINE = 120  # characters of a title, or of a line on a cover
 
 HAN = "\u3400-\u4dbf\u4e00-\u9fff"
@@ -41,7 +41,8 @@ NAMES_A_PARTY = re.compile(
     r"(?i)\b(?:agreement|contract|lease|licen[cs]e|deed|made|entered into)\b.{0,80}\bbetween\b"
     r"|^\W*(?:between|dear)\b|\bhereinafter\b|\bon behalf of\b|\(\W*the \W*(?-i:[A-Z][a-z]+)\W*\)"
     r"|^\W*(?:client|customer|supplier|vendor|contractor|employee|tenant|landlord|licensee|buyer|seller|patient|name"
-    r"|company|project|site|product|model|position|role|job title|to|bill to)\b[\w ]{0,12}[:|]"
+    r"|company|project|site|product|model|position|role|job title|to|bill to|premises|property|country|branch)"
+    r"\b[\w ]{0,12}[:|]|^\W*the (?:premises|property) (?:is|are|means)\b|坐落"
     r"|[甲乙丙买卖供需]方\W{0,2}\w{0,6}\W?[:为]|以下简称\W?[甲乙丙]方|尊敬的"
     r"|(?:客户|供应商|姓名|承租|出租|项目|型号|单位|[岗职]位)\w{0,3}\s*[:|]"
 )
@@ -57,12 +58,12 @@ SERIAL_NUMBER = re.compile(
 )
 FIELD_VALUE = re.compile(r"^\W*[^:|]{1,24}[:|]\s*([^\d:|,.;。]{2,40})(?:$|[|(])")  # as in `Position: night porter`
 CHINESE_PARTY = re.compile(rf"方\W?:\s*([{HAN}]{{2,20}})|([{HAN}]{{2,12}})(?:有限|股份|分公司|集团|先生|女士)")
-QUOTED = re.compile(r"(?ms)^>.*?$|^(?:On [^\n]*wrote:|在[^\n]*写道|-+ ?(?:Original|原始)|From:|发件人).*")
-SAYS_SOMETHING = re.compile(
-    r"(?i)\d|\b(?:no|not|cancell?ed|postponed|instead|moved|approved|rejected)\b|"
-    r"不|改|取消|推迟|同意"
+SUPERSEDES = re.compile(
+    r"(?i)\b(?:this|these|it)\b[^.]{0,60}\b(?:replaces?|supersedes?)\b|(?:replaces|supersedes): *(?!n/?a\b|none\b)\w|"
+    r"(?:同时|即行|予以)废止|本\w{1,4}[取替]代"
 )
-REPLY = re.compile(r"(?i)^(?:\s*(?:re|aw|sv|回复|答复|回覆)\s*[:：])+")
+MONTH_OR_YEAR = re.compile(rf"(?i)(?<![a-z])(?:{MONTH_NAME})(?![a-z])|(?<!\d)(?:19|20)\d\d(?!\d)")
+REGIONS = "uk|us|usa|eu|uae|emea|apac|latam|england|scotland|wales"
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +73,9 @@ class Fingerprint:
     `title` has the title's terms, and `cover` those of all headings and short lines of the opening. `names` say whom or
     what the document is about, and `parties` are those among them that it has as parties. `opening` has every term near
     its start. `sketch` is a sample of its `size` word triples. `thread` has a message's id and those that it refers to,
-    and it `is_brief` if it says next to nothing of its own.
+    and it `is_brief` if it says next to nothing of its own. `places` are those that its folders are named for.
+    `periodical` stands for the folder and name of a file that is named for a month or a quarter.
+    It `supersedes` if it says that it takes another's place.
     """
 
     title: frozenset[int] = frozenset()
@@ -81,6 +84,9 @@ class Fingerprint:
     parties: frozenset[int] = frozenset()
     opening: frozenset[int] = frozenset()
     stem: frozenset[int] = frozenset()  # of the file's name
+    places: frozenset[int] = frozenset()
+    periodical: int = 0
+    supersedes: bool = False
     sketch: tuple[int, ...] = ()
     size: int = 0
     thread: frozenset[int] = frozenset()
@@ -99,7 +105,7 @@ def hashed(text: str) -> int:
 
 def fingerprint_of(name: str, parsed: ParsedDocument) -> Fingerprint:
     if "from" in parsed.metadata:  # messages belong together by their thread, whatever their text
-        return Fingerprint(thread=frozenset(map(hashed, _thread(parsed))), is_brief=_is_brief(parsed))
+        return Fingerprint(thread=frozenset(map(hashed, thread_of(parsed))), is_brief=is_brief(parsed))
     blocks = [block for block in parsed.blocks() if block.has_text]
     text = "\n".join(block.content for block in blocks)
     start, end = fold(text[:OPENING_CHARACTERS]), fold(text[OPENING_CHARACTERS:][-CLOSING_CHARACTERS:])
@@ -107,7 +113,10 @@ def fingerprint_of(name: str, parsed: ParsedDocument) -> Fingerprint:
     party_lines = [line for line in (*lines, *filter(_is_short, end.splitlines())) if NAMES_A_PARTY.search(line)]
     title, preamble = _title_and_preamble(blocks[:TITLE_BLOCKS])
     spellings = Counter(WORD.findall(text[: 20 * OPENING_CHARACTERS]))
-    opening, stem = _terms([start, *party_lines]), _terms([plain_title(PurePosixPath(name).stem)])
+    path = PurePosixPath(name)
+    plain_stem = MONTH_OR_YEAR.sub(" ", plain_title(path.stem))
+    opening, stem = _terms([start, *party_lines]), _terms([plain_stem])
+    is_periodical = any(period.months in (1, 3, 6) for period in periods_in(path.stem))
     parties = _terms([*_names(party_lines, spellings), *SERIAL_NUMBER.findall(start)])
     sketch, size = _sketch(text)
     return Fingerprint(
@@ -117,15 +126,31 @@ def fingerprint_of(name: str, parsed: ParsedDocument) -> Fingerprint:
         parties=parties & opening,
         opening=opening,
         stem=stem,
+        places=frozenset(hashed(fold(folder).lower()) for folder in path.parent.parts if _is_place(folder)),
+        periodical=hashed(f"{path.parent}/{plain_stem.strip()}") if is_periodical else 0,
+        supersedes=not parties and any(map(SUPERSEDES.search, (start, end))),  # nearly every contract says so
         sketch=sketch,
         size=size,
     )
 
 
 def differ_in_subject(first: Fingerprint, second: Fingerprint) -> bool:
-    """An edition may add a name or drop one. Another subject puts one in the place of another, or has another party."""
-    lacks_party = not (first.parties <= second.opening and second.parties <= first.opening)
-    return lacks_party or bool(first.names - second.opening and second.names - first.opening)
+    """An edition may add a name or drop one. Another subject puts one in the place of another, or has another party.
+
+    A variant, such as `leave - contractors`, adds to its file's name what only it speaks of.
+    """
+    if not (first.parties <= second.opening and second.parties <= first.opening):
+        return True
+    if first.places and second.places and not (first.places <= second.places or second.places <= first.places):
+        return True
+    if first.periodical and first.periodical == second.periodical:  # each issue has news of other people and places
+        return False
+    pairs = ((first, second), (second, first))
+    is_variant = any(
+        other.stem and other.stem < one.stem and one.stem & one.names - other.opening - other.stem
+        for one, other in pairs
+    )
+    return is_variant or all(one.names - other.opening for one, other in pairs)
 
 
 def shared_text(first: Fingerprint, second: Fingerprint) -> float:
@@ -139,6 +164,8 @@ def shared_text(first: Fingerprint, second: Fingerprint) -> float:
     both, sample = set(first.sketch) & set(second.sketch), sorted({*first.sketch, *second.sketch})[:SKETCH_SIZE]
     jaccard = len(both.intersection(sample)) / len(sample)
     share = jaccard / (1 + jaccard) * (first.size + second.size) / min(first.size, second.size)
+    if first.title and first.title == second.title and (first.supersedes or second.supersedes):  # it may be rewritten
+        return min(max(share, 0.01), 1.0)
     return min(share, 1.0) if share >= LEAST_SHARED_TEXT and jaccard >= LEAST_JACCARD else 0.0
 
 
@@ -154,21 +181,27 @@ def _words(passage: str) -> frozenset[str]:
     return frozenset(PAIR_OR_WORD.findall(passage.lower())) - STOP_WORDS
 
 
-def _thread(parsed: ParsedDocument) -> Iterator[str]:
-    """Outlook's files may lack references. A reply then joins the messages that its sender got under its subject."""
-    yield from parsed.thread
-    headers = parsed.metadata
-    subject = REPLY.sub("", headers.get("subject", "")).strip().lower()
-    if subject and len(parsed.thread) < 2:
-        is_reply = bool(REPLY.match(headers["subject"]))
-        people = re.findall(r"[\w.+-]+@[\w.-]+", headers.get("to", "") if is_reply else headers["from"])
-        yield from (f"{subject} {address.lower()}" for address in people if is_reply or not parsed.thread)
+def _is_place(folder: str) -> bool:
+    if folder.isascii():
+        return folder.lower() in _places()
+    import rjieba
+
+    return rjieba.tag(folder)[0][1] == "ns"
 
 
-def _is_brief(message: ParsedDocument) -> bool:
-    body = "\n".join(block.content for block in islice(message.blocks(), 2, None))  # after the subject and the headers
-    own = QUOTED.sub("", body)
-    return len(TOKEN.findall(own)) <= BRIEF_WORDS and not SAYS_SOMETHING.search(own)
+@cache
+def _places() -> frozenset[str]:
+    """Countries, and the cities that time zones are named for."""
+    import pytz
+
+    countries = (re.sub(r" \(.*", "", name) for name in pytz.country_names.values())
+    cities = (zone.rpartition("/")[2].replace("_", " ") for zones in pytz.country_timezones.values() for zone in zones)
+    return frozenset(name.lower() for name in (*countries, *cities, *REGIONS.split("|"), "United Kingdom")) - {
+        "center",
+        "christmas",
+        "easter",
+        "wake",
+    }
 
 
 def _title_and_preamble(blocks: Sequence[Block]) -> tuple[list[str], list[str]]:
@@ -189,11 +222,13 @@ def _title_and_preamble(blocks: Sequence[Block]) -> tuple[list[str], list[str]]:
 
 def _names(lines: Iterable[str], spellings: Counter[str]) -> Iterator[str]:
     """Yield the words that have a capital wherever they stand, the values of fields, and Chinese names."""
-    for line in (without_dates(line) for line in lines if not ABOUT_THE_EDITION.search(line)):
+    for dated in (line for line in lines if not ABOUT_THE_EDITION.search(line)):
+        line = without_dates(dated)
+        is_sentence = line != dated or not _is_short(line)
         yield from map(plain_title, FIELD_VALUE.findall(line))
-        line = plain_title(line)
+        line = MONTH_OR_YEAR.sub(" ", plain_title(line))
         for word in WORD.finditer(line):
-            starts_sentence = not _is_short(line) and re.search(r"(?:^|[.!?])\W*$", line[: word.start()][-5:])
+            starts_sentence = is_sentence and re.search(r"(?:^|[.!?])\W*$", line[: word.start()][-5:])
             if not (word[0].islower() or spellings[word[0].lower()] or starts_sentence):
                 yield word[0]
         if not line.isascii():

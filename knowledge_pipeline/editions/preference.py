@@ -4,7 +4,7 @@ It only reorders a series within itself. No passage rises above the best of its 
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import NamedTuple
@@ -31,11 +31,13 @@ SERIES_SEARCHED, EDITIONS_SEARCHED = 2, 10  # each takes a query or two
 
 
 class Passage(NamedTuple):
-    """A candidate. Copies of a text have one `digest`."""
+    """A candidate. Copies of a text have one `digest`. `lacks` are the query's names and periods that it lacks."""
 
     name_id: int
     content: str
     digest: Hashable
+    answers: bool
+    lacks: frozenset[str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,15 +75,14 @@ class Editions:
         self._amending = [member for member in members if member.links["amends"]]
         self.choices = [*self._choose(query, today)] if self._series else []
 
-    def to_search(self, found: Sequence[int]) -> list[Sequence[int]]:
-        """Return the documents in which to look further, in groups, given the document of each candidate so far.
+    def to_search(self, found: Sequence[int], leading: Collection[int]) -> list[Sequence[int]]:
+        """Return groups of documents in which to look further, given that of each candidate and of the best ones.
 
         Many editions can crowd the wanted one out of the candidates, and an amendment may share few words with a query.
         """
         counts, groups = Counter(found), list[Sequence[int]]()
-        for choice in sorted(self.choices, key=lambda each: -sum(counts[name] for name in each.members))[
-            :SERIES_SEARCHED
-        ]:
+        likely = [choice for choice in self.choices if not choice.members.isdisjoint(leading)]
+        for choice in sorted(likely, key=lambda each: -sum(counts[name] for name in each.members))[:SERIES_SEARCHED]:
             enough = min(ENOUGH, max(counts[name] for name in choice.members))
             short = [name for name in choice.wanted[:EDITIONS_SEARCHED] if counts[name] < enough]
             groups += [[name] for name in short] if choice.each else [short]
@@ -123,9 +124,12 @@ def edition_boosts(passages: Sequence[Passage], scores: Numbers, choices: Iterab
     for choice in choices:
         wanted = sorted((row for name in choice.wanted for row in rows_of[name]), key=lambda row: -scores[row])
         others = [row for name in choice.members - set(choice.wanted) for row in rows_of[name]]
+        others.sort(key=lambda row: -scores[row])
         if not wanted:
             boosts[others] = -NOT_IN_FORCE * unit
             continue
+        if others and not choice.names and passages[others[0]].lacks < passages[wanted[0]].lacks:
+            continue  # the question names what only another edition has
         best = scores[[*wanted, *others]].max()
         boosts[others] = -(NOT_MEANT if choice.names else NOT_IN_FORCE) * unit
         if choice.each:
@@ -134,19 +138,14 @@ def edition_boosts(passages: Sequence[Passage], scores: Numbers, choices: Iterab
         elif choice.names:
             boosts[wanted] = best - scores[wanted[0]]
         else:
-            for row in sorted(others, key=lambda row: -scores[row])[:COMPARED]:
-                if (counterpart := _counterpart(passages, row, wanted)) is not None:
-                    boosts[counterpart] = max(boosts[counterpart], scores[row] - scores[counterpart])
-                    boosts[row] = -NOT_MEANT * unit
+            for row, counterpart in _counterparts(passages, others[:COMPARED], wanted):
+                boosts[counterpart] = max(boosts[counterpart], scores[row] - scores[counterpart])
+                boosts[row] = -NOT_MEANT * unit
     return boosts
 
 
 def amendment_boosts(
-    passages: Sequence[Passage],
-    scores: Numbers,
-    answers: NDArray[np.bool_],
-    pairs: Iterable[tuple[int, int]],
-    unit: float,
+    passages: Sequence[Passage], scores: Numbers, pairs: Iterable[tuple[int, int]], unit: float
 ) -> Numbers:
     """Put the best passages of an amendment and of the text that it amends side by side.
 
@@ -157,7 +156,7 @@ def amendment_boosts(
         best.setdefault(passages[row].name_id, row)
     for new, old in ((best[new], best[old]) for new, old in pairs if new in best and old in best):
         top = max(scores[new], scores[old])
-        first, second = (new, old) if answers[new] or scores[new] > scores[old] else (old, new)
+        first, second = (new, old) if passages[new].answers or scores[new] > scores[old] else (old, new)
         boosts[first] = max(boosts[first], top + STEP * unit - scores[first])
         boosts[second] = max(boosts[second], top - scores[second])
     return boosts
@@ -173,7 +172,18 @@ def _first_of_each(passages: Sequence[Passage], rows_by_edition: Iterable[Sequen
             break
 
 
-def _counterpart(passages: Sequence[Passage], row: int, among: Sequence[int]) -> int | None:
-    """Return the passage among these that says most nearly the same, if one does."""
-    share, found = max((overlap(passages[row].content, passages[each].content), -each) for each in among)
-    return -found if share >= SAME_PASSAGE else None
+def _counterparts(passages: Sequence[Passage], rows: Sequence[int], wanted: Sequence[int]) -> Iterator[tuple[int, int]]:
+    """Pair each of these passages with the wanted one that says most nearly the same, if one does.
+
+    An edition may be rewritten, so a wanted passage in new words that answers stands for those that are left.
+    """
+    pairs = {}
+    for row in rows:
+        share, found = max((overlap(passages[row].content, passages[each].content), -each) for each in wanted)
+        pairs[row] = -found if share >= SAME_PASSAGE else None
+    size = [len(each.content) for each in passages]
+    kept = {same for row, same in pairs.items() if same is not None and 2 * size[row] >= size[same]}
+    rewritten = next((each for each in wanted if passages[each].answers and each not in kept), None)
+    for row, same in pairs.items():
+        if (counterpart := rewritten if same is None else same) is not None:
+            yield row, counterpart

@@ -66,8 +66,8 @@ class Series:
 
     @cached_property
     def in_force(self) -> list[Edition]:
-        """The latest that is neither a draft nor still to come. If there is none, the best that there is."""
-        telling = [each for each in self._effective if not each.is_brief]
+        """The latest that is no draft, not still to come and not withdrawn; or else the best that there is."""
+        telling = [each for each in self._effective if not (each.is_brief or each.dating.is_withdrawn)]
         return latest(telling or self._effective or self._final or self.editions)
 
     @property
@@ -88,7 +88,7 @@ class Series:
         """Return the edition in force, if it has taken this one's place."""
         if edition in self.in_force:
             return None
-        is_replaced = any(edition.name in each.replaces for each in self._effective)
+        is_replaced = edition.dating.is_withdrawn or any(edition.name in each.replaces for each in self._effective)
         is_final = not self.in_force[0].dating.is_draft or edition.dating.is_draft
         return next((each for each in self.in_force if is_final and (is_replaced or is_later(each, edition))), None)
 

@@ -1,4 +1,4 @@
-"""Finds what a document says of itself on its first and last lines: its date, its version and whether it is a draft.
+"""Finds what a document says of itself on its first and last lines: its date, its version and its status.
 
 A date counts by the words before it. One that the text only mentions, such as a deadline, has no such words.
 """
@@ -10,10 +10,11 @@ from itertools import islice
 
 from knowledge_pipeline.analysis.dates import Period, mentions_in
 from knowledge_pipeline.document import Block, PageKind, ParsedDocument, Table
-from knowledge_pipeline.editions.titles import HAN_DRAFT, VERSION, plain_title, spaced, version_in
+from knowledge_pipeline.editions.titles import HAN_DRAFT, VERSION, WITHDRAWN, plain_title, spaced, version_in
 
 OPENING_PAGES, OPENING_LINES, CLOSING_LINES = 3, 60, 25
 COVER_LINES = 20  # a date with no label, a period or a mark of a draft counts only so near the start
+STAMP_LINES = 8  # further down, "Expired" may be an entry of a list
 SIGNATURE_LINES = 3
 LONGEST_LINE = 600  # of a longer paragraph, only the two ends are read
 SHORT_LINE = 120
@@ -103,6 +104,12 @@ _DRAFT_LINE = re.compile(
     rf"|^this (?:[a-z]+ )?is (?:only |still )?a (?:working )?draft(?! beer)\b|^本[^。,]{{1,8}}[为是](?:{HAN_DRAFT})",
     re.IGNORECASE,
 )
+_WITHDRAWN_LINE = re.compile(
+    rf"^\W{{0,4}}(?:status\W{{1,3}}|(?:文件|文档)?状态\W{{1,3}}|this \w+ (?:is|has been) |本\w{{1,4}}(?=已))?"
+    rf"(?:{WITHDRAWN})(?:\W*$| ?[-–—,.;(]| by\b(?!\W*(?:$|n/?a\b|none\b)))",
+    re.IGNORECASE,
+)
+_PLACE_AND_DATE = re.compile(r"^[A-Z][a-z]+(?: [A-Z][a-z]+)?, (?=\d)")  # as under a signature
 _VERSION_COLUMN = re.compile(r"(?:version|ver|revision|rev|issue)\b(?! date)|版[本次]", re.IGNORECASE)
 _DATE_COLUMN = re.compile(
     r"(?:(?:effective|issue|revision|release) )?date$|(?:修订|生效|发布|修改)?日期$", re.IGNORECASE
@@ -118,6 +125,7 @@ class Statements:
     shown: Period | None = None
     version: tuple[int, ...] = ()
     is_draft: bool = False
+    is_withdrawn: bool = False
 
 
 def statements_of(parsed: ParsedDocument) -> Statements:
@@ -141,7 +149,10 @@ def statements_of(parsed: ParsedDocument) -> Statements:
                 continue
             elif line in cover and _PERIOD_END.search(before):
                 ends.append(period)
-            elif _PLAIN_LABEL.search(before) or (line in cover + signature and _is_bare(line, period)):
+            elif _PLAIN_LABEL.search(before) or (
+                line in cover + signature
+                and _is_bare(_PLACE_AND_DATE.sub("", line) if line in signature else line, period)
+            ):
                 shown.append(period)
     short = [line for line in opening if len(line) <= SHORT_LINE]
     versions = map(_version_of, short)
@@ -152,6 +163,7 @@ def statements_of(parsed: ParsedDocument) -> Statements:
         shown=shown[0] if 0 < len(set(shown)) <= 2 else None,  # more are the entries of a log
         version=next(filter(None, versions), ()),
         is_draft=any(_DRAFT_LINE.search(line) for line in cover),
+        is_withdrawn=any(_WITHDRAWN_LINE.search(line) for line in cover[:STAMP_LINES] if line in short),
     )
 
 

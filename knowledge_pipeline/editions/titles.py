@@ -17,19 +17,27 @@ VERSION = re.compile(
     r"|\brev(?:ision)?[ .:-]{1,2}(?P<letter>(?-i:[A-H]))\b",
     re.IGNORECASE,
 )
-HAN_DRAFT = "(?:(?:公开)?征求意见|徵求意見|讨论|討論|送审|送審|报批|审议|评审|草|初)稿|草案"
+HAN_DRAFT = "(?:(?:公开)?征求意见|徵求意見|讨论|討論|送审|送審|报批|审议|评审|修改|草|初)稿|草案"
 # "Draft" is also a beer, a cheque, a current of air, a ship's depth, a choice of players and a verb.
 _DRAFT = (
     r"(?<!\bto )(?<!\b(?-i:a)(?! (?-i:DRAFT)) )(?<!\bthe )(?<!bank )(?<!demand )(?<!sight )"
     r"(?<!nfl )(?<!nba )(?<!forced )(?<!induced )"
     r"\bdraft(?![a-z]|[ -](?:beers?|ales?|cider|horses?|picks?|surveys?|marks?|fans?|angles?|excluders?|proofing)\b)"
 )
-_DRAFT_TITLE = re.compile(rf"{_DRAFT}|\bwip\b|(?:{HAN_DRAFT})(?![箱纸的])", re.IGNORECASE)
+_PROPOSED = r"(?<=[-(] )proposed\W*$|\(proposed\)"
+_DRAFT_TITLE = re.compile(rf"{_DRAFT}|{_PROPOSED}|\bwip\b|(?:{HAN_DRAFT})(?![箱纸的])", re.IGNORECASE)
+WITHDRAWN = r"superseded|obsolete|withdrawn|repealed|retired|expired|do not use|已?(?:作废|废止|失效)"
+_WITHDRAWN_TITLE = re.compile(rf"(?:^|[-(\[【] ?)(?:{WITHDRAWN}) ?(?:$|[-)\]】])|(?<= )(?:{WITHDRAWN})$", re.IGNORECASE)
+# A notice that issues a rule is an edition of that rule, and a company's name before a title is no part of it.
+_AROUND_TITLE = re.compile(
+    r"^.{0,30}关于(?:修订并?)?(?:印发|发布|颁布|下发)《|》.{0,8}的通知|^\w{2,16}?(?:有限(?:责任)?公司|集团)(?!\w{0,6}公司)(?=\w{4})"
+)
 _MARKS = re.compile(
     rf"\bcopy(?: \(\d+\))? of\b|{_DRAFT}(?: for (?:comments?|review|discussion|consultation|approval))?|\(\d{{1,2}}\)"
     rf"|(?:修订)?(?:{HAN_DRAFT})(?![箱纸])|副本|复件|(?:最终|最新|正式|修订|修改|更新|终|定|旧|新)[版稿]本?|"
     rf"修[订正](?=\W|$)|\b[试暂]行\b"
-    r"|(?-i:\b(?:FINAL|OLD|NEW)\b(?! [A-Z]{2}))|\b(?:revised|updated|amended|superseded|obsolete|wip)\b",
+    r"|(?-i:\b(?:FINAL|OLD|NEW)\b(?! [A-Z]{2}))|\b(?:revised|updated|amended|wip)\b|"
+    rf"{_PROPOSED}|{_WITHDRAWN_TITLE.pattern}",
     re.IGNORECASE,
 )
 # These are marks only at the end or in brackets: "Final exam rules" and "New hire guide" keep their first word.
@@ -69,9 +77,13 @@ def is_draft_title(text: str) -> bool:
     return bool(_DRAFT_TITLE.search(spaced(text)))
 
 
+def is_withdrawn_title(text: str) -> bool:
+    return bool(_WITHDRAWN_TITLE.search(spaced(text)))
+
+
 def plain_title(text: str) -> str:
     """Return a title or a file's stem without what differs between editions. Other numbers stay, as in `P-200`."""
     text = _DATED.sub(" ", without_dates(VERSION.sub(_unless_dated, spaced(text)), "\0"))
-    text = _MARKS.sub(" ", text)
+    text = _MARKS.sub(" ", _AROUND_TITLE.sub("", text))
     text = _LAST_MARKS.sub(lambda found: ")" * found[0].endswith(")"), " ".join(text.split()))
     return " ".join(_LOOSE_PUNCTUATION.sub(" ", text).split())

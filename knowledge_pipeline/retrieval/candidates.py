@@ -3,6 +3,7 @@
 It reads all that the ranking needs, so that no later step goes back to the database before the hits are cited.
 """
 
+import heapq
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -40,6 +41,7 @@ VISUAL_SHORTLIST = 50  # pages whose 900 patches are read and scored exactly
 CHOSEN_DOCUMENTS = 4
 SURE = 0.5  # a naming's trust, or share of the best one, from which it chooses a document
 POINTED_DOCUMENTS = 10  # in which a page that the query names is looked up
+LEADING = 5  # candidates of a leg whose other editions are searched too
 PHYSICAL_READING = 0.8  # "page 14" more likely means the page that bears that number than the fourteenth of the file
 
 DENSE_MODES, VISUAL_MODES = ("hybrid", "dense"), ("hybrid", "visual")
@@ -152,6 +154,12 @@ def _named(db: Db, texts: Sequence[Rows], sparse: SparseQuery, document_count: i
     return named
 
 
+def _leading(chunks: Sequence[ChunkEvidence]) -> set[int]:
+    """Return the documents of the few best candidates, by their words and by their meaning."""
+    by_words = heapq.nlargest(LEADING, chunks, key=lambda chunk: (sum(map(bool, chunk.counts)), chunk.cosine or 0))
+    return {chunk.name_id for chunk in (*by_words, *heapq.nlargest(LEADING, chunks, key=lambda c: c.cosine or 0))}
+
+
 def _first(names: Sequence[int], others: Sequence[int]) -> list[int]:
     return list(dict.fromkeys([*names, *others]))[:POINTED_DOCUMENTS]
 
@@ -184,7 +192,7 @@ class _Finder:
             has_more = max(len(near), matching) >= self.certain
             chunks = self._read(reader, by_words | by_meaning, vectors)
             around = self._editions(index, {chunk.name_id for chunk in chunks})
-            further = self._within(rows, around.to_search([chunk.name_id for chunk in chunks]), vectors)
+            further = self._within(rows, around.to_search([c.name_id for c in chunks], _leading(chunks)), vectors)
             chunks += self._read(reader, further - by_words - by_meaning, vectors) if further else []
             pointed: Scores = {}
             if places := self._pages_asked:

@@ -1,22 +1,32 @@
 """A step between scoring and diversifying: editions, amendments and the priority of libraries."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
+from knowledge_pipeline.analysis.dates import period_of
 from knowledge_pipeline.editions.preference import Passage, amendment_boosts, edition_boosts
 from knowledge_pipeline.retrieval.candidates import Retrieved
 from knowledge_pipeline.retrieval.features import Features, Numbers
 
 UNITS_IN_RANGE = 12  # of the ranking model, between a search's best and worst candidate; other scores are scaled to it
 PRIORITY_GAP = 7.0  # more than the cross-encoder can make up
+ANSWERS = 0.5  # the relevance from which a passage counts as an answer
+AMENDS = 0.2  # and an amendment, which seldom repeats the words of what it amends
+AMOUNT = re.compile(r"\W?\d")
 
-Answering = Callable[[Sequence[int]], set[int]]  # returns those of the candidates' positions that answer the query
+Missing = Callable[[Sequence[int]], Mapping[int, tuple[str, ...]]]  # gives what each of these candidates lacks
 
 
 def precedence_parts(
-    found: Retrieved, scores: Numbers, priorities: Sequence[int], answering: Answering, is_weighted: bool
+    found: Retrieved,
+    scores: Numbers,
+    relevance: Sequence[float],
+    missing: Missing,
+    priorities: Sequence[int],
+    is_weighted: bool,
 ) -> Features:
     """Return the further parts of each score. `priorities` has one for each library."""
     choices = [choice for each in found.editions for choice in each.choices]
@@ -24,14 +34,24 @@ def precedence_parts(
     if not (choices or amendments or len(set(priorities)) > 1):
         return {}
     unit = 1.0 if is_weighted else float(np.ptp(scores) or 1) / UNITS_IN_RANGE
-    passages = [Passage(c.chunk.name_id, c.chunk.content, c.chunk.digest or c.chunk.id) for c in found.candidates]
     levels = np.array([priorities[each.library] for each in found.candidates])
-    amending = {new for new, _ in amendments}
-    asked = [row for row, each in enumerate(passages) if levels[row] > levels.min() or each.name_id in amending]
-    answers = np.isin(np.arange(len(passages)), list(answering(asked)))
+    chunks, amending = [each.chunk for each in found.candidates], {new for new, _ in amendments}
+    related = amending.union(*(choice.members for choice in choices if not choice.names))
+    lacking = missing([row for row, each in enumerate(chunks) if levels[row] > levels.min() or each.name_id in related])
+    passages = [
+        Passage(
+            chunk.name_id,
+            chunk.content,
+            chunk.digest or chunk.id,
+            answers=relevance[row] >= (AMENDS if chunk.name_id in amending else ANSWERS) and not lacking.get(row),
+            # An amount in a question may well be the one that is out of date.
+            lacks=frozenset(word for word in lacking.get(row, ()) if not AMOUNT.match(word) or period_of(word)),
+        )
+        for row, chunk in enumerate(chunks)
+    ]
     edition = edition_boosts(passages, scores, choices, unit)
-    amendment = amendment_boosts(passages, scores + edition, answers, amendments, unit)
-    priority = _priority_boosts(scores + edition + amendment, levels, answers, unit)
+    amendment = amendment_boosts(passages, scores + edition, amendments, unit)
+    priority = _priority_boosts(scores + edition + amendment, levels, np.array([p.answers for p in passages]), unit)
     return {"edition": edition, "amendment": amendment, "priority": priority}
 
 

@@ -33,7 +33,6 @@ from knowledge_pipeline.store.workspaces import Binding
 RERANKED = 30  # candidates that the cross-encoder reads, unless more results are asked for
 SUREST_LOGIT = 6.0  # of the cross-encoder
 WIDENING = 4
-ANSWERS = 0.5  # the relevance from which a passage counts as an answer
 COPIES_NAMED = 20
 
 
@@ -144,9 +143,9 @@ def shortlist(db: Db, indexes: Sequence[LibraryIndex], query: Query, settings: S
         features = features_of(found, query)
         parts = score_parts(candidates, features, settings)
         relevance = relevances(candidates, features, query, bool(found.sparse)).tolist()
-        answering = partial(_answering, db, indexes, found, query, relevance)
+        lacked = partial(_missing, db, indexes, found, query=query)
         priorities, scores = [index.priority for index in indexes], np.sum(list(parts.values()), axis=0)
-        parts |= precedence_parts(found, scores, priorities, answering, settings.is_weighted)
+        parts |= precedence_parts(found, scores, relevance, lacked, priorities, settings.is_weighted)
         scores = np.sum(list(parts.values()), axis=0)
         order = diversified(candidates, scores, settings)
         if len(order) >= wanted or found.is_complete:
@@ -156,7 +155,7 @@ def shortlist(db: Db, indexes: Sequence[LibraryIndex], query: Query, settings: S
     least, corrected = settings.min_relevance or 0.0, found.sparse.corrected if found.sparse else {}
     nearest = max(order, key=relevance.__getitem__)
     rows = [row for row in order if relevance[row] >= least or row == nearest] if least else order[:wanted]
-    lacking = _missing(db, indexes, found, rows, query)
+    lacking = lacked(rows)
     relevance = [each * NEAR_MISS if lacking.get(row) else each for row, each in enumerate(relevance)]
     rows = [row for row in rows if relevance[row] >= least][:wanted]
     hits = [
@@ -204,18 +203,6 @@ def _verdict(probability: float) -> float:
     """Scale a positive logit from 0 to 1. Among passages that the model thinks do not answer, its order is noise."""
     probability = min(max(probability, 0.5), 1 / (1 + math.exp(-SUREST_LOGIT)))
     return math.log(probability / (1 - probability)) / SUREST_LOGIT
-
-
-def _answering(
-    db: Db,
-    indexes: Sequence[LibraryIndex],
-    found: Retrieved,
-    query: Query,
-    relevance: Sequence[float],
-    rows: Sequence[int],
-) -> set[int]:
-    likely = [row for row in rows if relevance[row] >= ANSWERS]
-    return {row for row, lacking in _missing(db, indexes, found, likely, query).items() if not lacking}
 
 
 def _missing(

@@ -1,7 +1,7 @@
 import pytest
 from pydantic import TypeAdapter
 
-from knowledge_pipeline.document import Block, BlockKind, Page, ParsedDocument, Table
+from knowledge_pipeline.document import Block, BlockKind, Page, PageKind, ParsedDocument, Table
 from knowledge_pipeline.editions.dating import Dating, dating_of, plain_title, with_tags
 
 BODY = ["A trip must be approved before it is booked."] * 80
@@ -70,6 +70,7 @@ def test_a_document_has_the_date_that_it_states(line):
         ["第三十条 本办法自二〇二五年三月一日起施行。"],
         ["本通知自发布之日起执行。", "人力资源部", "2025年3月1日"],
         ["某某有限公司 2025年3月1日"],
+        ["For the board", "Leeds, 1st March 2025"],
         ["This page was last edited on 1 March 2025, at 12:11."],
     ],
 )
@@ -172,6 +173,8 @@ def test_a_mail_has_the_time_of_its_header_whatever_it_says():
             ("a.md", line, True)
             for line in ("# Travel policy (draft)", "This document is a draft.", "Version 0.3 draft")
         ),
+        *((name, "Text.", True) for name in ("制度_修改稿.md", "Grant - proposed.md", "Grant (Proposed).md")),
+        ("Proposed works.md", "Text.", False),
         *((name, "Text.", False) for name in ("Draft beer menu.md", "Drafting guide.md", "How to draft a will.md")),
         *((name, "Text.", False) for name in ("overdraft.md", "草稿箱使用说明.md", "制度（试行）.md", "pending/a.md")),
         *(("a.md", line, False) for line in ("The draft was approved.", "Draft beer costs more.", "draft: false")),
@@ -204,6 +207,24 @@ def test_a_version_is_read_as_numbers(name, line, expected):
     assert dated(line, name=name).version == expected
 
 
+@pytest.mark.parametrize(
+    ("name", "line", "is_withdrawn"),
+    [
+        *((name, "Text.", True) for name in ("Superseded/a.md", "Rules (obsolete).md", "【作废】制度.md", "Old/a.md")),
+        *(("a.md", line, True) for line in ("SUPERSEDED - DO NOT USE", "Status: withdrawn", "本办法已废止")),
+        *(("a.md", line, False) for line in ("Superseded by: n/a", "Expired food is thrown away.", "Do not use lifts")),
+        *((name, "Effective 1 May 2024.", False) for name in ("Archive/a.md", "Expired stock rules.md")),
+    ],
+)
+def test_a_withdrawn_document_is_marked_as_one(name, line, is_withdrawn):
+    assert dated(line, *BODY, name=name).is_withdrawn is is_withdrawn
+
+
+def test_a_sheet_is_dated_by_the_title_above_its_table():
+    lines = ("# Sheet 2019", "2024年报价单", [("项目", "单价"), ("安装", "9")])
+    assert told(dated(*lines, page_kind=PageKind.SHEET, date="2027-01-02")) == "2024 text"
+
+
 def test_tags_overrule_the_document_unless_they_say_nothing():
     found = dated("Effective 1 March 2025.", name="a DRAFT v3.md")
     tagged = with_tags(found, {"date": "2024年5月", "status": "正式", "version": "4.1"})
@@ -226,6 +247,8 @@ def test_tags_overrule_the_document_unless_they_say_nothing():
         ("休假制度（2025年修订） - 副本", "休假制度"),
         ("2024版休假制度（征求意见稿）", "休假制度"),
         ("休假制度修订版V2.0", "休假制度"),
+        ("关于印发《休假制度》的通知", "休假制度"),
+        ("青禾物流有限公司休假制度", "休假制度"),
         *((text, text) for text in ("Invoice 4471", "Pump P-200", "Final exam rules", "New hire guide", "Draft beer")),
         *((text, text) for text in ("Room 2024", "Lease (Alder)", "Certificate of origin", "ISO 9001")),
     ],

@@ -14,6 +14,8 @@ MEANINGS = {
         "What is the maximum current?",
         "How do I change my password?",
         "Who must be told if my address has changed?",
+        "I joined in 2021. How much leave do I get?",
+        "我2021年入职，有几天年假",
         "May I spend 2000 euros?",
         "Who sits in room 2024?",
         "Do we follow ISO 9001?",

@@ -33,6 +33,8 @@ def are_editions(folder, first, second):
             "b.md",
             van_rules(35, "Status: final", more="\n## Fuel\n\nFill the tank in Leeds or York before you return.\n"),
         ),
+        ("b.md", van_rules(35, "Published 1 March 2024\n\nApplies from 1 July 2024")),
+        ("b.md", "# Van rules\n\nThese rules replace those of 2021.\n\nNobody drives for pleasure any more."),
         ("b.txt", van_rules(35, "Version 2").replace("## ", "").replace("# ", "")),
         ("b.html", "<h1>Van rules</h1>" + "".join(f"<p>{each}</p>" for each in OLD.replace("#", "").split("\n\n")[2:])),
     ],
@@ -59,6 +61,7 @@ def test_a_chinese_edition_is_found(tmp_path):
             agreement(f"This agreement is made between the Depot and {name}.") for name in ("Kestrel Ltd", "Osprey plc")
         ),
         tuple(agreement(line) for line in ("Hirer: Kestrel Joinery", "Hirer: Osprey Roofing")),
+        tuple(agreement(f"Lease.\n\nA van is let.\n\nThe premises are in {town}.") for town in ("Leeds", "York")),
         tuple(agreement(line, "Job description") for line in ("Position: night porter", "Position: day porter")),
         tuple(agreement(f"Invoice No. {number}", "Invoice") for number in (4471, 4472)),
         tuple(van_rules(20, "Version 1", f"Pump {model} manual") for model in ("P-200", "P-300")),
@@ -72,6 +75,22 @@ def test_a_chinese_edition_is_found(tmp_path):
 )
 def test_another_subject_title_language_or_text_makes_no_edition(tmp_path, first, second):
     assert not are_editions(tmp_path, ("2021/rules.md", first), ("2024/rules.md", second))
+
+
+@pytest.mark.parametrize(
+    "names",
+    [("HR/UK/vans.md", "HR/Germany/vans.md"), ("上海/vans.md", "成都/vans.md"), ("vans.md", "vans - hauliers.md")],
+)
+def test_a_variant_for_another_place_or_audience_is_no_edition(tmp_path, names):
+    later = van_rules(35, "Effective 1 May 2024.", more="\nHauliers pay by card.")
+    assert are_editions(tmp_path, ("Archive/vans.md", OLD), ("HR/UK/vans.md", later))
+    assert not are_editions(tmp_path, (names[0], OLD), (names[1], later))
+
+
+def test_the_issues_of_a_periodical_may_name_other_people_and_places(tmp_path):
+    news = {"March": "Leeds", "April": "York"}
+    issues = [(f"Fleet {m} 2024.md", van_rules(20, f"In {m} a van went to {town}.")) for m, town in news.items()]
+    assert are_editions(tmp_path, *issues)
 
 
 def test_figures_are_compared_in_sentences_that_are_otherwise_the_same():

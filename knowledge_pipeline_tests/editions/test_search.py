@@ -1,5 +1,7 @@
 """Search answers from the edition that a question means, and each hit tells of its own."""
 
+from functools import partial
+
 import pytest
 
 from knowledge_pipeline.api.citations import citation
@@ -59,6 +61,27 @@ def test_the_edition_in_force_is_found_among_more_editions_than_there_are_candid
     assert first(quick_library, COST, mode="sparse", top_k=1) == "last.md"
 
 
+def test_an_edition_in_force_does_not_go_before_one_that_has_the_name_asked_for(store, quick_library):
+    more = "\n## Depots\n\nVans are collected from the depot in {} before nine.\n"
+    put(store, {"old.md": van_rules(20, "Effective 1 May 2021.", more=more.format("Leeds"))})
+    put(store, {"new.md": van_rules(35, "Effective 1 May 2024.", more=more.format("Bristol"))})
+    questions = ("When are vans collected from the depot?", "When are vans collected from the depot in Leeds?")
+    assert [first(quick_library, each) for each in (*questions, "Do private trips cost 20 cents?")] == [
+        "new.md",
+        "old.md",
+        "new.md",
+    ]
+
+
+def test_a_rewritten_edition_answers_in_its_own_words(store, library):
+    rewritten = (
+        "Effective 1 May 2024. These rules replace the last.\n\nFor a private journey the cost is a euro a kilometre."
+    )
+    put(store, {"old.md": EDITIONS["old.md"], "new.md": f"# Van rules\n\n{rewritten}"})
+    questions = (COST, "Does a trailer need a towing certificate?")
+    assert [first(library, each) for each in questions] == ["new.md", "old.md"]
+
+
 def test_series_follow_deletions_new_versions_and_filters(store, vans):
     assert statuses(vans) == [{"next.md": "upcoming", "plan.md": "draft", "new.md": "current", "old.md": "superseded"}]
     assert first(vans, COST, where={"date": {"<": 2024}}) == "old.md"
@@ -76,9 +99,23 @@ def test_a_caller_learns_nothing_of_an_edition_that_it_may_not_read(vans):
     assert vans.editions(groups=["staff"]) == []
 
 
+def test_a_tag_names_no_hidden_or_masked_document(store, quick_library):
+    quick_library.configure(pii_mask=True)
+    put(store, {f"vans 13812345678 {name}": EDITIONS[name] for name in ("old.md", "new.md")})
+    put(store, {"merger.md": "The depots merge."}, readers=["board"])
+    put(store, {"notice.md": "The charge is waived."}, metadata={"amends": "merger.md; vans 13812345678 new.md"})
+
+    def seen(**options):
+        calls = (quick_library.editions, quick_library.documents, partial(quick_library.search, "charge"))
+        return [[secret in repr(call(**options)) for secret in ("merger", "13812345678")] for call in calls]
+
+    assert (seen(), seen(groups=["staff"])) == ([[True, True]] * 3, [[False, False]] * 3)
+
+
 def test_tags_have_the_last_word_and_can_be_taken_back(store, vans):
     for name, tags, wanted in (
         ("plan.md", {"status": "final"}, "plan.md"),
+        ("new.md", {"status": "Withdrawn"}, "old.md"),
         ("old.md", {"date": "2025-09-01"}, "old.md"),
         ("old.md", {"replaces": "new.md"}, "old.md"),
     ):
@@ -110,13 +147,14 @@ def test_an_amendment_comes_with_the_text_that_it_amends(store, vans):
 def test_the_last_message_that_says_something_answers_for_its_thread(store, quick_library):
     messages = {
         "3.eml": mail(3, 6, "Thanks, noted!"),
+        "4.eml": mail(4, 7, "Thanks a lot, that sounds good to me. Is there lunch at the stock count?\n\n-- \nTel 555"),
         "1.eml": mail(1, 4, "The stock count is on 8 April.", "Stock count"),
         "2.eml": mail(2, 5, "The auditors are away, so make it 15 April.\n\n> The stock count is on 8 April."),
         "other.eml": mail(9, 7, "The stock room is locked at night.", "Stock count", refers_to=9),
     }
     put(store, messages)
     assert first(quick_library, "When is the stock count on?") == "2.eml"
-    assert [sorted(series) for series in statuses(quick_library)] == [["1.eml", "2.eml", "3.eml"]]
+    assert [sorted(series) for series in statuses(quick_library)] == [["1.eml", "2.eml", "3.eml", "4.eml"]]
 
 
 def test_chinese_editions(store, quick_library):
