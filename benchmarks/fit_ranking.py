@@ -2,8 +2,8 @@
 
     python -m benchmarks.fit_ranking filings=filings.jsonl office=office.json xquad-en/ xquad-en/=xquad-zh/ --write
 
-A set is LIBRARY=QUESTIONS for a library in the store of KP_DATA_DIR, or a BEIR folder, perhaps with that of its
-queries. Sets whose names agree up to a hyphen share their questions, and are left out together.
+A set is LIBRARY=QUESTIONS for a library in the store of KP_DATA_DIR, a LIBRARY alone for keywords drawn from it, or a
+BEIR folder, perhaps with that of its queries. Sets whose names agree up to a hyphen are left out together.
 """
 
 import argparse
@@ -20,7 +20,7 @@ from scipy.optimize import minimize
 from scipy.sparse import block_diag
 from scipy.special import expit
 
-from benchmarks.ranking_sets import Labelled, of_folder, of_library
+from benchmarks.ranking_sets import Labelled, of_folder, of_keywords, of_library
 from knowledge_pipeline.evaluation.metrics import ndcg
 from knowledge_pipeline.retrieval.features import Features, Numbers, features_of
 from knowledge_pipeline.retrieval.query import Query
@@ -28,9 +28,9 @@ from knowledge_pipeline.retrieval.ranking import BOOSTS, MODEL, MODEL_FILE, Mode
 from knowledge_pipeline.settings import SearchSettings, load_settings
 from knowledge_pipeline.store.database import Store, open_store
 
-FLOOR = 0.01  # added to a target's probability, so that a question which nothing can answer does not pull the weights
+FLOOR = 0.05  # added to a target's probability, so that a question which nothing can answer does not pull the weights
 SHRINKAGE = 2e-4
-PARAGRAPH_SHARE = 0.2  # there are many sets of paragraphs, and users have whole files
+MINOR_SHARE = 0.2  # the weight of a set of paragraphs or keywords, beside one of questions on whole files
 JUDGED_HITS = 3
 ANSWERED_ODDS = 1.5  # people mostly ask a library what it holds
 
@@ -126,16 +126,17 @@ def load(argument: str, store: Store, cache: Path | None) -> Set:
     source, _, labels = argument.partition("=")
     is_folder = Path(source).is_dir()
     name = "-by-".join(Path(each).name for each in (source, labels) if each) if is_folder else source
+    name = name if is_folder or labels else f"keywords-{source}"
     kept = cache / f"{name}.pickle" if cache else None
     if kept and kept.exists():
         questions = pickle.loads(kept.read_bytes())
     elif is_folder:
         questions = list(of_folder(store, Path(source), Path(labels) if labels else None))
     else:
-        questions = list(of_library(store, source, Path(labels)))
+        questions = list(of_library(store, source, Path(labels)) if labels else of_keywords(store, source))
     if kept and not kept.exists():
         kept.write_bytes(pickle.dumps(questions))
-    return Set(name, questions, store, PARAGRAPH_SHARE if is_folder else 1.0)
+    return Set(name, questions, store, 1.0 if labels and not is_folder else MINOR_SHARE)
 
 
 def _example(each: Labelled, query: Query) -> Example:

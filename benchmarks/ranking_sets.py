@@ -4,7 +4,9 @@ A set is a library with a question file, as `kp eval` takes it or with passages 
 """
 
 import json
+import random
 import re
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -25,6 +27,9 @@ from knowledge_pipeline.store.filters import Filter
 SHARED_LETTERS = 60  # in a row, by which a chunk is taken to show a passage of evidence
 MOST_QUERIES = 240  # of a BEIR set, evenly spread
 CERTAIN = 10
+MOST_FILTERED = 1_000  # documents; a filter that lists more is slow
+KEYWORD = re.compile(r"\b[a-z\d][a-z\d_]{4,}\b")
+KEYWORD_QUERIES = 150
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +78,22 @@ def of_library(store: Store, name: str, path: Path) -> Iterator[Labelled]:
                 yield ask(db, query, {each.document}, _itself, targets, ANSWER_HITS, keep=keep)
 
 
+def of_keywords(store: Store, name: str) -> Iterator[Labelled]:
+    """People also type one to three rare words of a passage that they know, which no labelled set does."""
+    draw = random.Random(0)
+    with store.snapshot() as db:
+        held = documents.current(db, libraries.get(db, name).id)
+        own = [[row["id"] for row in chunks.chunk_rows(db, document.id)] for document in held]
+        rows = (row for document in held for row in chunks.chunk_rows(db, document.id))
+        words = {row["id"]: list(dict.fromkeys(KEYWORD.findall(row["content"].lower()))) for row in rows}
+        counts = Counter(word for each in words.values() for word in each)
+        for _ in range(KEYWORD_QUERIES):
+            rare = [word for word in words[draw.choice(draw.choice(own))] if counts[word] <= ANSWER_HITS]
+            if asked := draw.sample(rare, min(draw.randint(1, 3), len(rare))):
+                target = {chunk for chunk, its in words.items() if set(asked) <= set(its)}
+                yield _labelled(name, (), db, Query(" ".join(asked), store), set(), _itself, [target], 1)
+
+
 def of_folder(store: Store, folder: Path, queries_folder: Path | None) -> Iterator[Labelled]:
     """A set of a few long documents is scored by its spans, and any other by nDCG over documents."""
     collection = read_beir(folder, queries_folder, store.settings)
@@ -97,7 +118,14 @@ def of_folder(store: Store, folder: Path, queries_folder: Path | None) -> Iterat
                 ]
                 yield ask(query, set(each.gains), _itself, targets, PAGES)
             else:
-                yield ask(query, set(each.gains), document_of, [{name} for name in each.gains], CERTAIN, is_graded=True)
+                yield ask(
+                    query,
+                    set(each.gains) if len(names) < MOST_FILTERED else set(),
+                    document_of,
+                    [{name} for name in each.gains],
+                    CERTAIN,
+                    is_graded=True,
+                )
 
 
 def _labelled(

@@ -6,20 +6,21 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import pairwise
 
+from knowledge_pipeline.analysis.chinese_names import chinese_names
 from knowledge_pipeline.analysis.spelling import values
 from knowledge_pipeline.analysis.stop_words import REQUEST_WORDS, STOP_WORDS
-from knowledge_pipeline.analysis.terms import UNSPACED_RUN, term_id, word_id
-
-CHINESE_NAME_TAGS = ("nr", "ns", "nt")  # rjieba's tags for people, places and organisations
+from knowledge_pipeline.analysis.terms import term_counts, term_id, word_id
 
 _WORD = re.compile(r"(?<![A-Za-z\d_])[A-Za-z]{2,}(?![A-Za-z\d_])")
 _SENTENCE = re.compile(r"(?:[^.!?:\n。]|\.(?!\s))+")
 _NUMBER = re.compile(r"(?P<letters>(?<![A-Za-z])[A-Za-z]{1,4})?(?P<figures>\d+(?:\.\d+)*)")
-_PLACE_SUFFIX = re.compile(r"(?<=..)[省市县区镇]$")
+_PERIOD = re.compile(r"(?i)(?:(?:(?:\b[fc]y ?)?(?<!\d)(?:19|20)\d\d|(?<![a-z])(?:q[1-4]|h[12]))(?!\d)[ _-]?)+")
+_SUFFIX = re.compile(r"(?<=..)(?:[省市县区镇]|公司|集团)$")
 
 
 class Kind(Enum):
     NAME = auto()
+    CHINESE_NAME = auto()  # as a dictionary guesses
     ABBREVIATION = auto()  # in capitals, so either a name or a short form of ordinary words
     NUMBER = auto()  # also a date or a period
 
@@ -37,6 +38,13 @@ def specifics_in(query: str) -> list[Specific]:
     """Return the specifics of a folded query, in its order."""
     found = [*_latin_names(query), *_chinese_names(query), *_numbers(query)]
     return sorted(dict.fromkeys(found), key=lambda each: query.find(each.text))
+
+
+def period_terms(query: str) -> set[int]:
+    """Return the terms of the years, quarters and dates in a folded query, with those of their spellings."""
+    written = [query[value.start : value.end] for value in values(query) if not next(iter(value.terms))[0].isdigit()]
+    written += [found[0] for found in _PERIOD.finditer(query)]
+    return {term for text in written for term in term_counts(text)}
 
 
 def spelling_in(text: str, term: int) -> str:
@@ -69,6 +77,8 @@ def _capitalised(text: str) -> Iterator[re.Match[str]]:
 
 def _latin_names(query: str) -> Iterator[Specific]:
     for word in _capitalised(query):
+        if re.match(r"[-/]\d", query[word.end() :]):
+            continue  # the number of `INV-4471` stands for it
         kind = Kind.ABBREVIATION if word[0].removesuffix("s").isupper() else Kind.NAME
         before, after = query[: word.start()].split()[-1:], query[word.end() :].split()[:1]
         spellings = [word[0], *(each + word[0] for each in before), *(word[0] + each.strip("?.,") for each in after)]
@@ -77,13 +87,9 @@ def _latin_names(query: str) -> Iterator[Specific]:
 
 def _chinese_names(query: str) -> Iterator[Specific]:
     """A text that has a name has each pair of its characters, however the words around it are cut."""
-    for run in UNSPACED_RUN.findall(query):
-        import rjieba
-
-        for word, tag in rjieba.tag(run):
-            if tag in CHINESE_NAME_TAGS:
-                for pair in pairwise(_PLACE_SUFFIX.sub("", word)):
-                    yield Specific(word, Kind.NAME, frozenset([term_id("".join(pair))]))
+    for name in chinese_names(query):
+        for pair in pairwise(_SUFFIX.sub("", name)):
+            yield Specific(name, Kind.CHINESE_NAME, frozenset([term_id("".join(pair))]))
 
 
 def _numbers(query: str) -> Iterator[Specific]:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from knowledge_pipeline.analysis.chinese_names import chinese_names
 from knowledge_pipeline.analysis.spelling import fold
 from knowledge_pipeline.analysis.stop_words import STOP_WORDS
 from knowledge_pipeline.analysis.terms import UNSPACED_RUN, term_counts, term_id, word_id
@@ -52,15 +53,8 @@ def _name_terms(opening: str, text: str) -> set[int]:
         for word in map(str.lower, _WORD.findall(opening))
         if word.isalpha() and CAPITALS_PER_LOWER * spellings[word] > spellings[word.title()] + spellings[word.upper()]
     }
-    names = term_counts(" ".join([UNSPACED_RUN.sub("\n", opening), *_chinese_names(opening)])).keys() - common
+    names = term_counts(" ".join([UNSPACED_RUN.sub("\n", opening), *chinese_names(opening)])).keys() - common
     return names | {word_id(form) for name in _main_names(opening, text.lower()) for form in _short_forms(name)}
-
-
-def _chinese_names(text: str) -> Iterator[str]:
-    for run in UNSPACED_RUN.findall(text):
-        import rjieba
-
-        yield from (word for word, tag in rjieba.tag(run) if tag.startswith(("nr", "ns", "nt", "nz")))
 
 
 def _main_names(opening: str, text: str) -> list[list[str]]:

@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import accumulate
 
 from knowledge_pipeline.analysis.terms import BM25_B, BM25_K1, QueryTerms
-from knowledge_pipeline.retrieval.typos import corrections
+from knowledge_pipeline.analysis.typos import corrections
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.legs import Bm25, Holding, Rows, Scores
 

@@ -39,7 +39,7 @@ CANDIDATES = 100  # from each leg, and half as many again from the chosen docume
 FURTHER = 15  # from each leg, in an edition or an amendment that has too few
 VISUAL_SHORTLIST = 50  # pages whose 900 patches are read and scored exactly
 CHOSEN_DOCUMENTS = 4
-SURE = 0.5  # a naming's trust, or share of the best one, from which it chooses a document
+SURE = 0.5  # from this on, a naming chooses its document
 POINTED_DOCUMENTS = 10  # in which a page that the query names is looked up
 LEADING = 5  # candidates of a leg whose other editions are searched too
 PHYSICAL_READING = 0.8  # "page 14" more likely means the page that bears that number than the fourteenth of the file
@@ -121,9 +121,8 @@ def retrieve(
     scopes = [names_in_scope(db, each.library.id, each.filter, COUNTED_DOCUMENTS) if sparse else [] for each in indexes]
     # A search within one document has nothing to choose, and that document's title may be the very question.
     count = sum(map(len, scopes))
-    named = _named(db, texts, sparse, count) if sparse and settings.is_weighted and count > 1 else {}
-    sure = [name for name, naming in named.items() if naming.trust >= SURE]
-    chosen = [name for name in sure[:CHOSEN_DOCUMENTS] if named[name].match >= SURE * named[sure[0]].match]
+    named = _named(db, texts, sparse, query.periods, count) if sparse and settings.is_weighted and count > 1 else {}
+    chosen = [name for name, naming in named.items() if naming.sureness >= SURE][:CHOSEN_DOCUMENTS]
     names = {term for term, share in named[chosen[0]].names.items() if share >= SURE} if chosen else set()
 
     finder = _Finder(db, query, settings.mode, certain, sparse, chosen, names)
@@ -143,14 +142,14 @@ def visual_scores(db: Db, library_id: int, model: str, tokens: Vector, keep: Fil
     return {page: max_sim(tokens, patches) for page, patches in visual.patches(db, shortlist).items()}
 
 
-def _named(db: Db, texts: Sequence[Rows], sparse: SparseQuery, document_count: int) -> dict[int, Naming]:
+def _named(db: Db, texts: Sequence[Rows], sparse: SparseQuery, periods: set[int], count: int) -> dict[int, Naming]:
     """A term such as a year may be in too many identities to read, so it is looked up for the best named ones."""
     every = [Reader(db, rows.generation, rows.filter) for rows in texts]
     found = [row for reader in every for row in reader.identities(sparse.terms, COUNTED_DOCUMENTS)]
-    named = named_documents(found, sparse, document_count)
+    named = named_documents(found, sparse, periods, count)
     if named and (crowded := crowded_terms(found)):
         found += [row for reader in every for row in reader.identities_of(list(islice(named, CANDIDATES)), crowded)]
-        named = named_documents(found, sparse, document_count)
+        named = named_documents(found, sparse, periods, count)
     return named
 
 

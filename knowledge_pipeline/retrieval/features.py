@@ -14,14 +14,14 @@ from knowledge_pipeline.analysis.positions import Positions
 from knowledge_pipeline.analysis.subject import YEAR
 from knowledge_pipeline.analysis.terms import has_unspaced, term_counts, term_id
 from knowledge_pipeline.retrieval.candidates import Retrieved
-from knowledge_pipeline.retrieval.naming import FIELD_WEIGHTS
+from knowledge_pipeline.retrieval.naming import FIELD_WEIGHTS, Naming
 from knowledge_pipeline.retrieval.query import Query
 from knowledge_pipeline.store.context import Field
 
 Numbers = NDArray[np.float64]
 Features = dict[str, Numbers]
 
-NAME_DISCOUNT = 0.75  # "Acme" has chosen Acme's report, and would now only lead to its cover
+NAME_DISCOUNT = 0.85  # "Acme" has chosen Acme's report, and would now only lead to its cover
 MOST_GAIN = 1.5  # of the other words' weight; one weak word beside a long name is little to go by
 LEAST_BEST_WORDS = 0.25  # stray matches of a query in another language must stay as weak as they are
 LEAST_SPREAD = 0.45  # of closeness; among a handful of candidates, a hair is no gap between best and worst
@@ -116,6 +116,11 @@ def coverage(evidence: Evidence) -> Numbers:
     return evidence.share(held) * evidence.gain
 
 
+def complete(evidence: Evidence) -> Numbers:
+    """Whether the chunk holds the whole query, as the passage does that someone recalls by a few rare words."""
+    return (held(evidence) > 0.95).astype(float)
+
+
 def word_pairs(evidence: Evidence) -> Numbers:
     """The share of the query whose words follow each other in the chunk as they do in the query."""
     return evidence.pairs(pairwise(evidence.query.terms.sequence), ADJACENT)
@@ -163,16 +168,27 @@ def section_meaning(evidence: Evidence) -> Numbers:
 
 
 def document(evidence: Evidence) -> Numbers:
-    """How surely the query names a document, times the cube of this one's share of the best naming."""
-    named = evidence.found.named.values()
-    best, trust = max((each.match for each in named), default=0) or 1, max((each.trust for each in named), default=0)
-    return np.array([trust * (naming.match / best) ** 3 if naming else 0.0 for naming in evidence.namings])
+    """How surely the query names the chunk's document."""
+    return np.array([naming.sureness if naming else 0.0 for naming in evidence.namings])
 
 
-def year(evidence: Evidence) -> Numbers:
-    """How surely the named document is of a year that the query gives."""
-    years = list(map(term_id, YEAR.findall(evidence.query.text)))
-    return np.array([n.trust * max(n.fields.get(y, 0) for y in years) if n and years else 0 for n in evidence.namings])
+def label(evidence: Evidence) -> Numbers:
+    """Among the named documents, how much of the query this one's name, tags and title hold, beside the best."""
+    asked = {term: w for term, w in evidence.query.terms.weights.items() if term not in evidence.query.periods}
+
+    def match(naming: Naming) -> float:
+        stated = (term for term, weight in naming.fields.items() if weight > FIELD_WEIGHTS[Field.OPENING])
+        return naming.sureness * (1 + sum(naming.fields[term] * asked.get(term, 0) for term in stated))
+
+    matches = np.array([match(naming) if naming else 0.0 for naming in evidence.namings])
+    return np.asarray(document(evidence) * (matches / (matches.max() or 1)) ** 2)
+
+
+def period(evidence: Evidence) -> Numbers:
+    """The share of the query's year, quarter or date that the document is of, unless the query names another."""
+    asked = {term: weight for term, weight in evidence.query.terms.weights.items() if term in evidence.query.periods}
+    own = [sum(n.fields.get(term, 0) * weight for term, weight in asked.items()) if n else 0 for n in evidence.namings]
+    return np.asarray((1 - other_document(evidence)) * own / (sum(asked.values()) or 1))
 
 
 def table(evidence: Evidence) -> Numbers:
@@ -180,16 +196,10 @@ def table(evidence: Evidence) -> Numbers:
     return evidence.column("is_table")
 
 
-def length(evidence: Evidence) -> Numbers:
-    """The logarithm of the chunk's length over the library's mean. A scrap is near many queries, and answers few."""
-    mean = evidence.found.sparse.mean_length if evidence.found.sparse else 1
-    return np.array([np.log((1 + chunk.length) / (1 + mean)) if chunk.content else 0 for chunk in evidence.chunks])
-
-
 def position(evidence: Evidence) -> Numbers:
-    """How late in its document the chunk stands. The main matter comes before appendices and exhibits."""
+    """How late in its document the chunk stands, on a log scale. The main matter comes before appendices."""
     sizes = [evidence.found.documents[chunk.name_id].chunks if chunk.content else 0 for chunk in evidence.chunks]
-    return np.asarray(evidence.column("ordinal") / (np.array(sizes) + SHORT_DOCUMENT)).clip(max=1)
+    return np.asarray(np.log1p(evidence.column("ordinal")) / np.log(np.array(sizes) + SHORT_DOCUMENT))
 
 
 def minor(evidence: Evidence) -> Numbers:
@@ -236,16 +246,25 @@ def translated(evidence: Evidence) -> Numbers:
 
 def other_document(evidence: Evidence) -> Numbers:
     """How surely the query names another document than this."""
-    return max((each.trust for each in evidence.found.named.values()), default=0) - document(evidence)
+    return max((each.sureness for each in evidence.found.named.values()), default=0) - document(evidence)
 
 
 def other_year(evidence: Evidence) -> Numbers:
-    """How surely the named document is not of the query's latest year. It counts more if the chunk lacks that too."""
-    last, own = term_id(max(YEAR.findall(evidence.query.text), default="")), FIELD_WEIGHTS[Field.YEAR]
-    if last not in evidence.terms:
+    """How surely the named document is not of the query's latest year, though it may mention it."""
+    if not (last := max(YEAR.findall(evidence.query.text), default="")):
         return np.zeros(len(evidence.chunks))
-    others = [n.trust * max(1 - n.fields.get(last, 0) / own, 0) if n else 0 for n in evidence.namings]
-    return np.where(evidence.counts[:, evidence.terms.index(last)], others, 3 * np.array(others))
+    own = np.array([naming.fields.get(term_id(last), 0) if naming else 0 for naming in evidence.namings])
+    return np.asarray(document(evidence) * (1 - own / FIELD_WEIGHTS[Field.YEAR]).clip(min=0))
+
+
+def lacks_period(evidence: Evidence) -> Numbers:
+    """Whether a year, quarter or date of the query is neither in the chunk nor in its named document's identity."""
+    lacking = np.zeros(len(evidence.chunks), bool)
+    for term, column in evidence.columns.items():
+        if term_id(term) in evidence.query.periods and any(map(str.isdigit, term)):
+            is_stated = [bool(naming and term_id(term) in naming.fields) for naming in evidence.namings]
+            lacking |= (evidence.counts[:, column] == 0) & ~np.array(is_stated)
+    return np.where(lacking, document(evidence), 0)
 
 
 def bm25(evidence: Evidence) -> Numbers:
@@ -261,10 +280,10 @@ def cosine(evidence: Evidence) -> Numbers:
 
 
 FEATURES: tuple[Callable[[Evidence], Numbers], ...] = (
-    *(words, coverage, word_pairs, proximity, context_words, heading, meaning, section_meaning),
-    *(document, year, table, length, position, minor),
+    *(words, coverage, complete, word_pairs, proximity, context_words, heading, meaning, section_meaning),
+    *(document, label, period, table, position, minor),
     *(phrase, page, part, scan),
-    *(held, closeness, translated, other_document, other_year),
+    *(held, closeness, translated, other_document, other_year, lacks_period),
     *(bm25, cosine),
 )
 

@@ -1,7 +1,7 @@
 """Says which documents a query names, by the terms of their identities.
 
 A word is trusted as a name only if its uses gather in the documents that it would name. `Acme` does, while `guidance`
-stands in a title and all over the library. A year chooses no document, but tells those of one name apart.
+stands in a title and all over the library. A period chooses no document, but tells those of one name apart.
 """
 
 from collections import Counter, defaultdict
@@ -14,45 +14,51 @@ from knowledge_pipeline.store.evidence import IdentityTerm
 
 FIELD_WEIGHTS = {Field.LABEL: 1.0, Field.TITLE: 0.7, Field.YEAR: 0.7, Field.OPENING: 0.3}
 TRUSTED = (0.4, 0.8)  # trust grows from none to full as a word's concentration does from the first to the second
+SHORT_DOCUMENT = 12  # chunks; a shorter one has less of a subject apart from its text, unless its label gives one
 COUNTED_DOCUMENTS = 1_000  # a term in more identities names none, and IDF takes a larger library for this size
 
 
 @dataclass(frozen=True, slots=True)
 class Naming:
-    """How a query names one document. `trust` is that of the best name, from 0 to 1, and `match` sums all terms.
+    """How a query names one document.
 
-    `fields` has the weight of each term's place in the identity. `names` says how far each term only serves to name it.
+    `sureness`, from 0 to 1, is the trust in its best name, lowered steeply if another document has more of the query's
+    names. `fields` has the weight of each term's place in the identity, and `names` says how far each term only serves
+    to name the document.
     """
 
-    trust: float
-    match: float
+    sureness: float
     fields: Mapping[int, float]
     names: Mapping[int, float]
 
 
-def named_documents(rows: Iterable[IdentityTerm], query: SparseQuery, document_count: int) -> dict[int, Naming]:
+def named_documents(
+    rows: Iterable[IdentityTerm], query: SparseQuery, periods: Collection[int], document_count: int
+) -> dict[int, Naming]:
     """Return the documents that pass the filter and have a term of the query, the best named first."""
     holders: dict[int, dict[int, IdentityTerm]] = defaultdict(dict)
     for row in sorted(rows, key=lambda row: FIELD_WEIGHTS[row.field]):
         holders[row.term_id][row.name_id] = row
-    trust = {term: _trust(its.values(), query.frequencies.get(term, 0), query.rows) for term, its in holders.items()}
     fields: dict[int, dict[int, float]] = defaultdict(dict)
-    rarity = {}
-    for term, its in holders.items():
-        weights = {name: FIELD_WEIGHTS[row.field] for name, row in its.items() if row.passes}
+    trust, worth = {}, {}
+    for term, held in holders.items():
+        weights = {name: FIELD_WEIGHTS[row.field] for name, row in held.items() if row.passes}
         for name, weight in weights.items():
             fields[name][term] = weight
         holding = min(sum(weights.values()) / max(weights.values(), default=1), document_count)
-        rarity[term] = idf(document_count, holding) / idf(document_count, 1)
+        worth[term] = query.weights[term] * idf(document_count, holding) / idf(document_count, 1)
+        trust[term] = 0.0 if term in periods else _trust(held.values(), query.frequencies.get(term, 0), query.rows)
 
-    named = {}
-    for name, its_fields in fields.items():
-        best = max(trust[term] * min(query.weights[term], 1) for term in its_fields)
-        match = sum(weight * query.weights[term] * rarity[term] for term, weight in its_fields.items())
-        is_stated = {term: holders[term][name].field in (Field.LABEL, Field.TITLE) for term in its_fields}
-        names = {term: best * max(is_stated[term], trust[term]) for term in its_fields}
-        named[name] = Naming(best, best * match, its_fields, names)
-    return dict(sorted(named.items(), key=lambda each: (-each[1].match, each[0])))
+    subjects = {name: sum(trust[term] * worth[term] for term in its) for name, its in fields.items()}
+    most, named = max(subjects.values(), default=0) or 1, {}
+    for name, its in fields.items():
+        own = [holders[term][name] for term in its]
+        best = max(trust[term] * min(query.weights[term], 1) for term in its) * (subjects[name] / most) ** 2
+        is_labelled = any(row.field == Field.LABEL and trust[row.term_id] for row in own)
+        sureness = best * (1 if is_labelled else min(own[0].chunks / SHORT_DOCUMENT, 1))
+        stated = {row.term_id for row in own if row.field != Field.OPENING}
+        named[name] = Naming(sureness, its, {term: best * max(term in stated, trust[term]) for term in its})
+    return dict(sorted(named.items(), key=lambda each: (-each[1].sureness * sum(each[1].fields.values()), each[0])))
 
 
 def crowded_terms(rows: Sequence[IdentityTerm]) -> set[int]:

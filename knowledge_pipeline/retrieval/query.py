@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 from knowledge_pipeline.analysis.phrases import Phrase, phrases_in
 from knowledge_pipeline.analysis.places import without_parts
-from knowledge_pipeline.analysis.specifics import Specific, specifics_in
+from knowledge_pipeline.analysis.specifics import Specific, period_terms, specifics_in
 from knowledge_pipeline.analysis.terms import QueryTerms, query_terms
 from knowledge_pipeline.document import Passage, Window
 from knowledge_pipeline.embedding.dense import DenseEncoder, dense_encoder
@@ -65,6 +65,10 @@ class Query:
     @cached_property
     def specifics(self) -> list[Specific]:
         return specifics_in(self.terms.places.rest)
+
+    @cached_property
+    def periods(self) -> set[int]:
+        return period_terms(self.terms.places.rest)
 
     @cached_property
     def has_subject(self) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 
+from knowledge_pipeline.analysis.chinese_names import chinese_names
 from knowledge_pipeline.analysis.specifics import Kind, Specific, is_name_in, spelling_in, spells_out
 from knowledge_pipeline.analysis.terms import has_unspaced
 from knowledge_pipeline.retrieval.candidates import Candidate
@@ -38,7 +39,7 @@ def missing(query: Query, text: str, held: Collection[int], corrected: Corrected
     if has_unspaced(query.text) != has_unspaced(text):
         lacking = [each for each in lacking if each.kind is Kind.NUMBER]  # another script spells a name otherwise
     has_subject = any(each.kind is not Kind.NUMBER and not each.terms.isdisjoint(held) for each in query.specifics)
-    words = [each.text for each in lacking if not _is_excused(each, text, corrected, has_subject)]
+    words = [each.text for each in lacking if not _is_excused(each, query.text, text, corrected, has_subject)]
     # `hansen` may be typed without its capital. It is no typing error if it was corrected to another name.
     words += [typed for typed, found in corrections_in(query, text, corrected) if is_name_in(text, found)]
     return tuple({word.lower(): word for word in reversed(words)}.values())[::-1]
@@ -54,8 +55,10 @@ def corrections_in(query: Query, text: str, corrected: Corrected) -> Iterator[tu
             yield query.terms.words[term], found
 
 
-def _is_excused(specific: Specific, text: str, corrected: Corrected, has_subject: bool) -> bool:
+def _is_excused(specific: Specific, query: str, text: str, corrected: Corrected, has_subject: bool) -> bool:
     if specific.kind is Kind.ABBREVIATION:  # beside a name that was found, `COGS` is likelier a term than a name
         return has_subject or spells_out(text, specific.text.removesuffix("s"))
+    if specific.kind is Kind.CHINESE_NAME:  # the guess is trusted only if the passage has another name in its place
+        return all(name in query for name in chinese_names(text))
     corrections = (corrected[term] for term in specific.terms & corrected.keys())
     return any(len(parts) > 1 or spelling_in(text, parts[0]).islower() for parts in corrections)

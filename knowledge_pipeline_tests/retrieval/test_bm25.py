@@ -4,8 +4,9 @@ from collections import Counter
 
 import pytest
 
+from knowledge_pipeline.analysis import typos
 from knowledge_pipeline.analysis.terms import BM25_B, BM25_K1, query_terms
-from knowledge_pipeline.retrieval import bm25, typos
+from knowledge_pipeline.retrieval import bm25
 from knowledge_pipeline.store import bulk, generations, index
 from knowledge_pipeline.store.filters import Filter
 from knowledge_pipeline.store.legs import Rows

@@ -155,3 +155,12 @@ def test_a_hit_on_two_pages_opens_at_the_one_with_the_words(service, page):
         search(page, query)
         expect(page.locator(".sheet img").first).to_have_attribute("alt", f"Page {number}")
         assert page.get_by_text("Open document").get_attribute("href").endswith(f"page={number}")
+
+
+def test_a_hit_shows_what_it_lacks_and_why_it_has_its_score(service, page):
+    put(service.store, {"orders.md": "Order 5182 was shipped in June."})
+    open_as_owner(service, page)
+    search(page, "order 5128")
+    expect(page.locator(".hit .warning")).to_have_text("Not in this document: 5128")
+    page.get_by_text("Why this score").click()
+    expect(page.locator(".explanation dt", has_text="coverage")).to_be_visible()

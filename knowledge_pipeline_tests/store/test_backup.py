@@ -156,3 +156,21 @@ def test_the_upgrade_halves_cached_vectors_and_those_of_the_index(store, tmp_pat
     assert {row["udt_name"] for row in rows(store, columns)} == {"halfvec"}
     assert rows(store, "SELECT FROM pg_indexes WHERE tablename ~ '^search_' AND indexdef ~ 'hnsw.*halfvec_ip_ops'")
     store.close()
+
+
+@pytest.mark.parametrize("dump", sorted(FORMATS.glob("*.sql.gz")), ids=lambda path: path.name)
+def test_an_old_index_is_ranked_as_a_new_one_though_the_server_limits_statements(store, dump, tmp_path):
+    slow = """
+        CREATE FUNCTION public.slow() RETURNS trigger LANGUAGE plpgsql
+        AS $$ BEGIN IF NEW.version_num = '0007' THEN PERFORM pg_sleep(1.2); END IF; RETURN NEW; END $$;
+        CREATE TRIGGER slow BEFORE UPDATE ON kp.alembic_version FOR EACH ROW EXECUTE FUNCTION public.slow();
+        DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET statement_timeout = 1000', current_database()); END $$
+    """
+    store = released_store(store, dump, tmp_path, slow)
+    library = Library(store, "handbook")
+    assert library.search("上海 hotel in the travel policy", explain=True)[0].explanation["document"] > 0
+    assert library.search("員工休假", mode="sparse")[0].document_name == "员工休假制度.md"
+    assert (
+        library.search("seven hundred", mode="sparse")[0].document_name == "travel-policy.pdf"
+    )  # only folded terms say so
+    store.close()

@@ -1,0 +1,150 @@
+"""Each feature, on candidates that are made here, and the trust in a name."""
+
+from uuid import uuid4
+
+import pytest
+
+from knowledge_pipeline.analysis.terms import term_counts, term_id, word_id
+from knowledge_pipeline.retrieval.bm25 import SparseQuery
+from knowledge_pipeline.retrieval.candidates import Candidate, Retrieved
+from knowledge_pipeline.retrieval.features import FEATURES, features_of
+from knowledge_pipeline.retrieval.naming import Naming, named_documents
+from knowledge_pipeline.retrieval.query import Query
+from knowledge_pipeline.retrieval.ranking import BOOSTS, MODEL, score_parts
+from knowledge_pipeline.settings import SearchSettings, Settings
+from knowledge_pipeline.store.context import Field
+from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.evidence import ChunkEvidence, DocumentEvidence, IdentityTerm
+from knowledge_pipeline.store.legs import Bm25
+
+ACME = word_id("acme")
+NAMED = Naming(1.0, {ACME: 1.0}, {ACME: 1.0})
+OF_2031 = Naming(1.0, {ACME: 1.0, term_id("2031"): 1.0}, {ACME: 1.0})
+
+
+def sparse_query(query, **frequencies):
+    terms = Query(query, Store(Settings())).terms
+    counts = dict.fromkeys(terms.weights, 5) | {word_id(word): count for word, count in frequencies.items()}
+    return SparseQuery(Bm25(terms.weights, 0.54, 0.01), terms.weights, terms.optional, counts, 1_000, 36, {})
+
+
+def row(content="Nothing much.", title="", **given):
+    return {"content": content, "title": title, **given}
+
+
+def found(query, *rows, named=None):
+    """Each row is of a document of its own, numbered from 1, unless it says otherwise."""
+    sparse, candidates = sparse_query(query), []
+    for number, given in enumerate(map(dict, rows), 1):
+        title = given.pop("title")
+        own = {key: given.pop(key) for key in ("pointed", "max_sim") if key in given}
+        counts = term_counts(f"{title}\n{given['content']}")
+        values = {"name_id": number, "cosine": 0.8, "digest": number, "length": sum(counts.values()), **given}
+        values |= {"counts": [counts.get(term, 0) for term in sparse.terms], "focused_cosine": values["cosine"]}
+        chunk = ChunkEvidence(uuid4(), heading_terms=list(term_counts(title)), headings=title, **values)
+        candidates.append(Candidate(chunk, 0, True, 0.7, **own))
+    documents = {each.chunk.name_id: DocumentEvidence("a.md", 100) for each in candidates}
+    retrieved = Retrieved(candidates, sparse, named or {}, documents, True)
+    return retrieved, features_of(retrieved, Query(query, Store(Settings())))
+
+
+# The feature is higher for the first row than for the second. Any others are context.
+CASES = {
+    "words": ("valve", row("valve valve"), row("valve pump")),
+    "coverage": ("valve test", row("A valve test."), row("A test.", title="Valve")),
+    "complete": ("valve test", row("test the valve"), row("valve valve valve")),
+    "word_pairs": ("valve test", row("valves in testing"), row("test valve")),
+    "proximity": ("valve test", row("test each old valve"), row("| valve |\n| test |")),
+    "context_words": ("yacht fee", row("The fee.", ordinal=5), row("The fee."), row("Yachts.", name_id=1, ordinal=4)),
+    "heading": ("balance sheet", row(title="Balance sheet"), row(title="Notes on the balance of trade")),
+    "meaning": ("valve", row(cosine=0.9), row(cosine=0.8)),
+    "section_meaning": ("valve", row(), row(), row(name_id=1, ordinal=1, cosine=0.9)),
+    "table": ("valve", row(is_table=True), row()),
+    "position": ("valve", row(ordinal=90), row(ordinal=2)),
+    "minor": ("valve", row(is_minor=True), row()),
+    "phrase": ('"valve test"', row(phrases=1), row()),
+    "page": ("valve on page 3", row(pointed=1.0), row(pointed=0.8)),
+    "part": ("depth in Figure 3", row("Figure 3: Depth"), row("As Figure 3 shows, the depth varies.")),
+    "scan": ("valve", row("", max_sim=9.0, digest=None, cosine=None), row()),
+    "held": ("valve test", row("valve test"), row("valve valve")),
+    "closeness": ("valve", row(cosine=0.9), row(cosine=0.8)),
+    "translated": ("valve", row("阀门"), row("tap")),
+    "bm25": ("valve", row("valve"), row("valve and a great deal else besides")),
+    "cosine": ("valve", row(cosine=0.9), row(cosine=0.8)),
+}
+# The namings of the first and the second document.
+NAMINGS = {
+    "document": (NAMED, None),
+    "label": (Naming(1.0, {ACME: 1.0, word_id("staff"): 0.7}, {}), NAMED),
+    "period": (OF_2031, NAMED),
+    "other_document": (None, NAMED),
+    "other_year": (NAMED, OF_2031),
+    "lacks_period": (NAMED, OF_2031),
+}
+
+
+@pytest.mark.parametrize("name", [feature.__name__ for feature in FEATURES])
+def test_each_feature_tells_its_case_apart(name):
+    query, *rows = CASES[name] if name in CASES else ("Acme staff in 2031", row(), row())
+    named = {number: naming for number, naming in enumerate(NAMINGS.get(name, ()), 1) if naming}
+    first, second, *_ = found(query, *rows, named=named)[1][name]
+    assert first > second
+
+
+def test_every_weight_is_a_features_and_has_the_sign_that_its_reason_gives():
+    weights = [*MODEL.ranking.items(), *BOOSTS.items(), *MODEL.relevance["hybrid"].items()]
+    assert {name for name, _ in weights} - {feature.__name__ for feature in FEATURES} == {"bias"}
+    assert {name for name, weight in weights if weight <= 0} == {
+        "position",
+        "minor",
+        "bias",
+        "other_document",
+        "other_year",
+        "lacks_period",
+    }
+
+
+def test_a_documents_name_does_not_lead_to_its_cover():
+    rows = row("Acme annual report of Acme"), row("The staff grew.", name_id=1, ordinal=50)
+    cover, body = found("Acme staff", *rows, named={1: NAMED})[1]["coverage"]
+    assert cover < body / 3
+
+
+def scores(query, *rows, **settings):
+    retrieved, features = found(query, *rows)
+    return sum(score_parts(retrieved.candidates, features, SearchSettings(**settings)).values()).tolist()
+
+
+def test_an_exact_identifier_beats_the_nearest_meaning_and_a_stray_word_does_not():
+    exact, near = scores("zx9000", row("Order the zx9000.", cosine=0.75), row(cosine=0.9))
+    assert exact > near
+    stray, near = scores("when do the old ferries leave harbour", row("old", cosine=0.75), row(cosine=0.9))
+    assert stray < near
+
+
+@pytest.mark.parametrize("fusion", ["weighted", "rrf"])
+def test_the_best_scan_page_ranks_between_a_chunk_with_the_words_and_one_that_is_only_near(fusion):
+    scans = [row("", max_sim=score, digest=None, cosine=None) for score in (14.0, 9.0)]
+    with_words, near, best, worst = scores("pump", row("pump", cosine=0.9), row(cosine=0.89), *scans, fusion=fusion)
+    assert with_words >= best > max(near, worst)
+
+
+def test_rank_fusion_sums_reciprocal_ranks_and_ignores_chunks_without_a_term():
+    fused = scores("pump", row(cosine=0.9), row("pump", cosine=0.84), row(cosine=0.75), fusion="rrf")
+    assert fused == pytest.approx([1 / 61, 1 / 62 + 1 / 61, 1 / 63])
+
+
+def sureness(query, *identities, **frequencies):
+    """An identity is a word, its document, its field, and how many of that document's 50 chunks hold it."""
+    rows = [IdentityTerm(word_id(word), *place, 50, True) for word, *place in identities]
+    named = named_documents(rows, sparse_query(query, **frequencies), Query(query, Store(Settings())).periods, 20)
+    return {name: naming.sureness for name, naming in named.items()}
+
+
+def test_a_word_names_a_document_only_if_its_uses_gather_there():
+    identities = ("acme", 1, Field.OPENING, 38), ("guidance", 2, Field.LABEL, 30)
+    assert sureness("acme guidance", *identities, acme=40, guidance=300) == {1: 1.0, 2: 0.0}
+
+
+def test_a_period_names_no_document():
+    assert sureness("acme in Q3", ("acme", 1, Field.OPENING, 5), ("q3", 2, Field.LABEL, 5)) == {1: 1.0, 2: 0.0}
