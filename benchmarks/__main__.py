@@ -19,6 +19,7 @@ from benchmarks import (
     ingest,
     memory,
     orchestration,
+    reading,
     releases,
     scaling,
     search,
@@ -44,6 +45,7 @@ PARTS = {
     "scaling": scaling.results,
     "service": service.results,
     "searchers": searchers.results,
+    "reading": reading.results,
     "startup": startup.results,
 }
 ON_REQUEST = {

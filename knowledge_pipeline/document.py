@@ -82,6 +82,33 @@ def markdown_row(cells: Sequence[str]) -> str:
 
 
 @dataclass(frozen=True, slots=True)
+class Hyperlink:
+    """A link's words, and its http, https or mailto address."""
+
+    text: str
+    url: str
+
+
+@dataclass(frozen=True, slots=True)
+class Link(Hyperlink):
+    """A link whose words begin at the character `start` of a block's text, or of its cell at `row` and `col`."""
+
+    start: int = 0
+    row: int | None = None
+    col: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class TablePart:
+    """The rows that a chunk shows of a document's table number `table`, which has `rows` in all. They count from 1."""
+
+    table: int
+    row_from: int
+    row_to: int
+    rows: int
+
+
+@dataclass(frozen=True, slots=True)
 class Block:
     """A heading (with its `level`, from 1), a paragraph, a piece of code, or a `table`, whose `text` is empty.
 
@@ -98,6 +125,7 @@ class Block:
     continues: bool = False
     lines: tuple[LineBox, ...] = ()
     shifts: tuple[tuple[int, int], ...] = ()
+    links: tuple[Link, ...] = ()  # in reading order; their targets are neither searched nor encoded
 
     @property
     def content(self) -> str:
@@ -162,6 +190,7 @@ class ParsedDocument:
     figure_pages: tuple[int, ...] = ()  # pages of text with pictures or unmapped fonts, which OCR reads if it is on
     date: str = ""  # the day on which the file's properties say that it was written, in ISO form
     thread: tuple[str, ...] = ()  # a mail's own Message-ID, then those of the mails that it refers to
+    url: str = ""  # the address that a web page gives as its own
 
     def blocks(self) -> Iterator[Block]:
         """All blocks in reading order. A block's position here is its number in a `BlockPart`."""
@@ -181,6 +210,8 @@ class BlockPart:
     columns: tuple[int, int] | None = None
     letters: tuple[int, int] | None = None
     span: tuple[int, int] | None = None
+    links: tuple[Link, ...] = ()
+    table: TablePart | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -227,6 +258,10 @@ class Chunk:
     window: Window | None = None
     ocr: bool = False
     role: ChunkRole = ChunkRole.BODY
+
+    @property
+    def links(self) -> tuple[Link, ...]:
+        return tuple(link for part in self.parts for link in part.links)
 
     @property
     def indexed_text(self) -> str:

@@ -42,6 +42,10 @@ class SearchOptions(TypedDict, total=False):
     rerank: Annotated[bool | None, About("Let a cross-encoder rescore the best candidates")]
     rewrite: Annotated[bool | None, About("Also search for the LLM's short forms of the query")]
     context: Annotated[int | None, About("How many `neighbours` to add on each side of a hit", (), "N")]
+    per_document: Annotated[
+        int | None, About("Each document's best N passages, to reach every document; `top_k` is then 50", (), "N")
+    ]
+    max_characters: Annotated[int | None, About("Only as many hits as fit in so many characters", (), "N")]
     explain: Annotated[bool | None, About("Add what each feature gave to a hit's score")]
 
 

@@ -36,7 +36,7 @@ def passage(hit: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
 
     The text is the hit's parent if it has one, or else the hit between any neighbours.
     """
-    around = sorted([(0, hit["content"]), *((each["offset"], each["content"]) for each in hit.get("neighbours", ()))])
+    around = sorted([(0, hit["content"]), *((each["offset"], each["content"]) for each in hit.get("neighbours") or ())])
     text = hit.get("parent_text") or "\n\n".join(content for _, content in around)
     citing = {key: hit[key] for key in CITING_KEYS} | {"missing": ", ".join(hit["missing"]), "citation": citation(hit)}
-    return text, hit["metadata"] | citing
+    return text, hit["metadata"] | citing | ({"url": hit["url"]} if hit.get("url") else {})

@@ -7,3 +7,4 @@ MAX_SOURCE_INTERVAL = 31 * 24 * 3600
 # Both are percent-encoded, because a header is ASCII.
 GROUPS_HEADER = "X-Groups"
 NOTE_HEADER = "X-Search-Note"
+BASE_URL = r"^(?:https?://[^\x00-\x20/?#][^\x00-\x20?#]*)?$"  # of a source, or none

@@ -6,7 +6,8 @@ A function that takes a `Grant` treats a document that its groups may not read a
 from collections.abc import Sequence
 from dataclasses import replace
 
-from knowledge_pipeline.api.filters import folder_prefix
+from knowledge_pipeline.api.facets import NO_FILTER, for_caller, unknown_in
+from knowledge_pipeline.api.filters import explain_no_match, folder_prefix
 from knowledge_pipeline.api.masked_names import masked_for, name_for, real_name
 from knowledge_pipeline.api.records import DocumentInfo, IngestResult, refusal_info
 from knowledge_pipeline.api.tokens import OPERATOR, Grant
@@ -20,19 +21,20 @@ from knowledge_pipeline.ingest.versions.garbage import collect_garbage as collec
 from knowledge_pipeline.ingest.versions.masking import masked_contents
 from knowledge_pipeline.parsing.archives import is_archive
 from knowledge_pipeline.reports.refresh import refresh_export_and_report
-from knowledge_pipeline.store import documents, libraries, listings, seen
+from knowledge_pipeline.store import documents, facets, libraries, listings, seen
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.documents import DocumentRow
+from knowledge_pipeline.store.filters import Filter
 from knowledge_pipeline.store.listings import Listing
 from knowledge_pipeline.store.names import stop_withholding
 from knowledge_pipeline.store.readers import readable
 
 
 def list_documents(
-    store: Store, library: str, all_versions: bool = False, grant: Grant = OPERATOR
+    store: Store, library: str, all_versions: bool = False, grant: Grant = OPERATOR, keep: Filter = NO_FILTER
 ) -> list[DocumentInfo]:
     """Return the documents, followed by the files of the inbox and the sources that were refused."""
-    return documents_part(store, library, 0, None, all_versions, grant=grant)[0]
+    return documents_part(store, library, 0, None, all_versions, grant=grant, keep=keep)[0]
 
 
 def documents_part(
@@ -44,15 +46,22 @@ def documents_part(
     name_part: str = "",
     grant: Grant = OPERATOR,
     start: str = "",
+    keep: Filter = NO_FILTER,
 ) -> tuple[list[DocumentInfo], int]:
     """Return a slice of what `list_documents` gives from the name `start` on, and the length of the whole list."""
     wanted, groups = printable(normal_name(name_part)), grant.groups_in(library)
     with store.snapshot() as db:
         listing = Listing(libraries.get(db, library).id, groups, all_versions, not grant.may_write(library), wanted)
         listing, shown = replace(listing, by_shown_name=not grant.sees_unmasked_names), name_for(db, library, grant)
+        if keep != NO_FILTER:
+            listing = replace(listing, keep=for_caller(keep, library, grant))
         ids = listings.document_ids(db, listing, first := printable(normal_name(start)), offset, limit)
         refused = [
-            file for file in seen.refused(db, listing.library_id, groups) if wanted.lower() in shown(file.name).lower()
+            file
+            for file in seen.refused(db, listing.library_id, groups)
+            if wanted.lower() in shown(file.name).lower()
+            and not keep.conditions
+            and shown(file.name).startswith((*keep.folders,) or "")
         ]
         passed = 0 if ids or not offset else offset - listings.length(db, listing, first)
         rows = {row.id: row for row in documents.by_ids(db, ids)}
@@ -67,6 +76,12 @@ def documents_part(
             replace(info, notes=(narrowed_note(version, readers), *info.notes)) if version and is_narrowed else info
         )
     return masked_for(store, grant, [*part, *map(refusal_info, refused[passed:])][:limit], [library]), total
+
+
+def listing_note(store: Store, scope: Sequence[str], keep: Filter, total: int, grant: Grant = OPERATOR) -> str | None:
+    """Say what a listing's filter names that no document has, and what there is."""
+    doubt = None if total else explain_no_match([each for alternatives in keep.conditions for each in alternatives])
+    return masked_for(store, grant, doubt or unknown_in(store, scope, keep, grant, is_empty=not total), scope)
 
 
 def find_document(store: Store, document_id: int, grant: Grant = OPERATOR) -> DocumentRow | None:
@@ -94,14 +109,17 @@ def get_version(
     raise NotFoundError(f"there is no {what} {name!r} in {library}; `kp documents` shows those there are")
 
 
-def list_deleted(store: Store, library: str, grant: Grant = OPERATOR) -> list[DocumentInfo]:
+def list_deleted(store: Store, library: str, grant: Grant = OPERATOR, keep: Filter = NO_FILTER) -> list[DocumentInfo]:
     """Return the deleted documents that can be restored, each by the version that a restore would bring back."""
     with store.snapshot() as db:
-        deleted = _visible(db, documents.deleted(db, libraries.get(db, library).id), grant)
+        library_id = libraries.get(db, library).id
+        deleted = _visible(db, documents.deleted(db, library_id), grant)
+        passing = facets.among(db, library_id, for_caller(keep, library, grant), [each.id for each in deleted])
     kept_for = store.settings.keep_deleted
     infos = [
         replace(DocumentInfo.of(each), restorable_until=each.deleted_at and each.deleted_at + kept_for)
         for each in deleted
+        if each.id in passing
     ]
     return masked_for(store, grant, infos, [library])
 

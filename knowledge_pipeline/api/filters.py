@@ -9,7 +9,7 @@ from knowledge_pipeline.analysis.dates import moment_of, period_of, span_of
 from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.ingest.intake.names import UNSTORABLE, normal_name
 from knowledge_pipeline.search_options import Where
-from knowledge_pipeline.store.filters import DATE, MAILBOX_KEYS, UPDATED_AT, Comparison, Condition, Match, Range
+from knowledge_pipeline.store.filters import DATE, MAILBOX_KEYS, UPDATED_AT, Comparison, Condition, Filter, Match, Range
 
 MOST_CONDITIONS = 100
 SIGNS = {"≥": ">=", "≤": "<=", "≠": "!="}
@@ -20,6 +20,24 @@ COMPARING_KEY = re.compile(r"[<>]|[!~^]\s*$")
 COMPARING_VALUE = re.compile(r"^\s*[=<>!~]|(?:[,;&|]|\s(?:and|or)\s)\s?\w+\s?[<>!]?=", re.IGNORECASE)
 NUMBER = re.compile(r"[-+]?(?:\d{1,30}|\d{1,3}(?:,\d{3}){1,9})(?:\.\d{1,30})?", re.ASCII)
 FORMS = "write KEY=VALUE, KEY!=VALUE, 'KEY in A,B', 'KEY not in A,B', or a range such as 'KEY>=2023'"
+
+
+def filter_of(
+    where: Where | None = None,
+    folders: Sequence[str] | None = None,
+    documents: Sequence[str] | None = None,
+    chunk_types: Sequence[str] | None = None,
+) -> Filter:
+    """Return the filter of a search or a listing."""
+    keep = Filter(
+        chunk_types=_several(chunk_types),
+        documents=tuple(map(normal_name, _several(documents))),
+        conditions=tuple([each] for each in conditions_of(where or ())),
+        folders=tuple(map(folder_prefix, _several(folders))),
+    )
+    if UNSTORABLE.search("".join([*keep.chunk_types, *keep.documents])):
+        raise UsageError("a filter holds a character that is not text")
+    return keep
 
 
 def conditions_of(where: Where) -> list[Condition]:
@@ -65,6 +83,11 @@ def explain_no_match(conditions: Sequence[Condition]) -> str | None:
         if wanted.setdefault(each.key, each.values) != each.values or "," in each.values[0]:
             return f"a key is given with two values, and a tag has one; for either write '{each.key} in A,B'"
     return None
+
+
+def _several(names: Sequence[str] | None) -> tuple[str, ...]:
+    """A string is a sequence of strings too, but whoever gives one means one name."""
+    return (names,) if isinstance(names, str) else tuple(names or ())
 
 
 def _of_text(given: object) -> Condition:

@@ -4,25 +4,34 @@ import dataclasses
 import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from knowledge_pipeline.api import documents, ingest
 from knowledge_pipeline.api.editions import SeriesInfo, list_series
+from knowledge_pipeline.api.facets import Facet, list_facets
+from knowledge_pipeline.api.filters import filter_of
 from knowledge_pipeline.api.ingest import Offer
 from knowledge_pipeline.api.labels import update_documents
 from knowledge_pipeline.api.libraries import change_settings
-from knowledge_pipeline.api.markdown import stored_markdown
+from knowledge_pipeline.api.markdown import stored_pages
+from knowledge_pipeline.api.masked_names import masked_for
+from knowledge_pipeline.api.outline import OutlineEntry, excerpt, outline
 from knowledge_pipeline.api.records import DocumentInfo, IngestResult
 from knowledge_pipeline.api.search import Question, search_library, search_workspace
 from knowledge_pipeline.api.store import store_at
+from knowledge_pipeline.api.tables import TableAnswer, TableInfo, TableQuery, frames_of, list_tables, query_table
 from knowledge_pipeline.api.tokens import OPERATOR
 from knowledge_pipeline.api.waiter import waiting
 from knowledge_pipeline.ingest.intake.names import normal_name
 from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.libraries import check_library_name
 from knowledge_pipeline.retrieval.search import Answer, Hit
-from knowledge_pipeline.search_options import SearchOptions
+from knowledge_pipeline.search_options import SearchOptions, Where
 from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.documents import DocumentRow
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Library:
@@ -58,8 +67,26 @@ class Library:
         question = Question(query=query, **options)
         return _hits(search_library(self._store, self.name, question, OPERATOR.acting_for(groups)))
 
-    def documents(self, *, all_versions: bool = False, groups: Sequence[str] | None = None) -> list[DocumentInfo]:
-        return documents.list_documents(self._store, self.name, all_versions, OPERATOR.acting_for(groups))
+    def documents(
+        self,
+        *,
+        all_versions: bool = False,
+        where: Where | None = None,
+        folders: Sequence[str] | None = None,
+        groups: Sequence[str] | None = None,
+    ) -> list[DocumentInfo]:
+        """List the documents, with the filters of a search."""
+        keep, grant = filter_of(where, folders), OPERATOR.acting_for(groups)
+        found = documents.list_documents(self._store, self.name, all_versions, grant, keep)
+        if note := documents.listing_note(self._store, [self.name], keep, len(found), grant):
+            logging.getLogger(__name__).warning("%s", note)
+        return found
+
+    def facets(
+        self, *, where: Where | None = None, folders: Sequence[str] | None = None, groups: Sequence[str] | None = None
+    ) -> list[Facet]:
+        """Count the searchable documents by tag, folder, format and chunk type."""
+        return list_facets(self._store, self.name, filter_of(where, folders), OPERATOR.acting_for(groups))
 
     def markdown(
         self,
@@ -67,12 +94,32 @@ class Library:
         *,
         page_from: int | None = None,
         page_to: int | None = None,
+        section: str | None = None,
         version: int | None = None,
         groups: Sequence[str] | None = None,
     ) -> str:
-        """Return a document, or a range of its pages, as Markdown."""
-        document = documents.get_version(self._store, self.name, name, version, OPERATOR.acting_for(groups))
-        return stored_markdown(self._store, document, page_from, page_to)
+        """Return a document as Markdown, or a range of its pages, or a section by its title or number."""
+        return excerpt(self._store, self._version(name, groups, version), page_from, page_to, section).markdown
+
+    def outline(self, name: str, *, groups: Sequence[str] | None = None) -> list[OutlineEntry]:
+        """Return a document's sections with their pages and sizes."""
+        return outline(self._store, self._version(name, groups))
+
+    def tables(self, name: str, *, groups: Sequence[str] | None = None) -> list[TableInfo]:
+        """Describe a document's tables."""
+        return list_tables(self._store, self._version(name, groups))
+
+    def table(
+        self, name: str, table: int | None = None, *, groups: Sequence[str] | None = None, **query: Any
+    ) -> TableAnswer:
+        """Filter and aggregate a table. `query` takes the options of `kp table`, such as `where` and `sum`."""
+        answer = query_table(self._store, self._version(name, groups), table, TableQuery(**query))
+        return masked_for(self._store, OPERATOR.acting_for(groups), answer, [self.name])
+
+    def dataframes(self, name: str, *, groups: Sequence[str] | None = None) -> "list[pd.DataFrame]":
+        """Return a document's tables with typed columns, and without their rows of totals."""
+        document = self._version(name, groups)
+        return frames_of(stored_pages(self._store, document), document.page_offset)
 
     def update(
         self,
@@ -93,9 +140,9 @@ class Library:
         """Return the series of documents that are editions of one another."""
         return list_series(self._store, self.name, OPERATOR.acting_for(groups))
 
-    def deleted(self) -> list[DocumentInfo]:
+    def deleted(self, *, where: Where | None = None, folders: Sequence[str] | None = None) -> list[DocumentInfo]:
         """Return the deleted documents that can be restored."""
-        return documents.list_deleted(self._store, self.name)
+        return documents.list_deleted(self._store, self.name, keep=filter_of(where, folders))
 
     def configure(self, **settings: object) -> None:
         """Change settings, as `kp library set` does. Stored documents keep their chunks until `backfill`."""
@@ -124,6 +171,9 @@ class Library:
     def discard(self, name: str) -> IngestResult:
         """Discard a document's newest version, which failed. The version that answers searches stays."""
         return documents.discard_version(self._store, self.name, name)
+
+    def _version(self, name: str, groups: Sequence[str] | None, version: int | None = None) -> DocumentRow:
+        return documents.get_version(self._store, self.name, name, version, OPERATOR.acting_for(groups))
 
     def _ingest(self, offers: Iterable[Offer]) -> list[IngestResult]:
         self._store.create()

@@ -1,4 +1,6 @@
-"""Returns a stored document, or a range of its pages, as Markdown."""
+"""Loads a stored document's pages, and cuts its Markdown into parts that can be read alone."""
+
+import re
 
 from knowledge_pipeline.api.pages import parsed_summary
 from knowledge_pipeline.document import ParsedDocument
@@ -6,23 +8,50 @@ from knowledge_pipeline.errors import NotFoundError
 from knowledge_pipeline.ingest.stages.values import load_pages
 from knowledge_pipeline.parsing.dispatch import parse_isolated
 from knowledge_pipeline.parsing.request import ParseRequest
-from knowledge_pipeline.parsing.to_markdown import as_markdown
 from knowledge_pipeline.quality import mask_document
 from knowledge_pipeline.store import libraries
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.documents import DocumentRow
 
 PARSING_SECONDS = 120  # someone is waiting
+TABLE_HEADER = re.compile(r"\|.*\n(?:\| --- )+\|\n")
 
 
-def stored_markdown(store: Store, document: DocumentRow, first: int | None = None, last: int | None = None) -> str:
-    """Return a version's text, masked if its library masks. Pages count as a hit's `page_from` does."""
+def stored_pages(store: Store, document: DocumentRow) -> ParsedDocument:
+    """Return a version's pages, masked if its library masks."""
     parsed_summary(document)
     try:
-        parsed = load_pages(store, document)
+        return load_pages(store, document)
     except NotFoundError:  # `kp gc` keeps the original of an earlier version, but not its pages
-        parsed = _parsed_again(store, document)
-    return as_markdown(parsed, first, last, document.page_offset)
+        return _parsed_again(store, document)
+
+
+def part_of(markdown: str, offset: int, size: int) -> tuple[str, int | None]:
+    """Return about `size` characters from `offset`, and the next part's offset.
+
+    A part ends with a line, so no row is cut. One that begins within a table repeats the table's header.
+    """
+    header, end = _header_at(markdown, offset), offset + size
+    if header and offset < len(markdown):
+        offset = max(markdown.rfind("\n", 0, offset) + 1, header.end())
+    if end < len(markdown):
+        line = markdown.rfind("\n", 0, end) + 1
+        if (table := _header_at(markdown, line)) and line <= table.end():  # a header stays with its first row
+            line = table.start()
+        if line > offset:
+            end = line
+        elif table:  # the row is longer than a part
+            end = markdown.find("\n", max(end, offset, table.end())) + 1
+        else:
+            end = markdown.rfind(" ", offset + size // 2, end) + 1 or end
+    text = (header[0] if header and offset < len(markdown) else "") + markdown[offset : end or None]
+    return text, end if 0 < end < len(markdown) else None
+
+
+def _header_at(markdown: str, offset: int) -> re.Match[str] | None:
+    """Return the header of the table that this place lies in."""
+    gap = markdown.rfind("\n\n", 0, offset + 1)
+    return TABLE_HEADER.match(markdown, gap + 2 if gap >= 0 else 0) if gap + 1 != offset or gap < 0 else None
 
 
 def _parsed_again(store: Store, document: DocumentRow) -> ParsedDocument:

@@ -26,6 +26,18 @@ NAMING_TAGS = ("amends", "replaces")
 KEPT_KEYS = frozenset(
     {"content", "parent_text", "markdown", "table_json", "boxes", "section_title", "page_label", "sections"}
     | {"metadata", "readers", "searchable_readers", "library", "purpose", "rule_set", "url"}
+    | {
+        "links",
+        "caption",
+        "columns",
+        "rows",
+        "sources",
+        "extremes",
+        "unread",
+        "counts",
+        "document_url",
+        "inspector_url",
+    }
 )
 IDENTIFIER = re.compile(r"[0-9a-f-]{32,}")  # a UUID or a digest may hold any digits
 

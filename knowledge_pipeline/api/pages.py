@@ -6,6 +6,7 @@ from itertools import zip_longest
 from uuid import UUID
 
 from knowledge_pipeline.analysis.terms import term_counts
+from knowledge_pipeline.api.references import with_references
 from knowledge_pipeline.document import PageKind
 from knowledge_pipeline.errors import NotFoundError
 from knowledge_pipeline.ingest.stages.office_preview import preview_page_count
@@ -120,4 +121,4 @@ def _first_page(pages_by_chunk: dict[UUID, Sequence[int]], chunk_id: UUID | None
 
 def _cited(db: Db, document: DocumentRow, ids: Sequence[UUID]) -> list[Citation]:
     found = citations.by_ids(db, [document.library], ids)
-    return [found[chunk] for chunk in ids]
+    return with_references(db, [found[chunk] for chunk in ids])

@@ -1,20 +1,22 @@
 """Searching a library or a workspace. There is no search of everything."""
 
-from collections.abc import Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
-from functools import partial
 from typing import Any, Unpack
 
-from knowledge_pipeline.api.filters import conditions_of, explain_no_match, folder_prefix
+from knowledge_pipeline.api.facets import unknown_in
+from knowledge_pipeline.api.filters import conditions_of, explain_no_match, filter_of
 from knowledge_pipeline.api.json_form import as_json
 from knowledge_pipeline.api.masked_names import masked_for
+from knowledge_pipeline.api.per_document import USUAL_HITS, search_per_document
+from knowledge_pipeline.api.references import with_references
 from knowledge_pipeline.api.tokens import OPERATOR, Grant
 from knowledge_pipeline.errors import UsageError, spelling_hint
-from knowledge_pipeline.ingest.intake.names import UNSTORABLE, normal_name
 from knowledge_pipeline.ingest.versions.gaps import search_gaps
 from knowledge_pipeline.retrieval.query import Query
 from knowledge_pipeline.retrieval.rewriting import search_rewritten
-from knowledge_pipeline.retrieval.search import Answer, Hit, libraries_in_scope, search
+from knowledge_pipeline.retrieval.search import Answer, Hit, check_top_k, libraries_in_scope, search
 from knowledge_pipeline.search_options import OPTIONS, SearchOptions
 from knowledge_pipeline.settings import SearchSettings
 from knowledge_pipeline.store.database import Store
@@ -59,27 +61,59 @@ def _ask(store: Store, scope: Workspace, question: Question, grant: Grant) -> An
     options = question.options
     chosen = {name: value for name in SearchSettings.model_fields if (value := options.get(name)) is not None}
     chosen.pop("where", None)
-    conditions = conditions_of(scope.settings.where) + conditions_of(options.get("where") or ())
-    keep = Filter(
-        chunk_types=_several(options.get("chunk_types")),
-        documents=tuple(map(normal_name, _several(options.get("documents")))),
-        conditions=(*([each] for each in conditions), *question.any_of),
-        folders=tuple(map(folder_prefix, _several(options.get("folders")))),
-        by_shown_name=not grant.sees_unmasked_names,
-    )
-    if UNSTORABLE.search("".join([*keep.chunk_types, *keep.documents])):
-        raise UsageError("a filter holds a character that is not text")
-    settings, query = scope.settings.changed(chosen), Query(question.query, store)
-    find = partial(search, store, scope.bindings, settings=settings, keep=keep, groups_in=grant.groups_in)
-    answer = search_rewritten(store, query, find, settings.top_k) if settings.rewrite else find(query)
+    each, budget = (_positive(name, options.get(name)) for name in ("per_document", "max_characters"))
+    keep = filter_of(options.get("where"), options.get("folders"), options.get("documents"), options.get("chunk_types"))
+    conditions = [*conditions_of(scope.settings.where), *(condition for (condition,) in keep.conditions)]
+    alternatives = (*([condition] for condition in conditions), *question.any_of)
+    keep = replace(keep, conditions=alternatives, by_shown_name=not grant.sees_unmasked_names)
+    usual = {"top_k": min(max(USUAL_HITS, scope.settings.top_k), store.settings.max_top_k)} if each else {}
+    settings, query = scope.settings.changed(usual | chosen), Query(question.query, store)
+    check_top_k(settings, store.settings)
+
+    def answer_to(query: Query) -> Answer:
+        def find(keep: Filter, top_k: int, library: str | None = None) -> Answer:
+            bindings = [binding for binding in scope.bindings if library in (None, binding.library)]
+            return search(store, bindings, query, settings.model_copy(update={"top_k": top_k}), keep, grant.groups_in)
+
+        if not each:
+            return find(keep, settings.top_k)
+        at_once = min(2 * settings.top_k, store.settings.max_top_k)
+        return search_per_document(find, keep, min(each, settings.top_k), settings.top_k, at_once)
+
+    answer = search_rewritten(store, query, answer_to, settings.top_k) if settings.rewrite else answer_to(query)
     libraries = libraries_in_scope(scope.bindings, settings)
-    if not answer.hits:
-        with store.transaction() as db:
+    unknown = unknown_in(store, libraries, keep, grant, is_empty=not answer.hits)
+    with store.transaction() as db:
+        if answer.hits:
+            answer = Answer(with_references(db, answer.hits), joined_notes(answer.note, unknown))
+        else:
             gaps = [gap for library in libraries for gap in search_gaps(db, library, grant.groups_in(library))]
-        answer = replace(answer, note="; ".join([explain_no_match(conditions) or answer.note or "", *gaps]))
-    return masked_for(store, grant, answer, libraries)
+            answer = Answer([], joined_notes(explain_no_match(conditions) or answer.note, unknown, *gaps))
+    return masked_for(store, grant, within(answer, budget, _length) if budget else answer, libraries)
 
 
-def _several(names: Sequence[str] | None) -> tuple[str, ...]:
-    """A string is a sequence of strings too, but whoever gives one means one name."""
-    return (names,) if isinstance(names, str) else tuple(names or ())
+def within(answer: Answer, budget: int, length: Callable[[Answer], int]) -> Answer:
+    """Drop hits from the end until the answer's `length` is within the budget. The best hit always stays."""
+
+    def cut(count: int) -> Answer:
+        note = f"{len(answer.hits) - count} more did not fit max_characters" * (count < len(answer.hits))
+        return Answer(answer.hits[:count], joined_notes(answer.note, note))
+
+    if length(answer) <= budget:
+        return answer
+    return cut(max(bisect_right(range(1, len(answer.hits)), budget, key=lambda count: length(cut(count))), 1))
+
+
+def joined_notes(*notes: str | None) -> str | None:
+    return "; ".join(filter(None, notes)) or None
+
+
+def _length(answer: Answer) -> int:
+    around = (each.content for hit in answer.hits for each in hit.neighbours or ())
+    return sum(len(hit.parent_text or hit.content) for hit in answer.hits) + sum(map(len, around))
+
+
+def _positive(name: str, value: object) -> int | None:
+    if value is None or (type(value) is int and value > 0):
+        return value
+    raise UsageError(f"{name} must be a whole number of 1 or more")

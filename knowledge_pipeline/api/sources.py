@@ -1,5 +1,6 @@
 """Following folders and buckets, and mirroring a folder once."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -8,7 +9,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from knowledge_pipeline.api.defaults import SOURCE_INTERVAL
+from knowledge_pipeline.api.defaults import BASE_URL, SOURCE_INTERVAL
 from knowledge_pipeline.api.records import IngestResult, entry_of
 from knowledge_pipeline.api.waiter import Waiter
 from knowledge_pipeline.errors import ErrorCode, Fault, NotFoundError, UsageError, spelling_hint
@@ -30,7 +31,7 @@ from knowledge_pipeline.store.sources import SourceOptions, SourceRow
 NEW_SOURCE = SourceOptions(every=SOURCE_INTERVAL)
 # The options that can be cleared, by their names on the command line.
 CLEARED = {"include": "include", "exclude": "exclude", "prefix": "prefix", "reader": "readers", "meta": "metadata"}
-CLEARED |= {"folder-tags": "folder_tags"}
+CLEARED |= {"folder-tags": "folder_tags", "base-url": "base_url"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +64,7 @@ class SourceInfo:
     readers: tuple[str, ...]
     metadata: dict[str, str]
     folder_tags: tuple[str, ...]
+    base_url: str
     checked_at: datetime | None
     error: Fault | None
     rule_files: dict[str, int]
@@ -71,6 +73,8 @@ class SourceInfo:
 
 def follow(store: Store, library: str, url: str, options: SourceOptions) -> SourceInfo:
     """Follow a place with exactly these options. The notes count the stored documents that get other labels."""
+    if options.base_url and not re.fullmatch(BASE_URL, options.base_url):
+        raise UsageError("a base URL begins with http:// or https://, and has no space, ? or #")
     source, relabelled = add_source(store, library, url, options)
     if relabelled.readers or relabelled.tags:
         refresh_export_and_report(store, library)

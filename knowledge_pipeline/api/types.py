@@ -11,6 +11,7 @@ from knowledge_pipeline.store.citations import Neighbour as Neighbour
 from knowledge_pipeline.store.database import Store as Store
 from knowledge_pipeline.store.documents import DocumentRow as DocumentRow
 from knowledge_pipeline.store.filters import Condition as Condition
+from knowledge_pipeline.store.filters import Filter as Filter
 from knowledge_pipeline.store.filters import Match as Match
 from knowledge_pipeline.store.sources import SourceOptions as SourceOptions
 from knowledge_pipeline.store.unconfirmed import Unconfirmed as Unconfirmed

@@ -9,6 +9,7 @@ from knowledge_pipeline.chunking.late import late
 from knowledge_pipeline.chunking.parent_child import parent_child
 from knowledge_pipeline.chunking.plugin import chunk_with_plugin
 from knowledge_pipeline.chunking.recursive import recursive
+from knowledge_pipeline.chunking.references import with_references
 from knowledge_pipeline.chunking.semantic import semantic
 from knowledge_pipeline.chunking.tools import ChunkTools, UnsuitableError
 from knowledge_pipeline.document import Chunk, Chunking, Note, ParsedDocument
@@ -52,7 +53,7 @@ def chunk_document(parsed: ParsedDocument, settings: ChunkSettings, tools: Chunk
     """Chunk with the library's strategy, or recursively if that strategy cannot run."""
     strategy = settings.chunk_strategy
     try:
-        return Chunking(tuple(_chunker(strategy)(parsed, settings, tools)), strategy)
+        return Chunking(with_references(_chunker(strategy)(parsed, settings, tools), parsed), strategy)
     except Exception as error:
         if strategy == "recursive":
             raise
@@ -61,7 +62,8 @@ def chunk_document(parsed: ParsedDocument, settings: ChunkSettings, tools: Chunk
         reason = str(error) if is_ours else f"it failed with {type(error).__name__}"
         may_pass = error.retryable if isinstance(error, IngestError) else isinstance(error, OSError | MemoryError)
     note = Note(FALLBACK, f"recursive was used in place of {strategy}: {reason}")
-    return Chunking(tuple(recursive(parsed, settings, tools)), "recursive", (note,), provisional=may_pass)
+    chunks = with_references(recursive(parsed, settings, tools), parsed)
+    return Chunking(chunks, "recursive", (note,), provisional=may_pass)
 
 
 def _chunker(name: str) -> Chunker:

@@ -1,7 +1,7 @@
 """The IO manager, which gives a downstream asset or check the value of `pages`, `chunks` or `index`."""
 
 from collections.abc import Mapping
-from typing import Any, get_origin
+from typing import Any, get_args, get_origin
 
 import dagster as dg
 
@@ -24,13 +24,18 @@ class DocumentIOManager(dg.IOManager):
         raise dg.Failure("This IO manager only loads the pipeline's assets. Give your asset another one.")
 
     def load_input(self, context: dg.InputContext) -> Any:
-        """Return one partition's value. For several, or for an input typed as a dict, return a dict by partition."""
+        """Return one partition's value. For several, or for an input typed as a dict, return a dict by partition.
+
+        `pages` gives the document's tables to an input that is typed as a list of DataFrames.
+        """
         asset = context.asset_key.path[-1]
         if asset not in ("pages", "chunks", "index"):
             remedy = "Depend on it with `deps`, or take `pages`, `chunks` or `index` as the input."
             raise dg.Failure(f"The asset `{asset}` has no value to load. {remedy}", allow_retries=False)
         if not context.has_asset_partitions:
             raise dg.Failure(f"Name a partition of `{asset}`, such as 'handbook/leave.pdf@v1'.", allow_retries=False)
+        if asset == "pages" and _has_frames(context.dagster_type.typing_type):
+            asset = "tables"
         keys, values = sorted(context.asset_partition_keys), {}
         for key in keys:
             try:
@@ -45,11 +50,11 @@ class DocumentIOManager(dg.IOManager):
         try:
             if asset == "index":
                 return self._indexed(key)
-            return self._knowledge_base.pages(key) if asset == "pages" else self._knowledge_base.chunks(key)
+            return getattr(self._knowledge_base, asset)(key)
         except UnknownPartitionError:  # a purged document keeps its partition until the next prune
             _, name, version = split_partition_key(key)
             deleted = DocumentInfo(name=name, status="deleted", version=version)
-            return {"pages": ParsedDocument(()), "chunks": [], "index": deleted}[asset]
+            return {"pages": ParsedDocument(()), "tables": [], "chunks": [], "index": deleted}[asset]
 
     def _indexed(self, key: str) -> DocumentInfo:
         document = self._knowledge_base.document(key)
@@ -65,6 +70,10 @@ def io_manager_resource(knowledge_base_key: str) -> dg.IOManagerDefinition:
         required_resource_keys={knowledge_base_key},
         description="Loads a document's `pages`, `chunks` or `index` for downstream assets and checks.",
     )
+
+
+def _has_frames(hint: object) -> bool:
+    return getattr(hint, "__name__", "") == "DataFrame" or any(map(_has_frames, get_args(hint)))
 
 
 def _wants_dict(dagster_type: dg.DagsterType) -> bool:

@@ -3,7 +3,7 @@
 import dataclasses
 import os
 from collections.abc import Mapping, Sequence
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
 import dagster as dg
 from pydantic import Field
@@ -11,6 +11,7 @@ from pydantic import Field
 from knowledge_pipeline.api.ingest import ingest, offers_of
 from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.api.records import DocumentInfo, IngestResult
+from knowledge_pipeline.api.tables import frames_of
 from knowledge_pipeline.api.waiter import Waiter
 from knowledge_pipeline.document import Chunk, ParsedDocument
 from knowledge_pipeline.errors import NotFoundError
@@ -23,6 +24,9 @@ from knowledge_pipeline.settings import Settings, validated
 from knowledge_pipeline.store import documents
 from knowledge_pipeline.store.database import Store, open_store
 from knowledge_pipeline.store.documents import DocumentRow
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class UnknownPartitionError(NotFoundError):
@@ -94,6 +98,10 @@ class KnowledgeBase(dg.ConfigurableResource):  # type: ignore[type-arg]
         """Return a partition's pages, masked if its library masks. A replaced or deleted version has none."""
         document = self._row(partition_key)
         return load_pages(self.store, document) if document.is_live else ParsedDocument(())
+
+    def tables(self, partition_key: str) -> "list[pd.DataFrame]":
+        """Return a partition's tables with typed columns and no rows of totals, masked if its library masks."""
+        return frames_of(self.pages(partition_key), self._row(partition_key).page_offset)
 
     def chunks(self, partition_key: str) -> list[Chunk]:
         """Return a partition's chunks, masked if its library masks. A replaced or deleted version has none."""

@@ -12,6 +12,7 @@ from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.parsing.characters import one_line, storable
 from knowledge_pipeline.parsing.embedded import Embedded, Shared
 from knowledge_pipeline.parsing.formats import Format, find_format, format_of, parser_for
+from knowledge_pipeline.parsing.links import live_url, with_links
 from knowledge_pipeline.parsing.outline import with_outline
 from knowledge_pipeline.parsing.pictures import PictureReader
 from knowledge_pipeline.parsing.request import ParseRequest
@@ -37,9 +38,10 @@ def parse_file(name: str, request: ParseRequest) -> ParsedDocument:
     """Parse a file as the format that `name` declares. Whatever goes wrong is an `IngestError` that names it."""
     pictures = PictureReader(request.limits, request.layouts)
     shared = Shared(request.limits, partial(_parse_inner, request), pictures.read if request.ocr else None)
+    embedded = Embedded(shared)
     with reading(name) as declared:
-        parsed = _parse(declared, replace(request, embedded=Embedded(shared)))
-    pages = _finished_pages(parsed)
+        parsed = _parse(declared, replace(request, embedded=embedded))
+    pages = tuple(with_links(page, embedded.anchors.get(page.number, ())) for page in _finished_pages(parsed))
     textless = sum(not page.blocks for page in pages)
     if textless == len(pages) and not parsed.scan_pages:
         causes = "".join(f" ({note.message})" for note in parsed.notes[:1])
@@ -52,7 +54,9 @@ def parse_file(name: str, request: ParseRequest) -> ParsedDocument:
         parsed, pages=pages, notes=notes, unread_pages=unread, layouts={**parsed.layouts, **pictures.saved}
     )
     tags = {one_line(key): one_line(text) for key, text in parsed.metadata.items()}
-    return replace(parsed, metadata=tags, title=title_of(parsed), subject=stated(parsed.subject))
+    return replace(
+        parsed, metadata=tags, title=title_of(parsed), subject=stated(parsed.subject), url=live_url(parsed.url)
+    )
 
 
 def parse_isolated(name: str, request: ParseRequest) -> ParsedDocument:
@@ -125,6 +129,10 @@ def _storable_page(page: Page) -> Page:
 
 
 def _storable_block(block: Block) -> Block:
+    if block.links:  # a plug-in's own
+        block = replace(
+            block, links=tuple(replace(each, url=url) for each in block.links if (url := live_url(each.url)))
+        )
     if block.table is None:
         return replace(block, text=storable(block.text))
     header, *rows = (tuple(map(storable, row)) for row in block.table.all_rows)

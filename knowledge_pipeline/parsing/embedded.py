@@ -4,7 +4,7 @@ import hashlib
 import io
 import re
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
@@ -13,6 +13,7 @@ from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.parsing.archives import is_archive, open_archive
 from knowledge_pipeline.parsing.characters import one_line
 from knowledge_pipeline.parsing.errors import check_limit, some_of
+from knowledge_pipeline.parsing.links import Anchor
 from knowledge_pipeline.settings import MB, Limits
 
 PATH_SEPARATOR = " › "
@@ -42,13 +43,14 @@ class Shared:
 
 @dataclass(slots=True)
 class Embedded:
-    """A parser's way to what its file contains. The parser keeps `page` up to date, for the notes."""
+    """A parser's way to what its file contains. The parser keeps `page` up to date, for the notes and links."""
 
     shared: Shared = field(default_factory=Shared)
     depth: int = 0
     page: int = 1
     picture_pages: set[int] = field(default_factory=set)
     pages_by_note: dict[Note, set[int]] = field(default_factory=dict)
+    anchors: dict[int, list[Anchor]] = field(default_factory=dict)  # by page
 
     def file(self, name: str, data: bytes) -> list[Block]:
         """Return the blocks of a file that the document shows in place. `name` gives its format."""
@@ -59,14 +61,16 @@ class Embedded:
         assert self.shared.parse, "only `dispatch` runs a parser"
         with tempfile.TemporaryDirectory(prefix="kp-inner-") as folder:
             Path(folder, "file").write_bytes(data)
+            inner = Embedded(self.shared, self.depth + 1)
             try:
-                parsed = self.shared.parse(suffix, Path(folder, "file"), Embedded(self.shared, self.depth + 1))
+                parsed = self.shared.parse(suffix, Path(folder, "file"), inner)
             except IngestError as error:
                 if error.code in STOPPING:
                     raise
                 is_format = error.code is ErrorCode.UNSUPPORTED
                 self.note(Note(UNOPENED.code if is_format else PARTIAL, f"{kind} was left out: it {error.message}"))
                 return []
+        self.link(anchor for page in sorted(inner.anchors) for anchor in inner.anchors[page])
         for note in parsed.notes:
             self.note(Note(note.code, f"in {kind}, {note.message}"))
         if parsed.scan_pages or parsed.figure_pages:
@@ -121,6 +125,10 @@ class Embedded:
         """Count unpacked bytes. The limit is for the document and all the files inside it together."""
         self.shared.unpacked_bytes += size
         check_limit(self.shared.limits, "max_unpacked_mb", self.shared.unpacked_bytes / MB, "MB once unpacked")
+
+    def link(self, anchors: Iterable[Anchor], page: int | None = None) -> None:
+        """Note links of a page, by default the one that is being read. `dispatch` finds their places."""
+        self.anchors.setdefault(page or self.page, []).extend(anchors)
 
     def note(self, note: Note) -> None:
         self.pages_by_note.setdefault(note, set()).add(self.page)

@@ -59,6 +59,7 @@ def _read_book(request: ParseRequest, archive: zipfile.ZipFile) -> ParsedDocumen
             linked = [sheet for name, sheet in sheets.items() if name in markup]
             page = read_html(markup, request.limits, keep_hidden=request.include_hidden, sheets=linked)
             blocks = page.blocks
+            request.embedded.link(page.anchors)
             cells.add(page.cells)
             for note in page.notes:
                 request.embedded.note(note)

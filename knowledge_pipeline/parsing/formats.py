@@ -67,9 +67,9 @@ NESTING = ("include_hidden", "ocr")
 FORMATS = (
     Format("PDF", (".pdf",), parse_pdf, "pdf", PageKind.PAGE, PDF_VERSION, ("pdf_engine", "ocr", "include_hidden")),
     Format("Word", WORD, parse_docx, "office", PageKind.DOCUMENT, 5, NESTING),
-    Format("Excel", EXCEL, parse_xlsx, "office", PageKind.SHEET, 4, NESTING),
+    Format("Excel", EXCEL, parse_xlsx, "office", PageKind.SHEET, 5, NESTING),
     Format("CSV", (".csv", ".tsv"), parse_delimited, "text", PageKind.SHEET, 3),
-    Format("PowerPoint", POWERPOINT, parse_pptx, "office", PageKind.SLIDE, 4, NESTING),
+    Format("PowerPoint", POWERPOINT, parse_pptx, "office", PageKind.SLIDE, 5, NESTING),
     Format("Markdown", (".md", ".markdown"), parse_markdown, "text", PageKind.DOCUMENT, 5),
     Format("Text", (".txt",), parse_text, "text", PageKind.DOCUMENT, 4),
     Format("JSON", (".json",), parse_json, "text", PageKind.DOCUMENT, 4),

@@ -1,9 +1,10 @@
 """Writes parsed pages as Markdown, in which a document's own text stays text."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
 
-from knowledge_pipeline.document import Block, BlockKind, PageKind, ParsedDocument, Table
+from knowledge_pipeline.document import Block, BlockKind, Link, PageKind, ParsedDocument, Table
 from knowledge_pipeline.errors import NotFoundError, UsageError
 
 DEEPEST_HEADING = 6
@@ -46,15 +47,41 @@ def _block(block: Block) -> str:
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", block.text))])
         return f"{fence}\n{block.text}\n{fence}"
     if block.table:
-        header, *rows = (tuple(_escaped(" ".join(cell.split())) for cell in row) for row in block.table.all_rows)
+        links = {cell: list(own) for cell, own in groupby(block.links, lambda link: (link.row, link.col))}
+        header, *rows = (
+            tuple(_linked(cell, links.get((number, col), ()), _one_line).strip() for col, cell in enumerate(row))
+            for number, row in enumerate(block.table.all_rows)
+        )
         return Table(header, tuple(rows)).markdown()
     if block.kind is BlockKind.HEADING:
-        title = CLOSING_HASHES.sub(r"\\", _escaped(" ".join(block.text.split())))
+        title = CLOSING_HASHES.sub(r"\\", _linked(block.text, block.links, _one_line).strip())
         return f"{'#' * min(max(block.level, 1), DEEPEST_HEADING)} {title}"
-    return BLOCK_MARKUP.sub(r"\g<0>\\", _escaped("\n".join(block.text.splitlines())))
+    return BLOCK_MARKUP.sub(r"\g<0>\\", _linked(block.text, block.links, _plain_lines).removesuffix("\n"))
 
 
-def _escaped(text: str) -> str:
+def _one_line(text: str) -> str:
+    return re.sub(r"\s+", " ", text)
+
+
+def _plain_lines(text: str) -> str:
+    return "\n".join(f"{text}.".splitlines())[:-1]
+
+
+def _linked(text: str, links: Sequence[Link], spaced: Callable[[str], str]) -> str:
+    """Escape a text, and write its links as Markdown's. One whose words are its address needs no markup."""
+    pieces, reached = [], 0
+    for link in links:
+        if link.start >= reached and text.startswith(link.text, link.start) and link.text != link.url:
+            # A backslash before the bracket would escape it, and `!` would make a picture of the link.
+            before = _escaped(spaced(text[reached : link.start]) + "[", is_piece=True)
+            words = re.sub(r"[\\\[\]`*_<&$]", r"\\\g<0>", _one_line(link.text))
+            url = re.sub(r"[()]|&(?=#?\w+;)", r"\\\g<0>", link.url)
+            pieces += [re.sub(r"!$", r"\\!", before.removesuffix("\\[")), f"[{words}]({url})"]
+            reached = link.start + len(link.text)
+    return "".join([*pieces, _escaped(spaced(text[reached:]), is_piece=bool(pieces))])
+
+
+def _escaped(text: str, is_piece: bool = False) -> str:
     """Escape what a renderer would take for markup. Signs that can do nothing here stay readable, as in `[1]`."""
     # A renderer that makes links of bare addresses would take the backslash of `\<` for the end of one.
     has_address = bool(ADDRESS.search(text))
@@ -65,7 +92,7 @@ def _escaped(text: str) -> str:
     }
 
     def escape(found: re.Match[str]) -> str:
-        if found.lastgroup is None or not is_live.get(found.lastgroup, True):
+        if found.lastgroup is None or not (is_piece or is_live.get(found.lastgroup, True)):
             return found[0]
         return "&lt;" if found.lastgroup == "tag" and has_address else "".join(f"\\{sign}" for sign in found[0])
 

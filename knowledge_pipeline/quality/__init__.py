@@ -3,7 +3,15 @@
 from knowledge_pipeline.quality.checks import CHECK_OF, CHECKS, assess
 from knowledge_pipeline.quality.chunks import mask_chunks
 from knowledge_pipeline.quality.names import mask_path
-from knowledge_pipeline.quality.pii import MASK_VERSION, count_pii, mask_document, mask_name, mask_page_label, mask_text
+from knowledge_pipeline.quality.pii import (
+    MASK_VERSION,
+    count_pii,
+    is_private,
+    mask_document,
+    mask_name,
+    mask_page_label,
+    mask_text,
+)
 
 __all__ = [
     "CHECKS",
@@ -11,6 +19,7 @@ __all__ = [
     "MASK_VERSION",
     "assess",
     "count_pii",
+    "is_private",
     "mask_chunks",
     "mask_document",
     "mask_name",

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby, islice
 
-from knowledge_pipeline.document import Block, BlockKind, Chunk, Page, ParsedDocument, Table
-from knowledge_pipeline.quality.pii import MASKS, mask_document
+from knowledge_pipeline.document import Block, BlockKind, BlockPart, Chunk, Page, ParsedDocument, Table
+from knowledge_pipeline.quality.pii import MASKS, mask_document, masked_links
 
 # An earlier mask is read as a value again, so that what was left of it is found: `niamh.o’[EMAIL]`.
 STAND_INS = {MASKS["email"]: "stand.in@example.com", MASKS["phone"]: "13000000013"}
@@ -27,9 +27,14 @@ def mask_chunks(chunks: Sequence[Chunk]) -> list[Chunk]:
             preamble=chunk.preamble and masked[chunk.preamble],
             table=chunk.table and _masked_table(chunk.table, chunk.content, content),
             window=None,
+            parts=tuple(_masked_part(part, content) for part in chunk.parts),
         )
         for chunk, content in zip(chunks, contents, strict=True)
     ]
+
+
+def _masked_part(part: BlockPart, content: str) -> BlockPart:
+    return replace(part, links=masked_links(part.links, lambda _: content))
 
 
 def _masked_texts(texts: Sequence[str]) -> list[str]:

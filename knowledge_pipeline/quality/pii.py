@@ -3,13 +3,13 @@
 import re
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from functools import lru_cache
 from itertools import accumulate
 
-from knowledge_pipeline.document import Block, ParsedDocument, Table
+from knowledge_pipeline.document import Block, Link, ParsedDocument, Table
 from knowledge_pipeline.parsing.line_boxes import spliced
 from knowledge_pipeline.quality.emails import find_emails
 from knowledge_pipeline.quality.escapes import Unescaped, unescaped
@@ -65,6 +65,26 @@ def mask_name(name: str) -> str:
     return _masked(name, _in_original(spelt, values))
 
 
+def is_private(url: str) -> bool:
+    """Say whether an address holds personal data. A masked one would lead nowhere, so it is dropped whole."""
+    return _masked_url(url) != url
+
+
+def _masked_url(url: str) -> str:
+    return "".join(map(mask_name, re.split("([/?#])", mask_text(url))))
+
+
+def masked_links(links: Sequence[Link], text_of: Callable[[Link], str]) -> tuple[Link, ...]:
+    """Keep the links that have no personal data, each at the nearest place of its words in the masked text."""
+    kept = []
+    for link in (link for link in links if not is_private(link.url)):
+        text = text_of(link)
+        places = (text.find(link.text, link.start), text.rfind(link.text, 0, link.start + len(link.text)))
+        if found := [(abs(at - link.start), at) for at in places if at >= 0]:
+            kept.append(replace(link, start=min(found)[1]))
+    return tuple(sorted(kept, key=lambda link: (link.row or 0, link.col or 0, link.start)))
+
+
 def mask_page_label(label: str | None) -> str | None:
     """A PDF joins a label's prefix and the page's number with nothing between them."""
     if not label or not _WORTH_A_LOOK.search(label):
@@ -79,6 +99,10 @@ def count_pii(parsed: ParsedDocument) -> dict[str, int]:
     """Count each kind of personal data. A kind that does not occur is left out."""
     counts: Counter[str] = Counter()
     _masked_blocks(list(parsed.blocks()), counts)
+    # A link whose words show the value has been counted with the text.
+    urls = (link.url for block in parsed.blocks() for link in block.links if mask_text(link.text) == link.text)
+    for masked_url in map(_masked_url, (parsed.url, *urls)):
+        counts.update(kind for kind, mask in MASKS.items() if mask in masked_url)
     for page in parsed.pages:
         if page.label and (masked := mask_page_label(page.label)) and masked != page.label:
             counts.update(kind for kind, mask in MASKS.items() if mask in masked)
@@ -87,7 +111,7 @@ def count_pii(parsed: ParsedDocument) -> dict[str, int]:
 
 def mask_document(parsed: ParsedDocument) -> ParsedDocument:
     """Replace each value by its mask. A value that runs over several blocks leaves its mask in the first."""
-    blocks = iter(_masked_blocks(list(parsed.blocks()), Counter()))
+    blocks = map(_with_masked_links, _masked_blocks(list(parsed.blocks()), Counter()))
     pages = tuple(
         replace(page, blocks=tuple(next(blocks) for _ in page.blocks), label=mask_page_label(page.label))
         for page in parsed.pages
@@ -100,7 +124,15 @@ def mask_document(parsed: ParsedDocument) -> ParsedDocument:
         metadata=metadata,
         title=mask_text(parsed.title),
         subject=mask_text(parsed.subject),
+        url="" if is_private(parsed.url) else parsed.url,
     )
+
+
+def _with_masked_links(block: Block) -> Block:
+    if not block.links:
+        return block
+    rows = block.table.all_rows if block.table else ((block.text,),)
+    return replace(block, links=masked_links(block.links, lambda link: rows[link.row or 0][link.col or 0]))
 
 
 def _masked_blocks(blocks: Sequence[Block], counts: Counter[str]) -> list[Block]:

@@ -1,6 +1,7 @@
 """Formats results and errors for HTTP. Every error is `{"error": {code, message, retryable}}`."""
 
 import json
+import string
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -13,6 +14,7 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from knowledge_pipeline.api.defaults import NOTE_HEADER
 from knowledge_pipeline.api.json_form import as_json
 from knowledge_pipeline.api.records import IngestResult
 from knowledge_pipeline.errors import ErrorCode, Fault, IngestError
@@ -128,3 +130,8 @@ def handle_errors(app: FastAPI) -> None:
 def _refusal(status: int, fault: Fault, headers: Mapping[str, str] | None = None) -> Response:
     shown = Fault(fault.code, fault.message.encode(errors="replace").decode(), fault.retryable)
     return JSONResponse(as_json(Refusal(shown)), status, headers)
+
+
+def note_header(note: str | None) -> dict[str, str]:
+    """A header is ASCII, and a note may name a library or a tag."""
+    return {NOTE_HEADER: quote(note, safe=" " + string.punctuation.replace("%", ""))} if note else {}

@@ -7,7 +7,7 @@ from uuid import UUID
 
 from psycopg import sql
 
-from knowledge_pipeline.document import Box, PageKind, Table
+from knowledge_pipeline.document import Box, Hyperlink, PageKind, Table, TablePart
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.filters import SCAN_CHUNK_TYPE, Filter
 from knowledge_pipeline.store.generations import Generation
@@ -36,6 +36,7 @@ class Citation:
 
     `page_from` and `page_to` count what `page_kind` says, less the `page_offset` of a confirmed table of contents.
     `kind` is text, table, code or scan. `chunk_type` is the same, unless the chunk's section has a type.
+    `url` is where people know the document. `table_part` says which rows of which table the chunk shows.
     """
 
     library: str
@@ -58,6 +59,10 @@ class Citation:
     parent_text: str | None = None
     ocr: bool = False
     updated_at: datetime
+    chunk_index: int | None = None
+    url: str | None = None
+    links: tuple[Hyperlink, ...] = ()
+    table_part: TablePart | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -34,6 +34,7 @@ class Summary:
     artefacts: dict[str, str]
     unread_pages: tuple[int, ...] = ()
     metadata: Mapping[str, str] = field(default_factory=dict)  # the tags that the file states, such as its sender
+    url: str = ""  # the address that the file gives as its own
 
 
 @dataclass(frozen=True, slots=True)

@@ -85,6 +85,8 @@ class Filter:
     folders: Sequence[str] = ()
     groups: Groups = None
     by_shown_name: bool = field(default=False, compare=False)
+    only_name: str | None = None  # a real name, which no caller gives
+    other_than: Sequence[int] = ()  # the ids of versions to leave out
 
     @property
     def allows_scans(self) -> bool:
@@ -126,6 +128,10 @@ class Filter:
                 test = sql.SQL("{} ANY({}::text[])").format(operator, values.add(list(wanted)))
                 tests = (sql.SQL("{} {}").format(sql.Identifier(each), test) for each in columns)
                 yield sql.SQL("({})").format(sql.SQL(" OR ").join(tests))
+        if self.only_name is not None:
+            yield sql.SQL("name = {}").format(values.add(self.only_name))
+        if self.other_than:
+            yield sql.SQL("id <> ALL({}::bigint[])").format(values.add(list(self.other_than)))
         for alternatives in self.conditions:
             yield sql.SQL("({})").format(sql.SQL(" OR ").join(_clause(each, values) for each in alternatives))
 

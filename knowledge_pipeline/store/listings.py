@@ -1,11 +1,14 @@
 """Lists and counts a library's documents for a caller, who sees only those that the caller's groups may read."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, fields
 from typing import LiteralString
+
+from psycopg import sql
 
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.documents import Recipe
+from knowledge_pipeline.store.filters import Filter
 from knowledge_pipeline.store.labels import Readers
 from knowledge_pipeline.store.readers import Groups, as_parameter
 from knowledge_pipeline.store.rows import all_of, column, jsonb, scalar
@@ -44,7 +47,10 @@ class Gaps:
 
 @dataclass(frozen=True, slots=True)
 class Listing:
-    """Each name's newest version, or every version, for the names that contain `name_part` in any case."""
+    """Each name's newest version, or every version, for the names that contain `name_part` in any case.
+
+    With `keep`, only the versions that pass it.
+    """
 
     library_id: int
     groups: Groups
@@ -52,24 +58,32 @@ class Listing:
     live_only: bool = False
     name_part: str = ""
     by_shown_name: bool = False
+    keep: Filter | None = None
 
     def parameters(self) -> dict[str, object]:
-        return asdict(self) | {"groups": as_parameter(self.groups)}
+        own = {each.name: getattr(self, each.name) for each in fields(self)} | {"groups": as_parameter(self.groups)}
+        return own | (self.keep.parameters(self.library_id) if self.keep else {})
+
+    def filtered(self, query: LiteralString) -> sql.Composed:
+        """Put the filter in the place of the query's `{}`."""
+        return sql.SQL(query).format((self.keep or Filter()).on_versions())
 
 
 def document_ids(db: Db, listing: Listing, start: str, offset: int, limit: int | None) -> list[int]:
     """Return a slice of the listing's part that begins at the name `start`."""
     query = f"""
-        SELECT id {LISTED} AND {READABLE} AND {NAME} >= %(start)s ORDER BY {NAME}, version OFFSET %(o)s LIMIT %(l)s
+        SELECT id {LISTED} AND {READABLE} AND {{}} AND {NAME} >= %(start)s
+        ORDER BY {NAME}, version OFFSET %(o)s LIMIT %(l)s
     """
-    return column(db.execute(query, listing.parameters() | {"start": start, "o": offset, "l": limit}, prepare=False))
+    parameters = listing.parameters() | {"start": start, "o": offset, "l": limit}
+    return column(db.execute(listing.filtered(query), parameters, prepare=False))
 
 
 def length(db: Db, listing: Listing, start: str = "") -> int:
     """Count a listing. A whole one is taken from the tallies, less the documents that its caller may not read."""
     query: LiteralString
-    if listing.name_part or start:
-        query = f"SELECT count(*) {LISTED} AND {READABLE} AND {NAME} >= %(start)s"
+    if listing.name_part or start or listing.keep:
+        query = f"SELECT count(*) {LISTED} AND {READABLE} AND {{}} AND {NAME} >= %(start)s"
     else:
         query = f"""
             SELECT coalesce(sum(CASE WHEN %(all_versions)s AND NOT %(live_only)s THEN versions ELSE live END), 0) - (
@@ -79,7 +93,7 @@ def length(db: Db, listing: Listing, start: str = "") -> int:
             ) - (SELECT count(*) {LISTED} AND {HIDDEN})
             FROM kp.tallies WHERE library_id = %(library_id)s
         """
-    return int(scalar(db.execute(query, listing.parameters() | {"start": start}, prepare=False)))
+    return int(scalar(db.execute(listing.filtered(query), listing.parameters() | {"start": start}, prepare=False)))
 
 
 def ids_below(db: Db, library_id: int, groups: Groups, folder: str, source: str, with_deleted: bool) -> list[int]:

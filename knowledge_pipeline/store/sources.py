@@ -9,7 +9,13 @@ from knowledge_pipeline.store import seen
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.rows import all_of, jsonb
 
-NO_LABELS = ["include", "exclude", "mirror_deletions", "every"]  # the options that change no stored document
+NO_LABELS = [
+    "include",
+    "exclude",
+    "mirror_deletions",
+    "every",
+    "base_url",
+]  # the options that change no stored document
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +33,7 @@ class SourceOptions:
     readers: tuple[str, ...] = ()
     metadata: dict[str, str] = field(default_factory=dict)
     folder_tags: tuple[str, ...] = ()
+    base_url: str = ""  # where people open its files; a hit's `url` is this with the file's path
 
 
 @dataclass(frozen=True, slots=True)

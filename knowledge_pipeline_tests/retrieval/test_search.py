@@ -100,7 +100,8 @@ def test_filters_keep_only_what_passes_all_of_them(store, filters, documents, mo
     answer = ask(store, "bars", mode=mode, **filters)
     assert {hit.document_name for hit in answer.hits} == documents
     assert {hit.chunk_type for hit in answer.hits} <= set(filters.get("chunk_types", ["text", "table"]))
-    assert answer.note == (None if documents else "nothing matches the query and the filters")
+    unknown = "; no document has such a value of 'team'; the values are lab (2), hr (1)" * ("%" in str(filters))
+    assert answer.note == (None if documents else f"nothing matches the query and the filters{unknown}")
 
 
 @pytest.mark.parametrize("query", ["", " \n", "\x00"])

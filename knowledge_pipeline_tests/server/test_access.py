@@ -9,7 +9,7 @@ from knowledge_pipeline.ingest.versions.deletion import delete_library
 from knowledge_pipeline_tests.installation import pdf_of, put, rows
 from knowledge_pipeline_tests.server.service import KB, refusal
 
-OPEN_TO_READERS = re.compile(r"get (?!.*/(report|deleted)).*|post .*/(search|mcp)")
+OPEN_TO_READERS = re.compile(r"get (?!.*/(report|deleted)).*|post .*/(search|tables/query|mcp)")
 
 
 @pytest.fixture

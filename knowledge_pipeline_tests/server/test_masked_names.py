@@ -25,6 +25,7 @@ FIRST, SECOND, UNUSED = "13812345678", "13912345678", "13712345678"
 CV, TWIN, IN_FOLDER = f"cv/张三_{FIRST}.pdf", f"cv/张三_{SECOND}.pdf", f"{FIRST}/note.txt"
 SECRET = re.compile("12345678|ann@")
 SHARED = "The forklift licence is valid."
+LINKED = f"# Forklift\n\n| Driver | Days |\n|-|-|\n| [Ann](mailto:ann@example.org) | [3](https://example.org/{FIRST}) |"
 
 
 @pytest.fixture
@@ -36,8 +37,13 @@ def people(request, service, quick_library, tmp_path):
     put(store, {CV: pdf_of(SHARED), TWIN: pdf_of(SHARED, "Cranes too."), f"gone-{FIRST}.txt": "Gone."})
     put(store, {CV: "%PDF-1.7\nbroken"})
     quick_library.delete(f"gone-{FIRST}.txt")
-    files = {IN_FOLDER: "A forklift note.", "ann@example.org.txt": "Forklift mail.", f"empty{SECOND}.txt": ""}
-    follow(store, "default", str(write(tmp_path / "source", files)), SourceOptions())
+    files = {
+        IN_FOLDER: "A forklift note.",
+        "ann@example.org.txt": "Forklift mail.",
+        f"t{FIRST}.md": LINKED,
+        f"empty{SECOND}.txt": "",
+    }
+    follow(store, "default", str(write(tmp_path / "source", files)), SourceOptions(base_url="https://example.org"))
     sync_sources(Waiter(store), "default")
     quick_library.configure(pii_mask=True)
     work_off(store)
@@ -64,6 +70,7 @@ def every_answer(service, client, library):
         if (method, path) == ("delete", "/api/v1/kb/{kb_id}"):
             continue
         known = {each["name"] for each in about.get("parameters", ())} & query.keys()
+        known -= {"folder"} if method == "get" else set()  # a listing is to show everything
         for document_id in filter(None, ids) if "{document_id}" in path else [0]:
             for page in (1, 9) if "{page}" in path else (1,):
                 own = {"document_id": document_id, "chunk_id": chunks.get(document_id, uuid), "page": page}
@@ -197,8 +204,11 @@ def test_every_tool_shows_and_takes_masked_names(service, people):
         "list_documents": {},
         **{tool: {"document_name": name, "page": 1} for tool in ("read_page", "view_page")},
         "read_markdown": {"document_name": name},
+        "outline": {"document_name": name},
+        "query_table": {"document_name": names(service.reader(), name=".md")[0]},
     }
     asked = [*calls.items(), ("read_page", {"document_name": name, "page": 9}), ("search", {"query": "forklift"})]
+    asked += [("list_documents", {"facets": True}), ("search", {"query": "forklift", "per_document": 1})]
     for tools, told in (
         results(build_server(service.store, "default"), *asked),
         *(
@@ -207,7 +217,19 @@ def test_every_tool_shows_and_takes_masked_names(service, people):
         ),
     ):
         assert {tool.name for tool in tools} == calls.keys()
-        assert [each.is_error for each in told] == [False, False, False, True, False, True, False]
+        assert [each.is_error for each in told] == [
+            False,
+            False,
+            False,
+            True,
+            False,
+            False,
+            False,
+            True,
+            False,
+            False,
+            False,
+        ]
         assert not SECRET.search(str([each.model_dump() for each in told]))
         for passage in (told[0].structured_content["hits"][0], told[2].structured_content["passages"][0]):
             assert (passage["document_name"], name in passage["citation"]) == (name, True)

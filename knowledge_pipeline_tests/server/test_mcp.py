@@ -34,7 +34,7 @@ def test_a_client_searches_and_reads_one_library_over_stdio(store, quick_library
         ("read_page", {"document_name": "port.pdf", "page": 3}),
         ("read_page", {"document_name": "secret.txt", "library": "other"}),
     )
-    assert [tool.annotations.read_only_hint for tool in tools] == [True] * 5
+    assert [tool.annotations.read_only_hint for tool in tools] == [True] * 7
     (hit,) = found.structured_content["hits"]
     assert (hit["citation"], hit["boxes"][0]["page"]) == ("default/port.pdf (v1), page 2", 2)
     assert [passage["content"] for passage in page.structured_content["passages"]] == [prose("tide", 1)]

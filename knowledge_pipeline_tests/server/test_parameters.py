@@ -30,7 +30,8 @@ def test_every_route_refuses_an_unknown_or_repeated_query_parameter_and_does_not
     for method, url, about in routes:
         reply = owner.request(method, url, params={"readerz": "hr"})
         assert (refusal(reply), "'readerz'" in reply.text) == ((422, "invalid"), True), url
-        for name in (each["name"] for each in about.get("parameters", ()) if each["in"] == "query"):
+        single = (each for each in about.get("parameters", ()) if each["schema"].get("type") != "array")
+        for name in (each["name"] for each in single if each["in"] == "query"):
             assert "2 times" in owner.request(method, url, params=[(name, "1"), (name, "1")]).text, url
     assert quick_library.documents(all_versions=True) == before
 
@@ -64,4 +65,4 @@ def test_a_misspelt_key_within_difys_request_is_refused(service):
 def test_every_tool_refuses_an_unknown_argument(store, quick_library):
     tools, _ = results(build_server(store, "default"))
     _, told = results(build_server(store, "default"), *((tool.name, {"filter": "a=b"}) for tool in tools))
-    assert [(each.is_error, "no argument 'filter'" in each.content[0].text) for each in told] == [(True, True)] * 5
+    assert [(each.is_error, "no argument 'filter'" in each.content[0].text) for each in told] == [(True, True)] * 7

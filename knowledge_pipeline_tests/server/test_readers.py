@@ -21,11 +21,12 @@ from knowledge_pipeline_tests.server.test_access import operations
 
 SHARED = "The harbour is closed on public holidays."
 SECRET = re.compile("zircon|payroll", re.IGNORECASE)  # in every name and text that hr alone may read
+GRADES = "# Zircon grades\n\n| Grade | Bonus |\n|-|-|\n| [Zircon](https://example.org/zircon) | 9 |"
 SEARCHES = [
     {"query": query, "mode": mode, "context": 2}
     for query in ("harbour holidays", "bonus", "page 2", '"bonus is"', "salaries 2031")
     for mode in ("hybrid", "dense", "sparse")
-]
+] + [{"query": "harbour", "per_document": 1}, {"query": "bonus", "where": ["team=x"], "folders": ["x"]}]
 
 
 def add_secrets(store, folder):
@@ -34,6 +35,7 @@ def add_secrets(store, folder):
     put(store, {"payroll/pay.pdf": pdf_of("The zircon bonus is 9.", None)})
     put(store, {"payroll/pay.pdf": "%PDF-1.7\nbroken"})
     put(store, {"payroll/gone.txt": "Zircon salaries.", "payroll/copy.txt": SHARED}, readers=["hr", "board"])
+    put(store, {"payroll/grades.md": GRADES}, readers=["hr"])
     Library(store, "default").delete("payroll/gone.txt")
     follow(store, "default", str(write(folder, {"payroll-empty.txt": ""})), SourceOptions(readers=("hr",)))
     assert [each.status for each in sync_sources(Waiter(store), "default")] == ["rejected"]
@@ -59,6 +61,7 @@ def every_answer(service, client, document_id):
     paths = service.client().get("/openapi.json").json()["paths"]
     for method, path in operations(service):
         known = {each["name"] for each in paths[path][method].get("parameters", ())}
+        known -= {"folder"} if method == "get" else set()  # a listing is to show everything
         if document_id is None or "{document_id}" in path:
             for body in bodies.get(path.rpartition("/")[2], [{}]):
                 url = path.format(**values).replace("None", "987654")
@@ -80,7 +83,18 @@ def test_no_route_tells_another_group_anything_of_a_hidden_document(service, hid
     told = {
         path for _, path, _, text in every_answer(service, service.writer(groups=["hr"]), None) if SECRET.search(text)
     }
-    assert {path.rpartition("/")[2] for path in told} == {"documents", "deleted", "search", "retrieval", "backfill"}
+    assert {path.rpartition("/")[2] for path in told} == {
+        "documents",
+        "deleted",
+        "search",
+        "retrieval",
+        "backfill",
+        "facets",
+    }
+    reader = service.reader(groups=["hr"])
+    answers = (answer for each in hidden_ids for answer in every_answer(service, reader, each))
+    told = {path.rpartition("/")[2] for _, path, _, text in answers if "Zircon" in text}
+    assert told >= {"markdown", "outline", "query"}
 
 
 def test_counts_listings_and_notes_are_as_if_the_hidden_documents_were_not_there(service, tmp_path):
@@ -138,20 +152,26 @@ def called_over_http(url, secret, groups, *calls):
 def test_no_tool_tells_another_group_anything_of_a_hidden_document(service, hidden_ids, scope):
     secret = create_token(service.store, "default", False, is_application=True)[0]
 
+    counting = [("list_documents", {"facets": True}), ("list_documents", {"where": ["team=x"], "folders": ["x"]})]
+
     def told(groups, name):
         calls = {
             "search": {"query": "bonus harbour", "context": 1},
             "list_documents": {},
             **dict.fromkeys(("read_page", "view_page"), {"document_name": name, "page": 1}),  # noqa: RUF024
             "read_markdown": {"document_name": name},
+            "outline": {"document_name": name},
+            "query_table": {"document_name": "payroll/grades.md" if "pay" in name else "payroll/nothing.md"},
         }
-        tools, results = called_over_http(f"{service.url}/api/v1/{scope}/mcp", secret, groups, *calls.items())
+        tools, results = called_over_http(
+            f"{service.url}/api/v1/{scope}/mcp", secret, groups, *calls.items(), *counting
+        )
         assert {tool.name for tool in tools} == calls.keys()
-        return [(each.is_error, each.model_dump_json().replace(name, "NAME")) for each in results]
+        return [(each.is_error, re.sub(rf"{name}|payroll/\w+\.md", "NAME", each.model_dump_json())) for each in results]
 
     assert told("sales", "payroll/pay.pdf") == told("sales", "nothing.pdf")
     assert not SECRET.search(str(told(None, "payroll/pay.pdf")))
-    assert [is_error for is_error, _ in told("hr", "payroll/pay.pdf")] == [False] * 5
+    assert [is_error for is_error, _ in told("hr", "payroll/pay.pdf")] == [False] * 9
 
 
 def test_a_scan_is_found_by_its_looks_and_drawn_only_for_its_readers(quick_library, visual_model, monkeypatch):
@@ -222,7 +242,7 @@ def test_reports_and_exports_are_the_owners(service, hidden_ids):
     writer = service.writer(groups=["hr"])
     assert [writer.get(f"{KB}/report").status_code, writer.post(f"{KB}/export").status_code] == [403, 403]
     export = service.owner().post(f"{KB}/export").json()
-    assert (export["documents"], export["errors"]) == (4, [])
+    assert (export["documents"], export["errors"]) == (5, [])
     shutil.rmtree(export["folder"])
 
 

@@ -10,7 +10,7 @@ from typing import Annotated, Any, ClassVar, TypeVar
 import yaml
 from pydantic import BeforeValidator, Field
 
-from knowledge_pipeline.api.defaults import MAX_PRIORITY, MAX_SOURCE_INTERVAL, SOURCE_INTERVAL
+from knowledge_pipeline.api.defaults import BASE_URL, MAX_PRIORITY, MAX_SOURCE_INTERVAL, SOURCE_INTERVAL
 from knowledge_pipeline.errors import IngestError, UsageError
 from knowledge_pipeline.parsing.charsets import decode
 from knowledge_pipeline.settings import Choices
@@ -43,6 +43,7 @@ class SourceSettings(Choices):
     readers: Items[str] = ()
     metadata: Entries[str] = Field(default={})
     folder_tags: Items[str] = ()
+    base_url: str = Field(default="", pattern=BASE_URL)
 
 
 class TextLoader(yaml.SafeLoader):

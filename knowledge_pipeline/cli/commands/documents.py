@@ -1,5 +1,6 @@
 """Commands on the documents that a library holds."""
 
+from dataclasses import asdict
 from typing import Annotated
 
 import typer
@@ -21,6 +22,8 @@ from knowledge_pipeline.errors import UsageError
 
 app = typer.Typer()
 Name = Annotated[str, typer.Argument(help="The document's name, as `kp documents` shows it.")]
+Where = Annotated[list[str] | None, typer.Option(metavar="CONDITION", help="On tags, as in `kp search`. May repeat.")]
+Folders = Annotated[list[str] | None, typer.Option("--folder", metavar="PREFIX", help="Only below it. May repeat.")]
 
 
 @app.command(epilog="Example: kp documents -l handbook --start policies/ --limit 100")
@@ -28,27 +31,58 @@ def documents(
     library: LibraryName = DEFAULT_LIBRARY,
     all_versions: Annotated[bool, typer.Option("--all-versions", help="Also earlier and deleted versions.")] = False,
     deleted: Annotated[bool, typer.Option("--deleted", help="The deleted documents that can be restored.")] = False,
+    where: Where = None,
+    folders: Folders = None,
     start: Annotated[str, typer.Option(metavar="NAME", help="Begin at this name.")] = "",
     limit: Annotated[int | None, typer.Option(min=1, help="List at most this many.")] = None,
     groups: AsGroups = None,
     as_json: Json = False,
 ) -> None:
     """List each document's newest version."""
-    from knowledge_pipeline.api.documents import documents_part, list_deleted
+    from knowledge_pipeline.api.documents import documents_part, list_deleted, listing_note
+    from knowledge_pipeline.api.filters import filter_of
     from knowledge_pipeline.api.tokens import OPERATOR
 
-    grant = OPERATOR.acting_for(end_user(groups))
+    grant, keep = OPERATOR.acting_for(end_user(groups)), filter_of(where, folders)
     if deleted:
         shown = ("name", "version", "deleted_at", "restorable_until")
-        found = [info for info in list_deleted(store(), library, grant) if info.name >= start]
+        found = [info for info in list_deleted(store(), library, grant, keep) if info.name >= start]
         show(found[:limit], shown, as_json, f"{library} holds no deleted documents.")
         return
     columns = ("name", "version", "is_current", "status", "chunk_strategy", "pages", "unread_pages", "chunks", "error")
-    listed, total = documents_part(store(), library, 0, limit, all_versions, grant=grant, start=start)
+    listed, total = documents_part(store(), library, 0, limit, all_versions, grant=grant, start=start, keep=keep)
     restricted = ("readers",) if any(info.readers is not None for info in listed) else ()
-    show(listed, (*columns, *restricted), as_json, "" if total else f"{library} holds no documents.")
+    tagged = ("metadata",) if any(info.metadata for info in listed) else ()
+    nothing = "No document matches." if where or folders else f"{library} holds no documents."
+    show(listed, (*columns, *tagged, *restricted), as_json, "" if total else nothing)
+    if note := listing_note(store(), [library], keep, total, grant):
+        remark(f"Note: {note}.")
     if len(listed) < total:
         remark(f"{len(listed):,} of {total:,} are shown.")
+
+
+@app.command(epilog="Example: kp facets -l handbook --folder contracts")
+def facets(
+    library: LibraryName = DEFAULT_LIBRARY,
+    where: Where = None,
+    folders: Folders = None,
+    limit: Annotated[int, typer.Option(min=1, help="Show this many values of each, the most common first.")] = 50,
+    groups: AsGroups = None,
+    as_json: Json = False,
+) -> None:
+    """Count the searchable documents by tag, folder, format and chunk type."""
+    from knowledge_pipeline.api.facets import list_facets
+    from knowledge_pipeline.api.filters import filter_of
+    from knowledge_pipeline.api.tokens import OPERATOR
+
+    found = list_facets(store(), library, filter_of(where, folders), OPERATOR.acting_for(end_user(groups)), limit)
+    counted = (asdict(each) | {"counts": [f"{value} ({n})" for value, n in each.counts.items()]} for each in found)
+    show(
+        found if as_json else counted,
+        ("facet", "key", "distinct", "counts"),
+        as_json,
+        "No searchable document is there.",
+    )
 
 
 @app.command(epilog="Example: kp markdown travel.pdf -l handbook --pages 2-3")
@@ -56,17 +90,31 @@ def markdown(
     name: Name,
     library: LibraryName = DEFAULT_LIBRARY,
     pages: Pages = None,
+    section: Annotated[str | None, typer.Option(help="Only this section: its title, its number, or #POSITION.")] = None,
     version: Annotated[int | None, typer.Option(help="The one that answers searches by default.")] = None,
     groups: AsGroups = None,
 ) -> None:
     """Print a stored document as Markdown."""
     from knowledge_pipeline.api.contents import page_range
     from knowledge_pipeline.api.documents import get_version
-    from knowledge_pipeline.api.markdown import stored_markdown
+    from knowledge_pipeline.api.outline import excerpt
     from knowledge_pipeline.api.tokens import OPERATOR
 
     document = get_version(store(), library, name, version, OPERATOR.acting_for(end_user(groups)))
-    say(stored_markdown(store(), document, *(page_range(pages) if pages else (None, None))).rstrip("\n"))
+    first, last = page_range(pages) if pages else (None, None)
+    say(excerpt(store(), document, first, last, section).markdown.rstrip("\n"))
+
+
+@app.command(epilog="Example: kp outline travel.pdf -l handbook")
+def outline(name: Name, library: LibraryName = DEFAULT_LIBRARY, groups: AsGroups = None, as_json: Json = False) -> None:
+    """List a document's sections, with their pages and sizes."""
+    from knowledge_pipeline.api.documents import get_version
+    from knowledge_pipeline.api.outline import outline
+    from knowledge_pipeline.api.tokens import OPERATOR
+
+    entries = outline(store(), get_version(store(), library, name, None, OPERATOR.acting_for(end_user(groups))))
+    shown = ("position", "level", "section_title", "page_from", "page_to", "characters")
+    show(entries, shown, as_json, "It has no headings and no confirmed contents.")
 
 
 @app.command(epilog="Example: kp update salaries.xlsx -l handbook --reader hr --meta year=2026")

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Unpack, get_args, get_origin
 import typer
 
 from knowledge_pipeline.api.citations import citation
+from knowledge_pipeline.api.passages import tags_text
 from knowledge_pipeline.cli.options import (
     DEFAULT_LIBRARY,
     AsGroups,
@@ -76,6 +77,14 @@ def _show(rank: int, hit: dict[str, Any]) -> None:
         say(f"   Score {hit['score']:.3g}: " + ", ".join(f"{name} {parts[name]:+.3g}" for name in largest))
     if hit["copies"]:
         say("   Also in: " + ", ".join(f"{copy['library']}/{copy['document_name']}" for copy in hit["copies"]))
+    if hit["metadata"]:
+        say(f"   Tags: {tags_text(hit['metadata'])}")
+    if hit["url"]:
+        say(f"   At: {hit['url']}")
+    if (part := hit["table_part"]) and part["row_to"] - part["row_from"] + 1 < part["rows"]:
+        say("   Part of table {table}: rows {row_from}-{row_to} of {rows}. `kp table` queries all.".format(**part))
+    for link in hit["links"]:
+        say(f"   Link: {link['text']} <{link['url']}>")
     own: dict[str, Any] = {"offset": 0, "content": hit["content"] or "(a scanned page)"}
     for chunk in sorted([own, *hit.get("neighbours", ())], key=lambda chunk: chunk["offset"]):
         say(textwrap.indent(chunk["content"], "   > " if chunk["offset"] else "   ") + "\n")

@@ -58,6 +58,9 @@ def add(
     folder_tags: Annotated[
         str | None, typer.Option(metavar="KEY/KEY…", help="The tags that a file's first, second… folder fills.")
     ] = None,
+    base_url: Annotated[
+        str | None, typer.Option(metavar="URL", help="Where people open these files; a hit's `url` adds the path.")
+    ] = None,
     clear: Annotated[
         Patterns, typer.Option(metavar="OPTION", help="Drop an option, such as `exclude` or `meta`. May repeat.")
     ] = None,
@@ -72,6 +75,7 @@ def add(
         "mirror_deletions": mirror_deletions,
         "prefix": prefix,
         "every": every,
+        "base_url": base_url,
         "metadata": pairs(meta),
     }
     given |= {key: tuple(values) for key, values in lists.items() if values is not None}

@@ -27,7 +27,7 @@ from knowledge_pipeline.ingest.versions.generations import (
 )
 from knowledge_pipeline.ingest.versions.masking import remove_unmasked
 from knowledge_pipeline.ingest.versions.publish import publishing
-from knowledge_pipeline.quality import mask_text
+from knowledge_pipeline.quality import is_private, mask_text
 from knowledge_pipeline.store import artefacts, documents, generations, libraries, tasks, visual
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.documents import DocumentRow, Recipe, Summary
@@ -150,4 +150,5 @@ def _summary(work: Work) -> Summary:
         artefacts=work.cache_keys,
         unread_pages=parsed.unread_pages,
         metadata={key: mask_text(text) if settings.pii_mask else text for key, text in parsed.metadata.items()},
+        url="" if settings.pii_mask and is_private(parsed.url) else parsed.url,
     )

@@ -28,6 +28,7 @@ def parse_chm(request: ParseRequest) -> ParsedDocument:
             if (text := archive.text(member)) is not None:
                 page = _read_topic(member, text, request.limits)
                 blocks[number] = _titled(page.blocks, titles.get(number) or _own_title(page))
+                request.embedded.link(page.anchors, number)
                 cells.add(page.cells)
     numbers = range(1, len(topics.members) + 1)
     if numbers and not blocks:

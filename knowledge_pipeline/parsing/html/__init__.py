@@ -10,4 +10,4 @@ __all__ = ["HtmlPage", "parse_html", "read_html"]
 
 def parse_html(request: ParseRequest) -> ParsedDocument:
     markup = decode(request.path.read_bytes())
-    return document_of([read_html(markup, request.limits, keep_hidden=request.include_hidden)])
+    return document_of([read_html(markup, request.limits, keep_hidden=request.include_hidden)], request.embedded)

@@ -7,6 +7,7 @@ from string import ascii_lowercase
 from knowledge_pipeline.document import Block, BlockKind
 from knowledge_pipeline.parsing.html.elements import Attributes, whole_number
 from knowledge_pipeline.parsing.line_breaks import UNSPACED_BREAK
+from knowledge_pipeline.parsing.links import Anchors
 from knowledge_pipeline.parsing.marks import joined
 from knowledge_pipeline.parsing.numerals import numeral
 
@@ -43,6 +44,7 @@ class Flow:
     lists: list[Numbering] = field(default_factory=list)
     marker: str = ""
     has_plain_text: bool = False
+    anchors: Anchors = field(default_factory=Anchors)
 
     def begin_item(self, attributes: Attributes) -> None:
         marker = self.lists[-1].next_marker(attributes) if self.lists else "- "
@@ -51,6 +53,7 @@ class Flow:
     def end_paragraph(self) -> None:
         if not self.pieces:
             return
+        self.anchors.read([self.marker, *self.pieces])
         source = UNSPACED_BREAK.sub("", INVISIBLE.sub("", joined(self.pieces)))
         text = "\n".join(" ".join(line.split()) for line in source.split(LINE_BREAK)).strip()
         for paragraph in filter(None, EMPTY_LINES.split(text)):
@@ -60,6 +63,7 @@ class Flow:
         self._clear()
 
     def end_code(self) -> None:
+        self.anchors.read(self.pieces)
         lines = "".join(self.pieces).replace("\xa0", " ").split("\n")
         code = "\n".join(map(str.rstrip, lines)).strip("\n")
         if code:

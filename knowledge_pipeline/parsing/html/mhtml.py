@@ -4,6 +4,7 @@ import codecs
 import email
 import email.policy
 from email.message import EmailMessage
+from functools import partial
 
 from knowledge_pipeline.document import ParsedDocument
 from knowledge_pipeline.parsing.charsets import decode
@@ -18,13 +19,13 @@ SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030", "iso8859-1": "cp1252", "euc_
 def parse_mhtml(request: ParseRequest) -> ParsedDocument:
     """The first HTML part is the page. Any others are its frames or, if Excel saved it, its sheets."""
     parts = [part for part in read_mime(request.path.read_bytes()).walk() if isinstance(part, EmailMessage)]
-    pages, sheets = (
-        [text_of(part) for part in parts if part.get_content_type() == kind] for kind in ("text/html", "text/css")
-    )
+    pages = [part for part in parts if part.get_content_type() == "text/html"]
+    sheets = [text_of(part) for part in parts if part.get_content_type() == "text/css"]
     if not pages:
         raise corrupt("is corrupt, or holds no web page")
+    read = partial(read_html, limits=request.limits, keep_hidden=request.include_hidden, sheets=sheets)
     return document_of(
-        [read_html(page, request.limits, keep_hidden=request.include_hidden, sheets=sheets) for page in pages]
+        [read(text_of(page), location=page.get("Content-Location", "")) for page in pages], request.embedded
     )
 
 

@@ -9,9 +9,11 @@ from xml.etree.ElementTree import TreeBuilder
 
 from knowledge_pipeline.document import Block, BlockKind, Note, Page, ParsedDocument
 from knowledge_pipeline.parsing.characters import as_typed
+from knowledge_pipeline.parsing.embedded import Embedded
 from knowledge_pipeline.parsing.html.flow import ALL_BOLD
 from knowledge_pipeline.parsing.html.reader import Reader
 from knowledge_pipeline.parsing.line_breaks import columns
+from knowledge_pipeline.parsing.links import Anchor, live_url
 from knowledge_pipeline.parsing.property_dates import meta_date
 from knowledge_pipeline.settings import Limits
 
@@ -33,10 +35,14 @@ class HtmlPage:
     cells: int
     notes: tuple[Note, ...]
     date: str = ""
+    url: str = ""
+    anchors: tuple[Anchor, ...] = ()
 
 
-def read_html(markup: str, limits: Limits, *, keep_hidden: bool = False, sheets: Sequence[str] = ()) -> HtmlPage:
-    """`sheets` are style sheets that come with the page, as in an e-book."""
+def read_html(
+    markup: str, limits: Limits, *, keep_hidden: bool = False, sheets: Sequence[str] = (), location: str = ""
+) -> HtmlPage:
+    """`sheets` are style sheets that come with the page, as in an e-book. `location` is where it was saved from."""
     styles = _styles(markup, sheets)
     reader = Reader(limits, keep_hidden=keep_hidden, keep_menus=False, styles=styles)
     stream_html(markup, reader)
@@ -47,16 +53,21 @@ def read_html(markup: str, limits: Limits, *, keep_hidden: bool = False, sheets:
         stream_html(markup, reader)
     note = Note("hidden_text", f"hidden text is left out (characters: {reader.hidden:,}); include_hidden=true reads it")
     blocks, notes = _with_bold_headings(reader.flow.blocks), (note,) * bool(reader.hidden)
-    return HtmlPage(reader.title, blocks, reader.cells.total, notes, meta_date(reader.meta))
+    base = live_url(reader.meta.get("<base>", ""), location) or live_url(location)
+    stated = (live_url(reader.meta.get(name, ""), base) for name in ("<link>", "og:url"))
+    url = next(filter(None, stated), live_url(location))
+    anchors = tuple(each._replace(url=live_url(each.url, base or url)) for each in reader.flow.anchors.found)
+    return HtmlPage(reader.title, blocks, reader.cells.total, notes, meta_date(reader.meta), url, anchors)
 
 
-def document_of(pages: Sequence[HtmlPage]) -> ParsedDocument:
+def document_of(pages: Sequence[HtmlPage], embedded: Embedded) -> ParsedDocument:
     """Join a page and its frames into one document, under the page's title."""
     blocks, title = tuple(block for page in pages for block in page.blocks), pages[0].title
     if blocks and title and not _repeats_a_heading(pages[0]):
         blocks = (Block(BlockKind.HEADING, title, 1), *blocks)
     notes = tuple(note for page in pages for note in page.notes)
-    return ParsedDocument((Page(1, blocks),), notes=notes, title=title, date=pages[0].date)
+    embedded.link(anchor for page in pages for anchor in page.anchors)
+    return ParsedDocument((Page(1, blocks),), notes=notes, title=title, date=pages[0].date, url=pages[0].url)
 
 
 def _repeats_a_heading(page: HtmlPage) -> bool:

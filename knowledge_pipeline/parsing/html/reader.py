@@ -13,6 +13,7 @@ from knowledge_pipeline.parsing.html.elements import Attributes, Navigation, who
 from knowledge_pipeline.parsing.html.flow import LINE_BREAK, Flow, Numbering
 from knowledge_pipeline.parsing.html.mathml import math_text
 from knowledge_pipeline.parsing.html.tables import Cell, OpenTable
+from knowledge_pipeline.parsing.links import linked
 from knowledge_pipeline.parsing.marks import struck
 from knowledge_pipeline.parsing.numerals import raised
 from knowledge_pipeline.parsing.symbol_fonts import symbol_text
@@ -34,6 +35,7 @@ class Reader:
         self.flow = Flow()
         self.styles, self.started = styles, 0
         self.fonts: list[str] = []
+        self.target = ""  # of the open link
         self.formulas: list[list[str]] = []  # for each open MathML element, the text of its children
         self.title = ""
         self.meta: dict[str, str] = {}
@@ -54,6 +56,8 @@ class Reader:
         if tag == "meta":
             name = attributes.get("name") or attributes.get("property") or attributes.get("itemprop") or ""
             self.meta.setdefault(name.lower(), attributes.get("content", ""))
+        elif tag == "base" or (tag == "link" and attributes.get("rel", "").lower() == "canonical"):
+            self.meta.setdefault(f"<{tag}>", attributes.get("href", ""))
         scopes = list(self._scopes(tag, attributes))
         for scope in scopes:
             next(scope)
@@ -73,7 +77,7 @@ class Reader:
         if self.formulas:
             self.formulas[-1] += [text.strip()] * bool(length)
             return
-        self.flow.pieces.append(self._as_shown(text) if length else text)
+        self.flow.pieces.append(linked(self._as_shown(text) if length else text, self.target))
         self.characters += length
         self.linked += length if self.within["link"] else 0
         self.flow.has_plain_text |= length > 0 and not self.within["bold"]
@@ -158,7 +162,8 @@ class Reader:
     def _menu(self, kind: Navigation, keeps_level: int) -> Scope:
         self.flow.end_paragraph()
         mark, characters, linked, links = len(self.flow.blocks), self.characters, self.linked, self.links
-        mains = self.mains
+        mains, anchors = self.mains, self.flow.anchors
+        noted, tail = len(anchors.found), anchors.tail
         yield from self._inside("menu")
         self.flow.end_paragraph()
         if self.mains > mains or self.within["menu"] > MAX_MENU_DEPTH:
@@ -170,6 +175,7 @@ class Reader:
             self.flow.blocks += [block for block in self.flow.take_from(mark) if 1 <= block.level <= keeps_level]
             self.characters, self.linked = characters, linked
             self.in_menus += length
+            anchors.found[noted:], anchors.tail = [], tail
 
     def _main(self, _tag: str, _attributes: Attributes) -> Scope:
         self.mains += 1
@@ -230,7 +236,9 @@ class Reader:
 
     def _link(self, _tag: str, attributes: Attributes) -> Scope:
         self.links += "href" in attributes
+        self.target = attributes.get("href", "")
         yield from self._inside("link") if "href" in attributes else [None]
+        self.target = ""
 
     def _drawing(self, _tag: str, _attributes: Attributes) -> Scope:
         return self._inside("svg")

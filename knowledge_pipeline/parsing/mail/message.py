@@ -44,6 +44,7 @@ def document_of(
         page = read_html(text, request.limits, keep_hidden=request.include_hidden) if is_html else None
         body = page.blocks if page else text_blocks(text.replace("\r\n", "\n"))
         blocks += (replace(block, level=block.level and block.level + 1) for block in body)
+        request.embedded.link(page.anchors if page else ())
         notes += page.notes if page else ()
     for each in sorted(attachments, key=lambda each: not each.is_shown):
         if each.is_shown:

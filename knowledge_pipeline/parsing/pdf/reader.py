@@ -1,7 +1,7 @@
 """Reads a PDF page by page: reuses the layouts that it can, and contains a fault to its page."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache, partial
 
@@ -24,6 +24,7 @@ from knowledge_pipeline.parsing.pdf.faults import unread_parts, unreadable_pages
 from knowledge_pipeline.parsing.pdf.figures import inserted, readable_pictures, with_captioned_figures
 from knowledge_pipeline.parsing.pdf.file import check_whole, draw_page, lost_content, open_pdf
 from knowledge_pipeline.parsing.pdf.layout import OCR_LONG_SIDE, PDF_VERSION, PageLayout, box_of
+from knowledge_pipeline.parsing.pdf.links import anchors_of
 from knowledge_pipeline.parsing.pdf.page import lay_out
 from knowledge_pipeline.parsing.pdf.parallel import shared_out
 from knowledge_pipeline.parsing.pdf.scans import body_words, is_gibberish, is_scan, is_unmapped
@@ -54,6 +55,9 @@ def read_pdf(request: ParseRequest) -> ParsedDocument:
                     )
                 if number not in faults:
                     saved[digest] = found or layouts[number - 1].saved()
+                    with suppress(pymupdf.mupdf.FzErrorBase, RuntimeError, ValueError):  # a broken link costs no text
+                        request.embedded.link(anchors_of(pdf[number - 1]), number)
+                    lost_content()  # its warnings are not the next page's
         parsed = assemble(layouts, _bookmarks(pdf), _declared_labels(pdf))
         parsed = replace(parsed, pages=tuple(_marked_if_slide(page, pdf) for page in parsed.pages))
         properties = pdf.metadata or {}

@@ -51,6 +51,7 @@ def parse_markdown(request: ParseRequest) -> ParsedDocument:
     markup = markdown.renderer.render(tokens, markdown.options, {})
     del tokens
     page = read_html(markup, request.limits, keep_hidden=True)
+    request.embedded.link(page.anchors)
     return ParsedDocument((Page(1, blocks + page.blocks),))
 
 

@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass
 
+from knowledge_pipeline.api.facets import Facet
+from knowledge_pipeline.api.outline import OutlineEntry
+from knowledge_pipeline.api.tables import TableInfo
 from knowledge_pipeline.api.types import Copy, Neighbour
-from knowledge_pipeline.document import Box, PageKind
+from knowledge_pipeline.document import Box, Hyperlink, PageKind, TablePart
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Passage:
-    """`url` shows it highlighted while `kp up` runs. A table's `boxes` are left out: it has one for each cell.
+    """`url` is the `document_url` at which people know it, or else the `inspector_url`, which needs `kp up`.
 
     `relevance` runs from 0 to 1 and compares across queries. `copies` are other documents with this passage.
     `missing` are the query's names, numbers and periods that its document lacks, so it is about something else.
@@ -32,6 +35,12 @@ class Passage:
     chunk_id: str
     boxes: list[Box]
     url: str
+    inspector_url: str
+    document_url: str | None
+    chunk_index: int | None
+    metadata: dict[str, str]
+    links: tuple[Hyperlink, ...]
+    table_part: TablePart | None
     score: float | None = None
     relevance: float | None = None
     missing: tuple[str, ...] = ()
@@ -51,6 +60,7 @@ class Passage:
 class Found:
     hits: list[Passage]
     note: str | None
+    max_characters: int | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +76,15 @@ class PageText:
 @dataclass(frozen=True)
 class Markdown:
     markdown: str
+    citation: str
+    next_offset: int | None
+
+
+@dataclass(frozen=True)
+class Outline:
+    page_kind: PageKind
+    sections: list[OutlineEntry]
+    tables: list[TableInfo]
     next_offset: int | None
 
 
@@ -77,9 +96,13 @@ class Listed:
     page_kind: PageKind | None
     pages: int
     unread_pages: list[int]
+    metadata: dict[str, str]
 
 
 @dataclass(frozen=True)
 class Listing:
     documents: list[Listed]
     next_offset: int | None
+    total: int
+    facets: list[Facet]
+    note: str | None

@@ -2,25 +2,27 @@
 
 from typing import Annotated
 
-from fastapi import Query, Response
+from fastapi import Depends, Query, Response
 from pydantic import Field
 
-from knowledge_pipeline.api import documents, ingest, originals
+from knowledge_pipeline.api import documents, facets, ingest, originals, outline, tables
 from knowledge_pipeline.api.editions import SeriesInfo, list_series
+from knowledge_pipeline.api.filters import filter_of
 from knowledge_pipeline.api.labels import update_documents
-from knowledge_pipeline.api.markdown import stored_markdown
 from knowledge_pipeline.api.records import DocumentInfo, IngestResult
+from knowledge_pipeline.api.types import Filter
 from knowledge_pipeline.api.waiter import Waiter
 from knowledge_pipeline.server import auth
 from knowledge_pipeline.server.auth import Body, DocumentId, LibraryName, TheDocument, TheGrant, TheStore, guarded
-from knowledge_pipeline.server.responses import Accepted, accepted, download, records
+from knowledge_pipeline.server.responses import Accepted, accepted, download, note_header, records
 
 known = guarded(auth.anyone_known, "/api/v1/documents", "Documents")
 reading = guarded(auth.reader, "/api/v1/kb/{kb_id}/documents", "Documents")
 writing = guarded(auth.writer, "/api/v1/kb/{kb_id}/documents", "Documents")
 trash = guarded(auth.writer, "/api/v1/kb/{kb_id}/deleted", "Documents")
 series = guarded(auth.reader, "/api/v1/kb/{kb_id}/editions", "Documents")
-routers = (known, reading, writing, trash, series)
+counting = guarded(auth.reader, "/api/v1/kb/{kb_id}/facets", "Documents")
+routers = (known, reading, writing, trash, series, counting)
 
 MOST_LISTED = 1_000
 Offset = Annotated[int, Query(ge=0)]
@@ -31,6 +33,18 @@ Page = Annotated[int | None, Query(description="As a hit's `page_from` counts")]
 MARKDOWN = "text/markdown"
 
 
+async def _filter(
+    where: Annotated[
+        list[str], Query(default_factory=list, description="A condition on tags, as in a search. May repeat")
+    ],
+    folder: Annotated[list[str], Query(default_factory=list, description="Only below this folder. May repeat")],
+) -> Filter:
+    return filter_of(where, folder)
+
+
+TheFilter = Annotated[Filter, Depends(_filter)]
+
+
 class Labels(Body):
     metadata: dict[str, str | None] = Field({}, description="Tags to set; null removes one, and the others stay")
     readers: list[str] | None = Field(None, description="The groups that may read it; an empty list opens it to all")
@@ -39,11 +53,27 @@ class Labels(Body):
     )
 
 
+class TableQuestion(Body):
+    table: int | None = Field(None, description="Its number; needed if several tables have the columns")
+    where: list[str] = Field([], description="Conditions that must all hold: Kind=Valves, 'Price>=10', Name~part")
+    group_by: list[str] = Field([])
+    count: bool = False
+    sum: list[str] = Field([])
+    mean: list[str] = Field([])
+    min: list[str] = Field([])
+    max: list[str] = Field([])
+    columns: list[str] = Field([], description="The columns to show, if nothing is aggregated")
+    sort: list[str] = Field([], description="Columns of the result; `-Price` falls")
+    offset: int = 0
+    limit: int = tables.TableQuery.limit
+
+
 @reading.get("", response_model=list[DocumentInfo])
 def list_documents(
     store: TheStore,
     grant: TheGrant,
     kb_id: LibraryName,
+    keep: TheFilter,
     offset: Offset = 0,
     limit: Limit = 100,
     all_versions: Annotated[bool, Query(description="Also earlier and deleted versions")] = False,
@@ -51,16 +81,33 @@ def list_documents(
     start: Annotated[str, Query(description="Begin at this name, which is quicker than a large offset")] = "",
 ) -> Response:
     """List documents by name, with the keys of `kp documents`. The header `X-Total-Count` gives the total."""
-    part, total = documents.documents_part(store, kb_id, offset, limit, all_versions, name, grant, start)
-    return records(part, {"X-Total-Count": str(total)})
+    part, total = documents.documents_part(store, kb_id, offset, limit, all_versions, name, grant, start, keep)
+    note = documents.listing_note(store, [kb_id], keep, total, grant)
+    return records(part, {"X-Total-Count": str(total), **note_header(note)})
+
+
+@counting.get("")
+def list_facets(
+    store: TheStore, grant: TheGrant, kb_id: LibraryName, keep: TheFilter, limit: Limit = facets.MOST_VALUES
+) -> list[facets.Facet]:
+    """Count the searchable documents by tag, folder, format and chunk type, with `limit` values of each."""
+    return facets.list_facets(store, kb_id, keep, grant, limit)
 
 
 @trash.get("", response_model=list[DocumentInfo])
 def list_deleted(
-    store: TheStore, grant: TheGrant, kb_id: LibraryName, offset: Offset = 0, limit: Limit = 100, name: NamePart = ""
+    store: TheStore,
+    grant: TheGrant,
+    kb_id: LibraryName,
+    keep: TheFilter,
+    offset: Offset = 0,
+    limit: Limit = 100,
+    name: NamePart = "",
 ) -> Response:
     """List the deleted documents that can still be restored, each by the version that a restore should name."""
-    found = [info for info in documents.list_deleted(store, kb_id, grant) if name.casefold() in info.name.casefold()]
+    found = [
+        info for info in documents.list_deleted(store, kb_id, grant, keep) if name.casefold() in info.name.casefold()
+    ]
     return records(found[offset : offset + limit], {"X-Total-Count": str(len(found))})
 
 
@@ -102,9 +149,34 @@ def download_original(store: TheStore, document: TheDocument) -> Response:
 
 
 @reading.get("/{document_id}/markdown", response_class=Response, responses={200: {"content": {MARKDOWN: {}}}})
-def read_markdown(store: TheStore, document: TheDocument, page_from: Page = None, page_to: Page = None) -> Response:
-    """Return the document, or a range of its pages, as Markdown. It is masked if the library masks."""
-    return Response(stored_markdown(store, document, page_from, page_to), media_type=MARKDOWN)
+def read_markdown(
+    store: TheStore,
+    document: TheDocument,
+    page_from: Page = None,
+    page_to: Page = None,
+    section: Annotated[str | None, Query(description="A title, a printed number, or `#` and a position")] = None,
+) -> Response:
+    """Return the document, a range of its pages or a section as Markdown. It is masked if the library masks."""
+    return Response(outline.excerpt(store, document, page_from, page_to, section).markdown, media_type=MARKDOWN)
+
+
+@reading.get("/{document_id}/outline")
+def read_outline(store: TheStore, document: TheDocument) -> list[outline.OutlineEntry]:
+    """List the sections of the confirmed contents, or else the headings, with their pages and sizes."""
+    return outline.outline(store, document)
+
+
+@reading.get("/{document_id}/tables")
+def list_tables(store: TheStore, document: TheDocument) -> list[tables.TableInfo]:
+    """List the tables with their captions, columns and counts of rows. One that runs over pages is one table."""
+    return tables.list_tables(store, document)
+
+
+@reading.post("/{document_id}/tables/query")
+def query_table(store: TheStore, document: TheDocument, question: TableQuestion) -> tables.TableAnswer:
+    """Filter, sort and aggregate a table, and cite the rows that were used."""
+    query = tables.TableQuery(**question.model_dump(exclude={"table"}))
+    return tables.query_table(store, document, question.table, query)
 
 
 @writing.patch("/{document_id}")

@@ -1,28 +1,24 @@
 """Searching a library or a workspace."""
 
 import json
-import string
 from typing import TYPE_CHECKING, Annotated, Any
-from urllib.parse import quote
 
 from fastapi import Depends, Request, Response
 from fastapi.responses import JSONResponse
 from pydantic import Field, create_model
 
 from knowledge_pipeline.api import search as searches
-from knowledge_pipeline.api.defaults import NOTE_HEADER
 from knowledge_pipeline.api.types import Answer, Hit
 from knowledge_pipeline.search_options import OPTIONS, SearchOptions
 from knowledge_pipeline.server import auth
 from knowledge_pipeline.server.auth import Body, LibraryName, TheGrant, TheStore, WorkspaceName, guarded
+from knowledge_pipeline.server.responses import note_header
 from knowledge_pipeline.server.routes.health import AS_A_SEARCH
 from knowledge_pipeline.settings import SearchSettings
 
 reading = guarded(auth.reader, "/api/v1/kb/{kb_id}", "Search")
 in_workspace = guarded(auth.workspace_reader, "/api/v1/workspaces/{workspace}", "Search")
 routers = (reading, in_workspace)
-
-HEADER_SAFE = " " + string.punctuation.replace("%", "")  # a header is ASCII, and a note may name a library
 
 
 def _field(name: str) -> Any:
@@ -78,5 +74,4 @@ def search_workspace(
 
 
 def _hits(answer: Answer, fields: list[str]) -> Response:
-    headers = {NOTE_HEADER: quote(answer.note, safe=HEADER_SAFE)} if answer.note else {}
-    return JSONResponse(searches.hits_as_json(answer.hits, fields), headers=headers)
+    return JSONResponse(searches.hits_as_json(answer.hits, fields), headers=note_header(answer.note))

@@ -22,6 +22,7 @@ def read_document(package: Package) -> tuple[Page, ...]:
     body = Story(source, package.main)
     package.stream(package.main, "body", body.add)
     blocks = (*dict.fromkeys(_margins(source)), *_joined_code(with_typed_headings(body.finish(), body.bold_lines)))
+    package.embedded.link(source.links.found)
     return (package.page(1, blocks),)
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from knowledge_pipeline.parsing.links import linked
 from knowledge_pipeline.parsing.marks import struck
 from knowledge_pipeline.parsing.numerals import raised
 from knowledge_pipeline.parsing.office.docx.styles import Style, Styles, run_style
@@ -19,6 +20,7 @@ from knowledge_pipeline.parsing.office.ooxml.elements import (
     value,
 )
 from knowledge_pipeline.parsing.office.ooxml.equations import equation_text
+from knowledge_pipeline.parsing.office.ooxml.links import field_target, with_fragment
 from knowledge_pipeline.parsing.office.ooxml.package import Package
 from knowledge_pipeline.parsing.symbol_fonts import symbol_text
 
@@ -55,8 +57,11 @@ class RunReader:
     `mark` gives the sign for a reference to a footnote or endnote.
     """
 
-    def __init__(self, package: Package, styles: Styles, mark: Callable[[Element], str], paged: bool) -> None:
+    def __init__(
+        self, package: Package, part: str, styles: Styles, mark: Callable[[Element], str], paged: bool
+    ) -> None:
         self._package = package
+        self._part = part
         self._styles = styles
         self._mark = mark
         self._paged = paged  # a header or footer, whose page numbers are not text
@@ -80,7 +85,15 @@ class RunReader:
             elif name == "fldSimple" and self._is_page_field(attribute(item, "instr") or ""):
                 line.pieces.append(PAGE_NUMBER)
             elif name not in UNSEEN and len(item) and not is_prompt(item):
+                start = len(line.pieces)
                 self._collect(item, style, line)
+                if url := self._target(item):
+                    line.pieces[start:] = [linked(piece, url) for piece in line.pieces[start:]]
+
+    def _target(self, item: Element) -> str:
+        if name_of(item) != "hyperlink":
+            return field_target(attribute(item, "instr") or "")
+        return with_fragment(self._package.address(self._part, attribute(item, "id")), attribute(item, "anchor"))
 
     def _run(self, run: Element, inherited: Style, line: Line) -> None:
         properties = child(run, "rPr")
@@ -98,7 +111,8 @@ class RunReader:
             elif name == "t":
                 text = symbol_text(style.font, item.text or "")
                 text = raised(text) if style.raised else text
-                line.pieces.append(struck(text) if style.struck else text)
+                url = next(filter(None, (field_target(begun.instruction) for begun in self._fields)), "")
+                line.pieces.append(linked(struck(text) if style.struck else text, url))
                 if text.strip():
                     line.styles.add(style)
             else:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from knowledge_pipeline.document import Block, BlockKind
 from knowledge_pipeline.parsing.grids import MAX_SPAN, GridCell
+from knowledge_pipeline.parsing.links import Anchors
 from knowledge_pipeline.parsing.marks import joined
 from knowledge_pipeline.parsing.office.docx.numbering import Numbering
 from knowledge_pipeline.parsing.office.docx.references import References
@@ -37,6 +38,7 @@ class Source:
     styles: Styles
     numbering: Numbering
     references: References
+    links: Anchors = field(default_factory=Anchors)
 
 
 @dataclass(slots=True)
@@ -56,7 +58,7 @@ class Story:
         self._part = part
         self._depth = depth
         self._paged = paged
-        self._runs = RunReader(source.package, source.styles, source.references.mark, paged)
+        self._runs = RunReader(source.package, part, source.styles, source.references.mark, paged)
         self._blocks: list[Block] = []
         self._carried = Carried()
         self.bold_lines: dict[int, int] = {}  # the type size of each wholly bold paragraph, by its place
@@ -106,6 +108,7 @@ class Story:
         self._carried = Carried()
         text = without_page_numbers(joined(carried.pieces))
         if text.strip():
+            self._source.links.read([label, *carried.pieces])
             if style.outline is None and line.styles and all(run.bold for run in line.styles):
                 self.bold_lines[len(self._blocks)] = max(run.size or 0 for run in line.styles)
             self._blocks.append(_text_block(label, text, style))

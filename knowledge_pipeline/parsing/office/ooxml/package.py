@@ -71,25 +71,36 @@ class Package:
         # Part names ignore case, and some writers use backslashes.
         self._members = {_part_name(member.filename): member for member in archive.infolist()}
         self._relationships: dict[str, dict[str, Relationship]] = {}
+        self._addresses: dict[str, dict[str, str]] = {}
         self._damage: list[Note] = []
         self._characters = 0
         self._check_unpacked(sum(member.file_size for member in archive.infolist()))
         self.main = next(self.related("", "officeDocument"), "")
 
     def relationships(self, part: str) -> dict[str, Relationship]:
-        """Return a part's relationships by id. Those that lead out of the file are dropped."""
+        """Return a part's relationships by id. Those that lead out of the file are left to `address`."""
         if part not in self._relationships:
             folder, name = posixpath.split(part)
             listing = posixpath.join(folder, "_rels", f"{name}.rels")
+            items = list(children(self.xml(listing) if listing in self._members else None))
+            self._addresses[part] = {
+                item.get("Id", ""): item.get("Target", "") for item in items if item.get("TargetMode") == "External"
+            }
             self._relationships[part] = {
                 item.get("Id", ""): Relationship(
                     item.get("Type", "").rpartition("/")[2],
                     _part_name(posixpath.join(folder, item.get("Target", "").replace("\\", "/"))),
                 )
-                for item in children(self.xml(listing) if listing in self._members else None)
+                for item in items
                 if item.get("TargetMode") != "External"
             }
         return self._relationships[part]
+
+    def address(self, part: str, relationship_id: str | None) -> str:
+        """Return where a link leads, or "". Nothing is ever fetched from there."""
+        with suppress(*DAMAGE):
+            self.relationships(part)
+        return self._addresses.get(part, {}).get(relationship_id or "", "")
 
     def target(self, part: str, relationship_id: str | None) -> str:
         return self.relationships(part)[relationship_id or ""].part

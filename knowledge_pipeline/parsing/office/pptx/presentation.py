@@ -21,6 +21,7 @@ from knowledge_pipeline.parsing.office.ooxml.elements import (
     name_of,
 )
 from knowledge_pipeline.parsing.office.ooxml.graphics import description_blocks, graphic_blocks, is_hidden
+from knowledge_pipeline.parsing.office.ooxml.links import note_drawn_links
 from knowledge_pipeline.parsing.office.ooxml.objects import fill_blocks, object_blocks
 from knowledge_pipeline.parsing.office.ooxml.package import Package
 from knowledge_pipeline.parsing.office.ooxml.tables import paragraph, table_blocks
@@ -54,6 +55,7 @@ def read_presentation(package: Package, ocr: bool) -> ParsedDocument:
             slide = _slide(package, entry, templates, footers)
             if not package.leaves_out("hidden slide", slide.root.get("show") in OFF):
                 blocks += slide.blocks()
+                note_drawn_links(package, slide.part, slide.root)
                 if slide.is_scan(size):
                     scans.append(number)
                     blocks += slide.recognized(size, number, blocks) if ocr else ()
@@ -89,7 +91,8 @@ def _slide(package: Package, entry: Element, templates: Templates, footers: set[
 
 
 def _remarks(package: Package, part: str) -> Iterator[Block]:
-    for notes in map(package.xml, package.related(part, "notesSlide")):
+    for notes_part in package.related(part, "notesSlide"):
+        note_drawn_links(package, notes_part, notes := package.xml(notes_part))
         shapes = (shape for shape in descendants(notes, "sp") if role_of(shape) not in {*FURNITURE, "ftr"})
         if text := "\n".join(line for shape in shapes for line in listed_lines(child(shape, "txBody"))):
             yield from paragraph(f"Notes: {text}")

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from knowledge_pipeline.document import Block, BlockKind, Page
 from knowledge_pipeline.parsing.errors import CellCount, check_limit
+from knowledge_pipeline.parsing.links import Anchor
 from knowledge_pipeline.parsing.office.ooxml.drawing_text import listed_lines
 from knowledge_pipeline.parsing.office.ooxml.elements import (
     Element,
@@ -20,6 +21,7 @@ from knowledge_pipeline.parsing.office.ooxml.elements import (
     name_of,
 )
 from knowledge_pipeline.parsing.office.ooxml.graphics import description_blocks, graphic_blocks, is_hidden
+from knowledge_pipeline.parsing.office.ooxml.links import FORMULA, note_drawn_links, with_fragment
 from knowledge_pipeline.parsing.office.ooxml.objects import object_blocks, picture_blocks
 from knowledge_pipeline.parsing.office.ooxml.package import DAMAGE, Package
 from knowledge_pipeline.parsing.office.ooxml.tables import paragraph
@@ -34,6 +36,8 @@ MARGIN_FIELD = re.compile("&[PNDTAFZ]")
 MARGIN_STYLE = re.compile(r'&(?:"[^"&]*"|K[\w+-]{6}|\d+|[A-Z])')
 # What Excel writes in place of a threaded comment, for versions that cannot show one.
 THREAD_STAND_IN = "tc={"
+CONTEXT_CELLS = 12
+Targets = dict[int, dict[int, str]]  # the addresses that cells link to, by row and column
 
 
 def read_workbook(package: Package) -> tuple[Page, ...]:
@@ -56,8 +60,14 @@ def read_workbook(package: Package) -> tuple[Page, ...]:
 
 
 def _sheet(package: Package, part: str, reader: CellReader, margins: set[str]) -> Iterator[Block]:
-    rows, rest, hidden_rows = read_rows(package, part, reader)
+    targets: Targets = {}
+    rows, rest, hidden_rows = read_rows(package, part, reader, targets)
     hidden = Hidden() if package.include_hidden else hidden_cells(package, part, rest, hidden_rows)
+    for link in children(child(rest, "hyperlinks")):
+        url = with_fragment(package.address(part, attribute(link, "id")), link.get("location"))
+        for number, column in corners(link)[:1]:
+            targets.setdefault(number, {})[column] = url
+    package.embedded.link(_anchors(rows, targets, hidden))
     rows = visible_rows(package, rows, hidden)
     yield from sheet_blocks(rows, package.cells)
     # Beside cells, a chart's values only repeat them.
@@ -66,6 +76,17 @@ def _sheet(package: Package, part: str, reader: CellReader, margins: set[str]) -
         yield from object_blocks(package, part, item)
     yield from (block for text in _margins(rest) if text not in margins for block in paragraph(text))
     margins.update(_margins(rest))
+
+
+def _anchors(rows: list[Row], targets: Targets, hidden: Hidden) -> Iterator[Anchor]:
+    """The rest of its row tells a cell from others with the same words."""
+    for row in (row for row in rows if row.number in targets and row.number not in hidden.rows):
+        cells = {column: text for column, text in row.cells().items() if column not in hidden.columns}
+        texts = list(cells.values())
+        for at, column in enumerate(cells):
+            if url := targets[row.number].get(column):
+                before, after = texts[max(at - CONTEXT_CELLS, 0) : at], texts[at + 1 : at + 1 + CONTEXT_CELLS]
+                yield Anchor(texts[at], url, " ".join(before), " ".join(after))
 
 
 def _check_size(package: Package) -> None:
@@ -77,10 +98,12 @@ def _check_size(package: Package) -> None:
                 values.add(len(VALUE_END.findall(piece)))
 
 
-def read_rows(package: Package, part: str, reader: CellReader) -> tuple[list[Row], Element, set[int]]:
+def read_rows(
+    package: Package, part: str, reader: CellReader, targets: Targets | None = None
+) -> tuple[list[Row], Element, set[int]]:
     """Return a sheet's rows, the rest of its XML, and the numbers of the hidden rows that are in no outline group.
 
-    The declared range is ignored, since exporters get it wrong.
+    The declared range is ignored, since exporters get it wrong. The links of formulas are added to `targets`.
     """
     hidden: set[int] = set()
     rows: dict[int, Row] = {}
@@ -97,6 +120,8 @@ def read_rows(package: Package, part: str, reader: CellReader) -> tuple[list[Row
             column = column_of(cell, column)
             if len(cell) and (text := reader.text(cell)):
                 cells[column] = text
+                if targets is not None and len(cell) > 1 and (link := FORMULA.match(cell[0].text or "")):
+                    targets.setdefault(number, {})[column] = link[1]
                 bold = bold and reader.style(cell).font.bold
         if cells:
             rows[number] = row_of(number, cells, bold)
@@ -124,7 +149,8 @@ def _sections(code: str) -> list[str]:
 
 def _floating(package: Package, part: str, hidden: Hidden) -> Iterator[Block]:
     for drawing in package.related(part, "drawing"):
-        for anchor in sorted(contents(package.xml(drawing)), key=_place):
+        note_drawn_links(package, drawing, root := package.xml(drawing))
+        for anchor in sorted(contents(root), key=_place):
             yield from _drawn(package, drawing, anchor)
     for comments in map(package.xml, package.related(part, "comments")):
         authors = [author.text or "" for author in descendants(comments, "author")]

@@ -1,0 +1,140 @@
+"""Writes hits as the text that a model reads: each passage once, under its citation."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from knowledge_pipeline.api.citations import citation, passage, place
+
+Json = Mapping[str, Any]
+
+MOST_OVERHEAD = 1.3  # times the passages' own length; beyond it, citations are shortened
+WEAK = 0.5  # the relevance below which a passage seldom answers
+SHORTEST_OVERLAP = 12  # characters; fewer may repeat by chance
+LONGEST_TAG = 60
+COPIES_NAMED = 5
+
+
+@dataclass(slots=True)
+class _Run:
+    """Hits that are neighbours in their document, with the chunks that they show, by index."""
+
+    hits: list[Json]
+    chunks: dict[int, Json] = field(default_factory=dict)
+
+    @property
+    def text(self) -> str:
+        texts = [self.chunks[index]["content"] for index in sorted(self.chunks)]
+        return "".join(map(_continuation, ["", *texts], texts)) if texts else passage(self.hits[0])[0]
+
+    @property
+    def cited(self) -> Json:
+        """The best hit, with the pages and sections of the whole run."""
+        if len(self.chunks) < 2:
+            return self.hits[0]
+        first, last = (self.chunks[edge(self.chunks)] for edge in (min, max))
+        labels = dict.fromkeys([first["page_label"].split("-")[0], last["page_label"].split("-")[-1]])
+        pages = [hit[key] for hit in self.hits for key in ("page_from", "page_to")]
+        if all(
+            hit["page_label"] == "-".join(dict.fromkeys((str(hit["page_from"]), str(hit["page_to"]))))
+            for hit in self.hits
+        ):
+            pages += [int(label) for label in labels if label.isdecimal()]
+        titles = dict.fromkeys(filter(None, (first["section_title"], last["section_title"])))
+        spanned = {"page_from": min(pages), "page_to": max(pages), "page_label": "-".join(labels)}
+        return {**self.hits[0], **spanned, "section_title": " to ".join(titles) or None}
+
+
+def as_text(hits: Sequence[Json], budget: int | None = None) -> str:
+    """Return the hits' JSON as text. With a `budget`, the end of a text that is too long is cut off."""
+    runs = _runs(hits)
+    text = "\n\n".join(_shown(runs, is_brief=False))
+    if len(text) > MOST_OVERHEAD * sum(len(run.text) for run in runs):
+        text = "\n\n".join(_shown(runs, is_brief=True))
+    return text if budget is None or len(text) <= budget else text[: max(budget - 1, 0)] + "…"
+
+
+def _runs(hits: Sequence[Json]) -> list[_Run]:
+    """Join neighbours. A run stands where its best hit did."""
+    runs: list[_Run] = []
+    for hit in hits:
+        index, run = hit["chunk_index"], _Run([hit])
+        if index is not None and not hit.get("parent_text"):
+            run.chunks = {index + each["offset"]: each for each in hit.get("neighbours") or ()} | {index: hit}
+        reach = {at + step for at in run.chunks for step in (-1, 0, 1)}
+        touched = [each for each in runs if _document(each) == _document(run) and reach & each.chunks.keys()]
+        runs = [each for each in runs if all(each is not later for later in touched[1:])] + [run] * (not touched)
+        for joined in (*touched[1:], run) if touched else ():
+            touched[0].hits += joined.hits
+            touched[0].chunks |= joined.chunks
+    return runs
+
+
+def _document(run: _Run) -> tuple[str, str]:
+    return run.hits[0]["library"], run.hits[0]["document_name"]
+
+
+def _continuation(before: str, text: str) -> str:
+    """Return what a chunk adds to the one before: not their overlap, nor a table's caption and header again."""
+    if not before:
+        return text
+    if (rule := re.search(r"\n(?:\| --- )+\|\n", text)) and before.endswith("|"):
+        header = text[text.rfind("\n", 0, rule.start()) + 1 : rule.end()]
+        above = text[: rule.end() - len(header)].split("\n")
+        if header in before and all(line in before for line in above):
+            return "\n" + text[rule.end() :]
+    for found in re.finditer(re.escape(text[:SHORTEST_OVERLAP]), before) if len(text) > SHORTEST_OVERLAP else ():
+        if found.start() and text.startswith(rest := before[found.start() :]) and rest != text:
+            return text[len(rest) :]
+    return "\n\n" + text
+
+
+def _shown(runs: Sequence[_Run], is_brief: bool) -> Iterator[str]:
+    """What holds for a whole document is said at its first passage. A brief citation refers to that one."""
+    firsts: dict[tuple[str, str], int] = {}
+    for number, run in enumerate(runs, 1):
+        hit, text, first = run.cited, run.text, firsts.setdefault(_document(run), number)
+        if is_brief and hit["section_title"] and hit["section_title"] in text[: 2 * len(hit["section_title"]) + 80]:
+            hit = {**hit, "section_title": None}
+        where = place(hit["page_kind"], hit["page_from"], hit["page_to"], hit["section_title"], hit["page_label"])
+        cited = f"as [{first}], {where}" if is_brief and first < number else citation(hit)
+        if is_brief and hit["page_kind"] == "document" and not hit["section_title"]:
+            cited = cited.removesuffix(f", {where}")
+        remarks = [*(_of_document(hit) if first == number else ()), *_of_passage(run)]
+        links = {link["url"]: link["text"] for each in run.hits for link in each["links"] if link["url"] not in text}
+        lines = [" | ".join([f"[{number}] {cited}", *remarks]), text or "(a scanned page; see it with view_page)"]
+        yield "\n".join([*lines, *(f"Link: {' '.join(words.split())} <{url}>" for url, words in links.items())])
+
+
+def _of_document(hit: Json) -> Iterator[str]:
+    if hit.get("newer_status"):
+        yield f"a newer version is {hit['newer_status']}, so this may be out of date"
+    if hit.get("priority"):
+        yield f"priority {hit['priority']}"
+    if tags := tags_text({key: value for key, value in hit["metadata"].items() if value != hit["document_url"]}):
+        yield tags
+    if hit["document_url"]:
+        yield hit["document_url"]
+
+
+def _of_passage(run: _Run) -> Iterator[str]:
+    best = run.hits[0]
+    if best.get("missing"):
+        yield f"lacks {', '.join(best['missing'])}"
+    elif best.get("relevance") is not None and max(hit["relevance"] for hit in run.hits) < WEAK:
+        yield "weak"
+    tables: dict[int, list[Json]] = {}
+    for part in filter(None, (hit["table_part"] for hit in run.hits)):
+        tables.setdefault(part["table"], []).append(part)
+    for number, parts in tables.items():
+        first, last = min(part["row_from"] for part in parts), max(part["row_to"] for part in parts)
+        is_whole = first <= 1 and last == parts[0]["rows"]
+        yield f"table {number}" if is_whole else f"part of table {number}: rows {first}-{last} of {parts[0]['rows']}"
+    if copies := list(dict.fromkeys(copy["document_name"] for hit in run.hits for copy in hit.get("copies", ()))):
+        more = f" and {len(copies) - COPIES_NAMED} more" * (len(copies) > COPIES_NAMED)
+        yield f"also in {', '.join(copies[:COPIES_NAMED])}{more}"
+
+
+def tags_text(tags: Mapping[str, str]) -> str:
+    return ", ".join(f"{key}={value[:LONGEST_TAG]}{'…' * (len(value) > LONGEST_TAG)}" for key, value in tags.items())

@@ -1,0 +1,179 @@
+"""Lists a stored document's tables, and answers questions to one. Cells are masked if the library masks."""
+
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import TYPE_CHECKING
+
+from knowledge_pipeline.api.citations import place
+from knowledge_pipeline.api.markdown import stored_pages
+from knowledge_pipeline.chunking.whole_tables import whole_tables
+from knowledge_pipeline.document import PageKind, ParsedDocument
+from knowledge_pipeline.errors import NotFoundError, UsageError
+from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.documents import DocumentRow
+from knowledge_pipeline.tables.records import Cell, Extreme, Unread, row_ranges
+from knowledge_pipeline.tables.records import TableQuery as TableQuery
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from knowledge_pipeline.tables.sheet import Sheet
+
+FEW_VALUES = 12  # a column with no more is a list of kinds, which a filter must spell right
+TABLES_NAMED = 10
+
+
+@dataclass(frozen=True, slots=True)
+class ColumnInfo:
+    """`type` is number, date or text. A column of text shows its `values` if they are few and repeat."""
+
+    name: str
+    type: str
+    unit: str | None = None
+    values: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableInfo:
+    """`table` is its number in the document. `rows` counts those of data, and `total_rows` names the sums."""
+
+    table: int
+    caption: str
+    section_title: str | None
+    page_from: int
+    page_to: int
+    rows: int
+    total_rows: str
+    columns: list[ColumnInfo]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableAnswer:
+    """`rows` are those from the query's offset on, of `total`. `sources` has the table's rows behind each.
+
+    `rows_used` passed the filter. `extremes` are the table's rows that hold a minimum or a maximum.
+    """
+
+    library: str
+    document_name: str
+    table: int
+    citation: str
+    columns: list[str]
+    rows: list[dict[str, Cell]]
+    sources: list[str]
+    total: int
+    rows_used: int
+    total_rows_left_out: str
+    extremes: list[Extreme]
+    unread: list[Unread]
+    notes: list[str]
+
+
+def list_tables(store: Store, document: DocumentRow) -> list[TableInfo]:
+    return tables_in(stored_pages(store, document), document.page_offset)
+
+
+def tables_in(parsed: ParsedDocument, page_offset: int = 0) -> list[TableInfo]:
+    return [_described(sheet, page_offset) for sheet in _sheets(parsed)]
+
+
+def frames_of(parsed: ParsedDocument, page_offset: int = 0) -> "list[pd.DataFrame]":
+    """Return each table's rows of data, with typed columns. `attrs` has its number, caption, section and pages."""
+    frames = []
+    for sheet in _sheets(parsed):
+        frames.append(frame := sheet.frame())
+        frame.attrs = {key: value for key, value in vars(_described(sheet, page_offset)).items() if key != "columns"}
+    return frames
+
+
+def query_table(store: Store, document: DocumentRow, number: int | None, query: TableQuery) -> TableAnswer:
+    """Without a `number`, the table is the only one that has the query's columns."""
+    import numpy as np
+
+    from knowledge_pipeline.tables.query import run
+
+    parsed = stored_pages(store, document)
+    sheet = _chosen(_sheets(parsed), number, query, document.name)
+    table, found = sheet.table, run(sheet, query)
+    cited = found.used if query.aggregates else np.array(sorted(int(row) - 1 for row in found.sources), int)
+    pieces = np.searchsorted(list(accumulate(table.lengths())), cited[[0, -1]], "right") if len(cited) else (0, -1)
+    first, last = (table.pieces[piece].page - document.page_offset for piece in pieces)
+    where = place(parsed.page_kind, first, last, table.section) + f", table {table.number}"
+    rows = f", row{'s' * (len(cited) > 1)} {row_ranges(cited)}" if len(cited) else ""
+    return TableAnswer(
+        library=document.library,
+        document_name=document.name,
+        table=table.number,
+        citation=f"{document.library}/{document.name} (v{document.version}), {where}{rows}",
+        columns=found.columns,
+        rows=found.rows,
+        sources=found.sources,
+        total=found.total,
+        rows_used=len(found.used),
+        total_rows_left_out=found.totals_left_out,
+        extremes=found.extremes,
+        unread=list(found.unread.values()),
+        notes=found.notes,
+    )
+
+
+def remarks_on(answer: TableAnswer) -> list[str]:
+    """Put into words what a reader of the rows must also know."""
+    remarks = [*answer.notes]
+    if len(answer.rows) < answer.total:
+        remarks.append(f"{len(answer.rows):,} of {answer.total:,} rows are shown; give an offset or a limit for more")
+    if answer.total_rows_left_out:
+        remarks.append(f"rows of totals were left out: {answer.total_rows_left_out}")
+    for each in answer.unread:
+        named = "; ".join(f"row {row}: {cell!r}" for row, cell in each.cells.items())
+        remarks.append(f"cells of {each.column} that could not be read, and were left out: {each.count:,} ({named})")
+    for extreme in answer.extremes:
+        cells = ", ".join(f"{name}={cell}" for name, cell in extreme.cells.items() if cell)
+        remarks.append(f"{extreme.of} is in row {extreme.row}: {cells}")
+    return remarks
+
+
+def _sheets(parsed: ParsedDocument) -> "list[Sheet]":
+    if not (tables := whole_tables(parsed)):
+        return []
+    from knowledge_pipeline.tables.sheet import Sheet
+
+    return [Sheet(table, has_whole_header=parsed.page_kind is PageKind.SHEET) for table in tables]
+
+
+def _chosen(sheets: "list[Sheet]", number: int | None, query: TableQuery, name: str) -> "Sheet":
+    if not sheets:
+        raise NotFoundError(f"{name} has no tables")
+    if number is not None:
+        if not 1 <= number <= len(sheets):
+            raise NotFoundError(f"{name} has no table {number}; its tables are 1 to {len(sheets)}")
+        return sheets[number - 1]
+    needed = [*query.group_by, *query.columns, *(column for _, column in query.functions())]
+    fitting = [sheet for sheet in sheets if all(map(sheet.find, needed))] or sheets
+    if len(fitting) == 1:
+        return fitting[0]
+    named = "; ".join(
+        f"{each.table.number}: {each.table.caption or each.table.section or 'untitled'}"
+        f" ({', '.join(column.name[:40] for column in each.columns[:TABLES_NAMED])})"
+        for each in fitting[:TABLES_NAMED]
+    )
+    raise UsageError(f"{name} has {len(sheets)} tables, so say which `table`. {named}")
+
+
+def _described(sheet: "Sheet", page_offset: int) -> TableInfo:
+    table, is_data, columns = sheet.table, sheet.is_data, []
+    for column in sheet.columns:
+        may_be_few = column.type == "text" and len(set(column.sample)) <= 2 * FEW_VALUES
+        values = [value for value in column.texts[is_data].unique() if value] if may_be_few else []
+        are_kinds = len(values) <= min(FEW_VALUES, is_data.sum() / 2) and all(len(value) <= 40 for value in values)
+        columns.append(ColumnInfo(column.name, column.type, column.unit, tuple(values) if are_kinds else ()))
+    return TableInfo(
+        table=table.number,
+        caption=table.caption,
+        section_title=table.section,
+        page_from=table.pieces[0].page - page_offset,
+        page_to=table.pieces[-1].page - page_offset,
+        rows=int(is_data.sum()),
+        total_rows=row_ranges(sheet.is_total.nonzero()[0]),
+        columns=columns,
+    )

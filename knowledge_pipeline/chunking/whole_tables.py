@@ -1,0 +1,55 @@
+"""Finds a document's tables, each with its caption. One that runs over several pages is one table."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+
+from knowledge_pipeline.chunking.captions import find_captions
+from knowledge_pipeline.chunking.sections import Placed, sections
+from knowledge_pipeline.document import ParsedDocument
+
+
+@dataclass(frozen=True, slots=True)
+class WholeTable:
+    """`number` counts from 1. `pieces` are its blocks, which are equally wide. Its rows count on through them."""
+
+    number: int
+    caption: str
+    section: str | None
+    pieces: tuple[Placed, ...]
+
+    @property
+    def header(self) -> tuple[str, ...]:
+        return self.pieces[0].header
+
+    def rows(self) -> Iterator[tuple[str, ...]]:
+        return chain.from_iterable(piece.block.table.rows for piece in self.pieces if piece.block.table)
+
+    def lengths(self) -> list[int]:
+        """Return the number of rows in each piece."""
+        return [len(piece.block.table.rows) for piece in self.pieces if piece.block.table]
+
+
+def whole_tables(parsed: ParsedDocument) -> list[WholeTable]:
+    if not any(block.table for block in parsed.blocks()):
+        return []
+    found = list(sections(parsed))
+    captions, tables = find_captions(found), list[WholeTable]()
+    for placed in chain.from_iterable(found):
+        if not placed.block.table:
+            continue
+        caption = captions[placed.number]
+        if tables and _goes_on(tables[-1].pieces, placed, caption.continues):
+            tables[-1] = replace(tables[-1], pieces=(*tables[-1].pieces, placed))
+        else:
+            text = " ".join(" ".join(line.text for line in caption.lines).split())
+            tables.append(WholeTable(len(tables) + 1, text, placed.path[-1].title if placed.path else None, (placed,)))
+    return tables
+
+
+def _goes_on(pieces: Sequence[Placed], placed: Placed, continues: bool) -> bool:
+    """A slide has no sign that its table goes on, other than the same title and header as the slide before."""
+    last = pieces[-1]
+    titles = [[heading.title for heading in each.path] for each in (last, placed)]
+    is_next_slide = placed.page == last.page + 1 and last.path != placed.path and titles[0] == titles[1]
+    return (continues and len(placed.header) == len(last.header)) or (is_next_slide and placed.header == last.header)

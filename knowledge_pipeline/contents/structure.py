@@ -1,0 +1,129 @@
+"""Divides a document's blocks into sections, by its confirmed contents or else its headings, and finds one of them."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from knowledge_pipeline.contents.titles import NUMBERING, unnumbered_letters
+from knowledge_pipeline.document import Block, BlockKind, Contents, ParsedDocument
+from knowledge_pipeline.errors import NotFoundError, UsageError
+from knowledge_pipeline.parsing.characters import letters_of, one_line
+from knowledge_pipeline.parsing.clauses import clause_of
+
+LONGEST_TITLE = 200
+MOST_NAMED = 15
+_COUNTED = re.compile(r"(?i)^(?:chapter|section|article|clause|part|appendix|annex|schedule|§|第)|[章节条、.):]+$")
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """A section with those under it: the blocks `start:stop` of the document, on these physical pages."""
+
+    title: str
+    level: int
+    start: int
+    stop: int
+    page_from: int
+    page_to: int
+
+
+def spans_of(parsed: ParsedDocument, contents: Contents) -> list[Span]:
+    blocks, pages = list(parsed.blocks()), _pages(parsed)
+    if contents.sections:
+        spans = list(_confirmed(blocks, pages, contents, len(parsed.pages)))
+    else:
+        headings = ((n, block) for n, block in enumerate(blocks) if block.kind is BlockKind.HEADING)
+        spans = [Span(_title(block.text), block.level, n, len(blocks), pages[n], pages[-1]) for n, block in headings]
+    unended: list[int] = []
+    for position, span in enumerate(spans):
+        while unended and spans[unended[-1]].level >= span.level:
+            before = spans[ended := unended.pop()]
+            if before.start < span.start < before.stop:
+                spans[ended] = replace(before, stop=span.start, page_to=pages[span.start - 1])
+        unended.append(position)
+    return spans
+
+
+def find_span(parsed: ParsedDocument, spans: Sequence[Span], wanted: str) -> Span:
+    """Find a section by its title, its printed number, or `#` and its position. A clause needs no heading."""
+    wanted = one_line(wanted)
+    letters, number = letters_of(wanted), _bare_number(wanted)
+    if re.fullmatch(r"#\d{1,9}", wanted) and 1 <= int(wanted[1:]) <= len(spans):
+        return spans[int(wanted[1:]) - 1]
+    is_number = bool(re.fullmatch(r"#?[\d.]+", number))
+    tests: list[Callable[[str], bool]] = [
+        lambda title: title.casefold() == wanted.casefold(),
+        lambda title: not is_number and letters in (letters_of(title), unnumbered_letters(title)),
+        lambda title: letters_of(_label(title)) == letters and _bare_number(_label(title)) == number,
+        lambda title: _bare_number(_label(title)) == number,
+        lambda title: not is_number and letters in letters_of(title),
+    ]
+    for test in tests if letters else ():
+        found = [position for position, span in enumerate(spans) if test(span.title)]
+        # A web page or a slide often repeats its title as the heading just under it.
+        if found and all(spans[found[0]].start <= spans[each].start < spans[found[0]].stop for each in found[1:]):
+            return spans[found[0]]
+        if found:
+            raise UsageError(f"{len(found)} sections match {wanted!r}; choose from {_listed(spans, found)}")
+    if letters and (clause := _clause(parsed, number)):
+        return clause
+    if re.fullmatch(r"\d{1,9}", wanted) and 1 <= int(wanted) <= len(spans) and not any(_label(s.title) for s in spans):
+        return spans[int(wanted) - 1]
+    outermost = sorted(sorted(range(len(spans)), key=lambda position: spans[position].level)[:MOST_NAMED])
+    known = f"its outline has {_listed(spans, outermost)}" if spans else "the document has no headings"
+    raise NotFoundError(f"there is no section {wanted[:LONGEST_TITLE]!r}; {known}")
+
+
+def _pages(parsed: ParsedDocument) -> list[int]:
+    return [page.number for page in parsed.pages for _ in page.blocks]
+
+
+def _confirmed(blocks: Sequence[Block], pages: Sequence[int], contents: Contents, last_page: int) -> Iterator[Span]:
+    """A section begins at the block of its first page that has its title, or else with that page."""
+    reached = 0
+    for section in contents.sections:
+        first = section.page_from + contents.page_offset
+        last = min(section.page_to + contents.page_offset, last_page)
+        top, bottom, key = bisect_left(pages, first), bisect_left(pages, first + 1), unnumbered_letters(section.title)
+        on_page = range(reached if top <= reached < bottom else top, bottom)
+        titled = (
+            n for n in on_page if len(blocks[n].text) <= LONGEST_TITLE and unnumbered_letters(blocks[n].text) == key
+        )
+        reached = next(titled, on_page.start)
+        yield Span(section.title, section.level, reached, bisect_left(pages, last + 1), first, last)
+
+
+def _clause(parsed: ParsedDocument, number: str) -> Span | None:
+    """Return the paragraph that has this number, with those up to the next clause that is no part of it."""
+    blocks, pages = list(parsed.blocks()), _pages(parsed)
+    clauses = [clause_of(block.text) for block in blocks]
+    for start, own in enumerate(clauses):
+        if own and not own.may_be_item and _bare_number(own.label) == number:
+            ends = (
+                n
+                for n, clause in enumerate(clauses[start + 1 :], start + 1)
+                if blocks[n].level or (clause and not clause.may_be_item and not own.holds(clause))
+            )
+            stop = next(ends, len(blocks))
+            return Span(own.label, 1, start, stop, pages[start], pages[stop - 1])
+    return None
+
+
+def _title(text: str) -> str:
+    return one_line(re.sub("^#+ ", "", text))[:LONGEST_TITLE]
+
+
+def _label(title: str) -> str:
+    if clause := clause_of(title):
+        return clause.label
+    found = NUMBERING.match(title.casefold())
+    return found[0] if found else ""
+
+
+def _bare_number(label: str) -> str:
+    return "".join(_COUNTED.sub("", label.strip()).casefold().split())
+
+
+def _listed(spans: Sequence[Span], positions: Sequence[int]) -> str:
+    return "; ".join(f"#{position + 1} {spans[position].title}" for position in positions[:MOST_NAMED])

@@ -1,0 +1,158 @@
+import random
+
+import pytest
+
+from knowledge_pipeline.api.tables import frames_of, tables_in
+from knowledge_pipeline.chunking import chunk_document
+from knowledge_pipeline.chunking.whole_tables import whole_tables
+from knowledge_pipeline.document import Block, BlockKind, Page, PageKind, ParsedDocument, Table, TablePart
+from knowledge_pipeline.errors import UsageError
+from knowledge_pipeline.settings import ChunkSettings
+from knowledge_pipeline.tables.query import run
+from knowledge_pipeline.tables.records import TableQuery
+from knowledge_pipeline.tables.sheet import Sheet
+
+STOCK = """Item|Kind|Supplier|Stock|Price (EUR)|Made in|Due|Tax
+Gate|Valves|Acme|1.250|10,50|DE|25/03/2024|19%
+Ball|valves |Total|(300)|2,00|FR|03/04/2024|7%
+Total Care Kit|Kits|Acme|7|ask|DE|01/12/2023|19%
+Check|Valves|Acme|–|0,10|DE||7%
+Total|||957|12,60|||"""
+
+
+def block(text, **more):
+    header, *rows = (tuple(line.split("|")) for line in text.split("\n"))
+    return Block(BlockKind.TABLE, table=Table(header, tuple(rows)), **more)
+
+
+def ask(text, **query):
+    [table] = whole_tables(ParsedDocument((Page(1, (block(text),)),)))
+    return run(Sheet(table), TableQuery(**query))
+
+
+def test_groups_are_summed_without_the_total_and_cite_their_rows():
+    found = ask(STOCK, where="kind=Valves", group_by="Supplier", sum="Stock", sort="Stock")
+    assert found.rows == [
+        {"Supplier": "Total", "sum(Stock)": -300, "count": 1},
+        {"Supplier": "Acme", "sum(Stock)": 1250, "count": 2},
+    ]
+    assert found.sources == ["2", "1, 4"]
+    whole = ask(STOCK, sum=["Stock", "Price"], mean="Tax", max="Due", min="Price")
+    assert [*whole.rows[0].values()] == [957, 12.6, 0.13, 0.1, "2024-04-03", 4]
+    assert whole.totals_left_out == "5"
+    assert [(each.column, each.count, each.cells) for each in whole.unread.values()] == [("Price (EUR)", 1, {3: "ask"})]
+    assert [(each.of, each.cells["Item"]) for each in whole.extremes] == [
+        ("min(Price (EUR))", "Check"),
+        ("max(Due)", "Ball"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("condition", "rows"),
+    {
+        "Stock>=1000": "1",
+        "Stock=1250": "1",
+        "Price<2.5": "24",
+        "Price≤0,10": "4",
+        "Made in=FR": "2",
+        "Made in in FR, 'de'": "1234",
+        "Supplier not in Acme": "2",
+        "Kind!=Valves": "3",
+        "Item~CARE": "3",
+        "Due=2024": "12",
+        "Due>March 2024": "2",
+        "Due<=2024-03": "13",
+        "Due=": "4",
+        "Tax>10%": "13",
+    }.items(),
+)
+def test_a_condition_keeps_the_rows_that_it_names(condition, rows):
+    assert "".join(ask(STOCK, where=condition, sort="Kind desc").sources) == "".join(sorted(rows, key="1243".index))
+
+
+def test_rows_are_sorted_by_value_and_paged():
+    found = ask(STOCK, sort="-Stock", columns="Item", offset=1, limit=2)
+    assert (found.rows, found.total) == ([{"Item": "Total Care Kit"}, {"Item": "Ball"}], 4)
+    assert [row["Stock"] for row in ask(STOCK, group_by="Stock", sort="Stock").rows] == ["(300)", "7", "1.250", "–"]
+    assert ask(STOCK, where="Item=Total", sum="Stock").rows == [{"sum(Stock)": 957, "count": 1}]
+
+
+def test_a_filter_that_matches_nothing_says_what_there_is():
+    found = ask(STOCK, where="Kind=Valve", sum="Stock", max="Stock")
+    assert found.rows == [{"sum(Stock)": None, "max(Stock)": None, "count": 0}]
+    assert found.notes == ["no row has Kind=Valve; its values are Valves, Kits"]
+    assert ask(STOCK, where="Kind=Valve", group_by="Kind", max="Stock", sort="-count").rows == []
+
+
+@pytest.mark.parametrize(
+    ("query", "message"),
+    [
+        ({"sum": "Stok"}, "did you mean Stock"),
+        ({"sum": "Kind"}, "holds no numbers"),
+        ({"where": "__import__('os')"}, "cannot be understood"),
+        ({"where": "Stock>Price*2"}, "cannot be compared"),
+        ({"where": "Tax>10"}, "write 10%"),
+        ({"count": True, "sort": "Stock"}, "choose from count"),
+        ({"limit": 0}, "limit must be"),
+        ({"where": {"Kind": "Valves"}}, "where takes a text"),
+    ],
+)
+def test_a_question_that_cannot_be_answered_is_refused(query, message):
+    with pytest.raises(UsageError, match=message):
+        ask(STOCK, **query)
+
+
+@pytest.mark.parametrize(
+    ("rows", "total", "count"),
+    [
+        ("a|1\nb|2\nSubtotal|3\nc|4\nd|5\nSubtotal|9\nGrand total|12", 12, 4),
+        ("甲|1万\n乙|2万\n合 计|3万", 30000, 2),
+        ("North|\na|1\nb|2\nNorth total|3\nSouth|\nc|4\nSouth total|4\nTotal revenue|7", 7, 3),
+        ("Total staff|30\na|10\nb|20", 30, 2),
+        ("a|1\nb|2\n|3", 3, 2),
+        ("a|1\nb|2\n|4", 7, 3),
+        ("a|1\nb|2\nTotal Care Kit|5\nSummer hat|8", 16, 4),
+        ("a|1\nName|Amount\nb|2", 3, 2),
+    ],
+)
+def test_totals_and_headings_are_not_counted(rows, total, count):
+    assert ask(f"Name|Amount\n{rows}", sum="Amount").rows == [{"sum(Amount)": total, "count": count}]
+
+
+def test_amounts_in_different_units_are_not_added():
+    found = ask("Name|Cost\na|$5\nb|€7\nc|USD 1", sum="Cost")
+    assert [(row["unit(Cost)"], row["sum(Cost)"]) for row in found.rows] == [("USD", 6), ("EUR", 7)]
+
+
+def test_sums_of_cents_agree_with_whole_numbers():
+    shuffler = random.Random(0)
+    rows = [(shuffler.choice("abc"), shuffler.randrange(-(10**8), 10**8)) for _ in range(1_000)]
+    found = ask(
+        "\n".join(["Kind|Net", *(f"{kind}|{cents / 100:,.2f}" for kind, cents in rows)]), group_by="Kind", sum="Net"
+    )
+    expected = {name: sum(cents for kind, cents in rows if kind == name) / 100 for name in "abc"}
+    assert {row["Kind"]: row["sum(Net)"] for row in found.rows} == expected
+
+
+def test_a_table_that_runs_over_pages_is_one_and_its_chunks_say_which_part_they_are():
+    caption = Block(BlockKind.PARAGRAPH, "Table 1: Stock")
+    pages = [
+        (caption, block("Name|N\na|1\nb|2")),
+        (block("Name|N\nc|3\nTotal|6", continues=True),),
+        (block("X|Y\nd|e"),),
+    ]
+    parsed = ParsedDocument(tuple(Page(n, blocks) for n, blocks in enumerate(pages, 1)), PageKind.PAGE)
+    first, second = tables_in(parsed)
+    assert (first.caption, first.page_from, first.page_to, first.rows, first.total_rows) == (
+        "Table 1: Stock",
+        1,
+        2,
+        3,
+        "4",
+    )
+    assert ([each.type for each in first.columns], second.table) == (["text", "number"], 2)
+    assert frames_of(parsed)[0]["N"].to_dict() == {1: 1, 2: 2, 3: 3}
+    parts = [
+        part.table for chunk in chunk_document(parsed, ChunkSettings()).chunks for part in chunk.parts if part.table
+    ]
+    assert parts == [TablePart(1, 1, 2, 4), TablePart(1, 3, 4, 4), TablePart(2, 1, 1, 1)]
