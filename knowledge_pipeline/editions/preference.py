@@ -4,7 +4,7 @@ It only reorders a series within itself. No passage rises above the best of its 
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import NamedTuple
@@ -25,6 +25,7 @@ NOT_MEANT = 4.0  # the question asks for another edition, or that one has the sa
 NOT_IN_FORCE = 1.0  # no other edition is seen to have the passage, so it may well be the answer
 STEP = 0.01  # keeps passages in order that are put side by side
 SAME_PASSAGE = 0.6  # of the shorter passage's words
+LEAST_RELEVANCE = 0.2  # of a passage's, for one in force to take its place
 COMPARED = 10  # best passages of other editions, whose counterparts are looked for
 ENOUGH = 8  # candidates of an edition
 SERIES_SEARCHED, EDITIONS_SEARCHED = 2, 10  # each takes a query or two
@@ -36,18 +37,20 @@ class Passage(NamedTuple):
     name_id: int
     content: str
     digest: Hashable
+    held: float  # the share of the query
+    relevance: float
     answers: bool
     lacks: frozenset[str]
 
 
 @dataclass(frozen=True, slots=True)
 class Choice:
-    """The documents of one series, and the `wanted` ones, the latest first.
+    """The documents of one series and the `wanted` ones, the latest first. Drafts come last.
 
     They are wanted because the question `names` them, or else because they are in force. It may ask for `each`.
     """
 
-    members: frozenset[int]
+    members: tuple[int, ...]
     wanted: tuple[int, ...]
     names: bool
     each: bool
@@ -81,7 +84,7 @@ class Editions:
         Many editions can crowd the wanted one out of the candidates, and an amendment may share few words with a query.
         """
         counts, groups = Counter(found), list[Sequence[int]]()
-        likely = [choice for choice in self.choices if not choice.members.isdisjoint(leading)]
+        likely = [choice for choice in self.choices if any(name in leading for name in choice.members)]
         for choice in sorted(likely, key=lambda each: -sum(counts[name] for name in each.members))[:SERIES_SEARCHED]:
             enough = min(ENOUGH, max(counts[name] for name in choice.members))
             short = [name for name in choice.wanted[:EDITIONS_SEARCHED] if counts[name] < enough]
@@ -111,7 +114,7 @@ class Editions:
                 meant = series.meant(intent)
                 # A time of which the series has no edition says nothing for the one in force.
                 if wanted := meant or ([] if intent.periods and series.is_of_reports else series.in_force):
-                    members = frozenset(each.name_id for each in series.editions)
+                    members = tuple(each.name_id for each in series.by_standing)
                     is_named = bool(meant) and not series.editions[0].dating.time
                     yield Choice(members, tuple(each.name_id for each in wanted), is_named, intent.is_across)
 
@@ -123,24 +126,25 @@ def edition_boosts(passages: Sequence[Passage], scores: Numbers, choices: Iterab
         rows_of[passages[row].name_id].append(row)
     for choice in choices:
         wanted = sorted((row for name in choice.wanted for row in rows_of[name]), key=lambda row: -scores[row])
-        others = [row for name in choice.members - set(choice.wanted) for row in rows_of[name]]
-        others.sort(key=lambda row: -scores[row])
+        unwanted = [name for name in choice.members if name not in choice.wanted]
+        others = sorted((row for name in unwanted for row in rows_of[name]), key=lambda row: -scores[row])
+        boosts[others] = -(NOT_MEANT if choice.names and wanted else NOT_IN_FORCE) * unit
         if not wanted:
-            boosts[others] = -NOT_IN_FORCE * unit
             continue
-        if others and not choice.names and passages[others[0]].lacks < passages[wanted[0]].lacks:
-            continue  # the question names what only another edition has
         best = scores[[*wanted, *others]].max()
-        boosts[others] = -(NOT_MEANT if choice.names else NOT_IN_FORCE) * unit
         if choice.each:
             for place, row in enumerate(_first_of_each(passages, [rows_of[name] for name in choice.wanted])):
                 boosts[row] = best + STEP * unit * (len(choice.wanted) - place) - scores[row]
         elif choice.names:
             boosts[wanted] = best - scores[wanted[0]]
         else:
-            for row, counterpart in _counterparts(passages, others[:COMPARED], wanted):
-                boosts[counterpart] = max(boosts[counterpart], scores[row] - scores[counterpart])
-                boosts[row] = -NOT_MEANT * unit
+            left = others[:COMPARED]
+            for name, rows in ((None, wanted), *((name, rows_of[name]) for name in unwanted[:COMPARED])):
+                left = [row for row in left if passages[row].name_id != name]
+                for row, counterpart in _counterparts(passages, left, rows, is_in_force=name is None).items():
+                    lifted = scores[row] - scores[counterpart] - (0 if name is None else NOT_IN_FORCE * unit)
+                    boosts[counterpart], boosts[row] = max(boosts[counterpart], lifted), -NOT_MEANT * unit
+                    left.remove(row)
     return boosts
 
 
@@ -172,18 +176,25 @@ def _first_of_each(passages: Sequence[Passage], rows_by_edition: Iterable[Sequen
             break
 
 
-def _counterparts(passages: Sequence[Passage], rows: Sequence[int], wanted: Sequence[int]) -> Iterator[tuple[int, int]]:
-    """Pair each of these passages with the wanted one that says most nearly the same, if one does.
+def _counterparts(
+    passages: Sequence[Passage], rows: Sequence[int], later: Sequence[int], is_in_force: bool
+) -> dict[int, int]:
+    """Pair each of these passages with the one of a later edition that says most nearly the same, if one does.
 
-    An edition may be rewritten, so a wanted passage in new words that answers stands for those that are left.
+    The edition in force may be rewritten, so a passage of it in new words that answers stands for those that are left.
     """
     pairs = {}
-    for row in rows:
-        share, found = max((overlap(passages[row].content, passages[each].content), -each) for each in wanted)
-        pairs[row] = -found if share >= SAME_PASSAGE else None
-    size = [len(each.content) for each in passages]
-    kept = {same for row, same in pairs.items() if same is not None and 2 * size[row] >= size[same]}
-    rewritten = next((each for each in wanted if passages[each].answers and each not in kept), None)
-    for row, same in pairs.items():
-        if (counterpart := rewritten if same is None else same) is not None:
-            yield row, counterpart
+    for row in rows if later else ():
+        share, found = max((overlap(passages[row].content, passages[each].content), -each) for each in later)
+        if share >= SAME_PASSAGE:
+            pairs[row] = -found
+    kept = {same for row, same in pairs.items() if 2 * len(passages[row].content) >= len(passages[same].content)}
+    if rewritten := [each for each in later if is_in_force and passages[each].answers and each not in kept]:
+        pairs = dict.fromkeys(rows, rewritten[0]) | pairs
+    return {row: other for row, other in pairs.items() if not _has_more(passages[row], passages[other])}
+
+
+def _has_more(passage: Passage, other: Passage) -> bool:
+    """Two passages may differ in just the name or the sentence that is asked for."""
+    says_less = other.held <= passage.held / 2 and other.relevance < LEAST_RELEVANCE * passage.relevance
+    return says_less or passage.lacks < other.lacks

@@ -71,6 +71,11 @@ class Series:
         return latest(telling or self._effective or self._final or self.editions)
 
     @property
+    def by_standing(self) -> list[Edition]:
+        """The latest first, and after them those that have never been in force."""
+        return sorted(self.editions, key=lambda each: (each in self._effective, chronological(each)), reverse=True)
+
+    @property
     def is_ordered(self) -> bool:
         """Whether some edition is preferred to another. Copies of one text are no series worth listing."""
         return len(self.in_force) < len(self.editions)

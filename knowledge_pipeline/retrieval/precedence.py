@@ -23,6 +23,7 @@ Missing = Callable[[Sequence[int]], Mapping[int, tuple[str, ...]]]  # gives what
 def precedence_parts(
     found: Retrieved,
     scores: Numbers,
+    held: Numbers,
     relevance: Sequence[float],
     missing: Missing,
     priorities: Sequence[int],
@@ -43,6 +44,8 @@ def precedence_parts(
             chunk.name_id,
             chunk.content,
             chunk.digest or chunk.id,
+            held[row],
+            relevance[row],
             answers=relevance[row] >= (AMENDS if chunk.name_id in amending else ANSWERS) and not lacking.get(row),
             # An amount in a question may well be the one that is out of date.
             lacks=frozenset(word for word in lacking.get(row, ()) if not AMOUNT.match(word) or period_of(word)),

@@ -145,7 +145,7 @@ def shortlist(db: Db, indexes: Sequence[LibraryIndex], query: Query, settings: S
         relevance = relevances(candidates, features, query, bool(found.sparse)).tolist()
         lacked = partial(_missing, db, indexes, found, query=query)
         priorities, scores = [index.priority for index in indexes], np.sum(list(parts.values()), axis=0)
-        parts |= precedence_parts(found, scores, relevance, lacked, priorities, settings.is_weighted)
+        parts |= precedence_parts(found, scores, features["held"], relevance, lacked, priorities, settings.is_weighted)
         scores = np.sum(list(parts.values()), axis=0)
         order = diversified(candidates, scores, settings)
         if len(order) >= wanted or found.is_complete:

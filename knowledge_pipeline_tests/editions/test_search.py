@@ -73,6 +73,13 @@ def test_an_edition_in_force_does_not_go_before_one_that_has_the_name_asked_for(
     ]
 
 
+def test_the_last_edition_that_has_a_sentence_answers_for_it(store, quick_library):
+    for year, more in ((2021, " Tolls are refunded up to 5."), (2022, " Tolls are refunded up to 9."), (2023, "")):
+        text = van_rules(20, f"Effective 1 May {year}.").replace("photographs of it.", f"photographs of it.{more}")
+        put(store, {f"{year}.md": text})
+    assert first(quick_library, "Are tolls refunded?") == "2022.md"
+
+
 def test_a_rewritten_edition_answers_in_its_own_words(store, library):
     rewritten = (
         "Effective 1 May 2024. These rules replace the last.\n\nFor a private journey the cost is a euro a kilometre."
