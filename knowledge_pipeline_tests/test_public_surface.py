@@ -34,7 +34,7 @@ def parameters(name, function):
             # An argument that has gained a default can still be given.
             yield from {f"python {name}({place}{parameter.name}{each})" for each in (default, "")}
         if parameter.annotation == Unpack[SearchOptions]:
-            defaults = dict.fromkeys(OPTIONS, ()) | {"where": None} | SearchSettings().model_dump()
+            defaults = dict.fromkeys(OPTIONS, ()) | SearchSettings().model_dump() | {"where": None}
             yield from (f"python {name}({key}{each})" for key in OPTIONS for each in (f"={defaults[key]!r}", ""))
 
 

@@ -5,13 +5,14 @@ It only reorders a series within itself. No passage rises above the best of its 
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from knowledge_pipeline.analysis.subject import YEAR
 from knowledge_pipeline.editions.catalog import edition_of, series_of
 from knowledge_pipeline.editions.intent import intent_of
 from knowledge_pipeline.editions.likeness import overlap
@@ -77,6 +78,8 @@ class Editions:
         self.amendments = [(new.name_id, old.name_id) for new, old in named if old and new.passes and old.passes]
         self._amending = [member for member in members if member.links["amends"]]
         self.choices = [*self._choose(query, today)] if self._series else []
+        # The editions that the question names, by their time or otherwise
+        self.named = {name for choice in self.choices if choice.names for name in choice.wanted}
 
     def to_search(self, found: Sequence[int], leading: Collection[int]) -> list[Sequence[int]]:
         """Return groups of documents in which to look further, given that of each candidate and of the best ones.
@@ -92,10 +95,6 @@ class Editions:
         absent = [name for pair in self.amendments for name in pair if not counts[name]]
         return [group for group in (*groups, *([name] for name in absent[:EDITIONS_SEARCHED])) if group]
 
-    def is_named(self, name_id: int) -> bool:
-        """Tell whether the question names this edition, by its time or otherwise."""
-        return any(choice.names and name_id in choice.wanted for choice in self.choices)
-
     def standing(self, name_id: int) -> Standing:
         if (member := self._members.get(name_id)) is None:
             return Standing()
@@ -107,8 +106,9 @@ class Editions:
 
     def _choose(self, query: str, today: date) -> Iterable[Choice]:
         """An edition that the filter leaves out is none to prefer."""
-        intent = intent_of(query, today)
+        said, years = intent_of(query, today), set(map(int, YEAR.findall(query)))
         for whole in self._series.values():
+            intent = said if said.periods else replace(said, periods=whole.years_among(years))
             series = Series([each for each in whole.editions if self._members[each.name_id].passes], today)
             if len(series.editions) > 1 and series.is_ordered:
                 meant = series.meant(intent)

@@ -97,6 +97,11 @@ class Series:
         is_final = not self.in_force[0].dating.is_draft or edition.dating.is_draft
         return next((each for each in self.in_force if is_final and (is_replaced or is_later(each, edition))), None)
 
+    def years_among(self, numbers: set[int]) -> tuple[Period, ...]:
+        """Return those that are an edition's year. Only then is the number in `Acme 2021 staff` taken for a time."""
+        own = (period for each in self.editions for period in (each.dating.date, *each.dating.labels) if period)
+        return tuple(Period.of_months(year, 1, 12) for year in sorted(numbers & {each.start.year for each in own}))
+
     def meant(self, intent: Intent) -> list[Edition]:
         """Return the editions that a question asks for outright, the latest first. It may ask for none."""
         drafts = [each for each in self.editions if each.dating.is_draft]

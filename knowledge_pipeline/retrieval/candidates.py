@@ -21,7 +21,7 @@ from knowledge_pipeline.embedding.visual import max_sim
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.retrieval import bm25
 from knowledge_pipeline.retrieval.bm25 import SparseQuery
-from knowledge_pipeline.retrieval.naming import COUNTED_DOCUMENTS, Naming, crowded_terms, named_documents
+from knowledge_pipeline.retrieval.naming import COUNTED_DOCUMENTS, Naming, crowded_terms, named_documents, of_periods
 from knowledge_pipeline.retrieval.query import Query, Space
 from knowledge_pipeline.search_options import Mode
 from knowledge_pipeline.settings import SearchSettings
@@ -132,6 +132,8 @@ def retrieve(
         every.append(its_editions)
         candidates += found
         is_complete &= not has_more
+    meant = (name for each in every for name in each.named if query.periods)
+    named |= {name: of_periods(named.get(name), query.periods) for name in meant}
     documents = documents_of(db, {each.chunk.name_id for each in candidates})
     return Retrieved(candidates, sparse, named, documents, is_complete, every)
 

@@ -61,6 +61,12 @@ def named_documents(
     return dict(sorted(named.items(), key=lambda each: (-each[1].sureness * sum(each[1].fields.values()), each[0])))
 
 
+def of_periods(naming: Naming | None, periods: Collection[int]) -> Naming:
+    """Return the naming of an edition that was in force at the query's time, whether or not it mentions that time."""
+    naming, whole = naming or Naming(0.0, {}, {}), dict.fromkeys(periods, 1.0)
+    return Naming(naming.sureness, {**naming.fields, **whole}, {**naming.names, **whole})
+
+
 def crowded_terms(rows: Sequence[IdentityTerm]) -> set[int]:
     """Return the terms of which not all identities were read."""
     return {term for term, count in Counter(row.term_id for row in rows).items() if count >= COUNTED_DOCUMENTS}

@@ -219,7 +219,7 @@ def _missing(
     lacking = {}
     for row, (chunk, library, *_) in zip(rows, shown, strict=True):
         words = missing(query, chunk.content, held[chunk.name_id], corrected) if chunk.content else ()
-        is_of_the_time = words and found.editions[library].is_named(chunk.name_id)
+        is_of_the_time = chunk.name_id in found.editions[library].named
         lacking[row] = tuple(word for word in words if not (is_of_the_time and period_of(word)))
     return lacking
 

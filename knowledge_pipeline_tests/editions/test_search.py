@@ -25,7 +25,7 @@ EDITIONS = {
 
 @pytest.fixture
 def vans(store, quick_library):
-    put(store, EDITIONS | {"lunch.md": "# Lunch\n\nSoup is served at noon."})
+    put(store, EDITIONS | {"lunch 2022.md": "# Lunch\n\nSoup is served at noon, at no cost."})
     return quick_library
 
 
@@ -40,6 +40,7 @@ def statuses(library, **options):
 @pytest.mark.parametrize("mode", ["hybrid", "sparse", "dense"])
 def test_a_question_gets_the_edition_that_it_means(vans, mode):
     wanted = {"?": "new.md", " in 2022?": "old.md", " at present?": "new.md", " in the draft?": "plan.md"}
+    wanted |= {" vans 2021 rules": "old.md", " for room 2022?": "new.md"}
     wanted |= {" under the previous rules?": "old.md", " in the upcoming edition?": "next.md"}
     assert {words: first(vans, COST + words, mode=mode) for words in wanted} == wanted
     changed = vans.search("How has the cost of private trips a kilometre changed over time?", mode=mode, top_k=2)
@@ -51,7 +52,7 @@ def test_an_older_edition_answers_where_it_alone_has_the_text_and_says_so(vans):
     assert (hit.document_name, hit.date, hit.is_draft, hit.superseded_by) == ("old.md", "2021-05-01", False, "new.md")
     assert "old.md (v1, 2021-05-01, superseded by new.md)" in citation(as_json(hit))
     [hit] = vans.search(COST + " in 2022?", top_k=1)
-    assert hit.missing == ()
+    assert (hit.missing, hit.relevance > 0.5) == ((), True)
     assert {hit.document_name for hit in vans.search(COST) if hit.is_draft} == {"plan.md"}
 
 
