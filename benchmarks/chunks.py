@@ -11,8 +11,8 @@ import numpy as np
 
 from knowledge_pipeline.chunking import chunk_document
 from knowledge_pipeline.evaluation.beir import read_beir
-from knowledge_pipeline.evaluation.collection import Collection, Document, LabelledQuery
 from knowledge_pipeline.evaluation.metrics import ndcg
+from knowledge_pipeline.evaluation.questions import Document, Question, QuestionSet
 from knowledge_pipeline.settings import ChunkSettings, Limits
 
 DOCUMENTS_PER_SET = 100
@@ -25,20 +25,20 @@ class Excerpt:
     name: str
     texts: list[str]
     owners: list[str]
-    queries: list[LabelledQuery]
+    queries: list[Question]
 
     def ndcg(self, text_vectors: np.ndarray, query_vectors: np.ndarray) -> float:
         """By an exact scan, with each document ranked by its best chunk."""
         orders = np.argsort(-query_vectors @ text_vectors.T)
         rankings = (list(dict.fromkeys(self.owners[row] for row in order)) for order in orders)
-        return fmean(ndcg(ranking, query.gains) for ranking, query in zip(rankings, self.queries, strict=True))
+        return fmean(ndcg(ranking, query.documents) for ranking, query in zip(rankings, self.queries, strict=True))
 
 
 def sample_chunks(corpus: Path, count: int) -> list[str]:
     """Chunks drawn from each set in turn, so that no long one decides the mix."""
     shuffler = random.Random(0)
     by_set = [
-        [text for document in collection.documents[:DOCUMENTS_PER_SET] for text in _texts(document)]
+        [text for document in collection.corpus[:DOCUMENTS_PER_SET] for text in _texts(document)]
         for _, collection in _sets(corpus)
     ]
     shuffled = [shuffler.sample(texts, len(texts)) for texts in by_set]
@@ -48,18 +48,20 @@ def sample_chunks(corpus: Path, count: int) -> list[str]:
 def excerpts(corpus: Path, chunks: int) -> Iterator[Excerpt]:
     """Of each set, as many relevant documents as fit in so many chunks, and the queries that need no others."""
     for name, collection in _sets(corpus):
-        relevant = {document for query in collection.queries for document in query.gains}
+        relevant = {document for query in collection.questions for document in query.documents}
         texts, owners = [], []
-        for document in (document for document in collection.documents if document.id in relevant):
+        for document in (document for document in collection.corpus if document.id in relevant):
             if len(texts) + len(own := _texts(document)) <= chunks:
                 texts += own
                 owners += [document.id] * len(own)
         kept = set(owners)
         if len(kept) >= DOCUMENTS_PER_SET // 2:  # among fewer, nearly any encoder scores well
-            yield Excerpt(name, texts, owners, [query for query in collection.queries if query.gains.keys() <= kept])
+            yield Excerpt(
+                name, texts, owners, [query for query in collection.questions if query.documents.keys() <= kept]
+            )
 
 
-def _sets(corpus: Path) -> Iterator[tuple[str, Collection]]:
+def _sets(corpus: Path) -> Iterator[tuple[str, QuestionSet]]:
     folders = sorted(file.parent for file in corpus.rglob("corpus.jsonl"))
     if not folders:
         raise SystemExit(f"there is no BEIR set below {corpus}")

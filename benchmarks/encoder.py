@@ -53,7 +53,7 @@ def speed(corpus: Path, chunks: int = 320) -> Iterator[Result]:
 def quality(corpus: Path, chunks: int = 1_500) -> Iterator[Result]:
     ours, theirs = _ours(), _theirs(precision="float32")
     for excerpt in excerpts(corpus, chunks):
-        queries = [query.text for query in excerpt.queries]
+        queries = [query.query for query in excerpt.queries]
         our_score = excerpt.ndcg(ours.encode([*map(Passage, excerpt.texts)]), ours.encode_queries(queries))
         their_score = excerpt.ndcg(
             theirs.encode_document(excerpt.texts, normalize_embeddings=True),

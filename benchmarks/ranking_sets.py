@@ -12,10 +12,13 @@ from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 
+from knowledge_pipeline.evaluation.aside import corpus_aside
 from knowledge_pipeline.evaluation.beir import read_beir
-from knowledge_pipeline.evaluation.question_runs import QuestionRun
-from knowledge_pipeline.evaluation.question_scores import ANSWER_HITS, PAGES
-from knowledge_pipeline.evaluation.scratch import scratch_index
+from knowledge_pipeline.evaluation.library import fitted
+from knowledge_pipeline.evaluation.progress import Reporter
+from knowledge_pipeline.evaluation.question_file import read_questions
+from knowledge_pipeline.evaluation.scores import ANSWER_HITS, PAGES
+from knowledge_pipeline.ingest.queue.progress import unwatched
 from knowledge_pipeline.retrieval.candidates import Retrieved, index_of, retrieve
 from knowledge_pipeline.retrieval.query import Query
 from knowledge_pipeline.settings import LibrarySettings, SearchSettings
@@ -67,15 +70,15 @@ def of_library(store: Store, name: str, path: Path) -> Iterator[Labelled]:
                 targets = [_showing(each, rows, letters) for each in question["evidence"]]
                 yield ask(db, Query(question["query"], store), set(), _itself, targets, question["depth"])
             return
-        for each in QuestionRun.of(store, library, path).questions:
-            query, keep = Query(each.query, store), [each.document] * (each.scope == "document")
+        for each in fitted(store, library, read_questions(path, store.settings)).questions:
+            query, keep = Query(each.query, store), list(each.documents) * (each.scope == "document")
             if each.pages:
-                targets = [{(each.document, page)} for page in each.pages]
-                yield ask(db, query, {each.document}, pages, targets, PAGES, keep=keep)
+                targets = [{(name, page) for name in each.documents} for page in each.pages]
+                yield ask(db, query, set(each.documents), pages, targets, PAGES, keep=keep)
             else:
-                own = (row for row in rows.values() if row["document_name"] == each.document)
+                own = (row for row in rows.values() if row["document_name"] in each.documents)
                 targets = [{row["id"] for row in own if each.is_answered_by(row["content"])}]
-                yield ask(db, query, {each.document}, _itself, targets, ANSWER_HITS, keep=keep)
+                yield ask(db, query, set(each.documents), _itself, targets, ANSWER_HITS, keep=keep)
 
 
 def of_keywords(store: Store, name: str) -> Iterator[Labelled]:
@@ -96,36 +99,33 @@ def of_keywords(store: Store, name: str) -> Iterator[Labelled]:
 
 def of_folder(store: Store, folder: Path, queries_folder: Path | None) -> Iterator[Labelled]:
     """A set of a few long documents is scored by its spans, and any other by nDCG over documents."""
-    collection = read_beir(folder, queries_folder, store.settings)
-    labelled = collection.queries[:: max(len(collection.queries) // MOST_QUERIES, 1)]
-    texts, names = [each.text for each in labelled], [document.id for document in collection.documents]
-    with scratch_index(store, collection.documents, texts, LibrarySettings(), [SearchSettings()], _quiet) as index:
-        ask = partial(_labelled, index.library, names, index.db)
+    found = read_beir(folder, queries_folder, store.settings)
+    labelled = found.questions[:: max(len(found.questions) // MOST_QUERIES, 1)]
+    with corpus_aside(store, found.corpus, LibrarySettings(), True, Reporter(folder.name, unwatched)) as target:
+        held, names = documents.current(target.db, target.index.library.id), [each.id for each in found.corpus]
+        owners = {row["id"]: each.name for each in held for row in chunks.chunk_rows(target.db, each.id)}
+        ask = partial(_labelled, target.index.library.name, names, target.db)
 
         def document_of(chunk: str, citation: Citation | None) -> list[Hashable]:
-            return [index.candidates[chunk].document.id]
+            return [owners[chunk]]
 
-        for each, query in zip(labelled, index.queries, strict=True):
+        for each, query in zip(labelled, target.prepared(labelled, SearchSettings()), strict=True):
+            answering = set(each.documents)
             if len(names) < CERTAIN:
                 targets = [
                     {
                         chunk
-                        for chunk, candidate in index.candidates.items()
-                        for shown in candidate.shown
+                        for document in held
+                        for chunk, spans in target.spans_in(document.id).items()
+                        for shown in spans
                         if shown.document == span.document and shown.start < span.end and span.start < shown.end
                     }
                     for span in each.spans
                 ]
-                yield ask(query, set(each.gains), _itself, targets, PAGES)
+                yield ask(query, answering, _itself, targets, PAGES)
             else:
-                yield ask(
-                    query,
-                    set(each.gains) if len(names) < MOST_FILTERED else set(),
-                    document_of,
-                    [{name} for name in each.gains],
-                    CERTAIN,
-                    is_graded=True,
-                )
+                lacking = answering if len(names) < MOST_FILTERED else set()
+                yield ask(query, lacking, document_of, [{name} for name in each.documents], CERTAIN, is_graded=True)
 
 
 def _labelled(
@@ -165,7 +165,3 @@ def _letters(text: str) -> str:
 
 def _itself(chunk: str, *_: object) -> list[Hashable]:
     return [chunk]
-
-
-def _quiet(*progress: object) -> None:
-    pass

@@ -74,15 +74,15 @@ def real_sets(store: Store, corpus: Path, chunks: int, queries: int) -> list[Rea
     collections = [read_beir(path.parent, None, store.settings) for path in sorted(corpus.rglob("corpus.jsonl"))]
     if not collections:
         raise SystemExit(f"there is no corpus.jsonl in or below {corpus}")
-    cut = [[c for d in each.documents for c in chunk_document(d.parsed, SETTINGS).chunks] for each in collections]
+    cut = [[c for d in each.corpus for c in chunk_document(d.parsed, SETTINGS).chunks] for each in collections]
     share, draw, sets = min(1, chunks / sum(map(len, cut))), random.Random(0), []
     for collection, all_chunks in zip(collections, cut, strict=True):
         passages = [chunk.passage for chunk in draw.sample(all_chunks, max(1, round(share * len(all_chunks))))]
         encoded = encode_passages(store, SETTINGS.embedding_profile, passages, None, lambda *progress: None)
-        asked = draw.choices(collection.queries, k=max(1, queries // len(collections)))
+        asked = draw.choices(collection.questions, k=max(1, queries // len(collections)))
         terms = [list(term_counts(passage.text).items()) for passage in passages]
         sets.append(
-            RealSet(np.array(encoded.vectors), [each.text for each in passages], terms, [query.text for query in asked])
+            RealSet(np.array(encoded.vectors), [each.text for each in passages], terms, [each.query for each in asked])
         )
     return sets
 

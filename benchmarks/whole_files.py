@@ -18,14 +18,21 @@ import numpy as np
 from benchmarks import peers
 from benchmarks.harness import HERE
 from knowledge_pipeline.embedding.hardware import Hardware
-from knowledge_pipeline.evaluation.question_runs import QuestionRun
-from knowledge_pipeline.evaluation.question_scores import QuestionScore, Result, score_results
+from knowledge_pipeline.evaluation.library import each_document, fitted
+from knowledge_pipeline.evaluation.page_bm25 import page_bm25
+from knowledge_pipeline.evaluation.progress import Reporter
+from knowledge_pipeline.evaluation.question_file import read_questions
+from knowledge_pipeline.evaluation.questions import Question
+from knowledge_pipeline.evaluation.runner import stored_index
+from knowledge_pipeline.evaluation.scores import Outcome, Result, means, outcomes_of
+from knowledge_pipeline.ingest.queue.progress import unwatched
 from knowledge_pipeline.retrieval.query import Query
 from knowledge_pipeline.retrieval.search import search
 from knowledge_pipeline.settings import SearchSettings, load_settings
 from knowledge_pipeline.store import documents, libraries
-from knowledge_pipeline.store.database import open_store
+from knowledge_pipeline.store.database import Store, open_store
 from knowledge_pipeline.store.filters import Filter
+from knowledge_pipeline.store.libraries import LibraryRow
 from knowledge_pipeline.store.workspaces import Binding
 
 THRESHOLDS = (0.3, 0.4, 0.5, 0.6, 0.7)
@@ -37,11 +44,18 @@ Row = tuple[str, list[str]]
 class Asked:
     """A library's questions. The queries keep their vectors from one search to the next."""
 
-    run: QuestionRun
-    queries: Sequence[Query]
+    store: Store
+    library: LibraryRow
+    questions: Sequence[Question]
+    queries: dict[str, Query]
 
     def score(self, **settings: object) -> str:
-        return _figure(next(self.run.live([SearchSettings(**settings)], lambda *progress: None, self.queries)))
+        with stored_index(self.store, self.library.name) as target:
+            target.queries = self.queries
+            return _figure(target.ask(self.questions, SearchSettings(**settings), Reporter("", unwatched)))
+
+    def baseline(self) -> str:
+        return _figure(outcomes_of(self.questions, page_bm25(each_document(self.store, self.library), self.questions)))
 
 
 def default(sets: Sequence[Asked]) -> Iterator[Row]:
@@ -49,7 +63,7 @@ def default(sets: Sequence[Asked]) -> Iterator[Row]:
 
 
 def baseline(sets: Sequence[Asked]) -> Iterator[Row]:
-    yield "Page BM25", [_figure(each.run.baseline()) for each in sets]
+    yield "Page BM25", [each.baseline() for each in sets]
 
 
 def reranked(sets: Sequence[Asked]) -> Iterator[Row]:
@@ -72,10 +86,10 @@ def relevance(sets: Sequence[Asked]) -> Iterator[Row]:
 
 def peer(sets: Sequence[Asked]) -> Iterator[Row]:
     peers.install_llama_index()
-    yield "LlamaIndex", [_peer_score(each.run) for each in sets]
+    yield "LlamaIndex", [_peer_score(each) for each in sets]
 
 
-def _peer_score(run: QuestionRun) -> str:
+def _peer_score(run: Asked) -> str:
     with run.store.transaction() as db:
         held = documents.current(db, run.library.id)
     with tempfile.TemporaryDirectory() as folder:
@@ -87,7 +101,9 @@ def _peer_score(run: QuestionRun) -> str:
             "files": [document.name for document in held],
             "model": run.library.settings.embedding_profile.model,
             "precision": str(Hardware("cpu").place().dtype).removeprefix("torch."),
-            "questions": [[each.query, each.scope == "document" and each.document] for each in run.questions],
+            "questions": [
+                [each.query, each.scope == "document" and next(iter(each.documents))] for each in run.questions
+            ],
         }
         command = [peers.python_of(peers.LLAMA_INDEX), HERE / "peer.py"]
         said = subprocess.run(
@@ -95,26 +111,29 @@ def _peer_score(run: QuestionRun) -> str:
         )
     results = [
         [
-            Result(name, range(page, page + 1), len(text), name == question.document and question.is_answered_by(text))
+            Result(name, range(page, page + 1), len(text), name in each.documents and each.is_answered_by(text))
             for name, page, text in hits
         ]
-        for question, hits in zip(run.questions, json.loads(said.stdout.splitlines()[-1]), strict=True)
+        for each, hits in zip(run.questions, json.loads(said.stdout.splitlines()[-1]), strict=True)
     ]
-    return _figure(score_results(run.questions, results, strategy="llama-index", mode="dense"))
+    return _figure(outcomes_of(run.questions, results))
 
 
-def _best_relevances(asked: Asked) -> Iterator[list[float]]:
-    run = asked.run
-    for question, query in zip(run.questions, asked.queries, strict=True):
-        filters = (Filter(), Filter(documents=[name for name in run.page_offsets if name != question.document]))
+def _best_relevances(run: Asked) -> Iterator[list[float]]:
+    with run.store.transaction() as db:
+        names = [document.name for document in documents.current(db, run.library.id)]
+    for question in run.questions:
+        query = run.queries.setdefault(question.query, Query(question.query, run.store))
+        filters = (Filter(), Filter(documents=[name for name in names if name not in question.documents]))
         answers = (search(run.store, [Binding(run.library.name)], query, SearchSettings(), keep) for keep in filters)
         yield [max((hit.relevance for hit in answer.hits), default=0.0) for answer in answers]
 
 
-def _figure(score: QuestionScore) -> str:
-    if score.page_recall_at_5 is not None:
-        return f"{score.page_recall_at_5:.3f}"
-    return f"{round((score.answer_at_3 or 0) * score.questions)} of {score.questions}"
+def _figure(outcomes: Sequence[Outcome]) -> str:
+    scores = means(outcomes)
+    if "page_recall_at_5" in scores:
+        return f"{scores['page_recall_at_5']:.3f}"
+    return f"{round(scores['answer_at_3'] * len(outcomes))} of {len(outcomes)}"
 
 
 MEASURES: dict[str, Callable[[Sequence[Asked]], Iterator[Row]]] = {
@@ -127,8 +146,8 @@ def load(arguments: Sequence[str]) -> list[Asked]:
     for name, _, path in (argument.partition("=") for argument in arguments):
         with store.transaction() as db:
             library = libraries.get(db, name)
-        run = QuestionRun.of(store, library, Path(path))
-        sets.append(Asked(run, [Query(question.query, store) for question in run.questions]))
+        questions = fitted(store, library, read_questions(Path(path), store.settings)).questions
+        sets.append(Asked(store, library, questions, {}))
     return sets
 
 
@@ -138,7 +157,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=MEASURES, default=list(MEASURES))
     arguments = parser.parse_args()
     sets = load(arguments.sets)
-    print(f"| | {' | '.join(each.run.library.name for each in sets)} |\n|---|{'---|' * len(sets)}", flush=True)
+    print(f"| | {' | '.join(each.library.name for each in sets)} |\n|---|{'---|' * len(sets)}", flush=True)
     for measure in arguments.only:
         for label, figures in MEASURES[measure](sets):
             print(f"| {label} | {' | '.join(figures)} |", flush=True)

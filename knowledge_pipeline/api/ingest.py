@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from knowledge_pipeline.api import changes
 from knowledge_pipeline.api.documents import members_of
 from knowledge_pipeline.api.masked_names import under_real_names
 from knowledge_pipeline.api.records import IngestResult, entry_of
@@ -148,9 +149,17 @@ def restore_version(waiter: Waiter, library: str, name: str, version: int | None
 
 
 def backfill(waiter: Waiter, library: str, force: Collection[str] = (), grant: Grant = OPERATOR) -> list[IngestResult]:
-    """Bring stale documents up to date. The stages in `force` are computed again for every document, cached or not."""
+    """Bring stale documents up to date. The stages in `force` are computed again for every document, cached or not.
+
+    A caller that waits also has the library's alarms checked again, and shown in Dagster.
+    """
+    before = changes.alarms(waiter.store, library)
     results = waiter.forcing(force).results(request_refresh(waiter.store, library, waiter.holder, force))
     switch_if_ready(waiter.store, library)
+    if waiter.kinds:
+        changes.check_again(waiter.store, library, before, did_work=bool(results))
+        if before or changes.alarms(waiter.store, library):
+            changes.show_in_dagster(waiter.store)
     with waiter.store.transaction() as db:
         shown = readable(db, [each.document_id for each in results if each.document_id], grant.groups_in(library))
     return [each for each in results if each.document_id in shown]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from knowledge_pipeline.api.json_form import as_json
+from knowledge_pipeline.api.questions import mask_questions
 from knowledge_pipeline.api.tokens import OPERATOR, Grant
 from knowledge_pipeline.errors import ErrorCode, IngestError, UsageError
 from knowledge_pipeline.ingest.intake.names import UNSTORABLE
@@ -17,6 +18,7 @@ from knowledge_pipeline.ingest.versions.staleness import wanted_recipe
 from knowledge_pipeline.llm import Llm
 from knowledge_pipeline.reports.refresh import refresh_export_and_report
 from knowledge_pipeline.settings import LibrarySettings
+from knowledge_pipeline.store import changes as history
 from knowledge_pipeline.store import generations, libraries, listings, recipes
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.libraries import LibraryRow
@@ -36,6 +38,7 @@ MASK_COST = (
 class LibraryInfo:
     """`index_model` built the index that answers now; until a backfill ends it may differ from the profile's.
 
+    `last_change` is the state of the last change that could alter a search, as in `kp library history`.
     `failed_refreshes` names documents that could not be brought up to date, and keep the chunks that they have.
     """
 
@@ -46,6 +49,7 @@ class LibraryInfo:
     stale_strategy_docs: int
     queued: int
     index_model: str | None
+    last_change: str | None
     failed_refreshes: tuple[str, ...]
 
     def as_json(self) -> dict[str, Any]:
@@ -66,8 +70,11 @@ def library_infos(store: Store, grant: Grant = OPERATOR) -> list[LibraryInfo]:
 def change_settings(
     store: Store, name: str, changes: Mapping[str, object], say: Callable[[str], None] = log.warning
 ) -> None:
-    """Apply the changes. Masking also takes unmasked chunks out of the export that the data folder holds."""
-    if configure_library(store, name, changes, say).settings.pii_mask and "pii_mask" in changes:
+    """Apply the changes. Masking also covers the questions, and the export that the data folder holds."""
+    library = configure_library(store, name, changes, say)
+    if library.settings.pii_mask and "pii_mask" in changes:
+        with store.transaction() as db:
+            mask_questions(db, library.id)
         refresh_export_and_report(store, name)
 
 
@@ -87,6 +94,9 @@ def set_library(
     info = library_info(store, name, grant)
     if changes.get("chunk_strategy") == "contextual" and Llm.from_settings(store.settings) is None:
         notes.append(NO_LLM)
+    if grant.groups_in(name) is None:  # an alarm's scores cover every document
+        with store.transaction() as db:
+            notes += [each.message for each in history.alarms(db, libraries.get(db, name).id) if each.kind == "change"]
     return info, notes + consequences(info, changes)
 
 
@@ -126,5 +136,6 @@ def _info(store: Store, db: Db, library: LibraryRow, grant: Grant) -> LibraryInf
         stale_strategy_docs=counts.stale,
         queued=counts.queued,
         index_model=active.profile.model if active else None,
+        last_change=change.state if (change := history.last_gated(db, library.id)) else None,
         failed_refreshes=tuple(recipes.failed_refreshes(db, library.id, groups, FAILURES_NAMED)),
     )

@@ -20,7 +20,7 @@ from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.libraries import LibraryRow
 
 Value = TypeVar("Value")
-NAME_KEYS = ("name", "document_name", "failed_refreshes", "superseded_by", "amended_by", "amends")
+NAME_KEYS = ("name", "document_name", "documents", "failed_refreshes", "superseded_by", "amended_by", "amends")
 NAMING_TAGS = ("amends", "replaces")
 # Any other text may quote a name, and is masked. These hold text that is masked already, or that a person has set.
 KEPT_KEYS = frozenset(

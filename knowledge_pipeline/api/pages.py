@@ -10,7 +10,7 @@ from knowledge_pipeline.api.references import with_references
 from knowledge_pipeline.document import PageKind
 from knowledge_pipeline.errors import NotFoundError
 from knowledge_pipeline.ingest.stages.office_preview import preview_page_count
-from knowledge_pipeline.store import citations
+from knowledge_pipeline.store import citations, libraries
 from knowledge_pipeline.store.chunks import ChunkPlace, chunk_places
 from knowledge_pipeline.store.citations import Citation
 from knowledge_pipeline.store.database import Db, Store
@@ -120,5 +120,5 @@ def _first_page(pages_by_chunk: dict[UUID, Sequence[int]], chunk_id: UUID | None
 
 
 def _cited(db: Db, document: DocumentRow, ids: Sequence[UUID]) -> list[Citation]:
-    found = citations.by_ids(db, [document.library], ids)
+    found = citations.by_ids(db, [libraries.get(db, document.library).active_generation_id], ids)
     return with_references(db, [found[chunk] for chunk in ids])

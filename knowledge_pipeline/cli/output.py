@@ -70,6 +70,22 @@ def show_notes(records: Iterable[Any], as_json: bool) -> None:
             remark(f"{record.name}: {note}")
 
 
+def say_comparison(label: str, comparison: Mapping[str, Any], changed: Iterable[Mapping[str, Any]]) -> None:
+    """Print a verdict with its interval, and the questions whose score changed."""
+    figures = "{before:.3f} -> {after:.3f} on {questions} questions; the difference lies between {interval[0]:+.3f} and"
+    say(f"\n{label}: {comparison['verdict']} ({figures.format_map(comparison)} {comparison['interval'][1]:+.3f})")
+    for each in changed:
+        say(f"  {each['before']:.2f} -> {each['after']:.2f}  {each['number']}. {' '.join(each['query'].split())}")
+
+
+def spelt_out(changes: Mapping[str, Mapping[str, object]]) -> str:
+    """Return changes of settings as `key: from -> to`."""
+    values = {
+        key: (json.dumps(each[end], ensure_ascii=False) for end in ("from", "to")) for key, each in changes.items()
+    }
+    return "; ".join(f"{key}: {' -> '.join(both)}" for key, both in values.items())
+
+
 def report_error(error: IngestError, as_json: bool) -> None:
     if as_json:
         emit({"error": error.fault})

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from knowledge_pipeline.api import changes
 from knowledge_pipeline.api.records import IngestResult
 from knowledge_pipeline.api.waiter import Waiter, waiting
 from knowledge_pipeline.cli import options
@@ -33,6 +34,18 @@ def finish(results: Sequence[IngestResult], as_json: bool, if_none: str = "") ->
     show_notes(results, as_json)
     wanted = (result for result in results if not (result.error and result.error.code == ErrorCode.SUPERSEDED))
     if any(result.status in UNSUCCESSFUL for result in wanted):
+        raise typer.Exit(1)
+
+
+def finish_backfill(library: str, results: Sequence[IngestResult], as_json: bool, if_none: str = "") -> None:
+    """Do the same, and also exit with 1 if the library's last change is held or has made it worse."""
+    alarms = changes.alarms(options.store(), library)
+    try:
+        finish(results, as_json, "" if alarms else if_none)
+    finally:
+        for alarm in alarms:
+            remark(alarm.message)
+    if any(alarm.kind == "change" for alarm in alarms):
         raise typer.Exit(1)
 
 

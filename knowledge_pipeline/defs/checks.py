@@ -13,6 +13,7 @@ from knowledge_pipeline.ingest.versions.gaps import backfill_command, unread_mes
 from knowledge_pipeline.ingest.versions.staleness import changes, wanted_recipes
 from knowledge_pipeline.quality import CHECK_OF, CHECKS
 from knowledge_pipeline.store import activity, documents, libraries, recipes, seen, sources, tasks
+from knowledge_pipeline.store.changes import alarms
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.documents import DocumentRow
 from knowledge_pipeline.store.tasks import Report
@@ -47,6 +48,21 @@ INTAKE: Mapping[str, Callable[[Db], list[str]]] = {
     "files_accepted": _refused_files,
     "sources_current": _stopped_sources,
 }
+SCORES = "library_scores"
+# The checks on that asset, each with the kind of alarm that it shows.
+ALARMS = {
+    "changes_passed": ("change", "No change of settings is held, or has made its library's search clearly worse."),
+    "no_clear_fall": ("fall", "No library's score has clearly fallen since its last change of settings."),
+    "models_unchanged": ("drift", "Each library's model still gives the vectors that are stored."),
+}
+
+
+def alarm_specs(names: Names) -> list[dg.AssetCheckSpec]:
+    return [dg.AssetCheckSpec(check, asset=names.key(SCORES), description=text) for check, (_, text) in ALARMS.items()]
+
+
+def _faults(db: Db, check: str) -> list[str]:
+    return INTAKE[check](db) if check in INTAKE else [a.message for a in alarms(db) if a.kind == ALARMS[check][0]]
 
 
 def specs(names: Names) -> list[dg.AssetCheckSpec]:
@@ -83,10 +99,11 @@ def evaluations(
         yield from _settings_current(store, events, document)
 
 
-def intake_evaluations(store: Store, selected: Collection[dg.AssetCheckKey]) -> Iterator[dg.AssetCheckEvaluation]:
-    for check in sorted(check for check in selected if check.name in INTAKE):
+def standing_evaluations(store: Store, selected: Collection[dg.AssetCheckKey]) -> Iterator[dg.AssetCheckEvaluation]:
+    """Evaluate the selected checks that have no partition."""
+    for check in sorted(check for check in selected if check.name in INTAKE or check.name in ALARMS):
         with store.transaction() as db:
-            faults = INTAKE[check.name](db)
+            faults = _faults(db, check.name)
         more = [f"and {len(faults) - MOST_SHOWN} more"] if len(faults) > MOST_SHOWN else []
         description = "\n\n".join(faults[:MOST_SHOWN] + more) or None
         yield dg.AssetCheckEvaluation(
@@ -94,9 +111,10 @@ def intake_evaluations(store: Store, selected: Collection[dg.AssetCheckKey]) -> 
         )
 
 
-def outdated_intake(instance: dg.DagsterInstance, store: Store, names: Names) -> list[dg.AssetCheckEvaluation]:
-    """Return the present results of the intake checks that differ from what Dagster shows."""
+def outdated_standing(instance: dg.DagsterInstance, store: Store, names: Names) -> list[dg.AssetCheckEvaluation]:
+    """Return the present results of the unpartitioned checks that differ from what Dagster shows."""
     keys = [dg.AssetCheckKey(names.key("blob"), check) for check in INTAKE]
+    keys += [spec.key for spec in alarm_specs(names)]
     latest = instance.event_log_storage.get_latest_asset_check_execution_by_key(keys)
 
     def has_ended(run_id: str) -> bool:
@@ -116,7 +134,7 @@ def outdated_intake(instance: dg.DagsterInstance, store: Store, names: Names) ->
         later = [made for made in last if made.timestamp > shown.create_timestamp and made.run_id != shown.run_id]
         return any(has_ended(made.run_id) for made in later)
 
-    return list(filter(is_outdated, intake_evaluations(store, keys)))
+    return list(filter(is_outdated, standing_evaluations(store, keys)))
 
 
 def misreported(instance: dg.DagsterInstance, store: Store, names: Names, limit: int) -> list[str]:

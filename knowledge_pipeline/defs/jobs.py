@@ -58,7 +58,7 @@ def settings_job(names: Names) -> dg.JobDefinition:
     @dg.op(name=names.of("report_staleness"), required_resource_keys={names.session}, out={})
     def report_staleness(context: dg.OpExecutionContext) -> Iterator[dg.AssetCheckEvaluation]:
         store = session_of(context, names).store
-        yield from checks.outdated_intake(context.instance, store, names)
+        yield from checks.outdated_standing(context.instance, store, names)
         keys = checks.misreported(context.instance, store, names, REPORTED_PER_RUN)
         if horizon_of(context.instance, store, names):
             register(context.instance, store, names, keys)

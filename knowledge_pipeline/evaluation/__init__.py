@@ -1,1 +1,1 @@
-"""Scores chunk strategies and search modes on labelled queries, through the product's own index and search."""
+"""Scores search on questions: one type of question, one runner and one set of scores."""

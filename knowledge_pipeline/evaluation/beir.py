@@ -11,7 +11,7 @@ from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
 
 from knowledge_pipeline.document import Block, BlockKind, Page, ParsedDocument
 from knowledge_pipeline.errors import ErrorCode, IngestError, NotFoundError
-from knowledge_pipeline.evaluation.collection import Collection, Document, LabelledQuery, Span, check_size
+from knowledge_pipeline.evaluation.questions import Document, Question, QuestionSet, Span, check_size
 from knowledge_pipeline.evaluation.spans import squeezed
 from knowledge_pipeline.parsing.characters import storable
 from knowledge_pipeline.parsing.charsets import read_text
@@ -53,7 +53,7 @@ class _Excerpt(_Pair):
 Line = TypeVar("Line", bound=_Line)
 
 
-def read_beir(folder: Path, queries_folder: Path | None, limits: Limits) -> Collection:
+def read_beir(folder: Path, queries_folder: Path | None, limits: Limits) -> QuestionSet:
     """Only queries with a relevant document are kept: BEIR lists those of every split in one file."""
     labelled = queries_folder or folder
     corpus = _by_id(_find(folder, "corpus.jsonl"), limits)
@@ -79,8 +79,8 @@ def read_beir(folder: Path, queries_folder: Path | None, limits: Limits) -> Coll
     except _MisfitError as misfit:
         spans = {}
         notes.append(str(misfit))
-    queries = (LabelledQuery(texts[query].text, gains[query], tuple(spans.get(query, ()))) for query in asked)
-    return Collection(tuple(map(_document, corpus.values())), tuple(queries), "given", tuple(notes))
+    questions = [Question(query=texts[q].text, documents=gains[q], spans=tuple(spans.get(q, ()))) for q in asked]
+    return QuestionSet(questions, notes=notes, corpus=list(map(_document, corpus.values())))
 
 
 class _MisfitError(Exception):

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 
-from knowledge_pipeline.evaluation.collection import Span
+from knowledge_pipeline.evaluation.questions import Span
 
 DOCUMENTS = 10  # that count towards nDCG, recall and reciprocal rank
 HITS = 5  # that count towards span recall

@@ -8,14 +8,14 @@ import heapq
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from statistics import fmean
 
-from knowledge_pipeline.evaluation.collection import Document
-from knowledge_pipeline.evaluation.question_file import Question
-from knowledge_pipeline.evaluation.question_scores import PAGES, Result
+from knowledge_pipeline.evaluation.metrics import DOCUMENTS
+from knowledge_pipeline.evaluation.questions import Document, Question
+from knowledge_pipeline.evaluation.scores import Result
 
 K1, B = 1.2, 0.75
 
@@ -24,11 +24,11 @@ _WORD = re.compile(r"([\u3400-\u9fff]+)|[^\W_\u3400-\u9fff]+")
 
 @dataclass(frozen=True, slots=True)
 class _Page:
-    """`answers` holds the questions that the page answers, so that its text need not be kept."""
+    """`answers` numbers the questions that the page answers, so that its text need not be kept."""
 
     result: Result
     words: int
-    answers: frozenset[Question]
+    answers: frozenset[int]
 
 
 def page_bm25(documents: Iterable[Document], questions: Sequence[Question]) -> Iterator[list[Result]]:
@@ -38,26 +38,27 @@ def page_bm25(documents: Iterable[Document], questions: Sequence[Question]) -> I
     postings: dict[str, list[tuple[int, int]]] = defaultdict(list)  # a page's index, and the word's count in it
     extents: dict[str, range] = {}
     for document in documents:
-        own = [question for question in questions if question.document == document.id]
+        own = {number: each for number, each in enumerate(questions) if document.id in each.documents}
         extents[document.id] = range(len(pages), len(pages) + len(document.parsed.pages))
         for page in document.parsed.pages:
             text = "\n\n".join(block.content for block in page.blocks)
             counts = Counter(_words(text))
             for word in wanted.intersection(counts):
                 postings[word].append((len(pages), counts[word]))
-            answers = frozenset(question for question in own if question.is_answered_by(text))
+            answers = frozenset(number for number, question in own.items() if question.is_answered_by(text))
             pages.append(
                 _Page(Result(document.id, range(page.number, page.number + 1), len(text)), counts.total(), answers)
             )
 
-    for question in questions:
-        scope = extents.get(question.document, range(0)) if question.scope == "document" else range(len(pages))
+    for number, question in enumerate(questions):
+        own_pages = {index for name in question.documents for index in extents.get(name, ())}
+        scope = own_pages if question.scope == "document" else range(len(pages))
         best = _best_pages(question.query, pages, postings, scope)
-        yield [replace(page.result, has_answer=question in page.answers) for page in best]
+        yield [replace(page.result, has_answer=number in page.answers) for page in best]
 
 
 def _best_pages(
-    query: str, pages: Sequence[_Page], postings: dict[str, list[tuple[int, int]]], scope: range
+    query: str, pages: Sequence[_Page], postings: dict[str, list[tuple[int, int]]], scope: Collection[int]
 ) -> list[_Page]:
     mean_length = fmean([pages[index].words for index in scope] or [1])
     scores: dict[int, float] = defaultdict(float)
@@ -66,7 +67,7 @@ def _best_pages(
         rarity = math.log(1 + (len(scope) - len(found) + 0.5) / (len(found) + 0.5))
         for index, count in found:
             scores[index] += rarity * count * (K1 + 1) / (count + K1 * (1 - B + B * pages[index].words / mean_length))
-    return [pages[index] for index in heapq.nlargest(PAGES, sorted(scores), key=scores.__getitem__)]
+    return [pages[index] for index in heapq.nlargest(DOCUMENTS, sorted(scores), key=scores.__getitem__)]
 
 
 def _words(text: str) -> Iterator[str]:

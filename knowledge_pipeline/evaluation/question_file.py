@@ -1,17 +1,14 @@
-"""Reads a file of questions, each of which names a document and its pages or an answer: JSON, JSON lines or CSV."""
+"""Reads questions as people write them: in a file of JSON, JSON lines or CSV, or as records."""
 
 import json
 import re
-import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic import ValidationError
 
 from knowledge_pipeline.errors import ErrorCode, IngestError, NotFoundError
-from knowledge_pipeline.evaluation.collection import check_size
+from knowledge_pipeline.evaluation.questions import Question, check_size
 from knowledge_pipeline.parsing.characters import as_typed, letters_of, storable
 from knowledge_pipeline.parsing.charsets import read_text
 from knowledge_pipeline.parsing.text.delimited import read_records
@@ -21,66 +18,14 @@ IN_A_FOLDER = ("questions.jsonl", "questions.json", "questions.csv")
 # The names that a key or a column may have, as `letters_of` spells them.
 KEYS = {
     "query": ("query", "question", "问题"),
-    "document": ("document", "documentname", "file", "filename", "文档", "文件"),
+    "documents": ("document", "documents", "documentname", "file", "filename", "文档", "文件"),
     "pages": ("pages", "page", "页码"),
     "answer": ("answer", "答案"),
     "scope": ("scope",),
     "kinds": ("kinds", "kind"),
 }
 FIELDS = {name: field for field, names in KEYS.items() for name in names}
-LONGEST_RANGE = 1_000  # pages
-FORM = "a question has a query, a document, and pages or an answer"
-
-_PAGES = re.compile(r"(\d{1,6})(?:\.0+)?(?:-(\d{1,6}))?")
-
-
-def _pages(value: object) -> list[int]:
-    """Read pages as people write them: `7`, `[7, 9]`, `7; 9` or `7-9`."""
-    text = re.sub(r"\s*[-–~]\s*", "-", unicodedata.normalize("NFKC", str(value)))
-    pages: list[int] = []
-    for word in re.findall(r"[^\s,;、\[\]()'|]+", text):
-        found = _PAGES.fullmatch(word)
-        first, last = (int(found[1]), int(found[2] or found[1])) if found else (0, 0)
-        if not 0 < first <= last < first + LONGEST_RANGE:
-            raise ValueError(f"{word!r} is no page; count pages from 1, as in 7, 9 or 12-14")
-        pages += range(first, last + 1)
-    return sorted(set(pages))
-
-
-def _kinds(value: object) -> object:
-    return [kind for kind in map(str.strip, re.split("[,;，；]", value)) if kind] if isinstance(value, str) else value
-
-
-class Question(BaseModel):
-    """`pages` are physical, counted from 1. With the `scope` of `document`, only that document is searched."""
-
-    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
-
-    query: str
-    document: str
-    pages: Annotated[tuple[int, ...], BeforeValidator(_pages)] = ()
-    answer: str | None = None
-    scope: Annotated[Literal["library", "document"], BeforeValidator(lambda value: str(value).lower())] = "library"
-    kinds: Annotated[tuple[str, ...], BeforeValidator(_kinds)] = ()
-
-    @model_validator(mode="after")
-    def _has_label(self) -> Self:
-        if not (self.pages or self.answer):
-            raise ValueError("it has neither pages nor an answer")
-        return self
-
-    def is_answered_by(self, text: str) -> bool:
-        """Tell whether the text holds the answer: as typed, ignoring case and spacing, or as a regular expression."""
-        if self.answer is None:
-            return False
-        with suppress(re.error, OverflowError):
-            if re.search(self.answer, text):
-                return True
-        return _squeezed(self.answer) in _squeezed(text)
-
-
-def _squeezed(text: str) -> str:
-    return " ".join(text.casefold().split())
+FORM = "a question has a query, the documents that answer it if any do, and perhaps pages or an answer"
 
 
 def question_file(path: Path) -> Path | None:
@@ -100,7 +45,7 @@ def read_questions(path: Path, limits: Limits) -> list[Question]:
     text = read_text(path)
     is_json = path.suffix.lower() in (".json", ".jsonl", ".ndjson") or text.lstrip().startswith(("{", "["))
     records = _json_records(text, path) if is_json else _csv_records(text, path, limits)
-    questions = [_question(record, f"{path}, {place}", limits) for place, record in records]
+    questions = [question_of(record, f"{path}, {place}", limits) for place, record in records]
     if not questions:
         raise IngestError(ErrorCode.EMPTY, f"{path} holds no questions; {FORM}")
     return questions
@@ -131,7 +76,7 @@ def _csv_records(text: str, path: Path, limits: Limits) -> Iterator[tuple[str, o
     """Yield the rows under the header. Titles above it, empty rows and repeats of it are skipped."""
     header: Sequence[str] = ()
     for number, cells in enumerate(read_records(text, limits), 1):
-        if {"query", "document"} <= {FIELDS.get(letters_of(cell)) for cell in cells}:
+        if {"query", "documents"} <= {FIELDS.get(letters_of(cell)) for cell in cells}:
             header = cells
         elif header and any(cells[len(header) :]):
             reason = "it has more cells than the header; put quotes around a value that holds the separator"
@@ -142,11 +87,13 @@ def _csv_records(text: str, path: Path, limits: Limits) -> Iterator[tuple[str, o
         raise IngestError(ErrorCode.CORRUPT, f"{path} has no header with the columns query and document; {FORM}")
 
 
-def _question(record: object, place: str, limits: Limits) -> Question:
+def question_of(record: object, place: str, limits: Limits) -> Question:
     given = record.items() if isinstance(record, Mapping) else ()
-    cleaned = ((FIELDS.get(letters_of(key)), _cleaned(value)) for key, value in given)
+    values = {FIELDS.get(letters_of(key)): _cleaned(value) for key, value in given}
+    if "query" in values and "documents" not in values and None in values:  # perhaps that key is misspelt
+        raise IngestError(ErrorCode.CORRUPT, f"{place}: it has no key `document`; {FORM}")
     try:
-        question = Question.model_validate({field: value for field, value in cleaned if field and value is not None})
+        question = Question.model_validate({key: value for key, value in values.items() if key and value is not None})
     except ValidationError as error:
         fault = error.errors()[0]
         reason = ": ".join([*map(str, fault["loc"][:1]), fault["msg"].removeprefix("Value error, ")])
@@ -158,4 +105,6 @@ def _question(record: object, place: str, limits: Limits) -> Question:
 
 
 def _cleaned(value: object) -> object:
+    if isinstance(value, list):
+        return [_cleaned(each) if isinstance(each, str) else each for each in value if each != ""]
     return (storable(as_typed(value)).strip() or None) if isinstance(value, str) else value

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, groupby
 
 from knowledge_pipeline.document import Chunk
-from knowledge_pipeline.evaluation.collection import Document, Span
+from knowledge_pipeline.evaluation.questions import Document, Span
 
 
 def squeezed(text: str) -> str:

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 from knowledge_pipeline.chunking.strategies import check_strategy
 from knowledge_pipeline.embedding.visual import visual_by_default
@@ -11,12 +12,24 @@ from knowledge_pipeline.ingest.versions.generations import switch_if_ready
 from knowledge_pipeline.ingest.versions.masked_names import record_shown_names
 from knowledge_pipeline.ingest.versions.masking import start_masking
 from knowledge_pipeline.settings import LibrarySettings, Settings
-from knowledge_pipeline.store import libraries, masks
-from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store import changes as history
+from knowledge_pipeline.store import libraries, masks, paces
+from knowledge_pipeline.store.changes import ChangeRow
+from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.libraries import LibraryRow
+from knowledge_pipeline.store.remote import SECRET_IN_URL
 
 # A library's name is also a folder in the inbox and a segment of URLs.
 LIBRARY_NAME = re.compile(r"(?![.\s~])[^/\\\x00-\x1f\x7f\ud800-\udfff]{1,100}(?<!\s)")
+# These alter no search, or must hold whatever they do to it.
+UNGATED: dict[str, Any] = {
+    "purpose": True,
+    "rule_set": True,
+    "auto_export": True,
+    "pii_mask": True,
+    "embedding_profile": {"api_key_env"},
+}
+HIDDEN = "***"
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +73,10 @@ def configure_library(
             libraries.create(db, name, new_library_settings(store.settings))
         library = libraries.get(db, name, lock="alone")
         settings = library.settings.changed(changes)
-        libraries.save_settings(db, library.id, settings)
+        if name in existing:
+            save_change(db, library, settings)
+        else:
+            libraries.save_settings(db, library.id, settings)
         if settings.pii_mask and not library.settings.pii_mask:
             start_masking(db, library.id)
         if settings.pii_mask != library.settings.pii_mask:
@@ -70,3 +86,37 @@ def configure_library(
     switch_if_ready(store, name)
     with store.transaction() as db:
         return libraries.get(db, name)
+
+
+def save_change(db: Db, library: LibraryRow, settings: LibrarySettings, undoes: ChangeRow | None = None) -> None:
+    """Save the settings and add them to the history. The caller holds the library's exclusive lock.
+
+    A change that follows one which never passed the gate is compared with what that one was.
+    """
+    if settings == library.settings:
+        return
+    libraries.save_settings(db, library.id, settings)
+    alters_search = settings.model_dump(exclude=UNGATED) != library.settings.model_dump(exclude=UNGATED)
+    is_gated, baseline = alters_search and library.active_generation_id is not None, undoes.baseline if undoes else None
+    if is_gated and (last := history.last_gated(db, library.id)):
+        if last.state == "pending":
+            history.set_state(db, last, "replaced")
+        if last.state in ("pending", "held", "worse") and not undoes:
+            baseline = last.baseline
+        history.end_alarms(db, library.id, "change")
+    if is_gated:
+        paces.remember(db)
+    history.add(db, library.id, library.settings, settings, is_gated, undoes is not None, baseline or None)
+
+
+def shown_settings(settings: LibrarySettings) -> dict[str, Any]:
+    """Return the settings as they may be printed: an endpoint's URL loses its password and its query."""
+    profile = settings.embedding_profile.model_dump(exclude_none=True)
+    if "base_url" in profile:
+        profile["base_url"] = SECRET_IN_URL.sub(HIDDEN, profile["base_url"])
+    return settings.model_dump() | {"embedding_profile": profile}
+
+
+def shown_changes(before: LibrarySettings, after: LibrarySettings) -> dict[str, dict[str, Any]]:
+    old, new = shown_settings(before), shown_settings(after)
+    return {key: {"from": old[key], "to": new[key]} for key, value in after if getattr(before, key) != value}

@@ -26,7 +26,7 @@ def refresh_export_and_report(store: Store, library: str) -> None:
         if has_export:
             export_library(store, library)
         if has_report:
-            write_report(store, library)
+            write_report(store, library, is_rewrite=True)
     except IngestError as error:
         _remove(store, library, folder)
         if not isinstance(error, NotFoundError):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from knowledge_pipeline.reports.folder_lock import locked_folder
 from knowledge_pipeline.reports.paths import library_folder
+from knowledge_pipeline.store import changes
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.files import write_whole
 
@@ -22,8 +23,13 @@ class WrittenReport:
     csv: Path
 
 
-def write_report(store: Store, library: str, where: Path | None = None, is_whole: bool = False) -> WrittenReport:
-    """Write both files. `where` is a folder, by default the library's, or the path of either file."""
+def write_report(
+    store: Store, library: str, where: Path | None = None, is_whole: bool = False, is_rewrite: bool = False
+) -> WrittenReport:
+    """Write both files. `where` is a folder, by default the library's, or the path of either file.
+
+    The next report says what changed since this one, unless this only rewrites an earlier one.
+    """
     from knowledge_pipeline.reports.page import render_page
     from knowledge_pipeline.reports.spreadsheet import render_csv
     from knowledge_pipeline.reports.tables import build_report
@@ -33,6 +39,10 @@ def write_report(store: Store, library: str, where: Path | None = None, is_whole
         report = build_report(store, library, is_whole)
         write_whole(html, render_page(report, store.settings.service_url).encode())
         write_whole(csv, render_csv(report))
+    if not is_rewrite:
+        with store.transaction() as db:
+            figures = report.totals | report.standing.scores.scores
+            changes.save_reported(db, report.standing.library_id, report.made_at, figures)
     return WrittenReport(report, html, csv)
 
 

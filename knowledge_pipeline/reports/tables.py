@@ -12,10 +12,12 @@ import pandas as pd
 from knowledge_pipeline.document import SCANNED
 from knowledge_pipeline.ingest.versions.gaps import search_gaps
 from knowledge_pipeline.ingest.versions.staleness import wanted_recipe
+from knowledge_pipeline.parsing.characters import UNSPACED
 from knowledge_pipeline.parsing.formats import find_format
 from knowledge_pipeline.quality.checks import LONGEST_CHUNK, SHORTEST_CHUNK
 from knowledge_pipeline.quality.pii import MASKS
 from knowledge_pipeline.reports.editions import edition_tables
+from knowledge_pipeline.reports.news import Standing, standing_of
 from knowledge_pipeline.settings import LibrarySettings, Settings
 from knowledge_pipeline.store import activity, generations, libraries, listings, recipes, report_counts
 from knowledge_pipeline.store.database import Db, Store
@@ -67,6 +69,7 @@ class LibraryReport:
     chunk_lengths: pd.DataFrame
     length_statistics: dict[str, int]
     gaps: list[str]
+    standing: Standing
     whole: dict[str, int]  # the library's own totals, if the tables cover only a part of it
 
     @property
@@ -104,11 +107,13 @@ def build_report(store: Store, name: str, is_whole: bool = False) -> LibraryRepo
         )
         duplicates = _duplicates(identical, shared)
         lengths = pd.DataFrame(
-            report_counts.chunk_lengths(db, library, scope), columns=["length", "chunks"], dtype="int64"
+            report_counts.chunk_lengths(db, library, scope, UNSPACED, LONGEST_CHUNK),
+            columns=["length", "is_too_long", "chunks"],
+            dtype="int64",
         )
         whole = None if scope is None else listings.counts(db, library.id, None, wanted)
         index = generations.get(db, library.active_generation_id)
-        gaps = search_gaps(db, name)
+        gaps, standing = search_gaps(db, name), standing_of(db, library)
         series, drafts = edition_tables(db, library.id)
     exploded = names["findings"].explode().dropna()
     findings = pd.DataFrame(exploded.tolist(), exploded.index, ["check", "severity", "message"], dtype="str")
@@ -129,6 +134,7 @@ def build_report(store: Store, name: str, is_whole: bool = False) -> LibraryRepo
         chunk_lengths=_histogram(lengths),
         length_statistics=_statistics(lengths),
         gaps=gaps,
+        standing=standing,
         whole={"documents": whole.documents, "stale": whole.stale, "chunks": index.row_count if index else 0}
         if whole
         else {},
@@ -213,7 +219,9 @@ def _pii(documents: pd.DataFrame) -> pd.DataFrame:
 def _histogram(lengths: pd.DataFrame) -> pd.DataFrame:
     bins = pd.IntervalIndex.from_breaks(LENGTH_EDGES, closed="left")
     labels = [f"{low:,.0f}–{high - 1:,.0f}" if high < inf else f"over {low - 1:,.0f}" for low, high in bins.to_tuples()]
-    counts = lengths["chunks"].groupby(pd.cut(lengths["length"], bins), observed=False).sum()
+    # The check for a long chunk counts each character once, so only what it finds is in the last bin.
+    length = lengths["length"].where(lengths["is_too_long"] > 0, lengths["length"].clip(upper=LONGEST_CHUNK))
+    counts = lengths["chunks"].groupby(pd.cut(length, bins), observed=False).sum()
     return pd.DataFrame({"characters": labels, "chunks": counts.to_numpy()})
 
 

@@ -58,8 +58,9 @@ class LibraryIndex:
     priority: int = 0
 
     def space(self, generation: Generation) -> Space:
-        """A new query prompt applies at once, since no stored vector depends on it."""
+        """A new variable for the key applies at once. A new query prompt is the generation's once it has passed."""
         profile = self.library.settings.embedding_profile
+        profile = profile.model_copy(update={"query_prompt": generation.profile.query_prompt})
         return profile if profile_key(profile) == generation.profile_key else generation.profile, generation.late
 
 

@@ -227,8 +227,8 @@ def _missing(
 def _cited(db: Db, indexes: Sequence[LibraryIndex], best: Sequence[Candidate], context: int) -> list[Hit]:
     """Return the candidates as hits that are not yet scored."""
     cited = {each.chunk.id: each.citation for each in best if each.citation}
-    names = [index.library.name for index in indexes]
-    cited |= citations.by_ids(db, names, [each.chunk.id for each in best if not each.citation])
+    generation_ids = [index.generation.id for index in indexes if index.generation]
+    cited |= citations.by_ids(db, generation_ids, [each.chunk.id for each in best if not each.citation])
     passages = [citation for citation in cited.values() if citation.content]
     copies = [
         (index.library.name, citations.copies(db, index.generation, index.filter, passages, COPIES_NAMED))

@@ -26,6 +26,7 @@ from knowledge_pipeline.server.routes import (
     health,
     libraries,
     pages,
+    questions,
     reports,
     search,
     uploads,
@@ -33,7 +34,7 @@ from knowledge_pipeline.server.routes import (
 )
 from knowledge_pipeline.server.throttling import RateLimit
 
-ROUTES = (libraries, uploads, documents, pages, search, workspaces, contents, reports, agents, dify, health)
+ROUTES = (libraries, uploads, documents, pages, search, workspaces, contents, questions, reports, agents, dify, health)
 STATIC = Path(__file__).with_name("static")
 SWEEP_SECONDS = 600
 ANALYSES_AT_ONCE = 8

@@ -19,6 +19,7 @@ from knowledge_pipeline.store.documents import DocumentRow, NewVersion, Summary
 from knowledge_pipeline.store.generations import Generation
 from knowledge_pipeline.store.index import Entry
 from knowledge_pipeline.store.labels import Labels
+from knowledge_pipeline.store.rows import column
 
 
 @contextmanager
@@ -26,6 +27,12 @@ def scratch(store: Store) -> Iterator[Db]:
     """A transaction that is always rolled back. Nobody else sees what it writes, and a kill leaves nothing."""
     with store.transaction() as db, db.transaction(force_rollback=True):
         yield db
+
+
+def hold_documents(db: Db, library_id: int) -> list[int]:
+    """Return a library's current documents. None can be purged until the transaction ends."""
+    query = "SELECT id FROM kp.documents WHERE library_id = %s AND is_current ORDER BY id FOR KEY SHARE"
+    return column(db.execute(query, [library_id]))
 
 
 def create_library(db: Db, name: str, settings: LibrarySettings, key: str, dimension: int) -> Generation:

@@ -84,9 +84,12 @@ class Neighbour:
     content: str
 
 
-def by_ids(db: Db, libraries: Sequence[str], ids: Sequence[UUID]) -> dict[UUID, Citation]:
-    chunks = "SELECT *, chunk_id::text FROM current_chunks WHERE library = ANY(%s) AND chunk_id = ANY(%b::uuid[])"
-    found = all_of(Citation, db.execute(chunks, [list(libraries), list(ids)], prepare=False))
+def by_ids(db: Db, generation_ids: Sequence[int | None], ids: Sequence[UUID]) -> dict[UUID, Citation]:
+    chunks = """
+        SELECT *, chunk_id::text FROM kp.cited_chunks
+        WHERE generation_id = ANY(%s::bigint[]) AND chunk_id = ANY(%b::uuid[])
+    """
+    found = all_of(Citation, db.execute(chunks, [list(generation_ids), list(ids)], prepare=False))
     if len(found) < len(ids):
         pages = sql.SQL("SELECT id AS chunk_id, document_id, page FROM kp.visual_pages WHERE id = ANY(%s)")
         found += all_of(Citation, db.execute(SCAN_PAGE.format(scan=SCAN_CHUNK_TYPE, pages=pages), [list(ids)]))

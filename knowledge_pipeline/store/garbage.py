@@ -6,6 +6,7 @@ from datetime import timedelta
 from psycopg import sql
 
 from knowledge_pipeline.store import generations
+from knowledge_pipeline.store.changes import KEPT_FOR
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.rows import column
 
@@ -16,6 +17,16 @@ UNFINISHED = sql.SQL(
     WHERE d.retired_at IS NULL AND t.state <> 'done' AND t.kind <> 'preview'
     """
 )
+# The same, and the documents whose earlier outputs a rollback may need. Only `kp gc` spares those.
+SPARED = UNFINISHED + sql.SQL(
+    """
+    UNION ALL SELECT blob_sha, name_id FROM kp.documents WHERE is_current AND library_id IN (
+        SELECT library_id FROM kp.changes
+        WHERE is_gated AND (state = 'pending' OR ended_at > now() - {})
+        UNION SELECT library_id FROM kp.alarms WHERE kind = 'change'
+    )
+    """
+).format(KEPT_FOR)
 
 
 def expired_versions(db: Db, kept_for: timedelta) -> list[int]:
@@ -79,7 +90,8 @@ def free_artefacts(db: Db, shas: Collection[str] | None = None) -> int:
         """
     )
     chosen = sql.SQL("true") if shas is None else sql.SQL("a.blob_sha = ANY({})").format(list(shas))
-    queries = (query.format(chosen=chosen, unfinished=UNFINISHED) for query in (stale_outputs, unpublished_pages))
+    spared = SPARED if shas is None else UNFINISHED
+    queries = (query.format(chosen=chosen, unfinished=spared) for query in (stale_outputs, unpublished_pages))
     return sum(db.execute(query).rowcount for query in queries)
 
 
@@ -113,7 +125,8 @@ def free_vectors(db: Db, orphans_only: bool = False) -> int:
           AND NOT EXISTS (SELECT FROM ({unfinished}) u WHERE u.name_id = v.name_id) {unused}
         """
     )
-    return db.execute(query.format(unfinished=UNFINISHED, unused=sql.Composed(unused)), [orphans_only]).rowcount
+    spared = UNFINISHED if orphans_only else SPARED
+    return db.execute(query.format(unfinished=spared, unused=sql.Composed(unused)), [orphans_only]).rowcount
 
 
 def free_vectors_of(db: Db, name_id: int, but: Collection[bytes]) -> None:

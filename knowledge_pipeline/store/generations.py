@@ -155,3 +155,7 @@ def _drop_unless_read(db: Db, table: sql.Identifier) -> bool:
     except LockNotAvailable:
         return False
     return True
+
+
+def save_profile(db: Db, generation_id: int | None, profile: EmbeddingProfile) -> None:
+    db.execute("UPDATE kp.generations SET profile = %s WHERE id = %s", [jsonb(profile), generation_id])

@@ -25,11 +25,12 @@ def names(db: Db, library: LibraryRow, scope: Scope, wanted: Recipe) -> list[Dic
     A followed file that was refused shows in its document's row, or has a row of its own.
     """
     query = """
-        WITH refused AS NOT MATERIALIZED (
-            SELECT * FROM kp.seen_files WHERE library_id = %(library)s AND error IS NOT NULL
+        WITH refused AS (
+            SELECT DISTINCT ON (name) name, error FROM kp.seen_files
+            WHERE library_id = %(library)s AND error IS NOT NULL ORDER BY name, uri
         )
         SELECT d.id AS document_id, d.name, d.version, c.version AS searchable_version, d.size AS bytes,
-            CASE WHEN refusal IS NULL THEN d.status ELSE 'rejected' END AS status,
+            CASE WHEN r.error IS NULL THEN d.status ELSE 'rejected' END AS status,
             fault ->> 'code' AS cause, fault ->> 'message' AS error,
             (c.summary -> 'pages')::integer AS pages,
             jsonb_array_length(c.summary -> 'scan_pages') AS scan_pages,
@@ -42,10 +43,10 @@ def names(db: Db, library: LibraryRow, scope: Scope, wanted: Recipe) -> list[Dic
                 SELECT key FROM jsonb_each(c.recipe) WHERE value IS DISTINCT FROM %(wanted)s -> key ORDER BY key
             ) AS changed
         FROM kp.document_states d
-        LEFT JOIN kp.document_states c ON c.name_id = d.name_id AND c.is_current,
-        LATERAL (SELECT (SELECT error FROM refused WHERE name = d.name AND uri = d.source LIMIT 1)) r(refusal),
+        LEFT JOIN kp.document_states c ON c.name_id = d.name_id AND c.is_current
+        LEFT JOIN refused r ON r.name = d.name,
         LATERAL (
-            SELECT coalesce(refusal, CASE WHEN 'failed' IN (d.status, d.text_state, d.visual_state) THEN d.error END)
+            SELECT coalesce(r.error, CASE WHEN 'failed' IN (d.status, d.text_state, d.visual_state) THEN d.error END)
         ) f(fault)
         WHERE d.library_id = %(library)s AND d.is_newest AND (%(all)s OR d.name_id = ANY(%(names)s))
         UNION ALL
@@ -53,20 +54,22 @@ def names(db: Db, library: LibraryRow, scope: Scope, wanted: Recipe) -> list[Dic
             NULL, NULL, NULL, NULL, NULL, '[]', '{}', '{}'
         FROM refused f WHERE NOT EXISTS (
             SELECT FROM kp.document_states
-            WHERE library_id = %(library)s AND name = f.name AND source = f.uri AND is_newest
+            WHERE library_id = %(library)s AND name = f.name AND is_newest
         )
     """
     return _rows(db, query, library, scope, wanted=jsonb(wanted))
 
 
-def chunk_lengths(db: Db, library: LibraryRow, scope: Scope) -> list[DictRow]:
-    """Count the `chunks` of each `length`, shortest first."""
+def chunk_lengths(db: Db, library: LibraryRow, scope: Scope, wide: str, longest: int) -> list[DictRow]:
+    """Count the `chunks` of each `length`, shortest first. A character in the ranges `wide` counts as two."""
     query = """
-        SELECT char_length(content) AS length, count(*) AS chunks
+        SELECT char_length(content) + CASE WHEN octet_length(content) = char_length(content) THEN 0
+            ELSE char_length(regexp_replace(content, %(narrow)s, '', 'g')) END AS length,
+            char_length(content) > %(longest)s AS is_too_long, count(*) AS chunks
         FROM kp.chunks WHERE generation_id = %(generation)s AND (%(all)s OR name_id = ANY(%(names)s))
-        GROUP BY 1 ORDER BY 1
+        GROUP BY 1, 2 ORDER BY 1
     """
-    return _rows(db, query, library, scope)
+    return _rows(db, query, library, scope, narrow=f"[^{wide}]+", longest=longest)
 
 
 def identical_files(db: Db, library: LibraryRow, scope: Scope) -> list[DictRow]:

@@ -44,3 +44,16 @@ def vectors(db: Db, generation: Generation, name_id: int) -> dict[UUID, tuple[by
     query = sql.SQL("SELECT chunk_id, passage, embedding FROM {} WHERE name_id = %s").format(generation.table)
     rows = with_vectors(db).execute(query, [name_id], binary=True)
     return {row["chunk_id"]: (row["passage"], row["embedding"].to_numpy().astype(np.float32)) for row in rows}
+
+
+def sample(db: Db, generation: Generation, count: int) -> list[tuple[str, bytes, Vector]]:
+    """Return the text as it was encoded, its key and its vector, for some chunks. Their ids are as good as random."""
+    query = sql.SQL(
+        """
+        SELECT concat_ws(E'\\n', nullif(c.preamble, ''), c.content) AS text, s.passage, s.embedding
+        FROM (SELECT * FROM {} ORDER BY chunk_id LIMIT %s) s
+        JOIN kp.chunks c ON c.id = s.chunk_id AND c.generation_id = %s
+        """
+    )
+    rows = with_vectors(db).execute(query.format(generation.table), [count, generation.id], binary=True)
+    return [(row["text"], row["passage"], row["embedding"].to_numpy().astype(np.float32)) for row in rows]

@@ -2,7 +2,7 @@ import pytest
 
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.evaluation.beir import read_beir
-from knowledge_pipeline.evaluation.collection import LabelledQuery, Span
+from knowledge_pipeline.evaluation.questions import Question, Span
 from knowledge_pipeline.settings import Limits
 from knowledge_pipeline_tests.evaluation.folders import beir, jsonl
 from knowledge_pipeline_tests.installation import write
@@ -39,12 +39,12 @@ def read(folder, files, queries_folder=None, **limits):
 )
 def test_folders_as_people_have_them_give_the_same_collection(tmp_path, files):
     collection = read(tmp_path, files)
-    assert collection.queries == (LabelledQuery("年假几天", {"1": 2}),)
-    assert [[(block.level, block.text) for block in document.parsed.blocks()] for document in collection.documents] == [
+    assert collection.questions == [Question(query="年假几天", documents={"1": 2})]
+    assert [[(block.level, block.text) for block in document.parsed.blocks()] for document in collection.corpus] == [
         [(1, "假期"), (0, "年假\u2028十五天。"), (0, "病假另计。")],
         [(0, "Pumps.")],
     ]
-    assert collection.notes == ()
+    assert collection.notes == []
 
 
 @pytest.mark.parametrize(
@@ -73,12 +73,12 @@ def test_labels_that_lead_nowhere_are_counted(tmp_path):
 
 def test_a_span_is_counted_from_the_title_on_without_whitespace(tmp_path):
     span = {"query-id": "7", "corpus-id": "1", "start": 10, "end": 14, "text": "病假另计"}
-    assert read(tmp_path, {"spans.jsonl": jsonl(span)}).queries[0].spans == (Span("1", 8, 12),)
+    assert read(tmp_path, {"spans.jsonl": jsonl(span)}).questions[0].spans == (Span("1", 8, 12),)
 
 
 def test_queries_from_a_translation_bring_their_labels_but_not_their_spans(tmp_path):
     english = beir(tmp_path / "en", {"a": "Leave is fifteen days."}, {"How long is leave?": ("a", "fifteen")})
     chinese = beir(tmp_path / "zh", {"a": "年假是十五天。"}, {"年假几天": ("a", "十五")})
     collection = read_beir(english, chinese, Limits())
-    assert collection.queries == (LabelledQuery("年假几天", {"a": 1}),)
+    assert collection.questions == [Question(query="年假几天", documents={"a": 1})]
     assert "no span recall" in collection.notes[0]

@@ -5,7 +5,7 @@ import subprocess
 import dagster as dg
 import pytest
 
-from knowledge_pipeline.api.admin.evaluation import Plan, evaluate
+from knowledge_pipeline.api.admin.evaluation import Evaluation, evaluate
 from knowledge_pipeline.defs import build_defs
 from knowledge_pipeline.defs.assets import evaluation
 from knowledge_pipeline.defs.names import Names
@@ -82,13 +82,13 @@ def test_a_document_scores_as_its_best_chunk_however_many_others_come_first(stor
     crowd = "\n\n".join(f"valve valve n{n} " * 30 for n in range(150))
     same = "One valve among a great many other things."
     folder = beir(tmp_path / "deep", {"crowd": crowd, "a": same, "b": same}, {"valve": ("a",), "valves": ("b",)})
-    [score] = evaluate(store, Plan(path=folder, library="default", modes=["sparse"], strategies=[strategy]))
-    assert score.mrr == pytest.approx((1 / 2 + 1 / 3) / 2)
+    [score] = evaluate(store, Evaluation(path=folder, library="default", modes=["sparse"], strategies=[strategy]))
+    assert score["mrr"] == pytest.approx((1 / 2 + 1 / 3) / 2)
 
 
 def test_vectors_are_reused_and_libraries_stay_as_they_were_even_midway(store, folder, embedding_server):
     put(store, {"leave.txt": CORPUS["leave"]})
-    before, plan = state(store), Plan(path=folder, library="default")
+    before, plan = state(store), Evaluation(path=folder, library="default")
     scores = evaluate(store, plan)
     first = next(scores)
     assert state(store) == before
@@ -131,7 +131,7 @@ def test_a_kill_leaves_nothing_behind(store, folder, tmp_path):
 )
 def test_a_wrong_request_is_refused_before_any_work(store, folder, embedding_server, plan, error, message):
     with pytest.raises(error, match=message):
-        next(evaluate(store, Plan(**{"path": folder, "library": "default"} | plan)))
+        next(evaluate(store, Evaluation(**{"path": folder, "library": "default"} | plan)))
     assert not embedding_server.texts
 
 

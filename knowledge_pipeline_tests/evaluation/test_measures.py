@@ -5,7 +5,7 @@ import pytest
 from knowledge_pipeline.chunking import chunk_document
 from knowledge_pipeline.document import Block, BlockKind, Page, ParsedDocument, Table
 from knowledge_pipeline.evaluation import metrics
-from knowledge_pipeline.evaluation.collection import Document, Span
+from knowledge_pipeline.evaluation.questions import Document, Span
 from knowledge_pipeline.evaluation.spans import shown_spans, squeezed
 from knowledge_pipeline.settings import ChunkSettings
 

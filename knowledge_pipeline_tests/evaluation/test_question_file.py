@@ -40,8 +40,8 @@ def read(tmp_path, name, content):
 )
 def test_each_form_gives_the_same_questions(tmp_path, name, content):
     assert read(tmp_path, name, content) == [
-        Question(query="How much, and when?", document="dues.pdf", pages=(3, 4, 7), scope="document", kinds=("a",)),
-        Question(query="年假有几天", document="假期.docx", answer="15"),
+        Question(query="How much, and when?", documents="dues.pdf", pages=(3, 4, 7), scope="document", kinds=("a",)),
+        Question(query="年假有几天", documents="假期.docx", answer="15"),
     ]
 
 
@@ -50,8 +50,12 @@ def test_each_form_gives_the_same_questions(tmp_path, name, content):
     [
         ("a.jsonl", "", "holds no questions"),
         ("a.jsonl", LINES + '\n{"query": "Why', "line 3: this is not JSON"),
-        ("a.jsonl", LINES + '\n\n{"query": "Why?", "pages": 1}', "line 4: document: Field required"),
-        ("a.json", '[{"query": "Why?", "document": "a.pdf"}]', "question 1: it has neither pages nor an answer"),
+        (
+            "a.jsonl",
+            LINES + '\n\n{"query": "Why?", "pages": 1}',
+            "line 4: it has pages, .* but no document",
+        ),
+        ("a.json", '[{"query": "Why?", "doc": "a.pdf"}]', "question 1: it has no key `document`"),
         ("a.json", "[" * 100_000, "line 1: this is no question"),
         ("a.csv", CSV.replace("3-4", "4-Mar"), "row 2: pages: '4-Mar' is no page"),
         ("a.csv", CSV.replace("3-4", "0"), "row 2: pages: '0' is no page; count pages from 1"),
@@ -72,4 +76,4 @@ def test_a_fault_names_the_file_the_place_and_the_cause(tmp_path, name, content,
     [("$5 (net)", True), ("c++  DUES", True), (r"due\w+ are \$\d", True), ("(", True), ("$6", False)],
 )
 def test_an_answer_is_plain_text_or_a_regular_expression(answer, holds):
-    assert Question(query="q", document="d", answer=answer).is_answered_by("C++\ndues are $5 (net).") is holds
+    assert Question(query="q", documents="d", answer=answer).is_answered_by("C++\ndues are $5 (net).") is holds

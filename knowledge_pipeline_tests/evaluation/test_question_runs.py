@@ -10,9 +10,8 @@ from knowledge_pipeline.defs.assets import evaluation
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.document import PageKind
 from knowledge_pipeline.errors import NotFoundError, UsageError
-from knowledge_pipeline.evaluation.collection import Document
 from knowledge_pipeline.evaluation.page_bm25 import page_bm25
-from knowledge_pipeline.evaluation.question_file import Question
+from knowledge_pipeline.evaluation.questions import Document, Question
 from knowledge_pipeline_tests.chunking.documents import paged
 from knowledge_pipeline_tests.installation import pdf_of, prose, put, write
 from knowledge_pipeline_tests.retrieval.commands import lines, run
@@ -69,7 +68,7 @@ def test_pages_are_physical_whatever_the_table_of_contents_says(quick_library, t
 def test_labels_that_no_search_can_meet_are_named(store, file, tmp_path):
     absent, beyond = QUESTIONS[0] | {"document": "old.pdf"}, QUESTIONS[0] | {"pages": [9]}
     assert lines("eval", saved(tmp_path, [absent, beyond]))[0]["notes"] == [
-        "old.pdf is not searchable in this library, so its questions count as missed",
+        "old.pdf is not searchable in this library, so its questions are not counted",
         "question 2 names page 9, but its document ends at page 3",
     ]
     with pytest.raises(NotFoundError, match="default has none of the documents"):
@@ -97,5 +96,5 @@ def test_the_asset_takes_the_same_file_and_logs_none_of_its_text(file):
 def test_the_baseline_prefers_rare_words_and_short_pages_and_reads_chinese():
     pages = ["the the the quay", "the tide", "the tide and much else besides", "the 年假天数"]
     document = Document("a", paged(PageKind.PAGE, *([text] for text in pages)))
-    questions = [Question(query=query, document="a", pages=(1,)) for query in ("The tide?", "年假多少")]
+    questions = [Question(query=query, documents="a", pages=(1,)) for query in ("The tide?", "年假多少")]
     assert [[hit.pages[0] for hit in hits] for hits in page_bm25([document], questions)] == [[2, 3, 1, 4], [4]]

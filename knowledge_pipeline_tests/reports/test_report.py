@@ -17,6 +17,7 @@ from knowledge_pipeline.reports.spreadsheet import render_csv
 from knowledge_pipeline.reports.tables import build_report, records
 from knowledge_pipeline.store import seen
 from knowledge_pipeline_tests.installation import kp, offer, prose, put, rows, work_off, write
+from knowledge_pipeline_tests.server.service import needs_chromium
 
 MARKUP = '<img src=x onerror="alert(1)">.md'
 
@@ -163,3 +164,32 @@ def test_the_colours_of_tags_have_a_contrast_of_at_least_four_and_a_half(scheme)
     for tone in ("good", "warn", "bad", "plain", "refused", "soft"):
         darker, lighter = sorted((luminance(tone), luminance("card")))
         assert lighter / darker >= 4.5, tone
+
+
+def test_an_uploaded_name_whose_file_in_the_inbox_is_refused_is_counted_once(store, quick_library):
+    put(store, {"a.md": "Alpha."})
+    refuse(store, "a.md")
+    assert [(row["name"], row["status"]) for row in records(build_report(store, "default").documents)] == [
+        ("a.md", "rejected")
+    ]
+
+
+def test_the_histogram_counts_chinese_as_the_check_does(store, quick_library):
+    put(
+        store,
+        {"whole.md": "正式员工入职满一年以后，每年可以享有十五天的带薪年假，病假另计。", "scrap.md": "年假十五天。"},
+    )
+    report = build_report(store, "default")
+    assert {"finding": "chunk_too_short", "severity": "error", "documents": 1} in records(report.findings)
+    assert report.chunk_lengths["chunks"].tolist()[:2] == [1, 1]
+
+
+@needs_chromium
+def test_the_page_links_duplicates_and_fits_a_phone(store, quick_library, page):
+    put(store, {f"{'long_name' * 9}{n}.md": "Call 13812345678." for n in range(2)} | {"broken.docx": b"PK\x03\x04"})
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.set_content(render_page(build_report(store, "default"), "http://127.0.0.1:8000"))
+    assert page.locator("#duplicates a").count() == 2
+    assert "kp retry -l default" in page.locator("#needs").inner_text()
+    wide = "[...document.querySelectorAll('html, section')].filter(e => e.scrollWidth > e.clientWidth).map(e => e.id)"
+    assert page.evaluate(wide) == []

@@ -5,6 +5,7 @@ The whole file is checked before anything is written. Whatever it leaves out sta
 
 import logging
 from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -12,26 +13,28 @@ from typing import Any
 
 import yaml
 
+from knowledge_pipeline.api import questions
 from knowledge_pipeline.api.admin.config_file import Bindings, ConfigFile, SourceSettings, located, read_config
 from knowledge_pipeline.api.filters import conditions_of
+from knowledge_pipeline.api.json_form import as_json
 from knowledge_pipeline.api.libraries import check_storable, set_library
 from knowledge_pipeline.api.sources import follow
 from knowledge_pipeline.api.workspaces import configure_workspace
 from knowledge_pipeline.chunking.strategies import check_strategy
 from knowledge_pipeline.errors import NoStoreError, UsageError, near_name, spelling_hint
+from knowledge_pipeline.evaluation.library import with_names
 from knowledge_pipeline.ingest.intake.sources.source import check_options, source_url
-from knowledge_pipeline.ingest.libraries import check_library_name, new_library_settings
+from knowledge_pipeline.ingest.libraries import HIDDEN, check_library_name, new_library_settings, shown_settings
 from knowledge_pipeline.ingest.versions.staleness import wanted_recipe
 from knowledge_pipeline.retrieval.search import check_top_k
 from knowledge_pipeline.settings import LibrarySettings, SearchSettings
-from knowledge_pipeline.store import libraries, recipes, sources, workspaces
+from knowledge_pipeline.store import documents, libraries, recipes, sources, workspaces
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.libraries import LibraryRow
 from knowledge_pipeline.store.remote import SECRET_IN_URL
 from knowledge_pipeline.store.sources import SourceOptions
 from knowledge_pipeline.store.workspaces import Workspace
 
-HIDDEN = "***"
 Values = dict[str, Any]
 
 log = logging.getLogger(__name__)
@@ -66,14 +69,14 @@ Step = tuple[Change, Callable[[], object]]  # a change, and the call that makes 
 
 
 def dump_config(store: Store) -> str:
-    """Return every library, rule set, workspace and source as YAML. It holds no token, key or password."""
+    """Return every library, rule set, workspace, source and question as YAML. It holds no token, key or password."""
     stored = _read_store(store)
-    shown = {name: _library_values(row.settings) for name, row in stored.libraries.items()}
+    shown = {name: shown_settings(row.settings) for name, row in stored.libraries.items()}
     rule_sets: dict[str, list[str]] = {}
     for name, values in shown.items():
         if rule_set := values.pop("rule_set"):
             rule_sets.setdefault(rule_set, []).append(name)
-    sections = {
+    sections: Values = {
         "libraries": shown,
         "rule_sets": dict(sorted(rule_sets.items())),
         "workspaces": {
@@ -85,6 +88,8 @@ def dump_config(store: Store) -> str:
             for (library, url), options in sorted(stored.sources.items())
         ],
     }
+    if asked := {name: found for name in stored.libraries if (found := _question_values(store, name))}:
+        sections["questions"] = asked
     return yaml.safe_dump(sections, allow_unicode=True, sort_keys=False, width=1_000)
 
 
@@ -102,10 +107,27 @@ def apply_config(store: Store, path: Path, dry_run: bool = False) -> list[Change
             *_library_steps(store, stored, _with_rule_sets(file, known)),
             *_workspace_steps(store, stored, file, known),
             *_source_steps(store, stored, file, known, path.parent),
+            *_question_steps(store, stored, file, known),
         ]
     for _, make in () if dry_run else steps:
         make()
     return [change for change, _ in steps]
+
+
+def library_changes(store: Store, path: Path, only: str | None = None) -> dict[str, Values]:
+    """Return the settings that a file would change in each library that it names and that exists, or in one."""
+    apply_config(store, path, dry_run=True)  # checks the whole file
+    file, stored = read_config(path), _read_store(store)
+    if only:
+        _check_known(only, list(stored.libraries))
+    wanted = _with_rule_sets(file, [*stored.libraries, *file.libraries])
+    chosen = [name for name in ([only] if only else wanted) if name in stored.libraries]
+    return {name: _differing(stored.libraries[name].settings, wanted.get(name, {})) for name in chosen}
+
+
+def _differing(old: LibrarySettings, values: Values) -> Values:
+    new = _with_stored_secret(old.changed(values), old)
+    return {key: value for key, value in new.model_dump().items() if getattr(old, key) != getattr(new, key)}
 
 
 def _read_store(store: Store) -> Stored:
@@ -137,12 +159,12 @@ def _library_steps(store: Store, stored: Stored, wanted: Mapping[str, Values]) -
             check_library_name(name)
             row = stored.libraries.get(name)
             old = row.settings if row else new_library_settings(store.settings)
-            new = _with_stored_secret(old.changed(values), old)
-            changed = {key: value for key, value in new.model_dump().items() if getattr(old, key) != getattr(new, key)}
+            changed = _differing(old, values)
+            new = old.changed(changed)
             check_strategy(changed)
             check_storable(changed)
         if changed or not row:
-            change = _change("library", name, stored.libraries, _library_values(old), _library_values(new))
+            change = _change("library", name, stored.libraries, shown_settings(old), shown_settings(new))
             change = replace(change, stale=_newly_stale(store, row, new)) if row else change
             yield change, partial(_set_library, store, name, changed)
 
@@ -193,6 +215,39 @@ def _source_steps(store: Store, stored: Stored, file: ConfigFile, known: list[st
         yield replace(change, library=library), partial(_follow, store, library, url, options)
 
 
+def _question_steps(store: Store, stored: Stored, file: ConfigFile, known: list[str]) -> Iterator[Step]:
+    """A question waits in the file until its documents are searchable, as in a store that the file has just set up."""
+    for name, records in file.questions.items():
+        with located(f"questions of {name}"):
+            _check_known(name, known)
+            row = stored.libraries.get(name)
+            with store.snapshot() if row else nullcontext() as db:
+                names = {each.name for each in documents.current(db, row.id)} if db and row else set()
+            given = list(with_names(questions.questions_in(store, records), names))
+        kept = list(map(_compact, _question_values(store, name))) if row else []
+        new = [
+            q for q in given if _compact(questions.stored_form(q, row) | {"documents": sorted(q.documents)}) not in kept
+        ]
+        ready = [each for each in new if each.documents.keys() <= names]
+        if waiting := len(new) - len(ready):
+            log.warning("%d questions of %s wait for their documents; apply the file again after those.", waiting, name)
+        if ready:
+            changes = {"added or replaced": {"from": 0, "to": len(ready)}}
+            change = Change(kind="questions", name=name, action="change", changes=changes)
+            yield change, partial(questions.add_questions, store, name, ready)
+
+
+def _question_values(store: Store, library: str) -> list[Values]:
+    return [_compact(as_json(each)) for each in questions.list_questions(store, library)]
+
+
+def _compact(question: Values) -> Values:
+    """Leave out what a file need not say."""
+    labels = {key: question[key] for key in ("pages", "answer", "kinds") if question.get(key)}
+    scope = {"scope": "document"} if question.get("scope") == "document" else {}
+    return {"query": question["query"], "documents": sorted(question["documents"]), **labels, **scope}
+
+
 def _change(kind: str, name: str, existing: Collection[str], old: Values, new: Values) -> Change:
     changes = {key: {"from": old.get(key), "to": value} for key, value in new.items() if old.get(key) != value}
     if name in existing:
@@ -230,14 +285,6 @@ def _newly_stale(store: Store, library: LibraryRow, settings: LibrarySettings) -
 
 def _source_settings(options: SourceOptions) -> SourceSettings:
     return SourceSettings.model_construct(**asdict(options))
-
-
-def _library_values(settings: LibrarySettings) -> Values:
-    """Return the settings as they may be printed: an endpoint's URL loses its password and its query."""
-    profile = settings.embedding_profile.model_dump(exclude_none=True)
-    if "base_url" in profile:
-        profile["base_url"] = SECRET_IN_URL.sub(HIDDEN, profile["base_url"])
-    return settings.model_dump() | {"embedding_profile": profile}
 
 
 def _with_stored_secret(new: LibrarySettings, old: LibrarySettings) -> LibrarySettings:

@@ -28,6 +28,7 @@ class ConfigFile(Choices):
     rule_sets: Entries[Items[str]] = Field(default={})
     workspaces: Entries[Entries[Any]] = Field(default={})
     sources: Items[dict[str, Any]] = ()
+    questions: Entries[Items[dict[str, Any]]] = Field(default={})
 
 
 class Bindings(Choices):

@@ -149,11 +149,12 @@ def backfill(
         list[str] | None,
         typer.Option(metavar="STAGE", help="Compute this stage again for every document, in spite of its cache."),
     ] = None,
+    accept: Annotated[bool, typer.Option("--accept", help="Accept the change even if its score has fallen.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Bring a library's stale documents up to date, and wait."""
-    from knowledge_pipeline.api import ingest
-    from knowledge_pipeline.cli.progress import finish, watched
+    """Bring a library's stale documents up to date, and wait. Exit with 1 if its score has clearly fallen."""
+    from knowledge_pipeline.api import changes, ingest
+    from knowledge_pipeline.cli.progress import finish_backfill, watched
 
     nothing = f"Every document of {library} is up to date."
     if dry_run:
@@ -162,7 +163,10 @@ def backfill(
         return
     with watched() as waiter:
         results = ingest.backfill(waiter, library, force or ())
-    finish(results, as_json, nothing)
+    if accept and changes.accept(store(), library):
+        changes.show_in_dagster(store())
+        remark(f"Accepted: {library} answers under its present settings.")
+    finish_backfill(library, results, as_json, nothing)
 
 
 @app.command(epilog="Example: kp retry report.pdf -l handbook")

@@ -6,13 +6,14 @@ from typing import Annotated, Any
 import typer
 
 from knowledge_pipeline.cli.options import Json, pairs, store
-from knowledge_pipeline.cli.output import emit, remark, say, show
+from knowledge_pipeline.cli.output import emit, remark, say, say_comparison, show
 
 app = typer.Typer()
 MEASURES = (
-    *("page_recall_at_5", "answer_at_3", "document_at_1", "characters_at_3"),
-    *("ndcg_at_10", "recall_at_10", "mrr", "span_recall_at_5", "characters_at_5", "chunks"),
+    *("score", "page_recall_at_5", "answer_at_3", "span_recall_at_5", "unanswered", "document_at_1"),
+    *("ndcg_at_10", "recall_at_10", "mrr", "characters_at_3", "characters_at_5", "chunks"),
 )
+MOST_LISTED = 100  # questions; `--json` has them all
 
 
 @app.command("eval", epilog="Example: kp eval questions.jsonl -l handbook")
@@ -41,14 +42,20 @@ def eval_strategies(
     changes: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Such as chunk_size=300. May repeat.")
     ] = None,
-    questions: Annotated[int, typer.Option(help="How many an LLM writes, if there is no PATH.")] = 100,
+    questions: Annotated[
+        int | None, typer.Option(help="How many an LLM writes, in place of the library's own. 100 if it has none.")
+    ] = None,
+    at_least: Annotated[
+        list[str] | None, typer.Option(metavar="[MEASURE=]NUMBER", help="Exit with 1 if a score is lower. May repeat.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Score a library on a file of questions, or compare chunk strategies and search modes."""
-    from knowledge_pipeline.api.admin.evaluation import Plan, evaluate, score_json
+    """Score a library on its questions or a file of them, or compare chunk strategies and search modes."""
+    from knowledge_pipeline.api.admin.evaluation import Evaluation, evaluate, floors_of, shortfalls
     from knowledge_pipeline.cli.progress import progress_display
 
-    plan = Plan(
+    floors = floors_of(at_least or ())
+    asked = Evaluation(
         path=path,
         queries_folder=queries,
         library=library,
@@ -60,7 +67,7 @@ def eval_strategies(
     )
     rows = []
     with progress_display() as on_progress:
-        for row in map(score_json, evaluate(store(), plan, on_progress)):
+        for row in evaluate(store(), asked, on_progress):
             rows.append(row)
             if as_json:
                 emit(row)
@@ -68,20 +75,23 @@ def eval_strategies(
         columns = ("strategy", "mode", *(["fusion"] if fusions else []), *(key for key in MEASURES if key in rows[0]))
         show(rows, columns, as_json=False)
         _say_misses(rows[0])
-    counted = (
-        "{questions} questions." if "misses" in rows[0] else "{queries} queries ({labels}) on {documents} documents."
-    )
-    remark(counted.format_map(rows[0]))
+        for row in (row for row in rows if "comparison" in row):
+            say_comparison(f"{row['strategy']}, {row['mode']}", row["comparison"], row["changed"][:MOST_LISTED])
+    remark("{questions} questions ({labels}) on {documents} documents.".format_map(rows[0]))
     for note in dict.fromkeys(note for row in rows for note in row["notes"]):
         remark(f"Note: {note}.")
+    if failures := shortfalls(rows, floors):
+        remark("\n".join(failures))
+        raise typer.Exit(1)
 
 
 def _say_misses(row: dict[str, Any]) -> None:
-    if row.get("misses"):
+    if row["misses"]:
         say(f"\nMissed by {row['strategy']}, {row['mode']} ({len(row['misses'])} of {row['questions']}):")
-    for miss in row.get("misses", ()):
+    for miss in row["misses"][:MOST_LISTED]:
         pages = [f"p. {', '.join(map(str, miss['pages']))}"] if miss["pages"] else []
+        wanted = " ".join([miss["document"] or "nothing", *pages]) + (f": {miss['answer']}" if miss["answer"] else "")
         found = "; ".join("{document} p. {page}".format_map(place) for place in miss["found"])
-        say(f"{miss['number']}. {' '.join(miss['query'].split())}")
-        say(f"   wanted: {' '.join([miss['document'], *pages])}" + (f": {miss['answer']}" if miss["answer"] else ""))
-        say(f"   found:  {found or 'nothing'}")
+        say(
+            f"{miss['number']}. {' '.join(miss['query'].split())}\n   wanted: {wanted}\n   found:  {found or 'nothing'}"
+        )

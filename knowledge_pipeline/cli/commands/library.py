@@ -4,8 +4,17 @@ from typing import Annotated
 
 import typer
 
-from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, Changes, Json, empty_without_store, group, pairs, store
-from knowledge_pipeline.cli.output import agrees, remark, show, show_one
+from knowledge_pipeline.cli.options import (
+    DEFAULT_LIBRARY,
+    Changes,
+    Json,
+    LibraryName,
+    empty_without_store,
+    group,
+    pairs,
+    store,
+)
+from knowledge_pipeline.cli.output import agrees, remark, show, show_one, spelt_out
 from knowledge_pipeline.errors import ErrorCode, IngestError
 
 app = group("library", "List, show, set and delete libraries.", "kp library list")
@@ -38,6 +47,26 @@ def set_library(name: str, changes: Changes = None, as_json: Json = False) -> No
     show_one(info.as_json() | ({"notes": notes} if as_json else {}), as_json)
     for note in notes:
         remark(note)
+
+
+@app.command(epilog="Example: kp library history handbook")
+def history(
+    name: Annotated[str | None, typer.Argument()] = None, library: LibraryName = DEFAULT_LIBRARY, as_json: Json = False
+) -> None:
+    """List each change of settings with its time, its state and its scores before and after."""
+    from knowledge_pipeline.api import changes
+
+    found = changes.history(store(), name or library)
+    rows = [
+        {
+            "time": f"{each.time.astimezone():%Y-%m-%d %H:%M}",
+            "state": ", ".join([each.state, *["a rollback"] * each.is_rollback, *["undone"] * each.is_undone]),
+            "changes": spelt_out(each.changes) or "an upgrade",
+            "scores": [f"{leg} {score.before:.3f} -> {score.after:.3f}" for leg, score in each.scores.items()],
+        }
+        for each in found
+    ]
+    show(found if as_json else rows, ("time", "state", "changes", "scores"), as_json, "No setting has been changed.")
 
 
 @app.command("delete", epilog="Example: kp library delete drafts --yes")

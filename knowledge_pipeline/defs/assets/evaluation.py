@@ -1,6 +1,5 @@
 """The asset that scores chunk strategies side by side, and its job."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -12,19 +11,20 @@ from knowledge_pipeline.defs.runtime.session import session_of
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.ingest.queue.progress import Progress
 
-PLOTTED = ("ndcg_at_10", "page_recall_at_5", "answer_at_3")
+PLOTTED = ("score", "ndcg_at_10", "page_recall_at_5", "answer_at_3")
+# `contextual` asks the LLM once for every chunk, so it is never run unasked.
+USUAL_STRATEGIES = ("recursive", "fixed", "semantic", "parent_child", "late")
 
 
 class EvaluationConfig(dg.Config):
     library: str | None = Field(None, description="Its settings apply; with no folder, its documents too")
     questions_file: str | None = Field(None, description="Questions about the library, as `kp eval` takes them")
-    folder: str | None = Field(None, description="A labelled set in BEIR's layout. With neither, an LLM asks")
+    folder: str | None = Field(None, description="A labelled set in BEIR's layout. Else the library's questions")
     queries_folder: str | None = Field(None, description="Another folder to take queries and labels from")
-    # `contextual` asks the LLM once for every chunk, so it is never run unasked.
-    strategies: list[str] = Field(["recursive", "fixed", "semantic", "parent_child", "late"])
+    strategies: list[str] = Field([], description="By default all but contextual; on probes, only the library's")
     modes: list[str] = Field(["hybrid", "dense", "sparse"])
     changes: dict[str, str] = Field({}, description="Settings to try, such as chunk_size")
-    questions: int = 100
+    questions: int | None = Field(None, description="How many an LLM writes, in place of the library's own")
 
 
 def definitions(names: Names) -> dg.Definitions:
@@ -37,7 +37,7 @@ def definitions(names: Names) -> dg.Definitions:
     )
     def strategy_evaluation(context: dg.AssetExecutionContext, config: EvaluationConfig) -> dg.MaterializeResult[None]:
         """How well each chunk strategy retrieves in each search mode. No library is changed."""
-        from knowledge_pipeline.evaluation.plan import NoLabelsError, Plan, evaluate
+        from knowledge_pipeline.evaluation.request import Evaluation, NoLabelsError, evaluate
 
         def log(progress: Progress) -> None:
             context.log.debug("%s: %s %s/%s", progress.name, progress.step, progress.done, progress.total)
@@ -45,21 +45,22 @@ def definitions(names: Names) -> dg.Definitions:
         if config.questions_file and config.folder:
             raise dg.Failure("give questions_file or folder, not both")
         path = config.questions_file or config.folder
-        plan = Plan(
+        asked = Evaluation(
             path=Path(path) if path else None,
             queries_folder=Path(config.queries_folder) if config.queries_folder else None,
             library=config.library,
+            usual_strategies=USUAL_STRATEGIES,
             **config.model_dump(include={"strategies", "modes", "changes", "questions"}),
         )
         try:
-            scores = list(evaluate(session_of(context, names).store, plan, log))
+            scores = list(evaluate(session_of(context, names).store, asked, log))
         except NoLabelsError as error:  # the usual case when everything is materialized at once, and no fault
             context.log.warning(error.message)
             return dg.MaterializeResult(metadata={"queries": 0, "notes": error.message})
         except IngestError as error:
             raise dg.Failure(error.message) from None
 
-        return dg.MaterializeResult(metadata=_metadata([asdict(score) for score in scores]))
+        return dg.MaterializeResult(metadata=_metadata(scores))
 
     job = dg.define_asset_job(selection=[strategy_evaluation], **names.job("evaluate_strategies"))
     return dg.Definitions(assets=[strategy_evaluation], jobs=[job])
@@ -67,14 +68,17 @@ def definitions(names: Names) -> dg.Definitions:
 
 def _metadata(scores: list[dict[str, Any]]) -> dict[str, Any]:
     """List missed questions by number only, since a question or its answer may quote a document."""
-    rows = [{key: value for key, value in score.items() if key not in ("notes", "by_kind")} for score in scores]
-    for row in rows:
-        if "misses" in row:
-            row["misses"] = " ".join(str(miss["number"]) for miss in row["misses"])
+    keys = dict.fromkeys(key for score in scores for key, value in score.items() if not isinstance(value, list | dict))
+    rows = [
+        {key: score.get(key) for key in keys}
+        | {"verdict": score.get("comparison", {}).get("verdict", "")}
+        | {key: " ".join(str(each["number"]) for each in score.get(key, ())) for key in ("misses", "changed")}
+        for score in scores
+    ]
     return {
         "scores": dg.MetadataValue.table([dg.TableRecord(row) for row in rows], _schema(rows[0])),
-        "queries": rows[0].get("queries") or rows[0]["questions"],
-        "labels": rows[0].get("labels", "given"),
+        "queries": rows[0]["queries"],
+        "labels": rows[0]["labels"],
         "notes": "; ".join(dict.fromkeys(note for score in scores for note in score["notes"])),
         # As numbers of their own, which the UI plots over time.
         **{

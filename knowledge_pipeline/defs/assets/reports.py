@@ -40,7 +40,7 @@ def definitions(names: Names) -> dg.Definitions:
     def library_report(context: dg.AssetExecutionContext, config: WhichLibraries) -> dg.MaterializeResult[Any]:
         """Documents by status and format, failures, staleness, duplicates, personal data and chunk lengths."""
         store = session_of(context, names).store
-        written = _for_each(store, config.library, write_report)
+        written = for_each_library(store, config.library, write_report)
         rows = [{"library": each.report.library, **each.report.totals, "html": str(each.html)} for each in written]
         return dg.MaterializeResult(
             metadata=_links(store, written) | _overview(rows, config.library) | _report_tables(written)
@@ -49,7 +49,7 @@ def definitions(names: Names) -> dg.Definitions:
     @dg.asset(key=names.key("library_export"), required_resource_keys={names.session}, deps=index, group_name=group)
     def library_export(context: dg.AssetExecutionContext, config: WhichLibraries) -> dg.MaterializeResult[Any]:
         """The originals, a manifest and the chunks of each library, in the data folder's `libraries/`."""
-        exports = _for_each(session_of(context, names).store, config.library, export_library)
+        exports = for_each_library(session_of(context, names).store, config.library, export_library)
         for error in [error for export in exports for error in export.errors][:MOST_ROWS]:
             context.log.warning("%s", error.message)
         return dg.MaterializeResult(metadata=_overview(list(map(_export_row, exports)), config.library))
@@ -72,7 +72,7 @@ def export_job(names: Names) -> Any:
     return dg.define_asset_job(selection=[names.key("library_export")], **names.job("export_libraries"))
 
 
-def _for_each(store: Store, only: str | None, write: Callable[[Store, str], Written]) -> list[Written]:
+def for_each_library(store: Store, only: str | None, write: Callable[[Store, str], Written]) -> list[Written]:
     """Write each library. If one cannot be written, write the others and then fail the run."""
     with store.transaction() as db:
         chosen = [only] if only else [library.name for library in libraries.every(db)]

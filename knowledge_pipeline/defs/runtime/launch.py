@@ -11,6 +11,7 @@ from sqlalchemy.exc import DBAPIError
 
 from knowledge_pipeline.defs import default_resources
 from knowledge_pipeline.defs.assets import documents as assets
+from knowledge_pipeline.defs.jobs import settings_job
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.partitions import cover, range_tags, register
 from knowledge_pipeline.defs.runtime import followers, pruning
@@ -60,6 +61,18 @@ def run_documents(
             order = register(instance, store, names, costs)
             for keys in cover(order, costs, run_kind.range_size, can_pass_over):
                 _execute(job, instance, store, config, range_tags(keys))
+    except (DBAPIError, DagsterPostgresException) as error:
+        raise storage_fault(error) from error
+
+
+def report_checks(store: Store) -> None:
+    """Run the job `check_settings`, as the sensor of `kp up` would."""
+    names = Names.under(store.settings.key_prefix)
+    resources = default_resources(names) | {names.session: session_resource(names, store)}
+    job = dg.Definitions(jobs=[settings_job(names)], resources=resources).resolve_job_def(settings_job(names).name)
+    try:
+        with open_instance(store.settings) as instance:
+            _execute(job, instance, store, QUIET, {})
     except (DBAPIError, DagsterPostgresException) as error:
         raise storage_fault(error) from error
 

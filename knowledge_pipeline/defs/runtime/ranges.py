@@ -46,7 +46,7 @@ def run_range(context: dg.AssetExecutionContext, session: Session, kind: TaskKin
     if unselected := [stage for stage in force if stage not in selected]:
         raise dg.Failure(f"`force` names {unselected[0]}, which this run does not select.", allow_retries=False)
     if not context.retry_number:
-        yield from checks.intake_evaluations(session.store, context.selected_asset_check_keys)
+        yield from checks.standing_evaluations(session.store, context.selected_asset_check_keys)
     holder, is_retry = token_of(context.run.run_id), context.retry_number > 0
     try:
         with prefetching(session.store, keys if "pages" in selected and "pages" not in force else ()) as prefetched:

@@ -37,11 +37,18 @@ def definitions(names: Names) -> dg.Definitions:
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
     def failure_webhook(context: dg.SensorEvaluationContext) -> Outcome:
-        """Post each failed run to KP_WEBHOOK_URL, if that is set. A notice waits until its receiver is back."""
+        """Post each failed run and alarm to KP_WEBHOOK_URL, if that is set. A notice waits for its receiver."""
         store = session_of(context, names).store
         url = store.settings.webhook_url
         idle = "There is no failure to post." if url else "KP_WEBHOOK_URL is not set."
-        return until_news(context, store, lambda: _look(context, url, names), INTERVAL_SECONDS, idle)
+
+        def look() -> Outcome | None:
+            from knowledge_pipeline.rollout.alarms import tell_webhook
+
+            told = tell_webhook(store)
+            return _look(context, url, names) or (dg.SkipReason(told) if told else None)
+
+        return until_news(context, store, look, INTERVAL_SECONDS, idle)
 
     return dg.Definitions(sensors=[failure_webhook])
 

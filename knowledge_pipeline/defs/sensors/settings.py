@@ -38,7 +38,7 @@ def _look(context: dg.SensorEvaluationContext, store: Store, names: Names) -> Ou
     if backoff.pause:
         return dg.SkipReason(backoff.pause)
     request = dg.RunRequest(job_name=job, tags=backoff.tags, run_config=WITHOUT_DEBUG)
-    if checks.misreported(instance, store, names, 1) or checks.outdated_intake(instance, store, names):
+    if checks.misreported(instance, store, names, 1) or checks.outdated_standing(instance, store, names):
         return request
     # Only a run that ends early leaves checks unevaluated, and looking for them reads every partition.
     ended_early = dg.RunsFilter(statuses=[dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.CANCELED])

@@ -43,6 +43,9 @@ class Attempt:
     def store(self) -> Store:
         return self.run.store
 
+    def record_saved(self, db: Db, encoded: int) -> None:
+        tasks.record_saved(db, self.task, encoded)
+
     def advance(self, db: Db, step: str, done: int = 0, total: int = 0) -> None:
         """Show progress. It raises if the attempt has been overtaken, which undoes the rest of the transaction."""
         tasks.advance(db, self.task, step, done, total)

@@ -20,6 +20,10 @@ class Cached(Generic[Record]):
     digest: str
     is_new: bool
 
+    @staticmethod
+    def new(value: Record) -> "Cached[Record]":
+        return Cached(value, _digest(to_json(value)), True)
+
 
 @dataclass(frozen=True, slots=True)
 class Cache:

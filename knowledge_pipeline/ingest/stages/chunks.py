@@ -17,7 +17,6 @@ from knowledge_pipeline.ingest.versions.contents import contents_for
 from knowledge_pipeline.ingest.versions.masking import masked_contents
 from knowledge_pipeline.llm import Llm
 from knowledge_pipeline.quality import mask_document
-from knowledge_pipeline.store import tasks
 from knowledge_pipeline.store.artefacts import key_of
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.vectors import Vector
@@ -62,7 +61,7 @@ def _cut(work: Work) -> Chunking:
     store, settings = work.store, work.settings
 
     def on_batch(db: Db, size: int, done: int, total: int) -> None:
-        tasks.record_saved(db, work.attempt.task, 0)
+        work.attempt.record_saved(db, 0)
         work.attempt.advance(db, "chunks", done, total)
 
     def encode_sentences(texts: Sequence[str]) -> Vector:
@@ -73,6 +72,9 @@ def _cut(work: Work) -> Chunking:
 
     encoder = encoder_of(store, settings.embedding_profile)
     contexts = StoredContexts(work.cache, work.is_forced(chunks))
-    tools = ChunkTools(encoder, encode_sentences, Llm.from_settings(store.settings), contexts)
-    parsed = work.value(pages)
+    return cut_pages(work, ChunkTools(encoder, encode_sentences, Llm.from_settings(store.settings), contexts))
+
+
+def cut_pages(work: Work, tools: ChunkTools) -> Chunking:
+    parsed, settings = work.value(pages), work.settings
     return chunk_document(mask_document(parsed) if settings.pii_mask else parsed, settings, tools)

@@ -4,7 +4,6 @@ from knowledge_pipeline.ingest.stages.chunks import chunks
 from knowledge_pipeline.ingest.stages.encoding import Encoded, encode_passages, encoder_of
 from knowledge_pipeline.ingest.stages.stage import Output
 from knowledge_pipeline.ingest.stages.work import Work
-from knowledge_pipeline.store import tasks
 from knowledge_pipeline.store.database import Db
 
 
@@ -12,7 +11,7 @@ def dense_embeddings(work: Work) -> Output[Encoded]:
     """A vector per chunk, encoded only if that exact text has none under the library's profile."""
 
     def on_batch(db: Db, size: int, done: int, total: int) -> None:
-        tasks.record_saved(db, work.attempt.task, size)
+        work.attempt.record_saved(db, size)
         work.attempt.advance(db, "dense_embeddings", done, total)
 
     profile, passages = work.settings.embedding_profile, [chunk.passage for chunk in work.value(chunks).cut.chunks]

@@ -10,7 +10,7 @@ from knowledge_pipeline.ingest.stages.chunks import chunks
 from knowledge_pipeline.ingest.stages.context import context_of
 from knowledge_pipeline.ingest.stages.dating import dating
 from knowledge_pipeline.ingest.stages.dense_embeddings import dense_embeddings
-from knowledge_pipeline.ingest.stages.inputs import INDEX, kinds_that_apply
+from knowledge_pipeline.ingest.stages.inputs import FELL_BACK, INDEX, kinds_that_apply
 from knowledge_pipeline.ingest.stages.office_preview import BoxesByBlock, boxes_key
 from knowledge_pipeline.ingest.stages.pages import pages
 from knowledge_pipeline.ingest.stages.quality_report import quality_report
@@ -21,6 +21,7 @@ from knowledge_pipeline.ingest.versions.contents import missing_sections
 from knowledge_pipeline.ingest.versions.generations import (
     generation_key,
     open_generation,
+    score_before_refresh,
     settings_of,
     switch_if_ready,
     wanted_generation_id,
@@ -29,6 +30,7 @@ from knowledge_pipeline.ingest.versions.masking import remove_unmasked
 from knowledge_pipeline.ingest.versions.publish import publishing
 from knowledge_pipeline.quality import is_private, mask_text
 from knowledge_pipeline.store import artefacts, documents, generations, libraries, tasks, visual
+from knowledge_pipeline.store.context import Context
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.documents import DocumentRow, Recipe, Summary
 from knowledge_pipeline.store.generations import Generation
@@ -41,6 +43,8 @@ def index(work: Work) -> Output[None]:
     """The document's chunks and search rows, published in one transaction that also retires its earlier version."""
     targets = {generation.id: (generation, entries) for generation, entries in _targets(work)}
     summary, has_figures = _summary(work), bool(work.value(pages).figure_pages)
+    if work.document.is_indexed:
+        score_before_refresh(work.store, work.attempt.library)
     with publishing(work.attempt) as (db, library, document):
         wanted = work.inputs | {INDEX: wanted_generation_id(db, library)}
         needed = {wanted[INDEX]} if document.is_indexed else {wanted[INDEX], library.active_generation_id}
@@ -48,7 +52,7 @@ def index(work: Work) -> Output[None]:
             raise OvertakenError
         recipe = work.stages.recipe(document, wanted, bool(summary.scan_pages), has_figures)
         if work.value(chunks).cut.provisional:  # no library wants this value, so the next backfill tries again
-            recipe["chunks stage"] = "fell back"
+            recipe["chunks stage"] = FELL_BACK
         history = documents.versions(db, library.id, document.name)
         documents.save_summary(db, document.id, summary, recipe)
         if (contents := work.value(chunks).contents) != document.contents:  # carried over from an earlier version
@@ -59,14 +63,7 @@ def index(work: Work) -> Output[None]:
             boxes = _preview_boxes(db, work)
             for generation_id in sorted(targets.keys() & needed):
                 generation, entries = targets[generation_id]
-                context = context_of(
-                    document.name,
-                    document.metadata,
-                    work.value(pages),
-                    [entry.chunk for entry in entries],
-                    page_offset=contents.page_offset if contents else 0,
-                    is_masked=work.settings.pii_mask,
-                )
+                context = context_in_index(work, document, entries)
                 if "index" in work.stages.with_descendants(work.attempt.run.force):  # or rows of equal text would stay
                     replace_entries(db, generation, document.name_id, document.id, [])
                 replace_entries(db, generation, document.name_id, document.id, _with_boxes(entries, boxes), context)
@@ -96,10 +93,26 @@ def _targets(work: Work) -> Iterator[tuple[Generation, list[Entry]]]:
 
 
 def _target(work: Work, key: str) -> tuple[Generation, list[Entry]]:
+    entries = entries_of(work)
+    return open_generation(work.store, work.attempt.library, key, len(entries[0].vector) if entries else None), entries
+
+
+def entries_of(work: Work) -> list[Entry]:
     mapped, dense = work.value(chunks).mapped, work.value(dense_embeddings)
     ids = chunk_ids(work.document.library, work.document.name_in_ids, (chunk.content for chunk in mapped))
-    entries = list(map(Entry, ids, mapped, dense.keys, dense.vectors, work.value(sparse_embeddings)))
-    return open_generation(work.store, work.attempt.library, key, len(dense.vectors[0]) if entries else None), entries
+    return list(map(Entry, ids, mapped, dense.keys, dense.vectors, work.value(sparse_embeddings)))
+
+
+def context_in_index(work: Work, document: DocumentRow, entries: Sequence[Entry]) -> Context:
+    contents = work.value(chunks).contents
+    return context_of(
+        document.name,
+        document.metadata,
+        work.value(pages),
+        [entry.chunk for entry in entries],
+        page_offset=contents.page_offset if contents else 0,
+        is_masked=work.settings.pii_mask,
+    )
 
 
 def _request_visual(db: Db, work: Work, document: DocumentRow, wanted: Recipe, recipe: Recipe) -> bool:

@@ -13,6 +13,7 @@ from knowledge_pipeline.store.documents import DocumentRow, Recipe
 PARSER = "parser"  # stands for the version of the document's parser, and the settings that its format's row names
 INDEX = "index"  # the id of the generation that the document is published in
 WITHDRAWN = "withdrawn"  # stands for the generation while it awaits masking; the view `kp.document_states` reads it
+FELL_BACK = "fell back"  # stands for a stage's version if it fell back for a passing reason
 # A recipe has this key if the document's refresh failed, and its stored chunks were carried to that generation.
 KEPT = "kept"
 KEYWORDS = "keywords"  # its value if they could not be encoded either

@@ -21,14 +21,14 @@ class Work:
         self.inputs = stages.inputs(self.settings, self.store.settings)
         self.cache = Cache(self.store, self.document.blob_sha)
         self.cache_keys: dict[str, str] = {}
-        self._outputs: dict[str, Output[Any]] = {}
+        self.outputs: dict[str, Output[Any]] = {}
 
     def output(self, function: Callable[["Work"], Output[Value]]) -> Output[Value]:
         """Run a stage unless it has run. Its parents run first, selected or not, so no selection skips a gate."""
-        if function.__name__ not in self._outputs:
+        if function.__name__ not in self.outputs:
             self._parent_versions(function.__name__)
-            self._outputs[function.__name__] = function(self)
-        return self._outputs[function.__name__]
+            self.outputs[function.__name__] = function(self)
+        return self.outputs[function.__name__]
 
     def value(self, function: Callable[["Work"], Output[Value]]) -> Value:
         return self.output(function).value

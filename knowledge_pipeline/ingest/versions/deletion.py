@@ -13,7 +13,7 @@ from knowledge_pipeline.ingest.versions.generations import switch_if_ready
 from knowledge_pipeline.ingest.versions.publish import delete_name, keep_readers, withdraw
 from knowledge_pipeline.ingest.versions.restoring import locked_versions
 from knowledge_pipeline.settings import Settings
-from knowledge_pipeline.store import documents, garbage, generations, libraries, names, seen, sources
+from knowledge_pipeline.store import documents, garbage, generations, libraries, names, questions, seen, sources
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.documents import DocumentRow, last_of, newest_live
 
@@ -58,6 +58,7 @@ def purge_document(store: Store, library: str, name: str, withhold: bool = True)
         history = locked_versions(db, libraries.get(db, library, lock="share"), name)
         last = last_of(history) or history[0]
         withdraw(db, last)
+        questions.remove_about(db, last.name_id)
         keep_readers(db, last)
         if withhold:
             names.withhold(db, last.name_id, last.blob_sha)

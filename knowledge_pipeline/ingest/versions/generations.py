@@ -1,4 +1,4 @@
-"""Moves a library to a new index generation. The first document opens it, and search switches when all are in it."""
+"""Moves a library to a new index generation. The first document opens it, and the gate decides when all are in it."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ from knowledge_pipeline.analysis.terms import TOKENIZER_VERSION
 from knowledge_pipeline.embedding.dense import profile_key
 from knowledge_pipeline.ingest.stages.inputs import INDEX, KEPT, KEYWORDS, WITHDRAWN
 from knowledge_pipeline.settings import LibrarySettings
-from knowledge_pipeline.store import generations, libraries, recipes
+from knowledge_pipeline.store import changes, generations, libraries, recipes
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.generations import Generation
 from knowledge_pipeline.store.libraries import LibraryRow
@@ -51,26 +51,53 @@ def settings_of(generation: Generation, settings: LibrarySettings) -> LibrarySet
     return settings.changed({"embedding_profile": generation.profile, "chunk_strategy": strategy})
 
 
-def switch_if_ready(store: Store, name: str) -> None:
-    """Once every current document is in the wanted generation, search that one and drop the others."""
+def score_before_refresh(store: Store, library: LibraryRow) -> None:
+    """A change within a generation overwrites what it will be compared with, so that is scored first."""
     with store.transaction() as db:
-        if not _obsolete(db, libraries.find(db, name)):  # the usual case needs no lock
+        change = changes.last_gated(db, library.id)
+        is_in_place = wanted_generation_id(db, library) == library.active_generation_id
+    if change and change.state == "pending" and change.baseline is None and is_in_place:
+        from knowledge_pipeline.rollout.gate import take_baseline
+
+        take_baseline(store, library.name)
+
+
+def switch_if_ready(store: Store, name: str) -> None:
+    """Have the gate decide on a pending change or a complete generation, and drop those that nothing wants."""
+    with store.transaction() as db:
+        if (library := libraries.find(db, name)) is None:
             return
-        library = libraries.find(db, name, lock="alone")
-        obsolete = _obsolete(db, library)
-        if library and obsolete:
-            libraries.activate(db, library.id, wanted_generation_id(db, library))
-            for generation in obsolete:
-                generations.drop(db, generation)
-            generations.drop_leftovers(db)
+        change, obsolete = changes.last_gated(db, library.id), _obsolete(db, library)
+        if obsolete and all(each.id != library.active_generation_id for each in obsolete):
+            library = libraries.get(db, name, lock="alone")
+            for generation in _obsolete(db, library):
+                if generation.id != library.active_generation_id:
+                    generations.drop(db, generation)
+    if obsolete or (change and change.state == "pending"):
+        from knowledge_pipeline.rollout.gate import review
+
+        review(store, name)
 
 
-def _obsolete(db: Db, library: LibraryRow | None) -> list[Generation]:
-    if library is None:
-        return []
+def switch(db: Db, library: LibraryRow) -> None:
+    """Search the wanted generation with the wanted query prompt. The caller holds the library's exclusive lock."""
+    wanted_id, obsolete = wanted_generation_id(db, library), _obsolete(db, library)
+    generations.save_profile(db, wanted_id, library.settings.embedding_profile)
+    libraries.activate(db, library.id, wanted_id)
+    for generation in obsolete:
+        generations.drop(db, generation)
+    generations.drop_leftovers(db)
+
+
+def has_all_documents(db: Db, library: LibraryRow) -> bool:
+    """Tell whether the wanted generation could answer for the library."""
+    return _is_ready(recipes.in_use(db, library.id), wanted_generation_id(db, library))
+
+
+def _obsolete(db: Db, library: LibraryRow) -> list[Generation]:
     wanted_id = wanted_generation_id(db, library)
     others = [generation for generation in generations.of_library(db, library.id) if generation.id != wanted_id]
-    return others if others and _is_ready(recipes.in_use(db, library.id), wanted_id) else []
+    return others if others and has_all_documents(db, library) else []
 
 
 def _is_ready(uses: Sequence[RecipeUse], wanted_id: int | None) -> bool:
@@ -79,6 +106,12 @@ def _is_ready(uses: Sequence[RecipeUse], wanted_id: int | None) -> bool:
     refused = sum(use.documents for use in indexed if use.recipe.get(KEPT) == KEYWORDS)
     encoded = sum(use.documents for use in indexed if use.chunks) - refused
     return all(use.recipe.get(INDEX) == wanted_id for use in indexed) and refused <= encoded
+
+
+def is_wanted(generation: Generation | None, settings: LibrarySettings) -> bool:
+    """Tell whether a generation has these settings' model, pooling and query prompt."""
+    wanted = generation_key(settings), settings.embedding_profile.query_prompt
+    return generation is not None and (generation.key, generation.profile.query_prompt) == wanted
 
 
 def wanted_generation_id(db: Db, library: LibraryRow) -> int | None:

@@ -2,7 +2,7 @@
 
 from knowledge_pipeline.ingest.versions.generations import switch_if_ready
 from knowledge_pipeline.ingest.versions.publish import delete_name
-from knowledge_pipeline.store import documents, libraries, names, seen
+from knowledge_pipeline.store import documents, libraries, names, questions, seen
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.documents import DocumentRow, newest_live
 from knowledge_pipeline.store.seen import SeenFile
@@ -32,6 +32,7 @@ def delete_if_from(store: Store, library: str, file: SeenFile, is_mirrored: bool
         if new:
             documents.undelete(db, documents.get(db, old.id))
             documents.pass_history(db, old, new)
+            questions.follow_rename(db, old.name_id, new.name_id)
             names.save_labels(db, old.name_id, None)  # another file under the old name has nothing to do with it
         seen.forget_everywhere(db, target.id, file.name)  # another place that still has this name offers it again
     switch_if_ready(store, library)

@@ -1,16 +1,16 @@
 """Finds the documents that a change of settings or code has made stale, and queues them for a backfill."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from knowledge_pipeline.errors import UsageError, spelling_hint
 from knowledge_pipeline.ingest.intake.admission import Admission
 from knowledge_pipeline.ingest.stages.inputs import INDEX
 from knowledge_pipeline.ingest.stages.stage import changed_inputs
 from knowledge_pipeline.ingest.stages.table import STAGES
-from knowledge_pipeline.ingest.versions.generations import wanted_generation_id
-from knowledge_pipeline.settings import Settings
-from knowledge_pipeline.store import activity, documents, libraries, recipes, tasks
+from knowledge_pipeline.ingest.versions.generations import is_wanted, wanted_generation_id
+from knowledge_pipeline.settings import LibrarySettings, Settings
+from knowledge_pipeline.store import activity, documents, generations, libraries, recipes, tasks
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.documents import DocumentRow, Recipe
 from knowledge_pipeline.store.libraries import LibraryRow
@@ -42,13 +42,25 @@ def changes(db: Db, library: LibraryRow, settings: Settings, document: DocumentR
     return changed_inputs(document, wanted_recipe(db, library, settings))
 
 
-def outdated(store: Store, library: str, force: Collection[str] = ()) -> Iterator[Outdated]:
-    """Yield the stale and unfinished documents, and those to which a stage in `force` applies."""
+def is_settled(store: Store, library: LibraryRow) -> bool:
+    """Tell whether the index that answers is the one that the library's settings describe."""
+    with store.snapshot() as db:
+        stale = recipes.stale_ids(db, library.id, wanted_recipe(db, library, store.settings), 1)
+        return not stale and is_wanted(generations.get(db, library.active_generation_id), library.settings)
+
+
+def outdated(
+    store: Store, library: str, force: Collection[str] = (), settings: LibrarySettings | None = None
+) -> Iterator[Outdated]:
+    """Yield the stale and unfinished documents, and those to which a stage in `force` applies.
+
+    `settings` stand in for the library's own.
+    """
     for name in set(force) - set(STAGES.by_name):
         raise UsageError(f"there is no stage {name!r}; {spelling_hint(name, list(STAGES.by_name))}")
     with store.snapshot() as db:
         found = libraries.get(db, library)
-        wanted = wanted_recipe(db, found, store.settings)
+        wanted = wanted_recipe(db, replace(found, settings=settings or found.settings), store.settings)
         if force:
             ids = documents.live_ids(db, found.id)
         else:

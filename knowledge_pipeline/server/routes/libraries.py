@@ -5,6 +5,8 @@ from typing import Annotated, Any
 from fastapi import Body, Query
 
 from knowledge_pipeline.api import ingest, libraries
+from knowledge_pipeline.api.changes import plan
+from knowledge_pipeline.api.json_form import as_json
 from knowledge_pipeline.api.libraries import LibraryInfo
 from knowledge_pipeline.api.tokens import Grant
 from knowledge_pipeline.api.types import Store
@@ -80,6 +82,14 @@ def delete_library(
 def backfill(store: TheStore, grant: TheGrant, kb_id: LibraryName) -> Accepted:
     """Queue the documents that were made under earlier settings."""
     return accepted(ingest.backfill(Waiter(store), kb_id, grant=grant))
+
+
+@writing.post("/plan")
+def plan_change(store: TheStore, grant: TheGrant, kb_id: LibraryName, changes: Changes) -> dict[str, Any]:
+    """Say what these settings would cost, as `kp plan` does, for the documents that the caller may read."""
+    for setting in changes.keys() & OWNERS_SETTINGS:
+        auth.check_owner(grant, f"plan {setting}")
+    return as_json(plan(store, kb_id, changes, grant))
 
 
 def _configured(store: Store, grant: Grant, library: str, changes: dict[str, Any]) -> dict[str, Any]:

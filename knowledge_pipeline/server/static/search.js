@@ -5,6 +5,7 @@ import { ask, documentLink, documentPath, libraryLink, libraryPath, request, wit
 import { choice, fill, h, reporting } from "./dom.js";
 import { place, unheaded, withCommands } from "./labels.js";
 import { marked, matchingCells, termsOf } from "./matching.js";
+import { saveButton } from "./questions.js";
 import { body, highlight, pageWithWords, sheet } from "./sheet.js";
 import { listed } from "./tags.js";
 
@@ -90,13 +91,14 @@ export async function searchScreen(context) {
       terms,
       workspace,
       reporting(() => open(at)),
+      saveButton(context, q, hit),
     ),
   );
   fill(list, note && h("p.warning", withCommands(`Note: ${note}.`)), cards);
   await reporting(() => open(hits[rank] ? Number(rank) : 0))();
 }
 
-function card(hit, terms, namesLibrary, open) {
+function card(hit, terms, namesLibrary, open, action) {
   const scores = Object.entries(SCORES).filter(([key]) => hit[key] != null);
   const parts = Object.entries(hit.explanation).sort(([, a], [, b]) => Math.abs(b) - Math.abs(a));
   return h(
@@ -112,6 +114,7 @@ function card(hit, terms, namesLibrary, open) {
     hit.copies.length > 0 && h("small", `Also in ${hit.copies.map((copy) => copy.document_name).join(", ")}`),
     figures(scores.map(([key, label]) => [label, hit[key]])),
     h("details.explanation", { onclick: stop, onkeydown: stop }, h("summary", "Why this score"), figures(parts)),
+    action,
   );
 }
 

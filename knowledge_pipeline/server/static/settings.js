@@ -1,7 +1,7 @@
 // A library's settings form. A field that the user has not touched follows what the library now holds.
 
 import { ask, libraryPath } from "./api.js";
-import { choice, h, reporting, tell } from "./dom.js";
+import { button, choice, fill, h, reporting, tell } from "./dom.js";
 
 const NUMBERS = { chunk_size: "Chunk size", chunk_overlap: "Overlap" };
 const SWITCHES = {
@@ -9,6 +9,14 @@ const SWITCHES = {
   ocr: "OCR",
   include_hidden: "Read hidden content",
   visual: "Visual search",
+};
+const PLANNED = {
+  documents: "documents go stale",
+  pages_to_parse: "pages to parse",
+  chunks_to_encode: "chunks to encode",
+  tokens_to_encode: "tokens",
+  llm_calls: "LLM calls",
+  seconds: "seconds",
 };
 const PROPERTY = { checkbox: "checked", number: "valueAsNumber", "select-one": "value" };
 
@@ -39,16 +47,30 @@ export function settingsForm({ session }, library, onSave) {
     const body = Object.fromEntries(edited.map((field) => [field.name, valueOf(field)]));
     const saved = await ask(path, { method: "PATCH", body });
     follow(saved, true);
+    fill(planned);
     tell(["Saved.", ...saved.notes].join(" "));
     await onSave();
   }
 
+  async function preview() {
+    const edited = fields.filter((field) => valueOf(field) !== shown[field.name]);
+    const body = Object.fromEntries(edited.map((field) => [field.name, valueOf(field)]));
+    fill(planned, "Counting…");
+    const plan = await ask(`${path}/plan`, { method: "POST", body }).finally(() => fill(planned));
+    const figures = Object.entries(PLANNED).map(([key, label]) => [label, plan[key]?.toLocaleString("en") ?? "unknown"]);
+    figures.push(["change in size", `${(plan.size_change_bytes / 2 ** 20).toFixed(1)} MB`]);
+    const listed = figures.map(([label, value]) => h("div", h("dt", label), h("dd", value)));
+    fill(planned, h("dl.scores", listed), plan.notes.map((note) => h("small", note)));
+  }
+
+  const planned = h("div.plan", { role: "status" });
   follow(library, true);
   const labelled = [
     h("label", "Strategy", strategy),
     numbers.map((field) => h("label", NUMBERS[field.name], field)),
     switches.map((box) => h("label", box, SWITCHES[box.name])),
   ];
-  const form = h("form.row", { onsubmit: reporting(save) }, labelled, h("button", "Save"));
-  return { element: h("details.settings", h("summary", "Settings"), form), follow };
+  const events = { onsubmit: reporting(save), oninput: () => fill(planned) };
+  const form = h("form.row", events, labelled, h("button", "Save"), button("Preview", preview));
+  return { element: h("details.settings", h("summary", "Settings"), form, planned), follow };
 }

@@ -1,0 +1,42 @@
+"""Tells the webhook of each alarm, once."""
+
+import logging
+from datetime import UTC, datetime, timedelta
+
+from knowledge_pipeline.reports.webhook import post
+from knowledge_pipeline.store import changes
+from knowledge_pipeline.store.changes import Alarm
+from knowledge_pipeline.store.database import Store
+
+EVENTS = {"change": "change_failed", "fall": "score_fell", "drift": "model_changed"}
+SHORTEST_DELAY, LONGEST_DELAY, RETRIED_FOR = timedelta(seconds=5), timedelta(minutes=5), timedelta(days=1)
+
+log = logging.getLogger(__name__)
+
+
+def tell_webhook(store: Store) -> str | None:
+    """Post the alarms that are due, up to one that is refused. Say how the last went, if there was any."""
+    told = None
+    while url := store.settings.webhook_url:
+        with store.transaction() as db:
+            if (alarm := changes.take_untold(db)) is None:
+                break
+            refusal, age = post(url, _notice(alarm)), datetime.now(UTC) - alarm.raised_at
+            may_pass = refusal and refusal.may_pass and age < RETRIED_FOR
+            changes.tell_again(db, alarm, min(max(age / 4, SHORTEST_DELAY), LONGEST_DELAY) if may_pass else None)
+        if refusal:
+            told = f"The webhook was not told of the alarm in {alarm.library}: {refusal.reason}."
+            log.warning("%s", told)
+            break
+        told = f"Told the webhook of the alarm in {alarm.library}."
+    return told
+
+
+def _notice(alarm: Alarm) -> dict[str, object]:
+    return {
+        "event": EVENTS[alarm.kind],
+        "text": alarm.message.replace("<", "‹").replace(">", "›"),  # in a chat, a name must not become a mention
+        "library": alarm.library,
+        "raised_at": alarm.raised_at.isoformat(timespec="seconds"),
+        "scores": {leg: {"before": each.before, "after": each.after} for leg, each in alarm.comparisons.items()},
+    }

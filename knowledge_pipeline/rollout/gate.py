@@ -1,0 +1,159 @@
+"""Scores a change when its backfill ends, and lets it go live unless its score has clearly fallen.
+
+A new generation or query prompt can be held. A change within a generation is live already, and only raises the alarm.
+"""
+
+import shlex
+from dataclasses import dataclass, replace
+
+from knowledge_pipeline.ingest.stages.inputs import FELL_BACK
+from knowledge_pipeline.ingest.versions.generations import (
+    has_all_documents,
+    is_wanted,
+    settings_of,
+    switch,
+    wanted_generation_id,
+)
+from knowledge_pipeline.ingest.versions.staleness import wanted_recipe
+from knowledge_pipeline.rollout.alarms import tell_webhook
+from knowledge_pipeline.rollout.legs import asked_of, compared, falls, score_stored
+from knowledge_pipeline.rollout.watch import record_scores
+from knowledge_pipeline.settings import Settings
+from knowledge_pipeline.store import changes, generations, libraries, recipes
+from knowledge_pipeline.store.changes import ChangeRow, Scores
+from knowledge_pipeline.store.database import Db, Store
+from knowledge_pipeline.store.generations import Generation
+from knowledge_pipeline.store.leases import take_turn
+from knowledge_pipeline.store.libraries import LibraryRow
+
+
+@dataclass(frozen=True, slots=True)
+class _Due:
+    """A change whose backfill has ended. `change` is None if an upgrade, and no setting, opened the generation."""
+
+    library: LibraryRow
+    change: ChangeRow | None
+    active: Generation | None
+    wanted: Generation | None
+    is_trusted: bool
+
+    @property
+    def can_hold(self) -> bool:
+        return bool(self.active and self.wanted and not is_wanted(self.active, self.library.settings))
+
+
+def take_baseline(store: Store, name: str) -> None:
+    """Score the index before a change that is published document by document has touched it."""
+    with store.transaction() as turn:
+        take_turn(turn, f"gate.{name}")  # other workers wait here, and publish nothing meanwhile
+        library = libraries.get(turn, name)
+        change = changes.last_gated(turn, library.id)
+        if change and change.baseline is None:
+            scores = {} if _is_trusted(turn, library, change) else _live_scores(store, library)
+            changes.save_baseline(turn, change, scores)
+
+
+def review(store: Store, name: str, again: bool = False) -> None:
+    """Decide on the library's pending change, if its backfill has ended. With `again`, also on one that fell."""
+    with store.transaction() as turn:
+        take_turn(turn, f"gate.{name}")
+        if due := _due(turn, libraries.find(turn, name), store.settings, again):
+            _decide(store, due, again)
+    if due:
+        tell_webhook(store)
+
+
+def remedy(library: str) -> str:
+    name = shlex.quote(library)
+    return f"`kp backfill -l {name} --accept` accepts the change, and `kp rollback -l {name}` drops it."
+
+
+def _due(db: Db, library: LibraryRow | None, settings: Settings, again: bool) -> _Due | None:
+    if library is None:
+        return None
+    change = changes.last_gated(db, library.id)
+    active, wanted = (
+        generations.get(db, each) for each in (library.active_generation_id, wanted_generation_id(db, library))
+    )
+    is_move = active is not None and (wanted is None or wanted.id != active.id)
+    if change and change.state == "held" and not again:
+        return None
+    if not (change and change.state in (("pending", "held", "worse") if again else ("pending",))):
+        change = None
+    has_ended = has_all_documents(db, library) if is_move else change and _is_refreshed(db, library, settings)
+    return _Due(library, change, active, wanted, _is_trusted(db, library, change)) if has_ended else None
+
+
+def _is_refreshed(db: Db, library: LibraryRow, settings: Settings) -> bool:
+    """Documents that failed or fell back may stay stale for good. If most have failed, the backfill is still to do."""
+    wanted, uses = wanted_recipe(db, library, settings), recipes.in_use(db, library.id)
+    stale = sum(
+        use.documents
+        for use in uses
+        if any(value not in (wanted.get(name), FELL_BACK) for name, value in use.recipe.items())
+    )
+    is_few = 2 * stale <= sum(use.documents for use in uses)
+    return not stale or (is_few and stale <= len(recipes.failed_refreshes(db, library.id, None, stale)))
+
+
+def _is_trusted(db: Db, library: LibraryRow, change: ChangeRow | None) -> bool:
+    """A rollback needs no score, unless it returns to settings that were never live."""
+    if not (change and change.is_rollback):
+        return False
+    standing = (each for each in changes.history(db, library.id) if each.is_gated and each.can_be_undone)
+    return next((each.state not in ("held", "replaced") for each in standing), True)
+
+
+def _live_scores(store: Store, library: LibraryRow) -> Scores:
+    return score_stored(store, library, asked_of(store, library)).scores
+
+
+def _decide(store: Store, due: _Due, again: bool) -> None:
+    library, baseline = due.library, due.change.baseline if due.change else None
+    before, after, error = baseline or {}, Scores(), None
+    if due.wanted and not due.is_trusted and (due.can_hold or baseline):
+        asked = asked_of(store, library)
+        scored = score_stored(store, library, asked, replace(due.wanted, profile=library.settings.embedding_profile))
+        after, error = scored.scores, scored.error
+        if due.can_hold and due.active and not error:
+            with store.transaction() as db:
+                last = changes.scores_of(db, library.id).reference  # stands in if the old model is gone
+            live = score_stored(store, library, asked).scores
+            was_refreshed = due.active.id == due.wanted.id
+            before = last | (live | before if was_refreshed else before | live)
+    comparisons = compared(before, after)
+    with store.transaction() as db:
+        now = _due(db, libraries.find(db, library.name, lock="alone"), store.settings, again)
+        if now is None or (now.library, now.change) != (library, due.change):
+            return
+        change = due.change or _record_upgrade(db, due)
+        holder = f"The change to {library.name}" + (
+            " is held, and the old index answers" if due.can_hold else " is live"
+        )
+        if error and due.can_hold:  # it stays pending, so whatever is published next has it scored again
+            retry = f"`kp backfill -l {shlex.quote(library.name)}` tries again"
+            changes.raise_alarm(
+                db, library.id, "change", f"{holder}: it could not be scored, because {error}. {retry}."
+            )
+        elif error and change.state == "worse":  # its alarm stands until it can be scored
+            return
+        elif fallen := falls(comparisons, is_recut=not due.can_hold):
+            changes.save_baseline(db, change, before)
+            changes.set_state(db, change, "held" if due.can_hold else "worse", comparisons)
+            changes.raise_alarm(db, library.id, "change", f"{holder}: {fallen}. {remedy(library.name)}", comparisons)
+        else:
+            changes.save_baseline(db, change, before)
+            changes.set_state(db, change, "live", comparisons)
+            switch(db, library)
+            changes.end_alarms(db, library.id, "change")
+            if due.active and due.wanted and due.active.id != due.wanted.id:  # these were about the old index
+                changes.end_alarms(db, library.id, "fall", "drift")
+            if after or due.is_trusted:
+                record_scores(db, library.id, after or before, after or before)
+
+
+def _record_upgrade(db: Db, due: _Due) -> ChangeRow:
+    settings = due.library.settings
+    return changes.add(
+        db, due.library.id, settings_of(due.active, settings) if due.active else settings, settings, True
+    )

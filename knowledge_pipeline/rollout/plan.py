@@ -1,0 +1,76 @@
+"""Says what a change of settings would cost and, if asked, what it would do to the library's scores."""
+
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+from knowledge_pipeline.errors import ErrorCode, IngestError, UsageError
+from knowledge_pipeline.evaluation.aside import library_aside
+from knowledge_pipeline.evaluation.probes import LIMITS
+from knowledge_pipeline.evaluation.progress import Reporter
+from knowledge_pipeline.ingest.libraries import shown_changes
+from knowledge_pipeline.ingest.queue.progress import OnProgress, unwatched
+from knowledge_pipeline.ingest.versions.generations import is_wanted
+from knowledge_pipeline.rollout.costs import Costs, costs_of
+from knowledge_pipeline.rollout.legs import asked_of, compared, falls, score, score_stored
+from knowledge_pipeline.settings import LibrarySettings
+from knowledge_pipeline.store import generations
+from knowledge_pipeline.store.changes import Comparison
+from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.libraries import LibraryRow
+from knowledge_pipeline.store.readers import Groups
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Plan(Costs):
+    """`passes_gate` is None unless it was scored. `changed` has the questions whose score changed, in each leg."""
+
+    library: str
+    changes: dict[str, dict[str, Any]]
+    comparisons: dict[str, Comparison] = field(default_factory=dict)
+    changed: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    passes_gate: bool | None = None
+
+
+def plan_of(
+    store: Store,
+    library: LibraryRow,
+    settings: LibrarySettings,
+    groups: Groups = None,
+    is_scored: bool = False,
+    on_progress: OnProgress = unwatched,
+) -> Plan:
+    """Scoring builds the whole index aside. The counts are then of that work, which the backfill no longer has."""
+    proposed = replace(library, settings=settings)
+    if is_scored and settings.pii_mask != library.settings.pii_mask:
+        raise UsageError("a change of pii_mask cannot be scored aside; plan it without a score")
+    costs = costs_of(store, proposed, groups)
+    counts = {each.name: getattr(costs, each.name) for each in fields(costs)}
+    plan = Plan(library=library.name, changes=shown_changes(library.settings, settings), **counts)
+    if not is_scored or not (costs.documents or settings.embedding_profile != library.settings.embedding_profile):
+        return plan
+    asked = asked_of(store, library)
+    if not any(asked.values()):
+        return replace(plan, notes=(*plan.notes, "There is no question to score, and no sentence to make a probe of."))
+    with store.transaction() as db:
+        live = generations.get(db, library.active_generation_id)
+    before = score_stored(store, library, asked)
+    with library_aside(store, proposed, True, Reporter(library.name, on_progress)) as target:
+        after = score(target, asked)
+    if after.error:
+        raise IngestError(ErrorCode.EMBEDDING_FAILED, f"the change could not be scored, because {after.error}")
+    comparisons, texts = compared(before.scores, after.scores), {each.id: each.query for each in asked["questions"]}
+    changed = {
+        leg: [
+            {"number": n, "query": texts[n], "before": before.scores[leg][n], "after": after.scores[leg][n]}
+            for n in (*each.lost, *each.gained)
+        ]
+        for leg, each in comparisons.items()
+        if leg.startswith("questions")
+    }
+    is_recut = is_wanted(live, settings)
+    notes = [*plan.notes, "The parsing, encoding and LLM calls are now done and cached, until `kp gc`."]
+    notes += [f"Today's model could not be asked, because {before.error}."] * bool(before.error)
+    notes += [f"There are no questions, and {LIMITS}."] * (not asked["questions"])
+    return replace(
+        plan, comparisons=comparisons, changed=changed, passes_gate=not falls(comparisons, is_recut), notes=tuple(notes)
+    )
