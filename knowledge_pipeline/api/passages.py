@@ -1,10 +1,12 @@
 """Writes hits as the text that a model reads: each passage once, under its citation."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from knowledge_pipeline.analysis.terms import term_counts
 from knowledge_pipeline.api.citations import citation, passage, place
 
 Json = Mapping[str, Any]
@@ -13,6 +15,7 @@ MOST_OVERHEAD = 1.3  # times the passages' own length; beyond it, citations are 
 WEAK = 0.5  # the relevance below which a passage seldom answers
 SHORTEST_OVERLAP = 12  # characters; fewer may repeat by chance
 LONGEST_TAG = 60
+FEWEST_LINKS = 3  # are shown however short the passages are
 COPIES_NAMED = 5
 
 
@@ -46,13 +49,33 @@ class _Run:
         return {**self.hits[0], **spanned, "section_title": " to ".join(titles) or None}
 
 
-def as_text(hits: Sequence[Json], budget: int | None = None) -> str:
-    """Return the hits' JSON as text. With a `budget`, the end of a text that is too long is cut off."""
+def as_text(hits: Sequence[Json], budget: int | None = None, query: str | None = None) -> str:
+    """Return the hits' JSON as text. With a `budget`, the end of a text that is too long is cut off.
+
+    A page of a wiki may have more link than text. With a `query`, only as many are shown as there is room for.
+    """
     runs = _runs(hits)
-    text = "\n\n".join(_shown(runs, is_brief=False))
-    if len(text) > MOST_OVERHEAD * sum(len(run.text) for run in runs):
-        text = "\n\n".join(_shown(runs, is_brief=True))
+    room, links = MOST_OVERHEAD * sum(len(run.text) for run in runs), _links(runs, query or "")
+
+    def written(count: int, is_brief: bool = True) -> str:
+        more = f"\n\n{len(links) - count} more links are in read_markdown." * (count < len(links))
+        return "\n\n".join(_shown(runs, links[:count], is_brief)) + more
+
+    text = written(len(links), is_brief=False)
+    if len(text) > room and len(text := written(len(links))) > room and query and len(links) > FEWEST_LINKS:
+        fitting = bisect_right(range(1, len(links)), room, key=lambda count: len(written(count)))
+        text = written(max(fitting, FEWEST_LINKS))
     return text if budget is None or len(text) <= budget else text[: max(budget - 1, 0)] + "…"
+
+
+def _links(runs: Sequence[_Run], query: str) -> list[tuple[int, str]]:
+    """Return each link's line with the number of its passage. The best passage's come first, then those asked for."""
+    asked, found = term_counts(query).keys(), dict[tuple[int, str], str]()
+    for number, run in enumerate(runs, 1):
+        text = run.text
+        for link in (link for hit in run.hits for link in hit["links"] if link["url"] not in text):
+            found.setdefault((number, f"Link: {' '.join(link['text'].split())} <{link['url']}>"), link["text"])
+    return sorted(found, key=lambda line: (line[0] > 1, asked.isdisjoint(term_counts(found[line]))))
 
 
 def _runs(hits: Sequence[Json]) -> list[_Run]:
@@ -90,7 +113,7 @@ def _continuation(before: str, text: str) -> str:
     return "\n\n" + text
 
 
-def _shown(runs: Sequence[_Run], is_brief: bool) -> Iterator[str]:
+def _shown(runs: Sequence[_Run], links: Sequence[tuple[int, str]], is_brief: bool) -> Iterator[str]:
     """What holds for a whole document is said at its first passage. A brief citation refers to that one."""
     firsts: dict[tuple[str, str], int] = {}
     for number, run in enumerate(runs, 1):
@@ -102,9 +125,8 @@ def _shown(runs: Sequence[_Run], is_brief: bool) -> Iterator[str]:
         if is_brief and hit["page_kind"] == "document" and not hit["section_title"]:
             cited = cited.removesuffix(f", {where}")
         remarks = [*(_of_document(hit) if first == number else ()), *_of_passage(run)]
-        links = {link["url"]: link["text"] for each in run.hits for link in each["links"] if link["url"] not in text}
         lines = [" | ".join([f"[{number}] {cited}", *remarks]), text or "(a scanned page; see it with view_page)"]
-        yield "\n".join([*lines, *(f"Link: {' '.join(words.split())} <{url}>" for url, words in links.items())])
+        yield "\n".join([*lines, *(line for own, line in links if own == number)])
 
 
 def _of_document(hit: Json) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Every format keeps its links beside its text, and only safe ones stay live."""
 
 import io
+import re
 from dataclasses import replace
 from email.message import EmailMessage
 
@@ -11,10 +12,11 @@ from knowledge_pipeline.chunking import chunk_document
 from knowledge_pipeline.parsing.to_markdown import as_markdown
 from knowledge_pipeline.quality import count_pii, mask_chunks, mask_document
 from knowledge_pipeline.settings import ChunkSettings
-from knowledge_pipeline_tests.parsing.office.files import parse, saved
+from knowledge_pipeline_tests.parsing.office.files import edited, parse, saved, unzipped, workbook
 
 URL = "https://forms.example.org/badge?id=7"
 HTML = f'<p>Not this form. Ask with <a href="{URL}">this <b>form</b></a>.</p>'
+SHEET = "xl/worksheets/sheet1.xml"
 SAVED = "Content-Type: text/html\nContent-Location: https://forms.example.org/a\n\n"
 SHOWN = f"Not this form. Ask with [this form]({URL})."
 
@@ -168,3 +170,10 @@ def test_a_link_with_personal_data_goes_when_a_document_is_masked(tmp_path):
         mask_chunks(chunk_document(parsed, ChunkSettings()).chunks),
     ):
         assert [link.text for link in chunks[0].links] == ["the form"]
+
+
+def test_a_formula_that_makes_a_link_keeps_it(tmp_path):
+    formula = f'<c r="B2" t="str"><f>HYPERLINK("{URL}","Open")</f><v>Open</v></c>'
+    data = saved(workbook([("Name", "Form"), ("Badge", 7)]))
+    cell = re.search('<c r="B2".*?</c>', unzipped(data)[SHEET].decode())[0]
+    assert links_of(parse(tmp_path, "a.xlsx", edited(data, SHEET, cell, formula))) == [("Open", URL)]

@@ -87,6 +87,18 @@ def test_a_search_shows_little_but_its_passages_and_keeps_to_a_budget(store, qui
         quick_library.search("crane", per_document=0)
 
 
+def test_a_page_that_is_full_of_links_shows_those_that_were_asked_for(store, quick_library):
+    line = "The [pump {0}](https://wiki.example.org/pumps/{0}) stands in the north hall."
+    text = " ".join(map(line.format, range(30))) + f" The hall has a [visitor form]({FORM})."
+    put(store, {"wiki.md": text})
+    [result] = results(build_server(store, "default"), ("search", {"query": "hall visitor", "mode": "sparse"}))[1]
+    shown, hits = result.content[0].text, result.structured_content["hits"]
+    assert len(shown) <= 1.3 * sum(len(hit["content"]) for hit in hits)
+    assert f"Link: visitor form <{FORM}>" in shown
+    assert shown.endswith(f"{31 - shown.count('Link: ')} more links are in read_markdown.")
+    assert len({link["url"] for hit in hits for link in hit["links"]}) == 31
+
+
 def test_joined_hits_have_no_text_twice_and_keep_the_warnings_of_editions(store, quick_library):
     run_on = " ".join(f"crane{n} lifts" for n in range(100))
     rules = {

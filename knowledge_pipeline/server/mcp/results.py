@@ -60,6 +60,7 @@ class Passage:
 class Found:
     hits: list[Passage]
     note: str | None
+    query: str
     max_characters: int | None
 
 

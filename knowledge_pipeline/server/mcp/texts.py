@@ -31,7 +31,7 @@ def _pages(kind: PageKind, first: int, last: int) -> str:
 def _found(found: Found) -> Iterator[str]:
     note = f"{'Note' if found.hits else 'No hits'}: {found.note}." if found.note else ""
     room = found.max_characters and found.max_characters - len(note) - bool(note)
-    yield as_text(list(map(as_json, found.hits)), room)
+    yield as_text(list(map(as_json, found.hits)), room, found.query)
     yield note
 
 

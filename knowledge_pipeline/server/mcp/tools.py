@@ -76,7 +76,7 @@ class Tools:
         passages = [self._hit(hit, query) for hit in answer.hits]
 
         def found(best: Answer, room: int | None = None) -> Found:
-            return Found(passages[: len(best.hits)], best.note, room)
+            return Found(passages[: len(best.hits)], best.note, query, room)
 
         return found(
             search.within(answer, budget, lambda best: len(text_of(found(best)))) if budget else answer, budget
