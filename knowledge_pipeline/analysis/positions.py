@@ -46,7 +46,7 @@ class Positions:
         return self._starts[term]
 
     def _texts_at(self, places: Indexes) -> Indexes:
-        return np.unique(np.searchsorted(self._ends, places, "right"))
+        return np.flatnonzero(np.bincount(np.searchsorted(self._ends, places, "right")))
 
 
 @lru_cache(maxsize=4_096)

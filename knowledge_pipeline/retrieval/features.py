@@ -36,6 +36,7 @@ class Evidence:
 
     def __init__(self, found: Retrieved, query: Query) -> None:
         self.found, self.query = found, query
+        self._columns: Features = {}
         self.chunks = [each.chunk for each in found.candidates]
         self.namings = [found.named.get(chunk.name_id) for chunk in self.chunks]
         self.terms = found.sparse.terms if found.sparse else []
@@ -49,8 +50,10 @@ class Evidence:
 
     def column(self, name: str) -> Numbers:
         """Return a field of the candidates or of their chunks. None becomes NaN."""
-        rows = self.chunks if hasattr(self.chunks[0], name) else self.found.candidates
-        return np.array([getattr(row, name) for row in rows], float)
+        if name not in self._columns:
+            rows = self.chunks if hasattr(self.chunks[0], name) else self.found.candidates
+            self._columns[name] = np.array([getattr(row, name) for row in rows], float)
+        return self._columns[name]
 
     def closeness(self, cosine: str) -> Numbers:
         """Scale a cosine so that 0 is that of an unrelated text, which is 0.7 under one model and 0 under another."""
@@ -58,15 +61,16 @@ class Evidence:
 
     def share(self, matched: NDArray[np.floating | np.bool_]) -> Numbers:
         """Return the share of the query that each candidate matches, given how far it matches each term."""
-        return np.asarray((matched * self.weights).sum(axis=1))
+        return np.asarray(np.einsum("ij,ij->i", matched, self.weights))
 
     @cached_property
     def weights(self) -> Numbers:
         """Each term's share of the query. In a named document, its name hands weight to the other words."""
         required = np.array([term not in self.query.terms.optional for term in self.terms], bool)
         required |= not required.any()
-        names = [[each.names.get(term, 0) if each else 0 for term in self.terms] for each in self.namings]
-        left = self.idf_weights * (1 - NAME_DISCOUNT * np.array(names))
+        _, firsts, documents = np.unique(self.column("name_id"), return_index=True, return_inverse=True)
+        names = [[n.names.get(term, 0) if (n := self.namings[row]) else 0 for term in self.terms] for row in firsts]
+        left = self.idf_weights * (1 - NAME_DISCOUNT * np.array(names)[documents])
         total = np.maximum(left[:, required].sum(axis=1), self.idf_weights[required].sum() / MOST_GAIN)
         return np.asarray(left / total[:, None])
 
@@ -96,8 +100,8 @@ class Evidence:
         matched = (self.counts > 0) * float(len(self.columns) == 1)
         for first, second in sorted(set(pairs)):
             if first != second and {first, second} <= self.columns.keys():
-                columns = np.array([self.columns[first], self.columns[second]])
-                matched[np.ix_(self.positions.with_pair(first, second, gap), columns)] += 0.5
+                rows = self.positions.with_pair(first, second, gap)
+                matched[rows[:, None], [self.columns[first], self.columns[second]]] += 0.5
         return self.share(matched) * self.gain
 
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from itertools import starmap
+from typing import LiteralString, cast
 from uuid import UUID
 
 from psycopg import sql
@@ -24,9 +25,10 @@ MIN_EF_SEARCH, MAX_EF_SEARCH = 200, 1_000  # the upper one is pgvector's
 RARE_ROWS = 100
 ROWS_PER_CANDIDATE = 500  # in a larger graph the same number of candidates finds less
 # How often a row holds a term. Its arrays `ids` and `counts` are sorted by id.
-TERM_COUNT = sql.SQL(
+_TERM_COUNT = (
     "CASE WHEN ids[width_bucket({term}, ids)] = {term} THEN counts[width_bucket({term}, ids)] ELSE 0::int2 END"
 )
+TERM_COUNT = sql.SQL(_TERM_COUNT)
 
 
 @dataclass(frozen=True, slots=True)
@@ -193,10 +195,10 @@ def _by_index(db: Db) -> Iterator[None]:
     db.execute("SET LOCAL enable_seqscan TO DEFAULT")
 
 
-def _term_score(term: int, weight: float) -> sql.Composed:
-    """A sum of these is quicker than a subquery over an array of terms."""
-    count = TERM_COUNT.format(term=sql.SQL("({})::bigint").format(term))
-    return sql.SQL("{}::float8 * (1 - damping / (damping + {}))").format(weight, count)
+def _term_score(term: int, weight: float) -> sql.Composable:
+    """A sum of these is quicker than a subquery over an array of terms. Both are numbers, which need no quoting."""
+    count = _TERM_COUNT.format(term=f"({term:d})::bigint")
+    return sql.SQL(cast(LiteralString, f"{float(weight)!r}::float8 * (1 - damping / (damping + {count}))"))
 
 
 def _holds(groups: Sequence[Sequence[int]]) -> sql.Composed:
