@@ -124,7 +124,7 @@ def retrieve(
     count = sum(map(len, scopes))
     named = _named(db, texts, sparse, query.periods, count) if sparse and settings.is_weighted and count > 1 else {}
     chosen = [name for name, naming in named.items() if naming.sureness >= SURE][:CHOSEN_DOCUMENTS]
-    names = {term for term, share in named[chosen[0]].names.items() if share >= SURE} if chosen else set()
+    names = {term for best in islice(named.values(), 1) for term, share in best.names.items() if share >= SURE}
 
     finder = _Finder(db, query, settings.mode, certain, sparse, chosen, names)
     candidates, is_complete, every = [], True, []

@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from itertools import starmap
-from typing import LiteralString, cast
 from uuid import UUID
 
 from psycopg import sql
@@ -198,7 +197,7 @@ def _by_index(db: Db) -> Iterator[None]:
 def _term_score(term: int, weight: float) -> sql.Composable:
     """A sum of these is quicker than a subquery over an array of terms. Both are numbers, which need no quoting."""
     count = _TERM_COUNT.format(term=f"({term:d})::bigint")
-    return sql.SQL(cast(LiteralString, f"{float(weight)!r}::float8 * (1 - damping / (damping + {count}))"))
+    return sql.SQL(f"{float(weight)!r}::float8 * (1 - damping / (damping + {count}))")
 
 
 def _holds(groups: Sequence[Sequence[int]]) -> sql.Composed:
