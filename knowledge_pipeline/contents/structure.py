@@ -5,15 +5,18 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from knowledge_pipeline.analysis.numerals import number_of
 from knowledge_pipeline.contents.titles import NUMBERING, unnumbered_letters
 from knowledge_pipeline.document import Block, BlockKind, Contents, ParsedDocument
 from knowledge_pipeline.errors import NotFoundError, UsageError
-from knowledge_pipeline.parsing.characters import letters_of, one_line
+from knowledge_pipeline.parsing.characters import HAN_NUMBER, letters_of, one_line
 from knowledge_pipeline.parsing.clauses import clause_of
 
 LONGEST_TITLE = 200
 MOST_NAMED = 15
 _COUNTED = re.compile(r"(?i)^(?:chapter|section|article|clause|part|appendix|annex|schedule|§|第)|[章节条、.):]+$")
+# Chapter 2 is not Article 2. People call any of them a section.
+_LEVELS = ("part|部分", "chapter|章", "节", "article|clause|条", "appendix|annex|schedule|附[录件]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +59,7 @@ def find_span(parsed: ParsedDocument, spans: Sequence[Span], wanted: str) -> Spa
         lambda title: title.casefold() == wanted.casefold(),
         lambda title: not is_number and letters in (letters_of(title), unnumbered_letters(title)),
         lambda title: letters_of(_label(title)) == letters and _bare_number(_label(title)) == number,
-        lambda title: _bare_number(_label(title)) == number,
+        lambda title: _is_numbered(_label(title), wanted),
         lambda title: not is_number and letters in letters_of(title),
     ]
     for test in tests if letters else ():
@@ -66,7 +69,7 @@ def find_span(parsed: ParsedDocument, spans: Sequence[Span], wanted: str) -> Spa
             return spans[found[0]]
         if found:
             raise UsageError(f"{len(found)} sections match {wanted!r}; choose from {_listed(spans, found)}")
-    if letters and (clause := _clause(parsed, number)):
+    if letters and (clause := _clause(parsed, wanted)):
         return clause
     if re.fullmatch(r"\d{1,9}", wanted) and 1 <= int(wanted) <= len(spans) and not any(_label(s.title) for s in spans):
         return spans[int(wanted) - 1]
@@ -94,12 +97,12 @@ def _confirmed(blocks: Sequence[Block], pages: Sequence[int], contents: Contents
         yield Span(section.title, section.level, reached, bisect_left(pages, last + 1), first, last)
 
 
-def _clause(parsed: ParsedDocument, number: str) -> Span | None:
+def _clause(parsed: ParsedDocument, wanted: str) -> Span | None:
     """Return the paragraph that has this number, with those up to the next clause that is no part of it."""
     blocks, pages = list(parsed.blocks()), _pages(parsed)
     clauses = [clause_of(block.text) for block in blocks]
     for start, own in enumerate(clauses):
-        if own and not own.may_be_item and _bare_number(own.label) == number:
+        if own and not own.may_be_item and _is_numbered(own.label, wanted):
             ends = (
                 n
                 for n, clause in enumerate(clauses[start + 1 :], start + 1)
@@ -121,8 +124,17 @@ def _label(title: str) -> str:
     return found[0] if found else ""
 
 
+def _is_numbered(label: str, wanted: str) -> bool:
+    """Say whether two labels have one number, and do not count different things."""
+    if _bare_number(label) != _bare_number(wanted):
+        return False
+    own, asked = (next((words for words in _LEVELS if re.search(words, text, re.I)), None) for text in (label, wanted))
+    return asked is None or own == asked or (own is None and asked != _LEVELS[-1])
+
+
 def _bare_number(label: str) -> str:
-    return "".join(_COUNTED.sub("", label.strip()).casefold().split())
+    bare = "".join(_COUNTED.sub("", label.strip()).casefold().split())
+    return str(number_of(bare)) if "第" in label and re.fullmatch(HAN_NUMBER, bare) else bare
 
 
 def _listed(spans: Sequence[Span], positions: Sequence[int]) -> str:

@@ -32,7 +32,7 @@ def found(wanted, contents=None):
         (["4.1", "section 4.1", "4.1 terms"], (3, 6, 1, 2)),
         (["4.2", "late"], (6, 10, 2, 2)),
         (["4.2.1"], (7, 9, 2, 2)),
-        (["第五章", "附则"], (10, 13, 3, 3)),
+        (["第五章", "第5章", "附则"], (10, 13, 3, 3)),
         (["42"], (13, 14, 3, 3)),
     ],
 )
@@ -45,6 +45,19 @@ def test_a_name_that_fits_none_or_several_says_what_there_is():
         found("3")
     with pytest.raises(UsageError, match=r"#3 4\.1 Terms; #6 Terms"):
         found("term")
+
+
+@pytest.mark.parametrize(("chapter", "article"), [("第二章", "第二条"), ("第2章", "第2条"), ("Chapter 2", "Article 2")])
+def test_an_article_is_not_the_chapter_of_the_same_number(chapter, article):
+    texts = ["# General", f"{article} All staff.", f"# {chapter} Limits", "Some limits."]
+    parsed = ParsedDocument((Page(1, tuple(map(block, texts))),), PageKind.PAGE)
+    spans = spans_of(parsed, Contents())
+    assert [find_span(parsed, spans, name).start for name in (article, chapter)] == [1, 2]
+
+
+def test_an_appendix_is_not_the_section_of_the_same_number():
+    with pytest.raises(NotFoundError):
+        found("Appendix 1")
 
 
 def test_confirmed_contents_come_before_headings():
