@@ -15,8 +15,9 @@ EXPONENTS = {"%": -2, "‰": -3, "k": 3, "千": 3, "万": 4, "萬": 4, "百万":
 EXPONENTS |= {"thousand": 3, "million": 6, "mn": 6, "mio": 6, "billion": 9, "bn": 9}
 MONEY_EXPONENTS = {"K": 3, "m": 6, "M": 6, "B": 9}  # with no currency, these are kelvins, metres and bytes
 SAME_UNITS = {"€": "EUR", "£": "GBP", "$": "USD", "US$": "USD", "¥": "CNY", "元": "CNY", "RMB": "CNY", "美元": "USD"}
+SAME_UNITS |= {"人民币": "CNY", "欧元": "EUR"}
 
-_CURRENCY = r"(?:[A-Z]{1,2})?\$|[€£¥₹₩₽]|USD|EUR|GBP|CNY|RMB|JPY|CHF|CAD|AUD|HKD|SGD|INR|SEK|NOK|DKK|PLN"
+_CURRENCY = r"(?:[A-Z]{1,2})?\$|[€£¥₹₩₽]|USD|EUR|GBP|CNY|RMB|JPY|CHF|CAD|AUD|HKD|SGD|INR|SEK|NOK|DKK|PLN|人民币"
 _WORD = "[A-Za-zμ一-鿿]{1,6}"
 _SCALE = "|".join(sorted(EXPONENTS, key=len, reverse=True))
 _AMOUNT = re.compile(
@@ -32,6 +33,7 @@ _DIGITS = {
 }
 _PLAIN = re.compile(r"-?(?:0|[1-9]\d{0,14})", re.ASCII)
 _NO_VALUE = re.compile(r"(?i)[-–—/\s]*|n[/.]?a\.?|null|none|nan|无")
+_TWO_SCALES = re.compile(r"(?<![\d.,])(\d+)([亿万])(\d+)(千万|万|千)")
 _STRUCK = re.compile(r"~~.*?~~")
 _SIGNS = str.maketrans("−–’", "--'")
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?:[ T,]+\d\d?:.*)?", re.ASCII)
@@ -79,6 +81,14 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return max(".,", key=sure.count) if sure else None
 
 
+def has_dots_for_thousands(cells: Iterable[str]) -> bool:
+    """Say whether `1.200` stands beside `800`. As decimals they would be `1.2` and `800`, or `1.200` and `800.000`."""
+    digits = [found["digits"] for found in map(_matched, cells) if found]
+    return any(re.fullmatch(r"[1-9]\d{0,2}", each) for each in digits) and any(
+        re.fullmatch(r"[1-9]\d{0,2}\.\d\d0", each) for each in digits
+    )
+
+
 def is_day_first(cells: Iterable[str]) -> bool | None:
     """Say whether `03/04/2024` is in April, as cells such as `25/04/2024` show. None if they do not, or disagree."""
     pairs = [(int(found[1]), int(found[3])) for cell in cells if (found := _YEAR_LAST.fullmatch(cell.strip()))]
@@ -109,7 +119,13 @@ def _matched(cell: str) -> re.Match[str] | None:
     if len(cell) > LONGEST_VALUE:
         return None
     text = cell if cell.isascii() else re.sub(r"(?<=\d)[⁰¹²³⁴-⁹]+", "^", cell)  # or 10³ would become 103
-    return _AMOUNT.fullmatch(unicodedata.normalize("NFKC", _STRUCK.sub("", text)).translate(_SIGNS).strip())
+    text = unicodedata.normalize("NFKC", _STRUCK.sub("", text)).translate(_SIGNS).strip()
+    return _AMOUNT.fullmatch(text if text.isascii() else _TWO_SCALES.sub(_added, text))
+
+
+def _added(found: re.Match[str]) -> str:
+    """Write out a number such as `1万5千`."""
+    return str(int(found[1]) * 10 ** EXPONENTS[found[2]] + int(found[3]) * 10 ** EXPONENTS[found[4]])
 
 
 def _marks(digits: str) -> str:

@@ -4,6 +4,7 @@ import operator
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import pandas as pd
 
 from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.tables import cells
+from knowledge_pipeline.tables.labels import STATISTIC
 from knowledge_pipeline.tables.records import Cell, Extreme, TableQuery, Unread, row_ranges
 from knowledge_pipeline.tables.sheet import Column, Flags, Sheet, folded
 
@@ -59,8 +61,13 @@ class _Run:
         if (query.aggregates or query.sort) and (passes & sheet.is_data).any():
             found.totals_left_out = row_ranges(np.flatnonzero(passes & sheet.is_total))
             passes = passes & sheet.is_data
+        if query.aggregates and (inner := passes & (sheet.parents >= 0) & passes[sheet.parents]).any():
+            found.notes.append(f"rows that are part of a row above were left out: {row_ranges(np.flatnonzero(inner))}")
+            passes = passes & ~inner
         found.used = np.flatnonzero(passes)
         self._aggregate(passes) if query.aggregates else self._list(passes)
+        for column in takewhile(lambda each: each.is_filled_down, sheet.columns):
+            found.notes.append(f"an empty cell of {column.name} was read as the one above it")
         return found
 
     def _passing(self, condition: str) -> Flags:
@@ -141,7 +148,7 @@ class _Run:
         frame = pd.DataFrame({each.name: each.values[passes] for each, _ in keys}, index=found.used)
         places = self._slice(frame, [(each.name, is_rising) for each, is_rising in keys]).index
         found.columns = [each.name for each in shown]
-        found.rows = [{each.name: sheet.rows[place][each.index] for each in shown} for place in places]
+        found.rows = [{each.name: each.cell(place) for each in shown} for place in places]
         found.sources = [str(place + 1) for place in places]
 
     def _aggregate(self, passes: Flags) -> None:
@@ -157,6 +164,8 @@ class _Run:
             values = column.dates if column.type == "date" and function in ("min", "max") else self._numbers(column)
             self._name_unread(column, values, passes)
             figures[f"{function}({column.name})"] = function, values[passes]
+            if function == "sum":
+                self._check_sum(column)
             if column.type != "date" and (units := self._units(column, passes, list(keys.values()))) is not None:
                 keys[f"unit({column.name})"] = units
 
@@ -179,6 +188,26 @@ class _Run:
             if function in ("min", "max"):
                 self._name_extremes(name, values, groups.map(frame[name]))
 
+    def _check_sum(self, column: Column) -> None:
+        """Say so if the table's own total is not the sum of its rows: one of the two holds something unexpected."""
+        sheet, numbers = self.sheet, column.numbers
+        stated, data = numbers[sheet.is_total].dropna(), numbers[sheet.is_data & (sheet.parents < 0)]
+        stated = stated.loc[[at for at in stated.index if not any(map(STATISTIC.fullmatch, sheet.rows[at]))]]
+        if stated.empty:
+            if len(data) > 2 and data.iloc[-1] and np.isclose(data.iloc[-1], data.iloc[:-1].sum(), rtol=0, atol=0.005):
+                row = data.index[-1] + 1
+                self.found.notes.append(f"check {column.name}: row {row} equals all others together, but is data here")
+        # Several totals may be those of groups, with no grand total.
+        elif (
+            column.units[data.index].replace("", None).nunique() < 2
+            and not np.isclose([*stated, stated.sum()], data.sum(), rtol=0.001, atol=0.011).any()
+        ):
+            place = int(stated.index[int(stated.abs().argmax())])
+            self.found.notes.append(
+                f"check {column.name}: all rows of data sum to {_cell(data.sum())}, which is none of the table's own"
+                f" totals, such as {column.cell(place)} in row {place + 1}"
+            )
+
     def _units(self, column: Column, passes: Flags, keys: "list[pd.Series]") -> "pd.Series[str] | None":
         """Return each row's unit if a group has several, since dollars and euros must not be added."""
         units = column.units[passes]
@@ -191,7 +220,7 @@ class _Run:
     def _name_extremes(self, name: str, values: "pd.Series", extremes: "pd.Series") -> None:
         if extremes.notna().any():
             for place in values.index[values == extremes][:MOST_NAMED]:
-                own = {each.name: self.sheet.rows[place][each.index] for each in self.sheet.columns}
+                own = {each.name: each.cell(place) for each in self.sheet.columns}
                 self.found.extremes.append(Extreme(name, int(place) + 1, own))
 
     def _sort_keys(self, is_known: Callable[[str], object]) -> Iterator[tuple[str, bool]]:

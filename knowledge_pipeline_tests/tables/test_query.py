@@ -113,10 +113,71 @@ def test_a_question_that_cannot_be_answered_is_refused(query, message):
         ("a|1\nb|2\n|4", 7, 3),
         ("a|1\nb|2\nTotal Care Kit|5\nSummer hat|8", 16, 4),
         ("a|1\nName|Amount\nb|2", 3, 2),
+        ("a|1\nb|2\nCarried forward|3\nBrought forward|3\nc|4\nTotal|7", 7, 3),
+        ("承前页|5\n甲|1\n过次页|6\n承前页|6\n乙|2\n合计|8", 8, 3),
+        ("a|1\nb|2\nLosses carried forward|9", 12, 3),
+        ("a|10\nb|20\nc|61\nTotal|91\nAverage|30.3\nMax|61\nCount|3", 91, 3),
+        ("甲|80\n乙|91\n平均分|85.5\n最低分|80", 171, 2),
+        ("Ann|5\nBo|7\nMax|7", 19, 3),
+        ("Good|5\nPoor|7\nAverage|9", 21, 3),
+        ("全省|600\n甲市|100\n乙市|500", 600, 2),
+        ("a|1\nb|2\nAll regions|3", 3, 2),
+        ("a|1\nb|2\nAll purpose|4", 7, 3),
+        ("Rent|50\nPay|70\nTotal costs|120\nNet result|180", 120, 2),
+        ("Sales|90\nCosts|(70)\nGross profit|20\nRent|(5)\nNet profit|15", 15, 3),
+        ("人员|100\n其中：工资|80\n其中：奖金|5\n公用|50\n合计|150", 150, 2),
+        ("合计|150\n其中：人员|100\n公用|50", 150, 2),
+        ("甲|1\n乙|2\n合计|3\n制表人：王五|审核：赵六", 3, 2),
+        ("一、收入|300\n产品|200\n服务|100\n二、其他|50\n合计|350", 350, 3),
+        ("a|7\nb|2\nGoods|9\nc|5\nd|1\nServices|6\nTotal|15", 15, 4),
+        ("a|1\nb|2\nc|3\nTotal|6", 6, 3),
+        ("a|1\nb|2\nc|3\nd|8\nTotal|20", 14, 4),
+        ("甲|1\n乙|2\n本月合计|3\n本年累计|54", 3, 2),
+        ("甲|1\n乙|2\n广东 汇总|3\n数据汇总|9", 12, 3),
+        ("a|200\nb|100\nSubtotal|300\nVAT|60\nAmount due|360", 360, 3),
+        ("a|10\nb|20\nEast Average|15\nc|4\nd|8\nWest Average|6\nGrand Average|10.5", 42, 4),
+        ("a|1.200\nb|800\nc|12.500", 14500, 3),
+        ("a|1.200\nb|8.000\nc|0", 9.2, 3),
     ],
 )
 def test_totals_and_headings_are_not_counted(rows, total, count):
     assert ask(f"Name|Amount\n{rows}", sum="Amount").rows == [{"sum(Amount)": total, "count": count}]
+
+
+@pytest.mark.parametrize("word", ["Average", "Max", "All", "全国", "Profit"])
+def test_a_record_that_has_the_word_of_a_summary_is_data(word):
+    for last in (2, 3, 4):
+        table = f"Name|Score|Kind\nAnn|1|x\nBo|3|y\nCy|{last}|{word}"
+        assert ask(table, sum="Score").rows == [{"sum(Score)": 4 + last, "count": 3}]
+
+
+def test_a_part_of_a_row_counts_only_without_that_row():
+    table = "Name|Kind|Cost\nStaff|a|100\nof which pay|b|80\nRent|b|50"
+    assert ask(table, where="Kind=b", sum="Cost").rows == [{"sum(Cost)": 130, "count": 2}]
+    assert ask(table, sum="Cost").notes == ["rows that are part of a row above were left out: 2"]
+
+
+def test_a_group_that_is_named_once_holds_the_rows_under_it():
+    pivot = "Region|Rep|Sales\nEast|Ann|10\n|Bo|20\nEast Total||30\nWest|Cy|5\n|Di|7\nWest Total||12"
+    found = ask(pivot, group_by="Region", sum="Sales")
+    assert [(row["Region"], row["sum(Sales)"]) for row in found.rows] == [("East", 30), ("West", 12)]
+    assert found.notes == ["an empty cell of Region was read as the one above it"]
+    assert ask(pivot, where="Rep=Di").rows == [{"Region": "West", "Rep": "Di", "Sales": "7"}]
+    paged = "Region|Rep|Sales\nEast|Ann|10\n|Bo|20\nRegion|Rep|Sales\n|Cy|5"
+    assert ask(paged, where="Region=East", sum="Sales").rows == [{"sum(Sales)": 35, "count": 3}]
+    invoice = "Item|Text|Net\nDesk|oak|200\n|Subtotal|200\n|Freight|9\n|VAT|40"
+    assert ask(invoice, where="Item=Desk", sum="Net").rows == [{"sum(Net)": 200, "count": 1}]
+    gaps = "Region|Rep|Sales\nEast|Ann|10\nEast|Bo|20\n|Cy|5\n|Di|7"
+    assert ask(gaps, where="Region=East", sum="Sales").rows == [{"sum(Sales)": 30, "count": 2}]
+
+
+def test_a_sum_that_the_table_contradicts_says_so():
+    [note] = ask("Name|Cost\na|50\nb|50\nc|20\nTotal|70", sum="Cost").notes
+    assert "sum to 120" in note
+    assert "70 in row 4" in note
+    assert "row 3 equals all others" in ask("Name|Net\na|50\nb|20\nRevenue|70", sum="Net").notes[0]
+    assert ask("Name|Net\na|50\nb|20\nAverage|35", sum="Net").notes == []
+    assert ask(STOCK, sum=["Stock", "Price"]).notes == []
 
 
 def test_amounts_in_different_units_are_not_added():
