@@ -55,6 +55,7 @@ class Choice:
     wanted: tuple[int, ...]
     names: bool
     each: bool
+    is_of_reports: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,7 +117,13 @@ class Editions:
                 if wanted := meant or ([] if intent.periods and series.is_of_reports else series.in_force):
                     members = tuple(each.name_id for each in series.by_standing)
                     is_named = bool(meant) and not series.editions[0].dating.time
-                    yield Choice(members, tuple(each.name_id for each in wanted), is_named, intent.is_across)
+                    yield Choice(
+                        members,
+                        tuple(each.name_id for each in wanted),
+                        is_named,
+                        intent.is_across,
+                        series.is_of_reports,
+                    )
 
 
 def edition_boosts(passages: Sequence[Passage], scores: Numbers, choices: Iterable[Choice], unit: float) -> Numbers:

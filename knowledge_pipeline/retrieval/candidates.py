@@ -21,7 +21,7 @@ from knowledge_pipeline.embedding.visual import max_sim
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.retrieval import bm25
 from knowledge_pipeline.retrieval.bm25 import SparseQuery
-from knowledge_pipeline.retrieval.naming import COUNTED_DOCUMENTS, Naming, crowded_terms, named_documents, of_periods
+from knowledge_pipeline.retrieval.naming import COUNTED_DOCUMENTS, Naming, crowded_terms, named_documents, with_editions
 from knowledge_pipeline.retrieval.query import Query, Space
 from knowledge_pipeline.search_options import Mode
 from knowledge_pipeline.settings import SearchSettings
@@ -122,7 +122,7 @@ def retrieve(
     scopes = [names_in_scope(db, each.library.id, each.filter, COUNTED_DOCUMENTS) if sparse else [] for each in indexes]
     # A search within one document has nothing to choose, and that document's title may be the very question.
     count = sum(map(len, scopes))
-    named = _named(db, texts, sparse, query.periods, count) if sparse and settings.is_weighted and count > 1 else {}
+    named = _named(db, texts, sparse, query, count) if sparse and settings.is_weighted and count > 1 else {}
     chosen = [name for name, naming in named.items() if naming.sureness >= SURE][:CHOSEN_DOCUMENTS]
     names = {term for best in islice(named.values(), 1) for term, share in best.names.items() if share >= SURE}
 
@@ -133,8 +133,7 @@ def retrieve(
         every.append(its_editions)
         candidates += found
         is_complete &= not has_more
-    meant = (name for each in every for name in each.named if query.periods)
-    named |= {name: of_periods(named.get(name), query.periods) for name in meant}
+    named = with_editions(named, (choice for each in every for choice in each.choices), query.periods)
     documents = documents_of(db, {each.chunk.name_id for each in candidates})
     return Retrieved(candidates, sparse, named, documents, is_complete, every)
 
@@ -145,14 +144,14 @@ def visual_scores(db: Db, library_id: int, model: str, tokens: Vector, keep: Fil
     return {page: max_sim(tokens, patches) for page, patches in visual.patches(db, shortlist).items()}
 
 
-def _named(db: Db, texts: Sequence[Rows], sparse: SparseQuery, periods: set[int], count: int) -> dict[int, Naming]:
+def _named(db: Db, texts: Sequence[Rows], sparse: SparseQuery, query: Query, count: int) -> dict[int, Naming]:
     """A term such as a year may be in too many identities to read, so it is looked up for the best named ones."""
     every = [Reader(db, rows.generation, rows.filter) for rows in texts]
     found = [row for reader in every for row in reader.identities(sparse.terms, COUNTED_DOCUMENTS)]
-    named = named_documents(found, sparse, periods, count)
+    named = named_documents(found, sparse, query, count)
     if named and (crowded := crowded_terms(found)):
         found += [row for reader in every for row in reader.identities_of(list(islice(named, CANDIDATES)), crowded)]
-        named = named_documents(found, sparse, periods, count)
+        named = named_documents(found, sparse, query, count)
     return named
 
 

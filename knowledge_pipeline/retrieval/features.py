@@ -3,6 +3,7 @@
 No fitted feature reads a page number or a format, so the same text gets the same row whatever file it came in.
 """
 
+import re
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from itertools import pairwise
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knowledge_pipeline.analysis.positions import Positions
+from knowledge_pipeline.analysis.specifics import Kind
 from knowledge_pipeline.analysis.subject import YEAR
 from knowledge_pipeline.analysis.terms import has_unspaced, term_counts, term_id
 from knowledge_pipeline.retrieval.candidates import Retrieved
@@ -28,6 +30,7 @@ LEAST_SPREAD = 0.45  # of closeness; among a handful of candidates, a hair is no
 ADJACENT, NEAR = 8, 30  # letters between two stems: an ending and a stop word; about five words
 # What a word counts at so many chunks from a chunk. A text names its subject first, and then takes it as read.
 CONTEXT = {-4: 0.5, -3: 0.6, -2: 0.7, -1: 0.85, 0: 1.0, 1: 0.6, 2: 0.35, 3: 0.2}
+ACRONYM = re.compile("[A-Z]{3,4}s?")  # as often a term as a name
 SHORT_DOCUMENT = 20  # chunks; among so few, the position says little
 
 
@@ -253,6 +256,15 @@ def other_document(evidence: Evidence) -> Numbers:
     return max((each.sureness for each in evidence.found.named.values()), default=0) - document(evidence)
 
 
+def other_subject(evidence: Evidence) -> Numbers:
+    """`other_document`, if the query names that one by a proper name, as `Acme` is."""
+    best = max(evidence.found.named.values(), key=lambda naming: naming.sureness, default=Naming(0.0, {}, {}))
+    names = (each for each in evidence.query.specifics if each.kind is not Kind.NUMBER)
+    proper = (term for each in names if not ACRONYM.fullmatch(each.text) for term in each.terms)
+    stated = (term for term in proper if best.fields.get(term, 0) > FIELD_WEIGHTS[Field.OPENING])
+    return other_document(evidence) * max((best.names[term] for term in stated), default=0)
+
+
 def other_year(evidence: Evidence) -> Numbers:
     """How surely the named document is not of the query's latest year, though it may mention it."""
     if not (last := max(YEAR.findall(evidence.query.text), default="")):
@@ -286,7 +298,7 @@ def cosine(evidence: Evidence) -> Numbers:
 FEATURES: tuple[Callable[[Evidence], Numbers], ...] = (
     *(words, coverage, complete, word_pairs, proximity, context_words, heading, meaning, section_meaning),
     *(document, label, period, table, position, minor),
-    *(phrase, page, part, scan),
+    *(phrase, page, part, scan, other_subject),
     *(held, closeness, translated, other_document, other_year, lacks_period),
     *(bm25, cosine),
 )

@@ -8,12 +8,15 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from knowledge_pipeline.editions.preference import Choice
 from knowledge_pipeline.retrieval.bm25 import SparseQuery, idf
+from knowledge_pipeline.retrieval.query import Query
 from knowledge_pipeline.store.context import Field
 from knowledge_pipeline.store.evidence import IdentityTerm
 
 FIELD_WEIGHTS = {Field.LABEL: 1.0, Field.TITLE: 0.7, Field.YEAR: 0.7, Field.OPENING: 0.3}
 TRUSTED = (0.4, 0.8)  # trust grows from none to full as a word's concentration does from the first to the second
+DOUBT = 2  # uses elsewhere that a word in lower case is taken to have, since a small library has few of any word
 SHORT_DOCUMENT = 12  # chunks; a shorter one has less of a subject apart from its text, unless its label gives one
 COUNTED_DOCUMENTS = 1_000  # a term in more identities names none, and IDF takes a larger library for this size
 
@@ -33,7 +36,7 @@ class Naming:
 
 
 def named_documents(
-    rows: Iterable[IdentityTerm], query: SparseQuery, periods: Collection[int], document_count: int
+    rows: Iterable[IdentityTerm], query: SparseQuery, typed: Query, document_count: int
 ) -> dict[int, Naming]:
     """Return the documents that pass the filter and have a term of the query, the best named first."""
     holders: dict[int, dict[int, IdentityTerm]] = defaultdict(dict)
@@ -47,7 +50,9 @@ def named_documents(
             fields[name][term] = weight
         holding = min(sum(weights.values()) / max(weights.values(), default=1), document_count)
         worth[term] = query.weights[term] * idf(document_count, holding) / idf(document_count, 1)
-        trust[term] = 0.0 if term in periods else _trust(held.values(), query.frequencies.get(term, 0), query.rows)
+        uses = query.frequencies.get(term, 0)
+        uses += DOUBT if uses and term in typed.plain_words else 0
+        trust[term] = 0.0 if term in typed.periods else _trust(held.values(), uses, query.rows)
 
     subjects = {name: sum(trust[term] * worth[term] for term in its) for name, its in fields.items()}
     most, named = max(subjects.values(), default=0) or 1, {}
@@ -61,10 +66,20 @@ def named_documents(
     return dict(sorted(named.items(), key=lambda each: (-each[1].sureness * sum(each[1].fields.values()), each[0])))
 
 
-def of_periods(naming: Naming | None, periods: Collection[int]) -> Naming:
-    """Return the naming of an edition that was in force at the query's time, whether or not it mentions that time."""
-    naming, whole = naming or Naming(0.0, {}, {}), dict.fromkeys(periods, 1.0)
-    return Naming(naming.sureness, {**naming.fields, **whole}, {**naming.names, **whole})
+def with_editions(
+    named: Mapping[int, Naming], choices: Iterable[Choice], periods: Collection[int]
+) -> dict[int, Naming]:
+    """A name of one edition names them all. A rule that was in force at the query's time is of that time."""
+    found = dict(named)
+    for choice in choices:
+        sureness = max((named[name].sureness for name in choice.members if name in named), default=0.0)
+        for name in choice.wanted:
+            own, whole = (
+                named.get(name, Naming(0.0, {}, {})),
+                dict.fromkeys(periods if choice.names and not choice.is_of_reports else (), 1.0),
+            )
+            found[name] = Naming(sureness, {**own.fields, **whole}, {**own.names, **whole})
+    return found
 
 
 def crowded_terms(rows: Sequence[IdentityTerm]) -> set[int]:

@@ -1,5 +1,6 @@
 """Step 1, analyse: checks a query's text, and makes each form that the legs need of it at most once."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -9,7 +10,7 @@ from weakref import WeakKeyDictionary
 from knowledge_pipeline.analysis.phrases import Phrase, phrases_in
 from knowledge_pipeline.analysis.places import without_parts
 from knowledge_pipeline.analysis.specifics import Specific, period_terms, specifics_in
-from knowledge_pipeline.analysis.terms import QueryTerms, query_terms
+from knowledge_pipeline.analysis.terms import QueryTerms, query_terms, word_id
 from knowledge_pipeline.document import Passage, Window
 from knowledge_pipeline.embedding.dense import DenseEncoder, dense_encoder
 from knowledge_pipeline.embedding.visual import visual_encoder
@@ -69,6 +70,11 @@ class Query:
     @cached_property
     def periods(self) -> set[int]:
         return period_terms(self.terms.places.rest)
+
+    @cached_property
+    def plain_words(self) -> set[int]:
+        """The terms of the words that are typed in lower case."""
+        return set(map(word_id, re.findall(r"\b[a-z]{2,}\b", self.text)))
 
     @cached_property
     def has_subject(self) -> bool:

@@ -205,3 +205,21 @@ def test_the_report_shows_series_drafts_and_changed_figures_but_no_text(store, v
     [chunk] = [hit.chunk_id for hit in vans.search(COST, top_k=1)]
     page = render_page(report, "http://127.0.0.1:8000")
     assert (f"?chunk={chunk}" in page, "kilometre" in page) == (True, False)
+
+
+def test_a_name_of_one_edition_leads_to_the_one_that_was_in_force(store, library):
+    put(store, {"scan_1.md": EDITIONS["old.md"], "Fleet.md": EDITIONS["new.md"]})
+    put(store, {"Parking 2022.md": "# Parking 2022\n\nParking in the yard costs nothing."})
+    [hit] = library.search("What did private Fleet trips cost in 2022?", top_k=1)
+    assert (hit.document_name, hit.relevance > 0.5) == ("scan_1.md", True)
+
+
+def test_a_folder_named_for_a_country_chooses_its_variant(store, library):
+    put(
+        store,
+        {f"{place}/Van rules.md": van_rules(n, "Version 1") for n, place in enumerate(("Ireland", "Iceland", "UK"))},
+    )
+    assert [first(library, f"Van rules in {place}") for place in ("Ireland", "the UK")] == [
+        "Ireland/Van rules.md",
+        "UK/Van rules.md",
+    ]

@@ -137,13 +137,18 @@ def test_rank_fusion_sums_reciprocal_ranks_and_ignores_chunks_without_a_term():
 def sureness(query, *identities, **frequencies):
     """An identity is a word, its document, its field, and how many of that document's 50 chunks hold it."""
     rows = [IdentityTerm(word_id(word), *place, 50, True) for word, *place in identities]
-    named = named_documents(rows, sparse_query(query, **frequencies), Query(query, Store(Settings())).periods, 20)
+    named = named_documents(rows, sparse_query(query, **frequencies), Query(query, Store(Settings())), 20)
     return {name: naming.sureness for name, naming in named.items()}
 
 
 def test_a_word_names_a_document_only_if_its_uses_gather_there():
     identities = ("acme", 1, Field.OPENING, 38), ("guidance", 2, Field.LABEL, 30)
     assert sureness("acme guidance", *identities, acme=40, guidance=300) == {1: 1.0, 2: 0.0}
+
+
+def test_a_word_in_lower_case_needs_more_than_one_use_to_name_a_document():
+    identity = ("rate", 1, Field.LABEL, 1)
+    assert [sureness(query, identity, rate=1) for query in ("the rate", "the Rate")] == [{1: 0.0}, {1: 1.0}]
 
 
 def test_a_period_names_no_document():
