@@ -190,7 +190,7 @@ def test_a_passage_that_answers_goes_before_those_of_a_lower_priority(store, lib
 def test_a_workspaces_conditions_hold_beside_a_searchs_own(store, vans):
     configure_workspace(store, "depot", {"where": "date<2025; date>=2000"}, {"default": 0})
     workspace = Workspace(store, "depot")
-    assert {hit.document_name for hit in workspace.search(COST)} == {"new.md", "old.md"}
+    assert {hit.document_name for hit in workspace.search(COST)} == {"new.md", "old.md", "lunch 2022.md"}
     assert {hit.document_name for hit in workspace.search(COST, where=["date>=2024"])} == {"new.md"}
     with pytest.raises(UsageError, match="cannot be understood"):
         configure_workspace(store, "depot", {"where": "date"})
@@ -210,8 +210,8 @@ def test_the_report_shows_series_drafts_and_changed_figures_but_no_text(store, v
 def test_a_name_of_one_edition_leads_to_the_one_that_was_in_force(store, library):
     put(store, {"scan_1.md": EDITIONS["old.md"], "Fleet.md": EDITIONS["new.md"]})
     put(store, {"Parking 2022.md": "# Parking 2022\n\nParking in the yard costs nothing."})
-    [hit] = library.search("What did private Fleet trips cost in 2022?", top_k=1)
-    assert (hit.document_name, hit.relevance > 0.5) == ("scan_1.md", True)
+    [hit] = library.search("What did private Fleet trips cost in 2022?", top_k=1, explain=True)
+    assert (hit.document_name, hit.explanation["document"] > 1) == ("scan_1.md", True)
 
 
 def test_a_folder_named_for_a_country_chooses_its_variant(store, library):

@@ -78,6 +78,7 @@ NAMINGS = {
     "label": (Naming(1.0, {ACME: 1.0, word_id("staff"): 0.7}, {}), NAMED),
     "period": (OF_2031, NAMED),
     "other_document": (None, NAMED),
+    "other_subject": (None, NAMED),
     "other_year": (NAMED, OF_2031),
     "lacks_period": (NAMED, OF_2031),
 }
@@ -85,7 +86,7 @@ NAMINGS = {
 
 @pytest.mark.parametrize("name", [feature.__name__ for feature in FEATURES])
 def test_each_feature_tells_its_case_apart(name):
-    query, *rows = CASES[name] if name in CASES else ("Acme staff in 2031", row(), row())
+    query, *rows = CASES[name] if name in CASES else ("the Acme staff in 2031", row(), row())
     named = {number: naming for number, naming in enumerate(NAMINGS.get(name, ()), 1) if naming}
     first, second, *_ = found(query, *rows, named=named)[1][name]
     assert first > second
@@ -99,6 +100,7 @@ def test_every_weight_is_a_features_and_has_the_sign_that_its_reason_gives():
         "minor",
         "bias",
         "other_document",
+        "other_subject",
         "other_year",
         "lacks_period",
     }
@@ -152,4 +154,4 @@ def test_a_word_in_lower_case_needs_more_than_one_use_to_name_a_document():
 
 
 def test_a_period_names_no_document():
-    assert sureness("acme in Q3", ("acme", 1, Field.OPENING, 5), ("q3", 2, Field.LABEL, 5)) == {1: 1.0, 2: 0.0}
+    assert sureness("Acme in Q3", ("acme", 1, Field.OPENING, 5), ("q3", 2, Field.LABEL, 5)) == {1: 1.0, 2: 0.0}
