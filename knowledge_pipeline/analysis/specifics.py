@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from enum import Enum, auto
 from itertools import pairwise
 
@@ -15,6 +16,10 @@ _WORD = re.compile(r"(?<![A-Za-z\d_])[A-Za-z]{2,}(?![A-Za-z\d_])")
 _SENTENCE = re.compile(r"(?:[^.!?:\n。]|\.(?!\s))+")
 _NUMBER = re.compile(r"(?P<letters>(?<![A-Za-z])[A-Za-z]{1,4})?(?P<figures>\d+(?:\.\d+)*)")
 _PERIOD = re.compile(r"(?i)(?:(?:(?:\b[fc]y ?)?(?<!\d)(?:19|20)\d\d|(?<![a-z])(?:q[1-4]|h[12]))(?!\d)[ _-]?)+")
+_FULL_NAME = re.compile(r"\b(?=([A-Z][a-z]+) ([A-Z][a-z]+)\b)")
+_NAMED_CELL = re.compile(r"\| ([A-Z][a-z]+)(?= \|.*\d)")  # in a row of figures, so not in the header
+LIKE_BESIDE_A_NAME, LIKE_ALONE = 0.45, 0.75  # the share of letters that two spellings have in common
+SAME_WORD = 0.88  # as in `authorized` and `Authorised`
 _SUFFIX = re.compile(r"(?<=..)(?:[省市县区镇]|公司|集团)$")
 
 
@@ -38,6 +43,30 @@ def specifics_in(query: str) -> list[Specific]:
     """Return the specifics of a folded query, in its order."""
     found = [*_latin_names(query), *_chinese_names(query), *_numbers(query)]
     return sorted(dict.fromkeys(found), key=lambda each: query.find(each.text))
+
+
+def rivalled_names(query: str, text: str) -> Iterator[Specific]:
+    """Find the words that are names though no capital marks them, since the text has a like name in their place.
+
+    That is `tim` in `tim okafor` where it has `Tom Okafor`, or `australia` where a table's cell is `Austria`.
+    """
+    words = [word for word in _WORD.findall(query.lower()) if word not in STOP_WORDS]
+    names, cells = _FULL_NAME.findall(text), set(_NAMED_CELL.findall(text))
+    rivals = {
+        typed[own]
+        for typed in pairwise(words)
+        for name in names
+        for own in (0, 1)
+        if name[1 - own].lower() == typed[1 - own] and _is_like(typed[own], name[own], LIKE_BESIDE_A_NAME)
+    }
+    rivals |= {word for word in words for cell in cells if len(word) > 4 and _is_like(word, cell, LIKE_ALONE)}
+    return (Specific(word, Kind.NAME, frozenset([word_id(word)])) for word in words if word in rivals)
+
+
+def _is_like(word: str, name: str, least: float) -> bool:
+    is_other = word[0] == name[0].lower() and word_id(word) != word_id(name)
+    is_alike = len(word) == len(name) or word[:3] == name[:3].lower()
+    return is_other and is_alike and least <= SequenceMatcher(None, word, name.lower()).ratio() < SAME_WORD
 
 
 def period_terms(query: str) -> set[int]:

@@ -1,11 +1,11 @@
 """Says how likely a hit is to answer, on a scale that compares across queries, and what of the query it lacks."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from knowledge_pipeline.analysis.chinese_names import chinese_names
-from knowledge_pipeline.analysis.specifics import Kind, Specific, is_name_in, spelling_in, spells_out
+from knowledge_pipeline.analysis.specifics import Kind, Specific, is_name_in, rivalled_names, spelling_in, spells_out
 from knowledge_pipeline.analysis.terms import has_unspaced
 from knowledge_pipeline.retrieval.candidates import Candidate
 from knowledge_pipeline.retrieval.features import Features, Numbers
@@ -33,12 +33,21 @@ def relevances(candidates: Sequence[Candidate], features: Features, query: Query
     return found
 
 
-def missing(query: Query, text: str, held: Collection[int], corrected: Corrected) -> tuple[str, ...]:
+def specifics_of(query: Query, best: Iterable[str]) -> list[Specific]:
+    """Return the query's names, numbers and periods, with the names that only the best passages show to be such."""
+    marked = {each.text.lower() for each in query.specifics}
+    rivalled = dict.fromkeys(each for text in best for each in rivalled_names(query.text, text))
+    return [*query.specifics, *(each for each in rivalled if each.text not in marked)]
+
+
+def missing(
+    query: Query, specifics: Sequence[Specific], text: str, held: Collection[int], corrected: Corrected
+) -> tuple[str, ...]:
     """Return the query's names, numbers and periods that a passage lacks. Its document has the terms `held`."""
-    lacking = [each for each in query.specifics if each.terms.isdisjoint(held)]
+    lacking = [each for each in specifics if each.terms.isdisjoint(held)]
     if has_unspaced(query.text) != has_unspaced(text):
         lacking = [each for each in lacking if each.kind is Kind.NUMBER]  # another script spells a name otherwise
-    has_subject = any(each.kind is not Kind.NUMBER and not each.terms.isdisjoint(held) for each in query.specifics)
+    has_subject = any(each.kind is not Kind.NUMBER and not each.terms.isdisjoint(held) for each in specifics)
     words = [each.text for each in lacking if not _is_excused(each, query.text, text, corrected, has_subject)]
     # `hansen` may be typed without its capital. It is no typing error if it was corrected to another name.
     words += [typed for typed, found in corrections_in(query, text, corrected) if is_name_in(text, found)]

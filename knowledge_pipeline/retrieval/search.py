@@ -13,6 +13,7 @@ import numpy as np
 from psycopg.errors import UndefinedTable
 
 from knowledge_pipeline.analysis.dates import period_of
+from knowledge_pipeline.analysis.specifics import Specific
 from knowledge_pipeline.embedding.rerank import rerank
 from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.retrieval.candidates import Candidate, LibraryIndex, Retrieved, index_of, prepare, retrieve
@@ -20,7 +21,14 @@ from knowledge_pipeline.retrieval.features import features_of
 from knowledge_pipeline.retrieval.precedence import precedence_parts
 from knowledge_pipeline.retrieval.query import Query
 from knowledge_pipeline.retrieval.ranking import diversified, score_parts
-from knowledge_pipeline.retrieval.relevance import NEAR_MISS, Corrected, corrections_in, missing, relevances
+from knowledge_pipeline.retrieval.relevance import (
+    NEAR_MISS,
+    Corrected,
+    corrections_in,
+    missing,
+    relevances,
+    specifics_of,
+)
 from knowledge_pipeline.settings import Limits, SearchSettings, Settings
 from knowledge_pipeline.store import citations
 from knowledge_pipeline.store.citations import Citation, Copy, Neighbour
@@ -33,6 +41,7 @@ from knowledge_pipeline.store.workspaces import Binding
 RERANKED = 30  # candidates that the cross-encoder reads, unless more results are asked for
 SUREST_LOGIT = 6.0  # of the cross-encoder
 WIDENING = 4
+READ_FOR_NAMES = 3  # best passages
 COPIES_NAMED = 20
 
 
@@ -143,8 +152,9 @@ def shortlist(db: Db, indexes: Sequence[LibraryIndex], query: Query, settings: S
         features = features_of(found, query)
         parts = score_parts(candidates, features, settings)
         relevance = relevances(candidates, features, query, bool(found.sparse)).tolist()
-        lacked = partial(_missing, db, indexes, found, query=query)
         priorities, scores = [index.priority for index in indexes], np.sum(list(parts.values()), axis=0)
+        specifics = specifics_of(query, (candidates[row].chunk.content for row in np.argsort(-scores)[:READ_FOR_NAMES]))
+        lacked = partial(_missing, db, indexes, found, query, specifics)
         parts |= precedence_parts(found, scores, features["held"], relevance, lacked, priorities, settings.is_weighted)
         scores = np.sum(list(parts.values()), axis=0)
         order = diversified(candidates, scores, settings)
@@ -206,11 +216,16 @@ def _verdict(probability: float) -> float:
 
 
 def _missing(
-    db: Db, indexes: Sequence[LibraryIndex], found: Retrieved, rows: Sequence[int], query: Query
+    db: Db,
+    indexes: Sequence[LibraryIndex],
+    found: Retrieved,
+    query: Query,
+    specifics: Sequence[Specific],
+    rows: Sequence[int],
 ) -> dict[int, tuple[str, ...]]:
     """A scan page may show any word, so it lacks none. An edition does not lack a time in which it was in force."""
     shown, corrected = [found.candidates[row] for row in rows], found.sparse.corrected if found.sparse else {}
-    terms = {term for each in query.specifics for term in each.terms}
+    terms = {term for each in specifics for term in each.terms}
     held = defaultdict(set)
     for library, index in enumerate(indexes):
         names = {each.chunk.name_id for each in shown if each.library == library and each.chunk.content}
@@ -218,7 +233,7 @@ def _missing(
             held[name].add(term)
     lacking = {}
     for row, (chunk, library, *_) in zip(rows, shown, strict=True):
-        words = missing(query, chunk.content, held[chunk.name_id], corrected) if chunk.content else ()
+        words = missing(query, specifics, chunk.content, held[chunk.name_id], corrected) if chunk.content else ()
         is_of_the_time = chunk.name_id in found.editions[library].named
         lacking[row] = tuple(word for word in words if not (is_of_the_time and period_of(word)))
     return lacking

@@ -50,7 +50,6 @@ def found(library, *where):
         ("signed", "2027-03-01", {"outlook"}),
         ("release", "2027.1", set()),
     ],
-    ids=str,
 )
 def test_a_condition_and_its_negation_part_the_mail(mail, key, value, expected):
     assert (found(mail, f"{key}={value}"), found(mail, f"{key}!={value}")) == (expected, ALL - expected)

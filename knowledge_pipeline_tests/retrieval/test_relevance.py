@@ -10,6 +10,7 @@ from knowledge_pipeline_tests.installation import fresh_store, kp_here, put
 FILES = {
     "pay.md": "The hourly wage of Mira Lindberg is 31 euros.",
     "visa.md": "A work visa for Austria takes six weeks.",
+    "abroad.md": "| Country | Daily allowance |\n|---|---|\n| Slovenia | 44 |\n| Sweden | 71 |",
     "order.md": "Order 5182 was shipped on 9 June.",
     "harvest.md": "In 2029 the harvest was 70 tonnes of barley.",
     "仓库.md": "成都仓库的月租金是八千元。",
@@ -39,6 +40,8 @@ def ask(store, query, **options):
     [
         ("What is the hourly wage of Mira Lindborg?", "pay.md", "Lindborg"),
         ("How long does a work visa for Australia take?", "visa.md", "Australia"),
+        ("hourly wage of maja lindberg", "pay.md", "maja"),
+        ("daily allowance for slovakia", "abroad.md", "slovakia"),
         ("When was order 5128 shipped?", "order.md", "5128"),
         ("How large was the barley harvest in 2027?", "harvest.md", "2027"),
         ("重庆仓库的月租金是多少", "仓库.md", "重庆"),
