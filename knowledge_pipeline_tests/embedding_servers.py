@@ -13,6 +13,7 @@ from knowledge_pipeline.embedding.models import model_folder, read_config
 from knowledge_pipeline.settings import EmbeddingProfile
 
 VISION_LANGUAGE_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
+USED_PORTS = set()
 
 
 def bag_of_words(text, dimensions):
@@ -34,6 +35,10 @@ class EmbeddingServer(ThreadingHTTPServer):
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
+        while self.server_port in USED_PORTS:  # a process keeps its encoder for each address, with what that has learnt
+            self.server_close()
+            super().__init__(("127.0.0.1", 0), _Handler)
+        USED_PORTS.add(self.server_port)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.dimensions = 64
         self.status = 200

@@ -8,7 +8,7 @@ from typing import Any
 from knowledge_pipeline.api.tokens import OPERATOR, Grant
 from knowledge_pipeline.errors import IngestError, NotFoundError, UsageError
 from knowledge_pipeline.evaluation.library import with_names
-from knowledge_pipeline.evaluation.question_file import question_file, question_of, read_questions
+from knowledge_pipeline.evaluation.question_file import FORM, question_file, question_of, read_questions, unknown_keys
 from knowledge_pipeline.evaluation.questions import Question
 from knowledge_pipeline.quality import mask_text
 from knowledge_pipeline.store import documents, libraries, questions
@@ -46,6 +46,8 @@ def add_file(store: Store, library: str, path: Path) -> list[QuestionInfo]:
 
 
 def questions_in(store: Store, records: Sequence[object]) -> list[Question]:
+    if unknown := [key for record in records for key in unknown_keys(record)]:
+        raise UsageError(f"the key {unknown[0]} is unknown; {FORM}")
     try:
         return [question_of(each, f"question {number}", store.settings) for number, each in enumerate(records, 1)]
     except IngestError as error:

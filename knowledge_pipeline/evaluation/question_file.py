@@ -87,6 +87,11 @@ def _csv_records(text: str, path: Path, limits: Limits) -> Iterator[tuple[str, o
         raise IngestError(ErrorCode.CORRUPT, f"{path} has no header with the columns query and document; {FORM}")
 
 
+def unknown_keys(record: object) -> list[str]:
+    """A file may have further columns, but a request may not."""
+    return [str(key) for key in record if letters_of(key) not in FIELDS] if isinstance(record, Mapping) else []
+
+
 def question_of(record: object, place: str, limits: Limits) -> Question:
     given = record.items() if isinstance(record, Mapping) else ()
     values = {FIELDS.get(letters_of(key)): _cleaned(value) for key, value in given}

@@ -262,7 +262,7 @@ def other_subject(evidence: Evidence) -> Numbers:
     names = (each for each in evidence.query.specifics if each.kind is not Kind.NUMBER)
     proper = (term for each in names if not ACRONYM.fullmatch(each.text) for term in each.terms)
     stated = (term for term in proper if best.fields.get(term, 0) > FIELD_WEIGHTS[Field.OPENING])
-    return other_document(evidence) * max((best.names[term] for term in stated), default=0)
+    return other_document(evidence) * max((best.names.get(term, 0) for term in stated), default=0)
 
 
 def other_year(evidence: Evidence) -> Numbers:

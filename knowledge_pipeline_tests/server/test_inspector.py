@@ -49,7 +49,8 @@ def test_a_pdf_is_dropped_becomes_ready_and_its_hit_is_boxed_over_the_right_word
         cited = words_under(page, ".box.cited")
         assert "Send your claim within thirty days of coming back" in cited
         assert "Take the train" not in cited
-        expect(page.locator(".hit").first.locator("dt")).to_have_text(["relevance", "score", "dense", "BM25"])
+        scores = page.locator(".hit").first.locator(":scope > .scores dt")
+        expect(scores).to_have_text(["relevance", "score", "dense", "BM25"])
         search(page, "hotel per night in Chengdu")
         assert words_under(page, ".box.cited.match") == "Chengdu 450"
 
