@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from knowledge_pipeline.analysis.numerals import number_of
+from knowledge_pipeline.analysis.roman import from_roman
 
 KINDS = {
     **dict.fromkeys(("figure", "fig", "chart", "diagram", "图", "图表"), "figure"),
@@ -16,7 +17,6 @@ KINDS = {
     **{kind: kind for kind in ("exhibit", "item", "note", "schedule", "rule", "step", "listing", "algorithm")},
 }
 ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
-ROMAN = {"i": 1, "v": 5, "x": 10, "l": 50}
 LAST_PAGE = -1
 MAX_PAGES = 20  # of a range such as "pages 3-500"
 
@@ -118,9 +118,8 @@ def _arabic(number: str) -> str:
     number = number.lower()
     if number in ORDINALS:
         return str(ORDINALS.index(number) + 1)
-    if set(number) <= ROMAN.keys():
-        worths = [ROMAN[sign] for sign in number]
-        return str(sum(-this if this < after else this for this, after in zip(worths, [*worths[1:], 0], strict=True)))
+    if set(number) <= set("ivxl"):
+        return str(from_roman(number))
     if re.fullmatch(rf"{_HAN}|{_SPELLED}|\d+(?:st|nd|rd|th)", number):
         return str(number_of(number))
     return number

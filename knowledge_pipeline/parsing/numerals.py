@@ -3,13 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 
-ROMAN = tuple(
-    zip(
-        (1000, 900, 500, 400, 100, 90, 50, 40, 10, 9, 5, 4, 1),
-        ("M", "CM", "D", "CD", "C", "XC", "L", "XL", "X", "IX", "V", "IV", "I"),
-        strict=True,
-    )
-)
+from knowledge_pipeline.analysis.roman import to_roman
+
 LARGEST_SPELLED = 9_999  # no list is longer; above it numerals are digits, whose length is bounded
 ONES = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
 SMALL_WORDS = (*ONES.split(), "seventeen", "eighteen", "nineteen")
@@ -21,14 +16,6 @@ RAISED = str.maketrans(RAISABLE, "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻")
 def raised(text: str) -> str:
     """Convert digits to superscript characters, so that 10⁶ does not read as 106."""
     return text if text.strip(RAISABLE + " ") else text.translate(RAISED)
-
-
-def _roman(number: int) -> str:
-    text = ""
-    for worth, sign in ROMAN:
-        times, number = divmod(number, worth)
-        text += sign * times
-    return text
 
 
 def _letter(number: int) -> str:
@@ -72,8 +59,8 @@ _circled = partial(_from_series, "①②③④⑤⑥⑦⑧⑨⑩⑪⑫⑬⑭⑮�
 NUMERALS: dict[str, Callable[[int], str]] = {
     "none": lambda _: "",
     "decimalZero": "{:02}".format,
-    "upperRoman": _roman,
-    "lowerRoman": lambda number: _roman(number).lower(),
+    "upperRoman": lambda number: to_roman(number).upper(),
+    "lowerRoman": to_roman,
     "upperLetter": _letter,
     "lowerLetter": lambda number: _letter(number).lower(),
     "ordinal": _ordinal,

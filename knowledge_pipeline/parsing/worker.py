@@ -5,9 +5,6 @@ import logging
 import math
 import os
 import signal
-import socket
-import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable
@@ -21,6 +18,7 @@ import psutil
 
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.settings import MB, Limits
+from knowledge_pipeline.worker_process import WorkerProcess, parent_pipe
 
 WATCH_SECONDS = 0.02
 TURNS_PER_LISTING = 50  # of the worker's own children, such as LibreOffice; listing them is slow
@@ -34,14 +32,15 @@ class ParseWorker:
     """One process, started on first use and kept for the next document unless it had to be ended."""
 
     def __init__(self) -> None:
-        self._running: tuple[psutil.Popen, Connection] | None = None
+        self._running: WorkerProcess | None = None
         self._turn = threading.Lock()
         atexit.register(self.stop)
 
     def call(self, name: str, limits: Limits, read: Callable[[], Result]) -> Result:
         """Run `read` on the file `name` in the worker. It must be picklable, and raise only `IngestError`."""
         with self._turn:
-            process, pipe = self._start()
+            worker = self._start()
+            process, pipe = worker.process, worker.pipe
             try:
                 pipe.send((read, limits))
                 _watch(process, pipe, name, limits)
@@ -62,31 +61,14 @@ class ParseWorker:
 
     def stop(self) -> int:
         """End the process and any that share its work, and give its exit status."""
-        if self._running is None:
-            return 0
-        (process, pipe), self._running = self._running, None
-        pipe.close()
-        with suppress(psutil.NoSuchProcess):
-            for each in (process, *process.children(recursive=True)):
-                with suppress(psutil.NoSuchProcess):
-                    each.kill()
-        return int(process.wait() or 0)
+        running, self._running = self._running, None
+        return running.stop() if running else 0
 
-    def _start(self) -> tuple[psutil.Popen, Connection]:
-        if self._running is not None and self._running[0].poll() is not None:
+    def _start(self) -> WorkerProcess:
+        if self._running is None or not self._running.is_alive:
             self.stop()
-        if self._running is None:
-            ours, theirs = socket.socketpair()
-            with theirs:
-                # Native libraries print to stdout and stderr, and may quote the document as they do.
-                process = psutil.Popen(
-                    [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
-                    pass_fds=[theirs.fileno()],
-                    stdin=subprocess.DEVNULL,
-                    stdout=subprocess.DEVNULL,
-                    stderr=subprocess.DEVNULL,
-                )
-            self._running = process, Connection(ours.detach())
+            # Native libraries print to stdout and stderr, and may quote the document as they do.
+            self._running = WorkerProcess(__name__, is_silent=True)
         return self._running
 
 
@@ -148,4 +130,4 @@ def _serve(pipe: Connection) -> None:
 
 
 if __name__ == "__main__":
-    _serve(Connection(int(sys.argv[1])))
+    _serve(parent_pipe())

@@ -3,9 +3,6 @@
 `python -m knowledge_pipeline.defs.workers.warm FILE_DESCRIPTOR` is such a process.
 """
 
-import socket
-import subprocess
-import sys
 import threading
 from collections import defaultdict
 from collections.abc import Iterator
@@ -21,6 +18,7 @@ from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.ingest.stages.encoding import UNLOAD_SECONDS, unload_unused_models
 from knowledge_pipeline.settings import load_settings
 from knowledge_pipeline.store.database import open_store
+from knowledge_pipeline.worker_process import WorkerProcess, parent_pipe
 
 READY_SECONDS = 5  # for a process to tidy up after the last event of its run
 CANCEL_SECONDS = 1
@@ -49,24 +47,13 @@ class WarmRunLauncher(dg.DefaultRunLauncher):
         return _Pool(self._instance)
 
 
-class _Worker:
-    def __init__(self) -> None:
-        ours, theirs = socket.socketpair()
-        with theirs:
-            command = [sys.executable, "-P", "-m", __name__, str(theirs.fileno())]
-            self.process = subprocess.Popen(command, pass_fds=[theirs.fileno()], stdin=subprocess.DEVNULL)
-        self.pipe = Connection(ours.detach())
-        self.run_id = ""
+class _Worker(WorkerProcess):
+    run_id = ""
 
     def is_ready(self) -> bool:
         with suppress(EOFError, OSError):
-            return self.pipe.poll(READY_SECONDS) and self.pipe.recv() and self.process.poll() is None
+            return self.pipe.poll(READY_SECONDS) and self.pipe.recv() and self.is_alive
         return False
-
-    def end(self) -> None:
-        self.pipe.close()
-        self.process.kill()
-        self.process.wait()
 
 
 class _Pool:
@@ -89,9 +76,9 @@ class _Pool:
             if last is None or last.is_finished:
                 if worker.is_ready():
                     return worker
-                worker.end()  # it has died, or hangs in a run that was given up
+                worker.stop()  # it has died, or hangs in a run that was given up
                 workers.remove(worker)
-        workers.append(_Worker())
+        workers.append(_Worker(__name__))
         return workers[-1]
 
 
@@ -136,4 +123,4 @@ def _interrupted_on_cancel(instance: dg.DagsterInstance, run_id: str) -> Iterato
 
 
 if __name__ == "__main__":
-    _serve(Connection(int(sys.argv[1])))
+    _serve(parent_pipe())

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from knowledge_pipeline.analysis.roman import to_roman
 from knowledge_pipeline.parsing.characters import FIGURE_CAPTION, TABLE_CAPTION
 from knowledge_pipeline.parsing.pdf.layout import Line, PageLayout, Paragraph
 from knowledge_pipeline.parsing.pdf.running import (
@@ -29,7 +30,6 @@ _IN_A_LINE = tuple(
     map(re.compile, (rf"(?:\b(?i:page)\s|第\s*){_NUMBER}(?:\b|页)(?![章节条])", rf"^{_NUMBER}\s", rf"[\s|]{_NUMBER}$"))
 )
 _WORD = re.compile(r"[^\W\d_]{2,}")
-_ROMAN = ((50, "l"), (40, "xl"), (10, "x"), (9, "ix"), (5, "v"), (4, "iv"), (1, "i"))
 
 
 class Numbering(NamedTuple):
@@ -43,10 +43,7 @@ class Numbering(NamedTuple):
         value = index + self.offset
         if self.style == "1":
             return f"{self.prefix}{value}"
-        numeral = ""
-        for worth, letters in _ROMAN:
-            count, value = divmod(value, worth)
-            numeral += letters * count
+        numeral = to_roman(value)
         return self.prefix + (numeral if self.style == "i" else numeral.upper())
 
 

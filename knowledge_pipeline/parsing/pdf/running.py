@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import dropwhile, pairwise
 
+from knowledge_pipeline.analysis.roman import from_roman
 from knowledge_pipeline.parsing.characters import FIGURE_CAPTION, TABLE_CAPTION, letters_of
 from knowledge_pipeline.parsing.pdf.layout import Grid, Line, PageLayout, Paragraph, Part, texts_of
 
@@ -22,7 +23,6 @@ FRONT_MATTER = 30  # pages; a number among other words that is farther from its 
 HIGHEST_FOLIO = 1_500  # above this, a number at the end of a line is more likely a year
 
 NUMBER = re.compile(r"(?<!\d)\d{1,5}(?!\d)|\b(?=[ivx])x{0,3}(?:ix|iv|v?i{0,3})(?<=[ivx])\b", re.IGNORECASE)
-ROMAN = {"i": 1, "v": 5, "x": 10, "l": 50}
 Key = tuple[str, int | None, int]  # text, a page number's distance from the physical one, place
 
 _PAGE_BEFORE = re.compile(r"(?i)(?:\b(?:pages?|pg|p|seite|slide|sheet|página|pagina)\b\.?:?|第|页码[:：]?)\s*$")
@@ -168,10 +168,7 @@ def stands_out(line: Line, body_size: float) -> bool:
 
 
 def value_of(number: str) -> int:
-    if number.isdecimal():
-        return int(number)
-    digits = [ROMAN.get(letter, 1) for letter in number.lower()]
-    return sum(-digit if digit < after else digit for digit, after in zip(digits, [*digits[1:], 0], strict=True))
+    return int(number) if number.isdecimal() else from_roman(number)
 
 
 @dataclass(frozen=True, slots=True)
