@@ -114,6 +114,9 @@ class Block:
 
     `continues` marks a table or a paragraph that goes on from the foot of the page before.
     `lines` lets a chunk cite a part of the text. `shifts` pairs places in a masked text with those in the parsed one.
+
+    `merged` has the row and column of each cell of `Table.rows` that only repeats the merged cell above it.
+    `exact` has, by column and row, the numbers that a spreadsheet shows rounded. A column without any is empty.
     """
 
     kind: BlockKind
@@ -126,6 +129,8 @@ class Block:
     lines: tuple[LineBox, ...] = ()
     shifts: tuple[tuple[int, int], ...] = ()
     links: tuple[Link, ...] = ()  # in reading order; their targets are neither searched nor encoded
+    merged: tuple[tuple[int, int], ...] = ()
+    exact: tuple[tuple[float | None, ...], ...] = ()
 
     @property
     def content(self) -> str:

@@ -1,5 +1,6 @@
 """What users can set: `Settings` for an installation, from `KP_*` variables, and `LibrarySettings` for a library."""
 
+import codecs
 import json
 import re
 from collections.abc import Mapping
@@ -205,11 +206,23 @@ class LibrarySettings(ChunkSettings):
     pii_mask: bool = False
     ocr: bool = True
     include_hidden: bool = False
+    encoding: str | None = None  # of the text files whose own cannot be told
     visual: bool = False
     max_scan_pages: PositiveInt = 50
     auto_export: bool = False
     purpose: str | None = Field(default=None, max_length=100)
     rule_set: str | None = Field(default=None, max_length=100)
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str | None) -> str | None:
+        if not name:
+            return None
+        try:
+            b"a".decode(name, errors="replace")
+        except (LookupError, ValueError):
+            raise ValueError(f"{name[:40]!r} is no text encoding; give one such as windows-1252 or gb18030") from None
+        return codecs.lookup(name).name
 
     @field_validator("embedding_profile", mode="before")
     @classmethod

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import accumulate, chain
 
 from knowledge_pipeline.chunking.captions import find_captions
 from knowledge_pipeline.chunking.sections import Placed, sections
@@ -24,6 +24,17 @@ class WholeTable:
 
     def rows(self) -> Iterator[tuple[str, ...]]:
         return chain.from_iterable(piece.block.table.rows for piece in self.pieces if piece.block.table)
+
+    def merged(self, column: int) -> Iterator[int]:
+        """Yield the rows in which this column only repeats a merged cell."""
+        for piece, start in zip(self.pieces, accumulate(self.lengths(), initial=0), strict=False):
+            yield from (start + row for row, at in piece.block.merged if at == column)
+
+    def exact(self, column: int) -> list[float | None]:
+        """Return the number behind each rounded cell of a column, or nothing if it has none."""
+        own = [piece.block.exact[column] if piece.block.exact else () for piece in self.pieces]
+        whole = (numbers or [None] * length for numbers, length in zip(own, self.lengths(), strict=True))
+        return list(chain.from_iterable(whole)) if any(own) else []
 
     def lengths(self) -> list[int]:
         """Return the number of rows in each piece."""

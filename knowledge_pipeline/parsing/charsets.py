@@ -21,12 +21,13 @@ LEAST_CONFIDENCE = 0.035  # a few words score more in their own encoding; Chines
 def decode(data: bytes, declared: str | None = None) -> str:
     """Return a file's text, with no byte order mark and with `\\n` for every line end.
 
-    `declared` is the encoding that the file's container states. It is used where the file would be refused.
+    `declared` is the encoding that the file's container or library states. It is used where the file would be refused.
     """
     found = chardet.detect(data, max_bytes=len(data) or 1, prefer_superset=True, include_encodings=IN_USE)
     encoding = (found["encoding"] or "utf-8") if found["confidence"] >= LEAST_CONFIDENCE else declared
     if encoding is None:
-        raise IngestError(ErrorCode.BAD_ENCODING, "mixes encodings, or has one that cannot be told; save it as UTF-8")
+        remedy = "save it as UTF-8, or give its library a setting such as encoding=windows-1252"
+        raise IngestError(ErrorCode.BAD_ENCODING, f"mixes encodings, or has one that cannot be told; {remedy}")
     return data.decode(encoding, errors="replace").removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -114,7 +114,7 @@ def _parse_inner(outer: ParseRequest, suffix: str, path: Path, embedded: Embedde
         raise IngestError(ErrorCode.UNSUPPORTED, "is not of a supported format")
     request = ParseRequest(path, outer.limits, ocr=outer.ocr, include_hidden=outer.include_hidden, embedded=embedded)
     with _explained(declared):
-        parsed = _parse(declared, request)
+        parsed = _parse(declared, replace(request, encoding=outer.encoding))
     return replace(parsed, pages=_finished_pages(parsed))
 
 

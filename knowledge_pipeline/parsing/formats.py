@@ -55,6 +55,8 @@ class Format:
         takes = [parameter.annotation for parameter in signature.parameters.values()]
         if takes != [ParseRequest] or signature.return_annotation is not ParsedDocument:
             raise TypeError(f"the {self.name} parser must be (ParseRequest) -> ParsedDocument, not {signature}")
+        if self.container not in ("pdf", "image"):  # any other may be a text file, or hold one
+            object.__setattr__(self, "settings", tuple(dict.fromkeys((*self.settings, "encoding"))))
 
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff")
@@ -67,9 +69,9 @@ NESTING = ("include_hidden", "ocr")
 FORMATS = (
     Format("PDF", (".pdf",), parse_pdf, "pdf", PageKind.PAGE, PDF_VERSION, ("pdf_engine", "ocr", "include_hidden")),
     Format("Word", WORD, parse_docx, "office", PageKind.DOCUMENT, 5, NESTING),
-    Format("Excel", EXCEL, parse_xlsx, "office", PageKind.SHEET, 5, NESTING),
-    Format("CSV", (".csv", ".tsv"), parse_delimited, "text", PageKind.SHEET, 3),
-    Format("PowerPoint", POWERPOINT, parse_pptx, "office", PageKind.SLIDE, 5, NESTING),
+    Format("Excel", EXCEL, parse_xlsx, "office", PageKind.SHEET, 6, NESTING),
+    Format("CSV", (".csv", ".tsv"), parse_delimited, "text", PageKind.SHEET, 4),
+    Format("PowerPoint", POWERPOINT, parse_pptx, "office", PageKind.SLIDE, 6, NESTING),
     Format("Markdown", (".md", ".markdown"), parse_markdown, "text", PageKind.DOCUMENT, 5),
     Format("Text", (".txt",), parse_text, "text", PageKind.DOCUMENT, 4),
     Format("JSON", (".json",), parse_json, "text", PageKind.DOCUMENT, 4),

@@ -2,11 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import chain, takewhile
 from typing import NamedTuple
 
-from knowledge_pipeline.document import Table
+from knowledge_pipeline.document import Block, BlockKind, Table
 
 MAX_SPAN = 1_000  # as in the HTML standard
 MAX_HEADER_ROWS = 4  # with more, the header style was used for its bold type
@@ -26,7 +26,7 @@ class GridCell(NamedTuple):
 Rows = Sequence[Sequence[GridCell]]
 
 
-def table_of(rows: Rows) -> Table:
+def table_block(rows: Rows) -> Block:
     """Join the header's rows into one, and repeat a cell that is merged down. `rows` has no empty row."""
     places = _column_places(rows)
     width, depth = max(places.values()) + 1, _header_depth(rows)
@@ -38,17 +38,17 @@ def table_of(rows: Rows) -> Table:
             labels[place].append(cell.text)
     # A table that has no header at all may begin with a label that is merged down.
     merged = [] if depth > 1 else [cell for cell in rows[0] if not cell.is_header]
-    return Table(tuple(" / ".join(label) for label in labels), tuple(_body(rows[depth:], merged, places, width)))
-
-
-def _body(rows: Rows, merged: list[GridCell], places: dict[int, int], width: int) -> Iterator[tuple[str, ...]]:
-    for row in rows:
+    body, repeats = [], list[tuple[int, int]]()
+    for index, row in enumerate(rows[depth:]):
         merged = [cell for cell in merged if row[0].rows.start in cell.rows and len(cell.text) <= LONGEST_LABEL]
+        repeats += ((index, places[cell.columns.start]) for cell in merged if index)
         merged += row
         texts = [""] * width
         for cell in merged:
             texts[places[cell.columns.start]] = cell.text
-        yield tuple(texts)
+        body.append(tuple(texts))
+    table = Table(tuple(" / ".join(label) for label in labels), tuple(body))
+    return Block(BlockKind.TABLE, table=table, merged=tuple(repeats))
 
 
 def _header_depth(rows: Rows) -> int:

@@ -32,7 +32,14 @@ def parse_with_plugin(plugin: Plugin, request: ParseRequest) -> ParsedDocument:
 def _is_well_formed(block: Block) -> bool:
     if block.table is None:
         return block.kind is not BlockKind.TABLE and (block.kind is not BlockKind.HEADING or block.level > 0)
-    return block.kind is BlockKind.TABLE and all(len(row) == len(block.table.header) for row in block.table.rows)
+    rows, columns = range(len(block.table.rows)), range(len(block.table.header))
+    return (
+        block.kind is BlockKind.TABLE
+        and all(len(row) == len(columns) for row in block.table.rows)
+        and all(row in rows and column in columns for row, column in block.merged)
+        and len(block.exact) in (0, len(columns))
+        and all(len(numbers) in (0, len(rows)) for numbers in block.exact)
+    )
 
 
 def _invalid(plugin: Plugin, result: str) -> IngestError:

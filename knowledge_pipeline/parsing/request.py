@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from knowledge_pipeline.parsing.charsets import decode
 from knowledge_pipeline.parsing.embedded import Embedded
 from knowledge_pipeline.settings import LibrarySettings, Limits, PdfEngine
 
@@ -22,6 +23,11 @@ class ParseRequest:
     cores: int = 1  # how many are idle. The result does not depend on it
     include_hidden: bool = False
     embedded: Embedded = field(default_factory=Embedded, compare=False)  # `dispatch` sets it for each file
+    encoding: str | None = None  # of a text whose own cannot be told
+
+    def text(self) -> str:
+        """Return the content of a text file."""
+        return decode(self.path.read_bytes(), self.encoding)
 
     @classmethod
     def for_library(
@@ -33,4 +39,5 @@ class ParseRequest:
         layouts: Mapping[str, str] | None = None,
         cores: int = 1,
     ) -> Self:
-        return cls(path, limits, settings.pdf_engine, settings.ocr, layouts or {}, cores, settings.include_hidden)
+        chosen = settings.model_dump(include={"pdf_engine", "ocr", "include_hidden", "encoding"})
+        return cls(path, limits, layouts=layouts or {}, cores=cores, **chosen)

@@ -146,9 +146,28 @@ def _masked_blocks(blocks: Sequence[Block], counts: Counter[str]) -> list[Block]
             at = starts[index]
             by_block[index].append((kind if start >= at else "", max(start - at, 0), end - at))
     return [
-        replace(block, table=_masked_table(block.table, counts)) if block.table else spliced(block, _masks(values))
+        _with_masked_table(block, block.table, counts) if block.table else spliced(block, _masks(values))
         for block, values in zip(blocks, by_block, strict=True)
     ]
+
+
+def _with_masked_table(block: Block, table: Table, counts: Counter[str]) -> Block:
+    """A rounded cell loses its exact number if it is masked, or would be if it showed that number."""
+    masked = _masked_table(table, counts)
+
+    def is_safe(row: int, column: int, number: float) -> bool:
+        cells = table.rows[row]
+        if masked.rows[row][column] != cells[column]:
+            return False
+        if not _WORTH_A_LOOK.search(whole := str(int(abs(number)))):
+            return True
+        return not _cell_values(whole, _cell_label(cells[column - 1] if column else "", _label(table.header[column])))
+
+    exact = (
+        tuple(number if number is not None and is_safe(row, column, number) else None for row, number in enumerate(own))
+        for column, own in enumerate(block.exact)
+    )
+    return replace(block, table=masked, exact=tuple(exact))
 
 
 def _masked_table(table: Table, counts: Counter[str]) -> Table:

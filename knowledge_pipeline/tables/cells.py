@@ -23,7 +23,7 @@ _SCALE = "|".join(sorted(EXPONENTS, key=len, reverse=True))
 _AMOUNT = re.compile(
     rf"(?P<before>[-+(△▲ ]*)(?P<currency>{_CURRENCY})?(?P<sign>[-+( ]*)(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?)"
     rf"(?:[eE](?P<power>[-+]?\d\d?))?(?P<close>[) ]*)(?P<scale>(?:{_SCALE})(?![A-Za-z])\.?)? ?"
-    rf"(?P<unit>{_CURRENCY}|°?{_WORD}[23]?(?:/{_WORD})?)?(?P<after>[-) ]*)[*†]*",
+    rf"(?P<unit>{_CURRENCY}|°?{_WORD}[23]?(?:/{_WORD})?)?(?P<after>[-) ]*)",
     re.ASCII,
 )
 # By the decimal mark. Groups may be Indian, as in 12,34,567.
@@ -34,6 +34,12 @@ _DIGITS = {
 _PLAIN = re.compile(r"-?(?:0|[1-9]\d{0,14})", re.ASCII)
 _NO_VALUE = re.compile(r"(?i)[-–—/\s]*|n[/.]?a\.?|null|none|nan|无")
 _TWO_SCALES = re.compile(r"(?<![\d.,])(\d+)([亿万])(\d+)(千万|万|千)")
+# A raised digit is a power after 10, 2 or a unit's letter.
+_FOOTNOTE = re.compile(
+    r"(?<=[^\s$£€¥])(?: ?(?:[*†‡§①-⑳ᵃ-ᵛ]+|\[\^?(?:note |注)?\w{1,2}\]|[(（](?:[Nn]ote ?\d\d?|注\d?|[a-z1-9])[)）]"
+    r"|⁽.{1,2}⁾)"
+    r"|(?<![A-Za-z⁰¹²³⁴-⁹])(?<!(?<![\d.,£$€¥])10)(?<!^2) ?[⁰¹²³⁴-⁹]+(?:[,，][⁰¹²³⁴-⁹]+)*[)⁾]?)+$"
+)
 _STRUCK = re.compile(r"~~.*?~~")
 _SIGNS = str.maketrans("−–’", "--'")
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?:[ T,]+\d\d?:.*)?", re.ASCII)
@@ -118,7 +124,8 @@ def date_of(cell: str, day_first: bool | None = None) -> Period | None:
 def _matched(cell: str) -> re.Match[str] | None:
     if len(cell) > LONGEST_VALUE:
         return None
-    text = cell if cell.isascii() else re.sub(r"(?<=\d)[⁰¹²³⁴-⁹]+", "^", cell)  # or 10³ would become 103
+    text = cell if cell[-1:] in "0123456789" else _FOOTNOTE.sub("", cell)
+    text = text if text.isascii() else re.sub(r"(?<=\d)[⁰¹²³⁴-⁹]+", "^", text)  # or 10³ would become 103
     text = unicodedata.normalize("NFKC", _STRUCK.sub("", text)).translate(_SIGNS).strip()
     return _AMOUNT.fullmatch(text if text.isascii() else _TWO_SCALES.sub(_added, text))
 

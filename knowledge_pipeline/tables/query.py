@@ -158,12 +158,12 @@ class _Run:
         keys = {}
         for column in map(sheet.column, self.query.group_by):
             keys[column.name] = column.texts[passes]
-        figures: dict[str, tuple[str, pd.Series]] = {}
+        figures: dict[str, tuple[str, Column, pd.Series]] = {}
         for function, name in self.query.functions():
             column = sheet.column(name)
             values = column.dates if column.type == "date" and function in ("min", "max") else self._numbers(column)
             self._name_unread(column, values, passes)
-            figures[f"{function}({column.name})"] = function, values[passes]
+            figures[f"{function}({column.name})"] = function, column, values[passes]
             if function == "sum":
                 self._check_sum(column)
             if column.type != "date" and (units := self._units(column, passes, list(keys.values()))) is not None:
@@ -173,10 +173,11 @@ class _Run:
         groups = pd.Series(found.used, index=found.used).groupby(by, sort=False).ngroup()
         frame = pd.DataFrame({name: values.groupby(groups).first() for name, values in keys.items()})
         frame = frame.reindex(range(groups.nunique() if keys else 1))
-        for name, (function, values) in figures.items():
-            frame[name] = (
-                values.groupby(groups).sum(min_count=1) if function == "sum" else values.groupby(groups).agg(function)
+        for name, (function, column, values) in figures.items():
+            grouped = (self._merged_once(column, values, groups) if function in ("sum", "mean") else values).groupby(
+                groups
             )
+            frame[name] = grouped.sum(min_count=1) if function == "sum" else grouped.agg(function)
         count = "count" if "count" not in frame else "count()"
         frame[count] = groups.value_counts().reindex(frame.index, fill_value=0)
         found.columns = list(frame.columns)
@@ -184,13 +185,26 @@ class _Run:
         members = groups.groupby(groups).indices
         found.rows = [{name: _cell(frame.at[group, name]) for name in found.columns} for group in frame.index]
         found.sources = [row_ranges(found.used[members.get(group, [])]) for group in frame.index]
-        for name, (function, values) in figures.items():
+        for name, (function, _, values) in figures.items():
             if function in ("min", "max"):
                 self._name_extremes(name, values, groups.map(frame[name]))
 
+    def _merged_once(self, column: Column, values: "pd.Series", groups: "pd.Series[int]") -> "pd.Series":
+        """Keep a figure that is merged down once in each group."""
+        origins = pd.Series(column.origins[self.found.used], index=self.found.used)
+        is_repeat = origins.duplicated() & values.notna()
+        if not is_repeat.any():
+            return values
+        is_in_group = pd.DataFrame({"origin": origins, "group": groups}).duplicated()
+        note = f"a figure of {column.name} that is merged down several rows counts once"
+        if (shared := is_repeat & ~is_in_group).any():
+            note += f" in each of their groups, which must not be added: rows {row_ranges(shared.index[shared])}"
+        self.found.notes += [note] * (note not in self.found.notes)
+        return values.where(~is_in_group)
+
     def _check_sum(self, column: Column) -> None:
         """Say so if the table's own total is not the sum of its rows: one of the two holds something unexpected."""
-        sheet, numbers = self.sheet, column.numbers
+        sheet, numbers = self.sheet, column.addends
         stated, data = numbers[sheet.is_total].dropna(), numbers[sheet.is_data & (sheet.parents < 0)]
         stated = stated.loc[[at for at in stated.index if not any(map(STATISTIC.fullmatch, sheet.rows[at]))]]
         if stated.empty:

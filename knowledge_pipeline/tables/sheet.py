@@ -15,6 +15,7 @@ from knowledge_pipeline.chunking.whole_tables import WholeTable
 from knowledge_pipeline.document import Table
 from knowledge_pipeline.errors import UsageError, spelling_hint
 from knowledge_pipeline.parsing.characters import letters_of, one_line
+from knowledge_pipeline.parsing.office.sheets.rows import YEAR
 from knowledge_pipeline.tables import cells, labels
 
 ColumnType = Literal["number", "date", "text"]
@@ -73,7 +74,28 @@ class Column:
 
     @cached_property
     def numbers(self) -> "pd.Series[float]":
-        return pd.Series(self._amounts[0][self._distinct[0]])
+        """A spreadsheet's own number counts, and not its rounding, at the scale that the cell's format shows."""
+        shown = self._amounts[0][self._distinct[0]]
+        if self.type == "date" or not (saved := self._sheet.table.exact(self.index)):
+            return pd.Series(shown)
+        exact = np.array(saved, float)
+        with np.errstate(all="ignore"):
+            powers = np.round(np.log10(np.abs(exact / shown))).clip(0)
+        is_known = np.isfinite(powers)  # a cell that shows 0 has the scale of the others
+        powers = np.where(is_known, powers, np.median(powers[is_known]).round() if is_known.any() else 0)
+        return pd.Series(np.where(np.isnan(exact), shown, exact / 10**powers))
+
+    @cached_property
+    def origins(self) -> np.ndarray:
+        """The row in which each cell begins. It is an earlier one if the cell is merged down."""
+        places = np.arange(len(self._sheet.rows))
+        places[list(self._sheet.table.merged(self.index))] = 0
+        return np.maximum.accumulate(places)
+
+    @cached_property
+    def addends(self) -> "pd.Series[float]":
+        """The numbers, with a merged one in its first row alone."""
+        return self.numbers.where(self.origins == np.arange(len(self.origins)))
 
     @cached_property
     def units(self) -> "pd.Series[str]":
@@ -239,8 +261,15 @@ class Sheet:
         return ~(self.is_heading | self.is_total)
 
     def frame(self) -> pd.DataFrame:
-        """Return the rows of data, indexed by their numbers. A cell that cannot be read as its column's type is NaN."""
-        frame = pd.DataFrame({each.name: each.values for each in self.columns})[self.is_data & (self.parents < 0)]
+        """Return the rows of data, indexed by their numbers. A cell that cannot be read as its column's type is NaN.
+
+        So is the repeat of a merged figure, unless it names its rows: in the first column, or as a year.
+        """
+        columns = {each.name: each.values for each in self.columns}
+        for each in self.columns[1:]:
+            if each.type == "number" and not all(map(YEAR.fullmatch, each.sample)):
+                columns[each.name] = each.addends
+        frame = pd.DataFrame(columns)[self.is_data & (self.parents < 0)]
         frame.index = pd.Index(frame.index + 1, name="row")
         return frame
 
@@ -275,7 +304,7 @@ class Sheet:
 
     def _unlabelled_subtotals(self, totals: Flags) -> list[int]:
         """Return the rows that sum their neighbours, if the table's largest total is right only without them."""
-        figures = [each.numbers.fillna(0).to_numpy() for each in self.columns if each.type == "number"]
+        figures = [each.addends.fillna(0).to_numpy() for each in self.columns if each.type == "number"]
         if not figures:
             return []
         cents = np.round(100 * max(figures, key=lambda each: np.abs(each[totals]).max()))
@@ -304,7 +333,7 @@ class Sheet:
         for column in self.columns:
             if column.type == "number" and not np.isnan(shown := column.numbers[place]):
                 decimals = len(np.format_float_positional(shown).partition(".")[2])
-                fits.append(abs(column.numbers.iloc[above].agg(function) - shown) <= 0.51 * 10**-decimals)
+                fits.append(abs(column.addends.iloc[above].agg(function) - shown) <= 0.51 * 10**-decimals)
         return 2 * sum(fits) >= len(fits) > 0
 
     def _adds_up(self, place: int, starts: Sequence[int], totals: Flags) -> bool:
@@ -321,7 +350,7 @@ class Sheet:
 
     @cached_property
     def _running_sums(self) -> list[np.ndarray]:
-        numbers = (each.numbers.to_numpy() for each in self.columns if each.type == "number")
+        numbers = (each.addends.to_numpy() for each in self.columns if each.type == "number")
         return [np.nancumsum(np.concatenate([[0], np.where(self.is_heading, 0, each)])) for each in numbers]
 
 

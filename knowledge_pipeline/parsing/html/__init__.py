@@ -1,7 +1,6 @@
 """Parses HTML. Markdown and CHM topics are read through this package too."""
 
 from knowledge_pipeline.document import ParsedDocument
-from knowledge_pipeline.parsing.charsets import decode
 from knowledge_pipeline.parsing.html.page import HtmlPage, document_of, read_html
 from knowledge_pipeline.parsing.request import ParseRequest
 
@@ -9,5 +8,5 @@ __all__ = ["HtmlPage", "parse_html", "read_html"]
 
 
 def parse_html(request: ParseRequest) -> ParsedDocument:
-    markup = decode(request.path.read_bytes())
+    markup = request.text()
     return document_of([read_html(markup, request.limits, keep_hidden=request.include_hidden)], request.embedded)

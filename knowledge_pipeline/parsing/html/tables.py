@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from knowledge_pipeline.document import Block, BlockKind
-from knowledge_pipeline.parsing.grids import MAX_SPAN, GridCell, table_of
+from knowledge_pipeline.parsing.grids import MAX_SPAN, GridCell, table_block
 
 PROSE_CELL_LENGTH = 1_000  # several paragraphs this long are a page's column, not a value
 PAGE_CELL_LENGTH = 4_000  # and at this length, even under a header
@@ -40,7 +40,7 @@ class OpenTable:
         filled = [cells for row in self.rows if (cells := [cell for cell in row if cell.blocks])]
         if self.is_presentation or _is_layout(filled):
             return [block for row in filled for block in _laid_out(row)]
-        return [Block(BlockKind.TABLE, table=table_of(list(_placed(self.rows, count_cells))))]
+        return [table_block(list(_placed(self.rows, count_cells)))]
 
 
 def _is_layout(rows: Sequence[Sequence[Cell]]) -> bool:

@@ -94,9 +94,11 @@ def with_whole_row(before: Block, after: Block, known: Container[str]) -> tuple[
         return before, after
     whole = tuple(unwrapped(pair, known) for pair in zip(start, rest, strict=True))
     moved = (replace(box, row=len(earlier) + 1) for box in after.boxes if box.row == 1)
-    before = replace(before, table=Table(before.table.header, (*earlier, whole)), boxes=(*before.boxes, *moved))
+    header = before.table.header
+    before = replace(before, table=Table(header, (*earlier, whole)), boxes=(*before.boxes, *moved))
     boxes = tuple(replace(box, row=box.row and box.row - 1) for box in after.boxes if box.row != 1)
-    return before, replace(after, table=Table(after.table.header, tuple(later)), boxes=boxes) if later else None
+    after = replace(after, boxes=boxes, merged=tuple((row - 1, column) for row, column in after.merged if row))
+    return before, replace(after, table=Table(header, tuple(later))) if later else None
 
 
 def _is_rest_of(start: Sequence[str], rest: Sequence[str]) -> bool:

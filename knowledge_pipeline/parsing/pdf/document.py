@@ -155,9 +155,11 @@ def _table(grid: Grid, page: int, known: Container[str], above: OpenTable | None
         names, columns = carried
         spread = [dict(zip(columns, row, strict=True)) for row in rows]
         rows = [list(names), *([row.get(n, "") for n in range(len(names))] for row in spread)]
-    boxes = (Box(page, union([cell.box]), cell.row + bool(carried), columns[cell.col]) for cell in grid.cells)
+    boxes = tuple(Box(page, union([cell.box]), cell.row + bool(carried), columns[cell.col]) for cell in grid.cells)
     header, *body = map(tuple, rows)
     continues = above is not None and (not grid.headed or header == above.header)
-    return Block(
-        BlockKind.TABLE, table=Table(header, tuple(body)), boxes=tuple(boxes), ocr=grid.ocr, continues=continues
-    )
+    # A cell that is merged down has the same box in each of its rows.
+    places = {(box.row, box.col, box.bbox) for box in boxes}
+    merged = sorted((row - 1, col or 0) for row, col, bbox in places if row and (row - 1, col, bbox) in places)
+    table = Table(header, tuple(body))
+    return Block(BlockKind.TABLE, table=table, boxes=boxes, ocr=grid.ocr, continues=continues, merged=tuple(merged))

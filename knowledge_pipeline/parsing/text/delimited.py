@@ -10,7 +10,6 @@ from itertools import islice
 from knowledge_pipeline.document import Note, Page, ParsedDocument
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.parsing.characters import as_typed
-from knowledge_pipeline.parsing.charsets import decode
 from knowledge_pipeline.parsing.errors import CellCount
 from knowledge_pipeline.parsing.office.sheets.layout import sheet_blocks
 from knowledge_pipeline.parsing.office.sheets.rows import row_of
@@ -34,7 +33,7 @@ STRAY_QUOTES = "lines with a stray quotation mark are each read as one row (line
 
 def parse_delimited(request: ParseRequest) -> ParsedDocument:
     broken: list[int] = []
-    records = read_records(decode(request.path.read_bytes()), request.limits, broken)
+    records = read_records(request.text(), request.limits, broken)
     rows = [
         row_of(number, cells)
         for number, record in enumerate(records, 1)

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from knowledge_pipeline.document import Block, BlockKind, Page, ParsedDocument, Table
-from knowledge_pipeline.parsing.charsets import decode
 from knowledge_pipeline.parsing.errors import CellCount
 from knowledge_pipeline.parsing.request import ParseRequest
 from knowledge_pipeline.parsing.text.json_values import Members, Value, children, read_json, scalar_text
@@ -17,7 +16,7 @@ TITLE_KEYS = ("title", "name", "question", "subject", "标题", "名称", "问�
 
 
 def parse_json(request: ParseRequest) -> ParsedDocument:
-    value, comments = read_json(decode(request.path.read_bytes()), request.limits)
+    value, comments = read_json(request.text(), request.limits)
     blocks = (Block(BlockKind.PARAGRAPH, "\n".join(comments)), *_Writer(CellCount(request.limits)).blocks(value, "", 1))
     return ParsedDocument((Page(1, blocks),))
 

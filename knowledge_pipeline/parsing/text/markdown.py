@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 
 from knowledge_pipeline.document import Block, BlockKind, Page, ParsedDocument
 from knowledge_pipeline.parsing.characters import as_typed
-from knowledge_pipeline.parsing.charsets import decode
 from knowledge_pipeline.parsing.clauses import marker_end
 from knowledge_pipeline.parsing.errors import check_limit
 from knowledge_pipeline.parsing.html import elements, read_html
@@ -36,7 +35,7 @@ SELF_ENDING = elements.VOID | {"td", "th", "tr", "li"}
 
 
 def parse_markdown(request: ParseRequest) -> ParsedDocument:
-    source = as_typed(decode(request.path.read_bytes()))
+    source = as_typed(request.text())
     blocks: tuple[Block, ...] = ()
     if front_matter := FRONT_MATTER.match(source):
         blocks, source = (

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from knowledge_pipeline.document import Block, BlockKind, Page, ParsedDocument
-from knowledge_pipeline.parsing.charsets import decode
 from knowledge_pipeline.parsing.clauses import clause_of
 from knowledge_pipeline.parsing.line_breaks import columns, paragraphs, unwrap
 from knowledge_pipeline.parsing.request import ParseRequest
@@ -23,7 +22,7 @@ HASHED, RULED, OUTLINED = range(3)
 
 
 def parse_text(request: ParseRequest) -> ParsedDocument:
-    return ParsedDocument((Page(1, text_blocks(decode(request.path.read_bytes()))),))
+    return ParsedDocument((Page(1, text_blocks(request.text())),))
 
 
 def text_blocks(text: str) -> tuple[Block, ...]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from knowledge_pipeline.document import Block, BlockKind
-from knowledge_pipeline.parsing.grids import GridCell, table_of
+from knowledge_pipeline.parsing.grids import GridCell, table_block
 from knowledge_pipeline.parsing.office.ooxml.package import Package
 
 
@@ -19,4 +19,4 @@ def table_blocks(package: Package, rows: Sequence[Sequence[GridCell]]) -> list[B
     if len(filled) > 2 and len(starts) > 1 and len(filled[0]) == 1 and all(at in filled[0][0].columns for at in starts):
         return paragraph(filled[0][0].text) + table_blocks(package, filled[1:])
     package.cells.add(len(filled) * len(starts))
-    return [Block(BlockKind.TABLE, table=table_of(filled))] if filled else []
+    return [table_block(filled)] if filled else []

@@ -1,12 +1,13 @@
 """Converts the rows of a sheet to blocks: each table whole, and the titles and notes around it as paragraphs."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 
 from knowledge_pipeline.document import Block, BlockKind, Table
 from knowledge_pipeline.parsing.errors import CellCount
 from knowledge_pipeline.parsing.office.sheets.headers import column_names, header_height, header_start
 from knowledge_pipeline.parsing.office.sheets.regions import find_regions
-from knowledge_pipeline.parsing.office.sheets.rows import Row, columns_of
+from knowledge_pipeline.parsing.office.sheets.rows import Rounded, Row, columns_of
 
 LONGEST_LABEL = 100  # a longer text in a merged cell is a remark, and is not repeated in each row
 LONGEST_LIST_ITEM = 300  # one column of longer texts is prose
@@ -46,19 +47,34 @@ def _table(rows: Sequence[Row], count: CellCount) -> Block:
     height = header_height(rows)
     columns = tuple(sorted(columns_of(rows)))
     count.add(len(rows) * len(columns))
-    body = tuple(_body(rows[height:], columns))
-    return Block(BlockKind.TABLE, table=Table(column_names(rows[:height], columns), body))
+    merged: list[tuple[int, int]] = []
+    body = tuple(_body(rows[height:], columns, merged))
+    exact = tuple(_exact([row[place] for row in body]) for place in range(len(columns)))
+    if any(exact):
+        body = tuple(tuple(map(str, row)) for row in body)
+    table = Table(tuple(map(str, column_names(rows[:height], columns))), body)
+    return Block(BlockKind.TABLE, table=table, merged=tuple(merged), exact=exact if any(exact) else ())
 
 
-def _body(rows: Sequence[Row], columns: tuple[int, ...]) -> Iterator[tuple[str, ...]]:
-    """Yield the rows. A label that is merged down is repeated in each, since a chunk may begin at any of them."""
+def _exact(cells: Sequence[str]) -> tuple[float | None, ...]:
+    if Rounded not in map(type, cells):
+        return ()
+    return tuple(cell.number if isinstance(cell, Rounded) else None for cell in cells)
+
+
+def _body(rows: Sequence[Row], columns: tuple[int, ...], merged: list[tuple[int, int]]) -> Iterator[tuple[str, ...]]:
+    """Yield the rows. A cell that is merged down is repeated in each, since a chunk may begin at any of them.
+
+    The places of those repeats are added to `merged`.
+    """
     labels: dict[int, tuple[str, int]] = {}
-    for row in rows:
+    for index, row in enumerate(rows):
         if row.columns == columns and not row.merges:
             yield row.texts
             continue
         cells = row.cells()
         labels = {column: label for column, label in labels.items() if label[1] >= row.number}
+        merged += ((index, bisect_left(columns, column)) for column in labels if column not in cells)
         for column, text in cells.items() if row.merges else ():
             if len(text) <= LONGEST_LABEL:
                 labels[column] = text, row.reach(column)[0]

@@ -9,6 +9,7 @@ from fractions import Fraction
 from functools import lru_cache
 
 from knowledge_pipeline.parsing.office.sheets.date_formats import SYSTEM_FORMATS, is_date_field, shown_date
+from knowledge_pipeline.parsing.office.sheets.rows import Rounded
 
 Tokens = tuple[str, ...]
 
@@ -28,6 +29,7 @@ COMPARISONS: dict[str, Callable[[float, float], bool]] = {
 # What each digit placeholder shows when there is no digit for it.
 PADDING = {"0": "0", "#": "", "?": ""}
 GENERAL = frozenset({"general", "g/通用格式", "@"})
+NO_DIGITS = re.compile(r"\D+")
 LONGEST_CODE = 255  # Excel's own limit
 EXACT = Context(prec=1_000, rounding=ROUND_HALF_UP)
 
@@ -46,7 +48,18 @@ def shown_number(saved: str, code: str = "General", from_1904: bool = False) -> 
     if _is_date(tokens):
         return shown_date(number, tokens, _literal, from_1904) or _general(number)
     text = " ".join(_formatted(abs(number), tokens).split())
-    return "-" + text if signed and number < 0 and re.search("[1-9]", text) else text
+    text = "-" + text if signed and number < 0 and re.search("[1-9]", text) else text
+    if not PADDING.keys() & tokens or _shows_all(text, number):  # a format with no digit conceals its number
+        return text
+    rounded = Rounded(text)
+    rounded.number = float(f"{number:.15g}")
+    return rounded
+
+
+def _shows_all(text: str, number: float) -> bool:
+    """Say whether a text has all digits of a number, and its sign. Some formats mark a loss by colour alone."""
+    shown, own = (NO_DIGITS.sub("", each).strip("0") for each in (text, f"{number:.14e}".partition("e")[0]))
+    return shown == own and (number >= 0 or "-" in text or "(" in text)
 
 
 def _general(number: float) -> str:

@@ -12,6 +12,13 @@ YEAR = re.compile(r"(19|20)\d\d年?|(\d{4}年)?\d\d?月")
 NO_VALUE = re.compile(r"[-–—/?.\s]*|n/?a|nan|null|none|tb[cd]|unknown|无|暂无|未知|#[A-Z/0]+[!?]?", re.IGNORECASE)
 
 
+class Rounded(str):
+    """The text of a cell whose format shows less than its `number`."""
+
+    __slots__ = ("number",)
+    number: float
+
+
 @dataclass(frozen=True, slots=True)
 class Row:
     """`merges` gives the last row and column of each merged range that starts here, by its first column."""

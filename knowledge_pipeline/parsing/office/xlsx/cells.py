@@ -93,7 +93,8 @@ class CellReader:
             return rich_text(last, font)
         if self._rich and cell.get("t") == "s" and (rich := self._rich.get(integer(last.text, -1))) is not None:
             return _shown_runs(rich, font)
-        return font.shown(self._value(cell))
+        shown = font.shown(text := self._value(cell))
+        return text if shown == text else shown  # `text` may carry its exact number
 
     def _value(self, cell: Element) -> str:
         kind = cell.get("t")
