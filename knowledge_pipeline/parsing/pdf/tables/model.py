@@ -2,7 +2,6 @@
 
 from functools import cache
 from typing import Any
-from unittest.mock import patch
 
 import pymupdf
 
@@ -57,12 +56,15 @@ def _regions(page: pymupdf.Page) -> list[Rect]:
 def _model() -> Any:
     import onnxruntime
 
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # more threads mostly spin
-    # Importing the package would load the default variant, and the model takes no session options.
-    with patch.object(pymupdf, "_get_layout", list), patch.object(onnxruntime, "SessionOptions", lambda: options):
+    # Importing the package loads the default variant, unless PyMuPDF already has a layout function.
+    own, pymupdf._get_layout = pymupdf._get_layout, list
+    try:
         from pymupdf.layout.onnx.BoxRFDGNN import BoxRFDGNN
-
-        model = BoxRFDGNN(feature_set_name=FEATURES, imf_model_path="", table_grid_model_ver="V1")
+    finally:
+        pymupdf._get_layout = own
+    model: Any = BoxRFDGNN(feature_set_name=FEATURES, imf_model_path="", table_grid_model_ver="V1")
+    options = model.session.get_session_options()  # the model takes none, so its session is opened again
+    options.intra_op_num_threads = 1  # more threads mostly spin
+    model.session = onnxruntime.InferenceSession(model.model_path, options, model.session.get_providers())
     model.table_grid_extractor = None  # cells come from the rules and the words
     return model
