@@ -1,4 +1,4 @@
-"""Puts documents into a library, and brings stored ones up to date. The `Waiter` decides whether a call waits."""
+"""Puts documents into a library, and brings stored ones up to date. A call waits only if it has a `Waiter`."""
 
 import os
 from collections import Counter
@@ -11,7 +11,7 @@ from knowledge_pipeline.api.documents import members_of
 from knowledge_pipeline.api.masked_names import under_real_names
 from knowledge_pipeline.api.records import IngestResult, entry_of
 from knowledge_pipeline.api.tokens import OPERATOR, Grant
-from knowledge_pipeline.api.waiter import Waiter
+from knowledge_pipeline.api.waiter import Waiter, holder_of, results_of
 from knowledge_pipeline.contents import apply_contents, check_mappable
 from knowledge_pipeline.document import Contents
 from knowledge_pipeline.errors import ErrorCode, IngestError, UsageError
@@ -85,82 +85,90 @@ def offers_of(
     return offers
 
 
-def ingest(waiter: Waiter, library: str, offers: Iterable[Offer]) -> list[IngestResult]:
+def ingest(store: Store, library: str, offers: Iterable[Offer], *, waiter: Waiter | None = None) -> list[IngestResult]:
     """Admit each file by itself, so that one refusal stops no other. The library is created if it is new."""
-    ensure_library(waiter.store, library)
-    return waiter.results([each for offer in offers for each in _admitted(waiter, library, offer)])
+    ensure_library(store, library)
+    return results_of(store, [each for offer in offers for each in _admitted(store, library, offer, waiter)], waiter)
 
 
-def _admitted(waiter: Waiter, library: str, offer: Offer) -> Iterator[Admission | IngestResult]:
+def _admitted(store: Store, library: str, offer: Offer, waiter: Waiter | None) -> Iterator[Admission | IngestResult]:
     try:
         if isinstance(offer, IngestResult):
             yield offer
         elif is_archive(offer.name):
-            yield from map(entry_of, sweep_archive(waiter.store, library, offer, waiter.holder))
+            yield from map(entry_of, sweep_archive(store, library, offer, holder_of(waiter)))
         else:
-            yield from admit(waiter.store, library, [offer], waiter.holder)
+            yield from admit(store, library, [offer], holder_of(waiter))
     except IngestError as error:
         yield rejected(offer.name, error)
 
 
-def upload(waiter: Waiter, library: str, uploads: Sequence[Upload]) -> list[IngestResult]:
+def upload(
+    store: Store, library: str, uploads: Sequence[Upload], *, waiter: Waiter | None = None
+) -> list[IngestResult]:
     """Admit all of the files or, if one is refused, none. A file in an archive is refused by itself, as in a folder."""
-    uploads = under_real_names(waiter.store, library, uploads)
+    uploads = under_real_names(store, library, uploads)
     for name, uses in Counter(each.name for each in uploads).items():
         if uses > 1:
             raise IngestError(ErrorCode.DUPLICATE_NAME, f"{uses} files are named {name}; give each its own name")
     archives = [each for each in uploads if is_archive(each.name)]
     for archive in archives:
-        with Members(archive, waiter.store.settings) as members, waiter.store.transaction() as db:
+        with Members(archive, store.settings) as members, store.transaction() as db:
             members.listed()
-            of_new_parts(
-                db, libraries.get(db, library).id, archive.name, Labels(), archive.groups
-            )  # refuses a hidden one
-    admissions = admit(waiter.store, library, [each for each in uploads if not is_archive(each.name)], waiter.holder)
-    return waiter.results(
-        [*admissions, *(each for archive in archives for each in _admitted(waiter, library, archive))]
-    )
+            # This refuses an archive that the caller may not read.
+            of_new_parts(db, libraries.get(db, library).id, archive.name, Labels(), archive.groups)
+    admissions = admit(store, library, [each for each in uploads if not is_archive(each.name)], holder_of(waiter))
+    unpacked = [each for archive in archives for each in _admitted(store, library, archive, waiter)]
+    return results_of(store, [*admissions, *unpacked], waiter)
 
 
-def import_chat(waiter: Waiter, library: str, log: Upload, may_drop: bool = False) -> list[IngestResult]:
+def import_chat(
+    store: Store, library: str, log: Upload, may_drop: bool = False, *, waiter: Waiter | None = None
+) -> list[IngestResult]:
     """Ingest a chat log. Without `may_drop`, one that lacks messages which its documents hold is refused."""
-    ensure_library(waiter.store, library)
-    (log,) = under_real_names(waiter.store, library, [log])
-    admissions, leftover = admit_chat(waiter.store, library, log, may_drop, waiter.holder)
-    return waiter.results([*admissions, *(IngestResult.of(document, "deleted") for document in leftover)])
+    ensure_library(store, library)
+    (log,) = under_real_names(store, library, [log])
+    admissions, leftover = admit_chat(store, library, log, may_drop, holder_of(waiter))
+    return results_of(store, [*admissions, *(IngestResult.of(document, "deleted") for document in leftover)], waiter)
 
 
-def set_contents(waiter: Waiter, document: DocumentRow, contents: Contents) -> list[IngestResult]:
+def set_contents(
+    store: Store, document: DocumentRow, contents: Contents, *, waiter: Waiter | None = None
+) -> list[IngestResult]:
     """Put a stored document under another table of contents, which parses and encodes nothing."""
     check_mappable(document.name)
     _check_newest(document)
     if document.summary:  # its pages are known, so a mapping that leaves them can be refused now
         apply_contents((), contents, document.summary.pages)
-    stored = Upload.of_bytes(document.name, waiter.store.blobs.read(document.blob_sha))
-    return upload(waiter, document.library, [replace(stored, contents=contents)])
+    stored = Upload.of_bytes(document.name, store.blobs.read(document.blob_sha))
+    return upload(store, document.library, [replace(stored, contents=contents)], waiter=waiter)
 
 
-def restore_version(waiter: Waiter, library: str, name: str, version: int | None = None) -> list[IngestResult]:
+def restore_version(
+    store: Store, library: str, name: str, version: int | None = None, *, waiter: Waiter | None = None
+) -> list[IngestResult]:
     """Restore a document, or the deleted members of an archive."""
-    members = [each.name for each in members_of(waiter.store, library, name) if each.is_deleted and version is None]
-    return waiter.results(
-        [restore(waiter.store, library, each, version, waiter.holder) for each in members or [normal_name(name)]]
-    )
+    members = [each.name for each in members_of(store, library, name) if each.is_deleted and version is None]
+    restored = [restore(store, library, each, version, holder_of(waiter)) for each in members or [normal_name(name)]]
+    return results_of(store, restored, waiter)
 
 
-def backfill(waiter: Waiter, library: str, force: Collection[str] = (), grant: Grant = OPERATOR) -> list[IngestResult]:
+def backfill(
+    store: Store, library: str, force: Collection[str] = (), grant: Grant = OPERATOR, *, waiter: Waiter | None = None
+) -> list[IngestResult]:
     """Bring stale documents up to date. The stages in `force` are computed again for every document, cached or not.
 
     A caller that waits also has the library's alarms checked again, and shown in Dagster.
     """
-    before = changes.alarms(waiter.store, library)
-    results = waiter.forcing(force).results(request_refresh(waiter.store, library, waiter.holder, force))
-    switch_if_ready(waiter.store, library)
-    if waiter.kinds:
-        changes.check_again(waiter.store, library, before, did_work=bool(results))
-        if before or changes.alarms(waiter.store, library):
-            changes.show_in_dagster(waiter.store)
-    with waiter.store.transaction() as db:
+    before = changes.alarms(store, library)
+    queued = request_refresh(store, library, holder_of(waiter), force)
+    results = results_of(store, queued, waiter.forcing(force) if waiter else None)
+    switch_if_ready(store, library)
+    if waiter:
+        changes.check_again(store, library, before, did_work=bool(results))
+        if before or changes.alarms(store, library):
+            changes.show_in_dagster(store)
+    with store.transaction() as db:
         shown = readable(db, [each.document_id for each in results if each.document_id], grant.groups_in(library))
     return [each for each in results if each.document_id in shown]
 
@@ -175,19 +183,19 @@ def backfill_plan(store: Store, library: str, force: Collection[str] = ()) -> It
         )
 
 
-def retry(waiter: Waiter, library: str, names: Sequence[str] = ()) -> list[IngestResult]:
+def retry(store: Store, library: str, names: Sequence[str] = (), *, waiter: Waiter | None = None) -> list[IngestResult]:
     """Run again the documents that failed or never finished: the named ones, or all."""
-    with waiter.store.transaction() as db:
+    with store.transaction() as db:
         found = libraries.get(db, library, lock="share")
         named = [each for name in sorted(set(map(normal_name, names))) for each in locked_versions(db, found, name)]
         live = [each for each in named if each.is_live] if names else documents.live(db, found.id)
-        taken = [Admission(document.id, skipped=False) for document in live if take_up(db, document, waiter.holder)]
-    return waiter.results(taken)
+        taken = [Admission(document.id, skipped=False) for document in live if take_up(db, document, holder_of(waiter))]
+    return results_of(store, taken, waiter)
 
 
-def retry_version(waiter: Waiter, document: DocumentRow) -> list[IngestResult]:
+def retry_version(store: Store, document: DocumentRow, *, waiter: Waiter | None = None) -> list[IngestResult]:
     _check_newest(document)
-    return retry(waiter, document.library, [document.name]) or [IngestResult.of(document, "skipped")]
+    return retry(store, document.library, [document.name], waiter=waiter) or [IngestResult.of(document, "skipped")]
 
 
 def rejected(name: str, error: IngestError) -> IngestResult:

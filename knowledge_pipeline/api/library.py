@@ -151,12 +151,12 @@ class Library:
     def backfill(self) -> list[IngestResult]:
         """Bring the stale documents up to date, and wait."""
         with waiting(self._store) as waiter:
-            return ingest.backfill(waiter, self.name)
+            return ingest.backfill(self._store, self.name, waiter=waiter)
 
     def restore(self, name: str, version: int | None = None) -> IngestResult:
         """Bring back a deleted document, or make an earlier version's content the next version, and wait."""
         with waiting(self._store) as waiter:
-            return _as_one(name, ingest.restore_version(waiter, self.name, name, version))
+            return _as_one(name, ingest.restore_version(self._store, self.name, name, version, waiter=waiter))
 
     def delete(self, name: str, *, purge: bool = False) -> IngestResult:
         """Take a document out of search. With `purge`, its versions and all that was derived from them go too."""
@@ -178,7 +178,7 @@ class Library:
     def _ingest(self, offers: Iterable[Offer]) -> list[IngestResult]:
         self._store.create()
         with waiting(self._store) as waiter:
-            return ingest.ingest(waiter, self.name, offers)
+            return ingest.ingest(self._store, self.name, offers, waiter=waiter)
 
 
 class Workspace:

@@ -130,7 +130,7 @@ class DocumentInfo:
 
 
 def entry_of(change: Change) -> Admission | IngestResult:
-    """Return a sweep's change as a `Waiter` takes it."""
+    """Return a sweep's change as `results_of` takes it."""
     outcome = change.outcome
     if isinstance(outcome, Admission):
         return outcome

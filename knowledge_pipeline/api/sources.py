@@ -11,7 +11,7 @@ from typing import Any
 
 from knowledge_pipeline.api.defaults import BASE_URL, SOURCE_INTERVAL
 from knowledge_pipeline.api.records import IngestResult, entry_of
-from knowledge_pipeline.api.waiter import Waiter
+from knowledge_pipeline.api.waiter import Waiter, holder_of, results_of
 from knowledge_pipeline.errors import ErrorCode, Fault, NotFoundError, UsageError, spelling_hint
 from knowledge_pipeline.ingest.intake.admission import Admission
 from knowledge_pipeline.ingest.intake.names import prefixed, printable
@@ -119,35 +119,37 @@ def unfollow(store: Store, library: str, url: str) -> SourceInfo:
 
 
 def sync_sources(
-    waiter: Waiter, library: str, url: str | None = None, consent: Consent = NO_CONSENT
+    store: Store, library: str, url: str | None = None, consent: Consent = NO_CONSENT, *, waiter: Waiter | None = None
 ) -> list[IngestResult]:
     """Do what the sensor would do, with no limit on time. Return a result for each change."""
-    found = find_sources(waiter.store, library, url)
-    sweeps = [_sweep_of(waiter, followed_source(waiter.store, source), consent) for source in found]
-    results = _sweep(waiter, sweeps)
+    found = find_sources(store, library, url)
+    sweeps = [_sweep_of(store, followed_source(store, source), consent, waiter) for source in found]
+    results = _sweep(store, sweeps, waiter)
     for source, sweep in zip(found, sweeps, strict=True):
-        record_sweep(waiter.store, source, sweep)
+        record_sweep(store, source, sweep)
     return results
 
 
 def sync_folders(
-    waiter: Waiter,
+    store: Store,
     library: str,
     folders: Sequence[Path],
     prefix: str = "",
     metadata: Mapping[str, str] | None = None,
     consent: Consent = NO_CONSENT,
     readers: Sequence[str] | None = None,
+    *,
+    waiter: Waiter | None = None,
 ) -> list[IngestResult]:
     """Ingest folders, and delete the documents whose files have left them. Unchanged files are not read."""
     for folder in folders:
         if not folder.is_dir():
             raise UsageError(f"--sync takes folders, and {printable(str(folder))} is none; nothing was deleted")
-    ensure_library(waiter.store, library)
+    ensure_library(store, library)
     request = Upload(metadata=metadata, readers=readers, readers_by="sync")
-    places = [follow_once(waiter.store, library, folder, prefix, request) for folder in folders]
-    sweeps = [_sweep_of(waiter, followed, consent) for followed, _ in places]
-    results = _sweep(waiter, sweeps)
+    places = [follow_once(store, library, folder, prefix, request) for folder in folders]
+    sweeps = [_sweep_of(store, followed, consent, waiter) for followed, _ in places]
+    results = _sweep(store, sweeps, waiter)
     unchanged = {name for sweep in sweeps for name in sweep.shown} - {result.name for result in results}
     results += {
         each.name: IngestResult.of(each, "skipped") for _, own in places for each in own if each.name in unchanged
@@ -155,20 +157,21 @@ def sync_folders(
     return sorted(results, key=lambda result: (result.status == "deleted", result.name))
 
 
-def _sweep_of(waiter: Waiter, followed: Followed, consent: Consent) -> Sweep:
+def _sweep_of(store: Store, followed: Followed, consent: Consent, waiter: Waiter | None) -> Sweep:
     request = replace(followed.request, replaces=consent.replace)
-    return Sweep(waiter.store, replace(followed, request=request, is_confirmed=consent.deletions), holder=waiter.holder)
+    return Sweep(store, replace(followed, request=request, is_confirmed=consent.deletions), holder=holder_of(waiter))
 
 
-def _sweep(waiter: Waiter, sweeps: Sequence[Sweep]) -> list[IngestResult]:
+def _sweep(store: Store, sweeps: Sequence[Sweep], waiter: Waiter | None) -> list[IngestResult]:
     """Deletions wait until the new files are searchable, so that a renamed file is never missing from search."""
     entries = [entry_of(change) for sweep in sweeps for change in sweep.files()]
     admitted = {entry.document_id for entry in entries if isinstance(entry, Admission)}
-    with waiter.store.transaction() as db:  # the sensor may have admitted a file first
+    with store.transaction() as db:  # the sensor may have admitted a file first
         owed = {each for sweep in sweeps for each in seen.unfinished(db, sweep.followed.library, sweep.followed.origin)}
-    results = waiter.results([*entries, *(Admission(each, skipped=False) for each in sorted(owed - admitted))])
+    entries += [Admission(each, skipped=False) for each in sorted(owed - admitted)]
+    results = results_of(store, entries, waiter)
     for sweep in sweeps:
-        results += waiter.results([entry_of(change) for change in sweep.removals()])
+        results += results_of(store, [entry_of(change) for change in sweep.removals()], waiter)
         if sweep.listing.error:
             results.append(IngestResult(name=str(sweep.followed.place), status="failed", error=sweep.listing.error))
     return results

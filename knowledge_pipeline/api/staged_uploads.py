@@ -11,7 +11,6 @@ from knowledge_pipeline.api.contents import read_apart
 from knowledge_pipeline.api.originals import as_file
 from knowledge_pipeline.api.records import IngestResult
 from knowledge_pipeline.api.tokens import Grant
-from knowledge_pipeline.api.waiter import Waiter
 from knowledge_pipeline.contents import (
     DetectedContents,
     RejectedRow,
@@ -150,7 +149,7 @@ def confirm(
     apply_contents((), contents, _read(store, file, count_pages))
     upload = replace(Upload.of_bytes(file.name, _data(store, file)), contents=contents, metadata=metadata)
     upload = replace(upload, readers=readers, groups=grant.groups_in(library))
-    results = ingest.upload(Waiter(store), library, [upload])
+    results = ingest.upload(store, library, [upload])
     discard(store, file)
     return results
 

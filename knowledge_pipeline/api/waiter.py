@@ -1,14 +1,14 @@
-"""Runs documents in this process and waits for them, even through a short outage of the store."""
+"""Lets a command run its own documents and wait for them. Without a `Waiter`, `documents_sensor` runs them."""
 
 import logging
+import time
 import uuid
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
-from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
-
+from knowledge_pipeline import retries
 from knowledge_pipeline.api.records import IngestResult
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.ingest.intake.admission import Admission
@@ -17,26 +17,19 @@ from knowledge_pipeline.ingest.stages.table import STAGES
 from knowledge_pipeline.store import documents, tasks
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.leases import lease
-from knowledge_pipeline.store.tasks import MAX_ATTEMPTS, TaskKind
+from knowledge_pipeline.store.tasks import TaskKind
 
 Entry = TypeVar("Entry")
-Result = TypeVar("Result")
-OUTAGE_SECONDS = 60
-OUTAGE_POLL_SECONDS = 2
-ROUNDS = MAX_ATTEMPTS + 1  # a run retries by itself; another is needed only if it was cut short
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
 class Waiter:
-    """A command that runs its own documents. While it lives, the sensor leaves the tasks of its `holder` alone.
-
-    `Waiter(store)` runs nothing and returns at once, which leaves the work to the sensor of `kp up`.
-    """
+    """A command that runs its own documents. While it holds the lease `holder`, the sensor leaves their tasks alone."""
 
     store: Store
-    holder: int | None = None
+    holder: int
     on_progress: OnProgress = unwatched
     kinds: tuple[TaskKind, ...] = ()
     force: tuple[str, ...] = ()
@@ -46,34 +39,35 @@ class Waiter:
         kinds = (*self.kinds, *(stage.kind for stage in STAGES if stage.name in stages))
         return replace(self, kinds=tuple(dict.fromkeys(kinds)), force=tuple(stages))
 
-    def results(self, entered: Sequence[Admission | IngestResult]) -> list[IngestResult]:
-        """Run the admitted documents, and return one result for each entry, in order."""
-        ids = [entry.document_id for entry in entered if isinstance(entry, Admission)]
-        status = None if self.kinds else "pending"
-        for _ in range(ROUNDS):
-            if not self._patiently(lambda: self._run_unfinished(ids)):
-                break
-        return [result for wave in self._waves(entered) for result in self._read_results(wave, status)]
+    def run(self, ids: Sequence[int]) -> None:
+        """Run these documents to their end. A run retries by itself, so another round is for one that was cut short."""
+        for _ in range(retries.ATTEMPTS + 1):
+            if not self._run_through_outage(ids):
+                return
 
-    def _read_results(self, entered: Sequence[Admission | IngestResult], status: str | None) -> list[IngestResult]:
-        ids = [entry.document_id for entry in entered if isinstance(entry, Admission)]
-        with self.store.transaction() as db:
-            rows = {document.id: document for document in documents.by_ids(db, ids)}
-        return [
-            entry
-            if isinstance(entry, IngestResult)
-            else IngestResult.of_admission(entry, rows[entry.document_id], status)
-            for entry in entered
-            if isinstance(entry, IngestResult) or entry.document_id in rows  # unless it was purged meanwhile
-        ]
+    def _run_through_outage(self, ids: Sequence[int]) -> bool:
+        """Wait out an outage of the store. Once one has begun, it may also show as another error."""
+        began = None
+        while True:
+            try:
+                return self._run_unfinished(ids)
+            except IngestError as error:
+                if began is None:
+                    if not (error.code is ErrorCode.STORAGE_UNAVAILABLE and error.retryable):
+                        raise
+                    log.warning("%s; trying again for %d s", error.message, retries.OF_A_COMMAND.patience)
+                    began = time.monotonic()
+                if (delay := retries.OF_A_COMMAND.delay(time.monotonic() - began)) is None:
+                    raise
+                time.sleep(delay)
 
     def _run_unfinished(self, ids: Sequence[int]) -> bool:
         ran = False
         for kind in self.kinds:
             with self.store.transaction() as db:
                 unfinished = tasks.reserve(db, kind, ids, self.holder)
-            for wave in self._waves(unfinished):
-                from knowledge_pipeline.defs.runtime.launch import run_documents
+            for wave in _waves(self.store, unfinished):
+                from knowledge_pipeline.defs.runtime.launch import run_documents  # Dagster is slow to import
 
                 with self.store.transaction() as db:
                     rows = documents.by_ids(db, wave)
@@ -81,24 +75,35 @@ class Waiter:
                 ran = True
         return ran
 
-    def _waves(self, entries: Sequence[Entry]) -> Iterator[Sequence[Entry]]:
-        size = self.store.settings.wave_size
-        return (entries[start : start + size] for start in range(0, len(entries), size))
-
-    def _patiently(self, work: Callable[[], Result]) -> Result:
-        """Wait out an outage of the store. Once one has begun, it may also show as another error."""
-        try:
-            return work()
-        except IngestError as error:
-            if not (error.code is ErrorCode.STORAGE_UNAVAILABLE and error.retryable):
-                raise
-            log.warning("%s; trying again for %d s", error.message, OUTAGE_SECONDS)
-        stop, wait = stop_after_delay(OUTAGE_SECONDS), wait_fixed(OUTAGE_POLL_SECONDS)
-        return Retrying(retry=retry_if_exception_type(IngestError), stop=stop, wait=wait, reraise=True)(work)
-
 
 @contextmanager
 def waiting(store: Store, on_progress: OnProgress = unwatched, previews: bool = False) -> Iterator[Waiter]:
     """Previews are slow and only the inspector needs them, so by default they are left to `kp up`."""
     with lease(store, str(uuid.uuid4())) as holder:
         yield Waiter(store, holder, on_progress, ("text", "visual", "preview") if previews else ("text", "visual"))
+
+
+def holder_of(waiter: Waiter | None) -> int | None:
+    return waiter.holder if waiter else None
+
+
+def results_of(store: Store, entries: Sequence[Admission | IngestResult], waiter: Waiter | None) -> list[IngestResult]:
+    """Return one result for each entry, in order: after the `waiter` has run the admitted ones, or else at once."""
+    if waiter:
+        waiter.run([entry.document_id for entry in entries if isinstance(entry, Admission)])
+    results = []
+    for wave in _waves(store, entries):
+        ids = [entry.document_id for entry in wave if isinstance(entry, Admission)]
+        with store.transaction() as db:
+            rows = {document.id: document for document in documents.by_ids(db, ids)}
+        for entry in wave:
+            if isinstance(entry, IngestResult):
+                results.append(entry)
+            elif document := rows.get(entry.document_id):  # unless it was purged meanwhile
+                results.append(IngestResult.of_admission(entry, document, None if waiter else "pending"))
+    return results
+
+
+def _waves(store: Store, entries: Sequence[Entry]) -> Iterator[Sequence[Entry]]:
+    size = store.settings.wave_size
+    return (entries[start : start + size] for start in range(0, len(entries), size))

@@ -12,7 +12,6 @@ from knowledge_pipeline.api.ingest import ingest, offers_of
 from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.api.records import DocumentInfo, IngestResult
 from knowledge_pipeline.api.tables import frames_of
-from knowledge_pipeline.api.waiter import Waiter
 from knowledge_pipeline.document import Chunk, ParsedDocument
 from knowledge_pipeline.errors import NotFoundError
 from knowledge_pipeline.ingest.intake.upload import Upload
@@ -72,7 +71,7 @@ class KnowledgeBase(dg.ConfigurableResource):  # type: ignore[type-arg]
     ) -> list[IngestResult]:
         """Store files and folders, and return a result for each at once. `documents_sensor` then runs them."""
         return ingest(
-            Waiter(self.store),
+            self.store,
             library,
             offers_of(self.store, paths, prefix, metadata, replaces=replace, readers=readers),
         )
@@ -88,7 +87,7 @@ class KnowledgeBase(dg.ConfigurableResource):  # type: ignore[type-arg]
     ) -> IngestResult:
         """Store a file that is in memory, as `admit` does. The suffix of `name` gives its format."""
         upload = dataclasses.replace(Upload.of_bytes(name, data), metadata=metadata, readers=readers)
-        return ingest(Waiter(self.store), library, [upload])[0]
+        return ingest(self.store, library, [upload])[0]
 
     def document(self, partition_key: str) -> DocumentInfo:
         """Return the name, version, status, tags and counts of a partition's document."""

@@ -3,13 +3,13 @@
 import logging
 from datetime import UTC, datetime, timedelta
 
+from knowledge_pipeline import retries
 from knowledge_pipeline.reports.webhook import post
 from knowledge_pipeline.store import changes
 from knowledge_pipeline.store.changes import Alarm
 from knowledge_pipeline.store.database import Store
 
 EVENTS = {"change": "change_failed", "fall": "score_fell", "drift": "model_changed"}
-SHORTEST_DELAY, LONGEST_DELAY, RETRIED_FOR = timedelta(seconds=5), timedelta(minutes=5), timedelta(days=1)
 
 log = logging.getLogger(__name__)
 
@@ -22,8 +22,8 @@ def tell_webhook(store: Store) -> str | None:
             if (alarm := changes.take_untold(db)) is None:
                 break
             refusal, age = post(url, _notice(alarm)), datetime.now(UTC) - alarm.raised_at
-            may_pass = refusal and refusal.may_pass and age < RETRIED_FOR
-            changes.tell_again(db, alarm, min(max(age / 4, SHORTEST_DELAY), LONGEST_DELAY) if may_pass else None)
+            delay = retries.OF_A_NOTICE.delay(age.total_seconds()) if refusal and refusal.may_pass else None
+            changes.tell_again(db, alarm, timedelta(seconds=delay) if delay else None)
         if refusal:
             told = f"The webhook was not told of the alarm in {alarm.library}: {refusal.reason}."
             log.warning("%s", told)

@@ -5,17 +5,14 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Literal, LiteralString
 
+from knowledge_pipeline import retries
 from knowledge_pipeline.errors import Fault
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.documents import State
-from knowledge_pipeline.store.rows import all_of, column, first_of, jsonb
+from knowledge_pipeline.store.rows import all_of, column, first_of, jsonb, scalar
 from knowledge_pipeline.store.wakeups import TASKS, notify
 
 TaskKind = Literal["text", "visual", "preview"]
-MAX_ATTEMPTS = 3  # in one run
-# After those, a task waits as long as it has been failing, within these bounds, so each delay is twice the last.
-SHORTEST_DELAY, LONGEST_DELAY = timedelta(seconds=30), timedelta(hours=1)
-RETRIED_FOR = timedelta(days=1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,13 +149,17 @@ def end(
 
 def retry_later(db: Db, task: Task, is_wanted: bool = True) -> None:
     """Set or clear the time at which a task that has ended is queued again."""
-    query = """
-        UPDATE kp.tasks SET (failing_since, retry_at) = (
-            SELECT since, now() + least(greatest(now() - since, %s), %s)
-            FROM coalesce(failing_since, now()) AS since WHERE %s AND now() - since < %s
-        ) WHERE document_id = %s AND kind = %s AND (%s OR failing_since IS NOT NULL)
-    """
-    db.execute(query, [SHORTEST_DELAY, LONGEST_DELAY, is_wanted, RETRIED_FOR, task.document_id, task.kind, is_wanted])
+    of_task, key = " WHERE document_id = %s AND kind = %s", [task.document_id, task.kind]
+    delay = None
+    if is_wanted:
+        query = "SELECT extract(epoch FROM now() - coalesce(min(failing_since), now()))::float FROM kp.tasks" + of_task
+        delay = retries.OF_A_DOCUMENT.delay(scalar(db.execute(query, key)))
+    if delay is None:
+        query = "UPDATE kp.tasks SET failing_since = NULL, retry_at = NULL" + of_task + " AND failing_since IS NOT NULL"
+        db.execute(query, key)
+    else:
+        query = "UPDATE kp.tasks SET failing_since = coalesce(failing_since, now()), retry_at = now() + %s" + of_task
+        db.execute(query, [timedelta(seconds=delay), *key])
 
 
 def revive_due(db: Db, kind: TaskKind) -> None:
@@ -168,7 +169,7 @@ def revive_due(db: Db, kind: TaskKind) -> None:
         WHERE kind = %s AND retry_at <= now() AND state IN ('done', 'failed')
           AND d.id = t.document_id AND d.retired_at IS NULL
     """
-    db.execute(query, [MAX_ATTEMPTS - 1, kind])
+    db.execute(query, [retries.ATTEMPTS - 1, kind])
 
 
 def release(db: Db, task: Task, state: State) -> None:

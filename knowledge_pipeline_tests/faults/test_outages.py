@@ -7,8 +7,8 @@ import pytest
 from knowledge_pipeline import endpoint
 from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.ingest.queue.breaker import FAILURES_IN_A_ROW
+from knowledge_pipeline.retries import ATTEMPTS, OF_A_DOCUMENT
 from knowledge_pipeline.store import tasks
-from knowledge_pipeline.store.tasks import MAX_ATTEMPTS
 from knowledge_pipeline_tests.installation import offer, prose, put, rows, with_settings, work_off
 from knowledge_pipeline_tests.llm_servers import Reply
 
@@ -39,7 +39,7 @@ def tick(store, later=timedelta(0)):
 def fail_in_a_run(store, embedding_server, status=503):
     embedding_server.status = status
     offer(store, {"a.md": prose("pump", 1)})
-    for _ in range(MAX_ATTEMPTS):
+    for _ in range(ATTEMPTS):
         work_off(store)
 
 
@@ -61,7 +61,8 @@ def test_the_delays_grow_and_end_after_a_day(store, quick_library, embedding_ser
     while (next_delay := delay(store)) is not None:
         delays.append(next_delay)
         assert tick(store, next_delay)[-1].is_final  # one attempt each time
-    assert delays[0] <= tasks.SHORTEST_DELAY < delays[3] < delays[5] < max(delays) <= tasks.LONGEST_DELAY
+    seconds = [delay.total_seconds() for delay in delays]
+    assert seconds[0] <= OF_A_DOCUMENT.shortest < seconds[3] < seconds[5] < max(seconds) <= OF_A_DOCUMENT.longest
     assert timedelta(hours=23) < sum(delays, timedelta()) < timedelta(hours=25)
     assert quick_library.documents()[0].status == "failed"
 

@@ -12,7 +12,6 @@ from knowledge_pipeline.api.ingest import ingest, offers_of, restore_version, up
 from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.api.sources import change_source, sync_sources
 from knowledge_pipeline.api.types import Upload
-from knowledge_pipeline.api.waiter import Waiter
 from knowledge_pipeline.ingest.versions.deletion import delete_library
 from knowledge_pipeline.ingest.versions.verify import find_flaws
 from knowledge_pipeline_tests.installation import rows, work_off, write
@@ -88,7 +87,7 @@ class Labels(RuleBasedStateMachine):
         write(self.folder, {path: text for path, text in self.files.items() if not path.startswith("pack.zip/")})
         write(self.folder, {"pack.zip": zipped({"keep.txt": "Kept."} | members)})
         for _ in range(2):
-            self.tell(*sync_sources(Waiter(self.store), self.name))
+            self.tell(*sync_sources(self.store, self.name))
             work_off(self.store)
 
     def enter_file(self, path, fails):
@@ -143,12 +142,10 @@ class Labels(RuleBasedStateMachine):
         text, tags = " " * (next(NUMBERS) + 1) if fails else f"Text {next(NUMBERS)}.", {tag: str(next(NUMBERS))}
         if by_name:
             file = write(self.folder.with_suffix(".in"), {name: text}) / name
-            self.tell(
-                *ingest(Waiter(self.store), self.name, offers_of(self.store, [file], "up", tags, readers=readers))
-            )
+            self.tell(*ingest(self.store, self.name, offers_of(self.store, [file], "up", tags, readers=readers)))
         else:
             offered = replace(Upload.of_bytes(name, text.encode()), metadata=tags, readers=readers)
-            self.tell(*upload(Waiter(self.store), self.name, [offered]))
+            self.tell(*upload(self.store, self.name, [offered]))
         self.documents[name].add(None if fails else text, readers, tags)
         work_off(self.store)
 
@@ -195,7 +192,7 @@ class Labels(RuleBasedStateMachine):
     @rule(data=st.data())
     def restore(self, data):
         name = data.draw(st.sampled_from(self.restorable()))
-        self.tell(*restore_version(Waiter(self.store), self.name, name))
+        self.tell(*restore_version(self.store, self.name, name))
         work_off(self.store)
         document = self.documents[name]
         good = max(at for at, (text, _, _) in enumerate(document.states) if text)

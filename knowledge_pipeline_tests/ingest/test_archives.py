@@ -6,7 +6,6 @@ import pytest
 
 from knowledge_pipeline.api.ingest import ingest, offers_of, upload
 from knowledge_pipeline.api.sources import follow, list_sources, sync_folders, sync_sources
-from knowledge_pipeline.api.waiter import Waiter
 from knowledge_pipeline.errors import Fault, IngestError
 from knowledge_pipeline.ingest.intake.sources import local
 from knowledge_pipeline.ingest.intake.sources.inbox import sweep_inbox
@@ -27,7 +26,7 @@ def outcomes(results):
 def test_an_archive_is_a_folder_and_a_new_one_changes_only_what_differs(store, quick_library, tmp_path):
     def offer(files):
         write(tmp_path, {"drive.zip": zipped(files)})
-        return ingest(Waiter(store), "default", offers_of(store, [tmp_path / "drive.zip"], metadata={"team": "hr"}))
+        return ingest(store, "default", offers_of(store, [tmp_path / "drive.zip"], metadata={"team": "hr"}))
 
     assert outcomes(offer(FILES)) == OUTCOMES
     work_off(store)
@@ -40,12 +39,12 @@ def test_an_archive_is_a_folder_and_a_new_one_changes_only_what_differs(store, q
 def test_an_uploaded_archive_reports_each_file_and_a_bad_one_refuses_the_request(store, quick_library, monkeypatch):
     good = Upload.of_bytes("c.md", prose("tank").encode())
     with pytest.raises(IngestError, match=r"drive\.zip is corrupt"):
-        upload(Waiter(store), "default", [good, Upload.of_bytes("drive.zip", zipped(FILES)[:-30])])
+        upload(store, "default", [good, Upload.of_bytes("drive.zip", zipped(FILES)[:-30])])
     small = with_settings(monkeypatch, KP_MAX_UNPACKED_MB=1)
     with pytest.raises(IngestError, match="KP_MAX_UNPACKED_MB"):
-        upload(Waiter(small), "default", [Upload.of_bytes("big.zip", zipped({"a.txt": "x" * 2_000_000}))])
+        upload(small, "default", [Upload.of_bytes("big.zip", zipped({"a.txt": "x" * 2_000_000}))])
     assert quick_library.documents() == []
-    results = upload(Waiter(store), "default", [good, Upload.of_bytes("drive.zip", zipped(FILES))])
+    results = upload(store, "default", [good, Upload.of_bytes("drive.zip", zipped(FILES))])
     assert outcomes(results) == {"c.md": None} | OUTCOMES
 
 
@@ -61,7 +60,7 @@ def test_names_that_windows_wrote_in_chinese_are_read(store, quick_library):
     with zipfile.ZipFile(buffer, "w") as archive:
         archive.writestr("x" * len(name), prose("pump"))
     data = buffer.getvalue().replace(b"x" * len(name), name)
-    assert outcomes(upload(Waiter(store), "default", [Upload.of_bytes("a.zip", data)])) == {"a.zip/员工手册.md": None}
+    assert outcomes(upload(store, "default", [Upload.of_bytes("a.zip", data)])) == {"a.zip/员工手册.md": None}
 
 
 def pack(files, **labels):
@@ -85,10 +84,10 @@ def offer(request, store, quick_library, tmp_path):
 
     def once(files):
         if request.param == "upload":
-            return upload(Waiter(store), "default", [pack(files)])
+            return upload(store, "default", [pack(files)])
         if request.param == "mirrored":
-            return sync_sources(Waiter(store), "default")
-        return sync_folders(Waiter(store), "default", [folder])
+            return sync_sources(store, "default")
+        return sync_folders(store, "default", [folder])
 
     def give(files):
         write(folder, {"pack.zip": zipped(files)})
@@ -127,21 +126,19 @@ def test_a_member_that_is_renamed_keeps_its_readers(quick_library, offer):
 
 @pytest.mark.parametrize("purge", [False, True])
 def test_a_new_member_gets_the_archives_labels_though_all_others_were_deleted(store, quick_library, purge):
-    upload(Waiter(store), "default", [pack({"a.txt": "Alpha.", "b.txt": "Beta."}, readers=["hr"], metadata={"k": "v"})])
+    upload(store, "default", [pack({"a.txt": "Alpha.", "b.txt": "Beta."}, readers=["hr"], metadata={"k": "v"})])
     done = kp_here("delete", "pack.zip", "--json", *["--purge"] * purge)
     assert [(line["name"], line["status"]) for line in done.lines] == [(f"pack.zip/{n}.txt", "deleted") for n in "ab"]
-    upload(Waiter(store), "default", [pack({"a.txt": "Alpha.", "c.txt": "Gamma."})])
+    upload(store, "default", [pack({"a.txt": "Alpha.", "c.txt": "Gamma."})])
     assert [(info.name, info.readers, info.metadata) for info in quick_library.documents()] == [
         (f"pack.zip/{name}.txt", ("hr",), {"k": "v"}) for name in "ac"
     ]
 
 
 def test_a_writer_cannot_take_the_name_of_a_hidden_archive(store, quick_library):
-    upload(Waiter(store), "default", [pack({"a.txt": "Alpha."}, readers=["hr"])])
+    upload(store, "default", [pack({"a.txt": "Alpha."}, readers=["hr"])])
     with pytest.raises(IngestError) as refusal:
-        upload(
-            Waiter(store), "default", [Upload.of_bytes("c.txt", b"Gamma."), pack({"b.txt": "Beta."}, groups=("it",))]
-        )
+        upload(store, "default", [Upload.of_bytes("c.txt", b"Gamma."), pack({"b.txt": "Beta."}, groups=("it",))])
     assert (refusal.value.code, list(readers(quick_library))) == ("name_taken", ["a.txt"])
 
 
@@ -150,13 +147,13 @@ def test_a_sources_options_apply_to_members(store, quick_library, tmp_path):
     folder = write(tmp_path / "drive", {"pack.zip": zipped(files)})
     options = SourceOptions(include=("*.txt",), exclude=("drafts/",), readers=("hr/=hr",), folder_tags=("", "team"))
     follow(store, "default", str(folder), options)
-    sync_sources(Waiter(store), "default")
+    sync_sources(store, "default")
     assert [(info.name, info.readers, info.metadata) for info in quick_library.documents()] == [
         ("pack.zip/hr/pay.txt", ("hr",), {"team": "hr"}),
         ("pack.zip/it/faq.txt", None, {"team": "it"}),
     ]
     follow(store, "default", str(folder), replace(options, exclude=(), readers=("hr/=hr", "it/=it")))
-    sync_sources(Waiter(store), "default")
+    sync_sources(store, "default")
     assert readers(quick_library) == {"drafts/plan.txt": None, "hr/pay.txt": ("hr",), "it/faq.txt": ("it",)}
 
 
@@ -181,10 +178,10 @@ def test_an_archive_that_is_damaged_keeps_its_members_and_one_that_is_removed_do
     while list_sources(store, "default")[0].status != "current":  # sweeps with no time get through it too
         list(sweep_sources(store, seconds=0))
     write(folder, {"pack.zip": data[:-30]})
-    assert statuses(sync_sources(Waiter(store), "default"))["pack.zip"] == "rejected"
+    assert statuses(sync_sources(store, "default"))["pack.zip"] == "rejected"
     assert list(readers(quick_library)) == ["kept.txt", "a.txt", "b.txt", "pack.zip"]
     (folder / "pack.zip").unlink()
-    sync_sources(Waiter(store), "default")
+    sync_sources(store, "default")
     assert list(readers(quick_library)) == ["kept.txt"]
 
 
@@ -193,7 +190,7 @@ def test_a_member_that_is_there_twice_is_taken_once(store, quick_library):
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
         archive.writestr("a.txt", "First.")
         archive.writestr("a.txt", "Second.")
-    first, second = upload(Waiter(store), "default", [Upload.of_bytes("pack.zip", buffer.getvalue())])
+    first, second = upload(store, "default", [Upload.of_bytes("pack.zip", buffer.getvalue())])
     assert (first.status, second.error.code, quick_library.documents()[0].size) == ("pending", "duplicate_name", 6)
 
 
@@ -206,7 +203,7 @@ def test_a_renamed_archive_keeps_its_readers_and_its_purged_members_out(store, q
 
     def sync():
         for _ in range(2):
-            sync_sources(Waiter(store), "default") if is_source else sync_folders(Waiter(store), "default", [folder])
+            sync_sources(store, "default") if is_source else sync_folders(store, "default", [folder])
             work_off(store)
 
     sync()
@@ -219,17 +216,17 @@ def test_a_renamed_archive_keeps_its_readers_and_its_purged_members_out(store, q
 
 
 def test_a_file_that_is_sent_under_a_members_name_belongs_to_the_archive(store, quick_library):
-    upload(Waiter(store), "default", [pack({"a.txt": "Alpha."}, readers=["hr"])])
+    upload(store, "default", [pack({"a.txt": "Alpha."}, readers=["hr"])])
     loose = Upload.of_bytes("pack.zip/b.txt", b"Beta.")
     with pytest.raises(IngestError, match="name is taken"):
-        upload(Waiter(store), "default", [replace(loose, groups=("it",))])
-    upload(Waiter(store), "default", [loose])
+        upload(store, "default", [replace(loose, groups=("it",))])
+    upload(store, "default", [loose])
     assert readers(quick_library)["b.txt"] == ("hr",)
 
 
 def test_a_member_that_is_sent_under_its_masked_name_is_the_next_version(store, quick_library):
     quick_library.configure(pii_mask=True)
-    upload(Waiter(store), "default", [pack({"cv 13812345678.txt": "Alpha."})])
+    upload(store, "default", [pack({"cv 13812345678.txt": "Alpha."})])
     [shown] = [row["shown_name"] for row in rows(store, "SELECT shown_name FROM kp.documents")]
-    [result] = upload(Waiter(store), "default", [pack({shown.removeprefix("pack.zip/"): "Alpha two."})])
+    [result] = upload(store, "default", [pack({shown.removeprefix("pack.zip/"): "Alpha two."})])
     assert ("[PHONE]" in shown, result.name, result.version) == (True, "pack.zip/cv 13812345678.txt", 2)

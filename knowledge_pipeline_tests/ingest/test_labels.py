@@ -11,7 +11,6 @@ from knowledge_pipeline.api import ingest
 from knowledge_pipeline.api.admin.reports import export_library
 from knowledge_pipeline.api.sources import follow, sync_folders, sync_sources
 from knowledge_pipeline.api.types import SourceOptions, Upload
-from knowledge_pipeline.api.waiter import Waiter
 from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.ingest.versions.restoring import restore
 from knowledge_pipeline.ingest.versions.staleness import request_refresh
@@ -83,9 +82,7 @@ def test_discarding_a_version_gives_the_one_that_answers_its_readers_back(store,
 
 def test_a_result_tells_who_reads_the_version_that_answers_meanwhile(store, quick_library):
     put(store, {"a.pdf": pdf_of("The code is 1234.")}, readers=["hr"])
-    [result] = ingest.upload(
-        Waiter(store), "default", [replace(Upload.of_bytes("a.pdf", BROKEN.encode()), readers=["it"])]
-    )
+    [result] = ingest.upload(store, "default", [replace(Upload.of_bytes("a.pdf", BROKEN.encode()), readers=["it"])])
     assert result.notes[1].startswith("readers_narrowed: version 1 answers nobody until")
     notes = quick_library.update("a.pdf", readers=["staff"]).notes
     assert notes[1] == "readers_changed: version 1, which answers meanwhile, is now for staff"
@@ -101,7 +98,7 @@ def test_a_restored_version_goes_to_none_but_its_own_readers(store, quick_librar
 
 def test_a_result_names_each_change_of_labels_even_if_the_file_is_skipped(store, quick_library):
     def notes(text, **labels):
-        [result] = ingest.upload(Waiter(store), "default", [replace(Upload.of_bytes("a.txt", text), **labels)])
+        [result] = ingest.upload(store, "default", [replace(Upload.of_bytes("a.txt", text), **labels)])
         work_off(store)
         return result.status, *result.notes
 
@@ -174,12 +171,12 @@ def test_new_parts_of_an_archive_or_a_chat_are_as_private_as_the_others(store, q
         messages = [{"time": "2031-01-01 09:00", "sender": "Ann", "text": f"Code {n}."} for n in range(count)]
         return Upload.of_bytes("team.json", json.dumps(messages).encode())
 
-    ingest.upload(Waiter(store), "default", [archive("a.txt")])
-    ingest.import_chat(Waiter(store), "default", chat(10))
+    ingest.upload(store, "default", [archive("a.txt")])
+    ingest.import_chat(store, "default", chat(10))
     for name in readers(quick_library):
         quick_library.update(name, readers=["hr"])
-    ingest.upload(Waiter(store), "default", [archive("a.txt", "b.txt")])
-    ingest.import_chat(Waiter(store), "default", chat(60))
+    ingest.upload(store, "default", [archive("a.txt", "b.txt")])
+    ingest.import_chat(store, "default", chat(60))
     assert list(readers(quick_library).values()) == [("hr",)] * 4
 
 
@@ -194,10 +191,10 @@ def test_a_sources_rules_label_its_files_and_a_change_of_rules_holds_at_once(sto
         return [(info.readers, info.metadata) for info in quick_library.documents()]
 
     add("--reader=hr/=hr", "--reader=hr/board/=board", "--reader=staff", "--folder-tags=team/year", "--meta=site=x")
-    sync_sources(Waiter(store), "default")
+    sync_sources(store, "default")
     quick_library.update("drive/top.txt", metadata={"own": "kept"})
     write(folder, {"top.txt": "Code e."})
-    sync_sources(Waiter(store), "default")
+    sync_sources(store, "default")
     assert [(info.readers, info.metadata) for info in quick_library.documents()] == [
         (("hr",), {"site": "x", "team": "HR", "year": "2030"}),
         (("board",), {"site": "x", "team": "HR", "year": "board"}),
@@ -215,14 +212,14 @@ def test_a_sources_rules_label_its_files_and_a_change_of_rules_holds_at_once(sto
     # A later change of another option does not drop the rules.
     add("--every", "60")
     write(folder, {"new é.txt": "Code f."})
-    sync_sources(Waiter(store), "default")
+    sync_sources(store, "default")
     assert readers(quick_library)["drive/new é.txt"] == ("pay",)
 
 
 def test_a_synced_folder_takes_new_readers_though_no_file_changed(store, quick_library, tmp_path):
     folder = write(tmp_path / "drive", {"a.txt": "Code a."})
     for given, expected in ((None, None), (["hr"], ("hr",)), (None, ("hr",)), (["it"], ("it",))):
-        sync_folders(Waiter(store), "default", [folder], readers=given)
+        sync_folders(store, "default", [folder], readers=given)
         work_off(store)
         assert readers(quick_library) == {"a.txt": expected}
 
@@ -230,7 +227,7 @@ def test_a_synced_folder_takes_new_readers_though_no_file_changed(store, quick_l
 def test_documents_are_deleted_by_folder_or_by_source_after_a_dry_run(store, quick_library, tmp_path):
     for name in ("drive", "drive-2"):
         follow(store, "default", str(write(tmp_path / name, FILES)), SourceOptions(prefix=name))
-    sync_sources(Waiter(store), "default")
+    sync_sources(store, "default")
 
     def deleted(*options):
         return [(row["name"], row["status"]) for row in kp_here("delete", "--json", *options).lines]

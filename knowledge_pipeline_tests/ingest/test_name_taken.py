@@ -8,7 +8,6 @@ import pytest
 
 from knowledge_pipeline.api.ingest import import_chat, ingest, offers_of
 from knowledge_pipeline.api.sources import follow
-from knowledge_pipeline.api.waiter import Waiter
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.ingest.intake.admission import admit
 from knowledge_pipeline.ingest.intake.sources import remote
@@ -64,7 +63,7 @@ def test_a_named_file_an_upload_or_a_moved_folder_is_the_next_version_and_says_s
         (first / "README.md").unlink()
     given = second / "README.md" if way == "named" else second
     uploads = [Upload.of_bytes("README.md", b"About second.")] if way == "uploaded" else offers_of(store, [given])
-    [result] = ingest(Waiter(store), "default", uploads)
+    [result] = ingest(store, "default", uploads)
     assert (result.version, result.replaced) == (2, str(first / "README.md"))
     assert result.notes[0].startswith("replaced: ")
     assert searchable(store) == {"README.md": "About second."}
@@ -73,7 +72,7 @@ def test_a_named_file_an_upload_or_a_moved_folder_is_the_next_version_and_says_s
 def test_an_edited_file_is_the_next_version_however_its_folder_is_spelt(store, folders, tmp_path):
     write(folders[0], {"README.md": "Edited."})
     (tmp_path / "link").symlink_to(folders[0])
-    [result] = ingest(Waiter(store), "default", offers_of(store, [tmp_path / "link"]))
+    [result] = ingest(store, "default", offers_of(store, [tmp_path / "link"]))
     assert (result.version, result.replaced) == (2, None)
 
 
@@ -127,7 +126,7 @@ def slices(store):
 
 def test_a_chat_log_that_would_drop_messages_is_refused_until_it_is_told_to_replace(store, quick_library, tmp_path):
     write(tmp_path, {"jan/team.json": log("january", 120), "feb/team.json": log("february", 3)})
-    import_chat(Waiter(store), "default", Upload.of_path("team.json", tmp_path / "jan/team.json"))
+    import_chat(store, "default", Upload.of_path("team.json", tmp_path / "jan/team.json"))
     done = kp_here("import-chat", tmp_path / "feb/team.json", "--json")
     [error] = [line["error"] for line in done.lines]
     assert (done.status, error["code"], len(slices(store))) == (1, "name_taken", 3)
@@ -140,7 +139,7 @@ def test_a_chat_log_that_would_drop_messages_is_refused_until_it_is_told_to_repl
 
 def test_a_longer_chat_log_is_taken_and_a_shorter_one_is_not(store):
     def upload(count, name="team.json"):
-        return import_chat(Waiter(store), "default", Upload.of_bytes(name, log("note", count).encode()))
+        return import_chat(store, "default", Upload.of_bytes(name, log("note", count).encode()))
 
     upload(60)
     work_off(store)

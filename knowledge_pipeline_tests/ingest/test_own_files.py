@@ -6,7 +6,6 @@ from knowledge_pipeline.api.admin.reports import export_library
 from knowledge_pipeline.api.ingest import ingest, offers_of
 from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.api.sources import follow, sync_folders, sync_sources
-from knowledge_pipeline.api.waiter import Waiter
 from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.store.sources import SourceOptions
 from knowledge_pipeline_tests.installation import put, write
@@ -30,12 +29,12 @@ def project(store, quick_library, tmp_path):
 @pytest.mark.parametrize("way", ["ingest", "sync", "source"])
 def test_a_folder_gives_only_the_users_files(store, project, way):
     if way == "ingest":
-        ingest(Waiter(store), "other", offers_of(store, [project]))
+        ingest(store, "other", offers_of(store, [project]))
     elif way == "sync":
-        sync_folders(Waiter(store), "other", [project])
+        sync_folders(store, "other", [project])
     else:
         follow(store, "other", str(project), SourceOptions())
-        sync_sources(Waiter(store), "other")
+        sync_sources(store, "other")
     assert [document.name for document in Library(store, "other").documents()] == USERS
 
 
@@ -43,7 +42,7 @@ def test_our_files_are_refused_by_name_and_through_links_but_the_inbox_is_not(st
     (project / "links").mkdir()
     (project / "links/a.json").symlink_to(project / "data/service.json")
     paths = ["data/service.json", "out/source/pay.txt", "data/libraries/default/parsed", "links", "data/inbox/hr"]
-    results = ingest(Waiter(store), "other", offers_of(store, [project / path for path in paths]))
+    results = ingest(store, "other", offers_of(store, [project / path for path in paths]))
     assert [result.name for result in results if not result.error] == ["cv.txt"]
     assert all("data folder or of an export" in result.error.message for result in results[:-1])
     with pytest.raises(UsageError, match="never read"):

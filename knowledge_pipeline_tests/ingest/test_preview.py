@@ -8,7 +8,7 @@ from PIL import Image
 from knowledge_pipeline.api import documents, originals, pages
 from knowledge_pipeline.ingest.versions.staleness import request_refresh
 from knowledge_pipeline.parsing.office import libreoffice
-from knowledge_pipeline.store.tasks import MAX_ATTEMPTS
+from knowledge_pipeline.retries import ATTEMPTS
 from knowledge_pipeline_tests.installation import prose, put, work_off
 from knowledge_pipeline_tests.parsing.office.files import saved
 
@@ -73,10 +73,10 @@ def test_a_crash_is_retried_and_the_boxes_then_outlive_a_new_chunking(store, qui
 
 def test_a_preview_that_keeps_failing_leaves_the_document_ready(store, quick_library, memo, soffice):
     runs = soffice("exit 134")
-    for _ in range(MAX_ATTEMPTS + 1):
+    for _ in range(ATTEMPTS + 1):
         work_off(store, "preview")
     (info,) = quick_library.documents()
-    assert (runs(), memo().preview_state, info.status, info.error) == (MAX_ATTEMPTS, "failed", "ready", None)
+    assert (runs(), memo().preview_state, info.status, info.error) == (ATTEMPTS, "failed", "ready", None)
     assert info.notes == ("no_preview: memo.docx has no preview: LibreOffice stopped with status 134",)
     assert pages.view_page(store, memo()).total == 2
 

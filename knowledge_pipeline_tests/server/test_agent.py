@@ -9,7 +9,6 @@ import pytest
 
 from knowledge_pipeline.api.sources import change_source, follow, sync_sources
 from knowledge_pipeline.api.types import SourceOptions
-from knowledge_pipeline.api.waiter import Waiter
 from knowledge_pipeline.defs.io_manager import DocumentIOManager
 from knowledge_pipeline.defs.resources import KnowledgeBase
 from knowledge_pipeline.errors import UsageError
@@ -182,7 +181,7 @@ def test_a_hit_has_the_address_at_which_people_know_its_document(store, quick_li
     with zipfile.ZipFile(folder / "pack.zip", "w") as archive:
         archive.writestr("inner.txt", "Tides inside.")
     follow(store, "default", str(folder), SourceOptions(prefix="share"))
-    sync_sources(Waiter(store), "default")
+    sync_sources(store, "default")
     put(store, {"tagged.txt": "Tides tagged."}, metadata={"url": "https://example.org/t"})
     put(store, {"unsafe.txt": "Tides unsafe."}, metadata={"url": "javascript:alert(1)"})
     assert kp_here("source", "add", folder, "--base-url", "https://drive.example.org/d/").status == 0

@@ -11,7 +11,6 @@ from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.api.sources import follow, sync_sources
 from knowledge_pipeline.api.tokens import create_token
 from knowledge_pipeline.api.types import SourceOptions
-from knowledge_pipeline.api.waiter import Waiter
 from knowledge_pipeline.quality import mask_path
 from knowledge_pipeline.retrievers.connection import Connection
 from knowledge_pipeline.server.mcp import build_server
@@ -44,7 +43,7 @@ def people(request, service, quick_library, tmp_path):
         f"empty{SECOND}.txt": "",
     }
     follow(store, "default", str(write(tmp_path / "source", files)), SourceOptions(base_url="https://example.org"))
-    sync_sources(Waiter(store), "default")
+    sync_sources(store, "default")
     quick_library.configure(pii_mask=True)
     work_off(store)
     workspaces.configure_workspace(store, "all", {}, {"default": 0})
@@ -136,7 +135,7 @@ def test_a_renamed_file_and_an_archives_member_are_masked(service, people, tmp_p
     with zipfile.ZipFile(tmp_path / "source" / f"pack-{FIRST}.zip", "w") as archive:
         archive.writestr(f"member-{SECOND}.txt", "A forklift in a box.")
     for _ in range(2):
-        sync_sources(Waiter(service.store), "default")
+        sync_sources(service.store, "default")
         work_off(service.store)
     writer = service.writer()
     assert not SECRET.search(writer.get(f"{KB}/documents", params={"all_versions": True}).text)

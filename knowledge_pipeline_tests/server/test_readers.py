@@ -14,7 +14,6 @@ from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.api.sources import follow, sync_sources
 from knowledge_pipeline.api.tokens import create_token
 from knowledge_pipeline.api.types import SourceOptions
-from knowledge_pipeline.api.waiter import Waiter
 from knowledge_pipeline_tests.installation import kp_here, pdf_of, prose, put, with_settings, work_off, write
 from knowledge_pipeline_tests.server.service import KB, refusal, serving, upload
 from knowledge_pipeline_tests.server.test_access import operations
@@ -38,7 +37,7 @@ def add_secrets(store, folder):
     put(store, {"payroll/grades.md": GRADES}, readers=["hr"])
     Library(store, "default").delete("payroll/gone.txt")
     follow(store, "default", str(write(folder, {"payroll-empty.txt": ""})), SourceOptions(readers=("hr",)))
-    assert [each.status for each in sync_sources(Waiter(store), "default")] == ["rejected"]
+    assert [each.status for each in sync_sources(store, "default")] == ["rejected"]
 
 
 @pytest.fixture

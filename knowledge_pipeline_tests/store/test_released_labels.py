@@ -4,7 +4,6 @@ import pytest
 
 from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.api.sources import change_source, sync_sources
-from knowledge_pipeline.api.waiter import Waiter
 from knowledge_pipeline.store import relabelling
 from knowledge_pipeline_tests.installation import rows, write
 from knowledge_pipeline_tests.parsing.office.files import zipped
@@ -43,7 +42,7 @@ def test_rules_go_on_for_their_own_labels_and_open_nothing_that_a_person_set(sto
     def labelled():
         return {each.name: (each.readers, each.metadata.get("site")) for each in library.documents()}
 
-    sync_sources(Waiter(store), "drive")
+    sync_sources(store, "drive")
     assert labelled()["backup.zip/hr/grades.txt"] == (("hr",), "oslo")
     assert ("backup.zip/new.txt" in labelled(), "backup.zip/gone.txt" in labelled()) == (True, False)
 

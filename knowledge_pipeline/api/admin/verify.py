@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from knowledge_pipeline.api.waiter import Waiter
-from knowledge_pipeline.ingest.intake.admission import Admission
 from knowledge_pipeline.ingest.versions.verify import Flaw, find_flaws
 from knowledge_pipeline.store.database import Store
 
@@ -45,7 +44,7 @@ def _mend(waiter: Waiter, flaws: list[Flaw]) -> bool:
         if flaw.mend:
             with waiter.store.transaction() as db:
                 flaw.mend(db)
-    waiter.results([Admission(flaw.document.id, skipped=False) for flaw in flaws if flaw.mend and flaw.document])
+    waiter.run([flaw.document.id for flaw in flaws if flaw.mend and flaw.document])
     return any(flaw.mend for flaw in flaws)
 
 

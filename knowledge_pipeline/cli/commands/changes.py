@@ -71,7 +71,7 @@ def rollback(library: LibraryName = DEFAULT_LIBRARY, as_json: Json = False) -> N
     undone = changes.roll_back(store(), library).changes
     remark(f"Undoing {spelt_out({key: each for key, each in undone.items() if key != 'pii_mask'})}.")
     with watched() as waiter:
-        results = ingest.backfill(waiter, library)
+        results = ingest.backfill(waiter.store, library, waiter=waiter)
     if had_alarm:
         changes.show_in_dagster(store())
     finish_backfill(library, results, as_json)

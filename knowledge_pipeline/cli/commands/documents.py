@@ -162,7 +162,7 @@ def backfill(
         show(plan, ("name", "version", "status", "changed", "recompute"), as_json, nothing)
         return
     with watched() as waiter:
-        results = ingest.backfill(waiter, library, force or ())
+        results = ingest.backfill(waiter.store, library, force or (), waiter=waiter)
     if accept and changes.accept(store(), library):
         changes.show_in_dagster(store())
         remark(f"Accepted: {library} answers under its present settings.")
@@ -180,7 +180,7 @@ def retry(
     from knowledge_pipeline.cli.progress import finish, watched
 
     with watched() as waiter:
-        results = ingest.retry(waiter, library, names or ())
+        results = ingest.retry(waiter.store, library, names or (), waiter=waiter)
     finish(results, as_json, "Nothing has failed.")
 
 
@@ -198,7 +198,7 @@ def restore(
     from knowledge_pipeline.cli.progress import finish, watched
 
     with watched() as waiter:
-        results = ingest.restore_version(waiter, library, name, version)
+        results = ingest.restore_version(waiter.store, library, name, version, waiter=waiter)
     finish(results, as_json)
 
 

@@ -55,19 +55,21 @@ def ingest(
     with watched(preview) as waiter:
         if sync:
             results = sync_folders(
-                waiter,
+                waiter.store,
                 library,
                 paths,
                 prefix,
                 pairs(meta) or None,
                 Consent(replace, confirm_deletions),
                 readers or None,
+                waiter=waiter,
             )
         else:
             results = ingest.ingest(
-                waiter,
+                waiter.store,
                 library,
                 ingest.offers_of(store(), paths, prefix, pairs(meta) or None, contents, replace, readers or None),
+                waiter=waiter,
             )
     finish(results, as_json, "No file was found there.")
 
@@ -96,7 +98,11 @@ def import_chat(
     with watched() as waiter:
         [log] = ingest.offers_of(store(), [file], prefix, pairs(meta) or None, readers=readers or None)
         try:
-            results = [log] if isinstance(log, IngestResult) else ingest.import_chat(waiter, library, log, replace)
+            results = (
+                [log]
+                if isinstance(log, IngestResult)
+                else ingest.import_chat(waiter.store, library, log, replace, waiter=waiter)
+            )
         except IngestError as error:
             results = [ingest.rejected(log.name, error)]
     finish(results, as_json)

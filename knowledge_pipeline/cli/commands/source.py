@@ -108,7 +108,7 @@ def sync(
     from knowledge_pipeline.cli.progress import finish, watched
 
     with watched() as waiter:
-        results = sync_sources(waiter, library, url, Consent(replace, confirm_deletions))
+        results = sync_sources(waiter.store, library, url, Consent(replace, confirm_deletions), waiter=waiter)
     _remark_on(list_sources(store(), library))
     finish(results, as_json, "Nothing has changed.")
 

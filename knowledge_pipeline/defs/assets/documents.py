@@ -8,13 +8,14 @@ from typing import Any
 
 import dagster as dg
 
+from knowledge_pipeline import retries
 from knowledge_pipeline.defs import checks
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.runtime.ranges import Event, run_range
 from knowledge_pipeline.defs.runtime.session import session_of
 from knowledge_pipeline.ingest.stages.table import STAGES
 from knowledge_pipeline.settings import load_settings
-from knowledge_pipeline.store.tasks import MAX_ATTEMPTS, TaskKind
+from knowledge_pipeline.store.tasks import TaskKind
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +82,7 @@ def _multi_asset(run_kind: RunKind, names: Names, is_pooled: bool) -> dg.AssetsD
         pool=names.of(kind) if is_pooled else None,
         # A backfill joins assets with equal policies in one run. An odd size keeps a user's `multi_run(100)` apart.
         backfill_policy=dg.BackfillPolicy.multi_run(run_kind.range_size + 1),
-        retry_policy=dg.RetryPolicy(MAX_ATTEMPTS - 1, load_settings().retry_delay_seconds, dg.Backoff.EXPONENTIAL),
+        retry_policy=dg.RetryPolicy(retries.ATTEMPTS - 1, load_settings().retry_delay_seconds, dg.Backoff.EXPONENTIAL),
     )
     def stages(context: dg.AssetExecutionContext) -> Iterator[Event]:
         yield from run_range(context, session_of(context, names), kind, names)

@@ -10,6 +10,7 @@ from typing import Any
 
 import dagster as dg
 
+from knowledge_pipeline import retries
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.runtime.backoff import ALARM_AT, FAILED_STARTS, failed_starts
 from knowledge_pipeline.defs.runtime.long_ticks import Outcome, until_news
@@ -26,7 +27,6 @@ INTERVAL_SECONDS = 5
 NAMED_IN_TEXT = 5
 MAX_ERROR_LENGTH = 1_000
 RUNS_PER_TICK = 100  # that are passed over; a tick posts one notice
-LONGEST_DELAY_SECONDS, RETRIED_FOR_SECONDS = 300, 24 * 3_600
 
 
 def definitions(names: Names) -> dg.Definitions:
@@ -77,9 +77,9 @@ def _deliver(
     from knowledge_pipeline.reports.webhook import post
 
     refusal, age = post(url, notice), time.time() - failure.timestamp
-    if refusal and refusal.may_pass and age < RETRIED_FOR_SECONDS:
+    if refusal and refusal.may_pass and (delay := retries.OF_A_NOTICE.delay(age)):
         reason = f"The notice of run {run.run_id} will be sent again: {refusal.reason}."
-        retry_at = time.time() + min(age / 4, LONGEST_DELAY_SECONDS)
+        retry_at = time.time() + delay
         context.update_cursor(json.dumps({"record_id": failure.storage_id - 1, "retry_at": retry_at, "reason": reason}))
         return reason
     context.update_cursor(json.dumps({"record_id": failure.storage_id}))

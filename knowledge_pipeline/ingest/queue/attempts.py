@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from knowledge_pipeline import retries
 from knowledge_pipeline.errors import ErrorCode, Fault, IngestError
 from knowledge_pipeline.ingest.queue.carry import carry_to_next_index
 from knowledge_pipeline.ingest.queue.runs import Attempt, Run
@@ -18,7 +19,7 @@ from knowledge_pipeline.store import documents, libraries, tasks
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.documents import DocumentRow
 from knowledge_pipeline.store.libraries import LibraryRow
-from knowledge_pipeline.store.tasks import MAX_ATTEMPTS, OvertakenError, Report, Task, TaskKind
+from knowledge_pipeline.store.tasks import OvertakenError, Report, Task, TaskKind
 
 BUSY_POLL_SECONDS = 0.5
 
@@ -85,7 +86,7 @@ def _claim(db: Db, run: Run, kind: TaskKind, key: str) -> tuple[Attempt, Task] |
 
     died = task.state == "processing" and task.holder != run.holder
     deaths = task.deaths + died if task.state in ("pending", "processing") else 0
-    if deaths >= MAX_ATTEMPTS:
+    if deaths >= retries.ATTEMPTS:
         reason = f"{document.name} was being worked on each time that {deaths} runs died; it may need more memory"
         fault = Fault(ErrorCode.RUN_KILLED, f"{reason}. `kp retry` takes it up again")
         tasks.end(db, task, "failed", fault)
@@ -154,7 +155,7 @@ def _run_stage(stage: Stage, work: Work) -> Outcome:
 
 def _fail(stage: Stage, attempt: Attempt, fault: Fault) -> Failed:
     failures = attempt.task.failures + 1
-    is_final = not fault.retryable or failures >= MAX_ATTEMPTS
+    is_final = not fault.retryable or failures >= retries.ATTEMPTS
     with attempt.store.transaction() as db:
         tasks.end(db, attempt.task, "failed" if is_final else "pending", fault, 0 if is_final else failures)
     return Failed(stage.name, fault, is_final)

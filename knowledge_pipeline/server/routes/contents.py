@@ -15,7 +15,6 @@ from knowledge_pipeline.api.documents import contents_of
 from knowledge_pipeline.api.staged_uploads import Classifier
 from knowledge_pipeline.api.tokens import Grant
 from knowledge_pipeline.api.types import CHUNK_TYPES, MAX_TYPE_LENGTH, Store, Unconfirmed
-from knowledge_pipeline.api.waiter import Waiter
 from knowledge_pipeline.document import Contents
 from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.server import auth
@@ -177,7 +176,7 @@ def change_contents(
     store: TheStore, document: TheDocument, mapping: Annotated[Mapping, Json(description=MAPPING)]
 ) -> Accepted:
     """Replace the mapping. Nothing is parsed or encoded again."""
-    return accepted(ingest.set_contents(Waiter(store), document, contents_from_json(mapping)))
+    return accepted(ingest.set_contents(store, document, contents_from_json(mapping)))
 
 
 def _classifier(store: Store, grant: Grant, model: str | None, chunk_types: list[str]) -> Classifier | None:

@@ -11,7 +11,6 @@ from knowledge_pipeline.api.filters import filter_of
 from knowledge_pipeline.api.labels import update_documents
 from knowledge_pipeline.api.records import DocumentInfo, IngestResult
 from knowledge_pipeline.api.types import Filter
-from knowledge_pipeline.api.waiter import Waiter
 from knowledge_pipeline.server import auth
 from knowledge_pipeline.server.auth import Body, DocumentId, LibraryName, TheDocument, TheGrant, TheStore, guarded
 from knowledge_pipeline.server.responses import Accepted, accepted, download, note_header, records
@@ -202,13 +201,13 @@ def delete_documents(
 @writing.post("/{document_id}/restore", status_code=202)
 def restore_version(store: TheStore, document: TheDocument) -> Accepted:
     """Make this version's content the next version."""
-    return accepted(ingest.restore_version(Waiter(store), document.library, document.name, document.version))
+    return accepted(ingest.restore_version(store, document.library, document.name, document.version))
 
 
 @writing.post("/{document_id}/retry", status_code=202)
 def retry_document(store: TheStore, document: TheDocument) -> Accepted:
     """Retry a failed document."""
-    return accepted(ingest.retry_version(Waiter(store), document))
+    return accepted(ingest.retry_version(store, document))
 
 
 @writing.post("/{document_id}/discard")

@@ -11,7 +11,6 @@ from knowledge_pipeline.api.libraries import LibraryInfo
 from knowledge_pipeline.api.tokens import Grant
 from knowledge_pipeline.api.types import Store
 from knowledge_pipeline.api.uploads import Session, session_of
-from knowledge_pipeline.api.waiter import Waiter
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.server import auth
 from knowledge_pipeline.server.auth import LibraryName, TheGrant, TheStore, guarded
@@ -81,7 +80,7 @@ def delete_library(
 @writing.post("/backfill", status_code=202)
 def backfill(store: TheStore, grant: TheGrant, kb_id: LibraryName) -> Accepted:
     """Queue the documents that were made under earlier settings."""
-    return accepted(ingest.backfill(Waiter(store), kb_id, grant=grant))
+    return accepted(ingest.backfill(store, kb_id, grant=grant))
 
 
 @writing.post("/plan")

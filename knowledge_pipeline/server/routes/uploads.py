@@ -6,7 +6,6 @@ from fastapi import Query, Request
 from fastapi.concurrency import run_in_threadpool
 
 from knowledge_pipeline.api import ingest
-from knowledge_pipeline.api.waiter import Waiter
 from knowledge_pipeline.server import auth
 from knowledge_pipeline.server.auth import LibraryName, TheGrant, TheStore, guarded
 from knowledge_pipeline.server.multipart import FileField, received
@@ -26,7 +25,7 @@ async def upload_documents(request: Request, store: TheStore, grant: TheGrant, k
     One refused file refuses the request, and nothing is stored.
     """
     async with received(request, FILES, store.settings, grant.groups_in(kb_id)) as uploads:
-        return accepted(await run_in_threadpool(ingest.upload, Waiter(store), kb_id, uploads))
+        return accepted(await run_in_threadpool(ingest.upload, store, kb_id, uploads))
 
 
 @writing.post("/chats", status_code=202, openapi_extra=CHAT_LOG.openapi)
@@ -42,4 +41,4 @@ async def import_chat(
     A log that lacks messages which those documents hold is refused (409), unless `replace` is set.
     """
     async with received(request, CHAT_LOG, store.settings, grant.groups_in(kb_id)) as (log,):
-        return accepted(await run_in_threadpool(ingest.import_chat, Waiter(store), kb_id, log, replace))
+        return accepted(await run_in_threadpool(ingest.import_chat, store, kb_id, log, replace))

@@ -7,7 +7,6 @@ import pytest
 from knowledge_pipeline.api.documents import contents_of, get_version
 from knowledge_pipeline.api.ingest import ingest, offers_of, set_contents
 from knowledge_pipeline.api.sources import follow, list_sources, sync_folders, sync_sources
-from knowledge_pipeline.api.waiter import Waiter
 from knowledge_pipeline.document import Contents, Section
 from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.ingest.intake.sources import local
@@ -35,9 +34,9 @@ def add(folder, *options):
 
 def sync(store):
     """Sweep, index, and sweep again, which ends the old names of renamed files. Return the notes by name."""
-    results = sync_sources(Waiter(store), "default")
+    results = sync_sources(store, "default")
     work_off(store)
-    sync_sources(Waiter(store), "default")
+    sync_sources(store, "default")
     return {result.name: result.notes for result in results}
 
 
@@ -96,9 +95,9 @@ def test_labels_history_and_contents_follow_a_renamed_file(store, quick_library,
     def swept():
         if way != "--sync":
             return sync(store)
-        results = sync_folders(Waiter(store), "default", [drive], readers=["staff"])
+        results = sync_folders(store, "default", [drive], readers=["staff"])
         work_off(store)
-        sync_folders(Waiter(store), "default", [drive])
+        sync_folders(store, "default", [drive])
         return {result.name: result.notes for result in results}
 
     if way != "--sync":
@@ -107,7 +106,7 @@ def test_labels_history_and_contents_follow_a_renamed_file(store, quick_library,
         write(drive, {"deal.pdf": pdf_of(text)})
         swept()
     contents = Contents((Section("Terms", 1, 1),))
-    set_contents(Waiter(store), get_version(store, "default", "deal.pdf"), contents)
+    set_contents(store, get_version(store, "default", "deal.pdf"), contents)
     quick_library.update("deal.pdf", readers=["board"], metadata={"deal": "north"})
     work_off(store)
     (drive / "deal.pdf").rename(drive / "zz signed.pdf")
@@ -130,7 +129,7 @@ def test_a_rename_is_seen_though_the_new_name_is_still_too_fresh_to_read(store, 
     time.sleep(0.6)
     monkeypatch.setattr(local, "QUIET_SECONDS", 0.5)
     (drive / "merger.txt").rename(drive / "deal.txt")
-    assert sync_sources(Waiter(store), "default") == []
+    assert sync_sources(store, "default") == []
     time.sleep(0.6)
     assert sync(store)["deal.txt"] == ("renamed: it was merger.txt",)
     assert [each.version for each in quick_library.documents(all_versions=True) if each.name == "deal.txt"] == [1, 2]
@@ -150,7 +149,7 @@ def test_a_restriction_follows_its_text_wherever_the_file_goes(store, quick_libr
         write(drive, {"merger.txt": "Code other.", "old merger.txt": merger.read_text()})
     else:
         between = merger.rename(tmp_path / "away.txt" if step == "leave and return" else drive / "between.txt")
-        sync_sources(Waiter(store), "default")
+        sync_sources(store, "default")
         between.rename(drive / "back.txt")
     sync(store)
     assert "Code merger." not in read_by(quick_library)
@@ -164,7 +163,7 @@ def test_a_file_that_is_moved_or_linked_leaves_no_open_copy(store, quick_library
     (drive / "merger.txt").rename(drive / "hr/merger.txt")
     (drive / "link.txt").symlink_to(drive / "hr/pay.txt")
     (drive / "draft.txt").symlink_to(write(drive, {"drafts/a.txt": "Code draft."}) / "drafts/a.txt")
-    results = {result.name: result for result in sync_sources(Waiter(store), "default")}
+    results = {result.name: result for result in sync_sources(store, "default")}
     assert read_by(quick_library, "staff") == ["Code lunch."]  # at once, before the new name is indexed
     assert results["hr/merger.txt"].notes == ("renamed: it was merger.txt", "readers_changed: from staff to hr")
     assert "excluded" in results["draft.txt"].error.message
@@ -185,7 +184,7 @@ def test_renaming_a_restricted_folder_opens_nothing(store, quick_library, drive)
 
 def test_a_rule_holds_for_a_file_that_is_ingested_by_hand(store, quick_library, drive):
     add(drive, "--reader", "hr/=hr")
-    ingest(Waiter(store), "default", offers_of(store, [drive / "hr/pay.txt"]))
+    ingest(store, "default", offers_of(store, [drive / "hr/pay.txt"]))
     assert readers(quick_library) == {"pay.txt": ("hr",)}
 
 

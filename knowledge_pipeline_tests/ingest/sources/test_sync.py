@@ -11,7 +11,7 @@ from knowledge_pipeline_tests.installation import kp, prose, put, work_off, writ
 
 def sync(store, *folders, prefix="", metadata=None):
     with waiting(store) as waiter:
-        results = sync_folders(waiter, "default", folders, prefix, metadata)
+        results = sync_folders(store, "default", folders, prefix, metadata, waiter=waiter)
     return {result.name: result.status for result in results}
 
 

@@ -1,0 +1,29 @@
+"""Decides when failed work is tried again.
+
+Within a run, Dagster's `RetryPolicy` gives a document `ATTEMPTS` attempts. Beyond a run there is one rule for
+documents, runs, notices and commands: wait as long as the work has been failing, which doubles each delay.
+"""
+
+import math
+from dataclasses import dataclass
+
+ATTEMPTS = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Backoff:
+    """The bounds of a delay, and the time after which to give up, all in seconds."""
+
+    shortest: float = 30
+    longest: float = 3_600
+    patience: float = 86_400
+
+    def delay(self, failing_for: float) -> float | None:
+        """Return the seconds to wait, or None if it is time to give up."""
+        return min(max(failing_for, self.shortest), self.longest) if failing_for < self.patience else None
+
+
+OF_A_DOCUMENT = Backoff()
+OF_A_SENSOR = Backoff(patience=math.inf)  # for runs that fail before they do any work
+OF_A_NOTICE = Backoff(shortest=5, longest=300)  # for the webhook
+OF_A_COMMAND = Backoff(shortest=2, longest=8, patience=60)  # for an outage of the store, while a person waits
