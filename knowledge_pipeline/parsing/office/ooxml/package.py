@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
+from urllib.parse import unquote
 
 from lxml import etree
 
@@ -203,3 +204,15 @@ class Package:
 
 def is_too_deep(error: Exception) -> bool:
     return isinstance(error, RecursionError) or getattr(error, "code", None) == etree.ErrorTypes.ERR_RESOURCE_LIMIT
+
+
+def _part_name(path: str) -> str:
+    return posixpath.normpath(unquote(path).replace("\\", "/")).lstrip("/").lower()
+
+
+def _drain(items: list[Element], visit: Callable[[Element], object]) -> None:
+    for item in items:
+        visit(item)
+        item.clear()
+        if (parent := item.getparent()) is not None:
+            parent.remove(item)
