@@ -9,6 +9,7 @@ from knowledge_pipeline.api.markdown import stored_pages
 from knowledge_pipeline.chunking.whole_tables import whole_tables
 from knowledge_pipeline.document import PageKind, ParsedDocument
 from knowledge_pipeline.errors import NotFoundError, UsageError
+from knowledge_pipeline.parsing.formats import find_format
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.documents import DocumentRow
 from knowledge_pipeline.tables.records import Cell, Extreme, Unread, row_ranges
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 FEW_VALUES = 12  # a column with no more is a list of kinds, which a filter must spell right
 TABLES_NAMED = 10
+STALE = "an earlier parser read this document, so merged or rounded cells may count as they are shown; run kp backfill"
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,8 +115,13 @@ def query_table(store: Store, document: DocumentRow, number: int | None, query: 
         total_rows_left_out=found.totals_left_out,
         extremes=found.extremes,
         unread=list(found.unread.values()),
-        notes=found.notes,
+        notes=found.notes + [STALE] * (query.aggregates and _is_from_older_parser(document)),
     )
+
+
+def _is_from_older_parser(document: DocumentRow) -> bool:
+    row = find_format(document.name)
+    return row is not None and (document.recipe or {}).get(f"{row.name} parser", row.version) != row.version
 
 
 def remarks_on(answer: TableAnswer) -> list[str]:

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import chain, takewhile
+from itertools import chain, pairwise, takewhile
 from typing import NamedTuple
 
 from knowledge_pipeline.document import Block, BlockKind, Table
@@ -12,6 +12,8 @@ MAX_SPAN = 1_000  # as in the HTML standard
 MAX_HEADER_ROWS = 4  # with more, the header style was used for its bold type
 LONGEST_LABEL = 300  # a longer text in a merged cell is a remark, and is not repeated in each row
 FIGURE = re.compile(r"(?!(?:19|20)\d\d$)[\W\d]*\d[\W\d]*")  # a year can name a column
+CURRENCIES, CLOSING_SIGNS = frozenset("$€£¥"), frozenset((")", "%", ")%", "%)"))
+SIGNS = CURRENCIES | CLOSING_SIGNS
 
 
 class GridCell(NamedTuple):
@@ -28,6 +30,7 @@ Rows = Sequence[Sequence[GridCell]]
 
 def table_block(rows: Rows) -> Block:
     """Join the header's rows into one, and repeat a cell that is merged down. `rows` has no empty row."""
+    rows = _with_signs_joined(rows)
     places = _column_places(rows)
     width, depth = max(places.values()) + 1, _header_depth(rows)
     labels: list[list[str]] = [[] for _ in range(width)]
@@ -49,6 +52,27 @@ def table_block(rows: Rows) -> Block:
         body.append(tuple(texts))
     table = Table(tuple(" / ".join(label) for label in labels), tuple(body))
     return Block(BlockKind.TABLE, table=table, merged=tuple(repeats))
+
+
+def _with_signs_joined(rows: Rows) -> Rows:
+    """Join `$`, `)` and `%` to their figures, where a financial statement gives them nameless columns to align them."""
+    if not any(cell.text in SIGNS for row in rows for cell in row):
+        return rows
+    starts = [[cell.columns.start for cell in row if cell.text not in SIGNS] for row in rows]
+    neighbours = {pair for row in starts for pair in pairwise(row)}
+    joined: list[list[GridCell]] = []
+    for row in rows:
+        joined.append(own := [row[0]])
+        for before, cell in pairwise(row):
+            text = before.text + cell.text
+            is_split = before.text in CURRENCIES or cell.text in CLOSING_SIGNS
+            is_figure = FIGURE.fullmatch(text) or cell.text in "—–-"
+            if is_split and is_figure and (before.columns.start, cell.columns.start) not in neighbours:
+                columns = range(own[-1].columns.start, cell.columns.stop)
+                own[-1] = own[-1]._replace(text=own[-1].text + cell.text, columns=columns)
+            else:
+                own.append(cell)
+    return joined
 
 
 def _header_depth(rows: Rows) -> int:

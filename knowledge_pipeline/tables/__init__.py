@@ -1,4 +1,4 @@
 """Reads a document's tables as typed columns, and filters and aggregates them.
 
-`sheet` and `query` import pandas, so they are themselves imported on use.
+All but `cells`, `labels` and `records` import pandas, so they are themselves imported on use.
 """

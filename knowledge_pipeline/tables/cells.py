@@ -12,10 +12,11 @@ from knowledge_pipeline.analysis.dates import MONTHS, Period, period_of
 LONGEST_VALUE = 48  # characters
 MOST_DIGITS = 15  # a longer run of digits is an identifier, which a float would change
 EXPONENTS = {"%": -2, "‰": -3, "k": 3, "千": 3, "万": 4, "萬": 4, "百万": 6, "千万": 7, "亿": 8, "億": 8, "万亿": 12}
-EXPONENTS |= {"thousand": 3, "million": 6, "mn": 6, "mio": 6, "billion": 9, "bn": 9}
+EXPONENTS |= {"thousand": 3, "million": 6, "mn": 6, "mio": 6, "billion": 9, "bn": 9, "mrd": 9, "trillion": 12}
 MONEY_EXPONENTS = {"K": 3, "m": 6, "M": 6, "B": 9}  # with no currency, these are kelvins, metres and bytes
 SAME_UNITS = {"€": "EUR", "£": "GBP", "$": "USD", "US$": "USD", "¥": "CNY", "元": "CNY", "RMB": "CNY", "美元": "USD"}
 SAME_UNITS |= {"人民币": "CNY", "欧元": "EUR"}
+DURATION = ":"  # the unit of `7:30`
 
 _CURRENCY = r"(?:[A-Z]{1,2})?\$|[€£¥₹₩₽]|USD|EUR|GBP|CNY|RMB|JPY|CHF|CAD|AUD|HKD|SGD|INR|SEK|NOK|DKK|PLN|人民币"
 _WORD = "[A-Za-zμ一-鿿]{1,6}"
@@ -23,7 +24,7 @@ _SCALE = "|".join(sorted(EXPONENTS, key=len, reverse=True))
 _AMOUNT = re.compile(
     rf"(?P<before>[-+(△▲ ]*)(?P<currency>{_CURRENCY})?(?P<sign>[-+( ]*)(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?)"
     rf"(?:[eE](?P<power>[-+]?\d\d?))?(?P<close>[) ]*)(?P<scale>(?:{_SCALE})(?![A-Za-z])\.?)? ?"
-    rf"(?P<unit>{_CURRENCY}|°?{_WORD}[23]?(?:/{_WORD})?)?(?P<after>[-) ]*)",
+    rf"(?P<unit>{_CURRENCY}|°?{_WORD}[23]?(?:/{_WORD})?)?(?P<per> ?/ ?{_WORD})?(?P<after>[-) ]*)",
     re.ASCII,
 )
 # By the decimal mark. Groups may be Indian, as in 12,34,567.
@@ -38,8 +39,9 @@ _TWO_SCALES = re.compile(r"(?<![\d.,])(\d+)([亿万])(\d+)(千万|万|千)")
 _FOOTNOTE = re.compile(
     r"(?<=[^\s$£€¥])(?: ?(?:[*†‡§①-⑳ᵃ-ᵛ]+|\[\^?(?:note |注)?\w{1,2}\]|[(（](?:[Nn]ote ?\d\d?|注\d?|[a-z1-9])[)）]"
     r"|⁽.{1,2}⁾)"
-    r"|(?<![A-Za-z⁰¹²³⁴-⁹])(?<!(?<![\d.,£$€¥])10)(?<!^2) ?[⁰¹²³⁴-⁹]+(?:[,，][⁰¹²³⁴-⁹]+)*[)⁾]?)+$"
+    r"|(?<![A-Za-z⁰¹²³⁴-⁹])(?<!(?<![\d.,£$€¥])10)(?<!^2)(?: ?[⁰¹²³⁴-⁹]+(?:[,，][⁰¹²³⁴-⁹]+)*[)⁾]?|\^\w\w?))+$"
 )
+_DURATION = re.compile(r"(\d{1,5}):([0-5]\d)(?::([0-5]\d))?", re.ASCII)
 _STRUCK = re.compile(r"~~.*?~~")
 _SIGNS = str.maketrans("−–’", "--'")
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?:[ T,]+\d\d?:.*)?", re.ASCII)
@@ -78,7 +80,14 @@ def amount_of(cell: str, mark: str = ".") -> Amount | None:
         return None
     value = float(f"{whole or 0}.{fraction or 0}e{power}")
     unit = "%" if scale in ("%", "‰") else found["currency"] or unit
-    return Amount(-value if re.search("[-(△▲]", signs) else value, SAME_UNITS.get(unit, unit))
+    per = (found["per"] or "").replace(" ", "")
+    return Amount(-value if re.search("[-(△▲]", signs) else value, SAME_UNITS.get(unit, unit) + per)
+
+
+def duration_of(cell: str) -> Amount | None:
+    """Read `7:30` as 7.5 of the unit before the first colon."""
+    found = _DURATION.fullmatch(cell)
+    return found and Amount(int(found[1]) + int(found[2]) / 60 + int(found[3] or 0) / 3_600, DURATION)
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
@@ -124,7 +133,7 @@ def date_of(cell: str, day_first: bool | None = None) -> Period | None:
 def _matched(cell: str) -> re.Match[str] | None:
     if len(cell) > LONGEST_VALUE:
         return None
-    text = cell if cell[-1:] in "0123456789" else _FOOTNOTE.sub("", cell)
+    text = cell if cell[-1:] in "0123456789" and "^" not in cell else _FOOTNOTE.sub("", cell)
     text = text if text.isascii() else re.sub(r"(?<=\d)[⁰¹²³⁴-⁹]+", "^", text)  # or 10³ would become 103
     text = unicodedata.normalize("NFKC", _STRUCK.sub("", text)).translate(_SIGNS).strip()
     return _AMOUNT.fullmatch(text if text.isascii() else _TWO_SCALES.sub(_added, text))

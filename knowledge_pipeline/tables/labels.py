@@ -15,20 +15,30 @@ _STATISTICS = {
     "min": r"min(?:imum)?|lowest|最[小低].?",
     "count": r"count|计数",
 }
-_GROUP = r"\W*(?:.{1,40} |总)?"  # as in `North Average`
+_GROUP = r"\W*(?:.{1,40} |[一-鿿]{1,8}?)?"  # as in `North Average`
 _WHOLE = r"all(?: \w+)?|overall|world|national|全[国省市县区校院年部体球]|全公司|全集团"
 _RESULT = r"(?:net|gross|operating) (?:profit|loss|income|result)|profit|surplus|毛利|(?:营业|净|毛)?利润|结余"
 _RESULT += r"|(?:amount|balance) (?:due|payable)|[应实]付金额"
+_GROUPING = r"revenues?|turnover|(?:net )?sales|income|costs|expenses|expenditure|net|(?:营业|总)?(?:收入|支出|成本)"
 
 ONLY_TOTAL = re.compile(rf"(?i)\W*(?:{_TOTAL}){_END}")
-WITH_TOTAL = re.compile(rf"(?i)^\W*(?:{_TOTAL})(?![a-z])|(?<![a-z])(?:{_TOTAL}){_END}$")
+_WITH_TOTAL = re.compile(rf"(?i)^\W*(?:{_TOTAL})(?![a-z])|(?<![a-z])(?:{_TOTAL}){_END}$")
 CARRIED = re.compile(rf"(?i)\W*(?:{_CARRIED}){_END}")
 HAN_TOTAL = re.compile(rf"[合小总總累][计計]{_END}$")  # no name of a thing ends so
 STATISTIC = re.compile(
     rf"(?i){_GROUP}(?:{'|'.join(f'(?P<{key}>{words})' for key, words in _STATISTICS.items())}){_END}"
 )
 WHOLE = re.compile(rf"(?i)\W*(?:{_WHOLE}){_END}")
-SUMMARY = re.compile(rf"(?i)\W*(?:{_CARRIED}|{_WHOLE}|{_RESULT}|{_GROUP}(?:{'|'.join(_STATISTICS.values())})){_END}")
-HINT_OF_TOTAL = re.compile("(?i)total|sum|gesamt|[计計总總]")  # quicker than WITH_TOTAL
-PART = re.compile(r"(?i)\W*(?:其中|(?:of which|thereof|davon|darunter)\b)")
+RESULT = re.compile(rf"(?i)\W*(?:{_RESULT}){_END}")
+SUMMARY = re.compile(
+    rf"(?i)\W*(?:{_CARRIED}|{_WHOLE}|{_RESULT}|{_GROUPING}|{_GROUP}(?:{'|'.join(_STATISTICS.values())})){_END}"
+)
+_HINT_OF_TOTAL = re.compile("(?i)total|sum|gesamt|[计計总總]")  # quicker than _WITH_TOTAL
+PART = re.compile(r"(?i)\W*(?:其中|[#＃] ?[一-鿿]|(?:of which|thereof|davon|darunter)\b)")
+ORDINAL = re.compile(r"[(（]?(?:[一二三四五六七八九十]{1,3}|[IVX]{1,4})[)）、.]?")
 REMARK = re.compile(r"\s*(?:[^\W\d][^:：]{0,20}[:：]|\*)")
+
+
+def names_total(label: str) -> bool:
+    """Say whether a label begins or ends with a word for a sum."""
+    return bool(_HINT_OF_TOTAL.search(label) and _WITH_TOTAL.search(label))

@@ -12,9 +12,9 @@ import pandas as pd
 
 from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.tables import cells
-from knowledge_pipeline.tables.labels import STATISTIC
+from knowledge_pipeline.tables.columns import Column, Flags, folded
 from knowledge_pipeline.tables.records import Cell, Extreme, TableQuery, Unread, row_ranges
-from knowledge_pipeline.tables.sheet import Column, Flags, Sheet, folded
+from knowledge_pipeline.tables.sheet import Sheet
 
 MOST_NAMED = 10  # unread cells, values of a column, or rows that hold an extreme
 OPERATOR = re.compile(r"[<>!]=|==|[<>=≥≤≠~]|\s(?:not\s+)?in(?=\s)", re.IGNORECASE)
@@ -106,7 +106,7 @@ class _Run:
         return equal
 
     def _compared(self, column: Column, sign: str, bound: str) -> Flags:
-        amount, period = cells.amount_of(bound), cells.date_of(bound, column.day_first)
+        amount, period = cells.amount_of(bound) or cells.duration_of(bound), cells.date_of(bound, column.day_first)
         values: pd.Series
         if period and (column.type == "date" or (amount is None and column.type == "text")):
             values, edge = column.dates, pd.Timestamp(period.start if sign in ("<", ">=") else period.end)
@@ -164,6 +164,8 @@ class _Run:
             values = column.dates if column.type == "date" and function in ("min", "max") else self._numbers(column)
             self._name_unread(column, values, passes)
             figures[f"{function}({column.name})"] = function, column, values[passes]
+            if column.type == "text" and (column.units == cells.DURATION).any():
+                found.notes.append(f"a time such as 7:30 in {column.name} was read as 7.5")
             if function == "sum":
                 self._check_sum(column)
             if column.type != "date" and (units := self._units(column, passes, list(keys.values()))) is not None:
@@ -205,16 +207,15 @@ class _Run:
     def _check_sum(self, column: Column) -> None:
         """Say so if the table's own total is not the sum of its rows: one of the two holds something unexpected."""
         sheet, numbers = self.sheet, column.addends
-        stated, data = numbers[sheet.is_total].dropna(), numbers[sheet.is_data & (sheet.parents < 0)]
-        stated = stated.loc[[at for at in stated.index if not any(map(STATISTIC.fullmatch, sheet.rows[at]))]]
+        stated, data = numbers.iloc[sheet.totals.stated].dropna(), numbers[sheet.is_data & (sheet.parents < 0)]
         if stated.empty:
-            if len(data) > 2 and data.iloc[-1] and np.isclose(data.iloc[-1], data.iloc[:-1].sum(), rtol=0, atol=0.005):
-                row = data.index[-1] + 1
-                self.found.notes.append(f"check {column.name}: row {row} equals all others together, but is data here")
+            if doubts := row_ranges(np.intersect1d(sheet.totals.doubts, self.found.used)):
+                note = f"check {column.name}: rows that equal the sum of their neighbours are data here: {doubts}"
+                self.found.notes.append(note)
         # Several totals may be those of groups, with no grand total.
         elif (
             column.units[data.index].replace("", None).nunique() < 2
-            and not np.isclose([*stated, stated.sum()], data.sum(), rtol=0.001, atol=0.011).any()
+            and not np.isclose([*numbers[sheet.is_total], stated.sum()], data.sum(), rtol=0.001, atol=0.011).any()
         ):
             place = int(stated.index[int(stated.abs().argmax())])
             self.found.notes.append(

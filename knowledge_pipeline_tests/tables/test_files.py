@@ -20,7 +20,7 @@ from knowledge_pipeline.store.rows import adapter
 from knowledge_pipeline.tables.query import run
 from knowledge_pipeline.tables.records import TableQuery
 from knowledge_pipeline.tables.sheet import Sheet
-from knowledge_pipeline_tests.installation import put
+from knowledge_pipeline_tests.installation import put, rows
 
 # The freight of rows 1 to 3 is one cell. The next two cells are equal, but not merged.
 ORDERS = [("Item", "Qty", "Freight"), ("Bolt", "1", "70"), ("Nut", "2", ""), ("Pin", "4", "")]
@@ -147,3 +147,20 @@ def test_a_library_names_the_encoding_of_files_in_doubt(store, quick_library):
     )
     for name, month, total in (("refused.csv", "März", 2.25), ("utf8.csv", "März", 3), ("gbk.csv", "三月份", 4)):
         assert quick_library.table(name, where=f"Monat={month}", sum="Umsatz").rows[0]["sum(Umsatz)"] == total
+
+
+def test_signs_in_columns_of_their_own_belong_to_their_figures(tmp_path):
+    statement = "<tr><th><th colspan=3>2026<tr><td>Cash<td>$<td>1,204<td><tr><td>Allowance<td><td>(120<td>)"
+    named = "<tr><th>Item<th>Currency<th>Net<tr><td>Cash<td>$<td>5"
+    (tmp_path / "a").write_text(f"<table>{statement}</table><table>{named}</table>")
+    first, second = (block.table for block in parse_file("a.html", ParseRequest(tmp_path / "a")).blocks())
+    assert first.all_rows == (("", "2026"), ("Cash", "$1,204"), ("Allowance", "(120)"))
+    assert second.rows == (("Cash", "$", "5"),)
+
+
+def test_a_sum_over_pages_from_an_earlier_parser_says_so(store, quick_library):
+    put(store, {"a.csv": "Item,Net\na,1\nb,5"})
+    assert quick_library.table("a.csv", sum="Net").notes == []
+    rows(store, """UPDATE kp.documents SET recipe = recipe || '{"CSV parser": 1}' RETURNING id""")
+    answer = quick_library.table("a.csv", sum="Net")
+    assert (answer.rows[0]["sum(Net)"], "kp backfill" in answer.notes[0]) == (6, True)

@@ -175,7 +175,7 @@ def test_a_sum_that_the_table_contradicts_says_so():
     [note] = ask("Name|Cost\na|50\nb|50\nc|20\nTotal|70", sum="Cost").notes
     assert "sum to 120" in note
     assert "70 in row 4" in note
-    assert "row 3 equals all others" in ask("Name|Net\na|50\nb|20\nRevenue|70", sum="Net").notes[0]
+    assert "their neighbours are data here: 3" in ask("Name|Net\na|50\nb|20\nc|70", sum="Net").notes[0]
     assert ask("Name|Net\na|50\nb|20\nAverage|35", sum="Net").notes == []
     assert ask(STOCK, sum=["Stock", "Price"]).notes == []
 
