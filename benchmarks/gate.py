@@ -1,24 +1,29 @@
-"""Makes harmless and harmful changes to a library, and prints each one's plan, backfill and verdict.
+"""Scores harmless and harmful changes as the gate does, and prints what it would say to each.
 
-    python -m benchmarks.gate LIBRARY
+    python -m benchmarks.gate LIBRARY... > verdicts.jsonl
 
-The library is in the store of KP_DATA_DIR, and keeps questions. Each change is rolled back.
+The libraries are in the store of KP_DATA_DIR, and keep questions. Each change is built aside, so only caches grow.
+`legs` has the scores before and after, the interval of their difference, and the number of questions.
 """
 
 import json
 import sys
 import threading
-import time
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 
-from knowledge_pipeline.api import changes
-from knowledge_pipeline.api.library import Library
-from knowledge_pipeline.rollout.legs import LEAST_FALL
+from knowledge_pipeline.evaluation.aside import library_aside
+from knowledge_pipeline.evaluation.progress import Reporter
+from knowledge_pipeline.ingest.queue.progress import unwatched
+from knowledge_pipeline.rollout.legs import asked_of, compared, difference, falls, score, score_stored
 from knowledge_pipeline.settings import load_settings
-from knowledge_pipeline.store.database import open_store
+from knowledge_pipeline.store import generations, libraries
+from knowledge_pipeline.store.database import Store, open_store
 
 HARMLESS: list[dict[str, object]] = [
     *({"chunk_size": size} for size in (300, 400, 600, 800)),
@@ -29,6 +34,7 @@ HARMLESS: list[dict[str, object]] = [
 WRONG_PROMPTS = [
     "query: ",
     "Represent this sentence for searching relevant passages: ",
+    "为这个句子生成表示以用于检索相关文章：",
     "Instruct: Given a Python function, retrieve the unit tests that cover it, "
     "and the commits that changed it.\nQuery: ",
     "Classify the sentiment of this restaurant review as positive, neutral or negative. " * 6,
@@ -47,25 +53,45 @@ class Noise(BaseHTTPRequestHandler):
         pass
 
 
-def main(name: str) -> None:
-    store, server = open_store(load_settings()), HTTPServer(("127.0.0.1", 0), Noise)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    noise = {"model": "noise", "base_url": f"http://127.0.0.1:{server.server_port}/v1"}
-    harmful = [{"embedding_profile": each} for each in (noise, *({"query_prompt": text} for text in WRONG_PROMPTS))]
-    library = Library(store, name)
-    print(f"| Change | State | Chunks planned, encoded | Seconds planned, taken | {' | '.join(LEAST_FALL)} |")
+@contextmanager
+def noise_model() -> Iterator[dict[str, str]]:
+    with HTTPServer(("127.0.0.1", 0), Noise) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield {"model": "noise", "base_url": f"http://127.0.0.1:{server.server_port}/v1"}
+        server.shutdown()
+
+
+def verdicts(store: Store, name: str, noise: dict[str, str]) -> Iterator[dict[str, object]]:
+    with store.transaction() as db:
+        library = libraries.get(db, name)
+        live = generations.get(db, library.active_generation_id)
+    asked = asked_of(store, library)
+    before = score_stored(store, library, asked).scores
+    harmful: list[dict[str, object]] = [
+        {"embedding_profile": each} for each in (noise, *({"query_prompt": text} for text in WRONG_PROMPTS))
+    ]
     for change in [*harmful, *HARMLESS]:
-        plan, started = changes.plan(store, name, change), time.monotonic()
-        library.configure(**change)
-        encoded = sum(result.embedded or 0 for result in library.backfill())
-        seconds, last = time.monotonic() - started, changes.history(store, name)[-1]
-        scores = (last.scores.get(leg) for leg in LEAST_FALL)
-        cells = [f"{each.before:.3f} to {each.after:.3f}, {each.verdict}" if each else "" for each in scores]
-        counts = f"{plan.chunks_to_encode}, {encoded} | {plan.seconds}, {seconds:.0f}"
-        print(f"| {json.dumps(change)[:80]} | {last.state} | {counts} | {' | '.join(cells)} |", flush=True)
-        changes.roll_back(store, name)
-        library.backfill()
+        settings = library.settings.changed(change)
+        differs = difference(live, settings)
+        if live and differs == "prompt":
+            after = score_stored(store, library, asked, replace(live, profile=settings.embedding_profile)).scores
+        else:
+            with library_aside(store, replace(library, settings=settings), True, Reporter(name, unwatched)) as target:
+                after = score(target, asked).scores
+        legs = compared(before, after)
+        probes = {leg: each for leg, each in legs.items() if leg.startswith("probes")}
+        yield {
+            "library": name,
+            "change": change,
+            "is_harmless": change in HARMLESS,
+            "falls": falls(legs, differs),
+            "falls_on_probes_alone": falls(probes, differs),
+            "legs": {leg: [each.before, each.after, *each.interval, each.questions] for leg, each in legs.items()},
+        }
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    with noise_model() as model:
+        for each in sys.argv[1:]:
+            for verdict in verdicts(open_store(load_settings()), each, model):
+                print(json.dumps(verdict, ensure_ascii=False), flush=True)

@@ -1,5 +1,6 @@
 """The questions that a library keeps. A caller sees one only if it may read all of that question's documents."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,7 @@ from knowledge_pipeline.store.questions import QuestionRow
 from knowledge_pipeline.store.readers import readable
 
 STORED = {"query", "pages", "answer", "scope", "kinds"}
+ESCAPE = re.compile(r"\\(?=[^\w\\])")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -64,9 +66,13 @@ def add_questions(store: Store, library: str, given: Sequence[Question], grant: 
         added = set()
         for number, question in enumerate(with_names(given, rows), 1):
             for name in question.documents.keys() - rows.keys():
-                remedy = "ingest it first, or choose its library with -l"
+                remedy = "ingest it first, or choose the library that holds it"
                 raise NotFoundError(f"question {number} names {name}, which is not searchable in {library}; {remedy}")
-            added.add(questions.save(db, found.id, stored_form(question, found), [rows[n] for n in question.documents]))
+            named = [rows[name] for name in question.documents]
+            last = max((row.summary.pages for row in named if row.summary), default=0)
+            if (page := max(question.pages, default=0)) > last:
+                raise UsageError(f"question {number} names page {page}, but its document ends at page {last}")
+            added.add(questions.save(db, found.id, stored_form(question, found), named))
         return [_info(row) for row in questions.listed(db, found.id, groups) if row.id in added]
 
 
@@ -90,7 +96,13 @@ def mask_questions(db: Db, library_id: int) -> None:
 
 
 def _masked(body: dict[str, Any], is_masking: bool) -> dict[str, Any]:
-    return body | {key: mask_text(body[key]) for key in ("query", "answer") if is_masking and body[key]}
+    return body | {key: _masked_text(body[key]) for key in ("query", "answer") if is_masking and body[key]}
+
+
+def _masked_text(text: str) -> str:
+    """A pattern's escapes would hide an address or a number from the masker, so one that holds any loses them."""
+    plain = ESCAPE.sub("", text)
+    return mask_text(plain if mask_text(plain) != plain else text)
 
 
 def _info(row: QuestionRow) -> QuestionInfo:

@@ -81,7 +81,7 @@ def say_comparison(label: str, comparison: Mapping[str, Any], changed: Iterable[
 def spelt_out(changes: Mapping[str, Mapping[str, object]]) -> str:
     """Return changes of settings as `key: from -> to`."""
     values = {
-        key: (json.dumps(each[end], ensure_ascii=False) for end in ("from", "to")) for key, each in changes.items()
+        key: [json.dumps(each[end], ensure_ascii=False) for end in ("from", "to")] for key, each in changes.items()
     }
     return "; ".join(f"{key}: {' -> '.join(both)}" for key, both in values.items())
 

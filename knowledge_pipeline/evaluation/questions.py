@@ -11,10 +11,12 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, PositiveFloat, mode
 
 from knowledge_pipeline.document import ParsedDocument
 from knowledge_pipeline.errors import ErrorCode, IngestError
+from knowledge_pipeline.quality.pii import MASKS
 from knowledge_pipeline.settings import MB, Limits
 
 Labels = Literal["given", "model-labelled", "probes"]
 LONGEST_RANGE = 1_000  # pages
+_MASK = re.compile("|".join(map(re.escape, MASKS.values())))
 _PAGES = re.compile(r"(\d{1,6})(?:\.0+)?(?:-(\d{1,6}))?")
 
 
@@ -88,7 +90,8 @@ class Question(BaseModel):
         if self.answer is None:
             return False
         with suppress(re.error, OverflowError):
-            if re.search(self.answer, text):
+            pattern = re.compile(_MASK.sub(lambda mask: re.escape(mask[0]), self.answer))
+            if pattern.search(text) and not pattern.search(""):  # as a pattern, `| 17 |` would fit any text
                 return True
         return " ".join(self.answer.casefold().split()) in " ".join(text.casefold().split())
 

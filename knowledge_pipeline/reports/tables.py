@@ -56,6 +56,7 @@ class LibraryReport:
 
     library: str
     settings: LibrarySettings
+    model: str  # of the index that answers
     made_at: datetime
     documents: pd.DataFrame
     formats: pd.DataFrame
@@ -121,6 +122,7 @@ def build_report(store: Store, name: str, is_whole: bool = False) -> LibraryRepo
     return LibraryReport(
         library=name,
         settings=library.settings,
+        model=(index.profile if index else library.settings.embedding_profile).model,
         made_at=datetime.now(UTC),
         documents=documents,
         formats=_formats(documents),

@@ -1,14 +1,16 @@
 """Counts what a backfill under other settings would do. It saves nothing, and asks no endpoint."""
 
 import hashlib
+import re
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from knowledge_pipeline.analysis.packed_terms import pack
 from knowledge_pipeline.analysis.terms import term_counts
 from knowledge_pipeline.chunking import ChunkTools
 from knowledge_pipeline.document import Chunk, Chunking, Passage
@@ -21,7 +23,9 @@ from knowledge_pipeline.ingest.stages.pages import pages
 from knowledge_pipeline.ingest.stages.table import STAGES
 from knowledge_pipeline.ingest.versions.staleness import outdated
 from knowledge_pipeline.llm import Llm
-from knowledge_pipeline.store import artefacts, documents, generations, paces, stored_chunks, vectors
+from knowledge_pipeline.rollout import sizes
+from knowledge_pipeline.rollout.duration import Workload, seconds_of
+from knowledge_pipeline.store import artefacts, documents, generations, stored_chunks, vectors
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.documents import DocumentRow
 from knowledge_pipeline.store.libraries import LibraryRow
@@ -34,10 +38,9 @@ SAMPLE, PARSED_SAMPLE = 200, 20  # documents, and documents if more than FEW_PAG
 FEW_PAGES = 300
 REPLY_CHARACTERS = 120  # of an LLM's sentence of context
 MOST_SENTENCES = 2_000  # that a local model encodes for `semantic`; the rest get vectors of their words
-STAND_IN_DIMENSIONS = 256
-# What Postgres takes for a chunk, with its indexes: for its rows, each byte of its text, and each dimension.
-ROW_BYTES, TEXT_BYTES, DIMENSION_BYTES = 700, 3, 4
-CACHED_ROW_BYTES, CACHED_DIMENSION_BYTES = 150, 2
+STAND_IN_DIMENSIONS, STAND_IN_NOISE = 256, 2
+# An endpoint's tokenizer is unknown. Most give a token to a word, to three digits, to a sign or to a Chinese character.
+USUAL_TOKEN = re.compile(r"[A-Za-z]{1,10}|[0-9]{1,3}|\S")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -85,19 +88,21 @@ def costs_of(store: Store, library: LibraryRow, groups: Groups = None) -> Costs:
             totals[key] = totals.get(key, 0) + weight * value
     found = Counter({key: round(value) for key, value in totals.items()})
     copies = every_chunk / sum(each.size for each in files.values())
-    cached = found["encoded"] * (CACHED_ROW_BYTES + CACHED_DIMENSION_BYTES * counter.dimension)
     costs = Costs(
         documents=count,
         pages_to_parse=to_parse,
         chunks_to_encode=found["encoded"],
         tokens_to_encode=found["tokens"],
         llm_calls=found["llm_calls"],
-        size_change_bytes=round(found["bytes"] * copies + cached),
+        size_change_bytes=round(found["index_bytes"] * copies + found["cache_bytes"]),
         sampled=len(sample) if len(sample) < len(files) else None,
     )
     if costs.sampled:
         counter.notes.add(f"The counts are estimated from a sample of {costs.sampled} of the {count} documents.")
-    seconds = _seconds(store, library, costs, found["sentences"], counter.notes)
+    # Paces are per chunk of today's length, and a shorter text or a sentence is encoded that much sooner.
+    encoded = found["encoded_characters"] * found["old_chunks"] / max(found["old_characters"], 1)
+    workload = Workload(count, found["chunks"] * copies, to_parse, encoded, costs.llm_calls)
+    seconds = seconds_of(store, library, workload, counter.notes)
     return replace(costs, seconds=seconds, notes=tuple(sorted(counter.notes)))
 
 
@@ -113,23 +118,14 @@ def _sample(stale: Sequence[_Stale], count: int) -> Iterator[tuple[_Stale, float
             yield each, step / each.size
 
 
-def _seconds(store: Store, library: LibraryRow, costs: Costs, sentences: int, notes: set[str]) -> float | None:
-    model = library.settings.embedding_profile.model
-    with store.transaction() as db:
-        pace = paces.known(db)
-    parts = {
-        "indexed a document": (costs.documents, pace.get("document")),
-        "parsed a page": (costs.pages_to_parse, pace.get("page")),
-        f"encoded with {model}": (costs.chunks_to_encode + sentences, pace.get(f"chunk of {model}")),
-        "asked the LLM": (costs.llm_calls, pace.get("llm_call")),
-    }
-    for deed in (deed for deed, (count, each) in parts.items() if count and each is None):
-        notes.add(f"No recent run has {deed}, so the time leaves that out.")
-    return None if "document" not in pace else round(sum(count * (each or 0) for count, each in parts.values()), 1)
-
-
+@dataclass(frozen=True, slots=True)
 class _Unsaved(Cache):
+    """Counts the size of what a stage would save."""
+
+    counts: Counter[str]
+
     def save(self, key: str, kind: str, value: Record) -> Cached[Record]:
+        self.counts["cache_bytes"] += sizes.artefact_bytes(value)
         return Cached.new(value)
 
 
@@ -171,13 +167,19 @@ class _Counter:
         encoder = dense_encoder(profile, self.store.settings, Revisions(self.store, may_pin=False))
 
         def encode(passages: Sequence[Passage], counted_as: str) -> dict[bytes, Vector]:
+            """Count the passages that no cache has, and return the vectors of the others."""
             by_key = {passage_key(passage): passage for passage in passages}
             with self.store.transaction() as db:
                 cached = vectors.load(db, profile_key(profile), list(by_key))
             new = [passage for key, passage in by_key.items() if key not in cached and key not in self._seen]
             self._seen.update(by_key)
             texts = list({(passage.window or passage).text for passage in new})  # a window is read once
-            counts.update({counted_as: len(new), "tokens": sum(encoder.count_tokens(texts)) if texts else 0})
+            counts[counted_as] += len(new)
+            counts["tokens"] += sum(
+                usual_tokens(texts) if profile.base_url or not texts else encoder.count_tokens(texts)
+            )
+            counts["encoded_characters"] += sum(map(len, texts))
+            counts["cache_bytes"] += len(new) * sizes.vector_bytes(self.dimension)
             return cached
 
         def embed(texts: Sequence[str]) -> Vector:
@@ -192,17 +194,23 @@ class _Counter:
 
         asked = len(self._prompts)
         for row in rows:
-            new = self._chunks(row, ChunkTools(encoder, embed))
+            new = self._chunks(row, ChunkTools(encoder, embed), counts)
+            if new is None:
+                continue
             encode([chunk.passage for chunk in new], "encoded")
-            counts["bytes"] = _bytes(new, self.dimension) - _bytes(old, old_dimension)
+            counts["index_bytes"] = sizes.index_bytes(new, self.dimension) - sizes.index_bytes(old, old_dimension)
+            texts, old_texts = ([chunk.indexed_text for chunk in each] for each in (new, old))
+            if counts.pop("is_cut_anew") and texts != old_texts:
+                counts["cache_bytes"] += sizes.artefact_bytes([pack(term_counts(text)) for text in texts])
+            counts.update(chunks=len(new), old_chunks=len(old), old_characters=sum(map(len, old_texts)))
         counts["llm_calls"] = len(self._prompts) - asked
         if counts["llm_calls"]:
             self.notes.add(f"The tokens assume that each of the LLM's replies has {REPLY_CHARACTERS} characters.")
         return counts
 
-    def _chunks(self, row: DocumentRow, tools: ChunkTools) -> Sequence[Chunk]:
+    def _chunks(self, row: DocumentRow, tools: ChunkTools, counts: Counter[str]) -> Sequence[Chunk] | None:
         work = trial(self.store, self.library, row)
-        work.cache = _Unsaved(self.store, row.blob_sha)
+        work.cache = _Unsaved(self.store, row.blob_sha, counts)
         if llm := _CountingLlm.from_settings(self.store.settings):
             llm.prompts = self._prompts
         try:
@@ -211,27 +219,24 @@ class _Counter:
             if error.code is ErrorCode.STORAGE_UNAVAILABLE:
                 raise
             self.notes.add(f"Some documents would fail with {error.code}, and keep the chunks that they have.")
-            return ()
+            return None
         tools = replace(tools, llm=llm, contexts=StoredContexts(work.cache))
-        cut = work.cached(chunks, Chunking, lambda: cut_pages(work, tools), lambda each: not each.provisional).value
+        found = work.cached(chunks, Chunking, lambda: cut_pages(work, tools), lambda each: not each.provisional)
+        cut, counts["is_cut_anew"] = found.value, found.is_new
         if cut.strategy != self.library.settings.chunk_strategy:
             self.notes.update(f"In some documents, {note.message}." for note in cut.notes)
         return cut.chunks
 
 
+def usual_tokens(texts: Sequence[str]) -> list[int]:
+    return [len(USUAL_TOKEN.findall(text)) for text in texts]
+
+
 def _by_words(text: str) -> Vector:
-    vector = np.full(STAND_IN_DIMENSIONS, 0.01, dtype=np.float32)
+    """Stand in for a model's vector. Words alone give too few cuts, and noise alone too many."""
+    words = np.full(STAND_IN_DIMENSIONS, 0.01)
     for term in term_counts(text):
-        vector[term % STAND_IN_DIMENSIONS] += 1
-    return vector / np.float32(np.linalg.norm(vector))
-
-
-def _bytes(found: Iterable[Chunk], dimension: int) -> int:
-    """Postgres compresses a text as long as a parent's."""
-    return sum(
-        ROW_BYTES
-        + TEXT_BYTES * len(chunk.indexed_text.encode())
-        + DIMENSION_BYTES * dimension
-        + (len(zlib.compress(chunk.parent_text.encode(), 1)) if chunk.parent_text else 0)
-        for chunk in found
-    )
+        words[term % STAND_IN_DIMENSIONS] += 1
+    noise = np.random.default_rng(zlib.crc32(text.encode())).normal(size=STAND_IN_DIMENSIONS)
+    vector = words / np.linalg.norm(words) + STAND_IN_NOISE * noise / np.linalg.norm(noise)
+    return np.asarray(vector / np.linalg.norm(vector), dtype=np.float32)

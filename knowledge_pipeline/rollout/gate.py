@@ -16,10 +16,10 @@ from knowledge_pipeline.ingest.versions.generations import (
 )
 from knowledge_pipeline.ingest.versions.staleness import wanted_recipe
 from knowledge_pipeline.rollout.alarms import tell_webhook
-from knowledge_pipeline.rollout.legs import asked_of, compared, falls, score_stored
+from knowledge_pipeline.rollout.legs import STOOD_IN, asked_of, compared, difference, falls, score_stored, with_stand_in
 from knowledge_pipeline.rollout.watch import record_scores
 from knowledge_pipeline.settings import Settings
-from knowledge_pipeline.store import changes, generations, libraries, recipes
+from knowledge_pipeline.store import changes, generations, libraries, paces, recipes
 from knowledge_pipeline.store.changes import ChangeRow, Scores
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.generations import Generation
@@ -110,17 +110,22 @@ def _live_scores(store: Store, library: LibraryRow) -> Scores:
 
 def _decide(store: Store, due: _Due, again: bool) -> None:
     library, baseline = due.library, due.change.baseline if due.change else None
-    before, after, error = baseline or {}, Scores(), None
+    before, after, error, stood_in = baseline or {}, Scores(), None, ""
     if due.wanted and not due.is_trusted and (due.can_hold or baseline):
         asked = asked_of(store, library)
         scored = score_stored(store, library, asked, replace(due.wanted, profile=library.settings.embedding_profile))
         after, error = scored.scores, scored.error
+        if after and not error:
+            with store.transaction() as db:
+                paces.save(db, "search", scored.seconds_per_search)
         if due.can_hold and due.active and not error:
             with store.transaction() as db:
                 last = changes.scores_of(db, library.id).reference  # stands in if the old model is gone
-            live = score_stored(store, library, asked).scores
+            live = score_stored(store, library, asked)
             was_refreshed = due.active.id == due.wanted.id
-            before = last | (live | before if was_refreshed else before | live)
+            before = last | (live.scores | before if was_refreshed else before | live.scores)
+            if after.get("probes/dense", {}).keys() - before.get("probes/dense", {}).keys() and live.error:
+                before, stood_in = with_stand_in(before, after), f" {STOOD_IN}"
     comparisons = compared(before, after)
     with store.transaction() as db:
         now = _due(db, libraries.find(db, library.name, lock="alone"), store.settings, again)
@@ -137,10 +142,11 @@ def _decide(store: Store, due: _Due, again: bool) -> None:
             )
         elif error and change.state == "worse":  # its alarm stands until it can be scored
             return
-        elif fallen := falls(comparisons, is_recut=not due.can_hold):
+        elif fallen := falls(comparisons, difference(due.active, library.settings) if due.can_hold else "chunks"):
             changes.save_baseline(db, change, before)
             changes.set_state(db, change, "held" if due.can_hold else "worse", comparisons)
-            changes.raise_alarm(db, library.id, "change", f"{holder}: {fallen}. {remedy(library.name)}", comparisons)
+            message = f"{holder}: {fallen}.{stood_in} {remedy(library.name)}"
+            changes.raise_alarm(db, library.id, "change", message, comparisons)
         else:
             changes.save_baseline(db, change, before)
             changes.set_state(db, change, "live", comparisons)

@@ -9,9 +9,8 @@ from knowledge_pipeline.evaluation.probes import LIMITS
 from knowledge_pipeline.evaluation.progress import Reporter
 from knowledge_pipeline.ingest.libraries import shown_changes
 from knowledge_pipeline.ingest.queue.progress import OnProgress, unwatched
-from knowledge_pipeline.ingest.versions.generations import is_wanted
 from knowledge_pipeline.rollout.costs import Costs, costs_of
-from knowledge_pipeline.rollout.legs import asked_of, compared, falls, score, score_stored
+from knowledge_pipeline.rollout.legs import asked_of, compared, difference, falls, score, score_stored, with_stand_in
 from knowledge_pipeline.settings import LibrarySettings
 from knowledge_pipeline.store import generations
 from knowledge_pipeline.store.changes import Comparison
@@ -58,7 +57,8 @@ def plan_of(
         after = score(target, asked)
     if after.error:
         raise IngestError(ErrorCode.EMBEDDING_FAILED, f"the change could not be scored, because {after.error}")
-    comparisons, texts = compared(before.scores, after.scores), {each.id: each.query for each in asked["questions"]}
+    comparisons = compared(with_stand_in(before.scores, after.scores) if before.error else before.scores, after.scores)
+    texts = {each.id: each.query for each in asked["questions"]}
     changed = {
         leg: [
             {"number": n, "query": texts[n], "before": before.scores[leg][n], "after": after.scores[leg][n]}
@@ -67,10 +67,10 @@ def plan_of(
         for leg, each in comparisons.items()
         if leg.startswith("questions")
     }
-    is_recut = is_wanted(live, settings)
+    passes = not falls(comparisons, difference(live, settings))
     notes = [*plan.notes, "The parsing, encoding and LLM calls are now done and cached, until `kp gc`."]
-    notes += [f"Today's model could not be asked, because {before.error}."] * bool(before.error)
-    notes += [f"There are no questions, and {LIMITS}."] * (not asked["questions"])
-    return replace(
-        plan, comparisons=comparisons, changed=changed, passes_gate=not falls(comparisons, is_recut), notes=tuple(notes)
+    notes += [f"Today's model could not be asked, because {before.error}. The search by words stands in."] * bool(
+        before.error
     )
+    notes += [f"There are no questions, and {LIMITS}."] * (not asked["questions"])
+    return replace(plan, comparisons=comparisons, changed=changed, passes_gate=passes, notes=tuple(notes))

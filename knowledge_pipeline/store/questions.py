@@ -54,8 +54,14 @@ def listed(db: Db, library_id: int, groups: Groups = None) -> list[QuestionRow]:
 
 
 def rewrite(db: Db, question_id: int, body: Mapping[str, Any]) -> None:
-    """The key is dropped, since it is a hash of the earlier text."""
-    db.execute("UPDATE kp.questions SET body = %s, key = id::text WHERE id = %s", [jsonb(body), question_id])
+    """The key follows the new text, so that adding the question again replaces it, unless that key is taken."""
+    names = column(db.execute("SELECT name_id FROM kp.question_documents WHERE question_id = %s", [question_id]))
+    query = """
+        UPDATE kp.questions q SET body = %(body)s, key = CASE WHEN EXISTS (
+            SELECT FROM kp.questions WHERE library_id = q.library_id AND key = %(key)s AND id <> q.id
+        ) THEN id::text ELSE %(key)s END WHERE id = %(id)s
+    """
+    db.execute(query, {"body": jsonb(body), "key": key_of("question", body["query"], sorted(names)), "id": question_id})
 
 
 def remove(db: Db, ids: Sequence[int]) -> None:

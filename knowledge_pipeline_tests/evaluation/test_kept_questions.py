@@ -1,13 +1,16 @@
 """A library's own questions, by command, in a config file, over HTTP and in the inspector; and probes without them."""
 
 import json
+import re
 
 import pytest
 
 from knowledge_pipeline.api.questions import list_questions
+from knowledge_pipeline.errors import UsageError
+from knowledge_pipeline.evaluation.questions import Question
 from knowledge_pipeline_tests.installation import kp_here, pdf_of, put, rows, write
 from knowledge_pipeline_tests.retrieval.commands import lines, run
-from knowledge_pipeline_tests.rollout.handbook import FILES, keep
+from knowledge_pipeline_tests.rollout.handbook import FILES, QUESTIONS, keep, refresh
 from knowledge_pipeline_tests.server.service import KB, needs_chromium, open_as_owner, search
 
 CSV = "question,document,answer\nredpump1 redvalve1,pump.md; valve.md,\nzeppelin,,\nredwinch2,winch.md,tallwinch2\n"
@@ -47,9 +50,31 @@ def test_a_config_file_holds_the_questions(store, kept, tmp_path):
 
 def test_masking_covers_the_questions(store, quick_library, kept):
     keep(store, [{"query": "Who has 13812345678?", "document": "pump.md", "answer": "13812345678"}])
+    keep(store, [{"query": "Whom do I write to?", "document": "pump.md", "answer": r"to mei\.lin@example\.com"}])
     quick_library.configure(pii_mask=True)
-    keep(store, [{"query": "Who has 13912345678?"}])
-    assert "2345678" not in str(rows(store, "SELECT * FROM kp.questions"))
+    keep(store, [{"query": "Who has 13912345678?"}, {"query": "Who has 13812345678?", "document": "pump.md"}])
+    stored = rows(store, "SELECT * FROM kp.questions")
+    assert ("2345678" in str(stored), "mei" in str(stored), len(stored)) == (False, False, len(kept) + 3)
+
+
+@pytest.mark.parametrize(
+    ("answer", "right", "wrong"),
+    [
+        ("[PHONE]", "Call [PHONE].", "Open at NOON."),
+        ("| 17 |", "| tea | 17 |", "| tea | 24 |"),
+        ("5*", "a 5* hotel", "an inn"),
+    ],
+)
+def test_an_answer_that_only_looks_like_a_pattern_does_not_fit_every_text(answer, right, wrong):
+    question = Question(query="q", documents=["a.md"], answer=answer)
+    assert (question.is_answered_by(right), question.is_answered_by(wrong)) == (True, False)
+
+
+def test_a_question_about_a_page_that_is_not_there_is_refused(store, quick_library):
+    put(store, {"b.pdf": pdf_of("Tides.", "The quay floods.")})
+    with pytest.raises(UsageError, match="question 2 names page 3, but its document ends at page 2"):
+        keep(store, [{"query": "quay", "document": "b.pdf", "pages": page} for page in (2, 3)])
+    assert list_questions(store, "default") == []
 
 
 def test_probes_score_each_leg_and_at_least_sets_the_status(store, quick_library, embedding_server):
@@ -107,6 +132,7 @@ def test_the_inspector_saves_a_hit_as_a_question_and_previews_settings(service, 
     page.get_by_label("Chunk size").fill("200")
     page.get_by_role("button", name="Preview").click()
     expect(page.locator(".plan dd").first).to_have_text("2")
+    expect(page.locator(".plan dd").last).to_have_text(re.compile(r"\+[\d.]+ kB"))
     for query in ("dues", "quay floods"):
         search(page, query)
         page.get_by_role("button", name="Save as question").first.click()
@@ -114,3 +140,15 @@ def test_the_inspector_saves_a_hit_as_a_question_and_previews_settings(service, 
     saved = [(each.query, each.documents, bool(each.pages)) for each in list_questions(service.store, "default")]
     assert saved == [("dues", ("a.md",), False), ("quay floods", ("b.pdf",), True)]
     assert lines("eval", "--mode", "sparse")[0]["score"] == 1
+
+
+@needs_chromium
+def test_the_inspector_says_that_a_change_made_search_worse(service, page, quick_library):
+    from playwright.sync_api import expect
+
+    put(service.store, FILES)
+    keep(service.store, [each | {"answer": f"{each['query'].split()[0]} .* slow"} for each in QUESTIONS])
+    quick_library.configure(chunk_strategy="fixed", chunk_size=30, chunk_overlap=0)
+    refresh(service.store)
+    open_as_owner(service, page)
+    expect(page.locator(".facts")).to_contain_text("has made search worse. kp rollback -l default drops it")

@@ -5,7 +5,9 @@ from knowledge_pipeline.api.libraries import library_info, set_library
 from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.evaluation.comparison import compare
 from knowledge_pipeline.ingest.versions.garbage import collect_garbage
+from knowledge_pipeline.reports.tables import build_report
 from knowledge_pipeline.rollout.alarms import tell_webhook
+from knowledge_pipeline.rollout.legs import compared, falls
 from knowledge_pipeline.rollout.watch import watch
 from knowledge_pipeline_tests.defs.test_failures import hook  # noqa: F401
 from knowledge_pipeline_tests.installation import put, rows, with_settings
@@ -87,6 +89,33 @@ def test_a_tiny_library_is_not_held_and_a_move_from_a_dead_model_goes_live(
     quick_library.configure(embedding_profile=embedding_server.profile())
     refresh(store)
     assert state(store) == ("live", "bag-of-words", [])
+
+
+def test_noise_is_held_though_the_old_model_is_down_and_was_never_scored(store, handbook, embedding_server, noisy):
+    embedding_server.status, profile = 401, noisy.profile(model="noise")
+    assert (
+        changes.plan(store, "default", {"embedding_profile": profile.model_dump()}, is_scored=True).passes_gate is False
+    )
+    handbook.configure(embedding_profile=profile)
+    refresh(store)
+    assert state(store) == ("held", "bag-of-words", ["change"])
+    assert "the search by words stands in" in changes.alarms(store, "default")[0].message
+    assert build_report(store, "default").model == "bag-of-words"
+
+    noisy.rewrite, noisy.dimensions = lambda vectors: vectors, 512
+    handbook.configure(embedding_profile=noisy.profile(model="sound"))
+    refresh(store)
+    assert state(store) == ("live", "sound", [])
+
+
+@pytest.mark.parametrize(
+    ("differs", "questions", "is_held"),
+    [("prompt", 0, True), ("prompt", 5, True), ("prompt", 40, False), ("model", 0, False), ("chunks", 0, False)],
+)
+def test_a_small_fall_on_probes_holds_a_prompt_that_no_questions_vouch_for(differs, questions, is_held):
+    before = {"probes/dense": dict.fromkeys(range(32), 1.0), "questions/dense": dict.fromkeys(range(questions), 1.0)}
+    after = before | {"probes/dense": {n: 0.5 if n < 12 else 1.0 for n in range(32)}}
+    assert bool(falls(compared(before, after), differs)) is is_held
 
 
 def test_a_model_that_cannot_be_scored_waits(store, handbook, embedding_server):

@@ -1,8 +1,10 @@
+import random
+
 import pytest
 
+from benchmarks.plan import stored_bytes
 from knowledge_pipeline.api import changes
-from knowledge_pipeline.ingest.stages.encoding import encoder_of
-from knowledge_pipeline.rollout import costs
+from knowledge_pipeline.rollout import costs, duration
 from knowledge_pipeline_tests.ingest.test_backfill import total
 from knowledge_pipeline_tests.installation import kp_here, pdf_of, put, rows, with_settings, write
 from knowledge_pipeline_tests.rollout.handbook import QUESTIONS, keep, refresh, text
@@ -40,7 +42,7 @@ def test_a_plan_changes_nothing_and_counts_what_the_backfill_does(
     assert (plan.documents, plan.sampled, plan.llm_calls) == (6, None, len(canned_llm.prompts))
     assert plan.pages_to_parse == 2 * total(outcomes, "pages", "parsed")
     assert plan.chunks_to_encode == total(outcomes, "index", "encoded") == len(chunks) > 0
-    tokens = sum(encoder_of(store, embedding_server.profile()).count_tokens(list(chunks)))
+    tokens = sum(costs.usual_tokens(list(chunks)))
     assert (plan.tokens_to_encode, plan.seconds > 0) == (pytest.approx(tokens, rel=0.1), True)
 
 
@@ -66,3 +68,44 @@ def test_a_scored_plan_compares_and_leaves_the_backfill_nothing_to_encode(store,
     assert total(refresh(store), "index", "encoded") == 0
     assert changes.plan(store, "default", {"chunk_size": 100}).notes == ()  # the pace of encoding is still known
     assert [kp_here("plan", given).status for given in ("chunk_sise=9", "absent.yaml", "chunk_strategy=x")] == [2] * 3
+
+
+def test_a_plan_and_the_history_give_each_setting_its_own_values(handbook):
+    changed = "chunk_size: 500 -> 60; chunk_overlap: 50 -> 0"
+    assert changed in kp_here("plan", "chunk_size=60", "chunk_overlap=0").stdout
+    handbook.configure(chunk_size=60, chunk_overlap=0)
+    assert changed in kp_here("library", "history", "default").stdout
+
+
+def test_an_endpoints_tokens_are_counted_as_usual_tokenizers_do():
+    assert costs.usual_tokens(["The hotel limit is 1200 yuan.", "住宿费上限为六百元。"]) == [8, 10]
+
+
+def test_the_size_is_what_postgres_then_takes(store, quick_library, embedding_server):
+    embedding_server.dimensions = 384
+    put(store, {f"{n}.md": text(f"t{n}x", 40) for n in range(4)})
+    before, plan = stored_bytes(store), changes.plan(store, "default", {"chunk_size": 150})
+    quick_library.configure(chunk_size=150)
+    refresh(store)
+    assert plan.size_change_bytes == pytest.approx(stored_bytes(store) - before, rel=0.1)
+
+
+def test_the_time_has_the_start_and_the_gate_at_the_pace_that_it_last_had(store, handbook):
+    handbook.configure(chunk_size=400)
+    refresh(store)
+    assert rows(store, "UPDATE kp.paces SET seconds = 1 WHERE work = 'search' RETURNING work")
+    alone = changes.plan(store, "default", {"chunk_size": 100}).seconds
+    keep(store, QUESTIONS)
+    assert alone > duration.START_SECONDS + 4 * 32
+    assert changes.plan(store, "default", {"chunk_size": 100}).seconds == pytest.approx(alone + 4 * len(QUESTIONS))
+
+
+def test_semantic_on_an_endpoint_is_planned_without_asking_it(store, quick_library, embedding_server):
+    dice, words = random.Random(0), [f"w{n}x" for n in range(400)]
+    sentences = (" ".join(["The", *dice.choices(words, k=dice.randint(6, 16))]) + "." for _ in range(600))
+    put(store, {"a.md": " ".join(sentences)})
+    asked = len(embedding_server.requests)
+    plan = changes.plan(store, "default", {"chunk_strategy": "semantic"})
+    assert len(embedding_server.requests) == asked
+    quick_library.configure(chunk_strategy="semantic")
+    assert plan.chunks_to_encode == pytest.approx(total(refresh(store), "index", "encoded"), rel=0.1)

@@ -15,6 +15,10 @@ const FAILURES_NAMED = 3;
 const BUSY_POLL_MS = 1000;
 const IDLE_POLL_MS = 8000; // the inbox and other users add documents too
 const COLUMNS = ["Document", "Status", "Version", "Pages", "Chunks", "Findings", "Model", "Updated"];
+const ALARMS = {
+  held: "The last change of settings scored worse, so the index from before it still answers.",
+  worse: "The last change of settings has made search worse.",
+};
 
 export async function libraryScreen(context) {
   const { subject: name, signal } = context;
@@ -99,11 +103,18 @@ function facts({ session }, library, backfilling, backfill) {
     modelName(library.index_model ?? library.embedding_profile.model),
     stale > 0 && h("span.warning", `${stale} made under earlier settings`),
     failed.length > 0 && h("span.warning", { title: failed.join("\n") }, `refresh failed for ${named}`),
+    library.can_write && alarm(library),
     fallsBack && h("span.warning", "no LLM is set, so contextual falls back to recursive"),
     backfilling > 0
       ? progress(`backfill: ${done} of ${backfilling}`, done, backfilling)
       : stale > 0 && library.can_write && button("Backfill", backfill),
   ];
+}
+
+function alarm({ name, last_change: state }) {
+  const quoted = /^[\w.@%+=:,-]+$/.test(name) ? name : `'${name.replaceAll("'", "'\\''")}'`;
+  const remedy = `\`kp rollback -l ${quoted}\` drops it, and \`kp backfill -l ${quoted} --accept\` accepts it.`;
+  return ALARMS[state] && h("span.warning", { role: "alert" }, withCommands(`${ALARMS[state]} ${remedy}`));
 }
 
 function table(rows, filtered) {

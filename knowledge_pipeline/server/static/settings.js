@@ -20,6 +20,11 @@ const PLANNED = {
 };
 const PROPERTY = { checkbox: "checked", number: "valueAsNumber", "select-one": "value" };
 
+function sizeChange(bytes) {
+  const [unit, size] = Object.entries({ GB: 1e9, MB: 1e6 }).find(([, size]) => Math.abs(bytes) >= size) ?? ["kB", 1e3];
+  return `${(bytes / size).toLocaleString("en", { maximumSignificantDigits: 2, signDisplay: "exceptZero" })} ${unit}`;
+}
+
 export function settingsForm({ session }, library, onSave) {
   const path = libraryPath(library.name);
   const strategy = choice("Strategy", [...new Set([...session.strategies, library.chunk_strategy])]);
@@ -58,7 +63,7 @@ export function settingsForm({ session }, library, onSave) {
     fill(planned, "Counting…");
     const plan = await ask(`${path}/plan`, { method: "POST", body }).finally(() => fill(planned));
     const figures = Object.entries(PLANNED).map(([key, label]) => [label, plan[key]?.toLocaleString("en") ?? "unknown"]);
-    figures.push(["change in size", `${(plan.size_change_bytes / 2 ** 20).toFixed(1)} MB`]);
+    figures.push(["change in size", sizeChange(plan.size_change_bytes)]);
     const listed = figures.map(([label, value]) => h("div", h("dt", label), h("dd", value)));
     fill(planned, h("dl.scores", listed), plan.notes.map((note) => h("small", note)));
   }

@@ -1,0 +1,56 @@
+"""Estimates the bytes that Postgres takes for chunks and cached outputs, with their indexes, once it has vacuumed."""
+
+import zlib
+from collections.abc import Sequence
+
+from pydantic_core import to_json
+
+from knowledge_pipeline.analysis.terms import term_counts
+from knowledge_pipeline.document import Chunk
+
+PAGE_BYTES = 8_160  # what a page has room for. A row never spans two
+COMPRESSED_ABOVE = 2_000  # bytes of a row of kp.chunks
+POSTGRES_COMPRESSION = 1.55  # its result, relative to zlib's
+JSONB_GROWTH = 2.0  # binary JSON, relative to its text
+CHUNK_ROW_BYTES, SEARCH_ROW_BYTES, GRAPH_NODE_BYTES, VECTOR_ROW_BYTES = 170, 170, 300, 130
+CHUNK_INDEX_BYTES, VECTOR_INDEX_BYTES, ARTEFACT_ROW_BYTES = 160, 110, 300
+TERM_BYTES, POSTING_BYTES, DIMENSION_BYTES = 10, 2, 2
+
+
+def index_bytes(chunks: Sequence[Chunk], dimension: int) -> int:
+    """Return the size of the chunks' rows, their search rows, and their part of the graph and of the term index."""
+    total, vector = 0.0, DIMENSION_BYTES * dimension
+    for chunk in chunks:
+        terms = len(term_counts(chunk.indexed_text))
+        total += _chunk_row(chunk) + CHUNK_INDEX_BYTES + POSTING_BYTES * terms
+        total += _paged(SEARCH_ROW_BYTES + TERM_BYTES * terms + vector) + _paged(GRAPH_NODE_BYTES + vector)
+    return round(total)
+
+
+def vector_bytes(dimension: int) -> int:
+    """Return the size of one cached vector."""
+    return round(_paged(VECTOR_ROW_BYTES + DIMENSION_BYTES * dimension)) + VECTOR_INDEX_BYTES
+
+
+def artefact_bytes(value: object) -> int:
+    return ARTEFACT_ROW_BYTES + len(zlib.compress(to_json(value)))
+
+
+def _chunk_row(chunk: Chunk) -> float:
+    texts = "".join(filter(None, (chunk.content, chunk.section_title, chunk.parent_text, chunk.preamble))).encode()
+    structure = to_json([chunk.table, chunk.boxes, chunk.parts])
+    size = len(texts) + JSONB_GROWTH * len(structure)
+    if size > COMPRESSED_ABOVE:
+        size = _compressed(chunk.content) + _compressed(chunk.parent_text or "") + _compressed(structure.decode())
+    return _paged(CHUNK_ROW_BYTES + size)
+
+
+def _compressed(text: str) -> float:
+    """Postgres compresses each field by itself, and keeps the result only if that saves a quarter."""
+    whole, packed = len(text.encode()), POSTGRES_COMPRESSION * len(zlib.compress(text.encode()))
+    return packed if packed < 0.75 * whole else whole
+
+
+def _paged(size: float) -> float:
+    """Add a row's share of the half row that is left empty at the end of a page, on average."""
+    return size * PAGE_BYTES / (PAGE_BYTES - min(size, PAGE_BYTES / 2) / 2)
