@@ -113,8 +113,9 @@ class Library:
         self, name: str, table: int | None = None, *, groups: Sequence[str] | None = None, **query: Any
     ) -> TableAnswer:
         """Filter and aggregate a table. `query` takes the options of `kp table`, such as `where` and `sum`."""
-        answer = query_table(self._store, self._version(name, groups), table, TableQuery(**query))
-        return masked_for(self._store, OPERATOR.acting_for(groups), answer, [self.name])
+        grant = OPERATOR.acting_for(groups)
+        answer = query_table(self._store, self._version(name, groups), table, TableQuery(**query), grant)
+        return masked_for(self._store, grant, answer, [self.name])
 
     def dataframes(self, name: str, *, groups: Sequence[str] | None = None) -> "list[pd.DataFrame]":
         """Return a document's tables with typed columns, and without their rows of totals."""

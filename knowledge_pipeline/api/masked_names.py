@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import partial
+from operator import is_
 from typing import Any, TypeVar, cast
 
 from knowledge_pipeline.api.tokens import Grant
@@ -17,28 +18,17 @@ from knowledge_pipeline.ingest.versions.masked_names import unmasked_path
 from knowledge_pipeline.quality import mask_path
 from knowledge_pipeline.store import libraries, masks
 from knowledge_pipeline.store.database import Db, Store
+from knowledge_pipeline.store.filters import NAMING_TAGS
 from knowledge_pipeline.store.libraries import LibraryRow
 
 Value = TypeVar("Value")
 NAME_KEYS = ("name", "document_name", "documents", "failed_refreshes", "superseded_by", "amended_by", "amends")
-NAMING_TAGS = ("amends", "replaces")
-# Any other text may quote a name, and is masked. These hold text that is masked already, or that a person has set.
-KEPT_KEYS = frozenset(
-    {"content", "parent_text", "markdown", "table_json", "boxes", "section_title", "page_label", "sections"}
-    | {"metadata", "readers", "searchable_readers", "library", "purpose", "rule_set", "url"}
-    | {
-        "links",
-        "caption",
-        "columns",
-        "rows",
-        "sources",
-        "extremes",
-        "unread",
-        "counts",
-        "document_url",
-        "inspector_url",
-    }
-)
+# Any other text may quote a name, and is masked. So a key that nobody lists here is masked twice, and never leaks.
+FROM_MASKED_PAGES = {"content", "parent_text", "markdown", "table_json", "boxes", "section_title", "page_label"}
+FROM_MASKED_PAGES |= {"sections", "links", "caption", "columns", "rows", "sources", "extremes", "unread"}
+CHECKED_WHEN_MADE = {"url", "document_url", "inspector_url", "counts"}
+SET_BY_PEOPLE = {"metadata", "readers", "searchable_readers", "library", "purpose", "rule_set"}
+KEPT_KEYS = frozenset(FROM_MASKED_PAGES | CHECKED_WHEN_MADE | SET_BY_PEOPLE)
 IDENTIFIER = re.compile(r"[0-9a-f-]{32,}")  # a UUID or a digest may hold any digits
 
 
@@ -90,21 +80,29 @@ class _Masker:
     name: str = ""
 
     def masked(self, value: object, is_name: bool = False) -> object:
+        """Return the value itself if nothing in it changes, so that no record is built or sent through JSON again."""
         if type(value) is str:
             return self._text(value, is_name)
         if isinstance(value, list | tuple):
-            return type(value)(self.masked(each, is_name) for each in value)
+            items = [self.masked(each, is_name) for each in value]
+            return value if all(map(is_, items, value)) else type(value)(items)
         if isinstance(value, dict):
-            return value | self._changes(value)
+            return value | changes if (changes := self._changes(value)) else value
         if is_dataclass(value) and not isinstance(value, type):
-            return replace(value, **self._changes({each.name: getattr(value, each.name) for each in fields(value)}))
+            changes = self._changes({each.name: getattr(value, each.name) for each in fields(value)})
+            return replace(value, **changes) if changes else value
         return value
 
     def _changes(self, record: Mapping[str, Any]) -> dict[str, object]:
         name = record.get("document_name") or record.get("name") or self.name
         inner = _Masker(self.keys, record.get("library") or self.library, name)
-        changes = {key: inner.masked(value, key in NAME_KEYS) for key, value in record.items() if key not in KEPT_KEYS}
-        if isinstance(tags := record.get("metadata"), dict):
+        changes = {
+            key: masked
+            for key, value in record.items()
+            if value and key not in KEPT_KEYS and (self.keys or not isinstance(value, str | int | float))
+            if (masked := inner.masked(value, key in NAME_KEYS)) is not value
+        }
+        if isinstance(tags := record.get("metadata"), dict) and not tags.keys().isdisjoint(NAMING_TAGS):
             changes["metadata"] = {key: value for key, value in tags.items() if key not in NAMING_TAGS}
         return changes
 

@@ -6,12 +6,17 @@ from typing import TYPE_CHECKING
 
 from knowledge_pipeline.api.citations import place
 from knowledge_pipeline.api.markdown import stored_pages
+from knowledge_pipeline.api.tokens import Grant
 from knowledge_pipeline.chunking.whole_tables import whole_tables
 from knowledge_pipeline.document import PageKind, ParsedDocument
+from knowledge_pipeline.editions.catalog import today
+from knowledge_pipeline.editions.preference import Editions
 from knowledge_pipeline.errors import NotFoundError, UsageError
 from knowledge_pipeline.parsing.formats import find_format
+from knowledge_pipeline.store import editions
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.documents import DocumentRow
+from knowledge_pipeline.store.filters import Filter
 from knowledge_pipeline.tables.records import Cell, Extreme, Unread, row_ranges
 from knowledge_pipeline.tables.records import TableQuery as TableQuery
 
@@ -69,6 +74,8 @@ class TableAnswer:
     extremes: list[Extreme]
     unread: list[Unread]
     notes: list[str]
+    superseded_by: str | None
+    amended_by: tuple[str, ...]
 
 
 def list_tables(store: Store, document: DocumentRow) -> list[TableInfo]:
@@ -88,7 +95,9 @@ def frames_of(parsed: ParsedDocument, page_offset: int = 0) -> "list[pd.DataFram
     return frames
 
 
-def query_table(store: Store, document: DocumentRow, number: int | None, query: TableQuery) -> TableAnswer:
+def query_table(
+    store: Store, document: DocumentRow, number: int | None, query: TableQuery, grant: Grant
+) -> TableAnswer:
     """Without a `number`, the table is the only one that has the query's columns."""
     import numpy as np
 
@@ -102,6 +111,10 @@ def query_table(store: Store, document: DocumentRow, number: int | None, query: 
     first, last = (table.pieces[piece].page - document.page_offset for piece in pieces)
     where = place(parsed.page_kind, first, last, table.section) + f", table {table.number}"
     rows = f", row{'s' * (len(cited) > 1)} {row_ranges(cited)}" if len(cited) else ""
+    with store.snapshot() as db:
+        readable = Filter(groups=grant.groups_in(document.library))
+        around = editions.around(db, document.library_id, {document.name_id}, readable)
+    standing = Editions(around, "", today()).standing(document.name_id)
     return TableAnswer(
         library=document.library,
         document_name=document.name,
@@ -116,6 +129,8 @@ def query_table(store: Store, document: DocumentRow, number: int | None, query: 
         extremes=found.extremes,
         unread=list(found.unread.values()),
         notes=found.notes + [STALE] * (query.aggregates and _is_from_older_parser(document)),
+        superseded_by=standing.superseded_by,
+        amended_by=standing.amended_by,
     )
 
 
@@ -126,7 +141,8 @@ def _is_from_older_parser(document: DocumentRow) -> bool:
 
 def remarks_on(answer: TableAnswer) -> list[str]:
     """Put into words what a reader of the rows must also know."""
-    remarks = [*answer.notes]
+    remarks = [f"this document is superseded by {answer.superseded_by}"] if answer.superseded_by else []
+    remarks += [*(f"this document is amended by {name}" for name in answer.amended_by), *answer.notes]
     if len(answer.rows) < answer.total:
         remarks.append(f"{len(answer.rows):,} of {answer.total:,} rows are shown; give an offset or a limit for more")
     if answer.total_rows_left_out:

@@ -6,12 +6,13 @@ from typing import LiteralString
 from psycopg import sql
 
 from knowledge_pipeline.store.database import Db
-from knowledge_pipeline.store.filters import SCAN_CHUNK_TYPE, Filter
+from knowledge_pipeline.store.filters import NAMING_TAGS, SCAN_CHUNK_TYPE, Filter
 from knowledge_pipeline.store.rows import column, scalar
 
 PASSING: LiteralString = """
     WITH passing AS (
-        SELECT id, metadata, summary, CASE WHEN %(by_shown_name)s THEN shown_name ELSE name END AS name
+        SELECT id, metadata - %(hidden_tags)s::text[] AS metadata, summary,
+            CASE WHEN %(by_shown_name)s THEN shown_name ELSE name END AS name
         FROM kp.documents WHERE library_id = %(library_id)s AND is_current AND {}
     )
 """
@@ -38,7 +39,8 @@ def _query(text: LiteralString, keep: Filter) -> sql.Composed:
 
 
 def _parameters(library_id: int, keep: Filter, **more: object) -> dict[str, object]:
-    return keep.parameters(library_id) | {"by_shown_name": keep.by_shown_name or keep.groups is not None} | more
+    shown = {"by_shown_name": keep.is_restricted, "hidden_tags": [*NAMING_TAGS] * keep.is_restricted}
+    return keep.parameters(library_id) | shown | more
 
 
 def count(db: Db, library_id: int, keep: Filter, at_most: int | None = None) -> int:

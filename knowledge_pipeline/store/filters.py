@@ -15,6 +15,7 @@ from knowledge_pipeline.store.rows import jsonb
 SCAN_CHUNK_TYPE = "scan"
 UPDATED_AT = "updated_at"  # in a range, this key is the time at which a version became searchable, and no tag
 DATE = "date"  # this key is the tag if that is a time, and else the document's own date
+NAMING_TAGS = ("amends", "replaces")  # they may name a hidden document, so only the operator sees or tests them
 MAILBOX_KEYS = ("from", "to", "cc")  # the tags in which a message lists people, as `"Lee, Ann" <ann@example.com>, …`
 
 TextTest = Literal["equals", "contains", "starts", "ends", "filled"]
@@ -92,6 +93,11 @@ class Filter:
     def allows_scans(self) -> bool:
         return not self.chunk_types or SCAN_CHUNK_TYPE in self.chunk_types
 
+    @property
+    def is_restricted(self) -> bool:
+        """Say whether the caller is another than the operator."""
+        return self.by_shown_name or self.groups is not None
+
     def on_versions(self) -> sql.Composable:
         """Return the condition for a row of `kp.documents`."""
         return sql.SQL(" AND ").join(self._compiled[0] or [sql.SQL("true")])
@@ -122,7 +128,7 @@ class Filter:
     def _clauses(self, values: "_Values") -> Iterator[sql.Composable]:
         if self.groups is not None:
             yield sql.SQL("kp.may_read(readers, {}::text[])").format(values.add(as_parameter(self.groups)))
-        columns = ["shown_name"] if self.by_shown_name or self.groups is not None else ["name", "shown_name"]
+        columns = ["shown_name"] if self.is_restricted else ["name", "shown_name"]
         for operator, wanted in ((sql.SQL("="), self.documents), (sql.SQL("^@"), self.folders)):
             if wanted:
                 test = sql.SQL("{} ANY({}::text[])").format(operator, values.add(list(wanted)))
@@ -133,7 +139,11 @@ class Filter:
         if self.other_than:
             yield sql.SQL("id <> ALL({}::bigint[])").format(values.add(list(self.other_than)))
         for alternatives in self.conditions:
-            yield sql.SQL("({})").format(sql.SQL(" OR ").join(_clause(each, values) for each in alternatives))
+            hidden = NAMING_TAGS if self.is_restricted else ()  # no document seems to have these
+            clauses = (
+                sql.Literal(each.is_negated) if each.key in hidden else _clause(each, values) for each in alternatives
+            )
+            yield sql.SQL("({})").format(sql.SQL(" OR ").join(clauses))
 
 
 class _Values(dict[str, object]):

@@ -61,7 +61,7 @@ def table(
     lists = {"where": where, "group_by": group_by, "sum": sums, "mean": means, "min": least, "max": most}
     asked: dict[str, Any] = lists | {"columns": columns, "sort": sort}
     query, grant = TableQuery(**asked, count=count, offset=offset, limit=limit), OPERATOR.acting_for(end_user(groups))
-    answer = query_table(store(), get_version(store(), library, name, None, grant), number, query)
+    answer = query_table(store(), get_version(store(), library, name, None, grant), number, query, grant)
     answer = masked_for(store(), grant, answer, [library])
     if as_json:
         emit(answer)

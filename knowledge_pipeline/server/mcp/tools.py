@@ -155,7 +155,7 @@ class Tools:
         query = tables.TableQuery(
             where=where, group_by=group_by, **figures, columns=columns, sort=sort, offset=offset, limit=limit
         )
-        return tables.query_table(self.store, self._document(document_name, library), table, query)
+        return tables.query_table(self.store, self._document(document_name, library), table, query, self.grant)
 
     def view_page(
         self,

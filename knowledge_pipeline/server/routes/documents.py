@@ -172,10 +172,10 @@ def list_tables(store: TheStore, document: TheDocument) -> list[tables.TableInfo
 
 
 @reading.post("/{document_id}/tables/query")
-def query_table(store: TheStore, document: TheDocument, question: TableQuestion) -> tables.TableAnswer:
+def query_table(store: TheStore, grant: TheGrant, document: TheDocument, question: TableQuestion) -> tables.TableAnswer:
     """Filter, sort and aggregate a table, and cite the rows that were used."""
     query = tables.TableQuery(**question.model_dump(exclude={"table"}))
-    return tables.query_table(store, document, question.table, query)
+    return tables.query_table(store, document, question.table, query, grant)
 
 
 @writing.patch("/{document_id}")
