@@ -17,12 +17,12 @@ import psycopg
 from benchmarks.harness import HERE, Result, environment_of, kp, scratch_store
 from benchmarks.service import TOPICS, served, upload_seconds
 from benchmarks.ui import PARTITIONS, load_times
+from knowledge_pipeline import build_defs
 from knowledge_pipeline.api.documents import documents_part
 from knowledge_pipeline.api.library import Library
-from knowledge_pipeline.defs import build_defs
 from knowledge_pipeline.defs.names import Names
-from knowledge_pipeline.defs.runtime.horizon import advance
-from knowledge_pipeline.defs.runtime.instance import open_instance
+from knowledge_pipeline.defs.partitions import raise_watermark
+from knowledge_pipeline.hosting.instance import open_instance
 from knowledge_pipeline.reports.tables import build_report
 from knowledge_pipeline.store import activity
 from knowledge_pipeline.store.database import Store
@@ -111,9 +111,9 @@ def _fill(store: Store, instance: dg.DagsterInstance, count: int) -> None:
         db.execute("SET statement_timeout = 0")
         db.execute(COPY_DOCUMENTS, [count])
         db.execute("VACUUM ANALYZE")
-        (_, horizon), *recent = activity.ended_after(db, activity.START, None, offset=count - shown)
+        (_, watermark), *recent = activity.ended_after(db, activity.START, None, offset=count - shown)
     if shown < count:
-        advance(instance, store, Names(), horizon)
+        raise_watermark(instance, store, Names(), watermark)
     with psycopg.connect(store.dagster_url, autocommit=True) as db:
         db.execute(ADD_KEYS, [count - shown + 1, count])
         db.execute(COPY_EVENTS, {"keys": [key for key, _ in recent], "real": REAL})

@@ -14,8 +14,8 @@ import psycopg
 from benchmarks.harness import Result, scratch_store
 from benchmarks.ui import load_times
 from knowledge_pipeline.defs.names import Names
-from knowledge_pipeline.defs.runtime.instance import open_instance
-from knowledge_pipeline.defs.runtime.launch import run_documents
+from knowledge_pipeline.hosting.commands import run_documents
+from knowledge_pipeline.hosting.instance import open_instance
 from knowledge_pipeline.ingest.intake.admission import admit
 from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.libraries import configure_library

@@ -13,7 +13,7 @@ import httpx
 from playwright.sync_api import sync_playwright
 
 from benchmarks.harness import environment_of
-from knowledge_pipeline.defs.runtime.instance import WORKSPACE, write_home
+from knowledge_pipeline.hosting.instance import write_home
 from knowledge_pipeline.store.database import Store
 
 PARTITIONS = "partitions of `index`"
@@ -30,7 +30,13 @@ def load_times(store: Store, pages: Iterable[str] = PAGES) -> Iterator[tuple[str
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     url = f"http://127.0.0.1:{port}"
-    command = [Path(sys.executable).with_name("dagster-webserver"), "-p", str(port), "-w", WORKSPACE]
+    command = [
+        Path(sys.executable).with_name("dagster-webserver"),
+        "-p",
+        str(port),
+        "-m",
+        "knowledge_pipeline.definitions",
+    ]
     environment = environment_of(store) | {"DAGSTER_HOME": str(write_home(store.settings))}
     with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
         try:

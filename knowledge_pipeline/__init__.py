@@ -16,11 +16,11 @@ if TYPE_CHECKING:
     from knowledge_pipeline.api.library import Library, Workspace, open_library, open_workspace
     from knowledge_pipeline.api.parse import ParseResult, parse
     from knowledge_pipeline.api.records import DocumentInfo, IngestResult
-    from knowledge_pipeline.defs import build_defs, document_partitions
-    from knowledge_pipeline.defs.component import KnowledgePipelineComponent
-    from knowledge_pipeline.defs.resources import KnowledgeBase
     from knowledge_pipeline.document import Chunk, ParsedDocument
     from knowledge_pipeline.errors import IngestError
+    from knowledge_pipeline.integration import build_defs, document_partitions
+    from knowledge_pipeline.integration.component import KnowledgePipelineComponent
+    from knowledge_pipeline.integration.resources import KnowledgeBase
     from knowledge_pipeline.retrieval.search import Hit
 
 # These libraries read their variable when they load, so it is set first, in every process that imports this package.
@@ -51,14 +51,14 @@ _HOMES = {
     "Hit": "retrieval.search",
     "IngestError": "errors",
     "IngestResult": "api.records",
-    "KnowledgeBase": "defs.resources",
-    "KnowledgePipelineComponent": "defs.component",
+    "KnowledgeBase": "integration.resources",
+    "KnowledgePipelineComponent": "integration.component",
     "Library": "api.library",
     "ParseResult": "api.parse",
     "ParsedDocument": "document",
     "Workspace": "api.library",
-    "build_defs": "defs",
-    "document_partitions": "defs",
+    "build_defs": "integration",
+    "document_partitions": "integration",
     "open_library": "api.library",
     "open_workspace": "api.library",
     "parse": "api.parse",

@@ -4,7 +4,7 @@ import warnings
 
 import dagster as dg
 
-from knowledge_pipeline.defs import build_defs
+from knowledge_pipeline.integration import build_defs
 from knowledge_pipeline.settings import load_settings
 
 warnings.filterwarnings("ignore", "Parameter `owners`", dg.BetaWarning)  # Dagster passes it when it copies a sensor

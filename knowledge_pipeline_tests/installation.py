@@ -42,7 +42,7 @@ def cluster(tmp_path_factory, pytestconfig):
     store = open_store(Settings(data_dir=tmp_path_factory.mktemp("cluster")))
     store.create()
     if not pytestconfig.getoption("quick"):
-        from knowledge_pipeline.defs.runtime.instance import open_instance
+        from knowledge_pipeline.hosting.instance import open_instance
 
         open_instance(store.settings).dispose()
     store.close()
@@ -106,7 +106,7 @@ def library(store):
 
 @pytest.fixture
 def instance(store):
-    from knowledge_pipeline.defs.runtime.instance import open_instance
+    from knowledge_pipeline.hosting.instance import open_instance
 
     with open_instance(store.settings) as instance:
         yield instance

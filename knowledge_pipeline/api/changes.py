@@ -81,7 +81,7 @@ def check_again(store: Store, library: str, before: list[Alarm], did_work: bool)
 
 def show_in_dagster(store: Store) -> None:
     """Bring the checks up to date now, since no sensor may be running."""
-    from knowledge_pipeline.defs.runtime.launch import report_checks
+    from knowledge_pipeline.hosting.commands import report_checks
 
     report_checks(store)
 

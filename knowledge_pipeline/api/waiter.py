@@ -67,7 +67,7 @@ class Waiter:
             with self.store.transaction() as db:
                 unfinished = tasks.reserve(db, kind, ids, self.holder)
             for wave in _waves(self.store, unfinished):
-                from knowledge_pipeline.defs.runtime.launch import run_documents  # Dagster is slow to import
+                from knowledge_pipeline.hosting.commands import run_documents  # Dagster is slow to import
 
                 with self.store.transaction() as db:
                     rows = documents.by_ids(db, wave)

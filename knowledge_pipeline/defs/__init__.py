@@ -1,41 +1,4 @@
-"""Assets, checks, jobs, sensors, schedules and resources: the only code that imports Dagster.
+"""The assets, checks, jobs, sensors and schedules. They use only what every Dagster instance offers.
 
-`build_defs` merges the result of `definitions(names)` from `jobs` and from each module in `assets` and `sensors`.
+`jobs` and each module in `assets` and `sensors` have a function `definitions(names)`, which `build_defs` calls.
 """
-
-import importlib
-import pkgutil
-from collections.abc import Mapping
-
-import dagster as dg
-
-from knowledge_pipeline.defs import assets, sensors
-from knowledge_pipeline.defs.io_manager import io_manager_resource
-from knowledge_pipeline.defs.names import KeyPrefix, Names
-from knowledge_pipeline.defs.resources import KnowledgeBase
-from knowledge_pipeline.defs.runtime.session import session_resource
-
-
-def build_defs(key_prefix: KeyPrefix = (), *, resource_overrides: Mapping[str, object] | None = None) -> dg.Definitions:
-    """Return the pipeline's definitions, with `key_prefix` before every asset key, name and resource key.
-
-    `resource_overrides` replaces resources by their keys without the prefix, such as `knowledge_base`.
-    """
-    names = Names.under(key_prefix)
-    found = [each.name for p in (assets, sensors) for each in pkgutil.iter_modules(p.__path__, f"{p.__name__}.")]
-    parts = [importlib.import_module(module).definitions(names) for module in (f"{__name__}.jobs", *found)]
-    overrides = {names.of(key): resource for key, resource in (resource_overrides or {}).items()}
-    return dg.Definitions.merge(*parts, dg.Definitions(resources=default_resources(names) | overrides))
-
-
-def default_resources(names: Names) -> dict[str, object]:
-    return {
-        names.knowledge_base: KnowledgeBase(),
-        names.io_manager: io_manager_resource(names.knowledge_base),
-        names.session: session_resource(names),
-    }
-
-
-def document_partitions(key_prefix: KeyPrefix = ()) -> dg.DynamicPartitionsDefinition:
-    """Return the pipeline's partitions, one for each version of a document, for a user's own assets and checks."""
-    return Names.under(key_prefix).partitions

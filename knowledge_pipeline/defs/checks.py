@@ -5,14 +5,15 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 
 import dagster as dg
 
+from knowledge_pipeline.defs.events import PartitionEvents
+from knowledge_pipeline.defs.internals import Type, latest_results, run_events
 from knowledge_pipeline.defs.names import Names
-from knowledge_pipeline.defs.runtime.events import PartitionEvents
-from knowledge_pipeline.defs.runtime.horizon import horizon_of
+from knowledge_pipeline.defs.partitions import keys_of, watermark_of
 from knowledge_pipeline.document import Finding
 from knowledge_pipeline.ingest.versions.gaps import backfill_command, unread_message
 from knowledge_pipeline.ingest.versions.staleness import changes, wanted_recipes
 from knowledge_pipeline.quality import CHECK_OF, CHECKS
-from knowledge_pipeline.store import activity, documents, libraries, recipes, seen, sources, tasks
+from knowledge_pipeline.store import activity, dagster_state, documents, libraries, recipes, seen, sources, tasks
 from knowledge_pipeline.store.changes import alarms
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.documents import DocumentRow
@@ -20,12 +21,14 @@ from knowledge_pipeline.store.tasks import Report
 
 SETTINGS_CURRENT = "settings_current"
 NO_UNREAD_PAGES = "no_unread_pages"
+MISPLACED = "misplaced_in_inbox"  # `inbox_sensor` stores their names, since a run may not see the inbox
 MOST_SHOWN = 20  # faults in one result
 
 
 def _refused_files(db: Db) -> list[str]:
-    """No file in the inbox or in a source was refused. `kp documents` lists the refused files."""
-    return [
+    """No file in the inbox or in a source was refused, or lies outside a library's folder."""
+    remedy = "is not in a library's folder, so nothing reads it; move it into one, such as inbox/default/"
+    return [f"inbox/{name} {remedy}" for name in dagster_state.load(db, MISPLACED) or ()] + [
         f"{library.name}: {file.error.message}"
         for library in libraries.every(db)
         for file in seen.refused(db, library.id)
@@ -96,7 +99,7 @@ def evaluations(
         unread = document and unread_message(document)
         yield events.evaluation("index", NO_UNREAD_PAGES, [f"unread_pages: {unread}"] if unread else [])
     if SETTINGS_CURRENT in selected:
-        yield from _settings_current(store, events, document)
+        yield from _settings_current(store, events, key, document)
 
 
 def standing_evaluations(store: Store, selected: Collection[dg.AssetCheckKey]) -> Iterator[dg.AssetCheckEvaluation]:
@@ -115,7 +118,7 @@ def outdated_standing(instance: dg.DagsterInstance, store: Store, names: Names) 
     """Return the present results of the unpartitioned checks that differ from what Dagster shows."""
     keys = [dg.AssetCheckKey(names.key("blob"), check) for check in INTAKE]
     keys += [spec.key for spec in alarm_specs(names)]
-    latest = instance.event_log_storage.get_latest_asset_check_execution_by_key(keys)
+    latest = latest_results(instance, keys)
 
     def has_ended(run_id: str) -> bool:
         run = instance.get_run_by_id(run_id)
@@ -147,26 +150,29 @@ def misreported(instance: dg.DagsterInstance, store: Store, names: Names, limit:
         keys = [
             key for library_id, recipe in wanted.items() for key in recipes.misreported(db, library_id, recipe, limit)
         ]
-    if not keys or not (horizon := horizon_of(instance, store, names)):
+    if not keys or not (watermark := watermark_of(instance, store, names)):
         return keys[:limit]
     known = instance.get_dynamic_partitions(names.partitions_name)
     with store.transaction() as db:
-        shown = [each.partition_key for each in activity.standings(db, known, wanted, horizon) if each.is_misreported]
+        shown = [each.partition_key for each in activity.standings(db, known, wanted, watermark) if each.is_misreported]
         room = 0 if tasks.waiting(db, "text", 1) else max(store.settings.max_partitions // 2 - len(known), 0)
     return (shown or keys[:room])[:limit]
 
 
-def unevaluated(instance: dg.DagsterInstance, names: Names) -> list[str]:
-    """Return the keys whose checks were planned by a run that ended before them. The plan hides the earlier result."""
+def unevaluated(instance: dg.DagsterInstance, names: Names, run: dg.DagsterRun) -> set[str]:
+    """Return the keys whose checks a run planned and did not evaluate. The plan hides their earlier results."""
     check = dg.AssetCheckKey(names.key("chunks"), SETTINGS_CURRENT)
-    planned = {
-        info.partition_key: info.latest_planned_run_id
-        for info in instance.event_log_storage.get_asset_check_partition_info([check])
-        if info.partition_key and info.latest_execution_status.name == "PLANNED"
-    }
-    runs = instance.get_runs(dg.RunsFilter(run_ids=list(set(planned.values())))) if planned else []
-    ended = {run.run_id for run in runs if run.is_finished}
-    return [key for key, run_id in planned.items() if run_id in ended]
+    if check not in planned_checks(instance, run.run_id):
+        return set()
+    records = run_events(instance, run.run_id, Type.ASSET_CHECK_EVALUATION)
+    results = (record.event_log_entry.get_dagster_event().asset_check_evaluation_data for record in records)
+    evaluated = {result.partition for result in results if result.asset_check_key == check}
+    return keys_of([run], instance.get_dynamic_partitions(names.partitions_name)) - evaluated
+
+
+def planned_checks(instance: dg.DagsterInstance, run_id: str) -> set[dg.AssetCheckKey]:
+    records = run_events(instance, run_id, Type.ASSET_CHECK_EVALUATION_PLANNED)
+    return {record.event_log_entry.get_dagster_event().asset_check_planned_data.asset_check_key for record in records}
 
 
 def _findings(document: DocumentRow | None, report: Report | None) -> list[Finding] | None:
@@ -179,7 +185,7 @@ def _findings(document: DocumentRow | None, report: Report | None) -> list[Findi
 
 
 def _settings_current(
-    store: Store, events: PartitionEvents, document: DocumentRow | None
+    store: Store, events: PartitionEvents, key: str, document: DocumentRow | None
 ) -> Iterator[dg.AssetCheckEvaluation]:
     faults = []
     if document and document.is_current:
@@ -189,6 +195,6 @@ def _settings_current(
         remedy = f"Run `{backfill_command(document.library)}`, or the job `refresh_library`"
         faults = [f"changed since it was indexed: {', '.join(changed)}. {remedy}"] if changed else []
     yield events.evaluation("chunks", SETTINGS_CURRENT, faults)
-    if document:  # after the event, and from the same reading, so that the sensor notices if either is outdated
-        with store.transaction() as db:
-            recipes.record_reported(db, document.id, bool(faults))
+    # After the event, and from the same reading, so that the sensor notices if either is outdated.
+    with store.transaction() as db:
+        recipes.record_reported(db, key, bool(faults))

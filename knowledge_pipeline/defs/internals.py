@@ -1,62 +1,73 @@
-"""All that we use of Dagster's private API. `test_internals` has a contract test for each piece."""
+"""The imports and the methods of an instance or a context that the definitions use, and that are not public API.
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
+Dagster+ offers each of them too. `test_internals` finds any that is used elsewhere, and `test_hosted` runs these.
+"""
+
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import dagster as dg
-import sqlalchemy
-from dagster._core.definitions.asset_checks.asset_check_evaluation import AssetCheckEvaluationTargetMaterializationData
+from dagster._core.definitions.asset_checks.asset_check_evaluation import (
+    AssetCheckEvaluationTargetMaterializationData as CheckTarget,
+)
 from dagster._core.execution.plan.outputs import StepOutputData, StepOutputHandle
-from dagster._core.launcher import LaunchRunContext
-from dagster._core.scheduler.instigation import InstigatorState
-from dagster._core.storage.event_log import schema
-from dagster._grpc.types import ExecuteRunArgs
-from dagster._serdes import unpack_value
-from dagster._utils import send_interrupt
-from dagster._utils.interrupts import capture_interrupts
+from dagster._core.scheduler.instigation import InstigatorState, InstigatorTick
+from dagster._core.storage.asset_check_execution_record import AssetCheckExecutionRecord
 
-__all__ = [
-    "AssetCheckEvaluationTargetMaterializationData",
-    "InstigatorState",
-    "LaunchRunContext",
-    "capture_interrupts",
-    "send_interrupt",
-]
-
-NO_COMPUTE_LOGS = {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
-LOCAL_ARTIFACTS = {"module": "dagster._core.storage.root", "class": "LocalArtifactStorage"}
-EVENTS, EVENT_TAGS = schema.SqlEventLogStorageTable, schema.AssetEventTagsTable
-CHECK_RESULTS, PARTITION_KEYS = schema.AssetCheckExecutionsTable, schema.DynamicPartitionsTable
+__all__ = ["CheckTarget", "InstigatorState"]
+Type = dg.DagsterEventType
 
 
-@contextmanager
-def event_tables(instance: dg.DagsterInstance) -> Iterator[sqlalchemy.Connection | None]:
-    """Connect to the database of those tables. Yield None if the instance has none, as when Dagster hosts it."""
-    if connect := getattr(instance.event_log_storage, "index_connection", None):
-        with connect() as db:
-            yield db
+def run_events(instance: dg.DagsterInstance, run_id: str, *types: Type, last: int = 0) -> Sequence[dg.EventLogRecord]:
+    """Return a run's events of these types or of any: all of them in order, or the `last` few with the newest first."""
+    return instance.get_records_for_run(run_id, None, set(types) or None, last or None, ascending=not last).records
+
+
+def latest_tags(instance: dg.DagsterInstance, asset: dg.AssetKey, tag: str) -> dict[str, str | None]:
+    """Return a tag of each partition's latest materialization."""
+    tags = instance.event_log_storage.get_latest_tags_by_partition(asset, Type.ASSET_MATERIALIZATION, [tag])
+    return {key: its_tags.get(tag) for key, its_tags in tags.items()}
+
+
+def latest_results(
+    instance: dg.DagsterInstance, checks: Sequence[dg.AssetCheckKey]
+) -> Mapping[dg.AssetCheckKey, AssetCheckExecutionRecord]:
+    return instance.event_log_storage.get_latest_asset_check_execution_by_key(checks)
+
+
+def running_sensors(instance: dg.DagsterInstance) -> list[InstigatorState]:
+    return [state for state in instance.all_instigator_state() if state.sensor_instigator_data and state.is_running]
+
+
+def latest_ticks(instance: dg.DagsterInstance, sensor: InstigatorState, limit: int) -> Sequence[InstigatorTick]:
+    return instance.get_ticks(sensor.instigator_origin_id, sensor.selector_id, limit=limit)
+
+
+def has_unfinished_backfill(instance: dg.DagsterInstance) -> bool:
+    return any(backfill.status.name in ("REQUESTED", "CANCELING", "FAILING") for backfill in instance.get_backfills())
+
+
+def end_run(instance: dg.DagsterInstance, run: dg.DagsterRun, reason: str) -> None:
+    """Mark a run as failed or, if someone had asked for that, as cancelled."""
+    if run.status == dg.DagsterRunStatus.CANCELING:
+        instance.report_run_canceled(run)
     else:
-        yield None
+        instance.report_run_failed(run, reason)
 
 
-def execute_run(instance: dg.DagsterInstance, run_id: str) -> None:
-    """Execute a launched run in this process, as `dagster api execute_run` and Dagster's Celery task do."""
-    from dagster._cli.api import _execute_run_command_body
-
-    _execute_run_command_body(run_id, instance, lambda event: None, set_exit_code_on_failure=False)
+def add_to_log(instance: dg.DagsterInstance, run: dg.DagsterRun, message: str) -> None:
+    instance.report_engine_event(message, run)
 
 
-def run_id_of(packed_arguments: dict[str, Any]) -> str:
-    return unpack_value(packed_arguments, ExecuteRunArgs).run_id
+def asset_graph(context: dg.AssetExecutionContext | dg.SensorEvaluationContext) -> Any:
+    """Return the graph of a step's run, or of a sensor's whole code location."""
+    if isinstance(context, dg.AssetExecutionContext):
+        return context.job_def.asset_layer.asset_graph
+    return context.repository_def and context.repository_def.asset_graph
 
 
-def replace_engine(storage: Any, engine: sqlalchemy.Engine) -> None:
-    for part in (storage.event_log_storage, storage.run_storage, storage.schedule_storage):
-        part._engine = engine
-    # It asks whether its tables exist for every event that it stores.
-    storage.event_log_storage.has_table = cache(storage.event_log_storage.has_table)
+def step_config(context: dg.AssetExecutionContext) -> Any:
+    return context.op_execution_context.op_config
 
 
 def output_event(context: dg.AssetExecutionContext, asset: dg.AssetKey) -> dg.DagsterEvent:

@@ -7,13 +7,12 @@ from functools import cache
 import dagster as dg
 from pydantic import Field
 
-from knowledge_pipeline.defs import checks, history
+from knowledge_pipeline.defs import checks, pruning
+from knowledge_pipeline.defs.events import PartitionEvents
+from knowledge_pipeline.defs.host import host_of
 from knowledge_pipeline.defs.names import WITHOUT_DEBUG, Names
-from knowledge_pipeline.defs.partitions import register
-from knowledge_pipeline.defs.runtime import pruning
-from knowledge_pipeline.defs.runtime.events import PartitionEvents
-from knowledge_pipeline.defs.runtime.horizon import horizon_of
-from knowledge_pipeline.defs.runtime.session import session_of
+from knowledge_pipeline.defs.partitions import register, watermark_of
+from knowledge_pipeline.defs.session import session_of
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.ingest.versions.staleness import request_refresh
 from knowledge_pipeline.store import libraries
@@ -60,11 +59,10 @@ def settings_job(names: Names) -> dg.JobDefinition:
         store = session_of(context, names).store
         yield from checks.outdated_standing(context.instance, store, names)
         keys = checks.misreported(context.instance, store, names, REPORTED_PER_RUN)
-        if horizon_of(context.instance, store, names):
+        if watermark_of(context.instance, store, names):
             register(context.instance, store, names, keys)
-        keys += checks.unevaluated(context.instance, names)
         selected = {spec.name for spec in checks.specs(names)}
-        for key in list(dict.fromkeys(keys))[:REPORTED_PER_RUN]:
+        for key in keys:
             events = PartitionEvents(context.instance, context.run_id, names, key)
             yield from checks.evaluations(store, events, key, selected, {})
 
@@ -81,12 +79,12 @@ def _prune_job(names: Names) -> dg.JobDefinition:
     def remove_old_keys(context: dg.OpExecutionContext) -> None:
         instance, store = context.instance, session_of(context, names).store
         keys, _ = pruning.prune(instance, store, names)
-        runs = history.trim(instance, names, datetime.now(UTC) - timedelta(days=store.settings.keep_runs_days))
+        runs = host_of(instance).trim_history(names, datetime.now(UTC) - timedelta(days=store.settings.keep_runs_days))
         context.add_output_metadata({"removed_keys": keys, "removed_runs": runs})
 
     @dg.job(**names.job("prune_partitions"))
     def prune_partitions() -> None:
-        """Remove the partitions of superseded and deleted documents, and old events and runs."""
+        """Remove the partitions of superseded and deleted documents and, under `kp up`, old events and runs."""
         remove_old_keys()
 
     return prune_partitions

@@ -1,15 +1,25 @@
-"""One dynamic partition for each version of a document: adds the keys, and groups them into ranges."""
+"""Gives each version of a document a dynamic partition, and groups the keys into ranges.
 
+Past `max_partitions` documents, each Dagster instance has a watermark: it has seen every task that ended before that.
+A finished document older than the watermark can lose its partition, and gets it back when it has work.
+"""
+
+import uuid
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from datetime import datetime
 
 import dagster as dg
 
 from knowledge_pipeline.defs.names import Names
-from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store import activity, dagster_state
+from knowledge_pipeline.store.activity import START, Mark
+from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.leases import take_turn
 
 RANGE_START, RANGE_END = "dagster/asset_partition_range_start", "dagster/asset_partition_range_end"
 PARTITION = "dagster/partition"
+RETURN_SHARE = 0.9  # of the limit; keys return only below it, so that one deletion does not bring them all back
+INSTANCE_ID = "knowledge_pipeline_instance"  # Dagster has no public id of an instance, so ours is a key of this name
 MAX_GAP = 10  # skipping this many finished keys costs less than starting another run
 RANGE_SECONDS = 900  # of estimated work
 TURN_SECONDS = 180  # the same where there is one slot, since an upload waits for the range that is running
@@ -17,17 +27,10 @@ SHORT_RANGE_SECONDS = 30  # a shorter range would not repay the start of another
 
 
 def register(
-    instance: dg.DagsterInstance,
-    store: Store,
-    names: Names,
-    keys: Iterable[str],
-    if_room: Iterable[str] = (),
-    most: int | None = None,
+    instance: dg.DagsterInstance, store: Store, names: Names, keys: Iterable[str], if_room: Sequence[str] = ()
 ) -> list[str]:
-    """Add the `keys` that are new, and those of `if_room` until there are `most`.
-
-    Return all keys in Dagster's order, which ranges follow.
-    """
+    """Add the new `keys`, and as many of `if_room` as fit. Return all keys in Dagster's order, which ranges follow."""
+    most = most_keys(instance, store, names) if if_room else None
     with store.transaction() as db:
         take_turn(db, "partitions")
         known = list(instance.get_dynamic_partitions(names.partitions_name))
@@ -37,6 +40,44 @@ def register(
         new += [key for key in if_room if key not in present][:room]
         instance.add_dynamic_partitions(names.partitions_name, new)
         return known + new
+
+
+def most_keys(instance: dg.DagsterInstance, store: Store, names: Names) -> int | None:
+    """Return the number of keys at which imports and backfills wait. Failed documents are partitions on top of it."""
+    if watermark_of(instance, store, names) is None:
+        return None
+    with store.transaction() as db:
+        return store.settings.max_partitions + len(activity.failed_keys(db))
+
+
+def watermark_of(instance: dg.DagsterInstance, store: Store, names: Names) -> Mark | None:
+    """Return the watermark, or None while every document is a partition."""
+    name, limit = _watermark_name(instance, names), store.settings.max_partitions
+    with store.transaction() as db:
+        count, stored = activity.count_live(db), _load_mark(db, name)
+        if count > limit or (stored and count > RETURN_SHARE * limit):
+            return stored or START
+        if stored:
+            dagster_state.save(db, name, None)
+    return None
+
+
+def raise_watermark(instance: dg.DagsterInstance, store: Store, names: Names, mark: Mark) -> None:
+    with store.transaction() as db:
+        take_turn(db, "partitions")
+        if not instance.get_dynamic_partitions(INSTANCE_ID):
+            instance.add_dynamic_partitions(INSTANCE_ID, [uuid.uuid4().hex])
+        if mark > (_load_mark(db, name := _watermark_name(instance, names)) or START):
+            dagster_state.save(db, name, [mark.since.isoformat(), mark.document_id])
+
+
+def _watermark_name(instance: dg.DagsterInstance, names: Names) -> str:
+    return "/".join(["watermark", names.partitions_name, *instance.get_dynamic_partitions(INSTANCE_ID)[:1]])
+
+
+def _load_mark(db: Db, name: str) -> Mark | None:
+    stored = dagster_state.load(db, name)
+    return Mark(datetime.fromisoformat(stored[0]), stored[1]) if stored else None
 
 
 def cover(

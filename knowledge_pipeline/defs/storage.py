@@ -1,6 +1,7 @@
-"""Dagster's Postgres storage, with pooled connections. Users' `dagster.yaml` files name this module."""
+"""Dagster's Postgres storage, with pooled connections. No code imports it: any instance may name it in its YAML."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 import dagster as dg
@@ -8,7 +9,6 @@ import sqlalchemy
 from dagster_postgres.storage import DagsterPostgresStorage
 from psycopg.conninfo import conninfo_to_dict
 
-from knowledge_pipeline.defs.internals import replace_engine
 from knowledge_pipeline.settings import Settings, validated
 from knowledge_pipeline.store.database import open_store
 from knowledge_pipeline.store.leases import take_turn
@@ -27,13 +27,17 @@ class PooledPostgresStorage(DagsterPostgresStorage):
     def from_config_value(cls, inst_data: Any, config_value: Mapping[str, Any]) -> "PooledPostgresStorage":
         store = open_store(validated(Settings, config_value["settings"]))
         store.create()
-        parts = {key: str(value) for key, value in conninfo_to_dict(store.dagster_url).items()}
-        url = sqlalchemy.URL.create("postgresql+psycopg2", query=parts).render_as_string(hide_password=False)
+        query = {key: str(value) for key, value in conninfo_to_dict(store.dagster_url).items()}
+        url = sqlalchemy.URL.create("postgresql+psycopg2", query=query).render_as_string(hide_password=False)
         with store.transaction() as db:
             take_turn(db, "dagster_tables")  # the first process creates the tables
             storage = cls(url, inst_data=inst_data)
         engine = sqlalchemy.create_engine(
             url, isolation_level="AUTOCOMMIT", pool_size=POOL_SIZE, max_overflow=-1, pool_pre_ping=True
         )
-        replace_engine(storage, engine)
+        parts: list[Any] = [storage.event_log_storage, storage.run_storage, storage.schedule_storage]
+        for part in parts:
+            part._engine = engine
+        events = parts[0]
+        events.has_table = cache(events.has_table)  # it asks whether its tables exist for every event that it stores
         return storage

@@ -8,12 +8,12 @@ from typing import Any
 
 import uvicorn
 
-from knowledge_pipeline.api.admin.services import dagster_services, sole_server
 from knowledge_pipeline.api.running_server import announced
 from knowledge_pipeline.api.store import linking_to
 from knowledge_pipeline.api.tokens import new_secret
 from knowledge_pipeline.api.types import Store
 from knowledge_pipeline.errors import ErrorCode, IngestError, UsageError
+from knowledge_pipeline.hosting.services import dagster_services, sole_server
 from knowledge_pipeline.server.app import build_app
 from knowledge_pipeline.server.throttling import ImpatientProtocol
 

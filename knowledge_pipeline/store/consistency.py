@@ -121,10 +121,12 @@ def _strays(generation: Generation) -> list[sql.Composed]:
     return [chunks, identity, *rows]
 
 
-def task_states(db: Db, keys: Sequence[str], kind: str, stage: str, horizon: Mark) -> dict[str, tuple[str, str | None]]:
+def task_states(
+    db: Db, keys: Sequence[str], kind: str, stage: str, watermark: Mark
+) -> dict[str, tuple[str, str | None]]:
     """Return the task state and the data version of `stage` for each live document among `keys`.
 
-    A state is `owed`, `failed`, `done` or, if it was done by the `horizon`, `settled`.
+    A state is `owed`, `failed`, `done` or, if it was done by the `watermark`, `settled`.
     """
     query = """
         SELECT d.partition_key, t.reports -> %s ->> 'data_version' AS version, CASE
@@ -134,7 +136,7 @@ def task_states(db: Db, keys: Sequence[str], kind: str, stage: str, horizon: Mar
         FROM kp.documents d, LATERAL (SELECT * FROM kp.tasks WHERE document_id = d.id AND kind = %s LIMIT 1) t
         WHERE d.partition_key = ANY(%s) AND d.retired_at IS NULL
     """
-    rows = db.execute(query, [stage, *horizon, kind, list(keys)], prepare=False)
+    rows = db.execute(query, [stage, *watermark, kind, list(keys)], prepare=False)
     return {row["partition_key"]: (row["state"], row["version"]) for row in rows}
 
 

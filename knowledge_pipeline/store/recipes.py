@@ -1,12 +1,13 @@
 """Finds documents by their recipe, without reading those that have another one."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import LiteralString
 
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.documents import Recipe
 from knowledge_pipeline.store.readers import Groups, as_parameter
-from knowledge_pipeline.store.rows import all_of, column, jsonb
+from knowledge_pipeline.store.rows import all_of, column, jsonb, scalar
 
 # The current documents of a row `r` of `kp.recipes`, in the form that the index has.
 OF_RECIPE: LiteralString = """
@@ -62,6 +63,20 @@ def misreported(db: Db, library_id: int, wanted: Recipe, limit: int) -> list[str
     return [row["partition_key"] for row in rows]
 
 
-def record_reported(db: Db, document_id: int, stale: bool) -> None:
-    query = "UPDATE kp.documents SET reported_stale = %s WHERE id = %s AND reported_stale <> %s"
-    db.execute(query, [stale, document_id, stale])
+def record_reported(db: Db, partition_key: str, stale: bool) -> None:
+    query = "UPDATE kp.documents SET reported_stale = %s WHERE partition_key = %s AND reported_stale <> %s"
+    db.execute(query, [stale, partition_key, stale])
+
+
+def mark_misreported(db: Db, library_id: int, wanted: Recipe, keys: Collection[str]) -> None:
+    """Make `misreported` return those of the keys that are this library's."""
+    query = """
+        UPDATE kp.documents SET reported_stale = NOT coalesce(is_current AND NOT recipe <@ %s, false)
+        WHERE library_id = %s AND partition_key = ANY(%s)
+    """
+    db.execute(query, [jsonb(wanted), library_id, list(keys)])
+
+
+def count_stale(db: Db, library_id: int, wanted: Recipe) -> int:
+    query = "SELECT coalesce(sum(documents), 0) FROM kp.recipes WHERE library_id = %s AND NOT recipe <@ %s"
+    return int(scalar(db.execute(query, [library_id, jsonb(wanted)])))

@@ -20,7 +20,7 @@ def notify(db: Db, channel: Channel) -> None:
 
 
 @contextmanager
-def listening(store: Store, *channels: Channel) -> Iterator[Callable[[float], set[str]]]:
+def listening(store: Store, *channels: str) -> Iterator[Callable[[float], set[str]]]:
     """Yield a function that waits at most so many seconds, and returns the channels notified since its last call."""
 
     def wait(seconds: float) -> set[str]:

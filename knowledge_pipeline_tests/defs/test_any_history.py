@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from knowledge_pipeline.defs import build_defs
+from knowledge_pipeline import build_defs
 from knowledge_pipeline.defs.partitions import range_tags
 from knowledge_pipeline.ingest.versions.staleness import outdated, request_refresh
 from knowledge_pipeline_tests.defs.ui import check_results, partition_statuses, run_requested, tick

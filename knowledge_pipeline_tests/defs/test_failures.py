@@ -8,10 +8,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import dagster as dg
 import pytest
 
-from knowledge_pipeline.defs import build_defs
+from knowledge_pipeline import build_defs
 from knowledge_pipeline.defs.names import OUR_RUN, Names
-from knowledge_pipeline.defs.runtime.launch import QUIET
-from knowledge_pipeline.defs.runtime.runs import end_orphans
+from knowledge_pipeline.defs.runs import end_orphans
+from knowledge_pipeline.hosting.commands import QUIET
 from knowledge_pipeline.reports import webhook
 from knowledge_pipeline_tests.defs.ui import evaluate, run_job, run_requested
 from knowledge_pipeline_tests.installation import KP, eventually, free_port, offer, prose, put, rows, write

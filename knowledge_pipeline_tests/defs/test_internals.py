@@ -1,31 +1,55 @@
 """Contract tests: each pins one thing that `defs/internals.py` takes from Dagster's private API."""
 
-import os
+import ast
 import re
-import signal
-import sys
-import threading
-import time
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import dagster as dg
-import pytest
-from dagster._core.code_pointer import ModuleCodePointer
-from dagster._core.origin import JobPythonOrigin, RepositoryPythonOrigin
-from dagster._serdes import pack_value
-from dagster._utils.interrupts import raise_interrupts_as
+from dagster._annotations import is_public
 
 import knowledge_pipeline
 from knowledge_pipeline.defs import internals
+from knowledge_pipeline.defs.events import PartitionEvents
 from knowledge_pipeline.defs.names import Names
-from knowledge_pipeline.defs.runtime.events import PartitionEvents
+
+PACKAGE = Path(knowledge_pipeline.__file__).parent
+RECEIVERS = {
+    "instance": [dg.DagsterInstance],
+    "context": [
+        dg.AssetExecutionContext,
+        dg.OpExecutionContext,
+        dg.SensorEvaluationContext,
+        dg.InitResourceContext,
+        dg.InputContext,
+        dg.ComponentLoadContext,
+    ],
+}
 
 
-def test_no_other_module_names_a_private_part_of_dagster():
-    package = Path(knowledge_pipeline.__file__).parent
-    users = [path.name for path in package.rglob("*.py") if re.search(r"\bdagster\w*\._", path.read_text())]
-    assert users == ["internals.py"]
+def private_uses(source):
+    """The members of an instance or a context that this code uses, and that Dagster does not mark as public."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Attribute):
+            receiver = ast.unparse(node.value).rpartition(".")[2].lstrip("_")
+            members = [getattr(owner, node.attr) for owner in RECEIVERS.get(receiver, ()) if hasattr(owner, node.attr)]
+            if members and not any(map(is_public, members)):
+                yield f"{receiver}.{node.attr}"
+
+
+def test_no_other_module_imports_a_private_part_of_dagster():
+    users = [path for path in PACKAGE.rglob("*.py") if re.search(r"\bdagster\w*\._", path.read_text())]
+    assert sorted(str(path.relative_to(PACKAGE)) for path in users) == ["defs/internals.py", "hosting/internals.py"]
+
+
+def test_no_other_module_of_the_definitions_calls_a_method_that_is_not_public():
+    paths = [path for folder in ("defs", "integration") for path in (PACKAGE / folder).rglob("*.py")]
+    uses = {path.name: found for path in paths if (found := set(private_uses(path.read_text())))}
+    assert uses.pop("internals.py") >= {"instance.get_records_for_run", "context.get_step_execution_context"}
+    assert uses == {}
+
+
+def test_the_product_patches_nothing():
+    assert [path.name for path in PACKAGE.rglob("*.py") if "unittest" in path.read_text()] == []
 
 
 def test_an_evaluation_keeps_its_partition_and_points_to_that_partitions_materialization():
@@ -54,31 +78,6 @@ def test_the_event_log_asks_only_once_whether_a_table_exists(instance):
     assert instance.event_log_storage.has_table.cache_info().hits >= 2
 
 
-def test_a_commands_instance_captures_no_logs_and_keeps_its_files_in_the_data_folder(store, instance):
-    assert type(instance.compute_log_manager).__name__ == internals.NO_COMPUTE_LOGS["class"]
-    assert Path(instance.root_directory) == store.settings.data_dir / "dagster"
-
-
-def test_a_launch_context_is_made_of_a_run_and_a_workspace():
-    run = dg.DagsterRun("job")
-    context = internals.LaunchRunContext(run, "workspace")
-    assert (context.dagster_run, context.workspace) == (run, "workspace")
-
-
-def test_the_message_that_a_worker_receives_names_its_run():
-    code = RepositoryPythonOrigin(sys.executable, ModuleCodePointer("knowledge_pipeline.definitions", "defs", None))
-    arguments = internals.ExecuteRunArgs(JobPythonOrigin("index_documents", code), "the-run", None)
-    assert internals.run_id_of(pack_value(arguments)) == "the-run"
-
-
-def test_an_interrupt_is_held_until_dagster_asks_for_it():
-    with internals.capture_interrupts():
-        os.kill(os.getpid(), signal.SIGINT)
-        time.sleep(0.01)
-        with pytest.raises(InterruptedError), raise_interrupts_as(InterruptedError):
-            pass
-
-
 def test_an_output_event_lets_the_next_step_run_and_materializes_nothing():
     @dg.multi_asset(specs=[dg.AssetSpec("first", skippable=True)])
     def first(context):
@@ -90,44 +89,3 @@ def test_an_output_event_lets_the_next_step_run_and_materializes_nothing():
 
     made = dg.materialize([first, second]).get_asset_materialization_events()
     assert [event.asset_key for event in made] == [dg.AssetKey("second")]
-
-
-def test_a_sent_interrupt_reaches_the_main_thread():
-    with internals.capture_interrupts():
-        threading.Thread(target=internals.send_interrupt).start()
-        with pytest.raises(InterruptedError), raise_interrupts_as(InterruptedError):
-            time.sleep(60)
-
-
-@dg.job(executor_def=dg.in_process_executor)
-def job_of_one_step():
-    dg.op(name="step")(lambda: None)()
-
-
-def test_a_launched_run_is_executed_in_this_process():
-    code = RepositoryPythonOrigin(sys.executable, ModuleCodePointer(__name__, "job_of_one_step", None))
-    with dg.instance_for_test() as instance:
-        run = instance.create_run_for_job(job_of_one_step, job_code_origin=JobPythonOrigin("job_of_one_step", code))
-        internals.execute_run(instance, run.run_id)
-        [started] = instance.all_logs(run.run_id, of_type=dg.DagsterEventType.STEP_START)
-        assert (instance.get_run_by_id(run.run_id).is_success, started.dagster_event.pid) == (True, os.getpid())
-
-
-def test_the_event_tables_name_the_asset_and_partition_of_each_row(instance):
-    instance.add_dynamic_partitions("documents", ["a"])
-    instance.report_runless_asset_event(
-        dg.AssetMaterialization("chunks", partition="a", tags={"dagster/data_version": "1"})
-    )
-    instance.report_runless_asset_event(
-        PartitionEvents(instance, "run", Names(), "a").evaluation("chunks", "sound", [])
-    )
-    with internals.event_tables(instance) as db:
-        event, tag, result, key = (
-            db.execute(table.select().order_by(table.c.id)).first()
-            for table in (internals.EVENTS, internals.EVENT_TAGS, internals.CHECK_RESULTS, internals.PARTITION_KEYS)
-        )
-    asset = dg.AssetKey("chunks").to_string()
-    assert (event.asset_key, event.partition, event.dagster_event_type) == (asset, "a", "ASSET_MATERIALIZATION")
-    assert (tag.event_id, result.asset_key, result.check_name, result.partition) == (event.id, asset, "sound", "a")
-    assert (key.partitions_def_name, key.partition) == ("documents", "a")
-    assert abs(event.timestamp - datetime.now(UTC).replace(tzinfo=None)) < timedelta(minutes=30), "it is in UTC"

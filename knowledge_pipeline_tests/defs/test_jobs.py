@@ -1,10 +1,10 @@
 import dagster as dg
 from dagster._core.execution.backfill import BulkActionStatus, PartitionBackfill
 
+from knowledge_pipeline import build_defs
 from knowledge_pipeline.api.waiter import waiting
-from knowledge_pipeline.defs import build_defs
 from knowledge_pipeline.defs.partitions import range_tags
-from knowledge_pipeline.defs.runtime.launch import QUIET
+from knowledge_pipeline.hosting.commands import QUIET
 from knowledge_pipeline.ingest.intake.admission import admit
 from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.queue.attempts import work_on

@@ -3,10 +3,10 @@ from dataclasses import replace
 import dagster as dg
 import pytest
 
-from knowledge_pipeline.defs import build_defs
+from knowledge_pipeline import build_defs
 from knowledge_pipeline.defs.assets.documents import RUN_KINDS
 from knowledge_pipeline.defs.partitions import keys_of
-from knowledge_pipeline.defs.runtime import lanes
+from knowledge_pipeline.defs.sensors import documents
 from knowledge_pipeline_tests.defs.ui import tick
 from knowledge_pipeline_tests.installation import offer, prose, rows, write
 
@@ -15,7 +15,7 @@ from knowledge_pipeline_tests.installation import offer, prose, rows, write
 def queue(store, instance, monkeypatch):
     """Plays Dagster's queue with one slot, and ranges of three. Each call runs one range, and returns its keys."""
     defs, queued = build_defs(), []
-    monkeypatch.setattr(lanes, "SMALL_UPLOAD", 2)
+    monkeypatch.setattr(documents, "SMALL_UPLOAD", 2)
     monkeypatch.setitem(RUN_KINDS, "text", replace(RUN_KINDS["text"], range_size=3))
     job = defs.resolve_job_def("index_documents")
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from knowledge_pipeline.defs.partitions import RANGE_END, RANGE_START, share_out
-from knowledge_pipeline.defs.runtime.lanes import RANGES_IN_SIGHT
+from knowledge_pipeline.defs.sensors.documents import RANGES_AHEAD
 from knowledge_pipeline.ingest.queue.costs import estimated_seconds
 from knowledge_pipeline.store import documents
 from knowledge_pipeline_tests.defs.ui import tick
@@ -14,7 +14,7 @@ from knowledge_pipeline_tests.installation import offer, with_settings
 
 def finishing_times(costs, workers):
     """Plays the sensor and the broker's queue: whenever a run ends, ranges are requested for the free places."""
-    order, left, most = list(costs), dict(costs), workers * RANGES_IN_SIGHT
+    order, left, most = list(costs), dict(costs), workers * RANGES_AHEAD
     queued, running, now, ends = [], [], 0.0, []
     while left:
         window = dict(list(left.items())[: most * 100])

@@ -1,10 +1,8 @@
 import dagster as dg
 import pytest
-from dagster._core.definitions.data_version import CachingStaleStatusResolver, StaleStatus
-from dagster._core.loader import LoadingContextForTest
 
+from knowledge_pipeline import build_defs
 from knowledge_pipeline.api.library import Library
-from knowledge_pipeline.defs import build_defs
 from knowledge_pipeline.defs.assets.documents import RUN_KINDS
 from knowledge_pipeline.defs.partitions import range_tags
 from knowledge_pipeline.ingest.stages.table import STAGES
@@ -15,6 +13,7 @@ from knowledge_pipeline_tests.defs.ui import (
     partition_statuses,
     run_job,
     run_requested,
+    stale_assets,
 )
 from knowledge_pipeline_tests.installation import kp_here, offer, pdf_of, prose, put, write
 
@@ -148,19 +147,14 @@ def test_a_range_over_fresh_superseded_deleted_and_scanned_documents(
 def test_dagster_sees_staleness_partition_by_partition(store, quick_library, instance, tmp_path):
     quick_library.ingest(write(tmp_path / "in", {"a.md": prose("pump"), "b.md": prose("valve")}))
 
-    def stale_assets(key):
-        resolver = CachingStaleStatusResolver(
-            instance, build_defs().resolve_asset_graph(), LoadingContextForTest(instance)
-        )
-        return [asset for asset in ASSETS if resolver.get_status(dg.AssetKey(asset), key) != StaleStatus.FRESH]
-
+    a, b = "default/a.md@v1", "default/b.md@v1"
     only_chunks = {"asset_selection": [dg.AssetKey("chunks")], "tags": range_tags(["default/a.md@v1"])}
     run_job(instance, "index_documents", **only_chunks)
-    assert stale_assets("default/a.md@v1") == []
+    assert stale_assets(instance, a, ASSETS) == []
 
     quick_library.configure(chunk_size=200)
     run_job(instance, "index_documents", **only_chunks)
-    assert (stale_assets("default/a.md@v1"), stale_assets("default/b.md@v1")) == (["quality_report"], [])
+    assert (stale_assets(instance, a, ASSETS), stale_assets(instance, b, ASSETS)) == (["quality_report"], [])
     assert [document.status for document in quick_library.documents()] == ["ready", "ready"]
 
 

@@ -2,7 +2,7 @@ import json
 
 import dagster as dg
 
-from knowledge_pipeline.defs import build_defs
+from knowledge_pipeline import build_defs
 from knowledge_pipeline.ingest.libraries import ensure_library
 from knowledge_pipeline_tests.defs.ui import run_job, run_requested, tick
 from knowledge_pipeline_tests.installation import offer, prose, put, work_off, write

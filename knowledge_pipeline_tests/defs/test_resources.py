@@ -4,7 +4,7 @@ import pytest
 from knowledge_pipeline import IngestError, KnowledgeBase, build_defs
 from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.defs.names import Names
-from knowledge_pipeline.defs.runtime.runs import IN_PROCESS, end_orphans
+from knowledge_pipeline.defs.runs import IN_PROCESS, end_orphans
 from knowledge_pipeline_tests.defs.ui import partition_statuses, run_requested, tick
 from knowledge_pipeline_tests.installation import (
     fresh_store,

@@ -3,12 +3,12 @@
 import dagster as dg
 import pytest
 
+from knowledge_pipeline import build_defs
 from knowledge_pipeline.api.admin.verify import verify
 from knowledge_pipeline.api.libraries import library_info
 from knowledge_pipeline.api.waiter import waiting
-from knowledge_pipeline.defs import build_defs
 from knowledge_pipeline.defs.partitions import range_tags
-from knowledge_pipeline.defs.runtime import lanes
+from knowledge_pipeline.defs.sensors import documents
 from knowledge_pipeline.ingest.versions.staleness import request_refresh
 from knowledge_pipeline_tests.defs.ui import (
     check_results,
@@ -55,7 +55,7 @@ def settle(instance):
 def test_an_import_and_a_backfill_go_in_waves_and_the_failed_and_recent_keep_their_keys(
     store, quick_library, instance, monkeypatch
 ):
-    monkeypatch.setattr(lanes, "SMALL_UPLOAD", 0)  # a small upload does not wait for room
+    monkeypatch.setattr(documents, "SMALL_UPLOAD", 0)  # a small upload does not wait for room
     offer(store, {"bad.pdf": "%PDF-1.7\nbroken"} | FILES)
     ran, most = settle(instance)
     assert (ran, most) == (KEYS, LIMIT + 1)

@@ -5,8 +5,10 @@ import sys
 import time
 
 import dagster as dg
+from dagster._core.definitions.data_version import CachingStaleStatusResolver, StaleStatus
 from dagster._core.execution.api import execute_run
 from dagster._core.execution.backfill import BulkActionStatus, PartitionBackfill
+from dagster._core.loader import LoadingContextForTest
 from dagster._core.remote_origin import InProcessCodeLocationOrigin
 from dagster._core.test_utils import InProcessTestWorkspaceLoadTarget
 from dagster._core.types.loadable_target_origin import LoadableTargetOrigin
@@ -14,9 +16,9 @@ from dagster._core.workspace.context import WorkspaceProcessContext
 from dagster._daemon.backfill import execute_backfill_iteration
 from dagster._utils.hosted_user_process import recon_job_from_origin
 
-from knowledge_pipeline.defs import build_defs
+from knowledge_pipeline import build_defs
 from knowledge_pipeline.defs.names import Names
-from knowledge_pipeline.defs.runtime.launch import QUIET
+from knowledge_pipeline.hosting.commands import QUIET
 
 
 def run_job(instance, name, config=None, defs=None, **arguments):
@@ -25,9 +27,14 @@ def run_job(instance, name, config=None, defs=None, **arguments):
 
 
 def evaluate(instance, name, defs=None, cursor=None):
-    defs = defs or build_defs()
+    """`settings_sensor` keeps its cursor. The others start afresh, so that none waits for its next turn."""
+    defs, kept = defs or build_defs(), vars(instance).setdefault("kept_cursors", {})
+    cursor = cursor or kept.get(name)
     with dg.build_sensor_context(instance, cursor, definitions=defs, resources=defs.resources) as context:
-        return defs.resolve_sensor_def(name).evaluate_tick(context)
+        result = defs.resolve_sensor_def(name).evaluate_tick(context)
+    if name.endswith("settings_sensor"):
+        kept[name] = result.cursor
+    return result
 
 
 def tick(instance, name, defs=None):
@@ -115,3 +122,8 @@ def latest_metadata(instance, asset):
         record.partition_key: {name: entry.value for name, entry in record.asset_materialization.metadata.items()}
         for record in records
     }
+
+
+def stale_assets(instance, key, assets):
+    resolver = CachingStaleStatusResolver(instance, build_defs().resolve_asset_graph(), LoadingContextForTest(instance))
+    return [asset for asset in assets if resolver.get_status(dg.AssetKey(asset), key) != StaleStatus.FRESH]

@@ -5,8 +5,8 @@ import subprocess
 import dagster as dg
 import pytest
 
+from knowledge_pipeline import build_defs
 from knowledge_pipeline.api.admin.evaluation import Evaluation, evaluate
-from knowledge_pipeline.defs import build_defs
 from knowledge_pipeline.defs.assets import evaluation
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.errors import IngestError, NotFoundError, UsageError

@@ -5,7 +5,7 @@ import json
 import dagster as dg
 import pytest
 
-from knowledge_pipeline.defs import build_defs
+from knowledge_pipeline import build_defs
 from knowledge_pipeline.defs.assets import evaluation
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.document import PageKind

@@ -15,8 +15,8 @@ from knowledge_pipeline.api.libraries import library_info
 from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.api.waiter import waiting
 from knowledge_pipeline.defs.partitions import keys_of
-from knowledge_pipeline.defs.runtime.instance import write_home
-from knowledge_pipeline.defs.runtime.runs import active_runs
+from knowledge_pipeline.defs.runs import active_runs
+from knowledge_pipeline.hosting.instance import write_home
 from knowledge_pipeline.ingest.versions.staleness import request_refresh
 from knowledge_pipeline_tests.defs.ui import latest_metadata
 from knowledge_pipeline_tests.faults import eager_project

@@ -14,8 +14,8 @@ from websockets.sync.client import connect
 
 from knowledge_pipeline.api.libraries import library_info
 from knowledge_pipeline.api.library import Library
-from knowledge_pipeline.defs.runtime.instance import open_instance
-from knowledge_pipeline.defs.runtime.runs import active_runs
+from knowledge_pipeline.defs.runs import active_runs
+from knowledge_pipeline.hosting.instance import open_instance
 from knowledge_pipeline_tests.defs.ui import check_results, partition_statuses
 from knowledge_pipeline_tests.embedding_servers import serving_embeddings
 from knowledge_pipeline_tests.faults.invariants import (
@@ -125,7 +125,7 @@ def test_the_ui_refuses_a_foreign_host_or_origin_and_no_other_port_leads_to_it(u
 
 def test_a_killed_ui_comes_back_on_its_port_with_its_guard(up):
     children = psutil.Process(up.served.process.pid).children()
-    [ui] = [child for child in children if "knowledge_pipeline.defs.runtime.webserver" in child.cmdline()]
+    [ui] = [child for child in children if "knowledge_pipeline.hosting.webserver" in child.cmdline()]
     ui.kill()
     eventually(up.served.is_up, "the UI")
     assert httpx.get(up.served.ui_url, headers={"Host": "other.example"}).status_code == 403

@@ -5,9 +5,9 @@ import json
 import dagster as dg
 from lxml import html
 
+from knowledge_pipeline import build_defs
 from knowledge_pipeline.api.libraries import library_info
-from knowledge_pipeline.defs import build_defs
-from knowledge_pipeline.defs.runtime.launch import QUIET
+from knowledge_pipeline.hosting.commands import QUIET
 from knowledge_pipeline_tests.defs.test_failures import hook  # noqa: F401
 from knowledge_pipeline_tests.installation import kp_here, write
 from knowledge_pipeline_tests.rollout.handbook import FILES, QUESTIONS, noise

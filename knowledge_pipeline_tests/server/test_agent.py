@@ -9,9 +9,9 @@ import pytest
 
 from knowledge_pipeline.api.sources import change_source, follow, sync_sources
 from knowledge_pipeline.api.types import SourceOptions
-from knowledge_pipeline.defs.io_manager import DocumentIOManager
-from knowledge_pipeline.defs.resources import KnowledgeBase
 from knowledge_pipeline.errors import UsageError
+from knowledge_pipeline.integration.io_manager import DocumentIOManager
+from knowledge_pipeline.integration.resources import KnowledgeBase
 from knowledge_pipeline.server.mcp import build_server
 from knowledge_pipeline_tests.installation import kp_here, prose, put, work_off, write
 from knowledge_pipeline_tests.server.service import KB

@@ -10,6 +10,7 @@ from knowledge_pipeline.chunking.strategies import STRATEGIES
 from knowledge_pipeline.embedding.hardware import Hardware
 from knowledge_pipeline.entry_points import CHUNKERS, PARSERS, installed
 from knowledge_pipeline.errors import ErrorCode, IngestError, NoStoreError
+from knowledge_pipeline.hosting import workers
 from knowledge_pipeline.parsing.formats import BUILT_IN
 from knowledge_pipeline.parsing.office.preview import libreoffice
 from knowledge_pipeline.parsing.worker import worker_for
@@ -117,9 +118,8 @@ def _privacy(settings: Settings) -> Part:
 
 
 def _orchestration(store: Store) -> Iterator[Part]:
-    from knowledge_pipeline.defs import workers
     from knowledge_pipeline.defs.names import Names
-    from knowledge_pipeline.defs.runtime.instance import open_instance
+    from knowledge_pipeline.hosting.instance import open_instance
 
     try:
         store.session().close()

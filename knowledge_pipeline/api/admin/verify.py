@@ -21,14 +21,13 @@ class Verdict:
 
 def verify(waiter: Waiter, repair: bool = False) -> list[Verdict]:
     """Return a verdict for each fault. It counts as repaired only if a later check no longer finds it."""
-    from knowledge_pipeline.defs.names import Names
-    from knowledge_pipeline.defs.runtime.instance import open_instance
-    from knowledge_pipeline.defs.runtime.verify import find_dagster_flaws
+    from knowledge_pipeline.hosting.commands import find_dagster_flaws
+    from knowledge_pipeline.hosting.instance import open_instance
 
     with open_instance(waiter.store.settings) as instance:
 
         def check(store: Store) -> dict[tuple[str, str, int | None], Flaw]:
-            flaws = find_flaws(store) + find_dagster_flaws(instance, store, Names.under(store.settings.key_prefix))
+            flaws = find_flaws(store) + find_dagster_flaws(instance, store)
             return {(flaw.fault, flaw.message, flaw.document.id if flaw.document else None): flaw for flaw in flaws}
 
         found = left = check(waiter.store)

@@ -28,7 +28,7 @@ def up(
 @app.command(epilog="Example: kp down")
 def down(as_json: Json = False) -> None:
     """Stop `kp up` and the private Postgres."""
-    from knowledge_pipeline.api.admin.services import stop_everything
+    from knowledge_pipeline.hosting.services import stop_everything
 
     stopped = stop_everything(store())
     if as_json:

@@ -24,7 +24,7 @@ def worker(
     ] = None,
 ) -> None:
     """Take runs from `kp up` on another machine, one at a time, keeping the models loaded."""
-    from knowledge_pipeline.api.admin.services import run_worker
+    from knowledge_pipeline.hosting.services import run_worker
 
     kinds = list(dict.fromkeys(kind.value for kind in queue or (Queue.TEXT, Queue.PREVIEW)))
     raise typer.Exit(run_worker(store(), kinds, remark))

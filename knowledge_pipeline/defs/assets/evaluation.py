@@ -7,7 +7,7 @@ import dagster as dg
 from pydantic import Field
 
 from knowledge_pipeline.defs.names import Names
-from knowledge_pipeline.defs.runtime.session import session_of
+from knowledge_pipeline.defs.session import session_of
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.ingest.queue.progress import Progress
 

@@ -10,7 +10,7 @@ import dagster as dg
 from pydantic import Field
 
 from knowledge_pipeline.defs.names import WITHOUT_DEBUG, Names
-from knowledge_pipeline.defs.runtime.session import session_of
+from knowledge_pipeline.defs.session import session_of
 from knowledge_pipeline.errors import IngestError, NotFoundError
 from knowledge_pipeline.reports.export import Export, export_library
 from knowledge_pipeline.reports.report import WrittenReport, write_report

@@ -9,7 +9,7 @@ from pydantic import Field
 from knowledge_pipeline.defs import checks
 from knowledge_pipeline.defs.assets.reports import WhichLibraries, for_each_library
 from knowledge_pipeline.defs.names import WITHOUT_DEBUG, Names
-from knowledge_pipeline.defs.runtime.session import session_of
+from knowledge_pipeline.defs.session import session_of
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.store import libraries
 from knowledge_pipeline.store.database import Store

@@ -11,12 +11,14 @@ import dagster as dg
 
 from knowledge_pipeline.defs import checks
 from knowledge_pipeline.defs.assets.documents import asset_keys
+from knowledge_pipeline.defs.host import Outcome
+from knowledge_pipeline.defs.internals import asset_graph
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.partitions import PARTITION, RANGE_END, RANGE_START
-from knowledge_pipeline.defs.runtime.followers import CHECKS_SENSOR
-from knowledge_pipeline.defs.runtime.long_ticks import TICK_SECONDS, Outcome, until_news
-from knowledge_pipeline.defs.runtime.runs import active_runs
-from knowledge_pipeline.defs.runtime.session import session_of
+from knowledge_pipeline.defs.pruning import CHECKS_SENSOR
+from knowledge_pipeline.defs.runs import active_runs
+from knowledge_pipeline.defs.sensors import define
+from knowledge_pipeline.store.database import Store
 
 INTERVAL_SECONDS = 5
 MOST_RUNS = 4  # at a time, so that a backlog of checks leaves Dagster's ten slots to other work too
@@ -25,48 +27,42 @@ SENSOR_TAG = "dagster/sensor_name"
 
 
 def definitions(names: Names) -> dg.Definitions:
-    @dg.sensor(
-        name=names.of(CHECKS_SENSOR),
-        required_resource_keys={names.session},
-        asset_selection=dg.AssetSelection.checks_for_assets(*sorted(asset_keys(names))),
-        minimum_interval_seconds=INTERVAL_SECONDS,
-        default_status=dg.DefaultSensorStatus.RUNNING,
-    )
-    def checks_sensor(context: dg.SensorEvaluationContext) -> Outcome:
-        """Run this project's own checks on the pipeline's assets, once for each document that is materialized."""
-        instance, theirs = context.instance, _their_checks(context, names)
-        if not theirs:
-            context.update_cursor("{}")  # a check's cursor keeps partitions from being retired
-            idle = "This project has no checks of its own on the pipeline's assets."
-            return until_news(context, session_of(context, names).store, lambda: None, TICK_SECONDS, idle)
-        room = MOST_RUNS - sum(run.tags.get(SENSOR_TAG) == checks_sensor.name for run in active_runs(instance))
-        earlier: dict[str, int] = json.loads(context.cursor or "{}")
-        cursors = {name: earlier.get(name, 0) for name in map(dg.AssetCheckKey.to_user_string, theirs)}
-        due: defaultdict[str | None, list[dg.AssetCheckKey]] = defaultdict(list)
-        for check, is_partitioned in theirs.items():
-            new = dg.AssetRecordsFilter(check.asset_key, after_storage_id=cursors[check.to_user_string()])
-            for record in instance.fetch_materializations(new, RECORDS_PER_TICK, ascending=True).records:
-                partition = record.partition_key if is_partitioned else None
-                if check not in due.get(partition, ()) and _needs_check(instance, names, check, record):
-                    if partition not in due and len(due) >= room:
-                        break
-                    due[partition].append(check)
-                cursors[check.to_user_string()] = record.storage_id
-        # By a tag, because Dagster validates `partition_key` against selected assets only.
-        requests = [
-            dg.RunRequest(asset_selection=[], asset_check_keys=keys, tags={PARTITION: partition} if partition else {})
-            for partition, keys in due.items()
-        ]
-        reason = None if requests else "No check is due." if room > 0 else "Earlier checks are still running."
-        return dg.SensorResult(requests, skip_reason=reason, cursor=json.dumps(cursors))
+    theirs = dg.AssetSelection.checks_for_assets(*sorted(asset_keys(names)))
+    idle = "This project has no checks of its own on the pipeline's assets."
+    return define(checks_sensor, names, INTERVAL_SECONDS, idle, asset_selection=theirs)
 
-    return dg.Definitions(sensors=[checks_sensor])
+
+def checks_sensor(context: dg.SensorEvaluationContext, store: Store, names: Names) -> Outcome:
+    """Run this project's own checks on the pipeline's assets, once for each document that is materialized."""
+    instance, theirs = context.instance, _their_checks(context, names)
+    if not theirs:
+        context.update_cursor("{}")  # a check's cursor keeps partitions from being retired
+        return None
+    room = MOST_RUNS - sum(run.tags.get(SENSOR_TAG) == names.of(CHECKS_SENSOR) for run in active_runs(instance))
+    earlier: dict[str, int] = json.loads(context.cursor or "{}")
+    cursors = {name: earlier.get(name, 0) for name in map(dg.AssetCheckKey.to_user_string, theirs)}
+    due: defaultdict[str | None, list[dg.AssetCheckKey]] = defaultdict(list)
+    for check, is_partitioned in theirs.items():
+        new = dg.AssetRecordsFilter(check.asset_key, after_storage_id=cursors[check.to_user_string()])
+        for record in instance.fetch_materializations(new, RECORDS_PER_TICK, ascending=True).records:
+            partition = record.partition_key if is_partitioned else None
+            if check not in due.get(partition, ()) and _needs_check(instance, names, check, record):
+                if partition not in due and len(due) >= room:
+                    break
+                due[partition].append(check)
+            cursors[check.to_user_string()] = record.storage_id
+    # By a tag, because Dagster validates `partition_key` against selected assets only.
+    requests = [
+        dg.RunRequest(asset_selection=[], asset_check_keys=keys, tags={PARTITION: partition} if partition else {})
+        for partition, keys in due.items()
+    ]
+    reason = None if requests else "No check is due." if room > 0 else "Earlier checks are still running."
+    return dg.SensorResult(requests, skip_reason=reason, cursor=json.dumps(cursors))
 
 
 def _their_checks(context: dg.SensorEvaluationContext, names: Names) -> dict[dg.AssetCheckKey, bool]:
     """Return whether each of the project's checks is partitioned. One with an automation condition is left to that."""
-    assert context.repository_def
-    graph, ours = context.repository_def.asset_graph, {spec.key for spec in checks.specs(names)}
+    graph, ours = asset_graph(context), {spec.key for spec in checks.specs(names)}
     return {
         key: graph.get(key).partitions_def is not None
         for key in sorted(graph.get_check_keys_for_assets(asset_keys(names)) - ours)
@@ -89,7 +85,5 @@ def _needs_check(
 
 def _ran_with(instance: dg.DagsterInstance, check: dg.AssetCheckKey, run_id: str) -> bool:
     run = instance.get_run_by_id(run_id)
-    if not run or run.tags.get(RANGE_START) != run.tags.get(RANGE_END):
-        return False
-    planned = instance.all_logs(run_id, of_type=dg.DagsterEventType.ASSET_CHECK_EVALUATION_PLANNED)
-    return any(entry.get_dagster_event().asset_check_planned_data.asset_check_key == check for entry in planned)
+    is_single = run is not None and run.tags.get(RANGE_START) == run.tags.get(RANGE_END)
+    return is_single and check in checks.planned_checks(instance, run_id)

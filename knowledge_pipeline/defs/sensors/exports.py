@@ -5,37 +5,24 @@ import time
 import dagster as dg
 
 from knowledge_pipeline.defs.assets.reports import export_job
+from knowledge_pipeline.defs.host import Outcome
 from knowledge_pipeline.defs.names import WITHOUT_DEBUG, Names
-from knowledge_pipeline.defs.runtime.long_ticks import Outcome, until_news
-from knowledge_pipeline.defs.runtime.session import session_of
+from knowledge_pipeline.defs.sensors import define
 from knowledge_pipeline.store import consistency, libraries
 from knowledge_pipeline.store.database import Store
 
-IDLE = "No export is due."
 INTERVAL_SECONDS = 30
 BUSY_INTERVAL_SECONDS = 900  # between two exports of a library that is still being ingested, or whose export failed
 LIBRARY, STATE = "knowledge_pipeline/library_id", "knowledge_pipeline/index_state"
 
 
 def definitions(names: Names) -> dg.Definitions:
-    job = export_job(names)
-
-    @dg.sensor(
-        name=names.of("export_sensor"),
-        required_resource_keys={names.session},
-        job=job,
-        minimum_interval_seconds=INTERVAL_SECONDS,
-        default_status=dg.DefaultSensorStatus.RUNNING,
-    )
-    def export_sensor(context: dg.SensorEvaluationContext) -> Outcome:
-        """Export each library that has `auto_export` set, when its index has changed."""
-        store = session_of(context, names).store
-        return until_news(context, store, lambda: _look(context, store, names, job.name), INTERVAL_SECONDS, IDLE)
-
-    return dg.Definitions(sensors=[export_sensor])
+    return define(export_sensor, names, INTERVAL_SECONDS, "No export is due.", job=export_job(names))
 
 
-def _look(context: dg.SensorEvaluationContext, store: Store, names: Names, job: str) -> Outcome | None:
+def export_sensor(context: dg.SensorEvaluationContext, store: Store, names: Names) -> Outcome:
+    """Export each library that has `auto_export` set, when its index has changed."""
+    job, op = export_job(names).name, names.key("library_export").to_python_identifier()
     with store.transaction() as db:
         following = [library for library in libraries.every(db) if library.settings.auto_export]
         states = [consistency.index_state(db, library.id) for library in following]
@@ -44,12 +31,8 @@ def _look(context: dg.SensorEvaluationContext, store: Store, names: Names, job: 
         its_own = {LIBRARY: str(library.id)}
         last = context.instance.get_run_records(dg.RunsFilter(job_name=job, tags=its_own), limit=1)
         if not last or _is_due(last[0], state, is_busy):
-            config = {
-                "ops": {names.key("library_export").to_python_identifier(): {"config": {"library": library.name}}}
-            }
-            requests.append(
-                dg.RunRequest(job_name=job, run_config=config | WITHOUT_DEBUG, tags=its_own | {STATE: state})
-            )
+            config = {"ops": {op: {"config": {"library": library.name}}}} | WITHOUT_DEBUG
+            requests.append(dg.RunRequest(job_name=job, run_config=config, tags=its_own | {STATE: state}))
     return dg.SensorResult(requests) if requests else None
 
 

@@ -11,49 +11,39 @@ from typing import Any
 import dagster as dg
 
 from knowledge_pipeline import retries
+from knowledge_pipeline.defs.host import Outcome
+from knowledge_pipeline.defs.internals import Type, add_to_log, run_events
 from knowledge_pipeline.defs.names import Names
-from knowledge_pipeline.defs.runtime.backoff import ALARM_AT, FAILED_STARTS, failed_starts
-from knowledge_pipeline.defs.runtime.long_ticks import Outcome, until_news
-from knowledge_pipeline.defs.runtime.runs import is_ours
-from knowledge_pipeline.defs.runtime.session import session_of
+from knowledge_pipeline.defs.partitions import keys_of
+from knowledge_pipeline.defs.runs import FAILED_STARTS, failed_starts, is_ours
+from knowledge_pipeline.defs.sensors import define
 from knowledge_pipeline.errors import ErrorCode, Fault
 from knowledge_pipeline.ingest.intake.names import split_partition_key
+from knowledge_pipeline.store.database import Store
 
-Type = dg.DagsterEventType
 Notice = dict[str, Any]
 OF_ASSETS = {Type.ASSET_MATERIALIZATION_PLANNED, Type.ASSET_MATERIALIZATION, Type.ASSET_OBSERVATION}
 UNFINISHED = Fault(ErrorCode.RUN_KILLED.value, "the run ended before it had finished this document", retryable=True)
 INTERVAL_SECONDS = 5
+ALARM_AT = 3  # failed starts in a row; fewer may be a passing fault, such as a busy machine
 NAMED_IN_TEXT = 5
 MAX_ERROR_LENGTH = 1_000
 RUNS_PER_TICK = 100  # that are passed over; a tick posts one notice
 
 
 def definitions(names: Names) -> dg.Definitions:
-    @dg.sensor(
-        name=names.of("failure_webhook"),
-        required_resource_keys={names.session},
-        minimum_interval_seconds=INTERVAL_SECONDS,
-        default_status=dg.DefaultSensorStatus.RUNNING,
-    )
-    def failure_webhook(context: dg.SensorEvaluationContext) -> Outcome:
-        """Post each failed run and alarm to KP_WEBHOOK_URL, if that is set. A notice waits for its receiver."""
-        store = session_of(context, names).store
-        url = store.settings.webhook_url
-        idle = "There is no failure to post." if url else "KP_WEBHOOK_URL is not set."
-
-        def look() -> Outcome | None:
-            from knowledge_pipeline.rollout.alarms import tell_webhook
-
-            told = tell_webhook(store)
-            return _look(context, url, names) or (dg.SkipReason(told) if told else None)
-
-        return until_news(context, store, look, INTERVAL_SECONDS, idle)
-
-    return dg.Definitions(sensors=[failure_webhook])
+    return define(failure_webhook, names, INTERVAL_SECONDS, "There is no failure to post, or no KP_WEBHOOK_URL.")
 
 
-def _look(context: dg.SensorEvaluationContext, url: str | None, names: Names) -> Outcome | None:
+def failure_webhook(context: dg.SensorEvaluationContext, store: Store, names: Names) -> Outcome:
+    """Post each failed run and alarm to KP_WEBHOOK_URL, if that is set. A notice waits for its receiver."""
+    from knowledge_pipeline.rollout.alarms import tell_webhook
+
+    told = tell_webhook(store)
+    return _post_next_run(context, store.settings.webhook_url, names) or (dg.SkipReason(told) if told else None)
+
+
+def _post_next_run(context: dg.SensorEvaluationContext, url: str | None, names: Names) -> Outcome:
     instance = context.instance
     if not context.cursor:  # start from now on
         newest = instance.fetch_run_status_changes(Type.RUN_FAILURE, limit=1).records
@@ -64,7 +54,7 @@ def _look(context: dg.SensorEvaluationContext, url: str | None, names: Names) ->
     after = dg.RunStatusChangeRecordsFilter(Type.RUN_FAILURE, after_storage_id=cursor["record_id"])
     for failure in instance.fetch_run_status_changes(after, RUNS_PER_TICK, ascending=True).records:
         run = instance.get_run_by_id(failure.run_id)
-        if url and run and is_ours(run, names) and (notice := _notice(instance, run, failure)):
+        if url and run and is_ours(run, names) and (notice := _notice(instance, names, run, failure)):
             return dg.SkipReason(_deliver(context, url, run, failure, notice))
         context.update_cursor(json.dumps({"record_id": failure.storage_id}))
     return None
@@ -87,13 +77,15 @@ def _deliver(
         return f"Told the webhook of run {run.run_id}."
     reason = f"The webhook was not told of run {run.run_id}: {refusal.reason}."
     context.log.error(reason)
-    context.instance.report_engine_event(reason, run)
+    add_to_log(context.instance, run, reason)
     return reason
 
 
-def _notice(instance: dg.DagsterInstance, run: dg.DagsterRun, failure: dg.EventLogRecord) -> Notice | None:
+def _notice(
+    instance: dg.DagsterInstance, names: Names, run: dg.DagsterRun, failure: dg.EventLogRecord
+) -> Notice | None:
     """Build the notice from the run's events, as the store may have changed. Return None if it would be no news."""
-    starts, causes = failed_starts(instance, run), _causes(instance, run)
+    starts, causes = failed_starts(instance, run), _causes(instance, names, run)
     if starts not in (0, ALARM_AT) or (FAILED_STARTS in run.tags and _is_known(instance, run, causes)):
         return None
     error = _error_of(instance, failure)[:MAX_ERROR_LENGTH]
@@ -115,7 +107,7 @@ def _notice(instance: dg.DagsterInstance, run: dg.DagsterRun, failure: dg.EventL
 
 def _is_known(instance: dg.DagsterInstance, run: dg.DagsterRun, causes: Mapping[str, Fault]) -> bool:
     """Tell whether every document failed as it had in its last run, which is what an automatic retry often does."""
-    records = instance.get_records_for_run(run.run_id, of_type=Type.ASSET_OBSERVATION).records
+    records = run_events(instance, run.run_id, Type.ASSET_OBSERVATION)
     first = {(record.partition_key, record.asset_key): record for record in reversed(records)}
 
     def is_repeat(key: str, asset: dg.AssetKey, record: dg.EventLogRecord) -> bool:
@@ -138,9 +130,9 @@ def _is_known(instance: dg.DagsterInstance, run: dg.DagsterRun, causes: Mapping[
 
 def _error_of(instance: dg.DagsterInstance, failure: dg.EventLogRecord) -> str:
     """Return the innermost error message of the failed step or, if no step failed, of the run."""
-    failures = instance.all_logs(failure.run_id, of_type={Type.STEP_FAILURE, Type.RESOURCE_INIT_FAILURE})
-    for entry in [*reversed(failures), failure.event_log_entry]:
-        error = getattr(entry.get_dagster_event().event_specific_data, "error", None)
+    failures = run_events(instance, failure.run_id, Type.STEP_FAILURE, Type.RESOURCE_INIT_FAILURE)
+    for record in [*reversed(failures), failure]:
+        error = getattr(record.event_log_entry.get_dagster_event().event_specific_data, "error", None)
         while error and error.cause:
             error = error.cause
         if error:
@@ -148,12 +140,12 @@ def _error_of(instance: dg.DagsterInstance, failure: dg.EventLogRecord) -> str:
     return failure.event_log_entry.get_dagster_event().message or "The run failed."
 
 
-def _causes(instance: dg.DagsterInstance, run: dg.DagsterRun) -> dict[str, Fault]:
+def _causes(instance: dg.DagsterInstance, names: Names, run: dg.DagsterRun) -> dict[str, Fault]:
     """Return the error of each partition for which the run did not materialize every planned asset."""
     planned: defaultdict[str | None, set[dg.AssetKey | None]] = defaultdict(set)
     made: defaultdict[str | None, set[dg.AssetKey | None]] = defaultdict(set)
     observed: dict[str, Fault] = {}
-    for record in instance.get_records_for_run(run.run_id, of_type=OF_ASSETS).records:
+    for record in run_events(instance, run.run_id, *OF_ASSETS):
         if record.event_type == Type.ASSET_MATERIALIZATION_PLANNED:
             planned[record.partition_key].add(record.asset_key)
         elif record.event_type == Type.ASSET_MATERIALIZATION:
@@ -161,7 +153,8 @@ def _causes(instance: dg.DagsterInstance, run: dg.DagsterRun) -> dict[str, Fault
         elif (observation := record.asset_observation) and observation.partition:
             facts: dict[str, Any] = {name: entry.value for name, entry in observation.metadata.items()}
             observed[observation.partition] = Fault(facts["code"], facts["error"], facts["retryable"])
-    keys = sorted(key for key in planned.keys() | observed.keys() if key)
+    in_range = keys_of([run], instance.get_dynamic_partitions(names.partitions_name))  # Dagster+ plans no single keys
+    keys = sorted(key for key in in_range | planned.keys() | observed.keys() if key)
     return {key: observed.get(key, UNFINISHED) for key in keys if not (planned[key] | planned[None]) <= made[key]}
 
 

@@ -1,49 +1,65 @@
 """The sensor that keeps our checks up to date, since Dagster cannot see a library's settings or refused files."""
 
+import json
+
 import dagster as dg
 
 from knowledge_pipeline.defs import checks
+from knowledge_pipeline.defs.host import Outcome
+from knowledge_pipeline.defs.internals import Type, add_to_log
 from knowledge_pipeline.defs.jobs import settings_job
 from knowledge_pipeline.defs.names import WITHOUT_DEBUG, Names
-from knowledge_pipeline.defs.runtime.backoff import backoff_of
-from knowledge_pipeline.defs.runtime.long_ticks import Outcome, until_news
-from knowledge_pipeline.defs.runtime.runs import active_runs
-from knowledge_pipeline.defs.runtime.session import session_of
-from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.defs.runs import active_runs, pause_of
+from knowledge_pipeline.defs.sensors import define
+from knowledge_pipeline.ingest.versions.gaps import backfill_command
+from knowledge_pipeline.ingest.versions.staleness import wanted_recipes
+from knowledge_pipeline.store import libraries, recipes
+from knowledge_pipeline.store.database import Db, Store
 
 INTERVAL_SECONDS = 10
+RUNS_PER_LOOK = 50
 
 
 def definitions(names: Names) -> dg.Definitions:
-    @dg.sensor(
-        name=names.of("settings_sensor"),
-        required_resource_keys={names.session},
-        job=settings_job(names),
-        minimum_interval_seconds=INTERVAL_SECONDS,
-        default_status=dg.DefaultSensorStatus.RUNNING,
-    )
-    def settings_sensor(context: dg.SensorEvaluationContext) -> Outcome:
-        """Launch `check_settings` when a check's result is out of date, as after a change of settings."""
-        store, idle = session_of(context, names).store, "Every check is up to date."
-        return until_news(context, store, lambda: _look(context, store, names), INTERVAL_SECONDS, idle)
-
-    return dg.Definitions(sensors=[settings_sensor])
+    return define(settings_sensor, names, INTERVAL_SECONDS, "Every check is up to date.", job=settings_job(names))
 
 
-def _look(context: dg.SensorEvaluationContext, store: Store, names: Names) -> Outcome | None:
+def settings_sensor(context: dg.SensorEvaluationContext, store: Store, names: Names) -> Outcome:
+    """Launch `check_settings` when a check's result is out of date, as after a change of settings."""
     instance, job = context.instance, settings_job(names).name
     if any(run.job_name == job for run in active_runs(instance)):
         return dg.SkipReason("A run is already reporting.")
-    backoff = backoff_of(instance, job)
-    if backoff.pause:
-        return dg.SkipReason(backoff.pause)
-    request = dg.RunRequest(job_name=job, tags=backoff.tags, run_config=WITHOUT_DEBUG)
+    pause = pause_of(instance, job)
+    if pause.reason:
+        return dg.SkipReason(pause.reason)
+    _note_early_ends(context, store, names)
     if checks.misreported(instance, store, names, 1) or checks.outdated_standing(instance, store, names):
-        return request
-    # Only a run that ends early leaves checks unevaluated, and looking for them reads every partition.
-    ended_early = dg.RunsFilter(statuses=[dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.CANCELED])
-    if (count := str(instance.get_runs_count(ended_early))) != context.cursor:
-        if checks.unevaluated(instance, names):
-            return request
-        context.update_cursor(count)
+        return dg.RunRequest(job_name=job, tags=pause.tags, run_config=WITHOUT_DEBUG)
     return None
+
+
+def _note_early_ends(context: dg.SensorEvaluationContext, store: Store, names: Names) -> None:
+    """Mark the checks that failed and cancelled runs have left unevaluated. A cancelled run's log says what remains."""
+    instance, cursor = context.instance, json.loads(context.cursor or "{}")
+    seen: dict[str, int] = cursor if isinstance(cursor, dict) else {}  # an earlier release kept a count
+    for end in (Type.RUN_FAILURE, Type.RUN_CANCELED):
+        new = dg.RunStatusChangeRecordsFilter(end, after_storage_id=seen.get(end.value))
+        for record in instance.fetch_run_status_changes(new, RUNS_PER_LOOK, ascending=True).records:
+            run = instance.get_run_by_id(record.run_id)
+            if run and (keys := checks.unevaluated(instance, names, run)):
+                with store.transaction() as db:
+                    for library_id, wanted in wanted_recipes(db, store.settings).items():
+                        recipes.mark_misreported(db, library_id, wanted, keys)
+                    if end == Type.RUN_CANCELED:
+                        add_to_log(instance, run, _what_remains(db, store, names, len(keys)))
+            seen[end.value] = record.storage_id
+    context.update_cursor(json.dumps(seen))
+
+
+def _what_remains(db: Db, store: Store, names: Names, unfinished: int) -> str:
+    wanted = wanted_recipes(db, store.settings)
+    stale = {each.name: recipes.count_stale(db, each.id, wanted.get(each.id, {})) for each in libraries.every(db)}
+    return (
+        f"This run left {unfinished:,} of its documents unfinished. Queued ones, such as uploads, run again by "
+        f"themselves. A backfill does not: to go on, launch the job `{names.of('refresh_library')}`."
+    ) + "".join(f" Still stale in {name}: {n:,} (`{backfill_command(name)}`)." for name, n in stale.items() if n)

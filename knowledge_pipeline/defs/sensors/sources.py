@@ -5,14 +5,17 @@ from collections.abc import Iterable
 
 import dagster as dg
 
+from knowledge_pipeline.defs.checks import MISPLACED
+from knowledge_pipeline.defs.host import Outcome
 from knowledge_pipeline.defs.names import Names
-from knowledge_pipeline.defs.runtime.long_ticks import Outcome, until_news
-from knowledge_pipeline.defs.runtime.session import session_of
+from knowledge_pipeline.defs.sensors import define
 from knowledge_pipeline.errors import Fault
 from knowledge_pipeline.ingest.intake.admission import Admission
 from knowledge_pipeline.ingest.intake.sources.changes import Change
 from knowledge_pipeline.ingest.intake.sources.inbox import misplaced, sweep_inbox
 from knowledge_pipeline.ingest.intake.sources.source import sweep_sources
+from knowledge_pipeline.store import dagster_state
+from knowledge_pipeline.store.database import Store
 
 INTERVAL_SECONDS = 5
 TICK_SECONDS = 25  # of the 60 that Dagster gives a tick; a last request to a server may take 20 more
@@ -21,38 +24,25 @@ MOST_SHOWN = 10  # `kp documents` lists every refused file
 
 
 def definitions(names: Names) -> dg.Definitions:
-    @dg.sensor(
-        name=names.of("inbox_sensor"),
-        required_resource_keys={names.session},
-        minimum_interval_seconds=INTERVAL_SECONDS,
-        default_status=dg.DefaultSensorStatus.RUNNING,
-    )
-    def inbox_sensor(context: dg.SensorEvaluationContext) -> Outcome:
-        """Admit the files that are dropped into `inbox/<library>/`."""
-        store, idle = session_of(context, names).store, IDLE
-        if strays := misplaced(store):
-            idle += f" Not in a library's folder, so skipped: {', '.join(strays[:MOST_SHOWN])}."
-        return until_news(
-            context, store, lambda: _summary(context, sweep_inbox(store, TICK_SECONDS)), INTERVAL_SECONDS, idle
-        )
-
-    @dg.sensor(
-        name=names.of("sources_sensor"),
-        required_resource_keys={names.session},
-        minimum_interval_seconds=INTERVAL_SECONDS,
-        default_status=dg.DefaultSensorStatus.RUNNING,
-    )
-    def sources_sensor(context: dg.SensorEvaluationContext) -> Outcome:
-        """Admit the new and changed files of each source, and mirror deletions where a source asks for that."""
-        store = session_of(context, names).store
-        return until_news(
-            context, store, lambda: _summary(context, sweep_sources(store, TICK_SECONDS)), INTERVAL_SECONDS, IDLE
-        )
-
-    return dg.Definitions(sensors=[inbox_sensor, sources_sensor])
+    sensors = (define(each, names, INTERVAL_SECONDS, IDLE) for each in (inbox_sensor, sources_sensor))
+    return dg.Definitions.merge(*sensors)
 
 
-def _summary(context: dg.SensorEvaluationContext, events: Iterable[Change | Fault]) -> Outcome | None:
+def inbox_sensor(context: dg.SensorEvaluationContext, store: Store, names: Names) -> Outcome:
+    """Admit the files that are dropped into `inbox/<library>/`."""
+    strays = misplaced(store)
+    with store.transaction() as db:
+        if strays != (dagster_state.load(db, MISPLACED) or []):
+            dagster_state.save(db, MISPLACED, strays)
+    return _summary(context, sweep_inbox(store, TICK_SECONDS))
+
+
+def sources_sensor(context: dg.SensorEvaluationContext, store: Store, names: Names) -> Outcome:
+    """Admit the new and changed files of each source, and mirror deletions where a source asks for that."""
+    return _summary(context, sweep_sources(store, TICK_SECONDS))
+
+
+def _summary(context: dg.SensorEvaluationContext, events: Iterable[Change | Fault]) -> Outcome:
     counts: Counter[str] = Counter()
     remarks = []
     for event in events:

@@ -14,6 +14,7 @@ from knowledge_pipeline.ingest.queue.runs import Attempt, Run
 from knowledge_pipeline.ingest.stages.stage import Stage
 from knowledge_pipeline.ingest.stages.table import STAGES
 from knowledge_pipeline.ingest.stages.work import Work
+from knowledge_pipeline.ingest.versions.gaps import failure_remedy
 from knowledge_pipeline.ingest.versions.staleness import changes
 from knowledge_pipeline.store import documents, libraries, tasks
 from knowledge_pipeline.store.database import Db, Store
@@ -39,17 +40,34 @@ class Failed:
     stage: str
     fault: Fault
     is_final: bool
+    remedy: str = ""
+
+    @property
+    def explanation(self) -> str:
+        return ". ".join(filter(None, [self.fault.message, self.remedy]))
 
 
 Outcome = Reported | Failed
 
 
 def work_on(run: Run, kind: TaskKind, key: str) -> Iterator[Outcome]:
-    """Report every selected stage of a partition, up to one that fails. Work may be skipped; reports never are."""
+    """Report every selected stage of a partition, even one that needs no work, up to one that fails."""
     for outcome in _outcomes(run, kind, key):
-        if isinstance(outcome, Failed) and outcome.is_final and kind == "text" and "index" in run.stages:
-            carry_to_next_index(run, key)
+        if isinstance(outcome, Failed) and outcome.is_final and kind == "text":
+            if "index" in run.stages:
+                carry_to_next_index(run, key)
+            if not outcome.fault.retryable:
+                with run.store.transaction() as db:
+                    outcome = replace(outcome, remedy=failure_remedy(db, key))
         yield outcome
+
+
+def inapplicable(store: Store, key: str) -> list[Reported]:
+    """Report the stages of the later kinds of work that an indexed document does not need, and gets no run for."""
+    with store.transaction() as db:
+        document = next(iter(documents.by_keys(db, [key])), None)
+    has = {"visual": document.visual_state, "preview": document.preview_state} if document and document.is_live else {}
+    return [Reported(each.name, _empty(document)) for each in STAGES if each.kind != "text" and not has.get(each.kind)]
 
 
 def _outcomes(run: Run, kind: TaskKind, key: str) -> Iterator[Outcome]:

@@ -1,5 +1,6 @@
 """Ends the document of a file that has left its place. A renamed file's history goes to its new name."""
 
+from knowledge_pipeline.errors import ErrorCode
 from knowledge_pipeline.ingest.versions.generations import switch_if_ready
 from knowledge_pipeline.ingest.versions.publish import delete_name
 from knowledge_pipeline.store import documents, libraries, names, questions, seen
@@ -7,11 +8,23 @@ from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.documents import DocumentRow, newest_live
 from knowledge_pipeline.store.seen import SeenFile
 
+# A document that failed in any other way may be mended without its file, so it outlives the file.
+FILE_FAULTS = (
+    ErrorCode.CORRUPT,
+    ErrorCode.BAD_ENCODING,
+    ErrorCode.PASSWORD,
+    ErrorCode.PARSED_EMPTY,
+    ErrorCode.TOO_MANY_PAGES,
+    ErrorCode.LIMIT_EXCEEDED,
+    ErrorCode.PARSER_CRASHED,
+)
 
-def delete_if_from(store: Store, library: str, file: SeenFile, is_mirrored: bool) -> DocumentRow | None:
+
+def delete_if_from(store: Store, library: str, file: SeenFile, is_mirrored: bool, is_inbox: bool) -> DocumentRow | None:
     """Delete the document of a file that is gone, unless its newest version came from somewhere else.
 
-    A place that is not mirrored deletes only the old name of a renamed file.
+    A place that is not mirrored deletes only the old name of a renamed file. The inbox also deletes a document
+    whose file could not be read, if no version of it has ever answered.
     """
     with store.transaction() as db:
         target = libraries.find(db, library, lock="share")
@@ -20,13 +33,15 @@ def delete_if_from(store: Store, library: str, file: SeenFile, is_mirrored: bool
         successors = [file.moved_to] if file.moved_to else []
         for name in sorted([file.name, *(each.name for each in documents.by_ids(db, successors))]):
             documents.lock_name(db, target.id, name)
-        old = newest_live(documents.versions(db, target.id, file.name))
+        history = documents.versions(db, target.id, file.name)
+        old = newest_live(history)
         if old is None or old.source != file.uri:
             return None
         new = next(
             (each for each in documents.by_ids(db, successors) if each.id > old.id and not each.is_deleted), None
         )
-        if not (new or is_mirrored):
+        is_bad = old.text_state == "failed" and old.error and old.error.code in FILE_FAULTS and not old.error.retryable
+        if not (new or is_mirrored or (is_inbox and is_bad and not any(each.published_at for each in history))):
             return None
         delete_name(db, old)
         if new:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from knowledge_pipeline.errors import ErrorCode, Fault
+from knowledge_pipeline.ingest.intake.origins import INBOX
 from knowledge_pipeline.ingest.intake.sources import local
 from knowledge_pipeline.ingest.intake.sources.changes import Change, Changes, Files
 from knowledge_pipeline.ingest.intake.sources.listing import Followed, Removal
@@ -88,6 +89,7 @@ class Sweep:
 
     def _take_removals(self) -> Changes:
         library, is_mirrored = self.followed.library, self.followed.removal is Removal.MIRRORED
+        is_inbox = self.followed.origin == INBOX
         # A file that was renamed a moment ago looks like one that is being written, and is admitted later.
         settled = self.listing.started_at - timedelta(seconds=2 * local.QUIET_SECONDS)
         with self._store.transaction() as db:
@@ -95,7 +97,8 @@ class Sweep:
             gone = seen.missing(db, *self._key, settled if self.listing.has_growing_files else None)
             gone, hold = removable(db, self.followed, gone, self.listing.has_files)
         for file in gone:
-            if (is_mirrored or file.moved_to) and (deleted := delete_if_from(self._store, library, file, is_mirrored)):
+            may_go = is_mirrored or is_inbox or file.moved_to
+            if may_go and (deleted := delete_if_from(self._store, library, file, is_mirrored, is_inbox)):
                 yield Change(library, file.name, deleted)
             with self._store.transaction() as db:
                 seen.forget(db, *self._key, file.name)

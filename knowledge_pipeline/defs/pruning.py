@@ -1,0 +1,139 @@
+"""Removes partition keys: those of replaced and deleted versions and, past `max_partitions`, of finished documents.
+
+A key stays while a run or a project's sensor needs it, since its removal would break a range or skip an asset.
+"""
+
+import json
+import math
+import time
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from itertools import takewhile
+
+import dagster as dg
+
+from knowledge_pipeline.defs.drift import drifted_keys
+from knowledge_pipeline.defs.host import host_of
+from knowledge_pipeline.defs.internals import InstigatorState, has_unfinished_backfill, latest_ticks, running_sensors
+from knowledge_pipeline.defs.names import Names
+from knowledge_pipeline.defs.partitions import keys_of, most_keys, raise_watermark, watermark_of
+from knowledge_pipeline.defs.runs import FINISHED, active_runs, find_runs
+from knowledge_pipeline.ingest.versions.staleness import wanted_recipes
+from knowledge_pipeline.store import activity
+from knowledge_pipeline.store.activity import START, Mark
+from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.leases import take_turn
+
+SENSOR = "partitions_sensor"
+CHECKS_SENSOR = "checks_sensor"
+FOLLOWING = ("AUTO_MATERIALIZE", "AUTOMATION", "ASSET", "MULTI_ASSET")  # the kinds of sensor that watch assets
+GONE_SECONDS = 3_600  # a sensor that is this late for its tick was removed from its project
+TICKS_READ = 5
+KEYS_AT_ONCE = 500  # an upload waits for as long as they take
+
+
+def is_due(instance: dg.DagsterInstance, store: Store, names: Names) -> bool:
+    """Tell whether a whole wave of documents has finished, or the keys leave no room for another."""
+    if (watermark := watermark_of(instance, store, names)) is None:
+        return False
+    with store.transaction() as db:
+        has_settled = bool(activity.ended_after(db, watermark, 1, offset=2 * store.settings.wave_size - 1))
+    return has_settled or not has_room(instance, store, names)
+
+
+def has_room(instance: dg.DagsterInstance, store: Store, names: Names) -> bool:
+    most = most_keys(instance, store, names)
+    return (
+        most is None or len(instance.get_dynamic_partitions(names.partitions_name)) + store.settings.wave_size <= most
+    )
+
+
+def prune(instance: dg.DagsterInstance, store: Store, names: Names, seconds: float = math.inf) -> tuple[int, int]:
+    """Remove the keys that no document or run needs. Return how many went, and how many are left for lack of time."""
+    keys = instance.get_dynamic_partitions(names.partitions_name)
+    needed = needed_keys(instance, names, keys)
+    if watermark := watermark_of(instance, store, names):
+        watermark = _raised(instance, store, names, watermark, set(keys) - needed)
+    live, kept = _live_and_kept(store, keys, watermark)
+    spare = [key for key in keys if key not in kept and key not in needed]
+    removed, deadline = 0, time.monotonic() + seconds
+    for start in range(0, len(spare), KEYS_AT_ONCE):
+        if time.monotonic() > deadline:
+            return removed, len(spare) - start
+        with store.transaction() as db:
+            take_turn(db, "partitions")
+            needed = needed_keys(instance, names, keys)
+            some = [key for key in spare[start : start + KEYS_AT_ONCE] if key not in needed]
+            for key in some:
+                instance.delete_dynamic_partition(names.partitions_name, key)
+            host_of(instance).drop_events(names, [key for key in some if key in live])
+        removed += len(some)
+    return removed, 0
+
+
+def _raised(instance: dg.DagsterInstance, store: Store, names: Names, watermark: Mark, free: set[str]) -> Mark:
+    """Raise the watermark past the documents that Dagster shows correctly and no run needs, but for the last wave."""
+    wave = store.settings.wave_size
+    with store.transaction() as db:
+        ended = activity.ended_after(db, watermark, store.settings.max_partitions + wave)[:-wave]
+    if ended and ended[0][0] in free:
+        shown = free - set(drifted_keys(instance, store, names, "text"))
+        if passed := list(takewhile(lambda each: each[0] in shown, ended)):
+            raise_watermark(instance, store, names, watermark := passed[-1][1])
+    return watermark
+
+
+def _live_and_kept(store: Store, keys: Sequence[str], watermark: Mark | None) -> tuple[set[str], set[str]]:
+    """Documents that await work keep at most half of the keys, or no wave would have room to start."""
+    with store.snapshot() as db:
+        live = activity.standings(db, keys, wanted_recipes(db, store.settings), watermark or START)
+    awaiting = sorted(
+        (each for each in live if each.is_owed or each.is_stale), key=lambda each: (not each.is_held, not each.is_owed)
+    )
+    kept = [each for each in live if watermark is None or each.has_failed or each.is_recent]
+    kept += awaiting[: store.settings.max_partitions // 2]
+    return {each.partition_key for each in live}, {each.partition_key for each in kept}
+
+
+def needed_keys(instance: dg.DagsterInstance, names: Names, order: Sequence[str]) -> set[str]:
+    """Return the keys of the runs that are active, or that ended after a following sensor last looked.
+
+    A backfill aborts if one of its keys is removed, and does not tell which they are, so it needs them all.
+    """
+    seen_until = min([*_times_seen(instance, names), time.time()])  # first, as a tick requests its runs before it ends
+    if has_unfinished_backfill(instance):
+        return set(order)
+    since = datetime.fromtimestamp(seen_until, UTC)
+    return keys_of(active_runs(instance) + find_runs(instance, statuses=list(FINISHED), updated_after=since), order)
+
+
+def has_followers(instance: dg.DagsterInstance, names: Names) -> bool:
+    """Tell whether a sensor has ever followed the assets here, even one whose daemon is down now."""
+    return any(_follows(state, names) for state in running_sensors(instance))
+
+
+def _follows(state: InstigatorState, names: Names) -> bool:
+    if not (data := state.sensor_instigator_data):
+        return False
+    if state.instigator_name == names.of(CHECKS_SENSOR):
+        return bool(json.loads(data.cursor or "{}"))
+    return bool(data.sensor_type and data.sensor_type.name in FOLLOWING)
+
+
+def _times_seen(instance: dg.DagsterInstance, names: Names) -> Iterator[float]:
+    """Yield the times up to which the following sensors have requested their runs."""
+    for state in running_sensors(instance):
+        if not (data := state.sensor_instigator_data) or not _follows(state, names):
+            continue
+        ticks = latest_ticks(instance, state, TICKS_READ)
+        if ticks and ticks[0].timestamp < time.time() - (data.min_interval or 0) - GONE_SECONDS:
+            continue
+        yield next((tick.timestamp for tick in ticks if tick.status.name in ("SUCCESS", "SKIPPED")), 0)
+        if state.instigator_name == names.of(CHECKS_SENSOR):  # it takes only a few documents in a tick
+            for check, storage_id in json.loads(data.cursor or "{}").items():
+                later = dg.AssetRecordsFilter(
+                    dg.AssetCheckKey.from_user_string(check).asset_key, after_storage_id=storage_id
+                )
+                yield from (
+                    each.timestamp for each in instance.fetch_materializations(later, 1, ascending=True).records
+                )

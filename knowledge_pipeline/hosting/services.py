@@ -1,0 +1,214 @@
+"""Runs and stops the long-lived processes: Dagster's UI and daemon under `kp up`, and workers."""
+
+import itertools
+import logging
+import os
+import socket
+import subprocess
+import sys
+import sysconfig
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import psutil
+from filelock import FileLock, Timeout
+
+from knowledge_pipeline.errors import ErrorCode, IngestError, UsageError
+from knowledge_pipeline.hosting.workers import check_sharing
+from knowledge_pipeline.ingest.stages.encoding import UNLOAD_SECONDS, unload_unused_models
+from knowledge_pipeline.settings import SERVING_MARK, Settings
+from knowledge_pipeline.store import wakeups
+from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.folders import subfolder
+from knowledge_pipeline.store.leases import SERVICE, lease
+
+WATCH_SECONDS = 2
+STOP_SECONDS = 20
+ORPHAN_SECONDS = 5  # for the processes that a killed `kp up` left behind
+CODE_SERVER_THREADS = 64  # each waiting tick holds one
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def sole_server(settings: Settings) -> Iterator[None]:
+    """Refuse a second `kp up` on this data folder, and end what a killed one left behind."""
+    subfolder(settings.data_dir, "dagster")
+    try:
+        lock = FileLock(_pid_file(settings).with_suffix(".lock")).acquire(blocking=False)
+    except Timeout:
+        raise IngestError(
+            ErrorCode.INVALID, f"`kp up` already serves {settings.data_dir}; `kp down` stops it"
+        ) from None
+    with lock:
+        _pid_file(settings).write_text(str(os.getpid()))
+        _end(_marked(settings), ORPHAN_SECONDS)
+        yield
+
+
+@contextmanager
+def dagster_services(store: Store, ui_listener: socket.socket) -> Iterator[None]:
+    """Run Dagster's code server, UI and daemon while the block lasts, starting any of them again if it dies."""
+    from knowledge_pipeline.hosting import instance  # `kp down` and `kp serve` need not import Dagster
+
+    settings = store.settings
+    store.check()
+    instance.forget_default_limits(settings)
+    environment = {
+        **os.environ,
+        "KP_SERVICE_URL": settings.service_url,
+        "DAGSTER_HOME": str(instance.write_home(settings)),
+        "DAGSTER_SENSOR_GRPC_TIMEOUT_SECONDS": str(instance.TICK_TIMEOUT_SECONDS),
+        "KP_DATA_DIR": str(settings.data_dir),
+        SERVING_MARK: str(settings.data_dir.resolve()),
+    }
+    # A socket's path holds about 100 bytes, which the data folder or TMPDIR may exceed.
+    sockets = tempfile.TemporaryDirectory(prefix="kp-", dir="/tmp")
+    code_socket = Path(sockets.name, "code")
+    workspace = str(instance.write_workspace(settings, code_socket))
+    ended, (output, into) = threading.Event(), os.pipe()
+    # In a process group of their own, Ctrl-C reaches them only through us, after their output is muted.
+    start = partial(
+        subprocess.Popen, env=environment, stdin=subprocess.DEVNULL, stdout=into, stderr=into, process_group=0
+    )
+    scripts = Path(sysconfig.get_path("scripts"))
+    module = "knowledge_pipeline.definitions"
+    code_server = [str(scripts / "dagster"), "api", "grpc", "-m", module, "--empty-working-directory"]
+    code_server += ["--socket", str(code_socket), "--max-workers", str(CODE_SERVER_THREADS), "--log-level", "error"]
+    daemon = [str(scripts / "dagster-daemon"), "run", "-w", workspace, "--log-level", "warning"]
+    webserver = [sys.executable, "-P", "-m", "knowledge_pipeline.hosting.webserver", str(ui_listener.fileno())]
+
+    def start_code_server() -> subprocess.Popen[Any]:
+        """Wait for it, because a daemon that finds no code looks again only after a minute."""
+        code_socket.unlink(missing_ok=True)
+        process = start(code_server)
+        while not (code_socket.exists() or process.poll() is not None or ended.wait(0.1)):
+            pass
+        return process
+
+    services = {
+        "Dagster's code server": start_code_server,
+        "Dagster's UI": partial(start, [*webserver, workspace], pass_fds=[ui_listener.fileno()]),
+        "Dagster's daemon": partial(start, daemon),
+    }
+    threading.Thread(target=_relay, args=(output, ended), daemon=True).start()
+    watcher = threading.Thread(target=_keep_running, args=(store, services, ended))
+    watcher.start()
+    try:
+        with lease(store, SERVICE):
+            yield
+    finally:
+        ended.set()
+        watcher.join()
+        _end(_marked(settings), meanwhile=lambda: _end_ticks(store))
+        os.close(into)
+        sockets.cleanup()
+
+
+def run_worker(store: Store, kinds: Sequence[str], say: Callable[[str], None]) -> int:
+    """Take runs of these kinds from the broker until the process is stopped. Return its exit status."""
+    check_sharing(store.settings)
+    if store.is_private:
+        raise UsageError("a worker shares the Postgres of `kp up`; set KP_DATABASE_URL to it")
+    store.check()
+    from knowledge_pipeline.hosting.workers.worker import work  # imports Celery, which `check_sharing` has found
+
+    say(f"Taking {' and '.join(kinds)} runs. Ctrl-C stops after the current one.")
+    return work(store, kinds)
+
+
+def stop_everything(store: Store) -> list[str]:
+    """Stop `kp up` and the private cluster. Return the names of those that were running."""
+    stopped = []
+    serving = _serving_process(store.settings)
+    _end(serving, 2 * STOP_SECONDS)
+    leftovers = _marked(store.settings)
+    _end(leftovers, ORPHAN_SECONDS)
+    if serving or leftovers:
+        stopped.append("kp up")
+    store.close()
+    if store.cluster.stop():
+        stopped.append("postgres")
+    return stopped
+
+
+def _relay(output: int, ended: threading.Event) -> None:
+    """Copy Dagster's output to stderr until the stop, at which its processes print tracebacks about each other."""
+    with os.fdopen(output, errors="replace") as lines:
+        for line in lines:
+            if not ended.is_set():
+                print(line, end="", file=sys.stderr, flush=True)
+
+
+def _keep_running(
+    store: Store, services: Mapping[str, Callable[[], subprocess.Popen[Any]]], ended: threading.Event
+) -> None:
+    processes = {name: start() for name, start in services.items()}
+    for turn in itertools.count(1):
+        if ended.wait(WATCH_SECONDS):
+            return
+        with suppress(IngestError), store.transaction():  # starts the private cluster again if it was killed
+            if turn % (UNLOAD_SECONDS // WATCH_SECONDS) == 0:
+                unload_unused_models(store)
+        for name, process in processes.items():
+            if process.poll() is not None and not ended.is_set():
+                log.warning("%s ended with status %d; starting it again", name, process.returncode)
+                processes[name] = services[name]()
+
+
+def _end_ticks(store: Store) -> None:
+    """The daemon and the code server stop only once their ticks have ended."""
+    with suppress(IngestError), store.transaction() as db:
+        wakeups.notify(db, wakeups.STOP)
+
+
+def _serving_process(settings: Settings) -> list[psutil.Process]:
+    """Return the running `kp up`, if any. The pid file is valid only while its writer holds the lock."""
+    if _pid_file(settings).exists():
+        try:
+            FileLock(_pid_file(settings).with_suffix(".lock")).acquire(blocking=False).lock.release()
+        except Timeout:
+            with suppress(psutil.NoSuchProcess):
+                return [psutil.Process(int(_pid_file(settings).read_text()))]
+    return []
+
+
+def _pid_file(settings: Settings) -> Path:
+    return settings.data_dir / "dagster" / "up.pid"
+
+
+def _marked(settings: Settings) -> list[psutil.Process]:
+    folder = str(settings.data_dir.resolve())
+    return [
+        process
+        for process in psutil.process_iter(["environ"])
+        if (process.info["environ"] or {}).get(SERVING_MARK) == folder
+    ]
+
+
+def _end(
+    processes: Sequence[psutil.Process], patience: float = STOP_SECONDS, meanwhile: Callable[[], None] = lambda: None
+) -> None:
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.terminate()
+    deadline = time.monotonic() + patience
+    while (alive := list(filter(_is_alive, processes))) and time.monotonic() < deadline:
+        meanwhile()
+        time.sleep(0.1)
+    for process in alive:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    """Count a zombie as ended, which `psutil.wait_procs` does not."""
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False

@@ -1,0 +1,15 @@
+"""Small values that the definitions keep between runs, since not every Dagster instance has a place for them."""
+
+from typing import Any
+
+from knowledge_pipeline.store.database import Db
+from knowledge_pipeline.store.rows import column, jsonb
+
+
+def load(db: Db, name: str) -> Any:
+    return next(iter(column(db.execute("SELECT value FROM kp.dagster_state WHERE name = %s", [name]))), None)
+
+
+def save(db: Db, name: str, value: object) -> None:
+    query = "INSERT INTO kp.dagster_state VALUES (%s, %s) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
+    db.execute(query, [name, jsonb(value)])
