@@ -4,10 +4,16 @@ x-kp: &kp
   init: true
   restart: unless-stopped
   stop_grace_period: 1m
+  # Every variable in .env reaches the containers, such as HF_ENDPOINT, KP_LLM_*, KP_UI_HOSTS and AWS_*.
+  env_file:
+    - path: .env
+      required: false
   environment:
+    KP_DATA_DIR: /data
+    HF_HOME: /models
     KP_DATABASE_URL: postgresql://kp:${POSTGRES_PASSWORD:?set it in .env}@postgres/knowledge
     KP_OWNER_SECRET: ${KP_OWNER_SECRET:?set it in .env}
-    KP_BLOB_URL: /blobs
+    KP_BLOB_URL: ${KP_BLOB_URL:-/blobs}
     KP_BROKER_URL: ${KP_BROKER_URL:-}
   depends_on:
     postgres:

@@ -74,6 +74,9 @@ class Settings(BaseSettings, Limits):
     dagster_home: Folder | None = Field(
         default=None, description="Another project's `DAGSTER_HOME`, in which commands record their runs"
     )
+    definitions: str | None = Field(
+        default=None, description="A module or file whose `defs` `kp up` and workers load beside the pipeline"
+    )
     pg_bin: Folder | None = Field(
         default=None, description="The folder of `initdb` and `pg_ctl` for the private cluster"
     )

@@ -226,11 +226,11 @@ class Served:
 
 
 @contextmanager
-def kp_up(folder, **environment):
+def kp_up(folder, *options, **environment):
     """`kp up` on free ports, in the installation that the environment names. It costs some 25 CPU-seconds to start."""
     ui_port, port, log = free_port(), free_port(), folder / "up.log"
     with log.open("w") as output:
-        command = [KP, "up", "--ui-port", str(ui_port), "--port", str(port)]
+        command = [KP, "up", "--ui-port", str(ui_port), "--port", str(port), *options]
         process = subprocess.Popen(command, env=os.environ | environment, stdout=output, stderr=subprocess.STDOUT)
     served = Served(process, f"http://127.0.0.1:{ui_port}", f"http://127.0.0.1:{port}", log)
     try:

@@ -23,7 +23,8 @@ from knowledge_pipeline.errors import ErrorCode, IngestError, UsageError
 from knowledge_pipeline.hosting.workers import check_sharing
 from knowledge_pipeline.ingest.stages.encoding import UNLOAD_SECONDS, unload_unused_models
 from knowledge_pipeline.settings import SERVING_MARK, Settings
-from knowledge_pipeline.store import wakeups
+from knowledge_pipeline.store import documents, wakeups
+from knowledge_pipeline.store.blobs import SHARING
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.folders import subfolder
 from knowledge_pipeline.store.leases import SERVICE, lease
@@ -31,7 +32,10 @@ from knowledge_pipeline.store.leases import SERVICE, lease
 WATCH_SECONDS = 2
 STOP_SECONDS = 20
 ORPHAN_SECONDS = 5  # for the processes that a killed `kp up` left behind
+ORIGINALS_SOUGHT = 5  # a single one may really be lost
 CODE_SERVER_THREADS = 64  # each waiting tick holds one
+CODE_SERVER = "Dagster's code server"
+Process = subprocess.Popen[Any]
 
 log = logging.getLogger(__name__)
 
@@ -66,6 +70,7 @@ def dagster_services(store: Store, ui_listener: socket.socket) -> Iterator[None]
         "DAGSTER_HOME": str(instance.write_home(settings)),
         "DAGSTER_SENSOR_GRPC_TIMEOUT_SECONDS": str(instance.TICK_TIMEOUT_SECONDS),
         "KP_DATA_DIR": str(settings.data_dir),
+        "KP_DEFINITIONS": settings.definitions or "",
         SERVING_MARK: str(settings.data_dir.resolve()),
     }
     # A socket's path holds about 100 bytes, which the data folder or TMPDIR may exceed.
@@ -78,13 +83,13 @@ def dagster_services(store: Store, ui_listener: socket.socket) -> Iterator[None]
         subprocess.Popen, env=environment, stdin=subprocess.DEVNULL, stdout=into, stderr=into, process_group=0
     )
     scripts = Path(sysconfig.get_path("scripts"))
-    module = "knowledge_pipeline.definitions"
+    module = "knowledge_pipeline.integration.project" if settings.definitions else "knowledge_pipeline.definitions"
     code_server = [str(scripts / "dagster"), "api", "grpc", "-m", module, "--empty-working-directory"]
     code_server += ["--socket", str(code_socket), "--max-workers", str(CODE_SERVER_THREADS), "--log-level", "error"]
     daemon = [str(scripts / "dagster-daemon"), "run", "-w", workspace, "--log-level", "warning"]
     webserver = [sys.executable, "-P", "-m", "knowledge_pipeline.hosting.webserver", str(ui_listener.fileno())]
 
-    def start_code_server() -> subprocess.Popen[Any]:
+    def start_code_server() -> Process:
         """Wait for it, because a daemon that finds no code looks again only after a minute."""
         code_socket.unlink(missing_ok=True)
         process = start(code_server)
@@ -92,23 +97,54 @@ def dagster_services(store: Store, ui_listener: socket.socket) -> Iterator[None]
             pass
         return process
 
-    services = {
-        "Dagster's code server": start_code_server,
+    services: dict[str, Callable[[], Process]] = {
+        CODE_SERVER: start_code_server,
         "Dagster's UI": partial(start, [*webserver, workspace], pass_fds=[ui_listener.fileno()]),
         "Dagster's daemon": partial(start, daemon),
     }
-    threading.Thread(target=_relay, args=(output, ended), daemon=True).start()
-    watcher = threading.Thread(target=_keep_running, args=(store, services, ended))
-    watcher.start()
+    relay = threading.Thread(target=_relay, args=(output, ended), daemon=True)
+    relay.start()
     try:
-        with lease(store, SERVICE):
+        started = {CODE_SERVER: start_code_server()} if settings.definitions else {}
+        if any(process.poll() is not None for process in started.values()):
+            relay.join(1)  # for the rest of its traceback
+            raise UsageError(f"the definitions in {settings.definitions} cannot be loaded; the cause is above")
+        with upkeep(store, services, started, ended), lease(store, SERVICE):
             yield
     finally:
         ended.set()
-        watcher.join()
         _end(_marked(settings), meanwhile=lambda: _end_ticks(store))
         os.close(into)
         sockets.cleanup()
+
+
+@contextmanager
+def upkeep(
+    store: Store, services: Mapping[str, Callable[[], Process]], started: dict[str, Process], ended: threading.Event
+) -> Iterator[None]:
+    """While the block lasts, keep the services and the private cluster running, and unload unused models."""
+
+    def keep() -> None:
+        for turn in itertools.count(1):
+            for name, start in services.items():
+                if (process := started.get(name)) is None:
+                    started[name] = start()
+                elif process.poll() is not None and not ended.is_set():
+                    log.warning("%s ended with status %d; starting it again", name, process.returncode)
+                    started[name] = start()
+            if ended.wait(WATCH_SECONDS):
+                return
+            with suppress(IngestError), store.transaction():  # starts the private cluster again if it was killed
+                if turn % (UNLOAD_SECONDS // WATCH_SECONDS) == 0:
+                    unload_unused_models(store)
+
+    watcher = threading.Thread(target=keep)
+    watcher.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        watcher.join()
 
 
 def run_worker(store: Store, kinds: Sequence[str], say: Callable[[str], None]) -> int:
@@ -117,10 +153,19 @@ def run_worker(store: Store, kinds: Sequence[str], say: Callable[[str], None]) -
     if store.is_private:
         raise UsageError("a worker shares the Postgres of `kp up`; set KP_DATABASE_URL to it")
     store.check()
+    check_originals(store)
     from knowledge_pipeline.hosting.workers.worker import work  # imports Celery, which `check_sharing` has found
 
     say(f"Taking {' and '.join(kinds)} runs. Ctrl-C stops after the current one.")
     return work(store, kinds)
+
+
+def check_originals(store: Store) -> None:
+    """Refuse to start if this process finds none of the newest originals, which others have stored."""
+    with store.transaction() as db:
+        newest = documents.newest_blobs(db, ORIGINALS_SOUGHT)
+    if newest and not any(map(store.blobs.exists, newest)):
+        raise UsageError(f"the stored originals are not {store.blobs.sought}. {SHARING}")
 
 
 def stop_everything(store: Store) -> list[str]:
@@ -144,22 +189,6 @@ def _relay(output: int, ended: threading.Event) -> None:
         for line in lines:
             if not ended.is_set():
                 print(line, end="", file=sys.stderr, flush=True)
-
-
-def _keep_running(
-    store: Store, services: Mapping[str, Callable[[], subprocess.Popen[Any]]], ended: threading.Event
-) -> None:
-    processes = {name: start() for name, start in services.items()}
-    for turn in itertools.count(1):
-        if ended.wait(WATCH_SECONDS):
-            return
-        with suppress(IngestError), store.transaction():  # starts the private cluster again if it was killed
-            if turn % (UNLOAD_SECONDS // WATCH_SECONDS) == 0:
-                unload_unused_models(store)
-        for name, process in processes.items():
-            if process.poll() is not None and not ended.is_set():
-                log.warning("%s ended with status %d; starting it again", name, process.returncode)
-                processes[name] = services[name]()
 
 
 def _end_ticks(store: Store) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import socket
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -18,6 +19,10 @@ from knowledge_pipeline.store.remote import open_url, reason_of
 if TYPE_CHECKING:
     from fsspec import AbstractFileSystem
 
+SHARING = (
+    "Every process that admits or runs documents must share them: give each the same KP_BLOB_URL, "
+    "such as a bucket or a folder that all have mounted"
+)
 SHARD = re.compile("[0-9a-f]{2}")
 
 
@@ -36,6 +41,15 @@ class BlobFiles:
                 _write_durably(Path(self._path(sha)), data)
             else:
                 self._upload(self._path(sha), data)
+
+    @property
+    def sought(self) -> str:
+        """Say where this process looks for originals. A URL is not quoted, since it may hold a password."""
+        return f"in {self._root} on {socket.gethostname()}" if self._is_local else "at KP_BLOB_URL"
+
+    def missing(self, subject: str) -> IngestError:
+        remedy = f"{SHARING}, and then retry. If the file was lost, ingest it again"
+        return IngestError(ErrorCode.BLOB_MISSING, f"{subject} is missing: it is not {self.sought}. {remedy}")
 
     def close_to_others(self) -> None:
         """Close a local folder that `KP_BLOB_URL` names. An object store has its own permissions."""
@@ -119,8 +133,7 @@ class BlobFiles:
         except IngestError:
             raise
         except FileNotFoundError as error:
-            reason = f"the stored original is missing ({error.filename or error}); ingest the file again"
-            raise IngestError(ErrorCode.BLOB_MISSING, reason) from error
+            raise self.missing("the stored original") from error
         except Exception as error:  # each fsspec back end raises its own client's errors
             reason = f"the blob store is unavailable: {reason_of(error)}"
             raise IngestError(ErrorCode.STORAGE_UNAVAILABLE, reason, retryable=True) from error

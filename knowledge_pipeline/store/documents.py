@@ -234,6 +234,10 @@ def live(db: Db, library_id: int) -> list[DocumentRow]:
     return _select(db, "WHERE library_id = %s AND retired_at IS NULL ORDER BY id", library_id)
 
 
+def newest_blobs(db: Db, limit: int) -> list[str]:
+    return column(db.execute("SELECT blob_sha FROM kp.documents ORDER BY id DESC LIMIT %s", [limit]))
+
+
 def lock_name(db: Db, library_id: int, name: str) -> tuple[int, int]:
     """Lock a name until the transaction ends, adding it if it is new. Return its id and its last version."""
     db.execute("INSERT INTO kp.names (library_id, name) VALUES (%s, %s) ON CONFLICT DO NOTHING", [library_id, name])

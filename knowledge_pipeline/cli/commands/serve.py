@@ -8,21 +8,35 @@ from knowledge_pipeline.cli.options import Json, store
 from knowledge_pipeline.cli.output import emit, say
 
 app = typer.Typer()
+Port = Annotated[int, typer.Option(min=1, max=65535, help="The API's port.")]
+Host = Annotated[str, typer.Option(help="The API's address. It speaks plain HTTP.")]
 
 
 @app.command(epilog="Example: kp up --ui-port 3000 --port 8000")
 def up(
     ui_port: Annotated[int, typer.Option(min=1, max=65535, help="The Dagster UI's port.")] = 3000,
-    port: Annotated[int, typer.Option(min=1, max=65535, help="The API's port.")] = 8000,
-    host: Annotated[str, typer.Option(help="The API's address. It speaks plain HTTP.")] = "127.0.0.1",
+    port: Port = 8000,
+    host: Host = "127.0.0.1",
     ui_host: Annotated[
         str, typer.Option(help="The Dagster UI's address, for a container. It has no login.")
     ] = "127.0.0.1",
+    definitions: Annotated[
+        str | None, typer.Option(help="A module or file whose `defs` are served beside the pipeline.")
+    ] = None,
 ) -> None:
     """Serve the inspector, the API, and Dagster's UI and daemon, in the foreground."""
+    from knowledge_pipeline.api.store import store_at
     from knowledge_pipeline.server.up import serve
 
-    serve(store(), host, port, ui_port, say, ui_host)
+    serve(store_at(definitions=definitions), host, port, ui_port, say, ui_host)
+
+
+@app.command(epilog="Example: kp serve --host 0.0.0.0")
+def serve(port: Port = 8000, host: Host = "127.0.0.1") -> None:
+    """Serve the inspector and the API alone, beside a Dagster that runs elsewhere."""
+    from knowledge_pipeline.server.up import serve_alone
+
+    serve_alone(store(), host, port, say)
 
 
 @app.command(epilog="Example: kp down")
