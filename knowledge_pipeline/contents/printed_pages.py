@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, pairwise
 from statistics import median
 from typing import Any
 
@@ -89,10 +89,14 @@ def read_page(pdf: Any, number: int) -> PrintedPage:
     whole = pdf.pages[number - 1]
     largest = WATERMARK_SIZE * median([character["size"] for character in whole.chars] or [0])
     drawn: set[tuple[str, int, int]] = set()
+    # Word may draw a page number over the space before it, which sorting from left to right would put inside it.
+    covered = {
+        id(a) for a, b in pairwise(whole.chars) if a["text"].isspace() and abs(b["x0"] - a["x0"]) < a["width"] / 2
+    }
 
     def is_text(shape: Any) -> bool:
         """Reject a watermark, and the second stroke of text that is drawn twice to look bold."""
-        if shape["object_type"] != "char" or shape["size"] > largest or not shape["upright"]:
+        if shape["object_type"] != "char" or shape["size"] > largest or not shape["upright"] or id(shape) in covered:
             return False
         place = shape["text"], round(shape["x0"]), round(shape["top"])
         is_first = place not in drawn

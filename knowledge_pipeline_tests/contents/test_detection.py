@@ -158,3 +158,19 @@ def test_without_page_numbers_like_titles_are_told_apart_by_their_numbers(book):
 def test_chosen_pages_are_read_in_place_of_the_bookmarks(book):
     path, name = book(dotted(ROWS), *BODY, bookmarks=[[1, "Pumps", 2], [1, "Valves", 4]])
     assert read_contents(path, name, chosen=(1, 1)).sections == SECTIONS
+
+
+def test_a_page_number_that_is_drawn_over_a_space_is_one_number(tmp_path):
+    pdf = pymupdf.open()
+    page = pdf.new_page()
+    for row, title in enumerate(["Contents", *TOPICS[:4]]):
+        line = f"{title} {'.' * 40} " if row else title
+        page.insert_text((72, 100 + 20 * row), line)
+        page.insert_text((71.6 + pymupdf.get_text_length(line[:-1]), 100 + 20 * row), f"1{row}" if row else "")
+    for _ in range(15):
+        pdf.new_page().insert_text((72, 100), PROSE)
+    pdf.save(path := tmp_path / "manual.pdf")
+    sections = read_contents(path, path.name).sections
+    assert [(section.title, section.page_from) for section in sections] == list(
+        zip(TOPICS, range(11, 15), strict=False)
+    )

@@ -1,17 +1,17 @@
-"""Puts a table's numbered caption directly before it, wherever the order of columns has placed the caption."""
+"""Puts a table's numbered caption directly before or after it, wherever the order of columns has placed the caption."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from knowledge_pipeline.document import Rect
 from knowledge_pipeline.parsing.characters import TABLE_CAPTION
-from knowledge_pipeline.parsing.pdf.geometry import overlap_x
+from knowledge_pipeline.parsing.pdf.geometry import centre_y, overlap_x
 from knowledge_pipeline.parsing.pdf.layout import Grid, PageLayout, Paragraph, Part, box_of
 
 FARTHEST = 0.06  # of the page's height, between a caption and its table
 
 
-def with_captions_first(page: PageLayout) -> PageLayout:
+def with_captions_beside(page: PageLayout) -> PageLayout:
     """Pair the captions with the tables, nearest first. Text between a caption and the table below it moves along."""
     rects = list(map(box_of, page.parts))
     tables = [n for n, part in enumerate(page.parts) if isinstance(part, Grid)]
@@ -22,13 +22,14 @@ def with_captions_first(page: PageLayout) -> PageLayout:
         for table in tables
         if overlap_x(rects[caption], rects[table]) > 0 and (gap := _gap(rects[caption], rects[table])) < FARTHEST
     )
-    before: dict[int, list[int]] = {}
+    groups: dict[int, list[int]] = {}
     moved: set[int] = set()
     for _, caption, table in pairs:
-        if table not in before and caption not in moved:
-            before[table] = [caption, *(n for n in _between(page.parts, rects, caption, table) if n not in moved)]
-            moved.update(before[table])
-    order = (n for place in range(len(page.parts)) if place not in moved for n in (*before.get(place, ()), place))
+        if table not in groups and caption not in moved:
+            own = [caption, *(n for n in _between(page.parts, rects, caption, table) if n not in moved)]
+            groups[table] = [table, caption] if rects[caption][1] > centre_y(rects[table]) else [*own, table]
+            moved.update(own)
+    order = (n for place in range(len(page.parts)) if place not in moved for n in groups.get(place, [place]))
     return replace(page, parts=[page.parts[n] for n in order]) if moved else page
 
 

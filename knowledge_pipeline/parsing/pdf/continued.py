@@ -3,13 +3,14 @@
 import re
 from collections.abc import Container, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import NamedTuple
 
 from knowledge_pipeline.document import Block, Table
 from knowledge_pipeline.parsing.characters import IS_UNSPACED
 from knowledge_pipeline.parsing.line_breaks import begins_item
 from knowledge_pipeline.parsing.pdf.geometry import width
-from knowledge_pipeline.parsing.pdf.layout import Grid, Line, PageLayout, Paragraph, Part
+from knowledge_pipeline.parsing.pdf.layout import Grid, Line, PageLayout, Paragraph, Part, is_aside
 from knowledge_pipeline.parsing.pdf.running import MARGIN
 from knowledge_pipeline.parsing.pdf.spelling import SENTENCE_END, unwrapped
 from knowledge_pipeline.parsing.pdf.tables.entries import is_figure
@@ -129,6 +130,19 @@ def goes_on(before: PageLayout, after: PageLayout) -> bool:
         return is_full or (first.text[0].islower() and len(last.text) > WRAPPED_CHARACTERS)
     # A sentence may end just where the page does. Then only a first line's indent would show a new paragraph.
     return is_full and len(above.lines) > 1 and abs(first.indent - last.indent) < 2
+
+
+def with_adjoining_halves(pages: Sequence[PageLayout]) -> list[PageLayout]:
+    """Move a page's foot and the next page's head out from between the two halves of a paragraph."""
+    pages = list(pages)
+    for n in range(1, len(pages)):
+        before, after = pages[n - 1].parts, pages[n].parts
+        feet, heads = list(takewhile(is_aside, reversed(before)))[::-1], list(takewhile(is_aside, after))
+        above, below = before[: len(before) - len(feet)], after[len(heads) :]
+        if (feet or heads) and goes_on(PageLayout(above), PageLayout(below)):
+            pages[n - 1] = replace(pages[n - 1], parts=[*above[:-1], *feet, above[-1]])
+            pages[n] = replace(pages[n], parts=[below[0], *heads, *below[1:]])
+    return pages
 
 
 def with_whole_words(pages: Sequence[PageLayout]) -> list[PageLayout]:

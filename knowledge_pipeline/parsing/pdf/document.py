@@ -7,13 +7,14 @@ from itertools import accumulate, groupby
 from knowledge_pipeline.document import Block, BlockKind, Box, LineBox, Page, ParsedDocument, Rect, Table
 from knowledge_pipeline.parsing.line_boxes import count_letters
 from knowledge_pipeline.parsing.pdf.bookmarks import Bookmark
-from knowledge_pipeline.parsing.pdf.captions import with_captions_first
+from knowledge_pipeline.parsing.pdf.captions import with_captions_beside
 from knowledge_pipeline.parsing.pdf.continued import (
     OpenTable,
     body_of,
     carried_header,
     goes_on,
     left_open,
+    with_adjoining_halves,
     with_whole_row,
     with_whole_words,
 )
@@ -21,9 +22,10 @@ from knowledge_pipeline.parsing.pdf.false_spaces import without_false_spaces
 from knowledge_pipeline.parsing.pdf.geometry import area, holds, union
 from knowledge_pipeline.parsing.pdf.headings import body_size_of, cover_title, with_headings
 from knowledge_pipeline.parsing.pdf.layout import OCR_BODY_SIZE, Grid, Line, PageLayout, Paragraph, Part, texts_of
+from knowledge_pipeline.parsing.pdf.margins import with_margins_aside
 from knowledge_pipeline.parsing.pdf.page_labels import chosen_labels, printed_labels, without_page_number
 from knowledge_pipeline.parsing.pdf.running import without_running_text
-from knowledge_pipeline.parsing.pdf.spelling import unwrapped, vocabulary
+from knowledge_pipeline.parsing.pdf.spelling import unwrapped, vocabulary, with_close_leaders
 
 
 def assemble(
@@ -33,7 +35,8 @@ def assemble(
     layouts = without_false_spaces([_rescaled(layout, body_size / OCR_BODY_SIZE) for layout in layouts], body_size)
     title, printed = cover_title(layouts, body_size), printed_labels(layouts, body_size)
     layouts = list(map(without_page_number, without_running_text(layouts, body_size), printed))
-    layouts = with_whole_words(list(map(with_captions_first, with_headings(layouts, bookmarks, body_size))))
+    layouts = with_headings([with_margins_aside(layout, body_size) for layout in layouts], bookmarks, body_size)
+    layouts = with_adjoining_halves(with_whole_words(list(map(with_captions_beside, layouts))))
     labels = chosen_labels(printed, declared_labels)
     pages = tuple(Page(n, tuple(blocks), labels[n - 1]) for n, blocks in enumerate(_blocks_by_page(layouts), 1))
     scans = tuple(number for number, layout in enumerate(layouts, 1) if layout.scan)
@@ -105,7 +108,7 @@ def _kind(part: Part, has_code: bool) -> tuple[Rect | None, bool]:
 
 def _paragraph(part: Paragraph, page: int, known: Container[str]) -> Block:
     kind = BlockKind.HEADING if part.heading else BlockKind.PARAGRAPH
-    text = unwrapped((line.text for line in part.lines), known)
+    text = with_close_leaders(unwrapped((line.text for line in part.lines), known))
     return _on_lines(Block(kind, text, part.heading, ocr=part.lines[0].ocr), part.lines, page)
 
 
@@ -146,7 +149,7 @@ def _on_lines(block: Block, lines: Sequence[Line], page: int) -> Block:
 
 
 def _table(grid: Grid, page: int, known: Container[str], above: OpenTable | None) -> Block:
-    rows = [[""] * len(grid.edges) for _ in range(grid.cells[-1].row + 1)]
+    rows = [[""] * len(grid.edges) for _ in range(grid.rows)]
     for cell in grid.cells:
         rows[cell.row][cell.col] = unwrapped(cell.lines, known)
     columns: Sequence[int] = range(len(grid.edges))

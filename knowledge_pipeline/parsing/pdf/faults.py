@@ -30,6 +30,9 @@ def unread_parts(layouts: Sequence[PageLayout], ocr: bool) -> Iterator[Note]:
     ]
     if pictures:
         yield Note("pictures", f"text inside pictures is not read with ocr=false (pages: {some_of(pictures)})")
+    if outlined := [n for n, layout in enumerate(layouts, 1) if layout.outlined]:
+        remedy = "OCR may misread their signs" if ocr else "set ocr=true to read them"
+        yield Note("drawn_text", f"some formulas or words are drawn, not typed (pages: {some_of(outlined)}); {remedy}")
     if unmapped:
         remedy = "OCR could not read them" if ocr else "set ocr=true to read them"
         yield Note(

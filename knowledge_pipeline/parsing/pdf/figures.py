@@ -72,13 +72,6 @@ def _characters_in(frame: Rect, parts: Sequence[Part]) -> int:
     return sum(len(text) for part in parts if holds(frame, box_of(part)) for text in texts_of(part))
 
 
-def inserted(parts: Sequence[Part], new: Sequence[Part], box: Rect) -> list[Part]:
-    """Insert parts that stand at `box` after the last part that begins above them in the same column."""
-    above = [n for n, part in enumerate(parts) if box_of(part)[1] < box[1] + TOUCH]
-    place = max([n for n in above if overlap_x(box_of(parts[n]), box) > 0] or above, default=-1) + 1
-    return [*parts[:place], *new, *parts[place:]]
-
-
 def with_captioned_figures(parts: list[Part], page: pymupdf.Page) -> list[Part]:
     """Gather each figure's caption and the words inside it, and mark them with the figure's box."""
     captions = [part for part in parts if isinstance(part, Paragraph) and FIGURE_CAPTION.match(part.text)]
@@ -90,7 +83,8 @@ def with_captioned_figures(parts: list[Part], page: pymupdf.Page) -> list[Part]:
             continue
         reach = union([frame, (frame[0], centre_y(box_of(caption)), frame[2], centre_y(box_of(caption)))])
         inside = [p for p in parts if isinstance(p, Paragraph) and p not in captions and holds(reach, box_of(p))]
-        members = [part._replace(figure=frame) for part in (caption, *inside)]
+        in_order = (*inside, caption) if centre_y(box_of(caption)) > centre_y(frame) else (caption, *inside)
+        members = [part._replace(figure=frame) for part in in_order]
         parts = [new for p in parts for new in (members if p is caption else () if p in inside else (p,))]
         marks = [mark for mark in marks if not holds(frame, mark)]
     return parts

@@ -6,14 +6,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from knowledge_pipeline.parsing.characters import NUMBER
-from knowledge_pipeline.parsing.pdf.bookmarks import HEADING_LINES, Bookmark, insert_title, mark_title
+from knowledge_pipeline.parsing.pdf.bookmarks import Bookmark, insert_title, mark_title
+from knowledge_pipeline.parsing.pdf.heading_type import (
+    HEADING_CHARACTERS,
+    LARGER,
+    LETTERS,
+    headings_by_type,
+    with_whole_titles,
+)
 from knowledge_pipeline.parsing.pdf.layout import OCR_BODY_SIZE, PageLayout, Paragraph, Part
 from knowledge_pipeline.parsing.pdf.spelling import unwrapped
 
 DEEPEST_LEVEL = 6
-LARGER = 1.12  # times the body type
-HEADING_CHARACTERS = 150
-BOLD_HEADING_CHARACTERS = 80
 TITLE_LINES = 5
 
 # From the highest rank down. A decimal number ranks lower for each of its dots.
@@ -29,15 +33,6 @@ NUMBERINGS = tuple(
         ),
     )
 )
-# Chinese headings are often set in the body's size and weight, and known by their number alone.
-CHINESE_HEADING = re.compile(
-    rf"(第\s*{NUMBER}\s*[编篇章节]|[一二三四五六七八九十]+\s*、|[(（][一二三四五六七八九十]+[)）])[^，：。；]{{2,22}}"
-    r"|\d{1,2}(\.\d+)* [\u4e00-\u9fff、]{2,16}"
-)
-NO_HEADING = re.compile(
-    r"[.,;，。；]$|(\. ?){4}|…{2}|^•|^(?i:figure|fig\.|table|exhibit)\s*[A-Z]?[-.]?\d|^[图表]\s*\d|[=∑∫]|@\w+\.|://"
-)
-LETTERS = re.compile(r"[^\W\d_]{2}|[\u3400-\u9fff]")
 PAGE_LABEL = re.compile(r"(?i)(page|slide|scan|img|第|幻灯片)?[\W_]*\d*\s*页?|.*\.(pdf|docx?|jpe?g|tiff?|png)|_.*")
 
 
@@ -88,30 +83,14 @@ def _paragraphs(pages: Sequence[PageLayout]) -> Iterator[Paragraph]:
 
 
 def _by_type(pages: Sequence[PageLayout], body_size: float) -> list[PageLayout]:
-    lines = [line for paragraph in _paragraphs(pages) for line in paragraph.lines]
-    bold_stands_out = sum(len(line.text) * (1 if line.bold else -1) for line in lines) < 0
-    headings = [paragraph for paragraph in _paragraphs(pages) if _is_heading(paragraph, body_size, bold_stands_out)]
+    pages = [with_whole_titles(page, body_size) for page in pages]
+    headings = list(headings_by_type(pages, body_size))
     levels = dict(zip(map(id, headings), _levels(_ranks(headings, body_size)), strict=True))
 
     def marked(part: Part) -> Part:
         return part._replace(heading=levels[id(part)]) if isinstance(part, Paragraph) and id(part) in levels else part
 
     return [replace(page, parts=list(map(marked, page.parts))) for page in pages]
-
-
-def _is_heading(paragraph: Paragraph, body_size: float, bold_stands_out: bool) -> bool:
-    text, line = paragraph.text, paragraph.lines[0]
-    if paragraph.aside or paragraph.figure or len(paragraph.lines) > HEADING_LINES or len(text) > HEADING_CHARACTERS:
-        return False
-    if NO_HEADING.search(text) or not LETTERS.search(text) or (line.pieces and text[-1].isdigit()):
-        return False
-    if line.size >= LARGER * body_size:
-        return True
-    if line.size < 0.95 * body_size or len(text) > BOLD_HEADING_CHARACTERS or text[0].islower() or len(line.pieces) > 2:
-        return False
-    if bold_stands_out and all(line.bold for line in paragraph.lines):
-        return not line.mono and (text[-1] not in ":：" or _numbering(text) is not None)
-    return bool(CHINESE_HEADING.fullmatch(text))
 
 
 def _ranks(headings: Sequence[Paragraph], body_size: float) -> list[Rank]:

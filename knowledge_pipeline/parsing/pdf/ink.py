@@ -12,14 +12,15 @@ from knowledge_pipeline.parsing.pdf.direction import (
     with_vowels_after,
     with_whole_clusters,
 )
+from knowledge_pipeline.parsing.pdf.drawn_text import with_drawn_bullets
 from knowledge_pipeline.parsing.pdf.glyphs import symbols_of
 from knowledge_pipeline.parsing.pdf.ornaments import without_ornaments
 from knowledge_pipeline.parsing.pdf.visibility import without_struck_out
-from knowledge_pipeline.parsing.pdf.words import Fill, Ink, Run, words_of
+from knowledge_pipeline.parsing.pdf.words import Drawing, Ink, Run, words_of
 
 
-def ink_of(runs: Sequence[Run], page: Rect, strokes: Sequence[Rect], fills: Sequence[Fill], rotation: int = 0) -> Ink:
-    runs = without_struck_out([_with_symbols(run) if run.face.symbols else run for run in runs], strokes)
+def ink_of(runs: Sequence[Run], page: Rect, drawing: Drawing, rotation: int = 0) -> Ink:
+    runs = without_struck_out([_with_symbols(run) if run.face.symbols else run for run in runs], drawing.strokes)
     text = "".join({character[0] for run in runs for character in run.characters})
     if IS_UNSPACED.search(text):
         runs = with_columns(runs)
@@ -29,7 +30,8 @@ def ink_of(runs: Sequence[Run], page: Rect, strokes: Sequence[Rect], fills: Sequ
         words = with_vowels_after(words_of(list(map(with_whole_clusters, runs)), page))
     else:
         words = words_of(runs, page)
-    return Ink(page, without_ornaments(words), strokes, fills, rotation)
+    words = with_drawn_bullets(without_ornaments(words), drawing)
+    return Ink(page, words, drawing.strokes, drawing.fills, rotation, shapes=drawing.shapes)
 
 
 def _with_symbols(run: Run) -> Run:

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 from knowledge_pipeline.document import Rect
 from knowledge_pipeline.parsing.pdf.geometry import union
 
-PDF_VERSION = 5  # raise it when the output for a PDF or an image changes
+PDF_VERSION = 6  # raise it when the output for a PDF or an image changes
 OCR_LONG_SIDE = 2000  # pixels; about 170 dpi on A4, at which footnotes can still be read
 OCR_BODY_SIZE = 10.0  # a picture has no points, so its usual type is said to be of this size
 FIGURE_SHARE = 0.2  # of the page; pictures this large beside little text carry the page's content
@@ -19,7 +19,7 @@ class Line(NamedTuple):
     """`box` is on the page as shown. `depth` is how far down the upright page it stands, from 0 to 1.
 
     `pieces` are the line's parts between wide gaps, if it has any. `column` tells the page's columns apart.
-    `ocr` says that it was read from a picture.
+    `ocr` says that it was read from a picture. `look` stands for its font and colour, or is 0 if it has several.
     """
 
     text: str
@@ -32,6 +32,8 @@ class Line(NamedTuple):
     column: int = 0
     pieces: Sequence[str] = ()
     ocr: bool = False
+    italic: bool = False
+    look: int = 0
 
 
 class Paragraph(NamedTuple):
@@ -67,6 +69,7 @@ class Grid(NamedTuple):
     edges: Sequence[float]
     headed: bool = False
     ocr: bool = False
+    rows: int = 0  # with any blank ones
 
 
 Part = Paragraph | Grid
@@ -74,6 +77,10 @@ Part = Paragraph | Grid
 
 def box_of(part: Part) -> Rect:
     return union(each.box for each in (part.lines if isinstance(part, Paragraph) else part.cells))
+
+
+def is_aside(part: Part) -> bool:
+    return isinstance(part, Paragraph) and part.aside
 
 
 def texts_of(part: Part) -> list[str]:
@@ -88,6 +95,7 @@ class PageLayout:
     """`parts` are in reading order. `ocr` says that the page is a `scan` that was read.
 
     A page of text may have `pictures`, or words in an `unmapped` font. Only OCR can read either.
+    `outlined` says that it has formulas or words that are drawn as shapes.
     """
 
     parts: Sequence[Part] = ()
@@ -95,10 +103,12 @@ class PageLayout:
     ocr: bool = False
     pictures: bool = False
     unmapped: bool = False
+    outlined: bool = False
 
     def saved(self) -> str:
         parts = [[isinstance(part, Grid), *part] for part in self.parts]
-        return json.dumps([parts, self.scan, self.ocr, self.pictures, self.unmapped], separators=(",", ":"))
+        flags = self.scan, self.ocr, self.pictures, self.unmapped, self.outlined
+        return json.dumps([parts, *flags], separators=(",", ":"))
 
     @classmethod
     def restored(cls, saved: str) -> Self:

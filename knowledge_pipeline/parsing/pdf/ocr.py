@@ -16,7 +16,15 @@ from knowledge_pipeline.background import usable_cores
 from knowledge_pipeline.document import Rect
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.parsing.pdf.geometry import Frame, area, centre_y, height, shared_area, turned, union
-from knowledge_pipeline.parsing.pdf.layout import OCR_BODY_SIZE, OCR_LONG_SIDE, Grid, PageLayout, Paragraph, Part
+from knowledge_pipeline.parsing.pdf.layout import (
+    OCR_BODY_SIZE,
+    OCR_LONG_SIDE,
+    Grid,
+    PageLayout,
+    Paragraph,
+    Part,
+    is_aside,
+)
 from knowledge_pipeline.parsing.pdf.page import lay_out
 from knowledge_pipeline.parsing.pdf.scan_rules import Grey, cells_in, rules_in
 from knowledge_pipeline.parsing.pdf.spelling import folded
@@ -86,16 +94,12 @@ def read_words(picture: Image.Image, ink: Ink, is_unread: Callable[[Word], bool]
 
 
 def _taken(typed: Sequence[Part]) -> list[Rect]:
-    return [box for part in typed if not _is_aside(part) for box in _boxes(part)]
+    """A slanted watermark's box covers much of the page, and the words under it must still be read."""
+    return [box for part in typed if not is_aside(part) for box in _boxes(part)]
 
 
 def _untyped_lines(picture: Image.Image, taken: Sequence[Rect], side: float = FINDING_SIDE) -> list[Corners]:
     return [outline for outline in _find_lines(picture, side) if not _is_within(outline / picture.size, taken)]
-
-
-def _is_aside(part: Part) -> bool:
-    """A slanted watermark's box covers much of the page, and the words under it must still be read."""
-    return isinstance(part, Paragraph) and part.aside
 
 
 def _boxes(part: Part) -> list[Rect]:

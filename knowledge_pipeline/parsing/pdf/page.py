@@ -12,6 +12,7 @@ from knowledge_pipeline.parsing.pdf.direction import is_right_to_left, mirrored_
 from knowledge_pipeline.parsing.pdf.forms import drawn_fields, labelled_values
 from knowledge_pipeline.parsing.pdf.geometry import Frame, centre_y, height, holds, mirrored, turned, union
 from knowledge_pipeline.parsing.pdf.layout import Line, Paragraph, Part
+from knowledge_pipeline.parsing.pdf.order import with_footnotes_last, with_labels
 from knowledge_pipeline.parsing.pdf.ornaments import without_line_numbers
 from knowledge_pipeline.parsing.pdf.paragraphs import SIZE_STEP, continues_below, continues_column, paragraphs_of
 from knowledge_pipeline.parsing.pdf.phrases import Phrase, phrases_as_drawn
@@ -69,8 +70,10 @@ def _parts(ink: Ink, find_regions: RegionFinder | None, is_mirrored: bool) -> li
         if tables:
             words = [word for word in words if not _is_in(tables, word, turn)]
         own = without_line_numbers([word for word in words if word.turn == turn])
-        for part in _in_reading_order(own, [Whole(*table) for table in tables], fields, frame):
-            parts.append(part._replace(aside=aside) if isinstance(part, Paragraph) else part)
+        found = _in_reading_order(own, [Whole(*table) for table in tables], fields, frame)
+        if aside:
+            found = [part._replace(aside=True) if isinstance(part, Paragraph) else part for part in found]
+        parts = with_labels(parts, found) if turn != SLANTED and not tables else [*parts, *found]
         words = [word for word in words if word.turn != turn]
     return parts
 
@@ -95,7 +98,7 @@ def _in_reading_order(words: Sequence[Word], wholes: list[Whole], fields: Sequen
     for number, column in enumerate(columns_of(items, em_of(words))):
         for part in _column_parts(column, frame, number):
             _add(parts, part)
-    return parts
+    return with_footnotes_last(parts) if frame.to_shown % 4 == 0 else parts
 
 
 def _add(parts: list[Part], part: Part) -> None:

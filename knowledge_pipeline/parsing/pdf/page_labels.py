@@ -13,7 +13,7 @@ from knowledge_pipeline.parsing.pdf.running import (
     DRIFT,
     FRONT_MATTER,
     MARGIN,
-    RUNNING_HEADER_MIN_REPEATS,
+    fewest_repeats,
     stands_out,
     value_of,
 )
@@ -53,7 +53,7 @@ def printed_labels(pages: Sequence[PageLayout], body_size: float) -> list[str | 
     for index, page in enumerate(pages):
         for numbering in dict.fromkeys(_numberings(page, index, body_size)):
             seen[numbering].append(index)
-    fewest = max(min(RUNNING_HEADER_MIN_REPEATS, len(pages)), 2)
+    fewest = fewest_repeats(len(pages))
     runs = [(run, numbering) for numbering, indexes in seen.items() for run in _runs(indexes) if len(run) >= fewest]
     runs.sort(key=lambda each: -len(each[0]))
     labels: dict[int, str] = {}

@@ -13,7 +13,7 @@ from knowledge_pipeline.parsing.line_breaks import wraps_before_reference
 from knowledge_pipeline.parsing.pdf.geometry import Frame, centre_x, centre_y, height, overlap_x, rows_of, union, width
 from knowledge_pipeline.parsing.pdf.layout import Line, Paragraph
 from knowledge_pipeline.parsing.pdf.phrases import Phrase, spelled
-from knowledge_pipeline.parsing.pdf.spelling import LIST_MARKER, SENTENCE_END
+from knowledge_pipeline.parsing.pdf.spelling import BULLETS, LEADS_TO_PAGE, LIST_MARKER, SENTENCE_END
 from knowledge_pipeline.parsing.pdf.words import Word
 
 SIZE_STEP = 1.08  # a change of type that a reader notices
@@ -117,11 +117,15 @@ def _set_line(row: Sequence[Phrase], frame: Frame, column: int, left: float) -> 
         words.sort(key=lambda word: word.rect[0])
     rect, text = union(phrase.rect for phrase in row), spelled(words)
     sizes: Counter[float] = Counter()
-    bold = mono = 0
+    looks: Counter[int] = Counter()
+    bold = mono = italic = 0
     for word in words:
-        sizes[word.size] += len(word.text)
-        bold += len(word.text) * word.face.bold
-        mono += len(word.text) * word.face.mono
+        length, face = len(word.text), word.face
+        sizes[word.size] += length
+        looks[face.look] += length
+        bold += length * face.bold
+        mono += length * face.mono
+        italic += length * (face.italic and not face.math)
     size, total = max(sizes, key=sizes.__getitem__), sizes.total()
     line = Line(
         text,
@@ -133,6 +137,8 @@ def _set_line(row: Sequence[Phrase], frame: Frame, column: int, left: float) -> 
         indent=round((rect[0] - left) / (MONO_ADVANCE * size)),
         column=column,
         pieces=_pieces(words) if len(row) > 1 else (),
+        italic=italic > 0.8 * total,
+        look=next((look for look, count in looks.items() if count > 0.8 * total), 0),
     )
     baseline = next(word.rect[3] for word in words if word.size == size)
     first_word = size if IS_UNSPACED.match(text) else width(words[0].rect) * len(text.split()[0]) / len(words[0].text)
@@ -184,7 +190,7 @@ def _starts_paragraph(paragraph: Sequence[SetLine], below: SetLine, right: float
     text, size = above.line.text, above.line.size
     ended = bool(SENTENCE_END.search(text))
     room = right - above.rect[2] - below.first_word
-    if text[-1] == "{" or (ended and clause_of(below.line.text)):
+    if text[-1] == "{" or LEADS_TO_PAGE.search(text[-20:]) or (ended and clause_of(below.line.text)):
         return True
     if room < size and wraps_before_reference(text, below.line.text):
         return False
@@ -209,7 +215,8 @@ def _is_indented(paragraph: Sequence[SetLine], shift: float, below: SetLine, end
     if len(paragraph) > 1:
         return abs(shift) > INDENT and (ended or shift < 0)
     hangs = abs(below.rect[0] - paragraph[0].text_left) < INDENT * below.line.size
-    return shift > INDENT and ended and not hangs
+    leaves_list = shift < -INDENT and paragraph[0].line.text[0] in BULLETS
+    return ended and (leaves_list or (shift > INDENT and not hangs))
 
 
 def continues_below(before: Paragraph, after: Paragraph) -> bool:

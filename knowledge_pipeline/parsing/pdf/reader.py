@@ -18,13 +18,15 @@ from knowledge_pipeline.parsing.pdf.attachments import with_attachments
 from knowledge_pipeline.parsing.pdf.bookmarks import Bookmark
 from knowledge_pipeline.parsing.pdf.digest import PageDigests
 from knowledge_pipeline.parsing.pdf.document import assemble
+from knowledge_pipeline.parsing.pdf.drawn_text import outlined_words
 from knowledge_pipeline.parsing.pdf.engines import ENGINES
 from knowledge_pipeline.parsing.pdf.engines.drawing import InkReader
 from knowledge_pipeline.parsing.pdf.faults import unread_parts, unreadable_pages
-from knowledge_pipeline.parsing.pdf.figures import inserted, readable_pictures, with_captioned_figures
+from knowledge_pipeline.parsing.pdf.figures import readable_pictures, with_captioned_figures
 from knowledge_pipeline.parsing.pdf.file import check_whole, draw_page, lost_content, open_pdf
 from knowledge_pipeline.parsing.pdf.layout import OCR_LONG_SIDE, PDF_VERSION, PageLayout, box_of
 from knowledge_pipeline.parsing.pdf.links import anchors_of
+from knowledge_pipeline.parsing.pdf.order import inserted
 from knowledge_pipeline.parsing.pdf.page import lay_out
 from knowledge_pipeline.parsing.pdf.parallel import shared_out
 from knowledge_pipeline.parsing.pdf.scans import body_words, is_gibberish, is_scan, is_unmapped
@@ -114,7 +116,9 @@ def _sound_layouts(request: ParseRequest, numbers: Sequence[int]) -> dict[int, s
             with _contained(number, faults):
                 layouts[number] = _layout(pdf[number - 1], read_ink, ocr=False)
     needs_ocr = {
-        n for n, layout in layouts.items() if request.ocr and (layout.scan or layout.pictures or layout.unmapped)
+        n
+        for n, each in layouts.items()
+        if request.ocr and (each.scan or each.pictures or each.unmapped or each.outlined)
     }
     return {n: layout.saved() for n, layout in layouts.items() if n not in faults and n not in needs_ocr}
 
@@ -137,20 +141,23 @@ def _layout(page: pymupdf.Page, read_ink: InkReader, ocr: bool) -> PageLayout:
 
 
 def _typed_layout(page: pymupdf.Page, ink: Ink, ocr: bool) -> PageLayout:
-    """Lay out a page of text. OCR reads its pictures, and the words in a font that has no Unicode map."""
+    """Lay out a page of text. OCR reads its pictures, outlined words, and words in a font with no Unicode map."""
     unmapped = any(map(is_unmapped, ink.words))
     picture = cache(partial(draw_page, page, OCR_LONG_SIDE))
-    if ocr and unmapped:
+    outlines = outlined_words(ink)
+    ink = replace(ink, words=[*ink.words, *outlines])
+    if ocr and (unmapped or outlines):
         from knowledge_pipeline.parsing.pdf.ocr import read_words
 
-        ink = read_words(picture(), ink, is_unmapped)
-    parts = lay_out(ink, partial(table_regions, page))
+        ink = read_words(picture(), ink, lambda word: not word.text or is_unmapped(word))
+    parts = lay_out(replace(ink, words=[word for word in ink.words if word.text]), partial(table_regions, page))
     frames = readable_pictures(page, parts)
     for frame in frames if ocr else ():
         from knowledge_pipeline.parsing.pdf.ocr import read_figures
 
         parts = inserted(parts, read_figures(picture(), parts, frame), frame)
-    return PageLayout(with_captioned_figures(parts, page), pictures=bool(frames), unmapped=unmapped)
+    parts = with_captioned_figures(parts, page)
+    return PageLayout(parts, pictures=bool(frames), unmapped=unmapped, outlined=bool(outlines))
 
 
 def _declared_labels(pdf: pymupdf.Document) -> list[str]:

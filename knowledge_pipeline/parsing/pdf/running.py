@@ -74,7 +74,7 @@ def without_running_text(pages: Sequence[PageLayout], body_size: float) -> list[
         }
         repeats.update({(text, offset, place + drift) for text, offset, place in keys for drift in (-1, 0, 1)})
     heads = _numbered_heads(pages, body_size)
-    found = [_running_lines(page, number, repeats, heads, body_size) for number, page in enumerate(pages)]
+    found = [_running_lines(page, number, repeats, heads, body_size, len(pages)) for number, page in enumerate(pages)]
     body = (
         text
         for page, running in zip(pages, found, strict=True)
@@ -84,6 +84,11 @@ def without_running_text(pages: Sequence[PageLayout], body_size: float) -> list[
     )
     keeper = Keeper(len(pages), body_size, letters_of(" ".join(body)) if any(found) else "")
     return [_cleaned(page, running, keeper) for page, running in zip(pages, found, strict=True)]
+
+
+def fewest_repeats(page_count: int) -> int:
+    """In a file of two pages, what stands on both is as sure a sign as there can be."""
+    return 2 if page_count == 2 else RUNNING_HEADER_MIN_REPEATS
 
 
 def _candidates(page: PageLayout) -> Iterator[tuple[Line, bool]]:
@@ -181,22 +186,22 @@ class Running:
 
 
 def _running_lines(
-    page: PageLayout, number: int, repeats: Counter[Key], heads: dict[int, str], body_size: float
+    page: PageLayout, number: int, repeats: Counter[Key], heads: dict[int, str], body_size: float, page_count: int
 ) -> dict[int, Running]:
     running = {}
     for line, anywhere in _candidates(page):
         pieces = line.pieces or [line.text]
+        is_outside = _inset(line) < EDGE or (anywhere and not line.ocr)
+        fewest = fewest_repeats(page_count) if is_outside else RUNNING_HEADER_MIN_REPEATS
         counts = [
             max(
                 ((repeats[key], said) for key, said in _keys(piece, line, number, body_size, anywhere)), default=(0, "")
             )
             for piece in pieces
         ]
-        if (most := max(counts)[0]) >= RUNNING_HEADER_MIN_REPEATS:
-            kept = (
-                piece for piece, (count, _) in zip(pieces, counts, strict=True) if count < RUNNING_HEADER_MIN_REPEATS
-            )
-            said = [text for count, text in counts if count >= RUNNING_HEADER_MIN_REPEATS]
+        if (most := max(counts)[0]) >= fewest:
+            kept = (piece for piece, (count, _) in zip(pieces, counts, strict=True) if count < fewest)
+            said = [text for count, text in counts if count >= fewest]
             running[id(line)] = Running(" ".join(kept), said, most)
         if id(line) in heads and (id(line) not in running or running[id(line)].kept):
             running[id(line)] = Running("", [heads[id(line)]], len(heads))

@@ -11,9 +11,15 @@ BULLETS = "•◦▪▫■□●○◆◇►▶➢➤✓✔✗✘☐☑☒‣⁃
 LIST_MARKER = re.compile(
     rf"[{BULLETS.removesuffix('§')}]|[-–—*]\s|[(（\[]?(\d{{1,3}}|[a-z]|[ivx]{{2,4}})[)）\]]\s?|\d{{1,3}}(\.\s|[、．])"
     rf"|[①-⑳]|[(（]?[一二三四五六七八九十]{{1,3}}[)）、]|第{NUMBER}[章节条]\s"
+    r"|(?:[a-u]\.|[ivx]{2,4}\.|o)\s+[A-Z][a-z ]|[❖➔→⇒❑]\s"
 )
 LATIN_WORD = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)*")
 SOFT_HYPHEN = "\xad"
+_UNSEEN_HYPHEN = re.compile(r"(?<!\S)\xad+(?=[^\W\d])|(?<=[-\xad])\xad|\xad(?=-)")
+_SPACED_LEADER = re.compile(r"\.(?: \.){4,}")
+LEADS_TO_PAGE = re.compile(r"(?:\. ?){4}\W*\w{1,5}$")
+_ENDING = re.compile(r"(?<=\w\w)(?:ies|es|s|y|e|ed|ing)$")
+ENDINGS = ("", "s", "es", "y", "ies", "e", "ed", "ing")
 # Words that keep their hyphen when a line ends after them, unless the document spells the whole word without one.
 HYPHENATED_PREFIXES = frozenset({"self", "non", "well", "cross", "half", "high", "low", "long", "short", "third"})
 SUSPENDED = HYPHENATED_PREFIXES | {"pre", "post", "intra", "inter", "micro", "macro", "under", "over", "mid"}
@@ -39,6 +45,11 @@ def folded(text: str) -> str:
     return text if text.isascii() else unicodedata.normalize("NFC", text.translate(_FOLDED))
 
 
+def with_close_leaders(text: str) -> str:
+    """Spell the dots that lead to a page number in one way, with no spaces between them."""
+    return _SPACED_LEADER.sub(lambda dots: dots[0].replace(" ", ""), text)
+
+
 def vocabulary(lines: Iterable[str]) -> set[str]:
     """A document's words in lower case, which tell a compound's hyphen from a line end's."""
     return set(LATIN_WORD.findall("\n".join(lines).lower()))
@@ -51,15 +62,17 @@ def unwrapped(lines: Iterable[str], known: Container[str] = ()) -> str:
         if parts:
             parts[-1] = _before(parts[-1], line, known)
         parts.append(line)
-    # Some producers map the visible hyphen to the soft one.
-    return "".join(parts).replace(SOFT_HYPHEN, "-")
+    # A soft hyphen that is still inside a word took room on the page: some producers map the visible hyphen to it.
+    text = "".join(parts)
+    return _UNSEEN_HYPHEN.sub("", text).replace(SOFT_HYPHEN, "-") if SOFT_HYPHEN in text else text
 
 
 def _before(line: str, following: str, known: Container[str]) -> str:
     """`line` with the ending that joins it to the next."""
     last, first = line[-1], following[0]
     if last == SOFT_HYPHEN:
-        return line[:-1]
+        is_compound = line[-2:-1].isalpha() and _spelt_with_hyphen(line[:-1], following, known)
+        return line[:-1] + "-" * bool(is_compound)
     if last == "-" and line[-2:-1].isalnum():
         if _is_suspended(line, following):
             return line + " "
@@ -78,12 +91,26 @@ def _is_suspended(line: str, following: str) -> bool:
 
 def _is_broken_word(line: str, following: str, known: Container[str]) -> bool:
     start = line.rsplit(maxsplit=1)[-1]
-    heads, tail = LATIN_WORD.findall(start), LATIN_WORD.match(following)
-    if not (heads and tail and line[-1].isalpha()) or "://" in start or IS_UNSPACED.match(line[-1]):
+    heads = LATIN_WORD.findall(start)
+    if not (heads and LATIN_WORD.match(following) and line[-1].isalpha()) or "://" in start:
         return False
-    head, rest = heads[-1].lower(), tail[0].lower()
-    if head + rest in known:
-        return True
-    if f"{head}-{rest}" in known or "-" in head or head in HYPHENATED_PREFIXES:
+    if IS_UNSPACED.match(line[-1]):
+        return False
+    if (has_hyphen := _spelt_with_hyphen(line, following, known)) is not None:
+        return not has_hyphen
+    if "-" in heads[-1] or heads[-1].lower() in HYPHENATED_PREFIXES:
         return False
     return following[0].islower() and not heads[-1].isupper()
+
+
+def _spelt_with_hyphen(line: str, following: str, known: Container[str]) -> bool | None:
+    """Tell how the document writes the word that two lines share, be it with another ending. None if it does not."""
+    heads, tail = LATIN_WORD.findall(line.rsplit(maxsplit=1)[-1]), LATIN_WORD.match(following)
+    if not (heads and tail):
+        return None
+    head, rest = heads[-1].lower(), tail[0].lower()
+    stems = rest, rest.removesuffix("s"), _ENDING.sub("", rest)
+    for form in (rest, *(stem + ending for stem in stems for ending in ENDINGS if len(stem) > 2)):
+        if head + form in known or f"{head}-{form}" in known:
+            return head + form not in known
+    return None

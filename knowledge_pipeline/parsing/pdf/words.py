@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import chain, groupby, islice, pairwise
 from statistics import median
@@ -13,7 +14,7 @@ from typing import NamedTuple
 from knowledge_pipeline.document import Rect
 from knowledge_pipeline.parsing.pdf.geometry import turned
 from knowledge_pipeline.parsing.pdf.glyphs import symbols_of
-from knowledge_pipeline.parsing.pdf.spelling import folded
+from knowledge_pipeline.parsing.pdf.spelling import SOFT_HYPHEN, folded
 
 # Distances are in ems, so that none depends on the size of the type.
 WORD_GAP = 0.15  # more than kerning, less than a squeezed space
@@ -26,10 +27,14 @@ KERNING = 0.05  # by which the gaps of evenly spaced letters may differ
 TRACKING_SAMPLE = 14  # characters
 TRACKED_PAIRS = 4  # of neighbouring letters; fewer say nothing about letter spacing
 
+FAMILY_LETTERS = 4  # the rest of a font's name varies with its weight and its encoding
+DARKEST_COLOUR = 80  # of 255
+
 LATIN = frozenset(ascii_letters)
 SPACED_LETTERS = re.compile(r"(?=.*[AEIOU])(?:[A-Z&\d] +){4,}[A-Z\d] *")
 ACCENTS = dict(zip("¨´`ˆ˜ˇ˚¯˘˙", "\u0308\u0301\u0300\u0302\u0303\u030c\u030a\u0304\u0306\u0307", strict=True))
 BOLD_FONT = re.compile(r"bold|black|heavy|demi|-medi|cmbx|sfbx|simhei|黑体|[-.]bd?$", re.IGNORECASE)
+ITALIC_FONT = re.compile(r"ital|obli|cmti|sfti|[a-z-](?-i:It)$", re.IGNORECASE)
 MONO_FONT = re.compile(r"courier|mono(?!type)|consol|menlo|monaco|cmtt|sftt|code|typewriter|nimbusmon", re.IGNORECASE)
 MATH_FONT = re.compile(r"cmmi|cmsy|cmex|math|msbm|mtmi|mtsy|mt-?extra", re.IGNORECASE)
 
@@ -42,13 +47,22 @@ class Face(NamedTuple):
     mono: bool = False
     math: bool = False
     symbols: str = ""  # the font's name, if its codes stand for other signs than letters
+    italic: bool = False
+    look: int = 0  # differs between two font families, and between two colours
 
 
 @lru_cache(maxsize=1024)
-def face_of(font: str, bold: bool = False) -> Face:
-    mono = bool(MONO_FONT.search(font)) and "unicode" not in font.lower()
+def face_of(font: str, bold: bool = False, italic: bool = False, colour: int = 0) -> Face:
+    family = font.rpartition("+")[2][:FAMILY_LETTERS].lower()
+    # Programs write black in many shades.
+    hue = colour if max(colour.to_bytes(3)) > DARKEST_COLOUR else 0
     return Face(
-        bold or bool(BOLD_FONT.search(font)), mono, bool(MATH_FONT.search(font)), font if symbols_of(font) else ""
+        bold=bold or bool(BOLD_FONT.search(font)),
+        mono=bool(MONO_FONT.search(font)) and "unicode" not in font.lower(),
+        math=bool(MATH_FONT.search(font)),
+        symbols=font if symbols_of(font) else "",
+        italic=italic or bool(ITALIC_FONT.search(font)),
+        look=zlib.crc32(f"{family}{hue}".encode(errors="replace")) & 0xFFFF,
     )
 
 
@@ -79,6 +93,21 @@ class Fill(NamedTuple):
     colour: object
 
 
+class Shape(NamedTuple):
+    rect: Rect
+    segments: int
+    filled: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Drawing:
+    """A page's paths: rules, shaded boxes, and the boxes of shapes with curves or slanted sides."""
+
+    strokes: list[Rect] = field(default_factory=list)
+    fills: list[Fill] = field(default_factory=list)
+    shapes: list[Shape] = field(default_factory=list)
+
+
 @dataclass(frozen=True, slots=True)
 class Ink:
     """What is drawn on a page. `rotation` clockwise quarter turns bring `page` to how it is shown."""
@@ -89,6 +118,7 @@ class Ink:
     fills: Sequence[Fill] = ()
     rotation: int = 0
     fields: Sequence[Rect] = ()  # of a form
+    shapes: Sequence[Shape] = ()
 
 
 def turn_of(dx: float, dy: float) -> int:
@@ -152,7 +182,7 @@ def _narrowed(run: Run) -> Run:
 
 def _with_tracking(runs: Iterable[Run]) -> Iterator[tuple[Run, float]]:
     """Yield each run with the letter spacing of its line. An engine may cut a widely spaced line at every word."""
-    for _, group in groupby(runs, key=lambda run: run[1:]):
+    for _, group in groupby(runs, key=lambda run: (run.baseline, run.size, run.face.bold, run.face.math, run.turn)):
         line = list(group)
         tracking = _tracking(list(islice(chain(*(run.characters for run in line)), TRACKING_SAMPLE)), line[0])
         yield from ((run, tracking) for run in line)
@@ -200,6 +230,8 @@ def _split(run: Run, tracking: float) -> Iterator[tuple[str, float, float]]:
                 if tracking < 0 and x0 > right:
                     yield "", right, x0
             text, left, right = character, x0, x1
+        elif text[-1] == SOFT_HYPHEN and x0 < last_left + gap:  # it takes no room, so it does not show
+            text, right = text[:-1] + character, x1
         elif x0 > right - gap:
             text += character
             right = x1 if x1 > right else right

@@ -6,7 +6,7 @@ import pytest
 from knowledge_pipeline.parsing.pdf.direction import as_shown, logical
 from knowledge_pipeline.parsing.pdf.ink import ink_of
 from knowledge_pipeline.parsing.pdf.page import lay_out
-from knowledge_pipeline.parsing.pdf.words import Face, Run
+from knowledge_pipeline.parsing.pdf.words import Drawing, Face, Run
 from knowledge_pipeline_tests.parsing.pdf.sheets import PROSE, STOCK, flow, grids, table, texts, write
 
 LINES = [
@@ -111,7 +111,7 @@ def run_of(shown, right, y):
 
 
 def read(*runs):
-    return [part.text for part in lay_out(ink_of(runs, (0, 0, 595, 842), [], []))]
+    return [part.text for part in lay_out(ink_of(runs, (0, 0, 595, 842), Drawing()))]
 
 
 def test_latin_words_and_numbers_keep_their_order_in_a_right_to_left_line():
@@ -243,7 +243,8 @@ def test_a_figure_is_one_block_with_its_box_its_caption_and_its_words(pdf, capti
     write(page, "Figure 2: The tide", x=160, y=caption_y, size=10)
     flow(page, PROSE * 3, (72, 450, 520, 520))
     _, figure, _ = pdf.parse().blocks()
-    assert (figure.kind, figure.text) == ("figure", "Figure 2: The tide\nSlack water")
+    lines = ["Figure 2: The tide", "Slack water"]
+    assert (figure.kind, figure.text.split("\n")) == ("figure", lines if caption_y < 325 else lines[::-1])
     assert figure.boxes[0].bbox == pytest.approx((125 / 595, 250 / 842, 275 / 595, 400 / 842), abs=0.02)
 
 

@@ -73,13 +73,13 @@ def test_spaces_typed_between_the_letters_of_a_title_go(pdf, typed, read):
     assert texts(pdf.parse()) == [read]
 
 
-def test_a_caption_comes_directly_before_its_table(pdf):
+def test_a_caption_comes_directly_after_the_table_that_it_stands_under(pdf):
     page = pdf.page()
     table(page, STOCK, y=200)
     write(page, "Table 1: Grain", y=295)
     table(page, [["Tug", "Crew"], ["Odin", "4"], ["Thor", "5"]], y=325)
     write(page, "Table 2: Tugs", y=400)
-    assert [text[:9] for text in texts(pdf.parse())] == ["Table 1: ", "| Grain |", "Table 2: ", "| Tug | C"]
+    assert [text[:9] for text in texts(pdf.parse())] == ["| Grain |", "Table 1: ", "| Tug | C", "Table 2: "]
 
 
 def test_a_period_under_a_tables_title_is_kept_however_often_it_recurs(pdf):

@@ -38,8 +38,14 @@ def test_a_head_that_changes_with_the_chapter_goes_with_its_number(pdf):
     assert [len(page.blocks) for page in pdf.parse().pages] == [1, 1, 1]
 
 
-def test_a_header_seen_twice_stays(pdf):
-    assert _minutes(pdf, 2).count("Millbrook Water Board") == 2
+def test_the_header_of_two_pages_stands_once_and_their_numbers_go(pdf):
+    assert _minutes(pdf, 2) == ["Approved.", "See the annex.", "Millbrook Water Board", "Deferred.", "See the annex."]
+
+
+def test_a_header_on_two_of_three_pages_stays(pdf):
+    _minutes(pdf, 2)
+    write(pdf.page(), "Closed.")
+    assert texts(pdf.parse()).count("Millbrook Water Board") == 2
 
 
 def test_a_repeated_line_of_forty_characters_stays(pdf):

@@ -127,3 +127,66 @@ def test_no_cell_of_a_ruled_table_is_lost_or_moved(tmp_path_factory, rows, rotat
     parsed = pdf.parse()
     assert grids(parsed) == [rows]
     assert len(next(parsed.blocks()).boxes) == sum(bool(cell) for row in rows for cell in row)
+
+
+BLANK_FORM = [["Sample", "Colour", "Mass"], ["Sand", "", ""], ["Clay", "", ""], ["Loam", "", ""]]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        BLANK_FORM,
+        [["Source", "Year"], ["", ""], ["", ""], ["", ""]],
+        [["Name", ""], ["Rank", ""], ["Vessel", ""], ["Port", ""]],
+        [["Skills of a pilot"], ["Reading the tides"], ["Handling tugs"], ["Knowing the channel"]],
+    ],
+)
+def test_a_ruled_table_may_have_empty_cells_or_one_column(pdf, rows):
+    _between_prose(pdf, rows)
+    assert grids(pdf.parse()) == [rows]
+
+
+@pytest.mark.parametrize("shaded", [False, True])
+def test_rows_that_are_only_underlined_or_shaded_make_a_table_however_empty(pdf, shaded):
+    page = pdf.page()
+    for y in range(200, 300, 40 if shaded else 20):
+        page.draw_rect((72, y, 432, y + (20 if shaded else 0.5)), color=None, fill=0.8)
+    table(page, BLANK_FORM, ruled=False)
+    assert [row for row in grids(pdf.parse())[0] if any(row)] == BLANK_FORM
+
+
+@pytest.mark.parametrize("shaded", [False, True])
+def test_a_header_outside_the_rules_belongs_to_the_table(pdf, shaded):
+    page = pdf.page()
+    if shaded:
+        page.draw_rect((72, 180, 432, 200), color=None, fill=0.8)
+    table(page, STOCK[:1], y=180, ruled=False)
+    table(page, STOCK[1:])
+    assert grids(pdf.parse()) == [STOCK]
+
+
+def test_a_currency_sign_goes_with_the_figure_after_it(pdf):
+    page = pdf.page()
+    for number, label in enumerate(["Cash", "Stock", "Debts", "Total"]):
+        for x, text in ((72, label), (200, "$"), (215, "737,877"), (253, "$"), (270, "431,560")):
+            write(page, text, x=x, y=200 + 14 * number, size=9)
+    assert grids(pdf.parse())[0][1] == ["Stock", "$ 737,877", "$ 431,560"]
+
+
+def test_a_chart_with_a_scale_and_a_legend_is_no_table(pdf):
+    page = pdf.page()
+    for number, name in enumerate(["Barley", "Spelt", "Rye", "Oats", "Maize", "Wheat"]):
+        page.draw_line((100, 200 + 20 * number), (300, 200 + 20 * number))
+        write(page, f"{600 - 100 * number}", x=80, y=203 + 20 * number, size=9)
+        write(page, name, x=330, y=208 + 20 * number, size=9)
+        page.draw_rect((110 + 30 * number, 210 + 9 * number, 125 + 30 * number, 300), color=None, fill=0.5)
+    assert grids(pdf.parse()) == []
+
+
+@pytest.mark.parametrize("ruled", [False, True])
+def test_contents_with_roman_numbers_or_rules_are_no_table(pdf, ruled):
+    rows = [["Chapter", "Page"], ["Preface", "iv"], ["Berths", "1"], ["Fees", "9"], ["Index", "30"]]
+    table(page := pdf.page(), rows, across=300, ruled=False)
+    for y in range(200, 320, 20) if ruled else ():
+        page.draw_line((72, y), (420, y))
+    assert grids(pdf.parse()) == []

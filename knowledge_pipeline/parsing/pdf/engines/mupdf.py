@@ -11,9 +11,10 @@ from knowledge_pipeline.parsing.pdf.engines.drawing import SMALLEST_TYPE, Drawn,
 from knowledge_pipeline.parsing.pdf.geometry import height, turned
 from knowledge_pipeline.parsing.pdf.ink import ink_of
 from knowledge_pipeline.parsing.pdf.visibility import hidden_characters, origin_of
-from knowledge_pipeline.parsing.pdf.words import ASCENT, SLANTED, Fill, Ink, Run, face_of, turn_of
+from knowledge_pipeline.parsing.pdf.words import ASCENT, SLANTED, Drawing, Ink, Run, face_of, turn_of
 
 TEXT_FLAGS = pymupdf.TEXT_PRESERVE_LIGATURES | pymupdf.TEXT_INHIBIT_SPACES | pymupdf.TEXT_CLIP
+WIDEST_GLYPH = 2.5  # ems
 
 
 @contextmanager
@@ -31,11 +32,10 @@ def _ink(page: pymupdf.Page) -> Ink:
             if (origin := origin_of(character["c"], character["origin"])) in hidden:
                 hidden.remove(origin)  # a correction may put the same character in the same place
                 character["c"] = " "
-    strokes: list[Rect] = []
-    fills: list[Fill] = []
+    drawing = Drawing()
     for path in paths:
-        add_path(path, strokes, fills)
-    return ink_of([_span_run(*each) for each in spans], unrotated, strokes, fills, page.rotation // 90)
+        add_path(path, drawing)
+    return ink_of([_span_run(*each) for each in spans], unrotated, drawing, page.rotation // 90)
 
 
 def _span_run(line: Drawn, span: Drawn) -> Run:
@@ -43,7 +43,8 @@ def _span_run(line: Drawn, span: Drawn) -> Run:
     outlined = (
         span["char_flags"] & pymupdf.mupdf.FZ_STEXT_FILLED and span["char_flags"] & pymupdf.mupdf.FZ_STEXT_STROKED
     )
-    face = face_of(span["font"], bool(span["flags"] & pymupdf.TEXT_FONT_BOLD or outlined))
+    bold, italic = span["flags"] & pymupdf.TEXT_FONT_BOLD or outlined, span["flags"] & pymupdf.TEXT_FONT_ITALIC
+    face = face_of(span["font"], bool(bold), bool(italic), span["color"] & 0xFFFFFF)
     box, size = turned(span["bbox"], turn), span["size"]
     if turn == SLANTED:
         return slanted_run("".join(character["c"] for character in characters), box)
@@ -51,7 +52,8 @@ def _span_run(line: Drawn, span: Drawn) -> Run:
         edges = [(character["c"], *turned(character["bbox"], turn)[::2]) for character in characters]
     else:
         edges = [(character["c"], character["bbox"][0], character["bbox"][2]) for character in characters]
-    if size < height(box) / 5:  # a bitmap font, which scales its glyphs and not its size
+    # A bitmap font scales its glyphs and not its size. A font with large signs for formulas is only very high.
+    if size < height(box) / 5 and max(x1 - x0 for _, x0, x1 in edges) > WIDEST_GLYPH * size:
         size = height(box)
     baseline = box[1] + ASCENT * size if line["wmode"] else turned(span["origin"] * 2, turn)[1]
     return Run(edges, baseline, max(size, SMALLEST_TYPE), face, turn)

@@ -21,7 +21,7 @@ from knowledge_pipeline.parsing.pdf.engines.drawing import (
 )
 from knowledge_pipeline.parsing.pdf.geometry import height, turned, union
 from knowledge_pipeline.parsing.pdf.ink import ink_of
-from knowledge_pipeline.parsing.pdf.words import SLANTED, Fill, Ink, Run, face_of, turn_of
+from knowledge_pipeline.parsing.pdf.words import SLANTED, Drawing, Ink, Run, face_of, turn_of
 
 UNMAPPED = re.compile(r"\(cid:\d+\)")
 
@@ -38,15 +38,15 @@ def _ink(page: Any) -> Ink:
     shown = _crop(page)
     characters = (character for character in page.chars if character["text"])
     runs = [_character_run(list(group), page) for _, group in groupby(characters, _run_key)]
-    strokes = [rect for line in page.lines if is_straight(rect := _rect(line))]
-    fills: list[Fill] = []
+    drawing = Drawing([rect for line in page.lines if is_straight(rect := _rect(line))])
     for shape in page.rects:
-        add_rectangle(_rect(shape), shape["stroke"], shape["non_stroking_color"], strokes, fills)
+        add_rectangle(_rect(shape), shape["stroke"], shape["non_stroking_color"], drawing)
     for curve in page.curves:
-        lines = [("l", a, b) for a, b in pairwise(curve["pts"])]
-        add_path({"type": "s" if curve["stroke"] else "f", "items": lines, "rect": _rect(curve)}, strokes, fills)
+        kind = "c" if any(step[0] in "cvy" for step in curve["path"]) and not curve["stroke"] else "l"
+        lines = [(kind, a, b) for a, b in pairwise(curve["pts"])]
+        add_path({"type": "s" if curve["stroke"] else "f", "items": lines, "rect": _rect(curve)}, drawing)
     page.close()  # pdfplumber would keep every page's objects
-    return ink_of(runs, shown, strokes, fills)
+    return ink_of(runs, shown, drawing)
 
 
 def _crop(page: Any) -> Rect:

@@ -12,14 +12,16 @@ from knowledge_pipeline.parsing.pdf.geometry import (
     union,
 )
 from knowledge_pipeline.parsing.pdf.layout import Grid
-from knowledge_pipeline.parsing.pdf.tables.cells import cells_of
+from knowledge_pipeline.parsing.pdf.tables.cells import Cells, cells_of
+from knowledge_pipeline.parsing.pdf.tables.charts import is_chart
 from knowledge_pipeline.parsing.pdf.tables.entries import entry_lines, without_leaders
-from knowledge_pipeline.parsing.pdf.tables.extent import stacked_tables, without_caption_and_notes
+from knowledge_pipeline.parsing.pdf.tables.extent import line_above, stacked_tables, without_caption_and_notes
 from knowledge_pipeline.parsing.pdf.tables.gate import may_hold_table, plain_tables, sparse_tables
-from knowledge_pipeline.parsing.pdf.tables.grid import grid_of
-from knowledge_pipeline.parsing.pdf.tables.lookalikes import is_open_table, is_ruled_table
+from knowledge_pipeline.parsing.pdf.tables.grid import grid_of, with_blanks
+from knowledge_pipeline.parsing.pdf.tables.lookalikes import is_list, is_open_table, is_ruled_table
 from knowledge_pipeline.parsing.pdf.tables.rules import Ruling
-from knowledge_pipeline.parsing.pdf.words import Word
+from knowledge_pipeline.parsing.pdf.tables.stripes import striped_tables
+from knowledge_pipeline.parsing.pdf.words import Word, em_of
 
 # Given the quarter turns from the upright page to the shown one: tables, as shares of the upright page.
 RegionFinder = Callable[[int], Sequence[Rect]]
@@ -32,14 +34,24 @@ class FoundTable(NamedTuple):
     grid: Grid
 
 
+class Sheet(NamedTuple):
+    """The page on which tables are sought."""
+
+    words: Sequence[Word]
+    turn: int
+    ruling: Ruling
+    frame: Frame
+
+
 def find_tables(
     words: Sequence[Word], turn: int, ruling: Ruling, frame: Frame, find_regions: RegionFinder | None
 ) -> list[FoundTable]:
     """Tables that do not overlap. All `words` are placed in `frame`, in which those of this `turn` are upright."""
     tables: list[FoundTable] = []
-    for lattice in sorted(ruling.lattices(), key=lambda lattice: -area(lattice.rect)):
+    sheet = Sheet(words, turn, ruling, frame)
+    for lattice in sorted(map(ruling.with_shaded_header, ruling.lattices()), key=lambda lattice: -area(lattice.rect)):
         if not any(shared_area(table.rect, lattice.rect) for table in tables):
-            tables += _table_in(lattice.rect, words, turn, lattice, frame, lattice=True)
+            tables += _table_in(sheet, lattice.rect, lattice, tables)
     loose = [word for word in words if word.turn == turn and not any(holds(t.rect, word.rect) for t in tables)]
     if find_regions is None:
         return tables
@@ -59,22 +71,41 @@ def find_tables(
         rect = union([region, *(entry.rect for line in lines for entry in line)])
         while parts := [t.rect for t in tables if shared_area(t.rect, rect) and union([rect, t.rect]) != rect]:
             rect = union([rect, *parts])
-        for table in _table_in(rect, words, turn, ruling.within(rect), frame, lattice=False):
+        for table in _table_in(sheet, rect, None, tables):
             tables = [other for other in tables if not shared_area(other.rect, table.rect)] + [table]
+    loose_lines = [line for line in loose_lines if not any(holds(table.rect, line[0].rect) for table in tables)]
+    for lattice in striped_tables(loose_lines, ruling, frame.page, [table.rect for table in tables]):
+        if not any(shared_area(table.rect, lattice.rect) for table in tables):
+            tables += [table for table in _table_in(sheet, lattice.rect, lattice, tables) if not is_list(table.grid)]
     return tables
 
 
-def _table_in(
-    rect: Rect, words: Sequence[Word], turn: int, ruling: Ruling, frame: Frame, lattice: bool
-) -> Iterator[FoundTable]:
-    inside = [word for word in words if holds(rect, word.rect)]
+def _table_in(sheet: Sheet, rect: Rect, lattice: Ruling | None, others: Sequence[FoundTable]) -> Iterator[FoundTable]:
+    ruling = lattice or sheet.ruling.within(rect)
+    inside = [word for word in sheet.words if holds(rect, word.rect)]
     rect = without_caption_and_notes(rect, inside, ruling)
     inside = [word for word in inside if holds(rect, word.rect)]
     if not lattice or len(ruling.across) < len(inside) / 10:
         inside = without_leaders(inside)
     if len(inside) < 2:
         return
-    cells = cells_of(inside, ruling, rect, lattice)
-    grid = grid_of(cells, turn, frame)
-    if is_ruled_table(grid, ruling) if lattice else is_open_table(grid):
-        yield FoundTable(rect, grid)
+    cells = cells_of(inside, ruling, rect, bool(lattice))
+    grid = grid_of(cells, sheet.turn, sheet.frame)
+    if not (is_ruled_table(grid, ruling) if lattice else is_open_table(grid)):
+        return
+    if is_chart(grid, inside, rect, sheet.ruling):
+        return
+    header = [] if grid.headed else line_above(rect, sheet.words)
+    if header and not any(holds(other.rect, header[0].rect) for other in others):
+        taller = union([rect, *(word.rect for word in header)])
+        more = cells_of([*header, *inside], lattice or sheet.ruling.within(taller), taller, bool(lattice))
+        if _adds_header(cells, more):
+            rect, cells, grid = taller, more, grid_of(more, sheet.turn, sheet.frame)
+    yield FoundTable(rect, with_blanks(grid, cells, lattice, rect, sheet.frame, em_of(inside)) if lattice else grid)
+
+
+def _adds_header(cells: Cells, more: Cells) -> bool:
+    """Tell whether the second reading is the first under one more row, which names its columns."""
+    named, columns = {column for row, column in more if row == 0}, {column for _, column in cells}
+    is_same = {(row - 1, column) for row, column in more if row} == cells.keys()
+    return is_same and len(named) > 1 and named | {0} == columns

@@ -3,13 +3,14 @@
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from knowledge_pipeline.document import Rect
 from knowledge_pipeline.parsing.pdf.geometry import centre_x, centre_y, height, union, width
 from knowledge_pipeline.parsing.pdf.phrases import Phrase
 from knowledge_pipeline.parsing.pdf.tables.columns import HEADER_LINES, column_divides
 from knowledge_pipeline.parsing.pdf.tables.entries import entry_lines, is_figure
+from knowledge_pipeline.parsing.pdf.tables.gaps import parted_at_narrow_gaps
 from knowledge_pipeline.parsing.pdf.tables.rows import (
     Entry,
     Row,
@@ -34,6 +35,9 @@ def cells_of(words: Sequence[Word], ruling: Ruling, rect: Rect, lattice: bool) -
     for word in words:
         banded[bisect(levels, centre_y(word.rect))].append(word)
     phrases = {band: entry_lines(banded[band], ruling.down) for band in sorted(banded)}
+    if not lattice:
+        parted = iter(parted_at_narrow_gaps([line for lines in phrases.values() for line in lines]))
+        phrases = {band: list(islice(parted, len(lines))) for band, lines in phrases.items()}
     divides = column_divides([line for lines in phrases.values() for line in lines], ruling.down)
     used = sorted({bisect(divides, centre_x(word.rect)) for word in words})
     divides = [divides[column - 1] for column in used[1:]]
@@ -100,9 +104,14 @@ def _header_cells(lines: Row, divides: Sequence[float], ruling: Ruling) -> Cells
     """Lines over the same columns are one cell. A heading over several columns puts theirs in the next row."""
     cells: Cells = {}
     lowest: dict[int, tuple[int, int, int]] = {}  # by column: the row, first and last column of its lowest cell
+    names = [entry.phrase.rect for line in lines[1:] for entry in line.entries if entry.first]
     for line in lines:
         for entry in line.entries:
             first, last = _underlined(entry, line, divides, ruling.across)
+            if line is lines[0] and len(line.entries) == 1 and names:
+                is_central = abs(centre_x(entry.phrase.rect) - centre_x(union(names))) < entry.phrase.words[0].size
+                is_over_all = is_central and (first < last or len(lines) > 2) and not ruling.down
+                first, last = (1, len(divides)) if is_over_all else (first, last)
             row, *columns = lowest.get(first, (-1, -1, -1))
             if columns != [first, last]:
                 row = 1 + max(lowest.get(column, (-1,))[0] for column in range(first, last + 1))

@@ -50,14 +50,15 @@ def _white_divides(extents: Sequence[Extent]) -> list[float]:
 
 
 def _clearest_gap(extents: Sequence[Extent]) -> float | None:
-    edges = sorted([(e.left, 1) for e in extents] + [(e.right, -1) for e in extents])
-    gaps, crossing = [], 0
-    for (x0, step), (x1, next_step) in pairwise(edges):
-        crossing += step
+    """Return the middle of the gap that the fewest entries cross. Headings over several columns stand highest."""
+    edges = sorted([(e.left, 1, e.line) for e in extents] + [(e.right, -1, e.line) for e in extents])
+    gaps, crossing, depth = [], 0, 0
+    for (x0, step, line), (x1, next_step, _) in pairwise(edges):
+        crossing, depth = crossing + step, depth + step * line
         if (step < 0 or next_step > 0) and x1 - x0 > 1:
-            gaps.append((crossing, x0 - x1, (x0 + x1) / 2))
+            gaps.append((crossing, depth, x0 - x1, (x0 + x1) / 2))
     most = SPANNING_SHARE * len({extent.line for extent in extents})
-    for crossing, _, x in sorted(gap for gap in gaps if gap[0] <= most):
+    for crossing, *_, x in sorted(gap for gap in gaps if gap[0] <= most):
         divided = len(_lines_divided(x, extents))
         if divided and crossing <= SPANNING_SHARE * divided:
             return x

@@ -12,10 +12,13 @@ from knowledge_pipeline.parsing.pdf.words import Word
 # In ems.
 ENTRY_GAP = 0.7  # just over a typewriter's space
 FIGURE_GAP = 0.45  # just over the thin space between thousands
+BULLET_GAP = 3  # a sign that is farther from the next words is a cell of its own
 
 FIGURE = re.compile(r"[-–−+±<>≤≥~(\[$€£¥*†‡#\s]*\.?\d[-–−+±/:.,%‰\d\s()\[\]*†‡§¶]*[a-zA-Z]?|[-–—]+|[nN][/.]?[aA]\.?")
 LEADER = re.compile(r"[.·…_]{4,}$|^[.·…]+$|^[-=_]{5,}$")
-PREFIXES = frozenset(BULLETS + "$€£¥")
+CURRENCIES = frozenset("$€£¥")
+LEADING_CURRENCIES = CURRENCIES - {"€"}  # which may follow its own figure
+PREFIXES = CURRENCIES | frozenset(BULLETS)
 
 
 def is_figure(text: str) -> bool:
@@ -51,7 +54,7 @@ def entry_lines(words: Iterable[Word], down: Sequence[Rule] = ()) -> list[list[P
                 groups.append([word])
             else:
                 groups[-1].append(word)
-        lines.append(_with_prefixes(groups, walls))
+        lines.append(_with_prefixes(_with_signs_apart(groups), walls))
     return lines
 
 
@@ -64,12 +67,25 @@ def _is_number(*words: Word) -> bool:
     return all(is_figure(word.text) and word.text[-1].isdigit() for word in words)
 
 
+def _with_signs_apart(groups: list[list[Word]]) -> list[list[Word]]:
+    """Accounts set a currency sign at the left edge of its column, close to the figure before."""
+    if groups[-1][-1].text in CURRENCIES:
+        return groups
+    parted = []
+    for group in groups:
+        is_next = len(group) > 1 and group[-1].text in LEADING_CURRENCIES and is_figure(group[-2].text)
+        parted += [group[:-1], group[-1:]] if is_next else [group]
+    return parted
+
+
 def _with_prefixes(groups: Sequence[list[Word]], walls: Sequence[float]) -> list[Phrase]:
-    """A bullet or a currency sign belongs to what follows it, however far off it is set."""
+    """A bullet belongs to what follows it. So does a currency sign, however far off it is set."""
     joined: list[list[Word]] = []
     for group in groups:
         last = joined[-1] if joined else []
         lone_sign = len(last) == 1 and last[0].text in PREFIXES and group[0].text not in PREFIXES
+        if lone_sign and last[0].text not in CURRENCIES:
+            lone_sign = group[0].rect[0] - last[0].rect[2] < BULLET_GAP * last[0].size
         if lone_sign and not any(last[0].rect[0] < wall < centre_x(group[0].rect) for wall in walls):
             last += group
         else:

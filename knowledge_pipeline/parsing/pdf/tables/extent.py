@@ -15,11 +15,13 @@ from knowledge_pipeline.parsing.pdf.geometry import (
     width,
 )
 from knowledge_pipeline.parsing.pdf.phrases import Phrase
+from knowledge_pipeline.parsing.pdf.spelling import SENTENCE_END
 from knowledge_pipeline.parsing.pdf.tables.entries import entry_lines
 from knowledge_pipeline.parsing.pdf.tables.rules import Ruling
 from knowledge_pipeline.parsing.pdf.words import Word, em_of
 
 FOOTER_MARGIN = 0.08  # of the page's height
+HEADER_GAP = 2  # ems
 CAPTION = re.compile(
     r"(table|tab\.|exhibit|figure|续?表|图)\s*[A-Z]?[-.]?\s*[\dIVX一二三四五六七八九十]", re.IGNORECASE
 )
@@ -80,6 +82,17 @@ def without_caption_and_notes(rect: Rect, words: Sequence[Word], ruling: Ruling)
             bottom = _between(lines[n - 1], lines[n])
             break
     return x0, top, x1, bottom
+
+
+def line_above(rect: Rect, words: Sequence[Word]) -> list[Word]:
+    """Return the line that stands close above a table, if it could be a header that the rules or the model left out."""
+    near = [word for word in words if 0 < rect[1] - centre_y(word.rect) < HEADER_GAP * word.size]
+    near = [word for word in near if overlap_x(word.rect, rect) > -2 * word.size]
+    lines = entry_lines(near)
+    if not lines or CAPTION.match(lines[-1][0].text) or any(SENTENCE_END.search(entry.text) for entry in lines[-1]):
+        return []
+    line = [word for entry in lines[-1] for word in entry.words]
+    return line if len(lines[-1]) > 1 or all(word.face.bold for word in line) else []
 
 
 def _between(above: Sequence[Phrase], below: Sequence[Phrase]) -> float:

@@ -120,7 +120,7 @@ def _continues(text: str) -> bool:
 
 
 def _same_face(a: Entry, b: Entry) -> bool:
-    return a.phrase.words[0].face == b.phrase.words[0].face
+    return a.phrase.words[0].face.bold == b.phrase.words[0].face.bold
 
 
 def _gap(above: TableLine, below: TableLine) -> float:

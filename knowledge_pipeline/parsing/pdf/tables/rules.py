@@ -13,6 +13,7 @@ from knowledge_pipeline.parsing.pdf.words import Fill, Ink
 SAME_LINE = 2.0
 TOUCH = 3.0
 SHORTEST_RULE = 6.0
+TALLEST_HEADER = 60.0
 MOST_RULES = 1_000  # in one direction; more are a map or a hatching
 
 
@@ -36,6 +37,7 @@ class Ruling:
     across: Sequence[Rule] = ()
     down: Sequence[Rule] = ()
     fills: Sequence[Fill] = ()
+    shapes: Sequence[Rect] = ()
 
     @classmethod
     def of(cls, ink: Ink, turn: int) -> Self:
@@ -44,7 +46,8 @@ class Ruling:
         down = _joined(Rule(centre_x(s), s[1], s[3]) for s in strokes if width(s) <= max(height(s), 1))
         if max(len(across), len(down)) > MOST_RULES:
             return cls()
-        return cls(across, down, [Fill(turned(fill.rect, turn), fill.colour) for fill in ink.fills])
+        fills = [Fill(turned(fill.rect, turn), fill.colour) for fill in ink.fills if not _is_white(fill.colour)]
+        return cls(across, down, fills, [turned(shape.rect, turn) for shape in ink.shapes])
 
     @property
     def rect(self) -> Rect:
@@ -63,6 +66,18 @@ class Ruling:
                 groups.append((crossed.union(*(group[0] for group in joined)), down))
         return (Ruling(sorted(across), sorted(down)) for across, down in groups if len(across) > 1)
 
+    def with_shaded_header(self, lattice: "Ruling") -> "Ruling":
+        """Add the shaded row that stands on top of a lattice and has no rules of its own."""
+        x0, y0, x1, _ = lattice.rect
+        row = [fill.rect for fill in self.fills if abs(fill.rect[3] - y0) < TOUCH and x0 < centre_x(fill.rect) < x1]
+        if not row:
+            return lattice
+        left, top, right, _ = union(row)
+        if abs(left - x0) + abs(right - x1) > 2 * TOUCH or not SHORTEST_RULE < y0 - top < TALLEST_HEADER:
+            return lattice
+        down = [rule._replace(start=top) if rule.covers(y0) else rule for rule in lattice.down]
+        return Ruling([Rule(top, x0, x1), *lattice.across], down)
+
     def within(self, rect: Rect) -> "Ruling":
         """The rules in a table's rectangle, with the edges of its shaded rows as more of them."""
         x0, y0, x1, y1 = rect
@@ -73,7 +88,7 @@ class Ruling:
         """Word shades a cell line by line, so an edge counts only where the same colour does not go on."""
         by_colour = defaultdict(list)
         for fill in self.fills:
-            if shared_area(fill.rect, rect) and not _is_white(fill.colour):
+            if shared_area(fill.rect, rect):
                 by_colour[str(fill.colour)].append(fill.rect)
         for shades in (shades for shades in by_colour.values() if len(shades) <= MOST_RULES):
             for x0, top, x1, bottom in shades:
