@@ -4,7 +4,7 @@ INSTALL := $(BIN)/uv pip install --compile-bytecode --python $(BIN)/python --con
 # On Linux, the usual build of torch brings 3 GB of CUDA. If PyTorch's own index is out of reach, pip's is asked.
 CPU_TORCH ?= $(INSTALL) --torch-backend cpu torch
 HAS_GPU := command -v nvidia-smi >/dev/null
-ALL_EXTRAS := celery,dev,langchain,llama-index,s3,visual
+ALL_EXTRAS := celery,dev,langchain,llama-index,s3,sftp,webdav,visual
 
 .PHONY: setup demo check test lint lock
 
