@@ -33,6 +33,7 @@ from knowledge_pipeline.store.filters import Filter
 from knowledge_pipeline.store.generations import Generation
 from knowledge_pipeline.store.index import Entry
 from knowledge_pipeline.store.legs import Rows, Scores
+from knowledge_pipeline.store.max_score import best_rows
 from knowledge_pipeline.store.vectors import Vector
 
 TOP = 10
@@ -155,7 +156,7 @@ def _text_legs(
             "sparse",
             size,
             [query_terms(text) for text in texts],
-            lambda terms: bm25.best_rows(db, rows, bm25.weigh(db, [rows], terms), TOP, TOP),
+            lambda terms: best_rows(db, rows, bm25.weigh(db, [rows], terms).bm25, TOP, TOP),
             lambda terms: rows.sparse(db, bm25.weigh(db, [rows], terms).bm25, TOP),
         )
 

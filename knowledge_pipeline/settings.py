@@ -257,6 +257,10 @@ class SearchSettings(Choices):
         """Whether the ranking model orders the hits."""
         return self.mode == "hybrid" and self.fusion == "weighted"
 
+    def check_against(self, limits: Limits) -> None:
+        if self.top_k > limits.max_top_k:
+            raise UsageError(f"top_k is over {limits.max_top_k}; ask for fewer, or raise KP_MAX_TOP_K")
+
     @field_validator("where", mode="before")
     @classmethod
     def _split_conditions(cls, value: object) -> object:

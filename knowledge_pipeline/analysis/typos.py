@@ -4,6 +4,7 @@ The index holds hashes of terms and no vocabulary, so the near spellings are mad
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from string import ascii_lowercase
 
 from knowledge_pipeline.analysis.terms import word_id
@@ -15,8 +16,19 @@ MAX_WORDS = 4  # a query with more unknown words is in another language, and not
 Frequencies = Callable[[Collection[int]], Mapping[int, int]]
 
 
-def corrections(unknown: Mapping[int, str], frequencies_of: Frequencies) -> dict[int, tuple[int, ...]]:
-    """Return the terms that stand in for each unknown word: its commonest neighbour, or the two words that it joins."""
+@dataclass(frozen=True, slots=True)
+class Correction:
+    """A word as it was `typed`, and the terms that stand in for it."""
+
+    typed: str
+    terms: tuple[int, ...]
+
+
+Corrections = Mapping[int, Correction]  # by the term of the typed word
+
+
+def corrections(unknown: Mapping[int, str], frequencies_of: Frequencies) -> Corrections:
+    """Correct each unknown word to its commonest neighbour, or to the two words that it joins."""
     words = {term: word for term, word in unknown.items() if SHORTEST <= len(word) <= LONGEST}
     if not words or len(words) > MAX_WORDS:
         return {}
@@ -31,7 +43,7 @@ def corrections(unknown: Mapping[int, str], frequencies_of: Frequencies) -> dict
         return [parts for parts in choices if frequency(parts)]
 
     found = {term: present(neighbours[term]) or present(splits[term]) for term in words}
-    return {term: max(choices, key=frequency) for term, choices in found.items() if choices}
+    return {term: Correction(words[term], max(choices, key=frequency)) for term, choices in found.items() if choices}
 
 
 def _edits(word: str) -> Iterator[str]:

@@ -11,12 +11,12 @@ from knowledge_pipeline.api.json_form import as_json
 from knowledge_pipeline.api.masked_names import masked_for
 from knowledge_pipeline.api.per_document import USUAL_HITS, search_per_document
 from knowledge_pipeline.api.references import with_references
+from knowledge_pipeline.api.rewriting import search_rewritten
 from knowledge_pipeline.api.tokens import OPERATOR, Grant
 from knowledge_pipeline.errors import UsageError, spelling_hint
 from knowledge_pipeline.ingest.versions.gaps import search_gaps
 from knowledge_pipeline.retrieval.query import Query
-from knowledge_pipeline.retrieval.rewriting import search_rewritten
-from knowledge_pipeline.retrieval.search import Answer, Hit, check_top_k, libraries_in_scope, search
+from knowledge_pipeline.retrieval.search import Answer, Hit, libraries_in_scope, search
 from knowledge_pipeline.search_options import OPTIONS, SearchOptions
 from knowledge_pipeline.settings import SearchSettings
 from knowledge_pipeline.store.database import Store
@@ -68,7 +68,7 @@ def _ask(store: Store, scope: Workspace, question: Question, grant: Grant) -> An
     keep = replace(keep, conditions=alternatives, by_shown_name=not grant.sees_unmasked_names)
     usual = {"top_k": min(max(USUAL_HITS, scope.settings.top_k), store.settings.max_top_k)} if each else {}
     settings, query = scope.settings.changed(usual | chosen), Query(question.query, store)
-    check_top_k(settings, store.settings)
+    settings.check_against(store.settings)
 
     def answer_to(query: Query) -> Answer:
         def find(keep: Filter, top_k: int, library: str | None = None) -> Answer:

@@ -8,7 +8,6 @@ from knowledge_pipeline.api.filters import conditions_of
 from knowledge_pipeline.api.tokens import Grant
 from knowledge_pipeline.errors import NotFoundError
 from knowledge_pipeline.ingest.libraries import check_library_name, configure_library, creation_note
-from knowledge_pipeline.retrieval.search import check_top_k
 from knowledge_pipeline.settings import SearchSettings
 from knowledge_pipeline.store import libraries, workspaces
 from knowledge_pipeline.store.database import Store
@@ -47,7 +46,7 @@ def configure_workspace(
     with store.transaction() as db:
         found = workspaces.find(db, name)
         settings = (found.settings if found else SearchSettings()).changed(changes)
-        check_top_k(settings, store.settings)
+        settings.check_against(store.settings)
         conditions_of(settings.where)
         workspaces.save(db, name, settings)
         for library, priority in (bind or {}).items():

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 
 from knowledge_pipeline.analysis.subject import YEAR
 from knowledge_pipeline.editions.catalog import edition_of, series_of
-from knowledge_pipeline.editions.intent import intent_of
+from knowledge_pipeline.editions.intent import Intent, intent_of
 from knowledge_pipeline.editions.likeness import overlap
 from knowledge_pipeline.editions.series import Series
 from knowledge_pipeline.store.editions import Member
@@ -58,72 +59,88 @@ class Choice:
     is_of_reports: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Standing:
-    """What a hit tells of its edition."""
-
-    date: str | None = None
-    is_draft: bool = False
-    superseded_by: str | None = None
-    amended_by: tuple[str, ...] = ()
-
-
 class Editions:
-    """The editions around one search's candidates in one library, as far as its caller may read them."""
+    """The editions around one search's candidates, as far as its caller may read them.
 
-    def __init__(self, members: Sequence[Member], query: str, today: date) -> None:
-        self._members = {member.name_id: member for member in members}
-        self._series = series_of(members, today)
+    A search meets many series and shows few, so each is ordered only when it is asked for.
+    """
+
+    def __init__(self, query: str, today: date) -> None:
+        self._query, self._today = query, today
+        self._members, self._groups = dict[int, Member](), defaultdict[int, list[Member]](list)
+        self._choices: dict[int, Choice | None] = {}
+        self._amended_by: dict[int, list[str]] = defaultdict(list)
+        self.amendments: list[tuple[int, int]] = []  # each with the document that it amends
+
+    def add(self, members: Sequence[Member]) -> None:
+        """Take the members of one library."""
         by_name = {member.name: member for member in members}
-        named = ((member, by_name.get(name)) for member in members for name in member.links["amends"])
-        self.amendments = [(new.name_id, old.name_id) for new, old in named if old and new.passes and old.passes]
-        self._amending = [member for member in members if member.links["amends"]]
-        self.choices = [*self._choose(query, today)] if self._series else []
-        # The editions that the question names, by their time or otherwise
-        self.named = {name for choice in self.choices if choice.names for name in choice.wanted}
+        for member in members:
+            self._members[member.name_id] = member
+            self._groups[member.series].append(member)
+            for old in filter(None, map(by_name.get, member.links["amends"])):
+                self._amended_by[old.name_id].append(member.name)
+                self.amendments += [(member.name_id, old.name_id)] * (member.passes and old.passes)
+
+    def choices(self, names: Iterable[int]) -> list[Choice]:
+        """Return the choices in the series of these documents."""
+        numbers = dict.fromkeys(self._members[name].series for name in names if name in self._members)
+        self._choices |= {number: self._choose(number) for number in numbers if number not in self._choices}
+        return [choice for number in numbers if (choice := self._choices[number])]
+
+    def first(self, names: Iterable[int], count: int) -> list[int]:
+        """Return a document of each of the first so many series. One with no other edition is a series of its own."""
+        by_series = {member.series if (member := self._members.get(name)) else -name: name for name in names}
+        return list(by_series.values())[:count]
+
+    def is_named(self, name_id: int) -> bool:
+        """Say whether the question names this edition, by its time or otherwise."""
+        return any(choice.names and name_id in choice.wanted for choice in self.choices([name_id]))
 
     def to_search(self, found: Sequence[int], leading: Collection[int]) -> list[Sequence[int]]:
         """Return groups of documents in which to look further, given that of each candidate and of the best ones.
 
         Many editions can crowd the wanted one out of the candidates, and an amendment may share few words with a query.
         """
-        counts, groups = Counter(found), list[Sequence[int]]()
-        likely = [choice for choice in self.choices if any(name in leading for name in choice.members)]
+        counts, groups, likely = Counter(found), list[Sequence[int]](), self.choices(sorted(leading))
         for choice in sorted(likely, key=lambda each: -sum(counts[name] for name in each.members))[:SERIES_SEARCHED]:
             enough = min(ENOUGH, max(counts[name] for name in choice.members))
             short = [name for name in choice.wanted[:EDITIONS_SEARCHED] if counts[name] < enough]
             groups += [[name] for name in short] if choice.each else [short]
-        absent = [name for pair in self.amendments for name in pair if not counts[name]]
+        absent = [name for pair in self.amendments if any(map(counts.get, pair)) for name in pair if not counts[name]]
         return [group for group in (*groups, *([name] for name in absent[:EDITIONS_SEARCHED])) if group]
 
-    def standing(self, name_id: int) -> Standing:
-        if (member := self._members.get(name_id)) is None:
-            return Standing()
-        edition, series = edition_of(member), self._series.get(member.series)
-        successor = series.successor(edition) if series else None
-        amendments = tuple(sorted(each.name for each in self._amending if member.name in each.links["amends"]))
-        date, is_draft = edition.dating.date, edition.dating.is_draft
-        return Standing(str(date) if date else None, is_draft, successor.name if successor else None, amendments)
+    def superseded_by(self, name_id: int) -> str | None:
+        member = self._members.get(name_id)
+        successor = member and (series := self._series(member.series)) and series.successor(edition_of(member))
+        return successor.name if successor else None
 
-    def _choose(self, query: str, today: date) -> Iterable[Choice]:
+    def amended_by(self, name_id: int) -> tuple[str, ...]:
+        return tuple(sorted(self._amended_by.get(name_id, ())))
+
+    @cached_property
+    def _intent(self) -> Intent:
+        return intent_of(self._query, self._today)
+
+    def _series(self, number: int) -> Series | None:
+        return series_of(self._groups[number], self._today).get(number)
+
+    def _choose(self, number: int) -> Choice | None:
         """An edition that the filter leaves out is none to prefer."""
-        said, years = intent_of(query, today), set(map(int, YEAR.findall(query)))
-        for whole in self._series.values():
-            intent = said if said.periods else replace(said, periods=whole.years_among(years))
-            series = Series([each for each in whole.editions if self._members[each.name_id].passes], today)
-            if len(series.editions) > 1 and series.is_ordered:
-                meant = series.meant(intent)
-                # A time of which the series has no edition says nothing for the one in force.
-                if wanted := meant or ([] if intent.periods and series.is_of_reports else series.in_force):
-                    members = tuple(each.name_id for each in series.by_standing)
-                    is_named = bool(meant) and not series.editions[0].dating.time
-                    yield Choice(
-                        members,
-                        tuple(each.name_id for each in wanted),
-                        is_named,
-                        intent.is_across,
-                        series.is_of_reports,
-                    )
+        if (whole := self._series(number)) is None:
+            return None
+        series = Series([each for each in whole.editions if self._members[each.name_id].passes], self._today)
+        if len(series.editions) < 2 or not series.is_ordered:
+            return None
+        years = whole.years_among(set(map(int, YEAR.findall(self._query))))
+        intent = self._intent if self._intent.periods else replace(self._intent, periods=years)
+        meant = series.meant(intent)
+        # A time of which the series has no edition says nothing for the one in force.
+        if not (wanted := meant or ([] if intent.periods and series.is_of_reports else series.in_force)):
+            return None
+        members, chosen = (tuple(each.name_id for each in editions) for editions in (series.by_standing, wanted))
+        is_named = bool(meant) and not series.editions[0].dating.time
+        return Choice(members, chosen, is_named, intent.is_across, series.is_of_reports)
 
 
 def edition_boosts(passages: Sequence[Passage], scores: Numbers, choices: Iterable[Choice], unit: float) -> Numbers:

@@ -1,5 +1,6 @@
 """Scores of a cross-encoder, which reads a query and a passage together."""
 
+import math
 import threading
 from collections.abc import Sequence
 from functools import cache
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 PAIR_TOKENS = 1_024  # holds a query and a chunk of any usual size, and bounds the time that a large one takes
 CPU_BATCH = 4  # larger batches only add padding on a processor
 GPU_BATCH = 32
+SUREST_LOGIT = 6.0
 
 _lock = threading.Lock()
 
@@ -37,6 +39,12 @@ def rerank(query: str, texts: Sequence[str], settings: Settings) -> list[float]:
             )
     # In half precision the sigmoid would round all good matches to 1.
     return logits.cpu().double().sigmoid().tolist()
+
+
+def verdict(probability: float) -> float:
+    """Scale a positive logit from 0 to 1. Among passages that the model thinks do not answer, its order is noise."""
+    probability = min(max(probability, 0.5), 1 / (1 + math.exp(-SUREST_LOGIT)))
+    return math.log(probability / (1 - probability)) / SUREST_LOGIT
 
 
 @cache

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from knowledge_pipeline.document import Passage, Window
+from knowledge_pipeline.document import Passage
 from knowledge_pipeline.embedding.dense import passage_key, profile_key
+from knowledge_pipeline.embedding.unrelated import unrelated_passages
 from knowledge_pipeline.evaluation import metrics
 from knowledge_pipeline.evaluation.library import each_document
 from knowledge_pipeline.evaluation.progress import Reporter
@@ -17,7 +18,7 @@ from knowledge_pipeline.evaluation.spans import shown_spans
 from knowledge_pipeline.ingest.stages.encoding import encode_passages, encoder_of
 from knowledge_pipeline.retrieval.candidates import LibraryIndex, index_of, prepare
 from knowledge_pipeline.retrieval.precedence import ANSWERS
-from knowledge_pipeline.retrieval.query import UNRELATED, Query, Space
+from knowledge_pipeline.retrieval.query import Query, Space
 from knowledge_pipeline.retrieval.search import Hit, final_hits, shortlist
 from knowledge_pipeline.settings import SearchSettings
 from knowledge_pipeline.store import documents, generations, stored_chunks, vectors
@@ -127,8 +128,7 @@ class Target:
         for query in (query for query in queries if query.text in by_text):
             query.vectors[space, query.text] = by_text[query.text]
         if self.corpus:
-            is_late = late and not profile.base_url
-            passages = [Passage(text, Window(text, 0, len(text)) if is_late else None) for text in UNRELATED]
+            passages = unrelated_passages(late and not profile.base_url)
             unrelated = np.array(encode_passages(store, profile, passages, None, lambda *progress: None).vectors)
             for query in queries:
                 query.unrelated[space] = unrelated

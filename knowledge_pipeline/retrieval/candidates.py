@@ -13,14 +13,15 @@ from uuid import UUID
 
 from knowledge_pipeline.analysis.places import Places
 from knowledge_pipeline.analysis.terms import term_id, without_terms
+from knowledge_pipeline.analysis.typos import Corrections
 from knowledge_pipeline.background import in_background
 from knowledge_pipeline.editions.catalog import today
 from knowledge_pipeline.editions.preference import Editions
 from knowledge_pipeline.embedding.dense import profile_key
+from knowledge_pipeline.embedding.unrelated import unrelated_cosine
 from knowledge_pipeline.embedding.visual import max_sim
 from knowledge_pipeline.errors import ErrorCode, IngestError
-from knowledge_pipeline.retrieval import bm25
-from knowledge_pipeline.retrieval.bm25 import SparseQuery
+from knowledge_pipeline.retrieval.bm25 import SparseQuery, weigh
 from knowledge_pipeline.retrieval.naming import COUNTED_DOCUMENTS, Naming, crowded_terms, named_documents, with_editions
 from knowledge_pipeline.retrieval.query import Query, Space
 from knowledge_pipeline.search_options import Mode
@@ -33,6 +34,7 @@ from knowledge_pipeline.store.filters import Filter
 from knowledge_pipeline.store.generations import Generation
 from knowledge_pipeline.store.legs import Rows, Scores
 from knowledge_pipeline.store.libraries import LibraryRow
+from knowledge_pipeline.store.max_score import best_rows
 from knowledge_pipeline.store.vectors import Vector
 
 CANDIDATES = 100  # from each leg, and half as many again from the chosen documents
@@ -75,6 +77,7 @@ class Candidate(NamedTuple):
     max_sim: float | None = None
     query_vectors: int = 1  # of the visual model; MaxSim is a sum over them
     citation: Citation | None = None  # of a page that has no text, and is only named
+    priority: int = 0  # of its library's binding
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +89,11 @@ class Retrieved:
     named: Mapping[int, Naming]
     documents: Mapping[int, DocumentEvidence]
     is_complete: bool  # no leg has more to give
-    editions: Sequence[Editions] = ()  # one for each library
+    editions: Editions
+
+    @property
+    def corrections(self) -> Corrections:
+        return self.sparse.corrected if self.sparse else {}
 
 
 def index_of(db: Db, name: str, keep: Filter, priority: int = 0) -> LibraryIndex:
@@ -107,7 +114,7 @@ def prepare(query: Query, indexes: Sequence[LibraryIndex], mode: Mode) -> None:
     """Load the models that the scope needs, and no others. A hybrid search goes on without a model that fails."""
     for space in {index.space(index.generation) for index in indexes if index.generation and mode in DENSE_MODES}:
         with query.optional(space, "meaning", mode == "hybrid"):
-            query.load_model(space)
+            query.unrelated_vectors(space)
     for model in {model for index in indexes for model in index.visual_models if mode in VISUAL_MODES}:
         with query.optional(model, "the looks of scan pages", mode == "hybrid"):
             query.patches(model)
@@ -118,7 +125,7 @@ def retrieve(
 ) -> Retrieved:
     """Find each library's candidates: at least `certain` from each leg, if that many match."""
     texts = [Rows(index.generation, index.filter) for index in indexes if index.generation]
-    sparse = bm25.weigh(db, texts, query.terms) if settings.mode in ("hybrid", "sparse") else None
+    sparse = weigh(db, texts, query.terms) if settings.mode in ("hybrid", "sparse") else None
     scopes = [names_in_scope(db, each.library.id, each.filter, COUNTED_DOCUMENTS) if sparse else [] for each in indexes]
     # A search within one document has nothing to choose, and that document's title may be the very question.
     count = sum(map(len, scopes))
@@ -126,16 +133,13 @@ def retrieve(
     chosen = [name for name, naming in named.items() if naming.sureness >= SURE][:CHOSEN_DOCUMENTS]
     names = {term for best in islice(named.values(), 1) for term, share in best.names.items() if share >= SURE}
 
-    finder = _Finder(db, query, settings.mode, certain, sparse, chosen, names)
-    candidates, is_complete, every = [], True, []
-    for library, (index, scope) in enumerate(zip(indexes, scopes, strict=True)):
-        found, has_more, its_editions = finder.candidates(library, index, scope)
-        every.append(its_editions)
-        candidates += found
-        is_complete &= not has_more
-    named = with_editions(named, (choice for each in every for choice in each.choices), query.periods)
+    finder = _Finder(db, query, settings.mode, certain, sparse, chosen, names, Editions(query.text, today()))
+    found = [finder.candidates(library, *each) for library, each in enumerate(zip(indexes, scopes, strict=True))]
+    candidates = [candidate for its, _ in found for candidate in its]
     documents = documents_of(db, {each.chunk.name_id for each in candidates})
-    return Retrieved(candidates, sparse, named, documents, is_complete, every)
+    asked_about = documents if query.periods else [name for name, naming in named.items() if naming.sureness]
+    named = with_editions(named, finder.editions.choices(asked_about), query.periods)
+    return Retrieved(candidates, sparse, named, documents, not any(more for _, more in found), finder.editions)
 
 
 def visual_scores(db: Db, library_id: int, model: str, tokens: Vector, keep: Filter, at_least: int) -> Scores:
@@ -176,12 +180,11 @@ class _Finder:
     sparse: SparseQuery | None
     chosen: Sequence[int]
     names: set[int]
+    editions: Editions
 
-    def candidates(
-        self, library: int, index: LibraryIndex, scope: Sequence[int]
-    ) -> tuple[list[Candidate], bool, Editions]:
-        """Return a library's candidates, whether a leg may have more, and the editions around them."""
-        found, has_more, around = [], False, Editions([], "", today())
+    def candidates(self, library: int, index: LibraryIndex, scope: Sequence[int]) -> tuple[list[Candidate], bool]:
+        """Return a library's candidates, and whether a leg may have more."""
+        found, has_more = [], False
         names = [name for name in self.chosen if name in scope]  # those in which a page is looked up first
         if index.generation and self.mode != "visual":
             reader, rows = Reader(self.db, index.generation, index.filter), Rows(index.generation, index.filter)
@@ -192,8 +195,9 @@ class _Finder:
             by_meaning, near = self._by_meaning(rows, vectors, limit)
             has_more = max(len(near), matching) >= self.certain
             chunks = self._read(reader, by_words | by_meaning, vectors)
-            around = self._editions(index, {chunk.name_id for chunk in chunks})
-            further = self._within(rows, around.to_search([c.name_id for c in chunks], _leading(chunks)), vectors)
+            owners = [chunk.name_id for chunk in chunks]
+            self.editions.add(editions.around(self.db, index.library.id, set(owners), index.filter))
+            further = self._within(rows, self.editions.to_search(owners, _leading(chunks)), vectors)
             chunks += self._read(reader, further - by_words - by_meaning, vectors) if further else []
             pointed: Scores = {}
             if places := self._pages_asked:
@@ -203,17 +207,15 @@ class _Finder:
                 pointed = {chunk: 1.0 if is_printed else PHYSICAL_READING for chunk, is_printed in placed.items()}
                 chunks += self._read(reader, pointed.keys() - by_words - by_meaning - further, vectors)
             found = [Candidate(c, library, c.id in near, unrelated, pointed.get(c.id, 0.0)) for c in chunks]
-        return [*found, *self._scans(library, index, _first(names, scope))], has_more, around
-
-    def _editions(self, index: LibraryIndex, names: set[int]) -> Editions:
-        return Editions(editions.around(self.db, index.library.id, names, index.filter), self.query.text, today())
+        found += self._scans(library, index, _first(names, scope))
+        return [each._replace(priority=index.priority) for each in found] if index.priority else found, has_more
 
     def _within(self, rows: Rows, groups: Iterable[Sequence[int]], vectors: Sequence[Vector | None]) -> set[UUID]:
         """Return the best few chunks of each group of documents, by each leg."""
         ids: set[UUID] = set()
         for within in (replace(rows, names=group) for group in groups):
             if self.sparse:
-                ids.update(bm25.best_rows(self.db, within, self.sparse.without(self.names), FURTHER, FURTHER))
+                ids.update(best_rows(self.db, within, self.sparse.bm25.without(self.names), FURTHER, FURTHER))
             if vectors[1] is not None:
                 ids.update(within.dense(self.db, vectors[1], FURTHER))
         return ids
@@ -250,22 +252,22 @@ class _Finder:
                     reason = f"gave {len(vector)} dimensions, where the index has {generation.dimension}"
                     message = f"{generation.profile.model} {reason}; `--mode sparse` works without it"
                     raise IngestError(ErrorCode.EMBEDDING_FAILED, message)
-                return [vector, focused], query.unrelated_cosine(space)
+                return [vector, focused], unrelated_cosine(query.unrelated_vectors(space), vector)
         return [None, None], 0.0
 
     def _by_words(self, reader: Reader, rows: Rows, limit: int) -> tuple[set[UUID], int]:
         """Return the chunks that the query's words find, and how many of them the sparse leg itself gave."""
         if not (sparse := self.sparse):
             return set(), 0
-        matching = bm25.best_rows(self.db, rows, sparse, limit, self.certain)
+        matching = best_rows(self.db, rows, sparse.bm25, limit, self.certain)
         ids = set(matching)
         for phrase in self.query.phrases:
             ids.update(reader.with_phrase(phrase.pattern, phrase.terms, limit))
-        if parts := sparse.frequencies.keys() & map(term_id, self.query.terms.places.parts):
+        if parts := sparse.bm25.frequencies.keys() & map(term_id, self.query.terms.places.parts):
             ids.update(rows.sparse(self.db, sparse.bm25, limit, holding=[[list(parts)]]))
         if self.chosen:
             within = replace(rows, names=self.chosen)
-            ids.update(bm25.best_rows(self.db, within, sparse.without(self.names), limit // 2, self.certain))
+            ids.update(best_rows(self.db, within, sparse.bm25.without(self.names), limit // 2, self.certain))
         return ids, len(matching)
 
     def _by_meaning(self, rows: Rows, vectors: Sequence[Vector | None], limit: int) -> tuple[set[UUID], Scores]:

@@ -16,7 +16,7 @@ from knowledge_pipeline.analysis.specifics import Kind
 from knowledge_pipeline.analysis.subject import YEAR
 from knowledge_pipeline.analysis.terms import has_unspaced, term_counts, term_id
 from knowledge_pipeline.retrieval.candidates import Retrieved
-from knowledge_pipeline.retrieval.naming import FIELD_WEIGHTS, Naming
+from knowledge_pipeline.retrieval.naming import FIELD_WEIGHTS, UNNAMED, Naming
 from knowledge_pipeline.retrieval.query import Query
 from knowledge_pipeline.store.context import Field
 
@@ -31,6 +31,7 @@ ADJACENT, NEAR = 8, 30  # letters between two stems: an ending and a stop word; 
 # What a word counts at so many chunks from a chunk. A text names its subject first, and then takes it as read.
 CONTEXT = {-4: 0.5, -3: 0.6, -2: 0.7, -1: 0.85, 0: 1.0, 1: 0.6, 2: 0.35, 3: 0.2}
 ACRONYM = re.compile("[A-Z]{3,4}s?")  # as often a term as a name
+OPENING_CHUNKS = 3
 SHORT_DOCUMENT = 20  # chunks; among so few, the position says little
 
 
@@ -39,9 +40,9 @@ class Evidence:
 
     def __init__(self, found: Retrieved, query: Query) -> None:
         self.found, self.query = found, query
-        self._columns: Features = {}
+        self._columns, self._features = Features(), Features()
         self.chunks = [each.chunk for each in found.candidates]
-        self.namings = [found.named.get(chunk.name_id) for chunk in self.chunks]
+        self.namings = [found.named.get(chunk.name_id, UNNAMED) for chunk in self.chunks]
         self.terms = found.sparse.terms if found.sparse else []
         self.idf_weights = np.array(list(map(found.sparse.weight, self.terms)) if found.sparse else [])
         self.counts = np.array([chunk.counts or [0] * len(self.terms) for chunk in self.chunks], float)
@@ -50,6 +51,12 @@ class Evidence:
         # Where a query asks for a place and nothing else, that outweighs all.
         self.place_gain = 1 if query.has_subject else 10
         self.positions = Positions([chunk.content for chunk in self.chunks])
+
+    def __getitem__(self, feature: Callable[["Evidence"], Numbers]) -> Numbers:
+        """Return a feature, which is computed once."""
+        if feature.__name__ not in self._features:
+            self._features[feature.__name__] = feature(self)
+        return self._features[feature.__name__]
 
     def column(self, name: str) -> Numbers:
         """Return a field of the candidates or of their chunks. None becomes NaN."""
@@ -72,7 +79,7 @@ class Evidence:
         required = np.array([term not in self.query.terms.optional for term in self.terms], bool)
         required |= not required.any()
         _, firsts, documents = np.unique(self.column("name_id"), return_index=True, return_inverse=True)
-        names = [[n.names.get(term, 0) if (n := self.namings[row]) else 0 for term in self.terms] for row in firsts]
+        names = [[self.namings[row].names.get(term, 0) for term in self.terms] for row in firsts]
         left = self.idf_weights * (1 - NAME_DISCOUNT * np.array(names)[documents])
         total = np.maximum(left[:, required].sum(axis=1), self.idf_weights[required].sum() / MOST_GAIN)
         return np.asarray(left / total[:, None])
@@ -108,24 +115,22 @@ class Evidence:
         return self.share(matched) * self.gain
 
 
-def words(evidence: Evidence) -> Numbers:
-    """BM25, as a share of the highest score that the query allows."""
-    return evidence.share(evidence.saturated) * evidence.gain
-
-
 def coverage(evidence: Evidence) -> Numbers:
-    """The share of the query that is in the chunk's own text, and not only in the headings above it."""
+    """The share of the query that is in the chunk's own text, and not only in the headings above it.
+
+    It counts more than in proportion, since a few words of a long query meet in a chunk by chance.
+    """
     held, above = evidence.counts > 0, Positions([chunk.headings or "" for chunk in evidence.chunks])
     for term, column in evidence.columns.items():
         held[above.with_term(term), column] = False
         held[evidence.positions.with_term(term), column] = True
     held[:, np.isin(evidence.terms, list(evidence.query.terms.optional))] = False
-    return evidence.share(held) * evidence.gain
+    return np.asarray((evidence.share(held) * evidence.gain) ** 1.5)
 
 
 def complete(evidence: Evidence) -> Numbers:
-    """Whether the chunk holds the whole query, as the passage does that someone recalls by a few rare words."""
-    return (held(evidence) > 0.95).astype(float)
+    """How nearly the chunk holds the whole query, as the passage does that someone recalls by a few rare words."""
+    return np.asarray(evidence[held].clip(max=1) ** 6)
 
 
 def word_pairs(evidence: Evidence) -> Numbers:
@@ -150,7 +155,7 @@ def heading(evidence: Evidence) -> Numbers:
     """The share of the chunk's heading that the query holds, apart from the document's name."""
     asked, shares = term_counts(evidence.query.text).keys(), []
     for chunk, naming in zip(evidence.chunks, evidence.namings, strict=True):
-        held = sum(1 - (naming.names.get(term, 0) if naming else 0) for term in asked & chunk.heading_terms)
+        held = sum(1 - naming.names.get(term, 0) for term in asked & chunk.heading_terms)
         shares.append(held / max(len(chunk.heading_terms), 1))
     return np.array(shares)
 
@@ -170,13 +175,13 @@ def section_meaning(evidence: Evidence) -> Numbers:
     """Halfway between the best and the mean `meaning` of the candidates around the chunk in its section."""
     sections = np.array([hash(frozenset(chunk.heading_terms)) for chunk in evidence.chunks])
     rows = evidence.neighbours
-    around = np.where((rows >= 0) & (sections[rows] == sections[:, None]), meaning(evidence)[rows], np.nan)
+    around = np.where((rows >= 0) & (sections[rows] == sections[:, None]), evidence[meaning][rows], np.nan)
     return np.asarray((np.nanmax(around, axis=1) + np.nanmean(around, axis=1)) / 2)
 
 
 def document(evidence: Evidence) -> Numbers:
     """How surely the query names the chunk's document."""
-    return np.array([naming.sureness if naming else 0.0 for naming in evidence.namings])
+    return np.array([naming.sureness for naming in evidence.namings])
 
 
 def label(evidence: Evidence) -> Numbers:
@@ -187,15 +192,15 @@ def label(evidence: Evidence) -> Numbers:
         stated = (term for term, weight in naming.fields.items() if weight > FIELD_WEIGHTS[Field.OPENING])
         return naming.sureness * (1 + sum(naming.fields[term] * asked.get(term, 0) for term in stated))
 
-    matches = np.array([match(naming) if naming else 0.0 for naming in evidence.namings])
-    return np.asarray(document(evidence) * (matches / (matches.max() or 1)) ** 2)
+    matches = np.array([naming.sureness and match(naming) for naming in evidence.namings])
+    return np.asarray(evidence[document] * (matches / (matches.max() or 1)) ** 2)
 
 
 def period(evidence: Evidence) -> Numbers:
     """The share of the query's year, quarter or date that the document is of, unless the query names another."""
     asked = {term: weight for term, weight in evidence.query.terms.weights.items() if term in evidence.query.periods}
-    own = [sum(n.fields.get(term, 0) * weight for term, weight in asked.items()) if n else 0 for n in evidence.namings]
-    return np.asarray((1 - other_document(evidence)) * own / (sum(asked.values()) or 1))
+    own = [sum(n.fields.get(term, 0) * weight for term, weight in asked.items()) for n in evidence.namings]
+    return np.asarray((1 - evidence[other_document]) * own / (sum(asked.values()) or 1))
 
 
 def table(evidence: Evidence) -> Numbers:
@@ -209,9 +214,15 @@ def position(evidence: Evidence) -> Numbers:
     return np.asarray(np.log1p(evidence.column("ordinal")) / np.log(np.array(sizes) + SHORT_DOCUMENT))
 
 
+def opening(evidence: Evidence) -> Numbers:
+    """Whether the chunk opens the only document searched. A short question often asks for its author, date or party."""
+    is_alone = [each.chunks >= SHORT_DOCUMENT for each in evidence.found.documents.values()] == [True]
+    return np.asarray((evidence.column("ordinal") < OPENING_CHUNKS) * is_alone * 4 / (1 + len(evidence.columns)))
+
+
 def minor(evidence: Evidence) -> Numbers:
-    """Whether the chunk is a contents page, a reference list, a copyright notice or text that its document repeats."""
-    return evidence.column("is_minor")
+    """Whether the chunk is contents, references, a copyright notice or repeated text, unless the query asks for it."""
+    return evidence.column("is_minor") * (1 - evidence[heading])
 
 
 def phrase(evidence: Evidence) -> Numbers:
@@ -227,7 +238,7 @@ def page(evidence: Evidence) -> Numbers:
 def part(evidence: Evidence) -> Numbers:
     """Whether the chunk begins a figure, table or clause that the query names."""
     columns = np.isin(evidence.terms, list(map(term_id, evidence.query.terms.places.parts)))
-    return np.asarray(evidence.counts[:, columns].any(axis=1) * (1 - minor(evidence))) * evidence.place_gain
+    return np.asarray(evidence.counts[:, columns].any(axis=1) * (1 - evidence[minor])) * evidence.place_gain
 
 
 def scan(evidence: Evidence) -> Numbers:
@@ -245,32 +256,38 @@ def closeness(evidence: Evidence) -> Numbers:
     return evidence.closeness("cosine")
 
 
+def margin(evidence: Evidence) -> Numbers:
+    """The `closeness` above that of the median candidate. In a library on one subject, everything is close."""
+    return np.asarray(evidence[closeness] - np.median(evidence[closeness]))
+
+
 def translated(evidence: Evidence) -> Numbers:
     """The `closeness` of a chunk in another script than the query's, which has no words to show."""
     is_unspaced = has_unspaced(evidence.query.text)
-    return np.where([has_unspaced(chunk.content) != is_unspaced for chunk in evidence.chunks], closeness(evidence), 0)
+    return np.where([has_unspaced(chunk.content) != is_unspaced for chunk in evidence.chunks], evidence[closeness], 0)
 
 
 def other_document(evidence: Evidence) -> Numbers:
     """How surely the query names another document than this."""
-    return max((each.sureness for each in evidence.found.named.values()), default=0) - document(evidence)
+    return max((each.sureness for each in evidence.found.named.values()), default=0) - evidence[document]
 
 
 def other_subject(evidence: Evidence) -> Numbers:
-    """`other_document`, if the query names that one by a proper name, as `Acme` is."""
-    best = max(evidence.found.named.values(), key=lambda naming: naming.sureness, default=Naming(0.0, {}, {}))
+    """`other_document`, if the query names that one by a proper name, as `Acme` is, which the chunk lacks."""
+    best = max(evidence.found.named.values(), key=lambda naming: naming.sureness, default=UNNAMED)
     names = (each for each in evidence.query.specifics if each.kind is not Kind.NUMBER)
-    proper = (term for each in names if not ACRONYM.fullmatch(each.text) for term in each.terms)
-    stated = (term for term in proper if best.fields.get(term, 0) > FIELD_WEIGHTS[Field.OPENING])
-    return other_document(evidence) * max((best.names.get(term, 0) for term in stated), default=0)
+    proper = {term for each in names if not ACRONYM.fullmatch(each.text) for term in each.terms}
+    stated = {term for term in proper if best.fields.get(term, 0) > FIELD_WEIGHTS[Field.OPENING]}
+    trusts = [best.names.get(term, 0) * (term in stated) for term in evidence.terms]
+    return np.asarray(evidence[other_document] * ((evidence.counts == 0) * trusts).max(axis=1, initial=0))
 
 
 def other_year(evidence: Evidence) -> Numbers:
     """How surely the named document is not of the query's latest year, though it may mention it."""
     if not (last := max(YEAR.findall(evidence.query.text), default="")):
         return np.zeros(len(evidence.chunks))
-    own = np.array([naming.fields.get(term_id(last), 0) if naming else 0 for naming in evidence.namings])
-    return np.asarray(document(evidence) * (1 - own / FIELD_WEIGHTS[Field.YEAR]).clip(min=0))
+    own = np.array([naming.fields.get(term_id(last), 0) for naming in evidence.namings])
+    return np.asarray(evidence[document] * (1 - own / FIELD_WEIGHTS[Field.YEAR]).clip(min=0))
 
 
 def lacks_period(evidence: Evidence) -> Numbers:
@@ -278,9 +295,9 @@ def lacks_period(evidence: Evidence) -> Numbers:
     lacking = np.zeros(len(evidence.chunks), bool)
     for term, column in evidence.columns.items():
         if term_id(term) in evidence.query.periods and any(map(str.isdigit, term)):
-            is_stated = [bool(naming and term_id(term) in naming.fields) for naming in evidence.namings]
+            is_stated = [term_id(term) in naming.fields for naming in evidence.namings]
             lacking |= (evidence.counts[:, column] == 0) & ~np.array(is_stated)
-    return np.where(lacking, document(evidence), 0)
+    return np.where(lacking, evidence[document], 0)
 
 
 def bm25(evidence: Evidence) -> Numbers:
@@ -292,18 +309,18 @@ def cosine(evidence: Evidence) -> Numbers:
     """The dense leg's own score, or NaN. The cosines of several models are brought to one scale."""
     cosines = evidence.column("cosine")
     is_mixed = len(set(evidence.column("unrelated")[~np.isnan(cosines)])) > 1
-    return np.where(np.isnan(cosines), np.nan, closeness(evidence)) if is_mixed else cosines
+    return np.where(np.isnan(cosines), np.nan, evidence[closeness]) if is_mixed else cosines
 
 
 FEATURES: tuple[Callable[[Evidence], Numbers], ...] = (
-    *(words, coverage, complete, word_pairs, proximity, context_words, heading, meaning, section_meaning),
-    *(document, label, period, table, position, minor),
-    *(phrase, page, part, scan, other_subject),
-    *(held, closeness, translated, other_document, other_year, lacks_period),
+    *(coverage, complete, word_pairs, proximity, context_words, heading, meaning, section_meaning),
+    *(closeness, translated, label, period, other_subject, table, position, opening),
+    *(phrase, page, part, scan, minor),
+    *(held, margin, document, other_document, other_year, lacks_period),
     *(bm25, cosine),
 )
 
 
 def features_of(found: Retrieved, query: Query) -> Features:
     evidence = Evidence(found, query)
-    return {feature.__name__: feature(evidence) for feature in FEATURES}
+    return {feature.__name__: evidence[feature] for feature in FEATURES}

@@ -35,6 +35,9 @@ class Naming:
     names: Mapping[int, float]
 
 
+UNNAMED = Naming(0.0, {}, {})
+
+
 def named_documents(
     rows: Iterable[IdentityTerm], query: SparseQuery, typed: Query, document_count: int
 ) -> dict[int, Naming]:
@@ -50,7 +53,7 @@ def named_documents(
             fields[name][term] = weight
         holding = min(sum(weights.values()) / max(weights.values(), default=1), document_count)
         worth[term] = query.weights[term] * idf(document_count, holding) / idf(document_count, 1)
-        uses = query.frequencies.get(term, 0)
+        uses = query.bm25.frequencies.get(term, 0)
         uses += DOUBT if uses and term in typed.plain_words else 0
         trust[term] = 0.0 if term in typed.periods else _trust(held.values(), uses, query.rows)
 
@@ -72,12 +75,9 @@ def with_editions(
     """A name of one edition names them all. A rule that was in force at the query's time is of that time."""
     found = dict(named)
     for choice in choices:
-        sureness = max((named[name].sureness for name in choice.members if name in named), default=0.0)
-        for name in choice.wanted:
-            own, whole = (
-                named.get(name, Naming(0.0, {}, {})),
-                dict.fromkeys(periods if choice.names and not choice.is_of_reports else (), 1.0),
-            )
+        sureness = max(named.get(name, UNNAMED).sureness for name in choice.members)
+        whole = dict.fromkeys(periods if choice.names and not choice.is_of_reports else (), 1.0)
+        for name, own in ((name, named.get(name, UNNAMED)) for name in choice.wanted):
             found[name] = Naming(sureness, {**own.fields, **whole}, {**own.names, **whole})
     return found
 

@@ -1,7 +1,6 @@
 """A step between scoring and diversifying: editions, amendments and the priority of libraries."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +9,7 @@ from knowledge_pipeline.analysis.dates import period_of
 from knowledge_pipeline.editions.preference import Passage, amendment_boosts, edition_boosts
 from knowledge_pipeline.retrieval.candidates import Retrieved
 from knowledge_pipeline.retrieval.features import Features, Numbers
+from knowledge_pipeline.retrieval.relevance import Lacks
 
 UNITS_IN_RANGE = 12  # of the ranking model, between a search's best and worst candidate; other scores are scaled to it
 PRIORITY_GAP = 7.0  # more than the cross-encoder can make up
@@ -17,28 +17,20 @@ ANSWERS = 0.5  # the relevance from which a passage counts as an answer
 AMENDS = 0.2  # and an amendment, which seldom repeats the words of what it amends
 AMOUNT = re.compile(r"\W?\d")
 
-Missing = Callable[[Sequence[int]], Mapping[int, tuple[str, ...]]]  # gives what each of these candidates lacks
-
 
 def precedence_parts(
-    found: Retrieved,
-    scores: Numbers,
-    held: Numbers,
-    relevance: Sequence[float],
-    missing: Missing,
-    priorities: Sequence[int],
-    is_weighted: bool,
+    found: Retrieved, scores: Numbers, held: Numbers, relevance: Numbers, lacks: Lacks, series: int, is_weighted: bool
 ) -> Features:
-    """Return the further parts of each score. `priorities` has one for each library."""
-    choices = [choice for each in found.editions for choice in each.choices]
-    amendments = [pair for each in found.editions for pair in each.amendments]
-    if not (choices or amendments or len(set(priorities)) > 1):
+    """Return the further parts of each score. Only the best so many `series` can be shown, so no other is ordered."""
+    chunks, editions = [each.chunk for each in found.candidates], found.editions
+    choices = editions.choices(editions.first((chunks[row].name_id for row in np.argsort(-scores).tolist()), series))
+    levels, amending = np.array([each.priority for each in found.candidates]), {new for new, _ in editions.amendments}
+    if not (choices or amending or np.ptp(levels)):
         return {}
     unit = 1.0 if is_weighted else float(np.ptp(scores) or 1) / UNITS_IN_RANGE
-    levels = np.array([priorities[each.library] for each in found.candidates])
-    chunks, amending = [each.chunk for each in found.candidates], {new for new, _ in amendments}
     related = amending.union(*(choice.members for choice in choices if not choice.names))
-    lacking = missing([row for row, each in enumerate(chunks) if levels[row] > levels.min() or each.name_id in related])
+    is_compared = (levels > levels.min()) | [chunk.name_id in related for chunk in chunks]
+    lacking = lacks(np.flatnonzero(is_compared).tolist())
     passages = [
         Passage(
             chunk.name_id,
@@ -53,7 +45,7 @@ def precedence_parts(
         for row, chunk in enumerate(chunks)
     ]
     edition = edition_boosts(passages, scores, choices, unit)
-    amendment = amendment_boosts(passages, scores + edition, amendments, unit)
+    amendment = amendment_boosts(passages, scores + edition, editions.amendments, unit)
     priority = _priority_boosts(scores + edition + amendment, levels, np.array([p.answers for p in passages]), unit)
     return {"edition": edition, "amendment": amendment, "priority": priority}
 

@@ -4,15 +4,13 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from statistics import median
-from weakref import WeakKeyDictionary
 
 from knowledge_pipeline.analysis.phrases import Phrase, phrases_in
 from knowledge_pipeline.analysis.places import without_parts
 from knowledge_pipeline.analysis.specifics import Specific, period_terms, specifics_in
 from knowledge_pipeline.analysis.terms import QueryTerms, query_terms, word_id
-from knowledge_pipeline.document import Passage, Window
 from knowledge_pipeline.embedding.dense import DenseEncoder, dense_encoder
+from knowledge_pipeline.embedding.unrelated import unrelated_vectors
 from knowledge_pipeline.embedding.visual import visual_encoder
 from knowledge_pipeline.errors import IngestError, UsageError
 from knowledge_pipeline.parsing.characters import storable
@@ -23,19 +21,6 @@ from knowledge_pipeline.store.vectors import Vector
 
 # The vectors of one profile and pooling can be compared with each other, and with no others.
 Space = tuple[EmbeddingProfile, bool]
-LEAST_RANGE = 0.01  # of cosines, should a model find all texts alike
-# On subjects so far apart that no query is near most of them.
-UNRELATED = (
-    "The ferry leaves the north pier at seven and takes about forty minutes in calm weather.",
-    "Fold the flour into the batter, then bake until the top is firm and golden.",
-    "The committee put off its vote on the budget until the auditors had reported.",
-    "Restart the router if the status light is still blinking after two minutes.",
-    "这种鸟在秋天飞往南方的湿地，以小鱼和昆虫为食。",
-    "这座石桥建于明代，后来经过多次重修，至今仍可通行。",
-    "主队在下半场连进两球，最终赢得了这场比赛。",
-)
-
-_unrelated: WeakKeyDictionary[DenseEncoder, dict[bool, Vector]] = WeakKeyDictionary()  # keeps no model loaded
 
 
 class Query:
@@ -91,9 +76,9 @@ class Query:
                 raise
             self.failures[model] = f"the search by {purpose} was left out, because {error.message}"
 
-    def load_model(self, space: Space) -> None:
-        """Load a model and encode the unrelated texts, both of which happen once in a process."""
-        _unrelated_vectors(*self._encoder(space))
+    def unrelated_vectors(self, space: Space) -> Vector:
+        """The first call in a process loads the model."""
+        return self.unrelated[space] if space in self.unrelated else unrelated_vectors(*self._encoder(space))
 
     def encode(self, space: Space, focus: str | None = None) -> tuple[Vector, Vector]:
         """Return the query's vector, and the one that ranks the passages of the document that it names.
@@ -109,11 +94,6 @@ class Query:
         whole = self.vectors[space, self.text]
         return whole, (whole + self.vectors[space, focus]) / 2 if focus else whole
 
-    def unrelated_cosine(self, space: Space) -> float:
-        """Return the cosine that this model gives the query and a text that has nothing to do with it."""
-        vectors = self.unrelated[space] if space in self.unrelated else _unrelated_vectors(*self._encoder(space))
-        return min(float(median(vectors @ self.encode(space)[0])), 1 - LEAST_RANGE)
-
     def patches(self, model: str) -> Vector:
         if model not in self._patches:
             settings = self._settings.model_copy(update={"visual_model": model})
@@ -124,11 +104,3 @@ class Query:
         profile, late = space
         encoder = dense_encoder(profile, self._settings, self._revisions)
         return encoder, late and encoder.supports_late
-
-
-def _unrelated_vectors(encoder: DenseEncoder, late: bool) -> Vector:
-    known = _unrelated.setdefault(encoder, {})
-    if late not in known:
-        passages = [Passage(text, Window(text, 0, len(text)) if late else None) for text in UNRELATED]
-        known[late] = encoder.encode(passages)
-    return known[late]

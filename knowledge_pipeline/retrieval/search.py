@@ -3,33 +3,24 @@
 It sees the store at a single moment.
 """
 
-import math
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields, replace
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from itertools import count
+from typing import Any
 
 import numpy as np
 from psycopg.errors import UndefinedTable
 
-from knowledge_pipeline.analysis.dates import period_of
-from knowledge_pipeline.analysis.specifics import Specific
-from knowledge_pipeline.embedding.rerank import rerank
-from knowledge_pipeline.errors import UsageError
-from knowledge_pipeline.retrieval.candidates import Candidate, LibraryIndex, Retrieved, index_of, prepare, retrieve
+from knowledge_pipeline.analysis.near_misses import corrected_in
+from knowledge_pipeline.analysis.typos import Corrections
+from knowledge_pipeline.embedding.rerank import SUREST_LOGIT, rerank, verdict
+from knowledge_pipeline.retrieval.candidates import LibraryIndex, Retrieved, index_of, prepare, retrieve
 from knowledge_pipeline.retrieval.features import features_of
 from knowledge_pipeline.retrieval.precedence import precedence_parts
 from knowledge_pipeline.retrieval.query import Query
 from knowledge_pipeline.retrieval.ranking import diversified, score_parts
-from knowledge_pipeline.retrieval.relevance import (
-    NEAR_MISS,
-    Corrected,
-    corrections_in,
-    missing,
-    relevances,
-    specifics_of,
-)
-from knowledge_pipeline.settings import Limits, SearchSettings, Settings
+from knowledge_pipeline.retrieval.relevance import NEAR_MISS, Lacks, relevances
+from knowledge_pipeline.settings import SearchSettings, Settings
 from knowledge_pipeline.store import citations
 from knowledge_pipeline.store.citations import Citation, Copy, Neighbour
 from knowledge_pipeline.store.database import Db, Store
@@ -39,9 +30,7 @@ from knowledge_pipeline.store.readers import Groups
 from knowledge_pipeline.store.workspaces import Binding
 
 RERANKED = 30  # candidates that the cross-encoder reads, unless more results are asked for
-SUREST_LOGIT = 6.0  # of the cross-encoder
 WIDENING = 4
-READ_FOR_NAMES = 3  # best passages
 COPIES_NAMED = 20
 
 
@@ -94,7 +83,7 @@ class Shortlist:
 
     hits: list[Hit]
     passages: Sequence[str] = ()
-    corrected: Corrected = field(default_factory=dict)
+    corrected: Corrections = field(default_factory=dict)
     refused: str | None = None
 
 
@@ -107,7 +96,6 @@ def search(
     groups_in: Callable[[str], Groups] = lambda library: None,
 ) -> Answer:
     """`groups_in` gives the caller's groups in each library."""
-    check_top_k(settings, store.settings)
     priorities = {binding.library: binding.priority for binding in scope}
     asked = [
         (name, replace(keep, groups=groups_in(name)), priorities[name]) for name in libraries_in_scope(scope, settings)
@@ -125,7 +113,7 @@ def search(
     except UndefinedTable:  # a library switched to its next generation meanwhile
         found = at_one_moment()
     hits = final_hits(found, query, settings, store.settings)
-    corrections = dict(pair for hit in hits[::-1] for pair in corrections_in(query, hit.content, found.corrected))
+    corrections = dict(pair for hit in hits[::-1] for pair in corrected_in(hit.content, found.corrected))
     notes = [f"{typed!r} was not found, so {shown!r} was searched for" for typed, shown in corrections.items()]
     notes += [] if hits else [found.refused or _why_nothing(indexes, query, settings, keep)]
     return Answer(hits, "; ".join([*notes, *query.failures.values()]) or None)
@@ -137,54 +125,43 @@ def libraries_in_scope(scope: Sequence[Binding], settings: SearchSettings) -> li
     return [b.library for b in sorted(scope, key=lambda b: -b.priority) if floor is None or b.priority >= floor]
 
 
-def check_top_k(settings: SearchSettings, limits: Limits) -> None:
-    if settings.top_k > limits.max_top_k:
-        raise UsageError(f"top_k is over {limits.max_top_k}; ask for fewer, or raise KP_MAX_TOP_K")
-
-
 def shortlist(db: Db, indexes: Sequence[LibraryIndex], query: Query, settings: SearchSettings) -> Shortlist:
-    wanted = max(settings.top_k, RERANKED) if settings.rerank else settings.top_k
-    certain = wanted
-    while True:
-        found = retrieve(db, indexes, query, settings, certain)
+    wanted, least = max(settings.top_k, RERANKED * settings.rerank), settings.min_relevance or 0.0
+    readers = [Reader(db, index.generation, index.filter) for index in indexes if index.generation]
+    for widened in count():  # copies of one passage, or children of one parent, may take the places
+        found = retrieve(db, indexes, query, settings, wanted * WIDENING**widened)
         if not (candidates := found.candidates):
             return Shortlist([])
         features = features_of(found, query)
-        parts = score_parts(candidates, features, settings)
-        relevance = relevances(candidates, features, query, bool(found.sparse)).tolist()
-        priorities, scores = [index.priority for index in indexes], np.sum(list(parts.values()), axis=0)
-        specifics = specifics_of(query, (candidates[row].chunk.content for row in np.argsort(-scores)[:READ_FOR_NAMES]))
-        lacked = partial(_missing, db, indexes, found, query, specifics)
-        parts |= precedence_parts(found, scores, features["held"], relevance, lacked, priorities, settings.is_weighted)
+        parts, relevance = score_parts(candidates, features, settings), relevances(found, features, query)
+        scores = np.sum(list(parts.values()), axis=0)
+        lacks = Lacks(readers, found, query, np.argsort(-scores)[:wanted].tolist())
+        series = len(candidates) if least else 2 * wanted
+        parts |= precedence_parts(found, scores, features["held"], relevance, lacks, series, settings.is_weighted)
         scores = np.sum(list(parts.values()), axis=0)
         order = diversified(candidates, scores, settings)
         if len(order) >= wanted or found.is_complete:
             break
-        certain *= WIDENING  # copies of one passage, or children of one parent, took the places
 
-    least, corrected = settings.min_relevance or 0.0, found.sparse.corrected if found.sparse else {}
     nearest = max(order, key=relevance.__getitem__)
-    rows = [row for row in order if relevance[row] >= least or row == nearest] if least else order[:wanted]
-    lacking = lacked(rows)
-    relevance = [each * NEAR_MISS if lacking.get(row) else each for row, each in enumerate(relevance)]
-    rows = [row for row in rows if relevance[row] >= least][:wanted]
+    lacking = lacks([row for row in order if relevance[row] >= least or row == nearest] if least else order[:wanted])
+    relevance[[row for row, words in lacking.items() if words]] *= NEAR_MISS
+    rows = [row for row in lacking if relevance[row] >= least][:wanted]
     hits = [
-        replace(
-            hit,
+        Hit(
+            **cited,
             score=float(scores[row]),
-            relevance=relevance[row],
+            relevance=float(relevance[row]),
             sparse_score=float(features["bm25"][row]) or None,
             missing=lacking[row],
-            priority=indexes[candidates[row].library].priority,
-            **asdict(found.editions[candidates[row].library].standing(candidates[row].chunk.name_id)),
             explanation={name: float(p[row]) for name, p in parts.items() if p[row]} if settings.explain else None,
         )
-        for row, hit in zip(rows, _cited(db, indexes, [candidates[row] for row in rows], settings.context), strict=True)
+        for row, cited in zip(rows, _cited(db, indexes, found, rows, settings.context), strict=True)
     ]
     passages = [_passage(candidates[row].chunk, found.documents) for row in rows if settings.rerank]
     refused = f"nothing is relevant enough: the nearest passage has {relevance[nearest]:.2f}, below min_relevance"
-    lacks = f", and lacks {', '.join(lacking[nearest])}" if lacking.get(nearest) else ""
-    return Shortlist(hits, passages, corrected, refused + lacks if least else None)
+    refused += f", and lacks {', '.join(lacking[nearest])}" if lacking.get(nearest) else ""
+    return Shortlist(hits, passages, found.corrections, refused if least else None)
 
 
 def final_hits(found: Shortlist, query: Query, settings: SearchSettings, models: Settings) -> list[Hit]:
@@ -201,7 +178,7 @@ def final_hits(found: Shortlist, query: Query, settings: SearchSettings, models:
     prose = [place for place in readable if not hits[place].table_json]
     # The model's scores are logits too. In other scores, the surest verdict is worth half of the best.
     weight = SUREST_LOGIT if settings.is_weighted else max((abs(hit.score) for hit in hits), default=1.0) / 2
-    ordered = sorted((hits[n] for n in prose), key=lambda hit: -hit.score - weight * _verdict(hit.rerank_score or 0))
+    ordered = sorted((hits[n] for n in prose), key=lambda hit: -hit.score - weight * verdict(hit.rerank_score or 0))
     for place, hit in zip(prose, ordered, strict=True):
         score = found.hits[place].score  # so that the scores still fall
         explanation = hit.explanation and hit.explanation | {"rerank": score - hit.score}
@@ -209,66 +186,32 @@ def final_hits(found: Shortlist, query: Query, settings: SearchSettings, models:
     return hits[: settings.top_k]
 
 
-def _verdict(probability: float) -> float:
-    """Scale a positive logit from 0 to 1. Among passages that the model thinks do not answer, its order is noise."""
-    probability = min(max(probability, 0.5), 1 / (1 + math.exp(-SUREST_LOGIT)))
-    return math.log(probability / (1 - probability)) / SUREST_LOGIT
-
-
-def _missing(
-    db: Db,
-    indexes: Sequence[LibraryIndex],
-    found: Retrieved,
-    query: Query,
-    specifics: Sequence[Specific],
-    rows: Sequence[int],
-) -> dict[int, tuple[str, ...]]:
-    """A scan page may show any word, so it lacks none. An edition does not lack a time in which it was in force."""
-    shown, corrected = [found.candidates[row] for row in rows], found.sparse.corrected if found.sparse else {}
-    terms = {term for each in specifics for term in each.terms}
-    held = defaultdict(set)
-    for library, index in enumerate(indexes):
-        names = {each.chunk.name_id for each in shown if each.library == library and each.chunk.content}
-        for name, term in Reader(db, index.generation, index.filter).held(names, terms) if index.generation else ():
-            held[name].add(term)
-    lacking = {}
-    for row, (chunk, library, *_) in zip(rows, shown, strict=True):
-        words = missing(query, specifics, chunk.content, held[chunk.name_id], corrected) if chunk.content else ()
-        is_of_the_time = chunk.name_id in found.editions[library].named
-        lacking[row] = tuple(word for word in words if not (is_of_the_time and period_of(word)))
-    return lacking
-
-
-def _cited(db: Db, indexes: Sequence[LibraryIndex], best: Sequence[Candidate], context: int) -> list[Hit]:
-    """Return the candidates as hits that are not yet scored."""
+def _cited(
+    db: Db, indexes: Sequence[LibraryIndex], found: Retrieved, rows: Sequence[int], context: int
+) -> Iterator[dict[str, Any]]:
+    """Give the fields of these candidates' hits that do not depend on the ranking."""
+    best, texts = [found.candidates[row] for row in rows], [(i.generation, i) for i in indexes if i.generation]
     cited = {each.chunk.id: each.citation for each in best if each.citation}
-    generation_ids = [index.generation.id for index in indexes if index.generation]
-    cited |= citations.by_ids(db, generation_ids, [each.chunk.id for each in best if not each.citation])
+    cited |= citations.by_ids(db, [its.id for its, _ in texts], [each.chunk.id for each in best if not each.citation])
     passages = [citation for citation in cited.values() if citation.content]
-    copies = [
-        (index.library.name, citations.copies(db, index.generation, index.filter, passages, COPIES_NAMED))
-        for index in indexes
-        if index.generation and passages
-    ]
+    copies = {i.library.name: citations.copies(db, g, i.filter, passages, COPIES_NAMED) for g, i in texts}
     newer = citations.newer_versions(db, {citation.document_id for citation in cited.values()})
-    hits = []
     for each in best:
-        citation = cited[each.chunk.id]
-        newer_version, newer_status = newer.get(citation.document_id, (None, None))
-        others = (Copy(library, name) for library, by_id in copies for name in by_id.get(citation.chunk_id, ()))
-        hit = Hit(
-            **{field.name: getattr(citation, field.name) for field in fields(Citation)},
-            score=0.0,
-            relevance=0.0,
-            vector_score=each.chunk.cosine,
-            visual_score=each.max_sim,
-            copies=tuple(others)[:COPIES_NAMED],
-            newer_version=newer_version,
-            newer_status=newer_status,
-            neighbours=tuple(citations.neighbours(db, citation, context)) if context else None,
-        )
-        hits.append(hit)
-    return hits
+        citation, name = cited[each.chunk.id], each.chunk.name_id
+        others = [Copy(library, name) for library, by_id in copies.items() for name in by_id.get(citation.chunk_id, ())]
+        document = found.documents.get(name, DocumentEvidence("", 0))
+        yield {field.name: getattr(citation, field.name) for field in fields(Citation)} | {
+            "vector_score": each.chunk.cosine,
+            "visual_score": each.max_sim,
+            "date": document.date,
+            "is_draft": document.is_draft,
+            "superseded_by": found.editions.superseded_by(name),
+            "amended_by": found.editions.amended_by(name),
+            "priority": each.priority,
+            "copies": tuple(others[:COPIES_NAMED]),
+            **dict(zip(("newer_version", "newer_status"), newer.get(citation.document_id, ()), strict=False)),
+            "neighbours": tuple(citations.neighbours(db, citation, context)) if context else None,
+        }
 
 
 def _passage(chunk: ChunkEvidence, documents: Mapping[int, DocumentEvidence]) -> str:

@@ -111,19 +111,22 @@ def save_dating(db: Db, document_id: int, dating: object, shown: str | None, sta
 
 
 def around(db: Db, library_id: int, name_ids: Collection[int], keep: Filter) -> list[Member]:
-    """Return these documents, their other editions, and those that amend them or that they amend.
+    """Return the series of these documents that have several editions, and their amendments with what those amend.
 
     Only what the filter's groups may read is returned.
     """
     query = sql.SQL(
         """
-        WITH own AS (SELECT name, series, amends FROM kp.editions WHERE name_id = ANY(%(names)s::bigint[])),
-        related AS (
-            SELECT name_id FROM kp.editions WHERE series IN (SELECT series FROM own)
-            UNION SELECT name_id FROM kp.editions
-            WHERE library_id = %(library_id)s AND amends <> '{{}}' AND amends && ARRAY(SELECT name FROM own)
+        WITH own AS (SELECT name, series FROM kp.editions WHERE name_id = ANY(%(names)b::bigint[])),
+        amending AS (
+            SELECT name_id, amends FROM kp.editions WHERE library_id = %(library_id)s AND amends <> '{{}}'
+                AND (name_id = ANY(%(names)b::bigint[]) OR amends && ARRAY(SELECT name FROM own))
+        ), related AS (
+            SELECT unnest(array_agg(name_id)) AS name_id FROM kp.editions
+            WHERE series = ANY(ARRAY(SELECT series FROM own)) GROUP BY series HAVING count(*) > 1
+            UNION SELECT name_id FROM amending
             UNION SELECT id FROM kp.names
-            WHERE library_id = %(library_id)s AND name = ANY(ARRAY(SELECT unnest(amends) FROM own))
+            WHERE library_id = %(library_id)s AND name = ANY(ARRAY(SELECT unnest(amends) FROM amending))
         )
         SELECT name_id, document_id, name, series, links, reason, is_brief, dating, passes
         FROM related JOIN kp.editions e USING (name_id), LATERAL (

@@ -50,6 +50,8 @@ class DocumentEvidence(NamedTuple):
 
     name: str
     chunks: int
+    date: str | None = None
+    is_draft: bool = False
 
 
 class IdentityTerm(NamedTuple):
@@ -184,11 +186,11 @@ class Reader:
 
 def documents_of(db: Db, names: Collection[int]) -> dict[int, DocumentEvidence]:
     query = """
-        SELECT name_id, shown_name, (summary -> 'chunks')::integer AS chunks FROM kp.documents
-        WHERE name_id = ANY(%b::bigint[]) AND is_current
+        SELECT name_id, shown_name, (summary -> 'chunks')::integer, date, (dating -> 'is_draft')::boolean IS TRUE
+        FROM kp.documents WHERE name_id = ANY(%b::bigint[]) AND is_current
     """
-    rows = db.execute(query, [list(names)], prepare=False)
-    return {row["name_id"]: DocumentEvidence(row["shown_name"], row["chunks"]) for row in rows}
+    with db.cursor(row_factory=tuple_row) as cursor:
+        return {name: DocumentEvidence(*rest) for name, *rest in cursor.execute(query, [list(names)], prepare=False)}
 
 
 def names_in_scope(db: Db, library_id: int, keep: Filter, limit: int) -> list[int]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import starmap
 from uuid import UUID
 
@@ -32,11 +32,18 @@ TERM_COUNT = sql.SQL(_TERM_COUNT)
 
 @dataclass(frozen=True, slots=True)
 class Bm25:
-    """A query's terms with their weights, IDF included. A count is damped by `flat + per_length * length`."""
+    """A query's terms with their weights, IDF included, and the number of rows that hold each.
+
+    A count is damped by `flat + per_length * length`.
+    """
 
     weights: Mapping[int, float]
+    frequencies: Mapping[int, int]
     flat: float
     per_length: float
+
+    def without(self, terms: Collection[int]) -> "Bm25":
+        return replace(self, weights={term: weight for term, weight in self.weights.items() if term not in terms})
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,6 +10,7 @@ from knowledge_pipeline.retrieval import bm25
 from knowledge_pipeline.store import bulk, generations, index
 from knowledge_pipeline.store.filters import Filter
 from knowledge_pipeline.store.legs import Rows
+from knowledge_pipeline.store.max_score import best_rows
 from knowledge_pipeline_tests.retrieval.libraries import entries, new_library, scans_of
 
 WORDS = [f"w{a}{b}{c}x" for a in "bcdfghjk" for b in "aiou" for c in "lmnprtvz"]
@@ -48,7 +49,7 @@ def reference(held, query):
 def best(db, generation, query, keep=None):
     generation = generations.get(db, generation.id)
     weighed = bm25.weigh(db, [Rows(generation)], query_terms(query))
-    return bm25.best_rows(db, Rows(generation, keep or Filter()), weighed, 10, 10)
+    return best_rows(db, Rows(generation, keep or Filter()), weighed.bm25, 10, 10)
 
 
 def assert_best_of(found, expected):

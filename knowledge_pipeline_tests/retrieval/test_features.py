@@ -5,6 +5,8 @@ from uuid import uuid4
 import pytest
 
 from knowledge_pipeline.analysis.terms import term_counts, term_id, word_id
+from knowledge_pipeline.editions.catalog import today
+from knowledge_pipeline.editions.preference import Editions
 from knowledge_pipeline.retrieval.bm25 import SparseQuery
 from knowledge_pipeline.retrieval.candidates import Candidate, Retrieved
 from knowledge_pipeline.retrieval.features import FEATURES, features_of
@@ -25,7 +27,7 @@ OF_2031 = Naming(1.0, {ACME: 1.0, term_id("2031"): 1.0}, {ACME: 1.0})
 def sparse_query(query, **frequencies):
     terms = Query(query, Store(Settings())).terms
     counts = dict.fromkeys(terms.weights, 5) | {word_id(word): count for word, count in frequencies.items()}
-    return SparseQuery(Bm25(terms.weights, 0.54, 0.01), terms.weights, terms.optional, counts, 1_000, 36, {})
+    return SparseQuery(Bm25(terms.weights, counts, 0.54, 0.01), terms.weights, 1_000, {})
 
 
 def row(content="Nothing much.", title="", **given):
@@ -44,13 +46,12 @@ def found(query, *rows, named=None):
         chunk = ChunkEvidence(uuid4(), heading_terms=list(term_counts(title)), headings=title, **values)
         candidates.append(Candidate(chunk, 0, True, 0.7, **own))
     documents = {each.chunk.name_id: DocumentEvidence("a.md", 100) for each in candidates}
-    retrieved = Retrieved(candidates, sparse, named or {}, documents, True)
+    retrieved = Retrieved(candidates, sparse, named or {}, documents, True, Editions(query, today()))
     return retrieved, features_of(retrieved, Query(query, Store(Settings())))
 
 
 # The feature is higher for the first row than for the second. Any others are context.
 CASES = {
-    "words": ("valve", row("valve valve"), row("valve pump")),
     "coverage": ("valve test", row("A valve test."), row("A test.", title="Valve")),
     "complete": ("valve test", row("test the valve"), row("valve valve valve")),
     "word_pairs": ("valve test", row("valves in testing"), row("test valve")),
@@ -61,6 +62,7 @@ CASES = {
     "section_meaning": ("valve", row(), row(), row(name_id=1, ordinal=1, cosine=0.9)),
     "table": ("valve", row(is_table=True), row()),
     "position": ("valve", row(ordinal=90), row(ordinal=2)),
+    "opening": ("author", row(ordinal=0), row(name_id=1, ordinal=7)),
     "minor": ("valve", row(is_minor=True), row()),
     "phrase": ('"valve test"', row(phrases=1), row()),
     "page": ("valve on page 3", row(pointed=1.0), row(pointed=0.8)),
@@ -68,6 +70,7 @@ CASES = {
     "scan": ("valve", row("", max_sim=9.0, digest=None, cosine=None), row()),
     "held": ("valve test", row("valve test"), row("valve valve")),
     "closeness": ("valve", row(cosine=0.9), row(cosine=0.8)),
+    "margin": ("valve", row(cosine=0.9), row(cosine=0.8)),
     "translated": ("valve", row("阀门"), row("tap")),
     "bm25": ("valve", row("valve"), row("valve and a great deal else besides")),
     "cosine": ("valve", row(cosine=0.9), row(cosine=0.8)),
@@ -110,6 +113,20 @@ def test_a_documents_name_does_not_lead_to_its_cover():
     rows = row("Acme annual report of Acme"), row("The staff grew.", name_id=1, ordinal=50)
     cover, body = found("Acme staff", *rows, named={1: NAMED})[1]["coverage"]
     assert cover < body / 3
+
+
+def test_a_passage_that_has_the_name_is_not_about_another_subject():
+    rows = row(), row("Acme pays its staff well."), row()
+    assert found("the Acme staff", *rows, named={1: NAMED})[1]["other_subject"].tolist() == [0, 0, 1]
+
+
+def test_references_are_minor_unless_they_are_asked_for():
+    references = row("Smith, 2019.", title="References", is_minor=True)
+    assert [found(query, references)[1]["minor"][0] for query in ("smith", "the references")] == [1, 0]
+
+
+def test_only_the_search_of_one_document_leans_to_its_opening():
+    assert not found("author", row(), row())[1]["opening"].any()
 
 
 def scores(query, *rows, **settings):

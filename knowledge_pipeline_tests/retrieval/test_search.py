@@ -5,13 +5,13 @@ import pytest
 from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.api.search import Question, search_library
 from knowledge_pipeline.document import Chunk, Table
+from knowledge_pipeline.embedding.rerank import verdict
 from knowledge_pipeline.errors import IngestError, NotFoundError, UsageError
 from knowledge_pipeline.ingest.intake.admission import admit
 from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.libraries import configure_library
 from knowledge_pipeline.ingest.versions.deletion import delete_library
 from knowledge_pipeline.retrieval import search
-from knowledge_pipeline.retrieval.search import _verdict
 from knowledge_pipeline.store.database import open_store
 from knowledge_pipeline_tests.embedding_servers import EmbeddingServer
 from knowledge_pipeline_tests.installation import fresh_store, kp_here, work_off
@@ -200,7 +200,7 @@ def test_a_cross_encoder_reorders_the_filtered_candidates(store, server):
     assert 1 >= hits[0].rerank_score > hits[1].rerank_score >= 0
     assert ask(store, query, "cities", chunk_types=["text"], rerank=True, top_k=1).hits[0].content == answer
 
-    assert _verdict(0.001) == _verdict(0.4) == 0 < _verdict(0.9) < _verdict(0.99) < _verdict(1.0) == pytest.approx(1)
+    assert verdict(0.001) == verdict(0.4) == 0 < verdict(0.9) < verdict(0.99) < verdict(1.0) == pytest.approx(1)
 
     table = Chunk(echo, 1, 1, chunk_type="table", table=Table(("Quiz",), ((echo,),)))
     shelve(store, "tables", server.profile(), [table, answer])

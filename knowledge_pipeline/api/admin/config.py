@@ -26,7 +26,6 @@ from knowledge_pipeline.evaluation.library import with_names
 from knowledge_pipeline.ingest.intake.sources.source import check_options, source_url
 from knowledge_pipeline.ingest.libraries import HIDDEN, check_library_name, new_library_settings, shown_settings
 from knowledge_pipeline.ingest.versions.staleness import wanted_recipe
-from knowledge_pipeline.retrieval.search import check_top_k
 from knowledge_pipeline.settings import LibrarySettings, SearchSettings
 from knowledge_pipeline.store import documents, libraries, recipes, sources, workspaces
 from knowledge_pipeline.store.database import Store
@@ -179,7 +178,7 @@ def _workspace_steps(store: Store, stored: Stored, file: ConfigFile, known: list
                 _check_known(library, known)
             old = found.settings if found else SearchSettings()
             new = old.changed(values)
-            check_top_k(new, store.settings)
+            new.check_against(store.settings)
             conditions_of(new.where)
         bound = {each.library: each.priority for each in found.bindings} if found else {}
         before, after = (
