@@ -1,5 +1,6 @@
 """Formats the numbers of automatic lists, and superscript digits."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 
@@ -9,13 +10,14 @@ LARGEST_SPELLED = 9_999  # no list is longer; above it numerals are digits, whos
 ONES = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
 SMALL_WORDS = (*ONES.split(), "seventeen", "eighteen", "nineteen")
 TENS_WORDS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
-RAISABLE = "0123456789+-−"
-RAISED = str.maketrans(RAISABLE, "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻")
+RAISED = str.maketrans("0123456789+-−–~()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻⁻⁽⁾")
+# A power, a charge, or footnote marks such as `1,2`, `3–5`, `2)` or `a,1`. Words are not, and brackets set a mark apart.
+RAISABLE = re.compile(r"(?!\(.*\)$)(?:[a-z],)*(?:[-+−–~()\d\s,;，、*†‡§¶#][./]?[a-z]?)*")
 
 
 def raised(text: str) -> str:
-    """Convert digits to superscript characters, so that 10⁶ does not read as 106."""
-    return text if text.strip(RAISABLE + " ") else text.translate(RAISED)
+    """Convert digits to superscript characters, so that 10⁶ does not read as 106, nor 2019¹,² as 20191,2."""
+    return text.translate(RAISED) if RAISABLE.fullmatch(text) else text
 
 
 def _letter(number: int) -> str:

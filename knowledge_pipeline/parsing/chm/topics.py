@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from knowledge_pipeline.parsing.chm.archive import Archive, Member
 from knowledge_pipeline.parsing.errors import check_limit
 from knowledge_pipeline.parsing.html.elements import Attributes
-from knowledge_pipeline.parsing.html.page import stream_html
+from knowledge_pipeline.parsing.html.tree import stream_html
 from knowledge_pipeline.settings import Limits
 
 HTML_SUFFIXES = (".htm", ".html", ".xhtml", ".shtml")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from enum import Enum, auto
+from functools import lru_cache
 
 Attributes = Mapping[str, str]
 
@@ -18,6 +19,7 @@ BLOCKS = _names(
     "address article aside blockquote body caption center dd details dialog div dl dt fieldset figcaption figure "
     "footer form header hgroup hr html legend li main nav p search section summary table tbody td tfoot th thead tr"
 ).union(HEADINGS, PREFORMATTED, LISTS)
+BLOCK_DISPLAYS = _names("block flex grid list-item table table-row flow-root")
 NEVER_TEXT = _names(
     "annotation annotation-xml audio canvas datalist desc iframe metadata noembed noframes rp rt script select style "
     "template video xml"
@@ -63,8 +65,13 @@ def is_hidden(tag: str, attributes: Attributes) -> bool:
     )
 
 
-def style_of(attributes: Attributes) -> dict[str, str]:
-    return {name: value.strip() for name, value in DECLARATION.findall(attributes.get("style", "").lower())}
+def style_of(attributes: Attributes) -> Attributes:
+    return _declarations(attributes.get("style", ""))
+
+
+@lru_cache(maxsize=1_024)
+def _declarations(style: str) -> Attributes:
+    return {name: value.strip() for name, value in DECLARATION.findall(style.lower())}
 
 
 def is_struck(tag: str, attributes: Attributes) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from string import ascii_lowercase
 
 from knowledge_pipeline.document import Block, BlockKind
-from knowledge_pipeline.parsing.html.elements import Attributes, whole_number
+from knowledge_pipeline.parsing.html.elements import Attributes, style_of, whole_number
 from knowledge_pipeline.parsing.line_breaks import UNSPACED_BREAK
 from knowledge_pipeline.parsing.links import Anchors
 from knowledge_pipeline.parsing.marks import joined
@@ -15,24 +15,52 @@ LINE_BREAK = "\u2028"  # `<br>`, as opposed to a line end in the source
 INVISIBLE = re.compile("[\u00ad\u200b\u2060]")
 EMPTY_LINES = re.compile(r"\n{2,}")
 MAX_INDENT = 6  # lists nested deeper were left unclosed
-NUMERALS_BY_TYPE = {"a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "upperRoman"}
+NUMERALS_BY_TYPE = {"1": "decimal", "a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "upperRoman"}
+NUMERALS_BY_STYLE = {
+    "decimal-leading-zero": "decimalZero",
+    "decimal": "decimal",
+    "lower-(?:alpha|latin)": "lowerLetter",
+    "upper-(?:alpha|latin)": "upperLetter",
+    "lower-roman": "lowerRoman",
+    "upper-roman": "upperRoman",
+    "cjk-ideographic|chinese-informal": "chineseCounting",
+    "simp-chinese-formal": "chineseLegalSimplified",
+    "trad-chinese-formal": "ideographLegalTraditional",
+    "cjk-heavenly-stem": "ideographTraditional",
+}
+HAN_STYLES = ("chinese", "ideograph")
 ALL_BOLD = -1  # the level of a paragraph that may yet turn out to be a heading
 
 
 @dataclass(slots=True)
 class Numbering:
-    """An open list. `style` is the `type` of an ordered one."""
+    """An open list. An ordered one has a `style` of `numeral`."""
 
     style: str | None
     number: int = 1
+    step: int = 1
 
     def next_marker(self, attributes: Attributes) -> str:
         number = whole_number(attributes, "value", self.number)
-        self.number = number + 1
-        if self.style is None:
+        self.number = number + self.step
+        style = list_style(attributes) or self.style
+        if style is None:
             return "- "
-        is_past_z = self.style in ("a", "A") and number > len(ascii_lowercase)  # where Word and browsers differ
-        return f"{number if is_past_z else numeral(number, NUMERALS_BY_TYPE.get(self.style, 'decimal'))}. "
+        is_past_z = style.endswith("Letter") and number > len(ascii_lowercase)  # where Word and browsers differ
+        return f"{number if is_past_z else numeral(number, style)}{'、' if style.startswith(HAN_STYLES) else '. '}"
+
+
+def list_style(attributes: Attributes) -> str | None:
+    """Return the style of `numeral` that a list or an item asks for: by a counter, by its CSS, or by its `type`."""
+    if not attributes:
+        return None
+    css = style_of(attributes)
+    counter = css.get("content", "").partition("counter(")[2].partition(",")[2]
+    for stated in filter(None, (counter, css.get("list-style-type"), css.get("list-style"))):
+        for pattern, style in NUMERALS_BY_STYLE.items():
+            if re.search(pattern, stated):
+                return style
+    return NUMERALS_BY_TYPE.get(attributes.get("type", ""))
 
 
 @dataclass(slots=True)

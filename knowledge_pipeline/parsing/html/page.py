@@ -3,15 +3,16 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from types import SimpleNamespace
-from typing import Any
-from xml.etree.ElementTree import TreeBuilder
+from xml.etree.ElementTree import Element
 
 from knowledge_pipeline.document import Block, BlockKind, Note, Page, ParsedDocument
-from knowledge_pipeline.parsing.characters import as_typed
 from knowledge_pipeline.parsing.embedded import Embedded
+from knowledge_pipeline.parsing.html.class_styles import apply_classes
 from knowledge_pipeline.parsing.html.flow import ALL_BOLD
-from knowledge_pipeline.parsing.html.reader import Reader
+from knowledge_pipeline.parsing.html.looks import spell_out
+from knowledge_pipeline.parsing.html.reader import Reader, Rewrites
+from knowledge_pipeline.parsing.html.tree import html_tree
+from knowledge_pipeline.parsing.html.widgets import open_widgets
 from knowledge_pipeline.parsing.line_breaks import columns
 from knowledge_pipeline.parsing.links import Anchor, live_url
 from knowledge_pipeline.parsing.property_dates import meta_date
@@ -20,11 +21,13 @@ from knowledge_pipeline.settings import Limits
 MAX_BOLD_HEADING_COLUMNS = 100
 SHELL_MAX_LENGTH = 100  # "Loading…": all that shows of a page that a script reveals
 REVEALED_MIN_LENGTH = 500
-STYLE_ELEMENT = re.compile(r"<style\b[^<>]*>((?:[^<]++|<!--)*+)", re.IGNORECASE)
-# Style sheets are applied only if they say one of these, since that needs a second pass and a tree.
+# Style sheets are applied only if they say one of these, since matching their selectors is slow.
 TELLING_STYLE = re.compile(
-    r"display\s*:\s*none|visibility\s*:|line-through|:\s*super|:[\s'\"]*(?:symbol|w..?gdings|webdings)", re.I
+    r"(?:display|visibility|content|list-style(?:-type)?)\s*:|line-through|:\s*(?:super|fixed)|"
+    r":[\s'\"]*(?:symbol|w..?gdings|webdings)",
+    re.IGNORECASE,
 )
+SPACING = re.compile(r"margin|padding|float|vertical-align", re.IGNORECASE)
 ENDS_AS_PROSE = re.compile(r"[.,;:!。，；：！]$")
 
 
@@ -40,17 +43,24 @@ class HtmlPage:
 
 
 def read_html(
-    markup: str, limits: Limits, *, keep_hidden: bool = False, sheets: Sequence[str] = (), location: str = ""
+    markup: str | Element,
+    limits: Limits,
+    *,
+    keep_hidden: bool = False,
+    sheets: Sequence[str] = (),
+    location: str = "",
+    rewrites: Rewrites | None = None,
 ) -> HtmlPage:
     """`sheets` are style sheets that come with the page, as in an e-book. `location` is where it was saved from."""
-    styles = _styles(markup, sheets)
-    reader = Reader(limits, keep_hidden=keep_hidden, keep_menus=False, styles=styles)
-    stream_html(markup, reader)
+    root = html_tree(markup) if isinstance(markup, str) else markup
+    _show(root, sheets)
+    reader = Reader(limits, keep_hidden=keep_hidden, keep_menus=False, rewrites=rewrites or {})
+    reader.read(root)
     shown = sum(len(block.content) for block in reader.flow.blocks)
     is_shell = shown < SHELL_MAX_LENGTH and reader.hidden > REVEALED_MIN_LENGTH
     if is_shell or (not shown and reader.hidden + reader.in_menus):
-        reader = Reader(limits, keep_hidden=True, keep_menus=not is_shell, styles=styles)
-        stream_html(markup, reader)
+        reader = Reader(limits, keep_hidden=True, keep_menus=not is_shell, rewrites=rewrites or {})
+        reader.read(root)
     note = Note("hidden_text", f"hidden text is left out (characters: {reader.hidden:,}); include_hidden=true reads it")
     blocks, notes = _with_bold_headings(reader.flow.blocks), (note,) * bool(reader.hidden)
     base = live_url(reader.meta.get("<base>", ""), location) or live_url(location)
@@ -80,26 +90,17 @@ def _repeats_a_heading(page: HtmlPage) -> bool:
     )
 
 
-def _styles(markup: str, sheets: Sequence[str]) -> dict[int, str]:
-    if not any(map(TELLING_STYLE.search, (*sheets, *STYLE_ELEMENT.findall(markup)))):
-        return {}
-    from knowledge_pipeline.parsing.html.style_sheets import styles_of
+def _show(root: Element, sheets: Sequence[str]) -> None:
+    """Rewrite the tree to what a reader sees."""
+    texts = [*sheets, *(style.text or "" for style in root.iter("style"))]
+    spans_touch = (not span.tail for span in root.iter("span"))
+    if any(map(TELLING_STYLE.search, texts)) or (any(map(SPACING.search, texts)) and any(spans_touch)):
+        from knowledge_pipeline.parsing.html.style_sheets import apply_sheets
 
-    tree = TreeBuilder()
-    tree.start("page", {})  # one root, even if the parser goes on after `</html>`
-    target = SimpleNamespace(
-        start=lambda tag, found: tree.start(tag, dict(found)), data=tree.data, end=tree.end, close=int
-    )
-    stream_html(markup, target)
-    return {number - 1: style for number, style in styles_of(tree.close(), sheets).items()}
-
-
-def stream_html(markup: str, target: Any) -> None:
-    """Call the `start`, `data`, `end` and `close` methods of `target`. Nothing that the page refers to is loaded."""
-    from lxml import etree
-
-    parser = etree.HTMLParser(target=target, encoding="utf-8", no_network=True, huge_tree=True)
-    etree.fromstring(as_typed(markup).encode(errors="replace") or b" ", parser)
+        apply_sheets(root, sheets)
+    apply_classes(root)
+    open_widgets(root)
+    spell_out(root)
 
 
 def _with_bold_headings(blocks: Sequence[Block]) -> tuple[Block, ...]:

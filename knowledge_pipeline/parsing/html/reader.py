@@ -1,18 +1,18 @@
-"""Turns the tags and text of an HTML page into blocks as they stream past.
-
-No tree is built, so a page with thousands of unclosed tags is read to its end.
-"""
+"""Turns the tags and text of an HTML page into blocks, in one walk over its tree."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from xml.etree.ElementTree import Element
 
 from knowledge_pipeline.document import Block, BlockKind
 from knowledge_pipeline.parsing.errors import CellCount, check_limit
 from knowledge_pipeline.parsing.html import elements
 from knowledge_pipeline.parsing.html.elements import Attributes, Navigation, whole_number
-from knowledge_pipeline.parsing.html.flow import LINE_BREAK, Flow, Numbering
+from knowledge_pipeline.parsing.html.flow import LINE_BREAK, Flow, Numbering, list_style
 from knowledge_pipeline.parsing.html.mathml import math_text
+from knowledge_pipeline.parsing.html.rows import Row, columns_of
 from knowledge_pipeline.parsing.html.tables import Cell, OpenTable
+from knowledge_pipeline.parsing.html.tree import walk
 from knowledge_pipeline.parsing.links import linked
 from knowledge_pipeline.parsing.marks import struck
 from knowledge_pipeline.parsing.numerals import raised
@@ -24,16 +24,20 @@ MENU_LINK_SHARE = 0.6  # of its characters
 MENU_MIN_LINKS = 3
 MENU_MAX_PROSE = 300  # a declared menu with more words than its links was left open, and holds the page
 MAX_MENU_DEPTH = 8  # menus deeper in others are judged with those, so that the time stays linear
-EXPONENT = re.compile(r"[-−+]?\d")
+EXPONENT = re.compile(r"[-−+]?\d(?!\d*[,;–)])")  # `1,2` and `1)` are marks of footnotes
+TABLE_PARTS = ("table", "thead", "tbody", "tfoot", "tr")
 
 Scope = Iterator[None]  # runs up to its `yield` when an element opens, and on from there when it closes
+# By tag, a function that is given an element's attributes and blocks, and returns the blocks that stand in its place.
+Rewrites = Mapping[str, Callable[[Attributes, list[Block]], list[Block]]]
 
 
 class Reader:
-    def __init__(self, limits: Limits, *, keep_hidden: bool, keep_menus: bool, styles: Mapping[int, str]) -> None:
+    def __init__(self, limits: Limits, *, keep_hidden: bool, keep_menus: bool, rewrites: Rewrites) -> None:
         self.limits, self.keep_hidden, self.keep_menus = limits, keep_hidden, keep_menus
         self.flow = Flow()
-        self.styles, self.started = styles, 0
+        self.rewrites = rewrites
+        self.rows: list[Row] = []
         self.fonts: list[str] = []
         self.target = ""  # of the open link
         self.formulas: list[list[str]] = []  # for each open MathML element, the text of its children
@@ -48,11 +52,18 @@ class Reader:
         self.links = self.mains = 0
         self.characters = self.linked = self.hidden = self.in_menus = 0
 
+    def read(self, root: Element) -> None:
+        for element, opens in walk(root):
+            if opens:
+                self.start(element.tag, element.attrib)
+            else:
+                for scope in reversed(self.open.pop()):
+                    next(scope, None)
+            if text := element.text if opens else element.tail:
+                self.data(text)
+        self.flow.end_paragraph()
+
     def start(self, tag: str, attributes: Attributes) -> None:
-        attributes = attributes or {}
-        if style := self.styles.get(self.started):
-            attributes = {**attributes, "style": style + attributes.get("style", "")}
-        self.started += 1
         if tag == "meta":
             name = attributes.get("name") or attributes.get("property") or attributes.get("itemprop") or ""
             self.meta.setdefault(name.lower(), attributes.get("content", ""))
@@ -62,10 +73,6 @@ class Reader:
         for scope in scopes:
             next(scope)
         self.open.append(scopes)
-
-    def end(self, _tag: str) -> None:
-        for scope in reversed(self.open.pop() if self.open else ()):
-            next(scope, None)
 
     def data(self, text: str) -> None:
         if self.within["ornament"]:
@@ -81,11 +88,6 @@ class Reader:
         self.characters += length
         self.linked += length if self.within["link"] else 0
         self.flow.has_plain_text |= length > 0 and not self.within["bold"]
-
-    def close(self) -> None:
-        while self.open:
-            self.end("")
-        self.flow.end_paragraph()
 
     def _as_shown(self, text: str) -> str:
         """Keep what plain text would make wrong: that 10³ is not 103, and that a price is struck out."""
@@ -108,13 +110,23 @@ class Reader:
         elif self.formulas or (tag.rpartition(":")[2] == "math" and not attributes.get("alttext")):
             yield self._formula(tag)
         else:
-            if tag in elements.BLOCKS:
-                yield self._block()
+            style = elements.style_of(attributes)
+            yield from self._boxes(tag, attributes, style)
             if not self.keep_menus and (kind := elements.navigation(tag, attributes)):
                 yield self._menu(kind, keeps_level=6 if tag == "header" else 1)
             yield from self._styles(tag, attributes)
             if tag in SCOPES:
                 yield SCOPES[tag](self, tag, attributes)
+            if (columns := columns_of(style)) is not None and tag not in (*elements.LISTS, *TABLE_PARTS, "pre"):
+                yield self._row(columns, is_title=tag in (*elements.HEADINGS, "a", "button", "summary"))
+
+    def _boxes(self, tag: str, attributes: Attributes, style: Attributes) -> Iterator[Scope]:
+        if self.rows and self.rows[-1].depth == len(self.open) and tag not in ("sup", "sub"):
+            yield self._cell_of_row(self.rows[-1], style)
+        elif tag in elements.BLOCKS or (style.get("display") in elements.BLOCK_DISPLAYS and tag not in elements.VOID):
+            yield self._block()
+        if tag in self.rewrites:
+            yield self._rewritten(tag, attributes)
 
     def _styles(self, tag: str, attributes: Attributes) -> Iterator[Scope]:
         for state, applies in (
@@ -150,6 +162,27 @@ class Reader:
         self.flow.end_paragraph()
         yield
         self.flow.end_paragraph()
+
+    def _row(self, columns: int, is_title: bool) -> Scope:
+        mark = len(self.flow.blocks)
+        self.rows.append(Row(len(self.open) + 1, columns))
+        yield
+        row, blocks = self.rows.pop(), self.flow.take_from(mark)
+        self.flow.blocks += row.lines(blocks, is_title)
+
+    def _cell_of_row(self, row: Row, style: Attributes) -> Scope:
+        self.flow.end_paragraph()
+        mark = len(self.flow.blocks)
+        yield
+        self.flow.end_paragraph()
+        row.add(style, len(self.flow.blocks) - mark)
+
+    def _rewritten(self, tag: str, attributes: Attributes) -> Scope:
+        self.flow.end_paragraph()
+        mark = len(self.flow.blocks)
+        yield
+        blocks = self.flow.take_from(mark)
+        self.flow.blocks += self.rewrites[tag](attributes, blocks)
 
     def _line_of_code(self, tag: str) -> Scope:
         yield
@@ -201,8 +234,9 @@ class Reader:
         self.flow.end_code()
 
     def _list(self, tag: str, attributes: Attributes) -> Scope:
-        style = attributes.get("type", "1") if tag == "ol" else None
-        self.flow.lists.append(Numbering(style, whole_number(attributes, "start", 1)))
+        style = list_style(attributes) or ("decimal" if tag == "ol" else None)
+        step = -1 if "reversed" in attributes else 1
+        self.flow.lists.append(Numbering(style, whole_number(attributes, "start", 1), step))
         yield
         self.flow.lists.pop()
 

@@ -9,39 +9,60 @@ from xml.etree.ElementTree import Element
 import cssselect2
 import tinycss2
 
-PROPERTIES = ("display", "visibility", "text-decoration", "text-decoration-line", "font-family", "vertical-align")
-SCREEN = re.compile(r"\s*(?:only )?(?:all|screen)?\s*", re.IGNORECASE)
-# A style sheet hides these until the reader clicks, so their text is part of the page.
-UNFOLDS = re.compile(
-    r"(?<![a-z])tabs?(?![a-z])|tab-?(?:pane|content)|accordion|collaps|expand|toggle|answer|carousel", re.I
+PROPERTIES = re.compile(
+    r"display|visibility|text-decoration(?:-line)?|font-family|vertical-align|list-style(?:-type)?|content|position|"
+    r"flex-(?:direction|flow)|grid-template-columns|grid-column|float|(?:margin|padding)(?:-left|-right|-inline.*)?"
 )
+SCREEN = re.compile(r"(?:only )?(?:all|screen)?")
+WIDTH = re.compile(r"\((?:(min|max)-width ?:|width ?([<>])=?) ?(\d*\.?\d+)(px|r?em)\)")
+SCREEN_WIDTH, EM = 1_280, 16  # pixels; a page is read as a desktop shows it
 
 
-def styles_of(root: Element, other_sheets: Iterable[str]) -> dict[int, str]:
-    """Return the declarations that win for each element that has any, by its place in document order."""
-    own = (style.text or "" for style in root.iter("style") if SCREEN.fullmatch(style.get("media", "")))
-    matcher, styles = cssselect2.Matcher(), {}
+def apply_sheets(root: Element, other_sheets: Iterable[str]) -> None:
+    """Put the declarations that win for each element before those of its `style`.
+
+    The `content` of its `::before` or `::after` counts as its own.
+    """
+    own = (style.text or "" for style in root.iter("style") if _is_for_screen(style.get("media", "")))
+    matcher = cssselect2.Matcher()
     for sheet in (*other_sheets, *own):
         for rule in _rules(tinycss2.parse_stylesheet(sheet, skip_comments=True, skip_whitespace=True)):
-            found = tinycss2.parse_blocks_contents(rule.content)
-            if declarations := [each for each in found if each.type == "declaration" and each.lower_name in PROPERTIES]:
+            found = (each for each in tinycss2.parse_blocks_contents(rule.content) if each.type == "declaration")
+            if declarations := [each for each in found if PROPERTIES.fullmatch(each.lower_name)]:
                 with suppress(cssselect2.SelectorError):
                     for selector in cssselect2.compile_selector_list(rule.prelude):
                         matcher.add_selector(selector, declarations)
+    styles = {}
     with suppress(RecursionError):  # thousands of unclosed tags
-        for number, element in enumerate(cssselect2.ElementWrapper.from_html_root(root).iter_subtree()):
-            matched = (each for *_, pseudo, payload in matcher.match(element) if not pseudo for each in payload)
-            won = {each.lower_name: each.value for each in sorted(matched, key=lambda each: each.important)}
-            if won and UNFOLDS.search(f"{element.id} {element.etree_element.get('class')}"):
-                won.pop("display", None)
-            if won:
-                styles[number] = "".join(f"{name}:{tinycss2.serialize(value)};" for name, value in won.items())
-    return styles
+        for element in cssselect2.ElementWrapper.from_html_root(root).iter_subtree():
+            matched = (
+                each
+                for *_, pseudo, payload in matcher.match(element)
+                for each in payload
+                if bool(pseudo) == (each.lower_name == "content")
+            )
+            if won := {each.lower_name: each.value for each in sorted(matched, key=lambda each: each.important)}:
+                styles[element.etree_element] = "".join(f"{name}:{tinycss2.serialize(won[name])};" for name in won)
+    for styled, style in styles.items():  # only now, since a selector may test the attribute
+        styled.set("style", style + styled.get("style", ""))
 
 
 def _rules(rules: Iterable[Any]) -> Iterator[Any]:
     for rule in rules:
+        keyword = getattr(rule, "lower_at_keyword", "")
         if rule.type == "qualified-rule":
             yield rule
-        elif getattr(rule, "lower_at_keyword", "") == "media" and SCREEN.fullmatch(tinycss2.serialize(rule.prelude)):
+        elif keyword == "layer" or (keyword == "media" and _is_for_screen(tinycss2.serialize(rule.prelude))):
             yield from _rules(tinycss2.parse_rule_list(rule.content or [], skip_comments=True, skip_whitespace=True))
+
+
+def _is_for_screen(media: str) -> bool:
+    queries = " ".join(media.lower().split()).split(",")
+    return any(all(_holds(condition.strip()) for condition in query.split(" and ")) for query in queries)
+
+
+def _holds(condition: str) -> bool:
+    if width := WIDTH.fullmatch(condition):
+        pixels = float(width[3]) * (1 if width[4] == "px" else EM)
+        return (pixels <= SCREEN_WIDTH) == ((width[1] or width[2]) in ("min", ">"))
+    return bool(SCREEN.fullmatch(condition))

@@ -1,0 +1,144 @@
+"""Rewrites a page's tree so that its tags and text say what its roles, icons and styles show."""
+
+import re
+from itertools import islice, pairwise
+from xml.etree.ElementTree import Element
+
+from knowledge_pipeline.parsing.html.elements import BLOCKS, PLACEHOLDER_ALT, is_raised, style_of, whole_number
+from knowledge_pipeline.parsing.html.tree import empty, names_of, walk, words_of
+
+TAGS_BY_ROLE = {"table": "table", "grid": "table", "treegrid": "table", "row": "tr", "cell": "td", "gridcell": "td"}
+TAGS_BY_ROLE |= {"columnheader": "th", "rowheader": "th"}
+MOST_PARTS = 12  # of a cell that shows one icon
+_ICON = r"(?:\b(?:fa|bi|glyphicon|icon|lucide|mdi|ti|la|ri|ph)-|^)"
+SIGNS = (
+    (re.compile(rf"{_ICON}(?:circle-|square-)?(?:check(?:mark)?|ok|tick|done|yes)(?![a-z])"), "✓"),
+    (re.compile(rf"{_ICON}(?:circle-|square-)?(?:times|xmark|x|close|cross|remove|cancel|clear|no)(?![a-z])"), "✗"),
+)
+ICON_FONT = re.compile(r"material-(?:icons|symbols)")  # it draws the word `check` as a tick
+SHOWN_CONTENT = re.compile(r"""(["'])([^\\\ue000-\uf8ff]+)\1""")
+GAP = re.compile(r"(?<![-\d.])(?:[3-9]|[1-9]\d+)(?:\.\d+)?p[xt]|(?<![-\d.])(?:[1-9][\d.]*|0?\.[2-9]\d*)(?:r?em|%|ch)")
+CURRENCY = r"(?:[$€£¥￥₹₩₽]|\b(?:USD|EUR|GBP|CHF|CNY|RMB|kr|zł)\b|元)"
+PRICE = re.compile(rf"({CURRENCY})?\s?(\d+(?:[.,' ]\d{{3}})*)([.,]?)\s*$")
+CENTS = re.compile(rf"\s*([.,]?)(\d\d)\s*({CURRENCY})?\s*")
+CENTS_NAME = re.compile(r"(?i)(?<![a-z])(?:cents?|pence|fraction|decimals?)(?![a-z])")
+PRICE_PIECES = 4  # a currency, the whole number and the point may each have a tag
+
+
+def spell_out(root: Element) -> None:
+    for element in list(root.iter()):
+        if "role" in element.attrib:
+            _tag_by_role(element)
+        if element.attrib and (element.get("role") == "img" or ICON_FONT.search(element.get("class", ""))):
+            _label_picture(element)
+    for element in root.iter():
+        if element.tag == "ol" and "reversed" in element.attrib:
+            element.attrib.setdefault("start", str(len(element.findall("li"))))
+        if len(element):
+            _label_icons(element)
+            _part_neighbours(element)
+    _lower_cents(root)
+
+
+def _tag_by_role(element: Element) -> None:
+    role = element.attrib["role"]
+    if role == "heading" and element.tag in ("div", "span", "p"):
+        element.tag = f"h{min(max(whole_number(element.attrib, 'aria-level', 2), 1), 6)}"
+    elif role in TAGS_BY_ROLE and element.tag not in TAGS_BY_ROLE.values():
+        element.tag = TAGS_BY_ROLE[role]
+        if role == "row" and not any(
+            each.get("role") in TAGS_BY_ROLE for each in element.iter() if each is not element
+        ):
+            for cell in element:
+                cell.tag = "td"
+        for name in ("colspan", "rowspan"):
+            element.set(name, element.get(f"aria-{name}", "1"))
+
+
+def _label_picture(element: Element) -> None:
+    """Give a labelled picture its label as text, and take from an icon font the word that it draws."""
+    if ICON_FONT.search(element.get("class", "")):
+        element.set("class", f"icon-{words_of(element).replace('_', '-')}")
+        empty(element)
+    label = element.get("aria-label", "").strip()
+    is_drawn = element.get("role") == "img" and element.tag != "img" and (element.tag == "svg" or not words_of(element))
+    if is_drawn and label and not PLACEHOLDER_ALT.fullmatch(label):
+        empty(element)
+        element.text = f" {label} "
+
+
+def _label_icons(row: Element) -> None:
+    """Let a cell with nothing but an icon say what the icon's label, or else its name, says."""
+    if row.tag != "tr" and style_of(row.attrib).get("display") not in ("flex", "grid", "table-row"):
+        return
+    for cell in row:
+        parts = [] if (cell.text or "").strip() else list(islice(cell.iter(), MOST_PARTS))
+        is_bare = not any((each.text or "").strip() and each.tag not in ("title", "desc") for each in parts)
+        if not is_bare or any((each.tail or "").strip() for each in parts[1:]):
+            continue
+        # In a row that is no table's, an icon of its own is mostly a bullet or a button.
+        is_cell = row.tag == "tr" or (len(parts) > 1 and len(row) > 2 and cell is not row[0] and cell.tag != "svg")
+        if is_cell and not any(each.tag in ("a", "button", "input") or each.get("alt") for each in parts):
+            labels = (
+                each.text if each.tag == "title" else each.get("aria-label") or each.get("title") for each in parts
+            )
+            if label := next(filter(None, labels), "") or next(filter(None, map(_sign, parts)), ""):
+                cell.text = label
+
+
+def _sign(icon: Element) -> str:
+    if content := SHOWN_CONTENT.fullmatch(style_of(icon.attrib).get("content", "")):
+        return content[2].strip()
+    names = (icon.get("class", ""), icon.get("data-icon", ""), icon.get("href", "").lstrip("#"))
+    return next((sign for pattern, sign in SIGNS if any(map(pattern.search, names))), "")
+
+
+def _part_neighbours(parent: Element) -> None:
+    """Put a space between two elements that touch in the source, and that a style sets apart."""
+    style = style_of(parent.attrib)
+    parts_all = style.get("display") in ("inline-flex", "inline-grid") or "column-gap" in style
+    for first, second in pairwise(parent):
+        if first.tail or first.tag in BLOCKS:
+            continue
+        is_apart = parts_all or _stands_apart(first, "right") or _stands_apart(second, "left")
+        # Animations and drop capitals give a letter an element of its own.
+        if is_apart and not (
+            len(letter := words_of(first)) == 1 and letter.isalpha() and words_of(second)[:1].islower()
+        ):
+            first.tail = " "
+
+
+def _stands_apart(element: Element, side: str) -> bool:
+    if not (style := style_of(element.attrib)):
+        return False
+    gaps = [style.get(f"{box}-{each}", "") for box in ("margin", "padding") for each in (side, "inline")]
+    gaps += (" ".join(sides[1::2] or sides) for box in ("margin", "padding") if (sides := style.get(box, "").split()))
+    is_box = style.get("display", "").startswith(("inline-", "table-cell")) or style.get("float", "none") != "none"
+    return is_box or any(map(GAP.search, gaps))
+
+
+def _lower_cents(root: Element) -> None:
+    """Write `$19<sup>99</sup>` as `$19.99`. Without a currency the digits may be a power, and stay raised."""
+    candidates = {each for each in root.iter() if each.text and len(each.text) < 9 and _may_be_cents(each)}
+    if not candidates:
+        return
+    places = [(each, "text" if opens else "tail") for each, opens in walk(root)]
+    places = [(each, name) for each, name in places if (getattr(each, name) or "").strip()]
+    for at, (element, name) in enumerate(places):
+        if name != "text" or element not in candidates:
+            continue
+        before = "".join(getattr(*place) or "" for place in places[max(at - PRICE_PIECES, 0) : at])
+        after = getattr(*places[at + 1]) if at + 1 < len(places) else ""
+        price, cents = PRICE.search(" ".join(before[-99:].split())), CENTS.fullmatch(element.text or "")
+        if price and cents and (price[1] or cents[3] or re.match(rf"\s*{CURRENCY}(?!\s?\d)", after)):
+            point = "" if price[3] else cents[1] or ("," if "." in price[2] else ".")
+            whole = (getattr(*places[at - 1]) or "").rstrip()
+            setattr(*places[at - 1], f"{whole}{point}{cents[2]}{cents[3] or ''}")
+            element.text = ""
+
+
+def _may_be_cents(element: Element) -> bool:
+    if len(element) or not CENTS.fullmatch(element.text or ""):
+        return False
+    is_high = is_raised(element.tag, element.attrib) or "top" in style_of(element.attrib).get("vertical-align", "")
+    return element.tag not in BLOCKS and (is_high or bool(CENTS_NAME.search(names_of(element))))

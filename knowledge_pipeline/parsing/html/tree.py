@@ -1,0 +1,57 @@
+"""Parses HTML into a tree, and walks it with no recursion, so that thousands of unclosed tags lose nothing."""
+
+from collections.abc import Iterator
+from itertools import islice
+from types import SimpleNamespace
+from typing import Any
+from xml.etree.ElementTree import Element, TreeBuilder
+
+from knowledge_pipeline.parsing.characters import as_typed
+
+MOST_PIECES = 300  # of text that `words_of` reads; labels and banners have fewer, and the time stays linear
+
+
+def stream_html(markup: str, target: Any) -> None:
+    """Call the `start`, `data`, `end` and `close` methods of `target`. Nothing that the page refers to is loaded."""
+    from lxml import etree
+
+    parser = etree.HTMLParser(target=target, encoding="utf-8", no_network=True, huge_tree=True)
+    etree.fromstring(as_typed(markup).encode(errors="replace") or b" ", parser)
+
+
+def html_tree(markup: str) -> Element:
+    tree = TreeBuilder()
+    tree.start("page", {})  # one root, even if the parser goes on after `</html>`
+    target = SimpleNamespace(
+        start=lambda tag, found: tree.start(tag, dict(found)), data=tree.data, end=tree.end, close=int
+    )
+    stream_html(markup, target)
+    tree.end("page")
+    return tree.close()
+
+
+def walk(root: Element) -> Iterator[tuple[Element, bool]]:
+    """Yield each element with True where it opens, before its `text`, and with False before its `tail`."""
+    yield root, True
+    stack = [(root, iter(root))]
+    while stack:
+        child = next(stack[-1][1], None)
+        if child is None:
+            yield stack.pop()[0], False
+        else:
+            yield child, True
+            stack.append((child, iter(child)))
+
+
+def words_of(element: Element) -> str:
+    """Return an element's text on one line, or the start of a long one."""
+    return " ".join("".join(islice(element.itertext(), MOST_PIECES)).split())
+
+
+def names_of(element: Element) -> str:
+    return f"{element.get('id', '')} {element.get('class', '')}"
+
+
+def empty(element: Element) -> None:
+    """Remove all that an element holds. The text after it stays."""
+    element.text, element[:] = None, []

@@ -1,0 +1,146 @@
+"""Rewrites a page's tree to what a reader gets by clicking: tabs and answers are open, and a cookie banner is gone."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import islice, pairwise
+from xml.etree.ElementTree import Element
+
+from knowledge_pipeline.parsing.html.elements import HEADINGS, NEVER_TEXT, is_hidden, style_of
+from knowledge_pipeline.parsing.html.tree import empty, names_of, words_of
+
+LONGEST_LABEL = 80
+LONGEST_BANNER = 1_500  # characters; a longer text about cookies is a policy, unless it lies over the page
+MOST_PARTS = 300  # of a banner or a button that are looked at
+TARGETS = ("aria-controls", "data-bs-target", "data-target", "data-tabs-target", "data-tab", "href")
+TAB = re.compile(r"(?i)(?<![a-z])tab(?!le|ular|oola)")
+PANEL = re.compile(
+    r"(?i)(?<![a-z])(?:tab(?:s|bed)?[-_]{0,2}(?:pane|content|block|body)|tabs?[-_]?\d+\b|layui-tab-item)"
+)
+FOLD = re.compile(
+    r"(?i)(?<![a-z])tabs?(?![a-z])|tab-?(?:pane|content)|accordion|colla(?:ps|-)|expand|toggle|answer|carousel|faq"
+)
+POP_UP = re.compile(r"(?i)menu|dialog|modal|tooltip|popover|listbox")
+BANNER = re.compile(r"(?i)cookie|consent|gdpr|onetrust|didomi|(?<![a-z])(?:cc|cmp|cky)[-_]|cmplz")
+COOKIES = re.compile(r"(?i)cookie")
+CONSENT = re.compile(
+    r"(?i)\b(?:accept|agree|allow|reject|decline|deny|dismiss|got it|ok(?:ay)?\b|i understand|close\b|continue\b)|"
+    r"akzept|zustimm|einverst|ablehn|accett|acept|aceit|同意|接受|拒绝|拒絕|知道了|允许|^[×✕x]$"
+)
+
+
+def open_widgets(root: Element) -> None:
+    controls: dict[str, Element] = {}
+    by_id: dict[str, Element] = {}
+    for element in list(root.iter()):
+        if element.attrib:
+            by_id.setdefault(element.get("id", ""), element)
+            for target in (each for name in TARGETS for each in element.get(name, "").split()):
+                if target.lstrip("#") not in controls or _is_switch(element):
+                    controls[target.lstrip("#")] = element
+            if _is_banner(element):
+                empty(element)
+    controls.pop("", None)
+    by_id.pop("", None)
+    page = _Page(root, controls, by_id)
+    for element in page.parents:
+        if element.attrib and is_hidden(element.tag, element.attrib) and page.is_folded(element):
+            _unfold(element)
+    groups = defaultdict(list)
+    for element, parent in page.parents.items():
+        if element.attrib and (element.get("role") == "tabpanel" or PANEL.search(names_of(element))):
+            groups[parent].append(element)
+    for parent, panels in groups.items():
+        page.name_panels(parent, panels)
+
+
+class _Page:
+    """`controls` has the button or link that points to each id."""
+
+    def __init__(self, root: Element, controls: dict[str, Element], by_id: dict[str, Element]) -> None:
+        self.controls, self.by_id = controls, by_id
+        self.parents = {child: parent for parent in root.iter() for child in parent}
+        self.previous = {second: first for parent in root.iter() for first, second in pairwise(parent)}
+
+    def is_folded(self, element: Element) -> bool:
+        """Tell whether a click shows this hidden element in its place."""
+        names, before = f"{names_of(element)} {element.get('role')}", self.previous.get(element)
+        control = self.controls.get(element.get("id", ""))
+        if POP_UP.search(names) or element.tag in ("noscript", "input", "svg"):
+            return False
+        if FOLD.search(names) or PANEL.search(names) or (control is not None and _is_switch(control)):
+            return True
+        if before is None or is_hidden(before.tag, before.attrib):
+            return False
+        parts = list(islice(before.iter(), MOST_PARTS))
+        is_clicked = any(each.tag in ("button", "dt", *HEADINGS) or "onclick" in each.attrib for each in parts)
+        is_question = is_clicked and words_of(before).rstrip(" +-−▼▾›").endswith(("?", "？"))
+        is_title = len(words_of(before)) <= 2 * LONGEST_LABEL
+        return is_question or (is_title and (bool(FOLD.search(names_of(before))) or any(map(_is_switch, parts))))
+
+    def name_panels(self, parent: Element, panels: Sequence[Element]) -> None:
+        """Move the name of each tab from the bar to the top of its panel."""
+        in_order = self._bar(parent, panels)
+        for panel, by_place in zip(panels, in_order or [None] * len(panels), strict=True):
+            found = (self.by_id.get(panel.get("aria-labelledby", "")), self.controls.get(panel.get("id", "")), by_place)
+            tab = next((each for each in found if each is not None), None)
+            name, before = "" if tab is None else words_of(tab), self.previous.get(panel)
+            if tab is None or not 0 < len(name) <= LONGEST_LABEL or tab.tag in HEADINGS:
+                continue
+            if before is None or words_of(before) != name:  # else it stands there already
+                empty(tab)
+                if not f"{words_of(panel)} ".startswith(f"{name} "):
+                    label = Element("p")
+                    label.text, label.tail, panel.text = name.rstrip(":：") + ":", panel.text, None
+                    panel.insert(0, label)
+        for box in parent.findall("input") + self.parents.get(parent, parent).findall("input"):
+            if box.get("type") == "radio":  # a tab that works with no script
+                box.attrib.pop("checked", None)
+
+    def _bar(self, parent: Element, panels: Sequence[Element]) -> list[Element]:
+        """Return the tabs that stand just before the panels, if they are as many."""
+        first = panels[0] if panels[0] in self.previous else parent
+        bar = self.previous.get(first)
+        if bar is None or len(panels) < 2:
+            return []
+        tabs = [each for each in self.parents[first] if each.tag in ("label", "button")]
+        while len(bar) == 1:
+            bar = bar[0]
+        if len(tabs) != len(panels):
+            tabs = [each for each in bar if words_of(each)]
+        marks = (f"{each.tag} {each.get('role')} {names_of(each)}" for each in (bar, *tabs))
+        is_bar = any(TAB.search(mark) or mark.startswith(("button", "label")) for mark in marks)
+        return tabs if is_bar and len(tabs) == len(panels) else []
+
+
+def _is_switch(element: Element) -> bool:
+    toggles = element.get("data-bs-toggle") or element.get("data-toggle")
+    if element.get("aria-haspopup", "false") != "false" or toggles in ("dropdown", "modal"):
+        return False
+    return "aria-expanded" in element.attrib or element.get("role") == "tab" or toggles in ("collapse", "tab", "pill")
+
+
+def _unfold(element: Element) -> None:
+    element.attrib.pop("hidden", None)
+    style = re.sub(r"(?i)display\s*:\s*none|visibility\s*:\s*hidden", "", element.get("style", ""))
+    element.set("style", style)
+
+
+def _is_banner(element: Element) -> bool:
+    """A banner is named as one or lies over the page, speaks of cookies, and has a button by which to agree."""
+    lies_over = "dialog" in f"{element.tag} {element.get('role')}" or (
+        "fixed" in element.get("style", "") and style_of(element.attrib).get("position") == "fixed"
+    )
+    if not (lies_over or BANNER.search(f"{names_of(element)} {element.get('aria-label')}")):
+        return False
+    parts = list(islice(element.iter(), MOST_PARTS))
+    if any(each.tag in ("body", "main", "article") or (each.tag == "h1" and not lies_over) for each in parts):
+        return False
+    words = " ".join(f"{each.text or ''} {each.tail or ''}" for each in parts if each.tag not in NEVER_TEXT)
+    buttons = (
+        words_of(each) or each.get("value", "")
+        for each in parts
+        if each.tag in ("button", "a", "input") or each.get("role") == "button" or "btn" in each.get("class", "")
+    )
+    is_brief = lies_over or len(" ".join(words.split())) <= LONGEST_BANNER
+    return is_brief and bool(COOKIES.search(words)) and any(map(CONSENT.search, buttons))
