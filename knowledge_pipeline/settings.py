@@ -209,6 +209,7 @@ class LibrarySettings(ChunkSettings):
     pii_mask: bool = False
     ocr: bool = True
     include_hidden: bool = False
+    include_data_files: bool = False  # YAML, XML, logs and the like, in folders, archives and attachments
     encoding: str | None = None  # of the text files whose own cannot be told
     visual: bool = False
     max_scan_pages: PositiveInt = 50

@@ -45,10 +45,10 @@ def test_the_example_imports_only_public_names():
 
 
 def test_a_new_version_of_a_parser_makes_only_its_documents_stale(store, quick_library, use_plugins, tmp_path):
-    use_plugins(plugin_package(tmp_path / "1", "logs", PARSER.format("First reading"), parser="log"))
-    put(store, {"a.log": "x", "b.md": prose("pump")})
-    use_plugins(plugin_package(tmp_path / "2", "logs", PARSER.format("Better reading"), "1.1", parser="log"))
-    assert states(quick_library) == {"a.log": ("ready", None, True), "b.md": ("ready", None, False)}
+    use_plugins(plugin_package(tmp_path / "1", "logs", PARSER.format("First reading"), parser="trc"))
+    put(store, {"a.trc": "x", "b.md": prose("pump")})
+    use_plugins(plugin_package(tmp_path / "2", "logs", PARSER.format("Better reading"), "1.1", parser="trc"))
+    assert states(quick_library) == {"a.trc": ("ready", None, True), "b.md": ("ready", None, False)}
     backfill(store)
     assert [hit.content for hit in quick_library.search("better", mode="sparse")] == ["Better reading"]
 

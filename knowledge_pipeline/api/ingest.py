@@ -79,7 +79,8 @@ def offers_of(
                 reason = f"{printable(str(file))} and another input would both be named {printable(name)}"
                 raise IngestError(ErrorCode.DUPLICATE_NAME, f"{reason}; ingest them apart, each with its own --prefix")
             upload = replace(Upload.of_path(name, file), metadata=metadata, contents=contents, readers=readers)
-            offers.append(upload if real_path in by_name else replace(upload, replaces=replaces, readers_by="folder"))
+            found = replace(upload, replaces=replaces, readers_by="folder", is_named=False)
+            offers.append(upload if real_path in by_name else found)
         except IngestError as error:
             offers.append(rejected(name, error))
     return offers

@@ -1,12 +1,12 @@
 """Gives citations their links, their place in a table, and the address at which people know their documents."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeVar
 from urllib.parse import quote
 
 from knowledge_pipeline.document import Hyperlink
+from knowledge_pipeline.parsing.archives import archive_above
 from knowledge_pipeline.parsing.links import live_url
 from knowledge_pipeline.quality import is_private
 from knowledge_pipeline.store import references
@@ -46,7 +46,7 @@ def _chunks_shown(db: Db, cited: Citation, origin: Origin) -> list[str]:
 def _address(origin: Origin, cited: Citation) -> str | None:
     """A person's tag comes first, then what the page says of itself, then the source's rule."""
     path = origin.name.removeprefix(f"{origin.prefix}/")
-    path = re.sub(r"(?i)(?<=\.zip)/.*", "", path)  # people can open only the archive
+    path = archive_above(path) or path  # people can open only the archive
     below_base = f"{origin.base_url.rstrip('/')}/{quote(path)}" if origin.base_url else ""
     urls = filter(None, (live_url(each or "") for each in (cited.metadata.get(URL_TAG), origin.stated, below_base)))
     return next((url for url in urls if not (origin.is_masked and is_private(url))), None)

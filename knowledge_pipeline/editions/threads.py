@@ -10,7 +10,7 @@ BRIEF_WORDS = 8  # a greeting, thanks and a name
 
 WORD = re.compile(r"[\u3400-\u9fff]|[^\W\d_\u3400-\u9fff]+")
 REPLY = re.compile(r"(?i)^(?:\s*(?:re|aw|sv|回复|答复|回覆)\s*[:：])+")
-QUOTED = re.compile(r"(?ms)^>.*?$|^(?:On [^\n]*wrote:|在[^\n]*写道|-+ ?(?:Original|原始)|From:|发件人).*")
+QUOTED = re.compile(r"(?ms)^(?:> )*(?:On [^\n]*wrote:|在[^\n]*写道|-+ ?(?:Original|原始)|From:|发件人).*|^>.*?$")
 SENTENCE = re.compile(r"(?:[^.!?。！？\n]|\.(?=\d))+[.!?。！？]?")
 # Thanks and pleasure change nothing that was said before.
 IDLE = re.compile(r"(?i)^\W*(?:many )?thank|\b(?:looking forward|sounds (?:good|great))\b|^\W*(?:谢谢|收到|好的|辛苦)")

@@ -1,59 +1,86 @@
-"""Lists and reads the files of a ZIP archive, within the limits."""
+"""Lists and reads the files of an archive, within the limits. A mailbox is an archive of messages."""
 
 import lzma
 import re
 import stat
+import struct
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import IO
+from functools import partial
+from typing import IO, NamedTuple
 
+from knowledge_pipeline.parsing.charsets import decode_name
 from knowledge_pipeline.parsing.errors import check_limit, corrupt, locked
+from knowledge_pipeline.parsing.mailboxes import messages_of
 from knowledge_pipeline.settings import MB, Limits
 
 SUFFIX = ".zip"
+MAILBOX = re.compile(r"(?i)(?:^|[./])mbox$")  # Apple Mail exports the file `mbox` in a folder such as `Inbox.mbox`
+# The name of the archive, in that of one of its files.
+ARCHIVE_ABOVE = re.compile(r"(?is).*?\.zip(?=/)|(?:.*[./])?mbox(?=/(?:[-\d]{10}_)?[a-z2-7]{8}(?:-\d+)?\.eml$)")
 IS_ENCRYPTED, IS_UTF8 = 0x1, 0x800
+UNICODE_PATH = 0x7075  # an extra field, which WinRAR writes beside a name in the code page
 DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError, OSError, ValueError)
 
 
+class Member(NamedTuple):
+    """A file of an archive. No `path` leads out of the archive."""
+
+    path: str
+    size: int
+    checksum: int
+    read: Callable[[], bytes]
+
+
 def is_archive(name: str) -> bool:
-    return name.lower().endswith(SUFFIX)
+    return name.lower().endswith(SUFFIX) or bool(MAILBOX.search(name))
 
 
-class Archive:
-    """`members` pairs each file's path with its entry. No path leads out of the archive."""
-
-    def __init__(self, file: zipfile.ZipFile, limits: Limits) -> None:
-        self._file = file
-        entries = [each for each in file.infolist() if not (each.is_dir() or stat.S_ISLNK(each.external_attr >> 16))]
-        check_limit(limits, "max_topics", len(entries), "files")
-        check_limit(limits, "max_unpacked_mb", sum(each.file_size for each in entries) / MB, "MB once unpacked")
-        self.members = [(_path(each), each) for each in entries]
-
-    def read(self, entry: zipfile.ZipInfo) -> bytes:
-        if entry.flag_bits & IS_ENCRYPTED:
-            raise locked()
-        try:
-            return self._file.read(entry)
-        except DAMAGE as error:
-            raise corrupt("is damaged, or packed in a way that cannot be read") from error
+def archive_above(name: str) -> str | None:
+    """Return the folder in a name that is named like an archive."""
+    found = ARCHIVE_ABOVE.match(name)
+    return found[0] if found else None
 
 
 @contextmanager
-def open_archive(file: IO[bytes], limits: Limits) -> Iterator[Archive]:
+def open_archive(name: str, file: IO[bytes], limits: Limits) -> Iterator[list[Member]]:
+    if MAILBOX.search(name):
+        yield [Member(*each) for each in messages_of(file, limits)]
+        return
     try:
         opened = zipfile.ZipFile(file)
     except DAMAGE as error:
         raise corrupt("is corrupt, cut short, or not a ZIP archive") from error
     with opened:
-        yield Archive(opened, limits)
+        entries = [each for each in opened.infolist() if not (each.is_dir() or stat.S_ISLNK(each.external_attr >> 16))]
+        check_limit(limits, "max_topics", len(entries), "files")
+        check_limit(limits, "max_unpacked_mb", sum(each.file_size for each in entries) / MB, "MB once unpacked")
+        yield [Member(_path(each), each.file_size, each.CRC, partial(_read, opened, each)) for each in entries]
+
+
+def _read(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
+    if entry.flag_bits & IS_ENCRYPTED:
+        raise locked()
+    try:
+        return archive.read(entry)
+    except DAMAGE as error:
+        raise corrupt("is damaged, or packed in a way that cannot be read") from error
 
 
 def _path(entry: zipfile.ZipInfo) -> str:
-    """macOS writes UTF-8 names, and Chinese Windows GB18030, without saying so. They are too short for chardet."""
     name = entry.filename
-    for encoding in () if entry.flag_bits & IS_UTF8 else ("gb18030", "utf-8"):
-        with suppress(UnicodeError):
-            name = entry.filename.encode("cp437").decode(encoding)
+    if not entry.flag_bits & IS_UTF8:
+        with suppress(UnicodeEncodeError):  # from 3.12 on, Python has read the extra field itself
+            name = _unicode_path(entry.extra) or decode_name(name.encode("cp437"), western="cp850")
     return "/".join(part for part in re.split(r"[/\\]", name) if part not in ("", ".", ".."))
+
+
+def _unicode_path(extra: bytes) -> str:
+    while len(extra) >= 4:
+        kind, size = struct.unpack_from("<HH", extra)
+        if kind == UNICODE_PATH:
+            return extra[9 : 4 + size].decode(errors="replace")  # after a version and a checksum
+        extra = extra[4 + size :]
+    return ""

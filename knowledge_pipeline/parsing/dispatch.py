@@ -112,9 +112,13 @@ def _parse_inner(outer: ParseRequest, suffix: str, path: Path, embedded: Embedde
     declared = find_format(f"file{suffix}")
     if declared is None:
         raise IngestError(ErrorCode.UNSUPPORTED, "is not of a supported format")
+    if declared.is_data and not outer.include_data_files:
+        raise IngestError(ErrorCode.UNSUPPORTED, "may hold secrets; include_data_files=true reads such files")
     request = ParseRequest(path, outer.limits, ocr=outer.ocr, include_hidden=outer.include_hidden, embedded=embedded)
     with _explained(declared):
-        parsed = _parse(declared, replace(request, encoding=outer.encoding))
+        parsed = _parse(
+            declared, replace(request, encoding=outer.encoding, include_data_files=outer.include_data_files)
+        )
     return replace(parsed, pages=_finished_pages(parsed))
 
 

@@ -81,26 +81,28 @@ class Embedded:
 
     def attachment(self, name: str, data: bytes) -> list[Block]:
         """Return an attached file's blocks as a section. Each heading begins with the file's name, which hits cite."""
-        name = one_line(name.replace("\\", "/").rpartition("/")[2])
+        return self._section(one_line(name.replace("\\", "/").rpartition("/")[2]), data)
+
+    def _section(self, name: str, data: bytes) -> list[Block]:
         blocks = [
             replace(block, text=name + PATH_SEPARATOR + block.text, level=block.level + 1) if block.level else block
-            for block in (self._archive(data) if is_archive(name) else self.file(name, data))
+            for block in (self._archive(name, data) if is_archive(name) else self.file(name, data))
         ]
         return [Block(BlockKind.HEADING, name, 1), *blocks] if blocks else []
 
-    def _archive(self, data: bytes) -> list[Block]:
+    def _archive(self, name: str, data: bytes) -> list[Block]:
         check_limit(self.shared.limits, "max_depth", self.depth + 1, "levels of files inside files")
         inner, blocks = replace(self, depth=self.depth + 1), []  # it shares this document's notes
         try:
-            with open_archive(io.BytesIO(data), self.shared.limits) as archive:
-                for path, entry in archive.members:
-                    if not JUNK.search(path):
-                        self.charge(entry.file_size if is_archive(path) else 0)  # `file` counts the others
-                        blocks += inner.attachment(path, archive.read(entry))
+            with open_archive(name, io.BytesIO(data), self.shared.limits) as members:
+                for member in members:
+                    if not JUNK.search(member.path):
+                        self.charge(member.size if is_archive(member.path) else 0)  # `file` counts the others
+                        blocks += inner._section(one_line(member.path), member.read())
         except IngestError as error:
             if error.code in STOPPING:
                 raise
-            self.note(Note(PARTIAL, f"an inner .zip file was not read in full: it {error.message}"))
+            self.note(Note(PARTIAL, f"an inner archive was not read in full: it {error.message}"))
         return blocks
 
     def picture(self, data: bytes, crop: Rect = UNCROPPED) -> list[Block]:

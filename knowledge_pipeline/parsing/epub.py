@@ -1,24 +1,27 @@
 """Parses an EPUB book. Each file of its spine is a page."""
 
 import posixpath
-import re
 import zipfile
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
+from xml.etree import ElementTree
 
-from knowledge_pipeline.document import PARTIAL, Block, Note, Page, ParsedDocument
+from knowledge_pipeline.document import PARTIAL, Block, BlockKind, Note, Page, ParsedDocument
+from knowledge_pipeline.parsing.characters import letters_of, one_line
 from knowledge_pipeline.parsing.charsets import decode
 from knowledge_pipeline.parsing.errors import CellCount, check_limit, corrupt, locked
 from knowledge_pipeline.parsing.html import read_html
+from knowledge_pipeline.parsing.html.tree import from_xhtml, html_tree, words_of
 from knowledge_pipeline.parsing.property_dates import property_date
 from knowledge_pipeline.parsing.request import ParseRequest
 
 if TYPE_CHECKING:
     from knowledge_pipeline.parsing.office.ooxml.elements import Element
 
+NCX = "application/x-dtbncx+xml"
 DRM = "META-INF/encryption.xml"
-# An HTML parser would take `<title/>` or `<script/>` for an opening tag, and hide the rest of the chapter.
-SELF_CLOSED = re.compile(r"<(?!br\b)([A-Za-z][\w:]*)((?:\s[^<>]*)?)/>")
+TITLE_BLOCKS = 2  # a chapter may show its number and its title apart
 
 
 def parse_epub(request: ParseRequest) -> ParsedDocument:
@@ -37,10 +40,7 @@ def _read_book(request: ParseRequest, archive: zipfile.ZipFile) -> ParsedDocumen
     listing = next(_xml(read("META-INF/container.xml")).iter("{*}rootfile")).get("full-path", "")
     book, names = _xml(read(listing)), set(archive.namelist())
     items = {item.get("id"): item for item in book.iter("{*}item")}
-    paths = {
-        key: posixpath.normpath(posixpath.join(posixpath.dirname(listing), unquote(item.get("href", ""))))
-        for key, item in items.items()
-    }
+    paths = {key: _beside(listing, item.get("href", "")) for key, item in items.items()}
     spine = [paths.get(reference.get("idref"), "") for reference in book.iter("{*}itemref")]
     check_limit(request.limits, "max_topics", len(spine), "chapters")
     # Only fonts are encrypted in a book that anyone may read.
@@ -51,14 +51,24 @@ def _read_book(request: ParseRequest, archive: zipfile.ZipFile) -> ParsedDocumen
     styles = (paths[key] for key, item in items.items() if item.get("media-type") == "text/css")
     sheets = {posixpath.basename(path): read(path).decode(errors="replace") for path in styles if path in names}
 
+    listings = (
+        paths[key]
+        for key, item in items.items()
+        if "nav" in item.get("properties", "").split() or item.get("media-type") == NCX
+    )
+    titles: dict[str, list[str]] = {}
+    if contents := next(filter(names.__contains__, listings), None):
+        for title, target in _entries(html_tree(from_xhtml(decode(read(contents), "utf-8")))):
+            titles.setdefault(_beside(contents, target), []).append(title)
+
     pages, cells = [], CellCount(request.limits)
     for number, path in enumerate(spine, 1):
         request.embedded.page, blocks = number, tuple[Block, ...]()
         if path in names:
-            markup = SELF_CLOSED.sub(r"<\1\2></\1>", decode(read(path)))
+            markup = from_xhtml(decode(read(path)))
             linked = [sheet for name, sheet in sheets.items() if name in markup]
             page = read_html(markup, request.limits, keep_hidden=request.include_hidden, sheets=linked)
-            blocks = page.blocks
+            blocks = _with_titles(page.blocks, titles.get(path, ()))
             request.embedded.link(page.anchors)
             cells.add(page.cells)
             for note in page.notes:
@@ -68,6 +78,40 @@ def _read_book(request: ParseRequest, archive: zipfile.ZipFile) -> ParsedDocumen
         pages.append(Page(number, blocks))
     title, date = book.findtext(".//{*}title") or "", property_date(book.findtext(".//{*}date"))
     return ParsedDocument(tuple(pages), title=title, date=date)
+
+
+def _beside(file: str, target: str) -> str:
+    return posixpath.normpath(posixpath.join(posixpath.dirname(file), unquote(target.partition("#")[0])))
+
+
+def _entries(contents: ElementTree.Element) -> Iterator[tuple[str, str]]:
+    """Yield each title and target in the contents of EPUB 2 or of EPUB 3."""
+    for point in contents.iter("navpoint"):
+        label, content = point.find("navlabel"), point.find("content")
+        if label is not None and content is not None:
+            yield words_of(label), content.get("src", "")
+    for listing in contents.iter("nav"):
+        if "toc" in listing.get("epub:type", "toc").split():
+            yield from ((words_of(link), link.get("href", "")) for link in listing.iter("a"))
+
+
+def _with_titles(blocks: Sequence[Block], titles: Sequence[str]) -> tuple[Block, ...]:
+    """Make headings of the paragraphs that the contents name. A file that shows no heading gets its first title."""
+    wanted, titled, at = set(map(letters_of, titles)), list[Block](), 0
+    while wanted and at < len(blocks):
+        for count in range(TITLE_BLOCKS, 0, -1):
+            own = blocks[at : at + count]
+            words = one_line(" ".join(block.text for block in own))
+            if letters_of(words) in wanted and all(letters_of(block.text) for block in own):
+                wanted.remove(letters_of(words))
+                own = own if any(block.level for block in own) else [Block(BlockKind.HEADING, words, 1)]
+                break
+        titled += own
+        at += count
+    titled += blocks[at:]
+    if blocks and titles and not any(block.level for block in titled):
+        titled.insert(0, Block(BlockKind.HEADING, titles[0], 1))
+    return tuple(titled)
 
 
 def _xml(data: bytes) -> "Element":

@@ -13,10 +13,11 @@ from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.parsing.archives import is_archive
 from knowledge_pipeline.parsing.chm import parse_chm
 from knowledge_pipeline.parsing.epub import parse_epub
-from knowledge_pipeline.parsing.html import parse_html
+from knowledge_pipeline.parsing.html import parse_html, parse_xhtml
 from knowledge_pipeline.parsing.html.mhtml import parse_mhtml
 from knowledge_pipeline.parsing.image import parse_image
 from knowledge_pipeline.parsing.mail.eml import parse_eml
+from knowledge_pipeline.parsing.mail.mbox import parse_mailbox
 from knowledge_pipeline.parsing.mail.msg import parse_msg
 from knowledge_pipeline.parsing.office.docx import parse_docx
 from knowledge_pipeline.parsing.office.pptx import parse_pptx
@@ -25,10 +26,18 @@ from knowledge_pipeline.parsing.pdf import parse_pdf
 from knowledge_pipeline.parsing.pdf.layout import PDF_VERSION
 from knowledge_pipeline.parsing.plugin import parse_with_plugin
 from knowledge_pipeline.parsing.request import ParseRequest
+from knowledge_pipeline.parsing.text.calendars import parse_calendar
 from knowledge_pipeline.parsing.text.delimited import parse_delimited
 from knowledge_pipeline.parsing.text.json_blocks import parse_json
-from knowledge_pipeline.parsing.text.markdown import parse_markdown
+from knowledge_pipeline.parsing.text.latex import parse_latex
+from knowledge_pipeline.parsing.text.logs import parse_log
+from knowledge_pipeline.parsing.text.markdown import parse_markdown, parse_mdx
+from knowledge_pipeline.parsing.text.notebooks import parse_notebook
 from knowledge_pipeline.parsing.text.plain import parse_text
+from knowledge_pipeline.parsing.text.rst import parse_rst
+from knowledge_pipeline.parsing.text.subtitles import parse_subtitles
+from knowledge_pipeline.parsing.text.xml_documents import parse_xml
+from knowledge_pipeline.parsing.text.yaml_values import parse_yaml
 
 Parser = Callable[[ParseRequest], ParsedDocument]
 Container = Literal["pdf", "office", "text", "chm", "image", "zip", "ole"]
@@ -49,6 +58,7 @@ class Format:
     page_kind: PageKind | None
     version: int | str = 1
     settings: tuple[str, ...] = ()
+    is_data: bool = False  # programs keep secrets in such files, so one that nobody named is left out
 
     def __post_init__(self) -> None:
         signature = inspect.signature(self.parser, eval_str=True)
@@ -65,25 +75,40 @@ WORD = (".docx", ".docm", ".dotx", ".dotm", ".doc", ".dot", ".rtf", ".odt", ".ot
 EXCEL = (".xlsx", ".xlsm", ".xltx", ".xltm", ".xls", ".xlt", ".xlsb", ".ods", ".ots")
 POWERPOINT = (".pptx", ".pptm", ".ppsx", ".ppsm", ".potx", ".potm", ".ppt", ".pps", ".pot", ".odp", ".otp")
 # The settings of a format that may hold any other. An inner PDF is always read with the default engine.
-NESTING = ("include_hidden", "ocr")
+NESTING = ("include_data_files", "include_hidden", "ocr")
 FORMATS = (
     Format("PDF", (".pdf",), parse_pdf, "pdf", PageKind.PAGE, PDF_VERSION, ("pdf_engine", "ocr", "include_hidden")),
-    Format("Word", WORD, parse_docx, "office", PageKind.DOCUMENT, 5, NESTING),
+    Format("Word", WORD, parse_docx, "office", PageKind.DOCUMENT, 6, NESTING),
     Format("Excel", EXCEL, parse_xlsx, "office", PageKind.SHEET, 6, NESTING),
     Format("CSV", (".csv", ".tsv"), parse_delimited, "text", PageKind.SHEET, 4),
     Format("PowerPoint", POWERPOINT, parse_pptx, "office", PageKind.SLIDE, 6, NESTING),
-    Format("Markdown", (".md", ".markdown"), parse_markdown, "text", PageKind.DOCUMENT, 5),
+    Format("Markdown", (".md", ".markdown"), parse_markdown, "text", PageKind.DOCUMENT, 6),
     Format("Text", (".txt",), parse_text, "text", PageKind.DOCUMENT, 4),
     Format("JSON", (".json",), parse_json, "text", PageKind.DOCUMENT, 4),
-    Format("HTML", (".html", ".htm"), parse_html, "text", PageKind.DOCUMENT, 5, ("include_hidden",)),
-    Format("MHTML", (".mhtml", ".mht"), parse_mhtml, "text", PageKind.DOCUMENT, 2, ("include_hidden",)),
-    Format("EPUB", (".epub",), parse_epub, "zip", PageKind.TOPIC, 2, ("include_hidden",)),
-    Format("CHM", (".chm",), parse_chm, "chm", PageKind.TOPIC, 5),
-    Format("E-mail", (".eml",), parse_eml, "text", PageKind.DOCUMENT, 2, NESTING),
-    Format("Outlook", (".msg",), parse_msg, "ole", PageKind.DOCUMENT, 2, NESTING),
+    Format("HTML", (".html", ".htm"), parse_html, "text", PageKind.DOCUMENT, 6, ("include_hidden",)),
+    Format("MHTML", (".mhtml", ".mht"), parse_mhtml, "text", PageKind.DOCUMENT, 3, ("include_hidden",)),
+    Format("EPUB", (".epub",), parse_epub, "zip", PageKind.TOPIC, 3, ("include_hidden",)),
+    Format("CHM", (".chm",), parse_chm, "chm", PageKind.TOPIC, 6),
+    Format("E-mail", (".eml",), parse_eml, "text", PageKind.DOCUMENT, 3, NESTING),
+    Format("Outlook", (".msg",), parse_msg, "ole", PageKind.DOCUMENT, 3, NESTING),
+    Format("Mailbox", (".mbox",), parse_mailbox, "text", PageKind.TOPIC, 1, NESTING),
+    Format("Calendar", (".ics",), parse_calendar, "text", PageKind.DOCUMENT),
+    Format("Subtitles", (".vtt", ".srt"), parse_subtitles, "text", PageKind.DOCUMENT),
+    Format("XHTML", (".xhtml",), parse_xhtml, "text", PageKind.DOCUMENT, 1, ("include_hidden",)),
+    Format("MDX", (".mdx",), parse_mdx, "text", PageKind.DOCUMENT),
+    Format("reStructuredText", (".rst",), parse_rst, "text", PageKind.DOCUMENT),
+    Format("LaTeX", (".tex",), parse_latex, "text", PageKind.DOCUMENT),
+    Format("Jupyter", (".ipynb",), parse_notebook, "text", PageKind.DOCUMENT, 1, ("ocr",), is_data=True),
+    Format("JSON Lines", (".jsonl", ".ndjson"), parse_json, "text", PageKind.DOCUMENT, is_data=True),
+    Format("XML", (".xml",), parse_xml, "text", PageKind.DOCUMENT, 1, ("include_hidden",), is_data=True),
+    Format("YAML", (".yaml", ".yml"), parse_yaml, "text", PageKind.DOCUMENT, is_data=True),
+    Format("Log", (".log",), parse_log, "text", PageKind.DOCUMENT, is_data=True),
     Format("Image", IMAGE_SUFFIXES, parse_image, "image", PageKind.PAGE, PDF_VERSION, ("ocr",)),
 )
 BUILT_IN = {suffix: row for row in FORMATS for suffix in row.suffixes}
+# A plug-in may take these, since it may know one kind of XML or of log better. It cannot take another built-in suffix.
+OPEN_TO_PLUGINS = str.split(".ics .vtt .srt .xhtml .mdx .rst .tex .ipynb .jsonl .ndjson .xml .yaml .yml .log")
+RESERVED = BUILT_IN.keys() - OPEN_TO_PLUGINS
 OFFICE_SUFFIXES = frozenset(suffix for suffix, row in BUILT_IN.items() if row.container == "office")
 # Many programs export a web page or a text table under an Office suffix.
 EXPORTS = (
@@ -100,13 +125,13 @@ HEAD_BYTES = 4_096
 
 
 def all_formats() -> tuple[Format, ...]:
-    """Return the built-in formats, then those of plug-ins. A plug-in cannot take a built-in suffix."""
-    added = (_plugin_format(suffix, plugin) for suffix, plugin in installed(PARSERS).items() if suffix not in BUILT_IN)
+    """Return the built-in formats, then those of plug-ins."""
+    added = (_plugin_format(suffix, plugin) for suffix, plugin in installed(PARSERS).items() if suffix not in RESERVED)
     return (*FORMATS, *added)
 
 
 def all_suffixes() -> list[str]:
-    return [suffix for row in all_formats() for suffix in row.suffixes]
+    return list(dict.fromkeys(suffix for row in all_formats() for suffix in row.suffixes))
 
 
 def suffix_of(name: str) -> str:
@@ -116,7 +141,8 @@ def suffix_of(name: str) -> str:
 def find_format(name: str) -> Format | None:
     """Return the format that a file's name declares, if there is a parser for it."""
     suffix = suffix_of(name)
-    return BUILT_IN.get(suffix) or next((row for row in all_formats() if suffix in row.suffixes), None)
+    plugin = None if suffix in RESERVED else installed(PARSERS).get(suffix)
+    return _plugin_format(suffix, plugin) if plugin else BUILT_IN.get(suffix)
 
 
 def format_of(name: str) -> Format:
@@ -126,6 +152,11 @@ def format_of(name: str) -> Format:
     if is_archive(name):
         reason = "is an archive, which a library takes as a folder unless it is inside another; unpack it"
     raise IngestError(ErrorCode.UNSUPPORTED, f"{name} {reason}")
+
+
+def is_data_file(name: str) -> bool:
+    found = find_format(name)
+    return found is not None and found.is_data
 
 
 def parser_for(declared: Format, path: Path) -> Parser:
@@ -143,4 +174,4 @@ def _plugin_format(suffix: str, plugin: Plugin) -> Format:
     def parse(request: ParseRequest) -> ParsedDocument:
         return parse_with_plugin(plugin, request)
 
-    return Format(suffix[1:].upper(), (suffix,), parse, None, None, plugin.version, ("include_hidden", "ocr"))
+    return Format(suffix[1:].upper(), (suffix,), parse, None, None, plugin.version, NESTING)

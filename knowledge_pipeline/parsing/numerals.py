@@ -10,9 +10,9 @@ LARGEST_SPELLED = 9_999  # no list is longer; above it numerals are digits, whos
 ONES = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
 SMALL_WORDS = (*ONES.split(), "seventeen", "eighteen", "nineteen")
 TENS_WORDS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
-RAISED = str.maketrans("0123456789+-−–~()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻⁻⁽⁾")
-# A power, a charge, or footnote marks such as `1,2`, `3–5`, `2)` or `a,1`. Words are not, and brackets set a mark apart.
-RAISABLE = re.compile(r"(?!\(.*\)$)(?:[a-z],)*(?:[-+−–~()\d\s,;，、*†‡§¶#][./]?[a-z]?)*")
+RAISED = str.maketrans("0123456789+-−–~", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻⁻")
+# A power, a charge, or footnote marks such as `1,2`, `3–5`, `2)` or `a,1`. Brackets already set a mark apart.
+RAISABLE = re.compile(r"(?:[a-z],)*(?:[-+−–~)\d\s,;，、*†‡§¶#][./]?[a-z]?)*")
 
 
 def raised(text: str) -> str:

@@ -24,6 +24,7 @@ class ParseRequest:
     include_hidden: bool = False
     embedded: Embedded = field(default_factory=Embedded, compare=False)  # `dispatch` sets it for each file
     encoding: str | None = None  # of a text whose own cannot be told
+    include_data_files: bool = False  # among the files inside this one
 
     def text(self) -> str:
         """Return the content of a text file."""
@@ -39,5 +40,5 @@ class ParseRequest:
         layouts: Mapping[str, str] | None = None,
         cores: int = 1,
     ) -> Self:
-        chosen = settings.model_dump(include={"pdf_engine", "ocr", "include_hidden", "encoding"})
+        chosen = settings.model_dump(include={"pdf_engine", "ocr", "include_hidden", "encoding", "include_data_files"})
         return cls(path, limits, layouts=layouts or {}, cores=cores, **chosen)

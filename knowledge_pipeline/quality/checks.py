@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean, pstdev
 
 from knowledge_pipeline.document import PARTIAL, SCANNED, Chunk, Chunking, Finding, ParsedDocument, Quality
+from knowledge_pipeline.parsing.characters import MISREAD_UTF8
 from knowledge_pipeline.parsing.line_breaks import columns
 from knowledge_pipeline.quality.pii import count_pii
 
@@ -37,11 +38,10 @@ _CODES = {
 }
 CHECK_OF: Mapping[str, str] = {code: check for code, (check, _) in _CODES.items()}
 
-_TRAILING_BYTE = "[\x80-\xbf€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ]"
 _GARBLED = re.compile(
     "[\ufffd\x00-\x08\x0e-\x1b\x7f-\x9f\ue000-\uf8ff\U000f0000-\U0010ffff]"  # replaced, control and private characters
     r"|\(cid:\d{1,5}\)|锟斤拷|烫烫烫"  # a glyph with no character; the Chinese signs of replaced bytes
-    f"|[à-ï]{_TRAILING_BYTE}{{2}}|[ÂÃÐÑ]{_TRAILING_BYTE}"  # UTF-8 read as Windows-1252
+    f"|{MISREAD_UTF8.pattern}"
     "|(?:([°-÷])(?!\\1)[¡-þ]){3,}"  # GBK read as Windows-1252
 )
 _UTF8_READ_AS_GBK = re.compile(rb"(?:[\xe4-\xe9][\x80-\xbf]{2}){4,}")

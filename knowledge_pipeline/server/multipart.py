@@ -121,7 +121,8 @@ def _upload(file: UploadFile, prefix: str) -> Upload:
         return copy
 
     filename = FORM_ESCAPES.sub(lambda found: unquote(found[0]), file.filename or "")
-    return Upload(upload_name(prefix, filename), file.size or 0, reopen)
+    is_named = "/" not in upload_name("", filename)  # a browser sends a folder as files with paths
+    return Upload(upload_name(prefix, filename), file.size or 0, reopen, is_named=is_named)
 
 
 def _metadata(text: str) -> dict[str, str] | None:

@@ -170,7 +170,8 @@ def newer_versions(db: Db, document_ids: Collection[int]) -> Mapping[int, tuple[
             ORDER BY version DESC LIMIT 1
         ) AS newer_id, EXISTS (
             SELECT FROM kp.seen_files f
-            WHERE f.library_id = d.library_id AND f.name IN (d.name, substring(d.name, '(?i)^(.*?\.zip)/'))
+            WHERE f.library_id = d.library_id
+              AND f.name IN (d.name, substring(d.name, '(?i)^(.*?\.zip)/'), substring(d.name, '(?i)^(.*mbox)/'))
               AND f.error IS NOT NULL AND f.uri = d.source AND (f.name <> d.name OR f.sha = d.blob_sha)
         ) AS is_refused
         FROM kp.documents d WHERE d.id = ANY(%s)

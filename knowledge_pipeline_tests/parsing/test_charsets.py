@@ -1,9 +1,13 @@
+import io
 import json
 
 import pytest
 
 from knowledge_pipeline.errors import IngestError
+from knowledge_pipeline.parsing.archives import open_archive
 from knowledge_pipeline.parsing.charsets import decode
+from knowledge_pipeline.settings import Limits
+from knowledge_pipeline_tests.parsing.office.files import zipped
 from knowledge_pipeline_tests.parsing.text_files import read
 
 NOTICE = "仓库每周一盘点，盘点期间暂停出库。\n如有急件，请联系值班人员。"
@@ -66,3 +70,29 @@ def test_a_file_in_doubt_is_refused_unless_its_container_states_the_encoding():
     assert decode(text.encode("cp866"), "cp866") == text
     with pytest.raises(IngestError, match="cannot be told"):
         decode(text.encode("cp866"))
+
+
+@pytest.mark.parametrize("line", ["Die Prüfung ist im März fällig.", "Magazyn jest zamknięty, proszę.", "It’s “open”."])
+@pytest.mark.parametrize("declared", [None, "cp1252"])
+def test_a_long_latin_text_with_a_stray_byte_is_refused_unless_it_is_said_to_be_utf8(line, declared):
+    data = b"\x92" + f"\n{line}".encode() * 200
+    with pytest.raises(IngestError, match="stray bytes"):
+        decode(data, declared)
+    assert decode(data, "utf-8") == "\ufffd" + f"\n{line}" * 200
+
+
+NAMES = {
+    "cp850": ["Prüfung März.txt", "Größe.txt", "Übersicht.txt", "Présentation été.txt", "Informação.txt", "Søknad.txt"],
+    "gbk": ["通知.txt", "目录.txt", "学校.txt", "陈喆简历.txt", "谢.txt", "A型/说明.txt", "會議記錄.txt", "會議.txt"],
+    "utf-8": ["Prüfung.txt", "Pru\u0308fung.txt", "通知.txt", "Отчёт.txt", "café.txt", "Łódź.txt"],
+    "cp932": ["お知らせの資料.txt"],
+    "cp866": ["Договор аренды склада.txt"],
+}
+
+
+@pytest.mark.parametrize(("encoding", "name"), [(key, name) for key, names in NAMES.items() for name in names])
+def test_an_archive_has_its_names_whichever_system_packed_it(encoding, name):
+    written = name.encode(encoding)
+    data = zipped({"x" * len(written): "a"}).replace(b"x" * len(written), written)
+    with open_archive("a.zip", io.BytesIO(data), Limits()) as members:
+        assert [member.path for member in members] == [name]

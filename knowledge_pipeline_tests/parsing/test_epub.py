@@ -27,3 +27,24 @@ def test_a_book_whose_chapters_are_encrypted_is_locked(tmp_path):
     drm = {"META-INF/encryption.xml": '<encryption><CipherReference URI="book/a.xhtml"/></encryption>'}
     with pytest.raises(IngestError, match="needs a password"):
         parse(tmp_path, "a.epub", zipped(BOOK | drm))
+
+
+NCX = '<ncx><navMap><navPoint><navLabel><text>1 Ebb</text></navLabel><content src="../a.xhtml#c1"/></navPoint>'
+NCX += '<navPoint><navLabel><text>Flood</text></navLabel><content src="../b.xhtml"/></navPoint></navMap></ncx>'
+NAV = '<nav epub:type="toc"><a href="../a.xhtml">1. Ebb</a><a href="../b.xhtml">Flood</a></nav>'
+NAV += '<nav epub:type="page-list"><a href="../a.xhtml">Low water</a></nav>'
+
+
+@pytest.mark.parametrize(
+    ("kind", "contents"), [('media-type="application/x-dtbncx+xml"', NCX), ('properties="nav"', NAV)], ids=["2", "3"]
+)
+def test_a_chapter_with_no_heading_has_its_title_in_the_contents(tmp_path, kind, contents):
+    book = BOOK | {
+        "book/a.opf": f"""<package><manifest><item id="c" href="toc/c.xml" {kind}/><item id="a" href="a.xhtml"/>
+            <item id="b" href="b.xhtml"/></manifest>
+            <spine><itemref idref="a"/><itemref idref="b"/></spine></package>""",
+        "book/toc/c.xml": contents,
+        "book/a.xhtml": "<p>1</p><p>EBB</p><p>Low water</p>",
+        "book/b.xhtml": "<p>High water</p>",
+    }
+    assert outline(parse(tmp_path, "a.epub", zipped(book))) == ["# 1 EBB", "Low water", "# Flood", "High water"]

@@ -52,7 +52,7 @@ def in_a_style_sheet():
 
 
 @pytest.mark.parametrize(
-    ("marks", "shown"), [("1,2", "¹,²"), ("3–5, 7", "³⁻⁵, ⁷"), ("2a,*", "²a,*"), ("1)", "¹⁾"), ("[1,2]", "[1,2]")]
+    ("marks", "shown"), [("1,2", "¹,²"), ("3–5, 7", "³⁻⁵, ⁷"), ("2a,*", "²a,*"), ("1)", "¹)"), ("[1,2]", "[1,2]")]
 )
 def test_a_list_of_raised_marks_in_word_does_not_join_the_number_before_it(tmp_path, marks, shown):
     raised = f'<w:r><w:rPr><w:vertAlign w:val="superscript"/></w:rPr><w:t>{marks}</w:t></w:r>'

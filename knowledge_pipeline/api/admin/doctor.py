@@ -11,7 +11,7 @@ from knowledge_pipeline.embedding.hardware import Hardware
 from knowledge_pipeline.entry_points import CHUNKERS, PARSERS, installed
 from knowledge_pipeline.errors import ErrorCode, IngestError, NoStoreError
 from knowledge_pipeline.hosting import workers
-from knowledge_pipeline.parsing.formats import BUILT_IN
+from knowledge_pipeline.parsing.formats import RESERVED
 from knowledge_pipeline.parsing.office.preview import libreoffice
 from knowledge_pipeline.parsing.worker import worker_for
 from knowledge_pipeline.settings import DEFAULT_MODEL, MB, Settings
@@ -61,7 +61,7 @@ def diagnose(store: Store) -> Iterator[Part]:
 def _plugins(settings: Settings) -> Iterator[Part]:
     """Load each plug-in in a worker process, since a broken one may crash or hang the process that imports it."""
     limits = settings.limits.within(PLUGIN_LOAD_SECONDS)
-    for kind, group, built_in in (("parser", PARSERS, BUILT_IN), ("chunker", CHUNKERS, STRATEGIES)):
+    for kind, group, built_in in (("parser", PARSERS, RESERVED), ("chunker", CHUNKERS, STRATEGIES)):
         for name, plugin in installed(group).items():
             fault = f"{plugin} is ignored, because {name} is built in" if name in built_in else None
             try:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from knowledge_pipeline.ingest.intake.names import partition_key
 from knowledge_pipeline.ingest.intake.origins import is_same_file, is_still_there, keeps_name, name_taken
 from knowledge_pipeline.ingest.intake.upload import Upload
-from knowledge_pipeline.ingest.intake.validation import check_source, read_validated, validate
+from knowledge_pipeline.ingest.intake.validation import check_asked_for, check_source, read_validated, validate
 from knowledge_pipeline.ingest.labels.changes import check_may_replace, notes_on_change, notes_on_earlier, relabel
 from knowledge_pipeline.ingest.labels.inheritance import labels_of_file
 from knowledge_pipeline.ingest.labels.originals import find_original, restrict_old_name
@@ -48,6 +48,7 @@ def admit_in(
 ) -> list[Admission]:
     for upload in uploads:
         check_source(upload, store.settings)
+        check_asked_for(upload, lambda: library.settings.include_data_files)
         validate(upload, store.settings)
     # Names and then blobs are locked in one order, or two requests could deadlock.
     for name in sorted(upload.name for upload in uploads):

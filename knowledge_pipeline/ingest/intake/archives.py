@@ -1,18 +1,17 @@
-"""Lists and reads a ZIP archive as a folder. A sweep makes each member a document that is named `archive.zip/path`."""
+"""Lists and reads an archive as a folder. A sweep makes each member a document that is named `archive.zip/path`."""
 
 import io
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import IO
-from zipfile import ZipInfo
 
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.ingest.intake.names import is_passed_over, normal_name
 from knowledge_pipeline.ingest.intake.sources.listing import Listed, Page
 from knowledge_pipeline.ingest.intake.upload import Upload, unreadable
 from knowledge_pipeline.ingest.intake.validation import check_name
-from knowledge_pipeline.parsing.archives import Archive, open_archive
+from knowledge_pipeline.parsing.archives import Member, open_archive
 from knowledge_pipeline.settings import Limits
 from knowledge_pipeline.store.folders import EXPORT_FOLDERS, EXPORT_LEDGER
 from knowledge_pipeline.store.seen import SeenFile
@@ -27,12 +26,12 @@ class Members(ExitStack):
 
     def listed(self) -> list[Listed]:
         """Return every member that is not passed over, or raise the reason why the archive is refused as a whole."""
-        paths = [path for path, _ in self._archive.members]
+        paths = [member.path for member in self._archive]
         ledgers = (path.removesuffix(EXPORT_LEDGER) for path in paths if f"/{path}".endswith(f"/{EXPORT_LEDGER}"))
         exports = tuple(f"{root}{folder}/" for root in ledgers for folder in EXPORT_FOLDERS)
         files = [
-            Listed(self._path(path), entry.file_size, f"{entry.file_size}:{entry.CRC}")
-            for path, entry in self._archive.members
+            Listed(self._path(path), size, f"{size}:{checksum}")
+            for path, size, checksum, _ in self._archive
             if not (is_passed_over(path) or path.startswith(exports))
         ]
         if not files:
@@ -47,17 +46,18 @@ class Members(ExitStack):
         if file.path not in self._entries:
             raise FileNotFoundError
         with _about(f"{self._upload.name}/{file.path}"):
-            return io.BytesIO(self._archive.read(self._entries[file.path]))
+            return io.BytesIO(self._entries[file.path].read())
 
     @cached_property
-    def _archive(self) -> Archive:
+    def _archive(self) -> list[Member]:
         check_name(self._upload.name, self._limits)
         with _about(self._upload.name):
-            return self.enter_context(open_archive(self.enter_context(self._upload.open()), self._limits))
+            file = self.enter_context(self._upload.open())
+            return self.enter_context(open_archive(self._upload.name, file, self._limits))
 
     @cached_property
-    def _entries(self) -> dict[str, ZipInfo]:
-        return {self._path(path): entry for path, entry in reversed(self._archive.members)}
+    def _entries(self) -> dict[str, Member]:
+        return {self._path(member.path): member for member in reversed(self._archive)}
 
     def _path(self, written: str) -> str:
         return self._real_paths.get(normal_name(written), normal_name(written))

@@ -42,6 +42,7 @@ class Upload:
     groups: tuple[str, ...] | None = None
     part_of: Labels | None = None
     sweep: SweptPlace | None = None
+    is_named: bool = True  # by a person or by a pattern for its suffix, and not only found in a folder
 
     @property
     def own(self) -> Labels:

@@ -1,12 +1,13 @@
 """Checks a file without parsing it: its name, its size, and whether its first bytes match its extension."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.ingest.intake.names import UNSTORABLE, path_of, printable
 from knowledge_pipeline.ingest.intake.upload import Upload
-from knowledge_pipeline.parsing.formats import Container, format_of
+from knowledge_pipeline.parsing.formats import Container, format_of, is_data_file, suffix_of
 from knowledge_pipeline.settings import MB, Limits, Settings
 from knowledge_pipeline.store.folders import OwnFiles
 
@@ -46,6 +47,15 @@ def validate(upload: Upload, limits: Limits) -> None:
         if declared.container not in signature.containers and re.match(signature.pattern, header, re.DOTALL):
             reason = f"is named as {declared.name} but is {signature.description}; give it the right suffix"
             raise IngestError(ErrorCode.TYPE_MISMATCH, f"{upload.name} {reason}")
+
+
+def check_asked_for(upload: Upload, takes_data_files: Callable[[], bool]) -> None:
+    """Refuse a data file that was only found in a folder or an archive, unless its library takes all of them."""
+    if not upload.is_named and is_data_file(upload.name) and not takes_data_files():
+        suffix = suffix_of(upload.name)
+        remedy = f"give it by itself, give its source --include '*{suffix}', or set include_data_files=true"
+        reason = f"is left out, because {suffix} files may hold secrets; {remedy}"
+        raise IngestError(ErrorCode.UNSUPPORTED, f"{printable(upload.name)} {reason}")
 
 
 def check_source(upload: Upload, settings: Settings) -> None:

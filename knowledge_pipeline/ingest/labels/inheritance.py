@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.labels.changes import check_may_replace, notes_on_change, worded
-from knowledge_pipeline.ingest.labels.originals import Original, archive_above, link_target
+from knowledge_pipeline.ingest.labels.originals import Original, link_target
 from knowledge_pipeline.ingest.labels.rules import in_place_of
+from knowledge_pipeline.parsing.archives import archive_above
 from knowledge_pipeline.store import documents, names
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.documents import DocumentRow

@@ -8,7 +8,7 @@ from knowledge_pipeline.ingest.intake.names import normal_name, path_of, printab
 from knowledge_pipeline.ingest.intake.origins import is_same_file, is_still_there
 from knowledge_pipeline.ingest.intake.upload import SweptPlace, Upload
 from knowledge_pipeline.ingest.labels.changes import relabel
-from knowledge_pipeline.parsing.archives import is_archive
+from knowledge_pipeline.parsing.archives import archive_above
 from knowledge_pipeline.store import documents, names, seen
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.documents import DocumentRow, last_of, newest_live
@@ -100,8 +100,3 @@ def follow_renamed_archive(db: Db, library_id: int, archive: str, members: list[
             if not sweep.has(SeenFile(old.name, "")):
                 return names.save_labels(db, documents.lock_name(db, library_id, archive)[0], old.labels)
     return None
-
-
-def archive_above(name: str) -> str | None:
-    """Return the folder in a name that is named like an archive."""
-    return next((name[:at] for at, each in enumerate(name) if each == "/" and is_archive(name[:at])), None)

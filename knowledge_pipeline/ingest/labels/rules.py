@@ -27,6 +27,7 @@ class Rules:
         self._options, self._tags = options, requested(options.metadata, None).tags
         heads = (options.prefix, _location(url))
         self._is_included, self.excludes = _matcher(options.include or ("*",), heads), _matcher(options.exclude, heads)
+        self._includes = [_matcher((each,), heads) for each in options.include]
         named: dict[str, list[str]] = {}
         for rule in options.readers:
             named.setdefault(pattern_of(rule), []).append(rule.rpartition("=")[2])
@@ -36,6 +37,10 @@ class Rules:
 
     def selects(self, path: str) -> bool:
         return self._is_included(path) and not self.excludes(path)
+
+    def names(self, path: str) -> bool:
+        """Tell whether an inclusion takes a file for its suffix, as `*.yaml` does, and `config/` or `*` does not."""
+        return any(matches(path) and not matches(f"{path}.other") for matches in self._includes)
 
     def deciding_pattern(self, path: str) -> str:
         """Return the last pattern that matches, as in `.gitignore`, or else the empty one of a bare group."""

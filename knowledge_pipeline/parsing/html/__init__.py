@@ -2,11 +2,17 @@
 
 from knowledge_pipeline.document import ParsedDocument
 from knowledge_pipeline.parsing.html.page import HtmlPage, document_of, read_html
+from knowledge_pipeline.parsing.html.tree import from_xhtml
 from knowledge_pipeline.parsing.request import ParseRequest
 
-__all__ = ["HtmlPage", "parse_html", "read_html"]
+__all__ = ["HtmlPage", "document_of", "parse_html", "parse_xhtml", "read_html"]
 
 
 def parse_html(request: ParseRequest) -> ParsedDocument:
     markup = request.text()
+    return document_of([read_html(markup, request.limits, keep_hidden=request.include_hidden)], request.embedded)
+
+
+def parse_xhtml(request: ParseRequest) -> ParsedDocument:
+    markup = from_xhtml(request.text())
     return document_of([read_html(markup, request.limits, keep_hidden=request.include_hidden)], request.embedded)

@@ -122,8 +122,21 @@ def _lower_cents(root: Element) -> None:
     candidates = {each for each in root.iter() if each.text and len(each.text) < 9 and _may_be_cents(each)}
     if not candidates:
         return
-    places = [(each, "text" if opens else "tail") for each, opens in walk(root)]
-    places = [(each, name) for each, name in places if (getattr(each, name) or "").strip()]
+    lines: list[list[tuple[Element, str]]] = [[]]
+    for element, opens in walk(root):
+        if lines[-1] and (element.tag in BLOCKS or element.tag == "br"):
+            lines.append([])
+        if ((element.text if opens else element.tail) or "").strip():
+            lines[-1].append((element, "text" if opens else "tail"))
+    # Raised digits that also begin a line are the mark of a footnote.
+    marks = {(line[0][0].text or "").strip() for line in lines if line and line[0][0] in candidates}
+    candidates = {each for each in candidates if (each.text or "").strip() not in marks}
+    for line in lines:
+        _lower_in_line(line, candidates)
+
+
+def _lower_in_line(places: list[tuple[Element, str]], candidates: set[Element]) -> None:
+    """Each place is an element, and the name of its `text` or its `tail`."""
     for at, (element, name) in enumerate(places):
         if name != "text" or element not in candidates:
             continue

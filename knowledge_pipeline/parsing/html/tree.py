@@ -1,5 +1,6 @@
 """Parses HTML into a tree, and walks it with no recursion, so that thousands of unclosed tags lose nothing."""
 
+import re
 from collections.abc import Iterator
 from itertools import islice
 from types import SimpleNamespace
@@ -9,6 +10,13 @@ from xml.etree.ElementTree import Element, TreeBuilder
 from knowledge_pipeline.parsing.characters import as_typed
 
 MOST_PIECES = 300  # of text that `words_of` reads; labels and banners have fewer, and the time stays linear
+SELF_CLOSED = re.compile(r"<(?!br\b)([A-Za-z][\w:]*)((?:\s[^<>]*)?)/>")
+CDATA = re.compile(r"(?s)<!\[CDATA\[(.*?)(?:\]\]>|\Z)")
+
+
+def from_xhtml(markup: str) -> str:
+    """An HTML parser would take `<title/>` for an opening tag that hides the rest, and CDATA for a comment."""
+    return SELF_CLOSED.sub(r"<\1\2></\1>", CDATA.sub(lambda text: text[1].replace("<", "&lt;"), markup))
 
 
 def stream_html(markup: str, target: Any) -> None:

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import islice, pairwise
+from itertools import islice, pairwise, zip_longest
 from xml.etree.ElementTree import Element
 
 from knowledge_pipeline.parsing.html.elements import HEADINGS, NEVER_TEXT, is_hidden, style_of
@@ -80,8 +80,7 @@ class _Page:
 
     def name_panels(self, parent: Element, panels: Sequence[Element]) -> None:
         """Move the name of each tab from the bar to the top of its panel."""
-        in_order = self._bar(parent, panels)
-        for panel, by_place in zip(panels, in_order or [None] * len(panels), strict=True):
+        for panel, by_place in zip_longest(panels, self._bar(parent, panels)):
             found = (self.by_id.get(panel.get("aria-labelledby", "")), self.controls.get(panel.get("id", "")), by_place)
             tab = next((each for each in found if each is not None), None)
             name, before = "" if tab is None else words_of(tab), self.previous.get(panel)

@@ -1,58 +1,57 @@
 """Turns a message into a document: its subject, its headers, its body, then each attachment as a section."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import PurePosixPath
 
-from knowledge_pipeline.document import Block, BlockKind, Note, Page, ParsedDocument
-from knowledge_pipeline.parsing.characters import one_line
-from knowledge_pipeline.parsing.html import read_html
+from knowledge_pipeline.document import Block, BlockKind, Page, ParsedDocument
+from knowledge_pipeline.parsing.characters import letters_of, one_line
+from knowledge_pipeline.parsing.embedded import without_headings
+from knowledge_pipeline.parsing.mail.bodies import BodyReader
+from knowledge_pipeline.parsing.mail.parts import Attachment, Body, Part
 from knowledge_pipeline.parsing.request import ParseRequest
-from knowledge_pipeline.parsing.text.plain import text_blocks
+from knowledge_pipeline.parsing.text.calendars import Event
 
 # These say how the message was sent, and are no part of what it says.
 SIGNATURE_SUFFIXES = (".p7s", ".asc", ".sig")
 THREAD_HEADERS = ("message-id", "in-reply-to", "references")
 
 
-@dataclass(frozen=True, slots=True)
-class Attachment:
-    """`is_shown` marks a picture that the body shows."""
-
-    name: str
-    data: bytes
-    is_shown: bool = False
-
-
 def document_of(
-    request: ParseRequest,
-    headers: dict[str, str],
-    bodies: Sequence[tuple[str, bool]],
-    attachments: Sequence[Attachment],
-    thread: Sequence[str],
+    request: ParseRequest, headers: dict[str, str], parts: Sequence[Part], thread: Sequence[str]
 ) -> ParsedDocument:
-    """`headers` has the keys subject, from, to, cc and date. Each body comes with whether it is HTML.
-
-    `thread` has the values of `THREAD_HEADERS`.
-    """
+    """`headers` has the keys subject, from, to, cc and date, and `thread` the values of `THREAD_HEADERS`."""
     metadata = {key: one_line(value) for key, value in headers.items() if one_line(value)}
     subject = metadata.get("subject", "")
     lines = "\n".join(f"{key.capitalize()}: {value}" for key, value in metadata.items() if key != "subject")
-    blocks, notes = [Block(BlockKind.HEADING, subject, 1), Block(BlockKind.PARAGRAPH, lines)], list[Note]()
-    for text, is_html in bodies:
-        page = read_html(text, request.limits, keep_hidden=request.include_hidden) if is_html else None
-        body = page.blocks if page else text_blocks(text.replace("\r\n", "\n"))
-        blocks += (replace(block, level=block.level and block.level + 1) for block in body)
-        request.embedded.link(page.anchors if page else ())
-        notes += page.notes if page else ()
-    for each in sorted(attachments, key=lambda each: not each.is_shown):
-        if each.is_shown:
-            blocks += request.embedded.picture(each.data)
-        elif PurePosixPath(each.name).suffix.lower() not in SIGNATURE_SUFFIXES:
+    attachments = [each for each in parts if isinstance(each, Attachment)]
+    reader = BodyReader(request, attachments, metadata.get("from", ""))
+    bodies = {each: reader.blocks(each) for each in parts if isinstance(each, Body)}
+    own = list(_events(parts, subject, [block for body in bodies.values() for block in body]))
+    for each in parts:
+        if isinstance(each, Body):
+            own += bodies[each]
+        elif isinstance(each, Attachment) and each.is_shown and each not in reader.shown:
+            is_text = each.name.endswith(".rtf")
+            own += request.embedded.file(each.name, each.data) if is_text else request.embedded.picture(each.data)
+    blocks = [Block(BlockKind.HEADING, subject, 1), Block(BlockKind.PARAGRAPH, lines)]
+    blocks += (replace(block, level=block.level and block.level + 1) for block in own)
+    for each in attachments:
+        if not (each.is_shown or each in reader.shown or PurePosixPath(each.name.lower()).suffix in SIGNATURE_SUFFIXES):
             blocks += request.embedded.attachment(each.name, each.data)
-    pages = (Page(1, tuple(blocks)),)
-    return ParsedDocument(pages, notes=tuple(notes), title=subject, metadata=metadata, thread=_message_ids(*thread))
+    return ParsedDocument((Page(1, tuple(blocks)),), title=subject, metadata=metadata, thread=_message_ids(*thread))
+
+
+def _events(parts: Sequence[Part], subject: str, body: Sequence[Block]) -> Iterator[Block]:
+    """Yield what an invitation adds to the subject and the body. Gmail sends each event twice."""
+    events = {repr(each): each for each in parts if isinstance(each, Event)}
+    said = letters_of("".join(block.content for block in body)) if events else ""
+    for event in events.values():
+        title, summary, *description = without_headings(event.blocks())
+        yield from [title] * (bool(event.title) and letters_of(event.title) not in letters_of(subject))
+        yield summary
+        yield from (block for block in description if letters_of(block.text) not in said)
 
 
 def _message_ids(own: str, *others: str) -> tuple[str, ...]:

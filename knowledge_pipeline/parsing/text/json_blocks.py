@@ -17,8 +17,12 @@ TITLE_KEYS = ("title", "name", "question", "subject", "标题", "名称", "问�
 
 def parse_json(request: ParseRequest) -> ParsedDocument:
     value, comments = read_json(request.text(), request.limits)
-    blocks = (Block(BlockKind.PARAGRAPH, "\n".join(comments)), *_Writer(CellCount(request.limits)).blocks(value, "", 1))
+    blocks = (Block(BlockKind.PARAGRAPH, "\n".join(comments)), *value_blocks(value, CellCount(request.limits)))
     return ParsedDocument((Page(1, blocks),))
+
+
+def value_blocks(value: Value, cells: CellCount) -> Iterator[Block]:
+    return _Writer(cells).blocks(value, "", 1)
 
 
 @dataclass(slots=True)

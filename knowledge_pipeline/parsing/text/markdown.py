@@ -14,6 +14,7 @@ from knowledge_pipeline.parsing.clauses import marker_end
 from knowledge_pipeline.parsing.errors import check_limit
 from knowledge_pipeline.parsing.html import elements, read_html
 from knowledge_pipeline.parsing.request import ParseRequest
+from knowledge_pipeline.parsing.text.markdown_dialects import MKDOCS_BOX, plain_markdown
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -35,7 +36,15 @@ SELF_ENDING = elements.VOID | {"td", "th", "tr", "li"}
 
 
 def parse_markdown(request: ParseRequest) -> ParsedDocument:
-    source = as_typed(request.text())
+    return ParsedDocument((Page(1, markdown_blocks(request, request.text())),))
+
+
+def parse_mdx(request: ParseRequest) -> ParsedDocument:
+    return ParsedDocument((Page(1, markdown_blocks(request, request.text(), is_mdx=True)),))
+
+
+def markdown_blocks(request: ParseRequest, source: str, is_mdx: bool = False) -> tuple[Block, ...]:
+    source = as_typed(source)
     blocks: tuple[Block, ...] = ()
     if front_matter := FRONT_MATTER.match(source):
         blocks, source = (
@@ -44,14 +53,15 @@ def parse_markdown(request: ParseRequest) -> ParsedDocument:
         )
     # One level more than the limit, because the library leaves out in silence whatever lies deeper.
     markdown = _markdown(max_nesting=request.limits.max_depth + 1)
-    tokens = markdown.parse(source)
+    markdown.disable(["code"] * is_mdx)  # MDX indents the children of components
+    tokens = markdown.parse(plain_markdown(source, is_mdx))
     depth = max((token.level + token.nesting for token in tokens), default=0)
     check_limit(request.limits, "max_depth", depth, "levels of lists and quotations")
     markup = markdown.renderer.render(tokens, markdown.options, {})
     del tokens
     page = read_html(markup, request.limits, keep_hidden=True)
     request.embedded.link(page.anchors)
-    return ParsedDocument((Page(1, blocks + page.blocks),))
+    return blocks + page.blocks
 
 
 def _markdown(max_nesting: int) -> "MarkdownIt":
@@ -61,6 +71,7 @@ def _markdown(max_nesting: int) -> "MarkdownIt":
     # No link is followed, and a refused one would spill its address, or a picture's base64, into the text.
     markdown.validateLink = lambda url: True  # type: ignore[method-assign]
     markdown.block.ruler.at("reference", _link_definition)
+    markdown.block.ruler.before("fence", "box", _box, {"alt": ["paragraph", "reference", "blockquote", "list"]})
     markdown.inline.ruler.before("escape", "formula", _formula)
     markdown.core.ruler.after("block", "surplus_cells", _keep_surplus_cells)
     markdown.core.ruler.before("inline", "shallow", lambda _: markdown.options.update(maxNesting=MAX_INLINE_NESTING))
@@ -74,6 +85,15 @@ def _link_definition(state: "StateBlock", start: int, end: int, silent: bool) ->
 
     is_link = LINK_DEFINITION.match(state.src, state.bMarks[start] + state.tShift[start], state.eMarks[start])
     return bool(is_link) and reference(state, start, end, silent)
+
+
+def _box(state: "StateBlock", start: int, end: int, silent: bool) -> bool:
+    """Read a box of MkDocs, but leave a line such as `!!! Do not touch`, which has the same shape."""
+    if not MKDOCS_BOX.match(state.src, state.bMarks[start] + state.tShift[start], state.eMarks[start]):
+        return False
+    from mdit_py_plugins.admon.index import admonition
+
+    return admonition(state, start, end, silent)
 
 
 def _formula(state: "StateInline", silent: bool) -> bool:

@@ -8,6 +8,7 @@ const SWITCHES = {
   pii_mask: "Mask personal data",
   ocr: "OCR",
   include_hidden: "Read hidden content",
+  include_data_files: "Take data files from folders and attachments",
   visual: "Visual search",
 };
 const PLANNED = {

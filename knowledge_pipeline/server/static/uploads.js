@@ -22,7 +22,7 @@ export function dropZone({ session }, library, onChange) {
     picker.value = "";
     upload(named);
   });
-  const limits = h("small", `PDF, Office, text, HTML, CHM and images, up to ${session.max_file_mb} MB each`);
+  const limits = h("small", `PDF, Office, text, HTML, mail, CHM and images, up to ${session.max_file_mb} MB each`);
   const zone = h("label.drop", picker, h("span", "Drop files or folders here, or ", h("u", "choose files")), limits);
   zone.ondragover = () => zone.classList.add("over");
   zone.ondragleave = () => zone.classList.remove("over");
@@ -86,8 +86,8 @@ function enqueue(library, name, file, labels, onChange) {
 
   /** An archive gets a line for each member. */
   function show(admissions) {
-    const isOne = admissions.length === 1 && !/\.zip$/i.test(name);
-    const member = (admission) => [admission, h("span", admission.name.replace(/^.*?\.zip\//i, "")), h("div")];
+    const isOne = admissions.length === 1 && !/\.(zip|mbox)$/i.test(name);
+    const member = (admission) => [admission, h("span", admission.name.replace(/^.*?\.(zip|mbox)\//i, "")), h("div")];
     const lines = isOne ? [[admissions[0], title, state]] : admissions.map(member);
     lines.forEach(([admission, , line]) => fill(line, status(admission)));
     if (!isOne) fill(state, h("ul.members", lines.map(([, heading, line]) => h("li", heading, line))));

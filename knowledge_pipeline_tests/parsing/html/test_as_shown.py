@@ -152,6 +152,11 @@ def test_raised_digits_are_cents_only_after_a_price(markup, text):
     assert read("a.html", f"<p>{markup}") == [text]
 
 
+def test_raised_digits_in_another_cell_or_with_a_footnote_are_no_cents():
+    assert read("a.html", "<table><tr><td>$19<td><span class=decimal>12</span></table>") == ["$19 12"]
+    assert read("a.html", "<p>$19<sup>12</sup><p><sup>12</sup> With tax.") == ["$19^12", "¹² With tax."]
+
+
 @pytest.mark.parametrize(
     "banner",
     [

@@ -95,7 +95,11 @@ def test_the_files_of_an_attached_archive_are_attachments(tmp_path):
     mail.add_attachment(
         zipped({"docs/a.txt": "Terms apply", "__MACOSX/._a.txt": "x"}), "application", "zip", filename="a.zip"
     )
-    assert outline(parse(tmp_path, "a.eml", mail.as_bytes()))[-3:] == ["# a.zip", "## a.zip › a.txt", "Terms apply"]
+    assert outline(parse(tmp_path, "a.eml", mail.as_bytes()))[-3:] == [
+        "# a.zip",
+        "## a.zip › docs/a.txt",
+        "Terms apply",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from knowledge_pipeline.ingest.intake.names import prefixed, printable
 from knowledge_pipeline.ingest.intake.origins import keeps_name
 from knowledge_pipeline.ingest.intake.sources.listing import Followed, Listed
 from knowledge_pipeline.ingest.intake.upload import Upload
-from knowledge_pipeline.ingest.intake.validation import check_size, check_source, read_validated
+from knowledge_pipeline.ingest.intake.validation import check_asked_for, check_size, check_source, read_validated
 from knowledge_pipeline.ingest.labels.inheritance import of_new_parts
 from knowledge_pipeline.ingest.labels.originals import follow_renamed_archive, stays_deleted
 from knowledge_pipeline.ingest.libraries import ensure_library
@@ -56,6 +56,7 @@ class Files:
         self.origin, self._key = followed.origin, (followed.library, followed.origin)
         self._most_bytes = store.settings.max_file_mb * MB + 1
         self._members_now = cache(self._list_members)
+        self._takes_data_files = cache(self._read_takes_data_files)
         self.shown: set[str] = set()
         self.growing: set[str] = set()
 
@@ -142,8 +143,9 @@ class Files:
             return
         library, content = self._followed.library, cache(partial(upload.read, self._most_bytes))
         upload = replace(upload, open=lambda: io.BytesIO(content()), sweep=self)  # it is read more than once
-        changes = []
+        upload, changes = replace(upload, is_named=self._followed.rules.names(file.path)), []
         try:
+            check_asked_for(upload, self._takes_data_files)  # before it is downloaded
             sha = hashlib.sha256(read_validated(upload, self._store.settings)).hexdigest()
             if sha != before.sha:  # a file that was only touched must not undo a delete or a restore
                 target = ensure_library(self._store, library)
@@ -172,6 +174,11 @@ class Files:
                 seen.record(db, *self._key, after)
         if error not in (None, before.error):
             yield Change(self._followed.library, before.name, error)
+
+    def _read_takes_data_files(self) -> bool:
+        with self._store.transaction() as db:
+            library = libraries.find(db, self._followed.library)
+        return library is not None and library.settings.include_data_files
 
     def _is_still_taken(self, file: Listed, before: SeenFile) -> bool:
         """Tell without reading the file, which may be a download, whether it would be refused for its name again."""

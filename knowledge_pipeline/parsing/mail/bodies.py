@@ -1,0 +1,72 @@
+"""Reads the body of a message: its quotations marked, and its pictures in their places."""
+
+import base64
+import re
+from collections.abc import Sequence
+from urllib.parse import unquote
+from xml.etree.ElementTree import Element
+
+from knowledge_pipeline.document import Block, BlockKind
+from knowledge_pipeline.parsing.html import read_html
+from knowledge_pipeline.parsing.html.elements import HEADINGS, Attributes, stand_in, style_of
+from knowledge_pipeline.parsing.html.tree import html_tree, names_of
+from knowledge_pipeline.parsing.mail.parts import ENCRYPTED, Attachment, Body
+from knowledge_pipeline.parsing.mail.quotes import plain_blocks, quoted, with_history_quoted, without_signature_headings
+from knowledge_pipeline.parsing.request import ParseRequest
+
+PICTURE = "kp-picture"  # the tag of a picture that the message holds
+QUOTE_NAME = re.compile(r"(?i)\b(?:yahoo_quoted|protonmail_quote|zmail_extra)\b")
+ARMOUR = re.compile(r"(?s)-----BEGIN PGP (MESSAGE|SIGNATURE)-----.*?(?:-----END PGP \1-----|\Z)")
+INLINE_DATA = re.compile(r"(?i)data:image/(?:png|jpe?g|gif|webp|bmp);base64,")
+
+
+class BodyReader:
+    """`shown` gathers the attachments that a body has shown in place."""
+
+    def __init__(self, request: ParseRequest, attachments: Sequence[Attachment], sender: str) -> None:
+        self._request, self._sender = request, sender
+        self._by_source = {each.name: each for each in attachments if each.is_shown}
+        self._by_source |= {f"cid:{each.content_id}": each for each in attachments if each.content_id}
+        self.shown: set[Attachment] = set()
+
+    def blocks(self, body: Body) -> list[Block]:
+        if "MESSAGE" in ARMOUR.findall(body.text):
+            self._request.embedded.note(ENCRYPTED)
+        text = ARMOUR.sub("", body.text)
+        blocks, by_boldness = self._html_blocks(text) if body.is_html else (plain_blocks(text), False)
+        return without_signature_headings(with_history_quoted(blocks), self._sender, by_boldness)
+
+    def _html_blocks(self, markup: str) -> tuple[list[Block], bool]:
+        """Return the blocks, and whether their headings are only bold lines."""
+        request, root = self._request, html_tree(markup)
+        for element in root.iter():
+            source = unquote(element.get("src", "")) if element.tag == "img" else ""
+            if source in self._by_source or INLINE_DATA.match(source):
+                element.tag, element.attrib["src"] = PICTURE, source
+            elif element.tag in ("div", "blockquote"):
+                element.tag = "blockquote" if _is_quotation(element) else "div"
+        rewrites = {"blockquote": lambda _, blocks: quoted(blocks), PICTURE: self._picture}
+        page = read_html(root, request.limits, keep_hidden=request.include_hidden, rewrites=rewrites)
+        request.embedded.link(page.anchors)
+        for note in page.notes:
+            request.embedded.note(note)
+        return list(page.blocks), not any(element.tag in HEADINGS for element in root.iter())
+
+    def _picture(self, attributes: Attributes, _: list[Block]) -> list[Block]:
+        if attachment := self._by_source.get(attributes["src"]):
+            self.shown.add(attachment)
+        try:
+            data = attachment.data if attachment else base64.b64decode(attributes["src"].partition(",")[2])
+        except ValueError:
+            data = b""
+        described = [Block(BlockKind.PARAGRAPH, text) for text in (stand_in("img", attributes),) if text]
+        return described + self._request.embedded.picture(data)
+
+
+def _is_quotation(element: Element) -> bool:
+    """Gmail also indents the sender's own text with `blockquote`, and then gives it no line at its side."""
+    if element.tag == "div":
+        return bool(QUOTE_NAME.search(names_of(element))) and element.find(".//blockquote") is None
+    style = style_of(element.attrib)
+    has_line = any(name.startswith("border-left") and "none" not in value for name, value in style.items())
+    return has_line or element.get("type") == "cite" or "none" not in style.get("border", "")

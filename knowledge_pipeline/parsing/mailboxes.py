@@ -1,0 +1,79 @@
+"""Lists and reads the messages of an mbox file, each as an `.eml` file."""
+
+import base64
+import codecs
+import hashlib
+import io
+import re
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from email.message import Message
+from email.parser import BytesHeaderParser
+from email.utils import parsedate_to_datetime
+from functools import partial
+from typing import IO
+
+from knowledge_pipeline.parsing.errors import check_limit, corrupt
+from knowledge_pipeline.settings import MB, Limits
+
+# Not every program escapes a line of prose that begins with `From`, so the line must have a time or be Thunderbird's.
+SEPARATOR = re.compile(rb"From (?:- ?\r?$|\r?$|.*\b[A-Z][a-z]{2},? [A-Za-z\d ]{5,12} \d?\d:\d\d)")
+HEADER = re.compile(rb"[!-9;-~]+:")
+ESCAPED = re.compile(rb"(?m)^>(>*From )")
+NAMING_HEADERS = ("message-id", "date", "from", "subject")
+EXPUNGED = 0x8  # Thunderbird keeps a deleted message until the folder is compacted
+
+
+def messages_of(file: IO[bytes], limits: Limits) -> Iterator[tuple[str, int, int, "partial[bytes]"]]:
+    """Yield each message's name, size and checksum, and a function that reads it.
+
+    A name has the day and a digest of the headers. It stays as other messages come and go, and tells nothing of the
+    text, which Dagster must not hold.
+    """
+    if (mark := file.read(3)).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # an editor saved it again
+        file = io.BytesIO((mark + file.read()).decode("utf-16", errors="replace").encode())
+    file.seek(len(mark) * (mark == codecs.BOM_UTF8))
+    uses = Counter[str]()
+    for start, end in list(_spans(file, limits)):
+        data = _read(file, start, end)
+        headers = BytesHeaderParser().parsebytes(re.split(rb"\n\r?\n", data, maxsplit=1)[0])
+        status = str(headers.get("x-mozilla-status", "")).strip()
+        if not (re.fullmatch("[0-9a-fA-F]{4}", status) and int(status, 16) & EXPUNGED):
+            uses[stem := _stem(headers)] += 1
+            name = f"{stem}-{uses[stem]}.eml" if uses[stem] > 1 else f"{stem}.eml"
+            yield name, len(data), zlib.crc32(data), partial(_read, file, start, end)
+
+
+def _spans(file: IO[bytes], limits: Limits) -> Iterator[tuple[int, int]]:
+    """A message begins with a separator that a header follows."""
+    start, at, count, separator = None, file.tell(), 0, 0
+    for line in file:
+        if separator and HEADER.match(line):
+            if start is not None:
+                yield start, at - separator
+            start, count = at, count + 1
+            check_limit(limits, "max_topics", count, "messages")
+            check_limit(limits, "max_unpacked_mb", at / MB, "MB once unpacked")
+        separator = len(line) if SEPARATOR.match(line) else 0
+        if start is None and not separator and line.strip():
+            raise corrupt("is corrupt, or not a mailbox: it does not begin with a `From` line")
+        at += len(line)
+    if start is not None:
+        yield start, at
+
+
+def _read(file: IO[bytes], start: int, end: int) -> bytes:
+    """The empty line at the end belongs to the mailbox, and comes only with the next message in some."""
+    file.seek(start)
+    return ESCAPED.sub(rb"\1", file.read(end - start)).rstrip(b"\r\n") + b"\n"
+
+
+def _stem(headers: Message) -> str:
+    raw = {name.lower(): value for name, value in headers.raw_items()}
+    identity = "\n".join(" ".join(raw.get(name, "").split()) for name in NAMING_HEADERS)
+    digest = base64.b32encode(hashlib.sha256(identity.encode(errors="surrogateescape")).digest()[:5]).decode().lower()
+    with suppress(ValueError, OverflowError):
+        return f"{parsedate_to_datetime(raw.get('date', '')).date()}_{digest}"
+    return digest

@@ -1,0 +1,91 @@
+"""Reads MIME, which e-mail and saved web pages share, in the character sets that mail programs really use."""
+
+import base64
+import codecs
+import email
+import email.errors
+import email.header
+import re
+from contextlib import suppress
+from email.message import EmailMessage
+from email.policy import EmailPolicy
+from typing import Any
+
+from knowledge_pipeline.parsing.charsets import decode, decode_name
+
+# Mail programs name the smaller character set and use the larger one.
+SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030", "iso8859-1": "cp1252", "euc_kr": "cp949", "shift_jis": "cp932"}
+SUPERSETS |= {"big5": "big5hkscs", "ascii": "cp1252"}
+CHARSET = re.compile(rb"""(?i)charset\s*=\s*(?:3D)?["']?([\w-]+)""")
+ENCODED_WORDS = re.compile(r"(?:=\?[\w*-]+\?[BbQq]\?[^?\s]*\?=(?:\s+(?==\?))?)+")
+ENCODED_PARAMETER = re.compile(r"""(\*="?)([\w-]+)(?='[\w-]*')""")
+
+
+class _Part(EmailMessage):
+    def get_content_maintype(self) -> str:
+        """Keep the parser out of an attached message, which may be in base64. It is read later, as a file."""
+        kind = super().get_content_maintype()
+        return "application" if kind == "message" else kind
+
+
+class _Policy(EmailPolicy):
+    """`charset` is that of the body, which headers in bare bytes share."""
+
+    charset: str | None = None
+
+    def header_fetch_parse(self, name: str, value: str) -> Any:
+        if not hasattr(value, "name"):
+            if not value.isascii():
+                value = decode_name(value.encode(errors="surrogateescape"), self.charset)
+            value = ENCODED_WORDS.sub(lambda words: _in_utf8(words[0]), value)
+            value = ENCODED_PARAMETER.sub(lambda found: found[1] + (superset(found[2]) or found[2]), value)
+        return super().header_fetch_parse(name, value)
+
+
+def read_mime(data: bytes) -> EmailMessage:
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # an editor saved it again
+        data = data.decode("utf-16", errors="replace").encode()
+    stated = (superset(found[1].decode()) for found in CHARSET.finditer(data))
+    policy = _Policy(message_factory=_Part, charset=next(filter(None, stated), None))  # type: ignore[call-overload]
+    message: EmailMessage = email.message_from_bytes(data.removeprefix(codecs.BOM_UTF8).lstrip(), policy=policy)
+    return message
+
+
+def superset(charset: str) -> str | None:
+    """Return the encoding that a stated character set stands for, if Python knows it."""
+    with suppress(LookupError, ValueError):
+        name = codecs.lookup(charset.lower().removeprefix("x-").partition("*")[0]).name
+        b"a".decode(name, errors="replace")  # base64 is a codec too
+        return SUPERSETS.get(name, name)
+    return None
+
+
+def bytes_of(part: EmailMessage) -> bytes:
+    data = part.get_payload(decode=True)
+    return data if isinstance(data, bytes) else b""
+
+
+def text_of(part: EmailMessage) -> str:
+    """Decode a part in the charset that it declares or, if that is missing or wrong, as any text file."""
+    declared = superset(part.get_content_charset() or "")
+    with suppress(ValueError):
+        if declared and "ascii" not in (part.get_content_charset() or ""):  # often said of UTF-8
+            return bytes_of(part).decode(declared)
+    return decode(bytes_of(part), "cp1252" if part.get_content_subtype() == "css" else declared)
+
+
+def _in_utf8(words: str) -> str:
+    """Encode a run of encoded words again as one. Some programs cut a character in two between words."""
+    try:
+        pieces = email.header.decode_header(" ".join(words.replace("?==?", "?= =?").split()))
+    except email.errors.HeaderParseError:
+        return words
+    text = "".join(_decoded(data, superset(charset or "")) for data, charset in pieces)
+    return f"=?utf-8?b?{base64.b64encode(text.encode(errors='replace')).decode()}?={' ' * words[-1].isspace()}"
+
+
+def _decoded(data: bytes | str, encoding: str | None) -> str:
+    with suppress(ValueError):
+        if isinstance(data, bytes) and encoding:
+            return data.decode(encoding)
+    return data if isinstance(data, str) else decode_name(data, encoding)

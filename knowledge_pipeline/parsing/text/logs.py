@@ -1,0 +1,14 @@
+"""Parses a log. Each entry is a paragraph that keeps its lines, and none is a heading."""
+
+import re
+
+from knowledge_pipeline.document import Block, BlockKind, Page, ParsedDocument
+from knowledge_pipeline.parsing.characters import as_typed
+from knowledge_pipeline.parsing.request import ParseRequest
+
+ENTRY = re.compile(r"^.*\S.*(?:\n[ \t]+\S.*)*", re.MULTILINE)  # an indented line, as of a traceback, goes on
+
+
+def parse_log(request: ParseRequest) -> ParsedDocument:
+    entries = ENTRY.findall("\n".join(map(str.rstrip, as_typed(request.text()).split("\n"))))
+    return ParsedDocument((Page(1, tuple(Block(BlockKind.PARAGRAPH, entry.strip()) for entry in entries)),))
