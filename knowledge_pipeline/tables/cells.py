@@ -22,7 +22,7 @@ _CURRENCY = r"(?:[A-Z]{1,2})?\$|[€£¥₹₩₽]|USD|EUR|GBP|CNY|RMB|JPY|CHF|C
 _WORD = "[A-Za-zμ一-鿿]{1,6}"
 _SCALE = "|".join(sorted(EXPONENTS, key=len, reverse=True))
 _AMOUNT = re.compile(
-    rf"(?P<before>[-+(△▲ ]*)(?P<currency>{_CURRENCY})?(?P<sign>[-+( ]*)(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?)"
+    rf"(?P<before>[-+(△▲↑↓ ]*)(?P<currency>{_CURRENCY})?(?P<sign>[-+( ]*)(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?)"
     rf"(?:[eE](?P<power>[-+]?\d\d?))?(?P<close>[) ]*)(?P<scale>(?:{_SCALE})(?![A-Za-z])\.?)? ?"
     rf"(?P<unit>{_CURRENCY}|°?{_WORD}[23]?(?:/{_WORD})?)?(?P<per> ?/ ?{_WORD})?(?P<after>[-) ]*)",
     re.ASCII,
@@ -56,6 +56,10 @@ class Amount(NamedTuple):
     unit: str = ""
 
 
+def names_currency(text: str) -> bool:
+    return re.search(f"{_CURRENCY}|[元圆]", text) is not None
+
+
 def is_blank(cell: str) -> bool:
     """Say whether a cell has no value, or a sign for none such as a dash."""
     return _NO_VALUE.fullmatch(cell) is not None
@@ -81,7 +85,7 @@ def amount_of(cell: str, mark: str = ".") -> Amount | None:
     value = float(f"{whole or 0}.{fraction or 0}e{power}")
     unit = "%" if scale in ("%", "‰") else found["currency"] or unit
     per = (found["per"] or "").replace(" ", "")
-    return Amount(-value if re.search("[-(△▲]", signs) else value, SAME_UNITS.get(unit, unit) + per)
+    return Amount(-value if re.search("[-(△▲↓]", signs) else value, SAME_UNITS.get(unit, unit) + per)
 
 
 def duration_of(cell: str) -> Amount | None:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from knowledge_pipeline.parsing.characters import one_line
-from knowledge_pipeline.tables import cells
+from knowledge_pipeline.tables import cells, labels
 
 if TYPE_CHECKING:
     from knowledge_pipeline.tables.sheet import Sheet
@@ -61,7 +61,8 @@ class Column:
         others = (cell for each in self._sheet.columns if each.type == "number" for cell in each.sample)
         with_marks = (cell for cell in self._distinct[1] if "," in cell or "." in cell)
         sure = cells.decimal_mark(self.sample) or cells.decimal_mark(with_marks) or cells.decimal_mark(others)
-        return sure or ("," if cells.has_dots_for_thousands(self.sample) else None)
+        samples = (each.sample for each in self._sheet.columns if each.type == "number")
+        return sure or ("," if any(map(cells.has_dots_for_thousands, samples)) else None)
 
     @cached_property
     def day_first(self) -> bool | None:
@@ -94,7 +95,12 @@ class Column:
 
     @cached_property
     def units(self) -> "pd.Series[str]":
-        return pd.Series(self._amounts[1][self._distinct[0]], dtype=object)
+        """Each cell's own or, for money that names none, that in a column of currencies."""
+        own = pd.Series(self._amounts[1][self._distinct[0]], dtype=object)
+        beside = [each for each in self._sheet.columns if labels.CURRENCY_COLUMN.fullmatch(each.name)]
+        if len(beside) != 1 or labels.QUANTITY_COLUMN.search(self.name) or cells.names_currency(self.name):
+            return own
+        return own.where(own != "", beside[0].texts.map(lambda text: cells.SAME_UNITS.get(text, text)))
 
     @cached_property
     def dates(self) -> "pd.Series[pd.Timestamp]":

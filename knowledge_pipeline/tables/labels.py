@@ -1,4 +1,4 @@
-"""The words that mark a row as something other than data. Most are only a reason to check the row's figures."""
+"""The words that say what a row or a column is. Most are only a reason to check a row's figures."""
 
 import re
 
@@ -36,6 +36,8 @@ SUMMARY = re.compile(
 _HINT_OF_TOTAL = re.compile("(?i)total|sum|gesamt|[计計总總]")  # quicker than _WITH_TOTAL
 PART = re.compile(r"(?i)\W*(?:其中|[#＃] ?[一-鿿]|(?:of which|thereof|davon|darunter)\b)")
 ORDINAL = re.compile(r"[(（]?(?:[一二三四五六七八九十]{1,3}|[IVX]{1,4})[)）、.]?")
+CURRENCY_COLUMN = re.compile(r"(?i)currency(?: code)?|curr?\.?|ccy|währung|devise|币[种别]|货币")
+QUANTITY_COLUMN = re.compile(r"(?i)\b(?:qty|quantity|units|count|stock|hours|days|menge|weight)\b|[数重]量|件数")
 REMARK = re.compile(r"\s*(?:[^\W\d][^:：]{0,20}[:：]|\*)")
 
 

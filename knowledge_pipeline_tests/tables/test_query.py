@@ -183,6 +183,13 @@ def test_a_sum_that_the_table_contradicts_says_so():
 def test_amounts_in_different_units_are_not_added():
     found = ask("Name|Cost\na|$5\nb|€7\nc|USD 1", sum="Cost")
     assert [(row["unit(Cost)"], row["sum(Cost)"]) for row in found.rows] == [("USD", 6), ("EUR", 7)]
+    listed = "Qty|Cost|Cost in EUR|Currency\n1|5|4|USD\n3|7|7|EUR"
+    assert [row["unit(Cost)"] for row in ask(listed, sum="Cost").rows] == ["USD", "EUR"]
+    assert [[*row.values()] for row in ask(listed, sum=["Qty", "Cost in EUR"]).rows] == [[4, 11, 2]]
+
+
+def test_one_column_shows_that_the_dots_of_another_mark_thousands():
+    assert ask("Name|A|B\na|12.480|13.105\nb|980|1.044", sum="B").rows[0]["sum(B)"] == 14149
 
 
 def test_sums_of_cents_agree_with_whole_numbers():
