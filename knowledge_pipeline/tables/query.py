@@ -193,6 +193,8 @@ class _Run:
 
     def _merged_once(self, column: Column, values: "pd.Series", groups: "pd.Series[int]") -> "pd.Series":
         """Keep a figure that is merged down once in each group."""
+        if not any(self.sheet.table.merged(column.index)):
+            return values
         origins = pd.Series(column.origins[self.found.used], index=self.found.used)
         is_repeat = origins.duplicated() & values.notna()
         if not is_repeat.any():

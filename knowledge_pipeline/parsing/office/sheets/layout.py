@@ -1,13 +1,15 @@
 """Converts the rows of a sheet to blocks: each table whole, and the titles and notes around it as paragraphs."""
 
+import math
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from knowledge_pipeline.document import Block, BlockKind, Table
 from knowledge_pipeline.parsing.errors import CellCount
 from knowledge_pipeline.parsing.office.sheets.headers import column_names, header_height, header_start
 from knowledge_pipeline.parsing.office.sheets.regions import find_regions
-from knowledge_pipeline.parsing.office.sheets.rows import Rounded, Row, columns_of
+from knowledge_pipeline.parsing.office.sheets.rows import Row, columns_of
 
 LONGEST_LABEL = 100  # a longer text in a merged cell is a remark, and is not repeated in each row
 LONGEST_LIST_ITEM = 300  # one column of longer texts is prose
@@ -44,39 +46,29 @@ def _notes_start(rows: Sequence[Row]) -> int:
 
 
 def _table(rows: Sequence[Row], count: CellCount) -> Block:
+    """A cell that is merged down is repeated in each row, since a chunk may begin at any of them."""
     height = header_height(rows)
     columns = tuple(sorted(columns_of(rows)))
     count.add(len(rows) * len(columns))
-    merged: list[tuple[int, int]] = []
-    body = tuple(_body(rows[height:], columns, merged))
-    exact = tuple(_exact([row[place] for row in body]) for place in range(len(columns)))
-    if any(exact):
-        body = tuple(tuple(map(str, row)) for row in body)
-    table = Table(tuple(map(str, column_names(rows[:height], columns))), body)
-    return Block(BlockKind.TABLE, table=table, merged=tuple(merged), exact=exact if any(exact) else ())
-
-
-def _exact(cells: Sequence[str]) -> tuple[float | None, ...]:
-    if Rounded not in map(type, cells):
-        return ()
-    return tuple(cell.number if isinstance(cell, Rounded) else None for cell in cells)
-
-
-def _body(rows: Sequence[Row], columns: tuple[int, ...], merged: list[tuple[int, int]]) -> Iterator[tuple[str, ...]]:
-    """Yield the rows. A cell that is merged down is repeated in each, since a chunk may begin at any of them.
-
-    The places of those repeats are added to `merged`.
-    """
-    labels: dict[int, tuple[str, int]] = {}
-    for index, row in enumerate(rows):
+    body, merged = list[tuple[str, ...]](), list[tuple[int, int]]()
+    exact: defaultdict[int, list[float | None]] = defaultdict(lambda: [None] * (len(rows) - height))
+    labels: dict[int, tuple[str, int]] = {}  # the text and last row of each cell that is merged down
+    for index, row in enumerate(rows[height:]):
         if row.columns == columns and not row.merges:
-            yield row.texts
-            continue
-        cells = row.cells()
-        labels = {column: label for column, label in labels.items() if label[1] >= row.number}
-        merged += ((index, bisect_left(columns, column)) for column in labels if column not in cells)
-        for column, text in cells.items() if row.merges else ():
-            if len(text) <= LONGEST_LABEL:
-                labels[column] = text, row.reach(column)[0]
-        cells = {column: text for column, (text, _) in labels.items()} | cells
-        yield tuple(cells.get(column, "") for column in columns)
+            texts, numbers = row.texts, row.numbers
+        else:
+            cells = row.cells()
+            labels = {column: label for column, label in labels.items() if label[1] >= row.number}
+            merged += ((index, bisect_left(columns, column)) for column in labels if column not in cells)
+            for column, text in cells.items() if row.merges else ():
+                if len(text) <= LONGEST_LABEL:
+                    labels[column] = text, row.reach(column)[0]
+            whole = row.with_cells(dict.fromkeys(columns, "") | {at: text for at, (text, _) in labels.items()} | cells)
+            texts, numbers = whole.texts, whole.numbers
+        body.append(texts)
+        for place, number in enumerate(numbers):
+            if not math.isnan(number):
+                exact[place][index] = number
+    table = Table(column_names(rows[:height], columns), tuple(body))
+    rounded = tuple(tuple(exact.pop(place, ())) for place in range(len(columns))) if exact else ()
+    return Block(BlockKind.TABLE, table=table, merged=tuple(merged), exact=rounded)

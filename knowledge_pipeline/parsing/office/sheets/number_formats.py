@@ -51,9 +51,7 @@ def shown_number(saved: str, code: str = "General", from_1904: bool = False) -> 
     text = "-" + text if signed and number < 0 and re.search("[1-9]", text) else text
     if not PADDING.keys() & tokens or _shows_all(text, number):  # a format with no digit conceals its number
         return text
-    rounded = Rounded(text)
-    rounded.number = float(f"{number:.15g}")
-    return rounded
+    return Rounded.of(text, float(f"{number:.15g}"))
 
 
 def _shows_all(text: str, number: float) -> bool:

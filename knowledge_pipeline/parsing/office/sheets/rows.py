@@ -1,6 +1,8 @@
 """Holds a sheet as its rows that are not empty. Only filled cells are kept, so gaps cost no memory."""
 
+import math
 import re
+from array import array
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -18,19 +20,32 @@ class Rounded(str):
     __slots__ = ("number",)
     number: float
 
+    @classmethod
+    def of(cls, text: str, number: float) -> str:
+        if math.isnan(number):
+            return text
+        rounded = cls(text)
+        rounded.number = number
+        return rounded
+
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """`merges` gives the last row and column of each merged range that starts here, by its first column."""
+    """`merges` gives the last row and column of each merged range that starts here, by its first column.
+
+    `numbers` has those of its `Rounded` cells, and NaN for others. That takes half the memory of the cells themselves.
+    """
 
     number: int
     columns: tuple[int, ...]
     texts: tuple[str, ...]
     bold: bool = False
     merges: Mapping[int, tuple[int, int]] | None = None
+    numbers: Sequence[float] = ()
 
     def cells(self) -> dict[int, str]:
-        return dict(zip(self.columns, self.texts, strict=True))
+        texts = map(Rounded.of, self.texts, self.numbers) if self.numbers else self.texts
+        return dict(zip(self.columns, texts, strict=True))
 
     def reach(self, column: int) -> tuple[int, int]:
         """Return the last row and column that the cell in `column` covers."""
@@ -53,7 +68,11 @@ def row_of(
     number: int, cells: Mapping[int, str], bold: bool = False, merges: Mapping[int, tuple[int, int]] | None = None
 ) -> Row:
     columns = _shared(tuple(sorted(cells)))
-    return Row(number, columns, tuple(map(cells.__getitem__, columns)), bold, merges)
+    texts = tuple(map(cells.__getitem__, columns))
+    if Rounded not in map(type, texts):
+        return Row(number, columns, texts, bold, merges)
+    numbers = array("d", [getattr(text, "number", math.nan) for text in texts])
+    return Row(number, columns, tuple(map(str, texts)), bold, merges, numbers)
 
 
 @lru_cache(maxsize=256)
