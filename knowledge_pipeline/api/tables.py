@@ -111,10 +111,9 @@ def query_table(
     first, last = (table.pieces[piece].page - document.page_offset for piece in pieces)
     where = place(parsed.page_kind, first, last, table.section) + f", table {table.number}"
     rows = f", row{'s' * (len(cited) > 1)} {row_ranges(cited)}" if len(cited) else ""
+    around, readable = Editions("", today()), Filter(groups=grant.groups_in(document.library))
     with store.snapshot() as db:
-        readable = Filter(groups=grant.groups_in(document.library))
-        around = editions.around(db, document.library_id, {document.name_id}, readable)
-    standing = Editions(around, "", today()).standing(document.name_id)
+        around.add(editions.around(db, document.library_id, {document.name_id}, readable))
     return TableAnswer(
         library=document.library,
         document_name=document.name,
@@ -129,8 +128,8 @@ def query_table(
         extremes=found.extremes,
         unread=list(found.unread.values()),
         notes=found.notes + [STALE] * (query.aggregates and _is_from_older_parser(document)),
-        superseded_by=standing.superseded_by,
-        amended_by=standing.amended_by,
+        superseded_by=around.superseded_by(document.name_id),
+        amended_by=around.amended_by(document.name_id),
     )
 
 
