@@ -20,7 +20,7 @@ VERTICAL_SHARE = 0.7  # of a page's characters; above it, lone characters are co
 # In ems.
 LOOSEST_STEP = 1.15  # between the characters of a column; lines of text lie farther apart
 NO_WIDTH = 0.05
-CLUSTER_WIDTH = 1.5
+CLUSTER_WIDTH = 2
 
 _PRESENTATION_FORMS = re.compile("[\ufb1d-\ufdff\ufe70-\ufefc]+")
 _MIRRORED = str.maketrans("()[]", ")(][")
@@ -30,7 +30,7 @@ _BLOCKS = range(0x0900, 0x0D80, 0x80)
 _CONSONANT = "[" + "".join(f"{chr(b + 0x15)}-{chr(b + 0x39)}{chr(b + 0x58)}-{chr(b + 0x5F)}" for b in _BLOCKS) + "]"
 _NUKTA, _VIRAMA = ("[" + "".join(chr(block + code) for block in _BLOCKS) + "]" for code in (0x3C, 0x4D))
 _LEFT_VOWEL = "[\u093f\u09bf\u09c7\u09c8\u0a3f\u0abf\u0b47\u0bc6-\u0bc8\u0d46-\u0d48]"
-_STRAY_VOWEL = re.compile(f"(?<!{_CONSONANT})(?<!{_NUKTA}){_LEFT_VOWEL}{_CONSONANT}")
+_STRAY_VOWEL = re.compile(f"(?<!{_CONSONANT})(?<!{_NUKTA})(?<!\ufffd){_LEFT_VOWEL}{_CONSONANT}")
 _VOWEL_FIRST = re.compile(f"({_LEFT_VOWEL})({_CONSONANT}{_NUKTA}?(?:{_VIRAMA}{_CONSONANT}{_NUKTA}?)*)")
 
 
@@ -72,13 +72,35 @@ def mirrored_words(words: Sequence[Word]) -> list[Word]:
     return [word for _, line in lines for word in sorted(line, key=lambda word: word.rect[0])]
 
 
-def with_whole_clusters(run: Run) -> Run:
-    """Close the gap after an Indic vowel sign, whose cluster is wider than the characters that it is given as."""
-    characters = list(run.characters)
-    for n, ((text, x0, x1), following) in enumerate(zip(run.characters, run.characters[1:], strict=False)):
-        if INDIC.match(text) and 0 < following[1] - x1 < CLUSTER_WIDTH * run.size and x1 - x0 < NO_WIDTH * run.size:
-            characters[n] = text, x0, following[1]
-    return run._replace(characters=characters)
+def with_whole_clusters(runs: Sequence[Run]) -> list[Run]:
+    """Close the gaps inside Indic words. A syllable's glyphs are wider than its characters, and in another order."""
+    has_spaces = any(character[0] == " " for run in runs for character in run.characters)
+    lines = (list(line) for _, line in groupby(runs, key=lambda run: run[1:]))
+    return [
+        line[0]._replace(characters=_closed([c for run in line for c in run.characters], line[0].size, has_spaces))
+        for line in lines
+    ]
+
+
+def _closed(characters: Sequence[Character], size: float, has_spaces: bool) -> list[Character]:
+    closed = [characters[0]]
+    for text, x0, x1 in characters[1:]:
+        before, left, right = closed[-1]
+        is_near = INDIC.match(before) and max(x0 - right, left - x0) < CLUSTER_WIDTH * size
+        has_width = right - left > NO_WIDTH * size
+        if is_near and before == text and not has_width:  # the left half of a vowel, given as its consonant
+            closed[-1] = text, left, x1
+        elif is_near and _is_mark(text) and x0 < left:  # in its place in the text, and drawn before its consonant
+            closed[-1:] = (before, x0, right), (text, right, right)
+        elif is_near and x0 > right and (not has_width or (has_spaces and (_is_mark(before) or _is_mark(text)))):
+            closed[-1:] = (before, left, x0), (text, x0, x1)
+        else:
+            closed.append((text, x0, x1))
+    return closed
+
+
+def _is_mark(text: str) -> bool:
+    return unicodedata.category(text[0]).startswith("M")
 
 
 def with_vowels_after(words: list[Word]) -> list[Word]:

@@ -66,7 +66,7 @@ def _parts(ink: Ink, find_regions: RegionFinder | None, is_mirrored: bool) -> li
             upright, ruling = [_seen_from(word, turn) for word in words if word.turn != SLANTED], Ruling.of(ink, turn)
             # Labels beside their fields line up like a table's columns, so a form is not shown to the layout model.
             tables = find_tables(upright, turn, ruling, frame, None if fields else find_regions)
-            fields = fields or (drawn_fields(ruling, em_of(upright)) if upright else [])
+            fields = fields or (drawn_fields(ruling, upright) if upright else [])
         if tables:
             words = [word for word in words if not _is_in(tables, word, turn)]
         own = without_line_numbers([word for word in words if word.turn == turn])
@@ -91,8 +91,8 @@ def _in_reading_order(words: Sequence[Word], wholes: list[Whole], fields: Sequen
         return [whole.part for column in columns_of(wholes, 1) for whole in sorted(column, key=_depth)]
     phrases = phrases_as_drawn(words)
     pairs = list(labelled_values(phrases, fields))
-    paired = {id(phrase) for pair in pairs for phrase in pair}
-    wholes += (_one_line(pair, frame) for pair in pairs)
+    paired = {id(phrase) for pair in pairs for line in pair for phrase in line}
+    wholes += (_field(pair, frame) for pair in pairs)
     items: list[Phrase | Whole] = [*(phrase for phrase in phrases if id(phrase) not in paired), *wholes]
     parts: list[Part] = []
     for number, column in enumerate(columns_of(items, em_of(words))):
@@ -115,12 +115,12 @@ def _add(parts: list[Part], part: Part) -> None:
     parts.append(part)
 
 
-def _one_line(pair: Sequence[Phrase], frame: Frame) -> Whole:
-    rect, size = union(phrase.rect for phrase in pair), round(pair[0].words[0].size, 1)
-    depth = round((centre_y(rect) - frame.page[1]) / height(frame.page), 3)
-    return Whole(
-        rect, Paragraph([Line(" ".join(phrase.text for phrase in pair), frame.shown(rect), size, depth=depth)])
-    )
+def _field(lines: Sequence[Sequence[Phrase]], frame: Frame) -> Whole:
+    rects, size = [union(phrase.rect for phrase in line) for line in lines], round(lines[0][0].words[0].size, 1)
+    depth = round((centre_y(union(rects)) - frame.page[1]) / height(frame.page), 3)
+    texts = (" ".join(phrase.text for phrase in line) for line in lines)
+    set_lines = [Line(text, frame.shown(rect), size, depth=depth) for text, rect in zip(texts, rects, strict=True)]
+    return Whole(union(rects), Paragraph(set_lines))
 
 
 def _column_parts(column: Sequence[Phrase | Whole], frame: Frame, number: int) -> Iterator[Part]:

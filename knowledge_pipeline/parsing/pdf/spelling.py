@@ -22,6 +22,7 @@ _ENDING = re.compile(r"(?<=\w\w)(?:ies|es|s|y|e|ed|ing)$")
 ENDINGS = ("", "s", "es", "y", "ies", "e", "ed", "ing")
 # Words that keep their hyphen when a line ends after them, unless the document spells the whole word without one.
 HYPHENATED_PREFIXES = frozenset({"self", "non", "well", "cross", "half", "high", "low", "long", "short", "third"})
+HYPHENATED_SUFFIXES = frozenset({"based", "related", "specific", "owned", "term", "time", "scale", "level", "free"})
 SUSPENDED = HYPHENATED_PREFIXES | {"pre", "post", "intra", "inter", "micro", "macro", "under", "over", "mid"}
 CONJUNCTION = re.compile(r"(?:and|or|nor|to|and/or) (?P<compound>\w+-\w)?|(?P<german>und|oder) ")
 
@@ -99,6 +100,8 @@ def _is_broken_word(line: str, following: str, known: Container[str]) -> bool:
     if (has_hyphen := _spelt_with_hyphen(line, following, known)) is not None:
         return not has_hyphen
     if "-" in heads[-1] or heads[-1].lower() in HYPHENATED_PREFIXES:
+        return False
+    if len(heads[-1]) > 3 and LATIN_WORD.findall(following)[0] in HYPHENATED_SUFFIXES:
         return False
     return following[0].islower() and not heads[-1].isupper()
 

@@ -28,7 +28,9 @@ TRACKING_SAMPLE = 14  # characters
 TRACKED_PAIRS = 4  # of neighbouring letters; fewer say nothing about letter spacing
 
 FAMILY_LETTERS = 4  # the rest of a font's name varies with its weight and its encoding
-DARKEST_COLOUR = 80  # of 255
+# Of 255.
+DARKEST_COLOUR = 80
+FAINTEST_INK = 90
 
 LATIN = frozenset(ascii_letters)
 SPACED_LETTERS = re.compile(r"(?=.*[AEIOU])(?:[A-Z&\d] +){4,}[A-Z\d] *")
@@ -49,10 +51,11 @@ class Face(NamedTuple):
     symbols: str = ""  # the font's name, if its codes stand for other signs than letters
     italic: bool = False
     look: int = 0  # differs between two font families, and between two colours
+    faint: bool = False
 
 
 @lru_cache(maxsize=1024)
-def face_of(font: str, bold: bool = False, italic: bool = False, colour: int = 0) -> Face:
+def face_of(font: str, bold: bool = False, italic: bool = False, colour: int = 0, alpha: int = 255) -> Face:
     family = font.rpartition("+")[2][:FAMILY_LETTERS].lower()
     # Programs write black in many shades.
     hue = colour if max(colour.to_bytes(3)) > DARKEST_COLOUR else 0
@@ -63,6 +66,7 @@ def face_of(font: str, bold: bool = False, italic: bool = False, colour: int = 0
         symbols=font if symbols_of(font) else "",
         italic=italic or bool(ITALIC_FONT.search(font)),
         look=zlib.crc32(f"{family}{hue}".encode(errors="replace")) & 0xFFFF,
+        faint=colour != 0xFFFFFF and (255 - sum(colour.to_bytes(3)) / 3) * alpha / 255 < FAINTEST_INK,
     )
 
 
@@ -123,7 +127,7 @@ class Ink:
 
 def turn_of(dx: float, dy: float) -> int:
     """The turn of text that runs in this direction, with y downwards."""
-    if min(abs(dx), abs(dy)) > 0.2 * max(abs(dx), abs(dy)):
+    if min(abs(dx), abs(dy)) > 0.12 * max(abs(dx), abs(dy)):  # a scan's text layer leans less
         return SLANTED
     if abs(dx) >= abs(dy):
         return 0 if dx >= 0 else 2

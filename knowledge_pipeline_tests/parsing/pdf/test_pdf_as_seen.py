@@ -298,3 +298,47 @@ def test_a_sentence_runs_on_past_the_footnotes_of_its_column(pdf):
     write(page, ["lowest price, which the treasurer", *["may accept without a meeting or"] * 11, "a vote."], x=320)
     body, footnote = texts(pdf.parse())
     assert ("for their lowest price" in body, footnote[:10]) == (True, "1 The roof")
+
+
+@pytest.mark.parametrize(
+    "characters",
+    [
+        [("க", 0, 11), ("ொ", 11, 20), ("டு", 28, 40)],  # Chromium
+        [("க", 0, 0), ("க", 10, 21), ("ொ", 21, 29), ("டு", 29, 41)],  # LibreOffice
+        [("க", 11, 21), ("ெ", 0, 11), ("ா", 21, 29), ("டு", 29, 41)],  # MuPDF
+    ],
+)
+def test_a_tamil_vowel_on_both_sides_of_its_consonant_is_one_sign(characters):
+    runs = [Run([each], 100, 12, Face(), 0) for each in [*characters, (" ", 41, 44), ("ப", 44, 54)]]
+    assert read(*runs) == ["கொடு ப"]
+
+
+@pytest.mark.parametrize(("angle", "size", "opacity"), [(30, 16, 1), (10, 11, 1), (0, 13, 0.2), (0, 24, 0.2)])
+def test_a_tiled_watermark_stands_once_and_apart(pdf, angle, size, opacity):
+    write(page := pdf.page(), LINES)
+    for origin in (pymupdf.Point(x, y) for x in range(30, 600, 140) for y in range(60, 800, 53)):
+        page.insert_text(origin, "J. Moss", fontsize=size, fill_opacity=opacity, morph=(origin, pymupdf.Matrix(angle)))
+    assert texts(pdf.parse()) == [" ".join(LINES), "J. Moss"]
+
+
+def test_a_pale_word_that_a_list_repeats_is_no_watermark(pdf):
+    page = pdf.page()
+    for number in range(20):
+        write(page, f"Berth {number}", y=100 + 30 * number)
+        page.insert_text((200 + 100 * (number % 2), 100 + 30 * number), "vacant", color=(0.8,) * 3)
+    assert " ".join(texts(pdf.parse())).count("vacant") == 20
+
+
+@pytest.mark.parametrize("drop", [0, 7, 14])
+@pytest.mark.parametrize("boxed", [True, False])
+def test_a_value_follows_the_whole_of_a_label_that_wraps(pdf, drop, boxed):
+    page, rows = pdf.page(), []
+    for number, value in enumerate(["Thistle Print Works", "18 Cooper Lane, Millbrook", "Weekdays until five"]):
+        label, y = [f"Entry {number} of the form, as it stands in the", "register of the town"], 150 + 45 * number
+        write(page, label, y=y)
+        write(page, value, x=324, y=y + drop)
+        page.draw_rect((320, y + drop + (-13 if boxed else 4.5), 520, y + drop + 5))
+        rows.append(" ".join([*label, value]))
+    parsed = pdf.parse()
+    as_table = [" ".join(row) for grid in grids(parsed) for row in grid]
+    assert (as_table or texts(parsed)) == rows

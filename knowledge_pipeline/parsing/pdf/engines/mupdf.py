@@ -44,7 +44,7 @@ def _span_run(line: Drawn, span: Drawn) -> Run:
         span["char_flags"] & pymupdf.mupdf.FZ_STEXT_FILLED and span["char_flags"] & pymupdf.mupdf.FZ_STEXT_STROKED
     )
     bold, italic = span["flags"] & pymupdf.TEXT_FONT_BOLD or outlined, span["flags"] & pymupdf.TEXT_FONT_ITALIC
-    face = face_of(span["font"], bool(bold), bool(italic), span["color"] & 0xFFFFFF)
+    face = face_of(span["font"], bool(bold), bool(italic), span["color"] & 0xFFFFFF, span["alpha"] or 255)
     box, size = turned(span["bbox"], turn), span["size"]
     if turn == SLANTED:
         return slanted_run("".join(character["c"] for character in characters), box)
