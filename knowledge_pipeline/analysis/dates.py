@@ -210,6 +210,29 @@ def span_of(text: str) -> tuple[datetime, datetime] | None:
     return datetime.combine(period.start, time()), datetime.combine(period.end, time())
 
 
+def has_day_first(text: str) -> bool | None:
+    """Say how a text means `01/04/2026`, by its other dates or else its currency. None means that it does not show."""
+    _, _, figures, _, _, day_and_month, month_and_day = _compiled(_INDEXED)
+    pairs = [(int(found["day"]), int(found["either"])) for found in figures.finditer(text)]
+    shown = {first > second for first, second in pairs if max(first, second) > len(MONTHS)}
+    for is_day_first, pattern in () if shown else ((True, day_and_month), (False, month_and_day)):
+        shown |= {is_day_first for found in pattern.finditer(text) if found["day"] and found["year"]}
+    if not shown and re.search("[£€]", text):
+        return True
+    return shown.pop() if len(shown) == 1 else None
+
+
+def with_year_first(text: str, is_day_first: bool | None) -> str:
+    """Write each date in figures so that it has one reading. One with dots, as in `01.04.2026`, has its day first."""
+
+    def written(found: re.Match[str]) -> str:
+        order = True if is_day_first is None and found["mark"] == "." else is_day_first
+        day, month = (found["day"], found["either"])[:: 1 if order else -1]
+        return found[0] if order is None or int(month) > len(MONTHS) else f"{found['year']}-{month:0>2}-{day:0>2}"
+
+    return _compiled(_INDEXED)[2].sub(written, text)
+
+
 def indexed_dates(text: str) -> Iterator[tuple[re.Match[str], list[tuple[int, int, int]]]]:
     """Yield the dates that index terms name, each with its readings as year, month and day. A missing part is 0."""
     return ((match, _readings(match)) for pattern in _compiled(_INDEXED) for match in pattern.finditer(text))

@@ -12,22 +12,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 Indexes = NDArray[np.intp]
+Mask = NDArray[np.bool_]
 
 LETTERS_PER_CHARACTER = 4  # of Chinese, which says as much in a quarter of the length
 
 
 class Positions:
-    """Each method returns the numbers of the texts that it finds."""
+    """Each method says of each text whether it has what is asked for."""
 
     def __init__(self, texts: Sequence[str]) -> None:
         lowered = [f"{text.lower()}\n" for text in texts]
         self._text, self._ends = "".join(lowered), np.cumsum([len(text) for text in lowered])
         self._starts: dict[str, Indexes] = {}
 
-    def with_term(self, term: str) -> Indexes:
+    def with_term(self, term: str) -> Mask:
         return self._texts_at(self._starts_of(term))
 
-    def with_pair(self, first: str, second: str, gap: int) -> Indexes:
+    def with_pair(self, first: str, second: str, gap: int) -> Mask:
         """Find the texts in which `second` follows `first` within so many letters, on one line or table row."""
         starts, followers = self._starts_of(first), np.append(self._starts_of(second), np.inf)
         following = followers[np.searchsorted(followers, starts, "right")]
@@ -45,8 +46,8 @@ class Positions:
             self._starts[term] = np.array([found.start() for found in _pattern(term).finditer(self._text)], np.intp)
         return self._starts[term]
 
-    def _texts_at(self, places: Indexes) -> Indexes:
-        return np.flatnonzero(np.bincount(np.searchsorted(self._ends, places, "right")))
+    def _texts_at(self, places: Indexes) -> Mask:
+        return np.bincount(self._ends.searchsorted(places, "right"), minlength=len(self._ends)) > 0
 
 
 @lru_cache(maxsize=4_096)

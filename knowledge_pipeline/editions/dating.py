@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Literal
 
-from knowledge_pipeline.analysis.dates import Period, mentions_in, moment_of, period_of, periods_in
+from knowledge_pipeline.analysis.dates import Period, mentions_in, moment_of, period_of, periods_in, with_year_first
 from knowledge_pipeline.document import BlockKind, PageKind, ParsedDocument
 from knowledge_pipeline.editions.statements import COVER_LINES, LONGEST_LINE, SHORT_LINE, statements_of
 from knowledge_pipeline.editions.titles import (
@@ -76,6 +76,7 @@ def dating_of(name: str, parsed: ParsedDocument) -> Dating:
         return _of_mail(parsed.metadata.get("date", ""))
     *folders, stem = map(spaced, _SUFFIX.sub("", name).split("/"))
     said, titles = statements_of(parsed), _titles(parsed)
+    stem = with_year_first(stem, said.is_day_first)
     named = None if _COPIED.search(stem) else _named(stem) or _of_folders(folders)
     titled = next(filter(None, map(_titled, titles)), None)
     evidence: list[tuple[Period | None, DateSource]] = [

@@ -4,7 +4,7 @@ It only reorders a series within itself. No passage rises above the best of its 
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
@@ -43,6 +43,9 @@ class Passage(NamedTuple):
     relevance: float
     answers: bool
     lacks: frozenset[str]
+
+
+Passages = Mapping[int, Passage]  # by their rows among the candidates
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,10 +146,10 @@ class Editions:
         return Choice(members, chosen, is_named, intent.is_across, series.is_of_reports)
 
 
-def edition_boosts(passages: Sequence[Passage], scores: Numbers, choices: Iterable[Choice], unit: float) -> Numbers:
+def edition_boosts(passages: Passages, scores: Numbers, choices: Iterable[Choice], unit: float) -> Numbers:
     """Return what to add to each passage's score."""
-    boosts, rows_of = np.zeros(len(passages)), defaultdict(list)
-    for row in np.argsort(-scores, kind="stable").tolist():
+    boosts, rows_of = np.zeros(len(scores)), defaultdict(list)
+    for row in sorted(passages, key=lambda row: -scores[row]):
         rows_of[passages[row].name_id].append(row)
     for choice in choices:
         wanted = sorted((row for name in choice.wanted for row in rows_of[name]), key=lambda row: -scores[row])
@@ -172,15 +175,13 @@ def edition_boosts(passages: Sequence[Passage], scores: Numbers, choices: Iterab
     return boosts
 
 
-def amendment_boosts(
-    passages: Sequence[Passage], scores: Numbers, pairs: Iterable[tuple[int, int]], unit: float
-) -> Numbers:
+def amendment_boosts(passages: Passages, scores: Numbers, pairs: Iterable[tuple[int, int]], unit: float) -> Numbers:
     """Put the best passages of an amendment and of the text that it amends side by side.
 
     The amendment is first if its passage `answers`.
     """
-    boosts, best = np.zeros(len(passages)), dict[int, int]()
-    for row in np.argsort(-scores, kind="stable").tolist():
+    boosts, best = np.zeros(len(scores)), dict[int, int]()
+    for row in sorted(passages, key=lambda row: -scores[row]):
         best.setdefault(passages[row].name_id, row)
     for new, old in ((best[new], best[old]) for new, old in pairs if new in best and old in best):
         top = max(scores[new], scores[old])
@@ -190,7 +191,7 @@ def amendment_boosts(
     return boosts
 
 
-def _first_of_each(passages: Sequence[Passage], rows_by_edition: Iterable[Sequence[int]]) -> Iterable[int]:
+def _first_of_each(passages: Passages, rows_by_edition: Iterable[Sequence[int]]) -> Iterable[int]:
     """Yield each edition's best passage that is no copy of one before, since copies are shown once."""
     shown: set[Hashable] = set()
     for rows in rows_by_edition:
@@ -200,9 +201,7 @@ def _first_of_each(passages: Sequence[Passage], rows_by_edition: Iterable[Sequen
             break
 
 
-def _counterparts(
-    passages: Sequence[Passage], rows: Sequence[int], later: Sequence[int], is_in_force: bool
-) -> dict[int, int]:
+def _counterparts(passages: Passages, rows: Sequence[int], later: Sequence[int], is_in_force: bool) -> dict[int, int]:
     """Pair each of these passages with the one of a later edition that says most nearly the same, if one does.
 
     The edition in force may be rewritten, so a passage of it in new words that answers stands for those that are left.

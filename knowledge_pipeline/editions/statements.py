@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from knowledge_pipeline.analysis.dates import Period, mentions_in
+from knowledge_pipeline.analysis.dates import Period, has_day_first, mentions_in, with_year_first
 from knowledge_pipeline.document import Block, PageKind, ParsedDocument, Table
 from knowledge_pipeline.editions.titles import HAN_DRAFT, VERSION, WITHDRAWN, plain_title, spaced, version_in
 
@@ -126,6 +126,7 @@ class Statements:
     version: tuple[int, ...] = ()
     is_draft: bool = False
     is_withdrawn: bool = False
+    is_day_first: bool | None = None
 
 
 def statements_of(parsed: ParsedDocument) -> Statements:
@@ -133,6 +134,8 @@ def statements_of(parsed: ParsedDocument) -> Statements:
     opening = list(islice((line for block in first for line in _lines(block)), OPENING_LINES))
     last = [block for page in parsed.pages[-2:] for block in page.blocks[-CLOSING_LINES:]]
     closing = list(islice(_backwards(last), CLOSING_LINES))
+    is_day_first = has_day_first("\n".join((*opening, *closing)))
+    opening, closing = ([with_year_first(line, is_day_first) for line in lines] for lines in (opening, closing))
     signature = closing[:SIGNATURE_LINES] if parsed.page_kind is not PageKind.SHEET else []
     cover, lines = opening[:COVER_LINES], [*opening, *reversed(closing)]
     ends, stated, shown = list[Period](), list[Period](), list[Period]()
@@ -164,6 +167,7 @@ def statements_of(parsed: ParsedDocument) -> Statements:
         version=next(filter(None, versions), ()),
         is_draft=any(_DRAFT_LINE.search(line) for line in cover),
         is_withdrawn=any(_WITHDRAWN_LINE.search(line) for line in cover[:STAMP_LINES] if line in short),
+        is_day_first=is_day_first,
     )
 
 

@@ -110,8 +110,8 @@ class Evidence:
         matched = (self.counts > 0) * float(len(self.columns) == 1)
         for first, second in sorted(set(pairs)):
             if first != second and {first, second} <= self.columns.keys():
-                rows = self.positions.with_pair(first, second, gap)
-                matched[rows[:, None], [self.columns[first], self.columns[second]]] += 0.5
+                has_pair = self.positions.with_pair(first, second, gap)
+                matched[:, [self.columns[first], self.columns[second]]] += has_pair[:, None] / 2
         return self.share(matched) * self.gain
 
 
@@ -120,10 +120,10 @@ def coverage(evidence: Evidence) -> Numbers:
 
     It counts more than in proportion, since a few words of a long query meet in a chunk by chance.
     """
-    held, above = evidence.counts > 0, Positions([chunk.headings or "" for chunk in evidence.chunks])
+    headings, own = np.unique([chunk.headings or "" for chunk in evidence.chunks], return_inverse=True)
+    held, above = evidence.counts > 0, Positions(headings.tolist())
     for term, column in evidence.columns.items():
-        held[above.with_term(term), column] = False
-        held[evidence.positions.with_term(term), column] = True
+        held[:, column] = evidence.positions.with_term(term) | held[:, column] & ~above.with_term(term)[own]
     held[:, np.isin(evidence.terms, list(evidence.query.terms.optional))] = False
     return np.asarray((evidence.share(held) * evidence.gain) ** 1.5)
 
@@ -314,9 +314,9 @@ def cosine(evidence: Evidence) -> Numbers:
 
 FEATURES: tuple[Callable[[Evidence], Numbers], ...] = (
     *(coverage, complete, word_pairs, proximity, context_words, heading, meaning, section_meaning),
-    *(closeness, translated, label, period, other_subject, table, position, opening),
-    *(phrase, page, part, scan, minor),
-    *(held, margin, document, other_document, other_year, lacks_period),
+    *(closeness, translated, document, label, period, table, position, opening),
+    *(phrase, page, part, scan, minor, other_subject),
+    *(held, margin, other_document, other_year, lacks_period),
     *(bm25, cosine),
 )
 

@@ -28,25 +28,20 @@ def precedence_parts(
     if not (choices or amending or np.ptp(levels)):
         return {}
     unit = 1.0 if is_weighted else float(np.ptp(scores) or 1) / UNITS_IN_RANGE
-    related = amending.union(*(choice.members for choice in choices if not choice.names))
-    is_compared = (levels > levels.min()) | [chunk.name_id in related for chunk in chunks]
-    lacking = lacks(np.flatnonzero(is_compared).tolist())
-    passages = [
-        Passage(
-            chunk.name_id,
-            chunk.content,
-            chunk.digest or chunk.id,
-            held[row],
-            relevance[row],
-            answers=relevance[row] >= (AMENDS if chunk.name_id in amending else ANSWERS) and not lacking.get(row),
-            # An amount in a question may well be the one that is out of date.
-            lacks=frozenset(word for word in lacking.get(row, ()) if not AMOUNT.match(word) or period_of(word)),
-        )
-        for row, chunk in enumerate(chunks)
-    ]
+    related = set[int]().union(*editions.amendments, *(choice.members for choice in choices))
+    rows = np.flatnonzero((levels > levels.min()) | [chunk.name_id in related for chunk in chunks]).tolist()
+    passages, answers = {}, np.zeros(len(chunks), bool)
+    named = {name for choice in choices if choice.names for name in choice.members} - amending
+    lacking = lacks([row for row in rows if chunks[row].name_id not in named or levels[row] > levels.min()])
+    for row, chunk, words in ((row, chunks[row], lacking.get(row, ())) for row in rows):
+        answers[row] = relevance[row] >= (AMENDS if chunk.name_id in amending else ANSWERS) and not words
+        # An amount in a question may well be the one that is out of date.
+        names = frozenset(word for word in words if not AMOUNT.match(word) or period_of(word))
+        text = chunk.name_id, chunk.content, chunk.digest or chunk.id
+        passages[row] = Passage(*text, held[row], relevance[row], answers[row], names)
     edition = edition_boosts(passages, scores, choices, unit)
     amendment = amendment_boosts(passages, scores + edition, editions.amendments, unit)
-    priority = _priority_boosts(scores + edition + amendment, levels, np.array([p.answers for p in passages]), unit)
+    priority = _priority_boosts(scores + edition + amendment, levels, answers, unit)
     return {"edition": edition, "amendment": amendment, "priority": priority}
 
 

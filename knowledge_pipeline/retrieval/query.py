@@ -37,8 +37,8 @@ class Query:
         self.unrelated: dict[Space, Vector] = {}  # the vectors of the unrelated texts
         self.failures: dict[Space | str, str] = {}  # a note on each model that failed
         self._patches: dict[str, Vector] = {}
-        self._settings = settings
-        self._revisions = Revisions(store)
+        self._encoders: dict[EmbeddingProfile, DenseEncoder] = {}
+        self._settings, self._revisions = settings, Revisions(store)
 
     @cached_property
     def terms(self) -> QueryTerms:
@@ -102,5 +102,6 @@ class Query:
 
     def _encoder(self, space: Space) -> tuple[DenseEncoder, bool]:
         profile, late = space
-        encoder = dense_encoder(profile, self._settings, self._revisions)
-        return encoder, late and encoder.supports_late
+        if profile not in self._encoders:
+            self._encoders[profile] = dense_encoder(profile, self._settings, self._revisions)
+        return self._encoders[profile], late and self._encoders[profile].supports_late

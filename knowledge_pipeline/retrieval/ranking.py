@@ -15,7 +15,7 @@ Weights = Mapping[str, float]
 
 MODEL_FILE = Path(__file__).with_name("model.json")
 # These keep promises of the manual that labelled questions seldom test, so they are not fitted. They are logits too.
-BOOSTS: Weights = {"phrase": 15.0, "page": 9.0, "part": 6.0, "scan": 2.0, "minor": -7.0}
+BOOSTS: Weights = {"phrase": 15.0, "page": 9.0, "part": 6.0, "scan": 2.0, "minor": -7.0, "other_subject": -7.0}
 RRF_K = 60  # the usual constant
 TIE = 0.5  # copies of a passage differ by less than this, unless the query names the document of one
 

@@ -44,14 +44,14 @@ class Lacks:
         self._readers, self._found, self._query, self._best = readers, found, query.text, best
         texts = (found.candidates[row].chunk.content for row in best[:READ_FOR_NAMES])
         self._specifics = with_rivalled(query.text, query.specifics, texts)
-        self._held: dict[int, set[int]] = {}  # the terms of the specifics that each document has
+        self._terms = {term for each in self._specifics for term in each.terms}
+        self._held: dict[int, set[int]] = {}  # those that each document has
 
     def __call__(self, rows: Sequence[int]) -> dict[int, tuple[str, ...]]:
         candidates = self._found.candidates
         if names := {candidates[row].chunk.name_id for row in (*rows, *self._best)} - self._held.keys():
             self._held |= {name: set() for name in names}
-            terms = {term for each in self._specifics for term in each.terms}
-            for name, term in (pair for reader in self._readers for pair in reader.held(names, terms)):
+            for name, term in (pair for reader in self._readers for pair in reader.held(names, self._terms)):
                 self._held[name].add(term)
         return {row: self._of(candidates[row]) for row in rows}
 

@@ -123,14 +123,18 @@ def textless_pages(
 def copies(
     db: Db, generation: Generation, keep: Filter, passages: Sequence[Citation], at_most: int
 ) -> dict[str, list[str]]:
-    """Name the other documents of a generation that have each passage and pass the filter, by the passage's id."""
+    """Name the other documents of a generation that have each passage and pass the filter, by the passage's id.
+
+    The digest is looked up alone. The planner would scan a generation on which it has no statistics yet.
+    """
     query = sql.SQL(
         """
         SELECT chunk_id, array(
             SELECT name FROM kp.documents WHERE id IN (
-                SELECT DISTINCT document_id FROM kp.chunks
-                WHERE generation_id = %(generation)s AND kp.digest(content) = kp.digest(passage)
-                  AND document_id <> own AND {}
+                SELECT DISTINCT document_id FROM (
+                    SELECT generation_id, document_id, name_id FROM kp.chunks
+                    WHERE kp.digest(content) = kp.digest(passage) OFFSET 0
+                ) alike WHERE generation_id = %(generation)s AND document_id <> own AND {}
                 LIMIT %(at_most)s
             ) ORDER BY name
         ) AS names

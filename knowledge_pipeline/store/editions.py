@@ -129,10 +129,10 @@ def around(db: Db, library_id: int, name_ids: Collection[int], keep: Filter) -> 
             WHERE library_id = %(library_id)s AND name = ANY(ARRAY(SELECT unnest(amends) FROM amending))
         )
         SELECT name_id, document_id, name, series, links, reason, is_brief, dating, passes
-        FROM related JOIN kp.editions e USING (name_id), LATERAL (
+        FROM kp.editions, LATERAL (
             SELECT dating, coalesce({}, false) AS passes FROM kp.documents
             WHERE id = document_id AND is_current AND kp.may_read(readers, %(reading)s::text[])
-        ) d
+        ) d WHERE name_id = ANY(ARRAY(SELECT name_id FROM related))
         """
     ).format(keep.on_versions())
     values = keep.parameters(library_id) | {"names": list(name_ids), "reading": as_parameter(keep.groups)}

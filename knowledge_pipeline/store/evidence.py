@@ -159,14 +159,17 @@ class Reader:
         return list(map(IdentityTerm._make, self._rows(query, **values))) if names and terms else []
 
     def held(self, names: Collection[int], terms: Collection[int]) -> list[tuple[int, int]]:
-        """Return each pair of a `name_id` and a term in which the document has the term, in any chunk or label."""
+        """Return each pair of a `name_id` and a term in which the document has the term, in any chunk or label.
+
+        The planner would answer `EXISTS` by reading all of the generation's terms.
+        """
         query = """
-            SELECT name, term FROM unnest(%(names)b::bigint[]) AS name, unnest(%(terms)b::bigint[]) AS term
-            WHERE EXISTS (
-                SELECT FROM kp.identity_terms WHERE generation_id = %(generation)s AND term_id = term
-                AND field = ANY(%(fields)s::smallint[]) AND name_id = name
-            ) OR EXISTS (SELECT FROM kp.terms WHERE generation_id = %(generation)s AND term_id = term)
-                AND (SELECT true FROM {table} WHERE name_id = name AND term_ids @> ARRAY[term] LIMIT 1)
+            SELECT name, term FROM unnest(%(terms)b::bigint[]) AS term, unnest(%(names)b::bigint[]) AS name
+            WHERE (
+                SELECT true FROM kp.identity_terms WHERE generation_id = %(generation)s AND term_id = term
+                AND field = ANY(%(fields)s::smallint[]) AND name_id = name LIMIT 1
+            ) OR CASE WHEN (SELECT true FROM kp.terms WHERE generation_id = %(generation)s AND term_id = term)
+                THEN (SELECT true FROM {table} WHERE name_id = name AND term_ids @> ARRAY[term] LIMIT 1) END
         """
         values = {"names": list(names), "terms": list(terms), "fields": list(map(int, Field))}
         return self._rows(query, **values) if names and terms else []

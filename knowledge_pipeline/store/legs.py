@@ -87,8 +87,8 @@ class Rows:
             """
         )
         parts = {
-            "score": sql.SQL(" + ").join([sql.SQL("0"), *starmap(_term_score, bm25.weights.items())]),
-            "holding": sql.SQL(" OR ").join(map(_holds, holding)) if holding else sql.SQL("true"),
+            "score": sql.SQL(" + ".join(["0", *starmap(_term_score, bm25.weights.items())])),
+            "holding": sql.SQL(" OR ".join(map(_holds, holding)) or "true"),
         }
         with _by_index(db) if holding else nullcontext():
             return self._scores(db, query, parts, limit=limit, flat=bm25.flat, per_length=bm25.per_length)
@@ -201,11 +201,12 @@ def _by_index(db: Db) -> Iterator[None]:
     db.execute("SET LOCAL enable_seqscan TO DEFAULT")
 
 
-def _term_score(term: int, weight: float) -> sql.Composable:
+def _term_score(term: int, weight: float) -> str:
     """A sum of these is quicker than a subquery over an array of terms. Both are numbers, which need no quoting."""
     count = _TERM_COUNT.format(term=f"({term:d})::bigint")
-    return sql.SQL(f"{float(weight)!r}::float8 * (1 - damping / (damping + {count}))")
+    return f"{float(weight)!r}::float8 * (1 - damping / (damping + {count}))"
 
 
-def _holds(groups: Sequence[Sequence[int]]) -> sql.Composed:
-    return sql.SQL(" AND ").join(sql.SQL("term_ids && {}::bigint[]").format(list(group)) for group in groups)
+def _holds(groups: Sequence[Sequence[int]]) -> str:
+    listed = (",".join(f"{term:d}" for term in group) for group in groups)
+    return " AND ".join(f"term_ids && '{{{terms}}}'::bigint[]" for terms in listed)

@@ -67,4 +67,4 @@ def test_a_verb_that_frames_a_request_is_optional():
 
 def test_a_pair_must_be_in_order_close_and_in_one_row():
     texts = ["Safety of the companies", "company safety", "| safety |\n| company |", "safety comes long before company"]
-    assert Positions(texts).with_pair("safeti", "compani", 8).tolist() == [0]
+    assert Positions(texts).with_pair("safeti", "compani", 8).nonzero()[0].tolist() == [0]

@@ -255,3 +255,24 @@ def test_tags_overrule_the_document_unless_they_say_nothing():
 )
 def test_a_plain_title_is_the_same_for_each_edition(text, expected):
     assert plain_title(text) == expected
+
+
+@pytest.mark.parametrize(
+    ("other", "date"),
+    [
+        ("Claims close on 25/12/2026.", "2026-04-01"),
+        ("Claims close on 12/25/2026.", "2026-01-04"),
+        ("Claims close on 3 May 2026.", "2026-04-01"),
+        ("Claims close on May 3, 2026.", "2026-01-04"),
+        ("A meal costs up to £25.", "2026-04-01"),
+        ("A meal costs up to $25.", "2026"),
+        ("Claims close on 25/12/2026 or 12/26/2026.", "2026"),
+    ],
+)
+def test_a_date_in_figures_is_read_as_the_documents_others_are_written(other, date):
+    assert told(dated("Effective 01/04/2026", other)) == f"{date} text"
+    assert told(dated(other, name="travel 01-04-2026.md")) == f"{date} name"
+
+
+def test_a_date_with_dots_has_its_day_first():
+    assert told(dated("Effective 01.04.2026")) == "2026-04-01 text"

@@ -168,7 +168,7 @@ def test_an_old_index_is_ranked_as_a_new_one_though_the_server_limits_statements
     """
     store = released_store(store, dump, tmp_path, slow)
     library = Library(store, "handbook")
-    assert library.search("上海 hotel in the travel policy", explain=True)[0].explanation["label"] > 0
+    assert library.search("上海 hotel in the travel policy", explain=True)[0].explanation["document"] > 0
     assert library.search("員工休假", mode="sparse")[0].document_name == "员工休假制度.md"
     assert (
         library.search("seven hundred", mode="sparse")[0].document_name == "travel-policy.pdf"

@@ -22,7 +22,7 @@ STAGES = StageTable(
     Stage(blob, parents=(), version=1),
     Stage(pages, parents=("blob",), version=1, reads=(PARSER,)),
     Stage(scan_pages, parents=("pages",), version=1),
-    Stage(dating, parents=("pages",), version=1, reads=("tokenizer",)),
+    Stage(dating, parents=("pages",), version=2, reads=("tokenizer",)),
     Stage(chunks, parents=("pages",), version=1, reads=CHUNKING),
     Stage(quality_report, parents=("chunks",), version=2, reads=("masker",)),
     Stage(dense_embeddings, parents=("quality_report",), version=1, reads=("embedding_profile",)),
