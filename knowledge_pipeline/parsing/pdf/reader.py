@@ -1,5 +1,6 @@
 """Reads a PDF page by page: reuses the layouts that it can, and contains a fault to its page."""
 
+import gc
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -38,11 +39,12 @@ from knowledge_pipeline.parsing.titles import stated
 
 LARGEST_PAGE_NUMBER = 100_000
 SLIDE_CHARACTERS = 1_500
+OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def read_pdf(request: ParseRequest) -> ParsedDocument:
     faults: dict[int, str] = {}
-    with open_pdf(request.path) as pdf:
+    with _rare_collections(), open_pdf(request.path) as pdf:
         check_limit(request.limits, "max_pages", pdf.page_count, "pages")
         check_whole(request.path)
         digests = _digests(pdf, request, faults)
@@ -68,6 +70,17 @@ def read_pdf(request: ParseRequest) -> ParsedDocument:
         parsed = with_attachments(parsed, pdf, request.embedded)
     notes = (*unreadable_pages(dict(sorted(faults.items())), parsed), *unread_parts(layouts, request.ocr))
     return replace(parsed, notes=notes, layouts=saved)
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """A page makes several objects for each character. Searching them for cycles would take a fifth of the time."""
+    usual = gc.get_threshold()
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def _marked_if_slide(page: Page, pdf: pymupdf.Document) -> Page:
@@ -111,7 +124,7 @@ def _laid_out_apart(digests: Mapping[int, str], request: ParseRequest) -> dict[s
 def _sound_layouts(request: ParseRequest, numbers: Sequence[int]) -> dict[int, str]:
     """Damaged pages are left to the parser itself, which reports them. So is OCR, which has threads of its own."""
     layouts, faults = {}, dict[int, str]()
-    with open_pdf(request.path) as pdf, ENGINES[request.pdf_engine](request.path) as read_ink:
+    with _rare_collections(), open_pdf(request.path) as pdf, ENGINES[request.pdf_engine](request.path) as read_ink:
         for number in numbers:
             with _contained(number, faults):
                 layouts[number] = _layout(pdf[number - 1], read_ink, ocr=False)

@@ -66,7 +66,7 @@ def hidden_characters(page: pymupdf.Page, paths: Sequence[Drawn], spans: Sequenc
     covers = [path for path in paths if _is_opaque_box(path)]
     drawn = page.get_bboxlog() if 0 < len(covers) <= MOST_COVERS else []
     texts = [(number, box) for number, (kind, box) in enumerate(drawn) if kind == "fill-text"]
-    covers = [c for c in covers if any(n < c["seqno"] and _cuts_into(c["rect"], box) for n, box in texts)]
+    covers = [cover for cover in covers if _cuts_into(cover, texts)]
     white = [span for span in spans if span["color"] == 0xFFFFFF and span["alpha"] and _is_on_paper(span, paths)]
     if not (covers or white):
         return set()
@@ -100,8 +100,11 @@ def _is_opaque_box(path: Drawn) -> bool:
     return is_opaque and is_box and min(width(path["rect"]), height(path["rect"])) > SMALLEST_COVER
 
 
-def _cuts_into(cover: Rect, text: Rect) -> bool:
-    return shared_area(cover, text) > SMALLEST_COVER**2
+def _cuts_into(cover: Drawn, texts: Sequence[tuple[int, Rect]]) -> bool:
+    """Tell whether the box lies over a text that was drawn before it."""
+    rect, earlier = cover["rect"], texts[: bisect_left(texts, (cover["seqno"],))]
+    _, top, _, bottom = rect
+    return any(shared_area(rect, box) > SMALLEST_COVER**2 for _, box in earlier if box[3] > top and box[1] < bottom)
 
 
 def _is_on_paper(span: Drawn, paths: Sequence[Drawn]) -> bool:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 import zlib
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -138,24 +139,28 @@ def words_of(runs: Sequence[Run], page: Rect) -> list[Word]:
     """The words on the page in the order of drawing, each once however often it is overprinted."""
     pages = [turned(page, turn) for turn in range(SLANTED + 1)]
     words = []
-    seen: set[tuple[str, int, int]] = set()
+    seen: dict[int, dict[str, list[int]]] = defaultdict(dict)  # the columns in which each row has a word
     after_space = False
     for run, tracking in _with_tracking(map(_narrowed, runs) if any(map(_overlaps_itself, runs)) else runs):
-        top, bottom, step = run.baseline - ASCENT * run.size, run.baseline + DESCENT * run.size, OVERPRINT * run.size
-        left, upper, right, lower = pages[run.turn]
+        _, baseline, size, face, turn = run
+        top, bottom, step = baseline - ASCENT * size, baseline + DESCENT * size, OVERPRINT * size
+        left, upper, right, lower = pages[turn]
         row = int(top // step)
+        own, nearby = seen[row], [seen[y] for y in (row - 1, row, row + 1) if y in seen]
         for text, x0, x1 in _split(run, tracking):
             if not text:
                 after_space = True
-                continue
-            column = int(x0 // step)
-            if (text, column, row) not in seen and x1 > left and x0 < right and bottom > upper and top < lower:
-                # A thin letter's true neighbour is as near as its copy would be.
-                across = (column - 1, column, column + 1) if x1 - x0 > 2 * step else (column,)
-                seen.update([(text, x, y) for x in across for y in (row - 1, row, row + 1)])
-                if text := folded(text):
-                    words.append(Word((x0, top, x1, bottom), text, run.size, run.face, run.turn, after_space))
-                after_space = False
+            elif x1 > left and x0 < right and bottom > upper and top < lower:
+                column = int(x0 // step)
+                for others in nearby:
+                    # A thin letter's true neighbour is as near as its copy would be.
+                    if text in others and min(abs(column - other) for other in others[text]) <= (x1 - x0 > 2 * step):
+                        break
+                else:
+                    own.setdefault(text, []).append(column)
+                    if text := folded(text):
+                        words.append(Word((x0, top, x1, bottom), text, size, face, turn, after_space))
+                    after_space = False
     return words
 
 
