@@ -10,7 +10,8 @@ from knowledge_pipeline.document import Chunk
 
 PAGE_BYTES = 8_160  # what a page has room for. A row never spans two
 COMPRESSED_ABOVE = 2_000  # bytes of a row of kp.chunks
-POSTGRES_COMPRESSION = 1.55  # its result, relative to zlib's
+POSTGRES_COMPRESSION = 1.45  # its result, relative to zlib's
+MOVED_BYTES = 100  # for a field that is kept outside its row
 JSONB_GROWTH = 2.0  # binary JSON, relative to its text
 CHUNK_ROW_BYTES, SEARCH_ROW_BYTES, GRAPH_NODE_BYTES, VECTOR_ROW_BYTES = 170, 170, 300, 130
 CHUNK_INDEX_BYTES, VECTOR_INDEX_BYTES, ARTEFACT_ROW_BYTES = 160, 110, 300
@@ -37,18 +38,18 @@ def artefact_bytes(value: object) -> int:
 
 
 def _chunk_row(chunk: Chunk) -> float:
-    texts = "".join(filter(None, (chunk.content, chunk.section_title, chunk.parent_text, chunk.preamble))).encode()
-    structure = to_json([chunk.table, chunk.boxes, chunk.parts])
-    size = len(texts) + JSONB_GROWTH * len(structure)
-    if size > COMPRESSED_ABOVE:
-        size = _compressed(chunk.content) + _compressed(chunk.parent_text or "") + _compressed(structure.decode())
-    return _paged(CHUNK_ROW_BYTES + size)
-
-
-def _compressed(text: str) -> float:
-    """Postgres compresses each field by itself, and keeps the result only if that saves a quarter."""
-    whole, packed = len(text.encode()), POSTGRES_COMPRESSION * len(zlib.compress(text.encode()))
-    return packed if packed < 0.75 * whole else whole
+    """Postgres compresses the largest fields until the row is small enough, and then moves them out of it."""
+    texts = (chunk.content, chunk.section_title, chunk.parent_text, chunk.preamble)
+    fields = [(float(len(each)), each) for each in (text.encode() for text in texts if text)]
+    fields += [(JSONB_GROWTH * len(each), each) for each in map(to_json, (chunk.table, chunk.boxes, chunk.parts))]
+    size = CHUNK_ROW_BYTES + sum(whole for whole, _ in fields)
+    for whole, content in sorted(fields, reverse=True):
+        packed = POSTGRES_COMPRESSION * len(zlib.compress(content)) * whole / len(content)
+        if size > COMPRESSED_ABOVE and packed < 0.75 * whole:  # it keeps no smaller saving
+            size -= whole - packed
+    return (
+        _paged(size) if size <= COMPRESSED_ABOVE else size * _paged(COMPRESSED_ABOVE) / COMPRESSED_ABOVE + MOVED_BYTES
+    )
 
 
 def _paged(size: float) -> float:
