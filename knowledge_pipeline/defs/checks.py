@@ -28,22 +28,15 @@ MOST_SHOWN = 20  # faults in one result
 def _refused_files(db: Db) -> list[str]:
     """No file in the inbox or in a source was refused, or lies outside a library's folder."""
     remedy = "is not in a library's folder, so nothing reads it; move it into one, such as inbox/default/"
-    return [f"inbox/{name} {remedy}" for name in dagster_state.load(db, MISPLACED) or ()] + [
-        f"{library.name}: {file.error.message}"
-        for library in libraries.every(db)
-        for file in seen.refused(db, library.id)
-        if file.error
-    ]
+    strays = [f"inbox/{name} {remedy}" for name in dagster_state.load(db, MISPLACED) or ()]
+    refused = ((library.name, file.error) for library in libraries.every(db) for file in seen.refused(db, library.id))
+    return strays + [f"{library}: {error.message}" for library, error in refused if error]
 
 
 def _stopped_sources(db: Db) -> list[str]:
     """Every source could be listed, and no listing is held because it would delete most of its documents."""
-    return [
-        f"{source.library}: {source.error.message}"
-        for library in libraries.every(db)
-        for source in sources.of_library(db, library.id)
-        if source.error
-    ]
+    followed = (source for library in libraries.every(db) for source in sources.of_library(db, library.id))
+    return [f"{source.library}: {source.error.message}" for source in followed if source.error]
 
 
 # What never became a document has no partition, so these are unpartitioned checks on `blob`. Each returns its faults.

@@ -43,9 +43,8 @@ def is_due(instance: dg.DagsterInstance, store: Store, names: Names) -> bool:
 
 def has_room(instance: dg.DagsterInstance, store: Store, names: Names) -> bool:
     most = most_keys(instance, store, names)
-    return (
-        most is None or len(instance.get_dynamic_partitions(names.partitions_name)) + store.settings.wave_size <= most
-    )
+    keys = instance.get_dynamic_partitions(names.partitions_name)
+    return most is None or len(keys) + store.settings.wave_size <= most
 
 
 def prune(instance: dg.DagsterInstance, store: Store, names: Names, seconds: float = math.inf) -> tuple[int, int]:
@@ -131,9 +130,7 @@ def _times_seen(instance: dg.DagsterInstance, names: Names) -> Iterator[float]:
         yield next((tick.timestamp for tick in ticks if tick.status.name in ("SUCCESS", "SKIPPED")), 0)
         if state.instigator_name == names.of(CHECKS_SENSOR):  # it takes only a few documents in a tick
             for check, storage_id in json.loads(data.cursor or "{}").items():
-                later = dg.AssetRecordsFilter(
-                    dg.AssetCheckKey.from_user_string(check).asset_key, after_storage_id=storage_id
-                )
-                yield from (
-                    each.timestamp for each in instance.fetch_materializations(later, 1, ascending=True).records
-                )
+                asset = dg.AssetCheckKey.from_user_string(check).asset_key
+                later = dg.AssetRecordsFilter(asset, after_storage_id=storage_id)
+                first = instance.fetch_materializations(later, 1, ascending=True).records
+                yield from (each.timestamp for each in first)

@@ -62,11 +62,8 @@ def orphans(instance: dg.DagsterInstance, store: Store, names: Names) -> list[dg
     with store.transaction() as db:
         leaseless = abandoned(db, running)
     suspects = (instance.get_run_by_id(running[token]) for token in leaseless)  # some have finished meanwhile
-    return [
-        run
-        for run in suspects
-        if run and not run.is_finished and (IN_PROCESS in run.tags or _has_gone_quiet(instance, run, names))
-    ]
+    unfinished = (run for run in suspects if run and not run.is_finished)
+    return [run for run in unfinished if IN_PROCESS in run.tags or _has_gone_quiet(instance, run, names)]
 
 
 def is_ours(run: dg.DagsterRun, names: Names) -> bool:
@@ -103,7 +100,6 @@ def _has_gone_quiet(instance: dg.DagsterInstance, run: dg.DagsterRun, names: Nam
         event = record.event_log_entry
         is_leased = OUR_RUN in run.tags or event.step_key in our_steps
         is_between_steps = event.dagster_event_type in BETWEEN_STEPS or not is_leased
-        return time.time() - record.timestamp > (
-            BETWEEN_STEPS_GRACE_SECONDS if is_between_steps else LEASE_GRACE_SECONDS
-        )
+        grace = BETWEEN_STEPS_GRACE_SECONDS if is_between_steps else LEASE_GRACE_SECONDS
+        return time.time() - record.timestamp > grace
     return True

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, cast
 
 import dagster as dg
 
@@ -25,15 +25,9 @@ class Session:
     outcomes: dict[str, dict[str, Failed | None]] = field(default_factory=lambda: defaultdict(dict))
 
 
-class Context(Protocol):
-    @property
-    def resources(self) -> Any: ...
-
-
-def session_of(context: Context, names: Names) -> Session:
+def session_of(context: Any, names: Names) -> Session:
     """Look the session up by its key, which has the prefix and so cannot be a parameter's name."""
-    session: Session = getattr(context.resources, names.session)
-    return session
+    return cast(Session, getattr(context.resources, names.session))
 
 
 def session_resource(

@@ -14,11 +14,11 @@ from sqlalchemy.exc import DBAPIError
 from knowledge_pipeline.defs import pruning
 from knowledge_pipeline.defs.assets import documents as assets
 from knowledge_pipeline.defs.assets.documents import INTERRUPTED
-from knowledge_pipeline.defs.internals import end_run, latest_ticks, running_sensors
+from knowledge_pipeline.defs.internals import latest_ticks, running_sensors
 from knowledge_pipeline.defs.jobs import settings_job
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.partitions import cover, range_tags, register, watermark_of
-from knowledge_pipeline.defs.runs import DIED, IN_PROCESS, end_orphans, orphans
+from knowledge_pipeline.defs.runs import IN_PROCESS, end_orphans, orphans
 from knowledge_pipeline.defs.session import session_resource
 from knowledge_pipeline.hosting.instance import TICK_TIMEOUT_SECONDS, open_instance
 from knowledge_pipeline.ingest.queue.costs import estimated_seconds
@@ -27,7 +27,7 @@ from knowledge_pipeline.ingest.stages.table import STAGES
 from knowledge_pipeline.ingest.versions.staleness import changes
 from knowledge_pipeline.ingest.versions.verify import Flaw, derive_again
 from knowledge_pipeline.store import documents, libraries, tasks
-from knowledge_pipeline.store.database import Db, Store, storage_fault
+from knowledge_pipeline.store.database import Store, storage_fault
 from knowledge_pipeline.store.documents import DocumentRow
 from knowledge_pipeline.store.leases import SERVICE, count_holders, lease, token_of
 from knowledge_pipeline.store.tasks import TaskKind
@@ -128,36 +128,21 @@ def _are_up_to_date(store: Store, keys: Sequence[str]) -> bool:
     return True
 
 
-def find_dagster_flaws(instance: dg.DagsterInstance, store: Store) -> list[Flaw]:
+def find_dagster_flaws(instance: dg.DagsterInstance, store: Store) -> Iterator[Flaw]:
     """Find where Dagster's partitions and runs disagree with the store."""
     names = Names.under(store.settings.key_prefix)
     with store.snapshot() as db:
         live = [document for library in libraries.every(db) for document in documents.live(db, library.id)]
     keys = set(instance.get_dynamic_partitions(names.partitions_name))  # read later, so it has all that those had
-    has_watermark = watermark_of(instance, store, names) is not None
+    for document in live if watermark_of(instance, store, names) is None else ():
+        if document.text_state != "pending" and document.partition_key not in keys:
+            mend = partial(derive_again, document, "text")
+            yield Flaw("partition", f"{document.name} has no partition in Dagster", document, mend)
+    for run in orphans(instance, store, names):
+        reason = f"the run {run.run_id} has died but still holds its slot"
+        yield Flaw("dead_run", reason, mend=lambda db: end_orphans(instance, store, names))
 
-    def end(run: dg.DagsterRun, db: Db) -> None:
-        end_run(instance, run, DIED)
-
-    unlisted = [
-        Flaw(
-            "partition",
-            f"{document.name} has no partition in Dagster",
-            document,
-            partial(derive_again, document, "text"),
-        )
-        for document in live
-        if document.text_state != "pending" and document.partition_key not in keys and not has_watermark
-    ]
-    dead = [
-        Flaw("dead_run", f"the run {run.run_id} has died but still holds its slot", mend=partial(end, run))
-        for run in orphans(instance, store, names)
-    ]
-    return unlisted + dead + list(_unfinished(instance, store, live))
-
-
-def _unfinished(instance: dg.DagsterInstance, store: Store, live: list[DocumentRow]) -> Iterator[Flaw]:
-    """Find queued work that nothing will take up, as in a restored backup. A preview is left to `kp up` on purpose."""
+    # Queued work that nothing will take up, as in a restored backup. A preview is left to `kp up` on purpose.
     with store.transaction() as db:
         is_served = count_holders(db, token_of(SERVICE))
         waiting = {task.document_id for kind in ("text", "visual") for task in tasks.waiting(db, kind, len(live))}
@@ -166,6 +151,5 @@ def _unfinished(instance: dg.DagsterInstance, store: Store, live: list[DocumentR
         return
     for document in live:
         if document.id in waiting and "pending" in (document.text_state, document.visual_state):
-            yield Flaw(
-                "unfinished", f"{document.name} is queued, and `kp up` is not running", document, lambda db: None
-            )
+            reason = f"{document.name} is queued, and `kp up` is not running"
+            yield Flaw("unfinished", reason, document, lambda db: None)

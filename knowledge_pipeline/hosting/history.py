@@ -12,20 +12,13 @@ import sqlalchemy as sa
 
 from knowledge_pipeline.defs import checks
 from knowledge_pipeline.defs.assets.documents import asset_keys
+from knowledge_pipeline.defs.internals import Type, run_events
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.runs import FINISHED, is_ours
 from knowledge_pipeline.hosting.internals import CHECK_RESULTS, EVENT_TAGS, EVENTS, PARTITION_KEYS
 
-Type = dg.DagsterEventType
-OF_ASSETS = [
-    each.value
-    for each in (
-        Type.ASSET_MATERIALIZATION_PLANNED,
-        Type.ASSET_MATERIALIZATION,
-        Type.ASSET_FAILED_TO_MATERIALIZE,
-        Type.ASSET_OBSERVATION,
-    )
-]
+MADE_OR_PLANNED = (Type.ASSET_MATERIALIZATION, Type.ASSET_MATERIALIZATION_PLANNED)
+OF_ASSETS = (*MADE_OR_PLANNED, Type.ASSET_FAILED_TO_MATERIALIZE, Type.ASSET_OBSERVATION)
 ROWS_AT_ONCE, RUNS_AT_ONCE = 10_000, 200
 
 
@@ -47,11 +40,8 @@ def trim(instance: dg.DagsterInstance, names: Names, before: datetime) -> int:
         )
         db.execute(CHECK_RESULTS.delete().where(CHECK_RESULTS.c.id.in_(results)))
         with_results = set(db.scalars(sa.select(CHECK_RESULTS.c.run_id).distinct()))
-    spent = [
-        run_id
-        for run_id in _old_runs(instance, names, before)
-        if run_id not in with_results and not _has_asset_events(instance, run_id)
-    ]
+    old = (run_id for run_id in _old_runs(instance, names, before) if run_id not in with_results)
+    spent = [run_id for run_id in old if not run_events(instance, run_id, *OF_ASSETS, last=1)]
     for run_id in spent:
         instance.delete_run(run_id)
     return len(spent)
@@ -63,7 +53,7 @@ def _connect(instance: Any) -> Any:
 
 def _of_our_assets(names: Names) -> sa.ColumnElement[bool]:
     assets = sorted(key.to_string() for key in asset_keys(names))
-    return sa.and_(EVENTS.c.asset_key.in_(assets), EVENTS.c.dagster_event_type.in_(OF_ASSETS))
+    return sa.and_(EVENTS.c.asset_key.in_(assets), EVENTS.c.dagster_event_type.in_([each.value for each in OF_ASSETS]))
 
 
 def _of_our_checks(names: Names) -> sa.ColumnElement[bool]:
@@ -104,7 +94,3 @@ def _old_runs(instance: dg.DagsterInstance, names: Names, before: datetime) -> l
         found += [run.run_id for run in runs if is_ours(run, names)]
         cursor = runs[-1].run_id
     return found
-
-
-def _has_asset_events(instance: dg.DagsterInstance, run_id: str) -> bool:
-    return bool(instance.get_records_for_run(run_id, of_type=set(map(Type, OF_ASSETS)), limit=1).records)

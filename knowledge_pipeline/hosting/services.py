@@ -47,9 +47,8 @@ def sole_server(settings: Settings) -> Iterator[None]:
     try:
         lock = FileLock(_pid_file(settings).with_suffix(".lock")).acquire(blocking=False)
     except Timeout:
-        raise IngestError(
-            ErrorCode.INVALID, f"`kp up` already serves {settings.data_dir}; `kp down` stops it"
-        ) from None
+        reason = f"`kp up` already serves {settings.data_dir}; `kp down` stops it"
+        raise IngestError(ErrorCode.INVALID, reason) from None
     with lock:
         _pid_file(settings).write_text(str(os.getpid()))
         _end(_marked(settings), ORPHAN_SECONDS)
@@ -214,11 +213,8 @@ def _pid_file(settings: Settings) -> Path:
 
 def _marked(settings: Settings) -> list[psutil.Process]:
     folder = str(settings.data_dir.resolve())
-    return [
-        process
-        for process in psutil.process_iter(["environ"])
-        if (process.info["environ"] or {}).get(SERVING_MARK) == folder
-    ]
+    every = psutil.process_iter(["environ"])
+    return [process for process in every if (process.info["environ"] or {}).get(SERVING_MARK) == folder]
 
 
 def _end(

@@ -7,8 +7,8 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
 from multiprocessing.connection import Connection
+from typing import Any
 
 import dagster as dg
 
@@ -35,14 +35,22 @@ def kind_of(instance: dg.DagsterInstance, run: dg.DagsterRun) -> str | None:
 
 
 class WarmRunLauncher(dg.DefaultRunLauncher):
-    """Other runs load no model or a different one each time, and get a new process as usual."""
+    """Dagster's pools bound the runs at a time, and so the processes. Any other run gets a new process as usual."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._last_runs: defaultdict[str, dict[WorkerProcess, str]] = defaultdict(dict)  # of each kind's processes
+        self._choosing = threading.Lock()
 
     def launch_run(self, context: LaunchRunContext) -> None:
         run = context.dagster_run
-        if kind := kind_of(self._instance, run):
-            self._pool.start(kind, run.run_id)
-        else:
+        if not (kind := kind_of(self._instance, run)):
             super().launch_run(context)
+            return
+        with self._choosing:
+            worker = self._idle(self._last_runs[kind]) or WorkerProcess(__name__)
+            self._last_runs[kind][worker] = run.run_id
+            worker.pipe.send(run.run_id)
 
     def terminate(self, run_id: str) -> bool:
         """A warm process watches the status of its run, since the UI that cancels it is not the process's parent."""
@@ -52,44 +60,16 @@ class WarmRunLauncher(dg.DefaultRunLauncher):
         self._instance.report_run_canceling(run)
         return True
 
-    @cached_property
-    def _pool(self) -> "_Pool":
-        return _Pool(self._instance)
-
-
-class _Worker(WorkerProcess):
-    run_id = ""
-
-    def is_ready(self) -> bool:
-        with suppress(EOFError, OSError):
-            return self.pipe.poll(READY_SECONDS) and self.pipe.recv() and self.is_alive
-        return False
-
-
-class _Pool:
-    """The processes of each kind of run. Dagster's pools bound the runs at a time, and so their number."""
-
-    def __init__(self, instance: dg.DagsterInstance) -> None:
-        self._instance = instance
-        self._workers: defaultdict[str, list[_Worker]] = defaultdict(list)
-        self._lock = threading.Lock()
-
-    def start(self, kind: str, run_id: str) -> None:
-        with self._lock:
-            worker = self._free(self._workers[kind])
-            worker.run_id = run_id
-            worker.pipe.send(run_id)
-
-    def _free(self, workers: list[_Worker]) -> _Worker:
-        for worker in list(workers):
-            last = self._instance.get_run_by_id(worker.run_id)
+    def _idle(self, last_runs: dict[WorkerProcess, str]) -> WorkerProcess | None:
+        for worker, run_id in list(last_runs.items()):
+            last = self._instance.get_run_by_id(run_id)
             if last is None or last.is_finished:
-                if worker.is_ready():
-                    return worker
+                with suppress(EOFError, OSError):
+                    if worker.pipe.poll(READY_SECONDS) and worker.pipe.recv() and worker.is_alive:
+                        return worker
                 worker.stop()  # it has died, or hangs in a run that was given up
-                workers.remove(worker)
-        workers.append(_Worker(__name__))
-        return workers[-1]
+                del last_runs[worker]
+        return None
 
 
 def _serve(pipe: Connection) -> None:
@@ -97,18 +77,14 @@ def _serve(pipe: Connection) -> None:
     with dg.DagsterInstance.get() as instance, suppress(EOFError, OSError, KeyboardInterrupt):
         while True:
             while not pipe.poll(UNLOAD_SECONDS):
-                _unload()
+                with suppress(IngestError):  # the store may be down
+                    unload_unused_models(open_store(load_settings()))
             run_id = pipe.recv()
             with capture_interrupts(), _interrupted_on_cancel(instance, run_id) as cancelled:
                 execute_run(instance, run_id)
             if cancelled.is_set():
                 return
             pipe.send(True)
-
-
-def _unload() -> None:
-    with suppress(IngestError):  # the store may be down
-        unload_unused_models(open_store(load_settings()))
 
 
 @contextmanager

@@ -27,7 +27,7 @@ def verify(waiter: Waiter, repair: bool = False) -> list[Verdict]:
     with open_instance(waiter.store.settings) as instance:
 
         def check(store: Store) -> dict[tuple[str, str, int | None], Flaw]:
-            flaws = find_flaws(store) + find_dagster_flaws(instance, store)
+            flaws = [*find_flaws(store), *find_dagster_flaws(instance, store)]
             return {(flaw.fault, flaw.message, flaw.document.id if flaw.document else None): flaw for flaw in flaws}
 
         found = left = check(waiter.store)

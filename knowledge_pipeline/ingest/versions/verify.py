@@ -23,7 +23,7 @@ class Flaw:
     fault: str
     message: str
     document: DocumentRow | None = None
-    mend: Callable[[Db], None] | None = None
+    mend: Callable[[Db], object] | None = None
 
 
 def find_flaws(store: Store) -> list[Flaw]:
