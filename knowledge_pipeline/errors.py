@@ -46,6 +46,18 @@ class ErrorCode(StrEnum):
     NOT_EMPTY = "not_empty"
 
 
+# These lie in the file itself. After any other, the same file may succeed once its cause is mended.
+FILE_FAULTS = (
+    ErrorCode.CORRUPT,
+    ErrorCode.BAD_ENCODING,
+    ErrorCode.PASSWORD,
+    ErrorCode.PARSED_EMPTY,
+    ErrorCode.TOO_MANY_PAGES,
+    ErrorCode.LIMIT_EXCEEDED,
+    ErrorCode.PARSER_CRASHED,
+)
+
+
 @dataclass(frozen=True, slots=True)
 class Fault:
     """An error as it is stored and printed."""

@@ -215,6 +215,8 @@ def test_the_red_of_a_corrupt_file_leaves_the_inbox_with_it_unless_an_earlier_ve
 
     embedding_server.status = 401
     assert sweep({"a.md": prose("pump")}) == sweep({}, removed=["a.md"]) == {A}, "that was not the file's fault"
+    [observed] = instance.fetch_observations(dg.AssetRecordsFilter(dg.AssetKey("index"), [A]), 1).records
+    assert observed.asset_observation.description.endswith("run `kp retry -l default a.md`")
 
 
 def test_a_file_in_the_inboxs_root_is_named_until_it_is_moved(store, quick_library, instance):

@@ -72,6 +72,12 @@ def test_one_corrupt_file_in_a_range_of_100_is_the_only_one_that_fails(quick_lib
     assert (len(materialized), failed) == (99, {"default/050.pdf@v1"})
     [observed] = instance.fetch_observations(dg.AssetKey("index"), limit=10).records
     assert "050.pdf" in observed.asset_observation.metadata["error"].value
+    assert observed.asset_observation.metadata["remedy"].value.endswith("`kp delete -l default 050.pdf`")
+    # The panel shows the observations that follow a partition's latest materialization.
+    [stored] = instance.fetch_materializations(dg.AssetRecordsFilter(dg.AssetKey("blob"), list(failed)), 1).records
+    [shown] = instance.fetch_observations(dg.AssetKey("blob"), limit=10).records
+    assert (shown.asset_observation.metadata["code"].value, shown.timestamp > stored.timestamp) == ("corrupt", True)
+    assert [len(partition_statuses(instance, asset)[0]) for asset in ("visual_index", "office_preview")] == [99, 99]
     assert len(quick_library.search("locker", top_k=200)) == 99
 
 

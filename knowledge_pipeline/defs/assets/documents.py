@@ -28,6 +28,7 @@ from knowledge_pipeline.store.leases import token_of
 from knowledge_pipeline.store.tasks import Report, TaskKind
 
 Event = dg.AssetMaterialization | dg.AssetObservation | dg.AssetCheckEvaluation | dg.DagsterEvent
+WHERE_REASONS_ARE = "A red partition has its reason under **View all historical events**, and in its panel of `blob`."
 INTERRUPTED = "interrupted"  # a key in the metadata of a step's failure
 
 
@@ -74,7 +75,7 @@ def _multi_asset(run_kind: RunKind, names: Names, is_pooled: bool) -> dg.AssetsD
         dg.AssetSpec(
             names.key(stage.name),
             deps=map(names.key, stage.parents),
-            description=inspect.getdoc(stage.function),
+            description=f"{inspect.getdoc(stage.function)}\n\n{WHERE_REASONS_ARE}",
             code_version=STAGES.code_version(stage),
             group_name=names.of(kind),
             partitions_def=names.partitions,
@@ -176,7 +177,8 @@ def _run_one(
         if isinstance(outcome, Failed):
             failed = outcome
             context.log.warning("%s", failed.explanation)
-            for stage in (stage for stage in run.stages if stage not in reports):
+            # A partition's panel shows observations only beside a materialization, which `blob` usually has.
+            for stage in (stage for stage in run.stages if stage not in reports or stage == "blob"):
                 yield events.observation(stage, failed.explanation, _fault_metadata(failed))
         else:
             reports[outcome.stage] = outcome.report

@@ -58,7 +58,7 @@ def work_on(run: Run, kind: TaskKind, key: str) -> Iterator[Outcome]:
                 carry_to_next_index(run, key)
             if not outcome.fault.retryable:
                 with run.store.transaction() as db:
-                    outcome = replace(outcome, remedy=failure_remedy(db, key))
+                    outcome = replace(outcome, remedy=failure_remedy(db, key, outcome.fault))
         yield outcome
 
 

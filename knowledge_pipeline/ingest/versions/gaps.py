@@ -2,6 +2,7 @@
 
 import shlex
 
+from knowledge_pipeline.errors import FILE_FAULTS, Fault
 from knowledge_pipeline.store import documents, listings
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.documents import DocumentRow
@@ -21,12 +22,12 @@ def unread_message(document: DocumentRow) -> str | None:
     return f"{subject}, because {unread_reason(document.library, bool((document.recipe or {}).get('ocr')))}"
 
 
-def failure_remedy(db: Db, partition_key: str) -> str:
+def failure_remedy(db: Db, partition_key: str, fault: Fault) -> str:
     """Say how to be rid of a failure that does not pass by itself."""
     for document in documents.by_keys(db, [partition_key]):
         name = shlex.join(["-l", document.library, *["--"] * document.name.startswith("-"), document.name])
-        if document.is_current:
-            return f"Its earlier chunks still answer, and `kp retry {name}` tries again"
+        if document.is_current or fault.code not in FILE_FAULTS:
+            return f"Once that is mended, run `kp retry {name}`"
         if any(each.is_current for each in documents.versions(db, document.library_id, document.name)):
             return f"An earlier version still answers. Replace the file, or run `kp discard {name}`"
         return f"Replace the file, or run `kp delete {name}`"

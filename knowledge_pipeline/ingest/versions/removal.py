@@ -1,23 +1,12 @@
 """Ends the document of a file that has left its place. A renamed file's history goes to its new name."""
 
-from knowledge_pipeline.errors import ErrorCode
+from knowledge_pipeline.errors import FILE_FAULTS
 from knowledge_pipeline.ingest.versions.generations import switch_if_ready
 from knowledge_pipeline.ingest.versions.publish import delete_name
 from knowledge_pipeline.store import documents, libraries, names, questions, seen
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.documents import DocumentRow, newest_live
 from knowledge_pipeline.store.seen import SeenFile
-
-# A document that failed in any other way may be mended without its file, so it outlives the file.
-FILE_FAULTS = (
-    ErrorCode.CORRUPT,
-    ErrorCode.BAD_ENCODING,
-    ErrorCode.PASSWORD,
-    ErrorCode.PARSED_EMPTY,
-    ErrorCode.TOO_MANY_PAGES,
-    ErrorCode.LIMIT_EXCEEDED,
-    ErrorCode.PARSER_CRASHED,
-)
 
 
 def delete_if_from(store: Store, library: str, file: SeenFile, is_mirrored: bool, is_inbox: bool) -> DocumentRow | None:
