@@ -2,9 +2,11 @@
 
 import base64
 import codecs
+import copy
 import email
 import email.errors
 import email.header
+import quopri
 import re
 from contextlib import suppress
 from email.message import EmailMessage
@@ -17,6 +19,7 @@ from knowledge_pipeline.parsing.charsets import decode, decode_name
 SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030", "iso8859-1": "cp1252", "euc_kr": "cp949", "shift_jis": "cp932"}
 SUPERSETS |= {"big5": "big5hkscs", "ascii": "cp1252"}
 CHARSET = re.compile(rb"""(?i)charset\s*=\s*(?:3D)?["']?([\w-]+)""")
+PADDING = re.compile(rb"(?<==)[ \t]+(?=\r?\n)")
 ENCODED_WORDS = re.compile(r"(?:=\?[\w*-]+\?[BbQq]\?[^?\s]*\?=(?:\s+(?==\?))?)+")
 ENCODED_PARAMETER = re.compile(r"""(\*="?)([\w-]+)(?='[\w-]*')""")
 
@@ -45,6 +48,8 @@ class _Policy(EmailPolicy):
 def read_mime(data: bytes) -> EmailMessage:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # an editor saved it again
         data = data.decode("utf-16", errors="replace").encode()
+    if b"\n" not in data:
+        data = data.replace(b"\r", b"\n")
     stated = (superset(found[1].decode()) for found in CHARSET.finditer(data))
     policy = _Policy(message_factory=_Part, charset=next(filter(None, stated), None))  # type: ignore[call-overload]
     message: EmailMessage = email.message_from_bytes(data.removeprefix(codecs.BOM_UTF8).lstrip(), policy=policy)
@@ -61,6 +66,11 @@ def superset(charset: str) -> str | None:
 
 
 def bytes_of(part: EmailMessage) -> bytes:
+    if str(part.get("content-transfer-encoding", "")).strip().lower() == "quoted-printable":
+        # RFC 2045: a server may add spaces to the end of a line, even after the `=` that joins it to the next.
+        written = copy.copy(part)
+        del written["content-transfer-encoding"]
+        return quopri.decodestring(PADDING.sub(b"", bytes_of(written)))
     data = part.get_payload(decode=True)
     return data if isinstance(data, bytes) else b""
 

@@ -16,6 +16,7 @@ from knowledge_pipeline.quality.escapes import Unescaped, unescaped
 from knowledge_pipeline.quality.labels import Label, label_of_field
 from knowledge_pipeline.quality.numbers import SPREADSHEET_DIGITS, find_numbers
 
+_QUOTE_MARKS = re.compile(r"(?m)^(?:> )+")  # a number may go on in the next line of a quotation
 MASK_VERSION = "3"  # raise it when the same text would be masked differently
 MASKS = {"phone": "[PHONE]", "email": "[EMAIL]", "id_card": "[ID_CARD]", "bank_card": "[BANK_CARD]"}
 
@@ -203,7 +204,7 @@ def _cell_values(cell: str, label: Label | None) -> list[Value]:
 
 
 def _values(text: str, label: Label | None = None) -> list[Value]:
-    spelt = unescaped(text)
+    spelt = unescaped(_QUOTE_MARKS.sub(lambda marks: " " * len(marks[0]), text))
     emails = list(find_emails(spelt.text.translate(_PLAIN_FOR_EMAILS)))
     # A phone number in an address is part of the address.
     numbers = find_numbers(_blanked(spelt.text.translate(_PLAIN), emails), label)

@@ -40,7 +40,7 @@ NAVIGATION_ROLES = _names("navigation menu menubar search toolbar")
 NAVIGATION_NAME = re.compile(r"(?:^|\s)(?:nav|navbar|navigation|navheader|navfooter|breadcrumbs?)(?:\s|$)", re.I)
 MENU_NAME = re.compile(r"(?<![a-z])(?:nav|menu|breadcrumb|sidebar|footer|pagination)|(?:nav|menu)(?![a-z])", re.I)
 PLACEHOLDER_ALT = re.compile(
-    r"(?:image|img|picture|logo|icon|alt text|图片|在这里插入图片描述)[\W\d]*|.*\.\w{3,4}", re.I
+    r"(?:image|img|picture|logo|icon|alt text|图片|在这里插入图片描述)[\W\d]*|cid:.*|.*\.\w{3,4}", re.I
 )
 
 

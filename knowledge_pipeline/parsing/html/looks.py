@@ -26,14 +26,17 @@ PRICE_PIECES = 4  # a currency, the whole number and the point may each have a t
 
 
 def spell_out(root: Element) -> None:
-    for element in list(root.iter()):
-        if "role" in element.attrib:
-            _tag_by_role(element)
-        if element.attrib and (element.get("role") == "img" or ICON_FONT.search(element.get("class", ""))):
-            _label_picture(element)
+    for parent in list(root.iter()):
+        for element in parent:
+            if "role" in element.attrib:
+                _tag_by_role(element)
+            if element.attrib:
+                _label_picture(element, is_control=parent.tag in ("a", "button"))
     for element in root.iter():
         if element.tag == "ol" and "reversed" in element.attrib:
             element.attrib.setdefault("start", str(len(element.findall("li"))))
+        if element.tag == "li" and len(element):
+            _sign_item(element)
         if len(element):
             _label_icons(element)
             _part_neighbours(element)
@@ -55,16 +58,25 @@ def _tag_by_role(element: Element) -> None:
             element.set(name, element.get(f"aria-{name}", "1"))
 
 
-def _label_picture(element: Element) -> None:
-    """Give a labelled picture its label as text, and take from an icon font the word that it draws."""
+def _label_picture(element: Element, is_control: bool) -> None:
+    """Give a labelled icon its label as text, and take from an icon font the word that it draws."""
     if ICON_FONT.search(element.get("class", "")):
         element.set("class", f"icon-{words_of(element).replace('_', '-')}")
         empty(element)
     label = element.get("aria-label", "").strip()
-    is_drawn = element.get("role") == "img" and element.tag != "img" and (element.tag == "svg" or not words_of(element))
-    if is_drawn and label and not PLACEHOLDER_ALT.fullmatch(label):
+    if not label or is_control or element.get("aria-hidden") == "true" or PLACEHOLDER_ALT.fullmatch(label):
+        return
+    is_icon = element.tag in ("i", "svg") or (element.get("role") == "img" and element.tag != "img")
+    if is_icon and (not words_of(element) or (element.tag == "svg" and element.find(".//text") is None)):
         empty(element)
         element.text = f" {label} "
+
+
+def _sign_item(item: Element) -> None:
+    """A list of features shows by a tick or a cross which of them are included."""
+    icon = item[0]
+    if icon.tag in ("i", "svg", "span") and not ((item.text or "").strip() or words_of(icon)):
+        item.text = next((f"{sign} " for part in islice(icon.iter(), MOST_PARTS) if (sign := _sign(part))), "")
 
 
 def _label_icons(row: Element) -> None:

@@ -117,7 +117,9 @@ class Reader:
             yield from self._styles(tag, attributes)
             if tag in SCOPES:
                 yield SCOPES[tag](self, tag, attributes)
-            if (columns := columns_of(style)) is not None and tag not in (*elements.LISTS, *TABLE_PARTS, "pre"):
+            if style.get("display") == "contents" and self.rows:  # a row of a grid that has an element of its own
+                yield self._row(0, is_title=False)
+            elif (columns := columns_of(style)) is not None and tag not in (*elements.LISTS, *TABLE_PARTS, "pre"):
                 yield self._row(columns, is_title=tag in (*elements.HEADINGS, "a", "button", "summary"))
 
     def _boxes(self, tag: str, attributes: Attributes, style: Attributes) -> Iterator[Scope]:

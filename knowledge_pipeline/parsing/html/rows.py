@@ -10,6 +10,8 @@ from knowledge_pipeline.document import Block, BlockKind
 LONGEST_CELL = 200  # a longer text is a column of the page
 TRACK = re.compile(r"repeat\( ?(\d{1,3}) ?,((?:[^()]|\([^()]*\))*)\)|\[[^\]]*\]|([^\s(]+(?:\([^()]*\))?)")
 SPAN = re.compile(r"span (\d{1,3})|(1 ?/ ?-1)")
+BOOTSTRAP_COLUMNS = 12
+CARD = re.compile(r"\d{4}(?: \d{4}){3}(?: \d{3})?")
 CURRENCIES = tuple("$€£¥￥")
 
 
@@ -51,9 +53,10 @@ def columns_of(style: Mapping[str, str]) -> int | None:
     display = style.get("display")
     if display == "grid":
         tracks = style.get("grid-template-columns", "")
-        return 1 if "auto-fi" in tracks else _count(tracks) or 1
+        return 0 if tracks == "subgrid" else 1 if "auto-fi" in tracks else _count(tracks) or 1
     if display in ("flex", "table-row"):
-        return int("column" in style.get("flex-direction", style.get("flex-flow", "")))
+        is_column = "column" in style.get("flex-direction", style.get("flex-flow", ""))
+        return 1 if is_column else BOOTSTRAP_COLUMNS * ("--bootstrap" in style)
     return None
 
 
@@ -76,6 +79,8 @@ def _joined(blocks: Sequence[Block], is_title: bool) -> list[Block]:
     if len(blocks) < 2 or not all(map(_is_cell, blocks[: 1 if is_bullet else None])):
         return list(blocks)
     texts = [block.text for block in blocks]
+    if CARD.fullmatch(" ".join(texts)):  # masking must see it whole
+        return [Block(BlockKind.PARAGRAPH, " ".join(texts))]
     # Two cells are a label and its value. More need a bar, and so do figures that could be read as one.
     is_table = sum(text not in CURRENCIES for text in texts) > 2 and not is_title
     line = texts[0]

@@ -22,6 +22,7 @@ FOLD = re.compile(
 )
 POP_UP = re.compile(r"(?i)menu|dialog|modal|tooltip|popover|listbox")
 BANNER = re.compile(r"(?i)cookie|consent|gdpr|onetrust|didomi|(?<![a-z])(?:cc|cmp|cky)[-_]|cmplz")
+SURE_BANNER = re.compile(r"(?i)cookie[-_ ]?(?:banner|bar\b|consent|popup|alert|law-info)")
 COOKIES = re.compile(r"(?i)cookie")
 CONSENT = re.compile(
     r"(?i)\b(?:accept|agree|allow|reject|decline|deny|dismiss|got it|ok(?:ay)?\b|i understand|close\b|continue\b)|"
@@ -72,11 +73,9 @@ class _Page:
             return True
         if before is None or is_hidden(before.tag, before.attrib):
             return False
-        parts = list(islice(before.iter(), MOST_PARTS))
-        is_clicked = any(each.tag in ("button", "dt", *HEADINGS) or "onclick" in each.attrib for each in parts)
-        is_question = is_clicked and words_of(before).rstrip(" +-−▼▾›").endswith(("?", "？"))
-        is_title = len(words_of(before)) <= 2 * LONGEST_LABEL
-        return is_question or (is_title and (bool(FOLD.search(names_of(before))) or any(map(_is_switch, parts))))
+        title = words_of(before).rstrip(" +-−▼▾›")
+        is_switch = FOLD.search(names_of(before)) or any(map(_is_switch, islice(before.iter(), MOST_PARTS)))
+        return len(title) <= 2 * LONGEST_LABEL and bool(is_switch or title.endswith(("?", "？")))
 
     def name_panels(self, parent: Element, panels: Sequence[Element]) -> None:
         """Move the name of each tab from the bar to the top of its panel."""
@@ -126,20 +125,22 @@ def _unfold(element: Element) -> None:
 
 
 def _is_banner(element: Element) -> bool:
-    """A banner is named as one or lies over the page, speaks of cookies, and has a button by which to agree."""
+    """It has two of three signs: the very name, words on cookies, and a button by which to agree."""
     lies_over = "dialog" in f"{element.tag} {element.get('role')}" or (
         "fixed" in element.get("style", "") and style_of(element.attrib).get("position") == "fixed"
     )
-    if not (lies_over or BANNER.search(f"{names_of(element)} {element.get('aria-label')}")):
+    names = f"{names_of(element)} {element.get('aria-label')}"
+    if not (lies_over or BANNER.search(names)):
         return False
     parts = list(islice(element.iter(), MOST_PARTS))
     if any(each.tag in ("body", "main", "article") or (each.tag == "h1" and not lies_over) for each in parts):
         return False
     words = " ".join(f"{each.text or ''} {each.tail or ''}" for each in parts if each.tag not in NEVER_TEXT)
     buttons = (
-        words_of(each) or each.get("value", "")
+        words_of(each) or each.get("value") or each.get("aria-label", "")
         for each in parts
         if each.tag in ("button", "a", "input") or each.get("role") == "button" or "btn" in each.get("class", "")
     )
     is_brief = lies_over or len(" ".join(words.split())) <= LONGEST_BANNER
-    return is_brief and bool(COOKIES.search(words)) and any(map(CONSENT.search, buttons))
+    signs = (SURE_BANNER.search(names), COOKIES.search(words), any(map(CONSENT.search, buttons)))
+    return is_brief and sum(map(bool, signs)) > 1

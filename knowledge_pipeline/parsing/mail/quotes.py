@@ -17,7 +17,8 @@ LONGEST_QUOTE = 250  # characters of one paragraph, so that a chunk seldom begin
 HEADER_LINES = 10
 SIGNATURE_COLUMNS = 60  # of a line such as a job title
 PREFIX = re.compile(r"(?:> ?)*")
-SENTENCE = re.compile(r"(?:.{1,250}(?:$|[.!?]\s|[。！？；])|.{1,250}(?:\s|[，、])|.{1,250})")
+# No number or label is cut at these, so masking finds what it would find in the whole text.
+SEAM = re.compile(r"(?<=[.!?]\s)(?=[A-Z][a-z])|(?<=[。！？；])(?!\s*$)")
 _FROM = "From|Von|De|Van|Da|Från|Fra|От|发件人|寄件者|寄件人|差出人"
 _DATE = "Sent|Date|Gesendet|Datum|Envoyé|Enviado(?: el)?|Fecha|Verzonden|Inviato|Skickat|Отправлено"
 _DATE += "|(?:发送)?(?:时间|日期)|寄件日期|傳送時間|送信日時"
@@ -95,7 +96,7 @@ def _is_prose(text: str) -> bool:
 
 def _begins_history(lines: Sequence[str]) -> bool:
     line = lines[0].strip()
-    if line.startswith((MARK, f"| {MARK}")) or any(each.startswith(MARK) for each in lines[1:2]):
+    if any(each.removeprefix("| ").startswith(MARK) for each in lines[:2]):
         return False
     if SEPARATOR.fullmatch(line) or (len(line) < LONGEST_QUOTE and ATTRIBUTION.fullmatch(line)):
         return True
@@ -109,15 +110,17 @@ def _is_header(line: str) -> bool:
 def _marked(block: Block) -> Iterator[Block]:
     if block.table:
         first, *others = block.table.header
-        yield replace(block, table=replace(block.table, header=(_with_mark(first), *others)))
-    elif len(block.text) <= LONGEST_QUOTE or block.kind is BlockKind.CODE:
-        yield replace(block, text="\n".join(map(_with_mark, block.text.split("\n"))))
+        yield replace(block, table=replace(block.table, header=(MARK + first.removeprefix(MARK), *others)))
+    elif block.kind is BlockKind.CODE or block.text.startswith(MARK):
+        yield replace(block, text=_with_marks(block.text))
     else:
-        for line in block.text.split("\n"):
-            marks = line[: len(line) - len(line.lstrip("> "))] if line.startswith(MARK) else ""
-            for piece in SENTENCE.findall(line[len(marks) :]):
-                yield replace(block, text=_with_mark(marks + piece.strip()))
+        pieces = [""]
+        for sentence in SEAM.split(block.text):
+            if pieces[-1] and len(pieces[-1]) + len(sentence) > LONGEST_QUOTE:
+                pieces.append("")
+            pieces[-1] += sentence
+        yield from (replace(block, text=_with_marks(piece.strip())) for piece in pieces)
 
 
-def _with_mark(line: str) -> str:
-    return line if line.startswith(MARK * DEEPEST) else MARK + line
+def _with_marks(text: str) -> str:
+    return "\n".join(line if line.startswith(MARK * DEEPEST) else MARK + line for line in text.split("\n"))

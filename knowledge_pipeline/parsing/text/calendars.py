@@ -17,6 +17,7 @@ from knowledge_pipeline.parsing.request import ParseRequest
 from knowledge_pipeline.parsing.text.plain import text_blocks
 
 FOLD = re.compile(rb"\r?\n[ \t]")
+TRAILING_SPACE = re.compile(r"(?<![ \t])[ \t]++(?=\r?\n[^ \t])")
 UNITS = {"DAILY": "day", "WEEKLY": "week", "MONTHLY": "month", "YEARLY": "year", "HOURLY": "hour"}
 DAYS = {day[:2].upper(): day for day in ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")}
 PLACES = {"1": "the first ", "2": "the second ", "3": "the third ", "4": "the fourth ", "-1": "the last "}
@@ -54,7 +55,9 @@ def events_of(text: str, embedded: Embedded) -> list[Event]:
     use_zoneinfo()  # so that it forgets the zones of the last file, which Outlook gives the same names
     try:
         # As bytes, since the library takes a text of one line for the path of a file.
-        calendars = Calendar.from_ical(as_typed(text).strip().encode(errors="replace"), multiple=True)
+        calendars = Calendar.from_ical(
+            TRAILING_SPACE.sub("", as_typed(text)).strip().encode(errors="replace"), multiple=True
+        )
     except ValueError as error:
         raise corrupt("is corrupt, or not an iCalendar file") from error
     if not calendars:

@@ -8,7 +8,7 @@ KEPT = re.compile("\ufdd0(\\d+)\ufdd1")
 MKDOCS_BOX = re.compile(r'(?:!!!|\?\?\?\+?) [\w-]+(?: inline| end)*(?: ".*")?[ \t]*$', re.MULTILINE)
 MKDOCS_TAB = re.compile(r'(?m)^([ \t]*)===[!+]? (?=".*"[ \t]*$)')
 FENCED_BOX = re.compile(r"(?m)^([ \t]*):{3,} ?(?:\{?([a-z][\w-]*)\}?(?:\[(.*)\]| (.*))?)?[ \t]*$")
-HEADING_ID = re.compile(r"(?m)^(#{1,6} .*\S) \{:? ?#[\w-]+ ?\}$")
+HEADING_ID = re.compile(r"(?m)^(#{1,6} .*\S) \{:? ?#[\w-]+ ?\}[ \t]*$")
 STATEMENT = re.compile(
     r"(?m)(?:\A\n*|(?<=\n\n))(?:import (?=.*['\"{])|export (?=const|let|default|function|\{))(?:.+\n?)+"
 )

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from knowledge_pipeline.document import Block, BlockKind, Page, ParsedDocument
-from knowledge_pipeline.parsing.characters import as_typed
+from knowledge_pipeline.parsing.characters import as_typed, storable
 from knowledge_pipeline.parsing.embedded import without_headings
 from knowledge_pipeline.parsing.errors import corrupt
 from knowledge_pipeline.parsing.html import read_html
@@ -22,11 +22,13 @@ OVERWRITTEN = re.compile(r"(?m)^[^\n]*\r(?=[^\n])")  # the earlier states of a p
 
 def parse_notebook(request: ParseRequest) -> ParsedDocument:
     try:
-        notebook = json.loads(request.text(), strict=False)
+        notebook = json.loads(storable(request.text()), strict=False)
         sheets = notebook.get("worksheets") or [notebook]  # before version 4
         blocks = tuple(block for sheet in sheets for cell in sheet["cells"] for block in _cell(request, cell))
+    except json.JSONDecodeError as error:
+        raise corrupt(f"is not valid JSON at line {error.lineno}, or is cut short") from error
     except (ValueError, LookupError, AttributeError, TypeError) as error:
-        raise corrupt("is corrupt, cut short, or not a Jupyter notebook") from error
+        raise corrupt("is corrupt, or not a Jupyter notebook") from error
     return ParsedDocument((Page(1, blocks),))
 
 

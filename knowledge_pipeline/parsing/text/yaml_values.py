@@ -10,7 +10,7 @@ from knowledge_pipeline.parsing.characters import as_typed, storable
 from knowledge_pipeline.parsing.errors import CellCount, check_limit
 from knowledge_pipeline.parsing.request import ParseRequest
 from knowledge_pipeline.parsing.text.json_blocks import value_blocks
-from knowledge_pipeline.parsing.text.json_values import NESTING, Members, Value
+from knowledge_pipeline.parsing.text.json_values import FENCE, NESTING, Members, Value
 
 COMMENT = re.compile(r"(?<!\S)#+(.*)")
 MERGE = "tag:yaml.org,2002:merge"
@@ -20,7 +20,7 @@ MOST_GROWTH = 20  # times the file's length, which aliases may give it
 def parse_yaml(request: ParseRequest) -> ParsedDocument:
     import yaml
 
-    text = storable(as_typed(request.text()))
+    text = FENCE.sub("", storable(as_typed(request.text())))
     try:
         reader = _Reader(request, text)
         values = [reader.value(root, 0) for root in yaml.compose_all(text, yaml.SafeLoader)]

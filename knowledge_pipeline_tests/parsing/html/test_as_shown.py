@@ -14,6 +14,7 @@ def spans(*words):
     [
         (f"<style>.l{{display:flex}}</style><div class=l>{spans('Nut', 8, 120)}</div>", ["Nut | 8 | 120"]),
         (f'<div class="flex justify-between">{spans("Total", "$40")}</div>', ["Total $40"]),
+        (f"<div class=flex>{spans(4111, 1111, 1111, 1111)}</div>", ["4111 1111 1111 1111"]),
         (f'<li class="d-flex">{spans(12, 400)}</li>', ["- 12 | 400"]),
         (f'<div class="flex flex-col">{spans("Unit 4", "12 Mill Road")}</div>', ["Unit 4", "12 Mill Road"]),
         (
@@ -29,6 +30,12 @@ def spans(*words):
             "<div class=row><div class=col-4>Nut</div><div class=col-4>8</div><div class=col>9</div></div>",
             ["Nut | 8 | 9"],
         ),
+        (
+            "<dl class=row><dt class=col-sm-3>Size<dd class=col-sm-9>M<dt class=col-3>Fit<dd class=col-9>Slim</dl>",
+            ["Size M", "Fit Slim"],
+        ),
+        (f'<div class="grid grid-cols-3"><div class=contents>{spans(*"abc")}</div></div>', ["a | b | c"]),
+        ('<li><i class="fa fa-times"></i> Export<li><svg aria-label=Soon></svg>API', ["- ✗ Export", "- Soon API"]),
         ("<div class=row><div><p>94%<p>On time</div><div><p>12%<p>Late</div></div>", ["94%", "On time", "12%", "Late"]),
         ("<p><span class=badge>New</span><span class=badge>Sale</span> un<b>bro</b><i>ken</i>", ["New Sale unbroken"]),
         (f"<style>p span{{margin-right:8px}}</style><p>{spans('电话', 12, 34)}", ["电话 12 34"]),

@@ -13,6 +13,7 @@ from PIL import Image
 from knowledge_pipeline.document import Block, BlockKind
 from knowledge_pipeline.editions.threads import is_brief
 from knowledge_pipeline.parsing.pictures import PictureReader
+from knowledge_pipeline.quality import mask_document
 from knowledge_pipeline_tests.parsing.mail.test_mail import outlook_message
 from knowledge_pipeline_tests.parsing.office.files import outline, parse, zipped
 
@@ -100,6 +101,15 @@ def test_every_piece_of_a_long_quotation_has_the_mark(body):
     pieces = body(html(f"<blockquote>{prose}</blockquote>"))
     assert len(pieces) > 4
     assert " ".join(piece[2:] for piece in pieces if piece.startswith("> The")) == prose.strip()
+
+
+def test_spaces_that_a_server_added_after_a_soft_line_break_are_dropped(body):
+    assert body(part("text/plain", "4 Ma= \ny", "Content-Transfer-Encoding: quoted-printable")) == ["4 May"]
+
+
+def test_a_number_that_goes_on_in_the_next_line_of_a_quotation_is_masked(tmp_path):
+    parsed = parse(tmp_path, "a.eml", HEAD + html("<blockquote>Card 4111 1111<br>1111 1111</blockquote>"))
+    assert outline(mask_document(parsed))[2:] == ["> Card [BANK_CARD]"]
 
 
 def test_thanks_above_a_quoted_table_add_nothing_to_the_thread(tmp_path):

@@ -171,6 +171,10 @@ def test_each_event_is_a_section_with_its_time_and_place():
     assert [note.code for note in document.notes] == ["partial"]
 
 
+def test_spaces_at_the_ends_of_a_calendars_lines_change_nothing():
+    assert read("a.ics", CALENDAR.replace("\n", "  \n").replace("floor  ", "floor")) == read("a.ics", CALENDAR)
+
+
 def test_a_zone_of_the_same_name_is_each_files_own():
     for offset in ("08", "03"):
         zone = (
