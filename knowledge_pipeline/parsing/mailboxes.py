@@ -22,6 +22,11 @@ from knowledge_pipeline.settings import MB, Limits
 SEPARATOR = re.compile(rb"From (?:- ?\r?$|\r?$|.*\b[A-Z][a-z]{2},? [A-Za-z\d ]{5,12} \d?\d:\d\d)")
 HEADER = re.compile(rb"[!-9;-~]+:")
 ESCAPED = re.compile(rb"(?m)^>(>*From )")
+END_OF_HEADERS = re.compile(rb"(?<=\n)(?=\r?\n)")
+# These change when a message is read or filed. That must not make a new version, or bring a purged message back.
+FLAGS = re.compile(
+    rb"(?im)^(?:(?:x-)?status|x-(?:mozilla-\w+|keywords|uid|gmail-labels)|content-length):.*\n(?:[ \t].*\n)*"
+)
 NAMING_HEADERS = ("message-id", "date", "from", "subject")
 EXPUNGED = 0x8  # Thunderbird keeps a deleted message until the folder is compacted
 
@@ -37,10 +42,11 @@ def messages_of(file: IO[bytes], limits: Limits) -> Iterator[tuple[str, int, int
     file.seek(len(mark) * (mark == codecs.BOM_UTF8))
     uses = Counter[str]()
     for start, end in list(_spans(file, limits)):
-        data = _read(file, start, end)
-        headers = BytesHeaderParser().parsebytes(re.split(rb"\n\r?\n", data, maxsplit=1)[0])
+        file.seek(start)
+        headers = BytesHeaderParser().parsebytes(END_OF_HEADERS.split(file.read(end - start), maxsplit=1)[0])
         status = str(headers.get("x-mozilla-status", "")).strip()
         if not (re.fullmatch("[0-9a-fA-F]{4}", status) and int(status, 16) & EXPUNGED):
+            data = _read(file, start, end)
             uses[stem := _stem(headers)] += 1
             name = f"{stem}-{uses[stem]}.eml" if uses[stem] > 1 else f"{stem}.eml"
             yield name, len(data), zlib.crc32(data), partial(_read, file, start, end)
@@ -67,7 +73,8 @@ def _spans(file: IO[bytes], limits: Limits) -> Iterator[tuple[int, int]]:
 def _read(file: IO[bytes], start: int, end: int) -> bytes:
     """The empty line at the end belongs to the mailbox, and comes only with the next message in some."""
     file.seek(start)
-    return ESCAPED.sub(rb"\1", file.read(end - start)).rstrip(b"\r\n") + b"\n"
+    head, *body = END_OF_HEADERS.split(file.read(end - start), maxsplit=1)
+    return FLAGS.sub(b"", head) + ESCAPED.sub(rb"\1", b"".join(body)).rstrip(b"\r\n") + b"\n"
 
 
 def _stem(headers: Message) -> str:

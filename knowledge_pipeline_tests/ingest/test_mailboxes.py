@@ -48,7 +48,8 @@ def test_a_purged_message_stays_out_of_the_next_copy_and_the_mailbox_goes_as_a_w
         return results
 
     quick_library.delete(offer(FIRST)[0].name, purge=True)
-    assert [result.status for result in offer(FIRST, REPLY)] == ["skipped", "pending"]
+    as_read = FIRST.replace("From: ann", "X-Mozilla-Status: 0001\nStatus: RO\nFrom: ann")
+    assert [result.status for result in offer(as_read, REPLY)] == ["skipped", "pending"]
     quick_library.delete("inbox.mbox", purge=True)
     assert quick_library.documents() == []
 

@@ -2,6 +2,7 @@
 
 from playwright.sync_api import expect
 
+from knowledge_pipeline_tests.ingest.test_mailboxes import FIRST, REPLY
 from knowledge_pipeline_tests.installation import eventually, pdf_of, put, work_off
 from knowledge_pipeline_tests.parsing.office.files import zipped
 from knowledge_pipeline_tests.server.service import drop, needs_chromium, open_as_owner
@@ -59,6 +60,15 @@ def test_the_card_tells_a_change_of_readers_and_reports_each_member(service, pag
     work_off(service.store)
     expect(page.locator(".upload .members .badge")).to_have_text(["ready", "failed", "rejected"])
     expect(page.locator(".upload .members li").last).to_contain_text("is not of a supported format")
+
+
+def test_a_dropped_mailbox_has_a_line_for_each_message(service, page, quick_library):
+    open_as_owner(service, page)
+    drop(page, {"inbox.mbox": (FIRST + REPLY).encode()})
+    expect(page.locator(".upload .members li")).to_contain_text(["2026-02-01_", "2026-02-02_"])
+    work_off(service.store)
+    page.locator(".upload .members a, .documents a").get_by_text("2026-02-02_").first.click()
+    expect(page.get_by_text("340 a week").first).to_be_visible()
 
 
 def test_the_screen_says_who_reads_the_earlier_version_while_a_new_one_has_failed(service, page):

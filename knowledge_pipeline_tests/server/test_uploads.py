@@ -97,6 +97,13 @@ def test_a_name_keeps_its_folders_and_quotes_but_cannot_lead_out_of_the_library(
     assert set(names(client)) == {"2024/up.txt", '2024/sub/the "plan".txt'}
 
 
+def test_a_data_file_is_taken_by_itself_and_not_as_part_of_a_folder(service):
+    client = service.writer()
+    assert "may hold secrets" in upload(client, {"conf/app.yaml": b"key: a"}).text
+    upload(client, {"app.yaml": b"key: a"}, prefix="2024")
+    assert names(client) == ["2024/app.yaml"]
+
+
 def test_a_chat_log_becomes_documents_of_fifty_messages(service):
     client = service.writer()
     log = json.dumps([{"time": 1_700_000_000 + n, "sender": "Ann", "text": f"m{n}"} for n in range(60)]).encode()

@@ -47,12 +47,7 @@ def open_widgets(root: Element) -> None:
     for element in page.parents:
         if element.attrib and is_hidden(element.tag, element.attrib) and page.is_folded(element):
             _unfold(element)
-    groups = defaultdict(list)
-    for element, parent in page.parents.items():
-        if element.attrib and (element.get("role") == "tabpanel" or PANEL.search(names_of(element))):
-            groups[parent].append(element)
-    for parent, panels in groups.items():
-        page.name_panels(parent, panels)
+    page.name_tabs()
 
 
 class _Page:
@@ -77,7 +72,18 @@ class _Page:
         is_switch = FOLD.search(names_of(before)) or any(map(_is_switch, islice(before.iter(), MOST_PARTS)))
         return len(title) <= 2 * LONGEST_LABEL and bool(is_switch or title.endswith(("?", "？")))
 
-    def name_panels(self, parent: Element, panels: Sequence[Element]) -> None:
+    def name_tabs(self) -> None:
+        groups = defaultdict(list)
+        for element, parent in self.parents.items():
+            if element.attrib and (element.get("role") == "tabpanel" or PANEL.search(names_of(element))):
+                groups[parent].append(element)
+        for parent, panels in groups.items():
+            self._name_panels(parent, panels)
+        for tab_set in {*groups, *(self.parents.get(parent, parent) for parent in groups)}:
+            for box in tab_set.findall("input[@type='radio']"):  # a tab that works with no script
+                box.attrib.pop("checked", None)
+
+    def _name_panels(self, parent: Element, panels: Sequence[Element]) -> None:
         """Move the name of each tab from the bar to the top of its panel."""
         for panel, by_place in zip_longest(panels, self._bar(parent, panels)):
             found = (self.by_id.get(panel.get("aria-labelledby", "")), self.controls.get(panel.get("id", "")), by_place)
@@ -91,9 +97,6 @@ class _Page:
                     label = Element("p")
                     label.text, label.tail, panel.text = name.rstrip(":：") + ":", panel.text, None
                     panel.insert(0, label)
-        for box in parent.findall("input") + self.parents.get(parent, parent).findall("input"):
-            if box.get("type") == "radio":  # a tab that works with no script
-                box.attrib.pop("checked", None)
 
     def _bar(self, parent: Element, panels: Sequence[Element]) -> list[Element]:
         """Return the tabs that stand just before the panels, if they are as many."""
@@ -101,7 +104,7 @@ class _Page:
         bar = self.previous.get(first)
         if bar is None or len(panels) < 2:
             return []
-        tabs = [each for each in self.parents[first] if each.tag in ("label", "button")]
+        tabs = [each for each in parent if each.tag in ("label", "button")]
         while len(bar) == 1:
             bar = bar[0]
         if len(tabs) != len(panels):

@@ -9,9 +9,15 @@ from xml.etree.ElementTree import Element
 from knowledge_pipeline.document import Block, BlockKind
 from knowledge_pipeline.parsing.html import read_html
 from knowledge_pipeline.parsing.html.elements import HEADINGS, Attributes, stand_in, style_of
-from knowledge_pipeline.parsing.html.tree import html_tree, names_of
+from knowledge_pipeline.parsing.html.tree import html_tree, names_of, walk
 from knowledge_pipeline.parsing.mail.parts import ENCRYPTED, Attachment, Body
-from knowledge_pipeline.parsing.mail.quotes import plain_blocks, quoted, with_history_quoted, without_signature_headings
+from knowledge_pipeline.parsing.mail.quotes import (
+    DEEPEST,
+    plain_blocks,
+    quoted,
+    with_history_quoted,
+    without_signature_headings,
+)
 from knowledge_pipeline.parsing.request import ParseRequest
 
 PICTURE = "kp-picture"  # the tag of a picture that the message holds
@@ -39,12 +45,14 @@ class BodyReader:
     def _html_blocks(self, markup: str) -> tuple[list[Block], bool]:
         """Return the blocks, and whether their headings are only bold lines."""
         request, root = self._request, html_tree(markup)
-        for element in root.iter():
+        depth = 0
+        for element, opens in walk(root):
             source = unquote(element.get("src", "")) if element.tag == "img" else ""
             if source in self._by_source or INLINE_DATA.match(source):
                 element.tag, element.attrib["src"] = PICTURE, source
-            elif element.tag in ("div", "blockquote"):
-                element.tag = "blockquote" if _is_quotation(element) else "div"
+            elif opens and element.tag in ("div", "blockquote"):
+                element.tag = "blockquote" if depth < DEEPEST and _is_quotation(element) else "div"
+            depth += (element.tag == "blockquote") * (1 if opens else -1)
         rewrites = {"blockquote": lambda _, blocks: quoted(blocks), PICTURE: self._picture}
         page = read_html(root, request.limits, keep_hidden=request.include_hidden, rewrites=rewrites)
         request.embedded.link(page.anchors)

@@ -12,7 +12,7 @@ HEADING_ID = re.compile(r"(?m)^(#{1,6} .*\S) \{:? ?#[\w-]+ ?\}[ \t]*$")
 STATEMENT = re.compile(
     r"(?m)(?:\A\n*|(?<=\n\n))(?:import (?=.*['\"{])|export (?=const|let|default|function|\{))(?:.+\n?)+"
 )
-COMMENT = re.compile(r"\{/\*(?:[^*]|\*(?!/))*+\*/\}")
+COMMENT = re.compile(r"\{/\*(?:[^*]|(?<!\{/)\*(?!/))*+\*/\}")
 _EXPRESSION = r"\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\}"
 COMPONENT = re.compile(rf"""</?>|</?[A-Z][\w.]*+((?:[^<>"'{{]|"[^"]*+"|'[^']*+'|{_EXPRESSION})*+)>""")
 SHOWN_PROPERTY = re.compile(

@@ -115,5 +115,6 @@ def _add_as_html(source: Any, parent: Element, level: int, is_inline: bool) -> N
     element.attrib |= {key: source.get(key) for key in ("colspan", "rowspan") if source.get(key)}
     element.text, element.tail = source.text, source.tail
     level += any(_name(child) == "title" for child in source)
+    is_inline = is_inline or tag == "p" or bool(_own_text(source))
     for child in source:
-        _add_as_html(child, element, level, is_inline or tag == "p" or bool(_own_text(source)))
+        _add_as_html(child, element, level, is_inline)
