@@ -11,8 +11,9 @@ STYLES = tuple(
     for name, style in (
         (r"hidden|d-none", "display:none"),
         (r"(?:d-)?((?:inline-)?(?:block|flex|grid)|inline|contents|table-row|table-cell)", r"display:\1"),
-        (r"layui-row|el-row|ant-row", "display:flex"),
+        (r"hstack|layui-row|el-row|ant-row", "display:flex"),
         (r"row", "display:flex;--bootstrap:row"),
+        (r"vstack", "display:grid"),
         (r"grid-cols-subgrid", "grid-template-columns:subgrid"),
         (r"flex-col(?:umn)?(?:-reverse)?", "flex-direction:column"),
         (r"space-x-[\d.]+", "column-gap:1em"),

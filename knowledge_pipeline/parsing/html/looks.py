@@ -20,7 +20,7 @@ SHOWN_CONTENT = re.compile(r"""(["'])([^\\\ue000-\uf8ff]+)\1""")
 GAP = re.compile(r"(?<![-\d.])(?:[3-9]|[1-9]\d+)(?:\.\d+)?p[xt]|(?<![-\d.])(?:[1-9][\d.]*|0?\.[2-9]\d*)(?:r?em|%|ch)")
 CURRENCY = r"(?:[$€£¥￥₹₩₽]|\b(?:USD|EUR|GBP|CHF|CNY|RMB|kr|zł)\b|元)"
 PRICE = re.compile(rf"({CURRENCY})?\s?(\d+(?:[.,' ]\d{{3}})*)([.,]?)\s*$")
-CENTS = re.compile(rf"\s*([.,]?)(\d\d)\s*({CURRENCY})?\s*")
+CENTS = re.compile(rf"\s*([.,€]?)(\d\d)\s*({CURRENCY})?\s*")
 CENTS_NAME = re.compile(r"(?i)(?<![a-z])(?:cents?|pence|fraction|decimals?)(?![a-z])")
 PRICE_PIECES = 4  # a currency, the whole number and the point may each have a tag
 
@@ -47,6 +47,8 @@ def _tag_by_role(element: Element) -> None:
     role = element.attrib["role"]
     if role == "heading" and element.tag in ("div", "span", "p"):
         element.tag = f"h{min(max(whole_number(element.attrib, 'aria-level', 2), 1), 6)}"
+    elif role in ("listitem", "paragraph") and element.tag == "span":
+        element.tag = "div"
     elif role in TAGS_BY_ROLE and element.tag not in TAGS_BY_ROLE.values():
         element.tag = TAGS_BY_ROLE[role]
         if role == "row" and not any(
@@ -155,10 +157,11 @@ def _lower_in_line(places: list[tuple[Element, str]], candidates: set[Element]) 
         before = "".join(getattr(*place) or "" for place in places[max(at - PRICE_PIECES, 0) : at])
         after = getattr(*places[at + 1]) if at + 1 < len(places) else ""
         price, cents = PRICE.search(" ".join(before[-99:].split())), CENTS.fullmatch(element.text or "")
-        if price and cents and (price[1] or cents[3] or re.match(rf"\s*{CURRENCY}(?!\s?\d)", after)):
-            point = "" if price[3] else cents[1] or ("," if "." in price[2] else ".")
+        if price and cents and (price[1] or cents[3] or cents[1] == "€" or re.match(rf"\s*{CURRENCY}(?!\s?\d)", after)):
+            point = "" if price[3] else cents[1].replace("€", ",") or ("," if "." in price[2] else ".")
+            unit = cents[3] or " €" * (cents[1] == "€")  # French shops write 19€99
             whole = (getattr(*places[at - 1]) or "").rstrip()
-            setattr(*places[at - 1], f"{whole}{point}{cents[2]}{cents[3] or ''}")
+            setattr(*places[at - 1], f"{whole}{point}{cents[2]}{unit}")
             element.text = ""
 
 

@@ -258,7 +258,7 @@ class Reader:
 
     def _table_part(self, tag: str, attributes: Attributes) -> Scope:
         if not self.tables:
-            return self._set_apart(tag, attributes)
+            return self._row(0, is_title=False) if tag == "tr" else self._set_apart(tag, attributes)
         table = self.tables[-1]
         return self._cell(table, tag, attributes) if tag in ("td", "th") else _rows(table, tag)
 

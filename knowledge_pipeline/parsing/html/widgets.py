@@ -23,7 +23,7 @@ FOLD = re.compile(
 POP_UP = re.compile(r"(?i)menu|dialog|modal|tooltip|popover|listbox")
 BANNER = re.compile(r"(?i)cookie|consent|gdpr|onetrust|didomi|(?<![a-z])(?:cc|cmp|cky)[-_]|cmplz")
 SURE_BANNER = re.compile(r"(?i)cookie[-_ ]?(?:banner|bar\b|consent|popup|alert|law-info)")
-COOKIES = re.compile(r"(?i)cookie")
+COOKIES = re.compile(r"(?i)cookie|(?:accept|reject|allow) all\b")
 CONSENT = re.compile(
     r"(?i)\b(?:accept|agree|allow|reject|decline|deny|dismiss|got it|ok(?:ay)?\b|i understand|close\b|continue\b)|"
     r"akzept|zustimm|einverst|ablehn|accett|acept|aceit|同意|接受|拒绝|拒絕|知道了|允许|^[×✕x]$"

@@ -3,6 +3,7 @@
 import base64
 import re
 from collections.abc import Sequence
+from itertools import islice
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element
 
@@ -22,6 +23,8 @@ from knowledge_pipeline.parsing.request import ParseRequest
 
 PICTURE = "kp-picture"  # the tag of a picture that the message holds
 QUOTE_NAME = re.compile(r"(?i)\b(?:yahoo_quoted|protonmail_quote|zmail_extra)\b")
+SIGNATURE_NAME = re.compile(r"(?i)signature")
+MOST_PARTS = 300  # of a signature
 ARMOUR = re.compile(r"(?s)-----BEGIN PGP (MESSAGE|SIGNATURE)-----.*?(?:-----END PGP \1-----|\Z)")
 INLINE_DATA = re.compile(r"(?i)data:image/(?:png|jpe?g|gif|webp|bmp);base64,")
 
@@ -52,6 +55,9 @@ class BodyReader:
                 element.tag, element.attrib["src"] = PICTURE, source
             elif opens and element.tag in ("div", "blockquote"):
                 element.tag = "blockquote" if depth < DEEPEST and _is_quotation(element) else "div"
+            if opens and element.attrib and SIGNATURE_NAME.search(names_of(element)):
+                for part in islice(element.iter(), MOST_PARTS):
+                    part.tag = "p" if part.tag in HEADINGS else part.tag
             depth += (element.tag == "blockquote") * (1 if opens else -1)
         rewrites = {"blockquote": lambda _, blocks: quoted(blocks), PICTURE: self._picture}
         page = read_html(root, request.limits, keep_hidden=request.include_hidden, rewrites=rewrites)

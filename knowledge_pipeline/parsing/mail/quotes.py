@@ -79,10 +79,11 @@ def with_history_quoted(blocks: Sequence[Block]) -> list[Block]:
 
 def without_signature_headings(blocks: Sequence[Block], sender: str, by_boldness: bool) -> list[Block]:
     """A heading after the sign-off or the sender's name is none. Nor is a bold line that only short lines follow."""
-    name, settled, is_signed = sender.partition("<")[0].strip(' "').casefold(), [], False
+    name, settled, is_signed = set(re.findall(r"\w+", sender.partition("<")[0].casefold())), [], False
     for at, (block, following) in enumerate(zip(blocks, [*blocks[1:], None], strict=False)):
         line = block.text.partition("\n")[0]
-        is_name = bool(name) and re.split(r" ?[,|/(（] ?", line.casefold())[0] == name
+        words = set(re.findall(r"\w+", re.split("[|/(（]", line.casefold())[0]))
+        is_name = bool(words) and (words <= name or (len(name) > 1 and name < words and len(words) <= len(name) + 2))
         is_signed |= at > 0 and (is_name or bool(SIGN_OFF.fullmatch(line)))
         is_label = by_boldness and not (following and (following.table or _is_prose(following.text)))
         settled += without_headings([block]) if block.level and (is_signed or is_label) else [block]

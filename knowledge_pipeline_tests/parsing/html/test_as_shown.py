@@ -14,6 +14,7 @@ def spans(*words):
     [
         (f"<style>.l{{display:flex}}</style><div class=l>{spans('Nut', 8, 120)}</div>", ["Nut | 8 | 120"]),
         (f'<div class="flex justify-between">{spans("Total", "$40")}</div>', ["Total $40"]),
+        ("<div role=row><span role=cell>12</span><span role=cell>400</span></div>", ["12 | 400"]),
         (f"<div class=flex>{spans(4111, 1111, 1111, 1111)}</div>", ["4111 1111 1111 1111"]),
         (f'<li class="d-flex">{spans(12, 400)}</li>', ["- 12 | 400"]),
         (f'<div class="flex flex-col">{spans("Unit 4", "12 Mill Road")}</div>', ["Unit 4", "12 Mill Road"]),
@@ -150,6 +151,7 @@ def test_a_list_has_the_markers_of_its_style(markup, markers):
         ("1.299<sup>50</sup> €", "1.299,50 €"),
         ("<span>¥</span><span>19<span>.</span></span><span class=a-price-fraction>90</span>", "¥19.90"),
         ('<span class=flex><span>$</span><span>19</span><span class="align-top">99</span></span>', "$19.99"),
+        ("19<sup>€99</sup>", "19,99 €"),
         ("2<sup>10</sup> bytes", "2^10 bytes"),
         ('$19<sup><a href="#n">12</a></sup>', "$19^12"),
         ("in 2019<sup>1,2</sup>", "in 2019¹,²"),
@@ -170,6 +172,7 @@ def test_raised_digits_in_another_cell_or_with_a_footnote_are_no_cents():
         "<div id=onetrust-banner-sdk><h2>Privacy</h2><p>We use cookies.<button>Accept All Cookies</button></div>",
         '<div class="cc-window" role=dialog><span>This site uses cookies.</span><a class=cc-btn>Got it!</a></div>',
         '<div class="fixed bottom-0 flex"><p>本网站使用 Cookie。</p><button>我知道了</button></div>',
+        "<aside id=gdpr><p>We and our partners store data.</p><button>Accept all</button></aside>",
         '<div class="alert cookiealert">Wir nutzen Cookies. <button>Alle akzeptieren</button></div>',
     ],
 )

@@ -123,6 +123,8 @@ def test_thanks_above_a_quoted_table_add_nothing_to_the_thread(tmp_path):
         "<p>Best regards,<p><b>Annie</b><p>This message is confidential.",
         "<p><b>Ann Reed</b><p>Please consider the environment.",
         "<p><b>Acme Ltd</b><p>Buyer<p>0113 496 0000",
+        "<p>Ann<p><b>Head of Buying</b><p>Acme Ltd.",
+        "<div class=gmail_signature><h3>Acme Ltd</h3>Leeds</div>",
         "<p>此致<p><b>张三</b><p>采购部。",
     ],
 )
