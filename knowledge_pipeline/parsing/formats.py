@@ -71,9 +71,10 @@ class Format:
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff")
 # The Office parsers go by a file's content, and have LibreOffice convert what is not OOXML.
-WORD = (".docx", ".docm", ".dotx", ".dotm", ".doc", ".dot", ".rtf", ".odt", ".ott")
-EXCEL = (".xlsx", ".xlsm", ".xltx", ".xltm", ".xls", ".xlt", ".xlsb", ".ods", ".ots")
-POWERPOINT = (".pptx", ".pptm", ".ppsx", ".ppsm", ".potx", ".potm", ".ppt", ".pps", ".pot", ".odp", ".otp")
+WORD = (".docx", ".docm", ".dotx", ".dotm", ".doc", ".dot", ".rtf", ".odt", ".ott", ".wps", ".wpt")
+EXCEL = (".xlsx", ".xlsm", ".xltx", ".xltm", ".xls", ".xlt", ".xlsb", ".ods", ".ots", ".et", ".ett")
+POWERPOINT: tuple[str, ...] = (".pptx", ".pptm", ".ppsx", ".ppsm", ".potx", ".potm", ".ppt", ".pps", ".pot")
+POWERPOINT += (".odp", ".otp", ".dps", ".dpt")
 # The settings of a format that may hold any other. An inner PDF is always read with the default engine.
 NESTING = ("include_data_files", "include_hidden", "ocr")
 FORMATS = (

@@ -12,7 +12,7 @@ IMAGES = ".jpg .jpeg .png .webp .bmp .tif .tiff"
 DOCUMENTS = """.pdf .csv .tsv .md .markdown .txt .json .html .htm .mhtml .mht .epub .chm .eml .msg
     .mbox .ics .vtt .srt .xhtml .mdx .rst .tex .ipynb .jsonl .ndjson .xml .yaml .yml .log
     .docx .docm .dotx .dotm .doc .dot .rtf .odt .ott .xlsx .xlsm .xltx .xltm .xls .xlt .xlsb .ods .ots
-    .pptx .pptm .ppsx .ppsm .potx .potm .ppt .pps .pot .odp .otp"""
+    .pptx .pptm .ppsx .ppsm .potx .potm .ppt .pps .pot .odp .otp .wps .wpt .et .ett .dps .dpt"""
 
 
 def test_the_derived_sets_equal_the_table():

@@ -48,6 +48,8 @@ def test_an_old_workbook_reads_as_a_new_one_unless_it_is_misnamed_or_cut_short(t
     (tmp_path / "new.xlsx").write_bytes(saved(workbook(STOCK)))
     old = convert(libreoffice(), tmp_path / "new.xlsx", "xls", 300)[1].read_bytes()
     assert outline(parse(tmp_path, "a.xls", old)) == ["# Sheet", STOCK]
+    assert outline(under_wps := parse(tmp_path, "a.et", old)) == ["# Sheet", STOCK]
+    assert 1 in locate_blocks(under_wps, convert_to_pdf(tmp_path / "original", "a.et", ".xlsx", 300))
     with pytest.raises(IngestError, match=r"really a \.xls file"):
         parse(tmp_path, "a.doc", old)
     with pytest.raises(IngestError, match="cut short"):

@@ -132,3 +132,37 @@ def test_figures_beside_a_gap_keep_their_labels_and_the_period_over_their_last_c
     ]
     names = [f"First half {year} / {cargo}" for year in (2031, 2030) for cargo in ("Grain", "Coal")]
     assert read(rows) == [[["In tonnes", *names], ["Oslo", "3", "9", "—", "8"], ["Bergen", "4", "2", "—", "5"]]]
+
+
+@pytest.mark.parametrize(("first", "second"), [(STOCK, PRICES), (PRICES, STOCK), (CREW, STOCK)])
+def test_tables_that_touch_keep_their_own_headers(read, first, second):
+    assert read([*first, *second]) == [first, second]
+
+
+def test_a_title_or_a_header_of_years_or_of_two_rows_begins_a_table_that_touches(read):
+    other = [["Page", "Hits", "Exits"], ["/a", "40", "3"], ["/b", "9", "1"]]
+    years = [["Zone", "2025", "2026"], ["North", "5", "6"]]
+    assert read([*STOCK, ["Top pages"], *other, *years]) == [STOCK, "Top pages", other, years]
+    two = [["", "Plan", "", "Actual", ""], ["Item", "Q1", "Q2", "Q1", "Q2"], ["Rent", "5", "6", "7", "8"]]
+    assert read([*PRICES, *two])[1] == [["Item", "Plan / Q1", "Plan / Q2", "Actual / Q1", "Actual / Q2"], two[2]]
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "材质,铸铁(HT200),不锈钢",
+        "Bo,absent,absent",
+        "York,1950,2000",
+        "运费,免费,面议",
+        "Trial,30 days,none",
+        "型号,A,B",
+    ],
+)
+def test_a_record_of_words_among_figures_begins_no_table(read, row):
+    rows = [line.split(",") for line in ("型号,A,B", "a,5,7", "b,220,380", row, "c,30,45", "d,60,80")]
+    assert read(rows) == [rows]
+
+
+def test_a_header_that_repeats_across_parts_tables_that_touch(read):
+    more = [PRICES[0], ["Kiwi", "1"], ["Pear", "3"], ["Date", "9"]]
+    assert read([left + right for left, right in zip(PRICES, more, strict=True)]) == [PRICES, more]

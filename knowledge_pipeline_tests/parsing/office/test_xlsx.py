@@ -75,7 +75,7 @@ def test_comments_footers_and_chart_sheets_are_read(read):
     chart.title = "Stock by part"
     chart.add_data(Reference(book.active, 2, 1, 2, 3))
     book.create_chartsheet("Plot").add_chart(chart)
-    assert read(book) == [STOCK, "Comment on B2: Recount", "R&D only", "# Plot", "Stock by part"]
+    assert read(book) == [STOCK, "Comment on B2 (Valve, Count): Recount", "R&D only", "# Plot", "Stock by part"]
 
 
 def with_unknown_compression(data):

@@ -45,8 +45,12 @@ def is_hidden(shape: Element) -> bool:
 
 def description_blocks(properties: Element | None) -> list[Block]:
     """Return the alternative text in a `docPr` or `cNvPr` element."""
-    text = (attribute(properties, "descr") or "").strip()
-    return [] if len(text) > LONGEST_DESCRIPTION or AUTOMATIC_DESCRIPTION.search(text) else paragraph(text)
+    return paragraph(typed_description(attribute(properties, "descr") or ""))
+
+
+def typed_description(text: str) -> str:
+    """Return a picture's description if a person wrote it."""
+    return "" if len(text) > LONGEST_DESCRIPTION or AUTOMATIC_DESCRIPTION.search(text.strip()) else text.strip()
 
 
 def _diagram_blocks(model: Element) -> list[Block]:

@@ -27,7 +27,7 @@ from knowledge_pipeline.parsing.office.ooxml.package import Package
 from knowledge_pipeline.parsing.office.ooxml.tables import paragraph, table_blocks
 from knowledge_pipeline.parsing.office.pptx.pictures import WHOLE, Picture, draw, pictures_of, rect_of, slide_size
 from knowledge_pipeline.parsing.office.pptx.placeholders import Inheritance, Templates, role_of
-from knowledge_pipeline.parsing.office.pptx.reading_order import Shape, in_reading_order
+from knowledge_pipeline.parsing.office.pptx.reading_order import CARD, Shape, in_cards, in_reading_order
 from knowledge_pipeline.parsing.pdf.geometry import Frame, shared_area, union
 from knowledge_pipeline.parsing.pdf.layout import FIGURE_SHARE, FIGURE_TEXT_CHARACTERS, PageLayout
 
@@ -183,8 +183,10 @@ class Slide:
         for item in contents(group):
             if name_of(item) in SHAPES and not self.package.leaves_out("hidden shape", is_hidden(item)):
                 blocks = self._group(item, depth + 1) if name_of(item) == "grpSp" else self._shape(item)
-                shapes += [Shape(rect_of(self.inheritance.transform(item)), blocks)] if blocks else []
-        return [block for shape in in_reading_order(shapes) for block in shape.blocks]
+                if blocks or name_of(item) == "sp":
+                    font = CARD if name_of(item) == "grpSp" and len(blocks) > 1 else _font(item)
+                    shapes.append(Shape(rect_of(self.inheritance.transform(item)), blocks, font))
+        return [block for shape in in_reading_order(in_cards(shapes)) for block in shape.blocks]
 
     def _shape(self, shape: Element) -> list[Block]:
         role, body = role_of(shape), child(shape, "txBody")
@@ -213,6 +215,11 @@ class Slide:
 
 def _heading(text: str) -> Block:
     return Block(BlockKind.HEADING, " ".join(text.split()), level=1)
+
+
+def _font(shape: Element) -> tuple[int, bool]:
+    runs = shape.iter("{*}rPr", "{*}defRPr")
+    return max(((integer(run.get("sz")), is_set(run, "b")) for run in runs), default=(0, False))
 
 
 def _is_title(first: Block, slide: Element) -> bool:

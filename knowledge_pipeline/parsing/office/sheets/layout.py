@@ -1,21 +1,33 @@
 """Converts the rows of a sheet to blocks: each table whole, and the titles and notes around it as paragraphs."""
 
 import math
-from bisect import bisect_left
+import re
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import dropwhile, islice, takewhile
 
 from knowledge_pipeline.document import Block, BlockKind, Table
+from knowledge_pipeline.parsing.characters import one_line
 from knowledge_pipeline.parsing.errors import CellCount
 from knowledge_pipeline.parsing.office.sheets.headers import column_names, header_height, header_start
 from knowledge_pipeline.parsing.office.sheets.regions import find_regions
-from knowledge_pipeline.parsing.office.sheets.rows import Row, columns_of
+from knowledge_pipeline.parsing.office.sheets.rows import Row, columns_of, is_figure
 
 LONGEST_LABEL = 100  # a longer text in a merged cell is a remark, and is not repeated in each row
 LONGEST_LIST_ITEM = 300  # one column of longer texts is prose
+NAMING_CELLS = 2  # such as a group and a person in it
+MOST_DIGITS = 6  # no phone number has so few
+DAY = re.compile(r"(?:19|20)\d\d[-/.年]\d\d?[-/.月]\d\d?日?|\d\d?[-/.]\d\d?[-/.](?:19|20)\d\d")
+
+CellNames = dict[int, dict[int, str]]
 
 
-def sheet_blocks(rows: Sequence[Row], count: CellCount) -> Iterator[Block]:
+def sheet_blocks(rows: Sequence[Row], count: CellCount, names: CellNames | None = None) -> Iterator[Block]:
+    """`names` holds some cells, by row and column. Each gets the words by which a reader finds it in the blocks."""
+    names = names or {}
+    for row in (row for row in rows if row.number in names):
+        names[row.number] = dict.fromkeys(names[row.number], _row_name(row.texts[:1]))
     for region in find_regions(rows):
         if all(row.is_lone for row in region):
             is_list = len(region) > 1 and all(len(row.texts[0]) <= LONGEST_LIST_ITEM for row in region)
@@ -26,8 +38,33 @@ def sheet_blocks(rows: Sequence[Row], count: CellCount) -> Iterator[Block]:
             start = stop
         yield from map(_paragraph, region[:start])
         if start < stop:
-            yield _table(region[start:stop], count)
+            yield (block := _table(region[start:stop], count))
+            if names and block.table:
+                _name_cells(names, region[start:stop], block.table)
         yield from map(_paragraph, region[stop:])
+
+
+def _name_cells(names: CellNames, rows: Sequence[Row], table: Table) -> None:
+    columns, height = sorted(columns_of(rows)), len(rows) - len(table.rows)
+    for index, row in enumerate(rows):
+        for column in names.get(row.number, ()):
+            if columns[0] <= column <= columns[-1]:
+                label = _row_name(table.rows[index - height]) if index >= height else ""
+                name = table.header[bisect_right(columns, column) - 1]
+                names[row.number][column] = ", ".join(filter(None, (label, name)))
+
+
+def _row_name(texts: Sequence[str]) -> str:
+    """Return a row's first words, or else its first figure. A long number could lose its column's mask."""
+    safe = [
+        text
+        for text in texts
+        if 0 < len(text) <= LONGEST_LABEL and (DAY.fullmatch(text) or sum(map(str.isdigit, text)) <= MOST_DIGITS)
+    ]
+    words = takewhile(lambda text: not is_figure(text), dropwhile(is_figure, safe))
+    first = [text for text in safe[:1] if DAY.fullmatch(text)]
+    named = [*first, *islice(words, NAMING_CELLS)] or safe[:1]
+    return " ".join(one_line(text) for text in named)
 
 
 def _paragraph(row: Row) -> Block:

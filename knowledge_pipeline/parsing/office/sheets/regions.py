@@ -16,6 +16,7 @@ from knowledge_pipeline.parsing.office.sheets.rows import (
     figure_columns,
     names_figures,
 )
+from knowledge_pipeline.parsing.office.sheets.touching import header_starts, touching_edges
 
 SAME_ROWS_SHARE = 0.75  # the rest may be rows of the header
 
@@ -25,9 +26,10 @@ Region = list[Row]
 def find_regions(rows: Sequence[Row]) -> Iterator[Region]:
     """Find each table with the titles above it and the notes below it, in reading order."""
     for region in _stacked(rows):
-        sides = _side_by_side(region)
+        sides = [part for side in _side_by_side(region) for part in _cut(side, touching_edges(side)) if part]
         for side in sides:
-            yield from _stacked(side) if len(sides) > 1 else [side]
+            for part in _stacked(side) if len(sides) > 1 else [side]:
+                yield from (part[start:stop] for start, stop in pairwise([0, *header_starts(part), len(part)]))
 
 
 def _bands(rows: Sequence[Row]) -> Iterator[Region]:
@@ -103,7 +105,7 @@ def _side_by_side(region: Region) -> list[Region]:
             left = right
         elif len(right) > len(left) or all(row.is_lone for row in left[:SAMPLE_ROWS]):
             left = right
-    return _cut(region, parting) if parting else [region]
+    return _cut(region, parting)
 
 
 def _edges(region: Region) -> list[int]:
@@ -124,6 +126,8 @@ def _edges(region: Region) -> list[int]:
 
 
 def _cut(region: Region, edges: list[int]) -> list[Region]:
+    if not edges:
+        return [region]
     strips: list[Region] = [[] for _ in range(len(edges) + 1)]
     for row in region:
         shares: dict[int, dict[int, str]] = {}

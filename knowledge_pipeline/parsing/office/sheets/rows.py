@@ -4,7 +4,7 @@ import math
 import re
 from array import array
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 SAMPLE_ROWS = 20  # enough to see what kind of value a column holds
@@ -34,6 +34,7 @@ class Row:
     """`merges` gives the last row and column of each merged range that starts here, by its first column.
 
     `numbers` has those of its `Rounded` cells, and NaN for others. That takes half the memory of the cells themselves.
+    `corners` are the columns in which the file declares that a table's header begins.
     """
 
     number: int
@@ -42,6 +43,7 @@ class Row:
     bold: bool = False
     merges: Mapping[int, tuple[int, int]] | None = None
     numbers: Sequence[float] = ()
+    corners: tuple[int, ...] = ()
 
     def cells(self) -> dict[int, str]:
         texts = map(Rounded.of, self.texts, self.numbers) if self.numbers else self.texts
@@ -52,7 +54,8 @@ class Row:
         return (self.merges or {}).get(column, (self.number, column))
 
     def with_cells(self, cells: Mapping[int, str]) -> "Row":
-        return row_of(self.number, cells, self.bold, self.merges)
+        row = row_of(self.number, cells, self.bold, self.merges)
+        return replace(row, corners=tuple(filter(cells.__contains__, self.corners))) if self.corners else row
 
     @property
     def is_lone(self) -> bool:

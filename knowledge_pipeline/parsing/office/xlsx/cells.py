@@ -11,6 +11,7 @@ from knowledge_pipeline.parsing.office.ooxml.elements import Element, attribute,
 from knowledge_pipeline.parsing.office.ooxml.package import Package
 from knowledge_pipeline.parsing.office.sheets.date_formats import DAY_ZERO
 from knowledge_pipeline.parsing.office.sheets.number_formats import shown_number
+from knowledge_pipeline.parsing.office.xlsx.cell_pictures import WPS_PICTURE, CellPictures
 from knowledge_pipeline.parsing.symbol_fonts import symbol_text
 
 # The formats that a file names by number alone. Those that follow the reader's computer are written year first.
@@ -70,6 +71,7 @@ class CellReader:
     def __init__(self, package: Package, from_1904: bool) -> None:
         self._package = package
         self._from_1904 = from_1904
+        self._pictures = CellPictures(package)
         self._strings: list[str] = []
         self._rich: dict[int, Runs] = {}  # the strings whose runs have fonts of their own
         for part in package.related(package.main, "sharedStrings"):
@@ -88,6 +90,14 @@ class CellReader:
 
     def text(self, cell: Element) -> str:
         """Return a cell's text as its font shows it. A run with a font of its own keeps that."""
+        if (rich := cell.get("vm")) and (text := self._pictures.of_rich_value(integer(rich))) is not None:
+            return text
+        text = self._typed(cell)
+        # A program that does not know WPS's formula leaves an error or nothing in place of its result.
+        formula = text if text[:1] == "=" or len(cell) == 1 else cell[0].text or ""
+        return self._pictures.of_wps(picture[1]) if (picture := WPS_PICTURE.match(formula)) else text
+
+    def _typed(self, cell: Element) -> str:
         font, last = self.style(cell).font, cell[-1]
         if last.tag.endswith("}is"):
             return rich_text(last, font)

@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from knowledge_pipeline.parsing.office.ooxml.elements import Element, child, children, integer, is_set
 from knowledge_pipeline.parsing.office.ooxml.package import Package
@@ -12,10 +13,19 @@ from knowledge_pipeline.parsing.office.xlsx.cells import corners
 LAST_ROW, LAST_COLUMN = 1_048_576, 16_384
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Hidden:
     rows: frozenset[int] = frozenset()
     columns: frozenset[int] = frozenset()
+
+    def shown_place(self, row: int, column: int) -> tuple[int, int]:
+        """Return a cell's row and column as `visible_rows` numbers them."""
+        gone_rows, gone_columns = self._in_order
+        return row - bisect_left(gone_rows, row), column - bisect_left(gone_columns, column)
+
+    @cached_property
+    def _in_order(self) -> tuple[list[int], list[int]]:
+        return sorted(self.rows), sorted(self.columns)
 
     def covers(self, item: Element) -> bool:
         """Say whether the cell that a comment refers to is hidden."""

@@ -8,6 +8,7 @@ from dataclasses import replace
 from knowledge_pipeline.document import Block, BlockKind, Page
 from knowledge_pipeline.parsing.errors import CellCount, check_limit
 from knowledge_pipeline.parsing.links import Anchor
+from knowledge_pipeline.parsing.office.ooxml.charts import has_own_labels
 from knowledge_pipeline.parsing.office.ooxml.drawing_text import listed_lines
 from knowledge_pipeline.parsing.office.ooxml.elements import (
     Element,
@@ -25,7 +26,7 @@ from knowledge_pipeline.parsing.office.ooxml.links import FORMULA, note_drawn_li
 from knowledge_pipeline.parsing.office.ooxml.objects import object_blocks, picture_blocks
 from knowledge_pipeline.parsing.office.ooxml.package import DAMAGE, Package
 from knowledge_pipeline.parsing.office.ooxml.tables import paragraph
-from knowledge_pipeline.parsing.office.sheets.layout import sheet_blocks
+from knowledge_pipeline.parsing.office.sheets.layout import CellNames, sheet_blocks
 from knowledge_pipeline.parsing.office.sheets.rows import Row, row_of
 from knowledge_pipeline.parsing.office.xlsx.cells import CellReader, column_of, corners, rich_text
 from knowledge_pipeline.parsing.office.xlsx.hidden import Hidden, hidden_cells, is_hidden_by_hand, visible_rows
@@ -68,14 +69,37 @@ def _sheet(package: Package, part: str, reader: CellReader, margins: set[str]) -
         for number, column in corners(link)[:1]:
             targets.setdefault(number, {})[column] = url
     package.embedded.link(_anchors(rows, targets, hidden))
-    rows = visible_rows(package, rows, hidden)
-    yield from sheet_blocks(rows, package.cells)
-    # Beside cells, a chart's values only repeat them.
-    yield from (block for block in _floating(package, part, hidden) if block.ocr or not (block.table and rows))
+    rows = _with_corners(package, part, visible_rows(package, rows, hidden), hidden)
+    comments = []
+    with package.optional("a sheet's comments"):
+        comments = [(item, text) for item, text in _comments(package, part) if text and not hidden.covers(item)]
+    places = [hidden.shown_place(*next(iter(corners(item)), (0, 0))) for item, _ in comments]
+    names: CellNames = {}
+    for number, column in places:
+        names.setdefault(number, {})[column] = ""
+    yield from sheet_blocks(rows, package.cells, names)
+    # Beside cells, a chart's values only repeat them, and may include those that are hidden.
+    for block in _floating(package, part):
+        if block.ocr or not (block.table and rows) or (has_own_labels(block.table) and hidden == Hidden()):
+            yield block
+    for (item, text), (number, column) in zip(comments, places, strict=True):
+        name = names[number][column]
+        yield from paragraph(f"Comment on {item.get('ref')}{f' ({name})' if name else ''}: {text}")
     for item in contents(child(rest, "oleObjects")):
         yield from object_blocks(package, part, item)
     yield from (block for text in _margins(rest) if text not in margins for block in paragraph(text))
     margins.update(_margins(rest))
+
+
+def _with_corners(package: Package, part: str, rows: list[Row], hidden: Hidden) -> list[Row]:
+    """Mark where each range that is formatted as a table begins."""
+    starts: dict[int, tuple[int, ...]] = {}
+    with suppress(*DAMAGE):
+        for table in map(package.xml, package.related(part, "table")):
+            for corner in corners(table)[:1] if table.get("headerRowCount") != "0" else ():
+                number, column = hidden.shown_place(*corner)
+                starts[number] = (*starts.get(number, ()), column)
+    return [replace(row, corners=starts[row.number]) if row.number in starts else row for row in rows]
 
 
 def _anchors(rows: list[Row], targets: Targets, hidden: Hidden) -> Iterator[Anchor]:
@@ -147,25 +171,23 @@ def _sections(code: str) -> list[str]:
     return MARGIN_SECTION.split(code.replace("&&", "\0"))
 
 
-def _floating(package: Package, part: str, hidden: Hidden) -> Iterator[Block]:
+def _floating(package: Package, part: str) -> Iterator[Block]:
     for drawing in package.related(part, "drawing"):
         note_drawn_links(package, drawing, root := package.xml(drawing))
         for anchor in sorted(contents(root), key=_place):
             yield from _drawn(package, drawing, anchor)
+
+
+def _comments(package: Package, part: str) -> Iterator[tuple[Element, str]]:
     for comments in map(package.xml, package.related(part, "comments")):
         authors = [author.text or "" for author in descendants(comments, "author")]
         threads = {str(index) for index, author in enumerate(authors) if author.startswith(THREAD_STAND_IN)}
         for comment in descendants(comments, "comment"):
-            if comment.get("authorId") not in threads and not hidden.covers(comment):
-                yield from _comment(comment, rich_text(child(comment, "text")))
+            if comment.get("authorId") not in threads:
+                yield comment, " ".join(rich_text(child(comment, "text")).split("\n"))
     for thread in map(package.xml, package.related(part, "threadedComment")):
         for comment in children(thread, "threadedComment"):
-            if not hidden.covers(comment):
-                yield from _comment(comment, comment.findtext("{*}text") or "")
-
-
-def _comment(comment: Element, text: str) -> list[Block]:
-    return paragraph(f"Comment on {comment.get('ref')}: {text}") if text else []
+            yield comment, " ".join((comment.findtext("{*}text") or "").split("\n"))
 
 
 def _place(anchor: Element) -> tuple[int, int]:

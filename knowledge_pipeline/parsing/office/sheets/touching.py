@@ -1,0 +1,108 @@
+"""Parts tables that have no empty row or column between them.
+
+A row of words among figures may also be a record, such as `Body | iron | steel`. So a new header needs two signs:
+bold type, a title, figures under its words, the usual name of a column, or other columns than the rows above.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import pairwise, takewhile
+
+from knowledge_pipeline.parsing.office.sheets.headers import column_names, header_height, header_start
+from knowledge_pipeline.parsing.office.sheets.rows import (
+    NO_VALUE,
+    SAMPLE_ROWS,
+    YEAR,
+    Row,
+    columns_of,
+    figure_columns,
+    is_figure,
+)
+
+SIGNS_NEEDED = 2
+ROWS_JUDGED = 3  # under a header
+LONGEST_NAME = 24  # characters
+# What a column of figures is often called, and a value seldom is.
+COLUMN_NAME = re.compile(
+    r"(?i)^(?:q[1-4]|\d\d?月)|^\D*(?:\b(?:price|cost|amount|qty|quantity|count|number|stock|sale|revenue|profit|budget|actual|target|value|rate"
+    r"|fee|hour|day|date|year|age|score|unit|salary|weight|total|share|order|visit|view|headcount|balance|spend"
+    r"|jan|january|feb|february|preis|betrag|menge|anzahl|umsatz|prix|montant)s?\b|%|[(（]\D{1,6}[)）]$"
+    r"|(?<![免议限])[价额量数率费款]$|库存|收入|支出|成本|利润|预算|日期|工资|年龄|合计|季度|[一二三]月)"
+)
+
+
+def header_starts(rows: Sequence[Row]) -> Iterator[int]:
+    """Yield the place at which each further table begins, with the titles over it."""
+    if all(row.is_lone for row in rows):
+        return
+    top = header_start(rows)
+    if _is_small_table(above := [row for row in rows[:top] if not row.is_lone]):
+        yield rows.index(above[-1]) + 1
+    first = top + header_height(rows[top : top + SAMPLE_ROWS])  # of the body
+    body, figures = list[Row](), set[int]()
+    for index in range(first, len(rows) - 1):
+        row = rows[index]
+        if index < first or (row.is_lone and not row.corners):
+            continue
+        if body and (row.corners or (row.is_labels and _is_header(rows, index, rows[top], body, figures))):
+            start = index
+            while rows[start - 1].is_lone and start - 1 > first:
+                start -= 1
+            yield start
+            top, first, body = index, index + header_height(rows[index : index + SAMPLE_ROWS]), []
+        elif len(body) < SAMPLE_ROWS:
+            body.append(row)
+            figures = figure_columns(body)
+
+
+def _is_small_table(rows: Sequence[Row]) -> bool:
+    """Tell a narrow table over a wide one from details such as `Date: …`."""
+    if len(rows) < 3 or not rows[0].is_labels or rows[0].texts[0].endswith((":", "：")):
+        return False
+    names = [text for column, text in rows[0].cells().items() if column in figure_columns(rows[1:])]
+    return bool(names) and (rows[0].bold or any(map(COLUMN_NAME.search, names)))
+
+
+def _is_header(rows: Sequence[Row], index: int, header: Row, body: Sequence[Row], figures: set[int]) -> bool:
+    row, is_titled = rows[index], rows[index - 1].is_lone
+    if row.texts == header.texts:  # a printed report repeats its header on each page
+        return is_titled
+    stands_out = row.bold or is_titled or not figures.isdisjoint(row.columns)
+    if not (stands_out or (rows[index + 1].columns == row.columns and not rows[index + 1].is_labels)):
+        return False
+    height = header_height(rows[index : index + ROWS_JUDGED + 2]) if figures else 1
+    own = rows[index : index + height]
+    columns = sorted(columns_of(own))
+    names = dict(zip(columns, column_names(own, columns), strict=True))
+    after = rows[index + height : index + height + ROWS_JUDGED]
+    below = [after[0], *takewhile(lambda each: not (each.is_lone or each.bold), after[1:])]
+    if below[0].is_lone or any(map(NO_VALUE.fullmatch, names.values())):
+        return False
+    is_bold = row.bold and not below[0].bold and not all(each.bold for each in body)
+    values = {cell for each in (*body, *below) for cell in each.cells().items()}
+    if not values.isdisjoint(names.items()) or (len(set(names.values())) < len(names) and not is_bold):
+        return False
+
+    over = figure_columns(below[:2]) & names.keys()
+    words = [names[column] for column in over if not is_figure(names[column])]
+    years = [int(text[:4]) for text in names.values() if YEAR.fullmatch(text) and text[:4].isdigit()]
+    is_periods = len(years) > 1 and all(abs(later - year) == 1 for year, later in pairwise(years))
+    is_named = is_periods or any(len(word) <= LONGEST_NAME and COLUMN_NAME.search(word) for word in words)
+    shapes = {each.columns for each in body}
+    is_reshaped = len(body) > 1 and len(shapes) == 1 and {each.columns for each in below} == {tuple(columns)} != shapes
+    heads_figures = is_periods or (bool(words) and (len(below) > 1 or is_bold or is_named))
+    looks = is_bold + (is_bold and header.bold and len(columns) >= len(below[0].texts)) - (header.bold and not row.bold)
+    return looks + heads_figures + is_named + is_reshaped + is_titled >= SIGNS_NEEDED
+
+
+def touching_edges(rows: Sequence[Row]) -> list[int]:
+    """Return the columns at which a table begins beside another: as the file declares, or as the header repeats."""
+    wide = [row for row in rows if not row.is_lone]
+    if not wide:
+        return []
+    declared = {column for row in wide for column in row.corners if column > row.columns[0]}
+    header = rows[header_start(rows)]
+    width = next((at for at, text in enumerate(header.texts) if at and text == header.texts[0]), 0)
+    is_repeated = width > 1 and header.is_labels and header.texts == header.texts[:width] * (len(header.texts) // width)
+    has_labels = all(row.columns[0] >= header.columns[0] for row in wide[:SAMPLE_ROWS])
+    return sorted(declared.union(header.columns[width::width] if is_repeated and has_labels else ()))
