@@ -19,7 +19,7 @@ IN_USE = str.split(
 CODE_PAGES = {0x804: "gb18030", 0x1004: "gb18030", 0x404: "big5", 0xC04: "big5", 0x411: "cp932", 0x412: "cp949"}
 CODE_PAGES |= dict.fromkeys((0x409, 0x809, 0x407, 0x40C, 0x410, 0xC0A), "cp1252")
 LEAST_CONFIDENCE = 0.035  # a few words score more in their own encoding; Chinese UTF-8 with a stray byte scores 0.01
-LEAST_NAME_CONFIDENCE = 0.2
+LEAST_NAME_CONFIDENCE = 0.2  # below it, a short name scores as much in a wrong encoding
 NOT_ASCII, HAN_BYTES = re.compile(r"[^\0-\x7f]"), re.compile(rb"[\xa1-\xfe]{2}")
 # A sign that Western text does not have, or more accents than its words do.
 NOT_WESTERN = re.compile(r"[^\0-\x7fÀ-ÏÑ-ÖØ-Ýß-ïñ-öø-ýŒœŠšŽž°§€£´«»–—‘’“”„…\xa0]|[^\0-\x7f]{3}|(?:[^\0-\x7f].){4}")
@@ -35,9 +35,8 @@ def decode(data: bytes, declared: str | None = None) -> str:
     encoding = (found["encoding"] or "utf-8") if found["confidence"] >= LEAST_CONFIDENCE else declared
     if not (encoding or "").lower().startswith(("utf", "ascii")) and _is_garbled(data):
         if declared != "utf-8":
-            raise IngestError(
-                ErrorCode.BAD_ENCODING, "mixes encodings: it is UTF-8 with stray bytes; save it as UTF-8 again"
-            )
+            remedy = "correct it, or give its library the setting encoding=utf-8"
+            raise IngestError(ErrorCode.BAD_ENCODING, f"mixes encodings: it is UTF-8 with stray bytes; {remedy}")
         encoding = declared
     if encoding is None:
         remedy = "save it as UTF-8, or give its library a setting such as encoding=windows-1252"

@@ -65,7 +65,7 @@ def _read_book(request: ParseRequest, archive: zipfile.ZipFile) -> ParsedDocumen
     for number, path in enumerate(spine, 1):
         request.embedded.page, blocks = number, tuple[Block, ...]()
         if path in names:
-            markup = from_xhtml(decode(read(path)))
+            markup = from_xhtml(decode(read(path), "utf-8"))
             linked = [sheet for name, sheet in sheets.items() if name in markup]
             page = read_html(markup, request.limits, keep_hidden=request.include_hidden, sheets=linked)
             blocks = _with_titles(page.blocks, titles.get(path, ()))

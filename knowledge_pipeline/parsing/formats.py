@@ -78,7 +78,7 @@ POWERPOINT += (".odp", ".otp", ".dps", ".dpt")
 # The settings of a format that may hold any other. An inner PDF is always read with the default engine.
 NESTING = ("include_data_files", "include_hidden", "ocr")
 FORMATS = (
-    Format("PDF", (".pdf",), parse_pdf, "pdf", PageKind.PAGE, PDF_VERSION, ("pdf_engine", "ocr", "include_hidden")),
+    Format("PDF", (".pdf",), parse_pdf, "pdf", PageKind.PAGE, PDF_VERSION, ("pdf_engine", *NESTING)),
     Format("Word", WORD, parse_docx, "office", PageKind.DOCUMENT, 6, NESTING),
     Format("Excel", EXCEL, parse_xlsx, "office", PageKind.SHEET, 6, NESTING),
     Format("CSV", (".csv", ".tsv"), parse_delimited, "text", PageKind.SHEET, 4),
@@ -109,6 +109,7 @@ FORMATS = (
 BUILT_IN = {suffix: row for row in FORMATS for suffix in row.suffixes}
 # A plug-in may take these, since it may know one kind of XML or of log better. It cannot take another built-in suffix.
 OPEN_TO_PLUGINS = str.split(".ics .vtt .srt .xhtml .mdx .rst .tex .ipynb .jsonl .ndjson .xml .yaml .yml .log")
+OPEN_TO_PLUGINS += str.split(".wps .wpt .et .ett .dps .dpt .gif .heic .heif")
 RESERVED = BUILT_IN.keys() - OPEN_TO_PLUGINS
 OFFICE_SUFFIXES = frozenset(suffix for suffix, row in BUILT_IN.items() if row.container == "office")
 # Many programs export a web page or a text table under an Office suffix.

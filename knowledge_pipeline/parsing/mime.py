@@ -81,7 +81,7 @@ def text_of(part: EmailMessage) -> str:
     with suppress(ValueError):
         if declared and "ascii" not in (part.get_content_charset() or ""):  # often said of UTF-8
             return bytes_of(part).decode(declared)
-    return decode(bytes_of(part), "cp1252" if part.get_content_subtype() == "css" else declared)
+    return decode(bytes_of(part), declared or ("utf-8" if part.get_content_subtype() == "css" else None))
 
 
 def _in_utf8(words: str) -> str:

@@ -62,4 +62,4 @@ def _shown(request: ParseRequest, forms: Any) -> list[Block]:
         with suppress(ValueError):
             return request.embedded.picture(base64.b64decode(_text(forms[kind])))
     text = OVERWRITTEN.sub("", _text(forms.get("text/plain"))).strip("\n")
-    return [] if OBJECT.fullmatch(text) else [Block(BlockKind.CODE, text)]
+    return [] if OBJECT.fullmatch(text.strip()) else [Block(BlockKind.CODE, text)]
