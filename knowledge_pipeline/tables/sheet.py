@@ -19,6 +19,8 @@ from knowledge_pipeline.tables.cells import amount_of, date_of
 from knowledge_pipeline.tables.columns import Column, Flags, folded
 from knowledge_pipeline.tables.totals import Totals
 
+LONGEST_UNIT = 8  # characters
+
 
 class Sheet:
     """Row 1 is the first under the header, and has the index 0. A spreadsheet's parser has joined its header rows."""
@@ -54,6 +56,10 @@ class Sheet:
                 is_label_row(row) and row[0].strip() in after
                 for row, after in zip(self.rows, [*groups[1:], ""], strict=True)
             ]
+        if len(self.rows) > 1 and not self.rows[0][0]:  # a row of units
+            flags[0] |= all(len(cell) <= LONGEST_UNIT and not re.search(r"\d", cell) for cell in self.rows[0]) and any(
+                self.rows[0][each.index] for each in self.columns if each.type == "number"
+            )
         if len(self.header) > 3:
             flags[:-1] |= np.fromiter(starmap(_is_section, pairwise(self.rows)), bool)
         for start in accumulate(self.table.lengths()[:-1]):  # a page may begin with the last words of a row

@@ -56,12 +56,13 @@ def test_random_figures_are_hardly_ever_totals():
 @pytest.mark.parametrize(
     "rows",
     [
+        "|||$\n1|a|x|5\n2|b|y|7",
         "一|硬件||\n1|a|x|5\n二|服务||\n1|b|y|7",
         "1|Roof||\n1.1|a|x|5\n2|Walls||\n2.1|b|y|7",
         "2026-03-01|a|x|5\n2026-03-02|b|y|7\n#共2笔记录|||",
     ],
 )
-def test_titles_of_parts_and_closing_lines_are_no_records(rows):
+def test_units_titles_of_parts_and_closing_lines_are_no_records(rows):
     assert ask(f"No|Name|Kind|Net\n{rows}", count=True).rows == [{"count": 2}]
 
 

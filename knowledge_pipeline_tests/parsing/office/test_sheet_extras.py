@@ -57,6 +57,17 @@ def test_a_bold_header_or_a_declared_range_parts_tables_of_words(book):
     ]
 
 
+def test_a_row_in_the_colour_of_the_header_begins_a_table_and_a_stripe_does_not(book):
+    first, second = (
+        [["Name", "Role"], ["Ada", "lead"], ["Bo", "cook"], ["Cy", "clerk"]],
+        [["Room", "Floor"], ["Hall", "ground"]],
+    )
+    sheet = book.add_worksheet()
+    for number, (row, colour) in enumerate(zip(first + second, ("blue", "", "gray", "", "blue", ""), strict=True)):
+        sheet.write_row(number, 0, row, book.add_format({"bg_color": colour} if colour else {}))
+    assert outline(parsed(book))[1:] == [first, second]
+
+
 def test_a_picture_in_a_cell_gives_that_cell_its_description_and_words(book):
     sheet = sheet_of(book, [["Item", "Plate"], ["Pump"], ["Valve"], ["Seal"]])
     for row, text, more in ((1, "Solid brass body", {}), (2, "Solid steel body", {"description": "Type plate"})):

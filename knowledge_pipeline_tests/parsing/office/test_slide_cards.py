@@ -27,6 +27,7 @@ def read(deck, folder):
         ("a b / $4M 61", (14, 32), False, "a $4M b 61"),
         ("1 2 / a b / 3 4 / c d", (18,) * 4, False, "1 a 2 b 3 c 4 d"),
         ("1 Zero / a b / x y / 3 4 / c d", (40, 18, 12, 40, 18), False, "1 a x Zero b y 3 c 4 d"),
+        ("1 2 3 / a b c / x y", (40, 18, 12), False, "1 a x 2 b y 3 c"),
         ("a b / c d / e f", (18,) * 3, True, "a c e b d f"),
         ("Who Role / a b / c d", (20, 16, 16), False, "Who Role a b c d"),
         ("a 1 / b 2 / c 3", (18,) * 3, False, "a 1 b 2 c 3"),
@@ -41,6 +42,13 @@ def test_cards_are_read_downwards_and_a_table_of_text_boxes_across(deck, tmp_pat
             frame = shapes.add_textbox(*map(Inches, (1 + 4 * column, 2 + 0.7 * number, 3, 0.6))).text_frame
             frame.text, frame.paragraphs[0].runs[0].font.size = text, Pt(size)
     assert read(deck, tmp_path) == order.split()
+
+
+def test_boxes_of_another_height_are_the_next_line_of_cards(deck, tmp_path):
+    for column, texts in enumerate(("ab", "cd")):
+        for text, top, height in zip(texts, (2, 3), (1, 0.5), strict=True):
+            deck.slides[0].shapes.add_textbox(*map(Inches, (1 + 4 * column, top, 3, height))).text = text
+    assert read(deck, tmp_path) == list("abcd")
 
 
 def chart_on(deck, kind, values):

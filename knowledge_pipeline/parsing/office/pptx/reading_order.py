@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import compress
+from functools import partial
+from itertools import compress, takewhile
 from operator import not_
+from typing import NamedTuple
 
 from knowledge_pipeline.document import Block, Rect
-from knowledge_pipeline.parsing.pdf.geometry import area, shared_area
+from knowledge_pipeline.parsing.pdf.geometry import area, height, shared_area, width
 
 # A text box is larger than its text, so neighbours overlap a little. This share of each side does not count.
 MARGIN = 0.1
+LARGER = 1 + 2 * MARGIN  # sizes that differ by less are the same
 DEEPEST_CUT = 8  # real slides need three or four, and each costs a sort
 ACROSS, DOWN = 0, 1
 MOST_SHAPES = 500  # a slide with more is a drawing, and has no cards
@@ -72,39 +75,54 @@ def _joined_columns(rows: list[list[Shape]]) -> list[list[Shape]]:
     The rows of cards look unlike each other, and those of a table that is made of text boxes look alike.
     """
     joined: list[list[list[Shape]]] = []
-    for row, below in zip(rows, [*rows[1:], []], strict=True):
-        card = joined[-1] if joined else []
-        if card and _are_aligned(card[-1], row) and _goes_on(card, row, below):
-            card.append(row)
+    for index, row in enumerate(rows):
+        if joined and _goes_on(joined[-1], row, rows[index + 1 : index + 3]):
+            joined[-1].append(row)
         else:
             joined.append([row])
     return [[shape for row in card for shape in row] for card in joined]
 
 
-def _are_aligned(above: list[Shape], below: list[Shape]) -> bool:
-    columns = len(_cut(above, ACROSS))
-    return 1 < columns == len(_cut(below, ACROSS)) == len(_cut(above + below, ACROSS))
-
-
-def _goes_on(card: list[list[Shape]], row: list[Shape], below: list[Shape]) -> bool:
-    if any(shape.font == CARD for shape in (*card[-1], *row)):
+def _goes_on(card: list[list[Shape]], row: list[Shape], later: list[list[Shape]]) -> bool:
+    if not _are_aligned(card[0], row) or any(shape.font == CARD for shape in (*card[-1], *row)):
         return False
-    if len(card) == 1 and _height(row) > (1 + 2 * MARGIN) * _height(card[0]):  # captions over their texts
+    first, last, own = map(_Look.of, (card[0], card[-1], row))
+    if len(card) == 1 and own.height > LARGER * first.height and len(row) >= len(card[0]):  # captions over their texts
         return True
-    first, last, own = _look(card[0]), _look(card[-1]), _look(row)
-    if not (first and last and own):
+    is_next_set = own.is_like(first) or own.font == first.font != last.font  # it begins as this one did
+    if is_next_set or not (first.are_figures or (first.is_even and own.is_even)):
         return False
-    is_next_set = own == first or own[0] == first[0] != last[0]  # it begins as this one did
-    return not (is_next_set or (_are_aligned(row, below) and _look(below) == own))
+    below = [_Look.of(each) for each in takewhile(partial(_are_aligned, row), later)]
+    is_table = (len(below) > 0 and below[0].is_like(own)) or [each.kind for each in below] == [own.kind] * 2
+    return not is_table
 
 
-def _look(row: list[Shape]) -> tuple[tuple[int, bool], bool] | None:
-    """Return the font of a row's shapes and whether they are figures, if they agree in that."""
-    texts = ("".join(block.text for block in shape.blocks) for shape in row)
-    figures = sum(len(text) <= LONGEST_FIGURE and any(map(str.isdigit, text)) for text in texts)
-    fonts = {shape.font for shape in row}
-    return (fonts.pop(), 3 * figures > 2 * len(row)) if len(fonts) == 1 else None
+def _are_aligned(above: list[Shape], below: list[Shape]) -> bool:
+    """Say whether several shapes stand under those of a row. One card may lack its line."""
+    columns = len(_cut(above, ACROSS))
+    return max(columns - 1, 2) <= len(_cut(below, ACROSS)) <= columns == len(_cut(above + below, ACROSS))
 
 
-def _height(row: list[Shape]) -> float:
-    return max(shape.frame[3] - shape.frame[1] for shape in row)
+class _Look(NamedTuple):
+    """How a row looks. It `is_even` if its shapes have one width or one font, unlike a label and its value."""
+
+    font: tuple[int, bool]
+    are_figures: bool
+    height: float
+    is_even: bool
+
+    @classmethod
+    def of(cls, row: list[Shape]) -> "_Look":
+        texts = ("".join(block.text for block in shape.blocks) for shape in row)
+        figures = sum(len(text) <= LONGEST_FIGURE and any(map(str.isdigit, text)) for text in texts)
+        widths, fonts = [width(shape.frame) for shape in row], [shape.font for shape in row]
+        is_even = max(widths) <= LARGER * min(widths) or (len(set(fonts)) == 1 and fonts[0][0] > 0)
+        tallest = max(height(shape.frame) for shape in row)
+        return cls(sorted(fonts)[len(fonts) // 2], 3 * figures > 2 * len(row), tallest, is_even)
+
+    @property
+    def kind(self) -> tuple[tuple[int, bool], bool]:
+        return self.font, self.are_figures
+
+    def is_like(self, other: "_Look") -> bool:
+        return self.kind == other.kind and max(self.height, other.height) <= LARGER * min(self.height, other.height)

@@ -39,12 +39,13 @@ def header_starts(rows: Sequence[Row]) -> Iterator[int]:
     if _is_small_table(above := [row for row in rows[:top] if not row.is_lone]):
         yield rows.index(above[-1]) + 1
     first = top + header_height(rows[top : top + SAMPLE_ROWS])  # of the body
-    body, figures = list[Row](), set[int]()
+    body, figures, values = list[Row](), set[int](), set[tuple[int, str]]()
     for index in range(first, len(rows) - 1):
         row = rows[index]
         if index < first or (row.is_lone and not row.corners):
             continue
-        if body and (row.corners or (row.is_labels and _is_header(rows, index, rows[top], body, figures))):
+        may_be_header = row.is_labels and values.isdisjoint(zip(row.columns, row.texts, strict=True))
+        if body and (row.corners or (may_be_header and _is_header(rows, index, rows[top], body, figures))):
             start = index
             while rows[start - 1].is_lone and start - 1 > first:
                 start -= 1
@@ -52,7 +53,7 @@ def header_starts(rows: Sequence[Row]) -> Iterator[int]:
             top, first, body = index, index + header_height(rows[index : index + SAMPLE_ROWS]), []
         elif len(body) < SAMPLE_ROWS:
             body.append(row)
-            figures = figure_columns(body)
+            figures, values = figure_columns(body), {cell for each in body for cell in each.cells().items()}
 
 
 def _is_small_table(rows: Sequence[Row]) -> bool:
@@ -79,7 +80,7 @@ def _is_header(rows: Sequence[Row], index: int, header: Row, body: Sequence[Row]
     if below[0].is_lone or any(map(NO_VALUE.fullmatch, names.values())):
         return False
     is_bold = row.bold and not below[0].bold and not all(each.bold for each in body)
-    values = {cell for each in (*body, *below) for cell in each.cells().items()}
+    values = {cell for each in below for cell in each.cells().items()}
     if not values.isdisjoint(names.items()) or (len(set(names.values())) < len(names) and not is_bold):
         return False
 

@@ -62,6 +62,7 @@ Runs = list[tuple[str, Font | None]]  # None stands for the cell's font
 class CellStyle:
     code: str = "General"
     font: Font = PLAIN_FONT
+    fill: int = 0
 
 
 PLAIN = CellStyle()
@@ -168,7 +169,9 @@ def _styles(root: Element | None) -> dict[str | None, CellStyle]:
     fonts = dict(enumerate(map(Font.of, children(child(root, "fonts")))))
     return {
         str(index): CellStyle(
-            codes.get(integer(item.get("numFmtId"))) or "General", fonts.get(integer(item.get("fontId")), PLAIN_FONT)
+            codes.get(integer(item.get("numFmtId"))) or "General",
+            fonts.get(integer(item.get("fontId")), PLAIN_FONT),
+            integer(item.get("fillId")),
         )
         for index, item in enumerate(children(child(root, "cellXfs")))
     }

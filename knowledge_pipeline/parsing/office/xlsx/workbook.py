@@ -132,23 +132,28 @@ def read_rows(
     hidden: set[int] = set()
     rows: dict[int, Row] = {}
     number = 0
+    header_fills: set[int] | None = None  # a row in the first header's colour stands out as a bold one does
 
     def read_row(item: Element) -> None:
-        nonlocal number
+        nonlocal number, header_fills
         number = integer(item.get("r"), number + 1)
         if is_hidden_by_hand(item):
             hidden.add(number)
         cells = rows[number].cells() if number in rows else {}
-        column, bold = 0, True
+        column, bold, fills = 0, True, set[int]()
         for cell in children(item, "c"):
             column = column_of(cell, column)
             if len(cell) and (text := reader.text(cell)):
                 cells[column] = text
                 if targets is not None and len(cell) > 1 and (link := FORMULA.match(cell[0].text or "")):
                     targets.setdefault(number, {})[column] = link[1]
-                bold = bold and reader.style(cell).font.bold
+                style = reader.style(cell)
+                bold = bold and style.font.bold
+                fills.add(style.fill)
+        if header_fills is None and len(cells) > 1:
+            header_fills = fills
         if cells:
-            rows[number] = row_of(number, cells, bold)
+            rows[number] = row_of(number, cells, bold or (fills == header_fills and 0 not in fills))
             package.count_text(sum(map(len, cells.values())))
 
     rest = package.stream(part, "sheetData", read_row)
