@@ -51,6 +51,14 @@ def test_boxes_of_another_height_are_the_next_line_of_cards(deck, tmp_path):
     assert read(deck, tmp_path) == list("abcd")
 
 
+def test_labels_stay_with_their_values_in_rows_of_any_height(deck, tmp_path):
+    for texts, top, height in (("ab", 2, 0.5), ("cd", 3, 1)):
+        for text, left, width, size in zip(texts, (1, 3), (1.5, 6), (20, 16), strict=True):
+            frame = deck.slides[0].shapes.add_textbox(*map(Inches, (left, top, width, height))).text_frame
+            frame.text, frame.paragraphs[0].runs[0].font.size = text, Pt(size)
+    assert read(deck, tmp_path) == list("abcd")
+
+
 def chart_on(deck, kind, values):
     data = CategoryChartData()
     data.categories = ["a", "b"]

@@ -87,7 +87,8 @@ def _goes_on(card: list[list[Shape]], row: list[Shape], later: list[list[Shape]]
     if not _are_aligned(card[0], row) or any(shape.font == CARD for shape in (*card[-1], *row)):
         return False
     first, last, own = map(_Look.of, (card[0], card[-1], row))
-    if len(card) == 1 and own.height > LARGER * first.height and len(row) >= len(card[0]):  # captions over their texts
+    are_captions = len(card) == 1 and len(row) >= len(card[0]) and len({shape.font for shape in card[0]}) == 1
+    if are_captions and own.height > LARGER * first.height:
         return True
     is_next_set = own.is_like(first) or own.font == first.font != last.font  # it begins as this one did
     if is_next_set or not (first.are_figures or (first.is_even and own.is_even)):
