@@ -49,7 +49,11 @@ def parse_file(name: str, request: ParseRequest) -> ParsedDocument:
     notes = tuple(Note(storable(note.code), storable(note.message)) for note in parsed.notes)
     if parsed.page_kind is PageKind.PAGE and textless > SCANNED_FALLBACK_SHARE * len(pages):
         notes += (Note(SCANNED, f"{textless} of {len(pages)} pages have no text"),)
-    unread = tuple(number for number in parsed.scan_pages if not (request.ocr and pages[number - 1].blocks))
+    unread = tuple(
+        number
+        for number in parsed.scan_pages
+        if number in parsed.unread_pages or not (request.ocr and pages[number - 1].blocks)
+    )
     parsed = replace(
         parsed, pages=pages, notes=notes, unread_pages=unread, layouts={**parsed.layouts, **pictures.saved}
     )

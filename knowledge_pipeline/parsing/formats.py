@@ -69,7 +69,7 @@ class Format:
             object.__setattr__(self, "settings", tuple(dict.fromkeys((*self.settings, "encoding"))))
 
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff")
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif", ".heic", ".heif")
 # The Office parsers go by a file's content, and have LibreOffice convert what is not OOXML.
 WORD = (".docx", ".docm", ".dotx", ".dotm", ".doc", ".dot", ".rtf", ".odt", ".ott", ".wps", ".wpt")
 EXCEL = (".xlsx", ".xlsm", ".xltx", ".xltm", ".xls", ".xlt", ".xlsb", ".ods", ".ots", ".et", ".ett")

@@ -8,7 +8,7 @@ from PIL import Image
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.parsing.errors import check_page
 from knowledge_pipeline.parsing.formats import format_of
-from knowledge_pipeline.parsing.image import frame_count, open_image, shown
+from knowledge_pipeline.parsing.image import open_image, page_frames, shown
 from knowledge_pipeline.parsing.request import ParseRequest
 
 _MUPDF = threading.Lock()  # PyMuPDF is not safe in threads, and a server renders in several
@@ -38,8 +38,9 @@ def _pdf_page(path: Path, page: int, long_side: int) -> Image.Image:
 
 def _frame(path: Path, page: int, long_side: int) -> Image.Image:
     with open_image(path) as image:
-        check_page(page, frame_count(image))
-        image.seek(page - 1)
+        frames = page_frames(image)
+        check_page(page, len(frames))
+        image.seek(frames[page - 1])
         return shown(image, long_side)
 
 

@@ -8,7 +8,7 @@ from knowledge_pipeline.parsing.image import parse_image
 from knowledge_pipeline.parsing.request import ParseRequest
 from knowledge_pipeline.settings import Limits
 
-IMAGES = ".jpg .jpeg .png .webp .bmp .tif .tiff"
+IMAGES = ".jpg .jpeg .png .webp .bmp .tif .tiff .gif .heic .heif"
 DOCUMENTS = """.pdf .csv .tsv .md .markdown .txt .json .html .htm .mhtml .mht .epub .chm .eml .msg
     .mbox .ics .vtt .srt .xhtml .mdx .rst .tex .ipynb .jsonl .ndjson .xml .yaml .yml .log
     .docx .docm .dotx .dotm .doc .dot .rtf .odt .ott .xlsx .xlsm .xltx .xltm .xls .xlt .xlsb .ods .ots

@@ -1,5 +1,6 @@
 import pytest
 from PIL import Image
+from pillow_heif import register_heif_opener
 
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.parsing.formats import IMAGE_SUFFIXES
@@ -8,6 +9,8 @@ from knowledge_pipeline.settings import Limits
 from knowledge_pipeline_tests.parsing.pdf.sheets import Pdf, ink_of, parse_path, write
 
 EXIF_ORIENTATION = 0x0112
+
+register_heif_opener()
 
 
 def _marked(mode="RGB", paper="white", ink="black"):
@@ -40,6 +43,20 @@ def test_an_image_is_a_scan_page_with_no_text(tmp_path, suffix):
 def test_each_frame_is_a_page(fax):
     assert parse_path(fax).scan_pages == (1, 2, 3)
     assert ink_of(render_page(fax, fax.name, 2)) == (0.8, 0.8, 1, 1)
+
+
+def test_a_long_animation_gives_a_few_pages_up_to_its_last_frame(tmp_path):
+    first, *frames = (_marked().rotate(180 * number / 29) for number in range(30))
+    first.save(path := tmp_path / "steps.gif", save_all=True, append_images=frames)
+    parsed = parse_path(path)
+    assert (len(parsed.pages), parsed.notes[0].message) == (8, "only 8 of the animation's 30 frames are read")
+    assert ink_of(render_page(path, path.name, 8)) == (0.8, 0.8, 1, 1)
+
+
+def test_a_phones_heic_is_shown_as_it_was_held(tmp_path):
+    (exif := Image.Exif())[EXIF_ORIENTATION] = 6
+    _marked().save(path := tmp_path / "IMG_1.heic", exif=exif.tobytes())
+    assert ink_of(render_page(path, path.name, 1)) == pytest.approx((0.8, 0, 1, 0.2), abs=0.03)
 
 
 def test_a_cameras_extra_pictures_are_no_pages(tmp_path):

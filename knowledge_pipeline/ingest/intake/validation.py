@@ -31,6 +31,7 @@ SIGNATURES = (
     Signature("a JPEG image", rb"\xff\xd8\xff", ("image",)),
     Signature("a GIF image", rb"GIF8[79]a.{0,6}[\x00-\x08]", ("image",)),
     Signature("a WebP image", rb"RIFF....WEBP", ("image",)),
+    Signature("a HEIC image", rb"\x00\x00..ftyp(?:he[iv][cxms]|mif1|msf1)", ("image",)),
     Signature("a TIFF image", rb"II\*\x00|MM\x00\*", ("image",)),
     Signature("a BMP image", rb"BM....\x00{4}", ("image",)),
     Signature("a compressed archive", rb"\x1f\x8b\x08|7z\xbc\xaf\x27\x1c|Rar!\x1a\x07", ()),

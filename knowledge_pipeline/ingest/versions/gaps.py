@@ -36,7 +36,7 @@ def failure_remedy(db: Db, partition_key: str, fault: Fault) -> str:
 
 def unread_reason(library: str, ocr_ran: bool) -> str:
     if ocr_ran:
-        return f"OCR found no text there; to find pages by their looks, run `{_turn_on(library, 'visual')}`"
+        return f"OCR found no legible text; to find pages by their looks, run `{_turn_on(library, 'visual')}`"
     return f"OCR was off; run `{_turn_on(library, 'ocr')}`"
 
 

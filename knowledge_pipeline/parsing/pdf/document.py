@@ -42,7 +42,10 @@ def assemble(
     scans = tuple(number for number, layout in enumerate(layouts, 1) if layout.scan)
     is_scanned = bool(scans) and all(layout.scan or not layout.parts for layout in layouts)
     figures = tuple(number for number, layout in enumerate(layouts, 1) if layout.pictures or layout.unmapped)
-    return ParsedDocument(pages, scan_pages=scans, is_scanned=is_scanned, title=title, figure_pages=figures)
+    unread = tuple(number for number, layout in enumerate(layouts, 1) if layout.illegible)
+    return ParsedDocument(
+        pages, scan_pages=scans, is_scanned=is_scanned, title=title, figure_pages=figures, unread_pages=unread
+    )
 
 
 def _rescaled(layout: PageLayout, scale: float) -> PageLayout:

@@ -28,6 +28,9 @@ def unread_parts(layouts: Sequence[PageLayout], ocr: bool) -> Iterator[Note]:
         for number, layout in enumerate(layouts, 1)
         if layout.unmapped and (not ocr or any(UNREAD in text for part in layout.parts for text in texts_of(part)))
     ]
+    if illegible := [n for n, layout in enumerate(layouts, 1) if layout.illegible]:
+        reason = "it is blurred, handwritten, or in a script other than Chinese, Japanese and Latin"
+        yield Note("illegible", f"OCR could not read some text (pages: {some_of(illegible)}); {reason}")
     if pictures:
         yield Note("pictures", f"text inside pictures is not read with ocr=false (pages: {some_of(pictures)})")
     if outlined := [n for n, layout in enumerate(layouts, 1) if layout.outlined]:

@@ -92,7 +92,7 @@ def texts_of(part: Part) -> list[str]:
 
 @dataclass(frozen=True, slots=True)
 class PageLayout:
-    """`parts` are in reading order. `ocr` says that the page is a `scan` that was read.
+    """`parts` are in reading order. `ocr` says that the page is a `scan` that was read, if not `illegible`.
 
     A page of text may have `pictures`, or words in an `unmapped` font. Only OCR can read either.
     `outlined` says that it has formulas or words that are drawn as shapes.
@@ -104,10 +104,11 @@ class PageLayout:
     pictures: bool = False
     unmapped: bool = False
     outlined: bool = False
+    illegible: bool = False
 
     def saved(self) -> str:
         parts = [[isinstance(part, Grid), *part] for part in self.parts]
-        flags = self.scan, self.ocr, self.pictures, self.unmapped, self.outlined
+        flags = self.scan, self.ocr, self.pictures, self.unmapped, self.outlined, self.illegible
         return json.dumps([parts, *flags], separators=(",", ":"))
 
     @classmethod

@@ -20,14 +20,17 @@ from knowledge_pipeline.parsing.pdf.layout import (
     OCR_BODY_SIZE,
     OCR_LONG_SIDE,
     Grid,
+    Line,
     PageLayout,
     Paragraph,
     Part,
     is_aside,
 )
+from knowledge_pipeline.parsing.pdf.legibility import LEAST_CONFIDENCE, SURE, Reading, legible_lines, lettered_length
 from knowledge_pipeline.parsing.pdf.page import lay_out
-from knowledge_pipeline.parsing.pdf.scan_rules import Grey, cells_in, rules_in
+from knowledge_pipeline.parsing.pdf.scan_rules import Grey, cells_in, rules_in, shaded_rows
 from knowledge_pipeline.parsing.pdf.spelling import folded
+from knowledge_pipeline.parsing.pdf.stamps import Stamp, without_stamps
 from knowledge_pipeline.parsing.pdf.tables.model import recognized_table_regions
 from knowledge_pipeline.parsing.pdf.upright import Corners, Upright
 from knowledge_pipeline.parsing.pdf.words import Ink, Word
@@ -36,7 +39,6 @@ __all__ = ["OCR_LONG_SIDE", "read_figures", "read_picture", "read_words"]
 
 FINDING_SIDE = 1280  # lines are found on a smaller picture, and read from the large one
 SHORTEST_SIDE = 320  # the line finder needs some room, and text of some size
-LEAST_CONFIDENCE = 0.5
 TRIAL_LINES = 3  # read both ways up, to learn which is right
 PADDING = 1.3  # a found line's height over its type size
 SIZE_NOISE = 1.35  # lines of one type size are found this much taller or lower than each other
@@ -55,12 +57,23 @@ _read_before: dict[bytes, Sequence[Part]] = {}
 
 def read_picture(picture: Image.Image, typed: Sequence[Part] = ()) -> PageLayout:
     """Return the layout of a scan page, with boxes on the picture as given. Its `typed` text is kept, not read."""
-    recognized = _recognize(picture, _untyped_lines(picture, _taken(typed)))
+    picture, stamps = without_stamps(picture)
+    recognized, is_legible = _recognize(picture, _untyped_lines(picture, _taken(typed)), is_page=True)
+    recognized = [*recognized, *(part for stamp in stamps for part in _read_stamp(stamp))]
     if not recognized:
-        return PageLayout(typed, scan=True)
+        return PageLayout(typed, scan=True, illegible=not is_legible)
     top = min(box[1] for part in recognized for box in _boxes(part))
     above = [part for part in typed if _boxes(part)[0][1] < top]
-    return PageLayout([*above, *recognized, *(part for part in typed if part not in above)], scan=True, ocr=True)
+    parts = [*above, *recognized, *(part for part in typed if part not in above)]
+    return PageLayout(parts, scan=True, ocr=True, illegible=not is_legible)
+
+
+def _read_stamp(stamp: Stamp) -> list[Part]:
+    """Return a stamp's straight lines as one aside. The words around a seal's rim are found in scraps, and left."""
+    outlines = sorted(_find_lines(stamp.picture, SHORTEST_SIDE), key=lambda outline: outline[:, 1].mean())
+    lines = _read(_engine().crop_text_regions(_pixels(stamp.picture), outlines)) if outlines else []
+    words = " ".join(text for text, confidence in lines if confidence >= SURE and sum(map(str.isalnum, text)) > 1)
+    return [Paragraph([Line(words, stamp.box, OCR_BODY_SIZE, ocr=True)], aside=True)] if words else []
 
 
 def read_figures(picture: Image.Image, typed: Sequence[Part] = (), frame: Rect = WHOLE) -> list[Part]:
@@ -72,7 +85,7 @@ def read_figures(picture: Image.Image, typed: Sequence[Part] = (), frame: Rect =
         if len(_read_before) >= REMEMBERED:
             _read_before.clear()
         side = min(FINDING_SIDE, FIGURE_ZOOM * FINDING_SIDE * max(crop.size) / max(picture.size))
-        _read_before[key] = _recognize(crop, _untyped_lines(crop, inside, side))
+        _read_before[key] = _recognize(crop, _untyped_lines(crop, inside, side), is_page=False)[0]
     parts = [_moved(part, lambda box: Frame(WHOLE).shown(Frame(frame).in_points(box))) for part in _read_before[key]]
     # A lone sign is a shape in a photograph.
     words = [part for part in parts if isinstance(part, Paragraph) and sum(map(str.isalnum, part.text)) > 1]
@@ -111,27 +124,34 @@ def _is_within(outline: NDArray[np.floating[Any]], boxes: Sequence[Rect]) -> boo
     return sum(shared_area(found, box) for box in boxes) > TYPED_SHARE * area(found)
 
 
-def _recognize(picture: Image.Image, outlines: Sequence[Corners]) -> Sequence[Part]:
-    """Lay out the lines on an upright copy of the picture, and give the parts their boxes on the picture itself."""
+def _recognize(picture: Image.Image, outlines: Sequence[Corners], is_page: bool) -> tuple[Sequence[Part], bool]:
+    """Lay out the lines on an upright copy of the picture, and give the parts their boxes on the picture itself.
+
+    Also tell whether the text is legible. That in a script which the model does not know is left out.
+    """
     strips = _engine().crop_text_regions(_pixels(picture), outlines)
     if not strips:
-        return ()
-    upright = Upright.of(picture, _turn(outlines, strips))
+        return (), True
+    upright = Upright.of(picture, _turn(outlines, strips), outlines, is_page)
     outlines = list(map(upright.corners, outlines))
     grey = np.asarray(upright.picture.convert("L"))
-    rules = rules_in(grey, median(min(_sides(outline)) for outline in outlines))
-    lines = _read_lines(upright.picture, [cell for outline in outlines for cell in _cells(outline, grey, rules)])
-    usual = median([size for _, size, text in lines for _ in text] or [1])
+    line_height = median(min(_sides(outline)) for outline in outlines)
+    rules, bands = rules_in(grey, line_height), shaded_rows(grey, line_height)
+    cells = [cell for outline in outlines for cell in _cells(outline, grey, rules)]
+    lines, is_legible = legible_lines(_read_lines(upright.picture, cells))
+    usual = median([line.size for line in lines for _ in line.text] or [1])
     scale = OCR_BODY_SIZE / usual
     words = [
         _word(outline * scale, size * scale if size > SIZE_NOISE * usual else OCR_BODY_SIZE, text)
-        for outline, size, text in lines
+        for outline, size, text, *_ in lines
     ]
-    sheet, *strokes = (
-        (r[0] * scale, r[1] * scale, r[2] * scale, r[3] * scale) for r in [(0, 0, *grey.T.shape), *rules]
-    )
-    ink = Ink(sheet, words, strokes)
-    return [_moved(part, upright.original) for part in lay_out(ink, partial(recognized_table_regions, ink))]
+
+    def scaled(rect: Rect) -> Rect:
+        return rect[0] * scale, rect[1] * scale, rect[2] * scale, rect[3] * scale
+
+    fills = [band._replace(rect=scaled(band.rect)) for band in bands]
+    ink = Ink(scaled((0, 0, *upright.picture.size)), words, list(map(scaled, rules)), fills)
+    return [_moved(part, upright.original) for part in lay_out(ink, partial(recognized_table_regions, ink))], is_legible
 
 
 def _cells(outline: Corners, grey: Grey, rules: Sequence[Rect]) -> list[Corners]:
@@ -143,16 +163,14 @@ def _cells(outline: Corners, grey: Grey, rules: Sequence[Rect]) -> list[Corners]
     return [np.array([(a, box[1]), (b, box[1]), (b, box[3]), (a, box[3])], dtype=np.float32) for a, b in edges]
 
 
-def _read_lines(picture: Image.Image, outlines: Sequence[Corners]) -> list[tuple[Corners, float, str]]:
-    """Return each line that can be read, with its type size and its text."""
+def _read_lines(picture: Image.Image, outlines: Sequence[Corners]) -> list[Reading]:
     strips = _engine().crop_text_regions(_pixels(picture), outlines)
     upright = [np.rot90(strip, _cropping_turn(outline)) for outline, strip in zip(outlines, strips, strict=True)]
     # A line that runs across the others stays as it was cut out.
     upright = [new if new.shape[0] < 2 * new.shape[1] else old for new, old in zip(upright, strips, strict=True)]
     return [
-        (outline, strip.shape[0] / PADDING, text)
+        Reading(outline, strip.shape[0] / PADDING, text, confidence, lettered_length(strip))
         for outline, strip, (text, confidence) in zip(outlines, upright, _read(upright), strict=True)
-        if text and confidence >= LEAST_CONFIDENCE
     ]
 
 

@@ -1,19 +1,23 @@
-"""Finds the rules in the picture of a page, and cuts the lines of text at the cells of a table."""
+"""Finds the rules and the shading in the picture of a page, and cuts the lines of text at the cells of a table."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from knowledge_pipeline.document import Rect
+from knowledge_pipeline.parsing.pdf.words import Fill
 
 CONTRAST = 28  # of 255, between a rule and the paper on both sides of it
 REACH = 4  # pixels; a rule is thinner than twice this
 # In heights of a line of text.
 SHORTEST_ACROSS, SHORTEST_DOWN = 2.5, 1.5  # longer than any stroke of a character
+SHORTEST_BAND, TALLEST_BAND = 6, 5
 CELL_GAP = 0.75  # more than the space between two words
 MOST_PIECES = 20_000  # more are a photograph or a hatching
+MOST_BANDS = 500
 
 Grey = NDArray[np.uint8]
 
@@ -25,11 +29,36 @@ def rules_in(grey: Grey, line_height: float) -> list[Rect]:
     return [*across, *down] if len(across) + len(down) <= MOST_PIECES else []
 
 
+def shaded_rows(grey: Grey, line_height: float) -> list[Fill]:
+    """Return the bands that are darker than what lies above and below them, as a table's header often is."""
+    if len(grey) <= 2 * REACH:
+        return []
+    step = grey[2 * REACH :].astype(np.int16) - grey[: -2 * REACH]
+    # Letters and upright rules interrupt a band's edge.
+    edges = (
+        cv2.blur(np.uint8(255) * edge, (round(2 * line_height), 1)) > 150
+        for edge in (step < -CONTRAST, step > CONTRAST)
+    )
+    tops, bottoms = (list(_runs(edge, SHORTEST_BAND * line_height)) for edge in edges)
+    bands: list[Rect] = []
+    for y, x0, x1 in tops[:MOST_BANDS]:
+        if any(top - REACH <= y < bottom and left < (x0 + x1) / 2 < right for left, top, right, bottom in bands):
+            continue
+        ends = (end for end, left, right in bottoms if end > y and abs(left - x0) + abs(right - x1) < 2 * line_height)
+        if 0.7 * line_height < (end := next(ends, y)) - y < TALLEST_BAND * line_height:
+            bands.append((x0, y + REACH, x1, end + REACH))
+    return [Fill(band, "shade") for band in bands]
+
+
 def _thin_runs(grey: Grey, shortest: float) -> Iterator[tuple[float, float, float]]:
     shades = grey.astype(np.int16)
     thin = np.minimum(shades[: -2 * REACH], shades[2 * REACH :]) - shades[REACH:-REACH] > CONTRAST
     thin = thin[:-1] | thin[1:]  # a line that is slightly askew steps from one row of pixels to the next
-    edges = np.diff(np.pad(thin, ((0, 0), (1, 1))).astype(np.int8), axis=1)
+    return _runs(thin, shortest)
+
+
+def _runs(marked: NDArray[np.bool_], shortest: float) -> Iterator[tuple[float, float, float]]:
+    edges = np.diff(np.pad(marked, ((0, 0), (1, 1))).astype(np.int8), axis=1)
     (rows, starts), (_, stops) = np.nonzero(edges > 0), np.nonzero(edges < 0)
     long = stops - starts >= shortest
     return zip((rows[long] + REACH + 0.5).tolist(), starts[long].tolist(), stops[long].tolist(), strict=True)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from statistics import median
 
 from knowledge_pipeline.document import Rect
 from knowledge_pipeline.parsing.pdf.geometry import (
@@ -69,10 +70,20 @@ def without_caption_and_notes(rect: Rect, words: Sequence[Word], ruling: Ruling)
         centred = abs(centre_x(line[0].rect) - centre_x(rect)) < line[0].words[0].size
         return line[0].words[0].size > 1.25 * em_of(words) or (centred and len(walls) > 1)
 
+    def stands_apart() -> bool:
+        """Tell whether the first line is a title over the header's first entry, and not that entry's beginning."""
+        title, header = lines[0], lines[1]
+        if overlap_x(title[0].rect, header[0].rect) <= 0 or len(header) < max(map(len, lines)):
+            return False
+        steps = [b[0].rect[3] - a[0].rect[3] for a, b in pairwise(lines)]
+        is_enclosed = any(rule.at < centre_y(title[0].rect) for rule in ruling.across)
+        return not is_enclosed and (_is_ruled_between(title, header, ruling) or steps[0] > 1.3 * median(steps))
+
     body = [n for n, line in enumerate(lines) if not is_text(line)]
     if not body:
         return rect
-    if lines[: body[0]] and (CAPTION.match(lines[0][0].text) or is_long(lines[0]) or is_title(lines[0])):
+    is_caption = CAPTION.match(lines[0][0].text) or is_long(lines[0]) or is_title(lines[0])
+    if body[0] and (is_caption or (body[0] == 1 and stands_apart())):
         last = next((n for n in range(body[0] - 1) if _is_ruled_between(lines[n], lines[n + 1], ruling)), body[0] - 1)
         top = _between(lines[last], lines[last + 1])
     for n in range(body[-1] + 1, len(lines)):

@@ -76,7 +76,7 @@ class Ruling:
         if abs(left - x0) + abs(right - x1) > 2 * TOUCH or not SHORTEST_RULE < y0 - top < TALLEST_HEADER:
             return lattice
         down = [rule._replace(start=top) if rule.covers(y0) else rule for rule in lattice.down]
-        return Ruling([Rule(top, x0, x1), *lattice.across], down)
+        return Ruling(_joined([Rule(top, x0, x1), Rule(y0, x0, x1), *lattice.across]), down)
 
     def within(self, rect: Rect) -> "Ruling":
         """The rules in a table's rectangle, with the edges of its shaded rows as more of them."""
