@@ -17,6 +17,7 @@ import psutil
 
 from benchmarks.harness import Result, scratch_store
 from benchmarks.orchestration import LIBRARY, cost, cpu_seconds, directly, through_dagster
+from knowledge_pipeline.analysis.dates import today
 from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.document import Block, BlockKind, Page, ParsedDocument
 from knowledge_pipeline.editions import catalog
@@ -51,7 +52,7 @@ def joins_of(parsed: Iterable[Parsed]) -> Iterator[Result]:
         library = configure_library(store, LIBRARY, {})
         kinds = {name: SERIES.fullmatch(Path(name).name) for name in _place(store, parsed)}
         with store.transaction() as db:
-            found = catalog.series_of(editions.listed(db, library.id, None), catalog.today()).values()
+            found = catalog.series_of(editions.listed(db, library.id, None), today()).values()
     pairs = [pair for series in found for pair in combinations(series.editions, 2)]
     ordered = {frozenset((a.name, b.name)) for a, b in pairs if is_later(a, b) or is_later(b, a)}
     named = [(name, kind.groups()) for name, kind in kinds.items() if kind]

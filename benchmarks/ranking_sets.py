@@ -87,14 +87,16 @@ def of_keywords(store: Store, name: str) -> Iterator[Labelled]:
     with store.snapshot() as db:
         held = documents.current(db, libraries.get(db, name).id)
         own = [[row["id"] for row in chunks.chunk_rows(db, document.id)] for document in held]
-        rows = (row for document in held for row in chunks.chunk_rows(db, document.id))
+        rows = [row for document in held for row in chunks.chunk_rows(db, document.id)]
+        names, ask = {row["id"]: row["document_name"] for row in rows}, partial(_labelled, name, [d.name for d in held])
         words = {row["id"]: list(dict.fromkeys(KEYWORD.findall(row["content"].lower()))) for row in rows}
         counts = Counter(word for each in words.values() for word in each)
         for _ in range(KEYWORD_QUERIES):
             rare = [word for word in words[draw.choice(draw.choice(own))] if counts[word] <= ANSWER_HITS]
             if asked := draw.sample(rare, min(draw.randint(1, 3), len(rare))):
                 target = {chunk for chunk, its in words.items() if set(asked) <= set(its)}
-                yield _labelled(name, (), db, Query(" ".join(asked), store), set(), _itself, [target], 1)
+                holding = {names[chunk] for chunk in target}
+                yield ask(db, Query(" ".join(asked), store), holding, _itself, [target], 1)
 
 
 def of_folder(store: Store, folder: Path, queries_folder: Path | None) -> Iterator[Labelled]:

@@ -62,7 +62,8 @@ _SPELLINGS = (
     r"(?<![\d/])(?P<day>[0-3]?\d)/(?P<either>[0-3]?\d)/(?P<year>\d\d)(?![\d/])",
     rf"(?<![\d/.-])(?P<month>[01]\d)[/.]{_RECENT}",
     r"(?<![\d.])(?P<year>20[0-3]\d)\.?(?P<month>[01]\d)(?!\.?\d)",
-    rf"{_NEW_WORD}{_PART}(?: of| in)?(?: the)?{_GAP}(?:{_FISCAL}|(?<=')|(?=\d{{4}})){_ANY_YEAR}",
+    rf"{_NEW_WORD}{_PART}(?: of| in)?(?: the)?{_GAP}"
+    rf"(?:{_FISCAL}|(?<=')|(?<=[qh]\d-)(?=[1-4]\d(?![-/.]?\d))|(?=\d{{4}})){_ANY_YEAR}",
     r"(?<![a-z\d])(?P<part>[1-4]q|[12]h)[ '-]?(?:fy)?(?P<year>(?:19|20)?\d\d)(?!\d)",
     rf"(?:(?<![a-z]){_FISCAL}|{_NEW}(?=\d{{4}})){_ANY_YEAR}年?{_GAP}{_PART}(?![a-z\d])",
     rf"{_NEW}(?P<year>\d{{4}}|[一二][〇零一二三四五六七八九]{{3}}) ?财?年度?的? ?"
@@ -134,6 +135,10 @@ class Mention(NamedTuple):
     start: int
     end: int
     period: Period
+
+
+def today() -> date:
+    return datetime.now().astimezone().date()
 
 
 def mentions_in(text: str) -> list[Mention]:

@@ -10,7 +10,7 @@ from knowledge_pipeline.analysis.typos import Corrections
 
 def with_rivalled(query: str, specifics: Sequence[Specific], best: Iterable[str]) -> list[Specific]:
     """Add the words of a query that only its best passages show to be names."""
-    marked = {each.text.lower() for each in specifics}
+    marked = {each.text.lower() for each in specifics if each.kind is not Kind.CHINESE_NAME}
     rivalled = dict.fromkeys(each for text in best for each in rivalled_names(query, text))
     return [*specifics, *(each for each in rivalled if each.text not in marked)]
 

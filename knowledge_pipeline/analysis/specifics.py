@@ -20,6 +20,8 @@ _FULL_NAME = re.compile(r"\b(?=([A-Z][a-z]+) ([A-Z][a-z]+)\b)")
 _NAMED_CELL = re.compile(r"\| ([A-Z][a-z]+)(?= \|.*\d)")  # in a row of figures, so not in the header
 LIKE_BESIDE_A_NAME, LIKE_ALONE = 0.45, 0.75  # the share of letters that two spellings have in common
 SAME_WORD = 0.88  # as in `authorized` and `Authorised`
+_HAN = "\u4e00-\u9fff"
+_COMPANY = re.compile(rf"(?<![{_HAN}])[{_HAN}]{{4,16}}?(?=股份|有限|集团|公司)")
 _SUFFIX = re.compile(r"(?<=..)(?:[省市县区镇]|公司|集团)$")
 
 
@@ -38,6 +40,11 @@ class Specific:
     kind: Kind
     terms: frozenset[int]
 
+    @property
+    def is_proper_name(self) -> bool:
+        """Three or four capitals are as often a term as a name."""
+        return self.kind is not Kind.NUMBER and not re.fullmatch("[A-Z]{3,4}s?", self.text)
+
 
 def specifics_in(query: str) -> list[Specific]:
     """Return the specifics of a folded query, in its order."""
@@ -49,6 +56,7 @@ def rivalled_names(query: str, text: str) -> Iterator[Specific]:
     """Find the words that are names though no capital marks them, since the text has a like name in their place.
 
     That is `tim` in `tim okafor` where it has `Tom Okafor`, or `australia` where a table's cell is `Austria`.
+    In Chinese it is `远航` in `远航汽车`, where the text has `远帆汽车有限公司`.
     """
     words = [word for word in _WORD.findall(query.lower()) if word not in STOP_WORDS]
     names, cells = _FULL_NAME.findall(text), set(_NAMED_CELL.findall(text))
@@ -60,7 +68,11 @@ def rivalled_names(query: str, text: str) -> Iterator[Specific]:
         if name[1 - own].lower() == typed[1 - own] and _is_like(typed[own], name[own], LIKE_BESIDE_A_NAME)
     }
     rivals |= {word for word in words for cell in cells if len(word) > 4 and _is_like(word, cell, LIKE_ALONE)}
-    return (Specific(word, Kind.NAME, frozenset([word_id(word)])) for word in words if word in rivals)
+    yield from (Specific(word, Kind.NAME, frozenset([word_id(word)])) for word in words if word in rivals)
+    for company in _COMPANY.findall(text) if not query.isascii() else ():
+        for first, second, *rest in zip(company, company[1:], company[2:], company[3:], strict=False):
+            for typed in re.findall(f"{first}(?![{second}的])[{_HAN}](?={''.join(rest)})", query):
+                yield Specific(typed, Kind.NAME, frozenset([term_id(typed)]))
 
 
 def _is_like(word: str, name: str, least: float) -> bool:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from knowledge_pipeline.analysis.dates import period_of, today
+
 CITING_KEYS = (
     *("library", "document_name", "document_id", "version", "source", "updated_at", "chunk_id", "chunk_type"),
     *("page_kind", "page_from", "page_to", "page_label", "section_title", "score", "relevance"),
@@ -26,7 +28,8 @@ def citation(hit: Mapping[str, Any]) -> str:
     """Return words such as `handbook/travel.pdf (v1, 2025-03-01, draft), page 2, Hotels` for a hit's JSON."""
     where = place(hit["page_kind"], hit["page_from"], hit["page_to"], hit["section_title"], hit["page_label"])
     successor, amendments = hit.get("superseded_by"), ", ".join(hit.get("amended_by", ()))
-    edition = [f"v{hit['version']}", hit.get("date"), hit.get("is_draft") and "draft"]
+    is_ahead = (dated := period_of(hit.get("date") or "")) and dated.start > today()
+    edition = [f"v{hit['version']}", hit.get("date"), "draft" if hit.get("is_draft") else is_ahead and "upcoming"]
     edition += [successor and f"superseded by {successor}", amendments and f"amended by {amendments}"]
     return f"{hit['library']}/{hit['document_name']} ({', '.join(filter(None, edition))}), {where}"
 

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from knowledge_pipeline.analysis.dates import today
 from knowledge_pipeline.api.masked_names import masked_for
 from knowledge_pipeline.api.tokens import OPERATOR, Grant
-from knowledge_pipeline.editions.catalog import edition_of, series_of, today
+from knowledge_pipeline.editions.catalog import edition_of, series_of
 from knowledge_pipeline.editions.series import Series, chronological
 from knowledge_pipeline.store import documents, editions, libraries
 from knowledge_pipeline.store.database import Store

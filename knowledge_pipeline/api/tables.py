@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import TYPE_CHECKING
 
+from knowledge_pipeline.analysis.dates import today
 from knowledge_pipeline.api.citations import place
 from knowledge_pipeline.api.markdown import stored_pages
 from knowledge_pipeline.api.tokens import Grant
 from knowledge_pipeline.chunking.whole_tables import whole_tables
 from knowledge_pipeline.document import PageKind, ParsedDocument
-from knowledge_pipeline.editions.catalog import today
 from knowledge_pipeline.editions.preference import Editions
 from knowledge_pipeline.errors import NotFoundError, UsageError
 from knowledge_pipeline.parsing.formats import find_format

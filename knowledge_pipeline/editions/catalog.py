@@ -5,7 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from datetime import date, datetime
+from datetime import date
 
 from knowledge_pipeline.analysis.spelling import fold
 from knowledge_pipeline.editions.dating import Dating, with_tags
@@ -42,10 +42,6 @@ def retag(db: Db, document: DocumentRow, tags: Mapping[str, str]) -> None:
         editions.remove(db, [each.name_id for each in (placed, *others)])
         for each in (*others, replace(placed, links=links)):
             _join(db, document.library_id, each, _fingerprint(each))
-
-
-def today() -> date:
-    return datetime.now().astimezone().date()
 
 
 def edition_of(member: Member) -> Edition:

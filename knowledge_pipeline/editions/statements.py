@@ -50,7 +50,8 @@ _LABELLED = re.compile(
     re.IGNORECASE,
 )
 _SENTENCE = re.compile(
-    r"(?:^the (?:policy|handbook|manual|procedure|rules|agreement)\b|\b(?:this|these) "
+    r"(?:^the (?:policy|handbook|manual|procedure|rules|agreement)\b|^(?:agreement|contract) (?:no\b\.?|number)|"
+    r"\b(?:this|these) "
     r"(?!(?:means|is|was|change|increase|rate|fee|price(?! list)|year|month|week|offer)\b))[^.;]{0,130}"
     rf"\b(?:{_IN_FORCE}|made|entered into|{_ISSUED}){_LINK}"
     r"|(?P<han>(?<![成基样版资])本(?![次条款项]|公司[^。;,]{0,2}[自于从])[^。;]{1,30}[自于於從从] ?)$",

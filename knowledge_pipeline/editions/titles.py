@@ -64,7 +64,7 @@ def version_in(text: str) -> tuple[int, ...]:
         if match["han"] or match["letter"]:
             return (int(number_of(match["han"])) if match["han"] else ord(match["letter"]) - ord("A") + 1,)
         if not period_of(figures := match["figures"] or match["dotted"]):
-            return tuple(map(int, figures.split(".")))
+            return tuple(map(int, re.sub(r"(?:\.0+)+$", "", figures).split(".")))  # 2.0 is 2
     return ()
 
 

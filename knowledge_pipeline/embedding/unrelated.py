@@ -5,7 +5,7 @@ from weakref import WeakKeyDictionary
 
 from knowledge_pipeline.document import Passage, Window
 from knowledge_pipeline.embedding.dense import DenseEncoder
-from knowledge_pipeline.store.vectors import Vector
+from knowledge_pipeline.embedding.vectors import Vectors
 
 LEAST_RANGE = 0.01  # of cosines, should a model find all texts alike
 # On subjects so far apart that no query is near most of them.
@@ -19,14 +19,14 @@ UNRELATED = (
     "主队在下半场连进两球，最终赢得了这场比赛。",
 )
 
-_unrelated: WeakKeyDictionary[DenseEncoder, dict[bool, Vector]] = WeakKeyDictionary()  # keeps no model loaded
+_unrelated: WeakKeyDictionary[DenseEncoder, dict[bool, Vectors]] = WeakKeyDictionary()  # keeps no model loaded
 
 
 def unrelated_passages(late: bool) -> list[Passage]:
     return [Passage(text, Window(text, 0, len(text)) if late else None) for text in UNRELATED]
 
 
-def unrelated_vectors(encoder: DenseEncoder, late: bool) -> Vector:
+def unrelated_vectors(encoder: DenseEncoder, late: bool) -> Vectors:
     """Encode the unrelated texts, once for each model in a process."""
     known = _unrelated.setdefault(encoder, {})
     if late not in known:
@@ -34,5 +34,5 @@ def unrelated_vectors(encoder: DenseEncoder, late: bool) -> Vector:
     return known[late]
 
 
-def unrelated_cosine(unrelated: Vector, query: Vector) -> float:
+def unrelated_cosine(unrelated: Vectors, query: Vectors) -> float:
     return min(float(median(unrelated @ query)), 1 - LEAST_RANGE)

@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from knowledge_pipeline.editions.catalog import edition_of, series_of, today
+from knowledge_pipeline.analysis.dates import today
+from knowledge_pipeline.editions.catalog import edition_of, series_of
 from knowledge_pipeline.editions.figures import changed_figures
 from knowledge_pipeline.editions.intent import Intent
 from knowledge_pipeline.store import editions

@@ -9,6 +9,7 @@ from functools import cached_property
 from knowledge_pipeline.analysis.terms import BM25_B, BM25_K1, QueryTerms
 from knowledge_pipeline.analysis.typos import Corrections, corrections
 from knowledge_pipeline.store.database import Db
+from knowledge_pipeline.store.evidence import Reader
 from knowledge_pipeline.store.legs import Bm25, Rows
 
 CORRECTED = 0.75  # of a mistyped word's weight goes to its correction, which is a guess
@@ -47,9 +48,11 @@ def weigh(db: Db, scope: Sequence[Rows], terms: QueryTerms) -> SparseQuery:
     frequencies, weights = frequencies_of(terms.weights), dict(terms.weights)
     unknown = {term: word for term, word in terms.words.items() if term not in frequencies}
     corrected = corrections(unknown, frequencies_of)
+    names = {row.term_id for each in scope for row in Reader(db, each.generation, each.filter).identities(corrected, 1)}
+    corrected = {term: each for term, each in corrected.items() if term not in names}  # as of a folder
     for term, each in corrected.items():
         weights = dict.fromkeys(each.terms, weights[term] * CORRECTED / len(each.terms)) | weights
-        weights[term] *= 1 - CORRECTED  # it may still be a document's name
+        weights[term] *= 1 - CORRECTED
         frequencies |= frequencies_of(each.terms)
     scored = {term: weight * idf(rows, frequencies.get(term, 0)) for term, weight in weights.items()}
     present = sorted(frequencies, key=lambda term: (-scored[term], term))[:MAX_TERMS]

@@ -11,11 +11,11 @@ from itertools import islice
 from typing import NamedTuple
 from uuid import UUID
 
+from knowledge_pipeline.analysis.dates import today
 from knowledge_pipeline.analysis.places import Places
 from knowledge_pipeline.analysis.terms import term_id, without_terms
 from knowledge_pipeline.analysis.typos import Corrections
 from knowledge_pipeline.background import in_background
-from knowledge_pipeline.editions.catalog import today
 from knowledge_pipeline.editions.preference import Editions
 from knowledge_pipeline.embedding.dense import profile_key
 from knowledge_pipeline.embedding.unrelated import unrelated_cosine

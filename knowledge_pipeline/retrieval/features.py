@@ -3,7 +3,6 @@
 No fitted feature reads a page number or a format, so the same text gets the same row whatever file it came in.
 """
 
-import re
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from itertools import pairwise
@@ -12,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knowledge_pipeline.analysis.positions import Positions
-from knowledge_pipeline.analysis.specifics import Kind
 from knowledge_pipeline.analysis.subject import YEAR
 from knowledge_pipeline.analysis.terms import has_unspaced, term_counts, term_id
 from knowledge_pipeline.retrieval.candidates import Retrieved
@@ -30,7 +28,6 @@ LEAST_SPREAD = 0.45  # of closeness; among a handful of candidates, a hair is no
 ADJACENT, NEAR = 8, 30  # letters between two stems: an ending and a stop word; about five words
 # What a word counts at so many chunks from a chunk. A text names its subject first, and then takes it as read.
 CONTEXT = {-4: 0.5, -3: 0.6, -2: 0.7, -1: 0.85, 0: 1.0, 1: 0.6, 2: 0.35, 3: 0.2}
-ACRONYM = re.compile("[A-Z]{3,4}s?")  # as often a term as a name
 OPENING_CHUNKS = 3
 SHORT_DOCUMENT = 20  # chunks; among so few, the position says little
 
@@ -75,12 +72,13 @@ class Evidence:
 
     @cached_property
     def weights(self) -> Numbers:
-        """Each term's share of the query. In a named document, its name hands weight to the other words."""
+        """Each term's share of the query. In a named document, its name hands weight to any other words."""
         required = np.array([term not in self.query.terms.optional for term in self.terms], bool)
         required |= not required.any()
         _, firsts, documents = np.unique(self.column("name_id"), return_index=True, return_inverse=True)
-        names = [[self.namings[row].names.get(term, 0) for term in self.terms] for row in firsts]
-        left = self.idf_weights * (1 - NAME_DISCOUNT * np.array(names)[documents])
+        names = np.array([[self.namings[row].names.get(term, 0) for term in self.terms] for row in firsts])
+        names[names[:, required].all(axis=1)] = 0
+        left = self.idf_weights * (1 - NAME_DISCOUNT * names[documents])
         total = np.maximum(left[:, required].sum(axis=1), self.idf_weights[required].sum() / MOST_GAIN)
         return np.asarray(left / total[:, None])
 
@@ -275,9 +273,7 @@ def other_document(evidence: Evidence) -> Numbers:
 def other_subject(evidence: Evidence) -> Numbers:
     """`other_document`, if the query names that one by a proper name, as `Acme` is, which the chunk lacks."""
     best = max(evidence.found.named.values(), key=lambda naming: naming.sureness, default=UNNAMED)
-    names = (each for each in evidence.query.specifics if each.kind is not Kind.NUMBER)
-    proper = {term for each in names if not ACRONYM.fullmatch(each.text) for term in each.terms}
-    stated = {term for term in proper if best.fields.get(term, 0) > FIELD_WEIGHTS[Field.OPENING]}
+    stated = {term for term in evidence.query.proper_names if best.fields.get(term, 0) > FIELD_WEIGHTS[Field.OPENING]}
     trusts = [best.names.get(term, 0) * (term in stated) for term in evidence.terms]
     return np.asarray(evidence[other_document] * ((evidence.counts == 0) * trusts).max(axis=1, initial=0))
 

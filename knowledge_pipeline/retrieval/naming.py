@@ -16,7 +16,9 @@ from knowledge_pipeline.store.evidence import IdentityTerm
 
 FIELD_WEIGHTS = {Field.LABEL: 1.0, Field.TITLE: 0.7, Field.YEAR: 0.7, Field.OPENING: 0.3}
 TRUSTED = (0.4, 0.8)  # trust grows from none to full as a word's concentration does from the first to the second
-DOUBT = 2  # uses elsewhere that a word in lower case is taken to have, since a small library has few of any word
+# A small library has few uses of any word. So one in lower case is taken to have so many more outside the documents
+# that it would name, and a proper name in a label so many more inside them.
+ASSUMED_USES = 2
 SHORT_DOCUMENT = 12  # chunks; a shorter one has less of a subject apart from its text, unless its label gives one
 COUNTED_DOCUMENTS = 1_000  # a term in more identities names none, and IDF takes a larger library for this size
 
@@ -54,8 +56,10 @@ def named_documents(
         holding = min(sum(weights.values()) / max(weights.values(), default=1), document_count)
         worth[term] = query.weights[term] * idf(document_count, holding) / idf(document_count, 1)
         uses = query.bm25.frequencies.get(term, 0)
-        uses += DOUBT if uses and term in typed.plain_words else 0
-        trust[term] = 0.0 if term in typed.periods else _trust(held.values(), uses, query.rows)
+        is_label = term in typed.proper_names and any(row.field == Field.LABEL for row in held.values())
+        mentions = sum(row.mentions for row in held.values()) + ASSUMED_USES * is_label
+        share = mentions / (uses + ASSUMED_USES * (is_label or term in typed.plain_words)) if uses else 1.0
+        trust[term] = 0.0 if term in typed.periods else _trust(held.values(), share, query.rows)
 
     subjects = {name: sum(trust[term] * worth[term] for term in its) for name, its in fields.items()}
     most, named = max(subjects.values(), default=0) or 1, {}
@@ -87,11 +91,10 @@ def crowded_terms(rows: Sequence[IdentityTerm]) -> set[int]:
     return {term for term, count in Counter(row.term_id for row in rows).items() if count >= COUNTED_DOCUMENTS}
 
 
-def _trust(holders: Collection[IdentityTerm], frequency: int, rows: int) -> float:
-    """Concentration is the share of a term's chunks that lie in its holders, beyond the share that chance gives."""
+def _trust(holders: Collection[IdentityTerm], share: float, rows: int) -> float:
+    """Concentration is the `share` of a term's chunks that lie in its holders, beyond the share that chance gives."""
     chance = sum(row.chunks for row in holders) / rows
     if len(holders) >= COUNTED_DOCUMENTS or chance >= 1:
         return float(len(holders) < COUNTED_DOCUMENTS)  # a whole library may be Acme's
-    share = sum(row.mentions for row in holders) / frequency if frequency else 1.0
     least, full = TRUSTED
     return min(max(((share - chance) / (1 - chance) - least) / (full - least), 0.0), 1.0)

@@ -57,6 +57,10 @@ class Query:
         return period_terms(self.terms.places.rest)
 
     @cached_property
+    def proper_names(self) -> set[int]:
+        return {term for each in self.specifics if each.is_proper_name for term in each.terms}
+
+    @cached_property
     def plain_words(self) -> set[int]:
         """The terms of the words that are typed in lower case."""
         return set(map(word_id, re.findall(r"\b[a-z]{2,}\b", self.text)))

@@ -147,7 +147,7 @@ class Reader:
                 WHERE generation_id = %(generation)s AND term_id = term AND {readable} LIMIT %(at_most)s
             ) named
         """
-        return list(map(IdentityTerm._make, self._rows(query, terms=list(terms), at_most=at_most)))
+        return list(map(IdentityTerm._make, self._rows(query, terms=list(terms), at_most=at_most))) if terms else []
 
     def identities_of(self, names: Collection[int], terms: Collection[int]) -> list[IdentityTerm]:
         query = """

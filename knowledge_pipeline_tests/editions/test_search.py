@@ -47,6 +47,11 @@ def test_a_question_gets_the_edition_that_it_means(vans, mode):
     assert [hit.document_name for hit in changed] == ["new.md", "old.md"]
 
 
+def test_a_citation_marks_an_edition_that_is_not_yet_in_force(vans):
+    cited = {hit.document_name: citation(as_json(hit)) for hit in vans.search(COST)}
+    assert [name for name, words in cited.items() if "upcoming" in words] == ["next.md"]
+
+
 def test_an_older_edition_answers_where_it_alone_has_the_text_and_says_so(vans):
     [hit] = vans.search("Does a trailer need a towing certificate?", top_k=1)
     assert (hit.document_name, hit.date, hit.is_draft, hit.superseded_by) == ("old.md", "2021-05-01", False, "new.md")

@@ -4,8 +4,8 @@ from uuid import uuid4
 
 import pytest
 
+from knowledge_pipeline.analysis.dates import today
 from knowledge_pipeline.analysis.terms import term_counts, term_id, word_id
-from knowledge_pipeline.editions.catalog import today
 from knowledge_pipeline.editions.preference import Editions
 from knowledge_pipeline.retrieval.bm25 import SparseQuery
 from knowledge_pipeline.retrieval.candidates import Candidate, Retrieved
@@ -168,6 +168,11 @@ def test_a_word_names_a_document_only_if_its_uses_gather_there():
 def test_a_word_in_lower_case_needs_more_than_one_use_to_name_a_document():
     identity = ("rate", 1, Field.LABEL, 1)
     assert [sureness(query, identity, rate=1) for query in ("the rate", "the Rate")] == [{1: 0.0}, {1: 1.0}]
+
+
+def test_a_proper_name_in_a_label_names_its_document_though_another_mentions_it_once():
+    named = [sureness("the fee of Acme", ("acme", 1, field, 1), acme=2)[1] for field in (Field.LABEL, Field.OPENING)]
+    assert named[0] > 0.5 > named[1]
 
 
 def test_a_period_names_no_document():

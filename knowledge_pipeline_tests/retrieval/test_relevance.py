@@ -14,6 +14,8 @@ FILES = {
     "order.md": "Order 5182 was shipped on 9 June.",
     "harvest.md": "In 2029 the harvest was 70 tonnes of barley.",
     "仓库.md": "成都仓库的月租金是八千元。",
+    "运输.md": "天津海川物流有限公司的运费是每吨九十元。",
+    "Contracts/gate.md": "Badge KT-5190 opens the gate. The contact is the warden, Owen Prys.",
     "boiler.md": "The maintenance of the boiler is due each autumn.",
     "leave.md": "Everyone gets 25 days of paid time off.",
     "dock.md": "# Brisling Marine\n\nThese terms bind Brisling Marine.\n\n# Notice\n\nThe notice period is two months.",
@@ -45,6 +47,7 @@ def ask(store, query, **options):
         ("When was order 5128 shipped?", "order.md", "5128"),
         ("How large was the barley harvest in 2027?", "harvest.md", "2027"),
         ("重庆仓库的月租金是多少", "仓库.md", "重庆"),
+        ("海远物流的运费是多少", "运输.md", "海远"),
     ],
 )
 def test_a_near_miss_says_what_it_lacks_and_is_not_relevant(store, query, document, missing, mode):
@@ -68,6 +71,9 @@ def test_a_name_in_lower_case_is_no_typing_error(store):
         ("How many days of PTO do I get?", "25 days"),
         ("What is the notice period of Brisling Marine?", "two months"),
         ("What is the monthly rent of the Chengdu warehouse?", "八千元"),
+        ("海川物流的运费是多少", "九十元"),
+        ("KT-5190", "opens the gate"),
+        ("Owen Prys", "the warden"),
     ],
 )
 def test_the_same_question_in_other_letters_or_words_is_answered(store, query, answer):
@@ -78,6 +84,7 @@ def test_the_same_question_in_other_letters_or_words_is_answered(store, query, a
 def test_a_search_says_that_it_corrected_a_spelling_but_shows_no_word_of_a_hidden_document(store):
     assert ask(store, "boiler maintanance").note == "'maintanance' was not found, so 'maintenance' was searched for"
     assert ask(store, "boiler maintenance").note is None
+    assert ask(store, "contracts for the gate").note is None  # a folder's name is no error for `contact`
     assert ask(store, "boiler zirconiun").note is None
     assert "'zirconium'" in search_library(store, "default", Question(query="zirconiun")).note
 

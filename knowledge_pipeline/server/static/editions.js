@@ -32,7 +32,7 @@ const EVIDENCE = { tag: "its tag", text: "its text", name: "its name", mail: "it
 export const dated = ({ date, date_from: from }) => date && `dated ${date}${from ? ` by ${EVIDENCE[from]}` : ""}`;
 
 /** What a reader must know before relying on a hit. */
-export function editionWarnings({ is_draft: isDraft, superseded_by: successor, amended_by: amendments = [] }) {
-  const warnings = [isDraft && "a draft", successor && `superseded by ${successor}`, amendments.length > 0 && `amended by ${amendments.join(", ")}`];
+export function editionWarnings({ date, is_draft: isDraft, superseded_by: successor, amended_by: amendments = [] }) {
+  const warnings = [isDraft ? "a draft" : new Date(date) > Date.now() && "upcoming", successor && `superseded by ${successor}`, amendments.length > 0 && `amended by ${amendments.join(", ")}`];
   return warnings.filter(Boolean).map((text) => h("small.warning", text));
 }
