@@ -30,7 +30,7 @@ from knowledge_pipeline.store.database import Store, open_store
 
 FLOOR = 0.05  # added to a target's probability, so that a question which nothing can answer does not pull the weights
 SHRINKAGE = 2e-4
-MINOR_SHARE = 0.2  # the weight of a set of paragraphs or keywords, beside one of questions on whole files
+PARAGRAPHS_SHARE = 0.2  # the weight of a set of paragraphs, beside one of queries on whole files
 JUDGED_HITS = 3
 ANSWERED_ODDS = 1.5  # people mostly ask a library what it holds
 
@@ -98,7 +98,7 @@ def fit_relevance(sets: Sequence[Set], ranking: Weights, start: Weights) -> dict
                 first = np.resize(np.argsort(-_sum(features, {**ranking, **BOOSTS}))[:JUDGED_HITS], JUDGED_HITS)
                 searches.append([features[name][first] if name in features else np.ones(JUDGED_HITS) for name in names])
                 answers.append(is_answered)
-                shares.append(each.weight / len(each.examples) * ANSWERED_ODDS**is_answered)
+                shares.append(ANSWERED_ODDS**is_answered / len(each.examples))  # each set counts the same
     rows, labels, counts = np.nan_to_num(searches).transpose(0, 2, 1), np.array(answers), np.array(shares) / sum(shares)
 
     def objective(weights: Numbers) -> tuple[float, Numbers]:
@@ -136,7 +136,7 @@ def load(argument: str, store: Store, cache: Path | None) -> Set:
         questions = list(of_library(store, source, Path(labels)) if labels else of_keywords(store, source))
     if kept and not kept.exists():
         kept.write_bytes(pickle.dumps(questions))
-    return Set(name, questions, store, 1.0 if labels and not is_folder else MINOR_SHARE)
+    return Set(name, questions, store, PARAGRAPHS_SHARE if is_folder else 1.0)
 
 
 def _example(each: Labelled, query: Query) -> Example:

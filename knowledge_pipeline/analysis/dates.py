@@ -90,7 +90,7 @@ _COUNTING = re.compile(
     r"公[里斤]|小时)",
     re.IGNORECASE,
 )
-_HAS_YEAR = re.compile(r"[12]\d{3}|[一二][〇零九]|(?:[qhylr'][ '-]{0,2}|[a-z]-|\d/)\d\d", re.IGNORECASE)
+_HAS_YEAR = re.compile(r"[12]\d{3}|[一二][〇零九]|(?:[qhylr'][ '-]{0,2}|[a-z]\d?-|\d/)\d\d", re.IGNORECASE)
 _FORM = re.compile(r"(?<!\d)(?:10-?[kq]|[68]-?k|20-?f)\b", re.IGNORECASE)  # `2018-10K` is a filing, and not of October
 # Each character keeps its place. File names have `_` for a space or a hyphen, and typists have ○ for 〇.
 _PLAIN = str.maketrans("０１２３４５６７８９／．－_–‑’\xa0\u3000\n\t○號財", "0123456789/.----'    〇号财")

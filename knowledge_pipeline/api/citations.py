@@ -28,8 +28,8 @@ def citation(hit: Mapping[str, Any]) -> str:
     """Return words such as `handbook/travel.pdf (v1, 2025-03-01, draft), page 2, Hotels` for a hit's JSON."""
     where = place(hit["page_kind"], hit["page_from"], hit["page_to"], hit["section_title"], hit["page_label"])
     successor, amendments = hit.get("superseded_by"), ", ".join(hit.get("amended_by", ()))
-    is_ahead = (dated := period_of(hit.get("date") or "")) and dated.start > today()
-    edition = [f"v{hit['version']}", hit.get("date"), "draft" if hit.get("is_draft") else is_ahead and "upcoming"]
+    is_ahead = (dated := period_of(hit.get("date") or "")) is not None and dated.start > today()
+    edition = [f"v{hit['version']}", hit.get("date"), "draft" if hit.get("is_draft") else "upcoming" * is_ahead]
     edition += [successor and f"superseded by {successor}", amendments and f"amended by {amendments}"]
     return f"{hit['library']}/{hit['document_name']} ({', '.join(filter(None, edition))}), {where}"
 

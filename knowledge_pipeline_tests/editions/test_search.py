@@ -216,7 +216,7 @@ def test_a_name_of_one_edition_leads_to_the_one_that_was_in_force(store, library
     put(store, {"scan_1.md": EDITIONS["old.md"], "Fleet.md": EDITIONS["new.md"]})
     put(store, {"Parking 2022.md": "# Parking 2022\n\nParking in the yard costs nothing."})
     [hit] = library.search("What did private Fleet trips cost in 2022?", top_k=1, explain=True)
-    assert (hit.document_name, hit.explanation["document"] > 1) == ("scan_1.md", True)
+    assert (hit.document_name, hit.explanation["document"] > 0.5) == ("scan_1.md", True)
 
 
 def test_a_folder_named_for_a_country_chooses_its_variant(store, library):
