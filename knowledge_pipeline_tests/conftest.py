@@ -18,7 +18,7 @@ for name in [name for name in os.environ if name.startswith(("KP_", "DAGSTER_"))
     del os.environ[name]
 
 # These spend minutes waiting for Dagster's daemon, so they start first and the others run meanwhile.
-WAITING = ("test_under_kp_up.py", "test_workers.py", "test_inspector.py", "test_killed_waves.py")
+WAITING = ("test_under_kp_up.py", "test_workers.py", "test_inspector.py", "test_killed_waves.py", "test_deploying.py")
 
 
 def pytest_collection_modifyitems(items):
