@@ -61,6 +61,8 @@ class Store:
                     db.execute(first_statement)
                 servers.set_search_path(db, self._search_path)
                 yield db
+        except psycopg.errors.ReadOnlySqlTransaction as error:
+            raise servers.read_only_fault() from error
         except psycopg.OperationalError as error:
             raise storage_fault(error) from error
         finally:
@@ -110,6 +112,7 @@ class Store:
         """Open a connection whose locks last exactly as long as it does. The caller closes it."""
         with ExitStack() as on_failure:
             db = on_failure.enter_context(self.connect())
+            servers.check_writable(db)  # a replica would grant a lock that the primary knows nothing of
             servers.check_own_session(db, self.connect)
             on_failure.pop_all()
         return db

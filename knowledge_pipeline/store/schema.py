@@ -18,15 +18,23 @@ def migrate(db: Db, connect: Callable[[], Db], url: str) -> None:
     servers.check_pgvector(db)
     if revision_of(db) == REVISIONS[-1] and not privileges.needs_restricting(db):
         return
+    servers.check_writable(db)
     servers.check_own_session(db, connect)
-    db.execute("SELECT pg_advisory_lock(hashtext('kp.migrate'), 0)")
+    with db.transaction():  # another process may be migrating for a long time
+        servers.lift_time_limits(db)
+        db.execute("SELECT pg_advisory_lock(hashtext('kp.migrate'), 0)")
     revision = revision_of(db)
     if revision is not None and revision not in REVISIONS:
         reason = f"the store has format {revision}, from a later release than this one, which knows {REVISIONS[-1]}"
         raise IngestError(ErrorCode.STORAGE_UNAVAILABLE, f"{reason}; upgrade knowledge-pipeline")
     if revision != REVISIONS[-1]:
         _prepare(db)
-    _upgrade(url, servers.wider_search_path(db), servers.view_schema(db))
+    try:
+        _upgrade(url, servers.migration_search_path(db))
+    except psycopg.Error as error:
+        cause = error.diag.message_primary or str(error).partition("\n")[0]
+        reason = f"the store could not be upgraded, and is as it was: {cause}"
+        raise IngestError(ErrorCode.STORAGE_UNAVAILABLE, reason, isinstance(error, psycopg.OperationalError)) from error
     db.execute("SELECT pg_advisory_unlock(hashtext('kp.migrate'), 0)")
 
 
@@ -49,21 +57,21 @@ def _prepare(db: Db) -> None:
         raise IngestError(ErrorCode.MISSING_DEPENDENCY, f"{reason}; {remedy}") from error
 
 
-def _upgrade(url: str, search_path: str | None, view_schema: str) -> None:
+def _upgrade(url: str, search_path: str) -> None:
+    """The migrations name the schema of everything but `current_chunks`, which goes into the first of the path."""
     import sqlalchemy
     from alembic import command
     from alembic.config import Config
 
     db = psycopg.connect(url)
     engine = sqlalchemy.create_engine("postgresql+psycopg://", creator=lambda: db, poolclass=sqlalchemy.NullPool)
-
-    @sqlalchemy.event.listens_for(engine, "before_cursor_execute", retval=True)
-    def with_view_in_its_schema(_: object, cursor: object, statement: str, values: object, *rest: object) -> object:
-        """The migrations name `public`, and a released one is never edited."""
-        return statement.replace("public.current_chunks", f"{view_schema}.current_chunks"), values
-
-    with engine.begin() as connection, privileges.keeping_grants(db):
-        servers.set_search_path(db, search_path)
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-        command.upgrade(config, "head")
+    try:
+        with engine.begin() as connection:
+            servers.lift_time_limits(db)
+            servers.set_search_path(db, search_path)
+            with privileges.keeping_grants(db):
+                config = Config(attributes={"connection": connection})
+                config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+                command.upgrade(config, "head")
+    except sqlalchemy.exc.DBAPIError as error:
+        raise error.orig or error from None

@@ -1,4 +1,4 @@
-"""Copes with what differs between Postgres servers: poolers, pgvector's version and schema, and a closed `public`."""
+"""Copes with what differs between Postgres servers: poolers, replicas, time limits, pgvector and a closed `public`."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,6 +10,7 @@ from knowledge_pipeline.errors import ErrorCode, IngestError
 
 Db = psycopg.Connection[DictRow]
 OLDEST_PGVECTOR = (0, 8)  # the first with iterative scans, which a filtered search needs
+TIME_LIMITS = ["statement_timeout", "lock_timeout", "idle_in_transaction_session_timeout", "transaction_timeout"]
 POOLER_TRIALS = 3  # other clients of a pooler can hide its mode from one trial
 
 
@@ -57,6 +58,27 @@ def wider_search_path(db: Db) -> str | None:
     """
     row = db.execute(query, [view_schema(db)]).fetchone()
     return row["path"] if row else None
+
+
+def migration_search_path(db: Db) -> str:
+    """Return a search path that begins with the schema of `current_chunks`."""
+    rest = wider_search_path(db) or db.execute("SHOW search_path").fetchall()[0]["search_path"]
+    return f"{view_schema(db)}, {rest}" if rest else view_schema(db)
+
+
+def lift_time_limits(db: psycopg.Connection[Any]) -> None:
+    """Lift them for this transaction. A migration may rewrite every row, and a host's limits must not keep it out."""
+    db.execute("SELECT set_config(name, '0', true) FROM pg_settings WHERE name = ANY(%s)", [TIME_LIMITS])
+
+
+def read_only_fault() -> IngestError:
+    reason = "the database is read-only, as a replica is, and this has to write to it"
+    return IngestError(ErrorCode.STORAGE_UNAVAILABLE, f"{reason}; set KP_DATABASE_URL to the primary")
+
+
+def check_writable(db: Db) -> None:
+    if db.execute("SHOW transaction_read_only").fetchall()[0]["transaction_read_only"] == "on":
+        raise read_only_fault()
 
 
 def set_search_path(db: psycopg.Connection[Any], path: str | None) -> None:

@@ -3,6 +3,7 @@
 import os
 import shutil
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pytest
@@ -13,6 +14,7 @@ from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.leases import lease
+from knowledge_pipeline.store.schema import REVISIONS
 from knowledge_pipeline_tests.installation import eventually, free_port, kp_here, put, rows, with_settings
 from knowledge_pipeline_tests.shared_servers import running
 
@@ -77,6 +79,43 @@ def test_pgvector_may_live_in_another_schema_and_public_may_be_closed(store, emb
     assert found_in(Store(managed.settings)) == [TEXT]
     assert rows(store, "SELECT content FROM kp.current_chunks") == [{"content": TEXT}]
     managed.close()
+
+
+def without_a_store(store, on_each_view, *limits):
+    with psycopg.connect(store.url, autocommit=True) as db:
+        db.execute("DROP SCHEMA kp CASCADE; CREATE SEQUENCE views")
+        db.execute(f"CREATE FUNCTION hook() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN {on_each_view}; END $$")
+        db.execute("CREATE EVENT TRIGGER hook ON ddl_command_end WHEN TAG IN ('CREATE VIEW') EXECUTE FUNCTION hook()")
+        for name in limits:
+            db.execute(f"ALTER DATABASE {db.info.dbname} SET {name} = '2s'")
+
+
+def test_a_hosts_time_limits_stop_neither_a_migration_nor_the_wait_for_one(store):
+    slow = "IF nextval('views') = 1 THEN PERFORM pg_sleep(2.5); END IF"
+    without_a_store(store, slow, "statement_timeout", "lock_timeout")
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda _: Store(store.settings).create(), range(2)))
+    assert rows(store, "SELECT version_num FROM kp.alembic_version") == [{"version_num": REVISIONS[-1]}]
+
+
+def test_a_migration_that_fails_says_why_and_changes_nothing(store):
+    without_a_store(store, "RAISE 'no views here'")
+    with pytest.raises(IngestError, match="could not be upgraded, and is as it was: no views here"):
+        Store(store.settings).create()
+    with psycopg.connect(store.url) as db:
+        assert db.execute("SELECT FROM pg_tables WHERE schemaname = 'kp'").rowcount == 0
+
+
+def test_a_replica_answers_searches_and_a_write_says_where_to_go(store, quick_library, monkeypatch, tmp_path):
+    put(store, {"a.md": TEXT})
+    (tmp_path / "b.md").write_text("Canoes too.")
+    url = make_conninfo(store.url, options="-c default_transaction_read_only=on")  # writes fail as on a standby
+    replica = with_settings(monkeypatch, KP_DATABASE_URL=url)
+    assert found_in(replica) == [TEXT]
+    for command in (["ingest", tmp_path / "b.md"], ["library", "set", "default", "chunk_size=300"], ["gc"]):
+        refused = kp_here(*command)
+        assert (refused.status, "set KP_DATABASE_URL to the primary" in refused.stderr) == (1, True)
+    replica.close()
 
 
 def test_an_old_pgvector_is_refused(store):

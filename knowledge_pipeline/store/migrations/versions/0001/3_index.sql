@@ -69,7 +69,7 @@ CREATE INDEX ON kp.visual_pages (name_id);
 CREATE INDEX ON kp.visual_pages (blob_sha);
 
 -- The way in for SQL users. A view over joins cannot be written to.
-CREATE VIEW public.current_chunks AS
+CREATE VIEW current_chunks AS
 SELECT l.name AS library, d.name AS document_name, d.version, d.source, d.metadata,
     c.id AS chunk_id, c.ordinal AS chunk_index, c.chunk_type, d.summary ->> 'page_kind' AS page_kind,
     c.page_from, c.page_to, c.section_title, c.content, c.parent_text, c.table_json, c.boxes, c.ocr,

@@ -57,7 +57,7 @@ CREATE TABLE kp.identity_terms (
 );
 CREATE INDEX ON kp.identity_terms (name_id);
 
-CREATE OR REPLACE VIEW public.current_chunks AS
+CREATE OR REPLACE VIEW current_chunks AS
 SELECT l.name AS library, d.name AS document_name, d.version, d.source, d.metadata,
     c.id AS chunk_id, c.ordinal AS chunk_index, c.chunk_type, d.summary ->> 'page_kind' AS page_kind,
     c.page_from, c.page_to, c.section_title, c.content, c.parent_text, c.table_json, c.boxes, c.ocr,

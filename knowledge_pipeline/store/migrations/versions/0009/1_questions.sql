@@ -39,7 +39,7 @@ JOIN kp.libraries l ON l.id = d.library_id,
 coalesce((d.contents -> 'page_offset')::integer, 0) AS page_offset,
 LATERAL (SELECT page_labels[1] AS label_from, page_labels[cardinality(page_labels)] AS label_to) labels;
 
-CREATE OR REPLACE VIEW public.current_chunks AS
+CREATE OR REPLACE VIEW current_chunks AS
 SELECT library, document_name, version, source, metadata, chunk_id, chunk_index, chunk_type, page_kind, page_from,
     page_to, section_title, content, parent_text, table_json, boxes, ocr, updated_at, document_id, partition_key, kind,
     page_label, readers
