@@ -10,7 +10,7 @@ WORKDIR /source
 COPY pyproject.toml requirements.lock ./
 RUN uv venv /opt/kp && uv pip install --python /opt/kp --no-cache --compile-bytecode \
     ${TORCH_BACKEND:+--torch-backend $TORCH_BACKEND} --constraints requirements.lock \
-    --requirements pyproject.toml --extra celery --extra chm --extra s3
+    --requirements pyproject.toml --extra celery --extra chm --extra s3 --extra sftp --extra webdav
 COPY README.md LICENSE ./
 COPY knowledge_pipeline knowledge_pipeline
 RUN uv pip install --python /opt/kp --no-cache --compile-bytecode --no-deps .

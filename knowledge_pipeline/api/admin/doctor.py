@@ -27,6 +27,8 @@ EXTRAS = (
     ("chm", "chm", "CHM files; compiles against libchm-dev (Homebrew: chmlib)"),
     ("visual", "colpali_engine", "finding scans with visual=true"),
     ("s3", "s3fs", "sources and blobs in S3"),
+    ("sftp", "paramiko", "sources and blobs over SFTP"),
+    ("webdav", "webdav4", "sources and blobs over WebDAV"),
     ("celery", "dagster_celery", "workers on several machines"),
 )
 

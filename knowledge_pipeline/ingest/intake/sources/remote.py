@@ -16,7 +16,7 @@ from knowledge_pipeline.ingest.intake.sources.listing import Listed, Page, Parts
 from knowledge_pipeline.store.remote import open_url, reason_of
 
 # The fields in which fsspec's back ends show that a file has changed. Not the time of access: reading changes it.
-CHANGE_FIELDS = ("size", "ETag", "etag", "generation", "sha", "mtime", "modify", "last_modified", "created")
+CHANGE_FIELDS = ("size", "ETag", "etag", "generation", "sha", "mtime", "modify", "modified", "last_modified", "created")
 
 Result = TypeVar("Result")
 Info = Mapping[str, Any]
@@ -38,9 +38,7 @@ class RemoteFolder:
 
     def open(self, file: Listed, at_most: int) -> IO[bytes]:
         try:
-            return io.BytesIO(
-                self._ask(lambda files, root: files.cat_file(f"{root}/{file.path}", start=0, end=at_most))
-            )
+            return io.BytesIO(self._ask(partial(self._read, file.path, at_most)))
         except FileNotFoundError:
             raise
         except Exception as error:  # noqa: BLE001 - each fsspec back end raises its own client's errors
@@ -51,6 +49,9 @@ class RemoteFolder:
 
     def uri(self, file: Listed) -> str:
         return printable(f"{self._url}/{file.path}")
+
+    def _read(self, path: str, at_most: int, files: Any, root: str) -> bytes:
+        return bytes(files.cat_file(f"{root}/{path}", start=0, end=at_most))
 
     @cached_property
     def _location(self) -> tuple[Any, str]:
@@ -104,7 +105,7 @@ def _bucket_page(token: str | None, files: Any, root: str) -> tuple[dict[str, In
 
 def _remote_children(parts: Parts, files: Any, root: str) -> dict[str, Info | None]:
     folder = "/".join((root, *parts))
-    found = {info["name"].rstrip("/"): info for info in files.ls(folder, detail=True)}
+    found = {info["name"].rstrip("/"): info for info in files.ls(folder or "/", detail=True)}
     found |= {path: files.info(path) for path, info in found.items() if info["type"] == "file" and info["size"] is None}
     return {
         path.rpartition("/")[2]: info if info["type"] == "file" else None

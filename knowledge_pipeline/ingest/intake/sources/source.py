@@ -15,6 +15,7 @@ from knowledge_pipeline.ingest.intake.sources.changes import Change
 from knowledge_pipeline.ingest.intake.sources.listing import Followed, Place, Removal
 from knowledge_pipeline.ingest.intake.sources.local import Folder
 from knowledge_pipeline.ingest.intake.sources.remote import Bucket, RemoteFolder
+from knowledge_pipeline.ingest.intake.sources.site import Site
 from knowledge_pipeline.ingest.intake.sources.sweep import Sweep
 from knowledge_pipeline.ingest.labels.changes import Relabelled, apply_rules
 from knowledge_pipeline.ingest.labels.rules import Rules, check_new_prefix
@@ -23,9 +24,10 @@ from knowledge_pipeline.settings import Settings
 from knowledge_pipeline.store import libraries, seen, sources
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.folders import OwnFiles
-from knowledge_pipeline.store.remote import S3_SCHEMES, check_scheme
+from knowledge_pipeline.store.remote import S3_SCHEMES, WEB_SCHEMES, check_scheme
 from knowledge_pipeline.store.sources import SourceOptions, SourceRow
 
+PLACES: dict[str, type[RemoteFolder]] = {**dict.fromkeys(S3_SCHEMES, Bucket), **dict.fromkeys(WEB_SCHEMES, Site)}
 REQUEST_SECONDS = 20  # how long a request that began just before a sweep's deadline may overrun it
 # A secret key may hold a slash, so this is not left to a URL parser. A colon before digits is a port.
 PASSWORD = re.compile(r"[^/:]*:(?!\d+/)[^@]*@")
@@ -111,7 +113,7 @@ def followed_source(store: Store, source: SourceRow, deadline: float = math.inf)
     if url.startswith("file://"):
         place = Folder(path_of(url), store.settings, rules.excludes)
     else:
-        place = (Bucket if url.partition("://")[0] in S3_SCHEMES else RemoteFolder)(url, deadline + REQUEST_SECONDS)
+        place = PLACES.get(url.partition("://")[0], RemoteFolder)(url, deadline + REQUEST_SECONDS)
     removal = Removal.MIRRORED if source.options.mirror_deletions else Removal.IGNORED
     confirmation = f"run `kp source sync {shlex.quote(url)} -l {shlex.quote(library)} --confirm-deletions`"
     return Followed(library, source.origin, place, removal, source.options.prefix, rules, confirmation=confirmation)
