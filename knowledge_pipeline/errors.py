@@ -1,10 +1,10 @@
 """The errors that users see. Each names its cause and, where there is one, the remedy."""
 
 import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Self
+from typing import Any, Self
 
 
 class ErrorCode(StrEnum):
@@ -122,3 +122,24 @@ def near_name(wrong: str, known: Iterable[str]) -> str | None:
 def spelling_hint(wrong: str, known: Sequence[str]) -> str:
     nearest = near_name(wrong, known)
     return f"did you mean {nearest}?" if nearest else f"choose from {', '.join(known)}"
+
+
+# pydantic's kinds of fault in plain words. Any other keeps its own message.
+_MUST = {
+    "greater_than": "must be over {gt}",
+    "greater_than_equal": "must be at least {ge}",
+    "less_than": "must be under {lt}",
+    "less_than_equal": "must be at most {le}",
+    **dict.fromkeys(("int_parsing", "int_type", "int_from_float"), "must be a whole number"),
+    **dict.fromkeys(("float_parsing", "float_type", "finite_number"), "must be a number"),
+    **dict.fromkeys(("bool_parsing", "bool_type"), "must be true or false"),
+    "literal_error": "must be {expected}",
+}
+
+
+def wrong_value(fault: Mapping[str, Any]) -> str:
+    """Word one of the faults of a `ValidationError`, after the name of its field."""
+    name = ".".join(map(str, fault["loc"]))
+    if name and fault["type"] in _MUST:
+        return f"{name} {_MUST[fault['type']].format(**fault.get('ctx', {}))}"
+    return ": ".join(filter(None, (name, fault["msg"].removeprefix("Value error, "))))

@@ -4,6 +4,7 @@ import codecs
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -22,7 +23,7 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from knowledge_pipeline.errors import UsageError, spelling_hint
+from knowledge_pipeline.errors import UsageError, spelling_hint, wrong_value
 from knowledge_pipeline.search_options import Fusion, Mode
 
 MB = 1024 * 1024
@@ -130,10 +131,21 @@ class Settings(BaseSettings, Limits):
     llm_reasoning_tokens: int = Field(
         default=0, ge=0, description="Added to the limit on each reply, for a model that thinks first"
     )
+    llm_extra_body: str | None = Field(
+        default=None, repr=False, description="A JSON object of further fields for each request; null leaves one out"
+    )
 
     preview_timeout_seconds: PositiveFloat = Field(
         default=300, description="Time for LibreOffice to convert one document"
     )
+
+    @field_validator("llm_extra_body")
+    @classmethod
+    def _is_json_object(cls, text: str | None) -> str | None:
+        with suppress(ValueError):
+            if not text or isinstance(json.loads(text), dict):
+                return text
+        raise ValueError("""it must be a JSON object, such as {"enable_thinking": false}""")
 
     @field_validator("owner_secret")
     @classmethod
@@ -285,10 +297,7 @@ def validated(model: type[Model], values: Mapping[str, Any]) -> Model:
     try:
         return model(**values)
     except ValidationError as error:
-        faults = (
-            ": ".join([*map(str, fault["loc"]), fault["msg"].removeprefix("Value error, ")]) for fault in error.errors()
-        )
-        raise UsageError("; ".join(faults)) from None
+        raise UsageError("; ".join(map(wrong_value, error.errors()))) from None
 
 
 def load_settings() -> Settings:
