@@ -3,10 +3,11 @@
 OpenAI's own client is not used, because it adds headers from `OPENAI_*` variables that are meant for another service.
 """
 
+import posixpath
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -22,8 +23,8 @@ if TYPE_CHECKING:
 ATTEMPTS = 3
 PAUSE_SECONDS = 0.5
 LONGEST_PAUSE_SECONDS = 60  # that a server may ask for with Retry-After
-SAMPLING_OPTIONS = frozenset({"temperature", "max_tokens"})
 PASSING_STATUSES = frozenset({408, 409, 425, 429, *range(500, 600)})
+NOT_IMPLEMENTED = 501
 Answer = TypeVar("Answer")
 
 
@@ -37,6 +38,14 @@ class Service:
     url_setting: str
     timeout_setting: str
     remedies: Mapping[int, str]
+
+
+class RefusalError(IngestError):
+    """An HTTP error. `reason` and `parameter` are the `code` and the `param` of an error in OpenAI's form."""
+
+    status: int = 0
+    reason: str | None = None
+    parameter: str | None = None
 
 
 class Throttle:
@@ -81,7 +90,7 @@ class Endpoint:
             raise self.failure(f"has no usable address; {service.url_setting} must begin with http:// or https://")
         try:
             base = httpx.URL(self.base_url)
-            url = base.copy_with(path=f"{base.path.rstrip('/')}/{path}")
+            url = _below(base, path)
             if key and "api-version" in base.params:  # Azure takes a bearer token to be one of Entra ID
                 headers = {"api-key": key}
             stop = stop_after_attempt(ATTEMPTS) | stop_when_event_set(self.abandoned)
@@ -93,12 +102,32 @@ class Endpoint:
         except httpx.RequestError:
             raise self.failure("cannot be reached; check that it is running", retryable=True) from None
         except httpx.HTTPStatusError as error:
-            status = error.response.status_code
-            cause = f"answered HTTP {status}; {service.remedies.get(status, 'see its log')}"
-            raise self.failure(cause, retryable=may_pass(error)) from None
+            raise self._refusal(error) from None
         except (httpx.InvalidURL, AttributeError, LookupError, TypeError, ValueError):
             cause = f"did not answer with {service.answer}; check {service.url_setting}"
             raise self.failure(cause, retryable=True) from None
+
+    def peek(self, path: str, key: str, timeout: float) -> Mapping[str, Any] | None:
+        """Ask once for a JSON object. Return an empty one if the server has none there, and None if it cannot say."""
+        import httpx
+
+        try:
+            headers = {"Authorization": f"Bearer {key}"} if key else {}
+            reply = _client().get(_below(httpx.URL(self.base_url), path), headers=headers, timeout=timeout)
+        except (httpx.RequestError, httpx.InvalidURL):
+            return None
+        if reply.status_code in PASSING_STATUSES - {NOT_IMPLEMENTED}:
+            return None
+        return _json_object(reply) if reply.is_success else {}
+
+    def _refusal(self, error: "httpx.HTTPStatusError") -> RefusalError:
+        status, details = error.response.status_code, _json_object(error.response).get("error")
+        told = self.failure(f"answered HTTP {status}; {self.service.remedies.get(status, 'see its log')}")
+        refusal = RefusalError(told.code, told.message, may_pass(error))
+        refusal.status = status
+        if isinstance(details, dict):
+            refusal.reason, refusal.parameter = (str(details.get(key) or "") or None for key in ("code", "param"))
+        return refusal
 
     def _send(self, url: "httpx.URL", body: Mapping[str, object], headers: Mapping[str, str], timeout: float) -> Any:
         limits = self.concurrency, self.per_minute
@@ -108,14 +137,22 @@ class Endpoint:
             # A redirect to another host loses the header `Authorization`, but would keep `api-key`.
             follows = "api-key" not in headers
             reply = _client().post(url, json=body, headers=headers, timeout=timeout, follow_redirects=follows)
-        if reply.status_code == 400 and any(f'"{name}"' in reply.text for name in SAMPLING_OPTIONS & body.keys()):
-            # Reasoning models refuse both options.
-            return self._send(url, {name: body[name] for name in body.keys() - SAMPLING_OPTIONS}, headers, timeout)
         return reply.raise_for_status().json()
 
     def failure(self, cause: str, *, retryable: bool = False, code: ErrorCode | None = None) -> IngestError:
         address = (urlsplit(self.base_url).netloc or self.base_url).rpartition("@")[2]
         return IngestError(code or self.service.code, f"the {self.service.name} {address} {cause}", retryable)
+
+
+def _below(base: "httpx.URL", path: str) -> "httpx.URL":
+    return base.copy_with(path=posixpath.normpath(f"{base.path.rstrip('/')}/{path}"))
+
+
+def _json_object(reply: "httpx.Response") -> dict[str, Any]:
+    with suppress(ValueError):
+        if isinstance(found := reply.json(), dict):
+            return found
+    return {}
 
 
 def may_pass(error: BaseException) -> bool:

@@ -42,6 +42,7 @@ class EmbeddingServer(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.dimensions = 64
         self.status = 200
+        self.ollama_words = None  # if set, it answers as Ollama does with a model that takes so many
         self.refuses = lambda request: False
         self.rewrite = lambda vectors: vectors
         self.texts = []
@@ -69,6 +70,10 @@ class EmbeddingServer(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        is_ollama = self.server.ollama_words and self.path == "/api/version"
+        self._reply(*((200, {"version": "0.24.0"}) if is_ollama else (404, {})))
+
     def do_POST(self):
         server = self.server
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -81,8 +86,16 @@ class _Handler(BaseHTTPRequestHandler):
         if status != 200:
             self._reply(status, {"error": {"message": f"cannot embed {request['input']}"}})
             return
+        if limit := server.ollama_words:
+            if request.get("truncate") is False and any(len(text.split()) > limit for text in request["input"]):
+                self._reply(400, {"error": "the input length exceeds the context length"})
+                return
+            request["input"] = [" ".join(text.split()[:limit]) for text in request["input"]]
         server.texts += request["input"]
         vectors = server.rewrite([bag_of_words(text, server.dimensions) for text in request["input"]])
+        if self.path == "/api/embed":
+            self._reply(200, {"embeddings": vectors})
+            return
         rows = [{"object": "embedding", "index": i, "embedding": vector} for i, vector in enumerate(vectors)]
         # Rows come in reverse, as the protocol allows.
         self._reply(200, {"object": "list", "model": request["model"], "data": rows[::-1]})

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from knowledge_pipeline.errors import ErrorCode, IngestError
-from knowledge_pipeline.llm import Llm
+from knowledge_pipeline.llm import REASONING_TOKENS, Llm
 from knowledge_pipeline.settings import Settings
 from knowledge_pipeline_tests.llm_servers import CannedLlm, Reply
 
@@ -82,10 +82,42 @@ def test_a_reply_of_another_shape_is_an_error(canned_llm, body):
     assert "chat completion" in failure(canned_llm.llm()).message
 
 
-def test_a_reasoning_model_is_asked_without_sampling_options_and_its_thoughts_are_dropped(canned_llm):
-    canned_llm.script(Reply(status=400, body={"error": {"param": "max_tokens"}}), "<think>Hm.\nSo.</think>\nParis.")
-    assert canned_llm.llm().ask("s", "u") == "Paris."
-    assert "max_tokens" not in canned_llm.requests[-1]
+def refusal(code, parameter=None):
+    return Reply(status=400, body={"error": {"message": "confidential", "param": parameter, "code": code}})
+
+
+def test_a_reasoning_model_keeps_its_limit_and_is_refused_only_at_first(canned_llm):
+    def as_openai(request):
+        if "max_tokens" in request:
+            return refusal("unsupported_parameter", "max_tokens")
+        return refusal("unsupported_value", "temperature") if "temperature" in request else "<think>Hm.</think>\nParis."
+
+    canned_llm.default, canned_llm.model = as_openai, "reasoning"
+    assert [canned_llm.llm().ask("s", prompt, max_tokens=100) for prompt in "abc"] == ["Paris."] * 3
+    assert canned_llm.llm(reasoning_tokens=50).ask("s", "d", max_tokens=100) == "Paris."
+    assert canned_llm.prompts == list("aaabcd")
+    assert [each["max_completion_tokens"] for each in canned_llm.requests[-2:]] == [100 + REASONING_TOKENS, 150]
+
+
+@pytest.mark.parametrize("reply", [refusal("invalid_value", "max_tokens"), refusal("unsupported_parameter", "model")])
+def test_no_other_refusal_sends_a_prompt_again(canned_llm, reply):
+    canned_llm.default = reply
+    assert "HTTP 400" in failure(canned_llm.llm()).message
+    assert len(canned_llm.requests) == 1
+
+
+def test_a_setting_adds_fields_and_leaves_others_out(canned_llm):
+    def llm(**given):
+        return Llm.from_settings(Settings(llm_base_url=canned_llm.base_url, llm_model="qwen3-8b", **given))
+
+    canned_llm.default = lambda asked: (
+        "Paris." if asked.get("enable_thinking") is False else refusal("invalid_parameter")
+    )
+    assert 'KP_LLM_EXTRA_BODY, as to {"enable_thinking": false}' in failure(llm()).message
+    assert llm(llm_extra_body='{"enable_thinking": false, "temperature": null}').ask("s", "u") == "Paris."
+    assert "temperature" not in canned_llm.requests[-1]
+    with pytest.raises(ValueError, match="must be a JSON object"):
+        llm(llm_extra_body="enable_thinking=false")
 
 
 def test_reasoning_that_only_closes_its_tag_is_dropped_and_can_be_given_room(canned_llm):
@@ -100,6 +132,8 @@ def test_reasoning_that_only_closes_its_tag_is_dropped_and_can_be_given_room(can
         (Reply("Hm, the capital of", finish_reason="length"), "cut off at its limit.*KP_LLM_REASONING_TOKENS"),
         (Reply("<think>Hm, the"), "cut off"),
         (Reply("Par", finish_reason="content_filter"), "content filter"),
+        (refusal("content_filter", "prompt"), "content filter"),
+        (refusal("data_inspection_failed"), "content filter"),
         (Reply("<think>Hm.</think> "), "is empty"),
     ],
 )

@@ -10,7 +10,7 @@ from knowledge_pipeline.chunking.recursive import recursive
 from knowledge_pipeline.chunking.tokens import TokenLimit
 from knowledge_pipeline.chunking.tools import ChunkTools, Contexts, UnsuitableError
 from knowledge_pipeline.document import Chunk, ParsedDocument
-from knowledge_pipeline.llm import Llm, NoAnswerError
+from knowledge_pipeline.llm import FilteredError, Llm, NoAnswerError
 from knowledge_pipeline.settings import ChunkSettings
 
 INSTRUCTION = (
@@ -24,7 +24,8 @@ SURROUNDING_CHARACTERS = 300
 PASSAGE_CHARACTERS = 2_000
 REPLY_TOKENS = 400  # far more than a sentence, since some models think aloud first
 SENTENCE_CHARACTERS = 300
-UNANSWERED_SHARE = 0.1  # of the chunks may go without a sentence; with more, the document is not `contextual`
+# With more chunks than this that get no sentence, a document is not `contextual`. Filtered ones do not count.
+UNANSWERED_SHARE = 0.1
 
 
 def contextual(parsed: ParsedDocument, settings: ChunkSettings, tools: ChunkTools) -> list[Chunk]:
@@ -55,7 +56,7 @@ def _prompts(chunks: Sequence[Chunk]) -> Iterator[str]:
 def _sentences(prompts: Mapping[str, str], llm: Llm, contexts: Contexts | None) -> dict[str, str]:
     """Each sentence is cached as it arrives, so that a later attempt asks only for the rest."""
     sentences = {key: known for key in prompts if contexts is not None and (known := contexts.get(key))}
-    failure, unanswered = None, 0
+    failure, unanswered, filtered = None, 0, 0
     pool = ThreadPoolExecutor(llm.concurrency)
     try:
         asked = {pool.submit(_ask, llm, prompt): key for key, prompt in prompts.items() if key not in sentences}
@@ -63,12 +64,14 @@ def _sentences(prompts: Mapping[str, str], llm: Llm, contexts: Contexts | None) 
             if reply.cancelled():
                 continue
             error = reply.exception()
-            unanswered += isinstance(error, NoAnswerError)
+            filtered += isinstance(error, FilteredError)
+            unanswered += isinstance(error, NoAnswerError) and not isinstance(error, FilteredError)
+            is_too_many = unanswered > UNANSWERED_SHARE * len(prompts) or filtered + unanswered == len(prompts)
             if error is None:
                 sentences[asked[reply]] = reply.result()
                 if contexts is not None:
                     contexts.set(asked[reply], reply.result())
-            elif not failure and (not isinstance(error, NoAnswerError) or unanswered > UNANSWERED_SHARE * len(prompts)):
+            elif not failure and (not isinstance(error, NoAnswerError) or is_too_many):
                 failure = error
                 for waiting in asked:
                     waiting.cancel()
@@ -80,7 +83,12 @@ def _sentences(prompts: Mapping[str, str], llm: Llm, contexts: Contexts | None) 
 
 
 def _ask(llm: Llm, prompt: str) -> str:
-    reply = llm.ask(INSTRUCTION, prompt, max_tokens=REPLY_TOKENS)
+    """A content filter may object to the text around a passage, so the passage is then shown by itself."""
+    try:
+        reply = llm.ask(INSTRUCTION, prompt, max_tokens=REPLY_TOKENS)
+    except FilteredError:
+        alone = json.loads(prompt) | {"document_opening": "", "before": "", "after": ""}
+        reply = llm.ask(INSTRUCTION, json.dumps(alone, ensure_ascii=False), max_tokens=REPLY_TOKENS)
     return "".join(filter(str.isprintable, " ".join(reply.split())))[:SENTENCE_CHARACTERS]
 
 

@@ -134,10 +134,22 @@ def test_an_llm_that_will_not_answer_is_a_lasting_reason(canned_llm, reply, reas
 
 @pytest.mark.parametrize(("unanswered", "strategy"), [(1, "contextual"), (29, "recursive")])
 def test_a_document_is_contextual_only_if_nearly_all_its_chunks_have_a_sentence(canned_llm, unanswered, strategy):
-    canned_llm.script("First.", *[Reply("Half a", finish_reason="content_filter")] * unanswered)
+    canned_llm.script("First.", *[Reply("Half a", finish_reason="length")] * unanswered)
     result = chunking(document(*sentences(200)), "contextual", ChunkTools(llm=canned_llm.llm()))
     assert result.strategy == strategy
     assert not any("Half a" in chunk.indexed_text for chunk in result.chunks)
+
+
+def test_a_filtered_passage_costs_only_its_own_sentence(canned_llm):
+    filtered = Reply(status=400, body={"error": {"param": "prompt", "code": "content_filter", "status": 400}})
+    canned_llm.default = lambda request: filtered if "brawl" in request["messages"][1]["content"] else "Context."
+    parsed, tools = document("A brawl broke out. " * 20, *sentences(14)), ChunkTools(llm=canned_llm.llm())
+    result = chunking(parsed, "contextual", tools)
+    assert result.strategy == "contextual"
+    assert 2 < len(result.chunks) < 10  # so one is over a tenth of them
+    assert [chunk.preamble for chunk in result.chunks] == ["", *["Context."] * (len(result.chunks) - 1)]
+    canned_llm.default = filtered
+    assert chunking(parsed, "contextual", tools).strategy == "recursive"
 
 
 def test_a_real_model_writes_the_context(real_llm):

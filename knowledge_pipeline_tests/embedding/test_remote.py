@@ -164,3 +164,16 @@ def test_an_endpoint_cannot_pool_by_span(embedding_server):
     encoder = encoder_for(embedding_server)
     assert not encoder.supports_late
     assert not failure(encoder, [Passage("b", Window("a b", 2, 3))]).retryable
+
+
+def test_ollama_is_given_all_of_a_text_that_it_would_cut(embedding_server):
+    embedding_server.ollama_words, embedding_server.dimensions = 40, 512
+    words, encoder = [f"word{n}x" for n in range(130)], encoder_for(embedding_server, document_prompt="passage: ")
+    short, long = encoder.encode([Passage("tides"), Passage(" ".join(words))])
+    assert " ".join(embedding_server.texts).replace("passage: ", "").split() == ["tides", *words]
+    assert all(text.startswith("passage: ") for text in embedding_server.texts)
+    assert short == pytest.approx(encoder.encode([Passage("tides")])[0])
+    assert long @ encoder.encode_queries([" ".join(words[-30:])])[0] > 0.3
+    embedding_server.status, asked = 400, len(embedding_server.requests)
+    assert "HTTP 400" in failure(encoder, [Passage(" ".join(words))] * 9).message
+    assert len(embedding_server.requests) - asked < 10
