@@ -10,9 +10,12 @@ from knowledge_pipeline.store.citations import Copy as Copy
 from knowledge_pipeline.store.citations import Neighbour as Neighbour
 from knowledge_pipeline.store.database import Store as Store
 from knowledge_pipeline.store.documents import DocumentRow as DocumentRow
+from knowledge_pipeline.store.filters import UPDATED_AT as UPDATED_AT
+from knowledge_pipeline.store.filters import Comparison as Comparison
 from knowledge_pipeline.store.filters import Condition as Condition
 from knowledge_pipeline.store.filters import Filter as Filter
 from knowledge_pipeline.store.filters import Match as Match
+from knowledge_pipeline.store.filters import Range as Range
 from knowledge_pipeline.store.sources import SourceOptions as SourceOptions
 from knowledge_pipeline.store.unconfirmed import Unconfirmed as Unconfirmed
 from knowledge_pipeline.store.workspaces import Workspace as Workspace

@@ -1,5 +1,7 @@
 """A LangChain retriever. It needs the extra `langchain`."""
 
+from typing import Self
+
 from langchain_core.callbacks import AsyncCallbackManagerForRetrieverRun, CallbackManagerForRetrieverRun
 from langchain_core.documents import Document
 from langchain_core.retrievers import BaseRetriever
@@ -22,14 +24,18 @@ class KnowledgeRetriever(BaseRetriever, Connection):
     def _get_relevant_documents(
         self, query: str, *, run_manager: CallbackManagerForRetrieverRun, **changes: object
     ) -> list[Document]:
-        changed = self.model_validate(dict(self) | changes)
+        changed = self._with(changes)
         return _documents(changed.hits(query, changed.k))
 
     async def _aget_relevant_documents(
         self, query: str, *, run_manager: AsyncCallbackManagerForRetrieverRun, **changes: object
     ) -> list[Document]:
-        changed = self.model_validate(dict(self) | changes)
+        changed = self._with(changes)
         return _documents(await changed.hits_async(query, changed.k))
+
+    def _with(self, changes: dict[str, object]) -> Self:
+        changes.pop("verbose", None)  # LangChain reads it for its callbacks, and then passes it on with the rest
+        return self.model_validate(dict(self) | changes)
 
 
 def _documents(hits: Hits) -> list[Document]:

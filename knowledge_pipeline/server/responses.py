@@ -17,7 +17,7 @@ from starlette.requests import ClientDisconnect
 from knowledge_pipeline.api.defaults import NOTE_HEADER
 from knowledge_pipeline.api.json_form import as_json
 from knowledge_pipeline.api.records import IngestResult
-from knowledge_pipeline.errors import ErrorCode, Fault, IngestError
+from knowledge_pipeline.errors import ErrorCode, Fault, IngestError, wrong_value
 
 UNPROCESSABLE = 422  # the status of every code that is not below: the request or its file is at fault
 STATUS_OF = {
@@ -59,7 +59,19 @@ class Accepted:
     documents: Sequence[IngestResult]
 
 
-class DifyError(Exception):
+class ProtocolError(Exception):
+    """A refusal in the form of another's protocol."""
+
+    response: Response
+
+
+class McpError(ProtocolError):
+    def __init__(self, status: int, message: str, headers: Mapping[str, str] | None = None) -> None:
+        error = {"code": -32000, "message": message}  # the first code that JSON-RPC leaves to servers
+        self.response = JSONResponse({"jsonrpc": "2.0", "id": None, "error": error}, status, headers)
+
+
+class DifyError(ProtocolError):
     """A refusal in the form that Dify's documentation gives."""
 
     def __init__(self, status: int, code: int, message: str) -> None:
@@ -102,8 +114,8 @@ def handle_errors(app: FastAPI) -> None:
     async def explained(request: Request, error: IngestError) -> Response:
         return _refusal(STATUS_OF.get(error.code, UNPROCESSABLE), error.fault)
 
-    @app.exception_handler(DifyError)
-    async def for_dify(request: Request, error: DifyError) -> Response:
+    @app.exception_handler(ProtocolError)
+    async def in_its_form(request: Request, error: ProtocolError) -> Response:
         return error.response
 
     @app.exception_handler(HTTPException)
@@ -115,8 +127,9 @@ def handle_errors(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def malformed(request: Request, error: RequestValidationError) -> Response:
-        faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:FAULTS_NAMED])
-        return _refusal(UNPROCESSABLE, Fault(ErrorCode.INVALID, "; ".join(faults)))
+        # A place begins with `body`, `query` or `path`, which is worth saying only of the whole.
+        faults = (wrong_value(each | {"loc": each["loc"][1:] or each["loc"]}) for each in error.errors()[:FAULTS_NAMED])
+        return _refusal(UNPROCESSABLE, Fault(ErrorCode.INVALID, "; ".join(dict.fromkeys(faults))))
 
     @app.exception_handler(ClientDisconnect)
     async def abandoned(request: Request, error: ClientDisconnect) -> Response:

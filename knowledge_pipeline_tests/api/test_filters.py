@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import pytest
+from pydantic import BaseModel
 
 from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.errors import UsageError
@@ -17,11 +18,12 @@ from knowledge_pipeline_tests.server.test_mcp import results
 TAGS = {
     "a.md": {"year": "2023", "age": ">=18", "price": "1,200.50", "signed": "2023/3/9", "made in": "Peru"},
     "b.md": {"year": "2024", "url": "x?a=1&b=2", "price": "900", "signed": "2023-11-02T23:30:00+08:00"},
-    "hr/c.md": {"year": "unknown", "signed": "2024年1月5日"},
+    "hr/c.md": {"year": "unknown", "signed": "2024年1月5日", "due": "1600000000"},
     "hr-old/d.md": {"price": "-3", "signed": "2023-02-31"},
 }
 ALL = sorted(TAGS)
 REFUSED = "refused"
+JUNE, YEAR = 1685577600, 365 * 86400  # the first of June 2023, in Unix time
 
 
 @pytest.fixture(scope="module")
@@ -129,8 +131,12 @@ def condition(name, operator, value=None):
         ("and", [condition("signed", "after", "2023-03-09"), condition("signed", "before", "2024-01-01")], ["b.md"]),
         ("and", [condition("year", "in", ["2023", "2024"]), condition("year", "not in", "2024, 2025")], ["a.md"]),
         ("or", [], ALL),
+        ("and", [condition("signed", "after", JUNE), condition("signed", "before", str(JUNE + YEAR // 2))], ["b.md"]),
+        ("and", [condition("signed", "is", 1678370400)], ["a.md"]),  # 14:00 on that day
+        ("and", [condition("updated_at", "after", JUNE), condition("due", "before", JUNE)], ["hr/c.md"]),
+        ("and", [condition("year", "in", [2023, 2024]), condition("price", "not in", [900.0])], ["a.md"]),
     ],
-    ids=range(9),
+    ids=range(13),
 )
 def test_difys_conditions(service, joined, conditions, expected):
     body = {"knowledge_id": "default", "query": "tides", "retrieval_setting": {"top_k": 9, "score_threshold": 0.0}}
@@ -138,6 +144,18 @@ def test_difys_conditions(service, joined, conditions, expected):
     assert (
         sorted(each["title"] for each in service.reader().post("/retrieval", json=body).json()["records"]) == expected
     )
+
+
+def test_a_record_has_the_types_that_difys_citation_needs(service):
+    class Source(BaseModel):  # the fields that Dify fills from a record, typed as it types them
+        document_id: str | None
+        title: str | None
+        score: float | None
+        content: str | None
+
+    records = service.reader().post("/retrieval", json={"knowledge_id": "default", "query": "tides"}).json()["records"]
+    sources = [Source(document_id=each["metadata"]["document_id"], **each) for each in records]
+    assert len({each.document_id for each in sources}) == len(ALL)
 
 
 @pytest.mark.parametrize("value", [{"$gte": 2023}, [], [["2023"]], None], ids=str)

@@ -41,6 +41,7 @@ def test_langchain_documents_are_cited_and_a_call_overrides_the_groups(where):
     (own,) = retriever.invoke(QUESTION)
     assert (own.metadata["citation"], own.metadata["page_from"]) == ("company/hr/pay.md (v1), Pay", 1)
     assert asyncio.run(retriever.ainvoke(QUESTION)) == [own]
+    assert retriever.invoke(QUESTION, verbose=True) == asyncio.run(retriever.ainvoke(QUESTION, verbose=True)) == [own]
     assert "garnets" in retriever.invoke(QUESTION, groups=["sales"])[0].page_content
     (around,) = retriever.invoke("Entry 2 log", where={"team": "all"}, context=9)
     assert (around.page_content, around.metadata["team"]) == (prose("bonus", 5), "all")

@@ -44,7 +44,8 @@ def test_every_route_refuses_a_forbidden_library_exactly_as_a_missing_one(servic
         for client in strangers if OPEN_TO_READERS.fullmatch(f"{method} {path}") else [*strangers, reader]:
             forbidden = answer(client, method, path, "other", secret_document)
             assert forbidden == answer(client, method, path, "missing", secret_document), path
-            assert forbidden[0] in ((401, 403) if is_owners else (404,)), path
+            is_asked_for_a_token = path.endswith("/mcp") and client in strangers[:2]
+            assert forbidden[0] in ((401, 403) if is_owners else (401,) if is_asked_for_a_token else (404,)), path
 
 
 def test_only_health_answers_without_a_token(service):

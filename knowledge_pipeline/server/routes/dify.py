@@ -1,7 +1,10 @@
 """Dify's external knowledge API, which has its own names for a search's keys and its own form of errors."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 from typing import Any, Literal
 
 from fastapi import Request
@@ -11,7 +14,7 @@ from knowledge_pipeline.api import search, workspaces
 from knowledge_pipeline.api.citations import passage
 from knowledge_pipeline.api.filters import conditions_of, range_of
 from knowledge_pipeline.api.tokens import Grant, check_access
-from knowledge_pipeline.api.types import Condition, Match, Store
+from knowledge_pipeline.api.types import UPDATED_AT, Comparison, Condition, Match, Range, Store
 from knowledge_pipeline.errors import NotFoundError, UsageError
 from knowledge_pipeline.server.auth import Body, TheGrant, TheStore, guarded
 from knowledge_pipeline.server.responses import DifyError
@@ -23,7 +26,8 @@ TEXT_TESTS: dict[str, Literal["contains", "starts", "ends"]] = {
     "start with": "starts",
     "end with": "ends",
 }
-OPERATORS = {"is": "=", "before": "<", "after": ">"}
+OPERATORS: dict[str, Comparison] = {"is": "=", "before": "<", "after": ">"}
+UNIX_TIME = re.compile(r"-?[0-9]{9,10}(\.[0-9]+)?")  # from 1973 on. Fewer digits are a year, or a day as 20240301
 NEGATIONS = {"not contains": "contains", "is not": "is", "not in": "in", "≠": "=", "not empty": "empty"}
 
 
@@ -46,7 +50,7 @@ class RetrievalSetting(Body):
 class TagCondition(Body):
     name: str | list[str] = Field(description="A tag, or several of which one must pass")
     comparison_operator: str
-    value: str | int | float | list[str] | None = None
+    value: str | int | float | list[str | int | float] | None = None
 
 
 class MetadataCondition(Body):
@@ -82,6 +86,7 @@ def retrieve_for_dify(store: TheStore, grant: TheGrant, asked: Retrieval | None 
 
 
 def _record(text: str, metadata: Mapping[str, Any]) -> dict[str, Any]:
+    metadata = {**metadata, "document_id": str(metadata["document_id"])}  # Dify's citations refuse a number
     return {"content": text, "score": metadata["relevance"], "title": metadata["document_name"], "metadata": metadata}
 
 
@@ -101,6 +106,10 @@ def _condition(name: str, given: TagCondition) -> Condition:
         return replace(_match(name, ""), test="filled", is_negated=not is_negated)
     if value is None:
         raise UsageError(f"the operator {given.comparison_operator!r} needs a value")
+    if operator in OPERATORS and _is_unix_time(value, operator):
+        return _at_time(_match(name, "").key, OPERATORS[operator], Decimal(str(value)), is_negated)
+    if isinstance(value, list):
+        value = [int(each) if isinstance(each, float) and each.is_integer() else each for each in value]
     if operator in TEXT_TESTS:
         return replace(_match(name, value), test=TEXT_TESTS[operator], is_negated=is_negated)
     if operator == "=":  # between numbers, where `is` compares text
@@ -109,6 +118,19 @@ def _condition(name: str, given: TagCondition) -> Condition:
         value = [each.strip() for each in value.split(",")]
     (condition,) = conditions_of({name: {OPERATORS.get(operator, operator): value}})
     return replace(condition, is_negated=is_negated)
+
+
+def _is_unix_time(value: object, operator: str) -> bool:
+    """Dify's date picker sends a number, and a variable may hold its digits. Text that `is` digits stays text."""
+    return bool(UNIX_TIME.fullmatch(str(value))) and not (operator == "is" and isinstance(value, str))
+
+
+def _at_time(key: str, comparison: Comparison, seconds: Decimal, is_negated: bool) -> Range:
+    """The tag may be a date, or a Unix time itself. `is` takes in the whole day, in UTC."""
+    start, length = datetime.fromtimestamp(int(seconds), UTC), timedelta(seconds=1)
+    if comparison == "=":
+        start, length = start.replace(hour=0, minute=0, second=0), timedelta(days=1)
+    return Range(key, comparison, None if key == UPDATED_AT else seconds, (start, start + length), is_negated)
 
 
 def _match(name: str, value: object) -> Match:
