@@ -32,6 +32,7 @@ class PageView:
     page_kind: PageKind
     has_image: bool
     is_preview: bool
+    awaits_preview: bool
     offset: int
     total: int
     chunks: list[Citation]
@@ -80,6 +81,7 @@ def view_page(
             page_kind=summary.page_kind,
             has_image=bool(preview_pages) or summary.page_kind is PageKind.PAGE,
             is_preview=bool(preview_pages),
+            awaits_preview=document.is_current and document.preview_state in ("pending", "processing"),
             offset=offset,
             total=len(here),
             chunks=_cited(db, document, here[offset : offset + limit]),

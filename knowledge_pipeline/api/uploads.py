@@ -22,6 +22,7 @@ class Session:
     llm_model: str | None
     strategies: list[str]
     keep_deleted_days: float
+    groups: dict[str, tuple[str, ...] | None]  # those that the caller reads as, in the library of each of its tokens
 
 
 def session_of(grant: Grant, settings: Settings) -> Session:
@@ -32,6 +33,7 @@ def session_of(grant: Grant, settings: Settings) -> Session:
         settings.llm_model,
         strategy_names(),
         settings.keep_deleted_days,
+        {token.library: grant.groups_in(token.library) for token in grant.tokens},
     )
 
 

@@ -1,6 +1,7 @@
 // Requests to the server, and the inspector's own addresses.
 
-import { h } from "./dom.js";
+import { h, pause } from "./dom.js";
+import { withLabels } from "./wording.js";
 
 // Not a cookie, which the browser would also send to every other port of this host, and for other sites.
 const TOKEN = "kp-token";
@@ -27,19 +28,40 @@ export async function checkSession() {
   throw new DOMException("The session has ended.", "AbortError");
 }
 
+const PASSING = [502, 503, 504]; // as a proxy answers for a server that is away
+const RETRY_MS = 1500;
+const unanswered = () => Object.assign(new Error("The server does not answer. Is `kp up` still running?"), { mayPass: true });
+
+/** Ask until the network and the server are back. `onWait` is called before each wait, and may throw to give up. */
+export async function patiently(path, { onWait, signal } = {}) {
+  for (; ; await pause(RETRY_MS)) {
+    try {
+      return await ask(path, { signal });
+    } catch (error) {
+      if (!error.mayPass) throw error;
+      onWait?.();
+    }
+  }
+}
+
 export async function request(path, { method = "GET", body, signal, groups } = {}) {
   const headers = { Authorization: authorization(), ...(body && { "Content-Type": "application/json" }) };
   if (groups) headers["X-Groups"] = encodeURIComponent(groups);
   const reply = await fetch(path, { method, headers, signal, body: body && JSON.stringify(body) }).catch((error) => {
-    throw error.name === "AbortError" ? error : new Error("The server does not answer. Is `kp up` still running?");
+    throw error.name === "AbortError" ? error : unanswered();
   });
   if (reply.ok) return reply;
   if (reply.status === 404) await checkSession();
   const refusal = await reply.json().catch(() => null);
-  throw Object.assign(new Error(refusal?.error?.message ?? reply.statusText), { status: reply.status });
+  const message = refusal?.error?.message ?? reply.statusText;
+  throw Object.assign(new Error(reply.status === 422 ? withLabels(message) : message), { status: reply.status, mayPass: PASSING.includes(reply.status) });
 }
 
-export const ask = async (path, options) => (await request(path, options)).json();
+export async function ask(path, options) {
+  return (await request(path, options)).json().catch((error) => {
+    throw error.name === "AbortError" ? error : unanswered(); // the reply was cut short
+  });
+}
 
 /** Saved as plain bytes, so that the browser never shows the file on this origin. */
 export async function download(path, name) {

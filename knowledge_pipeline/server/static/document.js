@@ -1,11 +1,11 @@
 // One version of a document: what became of it, and its pages beside their chunks.
 
-import { ask, documentLink, documentPath, download, libraryLink, request, withQuery } from "./api.js";
+import { ask, documentLink, documentPath, download, libraryLink, patiently, request, withQuery } from "./api.js";
 import { button, choose, fill, h, pause, reporting, tell } from "./dom.js";
 import { dated, editionWarnings } from "./editions.js";
-import { counted, findings, isBusy, modelName, moment, place, status, stillAnswers, unheaded, withCommands } from "./labels.js";
+import { PREVIEW_COMING, counted, findings, isBusy, modelName, moment, place, status, stillAnswers, unheaded, withCommands } from "./labels.js";
 import { searchBar } from "./search.js";
-import { body, highlight, picture, sheet } from "./sheet.js";
+import { body, highlight, picture, sheet, whenPreviewed } from "./sheet.js";
 import { isLabelNote, labelForm, readersBadge, worded } from "./tags.js";
 
 const POLL_MS = 1000;
@@ -14,16 +14,18 @@ const CHUNKS_AT_ONCE = 100; // as the server gives them
 export async function documentScreen(context) {
   const { signal } = context;
   const id = encodeURIComponent(context.subject);
-  const { library } = await ask(`/api/v1/documents/${id}`, { signal });
+  const { library } = await ask(`/api/v1/documents/${id}`, { signal }).catch((error) => {
+    throw error.status === 404 ? new Error("This document does not exist, or you may not read it.") : error;
+  });
   const path = documentPath(library, id);
   const [head, pages] = [h("header.about"), h("div.split")];
   context.showShelf(libraryLink(library));
 
   for (let isFirst = true; !signal.aborted; isFirst = false) {
-    const versions = await ask(`${path}/versions`, { signal });
+    const versions = await patiently(`${path}/versions`, { signal });
     const info = versions.find((version) => version.id === Number(id));
     fill(head, about(context, library, info, versions));
-    if (isFirst) context.show(info.name, searchBar({ library }), head, pages);
+    if (isFirst) context.show(info.name, searchBar({ library }, {}, context.session.is_owner), head, pages);
     const hasPages = info.pages > 0 && info.status !== "deleted";
     if (!hasPages)
       fill(pages, h("p.empty", isBusy(info) ? "Its pages appear once it is indexed." : "There are no pages to show."));
@@ -83,7 +85,7 @@ function about({ libraries, session }, library, info, versions) {
   const title = h("h1", h("a", { href: libraryLink(library) }, library), " / ", info.name);
   return [
     h("div.title", h("div", title, facts), h("div.row", actions)),
-    h("div.more", findingList(info), versionList(info, versions), canWrite && isNewest && labelForm(path, info)),
+    h("div.more", findingList(info), versionList(info, versions), canWrite && isNewest && labelForm(library, info, session.groups[library])),
   ];
 }
 
@@ -129,6 +131,7 @@ async function leaf({ signal }, path, info, root) {
     const chunks = h("div.pane.chunks", chunkList(view, info, pick, go));
     highlight(fill(root, h("div.reader", toolbar(view, go), h("div.pane.desk", shown)), chunks), chunk);
     remember({ page: view.page, chunk, offset });
+    whenPreviewed(path, view, chunks, () => turn({ chunk: root.querySelector(".card.cited")?.dataset.chunk }));
     document.onkeydown = ({ key, target, altKey, metaKey }) => {
       const next = view.page + ({ ArrowLeft: -1, ArrowRight: 1 }[key] ?? NaN);
       const isOurs = root.isConnected && !altKey && !metaKey && !target.matches("input, select");
@@ -167,7 +170,7 @@ function toolbar(view, go) {
     `of ${view.pages}`,
     step("›", "Next page", view.page + 1),
   ];
-  return h("header.toolbar", h("div.row", turning), h("small", remark || (!view.has_image && "extracted text")));
+  return h("header.toolbar", h("div.row", turning), h("small", view.awaits_preview ? PREVIEW_COMING : remark || (!view.has_image && "extracted text")));
 }
 
 function chunkList(view, info, pick, go) {

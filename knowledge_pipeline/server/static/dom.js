@@ -1,5 +1,7 @@
 // Building elements. Text only ever becomes a text node, so nothing that users wrote is taken for markup.
 
+import { forThisPage } from "./wording.js";
+
 /** `h("a.button", {href, onclick}, "text", child)`. Children that are null or false are left out. */
 export function h(selector, ...content) {
   const [tag, ...classes] = selector.split(".");
@@ -57,7 +59,7 @@ const ALERT_MS = 8000;
 let alertTimer;
 
 export function tell(message) {
-  Object.assign(byId("alert"), { textContent: message, hidden: false });
+  Object.assign(byId("alert"), { textContent: forThisPage(message), hidden: false });
   clearTimeout(alertTimer);
   alertTimer = setTimeout(() => (byId("alert").hidden = true), ALERT_MS);
 }

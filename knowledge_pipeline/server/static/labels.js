@@ -1,6 +1,7 @@
 // How statuses, counts and places are worded on every screen.
 
 import { h } from "./dom.js";
+import { forThisPage } from "./wording.js";
 
 const STEPS = {
   queued: "queued",
@@ -13,6 +14,8 @@ const STEPS = {
   sparse_embeddings: "counting terms",
   visual_embeddings: "encoding scans",
 };
+
+export const PREVIEW_COMING = "extracted text; a preview is on its way";
 
 export const isBusy = (info) => info.status === "pending" || info.status === "processing" || Boolean(info.step);
 
@@ -58,9 +61,9 @@ export function findings(info) {
   ];
 }
 
-/** A message in which each `kp …` command is code that one click selects. */
+/** A message in which each `kp …` command that has no button here is code that one click selects. */
 export const withCommands = (text) =>
-  text.split(/`(kp .*?)`(?=$|[;,. ])/).map((part, at) => (at % 2 ? h("code.command", part) : part));
+  forThisPage(text).split(/`(kp .*?)`(?=$|[;,. ])/).map((part, at) => (at % 2 ? h("code.command", part) : part));
 
 /** The note that names a document's unread pages and the remedy, if it has any. */
 export function unreadWarning({ notes }) {

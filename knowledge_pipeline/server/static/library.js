@@ -9,6 +9,7 @@ import { searchBar } from "./search.js";
 import { settingsForm } from "./settings.js";
 import { readersBadge } from "./tags.js";
 import { dropZone } from "./uploads.js";
+import { forThisPage } from "./wording.js";
 
 const ROWS = 50;
 const FAILURES_NAMED = 3;
@@ -28,10 +29,11 @@ export async function libraryScreen(context) {
   const editions = editionList(name, signal);
   let [offset, shown, busy, asked] = [0, null, false, 0];
   let settings;
-  let backfilling = 0; // how many documents this screen's backfill has queued
+  let backfilling = false;
 
   async function backfill() {
-    backfilling = (await ask(`${libraryPath(name)}/backfill`, { method: "POST" })).documents.length;
+    await ask(`${libraryPath(name)}/backfill`, { method: "POST" });
+    backfilling = true;
     shown = null;
     await refresh();
   }
@@ -47,8 +49,8 @@ export async function libraryScreen(context) {
       if (backfilling && !library.queued) {
         const left = library.stale_strategy_docs;
         tell(left ? `The backfill has ended, and failed for ${counted(left, "document")}.` : "The backfill has ended.");
-        backfilling = 0;
       }
+      backfilling = library.queued > 0 && (backfilling || isAllQueued(library));
       fill(summary, facts(context, library, backfilling, backfill));
       settings?.follow(library);
       fill(
@@ -75,7 +77,7 @@ export async function libraryScreen(context) {
     editions.element,
     deleted.element,
   );
-  context.show(name, searchBar({ library: name }), body);
+  context.show(name, searchBar({ library: name }, {}, context.session.is_owner), body);
   for (let waited = 0; !signal.aborted; await pause(BUSY_POLL_MS)) {
     waited += BUSY_POLL_MS;
     if (document.hidden || !(busy || waited > IDLE_POLL_MS)) continue;
@@ -83,6 +85,10 @@ export async function libraryScreen(context) {
     await reporting(refresh)();
   }
 }
+
+/** So a backfill shows after a reload too, and whoever started it. Uploads alone seldom queue as many as are stale. */
+const isAllQueued = ({ stale_strategy_docs: stale, queued, failed_refreshes: failed }) =>
+  stale > failed.length && queued >= stale - failed.length;
 
 function countOnShelf(context, library) {
   const listed = context.libraries.find(({ name }) => name === library.name);
@@ -92,7 +98,7 @@ function countOnShelf(context, library) {
 }
 
 function facts({ session }, library, backfilling, backfill) {
-  const [stale, done] = [library.stale_strategy_docs, Math.max(backfilling - library.queued, 0)];
+  const [stale, done] = [library.stale_strategy_docs, Math.max(library.documents - library.queued, 0)];
   const fallsBack = library.chunk_strategy === "contextual" && !session.llm_model;
   const failed = library.failed_refreshes;
   const named = failed.slice(0, FAILURES_NAMED).join(", ") + (failed.length > FAILURES_NAMED ? " and others" : "");
@@ -105,8 +111,8 @@ function facts({ session }, library, backfilling, backfill) {
     failed.length > 0 && h("span.warning", { title: failed.join("\n") }, `refresh failed for ${named}`),
     library.can_write && alarm(library),
     fallsBack && h("span.warning", "no LLM is set, so contextual falls back to recursive"),
-    backfilling > 0
-      ? progress(`backfill: ${done} of ${backfilling}`, done, backfilling)
+    backfilling
+      ? progress(`backfill: ${done} of ${library.documents}`, done, library.documents)
       : stale > 0 && library.can_write && button("Backfill", backfill),
   ];
 }
@@ -143,7 +149,7 @@ function row(info) {
     h("td", info.version && `v${info.version}`),
     number(info.page_kind !== "document" && info.pages),
     number(info.chunks),
-    h("td", found.length > 0 && h("span.badge.partial", { title: found.join("\n") }, String(found.length))),
+    h("td", found.length > 0 && h("span.badge.partial", { title: forThisPage(found.join("\n")) }, String(found.length))),
     h("td.quiet", modelName(info.embedding_model)),
     h("td.quiet", moment(info.updated_at)),
   );

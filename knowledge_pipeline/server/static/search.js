@@ -3,10 +3,10 @@
 import { dated, editionWarnings } from "./editions.js";
 import { ask, documentLink, documentPath, libraryLink, libraryPath, request, withQuery } from "./api.js";
 import { choice, fill, h, reporting } from "./dom.js";
-import { place, unheaded, withCommands } from "./labels.js";
+import { PREVIEW_COMING, place, unheaded, withCommands } from "./labels.js";
 import { marked, matchingCells, termsOf } from "./matching.js";
 import { saveButton } from "./questions.js";
-import { body, highlight, pageWithWords, sheet } from "./sheet.js";
+import { body, highlight, pageWithWords, sheet, whenPreviewed } from "./sheet.js";
 import { listed } from "./tags.js";
 
 const MODES = ["hybrid", "dense", "sparse", "visual"];
@@ -49,7 +49,7 @@ export function searchBar(scope, { q = "", mode = MODES[0], ...given } = {}, isO
     "form",
     { role: "search", onsubmit: reporting(go) },
     h("div.bar", query, modes, h("button.primary", "Search")),
-    q && h("details.filters", { open }, h("summary", "Filters"), labelled),
+    h("details.filters", { open }, h("summary", "Filters"), labelled),
   );
 }
 
@@ -82,8 +82,10 @@ export async function searchScreen(context) {
     opened = at;
     cards.forEach((card, other) => (card.ariaCurrent = other === at ? "true" : null));
     history.replaceState(null, "", withQuery("#/search", { ...scope, q, mode, ...filters, hit: at || null }));
-    const shown = await citedPage(hits[at], terms, context.signal);
-    if (opened === at) highlight(fill(page, shown), hits[at].chunk_id);
+    const [shown, view] = await citedPage(hits[at], terms, context.signal);
+    if (opened !== at) return;
+    highlight(fill(page, shown), hits[at].chunk_id);
+    whenPreviewed(documentPath(hits[at].library, hits[at].document_id), view, shown[0], () => open(at));
   }
   const cards = hits.map((hit, at) =>
     card(
@@ -165,7 +167,8 @@ async function citedPage(hit, terms, signal) {
     h("article.sheet.text", h("small", "Not found on the preview:"), body(hit, terms));
   const link = h("a", { href: documentLink(hit.document_id, spot) }, "Open document");
   const title = h("span", h("strong", hit.document_name), ` v${hit.version}`, place(hit) && ` · ${place(hit)}`);
-  return [h("header.toolbar", title, link), h("div.pane.desk", notes ? [notes, sheets] : unlocated || sheets)];
+  const shown = [h("header.toolbar", title, view.awaits_preview && h("small", PREVIEW_COMING), link), h("div.pane.desk", notes ? [notes, sheets] : unlocated || sheets)];
+  return [shown, view];
 }
 
 function apartFromRemarks({ content }) {

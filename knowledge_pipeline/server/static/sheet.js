@@ -1,10 +1,11 @@
 // One page: its picture with the chunks' boxes on it or, where there is no picture, its text.
 
-import { request } from "./api.js";
-import { h } from "./dom.js";
+import { patiently, request } from "./api.js";
+import { h, pause, reporting } from "./dom.js";
 import { marked, matchingCells } from "./matching.js";
 
 const PICTURES_KEPT = 12;
+const PREVIEW_POLL_MS = 2000;
 const pictures = new Map();
 
 /** The address of a page's picture. An <img> cannot send the token, so it is fetched here. */
@@ -45,6 +46,16 @@ export async function sheet(path, view, { terms = [], onPick } = {}) {
     return own(chunk, h("section.passage", lacksHeading && h("h3", title), body(chunk, terms)));
   });
   return h("article.sheet.text", fault, texts.length ? texts : h("p.empty", "There is no text on this page."));
+}
+
+/** Call `show` once the preview that a view awaits is made or has failed, if `element` is still on the screen. */
+export function whenPreviewed(path, view, element, show) {
+  const wait = async () => {
+    do await pause(PREVIEW_POLL_MS);
+    while (element.isConnected && (await patiently(`${path}/pages/1?preview=true`)).awaits_preview);
+    if (element.isConnected) await show();
+  };
+  if (view.awaits_preview) reporting(wait)();
 }
 
 /** Of a hit's pages, the one with its matching cell, or else the first that shows most of the query's words. */

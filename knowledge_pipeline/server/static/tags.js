@@ -1,7 +1,7 @@
 // The fields in which a user types a document's tags and readers.
 
-import { ask } from "./api.js";
-import { button, h, reporting, tell } from "./dom.js";
+import { ask, documentPath, libraryLink } from "./api.js";
+import { button, choose, h, reporting, tell } from "./dom.js";
 
 const GROUP_SEPARATOR = /[;；、，]/;
 const TAG_SEPARATOR = /[,;，；、]\s*(?=[^\s,;，；、=＝][^,;，；、=＝]*[=＝])/; // only where another KEY= follows
@@ -38,16 +38,33 @@ export function labelFields({ metadata = {}, readers = null } = {}) {
   return { elements: [h("label", "Tags", tags), h("label", "Readers", groups)], changes };
 }
 
+/** `groups` are the caller's own. The owner has none, and reads everything. */
+export const shutsOut = (readers, groups) => Boolean(groups && readers?.length && !readers.some((each) => groups.includes(each)));
+
+/** Resolve to whether these readers may be given. A caller who would shut themselves out is asked first. */
+export async function mayGive(what, readers, groups) {
+  if (!shutsOut(readers, groups)) return true;
+  const question = `You are not in ${readers.join(" or ")}, so you will no longer see ${what}, and cannot undo this.`;
+  return Boolean(await choose(question, ["Go ahead"]));
+}
+
+export const givenAway = (name, readers) => `${name} is now for ${readers?.join(", ") || "nobody"}, so you no longer see it.`;
+
 /** The form that changes a document's labels. It saves nothing over a change that was made elsewhere meanwhile. */
-export function labelForm(path, info) {
-  const fields = labelFields(info);
+export function labelForm(library, info, groups) {
+  const [path, fields] = [documentPath(library, info.id), labelFields(info)];
   let known = info;
   const send = async (body) => {
     const now = (await ask(`${path}/versions`)).find((version) => version.status !== "deleted") ?? known;
     const clash = conflict(body, known, now);
     known = now;
     if (clash) throw new Error(`Not saved: ${clash} elsewhere. Save again to replace that.`);
-    const { notes } = await ask(path, { method: "PATCH", body });
+    if (!(await mayGive(info.name, body.readers, groups))) return;
+    const { notes, readers } = await ask(path, { method: "PATCH", body });
+    if (shutsOut(readers, groups)) {
+      tell(`Saved. ${givenAway(info.name, readers)}`);
+      return location.replace(libraryLink(library));
+    }
     tell(["Saved.", ...notes.filter(isLabelNote).map(worded)].join(" "));
     dispatchEvent(new HashChangeEvent("hashchange"));
   };

@@ -1,26 +1,29 @@
 // The drop zone, and the tray that follows each file from its first byte until it is searchable.
 
-import { ask, authorization, checkSession, documentLink, documentPath, libraryPath } from "./api.js";
+import { authorization, checkSession, documentLink, documentPath, libraryPath, patiently } from "./api.js";
 import { button, byId, fill, h, pause, reporting } from "./dom.js";
 import { badge, isBusy, progress, status, unreadWarning, withCommands } from "./labels.js";
-import { isLabelNote, labelFields, worded } from "./tags.js";
+import { givenAway, isLabelNote, labelFields, mayGive, shutsOut, worded } from "./tags.js";
 
 const POLL_MS = 700;
+const SENDS = 3; // to a server that answers between them, and so may be dropping this very file
 const LINGER_MS = 6000; // for a file that went well; any other stays until it is dismissed
 let sending = Promise.resolve();
 let following = Promise.resolve();
 
 export function dropZone({ session }, library, onChange) {
   const labels = labelFields();
-  const upload = (named) => {
-    const given = labels.changes();
-    named.forEach(([name, file]) => enqueue(library, name, file, given, onChange));
+  const upload = async (named) => {
+    const [given, groups] = [labels.changes(), session.groups[library]];
+    if (!named.length || !(await mayGive(named.length > 1 ? "these files" : named[0][0], given.readers, groups))) return;
+    const isGivenAway = shutsOut(given.readers, groups);
+    named.forEach(([name, file]) => enqueue(library, name, file, { ...given, isGivenAway }, onChange));
   };
   const picker = h("input", { type: "file", multiple: true, accept: session.suffixes.join() });
   picker.onchange = reporting(() => {
     const named = [...picker.files].map((file) => [file.name, file]);
     picker.value = "";
-    upload(named);
+    return upload(named);
   });
   const limits = h("small", `PDF, Office, text, HTML, mail, CHM and images, up to ${session.max_file_mb} MB each`);
   const zone = h("label.drop", picker, h("span", "Drop files or folders here, or ", h("u", "choose files")), limits);
@@ -29,7 +32,7 @@ export function dropZone({ session }, library, onChange) {
   zone.ondrop = reporting(async ({ dataTransfer }) => {
     zone.classList.remove("over");
     const items = [...dataTransfer.items].filter((item) => item.kind === "file");
-    upload((await Promise.all(items.map(dropped))).flat());
+    await upload((await Promise.all(items.map(dropped))).flat());
   });
   return [zone, h("div.row.labels", h("small", "For the next uploads:"), labels.elements)];
 }
@@ -61,12 +64,30 @@ function enqueue(library, name, file, labels, onChange) {
   const refuse = (error) => fill(state, badge("rejected"), h("p.error", error.message));
   byId("tray").append(card);
 
+  /** What to do while the network or the server is away. Dismissing the card gives up. */
+  const waitingIn = (line) => () => {
+    if (!card.isConnected) throw new DOMException("The card was dismissed.", "AbortError");
+    fill(line, progress("waiting for the connection"));
+  };
+
+  /** A file that did arrive is unchanged the second time, so sending it again does no harm. */
+  async function deliver() {
+    for (let sent = 1; ; sent++) {
+      const admissions = await send(library, name, file, labels, (...counts) => fill(state, progress("uploading", ...counts)));
+      const asNew = (each) => (each.status === "skipped" ? { ...each, status: "pending" } : each);
+      if (admissions) return sent > 1 ? admissions.map(asNew) : admissions;
+      if (sent === SENDS) throw new Error(`${name} did not reach the server. Drop it again.`);
+      await pause(POLL_MS);
+      await patiently("/api/v1/session", { onWait: waitingIn(state) });
+    }
+  }
+
   /** Show one document until it is settled. Return whether it went well and there is nothing to tell. */
   async function follow(admission, heading, line) {
     const { document_id: id, status: admitted, replaced, notes } = admission;
     let info = admission;
     while (id && isBusy(info)) {
-      info = await ask(documentPath(library, id));
+      info = await patiently(documentPath(library, id), { onWait: waitingIn(line) });
       fill(line, status(info));
       if (isBusy(info)) await pause(POLL_MS);
     }
@@ -76,7 +97,7 @@ function enqueue(library, name, file, labels, onChange) {
       line,
       badge(info.status),
       admitted === "skipped" && (told.length ? " same content" : " unchanged"),
-      info.error && h("p.error", info.error.message),
+      info.error && h("p.error", withCommands(info.error.message)),
       told.map((note) => h("p.warning", withCommands(worded(note)))),
       replaced && !info.error && h("p.warning", `It replaced the version from ${replaced}.`),
       unreadWarning(info),
@@ -86,6 +107,10 @@ function enqueue(library, name, file, labels, onChange) {
 
   /** An archive gets a line for each member. */
   function show(admissions) {
+    if (labels.isGivenAway && !admissions.some(({ error }) => error)) {
+      onChange();
+      return fill(state, h("p", `Stored. ${givenAway(name, labels.readers)}`));
+    }
     const isOne = admissions.length === 1 && !/\.(zip|mbox)$/i.test(name);
     const member = (admission) => [admission, h("span", admission.name.replace(/^.*?\.(zip|mbox)\//i, "")), h("div")];
     const lines = isOne ? [[admissions[0], title, state]] : admissions.map(member);
@@ -101,11 +126,10 @@ function enqueue(library, name, file, labels, onChange) {
       .catch((error) => fill(state, h("p.error", error.message)));
   }
 
-  const onProgress = (done, total) => fill(state, progress("uploading", done, total));
-  sending = sending.then(() => send(library, name, file, labels, onProgress)).then(show, refuse);
+  sending = sending.then(deliver).then(show, refuse);
 }
 
-/** By XMLHttpRequest, since `fetch` does not tell how much it has sent. */
+/** By XMLHttpRequest, since `fetch` does not tell how much it has sent. Resolves to null if no answer came. */
 function send(library, name, file, { metadata, readers }, onProgress) {
   const [form, request] = [new FormData(), new XMLHttpRequest()];
   form.append("files", file, name);
@@ -118,7 +142,8 @@ function send(library, name, file, { metadata, readers }, onProgress) {
   return new Promise((resolve, reject) => {
     request.onloadend = () => {
       const refusal = new Error(request.response?.error?.message ?? `${name} did not reach the server`);
-      if (request.status === 202) resolve(request.response.documents);
+      if (request.status === 202) resolve(request.response?.documents);
+      else if (!request.status || (request.status > 500 && !request.response?.error)) resolve(null);
       else checkSession().then(() => reject(refusal), reject);
     };
     request.send(form);
