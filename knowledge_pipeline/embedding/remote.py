@@ -19,7 +19,7 @@ DEFAULT_CONTEXT = 8_192  # what most hosted models take
 SPECIAL_TOKENS = 2
 BYTES_PER_TOKEN = 2  # cautious, since the tokenizer is unknown: English runs at about 4, Chinese at 2 to 4
 SHORTEST_HALVED = 64  # characters; every model takes so many, so a refusal of fewer has another cause
-PEEK_SECONDS = 5
+PEEK_SECONDS, MOST_PEEKS = 5, 3
 REMEDIES = {
     400: "check the profile's model, dimensions and max_tokens, or lower KP_EMBEDDING_BATCH_SIZE",
     401: "check the key in the variable that the profile's api_key_env names",
@@ -68,6 +68,7 @@ class RemoteEncoder:
         self._dimensions = profile.dimensions
         self._lock = threading.Lock()
         self._version: Mapping[str, Any] | None = None
+        self._answered = 0  # requests for vectors
 
     @property
     def max_tokens(self) -> int:
@@ -100,6 +101,7 @@ class RemoteEncoder:
             if len(vectors) != len(batch):
                 raise self._endpoint.failure(f"gave {len(vectors)} vectors for {len(batch)} texts", retryable=True)
             with self._lock:
+                self._answered += 1
                 self._dimensions = self._dimensions or vectors.shape[1]
                 self.tokens_encoded += sum(self.count_tokens([prompt + text for text in batch]))
             if vectors.shape[1] != self._dimensions:
@@ -144,8 +146,12 @@ class RemoteEncoder:
         return body | ({"dimensions": self._profile.dimensions} if self._profile.dimensions else {})
 
     def _is_ollama(self) -> bool:
-        """Ollama serves `/api/version` beside `/v1`. An endpoint is asked for that until it has answered once."""
-        if self._version is None and self._endpoint.base_url.rstrip("/").endswith("/v1"):
+        """Ollama serves `/api/version` beside `/v1`. A server that never answers there is soon not asked."""
+        if (
+            self._version is None
+            and self._answered < MOST_PEEKS
+            and self._endpoint.base_url.rstrip("/").endswith("/v1")
+        ):
             self._version = self._endpoint.peek("../api/version", self._key(), min(self._traffic.timeout, PEEK_SECONDS))
         return "version" in (self._version or {})
 

@@ -11,13 +11,13 @@ from webdav4.fsspec import WebdavFileSystem
 TIMEOUT_SECONDS = 60
 
 
-class _Client(Client):
+class _Client(Client):  # type: ignore[misc]
     def join_url(self, path: str, add_trailing_slash: bool = False) -> URL:
         """webdav4 would take a `#`, a `?` or a `%` in a name for a part of the address."""
-        return super().join_url(quote(path), add_trailing_slash)
+        return URL(super().join_url(quote(path), add_trailing_slash))
 
 
-class FileSystem(WebdavFileSystem):
+class FileSystem(WebdavFileSystem):  # type: ignore[misc]
     cachable = False  # fsspec would keep a client for every thread that ever asked
 
     def __init__(self, base_url: str, username: str | None = None, password: str = "", **options: Any) -> None:
@@ -36,4 +36,4 @@ class FileSystem(WebdavFileSystem):
 
     def exists(self, path: str, **options: object) -> bool:
         """fsspec would report an outage as a missing file."""
-        return self.client.exists(self._strip_protocol(path))
+        return bool(self.client.exists(self._strip_protocol(path)))
