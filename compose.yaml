@@ -1,4 +1,4 @@
-# docs/deployment.md says how to start this. Both ports are published on loopback only, since Dagster's UI has no login.
+# docs/how-to/production.md says how to start this. Both ports are published on loopback only, since Dagster's UI has no login.
 x-kp: &kp
   build: .
   init: true

@@ -50,7 +50,7 @@ def regenerated(page: str) -> str:
 
 
 if __name__ == "__main__":
-    for path in Path(__file__).parent.glob("*.md"):
+    for path in Path(__file__).parent.rglob("*.md"):
         page = path.read_text(encoding="utf-8")
         if regenerated(page) != page:
             path.write_text(regenerated(page), encoding="utf-8")

@@ -1,4 +1,4 @@
-"""The public names that a parser or chunker plug-in needs. `docs/extending.md` shows how to write one."""
+"""The public names that a parser or chunker plug-in needs. `docs/how-to/plug-in.md` shows how to write one."""
 
 from knowledge_pipeline.chunking.tools import ChunkTools
 from knowledge_pipeline.document import (

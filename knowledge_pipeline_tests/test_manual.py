@@ -6,7 +6,7 @@ import pytest
 from docs.generate import regenerated
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -19,4 +19,4 @@ def test_generated_tables_are_up_to_date_and_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+    assert [page.name for page in PAGES[1:] if str(page.relative_to(ROOT)) not in readme] == []

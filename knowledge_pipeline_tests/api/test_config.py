@@ -11,7 +11,7 @@ from knowledge_pipeline.api.tokens import create_token
 from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline_tests.installation import fresh_store, kp_here, pdf_of, prose, put, rows
 
-MANUAL = Path(__file__).parents[2] / "docs" / "settings.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "reference" / "settings.md"
 (EXAMPLE,) = re.findall(r"```yaml\n(.*?)```", MANUAL.read_text(encoding="utf-8"), re.DOTALL)
 
 

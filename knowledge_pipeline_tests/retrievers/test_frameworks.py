@@ -79,7 +79,7 @@ def test_the_example_serves_each_group_its_own_text_and_never_the_others(company
 
 def test_the_manuals_code_prints_cited_answers(company, monkeypatch, capsys):
     monkeypatch.setenv("KP_TOKEN", create_token(company.store, "handbook", can_write=False)[0])
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/frameworks.md").read_text(), re.DOTALL)
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/how-to/agent.md").read_text(), re.DOTALL)
     assert len(blocks) == 4
     for code in blocks:
         exec(code.replace("http://127.0.0.1:8000", company.url), {})

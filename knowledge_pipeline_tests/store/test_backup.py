@@ -19,7 +19,7 @@ from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.programs import postgres_bin
 from knowledge_pipeline_tests.installation import KP, pdf_of, prose, put, rows, work_off, write
 
-MANUAL = Path(__file__).parents[2] / "docs" / "storage.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "reference" / "storage.md"
 FORMATS = Path(__file__).with_name("formats")
 
 
