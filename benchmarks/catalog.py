@@ -24,8 +24,8 @@ from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.partitions import raise_watermark
 from knowledge_pipeline.hosting.instance import open_instance
 from knowledge_pipeline.reports.tables import build_report
-from knowledge_pipeline.store import activity
 from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.queue import activity
 
 SMALL, LARGE = 10_000, 1_000_000
 KEY_COUNTS = (10_000, 100_000, 1_000_000)

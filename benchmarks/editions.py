@@ -31,9 +31,10 @@ from knowledge_pipeline.parsing.dispatch import parse_isolated
 from knowledge_pipeline.parsing.formats import find_format
 from knowledge_pipeline.parsing.request import ParseRequest
 from knowledge_pipeline.settings import LibrarySettings, Limits
-from knowledge_pipeline.store import documents, editions, libraries, tasks
+from knowledge_pipeline.store.catalog import documents, editions, libraries
+from knowledge_pipeline.store.catalog.documents import NewVersion
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.documents import NewVersion
+from knowledge_pipeline.store.queue import tasks
 from knowledge_pipeline.store.rows import scalar
 
 SERIES = re.compile(r"\d{4} Q\d (\w+)\.pdf|(\w+?)_\d{4}(?:Q\d)?_(10K|10Q|EARNINGS)\.pdf")

@@ -22,8 +22,9 @@ from knowledge_pipeline.evaluation.progress import Reporter
 from knowledge_pipeline.ingest.queue.progress import unwatched
 from knowledge_pipeline.rollout.legs import asked_of, compared, difference, falls, score, score_stored
 from knowledge_pipeline.settings import load_settings
-from knowledge_pipeline.store import generations, libraries
+from knowledge_pipeline.store.catalog import libraries
 from knowledge_pipeline.store.database import Store, open_store
+from knowledge_pipeline.store.indexing import generations
 
 HARMLESS: list[dict[str, object]] = [
     *({"chunk_size": size} for size in (300, 400, 600, 800)),

@@ -23,10 +23,10 @@ from knowledge_pipeline.ingest.queue.attempts import work_on
 from knowledge_pipeline.ingest.queue.progress import unwatched
 from knowledge_pipeline.ingest.queue.runs import Run
 from knowledge_pipeline.ingest.stages.table import STAGES
-from knowledge_pipeline.store import documents
+from knowledge_pipeline.store.catalog import documents
+from knowledge_pipeline.store.catalog.documents import DocumentRow
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.documents import DocumentRow
-from knowledge_pipeline.store.leases import lease
+from knowledge_pipeline.store.queue.leases import lease
 from knowledge_pipeline.store.rows import scalar
 
 LIBRARY = "benchmark"

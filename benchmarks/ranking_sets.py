@@ -22,10 +22,11 @@ from knowledge_pipeline.ingest.queue.progress import unwatched
 from knowledge_pipeline.retrieval.candidates import Retrieved, index_of, retrieve
 from knowledge_pipeline.retrieval.query import Query
 from knowledge_pipeline.settings import LibrarySettings, SearchSettings
-from knowledge_pipeline.store import chunks, documents, libraries
-from knowledge_pipeline.store.citations import Citation
+from knowledge_pipeline.store.catalog import documents, libraries
 from knowledge_pipeline.store.database import Db, Store
-from knowledge_pipeline.store.filters import Filter
+from knowledge_pipeline.store.search import chunks
+from knowledge_pipeline.store.search.citations import Citation
+from knowledge_pipeline.store.search.filters import Filter
 
 SHARED_LETTERS = 60  # in a row, by which a chunk is taken to show a passage of evidence
 MOST_QUERIES = 240  # of a BEIR set, evenly spread

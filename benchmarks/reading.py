@@ -77,8 +77,8 @@ def _on_library(size: int) -> dict[str, float]:
     from knowledge_pipeline.api.filters import filter_of
     from knowledge_pipeline.api.search import Question, search_library
     from knowledge_pipeline.ingest.versions.generations import generation_key
-    from knowledge_pipeline.store import bulk
-    from knowledge_pipeline.store.index import Entry
+    from knowledge_pipeline.store.indexing import bulk
+    from knowledge_pipeline.store.indexing.index import Entry
 
     with scratch_store() as store:
         with store.transaction() as db:

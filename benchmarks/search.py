@@ -27,14 +27,14 @@ from knowledge_pipeline.ingest.versions.generations import generation_key
 from knowledge_pipeline.retrieval import bm25
 from knowledge_pipeline.retrieval.candidates import visual_scores
 from knowledge_pipeline.settings import LibrarySettings
-from knowledge_pipeline.store import bulk, generations, visual
+from knowledge_pipeline.store.caches.vectors import Vector
 from knowledge_pipeline.store.database import Db, Store
-from knowledge_pipeline.store.filters import Filter
-from knowledge_pipeline.store.generations import Generation
-from knowledge_pipeline.store.index import Entry
-from knowledge_pipeline.store.legs import Rows, Scores
-from knowledge_pipeline.store.max_score import best_rows
-from knowledge_pipeline.store.vectors import Vector
+from knowledge_pipeline.store.indexing import bulk, generations, visual
+from knowledge_pipeline.store.indexing.generations import Generation
+from knowledge_pipeline.store.indexing.index import Entry
+from knowledge_pipeline.store.search.filters import Filter
+from knowledge_pipeline.store.search.legs import Rows, Scores
+from knowledge_pipeline.store.search.max_score import best_rows
 
 TOP = 10
 BATCH = 10_000

@@ -9,7 +9,7 @@ import knowledge_pipeline
 from knowledge_pipeline.document import Passage
 from knowledge_pipeline.embedding import dense, rerank
 from knowledge_pipeline.settings import EmbeddingProfile, Settings
-from knowledge_pipeline.store import schema
+from knowledge_pipeline.store.postgres import schema
 
 schema.migrate = lambda *arguments: None  # the first release would refuse a later format, which only adds to its own
 open_library = cache(knowledge_pipeline.open_library)

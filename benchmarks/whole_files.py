@@ -29,11 +29,11 @@ from knowledge_pipeline.ingest.queue.progress import unwatched
 from knowledge_pipeline.retrieval.query import Query
 from knowledge_pipeline.retrieval.search import search
 from knowledge_pipeline.settings import SearchSettings, load_settings
-from knowledge_pipeline.store import documents, libraries
+from knowledge_pipeline.store.catalog import documents, libraries
+from knowledge_pipeline.store.catalog.libraries import LibraryRow
+from knowledge_pipeline.store.catalog.workspaces import Binding
 from knowledge_pipeline.store.database import Store, open_store
-from knowledge_pipeline.store.filters import Filter
-from knowledge_pipeline.store.libraries import LibraryRow
-from knowledge_pipeline.store.workspaces import Binding
+from knowledge_pipeline.store.search.filters import Filter
 
 THRESHOLDS = (0.3, 0.4, 0.5, 0.6, 0.7)
 

@@ -20,13 +20,13 @@ from knowledge_pipeline.analysis.terms import label_terms
 from knowledge_pipeline.document import PageKind
 from knowledge_pipeline.embedding.dense import dense_encoder
 from knowledge_pipeline.ingest.versions.generations import generation_key
-from knowledge_pipeline.store import bulk, generations
-from knowledge_pipeline.store.bulk import ReadyDocument
-from knowledge_pipeline.store.context import Context, Field, Placing
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.filters import Filter
-from knowledge_pipeline.store.generations import Generation
-from knowledge_pipeline.store.legs import Rows
+from knowledge_pipeline.store.indexing import bulk, generations
+from knowledge_pipeline.store.indexing.bulk import ReadyDocument
+from knowledge_pipeline.store.indexing.context import Context, Field, Placing
+from knowledge_pipeline.store.indexing.generations import Generation
+from knowledge_pipeline.store.search.filters import Filter
+from knowledge_pipeline.store.search.legs import Rows
 
 LIBRARY = "benchmark"
 QUERIES = 60

@@ -28,9 +28,9 @@ from knowledge_pipeline.ingest.queue.attempts import work_on
 from knowledge_pipeline.ingest.queue.runs import Run
 from knowledge_pipeline.ingest.stages.table import STAGES
 from knowledge_pipeline.settings import Settings, load_settings
-from knowledge_pipeline.store import tasks
 from knowledge_pipeline.store.database import PRIVATE_DATABASE, open_store
-from knowledge_pipeline.store.leases import lease
+from knowledge_pipeline.store.queue import tasks
+from knowledge_pipeline.store.queue.leases import lease
 
 KP = str(Path(sys.executable).with_name("kp"))
 PATIENCE_SECONDS = int(os.environ.get("PATIENCE_SECONDS", "300"))  # only ever used up by a test that fails

@@ -14,7 +14,7 @@ import httpx
 import pytest
 from filelock import FileLock
 
-from knowledge_pipeline.store.programs import conda_program
+from knowledge_pipeline.store.postgres.programs import conda_program
 from knowledge_pipeline_tests.installation import eventually, free_port
 
 PACKAGES = ("redis-server", "seaweedfs")

@@ -14,9 +14,10 @@ from knowledge_pipeline.rollout import decisions
 from knowledge_pipeline.rollout.gate import review
 from knowledge_pipeline.rollout.plan import Plan, plan_of
 from knowledge_pipeline.rollout.watch import watch
-from knowledge_pipeline.store import changes, libraries
-from knowledge_pipeline.store.changes import Alarm, ChangeRow, Comparison
+from knowledge_pipeline.store.catalog import libraries
 from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.upkeep import changes
+from knowledge_pipeline.store.upkeep.changes import Alarm, ChangeRow, Comparison
 
 __all__ = ["Plan"]
 

@@ -21,13 +21,15 @@ from knowledge_pipeline.ingest.versions.garbage import collect_garbage as collec
 from knowledge_pipeline.ingest.versions.masking import masked_contents
 from knowledge_pipeline.parsing.archives import is_archive
 from knowledge_pipeline.reports.refresh import refresh_export_and_report
-from knowledge_pipeline.store import documents, facets, libraries, listings, seen
+from knowledge_pipeline.store.catalog import documents, libraries, listings
+from knowledge_pipeline.store.catalog.documents import DocumentRow
+from knowledge_pipeline.store.catalog.listings import Listing
+from knowledge_pipeline.store.catalog.names import stop_withholding
+from knowledge_pipeline.store.catalog.readers import readable
 from knowledge_pipeline.store.database import Db, Store
-from knowledge_pipeline.store.documents import DocumentRow
-from knowledge_pipeline.store.filters import Filter
-from knowledge_pipeline.store.listings import Listing
-from knowledge_pipeline.store.names import stop_withholding
-from knowledge_pipeline.store.readers import readable
+from knowledge_pipeline.store.intake import seen
+from knowledge_pipeline.store.search import facets
+from knowledge_pipeline.store.search.filters import Filter
 
 
 def list_documents(

@@ -8,9 +8,9 @@ from knowledge_pipeline.api.masked_names import masked_for
 from knowledge_pipeline.api.tokens import OPERATOR, Grant
 from knowledge_pipeline.editions.catalog import edition_of, series_of
 from knowledge_pipeline.editions.series import Series, chronological
-from knowledge_pipeline.store import documents, editions, libraries
+from knowledge_pipeline.store.catalog import documents, editions, libraries
+from knowledge_pipeline.store.catalog.editions import Member
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.editions import Member
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

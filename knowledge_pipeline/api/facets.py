@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from knowledge_pipeline.api.tokens import OPERATOR, Grant
-from knowledge_pipeline.store import facets, libraries
+from knowledge_pipeline.store.catalog import libraries
 from knowledge_pipeline.store.database import Db, Store
-from knowledge_pipeline.store.filters import DATE, UPDATED_AT, Filter, Match
+from knowledge_pipeline.store.search import facets
+from knowledge_pipeline.store.search.filters import DATE, UPDATED_AT, Filter, Match
 
 MOST_VALUES = 50
 MOST_NAMED = 15  # in a message

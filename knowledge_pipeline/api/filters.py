@@ -9,7 +9,16 @@ from knowledge_pipeline.analysis.dates import moment_of, period_of, span_of
 from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.ingest.intake.names import UNSTORABLE, normal_name
 from knowledge_pipeline.search_options import Where
-from knowledge_pipeline.store.filters import DATE, MAILBOX_KEYS, UPDATED_AT, Comparison, Condition, Filter, Match, Range
+from knowledge_pipeline.store.search.filters import (
+    DATE,
+    MAILBOX_KEYS,
+    UPDATED_AT,
+    Comparison,
+    Condition,
+    Filter,
+    Match,
+    Range,
+)
 
 MOST_CONDITIONS = 100
 SIGNS = {"≥": ">=", "≤": "<=", "≠": "!="}

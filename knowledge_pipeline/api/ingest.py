@@ -28,11 +28,11 @@ from knowledge_pipeline.ingest.versions.generations import switch_if_ready
 from knowledge_pipeline.ingest.versions.restoring import locked_versions, restore
 from knowledge_pipeline.ingest.versions.staleness import outdated, request_refresh
 from knowledge_pipeline.parsing.archives import is_archive
-from knowledge_pipeline.store import documents, libraries
+from knowledge_pipeline.store.catalog import documents, libraries
+from knowledge_pipeline.store.catalog.documents import DocumentRow
+from knowledge_pipeline.store.catalog.labels import Labels
+from knowledge_pipeline.store.catalog.readers import readable
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.documents import DocumentRow
-from knowledge_pipeline.store.labels import Labels
-from knowledge_pipeline.store.readers import readable
 
 Offer = Upload | IngestResult  # a file to admit, or why it cannot even be offered
 

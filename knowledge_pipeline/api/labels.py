@@ -13,10 +13,10 @@ from knowledge_pipeline.ingest.labels.changes import hand_back, links_to, notes_
 from knowledge_pipeline.ingest.labels.requests import requested
 from knowledge_pipeline.ingest.versions.restoring import locked_versions
 from knowledge_pipeline.reports.refresh import refresh_export_and_report
-from knowledge_pipeline.store import documents, libraries, names
+from knowledge_pipeline.store.catalog import documents, libraries, names
+from knowledge_pipeline.store.catalog.documents import DocumentRow, last_of
+from knowledge_pipeline.store.catalog.labels import Labels
 from knowledge_pipeline.store.database import Db, Store
-from knowledge_pipeline.store.documents import DocumentRow, last_of
-from knowledge_pipeline.store.labels import Labels
 
 
 def update_documents(

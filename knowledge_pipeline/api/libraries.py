@@ -18,10 +18,11 @@ from knowledge_pipeline.ingest.versions.staleness import wanted_recipe
 from knowledge_pipeline.llm import Llm
 from knowledge_pipeline.reports.refresh import refresh_export_and_report
 from knowledge_pipeline.settings import LibrarySettings
-from knowledge_pipeline.store import changes as history
-from knowledge_pipeline.store import generations, libraries, listings, recipes
+from knowledge_pipeline.store.catalog import libraries, listings, recipes
+from knowledge_pipeline.store.catalog.libraries import LibraryRow
 from knowledge_pipeline.store.database import Db, Store
-from knowledge_pipeline.store.libraries import LibraryRow
+from knowledge_pipeline.store.indexing import generations
+from knowledge_pipeline.store.upkeep import changes as history
 
 log = logging.getLogger(__name__)
 

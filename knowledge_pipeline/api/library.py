@@ -27,8 +27,8 @@ from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.libraries import check_library_name
 from knowledge_pipeline.retrieval.search import Answer, Hit
 from knowledge_pipeline.search_options import SearchOptions, Where
+from knowledge_pipeline.store.catalog.documents import DocumentRow
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.documents import DocumentRow
 
 if TYPE_CHECKING:
     import pandas as pd

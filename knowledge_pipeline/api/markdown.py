@@ -9,9 +9,9 @@ from knowledge_pipeline.ingest.stages.values import load_pages
 from knowledge_pipeline.parsing.dispatch import parse_isolated
 from knowledge_pipeline.parsing.request import ParseRequest
 from knowledge_pipeline.quality import mask_document
-from knowledge_pipeline.store import libraries
+from knowledge_pipeline.store.catalog import libraries
+from knowledge_pipeline.store.catalog.documents import DocumentRow
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.documents import DocumentRow
 
 PARSING_SECONDS = 120  # someone is waiting
 TABLE_HEADER = re.compile(r"\|.*\n(?:\| --- )+\|\n")

@@ -16,10 +16,10 @@ from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.versions.masked_names import unmasked_path
 from knowledge_pipeline.quality import mask_path
-from knowledge_pipeline.store import libraries, masks
+from knowledge_pipeline.store.catalog import libraries, masks
+from knowledge_pipeline.store.catalog.libraries import LibraryRow
 from knowledge_pipeline.store.database import Db, Store
-from knowledge_pipeline.store.filters import NAMING_TAGS
-from knowledge_pipeline.store.libraries import LibraryRow
+from knowledge_pipeline.store.search.filters import NAMING_TAGS
 
 Value = TypeVar("Value")
 NAME_KEYS = ("name", "document_name", "documents", "failed_refreshes", "superseded_by", "amended_by", "amends")

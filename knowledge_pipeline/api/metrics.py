@@ -8,7 +8,7 @@ from prometheus_client.registry import Collector
 
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.workload import workloads
+from knowledge_pipeline.store.queue.workload import workloads
 
 # Each gauge, the field of a workload that it shows, and its description.
 GAUGES = (

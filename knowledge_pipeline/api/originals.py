@@ -13,9 +13,9 @@ from knowledge_pipeline.errors import ErrorCode, IngestError, NotFoundError
 from knowledge_pipeline.ingest.stages.office_preview import preview_key
 from knowledge_pipeline.parsing.render import render_page
 from knowledge_pipeline.parsing.worker import worker_for
-from knowledge_pipeline.store import artefacts
+from knowledge_pipeline.store.caches import artefacts
+from knowledge_pipeline.store.catalog.documents import DocumentRow
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.documents import DocumentRow
 
 LONG_SIDE = 1600
 DRAWING_SECONDS = 60  # someone is waiting, and so are the pages that others asked for

@@ -10,8 +10,8 @@ from knowledge_pipeline.contents.structure import find_span, spans_of
 from knowledge_pipeline.document import ParsedDocument
 from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.parsing.to_markdown import as_markdown
+from knowledge_pipeline.store.catalog.documents import DocumentRow
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.documents import DocumentRow
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -10,11 +10,12 @@ from knowledge_pipeline.api.references import with_references
 from knowledge_pipeline.document import PageKind
 from knowledge_pipeline.errors import NotFoundError
 from knowledge_pipeline.ingest.stages.office_preview import preview_page_count
-from knowledge_pipeline.store import citations, libraries
-from knowledge_pipeline.store.chunks import ChunkPlace, chunk_places
-from knowledge_pipeline.store.citations import Citation
+from knowledge_pipeline.store.catalog import libraries
+from knowledge_pipeline.store.catalog.documents import DocumentRow, Summary
 from knowledge_pipeline.store.database import Db, Store
-from knowledge_pipeline.store.documents import DocumentRow, Summary
+from knowledge_pipeline.store.search import citations
+from knowledge_pipeline.store.search.chunks import ChunkPlace, chunk_places
+from knowledge_pipeline.store.search.citations import Citation
 
 CHUNKS_AT_ONCE = 100  # a sheet or a text file is one page however long it is
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from knowledge_pipeline.retrieval.search import COPIES_NAMED, Answer, Hit
-from knowledge_pipeline.store.filters import Filter
+from knowledge_pipeline.store.search.filters import Filter
 
 USUAL_HITS = 50  # the `top_k` of such a search, if none is given
 Find = Callable[[Filter, int, str | None], Answer]  # takes a filter, a `top_k`, and one library or None for all

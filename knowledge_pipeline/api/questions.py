@@ -12,11 +12,12 @@ from knowledge_pipeline.evaluation.library import with_names
 from knowledge_pipeline.evaluation.question_file import FORM, question_file, question_of, read_questions, unknown_keys
 from knowledge_pipeline.evaluation.questions import Question
 from knowledge_pipeline.quality import mask_text
-from knowledge_pipeline.store import documents, libraries, questions
+from knowledge_pipeline.store.catalog import documents, libraries
+from knowledge_pipeline.store.catalog.libraries import LibraryRow
+from knowledge_pipeline.store.catalog.readers import readable
 from knowledge_pipeline.store.database import Db, Store
-from knowledge_pipeline.store.libraries import LibraryRow
-from knowledge_pipeline.store.questions import QuestionRow
-from knowledge_pipeline.store.readers import readable
+from knowledge_pipeline.store.upkeep import questions
+from knowledge_pipeline.store.upkeep.questions import QuestionRow
 
 STORED = {"query", "pages", "answer", "scope", "kinds"}
 ESCAPE = re.compile(r"\\(?=[^\w\\])")

@@ -12,9 +12,9 @@ from knowledge_pipeline.ingest.intake.origins import shown
 from knowledge_pipeline.ingest.intake.sources.changes import Change
 from knowledge_pipeline.ingest.labels.changes import narrowed_note
 from knowledge_pipeline.ingest.versions.gaps import unread_message
-from knowledge_pipeline.store.documents import DocumentRow
+from knowledge_pipeline.store.catalog.documents import DocumentRow
+from knowledge_pipeline.store.intake.seen import SeenFile
 from knowledge_pipeline.store.rows import adapter
-from knowledge_pipeline.store.seen import SeenFile
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -9,10 +9,10 @@ from knowledge_pipeline.document import Hyperlink
 from knowledge_pipeline.parsing.archives import archive_above
 from knowledge_pipeline.parsing.links import live_url
 from knowledge_pipeline.quality import is_private
-from knowledge_pipeline.store import references
-from knowledge_pipeline.store.citations import Citation
 from knowledge_pipeline.store.database import Db
-from knowledge_pipeline.store.references import Origin
+from knowledge_pipeline.store.search import references
+from knowledge_pipeline.store.search.citations import Citation
+from knowledge_pipeline.store.search.references import Origin
 
 Cited = TypeVar("Cited", bound=Citation)
 URL_TAG = "url"

@@ -19,9 +19,9 @@ from knowledge_pipeline.retrieval.query import Query
 from knowledge_pipeline.retrieval.search import Answer, Hit, libraries_in_scope, search
 from knowledge_pipeline.search_options import OPTIONS, SearchOptions
 from knowledge_pipeline.settings import SearchSettings
+from knowledge_pipeline.store.catalog.workspaces import Binding, Workspace
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.filters import Condition, Filter
-from knowledge_pipeline.store.workspaces import Binding, Workspace
+from knowledge_pipeline.store.search.filters import Condition, Filter
 
 
 class Question:

@@ -24,9 +24,9 @@ from knowledge_pipeline.ingest.labels.rules import Rules, pattern_of
 from knowledge_pipeline.ingest.libraries import ensure_library
 from knowledge_pipeline.parsing.archives import is_archive
 from knowledge_pipeline.reports.refresh import refresh_export_and_report
-from knowledge_pipeline.store import seen, sources
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.sources import SourceOptions, SourceRow
+from knowledge_pipeline.store.intake import seen, sources
+from knowledge_pipeline.store.intake.sources import SourceOptions, SourceRow
 
 NEW_SOURCE = SourceOptions(every=SOURCE_INTERVAL)
 # The options that can be cleared, by their names on the command line.

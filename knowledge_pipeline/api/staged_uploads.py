@@ -29,9 +29,9 @@ from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.intake.validation import read_validated
 from knowledge_pipeline.llm import Llm
 from knowledge_pipeline.parsing.formats import format_of
-from knowledge_pipeline.store import unconfirmed
+from knowledge_pipeline.store.catalog import unconfirmed
+from knowledge_pipeline.store.catalog.unconfirmed import Unconfirmed
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.unconfirmed import Unconfirmed
 
 LIFETIME = timedelta(hours=2)  # from its last use: long enough to correct a book's contents by hand
 MOST_WAITING = 40  # for each token, so that what is never confirmed cannot fill the disk

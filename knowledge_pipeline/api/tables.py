@@ -13,10 +13,10 @@ from knowledge_pipeline.document import PageKind, ParsedDocument
 from knowledge_pipeline.editions.preference import Editions
 from knowledge_pipeline.errors import NotFoundError, UsageError
 from knowledge_pipeline.parsing.formats import find_format
-from knowledge_pipeline.store import editions
+from knowledge_pipeline.store.catalog import editions
+from knowledge_pipeline.store.catalog.documents import DocumentRow
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.documents import DocumentRow
-from knowledge_pipeline.store.filters import Filter
+from knowledge_pipeline.store.search.filters import Filter
 from knowledge_pipeline.tables.records import Cell, Extreme, Unread, row_ranges
 from knowledge_pipeline.tables.records import TableQuery as TableQuery
 

@@ -9,11 +9,11 @@ from typing import Self
 from knowledge_pipeline.errors import NotFoundError
 from knowledge_pipeline.ingest.intake.names import printable
 from knowledge_pipeline.ingest.labels.requests import group_names
-from knowledge_pipeline.store import libraries, tokens
+from knowledge_pipeline.store.catalog import libraries, tokens
+from knowledge_pipeline.store.catalog.readers import Groups
+from knowledge_pipeline.store.catalog.tokens import Token
+from knowledge_pipeline.store.catalog.workspaces import Workspace
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.readers import Groups
-from knowledge_pipeline.store.tokens import Token
-from knowledge_pipeline.store.workspaces import Workspace
 
 SECRET_PREFIX = "kp_"  # so that a leaked one can be recognised, and none starts like an option
 SECRET_BYTES = 32  # too many to guess, so a plain hash is enough

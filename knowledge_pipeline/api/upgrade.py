@@ -1,7 +1,7 @@
 """What a store needs after its migrations, before it serves anything."""
 
 from knowledge_pipeline.quality import MASK_VERSION
-from knowledge_pipeline.store import masks
+from knowledge_pipeline.store.catalog import masks
 from knowledge_pipeline.store.database import Store
 
 

@@ -14,10 +14,11 @@ from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.ingest.intake.admission import Admission
 from knowledge_pipeline.ingest.queue.progress import OnProgress, unwatched
 from knowledge_pipeline.ingest.stages.table import STAGES
-from knowledge_pipeline.store import documents, tasks
+from knowledge_pipeline.store.catalog import documents
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.leases import lease
-from knowledge_pipeline.store.tasks import TaskKind
+from knowledge_pipeline.store.queue import tasks
+from knowledge_pipeline.store.queue.leases import lease
+from knowledge_pipeline.store.queue.tasks import TaskKind
 
 Entry = TypeVar("Entry")
 

@@ -9,9 +9,9 @@ from knowledge_pipeline.api.tokens import Grant
 from knowledge_pipeline.errors import NotFoundError
 from knowledge_pipeline.ingest.libraries import check_library_name, configure_library, creation_note
 from knowledge_pipeline.settings import SearchSettings
-from knowledge_pipeline.store import libraries, workspaces
+from knowledge_pipeline.store.catalog import libraries, workspaces
+from knowledge_pipeline.store.catalog.workspaces import Workspace
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.workspaces import Workspace
 
 log = logging.getLogger(__name__)
 

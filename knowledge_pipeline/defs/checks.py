@@ -13,11 +13,13 @@ from knowledge_pipeline.document import Finding
 from knowledge_pipeline.ingest.versions.gaps import backfill_command, unread_message
 from knowledge_pipeline.ingest.versions.staleness import changes, wanted_recipes
 from knowledge_pipeline.quality import CHECK_OF, CHECKS
-from knowledge_pipeline.store import activity, dagster_state, documents, libraries, recipes, seen, sources, tasks
-from knowledge_pipeline.store.changes import alarms
+from knowledge_pipeline.store.catalog import documents, libraries, recipes
+from knowledge_pipeline.store.catalog.documents import DocumentRow
 from knowledge_pipeline.store.database import Db, Store
-from knowledge_pipeline.store.documents import DocumentRow
-from knowledge_pipeline.store.tasks import Report
+from knowledge_pipeline.store.intake import seen, sources
+from knowledge_pipeline.store.queue import activity, dagster_state, tasks
+from knowledge_pipeline.store.queue.tasks import Report
+from knowledge_pipeline.store.upkeep.changes import alarms
 
 SETTINGS_CURRENT = "settings_current"
 NO_UNREAD_PAGES = "no_unread_pages"

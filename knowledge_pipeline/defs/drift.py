@@ -15,10 +15,11 @@ from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.partitions import watermark_of
 from knowledge_pipeline.defs.runs import Status, find_runs
 from knowledge_pipeline.ingest.stages.table import STAGES
-from knowledge_pipeline.store import activity, consistency
-from knowledge_pipeline.store.activity import START
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.tasks import TaskKind
+from knowledge_pipeline.store.queue import activity
+from knowledge_pipeline.store.queue.activity import START
+from knowledge_pipeline.store.queue.tasks import TaskKind
+from knowledge_pipeline.store.upkeep import consistency
 
 
 def drifted_keys(

@@ -9,7 +9,7 @@ from knowledge_pipeline.defs.internals import CheckTarget, Type, run_events
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.ingest.stages.stage import Stage
 from knowledge_pipeline.ingest.stages.table import STAGES
-from knowledge_pipeline.store.tasks import Report
+from knowledge_pipeline.store.queue.tasks import Report
 
 DATA_VERSION = "dagster/data_version"
 

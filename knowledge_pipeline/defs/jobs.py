@@ -15,7 +15,7 @@ from knowledge_pipeline.defs.partitions import register, watermark_of
 from knowledge_pipeline.defs.session import session_of
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.ingest.versions.staleness import request_refresh
-from knowledge_pipeline.store import libraries
+from knowledge_pipeline.store.catalog import libraries
 
 REPORTED_PER_RUN = 500  # documents, each with all its checks
 

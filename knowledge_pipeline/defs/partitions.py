@@ -11,10 +11,10 @@ from datetime import datetime
 import dagster as dg
 
 from knowledge_pipeline.defs.names import Names
-from knowledge_pipeline.store import activity, dagster_state
-from knowledge_pipeline.store.activity import START, Mark
 from knowledge_pipeline.store.database import Db, Store
-from knowledge_pipeline.store.leases import take_turn
+from knowledge_pipeline.store.queue import activity, dagster_state
+from knowledge_pipeline.store.queue.activity import START, Mark
+from knowledge_pipeline.store.queue.leases import take_turn
 
 RANGE_START, RANGE_END = "dagster/asset_partition_range_start", "dagster/asset_partition_range_end"
 PARTITION = "dagster/partition"

@@ -19,10 +19,10 @@ from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.partitions import keys_of, most_keys, raise_watermark, watermark_of
 from knowledge_pipeline.defs.runs import FINISHED, active_runs, find_runs
 from knowledge_pipeline.ingest.versions.staleness import wanted_recipes
-from knowledge_pipeline.store import activity
-from knowledge_pipeline.store.activity import START, Mark
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.leases import take_turn
+from knowledge_pipeline.store.queue import activity
+from knowledge_pipeline.store.queue.activity import START, Mark
+from knowledge_pipeline.store.queue.leases import take_turn
 
 SENSOR = "partitions_sensor"
 CHECKS_SENSOR = "checks_sensor"

@@ -10,7 +10,7 @@ from knowledge_pipeline.defs.assets.documents import RUN_KINDS, asset_keys
 from knowledge_pipeline.defs.internals import Type, end_run, run_events
 from knowledge_pipeline.defs.names import OUR_RUN, Names
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.leases import abandoned, token_of
+from knowledge_pipeline.store.queue.leases import abandoned, token_of
 
 Status = dg.DagsterRunStatus
 UNFINISHED = (Status.NOT_STARTED, Status.QUEUED, Status.STARTING, Status.STARTED, Status.CANCELING)

@@ -12,7 +12,7 @@ from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.ingest.queue.attempts import Failed
 from knowledge_pipeline.ingest.queue.progress import OnProgress, unwatched
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.leases import lease
+from knowledge_pipeline.store.queue.leases import lease
 
 
 @dataclass(slots=True)

@@ -11,7 +11,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from knowledge_pipeline.settings import Settings, validated
 from knowledge_pipeline.store.database import open_store
-from knowledge_pipeline.store.leases import take_turn
+from knowledge_pipeline.store.queue.leases import take_turn
 
 POOL_SIZE = 3  # storing one asset event holds up to three connections at once
 

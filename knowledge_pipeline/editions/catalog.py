@@ -11,10 +11,10 @@ from knowledge_pipeline.analysis.spelling import fold
 from knowledge_pipeline.editions.dating import Dating, with_tags
 from knowledge_pipeline.editions.likeness import Fingerprint, differ_in_subject, hashed, shared_text
 from knowledge_pipeline.editions.series import Edition, Series
-from knowledge_pipeline.store import editions
+from knowledge_pipeline.store.catalog import editions
+from knowledge_pipeline.store.catalog.documents import DocumentRow
+from knowledge_pipeline.store.catalog.editions import Links, Member, Placed
 from knowledge_pipeline.store.database import Db
-from knowledge_pipeline.store.documents import DocumentRow
-from knowledge_pipeline.store.editions import Links, Member, Placed
 from knowledge_pipeline.store.rows import adapter
 
 COMPARED = 8  # documents with which a new one is compared

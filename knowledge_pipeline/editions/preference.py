@@ -18,7 +18,7 @@ from knowledge_pipeline.editions.catalog import edition_of, series_of
 from knowledge_pipeline.editions.intent import Intent, intent_of
 from knowledge_pipeline.editions.likeness import overlap
 from knowledge_pipeline.editions.series import Series
-from knowledge_pipeline.store.editions import Member
+from knowledge_pipeline.store.catalog.editions import Member
 
 Numbers = NDArray[np.float64]
 

@@ -28,12 +28,13 @@ from knowledge_pipeline.ingest.stages.work import Work
 from knowledge_pipeline.ingest.versions.generations import generation_key
 from knowledge_pipeline.retrieval.candidates import index_of
 from knowledge_pipeline.settings import LibrarySettings
-from knowledge_pipeline.store import bulk, documents, generations, index, libraries
+from knowledge_pipeline.store.catalog import documents, libraries
+from knowledge_pipeline.store.catalog.documents import DocumentRow
+from knowledge_pipeline.store.catalog.libraries import LibraryRow
 from knowledge_pipeline.store.database import Db, Store
-from knowledge_pipeline.store.documents import DocumentRow
-from knowledge_pipeline.store.filters import Filter
-from knowledge_pipeline.store.libraries import LibraryRow
-from knowledge_pipeline.store.tasks import Task
+from knowledge_pipeline.store.indexing import bulk, generations, index
+from knowledge_pipeline.store.queue.tasks import Task
+from knowledge_pipeline.store.search.filters import Filter
 
 TOGETHER = 200  # documents of a labelled set that are encoded at once, since most are one chunk
 PLACEHOLDER = np.ones(1, dtype=np.float32)  # for the vector column, when no mode reads it

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from math import sqrt
 from statistics import fmean
 
-from knowledge_pipeline.store.changes import Comparison
+from knowledge_pipeline.store.upkeep.changes import Comparison
 
 Z = 1.96  # for 95%
 

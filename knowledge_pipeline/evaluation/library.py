@@ -10,9 +10,11 @@ from knowledge_pipeline.document import ParsedDocument
 from knowledge_pipeline.errors import NotFoundError, UsageError
 from knowledge_pipeline.evaluation.questions import Document, Question, QuestionSet
 from knowledge_pipeline.quality import mask_document
-from knowledge_pipeline.store import artefacts, documents, questions
+from knowledge_pipeline.store.caches import artefacts
+from knowledge_pipeline.store.catalog import documents
+from knowledge_pipeline.store.catalog.libraries import LibraryRow
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.libraries import LibraryRow
+from knowledge_pipeline.store.upkeep import questions
 
 
 def each_document(store: Store, library: LibraryRow, ids: Sequence[int] | None = None) -> Iterator[Document]:

@@ -12,8 +12,8 @@ from knowledge_pipeline.evaluation.questions import Question, QuestionSet
 from knowledge_pipeline.evaluation.spans import squeezed
 from knowledge_pipeline.ingest.stages.cache import Cache, StoredContexts
 from knowledge_pipeline.llm import Llm, NoAnswerError
+from knowledge_pipeline.store.catalog.libraries import LibraryRow
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.libraries import LibraryRow
 
 INSTRUCTION = (
     "You write test questions for a search engine. The user's message is a JSON object: a passage, and the heading or "

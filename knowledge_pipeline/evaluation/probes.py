@@ -12,9 +12,9 @@ from knowledge_pipeline.document import Block, BlockKind
 from knowledge_pipeline.evaluation.library import each_document
 from knowledge_pipeline.evaluation.questions import Document, Question, QuestionSet, Span
 from knowledge_pipeline.evaluation.spans import squeezed
-from knowledge_pipeline.store import questions
+from knowledge_pipeline.store.catalog.libraries import LibraryRow
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.libraries import LibraryRow
+from knowledge_pipeline.store.upkeep import questions
 
 PROBES = 32  # a broken index loses most of them, so a few are enough
 # A passage is whole sentences or a table's row, so that it favours no strategy's cuts.

@@ -26,9 +26,9 @@ from knowledge_pipeline.ingest.queue.progress import OnProgress, unwatched
 from knowledge_pipeline.ingest.versions.staleness import is_settled
 from knowledge_pipeline.llm import Llm
 from knowledge_pipeline.settings import ChunkSettings, LibrarySettings, SearchSettings
-from knowledge_pipeline.store import libraries, recipes
+from knowledge_pipeline.store.catalog import libraries, recipes
+from knowledge_pipeline.store.catalog.libraries import LibraryRow
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.libraries import LibraryRow
 
 MODES = ("hybrid", "dense", "sparse")
 QUESTIONS = 100  # tells apart strategies that differ by about a tenth

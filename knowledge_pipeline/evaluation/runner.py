@@ -21,11 +21,13 @@ from knowledge_pipeline.retrieval.precedence import ANSWERS
 from knowledge_pipeline.retrieval.query import Query, Space
 from knowledge_pipeline.retrieval.search import Hit, final_hits, shortlist
 from knowledge_pipeline.settings import SearchSettings
-from knowledge_pipeline.store import documents, generations, stored_chunks, vectors
+from knowledge_pipeline.store.caches import vectors
+from knowledge_pipeline.store.catalog import documents
+from knowledge_pipeline.store.catalog.documents import DocumentRow
 from knowledge_pipeline.store.database import Db, Store
-from knowledge_pipeline.store.documents import DocumentRow
-from knowledge_pipeline.store.filters import Filter
-from knowledge_pipeline.store.generations import Generation
+from knowledge_pipeline.store.indexing import generations, stored_chunks
+from knowledge_pipeline.store.indexing.generations import Generation
+from knowledge_pipeline.store.search.filters import Filter
 
 DEPTHS = (10, 100, 1_000)  # hits asked for, until they come from enough documents
 PAGE_DEPTH = 40  # hits asked for, so that they cite enough different pages

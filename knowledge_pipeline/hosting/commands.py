@@ -26,11 +26,12 @@ from knowledge_pipeline.ingest.queue.progress import OnProgress, unwatched
 from knowledge_pipeline.ingest.stages.table import STAGES
 from knowledge_pipeline.ingest.versions.staleness import changes
 from knowledge_pipeline.ingest.versions.verify import Flaw, derive_again
-from knowledge_pipeline.store import documents, libraries, tasks
+from knowledge_pipeline.store.catalog import documents, libraries
+from knowledge_pipeline.store.catalog.documents import DocumentRow
 from knowledge_pipeline.store.database import Store, storage_fault
-from knowledge_pipeline.store.documents import DocumentRow
-from knowledge_pipeline.store.leases import SERVICE, count_holders, lease, token_of
-from knowledge_pipeline.store.tasks import TaskKind
+from knowledge_pipeline.store.queue import tasks
+from knowledge_pipeline.store.queue.leases import SERVICE, count_holders, lease, token_of
+from knowledge_pipeline.store.queue.tasks import TaskKind
 
 QUIET: dict[str, Any] = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}  # the run's log is in the UI
 ROOM_POLL_SECONDS = 2

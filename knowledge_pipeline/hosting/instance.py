@@ -19,10 +19,10 @@ from knowledge_pipeline.hosting import history
 from knowledge_pipeline.hosting.internals import LOCAL_ARTIFACTS, NO_COMPUTE_LOGS, InstanceRef
 from knowledge_pipeline.hosting.workers import check_sharing, count_workers
 from knowledge_pipeline.settings import SERVING_MARK, Settings
-from knowledge_pipeline.store import wakeups
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.files import write_whole
-from knowledge_pipeline.store.folders import subfolder
+from knowledge_pipeline.store.files.atomic import write_whole
+from knowledge_pipeline.store.files.folders import subfolder
+from knowledge_pipeline.store.queue import wakeups
 
 PACKAGED = Path(defs.__file__).parent
 BROKER_RUNS = 200  # of one kind, running or waiting in the broker; the workers themselves bound how many run

@@ -23,11 +23,12 @@ from knowledge_pipeline.errors import ErrorCode, IngestError, UsageError
 from knowledge_pipeline.hosting.workers import check_sharing
 from knowledge_pipeline.ingest.stages.encoding import UNLOAD_SECONDS, unload_unused_models
 from knowledge_pipeline.settings import SERVING_MARK, Settings
-from knowledge_pipeline.store import documents, wakeups
-from knowledge_pipeline.store.blobs import SHARING
+from knowledge_pipeline.store.catalog import documents
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.folders import subfolder
-from knowledge_pipeline.store.leases import SERVICE, lease
+from knowledge_pipeline.store.files.blobs import SHARING
+from knowledge_pipeline.store.files.folders import subfolder
+from knowledge_pipeline.store.queue import wakeups
+from knowledge_pipeline.store.queue.leases import SERVICE, lease
 
 WATCH_SECONDS = 2
 STOP_SECONDS = 20

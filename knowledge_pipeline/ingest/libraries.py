@@ -12,12 +12,13 @@ from knowledge_pipeline.ingest.versions.generations import switch_if_ready
 from knowledge_pipeline.ingest.versions.masked_names import record_shown_names
 from knowledge_pipeline.ingest.versions.masking import start_masking
 from knowledge_pipeline.settings import LibrarySettings, Settings
-from knowledge_pipeline.store import changes as history
-from knowledge_pipeline.store import libraries, masks, paces
-from knowledge_pipeline.store.changes import ChangeRow
+from knowledge_pipeline.store.catalog import libraries, masks
+from knowledge_pipeline.store.catalog.libraries import LibraryRow
 from knowledge_pipeline.store.database import Db, Store
-from knowledge_pipeline.store.libraries import LibraryRow
-from knowledge_pipeline.store.remote import SECRET_IN_URL
+from knowledge_pipeline.store.files.remote import SECRET_IN_URL
+from knowledge_pipeline.store.queue import paces
+from knowledge_pipeline.store.upkeep import changes as history
+from knowledge_pipeline.store.upkeep.changes import ChangeRow
 
 # A library's name is also a folder in the inbox and a segment of URLs.
 LIBRARY_NAME = re.compile(r"(?![.\s~])[^/\\\x00-\x1f\x7f\ud800-\udfff]{1,100}(?<!\s)")

@@ -20,9 +20,9 @@ from knowledge_pipeline.ingest.stages.values import load_chunks, load_pages
 from knowledge_pipeline.retrieval.search import Hit
 from knowledge_pipeline.search_options import SearchOptions
 from knowledge_pipeline.settings import Settings, validated
-from knowledge_pipeline.store import documents
+from knowledge_pipeline.store.catalog import documents
+from knowledge_pipeline.store.catalog.documents import DocumentRow
 from knowledge_pipeline.store.database import Store, open_store
-from knowledge_pipeline.store.documents import DocumentRow
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,7 +6,7 @@ from knowledge_pipeline.analysis.dates import today
 from knowledge_pipeline.editions.catalog import edition_of, series_of
 from knowledge_pipeline.editions.figures import changed_figures
 from knowledge_pipeline.editions.intent import Intent
-from knowledge_pipeline.store import editions
+from knowledge_pipeline.store.catalog import editions
 from knowledge_pipeline.store.database import Db
 
 MOST_COMPARED = 500  # series, the latest first; each comparison reads two documents

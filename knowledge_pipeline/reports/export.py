@@ -15,11 +15,12 @@ from knowledge_pipeline.ingest.versions.gaps import backfill_command
 from knowledge_pipeline.reports.export_folder import CHUNKS, MANIFEST, ExportFolder
 from knowledge_pipeline.reports.folder_lock import locked_folder
 from knowledge_pipeline.reports.paths import library_folder
-from knowledge_pipeline.store import generations, libraries
-from knowledge_pipeline.store.chunks import chunk_rows
+from knowledge_pipeline.store.catalog import libraries
+from knowledge_pipeline.store.catalog.documents import DocumentRow, Summary, each_current
+from knowledge_pipeline.store.catalog.libraries import LibraryRow
 from knowledge_pipeline.store.database import Db, Store
-from knowledge_pipeline.store.documents import DocumentRow, Summary, each_current
-from knowledge_pipeline.store.libraries import LibraryRow
+from knowledge_pipeline.store.indexing import generations
+from knowledge_pipeline.store.search.chunks import chunk_rows
 
 AWAITING_MASK = "awaiting_mask"
 

@@ -18,9 +18,9 @@ from pydantic_core import to_json
 
 from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.reports.paths import FreePaths
-from knowledge_pipeline.store.blobs import BlobFiles
-from knowledge_pipeline.store.files import write_whole
-from knowledge_pipeline.store.folders import EXPORT_LEDGER
+from knowledge_pipeline.store.files.atomic import write_whole
+from knowledge_pipeline.store.files.blobs import BlobFiles
+from knowledge_pipeline.store.files.folders import EXPORT_LEDGER
 from knowledge_pipeline.store.rows import adapter
 
 STAGING = ".kp-export.staging"

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.folders import subfolder
-from knowledge_pipeline.store.leases import take_turn
+from knowledge_pipeline.store.files.folders import subfolder
+from knowledge_pipeline.store.queue.leases import take_turn
 
 
 @contextmanager

@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from knowledge_pipeline.ingest.libraries import shown_changes
-from knowledge_pipeline.store import changes, questions, sources
-from knowledge_pipeline.store.changes import Alarm, ChangeRow, LibraryScores
+from knowledge_pipeline.store.catalog.libraries import LibraryRow
 from knowledge_pipeline.store.database import Db
-from knowledge_pipeline.store.libraries import LibraryRow
+from knowledge_pipeline.store.intake import sources
+from knowledge_pipeline.store.upkeep import changes, questions
+from knowledge_pipeline.store.upkeep.changes import Alarm, ChangeRow, LibraryScores
 
 STATES = {
     "pending": "awaits its backfill",

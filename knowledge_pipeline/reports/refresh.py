@@ -11,7 +11,7 @@ from knowledge_pipeline.reports.folder_lock import locked_folder
 from knowledge_pipeline.reports.paths import library_folder
 from knowledge_pipeline.reports.report import PAGE, SPREADSHEET, write_report
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.folders import EXPORT_LEDGER
+from knowledge_pipeline.store.files.folders import EXPORT_LEDGER
 
 log = logging.getLogger(__name__)
 

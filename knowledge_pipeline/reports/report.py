@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 from knowledge_pipeline.reports.folder_lock import locked_folder
 from knowledge_pipeline.reports.paths import library_folder
-from knowledge_pipeline.store import changes
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.files import write_whole
+from knowledge_pipeline.store.files.atomic import write_whole
+from knowledge_pipeline.store.upkeep import changes
 
 if TYPE_CHECKING:
     from knowledge_pipeline.reports.tables import LibraryReport

@@ -19,10 +19,13 @@ from knowledge_pipeline.quality.pii import MASKS
 from knowledge_pipeline.reports.editions import edition_tables
 from knowledge_pipeline.reports.news import Standing, standing_of
 from knowledge_pipeline.settings import LibrarySettings, Settings
-from knowledge_pipeline.store import activity, generations, libraries, listings, recipes, report_counts
+from knowledge_pipeline.store.catalog import libraries, listings, recipes
+from knowledge_pipeline.store.catalog.documents import Recipe
+from knowledge_pipeline.store.catalog.libraries import LibraryRow
 from knowledge_pipeline.store.database import Db, Store
-from knowledge_pipeline.store.documents import Recipe
-from knowledge_pipeline.store.libraries import LibraryRow
+from knowledge_pipeline.store.indexing import generations
+from knowledge_pipeline.store.queue import activity
+from knowledge_pipeline.store.upkeep import report_counts
 
 STATUSES = ["ready", "partial", "processing", "pending", "failed", "rejected"]
 PII_KINDS = list(MASKS)

@@ -9,8 +9,8 @@ from functools import cached_property
 from knowledge_pipeline.analysis.terms import BM25_B, BM25_K1, QueryTerms
 from knowledge_pipeline.analysis.typos import Corrections, corrections
 from knowledge_pipeline.store.database import Db
-from knowledge_pipeline.store.evidence import Reader
-from knowledge_pipeline.store.legs import Bm25, Rows
+from knowledge_pipeline.store.search.evidence import Reader
+from knowledge_pipeline.store.search.legs import Bm25, Rows
 
 CORRECTED = 0.75  # of a mistyped word's weight goes to its correction, which is a guess
 MAX_TERMS = 256  # of a pasted page, the rarest decide

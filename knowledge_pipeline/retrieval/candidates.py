@@ -26,16 +26,24 @@ from knowledge_pipeline.retrieval.naming import COUNTED_DOCUMENTS, Naming, crowd
 from knowledge_pipeline.retrieval.query import Query, Space
 from knowledge_pipeline.search_options import Mode
 from knowledge_pipeline.settings import SearchSettings
-from knowledge_pipeline.store import citations, editions, generations, legs, libraries, readers, visual
-from knowledge_pipeline.store.citations import Citation
+from knowledge_pipeline.store.caches.vectors import Vector
+from knowledge_pipeline.store.catalog import editions, libraries, readers
+from knowledge_pipeline.store.catalog.libraries import LibraryRow
 from knowledge_pipeline.store.database import Db
-from knowledge_pipeline.store.evidence import ChunkEvidence, DocumentEvidence, Reader, documents_of, names_in_scope
-from knowledge_pipeline.store.filters import Filter
-from knowledge_pipeline.store.generations import Generation
-from knowledge_pipeline.store.legs import Rows, Scores
-from knowledge_pipeline.store.libraries import LibraryRow
-from knowledge_pipeline.store.max_score import best_rows
-from knowledge_pipeline.store.vectors import Vector
+from knowledge_pipeline.store.indexing import generations, visual
+from knowledge_pipeline.store.indexing.generations import Generation
+from knowledge_pipeline.store.search import citations, legs
+from knowledge_pipeline.store.search.citations import Citation
+from knowledge_pipeline.store.search.evidence import (
+    ChunkEvidence,
+    DocumentEvidence,
+    Reader,
+    documents_of,
+    names_in_scope,
+)
+from knowledge_pipeline.store.search.filters import Filter
+from knowledge_pipeline.store.search.legs import Rows, Scores
+from knowledge_pipeline.store.search.max_score import best_rows
 
 CANDIDATES = 100  # from each leg, and half as many again from the chosen documents
 FURTHER = 15  # from each leg, in an edition or an amendment that has too few

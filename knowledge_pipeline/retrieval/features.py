@@ -16,7 +16,7 @@ from knowledge_pipeline.analysis.terms import has_unspaced, term_counts, term_id
 from knowledge_pipeline.retrieval.candidates import Retrieved
 from knowledge_pipeline.retrieval.naming import FIELD_WEIGHTS, UNNAMED, Naming
 from knowledge_pipeline.retrieval.query import Query
-from knowledge_pipeline.store.context import Field
+from knowledge_pipeline.store.indexing.context import Field
 
 Numbers = NDArray[np.float64]
 Features = dict[str, Numbers]

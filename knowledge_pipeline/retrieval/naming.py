@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from knowledge_pipeline.editions.preference import Choice
 from knowledge_pipeline.retrieval.bm25 import SparseQuery, idf
 from knowledge_pipeline.retrieval.query import Query
-from knowledge_pipeline.store.context import Field
-from knowledge_pipeline.store.evidence import IdentityTerm
+from knowledge_pipeline.store.indexing.context import Field
+from knowledge_pipeline.store.search.evidence import IdentityTerm
 
 FIELD_WEIGHTS = {Field.LABEL: 1.0, Field.TITLE: 0.7, Field.YEAR: 0.7, Field.OPENING: 0.3}
 TRUSTED = (0.4, 0.8)  # trust grows from none to full as a word's concentration does from the first to the second

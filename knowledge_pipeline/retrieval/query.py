@@ -15,9 +15,9 @@ from knowledge_pipeline.embedding.visual import visual_encoder
 from knowledge_pipeline.errors import IngestError, UsageError
 from knowledge_pipeline.parsing.characters import storable
 from knowledge_pipeline.settings import EmbeddingProfile
+from knowledge_pipeline.store.caches.revisions import Revisions
+from knowledge_pipeline.store.caches.vectors import Vector
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.revisions import Revisions
-from knowledge_pipeline.store.vectors import Vector
 
 # The vectors of one profile and pooling can be compared with each other, and with no others.
 Space = tuple[EmbeddingProfile, bool]

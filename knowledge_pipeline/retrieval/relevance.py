@@ -10,7 +10,7 @@ from knowledge_pipeline.retrieval.candidates import Candidate, Retrieved
 from knowledge_pipeline.retrieval.features import Features, Numbers
 from knowledge_pipeline.retrieval.query import Query
 from knowledge_pipeline.retrieval.ranking import MODEL
-from knowledge_pipeline.store.evidence import Reader
+from knowledge_pipeline.store.search.evidence import Reader
 
 READ_FOR_NAMES = 3  # best passages
 NEAR_MISS = 0.4  # of its relevance is left to a hit that lacks a name, a number or a period, so it is under 0.5

@@ -21,13 +21,13 @@ from knowledge_pipeline.retrieval.query import Query
 from knowledge_pipeline.retrieval.ranking import diversified, score_parts
 from knowledge_pipeline.retrieval.relevance import NEAR_MISS, Lacks, relevances
 from knowledge_pipeline.settings import SearchSettings, Settings
-from knowledge_pipeline.store import citations
-from knowledge_pipeline.store.citations import Citation, Copy, Neighbour
+from knowledge_pipeline.store.catalog.readers import Groups
+from knowledge_pipeline.store.catalog.workspaces import Binding
 from knowledge_pipeline.store.database import Db, Store
-from knowledge_pipeline.store.evidence import ChunkEvidence, DocumentEvidence, Reader
-from knowledge_pipeline.store.filters import Filter
-from knowledge_pipeline.store.readers import Groups
-from knowledge_pipeline.store.workspaces import Binding
+from knowledge_pipeline.store.search import citations
+from knowledge_pipeline.store.search.citations import Citation, Copy, Neighbour
+from knowledge_pipeline.store.search.evidence import ChunkEvidence, DocumentEvidence, Reader
+from knowledge_pipeline.store.search.filters import Filter
 
 RERANKED = 30  # candidates that the cross-encoder reads, unless more results are asked for
 WIDENING = 4

@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 
 from knowledge_pipeline import retries
 from knowledge_pipeline.reports.webhook import post
-from knowledge_pipeline.store import changes
-from knowledge_pipeline.store.changes import Alarm
 from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.upkeep import changes
+from knowledge_pipeline.store.upkeep.changes import Alarm
 
 EVENTS = {"change": "change_failed", "fall": "score_fell", "drift": "model_changed"}
 

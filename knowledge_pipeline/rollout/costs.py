@@ -25,14 +25,16 @@ from knowledge_pipeline.ingest.versions.staleness import outdated
 from knowledge_pipeline.llm import Llm
 from knowledge_pipeline.rollout import sizes
 from knowledge_pipeline.rollout.duration import Workload, seconds_of
-from knowledge_pipeline.store import artefacts, documents, generations, stored_chunks, vectors
+from knowledge_pipeline.store.caches import artefacts, vectors
+from knowledge_pipeline.store.caches.revisions import Revisions
+from knowledge_pipeline.store.caches.vectors import Vector
+from knowledge_pipeline.store.catalog import documents
+from knowledge_pipeline.store.catalog.documents import DocumentRow
+from knowledge_pipeline.store.catalog.libraries import LibraryRow
+from knowledge_pipeline.store.catalog.readers import Groups, readable
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.documents import DocumentRow
-from knowledge_pipeline.store.libraries import LibraryRow
-from knowledge_pipeline.store.readers import Groups, readable
-from knowledge_pipeline.store.revisions import Revisions
+from knowledge_pipeline.store.indexing import generations, stored_chunks
 from knowledge_pipeline.store.rows import Record
-from knowledge_pipeline.store.vectors import Vector
 
 SAMPLE, PARSED_SAMPLE = 200, 20  # documents, and documents if more than FEW_PAGES must be parsed
 FEW_PAGES = 300

@@ -4,9 +4,10 @@ from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.ingest.libraries import save_change
 from knowledge_pipeline.ingest.versions.generations import has_all_documents, switch, switch_if_ready
 from knowledge_pipeline.rollout.watch import record_scores
-from knowledge_pipeline.store import changes, libraries
-from knowledge_pipeline.store.changes import ChangeRow
+from knowledge_pipeline.store.catalog import libraries
 from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.upkeep import changes
+from knowledge_pipeline.store.upkeep.changes import ChangeRow
 
 
 def accept(store: Store, name: str) -> bool:

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 from knowledge_pipeline.evaluation.probes import PROBES
 from knowledge_pipeline.rollout.legs import MOST_QUESTIONS
-from knowledge_pipeline.store import paces, questions
+from knowledge_pipeline.store.catalog.libraries import LibraryRow
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.libraries import LibraryRow
+from knowledge_pipeline.store.queue import paces
+from knowledge_pipeline.store.upkeep import questions
 
 # No stage's report covers these, so they were measured once, on two cores.
 START_SECONDS = 4.0  # of a process, and of its Dagster run

@@ -19,12 +19,15 @@ from knowledge_pipeline.rollout.alarms import tell_webhook
 from knowledge_pipeline.rollout.legs import STOOD_IN, asked_of, compared, difference, falls, score_stored, with_stand_in
 from knowledge_pipeline.rollout.watch import record_scores
 from knowledge_pipeline.settings import Settings
-from knowledge_pipeline.store import changes, generations, libraries, paces, recipes
-from knowledge_pipeline.store.changes import ChangeRow, Scores
+from knowledge_pipeline.store.catalog import libraries, recipes
+from knowledge_pipeline.store.catalog.libraries import LibraryRow
 from knowledge_pipeline.store.database import Db, Store
-from knowledge_pipeline.store.generations import Generation
-from knowledge_pipeline.store.leases import take_turn
-from knowledge_pipeline.store.libraries import LibraryRow
+from knowledge_pipeline.store.indexing import generations
+from knowledge_pipeline.store.indexing.generations import Generation
+from knowledge_pipeline.store.queue import paces
+from knowledge_pipeline.store.queue.leases import take_turn
+from knowledge_pipeline.store.upkeep import changes
+from knowledge_pipeline.store.upkeep.changes import ChangeRow, Scores
 
 
 @dataclass(frozen=True, slots=True)

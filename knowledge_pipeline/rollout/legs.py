@@ -15,10 +15,10 @@ from knowledge_pipeline.evaluation.runner import Target, stored_index
 from knowledge_pipeline.ingest.queue.progress import unwatched
 from knowledge_pipeline.ingest.versions.generations import generation_key, is_wanted
 from knowledge_pipeline.settings import LibrarySettings, SearchSettings
-from knowledge_pipeline.store.changes import Comparison, Scores
+from knowledge_pipeline.store.catalog.libraries import LibraryRow
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.generations import Generation
-from knowledge_pipeline.store.libraries import LibraryRow
+from knowledge_pipeline.store.indexing.generations import Generation
+from knowledge_pipeline.store.upkeep.changes import Comparison, Scores
 
 MOST_QUESTIONS = 200  # the oldest, so that the cost has a bound and the same ones are asked each time
 # A fall is clear if its whole interval is below zero, and it is at least this large. A sentence is harder to find in

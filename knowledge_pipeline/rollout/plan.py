@@ -12,11 +12,11 @@ from knowledge_pipeline.ingest.queue.progress import OnProgress, unwatched
 from knowledge_pipeline.rollout.costs import Costs, costs_of
 from knowledge_pipeline.rollout.legs import asked_of, compared, difference, falls, score, score_stored, with_stand_in
 from knowledge_pipeline.settings import LibrarySettings
-from knowledge_pipeline.store import generations
-from knowledge_pipeline.store.changes import Comparison
+from knowledge_pipeline.store.catalog.libraries import LibraryRow
+from knowledge_pipeline.store.catalog.readers import Groups
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.libraries import LibraryRow
-from knowledge_pipeline.store.readers import Groups
+from knowledge_pipeline.store.indexing import generations
+from knowledge_pipeline.store.upkeep.changes import Comparison
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -12,11 +12,13 @@ from knowledge_pipeline.ingest.stages.encoding import encoder_of
 from knowledge_pipeline.retrieval.candidates import index_of
 from knowledge_pipeline.rollout.alarms import tell_webhook
 from knowledge_pipeline.rollout.legs import asked_of, compared, falls, score_stored
-from knowledge_pipeline.store import changes, generations, libraries, stored_chunks
-from knowledge_pipeline.store.changes import Scores
+from knowledge_pipeline.store.catalog import libraries
+from knowledge_pipeline.store.catalog.libraries import LibraryRow
 from knowledge_pipeline.store.database import Db, Store
-from knowledge_pipeline.store.filters import Filter
-from knowledge_pipeline.store.libraries import LibraryRow
+from knowledge_pipeline.store.indexing import generations, stored_chunks
+from knowledge_pipeline.store.search.filters import Filter
+from knowledge_pipeline.store.upkeep import changes
+from knowledge_pipeline.store.upkeep.changes import Scores
 
 ENCODED_AGAIN = 8  # chunks
 # The least cosine of one text's two vectors. A local model's differ more, since its precision follows the machine.

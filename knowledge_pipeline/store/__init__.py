@@ -1,5 +1,5 @@
-"""Everything that is kept: originals in a blob store, all else in Postgres. SQL is written here and nowhere else.
+"""Stores originals in a blob store and everything else in Postgres. SQL is written here and nowhere else.
 
-`database.Store` opens the connections. The other modules are plain functions over one of them, a module per table
-or group of tables, so that a caller decides what belongs in one transaction.
+`database.Store` opens the connections. The other modules are plain functions that take a connection, so the caller
+decides what belongs in one transaction. The subpackages group those modules by what they serve.
 """

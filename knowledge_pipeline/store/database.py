@@ -16,11 +16,11 @@ from psycopg.rows import dict_row
 
 from knowledge_pipeline.errors import ErrorCode, IngestError, NoStoreError, UsageError
 from knowledge_pipeline.settings import Settings
-from knowledge_pipeline.store import servers
-from knowledge_pipeline.store.blobs import BlobFiles
-from knowledge_pipeline.store.cluster import Cluster
-from knowledge_pipeline.store.folders import close_data_folder, subfolder
-from knowledge_pipeline.store.schema import migrate, revision_of
+from knowledge_pipeline.store.files.blobs import BlobFiles
+from knowledge_pipeline.store.files.folders import close_data_folder, subfolder
+from knowledge_pipeline.store.postgres import servers
+from knowledge_pipeline.store.postgres.cluster import Cluster
+from knowledge_pipeline.store.postgres.schema import migrate, revision_of
 
 Db = servers.Db
 PRIVATE_DATABASE = "knowledge"

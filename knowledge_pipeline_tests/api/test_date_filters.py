@@ -4,7 +4,7 @@ import pytest
 
 from knowledge_pipeline.api.filters import conditions_of
 from knowledge_pipeline.api.library import Library
-from knowledge_pipeline.store.filters import Filter
+from knowledge_pipeline.store.search.filters import Filter
 from knowledge_pipeline_tests.embedding_servers import serving_embeddings
 from knowledge_pipeline_tests.installation import fresh_store, put
 from knowledge_pipeline_tests.store.test_backup import FORMATS, released_store

@@ -7,7 +7,7 @@ import dagster as dg
 from knowledge_pipeline import build_defs
 from knowledge_pipeline.api.sources import follow
 from knowledge_pipeline.defs.partitions import range_tags
-from knowledge_pipeline.store.sources import SourceOptions
+from knowledge_pipeline.store.intake.sources import SourceOptions
 from knowledge_pipeline_tests.defs.ui import (
     check_results,
     evaluate,

@@ -9,7 +9,7 @@ from knowledge_pipeline.ingest.intake.admission import admit
 from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.queue.attempts import work_on
 from knowledge_pipeline.ingest.queue.runs import Run
-from knowledge_pipeline.store.leases import lease
+from knowledge_pipeline.store.queue.leases import lease
 from knowledge_pipeline_tests.defs.ui import check_results, partition_statuses, run_job, run_requested, tick
 from knowledge_pipeline_tests.installation import eventually, offer, pdf_of, prose, put, write
 

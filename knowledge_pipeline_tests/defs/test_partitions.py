@@ -7,7 +7,7 @@ import pytest
 from knowledge_pipeline.defs.partitions import RANGE_END, RANGE_START, share_out
 from knowledge_pipeline.defs.sensors.documents import RANGES_AHEAD
 from knowledge_pipeline.ingest.queue.costs import estimated_seconds
-from knowledge_pipeline.store import documents
+from knowledge_pipeline.store.catalog import documents
 from knowledge_pipeline_tests.defs.ui import tick
 from knowledge_pipeline_tests.installation import offer, with_settings
 

@@ -8,7 +8,7 @@ from knowledge_pipeline import endpoint
 from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.ingest.queue.breaker import FAILURES_IN_A_ROW
 from knowledge_pipeline.retries import ATTEMPTS, OF_A_DOCUMENT
-from knowledge_pipeline.store import tasks
+from knowledge_pipeline.store.queue import tasks
 from knowledge_pipeline_tests.installation import offer, prose, put, rows, with_settings, work_off
 from knowledge_pipeline_tests.llm_servers import Reply
 

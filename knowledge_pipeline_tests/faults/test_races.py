@@ -10,7 +10,8 @@ from knowledge_pipeline.ingest.versions.garbage import collect_garbage
 from knowledge_pipeline.ingest.versions.restoring import restore
 from knowledge_pipeline.ingest.versions.staleness import request_refresh
 from knowledge_pipeline.ingest.versions.verify import find_flaws
-from knowledge_pipeline.store import generations, libraries
+from knowledge_pipeline.store.catalog import libraries
+from knowledge_pipeline.store.indexing import generations
 from knowledge_pipeline_tests.installation import (
     PATIENCE_SECONDS,
     eventually,

@@ -18,7 +18,7 @@ from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.defs.runs import Status, active_runs
 from knowledge_pipeline.hosting.instance import forget_default_limits, write_home
 from knowledge_pipeline.hosting.workers import count_workers, launcher
-from knowledge_pipeline.store.leases import lease
+from knowledge_pipeline.store.queue.leases import lease
 from knowledge_pipeline_tests.embedding_servers import serving_embeddings
 from knowledge_pipeline_tests.installation import (
     KP,
@@ -223,7 +223,7 @@ class TestLauncher:
     def test_a_run_may_wait_in_the_broker_but_one_that_is_lost_there_is_failed(self, hub, monkeypatch):
         for name in ("START_SECONDS", "HANDOVER_SECONDS"):
             monkeypatch.setattr(launcher, name, 0)
-        monkeypatch.setattr("knowledge_pipeline.store.leases.RESTART_GRACE_SECONDS", 0)
+        monkeypatch.setattr("knowledge_pipeline.store.queue.leases.RESTART_GRACE_SECONDS", 0)
         assert hub.instance.run_monitoring_start_timeout_seconds > 365 * 86_400
         lost, just_taken = self.launch(hub, "index_documents"), self.launch(hub, "index_documents")
         hub.broker.flushdb()

@@ -11,7 +11,7 @@ from knowledge_pipeline.ingest.intake.sources import local
 from knowledge_pipeline.ingest.intake.sources.inbox import sweep_inbox
 from knowledge_pipeline.ingest.intake.sources.source import sweep_sources
 from knowledge_pipeline.ingest.intake.upload import Upload
-from knowledge_pipeline.store.sources import SourceOptions
+from knowledge_pipeline.store.intake.sources import SourceOptions
 from knowledge_pipeline_tests.installation import eventually, kp_here, prose, rows, with_settings, work_off, write
 from knowledge_pipeline_tests.parsing.office.files import zipped
 

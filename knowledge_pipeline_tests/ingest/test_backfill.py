@@ -8,7 +8,7 @@ from knowledge_pipeline.api.libraries import library_info
 from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.ingest.queue.attempts import Reported
 from knowledge_pipeline.ingest.versions.staleness import request_refresh
-from knowledge_pipeline.store import tasks
+from knowledge_pipeline.store.queue import tasks
 from knowledge_pipeline_tests.installation import offer, pdf_of, prose, put, rows, with_settings, work_off
 from knowledge_pipeline_tests.llm_servers import Reply
 

@@ -10,7 +10,7 @@ from knowledge_pipeline.ingest.versions.garbage import collect_garbage
 from knowledge_pipeline.ingest.versions.restoring import restore
 from knowledge_pipeline.ingest.versions.verify import find_flaws
 from knowledge_pipeline.reports.tables import build_report
-from knowledge_pipeline.store.sources import SourceOptions
+from knowledge_pipeline.store.intake.sources import SourceOptions
 from knowledge_pipeline_tests.installation import kp_here, offer, prose, put, rows, with_settings, work_off, write
 
 BLANK = " \n "

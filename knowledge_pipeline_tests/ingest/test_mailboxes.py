@@ -4,7 +4,7 @@ from knowledge_pipeline.api.ingest import ingest, offers_of, upload
 from knowledge_pipeline.api.sources import follow, sync_sources
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.ingest.intake.upload import Upload
-from knowledge_pipeline.store.sources import SourceOptions
+from knowledge_pipeline.store.intake.sources import SourceOptions
 from knowledge_pipeline_tests.installation import work_off, write
 from knowledge_pipeline_tests.parsing.text_files import read
 

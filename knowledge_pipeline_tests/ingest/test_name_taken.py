@@ -14,7 +14,7 @@ from knowledge_pipeline.ingest.intake.sources import remote
 from knowledge_pipeline.ingest.intake.sources.inbox import sweep_inbox
 from knowledge_pipeline.ingest.intake.sources.source import sweep_sources
 from knowledge_pipeline.ingest.intake.upload import Upload
-from knowledge_pipeline.store.sources import SourceOptions
+from knowledge_pipeline.store.intake.sources import SourceOptions
 from knowledge_pipeline_tests.installation import kp_here, offer, rows, work_off, write
 
 pytestmark = pytest.mark.usefixtures("quick_library")

@@ -10,7 +10,7 @@ from knowledge_pipeline.ingest.stages.values import load_chunks
 from knowledge_pipeline.ingest.versions.verify import find_flaws
 from knowledge_pipeline.quality import mask_chunks, pii
 from knowledge_pipeline.reports.export import export_library
-from knowledge_pipeline.store import documents
+from knowledge_pipeline.store.catalog import documents
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline_tests.ingest.test_failed_refresh import spoil
 from knowledge_pipeline_tests.installation import pdf_of, prose, put, rows, work_off

@@ -7,7 +7,7 @@ from knowledge_pipeline.api.ingest import ingest, offers_of
 from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.api.sources import follow, sync_folders, sync_sources
 from knowledge_pipeline.errors import UsageError
-from knowledge_pipeline.store.sources import SourceOptions
+from knowledge_pipeline.store.intake.sources import SourceOptions
 from knowledge_pipeline_tests.installation import put, write
 from knowledge_pipeline_tests.parsing.office.files import zipped
 

@@ -4,7 +4,7 @@ from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.ingest.queue.attempts import work_on
 from knowledge_pipeline.ingest.queue.runs import Run
 from knowledge_pipeline.ingest.versions.staleness import request_refresh
-from knowledge_pipeline.store.leases import lease
+from knowledge_pipeline.store.queue.leases import lease
 from knowledge_pipeline_tests.installation import pdf_of, prose, put, with_settings, work_off, write
 
 

@@ -17,8 +17,8 @@ from knowledge_pipeline.ingest.stages.values import load_chunks, load_pages
 from knowledge_pipeline.ingest.versions.staleness import request_refresh
 from knowledge_pipeline.parsing.formats import FORMATS
 from knowledge_pipeline.settings import LibrarySettings
-from knowledge_pipeline.store import documents
-from knowledge_pipeline.store.leases import lease
+from knowledge_pipeline.store.catalog import documents
+from knowledge_pipeline.store.queue.leases import lease
 from knowledge_pipeline_tests.installation import offer, pdf_of, prose, put, rows, work_off
 
 TEXT_STAGES = [stage.name for stage in STAGES.of_kind("text")]

@@ -4,7 +4,7 @@ import pytest
 
 from knowledge_pipeline.api.admin.verify import verify
 from knowledge_pipeline.api.waiter import waiting
-from knowledge_pipeline.store.leases import SERVICE, lease
+from knowledge_pipeline.store.queue.leases import SERVICE, lease
 from knowledge_pipeline_tests.installation import kp_here, offer, prose, rows, write
 
 FILES = {"a.md": prose("pump"), "b.md": prose("valve")}

@@ -15,7 +15,7 @@ from knowledge_pipeline.ingest.libraries import ensure_library
 from knowledge_pipeline.reports.page import render_page
 from knowledge_pipeline.reports.spreadsheet import render_csv
 from knowledge_pipeline.reports.tables import build_report, records
-from knowledge_pipeline.store import seen
+from knowledge_pipeline.store.intake import seen
 from knowledge_pipeline_tests.installation import kp, offer, prose, put, rows, work_off, write
 from knowledge_pipeline_tests.server.service import needs_chromium
 

@@ -8,8 +8,8 @@ from knowledge_pipeline.embedding.dense import dense_encoder, passage_key
 from knowledge_pipeline.ingest.intake.names import chunk_ids
 from knowledge_pipeline.ingest.versions.generations import generation_key
 from knowledge_pipeline.settings import LibrarySettings
-from knowledge_pipeline.store import bulk
-from knowledge_pipeline.store.index import Entry
+from knowledge_pipeline.store.indexing import bulk
+from knowledge_pipeline.store.indexing.index import Entry
 
 
 def unit(vectors):

@@ -7,10 +7,10 @@ import pytest
 from knowledge_pipeline.analysis import typos
 from knowledge_pipeline.analysis.terms import BM25_B, BM25_K1, query_terms
 from knowledge_pipeline.retrieval import bm25
-from knowledge_pipeline.store import bulk, generations, index
-from knowledge_pipeline.store.filters import Filter
-from knowledge_pipeline.store.legs import Rows
-from knowledge_pipeline.store.max_score import best_rows
+from knowledge_pipeline.store.indexing import bulk, generations, index
+from knowledge_pipeline.store.search.filters import Filter
+from knowledge_pipeline.store.search.legs import Rows
+from knowledge_pipeline.store.search.max_score import best_rows
 from knowledge_pipeline_tests.retrieval.libraries import entries, new_library, scans_of
 
 WORDS = [f"w{a}{b}{c}x" for a in "bcdfghjk" for b in "aiou" for c in "lmnprtvz"]

@@ -9,10 +9,11 @@ from knowledge_pipeline.retrieval.candidates import index_of
 from knowledge_pipeline.retrieval.query import Query
 from knowledge_pipeline.retrieval.search import shortlist
 from knowledge_pipeline.settings import EmbeddingProfile, SearchSettings
-from knowledge_pipeline.store import bulk, generations, legs
-from knowledge_pipeline.store.filters import Filter, Match
-from knowledge_pipeline.store.index import Entry
-from knowledge_pipeline.store.legs import Rows
+from knowledge_pipeline.store.indexing import bulk, generations
+from knowledge_pipeline.store.indexing.index import Entry
+from knowledge_pipeline.store.search import legs
+from knowledge_pipeline.store.search.filters import Filter, Match
+from knowledge_pipeline.store.search.legs import Rows
 from knowledge_pipeline_tests.retrieval.libraries import entries, new_library, scans_of, unit
 
 

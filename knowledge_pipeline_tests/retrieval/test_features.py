@@ -14,10 +14,10 @@ from knowledge_pipeline.retrieval.naming import Naming, named_documents
 from knowledge_pipeline.retrieval.query import Query
 from knowledge_pipeline.retrieval.ranking import BOOSTS, MODEL, score_parts
 from knowledge_pipeline.settings import SearchSettings, Settings
-from knowledge_pipeline.store.context import Field
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.evidence import ChunkEvidence, DocumentEvidence, IdentityTerm
-from knowledge_pipeline.store.legs import Bm25
+from knowledge_pipeline.store.indexing.context import Field
+from knowledge_pipeline.store.search.evidence import ChunkEvidence, DocumentEvidence, IdentityTerm
+from knowledge_pipeline.store.search.legs import Bm25
 
 ACME = word_id("acme")
 NAMED = Naming(1.0, {ACME: 1.0}, {ACME: 1.0})

@@ -13,7 +13,7 @@ from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.libraries import configure_library
 from knowledge_pipeline.ingest.versions.verify import find_flaws
 from knowledge_pipeline.settings import EmbeddingProfile
-from knowledge_pipeline.store.citations import Copy
+from knowledge_pipeline.store.search.citations import Copy
 from knowledge_pipeline_tests.installation import kp_here, put, rows, work_off
 from knowledge_pipeline_tests.parsing.pdf.sheets import STOCK, picture, table
 

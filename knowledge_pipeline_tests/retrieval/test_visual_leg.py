@@ -9,9 +9,10 @@ from knowledge_pipeline.retrieval.candidates import visual_scores
 from knowledge_pipeline.retrieval.query import Query
 from knowledge_pipeline.retrieval.search import search
 from knowledge_pipeline.settings import SearchSettings
-from knowledge_pipeline.store import generations, libraries
-from knowledge_pipeline.store.filters import Filter
-from knowledge_pipeline.store.workspaces import Binding
+from knowledge_pipeline.store.catalog import libraries
+from knowledge_pipeline.store.catalog.workspaces import Binding
+from knowledge_pipeline.store.indexing import generations
+from knowledge_pipeline.store.search.filters import Filter
 from knowledge_pipeline_tests.retrieval.libraries import new_library, shelve
 
 

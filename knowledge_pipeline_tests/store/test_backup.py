@@ -14,9 +14,9 @@ from knowledge_pipeline.api.search import Question, search_workspace
 from knowledge_pipeline.ingest.versions.garbage import collect_garbage
 from knowledge_pipeline.ingest.versions.verify import find_flaws
 from knowledge_pipeline.settings import Settings
-from knowledge_pipeline.store import libraries
+from knowledge_pipeline.store.catalog import libraries
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.programs import postgres_bin
+from knowledge_pipeline.store.postgres.programs import postgres_bin
 from knowledge_pipeline_tests.installation import KP, pdf_of, prose, put, rows, work_off, write
 
 MANUAL = Path(__file__).parents[2] / "docs" / "reference" / "storage.md"

@@ -4,7 +4,7 @@ import pytest
 
 from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.api.sources import change_source, sync_sources
-from knowledge_pipeline.store import relabelling
+from knowledge_pipeline.store.catalog import relabelling
 from knowledge_pipeline_tests.installation import rows, write
 from knowledge_pipeline_tests.parsing.office.files import zipped
 from knowledge_pipeline_tests.store.test_backup import FORMATS, released_store

@@ -27,12 +27,13 @@ from knowledge_pipeline.ingest.intake.sources.source import check_options, sourc
 from knowledge_pipeline.ingest.libraries import HIDDEN, check_library_name, new_library_settings, shown_settings
 from knowledge_pipeline.ingest.versions.staleness import wanted_recipe
 from knowledge_pipeline.settings import LibrarySettings, SearchSettings
-from knowledge_pipeline.store import documents, libraries, recipes, sources, workspaces
+from knowledge_pipeline.store.catalog import documents, libraries, recipes, workspaces
+from knowledge_pipeline.store.catalog.libraries import LibraryRow
+from knowledge_pipeline.store.catalog.workspaces import Workspace
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.libraries import LibraryRow
-from knowledge_pipeline.store.remote import SECRET_IN_URL
-from knowledge_pipeline.store.sources import SourceOptions
-from knowledge_pipeline.store.workspaces import Workspace
+from knowledge_pipeline.store.files.remote import SECRET_IN_URL
+from knowledge_pipeline.store.intake import sources
+from knowledge_pipeline.store.intake.sources import SourceOptions
 
 Values = dict[str, Any]
 

@@ -15,10 +15,10 @@ from knowledge_pipeline.parsing.formats import RESERVED
 from knowledge_pipeline.parsing.office.preview import libreoffice
 from knowledge_pipeline.parsing.worker import worker_for
 from knowledge_pipeline.settings import DEFAULT_MODEL, MB, Settings
-from knowledge_pipeline.store import privileges, programs
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.folders import open_subfolders
-from knowledge_pipeline.store.servers import versions
+from knowledge_pipeline.store.files.folders import open_subfolders
+from knowledge_pipeline.store.postgres import privileges, programs
+from knowledge_pipeline.store.postgres.servers import versions
 
 LOW_DISK_MB = 1_024
 PLUGIN_LOAD_SECONDS = 120  # enough to import torch on a slow machine

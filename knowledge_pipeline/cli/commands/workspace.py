@@ -10,7 +10,7 @@ from knowledge_pipeline.cli.output import show, show_one
 from knowledge_pipeline.errors import UsageError
 
 if TYPE_CHECKING:
-    from knowledge_pipeline.store.workspaces import Workspace
+    from knowledge_pipeline.store.catalog.workspaces import Workspace
 
 app = group("workspace", "Bind libraries to search them together.", "kp workspace list")
 

@@ -24,8 +24,8 @@ from knowledge_pipeline.ingest.queue.progress import Progress
 from knowledge_pipeline.ingest.queue.runs import Run
 from knowledge_pipeline.ingest.stages.table import STAGES
 from knowledge_pipeline.settings import load_settings
-from knowledge_pipeline.store.leases import token_of
-from knowledge_pipeline.store.tasks import Report, TaskKind
+from knowledge_pipeline.store.queue.leases import token_of
+from knowledge_pipeline.store.queue.tasks import Report, TaskKind
 
 Event = dg.AssetMaterialization | dg.AssetObservation | dg.AssetCheckEvaluation | dg.DagsterEvent
 WHERE_REASONS_ARE = "A red partition has its reason under **View all historical events**, and in its panel of `blob`."

@@ -14,7 +14,7 @@ from knowledge_pipeline.defs.session import session_of
 from knowledge_pipeline.errors import IngestError, NotFoundError
 from knowledge_pipeline.reports.export import Export, export_library
 from knowledge_pipeline.reports.report import WrittenReport, write_report
-from knowledge_pipeline.store import libraries
+from knowledge_pipeline.store.catalog import libraries
 from knowledge_pipeline.store.database import Store
 
 MOST_ROWS = 100  # of a table in the event log; the files have them all

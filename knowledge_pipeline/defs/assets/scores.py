@@ -11,7 +11,7 @@ from knowledge_pipeline.defs.assets.reports import WhichLibraries, for_each_libr
 from knowledge_pipeline.defs.names import WITHOUT_DEBUG, Names
 from knowledge_pipeline.defs.session import session_of
 from knowledge_pipeline.errors import IngestError
-from knowledge_pipeline.store import libraries
+from knowledge_pipeline.store.catalog import libraries
 from knowledge_pipeline.store.database import Store
 
 PLANNED = ("documents", "pages_to_parse", "chunks_to_encode", "tokens_to_encode", "llm_calls", "size_change_bytes")

@@ -22,9 +22,10 @@ from knowledge_pipeline.defs.sensors import define
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.ingest.queue.costs import estimated_seconds
 from knowledge_pipeline.ingest.stages.table import STAGES
-from knowledge_pipeline.store import documents, tasks, wakeups
+from knowledge_pipeline.store.catalog import documents
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.tasks import TaskKind, Waiting
+from knowledge_pipeline.store.queue import tasks, wakeups
+from knowledge_pipeline.store.queue.tasks import TaskKind, Waiting
 
 INTERVAL_SECONDS = 5
 MOST_REQUESTS = 20  # of one kind in one tick, each of which makes the daemon plan a run

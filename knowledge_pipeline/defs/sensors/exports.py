@@ -8,8 +8,9 @@ from knowledge_pipeline.defs.assets.reports import export_job
 from knowledge_pipeline.defs.host import Outcome
 from knowledge_pipeline.defs.names import WITHOUT_DEBUG, Names
 from knowledge_pipeline.defs.sensors import define
-from knowledge_pipeline.store import consistency, libraries
+from knowledge_pipeline.store.catalog import libraries
 from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.upkeep import consistency
 
 INTERVAL_SECONDS = 30
 BUSY_INTERVAL_SECONDS = 900  # between two exports of a library that is still being ingested, or whose export failed

@@ -13,7 +13,7 @@ from knowledge_pipeline.defs.runs import active_runs, pause_of
 from knowledge_pipeline.defs.sensors import define
 from knowledge_pipeline.ingest.versions.gaps import backfill_command
 from knowledge_pipeline.ingest.versions.staleness import wanted_recipes
-from knowledge_pipeline.store import libraries, recipes
+from knowledge_pipeline.store.catalog import libraries, recipes
 from knowledge_pipeline.store.database import Db, Store
 
 INTERVAL_SECONDS = 10

@@ -14,8 +14,8 @@ from knowledge_pipeline.ingest.intake.admission import Admission
 from knowledge_pipeline.ingest.intake.sources.changes import Change
 from knowledge_pipeline.ingest.intake.sources.inbox import misplaced, sweep_inbox
 from knowledge_pipeline.ingest.intake.sources.source import sweep_sources
-from knowledge_pipeline.store import dagster_state
 from knowledge_pipeline.store.database import Store
+from knowledge_pipeline.store.queue import dagster_state
 
 INTERVAL_SECONDS = 5
 TICK_SECONDS = 25  # of the 60 that Dagster gives a tick; a last request to a server may take 20 more

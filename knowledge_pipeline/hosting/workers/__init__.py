@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from knowledge_pipeline.errors import UsageError, missing_extra
 from knowledge_pipeline.settings import Settings
 from knowledge_pipeline.store.database import Db
-from knowledge_pipeline.store.leases import count_holders, token_of
+from knowledge_pipeline.store.queue.leases import count_holders, token_of
 
 REDIS_SCHEMES = ("redis", "rediss", "redis+socket")
 

@@ -19,8 +19,8 @@ from knowledge_pipeline.hosting.internals import LaunchRunContext
 from knowledge_pipeline.hosting.warm import kind_of
 from knowledge_pipeline.hosting.workers import queue_of
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.leases import abandoned, token_of
-from knowledge_pipeline.store.remote import reason_of
+from knowledge_pipeline.store.files.remote import reason_of
+from knowledge_pipeline.store.queue.leases import abandoned, token_of
 
 START_SECONDS = 45  # for a run that is not waiting in the broker
 HANDOVER_SECONDS = 2  # a worker takes a run's lease a moment after its message

@@ -9,7 +9,7 @@ from knowledge_pipeline.hosting.internals import capture_interrupts, run_id_of
 from knowledge_pipeline.ingest.stages.encoding import unload_unused_models
 from knowledge_pipeline.settings import load_settings
 from knowledge_pipeline.store.database import open_store
-from knowledge_pipeline.store.leases import lease
+from knowledge_pipeline.store.queue.leases import lease
 
 
 class LeasedRun(Task):  # type: ignore[misc]

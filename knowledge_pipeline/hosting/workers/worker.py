@@ -11,7 +11,7 @@ from dagster_celery.make_app import make_app
 from knowledge_pipeline.hosting.instance import write_worker_home
 from knowledge_pipeline.hosting.workers import queue_of
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.leases import lease
+from knowledge_pipeline.store.queue.leases import lease
 
 CELERY_SETTINGS = {
     "imports": ["knowledge_pipeline.definitions", "knowledge_pipeline.hosting.workers.task"],

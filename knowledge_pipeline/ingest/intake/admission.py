@@ -13,11 +13,13 @@ from knowledge_pipeline.ingest.labels.inheritance import labels_of_file
 from knowledge_pipeline.ingest.labels.originals import find_original, restrict_old_name
 from knowledge_pipeline.ingest.labels.rules import rule_labels
 from knowledge_pipeline.ingest.versions.masked_names import record_shown_names
-from knowledge_pipeline.store import documents, libraries, seen, sources, tasks
+from knowledge_pipeline.store.catalog import documents, libraries
+from knowledge_pipeline.store.catalog.documents import DocumentRow, NewVersion, last_of, newest_live
+from knowledge_pipeline.store.catalog.labels import Labels
+from knowledge_pipeline.store.catalog.libraries import LibraryRow
 from knowledge_pipeline.store.database import Db, Store
-from knowledge_pipeline.store.documents import DocumentRow, NewVersion, last_of, newest_live
-from knowledge_pipeline.store.labels import Labels
-from knowledge_pipeline.store.libraries import LibraryRow
+from knowledge_pipeline.store.intake import seen, sources
+from knowledge_pipeline.store.queue import tasks
 
 
 @dataclass(frozen=True, slots=True)

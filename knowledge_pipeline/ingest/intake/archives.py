@@ -13,8 +13,8 @@ from knowledge_pipeline.ingest.intake.upload import Upload, unreadable
 from knowledge_pipeline.ingest.intake.validation import check_name
 from knowledge_pipeline.parsing.archives import Member, open_archive
 from knowledge_pipeline.settings import Limits
-from knowledge_pipeline.store.folders import EXPORT_FOLDERS, EXPORT_LEDGER
-from knowledge_pipeline.store.seen import SeenFile
+from knowledge_pipeline.store.files.folders import EXPORT_FOLDERS, EXPORT_LEDGER
+from knowledge_pipeline.store.intake.seen import SeenFile
 
 
 class Members(ExitStack):

@@ -16,9 +16,9 @@ from knowledge_pipeline.ingest.labels.inheritance import of_new_parts
 from knowledge_pipeline.ingest.versions.generations import switch_if_ready
 from knowledge_pipeline.ingest.versions.publish import delete_name
 from knowledge_pipeline.parsing.text.chat import chat_documents
-from knowledge_pipeline.store import documents, libraries
+from knowledge_pipeline.store.catalog import documents, libraries
+from knowledge_pipeline.store.catalog.documents import DocumentRow
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.documents import DocumentRow
 
 SLICE = re.compile(r"\d{4,}\.md")
 

@@ -5,9 +5,9 @@ from typing import Final
 
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.ingest.intake.names import normal_name, path_of, printable
-from knowledge_pipeline.store import seen
+from knowledge_pipeline.store.catalog.documents import DocumentRow
 from knowledge_pipeline.store.database import Db
-from knowledge_pipeline.store.documents import DocumentRow
+from knowledge_pipeline.store.intake import seen
 
 INBOX: Final = "inbox"  # the origin of the inbox's files in `seen`, and its folder in the data folder
 

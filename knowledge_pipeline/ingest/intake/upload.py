@@ -10,10 +10,10 @@ from knowledge_pipeline.document import Contents
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.ingest.intake.names import normal_name, printable
 from knowledge_pipeline.ingest.labels.requests import requested
-from knowledge_pipeline.store.labels import Giver, Labels
+from knowledge_pipeline.store.catalog.labels import Giver, Labels
 
 if TYPE_CHECKING:  # `kp parse` needs no database driver
-    from knowledge_pipeline.store.seen import SeenFile
+    from knowledge_pipeline.store.intake.seen import SeenFile
 
 
 class SweptPlace(Protocol):

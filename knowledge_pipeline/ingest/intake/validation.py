@@ -9,7 +9,7 @@ from knowledge_pipeline.ingest.intake.names import UNSTORABLE, path_of, printabl
 from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.parsing.formats import Container, format_of, is_data_file, suffix_of
 from knowledge_pipeline.settings import MB, Limits, Settings
-from knowledge_pipeline.store.folders import OwnFiles
+from knowledge_pipeline.store.files.folders import OwnFiles
 
 HEADER_BYTES = 32
 

@@ -10,12 +10,14 @@ from knowledge_pipeline.editions.catalog import retag
 from knowledge_pipeline.errors import ErrorCode, IngestError, UsageError
 from knowledge_pipeline.ingest.intake.names import path_of
 from knowledge_pipeline.ingest.labels.rules import in_place_of, rule_labels
-from knowledge_pipeline.store import context, documents, readers, relabelling, sources
+from knowledge_pipeline.store.catalog import documents, readers, relabelling
+from knowledge_pipeline.store.catalog.documents import DocumentRow, last_of
+from knowledge_pipeline.store.catalog.labels import Labels, Readers, shared_readers
+from knowledge_pipeline.store.catalog.readers import Groups
 from knowledge_pipeline.store.database import Db
-from knowledge_pipeline.store.documents import DocumentRow, last_of
-from knowledge_pipeline.store.labels import Labels, Readers, shared_readers
-from knowledge_pipeline.store.readers import Groups
-from knowledge_pipeline.store.sources import SourceRow
+from knowledge_pipeline.store.indexing import context
+from knowledge_pipeline.store.intake import sources
+from knowledge_pipeline.store.intake.sources import SourceRow
 
 MOST_LINKS = 100  # documents with the same content that are looked at
 

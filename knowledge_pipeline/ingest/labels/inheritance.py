@@ -8,11 +8,11 @@ from knowledge_pipeline.ingest.labels.changes import check_may_replace, notes_on
 from knowledge_pipeline.ingest.labels.originals import Original, link_target
 from knowledge_pipeline.ingest.labels.rules import in_place_of
 from knowledge_pipeline.parsing.archives import archive_above
-from knowledge_pipeline.store import documents, names
+from knowledge_pipeline.store.catalog import documents, names
+from knowledge_pipeline.store.catalog.documents import DocumentRow
+from knowledge_pipeline.store.catalog.labels import Labels, narrowed, shared_readers
+from knowledge_pipeline.store.catalog.readers import Groups
 from knowledge_pipeline.store.database import Db
-from knowledge_pipeline.store.documents import DocumentRow
-from knowledge_pipeline.store.labels import Labels, narrowed, shared_readers
-from knowledge_pipeline.store.readers import Groups
 
 
 def labels_of_file(

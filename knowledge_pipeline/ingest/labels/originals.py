@@ -9,12 +9,13 @@ from knowledge_pipeline.ingest.intake.origins import is_same_file, is_still_ther
 from knowledge_pipeline.ingest.intake.upload import SweptPlace, Upload
 from knowledge_pipeline.ingest.labels.changes import relabel
 from knowledge_pipeline.parsing.archives import archive_above
-from knowledge_pipeline.store import documents, names, seen
+from knowledge_pipeline.store.catalog import documents, names
+from knowledge_pipeline.store.catalog.documents import DocumentRow, last_of, newest_live
+from knowledge_pipeline.store.catalog.labels import Labels, narrowed
+from knowledge_pipeline.store.catalog.libraries import LibraryRow
 from knowledge_pipeline.store.database import Db
-from knowledge_pipeline.store.documents import DocumentRow, last_of, newest_live
-from knowledge_pipeline.store.labels import Labels, narrowed
-from knowledge_pipeline.store.libraries import LibraryRow
-from knowledge_pipeline.store.seen import SeenFile
+from knowledge_pipeline.store.intake import seen
+from knowledge_pipeline.store.intake.seen import SeenFile
 
 MOST_COMPARED = 10  # a library may hold thousands of copies of one form
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.ingest.intake.names import UNSTORABLE, normal_name
-from knowledge_pipeline.store.labels import Giver, Labels
+from knowledge_pipeline.store.catalog.labels import Giver, Labels
 
 MAX_GROUPS = 1_000
 GROUP = re.compile(r"[^,=\x00-\x1f\x7f\ud800-\udfff]{1,200}")

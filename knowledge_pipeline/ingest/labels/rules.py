@@ -10,8 +10,8 @@ from pathlib import Path
 from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.ingest.intake.names import UNSTORABLE, archive_of, normal_name, path_of, prefixed
 from knowledge_pipeline.ingest.labels.requests import requested
-from knowledge_pipeline.store.labels import Labels, narrowed
-from knowledge_pipeline.store.sources import SourceOptions, SourceRow
+from knowledge_pipeline.store.catalog.labels import Labels, narrowed
+from knowledge_pipeline.store.intake.sources import SourceOptions, SourceRow
 
 WINDOWS_SLASH = re.compile(r"\\(?=\w|$)")
 BRACKETED_NAME = re.compile(r"(^|/)\[[^\]-]{2,}\](/|$)")  # `[Board]/` is a folder, not any of five letters

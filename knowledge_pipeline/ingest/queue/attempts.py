@@ -16,11 +16,12 @@ from knowledge_pipeline.ingest.stages.table import STAGES
 from knowledge_pipeline.ingest.stages.work import Work
 from knowledge_pipeline.ingest.versions.gaps import failure_remedy
 from knowledge_pipeline.ingest.versions.staleness import changes
-from knowledge_pipeline.store import documents, libraries, tasks
+from knowledge_pipeline.store.catalog import documents, libraries
+from knowledge_pipeline.store.catalog.documents import DocumentRow
+from knowledge_pipeline.store.catalog.libraries import LibraryRow
 from knowledge_pipeline.store.database import Db, Store
-from knowledge_pipeline.store.documents import DocumentRow
-from knowledge_pipeline.store.libraries import LibraryRow
-from knowledge_pipeline.store.tasks import OvertakenError, Report, Task, TaskKind
+from knowledge_pipeline.store.queue import tasks
+from knowledge_pipeline.store.queue.tasks import OvertakenError, Report, Task, TaskKind
 
 BUSY_POLL_SECONDS = 0.5
 

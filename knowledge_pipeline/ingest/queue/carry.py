@@ -16,10 +16,11 @@ from knowledge_pipeline.ingest.versions.generations import (
     wanted_generation_id,
 )
 from knowledge_pipeline.ingest.versions.republish import republish
-from knowledge_pipeline.store import documents, libraries, stored_chunks
-from knowledge_pipeline.store.documents import DocumentRow
-from knowledge_pipeline.store.libraries import LibraryRow
-from knowledge_pipeline.store.tasks import OvertakenError
+from knowledge_pipeline.store.catalog import documents, libraries
+from knowledge_pipeline.store.catalog.documents import DocumentRow
+from knowledge_pipeline.store.catalog.libraries import LibraryRow
+from knowledge_pipeline.store.indexing import stored_chunks
+from knowledge_pipeline.store.queue.tasks import OvertakenError
 
 NOTES = {
     "chunks": Note("kept_chunks", "its refresh failed, so its earlier chunks answer, encoded with the new model"),

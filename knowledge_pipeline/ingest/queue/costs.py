@@ -4,8 +4,8 @@ Only the proportions matter much, and a wrong guess costs balance, not results.
 """
 
 from knowledge_pipeline.parsing.formats import find_format
-from knowledge_pipeline.store.documents import DocumentRow
-from knowledge_pipeline.store.tasks import TaskKind
+from knowledge_pipeline.store.catalog.documents import DocumentRow
+from knowledge_pipeline.store.queue.tasks import TaskKind
 
 DOCUMENT_SECONDS = 0.3  # events and transactions, whatever its size
 TEXT_BYTE_SECONDS = 2.5e-4  # encoding is most of the work, and a token is about four bytes in Chinese and English alike

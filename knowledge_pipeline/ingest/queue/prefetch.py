@@ -11,7 +11,8 @@ from knowledge_pipeline.ingest.queue.runs import Prefetched
 from knowledge_pipeline.ingest.stages.cache import Cache
 from knowledge_pipeline.ingest.stages.pages import parse_original
 from knowledge_pipeline.ingest.stages.table import STAGES
-from knowledge_pipeline.store import artefacts, documents, libraries
+from knowledge_pipeline.store.caches import artefacts
+from knowledge_pipeline.store.catalog import documents, libraries
 from knowledge_pipeline.store.database import Store
 
 LONG_PARSE_SECONDS = 1  # a file that is locked or corrupt has failed by then

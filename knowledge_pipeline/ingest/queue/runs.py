@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 from knowledge_pipeline.ingest.queue.breaker import Breaker
 from knowledge_pipeline.ingest.queue.progress import OnProgress, Progress, unwatched
-from knowledge_pipeline.store import tasks
+from knowledge_pipeline.store.catalog.documents import DocumentRow
+from knowledge_pipeline.store.catalog.libraries import LibraryRow
 from knowledge_pipeline.store.database import Db, Store
-from knowledge_pipeline.store.documents import DocumentRow
-from knowledge_pipeline.store.libraries import LibraryRow
-from knowledge_pipeline.store.tasks import Task
+from knowledge_pipeline.store.queue import tasks
+from knowledge_pipeline.store.queue.tasks import Task
 
 # Takes a partition key, the key of its pages, and a function to call if the wait is long. Waits for that document's
 # background parse, raises its error, and returns whether there was such a parse.

@@ -6,8 +6,8 @@ from typing import Generic
 
 from pydantic_core import to_json
 
-from knowledge_pipeline.store import artefacts
-from knowledge_pipeline.store.artefacts import key_of
+from knowledge_pipeline.store.caches import artefacts
+from knowledge_pipeline.store.caches.artefacts import key_of
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.rows import Record, adapter
 

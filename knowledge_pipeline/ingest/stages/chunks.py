@@ -17,9 +17,9 @@ from knowledge_pipeline.ingest.versions.contents import contents_for
 from knowledge_pipeline.ingest.versions.masking import masked_contents
 from knowledge_pipeline.llm import Llm
 from knowledge_pipeline.quality import mask_document
-from knowledge_pipeline.store.artefacts import key_of
+from knowledge_pipeline.store.caches.artefacts import key_of
+from knowledge_pipeline.store.caches.vectors import Vector
 from knowledge_pipeline.store.database import Db
-from knowledge_pipeline.store.vectors import Vector
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,7 @@ from knowledge_pipeline.analysis.subject import subject_of
 from knowledge_pipeline.analysis.terms import label_terms, term_counts
 from knowledge_pipeline.document import Chunk, ChunkRole, ParsedDocument
 from knowledge_pipeline.quality import mask_page_label, mask_path, mask_text
-from knowledge_pipeline.store.context import Context, Field, Placing
+from knowledge_pipeline.store.indexing.context import Context, Field, Placing
 
 TITLE_CHARACTERS = 300
 BOILERPLATE_REPEATS = 3  # twice can be chance

@@ -9,10 +9,12 @@ from knowledge_pipeline.embedding.dense import DenseEncoder, dense_encoder, keep
 from knowledge_pipeline.embedding.visual import drop_visual_encoders
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.settings import EmbeddingProfile
-from knowledge_pipeline.store import generations, libraries, vectors
+from knowledge_pipeline.store.caches import vectors
+from knowledge_pipeline.store.caches.revisions import Revisions
+from knowledge_pipeline.store.caches.vectors import Vector
+from knowledge_pipeline.store.catalog import libraries
 from knowledge_pipeline.store.database import Db, Store
-from knowledge_pipeline.store.revisions import Revisions
-from knowledge_pipeline.store.vectors import Vector
+from knowledge_pipeline.store.indexing import generations
 
 UNLOAD_SECONDS = 60  # between two looks for unused models in a process that waits for work
 

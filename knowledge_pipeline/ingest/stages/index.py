@@ -29,14 +29,17 @@ from knowledge_pipeline.ingest.versions.generations import (
 from knowledge_pipeline.ingest.versions.masking import remove_unmasked
 from knowledge_pipeline.ingest.versions.publish import publishing
 from knowledge_pipeline.quality import is_private, mask_text
-from knowledge_pipeline.store import artefacts, documents, generations, libraries, tasks, visual
-from knowledge_pipeline.store.context import Context
+from knowledge_pipeline.store.caches import artefacts
+from knowledge_pipeline.store.catalog import documents, libraries
+from knowledge_pipeline.store.catalog.documents import DocumentRow, Recipe, Summary
+from knowledge_pipeline.store.catalog.labels import Labels
 from knowledge_pipeline.store.database import Db
-from knowledge_pipeline.store.documents import DocumentRow, Recipe, Summary
-from knowledge_pipeline.store.generations import Generation
-from knowledge_pipeline.store.index import Entry, replace_entries
-from knowledge_pipeline.store.labels import Labels
-from knowledge_pipeline.store.tasks import OvertakenError
+from knowledge_pipeline.store.indexing import generations, visual
+from knowledge_pipeline.store.indexing.context import Context
+from knowledge_pipeline.store.indexing.generations import Generation
+from knowledge_pipeline.store.indexing.index import Entry, replace_entries
+from knowledge_pipeline.store.queue import tasks
+from knowledge_pipeline.store.queue.tasks import OvertakenError
 
 
 def index(work: Work) -> Output[None]:

@@ -8,7 +8,7 @@ from knowledge_pipeline.embedding.dense import profile_key
 from knowledge_pipeline.parsing.formats import OFFICE_SUFFIXES, all_formats, find_format, suffix_of
 from knowledge_pipeline.quality import MASK_VERSION
 from knowledge_pipeline.settings import LibrarySettings, Settings
-from knowledge_pipeline.store.documents import DocumentRow, Recipe
+from knowledge_pipeline.store.catalog.documents import DocumentRow, Recipe
 
 PARSER = "parser"  # stands for the version of the document's parser, and the settings that its format's row names
 INDEX = "index"  # the id of the generation that the document is published in

@@ -9,10 +9,12 @@ from knowledge_pipeline.ingest.stages.work import Work
 from knowledge_pipeline.ingest.versions.publish import publishing
 from knowledge_pipeline.parsing.formats import format_of, parser_for
 from knowledge_pipeline.parsing.office.preview import convert_to_pdf, libreoffice, locate_blocks
-from knowledge_pipeline.store import artefacts, index, tasks
-from knowledge_pipeline.store.artefacts import key_of
+from knowledge_pipeline.store.caches import artefacts
+from knowledge_pipeline.store.caches.artefacts import key_of
+from knowledge_pipeline.store.catalog.documents import Summary
 from knowledge_pipeline.store.database import Db
-from knowledge_pipeline.store.documents import Summary
+from knowledge_pipeline.store.indexing import index
+from knowledge_pipeline.store.queue import tasks
 
 BoxesByBlock = dict[int, Placement]
 NO_LIBREOFFICE = Fault(

@@ -13,9 +13,10 @@ from knowledge_pipeline.parsing.dispatch import parse_isolated
 from knowledge_pipeline.parsing.formats import format_of
 from knowledge_pipeline.parsing.request import ParseRequest
 from knowledge_pipeline.settings import LibrarySettings
-from knowledge_pipeline.store import artefacts, documents
+from knowledge_pipeline.store.caches import artefacts
+from knowledge_pipeline.store.catalog import documents
+from knowledge_pipeline.store.catalog.documents import DocumentRow
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.documents import DocumentRow
 
 
 def pages(work: Work) -> Output[ParsedDocument]:

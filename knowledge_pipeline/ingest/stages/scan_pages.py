@@ -3,7 +3,7 @@
 from knowledge_pipeline.ingest.stages.pages import pages
 from knowledge_pipeline.ingest.stages.stage import Output
 from knowledge_pipeline.ingest.stages.work import Work
-from knowledge_pipeline.store.artefacts import key_of
+from knowledge_pipeline.store.caches.artefacts import key_of
 
 
 def scan_pages(work: Work) -> Output[tuple[int, ...]]:

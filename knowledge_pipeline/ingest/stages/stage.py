@@ -10,9 +10,9 @@ from typing import Any, Generic, TypeVar
 
 from knowledge_pipeline.ingest.stages import inputs
 from knowledge_pipeline.settings import LibrarySettings, Settings
-from knowledge_pipeline.store.artefacts import key_of
-from knowledge_pipeline.store.documents import DocumentRow, Recipe
-from knowledge_pipeline.store.tasks import TaskKind
+from knowledge_pipeline.store.caches.artefacts import key_of
+from knowledge_pipeline.store.catalog.documents import DocumentRow, Recipe
+from knowledge_pipeline.store.queue.tasks import TaskKind
 
 Value = TypeVar("Value")
 

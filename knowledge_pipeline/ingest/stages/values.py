@@ -10,9 +10,9 @@ from knowledge_pipeline.ingest.stages.stage import Value
 from knowledge_pipeline.ingest.stages.table import STAGES
 from knowledge_pipeline.ingest.versions.contents import contents_for
 from knowledge_pipeline.quality import MASK_VERSION, mask_chunks, mask_document
-from knowledge_pipeline.store import libraries
+from knowledge_pipeline.store.catalog import libraries
+from knowledge_pipeline.store.catalog.documents import DocumentRow, Recipe
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.documents import DocumentRow, Recipe
 
 
 def load_pages(store: Store, document: DocumentRow) -> ParsedDocument:

@@ -5,9 +5,10 @@ from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.ingest.stages.stage import Output
 from knowledge_pipeline.ingest.stages.work import Work
 from knowledge_pipeline.parsing.render import render_page
-from knowledge_pipeline.store import tasks, visual
-from knowledge_pipeline.store.artefacts import key_of
-from knowledge_pipeline.store.revisions import Revisions
+from knowledge_pipeline.store.caches.artefacts import key_of
+from knowledge_pipeline.store.caches.revisions import Revisions
+from knowledge_pipeline.store.indexing import visual
+from knowledge_pipeline.store.queue import tasks
 
 
 def visual_embeddings(work: Work) -> Output[tuple[int, ...]]:

@@ -5,7 +5,9 @@ from knowledge_pipeline.ingest.stages.stage import Output
 from knowledge_pipeline.ingest.stages.visual_embeddings import visual_embeddings
 from knowledge_pipeline.ingest.stages.work import Work
 from knowledge_pipeline.ingest.versions.publish import publishing, withdraw
-from knowledge_pipeline.store import documents, tasks, visual
+from knowledge_pipeline.store.catalog import documents
+from knowledge_pipeline.store.indexing import visual
+from knowledge_pipeline.store.queue import tasks
 
 
 def visual_index(work: Work) -> Output[None]:

@@ -3,9 +3,10 @@
 from knowledge_pipeline.contents import carry_over
 from knowledge_pipeline.document import Contents, Note, ParsedDocument
 from knowledge_pipeline.quality import mask_text
-from knowledge_pipeline.store import artefacts, documents
+from knowledge_pipeline.store.caches import artefacts
+from knowledge_pipeline.store.catalog import documents
+from knowledge_pipeline.store.catalog.documents import DocumentRow
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.documents import DocumentRow
 
 MOST_NAMED = 20
 

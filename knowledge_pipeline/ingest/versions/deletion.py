@@ -13,9 +13,12 @@ from knowledge_pipeline.ingest.versions.generations import switch_if_ready
 from knowledge_pipeline.ingest.versions.publish import delete_name, keep_readers, withdraw
 from knowledge_pipeline.ingest.versions.restoring import locked_versions
 from knowledge_pipeline.settings import Settings
-from knowledge_pipeline.store import documents, garbage, generations, libraries, names, questions, seen, sources
+from knowledge_pipeline.store.catalog import documents, libraries, names
+from knowledge_pipeline.store.catalog.documents import DocumentRow, last_of, newest_live
 from knowledge_pipeline.store.database import Db, Store
-from knowledge_pipeline.store.documents import DocumentRow, last_of, newest_live
+from knowledge_pipeline.store.indexing import generations
+from knowledge_pipeline.store.intake import seen, sources
+from knowledge_pipeline.store.upkeep import garbage, questions
 
 
 def delete_document(store: Store, library: str, name: str, withhold: bool = True) -> DocumentRow:

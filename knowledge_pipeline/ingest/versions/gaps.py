@@ -3,10 +3,10 @@
 import shlex
 
 from knowledge_pipeline.errors import FILE_FAULTS, Fault
-from knowledge_pipeline.store import documents, listings
+from knowledge_pipeline.store.catalog import documents, listings
+from knowledge_pipeline.store.catalog.documents import DocumentRow
+from knowledge_pipeline.store.catalog.readers import Groups
 from knowledge_pipeline.store.database import Db
-from knowledge_pipeline.store.documents import DocumentRow
-from knowledge_pipeline.store.readers import Groups
 
 PAGES_NAMED = 10
 

@@ -4,8 +4,10 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
-from knowledge_pipeline.store import documents, garbage, generations
+from knowledge_pipeline.store.catalog import documents
 from knowledge_pipeline.store.database import Db, Store
+from knowledge_pipeline.store.indexing import generations
+from knowledge_pipeline.store.upkeep import garbage
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,12 +6,14 @@ from knowledge_pipeline.analysis.terms import TOKENIZER_VERSION
 from knowledge_pipeline.embedding.dense import profile_key
 from knowledge_pipeline.ingest.stages.inputs import INDEX, KEPT, KEYWORDS, WITHDRAWN
 from knowledge_pipeline.settings import LibrarySettings
-from knowledge_pipeline.store import changes, generations, libraries, recipes
+from knowledge_pipeline.store.catalog import libraries, recipes
+from knowledge_pipeline.store.catalog.libraries import LibraryRow
+from knowledge_pipeline.store.catalog.recipes import RecipeUse
 from knowledge_pipeline.store.database import Db, Store
-from knowledge_pipeline.store.generations import Generation
-from knowledge_pipeline.store.libraries import LibraryRow
-from knowledge_pipeline.store.recipes import RecipeUse
-from knowledge_pipeline.store.tasks import OvertakenError
+from knowledge_pipeline.store.indexing import generations
+from knowledge_pipeline.store.indexing.generations import Generation
+from knowledge_pipeline.store.queue.tasks import OvertakenError
+from knowledge_pipeline.store.upkeep import changes
 
 
 def generation_key(settings: LibrarySettings) -> str:

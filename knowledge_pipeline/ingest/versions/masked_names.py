@@ -4,9 +4,10 @@ from collections.abc import Iterable
 
 from knowledge_pipeline.analysis.terms import label_terms
 from knowledge_pipeline.quality.names import TAGGED, mask_path
-from knowledge_pipeline.store import context, documents, masks
+from knowledge_pipeline.store.catalog import documents, masks
+from knowledge_pipeline.store.catalog.libraries import LibraryRow
 from knowledge_pipeline.store.database import Db
-from knowledge_pipeline.store.libraries import LibraryRow
+from knowledge_pipeline.store.indexing import context
 
 
 def record_shown_names(db: Db, library: LibraryRow, names: Iterable[str]) -> None:

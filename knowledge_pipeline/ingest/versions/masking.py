@@ -16,10 +16,13 @@ from knowledge_pipeline.ingest.versions.masked_names import record_shown_names
 from knowledge_pipeline.ingest.versions.publish import withdraw_text
 from knowledge_pipeline.ingest.versions.republish import republish
 from knowledge_pipeline.quality import MASK_VERSION, mask_chunks, mask_page_label, mask_text
-from knowledge_pipeline.store import documents, garbage, generations, libraries, masks, stored_chunks, tasks
+from knowledge_pipeline.store.catalog import documents, libraries, masks
+from knowledge_pipeline.store.catalog.documents import DocumentRow
 from knowledge_pipeline.store.database import Db, Store
-from knowledge_pipeline.store.documents import DocumentRow
-from knowledge_pipeline.store.generations import Generation
+from knowledge_pipeline.store.indexing import generations, stored_chunks
+from knowledge_pipeline.store.indexing.generations import Generation
+from knowledge_pipeline.store.queue import tasks
+from knowledge_pipeline.store.upkeep import garbage
 
 log = logging.getLogger(__name__)
 

@@ -5,11 +5,13 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from knowledge_pipeline.ingest.queue.runs import Attempt
-from knowledge_pipeline.store import documents, editions, generations, index, libraries, names, tasks, visual
+from knowledge_pipeline.store.catalog import documents, editions, libraries, names
+from knowledge_pipeline.store.catalog.documents import DocumentRow
+from knowledge_pipeline.store.catalog.libraries import LibraryRow
 from knowledge_pipeline.store.database import Db
-from knowledge_pipeline.store.documents import DocumentRow
-from knowledge_pipeline.store.libraries import LibraryRow
-from knowledge_pipeline.store.tasks import OvertakenError
+from knowledge_pipeline.store.indexing import generations, index, visual
+from knowledge_pipeline.store.queue import tasks
+from knowledge_pipeline.store.queue.tasks import OvertakenError
 
 
 @contextmanager

@@ -3,10 +3,12 @@
 from knowledge_pipeline.errors import FILE_FAULTS
 from knowledge_pipeline.ingest.versions.generations import switch_if_ready
 from knowledge_pipeline.ingest.versions.publish import delete_name
-from knowledge_pipeline.store import documents, libraries, names, questions, seen
+from knowledge_pipeline.store.catalog import documents, libraries, names
+from knowledge_pipeline.store.catalog.documents import DocumentRow, newest_live
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.documents import DocumentRow, newest_live
-from knowledge_pipeline.store.seen import SeenFile
+from knowledge_pipeline.store.intake import seen
+from knowledge_pipeline.store.intake.seen import SeenFile
+from knowledge_pipeline.store.upkeep import questions
 
 
 def delete_if_from(store: Store, library: str, file: SeenFile, is_mirrored: bool, is_inbox: bool) -> DocumentRow | None:

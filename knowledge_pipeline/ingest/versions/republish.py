@@ -7,13 +7,13 @@ from knowledge_pipeline.analysis.terms import term_counts
 from knowledge_pipeline.document import ParsedDocument
 from knowledge_pipeline.ingest.intake.names import chunk_ids
 from knowledge_pipeline.ingest.stages.context import context_of
-from knowledge_pipeline.store import artefacts
+from knowledge_pipeline.store.caches import artefacts
+from knowledge_pipeline.store.caches.vectors import Vector
+from knowledge_pipeline.store.catalog.documents import DocumentRow
 from knowledge_pipeline.store.database import Db
-from knowledge_pipeline.store.documents import DocumentRow
-from knowledge_pipeline.store.generations import Generation
-from knowledge_pipeline.store.index import Entry, replace_entries
-from knowledge_pipeline.store.stored_chunks import StoredChunk
-from knowledge_pipeline.store.vectors import Vector
+from knowledge_pipeline.store.indexing.generations import Generation
+from knowledge_pipeline.store.indexing.index import Entry, replace_entries
+from knowledge_pipeline.store.indexing.stored_chunks import StoredChunk
 
 
 def republish(

@@ -8,10 +8,10 @@ from knowledge_pipeline.ingest.intake.names import UNSTORABLE
 from knowledge_pipeline.ingest.intake.origins import is_still_there
 from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.labels.inheritance import restored
-from knowledge_pipeline.store import documents, libraries
+from knowledge_pipeline.store.catalog import documents, libraries
+from knowledge_pipeline.store.catalog.documents import DocumentRow, last_of
+from knowledge_pipeline.store.catalog.libraries import LibraryRow
 from knowledge_pipeline.store.database import Db, Store
-from knowledge_pipeline.store.documents import DocumentRow, last_of
-from knowledge_pipeline.store.libraries import LibraryRow
 
 
 def locked_versions(db: Db, library: LibraryRow, name: str) -> list[DocumentRow]:

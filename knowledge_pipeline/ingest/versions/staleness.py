@@ -10,11 +10,13 @@ from knowledge_pipeline.ingest.stages.stage import changed_inputs
 from knowledge_pipeline.ingest.stages.table import STAGES
 from knowledge_pipeline.ingest.versions.generations import is_wanted, wanted_generation_id
 from knowledge_pipeline.settings import LibrarySettings, Settings
-from knowledge_pipeline.store import activity, documents, generations, libraries, recipes, tasks
+from knowledge_pipeline.store.catalog import documents, libraries, recipes
+from knowledge_pipeline.store.catalog.documents import DocumentRow, Recipe
+from knowledge_pipeline.store.catalog.libraries import LibraryRow
 from knowledge_pipeline.store.database import Db, Store
-from knowledge_pipeline.store.documents import DocumentRow, Recipe
-from knowledge_pipeline.store.libraries import LibraryRow
-from knowledge_pipeline.store.tasks import TaskKind
+from knowledge_pipeline.store.indexing import generations
+from knowledge_pipeline.store.queue import activity, tasks
+from knowledge_pipeline.store.queue.tasks import TaskKind
 
 ROWS_AT_ONCE = 1_000
 

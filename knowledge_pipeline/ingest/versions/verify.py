@@ -9,11 +9,14 @@ from functools import partial
 
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.ingest.intake.names import path_of
-from knowledge_pipeline.store import consistency, documents, generations, libraries, tasks
+from knowledge_pipeline.store.catalog import documents, libraries
+from knowledge_pipeline.store.catalog.documents import DocumentRow
 from knowledge_pipeline.store.database import Db, Store
-from knowledge_pipeline.store.documents import DocumentRow
-from knowledge_pipeline.store.generations import Generation
-from knowledge_pipeline.store.tasks import TaskKind
+from knowledge_pipeline.store.indexing import generations
+from knowledge_pipeline.store.indexing.generations import Generation
+from knowledge_pipeline.store.queue import tasks
+from knowledge_pipeline.store.queue.tasks import TaskKind
+from knowledge_pipeline.store.upkeep import consistency
 
 
 @dataclass(frozen=True, slots=True)

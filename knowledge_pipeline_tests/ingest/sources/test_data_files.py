@@ -9,7 +9,7 @@ from knowledge_pipeline.api.sources import follow, sync_folders, sync_sources
 from knowledge_pipeline.ingest.intake.sources.inbox import sweep_inbox
 from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.libraries import configure_library
-from knowledge_pipeline.store.sources import SourceOptions
+from knowledge_pipeline.store.intake.sources import SourceOptions
 from knowledge_pipeline_tests.installation import put, work_off, write
 from knowledge_pipeline_tests.parsing.office.files import zipped
 

@@ -10,7 +10,7 @@ from knowledge_pipeline.api.ingest import offers_of
 from knowledge_pipeline.api.sources import follow, list_sources
 from knowledge_pipeline.ingest.intake.admission import admit
 from knowledge_pipeline.ingest.intake.sources.source import sweep_sources
-from knowledge_pipeline.store.sources import SourceOptions
+from knowledge_pipeline.store.intake.sources import SourceOptions
 from knowledge_pipeline_tests.installation import kp_here, work_off, write
 
 

@@ -11,7 +11,7 @@ import pytest
 from knowledge_pipeline.api.sources import follow
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.settings import Settings
-from knowledge_pipeline.store.blobs import BlobFiles
+from knowledge_pipeline.store.files.blobs import BlobFiles
 from knowledge_pipeline_tests.file_servers import PASSWORD, serving_http, serving_sftp, serving_webdav
 from knowledge_pipeline_tests.ingest.sources.test_sources import MIRROR, names, swept, swept_in_steps
 from knowledge_pipeline_tests.installation import eventually, write

@@ -13,7 +13,7 @@ from knowledge_pipeline.ingest.intake.sources import local
 from knowledge_pipeline.ingest.labels.rules import Rules
 from knowledge_pipeline.ingest.versions.garbage import collect_garbage
 from knowledge_pipeline.ingest.versions.verify import find_flaws
-from knowledge_pipeline.store.sources import SourceOptions
+from knowledge_pipeline.store.intake.sources import SourceOptions
 from knowledge_pipeline_tests.installation import kp_here, pdf_of, put, with_settings, work_off, write
 
 pytestmark = pytest.mark.usefixtures("quick_library")

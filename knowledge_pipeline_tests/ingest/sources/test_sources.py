@@ -20,7 +20,7 @@ from knowledge_pipeline.ingest.labels.rules import Rules
 from knowledge_pipeline.ingest.libraries import ensure_library
 from knowledge_pipeline.ingest.queue.attempts import Reported
 from knowledge_pipeline.ingest.versions.deletion import delete_library
-from knowledge_pipeline.store.sources import SourceOptions
+from knowledge_pipeline.store.intake.sources import SourceOptions
 from knowledge_pipeline_tests.installation import kp_here, offer, prose, rows, with_settings, work_off, write
 from knowledge_pipeline_tests.shared_servers import ACCESS_KEY, SECRET_KEY, s3_environment, serving_s3
 

@@ -21,11 +21,12 @@ from knowledge_pipeline.ingest.labels.originals import follow_renamed_archive, s
 from knowledge_pipeline.ingest.libraries import ensure_library
 from knowledge_pipeline.parsing.archives import is_archive
 from knowledge_pipeline.settings import MB
-from knowledge_pipeline.store import documents, libraries, seen
+from knowledge_pipeline.store.catalog import documents, libraries
+from knowledge_pipeline.store.catalog.documents import DocumentRow, newest_live
+from knowledge_pipeline.store.catalog.labels import Labels
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.documents import DocumentRow, newest_live
-from knowledge_pipeline.store.labels import Labels
-from knowledge_pipeline.store.seen import SeenFile
+from knowledge_pipeline.store.intake import seen
+from knowledge_pipeline.store.intake.seen import SeenFile
 
 # Any other refusal may end with no change to the file, as when access is granted or a limit is raised.
 LASTING_REFUSALS = (ErrorCode.EMPTY, ErrorCode.TYPE_MISMATCH, ErrorCode.CORRUPT, ErrorCode.PASSWORD)

@@ -14,11 +14,12 @@ from knowledge_pipeline.ingest.intake.sources.listing import Followed, Removal
 from knowledge_pipeline.ingest.intake.sources.local import GivenFolder
 from knowledge_pipeline.ingest.intake.sources.sweep import Sweep
 from knowledge_pipeline.ingest.intake.upload import Upload
-from knowledge_pipeline.store import documents, libraries, seen
-from knowledge_pipeline.store.artefacts import key_of
+from knowledge_pipeline.store.caches.artefacts import key_of
+from knowledge_pipeline.store.catalog import documents, libraries
+from knowledge_pipeline.store.catalog.documents import DocumentRow
 from knowledge_pipeline.store.database import Db, Store
-from knowledge_pipeline.store.documents import DocumentRow
-from knowledge_pipeline.store.seen import GIVEN, SeenFile
+from knowledge_pipeline.store.intake import seen
+from knowledge_pipeline.store.intake.seen import GIVEN, SeenFile
 
 
 def follow_once(

@@ -14,9 +14,9 @@ from knowledge_pipeline.ingest.intake.sources.listing import Followed, Removal
 from knowledge_pipeline.ingest.intake.sources.local import Folder
 from knowledge_pipeline.ingest.intake.sources.sweep import Sweep
 from knowledge_pipeline.ingest.libraries import check_library_name
-from knowledge_pipeline.store import seen
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.folders import subfolder
+from knowledge_pipeline.store.files.folders import subfolder
+from knowledge_pipeline.store.intake import seen
 
 
 def sweep_inbox(store: Store, seconds: float = math.inf) -> Iterator[Change | Fault]:

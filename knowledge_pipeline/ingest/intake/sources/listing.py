@@ -10,8 +10,8 @@ from knowledge_pipeline.errors import ErrorCode, Fault, IngestError
 from knowledge_pipeline.ingest.intake.names import is_passed_over, printable
 from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.labels.rules import Rules
-from knowledge_pipeline.store.remote import reason_of
-from knowledge_pipeline.store.sources import SourceOptions
+from knowledge_pipeline.store.files.remote import reason_of
+from knowledge_pipeline.store.intake.sources import SourceOptions
 
 PAGE_FILES = 1_000  # as S3 gives them
 

@@ -11,7 +11,7 @@ from typing import IO
 from knowledge_pipeline.ingest.intake.names import printable
 from knowledge_pipeline.ingest.intake.sources.listing import Listed, Page, Parts, unlisted, walk
 from knowledge_pipeline.settings import Settings
-from knowledge_pipeline.store.folders import OwnFiles
+from knowledge_pipeline.store.files.folders import OwnFiles
 
 QUIET_SECONDS = 5  # a copy that stalls for longer is taken as finished; its remainder makes the next version
 

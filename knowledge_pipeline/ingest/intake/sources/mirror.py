@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from knowledge_pipeline.errors import ErrorCode, Fault
 from knowledge_pipeline.ingest.intake.sources.listing import Followed, Removal
-from knowledge_pipeline.store import seen
 from knowledge_pipeline.store.database import Db
-from knowledge_pipeline.store.seen import SeenFile
+from knowledge_pipeline.store.intake import seen
+from knowledge_pipeline.store.intake.seen import SeenFile
 
 # An unmounted disk, a half-finished copy or a mistyped prefix looks just like a place whose files were removed.
 MOST_DELETED_SHARE = 0.5

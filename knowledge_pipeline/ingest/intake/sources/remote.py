@@ -13,7 +13,7 @@ from knowledge_pipeline.background import in_background
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.ingest.intake.names import is_passed_over, printable
 from knowledge_pipeline.ingest.intake.sources.listing import Listed, Page, Parts, unlisted, walk
-from knowledge_pipeline.store.remote import open_url, reason_of
+from knowledge_pipeline.store.files.remote import open_url, reason_of
 
 # The fields in which fsspec's back ends show that a file has changed. Not the time of access: reading changes it.
 CHANGE_FIELDS = ("size", "ETag", "etag", "generation", "sha", "mtime", "modify", "modified", "last_modified", "created")

@@ -21,11 +21,12 @@ from knowledge_pipeline.ingest.labels.changes import Relabelled, apply_rules
 from knowledge_pipeline.ingest.labels.rules import Rules, check_new_prefix
 from knowledge_pipeline.ingest.libraries import ensure_library
 from knowledge_pipeline.settings import Settings
-from knowledge_pipeline.store import libraries, seen, sources
+from knowledge_pipeline.store.catalog import libraries
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.folders import OwnFiles
-from knowledge_pipeline.store.remote import S3_SCHEMES, WEB_SCHEMES, check_scheme
-from knowledge_pipeline.store.sources import SourceOptions, SourceRow
+from knowledge_pipeline.store.files.folders import OwnFiles
+from knowledge_pipeline.store.files.remote import S3_SCHEMES, WEB_SCHEMES, check_scheme
+from knowledge_pipeline.store.intake import seen, sources
+from knowledge_pipeline.store.intake.sources import SourceOptions, SourceRow
 
 PLACES: dict[str, type[RemoteFolder]] = {**dict.fromkeys(S3_SCHEMES, Bucket), **dict.fromkeys(WEB_SCHEMES, Site)}
 REQUEST_SECONDS = 20  # how long a request that began just before a sweep's deadline may overrun it

@@ -13,9 +13,9 @@ from knowledge_pipeline.ingest.intake.sources.listing import Followed, Removal
 from knowledge_pipeline.ingest.intake.sources.mirror import removable
 from knowledge_pipeline.ingest.versions.removal import delete_if_from
 from knowledge_pipeline.parsing.archives import is_archive
-from knowledge_pipeline.store import seen
 from knowledge_pipeline.store.database import Store
-from knowledge_pipeline.store.seen import Listing, SeenFile
+from knowledge_pipeline.store.intake import seen
+from knowledge_pipeline.store.intake.seen import Listing, SeenFile
 
 
 class Sweep:

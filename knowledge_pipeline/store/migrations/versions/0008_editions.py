@@ -5,7 +5,7 @@ from pathlib import Path
 from alembic import op
 from psycopg.rows import tuple_row
 
-from knowledge_pipeline.store.relabelling import tag_times
+from knowledge_pipeline.store.catalog.relabelling import tag_times
 from knowledge_pipeline.store.rows import jsonb
 
 revision = "0008"

@@ -1,0 +1,1 @@
+"""Results that are expensive to compute again: stage outputs, vectors and the model revisions behind them."""

@@ -1,0 +1,1 @@
+"""What the store holds: libraries, documents, their versions and labels, and who may read them."""

@@ -1,0 +1,1 @@
+"""Files outside Postgres: the blob store, our own folders and remote file systems."""

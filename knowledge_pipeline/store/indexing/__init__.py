@@ -1,0 +1,1 @@
+"""Writes the index: its generations, chunks, search rows and scan pages."""

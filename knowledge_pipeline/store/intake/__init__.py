@@ -1,0 +1,1 @@
+"""The sources that libraries follow, and the files that each sweep found in them."""

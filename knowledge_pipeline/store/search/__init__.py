@@ -1,0 +1,1 @@
+"""Reads the index: filters, search legs, the evidence for ranking, and citations."""

@@ -1,0 +1,1 @@
+"""Keeps a library healthy: garbage collection, consistency checks, report counts, test questions and scores."""
