@@ -78,8 +78,8 @@ def cost(store: Store, way: Way, count: int, texts: Sequence[bytes] = ()) -> flo
 
 
 def directly(store: Store, rows: list[DocumentRow]) -> None:
-    with lease(store, str(uuid.uuid4())) as holder:
-        run = Run(store, holder, [stage.name for stage in STAGES.of_kind("text")])
+    with lease(store, str(uuid.uuid4())) as lease_token:
+        run = Run(store, lease_token, [stage.name for stage in STAGES.of_kind("text")])
         for document in rows:
             list(work_on(run, "text", document.partition_key))
 

@@ -78,14 +78,16 @@ def _on_library(size: int) -> dict[str, float]:
     from knowledge_pipeline.api.search import Question, search_library
     from knowledge_pipeline.ingest.versions.generations import generation_key
     from knowledge_pipeline.store.indexing import bulk
-    from knowledge_pipeline.store.indexing.index import Entry
+    from knowledge_pipeline.store.indexing.index import IndexEntry
 
     with scratch_store() as store:
         with store.transaction() as db:
             generation = bulk.create_library(db, "drive", SETTINGS, generation_key(SETTINGS), 2)
             for n in range(size):
                 texts = (f"Contract {n} renews every {n % 9} years.", f"Lot {n} is delivered in May.")
-                entries = [Entry(uuid4(), Chunk(t, 1, 1), b"", np.ones(2, np.float32), term_counts(t)) for t in texts]
+                entries = [
+                    IndexEntry(uuid4(), Chunk(t, 1, 1), b"", np.ones(2, np.float32), term_counts(t)) for t in texts
+                ]
                 bulk.add_document(db, generation, f"team{n % 20}/{n}.txt", entries, {"team": f"team{n % 20}"})
             db.execute("ANALYZE")
         keep, question = filter_of(["team=team3"]), Question(query="renews", mode="sparse", per_document=1)

@@ -31,7 +31,7 @@ from knowledge_pipeline.store.caches.vectors import Vector
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.indexing import bulk, generations, visual
 from knowledge_pipeline.store.indexing.generations import Generation
-from knowledge_pipeline.store.indexing.index import Entry
+from knowledge_pipeline.store.indexing.index import IndexEntry
 from knowledge_pipeline.store.search.filters import Filter
 from knowledge_pipeline.store.search.legs import Rows, Scores
 from knowledge_pipeline.store.search.max_score import best_rows
@@ -88,7 +88,7 @@ def real_sets(store: Store, corpus: Path, chunks: int, queries: int) -> list[Rea
     return sets
 
 
-def blended_entries(sets: Sequence[RealSet], count: int) -> Iterator[Entry]:
+def blended_entries(sets: Sequence[RealSet], count: int) -> Iterator[IndexEntry]:
     draw = np.random.default_rng(0)
     sizes = np.array([len(each.terms) for each in sets])
     means = [each.vectors.mean(axis=0) for each in sets]
@@ -99,7 +99,7 @@ def blended_entries(sets: Sequence[RealSet], count: int) -> Iterator[Entry]:
         for source, share in zip(sources, TERM_SHARES, strict=True):
             held = real.terms[source]
             terms.update(held[position] for position in np.flatnonzero(draw.random(len(held)) < share).tolist())
-        yield Entry(UUID(int=number), Chunk(f"{real.texts[sources[0]]} {number}", 1, 1), b"", _unit(vector), terms)
+        yield IndexEntry(UUID(int=number), Chunk(f"{real.texts[sources[0]]} {number}", 1, 1), b"", _unit(vector), terms)
 
 
 class SyntheticScans:

@@ -24,7 +24,7 @@ from knowledge_pipeline.evaluation.progress import Reporter
 from knowledge_pipeline.evaluation.question_file import read_questions
 from knowledge_pipeline.evaluation.questions import Question
 from knowledge_pipeline.evaluation.runner import stored_index
-from knowledge_pipeline.evaluation.scores import Outcome, Result, means, outcomes_of
+from knowledge_pipeline.evaluation.scores import QuestionResult, Result, means, outcomes_of
 from knowledge_pipeline.ingest.queue.progress import unwatched
 from knowledge_pipeline.retrieval.query import Query
 from knowledge_pipeline.retrieval.search import search
@@ -129,7 +129,7 @@ def _best_relevances(run: Asked) -> Iterator[list[float]]:
         yield [max((hit.relevance for hit in answer.hits), default=0.0) for answer in answers]
 
 
-def _figure(outcomes: Sequence[Outcome]) -> str:
+def _figure(outcomes: Sequence[QuestionResult]) -> str:
     scores = means(outcomes)
     if "page_recall_at_5" in scores:
         return f"{scores['page_recall_at_5']:.3f}"

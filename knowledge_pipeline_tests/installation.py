@@ -128,10 +128,10 @@ def offer(store, files, library="default", **labels):
 
 def work_off(store, kind="text"):
     """Give each waiting document one attempt, by calling the stages with no Dagster around them."""
-    with lease(store, str(uuid.uuid4())) as holder:
+    with lease(store, str(uuid.uuid4())) as lease_token:
         with store.transaction() as db:
             waiting = tasks.waiting(db, kind, 1_000_000)
-        run = Run(store, holder, [stage.name for stage in STAGES.of_kind(kind)])
+        run = Run(store, lease_token, [stage.name for stage in STAGES.of_kind(kind)])
         return [outcome for task in waiting for outcome in work_on(run, kind, task.partition_key)]
 
 

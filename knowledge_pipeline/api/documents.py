@@ -23,7 +23,7 @@ from knowledge_pipeline.parsing.archives import is_archive
 from knowledge_pipeline.reports.refresh import refresh_export_and_report
 from knowledge_pipeline.store.catalog import documents, libraries, listings
 from knowledge_pipeline.store.catalog.documents import DocumentRow
-from knowledge_pipeline.store.catalog.listings import Listing
+from knowledge_pipeline.store.catalog.listings import DocumentQuery
 from knowledge_pipeline.store.catalog.names import stop_withholding
 from knowledge_pipeline.store.catalog.readers import readable
 from knowledge_pipeline.store.database import Db, Store
@@ -53,7 +53,9 @@ def documents_part(
     """Return a slice of what `list_documents` gives from the name `start` on, and the length of the whole list."""
     wanted, groups = printable(normal_name(name_part)), grant.groups_in(library)
     with store.snapshot() as db:
-        listing = Listing(libraries.get(db, library).id, groups, all_versions, not grant.may_write(library), wanted)
+        listing = DocumentQuery(
+            libraries.get(db, library).id, groups, all_versions, not grant.may_write(library), wanted
+        )
         listing, shown = replace(listing, by_shown_name=not grant.sees_unmasked_names), name_for(db, library, grant)
         if keep != NO_FILTER:
             listing = replace(listing, keep=for_caller(keep, library, grant))

@@ -9,7 +9,7 @@ from knowledge_pipeline.api.tokens import OPERATOR, Grant
 from knowledge_pipeline.editions.catalog import edition_of, series_of
 from knowledge_pipeline.editions.series import Series, chronological
 from knowledge_pipeline.store.catalog import documents, editions, libraries
-from knowledge_pipeline.store.catalog.editions import Member
+from knowledge_pipeline.store.catalog.editions import SeriesMember
 from knowledge_pipeline.store.database import Store
 
 
@@ -58,12 +58,12 @@ def list_series(store: Store, library: str, grant: Grant = OPERATOR) -> list[Ser
     return sorted(infos, key=lambda info: info.name)
 
 
-def _without_names(member: Member, names: set[str]) -> Member:
+def _without_names(member: SeriesMember, names: set[str]) -> SeriesMember:
     kept = {key: [name for name in member.links[key] if name not in names] for key in ("replaces", "amends")}
     return replace(member, links={**member.links, **kept})
 
 
-def _info(series: Series, members: dict[int, Member], unknown: set[str]) -> SeriesInfo:
+def _info(series: Series, members: dict[int, SeriesMember], unknown: set[str]) -> SeriesInfo:
     ordered = sorted(series.editions, key=lambda each: (chronological(each), each in series.in_force), reverse=True)
     listed = tuple(
         EditionInfo(

@@ -8,7 +8,7 @@ from knowledge_pipeline.api.tokens import OPERATOR, Grant
 from knowledge_pipeline.store.catalog import libraries
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.search import facets
-from knowledge_pipeline.store.search.filters import DATE, UPDATED_AT, Filter, Match
+from knowledge_pipeline.store.search.filters import DATE, UPDATED_AT, Filter, TagMatch
 
 MOST_VALUES = 50
 MOST_NAMED = 15  # in a message
@@ -72,7 +72,7 @@ class _Known:
         for each in (alternatives[0] for alternatives in keep.conditions if len(alternatives) == 1):
             if each.key in (DATE, UPDATED_AT):
                 continue
-            if not self._has(Filter(conditions=[[Match(each.key, ("",), "filled")]])):
+            if not self._has(Filter(conditions=[[TagMatch(each.key, ("",), "filled")]])):
                 yield f"no document has the tag {each.key!r}; {_named('tags', self._counts('tags'))}"
             elif not each.is_negated and not self._has(Filter(conditions=[[each]])):
                 values: Counter[str] = Counter()

@@ -16,8 +16,8 @@ from knowledge_pipeline.store.search.filters import (
     Comparison,
     Condition,
     Filter,
-    Match,
     Range,
+    TagMatch,
 )
 
 MOST_CONDITIONS = 100
@@ -83,7 +83,7 @@ def explain_no_match(conditions: Sequence[Condition]) -> str | None:
     """Raise if a value looks like a comparison. Return the reason if the conditions are unlikely to be meant."""
     wanted: dict[str, tuple[str, ...]] = {}
     for each in conditions:
-        if not isinstance(each, Match) or each.is_negated or len(each.values) != 1 or each.key in MAILBOX_KEYS:
+        if not isinstance(each, TagMatch) or each.is_negated or len(each.values) != 1 or each.key in MAILBOX_KEYS:
             continue
         if COMPARING_VALUE.search(each.values[0]):
             raise _not_understood(f"{each.key}={each.values[0]}")
@@ -131,7 +131,7 @@ def _condition(key: str, operator: str, value: object) -> Condition:
         raise _not_understood(f"{key} {operator} {value}")
     texts = tuple(map(str, values))
     periods = (span_of(text) for text in texts if _stands_for_period(key, text))
-    return Match(key, texts, is_negated=operator in ("!=", "not in"), periods=tuple(filter(None, periods)))
+    return TagMatch(key, texts, is_negated=operator in ("!=", "not in"), periods=tuple(filter(None, periods)))
 
 
 def _stands_for_period(key: str, text: str) -> bool:

@@ -11,7 +11,7 @@ from knowledge_pipeline.api.documents import members_of
 from knowledge_pipeline.api.masked_names import under_real_names
 from knowledge_pipeline.api.records import IngestResult, entry_of
 from knowledge_pipeline.api.tokens import OPERATOR, Grant
-from knowledge_pipeline.api.waiter import Waiter, holder_of, results_of
+from knowledge_pipeline.api.waiter import Waiter, lease_token_of, results_of
 from knowledge_pipeline.contents import apply_contents, check_mappable
 from knowledge_pipeline.document import Contents
 from knowledge_pipeline.errors import ErrorCode, IngestError, UsageError
@@ -97,9 +97,9 @@ def _admitted(store: Store, library: str, offer: Offer, waiter: Waiter | None) -
         if isinstance(offer, IngestResult):
             yield offer
         elif is_archive(offer.name):
-            yield from map(entry_of, sweep_archive(store, library, offer, holder_of(waiter)))
+            yield from map(entry_of, sweep_archive(store, library, offer, lease_token_of(waiter)))
         else:
-            yield from admit(store, library, [offer], holder_of(waiter))
+            yield from admit(store, library, [offer], lease_token_of(waiter))
     except IngestError as error:
         yield rejected(offer.name, error)
 
@@ -118,7 +118,7 @@ def upload(
             members.listed()
             # This refuses an archive that the caller may not read.
             of_new_parts(db, libraries.get(db, library).id, archive.name, Labels(), archive.groups)
-    admissions = admit(store, library, [each for each in uploads if not is_archive(each.name)], holder_of(waiter))
+    admissions = admit(store, library, [each for each in uploads if not is_archive(each.name)], lease_token_of(waiter))
     unpacked = [each for archive in archives for each in _admitted(store, library, archive, waiter)]
     return results_of(store, [*admissions, *unpacked], waiter)
 
@@ -129,7 +129,7 @@ def import_chat(
     """Ingest a chat log. Without `may_drop`, one that lacks messages which its documents hold is refused."""
     ensure_library(store, library)
     (log,) = under_real_names(store, library, [log])
-    admissions, leftover = admit_chat(store, library, log, may_drop, holder_of(waiter))
+    admissions, leftover = admit_chat(store, library, log, may_drop, lease_token_of(waiter))
     return results_of(store, [*admissions, *(IngestResult.of(document, "deleted") for document in leftover)], waiter)
 
 
@@ -150,7 +150,9 @@ def restore_version(
 ) -> list[IngestResult]:
     """Restore a document, or the deleted members of an archive."""
     members = [each.name for each in members_of(store, library, name) if each.is_deleted and version is None]
-    restored = [restore(store, library, each, version, holder_of(waiter)) for each in members or [normal_name(name)]]
+    restored = [
+        restore(store, library, each, version, lease_token_of(waiter)) for each in members or [normal_name(name)]
+    ]
     return results_of(store, restored, waiter)
 
 
@@ -162,7 +164,7 @@ def backfill(
     A caller that waits also has the library's alarms checked again, and shown in Dagster.
     """
     before = changes.alarms(store, library)
-    queued = request_refresh(store, library, holder_of(waiter), force)
+    queued = request_refresh(store, library, lease_token_of(waiter), force)
     results = results_of(store, queued, waiter.forcing(force) if waiter else None)
     switch_if_ready(store, library)
     if waiter:
@@ -190,7 +192,9 @@ def retry(store: Store, library: str, names: Sequence[str] = (), *, waiter: Wait
         found = libraries.get(db, library, lock="share")
         named = [each for name in sorted(set(map(normal_name, names))) for each in locked_versions(db, found, name)]
         live = [each for each in named if each.is_live] if names else documents.live(db, found.id)
-        taken = [Admission(document.id, skipped=False) for document in live if take_up(db, document, holder_of(waiter))]
+        taken = [
+            Admission(document.id, skipped=False) for document in live if take_up(db, document, lease_token_of(waiter))
+        ]
     return results_of(store, taken, waiter)
 
 

@@ -9,7 +9,7 @@ from knowledge_pipeline.editions.dating import Dating
 from knowledge_pipeline.errors import Fault
 from knowledge_pipeline.ingest.intake.admission import Admission
 from knowledge_pipeline.ingest.intake.origins import shown
-from knowledge_pipeline.ingest.intake.sources.changes import Change
+from knowledge_pipeline.ingest.intake.sources.changes import FileChange
 from knowledge_pipeline.ingest.labels.changes import narrowed_note
 from knowledge_pipeline.ingest.versions.gaps import unread_message
 from knowledge_pipeline.store.catalog.documents import DocumentRow
@@ -129,7 +129,7 @@ class DocumentInfo:
         )
 
 
-def entry_of(change: Change) -> Admission | IngestResult:
+def entry_of(change: FileChange) -> Admission | IngestResult:
     """Return a sweep's change as `results_of` takes it."""
     outcome = change.outcome
     if isinstance(outcome, Admission):

@@ -11,7 +11,7 @@ from typing import Any
 
 from knowledge_pipeline.api.defaults import BASE_URL, SOURCE_INTERVAL
 from knowledge_pipeline.api.records import IngestResult, entry_of
-from knowledge_pipeline.api.waiter import Waiter, holder_of, results_of
+from knowledge_pipeline.api.waiter import Waiter, lease_token_of, results_of
 from knowledge_pipeline.errors import ErrorCode, Fault, NotFoundError, UsageError, spelling_hint
 from knowledge_pipeline.ingest.intake.admission import Admission
 from knowledge_pipeline.ingest.intake.names import prefixed, printable
@@ -159,7 +159,9 @@ def sync_folders(
 
 def _sweep_of(store: Store, followed: Followed, consent: Consent, waiter: Waiter | None) -> Sweep:
     request = replace(followed.request, replaces=consent.replace)
-    return Sweep(store, replace(followed, request=request, is_confirmed=consent.deletions), holder=holder_of(waiter))
+    return Sweep(
+        store, replace(followed, request=request, is_confirmed=consent.deletions), holder=lease_token_of(waiter)
+    )
 
 
 def _sweep(store: Store, sweeps: Sequence[Sweep], waiter: Waiter | None) -> list[IngestResult]:

@@ -17,5 +17,5 @@ from knowledge_pipeline.store.search.filters import UPDATED_AT as UPDATED_AT
 from knowledge_pipeline.store.search.filters import Comparison as Comparison
 from knowledge_pipeline.store.search.filters import Condition as Condition
 from knowledge_pipeline.store.search.filters import Filter as Filter
-from knowledge_pipeline.store.search.filters import Match as Match
 from knowledge_pipeline.store.search.filters import Range as Range
+from knowledge_pipeline.store.search.filters import TagMatch as TagMatch

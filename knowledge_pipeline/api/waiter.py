@@ -27,10 +27,10 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, slots=True)
 class Waiter:
-    """A command that runs its own documents. While it holds the lease `holder`, the sensor leaves their tasks alone."""
+    """A command that runs its own documents. While it holds its lease, the sensor leaves their tasks alone."""
 
     store: Store
-    holder: int
+    lease_token: int
     on_progress: OnProgress = unwatched
     kinds: tuple[TaskKind, ...] = ()
     force: tuple[str, ...] = ()
@@ -66,7 +66,7 @@ class Waiter:
         ran = False
         for kind in self.kinds:
             with self.store.transaction() as db:
-                unfinished = tasks.reserve(db, kind, ids, self.holder)
+                unfinished = tasks.reserve(db, kind, ids, self.lease_token)
             for wave in _waves(self.store, unfinished):
                 from knowledge_pipeline.hosting.commands import run_documents  # Dagster is slow to import
 
@@ -80,12 +80,12 @@ class Waiter:
 @contextmanager
 def waiting(store: Store, on_progress: OnProgress = unwatched, previews: bool = False) -> Iterator[Waiter]:
     """Previews are slow and only the inspector needs them, so by default they are left to `kp up`."""
-    with lease(store, str(uuid.uuid4())) as holder:
-        yield Waiter(store, holder, on_progress, ("text", "visual", "preview") if previews else ("text", "visual"))
+    with lease(store, str(uuid.uuid4())) as lease_token:
+        yield Waiter(store, lease_token, on_progress, ("text", "visual", "preview") if previews else ("text", "visual"))
 
 
-def holder_of(waiter: Waiter | None) -> int | None:
-    return waiter.holder if waiter else None
+def lease_token_of(waiter: Waiter | None) -> int | None:
+    return waiter.lease_token if waiter else None
 
 
 def results_of(store: Store, entries: Sequence[Admission | IngestResult], waiter: Waiter | None) -> list[IngestResult]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise, takewhile
 
-from knowledge_pipeline.chunking.sections import LEADER, Placed
+from knowledge_pipeline.chunking.sections import LEADER, PlacedBlock
 from knowledge_pipeline.chunking.splitting import SENTENCE, spans
 from knowledge_pipeline.parsing.characters import FIGURE_CAPTION, TABLE_CAPTION
 from knowledge_pipeline.parsing.clauses import is_list_item
@@ -41,17 +41,17 @@ class Caption:
     block. `continues` says that the table goes on from the table before it.
     """
 
-    lines: tuple[Placed, ...] = ()
-    notes: tuple[Placed, ...] = ()
+    lines: tuple[PlacedBlock, ...] = ()
+    notes: tuple[PlacedBlock, ...] = ()
     continues: bool = False
 
 
-def find_captions(sections: Sequence[Sequence[Placed]]) -> dict[int, Caption]:
+def find_captions(sections: Sequence[Sequence[PlacedBlock]]) -> dict[int, Caption]:
     """Return the caption of each table, by the table's block number."""
     captions: dict[int, Caption] = {}
     sections = _without_running_text(sections)
     below_wins = _captions_stand_below(sections)
-    previous: Placed | None = None
+    previous: PlacedBlock | None = None
     for section in sections:
         places = [index for index, placed in enumerate(section) if placed.block.table]
         free = 0  # the first block that no earlier table has taken
@@ -68,10 +68,10 @@ def find_captions(sections: Sequence[Sequence[Placed]]) -> dict[int, Caption]:
     return captions
 
 
-def _without_running_text(sections: Sequence[Sequence[Placed]]) -> list[list[Placed]]:
+def _without_running_text(sections: Sequence[Sequence[PlacedBlock]]) -> list[list[PlacedBlock]]:
     """Leave out the page headers and footers that were too long for the parser to drop."""
 
-    def key(placed: Placed) -> str | None:
+    def key(placed: PlacedBlock) -> str | None:
         boxes, text = placed.block.boxes, placed.text
         in_margin = placed.is_paragraph and boxes and not PAGE_MARGIN < boxes[0].bbox[1] < 1 - PAGE_MARGIN
         is_caption = _UNIT.search(text) or _CONTINUED.search(text) if in_margin else False
@@ -82,21 +82,21 @@ def _without_running_text(sections: Sequence[Sequence[Placed]]) -> list[list[Pla
     return [[placed for placed in section if key(placed) not in running] for section in sections]
 
 
-def _captions_stand_below(sections: Sequence[Sequence[Placed]]) -> bool:
+def _captions_stand_below(sections: Sequence[Sequence[PlacedBlock]]) -> bool:
     """Tell whether the document puts more numbered captions below its tables than above them."""
     pairs = (pair for section in sections for pair in pairwise(section))
     return sum(_captions(b, a) - _captions(a, b) for a, b in pairs) > 0
 
 
-def _captions(placed: Placed, table: Placed) -> bool:
+def _captions(placed: PlacedBlock, table: PlacedBlock) -> bool:
     return table.block.table is not None and _is_numbered(placed)
 
 
-def _is_numbered(placed: Placed) -> bool:
+def _is_numbered(placed: PlacedBlock) -> bool:
     return placed.is_paragraph and bool(TABLE_CAPTION.match(placed.text))
 
 
-def _above(before: Sequence[Placed], table: Placed) -> list[Placed]:
+def _above(before: Sequence[PlacedBlock], table: PlacedBlock) -> list[PlacedBlock]:
     """Return the caption lines among the blocks that lead up to the table, in reading order."""
     near = list(takewhile(lambda placed: placed.is_paragraph, reversed(before[-CAPTION_LINES - 1 :])))
     for count, placed in enumerate(near[:CAPTION_LINES]):
@@ -106,7 +106,7 @@ def _above(before: Sequence[Placed], table: Placed) -> list[Placed]:
             break
     if table.block.continues:
         return []  # what stands between the two parts is a page's header or footer
-    lines: list[Placed] = []
+    lines: list[PlacedBlock] = []
     for placed, above in zip(near, [*near[1:], None], strict=False):
         if placed.page == table.page and _is_line(placed, above):
             lines.append(placed)
@@ -117,7 +117,7 @@ def _above(before: Sequence[Placed], table: Placed) -> list[Placed]:
     return lines[:1] if len(lines) > CAPTION_LINES else lines[::-1]
 
 
-def _is_line(placed: Placed, above: Placed | None) -> bool:
+def _is_line(placed: PlacedBlock, above: PlacedBlock | None) -> bool:
     """Tell whether a paragraph is a title, a unit or a period. An ordinary sentence is none of these."""
     text = placed.text
     if len(text) > LINE_CHARACTERS or LEADER in text or text.isdigit() or FIGURE_CAPTION.match(text):
@@ -131,17 +131,17 @@ def _is_line(placed: Placed, above: Placed | None) -> bool:
     return not (in_list or _FULL_STOP.search(text) or _NOTE.match(text))
 
 
-def _sentences(placed: Placed) -> list[str]:
+def _sentences(placed: PlacedBlock) -> list[str]:
     return [placed.text[start:end] for start, end in spans(placed.text, 0, len(placed.text), SENTENCE)]
 
 
-def _lead_in(placed: Placed) -> Placed | None:
+def _lead_in(placed: PlacedBlock) -> PlacedBlock | None:
     """Return the paragraph's last sentence that points to a table, if it has one."""
     found = [sentence for sentence in _sentences(placed) if _POINTS_TO_TABLE.search(sentence)]
     return replace(placed, text=_shortened(found[-1])) if found else None
 
 
-def _opening(placed: Placed) -> Placed:
+def _opening(placed: PlacedBlock) -> PlacedBlock:
     return replace(placed, text=_shortened(placed.text))
 
 
@@ -153,7 +153,9 @@ def _shortened(text: str) -> str:
     return LEADER.join((re.sub(r" [!-~]*$", "", head), re.sub(r"^[!-~]* ", "", tail)))
 
 
-def _below(after: Sequence[Placed], above: Sequence[Placed], table_follows: bool, below_wins: bool) -> list[Placed]:
+def _below(
+    after: Sequence[PlacedBlock], above: Sequence[PlacedBlock], table_follows: bool, below_wins: bool
+) -> list[PlacedBlock]:
     """Return a numbered caption or a unit that stands directly under the table."""
     if not after or not after[0].is_paragraph:
         return []
@@ -165,14 +167,14 @@ def _below(after: Sequence[Placed], above: Sequence[Placed], table_follows: bool
     return [after[0]] if is_unit and (_NOTE.match(after[0].text) or not could_head_next) else []
 
 
-def _notes(after: Sequence[Placed], table: Placed) -> tuple[Placed, ...]:
+def _notes(after: Sequence[PlacedBlock], table: PlacedBlock) -> tuple[PlacedBlock, ...]:
     """Return the rest of the section if it is only short notes on the table, which would be a scrap on their own."""
     is_short = sum(len(placed.text) for placed in after) <= NOTE_CHARACTERS
     are_notes = all(placed.is_paragraph and placed.page == table.page and _NOTE.match(placed.text) for placed in after)
     return tuple(after) if is_short and are_notes else ()
 
 
-def _inherited(own: Caption, table: Placed, earlier: Caption, previous: Placed) -> Caption:
+def _inherited(own: Caption, table: PlacedBlock, earlier: Caption, previous: PlacedBlock) -> Caption:
     """Add the lines of the previous table's caption that hold for this table too."""
     same_header = table.header == previous.header
     same_section = table.path == previous.path

@@ -8,7 +8,7 @@ from itertools import accumulate, takewhile
 
 from knowledge_pipeline.chunking.captions import Caption, find_captions
 from knowledge_pipeline.chunking.headers import Rows, subheaders
-from knowledge_pipeline.chunking.sections import Placed, sections
+from knowledge_pipeline.chunking.sections import PlacedBlock, sections
 from knowledge_pipeline.document import BlockPart, Chunk, PageKind, ParsedDocument
 from knowledge_pipeline.parsing.line_boxes import count_letters
 
@@ -26,11 +26,11 @@ class Flow:
     """
 
     section: int
-    prose: tuple[Placed, ...]
-    table: Placed | None = None
-    caption: tuple[Placed, ...] = ()
+    prose: tuple[PlacedBlock, ...]
+    table: PlacedBlock | None = None
+    caption: tuple[PlacedBlock, ...] = ()
     subheaders: Rows = ()
-    notes: tuple[Placed, ...] = ()
+    notes: tuple[PlacedBlock, ...] = ()
 
     @cached_property
     def text(self) -> str:
@@ -48,7 +48,7 @@ class Flow:
         """Return the indexes of the blocks that `text[start:end]` touches."""
         return range(bisect_right(self.starts, start) - 1, bisect_left(self.starts, end))
 
-    def held(self, start: int, end: int) -> Iterator[tuple[Placed, BlockPart]]:
+    def held(self, start: int, end: int) -> Iterator[tuple[PlacedBlock, BlockPart]]:
         """Yield the blocks that `text[start:end]` touches, and how much of each. A paragraph has one on each page."""
         for index in self.within(start, end):
             for offset, placed in self.prose[index].members:
@@ -92,7 +92,7 @@ def flows(parsed: ParsedDocument) -> Iterator[Flow]:
             if any(not placed.block.table and placed.number not in owners for placed in section[len(headings) :]):
                 owners = {}
             section.sort(key=lambda placed: placed.block.table is not None)
-        prose: list[Placed] = []
+        prose: list[PlacedBlock] = []
         for placed in section:
             if placed.block.table is None:
                 prose += [] if placed.number in owners else [placed]
@@ -119,7 +119,7 @@ def flows(parsed: ParsedDocument) -> Iterator[Flow]:
             yield Flow(number, tuple(prose))
 
 
-def _owners(section: Sequence[Placed], captions: Mapping[int, Caption]) -> dict[int, int]:
+def _owners(section: Sequence[PlacedBlock], captions: Mapping[int, Caption]) -> dict[int, int]:
     """Map each block that a table shows in full to the first such table. These blocks leave the prose."""
     texts = {placed.number: placed.text for placed in section}
     return {
@@ -131,7 +131,7 @@ def _owners(section: Sequence[Placed], captions: Mapping[int, Caption]) -> dict[
     }
 
 
-def _carried_subheaders(placed: Placed, caption: Caption, previous: Flow | None) -> Rows:
+def _carried_subheaders(placed: PlacedBlock, caption: Caption, previous: Flow | None) -> Rows:
     """Return the subheaders of the table that this one continues under the same header."""
     is_same = previous and previous.table and previous.table.header == placed.header
     return previous.subheaders if previous and is_same and caption.continues else ()

@@ -9,7 +9,7 @@ from itertools import takewhile
 from knowledge_pipeline.chunking.flows import Cut, Flow
 from knowledge_pipeline.chunking.packing import Piece, pack
 from knowledge_pipeline.chunking.provenance import cited, preamble_of
-from knowledge_pipeline.chunking.sections import Placed
+from knowledge_pipeline.chunking.sections import PlacedBlock
 from knowledge_pipeline.chunking.splitting import (
     BETWEEN_BLOCKS,
     is_question,
@@ -78,7 +78,7 @@ def units(flow: Flow, within: Span, size: int) -> Iterator[tuple[Piece, int, boo
     yield from ((opener, opener.start, False) for opener in openers)
 
 
-def _seam(placed: Placed) -> float:
+def _seam(placed: PlacedBlock) -> float:
     """Rank a cut before a block: best before a clause, the more so the higher it stands, and worst before an item."""
     clause = clause_of(placed.text)
     if clause and not clause.may_be_item:
@@ -88,7 +88,7 @@ def _seam(placed: Placed) -> float:
     return BETWEEN_BLOCKS - 0.1 * (is_list_item(placed.text) or placed.text[:1].islower())
 
 
-def _introduces(blocks: Sequence[Placed]) -> bool:
+def _introduces(blocks: Sequence[PlacedBlock]) -> bool:
     """Tell whether the first block is a question that the second answers, or a lead-in to it."""
     if len(blocks) < 2 or not (blocks[0].is_paragraph and blocks[1].is_paragraph):
         return False
@@ -98,7 +98,7 @@ def _introduces(blocks: Sequence[Placed]) -> bool:
     return not is_question(following) if is_question(text) else is_list_item(following) and not is_list_item(text)
 
 
-def _dependants(blocks: Sequence[Placed], room: int) -> int:
+def _dependants(blocks: Sequence[PlacedBlock], room: int) -> int:
     """Count the blocks after the first that are its whole list or answer. Return 0 if they are more than `room`."""
     if not _introduces(blocks):
         return 0

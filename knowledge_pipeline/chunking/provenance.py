@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from knowledge_pipeline.chunking.sections import Placed
+from knowledge_pipeline.chunking.sections import PlacedBlock
 from knowledge_pipeline.chunking.tokens import HEADING_SHARE, TokenLimit
 from knowledge_pipeline.document import Block, BlockPart, Box, Chunk, Placement
 from knowledge_pipeline.parsing.characters import letters_of
@@ -73,7 +73,7 @@ def _of_cells(part: BlockPart, rows: tuple[int, int], boxes: Sequence[Box]) -> I
             yield replace(box, row=box.row and box.row - above, col=box.col - left)
 
 
-def parts_shown(line: Placed) -> Iterator[tuple[Placed, BlockPart]]:
+def parts_shown(line: PlacedBlock) -> Iterator[tuple[PlacedBlock, BlockPart]]:
     """Yield the blocks that a line of a caption comes from. It may be only one sentence of a paragraph."""
     shown, texts = letters_of(line.text), [letters_of(placed.block.text) for _, placed in line.members]
     start = max("".join(texts).find(shown), 0)
@@ -86,7 +86,7 @@ def parts_shown(line: Placed) -> Iterator[tuple[Placed, BlockPart]]:
         start -= len(text)
 
 
-def cited(content: str, held: Sequence[Placed], parts: Sequence[BlockPart], preamble: str) -> Chunk:
+def cited(content: str, held: Sequence[PlacedBlock], parts: Sequence[BlockPart], preamble: str) -> Chunk:
     """A chunk of the blocks `held`, which lies in the section of the last."""
     blocks = {placed.number: placed.block for placed in held}
     boxes = tuple(box for part in parts for box in _boxes(part, blocks[part.block]))

@@ -27,7 +27,7 @@ class Heading:
 
 
 @dataclass(frozen=True, slots=True)
-class Placed:
+class PlacedBlock:
     """A block with its position in the document.
 
     `text` is what a chunk shows of the block. `path` lists the headings above it, outermost first.
@@ -39,11 +39,11 @@ class Placed:
     block: Block
     text: str
     path: tuple[Heading, ...] = ()
-    joined: tuple[tuple[int, "Placed"], ...] = ()
+    joined: tuple[tuple[int, "PlacedBlock"], ...] = ()
     clause: str = ""  # the number of the clause that it belongs to, where no heading stands above it
 
     @property
-    def members(self) -> tuple[tuple[int, "Placed"], ...]:
+    def members(self) -> tuple[tuple[int, "PlacedBlock"], ...]:
         own = ((at, replace(placed, path=self.path, clause=self.clause)) for at, placed in self.joined)
         return tuple(own) or ((0, self),)
 
@@ -68,10 +68,10 @@ class Placed:
         return self.block.kind is BlockKind.CODE
 
 
-def sections(parsed: ParsedDocument) -> Iterator[list[Placed]]:
+def sections(parsed: ParsedDocument) -> Iterator[list[PlacedBlock]]:
     """Yield the blocks of each section. A section ends at a heading, and with its slide, sheet or topic."""
     numbered = enumerate((page.number, block) for page in parsed.pages for block in page.blocks)
-    blocks = [Placed(number, page, block, _text(block)) for number, (page, block) in numbered if block.has_text]
+    blocks = [PlacedBlock(number, page, block, _text(block)) for number, (page, block) in numbered if block.has_text]
     slides = {page.number for page in parsed.pages if page.is_slide}
     blocks = list(_with_whole_paragraphs(blocks, slides))
     crosses_pages = parsed.page_kind in (PageKind.PAGE, PageKind.DOCUMENT)
@@ -96,8 +96,8 @@ def _text(block: Block) -> str:
     return _DOUBLE_SPACE.sub(" ", label + gap + text[words:])
 
 
-def _with_whole_paragraphs(blocks: Sequence[Placed], slides: set[int]) -> Iterator[Placed]:
-    runs: list[list[Placed]] = []
+def _with_whole_paragraphs(blocks: Sequence[PlacedBlock], slides: set[int]) -> Iterator[PlacedBlock]:
+    runs: list[list[PlacedBlock]] = []
     for placed in blocks:
         goes_on = placed.block.continues and placed.is_paragraph and slides.isdisjoint((placed.page - 1, placed.page))
         if runs and goes_on and runs[-1][-1].is_paragraph:
@@ -114,12 +114,12 @@ def _with_whole_paragraphs(blocks: Sequence[Placed], slides: set[int]) -> Iterat
         yield replace(run[0], text="".join(texts), joined=tuple(joined)) if run[1:] else run[0]
 
 
-def _by_heading(blocks: Sequence[Placed]) -> Iterator[list[Placed]]:
+def _by_heading(blocks: Sequence[PlacedBlock]) -> Iterator[list[PlacedBlock]]:
     """Start a section at each heading. A heading with nothing under it joins the next section.
 
     Clause 4.3 ends the section `4.2 Late payment` even if it has no title of its own.
     """
-    section: list[Placed] = []
+    section: list[PlacedBlock] = []
     path: tuple[Heading, ...] = ()
     for placed in blocks:
         if placed.is_heading:
@@ -134,7 +134,7 @@ def _by_heading(blocks: Sequence[Placed]) -> Iterator[list[Placed]]:
     yield section
 
 
-def _with_clause_numbers(section: list[Placed]) -> list[Placed]:
+def _with_clause_numbers(section: list[PlacedBlock]) -> list[PlacedBlock]:
     """Let numbers name the parts of a text of several clauses and no titles."""
     if section[-1].path:
         return section
@@ -164,12 +164,12 @@ def _follows(clause: Clause, title: Clause) -> bool:
     return clause.is_named or clause.label.partition(".")[0] == title.label.partition(".")[0]
 
 
-def _slide(blocks: Sequence[Placed]) -> list[Placed]:
+def _slide(blocks: Sequence[PlacedBlock]) -> list[PlacedBlock]:
     """Put the whole slide under its title."""
     path = tuple(_heading(placed) for placed in blocks if placed.is_heading)[:1]
     return [replace(placed, path=path) for placed in blocks]
 
 
-def _heading(placed: Placed) -> Heading:
+def _heading(placed: PlacedBlock) -> Heading:
     title = _HEADING_MARK.sub("", " ".join(placed.text.split()))
     return Heading(placed.number, placed.block.level, title, clause_of(title))

@@ -10,7 +10,7 @@ from knowledge_pipeline.chunking.headers import Row, column_names, group_labels,
 from knowledge_pipeline.chunking.packing import Piece, pack
 from knowledge_pipeline.chunking.prose import packed_spans, paragraph_spans, prose_cuts
 from knowledge_pipeline.chunking.provenance import cited, parts_shown, preamble_of
-from knowledge_pipeline.chunking.sections import Placed
+from knowledge_pipeline.chunking.sections import PlacedBlock
 from knowledge_pipeline.chunking.splitting import split_prose
 from knowledge_pipeline.chunking.tokens import HEADING_SHARE, TokenLimit
 from knowledge_pipeline.document import BlockPart, Chunk, Table, markdown_row
@@ -25,7 +25,7 @@ SMALLEST_PART = 8  # characters; below this the Markdown around a cell is all th
 COLUMN_MARKUP = len(" | " * 2 + " --- |")
 
 
-def table_cuts(flow: Flow, placed: Placed, table: Table, size: int, limit: TokenLimit) -> Iterator[Cut]:
+def table_cuts(flow: Flow, placed: PlacedBlock, table: Table, size: int, limit: TokenLimit) -> Iterator[Cut]:
     """Cut a table's flow. Text that is too long to stand above or below the table becomes prose of `size`."""
     caption, notes = _shortened(flow.caption, limit), flow.notes
     opening = _merged(flow.prose, caption)
@@ -45,12 +45,12 @@ def _as_prose(flow: Flow, size: int, limit: TokenLimit) -> Iterator[Cut]:
     return prose_cuts(flow, spans, 0, limit)
 
 
-def _fits(lines: Sequence[Placed], characters: int, limit: TokenLimit) -> bool:
+def _fits(lines: Sequence[PlacedBlock], characters: int, limit: TokenLimit) -> bool:
     text = BLOCK_GAP.join(line.text for line in lines)
     return len(text) <= characters and limit.fits(text, HEADING_SHARE)
 
 
-def _shortened(caption: Sequence[Placed], limit: TokenLimit) -> Sequence[Placed]:
+def _shortened(caption: Sequence[PlacedBlock], limit: TokenLimit) -> Sequence[PlacedBlock]:
     """Drop the lines farthest from the table until the caption fits, and then shorten the last one."""
     while not _fits(caption, CAPTION_CHARACTERS, limit):
         half = caption[0].text[: len(caption[0].text) // 2].rstrip()
@@ -58,7 +58,7 @@ def _shortened(caption: Sequence[Placed], limit: TokenLimit) -> Sequence[Placed]
     return caption
 
 
-def _merged(own: Sequence[Placed], caption: Sequence[Placed]) -> list[Placed]:
+def _merged(own: Sequence[PlacedBlock], caption: Sequence[PlacedBlock]) -> list[PlacedBlock]:
     """Return the table's own blocks in full, and the rest of its caption, with the headings first."""
     whole = {placed.number: placed for placed in own}
     repeated = {line.number for line in caption}
@@ -72,11 +72,11 @@ class _TableCutter:
     """The first piece shows `opening` above its rows, and the later pieces show `caption`."""
 
     flow: Flow
-    placed: Placed
+    placed: PlacedBlock
     table: Table
-    opening: Sequence[Placed]
-    caption: Sequence[Placed]
-    notes: Sequence[Placed]
+    opening: Sequence[PlacedBlock]
+    caption: Sequence[PlacedBlock]
+    notes: Sequence[PlacedBlock]
     labels: Sequence[str]
     limit: TokenLimit
 
@@ -177,7 +177,7 @@ class _TableCutter:
         )
         return replace(chunk, table=table, chunk_type="table")
 
-    def _cited(self, lines: Sequence[Placed], is_first: bool) -> Iterator[Placed]:
+    def _cited(self, lines: Sequence[PlacedBlock], is_first: bool) -> Iterator[PlacedBlock]:
         """Yield the lines that get a box. A repeated line gets none if that could lead a reader to an earlier page."""
         own = {placed.number for placed in self.flow.prose}
         for line in lines:

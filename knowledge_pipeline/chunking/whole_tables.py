@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import accumulate, chain
 
 from knowledge_pipeline.chunking.captions import find_captions
-from knowledge_pipeline.chunking.sections import Placed, sections
+from knowledge_pipeline.chunking.sections import PlacedBlock, sections
 from knowledge_pipeline.document import ParsedDocument
 
 
@@ -16,7 +16,7 @@ class WholeTable:
     number: int
     caption: str
     section: str | None
-    pieces: tuple[Placed, ...]
+    pieces: tuple[PlacedBlock, ...]
 
     @property
     def header(self) -> tuple[str, ...]:
@@ -58,7 +58,7 @@ def whole_tables(parsed: ParsedDocument) -> list[WholeTable]:
     return tables
 
 
-def _goes_on(pieces: Sequence[Placed], placed: Placed, continues: bool) -> bool:
+def _goes_on(pieces: Sequence[PlacedBlock], placed: PlacedBlock, continues: bool) -> bool:
     """A slide has no sign that its table goes on, other than the same title and header as the slide before."""
     last = pieces[-1]
     titles = [[heading.title for heading in each.path] for each in (last, placed)]

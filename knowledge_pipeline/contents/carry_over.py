@@ -19,7 +19,7 @@ OPENING_CHARACTERS = 80  # of a paragraph, which is as far as a title that runs 
 HEADING, LINE, OPENING = 4, 2, 1  # how strongly each kind of match suggests that a section begins there
 
 
-class Place(NamedTuple):
+class TitlePosition(NamedTuple):
     """Where a title stands. `level` is that of its heading, or 0 if the parser took it for ordinary text."""
 
     block: int
@@ -79,8 +79,8 @@ def _same_pages(before: ParsedDocument | None, after: ParsedDocument) -> dict[in
 
 
 def _with_unchanged(
-    places: dict[int, Place], sections: Sequence[Section], same: Mapping[int, int], after: ParsedDocument
-) -> dict[int, Place]:
+    places: dict[int, TitlePosition], sections: Sequence[Section], same: Mapping[int, int], after: ParsedDocument
+) -> dict[int, TitlePosition]:
     """Add the sections whose first page is unchanged, even though their titles were not found on it."""
     first_blocks = list(accumulate((len(page.blocks) for page in after.pages), initial=0))
     block = 0
@@ -88,20 +88,22 @@ def _with_unchanged(
         page = same.get(section.page_from, OPEN_END)
         if number not in places and page <= len(after.pages):
             block = max(block, first_blocks[page - 1])
-            places[number] = Place(block, page, 0, block > first_blocks[page - 1], 0, "")
+            places[number] = TitlePosition(block, page, 0, block > first_blocks[page - 1], 0, "")
         block = places[number].block if number in places else block
     return dict(sorted(places.items()))
 
 
-def _index(parsed: ParsedDocument) -> Mapping[str, list[Place]]:
+def _index(parsed: ParsedDocument) -> Mapping[str, list[TitlePosition]]:
     """Return the places where a title could stand, by its letters without any leading number."""
-    index: defaultdict[str, list[Place]] = defaultdict(list)
+    index: defaultdict[str, list[TitlePosition]] = defaultdict(list)
     number = 0
     for page in parsed.pages:
         above = 0
         for block in page.blocks:
             for text, weight in _possible_titles(block.text, block.kind is BlockKind.HEADING):
-                place = Place(number, page.number, block.level, above > MAX_LABEL_LENGTH, weight, letters_of(text))
+                place = TitlePosition(
+                    number, page.number, block.level, above > MAX_LABEL_LENGTH, weight, letters_of(text)
+                )
                 index[unnumbered_letters(text)].append(place)
             above += len(block.content)
             number += 1
@@ -121,7 +123,9 @@ def _possible_titles(text: str, is_heading: bool) -> Iterator[tuple[str, int]]:
         yield from ((" ".join(words[:count]), OPENING) for count in goes_on)
 
 
-def _wording(section: Section, before: ParsedDocument | None, old_index: Mapping[str, list[Place]] | None) -> str:
+def _wording(
+    section: Section, before: ParsedDocument | None, old_index: Mapping[str, list[TitlePosition]] | None
+) -> str:
     """Return the text to look for. A title that was never printed, such as a folder's, goes by its first words."""
     if before is None or old_index is None or not 1 <= section.page_from <= len(before.pages):
         return section.title
@@ -133,8 +137,8 @@ def _wording(section: Section, before: ParsedDocument | None, old_index: Mapping
 
 
 def _candidates(
-    title: str, old_page: int, same_page: int | None, index: Mapping[str, list[Place]]
-) -> list[tuple[float, Place]]:
+    title: str, old_page: int, same_page: int | None, index: Mapping[str, list[TitlePosition]]
+) -> list[tuple[float, TitlePosition]]:
     """Score a title's places. Its own number counts for a little, and nearness to its old page settles ties."""
     places, letters = index.get(unnumbered_letters(title), []), letters_of(title)
     middle = bisect_left(places, same_page or old_page, key=lambda place: place.page)
@@ -146,11 +150,13 @@ def _candidates(
 class _Chain(NamedTuple):
     score: float
     section: int
-    place: Place
+    place: TitlePosition
     previous: "_Chain | None"
 
 
-def _align(sections: Sequence[Section], candidates: Sequence[Sequence[tuple[float, Place]]]) -> dict[int, Place]:
+def _align(
+    sections: Sequence[Section], candidates: Sequence[Sequence[tuple[float, TitlePosition]]]
+) -> dict[int, TitlePosition]:
     """Place the sections in their old order for the best total score, then any that have moved to a free heading."""
     best: list[_Chain] = []  # the best chain that ends at each block; later blocks have higher scores
 
@@ -185,22 +191,22 @@ def _align(sections: Sequence[Section], candidates: Sequence[Sequence[tuple[floa
 
 
 def _new_headings(
-    index: Mapping[str, list[Place]], old_index: Mapping[str, list[Place]] | None, taken: set[int]
-) -> list[Place]:
+    index: Mapping[str, list[TitlePosition]], old_index: Mapping[str, list[TitlePosition]] | None, taken: set[int]
+) -> list[TitlePosition]:
     if old_index is None:
         return []
     added = (place for key, places in index.items() if key not in old_index for place in places)
     return sorted(place for place in added if place.weight == HEADING and place.block not in taken)
 
 
-def _end_before_new_heading(start: Place, new_headings: Sequence[Place]) -> int:
+def _end_before_new_heading(start: TitlePosition, new_headings: Sequence[TitlePosition]) -> int:
     """A chapter that was added or renamed is no part of the section before it."""
     later = range(bisect_right(new_headings, start), len(new_headings))
     found = next((new_headings[at] for at in later if new_headings[at].level <= start.level), None)
     return max(found.page - (not found.is_mid_page), start.page) if found else OPEN_END
 
 
-def _page_offset(contents: Contents, places: Mapping[int, Place], after: ParsedDocument) -> int:
+def _page_offset(contents: Contents, places: Mapping[int, TitlePosition], after: ParsedDocument) -> int:
     """Keep the confirmed offset, unless the front matter has grown or shrunk."""
     body = [number for number in places if contents.sections[number].page_from >= 1]
     if not body or after.page_kind is not PageKind.PAGE:

@@ -20,7 +20,7 @@ _LEVELS = ("part|部分", "chapter|章", "节", "article|clause|条", "appendix|
 
 
 @dataclass(frozen=True, slots=True)
-class Span:
+class SectionRange:
     """A section with those under it: the blocks `start:stop` of the document, on these physical pages."""
 
     title: str
@@ -31,13 +31,15 @@ class Span:
     page_to: int
 
 
-def spans_of(parsed: ParsedDocument, contents: Contents) -> list[Span]:
+def spans_of(parsed: ParsedDocument, contents: Contents) -> list[SectionRange]:
     blocks, pages = list(parsed.blocks()), _pages(parsed)
     if contents.sections:
         spans = list(_confirmed(blocks, pages, contents, len(parsed.pages)))
     else:
         headings = ((n, block) for n, block in enumerate(blocks) if block.kind is BlockKind.HEADING)
-        spans = [Span(_title(block.text), block.level, n, len(blocks), pages[n], pages[-1]) for n, block in headings]
+        spans = [
+            SectionRange(_title(block.text), block.level, n, len(blocks), pages[n], pages[-1]) for n, block in headings
+        ]
     unended: list[int] = []
     for position, span in enumerate(spans):
         while unended and spans[unended[-1]].level >= span.level:
@@ -48,7 +50,7 @@ def spans_of(parsed: ParsedDocument, contents: Contents) -> list[Span]:
     return spans
 
 
-def find_span(parsed: ParsedDocument, spans: Sequence[Span], wanted: str) -> Span:
+def find_span(parsed: ParsedDocument, spans: Sequence[SectionRange], wanted: str) -> SectionRange:
     """Find a section by its title, its printed number, or `#` and its position. A clause needs no heading."""
     wanted = one_line(wanted)
     letters, number = letters_of(wanted), _bare_number(wanted)
@@ -82,7 +84,9 @@ def _pages(parsed: ParsedDocument) -> list[int]:
     return [page.number for page in parsed.pages for _ in page.blocks]
 
 
-def _confirmed(blocks: Sequence[Block], pages: Sequence[int], contents: Contents, last_page: int) -> Iterator[Span]:
+def _confirmed(
+    blocks: Sequence[Block], pages: Sequence[int], contents: Contents, last_page: int
+) -> Iterator[SectionRange]:
     """A section begins at the block of its first page that has its title, or else with that page."""
     reached = 0
     for section in contents.sections:
@@ -94,10 +98,10 @@ def _confirmed(blocks: Sequence[Block], pages: Sequence[int], contents: Contents
             n for n in on_page if len(blocks[n].text) <= LONGEST_TITLE and unnumbered_letters(blocks[n].text) == key
         )
         reached = next(titled, on_page.start)
-        yield Span(section.title, section.level, reached, bisect_left(pages, last + 1), first, last)
+        yield SectionRange(section.title, section.level, reached, bisect_left(pages, last + 1), first, last)
 
 
-def _clause(parsed: ParsedDocument, wanted: str) -> Span | None:
+def _clause(parsed: ParsedDocument, wanted: str) -> SectionRange | None:
     """Return the paragraph that has this number, with those up to the next clause that is no part of it."""
     blocks, pages = list(parsed.blocks()), _pages(parsed)
     clauses = [clause_of(block.text) for block in blocks]
@@ -109,7 +113,7 @@ def _clause(parsed: ParsedDocument, wanted: str) -> Span | None:
                 if blocks[n].level or (clause and not clause.may_be_item and not own.holds(clause))
             )
             stop = next(ends, len(blocks))
-            return Span(own.label, 1, start, stop, pages[start], pages[stop - 1])
+            return SectionRange(own.label, 1, start, stop, pages[start], pages[stop - 1])
     return None
 
 
@@ -137,5 +141,5 @@ def _bare_number(label: str) -> str:
     return str(number_of(bare)) if "第" in label and re.fullmatch(HAN_NUMBER, bare) else bare
 
 
-def _listed(spans: Sequence[Span], positions: Sequence[int]) -> str:
+def _listed(spans: Sequence[SectionRange], positions: Sequence[int]) -> str:
     return "; ".join(f"#{position + 1} {spans[position].title}" for position in positions[:MOST_NAMED])

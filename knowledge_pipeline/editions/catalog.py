@@ -13,7 +13,7 @@ from knowledge_pipeline.editions.likeness import Fingerprint, differ_in_subject,
 from knowledge_pipeline.editions.series import Edition, Series
 from knowledge_pipeline.store.catalog import editions
 from knowledge_pipeline.store.catalog.documents import DocumentRow
-from knowledge_pipeline.store.catalog.editions import Links, Member, Placed
+from knowledge_pipeline.store.catalog.editions import DatedDocument, Links, SeriesMember
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.rows import adapter
 
@@ -27,7 +27,7 @@ def place(db: Db, document: DocumentRow, tags: Mapping[str, str], found: Dating,
     _save_dating(db, document.id, with_tags(found, tags))
     editions.lock(db, document.library_id)
     editions.remove(db, [document.name_id])
-    placed = Placed(document.name_id, document.id, document.name, 0, _links(tags), *stored)
+    placed = DatedDocument(document.name_id, document.id, document.name, 0, _links(tags), *stored)
     _join(db, document.library_id, placed, fingerprint)
 
 
@@ -44,14 +44,14 @@ def retag(db: Db, document: DocumentRow, tags: Mapping[str, str]) -> None:
             _join(db, document.library_id, each, _fingerprint(each))
 
 
-def edition_of(member: Member) -> Edition:
+def edition_of(member: SeriesMember) -> Edition:
     replaces, amends = (tuple(member.links[key]) for key in ("replaces", "amends"))
     return Edition(
         member.name_id, member.name, adapter(Dating).validate_python(member.dating), replaces, amends, member.is_brief
     )
 
 
-def series_of(members: Iterable[Member], today: date) -> dict[int, Series]:
+def series_of(members: Iterable[SeriesMember], today: date) -> dict[int, Series]:
     """Return each series that has several of these members, by its id."""
     grouped = defaultdict(list)
     for member in members:
@@ -59,7 +59,7 @@ def series_of(members: Iterable[Member], today: date) -> dict[int, Series]:
     return {number: Series(list(map(edition_of, its)), today) for number, its in grouped.items() if len(its) > 1}
 
 
-def _join(db: Db, library_id: int, new: Placed, fingerprint: Fingerprint) -> None:
+def _join(db: Db, library_id: int, new: DatedDocument, fingerprint: Fingerprint) -> None:
     """Store a document in the series of its editions. Series that differ in their subject or their tag stay apart."""
     keys = fingerprint.keys | set(map(hashed, _link_keys(new)))
     near = [(each, _fingerprint(each)) for each in editions.likely(db, library_id, keys, new.name_id, COMPARED)]
@@ -74,7 +74,7 @@ def _join(db: Db, library_id: int, new: Placed, fingerprint: Fingerprint) -> Non
     editions.add(db, library_id, new, keys, joins, why)
 
 
-def _reason(new: Placed, own: Fingerprint, other: Placed, theirs: Fingerprint) -> tuple[float, str]:
+def _reason(new: DatedDocument, own: Fingerprint, other: DatedDocument, theirs: Fingerprint) -> tuple[float, str]:
     """Return how surely two documents are editions, and why. A tag is surer than anything that was found."""
     if other.name in new.links.replaces or new.name in other.links.replaces:
         return 2, "the tag `replaces`"
@@ -90,7 +90,9 @@ def _reason(new: Placed, own: Fingerprint, other: Placed, theirs: Fingerprint) -
     return share, f"the same title and subject, and {share:.0%} of the text"
 
 
-def _are_apart(first: Sequence[tuple[Placed, Fingerprint]], second: Sequence[tuple[Placed, Fingerprint]]) -> bool:
+def _are_apart(
+    first: Sequence[tuple[DatedDocument, Fingerprint]], second: Sequence[tuple[DatedDocument, Fingerprint]]
+) -> bool:
     """A document that names no party must not join the contracts of two. A series made by tags has several subjects."""
     tags = {each.links.series for each, _ in (*first, *second)} - {None}
     is_by_hand = any(each.links.series or each.links.replaces for each, _ in second)
@@ -105,13 +107,13 @@ def _links(tags: Mapping[str, str]) -> Links:
     return Links(fold(tags.get("series", "")).strip().lower() or None, replaces, amends)
 
 
-def _link_keys(placed: Placed) -> Iterator[str]:
+def _link_keys(placed: DatedDocument) -> Iterator[str]:
     yield from (f"name {name}" for name in (placed.name, *placed.links.replaces))
     if placed.links.series not in (None, ALONE):
         yield f"series {placed.links.series}"
 
 
-def _fingerprint(placed: Placed) -> Fingerprint:
+def _fingerprint(placed: DatedDocument) -> Fingerprint:
     return adapter(Fingerprint).validate_python(placed.fingerprint)
 
 

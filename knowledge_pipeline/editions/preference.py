@@ -18,7 +18,7 @@ from knowledge_pipeline.editions.catalog import edition_of, series_of
 from knowledge_pipeline.editions.intent import Intent, intent_of
 from knowledge_pipeline.editions.likeness import overlap
 from knowledge_pipeline.editions.series import Series
-from knowledge_pipeline.store.catalog.editions import Member
+from knowledge_pipeline.store.catalog.editions import SeriesMember
 
 Numbers = NDArray[np.float64]
 
@@ -70,12 +70,12 @@ class Editions:
 
     def __init__(self, query: str, today: date) -> None:
         self._query, self._today = query, today
-        self._members, self._groups = dict[int, Member](), defaultdict[int, list[Member]](list)
+        self._members, self._groups = dict[int, SeriesMember](), defaultdict[int, list[SeriesMember]](list)
         self._choices: dict[int, Choice | None] = {}
         self._amended_by: dict[int, list[str]] = defaultdict(list)
         self.amendments: list[tuple[int, int]] = []  # each with the document that it amends
 
-    def add(self, members: Sequence[Member]) -> None:
+    def add(self, members: Sequence[SeriesMember]) -> None:
         """Take the members of one library."""
         by_name = {member.name: member for member in members}
         for member in members:

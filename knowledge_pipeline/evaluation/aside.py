@@ -103,7 +103,7 @@ def corpus_aside(
 
 
 def _built(store: Store, db: Db, library: LibraryRow, works: Iterator[Work], with_vectors: bool) -> Target:
-    settings, fallbacks, change = library.settings, Counter[str](), index.Change()
+    settings, fallbacks, change = library.settings, Counter[str](), index.StatisticsDelta()
     ready = (work for work in works if _is_ready(work, with_vectors))
     if (first := next(ready, None)) is None:
         raise IngestError(ErrorCode.EMPTY, "none of the documents holds any text")

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from knowledge_pipeline.errors import ErrorCode, IngestError
-from knowledge_pipeline.evaluation.probes import Excerpt, sample_passages
+from knowledge_pipeline.evaluation.probes import SourceText, sample_passages
 from knowledge_pipeline.evaluation.progress import Reporter
 from knowledge_pipeline.evaluation.questions import Question, QuestionSet
 from knowledge_pipeline.evaluation.spans import squeezed
@@ -49,7 +49,7 @@ def model_labelled(store: Store, library: LibraryRow, llm: Llm, count: int, repo
     return QuestionSet(queries, "model-labelled", notes)
 
 
-def _question(store: Store, llm: Llm, passage: Excerpt) -> str:
+def _question(store: Store, llm: Llm, passage: SourceText) -> str:
     """Empty if the reply is of no use."""
     prompt = json.dumps({"above": passage.above, "passage": passage.text}, ensure_ascii=False)
     cache, key = StoredContexts(Cache(store, passage.blob_sha)), json.dumps([llm.model, INSTRUCTION, prompt])

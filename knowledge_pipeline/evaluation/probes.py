@@ -28,7 +28,7 @@ LIMITS = (
 
 
 @dataclass(frozen=True, slots=True)
-class Excerpt:
+class SourceText:
     text: str
     above: str
     span: Span
@@ -46,7 +46,7 @@ def probes_of(store: Store, library: LibraryRow) -> QuestionSet:
     return QuestionSet(found, "probes", [LIMITS])
 
 
-def sample_passages(store: Store, library: LibraryRow, count: int) -> list[Excerpt]:
+def sample_passages(store: Store, library: LibraryRow, count: int) -> list[SourceText]:
     """Take passages from the documents in turn. One that recurs has no single right place."""
     with store.transaction() as db:
         ids = questions.sampled_documents(db, library.id, count)
@@ -59,11 +59,11 @@ def sample_passages(store: Store, library: LibraryRow, count: int) -> list[Excer
     return [each for each in chain(*zip_longest(*by_document)) if each and seen[each.text] == 1][:count]
 
 
-def _hash(passage: Excerpt) -> int:
+def _hash(passage: SourceText) -> int:
     return int.from_bytes(hashlib.sha256(passage.text.encode()).digest()[:3])  # too short to confirm a guessed text
 
 
-def _passages(document: Document) -> Iterator[Excerpt]:
+def _passages(document: Document) -> Iterator[SourceText]:
     position, heading = 0, ""
     for block in document.parsed.blocks():
         pieces = _pieces(block)
@@ -74,7 +74,7 @@ def _passages(document: Document) -> Iterator[Excerpt]:
         if block.kind in (BlockKind.PARAGRAPH, BlockKind.TABLE):
             for number in range(2 if block.table else 0, len(pieces)):  # not a table's header and rule
                 span = Span(document.id, edges[number], edges[number + 1])
-                yield Excerpt(pieces[number].strip(), above[:MOST_CHARACTERS], span, document.blob_sha)
+                yield SourceText(pieces[number].strip(), above[:MOST_CHARACTERS], span, document.blob_sha)
 
 
 def _pieces(block: Block) -> list[str]:

@@ -21,7 +21,7 @@ from knowledge_pipeline.evaluation.progress import Reporter
 from knowledge_pipeline.evaluation.question_file import question_file, read_questions
 from knowledge_pipeline.evaluation.questions import QuestionSet
 from knowledge_pipeline.evaluation.runner import Target, stored_index
-from knowledge_pipeline.evaluation.scores import Outcome, by_kind, means, outcomes_of
+from knowledge_pipeline.evaluation.scores import QuestionResult, by_kind, means, outcomes_of
 from knowledge_pipeline.ingest.queue.progress import OnProgress, unwatched
 from knowledge_pipeline.ingest.versions.staleness import is_settled
 from knowledge_pipeline.llm import Llm
@@ -76,7 +76,7 @@ def evaluate(store: Store, asked: Evaluation, on_progress: OnProgress = unwatche
     rivals = [base.changed({"chunk_strategy": strategy}) for strategy in dict.fromkeys(strategies)] or [base]
     searches = _searches(asked, MODES[:1] if file else MODES[1:] if found.labels == "probes" else MODES)
     with_vectors = any(search.mode != "sparse" for search in searches)
-    before: dict[SearchSettings, list[Outcome]] = {}
+    before: dict[SearchSettings, list[QuestionResult]] = {}
     for settings in rivals:
         report = Reporter(settings.chunk_strategy, on_progress)
         index: AbstractContextManager[Target]
@@ -101,7 +101,11 @@ def evaluate(store: Store, asked: Evaluation, on_progress: OnProgress = unwatche
 
 
 def _row(
-    found: QuestionSet, outcomes: Sequence[Outcome], strategy: str, search: SearchSettings, target: Target | None = None
+    found: QuestionSet,
+    outcomes: Sequence[QuestionResult],
+    strategy: str,
+    search: SearchSettings,
+    target: Target | None = None,
 ) -> Row:
     row: Row = {
         "strategy": strategy,
@@ -119,13 +123,13 @@ def _row(
     return row | {"labels": found.labels, "by_kind": by_kind(outcomes), "misses": misses, "notes": notes}
 
 
-def _miss(outcome: Outcome) -> Row:
+def _miss(outcome: QuestionResult) -> Row:
     question, found = outcome.question, [{"document": name, "page": page} for name, page in outcome.found]
     wanted = {"pages": list(question.pages), "answer": None if question.is_probe else question.answer, "found": found}
     return {"number": outcome.number, "query": question.query, "document": "; ".join(question.documents), **wanted}
 
 
-def _compared(before: Sequence[Outcome], after: Sequence[Outcome]) -> Row:
+def _compared(before: Sequence[QuestionResult], after: Sequence[QuestionResult]) -> Row:
     comparison = compare(*({each.number: each.score for each in side} for side in (before, after)))
     pairs = ((old, new) for old, new in zip(before, after, strict=True) if old.score != new.score)
     changed = [{"number": a.number, "query": a.question.query, "before": a.score, "after": b.score} for a, b in pairs]

@@ -13,7 +13,7 @@ from knowledge_pipeline.evaluation import metrics
 from knowledge_pipeline.evaluation.library import each_document
 from knowledge_pipeline.evaluation.progress import Reporter
 from knowledge_pipeline.evaluation.questions import Document, Question, Span
-from knowledge_pipeline.evaluation.scores import Outcome, Result, outcomes_of, ranking_of
+from knowledge_pipeline.evaluation.scores import QuestionResult, Result, outcomes_of, ranking_of
 from knowledge_pipeline.evaluation.spans import shown_spans
 from knowledge_pipeline.ingest.stages.encoding import encode_passages, encoder_of
 from knowledge_pipeline.retrieval.candidates import LibraryIndex, index_of, prepare
@@ -49,7 +49,7 @@ class Target:
     _rows: dict[int, DocumentRow] = field(default_factory=dict)
     _spans: dict[int, dict[str, tuple[Span, ...]]] = field(default_factory=dict)
 
-    def ask(self, questions: Sequence[Question], search: SearchSettings, report: Reporter) -> list[Outcome]:
+    def ask(self, questions: Sequence[Question], search: SearchSettings, report: Reporter) -> list[QuestionResult]:
         results = []
         for question, query in zip(questions, self.prepared(questions, search), strict=True):
             results.append(self._results(question, query, search))

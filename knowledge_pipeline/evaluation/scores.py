@@ -29,7 +29,7 @@ class Result:
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class QuestionResult:
     """How a question fared. `number` is its id, or else its place. `found` has the first pages that its hits cite."""
 
     number: int
@@ -46,7 +46,7 @@ class Outcome:
         return not (self.score and self.measures.get("answer_at_3", 1))
 
 
-def outcomes_of(questions: Sequence[Question], results: Iterable[Sequence[Result]]) -> list[Outcome]:
+def outcomes_of(questions: Sequence[Question], results: Iterable[Sequence[Result]]) -> list[QuestionResult]:
     pairs = enumerate(zip(questions, results, strict=True), 1)
     return [_outcome(question.id or number, question, hits) for number, (question, hits) in pairs]
 
@@ -56,7 +56,7 @@ def ranking_of(hits: Iterable[Result]) -> list[str]:
     return list(dict.fromkeys(name for hit in hits for name in (hit.document, *hit.copies)))
 
 
-def _outcome(number: int, question: Question, hits: Sequence[Result]) -> Outcome:
+def _outcome(number: int, question: Question, hits: Sequence[Result]) -> QuestionResult:
     places = tuple(dict.fromkeys((hit.document, page) for hit in hits for page in hit.pages))[:PAGES]
     wanted, ranking, measures = question.documents, ranking_of(hits), dict[str, float]()
     if question.is_probe:
@@ -77,16 +77,16 @@ def _outcome(number: int, question: Question, hits: Sequence[Result]) -> Outcome
         measures["unanswered"] = not any(hit.is_relevant for hit in hits)
     measures["characters_at_3"] = sum(hit.characters for hit in hits[:ANSWER_HITS])
     measures["characters_at_5"] = sum(hit.shown or hit.characters for hit in hits[: metrics.HITS])
-    return Outcome(number, question, {name: float(value) for name, value in measures.items()}, places)
+    return QuestionResult(number, question, {name: float(value) for name, value in measures.items()}, places)
 
 
-def means(outcomes: Sequence[Outcome]) -> dict[str, float]:
+def means(outcomes: Sequence[QuestionResult]) -> dict[str, float]:
     """Return `score` and each measure, as a mean over the questions that have it."""
     found = _means(pair for each in outcomes for pair in (("score", each.score), *each.measures.items()))
     return {name: round(mean) if name.startswith("characters") else mean for name, mean in found.items()}
 
 
-def by_kind(outcomes: Sequence[Outcome]) -> dict[str, float]:
+def by_kind(outcomes: Sequence[QuestionResult]) -> dict[str, float]:
     return _means(sorted((kind, each.score) for each in outcomes for kind in each.question.kinds))
 
 

@@ -28,7 +28,7 @@ MANIFEST, CHUNKS = "manifest.json", "chunks.jsonl"
 
 
 @dataclass(frozen=True, slots=True)
-class Original:
+class ExportedOriginal:
     """A file below `source/`, as an export wrote it."""
 
     path: str
@@ -42,7 +42,7 @@ class Ledger:
     """No file but these is ever replaced or removed. One is entered before it is put in place."""
 
     library: str
-    originals: list[Original]
+    originals: list[ExportedOriginal]
 
 
 class ExportFolder:
@@ -57,8 +57,8 @@ class ExportFolder:
         self._paths = FreePaths()
         for path in present - self._held.keys():
             self._paths.reserve(path)
-        self.kept: list[Original] = []
-        self.copied: list[Original] = []
+        self.kept: list[ExportedOriginal] = []
+        self.copied: list[ExportedOriginal] = []
 
     def begin(self) -> None:
         self._write_ledger(self._held.values())
@@ -75,7 +75,7 @@ class ExportFolder:
             with blobs.local_path(sha) as blob:
                 shutil.copyfile(blob, staged)  # never a link, through which an edit would change the stored original
             status = staged.stat()
-            self.copied.append(Original(path, sha, status.st_size, status.st_mtime_ns))
+            self.copied.append(ExportedOriginal(path, sha, status.st_size, status.st_mtime_ns))
         return f"source/{path}"
 
     def commit(self) -> int:
@@ -109,7 +109,7 @@ class ExportFolder:
                 folder.rmdir()
         (self._root / EXPORT_LEDGER).unlink(missing_ok=True)
 
-    def _read_ledger(self) -> list[Original]:
+    def _read_ledger(self) -> list[ExportedOriginal]:
         remedy = "export to another folder"
         if not (self._root / EXPORT_LEDGER).exists():
             for file in (self._parsed / MANIFEST, self._parsed / CHUNKS):
@@ -124,10 +124,10 @@ class ExportFolder:
             raise UsageError(f"{self._root} holds the export of the library {ledger.library}; {remedy}")
         return ledger.originals
 
-    def _write_ledger(self, originals: Iterable[Original]) -> None:
+    def _write_ledger(self, originals: Iterable[ExportedOriginal]) -> None:
         write_whole(self._root / EXPORT_LEDGER, to_json(Ledger(self._library, list(originals))))
 
-    def _if_untouched(self, original: Original) -> Original | None:
+    def _if_untouched(self, original: ExportedOriginal) -> ExportedOriginal | None:
         """Return None for a file that the user has edited, which is then theirs."""
         file = self._source / original.path
         status = file.lstat()

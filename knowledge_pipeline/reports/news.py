@@ -30,7 +30,7 @@ REMEDIES = {
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
+class LibraryState:
     """`changes` were made or decided since the last report. `flagged` counts questions."""
 
     library_id: int
@@ -41,10 +41,10 @@ class Standing:
     stopped_sources: int
 
 
-def standing_of(db: Db, library: LibraryRow) -> Standing:
+def standing_of(db: Db, library: LibraryRow) -> LibraryState:
     scores, history = changes.scores_of(db, library.id), reversed(changes.history(db, library.id))
     since = scores.reported_at
-    return Standing(
+    return LibraryState(
         library.id,
         changes.alarms(db, library.id),
         [each for each in history if since and (each.ended_at or each.made_at) > since],
@@ -54,7 +54,7 @@ def standing_of(db: Db, library: LibraryRow) -> Standing:
     )
 
 
-def what_changed(standing: Standing, totals: Mapping[str, int]) -> list[str]:
+def what_changed(standing: LibraryState, totals: Mapping[str, int]) -> list[str]:
     lines, before = list(map(_described, standing.changes)), standing.scores.reported
     for leg, score in standing.scores.scores.items():
         if leg in before and round(before[leg], 3) != round(score, 3):
@@ -63,7 +63,9 @@ def what_changed(standing: Standing, totals: Mapping[str, int]) -> list[str]:
     return lines + [f"{name.capitalize()}: {then:,} → {now:,}" for name, then, now in counts if then != now]
 
 
-def what_needs_a_person(library: str, standing: Standing, totals: Mapping[str, int], gaps: Sequence[str]) -> list[str]:
+def what_needs_a_person(
+    library: str, standing: LibraryState, totals: Mapping[str, int], gaps: Sequence[str]
+) -> list[str]:
     counts, quoted = {**totals, "flagged": standing.flagged}, shlex.quote(library)
     needs = [alarm.message for alarm in standing.alarms]
     needs += [text.format(count=f"{counts[key]:,}", library=quoted) for key, text in REMEDIES.items() if counts[key]]

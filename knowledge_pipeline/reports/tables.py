@@ -17,7 +17,7 @@ from knowledge_pipeline.parsing.formats import find_format
 from knowledge_pipeline.quality.checks import LONGEST_CHUNK, SHORTEST_CHUNK
 from knowledge_pipeline.quality.pii import MASKS
 from knowledge_pipeline.reports.editions import edition_tables
-from knowledge_pipeline.reports.news import Standing, standing_of
+from knowledge_pipeline.reports.news import LibraryState, standing_of
 from knowledge_pipeline.settings import LibrarySettings, Settings
 from knowledge_pipeline.store.catalog import libraries, listings, recipes
 from knowledge_pipeline.store.catalog.documents import Recipe
@@ -73,7 +73,7 @@ class LibraryReport:
     chunk_lengths: pd.DataFrame
     length_statistics: dict[str, int]
     gaps: list[str]
-    standing: Standing
+    standing: LibraryState
     whole: dict[str, int]  # the library's own totals, if the tables cover only a part of it
 
     @property

@@ -14,22 +14,22 @@ TIMEOUT_SECONDS = 10
 
 
 @dataclass(frozen=True, slots=True)
-class Refusal:
+class DeliveryFailure:
     reason: str
     may_pass: bool
 
 
-def post(url: str, notice: Mapping[str, object]) -> Refusal | None:
+def post(url: str, notice: Mapping[str, object]) -> DeliveryFailure | None:
     """Try once. Return None if the notice was accepted."""
     try:
         with _unlogged(), httpx.stream("POST", url, json=notice, timeout=TIMEOUT_SECONDS) as reply:
             reply.raise_for_status()
     except (httpx.InvalidURL, httpx.UnsupportedProtocol):
-        return Refusal("KP_WEBHOOK_URL is not an http or https URL", may_pass=False)
+        return DeliveryFailure("KP_WEBHOOK_URL is not an http or https URL", may_pass=False)
     except httpx.TransportError as error:
-        return Refusal(f"it did not answer ({type(error).__name__})", may_pass(error))
+        return DeliveryFailure(f"it did not answer ({type(error).__name__})", may_pass(error))
     except httpx.HTTPStatusError as error:
-        return Refusal(f"it answered with status {error.response.status_code}", may_pass(error))
+        return DeliveryFailure(f"it answered with status {error.response.status_code}", may_pass(error))
     return None
 
 

@@ -24,7 +24,7 @@ from knowledge_pipeline.ingest.stages.table import STAGES
 from knowledge_pipeline.ingest.versions.staleness import outdated
 from knowledge_pipeline.llm import Llm
 from knowledge_pipeline.rollout import sizes
-from knowledge_pipeline.rollout.duration import Workload, seconds_of
+from knowledge_pipeline.rollout.duration import WorkUnits, seconds_of
 from knowledge_pipeline.store.caches import artefacts, vectors
 from knowledge_pipeline.store.caches.revisions import Revisions
 from knowledge_pipeline.store.caches.vectors import Vector
@@ -103,7 +103,7 @@ def costs_of(store: Store, library: LibraryRow, groups: Groups = None) -> Costs:
         counter.notes.add(f"The counts are estimated from a sample of {costs.sampled} of the {count} documents.")
     # Paces are per chunk of today's length, and a shorter text or a sentence is encoded that much sooner.
     encoded = found["encoded_characters"] * found["old_chunks"] / max(found["old_characters"], 1)
-    workload = Workload(count, found["chunks"] * copies, to_parse, encoded, costs.llm_calls)
+    workload = WorkUnits(count, found["chunks"] * copies, to_parse, encoded, costs.llm_calls)
     seconds = seconds_of(store, library, workload, counter.notes)
     return replace(costs, seconds=seconds, notes=tuple(sorted(counter.notes)))
 

@@ -16,7 +16,7 @@ SEARCH_SECONDS = 0.03  # until the gate has timed its own
 SEARCHES = 4  # of each question and probe by the gate: in two modes, before and after
 
 
-class Workload(NamedTuple):
+class WorkUnits(NamedTuple):
     """`encoded` is the text to encode, counted in chunks of today's length."""
 
     documents: int
@@ -26,7 +26,7 @@ class Workload(NamedTuple):
     llm_calls: int
 
 
-def seconds_of(store: Store, library: LibraryRow, work: Workload, notes: set[str]) -> float | None:
+def seconds_of(store: Store, library: LibraryRow, work: WorkUnits, notes: set[str]) -> float | None:
     """Return None if no document was indexed here. Other work that has no pace is left out, with a note."""
     model = library.settings.embedding_profile.model
     with store.transaction() as db:

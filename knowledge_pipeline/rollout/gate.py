@@ -135,20 +135,20 @@ def _decide(store: Store, due: _Due, again: bool) -> None:
         if now is None or (now.library, now.change) != (library, due.change):
             return
         change = due.change or _record_upgrade(db, due)
-        holder = f"The change to {library.name}" + (
+        subject = f"The change to {library.name}" + (
             " is held, and the old index answers" if due.can_hold else " is live"
         )
         if error and due.can_hold:  # it stays pending, so whatever is published next has it scored again
             retry = f"`kp backfill -l {shlex.quote(library.name)}` tries again"
             changes.raise_alarm(
-                db, library.id, "change", f"{holder}: it could not be scored, because {error}. {retry}."
+                db, library.id, "change", f"{subject}: it could not be scored, because {error}. {retry}."
             )
         elif error and change.state == "worse":  # its alarm stands until it can be scored
             return
         elif fallen := falls(comparisons, difference(due.active, library.settings) if due.can_hold else "chunks"):
             changes.save_baseline(db, change, before)
             changes.set_state(db, change, "held" if due.can_hold else "worse", comparisons)
-            message = f"{holder}: {fallen}.{stood_in} {remedy(library.name)}"
+            message = f"{subject}: {fallen}.{stood_in} {remedy(library.name)}"
             changes.raise_alarm(db, library.id, "change", message, comparisons)
         else:
             changes.save_baseline(db, change, before)

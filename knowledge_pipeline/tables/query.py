@@ -30,7 +30,7 @@ FORMS = "write COLUMN=VALUE, COLUMN!=VALUE, 'COLUMN in A,B', COLUMN~PART, or a c
 
 
 @dataclass(slots=True)
-class Outcome:
+class QueryResult:
     """`sources` has the rows behind each of `rows`. `used` are all that passed the filter, by their indexes."""
 
     columns: list[str] = field(default_factory=list)
@@ -44,15 +44,15 @@ class Outcome:
     notes: list[str] = field(default_factory=list)
 
 
-def run(sheet: Sheet, query: TableQuery) -> Outcome:
+def run(sheet: Sheet, query: TableQuery) -> QueryResult:
     return _Run(sheet, query).outcome()
 
 
 class _Run:
     def __init__(self, sheet: Sheet, query: TableQuery) -> None:
-        self.sheet, self.query, self.found = sheet, query, Outcome()
+        self.sheet, self.query, self.found = sheet, query, QueryResult()
 
-    def outcome(self) -> Outcome:
+    def outcome(self) -> QueryResult:
         sheet, query, found = self.sheet, self.query, self.found
         passes = ~sheet.is_heading
         for condition in query.where:

@@ -30,7 +30,7 @@ MOST_READINGS = 16  # of which rows are subtotals, that are tried against the ta
 _HAS_LETTER = re.compile(r"[^\W\d]")
 
 
-class Match(NamedTuple):
+class SumMatch(NamedTuple):
     """`chance` is how likely a row of data was to equal such a sum. It may sum all rows before it, or a group.
 
     A group is the rows since the last total.
@@ -56,7 +56,7 @@ class Sums:
         self._sums[place + 1], self._done = self._sums[place], place + 1
         self._starts.append(place + 1)
 
-    def match(self, place: int, may_sum_one: bool) -> Match | None:
+    def match(self, place: int, may_sum_one: bool) -> SumMatch | None:
         """Find a run of rows, just before this one, whose sums are at least half of its figures.
 
         It has several rows, unless it is a group and the row `may_sum_one`.
@@ -76,7 +76,7 @@ class Sums:
         first, *others = sorted(map(_chance, addends.T))
         # Columns often depend on each other, as a tax does on a price.
         weight = LOOSE_WEIGHT if (gaps[best, own != 0] > CENT).any() else 1
-        return Match(weight * first * math.sqrt(math.prod(others)), best == 0, bool(is_group[best]))
+        return SumMatch(weight * first * math.sqrt(math.prod(others)), best == 0, bool(is_group[best]))
 
     def _advance(self, place: int) -> None:
         rows = self._figures[self._done : place]
@@ -136,7 +136,7 @@ class Totals:
                 sums.skip(step)
                 is_last_bare = place in self._bare
 
-    def _is_as_labelled(self, place: int, label: str, match: Match | None) -> bool:
+    def _is_as_labelled(self, place: int, label: str, match: SumMatch | None) -> bool:
         row = self._rows[place]
         others = (each for each in self._described if row[each.index] != label)
         blanks = [cells.is_blank(row[each.index]) or each.origins[place] != place for each in others]
@@ -158,7 +158,7 @@ class Totals:
             return place in (self._first, self._last) and self._is_about_all(place)
         return bool(match) or (follows_total and bool(labels.RESULT.fullmatch(label)))
 
-    def _is_beyond_chance(self, place: int, match: Match, is_upwards: bool) -> bool:
+    def _is_beyond_chance(self, place: int, match: SumMatch, is_upwards: bool) -> bool:
         """Judge a row that adds up, but has no total's label. The more rows look like it, the more may by chance."""
         is_end = match.is_whole and place == (self._first if is_upwards else self._last)
         if place in self._bare:

@@ -25,7 +25,7 @@ def test_the_sensor_gives_admitted_documents_one_range_and_asks_for_it_once(stor
 
 def test_the_sensor_leaves_a_commands_documents_alone_for_as_long_as_it_lives(store, quick_library, instance):
     with waiting(store) as waiter:
-        admit(store, "default", [Upload.of_bytes("a.md", b"Some text.")], waiter.holder)
+        admit(store, "default", [Upload.of_bytes("a.md", b"Some text.")], waiter.lease_token)
         assert tick(instance, "documents_sensor") == []
     assert len(eventually(lambda: tick(instance, "documents_sensor"))) == 1
 
@@ -86,8 +86,8 @@ def test_the_example_merges_into_another_project_and_reads_current_chunks(store,
 
 def test_a_document_whose_run_died_just_after_publishing_is_still_reported(store, quick_library, instance):
     offer(store, {"a.md": prose("pump")})
-    with lease(store, "doomed") as holder:
-        outcomes = work_on(Run(store, holder, ["index"]), "text", "default/a.md@v1")
+    with lease(store, "doomed") as lease_token:
+        outcomes = work_on(Run(store, lease_token, ["index"]), "text", "default/a.md@v1")
         next(outcomes)
         outcomes.close()
     assert [document.status for document in quick_library.documents()] == ["ready"]

@@ -78,8 +78,12 @@ def test_an_interrupted_scan_resumes_with_the_pages_that_it_lacks(seeing):
         if progress.done == 2:
             raise KeyboardInterrupt
 
-    with lease(store, "first") as holder, pytest.raises(KeyboardInterrupt):
-        list(work_on(Run(store, holder, ["visual_embeddings"], on_progress=interrupt), "visual", "default/scan.pdf@v1"))
+    with lease(store, "first") as lease_token, pytest.raises(KeyboardInterrupt):
+        list(
+            work_on(
+                Run(store, lease_token, ["visual_embeddings"], on_progress=interrupt), "visual", "default/scan.pdf@v1"
+            )
+        )
     assert library.search("ledger") == []
     facts = work_off(store, "visual")[0].report.facts
     assert (facts["encoded"], facts["reused"], statuses(library)) == (2, 1, ["ready"])

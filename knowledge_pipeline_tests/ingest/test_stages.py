@@ -25,8 +25,10 @@ TEXT_STAGES = [stage.name for stage in STAGES.of_kind("text")]
 
 
 def run(store, stages=TEXT_STAGES, force=(), key="default/a.md@v1"):
-    with lease(store, "a run") as holder:
-        return {outcome.stage: outcome for outcome in work_on(Run(store, holder, stages, force=force), "text", key)}
+    with lease(store, "a run") as lease_token:
+        return {
+            outcome.stage: outcome for outcome in work_on(Run(store, lease_token, stages, force=force), "text", key)
+        }
 
 
 def refresh(store):

@@ -9,7 +9,7 @@ from knowledge_pipeline.ingest.intake.names import chunk_ids
 from knowledge_pipeline.ingest.versions.generations import generation_key
 from knowledge_pipeline.settings import LibrarySettings
 from knowledge_pipeline.store.indexing import bulk
-from knowledge_pipeline.store.indexing.index import Entry
+from knowledge_pipeline.store.indexing.index import IndexEntry
 
 
 def unit(vectors):
@@ -27,7 +27,7 @@ def entries(document, chunks, vectors=None):
     ids = chunk_ids("test", document, (chunk.content for chunk in chunks))
     vectors = np.ones((len(chunks), 1), np.float32) if vectors is None else vectors
     return [
-        Entry(chunk_id, chunk, passage_key(chunk.passage), vector, term_counts(chunk.indexed_text))
+        IndexEntry(chunk_id, chunk, passage_key(chunk.passage), vector, term_counts(chunk.indexed_text))
         for chunk_id, chunk, vector in zip(ids, chunks, vectors, strict=True)
     ]
 

@@ -10,9 +10,9 @@ from knowledge_pipeline.retrieval.query import Query
 from knowledge_pipeline.retrieval.search import shortlist
 from knowledge_pipeline.settings import EmbeddingProfile, SearchSettings
 from knowledge_pipeline.store.indexing import bulk, generations
-from knowledge_pipeline.store.indexing.index import Entry
+from knowledge_pipeline.store.indexing.index import IndexEntry
 from knowledge_pipeline.store.search import legs
-from knowledge_pipeline.store.search.filters import Filter, Match
+from knowledge_pipeline.store.search.filters import Filter, TagMatch
 from knowledge_pipeline.store.search.legs import Rows
 from knowledge_pipeline_tests.retrieval.libraries import entries, new_library, scans_of, unit
 
@@ -25,7 +25,7 @@ def test_a_filter_that_keeps_a_hundredth_of_50_000_chunks_still_gives_top_k(stor
     kinds = ["table"] * 500 + ["code"] * 19_500 + ["text"] * 30_000
     chunks = [Chunk(f"pump {n}", 1, 1, chunk_type=kind) for n, kind in enumerate(kinds)]
     terms = entries("", ["pump"])[0].terms
-    held = [Entry(UUID(int=n), chunks[n], b"", vector, terms) for n, vector in enumerate(vectors)]
+    held = [IndexEntry(UUID(int=n), chunks[n], b"", vector, terms) for n, vector in enumerate(vectors)]
     with store.transaction() as db:
         generation = new_library(db, "large", 4)
         with bulk.indexed_afterwards(db, generation, ["gin"]):
@@ -46,7 +46,7 @@ def test_a_filter_that_keeps_a_hundredth_of_50_000_chunks_still_gives_top_k(stor
             return sorted(rows, key=lambda n: -np.float16(vectors[n, 0]))[:25]
 
         for keep in (
-            Filter(conditions=[[Match("team", ("rare",))]]),
+            Filter(conditions=[[TagMatch("team", ("rare",))]]),
             Filter(documents=["rare"]),
             Filter(chunk_types=["table"]),
         ):

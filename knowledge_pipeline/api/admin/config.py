@@ -41,7 +41,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Change:
+class ConfigChange:
     """What the file changes in one library, workspace or source.
 
     `changes` has `{"from": ..., "to": ...}` for each setting. `stale` counts the documents that the change makes stale.
@@ -65,7 +65,7 @@ class Stored:
     sources: dict[tuple[str, str], SourceOptions] = field(default_factory=dict)
 
 
-Step = tuple[Change, Callable[[], object]]  # a change, and the call that makes it
+Step = tuple[ConfigChange, Callable[[], object]]  # a change, and the call that makes it
 
 
 def dump_config(store: Store) -> str:
@@ -93,7 +93,7 @@ def dump_config(store: Store) -> str:
     return yaml.safe_dump(sections, allow_unicode=True, sort_keys=False, width=1_000)
 
 
-def apply_config(store: Store, path: Path, dry_run: bool = False) -> list[Change]:
+def apply_config(store: Store, path: Path, dry_run: bool = False) -> list[ConfigChange]:
     """Make the store agree with the file, and return what differed. With `dry_run`, write nothing."""
     with located(path):
         file = read_config(path)
@@ -233,7 +233,7 @@ def _question_steps(store: Store, stored: Stored, file: ConfigFile, known: list[
             log.warning("%d questions of %s wait for their documents; apply the file again after those.", waiting, name)
         if ready:
             changes = {"added or replaced": {"from": 0, "to": len(ready)}}
-            change = Change(kind="questions", name=name, action="change", changes=changes)
+            change = ConfigChange(kind="questions", name=name, action="change", changes=changes)
             yield change, partial(questions.add_questions, store, name, ready)
 
 
@@ -248,12 +248,12 @@ def _compact(question: Values) -> Values:
     return {"query": question["query"], "documents": sorted(question["documents"]), **labels, **scope}
 
 
-def _change(kind: str, name: str, existing: Collection[str], old: Values, new: Values) -> Change:
+def _change(kind: str, name: str, existing: Collection[str], old: Values, new: Values) -> ConfigChange:
     changes = {key: {"from": old.get(key), "to": value} for key, value in new.items() if old.get(key) != value}
     if name in existing:
-        return Change(kind=kind, name=name, action="change", changes=changes)
+        return ConfigChange(kind=kind, name=name, action="change", changes=changes)
     near = near_name(name, existing)
-    return Change(
+    return ConfigChange(
         kind=kind, name=name, action="create", changes=changes, notes=(f"Did you mean {near}?",) if near else ()
     )
 

@@ -121,10 +121,10 @@ def _run_range(context: dg.AssetExecutionContext, session: Session, kind: TaskKi
         raise dg.Failure(f"`force` names {unselected[0]}, which this run does not select.", allow_retries=False)
     if not context.retry_number:
         yield from checks.standing_evaluations(session.store, context.selected_asset_check_keys)
-    holder, is_retry = token_of(context.run.run_id), context.retry_number > 0
+    lease_token, is_retry = token_of(context.run.run_id), context.retry_number > 0
     try:
         with prefetching(session.store, keys if "pages" in selected and "pages" not in force else ()) as prefetched:
-            run = Run(session.store, holder, selected, is_retry, on_progress, prefetched, force)
+            run = Run(session.store, lease_token, selected, is_retry, on_progress, prefetched, force)
             for key in keys:
                 before = outcomes.get(key)
                 if key not in outcomes or (before and not before.is_final):  # a retry comes with the whole range

@@ -11,7 +11,7 @@ from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.sensors import define
 from knowledge_pipeline.errors import Fault
 from knowledge_pipeline.ingest.intake.admission import Admission
-from knowledge_pipeline.ingest.intake.sources.changes import Change
+from knowledge_pipeline.ingest.intake.sources.changes import FileChange
 from knowledge_pipeline.ingest.intake.sources.inbox import misplaced, sweep_inbox
 from knowledge_pipeline.ingest.intake.sources.source import sweep_sources
 from knowledge_pipeline.store.database import Store
@@ -42,7 +42,7 @@ def sources_sensor(context: dg.SensorEvaluationContext, store: Store, names: Nam
     return _summary(context, sweep_sources(store, TICK_SECONDS))
 
 
-def _summary(context: dg.SensorEvaluationContext, events: Iterable[Change | Fault]) -> Outcome:
+def _summary(context: dg.SensorEvaluationContext, events: Iterable[FileChange | Fault]) -> Outcome:
     counts: Counter[str] = Counter()
     remarks = []
     for event in events:

@@ -36,17 +36,17 @@ class Admission:
     meanwhile: tuple[str, ...] = ()
 
 
-def admit(store: Store, library: str, uploads: Sequence[Upload], holder: int | None = None) -> list[Admission]:
+def admit(store: Store, library: str, uploads: Sequence[Upload], lease_token: int | None = None) -> list[Admission]:
     """Store all of the files or, if one is refused, none.
 
-    `holder` is the lease of a command that will run the work itself. Without it, the sensor does.
+    `lease_token` identifies a command that will run the work itself. Without it, the sensor does.
     """
     with store.transaction() as db:
-        return admit_in(store, db, libraries.get(db, library, lock="share"), uploads, holder)
+        return admit_in(store, db, libraries.get(db, library, lock="share"), uploads, lease_token)
 
 
 def admit_in(
-    store: Store, db: Db, library: LibraryRow, uploads: Sequence[Upload], holder: int | None
+    store: Store, db: Db, library: LibraryRow, uploads: Sequence[Upload], lease_token: int | None
 ) -> list[Admission]:
     for upload in uploads:
         check_source(upload, store.settings)
@@ -59,22 +59,29 @@ def admit_in(
         digests = {hashlib.sha256(read_validated(each, store.settings)).hexdigest(): each.size for each in uploads}
         for sha in sorted(digests):
             documents.lock_blob(db, sha, digests[sha])
-    return [_admit_one(store, db, library, upload, holder) for upload in uploads]
+    return [_admit_one(store, db, library, upload, lease_token) for upload in uploads]
 
 
-def take_up(db: Db, document: DocumentRow, holder: int | None) -> bool:
+def take_up(db: Db, document: DocumentRow, lease_token: int | None) -> bool:
     """Queue whatever work keeps a document from being searchable in full, and return whether there was any."""
     if document.text_state != "done":
-        tasks.request(db, document.id, "text", holder)
+        tasks.request(db, document.id, "text", lease_token)
     elif document.visual_state not in (None, "done"):
-        tasks.request(db, document.id, "visual", holder)
+        tasks.request(db, document.id, "visual", lease_token)
     else:
         return False
     return True
 
 
 def enter(
-    db: Db, library: LibraryRow, sha: str, upload: Upload, own: Labels, ruled: Labels, holder: int | None, gap: int = 0
+    db: Db,
+    library: LibraryRow,
+    sha: str,
+    upload: Upload,
+    own: Labels,
+    ruled: Labels,
+    lease_token: int | None,
+    gap: int = 0,
 ) -> Admission:
     """Make stored content the name's next version. If it is the newest one already, only its labels change.
 
@@ -92,7 +99,7 @@ def enter(
         if upload.source not in (None, last.source):
             documents.save_source(db, last.id, upload.source)
         if contents in (None, last.contents):
-            return Admission(last.id, not take_up(db, last, holder), notes=notes, meanwhile=meanwhile)
+            return Admission(last.id, not take_up(db, last, lease_token), notes=notes, meanwhile=meanwhile)
         documents.save_contents(db, last.id, contents)
         document_id = last.id
     else:
@@ -102,11 +109,11 @@ def enter(
         document_id = documents.add(db, new)
         if library.settings.pii_mask:
             record_shown_names(db, library, [upload.name])
-    tasks.request(db, document_id, "text", holder)
+    tasks.request(db, document_id, "text", lease_token)
     return Admission(document_id, skipped=False, notes=notes, meanwhile=meanwhile)
 
 
-def _admit_one(store: Store, db: Db, library: LibraryRow, upload: Upload, holder: int | None) -> Admission:
+def _admit_one(store: Store, db: Db, library: LibraryRow, upload: Upload, lease_token: int | None) -> Admission:
     data = read_validated(upload, store.settings)
     sha = hashlib.sha256(data).hexdigest()
     history = documents.versions(db, library.id, upload.name)
@@ -133,7 +140,7 @@ def _admit_one(store: Store, db: Db, library: LibraryRow, upload: Upload, holder
     own, ruled, notes = labels_of_file(db, library.id, upload, last, original, ruled)
     renamed = original.document if original and original.is_renamed and not newest else None
     upload = replace(upload, contents=upload.contents or (original.document.contents if original else None))
-    admission = enter(db, library, sha, upload, own, ruled, holder, gap=renamed.version - 1 if renamed else 0)
+    admission = enter(db, library, sha, upload, own, ruled, lease_token, gap=renamed.version - 1 if renamed else 0)
     if renamed and upload.sweep:
         seen.mark_moved(db, upload.sweep.origin, renamed, admission.document_id)
         notes.insert(0, f"renamed: it was {renamed.name}")

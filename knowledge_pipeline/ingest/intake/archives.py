@@ -8,7 +8,7 @@ from typing import IO
 
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.ingest.intake.names import is_passed_over, normal_name
-from knowledge_pipeline.ingest.intake.sources.listing import Listed, Page
+from knowledge_pipeline.ingest.intake.sources.listing import Listed, ListingPage
 from knowledge_pipeline.ingest.intake.upload import Upload, unreadable
 from knowledge_pipeline.ingest.intake.validation import check_name
 from knowledge_pipeline.parsing.archives import Member, open_archive
@@ -71,8 +71,8 @@ class GivenArchive:
     def __init__(self, upload: Upload) -> None:
         self._upload = upload
 
-    def pages(self, after: str | None) -> Iterator[Page]:
-        yield Page([Listed(self._upload.name, self._upload.size, "given")], "")
+    def pages(self, after: str | None) -> Iterator[ListingPage]:
+        yield ListingPage([Listed(self._upload.name, self._upload.size, "given")], "")
 
     def open(self, file: Listed, at_most: int) -> IO[bytes]:
         return self._upload.open()

@@ -24,7 +24,7 @@ SLICE = re.compile(r"\d{4,}\.md")
 
 
 def admit_chat(
-    store: Store, library: str, log: Upload, may_drop: bool, holder: int | None = None
+    store: Store, library: str, log: Upload, may_drop: bool, lease_token: int | None = None
 ) -> tuple[list[Admission], list[DocumentRow]]:
     """Admit a log as slices, named by their position in it. Return those, and the leftover ones that it deleted."""
     check_name(log.name, store.settings)
@@ -46,7 +46,7 @@ def admit_chat(
         for document in leftover:
             documents.lock_name(db, target.id, document.name)
             delete_name(db, document)
-        admissions = admit_in(store, db, target, [replace(each, part_of=labels) for each in slices], holder)
+        admissions = admit_in(store, db, target, [replace(each, part_of=labels) for each in slices], lease_token)
     switch_if_ready(store, library)
     return admissions, leftover
 

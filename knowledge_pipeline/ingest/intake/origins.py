@@ -42,12 +42,12 @@ def is_still_there(db: Db, document: DocumentRow) -> bool:
     return True
 
 
-def keeps_name(db: Db, holder: DocumentRow, source: str | None) -> bool:
+def keeps_name(db: Db, existing: DocumentRow, source: str | None) -> bool:
     """Tell whether a document keeps its name against a file from `source`. An upload does: ours is its only copy."""
-    return not is_same_file(holder, source) and (holder.source is None or is_still_there(db, holder))
+    return not is_same_file(existing, source) and (existing.source is None or is_still_there(db, existing))
 
 
-def name_taken(holder: DocumentRow, source: str | None) -> IngestError:
-    reason = f"{shown(source)} would replace {holder.name}, which came from {shown(holder.source)}"
+def name_taken(existing: DocumentRow, source: str | None) -> IngestError:
+    reason = f"{shown(source)} would replace {existing.name}, which came from {shown(existing.source)}"
     remedy = "give it another name with --prefix, or make it the next version with --replace"
     return IngestError(ErrorCode.NAME_TAKEN, f"{reason}; {remedy}")

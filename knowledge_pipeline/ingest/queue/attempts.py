@@ -93,7 +93,7 @@ def _claim(db: Db, run: Run, kind: TaskKind, key: str) -> tuple[Attempt, Task] |
     document = next(iter(documents.by_keys(db, [key])), None)  # read after the lock, so that it is not out of date
     if document is None or not document.is_live or task is None:
         return [Reported(stage, _empty(document)) for stage in selected]
-    if task.is_held and task.holder != run.holder:
+    if task.is_held and task.holder != run.lease_token:
         return None
 
     library = libraries.get(db, document.library)
@@ -103,14 +103,14 @@ def _claim(db: Db, run: Run, kind: TaskKind, key: str) -> tuple[Attempt, Task] |
     if task.state == "failed" and task.error and run.is_retry:
         return [Failed(selected[0], task.error, is_final=True)]
 
-    died = task.state == "processing" and task.holder != run.holder
+    died = task.state == "processing" and task.holder != run.lease_token
     deaths = task.deaths + died if task.state in ("pending", "processing") else 0
     if deaths >= retries.ATTEMPTS:
         reason = f"{document.name} was being worked on each time that {deaths} runs died; it may need more memory"
         fault = Fault(ErrorCode.RUN_KILLED, f"{reason}. `kp retry` takes it up again")
         tasks.end(db, task, "failed", fault)
         return [Failed(selected[0], fault, is_final=True)]
-    tasks.begin(db, task, run.holder, deaths)
+    tasks.begin(db, task, run.lease_token, deaths)
     return Attempt(run, replace(task, attempt=task.attempt + 1), document, library), task
 
 

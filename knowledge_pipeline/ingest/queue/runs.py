@@ -18,10 +18,10 @@ Prefetched = Callable[[str, str, Callable[[], None]], bool]
 
 @dataclass(frozen=True, slots=True)
 class Run:
-    """`holder` is the run's lease. It reports `stages`, and computes those in `force` in spite of their caches."""
+    """`lease_token` is the run's lease. It reports `stages`, and computes those in `force` in spite of their caches."""
 
     store: Store
-    holder: int
+    lease_token: int
     stages: Collection[str]
     is_retry: bool = False
     on_progress: OnProgress = unwatched

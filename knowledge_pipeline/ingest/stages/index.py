@@ -37,7 +37,7 @@ from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.indexing import generations, visual
 from knowledge_pipeline.store.indexing.context import Context
 from knowledge_pipeline.store.indexing.generations import Generation
-from knowledge_pipeline.store.indexing.index import Entry, replace_entries
+from knowledge_pipeline.store.indexing.index import IndexEntry, replace_entries
 from knowledge_pipeline.store.queue import tasks
 from knowledge_pipeline.store.queue.tasks import OvertakenError
 
@@ -84,7 +84,7 @@ def index(work: Work) -> Output[None]:
     return Output(None, facts | {"encoded": encoded, "reused": summary.chunks - encoded})
 
 
-def _targets(work: Work) -> Iterator[tuple[Generation, list[Entry]]]:
+def _targets(work: Work) -> Iterator[tuple[Generation, list[IndexEntry]]]:
     """Yield the wanted generation. While the library moves to it, a new version also goes in the one that answers."""
     wanted, entries = _target(work, generation_key(work.settings))
     yield wanted, entries
@@ -95,18 +95,18 @@ def _targets(work: Work) -> Iterator[tuple[Generation, list[Entry]]]:
         yield _target(Work(work.stages, work.attempt, settings_of(active, work.settings)), active.key)
 
 
-def _target(work: Work, key: str) -> tuple[Generation, list[Entry]]:
+def _target(work: Work, key: str) -> tuple[Generation, list[IndexEntry]]:
     entries = entries_of(work)
     return open_generation(work.store, work.attempt.library, key, len(entries[0].vector) if entries else None), entries
 
 
-def entries_of(work: Work) -> list[Entry]:
+def entries_of(work: Work) -> list[IndexEntry]:
     mapped, dense = work.value(chunks).mapped, work.value(dense_embeddings)
     ids = chunk_ids(work.document.library, work.document.name_in_ids, (chunk.content for chunk in mapped))
-    return list(map(Entry, ids, mapped, dense.keys, dense.vectors, work.value(sparse_embeddings)))
+    return list(map(IndexEntry, ids, mapped, dense.keys, dense.vectors, work.value(sparse_embeddings)))
 
 
-def context_in_index(work: Work, document: DocumentRow, entries: Sequence[Entry]) -> Context:
+def context_in_index(work: Work, document: DocumentRow, entries: Sequence[IndexEntry]) -> Context:
     contents = work.value(chunks).contents
     return context_of(
         document.name,
@@ -145,7 +145,7 @@ def _preview_boxes(db: Db, work: Work) -> BoxesByBlock:
     return boxes or {}
 
 
-def _with_boxes(entries: Sequence[Entry], boxes: BoxesByBlock) -> Sequence[Entry]:
+def _with_boxes(entries: Sequence[IndexEntry], boxes: BoxesByBlock) -> Sequence[IndexEntry]:
     if not boxes:
         return entries
     found = zip(entries, boxes_of_each((entry.chunk.parts for entry in entries), boxes), strict=True)

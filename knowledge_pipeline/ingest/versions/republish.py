@@ -12,7 +12,7 @@ from knowledge_pipeline.store.caches.vectors import Vector
 from knowledge_pipeline.store.catalog.documents import DocumentRow
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.indexing.generations import Generation
-from knowledge_pipeline.store.indexing.index import Entry, replace_entries
+from knowledge_pipeline.store.indexing.index import IndexEntry, replace_entries
 from knowledge_pipeline.store.indexing.stored_chunks import StoredChunk
 
 
@@ -29,7 +29,7 @@ def republish(
     chunks = [each.chunk for each in stored]
     ids = chunk_ids(document.library, document.name_in_ids, (chunk.content for chunk in chunks))
     entries = [
-        Entry(chunk_id, chunk, key, vector, term_counts(chunk.indexed_text))
+        IndexEntry(chunk_id, chunk, key, vector, term_counts(chunk.indexed_text))
         for chunk_id, chunk, (key, vector) in zip(ids, chunks, vectors, strict=True)
     ]
     parsed = artefacts.load(db, document.summary.artefacts["pages"], ParsedDocument)

@@ -23,7 +23,7 @@ def locked_versions(db: Db, library: LibraryRow, name: str) -> list[DocumentRow]
     raise NotFoundError(f"there is no document {name!r} in {library.name}; `kp documents` shows those there are")
 
 
-def restore(store: Store, library: str, name: str, version: int | None, holder: int | None = None) -> Admission:
+def restore(store: Store, library: str, name: str, version: int | None, lease_token: int | None = None) -> Admission:
     """Make a version's content the name's next version. A deleted name gets its last good one, and its history."""
     with store.transaction() as db:
         target = libraries.get(db, library, lock="share")
@@ -39,7 +39,7 @@ def restore(store: Store, library: str, name: str, version: int | None, holder: 
         # The file may have moved since, and its place finds the document by its source.
         source = old.source if old.source is None or is_still_there(db, old) else last.source
         again = Upload(name, old.size, io.BytesIO, source, contents=old.contents)
-        admission = enter(db, target, old.blob_sha, again, restored(old, last), last.ruled, holder)
+        admission = enter(db, target, old.blob_sha, again, restored(old, last), last.ruled, lease_token)
         if last.is_deleted:
             documents.undelete(db, old if old.published_at else last)
         return admission

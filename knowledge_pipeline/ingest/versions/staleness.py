@@ -79,7 +79,7 @@ def outdated(
 
 
 def request_refresh(
-    store: Store, library: str, holder: int | None = None, force: Collection[str] = ()
+    store: Store, library: str, lease_token: int | None = None, force: Collection[str] = ()
 ) -> list[Admission]:
     admitted = []
     for each in outdated(store, library, force):
@@ -91,7 +91,7 @@ def request_refresh(
             with store.transaction() as db:
                 documents.lock_name(db, document.library_id, document.name)
                 if any(still.is_live for still in documents.by_ids(db, [document.id])):
-                    tasks.request(db, document.id, kind, holder)
+                    tasks.request(db, document.id, kind, lease_token)
         admitted.append(Admission(document.id, skipped=False))
     return admitted
 

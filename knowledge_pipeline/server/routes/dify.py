@@ -14,7 +14,7 @@ from knowledge_pipeline.api import search, workspaces
 from knowledge_pipeline.api.citations import passage
 from knowledge_pipeline.api.filters import conditions_of, range_of
 from knowledge_pipeline.api.tokens import Grant, check_access
-from knowledge_pipeline.api.types import UPDATED_AT, Comparison, Condition, Match, Range, Store
+from knowledge_pipeline.api.types import UPDATED_AT, Comparison, Condition, Range, Store, TagMatch
 from knowledge_pipeline.errors import NotFoundError, UsageError
 from knowledge_pipeline.server.auth import Body, TheGrant, TheStore, guarded
 from knowledge_pipeline.server.responses import DifyError
@@ -133,7 +133,7 @@ def _at_time(key: str, comparison: Comparison, seconds: Decimal, is_negated: boo
     return Range(key, comparison, None if key == UPDATED_AT else seconds, (start, start + length), is_negated)
 
 
-def _match(name: str, value: object) -> Match:
+def _match(name: str, value: object) -> TagMatch:
     (condition,) = conditions_of({name: value})
-    assert isinstance(condition, Match)
+    assert isinstance(condition, TagMatch)
     return condition

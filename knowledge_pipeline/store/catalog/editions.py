@@ -27,7 +27,7 @@ class Links:
 
 
 @dataclass(frozen=True, slots=True)
-class Placed:
+class DatedDocument:
     """A document with what its series was found by. `found` is its date before any tag."""
 
     name_id: int
@@ -40,7 +40,7 @@ class Placed:
 
 
 @dataclass(frozen=True, slots=True)
-class Member:
+class SeriesMember:
     """A document of a series. `reason` says why it joined, and `passes` whether it passes a search's filter."""
 
     name_id: int
@@ -59,15 +59,15 @@ def lock(db: Db, library_id: int) -> None:
     take_turn(db, f"editions:{library_id}")
 
 
-def get(db: Db, name_id: int) -> Placed | None:
-    return first_of(Placed, db.execute("SELECT * FROM kp.editions WHERE name_id = %s", [name_id]))
+def get(db: Db, name_id: int) -> DatedDocument | None:
+    return first_of(DatedDocument, db.execute("SELECT * FROM kp.editions WHERE name_id = %s", [name_id]))
 
 
-def in_series(db: Db, series: int) -> list[Placed]:
-    return all_of(Placed, db.execute("SELECT * FROM kp.editions WHERE series = %s ORDER BY name_id", [series]))
+def in_series(db: Db, series: int) -> list[DatedDocument]:
+    return all_of(DatedDocument, db.execute("SELECT * FROM kp.editions WHERE series = %s ORDER BY name_id", [series]))
 
 
-def likely(db: Db, library_id: int, keys: Collection[int], but: int, limit: int) -> list[Placed]:
+def likely(db: Db, library_id: int, keys: Collection[int], but: int, limit: int) -> list[DatedDocument]:
     """Return the documents that share the most keys, of which a rare one counts for more."""
     query = """
         SELECT * FROM kp.editions JOIN (
@@ -79,11 +79,11 @@ def likely(db: Db, library_id: int, keys: Collection[int], but: int, limit: int)
             ) holders GROUP BY 1 ORDER BY 2 DESC, 1 DESC LIMIT %s
         ) best USING (name_id) ORDER BY weight DESC, name_id DESC
     """
-    return all_of(Placed, db.execute(query, [list(keys), library_id, but, HOLDERS_READ, limit]))
+    return all_of(DatedDocument, db.execute(query, [list(keys), library_id, but, HOLDERS_READ, limit]))
 
 
 def add(
-    db: Db, library_id: int, placed: Placed, keys: Collection[int], joins: Sequence[int], reason: str | None
+    db: Db, library_id: int, placed: DatedDocument, keys: Collection[int], joins: Sequence[int], reason: str | None
 ) -> None:
     """Store a document in the first series that it `joins`, and merge the others into that; or else in a new one."""
     query = """
@@ -110,7 +110,7 @@ def save_dating(db: Db, document_id: int, dating: object, shown: str | None, sta
     db.execute(query, [jsonb(dating), shown, start, document_id])
 
 
-def around(db: Db, library_id: int, name_ids: Collection[int], keep: Filter) -> list[Member]:
+def around(db: Db, library_id: int, name_ids: Collection[int], keep: Filter) -> list[SeriesMember]:
     """Return the series of these documents that have several editions, and their amendments with what those amend.
 
     Only what the filter's groups may read is returned.
@@ -136,10 +136,10 @@ def around(db: Db, library_id: int, name_ids: Collection[int], keep: Filter) -> 
         """
     ).format(keep.on_versions())
     values = keep.parameters(library_id) | {"names": list(name_ids), "reading": as_parameter(keep.groups)}
-    return [Member(**row) for row in db.execute(query, values)]
+    return [SeriesMember(**row) for row in db.execute(query, values)]
 
 
-def listed(db: Db, library_id: int, groups: Groups) -> list[Member]:
+def listed(db: Db, library_id: int, groups: Groups) -> list[SeriesMember]:
     """Return the readable documents that are drafts, replace or amend another, or share a series."""
     query = """
         SELECT e.name_id, document_id, e.name, series, links, reason, is_brief, dating
@@ -149,7 +149,7 @@ def listed(db: Db, library_id: int, groups: Groups) -> list[Member]:
             OR series IN (SELECT series FROM kp.editions WHERE library_id = %(library)s GROUP BY 1 HAVING count(*) > 1)
         ) ORDER BY e.name
     """
-    return [Member(**row) for row in db.execute(query, {"library": library_id, "groups": as_parameter(groups)})]
+    return [SeriesMember(**row) for row in db.execute(query, {"library": library_id, "groups": as_parameter(groups)})]
 
 
 def chunks_of(db: Db, document_id: int) -> list[tuple[str, str]]:

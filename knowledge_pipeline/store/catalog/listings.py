@@ -46,7 +46,7 @@ class Gaps:
 
 
 @dataclass(frozen=True, slots=True)
-class Listing:
+class DocumentQuery:
     """Each name's newest version, or every version, for the names that contain `name_part` in any case.
 
     With `keep`, only the versions that pass it.
@@ -69,7 +69,7 @@ class Listing:
         return sql.SQL(query).format((self.keep or Filter()).on_versions())
 
 
-def document_ids(db: Db, listing: Listing, start: str, offset: int, limit: int | None) -> list[int]:
+def document_ids(db: Db, listing: DocumentQuery, start: str, offset: int, limit: int | None) -> list[int]:
     """Return a slice of the listing's part that begins at the name `start`."""
     query = f"""
         SELECT id {LISTED} AND {READABLE} AND {{}} AND {NAME} >= %(start)s
@@ -79,7 +79,7 @@ def document_ids(db: Db, listing: Listing, start: str, offset: int, limit: int |
     return column(db.execute(listing.filtered(query), parameters, prepare=False))
 
 
-def length(db: Db, listing: Listing, start: str = "") -> int:
+def length(db: Db, listing: DocumentQuery, start: str = "") -> int:
     """Count a listing. A whole one is taken from the tallies, less the documents that its caller may not read."""
     query: LiteralString
     if listing.name_part or start or listing.keep:
@@ -136,7 +136,7 @@ def counts(db: Db, library_id: int, groups: Groups, wanted: Recipe) -> Counts:
             END AS chunks
         FROM readable
     """
-    listing = Listing(library_id, groups)
+    listing = DocumentQuery(library_id, groups)
     parameters = listing.parameters() | {"wanted": jsonb(wanted), "documents": length(db, listing)}
     return all_of(Counts, db.execute(query, parameters, prepare=False))[0]
 

@@ -19,7 +19,7 @@ from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.indexing import generations, index
 from knowledge_pipeline.store.indexing.context import Context
 from knowledge_pipeline.store.indexing.generations import Generation
-from knowledge_pipeline.store.indexing.index import Entry
+from knowledge_pipeline.store.indexing.index import IndexEntry
 from knowledge_pipeline.store.rows import column
 
 
@@ -47,7 +47,7 @@ def create_library(db: Db, name: str, settings: LibrarySettings, key: str, dimen
 @dataclass(frozen=True, slots=True)
 class ReadyDocument:
     name: str
-    entries: Sequence[Entry]
+    entries: Sequence[IndexEntry]
     metadata: Mapping[str, str] = field(default_factory=dict)
     context: Context | None = None
     page_kind: PageKind = PageKind.DOCUMENT
@@ -55,14 +55,14 @@ class ReadyDocument:
 
 
 def add_document(
-    db: Db, generation: Generation, name: str, entries: Sequence[Entry], metadata: Mapping[str, str] | None = None
+    db: Db, generation: Generation, name: str, entries: Sequence[IndexEntry], metadata: Mapping[str, str] | None = None
 ) -> DocumentRow:
     return add_documents(db, generation, [ReadyDocument(name, entries, metadata or {})])[0]
 
 
 def add_documents(db: Db, generation: Generation, ready: Iterable[ReadyDocument]) -> list[DocumentRow]:
     """Add many documents, and update the term statistics once for them all."""
-    added, change = [], index.Change()
+    added, change = [], index.StatisticsDelta()
     for each in ready:
         blob = uuid4().hex  # its own, so that no upload or other evaluation waits for this transaction
         documents.lock_blob(db, blob, 0)

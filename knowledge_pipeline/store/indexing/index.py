@@ -25,7 +25,7 @@ CHUNK_COLUMN_TYPES = (
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class IndexEntry:
     """A chunk with all that makes it searchable. `passage` is the key of its vector."""
 
     id: UUID
@@ -45,14 +45,14 @@ class ChunkParts:
 
 
 @dataclass(slots=True)
-class Change:
+class StatisticsDelta:
     """How a generation's count of rows, their total length and each term's count of rows have changed."""
 
     rows: int = 0
     length: int = 0
     frequencies: Counter[int] = field(default_factory=Counter)
 
-    def add(self, other: "Change") -> None:
+    def add(self, other: "StatisticsDelta") -> None:
         self.rows += other.rows
         self.length += other.length
         self.frequencies.update(other.frequencies)
@@ -63,7 +63,7 @@ def replace_entries(
     generation: Generation,
     name_id: int,
     document_id: int,
-    entries: Sequence[Entry],
+    entries: Sequence[IndexEntry],
     context: Context | None = None,
 ) -> None:
     """Make these the name's entries. With none, the name leaves the generation."""
@@ -71,8 +71,13 @@ def replace_entries(
 
 
 def write_entries(
-    db: Db, generation: Generation, name_id: int, document_id: int, entries: Sequence[Entry], context: Context | None
-) -> Change:
+    db: Db,
+    generation: Generation,
+    name_id: int,
+    document_id: int,
+    entries: Sequence[IndexEntry],
+    context: Context | None,
+) -> StatisticsDelta:
     """Replace a name's rows, and return the change that the caller must make to the statistics.
 
     Search rows that stay the same are left alone, because an insert into the graph is the costly part.
@@ -80,7 +85,7 @@ def write_entries(
     db.execute("DELETE FROM kp.chunks WHERE generation_id = %s AND name_id = %s", [generation.id, name_id])
     clear(db, generation.id, name_id)
     if generation.dimension is None:
-        return Change()
+        return StatisticsDelta()
     context = context or Context({}, [Placing()] * len(entries))
     if entries:
         _copy_chunks(db, generation, name_id, document_id, list(zip(entries, context.placings, strict=True)))
@@ -98,11 +103,11 @@ def write_entries(
     frequencies = Counter(term for entry in added for term in entry.terms)
     frequencies.subtract(term for row in removed for term in row["term_ids"])
     length = sum(sum(entry.terms.values()) for entry in added) - sum(row["length"] for row in removed)
-    return Change(len(added) - len(removed), length, frequencies)
+    return StatisticsDelta(len(added) - len(removed), length, frequencies)
 
 
 def _copy_chunks(
-    db: Db, generation: Generation, name_id: int, document_id: int, placed: Sequence[tuple[Entry, Placing]]
+    db: Db, generation: Generation, name_id: int, document_id: int, placed: Sequence[tuple[IndexEntry, Placing]]
 ) -> None:
     with db.cursor().copy("COPY kp.chunks FROM STDIN (FORMAT BINARY)") as copy:
         copy.set_types(CHUNK_COLUMN_TYPES)
@@ -115,7 +120,7 @@ def _copy_chunks(
             copy.write_row((*keys, *citation, *structure, chunk.kind, chunk.preamble, *place))
 
 
-def _copy_search_rows(db: Db, generation: Generation, name_id: int, entries: Sequence[Entry]) -> None:
+def _copy_search_rows(db: Db, generation: Generation, name_id: int, entries: Sequence[IndexEntry]) -> None:
     with with_vectors(db).cursor().copy(sql.SQL("COPY {} FROM STDIN (FORMAT BINARY)").format(generation.table)) as copy:
         copy.set_types(["uuid", "int8", "int4", "text", "bytea", "int8[]", "int2[]", "halfvec", "text"])
         for entry in entries:
@@ -126,7 +131,7 @@ def _copy_search_rows(db: Db, generation: Generation, name_id: int, entries: Seq
             copy.write_row((*keys, ids, counts, vector, chunk.kind))
 
 
-def shift_statistics(db: Db, generation: Generation, change: Change) -> None:
+def shift_statistics(db: Db, generation: Generation, change: StatisticsDelta) -> None:
     if generation.dimension is None:
         return
     # The generation's row goes first: its lock puts publishers in single file before they touch shared terms.

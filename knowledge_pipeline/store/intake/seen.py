@@ -39,7 +39,7 @@ class SeenFile:
 
 
 @dataclass(slots=True)
-class Listing:
+class ListingProgress:
     """One walk over a place, which may take many sweeps."""
 
     started_at: datetime
@@ -227,14 +227,18 @@ def libraries_with(db: Db, origin: str) -> set[str]:
     return {row["name"] for row in db.execute(query, [origin])}
 
 
-def listing_of(db: Db, library: str, origin: str) -> Listing:
+def listing_of(db: Db, library: str, origin: str) -> ListingProgress:
     """Return the unfinished listing, or else a new one."""
     query = "SELECT progress FROM kp.listings WHERE library = %s AND origin = %s"
     progress = scalar(db.execute(query, [library, origin]))
-    return adapter(Listing).validate_python(progress) if progress else Listing(scalar(db.execute("SELECT now()")))
+    return (
+        adapter(ListingProgress).validate_python(progress)
+        if progress
+        else ListingProgress(scalar(db.execute("SELECT now()")))
+    )
 
 
-def suspend_listing(db: Db, library: str, origin: str, listing: Listing, shown: Collection[str]) -> None:
+def suspend_listing(db: Db, library: str, origin: str, listing: ListingProgress, shown: Collection[str]) -> None:
     """Keep a listing for the next sweep, with the names that it has shown in this one."""
     query = "UPDATE kp.seen_files SET listed_at = now() WHERE" + OF_ORIGIN + "AND coalesce(archive, name) = ANY(%s)"
     db.execute(query, [library, origin, list(shown)])

@@ -21,7 +21,7 @@ START = Mark(datetime.fromtimestamp(0, UTC), 0)
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
+class DocumentActivity:
     """A live document. `is_held` says that a command or a run has reserved work on it."""
 
     partition_key: str
@@ -62,7 +62,7 @@ def failed_keys(db: Db) -> list[str]:
     return column(db.execute(query))
 
 
-def standings(db: Db, keys: Sequence[str], wanted: Mapping[int, Recipe], mark: Mark) -> list[Standing]:
+def standings(db: Db, keys: Sequence[str], wanted: Mapping[int, Recipe], mark: Mark) -> list[DocumentActivity]:
     """Describe the live documents among `keys`, oldest first. `wanted` has the recipe of each library, by its id."""
     query = """
         SELECT partition_key, t.*, is_stale, is_stale <> reported_stale AS is_misreported
@@ -77,7 +77,7 @@ def standings(db: Db, keys: Sequence[str], wanted: Mapping[int, Recipe], mark: M
         WHERE partition_key = ANY(%s) AND retired_at IS NULL ORDER BY d.id
     """
     recipes = jsonb({str(library_id): recipe for library_id, recipe in wanted.items()})
-    return all_of(Standing, db.execute(query, [recipes, *mark, list(keys)], prepare=False))
+    return all_of(DocumentActivity, db.execute(query, [recipes, *mark, list(keys)], prepare=False))
 
 
 def unsettled_ids(db: Db, library_id: int, limit: int | None = None) -> list[int]:

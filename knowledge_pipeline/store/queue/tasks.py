@@ -56,7 +56,7 @@ class OvertakenError(BaseException):
     """
 
 
-def request(db: Db, document_id: int, kind: TaskKind, holder: int | None = None) -> None:
+def request(db: Db, document_id: int, kind: TaskKind, lease_token: int | None = None) -> None:
     """Queue this kind of work for a document. A finished task starts anew, and an unfinished one keeps its counts."""
     db.execute(
         """
@@ -68,9 +68,9 @@ def request(db: Db, document_id: int, kind: TaskKind, holder: int | None = None)
             deaths = CASE t.state WHEN 'pending' THEN t.deaths ELSE 0 END
         WHERE t.state <> 'processing'
         """,
-        [kind, holder, document_id],
+        [kind, lease_token, document_id],
     )
-    if holder is None:
+    if lease_token is None:
         notify(db, TASKS)
 
 
@@ -113,19 +113,19 @@ def waiting(db: Db, kind: TaskKind, limit: int) -> list[Waiting]:
     return all_of(Waiting, db.execute(query, [kind, limit]))
 
 
-def reserve(db: Db, kind: TaskKind, document_ids: Sequence[int], holder: int | None) -> list[int]:
+def reserve(db: Db, kind: TaskKind, document_ids: Sequence[int], lease_token: int | None) -> list[int]:
     """Keep the sensor off these documents' pending tasks. Return the documents whose task is unfinished."""
     query = """
         UPDATE kp.tasks SET holder = CASE state WHEN 'processing' THEN holder ELSE %s END
         WHERE kind = %s AND document_id = ANY(%s) AND is_owed RETURNING document_id
     """
-    return sorted(column(db.execute(query, [holder, kind, list(document_ids)])))
+    return sorted(column(db.execute(query, [lease_token, kind, list(document_ids)])))
 
 
-def begin(db: Db, task: Task, holder: int, deaths: int) -> None:
+def begin(db: Db, task: Task, lease_token: int, deaths: int) -> None:
     """Start the next attempt of a task that `lock` gave."""
     assignments = "state = 'processing', attempt = attempt + 1, holder = %s, deaths = %s, reports = '{}'"
-    _update(db, task, assignments, holder, deaths)
+    _update(db, task, assignments, lease_token, deaths)
 
 
 def advance(db: Db, task: Task, step: str, done: int = 0, total: int = 0) -> None:

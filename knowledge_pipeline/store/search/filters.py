@@ -45,7 +45,7 @@ TIME_TESTS: dict[Comparison, LiteralString] = {
 
 
 @dataclass(frozen=True, slots=True)
-class Match:
+class TagMatch:
     """A tag equals, contains, starts with or ends with one of the values, or is `filled` with any text.
 
     A list of mailboxes equals each of its addresses and names, and a time equals each of the `periods` that it lies in.
@@ -69,7 +69,7 @@ class Range:
     is_negated: bool = False
 
 
-Condition = Match | Range
+Condition = TagMatch | Range
 
 
 @dataclass(frozen=True)
@@ -155,11 +155,11 @@ class _Values(dict[str, object]):
 
 def _clause(condition: Condition, values: _Values) -> sql.Composable:
     """A document that lacks the tag fails a condition, and so passes its negation."""
-    test = _matches(condition, values) if isinstance(condition, Match) else _in_range(condition, values)
+    test = _matches(condition, values) if isinstance(condition, TagMatch) else _in_range(condition, values)
     return sql.SQL("({}) IS NOT TRUE").format(test) if condition.is_negated else test
 
 
-def _matches(match: Match, values: _Values) -> sql.Composable:
+def _matches(match: TagMatch, values: _Values) -> sql.Composable:
     if match.test == "equals":
         return sql.SQL(" OR ").join(_ways_to_equal(match, values))
     test = sql.SQL(TEXT_TESTS[match.test]).format(key=values.add(match.key))
@@ -167,7 +167,7 @@ def _matches(match: Match, values: _Values) -> sql.Composable:
     return query.format(values.add(list(match.values)), test)
 
 
-def _ways_to_equal(match: Match, values: _Values) -> Iterator[sql.Composable]:
+def _ways_to_equal(match: TagMatch, values: _Values) -> Iterator[sql.Composable]:
     tags = [jsonb({match.key: value}) for value in match.values]
     yield sql.SQL("metadata @> ANY({}::jsonb[])").format(values.add(tags))  # the form that the GIN index serves
     tag = sql.SQL("metadata ->> {}::text").format(values.add(match.key))

@@ -379,6 +379,6 @@ def test_a_sync_waits_for_a_file_that_was_written_a_moment_ago_and_names_one_tha
 
     monkeypatch.setattr(sweep, "time", SimpleNamespace(monotonic=time.monotonic, sleep=write_meanwhile))
     monkeypatch.setattr(local, "QUIET_SECONDS", 3)
-    done, growing = sync_sources(store, "default", waiter=Waiter(store, holder=1))
+    done, growing = sync_sources(store, "default", waiter=Waiter(store, lease_token=1))
     assert (done.name, done.status, growing.status) == ("done.md", "pending", "rejected")
     assert "still being written" in growing.error.message

@@ -35,7 +35,7 @@ NOT_THE_FILES = (ErrorCode.STORAGE_UNAVAILABLE, ErrorCode.INVALID, ErrorCode.NOT
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class FileChange:
     """A file was admitted or refused, or its document deleted. Each state of a file is reported once.
 
     The outcome is None for a file that stays out, because a person deleted it.
@@ -46,14 +46,14 @@ class Change:
     outcome: Admission | Fault | DocumentRow | None
 
 
-Changes = Generator[Change, None, bool]  # returns whether the work was finished before the deadline
+Changes = Generator[FileChange, None, bool]  # returns whether the work was finished before the deadline
 
 
 class Files:
     """The files of one sweep. `shown` has the names that its listing has shown, and `growing` those being written."""
 
-    def __init__(self, store: Store, followed: Followed, holder: int | None, is_late: Callable[[], bool]) -> None:
-        self._store, self._followed, self._holder, self._is_late = store, followed, holder, is_late
+    def __init__(self, store: Store, followed: Followed, lease_token: int | None, is_late: Callable[[], bool]) -> None:
+        self._store, self._followed, self._lease_token, self._is_late = store, followed, lease_token, is_late
         self.origin, self._key = followed.origin, (followed.library, followed.origin)
         self._most_bytes = store.settings.max_file_mb * MB + 1
         self._members_now = cache(self._list_members)
@@ -126,7 +126,7 @@ class Files:
                 inner, is_new = replace(member, path=f"{file.path}/{member.path}"), was.signature != member.signature
                 if name in self.shown:
                     reason = f"{name} is in its archive twice; the first was taken"
-                    yield Change(self._followed.library, name, Fault(ErrorCode.DUPLICATE_NAME, reason))
+                    yield FileChange(self._followed.library, name, Fault(ErrorCode.DUPLICATE_NAME, reason))
                 elif (is_new or _may_pass(was)) and self._followed.rules.selects(inner.path):
                     offered = replace(archive, name=prefixed(archive.name, member.path), size=member.size)
                     offered = replace(offered, open=partial(members.open, member), contents=None)
@@ -139,7 +139,7 @@ class Files:
 
     def _take_document(
         self, file: Listed, before: SeenFile, upload: Upload, part_of: Callable[[], Labels] | None = None
-    ) -> Iterator[Change]:
+    ) -> Iterator[FileChange]:
         if self._is_still_taken(file, before):
             return
         library, content = self._followed.library, cache(partial(upload.read, self._most_bytes))
@@ -153,14 +153,16 @@ class Files:
                 upload = replace(upload, part_of=part_of() if part_of else None)
                 with self._store.transaction() as db:
                     is_withheld = stays_deleted(db, target, upload, sha, self._followed.place.is_trusted)
-                outcome = None if is_withheld else admit(self._store, library, [upload], self._holder)[0]
-                changes.append(Change(library, before.name, outcome))
+                outcome = None if is_withheld else admit(self._store, library, [upload], self._lease_token)[0]
+                changes.append(FileChange(library, before.name, outcome))
         except IngestError as error:
             yield from self._end(file, before, upload, error)
         else:
             yield from [*self._end(file, before, upload, sha), *changes]
 
-    def _end(self, file: Listed, before: SeenFile, upload: Upload, end: IngestError | str | None) -> Iterator[Change]:
+    def _end(
+        self, file: Listed, before: SeenFile, upload: Upload, end: IngestError | str | None
+    ) -> Iterator[FileChange]:
         """Record a file with its error or its hash, and report a refusal that is new. An archive has no hash."""
         if isinstance(end, IngestError) and isinstance(end.__cause__, FileNotFoundError):
             return
@@ -174,7 +176,7 @@ class Files:
             with self._store.transaction() as db:
                 seen.record(db, *self._key, after)
         if error not in (None, before.error):
-            yield Change(self._followed.library, before.name, error)
+            yield FileChange(self._followed.library, before.name, error)
 
     def _read_takes_data_files(self) -> bool:
         with self._store.transaction() as db:
@@ -188,8 +190,8 @@ class Files:
             return False
         with self._store.transaction() as db:
             library = libraries.find(db, self._followed.library)
-            holder = newest_live(documents.versions(db, library.id, before.name)) if library else None
-            return holder is not None and keeps_name(db, holder, before.uri)
+            existing = newest_live(documents.versions(db, library.id, before.name)) if library else None
+            return existing is not None and keeps_name(db, existing, before.uri)
 
     def _labels_of_new_members(self, archive: Upload, listed: Sequence[Listed]) -> Labels:
         library_id = ensure_library(self._store, self._followed.library).id

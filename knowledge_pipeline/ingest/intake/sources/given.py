@@ -9,7 +9,7 @@ from uuid import uuid4
 
 from knowledge_pipeline.ingest.intake.archives import GivenArchive
 from knowledge_pipeline.ingest.intake.names import archive_of, normal_name, path_of, prefixed, printable
-from knowledge_pipeline.ingest.intake.sources.changes import Change
+from knowledge_pipeline.ingest.intake.sources.changes import FileChange
 from knowledge_pipeline.ingest.intake.sources.listing import Followed, Removal
 from knowledge_pipeline.ingest.intake.sources.local import GivenFolder
 from knowledge_pipeline.ingest.intake.sources.sweep import Sweep
@@ -37,7 +37,7 @@ def follow_once(
     return followed, own
 
 
-def sweep_archive(store: Store, library: str, archive: Upload, holder: int | None) -> list[Change]:
+def sweep_archive(store: Store, library: str, archive: Upload, lease_token: int | None) -> list[FileChange]:
     """Take every member. An archive that was named or uploaded replaces the last, so members that have left it go."""
     removal = Removal.MIRRORED if archive.replaces else Removal.ROUTINE
     followed = Followed(
@@ -49,7 +49,7 @@ def sweep_archive(store: Store, library: str, archive: Upload, holder: int | Non
             _see_as_stored(db, followed, [each for each in stored if each.is_live], archive.name)
         depth = archive.name.count("/") + 1
         real_paths = {each.shown_name.split("/", depth)[-1]: each.name.split("/", depth)[-1] for each in stored}
-        return list(Sweep(store, replace(followed, real_paths=real_paths), holder=holder))
+        return list(Sweep(store, replace(followed, real_paths=real_paths), lease_token=lease_token))
     finally:
         with store.transaction() as db:
             seen.forget_origin(db, library, followed.origin)

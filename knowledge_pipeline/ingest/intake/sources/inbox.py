@@ -9,7 +9,7 @@ from pathlib import Path
 from knowledge_pipeline.errors import Fault, IngestError
 from knowledge_pipeline.ingest.intake.names import is_passed_over, normal_name, printable
 from knowledge_pipeline.ingest.intake.origins import INBOX
-from knowledge_pipeline.ingest.intake.sources.changes import Change
+from knowledge_pipeline.ingest.intake.sources.changes import FileChange
 from knowledge_pipeline.ingest.intake.sources.listing import Followed, Removal
 from knowledge_pipeline.ingest.intake.sources.local import Folder
 from knowledge_pipeline.ingest.intake.sources.sweep import Sweep
@@ -19,7 +19,7 @@ from knowledge_pipeline.store.files.folders import subfolder
 from knowledge_pipeline.store.intake import seen
 
 
-def sweep_inbox(store: Store, seconds: float = math.inf) -> Iterator[Change | Fault]:
+def sweep_inbox(store: Store, seconds: float = math.inf) -> Iterator[FileChange | Fault]:
     """Sweep each library's folder for an equal share of the time. Yield a fault for one that cannot be listed."""
     deadline = time.monotonic() + seconds
     inbox = subfolder(store.settings.data_dir, INBOX)

@@ -30,7 +30,7 @@ class Listed:
 
 
 @dataclass(frozen=True, slots=True)
-class Page:
+class ListingPage:
     """A short step of a listing, which goes on from `cursor`. `error` says that something could not be listed."""
 
     files: Sequence[Listed]
@@ -41,7 +41,7 @@ class Page:
 class Place(Protocol):
     is_trusted: bool  # a person gave it, and its files are read as they are needed
 
-    def pages(self, after: str | None) -> Iterator[Page]: ...
+    def pages(self, after: str | None) -> Iterator[ListingPage]: ...
 
     def open(self, file: Listed, at_most: int) -> IO[bytes]:
         """Raises `FileNotFoundError` if the file that was listed is no longer there."""
@@ -79,7 +79,7 @@ def walk(
     children: Callable[[Parts], Mapping[str, Entry | None]],
     describe: Callable[[Entry], tuple[int, str | None] | None],
     after: str | None,
-) -> Iterator[Page]:
+) -> Iterator[ListingPage]:
     """List a tree in the order of its paths, skipping the folders that lie before the cursor.
 
     `children` maps a folder's files to their entries and its folders to None. `describe` gives a size and a signature.
@@ -93,20 +93,20 @@ def walk(
             if parts != cursor and (description := describe(entry)):
                 files.append(Listed("/".join(parts), *description, json.dumps(parts)))
             if len(files) == PAGE_FILES or not pending or pending[-1][1] is None:
-                yield Page(files, json.dumps(parts))
+                yield ListingPage(files, json.dumps(parts))
                 files = []
             continue
         holds_cursor = cursor[: len(parts)] == parts
         try:
             found = children(parts)
         except IngestError as error:
-            yield Page((), json.dumps(parts), error.fault)
+            yield ListingPage((), json.dumps(parts), error.fault)
             continue
         first = cursor[len(parts)] if holds_cursor and parts != cursor else ""
         names = sorted((name for name in found if name >= first and not is_passed_over(name)), reverse=True)
         pending += [((*parts, name), found[name]) for name in names]
         if not holds_cursor:  # many folders may pass without a file
-            yield Page((), json.dumps(parts))
+            yield ListingPage((), json.dumps(parts))
 
 
 def unlisted(where: str, error: Exception) -> IngestError:

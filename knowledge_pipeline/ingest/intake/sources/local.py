@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from knowledge_pipeline.ingest.intake.names import printable
-from knowledge_pipeline.ingest.intake.sources.listing import Listed, Page, Parts, unlisted, walk
+from knowledge_pipeline.ingest.intake.sources.listing import Listed, ListingPage, Parts, unlisted, walk
 from knowledge_pipeline.settings import Settings
 from knowledge_pipeline.store.files.folders import OwnFiles
 
@@ -27,7 +27,7 @@ class Folder:
     def __str__(self) -> str:
         return printable(str(self._root))
 
-    def pages(self, after: str | None) -> Iterator[Page]:
+    def pages(self, after: str | None) -> Iterator[ListingPage]:
         return walk(self._children, self._describe, after)
 
     def open(self, file: Listed, at_most: int) -> IO[bytes]:

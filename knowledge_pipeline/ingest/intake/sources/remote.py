@@ -12,7 +12,7 @@ from typing import IO, Any, TypeVar
 from knowledge_pipeline.background import in_background
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.ingest.intake.names import is_passed_over, printable
-from knowledge_pipeline.ingest.intake.sources.listing import Listed, Page, Parts, unlisted, walk
+from knowledge_pipeline.ingest.intake.sources.listing import Listed, ListingPage, Parts, unlisted, walk
 from knowledge_pipeline.store.files.remote import open_url, reason_of
 
 # The fields in which fsspec's back ends show that a file has changed. Not the time of access: reading changes it.
@@ -33,7 +33,7 @@ class RemoteFolder:
     def __str__(self) -> str:
         return self._url
 
-    def pages(self, after: str | None) -> Iterator[Page]:
+    def pages(self, after: str | None) -> Iterator[ListingPage]:
         return walk(lambda parts: self._list(partial(_remote_children, parts)), _remote_description, after)
 
     def open(self, file: Listed, at_most: int) -> IO[bytes]:
@@ -74,14 +74,14 @@ class RemoteFolder:
 class Bucket(RemoteFolder):
     """S3, a page of keys at a time: one prefix may hold millions, and s3fs's own listing cannot be resumed."""
 
-    def pages(self, after: str | None) -> Iterator[Page]:
+    def pages(self, after: str | None) -> Iterator[ListingPage]:
         # A cursor is a page's token and a key on it, which holds in whatever order the server lists.
         token, last = json.loads(after) if after else (None, None)
         while True:
             try:
                 objects, following = self._list(partial(_bucket_page, token))
             except IngestError as error:
-                yield Page((), json.dumps([token, last]), error.fault)
+                yield ListingPage((), json.dumps([token, last]), error.fault)
                 return
             paths = list(objects)
             files = [
@@ -89,7 +89,9 @@ class Bucket(RemoteFolder):
                 for path in paths[paths.index(last) + 1 if last in objects else 0 :]
                 if path and not path.endswith("/") and not is_passed_over(path)
             ]
-            yield Page(files, json.dumps([following, None] if following else [token, paths[-1] if paths else None]))
+            yield ListingPage(
+                files, json.dumps([following, None] if following else [token, paths[-1] if paths else None])
+            )
             if not (token := following):
                 return
 

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
-from knowledge_pipeline.ingest.intake.sources.listing import Page, Parts, walk
+from knowledge_pipeline.ingest.intake.sources.listing import ListingPage, Parts, walk
 from knowledge_pipeline.ingest.intake.sources.remote import RemoteFolder
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ class Site(RemoteFolder):
         super().__init__(url, give_up_at)
         self._links: dict[Parts, set[Parts]] = {}  # of the folder being listed and those above it
 
-    def pages(self, after: str | None) -> Iterator[Page]:
+    def pages(self, after: str | None) -> Iterator[ListingPage]:
         return walk(self._children, lambda description: description, after)
 
     def has(self, path: str) -> bool:

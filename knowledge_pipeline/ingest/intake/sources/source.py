@@ -11,7 +11,7 @@ from pathlib import Path
 
 from knowledge_pipeline.errors import Fault, NotFoundError, UsageError
 from knowledge_pipeline.ingest.intake.names import UNSTORABLE, path_of
-from knowledge_pipeline.ingest.intake.sources.changes import Change
+from knowledge_pipeline.ingest.intake.sources.changes import FileChange
 from knowledge_pipeline.ingest.intake.sources.listing import Followed, Place, Removal
 from knowledge_pipeline.ingest.intake.sources.local import Folder
 from knowledge_pipeline.ingest.intake.sources.remote import Bucket, RemoteFolder
@@ -89,7 +89,7 @@ def find_sources(store: Store, library: str, given: str | None = None) -> list[S
     return found
 
 
-def sweep_sources(store: Store, seconds: float = math.inf) -> Iterator[Change | Fault]:
+def sweep_sources(store: Store, seconds: float = math.inf) -> Iterator[FileChange | Fault]:
     """Sweep the sources that are due, for `seconds` and at most `REQUEST_SECONDS` more."""
     deadline = time.monotonic() + seconds
     with store.transaction() as db:

@@ -8,43 +8,45 @@ from datetime import timedelta
 from knowledge_pipeline.errors import ErrorCode, Fault
 from knowledge_pipeline.ingest.intake.origins import INBOX
 from knowledge_pipeline.ingest.intake.sources import local
-from knowledge_pipeline.ingest.intake.sources.changes import Change, Changes, Files
+from knowledge_pipeline.ingest.intake.sources.changes import Changes, FileChange, Files
 from knowledge_pipeline.ingest.intake.sources.listing import Followed, Removal
 from knowledge_pipeline.ingest.intake.sources.mirror import removable
 from knowledge_pipeline.ingest.versions.removal import delete_if_from
 from knowledge_pipeline.parsing.archives import is_archive
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.intake import seen
-from knowledge_pipeline.store.intake.seen import Listing, SeenFile
+from knowledge_pipeline.store.intake.seen import ListingProgress, SeenFile
 
 
 class Sweep:
     """Resumes the place's unfinished listing, or starts one, and works until `deadline` on the monotonic clock.
 
-    `holder` is the lease of a command that will run the work itself. Such a sweep always starts a new listing.
+    `lease_token` identifies a command that will run the work itself. Such a sweep always starts a new listing.
     """
 
-    def __init__(self, store: Store, followed: Followed, deadline: float = math.inf, holder: int | None = None) -> None:
+    def __init__(
+        self, store: Store, followed: Followed, deadline: float = math.inf, lease_token: int | None = None
+    ) -> None:
         self.followed, self.is_finished = followed, False
-        self._store, self._deadline, self._holder = store, deadline, holder
-        self._key, self._files = (followed.library, followed.origin), Files(store, followed, holder, self._is_late)
+        self._store, self._deadline, self._lease_token = store, deadline, lease_token
+        self._key, self._files = (followed.library, followed.origin), Files(store, followed, lease_token, self._is_late)
         # Written down only if the listing outlasts the sweep, so that a place at rest costs no writes.
         self.shown = self._files.shown
         with store.transaction() as db:
-            if holder is not None:
+            if lease_token is not None:
                 seen.end_listing(db, *self._key)
-            self.listing: Listing = seen.listing_of(db, *self._key)
+            self.listing: ListingProgress = seen.listing_of(db, *self._key)
 
-    def __iter__(self) -> Iterator[Change]:
+    def __iter__(self) -> Iterator[FileChange]:
         yield from self.files()
         yield from self.removals()
 
-    def files(self) -> Iterator[Change]:
+    def files(self) -> Iterator[FileChange]:
         """Admit the new and changed files. A command waits once for those that were written a moment ago."""
         growing = self._files.growing
         if not self.listing.is_complete:
             self.listing.is_complete = yield from self._take_files()
-        if growing and self._holder is not None:
+        if growing and self._lease_token is not None:
             time.sleep(local.QUIET_SECONDS)
             self.shown -= growing
             growing.clear()
@@ -52,10 +54,10 @@ class Sweep:
             yield from self._take_files()
             for name in sorted(growing):
                 reason = f"{name} is still being written; sync again when it is complete"
-                yield Change(self.followed.library, name, Fault(ErrorCode.UNREADABLE, reason, retryable=True))
-        self.listing.has_growing_files |= bool(growing) and self._holder is None
+                yield FileChange(self.followed.library, name, Fault(ErrorCode.UNREADABLE, reason, retryable=True))
+        self.listing.has_growing_files |= bool(growing) and self._lease_token is None
 
-    def removals(self) -> Iterator[Change]:
+    def removals(self) -> Iterator[FileChange]:
         """Deal with the files that are gone, and end the sweep. `listing.error` then says if any was held."""
         if self.listing.is_complete:
             self.is_finished = self.listing.error is not None or (yield from self._take_removals())
@@ -99,7 +101,7 @@ class Sweep:
         for file in gone:
             may_go = is_mirrored or is_inbox or file.moved_to
             if may_go and (deleted := delete_if_from(self._store, library, file, is_mirrored, is_inbox)):
-                yield Change(library, file.name, deleted)
+                yield FileChange(library, file.name, deleted)
             with self._store.transaction() as db:
                 seen.forget(db, *self._key, file.name)
             if self._is_late():
