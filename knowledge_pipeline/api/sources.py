@@ -160,7 +160,7 @@ def sync_folders(
 def _sweep_of(store: Store, followed: Followed, consent: Consent, waiter: Waiter | None) -> Sweep:
     request = replace(followed.request, replaces=consent.replace)
     return Sweep(
-        store, replace(followed, request=request, is_confirmed=consent.deletions), holder=lease_token_of(waiter)
+        store, replace(followed, request=request, is_confirmed=consent.deletions), lease_token=lease_token_of(waiter)
     )
 
 
