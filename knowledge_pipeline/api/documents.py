@@ -118,7 +118,7 @@ def list_deleted(store: Store, library: str, grant: Grant = OPERATOR, keep: Filt
     with store.snapshot() as db:
         library_id = libraries.get(db, library).id
         deleted = _visible(db, documents.deleted(db, library_id), grant)
-        passing = facets.among(db, library_id, for_caller(keep, library, grant), [each.id for each in deleted])
+        passing = facets.passing_ids(db, library_id, for_caller(keep, library, grant), [each.id for each in deleted])
     kept_for = store.settings.keep_deleted
     infos = [
         replace(DocumentInfo.of(each), restorable_until=each.deleted_at and each.deleted_at + kept_for)

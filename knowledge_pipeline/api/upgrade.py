@@ -8,7 +8,7 @@ from knowledge_pipeline.store.database import Store
 def apply_new_mask(store: Store) -> None:
     """Mask what this release finds, and an earlier one did not, in every masking library and its export."""
     with store.transaction() as db:
-        behind = masks.masked_before(db, int(MASK_VERSION))
+        behind = masks.masked_by_older(db, int(MASK_VERSION))
     for library in behind:
         from knowledge_pipeline.ingest.versions.masking import mask_again  # a search need not import these
         from knowledge_pipeline.reports.refresh import refresh_export_and_report

@@ -149,7 +149,7 @@ def misreported(instance: dg.DagsterInstance, store: Store, names: Names, limit:
         return keys[:limit]
     known = instance.get_dynamic_partitions(names.partitions_name)
     with store.transaction() as db:
-        shown = [each.partition_key for each in activity.standings(db, known, wanted, watermark) if each.is_misreported]
+        shown = [each.partition_key for each in activity.describe(db, known, wanted, watermark) if each.is_misreported]
         room = 0 if tasks.waiting(db, "text", 1) else max(store.settings.max_partitions // 2 - len(known), 0)
     return (shown or keys[:room])[:limit]
 

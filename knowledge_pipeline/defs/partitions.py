@@ -14,7 +14,7 @@ from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.queue import activity, dagster_state
 from knowledge_pipeline.store.queue.activity import START, Mark
-from knowledge_pipeline.store.queue.leases import take_turn
+from knowledge_pipeline.store.queue.leases import advisory_lock
 
 RANGE_START, RANGE_END = "dagster/asset_partition_range_start", "dagster/asset_partition_range_end"
 PARTITION = "dagster/partition"
@@ -32,7 +32,7 @@ def register(
     """Add the new `keys`, and as many of `if_room` as fit. Return all keys in Dagster's order, which ranges follow."""
     most = most_keys(instance, store, names) if if_room else None
     with store.transaction() as db:
-        take_turn(db, "partitions")
+        advisory_lock(db, "partitions")
         known = list(instance.get_dynamic_partitions(names.partitions_name))
         present = set(known)
         new = [key for key in keys if key not in present]
@@ -64,7 +64,7 @@ def watermark_of(instance: dg.DagsterInstance, store: Store, names: Names) -> Ma
 
 def raise_watermark(instance: dg.DagsterInstance, store: Store, names: Names, mark: Mark) -> None:
     with store.transaction() as db:
-        take_turn(db, "partitions")
+        advisory_lock(db, "partitions")
         if not instance.get_dynamic_partitions(INSTANCE_ID):
             instance.add_dynamic_partitions(INSTANCE_ID, [uuid.uuid4().hex])
         if mark > (_load_mark(db, name := _watermark_name(instance, names)) or START):

@@ -22,7 +22,7 @@ from knowledge_pipeline.ingest.versions.staleness import wanted_recipes
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.queue import activity
 from knowledge_pipeline.store.queue.activity import START, Mark
-from knowledge_pipeline.store.queue.leases import take_turn
+from knowledge_pipeline.store.queue.leases import advisory_lock
 
 SENSOR = "partitions_sensor"
 CHECKS_SENSOR = "checks_sensor"
@@ -60,7 +60,7 @@ def prune(instance: dg.DagsterInstance, store: Store, names: Names, seconds: flo
         if time.monotonic() > deadline:
             return removed, len(spare) - start
         with store.transaction() as db:
-            take_turn(db, "partitions")
+            advisory_lock(db, "partitions")
             needed = needed_keys(instance, names, keys)
             some = [key for key in spare[start : start + KEYS_AT_ONCE] if key not in needed]
             for key in some:
@@ -85,7 +85,7 @@ def _raised(instance: dg.DagsterInstance, store: Store, names: Names, watermark:
 def _live_and_kept(store: Store, keys: Sequence[str], watermark: Mark | None) -> tuple[set[str], set[str]]:
     """Documents that await work keep at most half of the keys, or no wave would have room to start."""
     with store.snapshot() as db:
-        live = activity.standings(db, keys, wanted_recipes(db, store.settings), watermark or START)
+        live = activity.describe(db, keys, wanted_recipes(db, store.settings), watermark or START)
     awaiting = sorted(
         (each for each in live if each.is_owed or each.is_stale), key=lambda each: (not each.is_held, not each.is_owed)
     )

@@ -11,7 +11,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from knowledge_pipeline.settings import Settings, validated
 from knowledge_pipeline.store.database import open_store
-from knowledge_pipeline.store.queue.leases import take_turn
+from knowledge_pipeline.store.queue.leases import advisory_lock
 
 POOL_SIZE = 3  # storing one asset event holds up to three connections at once
 
@@ -30,7 +30,7 @@ class PooledPostgresStorage(DagsterPostgresStorage):
         query = {key: str(value) for key, value in conninfo_to_dict(store.dagster_url).items()}
         url = sqlalchemy.URL.create("postgresql+psycopg2", query=query).render_as_string(hide_password=False)
         with store.transaction() as db:
-            take_turn(db, "dagster_tables")  # the first process creates the tables
+            advisory_lock(db, "dagster_tables")  # the first process creates the tables
             storage = cls(url, inst_data=inst_data)
         engine = sqlalchemy.create_engine(
             url, isolation_level="AUTOCOMMIT", pool_size=POOL_SIZE, max_overflow=-1, pool_pre_ping=True

@@ -118,7 +118,7 @@ def _built(store: Store, db: Db, library: LibraryRow, works: Iterator[Work], wit
             fallbacks.update(
                 ["; ".join(note.message for note in cut.notes)] * (cut.strategy != settings.chunk_strategy)
             )
-        index.shift_statistics(db, generation, change)
+        index.update_statistics(db, generation, change)
     found = replace(
         index_of(db, library.name, Filter()), library=library, generation=generations.get(db, generation.id)
     )

@@ -72,7 +72,7 @@ def configure_library(
         existing = libraries.names(db)
         if name not in existing:
             libraries.create(db, name, new_library_settings(store.settings))
-        library = libraries.get(db, name, lock="alone")
+        library = libraries.get(db, name, lock="exclusive")
         settings = library.settings.changed(changes)
         if name in existing:
             save_change(db, library, settings)

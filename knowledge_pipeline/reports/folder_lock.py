@@ -8,14 +8,14 @@ from pathlib import Path
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.files.folders import subfolder
-from knowledge_pipeline.store.queue.leases import take_turn
+from knowledge_pipeline.store.queue.leases import advisory_lock
 
 
 @contextmanager
 def locked_folder(store: Store, folder: Path) -> Iterator[None]:
     """Lock the folder. Read the store inside the block, or an older reading could overwrite a newer one."""
     with store.transaction() as db:
-        take_turn(db, f"folder:{os.fsencode(folder.resolve())!r}")
+        advisory_lock(db, f"folder:{os.fsencode(folder.resolve())!r}")
         try:
             if folder.parent == store.settings.data_dir / "libraries":
                 subfolder(store.settings.data_dir, "libraries")

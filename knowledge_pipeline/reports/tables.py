@@ -150,7 +150,7 @@ def _scope(db: Db, library: LibraryRow, wanted: Recipe, settings: Settings) -> r
     """Choose all names or, in a library past `max_partitions`, the failed and some unfinished, stale and recent."""
     if activity.count_live(db, library.id) <= settings.max_partitions:
         return None
-    ids = activity.unsettled_ids(db, library.id, settings.wave_size)
+    ids = activity.unfinished_ids(db, library.id, settings.wave_size)
     ids += recipes.stale_ids(db, library.id, wanted, settings.wave_size)
     return report_counts.name_ids(db, ids + activity.latest_ids(db, library.id, settings.wave_size))
 

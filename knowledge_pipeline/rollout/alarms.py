@@ -19,11 +19,11 @@ def tell_webhook(store: Store) -> str | None:
     told = None
     while url := store.settings.webhook_url:
         with store.transaction() as db:
-            if (alarm := changes.take_untold(db)) is None:
+            if (alarm := changes.lock_undelivered(db)) is None:
                 break
             refusal, age = post(url, _notice(alarm)), datetime.now(UTC) - alarm.raised_at
             delay = retries.OF_A_NOTICE.delay(age.total_seconds()) if refusal and refusal.may_pass else None
-            changes.tell_again(db, alarm, timedelta(seconds=delay) if delay else None)
+            changes.schedule_delivery(db, alarm, timedelta(seconds=delay) if delay else None)
         if refusal:
             told = f"The webhook was not told of the alarm in {alarm.library}: {refusal.reason}."
             log.warning("%s", told)

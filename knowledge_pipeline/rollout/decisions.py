@@ -13,7 +13,7 @@ from knowledge_pipeline.store.upkeep.changes import ChangeRow
 def accept(store: Store, name: str) -> bool:
     """Let a change go live in spite of its alarm, and take today's scores as sound. Return whether there was one."""
     with store.transaction() as db:
-        library = libraries.get(db, name, lock="alone")
+        library = libraries.get(db, name, lock="exclusive")
         kinds = {alarm.kind for alarm in changes.alarms(db, library.id)} & {"change", "fall"}
         change = changes.last_gated(db, library.id)
         if "change" in kinds and change:
@@ -30,7 +30,7 @@ def accept(store: Store, name: str) -> bool:
 def roll_back(store: Store, name: str) -> ChangeRow:
     """Undo the change that raised an alarm, or else the latest, and return it. Each call goes one further back."""
     with store.transaction() as db:
-        library = libraries.get(db, name, lock="alone")
+        library = libraries.get(db, name, lock="exclusive")
         has_alarm = any(alarm.kind == "change" for alarm in changes.alarms(db, library.id))
         standing = (each for each in changes.history(db, library.id) if each.can_be_undone)
         change = next((each for each in standing if each.is_gated or not has_alarm), None)

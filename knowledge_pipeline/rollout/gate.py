@@ -25,7 +25,7 @@ from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.indexing import generations
 from knowledge_pipeline.store.indexing.generations import Generation
 from knowledge_pipeline.store.queue import paces
-from knowledge_pipeline.store.queue.leases import take_turn
+from knowledge_pipeline.store.queue.leases import advisory_lock
 from knowledge_pipeline.store.upkeep import changes
 from knowledge_pipeline.store.upkeep.changes import ChangeRow, Scores
 
@@ -48,7 +48,7 @@ class _Due:
 def take_baseline(store: Store, name: str) -> None:
     """Score the index before a change that is published document by document has touched it."""
     with store.transaction() as turn:
-        take_turn(turn, f"gate.{name}")  # other workers wait here, and publish nothing meanwhile
+        advisory_lock(turn, f"gate.{name}")  # other workers wait here, and publish nothing meanwhile
         library = libraries.get(turn, name)
         change = changes.last_gated(turn, library.id)
         if change and change.baseline is None:
@@ -59,7 +59,7 @@ def take_baseline(store: Store, name: str) -> None:
 def review(store: Store, name: str, again: bool = False) -> None:
     """Decide on the library's pending change, if its backfill has ended. With `again`, also on one that fell."""
     with store.transaction() as turn:
-        take_turn(turn, f"gate.{name}")
+        advisory_lock(turn, f"gate.{name}")
         if due := _due(turn, libraries.find(turn, name), store.settings, again):
             _decide(store, due, again)
     if due:
@@ -131,7 +131,7 @@ def _decide(store: Store, due: _Due, again: bool) -> None:
                 before, stood_in = with_stand_in(before, after), f" {STOOD_IN}"
     comparisons = compared(before, after)
     with store.transaction() as db:
-        now = _due(db, libraries.find(db, library.name, lock="alone"), store.settings, again)
+        now = _due(db, libraries.find(db, library.name, lock="exclusive"), store.settings, again)
         if now is None or (now.library, now.change) != (library, due.change):
             return
         change = due.change or _record_upgrade(db, due)

@@ -1,4 +1,4 @@
-"""Connections to the store. It is started and migrated on first use, but only `Store.create` creates it."""
+"""Opens connections to the store. The first use starts and migrates it, but only `Store.create` creates it."""
 
 import atexit
 import logging
@@ -43,8 +43,8 @@ class Store:
         self.cluster = Cluster(settings)
         self.is_private = settings.database_url is None
         self.url = plain_url(settings.database_url or self.cluster.url(PRIVATE_DATABASE))
-        # Not psycopg_pool, which reconnects in the background: that would hide the cause of a failure behind a
-        # timeout, and start the private cluster again after `kp down`.
+        # psycopg_pool is not used because it reconnects in the background. That would hide the cause of a failure
+        # behind a timeout, and start the private cluster again after `kp down`.
         self._idle: list[Db] = []
         self._migrated = False
         self._search_path: str | None = None
@@ -72,7 +72,7 @@ class Store:
                 db.close()
 
     def snapshot(self) -> AbstractContextManager[Db]:
-        """Open a read-only transaction in which every query sees the same moment."""
+        """Open a read-only transaction in which all queries see one snapshot."""
         return self.transaction("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
 
     def create(self) -> None:
@@ -81,7 +81,7 @@ class Store:
             self.connect(create=True).close()
 
     def reach(self, create: bool = False) -> Db:
-        """Connect to the database as it is: it may be empty, or of another format."""
+        """Connect without migrating. The database may be empty, or have an older or newer format."""
         if self.is_private and not self.cluster.data.exists():
             if not create:
                 raise self._missing()
@@ -112,7 +112,7 @@ class Store:
         """Open a connection whose locks last exactly as long as it does. The caller closes it."""
         with ExitStack() as on_failure:
             db = on_failure.enter_context(self.connect())
-            servers.check_writable(db)  # a replica would grant a lock that the primary knows nothing of
+            servers.check_writable(db)  # a lock taken on a replica would not exclude anyone on the primary
             servers.check_own_session(db, self.connect)
             on_failure.pop_all()
         return db
@@ -147,7 +147,7 @@ class Store:
         self._search_path = servers.wider_search_path(db)
 
     def _apply_new_mask(self, db: Db) -> None:
-        """This is the store's one call to a higher layer. Made here, it comes before every way of reading a chunk."""
+        """Apply a newer masker before any chunk can be read. This is the store's only call to a higher layer."""
         if db.execute("""SELECT FROM kp.libraries WHERE settings @> '{"pii_mask": true}'""").rowcount:
             from knowledge_pipeline.api.upgrade import apply_new_mask
 
@@ -158,7 +158,7 @@ class Store:
         return NoStoreError(f"there is no store in {place}; `kp ingest` creates one.{self._store_nearby()}")
 
     def _store_nearby(self) -> str:
-        """Name the store that a user probably means who runs `kp` from a folder below their project."""
+        """Suggest a store in a parent folder, for a user who runs `kp` from a subfolder of their project."""
         if not self.is_private:
             return ""
         for folder in self.settings.data_dir.parents:

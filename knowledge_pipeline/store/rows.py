@@ -19,7 +19,7 @@ def adapter(record: type[Record]) -> TypeAdapter[Record]:
 
 
 def all_of(record: type[Record], cursor: Cursor[DictRow]) -> list[Record]:
-    """Each row as a `record`, with JSON columns built into their types and other columns ignored."""
+    """Convert each row to a `record`. JSON columns are validated into their types, and extra columns are ignored."""
     return [adapter(record).validate_python(row) for row in cursor]
 
 

@@ -145,7 +145,7 @@ def while_a_switch_ends(store, work):
     """Run `work` so that it has listed the generations just before another library's switch drops one."""
     with ThreadPoolExecutor(1) as pool:
         with store.transaction() as db:
-            [old] = generations.of_library(db, libraries.get(db, "other", lock="alone").id)
+            [old] = generations.of_library(db, libraries.get(db, "other", lock="exclusive").id)
             generations.drop(db, old)
             future = pool.submit(work)
             eventually(lambda: rows(store, "SELECT FROM pg_locks WHERE NOT granted AND database = %s", database_of(db)))

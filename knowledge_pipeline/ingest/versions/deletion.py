@@ -66,7 +66,9 @@ def purge_document(store: Store, library: str, name: str, withhold: bool = True)
         if withhold:
             names.withhold(db, last.name_id, last.blob_sha)
         unused = [
-            sha for sha in sorted(documents.forget(db, [each.id for each in history])) if garbage.take_blob(db, sha)
+            sha
+            for sha in sorted(documents.forget(db, [each.id for each in history]))
+            if garbage.delete_blob_if_unused(db, sha)
         ]
         garbage.free_vectors(db, orphans_only=True)
         _remove_from_inbox(db, store.settings, history)
@@ -80,7 +82,7 @@ def purge_document(store: Store, library: str, name: str, withhold: bool = True)
 def delete_library(store: Store, name: str) -> Path | None:
     """Delete a library. Return where the files of its inbox folder were put, if there were any."""
     with store.transaction() as db:
-        library = libraries.get(db, name, lock="alone")
+        library = libraries.get(db, name, lock="exclusive")
         for generation in generations.of_library(db, library.id):
             generations.drop(db, generation)
         documents.forget(db, garbage.clear_library(db, library.id))

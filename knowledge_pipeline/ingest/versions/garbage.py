@@ -41,7 +41,7 @@ def _collect(
         unused = garbage.unused_blobs(db, files)
     for sha in unused:
         with transaction() as db:
-            if garbage.take_blob(db, sha):
+            if garbage.delete_blob_if_unused(db, sha):
                 remove_file(sha)
                 blobs += 1
     with transaction() as db:

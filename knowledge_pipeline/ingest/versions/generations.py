@@ -29,7 +29,7 @@ def open_generation(store: Store, library: LibraryRow, key: str, dimension: int 
     if generation and (generation.dimension or not dimension):
         return generation
     with store.transaction() as db:
-        now = libraries.find(db, library.name, lock="alone")
+        now = libraries.find(db, library.name, lock="exclusive")
         if now is None or now.settings != library.settings:
             raise OvertakenError
         generation = generations.get(db, generations.id_of(db, library.id, key))
@@ -71,7 +71,7 @@ def switch_if_ready(store: Store, name: str) -> None:
             return
         change, obsolete = changes.last_gated(db, library.id), _obsolete(db, library)
         if obsolete and all(each.id != library.active_generation_id for each in obsolete):
-            library = libraries.get(db, name, lock="alone")
+            library = libraries.get(db, name, lock="exclusive")
             for generation in _obsolete(db, library):
                 if generation.id != library.active_generation_id:
                     generations.drop(db, generation)

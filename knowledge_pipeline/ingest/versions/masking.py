@@ -49,8 +49,8 @@ def start_masking(db: Db, library_id: int) -> None:
 def mask_again(store: Store, name: str) -> None:
     """Apply today's masker to a library's chunks, tags and names, and queue the documents whose chunks change."""
     with store.transaction() as db:
-        library = libraries.get(db, name, lock="alone")
-        if name not in masks.masked_before(db, int(MASK_VERSION)):  # another process was first
+        library = libraries.get(db, name, lock="exclusive")
+        if name not in masks.masked_by_older(db, int(MASK_VERSION)):  # another process was first
             return
         log.warning("Masking the personal data that this release finds in %s. This is done once.", name)
         for document in documents.listed(db, library.id, all_versions=True):

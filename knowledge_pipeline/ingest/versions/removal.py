@@ -37,7 +37,7 @@ def delete_if_from(store: Store, library: str, file: SeenFile, is_mirrored: bool
         delete_name(db, old)
         if new:
             documents.undelete(db, documents.get(db, old.id))
-            documents.pass_history(db, old, new)
+            documents.move_history(db, old, new)
             questions.follow_rename(db, old.name_id, new.name_id)
             names.save_labels(db, old.name_id, None)  # another file under the old name has nothing to do with it
         seen.forget_everywhere(db, target.id, file.name)  # another place that still has this name offers it again

@@ -66,7 +66,7 @@ def outdated(
         if force:
             ids = documents.live_ids(db, found.id)
         else:
-            ids = sorted({*recipes.stale_ids(db, found.id, wanted), *activity.unsettled_ids(db, found.id)})
+            ids = sorted({*recipes.stale_ids(db, found.id, wanted), *activity.unfinished_ids(db, found.id)})
     text, visual = ([stage.name for stage in STAGES.of_kind(kind)] for kind in ("text", "visual"))
     for document in _live(store, ids):
         changed, awaits_scans = changed_inputs(document, wanted), document.visual_state in ("pending", "processing")

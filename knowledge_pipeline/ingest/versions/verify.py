@@ -32,7 +32,7 @@ class Flaw:
 def find_flaws(store: Store) -> list[Flaw]:
     """Hash every original, and compare the tables in one snapshot, so that runs may go on meanwhile."""
     with store.snapshot() as db:
-        flaws = [*_in_catalog(db), *(flaw for each in generations.held(db) for flaw in _in_generation(db, each))]
+        flaws = [*_in_catalog(db), *(flaw for each in generations.hold_all(db) for flaw in _in_generation(db, each))]
         by_blob = defaultdict(list)
         for library in libraries.every(db):
             for document in documents.listed(db, library.id, all_versions=True):
@@ -96,7 +96,7 @@ def _in_generation(db: Db, generation: Generation) -> Iterator[Flaw]:
             mend(db, generation)
 
     def publish_again(document: DocumentRow, db: Db) -> None:
-        unless_dropped(partial(consistency.remove_unsound_vectors, name_id=document.name_id), db)
+        unless_dropped(partial(consistency.remove_corrupt_vectors, name_id=document.name_id), db)
         derive_again(document, "text", db)
 
     for document in documents.by_ids(db, consistency.incomplete_documents(db, generation)):
@@ -105,6 +105,6 @@ def _in_generation(db: Db, generation: Generation) -> Iterator[Flaw]:
     if strays := consistency.count_strays(db, generation):
         message = f"{strays} rows of index {generation.id} belong to no current document"
         yield Flaw("stray_rows", message, mend=partial(unless_dropped, consistency.remove_strays))
-    if generation.dimension and not consistency.has_true_statistics(db, generation):
+    if generation.dimension and not consistency.has_correct_statistics(db, generation):
         message = f"the term statistics of index {generation.id} do not match its rows"
         yield Flaw("statistics", message, mend=partial(unless_dropped, consistency.recount_statistics))

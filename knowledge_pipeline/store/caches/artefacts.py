@@ -1,4 +1,4 @@
-"""Stages' outputs as compressed JSON. They are a cache: whatever is missing is derived again."""
+"""Caches each stage's output as compressed JSON. Whatever is missing is computed again."""
 
 import hashlib
 import zlib
@@ -32,7 +32,7 @@ def load_bytes(db: Db, key: str) -> bytes | None:
 
 
 def save_bytes(db: Db, key: str, kind: str, blob_sha: str, payload: bytes) -> None:
-    """Nothing is saved for a blob that was purged meanwhile."""
+    """Store a payload, unless its blob has been purged in the meantime."""
     db.execute(
         """
         INSERT INTO kp.artefacts SELECT %s, %s, sha, %b FROM kp.blobs WHERE sha = %s FOR KEY SHARE

@@ -1,4 +1,4 @@
-"""The revision of each hub model that the store's vectors come from."""
+"""Pins each hub model to the revision that the store's vectors came from."""
 
 from collections.abc import Callable
 

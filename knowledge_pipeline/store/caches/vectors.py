@@ -11,14 +11,14 @@ from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.rows import scalar
 
 Vector = NDArray[np.float32]
-_taught: WeakSet[Db] = WeakSet()
+_registered: WeakSet[Db] = WeakSet()
 
 
 def with_vectors(db: Db) -> Db:
-    """Register pgvector's types on a connection. This is done late, so that other commands need not import NumPy."""
-    if db not in _taught:
+    """Register pgvector's types on a connection. This waits until needed, so that most commands skip NumPy."""
+    if db not in _registered:
         register_vector(db)
-        _taught.add(db)
+        _registered.add(db)
     return db
 
 
@@ -35,12 +35,12 @@ def dimension(db: Db, profile: str) -> int | None:
 
 
 def as_stored(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Round vectors as saving does, so that a new one and a cached one give the same rows."""
+    """Round vectors as saving does, so that a new vector equals its cached copy."""
     return vectors.astype(np.float16).astype(np.float32)
 
 
 def save(db: Db, profile: str, name_id: int | None, vectors: Mapping[bytes, Vector]) -> None:
-    # In key order, so that two workers with passages in common cannot deadlock.
+    # Rows are written in key order, so that two workers with passages in common cannot deadlock.
     rows = [(profile, passage, name_id, vectors[passage]) for passage in sorted(vectors)]
     query = """
         INSERT INTO kp.vectors VALUES (%s, %b, %s, %b)

@@ -1,4 +1,4 @@
-"""The catalog: names, their versions, and the count of versions that refer to each blob."""
+"""Stores document names and their versions, and counts the versions that refer to each blob."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -39,10 +39,10 @@ class Summary:
 
 @dataclass(frozen=True, slots=True)
 class DocumentRow:
-    """One version of a name, with the state of its tasks.
+    """One version of a named document, with the state of its tasks.
 
-    `metadata` and `readers` hold now. They follow from the labels that a person set, `own`, and those of a source's
-    rules, `ruled`. `shown_name` is the name as callers other than the operator see it.
+    `own` has the labels that a person set, and `ruled` those from a source's rules. `metadata` and `readers` are the
+    labels in effect, derived from both. `shown_name` is the name that everyone but the operator sees.
     """
 
     id: int
@@ -87,27 +87,30 @@ class DocumentRow:
 
     @property
     def name_in_ids(self) -> str:
-        """What its chunks' ids derive from. An id derived from a masked value would let a reader test guesses at it."""
+        """Return the name from which chunk ids derive.
+
+        The real name of a masked document is not used, since a reader could then test guesses against the ids.
+        """
         return self.name if self.shown_name == self.name else f"{self.shown_name}#{self.name_id}"
 
     @property
     def is_live(self) -> bool:
-        """Whether it answers searches, or is on its way to."""
+        """Whether this version answers searches, or is queued to."""
         return self.retired_at is None
 
     @property
     def is_indexed(self) -> bool:
-        """Whether its chunks are in the index that answers."""
+        """Whether its chunks are in the active index."""
         return self.is_current and not self.awaits_masking
 
     @property
     def is_owed(self) -> bool:
-        """Whether its text or its scan pages are queued or in a run."""
+        """Whether its text or its scan pages are queued or being processed."""
         return bool({self.text_state, self.visual_state} & {"pending", "processing"})
 
     @property
     def given(self) -> Labels:
-        """The labels that this version was given, whatever later versions take off its readers."""
+        """Return the labels given to this version, before later versions narrowed its readers."""
         return self.own.over(self.ruled)
 
     @property
@@ -130,12 +133,12 @@ class NewVersion:
 
 
 def newest_live(history: Sequence[DocumentRow]) -> DocumentRow | None:
-    """Return the version that stands for a name, or None if the name is deleted."""
+    """Return a name's newest live version, or None if the name is deleted."""
     return next((document for document in history if document.is_newest), None)
 
 
 def last_of(history: Sequence[DocumentRow]) -> DocumentRow | None:
-    """Return the version that stands for a name, or that did when the name was deleted."""
+    """Return a name's newest live version or, if the name is deleted, the version that was deleted last."""
     deleted = (document for document in history if document.deleted_at)
     return newest_live(history) or max(deleted, key=lambda each: (each.deleted_at, each.version), default=None)
 
@@ -169,7 +172,7 @@ def listed(db: Db, library_id: int, all_versions: bool = False) -> list[Document
 
 
 def in_folder(db: Db, library_id: int, folder: str) -> list[DocumentRow]:
-    """Return the version that stands, or last stood, for each name below a folder."""
+    """Return the last version of each name below a folder, deleted names included."""
     clauses = """
         WHERE id IN (
             SELECT DISTINCT ON (name_id) id FROM kp.documents WHERE library_id = %s AND name ^@ %s
@@ -179,11 +182,11 @@ def in_folder(db: Db, library_id: int, folder: str) -> list[DocumentRow]:
     return _select(db, clauses, library_id, folder)
 
 
-def with_content(db: Db, library_id: int, sha: str, but_name: str, limit: int) -> list[DocumentRow]:
+def with_content(db: Db, library_id: int, sha: str, except_name: str, limit: int) -> list[DocumentRow]:
     """Return versions of other names that have this content: the restricted ones first, and then the latest."""
     order: LiteralString = "ORDER BY readers IS NULL, id DESC"
     query = f"SELECT id FROM kp.documents WHERE blob_sha = %s AND library_id = %s AND name <> %s {order} LIMIT %s"
-    ids = column(db.execute(query, [sha, library_id, but_name, limit]))
+    ids = column(db.execute(query, [sha, library_id, except_name, limit]))
     return _select(db, "WHERE id = ANY(%s) " + order, ids) if ids else []
 
 
@@ -202,7 +205,7 @@ def names_from(db: Db, library_id: int, sources: Sequence[str]) -> list[str]:
 
 
 def deleted(db: Db, library_id: int) -> list[DocumentRow]:
-    """Return each deleted name by the last version that answered searches, or by its newest if none did."""
+    """Return a version for each deleted name: the last one that was published, or else the newest."""
     clauses = """
         WHERE id IN (
             SELECT DISTINCT ON (name_id) id FROM kp.documents g WHERE library_id = %s AND is_deleted
@@ -247,13 +250,13 @@ def lock_name(db: Db, library_id: int, name: str) -> tuple[int, int]:
 
 
 def lock_blob(db: Db, sha: str, size: int) -> None:
-    """Hold a blob's row, so that garbage collection cannot take its file before a version refers to it."""
+    """Lock a blob's row, so that garbage collection cannot remove its file before a version refers to it."""
     query = "INSERT INTO kp.blobs VALUES (%s, %s, 0) ON CONFLICT (sha) DO UPDATE SET size = excluded.size"
     db.execute(query, [sha, size])
 
 
 def add(db: Db, new: NewVersion) -> int:
-    """Add a version under its name's lock. An earlier one that was never published is overtaken by it."""
+    """Add a version, and retire any earlier one that was never published. The caller holds the name's lock."""
     overtaken = Fault(ErrorCode.SUPERSEDED, f"version {new.version} of {new.name} arrived before this one was indexed")
     _retire(db, "name_id = %s AND NOT is_current", [new.name_id], overtaken)
     query = "UPDATE kp.names SET last_version = %s, withheld_sha = NULL, labels = NULL WHERE id = %s"
@@ -285,7 +288,7 @@ def save_contents(db: Db, document_id: int, contents: Contents | None) -> None:
 
 
 def save_summary(db: Db, document_id: int, summary: Summary, recipe: Recipe) -> None:
-    """The tags that the file states join the document's metadata."""
+    """Store a version's summary and recipe, and add the tags that its file states to its metadata."""
     query = "UPDATE kp.documents SET summary = %s, recipe = %s WHERE id = %s RETURNING name_id"
     relabelling.derive(db, scalar(db.execute(query, [jsonb(summary), jsonb(recipe), document_id])))
 
@@ -300,7 +303,10 @@ def drop_stated_tags(db: Db, document_ids: Sequence[int]) -> None:
 
 
 def make_current(db: Db, document: DocumentRow) -> None:
-    """Retire the earlier versions. A backfill leaves `published_at` alone, since it is the date of update."""
+    """Make this the current version and retire the earlier ones.
+
+    A backfill leaves `published_at` alone, since users see it as the date of the last update.
+    """
     _retire(db, "name_id = %s AND version < %s", [document.name_id, document.version], None)
     query = "UPDATE kp.documents SET is_current = true, published_at = coalesce(published_at, now()) WHERE id = %s"
     db.execute(query, [document.id])
@@ -320,10 +326,10 @@ def undelete(db: Db, document: DocumentRow) -> None:
     db.execute(query, [document.name_id, document.deleted_at])
 
 
-def pass_history(db: Db, old: DocumentRow, new: DocumentRow) -> None:
-    """Put the versions before `old` before `new`, which takes its place under another name. Both names are locked.
+def move_history(db: Db, old: DocumentRow, new: DocumentRow) -> None:
+    """Replace `old` with `new`, its renamed file, and move the earlier versions to the new name.
 
-    The versions keep their partition keys, which Dagster's history has.
+    The caller holds both names' locks. The versions keep their partition keys, since Dagster's history uses them.
     """
     query = """
         UPDATE kp.documents SET name_id = %s, name = %s, masked_name = nullif(%s, %s), version = version + %s
@@ -336,7 +342,7 @@ def pass_history(db: Db, old: DocumentRow, new: DocumentRow) -> None:
 
 
 def _retire(db: Db, which: LiteralString, parameters: Sequence[object], reason: Fault | None) -> None:
-    """Retire versions and cancel their tasks. An attempt that is under way loses its right to write."""
+    """Retire versions and cancel their tasks. Raising `attempt` fences off any attempt that is still running."""
     query = "UPDATE kp.documents SET is_current = false, retired_at = now() WHERE retired_at IS NULL AND "
     if retired := column(db.execute(query + which + " RETURNING id", parameters)):
         db.execute(
@@ -349,7 +355,7 @@ def _retire(db: Db, which: LiteralString, parameters: Sequence[object], reason: 
 
 
 def forget(db: Db, ids: Sequence[int]) -> set[str]:
-    """Remove versions for good. Return the blobs that they referred to."""
+    """Remove versions permanently, and return the blobs that they referred to."""
     shas = column(db.execute("DELETE FROM kp.documents WHERE id = ANY(%s) RETURNING blob_sha", [list(ids)]))
     db.cursor().executemany("UPDATE kp.blobs SET ref_count = ref_count - 1 WHERE sha = %s", [[s] for s in sorted(shas)])
     return set(shas)

@@ -1,4 +1,4 @@
-"""Each searchable document's date, its series of editions, and the keys by which a new edition finds that series."""
+"""Stores each document's date, its series of editions, and the keys by which a new edition finds that series."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,11 +9,11 @@ from psycopg import sql
 
 from knowledge_pipeline.store.catalog.readers import Groups, as_parameter
 from knowledge_pipeline.store.database import Db
-from knowledge_pipeline.store.queue.leases import take_turn
+from knowledge_pipeline.store.queue.leases import advisory_lock
 from knowledge_pipeline.store.rows import all_of, first_of, jsonb
 from knowledge_pipeline.store.search.filters import Filter
 
-HOLDERS_READ = 25  # of one key; the text of a template is in thousands of documents
+MAX_DOCUMENTS_PER_KEY = 25  # the text of a template is in thousands of documents
 Json = Mapping[str, Any]
 
 
@@ -28,7 +28,7 @@ class Links:
 
 @dataclass(frozen=True, slots=True)
 class DatedDocument:
-    """A document with what its series was found by. `found` is its date before any tag."""
+    """A document with the evidence that placed it in its series. `found` is its date before any tag applies."""
 
     name_id: int
     document_id: int
@@ -55,8 +55,11 @@ class SeriesMember:
 
 
 def lock(db: Db, library_id: int) -> None:
-    """Two editions that are published at once would each miss the other. Take this last in a transaction."""
-    take_turn(db, f"editions:{library_id}")
+    """Lock a library's editions, since two that are published at once would each miss the other.
+
+    Take this lock last in a transaction.
+    """
+    advisory_lock(db, f"editions:{library_id}")
 
 
 def get(db: Db, name_id: int) -> DatedDocument | None:
@@ -68,7 +71,7 @@ def in_series(db: Db, series: int) -> list[DatedDocument]:
 
 
 def likely(db: Db, library_id: int, keys: Collection[int], but: int, limit: int) -> list[DatedDocument]:
-    """Return the documents that share the most keys, of which a rare one counts for more."""
+    """Return the documents that share the most of these keys, except `but`. A rare key counts for more."""
     query = """
         SELECT * FROM kp.editions JOIN (
             SELECT name_id, sum(weight) AS weight FROM unnest(%s::bigint[]) AS wanted, LATERAL (
@@ -76,16 +79,16 @@ def likely(db: Db, library_id: int, keys: Collection[int], but: int, limit: int)
                     SELECT name_id FROM kp.edition_keys WHERE library_id = %s AND key = wanted AND name_id <> %s
                     ORDER BY name_id DESC LIMIT %s
                 ) latest
-            ) holders GROUP BY 1 ORDER BY 2 DESC, 1 DESC LIMIT %s
+            ) sharing GROUP BY 1 ORDER BY 2 DESC, 1 DESC LIMIT %s
         ) best USING (name_id) ORDER BY weight DESC, name_id DESC
     """
-    return all_of(DatedDocument, db.execute(query, [list(keys), library_id, but, HOLDERS_READ, limit]))
+    return all_of(DatedDocument, db.execute(query, [list(keys), library_id, but, MAX_DOCUMENTS_PER_KEY, limit]))
 
 
 def add(
     db: Db, library_id: int, placed: DatedDocument, keys: Collection[int], joins: Sequence[int], reason: str | None
 ) -> None:
-    """Store a document in the first series that it `joins`, and merge the others into that; or else in a new one."""
+    """Store a document in the first series of `joins` and merge the others into it, or else start a new series."""
     query = """
         WITH added AS (
             INSERT INTO kp.editions
@@ -111,9 +114,9 @@ def save_dating(db: Db, document_id: int, dating: object, shown: str | None, sta
 
 
 def around(db: Db, library_id: int, name_ids: Collection[int], keep: Filter) -> list[SeriesMember]:
-    """Return the series of these documents that have several editions, and their amendments with what those amend.
+    """Return the other editions, the amendments and the amended documents of these documents.
 
-    Only what the filter's groups may read is returned.
+    The result has only what the filter's groups may read.
     """
     query = sql.SQL(
         """

@@ -8,9 +8,9 @@ from knowledge_pipeline.settings import LibrarySettings
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.rows import all_of, column, first_of, jsonb, scalar
 
-# Whoever changes a library's documents shares its row; whoever changes the library itself has it alone.
-Lock = Literal["share", "alone"]
-LOCKS: dict[Lock | None, LiteralString] = {None: "", "share": " FOR SHARE", "alone": " FOR NO KEY UPDATE"}
+# A change to a library's documents takes its shared lock. A change to the library itself takes the exclusive one.
+Lock = Literal["share", "exclusive"]
+LOCKS: dict[Lock | None, LiteralString] = {None: "", "share": " FOR SHARE", "exclusive": " FOR NO KEY UPDATE"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +52,7 @@ def every(db: Db) -> list[LibraryRow]:
 
 
 def create(db: Db, name: str, settings: LibrarySettings) -> None:
-    """Do nothing if it exists. A deleted library of that name starts afresh."""
+    """Create a library unless it exists. A deleted library of that name starts afresh."""
     db.execute(
         """
         INSERT INTO kp.libraries (name, settings) VALUES (%s, %s)
@@ -72,7 +72,7 @@ def activate(db: Db, library_id: int, generation_id: int | None) -> None:
 
 
 def count_documents(db: Db, library_id: int) -> int:
-    """Count the deleted documents too."""
+    """Count a library's documents, deleted ones included."""
     query = "SELECT count(DISTINCT name_id) FROM kp.documents WHERE library_id = %s"
     return int(scalar(db.execute(query, [library_id])))
 

@@ -1,4 +1,4 @@
-"""What a masking library stores for it: the masker's version, the key of its names' tags, and the masked names."""
+"""Stores a masking library's masker version, its masked names, and the secret key for the tags in those names."""
 
 from collections.abc import Mapping
 
@@ -13,8 +13,8 @@ def name_keys(db: Db) -> dict[str, bytes]:
     return {row["name"]: row["name_key"].bytes for row in db.execute(f"SELECT name, name_key {MASKING}")}
 
 
-def masked_before(db: Db, masker: int) -> list[str]:
-    """Return the libraries that mask, and that this masker has not gone over."""
+def masked_by_older(db: Db, masker: int) -> list[str]:
+    """Return the masking libraries that were last masked by an older version than `masker`."""
     return column(db.execute(f"SELECT name {MASKING} AND masker < %s ORDER BY id", [masker]))
 
 
@@ -27,7 +27,7 @@ def names(db: Db, library_id: int) -> list[str]:
 
 
 def save_shown_names(db: Db, library_id: int, shown: Mapping[str, str]) -> list[int]:
-    """Store how each of these names is shown, and return the versions for which that is a change."""
+    """Store each name's masked form, and return the ids of the versions that this changed."""
     query = """
         UPDATE kp.documents d SET masked_name = nullif(shown, given.name)
         FROM unnest(%s::text[], %s::text[]) AS given(name, shown)
@@ -37,7 +37,7 @@ def save_shown_names(db: Db, library_id: int, shown: Mapping[str, str]) -> list[
 
 
 def name_shown_as(db: Db, library_id: int, path: str) -> str | None:
-    """Return the name of a document that is shown as this path, or as lying below it."""
+    """Return the real name of a document whose masked name is this path or lies below it."""
     query = """
         SELECT name FROM kp.documents
         WHERE library_id = %(library)s AND (shown_name = %(path)s OR shown_name ^@ (%(path)s || '/')) LIMIT 1

@@ -1,4 +1,4 @@
-"""Finds documents by their recipe, without reading those that have another one."""
+"""Finds documents by their recipe, without scanning the documents that have other recipes."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from knowledge_pipeline.store.catalog.readers import Groups, as_parameter
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.rows import all_of, column, jsonb, scalar
 
-# The current documents of a row `r` of `kp.recipes`, in the form that the index has.
+# This selects the current documents of a row `r` of `kp.recipes`. It compares hashes so that the index applies.
 OF_RECIPE: LiteralString = """
     FROM kp.documents WHERE library_id = r.library_id AND is_current
     AND jsonb_hash_extended(recipe, 0) = jsonb_hash_extended(r.recipe, 0)
@@ -69,7 +69,7 @@ def record_reported(db: Db, partition_key: str, stale: bool) -> None:
 
 
 def mark_misreported(db: Db, library_id: int, wanted: Recipe, keys: Collection[str]) -> None:
-    """Make `misreported` return those of the keys that are this library's."""
+    """Flag those keys that are in this library, so that `misreported` returns them."""
     query = """
         UPDATE kp.documents SET reported_stale = NOT coalesce(is_current AND NOT recipe <@ %s, false)
         WHERE library_id = %s AND partition_key = ANY(%s)

@@ -1,4 +1,4 @@
-"""Stores the labels that a version was given, and derives what holds. Nothing else writes `readers` or `metadata`."""
+"""Derives a version's readers and tags from the labels it was given. Nothing else writes `readers` or `metadata`."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -25,16 +25,16 @@ class _Version:
 
 
 def save(db: Db, document_id: int, own: Labels, ruled: Labels) -> None:
-    """Store what was given. The caller then derives what holds."""
+    """Store the labels that a version was given. The caller then calls `derive`."""
     query = "UPDATE kp.documents SET own_labels = %s, rule_labels = %s WHERE id = %s"
     db.execute(query, [jsonb(own), jsonb(ruled), document_id])
 
 
 def derive(db: Db, name_id: int) -> dict[int, dict[str, str]]:
-    """Work out the readers and tags of each version of a name. Return the new tags of those whose tags changed.
+    """Compute the readers and tags of each version of a name, and return the tags of the versions whose tags changed.
 
-    What a person set wins over a source's rules, and those over the tags that the file states. A version also loses
-    each reader that a later version lacks, unless that one was discarded or overtaken before it was published.
+    A person's labels override a source's rules, which override the tags that the file states. A version also loses each
+    reader that a later version lacks, unless the later one was dropped before it was published.
     """
     query = """
         SELECT id, own_labels AS own, rule_labels AS ruled, coalesce(summary -> 'metadata', '{}') AS stated,
@@ -61,5 +61,5 @@ def derive(db: Db, name_id: int) -> dict[int, dict[str, str]]:
 
 
 def tag_times(tags: Mapping[str, str]) -> dict[str, list[datetime]]:
-    """Return the start and the end of each tag that is a time, for filters. It is the time as written, in any zone."""
+    """Return the start and end of each tag that is a time. Filters compare times as written, so zones are dropped."""
     return {key: [edge.replace(tzinfo=None) for edge in span] for key, text in tags.items() if (span := span_of(text))}

@@ -1,4 +1,4 @@
-"""Bearer tokens, by the hashes of their secrets."""
+"""Stores bearer tokens, of whose secrets it keeps only the hashes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Files that wait for their table of contents to be confirmed. They belong to no library yet."""
+"""Stores files that wait for their table of contents to be confirmed. They belong to no library yet."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -10,7 +10,7 @@ from knowledge_pipeline.store.rows import all_of, first_of, scalar
 
 @dataclass(frozen=True, slots=True)
 class Unconfirmed:
-    """`token_id` is None for the owner's."""
+    """A waiting file. `token_id` is None if the operator uploaded it."""
 
     id: UUID
     token_id: int | None

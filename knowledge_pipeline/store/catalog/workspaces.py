@@ -1,4 +1,4 @@
-"""Workspaces: libraries bound together, each with a priority, and the settings to search them by."""
+"""Stores workspaces. A workspace is a set of libraries, each with a priority, and the settings to search them by."""
 
 from dataclasses import dataclass
 
@@ -16,7 +16,7 @@ class Binding:
 
 @dataclass(frozen=True, slots=True)
 class Workspace:
-    """`bindings` has the highest priority first."""
+    """A workspace. Its `bindings` are sorted with the highest priority first."""
 
     name: str
     settings: SearchSettings

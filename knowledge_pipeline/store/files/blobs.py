@@ -44,7 +44,7 @@ class BlobFiles:
 
     @property
     def sought(self) -> str:
-        """Say where this process looks for originals. A URL is not quoted, since it may hold a password."""
+        """Describe where this process looks for originals. The URL is left out, since it may hold a password."""
         return f"in {self._root} on {socket.gethostname()}" if self._is_local else "at KP_BLOB_URL"
 
     def missing(self, subject: str) -> IngestError:
@@ -52,7 +52,7 @@ class BlobFiles:
         return IngestError(ErrorCode.BLOB_MISSING, f"{subject} is missing: it is not {self.sought}. {remedy}")
 
     def close_to_others(self) -> None:
-        """Close a local folder that `KP_BLOB_URL` names. An object store has its own permissions."""
+        """Close a local `KP_BLOB_URL` folder to other users. An object store has its own permissions."""
         scheme, is_url, _ = (self._url or "").partition("://")
         if self._url and (not is_url or scheme in ("file", "local")):
             with self._reachable():
@@ -141,8 +141,8 @@ class BlobFiles:
 
 def _write_durably(path: Path, data: bytes) -> None:
     path.parents[1].mkdir(OWNER_ONLY, parents=True, exist_ok=True)
-    write_whole(path, data)  # the caller holds the blob's row
-    for folder in path.parents[:3]:  # a new name lasts only once its folder is synced
+    write_whole(path, data)  # the caller has locked the blob's row, so it is the only writer
+    for folder in path.parents[:3]:  # a new name survives a crash only once its folder is synced
         descriptor = os.open(folder, os.O_RDONLY)
         try:
             os.fsync(descriptor)

@@ -1,4 +1,4 @@
-"""The folders that we write: keeps them closed to the machine's other users, and tells them from users' documents."""
+"""Keeps our folders closed to the machine's other users, and keeps our own files from being ingested."""
 
 import os
 import stat
@@ -12,13 +12,13 @@ from knowledge_pipeline.settings import Settings
 Subfolder = Literal["blobs", "dagster", "inbox", "libraries", "postgres"]
 OWNER_ONLY = 0o700
 OTHERS = stat.S_IRWXG | stat.S_IRWXO
-# These may lie in a data folder without making it a folder that the user shares with other work.
+# These files do not count as a sign that the user keeps other work in the data folder.
 HARMLESS = ("service.json", "README.md", "lost+found")
-EXPORT_LEDGER, EXPORT_FOLDERS = ".kp-export.json", ("source", "parsed")  # the first marks a folder as an export's
+EXPORT_LEDGER, EXPORT_FOLDERS = ".kp-export.json", ("source", "parsed")  # the ledger marks a folder as an export
 
 
 def subfolder(data_dir: Path, name: Subfolder) -> Path:
-    """Return a subfolder of the data folder. Both are created for their owner alone."""
+    """Return a subfolder of the data folder, creating both with access for their owner only."""
     folder = data_dir / name
     if not folder.exists():
         data_dir.mkdir(OWNER_ONLY, parents=True, exist_ok=True)
@@ -28,12 +28,12 @@ def subfolder(data_dir: Path, name: Subfolder) -> Path:
 
 
 def close_data_folder(data_dir: Path) -> None:
-    """Close an existing data folder. An inbox that is a link keeps its mode, because that is how users share it."""
+    """Close the data folder to other users. An inbox that is a link keeps its mode, since users share it that way."""
     close_folder(data_dir, lambda entry: entry.name in get_args(Subfolder), keep=data_dir / "inbox")
 
 
 def close_folder(folder: Path, is_ours: Callable[[Path], object], keep: Path | None = None) -> None:
-    """Close our entries in `folder`, and the folder itself unless the user keeps other things in it."""
+    """Close our entries in `folder` to other users, and the folder too unless the user keeps other things in it."""
     entries = list(folder.iterdir()) if os.access(folder, os.R_OK) else []
     ours = [entry for entry in entries if is_ours(entry)]
     is_shared = any(not (is_ours(entry) or entry.name in HARMLESS or entry.name[0] == ".") for entry in entries)
@@ -54,7 +54,7 @@ def open_subfolders(data_dir: Path) -> list[Path]:
 
 
 class OwnFiles:
-    """What must never become a document: the data folder's own entries, and every export."""
+    """Recognizes the files that must never become documents: the data folder's own entries, and exports."""
 
     def __init__(self, settings: Settings) -> None:
         self._inbox = settings.data_dir.resolve() / "inbox"
@@ -68,7 +68,7 @@ class OwnFiles:
         return any(map(self._is_ours, (real, *real.parents)))
 
     def is_skipped(self, folder: Path, name: str) -> bool:
-        """Tell whether a walk leaves a folder's entry out. The inbox holds other libraries' files, so it does too."""
+        """Tell whether a folder walk must skip this entry. It skips the inbox too, which has other libraries' files."""
         if name not in self._names:
             return False
         path = Path(os.path.realpath(folder), name)

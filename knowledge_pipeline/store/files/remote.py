@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 S3_SCHEMES = ("s3", "s3a")
 WEB_SCHEMES = ("http", "https")
-# The schemes whose back end needs our subclass, each with the name of its module and of its extra.
+# These schemes use our own subclass of fsspec's back end. Each value names both its module and its extra.
 OWN_CLASSES = dict.fromkeys(("sftp", "ssh"), "sftp") | dict.fromkeys(("webdav", "webdavs", "dav", "davs"), "webdav")
 SECRET_VARIABLE = re.compile("SECRET|KEY|TOKEN|PASSWORD|CONNECTION_STRING")
 MIN_SECRET_LENGTH = 6  # shorter values are switches, and would match ordinary words

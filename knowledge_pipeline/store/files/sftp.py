@@ -1,4 +1,4 @@
-"""fsspec's SFTP back end, made fit for a process that lives long and has several threads."""
+"""Adapts fsspec's SFTP back end to a long-lived process with several threads."""
 
 import threading
 import weakref
@@ -12,12 +12,12 @@ from fsspec.implementations.sftp import SFTPFileSystem
 TIMEOUT_SECONDS = 60
 
 
-def _in_turn(operation: Callable[..., Any]) -> Callable[..., Any]:
-    """A session of paramiko's serves one thread at a time. One that the server has dropped is opened again."""
+def _serialized(operation: Callable[..., Any]) -> Callable[..., Any]:
+    """Run an operation under the connection's lock, since paramiko is not thread-safe. Reconnect if needed."""
 
     @wraps(operation)
     def call(files: "FileSystem", *arguments: object, **named: object) -> object:
-        with files.turn:
+        with files.lock:
             if files.ftp.sock.closed:
                 files.connect()
             return operation(files, *arguments, **named)
@@ -33,7 +33,7 @@ class FileSystem(SFTPFileSystem):  # type: ignore[misc]
         return cls(**cls._get_kwargs_from_urls(url)), cls._strip_protocol(url)
 
     def connect(self) -> None:
-        """A host whose key differs from the one in `~/.ssh/known_hosts` is refused."""
+        """Connect, refusing a host whose key differs from the one in `~/.ssh/known_hosts`."""
         self.client = paramiko.SSHClient()
         weakref.finalize(self, self.client.close)
         self.client.load_system_host_keys()
@@ -43,10 +43,10 @@ class FileSystem(SFTPFileSystem):  # type: ignore[misc]
         self.ftp.sock.settimeout(TIMEOUT_SECONDS)
 
     def _connect(self) -> None:
-        self.turn = threading.RLock()
+        self.lock = threading.RLock()
         self.connect()
 
-    @_in_turn
+    @_serialized
     def cat_file(self, path: str, start: int | None = None, end: int | None = None) -> bytes:
         """Ask for all blocks at once, where fsspec would wait for each."""
         with self.ftp.open(path) as file:
@@ -54,21 +54,21 @@ class FileSystem(SFTPFileSystem):  # type: ignore[misc]
             first, last = start or 0, size if end is None else min(end, size)
             return b"".join(file.readv([(first, last - first)])) if last > first else b""
 
-    @_in_turn
+    @_serialized
     def pipe_file(self, path: str, value: bytes) -> None:
         with self.ftp.open(path, "wb") as file:
             file.write(value)
 
-    @_in_turn
+    @_serialized
     def exists(self, path: str) -> bool:
-        """fsspec would report an outage as a missing file."""
+        """Raise on an outage, which fsspec would report as a missing file."""
         try:
             return bool(self.info(path))
         except FileNotFoundError:
             return False
 
-    info = _in_turn(SFTPFileSystem.info)
-    ls = _in_turn(SFTPFileSystem.ls)
-    makedirs = _in_turn(SFTPFileSystem.makedirs)
-    mv = _in_turn(SFTPFileSystem.mv)
-    rm = _in_turn(SFTPFileSystem.rm)
+    info = _serialized(SFTPFileSystem.info)
+    ls = _serialized(SFTPFileSystem.ls)
+    makedirs = _serialized(SFTPFileSystem.makedirs)
+    mv = _serialized(SFTPFileSystem.mv)
+    rm = _serialized(SFTPFileSystem.rm)

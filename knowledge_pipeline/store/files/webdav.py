@@ -1,4 +1,4 @@
-"""fsspec's WebDAV back end, with the server's address in the URL and a password from the environment."""
+"""Adapts fsspec's WebDAV back end to take the server from the URL and the password from the environment."""
 
 from typing import Any, Self
 from urllib.parse import quote, unquote
@@ -13,7 +13,7 @@ TIMEOUT_SECONDS = 60
 
 class _Client(Client):  # type: ignore[misc]
     def join_url(self, path: str, add_trailing_slash: bool = False) -> URL:
-        """webdav4 would take a `#`, a `?` or a `%` in a name for a part of the address."""
+        """Quote the path, since webdav4 would treat a `#`, `?` or `%` in a name as URL syntax."""
         return URL(super().join_url(quote(path), add_trailing_slash))
 
 
@@ -27,7 +27,7 @@ class FileSystem(WebdavFileSystem):  # type: ignore[misc]
 
     @classmethod
     def at(cls, url: str) -> tuple[Self, str]:
-        """With `FSSPEC_WEBDAV_BASE_URL`, the whole URL is a path below that, as fsspec has it."""
+        """Return the file system and the path. If `FSSPEC_WEBDAV_BASE_URL` is set, the whole URL is a path below it."""
         scheme, _, rest = url.partition("://")
         if base_url := fsspec.config.conf.get("webdav", {}).get("base_url"):
             return cls(base_url), rest
@@ -35,5 +35,5 @@ class FileSystem(WebdavFileSystem):  # type: ignore[misc]
         return cls(f"{'https' if scheme.endswith('s') else 'http'}://{server}"), unquote(path)
 
     def exists(self, path: str, **options: object) -> bool:
-        """fsspec would report an outage as a missing file."""
+        """Raise on an outage, which fsspec would report as a missing file."""
         return bool(self.client.exists(self._strip_protocol(path)))

@@ -1,4 +1,4 @@
-"""Filling a library with ready-made entries, past admission and tasks: for evaluation and benchmarks.
+"""Fills a library with ready-made entries for evaluation and benchmarks, bypassing admission and tasks.
 
 Such a library has no files behind it, so in a user's store it belongs in a `scratch` transaction.
 """
@@ -25,7 +25,7 @@ from knowledge_pipeline.store.rows import column
 
 @contextmanager
 def scratch(store: Store) -> Iterator[Db]:
-    """A transaction that is always rolled back. Nobody else sees what it writes, and a kill leaves nothing."""
+    """Open a transaction that is always rolled back. Nobody else sees its writes, and a kill leaves nothing."""
     with store.transaction() as db, db.transaction(force_rollback=True):
         yield db
 
@@ -64,7 +64,7 @@ def add_documents(db: Db, generation: Generation, ready: Iterable[ReadyDocument]
     """Add many documents, and update the term statistics once for them all."""
     added, change = [], index.StatisticsDelta()
     for each in ready:
-        blob = uuid4().hex  # its own, so that no upload or other evaluation waits for this transaction
+        blob = uuid4().hex  # a unique hash, so that no upload or other evaluation waits for this transaction's lock
         documents.lock_blob(db, blob, 0)
         name_id, _ = documents.lock_name(db, generation.library_id, each.name)
         version = NewVersion(generation.library_id, name_id, each.name, 1, blob, blob, None, own=Labels(each.metadata))
@@ -77,13 +77,13 @@ def add_documents(db: Db, generation: Generation, ready: Iterable[ReadyDocument]
         added.append(documents.get(db, document_id))
         documents.make_current(db, added[-1])
         change.add(index.write_entries(db, generation, name_id, document_id, each.entries, each.context))
-    index.shift_statistics(db, generation, change)
+    index.update_statistics(db, generation, change)
     return added
 
 
 @contextmanager
 def indexed_afterwards(db: Db, generation: Generation, methods: Sequence[str] = ("gin", "hnsw")) -> Iterator[None]:
-    """Load with no GIN or HNSW index, then build those in `methods`: several times faster than row by row."""
+    """Drop the GIN and HNSW indexes during the block, then build those in `methods`. That is several times faster."""
     query = """
         SELECT relname, amname, pg_get_indexdef(indexrelid) AS definition
         FROM pg_index JOIN pg_class c ON c.oid = indexrelid JOIN pg_am a ON a.oid = relam

@@ -1,4 +1,4 @@
-"""Writes what search knows about a chunk beyond its own text: its placing, and its document's identity."""
+"""Writes what search knows about a chunk beyond its text: its position, and the terms that identify its document."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,12 +12,12 @@ from knowledge_pipeline.store.indexing.generations import Generation
 
 
 class Field(IntEnum):
-    """Where a term of a document's identity stands. The numbers are stored."""
+    """The part of a document that an identifying term comes from. These numbers are stored, so never change them."""
 
     LABEL = 1  # its name, its folders and its tags
     TITLE = 2  # its title and subject
     OPENING = 3  # the names and numbers in its first lines, and their short forms
-    YEAR = 4  # the year that it is of
+    YEAR = 4  # the year that it is about
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +31,7 @@ class Placing:
 
 @dataclass(frozen=True, slots=True)
 class Context:
-    """A document's identity, and a placing for each of its chunks."""
+    """The terms that identify a document, and the position of each of its chunks."""
 
     identity: Mapping[Field, Collection[int]] = field(default_factory=dict)
     placings: Sequence[Placing] = ()

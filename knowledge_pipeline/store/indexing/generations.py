@@ -1,4 +1,4 @@
-"""A library's index under one embedding profile and tokenizer, with a table of search rows to itself."""
+"""Manages generations. Each is a library's index under one embedding profile and tokenizer, in its own table."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,12 +12,12 @@ from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.rows import all_of, column, first_of, jsonb, scalar
 
 HNSW_MAX_HALF_DIMENSION = 4_000
-MAX_DIMENSION = 16_000  # of pgvector's type
+MAX_DIMENSION = 16_000  # pgvector's types hold no more
 
 
 @dataclass(frozen=True, slots=True)
 class Hnsw:
-    """How vectors of some dimension are indexed: `{0}` in `operand` stands for a vector, `{1}` for the dimension."""
+    """How vectors are indexed. In `operand`, `{0}` stands for a vector and `{1}` for its dimension."""
 
     operand: sql.SQL
     operators: sql.SQL
@@ -31,7 +31,7 @@ BINARY = Hnsw(sql.SQL("(binary_quantize({0})::bit({1}))"), sql.SQL("bit_hamming_
 
 @dataclass(frozen=True, slots=True)
 class Generation:
-    """`late` says that its vectors are pooled by span. It has no table while `dimension` is None."""
+    """One index of a library. `late` means late chunking. It has no table while `dimension` is None."""
 
     id: int
     library_id: int
@@ -68,7 +68,7 @@ def of_library(db: Db, library_id: int) -> list[Generation]:
     )
 
 
-def held(db: Db) -> list[Generation]:
+def hold_all(db: Db) -> list[Generation]:
     """Return every generation. None of their tables can be dropped until the transaction ends."""
     every = all_of(Generation, db.execute("SELECT * FROM kp.generations ORDER BY id"))
     return [generation for generation in every if hold(db, generation)]
@@ -92,7 +92,7 @@ def id_of(db: Db, library_id: int, key: str) -> int | None:
 
 
 def create(db: Db, library_id: int, key: str, profile: EmbeddingProfile, late: bool) -> Generation:
-    """The caller has the library alone."""
+    """Add a generation. The caller holds the library's exclusive lock."""
     query = "INSERT INTO kp.generations (library_id, key, profile, late) VALUES (%s, %s, %s, %s) RETURNING *"
     return all_of(Generation, db.execute(query, [library_id, key, jsonb(profile), late]))[0]
 
@@ -134,7 +134,7 @@ def drop(db: Db, generation: Generation) -> None:
         db.execute(query, [generation.id])
     db.execute("DELETE FROM kp.generations WHERE id = %s", [generation.id])
     if not _drop_unless_read(db, generation.table):
-        db.execute(sql.SQL("DELETE FROM {}").format(generation.table))  # `drop_leftovers` takes the empty table
+        db.execute(sql.SQL("DELETE FROM {}").format(generation.table))  # `drop_leftovers` drops the empty table later
 
 
 def drop_leftovers(db: Db) -> None:
@@ -148,7 +148,10 @@ def drop_leftovers(db: Db) -> None:
 
 
 def _drop_unless_read(db: Db, table: sql.Identifier) -> bool:
-    """Never wait for the lock: `pg_dump` holds it for as long as it runs, and every search would queue behind us."""
+    """Drop a table unless it is in use.
+
+    This never waits for the lock. `pg_dump` holds it for as long as it runs, and every search would queue behind us.
+    """
     try:
         with suppress(UndefinedTable), db.transaction():
             db.execute(sql.SQL("LOCK TABLE {0} IN ACCESS EXCLUSIVE MODE NOWAIT; DROP TABLE {0}").format(table))

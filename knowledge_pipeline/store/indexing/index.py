@@ -1,4 +1,4 @@
-"""Writes a name's chunks and search rows into a generation, keeping its term statistics true."""
+"""Writes a document's chunks and search rows into a generation, and keeps the term statistics up to date."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -26,7 +26,7 @@ CHUNK_COLUMN_TYPES = (
 
 @dataclass(frozen=True, slots=True)
 class IndexEntry:
-    """A chunk with all that makes it searchable. `passage` is the key of its vector."""
+    """A chunk with its vector and term counts. `passage` is the vector's cache key."""
 
     id: UUID
     chunk: Chunk
@@ -46,7 +46,7 @@ class ChunkParts:
 
 @dataclass(slots=True)
 class StatisticsDelta:
-    """How a generation's count of rows, their total length and each term's count of rows have changed."""
+    """A change to a generation's BM25 statistics: its row count, total length and document frequencies."""
 
     rows: int = 0
     length: int = 0
@@ -66,8 +66,8 @@ def replace_entries(
     entries: Sequence[IndexEntry],
     context: Context | None = None,
 ) -> None:
-    """Make these the name's entries. With none, the name leaves the generation."""
-    shift_statistics(db, generation, write_entries(db, generation, name_id, document_id, entries, context))
+    """Replace a name's entries and update the statistics. An empty list removes the name from the generation."""
+    update_statistics(db, generation, write_entries(db, generation, name_id, document_id, entries, context))
 
 
 def write_entries(
@@ -80,7 +80,7 @@ def write_entries(
 ) -> StatisticsDelta:
     """Replace a name's rows, and return the change that the caller must make to the statistics.
 
-    Search rows that stay the same are left alone, because an insert into the graph is the costly part.
+    Unchanged search rows are left alone, because inserting into the HNSW graph is the costly part.
     """
     db.execute("DELETE FROM kp.chunks WHERE generation_id = %s AND name_id = %s", [generation.id, name_id])
     clear(db, generation.id, name_id)
@@ -91,11 +91,11 @@ def write_entries(
         _copy_chunks(db, generation, name_id, document_id, list(zip(entries, context.placings, strict=True)))
 
     query = sql.SQL("SELECT chunk_id, passage, chunk_type, kind FROM {} WHERE name_id = %s").format(generation.table)
-    held = {tuple(row.values()) for row in db.execute(query, [name_id])}
+    stored = {tuple(row.values()) for row in db.execute(query, [name_id])}
     wanted = {(entry.id, entry.passage, entry.chunk.chunk_type, entry.chunk.kind): entry for entry in entries}
     query = sql.SQL("DELETE FROM {} WHERE chunk_id = ANY(%s) RETURNING term_ids, length").format(generation.table)
-    removed = db.execute(query, [[identity[0] for identity in held - wanted.keys()]]).fetchall()
-    added = [entry for identity, entry in wanted.items() if identity not in held]
+    removed = db.execute(query, [[identity[0] for identity in stored - wanted.keys()]]).fetchall()
+    added = [entry for identity, entry in wanted.items() if identity not in stored]
     _copy_search_rows(db, generation, name_id, added)
     if entries:
         add_identity(db, generation, name_id, context.identity)
@@ -131,10 +131,10 @@ def _copy_search_rows(db: Db, generation: Generation, name_id: int, entries: Seq
             copy.write_row((*keys, ids, counts, vector, chunk.kind))
 
 
-def shift_statistics(db: Db, generation: Generation, change: StatisticsDelta) -> None:
+def update_statistics(db: Db, generation: Generation, change: StatisticsDelta) -> None:
     if generation.dimension is None:
         return
-    # The generation's row goes first: its lock puts publishers in single file before they touch shared terms.
+    # The generation's row is updated first. Its lock serializes publishers, so they cannot deadlock on shared terms.
     query = "UPDATE kp.generations SET row_count = row_count + %s, total_length = total_length + %s WHERE id = %s"
     db.execute(query, [change.rows, change.length, generation.id])
     changed = {term: shift for term, shift in change.frequencies.items() if shift}

@@ -47,7 +47,7 @@ def vectors(db: Db, generation: Generation, name_id: int) -> dict[UUID, tuple[by
 
 
 def sample(db: Db, generation: Generation, count: int) -> list[tuple[str, bytes, Vector]]:
-    """Return the text as it was encoded, its key and its vector, for some chunks. Their ids are as good as random."""
+    """Return the encoded text, cache key and vector of some chunks. Ids are hashes, so the sample is random."""
     query = sql.SQL(
         """
         SELECT concat_ws(E'\\n', nullif(c.preamble, ''), c.content) AS text, s.passage, s.embedding

@@ -1,4 +1,4 @@
-"""Scan pages' multi-vectors: saved one by one, published together, shortlisted by their pooled vectors."""
+"""Stores scan pages' multi-vectors. Pages are saved one by one, and a document's pages are published together."""
 
 from collections.abc import Mapping, Sequence
 from uuid import UUID
@@ -13,7 +13,7 @@ from knowledge_pipeline.store.rows import column
 
 POOLED_VECTORS = 32  # a page has about 900 patches
 POOLING_ROUNDS = 8
-ARRAY_HEADER_BYTES, ELEMENT_HEADER_HALVES = 20, 4  # of a halfvec[] in binary form
+ARRAY_HEADER_BYTES, ELEMENT_HEADER_HALVES = 20, 4  # Postgres's binary format for a halfvec[]
 
 
 def saved_pages(db: Db, blob_sha: str, model: str) -> set[int]:
@@ -64,7 +64,7 @@ def half_vectors(matrix: Vector) -> list[HalfVector]:
 
 
 def _pooled(patches: Vector) -> Vector:
-    """The centres of a page's patches by spherical k-means. MaxSim over them stays close to MaxSim over all."""
+    """Cluster a page's patches by spherical k-means. MaxSim over the centres is close to MaxSim over all patches."""
     centres = patches[:: max(1, len(patches) // POOLED_VECTORS)][:POOLED_VECTORS]
     for _ in range(POOLING_ROUNDS):
         nearest = (patches @ centres.T).argmax(axis=1)

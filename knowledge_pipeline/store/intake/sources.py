@@ -1,4 +1,4 @@
-"""The folders and buckets that libraries follow."""
+"""Stores the sources that libraries follow, such as folders and buckets."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -9,20 +9,16 @@ from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.intake import seen
 from knowledge_pipeline.store.rows import all_of, jsonb
 
-NO_LABELS = [
-    "include",
-    "exclude",
-    "mirror_deletions",
-    "every",
-    "base_url",
-]  # the options that change no stored document
+# Changing one of these options does not change the labels of any stored document.
+NON_LABEL_OPTIONS = ["include", "exclude", "mirror_deletions", "every", "base_url"]
 
 
 @dataclass(frozen=True, slots=True)
 class SourceOptions:
-    """Patterns are written as in `.gitignore`. `every` is the seconds from one listing's end to the next.
+    """How a source is followed. Patterns are written as in `.gitignore`.
 
-    Each of `readers` is a rule, `GROUP` or `PATTERN=GROUP`. `folder_tags` are the keys that a file's folders fill.
+    `every` is the pause between listings, in seconds. Each of `readers` is a rule, `GROUP` or `PATTERN=GROUP`.
+    `folder_tags` are the tag keys whose values come from a file's folder names.
     """
 
     prefix: str = ""
@@ -38,7 +34,7 @@ class SourceOptions:
 
 @dataclass(frozen=True, slots=True)
 class SourceRow:
-    """`are_rules_applied` is False until the stored documents have the labels that the options give."""
+    """A source. `are_rules_applied` is False until the stored documents have the labels that its options give."""
 
     id: int
     library: str
@@ -85,7 +81,7 @@ def save(db: Db, library_id: int, url: str, options: SourceOptions) -> SourceRow
             are_rules_applied = sources.are_rules_applied
                 AND sources.options - %s::text[] = excluded.options - %s::text[]
         """,
-        [library_id, url, jsonb(options), NO_LABELS, NO_LABELS],
+        [library_id, url, jsonb(options), NON_LABEL_OPTIONS, NON_LABEL_OPTIONS],
     )
     return _select(db, "WHERE l.id = %s AND url = %s", library_id, url)[0]
 

@@ -60,7 +60,7 @@ class Cluster:
         return f"postgresql://kp@/{database}?host={quote(str(self.sockets))}&port=5432"
 
     def claim_sockets(self) -> None:
-        """Make the socket's folder, or make sure that nobody else made it and could pose as the server."""
+        """Create the socket's folder, and refuse one that another user made, who could then pose as the server."""
         self.sockets.mkdir(mode=0o700, exist_ok=True)
         found = self.sockets.lstat()
         if found.st_uid != os.geteuid() or found.st_mode & 0o077:
@@ -129,7 +129,7 @@ class Cluster:
 
     def _run(self, program: str, *arguments: str | Path) -> None:
         command = [*self.unprivileged, postgres_bin(self.settings) / program, *arguments]
-        # Its own session, so that Ctrl-C on the command that happened to start the server does not stop it.
+        # A separate session keeps Ctrl-C on the command that started the server from stopping it.
         environment = {name: value for name, value in os.environ.items() if not name.startswith(("KP_", "PG"))}
         environment["LC_ALL"] = "C"  # with no locale set, the server fails to start on macOS
         done = subprocess.run(
@@ -141,7 +141,7 @@ class Cluster:
 
     @cached_property
     def unprivileged(self) -> tuple[str, ...]:
-        """Return what goes before a command that refuses to run as root."""
+        """Return the command prefix that drops root's privileges, if we are root."""
         if os.geteuid() != 0:
             return ()
         if self.data.exists():  # the files' owner shows which prefix created them

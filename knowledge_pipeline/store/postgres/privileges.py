@@ -47,7 +47,7 @@ def revoke_default_grants(db: Connection) -> list[str]:
 
 @contextmanager
 def keeping_grants(db: Connection) -> Iterator[None]:
-    """Let the block create the view again, in the caller's transaction, and leave it to the roles that were named."""
+    """Preserve the operator's explicit grants while the block recreates the view in the caller's transaction."""
     for role in revoke_default_grants(db):
         log.warning(
             "The role %s could read current_chunks through default privileges, and no longer can. "

@@ -49,7 +49,8 @@ def revision_of(db: Db) -> str | None:
 def _prepare(db: Db) -> None:
     try:
         db.execute("CREATE EXTENSION IF NOT EXISTS vector")
-        if not db.execute("SELECT WHERE to_regnamespace('kp') IS NOT NULL").rowcount:  # one may have been made for us
+        # an administrator may have created it
+        if not db.execute("SELECT WHERE to_regnamespace('kp') IS NOT NULL").rowcount:
             db.execute("CREATE SCHEMA kp")
     except psycopg.DatabaseError as error:
         remedy = "install pgvector 0.8 or later on the server, and have a superuser run `CREATE EXTENSION vector`"
@@ -58,7 +59,7 @@ def _prepare(db: Db) -> None:
 
 
 def _upgrade(url: str, search_path: str) -> None:
-    """The migrations name the schema of everything but `current_chunks`, which goes into the first of the path."""
+    """Run the migrations. They create `current_chunks` in the first schema of `search_path`, and all else in `kp`."""
     import sqlalchemy
     from alembic import command
     from alembic.config import Config

@@ -1,4 +1,4 @@
-"""Copes with what differs between Postgres servers: poolers, replicas, time limits, pgvector and a closed `public`."""
+"""Handles differences between Postgres servers: poolers, replicas, time limits, pgvector and a read-only `public`."""
 
 from collections.abc import Callable
 from typing import Any
@@ -67,7 +67,7 @@ def migration_search_path(db: Db) -> str:
 
 
 def lift_time_limits(db: psycopg.Connection[Any]) -> None:
-    """Lift them for this transaction. A migration may rewrite every row, and a host's limits must not keep it out."""
+    """Turn off the server's timeouts for this transaction, since a migration may rewrite every row."""
     db.execute("SELECT set_config(name, '0', true) FROM pg_settings WHERE name = ANY(%s)", [TIME_LIMITS])
 
 
@@ -88,12 +88,12 @@ def set_search_path(db: psycopg.Connection[Any], path: str | None) -> None:
 
 
 def is_pooled(db: Db) -> bool:
-    """A pooler tells its client a process id of its own making."""
+    """Detect a pooler by the made-up process id that it reports to its clients."""
     return db.info.backend_pid != _session_of(db)
 
 
 def check_own_session(db: Db, connect: Callable[[], Db]) -> None:
-    """Refuse a pooler that shares one session among clients. A lock that is taken there outlives its process."""
+    """Refuse a pooler that shares one session among clients, where an advisory lock would outlive its process."""
     for _ in range(POOLER_TRIALS if is_pooled(db) else 0):
         with connect() as other:
             own = _session_of(db)

@@ -1,4 +1,4 @@
-"""Tells the settled documents from those that are recent or need attention. No query reads all the settled ones."""
+"""Finds the documents that are unfinished, failed or recently finished, without scanning all the finished ones."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from knowledge_pipeline.store.rows import all_of, column, jsonb, scalar
 
 
 class Mark(NamedTuple):
-    """A place in the order in which tasks ended."""
+    """A watermark: a position in the order in which tasks ended."""
 
     since: datetime
     document_id: int
@@ -22,7 +22,7 @@ START = Mark(datetime.fromtimestamp(0, UTC), 0)
 
 @dataclass(frozen=True, slots=True)
 class DocumentActivity:
-    """A live document. `is_held` says that a command or a run has reserved work on it."""
+    """The state of a live document. `is_held` says that a command or a run has reserved work on it."""
 
     partition_key: str
     has_failed: bool
@@ -34,7 +34,7 @@ class DocumentActivity:
 
 
 def count_live(db: Db, library_id: int | None = None) -> int:
-    """Count the versions that answer searches or are on their way to, by default in all libraries."""
+    """Count the live versions of one library, or of all libraries."""
     query = """
         SELECT coalesce(sum(live), 0) FROM kp.tallies
         WHERE library_id = ANY(ARRAY(SELECT id FROM kp.libraries WHERE id = coalesce(%s, id)))
@@ -43,7 +43,7 @@ def count_live(db: Db, library_id: int | None = None) -> int:
 
 
 def ended_after(db: Db, mark: Mark, limit: int | None, offset: int = 0) -> list[tuple[str, Mark]]:
-    """Return the key of the live document and the mark of each task that ended after `mark`, oldest first."""
+    """Return the partition key and mark of each live document's task that ended after `mark`, oldest first."""
     query = """
         SELECT partition_key, since, document_id FROM kp.tasks, LATERAL (
             SELECT partition_key FROM kp.documents WHERE id = document_id AND retired_at IS NULL LIMIT 1
@@ -62,7 +62,7 @@ def failed_keys(db: Db) -> list[str]:
     return column(db.execute(query))
 
 
-def standings(db: Db, keys: Sequence[str], wanted: Mapping[int, Recipe], mark: Mark) -> list[DocumentActivity]:
+def describe(db: Db, keys: Sequence[str], wanted: Mapping[int, Recipe], mark: Mark) -> list[DocumentActivity]:
     """Describe the live documents among `keys`, oldest first. `wanted` has the recipe of each library, by its id."""
     query = """
         SELECT partition_key, t.*, is_stale, is_stale <> reported_stale AS is_misreported
@@ -80,8 +80,8 @@ def standings(db: Db, keys: Sequence[str], wanted: Mapping[int, Recipe], mark: M
     return all_of(DocumentActivity, db.execute(query, [recipes, *mark, list(keys)], prepare=False))
 
 
-def unsettled_ids(db: Db, library_id: int, limit: int | None = None) -> list[int]:
-    """Return the library's live documents that are owed work or have failed."""
+def unfinished_ids(db: Db, library_id: int, limit: int | None = None) -> list[int]:
+    """Return the library's live documents that have work queued or have failed."""
     query = """
         SELECT id FROM kp.documents WHERE retired_at IS NULL AND id = ANY(ARRAY(
             (SELECT document_id FROM kp.tasks WHERE state = 'failed' AND library_id = %(library)s)
@@ -92,7 +92,7 @@ def unsettled_ids(db: Db, library_id: int, limit: int | None = None) -> list[int
 
 
 def latest_ids(db: Db, library_id: int, limit: int) -> list[int]:
-    """Return the library's documents on which work ended last."""
+    """Return the library's most recently finished documents."""
     query = """
         SELECT document_id FROM kp.tasks WHERE library_id = %s AND NOT is_owed
         ORDER BY since DESC, document_id DESC LIMIT %s

@@ -1,13 +1,13 @@
-"""Small values that the definitions keep between runs, since not every Dagster instance has a place for them."""
+"""Stores small values for the Dagster definitions between runs, since not every Dagster instance can store them."""
 
 from typing import Any
 
 from knowledge_pipeline.store.database import Db
-from knowledge_pipeline.store.rows import column, jsonb
+from knowledge_pipeline.store.rows import jsonb
 
 
 def load(db: Db, name: str) -> Any:
-    return next(iter(column(db.execute("SELECT value FROM kp.dagster_state WHERE name = %s", [name]))), None)
+    return scalar(db.execute("SELECT value FROM kp.dagster_state WHERE name = %s", [name]))
 
 
 def save(db: Db, name: str, value: object) -> None:

@@ -1,4 +1,4 @@
-"""Proof that a command or a run is alive: an advisory lock, which Postgres frees when its process dies."""
+"""A lease shows that a command or a run is alive. It is an advisory lock, which Postgres frees if the process dies."""
 
 import hashlib
 import threading
@@ -12,7 +12,7 @@ from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.store.database import Db, Store, storage_fault
 from knowledge_pipeline.store.rows import column, scalar
 
-SERVICE = "kp up"  # the name of its lease
+SERVICE = "kp up"  # the identifier of the lease that `kp up` holds
 RENEW_SECONDS = 2
 # A restart of Postgres frees the locks of living workers too. They have this long to take them again.
 RESTART_GRACE_SECONDS = 10
@@ -24,10 +24,10 @@ def token_of(identifier: str) -> int:
 
 @contextmanager
 def lease(store: Store, identifier: str) -> Iterator[int]:
-    """Hold the token of `identifier`, such as a run's id, while the block lasts."""
+    """Hold the lease for `identifier`, such as a run's id, during the block. Yield its token."""
     token = token_of(identifier)
     ended = threading.Event()
-    threading.Thread(target=_keep, args=(store, token, _take(store, token), ended), daemon=True).start()
+    threading.Thread(target=_renew_until_ended, args=(store, token, _take(store, token), ended), daemon=True).start()
     try:
         yield token
     finally:
@@ -35,7 +35,10 @@ def lease(store: Store, identifier: str) -> Iterator[int]:
 
 
 def abandoned(db: Db, tokens: Iterable[int]) -> set[int]:
-    """Return the tokens whose holders are gone. Just after a restart of Postgres, wait for them to return first."""
+    """Return the tokens that nobody holds.
+
+    Just after a restart of Postgres, first give their holders time to return.
+    """
     missing = set(tokens) - _held(db)
     uptime = scalar(db.execute("SELECT extract(epoch FROM now() - pg_postmaster_start_time())::float"))
     if missing and uptime < RESTART_GRACE_SECONDS:
@@ -45,11 +48,11 @@ def abandoned(db: Db, tokens: Iterable[int]) -> set[int]:
 
 
 def count_holders(db: Db, token: int) -> int:
-    """Workers of one kind share a token."""
+    """Count the processes that hold a token. Workers of one kind share one."""
     return int(scalar(db.execute("SELECT count(*) FROM kp.live_leases WHERE token = %s", [token])))
 
 
-def take_turn(db: Db, purpose: str) -> None:
+def advisory_lock(db: Db, purpose: str) -> None:
     """Take the lock named `purpose` until the transaction ends."""
     db.execute("SELECT pg_advisory_xact_lock(hashtext(%s), 0)", [f"kp.{purpose}"])
 
@@ -69,7 +72,7 @@ def _take(store: Store, token: int) -> Db:
     return db
 
 
-def _keep(store: Store, token: int, db: Db, ended: threading.Event) -> None:
+def _renew_until_ended(store: Store, token: int, db: Db, ended: threading.Event) -> None:
     while not ended.wait(RENEW_SECONDS):
         try:
             db.execute("")

@@ -1,11 +1,11 @@
-"""The seconds that this installation's recent runs took for each unit of work."""
+"""Measures how many seconds recent runs took for each unit of work, so that plans can estimate their duration."""
 
 from typing import LiteralString
 
 from knowledge_pipeline.store.database import Db
 
-DOCUMENT_CHUNKS = 10  # a document's own cost, apart from its chunks, is about that of so many
-# The work is `page`, `llm_call`, `chunk of <model>`, or `indexed chunk` for all other stages.
+DOCUMENT_CHUNKS = 10  # a document's fixed cost is about that of this many chunks
+# The units of work are `page`, `llm_call`, `chunk of <model>`, and `indexed chunk` for all other stages.
 RECENT: LiteralString = """
     WITH stages AS (
         SELECT key AS stage, value -> 'facts' AS facts, (value #> '{facts,seconds}')::float AS seconds
@@ -29,16 +29,16 @@ RECENT: LiteralString = """
         FROM counted GROUP BY 1
     ) p WHERE seconds IS NOT NULL ORDER BY 1
 """
-KEEP: LiteralString = "ON CONFLICT (work) DO UPDATE SET seconds = excluded.seconds"
+UPSERT: LiteralString = "ON CONFLICT (work) DO UPDATE SET seconds = excluded.seconds"
 
 
 def remember(db: Db) -> None:
-    """A backfill overwrites its documents' reports, even if it finds all of its work in the caches."""
-    db.execute(f"INSERT INTO kp.paces {RECENT} {KEEP}", {"document": DOCUMENT_CHUNKS})
+    """Save the current paces before a backfill overwrites the reports that they come from with cache hits."""
+    db.execute(f"INSERT INTO kp.paces {RECENT} {UPSERT}", {"document": DOCUMENT_CHUNKS})
 
 
 def save(db: Db, work: str, seconds: float) -> None:
-    db.execute(f"INSERT INTO kp.paces VALUES (%s, %s) {KEEP}", [work, seconds])
+    db.execute(f"INSERT INTO kp.paces VALUES (%s, %s) {UPSERT}", [work, seconds])
 
 
 def known(db: Db) -> dict[str, float]:

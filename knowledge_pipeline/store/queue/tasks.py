@@ -1,4 +1,7 @@
-"""The queue: a task for each document and kind of run, with its holder and its attempts."""
+"""The queue has a task for each document and kind of run.
+
+A task's `attempt` is a fencing token: every write checks it, so an attempt that was replaced cannot write.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -17,7 +20,7 @@ TaskKind = Literal["text", "visual", "preview"]
 
 @dataclass(frozen=True, slots=True)
 class Report:
-    """What a stage says of its output: a version that changes when the output does, and counts to show."""
+    """A stage's report on its output: a version that changes when the output does, and facts to show."""
 
     data_version: str
     facts: dict[str, Any]
@@ -25,7 +28,10 @@ class Report:
 
 @dataclass(frozen=True, slots=True)
 class Task:
-    """`failures` counts retryable errors; `deaths` counts attempts whose process died without saving anything."""
+    """A task. `holder` is the token of the lease under which it is reserved or running.
+
+    `failures` counts retryable errors, and `deaths` the attempts whose process died without saving anything.
+    """
 
     document_id: int
     kind: TaskKind
@@ -50,9 +56,9 @@ class Waiting:
 
 
 class OvertakenError(BaseException):
-    """An attempt has lost its right to write, to a deletion, a newer version, a later attempt or other settings.
+    """A deletion, a newer version, a later attempt or a change of settings has made this attempt obsolete.
 
-    Like a cancellation it is no `Exception`, so that no fallback in a stage can catch it.
+    Like a cancellation, it is not an `Exception`, so that no fallback in a stage can catch it.
     """
 
 
@@ -75,7 +81,7 @@ def request(db: Db, document_id: int, kind: TaskKind, lease_token: int | None = 
 
 
 def restart(db: Db, document_ids: Sequence[int], kind: TaskKind) -> None:
-    """Queue these tasks anew. An attempt that is under way loses its right to write."""
+    """Queue these tasks afresh, and fence off any attempt that is still running."""
     query = """
         UPDATE kp.tasks SET state = 'pending', holder = NULL, attempt = attempt + 1, step = NULL, error = NULL,
             encoded = 0, failures = 0, deaths = 0, retry_at = NULL, failing_since = NULL
@@ -99,7 +105,10 @@ def lock(db: Db, partition_key: str, kind: TaskKind) -> Task | None:
 
 
 def waiting(db: Db, kind: TaskKind, limit: int) -> list[Waiting]:
-    """Return the unfinished tasks that nothing holds, oldest first: of each library, `limit` new and `limit` others."""
+    """Return the unfinished tasks that no lease holds, oldest first.
+
+    Each library contributes up to `limit` tasks that were never attempted, and up to `limit` others.
+    """
     query = """
         SELECT t.document_id, l.id AS library_id, is_new,
             (SELECT partition_key FROM kp.documents WHERE id = t.document_id)
@@ -114,7 +123,7 @@ def waiting(db: Db, kind: TaskKind, limit: int) -> list[Waiting]:
 
 
 def reserve(db: Db, kind: TaskKind, document_ids: Sequence[int], lease_token: int | None) -> list[int]:
-    """Keep the sensor off these documents' pending tasks. Return the documents whose task is unfinished."""
+    """Reserve pending tasks so that the sensor skips them. Return the documents whose task is unfinished."""
     query = """
         UPDATE kp.tasks SET holder = CASE state WHEN 'processing' THEN holder ELSE %s END
         WHERE kind = %s AND document_id = ANY(%s) AND is_owed RETURNING document_id
@@ -123,7 +132,7 @@ def reserve(db: Db, kind: TaskKind, document_ids: Sequence[int], lease_token: in
 
 
 def begin(db: Db, task: Task, lease_token: int, deaths: int) -> None:
-    """Start the next attempt of a task that `lock` gave."""
+    """Start the next attempt of a task that `lock` returned."""
     assignments = "state = 'processing', attempt = attempt + 1, holder = %s, deaths = %s, reports = '{}'"
     _update(db, task, assignments, lease_token, deaths)
 
@@ -140,7 +149,7 @@ def record_saved(db: Db, task: Task, encoded: int) -> None:
 def end(
     db: Db, task: Task, state: State, error: Fault | None = None, failures: int = 0, is_provisional: bool = False
 ) -> None:
-    """End an attempt. A task comes back by itself if it failed for a passing reason, or its result is provisional."""
+    """End an attempt. The task is retried later if its error is retryable or its result is provisional."""
     assignments = "state = %s, unreported = %s, step = NULL, error = %s, failures = %s"
     _update(db, task, assignments, state, state == "done", jsonb(error), failures)
     if state != "pending":
@@ -173,7 +182,7 @@ def revive_due(db: Db, kind: TaskKind) -> None:
 
 
 def release(db: Db, task: Task, state: State) -> None:
-    """Give a task back, if this attempt has not ended it."""
+    """Set a task's state, unless this attempt has already ended it or was replaced."""
     query = """
         UPDATE kp.tasks SET state = %s, step = NULL
         WHERE document_id = %s AND kind = %s AND attempt = %s AND state = 'processing'

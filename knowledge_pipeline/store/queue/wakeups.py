@@ -1,4 +1,4 @@
-"""Postgres notifications, by which a waiting sensor learns of new work without asking again and again."""
+"""Wakes a waiting sensor with a Postgres notification when there is new work, so that it need not poll."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -21,7 +21,7 @@ def notify(db: Db, channel: Channel) -> None:
 
 @contextmanager
 def listening(store: Store, *channels: str) -> Iterator[Callable[[float], set[str]]]:
-    """Yield a function that waits at most so many seconds, and returns the channels notified since its last call."""
+    """Yield a function that waits up to a timeout, and returns the channels notified since its last call."""
 
     def wait(seconds: float) -> set[str]:
         try:

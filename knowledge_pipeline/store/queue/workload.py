@@ -1,4 +1,4 @@
-"""Counts the work that waits, has failed or has just been done. It reads no row of a settled document."""
+"""Counts the tasks that are waiting, have failed or have just finished, without scanning older ones."""
 
 from dataclasses import dataclass
 from datetime import timedelta
@@ -12,7 +12,7 @@ RECENT = timedelta(minutes=5)
 
 @dataclass(frozen=True, slots=True)
 class Workload:
-    """The documents of one kind of work. `failed` leaves out versions that were replaced or deleted."""
+    """The queue's counts for one kind of task. `failed` leaves out versions that were replaced or deleted."""
 
     kind: str
     backlog: int

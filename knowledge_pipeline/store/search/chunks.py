@@ -1,4 +1,4 @@
-"""Reads a current document's chunks in order: whole for an export, or only their pages for a view."""
+"""Reads a current document's chunks in order, either whole or as page numbers only."""
 
 from dataclasses import dataclass
 from uuid import UUID
@@ -11,7 +11,7 @@ from knowledge_pipeline.store.rows import all_of
 
 @dataclass(frozen=True, slots=True)
 class ChunkPlace:
-    """A chunk's printed pages, and the physical ones of its boxes, less those of a table's repeated header."""
+    """A chunk's printed pages, and the physical pages of its boxes. A table's repeated header does not count."""
 
     chunk_id: UUID
     page_from: int

@@ -13,7 +13,7 @@ from knowledge_pipeline.store.indexing.generations import Generation
 from knowledge_pipeline.store.rows import adapter, all_of
 from knowledge_pipeline.store.search.filters import SCAN_CHUNK_TYPE, Filter
 
-# Cites the physical page `page` of the document `d` as a whole, under the id `chunk_id`.
+# This query cites a whole scan page. `{pages}` supplies `chunk_id`, `document_id` and the physical `page`.
 SCAN_PAGE = sql.SQL(
     """
     SELECT l.name AS library, d.name AS document_name, d.id AS document_id, d.version, d.source, d.metadata,
@@ -32,11 +32,11 @@ SCAN_PAGE = sql.SQL(
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Citation:
-    """A chunk and where it stands. `page_label` is for readers; a box's page is physical.
+    """A chunk and its position in a document. `page_label` is the page as readers know it; a box's page is physical.
 
-    `page_from` and `page_to` count what `page_kind` says, less the `page_offset` of a confirmed table of contents.
-    `kind` is text, table, code or scan. `chunk_type` is the same, unless the chunk's section has a type.
-    `url` is where people know the document. `table_part` says which rows of which table the chunk shows.
+    `page_from` and `page_to` count the units of `page_kind`, less the `page_offset` of a confirmed table of contents.
+    `kind` is text, table, code or scan. `chunk_type` is the same, unless the chunk's section has a type. `url` is where
+    people open the document. `table_part` says which rows of which table the chunk shows.
     """
 
     library: str
@@ -123,9 +123,9 @@ def textless_pages(
 def copies(
     db: Db, generation: Generation, keep: Filter, passages: Sequence[Citation], at_most: int
 ) -> dict[str, list[str]]:
-    """Name the other documents of a generation that have each passage and pass the filter, by the passage's id.
+    """Return, by chunk id, the names of the other documents that have the same passage and pass the filter.
 
-    The digest is looked up alone. The planner would scan a generation on which it has no statistics yet.
+    `OFFSET 0` forces a lookup by digest. Otherwise the planner would scan a generation that has no statistics yet.
     """
     query = sql.SQL(
         """
@@ -164,9 +164,9 @@ def neighbours(db: Db, hit: Citation, reach: int) -> list[Neighbour]:
 
 
 def newer_versions(db: Db, document_ids: Collection[int]) -> Mapping[int, tuple[int | None, str]]:
-    """Return the number and status of the newest live version above each of these, where there is one.
+    """Return the number and status of the newest live version, for each of these versions that has a newer one.
 
-    A newer file that was refused, alone or with its archive, has no number.
+    If a newer file was refused, alone or with its archive, the number is None.
     """
     query = r"""
         SELECT d.id, (

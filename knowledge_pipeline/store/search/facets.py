@@ -16,7 +16,7 @@ PASSING: LiteralString = """
         FROM kp.documents WHERE library_id = %(library_id)s AND is_current AND {}
     )
 """
-# Each gives a `value` and its `count`.
+# Each of these queries returns a `value` and its `count`.
 COUNTED: dict[str, LiteralString] = {
     "tags": "SELECT value, count(*) FROM passing, jsonb_object_keys(metadata) AS value GROUP BY 1",
     "folders": """
@@ -61,7 +61,7 @@ def counts(db: Db, library_id: int, keep: Filter, facet: str, at_most: int) -> t
 def tag_values(
     db: Db, library_id: int, keep: Filter, keys: Collection[str], at_most: int
 ) -> dict[str, tuple[dict[str, int], int]]:
-    """Return what `counts` does, for the values of each of these tags."""
+    """Return the same as `counts`, for the values of each of these tags."""
     text = """
         SELECT * FROM (
             SELECT key, value, count(*), count(*) OVER (PARTITION BY key) AS total,
@@ -76,7 +76,7 @@ def tag_values(
     return found
 
 
-def among(db: Db, library_id: int, keep: Filter, ids: Collection[int]) -> set[int]:
+def passing_ids(db: Db, library_id: int, keep: Filter, ids: Collection[int]) -> set[int]:
     """Return those of these versions that pass the filter, whether or not they are searchable."""
     query = sql.SQL("SELECT id FROM kp.documents WHERE id = ANY(%(ids)s) AND {}").format(keep.on_versions())
     return set(column(db.execute(query, keep.parameters(library_id) | {"ids": list(ids)}, prepare=False)))

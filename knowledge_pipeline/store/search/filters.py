@@ -1,4 +1,4 @@
-"""The filter of a search, as SQL. Every query that a search makes takes its conditions from here."""
+"""Compiles a search's filter to SQL. Every query that a search makes takes its conditions from here."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -13,8 +13,8 @@ from knowledge_pipeline.store.catalog.readers import Groups, as_parameter
 from knowledge_pipeline.store.rows import jsonb
 
 SCAN_CHUNK_TYPE = "scan"
-UPDATED_AT = "updated_at"  # in a range, this key is the time at which a version became searchable, and no tag
-DATE = "date"  # this key is the tag if that is a time, and else the document's own date
+UPDATED_AT = "updated_at"  # in a range, this key is not a tag but the time at which a version became searchable
+DATE = "date"  # this key reads the `date` tag if that is a time, and else the document's own date
 NAMING_TAGS = ("amends", "replaces")  # they may name a hidden document, so only the operator sees or tests them
 MAILBOX_KEYS = ("from", "to", "cc")  # the tags in which a message lists people, as `"Lee, Ann" <ann@example.com>, …`
 
@@ -26,8 +26,8 @@ TEXT_TESTS: dict[TextTest, LiteralString] = {
     "ends": "right(metadata ->> {key}::text, length(wanted)) = wanted",
     "filled": "metadata ->> {key}::text <> ''",
 }
-# The parts of a list of mailboxes are its addresses and its display names. A quoted name with an @ is no address.
-# Under the locale C, `lower` knows only ASCII, so `translate` lowers the other letters that the values have.
+# This splits a list of mailboxes into addresses and display names. A quoted name with an @ is not an address. Under the
+# C locale `lower` knows only ASCII, so `translate` lowers the other letters of the wanted values.
 IN_MAILBOXES: LiteralString = r"""
     EXISTS (
         SELECT FROM regexp_matches({tag}, '"((?:\\.|[^"\\@])*)"|"(?:\\.|[^"\\])*"|([^"<>,;:]+)', 'g') AS part
@@ -46,9 +46,9 @@ TIME_TESTS: dict[Comparison, LiteralString] = {
 
 @dataclass(frozen=True, slots=True)
 class TagMatch:
-    """A tag equals, contains, starts with or ends with one of the values, or is `filled` with any text.
+    """Tests whether a tag equals, contains, starts with or ends with one of the values, or is `filled` with any text.
 
-    A list of mailboxes equals each of its addresses and names, and a time equals each of the `periods` that it lies in.
+    A list of mailboxes equals each of its addresses and names. A time equals each of the `periods` that it lies in.
     """
 
     key: str
@@ -60,7 +60,7 @@ class TagMatch:
 
 @dataclass(frozen=True, slots=True)
 class Range:
-    """A tag is compared with a number if both are one, and otherwise with a period. `2023` is both."""
+    """Compares a tag with `number` if both are numbers, and otherwise with `period`. A value like `2023` sets both."""
 
     key: str
     comparison: Comparison
@@ -74,10 +74,10 @@ Condition = TagMatch | Range
 
 @dataclass(frozen=True)
 class Filter:
-    """A chunk passes if it has one of the types or kinds, and its document passes.
+    """A chunk passes if it has one of `chunk_types` as its type or kind, and its document passes.
 
     A document passes if it is one of `documents`, lies in one of `folders`, may be read by `groups`, and meets one
-    condition of each entry of `conditions`. A caller with groups, or `by_shown_name`, can test only masked names.
+    condition from each entry of `conditions`. With `groups` or `by_shown_name`, only masked names are tested.
     """
 
     chunk_types: Sequence[str] = ()
@@ -86,7 +86,7 @@ class Filter:
     folders: Sequence[str] = ()
     groups: Groups = None
     by_shown_name: bool = field(default=False, compare=False)
-    only_name: str | None = None  # a real name, which no caller gives
+    only_name: str | None = None  # a real name, for internal use only
     other_than: Sequence[int] = ()  # the ids of versions to leave out
 
     @property
@@ -95,7 +95,7 @@ class Filter:
 
     @property
     def is_restricted(self) -> bool:
-        """Say whether the caller is another than the operator."""
+        """Whether the caller is anyone but the operator."""
         return self.by_shown_name or self.groups is not None
 
     def on_versions(self) -> sql.Composable:
@@ -139,7 +139,7 @@ class Filter:
         if self.other_than:
             yield sql.SQL("id <> ALL({}::bigint[])").format(values.add(list(self.other_than)))
         for alternatives in self.conditions:
-            hidden = NAMING_TAGS if self.is_restricted else ()  # no document seems to have these
+            hidden = NAMING_TAGS if self.is_restricted else ()  # to this caller, no document has these tags
             clauses = (
                 sql.Literal(each.is_negated) if each.key in hidden else _clause(each, values) for each in alternatives
             )
@@ -154,7 +154,7 @@ class _Values(dict[str, object]):
 
 
 def _clause(condition: Condition, values: _Values) -> sql.Composable:
-    """A document that lacks the tag fails a condition, and so passes its negation."""
+    """Compile one condition. A document that lacks the tag fails it, and so passes its negation."""
     test = _matches(condition, values) if isinstance(condition, TagMatch) else _in_range(condition, values)
     return sql.SQL("({}) IS NOT TRUE").format(test) if condition.is_negated else test
 
@@ -197,7 +197,7 @@ def _span(key: str, values: _Values) -> list[sql.Composable]:
 
 
 def _mailbox(value: str) -> str:
-    """Return the address of `Ann <ann@example.com>`, and an address or a name as it is, in lower case."""
+    """Lower-case a mailbox for comparison, reducing `Ann <ann@example.com>` to its address."""
     address = value.rpartition("<")[2].rstrip("> ")
     return (address if "@" in address else value).strip("\"' ").lower()
 

@@ -1,4 +1,4 @@
-"""The SQL of the three search legs. Each gives scores by chunk id, best first, within one library."""
+"""Holds the SQL of the three search legs. Each returns scores by chunk id, best first, within one library."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
@@ -16,14 +16,14 @@ from knowledge_pipeline.store.rows import scalar
 from knowledge_pipeline.store.search.filters import Filter
 
 Scores = dict[UUID, float]
-# Alternatives. A row meets one if it holds a term of each of its groups.
+# A row matches if, for any one of these alternatives, it has a term from each of the alternative's groups.
 Holding = Sequence[Sequence[Sequence[int]]]
 EXACT_ROWS = 5_000  # up to here an exact scan costs about what the graph does
 FILTERED_ROWS = 50
 MIN_EF_SEARCH, MAX_EF_SEARCH = 200, 1_000  # the upper one is pgvector's
 RARE_ROWS = 100
 ROWS_PER_CANDIDATE = 500  # in a larger graph the same number of candidates finds less
-# How often a row holds a term. Its arrays `ids` and `counts` are sorted by id.
+# This looks up how often a row has a term. The row's arrays `ids` and `counts` are sorted by id.
 _TERM_COUNT = (
     "CASE WHEN ids[width_bucket({term}, ids)] = {term} THEN counts[width_bucket({term}, ids)] ELSE 0::int2 END"
 )
@@ -55,7 +55,10 @@ class Rows:
     names: Sequence[int] = ()
 
     def dense(self, db: Db, vector: Vector, limit: int) -> Scores:
-        """The nearest rows. The graph may run out of rows that pass the filter; an exact scan cannot."""
+        """Return the nearest rows.
+
+        If the HNSW graph yields too few that pass the filter, fall back to an exact scan.
+        """
         if self.generation.row_count > EXACT_ROWS and self._count(db, EXACT_ROWS + 1) > EXACT_ROWS:
             found = self._dense_by_graph(db, vector, limit)
             if len(found) == limit:
@@ -73,7 +76,7 @@ class Rows:
         return self._scores(with_vectors(db), query, vector=vector, limit=limit)
 
     def sparse(self, db: Db, bm25: Bm25, limit: int, holding: Holding = ()) -> Scores:
-        """Rows by BM25. With `holding`, only those that the GIN index gives for it are scored."""
+        """Return the best rows by BM25. With `holding`, score only the rows that match it in the GIN index."""
         # `|| '{}'` unpacks each array once a row, not once a term.
         query = sql.SQL(
             """
@@ -171,7 +174,7 @@ class Rows:
 
 
 def visual_shortlist(db: Db, library_id: int, model: str, query: Vector, keep: Filter, limit: int) -> list[UUID]:
-    """Scan pages by MaxSim over their few pooled vectors."""
+    """Return the best scan pages by MaxSim over their few pooled vectors."""
     if not keep.allows_scans:
         return []
     statement = sql.SQL(
@@ -195,14 +198,14 @@ def visual_shortlist(db: Db, library_id: int, model: str, query: Vector, keep: F
 
 @contextmanager
 def _by_index(db: Db) -> Iterator[None]:
-    """The planner takes `&&`, and the distance between long vectors, for cheap."""
+    """Force an index scan, since the planner underestimates the cost of `&&` and of distances between long vectors."""
     db.execute("SET LOCAL enable_seqscan = off")
     yield
     db.execute("SET LOCAL enable_seqscan TO DEFAULT")
 
 
 def _term_score(term: int, weight: float) -> str:
-    """A sum of these is quicker than a subquery over an array of terms. Both are numbers, which need no quoting."""
+    """Return the SQL for one term's BM25 score. The values are numbers, so inlining them is safe, and it is faster."""
     count = _TERM_COUNT.format(term=f"({term:d})::bigint")
     return f"{float(weight)!r}::float8 * (1 - damping / (damping + {count}))"
 

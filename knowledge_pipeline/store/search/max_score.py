@@ -7,19 +7,19 @@ from itertools import accumulate
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.search.legs import Bm25, Holding, Rows, Scores
 
-SCANNED_ROWS = 300  # so few are scored faster than they are looked up
-# The first pass learns how high the best scores lie. It reads this share of the rows, up to a count past which it costs
-# more than it saves, and at least so many times the rows asked for.
+SCANNED_ROWS = 300  # scoring this few rows is faster than looking them up
+# The first pass finds out how high the best scores are. It reads this share of the rows, up to FIRST_PASS_ROWS, and at
+# least FIRST_PASS_SURPLUS times the number of rows asked for.
 FIRST_PASS_SHARE, FIRST_PASS_ROWS = 0.02, 3_000
 FIRST_PASS_SURPLUS = 2
 MAX_PAIRED_TERMS = 24  # each is an index scan of its own
 
 
 def best_rows(db: Db, rows: Rows, bm25: Bm25, limit: int, certain: int) -> Scores:
-    """Up to `limit` rows, of which the first `certain` are exactly the best.
+    """Return up to `limit` rows, of which the first `certain` are guaranteed to be the best.
 
-    This is MaxScore. The rows with the rarest terms are scored first. A term adds less than its weight to a score, so
-    of the other rows only those need be read whose terms weigh more than the last certain score.
+    This is the MaxScore algorithm. The rows with the rarest terms are scored first. A term adds less than its weight to
+    a score, so another row is read only if its terms weigh more than the lowest score in the top `certain`.
     """
     terms = list(bm25.weights)
     if not terms:
@@ -37,7 +37,7 @@ def best_rows(db: Db, rows: Rows, bm25: Bm25, limit: int, certain: int) -> Score
 
 
 def _able_to_reach(floor: float, terms: Sequence[int], weights: Mapping[int, float]) -> Holding:
-    """Such a row has an essential term and, if that falls short, one that is essential to make up the rest."""
+    """Describe the rows that could score `floor`: they have an essential term, and a second if that is not enough."""
     essential = _essential(floor, terms, weights)
     enough = [term for term in essential if weights[term] >= floor or len(essential) > MAX_PAIRED_TERMS]
     pairs: Holding = [
@@ -50,6 +50,6 @@ def _able_to_reach(floor: float, terms: Sequence[int], weights: Mapping[int, flo
 
 
 def _essential(floor: float, terms: Sequence[int], weights: Mapping[int, float]) -> Sequence[int]:
-    """The weightiest terms, without which all the others together stay below the floor."""
+    """Return the heaviest terms. A row that has none of them cannot score `floor`."""
     negligible = sum(total < floor for total in accumulate(weights[term] for term in reversed(terms)))
     return terms[: len(terms) - negligible]

@@ -1,4 +1,4 @@
-"""Reads what a citation refers to beside its text: the parts of its chunk, and its document's address."""
+"""Reads what a citation needs beside its text: the parts of its chunk, and its document's address."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from knowledge_pipeline.store.rows import adapter, all_of
 
 @dataclass(frozen=True, slots=True)
 class Origin:
-    """`stated` is the address that the file gives. `base_url` is that of the source, which has the name's `prefix`."""
+    """Where a document came from. `stated` is the address in the file. `base_url` and `prefix` are its source's."""
 
     id: int
     name: str

@@ -1,4 +1,4 @@
-"""The history of a library's settings, its latest scores, and the alarms that either has raised."""
+"""Stores the history of a library's settings, its latest scores, and its alarms."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,16 +9,20 @@ from knowledge_pipeline.settings import LibrarySettings
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.rows import all_of, first_of, jsonb
 
-# A change is `pending` until its backfill ends. `held` is not live; `worse` is live, since it could not be held.
+# A change is `pending` until its backfill ends. If it scores worse, it is `held` back, or else `worse`: live, because
+# it could not be held back.
 State = Literal["pending", "live", "held", "worse", "accepted", "replaced"]
 AlarmKind = Literal["change", "fall", "drift"]
 Scores = dict[str, dict[int, float]]  # by leg, such as `probes/dense`, and then by question
-KEPT_FOR = timedelta(days=30)  # the caches that a rollback needs
+KEPT_FOR = timedelta(days=30)  # the caches that a rollback needs are kept this long
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Comparison:
-    """Mean scores on the same questions. `interval` bounds their difference. `gained` and `lost` number questions."""
+    """Mean scores on the same questions, before and after.
+
+    `interval` is the confidence interval of their difference. `gained` and `lost` list question numbers.
+    """
 
     verdict: Literal["better", "worse", "too close to call"]
     before: float
@@ -49,13 +53,13 @@ class ChangeRow:
 
     @property
     def can_be_undone(self) -> bool:
-        """Masking is never undone unasked."""
+        """Whether a rollback can undo it. A rollback never turns masking off."""
         return not (self.is_rollback or self.is_undone) and bool(set(self.keys) - {"pii_mask"})
 
 
 @dataclass(frozen=True, slots=True)
 class Alarm:
-    """`message` has counts, scores and a remedy, and no text of a document or a question."""
+    """An alarm. Its `message` has counts, scores and a remedy, but no text from a document or a question."""
 
     library: str
     library_id: int
@@ -67,7 +71,7 @@ class Alarm:
 
 @dataclass(frozen=True, slots=True)
 class LibraryScores:
-    """`reference` is what the next scores are compared with. `reported` has the figures of the last report."""
+    """A library's latest scores. The next ones are compared with `reference`. `reported` is from the last report."""
 
     scored_at: datetime | None = None
     scores: dict[str, float] = field(default_factory=dict)
@@ -122,7 +126,7 @@ def mark_undone(db: Db, change: ChangeRow) -> None:
 def raise_alarm(
     db: Db, library_id: int, kind: AlarmKind, message: str, comparisons: Mapping[str, Comparison] | None = None
 ) -> None:
-    """An alarm that stands already gets the new message, and the webhook is not told again."""
+    """Raise an alarm. If it is already raised, update its message without calling the webhook again."""
     query = """
         INSERT INTO kp.alarms VALUES (%s, %s, %s, %s)
         ON CONFLICT (library_id, kind) DO UPDATE SET message = excluded.message, comparisons = excluded.comparisons
@@ -139,13 +143,13 @@ def alarms(db: Db, library_id: int | None = None) -> list[Alarm]:
     return _alarms(db, "WHERE library_id = coalesce(%s, library_id) ORDER BY library, kind", [library_id])
 
 
-def take_untold(db: Db) -> Alarm | None:
-    """Lock an alarm of which the webhook is due to be told."""
+def lock_undelivered(db: Db) -> Alarm | None:
+    """Lock and return an alarm that is due to be sent to the webhook."""
     return next(iter(_alarms(db, "WHERE tell_at <= now() LIMIT 1 FOR UPDATE OF a SKIP LOCKED", [])), None)
 
 
-def tell_again(db: Db, alarm: Alarm, delay: timedelta | None) -> None:
-    """Set when the webhook is next tried. With no delay, it never is."""
+def schedule_delivery(db: Db, alarm: Alarm, delay: timedelta | None) -> None:
+    """Set when an alarm is next sent to the webhook. A `delay` of None means never."""
     query = "UPDATE kp.alarms SET tell_at = clock_timestamp() + %s::interval WHERE library_id = %s AND kind = %s"
     db.execute(query, [delay, alarm.library_id, alarm.kind])
 

@@ -1,4 +1,4 @@
-"""Queries that find where the tables disagree with each other, and statements that mend the counts among them."""
+"""Finds where the tables disagree with each other, and repairs the counts that they keep."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ from knowledge_pipeline.store.indexing.generations import Generation
 from knowledge_pipeline.store.queue.activity import Mark
 from knowledge_pipeline.store.rows import column, scalar
 
-UNSOUND_VECTOR = sql.SQL("abs(vector_norm(embedding::vector) - 1) > 0.01")
+NOT_UNIT_LENGTH = sql.SQL("abs(vector_norm(embedding::vector) - 1) > 0.01")
 REFERENCES = sql.SQL("(SELECT count(*) FROM kp.documents WHERE blob_sha = blobs.sha)")
 
 
@@ -23,7 +23,7 @@ def recount_blob(db: Db, sha: str) -> None:
 
 
 def incomplete_documents(db: Db, generation: Generation) -> list[int]:
-    """Current documents that lack chunks or search rows in this generation, or have too many or unsound ones."""
+    """Return the current documents that have missing, surplus or corrupt chunks or search rows in this generation."""
     query = """
         SELECT id FROM kp.documents d WHERE is_current AND recipe -> 'index' = to_jsonb(%(id)s::bigint)
         AND (summary -> 'chunks')::integer
@@ -39,12 +39,12 @@ def incomplete_documents(db: Db, generation: Generation) -> list[int]:
             WHERE c.id IS NULL OR s.chunk_id IS NULL OR {}
             """
         )
-        found.update(column(db.execute(unmatched.format(generation.table, UNSOUND_VECTOR), [generation.id])))
+        found.update(column(db.execute(unmatched.format(generation.table, NOT_UNIT_LENGTH), [generation.id])))
     return sorted(found)
 
 
 def count_strays(db: Db, generation: Generation) -> int:
-    """Chunks and search rows that belong to no current document."""
+    """Count the chunks and search rows that belong to no current document."""
     return sum(scalar(db.execute(sql.SQL("SELECT count(*) FROM {}").format(rows))) for rows in _strays(generation))
 
 
@@ -53,13 +53,13 @@ def remove_strays(db: Db, generation: Generation) -> None:
         db.execute(sql.SQL("DELETE FROM {}").format(rows))
 
 
-def remove_unsound_vectors(db: Db, generation: Generation, name_id: int) -> None:
+def remove_corrupt_vectors(db: Db, generation: Generation, name_id: int) -> None:
     if generation.dimension:
         query = sql.SQL("DELETE FROM {} WHERE name_id = %s AND {}")
-        db.execute(query.format(generation.table, UNSOUND_VECTOR), [name_id])
+        db.execute(query.format(generation.table, NOT_UNIT_LENGTH), [name_id])
 
 
-def has_true_statistics(db: Db, generation: Generation) -> bool:
+def has_correct_statistics(db: Db, generation: Generation) -> bool:
     query = sql.SQL(
         """
         SELECT (SELECT (count(*), coalesce(sum(length), 0)) FROM {table})
@@ -105,7 +105,7 @@ def abandoned_documents(db: Db) -> list[int]:
 
 
 def _strays(generation: Generation) -> list[sql.Composed]:
-    # A generation that was left behind may hold an earlier version of a name, until it is wanted again or dropped.
+    # An inactive generation may still hold an earlier version of a name, until it is activated again or dropped.
     chunks = sql.SQL(
         """
         kp.chunks WHERE generation_id = {id} AND (
@@ -126,7 +126,7 @@ def task_states(
 ) -> dict[str, tuple[str, str | None]]:
     """Return the task state and the data version of `stage` for each live document among `keys`.
 
-    A state is `owed`, `failed`, `done` or, if it was done by the `watermark`, `settled`.
+    The state is `owed` (queued or running), `failed`, `done`, or `settled` (done before the `watermark`).
     """
     query = """
         SELECT d.partition_key, t.reports -> %s ->> 'data_version' AS version, CASE
@@ -141,7 +141,7 @@ def task_states(
 
 
 def index_state(db: Db, library_id: int) -> tuple[str, bool]:
-    """Return a value that changes with what a library's searches answer from, and whether work on it is still owed."""
+    """Return a value that changes whenever the searchable content does, and whether text work is still queued."""
     query = """
         SELECT (SELECT coalesce(sum(changes), 0)::text FROM kp.tallies WHERE library_id = %(library)s) AS changes,
             EXISTS (SELECT FROM kp.tasks WHERE is_owed AND kind = 'text' AND library_id = %(library)s) AS is_owed

@@ -10,14 +10,14 @@ from knowledge_pipeline.store.indexing import generations
 from knowledge_pipeline.store.rows import column
 from knowledge_pipeline.store.upkeep.changes import KEPT_FOR
 
-# What was derived for these may not be published yet, and a retry counts on finding it.
+# These documents' outputs may not be published yet, and a retry expects to find them in the cache.
 UNFINISHED = sql.SQL(
     """
     SELECT d.blob_sha, d.name_id FROM kp.documents d JOIN kp.tasks t ON t.document_id = d.id
     WHERE d.retired_at IS NULL AND t.state <> 'done' AND t.kind <> 'preview'
     """
 )
-# The same, and the documents whose earlier outputs a rollback may need. Only `kp gc` spares those.
+# `kp gc` also spares the documents whose earlier outputs a rollback may need.
 SPARED = UNFINISHED + sql.SQL(
     """
     UNION ALL SELECT blob_sha, name_id FROM kp.documents WHERE is_current AND library_id IN (
@@ -45,7 +45,7 @@ def clear_library(db: Db, library_id: int) -> list[int]:
 
 
 def unused_blobs(db: Db, files: Collection[str]) -> list[str]:
-    """Return blobs with no reference, and files with no row, which an admission leaves if it dies before its commit."""
+    """Return the blobs that nothing refers to, and the files without a row, which an interrupted admission leaves."""
     query = """
         SELECT sha FROM kp.blobs WHERE ref_count = 0
         UNION SELECT sha FROM unnest(%s::text[]) AS file(sha)
@@ -54,8 +54,8 @@ def unused_blobs(db: Db, files: Collection[str]) -> list[str]:
     return column(db.execute(query, [list(files)]))
 
 
-def take_blob(db: Db, sha: str) -> bool:
-    """Delete a blob's row, and its artefacts with it, unless it is in use. An admission of it waits for the commit."""
+def delete_blob_if_unused(db: Db, sha: str) -> bool:
+    """Delete a blob's row and artefacts, unless it is in use. A new upload of the same file waits for the commit."""
     db.execute("INSERT INTO kp.blobs VALUES (%s, 0, 0) ON CONFLICT DO NOTHING", [sha])
     return bool(db.execute("DELETE FROM kp.blobs WHERE sha = %s AND ref_count = 0", [sha]).rowcount)
 
@@ -113,7 +113,7 @@ def free_vectors(db: Db, orphans_only: bool = False) -> int:
         sql.SQL(" AND NOT EXISTS (SELECT FROM {} s WHERE s.passage = v.passage AND v.profile = {})").format(
             generation.table, generation.profile_key
         )
-        for generation in generations.held(db)
+        for generation in generations.hold_all(db)
         if generation.dimension
     ]
     query = sql.SQL(
@@ -130,6 +130,6 @@ def free_vectors(db: Db, orphans_only: bool = False) -> int:
 
 
 def free_vectors_of(db: Db, name_id: int, but: Collection[bytes]) -> None:
-    """Delete the vectors that were encoded for a name. Search rows have their own copies, so no search is affected."""
+    """Delete the cached vectors of a name, except `but`. Search rows have their own copies, so search is unaffected."""
     query = "DELETE FROM kp.vectors WHERE name_id = %s AND passage NOT IN (SELECT unnest(%b::bytea[]))"
     db.execute(query, [name_id, list(but)])

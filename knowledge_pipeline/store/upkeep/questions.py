@@ -1,4 +1,4 @@
-"""The questions that a library keeps, with the documents that answer them."""
+"""Stores a library's test questions, with the documents that answer them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from knowledge_pipeline.store.rows import all_of, column, jsonb, scalar
 
 @dataclass(frozen=True, slots=True)
 class QuestionRow:
-    """`flag` says that one of its documents has other content now, or is no longer searchable."""
+    """A test question. `flag` says that one of its documents has changed or is no longer searchable."""
 
     id: int
     body: dict[str, Any]
@@ -36,7 +36,7 @@ def save(db: Db, library_id: int, body: Mapping[str, Any], documents: Sequence[D
 
 
 def listed(db: Db, library_id: int, groups: Groups = None) -> list[QuestionRow]:
-    """Return the questions whose documents the groups may all read. Only the operator sees one whose document left."""
+    """Return the questions whose documents the groups may all read. Only the operator sees those flagged `gone`."""
     query = """
         SELECT q.id, q.body, array_remove(array_agg(n.name ORDER BY n.name), NULL) AS documents,
             CASE WHEN count(d.id) < count(n.id) THEN 'gone' WHEN bool_or(d.blob_sha <> a.blob_sha) THEN 'changed' END
@@ -54,7 +54,7 @@ def listed(db: Db, library_id: int, groups: Groups = None) -> list[QuestionRow]:
 
 
 def rewrite(db: Db, question_id: int, body: Mapping[str, Any]) -> None:
-    """The key follows the new text, so that adding the question again replaces it, unless that key is taken."""
+    """Replace a question's text. Its key changes to match, unless another question already has that key."""
     names = column(db.execute("SELECT name_id FROM kp.question_documents WHERE question_id = %s", [question_id]))
     query = """
         UPDATE kp.questions q SET body = %(body)s, key = CASE WHEN EXISTS (
@@ -78,7 +78,7 @@ def follow_rename(db: Db, old_name_id: int, new_name_id: int) -> None:
 
 
 def sampled_documents(db: Db, library_id: int, count: int) -> list[int]:
-    """Return some documents that have text and vectors. The choice changes little as others come and go."""
+    """Return a sample of the documents that have text and vectors. It stays stable as other documents come and go."""
     query = """
         SELECT id FROM kp.documents WHERE library_id = %s AND is_current AND (summary -> 'chunks')::integer > 0
           AND NOT recipe @> '{"kept": "keywords"}'

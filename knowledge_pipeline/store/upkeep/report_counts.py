@@ -1,4 +1,4 @@
-"""Counts a library for its report. No query here returns a document's text, or a row per chunk."""
+"""Counts a library's contents for its report. No query here returns a document's text, or a row per chunk."""
 
 from collections.abc import Sequence
 from typing import LiteralString
@@ -10,8 +10,8 @@ from knowledge_pipeline.store.catalog.libraries import LibraryRow
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.rows import column, jsonb
 
-SHARED_SHARE = 0.5  # of the shorter document's chunks: more than this is most of them
-FEWEST_SHARED = 2  # one chunk in common is a disclaimer or a letterhead
+MIN_DUPLICATE_SHARE = 0.5  # a duplicate has more than this share of its chunks in a longer document
+MIN_SHARED_CHUNKS = 2  # one chunk in common is a disclaimer or a letterhead
 Scope = list[int] | None  # the ids of the names to count, or None for all
 
 
@@ -22,7 +22,7 @@ def name_ids(db: Db, document_ids: Sequence[int]) -> list[int]:
 def names(db: Db, library: LibraryRow, scope: Scope, wanted: Recipe) -> list[DictRow]:
     """Return a row per name, with the status of its newest version and the counts of its searchable one.
 
-    A followed file that was refused shows in its document's row, or has a row of its own.
+    A source's file that was refused appears in its document's row or, if there is none, in a row of its own.
     """
     query = """
         WITH refused AS (
@@ -85,9 +85,9 @@ def identical_files(db: Db, library: LibraryRow, scope: Scope) -> list[DictRow]:
 
 
 def shared_chunks(db: Db, library: LibraryRow, scope: Scope) -> list[DictRow]:
-    """Find each `name` that has most of its chunks in a longer document, `duplicate_of`, with that `share`.
+    """Find each `name` that has most of its chunks (`share`) in a longer document, `duplicate_of`.
 
-    A chunk is credited to the longest document that has it, so the work is a sort, however many documents share it.
+    A chunk is credited only to the longest document that has it, so this costs one sort and compares no pairs.
     """
     query = """
         WITH files AS (
@@ -106,7 +106,7 @@ def shared_chunks(db: Db, library: LibraryRow, scope: Scope) -> list[DictRow]:
         FROM pairs JOIN kp.documents d ON d.id = pairs.id JOIN kp.documents h ON h.id = pairs.host
         WHERE share > %(share)s
     """
-    return _rows(db, query, library, scope, fewest=FEWEST_SHARED, share=SHARED_SHARE)
+    return _rows(db, query, library, scope, fewest=MIN_SHARED_CHUNKS, share=MIN_DUPLICATE_SHARE)
 
 
 def _rows(db: Db, query: LiteralString, library: LibraryRow, scope: Scope, **more: object) -> list[DictRow]:

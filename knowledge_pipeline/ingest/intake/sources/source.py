@@ -70,7 +70,7 @@ def add_source(store: Store, library: str, given: str, options: SourceOptions) -
     check_options(url, options, store.settings)
     ensure_library(store, library)
     with store.transaction() as db:
-        target = libraries.get(db, library, lock="alone")  # so no file is admitted under the earlier rules
+        target = libraries.get(db, library, lock="exclusive")  # so no file is admitted under the earlier rules
         for old in (each for each in sources.of_library(db, target.id) if each.url == url):
             check_new_prefix(old.options, options)
         source = sources.save(db, target.id, url, replace(options, prefix=options.prefix.strip("/")))
@@ -109,7 +109,7 @@ def followed_source(store: Store, source: SourceRow, deadline: float = math.inf)
     url, library, rules = source.url, source.library, Rules(source.options, source.url)
     if not source.are_rules_applied:  # those of an earlier release matched fewer files
         with store.transaction() as db:
-            apply_rules(db, libraries.get(db, library, lock="alone").id, source)
+            apply_rules(db, libraries.get(db, library, lock="exclusive").id, source)
     place: Place
     if url.startswith("file://"):
         place = Folder(path_of(url), store.settings, rules.excludes)
