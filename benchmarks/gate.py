@@ -19,7 +19,7 @@ import numpy as np
 
 from knowledge_pipeline.evaluation.aside import library_aside
 from knowledge_pipeline.evaluation.progress import Reporter
-from knowledge_pipeline.ingest.queue.progress import unwatched
+from knowledge_pipeline.ingest.queue.progress import ignore_progress
 from knowledge_pipeline.rollout.legs import asked_of, compared, difference, falls, score, score_stored
 from knowledge_pipeline.settings import load_settings
 from knowledge_pipeline.store.catalog import libraries
@@ -77,7 +77,9 @@ def verdicts(store: Store, name: str, noise: dict[str, str]) -> Iterator[dict[st
         if live and differs == "prompt":
             after = score_stored(store, library, asked, replace(live, profile=settings.embedding_profile)).scores
         else:
-            with library_aside(store, replace(library, settings=settings), True, Reporter(name, unwatched)) as target:
+            with library_aside(
+                store, replace(library, settings=settings), True, Reporter(name, ignore_progress)
+            ) as target:
                 after = score(target, asked).scores
         legs = compared(before, after)
         probes = {leg: each for leg, each in legs.items() if leg.startswith("probes")}

@@ -20,7 +20,7 @@ from knowledge_pipeline.ingest.intake.admission import admit
 from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.libraries import configure_library
 from knowledge_pipeline.ingest.queue.attempts import work_on
-from knowledge_pipeline.ingest.queue.progress import unwatched
+from knowledge_pipeline.ingest.queue.progress import ignore_progress
 from knowledge_pipeline.ingest.queue.runs import Run
 from knowledge_pipeline.ingest.stages.table import STAGES
 from knowledge_pipeline.store.catalog import documents
@@ -85,7 +85,7 @@ def directly(store: Store, rows: list[DocumentRow]) -> None:
 
 
 def through_dagster(store: Store, rows: list[DocumentRow]) -> None:
-    run_documents(store, "text", rows, unwatched)
+    run_documents(store, "text", rows, ignore_progress)
 
 
 def cpu_seconds(server: psutil.Process) -> float:

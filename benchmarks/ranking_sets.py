@@ -18,7 +18,7 @@ from knowledge_pipeline.evaluation.library import fitted
 from knowledge_pipeline.evaluation.progress import Reporter
 from knowledge_pipeline.evaluation.question_file import read_questions
 from knowledge_pipeline.evaluation.scores import ANSWER_HITS, PAGES
-from knowledge_pipeline.ingest.queue.progress import unwatched
+from knowledge_pipeline.ingest.queue.progress import ignore_progress
 from knowledge_pipeline.retrieval.candidates import Retrieved, index_of, retrieve
 from knowledge_pipeline.retrieval.query import Query
 from knowledge_pipeline.settings import LibrarySettings, SearchSettings
@@ -104,7 +104,7 @@ def of_folder(store: Store, folder: Path, queries_folder: Path | None) -> Iterat
     """A set of a few long documents is scored by its spans, and any other by nDCG over documents."""
     found = read_beir(folder, queries_folder, store.settings)
     labelled = found.questions[:: max(len(found.questions) // MOST_QUERIES, 1)]
-    with corpus_aside(store, found.corpus, LibrarySettings(), True, Reporter(folder.name, unwatched)) as target:
+    with corpus_aside(store, found.corpus, LibrarySettings(), True, Reporter(folder.name, ignore_progress)) as target:
         held, names = documents.current(target.db, target.index.library.id), [each.id for each in found.corpus]
         owners = {row["id"]: each.name for each in held for row in chunks.chunk_rows(target.db, each.id)}
         ask = partial(_labelled, target.index.library.name, names, target.db)

@@ -25,7 +25,7 @@ from knowledge_pipeline.evaluation.question_file import read_questions
 from knowledge_pipeline.evaluation.questions import Question
 from knowledge_pipeline.evaluation.runner import stored_index
 from knowledge_pipeline.evaluation.scores import QuestionResult, Result, means, outcomes_of
-from knowledge_pipeline.ingest.queue.progress import unwatched
+from knowledge_pipeline.ingest.queue.progress import ignore_progress
 from knowledge_pipeline.retrieval.query import Query
 from knowledge_pipeline.retrieval.search import search
 from knowledge_pipeline.settings import SearchSettings, load_settings
@@ -52,7 +52,7 @@ class Asked:
     def score(self, **settings: object) -> str:
         with stored_index(self.store, self.library.name) as target:
             target.queries = self.queries
-            return _figure(target.ask(self.questions, SearchSettings(**settings), Reporter("", unwatched)))
+            return _figure(target.ask(self.questions, SearchSettings(**settings), Reporter("", ignore_progress)))
 
     def baseline(self) -> str:
         return _figure(outcomes_of(self.questions, page_bm25(each_document(self.store, self.library), self.questions)))

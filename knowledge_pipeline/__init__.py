@@ -66,7 +66,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    """Each name is imported on first use, so that parsing a file loads neither Dagster nor a database driver."""
+    """Import a public name on first use, so that parsing a file loads neither Dagster nor a database driver."""
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

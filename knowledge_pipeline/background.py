@@ -1,4 +1,4 @@
-"""Counts the usable cores, and runs work in a thread that need not be waited for."""
+"""Counts the usable cores, and runs work in a thread that does not keep the process alive."""
 
 import os
 import threading

@@ -9,5 +9,5 @@ from knowledge_pipeline.settings import load_settings
 
 warnings.filterwarnings("ignore", "Parameter `owners`", dg.BetaWarning)  # Dagster passes it when it copies a sensor
 
-# In one process, a backfill from the UI loads the model once a range.
+# With the in-process executor, a backfill from the UI loads the model once for each range of partitions.
 defs = dg.Definitions.merge(build_defs(load_settings().key_prefix), dg.Definitions(executor=dg.in_process_executor))

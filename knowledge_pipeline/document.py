@@ -18,12 +18,12 @@ class BlockKind(StrEnum):
 
 
 class ChunkRole(StrEnum):
-    """Whether a chunk says something itself, only points to other pages or other works, or is a formality."""
+    """What a chunk is for: it has content of its own, points to other pages or works, or is a formality."""
 
     BODY = "body"
     CONTENTS = "contents"  # entries of a table of contents or of an index
     REFERENCES = "references"  # entries of a bibliography
-    NOTICE = "notice"  # of copyright
+    NOTICE = "notice"  # a copyright notice
 
 
 class PageKind(StrEnum):
@@ -38,10 +38,10 @@ class PageKind(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Box:
-    """A place on a physical page as it is shown: from 0 to 1, origin top left.
+    """A rectangle on a physical page as it is displayed. Coordinates run from 0 to 1, from the top left.
 
-    A table cell has `row` and `col`. Row 0 is the header, so row 1 is `Table.rows[0]`.
-    In a chunk of prose, the words in the box begin near the character `offset` of its content.
+    A table cell's box has `row` and `col`. Row 0 is the header, so row 1 is `Table.rows[0]`. In a chunk of prose, the
+    words in the box begin near the character `offset` of the chunk's content.
     """
 
     page: int
@@ -64,7 +64,10 @@ class LineBox(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Table:
-    """Every row is as long as the header. A merged cell's text stands in its first column, in each of its rows."""
+    """A table whose rows are all as long as its header.
+
+    A merged cell's text is in its first column, and is repeated in each row that it spans.
+    """
 
     header: tuple[str, ...]
     rows: tuple[tuple[str, ...], ...]
@@ -100,7 +103,10 @@ class Link(Hyperlink):
 
 @dataclass(frozen=True, slots=True)
 class TablePart:
-    """The rows that a chunk shows of a document's table number `table`, which has `rows` in all. They count from 1."""
+    """Says that a chunk shows rows `row_from` to `row_to` of table number `table`, which has `rows`.
+
+    All count from 1.
+    """
 
     table: int
     row_from: int
@@ -110,13 +116,14 @@ class TablePart:
 
 @dataclass(frozen=True, slots=True)
 class Block:
-    """A heading (with its `level`, from 1), a paragraph, a piece of code, or a `table`, whose `text` is empty.
+    """A heading, a paragraph, a piece of code, a figure or a table.
 
-    `continues` marks a table or a paragraph that goes on from the foot of the page before.
-    `lines` lets a chunk cite a part of the text. `shifts` pairs places in a masked text with those in the parsed one.
+    A heading has a `level`, from 1. A table has `table`, and its `text` is empty. `continues` marks a table or a
+    paragraph that goes on from the page before. `lines` lets a chunk cite a part of the text. `shifts` maps positions
+    in a masked text to those in the parsed one.
 
-    `merged` has the row and column of each cell of `Table.rows` that only repeats the merged cell above it.
-    `exact` has, by column and row, the numbers that a spreadsheet shows rounded. A column without any is empty.
+    `merged` lists the row and column of each cell of `Table.rows` that only repeats the merged cell above it. `exact`
+    has, by column and row, the full values of numbers that a spreadsheet shows rounded.
     """
 
     kind: BlockKind
@@ -137,7 +144,7 @@ class Block:
         return self.table.markdown() if self.table else self.text
 
     def texts(self) -> Iterator[str]:
-        """Its text, or that of each cell."""
+        """Yield the block's text, or the text of each of its cells."""
         return chain.from_iterable(self.table.all_rows) if self.table else iter((self.text,))
 
     @property
@@ -147,10 +154,10 @@ class Block:
 
 @dataclass(frozen=True, slots=True)
 class Page:
-    """`number` is physical and starts at 1. Blank and scan pages are listed too, with no blocks.
+    """A page of a document. `number` is physical and starts at 1. Blank and scan pages are listed, with no blocks.
 
-    `label` is the page's number as a reader sees it, such as "iv" or "12", if the file gives one.
-    `is_slide` marks a page of a PDF that stands by itself, so that no chunk crosses its edges.
+    `label` is the page's number as a reader sees it, such as "iv" or "12", if the file gives one. `is_slide` marks a
+    PDF page that is a slide, so that no chunk crosses its edges.
     """
 
     number: int
@@ -161,7 +168,7 @@ class Page:
 
 @dataclass(frozen=True, slots=True)
 class Note:
-    """Something a user should know about a document that did not stop it."""
+    """A warning about a document that was processed nevertheless."""
 
     code: str
     message: str
@@ -187,7 +194,7 @@ class ParsedDocument:
     is_scanned: bool = False
     unread_pages: tuple[int, ...] = ()  # the scan pages that OCR did not read, or in which it found no text
     notes: tuple[Note, ...] = ()
-    # Costly page layouts by a digest of the page, which the parse of the next version may reuse.
+    # Page layouts are costly, so they are kept by a digest of the page for the next version's parse to reuse.
     layouts: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
     title: str = ""
     subject: str = ""
@@ -198,16 +205,17 @@ class ParsedDocument:
     url: str = ""  # the address that a web page gives as its own
 
     def blocks(self) -> Iterator[Block]:
-        """All blocks in reading order. A block's position here is its number in a `BlockPart`."""
+        """Yield all blocks in reading order. A block's index here is its number in a `BlockPart`."""
         return (block for page in self.pages for block in page.blocks)
 
 
 @dataclass(frozen=True, slots=True)
 class BlockPart:
-    """A block that a chunk was cut from; of a table, the header and `Table.rows[start:stop]`.
+    """The part of a block that a chunk was cut from.
 
-    Of a row too wide for one chunk, only `columns`. Of that row or of a text, the `letters` between those
-    counts, as `LineBox` has them, or else all. `span` is where they stand in the chunk's content.
+    Of a table, the chunk has the header and `rows`, a slice of `Table.rows`. Of a row that is too wide for one chunk,
+    it has only `columns`. `letters` narrows that row or a text further, counting as `LineBox` does. `span` is the
+    part's position in the chunk's content.
     """
 
     block: int
@@ -258,7 +266,7 @@ class Chunk:
     chunk_type: str = "text"
     kind: str | None = None  # text, table or code, where a section's type has replaced that in `chunk_type`
     parent_text: str | None = None
-    # Searched with the content but never shown: a heading that the content lacks, an LLM's sentence of context.
+    # The preamble is searched but never shown. It holds a heading that the content lacks, or an LLM's context.
     preamble: str = ""
     window: Window | None = None
     ocr: bool = False
@@ -279,7 +287,10 @@ class Chunk:
 
 @dataclass(frozen=True, slots=True)
 class Chunking:
-    """`strategy` is the one that ran. `provisional` marks a fallback for a reason that may pass."""
+    """A document's chunks, and the `strategy` that really ran.
+
+    `provisional` marks a fallback after a transient error.
+    """
 
     chunks: tuple[Chunk, ...]
     strategy: str

@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 
 ATTEMPTS = 3
 PAUSE_SECONDS = 0.5
-LONGEST_PAUSE_SECONDS = 60  # that a server may ask for with Retry-After
-PASSING_STATUSES = frozenset({408, 409, 425, 429, *range(500, 600)})
+LONGEST_PAUSE_SECONDS = 60  # this caps a server's Retry-After
+RETRYABLE_STATUSES = frozenset({408, 409, 425, 429, *range(500, 600)})
 NOT_IMPLEMENTED = 501
 Answer = TypeVar("Answer")
 
@@ -40,7 +40,7 @@ class Service:
     remedies: Mapping[int, str]
 
 
-class RefusalError(IngestError):
+class HttpError(IngestError):
     """An HTTP error. `reason` and `parameter` are the `code` and the `param` of an error in OpenAI's form."""
 
     status: int = 0
@@ -49,7 +49,7 @@ class RefusalError(IngestError):
 
 
 class Throttle:
-    """Lets so many requests be in flight, and spaces their starts evenly."""
+    """Limits how many requests are in flight, and spaces their starts evenly."""
 
     def __init__(self, concurrency: int, per_minute: float | None) -> None:
         self._slots = threading.BoundedSemaphore(concurrency)
@@ -58,7 +58,7 @@ class Throttle:
         self._lock = threading.Lock()
 
     @contextmanager
-    def turn(self) -> Iterator[None]:
+    def slot(self) -> Iterator[None]:
         with self._slots:
             with self._lock:
                 time.sleep(max(self._next_start - time.monotonic(), 0))
@@ -71,7 +71,7 @@ _throttles: dict[tuple[str, str, int, float | None], Throttle] = {}
 
 @dataclass(frozen=True, slots=True)
 class Endpoint:
-    """The limits hold for the whole process. Once `abandoned` is set, this caller sends nothing more."""
+    """One server. Its limits apply to the whole process. Once `abandoned` is set, no more requests are sent."""
 
     service: Service
     base_url: str
@@ -82,7 +82,10 @@ class Endpoint:
     def post(
         self, path: str, body: Mapping[str, object], key: str, timeout: float, read: Callable[[Any], Answer]
     ) -> Answer:
-        """Return what `read` takes from the reply. No error repeats the server's words, which may quote the text."""
+        """Post a request, with retries, and return what `read` takes from the reply.
+
+        No error repeats the server's own message, which may quote a document.
+        """
         import httpx
 
         service, headers = self.service, {"Authorization": f"Bearer {key}"} if key else {}
@@ -91,10 +94,10 @@ class Endpoint:
         try:
             base = httpx.URL(self.base_url)
             url = _below(base, path)
-            if key and "api-version" in base.params:  # Azure takes a bearer token to be one of Entra ID
+            if key and "api-version" in base.params:  # Azure would take a bearer token for an Entra ID token
                 headers = {"api-key": key}
             stop = stop_after_attempt(ATTEMPTS) | stop_when_event_set(self.abandoned)
-            retrying = Retrying(retry=retry_if_exception(may_pass), stop=stop, wait=_pause, reraise=True)
+            retrying = Retrying(retry=retry_if_exception(is_retryable), stop=stop, wait=_pause, reraise=True)
             return read(retrying(self._send, url, body, headers, timeout))
         except httpx.TimeoutException:
             cause = f"did not answer in {timeout:g} s; check it, or raise {service.timeout_setting}"
@@ -102,13 +105,16 @@ class Endpoint:
         except httpx.RequestError:
             raise self.failure("cannot be reached; check that it is running", retryable=True) from None
         except httpx.HTTPStatusError as error:
-            raise self._refusal(error) from None
+            raise self._http_error(error) from None
         except (httpx.InvalidURL, AttributeError, LookupError, TypeError, ValueError):
             cause = f"did not answer with {service.answer}; check {service.url_setting}"
             raise self.failure(cause, retryable=True) from None
 
     def peek(self, path: str, key: str, timeout: float) -> Mapping[str, Any] | None:
-        """Ask once for a JSON object. Return an empty one if the server has none there, and None if it cannot say."""
+        """Get a JSON object, without retries.
+
+        Return {} if the server has none there, and None after a transient error.
+        """
         import httpx
 
         try:
@@ -116,14 +122,14 @@ class Endpoint:
             reply = _client().get(_below(httpx.URL(self.base_url), path), headers=headers, timeout=timeout)
         except (httpx.RequestError, httpx.InvalidURL):
             return None
-        if reply.status_code in PASSING_STATUSES - {NOT_IMPLEMENTED}:
+        if reply.status_code in RETRYABLE_STATUSES - {NOT_IMPLEMENTED}:
             return None
         return _json_object(reply) if reply.is_success else {}
 
-    def _refusal(self, error: "httpx.HTTPStatusError") -> RefusalError:
+    def _http_error(self, error: "httpx.HTTPStatusError") -> HttpError:
         status, details = error.response.status_code, _json_object(error.response).get("error")
-        told = self.failure(f"answered HTTP {status}; {self.service.remedies.get(status, 'see its log')}")
-        refusal = RefusalError(told.code, told.message, may_pass(error))
+        failure = self.failure(f"answered HTTP {status}; {self.service.remedies.get(status, 'see its log')}")
+        refusal = HttpError(failure.code, failure.message, is_retryable(error))
         refusal.status = status
         if isinstance(details, dict):
             refusal.reason, refusal.parameter = (str(details.get(key) or "") or None for key in ("code", "param"))
@@ -131,7 +137,7 @@ class Endpoint:
 
     def _send(self, url: "httpx.URL", body: Mapping[str, object], headers: Mapping[str, str], timeout: float) -> Any:
         limits = self.concurrency, self.per_minute
-        with _throttles.setdefault((self.service.name, self.base_url, *limits), Throttle(*limits)).turn():
+        with _throttles.setdefault((self.service.name, self.base_url, *limits), Throttle(*limits)).slot():
             if self.abandoned.is_set():
                 raise self.failure("was not asked, because nobody waits for its answer")
             # A redirect to another host loses the header `Authorization`, but would keep `api-key`.
@@ -155,11 +161,11 @@ def _json_object(reply: "httpx.Response") -> dict[str, Any]:
     return {}
 
 
-def may_pass(error: BaseException) -> bool:
+def is_retryable(error: BaseException) -> bool:
     """Say whether a request that failed with this error is worth sending again."""
     import httpx
 
-    is_refusal = isinstance(error, httpx.HTTPStatusError) and error.response.status_code in PASSING_STATUSES
+    is_refusal = isinstance(error, httpx.HTTPStatusError) and error.response.status_code in RETRYABLE_STATUSES
     return is_refusal or isinstance(error, httpx.TimeoutException | httpx.NetworkError | httpx.RemoteProtocolError)
 
 

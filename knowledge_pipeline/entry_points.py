@@ -14,7 +14,7 @@ CHUNKERS = "knowledge_pipeline.chunkers"
 
 @dataclass(frozen=True, slots=True)
 class Plugin:
-    """A function that a package offers under a name. `packages` has several members if the name is contested."""
+    """A function that a package registers under a name. `packages` has several members if several claim the name."""
 
     entry: EntryPoint
     packages: tuple[str, ...]

@@ -30,7 +30,7 @@ class ErrorCode(StrEnum):
     LIMIT_EXCEEDED = "limit_exceeded"
     PARSER_CRASHED = "parser_crashed"
     PLUGIN_FAILED = "plugin_failed"
-    # Faults of the surroundings.
+    # Caused by the environment.
     MISSING_DEPENDENCY = "missing_dependency"
     MODEL_UNAVAILABLE = "model_unavailable"
     EMBEDDING_FAILED = "embedding_failed"
@@ -40,13 +40,13 @@ class ErrorCode(StrEnum):
     RUN_KILLED = "run_killed"
     SUPERSEDED = "superseded"
     INTERNAL = "internal"
-    # Faults of a request.
+    # Caused by the request.
     NOT_FOUND = "not_found"
     INVALID = "invalid"
     NOT_EMPTY = "not_empty"
 
 
-# These lie in the file itself. After any other, the same file may succeed once its cause is mended.
+# These errors are caused by the file itself. After any other, the same file may succeed once the cause is fixed.
 FILE_FAULTS = (
     ErrorCode.CORRUPT,
     ErrorCode.BAD_ENCODING,
@@ -84,7 +84,7 @@ class IngestError(Exception):
         return Fault(self.code.value, self.message, self.retryable)
 
     def about(self, name: str) -> Self:
-        """Complete a message that was written without its subject, such as `needs a password`."""
+        """Put a name in front of a message that was written without its subject, such as `needs a password`."""
         return type(self)(self.code, f"{name} {self.message}", self.retryable)
 
 
@@ -124,8 +124,8 @@ def spelling_hint(wrong: str, known: Sequence[str]) -> str:
     return f"did you mean {nearest}?" if nearest else f"choose from {', '.join(known)}"
 
 
-# pydantic's kinds of fault in plain words. Any other keeps its own message.
-_MUST = {
+# These replace pydantic's messages with plain words. Any other kind of error keeps its own message.
+_PLAIN_MESSAGES = {
     "greater_than": "must be over {gt}",
     "greater_than_equal": "must be at least {ge}",
     "less_than": "must be under {lt}",
@@ -138,8 +138,8 @@ _MUST = {
 
 
 def wrong_value(fault: Mapping[str, Any]) -> str:
-    """Word one of the faults of a `ValidationError`, after the name of its field."""
+    """Return a message for one error of a `ValidationError`, beginning with the name of its field."""
     name = ".".join(map(str, fault["loc"]))
-    if name and fault["type"] in _MUST:
-        return f"{name} {_MUST[fault['type']].format(**fault.get('ctx', {}))}"
+    if name and fault["type"] in _PLAIN_MESSAGES:
+        return f"{name} {_PLAIN_MESSAGES[fault['type']].format(**fault.get('ctx', {}))}"
     return ": ".join(filter(None, (name, fault["msg"].removeprefix("Value error, "))))

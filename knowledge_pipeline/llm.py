@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any, Self
 
-from knowledge_pipeline.endpoint import Endpoint, RefusalError, Service
+from knowledge_pipeline.endpoint import Endpoint, HttpError, Service
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.settings import Settings
 
@@ -21,9 +21,9 @@ SERVICE = Service(
 )
 FILTERED = ("content_filter", "data_inspection_failed")  # the codes of Azure and of DashScope
 UNSUPPORTED = ("unsupported_parameter", "unsupported_value", None)
-REASONING_TOKENS = 8_192  # unless they are set, for a model whose limit also counts its reasoning
+REASONING_TOKENS = 8_192  # the default allowance for a model whose limit also counts its reasoning
 
-# The parameters that each model has refused, by its endpoint and its name, so that a process sends them only once.
+# This remembers the parameters that each endpoint and model has refused, so that a process sends them only once.
 _refused: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
 
 
@@ -42,7 +42,7 @@ class FilteredError(NoAnswerError):
 
 
 class Llm:
-    """Safe to share between threads. The process has at most `concurrency` requests in flight."""
+    """A client that is safe to share between threads. The process has at most `concurrency` requests in flight."""
 
     def __init__(
         self,
@@ -85,7 +85,7 @@ class Llm:
             body = {name: value for name, value in fields.items() if value is not None}
             try:
                 return self._endpoint.post("chat/completions", body, self._api_key, timeout or self._timeout, _answer)
-            except RefusalError as refusal:
+            except HttpError as refusal:
                 if refusal.reason in FILTERED:
                     raise FilteredError from None
                 may_change = options.keys() & {"temperature", "max_tokens"}
@@ -94,7 +94,10 @@ class Llm:
                 self._refused.add(str(refusal.parameter))
 
     def _options(self, temperature: float, max_tokens: int) -> dict[str, float]:
-        """OpenAI's reasoning models take no temperature, and have another name for the limit."""
+        """Return the request's options.
+
+        OpenAI's reasoning models take no temperature, and name the limit differently.
+        """
         options = {} if "temperature" in self._refused else {"temperature": temperature}
         if "max_tokens" in self._refused:
             return options | {"max_completion_tokens": max_tokens + (self._reasoning_tokens or REASONING_TOKENS)}

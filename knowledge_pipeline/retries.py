@@ -1,7 +1,7 @@
 """Decides when failed work is tried again.
 
-Within a run, Dagster's `RetryPolicy` gives a document `ATTEMPTS` attempts. Beyond a run there is one rule for
-documents, runs, notices and commands: wait as long as the work has been failing, which doubles each delay.
+Within a run, Dagster's `RetryPolicy` gives a document `ATTEMPTS` attempts. After that, documents, runs, webhooks and
+commands all follow one rule: wait as long as the work has been failing, which doubles each delay.
 """
 
 import math
@@ -23,7 +23,7 @@ class Backoff:
         return min(max(failing_for, self.shortest), self.longest) if failing_for < self.patience else None
 
 
-OF_A_DOCUMENT = Backoff()
-OF_A_SENSOR = Backoff(patience=math.inf)  # for runs that fail before they do any work
-OF_A_NOTICE = Backoff(shortest=5, longest=300)  # for the webhook
-OF_A_COMMAND = Backoff(shortest=2, longest=8, patience=60)  # for an outage of the store, while a person waits
+DOCUMENT_BACKOFF = Backoff()
+SENSOR_BACKOFF = Backoff(patience=math.inf)  # for runs that fail before they do any work
+WEBHOOK_BACKOFF = Backoff(shortest=5, longest=300)
+COMMAND_BACKOFF = Backoff(shortest=2, longest=8, patience=60)  # for an outage of the store, while a person waits

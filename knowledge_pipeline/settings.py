@@ -27,7 +27,7 @@ from knowledge_pipeline.errors import UsageError, spelling_hint, wrong_value
 from knowledge_pipeline.search_options import Fusion, Mode
 
 MB = 1024 * 1024
-# In the environment of every process that `kp up` starts, however deep, so that even an orphan can be found.
+# Every descendant of `kp up` inherits this variable, so that even an orphaned process can be found.
 SERVING_MARK = "KP_SERVING"
 DEFAULT_MODEL = "ibm-granite/granite-embedding-97m-multilingual-r2"
 
@@ -37,7 +37,7 @@ Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute(
 
 
 class Limits(BaseModel):
-    """Input past one of these is refused. Each is set above what people really bring."""
+    """Limits on input, which is refused if it exceeds one. Each is set above what people really bring."""
 
     max_file_mb: PositiveInt = Field(default=50, description="Size of one file")
     max_pages: PositiveInt = Field(default=2_000, description="Pages, slides, sheets or frames of one document")
@@ -222,7 +222,7 @@ class LibrarySettings(ChunkSettings):
     ocr: bool = True
     include_hidden: bool = False
     include_data_files: bool = False  # YAML, XML, logs and the like, in folders, archives and attachments
-    encoding: str | None = None  # of the text files whose own cannot be told
+    encoding: str | None = None  # this is used for text files whose own encoding cannot be detected
     visual: bool = False
     max_scan_pages: PositiveInt = 50
     auto_export: bool = False

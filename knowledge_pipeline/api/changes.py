@@ -9,7 +9,7 @@ from knowledge_pipeline.api.libraries import check_storable
 from knowledge_pipeline.api.tokens import OPERATOR, Grant
 from knowledge_pipeline.chunking.strategies import check_strategy
 from knowledge_pipeline.ingest.libraries import shown_changes
-from knowledge_pipeline.ingest.queue.progress import OnProgress, unwatched
+from knowledge_pipeline.ingest.queue.progress import OnProgress, ignore_progress
 from knowledge_pipeline.rollout import decisions
 from knowledge_pipeline.rollout.gate import review
 from knowledge_pipeline.rollout.plan import Plan, plan_of
@@ -41,7 +41,7 @@ def plan(
     settings: Mapping[str, object],
     grant: Grant = OPERATOR,
     is_scored: bool = False,
-    on_progress: OnProgress = unwatched,
+    on_progress: OnProgress = ignore_progress,
 ) -> Plan:
     """With no settings, plan the backfill that is due now. Scores are the operator's: they cover every document."""
     check_storable(settings)

@@ -15,7 +15,7 @@ from knowledge_pipeline.document import Contents
 from knowledge_pipeline.errors import NotFoundError, UsageError
 from knowledge_pipeline.ingest.intake.names import normal_name, printable
 from knowledge_pipeline.ingest.intake.sources.source import source_url
-from knowledge_pipeline.ingest.labels.changes import narrowed_note, worded
+from knowledge_pipeline.ingest.labels.changes import describe_readers, narrowed_note
 from knowledge_pipeline.ingest.versions import deletion
 from knowledge_pipeline.ingest.versions.garbage import collect_garbage as collect_garbage
 from knowledge_pipeline.ingest.versions.masking import masked_contents
@@ -186,7 +186,7 @@ def discard_version(
     if not changed:
         return result
     refresh_export_and_report(store, library)
-    whom = worded(changed[0].readers) if grant.groups_in(library) is None else "its own readers"
+    whom = describe_readers(changed[0].readers) if grant.groups_in(library) is None else "its own readers"
     return replace(result, notes=(f"readers_changed: version {changed[0].version} answers {whom} again",))
 
 

@@ -15,14 +15,14 @@ from knowledge_pipeline.api.waiter import Waiter, lease_token_of, results_of
 from knowledge_pipeline.contents import apply_contents, check_mappable
 from knowledge_pipeline.document import Contents
 from knowledge_pipeline.errors import ErrorCode, IngestError, UsageError
-from knowledge_pipeline.ingest.intake.admission import Admission, admit, take_up
+from knowledge_pipeline.ingest.intake.admission import Admission, admit, queue_unfinished
 from knowledge_pipeline.ingest.intake.archives import Members
 from knowledge_pipeline.ingest.intake.chats import admit_chat
 from knowledge_pipeline.ingest.intake.names import normal_name, prefixed, printable
 from knowledge_pipeline.ingest.intake.sources.given import sweep_archive
 from knowledge_pipeline.ingest.intake.sources.local import GivenFolder
 from knowledge_pipeline.ingest.intake.upload import Upload
-from knowledge_pipeline.ingest.labels.inheritance import of_new_parts
+from knowledge_pipeline.ingest.labels.inheritance import label_container
 from knowledge_pipeline.ingest.libraries import ensure_library
 from knowledge_pipeline.ingest.versions.generations import switch_if_ready
 from knowledge_pipeline.ingest.versions.restoring import locked_versions, restore
@@ -117,7 +117,7 @@ def upload(
         with Members(archive, store.settings) as members, store.transaction() as db:
             members.listed()
             # This refuses an archive that the caller may not read.
-            of_new_parts(db, libraries.get(db, library).id, archive.name, Labels(), archive.groups)
+            label_container(db, libraries.get(db, library).id, archive.name, Labels(), archive.groups)
     admissions = admit(store, library, [each for each in uploads if not is_archive(each.name)], lease_token_of(waiter))
     unpacked = [each for archive in archives for each in _admitted(store, library, archive, waiter)]
     return results_of(store, [*admissions, *unpacked], waiter)
@@ -193,7 +193,9 @@ def retry(store: Store, library: str, names: Sequence[str] = (), *, waiter: Wait
         named = [each for name in sorted(set(map(normal_name, names))) for each in locked_versions(db, found, name)]
         live = [each for each in named if each.is_live] if names else documents.live(db, found.id)
         taken = [
-            Admission(document.id, skipped=False) for document in live if take_up(db, document, lease_token_of(waiter))
+            Admission(document.id, skipped=False)
+            for document in live
+            if queue_unfinished(db, document, lease_token_of(waiter))
         ]
     return results_of(store, taken, waiter)
 

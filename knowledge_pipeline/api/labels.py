@@ -9,7 +9,13 @@ from knowledge_pipeline.api.records import DocumentInfo
 from knowledge_pipeline.api.tokens import OPERATOR, Grant
 from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.ingest.intake.names import normal_name
-from knowledge_pipeline.ingest.labels.changes import hand_back, links_to, notes_on_change, set_by_hand, worded
+from knowledge_pipeline.ingest.labels.changes import (
+    describe_readers,
+    links_to,
+    notes_on_change,
+    reset_readers_to_rules,
+    set_by_hand,
+)
 from knowledge_pipeline.ingest.labels.requests import requested
 from knowledge_pipeline.ingest.versions.restoring import locked_versions
 from knowledge_pipeline.reports.refresh import refresh_export_and_report
@@ -51,7 +57,7 @@ def update_documents(
             before, wanted = last_of(history) or history[0], pending.pop(history[0].name)
             set_by_hand(db, history, wanted, groups)
             if readers_from_source:
-                hand_back(db, documents.versions(db, target.id, before.name), groups)
+                reset_readers_to_rules(db, documents.versions(db, target.id, before.name), groups)
             if readers is not None or readers_from_source:
                 pending = {each.name: replace(request, tags={}) for each in links_to(db, before, groups)} | pending
             after = documents.get(db, before.id)
@@ -68,4 +74,4 @@ def _on_earlier(db: Db, history: Sequence[DocumentRow], newest: DocumentRow) -> 
     """Tell the change to an earlier version that answers while the newest has failed or is on its way."""
     for was in (each for each in history if each.is_current and each != newest):
         if (now := documents.get(db, was.id).readers) != was.readers:
-            yield f"readers_changed: version {was.version}, which answers meanwhile, is now for {worded(now)}"
+            yield f"readers_changed: version {was.version}, which answers meanwhile, is now for {describe_readers(now)}"

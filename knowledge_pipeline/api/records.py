@@ -8,7 +8,7 @@ from knowledge_pipeline.document import PageKind, Quality
 from knowledge_pipeline.editions.dating import Dating
 from knowledge_pipeline.errors import Fault
 from knowledge_pipeline.ingest.intake.admission import Admission
-from knowledge_pipeline.ingest.intake.origins import shown
+from knowledge_pipeline.ingest.intake.origins import describe_source
 from knowledge_pipeline.ingest.intake.sources.changes import FileChange
 from knowledge_pipeline.ingest.labels.changes import narrowed_note
 from knowledge_pipeline.ingest.versions.gaps import unread_message
@@ -43,8 +43,8 @@ class IngestResult:
         result = replace(result, notes=(*admission.notes, *meanwhile, *result.notes))
         if (old := admission.replaced) is None:
             return result
-        note = f"replaced: it takes the place of version {old.version}, which came from {shown(old.source)}"
-        return replace(result, replaced=shown(old.source), notes=(note, *result.notes))
+        note = f"replaced: it takes the place of version {old.version}, which came from {describe_source(old.source)}"
+        return replace(result, replaced=describe_source(old.source), notes=(note, *result.notes))
 
     @classmethod
     def of(cls, document: DocumentRow, status: str | None = None) -> Self:

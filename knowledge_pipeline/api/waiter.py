@@ -12,7 +12,7 @@ from knowledge_pipeline import retries
 from knowledge_pipeline.api.records import IngestResult
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.ingest.intake.admission import Admission
-from knowledge_pipeline.ingest.queue.progress import OnProgress, unwatched
+from knowledge_pipeline.ingest.queue.progress import OnProgress, ignore_progress
 from knowledge_pipeline.ingest.stages.table import STAGES
 from knowledge_pipeline.store.catalog import documents
 from knowledge_pipeline.store.database import Store
@@ -31,7 +31,7 @@ class Waiter:
 
     store: Store
     lease_token: int
-    on_progress: OnProgress = unwatched
+    on_progress: OnProgress = ignore_progress
     kinds: tuple[TaskKind, ...] = ()
     force: tuple[str, ...] = ()
 
@@ -56,9 +56,9 @@ class Waiter:
                 if began is None:
                     if not (error.code is ErrorCode.STORAGE_UNAVAILABLE and error.retryable):
                         raise
-                    log.warning("%s; trying again for %d s", error.message, retries.OF_A_COMMAND.patience)
+                    log.warning("%s; trying again for %d s", error.message, retries.COMMAND_BACKOFF.patience)
                     began = time.monotonic()
-                if (delay := retries.OF_A_COMMAND.delay(time.monotonic() - began)) is None:
+                if (delay := retries.COMMAND_BACKOFF.delay(time.monotonic() - began)) is None:
                     raise
                 time.sleep(delay)
 
@@ -78,7 +78,7 @@ class Waiter:
 
 
 @contextmanager
-def waiting(store: Store, on_progress: OnProgress = unwatched, previews: bool = False) -> Iterator[Waiter]:
+def waiting(store: Store, on_progress: OnProgress = ignore_progress, previews: bool = False) -> Iterator[Waiter]:
     """Previews are slow and only the inspector needs them, so by default they are left to `kp up`."""
     with lease(store, str(uuid.uuid4())) as lease_token:
         yield Waiter(store, lease_token, on_progress, ("text", "visual", "preview") if previews else ("text", "visual"))

@@ -81,7 +81,7 @@ def pause_of(instance: dg.DagsterInstance, job: str) -> Pause:
     if (count := failed_starts(instance, last[0].dagster_run) if last else 0) < 2:
         return Pause(count)
     ends = [record.end_time or 0 for record in instance.get_run_records(ended, limit=min(count, FAILURES_READ))]
-    left = ends[0] + (retries.OF_A_SENSOR.delay(ends[0] - ends[-1]) or 0) - time.time()
+    left = ends[0] + (retries.SENSOR_BACKOFF.delay(ends[0] - ends[-1]) or 0) - time.time()
     reason = f"The last {count} runs of {job} failed before they did any work; see run {last[0].dagster_run.run_id}."
     return Pause(count, f"{reason} The next is due in {left:.0f} s." if left > 0 else None)
 

@@ -10,7 +10,7 @@ import dagster as dg
 
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.ingest.queue.attempts import Failed
-from knowledge_pipeline.ingest.queue.progress import OnProgress, unwatched
+from knowledge_pipeline.ingest.queue.progress import OnProgress, ignore_progress
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.queue.leases import lease
 
@@ -31,7 +31,7 @@ def session_of(context: Any, names: Names) -> Session:
 
 
 def session_resource(
-    names: Names, store: Store | None = None, on_progress: OnProgress = unwatched
+    names: Names, store: Store | None = None, on_progress: OnProgress = ignore_progress
 ) -> dg.ResourceDefinition:
     """Define the session. A command passes its own `store`; otherwise it is that of the `KnowledgeBase` resource."""
 

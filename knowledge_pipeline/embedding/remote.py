@@ -11,7 +11,7 @@ import numpy as np
 
 from knowledge_pipeline.document import Passage
 from knowledge_pipeline.embedding.vectors import Vectors, no_vectors, unit_rows
-from knowledge_pipeline.endpoint import Endpoint, RefusalError, Service
+from knowledge_pipeline.endpoint import Endpoint, HttpError, Service
 from knowledge_pipeline.errors import ErrorCode
 from knowledge_pipeline.settings import EmbeddingProfile, Settings
 
@@ -131,7 +131,7 @@ class RemoteEncoder:
         body = self._body(texts, prompt) | {"truncate": False}
         try:
             return self._endpoint.post("../api/embed", body, self._key(), self._traffic.timeout, _ollama_vectors)
-        except RefusalError as refusal:
+        except HttpError as refusal:
             if refusal.status in (404, 405):  # a server that only resembles Ollama
                 return self._request(texts, prompt)
             if refusal.status != 400 or (len(texts) == 1 and len(texts[0]) < SHORTEST_HALVED):

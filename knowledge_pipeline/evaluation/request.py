@@ -22,8 +22,8 @@ from knowledge_pipeline.evaluation.question_file import question_file, read_ques
 from knowledge_pipeline.evaluation.questions import QuestionSet
 from knowledge_pipeline.evaluation.runner import Target, stored_index
 from knowledge_pipeline.evaluation.scores import QuestionResult, by_kind, means, outcomes_of
-from knowledge_pipeline.ingest.queue.progress import OnProgress, unwatched
-from knowledge_pipeline.ingest.versions.staleness import is_settled
+from knowledge_pipeline.ingest.queue.progress import OnProgress, ignore_progress
+from knowledge_pipeline.ingest.versions.staleness import is_up_to_date
 from knowledge_pipeline.llm import Llm
 from knowledge_pipeline.settings import ChunkSettings, LibrarySettings, SearchSettings
 from knowledge_pipeline.store.catalog import libraries, recipes
@@ -62,7 +62,7 @@ class Evaluation:
     questions: int | None = None
 
 
-def evaluate(store: Store, asked: Evaluation, on_progress: OnProgress = unwatched) -> Iterator[Row]:
+def evaluate(store: Store, asked: Evaluation, on_progress: OnProgress = ignore_progress) -> Iterator[Row]:
     """Yield each row as soon as it is known. A rival is compared with the live index, or with a folder's first."""
     _check(asked)
     file = asked.path and question_file(asked.path)
@@ -83,7 +83,7 @@ def evaluate(store: Store, asked: Evaluation, on_progress: OnProgress = unwatche
         is_live = False
         if found.corpus or library is None:
             index = corpus_aside(store, found.corpus, settings, with_vectors, report)
-        elif is_live := not (strategies or changes) or (settings == library.settings and is_settled(store, library)):
+        elif is_live := not (strategies or changes) or (settings == library.settings and is_up_to_date(store, library)):
             index = stored_index(store, library.name)
         else:
             with stored_index(store, library.name) as live:

@@ -22,7 +22,7 @@ from knowledge_pipeline.defs.runs import IN_PROCESS, end_orphans, orphans
 from knowledge_pipeline.defs.session import session_resource
 from knowledge_pipeline.hosting.instance import TICK_TIMEOUT_SECONDS, open_instance
 from knowledge_pipeline.ingest.queue.costs import estimated_seconds
-from knowledge_pipeline.ingest.queue.progress import OnProgress, unwatched
+from knowledge_pipeline.ingest.queue.progress import OnProgress, ignore_progress
 from knowledge_pipeline.ingest.stages.table import STAGES
 from knowledge_pipeline.ingest.versions.staleness import changes
 from knowledge_pipeline.ingest.versions.verify import Flaw, derive_again
@@ -69,7 +69,7 @@ def report_checks(store: Store) -> None:
 
 
 def _job(
-    defs: dg.Definitions, name: str, names: Names, store: Store, on_progress: OnProgress = unwatched
+    defs: dg.Definitions, name: str, names: Names, store: Store, on_progress: OnProgress = ignore_progress
 ) -> dg.JobDefinition:
     """No step of our own jobs loads an input, so any IO manager will do."""
     resources = {names.session: session_resource(names, store, on_progress), names.io_manager: dg.mem_io_manager}

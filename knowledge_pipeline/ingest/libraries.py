@@ -1,4 +1,4 @@
-"""Creates a library and changes its settings. Only masking has an effect on stored documents before a backfill."""
+"""Creates a library and changes its settings. Only masking affects stored documents before a backfill."""
 
 import logging
 import re
@@ -22,7 +22,7 @@ from knowledge_pipeline.store.upkeep.changes import ChangeRow
 
 # A library's name is also a folder in the inbox and a segment of URLs.
 LIBRARY_NAME = re.compile(r"(?![.\s~])[^/\\\x00-\x1f\x7f\ud800-\udfff]{1,100}(?<!\s)")
-# These alter no search, or must hold whatever they do to it.
+# Changes to these settings skip the quality gate. They do not affect search or, like masking, must apply regardless.
 UNGATED: dict[str, Any] = {
     "purpose": True,
     "rule_set": True,
@@ -52,7 +52,10 @@ def new_library_settings(settings: Settings) -> LibrarySettings:
 
 
 def ensure_library(store: Store, name: str) -> LibraryRow:
-    """A library that comes back unasked masks if the deleted one did, since the same files may come back with it."""
+    """Return a library, creating it if needed.
+
+    If a deleted library of this name masked, so does the new one, since the same files may come back.
+    """
     check_library_name(name)
     store.create()
     with store.transaction() as db:
@@ -92,7 +95,7 @@ def configure_library(
 def save_change(db: Db, library: LibraryRow, settings: LibrarySettings, undoes: ChangeRow | None = None) -> None:
     """Save the settings and add them to the history. The caller holds the library's exclusive lock.
 
-    A change that follows one which never passed the gate is compared with what that one was.
+    If the previous change never passed the gate, this one is compared with the same baseline.
     """
     if settings == library.settings:
         return

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import httpx
 
-from knowledge_pipeline.endpoint import may_pass
+from knowledge_pipeline.endpoint import is_retryable
 
 TIMEOUT_SECONDS = 10
 
@@ -27,9 +27,9 @@ def post(url: str, notice: Mapping[str, object]) -> DeliveryFailure | None:
     except (httpx.InvalidURL, httpx.UnsupportedProtocol):
         return DeliveryFailure("KP_WEBHOOK_URL is not an http or https URL", may_pass=False)
     except httpx.TransportError as error:
-        return DeliveryFailure(f"it did not answer ({type(error).__name__})", may_pass(error))
+        return DeliveryFailure(f"it did not answer ({type(error).__name__})", is_retryable(error))
     except httpx.HTTPStatusError as error:
-        return DeliveryFailure(f"it answered with status {error.response.status_code}", may_pass(error))
+        return DeliveryFailure(f"it answered with status {error.response.status_code}", is_retryable(error))
     return None
 
 

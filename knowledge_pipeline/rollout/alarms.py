@@ -22,7 +22,7 @@ def tell_webhook(store: Store) -> str | None:
             if (alarm := changes.lock_undelivered(db)) is None:
                 break
             refusal, age = post(url, _notice(alarm)), datetime.now(UTC) - alarm.raised_at
-            delay = retries.OF_A_NOTICE.delay(age.total_seconds()) if refusal and refusal.may_pass else None
+            delay = retries.WEBHOOK_BACKOFF.delay(age.total_seconds()) if refusal and refusal.may_pass else None
             changes.schedule_delivery(db, alarm, timedelta(seconds=delay) if delay else None)
         if refusal:
             told = f"The webhook was not told of the alarm in {alarm.library}: {refusal.reason}."

@@ -12,7 +12,7 @@ from knowledge_pipeline.evaluation.probes import probes_of
 from knowledge_pipeline.evaluation.progress import Reporter
 from knowledge_pipeline.evaluation.questions import Question
 from knowledge_pipeline.evaluation.runner import Target, stored_index
-from knowledge_pipeline.ingest.queue.progress import unwatched
+from knowledge_pipeline.ingest.queue.progress import ignore_progress
 from knowledge_pipeline.ingest.versions.generations import generation_key, is_wanted
 from knowledge_pipeline.settings import LibrarySettings, SearchSettings
 from knowledge_pipeline.store.catalog.libraries import LibraryRow
@@ -55,7 +55,7 @@ def score_stored(store: Store, library: LibraryRow, asked: Asked, generation: Ge
 
 def score(target: Target, asked: Asked) -> Scored:
     scores: Scores = {}
-    failure, report, started = None, Reporter(target.index.library.name, unwatched), time.perf_counter()
+    failure, report, started = None, Reporter(target.index.library.name, ignore_progress), time.perf_counter()
     for leg in LEAST_FALL:
         source, mode = leg.split("/")
         if not asked[source] or (failure and mode != "sparse"):

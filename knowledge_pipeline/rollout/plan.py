@@ -8,7 +8,7 @@ from knowledge_pipeline.evaluation.aside import library_aside
 from knowledge_pipeline.evaluation.probes import LIMITS
 from knowledge_pipeline.evaluation.progress import Reporter
 from knowledge_pipeline.ingest.libraries import shown_changes
-from knowledge_pipeline.ingest.queue.progress import OnProgress, unwatched
+from knowledge_pipeline.ingest.queue.progress import OnProgress, ignore_progress
 from knowledge_pipeline.rollout.costs import Costs, costs_of
 from knowledge_pipeline.rollout.legs import asked_of, compared, difference, falls, score, score_stored, with_stand_in
 from knowledge_pipeline.settings import LibrarySettings
@@ -36,7 +36,7 @@ def plan_of(
     settings: LibrarySettings,
     groups: Groups = None,
     is_scored: bool = False,
-    on_progress: OnProgress = unwatched,
+    on_progress: OnProgress = ignore_progress,
 ) -> Plan:
     """Scoring builds the whole index aside. The counts are then of that work, which the backfill no longer has."""
     proposed = replace(library, settings=settings)

@@ -7,7 +7,7 @@ import pytest
 from knowledge_pipeline import endpoint
 from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.ingest.queue.breaker import FAILURES_IN_A_ROW
-from knowledge_pipeline.retries import ATTEMPTS, OF_A_DOCUMENT
+from knowledge_pipeline.retries import ATTEMPTS, DOCUMENT_BACKOFF
 from knowledge_pipeline.store.queue import tasks
 from knowledge_pipeline_tests.installation import offer, prose, put, rows, with_settings, work_off
 from knowledge_pipeline_tests.llm_servers import Reply
@@ -62,7 +62,7 @@ def test_the_delays_grow_and_end_after_a_day(store, quick_library, embedding_ser
         delays.append(next_delay)
         assert tick(store, next_delay)[-1].is_final  # one attempt each time
     seconds = [delay.total_seconds() for delay in delays]
-    assert seconds[0] <= OF_A_DOCUMENT.shortest < seconds[3] < seconds[5] < max(seconds) <= OF_A_DOCUMENT.longest
+    assert seconds[0] <= DOCUMENT_BACKOFF.shortest < seconds[3] < seconds[5] < max(seconds) <= DOCUMENT_BACKOFF.longest
     assert timedelta(hours=23) < sum(delays, timedelta()) < timedelta(hours=25)
     assert quick_library.documents()[0].status == "failed"
 

@@ -67,7 +67,7 @@ def _deliver(
     from knowledge_pipeline.reports.webhook import post
 
     refusal, age = post(url, notice), time.time() - failure.timestamp
-    if refusal and refusal.may_pass and (delay := retries.OF_A_NOTICE.delay(age)):
+    if refusal and refusal.may_pass and (delay := retries.WEBHOOK_BACKOFF.delay(age)):
         reason = f"The notice of run {run.run_id} will be sent again: {refusal.reason}."
         retry_at = time.time() + delay
         context.update_cursor(json.dumps({"record_id": failure.storage_id - 1, "retry_at": retry_at, "reason": reason}))

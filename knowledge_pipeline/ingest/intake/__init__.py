@@ -1,1 +1,1 @@
-"""A file becomes a version and a task: validation, names and admission, and the places that files come from."""
+"""Turns a file into a version and a task. This covers validation, names, admission and the sources of files."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from knowledge_pipeline.ingest.intake.names import partition_key
 from knowledge_pipeline.ingest.intake.origins import is_same_file, is_still_there, keeps_name, name_taken
 from knowledge_pipeline.ingest.intake.upload import Upload
-from knowledge_pipeline.ingest.intake.validation import check_asked_for, check_source, read_validated, validate
+from knowledge_pipeline.ingest.intake.validation import check_data_file, check_source, read_validated, validate
 from knowledge_pipeline.ingest.labels.changes import check_may_replace, notes_on_change, notes_on_earlier, relabel
 from knowledge_pipeline.ingest.labels.inheritance import labels_of_file
 from knowledge_pipeline.ingest.labels.originals import find_original, restrict_old_name
@@ -24,9 +24,10 @@ from knowledge_pipeline.store.queue import tasks
 
 @dataclass(frozen=True, slots=True)
 class Admission:
-    """`skipped` says that the library had this content under this name. `replaced` is the version of another file.
+    """The result of admitting a file.
 
-    `notes` tell each change of labels, and `meanwhile` one that lasts until the version is published.
+    `skipped` says that the library already had this content under this name. `replaced` is the version from another
+    file that had the name. `notes` describe changes of labels, and `meanwhile` those that last only until publication.
     """
 
     document_id: int
@@ -39,7 +40,7 @@ class Admission:
 def admit(store: Store, library: str, uploads: Sequence[Upload], lease_token: int | None = None) -> list[Admission]:
     """Store all of the files or, if one is refused, none.
 
-    `lease_token` identifies a command that will run the work itself. Without it, the sensor does.
+    `lease_token` identifies a command that will run the work itself. Without it, the sensor starts the work.
     """
     with store.transaction() as db:
         return admit_in(store, db, libraries.get(db, library, lock="share"), uploads, lease_token)
@@ -50,7 +51,7 @@ def admit_in(
 ) -> list[Admission]:
     for upload in uploads:
         check_source(upload, store.settings)
-        check_asked_for(upload, lambda: library.settings.include_data_files)
+        check_data_file(upload, lambda: library.settings.include_data_files)
         validate(upload, store.settings)
     # Names and then blobs are locked in one order, or two requests could deadlock.
     for name in sorted(upload.name for upload in uploads):
@@ -62,7 +63,7 @@ def admit_in(
     return [_admit_one(store, db, library, upload, lease_token) for upload in uploads]
 
 
-def take_up(db: Db, document: DocumentRow, lease_token: int | None) -> bool:
+def queue_unfinished(db: Db, document: DocumentRow, lease_token: int | None) -> bool:
     """Queue whatever work keeps a document from being searchable in full, and return whether there was any."""
     if document.text_state != "done":
         tasks.request(db, document.id, "text", lease_token)
@@ -73,7 +74,7 @@ def take_up(db: Db, document: DocumentRow, lease_token: int | None) -> bool:
     return True
 
 
-def enter(
+def add_version(
     db: Db,
     library: LibraryRow,
     sha: str,
@@ -83,9 +84,9 @@ def enter(
     lease_token: int | None,
     gap: int = 0,
 ) -> Admission:
-    """Make stored content the name's next version. If it is the newest one already, only its labels change.
+    """Make stored content the name's next version. If the newest version has that content, only update its labels.
 
-    `gap` version numbers are left free before it.
+    `gap` version numbers are left free before the new one, for the history of a renamed file.
     """
     name_id, last_version = documents.lock_name(db, library.id, upload.name)
     history = documents.versions(db, library.id, upload.name)
@@ -93,13 +94,13 @@ def enter(
     notes = tuple(notes_on_change(last.given, own.over(ruled))) if last else ()
     meanwhile = notes_on_earlier(history, sha, own.over(ruled).readers)
     if last and last.is_live and last.blob_sha == sha:
-        # The version that answers meanwhile has another text, so it gets the tags and none of the readers.
+        # An earlier version that still answers has another text, so it gets the new tags but not the new readers.
         others = [replace(each, own=Labels(upload.own.tags).over(each.own)) for each in history if each != last]
         relabel(db, history, [replace(last, own=own, ruled=ruled), *others])
         if upload.source not in (None, last.source):
             documents.save_source(db, last.id, upload.source)
         if contents in (None, last.contents):
-            return Admission(last.id, not take_up(db, last, lease_token), notes=notes, meanwhile=meanwhile)
+            return Admission(last.id, not queue_unfinished(db, last, lease_token), notes=notes, meanwhile=meanwhile)
         documents.save_contents(db, last.id, contents)
         document_id = last.id
     else:
@@ -119,28 +120,31 @@ def _admit_one(store: Store, db: Db, library: LibraryRow, upload: Upload, lease_
     history = documents.versions(db, library.id, upload.name)
     newest, last = newest_live(history), last_of(history)
     check_may_replace([last.readers] if last else [], upload.groups)
-    rival = newest if newest and not is_same_file(newest, upload.source) else None
+    other_file = newest if newest and not is_same_file(newest, upload.source) else None
     replaced = None
-    if rival and rival.blob_sha == sha:
-        if is_still_there(db, rival):  # a copy does not take the name over
-            upload = replace(upload, source=rival.source)
-    elif rival:
-        if not upload.replaces and keeps_name(db, rival, upload.source):
-            raise name_taken(rival, upload.source)
-        replaced = rival
+    if other_file and other_file.blob_sha == sha:
+        if is_still_there(db, other_file):  # a copy does not take the name over
+            upload = replace(upload, source=other_file.source)
+    elif other_file:
+        if not upload.replaces and keeps_name(db, other_file, upload.source):
+            raise name_taken(other_file, upload.source)
+        replaced = other_file
     elif newest and newest.blob_sha != sha:
-        seen.forget_copies(db, newest)  # their content leaves search, so their places must offer them again
+        # the old content leaves search, so other files that have it must be offered again
+        seen.forget_copies(db, newest)
     original = None if newest and newest.blob_sha == sha else find_original(db, library, upload, sha)
     ruled = rule_labels(sources.of_library(db, library.id), upload.source, upload.name) if upload.source else None
     if original and original.is_gone:
         restrict_old_name(db, original.document, ruled)
     documents.lock_blob(db, sha, len(data))
-    store.blobs.put(sha, data)  # also for a file that is skipped, which mends a lost original
+    store.blobs.put(sha, data)  # this also restores a lost original when an unchanged file is offered again
 
     own, ruled, notes = labels_of_file(db, library.id, upload, last, original, ruled)
     renamed = original.document if original and original.is_renamed and not newest else None
     upload = replace(upload, contents=upload.contents or (original.document.contents if original else None))
-    admission = enter(db, library, sha, upload, own, ruled, lease_token, gap=renamed.version - 1 if renamed else 0)
+    admission = add_version(
+        db, library, sha, upload, own, ruled, lease_token, gap=renamed.version - 1 if renamed else 0
+    )
     if renamed and upload.sweep:
         seen.mark_moved(db, upload.sweep.origin, renamed, admission.document_id)
         notes.insert(0, f"renamed: it was {renamed.name}")

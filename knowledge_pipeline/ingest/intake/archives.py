@@ -1,4 +1,4 @@
-"""Lists and reads an archive as a folder. A sweep makes each member a document that is named `archive.zip/path`."""
+"""Lists and reads an archive as a folder. A sweep makes each member a document named `archive.zip/path`."""
 
 import io
 from collections.abc import Iterator, Mapping
@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import IO
 
 from knowledge_pipeline.errors import ErrorCode, IngestError
-from knowledge_pipeline.ingest.intake.names import is_passed_over, normal_name
+from knowledge_pipeline.ingest.intake.names import is_ignored, normal_name
 from knowledge_pipeline.ingest.intake.sources.listing import Listed, ListingPage
 from knowledge_pipeline.ingest.intake.upload import Upload, unreadable
 from knowledge_pipeline.ingest.intake.validation import check_name
@@ -25,14 +25,14 @@ class Members(ExitStack):
         self._upload, self._limits, self._real_paths = upload, limits, real_paths or {}
 
     def listed(self) -> list[Listed]:
-        """Return every member that is not passed over, or raise the reason why the archive is refused as a whole."""
+        """Return every member that is not ignored, or raise the reason why the whole archive is refused."""
         paths = [member.path for member in self._archive]
         ledgers = (path.removesuffix(EXPORT_LEDGER) for path in paths if f"/{path}".endswith(f"/{EXPORT_LEDGER}"))
         exports = tuple(f"{root}{folder}/" for root in ledgers for folder in EXPORT_FOLDERS)
         files = [
             Listed(self._path(path), size, f"{size}:{checksum}")
             for path, size, checksum, _ in self._archive
-            if not (is_passed_over(path) or path.startswith(exports))
+            if not (is_ignored(path) or path.startswith(exports))
         ]
         if not files:
             raise IngestError(ErrorCode.EMPTY, f"{self._upload.name} holds no file, or only an export")
@@ -45,13 +45,13 @@ class Members(ExitStack):
     def open(self, file: Listed) -> IO[bytes]:
         if file.path not in self._entries:
             raise FileNotFoundError
-        with _about(f"{self._upload.name}/{file.path}"):
+        with _errors_about(f"{self._upload.name}/{file.path}"):
             return io.BytesIO(self._entries[file.path].read())
 
     @cached_property
     def _archive(self) -> list[Member]:
         check_name(self._upload.name, self._limits)
-        with _about(self._upload.name):
+        with _errors_about(self._upload.name):
             file = self.enter_context(self._upload.open())
             return self.enter_context(open_archive(self._upload.name, file, self._limits))
 
@@ -64,7 +64,7 @@ class Members(ExitStack):
 
 
 class GivenArchive:
-    """A place that holds one archive, which a person gave."""
+    """Presents one archive, given by a person, as a place that can be swept."""
 
     is_trusted = True
 
@@ -85,7 +85,7 @@ class GivenArchive:
 
 
 @contextmanager
-def _about(name: str) -> Iterator[None]:
+def _errors_about(name: str) -> Iterator[None]:
     try:
         yield
     except IngestError as error:

@@ -1,4 +1,4 @@
-"""Admits a chat log as numbered documents, unless that would drop messages which are already stored."""
+"""Admits a chat log as a series of numbered documents, unless that would drop messages that are already stored."""
 
 import io
 import re
@@ -9,10 +9,10 @@ from functools import partial
 
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.ingest.intake.admission import Admission, admit_in
-from knowledge_pipeline.ingest.intake.origins import shown
+from knowledge_pipeline.ingest.intake.origins import describe_source
 from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.intake.validation import check_name, check_size
-from knowledge_pipeline.ingest.labels.inheritance import of_new_parts
+from knowledge_pipeline.ingest.labels.inheritance import label_container
 from knowledge_pipeline.ingest.versions.generations import switch_if_ready
 from knowledge_pipeline.ingest.versions.publish import delete_name
 from knowledge_pipeline.parsing.text.chat import chat_documents
@@ -26,7 +26,7 @@ SLICE = re.compile(r"\d{4,}\.md")
 def admit_chat(
     store: Store, library: str, log: Upload, may_drop: bool, lease_token: int | None = None
 ) -> tuple[list[Admission], list[DocumentRow]]:
-    """Admit a log as slices, named by their position in it. Return those, and the leftover ones that it deleted."""
+    """Admit a log as slices, numbered in order. Return their admissions, and the leftover slices that were deleted."""
     check_name(log.name, store.settings)
     check_size(log.name, log.size, store.settings)
     slices = [
@@ -36,7 +36,7 @@ def admit_chat(
     folder = slices[0].name.rpartition("/")[0] + "/"
     with store.transaction() as db:
         target = libraries.get(db, library, lock="share")
-        labels = of_new_parts(db, target.id, folder[:-1], log.own, log.groups, SLICE.fullmatch)  # takes a lock
+        labels = label_container(db, target.id, folder[:-1], log.own, log.groups, SLICE.fullmatch)  # takes a lock
         below = documents.in_folder(db, target.id, folder)
         stored = [each for each in below if each.is_live and SLICE.fullmatch(each.name.removeprefix(folder))]
         if not may_drop:
@@ -52,16 +52,15 @@ def admit_chat(
 
 
 def _check_nothing_dropped(store: Store, stored: Sequence[DocumentRow], slices: Sequence[Upload]) -> None:
-    held = _messages(store.blobs.read(document.blob_sha) for document in stored)
-    if dropped := (held - _messages(upload.read(upload.size) for upload in slices)).total():
+    known = _messages(store.blobs.read(document.blob_sha) for document in stored)
+    if dropped := (known - _messages(upload.read(upload.size) for upload in slices)).total():
         folder = stored[0].name.rpartition("/")[0]
-        reason = (
-            f"this log lacks {dropped} of the {held.total()} messages that {folder}/ has from {shown(stored[0].source)}"
-        )
+        source = describe_source(stored[0].source)
+        reason = f"this log lacks {dropped} of the {known.total()} messages that {folder}/ has from {source}"
         remedy = "keep both by giving it a --prefix, or drop them with --replace"
         raise IngestError(ErrorCode.NAME_TAKEN, f"{reason}; {remedy}")
 
 
 def _messages(slices: Iterable[bytes]) -> Counter[bytes]:
-    """A slice is a heading and then a paragraph for each message."""
+    """Count the messages of some slices. A slice has a heading, and then a paragraph for each message."""
     return Counter(message for data in slices for message in data.strip().split(b"\n\n")[1:])

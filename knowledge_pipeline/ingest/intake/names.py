@@ -1,4 +1,4 @@
-"""Names and paths of files: normalizes them, and derives a document's partition key and its chunks' ids."""
+"""Normalizes the names and paths of files, and derives a document's partition key and its chunks' ids."""
 
 import os
 import re
@@ -20,7 +20,7 @@ SYSTEM_NAMES = ("thumbs.db", "desktop.ini", "__macosx")
 
 
 def normal_name(name: str) -> str:
-    """Compose accents with their letters. macOS stores them apart, and both spellings are one name."""
+    """Normalize a name to NFC, since macOS stores accents apart from their letters."""
     return unicodedata.normalize("NFC", name)
 
 
@@ -33,8 +33,8 @@ def prefixed(prefix: str, name: str) -> str:
     return normal_name(f"{folder}/{name}" if folder else name)
 
 
-def is_passed_over(relative_path: str) -> bool:
-    """Tell whether a path is a dot file, a lock file, a partial download or a desktop's leftover, or is in one."""
+def is_ignored(relative_path: str) -> bool:
+    """Tell whether any part of a path is a dot file, a lock file, a partial download or a desktop's system file."""
     return any(
         part.startswith((".", "~$")) or part.endswith(UNFINISHED_SUFFIXES) or part in SYSTEM_NAMES
         for part in relative_path.lower().split("/")
@@ -68,7 +68,7 @@ def split_partition_key(key: str) -> tuple[str, str, int]:
 
 
 def chunk_ids(library: str, name: str, contents: Iterable[str]) -> list[UUID]:
-    """A chunk keeps its id for as long as its document's name and its own words stay the same, in any version."""
+    """Return an id for each chunk. It stays the same in later versions, as long as the name and the chunk's text do."""
     document = uuid5(NAMESPACE_URL, f"kp:{library}/{name}")
     repeats: Counter[str] = Counter()
     ids = []

@@ -1,4 +1,4 @@
-"""The files that documents came from. A document's name belongs to its file for as long as that file exists."""
+"""Tracks which file a document came from. A document's name belongs to that file for as long as the file exists."""
 
 import os
 from typing import Final
@@ -12,14 +12,17 @@ from knowledge_pipeline.store.intake import seen
 INBOX: Final = "inbox"  # the origin of the inbox's files in `seen`, and its folder in the data folder
 
 
-def shown(source: str | None) -> str:
+def describe_source(source: str | None) -> str:
     if source is None:
         return "an upload"
     return printable(str(path_of(source))) if source.startswith("file://") else source
 
 
 def is_same_file(document: DocumentRow, source: str | None) -> bool:
-    """Tell whether a document came from this file, however its path is spelt. The inbox may be of a restored store."""
+    """Tell whether a document came from this file, however its path is spelt.
+
+    Inbox files are compared by their path below the inbox, since a restored store may be in another folder.
+    """
     if not (source and document.source and source.startswith("file://") and document.source.startswith("file://")):
         return source == document.source
     paths = (path_of(source), path_of(document.source))
@@ -28,7 +31,7 @@ def is_same_file(document: DocumentRow, source: str | None) -> bool:
 
 
 def is_still_there(db: Db, document: DocumentRow) -> bool:
-    """A remote file counts as there if its source's last listing showed it."""
+    """Tell whether a document's file still exists. A remote file does if its source's last listing showed it."""
     if document.source is None:
         return False
     if not document.source.startswith("file://"):
@@ -37,17 +40,22 @@ def is_still_there(db: Db, document: DocumentRow) -> bool:
         path_of(document.source).lstat()
     except (FileNotFoundError, NotADirectoryError):
         return False
-    except OSError:  # we may not look, so it may be there
+    except OSError:  # we are not allowed to look, so assume that it is
         return True
     return True
 
 
 def keeps_name(db: Db, existing: DocumentRow, source: str | None) -> bool:
-    """Tell whether a document keeps its name against a file from `source`. An upload does: ours is its only copy."""
+    """Tell whether a file from `source` must not replace this document.
+
+    An uploaded document is always protected, since the store has its only copy.
+    """
     return not is_same_file(existing, source) and (existing.source is None or is_still_there(db, existing))
 
 
 def name_taken(existing: DocumentRow, source: str | None) -> IngestError:
-    reason = f"{shown(source)} would replace {existing.name}, which came from {shown(existing.source)}"
+    reason = (
+        f"{describe_source(source)} would replace {existing.name}, which came from {describe_source(existing.source)}"
+    )
     remedy = "give it another name with --prefix, or make it the next version with --replace"
     return IngestError(ErrorCode.NAME_TAKEN, f"{reason}; {remedy}")

@@ -24,10 +24,11 @@ class SweptPlace(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class Upload:
-    """A file that is offered to a library. It changes only the tags in `metadata`, and the `readers` unless None.
+    """A file that is offered to a library.
 
-    An empty list of `readers` opens it. `groups` are those of whoever offers it. `replaces` is False for a file that
-    was found in a folder or a source, and must not take another file's name. `part_of` has the labels of its archive.
+    Only the tags named in `metadata` change. `readers` of None changes nothing, and an empty list opens the document to
+    everyone. `groups` are those of the caller. `replaces` is False for a file that was found in a folder or a source,
+    which must not take another file's name. `part_of` has the labels of its archive.
     """
 
     name: str = ""
@@ -42,7 +43,7 @@ class Upload:
     groups: tuple[str, ...] | None = None
     part_of: Labels | None = None
     sweep: SweptPlace | None = None
-    is_named: bool = True  # by a person or by a pattern for its suffix, and not only found in a folder
+    is_named: bool = True  # a person or a suffix pattern named it; it was not just found in a folder
 
     @property
     def own(self) -> Labels:

@@ -21,7 +21,7 @@ class Signature:
     containers: tuple[Container, ...]
 
 
-# Each is long enough that no text begins with it by chance, as one may with `BM` or `%PDF`.
+# Each pattern is long enough that no text begins with it by chance, as one might with `BM` or `%PDF`.
 SIGNATURES = (
     Signature("a PDF", rb"%PDF-\d\.\d[ \t]*[\r\n%]", ("pdf",)),
     Signature("a ZIP or Office file", rb"PK\x03\x04", ("office", "zip")),
@@ -50,7 +50,7 @@ def validate(upload: Upload, limits: Limits) -> None:
             raise IngestError(ErrorCode.TYPE_MISMATCH, f"{upload.name} {reason}")
 
 
-def check_asked_for(upload: Upload, takes_data_files: Callable[[], bool]) -> None:
+def check_data_file(upload: Upload, takes_data_files: Callable[[], bool]) -> None:
     """Refuse a data file that was only found in a folder or an archive, unless its library takes all of them."""
     if not upload.is_named and is_data_file(upload.name) and not takes_data_files():
         suffix = suffix_of(upload.name)
@@ -60,7 +60,7 @@ def check_asked_for(upload: Upload, takes_data_files: Callable[[], bool]) -> Non
 
 
 def check_source(upload: Upload, settings: Settings) -> None:
-    """Refuse what we wrote ourselves, which holds secrets and other libraries' texts without their readers."""
+    """Refuse files that we wrote ourselves. They hold secrets, and other libraries' texts without their readers."""
     if upload.source and upload.source.startswith("file://") and OwnFiles(settings).holds(path_of(upload.source)):
         reason = "is part of the data folder or of an export, which are never read; copy it elsewhere if it is meant"
         raise IngestError(ErrorCode.UNREADABLE, f"{printable(upload.name)} {reason}")

@@ -1,5 +1,5 @@
-"""Readers and tags: what a request or a source's rules give, and what a new version inherits.
+"""Decides a document's readers and tags, from the request, from a source's rules, and from earlier versions.
 
-No group reads a text that nobody gave it, and no label changes unless the request says so and the result tells it.
-`store/catalog/relabelling.py` derives what holds from what was given.
+No group may read a text that nobody gave it. A label changes only if the request says so, and the result reports the
+change. `store/catalog/relabelling.py` derives the labels in effect from those that were given.
 """

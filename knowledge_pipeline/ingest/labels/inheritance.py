@@ -1,12 +1,12 @@
-"""The labels that a new version inherits: from its name, from its content under another name, and from its archive."""
+"""Decides which labels a new version inherits: from its name, from the same content elsewhere, or from its archive."""
 
 from collections.abc import Callable
 from dataclasses import replace
 
 from knowledge_pipeline.ingest.intake.upload import Upload
-from knowledge_pipeline.ingest.labels.changes import check_may_replace, notes_on_change, worded
+from knowledge_pipeline.ingest.labels.changes import check_may_replace, describe_readers, notes_on_change
 from knowledge_pipeline.ingest.labels.originals import Original, link_target
-from knowledge_pipeline.ingest.labels.rules import in_place_of
+from knowledge_pipeline.ingest.labels.rules import updated_rule_labels
 from knowledge_pipeline.parsing.archives import archive_above
 from knowledge_pipeline.store.catalog import documents, names
 from knowledge_pipeline.store.catalog.documents import DocumentRow
@@ -18,51 +18,54 @@ from knowledge_pipeline.store.database import Db
 def labels_of_file(
     db: Db, library_id: int, upload: Upload, last: DocumentRow | None, original: Original | None, ruled: Labels | None
 ) -> tuple[Labels, Labels, list[str]]:
-    """Return a file's own labels and those of the rules, with notes on readers that the request did not name.
+    """Return a file's own labels, its labels from rules, and notes on any readers that the request did not name.
 
-    Even a deleted document passes its labels on, or a file that came back would be open to all.
+    Even a deleted document passes its labels on. Otherwise a file that came back would be open to everyone.
     """
     own, before, notes = last.own if last else None, last.ruled if last else Labels(), []
     kept = names.labels_of(db, library_id, upload.name) if upload.sweep and not last else None
     if kept:
         own, before = (None, kept) if kept.readers_by == "rule" else (kept, before)
     if not (last and last.is_live) and (whole := upload.part_of or _of_archive_above(db, library_id, upload)):
-        own = _joined(own, whole)
+        own = _merge_inherited(own, whole)
     if (target := link_target(db, library_id, upload)) and target.own.readers is not None:
-        own = _joined(own, replace(target.own, tags={}))
+        own = _merge_inherited(own, replace(target.own, tags={}))
     if original:
-        passed = _passed_on(original.document, ruled or Labels(), original.is_gone)
-        is_by_name = upload.sweep is None and upload.replaces  # such a file may be unrelated but for its text
-        own = _joined(own, replace(passed, tags={}) if is_by_name else passed)
+        passed = _labels_following_content(original.document, ruled or Labels(), original.is_gone)
+        # a person named this file, so it may share nothing but its text with the original
+        is_by_name = upload.sweep is None and upload.replaces
+        own = _merge_inherited(own, replace(passed, tags={}) if is_by_name else passed)
         if original.is_gone:
             before = replace(original.document.ruled.over(before), tags=before.tags)
-    own, ruled = upload.own.over(own or Labels()), in_place_of(ruled, before)
+    own, ruled = upload.own.over(own or Labels()), updated_rule_labels(ruled, before)
     given = own.over(ruled)
     if original and original.is_gone and not last:
         notes += notes_on_change(original.document.given, given)
     if upload.own.readers_by and given.readers != upload.own.readers:
-        notes.append(f"readers_kept: {worded(given.readers)}, which a person set; `kp update` changes them")
+        notes.append(f"readers_kept: {describe_readers(given.readers)}, which a person set; `kp update` changes them")
     elif original and given.readers is not None and not (upload.own.readers_by or last or notes):
-        notes.append(f"readers_kept: {worded(given.readers)}, as {original.document.name} has the same content")
+        notes.append(
+            f"readers_kept: {describe_readers(given.readers)}, as {original.document.name} has the same content"
+        )
     elif kept and given.readers is not None and not upload.own.readers_by:
-        notes.append(f"readers_kept: {worded(given.readers)}, as before it was deleted")
+        notes.append(f"readers_kept: {describe_readers(given.readers)}, as before it was deleted")
     return own, ruled, notes
 
 
-def restored(old: DocumentRow, last: DocumentRow) -> Labels:
-    """Return the own labels for `old` when it follows `last`: those of `last`, less any reader that `old` lacked."""
+def labels_of_restored(old: DocumentRow, last: DocumentRow) -> Labels:
+    """Return the own labels for a restored version `old`: those of `last`, without any reader that `old` lacked."""
     readers = narrowed(old.given.readers, last.given.readers)
     if readers == last.given.readers and (old.own.readers is None or last.own.readers_by):
         return last.own
     return Labels(last.own.tags, readers, "person")
 
 
-def of_new_parts(
+def label_container(
     db: Db, library_id: int, name: str, request: Labels, groups: Groups, is_part: Callable[[str], object] = bool
 ) -> Labels:
-    """Lock the name of an archive or a chat log, store the request's labels for it, and return those of a new part.
+    """Lock and label an archive or a chat log as a whole, and return the labels that a new part of it gets.
 
-    If a person has restricted each of the stored parts, the groups that they share are the readers of the whole.
+    If a person has restricted every stored part, the groups that those parts share become the readers of the whole.
     """
     name_id, _ = documents.lock_name(db, library_id, name)
     stored = names.labels_of(db, library_id, name)
@@ -83,15 +86,15 @@ def of_new_parts(
 
 
 def _of_archive_above(db: Db, library_id: int, upload: Upload) -> Labels | None:
-    """A file that is sent by itself under a member's name belongs to the archive too."""
+    """Return the labels of the archive that an upload's name lies in, even if the file was sent by itself."""
     archive = archive_above(upload.name)
     whole = names.labels_of(db, library_id, archive) if archive else None
     check_may_replace([whole.readers] if whole else [], upload.groups)
     return whole
 
 
-def _joined(own: Labels | None, passed: Labels) -> Labels:
-    """Return a name's `own` labels, if it has any, with those that are `passed` to it. That opens nothing."""
+def _merge_inherited(own: Labels | None, passed: Labels) -> Labels:
+    """Merge inherited labels into a name's `own` labels, if it has any. This never opens a restricted document."""
     if own is None:
         return passed
     if passed.readers is None:
@@ -99,10 +102,10 @@ def _joined(own: Labels | None, passed: Labels) -> Labels:
     return replace(passed, tags={**passed.tags, **own.tags}, readers=narrowed(passed.readers, own.readers))
 
 
-def _passed_on(original: DocumentRow, ruled: Labels, is_gone: bool) -> Labels:
-    """Return what follows a file's content to another path, whose rules give `ruled`.
+def _labels_following_content(original: DocumentRow, ruled: Labels, is_gone: bool) -> Labels:
+    """Return the labels that follow a file's content to a new path, for which the rules give `ruled`.
 
-    A person overruled only the rule of the first path. So under another rule a copy gets none of that person's readers,
+    Readers that a person set override only the rule of the old path. So under another rule a copy gets none of them,
     and a moved file keeps them only if they restrict it.
     """
     is_same_rule = ruled.readers in (None, original.ruled.readers)

@@ -1,4 +1,4 @@
-"""Tells a renamed or copied file by its content, so that its labels, its contents and a deletion follow it."""
+"""Recognizes a renamed or copied file by its content, so that its labels, contents and deletion follow it."""
 
 import os
 import posixpath
@@ -17,14 +17,15 @@ from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.intake import seen
 from knowledge_pipeline.store.intake.seen import SeenFile
 
-MOST_COMPARED = 10  # a library may hold thousands of copies of one form
+MAX_COMPARED = 10  # a library may hold thousands of copies of one form
 
 
 @dataclass(frozen=True, slots=True)
 class Original:
-    """A version that has a new file's content under another name.
+    """A stored version that has the same content as a new file, under another name.
 
-    Its file `is_gone`, or else the new one is a copy. If it `is_renamed`, the sweep will pass its history on.
+    If its file `is_gone`, the new file was moved; otherwise it is a copy. If it `is_renamed`, the sweep will move its
+    history to the new name.
     """
 
     document: DocumentRow
@@ -33,12 +34,12 @@ class Original:
 
 
 def find_original(db: Db, library: LibraryRow, upload: Upload, sha: str) -> Original | None:
-    """Look among the files of the place that is swept, and among those that are gone from anywhere."""
+    """Find a document with the same content: one from the place being swept, or any whose file has disappeared."""
     if upload.source is None and upload.sweep is None:
         return None
-    twins = documents.with_content(db, library.id, sha, upload.name, MOST_COMPARED)
-    held = [twin.name for twin in twins]
-    files = seen.named(db, library.name, upload.sweep.origin, held) if upload.sweep and twins else {}
+    twins = documents.with_content(db, library.id, sha, upload.name, MAX_COMPARED)
+    twin_names = [twin.name for twin in twins]
+    files = seen.named(db, library.name, upload.sweep.origin, twin_names) if upload.sweep and twins else {}
     copied = None
     for twin in twins:
         file = files.get(twin.name)
@@ -53,7 +54,7 @@ def find_original(db: Db, library: LibraryRow, upload: Upload, sha: str) -> Orig
 
 
 def restrict_old_name(db: Db, old: DocumentRow, ruled: Labels | None) -> None:
-    """Put the document of a file that has moved under the rule of its new path, so that no open copy stays behind."""
+    """Apply the rule of a moved file's new path to its old document too, so that no open copy stays behind."""
     if ruled and ruled.readers is not None:
         documents.lock_name(db, old.library_id, old.name)
         history = documents.versions(db, old.library_id, old.name)
@@ -65,17 +66,17 @@ def link_target(db: Db, library_id: int, upload: Upload) -> DocumentRow | None:
     """Return the document of the file that an upload is a link to, if that lies in the same folder tree."""
     if not (upload.source and upload.source.startswith("file://") and (link := path_of(upload.source)).is_symlink()):
         return None
-    way = os.path.relpath(os.path.realpath(link), os.path.realpath(link.parent))
-    name = normal_name(posixpath.normpath(posixpath.join(posixpath.dirname(upload.name), way)))
+    relative = os.path.relpath(os.path.realpath(link), os.path.realpath(link.parent))
+    name = normal_name(posixpath.normpath(posixpath.join(posixpath.dirname(upload.name), relative)))
     target = last_of(documents.versions(db, library_id, printable(name)))
     return target if target and is_same_file(target, upload.source) else None
 
 
-def stays_deleted(db: Db, library: LibraryRow, upload: Upload, sha: str, takes_up: bool) -> bool:
-    """Tell whether a swept file has content that a person deleted, under this name or before a rename.
+def stays_deleted(db: Db, library: LibraryRow, upload: Upload, sha: str, restores_deleted: bool) -> bool:
+    """Tell whether a swept file must stay out because a person deleted its content, under this name or an earlier one.
 
-    A member of an archive stays out, and so does a renamed file unless the sweep `takes_up` deleted files. Either way,
-    the readers of the old name go to the new one.
+    A member of an archive always stays out. A renamed file does unless the sweep `restores_deleted` files. Either way,
+    the new name gets the readers of the old one.
     """
     deleted, sweep = names.withheld(db, library.id, upload.name, sha), upload.sweep
     is_member = upload.part_of is not None
@@ -84,18 +85,18 @@ def stays_deleted(db: Db, library: LibraryRow, upload: Upload, sha: str, takes_u
     known = seen.named(db, library.name, sweep.origin, [each.name for each in deleted])
     for old in sorted(deleted, key=lambda each: each.name != upload.name):
         file = known.get(old.name) or SeenFile(old.name, "", archive=archive_above(old.name))
-        is_of_place = old.name in known or takes_up or (is_member and file.archive)
+        is_of_place = old.name in known or restores_deleted or (is_member and file.archive)
         if is_member if old.name == upload.name else is_of_place and not sweep.has(file):
             name_id, _ = documents.lock_name(db, library.id, upload.name)
             names.save_labels(db, name_id, old.labels)
-            if is_member or not takes_up:
+            if is_member or not restores_deleted:
                 names.withhold(db, name_id, sha)
-            return is_member or not takes_up
+            return is_member or not restores_deleted
     return False
 
 
 def follow_renamed_archive(db: Db, library_id: int, archive: str, members: list[str], sweep: SweptPlace) -> None:
-    """Give a new archive the labels of a restricted one that is gone, and with which it shares a member's path."""
+    """Give a new archive the labels of a restricted one that has disappeared, if they share a member's path."""
     if names.labels_of(db, library_id, archive) is None:
         for old in names.restricted_archives(db, library_id, sweep.origin, members):
             if not sweep.has(SeenFile(old.name, "")):

@@ -1,4 +1,4 @@
-"""What a source's options say of a file: whether it is taken, who may read it, and its tags."""
+"""Applies a source's options to a file: whether it is ingested, who may read it, and which tags it gets."""
 
 import os
 import re
@@ -18,36 +18,37 @@ BRACKETED_NAME = re.compile(r"(^|/)\[[^\]-]{2,}\](/|$)")  # `[Board]/` is a fold
 
 
 class Rules:
-    """Raises `UsageError` if an option is not valid. A path is relative to the source, whose URL is `url`."""
+    """A source's options, compiled. Invalid ones raise `UsageError`. Paths are relative to the source's `url`."""
 
     def __init__(self, options: SourceOptions, url: str = "") -> None:
         texts = (options.prefix, *options.include, *options.exclude, *options.readers, *options.folder_tags)
         if UNSTORABLE.search("".join(texts)):
             raise UsageError("a prefix or a pattern must be valid text")
         self._options, self._tags = options, requested(options.metadata, None).tags
-        heads = (options.prefix, _location(url))
-        self._is_included, self.excludes = _matcher(options.include or ("*",), heads), _matcher(options.exclude, heads)
-        self._includes = [_matcher((each,), heads) for each in options.include]
+        prefixes = (options.prefix, _location(url))
+        self._is_included = _matcher(options.include or ("*",), prefixes)
+        self.excludes = _matcher(options.exclude, prefixes)
+        self._includes = [_matcher((each,), prefixes) for each in options.include]
         named: dict[str, list[str]] = {}
         for rule in options.readers:
             named.setdefault(pattern_of(rule), []).append(rule.rpartition("=")[2])
         self._readers = {pattern: requested(None, groups, "rule") for pattern, groups in named.items()}
-        # A rule for readers stands alone, so its `!` negates nothing and is part of a name.
-        self._matchers = {each: _matcher((re.sub("^!", r"\\!", each),), heads) for each in reversed(named) if each}
+        # Each readers rule is matched by itself, so a leading `!` is part of a name and not a negation.
+        self._matchers = {each: _matcher((re.sub("^!", r"\\!", each),), prefixes) for each in reversed(named) if each}
 
     def selects(self, path: str) -> bool:
         return self._is_included(path) and not self.excludes(path)
 
     def names(self, path: str) -> bool:
-        """Tell whether an inclusion takes a file for its suffix, as `*.yaml` does, and `config/` or `*` does not."""
+        """Tell whether an include pattern names a file's suffix, as `*.yaml` does, and `config/` or `*` does not."""
         return any(matches(path) and not matches(f"{path}.other") for matches in self._includes)
 
     def deciding_pattern(self, path: str) -> str:
-        """Return the last pattern that matches, as in `.gitignore`, or else the empty one of a bare group."""
+        """Return the last pattern that matches, as `.gitignore` does, or else the empty pattern of a bare group."""
         return next((pattern for pattern, matches in self._matchers.items() if matches(path)), "")
 
     def labels(self, path: str) -> Labels:
-        """An empty key in `folder_tags` skips that level of folders."""
+        """Return the readers and tags of a path. An empty key in `folder_tags` skips that level of folders."""
         folders = zip(self._options.folder_tags, normal_name(path).split("/")[:-1], strict=False)
         tags = {**self._tags, **{key: folder for key, folder in folders if key}}
         return replace(self._readers.get(self.deciding_pattern(path), Labels()), tags=tags)
@@ -58,20 +59,20 @@ def pattern_of(rule: str) -> str:
 
 
 def check_new_prefix(old: SourceOptions, new: SourceOptions) -> None:
-    """Refuse another prefix while a pattern begins with the last, and would silently match nothing."""
+    """Refuse a new prefix while a pattern begins with the old one, since that pattern would silently match nothing."""
     before, after = ({*each.include, *each.exclude, *map(pattern_of, each.readers)} for each in (old, new))
     if old.prefix and old.prefix != new.prefix.strip("/"):
         for pattern in sorted(before & after):
-            if set(_meanings(pattern, [old.prefix])) != set(_meanings(pattern, [])):
+            if set(_gitignore_lines(pattern, [old.prefix])) != set(_gitignore_lines(pattern, [])):
                 raise UsageError(
                     f"the pattern {pattern} begins with the prefix {old.prefix}; give it anew without that"
                 )
 
 
 def rule_labels(sources: Sequence[SourceRow], uri: str | None, name: str) -> Labels | None:
-    """Return what the rules give the document `name` from the file `uri`, or None if no source covers that file.
+    """Return the labels that rules give the document `name` from the file `uri`, or None if no source covers the file.
 
-    So a rule holds whichever way the file came in. A link has no reader that the file behind it lacks.
+    Rules go by location, so they apply however the file came in. A link gets no reader that its target lacks.
     """
     if uri is None:
         return None
@@ -81,13 +82,13 @@ def rule_labels(sources: Sequence[SourceRow], uri: str | None, name: str) -> Lab
     return spelt or real
 
 
-def in_place_of(ruled: Labels | None, before: Labels) -> Labels:
-    """Return the labels after `before`. Readers stay until a rule gives others, so dropping one opens nothing."""
+def updated_rule_labels(ruled: Labels | None, before: Labels) -> Labels:
+    """Replace `before` with `ruled`, but keep the readers if no rule gives any. Removing a rule opens nothing."""
     return before if ruled is None else replace(ruled.over(before), tags=ruled.tags)
 
 
 def _by_location(sources: Sequence[SourceRow], uri: str, name: str, locate: Callable[[str], str]) -> Labels | None:
-    """Of several sources that cover the file, the one that gave it its name decides, or else the innermost."""
+    """Apply the source that covers the file. Of several, prefer the one that named it, and then the innermost."""
     file = locate(uri) + name.removeprefix(archive_of(name, uri) or name)
     roots = ((source, locate(source.url).rstrip("/") + "/") for source in sources)
     covering = [(source, file.removeprefix(root)) for source, root in roots if file.startswith(root)]
@@ -106,26 +107,26 @@ def _real_location(uri: str) -> str:
 
 
 @lru_cache(maxsize=4_096)
-def _matcher(patterns: tuple[str, ...], heads: tuple[str, ...]) -> Callable[[str], bool]:
-    """Letter case is ignored, so that `*.pdf` takes `SCAN.PDF` too."""
+def _matcher(patterns: tuple[str, ...], prefixes: tuple[str, ...]) -> Callable[[str], bool]:
+    """Compile patterns to a test that ignores letter case, so that `*.pdf` matches `SCAN.PDF` too."""
     from pathspec import GitIgnoreSpec
 
     try:
-        spec = GitIgnoreSpec.from_lines(line for pattern in patterns for line in _meanings(pattern, heads))
+        spec = GitIgnoreSpec.from_lines(line for pattern in patterns for line in _gitignore_lines(pattern, prefixes))
     except ValueError as error:
         raise UsageError(f"a pattern is not valid: {error}") from None
     return lambda path: spec.match_file(_folded(path))
 
 
-def _meanings(given: str, heads: Sequence[str]) -> Iterator[str]:
-    """Yield the lines of a `.gitignore` that a pattern may mean.
+def _gitignore_lines(given: str, prefixes: Sequence[str]) -> Iterator[str]:
+    """Yield a `.gitignore` line for each thing that a pattern may mean.
 
-    People copy a folder's name as it is, brackets and all, and from a document's name or the file's whole path. Those
-    begin with one of the `heads`.
+    People paste a folder's name as it is, brackets and all. They also paste it from a document's name or a full path,
+    which begin with one of the `prefixes`.
     """
     negation, pattern = ("!", given[1:]) if given.startswith("!") else ("", given)
     pattern = re.sub(r"^\./", "/", WINDOWS_SLASH.sub("/", _folded(pattern)))
-    starts = [_folded(head).strip("/") + "/" for head in heads if head]
+    starts = [_folded(prefix).strip("/") + "/" for prefix in prefixes if prefix]
     below = [pattern.lstrip("/").removeprefix(start) for start in starts if pattern.lstrip("/").startswith(start)]
     for each in (pattern, *(f"/{rest or '*'}" for rest in below)):
         yield negation + re.sub(r"(?<!\\)[\[\]]|^#", r"\\\g<0>", each)

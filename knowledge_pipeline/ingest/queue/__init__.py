@@ -1,1 +1,1 @@
-"""The work owed to documents: attempts at it, its estimated cost, its progress, and parsing ahead."""
+"""Works off the queue: makes attempts at tasks, estimates their cost, reports progress and parses ahead."""

@@ -36,7 +36,7 @@ class Reported:
 
 @dataclass(frozen=True, slots=True)
 class Failed:
-    """`is_final` is False while the document waits for another attempt."""
+    """A stage failed. `is_final` is False if the document will get another attempt."""
 
     stage: str
     fault: Fault
@@ -52,7 +52,7 @@ Outcome = Reported | Failed
 
 
 def work_on(run: Run, kind: TaskKind, key: str) -> Iterator[Outcome]:
-    """Report every selected stage of a partition, even one that needs no work, up to one that fails."""
+    """Run and report every selected stage of a partition, even one that needs no work. Stop at the first failure."""
     for outcome in _outcomes(run, kind, key):
         if isinstance(outcome, Failed) and outcome.is_final and kind == "text":
             if "index" in run.stages:
@@ -64,7 +64,7 @@ def work_on(run: Run, kind: TaskKind, key: str) -> Iterator[Outcome]:
 
 
 def inapplicable(store: Store, key: str) -> list[Reported]:
-    """Report the stages of the later kinds of work that an indexed document does not need, and gets no run for."""
+    """Report the visual and preview stages that do not apply to a document, since no run will come for them."""
     with store.transaction() as db:
         document = next(iter(documents.by_keys(db, [key])), None)
     has = {"visual": document.visual_state, "preview": document.preview_state} if document and document.is_live else {}
@@ -81,13 +81,16 @@ def _outcomes(run: Run, kind: TaskKind, key: str) -> Iterator[Outcome]:
             yield from claimed
             return
         else:
-            with suppress(OvertakenError):  # look again at what is wanted now
+            with suppress(OvertakenError):  # claim the task again, in its new state
                 yield from _attempt(kind, *claimed)
                 return
 
 
 def _claim(db: Db, run: Run, kind: TaskKind, key: str) -> tuple[Attempt, Task] | list[Outcome] | None:
-    """Return the attempt and its task as it was, or the reports if no work is needed, or None if another run has it."""
+    """Claim a task, and return the new attempt with the task as it was before.
+
+    Return the outcomes instead if no work is needed, or None if another run holds the task.
+    """
     selected = [stage.name for stage in STAGES.of_kind(kind) if stage.name in run.stages]
     task = tasks.lock(db, key, kind)
     document = next(iter(documents.by_keys(db, [key])), None)  # read after the lock, so that it is not out of date
@@ -115,7 +118,7 @@ def _claim(db: Db, run: Run, kind: TaskKind, key: str) -> tuple[Attempt, Task] |
 
 
 def _is_fresh(db: Db, store: Store, kind: TaskKind, document: DocumentRow, library: LibraryRow) -> bool:
-    """A change of settings reaches the later kinds through the text run, which queues them again."""
+    """Tell whether a finished task is up to date. Only text tasks check settings; they queue the other kinds again."""
     if kind == "text":
         return not changes(db, library, store.settings, document)
     return kind != "preview" or document.preview_error is None
@@ -137,7 +140,7 @@ def _attempt(kind: TaskKind, attempt: Attempt, before: Task) -> Iterator[Outcome
         with attempt.store.transaction() as db:
             tasks.save_reports(db, attempt.task, reports)
     finally:
-        # After an interruption, or a selection without the last stage, the task is owed what it was before.
+        # If the run was interrupted or did not select the last stage, the task goes back to its earlier state.
         with suppress(IngestError), attempt.store.transaction() as db:
             tasks.release(db, attempt.task, "pending" if before.state == "processing" else before.state)
 
@@ -153,7 +156,7 @@ def _run_stage(stage: Stage, work: Work) -> Outcome:
         message = error.message if name in error.message else f"{name}: {error.message}"
         return _fail(stage, attempt, replace(error.fault, message=message))
     except Exception as error:  # noqa: BLE001 - a defect must cost one document, not its range
-        # Frames only: an exception's own text may quote the document.
+        # Only the frames are logged, since an exception's own text may quote the document.
         log.error(
             "%s in %s of %s\n%s",
             type(error).__name__,

@@ -1,4 +1,4 @@
-"""Stops a run from asking an embedding model that is down, so that it fails quickly and other libraries go on."""
+"""A circuit breaker that stops a run from calling an embedding model that is down, so that other libraries go on."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from knowledge_pipeline.embedding.dense import DenseEncoder
 from knowledge_pipeline.errors import IngestError
 
-FAILURES_IN_A_ROW = 3  # fewer may be the documents' own fault
+FAILURES_IN_A_ROW = 3  # fewer failures may be caused by the documents themselves
 
 
 class Breaker:
-    """Lasts for one pass over a range, so a retry asks again."""
+    """Counts failures during one pass over a range. A retry of the run gets a new breaker, and so tries again."""
 
     def __init__(self) -> None:
         self._failures: Counter[DenseEncoder] = Counter()
@@ -31,7 +31,7 @@ class Breaker:
         self._failures[encoder] = 0
 
     def _probe(self, encoder: DenseEncoder) -> None:
-        """A model that encodes one word is up, whatever it makes of some documents."""
+        """Record an outage unless the model can encode one word, in which case the documents were at fault."""
         try:
             encoder.encode_queries(["probe"])
         except IngestError as error:

@@ -1,4 +1,4 @@
-"""Carries a document whose refresh has failed into its library's next index, so that it holds no switch back."""
+"""Copies a document whose refresh failed into its library's next index, so that it does not block the switch."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -26,12 +26,12 @@ NOTES = {
     "chunks": Note("kept_chunks", "its refresh failed, so its earlier chunks answer, encoded with the new model"),
     KEYWORDS: Note(PARTIAL, "the new model could not encode it, so only its words find it; `kp retry` tries again"),
 }
-# Every search row needs a vector. That of a text which says nothing lies near no question.
+# Every search row needs a vector. The vector of a meaningless text is far from every question.
 BLANK_TEXT = "-"
 
 
 def carry_to_next_index(run: Run, partition_key: str) -> None:
-    """Do nothing unless its library is moving to another index. If the new model is down, the old index stays."""
+    """Carry a document over if its library is moving to a new index. If the new model is down, the old index stays."""
     with suppress(IngestError, OvertakenError):  # the document has its own error, and is carried when it next fails
         with run.store.snapshot() as db:
             document = next(iter(documents.by_keys(db, [partition_key])), None)
@@ -50,7 +50,7 @@ def carry_to_next_index(run: Run, partition_key: str) -> None:
 def _carry(run: Run, library: LibraryRow, document: DocumentRow, stored: Sequence[stored_chunks.StoredChunk]) -> None:
     try:
         kept, dense = "chunks", _encoded(run, library, document, [each.chunk.indexed_text for each in stored])
-    except IngestError:  # the blank text is never taken from the cache, so it shows whether the model is up
+    except IngestError:  # the blank text bypasses the cache, so encoding it also shows whether the model is up
         kept, dense = KEYWORDS, _encoded(run, library, document, [BLANK_TEXT] * len(stored), is_forced=True)
     dimension = len(dense.vectors[0]) if stored else None
     generation = open_generation(run.store, library, generation_key(library.settings), dimension)

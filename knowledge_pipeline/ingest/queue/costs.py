@@ -1,6 +1,6 @@
 """Estimates a document's work in seconds on one core, so that ranges can be cut evenly.
 
-Only the proportions matter much, and a wrong guess costs balance, not results.
+Only the proportions matter. A wrong guess makes runs uneven, and never changes a result.
 """
 
 from knowledge_pipeline.parsing.formats import find_format
@@ -12,7 +12,7 @@ TEXT_BYTE_SECONDS = 2.5e-4  # encoding is most of the work, and a token is about
 CHUNK_SECONDS = 0.1
 SCAN_PAGE_SECONDS = 5.0
 CONVERSION_SECONDS = 3.0  # LibreOffice's start
-# The bytes of text that a byte of file usually gives. A deck is mostly pictures; a workbook is compressed.
+# A byte of each format usually gives this many bytes of text. A deck is mostly pictures; a workbook is compressed.
 TEXT_SHARES = {"PDF": 0.1, "Word": 0.4, "Excel": 2.0, "PowerPoint": 0.01, "HTML": 0.15, "CHM": 0.3, "Image": 0.0}
 
 

@@ -1,4 +1,4 @@
-"""Parses a run's next documents in the background while it encodes the present one."""
+"""Parses a run's next documents in the background while it encodes the current one."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
@@ -27,12 +27,12 @@ class _Parse:
 
 @contextmanager
 def prefetching(store: Store, keys: Sequence[str]) -> Iterator[Prefetched]:
-    """Parse these partitions' waiting documents in order, and store their pages.
+    """Parse these partitions' waiting documents in order, and cache their pages.
 
-    The first has every core, since nothing can be encoded yet. The others leave most cores to the encoder.
+    The first parse uses every core, since nothing can be encoded yet. Later ones leave most cores to the encoder.
     """
     with store.transaction() as db:
-        # A document that is still `processing` may have killed a run, and must not do that in a neighbour's turn.
+        # A document that is still `processing` may have killed a run. Parsed ahead, it would take another one down too.
         waiting = {row.partition_key for row in documents.by_keys(db, keys) if row.text_state == "pending"}
     parses = {key: Future[_Parse | None]() for key in keys if key in waiting}
 

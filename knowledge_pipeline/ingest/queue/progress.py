@@ -17,5 +17,5 @@ class Progress:
 OnProgress = Callable[[Progress], None]
 
 
-def unwatched(progress: Progress) -> None:
-    """Ignore the progress."""
+def ignore_progress(progress: Progress) -> None:
+    """Do nothing. This is the default for callers that show no progress."""

@@ -4,27 +4,27 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 from knowledge_pipeline.ingest.queue.breaker import Breaker
-from knowledge_pipeline.ingest.queue.progress import OnProgress, Progress, unwatched
+from knowledge_pipeline.ingest.queue.progress import OnProgress, Progress, ignore_progress
 from knowledge_pipeline.store.catalog.documents import DocumentRow
 from knowledge_pipeline.store.catalog.libraries import LibraryRow
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.queue import tasks
 from knowledge_pipeline.store.queue.tasks import Task
 
-# Takes a partition key, the key of its pages, and a function to call if the wait is long. Waits for that document's
-# background parse, raises its error, and returns whether there was such a parse.
+# This function takes a partition key, the cache key of its pages, and a function to call if the wait is long. It waits
+# for that document's background parse, raises its error, and returns whether there was such a parse.
 Prefetched = Callable[[str, str, Callable[[], None]], bool]
 
 
 @dataclass(frozen=True, slots=True)
 class Run:
-    """`lease_token` is the run's lease. It reports `stages`, and computes those in `force` in spite of their caches."""
+    """A run over a range of documents. It reports `stages`, and recomputes those in `force` even if they are cached."""
 
     store: Store
     lease_token: int
     stages: Collection[str]
     is_retry: bool = False
-    on_progress: OnProgress = unwatched
+    on_progress: OnProgress = ignore_progress
     prefetched: Prefetched = lambda partition_key, pages_key, meanwhile: False
     force: Collection[str] = ()
     breaker: Breaker = field(default_factory=Breaker)
@@ -47,6 +47,6 @@ class Attempt:
         tasks.record_saved(db, self.task, encoded)
 
     def advance(self, db: Db, step: str, done: int = 0, total: int = 0) -> None:
-        """Show progress. It raises if the attempt has been overtaken, which undoes the rest of the transaction."""
+        """Record progress. If the attempt is obsolete, this raises and so rolls back the caller's transaction."""
         tasks.advance(db, self.task, step, done, total)
         self.run.on_progress(Progress(self.document.name, step, done, total))

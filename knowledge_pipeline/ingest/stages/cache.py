@@ -1,4 +1,4 @@
-"""The stored outputs of stages, which belong to an original and go when it does."""
+"""Caches the outputs of stages. They belong to an original, and are deleted with it."""
 
 import hashlib
 from dataclasses import dataclass
@@ -14,7 +14,10 @@ from knowledge_pipeline.store.rows import Record, adapter
 
 @dataclass(frozen=True, slots=True)
 class Cached(Generic[Record]):
-    """`digest` is a hash of the value. As a data version, it spares later stages when a new output equals the old."""
+    """A value with its hash.
+
+    The hash is the data version, so later stages are skipped if a new value equals the old.
+    """
 
     value: Record
     digest: str
@@ -44,7 +47,7 @@ class Cache:
 
 @dataclass(frozen=True, slots=True)
 class StoredContexts:
-    """An LLM's sentences of context, saved as they arrive. With `is_forced`, each is asked for again."""
+    """Caches an LLM's sentences of context as they arrive. With `is_forced`, each is requested again."""
 
     cache: Cache
     is_forced: bool = False

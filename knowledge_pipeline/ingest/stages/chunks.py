@@ -24,7 +24,7 @@ from knowledge_pipeline.store.database import Db
 
 @dataclass(frozen=True, slots=True)
 class Chunks:
-    """`cut` is what the strategy gave. `mapped` has the sections, types and printed pages of the table of contents."""
+    """`cut` has the strategy's chunks. `mapped` has the same, with the sections, types and pages of the contents."""
 
     cut: Chunking
     mapped: tuple[Chunk, ...]
@@ -35,7 +35,7 @@ def chunks(work: Work) -> Output[Chunks]:
     """Citable pieces, cut by the library's strategy after any masking of personal data."""
     found = work.cached(chunks, Chunking, lambda: _cut(work), is_final=lambda chunking: not chunking.provisional)
     cut, contents = found.value, contents_for(work.store, work.document, work.value(pages))
-    mapped = under_contents(cut, contents, work.value(pages), work.settings.pii_mask)
+    mapped = with_contents_applied(cut, contents, work.value(pages), work.settings.pii_mask)
     facts = {
         "chunks": len(mapped),
         "tables": sum(chunk.table is not None for chunk in mapped),
@@ -48,7 +48,7 @@ def chunks(work: Work) -> Output[Chunks]:
     )
 
 
-def under_contents(
+def with_contents_applied(
     cut: Chunking, contents: Contents | None, parsed: ParsedDocument, is_masked: bool
 ) -> tuple[Chunk, ...]:
     if contents is None:

@@ -1,4 +1,4 @@
-"""The asset `dating`. It costs less than reading a cache would, so it has none."""
+"""The asset `dating`. It is not cached, since computing it costs less than reading a cache."""
 
 from knowledge_pipeline.editions.dating import Dating, dating_of
 from knowledge_pipeline.editions.likeness import Fingerprint, fingerprint_of

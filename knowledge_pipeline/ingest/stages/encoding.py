@@ -16,9 +16,9 @@ from knowledge_pipeline.store.catalog import libraries
 from knowledge_pipeline.store.database import Db, Store
 from knowledge_pipeline.store.indexing import generations
 
-UNLOAD_SECONDS = 60  # between two looks for unused models in a process that waits for work
+UNLOAD_SECONDS = 60  # an idle worker looks for unused models this often
 
-# Called in the transaction that saves a batch, with its size and how many of how many are now done.
+# This is called in the transaction that saves a batch, with the batch's size, the count done so far and the total.
 OnBatch = Callable[[Db, int, int, int], None]
 
 
@@ -36,7 +36,7 @@ def encoder_of(store: Store, profile: EmbeddingProfile) -> DenseEncoder:
 
 
 def unload_unused_models(store: Store) -> None:
-    """Free this process's models that no library is set to or still answers with."""
+    """Unload the models that no library's settings or index use any more."""
     with store.transaction() as db:
         every = libraries.every(db)
         indexed = [generation.profile for library in every for generation in generations.of_library(db, library.id)]
@@ -76,12 +76,12 @@ def encode_passages(
 def _batches(passages: Mapping[bytes, Passage], size: int) -> Iterator[list[bytes]]:
     """Group passages by length. Those of one window stay together, since they share a forward pass."""
 
-    def read_with(key: bytes) -> tuple[int, str]:
+    def encoded_text(key: bytes) -> tuple[int, str]:
         text = (passages[key].window or passages[key]).text
         return len(text), text
 
     batch: list[bytes] = []
-    for _, group in groupby(sorted(passages, key=read_with), key=read_with):
+    for _, group in groupby(sorted(passages, key=encoded_text), key=encoded_text):
         batch += group
         if len(batch) >= size:
             yield batch

@@ -54,7 +54,7 @@ def index(work: Work) -> Output[None]:
         if not needed <= targets.keys():
             raise OvertakenError
         recipe = work.stages.recipe(document, wanted, bool(summary.scan_pages), has_figures)
-        if work.value(chunks).cut.provisional:  # no library wants this value, so the next backfill tries again
+        if work.value(chunks).cut.provisional:  # this value never matches, so the next backfill tries again
             recipe["chunks stage"] = FELL_BACK
         history = documents.versions(db, library.id, document.name)
         documents.save_summary(db, document.id, summary, recipe)
@@ -67,7 +67,8 @@ def index(work: Work) -> Output[None]:
             for generation_id in sorted(targets.keys() & needed):
                 generation, entries = targets[generation_id]
                 context = context_in_index(work, document, entries)
-                if "index" in work.stages.with_descendants(work.attempt.run.force):  # or rows of equal text would stay
+                # clear first, since unchanged rows would otherwise be kept
+                if "index" in work.stages.with_descendants(work.attempt.run.force):
                     replace_entries(db, generation, document.name_id, document.id, [])
                 replace_entries(db, generation, document.name_id, document.id, _with_boxes(entries, boxes), context)
             if not document.is_current:
@@ -85,7 +86,7 @@ def index(work: Work) -> Output[None]:
 
 
 def _targets(work: Work) -> Iterator[tuple[Generation, list[IndexEntry]]]:
-    """Yield the wanted generation. While the library moves to it, a new version also goes in the one that answers."""
+    """Yield the generations to write to: the wanted one and, for a new version during a move, the active one too."""
     wanted, entries = _target(work, generation_key(work.settings))
     yield wanted, entries
     with work.store.transaction() as db:

@@ -1,4 +1,4 @@
-"""The settings and code versions that stages can read, and when each has an effect on a document."""
+"""Lists the settings and code versions that stages can read, and says when each affects a document."""
 
 from collections.abc import Iterator, Sequence
 
@@ -10,13 +10,14 @@ from knowledge_pipeline.quality import MASK_VERSION
 from knowledge_pipeline.settings import LibrarySettings, Settings
 from knowledge_pipeline.store.catalog.documents import DocumentRow, Recipe
 
-PARSER = "parser"  # stands for the version of the document's parser, and the settings that its format's row names
+PARSER = "parser"  # this input expands to the version of the document's parser, and the settings that its format reads
 INDEX = "index"  # the id of the generation that the document is published in
-WITHDRAWN = "withdrawn"  # stands for the generation while it awaits masking; the view `kp.document_states` reads it
-FELL_BACK = "fell back"  # stands for a stage's version if it fell back for a passing reason
-# A recipe has this key if the document's refresh failed, and its stored chunks were carried to that generation.
+# this replaces the generation's id while a document awaits masking; `kp.document_states` reads it
+WITHDRAWN = "withdrawn"
+FELL_BACK = "fell back"  # this replaces a stage's version if the stage fell back after a transient error
+# A recipe has this key if the document's refresh failed, and its stored chunks were carried to the new generation.
 KEPT = "kept"
-KEYWORDS = "keywords"  # its value if they could not be encoded either
+KEYWORDS = "keywords"  # KEPT has this value if those chunks could not be encoded either
 
 
 def values(settings: LibrarySettings, installation: Settings) -> Recipe:
@@ -47,7 +48,7 @@ def kinds_that_apply(document: DocumentRow, has_scans: bool) -> set[str]:
 
 
 def without_effect(wanted: Recipe, has_pictures: bool) -> set[str]:
-    """Return the inputs that are left out of a recipe, so that a change in them leaves the document fresh."""
+    """Return the inputs that do not affect a document. They stay out of its recipe, so they never make it stale."""
     has_effect = {
         "ocr": has_pictures,
         "visual_model": wanted["visual"],

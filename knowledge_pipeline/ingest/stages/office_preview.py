@@ -30,7 +30,7 @@ def office_preview(work: Work) -> Output[None]:
             tasks.end(db, work.attempt.task, "done", NO_LIBREOFFICE)
         return Output(None, {"note": NO_LIBREOFFICE.message}, "empty")
 
-    if found is None and _is_export(work):
+    if found is None and _is_disguised_text(work):
         with work.store.transaction() as db:
             tasks.end(db, work.attempt.task, "done")
         return Output(None, {"note": "skipped, since the file is a web page or a text table"}, "empty")
@@ -46,7 +46,7 @@ def office_preview(work: Work) -> Output[None]:
 
 
 def boxes_key(work: Work) -> str:
-    """The boxes depend on the pages and not on the chunks, so they outlive a change of strategy."""
+    """Return the cache key of the boxes. It depends on the pages only, so the boxes outlive a change of strategy."""
     return work.stages.key("office_preview", work.document, work.inputs, [work.key(pages), work.data_version(pages)])
 
 
@@ -55,11 +55,11 @@ def preview_key(pages_key: str) -> str:
 
 
 def preview_page_count(db: Db, summary: Summary) -> int | None:
-    """Return None if the document has no preview."""
+    """Return the number of pages in a document's preview, or None if it has none."""
     return artefacts.load(db, key_of("preview_page_count", summary.artefacts["pages"]), int)
 
 
-def _is_export(work: Work) -> bool:
+def _is_disguised_text(work: Work) -> bool:
     declared = format_of(work.document.name)
     with work.store.blobs.local_path(work.document.blob_sha) as path:
         return parser_for(declared, path) is not declared.parser

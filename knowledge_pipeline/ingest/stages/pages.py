@@ -52,7 +52,7 @@ def parse_original(
 
 
 def _current_layouts(store: Store, document: DocumentRow) -> Mapping[str, str]:
-    """Return the layouts of the pages and pictures in the version that answers now. An edit keeps most of them."""
+    """Return the page layouts of the current version, most of which an edited file can reuse."""
     declared = format_of(document.name)
     if "ocr" not in declared.settings:
         return {}

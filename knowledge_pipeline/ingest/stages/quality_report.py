@@ -1,4 +1,4 @@
-"""The asset `quality_report`, which is the gate that every later text stage passes through."""
+"""The asset `quality_report`. Every later text stage depends on it, so an empty document stops here."""
 
 from knowledge_pipeline.document import Quality
 from knowledge_pipeline.errors import ErrorCode, IngestError

@@ -1,7 +1,7 @@
-"""A row of the table of stages, and what follows from the rows: cache keys, recipes and staleness.
+"""Defines a stage, and derives cache keys, recipes and staleness from the table of stages.
 
 An *input* is a setting or a code version that a stage reads. A document's *recipe* records the inputs that applied to
-it, and the document is stale when one of them has another value.
+it. The document is stale when one of them has changed.
 """
 
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -45,7 +45,7 @@ class Stage:
 
 
 class StageTable:
-    """Parents come before their children, and the last stage of each kind ends the document's task."""
+    """An ordered list of stages. Parents come before children, and the last stage of each kind ends the task."""
 
     def __init__(self, *stages: Stage) -> None:
         self.by_name = {stage.name: stage for stage in stages}
@@ -61,18 +61,24 @@ class StageTable:
         return ".".join(map(str, (stage.version, *inputs.code_versions(stage.reads))))
 
     def inputs(self, settings: LibrarySettings, installation: Settings) -> Recipe:
-        """Return today's value of every input. `stages` is one too, so that a new row makes documents stale."""
+        """Return the current value of every input.
+
+        The list of stages is one too, so a new stage makes documents stale.
+        """
         versions = {f"{stage.name} stage": stage.version for stage in self}
         return inputs.values(settings, installation) | versions | {"stages": " ".join(self.by_name)}
 
     def recipe(self, document: DocumentRow, wanted: Recipe, has_scans: bool, has_figures: bool = False) -> Recipe:
         kinds = inputs.kinds_that_apply(document, has_scans)
         read = {name for stage in self if stage.kind in kinds for name in stage.inputs_for(document)}
-        idle = inputs.without_effect(wanted, has_scans or has_figures)
-        return {name: wanted[name] for name in read - idle | {"stages"}}
+        unused = inputs.without_effect(wanted, has_scans or has_figures)
+        return {name: wanted[name] for name in read - unused | {"stages"}}
 
     def stale(self, document: DocumentRow, wanted: Recipe) -> list[str]:
-        """Return the stages that read a changed input, with their descendants. An input of no stage affects all."""
+        """Return the stages that read a changed input, and their descendants.
+
+        If no stage reads it, return all stages.
+        """
         changed = set(changed_inputs(document, wanted))
         if document.recipe is None or changed.difference(*(stage.inputs_for(document) for stage in self)):
             return list(self.by_name)
@@ -88,8 +94,8 @@ class StageTable:
     def key(self, name: str, document: DocumentRow, wanted: Recipe, parent_versions: Sequence[str]) -> str:
         """Return the key of a stage's cached output: a hash of its inputs and its parents' data versions.
 
-        A stage that reads only the original keeps its recorded key until it is stale. So a setting that had no effect
-        on a document, such as `ocr` on a PDF without scans, never has it parsed again.
+        A stage that reads only the original keeps its recorded key until it is stale. So a setting that does not affect
+        a document, such as `ocr` for a PDF without scans, never causes it to be parsed again.
         """
         stage, recorded = self.by_name[name], document.summary.artefacts if document.summary else {}
         if (

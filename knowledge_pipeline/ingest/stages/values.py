@@ -5,7 +5,7 @@ from dataclasses import replace
 from knowledge_pipeline.document import Chunk, Chunking, ParsedDocument
 from knowledge_pipeline.errors import NotFoundError
 from knowledge_pipeline.ingest.stages.cache import Cache, Cached
-from knowledge_pipeline.ingest.stages.chunks import under_contents
+from knowledge_pipeline.ingest.stages.chunks import with_contents_applied
 from knowledge_pipeline.ingest.stages.stage import Value
 from knowledge_pipeline.ingest.stages.table import STAGES
 from knowledge_pipeline.ingest.versions.contents import contents_for
@@ -23,13 +23,13 @@ def load_pages(store: Store, document: DocumentRow) -> ParsedDocument:
 
 
 def load_chunks(store: Store, document: DocumentRow) -> tuple[Chunk, ...]:
-    """Return the chunks, under the document's table of contents. Unmasked chunks of a masked library are refused."""
+    """Return the chunks, with the table of contents applied. A library that masks never returns unmasked chunks."""
     wanted = _inputs(store, document)
     pages = _load(store, document, wanted, "pages", ParsedDocument, document.blob_sha)
     cut = _load(store, document, wanted, "chunks", Chunking, pages.digest).value
     if wanted["pii_mask"] and (document.recipe or {}).get("masker", MASK_VERSION) != MASK_VERSION:
         cut = replace(cut, chunks=tuple(mask_chunks(cut.chunks)))
-    return under_contents(cut, contents_for(store, document, pages.value), pages.value, wanted["pii_mask"])
+    return with_contents_applied(cut, contents_for(store, document, pages.value), pages.value, wanted["pii_mask"])
 
 
 def _inputs(store: Store, document: DocumentRow) -> Recipe:
@@ -40,7 +40,7 @@ def _inputs(store: Store, document: DocumentRow) -> Recipe:
 def _load(
     store: Store, document: DocumentRow, wanted: Recipe, stage: str, shape: type[Value], parent_version: str
 ) -> Cached[Value]:
-    """Prefer the output under today's settings, and otherwise take the one that was published."""
+    """Load the output for the current settings, or else the one that was published."""
     cache = Cache(store, document.blob_sha)
     found = cache.load(STAGES.key(stage, document, wanted, [parent_version]), shape)
     awaits_masking = stage != "pages" and wanted["pii_mask"] and not (document.recipe or {}).get("pii_mask")

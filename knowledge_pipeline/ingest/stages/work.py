@@ -10,7 +10,10 @@ from knowledge_pipeline.settings import LibrarySettings
 
 
 class Work:
-    """The argument of every stage's function. Its methods name a stage by that function, which keeps values typed."""
+    """The argument of every stage's function.
+
+    Its methods take a stage's function, not its name, to keep values typed.
+    """
 
     def __init__(self, stages: StageTable, attempt: Attempt, settings: LibrarySettings | None = None) -> None:
         self.stages = stages
@@ -24,7 +27,10 @@ class Work:
         self.outputs: dict[str, Output[Any]] = {}
 
     def output(self, function: Callable[["Work"], Output[Value]]) -> Output[Value]:
-        """Run a stage unless it has run. Its parents run first, selected or not, so no selection skips a gate."""
+        """Run a stage unless it has run.
+
+        Its parents run first, selected or not, so no selection skips the quality check.
+        """
         if function.__name__ not in self.outputs:
             self._parent_versions(function.__name__)
             self.outputs[function.__name__] = function(self)
@@ -55,7 +61,10 @@ class Work:
         return found if found and is_final(found.value) else self.cache.save(key, function.__name__, compute())
 
     def _parent_versions(self, name: str) -> list[str]:
-        """A parent of another kind ran in an earlier run, and left what its children need in the document's summary."""
+        """Run the parents of the same kind, and return their data versions.
+
+        Parents of other kinds ran in earlier runs.
+        """
         stage = self.stages.by_name[name]
         parents = (self.stages.by_name[parent] for parent in stage.parents)
         return [self.data_version(parent.function) for parent in parents if parent.kind == stage.kind]

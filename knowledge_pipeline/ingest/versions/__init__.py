@@ -1,1 +1,1 @@
-"""What happens to stored versions: publishing, staleness, index generations, deletion and verification."""
+"""Manages stored versions: publishing, staleness, index generations, deletion and verification."""

@@ -8,7 +8,7 @@ from knowledge_pipeline.store.catalog import documents
 from knowledge_pipeline.store.catalog.documents import DocumentRow
 from knowledge_pipeline.store.database import Store
 
-MOST_NAMED = 20
+MAX_TITLES_IN_NOTE = 20
 
 
 def contents_for(store: Store, document: DocumentRow, parsed: ParsedDocument) -> Contents | None:
@@ -27,10 +27,12 @@ def contents_for(store: Store, document: DocumentRow, parsed: ParsedDocument) ->
 
 
 def missing_sections(contents: Contents | None) -> tuple[Note, ...]:
-    """Titles are always masked here, because the note stays if the library turns masking on later."""
+    """Return a note that names the missing sections. It always masks titles, since it stays if masking is set later."""
     if not (contents and contents.missing):
         return ()
-    titles = [f"“{mask_text(title)}”" for title in contents.missing[:MOST_NAMED]]
-    more = f" and {len(contents.missing) - MOST_NAMED} more" if len(contents.missing) > MOST_NAMED else ""
+    titles = [f"“{mask_text(title)}”" for title in contents.missing[:MAX_TITLES_IN_NOTE]]
+    more = (
+        f" and {len(contents.missing) - MAX_TITLES_IN_NOTE} more" if len(contents.missing) > MAX_TITLES_IN_NOTE else ""
+    )
     reason = f"this version lacks {', '.join(titles)}{more} of the confirmed contents"
     return (Note("missing_sections", f"{reason}; if they were renamed, confirm the contents again"),)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from knowledge_pipeline.errors import ErrorCode, IngestError, NotFoundError, UsageError
 from knowledge_pipeline.ingest.intake.names import normal_name, path_of
-from knowledge_pipeline.ingest.intake.origins import INBOX, is_still_there, shown
+from knowledge_pipeline.ingest.intake.origins import INBOX, describe_source, is_still_there
 from knowledge_pipeline.ingest.versions.generations import switch_if_ready
 from knowledge_pipeline.ingest.versions.publish import delete_name, keep_readers, withdraw
 from knowledge_pipeline.ingest.versions.restoring import locked_versions
@@ -22,9 +22,9 @@ from knowledge_pipeline.store.upkeep import garbage, questions
 
 
 def delete_document(store: Store, library: str, name: str, withhold: bool = True) -> DocumentRow:
-    """Take a name out of search, and return its newest version as it was.
+    """Delete a document, and return its newest version as it was.
 
-    With `withhold`, a member of an archive stays out until its own content changes.
+    With `withhold`, a sweep does not bring an archive's member back until the member's own content changes.
     """
     with store.transaction() as db:
         newest = newest_live(locked_versions(db, libraries.get(db, library, lock="share"), name))
@@ -52,10 +52,10 @@ def discard_version(store: Store, library: str, name: str, version: int | None =
 
 
 def purge_document(store: Store, library: str, name: str, withhold: bool = True) -> tuple[DocumentRow, Sequence[str]]:
-    """Remove every version of a name and all that was derived from it, with its file in the inbox.
+    """Remove every version of a name, all that was derived from it, and its file in the inbox.
 
-    Return its newest version as it was, and the files elsewhere that it came from and that still exist. This is one
-    transaction, whose last step removes the files: after any error the document is there to be purged again.
+    Return its newest version as it was, and the source files that still exist elsewhere. Files are removed as the last
+    step of the one transaction, so after any error the document is still there to be purged again.
     """
     with store.transaction() as db:
         history = locked_versions(db, libraries.get(db, library, lock="share"), name)
@@ -94,7 +94,7 @@ def delete_library(store: Store, name: str) -> Path | None:
 
 
 def _set_inbox_aside(settings: Settings, library: str) -> Path | None:
-    """Move a library's inbox folder where no sweep looks. It may hold the only copies of its files."""
+    """Move a library's inbox folder to where no sweep looks. It may hold the only copies of its files."""
     inbox = settings.data_dir / INBOX
     folder = next((each for each in inbox.glob("*") if normal_name(each.name) == library and each.is_dir()), None)
     try:
@@ -116,7 +116,7 @@ def _files_still_there(db: Db, history: Sequence[DocumentRow]) -> list[str]:
     own = (document.source for document in history if is_still_there(db, document))
     offered = seen.uris(db, history[0].library_id, history[0].name)
     copies = (uri for uri in offered if is_still_there(db, replace(history[0], source=uri)))
-    return sorted({shown(source) for source in (*own, *copies)})
+    return sorted({describe_source(source) for source in (*own, *copies)})
 
 
 def _remove_from_inbox(db: Db, settings: Settings, history: Sequence[DocumentRow]) -> None:
@@ -132,5 +132,5 @@ def _remove_from_inbox(db: Db, settings: Settings, history: Sequence[DocumentRow
                     path.unlink()
                     seen.forget(db, library, INBOX, name)
         except OSError as error:
-            reason = f"{shown(path.as_uri())} cannot be removed: {error.strerror}"
+            reason = f"{describe_source(path.as_uri())} cannot be removed: {error.strerror}"
             raise IngestError(ErrorCode.UNREADABLE, f"{name} was not purged, because {reason}") from error

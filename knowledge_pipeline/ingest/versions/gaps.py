@@ -1,4 +1,4 @@
-"""Says what of a library cannot be found, with commands that work as pasted."""
+"""Explains which parts of a library cannot be found, with remedies that can be pasted into a shell."""
 
 import shlex
 
@@ -8,22 +8,22 @@ from knowledge_pipeline.store.catalog.documents import DocumentRow
 from knowledge_pipeline.store.catalog.readers import Groups
 from knowledge_pipeline.store.database import Db
 
-PAGES_NAMED = 10
+MAX_PAGES_IN_MESSAGE = 10
 
 
 def unread_message(document: DocumentRow) -> str | None:
-    """Name the document's pages that show something which nothing read, and the remedy."""
+    """Return a message that names the document's unread pages and the remedy, or None if there are none."""
     if not (pages := document.unread_pages):
         return None
-    named = ", ".join(map(str, pages[:PAGES_NAMED])) + (
-        f" and {len(pages) - PAGES_NAMED} more" * (len(pages) > PAGES_NAMED)
+    named = ", ".join(map(str, pages[:MAX_PAGES_IN_MESSAGE])) + (
+        f" and {len(pages) - MAX_PAGES_IN_MESSAGE} more" * (len(pages) > MAX_PAGES_IN_MESSAGE)
     )
     subject = f"page {named} cannot be found" if len(pages) == 1 else f"pages {named} cannot be found"
     return f"{subject}, because {unread_reason(document.library, bool((document.recipe or {}).get('ocr')))}"
 
 
 def failure_remedy(db: Db, partition_key: str, fault: Fault) -> str:
-    """Say how to be rid of a failure that does not pass by itself."""
+    """Return the remedy for a failure that no retry will fix."""
     for document in documents.by_keys(db, [partition_key]):
         name = shlex.join(["-l", document.library, *["--"] * document.name.startswith("-"), document.name])
         if document.is_current or fault.code not in FILE_FAULTS:

@@ -12,7 +12,7 @@ from knowledge_pipeline.store.upkeep import garbage
 
 @dataclass(frozen=True, slots=True)
 class Freed:
-    """`documents` names the `deleted_versions` by their partition keys."""
+    """Counts what was freed. `documents` has the partition keys of the `deleted_versions`."""
 
     deleted_versions: int
     blobs: int
@@ -22,7 +22,7 @@ class Freed:
 
 
 def collect_garbage(store: Store, dry_run: bool = False) -> Freed:
-    """Safe beside uploads and runs, since a blob is taken under its row's lock and the rest are caches."""
+    """Free what nothing uses. This is safe during uploads and runs: blobs are locked first, and the rest are caches."""
     if not dry_run:
         with store.transaction() as db:
             generations.drop_leftovers(db)

@@ -1,4 +1,4 @@
-"""Moves a library to a new index generation. The first document opens it, and the gate decides when all are in it."""
+"""Moves a library to a new index generation. The first document creates it, and the gate decides on the switch."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,10 @@ from knowledge_pipeline.store.upkeep import changes
 
 
 def generation_key(settings: LibrarySettings) -> str:
-    """Vectors pooled by span cannot be ranked beside others, so `late` has an index to itself too."""
+    """Return the key of the generation that these settings need.
+
+    Late chunking has its own, since vectors pooled by span cannot be ranked beside others.
+    """
     pooling = "late" if settings.chunk_strategy == "late" else "plain"
     return f"{profile_key(settings.embedding_profile)}:{pooling}:{TOKENIZER_VERSION}"
 
@@ -54,7 +57,7 @@ def settings_of(generation: Generation, settings: LibrarySettings) -> LibrarySet
 
 
 def score_before_refresh(store: Store, library: LibraryRow) -> None:
-    """A change within a generation overwrites what it will be compared with, so that is scored first."""
+    """Score the library before a change overwrites the active generation, so that the gate has a baseline."""
     with store.transaction() as db:
         change = changes.last_gated(db, library.id)
         is_in_place = wanted_generation_id(db, library) == library.active_generation_id
@@ -65,7 +68,7 @@ def score_before_refresh(store: Store, library: LibraryRow) -> None:
 
 
 def switch_if_ready(store: Store, name: str) -> None:
-    """Have the gate decide on a pending change or a complete generation, and drop those that nothing wants."""
+    """Let the gate decide on a pending change or a complete generation, and drop the generations that are obsolete."""
     with store.transaction() as db:
         if (library := libraries.find(db, name)) is None:
             return
@@ -82,7 +85,7 @@ def switch_if_ready(store: Store, name: str) -> None:
 
 
 def switch(db: Db, library: LibraryRow) -> None:
-    """Search the wanted generation with the wanted query prompt. The caller holds the library's exclusive lock."""
+    """Activate the wanted generation and query prompt. The caller holds the library's exclusive lock."""
     wanted_id, obsolete = wanted_generation_id(db, library), _obsolete(db, library)
     generations.save_profile(db, wanted_id, library.settings.embedding_profile)
     libraries.activate(db, library.id, wanted_id)
@@ -103,7 +106,10 @@ def _obsolete(db: Db, library: LibraryRow) -> list[Generation]:
 
 
 def _is_ready(uses: Sequence[RecipeUse], wanted_id: int | None) -> bool:
-    """A document that awaits masking is in no index. If the new model refuses most documents, the fault is its own."""
+    """Tell whether all documents are in the wanted generation, apart from those that await masking.
+
+    A generation is not ready if its model refused most documents, since the model is then at fault.
+    """
     indexed = [use for use in uses if use.recipe.get(INDEX) != WITHDRAWN]
     refused = sum(use.documents for use in indexed if use.recipe.get(KEPT) == KEYWORDS)
     encoded = sum(use.documents for use in indexed if use.chunks) - refused

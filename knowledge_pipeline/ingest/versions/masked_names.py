@@ -1,4 +1,4 @@
-"""Stores the masked form of each name beside it, for queries to filter and sort by, and finds the name behind one."""
+"""Stores the masked form of each name for queries to filter and sort by, and finds the real name behind one."""
 
 from collections.abc import Iterable
 
@@ -11,7 +11,7 @@ from knowledge_pipeline.store.indexing import context
 
 
 def record_shown_names(db: Db, library: LibraryRow, names: Iterable[str]) -> None:
-    """Store how these names are shown under the library's settings. A search finds a name only by those words."""
+    """Store the names as the library shows them, and index them so that search matches only the words shown."""
     key = masks.name_keys(db).get(library.name)
     shown = {name: mask_path(name, key) if key else name for name in names}
     for document in documents.by_ids(db, masks.save_shown_names(db, library.id, shown)):
@@ -20,7 +20,10 @@ def record_shown_names(db: Db, library: LibraryRow, names: Iterable[str]) -> Non
 
 
 def unmasked_path(db: Db, library: LibraryRow, path: str) -> str:
-    """Put back each masked part of a name or a folder. A path that stands for no stored name is returned as it is."""
+    """Replace each masked part of a path with the real one.
+
+    A path that matches no stored name is returned unchanged.
+    """
     parts = path.split("/")
     masked = max((place for place, part in enumerate(parts, 1) if TAGGED.search(part)), default=0)
     if masked and (name := masks.name_shown_as(db, library.id, "/".join(parts[:masked]))):

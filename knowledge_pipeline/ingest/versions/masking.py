@@ -1,9 +1,9 @@
-"""Makes masking hold from the moment that it is set.
+"""Applies masking to stored documents, from the moment that it is set.
 
 Unmasked chunks leave the index in the transaction that sets `pii_mask`, so no reader of the index needs a check of its
-own. Their vectors stay until the masked chunks are published, because most of those have the same text.
+own. Their vectors stay cached until the masked chunks are published, because most chunks do not change.
 
-A release whose masker finds more masks the stored chunks where they are, so the library goes on answering.
+When a release brings a better masker, the stored chunks are masked in place, so the library keeps answering.
 """
 
 import logging
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 
 def start_masking(db: Db, library_id: int) -> None:
-    """Queue every document, and withdraw those that may hold personal data. The caller has the library alone."""
+    """Queue every document, and withdraw those that may hold personal data. The caller holds the exclusive lock."""
     versions = documents.listed(db, library_id, all_versions=True)
     unmasked = [document for document in versions if document.is_current and not is_masked(document)]
     exposed = {document.name_id: document for document in unmasked if _may_hold_personal_data(document)}
@@ -47,7 +47,7 @@ def start_masking(db: Db, library_id: int) -> None:
 
 
 def mask_again(store: Store, name: str) -> None:
-    """Apply today's masker to a library's chunks, tags and names, and queue the documents whose chunks change."""
+    """Apply the current masker to a library's chunks, tags and names, and queue the documents whose chunks change."""
     with store.transaction() as db:
         library = libraries.get(db, name, lock="exclusive")
         if name not in masks.masked_by_older(db, int(MASK_VERSION)):  # another process was first
@@ -74,7 +74,7 @@ def _mask_stated_tags(db: Db, document: DocumentRow) -> None:
 
 
 def _mask_stored_chunks(db: Db, generation: Generation, document_id: int) -> bool:
-    """Return whether any chunk changed. Each keeps its vector until the document is refreshed."""
+    """Mask a document's stored chunks and return whether any changed. They keep their vectors until a refresh."""
     stored = stored_chunks.load(db, generation.id, document_id)
     masked = [
         replace(each, chunk=chunk, page_labels=tuple(map(mask_page_label, each.page_labels)))
@@ -83,15 +83,15 @@ def _mask_stored_chunks(db: Db, generation: Generation, document_id: int) -> boo
     if masked != stored:
         document = documents.get(db, document_id)
         vectors = stored_chunks.vectors(db, generation, document.name_id)
-        whole = [each for each in masked if each.id in vectors]  # a damaged index must not keep the store shut
+        whole = [each for each in masked if each.id in vectors]  # a damaged index must not keep the store from opening
         republish(db, generation, document, whole, [vectors[each.id] for each in whole], is_masked=True)
     return masked != stored
 
 
 def remove_unmasked(db: Db, history: Collection[DocumentRow], passages: Collection[bytes]) -> None:
-    """Delete what was cached of a name's unmasked text, once its masked `passages` are published.
+    """Delete a name's cached unmasked text, now that its masked `passages` are published.
 
-    `history` is its versions as they were before that.
+    `history` has its versions as they were before publication.
     """
     if not any(document.is_current and is_masked(document) for document in history):
         garbage.free_artefacts(db, {document.blob_sha for document in history})
@@ -108,7 +108,7 @@ def masked_contents(contents: Contents) -> Contents:
 
 
 def _may_hold_personal_data(document: DocumentRow) -> bool:
-    """A document stays searchable if today's detector found nothing in it, since masking would not change it."""
+    """Tell whether masking may change a document. It cannot if the current masker found nothing in it."""
     was_counted = (document.recipe or {}).get("masker") == MASK_VERSION
     in_titles = document.contents is not None and masked_contents(document.contents) != document.contents
     return not was_counted or in_titles or bool(document.summary and document.summary.quality.pii)

@@ -1,4 +1,4 @@
-"""The transactions that change what search sees: publishing a version, and taking a name out."""
+"""Holds the transactions that change what search sees: publishing a version, and withdrawing a name."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -36,7 +36,7 @@ def delete_name(db: Db, document: DocumentRow) -> None:
 
 
 def keep_readers(db: Db, document: DocumentRow) -> None:
-    """Leave a restriction with the name, for a followed file that is edited after its versions are gone."""
+    """Store a restriction with the name, so that it still applies if the file comes back after a purge."""
     if document.given.readers is not None:
         names.save_labels(db, document.name_id, replace(document.given, tags={}))
 

@@ -1,4 +1,4 @@
-"""Ends the document of a file that has left its place. A renamed file's history goes to its new name."""
+"""Deletes the document of a file that has disappeared. A renamed file's history moves to its new name."""
 
 from knowledge_pipeline.errors import FILE_FAULTS
 from knowledge_pipeline.ingest.versions.generations import switch_if_ready
@@ -14,8 +14,8 @@ from knowledge_pipeline.store.upkeep import questions
 def delete_if_from(store: Store, library: str, file: SeenFile, is_mirrored: bool, is_inbox: bool) -> DocumentRow | None:
     """Delete the document of a file that is gone, unless its newest version came from somewhere else.
 
-    A place that is not mirrored deletes only the old name of a renamed file. The inbox also deletes a document
-    whose file could not be read, if no version of it has ever answered.
+    Without mirroring, only the old name of a renamed file is deleted. The inbox also deletes a document whose file
+    could not be read, if no version of it was ever published.
     """
     with store.transaction() as db:
         target = libraries.find(db, library, lock="share")
@@ -31,8 +31,10 @@ def delete_if_from(store: Store, library: str, file: SeenFile, is_mirrored: bool
         new = next(
             (each for each in documents.by_ids(db, successors) if each.id > old.id and not each.is_deleted), None
         )
-        is_bad = old.text_state == "failed" and old.error and old.error.code in FILE_FAULTS and not old.error.retryable
-        if not (new or is_mirrored or (is_inbox and is_bad and not any(each.published_at for each in history))):
+        is_unreadable = (
+            old.text_state == "failed" and old.error and old.error.code in FILE_FAULTS and not old.error.retryable
+        )
+        if not (new or is_mirrored or (is_inbox and is_unreadable and not any(each.published_at for each in history))):
             return None
         delete_name(db, old)
         if new:

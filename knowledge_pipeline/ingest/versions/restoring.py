@@ -1,13 +1,13 @@
-"""Finds a name's versions under its lock, and makes one of them the next version again."""
+"""Locks a name's versions, and restores one of them as the next version."""
 
 import io
 
 from knowledge_pipeline.errors import NotFoundError, UsageError
-from knowledge_pipeline.ingest.intake.admission import Admission, enter
+from knowledge_pipeline.ingest.intake.admission import Admission, add_version
 from knowledge_pipeline.ingest.intake.names import UNSTORABLE
 from knowledge_pipeline.ingest.intake.origins import is_still_there
 from knowledge_pipeline.ingest.intake.upload import Upload
-from knowledge_pipeline.ingest.labels.inheritance import restored
+from knowledge_pipeline.ingest.labels.inheritance import labels_of_restored
 from knowledge_pipeline.store.catalog import documents, libraries
 from knowledge_pipeline.store.catalog.documents import DocumentRow, last_of
 from knowledge_pipeline.store.catalog.libraries import LibraryRow
@@ -24,7 +24,7 @@ def locked_versions(db: Db, library: LibraryRow, name: str) -> list[DocumentRow]
 
 
 def restore(store: Store, library: str, name: str, version: int | None, lease_token: int | None = None) -> Admission:
-    """Make a version's content the name's next version. A deleted name gets its last good one, and its history."""
+    """Make a version's content the name's next version. A deleted name gets back its last published one and history."""
     with store.transaction() as db:
         target = libraries.get(db, library, lock="share")
         history = locked_versions(db, target, name)
@@ -36,10 +36,10 @@ def restore(store: Store, library: str, name: str, version: int | None, lease_to
         old = next((document for document in history if document.version == version), None)
         if old is None:
             raise NotFoundError(f"{name} has no version {version}; it has {known}")
-        # The file may have moved since, and its place finds the document by its source.
+        # The file may have moved since, and a sweep finds its document by the source.
         source = old.source if old.source is None or is_still_there(db, old) else last.source
         again = Upload(name, old.size, io.BytesIO, source, contents=old.contents)
-        admission = enter(db, target, old.blob_sha, again, restored(old, last), last.ruled, lease_token)
+        admission = add_version(db, target, old.blob_sha, again, labels_of_restored(old, last), last.ruled, lease_token)
         if last.is_deleted:
             documents.undelete(db, old if old.published_at else last)
         return admission

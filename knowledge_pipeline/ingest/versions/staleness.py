@@ -18,12 +18,12 @@ from knowledge_pipeline.store.indexing import generations
 from knowledge_pipeline.store.queue import activity, tasks
 from knowledge_pipeline.store.queue.tasks import TaskKind
 
-ROWS_AT_ONCE = 1_000
+BATCH_SIZE = 1_000
 
 
 @dataclass(frozen=True, slots=True)
 class Outdated:
-    """A document that is stale or unfinished, with the inputs that `changed` and the most it needs to `recompute`."""
+    """A stale or unfinished document, with the inputs that `changed` and the stages it may need to `recompute`."""
 
     document: DocumentRow
     changed: tuple[str, ...]
@@ -31,7 +31,7 @@ class Outdated:
 
 
 def wanted_recipe(db: Db, library: LibraryRow, settings: Settings) -> Recipe:
-    """Return today's inputs. A document is fresh if they contain its recipe."""
+    """Return the current value of every input. A document is fresh if its recipe is a subset of them."""
     return STAGES.inputs(library.settings, settings) | {INDEX: wanted_generation_id(db, library)}
 
 
@@ -44,8 +44,8 @@ def changes(db: Db, library: LibraryRow, settings: Settings, document: DocumentR
     return changed_inputs(document, wanted_recipe(db, library, settings))
 
 
-def is_settled(store: Store, library: LibraryRow) -> bool:
-    """Tell whether the index that answers is the one that the library's settings describe."""
+def is_up_to_date(store: Store, library: LibraryRow) -> bool:
+    """Tell whether the active index reflects the library's settings in full."""
     with store.snapshot() as db:
         stale = recipes.stale_ids(db, library.id, wanted_recipe(db, library, store.settings), 1)
         return not stale and is_wanted(generations.get(db, library.active_generation_id), library.settings)
@@ -56,7 +56,7 @@ def outdated(
 ) -> Iterator[Outdated]:
     """Yield the stale and unfinished documents, and those to which a stage in `force` applies.
 
-    `settings` stand in for the library's own.
+    If `settings` are given, they are used in place of the library's own.
     """
     for name in set(force) - set(STAGES.by_name):
         raise UsageError(f"there is no stage {name!r}; {spelling_hint(name, list(STAGES.by_name))}")
@@ -97,9 +97,9 @@ def request_refresh(
 
 
 def _live(store: Store, ids: Sequence[int]) -> Iterator[DocumentRow]:
-    for start in range(0, len(ids), ROWS_AT_ONCE):
+    for start in range(0, len(ids), BATCH_SIZE):
         with store.transaction() as db:
-            rows = documents.by_ids(db, ids[start : start + ROWS_AT_ONCE])
+            rows = documents.by_ids(db, ids[start : start + BATCH_SIZE])
         yield from (row for row in rows if row.is_live)
 
 

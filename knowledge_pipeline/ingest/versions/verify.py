@@ -1,4 +1,4 @@
-"""Finds where blobs, rows and vectors disagree, and says how each disagreement can be mended, if it can."""
+"""Finds where blobs, rows and vectors disagree, and how to repair each case that can be repaired."""
 
 import hashlib
 from collections import defaultdict
@@ -21,7 +21,7 @@ from knowledge_pipeline.store.upkeep import consistency
 
 @dataclass(frozen=True, slots=True)
 class Flaw:
-    """`mend` is None for what cannot be derived again. It may leave work owed to `document`, for the caller to run."""
+    """An inconsistency. `mend` is None if it cannot be repaired, and may queue work on `document` for the caller."""
 
     fault: str
     message: str
@@ -84,7 +84,8 @@ def _in_catalog(db: Db) -> Iterator[Flaw]:
         )
     for document in documents.by_ids(db, consistency.abandoned_documents(db)):
         message = f"the run that had {document.name} has died"
-        yield Flaw("abandoned", message, document, lambda db: None)  # its task is unfinished, so it is owed already
+        # its task is still queued, so nothing needs mending
+        yield Flaw("abandoned", message, document, lambda db: None)
     for document in documents.by_ids(db, consistency.incomplete_scans(db)):
         message = f"some scan pages of {document.name} are not in the index"
         yield Flaw("scan_pages", message, document, partial(derive_again, document, "visual"))

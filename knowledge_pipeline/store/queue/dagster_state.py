@@ -3,7 +3,7 @@
 from typing import Any
 
 from knowledge_pipeline.store.database import Db
-from knowledge_pipeline.store.rows import jsonb
+from knowledge_pipeline.store.rows import jsonb, scalar
 
 
 def load(db: Db, name: str) -> Any:

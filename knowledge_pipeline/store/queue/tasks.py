@@ -162,7 +162,7 @@ def retry_later(db: Db, task: Task, is_wanted: bool = True) -> None:
     delay = None
     if is_wanted:
         query = "SELECT extract(epoch FROM now() - coalesce(min(failing_since), now()))::float FROM kp.tasks" + of_task
-        delay = retries.OF_A_DOCUMENT.delay(scalar(db.execute(query, key)))
+        delay = retries.DOCUMENT_BACKOFF.delay(scalar(db.execute(query, key)))
     if delay is None:
         query = "UPDATE kp.tasks SET failing_since = NULL, retry_at = NULL" + of_task + " AND failing_since IS NOT NULL"
         db.execute(query, key)

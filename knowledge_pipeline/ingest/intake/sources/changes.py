@@ -15,8 +15,8 @@ from knowledge_pipeline.ingest.intake.names import prefixed, printable
 from knowledge_pipeline.ingest.intake.origins import keeps_name
 from knowledge_pipeline.ingest.intake.sources.listing import Followed, Listed
 from knowledge_pipeline.ingest.intake.upload import Upload
-from knowledge_pipeline.ingest.intake.validation import check_asked_for, check_size, check_source, read_validated
-from knowledge_pipeline.ingest.labels.inheritance import of_new_parts
+from knowledge_pipeline.ingest.intake.validation import check_data_file, check_size, check_source, read_validated
+from knowledge_pipeline.ingest.labels.inheritance import label_container
 from knowledge_pipeline.ingest.labels.originals import follow_renamed_archive, stays_deleted
 from knowledge_pipeline.ingest.libraries import ensure_library
 from knowledge_pipeline.parsing.archives import is_archive
@@ -146,7 +146,7 @@ class Files:
         upload = replace(upload, open=lambda: io.BytesIO(content()), sweep=self)  # it is read more than once
         upload, changes = replace(upload, is_named=self._followed.rules.names(file.path)), []
         try:
-            check_asked_for(upload, self._takes_data_files)  # before it is downloaded
+            check_data_file(upload, self._takes_data_files)  # before it is downloaded
             sha = hashlib.sha256(read_validated(upload, self._store.settings)).hexdigest()
             if sha != before.sha:  # a file that was only touched must not undo a delete or a restore
                 target = ensure_library(self._store, library)
@@ -197,7 +197,7 @@ class Files:
         library_id = ensure_library(self._store, self._followed.library).id
         with self._store.transaction() as db:
             follow_renamed_archive(db, library_id, archive.name, [member.path for member in listed], self)
-            return of_new_parts(db, library_id, archive.name, archive.own, archive.groups)
+            return label_container(db, library_id, archive.name, archive.own, archive.groups)
 
 
 def _may_pass(file: SeenFile) -> bool:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from knowledge_pipeline.errors import Fault, IngestError
-from knowledge_pipeline.ingest.intake.names import is_passed_over, normal_name, printable
+from knowledge_pipeline.ingest.intake.names import is_ignored, normal_name, printable
 from knowledge_pipeline.ingest.intake.origins import INBOX
 from knowledge_pipeline.ingest.intake.sources.changes import FileChange
 from knowledge_pipeline.ingest.intake.sources.listing import Followed, Removal
@@ -39,13 +39,13 @@ def sweep_inbox(store: Store, seconds: float = math.inf) -> Iterator[FileChange 
 def misplaced(store: Store) -> list[str]:
     """Return the inbox's entries that are in no library's folder."""
     inbox = subfolder(store.settings.data_dir, INBOX)
-    entries = {path for path in inbox.iterdir() if not is_passed_over(path.name)}
+    entries = {path for path in inbox.iterdir() if not is_ignored(path.name)}
     return sorted(printable(path.name) for path in entries - set(_library_folders(inbox)))
 
 
 def _library_folders(inbox: Path) -> Iterator[Path]:
     for folder in sorted(inbox.iterdir()):
-        if folder.is_dir() and not folder.is_symlink() and not is_passed_over(folder.name):
+        if folder.is_dir() and not folder.is_symlink() and not is_ignored(folder.name):
             with suppress(IngestError):
                 check_library_name(folder.name)
                 yield folder

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from typing import IO, Protocol, TypeVar
 
 from knowledge_pipeline.errors import ErrorCode, Fault, IngestError
-from knowledge_pipeline.ingest.intake.names import is_passed_over, printable
+from knowledge_pipeline.ingest.intake.names import is_ignored, printable
 from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.labels.rules import Rules
 from knowledge_pipeline.store.files.remote import reason_of
@@ -103,7 +103,7 @@ def walk(
             yield ListingPage((), json.dumps(parts), error.fault)
             continue
         first = cursor[len(parts)] if holds_cursor and parts != cursor else ""
-        names = sorted((name for name in found if name >= first and not is_passed_over(name)), reverse=True)
+        names = sorted((name for name in found if name >= first and not is_ignored(name)), reverse=True)
         pending += [((*parts, name), found[name]) for name in names]
         if not holds_cursor:  # many folders may pass without a file
             yield ListingPage((), json.dumps(parts))

@@ -11,7 +11,7 @@ from typing import IO, Any, TypeVar
 
 from knowledge_pipeline.background import in_background
 from knowledge_pipeline.errors import IngestError
-from knowledge_pipeline.ingest.intake.names import is_passed_over, printable
+from knowledge_pipeline.ingest.intake.names import is_ignored, printable
 from knowledge_pipeline.ingest.intake.sources.listing import Listed, ListingPage, Parts, unlisted, walk
 from knowledge_pipeline.store.files.remote import open_url, reason_of
 
@@ -87,7 +87,7 @@ class Bucket(RemoteFolder):
             files = [
                 Listed(path, objects[path]["Size"], objects[path]["ETag"], json.dumps([token, path]))
                 for path in paths[paths.index(last) + 1 if last in objects else 0 :]
-                if path and not path.endswith("/") and not is_passed_over(path)
+                if path and not path.endswith("/") and not is_ignored(path)
             ]
             yield ListingPage(
                 files, json.dumps([following, None] if following else [token, paths[-1] if paths else None])
