@@ -11,13 +11,13 @@ from knowledge_pipeline.chunking.splitting import SENTENCE, spans
 from knowledge_pipeline.parsing.characters import FIGURE_CAPTION, TABLE_CAPTION
 from knowledge_pipeline.parsing.clauses import is_list_item
 
-CAPTION_LINES = 5  # such as a title, an author, a date and a unit; a longer run of short lines is a list
-LINE_CHARACTERS = 150  # a longer paragraph is about more than the table
-SENTENCE_CHARACTERS = 300  # of a numbered caption, or of a sentence that introduces the table
-NOTE_CHARACTERS = 200  # longer notes make a useful chunk of their own
-PAGE_MARGIN = 0.1  # of the page's height
-RUNNING_CHARACTERS = 40  # the PDF parser drops shorter running text itself
-RUNNING_REPEATS = 3  # twice can be chance
+MAX_CAPTION_LINES = 5  # such as a title, an author, a date and a unit; a longer run of short lines is a list
+MAX_LINE_CHARACTERS = 150  # a longer paragraph is about more than the table
+MAX_SENTENCE_CHARACTERS = 300  # a longer numbered caption or lead-in sentence is shortened
+MAX_NOTE_CHARACTERS = 200  # longer notes make a useful chunk of their own
+PAGE_MARGIN = 0.1  # headers and footers lie in this share of the page's height
+MIN_RUNNING_CHARACTERS = 40  # the PDF parser has already dropped shorter headers and footers
+MIN_RUNNING_REPEATS = 3  # twice can be chance
 
 _FULL_STOP = re.compile(r"""[.!?;。！？；]["'”’」』）)]*$""")
 _UNIT = re.compile(
@@ -37,8 +37,8 @@ _NUMBERS = re.compile(r"\d+")
 class Caption:
     """The text around one table.
 
-    Every piece of the table shows `lines`, and the last piece shows `notes`. A line's text may be one sentence of its
-    block. `continues` says that the table goes on from the table before it.
+    Every piece of the table shows `lines`, and the last piece shows `notes`. A line may be just one sentence of its
+    block. `continues` says that the table is a continuation of the one before it.
     """
 
     lines: tuple[PlacedBlock, ...] = ()
@@ -50,20 +50,20 @@ def find_captions(sections: Sequence[Sequence[PlacedBlock]]) -> dict[int, Captio
     """Return the caption of each table, by the table's block number."""
     captions: dict[int, Caption] = {}
     sections = _without_running_text(sections)
-    below_wins = _captions_stand_below(sections)
+    prefers_below = _captions_stand_below(sections)
     previous: PlacedBlock | None = None
     for section in sections:
         places = [index for index, placed in enumerate(section) if placed.block.table]
-        free = 0  # the first block that no earlier table has taken
+        free = 0  # this is the first block that no earlier table has taken
         for index, following in pairwise([*places, len(section)]):
             table, after = section[index], section[index + 1 : following]
-            lines = _above(section[free:index], table)
+            lines = _lines_above(section[free:index], table)
             table_follows = following < len(section)
-            below = _below(after, lines, table_follows, below_wins)
+            below = _lines_below(after, lines, table_follows, prefers_below)
             notes = () if table_follows else _notes(after[len(below) :], table)
             caption = Caption((*lines, *below), notes)
             if previous:
-                caption = _inherited(caption, table, captions[previous.number], previous)
+                caption = _with_inherited_lines(caption, table, captions[previous.number], previous)
             captions[table.number], previous, free = caption, table, index + 1 + len(below)
     return captions
 
@@ -75,20 +75,20 @@ def _without_running_text(sections: Sequence[Sequence[PlacedBlock]]) -> list[lis
         boxes, text = placed.block.boxes, placed.text
         in_margin = placed.is_paragraph and boxes and not PAGE_MARGIN < boxes[0].bbox[1] < 1 - PAGE_MARGIN
         is_caption = _UNIT.search(text) or _CONTINUED.search(text) if in_margin else False
-        return _NUMBERS.sub("0", text) if in_margin and len(text) >= RUNNING_CHARACTERS and not is_caption else None
+        return _NUMBERS.sub("0", text) if in_margin and len(text) >= MIN_RUNNING_CHARACTERS and not is_caption else None
 
     repeats = Counter(key(placed) for section in sections for placed in section)
-    running = {text for text, count in repeats.items() if text and count >= RUNNING_REPEATS}
+    running = {text for text, count in repeats.items() if text and count >= MIN_RUNNING_REPEATS}
     return [[placed for placed in section if key(placed) not in running] for section in sections]
 
 
 def _captions_stand_below(sections: Sequence[Sequence[PlacedBlock]]) -> bool:
     """Tell whether the document puts more numbered captions below its tables than above them."""
     pairs = (pair for section in sections for pair in pairwise(section))
-    return sum(_captions(b, a) - _captions(a, b) for a, b in pairs) > 0
+    return sum(_is_caption_of(b, a) - _is_caption_of(a, b) for a, b in pairs) > 0
 
 
-def _captions(placed: PlacedBlock, table: PlacedBlock) -> bool:
+def _is_caption_of(placed: PlacedBlock, table: PlacedBlock) -> bool:
     return table.block.table is not None and _is_numbered(placed)
 
 
@@ -96,31 +96,31 @@ def _is_numbered(placed: PlacedBlock) -> bool:
     return placed.is_paragraph and bool(TABLE_CAPTION.match(placed.text))
 
 
-def _above(before: Sequence[PlacedBlock], table: PlacedBlock) -> list[PlacedBlock]:
+def _lines_above(before: Sequence[PlacedBlock], table: PlacedBlock) -> list[PlacedBlock]:
     """Return the caption lines among the blocks that lead up to the table, in reading order."""
-    near = list(takewhile(lambda placed: placed.is_paragraph, reversed(before[-CAPTION_LINES - 1 :])))
-    for count, placed in enumerate(near[:CAPTION_LINES]):
+    near = list(takewhile(lambda placed: placed.is_paragraph, reversed(before[-MAX_CAPTION_LINES - 1 :])))
+    for count, placed in enumerate(near[:MAX_CAPTION_LINES]):
         if _is_numbered(placed):
-            return [_opening(placed), *reversed(near[:count])]
-        if len(placed.text) > LINE_CHARACTERS:
+            return [_shortened_block(placed), *reversed(near[:count])]
+        if len(placed.text) > MAX_LINE_CHARACTERS:
             break
     if table.block.continues:
         return []  # what stands between the two parts is a page's header or footer
     lines: list[PlacedBlock] = []
     for placed, above in zip(near, [*near[1:], None], strict=False):
-        if placed.page == table.page and _is_line(placed, above):
+        if placed.page == table.page and _is_caption_line(placed, above):
             lines.append(placed)
             continue
         if lead_in := _lead_in(placed):
             lines.append(lead_in)
         break
-    return lines[:1] if len(lines) > CAPTION_LINES else lines[::-1]
+    return lines[:1] if len(lines) > MAX_CAPTION_LINES else lines[::-1]
 
 
-def _is_line(placed: PlacedBlock, above: PlacedBlock | None) -> bool:
+def _is_caption_line(placed: PlacedBlock, above: PlacedBlock | None) -> bool:
     """Tell whether a paragraph is a title, a unit or a period. An ordinary sentence is none of these."""
     text = placed.text
-    if len(text) > LINE_CHARACTERS or LEADER in text or text.isdigit() or FIGURE_CAPTION.match(text):
+    if len(text) > MAX_LINE_CHARACTERS or LEADER in text or text.isdigit() or FIGURE_CAPTION.match(text):
         return False
     if _UNIT.search(text):
         return True
@@ -141,41 +141,41 @@ def _lead_in(placed: PlacedBlock) -> PlacedBlock | None:
     return replace(placed, text=_shortened(found[-1])) if found else None
 
 
-def _opening(placed: PlacedBlock) -> PlacedBlock:
+def _shortened_block(placed: PlacedBlock) -> PlacedBlock:
     return replace(placed, text=_shortened(placed.text))
 
 
 def _shortened(text: str) -> str:
     """Keep both ends of a long caption, since the subject tends to come first and the unit last."""
-    if len(text) <= SENTENCE_CHARACTERS:
+    if len(text) <= MAX_SENTENCE_CHARACTERS:
         return text
-    head, tail = text[: SENTENCE_CHARACTERS * 2 // 3], text[-SENTENCE_CHARACTERS // 3 + len(LEADER) :]
+    head, tail = text[: MAX_SENTENCE_CHARACTERS * 2 // 3], text[-MAX_SENTENCE_CHARACTERS // 3 + len(LEADER) :]
     return LEADER.join((re.sub(r" [!-~]*$", "", head), re.sub(r"^[!-~]* ", "", tail)))
 
 
-def _below(
-    after: Sequence[PlacedBlock], above: Sequence[PlacedBlock], table_follows: bool, below_wins: bool
+def _lines_below(
+    after: Sequence[PlacedBlock], above: Sequence[PlacedBlock], table_follows: bool, prefers_below: bool
 ) -> list[PlacedBlock]:
     """Return a numbered caption or a unit that stands directly under the table."""
     if not after or not after[0].is_paragraph:
         return []
-    could_head_next = table_follows and len(after) <= CAPTION_LINES
+    could_head_next = table_follows and len(after) <= MAX_CAPTION_LINES
     if _is_numbered(after[0]):
-        is_ours = not any(map(_is_numbered, above)) and (below_wins or not could_head_next)
-        return [_opening(after[0])] if is_ours else []
-    is_unit = len(after[0].text) <= LINE_CHARACTERS and _UNIT.search(after[0].text)
+        is_ours = not any(map(_is_numbered, above)) and (prefers_below or not could_head_next)
+        return [_shortened_block(after[0])] if is_ours else []
+    is_unit = len(after[0].text) <= MAX_LINE_CHARACTERS and _UNIT.search(after[0].text)
     return [after[0]] if is_unit and (_NOTE.match(after[0].text) or not could_head_next) else []
 
 
 def _notes(after: Sequence[PlacedBlock], table: PlacedBlock) -> tuple[PlacedBlock, ...]:
-    """Return the rest of the section if it is only short notes on the table, which would be a scrap on their own."""
-    is_short = sum(len(placed.text) for placed in after) <= NOTE_CHARACTERS
+    """Return the rest of the section if it is only short notes on the table, which would make a tiny chunk."""
+    is_short = sum(len(placed.text) for placed in after) <= MAX_NOTE_CHARACTERS
     are_notes = all(placed.is_paragraph and placed.page == table.page and _NOTE.match(placed.text) for placed in after)
     return tuple(after) if is_short and are_notes else ()
 
 
-def _inherited(own: Caption, table: PlacedBlock, earlier: Caption, previous: PlacedBlock) -> Caption:
-    """Add the lines of the previous table's caption that hold for this table too."""
+def _with_inherited_lines(own: Caption, table: PlacedBlock, earlier: Caption, previous: PlacedBlock) -> Caption:
+    """Add the lines of the previous table's caption that apply to this table too."""
     same_header = table.header == previous.header
     same_section = table.path == previous.path
     titles = [line.text for line in own.lines] + [heading.title for heading in table.path[-1:] if not same_section]

@@ -1,4 +1,4 @@
-"""`contextual`: recursive chunks, each searched with a sentence from an LLM that says where it stands."""
+"""`contextual`: recursive chunks, each indexed with a sentence from an LLM that places it in its document."""
 
 import hashlib
 import json
@@ -24,8 +24,8 @@ SURROUNDING_CHARACTERS = 300
 PASSAGE_CHARACTERS = 2_000
 REPLY_TOKENS = 400  # far more than a sentence, since some models think aloud first
 SENTENCE_CHARACTERS = 300
-# With more chunks than this that get no sentence, a document is not `contextual`. Filtered ones do not count.
-UNANSWERED_SHARE = 0.1
+# If more than this share of chunks gets no sentence, the strategy fails. Chunks that a filter refused do not count.
+MAX_UNANSWERED_SHARE = 0.1
 
 
 def contextual(parsed: ParsedDocument, settings: ChunkSettings, tools: ChunkTools) -> list[Chunk]:
@@ -36,7 +36,7 @@ def contextual(parsed: ParsedDocument, settings: ChunkSettings, tools: ChunkTool
     keys = [hashlib.sha256(json.dumps([tools.llm.model, INSTRUCTION, ask]).encode()).hexdigest() for ask in prompts]
     sentences = _sentences(dict(zip(keys, prompts, strict=True)), tools.llm, tools.contexts)
     limit = TokenLimit.of(tools.encoder)
-    return [_introduced(chunk, sentences.get(key, ""), limit) for chunk, key in zip(chunks, keys, strict=True)]
+    return [_with_context(chunk, sentences.get(key, ""), limit) for chunk, key in zip(chunks, keys, strict=True)]
 
 
 def _prompts(chunks: Sequence[Chunk]) -> Iterator[str]:
@@ -54,7 +54,7 @@ def _prompts(chunks: Sequence[Chunk]) -> Iterator[str]:
 
 
 def _sentences(prompts: Mapping[str, str], llm: Llm, contexts: Contexts | None) -> dict[str, str]:
-    """Each sentence is cached as it arrives, so that a later attempt asks only for the rest."""
+    """Ask for a sentence for each prompt. Each is cached as it arrives, so a retry asks only for the rest."""
     sentences = {key: known for key in prompts if contexts is not None and (known := contexts.get(key))}
     failure, unanswered, filtered = None, 0, 0
     pool = ThreadPoolExecutor(llm.concurrency)
@@ -66,7 +66,7 @@ def _sentences(prompts: Mapping[str, str], llm: Llm, contexts: Contexts | None) 
             error = reply.exception()
             filtered += isinstance(error, FilteredError)
             unanswered += isinstance(error, NoAnswerError) and not isinstance(error, FilteredError)
-            is_too_many = unanswered > UNANSWERED_SHARE * len(prompts) or filtered + unanswered == len(prompts)
+            is_too_many = unanswered > MAX_UNANSWERED_SHARE * len(prompts) or filtered + unanswered == len(prompts)
             if error is None:
                 sentences[asked[reply]] = reply.result()
                 if contexts is not None:
@@ -83,7 +83,7 @@ def _sentences(prompts: Mapping[str, str], llm: Llm, contexts: Contexts | None) 
 
 
 def _ask(llm: Llm, prompt: str) -> str:
-    """A content filter may object to the text around a passage, so the passage is then shown by itself."""
+    """Ask for one sentence. If a content filter objects, ask again without the text around the passage."""
     try:
         reply = llm.ask(INSTRUCTION, prompt, max_tokens=REPLY_TOKENS)
     except FilteredError:
@@ -92,7 +92,7 @@ def _ask(llm: Llm, prompt: str) -> str:
     return "".join(filter(str.isprintable, " ".join(reply.split())))[:SENTENCE_CHARACTERS]
 
 
-def _introduced(chunk: Chunk, sentence: str, limit: TokenLimit) -> Chunk:
-    """The sentence gives way to the token limit; the document's words never do."""
+def _with_context(chunk: Chunk, sentence: str, limit: TokenLimit) -> Chunk:
+    """Put the sentence in the chunk's preamble. If the token limit is tight, the sentence is cut and not the chunk."""
     sentence = limit.clipped(sentence, rest=f"\n{chunk.indexed_text}")
     return replace(chunk, preamble="\n".join(filter(None, (sentence, chunk.preamble))))

@@ -1,4 +1,4 @@
-"""`fixed`: the baseline, which cuts every so many characters whatever stands there."""
+"""`fixed`: the baseline strategy, which cuts at a fixed number of characters regardless of structure."""
 
 from collections.abc import Iterator
 

@@ -13,7 +13,7 @@ from knowledge_pipeline.document import BlockPart, Chunk, PageKind, ParsedDocume
 from knowledge_pipeline.parsing.line_boxes import count_letters
 
 BLOCK_GAP = "\n\n"
-STRIDE = 128  # characters between saved counts of letters, so that no chunk counts from the start of a long text
+STRIDE = 128  # letter counts are saved every so many characters, so that no chunk counts from the start of a long text
 REPEATED_HEADINGS = 3  # a title, a subtitle and a period may each be set as a heading
 
 
@@ -38,7 +38,7 @@ class Flow:
 
     @cached_property
     def starts(self) -> list[int]:
-        """Where each block begins in `text`, and where one more would."""
+        """Return where each block begins in `text`, followed by where one more would."""
         return list(accumulate((len(placed.text) + len(BLOCK_GAP) for placed in self.prose), initial=0))
 
     def span(self, index: int) -> tuple[int, int]:
@@ -48,8 +48,8 @@ class Flow:
         """Return the indexes of the blocks that `text[start:end]` touches."""
         return range(bisect_right(self.starts, start) - 1, bisect_left(self.starts, end))
 
-    def held(self, start: int, end: int) -> Iterator[tuple[PlacedBlock, BlockPart]]:
-        """Yield the blocks that `text[start:end]` touches, and how much of each. A paragraph has one on each page."""
+    def parts_within(self, start: int, end: int) -> Iterator[tuple[PlacedBlock, BlockPart]]:
+        """Yield the blocks that `text[start:end]` touches, with the part of each that it covers."""
         for index in self.within(start, end):
             for offset, placed in self.prose[index].members:
                 begin = self.starts[index] + offset
@@ -74,7 +74,7 @@ class Flow:
 
 @dataclass(frozen=True, slots=True)
 class Cut:
-    """A chunk and where it lies in its flow's text. A piece of a table has no span."""
+    """A chunk and its span in its flow's text. A piece of a table has no span."""
 
     chunk: Chunk
     flow: Flow
@@ -120,7 +120,7 @@ def flows(parsed: ParsedDocument) -> Iterator[Flow]:
 
 
 def _owners(section: Sequence[PlacedBlock], captions: Mapping[int, Caption]) -> dict[int, int]:
-    """Map each block that a table shows in full to the first such table. These blocks leave the prose."""
+    """Map each block that is shown whole in a caption to the first table that shows it. It then leaves the prose."""
     texts = {placed.number: placed.text for placed in section}
     return {
         line.number: table.number

@@ -8,10 +8,10 @@ from knowledge_pipeline.document import Table, markdown_row
 Row = tuple[str, ...]
 Rows = tuple[Row, ...]
 
-MOST_SUBHEADERS = 3
+MAX_SUBHEADERS = 3
 SAMPLE_ROWS = 30  # enough to tell which columns hold figures
-SUBHEADER_CHARACTERS = 700  # more would leave a piece too little room for its own rows
-LABEL_CHARACTERS = 120  # a longer text alone in its row is a remark
+MAX_SUBHEADER_CHARACTERS = 700  # more would leave a piece too little room for its own rows
+MAX_LABEL_CHARACTERS = 120  # a longer text alone in its row is a remark
 
 _FIGURE = re.compile(r"[-–−+±<>≤≥~(\[$€£¥\s]*\.?\d[-–−+±/:.,%‰\d\s()\[\]*†]*[a-zA-Z]?")
 _NO_VALUE = re.compile(r"(?i)[-–—\s]*|n[/.]?a\.?")
@@ -23,12 +23,12 @@ def subheaders(table: Table) -> Rows:
     sample = table.rows[1:SAMPLE_ROWS]
     figures = [column for column in range(1, len(table.header)) if _holds_figures([row[column] for row in sample])]
     count = 0
-    for above, row in zip(table.all_rows[:MOST_SUBHEADERS], table.rows[:-1], strict=False):
-        if not (_names_figures(row, figures) or _fills_gaps(above, row)):
+    for above, row in zip(table.all_rows[:MAX_SUBHEADERS], table.rows[:-1], strict=False):
+        if not (_labels_figure_columns(row, figures) or _fills_gaps(above, row)):
             break
         count += 1
     rows = table.rows[:count]
-    return rows if sum(len(markdown_row(row)) for row in rows) <= SUBHEADER_CHARACTERS else ()
+    return rows if sum(len(markdown_row(row)) for row in rows) <= MAX_SUBHEADER_CHARACTERS else ()
 
 
 def _is_figure(cell: str) -> bool:
@@ -40,7 +40,7 @@ def _holds_figures(cells: Sequence[str]) -> bool:
     return 2 * sum(map(_is_figure, values)) > len(values)
 
 
-def _names_figures(row: Row, figures: Sequence[int]) -> bool:
+def _labels_figure_columns(row: Row, figures: Sequence[int]) -> bool:
     """Tell whether the row has words where the body has figures. One word beside a label may be a value."""
     names = [row[column] for column in figures if not _NO_VALUE.fullmatch(row[column])]
     return not any(map(_is_figure, names)) and len(names) >= (1 if _NO_VALUE.fullmatch(row[0]) else 2)
@@ -54,11 +54,11 @@ def _fills_gaps(above: Row, row: Row) -> bool:
 def column_names(header: Row, below: Rows) -> Row:
     """Join each column's header cells into one name. A cell that spans columns counts for each of them."""
     rows = (header, *below)
-    levels = [*map(_spread, rows, below), rows[-1]]
+    levels = [*map(_spread_merged_cells, rows, below), rows[-1]]
     return tuple(" / ".join(filter(None, cells)) for cells in zip(*levels, strict=True))
 
 
-def _spread(row: Row, below: Row) -> Row:
+def _spread_merged_cells(row: Row, below: Row) -> Row:
     names = list(row)
     for column in range(1, len(row)):
         if not row[column] and below[column] and below[column - 1]:
@@ -68,13 +68,13 @@ def _spread(row: Row, below: Row) -> Row:
 
 def is_label_row(row: Row) -> bool:
     """Tell whether the row only names the group of rows under it, as `Current assets` or `2023` does."""
-    return len(row) > 1 and 0 < len(row[0].strip()) <= LABEL_CHARACTERS and not "".join(row[1:]).strip()
+    return len(row) > 1 and 0 < len(row[0].strip()) <= MAX_LABEL_CHARACTERS and not "".join(row[1:]).strip()
 
 
 def _has_groups(rows: Rows) -> bool:
-    """Tell label rows from records that have no values. Labels begin near the top, recur, and are not most rows."""
+    """Tell whether a table's label rows are real: they begin near the top, recur, and are not most of its rows."""
     found = [number for number, row in enumerate(rows) if is_label_row(row)]
-    if not found or found[0] > MOST_SUBHEADERS + 1 or 2 * len(found) > len(rows):
+    if not found or found[0] > MAX_SUBHEADERS + 1 or 2 * len(found) > len(rows):
         return False
     return len(found) > 1 or bool(_PERIOD.search(rows[found[0]][0]))
 
@@ -94,7 +94,7 @@ def group_labels(table: Table) -> list[str]:
             group, merged = first, ""
         elif first:
             labels.append(group)
-            merged = first if has_merged_cells and len(first) <= LABEL_CHARACTERS else ""
+            merged = first if has_merged_cells and len(first) <= MAX_LABEL_CHARACTERS else ""
         else:
             labels.append(" / ".join(filter(None, (group, merged))))
     return labels

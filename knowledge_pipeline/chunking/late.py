@@ -23,12 +23,12 @@ def late(parsed: ParsedDocument, settings: ChunkSettings, tools: ChunkTools) -> 
         return []
     contents = [cut.chunk.content for cut in cuts]
     preambles = list({cut.chunk.preamble for cut in cuts})
-    opening = dict(zip(preambles, tools.encoder.count_tokens(preambles), strict=True))
+    preamble_tokens = dict(zip(preambles, tools.encoder.count_tokens(preambles), strict=True))
     # Lengths are in tokens here, with one for each gap. A window opens with its first chunk's preamble.
     edges = accumulate((count + 1 for count in tools.encoder.count_tokens(contents)), initial=0)
     seams = (0, *(seam(before, cut) for before, cut in pairwise(cuts)))
     pieces = [
-        Piece(start, end, rank, opening[cut.chunk.preamble])
+        Piece(start, end, rank, preamble_tokens[cut.chunk.preamble])
         for cut, (start, end), rank in zip(cuts, pairwise(edges), seams, strict=True)
     ]
     windows = pack(pieces, contents, limit.tokens)

@@ -1,8 +1,8 @@
-"""Packing neighbouring pieces into groups whose edges the content chooses.
+"""Packs neighbouring pieces of text into groups, by content-defined chunking.
 
-Filling each group to the brim would move every later cut after an edit. Here each seam between two pieces draws a rank
-from the text that follows it, and a stretch that is too long is cut at its best seam. An edit changes one draw and
-one length, so the cuts a group or two away stay where they were.
+Filling each group completely would move every later cut after an edit. Instead, each seam between two pieces is ranked
+by its strength and then by a hash of the text after it, and a stretch that is too long is cut at its best seam. An edit
+changes one hash and one length, so cuts that are a group or two away stay where they were.
 """
 
 import math
@@ -12,19 +12,19 @@ from itertools import pairwise
 from typing import NamedTuple
 from zlib import crc32
 
-# The share of a full group that a cut leaves on each side, if it can. More fills groups better and lets edits travel.
+# A cut leaves this share of a full group on each side, if it can. More gives fuller groups, but edits move more cuts.
 MARGIN = 1 / 3
-ALWAYS = math.inf  # a seam that is cut even where there is room, unless that leaves a scrap
-SCRAP_CHARACTERS = 50  # what the quality check calls too short
-TIE_BREAK_PIECES = 16  # where pieces repeat, the ones that follow decide
-_DRAW_BYTES = 4
-_UNSEEN = re.compile(r"[\s•-]+")  # formats differ in their spaces, bullets and hyphens, and must draw alike
+ALWAYS = math.inf  # a seam of this strength is cut even where there is room, unless that leaves a tiny chunk
+MIN_CHUNK_CHARACTERS = 50  # the quality check calls a shorter chunk too short
+TIE_BREAK_PIECES = 16  # if two pieces have the same hash, the pieces after them break the tie
+_HASH_BYTES = 4
+_IGNORED_IN_HASH = re.compile(r"[\s•-]+")  # formats differ in their spaces, bullets and hyphens, but must hash alike
 
 
 class Piece(NamedTuple):
     """A span that is not cut further.
 
-    `seam` says how good a place its start is for a cut. A group that begins with it repeats `overlap` before it.
+    `seam` is the strength of a cut at its start. A group that begins with it repeats `overlap` characters before it.
     """
 
     start: int
@@ -34,7 +34,7 @@ class Piece(NamedTuple):
 
 
 def pack(pieces: Sequence[Piece], texts: Iterable[str], size: int) -> list[range]:
-    """Groups of at most `size`, but for a single piece that is longer."""
+    """Group the pieces into ranges of at most `size`. A single piece that is longer forms a group of its own."""
     if not pieces:
         return []
     is_cut = bytearray(len(pieces) + 1)
@@ -45,7 +45,7 @@ def pack(pieces: Sequence[Piece], texts: Iterable[str], size: int) -> list[range
         stop = is_cut.find(True, at, at + size + 1)
         stop = stop if stop > 0 else min(at + size + 1, len(pieces))
         if pieces[at].seam == ALWAYS:
-            is_cut[at] = _shorter_side(pieces, first, at, stop) >= min(size * MARGIN, SCRAP_CHARACTERS)
+            is_cut[at] = _shorter_side(pieces, first, at, stop) >= min(size * MARGIN, MIN_CHUNK_CHARACTERS)
         elif _length(pieces, first, stop) > size:
             is_cut[at] = _shorter_side(pieces, first, at, stop) >= size * MARGIN
     edges = (at for at, cut in enumerate(is_cut) if cut)
@@ -53,15 +53,17 @@ def pack(pieces: Sequence[Piece], texts: Iterable[str], size: int) -> list[range
 
 
 def _best_first(pieces: Sequence[Piece], texts: Iterable[str]) -> list[int]:
-    draws = b"".join(crc32(_UNSEEN.sub("", text).encode(errors="replace")).to_bytes(_DRAW_BYTES) for text in texts)
-    by_draw = sorted(
-        range(1, len(pieces)), key=lambda at: draws[at * _DRAW_BYTES : (at + TIE_BREAK_PIECES) * _DRAW_BYTES]
+    hashes = b"".join(
+        crc32(_IGNORED_IN_HASH.sub("", text).encode(errors="replace")).to_bytes(_HASH_BYTES) for text in texts
     )
-    return sorted(by_draw, key=lambda at: -pieces[at].seam)
+    by_hash = sorted(
+        range(1, len(pieces)), key=lambda at: hashes[at * _HASH_BYTES : (at + TIE_BREAK_PIECES) * _HASH_BYTES]
+    )
+    return sorted(by_hash, key=lambda at: -pieces[at].seam)
 
 
 def _halved(pieces: Sequence[Piece], first: int, stop: int, size: int) -> Iterator[range]:
-    """What no seam could cut with a margin, because a long piece lies in the middle, is cut as evenly as it can be."""
+    """Halve a stretch that is still too long, because a long piece in its middle left no seam with enough margin."""
     if stop - first == 1 or _length(pieces, first, stop) <= size:
         yield range(first, stop)
         return

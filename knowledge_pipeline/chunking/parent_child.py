@@ -1,4 +1,4 @@
-"""`parent_child`: recursive chunks are searched, and each brings its section, or a bounded part of it, along."""
+"""`parent_child`: recursive chunks are searched, and each hit also returns its section, or a bounded part of it."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -14,11 +14,11 @@ from knowledge_pipeline.document import Chunk, ParsedDocument
 from knowledge_pipeline.settings import ChunkSettings
 
 PARENT_CHARACTERS = 4_000  # a full page of English, so that five results still fit a small model's prompt
-FEWEST_CHILDREN = 2  # room for so many full chunks, however large they are set
+MIN_CHILDREN = 2  # a parent has room for at least this many full chunks, whatever the chunk size
 
 
 def parent_child(parsed: ParsedDocument, settings: ChunkSettings, tools: ChunkTools) -> list[Chunk]:
-    size = max(PARENT_CHARACTERS, FEWEST_CHILDREN * settings.chunk_size)
+    size = max(PARENT_CHARACTERS, MIN_CHILDREN * settings.chunk_size)
     cuts = recursive_cuts(parsed, settings, TokenLimit.of(tools.encoder))
     sections = groupby(cuts, key=lambda cut: cut.flow.section)
     return [child for _, section in sections for child in _with_parents(list(section), size)]
@@ -34,6 +34,9 @@ def _with_parents(section: Sequence[Cut], size: int) -> Iterator[Chunk]:
 
 
 def _seam(before: Cut, cut: Cut) -> float:
-    """Text under no heading has its page for a parent."""
+    """Rank a cut between two children.
+
+    Text under no heading is always cut at a page break, so its page is its parent.
+    """
     turns_page = before.chunk.page_from != cut.chunk.page_from
     return ALWAYS if turns_page and cut.chunk.section_title is None else seam(before, cut)

@@ -21,9 +21,9 @@ def chunk_with_plugin(
     try:
         result = plugin.call(parsed, settings, tools)
     except IngestError as error:
-        # The plug-in may be repaired with no new version, as by installing a package that it needs.
-        may_pass = error.retryable or error.code is ErrorCode.PLUGIN_FAILED
-        raise IngestError(error.code, error.message, may_pass) from error
+        # The plug-in may be repaired without a new version, for example by installing a package that it needs.
+        is_retryable = error.retryable or error.code is ErrorCode.PLUGIN_FAILED
+        raise IngestError(error.code, error.message, is_retryable) from error
     try:
         chunks = TypeAdapter(list[Chunk]).validate_python(to_jsonable_python(result))
     except ValueError:

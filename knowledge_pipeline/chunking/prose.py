@@ -1,4 +1,4 @@
-"""Cutting a flow of prose: between paragraphs where they fit, else within one, with an overlap."""
+"""Cuts a flow of prose between paragraphs where they fit, and otherwise within a paragraph, with an overlap."""
 
 from bisect import bisect_right
 from collections import deque
@@ -8,7 +8,7 @@ from itertools import takewhile
 
 from knowledge_pipeline.chunking.flows import Cut, Flow
 from knowledge_pipeline.chunking.packing import Piece, pack
-from knowledge_pipeline.chunking.provenance import cited, preamble_of
+from knowledge_pipeline.chunking.provenance import make_chunk, preamble_of
 from knowledge_pipeline.chunking.sections import PlacedBlock
 from knowledge_pipeline.chunking.splitting import (
     BETWEEN_BLOCKS,
@@ -23,13 +23,13 @@ from knowledge_pipeline.parsing.clauses import HAN_BRACKETED, clause_of, is_list
 
 Span = tuple[int, int]
 
-WHOLE_CODE_CHARACTERS = 4_000  # about a hundred lines, and short of what the quality check calls too long
+WHOLE_CODE_CHARACTERS = 4_000  # about a hundred lines, and less than the quality check's limit
 
 
 def paragraph_spans(
     flow: Flow, within: Span, size: int, overlap: int, whole_code: int = WHOLE_CODE_CHARACTERS
 ) -> list[Span]:
-    """Spans of at most `size` characters, but for a piece of code of at most `whole_code`."""
+    """Return spans of at most `size` characters. A code block stays whole up to `whole_code` characters."""
     pieces: list[Piece] = []
     for whole, body, is_code in units(flow, within, size):
         if is_code:
@@ -37,7 +37,7 @@ def paragraph_spans(
             continue
         first, *rest = split_prose(flow.text, whole, size, body)
         pieces.append(first)
-        # Half of a chunk, at least, is new.
+        # At least half of each chunk is new text.
         repeat = min(overlap, size // 2)
         pieces += (with_overlap(flow.text, piece, max(piece.start - repeat, piece.end - size, body)) for piece in rest)
     return packed_spans(flow.text, pieces, size)
@@ -49,9 +49,9 @@ def packed_spans(text: str, pieces: Sequence[Piece], size: int) -> list[Span]:
 
 
 def units(flow: Flow, within: Span, size: int) -> Iterator[tuple[Piece, int, bool]]:
-    """Yield the stretches of blocks that belong together, each with where a cut may first fall and whether it is code.
+    """Yield the runs of blocks that belong together, each with the earliest place for a cut and whether it is code.
 
-    A block stays with the headings, the question or the lead-in just before it. A whole answer or list does if it fits.
+    A block stays with the headings, question or lead-in just before it. So does a whole answer or list, if it fits.
     """
     indexes = flow.within(*within)
     blocks = flow.prose[indexes.start : indexes.stop]
@@ -60,14 +60,14 @@ def units(flow: Flow, within: Span, size: int) -> Iterator[tuple[Piece, int, boo
     at = 0
     while at < len(blocks):
         start, end = edges[at]
-        # Openers that would leave less than a quarter of the chunk are packed like paragraphs.
+        # Headings and lead-ins that would leave less than a quarter of the chunk are packed like paragraphs.
         first_word = end - len(flow.text[start:end].lstrip())
         while openers and first_word - openers[0].start > size * 3 // 4:
             alone = openers.popleft()
             yield alone, alone.start, False
         first = openers[0].start if openers else start
         stop = bisect_right(edges, first + size, lo=at + 1, key=lambda edge: edge[1])
-        last = at + _dependants(blocks[at : stop + 1], stop - at - 1)
+        last = at + _count_dependents(blocks[at : stop + 1], stop - at - 1)
         if last == at and (blocks[at].is_heading or (_introduces(blocks[at : at + 2]) and end - first <= size // 2)):
             openers.append(Piece(start, end, _seam(blocks[at])))
         else:
@@ -79,7 +79,7 @@ def units(flow: Flow, within: Span, size: int) -> Iterator[tuple[Piece, int, boo
 
 
 def _seam(placed: PlacedBlock) -> float:
-    """Rank a cut before a block: best before a clause, the more so the higher it stands, and worst before an item."""
+    """Rank a cut before a block. It is best before a top-level clause, and worst before a list item."""
     clause = clause_of(placed.text)
     if clause and not clause.may_be_item:
         return BETWEEN_BLOCKS + 1 + 1 / (1 + clause.depth)
@@ -98,8 +98,8 @@ def _introduces(blocks: Sequence[PlacedBlock]) -> bool:
     return not is_question(following) if is_question(text) else is_list_item(following) and not is_list_item(text)
 
 
-def _dependants(blocks: Sequence[PlacedBlock], room: int) -> int:
-    """Count the blocks after the first that are its whole list or answer. Return 0 if they are more than `room`."""
+def _count_dependents(blocks: Sequence[PlacedBlock], room: int) -> int:
+    """Count the blocks that make up the first block's list or answer. Return 0 if there are more than `room`."""
     if not _introduces(blocks):
         return 0
     if is_question(blocks[0].text):
@@ -112,7 +112,7 @@ def _dependants(blocks: Sequence[PlacedBlock], room: int) -> int:
 
 
 def prose_cuts(flow: Flow, spans: Iterable[Span], overlap: int, limit: TokenLimit) -> Iterator[Cut]:
-    """A chunk for each span, but for one that lies wholly in a neighbour's overlap."""
+    """Make a chunk of each span, except one that lies wholly within a neighbour's overlap."""
     kept: list[tuple[Span, Chunk]] = []
     for (start, end), chunk in _fitted(flow, list(spans), overlap, limit):
         if kept and end <= kept[-1][0][1]:
@@ -124,7 +124,7 @@ def prose_cuts(flow: Flow, spans: Iterable[Span], overlap: int, limit: TokenLimi
 
 
 def _fitted(flow: Flow, spans: Sequence[Span], overlap: int, limit: TokenLimit) -> Iterator[tuple[Span, Chunk]]:
-    """A chunk with too many tokens is cut again on its own, so that no other cut moves."""
+    """Make chunks that fit the token limit. One that is too long is cut again by itself, so that no other cut moves."""
     chunks = [_chunk(flow, span, limit) for span in spans]
     fractions = limit.fitting([chunk.indexed_text for chunk in chunks])
     for span, chunk, fraction in zip(spans, chunks, fractions, strict=True):
@@ -137,9 +137,9 @@ def _fitted(flow: Flow, spans: Sequence[Span], overlap: int, limit: TokenLimit) 
 
 
 def _chunk(flow: Flow, span: Span, limit: TokenLimit) -> Chunk:
-    held, parts = zip(*flow.held(*span), strict=True)
-    numbers = [placed.number for placed in held]
-    preamble = preamble_of([heading.title for heading in held[-1].path if heading.block not in numbers], limit)
-    chunk = cited(flow.text[span[0] : span[1]], held, parts, preamble)
-    is_code = {placed.is_code for placed in held if not placed.is_heading} == {True}
+    blocks, parts = zip(*flow.parts_within(*span), strict=True)
+    numbers = [placed.number for placed in blocks]
+    preamble = preamble_of([heading.title for heading in blocks[-1].path if heading.block not in numbers], limit)
+    chunk = make_chunk(flow.text[span[0] : span[1]], blocks, parts, preamble)
+    is_code = {placed.is_code for placed in blocks if not placed.is_heading} == {True}
     return replace(chunk, chunk_type="code") if is_code else chunk

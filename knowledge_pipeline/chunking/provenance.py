@@ -1,4 +1,4 @@
-"""Where a chunk comes from: its pages, boxes and section, from the parts of blocks that it was cut from."""
+"""Derives a chunk's pages, boxes and section from the parts of the blocks that it was cut from."""
 
 import math
 from bisect import bisect_right
@@ -34,7 +34,7 @@ def boxes_of_each(
 
 
 class _TableBoxes:
-    """A table's boxes by row, so that they are not all read for each piece of a long table."""
+    """Indexes a table's boxes by row, so that each piece of a long table reads only its own."""
 
     def __init__(self, table: Block | Placement) -> None:
         self._boxes, self._by_row = table.boxes, sorted(table.boxes, key=_row)
@@ -86,14 +86,14 @@ def parts_shown(line: PlacedBlock) -> Iterator[tuple[PlacedBlock, BlockPart]]:
         start -= len(text)
 
 
-def cited(content: str, held: Sequence[PlacedBlock], parts: Sequence[BlockPart], preamble: str) -> Chunk:
-    """A chunk of the blocks `held`, which lies in the section of the last."""
-    blocks = {placed.number: placed.block for placed in held}
+def make_chunk(content: str, sources: Sequence[PlacedBlock], parts: Sequence[BlockPart], preamble: str) -> Chunk:
+    """Make a chunk from parts of the `sources`. It belongs to the section of the last one."""
+    blocks = {placed.number: placed.block for placed in sources}
     boxes = tuple(box for part in parts for box in _boxes(part, blocks[part.block]))
     # A block may run on to the next page. A repeated header does not take a chunk back to the page before.
     pages = {box.page for box in boxes if box.row != 0}
-    pages |= {placed.page for placed in held if not (placed.block.table and any(box.row for box in boxes))}
-    path, clauses = held[-1].path, (placed.clause for placed in held)
+    pages |= {placed.page for placed in sources if not (placed.block.table and any(box.row for box in boxes))}
+    path, clauses = sources[-1].path, (placed.clause for placed in sources)
     return Chunk(
         content=content,
         page_from=min(pages),
@@ -102,12 +102,12 @@ def cited(content: str, held: Sequence[PlacedBlock], parts: Sequence[BlockPart],
         boxes=boxes,
         parts=tuple(parts),
         preamble=preamble,
-        ocr=any(placed.block.ocr for placed in held),
+        ocr=any(placed.block.ocr for placed in sources),
     )
 
 
 def preamble_of(titles: Sequence[str], limit: TokenLimit) -> str:
-    """As many of the titles as there is room for. The outermost go first, then the end of the nearest."""
+    """Join as many of the titles as fit. The outermost are dropped first, and then the last one is shortened."""
     while any(titles):
         path = PATH_SEPARATOR.join(title[:PREAMBLE_CHARACTERS] for title in titles)
         if len(path) <= PREAMBLE_CHARACTERS and limit.fits(path, HEADING_SHARE):

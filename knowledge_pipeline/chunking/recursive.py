@@ -26,7 +26,7 @@ def recursive_cuts(parsed: ParsedDocument, settings: ChunkSettings, limit: Token
 def cut_flows(
     all_flows: Iterable[Flow], spans: Callable[[Flow], Iterable[Span]], settings: ChunkSettings, limit: TokenLimit
 ) -> Iterator[Cut]:
-    """Strategies differ in the `spans` of prose. Tables and the token limit are the same for all."""
+    """Cut each flow. Strategies differ only in the `spans` of prose; tables and the token limit are handled alike."""
     for flow in all_flows:
         if flow.table and flow.table.block.table:
             cuts = table_cuts(flow, flow.table, flow.table.block.table, settings.chunk_size, limit)

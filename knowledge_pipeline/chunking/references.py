@@ -1,4 +1,4 @@
-"""Adds what a chunk's text does not show to its parts: their links, and their place in a whole table."""
+"""Adds to a chunk's parts what its text does not show: their links, and their position in a whole table."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence

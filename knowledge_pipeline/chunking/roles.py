@@ -1,4 +1,4 @@
-"""Marks the chunks that say nothing themselves: tables of contents, indexes, references and copyright notices."""
+"""Marks the chunks with no content of their own: tables of contents, indexes, references and copyright notices."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,12 +9,12 @@ from knowledge_pipeline.chunking.flows import BLOCK_GAP, Cut
 from knowledge_pipeline.chunking.sections import LEADER
 from knowledge_pipeline.document import Chunk, ChunkRole, Table
 
-FEWEST_ENTRIES = 3  # with dot leaders; two can be chance
-FEWEST_BARE_ENTRIES = 6  # with neither leaders nor a heading that names them
-ENTRY_CHARACTERS = 160  # per entry, on average; more means that the chunk is mostly prose
-REFERENCE_CHARACTERS = 500  # per year or address, likewise
-NOTICE_CHARACTERS = 400  # a longer paragraph on copyright is about it
-RISING_SHARE = 0.8  # page numbers start again after the front matter, and columns may be read out of order
+MIN_ENTRIES = 3  # this applies to entries with dot leaders; two can be chance
+MIN_BARE_ENTRIES = 6  # this applies to entries with neither leaders nor a heading that names them
+MAX_CHARACTERS_PER_ENTRY = 160  # with more, the chunk is mostly prose
+MAX_CHARACTERS_PER_REFERENCE = 500  # each year or address counts as one reference
+MAX_NOTICE_CHARACTERS = 400  # a longer paragraph discusses copyright, and is not just a notice
+MIN_RISING_SHARE = 0.8  # page numbers start again after the front matter, and columns may be read out of order
 
 _NUMBERING = r"[\W\d_]*(?:[ivx]+\W|[一二三四五六七八九十]+\W)?\s*"
 _CONTENTS_TITLE = re.compile(
@@ -32,7 +32,7 @@ _NUMBERED_REFERENCE = re.compile(r"^\[\d{1,3}\] ?\D[^\n]*\b(?:19|20)\d\d\b", re.
 
 
 def with_roles(cuts: Iterable[Cut]) -> Iterator[Cut]:
-    """Give each chunk of one flow its role. A few entries count if the chunk before them is a list of the same kind."""
+    """Give each chunk of a flow its role. Fewer entries are needed if the chunk before it is the same kind of list."""
     role = ChunkRole.BODY
     for cut in cuts:
         role = _role(cut.chunk, role)
@@ -43,7 +43,9 @@ def _role(chunk: Chunk, before: ChunkRole) -> ChunkRole:
     title = chunk.section_title or ""
     if chunk.chunk_type == "code":
         return ChunkRole.BODY
-    is_one_paragraph = len(chunk.content) <= NOTICE_CHARACTERS and BLOCK_GAP not in chunk.content and not chunk.table
+    is_one_paragraph = (
+        len(chunk.content) <= MAX_NOTICE_CHARACTERS and BLOCK_GAP not in chunk.content and not chunk.table
+    )
     if is_one_paragraph and _RIGHTS_RESERVED.search(chunk.content):
         return ChunkRole.NOTICE
     is_expected = before is ChunkRole.CONTENTS or bool(_CONTENTS_TITLE.fullmatch(title))
@@ -54,30 +56,30 @@ def _role(chunk: Chunk, before: ChunkRole) -> ChunkRole:
     else:
         citations = len(_NUMBERED_REFERENCE.findall(chunk.content))
         citations *= before is ChunkRole.REFERENCES or citations > 1
-    return ChunkRole.REFERENCES if citations * REFERENCE_CHARACTERS >= len(chunk.content) else ChunkRole.BODY
+    return ChunkRole.REFERENCES if citations * MAX_CHARACTERS_PER_REFERENCE >= len(chunk.content) else ChunkRole.BODY
 
 
 def _is_contents(text: str, is_expected: bool) -> bool:
-    """Tell whether the text is mostly titles with page numbers. A price list has leaders too, but does not rise."""
+    """Tell whether the text is mostly titles with page numbers. A price list has leaders too, but no rising numbers."""
     with_leaders = _AFTER_LEADER.findall(text)
     pages = with_leaders or _AT_LINE_END.findall(text)
-    if len(pages) * ENTRY_CHARACTERS < len(text):
+    if len(pages) * MAX_CHARACTERS_PER_ENTRY < len(text):
         return False
     if is_expected:
         return True
     if with_leaders:
-        return len(pages) >= FEWEST_ENTRIES and _rise(pages)
+        return len(pages) >= MIN_ENTRIES and _mostly_rise(pages)
     counts_up = all(int(b) - int(a) in (0, 1) for a, b in pairwise(pages))  # as `Step 1`, `Step 2` do
-    return len(pages) >= FEWEST_BARE_ENTRIES and _rise(pages) and not counts_up
+    return len(pages) >= MIN_BARE_ENTRIES and _mostly_rise(pages) and not counts_up
 
 
 def _lists_pages(table: Table, is_expected: bool) -> bool:
     if not (is_expected or _PAGE_COLUMN.fullmatch(table.header[-1])):
         return False
     pages = [row[-1] for row in table.rows if row[-1].isdecimal() and len(row[-1]) <= 4]
-    return len(pages) >= max(FEWEST_ENTRIES, len(table.rows) / 2) and _rise(pages)
+    return len(pages) >= max(MIN_ENTRIES, len(table.rows) / 2) and _mostly_rise(pages)
 
 
-def _rise(pages: Sequence[str]) -> bool:
+def _mostly_rise(pages: Sequence[str]) -> bool:
     numbers = [int(page) if page.isdecimal() else 0 for page in pages]
-    return sum(a <= b for a, b in pairwise(numbers)) >= RISING_SHARE * (len(numbers) - 1)
+    return sum(a <= b for a, b in pairwise(numbers)) >= MIN_RISING_SHARE * (len(numbers) - 1)

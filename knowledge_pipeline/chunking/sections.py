@@ -10,8 +10,8 @@ from knowledge_pipeline.parsing.characters import IS_UNSPACED
 from knowledge_pipeline.parsing.clauses import Clause, clause_of, marker_end
 from knowledge_pipeline.parsing.line_boxes import as_parsed
 
-LEADER = " … "  # replaces the row of dots between an entry and its page number
-FEWEST_CLAUSES = 2  # one paragraph may begin with a figure by chance
+LEADER = " … "  # this replaces the row of dots between an entry and its page number
+MIN_CLAUSES = 2  # one paragraph may begin with a number by chance
 
 _HEADING_MARK = re.compile(r"^#+ ")  # plain text keeps the marks that were typed
 _DOUBLE_SPACE = re.compile(r"(?<=\S)  (?=\S)")
@@ -30,8 +30,8 @@ class Heading:
 class PlacedBlock:
     """A block with its position in the document.
 
-    `text` is what a chunk shows of the block. `path` lists the headings above it, outermost first.
-    `joined` holds the blocks of a paragraph that page breaks part, each with where it begins in `text`.
+    `text` is what a chunk shows of the block. `path` lists the headings above it, outermost first. If page breaks split
+    a paragraph, `joined` has its blocks, each with its offset in `text`.
     """
 
     number: int
@@ -127,7 +127,7 @@ def _by_heading(blocks: Sequence[PlacedBlock]) -> Iterator[list[PlacedBlock]]:
                 yield section
                 section = []
             path = (*(above for above in path if above.level < placed.block.level), _heading(placed))
-        elif path and placed.is_paragraph and (kept := _still_open(path, clause_of(placed.text))) != path:
+        elif path and placed.is_paragraph and (kept := _headings_still_open(path, clause_of(placed.text))) != path:
             yield section
             section, path = [], kept
         section.append(replace(placed, path=path))
@@ -135,22 +135,18 @@ def _by_heading(blocks: Sequence[PlacedBlock]) -> Iterator[list[PlacedBlock]]:
 
 
 def _with_clause_numbers(section: list[PlacedBlock]) -> list[PlacedBlock]:
-    """Let numbers name the parts of a text of several clauses and no titles."""
+    """In a section without headings, give each block the number of its clause, to serve as its title."""
     if section[-1].path:
         return section
     found = (clause_of(placed.text) if placed.is_paragraph else None for placed in section)
     labels = [clause.label if clause and not clause.may_be_item else "" for clause in found]
-    if sum(map(bool, labels)) < FEWEST_CLAUSES:
+    if sum(map(bool, labels)) < MIN_CLAUSES:
         return section
-    carried = accumulate(labels, _latest)
+    carried = accumulate(labels, lambda before, label: label or before)
     return [replace(placed, clause=label) for placed, label in zip(section, carried, strict=True)]
 
 
-def _latest(before: str, label: str) -> str:
-    return label or before
-
-
-def _still_open(path: tuple[Heading, ...], clause: Clause | None) -> tuple[Heading, ...]:
+def _headings_still_open(path: tuple[Heading, ...], clause: Clause | None) -> tuple[Heading, ...]:
     if clause is None or clause.may_be_item:
         return path
     ended = (n for n, heading in enumerate(path) if heading.clause and _follows(clause, heading.clause))
@@ -158,7 +154,10 @@ def _still_open(path: tuple[Heading, ...], clause: Clause | None) -> tuple[Headi
 
 
 def _follows(clause: Clause, title: Clause) -> bool:
-    """Tell whether a clause is a later one of the title's series. A paragraph may also begin with `2.5 GHz`."""
+    """Tell whether a clause comes after the title's in the same numbering.
+
+    A paragraph may just begin with `2.5 GHz`.
+    """
     if clause.style != title.style or clause.label == title.label or title.holds(clause):
         return False
     return clause.is_named or clause.label.partition(".")[0] == title.label.partition(".")[0]

@@ -18,8 +18,8 @@ from knowledge_pipeline.settings import ChunkSettings
 if TYPE_CHECKING:
     import numpy as np
 
-NEIGHBOURS = 2  # sentences compared on each side of a seam; one alone is too noisy
-PEAK_DEVIATIONS = 1  # how far above the document's mean a divergence is a change of subject
+NEIGHBOURS = 2  # this many sentences are compared on each side of a seam; one alone is too noisy
+PEAK_DEVIATIONS = 1  # a divergence this many standard deviations above the mean is a change of subject
 
 
 def semantic(parsed: ParsedDocument, settings: ChunkSettings, tools: ChunkTools) -> list[Chunk]:
@@ -51,7 +51,7 @@ def semantic(parsed: ParsedDocument, settings: ChunkSettings, tools: ChunkTools)
 
 
 def _sentences(flow: Flow, size: int) -> Iterator[Span]:
-    """A heading counts with its first sentence and a piece of code as one. What is too long is cut as usual."""
+    """Yield a flow's sentences. A heading joins its first sentence, code counts as one, and long ones are split."""
     for whole, body, is_code in units(flow, (0, len(flow.text)), size):
         found = [(body, whole.end)] if is_code else spans(flow.text, body, whole.end, SENTENCE)
         for n, (start, end) in enumerate(found):
@@ -59,7 +59,7 @@ def _sentences(flow: Flow, size: int) -> Iterator[Span]:
 
 
 def _divergences(vectors: Sequence["np.ndarray"]) -> list[float]:
-    """The cosine distance across each seam."""
+    """Return the cosine distance across each seam."""
     import numpy as np
 
     distances = []
@@ -71,7 +71,7 @@ def _divergences(vectors: Sequence["np.ndarray"]) -> list[float]:
 
 
 def _seams(divergences: Sequence[float], threshold: float) -> Iterator[float]:
-    """A change of subject raises the seams beside it too, so only the peak is always cut."""
+    """Rank each seam. A change of subject raises the seams beside it too, so only the peak forces a cut."""
     for at, divergence in enumerate(divergences):
         is_peak = divergence > threshold and divergence == max(divergences[max(at - 1, 0) : at + 2])
         yield ALWAYS if is_peak else divergence

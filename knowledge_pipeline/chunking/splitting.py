@@ -1,4 +1,4 @@
-"""Where a text that is too long may be cut: at a sentence's end if there is one, else at ever weaker marks."""
+"""Finds where a long text may be cut: at the end of a sentence if possible, and otherwise at weaker marks."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -45,9 +45,9 @@ MARKS = (
     *(_TOPIC, _ITEM, _STATEMENT, SENTENCE, _LINE, _SEMICOLON, _CLAUSE),
     *(_WORD, _SPACE, _ONE_IN_EIGHT, _RUN, _CHARACTER),
 )
-BETWEEN_BLOCKS = len(MARKS) + 1  # a better seam than any within a block
+BETWEEN_BLOCKS = len(MARKS) + 1  # this ranks above any seam within a block
 
-_INK = re.compile(r"\S")
+_NON_SPACE = re.compile(r"\S")
 _WHOLE_LINE = re.compile(rf"[.!?;:。！？；：]{_CLOSERS}[ \t]*\n\s*\Z")
 _CODE_LINE = re.compile(r"[^\n]+")
 # Chinese has no spaces, so an overlap begins at one of its clauses or, failing that, at any of its characters.
@@ -60,17 +60,17 @@ def is_question(text: str) -> bool:
 
 
 def spans(text: str, start: int, end: int, mark: re.Pattern[str]) -> Iterator[tuple[int, int]]:
-    """The stretches of `text[start:end]` between marks, without the white space around them."""
+    """Yield the stretches of `text[start:end]` between marks, without the white space around them."""
     for stop in (*(match.end() for match in mark.finditer(text, start, end)), end):
-        if ink := _INK.search(text, start, stop):
-            yield ink.start(), start + len(text[start:stop].rstrip())
+        if first := _NON_SPACE.search(text, start, stop):
+            yield first.start(), start + len(text[start:stop].rstrip())
         start = stop
 
 
 def split_prose(
     text: str, whole: Piece, size: int, body: int = 0, marks: Sequence[re.Pattern[str]] = MARKS
 ) -> Iterator[Piece]:
-    """Pieces of at most `size` characters. Nothing before `body` is cut, so a heading stays with its first words."""
+    """Yield pieces of at most `size` characters. Nothing before `body` is cut, so a heading keeps its first words."""
     if whole.end - whole.start <= size or not marks:
         yield whole
         return
@@ -82,7 +82,7 @@ def split_prose(
 
 
 def split_code(text: str, whole: Piece, size: int, body: int = 0) -> Iterator[Piece]:
-    """Whole lines with their indentation. The best seam is before a line that has none."""
+    """Yield whole lines with their indentation. The best seam is before a line that is not indented."""
     lines = (line for line in _CODE_LINE.finditer(text, max(body, whole.start), whole.end) if line[0].strip())
     for n, line in enumerate(lines):
         end = line.start() + len(line[0].rstrip())
@@ -96,7 +96,7 @@ def split_code(text: str, whole: Piece, size: int, body: int = 0) -> Iterator[Pi
 
 
 def with_overlap(text: str, piece: Piece, earliest: int) -> Piece:
-    """Set the piece to repeat the whole words between `earliest` and its start, unless a whole line ends there."""
+    """Give the piece an overlap of the whole words from `earliest` to its start, unless it follows a complete line."""
     if _WHOLE_LINE.search(text, earliest, piece.start):
         return piece
     word = _CLAUSE_START.search(text, earliest, piece.start) or _WORD_START.search(text, earliest, piece.start)

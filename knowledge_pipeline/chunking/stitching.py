@@ -1,4 +1,4 @@
-"""Putting neighbouring chunks together again, with each overlap once: for parents and for windows."""
+"""Joins neighbouring chunks again without repeating their overlaps, to make parents and late-chunking windows."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ from knowledge_pipeline.chunking.prose import Span
 
 
 def stitched(cuts: Sequence[Cut], opening: str = "") -> tuple[str, list[Span]]:
-    """The text that the chunks were cut from, after `opening`, and the span of each one's content in it."""
+    """Return `opening` followed by the text that the chunks were cut from, and each chunk's span in that."""
     texts, length = [opening], len(opening)
     found = []
     for before, cut in zip([None, *cuts], cuts, strict=False):
@@ -21,7 +21,7 @@ def stitched(cuts: Sequence[Cut], opening: str = "") -> tuple[str, list[Span]]:
 
 
 def seam(before: Cut, cut: Cut) -> int:
-    """How far apart two neighbours stand: in other sections, on other pages, in other blocks, or in none of these."""
+    """Rank the break between two chunks: 3 between sections, 2 between pages, 1 between blocks, and otherwise 0."""
     apart = (
         before.chunk.parts[-1].block != cut.chunk.parts[0].block,
         before.chunk.page_to != cut.chunk.page_from,

@@ -60,10 +60,10 @@ def chunk_document(parsed: ParsedDocument, settings: ChunkSettings, tools: Chunk
         # Only our own messages are known not to quote the document.
         is_ours = isinstance(error, IngestError | UnsuitableError)
         reason = str(error) if is_ours else f"it failed with {type(error).__name__}"
-        may_pass = error.retryable if isinstance(error, IngestError) else isinstance(error, OSError | MemoryError)
+        is_transient = error.retryable if isinstance(error, IngestError) else isinstance(error, OSError | MemoryError)
     note = Note(FALLBACK, f"recursive was used in place of {strategy}: {reason}")
     chunks = with_references(recursive(parsed, settings, tools), parsed)
-    return Chunking(chunks, "recursive", (note,), provisional=may_pass)
+    return Chunking(chunks, "recursive", (note,), provisional=is_transient)
 
 
 def _chunker(name: str) -> Chunker:

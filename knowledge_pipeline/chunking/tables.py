@@ -9,7 +9,7 @@ from knowledge_pipeline.chunking.flows import BLOCK_GAP, Cut, Flow
 from knowledge_pipeline.chunking.headers import Row, column_names, group_labels, is_label_row
 from knowledge_pipeline.chunking.packing import Piece, pack
 from knowledge_pipeline.chunking.prose import packed_spans, paragraph_spans, prose_cuts
-from knowledge_pipeline.chunking.provenance import cited, parts_shown, preamble_of
+from knowledge_pipeline.chunking.provenance import make_chunk, parts_shown, preamble_of
 from knowledge_pipeline.chunking.sections import PlacedBlock
 from knowledge_pipeline.chunking.splitting import split_prose
 from knowledge_pipeline.chunking.tokens import HEADING_SHARE, TokenLimit
@@ -17,11 +17,11 @@ from knowledge_pipeline.document import BlockPart, Chunk, Table, markdown_row
 from knowledge_pipeline.parsing.line_boxes import count_letters
 
 TABLE_CHARACTERS = 2_000
-WHOLE_ROW_CHARACTERS = 4_000  # a row is worth keeping whole for longer, short of what the quality check calls too long
-CAPTION_CHARACTERS = 500  # of the headings and the caption that every piece repeats
+WHOLE_ROW_CHARACTERS = 4_000  # a row stays whole up to this length, which is under the quality check's limit
+CAPTION_CHARACTERS = 500  # this bounds the headings and caption that every piece repeats
 OPENING_CHARACTERS = 800  # more text than this around a table becomes a chunk of its own
-LABEL_CHARACTERS = 60  # of a row's first cell, which tells the later parts of a long row whose they are
-SMALLEST_PART = 8  # characters; below this the Markdown around a cell is all that is left
+LABEL_CHARACTERS = 60  # the later parts of a long row repeat this much of its first cell
+SMALLEST_PART = 8  # with fewer characters, little but the Markdown around a cell is left
 COLUMN_MARKUP = len(" | " * 2 + " --- |")
 
 
@@ -69,7 +69,7 @@ def _merged(own: Sequence[PlacedBlock], caption: Sequence[PlacedBlock]) -> list[
 
 @dataclass(frozen=True, slots=True)
 class _TableCutter:
-    """The first piece shows `opening` above its rows, and the later pieces show `caption`."""
+    """Cuts one table. The first piece shows `opening` above its rows, and the later pieces show `caption`."""
 
     flow: Flow
     placed: PlacedBlock
@@ -122,7 +122,8 @@ class _TableCutter:
 
     def _header(self, rows: range) -> Row:
         """Return the header, joined with the subheaders that are not among these rows."""
-        are_own = self.table.rows[: len(self.flow.subheaders)] == self.flow.subheaders  # or from an earlier page
+        # they may be from an earlier page instead
+        are_own = self.table.rows[: len(self.flow.subheaders)] == self.flow.subheaders
         return column_names(self.table.header, self.flow.subheaders[: rows.start if are_own else None])
 
     @property
@@ -135,7 +136,7 @@ class _TableCutter:
         parts = list(_parts(self._header(rows), cells, size, is_first=rows.start == 0))
         label = next((" ".join(cell.split())[:LABEL_CHARACTERS] for cell in cells if cell.strip()), "")
         ends = list(accumulate((count_letters("".join(chain(*table.rows))) for _, table in parts), initial=0))
-        # A header that had to be spelled out in the row would put the count off.
+        # If a header had to be spelled out in the row, the letter counts no longer match the row's.
         is_counted = bool(rows) and ends[-1] == count_letters("".join(cells))
         chunks = [
             self._chunk(
@@ -164,20 +165,20 @@ class _TableCutter:
         above, below = self.opening if is_first else self.caption, self.notes if is_last else ()
         shown = {line.number for line in above}
         titles = [heading.title for heading in self.placed.path if heading.block not in shown]
-        around = (found for line in (*self._cited(above, is_first), *below) for found in parts_shown(line))
-        held, parts = zip(*sorted([*around, (self.placed, part)], key=lambda found: found[1].block), strict=True)
+        around = (found for line in (*self._lines_with_boxes(above, is_first), *below) for found in parts_shown(line))
+        sources, parts = zip(*sorted([*around, (self.placed, part)], key=lambda found: found[1].block), strict=True)
         preamble = preamble_of([*titles, label] if label else titles, self.limit)
         has_room = self.limit.fits(BLOCK_GAP.join([preamble, *(line.text for line in (*above, *below))]), HEADING_SHARE)
         texts = [*(line.text for line in above), group, table.markdown(), *(note.text for note in below)]
-        chunk = cited(
+        chunk = make_chunk(
             BLOCK_GAP.join(filter(None, texts)),
-            held,
+            sources,
             parts,
             preamble if has_room or not (above or below) else "",
         )
         return replace(chunk, table=table, chunk_type="table")
 
-    def _cited(self, lines: Sequence[PlacedBlock], is_first: bool) -> Iterator[PlacedBlock]:
+    def _lines_with_boxes(self, lines: Sequence[PlacedBlock], is_first: bool) -> Iterator[PlacedBlock]:
         """Yield the lines that get a box. A repeated line gets none if that could lead a reader to an earlier page."""
         own = {placed.number for placed in self.flow.prose}
         for line in lines:

@@ -1,4 +1,4 @@
-"""What a strategy may be lent: a tokenizer, sentence vectors, an LLM and a cache. Each is optional."""
+"""The tools that a chunk strategy may use: a tokenizer, sentence vectors, an LLM and a cache. Each is optional."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class Encoder(Protocol):
-    """The dense model, as far as cutting is concerned."""
+    """The part of the dense model that chunking needs."""
 
     @property
     def max_tokens(self) -> int:
@@ -26,7 +26,7 @@ class Encoder(Protocol):
 
 
 class Contexts(Protocol):
-    """Sentences that an LLM has written, by a digest of the request. Called from the chunking thread only."""
+    """A cache of an LLM's sentences, by a digest of the request. It is called from the chunking thread only."""
 
     def get(self, key: str, /) -> str | None: ...
 

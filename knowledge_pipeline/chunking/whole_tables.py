@@ -11,7 +11,7 @@ from knowledge_pipeline.document import ParsedDocument
 
 @dataclass(frozen=True, slots=True)
 class WholeTable:
-    """`number` counts from 1. `pieces` are its blocks, which are equally wide. Its rows count on through them."""
+    """A table made of one or more `pieces`, which are blocks with equally many columns. `number` counts from 1."""
 
     number: int
     caption: str
@@ -50,7 +50,7 @@ def whole_tables(parsed: ParsedDocument) -> list[WholeTable]:
         if not placed.block.table:
             continue
         caption = captions[placed.number]
-        if tables and _goes_on(tables[-1].pieces, placed, caption.continues):
+        if tables and _continues_table(tables[-1].pieces, placed, caption.continues):
             tables[-1] = replace(tables[-1], pieces=(*tables[-1].pieces, placed))
         else:
             text = " ".join(" ".join(line.text for line in caption.lines).split())
@@ -58,8 +58,8 @@ def whole_tables(parsed: ParsedDocument) -> list[WholeTable]:
     return tables
 
 
-def _goes_on(pieces: Sequence[PlacedBlock], placed: PlacedBlock, continues: bool) -> bool:
-    """A slide has no sign that its table goes on, other than the same title and header as the slide before."""
+def _continues_table(pieces: Sequence[PlacedBlock], placed: PlacedBlock, continues: bool) -> bool:
+    """Tell whether a block continues a table. On slides, the only sign is the same title and header as before."""
     last = pieces[-1]
     titles = [[heading.title for heading in each.path] for each in (last, placed)]
     is_next_slide = placed.page == last.page + 1 and last.path != placed.path and titles[0] == titles[1]

@@ -1,4 +1,4 @@
-"""Has an LLM read the sections out of a printed table of contents, and checks each against the text."""
+"""Asks an LLM for the sections in a printed table of contents, and checks each against the text."""
 
 import re
 import time
@@ -51,7 +51,7 @@ class RejectedRow:
 def analyze_contents(
     llm: Llm, toc_text: str, *, chunk_types: Sequence[str] = CHUNK_TYPES, timeout: float = MAX_WAIT_SECONDS
 ) -> tuple[tuple[Section, ...], list[RejectedRow]]:
-    """Return the sections in printed pages, and the rows that failed a check. It is an error if all of them fail."""
+    """Return the sections in printed pages, and the rows that failed a check. Raise an error if all of them fail."""
     if not toc_text.strip():
         raise UsageError("there is no text of a table of contents; choose the pages that hold it")
     whole = _shortened(storable(toc_text))

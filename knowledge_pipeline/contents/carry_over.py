@@ -14,13 +14,13 @@ from knowledge_pipeline.contents.titles import unnumbered_letters
 from knowledge_pipeline.document import BlockKind, Contents, PageKind, ParsedDocument, Section
 from knowledge_pipeline.parsing.characters import letters_of
 
-MOST_CANDIDATES = 20  # places for one title; those nearest to its old page are kept
-OPENING_CHARACTERS = 80  # of a paragraph, which is as far as a title that runs into its text is looked for
+MAX_CANDIDATES = 20  # of a title's matches, this many on each side of its old page are kept
+OPENING_CHARACTERS = 80  # a title that runs into its paragraph is looked for in this many characters
 HEADING, LINE, OPENING = 4, 2, 1  # how strongly each kind of match suggests that a section begins there
 
 
 class TitlePosition(NamedTuple):
-    """Where a title stands. `level` is that of its heading, or 0 if the parser took it for ordinary text."""
+    """A place where a title may be. `level` is its heading's level, or 0 if the parser saw ordinary text."""
 
     block: int
     page: int
@@ -41,7 +41,8 @@ def carry_over(contents: Contents, before: ParsedDocument | None, after: ParsedD
     ]
     index, same = _index(after), _same_pages(before, after)
     candidates = [
-        _candidates(_wording(each, before, old_index), each.page_from, same.get(each.page_from), index) for each in old
+        _candidates(_text_to_find(each, before, old_index), each.page_from, same.get(each.page_from), index)
+        for each in old
     ]
     places = _with_unchanged(_align(old, candidates), old, same, after)
     order = sorted(places, key=lambda number: (places[number].page, places[number].block))
@@ -57,7 +58,7 @@ def carry_over(contents: Contents, before: ParsedDocument | None, after: ParsedD
     sections = []
     for number, section in zip(order, ended, strict=True):
         end = min(section.page_to, _end_before_new_heading(places[number], new_headings))
-        if old[number].page_to < usual_ends[number].page_to:  # its user ended it early, so it keeps its length
+        if old[number].page_to < usual_ends[number].page_to:  # the user ended it early, so it keeps its length
             end = min(end, section.page_from + old[number].page_to - old[number].page_from)
         last = min(old[number].page_to, last_page)
         if same.get(last, -1) >= section.page_from and same.get(last + 1) == same[last] + 1:  # nothing changed there
@@ -116,17 +117,18 @@ def _possible_titles(text: str, is_heading: bool) -> Iterator[tuple[str, int]]:
         yield text, HEADING
     else:
         yield from ((line[:OPENING_CHARACTERS], LINE) for line in text.splitlines())
-    # A title in the body's type runs into the paragraph under it. An entry of the printed contents ends in its page.
+    # A title in the body's font is joined to the paragraph below it. A short line that ends in a digit is skipped,
+    # since it is an entry of the printed contents.
     if len(text) > OPENING_CHARACTERS or not text[-1:].isdigit():
         words = text[:OPENING_CHARACTERS].split()
         goes_on = (count for count in range(1, len(words)) if not words[count][0].islower())
         yield from ((" ".join(words[:count]), OPENING) for count in goes_on)
 
 
-def _wording(
+def _text_to_find(
     section: Section, before: ParsedDocument | None, old_index: Mapping[str, list[TitlePosition]] | None
 ) -> str:
-    """Return the text to look for. A title that was never printed, such as a folder's, goes by its first words."""
+    """Return the section's title or, if that was never printed (like a folder's), the section's first words."""
     if before is None or old_index is None or not 1 <= section.page_from <= len(before.pages):
         return section.title
     if any(abs(place.page - section.page_from) <= 1 for place in old_index.get(unnumbered_letters(section.title), ())):
@@ -139,10 +141,10 @@ def _wording(
 def _candidates(
     title: str, old_page: int, same_page: int | None, index: Mapping[str, list[TitlePosition]]
 ) -> list[tuple[float, TitlePosition]]:
-    """Score a title's places. Its own number counts for a little, and nearness to its old page settles ties."""
+    """Score the places that match a title. An equal section number adds a little, and nearness breaks ties."""
     places, letters = index.get(unnumbered_letters(title), []), letters_of(title)
     middle = bisect_left(places, same_page or old_page, key=lambda place: place.page)
-    near = places[max(middle - MOST_CANDIDATES, 0) : middle + MOST_CANDIDATES]
+    near = places[max(middle - MAX_CANDIDATES, 0) : middle + MAX_CANDIDATES]
     near = [place for place in near if same_page in (None, place.page)]
     return [(each.weight + (each.letters == letters) / 2 + 1 / (4 + abs(each.page - old_page)), each) for each in near]
 
@@ -157,7 +159,7 @@ class _Chain(NamedTuple):
 def _align(
     sections: Sequence[Section], candidates: Sequence[Sequence[tuple[float, TitlePosition]]]
 ) -> dict[int, TitlePosition]:
-    """Place the sections in their old order for the best total score, then any that have moved to a free heading."""
+    """Place the sections in their old order for the best total score. Then place the moved ones at unused headings."""
     best: list[_Chain] = []  # the best chain that ends at each block; later blocks have higher scores
 
     def block_of(chain: _Chain) -> int:
@@ -200,7 +202,7 @@ def _new_headings(
 
 
 def _end_before_new_heading(start: TitlePosition, new_headings: Sequence[TitlePosition]) -> int:
-    """A chapter that was added or renamed is no part of the section before it."""
+    """Return a section's last page before an added or renamed chapter, which is not part of it."""
     later = range(bisect_right(new_headings, start), len(new_headings))
     found = next((new_headings[at] for at in later if new_headings[at].level <= start.level), None)
     return max(found.page - (not found.is_mid_page), start.page) if found else OPEN_END

@@ -1,4 +1,4 @@
-"""Has an LLM give a type to each section of a help file's tree."""
+"""Asks an LLM for the type of each section in a help file's tree."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -35,7 +35,7 @@ def classify_sections(
     chunk_types: Sequence[str] = CHUNK_TYPES,
     timeout: float = MAX_WAIT_SECONDS,
 ) -> tuple[Section, ...]:
-    """Type the sections down to `max_depth`; deeper ones inherit. `on_batch` is told the batches done and in all."""
+    """Give types to the sections down to `max_depth`, which deeper ones inherit. `on_batch` gets (done, total)."""
     if max_depth < 1:
         raise UsageError("the depth to classify to must be 1 or more")
     deadline = time.monotonic() + timeout

@@ -27,7 +27,7 @@ MAX_CONTENTS_PAGES = 50
 
 @dataclass(frozen=True, slots=True)
 class DetectedContents:
-    """A PDF gives text and its physical pages, or none if it has no contents. A CHM file gives sections."""
+    """What detection found. For a PDF that is the contents' text and physical pages; for a CHM file, its sections."""
 
     toc_text: str = ""
     page_start: int | None = None

@@ -13,8 +13,8 @@ from knowledge_pipeline.parsing.characters import NUMBER, letters_of
 from knowledge_pipeline.parsing.pdf.spelling import unwrapped
 
 INDENT_STEP = 7.5  # points; numerals set flush right shift a line by less
-FULL_SHARE = 0.55  # of the contents' width; a shorter line did not wrap
-MAX_LEADING = 1.8  # times a line's height, between the lines of one title
+FULL_SHARE = 0.55  # a line shorter than this share of the contents' width did not wrap
+MAX_LEADING = 1.8  # the lines of one title are at most this many line heights apart
 MAX_TITLE_LINES = 4
 MAX_TITLE_LENGTH = 300
 
@@ -40,7 +40,7 @@ DECIMAL = re.compile(r"(?:\d+|[a-z](?=\.\d))((?:\.\d+)*)")
 
 @dataclass(frozen=True, slots=True)
 class Line:
-    """In points."""
+    """A line of text with its box, in points."""
 
     text: str
     left: float = 0
@@ -51,7 +51,7 @@ class Line:
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """`page` is None where the contents give none, or a roman numeral."""
+    """An entry of printed contents. `page` is None if the contents give no page, or a roman numeral."""
 
     title: str
     page: int | None
@@ -69,8 +69,8 @@ def entry_of(text: str) -> Entry | None:
     title = text[: number.start()].rstrip(LEADERS)
     gap = text[len(title) : number.start()]
     has_leader = len(gap.replace(" ", "")) > 1 or "…" in gap
-    is_parted = has_leader or (" " in gap and not number[1] and not (number[3] or "").isupper())
-    if not is_parted or not any(map(str.isalpha, title)) or title.casefold() in ("page", "chapter", "part"):
+    is_separated = has_leader or (" " in gap and not number[1] and not (number[3] or "").isupper())
+    if not is_separated or not any(map(str.isalpha, title)) or title.casefold() in ("page", "chapter", "part"):
         return None
     return Entry(title, None if number[3] else int(number[1] or number[2]), has_leader)
 
@@ -82,7 +82,7 @@ def entries_of(columns: Sequence[Sequence[Line]]) -> list[Entry]:
     if len(entries) < len(unpaged) / 2:
         times = Counter(entry.title for entry in unpaged)  # what repeats is a running header
         return list(_with_levels([entry for entry in unpaged if times[entry.title] == 1]))
-    kept = rising([entry.page for entry in entries])
+    kept = longest_rising_run([entry.page for entry in entries])
     first = min(kept, default=0)
     once = {
         (letters_of(entry.title), entry.page): entry
@@ -101,8 +101,8 @@ def numbered_titles(lines: Sequence[Line]) -> Iterator[Entry]:
             yield Entry(unwrapped([line.text, rest])[:MAX_TITLE_LENGTH], None, False, line.left)
 
 
-def rising(pages: Sequence[int | None]) -> set[int]:
-    """Return the positions of the longest run of pages that never falls. This drops years and page numbers."""
+def longest_rising_run(pages: Sequence[int | None]) -> set[int]:
+    """Return the positions of the longest non-decreasing subsequence. This drops years and the pages' own numbers."""
     ends: list[int] = []
     last_at: list[int] = []
     before: dict[int, int | None] = {}

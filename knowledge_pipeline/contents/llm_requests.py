@@ -1,4 +1,4 @@
-"""Asks an LLM for a list of sections, within a time limit. No reply is taken on trust."""
+"""Asks an LLM for a list of sections within a time limit, and validates its reply."""
 
 import json
 import re
@@ -16,7 +16,7 @@ from knowledge_pipeline.parsing.characters import letters_of
 MAX_WAIT_SECONDS = 900.0
 POLL_SECONDS = 0.1
 TEMPERATURE = 0.2
-TOKENS_PER_ROW = 30  # of a reply, beside the row's title
+TOKENS_PER_ROW = 30  # each row of a reply needs this many tokens besides its title
 MAX_REPLY_TOKENS = 8_192  # the most that many endpoints allow
 CHUNK_TYPES = ("front_matter", "overview", "concept", "rule", "procedure", "reference", "example", "appendix")
 

@@ -12,7 +12,7 @@ from knowledge_pipeline.document import Chunk, Contents, PageKind, Section
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.parsing.characters import letters_of
 
-Place = tuple[int, int]  # a printed page, and a chunk's position in the document
+Position = tuple[int, int]  # a printed page, and a chunk's position in the document
 TOP = -1  # before any chunk of a page
 
 
@@ -55,18 +55,18 @@ def _check_pages(contents: Contents, page_count: int) -> None:
 
 def _beginnings(
     sections: Sequence[Section], chunks: Sequence[Chunk], are_topics: bool
-) -> Iterator[tuple[Place, Section]]:
-    """Yield where each section begins: at its heading if a chunk of its first page has it, else as early as it can."""
+) -> Iterator[tuple[Position, Section]]:
+    """Yield where each section begins: at its heading if that is on its first page, and else as early as possible."""
     headings = _headings(chunks, {section.page_from for section in sections})
     firsts = {chunk.page_from: position for position, chunk in reversed(list(enumerate(chunks)))}
     for page, group in groupby(sorted(sections, key=lambda each: each.page_from), lambda each: each.page_from):
-        sharing, position, level = list(group), TOP, 0
+        on_page, position, level = list(group), TOP, 0
         if are_topics and page in firsts:
             # A topic begins with its own section, and with the folders above that. Other rows point further down.
-            own = _own_section(sharing, chunks[firsts[page]])
-            yield from (((page, TOP), section) for section in sharing[: own + 1])
-            sharing, position, level = sharing[own + 1 :], firsts[page] + 1, OPEN_END
-        for section in sharing:
+            own = _own_section(on_page, chunks[firsts[page]])
+            yield from (((page, TOP), section) for section in on_page[: own + 1])
+            on_page, position, level = on_page[own + 1 :], firsts[page] + 1, OPEN_END
+        for section in on_page:
             found = _first_from(headings[page, letters_of(section.title)], position)
             if found is None:
                 found = _first_from(headings[page, unnumbered_letters(section.title)], position)
@@ -78,10 +78,10 @@ def _beginnings(
             yield (page, position), section
 
 
-def _own_section(sharing: Sequence[Section], first: Chunk) -> int:
-    """Return which of the sections that begin on a topic is the topic itself. The parser heads a topic with that."""
+def _own_section(on_page: Sequence[Section], first: Chunk) -> int:
+    """Return which of the sections that begin on a topic is the topic itself, whose title the parser puts first."""
     heading = letters_of(first.content.partition("\n")[0])
-    keys = [letters_of(section.title) for section in sharing]
+    keys = [letters_of(section.title) for section in on_page]
     return keys.index(heading) if heading in keys else next((n for n, key in enumerate(keys) if key in heading), 0)
 
 

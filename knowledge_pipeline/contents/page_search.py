@@ -12,19 +12,19 @@ from knowledge_pipeline.contents.titles import unnumbered_letters
 from knowledge_pipeline.parsing.characters import letters_of
 from knowledge_pipeline.parsing.pdf.spelling import folded
 
-SAMPLED = 60  # titles or pages; enough for a clear vote
-MARGIN = 0.1  # of a page's height, where running headers and page numbers stand
-MIN_FOLIO_SHARE = 0.4  # of the pages; chapter openings and plates have no number
-MAX_FOLIO_NUMBERS = 2  # on its line, as in `3 / 51`; with more, it is a date or a table's row
+SAMPLED = 60  # this many titles or pages are enough for a clear vote
+MARGIN = 0.1  # running headers and page numbers lie in this share of a page's height
+MIN_FOLIO_SHARE = 0.4  # this share of pages must show a page number (folio); chapter openings and plates have none
+MAX_FOLIO_NUMBERS = 2  # a line like `3 / 51` has two numbers; with more, it is a date or a table's row
 MAX_HEADING_LINES = 4
-MAX_LABEL_LENGTH = 30  # of "Chapter Two" and the like, above a title that still opens its page
-MAX_DRIFT = 4  # pages gained or lost between two entries, where plates were bound in or blank pages left out
+MAX_LABEL_LENGTH = 30  # a title still opens its page below a label this long, such as "Chapter Two"
+MAX_DRIFT = 4  # inserted plates or omitted blank pages may shift the pages by this many between two entries
 NUMBER = re.compile(r"(?<![\d.])\d{1,4}(?![\d.])")
 
 
 @dataclass(frozen=True, slots=True)
 class _Text:
-    """`headings` has what could be a title, each with the length of the page's text above it."""
+    """A page's text. `headings` maps each possible title to the length of the text above it."""
 
     key: str
     headings: dict[str, int]
@@ -55,9 +55,9 @@ class Pages:
         paged = [(entry.title, entry.page) for entry in entries if entry.page is not None]
         for title, printed in paged[:: len(paged) // SAMPLED + 1]:
             key = unnumbered_letters(title)
-            holders = [page for page in body if self._holds(key, page)]
-            headed = [page for page in holders if self.text_above(title, page) is not None]
-            pages = headed or holders
+            matching = [page for page in body if self._contains(key, page)]
+            headed = [page for page in matching if self.text_above(title, page) is not None]
+            pages = headed or matching
             for page in pages:
                 # A running header repeats a title on the pages after its own.
                 votes[page - printed] += (1 + (page == pages[0])) / len(pages) / (1 if headed else 2)
@@ -82,9 +82,11 @@ class Pages:
         body = min((entry.page + offset for entry in entries if entry.page is not None), default=self.count + 1)
         for entry in entries:
             if entry.page is None:
-                # With no page to go by, only its number tells a title from others with the same words.
+                # Without a page to go by, only its number tells a title from others with the same words.
                 number = letters_of(entry.title).removesuffix(unnumbered_letters(entry.title))
-                nearby: Iterable[int] = filter(partial(self._holds, number), range(reached, min(body, self.count + 1)))
+                nearby: Iterable[int] = filter(
+                    partial(self._contains, number), range(reached, min(body, self.count + 1))
+                )
                 expected = 0
             else:
                 expected = entry.page + offset
@@ -93,14 +95,14 @@ class Pages:
             found = (page for page in possible if page == expected or page not in contents_pages)
             page = next((page for page in found if self.text_above(entry.title, page) is not None), expected)
             if page != expected and entry.page is not None:
-                if 1 <= expected <= self.count and self._holds(unnumbered_letters(entry.title), expected):
+                if 1 <= expected <= self.count and self._contains(unnumbered_letters(entry.title), expected):
                     page = expected
                 offset = page - entry.page
             if 1 <= page <= self.count:
                 reached = max(reached, page)
                 yield entry, reached
 
-    def _holds(self, key: str, page: int) -> bool:
+    def _contains(self, key: str, page: int) -> bool:
         return key in self._text(page).key
 
     def _text(self, page: int) -> _Text:
@@ -121,7 +123,7 @@ def _text_of(page: Any) -> _Text:
     for position, (line, in_margin) in enumerate(lines):
         for first in {keys[position], unnumbered_letters(line)} - {""}:
             for last in range(position + 1, position + MAX_HEADING_LINES + 1):
-                # The later of two is the heading, where the earlier is a running header.
+                # If a title occurs twice, the first is a running header and the second is the heading.
                 key = first + "".join(keys[position + 1 : last])
                 headings[key] = headings.get(key) or above
         above += 0 if in_margin else len(keys[position])

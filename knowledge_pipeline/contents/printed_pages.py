@@ -8,16 +8,16 @@ from itertools import chain, pairwise
 from statistics import median
 from typing import Any
 
-from knowledge_pipeline.contents.entries import INDENT_STEP, Entry, Line, entry_of, numbered_titles, rising
+from knowledge_pipeline.contents.entries import INDENT_STEP, Entry, Line, entry_of, longest_rising_run, numbered_titles
 from knowledge_pipeline.parsing.characters import letters_of, one_line
 from knowledge_pipeline.parsing.pdf.spelling import folded
 
 SEARCHED_PAGES = 20
-MIN_ENTRIES = 3  # with leaders; a heading makes up for one
-MIN_BARE_ENTRIES = 6  # with neither leaders nor a heading, fewer can be chance
-MIN_ENTRY_SHARE = 0.4  # of a page's lines; titles wrap, and some have a summary under them
+MIN_ENTRIES = 3  # this applies to entries with leaders, or under a heading
+MIN_BARE_ENTRIES = 6  # this applies with neither leaders nor a heading; fewer can be chance
+MIN_ENTRY_SHARE = 0.4  # only this share of a page's lines need be entries, since titles wrap and some have summaries
 MIN_RISING_SHARE = 0.7
-WATERMARK_SIZE = 2.5  # times the page's usual type
+WATERMARK_SIZE = 2.5  # text this many times larger than the page's usual size is a watermark
 MIN_COLUMN_ENTRIES = 4
 HEADING = re.compile("(?:(?:tableof)?contents|目[录次錄]|inhaltsverzeichnis|sommaire){1,2}")
 UNMAPPED = re.compile(r"\(cid:\d+\)")
@@ -64,7 +64,7 @@ def find_pages(pdf: Any, max_pages: int) -> list[PrintedPage]:
 def _is_contents(page: PrintedPage, page_count: int) -> bool:
     entries = page.entries()
     pages = [entry.page for entry in entries if entry.page is not None]
-    if len(set(pages)) < 2 or len(rising(pages)) < MIN_RISING_SHARE * len(pages):
+    if len(set(pages)) < 2 or len(longest_rising_run(pages)) < MIN_RISING_SHARE * len(pages):
         return False
     if page.has_heading() or sum(entry.has_leader for entry in entries) >= MIN_ENTRIES:
         # A table of figures has leaders too, but several numbers on a line.

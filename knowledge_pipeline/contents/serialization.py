@@ -14,7 +14,8 @@ MAX_TITLE_LENGTH = 1_000
 MAX_TYPE_LENGTH = 100
 CONTENTS_KEYS = ("page_offset", "sections", "default_chunk_type")
 SECTION_KEYS = ("title", "level", "page_from", "page_to", "chunk_type")
-REPORT_KEYS = ("file", "error", "rejected")  # printed beside a table of contents, and so likely to come back with it
+# these are printed beside a table of contents, so users may send them back with it
+REPORT_KEYS = ("file", "error", "rejected")
 WHOLE_NUMBER = re.compile(r"\s*([+-]?\d{1,7})(?:\.0)?\s*")
 
 

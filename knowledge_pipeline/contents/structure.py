@@ -12,8 +12,8 @@ from knowledge_pipeline.errors import NotFoundError, UsageError
 from knowledge_pipeline.parsing.characters import HAN_NUMBER, letters_of, one_line
 from knowledge_pipeline.parsing.clauses import clause_of
 
-LONGEST_TITLE = 200
-MOST_NAMED = 15
+MAX_TITLE_LENGTH = 200
+MAX_TITLES_IN_ERROR = 15
 _COUNTED = re.compile(r"(?i)^(?:chapter|section|article|clause|part|appendix|annex|schedule|§|第)|[章节条、.):]+$")
 # Chapter 2 is not Article 2. People call any of them a section.
 _LEVELS = ("part|部分", "chapter|章", "节", "article|clause|条", "appendix|annex|schedule|附[录件]")
@@ -21,7 +21,7 @@ _LEVELS = ("part|部分", "chapter|章", "节", "article|clause|条", "appendix|
 
 @dataclass(frozen=True, slots=True)
 class SectionRange:
-    """A section with those under it: the blocks `start:stop` of the document, on these physical pages."""
+    """A section with its subsections: the blocks `start:stop` of the document, on these physical pages."""
 
     title: str
     level: int
@@ -61,7 +61,7 @@ def find_span(parsed: ParsedDocument, spans: Sequence[SectionRange], wanted: str
         lambda title: title.casefold() == wanted.casefold(),
         lambda title: not is_number and letters in (letters_of(title), unnumbered_letters(title)),
         lambda title: letters_of(_label(title)) == letters and _bare_number(_label(title)) == number,
-        lambda title: _is_numbered(_label(title), wanted),
+        lambda title: _has_same_number(_label(title), wanted),
         lambda title: not is_number and letters in letters_of(title),
     ]
     for test in tests if letters else ():
@@ -75,9 +75,9 @@ def find_span(parsed: ParsedDocument, spans: Sequence[SectionRange], wanted: str
         return clause
     if re.fullmatch(r"\d{1,9}", wanted) and 1 <= int(wanted) <= len(spans) and not any(_label(s.title) for s in spans):
         return spans[int(wanted) - 1]
-    outermost = sorted(sorted(range(len(spans)), key=lambda position: spans[position].level)[:MOST_NAMED])
+    outermost = sorted(sorted(range(len(spans)), key=lambda position: spans[position].level)[:MAX_TITLES_IN_ERROR])
     known = f"its outline has {_listed(spans, outermost)}" if spans else "the document has no headings"
-    raise NotFoundError(f"there is no section {wanted[:LONGEST_TITLE]!r}; {known}")
+    raise NotFoundError(f"there is no section {wanted[:MAX_TITLE_LENGTH]!r}; {known}")
 
 
 def _pages(parsed: ParsedDocument) -> list[int]:
@@ -87,7 +87,10 @@ def _pages(parsed: ParsedDocument) -> list[int]:
 def _confirmed(
     blocks: Sequence[Block], pages: Sequence[int], contents: Contents, last_page: int
 ) -> Iterator[SectionRange]:
-    """A section begins at the block of its first page that has its title, or else with that page."""
+    """Yield each confirmed section's range.
+
+    It begins at its title on its first page, or else at the top of that page.
+    """
     reached = 0
     for section in contents.sections:
         first = section.page_from + contents.page_offset
@@ -95,7 +98,7 @@ def _confirmed(
         top, bottom, key = bisect_left(pages, first), bisect_left(pages, first + 1), unnumbered_letters(section.title)
         on_page = range(reached if top <= reached < bottom else top, bottom)
         titled = (
-            n for n in on_page if len(blocks[n].text) <= LONGEST_TITLE and unnumbered_letters(blocks[n].text) == key
+            n for n in on_page if len(blocks[n].text) <= MAX_TITLE_LENGTH and unnumbered_letters(blocks[n].text) == key
         )
         reached = next(titled, on_page.start)
         yield SectionRange(section.title, section.level, reached, bisect_left(pages, last + 1), first, last)
@@ -106,7 +109,7 @@ def _clause(parsed: ParsedDocument, wanted: str) -> SectionRange | None:
     blocks, pages = list(parsed.blocks()), _pages(parsed)
     clauses = [clause_of(block.text) for block in blocks]
     for start, own in enumerate(clauses):
-        if own and not own.may_be_item and _is_numbered(own.label, wanted):
+        if own and not own.may_be_item and _has_same_number(own.label, wanted):
             ends = (
                 n
                 for n, clause in enumerate(clauses[start + 1 :], start + 1)
@@ -118,7 +121,7 @@ def _clause(parsed: ParsedDocument, wanted: str) -> SectionRange | None:
 
 
 def _title(text: str) -> str:
-    return one_line(re.sub("^#+ ", "", text))[:LONGEST_TITLE]
+    return one_line(re.sub("^#+ ", "", text))[:MAX_TITLE_LENGTH]
 
 
 def _label(title: str) -> str:
@@ -128,8 +131,8 @@ def _label(title: str) -> str:
     return found[0] if found else ""
 
 
-def _is_numbered(label: str, wanted: str) -> bool:
-    """Say whether two labels have one number, and do not count different things."""
+def _has_same_number(label: str, wanted: str) -> bool:
+    """Tell whether two labels have the same number and count the same thing, such as chapters."""
     if _bare_number(label) != _bare_number(wanted):
         return False
     own, asked = (next((words for words in _LEVELS if re.search(words, text, re.I)), None) for text in (label, wanted))
@@ -142,4 +145,4 @@ def _bare_number(label: str) -> str:
 
 
 def _listed(spans: Sequence[SectionRange], positions: Sequence[int]) -> str:
-    return "; ".join(f"#{position + 1} {spans[position].title}" for position in positions[:MOST_NAMED])
+    return "; ".join(f"#{position + 1} {spans[position].title}" for position in positions[:MAX_TITLES_IN_ERROR])

@@ -10,13 +10,14 @@ from knowledge_pipeline.parsing.line_breaks import columns
 from knowledge_pipeline.quality.pii import count_pii
 
 GARBLED_SHARE = 0.05
-FEWEST_CHARACTERS = 100
-MOST_CHARACTERS = 10_000_000
+MIN_CHARACTERS = 100
+MAX_CHARACTERS = 10_000_000
 SHORTEST_CHUNK = 50
 LONGEST_CHUNK = 5_000
-UNEVEN_DEVIATION = 0.5  # of the mean length
-MOST_PAGES_OF_A_CHUNK = 5  # a citation that spans more cannot be checked, and text is probably missing in between
-UNREAD = ("pictures", "embedded_objects", "unmapped_font")  # notes about what a page shows and the chunks lack
+UNEVEN_DEVIATION = 0.5  # lengths are uneven if their standard deviation exceeds this share of the mean
+MAX_PAGES_PER_CHUNK = 5  # a citation that spans more cannot be checked, and text is probably missing in between
+# these notes say that a page shows something that the chunks lack
+UNREAD = ("pictures", "embedded_objects", "unmapped_font")
 
 CHECKS: Mapping[str, str] = {
     "text_readable": "The text is at most 5% garbled, and between 100 and 10 million characters long.",
@@ -39,8 +40,9 @@ _CODES = {
 CHECK_OF: Mapping[str, str] = {code: check for code, (check, _) in _CODES.items()}
 
 _GARBLED = re.compile(
-    "[\ufffd\x00-\x08\x0e-\x1b\x7f-\x9f\ue000-\uf8ff\U000f0000-\U0010ffff]"  # replaced, control and private characters
-    r"|\(cid:\d{1,5}\)|锟斤拷|烫烫烫"  # a glyph with no character; the Chinese signs of replaced bytes
+    # replacement, control and private characters
+    "[\ufffd\x00-\x08\x0e-\x1b\x7f-\x9f\ue000-\uf8ff\U000f0000-\U0010ffff]"
+    r"|\(cid:\d{1,5}\)|锟斤拷|烫烫烫"  # a glyph without a character, and the Chinese forms of replaced bytes
     f"|{MISREAD_UTF8.pattern}"
     "|(?:([°-÷])(?!\\1)[¡-þ]){3,}"  # GBK read as Windows-1252
 )
@@ -61,9 +63,9 @@ def assess(parsed: ParsedDocument, chunking: Chunking) -> Quality:
 
 
 def _of_text(text: str, has_scans: bool) -> Iterator[tuple[str, str]]:
-    if len(text) < FEWEST_CHARACTERS and not has_scans:
+    if len(text) < MIN_CHARACTERS and not has_scans:
         yield "too_short", f"the text has only {len(text)} characters"
-    elif len(text) > MOST_CHARACTERS:
+    elif len(text) > MAX_CHARACTERS:
         yield "too_long", f"the text has {len(text):,} characters; consider splitting the file"
     if text and (share := _garbled(text) / len(text)) > GARBLED_SHARE:
         yield "garbled", f"{share:.1%} of the text is garbled; check the file's encoding or its fonts"
@@ -80,7 +82,7 @@ def _of_page_ranges(chunks: Sequence[Chunk], pages: set[int]) -> Iterator[tuple[
         chunk
         for chunk in chunks
         if not (
-            {chunk.page_from, chunk.page_to} <= pages and 0 <= chunk.page_to - chunk.page_from < MOST_PAGES_OF_A_CHUNK
+            {chunk.page_from, chunk.page_to} <= pages and 0 <= chunk.page_to - chunk.page_from < MAX_PAGES_PER_CHUNK
         )
     ]
     if odd:
@@ -93,7 +95,7 @@ def _of_lengths(texts: Sequence[str]) -> Iterator[tuple[str, str]]:
         return
     lengths = list(map(len, texts))
     of_all = f"of {len(lengths):,} chunks"
-    # A Chinese character counts double, since 25 of them are a whole sentence and no scrap.
+    # A Chinese character counts double, since 25 of them are a whole sentence.
     if short := sum(len(text) < SHORTEST_CHUNK and columns(text) < SHORTEST_CHUNK for text in texts):
         yield (
             "chunk_too_short",

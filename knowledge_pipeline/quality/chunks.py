@@ -1,4 +1,4 @@
-"""Masks chunks that are cut already. It is for those that an earlier masker left values in."""
+"""Masks chunks that are already cut, for libraries in which an earlier masker missed some values."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,13 +8,13 @@ from itertools import groupby, islice
 from knowledge_pipeline.document import Block, BlockKind, BlockPart, Chunk, Page, ParsedDocument, Table
 from knowledge_pipeline.quality.pii import MASKS, mask_document, masked_links
 
-# An earlier mask is read as a value again, so that what was left of it is found: `niamh.o’[EMAIL]`.
+# Each earlier mask is replaced by a dummy value, so that a part which it missed is found: `niamh.o’[EMAIL]`.
 STAND_INS = {MASKS["email"]: "stand.in@example.com", MASKS["phone"]: "13000000013"}
 _BETWEEN_CELLS = " | "
 
 
 def mask_chunks(chunks: Sequence[Chunk]) -> list[Chunk]:
-    """Return one chunk for each. Their contents are read in order, so a value is found across a cut."""
+    """Return the masked form of each chunk. The chunks are read in order, so a value is found across a cut."""
     contents = _masked_texts([chunk.content for chunk in chunks])
     others = {text for each in chunks for text in (each.section_title, each.parent_text, each.preamble) if text}
     masked = {text: _masked_texts([text])[0] for text in others}
@@ -45,7 +45,7 @@ def _masked_texts(texts: Sequence[str]) -> list[str]:
 
 
 def _masked_table(table: Table, content: str, masked_content: str) -> Table:
-    """The content's header may hold labels that the table's lacks, so its cells go first."""
+    """Mask a chunk's table as its content was masked. The content's header may have labels that the table lacks."""
     pairs = zip(_cells(content), _cells(masked_content), strict=False)
     changed = {before: after for before, after in pairs if before != after}
     header, *rows = (tuple(changed.get(" ".join(cell.split()), cell) for cell in row) for row in table.all_rows)

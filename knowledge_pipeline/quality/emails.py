@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 LONGEST_NAME = 64  # RFC 5321
-LONGEST_LIST = 200  # of authors who share a domain: {ann, bo}@example.org
+LONGEST_LIST = 200  # this bounds a list of authors who share a domain: {ann, bo}@example.org
 
 _HAN = "\u3400-\u9fff"
 # The letters and combining marks of the alphabets from Latin to Armenian, then Hebrew, Arabic and Vietnamese.
@@ -28,7 +28,8 @@ _ENDING = rf"(?:xn--[a-z\d-]{{2,24}}|[{_LETTER}{_MARK}]{{2,24}}(?![{_LETTER}])|ä
 _DOMAIN = re.compile(
     rf"(?:[{_HAN}]{{1,20}}\.|{_PART}\.)(?:{_PART}\.){{0,7}}(?!(?:{_FILE_TYPES})\b){_ENDING}", re.IGNORECASE
 )
-# Broken by a line wrap, spaced out, or typed with a Chinese full stop. Only a common ending makes that safe.
+# A domain may be broken by a line wrap, spaced out, or typed with a Chinese full stop. Such a loose match is safe only
+# with a common ending.
 _DOT = r"(?:[.ã€‚]\s{0,2}|\n\.| ?[\[(]dot[\])] ?)"
 _LOOSE_DOMAIN = re.compile(
     rf"\s{{0,2}}(?:{_PART}(?:(?:\n|(?<=-) ){_PART})?{_DOT}){{1,4}}(?-i:{_COMMON}|c\nom|co\nm)", re.IGNORECASE
@@ -46,6 +47,6 @@ def find_emails(text: str) -> Iterator[tuple[str, int, int]]:
         domain = None if name["gap"] else _DOMAIN.match(text, at.end())
         loose = None if is_mention else _LOOSE_DOMAIN.match(text, at.end())
         if ends := [found.end() for found in (domain, loose) if found]:
-            # A whole address does not take in the next line, unless it stops in the middle of its own domain.
+            # The next line joins the address only if the domain is incomplete without it.
             reached = domain.end() if domain and re.search(rf"\.{_COMMON}", domain[0]) else max(ends)
             yield "email", at.start() - name.end(), reached

@@ -1,4 +1,4 @@
-"""Spells out what a program has encoded, such as `ann%40example.com` or `4.11111111111111E+15`."""
+"""Decodes what a program has escaped, such as `ann%40example.com` or `4.11111111111111E+15`."""
 
 import html
 import re

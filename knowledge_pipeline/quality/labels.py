@@ -1,4 +1,4 @@
-"""Reads the label of a number. The same digits may be a phone number or an order number."""
+"""Finds the label of a number, since the same digits may be a phone number or an order number."""
 
 import re
 import unicodedata
@@ -11,7 +11,7 @@ class Label(Enum):
     OTHER = auto()  # an order number, an amount or the like
 
 
-REACH = 64  # characters before a number in which its label is looked for
+REACH = 64  # a number's label is looked for in this many characters before it
 _NUMBER = r"[\s._-]{0,2}(?:no|num|n°|nr|number|nummer|numero|id|code|ref)(?![a-z])"
 # Which of someone's phones is meant, as in "Tel. privat".
 _WHICH = (
@@ -29,7 +29,7 @@ _WORDS = {
         "handy|festnetz|rufnummer|durchwahl|fon|tele?f|tl?fno|tlf|tfn|movil|telemovel|cel(?:l?ular(?:e)?)?|gsm|"
         "тел|телефон|моб|мобильныи|факс|τηλ|τηλεφωνο|هاتف|טלפון|[dđ]ien thoai|s?đt|ph(?=[.:])|"
         "(?:home|work|office|business|personal|private)[ _-](?:cell|ph)|"
-        "^cell(?! [a-z])|cell(?=\\.? ?[:#]| n)",  # elsewhere a cell is a biologist's
+        "^cell(?! [a-z])|cell(?=\\.? ?[:#]| n)",  # elsewhere "cell" has other meanings
     ),
     Label.CARD: (
         "卡号|卡號|[行用记蓄资]卡|[账帐][号户]|カード|카드",
@@ -61,7 +61,7 @@ _FIELD_BEFORE = re.compile(
     r"(?:\A|[\n{|。,?&]|\d\s)([^\n{|。,?&]{1,60}?)[\"']? ?"
     r"(?:[:=>][\s\"'*\[]{0,8}|: ?[^\W\d]{1,12}(?: [^\W\d]{1,12})?[ ,(]{0,2})\Z"
 )
-# These words make a field count or identify things, as does a plural: `Mobile users`, `手机销量`.
+# These words, or a plural, show that a field counts or identifies things: `Mobile users`, `手机销量`.
 _ABOUT_THINGS = re.compile(
     r"[量数數费費率额額价價]|型号|用户|用戶|收入|时[长间]|日期|"
     r"\b(?:id|code|count|total|amount|price|cost|fee|bill|revenue|traffic|usage|data|model|per|date|time|duration|"

@@ -6,15 +6,15 @@ import re
 from knowledge_pipeline.quality.pii import mask_name
 
 TAG_LETTERS = "bcdfghjklmnpqrstvwxz"  # no digits, which could be read as a number, and no vowels to spell a word
-TAG_LENGTH = 8  # two of 10,000 names that differ only in a masked value share a tag in one library of 500
+TAG_LENGTH = 8  # among 10,000 names that differ only in a masked value, the chance of a collision is 1 in 500
 TAGGED = re.compile(rf"~[{TAG_LETTERS}]{{{TAG_LENGTH}}}(?![a-z])")
 _SUFFIX = re.compile(r"(?:\.[A-Za-z][A-Za-z0-9]{0,7})?\Z")
 
 
 def mask_path(path: str, key: bytes | None = None) -> str:
-    """Mask each folder and the file's name by itself, so that a folder has one masked name wherever it stands.
+    """Mask each folder and the file's name separately, so that a folder has the same masked name in every path.
 
-    With a key, each part that changes gets a tag: `张三_[PHONE]~kqzmbtwd.pdf`. Without the key, the tag tells nothing.
+    With a key, each part that changes gets a keyed hash as a tag: `张三_[PHONE]~kqzmbtwd.pdf`.
     """
     return "/".join(_masked_part(part, key) for part in path.split("/"))
 

@@ -12,23 +12,23 @@ import phonenumbers
 
 from knowledge_pipeline.quality.labels import Label, begins_code, continues_code, label_before
 
-FEWEST_DIGITS = 7  # a local phone number
-MOST_DIGITS = 19  # a UnionPay debit card
+MIN_DIGITS = 7  # a local phone number
+MAX_DIGITS = 19  # a UnionPay debit card
 SPREADSHEET_DIGITS = 15  # a numeric cell keeps this many, and shows zeros for the rest
 
 _GAP = r"(?:\.|\)?\s{0,8}(?:-{1,2}\s{0,8})?\(?)"
 _OPENING = r"(?:\((?=[+\d ]{1,7}\)))?(?:\+\s?\(?)?"  # a bracket belongs to a number if it closes after a code
-_START = re.compile(rf"(?<!\d){_OPENING}(?=\d(?:[\s()./-]{{0,20}}\d){{{FEWEST_DIGITS - 1}}})\d+")
-_NEXT_GROUP = re.compile(rf"{_GAP}(?:\d{{1,{MOST_DIGITS}}}(?!\d))")
-# In much of Europe a slash follows the area code. Elsewhere it parts two numbers, or the parts of a date.
+_START = re.compile(rf"(?<!\d){_OPENING}(?=\d(?:[\s()./-]{{0,20}}\d){{{MIN_DIGITS - 1}}})\d+")
+_NEXT_GROUP = re.compile(rf"{_GAP}(?:\d{{1,{MAX_DIGITS}}}(?!\d))")
+# In much of Europe a slash follows the area code. Elsewhere it separates two numbers, or the parts of a date.
 _AREA_CODE = re.compile(r"(?:\+\d{1,3} ?(?:\(0\))? ?|0)\d{1,5}")
-_AFTER_SLASH = re.compile(rf" ?/ ?\d{{2,{MOST_DIGITS}}}(?!\d)")
+_AFTER_SLASH = re.compile(rf" ?/ ?\d{{2,{MAX_DIGITS}}}(?!\d)")
 _CHECK_LETTER = re.compile(r"[\s-]{0,2}[Xx](?![A-Za-z\d])")
 _LINE_BREAK = re.compile(r" *\n\s*")
 _LIST_NUMBER = re.compile(r"\n\s*\d\d?[.、)]\Z")
 _NUMBER_BEFORE = re.compile(r"\d {1,8}\Z")
 _NUMBER_AFTER = re.compile(r" {1,8}\d")
-# Without a label, a row of one- and two-digit numbers is nothing, and trying each reading of it is slow.
+# Without a label, a row of one- and two-digit numbers is never a value, and trying each reading of it is slow.
 _PROMISING = re.compile(r"\(?\+|0\d([ .-])(?:\d\d\1){3}\d\d|[\d\s().-]{0,12}?\d{3}")
 _LIST_GAP = re.compile(r"[\"']?(?: ?\([^()\d]{1,10}\))?\s?(?:[,、/;~&|或和及_-]|o[ru]?|oder|and)?\s?[\"']?")
 # A hyphen or an underscore makes a number part of a code, unless a whole second number follows it.
@@ -61,9 +61,9 @@ _DATE_OR_DECIMAL = re.compile(
 
 
 class Reading(NamedTuple):
-    """Some neighbouring groups of digits, taken as one number.
+    """Some neighbouring groups of digits, read as one number.
 
-    `spellings` has one character for each gap. A line break may stand for a space or for nothing, so it gives two.
+    Each of `spellings` has one character for each gap. A line break may stand for a space or nothing, so it gives two.
     """
 
     end: int
@@ -142,11 +142,11 @@ def _dials(number: Reading, test: Callable[[phonenumbers.PhoneNumber], bool]) ->
         return False
 
 
-def _is_called_a_phone(number: Reading) -> bool:
+def _is_labelled_phone(number: Reading) -> bool:
     return number.label is Label.PHONE and len(number.digits) <= 15 and not number.spelled(_DATE_OR_DECIMAL)
 
 
-# The surest first. Each rule takes the longest reading that it accepts.
+# The most reliable rule comes first. Each rule takes the longest reading that it accepts.
 RULES: Sequence[tuple[str, Callable[[Reading], bool]]] = (
     ("id_card", _is_id),
     ("bank_card", _is_card),
@@ -155,8 +155,8 @@ RULES: Sequence[tuple[str, Callable[[Reading], bool]]] = (
     ("phone", lambda number: number.begins_row and number.ends_row and number.spelled(_FRENCH)),
     ("phone", _is_assigned),
     ("phone", _is_international),
-    ("phone", lambda number: _is_called_a_phone(number) and len(number.spellings) == 1),
-    ("phone", _is_called_a_phone),
+    ("phone", lambda number: _is_labelled_phone(number) and len(number.spellings) == 1),
+    ("phone", _is_labelled_phone),
 )
 
 
@@ -191,9 +191,9 @@ def _readings(text: str, first: re.Match[str], label: Label | None) -> list[Read
     start, readings, digits = first.start(), [], ""
     begins_row = not _NUMBER_BEFORE.search(text, max(start - 9, 0), start)
     group: re.Match[str] | None = first
-    while group and len(digits := digits + re.sub(r"[^\dX]", "", group[0].upper())) <= MOST_DIGITS:
+    while group and len(digits := digits + re.sub(r"[^\dX]", "", group[0].upper())) <= MAX_DIGITS:
         end = group.end()
-        if len(digits) >= FEWEST_DIGITS and (not begins_code(text, end) or _second_follows(text, end, digits)):
+        if len(digits) >= MIN_DIGITS and (not begins_code(text, end) or _second_follows(text, end, digits)):
             ends_row, in_list = not _NUMBER_AFTER.match(text, end), bool(_LIST_NUMBER.search(text, start, end + 1))
             readings.append(Reading(end, digits, _spellings(text[start:end]), label, begins_row, ends_row, in_list))
         may_have_slash = (label is Label.PHONE or "+" in first[0]) and _AREA_CODE.fullmatch(text, start, end)

@@ -23,7 +23,7 @@ MASKS = {"phone": "[PHONE]", "email": "[EMAIL]", "id_card": "[ID_CARD]", "bank_c
 Value = tuple[str, int, int]  # kind, start, end
 
 _INVISIBLE = "\u00ad\u200b\u200c\u200d\u200e\u200f\u202a\u202b\u202c\u202d\u2060\u2066\u2069\ufeff"
-# One character for one, so that a place in the plain text is the same place in the original.
+# This maps one character to one, so that positions in the normalized text match those in the original.
 _PLAIN = {
     **{wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)},
     **dict.fromkeys(map(ord, "\t\u00a0\u2002\u2003\u2007\u2009\u202f\u3000"), ord(" ")),
@@ -36,12 +36,12 @@ _PLAIN = {
     ord("×"): ord("X"),
     ord("Ⅹ"): ord("X"),
 }
-# Within an address, an invisible character is taken as an accent is: as part of the word.
+# Within an address, an invisible character is treated like an accent, as part of the word.
 _PLAIN_FOR_EMAILS = _PLAIN | dict.fromkeys(map(ord, _INVISIBLE), 0x301)
-_WORTH_A_LOOK = re.compile(r"[@＠&\\]|%(?:25)?40|at[\])]|\dE\+?\d|\d(?:\D{0,20}\d){6}", re.IGNORECASE)
+_MAY_HAVE_VALUE = re.compile(r"[@＠&\\]|%(?:25)?40|at[\])]|\dE\+?\d|\d(?:\D{0,20}\d){6}", re.IGNORECASE)
 # A whole number as a cell's format may show it: `13,812,345,678.00`, `4.11111E+15`.
 _FORMATTED = re.compile(r"(?:\d{1,3}(?:,\d{3}){2,6}|\d{7,19})(?:\.0+)?|\d(?:\.\d{1,18})?E\+?(?:0?[6-9]|1[0-8])", re.I)
-# In a name, any letter or sign may touch a number: `CV-13812345678_2024`. Each of these finds a part to read alone.
+# In a name, any letter or sign may touch a number: `CV-13812345678_2024`. Each pattern finds a part to read alone.
 _PARTS_OF_NAME = tuple(map(re.compile, (r"[+(]?\d[\d .()-]*[Xx]?", r"[+(]?\d[\d .()-]*\d", r"\+?\d+[Xx]?", r"\d+")))
 _GROUPED_BY_UNDERSCORES = re.compile(r"(?<!\d)\d{3,4}(?:[_ -]\d{4}){2,3}(?!\d)")
 LONGEST_PAGE_NUMBER = 3  # digits
@@ -53,21 +53,21 @@ def mask_text(text: str) -> str:
 
 def mask_name(name: str) -> str:
     """Mask a short name, such as a file's without its suffix. Here a number is masked even as part of a code."""
-    if not _WORTH_A_LOOK.search(name):
+    if not _MAY_HAVE_VALUE.search(name):
         return name
-    spelt = unescaped(name)
-    values = _values(spelt.text)
+    decoded = unescaped(name)
+    values = _values(decoded.text)
     for part in (_GROUPED_BY_UNDERSCORES, *_PARTS_OF_NAME):
-        rest = _blanked(spelt.text.translate(_PLAIN), values)
+        rest = _blanked(decoded.text.translate(_PLAIN), values)
         for found in part.finditer(rest):
             at = found.start()
             values += [(kind, at + start, at + end) for kind, start, end in find_numbers(found[0].replace("_", " "))]
         values.sort(key=lambda value: value[1])
-    return _masked(name, _in_original(spelt, values))
+    return _masked(name, _in_original(decoded, values))
 
 
 def is_private(url: str) -> bool:
-    """Say whether an address holds personal data. A masked one would lead nowhere, so it is dropped whole."""
+    """Tell whether a URL has personal data. A masked URL would lead nowhere, so callers drop it whole."""
     return _masked_url(url) != url
 
 
@@ -87,8 +87,11 @@ def masked_links(links: Sequence[Link], text_of: Callable[[Link], str]) -> tuple
 
 
 def mask_page_label(label: str | None) -> str | None:
-    """A PDF joins a label's prefix and the page's number with nothing between them."""
-    if not label or not _WORTH_A_LOOK.search(label):
+    """Mask a page label.
+
+    A PDF appends the page's number to the label's prefix, so the last digits may be no part of it.
+    """
+    if not label or not _MAY_HAVE_VALUE.search(label):
         return label
     for cut in range(len(label), len(label) - LONGEST_PAGE_NUMBER - 1, -1):
         if (masked := mask_name(label[:cut])) != label[:cut]:
@@ -153,14 +156,14 @@ def _masked_blocks(blocks: Sequence[Block], counts: Counter[str]) -> list[Block]
 
 
 def _with_masked_table(block: Block, table: Table, counts: Counter[str]) -> Block:
-    """A rounded cell loses its exact number if it is masked, or would be if it showed that number."""
+    """Mask a table, and drop a rounded cell's exact number if either the cell or that number would be masked."""
     masked = _masked_table(table, counts)
 
     def is_safe(row: int, column: int, number: float) -> bool:
         cells = table.rows[row]
         if masked.rows[row][column] != cells[column]:
             return False
-        if not _WORTH_A_LOOK.search(whole := str(int(abs(number)))):
+        if not _MAY_HAVE_VALUE.search(whole := str(int(abs(number)))):
             return True
         return not _cell_values(whole, _cell_label(cells[column - 1] if column else "", _label(table.header[column])))
 
@@ -174,7 +177,7 @@ def _with_masked_table(block: Block, table: Table, counts: Counter[str]) -> Bloc
 def _masked_table(table: Table, counts: Counter[str]) -> Table:
     def masked_row(row: Sequence[str], labels: Sequence[Label | None]) -> Iterator[str]:
         for left, cell, label in zip(("", *row), row, labels, strict=False):
-            values = _cell_values(cell, _cell_label(left, label)) if _WORTH_A_LOOK.search(cell) else []
+            values = _cell_values(cell, _cell_label(left, label)) if _MAY_HAVE_VALUE.search(cell) else []
             counts.update(kind for kind, _, _ in values)
             yield _masked(cell, values) if values else cell
 
@@ -204,15 +207,15 @@ def _cell_values(cell: str, label: Label | None) -> list[Value]:
 
 
 def _values(text: str, label: Label | None = None) -> list[Value]:
-    spelt = unescaped(_QUOTE_MARKS.sub(lambda marks: " " * len(marks[0]), text))
-    emails = list(find_emails(spelt.text.translate(_PLAIN_FOR_EMAILS)))
+    decoded = unescaped(_QUOTE_MARKS.sub(lambda marks: " " * len(marks[0]), text))
+    emails = list(find_emails(decoded.text.translate(_PLAIN_FOR_EMAILS)))
     # A phone number in an address is part of the address.
-    numbers = find_numbers(_blanked(spelt.text.translate(_PLAIN), emails), label)
-    return _in_original(spelt, sorted([*emails, *numbers], key=lambda value: value[1]))
+    numbers = find_numbers(_blanked(decoded.text.translate(_PLAIN), emails), label)
+    return _in_original(decoded, sorted([*emails, *numbers], key=lambda value: value[1]))
 
 
-def _in_original(spelt: Unescaped, values: Sequence[Value]) -> list[Value]:
-    return [(kind, spelt.original_place(start), spelt.original_place(end)) for kind, start, end in values]
+def _in_original(decoded: Unescaped, values: Sequence[Value]) -> list[Value]:
+    return [(kind, decoded.original_place(start), decoded.original_place(end)) for kind, start, end in values]
 
 
 def _blanked(text: str, values: Sequence[Value]) -> str:
