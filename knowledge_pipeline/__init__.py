@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 # These libraries read their variable when they load, so it is set first, in every process that imports this package.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("OPENVINO_TELEMETRY_OPTOUT", "1")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 __all__ = [
