@@ -11,13 +11,14 @@ from knowledge_pipeline.parsing.clauses import clause_of, is_list_item
 from knowledge_pipeline.parsing.pdf.bookmarks import HEADING_LINES
 from knowledge_pipeline.parsing.pdf.geometry import centre_x, height, overlap_x, width
 from knowledge_pipeline.parsing.pdf.layout import Grid, Line, PageLayout, Paragraph, Part, box_of
+from knowledge_pipeline.parsing.pdf.running import MARGIN
 from knowledge_pipeline.parsing.pdf.spelling import BULLETS, LIST_MARKER, SENTENCE_END
 
 # Times the body type.
 LARGER = 1.12
 DISPLAY = 1.35  # so large that a short sentence is a heading too
 SMALLER = 0.95
-SMALLEST = 0.8
+SMALLEST = 0.6
 HEADING_CHARACTERS = 150
 BOLD_HEADING_CHARACTERS = 100
 SHORT_CHARACTERS = 60  # where less than size or weight marks the heading
@@ -61,15 +62,26 @@ class Body(NamedTuple):
 
 
 def headings_by_type(pages: Sequence[PageLayout], body_size: float) -> Iterator[Paragraph]:
+    """Yield the headings from the last to the first."""
     flows = [[part for part in page.parts if isinstance(part, Grid) or not part.aside] for page in pages]
     body = Body.of([line for flow in flows for p in flow if isinstance(p, Paragraph) for line in p.lines], body_size)
-    for flow in flows:
-        for before, part, after in zip([None, *flow], flow, [*flow[1:], None], strict=False):
+    for flow in reversed(flows):
+        below = None  # the heading that follows at once
+        has_table = any(isinstance(part, Grid) for part in flow)
+        for before, part, after in reversed(list(zip([None, *flow], flow, [*flow[1:], None], strict=False))):
             is_alone = not (_is_next_line(before, part, body_size) or _is_next_line(part, after, body_size))
-            if not (isinstance(part, Paragraph) and is_alone):
+            if not (isinstance(part, Paragraph) and is_alone and _may_head(part, after)):
                 continue
-            if _may_head(part, after) and _is_heading(before, part, after, body):
-                yield part
+            ends_file = after is None and flow is flows[-1] and part.lines[0].depth > 1 - MARGIN
+            if _is_heading(before, part, after, body, has_table) and not ends_file:
+                if not (below is after and below and _is_kicker(part, below)):
+                    yield part
+                below = part
+
+
+def _is_kicker(line: Paragraph, title: Paragraph) -> bool:
+    """Tell whether a line only stands over a much larger title, as the name of a series or a firm does."""
+    return title.lines[0].size > DISPLAY * line.lines[0].size and not clause_of(line.text)
 
 
 def with_whole_titles(page: PageLayout, body_size: float) -> PageLayout:
@@ -111,7 +123,7 @@ def _may_head(paragraph: Paragraph, after: Part | None) -> bool:
     return not (is_full and TWO_SENTENCES.search(text) and _gap(paragraph, after) < 0.6)
 
 
-def _is_heading(before: Part | None, paragraph: Paragraph, after: Part | None, body: Body) -> bool:
+def _is_heading(before: Part | None, paragraph: Paragraph, after: Part | None, body: Body, has_table: bool) -> bool:
     text, line = paragraph.text, paragraph.lines[0]
     scale = line.size / body.size
     if text[-1] == "." and not _is_title_with_stop(paragraph, after, scale):
@@ -132,7 +144,7 @@ def _is_heading(before: Part | None, paragraph: Paragraph, after: Part | None, b
         return False
     if not body.bold and all(each.bold for each in paragraph.lines):
         if scale < SMALLER:
-            return _titles_table(before, paragraph, after)
+            return has_table and _titles_table(before, paragraph, after)
         return text[-1] not in ":：" or clause_of(text) is not None or _leads_in(paragraph, after)
     if scale < SMALLER:
         return False

@@ -84,7 +84,7 @@ def _paragraphs(pages: Sequence[PageLayout]) -> Iterator[Paragraph]:
 
 def _by_type(pages: Sequence[PageLayout], body_size: float) -> list[PageLayout]:
     pages = [with_whole_titles(page, body_size) for page in pages]
-    headings = list(headings_by_type(pages, body_size))
+    headings = list(headings_by_type(pages, body_size))[::-1]
     levels = dict(zip(map(id, headings), _levels(_ranks(headings, body_size)), strict=True))
 
     def marked(part: Part) -> Part:

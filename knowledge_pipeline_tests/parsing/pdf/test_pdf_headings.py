@@ -69,7 +69,7 @@ def test_a_list_in_large_type_holds_no_heading(pdf):
 def test_a_statement_in_small_type_has_its_own_section(pdf):
     write(page := pdf.page(), "Legal Notice", y=90, font="hebo", size=10)
     flow(page, PROSE * 9, (72, 100, 520, 245))
-    write(page, "Balance Sheet", x=269, y=260, size=8.5, font="hebo")
+    write(page, "Balance Sheet", x=274, y=260, size=7, font="hebo")
     table(page, STOCK, y=275)
     assert _headings(pdf.parse()) == ["Legal Notice", "Balance Sheet"]
 
@@ -97,3 +97,11 @@ def test_no_head_or_foot_comes_between_the_halves_of_a_sentence(pdf):
     assert parsed.pages[0].blocks[-1].text.endswith("is paid to the")
     assert (parsed.pages[1].blocks[0].text, parsed.pages[1].blocks[0].continues) == ("clerk on arrival.", True)
     assert "".join(texts(parsed)).count("Form HB-7") == 1
+
+
+def test_a_line_over_a_larger_title_or_at_the_end_of_the_file_heads_nothing(pdf):
+    write(page := pdf.page(), "Millbrook Guides", y=110, size=10, font="hebo")
+    write(page, "Tides", y=140, size=22)
+    flow(page, PROSE * 5, (72, 160, 520, 260))
+    write(page, "Printed in Millbrook", y=750, size=10, font="hebo")
+    assert _headings(pdf.parse()) == ["Tides"]

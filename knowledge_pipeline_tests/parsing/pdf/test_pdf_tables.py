@@ -165,6 +165,11 @@ def test_a_header_outside_the_rules_belongs_to_the_table(pdf, shaded):
     assert grids(pdf.parse()) == [STOCK]
 
 
+def test_a_blank_form_may_have_a_title_across_its_top(pdf):
+    table(pdf.page(), [["Soils", None, None], *BLANK_FORM])
+    assert grids(pdf.parse())[0][-4:] == BLANK_FORM
+
+
 def test_a_currency_sign_goes_with_the_figure_after_it(pdf):
     page = pdf.page()
     for number, label in enumerate(["Cash", "Stock", "Debts", "Total"]):

@@ -38,8 +38,10 @@ def is_ruled_table(grid: Grid, lattice: Ruling) -> bool:
         return is_column and spanning > FEWEST_ROWS and longest <= LABEL_LINES and _has_words(grid)
     if _spaces(walls) < 2 or framed_prose:
         return False
-    # A blank form has little more than its header.
+    # A blank form has little more than its header and its labels.
     headed = rows[0] >= _spaces(walls) - 1 > 1 or (rows[0] == _spaces(walls) and spanning > FEWEST_ROWS)
+    labels = sum(cell.col == 0 and any(map(str.isalpha, cell.lines[0])) for cell in grid.cells)
+    headed |= spanning > FEWEST_ROWS and labels >= 0.8 * _spaces(levels) and max(rows[0], rows[1]) > 1
     if full_rows == 1 and ((y1 - y0 > x1 - x0 and not (headed and spanning > FEWEST_ROWS + 1)) or not _has_words(grid)):
         return False  # the bars or the ticks of a chart
     return spanning > 1 and (headed or (len(grid.cells) >= FILLED_SHARE * slots and 3 * full_rows >= len(rows)))

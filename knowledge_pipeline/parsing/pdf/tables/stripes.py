@@ -37,8 +37,9 @@ def striped_tables(lines: Sequence[Line], ruling: Ruling, page: Rect, taken: Seq
         for header in headers:
             if header[0].rect[1] > reached and (lattice := _under(header, stack, lines)):
                 x0, top, x1, reached = lattice.rect
-                # Rules that cross have been judged as a lattice already.
-                if not any(x0 + SAME_EXTENT < r.at < x1 - SAME_EXTENT and r.covers(top) for r in ruling.down):
+                # Words in the middle of a chart's grid are no header.
+                inner = (rule for rule in ruling.down if x0 + SAME_EXTENT < rule.at < x1 - SAME_EXTENT)
+                if not any(rule.start + SAME_EXTENT < top < rule.stop for rule in inner):
                     yield lattice
 
 
