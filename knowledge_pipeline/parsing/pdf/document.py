@@ -35,7 +35,7 @@ def assemble(
     layouts = without_false_spaces([_rescaled(layout, body_size / OCR_BODY_SIZE) for layout in layouts], body_size)
     title, printed = cover_title(layouts, body_size), printed_labels(layouts, body_size)
     layouts = list(map(without_page_number, without_running_text(layouts, body_size), printed))
-    layouts = with_headings([with_margins_aside(layout, body_size) for layout in layouts], bookmarks, body_size)
+    layouts = with_headings(with_margins_aside(layouts, body_size), bookmarks, body_size)
     layouts = with_adjoining_halves(with_whole_words(list(map(with_captions_beside, layouts))))
     labels = chosen_labels(printed, declared_labels)
     pages = tuple(Page(n, tuple(blocks), labels[n - 1]) for n, blocks in enumerate(_blocks_by_page(layouts), 1))

@@ -9,6 +9,7 @@ from knowledge_pipeline.parsing.pdf.words import Drawing, Face, Ink, Shape, Word
 
 MOST_SHAPES = 3_000  # more are a map or a plot
 MOST_BULLETS = 100
+DISC_SEGMENTS = 32  # Chromium draws a disc in 16 curves, and a ring in twice as many
 FEWEST_GLYPHS = 5  # of different sizes; the markers of a plot are all alike
 GLYPH_SEGMENTS = 10  # in the outline of a usual letter, at least
 MARGIN = 0.11  # of the page's height; logos stand here
@@ -20,8 +21,9 @@ GLYPH_GAP = 1.6  # leaves room for a sign such as `=`, which is drawn as rules
 
 
 def with_drawn_bullets(words: list[Word], drawing: Drawing) -> list[Word]:
-    """Type the small discs that browsers draw in front of a list's items."""
-    discs = [shape.rect for shape in drawing.shapes if shape.segments <= 8 and _is_dot(shape.rect)]
+    """Add a typed bullet for each small disc or square that a browser drew in front of a list's item."""
+    curved = (shape.rect for shape in drawing.shapes if shape.segments <= DISC_SEGMENTS)
+    discs = list(filter(_is_dot, (*curved, *drawing.strokes, *(fill.rect for fill in drawing.fills))))
     if not discs or len(discs) > MOST_BULLETS:
         return words
     level = sorted((word for word in words if word.turn == 0), key=lambda word: word.rect[3])
@@ -50,14 +52,16 @@ def outlined_words(ink: Ink) -> list[Word]:
     """Return a word with no text for each row of shapes that look like letters. Only OCR can read it."""
     if not ink.words or not 0 < len(ink.shapes) <= MOST_SHAPES:
         return []
-    em, inset = em_of(ink.words), MARGIN * height(ink.page)
+    em, inset, text = em_of(ink.words), MARGIN * height(ink.page), union(word.rect for word in ink.words)
+    # A margin of which the typed text takes more than two lines is no margin.
+    first, last = min(ink.page[1] + inset, text[1] + 2 * em), max(ink.page[3] - inset, text[3] - 2 * em)
     glyphs = [
         shape
         for shape in ink.shapes
         if shape.filled
         and GLYPH_HEIGHTS[0] * em < height(shape.rect) < GLYPH_HEIGHTS[1] * em
         and width(shape.rect) < shape.segments * em / 4
-        and ink.page[1] + inset < centre_y(shape.rect) < ink.page[3] - inset
+        and first < centre_y(shape.rect) < last
     ]
     found = []
     for row in filter(_reads_as_text, _rows(glyphs, em)):

@@ -25,6 +25,7 @@ PICTURES = ("fill-image", "fill-imgmask")
 SMALLEST_AREA = 0.02  # less is a logo or an icon
 NARROWEST = 0.03  # less is a rule or a border
 LINE_WIDTH, LINE_HEIGHT = 0.25, 0.012  # a smaller picture of this shape may be a line of type
+FORMULA_WIDTH = 0.06  # a narrower one is an icon
 MARGIN = 0.11  # a picture that lies wholly in the top or bottom margin is a letterhead
 TOUCH = 0.004
 FARTHEST_CAPTION = 0.08
@@ -57,9 +58,13 @@ def readable_pictures(page: pymupdf.Page, parts: Sequence[Part]) -> list[Rect]:
 
 
 def _is_line_of_type(frame: Rect, parts: Sequence[Part]) -> bool:
-    """Programs draw a heading with a shadow as a picture. A band behind typed text is no such thing."""
-    is_bare = not any(shared_area(frame, box_of(part)) for part in parts)
-    return width(frame) >= LINE_WIDTH and height(frame) >= LINE_HEIGHT and is_bare
+    """Tell whether a small picture may be a formula or a heading with a shadow. A band behind typed text is neither."""
+    boxes = list(map(box_of, parts))
+    if height(frame) < LINE_HEIGHT or any(shared_area(frame, box) for box in boxes):
+        return False
+    near = [box for box in boxes if overlap_x(box, frame) > 0 and overlap_y(box, frame) > -NARROWEST]
+    is_between_lines = len({centre_y(box) < centre_y(frame) for box in near}) == 2
+    return width(frame) >= (max(FORMULA_WIDTH, 2 * height(frame)) if is_between_lines else LINE_WIDTH)
 
 
 def _is_large(frame: Rect) -> bool:

@@ -31,7 +31,7 @@ CHINESE_HEADING = re.compile(
 )
 NO_HEADING = re.compile(
     r"[,;，。；]$|(\. ?){4}|…{2}|[=∑∫]|@\w+\.|://|^\([^)]*\)$|_{4}"
-    rf"|^[{BULLETS.removesuffix('§')}]|^[$€£¥]|^[\d.,]+ ?[%×xX](?!\w)"
+    rf"|^[{BULLETS.removesuffix('§')}]|^[$€£¥*†]|^[\d.,]+ ?[%×xX](?!\w)"
     r"|^(?i:figure|fig\.|table|exhibit|chart|diagram|graph)\s*(?:[A-Z]?[-.]?\d|:)|^[图表]\s*\d"
     r"|^(?i:sources?|notes?|(资料|数据)?来源|注)\s*[:：]"
 )
@@ -41,6 +41,7 @@ LOWER_CASE_WORD = re.compile(
 )
 TWO_SENTENCES = re.compile(r"[a-z]{3}[.?!] +[A-Z]")
 PAGE = re.compile(r".*\d|[ivx]+")
+BARE_NUMBER = re.compile(r"(?:\d{1,2}|[IVX]{1,5})\.?")
 FIRM = re.compile(r"(?i)\b(?:inc|ltd|co|corp|llc|l\.?p|n\.v|s\.a)\.$")
 
 
@@ -88,7 +89,7 @@ def with_whole_titles(page: PageLayout, body_size: float) -> PageLayout:
     """Join the lines of a title that its author broke early. A longer run of such lines is a list."""
     runs: list[list[Part]] = []
     for part in page.parts:
-        if runs and _is_next_line(runs[-1][-1], part, body_size):
+        if runs and (_is_next_line(runs[-1][-1], part, body_size) or _is_number_of(runs[-1][-1], part, body_size)):
             runs[-1].append(part)
         else:
             runs.append([part])
@@ -97,6 +98,16 @@ def with_whole_titles(page: PageLayout, body_size: float) -> PageLayout:
         lines = [line for part in run if isinstance(part, Paragraph) for line in part.lines]
         parts += [Paragraph(lines)] if len(run) > 1 and len(lines) <= HEADING_LINES else run
     return replace(page, parts=parts)
+
+
+def _is_number_of(number: Part, title: Part, body_size: float) -> bool:
+    """Tell whether a chapter's number stands on a line of its own over the title."""
+    if not (isinstance(number, Paragraph) and isinstance(title, Paragraph) and BARE_NUMBER.fullmatch(number.text)):
+        return False
+    if any(part.aside or part.figure or part.heading or part.lines[0].ocr for part in (number, title)):
+        return False
+    is_large = min(number.lines[0].size, title.lines[0].size) >= DISPLAY * body_size
+    return is_large and title.text[0].isupper() and not clause_of(title.text) and -0.5 < _gap(number, title) < 2
 
 
 def _is_next_line(above: Part | None, below: Part | None, body_size: float) -> bool:
@@ -133,6 +144,8 @@ def _is_heading(before: Part | None, paragraph: Paragraph, after: Part | None, b
     if scale >= LARGER:
         if text.islower() and scale < DISPLAY and text.isascii():
             return False
+        if text.split()[0].islower() and text[0].isascii() and len(text) > SHORT_CHARACTERS:
+            return False  # the rest of a sentence from the page before
         return text[-1] not in ":：" or len(text) <= SHORT_CHARACTERS or _is_title_case(text)
     if (
         scale < SMALLEST
@@ -185,7 +198,8 @@ def _leads_in(paragraph: Paragraph, after: Part | None) -> bool:
 
 def _titles_table(before: Part | None, paragraph: Paragraph, after: Part | None) -> bool:
     """A financial statement is set in small type, and so is the title in the middle of the page above it."""
-    if isinstance(before, Paragraph) and before.lines[0].size > DISPLAY * paragraph.lines[0].size:
+    is_under_title = isinstance(before, Paragraph) and len(before.text) <= HEADING_CHARACTERS
+    if is_under_title and isinstance(before, Paragraph) and before.lines[0].size > DISPLAY * paragraph.lines[0].size:
         return False  # the table has a heading already
     is_centred = all(abs(centre_x(line.box) - 0.5) < 0.02 for line in paragraph.lines)
     is_over_table = after is not None and (isinstance(after, Grid) or after.lines[0].size <= paragraph.lines[0].size)

@@ -94,8 +94,11 @@ def _by_type(pages: Sequence[PageLayout], body_size: float) -> list[PageLayout]:
 
 
 def _ranks(headings: Sequence[Paragraph], body_size: float) -> list[Rank]:
-    """Larger type ranks higher, to half a point, and within one size the kind of number decides."""
-    found = [(-round(2 * heading.lines[0].size), _numbering(heading.text)) for heading in headings]
+    """Larger type ranks higher, to half a point, and within one size the kind of number decides.
+
+    Type smaller than the body's ranks with it, so that a statement in small type is no part of the section before it.
+    """
+    found = [(-round(2 * max(heading.lines[0].size, body_size)), _numbering(heading.text)) for heading in headings]
     highest: dict[int, int] = {}
     for size, numbering in found:
         if numbering is not None and -size > round(2 * body_size):

@@ -16,13 +16,13 @@ from knowledge_pipeline.parsing.pdf.drawn_text import with_drawn_bullets
 from knowledge_pipeline.parsing.pdf.glyphs import symbols_of
 from knowledge_pipeline.parsing.pdf.ornaments import without_ornaments
 from knowledge_pipeline.parsing.pdf.tiles import with_one_tile
-from knowledge_pipeline.parsing.pdf.visibility import without_struck_out
+from knowledge_pipeline.parsing.pdf.visibility import with_underlines, without_struck_out
 from knowledge_pipeline.parsing.pdf.words import Drawing, Ink, Run, words_of
 
 
 def ink_of(runs: Sequence[Run], page: Rect, drawing: Drawing, rotation: int = 0) -> Ink:
     runs = without_struck_out([_with_symbols(run) if run.face.symbols else run for run in runs], drawing.strokes)
-    runs = with_one_tile(runs, page)
+    runs = with_underlines(with_one_tile(runs, page), drawing.strokes)
     text = "".join({character[0] for run in runs for character in run.characters})
     if IS_UNSPACED.search(text):
         runs = with_columns(runs)

@@ -1,5 +1,6 @@
 """Tells the lines that OCR has read from those that it has not, such as lines in a script that its model lacks."""
 
+import re
 from collections.abc import Sequence
 from statistics import median
 from typing import NamedTuple
@@ -17,6 +18,8 @@ LONG_LINE = 5  # ems; a shorter mark may be a shape in a picture
 THIN = 0.7  # times the usual line; a thinner one is a row of dots
 FILLED = 0.5  # of a line's length; the model passes over the letters that it does not know
 LOST_SHARE = 0.2  # of the length of all long lines; a signature or a smudge is less
+
+LOW_OR_BLANK = re.compile(r"[\s.,_，。、]")  # `lettered_length` does not measure these
 
 
 class Reading(NamedTuple):
@@ -49,5 +52,5 @@ def _is_whole(line: Reading) -> bool:
     """Tell whether the text is about as long as the line."""
     if "…" in line.text:  # a Chinese leader stands as high as letters
         return True
-    letters = columns("".join(filter(str.isalnum, line.text)))
+    letters = columns(LOW_OR_BLANK.sub("", line.text))
     return line.confidence >= LEAST_CONFIDENCE and letters / 2 > FILLED * line.ems

@@ -166,8 +166,11 @@ def _cells(outline: Corners, grey: Grey, rules: Sequence[Rect]) -> list[Corners]
 def _read_lines(picture: Image.Image, outlines: Sequence[Corners]) -> list[Reading]:
     strips = _engine().crop_text_regions(_pixels(picture), outlines)
     upright = [np.rot90(strip, _cropping_turn(outline)) for outline, strip in zip(outlines, strips, strict=True)]
-    # A line that runs across the others stays as it was cut out.
-    upright = [new if new.shape[0] < 2 * new.shape[1] else old for new, old in zip(upright, strips, strict=True)]
+    # A line that runs across the others, such as the name of a chart's axis, may read upwards or downwards.
+    upright = [
+        new if new.shape[0] < 2 * new.shape[1] else np.rot90(old, 2 * _is_upside_down([old]))
+        for new, old in zip(upright, strips, strict=True)
+    ]
     return [
         Reading(outline, strip.shape[0] / PADDING, text, confidence, lettered_length(strip))
         for outline, strip, (text, confidence) in zip(outlines, upright, _read(upright), strict=True)
@@ -211,12 +214,17 @@ def _turn(outlines: Sequence[Corners], strips: Sequence[Pixels]) -> int:
     tall = sum(length for outline, length in zip(outlines, lengths, strict=True) if _cropping_turn(outline))
     cut = 3 if 2 * tall > sum(lengths) else 0
     along = [n for n, outline in enumerate(outlines) if _cropping_turn(outline) == cut]
-    trials = [strips[n][:, : 12 * strips[n].shape[0]] for n in sorted(along, key=lambda n: -lengths[n])[:TRIAL_LINES]]
+    longest = [strips[n] for n in sorted(along, key=lambda n: -lengths[n])[:TRIAL_LINES]]
+    return (cut + 2 * _is_upside_down(longest)) % 4
+
+
+def _is_upside_down(strips: Sequence[Pixels]) -> bool:
+    trials = [strip[:, : 12 * strip.shape[0]] for strip in strips]
     as_cut, flipped = (
         sum(confidence**4 * len(text) for text, confidence in _read([np.rot90(strip, k) for strip in trials]))
         for k in (0, 2)
     )
-    return cut if as_cut >= flipped else (cut + 2) % 4
+    return flipped > as_cut
 
 
 def _read(strips: Sequence[Pixels]) -> list[tuple[str, float]]:

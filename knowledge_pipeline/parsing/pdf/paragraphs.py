@@ -10,11 +10,21 @@ from knowledge_pipeline.document import Rect
 from knowledge_pipeline.parsing.characters import IS_UNSPACED
 from knowledge_pipeline.parsing.clauses import clause_of
 from knowledge_pipeline.parsing.line_breaks import wraps_before_reference
-from knowledge_pipeline.parsing.pdf.geometry import Frame, centre_x, centre_y, height, overlap_x, rows_of, union, width
+from knowledge_pipeline.parsing.pdf.geometry import (
+    Frame,
+    centre_x,
+    centre_y,
+    height,
+    overlap_x,
+    overlap_y,
+    rows_of,
+    union,
+    width,
+)
 from knowledge_pipeline.parsing.pdf.layout import Line, Paragraph
-from knowledge_pipeline.parsing.pdf.phrases import Phrase, spelled
+from knowledge_pipeline.parsing.pdf.phrases import LINE_GAP, Phrase, spelled
 from knowledge_pipeline.parsing.pdf.spelling import BULLETS, LEADS_TO_PAGE, LIST_MARKER, SENTENCE_END
-from knowledge_pipeline.parsing.pdf.words import Word
+from knowledge_pipeline.parsing.pdf.words import DESCENT, Word
 
 SIZE_STEP = 1.08  # a change of type that a reader notices
 WIDER_SPACING = 1.2  # times the usual distance between baselines
@@ -26,9 +36,13 @@ INDENT = 0.7
 PIECE_GAP = 2
 MARK_WIDTH = 4
 MONO_ADVANCE = 0.6
-LONGEST_LABEL = 5  # lines
 FULL_MEASURE = 12  # lines shorter than this are no wrapped prose
 
+LONGEST_LABEL = 5  # lines
+ALIGNED_ANSWERS = 3  # two can be chance
+SMALL_CAPITALS = (0.6, 0.87)  # their size over that of the full capitals
+
+LETTERED = re.compile(r"([A-Za-z])[.)]\s")
 LABEL = re.compile(r"\D*|.*[.、:：].*|[(（\[]?\w+[)）\]]")  # starts an item, and so belongs to its line
 
 
@@ -87,23 +101,41 @@ def _take_margin_marks(rows: Sequence[list[Phrase]]) -> list[Phrase]:
     return marks
 
 
-def _move_answers_down(rows: Sequence[list[Phrase]]) -> None:
-    """Put a form's answer after its whole question, where it stands beside the first line of one that wraps."""
+def _move_answers_down(rows: list[list[Phrase]]) -> None:
+    """Put a form's answer after the whole of its label, where it stands beside an earlier line of one that wraps."""
+    starts = Counter(round(row[-1].rect[0]) for row in rows if len(row) > 1 or row[0].rect[0] > rows[0][0].rect[2])
     for start, row in enumerate(rows):
         *label, answer = row
-        if not label or width(label[-1].rect) < FULL_MEASURE * (em := answer.words[0].size):
+        # An answer that is centred beside two lines has a row to itself.
+        is_between = not label and start > 0 and bool(rows[start - 1]) and _stands_beside(rows[start - 1][-1], answer)
+        if not (label or is_between):
             continue
-        if answer.rect[0] - label[-1].rect[2] < PIECE_GAP * em or SENTENCE_END.search(label[-1].text):
+        last, em = (label or rows[start - 1])[-1], answer.words[0].size
+        least_gap = LINE_GAP if starts[round(answer.rect[0])] >= ALIGNED_ANSWERS else PIECE_GAP
+        if width(last.rect) < FULL_MEASURE * em or answer.rect[0] - last.rect[2] < least_gap * em:
             continue
-        for above, (line, *others) in pairwise(rows[start : start + LONGEST_LABEL]):
-            is_last = bool(SENTENCE_END.search(line.text))
-            goes_on = line.text[0].islower() or line.text[-1] in "?:？："
-            is_close = line.rect[3] - above[0].rect[3] < TIGHT_SPACING * em
-            if others or not (goes_on and is_close) or line.rect[2] > answer.rect[0] or LIST_MARKER.match(line.text):
+        end = row
+        for below in rows[start + 1 : start + LONGEST_LABEL]:
+            if not _label_goes_on(last, below[0]):
                 break
-            if is_last:
-                next(each for each in rows[start:] if each[0] is line).append(row.pop())
+            if len(below) > 1 or below[0].rect[2] > answer.rect[0]:  # the answer wraps too
+                end = row
                 break
+            end, last = below, below[0]
+        if end is not row:
+            end.append(row.pop())
+    rows[:] = filter(None, rows)
+
+
+def _stands_beside(label: Phrase, answer: Phrase) -> bool:
+    return overlap_y(label.rect, answer.rect) > 0 and label.rect[2] < answer.rect[0]
+
+
+def _label_goes_on(above: Phrase, line: Phrase) -> bool:
+    if SENTENCE_END.search(above.text) or LIST_MARKER.match(line.text) or overlap_x(above.rect, line.rect) <= 0:
+        return False
+    is_close = line.rect[3] - above.rect[3] < TIGHT_SPACING * above.words[0].size
+    return is_close and (line.text[0].islower() or line.text[0] in "(（" or line.text[-1] in "?:？：")
 
 
 def _end_together(a: Phrase, b: Phrase) -> bool:
@@ -127,6 +159,9 @@ def _set_line(row: Sequence[Phrase], frame: Frame, column: int, left: float) -> 
         mono += length * face.mono
         italic += length * (face.italic and not face.math)
     size, total = max(sizes, key=sizes.__getitem__), sizes.total()
+    look = next((look for look, count in looks.items() if count > 0.8 * total), 0)
+    if len(sizes) == 2 and _is_in_small_capitals(words):
+        size, look = max(sizes), look + 1
     line = Line(
         text,
         frame.shown(rect),
@@ -138,12 +173,29 @@ def _set_line(row: Sequence[Phrase], frame: Frame, column: int, left: float) -> 
         column=column,
         pieces=_pieces(words) if len(row) > 1 else (),
         italic=italic > 0.8 * total,
-        look=next((look for look, count in looks.items() if count > 0.8 * total), 0),
+        look=look,
     )
     baseline = next(word.rect[3] for word in words if word.size == size)
     first_word = size if IS_UNSPACED.match(text) else width(words[0].rect) * len(text.split()[0]) / len(words[0].text)
     marked = len(words) > 1 and LIST_MARKER.match(text)
     return SetLine(line, rect, baseline, first_word, words[1].rect[0] if marked else rect[0])
+
+
+def _is_in_small_capitals(words: Sequence[Word]) -> bool:
+    """Tell whether a line has only small letters that follow a larger capital, or each other, on one baseline."""
+    largest = max(word.size for word in words)
+    large = "".join(word.text for word in words if word.size == largest)
+    if any(map(str.islower, large)) or any(word.face.math for word in words):
+        return False
+    return any(
+        a.text[-1].isupper()
+        and b.text[:2].isalpha()
+        and not b.after_space
+        and SMALL_CAPITALS[0] < b.size / a.size < SMALL_CAPITALS[1]
+        and abs(a.rect[3] - DESCENT * a.size - b.rect[3] + DESCENT * b.size) < 0.05 * a.size
+        and (len(b.text) > 1 and len(a.text.strip("0123456789.")) == 1)
+        for a, b in pairwise(words)
+    )
 
 
 def _pieces(words: Sequence[Word]) -> Sequence[str]:
@@ -194,7 +246,11 @@ def _starts_paragraph(paragraph: Sequence[SetLine], below: SetLine, right: float
         return True
     if room < size and wraps_before_reference(text, below.line.text):
         return False
+    if ended and below.line.text.startswith("a. "):
+        return True
     if LIST_MARKER.match(below.line.text) and (ended or room > size or LIST_MARKER.match(paragraph[0].line.text)):
+        return True
+    if _are_lettered_in_turn(paragraph[0].line.text, below.line.text):
         return True
     if below.line.pieces and below.rect[0] < above.rect[0] - INDENT * size:
         return True  # the next label, after a value that wrapped
@@ -208,6 +264,11 @@ def _starts_paragraph(paragraph: Sequence[SetLine], below: SetLine, right: float
     if above.line.pieces and (below.line.pieces or text[-1].isdigit()):
         return True  # labels with their values, or entries with their page numbers
     return _is_indented(paragraph, shift / size, below, ended)
+
+
+def _are_lettered_in_turn(item: str, following: str) -> bool:
+    first, second = LETTERED.match(item), LETTERED.match(following)
+    return bool(first and second and ord(second[1]) == ord(first[1]) + 1)
 
 
 def _is_indented(paragraph: Sequence[SetLine], shift: float, below: SetLine, ended: bool) -> bool:

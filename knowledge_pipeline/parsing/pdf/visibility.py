@@ -13,6 +13,7 @@ from knowledge_pipeline.parsing.pdf.words import SLANTED, Run
 
 # In ems.
 STRIKE_HEIGHTS = (0.15, 0.5)  # above the baseline; an underline is lower, and the rule above a cell is higher
+UNDERLINE = 0.25  # below the baseline, at most
 STRIKE_OVERHANG = 0.6  # a longer line is a rule or a chart's grid
 SMALLEST_COVER = 4  # points
 MOST_COVERS = 500  # more filled boxes than this are a map or a picture
@@ -48,6 +49,21 @@ def without_struck_out(runs: Sequence[Run], strokes: Sequence[Rect]) -> Sequence
                     blanked = [(" ", *c[1:]) if x0 <= (c[1] + c[2]) / 2 <= x1 else c for c in kept[n].characters]
                     kept[n] = kept[n]._replace(characters=blanked)
     return kept
+
+
+def with_underlines(runs: Sequence[Run], strokes: Sequence[Rect]) -> Sequence[Run]:
+    """Give an underlined run another look, since many documents mark their headings in no other way."""
+    lines = sorted((stroke for stroke in strokes if width(stroke) > 2 * height(stroke)), key=centre_y)
+    depths = list(map(centre_y, lines))
+
+    def is_underlined(run: Run) -> bool:
+        under = lines[bisect_left(depths, run.baseline) : bisect_right(depths, run.baseline + UNDERLINE * run.size)]
+        x0, x1, slack = run.characters[0][1], run.characters[-1][2], STRIKE_OVERHANG * run.size
+        return run.turn == 0 and any(abs(line[0] - x0) < slack and abs(line[2] - x1) < slack for line in under)
+
+    if not lines:
+        return runs
+    return [run._replace(face=run.face._replace(look=run.face.look + 1)) if is_underlined(run) else run for run in runs]
 
 
 def _fills(characters: Sequence[tuple[str, float, float]], x0: float, x1: float, size: float) -> bool:

@@ -159,7 +159,9 @@ def words_of(runs: Sequence[Run], page: Rect) -> list[Word]:
                 else:
                     own.setdefault(text, []).append(column)
                     if text := folded(text):
-                        words.append(Word((x0, top, x1, bottom), text, size, face, turn, after_space))
+                        words.append(
+                            Word((x0, top, x1, bottom), text, size, face, turn, after_space or turn == SLANTED)
+                        )
                     after_space = False
     return words
 

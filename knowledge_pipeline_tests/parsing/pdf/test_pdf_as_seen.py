@@ -342,3 +342,17 @@ def test_a_value_follows_the_whole_of_a_label_that_wraps(pdf, drop, boxed):
     parsed = pdf.parse()
     as_table = [" ".join(row) for grid in grids(parsed) for row in grid]
     assert (as_table or texts(parsed)) == rows
+
+
+@pytest.mark.parametrize("drop", [0, 6.5])
+def test_a_column_of_values_close_beside_labels_that_wrap_parts_none(pdf, drop):
+    form = {
+        ("Name of the person who is to hold the licence as", "it stands in the passport"): "Ada Okafor",
+        ("Address of the yard in which the boat will be kept", "during the winter"): "4 Quay Street",
+        ("Greatest number of people who will be on board at", "any one time"): "Twelve",
+    }
+    page = pdf.page()
+    for number, (label, value) in enumerate(form.items()):
+        write(page, label, y=150 + 40 * number, size=10, step=13)
+        write(page, value, x=306, y=150 + 40 * number + drop, size=10)
+    assert texts(pdf.parse()) == [" ".join((*label, value)) for label, value in form.items()]

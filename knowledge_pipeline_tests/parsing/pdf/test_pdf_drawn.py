@@ -42,13 +42,19 @@ def test_a_word_at_a_line_end_is_spelt_as_its_other_forms_are(lines, known, text
     assert unwrapped(lines, {known}) == text
 
 
-def test_items_with_drawn_bullets_are_paragraphs(pdf, engine):
-    page, items = (
-        pdf.page(),
-        ["ropes that are long enough to reach the quay", "flares that are not yet past their date"],
-    )
+@pytest.mark.parametrize("curves", [0, 4, 16])
+def test_items_with_drawn_bullets_are_paragraphs(pdf, engine, curves):
+    items = ["ropes that are long enough to reach the quay", "flares that are not yet past their date"]
+    page = pdf.page()
     for number, item in enumerate(items):
-        page.draw_circle((80, 147 + 14 * number), 1.8, color=None, fill=0)
+        shape, y = page.new_shape(), 147 + 14 * number
+        if not curves:
+            shape.draw_rect((78, y - 2, 82, y + 2))
+        point = pymupdf.Point(81.8, y)
+        for _ in range(curves):
+            point = shape.draw_sector((80, y), point, 360 / curves, fullSector=False)
+        shape.finish(color=None, fill=0)
+        shape.commit()
         write(page, item, x=90, y=150 + 14 * number)
     assert texts(pdf.parse(pdf_engine=engine)) == [f"• {item}" for item in items]
 
@@ -57,6 +63,7 @@ def test_items_with_drawn_bullets_are_paragraphs(pdf, engine):
     "lines",
     [
         ["a. Sound the tanks and the bilges", "b. Check the lights and the horns"],
+        ["a. sound the tanks and the bilges", "b. check the lights and the horns"],
         ["Berths . . . . . . . . . . . . . . . . 3", "Pilots . . . . . . . . . . . . . . . . 17"],
     ],
 )
@@ -65,15 +72,25 @@ def test_lettered_items_and_entries_of_contents_are_paragraphs(pdf, lines):
     assert [text[:5] for text in texts(pdf.parse())] == [line[:5] for line in lines]
 
 
-def test_a_formula_that_is_drawn_is_noted_and_read_in_its_place(pdf):
-    write(typed := pymupdf.open().new_page(), "Dues = 45 + 3 x tonnage", y=230, size=12)
+@pytest.mark.parametrize("top", [25, 130])
+def test_a_formula_that_is_drawn_is_noted_and_read_in_its_place(pdf, top):
+    write(typed := pymupdf.open().new_page(), "Dues = 45 + 3 x tonnage", y=top + 62, size=12)
     drawn = pymupdf.open("pdf", pymupdf.open("svg", typed.get_svg_image().encode()).convert_to_pdf())
-    flow(page := pdf.page(), PROSE * 3, (72, 130, 520, 200))
+    flow(page := pdf.page(), PROSE * 3, (72, top, 520, top + 48))
     page.show_pdf_page(page.rect, drawn)
-    write(page, "Pay on arrival.", y=270, size=10)
+    write(page, "Pay on arrival.", y=top + 100, size=10)
     unread = pdf.parse()
     assert (len(texts(unread)), [note.code for note in unread.notes]) == (2, ["drawn_text"])
     assert texts(pdf.parse(ocr=True))[1].replace(" ", "").replace("×", "x") == "Dues=45+3xtonnage"
+
+
+def test_a_formula_that_is_a_small_picture_is_noted_and_read(pdf):
+    write(formula := pymupdf.open().new_page(width=90, height=18), "d = 45 + 3t", x=4, y=14, size=14)
+    flow(page := pdf.page(), PROSE * 3, (72, 130, 520, 180))
+    page.insert_image((250, 180, 340, 198), pixmap=formula.get_pixmap(dpi=200))
+    write(page, PROSE, y=218, size=10)
+    assert [note.code for note in pdf.parse().notes] == ["pictures"]
+    assert texts(pdf.parse(ocr=True))[1].replace(" ", "") == "d=45+3t"
 
 
 def test_the_markers_of_a_plot_are_no_drawn_text(pdf):

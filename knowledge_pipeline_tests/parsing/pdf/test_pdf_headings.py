@@ -1,3 +1,4 @@
+import pymupdf
 import pytest
 
 from knowledge_pipeline_tests.parsing.pdf.sheets import PROSE, STOCK, flow, table, texts, write
@@ -51,10 +52,27 @@ def test_a_line_in_another_colour_is_a_heading(pdf):
         ("She sails at dawn.", 10, "heit"),
         ("Dues for small craft", 10, "helv"),
         ("45% more cargo", 20, "hebo"),
+        ("*Double for Tankers", 10, "hebo"),
+        ("and the pilot who boards at the buoy brings her to Millbrook Quay", 12, "helv"),
     ],
 )
 def test_a_stressed_sentence_a_caption_or_a_figure_is_no_heading(pdf, text, size, font):
     assert _headings(_between_prose(pdf, text, size, font).parse()) == []
+
+
+def test_an_underlined_line_is_a_heading(pdf, engine):
+    text = "Dues for small craft"
+    _between_prose(pdf, text).document[0].draw_line((72, 261), (72 + pymupdf.get_text_length(text, fontsize=10), 261))
+    assert _headings(pdf.parse(pdf_engine=engine)) == [text]
+
+
+def test_a_line_in_small_capitals_is_a_heading(pdf):
+    _between_prose(pdf, "M").document[0].insert_text((80.33, 260), "OORING", fontsize=7.5)
+    assert _headings(pdf.parse()) == ["MOORING"]
+
+
+def test_a_number_over_a_title_begins_its_heading(pdf):
+    assert _headings(_between_prose(pdf, ["IV.", "Tides"], 18, step=34).parse()) == ["IV. Tides"]
 
 
 def test_a_title_that_breaks_early_is_one_heading(pdf):
@@ -71,7 +89,7 @@ def test_a_statement_in_small_type_has_its_own_section(pdf):
     flow(page, PROSE * 9, (72, 100, 520, 245))
     write(page, "Balance Sheet", x=274, y=260, size=7, font="hebo")
     table(page, STOCK, y=275)
-    assert _headings(pdf.parse()) == ["Legal Notice", "Balance Sheet"]
+    assert [(b.text, b.level) for b in pdf.parse().blocks() if b.level] == [("Legal Notice", 1), ("Balance Sheet", 1)]
 
 
 def test_the_head_and_foot_of_a_lone_page_are_no_headings_and_its_count_goes(pdf):
@@ -97,6 +115,19 @@ def test_no_head_or_foot_comes_between_the_halves_of_a_sentence(pdf):
     assert parsed.pages[0].blocks[-1].text.endswith("is paid to the")
     assert (parsed.pages[1].blocks[0].text, parsed.pages[1].blocks[0].continues) == ("clerk on arrival.", True)
     assert "".join(texts(parsed)).count("Form HB-7") == 1
+
+
+def test_a_long_head_and_a_foot_in_the_type_of_the_body_part_no_sentence(pdf):
+    for y, lines in (
+        (740, [PROSE, "The fee for a night at the quay is paid to the"]),
+        (100, ["clerk on arrival.", PROSE]),
+    ):
+        write(page := pdf.page(), "Millbrook Harbour Board: Handbook for Masters and Pilots", y=66, size=10)
+        write(page, lines, y=y, size=10)
+        write(page, "This copy is not controlled once it has been printed.", y=790, size=10)
+    parsed = pdf.parse()
+    assert "is paid to the clerk on arrival." in " ".join(texts(parsed))
+    assert _headings(parsed) == []
 
 
 def test_a_line_over_a_larger_title_or_at_the_end_of_the_file_heads_nothing(pdf):

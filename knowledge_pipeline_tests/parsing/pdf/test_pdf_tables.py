@@ -195,3 +195,9 @@ def test_contents_with_roman_numbers_or_rules_are_no_table(pdf, ruled):
     for y in range(200, 320, 20) if ruled else ():
         page.draw_line((72, y), (420, y))
     assert grids(pdf.parse()) == []
+
+
+def test_a_heading_that_juts_into_the_column_before_keeps_its_own(pdf):
+    table(page := pdf.page(), [["Grain", "Bin", None], *STOCK[1:]])
+    write(page, "Tonnes", x=305, y=213, size=9)
+    assert grids(pdf.parse()) == [STOCK]

@@ -72,3 +72,9 @@ def test_a_page_in_a_script_that_ocr_lacks_is_unread_and_gives_no_scraps(tmp_pat
     write(page, known, x=30, y=120)
     parsed = _read(draw_page(page, 1000), tmp_path)
     assert (texts(parsed), parsed.unread_pages, parsed.notes[0].code) == (known, (1,), "illegible")
+
+
+def test_a_label_that_runs_upwards_beside_level_text_is_read(tmp_path):
+    write(page := _sheet(), TERMS, x=60, y=70)
+    page.insert_text((30, 130), "Tonnes landed", fontsize=12, rotate=90)
+    assert "Tonnes landed" in " ".join(texts(_read(draw_page(page, 1000), tmp_path)))

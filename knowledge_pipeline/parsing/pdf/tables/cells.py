@@ -61,11 +61,13 @@ def _ruled_share(y: float, ruling: Ruling, rect: Rect) -> float:
 def _line(phrases: Sequence[Phrase], divides: Sequence[float], ruling: Ruling, rect: Rect) -> TableLine:
     y = centre_y(phrases[0].rect)
     walls = [rect[0], *sorted(rule.at for rule in ruling.down if rule.start < y < rule.stop), rect[2]]
-    entries = []
+    entries: list[Entry] = []
     for phrase in phrases:
         left, _, right, _ = phrase.rect
         inset = min(0.4 * phrase.words[0].size, width(phrase.rect) / 2)
         first, last = bisect(divides, left + inset), bisect(divides, right - inset)
+        if entries and entries[-1].last == first < last:  # it only juts into its neighbour's column
+            first += 1
         place = bisect(walls, centre_x(phrase.rect), 1, len(walls) - 1)
         left, right = walls[place - 1], walls[place]
         if sum(left < centre_x(other.rect) < right for other in phrases) == 1:

@@ -26,6 +26,7 @@ HEADER_GAP = 2  # ems
 CAPTION = re.compile(
     r"(table|tab\.|exhibit|figure|续?表|图)\s*[A-Z]?[-.]?\s*[\dIVX一二三四五六七八九十]", re.IGNORECASE
 )
+SENTENCE = re.compile(r"(?:\S+ ){3}\S*\w{3}\.$|。$")
 FOOTNOTE = re.compile(r"(sources?|notes?|(资料|数据)?来源|注|说明)\s*[:：]", re.IGNORECASE)
 
 
@@ -86,6 +87,8 @@ def without_caption_and_notes(rect: Rect, words: Sequence[Word], ruling: Ruling)
     if body[0] and (is_caption or (body[0] == 1 and stands_apart())):
         last = next((n for n in range(body[0] - 1) if _is_ruled_between(lines[n], lines[n + 1], ruling)), body[0] - 1)
         top = _between(lines[last], lines[last + 1])
+    if sentences := [n for n in range(body[0]) if SENTENCE.search(lines[n][0].text)]:
+        top = max(top, _between(lines[sentences[-1]], lines[sentences[-1] + 1]))
     for n in range(body[-1] + 1, len(lines)):
         if FOOTNOTE.match(lines[n][0].text) or (
             is_long(lines[n]) and _is_ruled_between(lines[n - 1], lines[n], ruling)

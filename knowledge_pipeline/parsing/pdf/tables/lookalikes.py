@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from statistics import median
 
+from knowledge_pipeline.parsing.clauses import clause_of
 from knowledge_pipeline.parsing.pdf.layout import Grid
 from knowledge_pipeline.parsing.pdf.tables.entries import is_figure
 from knowledge_pipeline.parsing.pdf.tables.gate import MARKER
@@ -90,7 +91,8 @@ def _is_contents(rows: Sequence[Sequence[str]]) -> bool:
         found = [PAGE_NUMBER.fullmatch(row[number]) for row in rows]
         pages = [int(each[1] or 0) for each in found if each]
         rises = sum(a <= b for a, b in pairwise(pages)) >= 0.9 * (len(pages) - 1) and len(set(pages)) > 1
-        is_long = len(pages) >= FEWEST_ENTRIES or is_named or 0 in pages
+        are_sections = all((clause := clause_of(row[0])) and not clause.may_be_item for row in rows)
+        is_long = len(pages) >= FEWEST_ENTRIES or is_named or 0 in pages or (are_sections and number == -1)
         if (
             found[0]
             and rises
