@@ -20,7 +20,14 @@ import numpy as np
 from knowledge_pipeline.evaluation.aside import library_aside
 from knowledge_pipeline.evaluation.progress import Reporter
 from knowledge_pipeline.ingest.queue.progress import ignore_progress
-from knowledge_pipeline.rollout.legs import asked_of, compared, difference, falls, score, score_stored
+from knowledge_pipeline.rollout.legs import (
+    compared,
+    describe_falls,
+    largest_difference,
+    questions_to_ask,
+    score,
+    score_stored,
+)
 from knowledge_pipeline.settings import load_settings
 from knowledge_pipeline.store.catalog import libraries
 from knowledge_pipeline.store.database import Store, open_store
@@ -66,14 +73,14 @@ def verdicts(store: Store, name: str, noise: dict[str, str]) -> Iterator[dict[st
     with store.transaction() as db:
         library = libraries.get(db, name)
         live = generations.get(db, library.active_generation_id)
-    asked = asked_of(store, library)
+    asked = questions_to_ask(store, library)
     before = score_stored(store, library, asked).scores
     harmful: list[dict[str, object]] = [
         {"embedding_profile": each} for each in (noise, *({"query_prompt": text} for text in WRONG_PROMPTS))
     ]
     for change in [*harmful, *HARMLESS]:
         settings = library.settings.changed(change)
-        differs = difference(live, settings)
+        differs = largest_difference(live, settings)
         if live and differs == "prompt":
             after = score_stored(store, library, asked, replace(live, profile=settings.embedding_profile)).scores
         else:
@@ -87,8 +94,8 @@ def verdicts(store: Store, name: str, noise: dict[str, str]) -> Iterator[dict[st
             "library": name,
             "change": change,
             "is_harmless": change in HARMLESS,
-            "falls": falls(legs, differs),
-            "falls_on_probes_alone": falls(probes, differs),
+            "falls": describe_falls(legs, differs),
+            "falls_on_probes_alone": describe_falls(probes, differs),
             "legs": {leg: [each.before, each.after, *each.interval, each.questions] for leg, each in legs.items()},
         }
 

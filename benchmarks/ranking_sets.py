@@ -14,7 +14,7 @@ from pathlib import Path
 
 from knowledge_pipeline.evaluation.aside import corpus_aside
 from knowledge_pipeline.evaluation.beir import read_beir
-from knowledge_pipeline.evaluation.library import fitted
+from knowledge_pipeline.evaluation.library import questions_for_library
 from knowledge_pipeline.evaluation.progress import Reporter
 from knowledge_pipeline.evaluation.question_file import read_questions
 from knowledge_pipeline.evaluation.scores import ANSWER_HITS, PAGES
@@ -71,7 +71,7 @@ def of_library(store: Store, name: str, path: Path) -> Iterator[Labelled]:
                 targets = [_showing(each, rows, letters) for each in question["evidence"]]
                 yield ask(db, Query(question["query"], store), set(), _itself, targets, question["depth"])
             return
-        for each in fitted(store, library, read_questions(path, store.settings)).questions:
+        for each in questions_for_library(store, library, read_questions(path, store.settings)).questions:
             query, keep = Query(each.query, store), list(each.documents) * (each.scope == "document")
             if each.pages:
                 targets = [{(name, page) for name in each.documents} for page in each.pages]

@@ -18,13 +18,13 @@ import numpy as np
 from benchmarks import peers
 from benchmarks.harness import HERE
 from knowledge_pipeline.embedding.hardware import Hardware
-from knowledge_pipeline.evaluation.library import each_document, fitted
+from knowledge_pipeline.evaluation.library import each_document, questions_for_library
 from knowledge_pipeline.evaluation.page_bm25 import page_bm25
 from knowledge_pipeline.evaluation.progress import Reporter
 from knowledge_pipeline.evaluation.question_file import read_questions
 from knowledge_pipeline.evaluation.questions import Question
 from knowledge_pipeline.evaluation.runner import stored_index
-from knowledge_pipeline.evaluation.scores import QuestionResult, Result, means, outcomes_of
+from knowledge_pipeline.evaluation.scores import QuestionResult, Result, means, score_results
 from knowledge_pipeline.ingest.queue.progress import ignore_progress
 from knowledge_pipeline.retrieval.query import Query
 from knowledge_pipeline.retrieval.search import search
@@ -55,7 +55,9 @@ class Asked:
             return _figure(target.ask(self.questions, SearchSettings(**settings), Reporter("", ignore_progress)))
 
     def baseline(self) -> str:
-        return _figure(outcomes_of(self.questions, page_bm25(each_document(self.store, self.library), self.questions)))
+        return _figure(
+            score_results(self.questions, page_bm25(each_document(self.store, self.library), self.questions))
+        )
 
 
 def default(sets: Sequence[Asked]) -> Iterator[Row]:
@@ -116,7 +118,7 @@ def _peer_score(run: Asked) -> str:
         ]
         for each, hits in zip(run.questions, json.loads(said.stdout.splitlines()[-1]), strict=True)
     ]
-    return _figure(outcomes_of(run.questions, results))
+    return _figure(score_results(run.questions, results))
 
 
 def _best_relevances(run: Asked) -> Iterator[list[float]]:
@@ -146,7 +148,7 @@ def load(arguments: Sequence[str]) -> list[Asked]:
     for name, _, path in (argument.partition("=") for argument in arguments):
         with store.transaction() as db:
             library = libraries.get(db, name)
-        questions = fitted(store, library, read_questions(Path(path), store.settings)).questions
+        questions = questions_for_library(store, library, read_questions(Path(path), store.settings)).questions
         sets.append(Asked(store, library, questions, {}))
     return sets
 

@@ -122,7 +122,7 @@ class _TableCutter:
 
     def _header(self, rows: range) -> Row:
         """Return the header, joined with the subheaders that are not among these rows."""
-        # they may be from an earlier page instead
+        # They may be from an earlier page instead.
         are_own = self.table.rows[: len(self.flow.subheaders)] == self.flow.subheaders
         return column_names(self.table.header, self.flow.subheaders[: rows.start if are_own else None])
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from knowledge_pipeline.cli.output import remark
+from knowledge_pipeline.cli.output import print_stderr
 from knowledge_pipeline.errors import NoStoreError, UsageError
 
 if TYPE_CHECKING:
@@ -59,11 +59,11 @@ def check_scope(library: str | None, workspace: str | None) -> None:
 
 @contextmanager
 def empty_without_store() -> Iterator[None]:
-    """Make a listing of the whole installation print nothing and succeed where there is no store yet."""
+    """Let a listing of the whole installation succeed, printing nothing, if there is no store yet."""
     try:
         yield
     except NoStoreError as error:
-        remark(f"Note: {error.message}")
+        print_stderr(f"Note: {error.message}")
 
 
 def store() -> "Store":

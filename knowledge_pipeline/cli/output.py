@@ -15,30 +15,31 @@ LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 
 
 def emit(record: object) -> None:
+    """Print a record as one line of JSON."""
     line = json.dumps(record_json(record), ensure_ascii=False).translate(LINE_BREAKS)
     sys.stdout.buffer.write(line.encode(errors="replace") + b"\n")
     sys.stdout.flush()
 
 
 def say(text: str = "") -> None:
-    print(plain(text), flush=True)
+    print(without_control_codes(text), flush=True)
 
 
-def remark(text: str) -> None:
-    """Print to stderr, so that the text does not mix with results."""
-    print(plain(text), file=sys.stderr, flush=True)
+def print_stderr(text: str) -> None:
+    """Print a message to stderr, so that it does not mix with results."""
+    print(without_control_codes(text), file=sys.stderr, flush=True)
 
 
-def agrees(question: str) -> bool:
+def confirm(question: str) -> bool:
     """Ask on stderr. The end of the input counts as no."""
-    print(plain(f"{question} [y/N] "), end="", file=sys.stderr, flush=True)
+    print(without_control_codes(f"{question} [y/N] "), end="", file=sys.stderr, flush=True)
     answer = sys.stdin.readline()
     if not (answer and sys.stdin.isatty()):
-        remark("")
+        print_stderr("")
     return answer.strip().lower() in ("y", "yes")
 
 
-def plain(text: str) -> str:
+def without_control_codes(text: str) -> str:
     return CONTROL.sub("\ufffd", text)
 
 
@@ -46,7 +47,7 @@ def show(records: Iterable[object], columns: Sequence[str], as_json: bool, if_no
     """Print whole records as JSON, or only their `columns` as a table."""
     records = list(records)
     if not records and if_none:
-        remark(if_none)
+        print_stderr(if_none)
     if as_json:
         for record in records:
             emit(record)
@@ -67,7 +68,7 @@ def show_notes(records: Iterable[Any], as_json: bool) -> None:
     """Print each record's notes under its name. JSON has them already."""
     for record in () if as_json else records:
         for note in record.notes:
-            remark(f"{record.name}: {note}")
+            print_stderr(f"{record.name}: {note}")
 
 
 def say_comparison(label: str, comparison: Mapping[str, Any], changed: Iterable[Mapping[str, Any]]) -> None:
@@ -78,7 +79,7 @@ def say_comparison(label: str, comparison: Mapping[str, Any], changed: Iterable[
         say(f"  {each['before']:.2f} -> {each['after']:.2f}  {each['number']}. {' '.join(each['query'].split())}")
 
 
-def spelt_out(changes: Mapping[str, Mapping[str, object]]) -> str:
+def describe_changes(changes: Mapping[str, Mapping[str, object]]) -> str:
     """Return changes of settings as `key: from -> to`."""
     values = {
         key: [json.dumps(each[end], ensure_ascii=False) for end in ("from", "to")] for key, each in changes.items()
@@ -89,7 +90,7 @@ def spelt_out(changes: Mapping[str, Mapping[str, object]]) -> str:
 def report_error(error: IngestError, as_json: bool) -> None:
     if as_json:
         emit({"error": error.fault})
-    remark(f"Error: {error.message}")
+    print_stderr(f"Error: {error.message}")
 
 
 def _cell(value: Any) -> str:
@@ -113,7 +114,7 @@ def _print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
         *(Column(name, overflow="fold") for name in header), box=None, pad_edge=False, show_header=bool(header)
     )
     for row in rows:
-        table.add_row(*(Text(plain(cell)) for cell in row))
+        table.add_row(*(Text(without_control_codes(cell)) for cell in row))
     console = Console(width=None if sys.stdout.isatty() else 10_000)
     with console.capture() as captured:
         console.print(table)

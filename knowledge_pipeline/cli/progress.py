@@ -11,7 +11,7 @@ from knowledge_pipeline.api import changes
 from knowledge_pipeline.api.records import IngestResult
 from knowledge_pipeline.api.waiter import Waiter, waiting
 from knowledge_pipeline.cli import options
-from knowledge_pipeline.cli.output import plain, remark, show, show_notes
+from knowledge_pipeline.cli.output import print_stderr, show, show_notes, without_control_codes
 from knowledge_pipeline.errors import ErrorCode
 
 if TYPE_CHECKING:
@@ -19,17 +19,17 @@ if TYPE_CHECKING:
 
 RESULT_COLUMNS = ("name", "status", "version", "chunks", "embedded", "error")
 UNSUCCESSFUL = ("failed", "rejected", "pending", "processing")
-LOGGED_STEPS = ("pages", "office_preview")  # the uncounted steps that can be slow
+LOGGED_STEPS = ("pages", "office_preview")  # these steps have no count, but can be slow
 
 
 @contextmanager
-def watched(previews: bool = False) -> Iterator[Waiter]:
+def waiter_with_progress(previews: bool = False) -> Iterator[Waiter]:
     with progress_display() as on_progress, waiting(options.store(), on_progress, previews) as waiter:
         yield waiter
 
 
 def finish(results: Sequence[IngestResult], as_json: bool, if_none: str = "") -> None:
-    """Print the results, and exit with 1 if a file was refused or is not searchable, unless a newer one came."""
+    """Print the results. Exit with 1 if a file was refused or is not searchable, unless a newer version replaced it."""
     show(results, RESULT_COLUMNS, as_json, if_none)
     show_notes(results, as_json)
     wanted = (result for result in results if not (result.error and result.error.code == ErrorCode.SUPERSEDED))
@@ -38,13 +38,13 @@ def finish(results: Sequence[IngestResult], as_json: bool, if_none: str = "") ->
 
 
 def finish_backfill(library: str, results: Sequence[IngestResult], as_json: bool, if_none: str = "") -> None:
-    """Do the same, and also exit with 1 if the library's last change is held or has made it worse."""
+    """Call `finish`, and also exit with 1 if the library's last change is held back or has made it worse."""
     alarms = changes.alarms(options.store(), library)
     try:
         finish(results, as_json, "" if alarms else if_none)
     finally:
         for alarm in alarms:
-            remark(alarm.message)
+            print_stderr(alarm.message)
     if any(alarm.kind == "change" for alarm in alarms):
         raise typer.Exit(1)
 
@@ -67,7 +67,7 @@ def progress_display() -> Iterator["OnProgress"]:
 
         def update(progress: "Progress") -> None:
             names.add(progress.name)
-            description = plain(f"#{len(names)} {progress.name}: {progress.step}")
+            description = without_control_codes(f"#{len(names)} {progress.name}: {progress.step}")
             count = f"{progress.done}/{progress.total}" if progress.total else ""
             display.update(
                 bar, description=description, completed=progress.done, total=progress.total or 1, count=count
@@ -78,6 +78,6 @@ def progress_display() -> Iterator["OnProgress"]:
 
 def _log_line(progress: "Progress") -> None:
     if progress.total:
-        remark(f"{progress.name}: {progress.step} {progress.done}/{progress.total}")
+        print_stderr(f"{progress.name}: {progress.step} {progress.done}/{progress.total}")
     elif progress.step in LOGGED_STEPS:
-        remark(f"{progress.name}: {progress.step}")
+        print_stderr(f"{progress.name}: {progress.step}")

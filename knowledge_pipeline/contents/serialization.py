@@ -14,7 +14,7 @@ MAX_TITLE_LENGTH = 1_000
 MAX_TYPE_LENGTH = 100
 CONTENTS_KEYS = ("page_offset", "sections", "default_chunk_type")
 SECTION_KEYS = ("title", "level", "page_from", "page_to", "chunk_type")
-# these are printed beside a table of contents, so users may send them back with it
+# These are printed beside a table of contents, so users may send them back with it.
 REPORT_KEYS = ("file", "error", "rejected")
 WHOLE_NUMBER = re.compile(r"\s*([+-]?\d{1,7})(?:\.0)?\s*")
 

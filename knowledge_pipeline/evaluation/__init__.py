@@ -1,1 +1,1 @@
-"""Scores search on questions: one type of question, one runner and one set of scores."""
+"""Scores search on test questions. Every source of questions shares one runner and one set of measures."""

@@ -1,6 +1,6 @@
-"""Builds an index under other settings with the real stages, in a transaction that is rolled back.
+"""Builds a trial index under other settings, with the real stages, in a transaction that is rolled back.
 
-The stages save their outputs and vectors as they always do, so a later backfill finds them.
+The stages cache their outputs and vectors as usual, so a later backfill finds them.
 """
 
 from collections import Counter
@@ -36,8 +36,8 @@ from knowledge_pipeline.store.indexing import bulk, generations, index
 from knowledge_pipeline.store.queue.tasks import Task
 from knowledge_pipeline.store.search.filters import Filter
 
-TOGETHER = 200  # documents of a labelled set that are encoded at once, since most are one chunk
-PLACEHOLDER = np.ones(1, dtype=np.float32)  # for the vector column, when no mode reads it
+BATCH_SIZE = 200  # a labelled set's documents are encoded in batches, since most are one chunk
+PLACEHOLDER = np.ones(1, dtype=np.float32)  # this fills the vector column when no search mode reads it
 NO_TASK = Task(0, "text", "processing", None, False, 0, 0, 0, None, {})
 
 
@@ -58,7 +58,7 @@ def trial(store: Store, library: LibraryRow, document: DocumentRow) -> Work:
 
 @contextmanager
 def library_aside(store: Store, library: LibraryRow, with_vectors: bool, report: Reporter) -> Iterator[Target]:
-    """The index joins the library itself, so its names, tags, contents, editions and scan pages are the live ones."""
+    """Build the index inside the library itself, so that it has the live names, tags, editions and scan pages."""
 
     def works(ids: Sequence[int], step: str) -> Iterator[Work]:
         for done, document_id in enumerate(ids, 1):
@@ -70,21 +70,21 @@ def library_aside(store: Store, library: LibraryRow, with_vectors: bool, report:
     with store.transaction() as db:
         ids = documents.live_ids(db, library.id)
     for work in works(ids, "chunks"):  # the slow part, before the transaction opens
-        _is_ready(work, with_vectors)
+        _run_stages(work, with_vectors)
     with bulk.scratch(store) as db:
-        yield _built(store, db, library, works(bulk.hold_documents(db, library.id), "index"), with_vectors)
+        yield _build_index(store, db, library, works(bulk.hold_documents(db, library.id), "index"), with_vectors)
 
 
 @contextmanager
 def corpus_aside(
     store: Store, corpus: Sequence[Document], settings: LibrarySettings, with_vectors: bool, report: Reporter
 ) -> Iterator[Target]:
-    """A labelled set becomes a library whose name no user's can have. Its documents' pages are given."""
+    """Build a scratch library from a labelled set's parsed documents, under a name that no user's library can have."""
 
     def works(rows: Sequence[DocumentRow]) -> Iterator[Work]:
-        for start in range(0, len(rows), TOGETHER):
-            # The id of a labelled set's document is no name that a query could mean.
-            batch = [trial(store, library, replace(row, name="")) for row in rows[start : start + TOGETHER]]
+        for start in range(0, len(rows), BATCH_SIZE):
+            # The name is blanked, since a query never refers to a labelled set's document by its id.
+            batch = [trial(store, library, replace(row, name="")) for row in rows[start : start + BATCH_SIZE]]
             for work, document in zip(batch, corpus[start:], strict=False):
                 work.outputs["pages"] = Output(document.parsed, {}, work.document.blob_sha)
             passages = [chunk.passage for work in batch for chunk in work.value(chunks).cut.chunks if with_vectors]
@@ -97,14 +97,14 @@ def corpus_aside(
         empty = bulk.create_library(db, name, settings, name, len(PLACEHOLDER))
         library = libraries.get(db, name)
         ready = (bulk.ReadyDocument(each.id, [], page_kind=each.parsed.page_kind) for each in corpus)
-        target = _built(store, db, library, works(bulk.add_documents(db, empty, ready)), with_vectors)
+        target = _build_index(store, db, library, works(bulk.add_documents(db, empty, ready)), with_vectors)
         libraries.activate(db, library.id, target.index.generation.id if target.index.generation else None)
         yield replace(target, corpus={each.id: each for each in corpus})
 
 
-def _built(store: Store, db: Db, library: LibraryRow, works: Iterator[Work], with_vectors: bool) -> Target:
+def _build_index(store: Store, db: Db, library: LibraryRow, works: Iterator[Work], with_vectors: bool) -> Target:
     settings, fallbacks, change = library.settings, Counter[str](), index.StatisticsDelta()
-    ready = (work for work in works if _is_ready(work, with_vectors))
+    ready = (work for work in works if _run_stages(work, with_vectors))
     if (first := next(ready, None)) is None:
         raise IngestError(ErrorCode.EMPTY, "none of the documents holds any text")
     key, is_late = f"{generation_key(settings)}:{uuid4()}", settings.chunk_strategy == "late"
@@ -115,17 +115,14 @@ def _built(store: Store, db: Db, library: LibraryRow, works: Iterator[Work], wit
             row, entries, cut = work.document, entries_of(work), work.value(chunks).cut
             context = context_in_index(work, row, entries)
             change.add(index.write_entries(db, generation, row.name_id, row.id, entries, context))
-            fallbacks.update(
-                ["; ".join(note.message for note in cut.notes)] * (cut.strategy != settings.chunk_strategy)
-            )
+            if cut.strategy != settings.chunk_strategy:
+                fallbacks["; ".join(note.message for note in cut.notes)] += 1
         index.update_statistics(db, generation, change)
-    found = replace(
-        index_of(db, library.name, Filter()), library=library, generation=generations.get(db, generation.id)
-    )
-    return Target(store, db, found, fallbacks)
+    live = index_of(db, library.name, Filter())
+    return Target(store, db, replace(live, library=library, generation=generations.get(db, generation.id)), fallbacks)
 
 
-def _is_ready(work: Work, with_vectors: bool) -> bool:
+def _run_stages(work: Work, with_vectors: bool) -> bool:
     """Run the stages, and return whether they gave any chunk."""
     passages = [chunk.passage for chunk in work.value(chunks).cut.chunks]
     if not with_vectors:

@@ -12,12 +12,12 @@ from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
 from knowledge_pipeline.document import Block, BlockKind, Page, ParsedDocument
 from knowledge_pipeline.errors import ErrorCode, IngestError, NotFoundError
 from knowledge_pipeline.evaluation.questions import Document, Question, QuestionSet, Span, check_size
-from knowledge_pipeline.evaluation.spans import squeezed
+from knowledge_pipeline.evaluation.spans import without_spaces
 from knowledge_pipeline.parsing.characters import storable
 from knowledge_pipeline.parsing.charsets import read_text
 from knowledge_pipeline.settings import Limits
 
-QRELS = ("qrels.tsv", "qrels/test.tsv", "qrels/test.jsonl", "qrels/dev.tsv", "qrels/train.tsv")  # the first found
+QRELS = ("qrels.tsv", "qrels/test.tsv", "qrels/test.jsonl", "qrels/dev.tsv", "qrels/train.tsv")  # tried in this order
 PARAGRAPH_BREAK = re.compile(r"\n\s*\n")
 
 Text = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
@@ -54,7 +54,7 @@ Line = TypeVar("Line", bound=_Line)
 
 
 def read_beir(folder: Path, queries_folder: Path | None, limits: Limits) -> QuestionSet:
-    """Only queries with a relevant document are kept: BEIR lists those of every split in one file."""
+    """Read a labelled set. Only queries with a relevant document are kept, since BEIR lists all splits in one file."""
     labelled = queries_folder or folder
     corpus = _by_id(_find(folder, "corpus.jsonl"), limits)
     texts = _by_id(_find(labelled, "queries.jsonl"), limits)
@@ -76,14 +76,14 @@ def read_beir(folder: Path, queries_folder: Path | None, limits: Limits) -> Ques
         notes.append(f"{absent} relevant documents are not in corpus.jsonl, and count as missed")
     try:
         spans = _spans(labelled / "spans.jsonl", corpus, limits)
-    except _MisfitError as misfit:
+    except _SpanError as mismatch:
         spans = {}
-        notes.append(str(misfit))
+        notes.append(str(mismatch))
     questions = [Question(query=texts[q].text, documents=gains[q], spans=tuple(spans.get(q, ()))) for q in asked]
     return QuestionSet(questions, notes=notes, corpus=list(map(_document, corpus.values())))
 
 
-class _MisfitError(Exception):
+class _SpanError(Exception):
     """The spans were marked in another text, as when the queries come from a translation."""
 
 
@@ -93,9 +93,9 @@ def _spans(path: Path, corpus: Mapping[str, _Item], limits: Limits) -> dict[str,
         if item := corpus.get(excerpt.document):
             marked = item.text[excerpt.start : excerpt.end]
             if len(marked) != excerpt.end - excerpt.start or excerpt.text not in (None, marked):
-                raise _MisfitError(f"no span recall: in {path}, query {excerpt.query}'s span does not fit this corpus")
-            start = len(squeezed(storable(item.title + item.text[: excerpt.start])))
-            if length := len(squeezed(storable(marked))):
+                raise _SpanError(f"no span recall: in {path}, query {excerpt.query}'s span does not fit this corpus")
+            start = len(without_spaces(storable(item.title + item.text[: excerpt.start])))
+            if length := len(without_spaces(storable(marked))):
                 spans[excerpt.query].append(Span(item.id, start, start + length))
     return spans
 
@@ -134,7 +134,7 @@ def _lines(path: Path, shape: type[Line], limits: Limits) -> Iterator[Line]:
 
 
 def _judgements(path: Path, limits: Limits) -> Iterator[_Judgement]:
-    """Rows of query, document and perhaps a score, under a header or not. TREC's have a column more."""
+    """Read rows of query, document and an optional score, with or without a header. TREC's have one more column."""
     for position, (number, line) in enumerate(_numbered(path, limits)):
         cells = next(csv.reader([line], delimiter="\t")) if "\t" in line else re.split(r"[,\s]+", line)
         cells = [cell.strip() for cell in (cells[:1] + cells[2:] if len(cells) == 4 else cells)]

@@ -1,4 +1,4 @@
-"""Compares two indexes on the same questions, by a paired interval."""
+"""Compares two indexes on the same questions, with a paired confidence interval."""
 
 from collections.abc import Mapping
 from math import sqrt
@@ -12,8 +12,8 @@ Z = 1.96  # for 95%
 def compare(before: Mapping[int, float], after: Mapping[int, float]) -> Comparison | None:
     """Pair the scores by their questions' numbers. Return None if no question has both.
 
-    The interval is Agresti and Min's, which adds half a win, half a loss and a tie to what was seen. So a few
-    questions that all agree decide nothing: it takes four losses out of four, or five with no win among many.
+    The interval is Agresti and Min's, which adds half a win, half a loss and a tie to the observations. So a verdict
+    takes at least four losses out of four, or five losses and no win among many.
     """
     numbers = [number for number in after if number in before]
     if not numbers:

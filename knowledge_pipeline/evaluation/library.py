@@ -1,4 +1,4 @@
-"""Reads a library's documents and questions, and fits given questions to its documents' names."""
+"""Reads a library's documents and questions, and matches the names in given questions to its documents."""
 
 import re
 from collections import defaultdict
@@ -30,53 +30,53 @@ def each_document(store: Store, library: LibraryRow, ids: Sequence[int] | None =
 def kept_questions(store: Store, library: LibraryRow) -> QuestionSet:
     with store.transaction() as db:
         rows = questions.listed(db, library.id)
-    sound = [Question(**row.body, documents=dict.fromkeys(row.documents, 1), id=row.id) for row in rows if not row.flag]
-    flagged = len(rows) - len(sound)
+    unflagged = [row for row in rows if not row.flag]
+    usable = [Question(**row.body, documents=dict.fromkeys(row.documents, 1), id=row.id) for row in unflagged]
+    flagged = len(rows) - len(usable)
     note = f"{flagged} questions are not counted, since their documents changed or left; `kp questions list` shows them"
-    return QuestionSet(sound, notes=[note] * bool(flagged), flagged=flagged)
+    return QuestionSet(usable, notes=[note] * bool(flagged), flagged=flagged)
 
 
-def fitted(store: Store, library: LibraryRow, given: Sequence[Question]) -> QuestionSet:
+def questions_for_library(store: Store, library: LibraryRow, given: Sequence[Question]) -> QuestionSet:
     """Leave out the questions about documents that the library lacks, and note the labels that no search can meet."""
     with store.transaction() as db:
         pages = {row.name: row.summary.pages for row in documents.current(db, library.id) if row.summary}
-    sound, notes = [], []
+    usable, notes = [], []
     for number, question in enumerate(with_names(given, pages), 1):
         absent = [name for name in question.documents if name not in pages]
         notes += [f"{name} is not searchable in this library, so its questions are not counted" for name in absent]
-        if not absent:
-            sound.append(question.model_copy(update={"id": number}))
-            if max(question.pages, default=0) > (last := max(map(pages.__getitem__, question.documents), default=0)):
-                notes.append(
-                    f"question {number} names page {max(question.pages)}, but its document ends at page {last}"
-                )
-    if not sound:
+        if absent:
+            continue
+        usable.append(question.model_copy(update={"id": number}))
+        if max(question.pages, default=0) > (last := max(map(pages.__getitem__, question.documents), default=0)):
+            notes.append(f"question {number} names page {max(question.pages)}, but its document ends at page {last}")
+    if not usable:
         remedy = "ingest them, or choose their library with -l"
         raise NotFoundError(f"the library {library.name} has none of the documents that the questions name; {remedy}")
-    return QuestionSet(sound, notes=list(dict.fromkeys(notes)), flagged=len(given) - len(sound))
+    return QuestionSet(usable, notes=list(dict.fromkeys(notes)), flagged=len(given) - len(usable))
 
 
 def with_names(given: Iterable[Question], names: Iterable[str]) -> Iterator[Question]:
-    """Name each document as the library does. Case may differ, and either name may have folders that the other lacks.
+    """Replace each document's name with the library's spelling of it.
 
-    A text that is no name may be several, between semicolons.
+    Case may differ, and either name may have folders that the other lacks. Semicolons separate several names.
     """
     by_file = defaultdict(list)
     for name in names:
         by_file[_parts(name)[0]].append(name)
 
-    def meant(name: str) -> list[str]:
+    def resolve(name: str) -> list[str]:
         parts = _parts(name)
         alike = [each for each in by_file[parts[0]] if all(a == b for a, b in zip(parts, _parts(each), strict=False))]
         if len(alike) > 1 and name not in alike:
             raise UsageError(f"the questions' {name} could be {alike[0]} or {alike[1]}; give its full name")
         several = [each.strip() for each in re.split("[;；\n]", name) if each.strip()]
         if len(several) > 1 and name not in alike:
-            return [found for each in several for found in meant(each)]
+            return [found for each in several for found in resolve(each)]
         return alike if len(alike) == 1 else [name]
 
     for question in given:
-        named = {found: gain for name, gain in question.documents.items() for found in meant(name)}
+        named = {found: gain for name, gain in question.documents.items() for found in resolve(name)}
         yield question.model_copy(update={"documents": named})
 
 

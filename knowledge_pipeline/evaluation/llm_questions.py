@@ -1,4 +1,4 @@
-"""Has an LLM write questions on a sample of a library's passages."""
+"""Asks an LLM to write questions about a sample of a library's passages."""
 
 import json
 import re
@@ -9,7 +9,7 @@ from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.evaluation.probes import SourceText, sample_passages
 from knowledge_pipeline.evaluation.progress import Reporter
 from knowledge_pipeline.evaluation.questions import Question, QuestionSet
-from knowledge_pipeline.evaluation.spans import squeezed
+from knowledge_pipeline.evaluation.spans import without_spaces
 from knowledge_pipeline.ingest.stages.cache import Cache, StoredContexts
 from knowledge_pipeline.llm import Llm, NoAnswerError
 from knowledge_pipeline.store.catalog.libraries import LibraryRow
@@ -27,7 +27,7 @@ _LEAD_IN = re.compile(r"^\W*(?:\d+[.)]\s|(?:question|问题)\s*[:：])\W*", re.I
 
 
 def model_labelled(store: Store, library: LibraryRow, llm: Llm, count: int, report: Reporter) -> QuestionSet:
-    """The same library and model give the same questions, from the cache, and an edit changes few of them."""
+    """Return an LLM's questions. Replies are cached, so a rerun gives the same ones, and an edit changes few."""
     sample = sample_passages(store, library, count)
     if not sample:
         reason = "has no text to ask about; `kp documents` shows how far each document is"
@@ -50,7 +50,7 @@ def model_labelled(store: Store, library: LibraryRow, llm: Llm, count: int, repo
 
 
 def _question(store: Store, llm: Llm, passage: SourceText) -> str:
-    """Empty if the reply is of no use."""
+    """Return the LLM's question about a passage, or "" if its reply is of no use."""
     prompt = json.dumps({"above": passage.above, "passage": passage.text}, ensure_ascii=False)
     cache, key = StoredContexts(Cache(store, passage.blob_sha)), json.dumps([llm.model, INSTRUCTION, prompt])
     reply = cache.get(key) or ""
@@ -61,5 +61,5 @@ def _question(store: Store, llm: Llm, passage: SourceText) -> str:
     lines = reply.split("\n")
     line = next((line for line in lines if "?" in line or "？" in line), lines[0])
     question = "".join(filter(str.isprintable, _LEAD_IN.sub("", line))).strip(' "“”*')[:QUESTION_CHARACTERS]
-    asked, source = squeezed(question), squeezed(passage.text)
+    asked, source = without_spaces(question), without_spaces(passage.text)
     return "" if asked in source or source in asked else question

@@ -1,12 +1,12 @@
-"""The measures of one query's results. Those over documents are trec_eval's, as BEIR reports them."""
+"""Measures one query's results. The measures over documents follow trec_eval, as BEIR does."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
 
 from knowledge_pipeline.evaluation.questions import Span
 
-DOCUMENTS = 10  # that count towards nDCG, recall and reciprocal rank
-HITS = 5  # that count towards span recall
+DOCUMENTS = 10  # this many count towards nDCG, recall and reciprocal rank
+HITS = 5  # this many count towards span recall
 
 
 def ndcg(ranking: Sequence[str], gains: Mapping[str, float]) -> float:
@@ -23,7 +23,7 @@ def reciprocal_rank(ranking: Sequence[str], gains: Mapping[str, float]) -> float
 
 
 def span_recall(shown: Iterable[Span], wanted: Sequence[Span]) -> float:
-    """The share of the wanted characters that were shown, each counted once."""
+    """Return the share of the wanted characters that were shown, counting each once."""
     common = (
         Span(span.document, max(span.start, gold.start), min(span.end, gold.end))
         for span in shown

@@ -46,9 +46,8 @@ def page_bm25(documents: Iterable[Document], questions: Sequence[Question]) -> I
             for word in wanted.intersection(counts):
                 postings[word].append((len(pages), counts[word]))
             answers = frozenset(number for number, question in own.items() if question.is_answered_by(text))
-            pages.append(
-                _Page(Result(document.id, range(page.number, page.number + 1), len(text)), counts.total(), answers)
-            )
+            result = Result(document.id, range(page.number, page.number + 1), len(text))
+            pages.append(_Page(result, counts.total(), answers))
 
     for number, question in enumerate(questions):
         own_pages = {index for name in question.documents for index in extents.get(name, ())}

@@ -1,4 +1,4 @@
-"""Progress of an evaluation, thinned out to what a log can take."""
+"""Reports an evaluation's progress, at a rate that suits a log."""
 
 import time
 from dataclasses import dataclass

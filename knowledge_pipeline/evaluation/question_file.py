@@ -88,7 +88,7 @@ def _csv_records(text: str, path: Path, limits: Limits) -> Iterator[tuple[str, o
 
 
 def unknown_keys(record: object) -> list[str]:
-    """A file may have further columns, but a request may not."""
+    """Return the keys that are no field of a question. A file may have such columns, but a request may not."""
     return [str(key) for key in record if letters_of(key) not in FIELDS] if isinstance(record, Mapping) else []
 
 

@@ -44,7 +44,7 @@ def _gains(value: object) -> object:
 
 @dataclass(frozen=True, slots=True)
 class Document:
-    """`id` is a library's name for it, or its id in a labelled set. Only a library's has a blob."""
+    """A parsed document. `id` is its name in a library, or its id in a labelled set, where it has no blob."""
 
     id: str
     parsed: ParsedDocument
@@ -61,10 +61,10 @@ class Span:
 
 
 class Question(BaseModel):
-    """`documents` are those that answer, each with its gain. With none, nothing should answer.
+    """A test question. `documents` are those that answer it, each with its gain; with none, nothing should answer.
 
-    `pages` are physical, counted from 1. With the `scope` of `document`, only those documents are searched.
-    `id` is the question's number in its library, or a probe's hash.
+    `pages` are physical, counted from 1. If `scope` is `document`, only those documents are searched. `id` is the
+    question's number in its library, or a probe's hash.
     """
 
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
@@ -98,7 +98,7 @@ class Question(BaseModel):
 
 @dataclass(frozen=True, slots=True)
 class QuestionSet:
-    """`corpus` has the documents of a labelled set that is no library. `flagged` counts the questions left out."""
+    """Questions from one source. `corpus` has a labelled set's documents. `flagged` counts the questions left out."""
 
     questions: Sequence[Question]
     labels: Labels = "given"

@@ -1,4 +1,4 @@
-"""An evaluation as a user asks for it: checked as a whole, then run strategy by strategy."""
+"""Validates a user's request for an evaluation, and runs it strategy by strategy."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -13,7 +13,7 @@ from knowledge_pipeline.errors import UsageError, spelling_hint
 from knowledge_pipeline.evaluation.aside import corpus_aside, library_aside
 from knowledge_pipeline.evaluation.beir import read_beir
 from knowledge_pipeline.evaluation.comparison import compare
-from knowledge_pipeline.evaluation.library import each_document, fitted, kept_questions
+from knowledge_pipeline.evaluation.library import each_document, kept_questions, questions_for_library
 from knowledge_pipeline.evaluation.llm_questions import model_labelled
 from knowledge_pipeline.evaluation.page_bm25 import page_bm25
 from knowledge_pipeline.evaluation.probes import probes_of
@@ -21,7 +21,7 @@ from knowledge_pipeline.evaluation.progress import Reporter
 from knowledge_pipeline.evaluation.question_file import question_file, read_questions
 from knowledge_pipeline.evaluation.questions import QuestionSet
 from knowledge_pipeline.evaluation.runner import Target, stored_index
-from knowledge_pipeline.evaluation.scores import QuestionResult, by_kind, means, outcomes_of
+from knowledge_pipeline.evaluation.scores import QuestionResult, by_kind, means, score_results
 from knowledge_pipeline.ingest.queue.progress import OnProgress, ignore_progress
 from knowledge_pipeline.ingest.versions.staleness import is_up_to_date
 from knowledge_pipeline.llm import Llm
@@ -31,10 +31,10 @@ from knowledge_pipeline.store.catalog.libraries import LibraryRow
 from knowledge_pipeline.store.database import Store
 
 MODES = ("hybrid", "dense", "sparse")
-QUESTIONS = 100  # tells apart strategies that differ by about a tenth
+QUESTIONS = 100  # this many tell apart strategies that differ by about a tenth
 SEARCH_KEYS = ("rerank",)
 LIBRARY_KEYS = (*ChunkSettings.model_fields, "embedding_profile")
-BASELINE = "page_bm25"  # in place of a strategy's name
+BASELINE = "page_bm25"  # the baseline's row has this in place of a strategy's name
 
 Row = dict[str, Any]  # a strategy's scores in one mode, as JSON
 
@@ -45,10 +45,10 @@ class NoLabelsError(UsageError):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Evaluation:
-    """`path` is a BEIR folder or a file of questions. Else they are the library's own, an LLM's, or probes.
+    """A request. `path` is a BEIR folder or a file of questions; the default is the library's, an LLM's, or probes.
 
     The settings are the library's, with `changes`. The library is `default` unless one is named or none is needed.
-    `usual_strategies` stand for `strategies`, except on probes, which cannot rank them.
+    `usual_strategies` are the default for `strategies`, except with probes, which cannot rank them.
     """
 
     path: Path | None = None
@@ -63,7 +63,7 @@ class Evaluation:
 
 
 def evaluate(store: Store, asked: Evaluation, on_progress: OnProgress = ignore_progress) -> Iterator[Row]:
-    """Yield each row as soon as it is known. A rival is compared with the live index, or with a folder's first."""
+    """Yield each row as soon as it is known. Each is compared with the live index, or with a BEIR set's first row."""
     _check(asked)
     file = asked.path and question_file(asked.path)
     if asked.queries_folder and (file or not asked.path):
@@ -73,11 +73,11 @@ def evaluate(store: Store, asked: Evaluation, on_progress: OnProgress = ignore_p
     base = (library.settings if library else LibrarySettings()).changed(changes)
     found = _questions(store, asked, file, library, on_progress)
     strategies = asked.strategies or (() if found.labels == "probes" else asked.usual_strategies)
-    rivals = [base.changed({"chunk_strategy": strategy}) for strategy in dict.fromkeys(strategies)] or [base]
+    candidates = [base.changed({"chunk_strategy": strategy}) for strategy in dict.fromkeys(strategies)] or [base]
     searches = _searches(asked, MODES[:1] if file else MODES[1:] if found.labels == "probes" else MODES)
     with_vectors = any(search.mode != "sparse" for search in searches)
     before: dict[SearchSettings, list[QuestionResult]] = {}
-    for settings in rivals:
+    for settings in candidates:
         report = Reporter(settings.chunk_strategy, on_progress)
         index: AbstractContextManager[Target]
         is_live = False
@@ -91,42 +91,35 @@ def evaluate(store: Store, asked: Evaluation, on_progress: OnProgress = ignore_p
             index = library_aside(store, replace(library, settings=settings), with_vectors, report)
         with index as target:
             for search in searches:
-                outcomes = target.ask(found.questions, search, report)
-                row = _row(found, outcomes, settings.chunk_strategy, search, target)
-                yield row | (_compared(before[search], outcomes) if search in before and not is_live else {})
-                before.setdefault(search, outcomes)
+                results = target.ask(found.questions, search, report)
+                row = _row(found, results, settings.chunk_strategy, search, target)
+                yield row | (_compared(before[search], results) if search in before and not is_live else {})
+                before.setdefault(search, results)
     if library and found.labels == "given" and not found.corpus:
-        outcomes = outcomes_of(found.questions, page_bm25(each_document(store, library), found.questions))
-        yield _row(found, outcomes, BASELINE, SearchSettings(mode="sparse"))
+        results = score_results(found.questions, page_bm25(each_document(store, library), found.questions))
+        yield _row(found, results, BASELINE, SearchSettings(mode="sparse"), None)
 
 
 def _row(
-    found: QuestionSet,
-    outcomes: Sequence[QuestionResult],
-    strategy: str,
-    search: SearchSettings,
-    target: Target | None = None,
+    found: QuestionSet, results: Sequence[QuestionResult], strategy: str, search: SearchSettings, target: Target | None
 ) -> Row:
-    row: Row = {
-        "strategy": strategy,
-        "mode": search.mode,
-        **({"fusion": search.fusion} if search.mode == "hybrid" else {}),
-    }
-    row |= means(outcomes) | dict.fromkeys(("questions", "queries"), len(outcomes)) | {"flagged": found.flagged}
+    row: Row = {"strategy": strategy, "mode": search.mode}
+    row |= {"fusion": search.fusion} if search.mode == "hybrid" else {}
+    row |= means(results) | dict.fromkeys(("questions", "queries"), len(results)) | {"flagged": found.flagged}
     notes = list(found.notes)
     if target:
         count = len(found.corpus) or sum(use.documents for use in recipes.in_use(target.db, target.index.library.id))
         notes += [f"in {n} of {count} documents, {reason}" for reason, n in target.fallbacks.items()]
         chunks = target.index.generation.row_count if target.index.generation else 0
         row |= {"documents": count, "chunks": chunks, "fell_back": sum(target.fallbacks.values())}
-    misses = [_miss(each) for each in outcomes if each.is_miss]
-    return row | {"labels": found.labels, "by_kind": by_kind(outcomes), "misses": misses, "notes": notes}
+    misses = [_miss(each) for each in results if each.is_miss]
+    return row | {"labels": found.labels, "by_kind": by_kind(results), "misses": misses, "notes": notes}
 
 
-def _miss(outcome: QuestionResult) -> Row:
-    question, found = outcome.question, [{"document": name, "page": page} for name, page in outcome.found]
+def _miss(result: QuestionResult) -> Row:
+    question, found = result.question, [{"document": name, "page": page} for name, page in result.found]
     wanted = {"pages": list(question.pages), "answer": None if question.is_probe else question.answer, "found": found}
-    return {"number": outcome.number, "query": question.query, "document": "; ".join(question.documents), **wanted}
+    return {"number": result.number, "query": question.query, "document": "; ".join(question.documents), **wanted}
 
 
 def _compared(before: Sequence[QuestionResult], after: Sequence[QuestionResult]) -> Row:
@@ -168,7 +161,7 @@ def _questions(
     if library is None or (asked.path and not file):
         return read_beir(asked.path or Path(), asked.queries_folder, store.settings)
     if file:
-        return fitted(store, library, read_questions(file, store.settings))
+        return questions_for_library(store, library, read_questions(file, store.settings))
     kept, llm = kept_questions(store, library), Llm.from_settings(store.settings)
     if llm and (asked.questions or not kept.questions):
         return model_labelled(store, library, llm, asked.questions or QUESTIONS, Reporter(library.name, on_progress))

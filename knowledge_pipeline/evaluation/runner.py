@@ -13,7 +13,7 @@ from knowledge_pipeline.evaluation import metrics
 from knowledge_pipeline.evaluation.library import each_document
 from knowledge_pipeline.evaluation.progress import Reporter
 from knowledge_pipeline.evaluation.questions import Document, Question, Span
-from knowledge_pipeline.evaluation.scores import QuestionResult, Result, outcomes_of, ranking_of
+from knowledge_pipeline.evaluation.scores import QuestionResult, Result, ranking_of, score_results
 from knowledge_pipeline.evaluation.spans import shown_spans
 from knowledge_pipeline.ingest.stages.encoding import encode_passages, encoder_of
 from knowledge_pipeline.retrieval.candidates import LibraryIndex, index_of, prepare
@@ -35,7 +35,7 @@ PAGE_DEPTH = 40  # hits asked for, so that they cite enough different pages
 
 @dataclass(slots=True)
 class Target:
-    """An index to ask. `fallbacks` counts the documents on which its strategy did not run, by the reason.
+    """An index to evaluate. `fallbacks` counts, by reason, the documents on which its strategy did not run.
 
     `queries` keep their vectors from one search to the next. `corpus` has the documents of a labelled set.
     """
@@ -54,10 +54,10 @@ class Target:
         for question, query in zip(questions, self.prepared(questions, search), strict=True):
             results.append(self._results(question, query, search))
             report(f"{search.mode} search", len(results), len(questions))
-        return outcomes_of(questions, results)
+        return score_results(questions, results)
 
     def prepared(self, questions: Sequence[Question], search: SearchSettings) -> list[Query]:
-        """Encode all queries at once. A model that fails raises here, where a hybrid search would go on without it."""
+        """Encode all queries at once. A failing model raises here, whereas a hybrid search would go on without it."""
         texts = [question.query[: self.store.settings.max_query_length] for question in questions]
         queries = [self.queries.setdefault(text, Query(text, self.store)) for text in texts]
         if self.index.generation and search.mode != "sparse":
@@ -77,7 +77,7 @@ class Target:
         return self._spans.get(document_id, {})
 
     def _results(self, question: Question, query: Query, search: SearchSettings) -> list[Result]:
-        """A deeper search only adds hits at the end, and is spared once it could change no score."""
+        """Search ever deeper until more hits could change no score. A deeper search only adds hits at the end."""
         keep = Filter(documents=tuple(question.documents) if question.scope == "document" else ())
         results: dict[str, Result] = {}
         for depth in [PAGE_DEPTH] if question.pages else DEPTHS[:1] if question.answer else DEPTHS:
@@ -111,7 +111,7 @@ class Target:
         return self._rows[document_id]
 
     def _encode(self, queries: Sequence[Query], space: Space) -> None:
-        """Only a labelled set's vectors are cached. A library's must show what its model gives today."""
+        """Encode queries. Only a labelled set's are cached, since a library's must show what its model gives now."""
         (profile, late), store = space, self.store
         # No chunk holds a NUL, so no chunk's vector has one of these keys.
         keys = {
@@ -138,7 +138,7 @@ class Target:
 
 @contextmanager
 def stored_index(store: Store, library: str, generation: Generation | None = None) -> Iterator[Target]:
-    """Open the index that answers, or another generation of the library, as it is at one moment."""
+    """Open a snapshot of the library's active index, or of another of its generations."""
     with store.snapshot() as db:
         found = index_of(db, library, Filter())
         if generation := generation or found.generation:

@@ -11,7 +11,7 @@ from knowledge_pipeline.evaluation.questions import Question, Span
 PAGES = 5  # different pages that count towards page recall
 ANSWER_HITS = 3  # hits that may hold the answer
 # A question's own `score` is the first of these that its labels allow.
-SHARPEST = ("probe_mrr", "page_recall_at_5", "answer_at_3", "span_recall_at_5", "ndcg_at_10", "unanswered")
+PREFERRED_MEASURES = ("probe_mrr", "page_recall_at_5", "answer_at_3", "span_recall_at_5", "ndcg_at_10", "unanswered")
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +30,7 @@ class Result:
 
 @dataclass(frozen=True, slots=True)
 class QuestionResult:
-    """How a question fared. `number` is its id, or else its place. `found` has the first pages that its hits cite."""
+    """How a question fared. `number` is its id or position. `found` has the first pages that its hits cite."""
 
     number: int
     question: Question
@@ -39,16 +39,16 @@ class QuestionResult:
 
     @property
     def score(self) -> float:
-        return next(self.measures[name] for name in SHARPEST if name in self.measures)
+        return next(self.measures[name] for name in PREFERRED_MEASURES if name in self.measures)
 
     @property
     def is_miss(self) -> bool:
         return not (self.score and self.measures.get("answer_at_3", 1))
 
 
-def outcomes_of(questions: Sequence[Question], results: Iterable[Sequence[Result]]) -> list[QuestionResult]:
+def score_results(questions: Sequence[Question], results: Iterable[Sequence[Result]]) -> list[QuestionResult]:
     pairs = enumerate(zip(questions, results, strict=True), 1)
-    return [_outcome(question.id or number, question, hits) for number, (question, hits) in pairs]
+    return [_score_question(question.id or number, question, hits) for number, (question, hits) in pairs]
 
 
 def ranking_of(hits: Iterable[Result]) -> list[str]:
@@ -56,7 +56,7 @@ def ranking_of(hits: Iterable[Result]) -> list[str]:
     return list(dict.fromkeys(name for hit in hits for name in (hit.document, *hit.copies)))
 
 
-def _outcome(number: int, question: Question, hits: Sequence[Result]) -> QuestionResult:
+def _score_question(number: int, question: Question, hits: Sequence[Result]) -> QuestionResult:
     places = tuple(dict.fromkeys((hit.document, page) for hit in hits for page in hit.pages))[:PAGES]
     wanted, ranking, measures = question.documents, ranking_of(hits), dict[str, float]()
     if question.is_probe:
@@ -80,14 +80,14 @@ def _outcome(number: int, question: Question, hits: Sequence[Result]) -> Questio
     return QuestionResult(number, question, {name: float(value) for name, value in measures.items()}, places)
 
 
-def means(outcomes: Sequence[QuestionResult]) -> dict[str, float]:
+def means(results: Sequence[QuestionResult]) -> dict[str, float]:
     """Return `score` and each measure, as a mean over the questions that have it."""
-    found = _means(pair for each in outcomes for pair in (("score", each.score), *each.measures.items()))
+    found = _means(pair for each in results for pair in (("score", each.score), *each.measures.items()))
     return {name: round(mean) if name.startswith("characters") else mean for name, mean in found.items()}
 
 
-def by_kind(outcomes: Sequence[QuestionResult]) -> dict[str, float]:
-    return _means(sorted((kind, each.score) for each in outcomes for kind in each.question.kinds))
+def by_kind(results: Sequence[QuestionResult]) -> dict[str, float]:
+    return _means(sorted((kind, each.score) for each in results for kind in each.question.kinds))
 
 
 def _means(pairs: Iterable[tuple[str, float]]) -> dict[str, float]:

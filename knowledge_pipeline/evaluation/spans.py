@@ -1,4 +1,4 @@
-"""Finding the spans of a document that each of its chunks shows."""
+"""Finds the spans of a document that each of its chunks shows."""
 
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, groupby
@@ -7,13 +7,13 @@ from knowledge_pipeline.document import Chunk
 from knowledge_pipeline.evaluation.questions import Document, Span
 
 
-def squeezed(text: str) -> str:
-    """The characters that a span counts."""
+def without_spaces(text: str) -> str:
+    """Return the characters that a span counts."""
     return "".join(text.split())
 
 
 def shown_spans(document: Document, chunks: Sequence[Chunk], overlap: int) -> list[tuple[Span, ...]]:
-    """What a hit on each chunk puts before the reader: the chunk or, if it has one, its parent."""
+    """Return what a hit on each chunk shows the reader: the chunk or, if it has one, its parent."""
     shown = []
     located = zip(chunks, _located(document, chunks, overlap), strict=True)
     for parent, family in groupby(located, key=lambda pair: pair[0].parent_text):
@@ -23,8 +23,8 @@ def shown_spans(document: Document, chunks: Sequence[Chunk], overlap: int) -> li
 
 
 def _located(document: Document, chunks: Sequence[Chunk], overlap: int) -> Iterator[tuple[Span, ...]]:
-    """A text that recurs is sought within the chunk's own blocks, from where the chunk before it ended."""
-    blocks = [squeezed(block.content) for block in document.parsed.blocks()]
+    """Yield each chunk's spans, by searching its own blocks from where the chunk before it ended."""
+    blocks = [without_spaces(block.content) for block in document.parsed.blocks()]
     text, edges = "".join(blocks), [0, *accumulate(map(len, blocks))]
     cursor = 0
     for chunk in chunks:
@@ -32,7 +32,7 @@ def _located(document: Document, chunks: Sequence[Chunk], overlap: int) -> Itera
         first, last = edges[min(numbers)], edges[max(numbers) + 1]
         spans = []
         # A piece of a table repeats the header, so it is no single stretch.
-        for piece in map(squeezed, chunk.content.split("\n") if chunk.table else [chunk.content]):
+        for piece in map(without_spaces, chunk.content.split("\n") if chunk.table else [chunk.content]):
             start = text.find(piece, max(first, cursor), last)
             start = start if start >= 0 else text.find(piece, first, last)
             if piece and start >= 0:

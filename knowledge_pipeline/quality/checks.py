@@ -16,7 +16,7 @@ SHORTEST_CHUNK = 50
 LONGEST_CHUNK = 5_000
 UNEVEN_DEVIATION = 0.5  # lengths are uneven if their standard deviation exceeds this share of the mean
 MAX_PAGES_PER_CHUNK = 5  # a citation that spans more cannot be checked, and text is probably missing in between
-# these notes say that a page shows something that the chunks lack
+# These notes say that a page shows something that the chunks lack.
 UNREAD = ("pictures", "embedded_objects", "unmapped_font")
 
 CHECKS: Mapping[str, str] = {
@@ -40,7 +40,7 @@ _CODES = {
 CHECK_OF: Mapping[str, str] = {code: check for code, (check, _) in _CODES.items()}
 
 _GARBLED = re.compile(
-    # replacement, control and private characters
+    # Replacement, control and private characters.
     "[\ufffd\x00-\x08\x0e-\x1b\x7f-\x9f\ue000-\uf8ff\U000f0000-\U0010ffff]"
     r"|\(cid:\d{1,5}\)|锟斤拷|烫烫烫"  # a glyph without a character, and the Chinese forms of replaced bytes
     f"|{MISREAD_UTF8.pattern}"

@@ -1,4 +1,4 @@
-"""Writes a library's report and its export, and posts the notice of a failed run.
+"""Writes a library's report and its export, and posts to the webhook.
 
-`tables`, `page` and `spreadsheet` import pandas, so they are themselves imported on use.
+`tables`, `page` and `spreadsheet` import pandas, so callers import them only when they need them.
 """

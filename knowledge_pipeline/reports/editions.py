@@ -1,4 +1,4 @@
-"""The report's tables of editions and drafts. They hold names, dates and counts, and no document's text."""
+"""Builds the report's tables of editions and drafts. They hold names, dates and counts, and no document's text."""
 
 import pandas as pd
 
@@ -9,7 +9,7 @@ from knowledge_pipeline.editions.intent import Intent
 from knowledge_pipeline.store.catalog import editions
 from knowledge_pipeline.store.database import Db
 
-MOST_COMPARED = 500  # series, the latest first; each comparison reads two documents
+MAX_SERIES_COMPARED = 500  # the latest come first; each comparison reads two documents
 SERIES_COLUMNS = ["name", "document_id", "date", "editions", "drafts", "earlier", "changed_figures", "chunk_id"]
 
 
@@ -23,7 +23,7 @@ def edition_tables(db: Db, library_id: int) -> tuple[pd.DataFrame, pd.DataFrame]
         current, earlier = series.in_force[0], next(iter(series.meant(Intent(is_previous=True))), None)
         row = [current.name, ids[current.name_id], str(current.dating.date or ""), len(series.editions)]
         row += [sum(each.dating.is_draft for each in series.editions), earlier and earlier.name]
-        if earlier and number < MOST_COMPARED and not current.dating.time:  # messages have no matching passages
+        if earlier and number < MAX_SERIES_COMPARED and not current.dating.time:  # messages have no matching passages
             changed = changed_figures(*(editions.chunks_of(db, ids[each.name_id]) for each in (earlier, current)))
             row += [changed.figures, changed.first_chunk]
         rows.append(dict(zip(SERIES_COLUMNS, row, strict=False)))

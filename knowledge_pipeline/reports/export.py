@@ -1,4 +1,4 @@
-"""A library's searchable documents as files: `source/`, `parsed/manifest.json` and `parsed/chunks.jsonl`."""
+"""Exports a library's searchable documents to `source/`, `parsed/manifest.json` and `parsed/chunks.jsonl`."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -48,7 +48,7 @@ class _Entry:
 
 
 def export_library(store: Store, name: str, folder: Path | None = None) -> Export:
-    """Write the library as it is at one moment, to `folder` or else to its own in the data folder."""
+    """Write a snapshot of the library to `folder`, or else to its own folder in the data folder."""
     folder = (folder or library_folder(store.settings, name)).absolute()
     with locked_folder(store, folder), store.snapshot() as db:
         library = libraries.get(db, name)

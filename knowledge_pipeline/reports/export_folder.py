@@ -1,7 +1,7 @@
-"""Replaces one whole export in a folder with the next, and never touches a file that the user put there.
+"""Replaces the export in a folder with a new one, and never touches a file that the user put there.
 
-Everything is first written to a staging folder. Then the manifest is withdrawn, the files are renamed into place, and
-the new manifest arrives last, so that wherever there is a manifest the export is whole, also after a crash.
+Everything is first written to a staging folder. Then the old manifest is removed, the files are renamed into place, and
+the new manifest comes last. So a folder with a manifest always holds a whole export, even after a crash.
 """
 
 import hashlib
@@ -39,37 +39,37 @@ class ExportedOriginal:
 
 @dataclass(frozen=True, slots=True)
 class Ledger:
-    """No file but these is ever replaced or removed. One is entered before it is put in place."""
+    """Lists the only files that an export may replace or remove. A file is listed before it is put in place."""
 
     library: str
     originals: list[ExportedOriginal]
 
 
 class ExportFolder:
-    """The caller has its turn at the folder."""
+    """A folder that holds one library's export. The caller holds the folder's lock."""
 
     def __init__(self, root: Path, library: str) -> None:
         self._root, self._library = root, library
         self._source, self._parsed, self.staging = root / "source", root / "parsed", root / STAGING
         present = set(self._entries_of_source())
         listed = (original for original in self._read_ledger() if original.path in present)
-        self._held = {found.path: found for found in map(self._if_untouched, listed) if found}
+        self._exported = {found.path: found for found in map(self._if_untouched, listed) if found}
         self._paths = FreePaths()
-        for path in present - self._held.keys():
+        for path in present - self._exported.keys():
             self._paths.reserve(path)
         self.kept: list[ExportedOriginal] = []
         self.copied: list[ExportedOriginal] = []
 
     def begin(self) -> None:
-        self._write_ledger(self._held.values())
+        self._write_ledger(self._exported.values())
         self.discard_staging()
         self.staging.mkdir()
 
     def add_original(self, name: str, sha: str, blobs: BlobFiles) -> str:
         """Stage a document's file unless it is there already. Return its path within the export."""
         path = self._paths.take(name)
-        if (held := self._held.get(path)) and held.sha == sha:
-            self.kept.append(held)
+        if (existing := self._exported.get(path)) and existing.sha == sha:
+            self.kept.append(existing)
         else:
             staged = self.staging / str(len(self.copied))
             with blobs.local_path(sha) as blob:
@@ -80,11 +80,11 @@ class ExportFolder:
 
     def commit(self) -> int:
         """Move the staged files into place. Return the number of originals that were removed."""
-        self._write_ledger([*self._held.values(), *self.copied])
+        self._write_ledger([*self._exported.values(), *self.copied])
         for folder in (self._source, self._parsed):
             folder.mkdir(exist_ok=True)
         (self._parsed / MANIFEST).unlink(missing_ok=True)
-        dropped = self._held.keys() - {original.path for original in (*self.kept, *self.copied)}
+        dropped = self._exported.keys() - {original.path for original in (*self.kept, *self.copied)}
         self._remove_originals(dropped)
         for number, original in enumerate(self.copied):
             (self._source / original.path).parent.mkdir(parents=True, exist_ok=True)
@@ -103,7 +103,7 @@ class ExportFolder:
         self.discard_staging()
         for file in (MANIFEST, CHUNKS):
             (self._parsed / file).unlink(missing_ok=True)
-        self._remove_originals(self._held)
+        self._remove_originals(self._exported)
         for folder in (self._source, self._parsed):
             with suppress(OSError):  # it is not empty
                 folder.rmdir()
@@ -128,7 +128,7 @@ class ExportFolder:
         write_whole(self._root / EXPORT_LEDGER, to_json(Ledger(self._library, list(originals))))
 
     def _if_untouched(self, original: ExportedOriginal) -> ExportedOriginal | None:
-        """Return None for a file that the user has edited, which is then theirs."""
+        """Return the original if it is unchanged, or None if the user has edited it, which makes it their file."""
         file = self._source / original.path
         status = file.lstat()
         if not S_ISREG(status.st_mode) or status.st_size != original.size:

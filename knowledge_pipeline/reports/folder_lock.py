@@ -13,7 +13,7 @@ from knowledge_pipeline.store.queue.leases import advisory_lock
 
 @contextmanager
 def locked_folder(store: Store, folder: Path) -> Iterator[None]:
-    """Lock the folder. Read the store inside the block, or an older reading could overwrite a newer one."""
+    """Lock the folder. Read the store inside the block, or older data could overwrite newer."""
     with store.transaction() as db:
         advisory_lock(db, f"folder:{os.fsencode(folder.resolve())!r}")
         try:

@@ -1,4 +1,4 @@
-"""The opening of a report: what changed since the last one, and what needs a person. It quotes no text."""
+"""Writes the opening of a report: what changed since the last one, and what needs attention. It quotes no text."""
 
 import shlex
 from collections.abc import Mapping, Sequence
@@ -31,7 +31,7 @@ REMEDIES = {
 
 @dataclass(frozen=True, slots=True)
 class LibraryState:
-    """`changes` were made or decided since the last report. `flagged` counts questions."""
+    """The state of a library. `changes` are those since the last report, and `flagged` counts questions."""
 
     library_id: int
     alarms: Sequence[Alarm]
@@ -41,7 +41,7 @@ class LibraryState:
     stopped_sources: int
 
 
-def standing_of(db: Db, library: LibraryRow) -> LibraryState:
+def state_of(db: Db, library: LibraryRow) -> LibraryState:
     scores, history = changes.scores_of(db, library.id), reversed(changes.history(db, library.id))
     since = scores.reported_at
     return LibraryState(
@@ -54,28 +54,28 @@ def standing_of(db: Db, library: LibraryRow) -> LibraryState:
     )
 
 
-def what_changed(standing: LibraryState, totals: Mapping[str, int]) -> list[str]:
-    lines, before = list(map(_described, standing.changes)), standing.scores.reported
-    for leg, score in standing.scores.scores.items():
+def what_changed(state: LibraryState, totals: Mapping[str, int]) -> list[str]:
+    lines, before = list(map(_described, state.changes)), state.scores.reported
+    for leg, score in state.scores.scores.items():
         if leg in before and round(before[leg], 3) != round(score, 3):
             lines.append(f"Score on {leg}: {before[leg]:.3f} → {score:.3f}")
     counts = ((name.replace("_", " "), before.get(name, now), now) for name, now in totals.items())
     return lines + [f"{name.capitalize()}: {then:,} → {now:,}" for name, then, now in counts if then != now]
 
 
-def what_needs_a_person(
-    library: str, standing: LibraryState, totals: Mapping[str, int], gaps: Sequence[str]
+def what_needs_attention(
+    library: str, state: LibraryState, totals: Mapping[str, int], gaps: Sequence[str]
 ) -> list[str]:
-    counts, quoted = {**totals, "flagged": standing.flagged}, shlex.quote(library)
-    needs = [alarm.message for alarm in standing.alarms]
+    counts, quoted = {**totals, "flagged": state.flagged}, shlex.quote(library)
+    needs = [alarm.message for alarm in state.alarms]
     needs += [text.format(count=f"{counts[key]:,}", library=quoted) for key, text in REMEDIES.items() if counts[key]]
-    if standing.stopped_sources:
-        needs.append(f"Stopped sources: {standing.stopped_sources}. `kp source list -l {quoted}` gives the remedy.")
+    if state.stopped_sources:
+        needs.append(f"Stopped sources: {state.stopped_sources}. `kp source list -l {quoted}` gives the remedy.")
     return needs + [f"{gap}." for gap in gaps]
 
 
 def _described(change: ChangeRow) -> str:
-    """A profile is named by its model, since its address is the owner's to see."""
+    """Describe a change in a line. A profile is shown only by its model, since its URL is for the operator alone."""
     parts = []
     for key, ends in shown_changes(change.before, change.after).items():
         old, new = (value["model"] if key == "embedding_profile" else value for value in ends.values())

@@ -1,11 +1,11 @@
-"""The report as one HTML page that needs no other file, no script and no network."""
+"""Renders the report as one HTML page that needs no other file, no script and no network."""
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from knowledge_pipeline.reports.news import what_changed, what_needs_a_person
+from knowledge_pipeline.reports.news import what_changed, what_needs_attention
 from knowledge_pipeline.reports.tables import BETWEEN_FINDINGS, PII_KINDS, STATUSES, LibraryReport, records
 
-MOST_ROWS = 100  # of a list of documents; the spreadsheet has them all
+MAX_ROWS = 100  # lists of documents are cut here; the spreadsheet has them all
 
 
 def render_page(report: LibraryReport, service_url: str) -> str:
@@ -21,13 +21,13 @@ def render_page(report: LibraryReport, service_url: str) -> str:
     return environment.get_template("page.html").render(
         report=report,
         totals=report.totals,
-        news=what_changed(report.standing, report.totals),
-        needs=what_needs_a_person(report.library, report.standing, report.totals, report.gaps),
+        news=what_changed(report.state, report.totals),
+        needs=what_needs_attention(report.library, report.state, report.totals, report.gaps),
         ids={row["name"]: row["document_id"] for row in records(report.documents[["name", "document_id"]])},
         most_pii=report.documents.assign(pii=pii)[pii > 0].nlargest(10, "pii"),
         statuses=STATUSES,
         pii_kinds=PII_KINDS,
         between_findings=BETWEEN_FINDINGS,
-        most_rows=MOST_ROWS,
+        most_rows=MAX_ROWS,
         service_url=service_url.rstrip("/"),
     )

@@ -19,18 +19,18 @@ WINDOWS_DEVICE = re.compile(r"\A(?=(con|prn|aux|nul|com\d|lpt\d) *(\.|\Z))", re.
 def library_folder(settings: Settings, library: str) -> Path:
     """Return the folder, within the data folder, of a library's report and export."""
     is_portable = _portable(library) == library and len(library.encode()) <= MAX_PART_BYTES
-    return settings.data_dir / "libraries" / (library if is_portable else _marked(_portable(library), library))
+    return settings.data_dir / "libraries" / (library if is_portable else _with_hash(_portable(library), library))
 
 
 class FreePaths:
-    """Hands out relative paths of which none is another's folder, or differs from another only in case."""
+    """Hands out relative paths that never clash, even where case is ignored or a file has a folder's name."""
 
     def __init__(self) -> None:
         self._folders: dict[str, str] = {}
         self._files: set[str] = set()
 
     def reserve(self, path: str) -> None:
-        """Keep clear of a file that is there already or, if the path ends in a slash, of a folder."""
+        """Mark a path as taken by an existing file or, if it ends in a slash, by a folder."""
         self._files.add(_folded(path))
         for slash in re.finditer("/", path):
             self._folders[_folded(path[: slash.end()])] = path[: slash.end()]
@@ -39,7 +39,7 @@ class FreePaths:
         """Return a free path for a name. Unportable characters become `_`, and a taken name gets a hash."""
         *folders, file = name.split("/")
         if len(name.encode()) > MAX_PATH_BYTES:
-            folders, file = [], _marked(_portable(file), name)
+            folders, file = [], _with_hash(_portable(file), name)
         parent = ""
         for part in folders:
             parent = next(f"{path}/" for path in _candidates(parent, part) if self._can_hold_files(path))
@@ -60,14 +60,14 @@ def _candidates(parent: str, part: str) -> Iterator[str]:
     if len(portable.encode()) <= MAX_PART_BYTES:
         yield parent + portable
     for attempt in count():
-        yield parent + _marked(portable, f"{attempt}:{part}")
+        yield parent + _with_hash(portable, f"{attempt}:{part}")
 
 
 def _portable(part: str) -> str:
     return WINDOWS_DEVICE.sub("_", UNPORTABLE.sub("_", part))
 
 
-def _marked(part: str, identity: str) -> str:
+def _with_hash(part: str, identity: str) -> str:
     """Return a name such as `plan~1a2b3c4d.pdf`, cut to fit."""
     suffix = PurePosixPath(part).suffix
     suffix = suffix if len(suffix) <= MAX_SUFFIX_LENGTH else ""

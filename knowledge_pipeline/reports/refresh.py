@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 def refresh_export_and_report(store: Store, library: str) -> None:
     """Write the export and the report again if they exist. If that fails, as for a deleted library, remove them."""
     folder = library_folder(store.settings, library)
-    with locked_folder(store, folder):  # waits for a writer that read the store before the purge
+    with locked_folder(store, folder):  # this waits for a writer that read the store before the purge
         has_export = (folder / EXPORT_LEDGER).exists()
         has_report = (folder / PAGE).exists() or (folder / SPREADSHEET).exists()
     try:

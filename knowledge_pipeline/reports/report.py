@@ -28,7 +28,7 @@ def write_report(
 ) -> WrittenReport:
     """Write both files. `where` is a folder, by default the library's, or the path of either file.
 
-    The next report says what changed since this one, unless this only rewrites an earlier one.
+    The next report lists what changed since this one, unless this one only rewrites an earlier report.
     """
     from knowledge_pipeline.reports.page import render_page
     from knowledge_pipeline.reports.spreadsheet import render_csv
@@ -41,8 +41,8 @@ def write_report(
         write_whole(csv, render_csv(report))
     if not is_rewrite:
         with store.transaction() as db:
-            figures = report.totals | report.standing.scores.scores
-            changes.save_reported(db, report.standing.library_id, report.made_at, figures)
+            figures = report.totals | report.state.scores.scores
+            changes.save_reported(db, report.state.library_id, report.made_at, figures)
     return WrittenReport(report, html, csv)
 
 

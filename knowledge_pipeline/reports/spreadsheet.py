@@ -1,11 +1,11 @@
-"""The report's documents as CSV that a spreadsheet opens as text."""
+"""Renders the report's documents as CSV, in a form that keeps a spreadsheet from interpreting the cells."""
 
 import re
 
 from knowledge_pipeline.reports.tables import LibraryReport
 
 FORMULA = r"\s*[=+\-@＝＋－＠]|[\t\r\n]"
-# A suffix keeps `2024-03-01.pdf` text. Only a refused file lacks one, and may be taken for a number, date or truth.
+# A suffix makes `2024-03-01.pdf` text. Only a refused file lacks one, and may be read as a number, date or boolean.
 VALUE = r"(?!.*\.[a-z]+\Z).*\d|(true|false)\Z"
 NEEDS_APOSTROPHE = re.compile(f"{FORMULA}|{VALUE}", re.IGNORECASE | re.DOTALL)
 # Where the list separator is a semicolon, a spreadsheet starts a cell after each one, even between quotes.
@@ -14,7 +14,7 @@ NAMES, SENTENCES = ("name", "duplicate_of"), ("error", "findings")
 
 
 def render_csv(report: LibraryReport) -> bytes:
-    """Add a byte order mark, without which Excel reads Chinese in the system's code page."""
+    """Return the CSV with a byte order mark, without which Excel reads Chinese in the system's code page."""
     table = report.documents.copy()
     for columns, start in ((NAMES, NEEDS_APOSTROPHE), (SENTENCES, re.compile(FORMULA))):
         for column in columns:

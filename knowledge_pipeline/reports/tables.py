@@ -17,7 +17,7 @@ from knowledge_pipeline.parsing.formats import find_format
 from knowledge_pipeline.quality.checks import LONGEST_CHUNK, SHORTEST_CHUNK
 from knowledge_pipeline.quality.pii import MASKS
 from knowledge_pipeline.reports.editions import edition_tables
-from knowledge_pipeline.reports.news import LibraryState, standing_of
+from knowledge_pipeline.reports.news import LibraryState, state_of
 from knowledge_pipeline.settings import LibrarySettings, Settings
 from knowledge_pipeline.store.catalog import libraries, listings, recipes
 from knowledge_pipeline.store.catalog.documents import Recipe
@@ -30,8 +30,8 @@ from knowledge_pipeline.store.upkeep import report_counts
 STATUSES = ["ready", "partial", "processing", "pending", "failed", "rejected"]
 PII_KINDS = list(MASKS)
 LENGTH_EDGES = [0, SHORTEST_CHUNK, 100, 200, 300, 400, 500, 750, 1_000, 2_000, LONGEST_CHUNK + 1, inf]
-DAMAGED_TEXT = ("garbled", SCANNED)  # only warnings, but they cost a search more than a short chunk does
-# From worst to best. A document's `concern` is the first that holds.
+DAMAGED_TEXT = ("garbled", SCANNED)  # these are only warnings, but they harm a search more than a short chunk does
+# These go from worst to best. A document's `concern` is the first that applies.
 CONCERNS = ["failed", "rejected", "partial", "unread pages", "damaged text", "errors", "warnings", "stale", "none"]
 BETWEEN_FINDINGS = " | "
 WHOLE_NUMBERS = [
@@ -59,7 +59,7 @@ class LibraryReport:
 
     library: str
     settings: LibrarySettings
-    model: str  # of the index that answers
+    model: str  # the model of the active index
     made_at: datetime
     documents: pd.DataFrame
     formats: pd.DataFrame
@@ -73,7 +73,7 @@ class LibraryReport:
     chunk_lengths: pd.DataFrame
     length_statistics: dict[str, int]
     gaps: list[str]
-    standing: LibraryState
+    state: LibraryState
     whole: dict[str, int]  # the library's own totals, if the tables cover only a part of it
 
     @property
@@ -117,7 +117,7 @@ def build_report(store: Store, name: str, is_whole: bool = False) -> LibraryRepo
         )
         whole = None if scope is None else listings.counts(db, library.id, None, wanted)
         index = generations.get(db, library.active_generation_id)
-        gaps, standing = search_gaps(db, name), standing_of(db, library)
+        gaps, state = search_gaps(db, name), state_of(db, library)
         series, drafts = edition_tables(db, library.id)
     exploded = names["findings"].explode().dropna()
     findings = pd.DataFrame(exploded.tolist(), exploded.index, ["check", "severity", "message"], dtype="str")
@@ -139,7 +139,7 @@ def build_report(store: Store, name: str, is_whole: bool = False) -> LibraryRepo
         chunk_lengths=_histogram(lengths),
         length_statistics=_statistics(lengths),
         gaps=gaps,
-        standing=standing,
+        state=state,
         whole={"documents": whole.documents, "stale": whole.stale, "chunks": index.row_count if index else 0}
         if whole
         else {},
@@ -147,7 +147,7 @@ def build_report(store: Store, name: str, is_whole: bool = False) -> LibraryRepo
 
 
 def _scope(db: Db, library: LibraryRow, wanted: Recipe, settings: Settings) -> report_counts.Scope:
-    """Choose all names or, in a library past `max_partitions`, the failed and some unfinished, stale and recent."""
+    """Choose the names to report: all or, past `max_partitions`, the failed and some unfinished, stale and recent."""
     if activity.count_live(db, library.id) <= settings.max_partitions:
         return None
     ids = activity.unfinished_ids(db, library.id, settings.wave_size)
@@ -160,7 +160,7 @@ def worst_first(documents: pd.DataFrame) -> pd.DataFrame:
 
 
 def records(table: pd.DataFrame) -> list[dict[str, Any]]:
-    """Rows of plain Python values, with None for what is missing."""
+    """Return the rows as plain Python values, with None for what is missing."""
     rows = table.astype(object).where(table.notna(), None).to_dict("records")
     return [{str(column): value for column, value in row.items()} for row in rows]
 
@@ -171,8 +171,8 @@ def _names(rows: Rows) -> pd.DataFrame:
 
 
 def _documents(names: pd.DataFrame, findings: pd.DataFrame, duplicates: pd.DataFrame) -> pd.DataFrame:
-    def count(holds: "pd.Series[bool]") -> "pd.Series[int]":
-        return holds.astype(int).groupby(level=0).sum().reindex(names.index, fill_value=0)
+    def count(applies: "pd.Series[bool]") -> "pd.Series[int]":
+        return applies.astype(int).groupby(level=0).sum().reindex(names.index, fill_value=0)
 
     documents = names.assign(
         format=[row.name if (row := find_format(name)) else "Other" for name in names["name"]],
@@ -184,7 +184,7 @@ def _documents(names: pd.DataFrame, findings: pd.DataFrame, duplicates: pd.DataF
         duplicate_of=names["name"].map(duplicates.groupby("name")["duplicate_of"].first()),
         **{kind: [counts.get(kind, 0) for counts in names["pii"]] for kind in PII_KINDS},
     )
-    holds = [
+    applies = [
         documents["cause"].notna() & (documents["status"] != "rejected"),
         documents["status"] == "rejected",
         documents["status"] == "partial",
@@ -193,7 +193,7 @@ def _documents(names: pd.DataFrame, findings: pd.DataFrame, duplicates: pd.DataF
         *(documents[column] for column in ("errors", "warnings", "stale")),
         np.ones(len(documents)),
     ]
-    concerns = pd.Categorical.from_codes(np.array(holds, dtype=bool).argmax(axis=0), pd.Index(CONCERNS), ordered=True)
+    concerns = pd.Categorical.from_codes(np.array(applies, dtype=bool).argmax(axis=0), pd.Index(CONCERNS), ordered=True)
     return worst_first(documents.assign(concern=concerns)[COLUMNS])
 
 

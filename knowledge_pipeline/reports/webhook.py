@@ -16,7 +16,7 @@ TIMEOUT_SECONDS = 10
 @dataclass(frozen=True, slots=True)
 class DeliveryFailure:
     reason: str
-    may_pass: bool
+    is_retryable: bool
 
 
 def post(url: str, notice: Mapping[str, object]) -> DeliveryFailure | None:
@@ -25,7 +25,7 @@ def post(url: str, notice: Mapping[str, object]) -> DeliveryFailure | None:
         with _unlogged(), httpx.stream("POST", url, json=notice, timeout=TIMEOUT_SECONDS) as reply:
             reply.raise_for_status()
     except (httpx.InvalidURL, httpx.UnsupportedProtocol):
-        return DeliveryFailure("KP_WEBHOOK_URL is not an http or https URL", may_pass=False)
+        return DeliveryFailure("KP_WEBHOOK_URL is not an http or https URL", is_retryable=False)
     except httpx.TransportError as error:
         return DeliveryFailure(f"it did not answer ({type(error).__name__})", is_retryable(error))
     except httpx.HTTPStatusError as error:
@@ -35,7 +35,7 @@ def post(url: str, notice: Mapping[str, object]) -> DeliveryFailure | None:
 
 @contextmanager
 def _unlogged() -> Iterator[None]:
-    """httpx logs the URL of each request."""
+    """Keep httpx from logging the URL of this thread's requests."""
     log, thread = logging.getLogger("httpx"), threading.get_ident()
 
     def is_from_elsewhere(record: logging.LogRecord) -> bool:

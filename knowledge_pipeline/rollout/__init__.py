@@ -1,1 +1,1 @@
-"""Changes a live library safely: a plan before, a gate during, scores afterwards, and the way back."""
+"""Changes a live library safely, with a plan beforehand, a quality gate, daily scores and rollback."""

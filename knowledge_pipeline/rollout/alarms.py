@@ -1,4 +1,4 @@
-"""Tells the webhook of each alarm, once."""
+"""Posts each alarm to the webhook, once."""
 
 import logging
 from datetime import UTC, datetime, timedelta
@@ -14,22 +14,25 @@ EVENTS = {"change": "change_failed", "fall": "score_fell", "drift": "model_chang
 log = logging.getLogger(__name__)
 
 
-def tell_webhook(store: Store) -> str | None:
-    """Post the alarms that are due, up to one that is refused. Say how the last went, if there was any."""
-    told = None
+def post_alarms(store: Store) -> str | None:
+    """Post the alarms that are due, stopping at the first failure.
+
+    Return a message about the last, if there was one.
+    """
+    message = None
     while url := store.settings.webhook_url:
         with store.transaction() as db:
             if (alarm := changes.lock_undelivered(db)) is None:
                 break
-            refusal, age = post(url, _notice(alarm)), datetime.now(UTC) - alarm.raised_at
-            delay = retries.WEBHOOK_BACKOFF.delay(age.total_seconds()) if refusal and refusal.may_pass else None
+            failure, age = post(url, _notice(alarm)), datetime.now(UTC) - alarm.raised_at
+            delay = retries.WEBHOOK_BACKOFF.delay(age.total_seconds()) if failure and failure.is_retryable else None
             changes.schedule_delivery(db, alarm, timedelta(seconds=delay) if delay else None)
-        if refusal:
-            told = f"The webhook was not told of the alarm in {alarm.library}: {refusal.reason}."
-            log.warning("%s", told)
+        if failure:
+            message = f"The webhook was not told of the alarm in {alarm.library}: {failure.reason}."
+            log.warning("%s", message)
             break
-        told = f"Told the webhook of the alarm in {alarm.library}."
-    return told
+        message = f"Told the webhook of the alarm in {alarm.library}."
+    return message
 
 
 def _notice(alarm: Alarm) -> dict[str, object]:

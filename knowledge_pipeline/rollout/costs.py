@@ -1,4 +1,4 @@
-"""Counts what a backfill under other settings would do. It saves nothing, and asks no endpoint."""
+"""Counts what a backfill under other settings would do, without saving anything or calling any endpoint."""
 
 import hashlib
 import re
@@ -36,10 +36,10 @@ from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.indexing import generations, stored_chunks
 from knowledge_pipeline.store.rows import Record
 
-SAMPLE, PARSED_SAMPLE = 200, 20  # documents, and documents if more than FEW_PAGES must be parsed
+SAMPLE, PARSED_SAMPLE = 200, 20  # the second, smaller sample of documents is used if more than FEW_PAGES must be parsed
 FEW_PAGES = 300
-REPLY_CHARACTERS = 120  # of an LLM's sentence of context
-MOST_SENTENCES = 2_000  # that a local model encodes for `semantic`; the rest get vectors of their words
+REPLY_CHARACTERS = 120  # an LLM's sentence of context is about this long
+MAX_SENTENCES_ENCODED = 2_000  # for `semantic`, further sentences get stand-in vectors made from their words
 STAND_IN_DIMENSIONS, STAND_IN_NOISE = 256, 2
 # An endpoint's tokenizer is unknown. Most give a token to a word, to three digits, to a sign or to a Chinese character.
 USUAL_TOKEN = re.compile(r"[A-Za-z]{1,10}|[0-9]{1,3}|\S")
@@ -47,7 +47,7 @@ USUAL_TOKEN = re.compile(r"[A-Za-z]{1,10}|[0-9]{1,3}|\S")
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Costs:
-    """`sampled` is the number of documents that were examined, if that is not all. `seconds` needs an earlier run."""
+    """A backfill's costs. `sampled` counts the documents examined, if not all. `seconds` needs an earlier run."""
 
     documents: int = 0
     pages_to_parse: int = 0
@@ -67,7 +67,7 @@ class _Stale(NamedTuple):
 
 
 def costs_of(store: Store, library: LibraryRow, groups: Groups = None) -> Costs:
-    """`library` holds the settings to try. Only the documents that the groups may read are counted."""
+    """Estimate the costs of the settings in `library`. Only the documents that the groups may read are counted."""
     count, every_chunk, files = 0, 0, dict[str, _Stale]()  # copies of one file share its work
     wanted = STAGES.inputs(library.settings, store.settings)
     for each in outdated(store, library.name, settings=library.settings):
@@ -84,9 +84,9 @@ def costs_of(store: Store, library: LibraryRow, groups: Groups = None) -> Costs:
         return Costs()
     to_parse = sum(each.pages_to_parse for each in files.values())
     sample = list(_sample(sorted(files.values()), PARSED_SAMPLE if to_parse > FEW_PAGES else SAMPLE))
-    counter, totals = _Counter(store, library), dict[str, float]()
+    dry_run, totals = _DryRun(store, library), dict[str, float]()
     for stale, weight in sample:
-        for key, value in counter.count(stale.id).items():
+        for key, value in dry_run.count(stale.id).items():
             totals[key] = totals.get(key, 0) + weight * value
     found = Counter({key: round(value) for key, value in totals.items()})
     copies = every_chunk / sum(each.size for each in files.values())
@@ -100,16 +100,16 @@ def costs_of(store: Store, library: LibraryRow, groups: Groups = None) -> Costs:
         sampled=len(sample) if len(sample) < len(files) else None,
     )
     if costs.sampled:
-        counter.notes.add(f"The counts are estimated from a sample of {costs.sampled} of the {count} documents.")
+        dry_run.notes.add(f"The counts are estimated from a sample of {costs.sampled} of the {count} documents.")
     # Paces are per chunk of today's length, and a shorter text or a sentence is encoded that much sooner.
     encoded = found["encoded_characters"] * found["old_chunks"] / max(found["old_characters"], 1)
     workload = WorkUnits(count, found["chunks"] * copies, to_parse, encoded, costs.llm_calls)
-    seconds = seconds_of(store, library, workload, counter.notes)
-    return replace(costs, seconds=seconds, notes=tuple(sorted(counter.notes)))
+    seconds = seconds_of(store, library, workload, dry_run.notes)
+    return replace(costs, seconds=seconds, notes=tuple(sorted(dry_run.notes)))
 
 
 def _sample(stale: Sequence[_Stale], count: int) -> Iterator[tuple[_Stale, float]]:
-    """Choose documents in proportion to their size, each with the number of its like that it stands for."""
+    """Sample documents in proportion to their size. Yield each with its weight: how many it stands for."""
     step = sum(each.size for each in stale) / count if len(stale) > count else 0
     passed = step / 2
     for each in stale:
@@ -121,8 +121,8 @@ def _sample(stale: Sequence[_Stale], count: int) -> Iterator[tuple[_Stale, float
 
 
 @dataclass(frozen=True, slots=True)
-class _Unsaved(Cache):
-    """Counts the size of what a stage would save."""
+class _CountingCache(Cache):
+    """A cache that saves nothing, and counts the size of what it would have saved."""
 
     counts: Counter[str]
 
@@ -132,7 +132,7 @@ class _Unsaved(Cache):
 
 
 class _CountingLlm(Llm):
-    """Gives each prompt a reply of its own, of a usual length."""
+    """A stand-in that records each prompt, and gives it a distinct reply of a usual length."""
 
     prompts: set[str]
 
@@ -143,8 +143,8 @@ class _CountingLlm(Llm):
 
 
 @dataclass(slots=True)
-class _Counter:
-    """Runs the real stages up to `chunks`, with stand-ins for whatever would be paid for."""
+class _DryRun:
+    """Runs the real stages up to `chunks` and counts their work, with stand-ins for whatever would be paid for."""
 
     store: Store
     library: LibraryRow
@@ -188,11 +188,11 @@ class _Counter:
             cached = encode([Passage(text) for text in texts], "sentences")
             if len(cached) == len(set(texts)):
                 return np.array([cached[passage_key(Passage(text))] for text in texts])
-            if not profile.base_url and self._sentences + len(texts) <= MOST_SENTENCES:
+            if not profile.base_url and self._sentences + len(texts) <= MAX_SENTENCES_ENCODED:
                 self._sentences += len(texts)
                 return vectors.as_stored(encoder.encode([Passage(text) for text in texts]))
             self.notes.add("The cuts depend on sentences' vectors, so they were estimated from their words.")
-            return np.array(list(map(_by_words, texts)))
+            return np.array(list(map(_stand_in_vector, texts)))
 
         asked = len(self._prompts)
         for row in rows:
@@ -212,7 +212,7 @@ class _Counter:
 
     def _chunks(self, row: DocumentRow, tools: ChunkTools, counts: Counter[str]) -> Sequence[Chunk] | None:
         work = trial(self.store, self.library, row)
-        work.cache = _Unsaved(self.store, row.blob_sha, counts)
+        work.cache = _CountingCache(self.store, row.blob_sha, counts)
         if llm := _CountingLlm.from_settings(self.store.settings):
             llm.prompts = self._prompts
         try:
@@ -234,8 +234,8 @@ def usual_tokens(texts: Sequence[str]) -> list[int]:
     return [len(USUAL_TOKEN.findall(text)) for text in texts]
 
 
-def _by_words(text: str) -> Vector:
-    """Stand in for a model's vector. Words alone give too few cuts, and noise alone too many."""
+def _stand_in_vector(text: str) -> Vector:
+    """Imitate a model's vector with a mix of words and noise. Words alone give too few cuts, and noise too many."""
     words = np.full(STAND_IN_DIMENSIONS, 0.01)
     for term in term_counts(text):
         words[term % STAND_IN_DIMENSIONS] += 1

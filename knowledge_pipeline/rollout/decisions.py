@@ -1,4 +1,4 @@
-"""What a person can do about an alarm: accept the change, or roll it back."""
+"""Lets a person answer an alarm, by accepting the change or rolling it back."""
 
 from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.ingest.libraries import save_change
@@ -11,7 +11,7 @@ from knowledge_pipeline.store.upkeep.changes import ChangeRow
 
 
 def accept(store: Store, name: str) -> bool:
-    """Let a change go live in spite of its alarm, and take today's scores as sound. Return whether there was one."""
+    """Let a change go live despite its alarm, and reset the reference scores. Return whether there was an alarm."""
     with store.transaction() as db:
         library = libraries.get(db, name, lock="exclusive")
         kinds = {alarm.kind for alarm in changes.alarms(db, library.id)} & {"change", "fall"}
@@ -32,8 +32,8 @@ def roll_back(store: Store, name: str) -> ChangeRow:
     with store.transaction() as db:
         library = libraries.get(db, name, lock="exclusive")
         has_alarm = any(alarm.kind == "change" for alarm in changes.alarms(db, library.id))
-        standing = (each for each in changes.history(db, library.id) if each.can_be_undone)
-        change = next((each for each in standing if each.is_gated or not has_alarm), None)
+        undoable = (each for each in changes.history(db, library.id) if each.can_be_undone)
+        change = next((each for each in undoable if each.is_gated or not has_alarm), None)
         if change is None:
             raise UsageError(f"{name} has no change to roll back; a rollback never turns masking on or off")
         earlier = {key: getattr(change.before, key) for key in change.keys if key != "pii_mask"}

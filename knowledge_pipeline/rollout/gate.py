@@ -1,6 +1,7 @@
 """Scores a change when its backfill ends, and lets it go live unless its score has clearly fallen.
 
-A new generation or query prompt can be held. A change within a generation is live already, and only raises the alarm.
+A new generation or query prompt can be held back. A change within a generation is already live, so it can only raise an
+alarm.
 """
 
 import shlex
@@ -15,8 +16,17 @@ from knowledge_pipeline.ingest.versions.generations import (
     wanted_generation_id,
 )
 from knowledge_pipeline.ingest.versions.staleness import wanted_recipe
-from knowledge_pipeline.rollout.alarms import tell_webhook
-from knowledge_pipeline.rollout.legs import STOOD_IN, asked_of, compared, difference, falls, score_stored, with_stand_in
+from knowledge_pipeline.rollout.alarms import post_alarms
+from knowledge_pipeline.rollout.legs import (
+    STOOD_IN,
+    Scored,
+    compared,
+    describe_falls,
+    largest_difference,
+    questions_to_ask,
+    score_stored,
+    with_stand_in,
+)
 from knowledge_pipeline.rollout.watch import record_scores
 from knowledge_pipeline.settings import Settings
 from knowledge_pipeline.store.catalog import libraries, recipes
@@ -31,8 +41,8 @@ from knowledge_pipeline.store.upkeep.changes import ChangeRow, Scores
 
 
 @dataclass(frozen=True, slots=True)
-class _Due:
-    """A change whose backfill has ended. `change` is None if an upgrade, and no setting, opened the generation."""
+class _Review:
+    """A change that is ready to be judged. `change` is None if an upgrade, and no setting, opened the generation."""
 
     library: LibraryRow
     change: ChangeRow | None
@@ -46,24 +56,27 @@ class _Due:
 
 
 def take_baseline(store: Store, name: str) -> None:
-    """Score the index before a change that is published document by document has touched it."""
-    with store.transaction() as turn:
-        advisory_lock(turn, f"gate.{name}")  # other workers wait here, and publish nothing meanwhile
-        library = libraries.get(turn, name)
-        change = changes.last_gated(turn, library.id)
+    """Score the index before a change starts to overwrite it, document by document."""
+    with store.transaction() as db:
+        advisory_lock(db, f"gate.{name}")  # other workers wait here, and publish nothing meanwhile
+        library = libraries.get(db, name)
+        change = changes.last_gated(db, library.id)
         if change and change.baseline is None:
-            scores = {} if _is_trusted(turn, library, change) else _live_scores(store, library)
-            changes.save_baseline(turn, change, scores)
+            scores = {} if _is_trusted(db, library, change) else _live_scores(store, library)
+            changes.save_baseline(db, change, scores)
 
 
 def review(store: Store, name: str, again: bool = False) -> None:
-    """Decide on the library's pending change, if its backfill has ended. With `again`, also on one that fell."""
-    with store.transaction() as turn:
-        advisory_lock(turn, f"gate.{name}")
-        if due := _due(turn, libraries.find(turn, name), store.settings, again):
+    """Judge the library's pending change if its backfill has ended.
+
+    With `again`, also judge one that failed the gate.
+    """
+    with store.transaction() as db:
+        advisory_lock(db, f"gate.{name}")
+        if due := _due_review(db, libraries.find(db, name), store.settings, again):
             _decide(store, due, again)
     if due:
-        tell_webhook(store)
+        post_alarms(store)
 
 
 def remedy(library: str) -> str:
@@ -71,7 +84,7 @@ def remedy(library: str) -> str:
     return f"`kp backfill -l {name} --accept` accepts the change, and `kp rollback -l {name}` drops it."
 
 
-def _due(db: Db, library: LibraryRow | None, settings: Settings, again: bool) -> _Due | None:
+def _due_review(db: Db, library: LibraryRow | None, settings: Settings, again: bool) -> _Review | None:
     if library is None:
         return None
     change = changes.last_gated(db, library.id)
@@ -84,11 +97,14 @@ def _due(db: Db, library: LibraryRow | None, settings: Settings, again: bool) ->
     if not (change and change.state in (("pending", "held", "worse") if again else ("pending",))):
         change = None
     has_ended = has_all_documents(db, library) if is_move else change and _is_refreshed(db, library, settings)
-    return _Due(library, change, active, wanted, _is_trusted(db, library, change)) if has_ended else None
+    return _Review(library, change, active, wanted, _is_trusted(db, library, change)) if has_ended else None
 
 
 def _is_refreshed(db: Db, library: LibraryRow, settings: Settings) -> bool:
-    """Documents that failed or fell back may stay stale for good. If most have failed, the backfill is still to do."""
+    """Tell whether the backfill has ended.
+
+    Some documents may stay stale after a failure or a fallback, but not most.
+    """
     wanted, uses = wanted_recipe(db, library, settings), recipes.in_use(db, library.id)
     stale = sum(
         use.documents
@@ -100,52 +116,63 @@ def _is_refreshed(db: Db, library: LibraryRow, settings: Settings) -> bool:
 
 
 def _is_trusted(db: Db, library: LibraryRow, change: ChangeRow | None) -> bool:
-    """A rollback needs no score, unless it returns to settings that were never live."""
+    """Tell whether a change needs no score.
+
+    A rollback needs none, unless it returns to settings that were never live.
+    """
     if not (change and change.is_rollback):
         return False
-    standing = (each for each in changes.history(db, library.id) if each.is_gated and each.can_be_undone)
-    return next((each.state not in ("held", "replaced") for each in standing), True)
+    undoable = (each for each in changes.history(db, library.id) if each.is_gated and each.can_be_undone)
+    return next((each.state not in ("held", "replaced") for each in undoable), True)
 
 
 def _live_scores(store: Store, library: LibraryRow) -> Scores:
-    return score_stored(store, library, asked_of(store, library)).scores
+    return score_stored(store, library, questions_to_ask(store, library)).scores
 
 
-def _decide(store: Store, due: _Due, again: bool) -> None:
-    library, baseline = due.library, due.change.baseline if due.change else None
-    before, after, error, stood_in = baseline or {}, Scores(), None, ""
-    if due.wanted and not due.is_trusted and (due.can_hold or baseline):
-        asked = asked_of(store, library)
-        scored = score_stored(store, library, asked, replace(due.wanted, profile=library.settings.embedding_profile))
-        after, error = scored.scores, scored.error
-        if after and not error:
-            with store.transaction() as db:
-                paces.save(db, "search", scored.seconds_per_search)
-        if due.can_hold and due.active and not error:
-            with store.transaction() as db:
-                last = changes.scores_of(db, library.id).reference  # stands in if the old model is gone
-            live = score_stored(store, library, asked)
-            was_refreshed = due.active.id == due.wanted.id
-            before = last | (live.scores | before if was_refreshed else before | live.scores)
-            if after.get("probes/dense", {}).keys() - before.get("probes/dense", {}).keys() and live.error:
-                before, stood_in = with_stand_in(before, after), f" {STOOD_IN}"
+def _scores(store: Store, due: _Review) -> tuple[Scores, Scored, str]:
+    """Return the scores before the change, those after it, and a note if keyword search stood in for the old model."""
+    library, before = due.library, (due.change and due.change.baseline) or {}
+    if not due.wanted or due.is_trusted or not (due.can_hold or before):
+        return before, Scored({}), ""
+    asked = questions_to_ask(store, library)
+    after = score_stored(store, library, asked, replace(due.wanted, profile=library.settings.embedding_profile))
+    if after.scores and not after.error:
+        with store.transaction() as db:
+            paces.save(db, "search", after.seconds_per_search)
+    if after.error or not (due.can_hold and due.active):
+        return before, after, ""
+    with store.transaction() as db:
+        reference = changes.scores_of(db, library.id).reference  # this stands in if the old model is gone
+    live = score_stored(store, library, asked)
+    was_overwritten = due.active.id == due.wanted.id
+    before = reference | (live.scores | before if was_overwritten else before | live.scores)
+    if live.error and after.scores.get("probes/dense", {}).keys() - before.get("probes/dense", {}).keys():
+        return with_stand_in(before, after.scores), after, f" {STOOD_IN}"
+    return before, after, ""
+
+
+def _decide(store: Store, due: _Review, again: bool) -> None:
+    before, scored, stood_in = _scores(store, due)
+    library, after, error = due.library, scored.scores, scored.error
     comparisons = compared(before, after)
     with store.transaction() as db:
-        now = _due(db, libraries.find(db, library.name, lock="exclusive"), store.settings, again)
+        now = _due_review(db, libraries.find(db, library.name, lock="exclusive"), store.settings, again)
         if now is None or (now.library, now.change) != (library, due.change):
             return
         change = due.change or _record_upgrade(db, due)
-        subject = f"The change to {library.name}" + (
-            " is held, and the old index answers" if due.can_hold else " is live"
-        )
-        if error and due.can_hold:  # it stays pending, so whatever is published next has it scored again
+        outcome = "is held, and the old index answers" if due.can_hold else "is live"
+        subject = f"The change to {library.name} {outcome}"
+        if error and due.can_hold:  # it stays pending, so it is scored again after the next publication
             retry = f"`kp backfill -l {shlex.quote(library.name)}` tries again"
             changes.raise_alarm(
                 db, library.id, "change", f"{subject}: it could not be scored, because {error}. {retry}."
             )
         elif error and change.state == "worse":  # its alarm stands until it can be scored
             return
-        elif fallen := falls(comparisons, difference(due.active, library.settings) if due.can_hold else "chunks"):
+        elif fallen := describe_falls(
+            comparisons, largest_difference(due.active, library.settings) if due.can_hold else "chunks"
+        ):
             changes.save_baseline(db, change, before)
             changes.set_state(db, change, "held" if due.can_hold else "worse", comparisons)
             message = f"{subject}: {fallen}.{stood_in} {remedy(library.name)}"
@@ -161,7 +188,7 @@ def _decide(store: Store, due: _Due, again: bool) -> None:
                 record_scores(db, library.id, after or before, after or before)
 
 
-def _record_upgrade(db: Db, due: _Due) -> ChangeRow:
+def _record_upgrade(db: Db, due: _Review) -> ChangeRow:
     settings = due.library.settings
     return changes.add(
         db, due.library.id, settings_of(due.active, settings) if due.active else settings, settings, True

@@ -1,4 +1,4 @@
-"""Scores an index on a library's questions and probes, leg by leg, and tells a clear fall from chance."""
+"""Scores an index on a library's questions and probes in each search mode, and tells a clear fall from chance."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -20,12 +20,12 @@ from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.indexing.generations import Generation
 from knowledge_pipeline.store.upkeep.changes import Comparison, Scores
 
-MOST_QUESTIONS = 200  # the oldest, so that the cost has a bound and the same ones are asked each time
-# A fall is clear if its whole interval is below zero, and it is at least this large. A sentence is harder to find in
-# a longer chunk, so sound settings differ a good deal on probes, and other cuts do in the dense leg by itself.
-LEAST_FALL = {"questions/hybrid": 0.03, "questions/dense": 0.05, "probes/dense": 0.25, "probes/sparse": 0.25}
-# Under a new query prompt the probes meet the same vectors, so a smaller fall is the prompt's doing.
-LEAST_FALL_BY_PROMPT = 0.1
+MAX_QUESTIONS = 200  # only the oldest are asked, so that the cost is bounded and the set stays the same
+# A fall is clear if its whole confidence interval is below zero, and it is at least this large. Probes get a wide
+# margin, since a sentence is harder to find in a longer chunk, and so sound settings differ a good deal on them.
+MIN_FALL = {"questions/hybrid": 0.03, "questions/dense": 0.05, "probes/dense": 0.25, "probes/sparse": 0.25}
+# A new query prompt leaves the stored vectors as they are, so even a small fall must be caused by the prompt.
+MIN_FALL_BY_PROMPT = 0.1
 STOOD_IN = "Today's model could not be asked, so the search by words stands in for it."
 
 Difference = Literal["chunks", "prompt", "model"]
@@ -33,7 +33,7 @@ Difference = Literal["chunks", "prompt", "model"]
 
 @dataclass(frozen=True, slots=True)
 class Scored:
-    """If the model failed, `error` says how, and `scores` has only the legs that do without it."""
+    """An index's scores. If the model failed, `error` says how, and `scores` has only the keyword legs."""
 
     scores: Scores
     error: str | None = None
@@ -43,8 +43,8 @@ class Scored:
 Asked = Mapping[str, Sequence[Question]]  # the `questions` and the `probes`
 
 
-def asked_of(store: Store, library: LibraryRow) -> Asked:
-    kept = kept_questions(store, library).questions[:MOST_QUESTIONS]
+def questions_to_ask(store: Store, library: LibraryRow) -> Asked:
+    kept = kept_questions(store, library).questions[:MAX_QUESTIONS]
     return {"questions": kept, "probes": probes_of(store, library).questions}
 
 
@@ -56,7 +56,7 @@ def score_stored(store: Store, library: LibraryRow, asked: Asked, generation: Ge
 def score(target: Target, asked: Asked) -> Scored:
     scores: Scores = {}
     failure, report, started = None, Reporter(target.index.library.name, ignore_progress), time.perf_counter()
-    for leg in LEAST_FALL:
+    for leg in MIN_FALL:
         source, mode = leg.split("/")
         if not asked[source] or (failure and mode != "sparse"):
             continue
@@ -72,30 +72,33 @@ def score(target: Target, asked: Asked) -> Scored:
 
 
 def compared(before: Scores, after: Scores) -> dict[str, Comparison]:
-    return {leg: found for leg in LEAST_FALL if (found := compare(before.get(leg, {}), after.get(leg, {})))}
+    return {leg: found for leg in MIN_FALL if (found := compare(before.get(leg, {}), after.get(leg, {})))}
 
 
 def with_stand_in(before: Scores, after: Scores) -> Scores:
-    """Give each probe that the old model has no score for its score by words, which a sound model comes close to."""
+    """Fill in the dense scores that the old model could not give with keyword scores, which a sound model nearly
+    equals.
+    """
     return before | {"probes/dense": after.get("probes/sparse", {}) | before.get("probes/dense", {})}
 
 
-def difference(live: Generation | None, settings: LibrarySettings) -> Difference:
-    """Name the largest thing that these settings change in the index that answers."""
+def largest_difference(live: Generation | None, settings: LibrarySettings) -> Difference:
+    """Name the largest thing that these settings change in the active index."""
     if is_wanted(live, settings):
         return "chunks"
     return "prompt" if live and live.key == generation_key(settings) else "model"
 
 
-def falls(comparisons: Mapping[str, Comparison], differs: Difference = "model") -> str:
-    """Name each clear fall with both scores."""
-    least, questions = dict(LEAST_FALL), comparisons.get("questions/dense")
+def describe_falls(comparisons: Mapping[str, Comparison], differs: Difference = "model") -> str:
+    """Return a text that names each clear fall with both scores. It is empty if there is none."""
+    thresholds, questions = dict(MIN_FALL), comparisons.get("questions/dense")
     if differs == "chunks":
-        least["questions/dense"] = LEAST_FALL["probes/dense"]
-    elif differs == "prompt" and not (questions and questions.interval[0] > -LEAST_FALL_BY_PROMPT):
-        least["probes/dense"] = LEAST_FALL_BY_PROMPT  # unless the questions rule out such a loss
+        # Other cuts move the dense leg about as much as they move the probes.
+        thresholds["questions/dense"] = MIN_FALL["probes/dense"]
+    elif differs == "prompt" and not (questions and questions.interval[0] > -MIN_FALL_BY_PROMPT):
+        thresholds["probes/dense"] = MIN_FALL_BY_PROMPT  # unless the questions rule out such a loss
     return "; ".join(
         f"{leg} fell from {each.before:.3f} to {each.after:.3f} on {each.questions} {leg.partition('/')[0]}"
         for leg, each in comparisons.items()
-        if each.verdict == "worse" and each.before - each.after >= least[leg]
+        if each.verdict == "worse" and each.before - each.after >= thresholds[leg]
     )

@@ -5,12 +5,20 @@ from typing import Any
 
 from knowledge_pipeline.errors import ErrorCode, IngestError, UsageError
 from knowledge_pipeline.evaluation.aside import library_aside
-from knowledge_pipeline.evaluation.probes import LIMITS
+from knowledge_pipeline.evaluation.probes import PROBES_CAVEAT
 from knowledge_pipeline.evaluation.progress import Reporter
 from knowledge_pipeline.ingest.libraries import shown_changes
 from knowledge_pipeline.ingest.queue.progress import OnProgress, ignore_progress
 from knowledge_pipeline.rollout.costs import Costs, costs_of
-from knowledge_pipeline.rollout.legs import asked_of, compared, difference, falls, score, score_stored, with_stand_in
+from knowledge_pipeline.rollout.legs import (
+    compared,
+    describe_falls,
+    largest_difference,
+    questions_to_ask,
+    score,
+    score_stored,
+    with_stand_in,
+)
 from knowledge_pipeline.settings import LibrarySettings
 from knowledge_pipeline.store.catalog.libraries import LibraryRow
 from knowledge_pipeline.store.catalog.readers import Groups
@@ -21,7 +29,10 @@ from knowledge_pipeline.store.upkeep.changes import Comparison
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Plan(Costs):
-    """`passes_gate` is None unless it was scored. `changed` has the questions whose score changed, in each leg."""
+    """A change's costs and scores.
+
+    `passes_gate` is None unless it was scored. `changed` has the questions that moved.
+    """
 
     library: str
     changes: dict[str, dict[str, Any]]
@@ -38,7 +49,7 @@ def plan_of(
     is_scored: bool = False,
     on_progress: OnProgress = ignore_progress,
 ) -> Plan:
-    """Scoring builds the whole index aside. The counts are then of that work, which the backfill no longer has."""
+    """Plan a change. Scoring builds a whole trial index, whose cached work the backfill then no longer has to do."""
     proposed = replace(library, settings=settings)
     if is_scored and settings.pii_mask != library.settings.pii_mask:
         raise UsageError("a change of pii_mask cannot be scored aside; plan it without a score")
@@ -47,7 +58,7 @@ def plan_of(
     plan = Plan(library=library.name, changes=shown_changes(library.settings, settings), **counts)
     if not is_scored or not (costs.documents or settings.embedding_profile != library.settings.embedding_profile):
         return plan
-    asked = asked_of(store, library)
+    asked = questions_to_ask(store, library)
     if not any(asked.values()):
         return replace(plan, notes=(*plan.notes, "There is no question to score, and no sentence to make a probe of."))
     with store.transaction() as db:
@@ -67,10 +78,10 @@ def plan_of(
         for leg, each in comparisons.items()
         if leg.startswith("questions")
     }
-    passes = not falls(comparisons, difference(live, settings))
+    passes = not describe_falls(comparisons, largest_difference(live, settings))
     notes = [*plan.notes, "The parsing, encoding and LLM calls are now done and cached, until `kp gc`."]
-    notes += [f"Today's model could not be asked, because {before.error}. The search by words stands in."] * bool(
-        before.error
-    )
-    notes += [f"There are no questions, and {LIMITS}."] * (not asked["questions"])
+    if before.error:
+        notes.append(f"Today's model could not be asked, because {before.error}. The search by words stands in.")
+    if not asked["questions"]:
+        notes.append(f"There are no questions, and {PROBES_CAVEAT}.")
     return replace(plan, comparisons=comparisons, changed=changed, passes_gate=passes, notes=tuple(notes))

@@ -8,9 +8,9 @@ from pydantic_core import to_json
 from knowledge_pipeline.analysis.terms import term_counts
 from knowledge_pipeline.document import Chunk
 
-PAGE_BYTES = 8_160  # what a page has room for. A row never spans two
-COMPRESSED_ABOVE = 2_000  # bytes of a row of kp.chunks
-POSTGRES_COMPRESSION = 1.45  # its result, relative to zlib's
+PAGE_BYTES = 8_160  # this is the usable size of a page, and a row never spans two
+COMPRESSED_ABOVE = 2_000  # Postgres compresses a row of kp.chunks that has more bytes
+POSTGRES_COMPRESSION = 1.45  # its output is this much larger than zlib's
 MOVED_BYTES = 100  # for a field that is kept outside its row
 JSONB_GROWTH = 2.0  # binary JSON, relative to its text
 CHUNK_ROW_BYTES, SEARCH_ROW_BYTES, GRAPH_NODE_BYTES, VECTOR_ROW_BYTES = 170, 170, 300, 130
@@ -45,7 +45,7 @@ def _chunk_row(chunk: Chunk) -> float:
     size = CHUNK_ROW_BYTES + sum(whole for whole, _ in fields)
     for whole, content in sorted(fields, reverse=True):
         packed = POSTGRES_COMPRESSION * len(zlib.compress(content)) * whole / len(content)
-        if size > COMPRESSED_ABOVE and packed < 0.75 * whole:  # it keeps no smaller saving
+        if size > COMPRESSED_ABOVE and packed < 0.75 * whole:  # Postgres discards a compression that saves less
             size -= whole - packed
     return (
         _paged(size) if size <= COMPRESSED_ABOVE else size * _paged(COMPRESSED_ABOVE) / COMPRESSED_ABOVE + MOVED_BYTES

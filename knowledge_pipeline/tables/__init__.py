@@ -1,4 +1,4 @@
 """Reads a document's tables as typed columns, and filters and aggregates them.
 
-All but `cells`, `labels` and `records` import pandas, so they are themselves imported on use.
+All modules but `cells`, `labels` and `records` import pandas, so callers import them only when they need them.
 """

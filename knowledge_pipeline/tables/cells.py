@@ -1,4 +1,4 @@
-"""Reads numbers and dates as people write them in cells. A column decides what one cell alone leaves open."""
+"""Reads numbers and dates as people write them in cells. The rest of a column resolves an ambiguous cell."""
 
 import re
 import unicodedata
@@ -10,7 +10,7 @@ from typing import NamedTuple
 from knowledge_pipeline.analysis.dates import MONTHS, Period, period_of
 
 LONGEST_VALUE = 48  # characters
-MOST_DIGITS = 15  # a longer run of digits is an identifier, which a float would change
+MAX_DIGITS = 15  # a longer run of digits is an identifier, which a float would change
 EXPONENTS = {"%": -2, "‰": -3, "k": 3, "千": 3, "万": 4, "萬": 4, "百万": 6, "千万": 7, "亿": 8, "億": 8, "万亿": 12}
 EXPONENTS |= {"thousand": 3, "million": 6, "mn": 6, "mio": 6, "billion": 9, "bn": 9, "mrd": 9, "trillion": 12}
 MONEY_EXPONENTS = {"K": 3, "m": 6, "M": 6, "B": 9}  # with no currency, these are kelvins, metres and bytes
@@ -27,7 +27,7 @@ _AMOUNT = re.compile(
     rf"(?P<unit>{_CURRENCY}|°?{_WORD}[23]?(?:/{_WORD})?)?(?P<per> ?/ ?{_WORD})?(?P<after>[-) ]*)",
     re.ASCII,
 )
-# By the decimal mark. Groups may be Indian, as in 12,34,567.
+# These patterns are keyed by the decimal mark. Digit groups may be Indian, as in 12,34,567.
 _DIGITS = {
     ".": re.compile(r"(?:\d*|[1-9]\d{0,2}(?:,\d\d)*(?:[,' ]\d{3})+)(?:\.\d+)?"),
     ",": re.compile(r"(?:\d*|[1-9]\d{0,2}(?:[.' ]\d{3})+)(?:,\d+)?"),
@@ -35,7 +35,7 @@ _DIGITS = {
 _PLAIN = re.compile(r"-?(?:0|[1-9]\d{0,14})", re.ASCII)
 _NO_VALUE = re.compile(r"(?i)[-–—/\s]*|n[/.]?a\.?|null|none|nan|无")
 _TWO_SCALES = re.compile(r"(?<![\d.,])(\d+)([亿万])(\d+)(千万|万|千)")
-# A raised digit is a power after 10, 2 or a unit's letter.
+# A raised digit is a footnote mark, unless it follows 10, 2 or a unit's letter, where it is a power.
 _FOOTNOTE = re.compile(
     r"(?<=[^\s$£€¥])(?: ?(?:[*†‡§①-⑳ᵃ-ᵛ]+|\[\^?(?:note |注)?\w{1,2}\]|[(（](?:[Nn]ote ?\d\d?|注\d?|[a-z1-9])[)）]"
     r"|⁽.{1,2}⁾)"
@@ -71,7 +71,7 @@ def amount_of(cell: str, mark: str = ".") -> Amount | None:
         return Amount(float(cell))
     if not (found := _matched(cell)):
         return None
-    digits, marks = found["digits"], _marks(found["digits"])
+    digits, marks = found["digits"], _possible_marks(found["digits"])
     signs = found["before"] + found["sign"] + found["close"] + found["after"]
     if not marks or signs.count("(") != signs.count(")") or re.match(r"0\d", digits):
         return None
@@ -80,7 +80,7 @@ def amount_of(cell: str, mark: str = ".") -> Amount | None:
     power = int(found["power"] or 0) + EXPONENTS.get(scale, 0)
     if found["currency"] and unit in MONEY_EXPONENTS:
         power, unit = power + MONEY_EXPONENTS[unit], ""
-    if len(whole) > MOST_DIGITS or unit.lower() in _NOT_UNITS:
+    if len(whole) > MAX_DIGITS or unit.lower() in _NOT_UNITS:
         return None
     value = float(f"{whole or 0}.{fraction or 0}e{power}")
     unit = "%" if scale in ("%", "‰") else found["currency"] or unit
@@ -96,12 +96,14 @@ def duration_of(cell: str) -> Amount | None:
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """Return the decimal mark of most cells that can be read in only one way, if there are any."""
-    sure = [marks for cell in cells if (found := _matched(cell)) and len(marks := _marks(found["digits"])) == 1]
+    sure = [
+        marks for cell in cells if (found := _matched(cell)) and len(marks := _possible_marks(found["digits"])) == 1
+    ]
     return max(".,", key=sure.count) if sure else None
 
 
 def has_dots_for_thousands(cells: Iterable[str]) -> bool:
-    """Say whether `1.200` stands beside `800`. As decimals they would be `1.2` and `800`, or `1.200` and `800.000`."""
+    """Tell whether `1.200` appears beside `800`. Decimals would be `1.2` and `800`, or `1.200` and `800.000`."""
     digits = [found["digits"] for found in map(_matched, cells) if found]
     return any(re.fullmatch(r"[1-9]\d{0,2}", each) for each in digits) and any(
         re.fullmatch(r"[1-9]\d{0,2}\.\d\d0", each) for each in digits
@@ -109,7 +111,7 @@ def has_dots_for_thousands(cells: Iterable[str]) -> bool:
 
 
 def is_day_first(cells: Iterable[str]) -> bool | None:
-    """Say whether `03/04/2024` is in April, as cells such as `25/04/2024` show. None if they do not, or disagree."""
+    """Tell whether `03/04/2024` is in April, from cells such as `25/04/2024`. Return None if they do not settle it."""
     pairs = [(int(found[1]), int(found[3])) for cell in cells if (found := _YEAR_LAST.fullmatch(cell.strip()))]
     orders = {first > 12 for first, second in pairs if max(first, second) > 12}
     return orders.pop() if len(orders) == 1 else None
@@ -140,13 +142,13 @@ def _matched(cell: str) -> re.Match[str] | None:
     text = cell if cell[-1:] in "0123456789" and "^" not in cell else _FOOTNOTE.sub("", cell)
     text = text if text.isascii() else re.sub(r"(?<=\d)[⁰¹²³⁴-⁹]+", "^", text)  # or 10³ would become 103
     text = unicodedata.normalize("NFKC", _STRUCK.sub("", text)).translate(_SIGNS).strip()
-    return _AMOUNT.fullmatch(text if text.isascii() else _TWO_SCALES.sub(_added, text))
+    return _AMOUNT.fullmatch(text if text.isascii() else _TWO_SCALES.sub(_written_out, text))
 
 
-def _added(found: re.Match[str]) -> str:
+def _written_out(found: re.Match[str]) -> str:
     """Write out a number such as `1万5千`."""
     return str(int(found[1]) * 10 ** EXPONENTS[found[2]] + int(found[3]) * 10 ** EXPONENTS[found[4]])
 
 
-def _marks(digits: str) -> str:
+def _possible_marks(digits: str) -> str:
     return "".join(mark for mark, pattern in _DIGITS.items() if pattern.fullmatch(digits))

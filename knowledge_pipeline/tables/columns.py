@@ -1,4 +1,4 @@
-"""A column of a table as numbers, dates or words. It is read when it is first used."""
+"""Reads a table's column as numbers, dates or text, lazily."""
 
 import re
 from collections import Counter
@@ -25,7 +25,7 @@ _SPACE_BY_HAN = re.compile(" (?=[一-鿿])|(?<=[一-鿿]) ")
 
 
 class Column:
-    """Each distinct cell is read once. Arrays have an entry for each row of the table."""
+    """A column, in which each distinct cell is parsed once. Its arrays have an entry for each row of the table."""
 
     def __init__(self, name: str, index: int, sheet: "Sheet") -> None:
         self.name, self.index, self._sheet = name, index, sheet
@@ -42,7 +42,7 @@ class Column:
 
     @cached_property
     def type(self) -> ColumnType:
-        """What at least half of its cells are."""
+        """The type that at least half of its cells have."""
         values = [cell for cell in self.sample if cell != self._sheet.header[self.index]]
         if values and 2 * sum(cells.amount_of(cell) is not None for cell in values) >= len(values):
             return "number"
@@ -70,7 +70,7 @@ class Column:
 
     @cached_property
     def numbers(self) -> "pd.Series[float]":
-        """A spreadsheet's own number counts, and not its rounding, at the scale that the cell's format shows."""
+        """The cells as numbers. A spreadsheet's unrounded value is used, at the scale that the cell's format shows."""
         shown = self._amounts[0][self._distinct[0]]
         if self.type == "date" or not (saved := self._sheet.table.exact(self.index)):
             return pd.Series(shown)
@@ -90,12 +90,15 @@ class Column:
 
     @cached_property
     def addends(self) -> "pd.Series[float]":
-        """The numbers, with a merged one in its first row alone."""
+        """The numbers to add up. A cell that is merged down counts only in its first row."""
         return self.numbers.where(self.origins == np.arange(len(self.origins)))
 
     @cached_property
     def units(self) -> "pd.Series[str]":
-        """Each cell's own or, for money that names none, that in a column of currencies."""
+        """Each cell's unit.
+
+        An amount without one takes the currency from the table's currency column, if there is one.
+        """
         own = pd.Series(self._amounts[1][self._distinct[0]], dtype=object)
         beside = [each for each in self._sheet.columns if labels.CURRENCY_COLUMN.fullmatch(each.name)]
         if len(beside) != 1 or labels.QUANTITY_COLUMN.search(self.name) or cells.names_currency(self.name):
@@ -111,7 +114,7 @@ class Column:
 
     @cached_property
     def texts(self) -> "pd.Series[str]":
-        """Cells that differ only in case or spaces are given the spelling of the first."""
+        """The cells as text. Those that differ only in case or spaces get the spelling of the first."""
         first: dict[str, str] = {}
         spelt = [first.setdefault(folded(cell), one_line(cell)) for cell in self._distinct[1]]
         return pd.Series(np.array(spelt, dtype=object)[self._codes], dtype=object)
@@ -129,7 +132,7 @@ class Column:
 
     @cached_property
     def is_filled_down(self) -> bool:
-        """Whether it names each group in its first row alone, as a pivot table and a CSV file of merged cells do."""
+        """Whether an empty cell means "as above", as in a pivot table or a CSV file of merged cells."""
         sheet = self._sheet
         if self.type == "number" or not all(each.is_filled_down for each in sheet.columns[: self.index]):
             return False
@@ -146,7 +149,7 @@ class Column:
         return (self.index > 0 or bool((named[1:] != named[:-1]).all())) and all(are_members)
 
     def unread(self, values: "pd.Series") -> Flags:
-        """Flag the cells that hold something, but gave none of these values."""
+        """Flag the cells that are not blank, but could not be read as one of these values."""
         return np.asarray(values.isna().to_numpy() & ~self.where(cells.is_blank))
 
     @cached_property
@@ -159,7 +162,7 @@ class Column:
         return np.where(is_data, codes[named], codes)
 
     def _merged_over_pages(self, codes: np.ndarray, distinct: np.ndarray) -> np.ndarray:
-        """A merged label that a page break cuts is printed on the first page alone."""
+        """Extend a merged label over a page break, after which it is not printed again."""
         table, sheet = self._sheet.table, self._sheet
         if len(table.pieces) == 1 or not any(table.merged(self.index)) or (self.index and self.type == "number"):
             return codes
@@ -186,6 +189,6 @@ class Column:
 
 
 def folded(text: str) -> str:
-    """Ignore case, and the spaces that printing adds."""
+    """Normalize a text for comparison, ignoring case and the spaces that printing adds."""
     text = " ".join(text.casefold().split())
     return text if text.isascii() else _SPACE_BY_HAN.sub("", text)

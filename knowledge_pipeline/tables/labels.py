@@ -1,4 +1,4 @@
-"""The words that say what a row or a column is. Most are only a reason to check a row's figures."""
+"""Lists the words that label a row or a column. Most of them are only a reason to check the row's figures."""
 
 import re
 
@@ -24,7 +24,7 @@ _GROUPING = r"revenues?|turnover|(?:net )?sales|income|costs|expenses|expenditur
 ONLY_TOTAL = re.compile(rf"(?i)\W*(?:{_TOTAL}){_END}")
 _WITH_TOTAL = re.compile(rf"(?i)^\W*(?:{_TOTAL})(?![a-z])|(?<![a-z])(?:{_TOTAL}){_END}$")
 CARRIED = re.compile(rf"(?i)\W*(?:{_CARRIED}){_END}")
-HAN_TOTAL = re.compile(rf"[合小总總累][计計]{_END}$")  # no name of a thing ends so
+HAN_TOTAL = re.compile(rf"[合小总總累][计計]{_END}$")  # no ordinary name ends like this
 STATISTIC = re.compile(
     rf"(?i){_GROUP}(?:{'|'.join(f'(?P<{key}>{words})' for key, words in _STATISTICS.items())}){_END}"
 )

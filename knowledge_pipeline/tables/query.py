@@ -16,7 +16,7 @@ from knowledge_pipeline.tables.columns import Column, Flags, folded
 from knowledge_pipeline.tables.records import Cell, Extreme, TableQuery, Unread, row_ranges
 from knowledge_pipeline.tables.sheet import Sheet
 
-MOST_NAMED = 10  # unread cells, values of a column, or rows that hold an extreme
+MAX_EXAMPLES = 10  # a result names this many unread cells, values of a column, or rows that hold an extreme
 OPERATOR = re.compile(r"[<>!]=|==|[<>=≥≤≠~]|\s(?:not\s+)?in(?=\s)", re.IGNORECASE)
 SIGNS = {"≥": ">=", "≤": "<=", "≠": "!=", "==": "="}
 COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
@@ -31,7 +31,10 @@ FORMS = "write COLUMN=VALUE, COLUMN!=VALUE, 'COLUMN in A,B', COLUMN~PART, or a c
 
 @dataclass(slots=True)
 class QueryResult:
-    """`sources` has the rows behind each of `rows`. `used` are all that passed the filter, by their indexes."""
+    """A query's result.
+
+    `sources` has the table rows behind each of `rows`. `used` indexes all that passed the filter.
+    """
 
     columns: list[str] = field(default_factory=list)
     rows: list[dict[str, Cell]] = field(default_factory=list)
@@ -57,7 +60,7 @@ class _Run:
         passes = ~sheet.is_heading
         for condition in query.where:
             passes = passes & self._passing(condition)
-        # A total is shown among the rows as they stand, and when it is all that a filter asks for.
+        # Totals are kept in a plain listing, and when the filter matches nothing else.
         if (query.aggregates or query.sort) and (passes & sheet.is_data).any():
             found.totals_left_out = row_ranges(np.flatnonzero(passes & sheet.is_total))
             passes = passes & sheet.is_data
@@ -100,8 +103,8 @@ class _Run:
             return equal | (self._compared(column, ">=", wanted) & self._compared(column, "<=", wanted))
         if not equal.any():
             common = column.texts[self.sheet.is_data].value_counts()
-            more = f" and {len(common) - MOST_NAMED} more; try {column.name}~PART" * (len(common) > MOST_NAMED)
-            named = ", ".join(str(value)[:60] for value in common.index[:MOST_NAMED])
+            more = f" and {len(common) - MAX_EXAMPLES} more; try {column.name}~PART" * (len(common) > MAX_EXAMPLES)
+            named = ", ".join(str(value)[:60] for value in common.index[:MAX_EXAMPLES])
             self.found.notes.append(f"no row has {column.name}={wanted[:100]}; its values are {named}{more}")
         return equal
 
@@ -112,7 +115,7 @@ class _Run:
             values, edge = column.dates, pd.Timestamp(period.start if sign in ("<", ">=") else period.end)
             passes = values < edge if "<" in sign else values >= edge
         elif amount and column.type != "date":
-            # A bound is read as a program writes it, unless it is written as the cells are.
+            # A bound is read with a decimal point, unless it is written like the column's cells.
             is_as_cells = column.mark == "," and re.search(r",|\d\.\d{3}(?!\d)", bound)
             amount = (cells.amount_of(bound, ",") if is_as_cells else None) or amount
             if column.unit == "%" and not amount.unit and abs(amount.value) > 1:
@@ -136,7 +139,7 @@ class _Run:
     def _name_unread(self, column: Column, values: "pd.Series", among: Flags) -> None:
         places = np.flatnonzero(column.unread(values) & among)
         if len(places) and column.name not in self.found.unread:
-            named = {int(place) + 1: self.sheet.rows[place][column.index][:100] for place in places[:MOST_NAMED]}
+            named = {int(place) + 1: self.sheet.rows[place][column.index][:100] for place in places[:MAX_EXAMPLES]}
             self.found.unread[column.name] = Unread(column.name, len(places), named)
 
     def _list(self, passes: Flags) -> None:
@@ -192,7 +195,7 @@ class _Run:
                 self._name_extremes(name, values, groups.map(frame[name]))
 
     def _merged_once(self, column: Column, values: "pd.Series", groups: "pd.Series[int]") -> "pd.Series":
-        """Keep a figure that is merged down once in each group."""
+        """Count a figure that is merged down only once in each group."""
         if not any(self.sheet.table.merged(column.index)):
             return values
         origins = pd.Series(column.origins[self.found.used], index=self.found.used)
@@ -207,7 +210,7 @@ class _Run:
         return values.where(~is_in_group)
 
     def _check_sum(self, column: Column) -> None:
-        """Say so if the table's own total is not the sum of its rows: one of the two holds something unexpected."""
+        """Add a note if the table's own total is not the sum of its rows, since one of the two is then suspect."""
         sheet, numbers = self.sheet, column.addends
         stated, data = numbers.iloc[sheet.totals.stated].dropna(), numbers[sheet.is_data & (sheet.parents < 0)]
         if stated.empty:
@@ -236,7 +239,7 @@ class _Run:
 
     def _name_extremes(self, name: str, values: "pd.Series", extremes: "pd.Series") -> None:
         if extremes.notna().any():
-            for place in values.index[values == extremes][:MOST_NAMED]:
+            for place in values.index[values == extremes][:MAX_EXAMPLES]:
                 own = {each.name: each.cell(place) for each in self.sheet.columns}
                 self.found.extremes.append(Extreme(name, int(place) + 1, own))
 
@@ -249,7 +252,7 @@ class _Run:
             yield (found["name"], not is_falling) if is_known(found["name"]) or not is_known(key) else (key, True)
 
     def _result_keys(self, names: Sequence[str]) -> Iterator[tuple[str, bool]]:
-        """`Stock` and `sum` both name `sum(Stock)`, if they name nothing else."""
+        """Yield the result's columns to sort by. `Stock` and `sum` both mean `sum(Stock)`, if nothing else matches."""
 
         def find(key: str) -> list[str]:
             own = column.name if (column := self.sheet.find(key)) else key
@@ -285,7 +288,7 @@ def _unquoted(text: str) -> str:
 
 
 def _cell(value: Any) -> Cell:
-    """Round away what binary fractions add to a sum, so that 0.1 and 0.2 make 0.3."""
+    """Convert a value for JSON. Floats are rounded, so that 0.1 and 0.2 make 0.3."""
     if isinstance(value, str):
         return value
     if pd.isna(value):

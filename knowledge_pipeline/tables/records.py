@@ -1,4 +1,4 @@
-"""A question to a table, and the parts of its answer. Field names are the JSON keys."""
+"""Defines a query on a table, and the parts of its answer. The fields' names are the JSON keys."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
@@ -9,15 +9,15 @@ from knowledge_pipeline.errors import UsageError
 Cell = str | int | float | None
 
 FUNCTIONS = ("sum", "mean", "min", "max")
-USUAL_ROWS = 50
-MOST_ROWS = 10_000
-MOST_ITEMS = 50  # in each list of a query
-MOST_RANGES = 12
+DEFAULT_ROWS = 50
+MAX_ROWS = 10_000
+MAX_ITEMS = 50  # this bounds each list of a query
+MAX_RANGES = 12
 
 
 @dataclass(frozen=True, kw_only=True)
 class TableQuery:
-    """The lists name columns, apart from `where`, whose conditions must all hold. A sort key falls after `-`."""
+    """A query. Its lists name columns, except `where`, whose conditions must all hold. `-NAME` sorts descending."""
 
     where: Sequence[str] = ()
     group_by: Sequence[str] = ()
@@ -29,7 +29,7 @@ class TableQuery:
     columns: Sequence[str] = ()
     sort: Sequence[str] = ()
     offset: int = 0
-    limit: int = USUAL_ROWS
+    limit: int = DEFAULT_ROWS
 
     def __post_init__(self) -> None:
         for name in (each.name for each in fields(self) if each.default == ()):
@@ -37,13 +37,13 @@ class TableQuery:
             items = (given,) if isinstance(given, str) else given
             if (
                 not isinstance(items, Sequence)
-                or len(items) > MOST_ITEMS
+                or len(items) > MAX_ITEMS
                 or not all(type(each) is str for each in items)
             ):
-                raise UsageError(f"{name} takes a text, or a list of at most {MOST_ITEMS}")
+                raise UsageError(f"{name} takes a text, or a list of at most {MAX_ITEMS}")
             object.__setattr__(self, name, tuple(items))
-        if not (1 <= self.limit <= MOST_ROWS and self.offset >= 0):
-            raise UsageError(f"limit must be from 1 to {MOST_ROWS:,}, and offset 0 or more")
+        if not (1 <= self.limit <= MAX_ROWS and self.offset >= 0):
+            raise UsageError(f"limit must be from 1 to {MAX_ROWS:,}, and offset 0 or more")
 
     def functions(self) -> Iterator[tuple[str, str]]:
         """Yield each function with its column."""
@@ -56,7 +56,7 @@ class TableQuery:
 
 @dataclass(frozen=True, slots=True)
 class Unread:
-    """The cells of a column that are not the numbers or dates that a query needed. `cells` has the first, by row."""
+    """The cells of a column that a query could not read as numbers or dates. `cells` has the first few, by row."""
 
     column: str
     count: int
@@ -73,12 +73,12 @@ class Extreme:
 
 
 def row_ranges(indexes: Iterable[int]) -> str:
-    """Return the numbers of the rows at these rising indexes, such as `1-20, 25`. A long list ends with `…`."""
+    """Return the row numbers of these ascending indexes, such as `1-20, 25`. A long list ends with `…`."""
     runs = groupby(enumerate(indexes), lambda pair: pair[1] - pair[0])
     named = []
-    for _, run in islice(runs, MOST_RANGES + 1):
+    for _, run in islice(runs, MAX_RANGES + 1):
         first = last = next(run)[1] + 1
         for _, index in run:
             last = index + 1
         named.append(f"{first}" if first == last else f"{first}-{last}")
-    return ", ".join(named[:MOST_RANGES] + ["…"] * (len(named) > MOST_RANGES))
+    return ", ".join(named[:MAX_RANGES] + ["…"] * (len(named) > MAX_RANGES))

@@ -1,4 +1,4 @@
-"""A whole table as named columns, with the rows that are no data told apart."""
+"""Presents a whole table as named columns, and tells its rows of data from headings and totals."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -23,7 +23,7 @@ LONGEST_UNIT = 8  # characters
 
 
 class Sheet:
-    """Row 1 is the first under the header, and has the index 0. A spreadsheet's parser has joined its header rows."""
+    """A table. Row 1 is the first below the header, and has index 0. Spreadsheets come with `has_whole_header`."""
 
     def __init__(self, table: WholeTable, has_whole_header: bool = False) -> None:
         self.table, self.header, self.rows = table, table.header, tuple(table.rows())
@@ -72,7 +72,7 @@ class Sheet:
         return flags
 
     def _is_remark(self, row: Sequence[str]) -> bool:
-        """Say whether a row under the data has only remarks, or no figure and words in place of a date or number."""
+        """Tell whether a closing row is a remark: it has only notes, or words where a date or a number belongs."""
         if all(map(labels.REMARK.match, filter(None, row))):
             return any(each.type == "number" for each in self.columns)
         if 2 * sum(map(bool, row)) > len(row) or self.columns[0].type == "text" or not row[0]:
@@ -99,7 +99,7 @@ class Sheet:
     def frame(self) -> pd.DataFrame:
         """Return the rows of data, indexed by their numbers. A cell that cannot be read as its column's type is NaN.
 
-        So is the repeat of a merged figure, unless it names its rows: in the first column, or as a year.
+        So are the repeats of a merged figure, unless that figure labels its rows, in the first column or as a year.
         """
         columns = {each.name: each.values for each in self.columns}
         for each in self.columns[1:]:

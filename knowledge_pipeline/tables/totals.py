@@ -1,7 +1,8 @@
 """Finds the rows of a table that sum up others, by their labels and by their figures.
 
 A label alone is not enough, since a supplier may be called Total. Figures alone are enough if chance cannot explain
-them, or if the table's own total is right only without their row.
+them, or if the table's own total is right only without their row. A *bare* row is one that lacks the descriptive words
+of a record.
 """
 
 import math
@@ -16,24 +17,24 @@ import numpy as np
 from knowledge_pipeline.tables import cells, labels
 from knowledge_pipeline.tables.columns import TYPE_SAMPLE, Column, Flags
 
-LABEL_COLUMNS = 8  # a total's label stands in one of the first
-NEAR_STARTS = 50  # a total sums the rows since one of this many rows before it, or since one of this many totals
-CLOSING_ROWS = 8  # an average of the whole table stands among the last
+LABEL_COLUMNS = 8  # a total's label is in one of the first columns
+NEAR_STARTS = 50  # a total's run may start at any of this many preceding rows, or after any of this many totals
+CLOSING_ROWS = 8  # an average of the whole table is among the last rows
 STATEMENT_ROWS = 500  # a longer table is a list of records, whose totals look unlike them
-CENT = 0.011  # one may be rounded away
-SURE, DOUBTFUL = 0.02, 0.5  # how many rows of a table would add up as well by chance
-BARE_WEIGHT, END_WEIGHT = 0.1, 0.2  # a row with few words, or one at an end that sums all, is more often a total
-LOOSE_WEIGHT = 4  # chance explains a row more easily if a figure of it is not the exact sum
-ROUNDED_FROM = 300  # times its last digit, a sum is too large to be near by chance
-LEAST_EXCESS = 1.1  # rows that exceed their total by less hold no subtotals
-MOST_READINGS = 16  # of which rows are subtotals, that are tried against the table's total
+CENT = 0.011  # sums may be off by a rounded cent
+SURE, DOUBTFUL = 0.02, 0.5  # these bound how many of a table's rows are expected to add up as well by chance
+BARE_WEIGHT, END_WEIGHT = 0.1, 0.2  # a bare row, or a first or last row that sums all others, is more often a total
+LOOSE_WEIGHT = 4  # chance explains a row more easily if one of its figures is not the exact sum
+ROUNDED_FROM = 300  # a sum may be off by one last digit only if it is this many times larger than that digit
+MIN_EXCESS = 1.1  # rows that exceed their total by a smaller factor include no subtotals
+MAX_READINGS = 16  # this many guesses at which rows are subtotals are tried against the table's total
 _HAS_LETTER = re.compile(r"[^\W\d]")
 
 
 class SumMatch(NamedTuple):
-    """`chance` is how likely a row of data was to equal such a sum. It may sum all rows before it, or a group.
+    """A row equals the sum of all rows before it (`is_whole`), of those since the last total (`is_group`), or others.
 
-    A group is the rows since the last total.
+    `chance` is how likely a row of data is to equal that sum by accident.
     """
 
     chance: float
@@ -42,7 +43,7 @@ class SumMatch(NamedTuple):
 
 
 class Sums:
-    """The running sums of the rows of data, for a walk from one end of a table that meets the totals in turn."""
+    """Keeps running sums of the rows of data during a walk from one end of a table, skipping the totals it meets."""
 
     def __init__(self, figures: np.ndarray) -> None:
         self._figures, self._done, self._starts = figures, 0, [0]
@@ -57,9 +58,9 @@ class Sums:
         self._starts.append(place + 1)
 
     def match(self, place: int, may_sum_one: bool) -> SumMatch | None:
-        """Find a run of rows, just before this one, whose sums are at least half of its figures.
+        """Find a run of rows, just before this one, whose sums equal at least half of this row's figures.
 
-        It has several rows, unless it is a group and the row `may_sum_one`.
+        The run needs several rows, unless it is a whole group and `may_sum_one` is set.
         """
         self._advance(place)
         own = self._figures[place]
@@ -86,7 +87,7 @@ class Sums:
 
 
 def _chance(addends: np.ndarray) -> float:
-    """Return how likely a sum is to hit a given figure. Small or round numbers often do, and 19.99 twice always."""
+    """Return how likely a sum is to equal a given figure. That is high for small, round or repeated numbers."""
     cents = _cents(addends[np.abs(addends) > CENT])
     return float(np.gcd.reduce(cents) / cents.mean()) if len(cents) else 1
 
@@ -96,7 +97,10 @@ def _cents(figures: np.ndarray) -> np.ndarray:
 
 
 class Totals:
-    """`flags` marks the totals, of which those in `stated` have a sum's label. `doubts` may be totals, but are data."""
+    """Finds a table's totals. `flags` marks them, and `stated` lists those that are labelled as a sum.
+
+    `doubts` lists the rows that may be totals, but are treated as data.
+    """
 
     def __init__(self, rows: Sequence[tuple[str, ...]], columns: Sequence[Column], is_heading: Flags) -> None:
         self._rows, self._columns, self._is_heading = rows, columns, is_heading
@@ -115,7 +119,7 @@ class Totals:
         self.stated.sort()
 
     def _walk(self, is_upwards: bool) -> None:
-        """Find the totals that stand under their rows or, upwards, those that stand over them."""
+        """Find the totals that are below their rows or, with `is_upwards`, those that are above them."""
         sums = Sums(self._figures[::-1] if is_upwards else self._figures)
         is_last_bare = False
         for place in sorted({*self._labels, *self._candidates}, reverse=is_upwards):
@@ -124,7 +128,7 @@ class Totals:
                 label = self._labels.get(place, "")
                 is_alike = is_last_bare and place in self._bare  # it looks like the total before it
                 match = sums.match(step, (is_alike or labels.names_total(label)) and not is_upwards)
-                if label and self._is_as_labelled(place, label, match):
+                if label and self._label_is_confirmed(place, label, match):
                     self.flags[place] = True
                     self._named.append(place)
                     self.stated += [place] * bool(labels.names_total(label) or labels.WHOLE.fullmatch(label))
@@ -136,7 +140,8 @@ class Totals:
                 sums.skip(step)
                 is_last_bare = place in self._bare
 
-    def _is_as_labelled(self, place: int, label: str, match: SumMatch | None) -> bool:
+    def _label_is_confirmed(self, place: int, label: str, match: SumMatch | None) -> bool:
+        """Tell whether a row with a label such as Total, Average or All really is such a summary."""
         row = self._rows[place]
         others = (each for each in self._described if row[each.index] != label)
         blanks = [cells.is_blank(row[each.index]) or each.origins[place] != place for each in others]
@@ -155,11 +160,11 @@ class Totals:
             starts += [0] * (len(starts) < CLOSING_ROWS or place > self._last - CLOSING_ROWS)
             return not may_be_name and any(self._is_statistic(at, place, str(statistic.lastgroup)) for at in starts)
         if labels.WHOLE.fullmatch(label):
-            return place in (self._first, self._last) and self._is_about_all(place)
+            return place in (self._first, self._last) and self._sums_all_others(place)
         return bool(match) or (follows_total and bool(labels.RESULT.fullmatch(label)))
 
     def _is_beyond_chance(self, place: int, match: SumMatch, is_upwards: bool) -> bool:
-        """Judge a row that adds up, but has no total's label. The more rows look like it, the more may by chance."""
+        """Judge a row that adds up but has no total's label. The more rows look like it, the likelier a coincidence."""
         is_end = match.is_whole and place == (self._first if is_upwards else self._last)
         if place in self._bare:
             chance = 0 if is_end else match.chance * len(self._bare) * BARE_WEIGHT
@@ -182,19 +187,19 @@ class Totals:
             return
         places = [place for place in np.flatnonzero(cents).tolist() if place not in self._named]
         found: tuple[int, ...] | None = () if cents[places].sum() == total else None
-        if abs(cents[places].sum()) > LEAST_EXCESS * abs(total):
+        if abs(cents[places].sum()) > MIN_EXCESS * abs(total):
             found = _subtotals(cents, places, total) or _subtotals(cents, places[::-1], total)
         if found is not None:
             self.flags[:] = False
             self.flags[[*self._named, *found]] = True
 
-    def _is_about_all(self, place: int) -> bool:
+    def _sums_all_others(self, place: int) -> bool:
         """Say whether most of a row's figures are the sums of all other rows, which may each be rounded."""
         own, others = self._figures[place], self._figures[~self.flags].sum(axis=0) - self._figures[place]
         return bool(2 * np.isclose(others, own, rtol=0.002)[own != 0].sum() >= np.count_nonzero(own) > 0)
 
     def _is_statistic(self, start: int, place: int, function: str) -> bool:
-        """Say whether most of a row's figures are this function of the data since `start`, as they are rounded."""
+        """Tell whether most of a row's figures are this function of the data since `start`, allowing for rounding."""
         above, fits = start + np.flatnonzero(~(self._is_heading[start:place] | self.flags[start:place])), []
         if len(above) < 2:
             return False
@@ -205,7 +210,7 @@ class Totals:
         return 2 * sum(fits) >= len(fits) > 0
 
     def _parents(self) -> np.ndarray:
-        """For a row that begins with `of which` or `其中`, the row of data that includes it. For others, -1."""
+        """Return the parent row of each row that begins with `of which` or `其中`, and -1 for other rows."""
         parents = np.full(len(self._rows), -1)
         for place in sorted(self._matching(labels.PART.match).keys() - {0}):
             above = self._labels.get(place - 1, "")
@@ -268,7 +273,7 @@ class Totals:
 
 
 def _subtotals(cents: np.ndarray, places: Sequence[int], total: float) -> tuple[int, ...] | None:
-    """Return rows that each sum a run before them, so that the others make the total. One must sum several."""
+    """Return the subtotals whose removal makes the other rows add up to `total`. At least one must sum several rows."""
     readings: list[tuple[tuple[float, ...], tuple[int, ...], int]] = [((0,), (), 0)]  # running sums, subtotals, groups
     for place in places:
         longer = []
@@ -276,5 +281,5 @@ def _subtotals(cents: np.ndarray, places: Sequence[int], total: float) -> tuple[
             if (start := sums[-1] - cents[place]) in sums:
                 longer.append((sums, (*found, place), groups + (start != sums[-2])))
             longer.append(((*sums, sums[-1] + cents[place]), found, groups))
-        readings = sorted(longer, key=lambda each: (-each[2], -len(each[1])))[:MOST_READINGS]
+        readings = sorted(longer, key=lambda each: (-each[2], -len(each[1])))[:MAX_READINGS]
     return next((found for sums, found, groups in readings if groups and sums[-1] == total), None)

@@ -213,7 +213,7 @@ def test_runs_that_fail_before_any_work_come_ever_later_and_raise_one_alarm(
 def test_a_refusal_says_whether_it_may_pass(hook, monkeypatch, status, may_pass):
     hook.statuses = [status]
     monkeypatch.setattr(webhook, "TIMEOUT_SECONDS", 1 if status == "stall" else 10)
-    assert (webhook.post(hook.url, {}).may_pass, len(hook.notices)) == (may_pass, 1)
+    assert (webhook.post(hook.url, {}).is_retryable, len(hook.notices)) == (may_pass, 1)
 
 
 @pytest.mark.usefixtures("hook")

@@ -6,7 +6,7 @@ from knowledge_pipeline.chunking import chunk_document
 from knowledge_pipeline.document import Block, BlockKind, Page, ParsedDocument, Table
 from knowledge_pipeline.evaluation import metrics
 from knowledge_pipeline.evaluation.questions import Document, Span
-from knowledge_pipeline.evaluation.spans import shown_spans, squeezed
+from knowledge_pipeline.evaluation.spans import shown_spans, without_spaces
 from knowledge_pipeline.settings import ChunkSettings
 
 
@@ -38,15 +38,17 @@ def test_the_spans_of_all_chunks_cover_a_document_whose_text_repeats(strategy):
         Block(BlockKind.PARAGRAPH, "".join(f"第{n}号货架已满。" for n in range(150))),
     )
     document = Document("d", ParsedDocument((Page(1, blocks),)))
-    text = squeezed("".join(block.content for block in blocks))
+    text = without_spaces("".join(block.content for block in blocks))
     chunks = chunk_document(document.parsed, ChunkSettings(chunk_strategy=strategy)).chunks
     shown = shown_spans(document, chunks, 50)
     assert metrics.span_recall([span for spans in shown for span in spans], [Span("d", 0, len(text))]) == 1
     for chunk, spans in zip(chunks, shown, strict=True):
         pieces = [text[span.start : span.end] for span in spans]
-        cited = squeezed(chunk.table.markdown() if chunk.table else chunk.content)  # not the heading that it repeats
+        cited = without_spaces(
+            chunk.table.markdown() if chunk.table else chunk.content
+        )  # not the heading that it repeats
         if chunk.parent_text:
             assert cited in "".join(pieces)
-            assert all(piece in squeezed(chunk.parent_text) for piece in pieces)
+            assert all(piece in without_spaces(chunk.parent_text) for piece in pieces)
         else:
             assert "".join(pieces) == cited

@@ -6,8 +6,8 @@ from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.evaluation.comparison import compare
 from knowledge_pipeline.ingest.versions.garbage import collect_garbage
 from knowledge_pipeline.reports.tables import build_report
-from knowledge_pipeline.rollout.alarms import tell_webhook
-from knowledge_pipeline.rollout.legs import compared, falls
+from knowledge_pipeline.rollout.alarms import post_alarms
+from knowledge_pipeline.rollout.legs import compared, describe_falls
 from knowledge_pipeline.rollout.watch import watch
 from knowledge_pipeline_tests.defs.test_failures import hook  # noqa: F401
 from knowledge_pipeline_tests.installation import put, rows, with_settings
@@ -115,7 +115,7 @@ def test_noise_is_held_though_the_old_model_is_down_and_was_never_scored(store, 
 def test_a_small_fall_on_probes_holds_a_prompt_that_no_questions_vouch_for(differs, questions, is_held):
     before = {"probes/dense": dict.fromkeys(range(32), 1.0), "questions/dense": dict.fromkeys(range(questions), 1.0)}
     after = before | {"probes/dense": {n: 0.5 if n < 12 else 1.0 for n in range(32)}}
-    assert bool(falls(compared(before, after), differs)) is is_held
+    assert bool(describe_falls(compared(before, after), differs)) is is_held
 
 
 def test_a_model_that_cannot_be_scored_waits(store, handbook, embedding_server):
@@ -146,7 +146,7 @@ def test_a_rollback_keeps_masking_and_gc_frees_its_caches_after_thirty_days(stor
 def test_a_notice_waits_for_its_receiver(handbook, embedding_server, hook, monkeypatch):  # noqa: F811
     store, embedding_server.status, hook.statuses = with_settings(monkeypatch), 401, [503]
     assert list(watch(store, "default")) == ["probes/sparse"]
-    assert tell_webhook(store) is None
+    assert post_alarms(store) is None
     rows(store, "UPDATE kp.alarms SET tell_at = now() RETURNING kind")
-    assert [tell_webhook(store) for _ in range(2)] == ["Told the webhook of the alarm in default.", None]
+    assert [post_alarms(store) for _ in range(2)] == ["Told the webhook of the alarm in default.", None]
     assert ["could not be scored" in notice["text"] for notice in hook.notices] == [True, True]

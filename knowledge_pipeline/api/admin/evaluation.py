@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from knowledge_pipeline.errors import UsageError, spelling_hint
 from knowledge_pipeline.evaluation.request import BASELINE, Evaluation, Row, evaluate
-from knowledge_pipeline.evaluation.scores import SHARPEST
+from knowledge_pipeline.evaluation.scores import PREFERRED_MEASURES
 
 __all__ = ["Evaluation", "evaluate", "floors_of", "shortfalls"]
-MEASURES = ("score", *SHARPEST, "document_at_1", "recall_at_10", "mrr")
+MEASURES = ("score", *PREFERRED_MEASURES, "document_at_1", "recall_at_10", "mrr")
 
 
 def floors_of(given: Sequence[str]) -> dict[str, float]:

@@ -1,1 +1,1 @@
-"""A module per group of commands, each with a Typer `app`."""
+"""Has a module for each group of commands, each with a Typer `app`."""

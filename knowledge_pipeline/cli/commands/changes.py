@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, Json, LibraryName, ScopeLibrary, pairs, store
-from knowledge_pipeline.cli.output import emit, remark, say, say_comparison, show_one, spelt_out
+from knowledge_pipeline.cli.output import describe_changes, emit, print_stderr, say, say_comparison, show_one
 from knowledge_pipeline.errors import UsageError
 
 if TYPE_CHECKING:
@@ -44,13 +44,13 @@ def plan(
             found = changes.plan(store(), name, settings, is_scored=is_scored, on_progress=on_progress)
         emit(found) if as_json else _say_plan(found)
     if not wanted:
-        remark("The file names no library that exists yet, so nothing goes stale.")
+        print_stderr("The file names no library that exists yet, so nothing goes stale.")
 
 
 def _say_plan(found: "Plan") -> None:
     from knowledge_pipeline.api.json_form import as_json
 
-    say(f"{found.library}: {spelt_out(found.changes) or 'no setting changes'}")
+    say(f"{found.library}: {describe_changes(found.changes) or 'no setting changes'}")
     counts = {key: f"{getattr(found, key):,}" for key in COUNTS}
     show_one(counts | {"seconds": "unknown" if found.seconds is None else f"{found.seconds:,.0f}"}, as_json=False)
     for leg, comparison in found.comparisons.items():
@@ -58,19 +58,19 @@ def _say_plan(found: "Plan") -> None:
     if found.passes_gate is not None:
         say("\nThe gate would pass it." if found.passes_gate else "\nThe gate would raise the alarm.")
     for note in found.notes:
-        remark(note)
+        print_stderr(note)
 
 
 @app.command(epilog="Example: kp rollback -l handbook")
 def rollback(library: LibraryName = DEFAULT_LIBRARY, as_json: Json = False) -> None:
     """Return to the settings before the last change, backfill, and wait. Each call goes one further back."""
     from knowledge_pipeline.api import changes, ingest
-    from knowledge_pipeline.cli.progress import finish_backfill, watched
+    from knowledge_pipeline.cli.progress import finish_backfill, waiter_with_progress
 
     had_alarm = bool(changes.alarms(store(), library))
     undone = changes.roll_back(store(), library).changes
-    remark(f"Undoing {spelt_out({key: each for key, each in undone.items() if key != 'pii_mask'})}.")
-    with watched() as waiter:
+    print_stderr(f"Undoing {describe_changes({key: each for key, each in undone.items() if key != 'pii_mask'})}.")
+    with waiter_with_progress() as waiter:
         results = ingest.backfill(waiter.store, library, waiter=waiter)
     if had_alarm:
         changes.show_in_dagster(store())

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from knowledge_pipeline.cli.options import Json, group, store
-from knowledge_pipeline.cli.output import emit, remark, say
+from knowledge_pipeline.cli.output import emit, print_stderr, say
 
 app = group("config", "Keep libraries, rule sets, workspaces and sources in a YAML file.", "kp config dump > kp.yaml")
 
@@ -43,4 +43,4 @@ def apply(
         for note in change.notes:
             say(f"  {note}")
     if not changes:
-        remark("Nothing to change.")
+        print_stderr("Nothing to change.")

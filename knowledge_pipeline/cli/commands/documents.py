@@ -17,7 +17,7 @@ from knowledge_pipeline.cli.options import (
     pairs,
     store,
 )
-from knowledge_pipeline.cli.output import remark, say, show, show_notes
+from knowledge_pipeline.cli.output import print_stderr, say, show, show_notes
 from knowledge_pipeline.errors import UsageError
 
 app = typer.Typer()
@@ -56,9 +56,9 @@ def documents(
     nothing = "No document matches." if where or folders else f"{library} holds no documents."
     show(listed, (*columns, *tagged, *restricted), as_json, "" if total else nothing)
     if note := listing_note(store(), [library], keep, total, grant):
-        remark(f"Note: {note}.")
+        print_stderr(f"Note: {note}.")
     if len(listed) < total:
-        remark(f"{len(listed):,} of {total:,} are shown.")
+        print_stderr(f"{len(listed):,} of {total:,} are shown.")
 
 
 @app.command(epilog="Example: kp facets -l handbook --folder contracts")
@@ -154,18 +154,18 @@ def backfill(
 ) -> None:
     """Bring a library's stale documents up to date, and wait. Exit with 1 if its score has clearly fallen."""
     from knowledge_pipeline.api import changes, ingest
-    from knowledge_pipeline.cli.progress import finish_backfill, watched
+    from knowledge_pipeline.cli.progress import finish_backfill, waiter_with_progress
 
     nothing = f"Every document of {library} is up to date."
     if dry_run:
         plan = ingest.backfill_plan(store(), library, force or ())
         show(plan, ("name", "version", "status", "changed", "recompute"), as_json, nothing)
         return
-    with watched() as waiter:
+    with waiter_with_progress() as waiter:
         results = ingest.backfill(waiter.store, library, force or (), waiter=waiter)
     if accept and changes.accept(store(), library):
         changes.show_in_dagster(store())
-        remark(f"Accepted: {library} answers under its present settings.")
+        print_stderr(f"Accepted: {library} answers under its present settings.")
     finish_backfill(library, results, as_json, nothing)
 
 
@@ -177,9 +177,9 @@ def retry(
 ) -> None:
     """Retry failed documents, and wait."""
     from knowledge_pipeline.api import ingest
-    from knowledge_pipeline.cli.progress import finish, watched
+    from knowledge_pipeline.cli.progress import finish, waiter_with_progress
 
-    with watched() as waiter:
+    with waiter_with_progress() as waiter:
         results = ingest.retry(waiter.store, library, names or (), waiter=waiter)
     finish(results, as_json, "Nothing has failed.")
 
@@ -195,9 +195,9 @@ def restore(
 ) -> None:
     """Bring back a deleted document, or make an earlier version the next one."""
     from knowledge_pipeline.api import ingest
-    from knowledge_pipeline.cli.progress import finish, watched
+    from knowledge_pipeline.cli.progress import finish, waiter_with_progress
 
-    with watched() as waiter:
+    with waiter_with_progress() as waiter:
         results = ingest.restore_version(waiter.store, library, name, version, waiter=waiter)
     finish(results, as_json)
 

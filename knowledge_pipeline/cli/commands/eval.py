@@ -6,14 +6,14 @@ from typing import Annotated, Any
 import typer
 
 from knowledge_pipeline.cli.options import Json, pairs, store
-from knowledge_pipeline.cli.output import emit, remark, say, say_comparison, show
+from knowledge_pipeline.cli.output import emit, print_stderr, say, say_comparison, show
 
 app = typer.Typer()
 MEASURES = (
     *("score", "page_recall_at_5", "answer_at_3", "span_recall_at_5", "unanswered", "document_at_1"),
     *("ndcg_at_10", "recall_at_10", "mrr", "characters_at_3", "characters_at_5", "chunks"),
 )
-MOST_LISTED = 100  # questions; `--json` has them all
+MAX_QUESTIONS_SHOWN = 100  # `--json` has them all
 
 
 @app.command("eval", epilog="Example: kp eval questions.jsonl -l handbook")
@@ -76,19 +76,19 @@ def eval_strategies(
         show(rows, columns, as_json=False)
         _say_misses(rows[0])
         for row in (row for row in rows if "comparison" in row):
-            say_comparison(f"{row['strategy']}, {row['mode']}", row["comparison"], row["changed"][:MOST_LISTED])
-    remark("{questions} questions ({labels}) on {documents} documents.".format_map(rows[0]))
+            say_comparison(f"{row['strategy']}, {row['mode']}", row["comparison"], row["changed"][:MAX_QUESTIONS_SHOWN])
+    print_stderr("{questions} questions ({labels}) on {documents} documents.".format_map(rows[0]))
     for note in dict.fromkeys(note for row in rows for note in row["notes"]):
-        remark(f"Note: {note}.")
+        print_stderr(f"Note: {note}.")
     if failures := shortfalls(rows, floors):
-        remark("\n".join(failures))
+        print_stderr("\n".join(failures))
         raise typer.Exit(1)
 
 
 def _say_misses(row: dict[str, Any]) -> None:
     if row["misses"]:
         say(f"\nMissed by {row['strategy']}, {row['mode']} ({len(row['misses'])} of {row['questions']}):")
-    for miss in row["misses"][:MOST_LISTED]:
+    for miss in row["misses"][:MAX_QUESTIONS_SHOWN]:
         pages = [f"p. {', '.join(map(str, miss['pages']))}"] if miss["pages"] else []
         wanted = " ".join([miss["document"] or "nothing", *pages]) + (f": {miss['answer']}" if miss["answer"] else "")
         found = "; ".join("{document} p. {page}".format_map(place) for place in miss["found"])

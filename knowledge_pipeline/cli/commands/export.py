@@ -7,7 +7,7 @@ import typer
 
 from knowledge_pipeline.api.json_form import as_json as record_json
 from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, Json, LibraryName, store
-from knowledge_pipeline.cli.output import remark, show_one
+from knowledge_pipeline.cli.output import print_stderr, show_one
 
 app = typer.Typer()
 WHERE = "By default libraries/<library>/ in the data folder. Your own files in it are left alone."
@@ -25,5 +25,5 @@ def export(
     done = export_library(store(), library, folder)
     show_one(done if as_json else record_json(done) | {"errors": len(done.errors)}, as_json)
     for error in done.errors:
-        remark(f"Error: {error.message}")
+        print_stderr(f"Error: {error.message}")
     raise typer.Exit(int(bool(done.errors)))

@@ -46,13 +46,13 @@ def ingest(
     from knowledge_pipeline.api import ingest
     from knowledge_pipeline.api.contents import load_contents
     from knowledge_pipeline.api.sources import Consent, sync_folders
-    from knowledge_pipeline.cli.progress import finish, watched
+    from knowledge_pipeline.cli.progress import finish, waiter_with_progress
 
     contents = load_contents(toc) if toc else None
     if sync and toc:
         raise UsageError("--toc is for one file, and --sync for folders")
     store().create()
-    with watched(preview) as waiter:
+    with waiter_with_progress(preview) as waiter:
         if sync:
             results = sync_folders(
                 waiter.store,
@@ -92,10 +92,10 @@ def import_chat(
     """Ingest a chat log, 50 messages to a document."""
     from knowledge_pipeline.api import ingest
     from knowledge_pipeline.api.records import IngestResult
-    from knowledge_pipeline.cli.progress import finish, watched
+    from knowledge_pipeline.cli.progress import finish, waiter_with_progress
 
     store().create()
-    with watched() as waiter:
+    with waiter_with_progress() as waiter:
         [log] = ingest.offers_of(store(), [file], prefix, pairs(meta) or None, readers=readers or None)
         try:
             results = (

@@ -14,7 +14,7 @@ from knowledge_pipeline.cli.options import (
     pairs,
     store,
 )
-from knowledge_pipeline.cli.output import agrees, remark, show, show_one, spelt_out
+from knowledge_pipeline.cli.output import confirm, describe_changes, print_stderr, show, show_one
 from knowledge_pipeline.errors import ErrorCode, IngestError
 
 app = group("library", "List, show, set and delete libraries.", "kp library list")
@@ -46,7 +46,7 @@ def set_library(name: str, changes: Changes = None, as_json: Json = False) -> No
     info, notes = libraries.set_library(store(), name, pairs(changes))
     show_one(info.as_json() | ({"notes": notes} if as_json else {}), as_json)
     for note in notes:
-        remark(note)
+        print_stderr(note)
 
 
 @app.command(epilog="Example: kp library history handbook")
@@ -61,7 +61,7 @@ def history(
         {
             "time": f"{each.time.astimezone():%Y-%m-%d %H:%M}",
             "state": ", ".join([each.state, *["a rollback"] * each.is_rollback, *["undone"] * each.is_undone]),
-            "changes": spelt_out(each.changes) or "an upgrade",
+            "changes": describe_changes(each.changes) or "an upgrade",
             "scores": [f"{leg} {score.before:.3f} -> {score.after:.3f}" for leg, score in each.scores.items()],
         }
         for each in found
@@ -83,7 +83,7 @@ def delete_library(
     except IngestError as error:
         if error.code is not ErrorCode.NOT_EMPTY:
             raise
-        if not agrees(f"{error.message}. Delete it?"):
+        if not confirm(f"{error.message}. Delete it?"):
             raise IngestError(error.code, f"{error.message}, so it was kept; --yes deletes it") from None
         notes = libraries.delete_library(store(), name, confirmed=True)
     show_one({"name": name, "status": "deleted"} | ({"notes": notes} if notes else {}), as_json)

@@ -7,7 +7,7 @@ import typer
 
 from knowledge_pipeline.api.citations import place
 from knowledge_pipeline.cli.options import Json, Pages, pairs
-from knowledge_pipeline.cli.output import emit, remark, say
+from knowledge_pipeline.cli.output import emit, print_stderr, say
 from knowledge_pipeline.errors import UsageError
 
 app = typer.Typer()
@@ -41,7 +41,7 @@ def parse(
         if as_json:
             emit(result)
         elif result.error:
-            remark(f"Error: {result.error.message}")
+            print_stderr(f"Error: {result.error.message}")
         else:
             say(f"{result.file}: {result.pages} pages, {len(result.scan_pages)} scanned, {len(result.chunks)} chunks")
             if result.unread_pages:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, Json, LibraryName, group, store
-from knowledge_pipeline.cli.output import remark, show
+from knowledge_pipeline.cli.output import print_stderr, show
 
 app = group("questions", "Keep the questions that a library is scored on.", "kp questions add faq.csv -l handbook")
 COLUMNS = ("id", "query", "documents", "pages", "answer", "flag")
@@ -32,7 +32,7 @@ def list_questions(library: LibraryName = DEFAULT_LIBRARY, as_json: Json = False
     found = questions.list_questions(store(), library)
     show(found, COLUMNS, as_json, f"{library} has no questions; `kp questions add FILE` adds some.")
     if any(each.flag for each in found):
-        remark("A flagged question is not scored. Check its labels and add it again, or remove it.")
+        print_stderr("A flagged question is not scored. Check its labels and add it again, or remove it.")
 
 
 @app.command(epilog="Example: kp questions remove 7 12 -l handbook")

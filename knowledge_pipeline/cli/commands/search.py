@@ -17,7 +17,7 @@ from knowledge_pipeline.cli.options import (
     end_user,
     store,
 )
-from knowledge_pipeline.cli.output import emit, remark, say
+from knowledge_pipeline.cli.output import emit, print_stderr, say
 from knowledge_pipeline.search_options import OPTIONS, SearchOptions, with_parameters
 
 app = typer.Typer()
@@ -54,9 +54,9 @@ def search(
     check_scope(library, workspace)
     question = {"query": query, **options, "fields": fields.replace(",", " ").split()}
     asked = (library or DEFAULT_LIBRARY, workspace, question, end_user(groups))
-    hits, note = served_search(load_settings(), *asked) or _own_search(*asked)
+    hits, note = served_search(load_settings(), *asked) or _search_in_process(*asked)
     if note:
-        remark(f"{'Note' if hits else 'No hits'}: {note}.")
+        print_stderr(f"{'Note' if hits else 'No hits'}: {note}.")
     for rank, hit in enumerate(hits, 1):
         if as_json or fields:
             emit(hit)
@@ -90,7 +90,7 @@ def _show(rank: int, hit: dict[str, Any]) -> None:
         say(textwrap.indent(chunk["content"], "   > " if chunk["offset"] else "   ") + "\n")
 
 
-def _own_search(
+def _search_in_process(
     library: str, workspace: str | None, asked: dict[str, Any], groups: list[str] | None
 ) -> tuple[list[dict[str, Any]], str | None]:
     from knowledge_pipeline.api.search import Question, hits_as_json, search_scope

@@ -19,7 +19,7 @@ from knowledge_pipeline.cli.options import (
     pairs,
     store,
 )
-from knowledge_pipeline.cli.output import remark, show, show_one
+from knowledge_pipeline.cli.output import print_stderr, show, show_one
 
 if TYPE_CHECKING:
     from knowledge_pipeline.api.sources import SourceInfo
@@ -82,7 +82,7 @@ def add(
     cleared = [option.removeprefix("--") for option in clear or ()] + ["reader"] * no_readers
     info = change_source(store(), library, url, {k: v for k, v in given.items() if v is not None}, cleared)
     show_one(info, as_json)
-    remark("`kp up` follows it from now on; `kp source sync` does so once.")
+    print_stderr("`kp up` follows it from now on; `kp source sync` does so once.")
 
 
 @app.command("list", epilog="Example: kp source list -l handbook")
@@ -92,7 +92,7 @@ def list_sources(library: LibraryName = DEFAULT_LIBRARY, as_json: Json = False) 
 
     found = sources.list_sources(store(), library)
     show(found if as_json else map(_with_counted_rules, found), COLUMNS, as_json, f"{library} follows no source.")
-    _remark_on(found)
+    _warn_of_notes(found)
 
 
 @app.command(epilog="Example: kp source sync -l handbook")
@@ -105,11 +105,11 @@ def sync(
 ) -> None:
     """Ingest what has changed in a library's sources, and wait."""
     from knowledge_pipeline.api.sources import Consent, list_sources, sync_sources
-    from knowledge_pipeline.cli.progress import finish, watched
+    from knowledge_pipeline.cli.progress import finish, waiter_with_progress
 
-    with watched() as waiter:
+    with waiter_with_progress() as waiter:
         results = sync_sources(waiter.store, library, url, Consent(replace, confirm_deletions), waiter=waiter)
-    _remark_on(list_sources(store(), library))
+    _warn_of_notes(list_sources(store(), library))
     finish(results, as_json, "Nothing has changed.")
 
 
@@ -126,7 +126,7 @@ def _with_counted_rules(info: "SourceInfo") -> "SourceInfo":
     return replace(info, readers=tuple(counted))
 
 
-def _remark_on(sources: Sequence["SourceInfo"]) -> None:
+def _warn_of_notes(sources: Sequence["SourceInfo"]) -> None:
     for source in sources:
         for note in source.notes:
-            remark(f"{source.url}: {note}")
+            print_stderr(f"{source.url}: {note}")

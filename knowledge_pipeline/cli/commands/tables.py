@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, AsGroups, Json, LibraryName, end_user, store
-from knowledge_pipeline.cli.output import emit, remark, show
+from knowledge_pipeline.cli.output import emit, print_stderr, show
 
 app = typer.Typer()
 Name = Annotated[str, typer.Argument(help="The document's name, as `kp documents` shows it.")]
@@ -68,6 +68,6 @@ def table(
         return
     shown = ({key: "" if cell is None else str(cell) for key, cell in row.items()} for row in answer.rows)
     show(shown, answer.columns, as_json=False, if_none="No row matches.")
-    remark(f"Source: {answer.citation}")
+    print_stderr(f"Source: {answer.citation}")
     for line in remarks_on(answer):
-        remark(f"Note: {line}.")
+        print_stderr(f"Note: {line}.")

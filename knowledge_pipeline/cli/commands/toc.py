@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from knowledge_pipeline.cli.options import Json
-from knowledge_pipeline.cli.output import emit, remark, say
+from knowledge_pipeline.cli.output import emit, print_stderr, say
 
 app = typer.Typer()
 
@@ -27,7 +27,7 @@ def toc(
 
     contents = contents_of_file(file, not ignore_bookmarks, None if pages is None else page_range(pages))
     if not contents.sections:
-        remark(f"No table of contents was found in {file}; name its pages with --pages, or write one by hand.")
+        print_stderr(f"No table of contents was found in {file}; name its pages with --pages, or write one by hand.")
     if as_json:
         emit(contents_to_json(contents))
     elif contents.sections:

@@ -6,7 +6,7 @@ import typer
 
 from knowledge_pipeline.api.json_form import as_json as record_json
 from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, Json, LibraryName, empty_without_store, group, store
-from knowledge_pipeline.cli.output import emit, remark, say, show, show_one
+from knowledge_pipeline.cli.output import emit, print_stderr, say, show, show_one
 
 app = group("token", "Create, list and revoke the API's tokens.", "kp token list")
 
@@ -32,7 +32,9 @@ def create_token(
         emit({"token": secret, **record_json(token)})
     else:
         say(secret)
-        remark(f"Token {token.id} may {'read and write' if write else 'read'} {library}. It cannot be shown again.")
+        print_stderr(
+            f"Token {token.id} may {'read and write' if write else 'read'} {library}. It cannot be shown again."
+        )
 
 
 @app.command("list", epilog="Example: kp token list -l handbook")

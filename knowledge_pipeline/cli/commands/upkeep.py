@@ -27,9 +27,9 @@ def verify(
 ) -> None:
     """Check that blobs, rows, vectors and partitions agree. Prints a line per fault."""
     from knowledge_pipeline.api.admin import verify
-    from knowledge_pipeline.cli.progress import watched
+    from knowledge_pipeline.cli.progress import waiter_with_progress
 
-    with watched() as waiter:
+    with waiter_with_progress() as waiter:
         verdicts = verify.verify(waiter, repair)
     show(verdicts, ("fault", "library", "message", "repaired" if repair else "repairable"), as_json, "No fault found.")
     raise typer.Exit(int(not all(verdict.repaired for verdict in verdicts)))

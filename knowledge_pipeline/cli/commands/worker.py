@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from knowledge_pipeline.cli.options import store
-from knowledge_pipeline.cli.output import remark
+from knowledge_pipeline.cli.output import print_stderr
 
 app = typer.Typer()
 
@@ -27,4 +27,4 @@ def worker(
     from knowledge_pipeline.hosting.services import run_worker
 
     kinds = list(dict.fromkeys(kind.value for kind in queue or (Queue.TEXT, Queue.PREVIEW)))
-    raise typer.Exit(run_worker(store(), kinds, remark))
+    raise typer.Exit(run_worker(store(), kinds, print_stderr))

@@ -37,9 +37,9 @@ def definitions(names: Names) -> dg.Definitions:
 
 def failure_webhook(context: dg.SensorEvaluationContext, store: Store, names: Names) -> Outcome:
     """Post each failed run and alarm to KP_WEBHOOK_URL, if that is set. A notice waits for its receiver."""
-    from knowledge_pipeline.rollout.alarms import tell_webhook
+    from knowledge_pipeline.rollout.alarms import post_alarms
 
-    told = tell_webhook(store)
+    told = post_alarms(store)
     return _post_next_run(context, store.settings.webhook_url, names) or (dg.SkipReason(told) if told else None)
 
 
@@ -67,7 +67,7 @@ def _deliver(
     from knowledge_pipeline.reports.webhook import post
 
     refusal, age = post(url, notice), time.time() - failure.timestamp
-    if refusal and refusal.may_pass and (delay := retries.WEBHOOK_BACKOFF.delay(age)):
+    if refusal and refusal.is_retryable and (delay := retries.WEBHOOK_BACKOFF.delay(age)):
         reason = f"The notice of run {run.run_id} will be sent again: {refusal.reason}."
         retry_at = time.time() + delay
         context.update_cursor(json.dumps({"record_id": failure.storage_id - 1, "retry_at": retry_at, "reason": reason}))

@@ -130,7 +130,7 @@ def _admit_one(store: Store, db: Db, library: LibraryRow, upload: Upload, lease_
             raise name_taken(other_file, upload.source)
         replaced = other_file
     elif newest and newest.blob_sha != sha:
-        # the old content leaves search, so other files that have it must be offered again
+        # The old content leaves search, so other files that have it must be offered again.
         seen.forget_copies(db, newest)
     original = None if newest and newest.blob_sha == sha else find_original(db, library, upload, sha)
     ruled = rule_labels(sources.of_library(db, library.id), upload.source, upload.name) if upload.source else None

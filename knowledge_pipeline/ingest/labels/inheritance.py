@@ -32,7 +32,7 @@ def labels_of_file(
         own = _merge_inherited(own, replace(target.own, tags={}))
     if original:
         passed = _labels_following_content(original.document, ruled or Labels(), original.is_gone)
-        # a person named this file, so it may share nothing but its text with the original
+        # A person named this file, so it may share nothing but its text with the original.
         is_by_name = upload.sweep is None and upload.replaces
         own = _merge_inherited(own, replace(passed, tags={}) if is_by_name else passed)
         if original.is_gone:

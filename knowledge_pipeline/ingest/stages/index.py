@@ -67,7 +67,7 @@ def index(work: Work) -> Output[None]:
             for generation_id in sorted(targets.keys() & needed):
                 generation, entries = targets[generation_id]
                 context = context_in_index(work, document, entries)
-                # clear first, since unchanged rows would otherwise be kept
+                # Clear first, since unchanged rows would otherwise be kept.
                 if "index" in work.stages.with_descendants(work.attempt.run.force):
                     replace_entries(db, generation, document.name_id, document.id, [])
                 replace_entries(db, generation, document.name_id, document.id, _with_boxes(entries, boxes), context)

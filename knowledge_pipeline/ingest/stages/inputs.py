@@ -12,7 +12,7 @@ from knowledge_pipeline.store.catalog.documents import DocumentRow, Recipe
 
 PARSER = "parser"  # this input expands to the version of the document's parser, and the settings that its format reads
 INDEX = "index"  # the id of the generation that the document is published in
-# this replaces the generation's id while a document awaits masking; `kp.document_states` reads it
+# This replaces the generation's id while a document awaits masking; `kp.document_states` reads it.
 WITHDRAWN = "withdrawn"
 FELL_BACK = "fell back"  # this replaces a stage's version if the stage fell back after a transient error
 # A recipe has this key if the document's refresh failed, and its stored chunks were carried to the new generation.

@@ -39,6 +39,6 @@ def republish(
         replace(placing, page_labels=each.page_labels, is_minor=each.is_minor)
         for placing, each in zip(context.placings, stored, strict=True)
     ]
-    # clear first, since an unchanged search row would keep its old terms
+    # Clear first, since an unchanged search row would keep its old terms.
     replace_entries(db, generation, document.name_id, document.id, [])
     replace_entries(db, generation, document.name_id, document.id, entries, replace(context, placings=placings))

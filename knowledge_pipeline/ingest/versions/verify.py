@@ -84,7 +84,7 @@ def _in_catalog(db: Db) -> Iterator[Flaw]:
         )
     for document in documents.by_ids(db, consistency.abandoned_documents(db)):
         message = f"the run that had {document.name} has died"
-        # its task is still queued, so nothing needs mending
+        # Its task is still queued, so nothing needs mending.
         yield Flaw("abandoned", message, document, lambda db: None)
     for document in documents.by_ids(db, consistency.incomplete_scans(db)):
         message = f"some scan pages of {document.name} are not in the index"

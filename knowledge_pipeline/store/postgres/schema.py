@@ -49,7 +49,7 @@ def revision_of(db: Db) -> str | None:
 def _prepare(db: Db) -> None:
     try:
         db.execute("CREATE EXTENSION IF NOT EXISTS vector")
-        # an administrator may have created it
+        # An administrator may have created it.
         if not db.execute("SELECT WHERE to_regnamespace('kp') IS NOT NULL").rowcount:
             db.execute("CREATE SCHEMA kp")
     except psycopg.DatabaseError as error:
