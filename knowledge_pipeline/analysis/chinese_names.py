@@ -6,7 +6,7 @@ from itertools import pairwise
 from knowledge_pipeline.analysis.stop_words import STOP_WORDS
 from knowledge_pipeline.analysis.terms import UNSPACED_RUN
 
-NAME_TAGS = ("nr", "ns", "nt")  # rjieba's
+NAME_TAGS = ("nr", "ns", "nt")  # rjieba's tags for people, places and organisations
 COMPANY_WORDS = ("公司", "有限公司", "集团", "股份", "实业", "科技", "物流", "贸易", "银行", "医院", "大学")
 # Ordinary words that rjieba's dictionary lists as names.
 _MISTAGGED = """
@@ -18,7 +18,7 @@ NO_NAMES = STOP_WORDS | set(_MISTAGGED.split())
 
 
 def chinese_names(text: str) -> Iterator[str]:
-    """A company is often named by an ordinary word, so the word before `公司` and its like counts too."""
+    """Yield the names in a text. A noun before a word such as `公司` is taken for a company's name."""
     for run in UNSPACED_RUN.findall(text):
         import rjieba
 

@@ -1,6 +1,6 @@
 """The one grammar of dates, in Chinese and English, for index terms, tags, filters, documents and questions.
 
-Patterns find dates in running text, which `dateutil` cannot do. It reads the timestamps that programs write.
+Patterns find dates in running text, which `dateutil` cannot do. `dateutil` reads the timestamps that programs write.
 """
 
 import re
@@ -91,8 +91,8 @@ _COUNTING = re.compile(
     re.IGNORECASE,
 )
 _HAS_YEAR = re.compile(r"[12]\d{3}|[一二][〇零九]|(?:[qhylr'][ '-]{0,2}|[a-z]\d?-|\d/)\d\d", re.IGNORECASE)
-_FORM = re.compile(r"(?<!\d)(?:10-?[kq]|[68]-?k|20-?f)\b", re.IGNORECASE)  # `2018-10K` is a filing, and not of October
-# Each character keeps its place. File names have `_` for a space or a hyphen, and typists have ○ for 〇.
+_FORM = re.compile(r"(?<!\d)(?:10-?[kq]|[68]-?k|20-?f)\b", re.IGNORECASE)  # `2018-10K` is a filing, not October 2018
+# The replacements keep every offset. File names have `_` for a space or a hyphen, and typists have ○ for 〇.
 _PLAIN = str.maketrans("０１２３４５６７８９／．－_–‑’\xa0\u3000\n\t○號財", "0123456789/.----'    〇号财")
 _YEAR_FIRST = re.compile(rf"{_YEAR}(?:[-/.年](?P<month>\d\d?)(?:[-/.月](?P<day>\d\d?))?)?[年月日]?", re.ASCII)
 _CLOCK = re.compile(r"[T ](\d\d?:\d\d(?::\d\d)?)")
@@ -205,7 +205,7 @@ def moment_of(text: str) -> datetime | None:
 
 
 def span_of(text: str) -> tuple[datetime, datetime] | None:
-    """Return the start and the end of the period or the second that a text is. `01/02/2024` is too unsure for one."""
+    """Return the start and end of the period or second that a text names, or None if it is ambiguous (`01/02/2024`)."""
     with suppress(OverflowError):
         if moment := moment_of(text.strip()):
             return moment.replace(microsecond=0), moment.replace(microsecond=0) + timedelta(seconds=1)
@@ -216,7 +216,7 @@ def span_of(text: str) -> tuple[datetime, datetime] | None:
 
 
 def has_day_first(text: str) -> bool | None:
-    """Say how a text means `01/04/2026`, by its other dates or else its currency. None means that it does not show."""
+    """Say whether a text writes the day first, by its other dates or its currency. Return None if it does not show."""
     _, _, figures, _, _, day_and_month, month_and_day = _compiled(_INDEXED)
     pairs = [(int(found["day"]), int(found["either"])) for found in figures.finditer(text)]
     shown = {first > second for first, second in pairs if max(first, second) > len(MONTHS)}
@@ -228,7 +228,7 @@ def has_day_first(text: str) -> bool | None:
 
 
 def with_year_first(text: str, is_day_first: bool | None) -> str:
-    """Write each date in figures so that it has one reading. One with dots, as in `01.04.2026`, has its day first."""
+    """Rewrite dates such as `01/04/2026` as `2026-04-01`. A date with dots has its day first by default."""
 
     def written(found: re.Match[str]) -> str:
         order = True if is_day_first is None and found["mark"] == "." else is_day_first
@@ -262,7 +262,7 @@ def _number(text: str) -> int:
 
 
 def _period(match: re.Match[str]) -> Period | None:
-    """Return what is sure: the year alone of a date that can be read in two ways, and nothing of 31 February."""
+    """Return the matched period. An ambiguous date gives only its year, and an impossible one gives None."""
     found, periods = match.groupdict(), set()
     for written, month, day in _readings(match):
         year = written if written >= 100 else written + (2000 if written < CENTURY_TURN else 1900)

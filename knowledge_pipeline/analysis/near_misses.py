@@ -9,7 +9,7 @@ from knowledge_pipeline.analysis.typos import Corrections
 
 
 def with_rivalled(query: str, specifics: Sequence[Specific], best: Iterable[str]) -> list[Specific]:
-    """Add the words of a query that only its best passages show to be names."""
+    """Add the query's lower-case words that the best passages show to be names."""
     marked = {each.text.lower() for each in specifics if each.kind is not Kind.CHINESE_NAME}
     rivalled = dict.fromkeys(each for text in best for each in rivalled_names(query, text))
     return [*specifics, *(each for each in rivalled if each.text not in marked)]
@@ -18,7 +18,7 @@ def with_rivalled(query: str, specifics: Sequence[Specific], best: Iterable[str]
 def missing(
     query: str, specifics: Sequence[Specific], text: str, held: Collection[int], corrections: Corrections
 ) -> tuple[str, ...]:
-    """Return the specifics that a passage lacks. Its document has the terms `held`."""
+    """Return the specifics that a passage lacks. `held` are the terms that its document has."""
     lacking = [each for each in specifics if each.terms.isdisjoint(held)]
     if lacking and has_unspaced(query) != has_unspaced(text):
         lacking = [each for each in lacking if each.kind is Kind.NUMBER]  # another script spells a name otherwise
@@ -30,9 +30,9 @@ def missing(
 
 
 def corrected_in(text: str, corrections: Corrections) -> Iterator[tuple[str, str]]:
-    """Give each mistyped word whose correction the text holds, with the text's own spelling of that.
+    """Yield each mistyped word whose correction is in the text, with the text's spelling of it.
 
-    So a note shows no word but those of a hit, which its caller may read.
+    A note on a correction then shows only words of a hit, which the caller may read.
     """
     for each in corrections.values():
         if len(each.terms) == 1 and (found := spelling_in(text, each.terms[0])):
@@ -40,6 +40,7 @@ def corrected_in(text: str, corrections: Corrections) -> Iterator[tuple[str, str
 
 
 def _is_excused(specific: Specific, query: str, text: str, corrections: Corrections, has_subject: bool) -> bool:
+    """Say whether a specific that the document lacks is too uncertain to report."""
     if specific.kind is Kind.ABBREVIATION:  # beside a name that was found, `COGS` is likelier a term than a name
         return has_subject or spells_out(text, specific.text.removesuffix("s"))
     if specific.kind is Kind.CHINESE_NAME:  # the guess is trusted only if the passage has another name in its place

@@ -8,7 +8,7 @@ from knowledge_pipeline.analysis.terms import certain_terms
 MAX_PHRASES = 8
 MAX_CHARACTERS = 300
 QUOTED = re.compile(r'(?<![\d])"([^"]+)"|“([^“”]+)”|„([^“”]+)[“”]|「([^「」]+)」|『([^『』]+)』|«([^«»]+)»')
-WORDING = re.compile(r"\S\s+\S|\w{4}|[^\x00-\u2e7f]{2}")  # a quoted letter or digit is no wording to look for
+WORDING = re.compile(r"\S\s+\S|\w{4}|[^\x00-\u2e7f]{2}")  # a quoted letter or digit is not a phrase
 ALIKE = ("'’‘", "-‐‑–—", '"“”', ",，", ":：", "(（", ")）")
 UNSPACED_FROM = "\u2e80"  # Chinese and Japanese, where a line may break between any two characters
 
@@ -35,7 +35,7 @@ def _pattern(wording: str) -> str:
 
 
 def _character(character: str) -> str:
-    """Both cases are spelled out, because Postgres folds case only as far as the database's locale does."""
+    """Return a character's pattern. It has both cases, since Postgres folds case only by the database's locale."""
     if character == " ":
         return "[\\s\u00a0]+"
     forms = next((group for group in ALIKE if character in group), {character, character.lower(), character.upper()})

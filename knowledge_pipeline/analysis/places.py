@@ -1,4 +1,4 @@
-"""Places that people point at: the pages, figures, tables and clauses that a query names, and where a chunk is one."""
+"""Finds the pages, figures, tables and clauses that a query names, and those that begin in a chunk."""
 
 import re
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ KINDS = {
 }
 ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
 LAST_PAGE = -1
-MAX_PAGES = 20  # of a range such as "pages 3-500"
+MAX_PAGES = 20  # a range such as "pages 3-500" is cut to this length
 
 _HAN = "[零一二两三四五六七八九十百千]{1,8}"
 _LATIN_KIND = "|".join(sorted((kind for kind in KINDS if kind.isascii()), key=len, reverse=True))
@@ -37,7 +37,7 @@ _PART = re.compile(
 )
 _LINE = re.compile(r"^[\s#*|>]{0,8}(?=\S)", re.MULTILINE)
 _NUMBERED_HEADING = re.compile(r"(\d{1,2}(?:\.\d{1,3}){0,4})\.? +(?=[A-Z\u4e00-\u9fff])")
-_SENTENCE_GOES_ON = re.compile(r"[,)]| +[a-z(]|[中所的]|显示|规定")  # "Table 2 shows" mentions a table, and is none
+_SENTENCE_GOES_ON = re.compile(r"[,)]| +[a-z(]|[中所的]|显示|规定")  # "Table 2 shows" is a mention, not a caption
 
 _PAGE_NUMBER = rf"(?:[a-z]-)?\d{{1,6}}(?![a-z\d]|[.,]\d)|(?:[ivx]{{2,6}}|[vx]|i(?!\ [a-z])|{_SPELLED})(?![a-z\d])"
 _PAGE = re.compile(
@@ -56,10 +56,10 @@ _PAGE = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class Places:
-    """What a query points at, and the rest of the query.
+    """The places that a query names, and the `rest` of the query.
 
-    `pages` may be printed or physical numbers. `positions` are physical pages, where -1 is the last one.
-    `parts` are as `parts_in` names them.
+    `pages` may be printed or physical numbers. `positions` are physical pages, where -1 is the last one. `parts` are
+    figures, tables and clauses, such as `figure 3`.
     """
 
     pages: tuple[str, ...]
@@ -69,7 +69,7 @@ class Places:
 
 
 def places_asked(query: str) -> Places:
-    """Return the places that a folded query names. A page's number is no word to search for, so `rest` lacks it."""
+    """Return the places that a folded query names. Page numbers are removed from `rest`."""
     pages: list[str] = []
     positions: list[int] = []
     for match in _PAGE.finditer(query):

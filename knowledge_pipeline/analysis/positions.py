@@ -1,7 +1,7 @@
-"""Finds where a query's terms stand in some texts, which the index's counts do not say.
+"""Finds where a query's terms occur in some texts, since the index stores only counts.
 
-It looks for stems in the text as it is written. That is many times quicker than analysing it, and misses only a term
-whose spelling was folded.
+It looks for stems in the text as it is written. That is many times quicker than analysing the text, and misses only the
+terms whose spelling was folded.
 """
 
 import re
@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 Indexes = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
-LETTERS_PER_CHARACTER = 4  # of Chinese, which says as much in a quarter of the length
+LETTERS_PER_CHARACTER = 4  # one Chinese character says about as much as four letters
 
 
 class Positions:
-    """Each method says of each text whether it has what is asked for."""
+    """Searches a list of texts. Each method returns one boolean for each text."""
 
     def __init__(self, texts: Sequence[str]) -> None:
         lowered = [f"{text.lower()}\n" for text in texts]
@@ -29,7 +29,7 @@ class Positions:
         return self._texts_at(self._starts_of(term))
 
     def with_pair(self, first: str, second: str, gap: int) -> Mask:
-        """Find the texts in which `second` follows `first` within so many letters, on one line or table row."""
+        """Find the texts in which `second` follows `first` within `gap` letters, in one paragraph or table row."""
         starts, followers = self._starts_of(first), np.append(self._starts_of(second), np.inf)
         following = followers[np.searchsorted(followers, starts, "right")]
         limit = starts + len(first) + (gap if first.isascii() else gap // LETTERS_PER_CHARACTER)
@@ -38,7 +38,7 @@ class Positions:
 
     @cached_property
     def _breaks(self) -> Indexes:
-        """A single line break in prose may only wrap it."""
+        """The ends of paragraphs, table rows and texts. A single line break may only wrap a sentence."""
         return np.union1d([found.start() for found in re.finditer("\n[\n|]", self._text)], self._ends - 1)
 
     def _starts_of(self, term: str) -> Indexes:

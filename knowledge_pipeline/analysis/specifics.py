@@ -1,4 +1,4 @@
-"""Finds the names, numbers and periods of a query. A passage about other ones does not answer it, however alike."""
+"""Finds a query's specifics: its names, numbers and periods. A passage about other ones does not answer it."""
 
 import re
 from collections.abc import Iterator
@@ -17,9 +17,9 @@ _SENTENCE = re.compile(r"(?:[^.!?:\n。]|\.(?!\s))+")
 _NUMBER = re.compile(r"(?P<letters>(?<![A-Za-z])[A-Za-z]{1,4})?(?P<figures>\d+(?:\.\d+)*)")
 _PERIOD = re.compile(r"(?i)(?:(?:(?:\b[fc]y ?)?(?<!\d)(?:19|20)\d\d|(?<![a-z])(?:q[1-4]|h[12]))(?!\d)[ _-]?)+")
 _FULL_NAME = re.compile(r"\b(?=([A-Z][a-z]+) ([A-Z][a-z]+)\b)")
-_NAMED_CELL = re.compile(r"\| ([A-Z][a-z]+)(?= \|.*\d)")  # in a row of figures, so not in the header
-LIKE_BESIDE_A_NAME, LIKE_ALONE = 0.45, 0.75  # the share of letters that two spellings have in common
-SAME_WORD = 0.88  # as in `authorized` and `Authorised`
+_NAMED_CELL = re.compile(r"\| ([A-Z][a-z]+)(?= \|.*\d)")  # only a row with figures, which skips the header
+LIKE_BESIDE_A_NAME, LIKE_ALONE = 0.45, 0.75  # the share of letters that two similar names have in common
+SAME_WORD = 0.88  # from this share on, two spellings are one word, such as `authorized` and `Authorised`
 _HAN = "\u4e00-\u9fff"
 _COMPANY = re.compile(rf"(?<![{_HAN}])[{_HAN}]{{4,16}}?(?=股份|有限|集团|公司)")
 _SUFFIX = re.compile(r"(?<=..)(?:[省市县区镇]|公司|集团)$")
@@ -27,14 +27,14 @@ _SUFFIX = re.compile(r"(?<=..)(?:[省市县区镇]|公司|集团)$")
 
 class Kind(Enum):
     NAME = auto()
-    CHINESE_NAME = auto()  # as a dictionary guesses
+    CHINESE_NAME = auto()  # guessed by a dictionary
     ABBREVIATION = auto()  # in capitals, so either a name or a short form of ordinary words
     NUMBER = auto()  # also a date or a period
 
 
 @dataclass(frozen=True, slots=True)
 class Specific:
-    """A text has it if it has one of the `terms`."""
+    """A name, number or period of a query. A text contains it if it has any of the `terms`."""
 
     text: str
     kind: Kind
@@ -42,7 +42,7 @@ class Specific:
 
     @property
     def is_proper_name(self) -> bool:
-        """Three or four capitals are as often a term as a name."""
+        """Whether it is surely a name. Three or four capitals are just as often a technical term."""
         return self.kind is not Kind.NUMBER and not re.fullmatch("[A-Z]{3,4}s?", self.text)
 
 
@@ -53,10 +53,10 @@ def specifics_in(query: str) -> list[Specific]:
 
 
 def rivalled_names(query: str, text: str) -> Iterator[Specific]:
-    """Find the words that are names though no capital marks them, since the text has a like name in their place.
+    """Find the query's words that are names without a capital, because the text has a similar name in their place.
 
-    That is `tim` in `tim okafor` where it has `Tom Okafor`, or `australia` where a table's cell is `Austria`.
-    In Chinese it is `远航` in `远航汽车`, where the text has `远帆汽车有限公司`.
+    Examples are `tim okafor` against `Tom Okafor`, `australia` against a table's cell `Austria`, and `远航汽车` against
+    `远帆汽车有限公司`.
     """
     words = [word for word in _WORD.findall(query.lower()) if word not in STOP_WORDS]
     names, cells = _FULL_NAME.findall(text), set(_NAMED_CELL.findall(text))
@@ -89,7 +89,7 @@ def period_terms(query: str) -> set[int]:
 
 
 def spelling_in(text: str, term: int) -> str:
-    """Return a word of the text that has this term, in lower case if there is such a one, or "" if there is none."""
+    """Return a word of the text that has this term, preferring lower case, or "" if there is none."""
     return max((word for word in _WORD.findall(text) if word_id(word) == term), default="")
 
 
@@ -119,7 +119,7 @@ def _capitalised(text: str) -> Iterator[re.Match[str]]:
 def _latin_names(query: str) -> Iterator[Specific]:
     for word in _capitalised(query):
         if re.match(r"[-/]\d", query[word.end() :]):
-            continue  # the number of `INV-4471` stands for it
+            continue  # `INV-4471` is matched by its number
         kind = Kind.ABBREVIATION if word[0].removesuffix("s").isupper() else Kind.NAME
         before, after = query[: word.start()].split()[-1:], query[word.end() :].split()[:1]
         spellings = [word[0], *(each + word[0] for each in before), *(word[0] + each.strip("?.,") for each in after)]
@@ -127,14 +127,14 @@ def _latin_names(query: str) -> Iterator[Specific]:
 
 
 def _chinese_names(query: str) -> Iterator[Specific]:
-    """A text that has a name has each pair of its characters, however the words around it are cut."""
+    """Yield a specific for each pair of a name's characters, so that a match does not depend on segmentation."""
     for name in chinese_names(query):
         for pair in pairwise(_SUFFIX.sub("", name)):
             yield Specific(name, Kind.CHINESE_NAME, frozenset([term_id("".join(pair))]))
 
 
 def _numbers(query: str) -> Iterator[Specific]:
-    """A number in words is left out, since `one` and `两` are seldom what a question is about."""
+    """Yield the query's numbers and dates. Numbers in words, such as `one`, are seldom what it is about."""
     end = 0
     for value in values(query):
         yield from _plain_numbers(query[end : value.start])
@@ -153,7 +153,7 @@ def _numbers(query: str) -> Iterator[Specific]:
 
 
 def _plain_numbers(text: str) -> Iterator[Specific]:
-    """The letters of a short code belong to it: `B12` is not `C12`. Those of `FY2018` or `INV4471` may be left off."""
+    """Yield numbers and codes. A short code needs its letters (`B12`), and a long one does not (`INV4471`)."""
     for number in _NUMBER.finditer(text):
         is_short_code = number["letters"] and len(number["figures"]) < len("2018")
         yield Specific(number[0], Kind.NUMBER, frozenset([word_id(number[0] if is_short_code else number["figures"])]))

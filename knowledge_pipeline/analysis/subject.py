@@ -1,4 +1,4 @@
-"""Reads from a document's opening whose it is and of what year, so that a file needs no telling name."""
+"""Reads a document's subject and year from its opening, so that search does not depend on the file's name."""
 
 import re
 from collections import Counter
@@ -11,8 +11,8 @@ from knowledge_pipeline.analysis.stop_words import STOP_WORDS
 from knowledge_pipeline.analysis.terms import UNSPACED_RUN, term_counts, term_id, word_id
 
 OPENING_CHARACTERS = 1_500  # about a title page
-SAMPLE_CHARACTERS = 200_000  # of a long document, in which its names and years are counted
-CAPITALS_PER_LOWER = 4  # a word that has a capital so much more often than not is a name
+SAMPLE_CHARACTERS = 200_000  # names and years are counted in this much of a long document
+CAPITALS_PER_LOWER = 4  # a word is a name if it has a capital at least this many times as often as not
 SHORTENED_NAMES = 5
 YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
 

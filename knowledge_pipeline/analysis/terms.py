@@ -27,14 +27,14 @@ TOKENIZER_VERSION = 2  # raise it whenever `term_counts` would give other terms 
 BM25_K1 = 0.9
 BM25_B = 0.4
 
-WORD = 1.0
-ECHO = 0.25  # the weight in a query of a term that overlaps its words, and so repeats some of their evidence
-CLOSED = 1.25  # of two words written as one, which must count for more than either of them
-AS_WRITTEN = 0.5  # shared by the words of a date or number, whose value has terms of its own
+WORD_WEIGHT = 1.0
+OVERLAP_WEIGHT = 0.25  # a term that overlaps the query's words repeats some of their evidence
+COMPOUND_WEIGHT = 1.25  # two words written as one must count for more than either of them
+SPELLING_WEIGHT = 0.5  # the words of a date or number share this, since its value has terms of its own
 WORD_JOINERS = (" ", "-", "‐", "'", "’")
-LARGELY = 0.4  # of its weight: `FY2018` is largely `2018`
-SHORT_UNIT = 4  # letters; `900 rpm` is found as `900rpm`
-LONG_NUMBER = 3  # digits; `3620.1` is found as `3620` and `1,000` as `1000`, but not `3.14` as `3` or `1/2` as `12`
+DROPPED_SHARE = 0.4  # `without_terms` drops a word if they are this much of it, as `2018` is of `FY2018`
+SHORT_UNIT = 4  # a unit of up to four letters joins its number, so `900 rpm` is found as `900rpm`
+LONG_NUMBER = 3  # from three digits on, `3620.1` is found as `3620`; `3.14` is not found as `3`, nor `1/2` as `12`
 
 _UNSPACED = "\u3007\u3041-\u30fa\u30fc\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003347f"
 UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
@@ -85,21 +85,23 @@ def query_terms(text: str) -> QueryTerms:
     places = places_asked(folded)
     asked = list(_terms_with_values(_REQUEST.sub(r"\1", places.rest)))
     required = _heaviest(asked)
-    spellings = [(term, CLOSED) for term in _closed_spellings(places.rest) if required.get(term) != WORD]
+    spellings = [
+        (term, COMPOUND_WEIGHT) for term in _closed_spellings(places.rest) if required.get(term) != WORD_WEIGHT
+    ]
     # An identifier may reach into a value, as `GB/T 3620.10` does, and a text may mention "page 14".
-    echoes = [(term, min(weight, ECHO)) for term, weight in _query_terms(folded) if term not in required]
-    optional = _heaviest([*spellings, *echoes, *((part, WORD) for part in places.parts)])
+    overlaps = [(term, min(weight, OVERLAP_WEIGHT)) for term, weight in _query_terms(folded) if term not in required]
+    optional = _heaviest([*spellings, *overlaps, *((part, WORD_WEIGHT) for part in places.parts)])
     return QueryTerms(
         {term_id(term): weight for term, weight in (required | optional).items()},
         frozenset(map(term_id, optional)),
         {word_id(word): word.lower() for word in _LATIN_WORD.findall(places.rest) if _stem(word) in required},
-        tuple(term for term, weight in asked if weight > ECHO),
+        tuple(term for term, weight in asked if weight > OVERLAP_WEIGHT),
         places,
     )
 
 
 def certain_terms(text: str) -> set[int]:
-    """Return terms that every chunk has which holds this wording, whatever stands around it."""
+    """Return the terms that any chunk with this wording must have, whatever text surrounds it."""
     text = fold(text)
     words = [_stem(word) for word in _LATIN_WORD.findall(text) if len(word) > 2 and word.lower() not in STOP_WORDS]
     pairs = ["".join(pair) for run in UNSPACED_RUN.findall(text) for pair in pairwise(run)]
@@ -113,12 +115,12 @@ def label_terms(name: str, tags: Mapping[str, str]) -> set[int]:
 
 
 def without_terms(text: str, terms: Collection[int]) -> str:
-    """Return the text less each word that consists largely of these terms."""
+    """Return the text without the words that consist mostly of these terms."""
 
     def kept(word: str) -> str:
         own = {term_id(term): weight for term, weight in _query_terms(fold(word))}
         dropped = sum(weight for term, weight in own.items() if term in terms)
-        return "" if dropped and dropped >= LARGELY * sum(own.values()) else word
+        return "" if dropped and dropped >= DROPPED_SHARE * sum(own.values()) else word
 
     def kept_of_run(run: re.Match[str]) -> str:
         import rjieba
@@ -153,7 +155,7 @@ def _terms_with_values(text: str) -> Iterator[tuple[str, float]]:
         yield from _query_terms(text[end : value.start])
         yield from value.terms.items()
         written = list(_query_terms(text[value.start : value.end]))
-        share = AS_WRITTEN / max(sum(weight for _, weight in written), 1)
+        share = SPELLING_WEIGHT / max(sum(weight for _, weight in written), 1)
         yield from ((term, weight * share) for term, weight in written)
         end = value.end
     yield from _query_terms(text[end:])
@@ -188,33 +190,36 @@ def _chinese_query_terms(run: str) -> Iterator[tuple[str, float]]:
     words = rjieba.cut(run)
     for word in words:
         if word not in STOP_WORDS:
-            yield word, WORD
-            yield from ((first + second, ECHO) for first, second in pairwise(word))
+            yield word, WORD_WEIGHT
+            yield from ((first + second, OVERLAP_WEIGHT) for first, second in pairwise(word))
     for before, after in pairwise(words):
         # Two single characters may be a name that the dictionary lacks, even if one of them is a stop word.
         stop_words = (before in STOP_WORDS) + (after in STOP_WORDS)
         if stop_words == 0 or (stop_words == 1 and len(before + after) == 2):
-            yield before[-1] + after[0], ECHO
+            yield before[-1] + after[0], OVERLAP_WEIGHT
 
 
 def _spaced_terms(text: str) -> Iterator[tuple[str, float]]:
-    """Each piece, and each two and three pieces of one identifier joined."""
+    """Yield each piece of a word or identifier, and each run of two or three pieces joined."""
     tails: list[str] = []
     end = 0
     for match in _PIECE.finditer(text):
         piece, gap = match[0], text[end : match.start()]
         end = match.end()
         if not _is_stop_word(piece):
-            yield _stem(piece), WORD
+            yield _stem(piece), WORD_WEIGHT
         joined = [_join(tail, piece) for tail in tails[:2]] if tails and _continues(tails[0], gap, piece) else []
-        yield from ((_stem(term), ECHO) for term in joined)
+        yield from ((_stem(term), OVERLAP_WEIGHT) for term in joined)
         if joined and "_" in gap:
-            yield f"{tails[0]}_{piece}".casefold(), ECHO  # unstemmed: in code, `max_token` is not `max_tokens`
+            yield (
+                f"{tails[0]}_{piece}".casefold(),
+                OVERLAP_WEIGHT,
+            )  # unstemmed: in code, `max_token` is not `max_tokens`
         tails = [piece, *joined]
 
 
 def _is_stop_word(piece: str) -> bool:
-    """In capitals it is a name: `IT`, `WHO`."""
+    """Say whether a piece is a stop word. In capitals it is a name, such as `IT` or `WHO`."""
     return piece.lower() in STOP_WORDS and not (len(piece) > 1 and piece.isupper())
 
 
@@ -234,7 +239,7 @@ def _join(before: str, piece: str) -> str:
 
 
 def _series(term: str) -> Iterator[str]:
-    """`2.13.0` is also found as `2.13`, and `3620.1` as `3620`."""
+    """Yield the prefixes of a dotted number, so that `2.13.0` is also found as `2.13`."""
     parts = term.split(".", maxsplit=3)
     return (series for stop in range(1, len(parts)) if len(series := ".".join(parts[:stop])) >= LONG_NUMBER)
 

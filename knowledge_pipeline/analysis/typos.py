@@ -9,8 +9,8 @@ from string import ascii_lowercase
 
 from knowledge_pipeline.analysis.terms import word_id
 
-SHORTEST, LONGEST = 5, 24  # letters; one edit turns a shorter word into too many others
-SHORTEST_PART = 3  # letters, of each word in a closed compound
+SHORTEST, LONGEST = 5, 24  # in letters; one edit turns a shorter word into too many others
+SHORTEST_PART = 3  # each word of a closed compound has at least this many letters
 MAX_WORDS = 4  # a query with more unknown words is in another language, and not mistyped
 
 Frequencies = Callable[[Collection[int]], Mapping[int, int]]

@@ -17,7 +17,7 @@ from knowledge_pipeline.store.catalog.editions import DatedDocument, Links, Seri
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.rows import adapter
 
-COMPARED = 8  # documents with which a new one is compared
+COMPARED = 8  # a new document is compared with at most this many others
 ALONE = "none"  # as the tag `series`, it keeps a document out of every series
 
 
@@ -32,7 +32,7 @@ def place(db: Db, document: DocumentRow, tags: Mapping[str, str], found: Dating,
 
 
 def retag(db: Db, document: DocumentRow, tags: Mapping[str, str]) -> None:
-    """Follow a change of a version's tags. Its series is found again if they say something else of it."""
+    """Apply a change of a version's tags, and find its series again if the tags on series changed."""
     if (placed := editions.get(db, document.name_id)) is None or placed.document_id != document.id:
         return
     _save_dating(db, document.id, with_tags(adapter(Dating).validate_python(placed.found), tags))
@@ -93,7 +93,7 @@ def _reason(new: DatedDocument, own: Fingerprint, other: DatedDocument, theirs: 
 def _are_apart(
     first: Sequence[tuple[DatedDocument, Fingerprint]], second: Sequence[tuple[DatedDocument, Fingerprint]]
 ) -> bool:
-    """A document that names no party must not join the contracts of two. A series made by tags has several subjects."""
+    """Say whether two groups differ in their tag or subject. A blank template must not join two parties' contracts."""
     tags = {each.links.series for each, _ in (*first, *second)} - {None}
     is_by_hand = any(each.links.series or each.links.replaces for each, _ in second)
     differ = (differ_in_subject(one, other) for _, one in first for _, other in second)

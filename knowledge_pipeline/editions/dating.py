@@ -1,4 +1,4 @@
-"""Dates a document by the best evidence that there is. No date is better than a wrong one."""
+"""Dates a document by the best available evidence, and gives no date when in doubt."""
 
 import re
 from collections.abc import Mapping
@@ -18,8 +18,6 @@ from knowledge_pipeline.editions.titles import (
     spaced,
     version_in,
 )
-
-__all__ = ["DateSource", "Dating", "dating_of", "plain_title", "with_tags"]
 
 DateSource = Literal["tag", "text", "name", "mail", "properties"]
 
@@ -53,11 +51,11 @@ _STATUSES = (_DRAFT_STATUS, _WITHDRAWN_STATUS, _FINAL_STATUS)
 
 @dataclass(frozen=True, slots=True)
 class Dating:
-    """When a document is from, and which edition it calls itself.
+    """A document's date, version and status.
 
-    `time` is a mail's moment. `is_report` says that `date` is, or ends, a period that the document reports on, and is
-    not the day from which it holds. `labels` are the periods in its name and title, which may be fiscal ones. It
-    `is_withdrawn` if it is marked as no longer in force.
+    `time` is the time at which a mail was sent. `is_report` says that `date` is the period that the document reports
+    on, or its end, and not the day from which it applies. `labels` are the periods in its name and title, which may be
+    fiscal. `is_withdrawn` says that it is marked as no longer in force.
     """
 
     date: Period | None = None
@@ -108,13 +106,13 @@ def dating_of(name: str, parsed: ParsedDocument) -> Dating:
         or any(is_draft_title(folder.rstrip("sS")) and not plain_title(folder.rstrip("sS")) for folder in folders),
         is_withdrawn=said.is_withdrawn
         or any(map(is_withdrawn_title, (*folders, stem, *titles)))
-        # The latest report may lie in an archive too, so that counts only against a time of saving.
+        # The latest report may be in an archive folder too, so the folder counts only if no date is stated.
         or (source in (None, "properties") and any(map(_ARCHIVE.fullmatch, folders))),
     )
 
 
 def with_tags(dating: Dating, tags: Mapping[str, str]) -> Dating:
-    """Let the tags `date`, `status` and `version` overrule the document. A value that says nothing is passed over."""
+    """Let the tags `date`, `status` and `version` overrule the document. Values that cannot be read are ignored."""
     text, status, version = (spaced(tags.get(key, "")) for key in ("date", "status", "version"))
     if date := period_of(text):
         tagged = _of_mail(text)
@@ -139,9 +137,7 @@ def _titles(parsed: ParsedDocument) -> list[str]:
     blocks = [block for page in parsed.pages[:1] for block in page.blocks[:COVER_LINES]]
     heading = next((block.text for block in blocks if block.kind is BlockKind.HEADING), "")
     is_shown = "".join(parsed.title.split()) in "".join("".join(each.text[:LONGEST_LINE] for each in blocks).split())
-    if (
-        parsed.page_kind is PageKind.SHEET
-    ):  # its heading is only the name of the sheet, and its title is above the table
+    if parsed.page_kind is PageKind.SHEET:  # the heading is only the sheet's name, and the title is above the table
         heading = next((block.text for block in blocks[:2] if block.kind is BlockKind.PARAGRAPH), "")
     titles = dict.fromkeys((parsed.title if is_shown else "", heading))
     return [spaced(text) for text in titles if 0 < len(text) <= 2 * SHORT_LINE]
@@ -154,7 +150,7 @@ def _named(text: str) -> Period | None:
 
 
 def _of_folders(folders: list[str]) -> Period | None:
-    """Return the period for which the nearest folder is named. One named for a day is mostly a delivery or a backup."""
+    """Return the period in the nearest folder's name. A day is ignored, since it mostly dates a delivery or backup."""
     periods = () if any(map(_COPIED.search, folders)) else map(period_of, reversed(folders))
     return next((period for period in periods if period and period.months), None)
 

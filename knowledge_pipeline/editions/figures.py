@@ -12,14 +12,14 @@ CLAUSE_NUMBER = re.compile(r"^\W*\d+(?:\.\d+)*[.)、]?\s")  # it changes when a 
 
 @dataclass(frozen=True, slots=True)
 class Differences:
-    """`first_chunk` is the id of the later edition's first chunk that has one."""
+    """How many figures changed, and the id of the later edition's first chunk with a change."""
 
     figures: int
     first_chunk: str | None
 
 
 def changed_figures(earlier: Iterable[tuple[str, str]], later: Iterable[tuple[str, str]]) -> Differences:
-    """Each edition is given as its chunks' ids and texts. Sentences that are worded alike are paired in their order."""
+    """Compare two editions, given as chunk ids and texts. Sentences with the same words are paired in order."""
     before, count, first = _sentences(earlier), 0, []
     for wording, uses in _sentences(later).items():
         for (place, chunk, figures), (_, _, old) in zip(uses, before.get(wording, ()), strict=False):

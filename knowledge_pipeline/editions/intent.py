@@ -8,8 +8,8 @@ from knowledge_pipeline.analysis.dates import Period, mentions_in
 from knowledge_pipeline.analysis.numerals import number_of
 from knowledge_pipeline.editions.titles import HAN_DRAFT, is_draft_title, spaced, version_in
 
-LONGEST_QUESTION = 1000  # the rest is pasted text
-FURTHEST_YEAR = 15  # a lone number further ahead than this is a target or an amount
+LONGEST_QUESTION = 1000  # anything after this many characters is pasted text
+FURTHEST_YEAR = 15  # a number more than this many years ahead is a target or an amount
 
 _ISSUE = r"(?:edition|version|revision|release|filing|report|10-?[kq]|quarter|(?:reporting |fiscal )?period|year)"
 _RULE = r"(?:polic(?:y|ie)|rule|handbook|manual|guideline|procedure|contract|agreement|term|price list|regulation|one)"
@@ -86,7 +86,7 @@ _RELATIVE = (
     r"|(?<![以成基样版文账线之到至])(?P<han>[上本这下])一?个?(?P<han_unit>季度|年度|月(?!度))"
 )
 _MONTHS_IN = {"year": 12, "quarter": 3, "month": 1, "年度": 12, "季度": 3, "月": 1}
-# The first of "Q1 and Q2 2023" or of "2023年一季度和二季度" lends its year to the other, or borrows it.
+# In "Q1 and Q2 2023" or "2023年一季度和二季度", both quarters are of the one year that is written.
 _PART = r"\bq[1-4]\b|第?[一二三四1-4]季度|[上下]半年"
 _JOIN = r" ?(?:and|to|or|with|vs\.?|versus|,|[-和与到至、比]) ?"
 

@@ -20,17 +20,17 @@ from knowledge_pipeline.analysis.spelling import fold
 from knowledge_pipeline.analysis.stop_words import STOP_WORDS
 from knowledge_pipeline.analysis.terms import term_counts
 from knowledge_pipeline.document import Block, BlockKind, ParsedDocument
-from knowledge_pipeline.editions.dating import plain_title
 from knowledge_pipeline.editions.threads import is_brief, thread_of
+from knowledge_pipeline.editions.titles import plain_title
 
-LEAST_SHARED_TEXT = 0.35  # of the shorter text's word triples; annual reports six years apart share nearly half
-LEAST_JACCARD = 0.12  # below this, a sketch says too little of a short text beside a long one
-SKETCH_SIZE = 128  # hashes, which give the share to within about 0.05
-KEY_HASHES = 8  # of the sketch, by which a document is looked up
-OPENING_CHARACTERS = 3_000  # in which a document says whose it is
-CLOSING_CHARACTERS = 1_000  # in which a contract is signed
+LEAST_SHARED_TEXT = 0.35  # a share of the shorter text's word triples; annual reports six years apart share nearly half
+LEAST_JACCARD = 0.12  # below this, the sketches of a short and a long text give too rough an estimate
+SKETCH_SIZE = 128  # this many hashes estimate the share to within about 0.05
+KEY_HASHES = 8  # a document is looked up by this many hashes of its sketch
+OPENING_CHARACTERS = 3_000  # a document names its subject and parties within this length
+CLOSING_CHARACTERS = 1_000  # a contract's signatures are within this length of its end
 TITLE_BLOCKS = 12
-LONGEST_LINE = 120  # characters of a title, or of a line on a cover
+LONGEST_LINE = 120  # the most characters in a title or in a line on a cover
 
 HAN = "\u3400-\u4dbf\u4e00-\u9fff"
 TOKEN = re.compile(rf"[{HAN}]|[^\W\d_{HAN}]+")
@@ -68,14 +68,16 @@ REGIONS = "uk|us|usa|eu|uae|emea|apac|latam|england|scotland|wales"
 
 @dataclass(frozen=True, slots=True)
 class Fingerprint:
-    """Its sets hold hashes.
+    """What is compared to find editions. Each set holds hashes.
 
-    `title` has the title's terms, and `cover` those of all headings and short lines of the opening. `names` say whom or
-    what the document is about, and `parties` are those among them that it has as parties. `opening` has every term near
-    its start. `sketch` is a sample of its `size` word triples. `thread` has a message's id and those that it refers to,
-    and it `is_brief` if it says next to nothing of its own. `places` are those that its folders are named for.
-    `periodical` stands for the folder and name of a file that is named for a month or a quarter.
-    It `supersedes` if it says that it takes another's place.
+    `title` has the title's terms, `stem` those of the file's name, and `cover` those of the opening's headings and
+    short lines. `opening` has every term near the start. `names` say what the document is about, and `parties` who
+    agreed to it. `places` are the countries and cities in its folders' names. `sketch` is a sample of its `size` word
+    triples.
+
+    `periodical` is the hash of the folder and name of a file that is named for a month or a quarter. `supersedes` is
+    set if the text says that it replaces another. For a mail, `thread` has its id and the ids that it refers to, and
+    `is_brief` is set if it says almost nothing of its own.
     """
 
     title: frozenset[int] = frozenset()
@@ -83,7 +85,7 @@ class Fingerprint:
     names: frozenset[int] = frozenset()
     parties: frozenset[int] = frozenset()
     opening: frozenset[int] = frozenset()
-    stem: frozenset[int] = frozenset()  # of the file's name
+    stem: frozenset[int] = frozenset()
     places: frozenset[int] = frozenset()
     periodical: int = 0
     supersedes: bool = False
@@ -94,7 +96,7 @@ class Fingerprint:
 
     @property
     def keys(self) -> set[int]:
-        """What an edition is likely to share with it, so that no search for one compares all pairs."""
+        """The hashes that an edition is likely to share. They are indexed, so that no lookup compares all pairs."""
         wholes = (self.title, self.title | self.names, self.title | self.parties, self.stem)
         return {sum(terms) % 2**31 for terms in wholes if terms} | {*self.sketch[:KEY_HASHES], *self.thread}
 
@@ -135,9 +137,10 @@ def fingerprint_of(name: str, parsed: ParsedDocument) -> Fingerprint:
 
 
 def differ_in_subject(first: Fingerprint, second: Fingerprint) -> bool:
-    """An edition may add a name or drop one. Another subject puts one in the place of another, or has another party.
+    """Say whether two documents have different parties or places, or each has a name that the other lacks.
 
-    A variant, such as `leave - contractors`, adds to its file's name what only it speaks of.
+    An edition may add a name or drop one. But a variant, such as `leave - contractors`, is another subject: its file's
+    name adds a word that only its text has.
     """
     if not (first.parties <= second.opening and second.parties <= first.opening):
         return True
@@ -177,7 +180,7 @@ def overlap(first: str, second: str) -> float:
 
 @lru_cache(maxsize=1_024)
 def _words(passage: str) -> frozenset[str]:
-    """Chinese is taken in pairs of characters, since any two passages share many single ones."""
+    """Return a passage's words. Chinese is taken in pairs of characters, since single ones are too common."""
     return frozenset(PAIR_OR_WORD.findall(passage.lower())) - STOP_WORDS
 
 

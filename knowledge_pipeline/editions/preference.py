@@ -23,14 +23,14 @@ from knowledge_pipeline.store.catalog.editions import SeriesMember
 Numbers = NDArray[np.float64]
 
 # The units are those of the ranking model, in which 1 makes a passage e times as likely to answer.
-NOT_MEANT = 4.0  # the question asks for another edition, or that one has the same passage
-NOT_IN_FORCE = 1.0  # no other edition is seen to have the passage, so it may well be the answer
-STEP = 0.01  # keeps passages in order that are put side by side
-SAME_PASSAGE = 0.6  # of the shorter passage's words
-LEAST_RELEVANCE = 0.2  # of a passage's, for one in force to take its place
-COMPARED = 10  # best passages of other editions, whose counterparts are looked for
-ENOUGH = 8  # candidates of an edition
-SERIES_SEARCHED, EDITIONS_SEARCHED = 2, 10  # each takes a query or two
+NOT_MEANT = 4.0  # the penalty if the question asks for another edition, or if that one has the same passage
+NOT_IN_FORCE = 1.0  # the penalty if no other edition has the passage, so that it may well be the answer
+STEP = 0.01  # keeps the order of passages that are given the same score
+SAME_PASSAGE = 0.6  # two passages are the same if they share this much of the shorter one's words
+LEAST_RELEVANCE = 0.2  # a passage in force needs this share of an older one's relevance to replace it
+COMPARED = 10  # this many of the older editions' best passages are matched with their counterparts
+ENOUGH = 8  # an edition with fewer candidates is searched by itself
+SERIES_SEARCHED, EDITIONS_SEARCHED = 2, 10  # each costs one or two more queries
 
 
 class Passage(NamedTuple):
@@ -50,9 +50,10 @@ Passages = Mapping[int, Passage]  # by their rows among the candidates
 
 @dataclass(frozen=True, slots=True)
 class Choice:
-    """The documents of one series and the `wanted` ones, the latest first. Drafts come last.
+    """The editions of one series that a question means. Both lists have the latest first and drafts last.
 
-    They are wanted because the question `names` them, or else because they are in force. It may ask for `each`.
+    `names` is set if the question names the `wanted` editions; otherwise they are those in force. `each` is set if it
+    asks for a passage from each of them.
     """
 
     members: tuple[int, ...]
@@ -73,10 +74,10 @@ class Editions:
         self._members, self._groups = dict[int, SeriesMember](), defaultdict[int, list[SeriesMember]](list)
         self._choices: dict[int, Choice | None] = {}
         self._amended_by: dict[int, list[str]] = defaultdict(list)
-        self.amendments: list[tuple[int, int]] = []  # each with the document that it amends
+        self.amendments: list[tuple[int, int]] = []  # each amendment, and the document that it amends
 
     def add(self, members: Sequence[SeriesMember]) -> None:
-        """Take the members of one library."""
+        """Add the editions that were found in one library."""
         by_name = {member.name: member for member in members}
         for member in members:
             self._members[member.name_id] = member
@@ -92,7 +93,7 @@ class Editions:
         return [choice for number in numbers if (choice := self._choices[number])]
 
     def first(self, names: Iterable[int], count: int) -> list[int]:
-        """Return a document of each of the first so many series. One with no other edition is a series of its own."""
+        """Return one document from each of the first `count` series. A document without editions counts as a series."""
         by_series = {member.series if (member := self._members.get(name)) else -name: name for name in names}
         return list(by_series.values())[:count]
 
@@ -101,7 +102,7 @@ class Editions:
         return any(choice.names and name_id in choice.wanted for choice in self.choices([name_id]))
 
     def to_search(self, found: Sequence[int], leading: Collection[int]) -> list[Sequence[int]]:
-        """Return groups of documents in which to look further, given that of each candidate and of the best ones.
+        """Return groups of documents to search further. `found` are all candidates' documents, `leading` the best.
 
         Many editions can crowd the wanted one out of the candidates, and an amendment may share few words with a query.
         """
@@ -129,7 +130,7 @@ class Editions:
         return series_of(self._groups[number], self._today).get(number)
 
     def _choose(self, number: int) -> Choice | None:
-        """An edition that the filter leaves out is none to prefer."""
+        """Choose among the editions of a series that pass the filter."""
         if (whole := self._series(number)) is None:
             return None
         series = Series([each for each in whole.editions if self._members[each.name_id].passes], self._today)
@@ -138,7 +139,7 @@ class Editions:
         years = whole.years_among(set(map(int, YEAR.findall(self._query))))
         intent = self._intent if self._intent.periods else replace(self._intent, periods=years)
         meant = series.meant(intent)
-        # A time of which the series has no edition says nothing for the one in force.
+        # If no report is of the period that the question names, the latest one is not preferred either.
         if not (wanted := meant or ([] if intent.periods and series.is_of_reports else series.in_force)):
             return None
         members, chosen = (tuple(each.name_id for each in editions) for editions in (series.by_standing, wanted))
@@ -202,9 +203,9 @@ def _first_of_each(passages: Passages, rows_by_edition: Iterable[Sequence[int]])
 
 
 def _counterparts(passages: Passages, rows: Sequence[int], later: Sequence[int], is_in_force: bool) -> dict[int, int]:
-    """Pair each of these passages with the one of a later edition that says most nearly the same, if one does.
+    """Pair each of these passages with the most similar one of a later edition, if any is similar enough.
 
-    The edition in force may be rewritten, so a passage of it in new words that answers stands for those that are left.
+    The edition in force may have been rewritten. If it has an answer in new words, that is paired with all the rest.
     """
     pairs = {}
     for row in rows if later else ():
@@ -218,6 +219,6 @@ def _counterparts(passages: Passages, rows: Sequence[int], later: Sequence[int],
 
 
 def _has_more(passage: Passage, other: Passage) -> bool:
-    """Two passages may differ in just the name or the sentence that is asked for."""
+    """Say whether an older passage has a name or sentence of the question that its counterpart lacks."""
     says_less = other.held <= passage.held / 2 and other.relevance < LEAST_RELEVANCE * passage.relevance
     return says_less or passage.lacks < other.lacks

@@ -26,7 +26,7 @@ class Edition:
 
 
 def is_later(first: Edition, second: Edition) -> bool:
-    """Compare by the surest evidence that both have. Copies, and documents that state nothing, are in no order."""
+    """Say whether `first` follows `second`, by the surest evidence that both have. Copies have no order."""
     if second.name in first.replaces or first.name in second.replaces:
         return second.name in first.replaces
     one, other = first.dating, second.dating
@@ -40,7 +40,7 @@ def is_later(first: Edition, second: Edition) -> bool:
 
 
 def latest(editions: Sequence[Edition]) -> list[Edition]:
-    """Return the editions that the latest one does not follow: itself, its copies, and those in no order."""
+    """Return the latest edition, with its copies and any editions that cannot be ordered against it."""
     replaced = {name for each in editions for name in each.replaces}
     left = [each for each in editions if each.name not in replaced] or list(editions)
     ordered = sorted(left, key=chronological, reverse=True)
@@ -51,7 +51,7 @@ def latest(editions: Sequence[Edition]) -> list[Edition]:
 
 
 def chronological(edition: Edition) -> tuple[object, ...]:
-    """A key that sorts editions as well as one key can, for lists."""
+    """Return a sort key for lists of editions. `is_later` is the exact comparison."""
     dating = edition.dating
     day = dating.date.start if dating.date else date.min
     return day, dating.time.timestamp() if dating.time else 0, dating.version
@@ -66,13 +66,13 @@ class Series:
 
     @cached_property
     def in_force(self) -> list[Edition]:
-        """The latest that is no draft, not still to come and not withdrawn; or else the best that there is."""
+        """The latest edition that is not a draft, upcoming or withdrawn. If there is none, the nearest to that."""
         telling = [each for each in self._effective if not (each.is_brief or each.dating.is_withdrawn)]
         return latest(telling or self._effective or self._final or self.editions)
 
     @property
     def by_standing(self) -> list[Edition]:
-        """The latest first, and after them those that have never been in force."""
+        """All editions, the latest first. Drafts and upcoming editions come last."""
         return sorted(self.editions, key=lambda each: (each in self._effective, chronological(each)), reverse=True)
 
     @property
@@ -98,7 +98,7 @@ class Series:
         return next((each for each in self.in_force if is_final and (is_replaced or is_later(each, edition))), None)
 
     def years_among(self, numbers: set[int]) -> tuple[Period, ...]:
-        """Return those that are an edition's year. Only then is the number in `Acme 2021 staff` taken for a time."""
+        """Return the numbers that are the year of some edition. Only then is `2021` in `Acme 2021 staff` a time."""
         own = (period for each in self.editions for period in (each.dating.date, *each.dating.labels) if period)
         return tuple(Period.of_months(year, 1, 12) for year in sorted(numbers & {each.start.year for each in own}))
 
@@ -123,7 +123,7 @@ class Series:
         return sorted({each.name_id: each for each in meant}.values(), key=chronological, reverse=True)
 
     def _across(self, named: list[Edition], names_time: bool) -> list[Edition]:
-        """Two named editions bound a range, and one is compared with the edition in force or with the one before."""
+        """Return all editions between two named ones, or one named edition with its predecessor and the current one."""
         if not named:
             return [] if names_time else self._effective or list(self.editions)
         if len({chronological(each) for each in named}) == 1:
@@ -144,7 +144,7 @@ class Series:
 
 
 def _of_period(editions: Sequence[Edition], period: Period) -> list[Edition]:
-    """A report is of the period by which it is called, or in which its date lies. A rule holds until the next one."""
+    """Return the editions for a period. A report goes by its label or date, and a rule applies until the next one."""
 
     def within(periods: Iterable[Period | None]) -> bool:
         return any(each and period.start <= each.start and each.end <= period.end for each in periods)

@@ -1,6 +1,6 @@
-"""Finds what a document says of itself on its first and last lines: its date, its version and its status.
+"""Finds what a document says about itself in its first and last lines: its date, its version and its status.
 
-A date counts by the words before it. One that the text only mentions, such as a deadline, has no such words.
+The words before a date show whether it is the document's own. A deadline, for example, is not.
 """
 
 import re
@@ -16,7 +16,7 @@ OPENING_PAGES, OPENING_LINES, CLOSING_LINES = 3, 60, 25
 COVER_LINES = 20  # a date with no label, a period or a mark of a draft counts only so near the start
 STAMP_LINES = 8  # further down, "Expired" may be an entry of a list
 SIGNATURE_LINES = 3
-LONGEST_LINE = 600  # of a longer paragraph, only the two ends are read
+LONGEST_LINE = 600  # only the ends of a longer paragraph are read
 SHORT_LINE = 120
 LOOK_BEHIND = 160
 LABEL_LENGTH = 24
@@ -74,7 +74,7 @@ _ANOTHER = (
     r"replac|supersed|previous|former|prior|earlier|repeal|revok|withdr|expir|until|deadline|birth|"
     r"\b(?:which|that|next|due|original(?:ly)?)\b|原(?![则材料])|废止|取代|替代|下次|截止|出生|到期"
 )
-# "This policy replaces that of 2023 and takes effect on …" comes back to the document itself.
+# In "This policy replaces that of 2023 and takes effect on …", the second date is the document's own.
 _OF_ANOTHER = re.compile(
     rf"(?:{_ANOTHER})(?:(?!(?:\band|,) (?:is|takes?|comes?|applies|shall|will)\b|,自|,本)[^.。;|])*$", re.IGNORECASE
 )
@@ -119,7 +119,7 @@ _DATE_COLUMN = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class Statements:
-    """`stated` has words that say what it is the date of. `shown` merely stands on the cover or under the signature."""
+    """What a document says. A `stated` date has a label, and a `shown` one stands on the cover or by the signature."""
 
     period_end: Period | None = None
     stated: Period | None = None
@@ -162,7 +162,7 @@ def statements_of(parsed: ParsedDocument) -> Statements:
     versions = map(_version_of, short)
     return Statements(
         period_end=next(iter(ends), None),
-        # A revised text keeps the day on which it first came into force, and a new one is issued before that day.
+        # The latest date wins: a revision follows the first date, and the day of effect follows the day of issue.
         stated=max(stated, default=None),
         shown=shown[0] if 0 < len(set(shown)) <= 2 else None,  # more are the entries of a log
         version=next(filter(None, versions), ()),
@@ -218,7 +218,7 @@ def _lines(block: Block, from_end: bool = False) -> Iterator[str]:
 
 
 def _table_lines(table: Table) -> Iterator[str]:
-    """Read a history of versions as its latest row, and a small table as labels with their values. Data gives none."""
+    """Turn a version history into its latest row, and a small table into `label: value` lines. Skip data tables."""
     header = [spaced(cell[:SHORT_LINE]) for cell in table.header]
     version, day = (next((n for n, cell in enumerate(header) if each.match(cell)), None) for each in _COLUMNS)
     if version is not None and day is not None and table.rows and len(table.rows) <= OPENING_LINES:

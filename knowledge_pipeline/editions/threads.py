@@ -6,13 +6,13 @@ from itertools import islice
 
 from knowledge_pipeline.document import ParsedDocument
 
-BRIEF_WORDS = 8  # a greeting, thanks and a name
+BRIEF_WORDS = 8  # enough for a greeting, thanks and a name
 
 WORD = re.compile(r"[\u3400-\u9fff]|[^\W\d_\u3400-\u9fff]+")
 REPLY = re.compile(r"(?i)^(?:\s*(?:re|aw|sv|回复|答复|回覆)\s*[:：])+")
 QUOTED = re.compile(r"(?ms)^(?:> )*(?:On [^\n]*wrote:|在[^\n]*写道|-+ ?(?:Original|原始)|From:|发件人).*|^>.*?$")
 SENTENCE = re.compile(r"(?:[^.!?。！？\n]|\.(?=\d))+[.!?。！？]?")
-# Thanks and pleasure change nothing that was said before.
+# Courtesies do not change what was said before.
 IDLE = re.compile(r"(?i)^\W*(?:many )?thank|\b(?:looking forward|sounds (?:good|great))\b|^\W*(?:谢谢|收到|好的|辛苦)")
 SAYS_SOMETHING = re.compile(
     r"(?i)\d|\b(?:no|not|cancell?ed|postponed|instead|moved|approved|rejected)\b|不|改|取消|推迟|同意"
@@ -20,7 +20,7 @@ SAYS_SOMETHING = re.compile(
 
 
 def thread_of(message: ParsedDocument) -> Iterator[str]:
-    """Outlook's files may lack references. A reply then joins the messages that its sender got under its subject."""
+    """Yield the keys of a message's thread. Outlook files may lack references, so subject and address serve too."""
     yield from message.thread
     headers = message.metadata
     subject = REPLY.sub("", headers.get("subject", "")).strip().lower()

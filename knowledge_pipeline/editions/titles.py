@@ -69,7 +69,7 @@ def version_in(text: str) -> tuple[int, ...]:
 
 
 def _unless_dated(version: re.Match[str]) -> str:
-    """Leave the figures of `v2025-03` to be dropped as a date."""
+    """Drop a version mark, but keep the figures of `v2025-03`, which are then removed as a date."""
     return f" {version['figures']}" if period_of(version["figures"] or "") else " "
 
 

@@ -12,16 +12,13 @@ from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.search.evidence import Reader
 from knowledge_pipeline.store.search.legs import Bm25, Rows
 
-CORRECTED = 0.75  # of a mistyped word's weight goes to its correction, which is a guess
-MAX_TERMS = 256  # of a pasted page, the rarest decide
+CORRECTED = 0.75  # the share of a mistyped word's weight that goes to its correction
+MAX_TERMS = 256  # if a whole page is pasted as the query, only its rarest terms are used
 
 
 @dataclass(frozen=True)
 class SparseQuery:
-    """A query's terms as the collection has them. `bm25` has those that some row holds, the weightiest first.
-
-    `weights` are before IDF, and include the terms that no row holds.
-    """
+    """`bm25` has the query's terms that occur in some row, the heaviest first. `weights` has all, before IDF."""
 
     bm25: Bm25
     weights: Mapping[int, float]
@@ -30,7 +27,7 @@ class SparseQuery:
 
     @cached_property
     def terms(self) -> list[int]:
-        """The terms that a candidate's `counts` are of."""
+        """The terms in the order of a candidate's `counts`."""
         return [*self.bm25.weights, *[term for term in self.weights if term not in self.bm25.frequencies][:MAX_TERMS]]
 
     def weight(self, term: int) -> float:
@@ -49,7 +46,7 @@ def weigh(db: Db, scope: Sequence[Rows], terms: QueryTerms) -> SparseQuery:
     unknown = {term: word for term, word in terms.words.items() if term not in frequencies}
     corrected = corrections(unknown, frequencies_of)
     names = {row.term_id for each in scope for row in Reader(db, each.generation, each.filter).identities(corrected, 1)}
-    corrected = {term: each for term, each in corrected.items() if term not in names}  # as of a folder
+    corrected = {term: each for term, each in corrected.items() if term not in names}  # a folder's name is no typo
     for term, each in corrected.items():
         weights = dict.fromkeys(each.terms, weights[term] * CORRECTED / len(each.terms)) | weights
         weights[term] *= 1 - CORRECTED

@@ -1,6 +1,6 @@
 """Step 2, retrieve: finds a search's candidates by each leg, and in the documents and places that the query names.
 
-It reads all that the ranking needs, so that no later step goes back to the database before the hits are cited.
+It reads all that the ranking needs, so that features and scores are computed without the database.
 """
 
 import heapq
@@ -45,21 +45,21 @@ from knowledge_pipeline.store.search.filters import Filter
 from knowledge_pipeline.store.search.legs import Rows, Scores
 from knowledge_pipeline.store.search.max_score import best_rows
 
-CANDIDATES = 100  # from each leg, and half as many again from the chosen documents
-FURTHER = 15  # from each leg, in an edition or an amendment that has too few
-VISUAL_SHORTLIST = 50  # pages whose 900 patches are read and scored exactly
+CANDIDATES = 100  # each leg gives this many, and half as many again from the named documents
+FURTHER = 15  # each leg adds this many from an edition or an amendment that has too few
+VISUAL_SHORTLIST = 50  # this many pages have their 900 patches read and scored exactly
 CHOSEN_DOCUMENTS = 4
-SURE = 0.5  # from this on, a naming chooses its document
-POINTED_DOCUMENTS = 10  # in which a page that the query names is looked up
-LEADING = 5  # candidates of a leg whose other editions are searched too
-PHYSICAL_READING = 0.8  # "page 14" more likely means the page that bears that number than the fourteenth of the file
+SURE = 0.5  # a document that is named at least this surely gets a search of its own
+POINTED_DOCUMENTS = 10  # a page that the query names is looked up in this many documents
+LEADING = 5  # the other editions of a leg's first few candidates are searched too
+PHYSICAL_READING = 0.8  # "page 14" more likely means the printed number than the fourteenth page of the file
 
 DENSE_MODES, VISUAL_MODES = ("hybrid", "dense"), ("hybrid", "visual")
 
 
 @dataclass(frozen=True, slots=True)
 class LibraryIndex:
-    """A library as one search finds it, with the filter for it. `generation` is None until it has text."""
+    """A library's index and filter for one search. `generation` is None until the library has text."""
 
     library: LibraryRow
     filter: Filter
@@ -68,14 +68,14 @@ class LibraryIndex:
     priority: int = 0
 
     def space(self, generation: Generation) -> Space:
-        """A new variable for the key applies at once. A new query prompt is the generation's once it has passed."""
+        """Return how to encode the query. A new key applies at once, a new query prompt only after the gate."""
         profile = self.library.settings.embedding_profile
         profile = profile.model_copy(update={"query_prompt": generation.profile.query_prompt})
         return profile if profile_key(profile) == generation.profile_key else generation.profile, generation.late
 
 
 class Candidate(NamedTuple):
-    """A chunk or a scan page of the library at place `library` in the scope."""
+    """A chunk or a scan page. `library` is the position of its library in the scope."""
 
     chunk: ChunkEvidence
     library: int
@@ -83,9 +83,9 @@ class Candidate(NamedTuple):
     unrelated: float = 0.0  # the cosine that its library's model gives the query and an unrelated text
     pointed: float = 0.0  # how surely the query names its page
     max_sim: float | None = None
-    query_vectors: int = 1  # of the visual model; MaxSim is a sum over them
-    citation: Citation | None = None  # of a page that has no text, and is only named
-    priority: int = 0  # of its library's binding
+    query_vectors: int = 1  # MaxSim is a sum over this many vectors of the query
+    citation: Citation | None = None  # set for a named page that has no text
+    priority: int = 0  # the priority of its library's binding
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,7 +111,7 @@ def index_of(db: Db, name: str, keep: Filter, priority: int = 0) -> LibraryIndex
         if not visibility.shows_some:
             return LibraryIndex(library, keep, None, (), priority)
         if not visibility.hides_some:
-            keep = replace(keep, groups=None, by_shown_name=True)  # which spares every query the check
+            keep = replace(keep, groups=None, by_shown_name=True)  # the caller reads all, so skip the check
     generation = generations.get(db, library.active_generation_id)
     has_text = generation is not None and generation.row_count > 0
     models = tuple(visual.models(db, library.id))
@@ -157,7 +157,7 @@ def visual_scores(db: Db, library_id: int, model: str, tokens: Vector, keep: Fil
 
 
 def _named(db: Db, texts: Sequence[Rows], sparse: SparseQuery, query: Query, count: int) -> dict[int, Naming]:
-    """A term such as a year may be in too many identities to read, so it is looked up for the best named ones."""
+    """Find the named documents. A common term, such as a year, is looked up only in the best of them."""
     every = [Reader(db, rows.generation, rows.filter) for rows in texts]
     found = [row for reader in every for row in reader.identities(sparse.terms, COUNTED_DOCUMENTS)]
     named = named_documents(found, sparse, query, count)
@@ -179,7 +179,7 @@ def _first(names: Sequence[int], others: Sequence[int]) -> list[int]:
 
 @dataclass(frozen=True, slots=True)
 class _Finder:
-    """`chosen` are the documents that the query names best, and `names` the terms by which it does."""
+    """Runs the legs. `chosen` are the best named documents, and `names` are the query's terms that name them."""
 
     db: Db
     query: Query
@@ -193,7 +193,7 @@ class _Finder:
     def candidates(self, library: int, index: LibraryIndex, scope: Sequence[int]) -> tuple[list[Candidate], bool]:
         """Return a library's candidates, and whether a leg may have more."""
         found, has_more = [], False
-        names = [name for name in self.chosen if name in scope]  # those in which a page is looked up first
+        names = [name for name in self.chosen if name in scope]  # a page is looked up in these first
         if index.generation and self.mode != "visual":
             reader, rows = Reader(self.db, index.generation, index.filter), Rows(index.generation, index.filter)
             limit = max(self.certain, CANDIDATES) if self.mode == "hybrid" else self.certain
@@ -234,7 +234,7 @@ class _Finder:
         return places if self.sparse and (places.pages or places.positions) else None
 
     def _scans(self, library: int, index: LibraryIndex, names: Sequence[int]) -> Iterable[Candidate]:
-        """Find scan pages by their looks, and those of these documents that have no text and that the query names."""
+        """Find scan pages by the visual leg, and any page of these documents that the query names and has no text."""
         found = {}
         for model in index.visual_models if self.mode in VISUAL_MODES else ():
             if model not in self.query.failures:
@@ -287,6 +287,5 @@ class _Finder:
         return set(near), near
 
     def _read(self, reader: Reader, ids: set[UUID], vectors: Sequence[Vector | None]) -> list[ChunkEvidence]:
-        if not self.sparse:
-            return reader.chunks(ids, [], [], vectors)
-        return reader.chunks(ids, self.sparse.terms, [phrase.pattern for phrase in self.query.phrases], vectors)
+        phrases = [phrase.pattern for phrase in self.query.phrases if self.sparse]
+        return reader.chunks(ids, self.sparse.terms if self.sparse else [], phrases, vectors)

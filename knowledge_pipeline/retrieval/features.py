@@ -21,19 +21,19 @@ from knowledge_pipeline.store.indexing.context import Field
 Numbers = NDArray[np.float64]
 Features = dict[str, Numbers]
 
-NAME_DISCOUNT = 0.85  # "Acme" has chosen Acme's report, and would now only lead to its cover
-MOST_GAIN = 1.5  # of the other words' weight; one weak word beside a long name is little to go by
-LEAST_BEST_WORDS = 0.25  # stray matches of a query in another language must stay as weak as they are
-LEAST_SPREAD = 0.45  # of closeness; among a handful of candidates, a hair is no gap between best and worst
-ADJACENT, NEAR = 8, 30  # letters between two stems: an ending and a stop word; about five words
-# What a word counts at so many chunks from a chunk. A text names its subject first, and then takes it as read.
+NAME_DISCOUNT = 0.85  # "Acme" is on every page of Acme's report, and most of all on its cover
+MOST_GAIN = 1.5  # limits what the other words gain from that discount, since one weak word says little
+LEAST_BEST_WORDS = 0.25  # keeps the chance matches of a query in another language weak
+LEAST_SPREAD = 0.45  # keeps tiny differences in closeness among a few candidates from being stretched
+ADJACENT, NEAR = 8, 30  # in letters: room for an ending and a stop word, and for about five words
+# The weight of a word in a nearby chunk, by offset. Earlier chunks count more: a text names its subject first.
 CONTEXT = {-4: 0.5, -3: 0.6, -2: 0.7, -1: 0.85, 0: 1.0, 1: 0.6, 2: 0.35, 3: 0.2}
 OPENING_CHUNKS = 3
-SHORT_DOCUMENT = 20  # chunks; among so few, the position says little
+SHORT_DOCUMENT = 20  # in fewer chunks than this, the position says little
 
 
 class Evidence:
-    """The candidates as columns, with what several features share. Matrices have a column for each of `terms`."""
+    """The candidates' fields as columns, and what several features share. Matrices have a column for each term."""
 
     def __init__(self, found: Retrieved, query: Query) -> None:
         self.found, self.query = found, query
@@ -45,7 +45,7 @@ class Evidence:
         self.counts = np.array([chunk.counts or [0] * len(self.terms) for chunk in self.chunks], float)
         flat, per_length = (found.sparse.bm25.flat, found.sparse.bm25.per_length) if found.sparse else (1, 0)
         self.saturated = self.counts / (self.counts + flat + per_length * self.column("length")[:, None])
-        # Where a query asks for a place and nothing else, that outweighs all.
+        # If the query asks only for a page or a figure, that outweighs every other feature.
         self.place_gain = 1 if query.has_subject else 10
         self.positions = Positions([chunk.content for chunk in self.chunks])
 
@@ -72,7 +72,7 @@ class Evidence:
 
     @cached_property
     def weights(self) -> Numbers:
-        """Each term's share of the query. In a named document, its name hands weight to any other words."""
+        """Each term's share of the query, for each candidate. Terms that name its document count for less."""
         required = np.array([term not in self.query.terms.optional for term in self.terms], bool)
         required |= not required.any()
         _, firsts, documents = np.unique(self.column("name_id"), return_index=True, return_inverse=True)
@@ -84,7 +84,7 @@ class Evidence:
 
     @cached_property
     def gain(self) -> float:
-        """No chunk holds much of a long query, so the features of words are scaled by the best candidate's."""
+        """The scale of the word features. The best candidate sets it, since no chunk holds all of a long query."""
         return 1 / max(float(self.share(self.saturated).max()), LEAST_BEST_WORDS)
 
     @cached_property
@@ -127,7 +127,7 @@ def coverage(evidence: Evidence) -> Numbers:
 
 
 def complete(evidence: Evidence) -> Numbers:
-    """How nearly the chunk holds the whole query, as the passage does that someone recalls by a few rare words."""
+    """Near 1 if the chunk holds the whole query. This finds a passage that someone recalls by a few rare words."""
     return np.asarray(evidence[held].clip(max=1) ** 6)
 
 
@@ -151,11 +151,9 @@ def context_words(evidence: Evidence) -> Numbers:
 
 def heading(evidence: Evidence) -> Numbers:
     """The share of the chunk's heading that the query holds, apart from the document's name."""
-    asked, shares = term_counts(evidence.query.text).keys(), []
-    for chunk, naming in zip(evidence.chunks, evidence.namings, strict=True):
-        held = sum(1 - naming.names.get(term, 0) for term in asked & chunk.heading_terms)
-        shares.append(held / max(len(chunk.heading_terms), 1))
-    return np.array(shares)
+    asked, rows = term_counts(evidence.query.text).keys(), zip(evidence.chunks, evidence.namings, strict=True)
+    held = [sum(1 - naming.names.get(term, 0) for term in asked & chunk.heading_terms) for chunk, naming in rows]
+    return np.array(held) / [max(len(chunk.heading_terms), 1) for chunk in evidence.chunks]
 
 
 def meaning(evidence: Evidence) -> Numbers:
@@ -163,14 +161,14 @@ def meaning(evidence: Evidence) -> Numbers:
     own, looks = evidence.closeness("focused_cosine"), evidence.column("max_sim")
     least = own[evidence.column("is_near") > 0].min(initial=own.max())
     scaled = (own - own.max()) / max(own.max() - least, LEAST_SPREAD)
-    scaled[np.isnan(evidence.column("digest"))] = -0.5  # a named page that has no text stands among the others
+    scaled[np.isnan(evidence.column("digest"))] = -0.5  # a named page without text gets a middling value
     if np.isnan(looks).all():
         return np.asarray(scaled)
     return np.where(np.isnan(looks), scaled, (looks - np.nanmax(looks)) / (np.nanmax(looks) - np.nanmin(looks) or 1))
 
 
 def section_meaning(evidence: Evidence) -> Numbers:
-    """Halfway between the best and the mean `meaning` of the candidates around the chunk in its section."""
+    """The mean of the best and the average `meaning` among the nearby candidates of the same section."""
     sections = np.array([hash(frozenset(chunk.heading_terms)) for chunk in evidence.chunks])
     rows = evidence.neighbours
     around = np.where((rows >= 0) & (sections[rows] == sections[:, None]), evidence[meaning][rows], np.nan)
@@ -183,7 +181,7 @@ def document(evidence: Evidence) -> Numbers:
 
 
 def label(evidence: Evidence) -> Numbers:
-    """Among the named documents, how much of the query this one's name, tags and title hold, beside the best."""
+    """How well the document's name, tags and title match the query, relative to the best named document."""
     asked = {term: w for term, w in evidence.query.terms.weights.items() if term not in evidence.query.periods}
 
     def match(naming: Naming) -> float:
@@ -195,7 +193,7 @@ def label(evidence: Evidence) -> Numbers:
 
 
 def period(evidence: Evidence) -> Numbers:
-    """The share of the query's year, quarter or date that the document is of, unless the query names another."""
+    """The share of the query's periods that are the document's own. It is 0 if the query names another document."""
     asked = {term: weight for term, weight in evidence.query.terms.weights.items() if term in evidence.query.periods}
     own = [sum(n.fields.get(term, 0) * weight for term, weight in asked.items()) for n in evidence.namings]
     return np.asarray((1 - evidence[other_document]) * own / (sum(asked.values()) or 1))
@@ -240,7 +238,7 @@ def part(evidence: Evidence) -> Numbers:
 
 
 def scan(evidence: Evidence) -> Numbers:
-    """Whether the visual leg found the page, which can show no words."""
+    """Whether the visual leg found the page. Such a page has no words to match."""
     return 1.0 - np.isnan(evidence.column("max_sim"))
 
 
@@ -255,12 +253,12 @@ def closeness(evidence: Evidence) -> Numbers:
 
 
 def margin(evidence: Evidence) -> Numbers:
-    """The `closeness` above that of the median candidate. In a library on one subject, everything is close."""
+    """The `closeness` above the median candidate's. This matters in a library on one subject, where all is close."""
     return np.asarray(evidence[closeness] - np.median(evidence[closeness]))
 
 
 def translated(evidence: Evidence) -> Numbers:
-    """The `closeness` of a chunk in another script than the query's, which has no words to show."""
+    """The `closeness` of a chunk in another script than the query's, which cannot match by words."""
     is_unspaced = has_unspaced(evidence.query.text)
     return np.where([has_unspaced(chunk.content) != is_unspaced for chunk in evidence.chunks], evidence[closeness], 0)
 
@@ -271,7 +269,7 @@ def other_document(evidence: Evidence) -> Numbers:
 
 
 def other_subject(evidence: Evidence) -> Numbers:
-    """`other_document`, if the query names that one by a proper name, as `Acme` is, which the chunk lacks."""
+    """`other_document`, if the query names that document by a proper name that the chunk lacks."""
     best = max(evidence.found.named.values(), key=lambda naming: naming.sureness, default=UNNAMED)
     stated = {term for term in evidence.query.proper_names if best.fields.get(term, 0) > FIELD_WEIGHTS[Field.OPENING]}
     trusts = [best.names.get(term, 0) * (term in stated) for term in evidence.terms]
@@ -279,7 +277,7 @@ def other_subject(evidence: Evidence) -> Numbers:
 
 
 def other_year(evidence: Evidence) -> Numbers:
-    """How surely the named document is not of the query's latest year, though it may mention it."""
+    """How surely the query names the document, if the query's latest year is not the document's own."""
     if not (last := max(YEAR.findall(evidence.query.text), default="")):
         return np.zeros(len(evidence.chunks))
     own = np.array([naming.fields.get(term_id(last), 0) for naming in evidence.namings])

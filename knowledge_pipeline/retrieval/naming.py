@@ -1,7 +1,7 @@
-"""Says which documents a query names, by the terms of their identities.
+"""Finds the documents that a query names. A document's identity is the terms of its name, tags, title and opening.
 
-A word is trusted as a name only if its uses gather in the documents that it would name. `Acme` does, while `guidance`
-stands in a title and all over the library. A period chooses no document, but tells those of one name apart.
+A word counts as a name only if most of its uses are in the documents whose identity has it. That is true of `Acme`, but
+not of `guidance`, which is in one title and all over the library. A period only tells documents of one name apart.
 """
 
 from collections import Counter, defaultdict
@@ -15,20 +15,20 @@ from knowledge_pipeline.store.indexing.context import Field
 from knowledge_pipeline.store.search.evidence import IdentityTerm
 
 FIELD_WEIGHTS = {Field.LABEL: 1.0, Field.TITLE: 0.7, Field.YEAR: 0.7, Field.OPENING: 0.3}
-TRUSTED = (0.4, 0.8)  # trust grows from none to full as a word's concentration does from the first to the second
-# A small library has few uses of any word. So one in lower case is taken to have so many more outside the documents
-# that it would name, and a proper name in a label so many more inside them.
+TRUSTED = (0.4, 0.8)  # trust rises from 0 to 1 as a word's concentration rises between these two values
+# A small library has too few uses of a word to judge it. So a lower-case word is given this many extra uses outside the
+# documents that it would name, and a proper name in a file's name or tags is given as many inside them.
 ASSUMED_USES = 2
-SHORT_DOCUMENT = 12  # chunks; a shorter one has less of a subject apart from its text, unless its label gives one
-COUNTED_DOCUMENTS = 1_000  # a term in more identities names none, and IDF takes a larger library for this size
+SHORT_DOCUMENT = 12  # with fewer chunks, a document's opening is most of its text and is weak evidence of a name
+COUNTED_DOCUMENTS = 1_000  # a term in this many identities names no document; IDF also stops counting here
 
 
 @dataclass(frozen=True, slots=True)
 class Naming:
     """How a query names one document.
 
-    `sureness`, from 0 to 1, is the trust in its best name, lowered steeply if another document has more of the query's
-    names. `fields` has the weight of each term's place in the identity, and `names` says how far each term only serves
+    `sureness`, from 0 to 1, is the trust in its best name. It falls steeply if another document has more of the query's
+    names. `fields` weighs each term by its field of the identity. `names` says, from 0 to 1, how far a term serves only
     to name the document.
     """
 
@@ -44,12 +44,12 @@ def named_documents(
     rows: Iterable[IdentityTerm], query: SparseQuery, typed: Query, document_count: int
 ) -> dict[int, Naming]:
     """Return the documents that pass the filter and have a term of the query, the best named first."""
-    holders: dict[int, dict[int, IdentityTerm]] = defaultdict(dict)
+    identities: dict[int, dict[int, IdentityTerm]] = defaultdict(dict)
     for row in sorted(rows, key=lambda row: FIELD_WEIGHTS[row.field]):
-        holders[row.term_id][row.name_id] = row
+        identities[row.term_id][row.name_id] = row
     fields: dict[int, dict[int, float]] = defaultdict(dict)
     trust, worth = {}, {}
-    for term, held in holders.items():
+    for term, held in identities.items():
         weights = {name: FIELD_WEIGHTS[row.field] for name, row in held.items() if row.passes}
         for name, weight in weights.items():
             fields[name][term] = weight
@@ -64,7 +64,7 @@ def named_documents(
     subjects = {name: sum(trust[term] * worth[term] for term in its) for name, its in fields.items()}
     most, named = max(subjects.values(), default=0) or 1, {}
     for name, its in fields.items():
-        own = [holders[term][name] for term in its]
+        own = [identities[term][name] for term in its]
         best = max(trust[term] * min(query.weights[term], 1) for term in its) * (subjects[name] / most) ** 2
         is_labelled = any(row.field == Field.LABEL and trust[row.term_id] for row in own)
         sureness = best * (1 if is_labelled else min(own[0].chunks / SHORT_DOCUMENT, 1))
@@ -76,7 +76,7 @@ def named_documents(
 def with_editions(
     named: Mapping[int, Naming], choices: Iterable[Choice], periods: Collection[int]
 ) -> dict[int, Naming]:
-    """A name of one edition names them all. A rule that was in force at the query's time is of that time."""
+    """Pass a naming on to the edition that the query means, and give a rule the periods in which it was in force."""
     found = dict(named)
     for choice in choices:
         sureness = max(named.get(name, UNNAMED).sureness for name in choice.members)
@@ -87,14 +87,14 @@ def with_editions(
 
 
 def crowded_terms(rows: Sequence[IdentityTerm]) -> set[int]:
-    """Return the terms of which not all identities were read."""
+    """Return the terms that are in so many identities that the lookup stopped early."""
     return {term for term, count in Counter(row.term_id for row in rows).items() if count >= COUNTED_DOCUMENTS}
 
 
-def _trust(holders: Collection[IdentityTerm], share: float, rows: int) -> float:
-    """Concentration is the `share` of a term's chunks that lie in its holders, beyond the share that chance gives."""
-    chance = sum(row.chunks for row in holders) / rows
-    if len(holders) >= COUNTED_DOCUMENTS or chance >= 1:
-        return float(len(holders) < COUNTED_DOCUMENTS)  # a whole library may be Acme's
+def _trust(identities: Collection[IdentityTerm], share: float, rows: int) -> float:
+    """Return the trust in a term by its concentration: the `share` of its uses in these documents, above chance."""
+    chance = sum(row.chunks for row in identities) / rows
+    if len(identities) >= COUNTED_DOCUMENTS or chance >= 1:
+        return float(len(identities) < COUNTED_DOCUMENTS)  # a whole library may be Acme's
     least, full = TRUSTED
     return min(max(((share - chance) / (1 - chance) - least) / (full - least), 0.0), 1.0)

@@ -1,4 +1,4 @@
-"""A step between scoring and diversifying: editions, amendments and the priority of libraries."""
+"""A step between scoring and diversifying: boosts for editions, amendments and the priority of libraries."""
 
 import re
 
@@ -11,17 +11,17 @@ from knowledge_pipeline.retrieval.candidates import Retrieved
 from knowledge_pipeline.retrieval.features import Features, Numbers
 from knowledge_pipeline.retrieval.relevance import Lacks
 
-UNITS_IN_RANGE = 12  # of the ranking model, between a search's best and worst candidate; other scores are scaled to it
-PRIORITY_GAP = 7.0  # more than the cross-encoder can make up
+UNITS_IN_RANGE = 12  # the usual range of the model's scores in one search; other fusions are scaled to it
+PRIORITY_GAP = 7.0  # is wider than the cross-encoder can close
 ANSWERS = 0.5  # the relevance from which a passage counts as an answer
-AMENDS = 0.2  # and an amendment, which seldom repeats the words of what it amends
+AMENDS = 0.2  # the same for an amendment, which seldom repeats the words of what it amends
 AMOUNT = re.compile(r"\W?\d")
 
 
 def precedence_parts(
     found: Retrieved, scores: Numbers, held: Numbers, relevance: Numbers, lacks: Lacks, series: int, is_weighted: bool
 ) -> Features:
-    """Return the further parts of each score. Only the best so many `series` can be shown, so no other is ordered."""
+    """Return the boosts by name. Only the best `series` series are ordered, since no more can be shown."""
     chunks, editions = [each.chunk for each in found.candidates], found.editions
     choices = editions.choices(editions.first((chunks[row].name_id for row in np.argsort(-scores).tolist()), series))
     levels, amending = np.array([each.priority for each in found.candidates]), {new for new, _ in editions.amendments}

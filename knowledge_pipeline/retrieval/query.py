@@ -1,4 +1,4 @@
-"""Step 1, analyse: checks a query's text, and makes each form that the legs need of it at most once."""
+"""Step 1, analyse: checks a query's text, and computes its terms and vectors on first use."""
 
 import re
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ Space = tuple[EmbeddingProfile, bool]
 
 
 class Query:
-    """A caller that encodes many queries at once may fill `vectors` and `unrelated` beforehand."""
+    """One search's text. A caller that encodes many queries at once may fill `vectors` and `unrelated` beforehand."""
 
     def __init__(self, text: str, store: Store) -> None:
         settings = store.settings
@@ -67,12 +67,12 @@ class Query:
 
     @cached_property
     def has_subject(self) -> bool:
-        """Say whether it asks for more than a page, a figure or a clause."""
+        """Whether the query asks for more than a page, a figure or a clause."""
         return bool(query_terms(without_parts(self.terms.places.rest)).weights)
 
     @contextmanager
     def optional(self, model: Space | str, purpose: str, may_fail: bool) -> Iterator[None]:
-        """Note a fault of this model in `failures`, if the search can do without it."""
+        """Record a model's error in `failures` and go on, if `may_fail` is set."""
         try:
             yield
         except IngestError as error:
@@ -81,7 +81,7 @@ class Query:
             self.failures[model] = f"the search by {purpose} was left out, because {error.message}"
 
     def unrelated_vectors(self, space: Space) -> Vector:
-        """The first call in a process loads the model."""
+        """Return the vectors of some unrelated texts. The first call in a process loads the model."""
         return self.unrelated[space] if space in self.unrelated else unrelated_vectors(*self._encoder(space))
 
     def encode(self, space: Space, focus: str | None = None) -> tuple[Vector, Vector]:

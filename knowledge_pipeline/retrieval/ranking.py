@@ -14,7 +14,7 @@ from knowledge_pipeline.settings import SearchSettings
 Weights = Mapping[str, float]
 
 MODEL_FILE = Path(__file__).with_name("model.json")
-# These keep promises of the manual that labelled questions seldom test, so they are not fitted. They are logits too.
+# Fixed weights, in logits like the fitted ones. Labelled questions test these cases too seldom to fit them.
 BOOSTS: Weights = {"phrase": 15.0, "page": 9.0, "part": 6.0, "scan": 2.0, "minor": -7.0, "other_subject": -7.0}
 RRF_K = 60  # the usual constant
 TIE = 0.5  # copies of a passage differ by less than this, unless the query names the document of one
@@ -53,7 +53,7 @@ def score_parts(candidates: Sequence[Candidate], features: Features, settings: S
 
 
 def diversified(candidates: Sequence[Candidate], scores: Numbers, settings: SearchSettings) -> list[int]:
-    """Return the candidates' positions, best first. Of copies, or children of one parent, only one is left.
+    """Return the candidates' positions, best first, with copies of a passage and children of a parent only once.
 
     Where scores tie, the library that comes first in the scope wins.
     """

@@ -1,4 +1,4 @@
-"""Says how likely a hit is to answer, on a scale that compares across queries, and what of the query it lacks."""
+"""Estimates how likely a hit is to answer, on a scale that compares across queries, and finds what it is missing."""
 
 from collections.abc import Sequence
 
@@ -12,8 +12,8 @@ from knowledge_pipeline.retrieval.query import Query
 from knowledge_pipeline.retrieval.ranking import MODEL
 from knowledge_pipeline.store.search.evidence import Reader
 
-READ_FOR_NAMES = 3  # best passages
-NEAR_MISS = 0.4  # of its relevance is left to a hit that lacks a name, a number or a period, so it is under 0.5
+READ_FOR_NAMES = 3  # this many of the best passages are read for names that resemble the query's words
+NEAR_MISS = 0.4  # multiplies the relevance of a hit that lacks a name, a number or a period, to bring it under 0.5
 
 
 def relevances(found: Retrieved, features: Features, query: Query) -> Numbers:
@@ -35,7 +35,7 @@ def relevances(found: Retrieved, features: Features, query: Query) -> Numbers:
 
 
 class Lacks:
-    """Finds what candidates lack of the query, each at most once. `best` are the rows with the highest scores.
+    """Finds the query's names, numbers and periods that candidates lack. `best` are the highest-scoring rows.
 
     A scan page may show any word, so it lacks none. An edition does not lack a time in which it was in force.
     """
@@ -45,7 +45,7 @@ class Lacks:
         texts = (found.candidates[row].chunk.content for row in best[:READ_FOR_NAMES])
         self._specifics = with_rivalled(query.text, query.specifics, texts)
         self._terms = {term for each in self._specifics for term in each.terms}
-        self._held: dict[int, set[int]] = {}  # those that each document has
+        self._held: dict[int, set[int]] = {}  # which of the terms each document has
 
     def __call__(self, rows: Sequence[int]) -> dict[int, tuple[str, ...]]:
         candidates = self._found.candidates

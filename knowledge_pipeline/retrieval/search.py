@@ -1,7 +1,4 @@
-"""Runs one search as a line of steps: analyse, retrieve, compute features, score, diversify and present.
-
-It sees the store at a single moment.
-"""
+"""Runs one search on one snapshot of the store: analyse, retrieve, compute features, score, diversify, present."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
@@ -29,22 +26,21 @@ from knowledge_pipeline.store.search.citations import Citation, Copy, Neighbour
 from knowledge_pipeline.store.search.evidence import ChunkEvidence, DocumentEvidence, Reader
 from knowledge_pipeline.store.search.filters import Filter
 
-RERANKED = 30  # candidates that the cross-encoder reads, unless more results are asked for
+RERANKED = 30  # the cross-encoder reads this many candidates, or `top_k` if that is more
 WIDENING = 4
 COPIES_NAMED = 20
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Hit(Citation):
-    """`score` orders the hits of one search. `relevance`, from 0 to 1, compares across searches.
+    """A found passage. `score` orders one search's hits, and `relevance`, from 0 to 1, compares across searches.
 
-    The other scores are each leg's own, where it ran and had one. `copies` are other documents with this passage.
-    `missing` are the query's names, numbers and periods that the passage and its document lack.
-    `newer_version` is a later version of the document that does not answer, with its `newer_status`. A newer file
-    that was refused has only the status. With `explain`, `explanation` has the parts whose sum is the score.
-    `date` is the document's own. `superseded_by` names the edition in force, if that is another, and `amended_by` the
-    documents that amend this one. `priority` is that of its library's binding.
-    `neighbours` are the chunks around it, if the search asked for `context`.
+    The other scores are each leg's own, if it ran. `missing` lists the query's names, numbers and periods that the
+    passage and its document lack. `copies` are other documents with this passage. `date` is the document's own date.
+    `superseded_by` names the edition in force, if that is another one, and `amended_by` names any amendments.
+    `newer_version` and `newer_status` describe a later version that is not searchable; a refused file has only the
+    status. `priority` is that of the library's binding. `neighbours` is set by the option `context`, and `explanation`,
+    the parts of the score, by `explain`.
     """
 
     score: float
@@ -78,7 +74,7 @@ class Answer:
 class Shortlist:
     """The hits to show or to rerank. `passages` are what the cross-encoder reads, and are empty for scan pages.
 
-    `refused` says how near the best candidate came, if `min_relevance` was applied to any.
+    `refused` is the note to show if `min_relevance` left no hit.
     """
 
     hits: list[Hit]
@@ -95,7 +91,7 @@ def search(
     keep: Filter,
     groups_in: Callable[[str], Groups] = lambda library: None,
 ) -> Answer:
-    """`groups_in` gives the caller's groups in each library."""
+    """Search the libraries in `scope`. `groups_in` gives the caller's groups in each library."""
     priorities = {binding.library: binding.priority for binding in scope}
     asked = [
         (name, replace(keep, groups=groups_in(name)), priorities[name]) for name in libraries_in_scope(scope, settings)

@@ -2,7 +2,8 @@ import pytest
 from pydantic import TypeAdapter
 
 from knowledge_pipeline.document import Block, BlockKind, Page, PageKind, ParsedDocument, Table
-from knowledge_pipeline.editions.dating import Dating, dating_of, plain_title, with_tags
+from knowledge_pipeline.editions.dating import Dating, dating_of, with_tags
+from knowledge_pipeline.editions.titles import plain_title
 
 BODY = ["A trip must be approved before it is booked."] * 80
 MAIL = {"from": "ann@example.com", "date": "2026-11-03T09:00:00+01:00"}
