@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import IO, NamedTuple
 
-from knowledge_pipeline.parsing.charsets import decode_name
+from knowledge_pipeline.parsing.charsets import encoding_of_names
 from knowledge_pipeline.parsing.errors import check_limit, corrupt, locked
 from knowledge_pipeline.parsing.mailboxes import messages_of
 from knowledge_pipeline.settings import MB, Limits
@@ -22,6 +22,9 @@ MAILBOX = re.compile(r"(?i)(?:^|[./])mbox$")  # Apple Mail exports the file `mbo
 ARCHIVE_ABOVE = re.compile(r"(?is).*?\.zip(?=/)|(?:.*[./])?mbox(?=/(?:[-\d]{10}_)?[a-z2-7]{8}(?:-\d+)?\.eml$)")
 IS_ENCRYPTED, IS_UTF8 = 0x1, 0x800
 UNICODE_PATH = 0x7075  # an extra field, which WinRAR writes beside a name in the code page
+MS_DOS = 0  # the system that Windows states in its archives
+# Windows writes names in its DOS code page, and other systems in UTF-8. A further candidate costs more than it gains.
+DOS_CODE_PAGES = ("cp850", "gb18030", "cp932")
 DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError, OSError, ValueError)
 
 
@@ -57,7 +60,10 @@ def open_archive(name: str, file: IO[bytes], limits: Limits) -> Iterator[list[Me
         entries = [each for each in opened.infolist() if not (each.is_dir() or stat.S_ISLNK(each.external_attr >> 16))]
         check_limit(limits, "max_topics", len(entries), "files")
         check_limit(limits, "max_unpacked_mb", sum(each.file_size for each in entries) / MB, "MB once unpacked")
-        yield [Member(_path(each), each.file_size, each.CRC, partial(_read, opened, each)) for each in entries]
+        yield [
+            Member(path, entry.file_size, entry.CRC, partial(_read, opened, entry))
+            for path, entry in zip(_paths(entries), entries, strict=True)
+        ]
 
 
 def _read(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
@@ -69,12 +75,22 @@ def _read(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
         raise corrupt("is damaged, or packed in a way that cannot be read") from error
 
 
-def _path(entry: zipfile.ZipInfo) -> str:
-    name = entry.filename
+def _paths(entries: list[zipfile.ZipInfo]) -> Iterator[str]:
+    names = list(map(_name, entries))
+    undeclared = b" ".join(name for name in names if isinstance(name, bytes) and not name.isascii())
+    is_from_windows = all(entry.create_system == MS_DOS for entry in entries)
+    encoding = encoding_of_names(undeclared, DOS_CODE_PAGES if is_from_windows else (*DOS_CODE_PAGES, "utf-8"))
+    for name in names:
+        text = name.decode(encoding, errors="replace") if isinstance(name, bytes) else name
+        yield "/".join(part for part in re.split(r"[/\\]", text) if part not in ("", ".", ".."))
+
+
+def _name(entry: zipfile.ZipInfo) -> str | bytes:
+    """Return an entry's name, as bytes if the archive does not state its encoding."""
     if not entry.flag_bits & IS_UTF8:
         with suppress(UnicodeEncodeError):  # from 3.12 on, Python has read the extra field itself
-            name = _unicode_path(entry.extra) or decode_name(name.encode("cp437"), western="cp850")
-    return "/".join(part for part in re.split(r"[/\\]", name) if part not in ("", ".", ".."))
+            return _unicode_path(entry.extra) or entry.filename.encode("cp437")
+    return entry.filename
 
 
 def _unicode_path(extra: bytes) -> str:

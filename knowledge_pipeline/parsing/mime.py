@@ -13,7 +13,7 @@ from email.message import EmailMessage
 from email.policy import EmailPolicy
 from typing import Any
 
-from knowledge_pipeline.parsing.charsets import decode, decode_name
+from knowledge_pipeline.parsing.charsets import IN_USE, decode, encoding_of_names
 
 # Mail programs name the smaller character set and use the larger one.
 SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030", "iso8859-1": "cp1252", "euc_kr": "cp949", "shift_jis": "cp932"}
@@ -39,7 +39,9 @@ class _Policy(EmailPolicy):
     def header_fetch_parse(self, name: str, value: str) -> Any:
         if not hasattr(value, "name"):
             if not value.isascii():
-                value = decode_name(value.encode(errors="surrogateescape"), self.charset)
+                # Short GBK is often valid UTF-8 too, so in a Chinese message the body's character set comes first.
+                read = _decoded if self.charset == "gb18030" else _undeclared
+                value = read(value.encode(errors="surrogateescape"), self.charset)
             value = ENCODED_WORDS.sub(lambda words: _in_utf8(words[0]), value)
             value = ENCODED_PARAMETER.sub(lambda found: found[1] + (superset(found[2]) or found[2]), value)
         return super().header_fetch_parse(name, value)
@@ -98,4 +100,10 @@ def _decoded(data: bytes | str, encoding: str | None) -> str:
     with suppress(ValueError):
         if isinstance(data, bytes) and encoding:
             return data.decode(encoding)
-    return data if isinstance(data, str) else decode_name(data, encoding)
+    return data if isinstance(data, str) else _undeclared(data, encoding)
+
+
+def _undeclared(header: bytes, charset: str | None) -> str:
+    """Decode a header that states no character set, or a wrong one. `charset` is the likeliest besides UTF-8."""
+    others = (charset,) if charset in IN_USE and charset != "utf-8" else ("cp1252", "gb18030")
+    return header.decode(encoding_of_names(header, ("utf-8", *others)), errors="replace")

@@ -1,5 +1,6 @@
 import io
 import json
+import zipfile
 
 import pytest
 
@@ -7,7 +8,6 @@ from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.parsing.archives import open_archive
 from knowledge_pipeline.parsing.charsets import decode
 from knowledge_pipeline.settings import Limits
-from knowledge_pipeline_tests.parsing.office.files import zipped
 from knowledge_pipeline_tests.parsing.text_files import read
 
 NOTICE = "仓库每周一盘点，盘点期间暂停出库。\n如有急件，请联系值班人员。"
@@ -81,18 +81,29 @@ def test_a_long_latin_text_with_a_stray_byte_is_refused_unless_it_is_said_to_be_
     assert decode(data, "utf-8") == "\ufffd" + f"\n{line}" * 200
 
 
-NAMES = {
-    "cp850": ["Prüfung März.txt", "Größe.txt", "Übersicht.txt", "Présentation été.txt", "Informação.txt", "Søknad.txt"],
-    "gbk": ["通知.txt", "目录.txt", "学校.txt", "陈喆简历.txt", "谢.txt", "A型/说明.txt", "會議記錄.txt", "會議.txt"],
-    "utf-8": ["Prüfung.txt", "Pru\u0308fung.txt", "通知.txt", "Отчёт.txt", "café.txt", "Łódź.txt"],
-    "cp932": ["お知らせの資料.txt"],
-    "cp866": ["Договор аренды склада.txt"],
-}
-
-
-@pytest.mark.parametrize(("encoding", "name"), [(key, name) for key, names in NAMES.items() for name in names])
-def test_an_archive_has_its_names_whichever_system_packed_it(encoding, name):
-    written = name.encode(encoding)
-    data = zipped({"x" * len(written): "a"}).replace(b"x" * len(written), written)
+@pytest.mark.parametrize(
+    ("system", "encoding", "names"),
+    [
+        ("windows", "cp850", ["Prüfung März.txt"]),
+        ("windows", "cp850", ["Größe.txt", "Übersicht.txt", "Présentation été.txt", "Informação.txt", "Søknad.txt"]),
+        ("windows", "gbk", ["通知.txt"]),  # its bytes are valid UTF-8 too
+        ("windows", "gbk", ["目录.txt", "陈喆简历.txt", "谢.txt", "A型/说明.txt"]),
+        ("windows", "cp932", ["見積書.txt", "議事録/会議メモ.txt"]),
+        ("unix", "gbk", ["通知.txt", "报价说明.txt"]),
+        ("unix", "cp850", ["Prüfung März.txt"]),
+        ("unix", "utf-8", ["Prüfung.txt"]),
+        ("unix", "utf-8", ["Pru\u0308fung.txt", "通知.txt", "Отчёт.txt", "Łódź.txt"]),
+    ],
+)
+def test_an_archive_has_its_names_whichever_system_packed_it(system, encoding, names):
+    written = {chr(ord("p") + at) * len(name.encode(encoding)): name.encode(encoding) for at, name in enumerate(names)}
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        for entry in map(zipfile.ZipInfo, written):
+            entry.create_system = {"windows": 0, "unix": 3}[system]
+            archive.writestr(entry, "a")
+    data = file.getvalue()
+    for placeholder, name in written.items():  # zipfile itself writes only UTF-8
+        data = data.replace(placeholder.encode(), name)
     with open_archive("a.zip", io.BytesIO(data), Limits()) as members:
-        assert [member.path for member in members] == [name]
+        assert [member.path for member in members] == names

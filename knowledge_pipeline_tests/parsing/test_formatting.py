@@ -60,6 +60,12 @@ def test_a_list_of_raised_marks_in_word_does_not_join_the_number_before_it(tmp_p
     assert outline(parse(tmp_path, "a.docx", data)) == [f"in 2019{shown}"]
 
 
+@pytest.mark.parametrize(("size", "shown"), [(14, "in 2019³"), (22, "in 20193")])
+def test_smaller_type_that_is_lifted_above_the_line_is_raised(tmp_path, size, shown):
+    data = word_file(para(run("in 2019", "") + run("3", f'<w:position w:val="8"/><w:sz w:val="{size}"/>')))
+    assert outline(parse(tmp_path, "a.docx", data)) == [shown]
+
+
 @pytest.mark.parametrize(
     ("name", "build"),
     [

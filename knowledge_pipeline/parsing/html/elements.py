@@ -59,6 +59,7 @@ def is_hidden(tag: str, attributes: Attributes) -> bool:
     style = style_of(attributes)
     return (
         tag == "noscript"
+        or (tag == "dialog" and "open" not in attributes)
         or "hidden" in attributes
         or style.get("display") == "none"
         or style.get("visibility") == "hidden"

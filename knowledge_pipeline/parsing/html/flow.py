@@ -28,6 +28,7 @@ NUMERALS_BY_STYLE = {
     "trad-chinese-formal": "ideographLegalTraditional",
     "cjk-heavenly-stem": "ideographTraditional",
 }
+COUNTER = re.compile(r'(?:"([^"\\]*)" ?)?counter\([^()]*\)(?: ?"([^"\\]*)")?')  # and the text around it
 HAN_STYLES = ("chinese", "ideograph")
 ALL_BOLD = -1  # the level of a paragraph that may yet turn out to be a heading
 
@@ -44,10 +45,15 @@ class Numbering:
         number = whole_number(attributes, "value", self.number)
         self.number = number + self.step
         style = list_style(attributes) or self.style
-        if style is None:
+        counter = COUNTER.fullmatch(style_of(attributes).get("content", ""))
+        if style is None and not counter:
             return "- "
+        style = style or "decimal"
         is_past_z = style.endswith("Letter") and number > len(ascii_lowercase)  # where Word and browsers differ
-        return f"{number if is_past_z else numeral(number, style)}{'、' if style.startswith(HAN_STYLES) else '. '}"
+        shown = number if is_past_z else numeral(number, style)
+        if counter and (counter[1] or counter[2] or "").strip():
+            return f"{(counter[1] or '').capitalize()}{shown}{(counter[2] or '').rstrip()} "
+        return f"{shown}{'、' if style.startswith(HAN_STYLES) else '. '}"
 
 
 def list_style(attributes: Attributes) -> str | None:

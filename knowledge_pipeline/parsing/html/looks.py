@@ -10,12 +10,17 @@ from knowledge_pipeline.parsing.html.tree import empty, names_of, walk, words_of
 TAGS_BY_ROLE = {"table": "table", "grid": "table", "treegrid": "table", "row": "tr", "cell": "td", "gridcell": "td"}
 TAGS_BY_ROLE |= {"columnheader": "th", "rowheader": "th"}
 MOST_PARTS = 12  # of a cell that shows one icon
-_ICON = r"(?:\b(?:fa|bi|glyphicon|icon|lucide|mdi|ti|la|ri|ph)-|^)"
+_ICON = r"(?:\b(?:fa|bi|dashicons|octicon|glyphicon|icon|lucide|mdi|ti|la|ri|ph)-|^)"
 SIGNS = (
     (re.compile(rf"{_ICON}(?:circle-|square-)?(?:check(?:mark)?|ok|tick|done|yes)(?![a-z])"), "✓"),
     (re.compile(rf"{_ICON}(?:circle-|square-)?(?:times|xmark|x|close|cross|remove|cancel|clear|no)(?![a-z])"), "✗"),
 )
+# `clear.gif` and `x.gif` are spacers, and `no-photo.png` is no answer.
+ICON_FILE = re.compile(
+    r"(?:^|/)(?:(?:icon?|green|red)[-_]?)*(check(?:mark)?|tick|yes|cross|no)(?:[-_]?(?:icon|green|red))*\."
+)
 ICON_FONT = re.compile(r"material-(?:icons|symbols)")  # it draws the word `check` as a tick
+FOR_SCREEN_READERS = re.compile(r"sr-only|offscreen|visually-?hidden|screen-reader")
 SHOWN_CONTENT = re.compile(r"""(["'])([^\\\ue000-\uf8ff]+)\1""")
 GAP = re.compile(r"(?<![-\d.])(?:[3-9]|[1-9]\d+)(?:\.\d+)?p[xt]|(?<![-\d.])(?:[1-9][\d.]*|0?\.[2-9]\d*)(?:r?em|%|ch)")
 CURRENCY = r"(?:[$€£¥￥₹₩₽]|\b(?:USD|EUR|GBP|CHF|CNY|RMB|kr|zł)\b|元)"
@@ -103,7 +108,13 @@ def _label_icons(row: Element) -> None:
 def _sign(icon: Element) -> str:
     if content := SHOWN_CONTENT.fullmatch(style_of(icon.attrib).get("content", "")):
         return content[2].strip()
-    names = (icon.get("class", ""), icon.get("data-icon", ""), icon.get("href", "").lstrip("#"))
+    file = ICON_FILE.search(icon.get("src", "").lower())
+    names = (
+        icon.get("class", ""),
+        icon.get("data-icon", ""),
+        icon.get("href", "").lstrip("#"),
+        file[1] if file else "",
+    )
     return next((sign for pattern, sign in SIGNS if any(map(pattern.search, names))), "")
 
 
@@ -112,6 +123,8 @@ def _part_neighbours(parent: Element) -> None:
     style = style_of(parent.attrib)
     parts_all = style.get("display") in ("inline-flex", "inline-grid") or "column-gap" in style
     for first, second in pairwise(parent):
+        if second.get("aria-hidden") == "true" and not (first.tail or "").strip() and _is_said_twice(first, second):
+            empty(second)
         if first.tail or first.tag in BLOCKS:
             continue
         is_apart = parts_all or _stands_apart(first, "right") or _stands_apart(second, "left")
@@ -120,6 +133,13 @@ def _part_neighbours(parent: Element) -> None:
             len(letter := words_of(first)) == 1 and letter.isalpha() and words_of(second)[:1].islower()
         ):
             first.tail = " "
+
+
+def _is_said_twice(spoken: Element, drawn: Element) -> bool:
+    """Shops write a price once for screen readers, and again in pieces."""
+    digits = re.sub(r"\D", "", words_of(drawn))
+    is_spoken = bool(FOR_SCREEN_READERS.search(spoken.get("class", "")))
+    return is_spoken and bool(digits) and digits == re.sub(r"\D", "", words_of(spoken))
 
 
 def _stands_apart(element: Element, side: str) -> bool:

@@ -23,6 +23,7 @@ FOLD = re.compile(
 POP_UP = re.compile(r"(?i)menu|dialog|modal|tooltip|popover|listbox")
 BANNER = re.compile(r"(?i)cookie|consent|gdpr|onetrust|didomi|(?<![a-z])(?:cc|cmp|cky)[-_]|cmplz")
 SURE_BANNER = re.compile(r"(?i)cookie[-_ ]?(?:banner|bar\b|consent|popup|alert|law-info)")
+SKIP = re.compile(r"(?i)\s*(?:(?:skip|jump) to (?:main|content|nav|search)|跳[转至到]+主?要?内容)")
 COOKIES = re.compile(r"(?i)cookie|(?:accept|reject|allow) all\b")
 CONSENT = re.compile(
     r"(?i)\b(?:accept|agree|allow|reject|decline|deny|dismiss|got it|ok(?:ay)?\b|i understand|close\b|continue\b)|"
@@ -39,7 +40,7 @@ def open_widgets(root: Element) -> None:
             for target in (each for name in TARGETS for each in element.get(name, "").split()):
                 if target.lstrip("#") not in controls or _is_switch(element):
                     controls[target.lstrip("#")] = element
-            if _is_banner(element):
+            if _is_banner(element) or _is_skip_link(element):
                 empty(element)
     controls.pop("", None)
     by_id.pop("", None)
@@ -62,7 +63,7 @@ class _Page:
         """Tell whether a click shows this hidden element in its place."""
         names, before = f"{names_of(element)} {element.get('role')}", self.previous.get(element)
         control = self.controls.get(element.get("id", ""))
-        if POP_UP.search(names) or element.tag in ("noscript", "input", "svg"):
+        if POP_UP.search(names) or element.tag in ("noscript", "input", "svg", "dialog"):
             return False
         if FOLD.search(names) or PANEL.search(names) or (control is not None and _is_switch(control)):
             return True
@@ -125,6 +126,10 @@ def _unfold(element: Element) -> None:
     element.attrib.pop("hidden", None)
     style = re.sub(r"(?i)display\s*:\s*none|visibility\s*:\s*hidden", "", element.get("style", ""))
     element.set("style", style)
+
+
+def _is_skip_link(element: Element) -> bool:
+    return element.tag == "a" and "#" in element.get("href", "") and bool(SKIP.match(element.text or ""))
 
 
 def _is_banner(element: Element) -> bool:

@@ -11,6 +11,7 @@ from knowledge_pipeline.document import Block, BlockKind
 from knowledge_pipeline.parsing.html import read_html
 from knowledge_pipeline.parsing.html.elements import HEADINGS, Attributes, stand_in, style_of
 from knowledge_pipeline.parsing.html.tree import html_tree, names_of, walk
+from knowledge_pipeline.parsing.mail.answers import Answers
 from knowledge_pipeline.parsing.mail.parts import ENCRYPTED, Attachment, Body
 from knowledge_pipeline.parsing.mail.quotes import (
     DEEPEST,
@@ -42,13 +43,14 @@ class BodyReader:
         if "MESSAGE" in ARMOUR.findall(body.text):
             self._request.embedded.note(ENCRYPTED)
         text = ARMOUR.sub("", body.text)
-        blocks, by_boldness = self._html_blocks(text) if body.is_html else (plain_blocks(text), False)
-        return without_signature_headings(with_history_quoted(blocks), self._sender, by_boldness)
+        root = html_tree(text) if body.is_html else None
+        blocks = plain_blocks(text) if root is None else self._html_blocks(root)
+        by_boldness = root is not None and not any(element.tag in HEADINGS for element in root.iter())
+        blocks = with_history_quoted(blocks, Answers(self._sender, root))
+        return without_signature_headings(blocks, self._sender, by_boldness)
 
-    def _html_blocks(self, markup: str) -> tuple[list[Block], bool]:
-        """Return the blocks, and whether their headings are only bold lines."""
-        request, root = self._request, html_tree(markup)
-        depth = 0
+    def _html_blocks(self, root: Element) -> list[Block]:
+        request, depth = self._request, 0
         for element, opens in walk(root):
             source = unquote(element.get("src", "")) if element.tag == "img" else ""
             if source in self._by_source or INLINE_DATA.match(source):
@@ -64,7 +66,7 @@ class BodyReader:
         request.embedded.link(page.anchors)
         for note in page.notes:
             request.embedded.note(note)
-        return list(page.blocks), not any(element.tag in HEADINGS for element in root.iter())
+        return list(page.blocks)
 
     def _picture(self, attributes: Attributes, _: list[Block]) -> list[Block]:
         if attachment := self._by_source.get(attributes["src"]):

@@ -9,6 +9,7 @@ from knowledge_pipeline.document import Block, BlockKind
 from knowledge_pipeline.parsing.clauses import is_list_item
 from knowledge_pipeline.parsing.embedded import without_headings
 from knowledge_pipeline.parsing.line_breaks import SENTENCE_END, columns
+from knowledge_pipeline.parsing.mail.answers import Answers
 from knowledge_pipeline.parsing.text.plain import text_blocks
 
 MARK = "> "
@@ -19,11 +20,20 @@ SIGNATURE_COLUMNS = 60  # of a line such as a job title
 PREFIX = re.compile(r"(?:> ?)*")
 # No number or label is cut at these, so masking finds what it would find in the whole text.
 SEAM = re.compile(r"(?<=[.!?]\s)(?=[A-Z][a-z])|(?<=[。！？；])(?!\s*$)")
-_FROM = "From|Von|De|Van|Da|Från|Fra|От|发件人|寄件者|寄件人|差出人"
-_DATE = "Sent|Date|Gesendet|Datum|Envoyé|Enviado(?: el)?|Fecha|Verzonden|Inviato|Skickat|Отправлено"
-_DATE += "|(?:发送)?(?:时间|日期)|寄件日期|傳送時間|送信日時"
-_SUBJECT = "Subject|Betreff|Objet|Asunto|Onderwerp|Oggetto|Ämne|Тема|主\\s*题|主旨|件名"
-_OTHERS = "To|Cc|Bcc|Reply-To|Importance|An|À|Para|Aan|A|收件人|收件者|抄送|副本|宛先"
+# The names of headers, as Outlook and Foxmail write them in each language.
+_FROM = "From|Von|De|Van|Da|Från|Fra|Od|Lähettäjä|Kimden|От|보낸 사람|发件人|寄件者|寄件人|差出人"
+_DATE = (
+    "Sent|Date|Gesendet|Datum|Envoyé|Enviad[oa](?: el| em)?|Fecha|Verzonden|Inviato|Data|Skickat|Sendt|Wysłano|"
+    "Odesláno|Lähetetty|Gönderildi|Отправлено|보낸 날짜|(?:发送)?(?:时间|日期)|寄件日期|傳送時間|送信日時"
+)
+_SUBJECT = (
+    "Subject|Betreff|Objet|Asunto|Assunto|Onderwerp|Oggetto|Ämne|Emne|Temat|Předmět|Aihe|Konu|Тема|제목|"
+    r"主\s*题|主旨|件名"
+)
+_OTHERS = (
+    "To|Cc|Bcc|Reply-To|Importance|An|À|Para|Aan|A|Till?|Do|Komu|Vastaanottaja|Kime|Кому|받는 사람|"
+    "收件人|收件者|抄送|副本|宛先"
+)
 FROM, DATE, SUBJECT, HEADER = (
     re.compile(rf"(?:^|[\s*|])(?:{names})\*?\s?[:：|]")
     for names in (_FROM, _DATE, _SUBJECT, f"{_FROM}|{_DATE}|{_SUBJECT}|{_OTHERS}")
@@ -61,7 +71,7 @@ def plain_blocks(text: str) -> list[Block]:
     return blocks
 
 
-def with_history_quoted(blocks: Sequence[Block]) -> list[Block]:
+def with_history_quoted(blocks: Sequence[Block], answers: Answers) -> list[Block]:
     """Outlook and Foxmail mark nothing: an earlier message is all that follows its headers, which stay unmarked."""
     lines = [(at, line) for at, block in enumerate(blocks) for line in block.content.split("\n")]
     texts = [line for _, line in lines]
@@ -74,7 +84,12 @@ def with_history_quoted(blocks: Sequence[Block]) -> list[Block]:
     if own[-1].kind is BlockKind.PARAGRAPH and (below := [line for at, line in lines[end:] if at == last]):
         own[-1] = replace(own[-1], text="\n".join(own[-1].text.split("\n")[: -len(below)]))
         rest.insert(0, replace(own[-1], text="\n".join(below)))
-    return own + quoted(rest)
+    # The sender answers in the message before this one. Answers in those below it were typed in earlier replies.
+    older = next((at for at in range(end, len(texts)) if _begins_history(texts[at : at + HEADER_LINES])), None)
+    cut = len(rest) - (0 if older is None else len(blocks) - lines[older][0])
+    parted = answers.apart(rest[:cut], introduction=" ".join(texts[:start]))
+    answered = [each for block, is_answer in parted for each in ([block] if is_answer else quoted([block]))]
+    return own + answered + quoted(rest[cut:])
 
 
 def without_signature_headings(blocks: Sequence[Block], sender: str, by_boldness: bool) -> list[Block]:

@@ -5,7 +5,7 @@ from email.message import EmailMessage
 from typing import Any
 
 from knowledge_pipeline.document import PARTIAL, Note
-from knowledge_pipeline.parsing.charsets import decode, decode_name
+from knowledge_pipeline.parsing.charsets import decode
 from knowledge_pipeline.parsing.embedded import Embedded
 from knowledge_pipeline.parsing.mail.parts import Attachment, Body, Part, appointment
 
@@ -64,5 +64,5 @@ def _attachment(item: Any, code_page: str | None) -> Attachment:
         message.add_attachment(item.data, "application", "ms-tnef", filename="winmail.dat")
         return Attachment(f"{subject or 'attachment'}.eml", message.as_bytes())
     name = _stated(item.mapi_attrs, LONG_NAME) or item._name  # its `name` takes every code page for UTF-8
-    name = decode_name(name, code_page) if isinstance(name, bytes) else name
+    name = name.decode(code_page or "cp1252", errors="replace") if isinstance(name, bytes) else name
     return Attachment(name.strip("\0") or "attachment", item.data, content_id=str(_stated(item.mapi_attrs, CONTENT_ID)))

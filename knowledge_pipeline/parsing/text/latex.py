@@ -1,13 +1,14 @@
 """Parses LaTeX by way of HTML, with pylatexenc. Formulas stay as they are written, and no other file is read."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from html import escape
 from typing import Any
 
 from knowledge_pipeline.document import Note, ParsedDocument
 from knowledge_pipeline.parsing.characters import as_typed
 from knowledge_pipeline.parsing.html import document_of, read_html
+from knowledge_pipeline.parsing.html.elements import whole_number
 from knowledge_pipeline.parsing.request import ParseRequest
 
 SECTIONS = ("part", "chapter", "section", "subsection", "subsubsection", "paragraph", "subparagraph")
@@ -34,6 +35,7 @@ MACROS = {
         ("multicolumn resizebox", "{{{", "{2}"),
         ("multirow", "[{{{", "{3}"),
         ("SI qty", "[{{", "{1} {2}"),
+        ("si unit num hyperref", "[{", "{1}"),
         ("\\", "*[", "<br>"),
         ("newline and", "", "<br>"),
         ("par", "", "<p>"),
@@ -53,12 +55,22 @@ MACROS = {
     )
     for name in names.split()
 }
-TABLES = {"tabular": "[{", "longtable": "[{", "tabular*": "{[{", "tabularx": "{[{", "tabulary": "{{"}
+TABLES = {"tabular": "[{", "longtable": "[{", "tabular*": "{[{", "tabularx": "{[{", "tabulary": "{[{"}
 LISTS = {"itemize": "ul", "description": "ul", "enumerate": "ol"}
-ENVIRONMENTS = {**TABLES, "minipage": "[{", "thebibliography": "{", "multicols": "{", "wrapfigure": "[{{"}
-ENVIRONMENTS |= dict.fromkeys((*LISTS, "table", "table*", "figure", "figure*", "frame"), "[")
+ENVIRONMENTS = {
+    **TABLES,
+    "minipage": "[{",
+    "varwidth": "[{",
+    "thebibliography": "{",
+    "multicols": "{",
+    "wrapfigure": "[{{",
+}
+ENVIRONMENTS |= dict.fromkeys((*LISTS, "table", "table*", "figure", "figure*", "frame", "Highlighting"), "[")
 LABELS = {"alph": "a", "Alph": "A", "roman": "i", "Roman": "I"}
 LABEL = re.compile(r"\\begin\{enumerate\}\[(?:[^\]]*label=)?\W*([aA]lph|[rR]oman|[aAiI])\b")
+REDEFINED_LABEL = re.compile(  # as pandoc writes a lettered list
+    r"(\\begin\{enumerate\})\s*\\(?:def|renewcommand)\{?\\labelenum\w+\}?\{\W*([aA]lph|[rR]oman)\{\w+\}[.)]*\}"
+)
 FORMULAS = re.compile(r"(?:equation|align|gather|multline|eqnarray|displaymath|flalign)\*?")
 # Code is taken out before the rest is parsed, since its braces and percent signs mean nothing.
 LITERAL = re.compile(
@@ -67,9 +79,14 @@ LITERAL = re.compile(
     r"\\iffalse\b.*?\\fi\b|(?<=\\cmidrule)\(\w*\)"
 )
 KEPT = re.compile("\ufdd0(\\d+)\ufdd1")
-DEFINITION = re.compile(r"\\(?:(?:new|renew|provide)command\*?\{?\\(\w+)\}?|def\\(\w+))\{((?:[^{}#]|\{[^{}#]*\})*)\}")
+DEFINITION = re.compile(
+    r"\\(?:(?:new|renew|provide)command\*?\{?\\(\w+)\}?(?:\[(\d)\])?|def\\(\w+)((?:#\d)*))"
+    r"\s*\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*+)\}"
+)
+ARGUMENT = re.compile(r"(?<!&)#([1-9])")
+WITH_UNITS = ("SI", "qty", "si", "unit")  # the last argument of each names units by macros
 PREAMBLE_MACROS = ("title", "subtitle", "author", "institute", "date")
-LONGEST_DEFINITION = 500
+LONGEST_DEFINITION, MOST_ARGUMENTS = 500, 9
 INCLUDES = Note("embedded_objects", "the files that it includes are not read; ingest them too")
 
 
@@ -90,10 +107,16 @@ class _Writer:
         self._plain = latex2text.LatexNodes2Text(math_mode="text")
 
     def html(self, source: str) -> str:
-        source = LITERAL.sub(self._keep, source)
-        for one, other, text in DEFINITION.findall(source):
-            if len(text) <= LONGEST_DEFINITION:
-                self._defined[one or other] = self._all(self._nodes(text))[: 2 * LONGEST_DEFINITION]
+        from pylatexenc.macrospec import MacroSpec
+
+        source = REDEFINED_LABEL.sub(r"\1[\2]", LITERAL.sub(self._keep, source))
+        found = [each for each in DEFINITION.findall(source) if len(each[-1]) <= LONGEST_DEFINITION]
+        own = {one or other: (int(count or marks.count("#")), text) for one, count, other, marks, text in found}
+        own = {name: definition for name, definition in own.items() if name not in MACROS}
+        macros = [MacroSpec(name, "{" * count) for name, (count, _) in own.items()]
+        self._context.add_context_category("defined", macros, prepend=True)
+        for name, (_, text) in own.items():
+            self._defined[name] = self._all(self._nodes(text))[: 2 * LONGEST_DEFINITION]
         nodes = self._nodes(DEFINITION.sub("", source))
         if body := [each for each in nodes if getattr(each, "environmentname", "") == "document"]:
             nodes = [each for each in nodes if getattr(each, "macroname", "") in PREAMBLE_MACROS] + body
@@ -135,11 +158,17 @@ class _Writer:
         name, arguments = node.macroname, node.nodeargd.argnlist if node.nodeargd else []
         if name in ("input", "include"):
             self._request.embedded.note(INCLUDES)
-        if name not in MACROS:
-            own = self._defined.get(name)
-            text = escape(self._plain.nodelist_to_text([node])) if own is None else own
-            return text + ("" if arguments or (text and own is None) else node.macro_post_space[:1])
-        texts = [self._all([each]) for each in arguments] + [""] * len(MACROS[name][0])
+        if name not in MACROS and name not in self._defined:
+            text = escape(self._plain.nodelist_to_text([node]))
+            return text + ("" if arguments or text else node.macro_post_space[:1])
+        texts = [self._all([each]) for each in arguments] + [""] * MOST_ARGUMENTS
+        if name in self._defined:
+            text = ARGUMENT.sub(lambda place: texts[int(place[1]) - 1], self._defined[name])
+            longest = sum(map(len, texts)) + 2 * LONGEST_DEFINITION  # else nested macros could double it each time
+            return text[:longest] + ("" if arguments else node.macro_post_space[:1])
+        if name in WITH_UNITS and arguments and arguments[-1]:
+            units = re.sub(r"\\(kilo|milli|centi|micro|nano|mega|giga)\\", r"\\\1", arguments[-1].latex_verbatim())
+            texts[len(arguments) - 1] = escape(" ".join(re.sub(r"[\\{}~]", " ", units).split()))
         if name in SECTIONS:
             level = min(max(SECTIONS.index(name), 1) + 1, 6)
             return f"<h{level}>{texts[2]}</h{level}>"
@@ -168,12 +197,20 @@ class _Writer:
                 rows[-1].append([])
             else:
                 rows[-1][-1].append(node)
-        return "<table>" + "".join(f"<tr>{''.join(map(self._cell, row))}</tr>" for row in rows) + "</table>"
+        above: dict[int, tuple[str, int]] = {}
+        return "<table>" + "".join(f"<tr>{''.join(self._cells(row, above))}</tr>" for row in rows) + "</table>"
 
-    def _cell(self, nodes: Sequence[Any]) -> str:
-        spans = ""
-        for node in nodes:
-            if (name := getattr(node, "macroname", "")) in ("multicolumn", "multirow") and node.nodeargd:
-                count = self._all(node.nodeargd.argnlist[name == "multirow" :][:1])
-                spans += f' {"rowspan" if name == "multirow" else "colspan"}="{escape(count)}"'
-        return f"<td{spans}>{self._all(nodes)}</td>"
+    def _cells(self, row: Sequence[Sequence[Any]], above: dict[int, tuple[str, int]]) -> Iterator[str]:
+        """The cells that a `multirow` covers are written, and empty. `above` has its text and rows left, by column."""
+        column = 0
+        for nodes in row:
+            text, width = self._all(nodes).strip(), self._span(nodes, "multicolumn", 0)
+            merged, left = above.get(column, ("", 0))
+            is_covered = left > 0 and not text
+            above[column] = (merged, left - 1) if is_covered else (text, self._span(nodes, "multirow", 1) - 1)
+            yield f'<td colspan="{width}">{merged if is_covered else text}</td>'
+            column += width
+
+    def _span(self, nodes: Sequence[Any], macro: str, place: int) -> int:
+        found = (each.nodeargd.argnlist for each in nodes if getattr(each, "macroname", "") == macro and each.nodeargd)
+        return whole_number({"span": self._all(next(found, [])[place : place + 1])}, "span", 1)

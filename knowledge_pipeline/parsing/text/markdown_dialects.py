@@ -16,7 +16,7 @@ COMMENT = re.compile(r"\{/\*(?:[^*]|(?<!\{/)\*(?!/))*+\*/\}")
 _EXPRESSION = r"\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\}"
 COMPONENT = re.compile(rf"""</?>|</?[A-Z][\w.]*+((?:[^<>"'{{]|"[^"]*+"|'[^']*+'|{_EXPRESSION})*+)>""")
 SHOWN_PROPERTY = re.compile(
-    r"""\b(?:title|label|summary|heading|caption|description|text|name|question|answer)=(?:"([^"]*)"|'([^']*)')"""
+    r"""\b(?:title|label|summary|heading|caption|description|text|name|question|answer|path|query|body)=(?:"([^"]*)"|'([^']*)')"""
 )
 STYLE_PROPERTY = re.compile(rf"(?<=\s)[a-zA-Z]+={_EXPRESSION}")
 

@@ -41,6 +41,9 @@ HTML_TAGS = {
     }.items()
     for name in names.split()
 }
+# The `type` of an HTML list, by the names that DocBook and JATS give it.
+NUMBERINGS = {"loweralpha": "a", "upperalpha": "A", "lowerroman": "i", "upperroman": "I", "order": "1"}
+NUMBERINGS |= {"alpha-lower": "a", "alpha-upper": "A", "roman-lower": "i", "roman-upper": "I"}
 CAPTIONED = ("table", "figure", "fig", "caption", "example")
 LINKS = ("href", "url", "{http://www.w3.org/1999/xlink}href")
 
@@ -54,7 +57,10 @@ def parse_xml(request: ParseRequest) -> ParsedDocument:
         page = Element("page")
         _add_as_html(root, page, level=0, is_inline=False)
         return document_of([read_html(page, request.limits, keep_hidden=True)], request.embedded)
-    blocks = value_blocks(_value(root, request.limits), CellCount(request.limits))
+    value = _value(root, request.limits)
+    if isinstance(value, Members) and len(value.pairs) == 1 and len(root) > 1 and len(root[0]):  # a list of records
+        value = value.pairs[0][1]
+    blocks = value_blocks(value, CellCount(request.limits))
     return ParsedDocument((Page(1, tuple(blocks)),))
 
 
@@ -113,6 +119,10 @@ def _add_as_html(source: Any, parent: Element, level: int, is_inline: bool) -> N
     url = next(filter(None, map(source.get, LINKS)), "")
     element = SubElement(parent, "a" if url and tag == "span" else tag, {"href": url} if url else {})
     element.attrib |= {key: source.get(key) for key in ("colspan", "rowspan") if source.get(key)}
+    if numbering := NUMBERINGS.get(source.get("numeration") or source.get("list-type")):
+        element.tag, element.attrib["type"] = "ol", numbering
+    elif source.get("ref-type") in ("fn", "table-fn"):  # the mark of a footnote in JATS
+        element.tag = "sup"
     element.text, element.tail = source.text, source.tail
     level += any(_name(child) == "title" for child in source)
     is_inline = is_inline or tag == "p" or bool(_own_text(source))

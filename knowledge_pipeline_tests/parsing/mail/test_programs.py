@@ -53,6 +53,10 @@ WROTE = "On Mon, 2 Feb 2026 at 09:12, Bo <bo@example.org> wrote:"
 ESCAPED = WROTE.replace("<", "&lt;")
 SENT = "From: Bo\nSent: Monday, February 2, 2026 9:12 AM\nTo: Ann\nSubject: Rent"
 FOXMAIL = ["发件人： 王五", "发送时间： 2026-02-02 09:12", "收件人： 张三", "主题： 租金"]
+POLISH = "Od: Bo\nWysłano: poniedziałek, 2 lutego 2026 09:12\nDo: Ann\nTemat: Czynsz"
+MARKED_SENT = "> " + SENT.replace("\n", "\n> ")
+IN_COLOURS = "<p>" + SENT.replace("\n", "<br>")
+IN_COLOURS += "<p>880? <span style='color:#C00000'>No, <b>850</b>.</span><p><font color=blue>By May.</font>"
 REPLIES = {
     "gmail": (
         html(
@@ -84,6 +88,16 @@ REPLIES = {
         plain(f"{WROTE}\n> Is it \n> 880?\n>> It \n>> rose.\nIt \nis.", "; format=flowed"),
         [WROTE, "> Is it 880?", "> > It rose.", "It is."],
     ),
+    "outlook in Polish": (plain(f"Tak.\n\n{POLISH}\n\n880?"), ["Tak.", POLISH, "> 880?"]),
+    "answers after the sender's name": (
+        plain(f"Below.\n\n{SENT}\n\n880? [Ann Reed] No, 850.\n\n[Bo] When?\n[AR] May.\n\n{SENT}\n\n[Ann] Old."),
+        ["Below.", SENT, "> 880?", "[Ann Reed] No, 850.", "> [Bo] When?", "[AR] May.", MARKED_SENT, "> [Ann] Old."],
+    ),
+    "answers in a colour that the sender names": (
+        html(f"<p>My answers are in red.{IN_COLOURS}"),
+        ["My answers are in red.", SENT, "> 880?", "No, 850.", "> By May."],
+    ),
+    "colours that nobody explains": (html(f"<p>Yes.{IN_COLOURS}"), ["Yes.", SENT, "> 880? No, 850.", "> By May."]),
     "a journey": (
         plain("From: Leeds\nTo: York\nDate: 4 May\n\nBook it."),
         ["From: Leeds\nTo: York\nDate: 4 May", "Book it."],
@@ -319,3 +333,9 @@ def test_attached_data_files_are_left_out_with_a_note(tmp_path):
     parsed = parse(tmp_path, "a.eml", HEAD + multi("mixed", archive, binary("text/xml; name=a.xml", b"<a>hunter2</a>")))
     assert "hunter2" not in str(outline(parsed))
     assert ["include_data_files" in note.message for note in parsed.notes] == [True, True]
+
+
+@pytest.mark.parametrize("end", [b"\n", b"\r\n", b"\r"])
+def test_a_mailbox_may_have_any_line_ends(tmp_path, end):
+    data = b"".join(b"From a@b Mon Feb  2 09:12:00 2026\nSubject: %b\n\nText\n\n" % each for each in (b"A", b"B"))
+    assert outline(parse(tmp_path, "a.mbox", data.replace(b"\n", end))) == ["# A", "Text", "# B", "Text"]

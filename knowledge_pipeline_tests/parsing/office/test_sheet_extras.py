@@ -78,6 +78,14 @@ def test_a_picture_in_a_cell_gives_that_cell_its_description_and_words(book):
     assert parsed(book).figure_pages == (1,)
 
 
+def test_a_picture_that_lies_over_one_row_names_that_row(book):
+    sheet = sheet_of(book, [["Item", "Plate", "Stock"], ["Pump", "", 4], ["Valve", "", 9]])
+    sheet.set_row(2, 130)
+    sheet.insert_image(2, 1, "a.png", {"image_data": picture("Solid brass body"), "description": "Type plate"})
+    sheet.insert_image(0, 5, "b.png", {"image_data": picture("Site plan"), "description": "The yard"})
+    assert outline(parsed(book))[2:] == ["The yard", "Picture (Valve, Plate): Type plate"]
+
+
 def test_a_formula_of_wps_stands_for_its_picture(book):
     sheet = sheet_of(book, [["Item", "Plate"], ["Pump"], ["Valve"], ["Seal"]])
     for row, name, result in ((1, "A", '=DISPIMG("ID_A",1)'), (2, "A", "#NAME?"), (3, "LOST", "#NAME?")):

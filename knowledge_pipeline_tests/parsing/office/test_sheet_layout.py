@@ -139,6 +139,20 @@ def test_tables_that_touch_keep_their_own_headers(read, first, second):
     assert read([*first, *second]) == [first, second]
 
 
+@pytest.mark.parametrize(
+    "second",
+    [
+        "Depot,Vans,Drivers / Leeds,4,6 / York,2,3",
+        "Line,Uptime,Yield / A,99.5%,87.0% / B,97.1%,90.2%",
+        "Lieferant,Ort,Telefon / Huber,Ulm,0731 5550 / Maier,Bonn,0228 5551",
+        "仓库,货位,托盘 / 一号库,800,1200 / 二号库,650,900",
+    ],
+)
+def test_other_values_in_the_same_columns_begin_a_table(read, second):
+    tables = [[row.split(",") for row in each.split(" / ")] for each in ("Zone,In,Out / N,120,140 / S,90,95", second)]
+    assert read([*tables[0], *tables[1]]) == tables
+
+
 def test_a_title_or_a_header_of_years_or_of_two_rows_begins_a_table_that_touches(read):
     other = [["Page", "Hits", "Exits"], ["/a", "40", "3"], ["/b", "9", "1"]]
     years = [["Zone", "2025", "2026"], ["North", "5", "6"]]
@@ -166,3 +180,9 @@ def test_a_record_of_words_among_figures_begins_no_table(read, row):
 def test_a_header_that_repeats_across_parts_tables_that_touch(read):
     more = [PRICES[0], ["Kiwi", "1"], ["Pear", "3"], ["Date", "9"]]
     assert read([left + right for left, right in zip(PRICES, more, strict=True)]) == [PRICES, more]
+
+
+def test_a_sheet_with_a_row_for_each_property_of_some_products_is_one_table(read):
+    lines = "Model,A,B / Mass,5,7 / Volts,220,380 / Body,iron,steel / Life,8000,9000 / Speed,2900,3500"
+    rows = [line.split(",") for line in lines.split(" / ")]
+    assert read(rows) == [rows]

@@ -29,11 +29,12 @@ def read(deck, folder):
         ("1 Zero / a b / x y / 3 4 / c d", (40, 18, 12, 40, 18), False, "1 a x Zero b y 3 c 4 d"),
         ("1 2 3 / a b c / x y", (40, 18, 12), False, "1 a x 2 b y 3 c"),
         ("a b / c d / e f", (18,) * 3, True, "a c e b d f"),
-        ("Who Role / a b / c d", (20, 16, 16), False, "Who Role a b c d"),
+        ("Pros Cons / •a •b / •c •d / •e •f", (20, 16, 16, 16), False, "Pros •a •c •e Cons •b •d •f"),
+        ("Who Role / a b / c d", (20, 16, 16), False, [[["Who", "Role"], ["a", "b"], ["c", "d"]]]),
         ("a 1 / b 2 / c 3", (18,) * 3, False, "a 1 b 2 c 3"),
     ],
 )
-def test_cards_are_read_downwards_and_a_table_of_text_boxes_across(deck, tmp_path, rows, sizes, has_panels, order):
+def test_cards_are_read_downwards_and_a_grid_under_headings_is_a_table(deck, tmp_path, rows, sizes, has_panels, order):
     shapes = deck.slides[0].shapes
     for column in range(2 * has_panels):
         shapes.add_shape(1, *map(Inches, (0.9 + 4 * column, 1.9, 3.2, 3)))
@@ -41,7 +42,7 @@ def test_cards_are_read_downwards_and_a_table_of_text_boxes_across(deck, tmp_pat
         for column, text in enumerate(row.split()):
             frame = shapes.add_textbox(*map(Inches, (1 + 4 * column, 2 + 0.7 * number, 3, 0.6))).text_frame
             frame.text, frame.paragraphs[0].runs[0].font.size = text, Pt(size)
-    assert read(deck, tmp_path) == order.split()
+    assert read(deck, tmp_path) == (order.split() if isinstance(order, str) else order)
 
 
 def test_boxes_of_another_height_are_the_next_line_of_cards(deck, tmp_path):

@@ -260,3 +260,32 @@ def test_another_kind_of_file_is_corrupt(name):
     with pytest.raises(IngestError) as refusal:
         read(name, "Only some words.")
     assert refusal.value.code == "corrupt"
+
+
+@pytest.mark.parametrize(
+    ("source", "blocks"),
+    [
+        (r"\newcommand{\rate}[2]{#1 per #2}Pay \rate{5}{day}.", ["Pay 5 per day."]),
+        (r"It lost \SI{3.5}{\kilo\pascal} at \qty{2}{m/s}.", ["It lost 3.5 kilopascal at 2 m/s."]),
+        (
+            r"\begin{enumerate}\def\labelenumi{\alph{enumi}.}\item Drain \item Fill\end{enumerate}",
+            ["a. Drain", "b. Fill"],
+        ),
+        (
+            r"\begin{tabular}{ll}Site & Run\\ \multirow{2}{*}{North} & A\\ & B\\ & C\end{tabular}",
+            [[["Site", "Run"], ["North", "A"], ["North", "B"], ["", "C"]]],
+        ),
+    ],
+)
+def test_latex_expands_macros_and_keeps_units_letters_and_merged_cells(source, blocks):
+    assert read("a.tex", source) == blocks
+
+
+def test_latex_macros_that_double_their_argument_stay_short():
+    [text] = read("a.tex", r"\newcommand{\twice}[1]{#1#1}" + r"\twice{" * 30 + "ab" + "}" * 30)
+    assert text.startswith("abab")
+    assert len(text) < 40_000
+
+
+def test_mdx_keeps_the_name_of_a_parameter():
+    assert read("a.mdx", '<ParamField query="limit">\n  Rows per page.\n</ParamField>') == ["limit", "Rows per page."]

@@ -183,3 +183,13 @@ def test_a_zone_of_the_same_name_is_each_files_own():
         event = "BEGIN:VEVENT\nDTSTART;TZID=Custom:20260317T110000\nEND:VEVENT"
         text = f"BEGIN:VCALENDAR\nBEGIN:VTIMEZONE\nTZID:Custom\n{zone}\nEND:VTIMEZONE\n{event}\nEND:VCALENDAR"
         assert read("a.ics", text)[1] == f"When: 2026-03-17 11:00 UTC+{offset}:00"
+
+
+def test_even_two_records_in_xml_are_a_table():
+    text = "<data><row><town>Ely</town><staff>7</staff></row><row><town>Rye</town><staff>9</staff></row></data>"
+    assert read("a.xml", text) == [[["town", "staff"], ["Ely", "7"], ["Rye", "9"]]]
+
+
+def test_prose_in_xml_keeps_the_letters_of_lists_and_the_marks_of_footnotes():
+    text = '<list list-type="alpha-lower"><list-item><p>Pay 40<xref ref-type="fn">1</xref> now</p></list-item></list>'
+    assert read("a.xml", text) == ["a. Pay 40^1 now"]

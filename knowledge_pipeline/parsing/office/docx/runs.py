@@ -28,6 +28,7 @@ UNSEEN = frozenset({"pPr", "del", "moveFrom", "sdtPr", "sdtEndPr", "rubyPr", "rt
 SIGNS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 ANCHORS = frozenset({"drawing", "pict", "object", "commentReference"})
 PAGE_FIELD = re.compile(r"\s*(PAGE|NUMPAGES|SECTIONPAGES)\b", re.IGNORECASE)
+LEAST_LIFT, USUAL_SIZE = 4, 22  # half points
 PAGE_NUMBER = "\0"  # stands in for such a field, since XML text cannot hold it
 PAGE_PHRASE = re.compile(
     r"(?:\bpage|[第共]|\bof)?[\s/|(（–—-]{0,4}(?:\w{1,4}-)?\0(?:[ –—)）-]{0,3}[页頁][,，]?|[ –—)）-]{0,3})",
@@ -110,7 +111,7 @@ class RunReader:
                 self._package.remarks["hidden text"] += name == "t"
             elif name == "t":
                 text = symbol_text(style.font, item.text or "")
-                text = raised(text) if style.raised else text
+                text = raised(text) if style.raised or _is_lifted(style, line) else text
                 url = next(filter(None, (field_target(begun.instruction) for begun in self._fields)), "")
                 line.pieces.append(linked(struck(text) if style.struck else text, url))
                 if text.strip():
@@ -153,6 +154,13 @@ class RunReader:
 
     def _is_page_field(self, instruction: str) -> bool:
         return self._paged and PAGE_FIELD.match(instruction) is not None
+
+
+def _is_lifted(style: Style, line: Line) -> bool:
+    """Converters write a raised mark as smaller type above the line. Type of the same size is only being aligned."""
+    if (style.lift or 0) < LEAST_LIFT:
+        return False
+    return any((each.size or USUAL_SIZE) > (style.size or USUAL_SIZE) for each in line.styles)
 
 
 def without_page_numbers(text: str) -> str:

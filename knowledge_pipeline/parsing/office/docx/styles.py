@@ -20,6 +20,7 @@ class Style(NamedTuple):
     code: bool | None = None
     hidden: bool | None = None
     raised: bool | None = None
+    lift: int | None = None  # above the line, in half points
     bold: bool | None = None
     size: int | None = None
     struck: bool | None = None
@@ -52,6 +53,7 @@ def run_style(properties: Element | None) -> Style:
     return Style(
         hidden=switch(properties, "vanish"),
         raised=None if position is None else position == "superscript",
+        lift=integer(value(properties, "position")) or None,
         bold=switch(properties, "b"),
         size=integer(value(properties, "sz")) or None,
         struck=switch(properties, "dstrike") or switch(properties, "strike"),

@@ -7,8 +7,9 @@ from itertools import compress, takewhile
 from operator import not_
 from typing import NamedTuple
 
-from knowledge_pipeline.document import Block, Rect
-from knowledge_pipeline.parsing.pdf.geometry import area, height, shared_area, width
+from knowledge_pipeline.document import Block, BlockKind, Rect, Table
+from knowledge_pipeline.parsing.clauses import is_list_item
+from knowledge_pipeline.parsing.pdf.geometry import area, height, shared_area, union, width
 
 # A text box is larger than its text, so neighbours overlap a little. This share of each side does not count.
 MARGIN = 0.1
@@ -45,7 +46,7 @@ def in_cards(shapes: Sequence[Shape]) -> list[Shape]:
 def in_reading_order(shapes: Sequence[Shape], cuts: int = 0) -> list[Shape]:
     """Cut into rows, else into columns, and order each piece in the same way."""
     if len(shapes) > 1 and cuts < DEEPEST_CUT:
-        rows = _joined_columns(_cut(shapes, DOWN))
+        rows = _with_tables(_joined_columns(_cut(shapes, DOWN)))
         pieces = rows if len(rows) > 1 else _cut(shapes, ACROSS)
         if len(pieces) > 1:
             return [shape for piece in pieces for shape in in_reading_order(piece, cuts + 1)]
@@ -95,7 +96,32 @@ def _goes_on(card: list[list[Shape]], row: list[Shape], later: list[list[Shape]]
         return False
     below = [_Look.of(each) for each in takewhile(partial(_are_aligned, row), later)]
     is_table = (len(below) > 0 and below[0].is_like(own)) or [each.kind for each in below] == [own.kind] * 2
-    return not is_table
+    return not is_table or all(is_list_item(shape.blocks[0].text) for shape in row)
+
+
+def _with_tables(rows: list[list[Shape]]) -> list[list[Shape]]:
+    """Make a table of text boxes that stand in a grid under headings, which keeps both its rows and its columns."""
+    result, at = [], 0
+    while at < len(rows):
+        header, body = rows[at], list(takewhile(partial(_fits_under, rows[at]), rows[at + 1 :]))
+        if len(body) < 2:
+            result.append(header)
+            at += 1
+            continue
+        names, *values = (tuple(cell.blocks[0].text for (cell,) in _cut(row, ACROSS)) for row in (header, *body))
+        frame = union(shape.frame for row in (header, *body) for shape in row)
+        result.append([Shape(frame, [Block(BlockKind.TABLE, table=Table(names, tuple(values)))], CARD)])
+        at += 1 + len(body)
+    return result
+
+
+def _fits_under(header: list[Shape], row: list[Shape]) -> bool:
+    """Tell whether a row has one plain text under each heading, in smaller or lighter type."""
+    is_grid = 1 < len(header) == len(row) and all(
+        len(_cut(each, ACROSS)) == len(row) for each in (header, row, header + row)
+    )
+    is_text = all([block.kind for block in shape.blocks] == [BlockKind.PARAGRAPH] for shape in (*header, *row))
+    return is_grid and is_text and min(shape.font for shape in header) > _Look.of(row).font
 
 
 def _are_aligned(above: list[Shape], below: list[Shape]) -> bool:

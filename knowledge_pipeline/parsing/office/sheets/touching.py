@@ -1,12 +1,13 @@
 """Parts tables that have no empty row or column between them.
 
 A row of words among figures may also be a record, such as `Body | iron | steel`. So a new header needs two signs:
-bold type, a title, figures under its words, the usual name of a column, or other columns than the rows above.
+bold type, a title, figures under its words, the usual name of a column, or other columns or values than the rows above.
 """
 
 import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise, takewhile
+from typing import NamedTuple
 
 from knowledge_pipeline.parsing.office.sheets.headers import column_names, header_height, header_start
 from knowledge_pipeline.parsing.office.sheets.rows import (
@@ -22,10 +23,14 @@ from knowledge_pipeline.parsing.office.sheets.rows import (
 SIGNS_NEEDED = 2
 ROWS_JUDGED = 3  # under a header
 LONGEST_NAME = 24  # characters
+MOST_SPREAD = 20  # the ratio between the figures of one column
+LEAST_SIZE_STEP = 3  # between the figures of two tables; a sorted column grows by less from row to row
+WHOLE_NUMBER = re.compile(r"-?\d+(?:[,.' ]\d{3}(?!\d))*")
 # What a column of figures is often called, and a value seldom is.
 COLUMN_NAME = re.compile(
     r"(?i)^(?:q[1-4]|\d\d?月)|^\D*(?:\b(?:price|cost|amount|qty|quantity|count|number|stock|sale|revenue|profit|budget|actual|target|value|rate"
     r"|fee|hour|day|date|year|age|score|unit|salary|weight|total|share|order|visit|view|headcount|balance|spend"
+    r"|cases|size|length|area|volume|capacity|staff|tax|income|margin|min|max|average|mean|points|percent"
     r"|jan|january|feb|february|preis|betrag|menge|anzahl|umsatz|prix|montant)s?\b|%|[(（]\D{1,6}[)）]$"
     r"|(?<![免议限])[价额量数率费款]$|库存|收入|支出|成本|利润|预算|日期|工资|年龄|合计|季度|[一二三]月)"
 )
@@ -93,7 +98,36 @@ def _is_header(rows: Sequence[Row], index: int, header: Row, body: Sequence[Row]
     is_reshaped = len(body) > 1 and len(shapes) == 1 and {each.columns for each in below} == {tuple(columns)} != shapes
     heads_figures = is_periods or (bool(words) and (len(below) > 1 or is_bold or is_named))
     looks = is_bold + (is_bold and header.bold and len(columns) >= len(below[0].texts)) - (header.bold and not row.bold)
-    return looks + heads_figures + is_named + is_reshaped + is_titled >= SIGNS_NEEDED
+    is_unlike = is_reshaped or (len(below) > 1 and _has_other_values(body, below, figures & names.keys()))
+    return looks + heads_figures + is_named + is_unlike + is_titled >= SIGNS_NEEDED
+
+
+def _has_other_values(above: Sequence[Row], below: Sequence[Row], figures: set[int]) -> bool:
+    """Tell whether most columns of figures go on with words, or with figures of another form or size."""
+    changed = 0
+    for column in figures:
+        old, new = _kind_of_values(above, column), _kind_of_values(below, column)
+        if old and new:
+            changed += old.form != new.form or max(old.least / new.most, new.least / old.most) >= LEAST_SIZE_STEP
+    return 2 * changed >= max(len(figures), 1)
+
+
+class _Kind(NamedTuple):
+    """`form` is a value with zeros for its digits, such as `0.00%`, and empty for words."""
+
+    form: str
+    least: float
+    most: float
+
+
+def _kind_of_values(rows: Sequence[Row], column: int) -> _Kind | None:
+    """Return None if a column's values are too few or too mixed, as where each row is another property of a product."""
+    texts = [text for row in rows if not NO_VALUE.fullmatch(text := row.cells().get(column, ""))]
+    figures = [text if is_figure(text) else "" for text in texts]
+    forms = {re.sub(r"\d", "0", WHOLE_NUMBER.sub("0", text, count=1)) for text in figures}
+    sizes = [max(float(re.sub(r"\D", "", text) or 1), 1) for text in figures]
+    is_uniform = len(texts) > 1 and len(forms) == 1 and max(sizes) <= MOST_SPREAD * min(sizes)
+    return _Kind(forms.pop(), min(sizes), max(sizes)) if is_uniform else None
 
 
 def touching_edges(rows: Sequence[Row]) -> list[int]:

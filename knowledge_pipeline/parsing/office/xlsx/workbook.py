@@ -38,6 +38,7 @@ MARGIN_STYLE = re.compile(r'&(?:"[^"&]*"|K[\w+-]{6}|\d+|[A-Z])')
 # What Excel writes in place of a threaded comment, for versions that cannot show one.
 THREAD_STAND_IN = "tc={"
 CONTEXT_CELLS = 12
+SLACK = 100_000  # EMU, or 3 mm, by which a picture may reach into the next row
 Targets = dict[int, dict[int, str]]  # the addresses that cells link to, by row and column
 
 
@@ -74,13 +75,16 @@ def _sheet(package: Package, part: str, reader: CellReader, margins: set[str]) -
     with package.optional("a sheet's comments"):
         comments = [(item, text) for item, text in _comments(package, part) if text and not hidden.covers(item)]
     places = [hidden.shown_place(*next(iter(corners(item)), (0, 0))) for item, _ in comments]
+    floating = list(_floating(package, part, hidden))
     names: CellNames = {}
-    for number, column in places:
+    for number, column in (*places, *(cell for cell, _ in floating if cell)):
         names.setdefault(number, {})[column] = ""
     yield from sheet_blocks(rows, package.cells, names)
     # Beside cells, a chart's values only repeat them, and may include those that are hidden.
-    for block in _floating(package, part):
-        if block.ocr or not (block.table and rows) or (has_own_labels(block.table) and hidden == Hidden()):
+    for cell, block in floating:
+        if cell and block.text and (name := names[cell[0]][cell[1]]):
+            yield replace(block, text=f"Picture ({name}): {block.text}")
+        elif block.ocr or not (block.table and rows) or (has_own_labels(block.table) and hidden == Hidden()):
             yield block
     for (item, text), (number, column) in zip(comments, places, strict=True):
         name = names[number][column]
@@ -176,11 +180,17 @@ def _sections(code: str) -> list[str]:
     return MARGIN_SECTION.split(code.replace("&&", "\0"))
 
 
-def _floating(package: Package, part: str) -> Iterator[Block]:
+def _floating(package: Package, part: str, hidden: Hidden) -> Iterator[tuple[tuple[int, int] | None, Block]]:
+    """Yield the blocks of charts, shapes and pictures. A picture that lies over one row comes with its cell."""
     for drawing in package.related(part, "drawing"):
         note_drawn_links(package, drawing, root := package.xml(drawing))
         for anchor in sorted(contents(root), key=_place):
-            yield from _drawn(package, drawing, anchor)
+            row, column = _place(anchor)
+            # A picture that fills its cell ends at the very top of the next row.
+            last_row = integer(anchor.findtext("{*}to/{*}row")) - (integer(anchor.findtext("{*}to/{*}rowOff")) < SLACK)
+            is_in_row = child(anchor, "pic") is not None and last_row == row
+            cell = hidden.shown_place(row + 1, column + 1) if is_in_row else None
+            yield from ((cell, block) for block in _drawn(package, drawing, anchor))
 
 
 def _comments(package: Package, part: str) -> Iterator[tuple[Element, str]]:
