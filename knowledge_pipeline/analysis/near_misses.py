@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
+from knowledge_pipeline.analysis.bounds import is_bounded_in
 from knowledge_pipeline.analysis.chinese_names import chinese_names
 from knowledge_pipeline.analysis.specifics import Kind, Specific, is_name_in, rivalled_names, spelling_in, spells_out
 from knowledge_pipeline.analysis.terms import has_unspaced
@@ -41,6 +42,8 @@ def corrected_in(text: str, corrections: Corrections) -> Iterator[tuple[str, str
 
 def _is_excused(specific: Specific, query: str, text: str, corrections: Corrections, has_subject: bool) -> bool:
     """Say whether a specific that the document lacks is too uncertain to report."""
+    if specific.kind is Kind.NUMBER:
+        return is_bounded_in(text, query, specific.text)
     if specific.kind is Kind.ABBREVIATION:  # beside a name that was found, `COGS` is likelier a term than a name
         return has_subject or spells_out(text, specific.text.removesuffix("s"))
     if specific.kind is Kind.CHINESE_NAME:  # the guess is trusted only if the passage has another name in its place

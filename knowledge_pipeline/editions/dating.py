@@ -33,6 +33,7 @@ _COPIED = re.compile(
     r"|扫描|截[图屏]|备份|导出|微信图片",
     re.IGNORECASE,
 )
+_MINUTES = re.compile(r"\bminutes\b|\bmeeting (?:notes|record)\b|纪要|会议记录", re.IGNORECASE)
 _REVISED = re.compile(r"\b(?:revised|amended|updated|consolidated)\b|修[订正]", re.IGNORECASE)
 _NOT_ITS_OWN = re.compile(r"(?:\b(?:to|by|until|since|before|after|due|expires?|vision|born)\W|[至到])$", re.IGNORECASE)
 _DRAFT_STATUS = re.compile(
@@ -66,6 +67,7 @@ class Dating:
     version: tuple[int, ...] = ()
     is_draft: bool = False
     is_withdrawn: bool = False
+    is_minutes: bool = False
 
 
 def dating_of(name: str, parsed: ParsedDocument) -> Dating:
@@ -108,6 +110,7 @@ def dating_of(name: str, parsed: ParsedDocument) -> Dating:
         or any(map(is_withdrawn_title, (*folders, stem, *titles)))
         # The latest report may be in an archive folder too, so the folder counts only if no date is stated.
         or (source in (None, "properties") and any(map(_ARCHIVE.fullmatch, folders))),
+        is_minutes=any(map(_MINUTES.search, (stem, *titles))),
     )
 
 

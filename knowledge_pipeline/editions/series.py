@@ -94,6 +94,9 @@ class Series:
         if edition in self.in_force:
             return None
         is_replaced = edition.dating.is_withdrawn or any(edition.name in each.replaces for each in self._effective)
+        same_date = [each for each in self.editions if each.dating.date == edition.dating.date]
+        if edition.dating.is_minutes and not is_replaced and len(same_date) < len(self.editions):
+            return Series(same_date, self.today).successor(edition)  # a later meeting does not undo an earlier one
         is_final = not self.in_force[0].dating.is_draft or edition.dating.is_draft
         return next((each for each in self.in_force if is_final and (is_replaced or is_later(each, edition))), None)
 

@@ -1,5 +1,6 @@
 import pytest
 
+from knowledge_pipeline.analysis.near_misses import missing
 from knowledge_pipeline.analysis.positions import Positions
 from knowledge_pipeline.analysis.specifics import period_terms, specifics_in, spells_out
 from knowledge_pipeline.analysis.spelling import fold
@@ -37,6 +38,24 @@ def lacking(query, text):
 )
 def test_a_text_lacks_the_names_numbers_and_periods_that_it_has_in_no_spelling(query, text, expected):
     assert lacking(query, text) == expected
+
+
+@pytest.mark.parametrize(
+    ("query", "text", "expected"),
+    [
+        ("How much leave after 12 years?", "Staff with 10 to 20 years of service get ten days.", ()),
+        ("Can I claim a £200 dinner?", "Dinners are paid up to 60 pounds a head.", ()),
+        ("May I ship a 35kg parcel?", "Parcels of 30 kg or more go by freight.", ()),
+        ("Who signs an order of 7,500 euros?", "| €5,000 – €10,000 | Director |", ()),
+        ("工作12年有几天年假", "已满十年不满二十年的，年休假十天。", ()),
+        ("报销800元要谁批", "500元以上的报销由经理批准。", ()),
+        ("Who paid the 800 euros?", "The 300 euros were paid within 30 days.", ("800",)),
+        ("When was order 5128 shipped?", "Orders of up to 5 boxes are shipped at once.", ("5128",)),
+        ("2018年的收入是多少", "满10年的收入更高。", ("2018",)),
+    ],
+)
+def test_a_quantity_is_not_missing_where_the_text_sets_a_limit_in_its_unit(query, text, expected):
+    assert missing(query, specifics_in(fold(query)), text, term_counts(text), {}) == expected
 
 
 def test_an_abbreviation_is_spelled_out_by_its_initials():

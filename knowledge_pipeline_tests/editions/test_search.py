@@ -228,3 +228,12 @@ def test_a_folder_named_for_a_country_chooses_its_variant(store, library):
         "Ireland/Van rules.md",
         "UK/Van rules.md",
     ]
+
+
+def test_minutes_are_superseded_only_by_those_of_the_same_meeting(store, quick_library):
+    minutes = partial(van_rules, title="Minutes of the fleet committee")
+    march, april = "Date: 3 March 2025", "Date: 7 April 2025"
+    put(store, {"a v1.md": minutes(20, march), "a v2.md": minutes(21, march), "b.md": minutes(35, april)})
+    successors = {hit.document_name: hit.superseded_by for hit in quick_library.search(COST)}
+    assert successors == {"a v1.md": "a v2.md", "a v2.md": None, "b.md": None}
+    assert first(quick_library, f"{COST} in the latest minutes?") == "b.md"
