@@ -59,6 +59,7 @@ def documents_part(
         listing, shown = replace(listing, by_shown_name=not grant.sees_unmasked_names), name_for(db, library, grant)
         if keep != NO_FILTER:
             listing = replace(listing, keep=for_caller(keep, library, grant))
+        listing = listings.with_candidates(db, listing)
         ids = listings.document_ids(db, listing, first := printable(normal_name(start)), offset, limit)
         refused = [
             file

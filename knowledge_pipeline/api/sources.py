@@ -16,7 +16,7 @@ from knowledge_pipeline.errors import ErrorCode, Fault, NotFoundError, UsageErro
 from knowledge_pipeline.ingest.intake.admission import Admission
 from knowledge_pipeline.ingest.intake.names import prefixed, printable
 from knowledge_pipeline.ingest.intake.sources.given import follow_once
-from knowledge_pipeline.ingest.intake.sources.listing import Followed
+from knowledge_pipeline.ingest.intake.sources.listing import FollowedLocation
 from knowledge_pipeline.ingest.intake.sources.source import add_source, find_sources, followed_source, record_sweep
 from knowledge_pipeline.ingest.intake.sources.sweep import Sweep
 from knowledge_pipeline.ingest.intake.upload import Upload
@@ -72,7 +72,7 @@ class SourceInfo:
 
 
 def follow(store: Store, library: str, url: str, options: SourceOptions) -> SourceInfo:
-    """Follow a place with exactly these options. The notes count the stored documents that get other labels."""
+    """Follow a location with exactly these options. The notes count the stored documents that get other labels."""
     if options.base_url and not re.fullmatch(BASE_URL, options.base_url):
         raise UsageError("a base URL begins with http:// or https://, and has no space, ? or #")
     source, relabelled = add_source(store, library, url, options)
@@ -91,7 +91,7 @@ def follow(store: Store, library: str, url: str, options: SourceOptions) -> Sour
 def change_source(
     store: Store, library: str, url: str, given: Mapping[str, Any], clear: Sequence[str] = ()
 ) -> SourceInfo:
-    """Follow a place, or change only the options that are given or cleared. A list replaces the last, and tags join."""
+    """Follow a location, or change the given and cleared options. A list replaces the old one; tags are merged."""
     stored = NEW_SOURCE
     with suppress(NotFoundError):
         stored = find_sources(store, library, url)[0].options
@@ -147,17 +147,17 @@ def sync_folders(
             raise UsageError(f"--sync takes folders, and {printable(str(folder))} is none; nothing was deleted")
     ensure_library(store, library)
     request = Upload(metadata=metadata, readers=readers, readers_by="sync")
-    places = [follow_once(store, library, folder, prefix, request) for folder in folders]
-    sweeps = [_sweep_of(store, followed, consent, waiter) for followed, _ in places]
+    locations = [follow_once(store, library, folder, prefix, request) for folder in folders]
+    sweeps = [_sweep_of(store, followed, consent, waiter) for followed, _ in locations]
     results = _sweep(store, sweeps, waiter)
     unchanged = {name for sweep in sweeps for name in sweep.shown} - {result.name for result in results}
     results += {
-        each.name: IngestResult.of(each, "skipped") for _, own in places for each in own if each.name in unchanged
+        each.name: IngestResult.of(each, "skipped") for _, own in locations for each in own if each.name in unchanged
     }.values()
     return sorted(results, key=lambda result: (result.status == "deleted", result.name))
 
 
-def _sweep_of(store: Store, followed: Followed, consent: Consent, waiter: Waiter | None) -> Sweep:
+def _sweep_of(store: Store, followed: FollowedLocation, consent: Consent, waiter: Waiter | None) -> Sweep:
     request = replace(followed.request, replaces=consent.replace)
     return Sweep(
         store, replace(followed, request=request, is_confirmed=consent.deletions), lease_token=lease_token_of(waiter)
@@ -175,7 +175,7 @@ def _sweep(store: Store, sweeps: Sequence[Sweep], waiter: Waiter | None) -> list
     for sweep in sweeps:
         results += results_of(store, [entry_of(change) for change in sweep.removals()], waiter)
         if sweep.listing.error:
-            results.append(IngestResult(name=str(sweep.followed.place), status="failed", error=sweep.listing.error))
+            results.append(IngestResult(name=str(sweep.followed.location), status="failed", error=sweep.listing.error))
     return results
 
 

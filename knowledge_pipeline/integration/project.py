@@ -15,8 +15,13 @@ from knowledge_pipeline.settings import load_settings
 def _load(where: str | None, key_prefix: str) -> dg.Definitions:
     if not where:
         raise UsageError("this run is of a project's definitions; set KP_DEFINITIONS as it is for `kp up`")
-    folder, module = (Path(where).parent, Path(where).stem) if where.endswith(".py") else (Path(), where)
-    sys.path.insert(0, str(folder.absolute()))
+    sys.path.insert(0, str(Path.cwd()))
+    module = where
+    if where.endswith(".py"):  # a file in a package is imported as a part of it, or its relative imports would fail
+        file = Path(where).absolute()
+        root = next(folder for folder in file.parents if not (folder / "__init__.py").exists())
+        sys.path.insert(0, str(root))
+        module = ".".join(file.relative_to(root).with_suffix("").parts).removesuffix(".__init__")
     found = getattr(importlib.import_module(module), "defs", None)
     project = found() if callable(found) else found  # `@dg.definitions` makes a function
     if not isinstance(project, dg.Definitions):

@@ -77,6 +77,16 @@ def test_a_project_that_has_the_pipeline_does_not_get_a_second(where, monkeypatc
     assert [key for key in defs.resolve_all_asset_keys() if key.path[-1] == "blob"] == [dg.AssetKey(["kb", "blob"])]
 
 
+def test_a_file_in_a_package_may_import_its_neighbours(monkeypatch, tmp_path):
+    own = "import dagster as dg\nfrom .assets import tides\n\ndefs = dg.Definitions([tides])"
+    assets = "import dagster as dg\n\ntides = dg.AssetSpec('tides')"
+    write(tmp_path / "src/harbour", {"__init__.py": "", "definitions.py": own, "assets.py": assets})
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setenv("KP_DEFINITIONS", str(tmp_path / "src/harbour/definitions.py"))
+    defs = runpy.run_module("knowledge_pipeline.integration.project")["defs"]
+    assert {dg.AssetKey("tides"), dg.AssetKey("index")} <= set(defs.resolve_all_asset_keys())
+
+
 def test_an_upload_to_one_replica_is_run_elsewhere_and_found_by_the_other(quick_library, instance, tmp_path):
     urls = []
     with ExitStack() as stack:

@@ -8,7 +8,7 @@ from typing import IO
 
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.ingest.intake.names import is_ignored, normal_name
-from knowledge_pipeline.ingest.intake.sources.listing import Listed, ListingPage
+from knowledge_pipeline.ingest.intake.sources.listing import Cursor, ListedFile, ListingPage
 from knowledge_pipeline.ingest.intake.upload import Upload, unreadable
 from knowledge_pipeline.ingest.intake.validation import check_name
 from knowledge_pipeline.parsing.archives import Member, open_archive
@@ -24,13 +24,13 @@ class Members(ExitStack):
         super().__init__()
         self._upload, self._limits, self._real_paths = upload, limits, real_paths or {}
 
-    def listed(self) -> list[Listed]:
+    def listed(self) -> list[ListedFile]:
         """Return every member that is not ignored, or raise the reason why the whole archive is refused."""
         paths = [member.path for member in self._archive]
         ledgers = (path.removesuffix(EXPORT_LEDGER) for path in paths if f"/{path}".endswith(f"/{EXPORT_LEDGER}"))
         exports = tuple(f"{root}{folder}/" for root in ledgers for folder in EXPORT_FOLDERS)
         files = [
-            Listed(self._path(path), size, f"{size}:{checksum}")
+            ListedFile(self._path(path), size, f"{size}:{checksum}")
             for path, size, checksum, _ in self._archive
             if not (is_ignored(path) or path.startswith(exports))
         ]
@@ -38,11 +38,11 @@ class Members(ExitStack):
             raise IngestError(ErrorCode.EMPTY, f"{self._upload.name} holds no file, or only an export")
         return files
 
-    def as_listed(self, file: SeenFile) -> Listed:
+    def as_listed(self, file: SeenFile) -> ListedFile:
         """Return a member as the last listing showed it."""
-        return Listed(file.name.removeprefix(f"{file.archive}/"), int(file.signature.split(":")[0]), file.signature)
+        return ListedFile(file.name.removeprefix(f"{file.archive}/"), int(file.signature.split(":")[0]), file.signature)
 
-    def open(self, file: Listed) -> IO[bytes]:
+    def open(self, file: ListedFile) -> IO[bytes]:
         if file.path not in self._entries:
             raise FileNotFoundError
         with _errors_about(f"{self._upload.name}/{file.path}"):
@@ -64,23 +64,23 @@ class Members(ExitStack):
 
 
 class GivenArchive:
-    """Presents one archive, given by a person, as a place that can be swept."""
+    """Presents one archive, given by a person, as a location that can be swept."""
 
     is_trusted = True
 
     def __init__(self, upload: Upload) -> None:
         self._upload = upload
 
-    def pages(self, after: str | None) -> Iterator[ListingPage]:
-        yield ListingPage([Listed(self._upload.name, self._upload.size, "given")], "")
+    def pages(self, after: Cursor) -> Iterator[ListingPage]:
+        yield ListingPage([ListedFile(self._upload.name, self._upload.size, "given")], ())
 
-    def open(self, file: Listed, at_most: int) -> IO[bytes]:
+    def open(self, file: ListedFile, at_most: int) -> IO[bytes]:
         return self._upload.open()
 
     def has(self, path: str) -> bool:
         return True
 
-    def uri(self, file: Listed) -> str | None:
+    def uri(self, file: ListedFile) -> str | None:
         return self._upload.source
 
 

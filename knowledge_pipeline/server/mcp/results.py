@@ -90,7 +90,7 @@ class Outline:
 
 
 @dataclass(frozen=True, slots=True)
-class Listed:
+class ListedDocument:
     library: str
     document_name: str
     status: str
@@ -101,8 +101,8 @@ class Listed:
 
 
 @dataclass(frozen=True)
-class Listing:
-    documents: list[Listed]
+class DocumentList:
+    documents: list[ListedDocument]
     next_offset: int | None
     total: int
     facets: list[Facet]

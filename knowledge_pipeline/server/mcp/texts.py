@@ -7,7 +7,7 @@ from knowledge_pipeline.api.json_form import as_json
 from knowledge_pipeline.api.passages import as_text, tags_text
 from knowledge_pipeline.api.tables import ColumnInfo, TableAnswer, remarks_on
 from knowledge_pipeline.document import PageKind, Table
-from knowledge_pipeline.server.mcp.results import Found, Listing, Markdown, Outline, PageText
+from knowledge_pipeline.server.mcp.results import DocumentList, Found, Markdown, Outline, PageText
 
 
 @singledispatch
@@ -48,7 +48,7 @@ def _markdown(part: Markdown) -> Iterator[str]:
 
 
 @lines_of.register
-def _listing(listing: Listing) -> Iterator[str]:
+def _listing(listing: DocumentList) -> Iterator[str]:
     yield f"Documents: {listing.total}" + (f"; {listing.note}" if listing.note else "")
     has_several = len({each.library for each in listing.documents} | {each.library for each in listing.facets}) > 1
     for facet in listing.facets:

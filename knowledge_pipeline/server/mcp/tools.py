@@ -19,7 +19,15 @@ from knowledge_pipeline.api.types import Answer, Citation, DocumentRow, Hit, Sto
 from knowledge_pipeline.document import PageKind
 from knowledge_pipeline.errors import NotFoundError, UsageError
 from knowledge_pipeline.search_options import OPTIONS, SearchOptions, Where, with_parameters
-from knowledge_pipeline.server.mcp.results import Found, Listed, Listing, Markdown, Outline, PageText, Passage
+from knowledge_pipeline.server.mcp.results import (
+    DocumentList,
+    Found,
+    ListedDocument,
+    Markdown,
+    Outline,
+    PageText,
+    Passage,
+)
 from knowledge_pipeline.server.mcp.texts import text_of
 
 # An agent pays for every token that it is given.
@@ -181,9 +189,9 @@ class Tools:
         facets: Annotated[
             bool, Field(description="Give the tags, values, folders and types with counts instead")
         ] = False,
-    ) -> Listing:
+    ) -> DocumentList:
         """List the documents with their tags. Search cannot find `unread_pages`, but `view_page` shows them."""
-        listed: list[Listed] = []
+        listed: list[ListedDocument] = []
         passed, scope, keep = 0, self.libraries(), filter_of(where, folders)
         for library in scope:
             room = 0 if facets else DOCUMENTS_AT_ONCE - len(listed)
@@ -191,7 +199,7 @@ class Tools:
                 self.store, library, max(offset - passed, 0), room, False, name_part, self.grant, keep=keep
             )
             listed += [
-                Listed(
+                ListedDocument(
                     library, info.name, info.status, info.page_kind, info.pages, list(info.unread_pages), info.metadata
                 )
                 for info in part
@@ -199,7 +207,7 @@ class Tools:
             passed += total
         end, note = offset + len(listed), documents.listing_note(self.store, scope, keep, passed, self.grant)
         counted = [each for library in scope if facets for each in list_facets(self.store, library, keep, self.grant)]
-        return Listing(listed, end if end < passed and not facets else None, passed, counted, note)
+        return DocumentList(listed, end if end < passed and not facets else None, passed, counted, note)
 
     def libraries(self) -> list[str]:
         """Return the libraries in scope. A workspace's bindings may change while the server runs."""

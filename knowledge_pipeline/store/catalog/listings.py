@@ -1,7 +1,7 @@
 """Lists and counts a library's documents for a caller, who sees only those that the caller's groups may read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import LiteralString
 
 from psycopg import sql
@@ -14,11 +14,15 @@ from knowledge_pipeline.store.rows import all_of, column, jsonb, scalar
 from knowledge_pipeline.store.search.filters import Filter
 
 READABLE: LiteralString = "kp.may_read(readers, %(groups)s::text[])"
-HIDDEN: LiteralString = f"%(groups)s::text[] IS NOT NULL AND readers IS NOT NULL AND NOT {READABLE}"
+HIDDEN: LiteralString = f"""
+    FROM kp.restricted_tallies WHERE library_id = %(library_id)s AND %(groups)s::text[] IS NOT NULL AND NOT {READABLE}
+"""
+MOST_CANDIDATES = 10_000  # from the index on names; for a more common part, reading every name costs about the same
 # The planner reduces this to one column, and so can use that column's index.
 NAME: LiteralString = "CASE WHEN %(by_shown_name)s THEN shown_name ELSE name END"
 LISTED: LiteralString = f"""
     FROM kp.documents d WHERE library_id = %(library_id)s
+    AND (%(candidates)s::bigint[] IS NULL OR id = ANY(%(candidates)s::bigint[]))
     AND (%(name_part)s = '' OR strpos(lower({NAME}), lower(%(name_part)s)) > 0)
     AND (retired_at IS NULL OR %(all_versions)s AND NOT %(live_only)s) AND (%(all_versions)s OR NOT EXISTS (
         SELECT FROM kp.documents n WHERE n.name_id = d.name_id AND n.version > d.version AND n.retired_at IS NULL
@@ -47,9 +51,9 @@ class Gaps:
 
 @dataclass(frozen=True, slots=True)
 class DocumentQuery:
-    """Each name's newest version, or every version, for the names that contain `name_part` in any case.
+    """Selects each name's newest version, or every version, for the names that contain `name_part` in any case.
 
-    With `keep`, only the versions that pass it.
+    Versions must pass the filter `keep`. `candidates` only saves time; `with_candidates` fills it in.
     """
 
     library_id: int
@@ -59,6 +63,7 @@ class DocumentQuery:
     name_part: str = ""
     by_shown_name: bool = False
     keep: Filter | None = None
+    candidates: list[int] | None = None
 
     def parameters(self) -> dict[str, object]:
         own = {each.name: getattr(self, each.name) for each in fields(self)} | {"groups": as_parameter(self.groups)}
@@ -69,8 +74,17 @@ class DocumentQuery:
         return sql.SQL(query).format((self.keep or Filter()).on_versions())
 
 
+def with_candidates(db: Db, listing: DocumentQuery) -> DocumentQuery:
+    """Look `name_part` up in the index on names, so that a listing need not read them all."""
+    if not listing.name_part:
+        return listing
+    query = "SELECT kp.name_candidates(%s, %s, %s)"
+    found = scalar(db.execute(query, [listing.library_id, listing.name_part, MOST_CANDIDATES]))
+    return listing if found is None or len(found) == MOST_CANDIDATES else replace(listing, candidates=found)
+
+
 def document_ids(db: Db, listing: DocumentQuery, start: str, offset: int, limit: int | None) -> list[int]:
-    """Return a slice of the listing's part that begins at the name `start`."""
+    """Return a slice of the listing, counted from the name `start`."""
     query = f"""
         SELECT id {LISTED} AND {READABLE} AND {{}} AND {NAME} >= %(start)s
         ORDER BY {NAME}, version OFFSET %(o)s LIMIT %(l)s
@@ -87,11 +101,14 @@ def length(db: Db, listing: DocumentQuery, start: str = "") -> int:
     else:
         query = f"""
             SELECT coalesce(sum(CASE WHEN %(all_versions)s AND NOT %(live_only)s THEN versions ELSE live END), 0) - (
+                -- A name whose next version is on its way has two live ones, and only the later is listed.
                 SELECT count(*) FROM kp.documents d
                 WHERE NOT %(all_versions)s AND library_id = %(library_id)s AND retired_at IS NULL AND NOT is_current
-                  AND (SELECT true FROM kp.documents WHERE name_id = d.name_id AND is_current)
-            ) - (SELECT count(*) {LISTED} AND {HIDDEN})
-            FROM kp.tallies WHERE library_id = %(library_id)s
+                  AND (SELECT {READABLE} FROM kp.documents WHERE name_id = d.name_id AND is_current)
+            ) FROM (
+                SELECT versions, live FROM kp.tallies WHERE library_id = %(library_id)s
+                UNION ALL SELECT -versions, -live {HIDDEN}
+            ) readable
         """
     return int(scalar(db.execute(listing.filtered(query), listing.parameters() | {"start": start}, prepare=False)))
 
@@ -122,8 +139,7 @@ def counts(db: Db, library_id: int, groups: Groups, wanted: Recipe) -> Counts:
     query = f"""
         WITH readable AS (
             SELECT recipe, documents, chunks FROM kp.recipes WHERE library_id = %(library_id)s
-            UNION ALL SELECT recipe, -1, -(summary -> 'chunks')::integer FROM kp.documents
-            WHERE library_id = %(library_id)s AND is_current AND {HIDDEN}
+            UNION ALL SELECT recipe, -sum(current), -sum(chunks) {HIDDEN} GROUP BY recipe HAVING sum(current) > 0
         )
         SELECT %(documents)s AS documents, coalesce(sum(documents) FILTER (WHERE NOT recipe <@ %(wanted)s), 0) AS stale,
             (

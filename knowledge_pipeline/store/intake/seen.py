@@ -1,6 +1,6 @@
 """Records the files that each followed folder or bucket had at its last sweep, and any unfinished listing.
 
-An `origin` tells a library's places apart: its inbox folder, each source, and each folder or archive that a person
+An `origin` tells a library's locations apart: its inbox folder, each source, and each folder or archive that a person
 gave to a command.
 """
 
@@ -16,7 +16,10 @@ from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.rows import adapter, all_of, column, jsonb, scalar
 
 OF_ORIGIN = " library_id = (SELECT id FROM kp.libraries WHERE name = %s) AND origin = %s "
-GIVEN = "sync:"  # begins the origin of a place that is swept only when a person asks, who is then told of each refusal
+# This begins the origin of a location that only a command sweeps. The command reports its refusals itself.
+GIVEN = "sync:"
+# For many names, one JSON parameter is several times faster than an array.
+EACH_NAME = "SELECT jsonb_array_elements_text(%s)"
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +43,7 @@ class SeenFile:
 
 @dataclass(slots=True)
 class ListingProgress:
-    """One walk over a place, which may take many sweeps."""
+    """One walk over a location, which may take many sweeps."""
 
     started_at: datetime
     cursor: str | None = None
@@ -55,6 +58,15 @@ def named(db: Db, library: str, origin: str, names: Collection[str]) -> dict[str
     return {file.name: file for file in all_of(SeenFile, db.execute(query, [library, origin, list(names)]))}
 
 
+def admitted_signatures(db: Db, library: str, origin: str, names: Collection[str]) -> dict[str, str]:
+    """Return the signature of each of these files that needs nothing while it stays the same. No archive is one."""
+    query = f"""
+        SELECT json_object_agg(name, signature) FROM kp.seen_files
+        WHERE {OF_ORIGIN} AND name = ANY(ARRAY({EACH_NAME})) AND error IS NULL AND sha IS NOT NULL
+    """
+    return scalar(db.execute(query, [library, origin, jsonb(list(names))])) or {}
+
+
 def refused_members(db: Db, library: str, origin: str, archives: Collection[str]) -> list[SeenFile]:
     query = "SELECT * FROM kp.seen_files WHERE" + OF_ORIGIN + "AND error IS NOT NULL AND archive = ANY(%s)"
     return all_of(SeenFile, db.execute(query + " AND NOT has_left ORDER BY name", [library, origin, list(archives)]))
@@ -66,7 +78,7 @@ def present_names(db: Db, library: str, origin: str) -> list[str]:
 
 
 def uris(db: Db, library_id: int, name: str) -> list[str]:
-    """Return the files that the library's followed places have under this name."""
+    """Return the files that the library's followed locations have under this name."""
     query = "SELECT uri FROM kp.seen_files WHERE library_id = %s AND name = %s AND uri IS NOT NULL"
     return column(db.execute(query, [library_id, name]))
 
@@ -102,15 +114,14 @@ def mark_moved(db: Db, origin: str, old: DocumentRow, new_id: int) -> None:
 def mark_missing(db: Db, library: str, origin: str, since: datetime, but: Collection[str]) -> None:
     """Mark the files that no listing has shown since then, except those in `but`. Unmark those that are back.
 
-    An archive is shown for all of its members.
+    A listed archive stands for all of its members.
     """
     query = (
         "UPDATE kp.seen_files SET missed_at = CASE WHEN missed_at IS NULL THEN %s END WHERE"
         + OF_ORIGIN
-        + "AND (missed_at IS NULL) = (has_left OR listed_at < %s AND coalesce(archive, name) <> ALL(%s))"
+        + f"AND (missed_at IS NULL) = (has_left OR listed_at < %s AND coalesce(archive, name) NOT IN ({EACH_NAME}))"
     )
-    # Unprepared, so that Postgres sees the names and hashes them.
-    db.execute(query, [since, library, origin, since, list(but)], prepare=False)
+    db.execute(query, [since, library, origin, since, jsonb(list(but))])
 
 
 def missing(db: Db, library: str, origin: str, since: datetime | None) -> list[SeenFile]:
@@ -133,7 +144,7 @@ def awaiting_new_name(db: Db, library: str, origin: str) -> set[str]:
 
 
 def unfinished(db: Db, library: str, origin: str) -> list[int]:
-    """Return the versions of this place's files that are still on their way to search."""
+    """Return the versions of this location's files that are still on their way to search."""
     query = (
         "SELECT d.id FROM (SELECT * FROM kp.seen_files WHERE"
         + OF_ORIGIN
@@ -145,9 +156,9 @@ def unfinished(db: Db, library: str, origin: str) -> list[int]:
 
 
 def lost(db: Db, library: str, origin: str) -> tuple[set[str], int]:
-    """Name the documents whose content the place no longer has, and count all it had when the first went missing.
+    """Return the documents whose content is gone, and how many the location had when the first went missing.
 
-    So a renamed file is not lost, and files that have arrived since then do not make a loss look small.
+    A renamed file does not count as lost, and files that have arrived since do not make a loss look small.
     """
     query = (
         "WITH files AS (SELECT * FROM kp.seen_files WHERE"

@@ -10,6 +10,7 @@ import pytest
 
 from knowledge_pipeline.api.sources import follow
 from knowledge_pipeline.errors import ErrorCode, IngestError
+from knowledge_pipeline.ingest.intake.sources import local
 from knowledge_pipeline.settings import Settings
 from knowledge_pipeline.store.files.blobs import BlobFiles
 from knowledge_pipeline_tests.file_servers import PASSWORD, serving_http, serving_sftp, serving_webdav
@@ -50,6 +51,16 @@ def test_a_source_is_mirrored_and_an_outage_deletes_nothing(store, served, runni
     running.close()
     assert ["cannot be listed" in each for each in swept(store)] == [True]
     assert names(store) == ["a.md", "hr/kept.md"]
+
+
+@pytest.mark.parametrize("served", ["sftp"], indirect=True)
+def test_a_file_that_is_still_being_uploaded_waits(store, served, monkeypatch):
+    monkeypatch.setattr(local, "QUIET_SECONDS", 3_600)
+    follow(store, "default", served.url, MIRROR)
+    write(served.folder, {"a.md": "The first ha"})
+    assert swept(store) == []
+    os.utime(write(served.folder, {"a.md": "The first half, and the rest."}) / "a.md", (1e9, 1e9))
+    assert swept(store) == ["+ a.md"]
 
 
 @pytest.mark.parametrize("served", ["sftp", "webdav"], indirect=True)

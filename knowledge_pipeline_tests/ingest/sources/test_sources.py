@@ -1,4 +1,5 @@
 import itertools
+import math
 import os
 import socket
 import time
@@ -20,6 +21,7 @@ from knowledge_pipeline.ingest.labels.rules import Rules
 from knowledge_pipeline.ingest.libraries import ensure_library
 from knowledge_pipeline.ingest.queue.attempts import Reported
 from knowledge_pipeline.ingest.versions.deletion import delete_library
+from knowledge_pipeline.store.intake import seen
 from knowledge_pipeline.store.intake.sources import SourceOptions
 from knowledge_pipeline_tests.installation import kp_here, offer, prose, rows, with_settings, work_off, write
 from knowledge_pipeline_tests.shared_servers import ACCESS_KEY, SECRET_KEY, s3_environment, serving_s3
@@ -382,3 +384,14 @@ def test_a_sync_waits_for_a_file_that_was_written_a_moment_ago_and_names_one_tha
     done, growing = sync_sources(store, "default", waiter=Waiter(store, lease_token=1))
     assert (done.name, done.status, growing.status) == ("done.md", "pending", "rejected")
     assert "still being written" in growing.error.message
+
+
+def test_an_unchanged_tree_of_small_folders_is_compared_in_one_query_and_no_row_is_loaded(store, tmp_path, monkeypatch):
+    folder = write(tmp_path / "tree", {f"{n}/{n}.md": f"Note {n}." for n in range(30)})
+    follow(store, "default", str(folder), MIRROR)
+    assert len(swept(store)) == 30
+    asked, compare = [], seen.admitted_signatures
+    monkeypatch.setattr(sweep, "BATCH_SECONDS", math.inf)
+    monkeypatch.setattr(seen, "admitted_signatures", lambda *given: asked.append(len(given[-1])) or compare(*given))
+    monkeypatch.delattr(seen, "named")
+    assert (swept(store), asked) == ([], [30])

@@ -1,4 +1,4 @@
-"""Offers a place's new and changed files to its library, and records how each went. An archive is a folder of them."""
+"""Admits new and changed files, and records the outcome for each. An archive is treated as a folder."""
 
 import hashlib
 import io
@@ -13,7 +13,7 @@ from knowledge_pipeline.ingest.intake.admission import Admission, admit
 from knowledge_pipeline.ingest.intake.archives import Members
 from knowledge_pipeline.ingest.intake.names import prefixed, printable
 from knowledge_pipeline.ingest.intake.origins import keeps_name
-from knowledge_pipeline.ingest.intake.sources.listing import Followed, Listed
+from knowledge_pipeline.ingest.intake.sources.listing import FollowedLocation, ListedFile
 from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.intake.validation import check_data_file, check_size, check_source, read_validated
 from knowledge_pipeline.ingest.labels.inheritance import label_container
@@ -29,9 +29,9 @@ from knowledge_pipeline.store.intake import seen
 from knowledge_pipeline.store.intake.seen import SeenFile
 
 # Any other refusal may end with no change to the file, as when access is granted or a limit is raised.
-LASTING_REFUSALS = (ErrorCode.EMPTY, ErrorCode.TYPE_MISMATCH, ErrorCode.CORRUPT, ErrorCode.PASSWORD)
-# These are faults of the store or the request, and would be the same for every file.
-NOT_THE_FILES = (ErrorCode.STORAGE_UNAVAILABLE, ErrorCode.INVALID, ErrorCode.NOT_FOUND)
+PERMANENT_REFUSALS = (ErrorCode.EMPTY, ErrorCode.TYPE_MISMATCH, ErrorCode.CORRUPT, ErrorCode.PASSWORD)
+# These are faults of the store or the request. They would hit every file, so they end the sweep.
+FATAL_ERRORS = (ErrorCode.STORAGE_UNAVAILABLE, ErrorCode.INVALID, ErrorCode.NOT_FOUND)
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +52,9 @@ Changes = Generator[FileChange, None, bool]  # returns whether the work was fini
 class Files:
     """The files of one sweep. `shown` has the names that its listing has shown, and `growing` those being written."""
 
-    def __init__(self, store: Store, followed: Followed, lease_token: int | None, is_late: Callable[[], bool]) -> None:
+    def __init__(
+        self, store: Store, followed: FollowedLocation, lease_token: int | None, is_late: Callable[[], bool]
+    ) -> None:
         self._store, self._followed, self._lease_token, self._is_late = store, followed, lease_token, is_late
         self.origin, self._key = followed.origin, (followed.library, followed.origin)
         self._most_bytes = store.settings.max_file_mb * MB + 1
@@ -62,59 +64,59 @@ class Files:
         self.growing: set[str] = set()
 
     def name_of(self, path: str) -> str:
-        """Return a file's name, cut to fit an index. A name that was too long is still too long, and is refused."""
+        """Return the document's name, cut one character past the limit. It then fits an index and is still refused."""
         return printable(prefixed(self._followed.prefix, path))[: self._store.settings.max_name_length + 1]
 
     def has(self, file: SeenFile) -> bool:
-        """Tell whether the place still has a file under this name. The listing may not have come to it yet."""
+        """Tell whether the location still has a file under this name. The listing may not have come to it yet."""
         name, head = file.archive or file.name, prefixed(self._followed.prefix, "")
         if name in self.shown:
             return not file.has_left
         spellings = {unicodedata.normalize(form, name.removeprefix(head)) for form in ("NFC", "NFD")}
-        path = next(filter(self._followed.place.has, spellings), None) if name.startswith(head) else None
+        path = next(filter(self._followed.location.has, spellings), None) if name.startswith(head) else None
         members = self._members_now(path) if path and file.archive else None
         return path is not None and (members is None or file.name.removeprefix(f"{name}/") in members)
 
-    def take(self, file: Listed, before: SeenFile, refused_members: Sequence[SeenFile]) -> Changes:
-        place, rules, is_folder = self._followed.place, self._followed.rules, is_archive(before.name)
-        again = [each for each in refused_members if each.archive == before.name and _may_pass(each)]
-        is_due = before.signature != file.signature or _may_pass(before) or again
+    def take(self, file: ListedFile, before: SeenFile, refused_members: Sequence[SeenFile]) -> Changes:
+        location, rules, is_folder = self._followed.location, self._followed.rules, is_archive(before.name)
+        again = [each for each in refused_members if each.archive == before.name and _is_worth_retrying(each)]
+        is_due = before.signature != file.signature or _is_worth_retrying(before) or again
         if not is_due or (rules.excludes(file.path) if is_folder else not rules.selects(file.path)):
             return True
         if file.signature is None:
             self.growing.add(before.name)
             return True
         name = prefixed(self._followed.prefix, file.path)
-        upload = replace(self._followed.request, name=name, size=file.size, source=place.uri(file))
-        upload = replace(upload, open=lambda: place.open(file, self._most_bytes))
+        upload = replace(self._followed.request, name=name, size=file.size, source=location.uri(file))
+        upload = replace(upload, open=lambda: location.open(file, self._most_bytes))
         if is_folder:
             return (yield from self._take_members(file, before, upload, again))
         yield from self._take_document(file, before, upload)
         return True
 
     def _list_members(self, path: str) -> set[str] | None:
-        archive = Upload(path, open=lambda: self._followed.place.open(Listed(path, 0, None), self._most_bytes))
+        archive = Upload(path, open=lambda: self._followed.location.open(ListedFile(path, 0, None), self._most_bytes))
         with suppress(IngestError), Members(archive, self._store.settings) as members:
             return {member.path for member in members.listed()}
         return None
 
-    def _take_members(self, file: Listed, before: SeenFile, archive: Upload, again: Sequence[SeenFile]) -> Changes:
-        """List an archive that has changed, and take its members. Of any other, try only the refused ones `again`."""
+    def _take_members(self, file: ListedFile, before: SeenFile, archive: Upload, again: Sequence[SeenFile]) -> Changes:
+        """Admit all members of a changed archive. If it is unchanged, retry only the refused members in `again`."""
         is_changed, settings = before.signature != file.signature or before.error is not None, self._store.settings
-        listed: list[Listed] = []
+        listed: list[ListedFile] = []
         part_of = cache(partial(self._labels_of_new_members, archive, listed))
         with Members(archive, settings, self._followed.real_paths) as members:
             try:
                 if is_changed:
                     check_source(archive, settings)
-                    if not self._followed.place.is_trusted:  # it is read whole
+                    if not self._followed.location.is_trusted:  # it is read whole
                         check_size(archive.name, file.size, settings)
                     listed += members.listed()
                     part_of()  # refuses a caller who may not read it
                 else:
                     listed += map(members.as_listed, again)
             except IngestError as error:
-                yield from self._end(file, before, archive, error)
+                yield from self._record(file, before, archive, error)
                 return True
             names = [self.name_of(f"{file.path}/{member.path}") for member in listed]
             with self._store.transaction() as db:
@@ -127,18 +129,18 @@ class Files:
                 if name in self.shown:
                     reason = f"{name} is in its archive twice; the first was taken"
                     yield FileChange(self._followed.library, name, Fault(ErrorCode.DUPLICATE_NAME, reason))
-                elif (is_new or _may_pass(was)) and self._followed.rules.selects(inner.path):
+                elif (is_new or _is_worth_retrying(was)) and self._followed.rules.selects(inner.path):
                     offered = replace(archive, name=prefixed(archive.name, member.path), size=member.size)
                     offered = replace(offered, open=partial(members.open, member), contents=None)
                     yield from self._take_document(inner, was, offered, part_of)
                     if is_new and self._is_late():
                         return False
                 self.shown.add(name)
-        yield from self._end(file, before, archive, None)
+        yield from self._record(file, before, archive, None)
         return True
 
     def _take_document(
-        self, file: Listed, before: SeenFile, upload: Upload, part_of: Callable[[], Labels] | None = None
+        self, file: ListedFile, before: SeenFile, upload: Upload, part_of: Callable[[], Labels] | None = None
     ) -> Iterator[FileChange]:
         if self._is_still_taken(file, before):
             return
@@ -152,21 +154,21 @@ class Files:
                 target = ensure_library(self._store, library)
                 upload = replace(upload, part_of=part_of() if part_of else None)
                 with self._store.transaction() as db:
-                    is_withheld = stays_deleted(db, target, upload, sha, self._followed.place.is_trusted)
+                    is_withheld = stays_deleted(db, target, upload, sha, self._followed.location.is_trusted)
                 outcome = None if is_withheld else admit(self._store, library, [upload], self._lease_token)[0]
                 changes.append(FileChange(library, before.name, outcome))
         except IngestError as error:
-            yield from self._end(file, before, upload, error)
+            yield from self._record(file, before, upload, error)
         else:
-            yield from [*self._end(file, before, upload, sha), *changes]
+            yield from [*self._record(file, before, upload, sha), *changes]
 
-    def _end(
-        self, file: Listed, before: SeenFile, upload: Upload, end: IngestError | str | None
+    def _record(
+        self, file: ListedFile, before: SeenFile, upload: Upload, end: IngestError | str | None
     ) -> Iterator[FileChange]:
-        """Record a file with its error or its hash, and report a refusal that is new. An archive has no hash."""
+        """Store the file with its error or its hash, and report a new refusal. An archive is stored with no hash."""
         if isinstance(end, IngestError) and isinstance(end.__cause__, FileNotFoundError):
             return
-        if isinstance(end, IngestError) and end.code in NOT_THE_FILES:
+        if isinstance(end, IngestError) and end.code in FATAL_ERRORS:
             raise end
         sha, error = (before.sha, end.fault) if isinstance(end, IngestError) else (end, None)
         readers = upload.own.over(self._followed.rules.labels(file.path)).readers
@@ -183,8 +185,8 @@ class Files:
             library = libraries.find(db, self._followed.library)
         return library is not None and library.settings.include_data_files
 
-    def _is_still_taken(self, file: Listed, before: SeenFile) -> bool:
-        """Tell without reading the file, which may be a download, whether it would be refused for its name again."""
+    def _is_still_taken(self, file: ListedFile, before: SeenFile) -> bool:
+        """Tell whether another file still has this name. Checking that first can save a download."""
         was_taken = before.error and before.error.code == ErrorCode.NAME_TAKEN and before.signature == file.signature
         if not was_taken or self._followed.request.replaces:
             return False
@@ -193,13 +195,13 @@ class Files:
             existing = newest_live(documents.versions(db, library.id, before.name)) if library else None
             return existing is not None and keeps_name(db, existing, before.uri)
 
-    def _labels_of_new_members(self, archive: Upload, listed: Sequence[Listed]) -> Labels:
+    def _labels_of_new_members(self, archive: Upload, listed: Sequence[ListedFile]) -> Labels:
         library_id = ensure_library(self._store, self._followed.library).id
         with self._store.transaction() as db:
             follow_renamed_archive(db, library_id, archive.name, [member.path for member in listed], self)
             return label_container(db, library_id, archive.name, archive.own, archive.groups)
 
 
-def _may_pass(file: SeenFile) -> bool:
+def _is_worth_retrying(file: SeenFile) -> bool:
     """Tell whether a file was refused for a reason that may have ended."""
-    return file.error is not None and file.error.code not in LASTING_REFUSALS
+    return file.error is not None and file.error.code not in PERMANENT_REFUSALS

@@ -1,4 +1,4 @@
-"""A folder or an archive that a person gives: one sweep, which covers all that any ingest of it has stored."""
+"""Sweeps a folder or an archive that a person names in a command, against all documents that came from it."""
 
 import os
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from uuid import uuid4
 from knowledge_pipeline.ingest.intake.archives import GivenArchive
 from knowledge_pipeline.ingest.intake.names import archive_of, normal_name, path_of, prefixed, printable
 from knowledge_pipeline.ingest.intake.sources.changes import FileChange
-from knowledge_pipeline.ingest.intake.sources.listing import Followed, Removal
+from knowledge_pipeline.ingest.intake.sources.listing import FollowedLocation, Removal
 from knowledge_pipeline.ingest.intake.sources.local import GivenFolder
 from knowledge_pipeline.ingest.intake.sources.sweep import Sweep
 from knowledge_pipeline.ingest.intake.upload import Upload
@@ -24,29 +24,29 @@ from knowledge_pipeline.store.intake.seen import GIVEN, SeenFile
 
 def follow_once(
     store: Store, library: str, folder: Path, prefix: str, request: Upload
-) -> tuple[Followed, list[DocumentRow]]:
-    """Return a folder as a place to sweep, with the documents that came from it."""
+) -> tuple[FollowedLocation, list[DocumentRow]]:
+    """Return a folder as a location to sweep, with the documents that came from it."""
     head, real_path = prefixed(prefix, ""), cache(os.path.realpath)
     origin = GIVEN + key_of("folder", Path(real_path(folder)).as_uri(), printable(head))
-    place = GivenFolder(folder.absolute(), store.settings)
-    followed = Followed(library, origin, place, Removal.MIRRORED, prefix, request=request)
+    location = GivenFolder(folder.absolute(), store.settings)
+    followed = FollowedLocation(library, origin, location, Removal.MIRRORED, prefix, request=request)
     with store.transaction() as db:
         listed = documents.listed(db, libraries.get(db, library).id)
         own = [each for each in listed if (root := _root(each, head)) and real_path(root) == real_path(folder)]
-        _see_as_stored(db, followed, own)
+        _align_seen_files(db, followed, own)
     return followed, own
 
 
 def sweep_archive(store: Store, library: str, archive: Upload, lease_token: int | None) -> list[FileChange]:
     """Take every member. An archive that was named or uploaded replaces the last, so members that have left it go."""
     removal = Removal.MIRRORED if archive.replaces else Removal.ROUTINE
-    followed = Followed(
+    followed = FollowedLocation(
         library, f"{GIVEN}{uuid4()}", GivenArchive(archive), removal, request=archive, is_confirmed=True
     )
     try:
         with store.transaction() as db:
             stored = documents.in_folder(db, libraries.get(db, library).id, archive.name + "/")
-            _see_as_stored(db, followed, [each for each in stored if each.is_live], archive.name)
+            _align_seen_files(db, followed, [each for each in stored if each.is_live], archive.name)
         depth = archive.name.count("/") + 1
         real_paths = {each.shown_name.split("/", depth)[-1]: each.name.split("/", depth)[-1] for each in stored}
         return list(Sweep(store, replace(followed, real_paths=real_paths), lease_token=lease_token))
@@ -55,10 +55,12 @@ def sweep_archive(store: Store, library: str, archive: Upload, lease_token: int 
             seen.forget_origin(db, library, followed.origin)
 
 
-def _see_as_stored(db: Db, followed: Followed, own: Sequence[DocumentRow], archive: str | None = None) -> None:
-    """Make a place's seen files agree with its documents.
+def _align_seen_files(
+    db: Db, followed: FollowedLocation, own: Sequence[DocumentRow], archive: str | None = None
+) -> None:
+    """Make a location's seen files agree with its documents.
 
-    So the sweep admits again a file whose document has failed, was deleted or lacks the labels, as any ingest does.
+    The sweep then admits a file again if its document has failed, was deleted or lacks the requested labels.
     """
     key, wanted = (followed.library, followed.origin), followed.request.own
     known = seen.named(db, *key, [document.name for document in own])

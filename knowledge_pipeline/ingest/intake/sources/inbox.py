@@ -10,7 +10,7 @@ from knowledge_pipeline.errors import Fault, IngestError
 from knowledge_pipeline.ingest.intake.names import is_ignored, normal_name, printable
 from knowledge_pipeline.ingest.intake.origins import INBOX
 from knowledge_pipeline.ingest.intake.sources.changes import FileChange
-from knowledge_pipeline.ingest.intake.sources.listing import Followed, Removal
+from knowledge_pipeline.ingest.intake.sources.listing import FollowedLocation, Removal
 from knowledge_pipeline.ingest.intake.sources.local import Folder
 from knowledge_pipeline.ingest.intake.sources.sweep import Sweep
 from knowledge_pipeline.ingest.libraries import check_library_name
@@ -29,7 +29,7 @@ def sweep_inbox(store: Store, seconds: float = math.inf) -> Iterator[FileChange 
             seen.forget_origin(db, library, INBOX)
     for done, (library, folder) in enumerate(folders.items()):
         share = (deadline - time.monotonic()) / (len(folders) - done)
-        followed = Followed(library, INBOX, Folder(folder, store.settings), Removal.ROUTINE)
+        followed = FollowedLocation(library, INBOX, Folder(folder, store.settings), Removal.ROUTINE)
         sweep = Sweep(store, followed, time.monotonic() + share)
         yield from sweep
         if sweep.listing.error:

@@ -1,10 +1,9 @@
-"""A place that has files, how a library follows it, and its listing in pages, which can resume after any file."""
+"""The interface of a location, the options with which a library follows it, and a listing that can be resumed."""
 
-import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import IO, Protocol, TypeVar
+from typing import IO, Any, Protocol, TypeVar
 
 from knowledge_pipeline.errors import ErrorCode, Fault, IngestError
 from knowledge_pipeline.ingest.intake.names import is_ignored, printable
@@ -17,60 +16,61 @@ PAGE_FILES = 1_000  # as S3 gives them
 
 Entry = TypeVar("Entry")
 Parts = tuple[str, ...]
+Cursor = Sequence[Any]  # a position in a listing; it is stored as JSON, and is empty at the start
 
 
 @dataclass(frozen=True, slots=True)
-class Listed:
-    """A file, by its path below the place. `signature` changes when it does, and is None while it is being written."""
+class ListedFile:
+    """`path` is below the location. `signature` changes with the file, and is None while it is being written."""
 
     path: str
     size: int
     signature: str | None
-    cursor: str = ""
+    cursor: Cursor = ()
 
 
 @dataclass(frozen=True, slots=True)
 class ListingPage:
-    """A short step of a listing, which goes on from `cursor`. `error` says that something could not be listed."""
+    """Some files, and the `cursor` from which the listing continues. `error` says what could not be listed."""
 
-    files: Sequence[Listed]
-    cursor: str
+    files: Sequence[ListedFile]
+    cursor: Cursor
     error: Fault | None = None
 
 
-class Place(Protocol):
-    is_trusted: bool  # a person gave it, and its files are read as they are needed
+class Location(Protocol):
+    is_trusted: bool  # a person named it in a command, so links are followed and no file has to stop growing
 
-    def pages(self, after: str | None) -> Iterator[ListingPage]: ...
+    def pages(self, after: Cursor) -> Iterator[ListingPage]: ...
 
-    def open(self, file: Listed, at_most: int) -> IO[bytes]:
+    def open(self, file: ListedFile, at_most: int) -> IO[bytes]:
         """Raises `FileNotFoundError` if the file that was listed is no longer there."""
 
     def has(self, path: str) -> bool: ...
 
-    def uri(self, file: Listed) -> str | None: ...
+    def uri(self, file: ListedFile) -> str | None: ...
 
 
 class Removal(Enum):
-    """What it means when a file is gone."""
+    """What happens to a document when its file is gone."""
 
-    ROUTINE = auto()  # as in the inbox, which people empty
-    IGNORED = auto()
-    MIRRORED = auto()
+    ROUTINE = auto()  # it stays, and an empty folder is normal, as in the inbox
+    IGNORED = auto()  # it stays
+    MIRRORED = auto()  # it is deleted
 
 
 @dataclass(frozen=True, slots=True)
-class Followed:
-    """Each file's upload starts from `request`. Deletions that would be held are carried out if it `is_confirmed`."""
+class FollowedLocation:
+    """`request` is the template of each file's upload. With `is_confirmed`, no deletion is held back."""
 
     library: str
     origin: str
-    place: Place
+    location: Location
     removal: Removal
     prefix: str = ""
     rules: Rules = field(default_factory=lambda: Rules(SourceOptions()))
     request: Upload = field(default_factory=lambda: Upload(replaces=False))
-    real_paths: Mapping[str, str] = field(default_factory=dict)  # of an archive's members, by their masked ones
+    real_paths: Mapping[str, str] = field(default_factory=dict)  # maps the masked path of an archive's member to it
     is_confirmed: bool = False
     confirmation: str = "add --confirm-deletions"  # how a user confirms them
 
@@ -78,35 +78,35 @@ class Followed:
 def walk(
     children: Callable[[Parts], Mapping[str, Entry | None]],
     describe: Callable[[Entry], tuple[int, str | None] | None],
-    after: str | None,
+    after: Cursor,
 ) -> Iterator[ListingPage]:
     """List a tree in the order of its paths, skipping the folders that lie before the cursor.
 
     `children` maps a folder's files to their entries and its folders to None. `describe` gives a size and a signature.
     """
-    cursor: Parts = tuple(json.loads(after)) if after else ()
+    cursor: Parts = tuple(after)
     pending: list[tuple[Parts, Entry | None]] = [((), None)]
-    files: list[Listed] = []
+    files: list[ListedFile] = []
     while pending:
         parts, entry = pending.pop()
         if entry is not None:
             if parts != cursor and (description := describe(entry)):
-                files.append(Listed("/".join(parts), *description, json.dumps(parts)))
+                files.append(ListedFile("/".join(parts), *description, parts))
             if len(files) == PAGE_FILES or not pending or pending[-1][1] is None:
-                yield ListingPage(files, json.dumps(parts))
+                yield ListingPage(files, parts)
                 files = []
             continue
         holds_cursor = cursor[: len(parts)] == parts
         try:
             found = children(parts)
         except IngestError as error:
-            yield ListingPage((), json.dumps(parts), error.fault)
+            yield ListingPage((), parts, error.fault)
             continue
         first = cursor[len(parts)] if holds_cursor and parts != cursor else ""
         names = sorted((name for name in found if name >= first and not is_ignored(name)), reverse=True)
         pending += [((*parts, name), found[name]) for name in names]
         if not holds_cursor:  # many folders may pass without a file
-            yield ListingPage((), json.dumps(parts))
+            yield ListingPage((), parts)
 
 
 def unlisted(where: str, error: Exception) -> IngestError:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from knowledge_pipeline.ingest.intake.names import printable
-from knowledge_pipeline.ingest.intake.sources.listing import Listed, ListingPage, Parts, unlisted, walk
+from knowledge_pipeline.ingest.intake.sources.listing import Cursor, ListedFile, ListingPage, Parts, unlisted, walk
 from knowledge_pipeline.settings import Settings
 from knowledge_pipeline.store.files.folders import OwnFiles
 
@@ -27,10 +27,10 @@ class Folder:
     def __str__(self) -> str:
         return printable(str(self._root))
 
-    def pages(self, after: str | None) -> Iterator[ListingPage]:
+    def pages(self, after: Cursor) -> Iterator[ListingPage]:
         return walk(self._children, self._describe, after)
 
-    def open(self, file: Listed, at_most: int) -> IO[bytes]:
+    def open(self, file: ListedFile, at_most: int) -> IO[bytes]:
         listed, root = self._root / file.path, self._root.resolve()
         if listed.is_symlink() and not listed.is_file():
             raise OSError("it is a link, and not to a file; copy what it stands for in instead")
@@ -45,7 +45,7 @@ class Folder:
     def has(self, path: str) -> bool:
         return os.path.lexists(self._root / path)
 
-    def uri(self, file: Listed) -> str:
+    def uri(self, file: ListedFile) -> str:
         return (self._root / file.path).as_uri()
 
     def _children(self, parts: Parts) -> dict[str, str | None]:
@@ -59,14 +59,16 @@ class Folder:
 
     def _describe(self, path: str) -> tuple[int, str | None] | None:
         try:
-            status = os.stat(path, follow_symlinks=os.path.isfile(path))  # noqa: PTH113, PTH116 - twice as fast
+            status = os.lstat(path)  # pathlib would double the cost of a listing
+            if stat.S_ISLNK(status.st_mode) and Path(path).is_file():
+                status = Path(path).stat()
         except OSError:
             return 0, None  # the next listing shows whether it is gone
         if not (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)):
             return None  # reading a pipe would never end
-        if self.is_trusted and os.path.isdir(path):  # noqa: PTH112
+        if self.is_trusted and stat.S_ISLNK(status.st_mode) and Path(path).is_dir():
             return None  # a link to a folder may loop
-        is_growing = not self.is_trusted and 0 <= time.time() - status.st_ctime < QUIET_SECONDS
+        is_growing = not self.is_trusted and is_recent(status.st_ctime)
         return status.st_size, None if is_growing else _signature(status)
 
 
@@ -75,10 +77,15 @@ class GivenFolder(Folder):
 
     is_trusted = True
 
-    def open(self, file: Listed, at_most: int) -> IO[bytes]:
+    def open(self, file: ListedFile, at_most: int) -> IO[bytes]:
         if (listed := self._root / file.path).is_symlink() and not listed.is_file():
             raise OSError("it is a link, and not to a file")
         return listed.open("rb")
+
+
+def is_recent(changed_at: float) -> bool:
+    """Tell whether a file changed so lately that it may still be growing."""
+    return 0 <= time.time() - changed_at < QUIET_SECONDS
 
 
 def _signature(status: os.stat_result) -> str:

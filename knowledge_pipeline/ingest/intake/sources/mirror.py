@@ -1,38 +1,46 @@
-"""Holds back deletions where so many files have left at once that a disk may be missing."""
+"""Holds deletions back when so many files disappear at once that a disk may be missing."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 
 from knowledge_pipeline.errors import ErrorCode, Fault
-from knowledge_pipeline.ingest.intake.sources.listing import Followed, Removal
+from knowledge_pipeline.ingest.intake.sources.listing import FollowedLocation, Removal
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.intake import seen
 from knowledge_pipeline.store.intake.seen import SeenFile
 
-# An unmounted disk, a half-finished copy or a mistyped prefix looks just like a place whose files were removed.
+# An unmounted disk, a half-finished copy or a mistyped prefix looks just like a location whose files were removed.
 MOST_DELETED_SHARE = 0.5
 FEWEST_HELD = 5  # fewer are quickly restored, and are most of any small folder
-FEWEST_HELD_IN_FOLDER = 2  # to remove a folder's only file is to remove a file
+FEWEST_HELD_IN_FOLDER = 2  # removing a folder's only file is an ordinary deletion
 
 
-def removable(db: Db, place: Followed, gone: list[SeenFile], has_files: bool) -> tuple[list[SeenFile], Fault | None]:
-    """Return those of the `gone` files that can be dealt with now, and the reason why any must wait for the user."""
-    if place.is_confirmed or not gone:
+def removable(
+    db: Db, followed: FollowedLocation, gone: list[SeenFile], has_files: bool
+) -> tuple[list[SeenFile], Fault | None]:
+    """Return the missing files whose removal can go ahead, and the reason if others wait for the user to confirm."""
+    if followed.is_confirmed or not gone:
         return gone, None
 
     def hold(reason: str, code: ErrorCode = ErrorCode.DELETIONS_HELD) -> Fault:
-        message = f"{place.place} {reason}; if that is meant, {place.confirmation}"
+        message = f"{followed.location} {reason}; if that is meant, {followed.confirmation}"
         return Fault(code, message, retryable=code is ErrorCode.UNREADABLE)
 
-    names, total = seen.lost(db, place.library, place.origin) if place.removal is Removal.MIRRORED else (set(), 0)
+    names, total = (
+        seen.lost(db, followed.library, followed.origin) if followed.removal is Removal.MIRRORED else (set(), 0)
+    )
     lost = [file for file in gone if file.name in names]
     if len(lost) >= FEWEST_HELD and len(lost) > total * MOST_DELETED_SHARE:
         return [], hold(f"has lost the files of {len(lost)} of its {total} documents, so nothing was deleted")
-    if not has_files and place.removal is not Removal.ROUTINE:
+    if not has_files and followed.removal is not Removal.ROUTINE:
         return [], hold("shows no file any more, so nothing was deleted", ErrorCode.UNREADABLE)
-    emptied = _emptied_folders(seen.present_names(db, place.library, place.origin), lost, place.prefix) if lost else {}
+    emptied = (
+        _emptied_folders(seen.present_names(db, followed.library, followed.origin), lost, followed.prefix)
+        if lost
+        else {}
+    )
     held = {name for names in emptied.values() for name in names}
-    waiting = held | seen.awaiting_new_name(db, place.library, place.origin)
+    waiting = held | seen.awaiting_new_name(db, followed.library, followed.origin)
     fault = hold(f"shows no file in {', '.join(list(emptied)[:3])} any more, so nothing there was deleted")
     return [file for file in gone if file.name not in waiting], fault if held else None
 

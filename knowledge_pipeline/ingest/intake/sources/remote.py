@@ -1,18 +1,19 @@
 """Lists and reads a followed bucket, or a folder on any other back end of fsspec."""
 
 import io
-import json
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import wait
+from datetime import datetime
 from functools import cached_property, partial
 from typing import IO, Any, TypeVar
 
 from knowledge_pipeline.background import in_background
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.ingest.intake.names import is_ignored, printable
-from knowledge_pipeline.ingest.intake.sources.listing import Listed, ListingPage, Parts, unlisted, walk
+from knowledge_pipeline.ingest.intake.sources.listing import Cursor, ListedFile, ListingPage, Parts, unlisted, walk
+from knowledge_pipeline.ingest.intake.sources.local import is_recent
 from knowledge_pipeline.store.files.remote import open_url, reason_of
 
 # The fields in which fsspec's back ends show that a file has changed. Not the time of access: reading changes it.
@@ -33,10 +34,10 @@ class RemoteFolder:
     def __str__(self) -> str:
         return self._url
 
-    def pages(self, after: str | None) -> Iterator[ListingPage]:
+    def pages(self, after: Cursor) -> Iterator[ListingPage]:
         return walk(lambda parts: self._list(partial(_remote_children, parts)), _remote_description, after)
 
-    def open(self, file: Listed, at_most: int) -> IO[bytes]:
+    def open(self, file: ListedFile, at_most: int) -> IO[bytes]:
         try:
             return io.BytesIO(self._ask(partial(self._read, file.path, at_most)))
         except FileNotFoundError:
@@ -47,7 +48,7 @@ class RemoteFolder:
     def has(self, path: str) -> bool:
         return bool(self._list(lambda files, root: files.exists(f"{root}/{path}")))
 
-    def uri(self, file: Listed) -> str:
+    def uri(self, file: ListedFile) -> str:
         return printable(f"{self._url}/{file.path}")
 
     def _read(self, path: str, at_most: int, files: Any, root: str) -> bytes:
@@ -74,24 +75,22 @@ class RemoteFolder:
 class Bucket(RemoteFolder):
     """S3, a page of keys at a time: one prefix may hold millions, and s3fs's own listing cannot be resumed."""
 
-    def pages(self, after: str | None) -> Iterator[ListingPage]:
-        # A cursor is a page's token and a key on it, which holds in whatever order the server lists.
-        token, last = json.loads(after) if after else (None, None)
+    def pages(self, after: Cursor) -> Iterator[ListingPage]:
+        # A cursor is a page's token and a key on that page, so it works whatever order the server lists in.
+        token, last = after or (None, None)
         while True:
             try:
                 objects, following = self._list(partial(_bucket_page, token))
             except IngestError as error:
-                yield ListingPage((), json.dumps([token, last]), error.fault)
+                yield ListingPage((), (token, last), error.fault)
                 return
             paths = list(objects)
             files = [
-                Listed(path, objects[path]["Size"], objects[path]["ETag"], json.dumps([token, path]))
+                ListedFile(path, objects[path]["Size"], objects[path]["ETag"], (token, path))
                 for path in paths[paths.index(last) + 1 if last in objects else 0 :]
                 if path and not path.endswith("/") and not is_ignored(path)
             ]
-            yield ListingPage(
-                files, json.dumps([following, None] if following else [token, paths[-1] if paths else None])
-            )
+            yield ListingPage(files, (following, None) if following else (token, paths[-1] if paths else None))
             if not (token := following):
                 return
 
@@ -116,5 +115,8 @@ def _remote_children(parts: Parts, files: Any, root: str) -> dict[str, Info | No
     }
 
 
-def _remote_description(info: Info) -> tuple[int, str]:
-    return info["size"] or 0, ":".join(str(info[field]) for field in CHANGE_FIELDS if field in info)
+def _remote_description(info: Info) -> tuple[int, str | None]:
+    """An SFTP server lists a file while it is being uploaded, with the time of the last write as its `mtime`."""
+    is_growing = isinstance(changed := info.get("mtime"), datetime) and is_recent(changed.timestamp())
+    signature = ":".join(str(info[field]) for field in CHANGE_FIELDS if field in info)
+    return info["size"] or 0, None if is_growing else signature

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
-from knowledge_pipeline.ingest.intake.sources.listing import ListingPage, Parts, walk
+from knowledge_pipeline.ingest.intake.sources.listing import Cursor, ListingPage, Parts, walk
 from knowledge_pipeline.ingest.intake.sources.remote import RemoteFolder
 
 if TYPE_CHECKING:
@@ -17,20 +17,20 @@ LARGEST_INDEX = 32 * 2**20  # bytes
 GONE = (404, 410)
 NO_INDEX = (403, *GONE)  # as servers answer for a folder that they do not list
 NO_HEAD = (403, 405, 501)
-MOST_REPEATS = 3  # of one list of links, in folders that lie within each other
-UNDATED_SECONDS = 3_600  # between two readings of a file whose server gives no sign of a change
+MOST_REPEATS = 3  # nested folders with the same links; more means that one page answers every address
+UNDATED_SECONDS = 3_600  # a file with no ETag and no date is read again after this long
 
 Description = tuple[int, str]  # a size and a signature
 
 
 class Site(RemoteFolder):
-    """A folder holds what its own page links to below it, and what the pages of the folders above it link to there."""
+    """A folder's files are the links below it, on its own page or on the page of any folder above it."""
 
     def __init__(self, url: str, give_up_at: float) -> None:
         super().__init__(url, give_up_at)
         self._links: dict[Parts, set[Parts]] = {}  # of the folder being listed and those above it
 
-    def pages(self, after: str | None) -> Iterator[ListingPage]:
+    def pages(self, after: Cursor) -> Iterator[ListingPage]:
         return walk(self._children, lambda description: description, after)
 
     def has(self, path: str) -> bool:
@@ -56,7 +56,6 @@ class Site(RemoteFolder):
     def _children(self, folder: Parts) -> dict[str, Description | None]:
         above = {each: links for each, links in self._links.items() if folder[: len(each)] == each and each != folder}
         own = self._list(partial(self._links_of, folder))
-        # A server that gives one page for every address would otherwise lead ever deeper.
         self._links = above | {folder: set() if list(above.values()).count(own) >= MOST_REPEATS else own}
         paths = {(*each, *link) for each, links in self._links.items() for link in links}
         below = sorted(path[len(folder) :] for path in paths if path[: len(folder)] == folder and path != folder)
@@ -68,7 +67,7 @@ class Site(RemoteFolder):
         return children
 
     def _links_of(self, folder: Parts, client: "httpx.Client", root: str) -> set[Parts]:
-        """Return the paths below a folder that its page links to. That of a folder ends with an empty part."""
+        """Return the paths below a folder that its page links to. A subfolder's path ends with an empty part."""
         import lxml.html
 
         address = f"{self._address(folder)}/"
@@ -87,7 +86,7 @@ class Site(RemoteFolder):
         return set(filter(None, links))
 
     def _describe(self, parts: Parts, client: "httpx.Client", root: str) -> Description | tuple[()] | None:
-        """Return None for a broken link, and nothing for a folder whose link lacks the slash."""
+        """Return None for a broken link, and an empty tuple for a folder whose link lacks the final slash."""
         for method in ("HEAD", "GET"):
             with client.stream(method, self._address(parts)) as reply:
                 if reply.status_code not in NO_HEAD:
@@ -103,7 +102,7 @@ class Site(RemoteFolder):
 
 
 def _below(folder: str, base: str, link: str) -> Parts:
-    """Return the link's path below the folder, or nothing if it leads elsewhere. Its query is dropped."""
+    """Return the link's path below the folder, or an empty tuple if it leads elsewhere. Its query is dropped."""
     try:
         own, target = urlsplit(folder), urlsplit(urljoin(base, link.strip()))
     except ValueError:

@@ -12,7 +12,7 @@ from pathlib import Path
 from knowledge_pipeline.errors import Fault, NotFoundError, UsageError
 from knowledge_pipeline.ingest.intake.names import UNSTORABLE, path_of
 from knowledge_pipeline.ingest.intake.sources.changes import FileChange
-from knowledge_pipeline.ingest.intake.sources.listing import Followed, Place, Removal
+from knowledge_pipeline.ingest.intake.sources.listing import FollowedLocation, Location, Removal
 from knowledge_pipeline.ingest.intake.sources.local import Folder
 from knowledge_pipeline.ingest.intake.sources.remote import Bucket, RemoteFolder
 from knowledge_pipeline.ingest.intake.sources.site import Site
@@ -28,7 +28,7 @@ from knowledge_pipeline.store.files.remote import S3_SCHEMES, WEB_SCHEMES, check
 from knowledge_pipeline.store.intake import seen, sources
 from knowledge_pipeline.store.intake.sources import SourceOptions, SourceRow
 
-PLACES: dict[str, type[RemoteFolder]] = {**dict.fromkeys(S3_SCHEMES, Bucket), **dict.fromkeys(WEB_SCHEMES, Site)}
+LOCATIONS: dict[str, type[RemoteFolder]] = {**dict.fromkeys(S3_SCHEMES, Bucket), **dict.fromkeys(WEB_SCHEMES, Site)}
 REQUEST_SECONDS = 20  # how long a request that began just before a sweep's deadline may overrun it
 # A secret key may hold a slash, so this is not left to a URL parser. A colon before digits is a port.
 PASSWORD = re.compile(r"[^/:]*:(?!\d+/)[^@]*@")
@@ -65,7 +65,7 @@ def check_options(url: str, options: SourceOptions, settings: Settings) -> None:
 
 
 def add_source(store: Store, library: str, given: str, options: SourceOptions) -> tuple[SourceRow, Relabelled]:
-    """Follow a place, or change how it is followed. The library is created if it is new."""
+    """Follow a location, or change how it is followed. The library is created if it is new."""
     url = source_url(given)
     check_options(url, options, store.settings)
     ensure_library(store, library)
@@ -104,23 +104,25 @@ def sweep_sources(store: Store, seconds: float = math.inf) -> Iterator[FileChang
             return
 
 
-def followed_source(store: Store, source: SourceRow, deadline: float = math.inf) -> Followed:
+def followed_source(store: Store, source: SourceRow, deadline: float = math.inf) -> FollowedLocation:
     """Open a source. It waits for no server much beyond `deadline`, on the monotonic clock."""
     url, library, rules = source.url, source.library, Rules(source.options, source.url)
     if not source.are_rules_applied:  # those of an earlier release matched fewer files
         with store.transaction() as db:
             apply_rules(db, libraries.get(db, library, lock="exclusive").id, source)
-    place: Place
+    location: Location
     if url.startswith("file://"):
-        place = Folder(path_of(url), store.settings, rules.excludes)
+        location = Folder(path_of(url), store.settings, rules.excludes)
     else:
-        place = PLACES.get(url.partition("://")[0], RemoteFolder)(url, deadline + REQUEST_SECONDS)
+        location = LOCATIONS.get(url.partition("://")[0], RemoteFolder)(url, deadline + REQUEST_SECONDS)
     removal = Removal.MIRRORED if source.options.mirror_deletions else Removal.IGNORED
     confirmation = f"run `kp source sync {shlex.quote(url)} -l {shlex.quote(library)} --confirm-deletions`"
-    return Followed(library, source.origin, place, removal, source.options.prefix, rules, confirmation=confirmation)
+    return FollowedLocation(
+        library, source.origin, location, removal, source.options.prefix, rules, confirmation=confirmation
+    )
 
 
 def record_sweep(store: Store, source: SourceRow, sweep: Sweep) -> None:
-    """An error stands until a whole listing has passed without one."""
+    """Store the outcome. An earlier error is cleared only when a whole listing has had none."""
     with store.transaction() as db:
         sources.record_sweep(db, source, sweep.listing.error or (None if sweep.is_finished else source.error))
