@@ -11,6 +11,7 @@ from knowledge_pipeline.chunking.strategies import check_strategy
 from knowledge_pipeline.ingest.libraries import shown_changes
 from knowledge_pipeline.ingest.queue.progress import OnProgress, ignore_progress
 from knowledge_pipeline.rollout import decisions
+from knowledge_pipeline.rollout.decisions import accept
 from knowledge_pipeline.rollout.gate import review
 from knowledge_pipeline.rollout.plan import Plan, plan_of
 from knowledge_pipeline.rollout.watch import watch
@@ -19,12 +20,12 @@ from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.upkeep import changes
 from knowledge_pipeline.store.upkeep.changes import Alarm, ChangeRow, Comparison
 
-__all__ = ["Plan"]
+__all__ = ["Plan", "accept"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ChangeInfo:
-    """`changes` has `{"from": ..., "to": ...}` for each setting. `scores` compares it with what it followed."""
+    """`changes` has `{"from": ..., "to": ...}` for each setting. `scores` compares before and after."""
 
     id: int
     time: datetime
@@ -63,21 +64,19 @@ def roll_back(store: Store, library: str) -> ChangeInfo:
     return _info(decisions.roll_back(store, library))
 
 
-def accept(store: Store, library: str) -> bool:
-    return decisions.accept(store, library)
-
-
 def alarms(store: Store, library: str) -> list[Alarm]:
     with store.transaction() as db:
         return changes.alarms(db, libraries.get(db, library).id)
 
 
-def check_again(store: Store, library: str, before: list[Alarm], did_work: bool) -> None:
-    """After a backfill, look whether it has mended the causes of the alarms that stood `before` it."""
+def recheck_alarms(store: Store, library: str, before: list[Alarm], did_work: bool) -> None:
+    """After a backfill, test whether the alarms from `before` it still apply, and show the outcome in Dagster."""
     kinds = {alarm.kind for alarm in before}
     review(store, library, again="change" in kinds)
     if did_work and kinds & {"fall", "drift"}:
         watch(store, library)
+    if before or alarms(store, library):
+        show_in_dagster(store)
 
 
 def show_in_dagster(store: Store) -> None:

@@ -18,7 +18,7 @@ from knowledge_pipeline.parsing.charsets import read_text
 from knowledge_pipeline.parsing.worker import worker_for
 from knowledge_pipeline.settings import Limits, load_settings
 
-__all__ = ["contents_from_json", "contents_of_file", "contents_to_json", "load_contents", "page_range", "read_apart"]
+__all__ = ["contents_from_json", "contents_of_file", "contents_to_json", "load_contents", "page_range", "read_isolated"]
 PAGE_RANGE = re.compile(r"\s*(\d{1,6})\s*(?:[-–~,:]\s*(\d{1,6})\s*)?")
 Found = TypeVar("Found")
 
@@ -26,7 +26,7 @@ Found = TypeVar("Found")
 def contents_of_file(file: Path, use_bookmarks: bool = True, pages: tuple[int, int] | None = None) -> Contents:
     upload, limits = Upload.of_path(printable(file.name), file), load_settings().limits
     validate(upload, limits)
-    return read_apart(read_contents, file.absolute(), upload.name, limits, use_bookmarks=use_bookmarks, chosen=pages)
+    return read_isolated(read_contents, file.absolute(), upload.name, limits, use_bookmarks=use_bookmarks, chosen=pages)
 
 
 def load_contents(file: Path) -> Contents:
@@ -43,7 +43,7 @@ def page_range(text: str) -> tuple[int, int]:
     raise UsageError(f"{text!r} is no range of pages; write it as 3-5")
 
 
-def read_apart(reader: Callable[..., Found], path: Path, name: str, limits: Limits, **options: Any) -> Found:
+def read_isolated(reader: Callable[..., Found], path: Path, name: str, limits: Limits, **options: Any) -> Found:
     """Run a reader of `contents` in a process of its own, which a damaged file may crash or hang."""
     limits = limits.within(MAX_WAIT_SECONDS)
     return worker_for("contents").call(name, limits, partial(reader, path, name, limits=limits, **options))

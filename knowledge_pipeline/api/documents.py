@@ -32,13 +32,6 @@ from knowledge_pipeline.store.search import facets
 from knowledge_pipeline.store.search.filters import Filter
 
 
-def list_documents(
-    store: Store, library: str, all_versions: bool = False, grant: Grant = OPERATOR, keep: Filter = NO_FILTER
-) -> list[DocumentInfo]:
-    """Return the documents, followed by the files of the inbox and the sources that were refused."""
-    return documents_part(store, library, 0, None, all_versions, grant=grant, keep=keep)[0]
-
-
 def documents_part(
     store: Store,
     library: str,
@@ -50,13 +43,12 @@ def documents_part(
     start: str = "",
     keep: Filter = NO_FILTER,
 ) -> tuple[list[DocumentInfo], int]:
-    """Return a slice of what `list_documents` gives from the name `start` on, and the length of the whole list."""
+    """List the documents, and then the refused files. Return a slice from the name `start` on, and the total."""
     wanted, groups = printable(normal_name(name_part)), grant.groups_in(library)
     with store.snapshot() as db:
-        listing = DocumentQuery(
-            libraries.get(db, library).id, groups, all_versions, not grant.may_write(library), wanted
-        )
-        listing, shown = replace(listing, by_shown_name=not grant.sees_unmasked_names), name_for(db, library, grant)
+        listing = DocumentQuery(libraries.get(db, library).id, groups, all_versions, not grant.may_write(library))
+        listing = replace(listing, name_part=wanted, by_shown_name=not grant.sees_unmasked_names)
+        shown = name_for(db, library, grant)
         if keep != NO_FILTER:
             listing = replace(listing, keep=for_caller(keep, library, grant))
         listing = listings.with_candidates(db, listing)
@@ -84,7 +76,7 @@ def documents_part(
 
 
 def listing_note(store: Store, scope: Sequence[str], keep: Filter, total: int, grant: Grant = OPERATOR) -> str | None:
-    """Say what a listing's filter names that no document has, and what there is."""
+    """Return a note if the filter names a tag, value or folder that no document has."""
     doubt = None if total else explain_no_match([each for alternatives in keep.conditions for each in alternatives])
     return masked_for(store, grant, doubt or unknown_in(store, scope, keep, grant, is_empty=not total), scope)
 
@@ -130,7 +122,7 @@ def list_deleted(store: Store, library: str, grant: Grant = OPERATOR, keep: Filt
 
 
 def members_of(store: Store, library: str, name: str) -> list[DocumentRow]:
-    """Return the version that stands or stood for each member, if the name is an archive's."""
+    """If the name is an archive's, return the last version of each member, deleted or not."""
     with store.snapshot() as db:
         folder = printable(normal_name(name)) + "/"
         return documents.in_folder(db, libraries.get(db, library).id, folder) if is_archive(name) else []
@@ -139,7 +131,7 @@ def members_of(store: Store, library: str, name: str) -> list[DocumentRow]:
 def delete_document(store: Store, library: str, name: str, purge: bool = False) -> list[IngestResult]:
     """Take a document, or an archive's members, out of search.
 
-    A purge removes them for good, and names their files that are not ours to remove.
+    A purge removes them for good. Its notes name the source files that still exist.
     """
     if any(purge or member.is_live for member in members_of(store, library, name)):
         return delete_below(store, library, name, purge=purge)
@@ -155,7 +147,7 @@ def delete_below(
     dry_run: bool = False,
     grant: Grant = OPERATOR,
 ) -> list[IngestResult]:
-    """Delete the documents in a folder of the library, or from a folder or URL, or that are both."""
+    """Delete the documents in a folder of the library, or from a source. Given both, both must match."""
     if folder is None and source is None:
         raise UsageError("name a document, a folder or a source to delete")
     names = "" if folder is None else folder_prefix(folder)

@@ -86,6 +86,6 @@ def _info(series: Series, members: dict[int, SeriesMember], unknown: set[str]) -
 
 
 def _reasons(listed: Sequence[EditionInfo]) -> str:
-    """The editions that were found by their text differ only in the share, so one stands for all."""
+    """Give one reason of each kind. Those for similar text differ only in their percentage."""
     kinds = {each.reason.partition(",")[0]: each.reason for each in listed if each.reason}
     return "; ".join(kinds.values()) or "its tags"

@@ -1,4 +1,4 @@
-"""Says which tags, folders and types a caller's documents have, and which of them a filter has missed."""
+"""Counts a caller's documents by tag, folder and type, and explains a filter that matches none of them."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,7 +11,7 @@ from knowledge_pipeline.store.search import facets
 from knowledge_pipeline.store.search.filters import DATE, UPDATED_AT, Filter, TagMatch
 
 MOST_VALUES = 50
-MOST_NAMED = 15  # in a message
+MOST_IN_MESSAGE = 15
 NO_FILTER = Filter()
 
 
@@ -19,7 +19,7 @@ NO_FILTER = Filter()
 class Facet:
     """`facet` is tag, folder, format or chunk_type, and a tag has its `key`.
 
-    `counts` has the documents of its most common values, of the `distinct` that there are.
+    `counts` has the number of documents for its most common values. It has `distinct` values in all.
     """
 
     library: str
@@ -50,21 +50,21 @@ def for_caller(keep: Filter, library: str, grant: Grant) -> Filter:
 
 
 def unknown_in(store: Store, scope: Sequence[str], keep: Filter, grant: Grant, is_empty: bool) -> str | None:
-    """Name what the filter asks for and no document has, with what there is.
+    """Name each tag, value or folder in the filter that no document has, and list those that exist.
 
-    A result that is not empty can hide only a misspelt tag after `!=`, which lets every document through.
+    If there are results, only negated conditions are checked: a misspelt tag before `!=` lets every document through.
     """
     if not is_empty:
         keep = Filter(conditions=[each for each in keep.conditions if each[0].is_negated])
     if not (keep.conditions or keep.folders or keep.chunk_types):
         return None
     with store.snapshot() as db:
-        known = _Known(db, [(libraries.get(db, name).id, for_caller(NO_FILTER, name, grant)) for name in scope])
+        known = _Vocabulary(db, [(libraries.get(db, name).id, for_caller(NO_FILTER, name, grant)) for name in scope])
         return "; ".join(dict.fromkeys(known.unknown(keep))) or None
 
 
 @dataclass(frozen=True, slots=True)
-class _Known:
+class _Vocabulary:
     db: Db
     scope: Sequence[tuple[int, Filter]]
 
@@ -94,5 +94,7 @@ class _Known:
 
 
 def _named(what: str, counts: Mapping[str, int]) -> str:
-    named = ", ".join(f"{value[:80]} ({count})" for value, count in Counter(counts).most_common(MOST_NAMED))
-    return f"the {what} are {named}{' and more' * (len(counts) > MOST_NAMED)}" if counts else f"there are no {what}"
+    named = ", ".join(f"{value[:80]} ({count})" for value, count in Counter(counts).most_common(MOST_IN_MESSAGE))
+    return (
+        f"the {what} are {named}{' and more' * (len(counts) > MOST_IN_MESSAGE)}" if counts else f"there are no {what}"
+    )

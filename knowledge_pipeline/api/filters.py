@@ -72,7 +72,7 @@ def range_of(key: str, comparison: Comparison, bound: object, is_negated: bool =
 
 
 def folder_prefix(folder: str) -> str:
-    """Return how the names in a folder begin. `hr` does not take in `hr-archive/`."""
+    """Return the folder with a final slash, so that `hr` does not match `hr-archive/`."""
     parts = [part for part in re.split(r"[/\\]", normal_name(folder)) if part not in ("", ".")]
     if not parts or UNSTORABLE.search(folder):
         raise UsageError(f"{folder!r} names no folder of the library; give one such as policies/2024")
@@ -80,7 +80,7 @@ def folder_prefix(folder: str) -> str:
 
 
 def explain_no_match(conditions: Sequence[Condition]) -> str | None:
-    """Raise if a value looks like a comparison. Return the reason if the conditions are unlikely to be meant."""
+    """Explain an empty result if the conditions look like a mistake. Raise if a value looks like a comparison."""
     wanted: dict[str, tuple[str, ...]] = {}
     for each in conditions:
         if not isinstance(each, TagMatch) or each.is_negated or len(each.values) != 1 or each.key in MAILBOX_KEYS:
@@ -135,7 +135,7 @@ def _condition(key: str, operator: str, value: object) -> Condition:
 
 
 def _stands_for_period(key: str, text: str) -> bool:
-    """A day does under any key. `2024`, `2024.1` and `20240301` may be a version, so they do only under `date`."""
+    """A day is a period under any key. `2024`, `2024.1` and `20240301` may be versions, except under `date`."""
     period = None if moment_of(text) else period_of(text)
     return period is not None and (key == DATE or not (period.months or text.isdecimal()))
 

@@ -34,7 +34,7 @@ from knowledge_pipeline.store.catalog.labels import Labels
 from knowledge_pipeline.store.catalog.readers import readable
 from knowledge_pipeline.store.database import Store
 
-Offer = Upload | IngestResult  # a file to admit, or why it cannot even be offered
+Offer = Upload | IngestResult  # a file to admit, or its result if it is already rejected
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -66,7 +66,7 @@ def offers_of(
             named[prefixed(prefix, path.name), os.path.realpath(path)] = path
             by_name.add(os.path.realpath(path))
             continue
-        for page in GivenFolder(path, store.settings).pages(None):
+        for page in GivenFolder(path, store.settings).pages(()):
             offers += [IngestResult(name=printable(str(path)), status="rejected", error=page.error)] * bool(page.error)
             for below in (each.path for each in page.files):
                 named[prefixed(prefix, below), os.path.realpath(path / below)] = path / below
@@ -150,9 +150,8 @@ def restore_version(
 ) -> list[IngestResult]:
     """Restore a document, or the deleted members of an archive."""
     members = [each.name for each in members_of(store, library, name) if each.is_deleted and version is None]
-    restored = [
-        restore(store, library, each, version, lease_token_of(waiter)) for each in members or [normal_name(name)]
-    ]
+    token = lease_token_of(waiter)
+    restored = [restore(store, library, each, version, token) for each in members or [normal_name(name)]]
     return results_of(store, restored, waiter)
 
 
@@ -168,9 +167,7 @@ def backfill(
     results = results_of(store, queued, waiter.forcing(force) if waiter else None)
     switch_if_ready(store, library)
     if waiter:
-        changes.check_again(store, library, before, did_work=bool(results))
-        if before or changes.alarms(store, library):
-            changes.show_in_dagster(store)
+        changes.recheck_alarms(store, library, before, did_work=bool(results))
     with store.transaction() as db:
         shown = readable(db, [each.document_id for each in results if each.document_id], grant.groups_in(library))
     return [each for each in results if each.document_id in shown]
@@ -192,11 +189,8 @@ def retry(store: Store, library: str, names: Sequence[str] = (), *, waiter: Wait
         found = libraries.get(db, library, lock="share")
         named = [each for name in sorted(set(map(normal_name, names))) for each in locked_versions(db, found, name)]
         live = [each for each in named if each.is_live] if names else documents.live(db, found.id)
-        taken = [
-            Admission(document.id, skipped=False)
-            for document in live
-            if queue_unfinished(db, document, lease_token_of(waiter))
-        ]
+        token = lease_token_of(waiter)
+        taken = [Admission(each.id, skipped=False) for each in live if queue_unfinished(db, each, token)]
     return results_of(store, taken, waiter)
 
 

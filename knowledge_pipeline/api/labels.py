@@ -1,4 +1,4 @@
-"""Changing a document's readers and tags. That holds at once, makes no version and encodes nothing."""
+"""Changes a document's readers and tags. A change applies at once, makes no version and encodes nothing."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -71,7 +71,7 @@ def update_documents(
 
 
 def _on_earlier(db: Db, history: Sequence[DocumentRow], newest: DocumentRow) -> Iterator[str]:
-    """Tell the change to an earlier version that answers while the newest has failed or is on its way."""
+    """Note any change to the readers of an older version that answers searches until the newest is ready."""
     for was in (each for each in history if each.is_current and each != newest):
         if (now := documents.get(db, was.id).readers) != was.readers:
             yield f"readers_changed: version {was.version}, which answers meanwhile, is now for {describe_readers(now)}"

@@ -77,8 +77,8 @@ class Library:
     ) -> list[DocumentInfo]:
         """List the documents, with the filters of a search."""
         keep, grant = filter_of(where, folders), OPERATOR.acting_for(groups)
-        found = documents.list_documents(self._store, self.name, all_versions, grant, keep)
-        if note := documents.listing_note(self._store, [self.name], keep, len(found), grant):
+        found, total = documents.documents_part(self._store, self.name, 0, None, all_versions, grant=grant, keep=keep)
+        if note := documents.listing_note(self._store, [self.name], keep, total, grant):
             logging.getLogger(__name__).warning("%s", note)
         return found
 

@@ -23,7 +23,7 @@ from knowledge_pipeline.store.search.filters import NAMING_TAGS
 
 Value = TypeVar("Value")
 NAME_KEYS = ("name", "document_name", "documents", "failed_refreshes", "superseded_by", "amended_by", "amends")
-# Any other text may quote a name, and is masked. So a key that nobody lists here is masked twice, and never leaks.
+# These keys are left as they are. Any other text may quote a name and is masked, so a new key cannot leak.
 FROM_MASKED_PAGES = {"content", "parent_text", "markdown", "table_json", "boxes", "section_title", "page_label"}
 FROM_MASKED_PAGES |= {"sections", "links", "caption", "columns", "rows", "sources", "extremes", "unread"}
 CHECKED_WHEN_MADE = {"url", "document_url", "inspector_url", "counts"}
@@ -73,7 +73,7 @@ def under_real_names(store: Store, library: str, uploads: Sequence[Upload]) -> l
 
 @dataclass(frozen=True, slots=True)
 class _Masker:
-    """`name` is that of the record around the value. Only it gets a tag, or an error would confirm a guessed name."""
+    """Only the enclosing record's `name` gets its keyed mask. Otherwise an error could confirm a guessed name."""
 
     keys: Mapping[str, bytes]
     library: str

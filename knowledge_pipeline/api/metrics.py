@@ -1,10 +1,6 @@
-"""What a monitor asks: whether the store answers, and figures in Prometheus's format."""
+"""The readiness probe, and metrics in Prometheus's format."""
 
-from collections.abc import Iterator
-
-from prometheus_client import CollectorRegistry, Histogram, generate_latest
-from prometheus_client.core import GaugeMetricFamily
-from prometheus_client.registry import Collector
+from prometheus_client import CollectorRegistry, Gauge, Histogram, generate_latest
 
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.store.database import Store
@@ -20,23 +16,14 @@ GAUGES = (
 SEARCH_SECONDS = Histogram("kp_search_seconds", "Time that this process took to answer a search", registry=None)
 
 
-class _Workloads(Collector):
-    def __init__(self, store: Store) -> None:
-        self._store = store
-
-    def collect(self) -> Iterator[GaugeMetricFamily]:
-        with self._store.transaction() as db:
-            found = workloads(db)
-        for name, field, description in GAUGES:
-            gauge = GaugeMetricFamily(name, description, labels=["kind"])
-            for workload in found:
-                gauge.add_metric([workload.kind], getattr(workload, field))
-            yield gauge
-
-
 def exposition(store: Store) -> bytes:
     registry = CollectorRegistry()
-    registry.register(_Workloads(store))
+    with store.transaction() as db:
+        found = workloads(db)
+    for name, field, description in GAUGES:
+        gauge = Gauge(name, description, ["kind"], registry=registry)
+        for workload in found:
+            gauge.labels(workload.kind).set(getattr(workload, field))
     registry.register(SEARCH_SECONDS)
     return generate_latest(registry)
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 
 from knowledge_pipeline.background import usable_cores
@@ -87,14 +87,5 @@ def _parsed(file: Path, settings: LibrarySettings) -> ParsedDocument:
 
 
 def _shown(chunk: Chunk) -> ParsedChunk:
-    return ParsedChunk(
-        content=chunk.content,
-        section_title=chunk.section_title,
-        page_from=chunk.page_from,
-        page_to=chunk.page_to,
-        boxes=chunk.boxes,
-        table_json=chunk.table,
-        chunk_type=chunk.chunk_type,
-        parent_text=chunk.parent_text,
-        ocr=chunk.ocr,
-    )
+    same = {each.name: getattr(chunk, each.name) for each in fields(ParsedChunk) if each.name != "table_json"}
+    return ParsedChunk(**same, table_json=chunk.table)

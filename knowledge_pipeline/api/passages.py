@@ -11,16 +11,16 @@ from knowledge_pipeline.api.citations import citation, passage, place
 
 Json = Mapping[str, Any]
 
-MOST_OVERHEAD = 1.3  # times the passages' own length; beyond it, citations are shortened
-WEAK = 0.5  # the relevance below which a passage seldom answers
+MOST_OVERHEAD = 1.3  # citations are shortened if the text exceeds this multiple of the passages' length
+WEAK_RELEVANCE = 0.5  # below this a passage seldom answers
 SHORTEST_OVERLAP = 12  # characters; fewer may repeat by chance
 LONGEST_TAG = 60
-FEWEST_LINKS = 3  # are shown however short the passages are
+FEWEST_LINKS = 3  # this many are shown however short the passages are
 COPIES_NAMED = 5
 
 
 @dataclass(slots=True)
-class _Run:
+class _Group:
     """Hits that are neighbours in their document, with the chunks that they show, by index."""
 
     hits: list[Json]
@@ -33,7 +33,7 @@ class _Run:
 
     @property
     def cited(self) -> Json:
-        """The best hit, with the pages and sections of the whole run."""
+        """The best hit, with the pages and sections of the whole group."""
         if len(self.chunks) < 2:
             return self.hits[0]
         first, last = (self.chunks[edge(self.chunks)] for edge in (min, max))
@@ -54,12 +54,12 @@ def as_text(hits: Sequence[Json], budget: int | None = None, query: str | None =
 
     A page of a wiki may have more link than text. With a `query`, only as many are shown as there is room for.
     """
-    runs = _runs(hits)
-    room, links = MOST_OVERHEAD * sum(len(run.text) for run in runs), _links(runs, query or "")
+    groups = _groups(hits)
+    room, links = MOST_OVERHEAD * sum(len(group.text) for group in groups), _links(groups, query or "")
 
     def written(count: int, is_brief: bool = True) -> str:
         more = f"\n\n{len(links) - count} more links are in read_markdown." * (count < len(links))
-        return "\n\n".join(_shown(runs, links[:count], is_brief)) + more
+        return "\n\n".join(_shown(groups, links[:count], is_brief)) + more
 
     text = written(len(links), is_brief=False)
     if len(text) > room and len(text := written(len(links))) > room and query and len(links) > FEWEST_LINKS:
@@ -68,34 +68,34 @@ def as_text(hits: Sequence[Json], budget: int | None = None, query: str | None =
     return text if budget is None or len(text) <= budget else text[: max(budget - 1, 0)] + "…"
 
 
-def _links(runs: Sequence[_Run], query: str) -> list[tuple[int, str]]:
+def _links(groups: Sequence[_Group], query: str) -> list[tuple[int, str]]:
     """Return each link's line with the number of its passage. The best passage's come first, then those asked for."""
     asked, found = term_counts(query).keys(), dict[tuple[int, str], str]()
-    for number, run in enumerate(runs, 1):
-        text = run.text
-        for link in (link for hit in run.hits for link in hit["links"] if link["url"] not in text):
+    for number, group in enumerate(groups, 1):
+        text = group.text
+        for link in (link for hit in group.hits for link in hit["links"] if link["url"] not in text):
             found.setdefault((number, f"Link: {' '.join(link['text'].split())} <{link['url']}>"), link["text"])
     return sorted(found, key=lambda line: (line[0] > 1, asked.isdisjoint(term_counts(found[line]))))
 
 
-def _runs(hits: Sequence[Json]) -> list[_Run]:
-    """Join neighbours. A run stands where its best hit did."""
-    runs: list[_Run] = []
+def _groups(hits: Sequence[Json]) -> list[_Group]:
+    """Join neighbours. A group stands where its best hit did."""
+    groups: list[_Group] = []
     for hit in hits:
-        index, run = hit["chunk_index"], _Run([hit])
+        index, group = hit["chunk_index"], _Group([hit])
         if index is not None and not hit.get("parent_text"):
-            run.chunks = {index + each["offset"]: each for each in hit.get("neighbours") or ()} | {index: hit}
-        reach = {at + step for at in run.chunks for step in (-1, 0, 1)}
-        touched = [each for each in runs if _document(each) == _document(run) and reach & each.chunks.keys()]
-        runs = [each for each in runs if all(each is not later for later in touched[1:])] + [run] * (not touched)
-        for joined in (*touched[1:], run) if touched else ():
+            group.chunks = {index + each["offset"]: each for each in hit.get("neighbours") or ()} | {index: hit}
+        reach = {at + step for at in group.chunks for step in (-1, 0, 1)}
+        touched = [each for each in groups if _document(each) == _document(group) and reach & each.chunks.keys()]
+        groups = [each for each in groups if all(each is not later for later in touched[1:])] + [group] * (not touched)
+        for joined in (*touched[1:], group) if touched else ():
             touched[0].hits += joined.hits
             touched[0].chunks |= joined.chunks
-    return runs
+    return groups
 
 
-def _document(run: _Run) -> tuple[str, str]:
-    return run.hits[0]["library"], run.hits[0]["document_name"]
+def _document(group: _Group) -> tuple[str, str]:
+    return group.hits[0]["library"], group.hits[0]["document_name"]
 
 
 def _continuation(before: str, text: str) -> str:
@@ -113,18 +113,18 @@ def _continuation(before: str, text: str) -> str:
     return "\n\n" + text
 
 
-def _shown(runs: Sequence[_Run], links: Sequence[tuple[int, str]], is_brief: bool) -> Iterator[str]:
-    """What holds for a whole document is said at its first passage. A brief citation refers to that one."""
+def _shown(groups: Sequence[_Group], links: Sequence[tuple[int, str]], is_brief: bool) -> Iterator[str]:
+    """Give a document's tags and URL with its first passage only. A brief citation refers back to that passage."""
     firsts: dict[tuple[str, str], int] = {}
-    for number, run in enumerate(runs, 1):
-        hit, text, first = run.cited, run.text, firsts.setdefault(_document(run), number)
+    for number, group in enumerate(groups, 1):
+        hit, text, first = group.cited, group.text, firsts.setdefault(_document(group), number)
         if is_brief and hit["section_title"] and hit["section_title"] in text[: 2 * len(hit["section_title"]) + 80]:
             hit = {**hit, "section_title": None}
         where = place(hit["page_kind"], hit["page_from"], hit["page_to"], hit["section_title"], hit["page_label"])
         cited = f"as [{first}], {where}" if is_brief and first < number else citation(hit)
         if is_brief and hit["page_kind"] == "document" and not hit["section_title"]:
             cited = cited.removesuffix(f", {where}")
-        remarks = [*(_of_document(hit) if first == number else ()), *_of_passage(run)]
+        remarks = [*(_of_document(hit) if first == number else ()), *_of_passage(group)]
         lines = [" | ".join([f"[{number}] {cited}", *remarks]), text or "(a scanned page; see it with view_page)"]
         yield "\n".join([*lines, *(line for own, line in links if own == number)])
 
@@ -140,20 +140,20 @@ def _of_document(hit: Json) -> Iterator[str]:
         yield hit["document_url"]
 
 
-def _of_passage(run: _Run) -> Iterator[str]:
-    best = run.hits[0]
+def _of_passage(group: _Group) -> Iterator[str]:
+    best = group.hits[0]
     if best.get("missing"):
         yield f"lacks {', '.join(best['missing'])}"
-    elif best.get("relevance") is not None and max(hit["relevance"] for hit in run.hits) < WEAK:
+    elif best.get("relevance") is not None and max(hit["relevance"] for hit in group.hits) < WEAK_RELEVANCE:
         yield "weak"
     tables: dict[int, list[Json]] = {}
-    for part in filter(None, (hit["table_part"] for hit in run.hits)):
+    for part in filter(None, (hit["table_part"] for hit in group.hits)):
         tables.setdefault(part["table"], []).append(part)
     for number, parts in tables.items():
         first, last = min(part["row_from"] for part in parts), max(part["row_to"] for part in parts)
         is_whole = first <= 1 and last == parts[0]["rows"]
         yield f"table {number}" if is_whole else f"part of table {number}: rows {first}-{last} of {parts[0]['rows']}"
-    if copies := list(dict.fromkeys(copy["document_name"] for hit in run.hits for copy in hit.get("copies", ()))):
+    if copies := list(dict.fromkeys(copy["document_name"] for hit in group.hits for copy in hit.get("copies", ()))):
         more = f" and {len(copies) - COPIES_NAMED} more" * (len(copies) > COPIES_NAMED)
         yield f"also in {', '.join(copies[:COPIES_NAMED])}{more}"
 

@@ -101,7 +101,7 @@ def _masked(body: dict[str, Any], is_masking: bool) -> dict[str, Any]:
 
 
 def _masked_text(text: str) -> str:
-    """A pattern's escapes would hide an address or a number from the masker, so one that holds any loses them."""
+    """Remove a pattern's backslashes if they hide an address or a number from the masker."""
     plain = ESCAPE.sub("", text)
     return mask_text(plain if mask_text(plain) != plain else text)
 

@@ -66,9 +66,9 @@ class IngestResult:
 class DocumentInfo:
     """One version of a document; or, with the status `rejected` and no version, a followed file that was refused.
 
-    While work `is_owed`, even to a `ready` document, `step` is `queued` or the asset, with `done` of `total`.
-    After a passing fault, `retry_at` is when `kp up` tries again. `readers` is None if the document is open, and
-    `readers_from` is `person` or `source` if either gave them.
+    `is_owed` says that work is queued or running, even for a `ready` document. `step` is then `queued` or the asset,
+    with `done` of `total`. After a transient fault, `retry_at` is when `kp up` tries again. `readers` is None if the
+    document is open to all. `readers_from` is `person` or `source`, whichever gave them.
     """
 
     name: str
@@ -109,20 +109,15 @@ class DocumentInfo:
     def of(cls, document: DocumentRow) -> Self:
         summary, dating = document.summary, adapter(Dating).validate_python(document.dating or {})
         made = ("chunk_strategy", "embedding_model", "chunks", "pages", "page_kind", "scan_pages", "quality")
-        kept = ("name", "status", "id", "version", "is_current", "error", "done", "total", "size", "source")
+        state = ("status", "is_current", "error", "retry_at", "is_owed", "done", "total", "unread_pages", "deleted_at")
+        identity = ("name", "id", "version", "size", "source", "metadata", "readers")
         return cls(
-            **{name: getattr(document, name) for name in kept},
+            **{name: getattr(document, name) for name in (*identity, *state)},
             **{name: getattr(summary, name) for name in made if summary},
-            retry_at=document.retry_at,
-            is_owed=document.is_owed,
             step=document.step or ("queued" if document.is_owed else None),
-            unread_pages=document.unread_pages,
-            deleted_at=document.deleted_at,
-            metadata=document.metadata,
             date=str(dating.date) if dating.date else None,
             date_from=dating.date_from,
             is_draft=dating.is_draft,
-            readers=document.readers,
             readers_from="person" if document.own.readers_by else "source" if document.ruled.readers_by else None,
             notes=notes_of(document),
             updated_at=document.published_at or document.created_at,

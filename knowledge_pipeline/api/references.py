@@ -1,4 +1,4 @@
-"""Gives citations their links, their place in a table, and the address at which people know their documents."""
+"""Adds to citations their links, their rows in a table, and their document's public URL."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -44,7 +44,7 @@ def _chunks_shown(db: Db, cited: Citation, origin: Origin) -> list[str]:
 
 
 def _address(origin: Origin, cited: Citation) -> str | None:
-    """A person's tag comes first, then what the page says of itself, then the source's rule."""
+    """Prefer the tag `url`, then the URL that the document states, then the source's base URL."""
     path = origin.name.removeprefix(f"{origin.prefix}/")
     path = archive_above(path) or path  # people can open only the archive
     below_base = f"{origin.base_url.rstrip('/')}/{quote(path)}" if origin.base_url else ""

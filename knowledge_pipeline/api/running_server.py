@@ -11,8 +11,16 @@ from typing import Any
 
 from knowledge_pipeline.settings import Settings
 
-# A command that differs from the server in one of these could get another answer from it.
-DECIDING = {"database_url", "device", "rerank_model", "llm_base_url", "llm_model", "max_query_length", "max_top_k"}
+# A command uses the server only if both agree on these, since they can change a search's result.
+SEARCH_SETTINGS = {
+    "database_url",
+    "device",
+    "rerank_model",
+    "llm_base_url",
+    "llm_model",
+    "max_query_length",
+    "max_top_k",
+}
 
 
 @contextmanager
@@ -46,4 +54,4 @@ def _announcement(settings: Settings) -> Path:
 
 
 def fingerprint(settings: Settings) -> str:
-    return hashlib.sha256(settings.model_dump_json(include=DECIDING).encode()).hexdigest()
+    return hashlib.sha256(settings.model_dump_json(include=SEARCH_SETTINGS).encode()).hexdigest()

@@ -36,7 +36,7 @@ CLEARED |= {"folder-tags": "folder_tags", "base-url": "base_url"}
 
 @dataclass(frozen=True, slots=True)
 class Consent:
-    """What the user allows one sync: to `replace` the documents of other files, and `deletions` that would be held."""
+    """Lets one sync `replace` the documents of other files, and carry out `deletions` that would be held back."""
 
     replace: bool = False
     deletions: bool = False
@@ -159,9 +159,8 @@ def sync_folders(
 
 def _sweep_of(store: Store, followed: FollowedLocation, consent: Consent, waiter: Waiter | None) -> Sweep:
     request = replace(followed.request, replaces=consent.replace)
-    return Sweep(
-        store, replace(followed, request=request, is_confirmed=consent.deletions), lease_token=lease_token_of(waiter)
-    )
+    followed = replace(followed, request=request, is_confirmed=consent.deletions)
+    return Sweep(store, followed, lease_token=lease_token_of(waiter))
 
 
 def _sweep(store: Store, sweeps: Sequence[Sweep], waiter: Waiter | None) -> list[IngestResult]:

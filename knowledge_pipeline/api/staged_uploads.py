@@ -1,13 +1,13 @@
 """Ingests in two steps: a file is staged while its table of contents is found and corrected, then confirmed."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any, TypeVar
 from uuid import UUID
 
 from knowledge_pipeline.api import ingest
-from knowledge_pipeline.api.contents import read_apart
+from knowledge_pipeline.api.contents import read_isolated
 from knowledge_pipeline.api.originals import as_file
 from knowledge_pipeline.api.records import IngestResult
 from knowledge_pipeline.api.tokens import Grant
@@ -27,29 +27,19 @@ from knowledge_pipeline.document import Contents
 from knowledge_pipeline.errors import ErrorCode, IngestError, NotFoundError, UsageError
 from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.intake.validation import read_validated
-from knowledge_pipeline.llm import Llm
+from knowledge_pipeline.llm import Llm as Llm
 from knowledge_pipeline.parsing.formats import format_of
 from knowledge_pipeline.store.catalog import unconfirmed
 from knowledge_pipeline.store.catalog.unconfirmed import Unconfirmed
 from knowledge_pipeline.store.database import Store
 
-LIFETIME = timedelta(hours=2)  # from its last use: long enough to correct a book's contents by hand
-MOST_WAITING = 40  # for each token, so that what is never confirmed cannot fill the disk
+LIFETIME = timedelta(hours=2)  # this counts from the last use, and is enough to correct a book's contents
+MOST_WAITING = 40  # this limit on each token keeps unconfirmed files from filling the disk
 Found = TypeVar("Found")
 
 
-@dataclass(frozen=True, slots=True)
-class Classifier:
-    """An LLM, and the types that it may give sections."""
-
-    llm: Llm
-    chunk_types: Sequence[str]
-
-
-def classifier_for(store: Store, model: str | None, chunk_types: Sequence[str]) -> Classifier | None:
-    """Return None if no LLM is configured."""
-    llm = Llm.from_settings(store.settings, model)
-    return Classifier(llm, chunk_types) if llm else None
+def llm_of(store: Store, model: str | None) -> Llm | None:
+    return Llm.from_settings(store.settings, model)
 
 
 def is_chm(file: Unconfirmed) -> bool:
@@ -107,7 +97,7 @@ def read_unaided(store: Store, file: Unconfirmed) -> Contents:
 
 
 def analyze(
-    store: Store, file: Unconfirmed, classifier: Classifier, toc_text: str | None = None
+    store: Store, file: Unconfirmed, llm: Llm, chunk_types: Sequence[str], toc_text: str | None = None
 ) -> tuple[Contents, Sequence[RejectedRow]]:
     """Ask the LLM for the sections on a PDF's contents pages, or in `toc_text` if it is given.
 
@@ -115,23 +105,21 @@ def analyze(
     """
     found = _read(store, file, detect_contents, pages=file.chosen_pages)
     text = found.toc_text if toc_text is None else toc_text
-    sections, rejected = analyze_contents(
-        classifier.llm, text, chunk_types=classifier.chunk_types, timeout=MAX_WAIT_SECONDS
-    )
+    sections, rejected = analyze_contents(llm, text, chunk_types=chunk_types, timeout=MAX_WAIT_SECONDS)
     return Contents(sections, found.page_offset), rejected
 
 
 def classify(
     store: Store,
     file: Unconfirmed,
-    classifier: Classifier,
+    llm: Llm,
+    chunk_types: Sequence[str],
     max_depth: int,
     on_batch: Callable[[int, int], None],
     edited: Contents | None = None,
 ) -> Contents:
     """Ask the LLM for the types of a CHM file's sections, or of `edited` if it is given."""
     sections = (edited or read_unaided(store, file)).sections
-    llm, chunk_types = classifier.llm, classifier.chunk_types
     typed = classify_sections(llm, sections, max_depth, on_batch, chunk_types=chunk_types, timeout=MAX_WAIT_SECONDS)
     return Contents(typed)
 
@@ -156,7 +144,7 @@ def confirm(
 
 def _read(store: Store, file: Unconfirmed, reader: Callable[..., Found], **options: Any) -> Found:
     with as_file(_data(store, file)) as path:
-        return read_apart(reader, path, file.name, store.settings.limits, **options)
+        return read_isolated(reader, path, file.name, store.settings.limits, **options)
 
 
 def _data(store: Store, file: Unconfirmed) -> bytes:

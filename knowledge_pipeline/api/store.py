@@ -12,7 +12,7 @@ def store_at(**given: object) -> Store:
 
 
 def linking_to(service_url: str | None, settings: Settings) -> Store:
-    """Return the store, with links to the inspector at this URL unless `KP_SERVICE_URL` names another."""
+    """Return the store, with links to the inspector at this URL unless `KP_SERVICE_URL` is set."""
     if service_url and "service_url" not in settings.model_fields_set:
         settings = settings.model_copy(update={"service_url": service_url})
     return open_store(settings)

@@ -1,4 +1,4 @@
-"""What a store needs after its migrations, before it serves anything."""
+"""Applies a newer masker to a store when it opens."""
 
 from knowledge_pipeline.quality import MASK_VERSION
 from knowledge_pipeline.store.catalog import masks
@@ -6,7 +6,7 @@ from knowledge_pipeline.store.database import Store
 
 
 def apply_new_mask(store: Store) -> None:
-    """Mask what this release finds, and an earlier one did not, in every masking library and its export."""
+    """Mask each library again, with its export, if an older version of the masker was the last to cover it."""
     with store.transaction() as db:
         behind = masks.masked_by_older(db, int(MASK_VERSION))
     for library in behind:

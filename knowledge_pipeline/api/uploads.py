@@ -22,7 +22,7 @@ class Session:
     llm_model: str | None
     strategies: list[str]
     keep_deleted_days: float
-    groups: dict[str, tuple[str, ...] | None]  # those that the caller reads as, in the library of each of its tokens
+    groups: dict[str, tuple[str, ...] | None]  # the caller's groups, by library
 
 
 def session_of(grant: Grant, settings: Settings) -> Session:

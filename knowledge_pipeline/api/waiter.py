@@ -41,13 +41,13 @@ class Waiter:
         return replace(self, kinds=tuple(dict.fromkeys(kinds)), force=tuple(stages))
 
     def run(self, ids: Sequence[int]) -> None:
-        """Run these documents to their end. A run retries by itself, so another round is for one that was cut short."""
+        """Run these documents until they finish or fail. A run retries by itself; this repeats one that was killed."""
         for _ in range(retries.ATTEMPTS + 1):
             if not self._run_through_outage(ids):
                 return
 
     def _run_through_outage(self, ids: Sequence[int]) -> bool:
-        """Wait out an outage of the store. Once one has begun, it may also show as another error."""
+        """Retry while the store is down. After the first sign of an outage, any error is taken as a part of it."""
         began = None
         while True:
             try:

@@ -1,4 +1,4 @@
-"""The checks: each document's quality findings and settings, and the files and listings that were not let in."""
+"""The asset checks: each document's quality and settings, refused files, stopped sources, and alarms."""
 
 import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -23,8 +23,9 @@ from knowledge_pipeline.store.upkeep.changes import alarms
 
 SETTINGS_CURRENT = "settings_current"
 NO_UNREAD_PAGES = "no_unread_pages"
-MISPLACED = "misplaced_in_inbox"  # `inbox_sensor` stores their names, since a run may not see the inbox
-MOST_SHOWN = 20  # faults in one result
+# `inbox_sensor` stores the names of stray files under this key, since a run may not see the inbox.
+MISPLACED = "misplaced_in_inbox"
+MOST_FAULTS_SHOWN = 20
 
 
 def _refused_files(db: Db) -> list[str]:
@@ -41,7 +42,7 @@ def _stopped_sources(db: Db) -> list[str]:
     return [f"{source.library}: {source.error.message}" for source in followed if source.error]
 
 
-# What never became a document has no partition, so these are unpartitioned checks on `blob`. Each returns its faults.
+# A refused file has no partition, so these are unpartitioned checks on `blob`. Each function returns the faults.
 INTAKE: Mapping[str, Callable[[Db], list[str]]] = {
     "files_accepted": _refused_files,
     "sources_current": _stopped_sources,
@@ -67,7 +68,9 @@ def specs(names: Names) -> list[dg.AssetCheckSpec]:
     described = [("quality_report", check, description) for check, description in CHECKS.items()]
     described.append(("chunks", SETTINGS_CURRENT, "It was indexed under its library's present settings."))
     described.append(("index", NO_UNREAD_PAGES, "Every page that shows something was read, and can be found."))
-    with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):  # Dagster's version is bounded for this
+    with warnings.catch_warnings(
+        action="ignore", category=dg.PreviewWarning
+    ):  # pyproject.toml bounds Dagster's version
         partitioned = [
             dg.AssetCheckSpec(check, asset=names.key(asset), description=description, partitions_def=names.partitions)
             for asset, check, description in described
@@ -94,22 +97,28 @@ def evaluations(
         unread = document and unread_message(document)
         yield events.evaluation("index", NO_UNREAD_PAGES, [f"unread_pages: {unread}"] if unread else [])
     if SETTINGS_CURRENT in selected:
-        yield from _settings_current(store, events, key, document)
+        faults = _stale_faults(store, document)
+        yield events.evaluation("chunks", SETTINGS_CURRENT, faults)
+        # This is stored after the event, so if the run dies in between, the sensor reports it again.
+        with store.transaction() as db:
+            recipes.record_reported(db, key, bool(faults))
 
 
-def standing_evaluations(store: Store, selected: Collection[dg.AssetCheckKey]) -> Iterator[dg.AssetCheckEvaluation]:
+def unpartitioned_evaluations(
+    store: Store, selected: Collection[dg.AssetCheckKey]
+) -> Iterator[dg.AssetCheckEvaluation]:
     """Evaluate the selected checks that have no partition."""
     for check in sorted(check for check in selected if check.name in INTAKE or check.name in ALARMS):
         with store.transaction() as db:
             faults = _faults(db, check.name)
-        more = [f"and {len(faults) - MOST_SHOWN} more"] if len(faults) > MOST_SHOWN else []
-        description = "\n\n".join(faults[:MOST_SHOWN] + more) or None
+        more = [f"and {len(faults) - MOST_FAULTS_SHOWN} more"] if len(faults) > MOST_FAULTS_SHOWN else []
+        description = "\n\n".join(faults[:MOST_FAULTS_SHOWN] + more) or None
         yield dg.AssetCheckEvaluation(
             check.asset_key, check.name, not faults, {"faults": len(faults)}, description=description
         )
 
 
-def outdated_standing(instance: dg.DagsterInstance, store: Store, names: Names) -> list[dg.AssetCheckEvaluation]:
+def outdated_unpartitioned(instance: dg.DagsterInstance, store: Store, names: Names) -> list[dg.AssetCheckEvaluation]:
     """Return the present results of the unpartitioned checks that differ from what Dagster shows."""
     keys = [dg.AssetCheckKey(names.key("blob"), check) for check in INTAKE]
     keys += [spec.key for spec in alarm_specs(names)]
@@ -132,13 +141,14 @@ def outdated_standing(instance: dg.DagsterInstance, store: Store, names: Names) 
         later = [made for made in last if made.timestamp > shown.create_timestamp and made.run_id != shown.run_id]
         return any(has_ended(made.run_id) for made in later)
 
-    return list(filter(is_outdated, standing_evaluations(store, keys)))
+    return list(filter(is_outdated, unpartitioned_evaluations(store, keys)))
 
 
 def misreported(instance: dg.DagsterInstance, store: Store, names: Names, limit: int) -> list[str]:
     """Return the keys of documents that have turned stale or fresh since Dagster was last told.
 
-    Retired keys come back for that while they fill less than half of `max_partitions`, and no backfill is queued.
+    Past `max_partitions`, existing keys go first. Retired ones are included only while no document is queued and the
+    partitions fill less than half of the limit.
     """
     with store.transaction() as db:
         wanted = wanted_recipes(db, store.settings)
@@ -155,7 +165,7 @@ def misreported(instance: dg.DagsterInstance, store: Store, names: Names, limit:
 
 
 def unevaluated(instance: dg.DagsterInstance, names: Names, run: dg.DagsterRun) -> set[str]:
-    """Return the keys whose checks a run planned and did not evaluate. The plan hides their earlier results."""
+    """Return the keys whose checks a run planned but did not evaluate. The UI shows no result for them any more."""
     check = dg.AssetCheckKey(names.key("chunks"), SETTINGS_CURRENT)
     if check not in planned_checks(instance, run.run_id):
         return set()
@@ -179,17 +189,11 @@ def _findings(document: DocumentRow | None, report: Report | None) -> list[Findi
     return list(document.summary.quality.findings) if document.summary else None
 
 
-def _settings_current(
-    store: Store, events: PartitionEvents, key: str, document: DocumentRow | None
-) -> Iterator[dg.AssetCheckEvaluation]:
-    faults = []
-    if document and document.is_current:
-        with store.transaction() as db:
-            library = libraries.find(db, document.library)
-            changed = changes(db, library, store.settings, document) if library else []
-        remedy = f"Run `{backfill_command(document.library)}`, or the job `refresh_library`"
-        faults = [f"changed since it was indexed: {', '.join(changed)}. {remedy}"] if changed else []
-    yield events.evaluation("chunks", SETTINGS_CURRENT, faults)
-    # After the event, and from the same reading, so that the sensor notices if either is outdated.
+def _stale_faults(store: Store, document: DocumentRow | None) -> list[str]:
+    if not (document and document.is_current):
+        return []
     with store.transaction() as db:
-        recipes.record_reported(db, key, bool(faults))
+        library = libraries.find(db, document.library)
+        changed = changes(db, library, store.settings, document) if library else []
+    remedy = f"Run `{backfill_command(document.library)}`, or the job `refresh_library`"
+    return [f"changed since it was indexed: {', '.join(changed)}. {remedy}"] if changed else []

@@ -27,7 +27,7 @@ def drifted_keys(
 ) -> list[str]:
     """Return the keys to run again, such as those of a cancelled run, a replaced file or another instance's runs.
 
-    This compares the kind's last asset, and any other that a run without that asset has failed on `since` then.
+    The kind's last asset is always compared. After the time `since`, so is any asset that failed in a run without it.
     """
     stage, watermark = STAGES.of_kind(kind)[-1].name, watermark_of(instance, store, names)
     known = instance.get_dynamic_partitions(names.partitions_name)

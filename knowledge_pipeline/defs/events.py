@@ -34,9 +34,6 @@ class PartitionEvents:
         self._stored.pop(key, None)
         return dg.AssetMaterialization(key, metadata=metadata, partition=self._partition, tags=tags)
 
-    def observation(self, asset: str, description: str, metadata: Mapping[str, Any]) -> dg.AssetObservation:
-        return dg.AssetObservation(self._names.key(asset), description, metadata, self._partition)
-
     def evaluation(self, asset: str, check: str, faults: list[str]) -> dg.AssetCheckEvaluation:
         """Return a result that passes if there are no faults, and otherwise warns."""
         record = self._latest(asset)

@@ -1,4 +1,4 @@
-"""The extras that the pipeline's own instance gives the definitions. On any other instance they do nothing."""
+"""Hooks that only the pipeline's own instance implements. On any other instance these defaults apply."""
 
 from collections.abc import Callable, Sequence
 from datetime import datetime
@@ -13,18 +13,17 @@ Outcome = dg.SensorResult | dg.RunRequest | dg.SkipReason | None  # None if a se
 
 class Host:
     def tick(
-        self, context: dg.SensorEvaluationContext, store: Store, look: Callable[[], Outcome], interval: float, *on: str
+        self, context: dg.SensorEvaluationContext, store: Store, poll: Callable[[], Outcome], interval: float, *on: str
     ) -> Outcome:
-        """Evaluate a sensor. A host may keep looking, every `interval` seconds and at notifications `on` channels."""
-        return look()
+        """Evaluate a sensor. A host may poll again every `interval` seconds, and when a channel in `on` is notified."""
+        return poll()
 
     def count_slots(self, store: Store, kind: str) -> int:
         """Return how many runs of this kind can execute at a time."""
         return store.settings.concurrent_runs
 
-    def end_lost_runs(self, store: Store) -> list[str]:
-        """Fail the runs that never reached a worker, and return their ids."""
-        return []
+    def end_lost_runs(self, store: Store) -> None:
+        """Fail the runs that never reached a worker."""
 
     def drop_events(self, names: Names, keys: Sequence[str]) -> None:
         """Remove the events of partitions that were retired."""

@@ -2,19 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self, TypedDict
+from typing import Any, Self
 
 import dagster as dg
 
 OUR_RUN = "knowledge_pipeline/job"  # a tag on every job's runs
 WITHOUT_DEBUG: dict[str, Any] = {"loggers": {"console": {"config": {"log_level": "INFO"}}}}  # every event is in the UI
 KeyPrefix = str | Sequence[str]
-
-
-class JobOptions(TypedDict):
-    name: str
-    executor_def: dg.ExecutorDefinition
-    run_tags: dict[str, str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,9 +32,20 @@ class Names:
         """Name the op that runs one kind of work."""
         return self.of(f"{kind}_stages")
 
-    def job(self, name: str) -> JobOptions:
+    def job(self, name: str) -> dict[str, Any]:
         """Return a job's options. It runs in one process, which loads each model once and holds the run's lease."""
-        return JobOptions(name=self.of(name), executor_def=dg.in_process_executor, run_tags={OUR_RUN: name})
+        return {"name": self.of(name), "executor_def": dg.in_process_executor, "run_tags": {OUR_RUN: name}}
+
+    def job_of_op(self, name: str, op: dg.OpDefinition) -> dg.JobDefinition:
+        """Return a job that runs one op, and has its description."""
+        return dg.GraphDefinition(self.of(name), node_defs=[op]).to_job(description=op.description, **self.job(name))
+
+    def schedule(self, name: str, job: Any, cron: str) -> dg.ScheduleDefinition:
+        """Return a schedule that is on from the start."""
+        on = dg.DefaultScheduleStatus.RUNNING
+        return dg.ScheduleDefinition(
+            self.of(name), job=job, cron_schedule=cron, run_config=WITHOUT_DEBUG, default_status=on
+        )
 
     @property
     def knowledge_base(self) -> str:

@@ -18,11 +18,11 @@ from knowledge_pipeline.store.queue.leases import advisory_lock
 
 RANGE_START, RANGE_END = "dagster/asset_partition_range_start", "dagster/asset_partition_range_end"
 PARTITION = "dagster/partition"
-RETURN_SHARE = 0.9  # of the limit; keys return only below it, so that one deletion does not bring them all back
-INSTANCE_ID = "knowledge_pipeline_instance"  # Dagster has no public id of an instance, so ours is a key of this name
+HYSTERESIS = 0.9  # retired keys return only below this share of the limit, and not after a single deletion
+INSTANCE_ID = "knowledge_pipeline_instance"  # Dagster has no public id of an instance, so we store one as a key
 MAX_GAP = 10  # skipping this many finished keys costs less than starting another run
-RANGE_SECONDS = 900  # of estimated work
-TURN_SECONDS = 180  # the same where there is one slot, since an upload waits for the range that is running
+RANGE_SECONDS = 900  # the most estimated work in a range
+SINGLE_SLOT_RANGE_SECONDS = 180  # with one slot, an upload waits for the range that is running
 SHORT_RANGE_SECONDS = 30  # a shorter range would not repay the start of another run
 
 
@@ -43,7 +43,7 @@ def register(
 
 
 def most_keys(instance: dg.DagsterInstance, store: Store, names: Names) -> int | None:
-    """Return the number of keys at which imports and backfills wait. Failed documents are partitions on top of it."""
+    """Return the number of keys at which imports and backfills wait: the limit, plus one for each failed document."""
     if watermark_of(instance, store, names) is None:
         return None
     with store.transaction() as db:
@@ -55,7 +55,7 @@ def watermark_of(instance: dg.DagsterInstance, store: Store, names: Names) -> Ma
     name, limit = _watermark_name(instance, names), store.settings.max_partitions
     with store.transaction() as db:
         count, stored = activity.count_live(db), _load_mark(db, name)
-        if count > limit or (stored and count > RETURN_SHARE * limit):
+        if count > limit or (stored and count > HYSTERESIS * limit):
             return stored or START
         if stored:
             dagster_state.save(db, name, None)
@@ -84,10 +84,13 @@ def cover(
     order: Sequence[str],
     costs: Mapping[str, float],
     range_size: int,
-    can_pass_over: Callable[[Sequence[str]], bool] = lambda keys: False,
+    can_bridge: Callable[[Sequence[str]], bool] = lambda keys: False,
     budget: float = RANGE_SECONDS,
 ) -> list[list[str]]:
-    """Return contiguous ranges of `order` that hold the keys of `costs`, limited in size and estimated seconds."""
+    """Return contiguous ranges of `order` that hold the keys of `costs`, limited in size and estimated seconds.
+
+    A range may include a few other keys between two of those, if `can_bridge` accepts them.
+    """
     ranges: list[list[str]] = []
     last, load = 0, 0.0
     for position, key in enumerate(order):
@@ -95,7 +98,7 @@ def cover(
             continue
         gap = position - last - 1
         fits = ranges and gap <= MAX_GAP and len(ranges[-1]) + gap < range_size and load + costs[key] <= budget
-        if fits and (not gap or can_pass_over(order[last + 1 : position])):
+        if fits and (not gap or can_bridge(order[last + 1 : position])):
             ranges[-1] += order[last + 1 : position + 1]
         else:
             ranges.append([key])
@@ -111,7 +114,7 @@ def share_out(
     range_size: int,
     slots: int,
     is_whole: bool,
-    can_pass_over: Callable[[Sequence[str]], bool] = lambda keys: False,
+    can_bridge: Callable[[Sequence[str]], bool] = lambda keys: False,
 ) -> list[list[str]]:
     """Return ranges of the keys that no run has `taken`, in starting order, for `slots` runs at a time.
 
@@ -120,9 +123,9 @@ def share_out(
     """
     fair_share = sum(costs.values()) / slots
     rounds = 2 if fair_share >= 2 * SHORT_RANGE_SECONDS else 1
-    budget = fair_share / rounds if slots > 1 else TURN_SECONDS
+    budget = fair_share / rounds if slots > 1 else SINGLE_SLOT_RANGE_SECONDS
     free = {key: cost for key, cost in costs.items() if key not in taken}
-    ranges = cover(order, free, range_size, can_pass_over, min(budget, RANGE_SECONDS))
+    ranges = cover(order, free, range_size, can_bridge, min(budget, RANGE_SECONDS))
     return sorted(ranges, key=lambda keys: -sum(free.get(key, 0) for key in keys)) if is_whole and slots > 1 else ranges
 
 

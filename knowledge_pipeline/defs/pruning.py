@@ -26,10 +26,10 @@ from knowledge_pipeline.store.queue.leases import advisory_lock
 
 SENSOR = "partitions_sensor"
 CHECKS_SENSOR = "checks_sensor"
-FOLLOWING = ("AUTO_MATERIALIZE", "AUTOMATION", "ASSET", "MULTI_ASSET")  # the kinds of sensor that watch assets
+ASSET_SENSOR_TYPES = ("AUTO_MATERIALIZE", "AUTOMATION", "ASSET", "MULTI_ASSET")
 GONE_SECONDS = 3_600  # a sensor that is this late for its tick was removed from its project
 TICKS_READ = 5
-KEYS_AT_ONCE = 500  # an upload waits for as long as they take
+KEYS_AT_ONCE = 500  # an upload waits while a batch is removed
 
 
 def is_due(instance: dg.DagsterInstance, store: Store, names: Names) -> bool:
@@ -71,7 +71,7 @@ def prune(instance: dg.DagsterInstance, store: Store, names: Names, seconds: flo
 
 
 def _raised(instance: dg.DagsterInstance, store: Store, names: Names, watermark: Mark, free: set[str]) -> Mark:
-    """Raise the watermark past the documents that Dagster shows correctly and no run needs, but for the last wave."""
+    """Raise the watermark past the documents that Dagster shows correctly and no run needs. The last wave stays."""
     wave = store.settings.wave_size
     with store.transaction() as db:
         ended = activity.ended_after(db, watermark, store.settings.max_partitions + wave)[:-wave]
@@ -95,11 +95,11 @@ def _live_and_kept(store: Store, keys: Sequence[str], watermark: Mark | None) ->
 
 
 def needed_keys(instance: dg.DagsterInstance, names: Names, order: Sequence[str]) -> set[str]:
-    """Return the keys of the runs that are active, or that ended after a following sensor last looked.
+    """Return the keys of the runs that are active, or that a downstream sensor has not seen yet.
 
     A backfill aborts if one of its keys is removed, and does not tell which they are, so it needs them all.
     """
-    seen_until = min([*_times_seen(instance, names), time.time()])  # first, as a tick requests its runs before it ends
+    seen_until = min([*_sensor_positions(instance, names), time.time()])  # before the runs, or new ones could be missed
     if has_unfinished_backfill(instance):
         return set(order)
     since = datetime.fromtimestamp(seen_until, UTC)
@@ -116,11 +116,11 @@ def _follows(state: InstigatorState, names: Names) -> bool:
         return False
     if state.instigator_name == names.of(CHECKS_SENSOR):
         return bool(json.loads(data.cursor or "{}"))
-    return bool(data.sensor_type and data.sensor_type.name in FOLLOWING)
+    return bool(data.sensor_type and data.sensor_type.name in ASSET_SENSOR_TYPES)
 
 
-def _times_seen(instance: dg.DagsterInstance, names: Names) -> Iterator[float]:
-    """Yield the times up to which the following sensors have requested their runs."""
+def _sensor_positions(instance: dg.DagsterInstance, names: Names) -> Iterator[float]:
+    """Yield, for each downstream sensor, the time up to which it has requested its runs."""
     for state in running_sensors(instance):
         if not (data := state.sensor_instigator_data) or not _follows(state, names):
             continue

@@ -15,8 +15,8 @@ from knowledge_pipeline.store.queue.leases import abandoned, token_of
 Status = dg.DagsterRunStatus
 UNFINISHED = (Status.NOT_STARTED, Status.QUEUED, Status.STARTING, Status.STARTED, Status.CANCELING)
 FINISHED = (Status.SUCCESS, Status.FAILURE, Status.CANCELED)
-IN_PROCESS = "knowledge_pipeline/in_process"  # a tag: the command that runs it took its lease before creating it
-OF_LIBRARIES = ("library_report", "library_export", "library_scores", "strategy_evaluation")
+IN_PROCESS = "knowledge_pipeline/in_process"  # tags a command's run, which has its lease before it is created
+LIBRARY_ASSETS = ("library_report", "library_export", "library_scores", "strategy_evaluation")
 LEASE_GRACE_SECONDS = 10  # a launched run is started a moment before it takes its lease
 # Another project's executor may give each step its own process. No lease is held between steps, or in a user's check.
 BETWEEN_STEPS_GRACE_SECONDS = 300
@@ -26,8 +26,8 @@ FAILED_STARTS = "knowledge_pipeline/failed_starts"  # a tag: how many runs in a 
 FAILURES_READ = 16  # the delay is at its longest by then
 
 
-class Pause(NamedTuple):
-    """How many runs in a row have failed before they did any work, and the reason to request none now, if any."""
+class StartBackoff(NamedTuple):
+    """Counts the runs in a row that failed before they did any work. With a `reason`, none is to be requested now."""
 
     failed_starts: int = 0
     reason: str | None = None
@@ -63,27 +63,27 @@ def orphans(instance: dg.DagsterInstance, store: Store, names: Names) -> list[dg
         leaseless = abandoned(db, running)
     suspects = (instance.get_run_by_id(running[token]) for token in leaseless)  # some have finished meanwhile
     unfinished = (run for run in suspects if run and not run.is_finished)
-    return [run for run in unfinished if IN_PROCESS in run.tags or _has_gone_quiet(instance, run, names)]
+    return [run for run in unfinished if IN_PROCESS in run.tags or _is_past_grace_period(instance, run, names)]
 
 
 def is_ours(run: dg.DagsterRun, names: Names) -> bool:
     """Tell whether the run is of one of our jobs, or selects only our assets. Another prefix's runs are not ours."""
     if OUR_RUN in run.tags:
         return names.of(run.tags[OUR_RUN]) == run.job_name
-    ours = asset_keys(names) | set(map(names.key, OF_LIBRARIES))
+    ours = asset_keys(names) | set(map(names.key, LIBRARY_ASSETS))
     return bool(run.asset_selection and run.asset_selection <= ours)
 
 
-def pause_of(instance: dg.DagsterInstance, job: str) -> Pause:
-    """Judge by the job's last runs. A single failed start is retried at once."""
+def start_backoff(instance: dg.DagsterInstance, job: str) -> StartBackoff:
+    """Derive the backoff from the job's last runs. A single failed start is retried at once."""
     ended = dg.RunsFilter(job_name=job, statuses=[Status.SUCCESS, Status.FAILURE])
     last = instance.get_run_records(ended, limit=1)
     if (count := failed_starts(instance, last[0].dagster_run) if last else 0) < 2:
-        return Pause(count)
+        return StartBackoff(count)
     ends = [record.end_time or 0 for record in instance.get_run_records(ended, limit=min(count, FAILURES_READ))]
     left = ends[0] + (retries.SENSOR_BACKOFF.delay(ends[0] - ends[-1]) or 0) - time.time()
     reason = f"The last {count} runs of {job} failed before they did any work; see run {last[0].dagster_run.run_id}."
-    return Pause(count, f"{reason} The next is due in {left:.0f} s." if left > 0 else None)
+    return StartBackoff(count, f"{reason} The next is due in {left:.0f} s." if left > 0 else None)
 
 
 def failed_starts(instance: dg.DagsterInstance, run: dg.DagsterRun) -> int:
@@ -94,7 +94,7 @@ def failed_starts(instance: dg.DagsterInstance, run: dg.DagsterRun) -> int:
     return 0 if has_worked else int(run.tags[FAILED_STARTS]) + 1
 
 
-def _has_gone_quiet(instance: dg.DagsterInstance, run: dg.DagsterRun, names: Names) -> bool:
+def _is_past_grace_period(instance: dg.DagsterInstance, run: dg.DagsterRun, names: Names) -> bool:
     our_steps = {None, *map(names.step, RUN_KINDS)}
     for record in run_events(instance, run.run_id, last=1):
         event = record.event_log_entry

@@ -48,7 +48,7 @@ def run_documents(
     forced = [stage.name for stage in STAGES.of_kind(kind) if stage.name in force]
     config = QUIET | {"ops": {names.step(kind): {"config": {"force": forced}}}}
 
-    def can_pass_over(keys: Sequence[str]) -> bool:
+    def can_bridge(keys: Sequence[str]) -> bool:
         return not forced and _are_up_to_date(store, keys)
 
     with _opened(store) as instance:
@@ -56,7 +56,7 @@ def run_documents(
         if watermark_of(instance, store, names):
             _make_room(instance, store, names)
         order = register(instance, store, names, costs)
-        for keys in cover(order, costs, run_kind.range_size, can_pass_over):
+        for keys in cover(order, costs, run_kind.range_size, can_bridge):
             _execute(job, instance, store, config, range_tags(keys))
 
 
@@ -86,7 +86,7 @@ def _opened(store: Store) -> Iterator[dg.DagsterInstance]:
 
 
 def _make_room(instance: dg.DagsterInstance, store: Store, names: Names) -> None:
-    """Retire keys. Where a project's assets may follow ours, its daemon does that, so wait while it lives."""
+    """Retire old keys. If a project's assets may follow ours, leave that to its daemon, and wait while it runs."""
     if not store.settings.dagster_home and not pruning.has_followers(instance, names):
         if pruning.is_due(instance, store, names):
             pruning.prune(instance, store, names)
@@ -134,7 +134,7 @@ def find_dagster_flaws(instance: dg.DagsterInstance, store: Store) -> Iterator[F
     names = Names.under(store.settings.key_prefix)
     with store.snapshot() as db:
         live = [document for library in libraries.every(db) for document in documents.live(db, library.id)]
-    keys = set(instance.get_dynamic_partitions(names.partitions_name))  # read later, so it has all that those had
+    keys = set(instance.get_dynamic_partitions(names.partitions_name))  # read second, so that none is missed
     for document in live if watermark_of(instance, store, names) is None else ():
         if document.text_state != "pending" and document.partition_key not in keys:
             mend = partial(derive_again, document, "text")
@@ -143,7 +143,7 @@ def find_dagster_flaws(instance: dg.DagsterInstance, store: Store) -> Iterator[F
         reason = f"the run {run.run_id} has died but still holds its slot"
         yield Flaw("dead_run", reason, mend=lambda db: end_orphans(instance, store, names))
 
-    # Queued work that nothing will take up, as in a restored backup. A preview is left to `kp up` on purpose.
+    # Find queued work that nothing will run, as in a restored backup. Previews always wait for `kp up`.
     with store.transaction() as db:
         is_served = count_holders(db, token_of(SERVICE))
         waiting = {task.document_id for kind in ("text", "visual") for task in tasks.waiting(db, kind, len(live))}

@@ -18,20 +18,20 @@ from knowledge_pipeline.defs.runs import FINISHED, is_ours
 from knowledge_pipeline.hosting.internals import CHECK_RESULTS, EVENT_TAGS, EVENTS, PARTITION_KEYS
 
 MADE_OR_PLANNED = (Type.ASSET_MATERIALIZATION, Type.ASSET_MATERIALIZATION_PLANNED)
-OF_ASSETS = (*MADE_OR_PLANNED, Type.ASSET_FAILED_TO_MATERIALIZE, Type.ASSET_OBSERVATION)
+ASSET_EVENTS = (*MADE_OR_PLANNED, Type.ASSET_FAILED_TO_MATERIALIZE, Type.ASSET_OBSERVATION)
 ROWS_AT_ONCE, RUNS_AT_ONCE = 10_000, 200
 
 
-def drop_events(instance: dg.DagsterInstance, names: Names, keys: Sequence[str]) -> None:
+def drop_events(instance: Any, names: Names, keys: Sequence[str]) -> None:
     """Remove all events of these former partitions. Dagster reads every event of an asset whenever a key is added."""
-    with _connect(instance) as db:
+    with instance.event_log_storage.index_connection() as db:
         _delete_events(db, sa.select(EVENTS.c.id).where(_of_our_assets(names), EVENTS.c.partition.in_(keys)))
         db.execute(CHECK_RESULTS.delete().where(_of_our_checks(names), CHECK_RESULTS.c.partition.in_(keys)))
 
 
-def trim(instance: dg.DagsterInstance, names: Names, before: datetime) -> int:
+def trim(instance: Any, names: Names, before: datetime) -> int:
     """Remove what is older than `before`, except each partition's latest state and its runs. Return how many runs."""
-    with _connect(instance) as db:
+    with instance.event_log_storage.index_connection() as db:
         kinds = (EVENTS.c.asset_key, EVENTS.c.dagster_event_type)
         _delete_events(db, _outdated(EVENTS, _of_our_assets(names), kinds, EVENTS.c.timestamp, names, before))
         kinds = (CHECK_RESULTS.c.asset_key, CHECK_RESULTS.c.check_name)
@@ -41,19 +41,17 @@ def trim(instance: dg.DagsterInstance, names: Names, before: datetime) -> int:
         db.execute(CHECK_RESULTS.delete().where(CHECK_RESULTS.c.id.in_(results)))
         with_results = set(db.scalars(sa.select(CHECK_RESULTS.c.run_id).distinct()))
     old = (run_id for run_id in _old_runs(instance, names, before) if run_id not in with_results)
-    spent = [run_id for run_id in old if not run_events(instance, run_id, *OF_ASSETS, last=1)]
-    for run_id in spent:
+    unneeded = [run_id for run_id in old if not run_events(instance, run_id, *ASSET_EVENTS, last=1)]
+    for run_id in unneeded:
         instance.delete_run(run_id)
-    return len(spent)
-
-
-def _connect(instance: Any) -> Any:
-    return instance.event_log_storage.index_connection()
+    return len(unneeded)
 
 
 def _of_our_assets(names: Names) -> sa.ColumnElement[bool]:
     assets = sorted(key.to_string() for key in asset_keys(names))
-    return sa.and_(EVENTS.c.asset_key.in_(assets), EVENTS.c.dagster_event_type.in_([each.value for each in OF_ASSETS]))
+    return sa.and_(
+        EVENTS.c.asset_key.in_(assets), EVENTS.c.dagster_event_type.in_([each.value for each in ASSET_EVENTS])
+    )
 
 
 def _of_our_checks(names: Names) -> sa.ColumnElement[bool]:

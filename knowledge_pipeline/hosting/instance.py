@@ -2,8 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Sequence
-from datetime import datetime
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,6 @@ from filelock import FileLock
 
 from knowledge_pipeline import defs
 from knowledge_pipeline.defs.host import Host, Outcome
-from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.hosting import history
 from knowledge_pipeline.hosting.internals import LOCAL_ARTIFACTS, NO_COMPUTE_LOGS, InstanceRef
@@ -25,12 +23,12 @@ from knowledge_pipeline.store.files.folders import subfolder
 from knowledge_pipeline.store.queue import wakeups
 
 PACKAGED = Path(defs.__file__).parent
-BROKER_RUNS = 200  # of one kind, running or waiting in the broker; the workers themselves bound how many run
+BROKER_POOL_LIMIT = 200  # this counts runs that wait in the broker too; the workers bound how many execute
 NEVER_SECONDS = 10**9  # Dagster's own "off", 0, makes its monitor log an error for every run that waits
 SENSOR_THREADS = 32  # each of our eight sensors holds one while its tick waits, and a project's own need some too
 TICK_SECONDS = 175
-TICK_TIMEOUT_SECONDS = 240  # a tick's last look may take Dagster's usual minute
-REST_PER_SECOND = 4  # after a look that found nothing, so that a stream of notifications cannot keep a core busy
+TICK_TIMEOUT_SECONDS = 240  # a tick's last poll may take Dagster's usual minute
+REST_FACTOR = 4  # an empty poll is followed by this many times its length, or notifications could keep a core busy
 OWN_INSTANCE: dict[str, Any] = {"instance_class": {"module": __name__, "class": "OwnInstance"}}
 WARM_LAUNCHER = {"module": "knowledge_pipeline.hosting.warm", "class": "WarmRunLauncher"}
 WORKER_LAUNCHER = {
@@ -48,21 +46,22 @@ class OwnInstance(Host, dg.DagsterInstance):
         return {}
 
     config_defaults = staticmethod(InstanceRef.config_defaults)
+    drop_events, trim_history = history.drop_events, history.trim
 
     def tick(
-        self, context: dg.SensorEvaluationContext, store: Store, look: Callable[[], Outcome], interval: float, *on: str
+        self, context: dg.SensorEvaluationContext, store: Store, poll: Callable[[], Outcome], interval: float, *on: str
     ) -> Outcome:
-        """Under `kp up`, wait for something to do. A new tick takes five seconds, and costs many times one look."""
+        """Under `kp up`, wait for something to do. A new tick takes five seconds, and costs many times one poll."""
         is_preview = context.last_tick_completion_time is None
         if is_preview or SERVING_MARK not in os.environ:
-            return look()
+            return poll()
         deadline = time.monotonic() + TICK_SECONDS
         with wakeups.listening(store, wakeups.STOP, *on) as wait:
             while not self._is_stopped(context.sensor_name):
                 started = time.monotonic()
-                if outcome := look():
+                if outcome := poll():
                     return outcome
-                rest = min(REST_PER_SECOND * (time.monotonic() - started), interval)
+                rest = min(REST_FACTOR * (time.monotonic() - started), interval)
                 time.sleep(rest)
                 if time.monotonic() > deadline or wakeups.STOP in wait(interval - rest):
                     break
@@ -74,15 +73,9 @@ class OwnInstance(Host, dg.DagsterInstance):
         with store.transaction() as db:
             return count_workers(db, kind)
 
-    def end_lost_runs(self, store: Store) -> list[str]:
-        end = getattr(self.run_launcher, "end_lost_runs", None) if store.settings.broker_url else None
-        return end(store) if end else []
-
-    def drop_events(self, names: Names, keys: Sequence[str]) -> None:
-        history.drop_events(self, names, keys)
-
-    def trim_history(self, names: Names, before: datetime) -> int:
-        return history.trim(self, names, before)
+    def end_lost_runs(self, store: Store) -> None:
+        if store.settings.broker_url and (end := getattr(self.run_launcher, "end_lost_runs", None)):
+            end(store)
 
     def _is_stopped(self, sensor: str) -> bool:
         return any(state.instigator_name == sensor and not state.is_running for state in self.all_instigator_state())
@@ -91,7 +84,9 @@ class OwnInstance(Host, dg.DagsterInstance):
 def write_home(settings: Settings) -> Path:
     """Write the DAGSTER_HOME of `kp up`: the packaged `dagster.yaml`, adjusted to the settings."""
     config = _packaged_config() | OWN_INSTANCE
-    config["concurrency"]["pools"]["default_limit"] = BROKER_RUNS if settings.broker_url else settings.concurrent_runs
+    config["concurrency"]["pools"]["default_limit"] = (
+        BROKER_POOL_LIMIT if settings.broker_url else settings.concurrent_runs
+    )
     if settings.broker_url or settings.concurrent_runs > 1:
         config["concurrency"]["runs"] = {"max_concurrent_runs": -1}  # the pools bound them
     if settings.broker_url:

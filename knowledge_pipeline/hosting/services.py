@@ -32,8 +32,8 @@ from knowledge_pipeline.store.queue.leases import SERVICE, lease
 
 WATCH_SECONDS = 2
 STOP_SECONDS = 20
-ORPHAN_SECONDS = 5  # for the processes that a killed `kp up` left behind
-ORIGINALS_SOUGHT = 5  # a single one may really be lost
+ORPHAN_STOP_SECONDS = 5  # processes that a killed `kp up` left behind get less time
+ORIGINALS_SAMPLED = 5  # one missing original may be a real loss, and not a store that is unshared
 CODE_SERVER_THREADS = 64  # each waiting tick holds one
 CODE_SERVER = "Dagster's code server"
 Process = subprocess.Popen[Any]
@@ -52,7 +52,7 @@ def sole_server(settings: Settings) -> Iterator[None]:
         raise IngestError(ErrorCode.INVALID, reason) from None
     with lock:
         _pid_file(settings).write_text(str(os.getpid()))
-        _end(_marked(settings), ORPHAN_SECONDS)
+        _end(_started_by_kp_up(settings), ORPHAN_STOP_SECONDS)
         yield
 
 
@@ -90,7 +90,7 @@ def dagster_services(store: Store, ui_listener: socket.socket) -> Iterator[None]
     webserver = [sys.executable, "-P", "-m", "knowledge_pipeline.hosting.webserver", str(ui_listener.fileno())]
 
     def start_code_server() -> Process:
-        """Wait for it, because a daemon that finds no code looks again only after a minute."""
+        """Wait until it listens, because a daemon that finds no code tries again only after a minute."""
         code_socket.unlink(missing_ok=True)
         process = start(code_server)
         while not (code_socket.exists() or process.poll() is not None or ended.wait(0.1)):
@@ -113,7 +113,7 @@ def dagster_services(store: Store, ui_listener: socket.socket) -> Iterator[None]
             yield
     finally:
         ended.set()
-        _end(_marked(settings), meanwhile=lambda: _end_ticks(store))
+        _end(_started_by_kp_up(settings), meanwhile=lambda: _end_ticks(store))
         os.close(into)
         sockets.cleanup()
 
@@ -163,7 +163,7 @@ def run_worker(store: Store, kinds: Sequence[str], say: Callable[[str], None]) -
 def check_originals(store: Store) -> None:
     """Refuse to start if this process finds none of the newest originals, which others have stored."""
     with store.transaction() as db:
-        newest = documents.newest_blobs(db, ORIGINALS_SOUGHT)
+        newest = documents.newest_blobs(db, ORIGINALS_SAMPLED)
     if newest and not any(map(store.blobs.exists, newest)):
         raise UsageError(f"the stored originals are not {store.blobs.sought}. {SHARING}")
 
@@ -173,8 +173,8 @@ def stop_everything(store: Store) -> list[str]:
     stopped = []
     serving = _serving_process(store.settings)
     _end(serving, 2 * STOP_SECONDS)
-    leftovers = _marked(store.settings)
-    _end(leftovers, ORPHAN_SECONDS)
+    leftovers = _started_by_kp_up(store.settings)
+    _end(leftovers, ORPHAN_STOP_SECONDS)
     if serving or leftovers:
         stopped.append("kp up")
     store.close()
@@ -212,7 +212,7 @@ def _pid_file(settings: Settings) -> Path:
     return settings.data_dir / "dagster" / "up.pid"
 
 
-def _marked(settings: Settings) -> list[psutil.Process]:
+def _started_by_kp_up(settings: Settings) -> list[psutil.Process]:
     folder = str(settings.data_dir.resolve())
     every = psutil.process_iter(["environ"])
     return [process for process in every if (process.info["environ"] or {}).get(SERVING_MARK) == folder]

@@ -1,4 +1,4 @@
-"""The launcher of `kp up` on one machine. It keeps the processes of documents' runs, and so their models, for the next.
+"""The launcher of `kp up` on one machine. It reuses the process of a run, so that its models stay loaded.
 
 `python -m knowledge_pipeline.hosting.warm FILE_DESCRIPTOR` is such a process.
 """
@@ -14,7 +14,7 @@ import dagster as dg
 
 from knowledge_pipeline.defs.assets.documents import RUN_KINDS
 from knowledge_pipeline.defs.names import Names
-from knowledge_pipeline.defs.runs import OF_LIBRARIES, Status
+from knowledge_pipeline.defs.runs import LIBRARY_ASSETS, Status
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.hosting.internals import LaunchRunContext, capture_interrupts, execute_run, send_interrupt
 from knowledge_pipeline.ingest.stages.encoding import UNLOAD_SECONDS, unload_unused_models
@@ -22,24 +22,24 @@ from knowledge_pipeline.settings import load_settings
 from knowledge_pipeline.store.database import open_store
 from knowledge_pipeline.worker_process import WorkerProcess, parent_pipe
 
-READY_SECONDS = 5  # for a process to tidy up after the last event of its run
-CANCEL_SECONDS = 1
+READY_SECONDS = 5  # a process has this long to tidy up after the last event of its run
+CANCEL_POLL_SECONDS = 1
 
 
 def kind_of(instance: dg.DagsterInstance, run: dg.DagsterRun) -> str | None:
     """Return the first kind of work that a run has a step for. One that also writes a report or an export has none."""
-    if not run.execution_plan_snapshot_id or any(key.path[-1] in OF_LIBRARIES for key in run.asset_selection or ()):
+    if not run.execution_plan_snapshot_id or any(key.path[-1] in LIBRARY_ASSETS for key in run.asset_selection or ()):
         return None
     steps = instance.get_execution_plan_snapshot(run.execution_plan_snapshot_id).step_keys_to_execute
     return next((kind for kind in RUN_KINDS if any(step.endswith(Names().step(kind)) for step in steps)), None)
 
 
 class WarmRunLauncher(dg.DefaultRunLauncher):
-    """Dagster's pools bound the runs at a time, and so the processes. Any other run gets a new process as usual."""
+    """Dagster's pools limit the number of processes. A run that has no documents gets a new process, as usual."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        self._last_runs: defaultdict[str, dict[WorkerProcess, str]] = defaultdict(dict)  # of each kind's processes
+        self._last_runs: defaultdict[str, dict[WorkerProcess, str]] = defaultdict(dict)  # by kind and process
         self._choosing = threading.Lock()
 
     def launch_run(self, context: LaunchRunContext) -> None:
@@ -73,7 +73,7 @@ class WarmRunLauncher(dg.DefaultRunLauncher):
 
 
 def _serve(pipe: Connection) -> None:
-    """Execute runs until the daemon is gone. One that was cut short may have left threads behind, so it is the last."""
+    """Execute runs until the daemon is gone. Exit after a cancelled run, which may have left threads behind."""
     with dg.DagsterInstance.get() as instance, suppress(EOFError, OSError, KeyboardInterrupt):
         while True:
             while not pipe.poll(UNLOAD_SECONDS):
@@ -92,8 +92,8 @@ def _interrupted_on_cancel(instance: dg.DagsterInstance, run_id: str) -> Iterato
     ended, cancelled = threading.Event(), threading.Event()
 
     def watch() -> None:
-        while not (ended.wait(CANCEL_SECONDS) or cancelled.is_set()):
-            with suppress(Exception):  # an outage of the store is the run's own to meet
+        while not (ended.wait(CANCEL_POLL_SECONDS) or cancelled.is_set()):
+            with suppress(Exception):  # the run itself handles an outage of the store
                 run = instance.get_run_by_id(run_id)
                 if run is None or run.status in (Status.CANCELING, Status.CANCELED):
                     cancelled.set()

@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+import warnings
 from collections.abc import Mapping
 
 import dagster as dg
@@ -11,6 +12,8 @@ from knowledge_pipeline.defs.names import KeyPrefix, Names
 from knowledge_pipeline.defs.session import session_resource
 from knowledge_pipeline.integration.io_manager import io_manager_resource
 from knowledge_pipeline.integration.resources import KnowledgeBase
+
+warnings.filterwarnings("ignore", "Parameter `owners`", dg.BetaWarning)  # Dagster passes it when it copies a sensor
 
 
 def build_defs(key_prefix: KeyPrefix = (), *, resource_overrides: Mapping[str, object] | None = None) -> dg.Definitions:

@@ -54,6 +54,10 @@ class KnowledgeBase(dg.ConfigurableResource):  # type: ignore[type-arg]
         check_library_name(name)
         return Library(self.store, name)
 
+    def library_of(self, partition_key: str) -> Library:
+        """Return the library that holds a partition's document."""
+        return Library(self.store, self._row(partition_key).library)
+
     def search(
         self, library: str, query: str, *, groups: Sequence[str] | None = None, **options: Unpack[SearchOptions]
     ) -> list[Hit]:

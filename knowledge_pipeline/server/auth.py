@@ -59,9 +59,9 @@ def workspace_reader(store: Store, grant: Grant, request: Request) -> None:
     workspaces.visible_workspace(store, request.path_params["workspace"], grant)
 
 
-def check_owner(grant: Grant, deed: str) -> None:
+def check_owner(grant: Grant, action: str) -> None:
     if not grant.is_owner:
-        raise HTTPException(403, f"only the owner may {deed}; use the command line, or the link that `kp up` prints")
+        raise HTTPException(403, f"only the owner may {action}; use the command line, or the link that `kp up` prints")
 
 
 def guarded(guard: Guard, prefix: str, tag: str, max_body_size: int | None = MAX_JSON_BYTES) -> APIRouter:

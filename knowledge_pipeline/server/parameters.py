@@ -11,7 +11,7 @@ from fastapi.routing import APIRoute
 
 from knowledge_pipeline.errors import UsageError, spelling_hint
 
-SHOWN_LENGTH = 40  # of a name that the caller sent
+SHOWN_LENGTH = 40  # an error repeats only this much of a name that the caller sent
 
 
 async def refuse_unknown_parameters(request: Request) -> None:

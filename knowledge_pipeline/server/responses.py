@@ -42,7 +42,7 @@ CODE_OF = {
     429: ErrorCode.LIMIT_EXCEEDED,
 }
 ATTACHMENT = "attachment; filename*=UTF-8''"
-FAULTS_NAMED = 5  # of those in one request's body
+MOST_FAULTS_NAMED = 5
 UNEXPECTED = Fault(ErrorCode.INTERNAL, "an unexpected error occurred; see the server's log", retryable=True)
 
 
@@ -60,7 +60,7 @@ class Accepted:
 
 
 class ProtocolError(Exception):
-    """A refusal in the form of another's protocol."""
+    """An error in the format of another protocol, such as MCP."""
 
     response: Response
 
@@ -127,8 +127,10 @@ def handle_errors(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def malformed(request: Request, error: RequestValidationError) -> Response:
-        # A place begins with `body`, `query` or `path`, which is worth saying only of the whole.
-        faults = (wrong_value(each | {"loc": each["loc"][1:] or each["loc"]}) for each in error.errors()[:FAULTS_NAMED])
+        # A location begins with `body`, `query` or `path`. That is dropped unless nothing follows it.
+        faults = (
+            wrong_value(each | {"loc": each["loc"][1:] or each["loc"]}) for each in error.errors()[:MOST_FAULTS_NAMED]
+        )
         return _refusal(UNPROCESSABLE, Fault(ErrorCode.INVALID, "; ".join(dict.fromkeys(faults))))
 
     @app.exception_handler(ClientDisconnect)

@@ -1,4 +1,4 @@
-"""Keeps one client from using the server up: a rate limit for each token, and an end to connections that stall."""
+"""Keeps one client from exhausting the server: a rate limit for each token, and an end to connections that stall."""
 
 import asyncio
 import math
@@ -28,21 +28,21 @@ class RateLimit:
                 raise HTTPException(429, reason, {"Retry-After": str(max(wait, 1))})
 
 
-class ImpatientProtocol(HttpToolsProtocol):
+class TimeoutProtocol(HttpToolsProtocol):
     """Closes a connection whose headers take too long, or whose body stops. Uvicorn alone would wait for ever."""
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._heard = self.loop.time()
+        self._last_activity = self.loop.time()
         self._watch()
 
     def on_body(self, body: bytes) -> None:
         super().on_body(body)
-        self._heard = self.loop.time()
+        self._last_activity = self.loop.time()
 
     def on_response_complete(self) -> None:
         super().on_response_complete()
-        self._heard = self.loop.time()
+        self._last_activity = self.loop.time()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._timer.cancel()
@@ -52,7 +52,7 @@ class ImpatientProtocol(HttpToolsProtocol):
         cycle = self.cycle
         is_our_turn = cycle and not cycle.response_complete and (not cycle.more_body or self.flow.read_paused)
         if is_our_turn:
-            self._heard = self.loop.time()
-        elif self.loop.time() - self._heard > STALL_SECONDS:
+            self._last_activity = self.loop.time()
+        elif self.loop.time() - self._last_activity > STALL_SECONDS:
             self.transport.close()
         self._timer: asyncio.TimerHandle = self.loop.call_later(STALL_SECONDS / 5, self._watch)

@@ -16,11 +16,11 @@ from knowledge_pipeline.api.types import Store
 from knowledge_pipeline.errors import ErrorCode, IngestError, UsageError
 from knowledge_pipeline.hosting.services import check_originals, dagster_services, sole_server, upkeep
 from knowledge_pipeline.server.app import build_app
-from knowledge_pipeline.server.throttling import ImpatientProtocol
+from knowledge_pipeline.server.throttling import TimeoutProtocol
 
 LOOPBACK = "127.0.0.1"
-GRACE_SECONDS = 5  # for the requests that are under way at a stop
-EVERY_ADDRESS = {"0.0.0.0": LOOPBACK, "::": "::1"}  # and how this machine reaches itself there
+GRACE_SECONDS = 5  # at a stop, running requests have this long to finish
+LOOPBACK_OF_WILDCARD = {"0.0.0.0": LOOPBACK, "::": "::1"}
 
 
 def serve(
@@ -37,9 +37,9 @@ def serve(
         _listen(host, port, "--port") as listener,
         _listen(ui_host, ui_port, "--ui-port") as ui_listener,
         dagster_services(api.store, ui_listener),
-        announced(api.store.settings, EVERY_ADDRESS.get(host, host), port, api.secret),
+        announced(api.store.settings, LOOPBACK_OF_WILDCARD.get(host, host), port, api.secret),
     ):
-        ui_url = f"http://{EVERY_ADDRESS.get(ui_host, ui_host)}:{ui_port}"
+        ui_url = f"http://{LOOPBACK_OF_WILDCARD.get(ui_host, ui_host)}:{ui_port}"
         api.run(listener, say, f"Dagster:   {ui_url}", " Dagster has no login.")
 
 
@@ -56,7 +56,7 @@ def serve_alone(store: Store, host: str, port: int, say: Callable[[str], None]) 
 
 class _Api:
     def __init__(self, store: Store, host: str, port: int) -> None:
-        given, own_host = store.settings.owner_secret, EVERY_ADDRESS.get(host, host)
+        given, own_host = store.settings.owner_secret, LOOPBACK_OF_WILDCARD.get(host, host)
         self.secret = given.get_secret_value() if given else new_secret()
         self.url = f"http://[{own_host}]:{port}" if ":" in host else f"http://{own_host}:{port}"
         self.store = linking_to(self.url, store.settings)
@@ -78,7 +78,7 @@ class _Api:
 
 def server_config(store: Store, secret: str, **options: Any) -> uvicorn.Config:
     app = build_app(store, secret)
-    return uvicorn.Config(app, http=ImpatientProtocol, timeout_graceful_shutdown=GRACE_SECONDS, **options)
+    return uvicorn.Config(app, http=TimeoutProtocol, timeout_graceful_shutdown=GRACE_SECONDS, **options)
 
 
 def _listen(host: str, port: int, option: str) -> socket.socket:

@@ -37,6 +37,7 @@ def test_an_asset_admits_files_and_another_searches_them(store, quick_library, t
     assert value(admitted) == {"logs/a.md": "pending", "logs/empty.md": "rejected", "b.md": "pending"}
     work_off(store)
     assert value(found) == {"logs/a.md"}
+    assert KnowledgeBase().library_of("default/b.md@v1").name == "default"
 
 
 def test_no_raw_value_is_given_from_the_moment_that_a_library_masks(store, quick_library):

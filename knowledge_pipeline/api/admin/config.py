@@ -216,7 +216,7 @@ def _source_steps(store: Store, stored: Stored, file: ConfigFile, known: list[st
 
 
 def _question_steps(store: Store, stored: Stored, file: ConfigFile, known: list[str]) -> Iterator[Step]:
-    """A question waits in the file until its documents are searchable, as in a store that the file has just set up."""
+    """Skip, with a warning, a question whose documents are not searchable yet. A new store has none."""
     for name, records in file.questions.items():
         with located(f"questions of {name}"):
             _check_known(name, known)
@@ -242,7 +242,7 @@ def _question_values(store: Store, library: str) -> list[Values]:
 
 
 def _compact(question: Values) -> Values:
-    """Leave out what a file need not say."""
+    """Leave out the keys that have their default values."""
     labels = {key: question[key] for key in ("pages", "answer", "kinds") if question.get(key)}
     scope = {"scope": "document"} if question.get("scope") == "document" else {}
     return {"query": question["query"], "documents": sorted(question["documents"]), **labels, **scope}
@@ -250,12 +250,9 @@ def _compact(question: Values) -> Values:
 
 def _change(kind: str, name: str, existing: Collection[str], old: Values, new: Values) -> ConfigChange:
     changes = {key: {"from": old.get(key), "to": value} for key, value in new.items() if old.get(key) != value}
-    if name in existing:
-        return ConfigChange(kind=kind, name=name, action="change", changes=changes)
-    near = near_name(name, existing)
-    return ConfigChange(
-        kind=kind, name=name, action="create", changes=changes, notes=(f"Did you mean {near}?",) if near else ()
-    )
+    near = None if name in existing else near_name(name, existing)
+    action, notes = "change" if name in existing else "create", (f"Did you mean {near}?",) if near else ()
+    return ConfigChange(kind=kind, name=name, action=action, changes=changes, notes=notes)
 
 
 def _set_library(store: Store, name: str, changes: Values) -> None:

@@ -19,7 +19,7 @@ Item = TypeVar("Item")
 # `handbook:` with nothing after it is an empty mapping, and a list of one name needs no brackets.
 Entries = Annotated[dict[str, Item], BeforeValidator(lambda value: {} if value is None else value)]
 Items = Annotated[tuple[Item, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value or ())]
-LOOKALIKE = re.compile("[\u00a0\u3000\uff1a]")  # of a space or a colon
+LOOKALIKE = re.compile("[\u00a0\u3000\uff1a]")  # these look like a space or a colon
 NULL, MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
 
 

@@ -69,9 +69,8 @@ def _plugins(settings: Settings) -> Iterator[Part]:
             try:
                 worker_for("parsing").call(str(plugin), limits, plugin.check)
             except IngestError as error:
-                fault = (
-                    error.message if error.code is ErrorCode.PLUGIN_FAILED else f"{plugin} crashes or hangs on import"
-                )
+                is_explained = error.code is ErrorCode.PLUGIN_FAILED
+                fault = error.message if is_explained else f"{plugin} crashes or hangs on import"
             remedy = fault and f"repair or uninstall {plugin.version}"
             yield Part(f"{kind} plug-in {name}", fault is None, fault or plugin.version, remedy)
 

@@ -6,10 +6,10 @@ from knowledge_pipeline.api.waiter import Waiter
 from knowledge_pipeline.ingest.versions.verify import Flaw, find_flaws
 from knowledge_pipeline.store.database import Store
 
-REPAIR_ROUNDS = 3  # mending rows puts the statistics out, and those are mended next
+REPAIR_ROUNDS = 3  # a repair of rows makes the statistics wrong, and the next round repairs those
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True)
 class Verdict:
     fault: str
     library: str | None
@@ -48,11 +48,5 @@ def _mend(waiter: Waiter, flaws: list[Flaw]) -> bool:
 
 
 def _verdict(flaw: Flaw, repaired: bool) -> Verdict:
-    return Verdict(
-        fault=flaw.fault,
-        library=flaw.document.library if flaw.document else None,
-        name=flaw.document.name if flaw.document else None,
-        message=flaw.message,
-        repairable=flaw.mend is not None,
-        repaired=repaired,
-    )
+    library, name = (flaw.document.library, flaw.document.name) if flaw.document else (None, None)
+    return Verdict(flaw.fault, library, name, flaw.message, repairable=flaw.mend is not None, repaired=repaired)

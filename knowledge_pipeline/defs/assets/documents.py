@@ -28,13 +28,13 @@ from knowledge_pipeline.store.queue.leases import token_of
 from knowledge_pipeline.store.queue.tasks import Report, TaskKind
 
 Event = dg.AssetMaterialization | dg.AssetObservation | dg.AssetCheckEvaluation | dg.DagsterEvent
-WHERE_REASONS_ARE = "A red partition has its reason under **View all historical events**, and in its panel of `blob`."
+RED_PARTITION_HINT = "A red partition has its reason under **View all historical events**, and in its panel of `blob`."
 INTERRUPTED = "interrupted"  # a key in the metadata of a step's failure
 
 
 @dataclass(frozen=True, slots=True)
 class RunKind:
-    """The sizes must differ, or a backfill would put two kinds in one run, where one failure stops the second kind."""
+    """Each kind needs its own `range_size`. A backfill joins equal sizes in one run, where a failure stops the rest."""
 
     kind: TaskKind
     job: str
@@ -75,7 +75,7 @@ def _multi_asset(run_kind: RunKind, names: Names, is_pooled: bool) -> dg.AssetsD
         dg.AssetSpec(
             names.key(stage.name),
             deps=map(names.key, stage.parents),
-            description=f"{inspect.getdoc(stage.function)}\n\n{WHERE_REASONS_ARE}",
+            description=f"{inspect.getdoc(stage.function)}\n\n{RED_PARTITION_HINT}",
             code_version=STAGES.code_version(stage),
             group_name=names.of(kind),
             partitions_def=names.partitions,
@@ -105,7 +105,7 @@ def _multi_asset(run_kind: RunKind, names: Names, is_pooled: bool) -> dg.AssetsD
 
 
 class DocumentsPendingError(Exception):
-    """An ordinary error, which the retry policy answers with another attempt."""
+    """Some documents failed with a retryable error. Raising this makes the `RetryPolicy` run the step again."""
 
 
 def _run_range(context: dg.AssetExecutionContext, session: Session, kind: TaskKind, names: Names) -> Iterator[Event]:
@@ -120,7 +120,7 @@ def _run_range(context: dg.AssetExecutionContext, session: Session, kind: TaskKi
     if unselected := [stage for stage in force if stage not in selected]:
         raise dg.Failure(f"`force` names {unselected[0]}, which this run does not select.", allow_retries=False)
     if not context.retry_number:
-        yield from checks.standing_evaluations(session.store, context.selected_asset_check_keys)
+        yield from checks.unpartitioned_evaluations(session.store, context.selected_asset_check_keys)
     lease_token, is_retry = token_of(context.run.run_id), context.retry_number > 0
     try:
         with prefetching(session.store, keys if "pages" in selected and "pages" not in force else ()) as prefetched:
@@ -179,7 +179,7 @@ def _run_one(
             context.log.warning("%s", failed.explanation)
             # A partition's panel shows observations only beside a materialization, which `blob` usually has.
             for stage in (stage for stage in run.stages if stage not in reports or stage == "blob"):
-                yield events.observation(stage, failed.explanation, _fault_metadata(failed))
+                yield dg.AssetObservation(names.key(stage), failed.explanation, _fault_metadata(failed), key)
         else:
             reports[outcome.stage] = outcome.report
             yield events.materialization(STAGES.by_name[outcome.stage], outcome.report, _metadata(run, outcome.report))

@@ -6,6 +6,7 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
+from knowledge_pipeline.defs.assets.reports import library_asset, table_of
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.session import session_of
 from knowledge_pipeline.errors import IngestError
@@ -17,7 +18,9 @@ USUAL_STRATEGIES = ("recursive", "fixed", "semantic", "parent_child", "late")
 
 
 class EvaluationConfig(dg.Config):
-    library: str | None = Field(None, description="Its settings apply; with no folder, its documents too")
+    library: str | None = Field(
+        None, description="The library whose settings to use and, with no folder, whose documents"
+    )
     questions_file: str | None = Field(None, description="Questions about the library, as `kp eval` takes them")
     folder: str | None = Field(None, description="A labelled set in BEIR's layout. Else the library's questions")
     queries_folder: str | None = Field(None, description="Another folder to take queries and labels from")
@@ -28,13 +31,7 @@ class EvaluationConfig(dg.Config):
 
 
 def definitions(names: Names) -> dg.Definitions:
-    @dg.asset(
-        key=names.key("strategy_evaluation"),
-        required_resource_keys={names.session},
-        deps=[names.key("index")],
-        group_name=names.of("reports"),
-        pool=names.of("evaluation"),
-    )
+    @library_asset(names, "strategy_evaluation", pool=names.of("evaluation"))
     def strategy_evaluation(context: dg.AssetExecutionContext, config: EvaluationConfig) -> dg.MaterializeResult[None]:
         """How well each chunk strategy retrieves in each search mode. No library is changed."""
         from knowledge_pipeline.evaluation.request import Evaluation, NoLabelsError, evaluate
@@ -54,7 +51,7 @@ def definitions(names: Names) -> dg.Definitions:
         )
         try:
             scores = list(evaluate(session_of(context, names).store, asked, log))
-        except NoLabelsError as error:  # the usual case when everything is materialized at once, and no fault
+        except NoLabelsError as error:  # this is normal when all assets are materialized at once
             context.log.warning(error.message)
             return dg.MaterializeResult(metadata={"queries": 0, "notes": error.message})
         except IngestError as error:
@@ -76,7 +73,7 @@ def _metadata(scores: list[dict[str, Any]]) -> dict[str, Any]:
         for score in scores
     ]
     return {
-        "scores": dg.MetadataValue.table([dg.TableRecord(row) for row in rows], _schema(rows[0])),
+        "scores": table_of(rows),
         "queries": rows[0]["queries"],
         "labels": rows[0]["labels"],
         "notes": "; ".join(dict.fromkeys(note for score in scores for note in score["notes"])),
@@ -88,7 +85,3 @@ def _metadata(scores: list[dict[str, Any]]) -> dict[str, Any]:
             if row.get(key) is not None
         },
     }
-
-
-def _schema(row: dict[str, object]) -> dg.TableSchema:
-    return dg.TableSchema([dg.TableColumn(key, "string" if isinstance(row[key], str) else "float") for key in row])

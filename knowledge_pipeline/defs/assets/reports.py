@@ -1,4 +1,4 @@
-"""The unpartitioned assets that write libraries out: the daily report and the export."""
+"""The unpartitioned assets that write files: the daily report and the export."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -9,7 +9,7 @@ from urllib.parse import quote
 import dagster as dg
 from pydantic import Field
 
-from knowledge_pipeline.defs.names import WITHOUT_DEBUG, Names
+from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.session import session_of
 from knowledge_pipeline.errors import IngestError, NotFoundError
 from knowledge_pipeline.reports.export import Export, export_library
@@ -17,54 +17,43 @@ from knowledge_pipeline.reports.report import WrittenReport, write_report
 from knowledge_pipeline.store.catalog import libraries
 from knowledge_pipeline.store.database import Store
 
-MOST_ROWS = 100  # of a table in the event log; the files have them all
+MOST_ROWS = 100  # a table in the event log is cut to this; the files have every row
 TABLES = ("formats", "failures", "findings", "stale", "duplicates", "pii", "chunk_lengths")
-OF_WORST = ["library", "name", "status", "concern", "error", "findings", "changed"]
-Written = TypeVar("Written")
+WORST_COLUMNS = ["library", "name", "status", "concern", "error", "findings", "changed"]
+Result = TypeVar("Result")
 
 
 class WhichLibraries(dg.Config):
     library: str | None = Field(None, description="One library, in place of them all.")
 
 
-def definitions(names: Names) -> dg.Definitions:
-    index, group = [names.key("index")], names.of("reports")
+def library_asset(names: Names, name: str, **options: Any) -> Callable[[Callable[..., Any]], dg.AssetsDefinition]:
+    """Define an unpartitioned asset that follows `index`."""
+    options |= {"deps": [names.key("index")], "group_name": names.of("reports")}
+    return dg.asset(key=names.key(name), required_resource_keys={names.session}, **options)
 
-    @dg.asset(
-        key=names.key("library_report"),
-        required_resource_keys={names.session},
-        deps=index,
-        group_name=group,
-        kinds={"pandas"},
-    )
+
+def definitions(names: Names) -> dg.Definitions:
+    @library_asset(names, "library_report", kinds={"pandas"})
     def library_report(context: dg.AssetExecutionContext, config: WhichLibraries) -> dg.MaterializeResult[Any]:
         """Documents by status and format, failures, staleness, duplicates, personal data and chunk lengths."""
         store = session_of(context, names).store
-        written = for_each_library(store, config.library, write_report)
+        written = list(for_each_library(store, config.library, write_report).values())
         rows = [{"library": each.report.library, **each.report.totals, "html": str(each.html)} for each in written]
-        return dg.MaterializeResult(
-            metadata=_links(store, written) | _overview(rows, config.library) | _report_tables(written)
-        )
+        metadata = _links(store, written) | _overview(rows, config.library) | _report_tables(written)
+        return dg.MaterializeResult(metadata=metadata)
 
-    @dg.asset(key=names.key("library_export"), required_resource_keys={names.session}, deps=index, group_name=group)
+    @library_asset(names, "library_export")
     def library_export(context: dg.AssetExecutionContext, config: WhichLibraries) -> dg.MaterializeResult[Any]:
         """The originals, a manifest and the chunks of each library, in the data folder's `libraries/`."""
-        exports = for_each_library(session_of(context, names).store, config.library, export_library)
+        exports = for_each_library(session_of(context, names).store, config.library, export_library).values()
         for error in [error for export in exports for error in export.errors][:MOST_ROWS]:
             context.log.warning("%s", error.message)
         return dg.MaterializeResult(metadata=_overview(list(map(_export_row, exports)), config.library))
 
     reporting = dg.define_asset_job(selection=[library_report], **names.job("report_libraries"))
-    daily = dg.ScheduleDefinition(
-        name=names.of("daily_library_report"),
-        job=reporting,
-        run_config=WITHOUT_DEBUG,
-        cron_schedule="0 0 * * *",
-        default_status=dg.DefaultScheduleStatus.RUNNING,
-    )
-    return dg.Definitions(
-        assets=[library_report, library_export], jobs=[reporting, export_job(names)], schedules=[daily]
-    )
+    daily = names.schedule("daily_library_report", reporting, "0 0 * * *")
+    return dg.Definitions([library_report, library_export], jobs=[reporting, export_job(names)], schedules=[daily])
 
 
 @cache  # a sensor must name the same object that is defined
@@ -72,20 +61,20 @@ def export_job(names: Names) -> Any:
     return dg.define_asset_job(selection=[names.key("library_export")], **names.job("export_libraries"))
 
 
-def for_each_library(store: Store, only: str | None, write: Callable[[Store, str], Written]) -> list[Written]:
-    """Write each library. If one cannot be written, write the others and then fail the run."""
+def for_each_library(store: Store, only: str | None, work: Callable[[Store, str], Result]) -> dict[str, Result]:
+    """Return each library's result by its name. If the work fails for one, do the others and then fail the run."""
     with store.transaction() as db:
         chosen = [only] if only else [library.name for library in libraries.every(db)]
-    written, faults = [], []
+    results, faults = {}, []
     for library in chosen:
         try:
-            written.append(write(store, library))
+            results[library] = work(store, library)
         except IngestError as error:
             if only or not isinstance(error, NotFoundError):  # else it was deleted meanwhile
                 faults.append(error.message)
     if faults:
         raise dg.Failure("\n".join(faults))
-    return written
+    return results
 
 
 def _export_row(export: Export) -> dict[str, Any]:
@@ -98,7 +87,7 @@ def _overview(rows: Sequence[Mapping[str, Any]], only: str | None) -> dict[str, 
     totals: Counter[str] = Counter()
     for row in rows:
         totals.update({f"{only}/{key}" if only else key: n for key, n in row.items() if isinstance(n, int)})
-    return {**totals, "libraries": _table(rows) if rows else "There is no library yet."}
+    return {**totals, "libraries": table_of(rows) if rows else "There is no library yet."}
 
 
 def _links(store: Store, written: Sequence[WrittenReport]) -> dict[str, Any]:
@@ -118,12 +107,12 @@ def _report_tables(written: Sequence[WrittenReport]) -> dict[str, Any]:
 
     if not written:
         return {}
-    tables = {"worst_documents": worst_first(joined("worst"))[OF_WORST]} | {f"{t}_table": joined(t) for t in TABLES}
-    return {label: _table(records(table.head(MOST_ROWS))) for label, table in tables.items() if not table.empty}
+    tables = {"worst_documents": worst_first(joined("worst"))[WORST_COLUMNS]} | {
+        f"{t}_table": joined(t) for t in TABLES
+    }
+    return {label: table_of(records(table.head(MOST_ROWS))) for label, table in tables.items() if not table.empty}
 
 
-def _table(rows: Sequence[Mapping[str, Any]]) -> dg.TableMetadataValue:
-    columns = [
-        dg.TableColumn(name, "string" if value is None else type(value).__name__) for name, value in rows[0].items()
-    ]
+def table_of(rows: Sequence[Mapping[str, Any]]) -> dg.TableMetadataValue:
+    columns = [dg.TableColumn(key, "string" if cell is None else type(cell).__name__) for key, cell in rows[0].items()]
     return dg.MetadataValue.table([dg.TableRecord(dict(row)) for row in rows], dg.TableSchema(columns))

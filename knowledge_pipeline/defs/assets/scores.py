@@ -7,14 +7,13 @@ import dagster as dg
 from pydantic import Field
 
 from knowledge_pipeline.defs import checks
-from knowledge_pipeline.defs.assets.reports import WhichLibraries, for_each_library
-from knowledge_pipeline.defs.names import WITHOUT_DEBUG, Names
+from knowledge_pipeline.defs.assets.reports import WhichLibraries, for_each_library, library_asset
+from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.session import session_of
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.store.catalog import libraries
-from knowledge_pipeline.store.database import Store
 
-PLANNED = ("documents", "pages_to_parse", "chunks_to_encode", "tokens_to_encode", "llm_calls", "size_change_bytes")
+PLAN_FIGURES = ("documents", "pages_to_parse", "chunks_to_encode", "tokens_to_encode", "llm_calls", "size_change_bytes")
 
 
 class PlanConfig(dg.Config):
@@ -26,44 +25,28 @@ class PlanConfig(dg.Config):
 
 
 def definitions(names: Names) -> dg.Definitions:
-    @dg.asset(
-        key=names.key(checks.SCORES),
-        required_resource_keys={names.session},
-        deps=[names.key("index")],
-        group_name=names.of("reports"),
-        check_specs=checks.alarm_specs(names),
-        pool=names.of("evaluation"),
-    )
+    @library_asset(names, checks.SCORES, check_specs=checks.alarm_specs(names), pool=names.of("evaluation"))
     def library_scores(context: dg.AssetExecutionContext, config: WhichLibraries) -> Iterator[Any]:
-        """Each library's scores on its questions and on probes, leg by leg."""
+        """Each library's scores on its questions and on probes, for each search mode."""
+        from knowledge_pipeline.rollout.watch import watch
+
         store = session_of(context, names).store
-        scores = dict(pair for each in for_each_library(store, config.library, _scores) for pair in each.items())
-        yield dg.Output(None, metadata=scores)
-        for each in checks.standing_evaluations(store, context.selected_asset_check_keys):
+        scores = for_each_library(store, config.library, watch)
+        yield dg.Output(None, metadata={f"{name}/{leg}": n for name in scores for leg, n in scores[name].items()})
+        for each in checks.unpartitioned_evaluations(store, context.selected_asset_check_keys):
             yield dg.AssetCheckResult(
                 passed=each.passed, check_name=each.check_name, metadata=each.metadata, description=each.description
             )
 
     scoring = dg.define_asset_job(selection=[library_scores], **names.job("score_libraries"))
-    daily = dg.ScheduleDefinition(
-        name=names.of("daily_library_scores"),
-        job=scoring,
-        run_config=WITHOUT_DEBUG,
-        cron_schedule="30 23 * * *",  # before the report, which shows them
-        default_status=dg.DefaultScheduleStatus.RUNNING,
-    )
+    daily = names.schedule("daily_library_scores", scoring, "30 23 * * *")  # before the report, which shows them
     return dg.Definitions(assets=[library_scores], jobs=[scoring, _plan_job(names)], schedules=[daily])
-
-
-def _scores(store: Store, library: str) -> dict[str, float]:
-    from knowledge_pipeline.rollout.watch import watch
-
-    return {f"{library}/{leg}": score for leg, score in watch(store, library).items()}
 
 
 def _plan_job(names: Names) -> dg.JobDefinition:
     @dg.op(name=names.of("plan_library"), required_resource_keys={names.session}, pool=names.of("evaluation"))
     def plan_library(context: dg.OpExecutionContext, config: PlanConfig) -> None:
+        """Say what a change of a library's settings would cost, and with `score` what it would do. Nothing changes."""
         from knowledge_pipeline.chunking.strategies import check_strategy
         from knowledge_pipeline.rollout.plan import plan_of
 
@@ -75,15 +58,10 @@ def _plan_job(names: Names) -> dg.JobDefinition:
             plan = plan_of(store, library, library.settings.changed(config.changes), is_scored=config.score)
         except IngestError as error:
             raise dg.Failure(error.message) from None
-        metadata = {key: getattr(plan, key) for key in (*PLANNED, "seconds", "sampled", "passes_gate")}
+        metadata = {key: getattr(plan, key) for key in (*PLAN_FIGURES, "seconds", "sampled", "passes_gate")}
         for leg, each in plan.comparisons.items():  # questions by number only, since one may quote a document
             changed = f"; lost {list(each.lost)}, gained {list(each.gained)}" * (leg in plan.changed)
             metadata[leg] = f"{each.verdict}: {each.before:.3f} to {each.after:.3f}{changed}"
         context.add_output_metadata(metadata | {"notes": " ".join(plan.notes)})
 
-    @dg.job(**names.job("plan_change"))
-    def plan_change() -> None:
-        """Say what a change of a library's settings would cost, and with `score` what it would do. Nothing changes."""
-        plan_library()
-
-    return plan_change
+    return names.job_of_op("plan_change", plan_library)

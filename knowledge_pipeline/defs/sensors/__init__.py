@@ -1,4 +1,4 @@
-"""The sensors admit files, request runs and report failures. Each is a function that looks once for something to do."""
+"""The sensors admit files, request runs and report failures. Each is a function that polls once for work."""
 
 from collections.abc import Callable
 from functools import partial
@@ -11,15 +11,15 @@ from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.session import session_of
 from knowledge_pipeline.store.database import Store
 
-Look = Callable[[dg.SensorEvaluationContext, Store, Names], Outcome]
+Poll = Callable[[dg.SensorEvaluationContext, Store, Names], Outcome]
 
 
-def define(look: Look, names: Names, interval: int, idle: str, *channels: str, **targets: Any) -> dg.Definitions:
-    """Define a sensor with the name and the docstring of `look`. If that returns None, the tick's reason is `idle`."""
+def define(poll: Poll, names: Names, interval: int, idle: str, *channels: str, **targets: Any) -> dg.Definitions:
+    """Define a sensor with the name and the docstring of `poll`. If that returns None, the tick's reason is `idle`."""
 
     @dg.sensor(
-        name=names.of(look.__name__),
-        description=look.__doc__,
+        name=names.of(poll.__name__),
+        description=poll.__doc__,
         required_resource_keys={names.session},
         minimum_interval_seconds=interval,
         default_status=dg.DefaultSensorStatus.RUNNING,
@@ -27,7 +27,7 @@ def define(look: Look, names: Names, interval: int, idle: str, *channels: str, *
     )
     def sensor(context: dg.SensorEvaluationContext) -> Outcome:
         store = session_of(context, names).store
-        once = partial(look, context, store, names)
+        once = partial(poll, context, store, names)
         return host_of(context.instance).tick(context, store, once, interval, *channels) or dg.SkipReason(idle)
 
     return dg.Definitions(sensors=[sensor])

@@ -21,7 +21,7 @@ from knowledge_pipeline.defs.sensors import define
 from knowledge_pipeline.store.database import Store
 
 INTERVAL_SECONDS = 5
-MOST_RUNS = 4  # at a time, so that a backlog of checks leaves Dagster's ten slots to other work too
+MOST_RUNS = 4  # a backlog of checks must leave some of Dagster's ten slots to other work
 RECORDS_PER_TICK = 200
 SENSOR_TAG = "dagster/sensor_name"
 
@@ -34,7 +34,7 @@ def definitions(names: Names) -> dg.Definitions:
 
 def checks_sensor(context: dg.SensorEvaluationContext, store: Store, names: Names) -> Outcome:
     """Run this project's own checks on the pipeline's assets, once for each document that is materialized."""
-    instance, theirs = context.instance, _their_checks(context, names)
+    instance, theirs = context.instance, _project_checks(context, names)
     if not theirs:
         context.update_cursor("{}")  # a check's cursor keeps partitions from being retired
         return None
@@ -51,7 +51,7 @@ def checks_sensor(context: dg.SensorEvaluationContext, store: Store, names: Name
                     break
                 due[partition].append(check)
             cursors[check.to_user_string()] = record.storage_id
-    # By a tag, because Dagster validates `partition_key` against selected assets only.
+    # The partition is passed as a tag, because Dagster validates `partition_key` against selected assets only.
     requests = [
         dg.RunRequest(asset_selection=[], asset_check_keys=keys, tags={PARTITION: partition} if partition else {})
         for partition, keys in due.items()
@@ -60,7 +60,7 @@ def checks_sensor(context: dg.SensorEvaluationContext, store: Store, names: Name
     return dg.SensorResult(requests, skip_reason=reason, cursor=json.dumps(cursors))
 
 
-def _their_checks(context: dg.SensorEvaluationContext, names: Names) -> dict[dg.AssetCheckKey, bool]:
+def _project_checks(context: dg.SensorEvaluationContext, names: Names) -> dict[dg.AssetCheckKey, bool]:
     """Return whether each of the project's checks is partitioned. One with an automation condition is left to that."""
     graph, ours = asset_graph(context), {spec.key for spec in checks.specs(names)}
     return {

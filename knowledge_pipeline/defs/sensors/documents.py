@@ -17,7 +17,7 @@ from knowledge_pipeline.defs.drift import drifted_keys
 from knowledge_pipeline.defs.host import Outcome, host_of
 from knowledge_pipeline.defs.names import WITHOUT_DEBUG, Names
 from knowledge_pipeline.defs.partitions import cover, keys_of, range_tags, register, share_out
-from knowledge_pipeline.defs.runs import active_runs, end_orphans, pause_of
+from knowledge_pipeline.defs.runs import active_runs, end_orphans, start_backoff
 from knowledge_pipeline.defs.sensors import define
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.ingest.queue.costs import estimated_seconds
@@ -28,12 +28,12 @@ from knowledge_pipeline.store.queue import tasks, wakeups
 from knowledge_pipeline.store.queue.tasks import TaskKind, Waiting
 
 INTERVAL_SECONDS = 5
-MOST_REQUESTS = 20  # of one kind in one tick, each of which makes the daemon plan a run
-COMPARE_SECONDS = 30  # between two comparisons of Dagster's partitions with the store
-COMPARE_SHARE = 0.02  # of the time, at most; a comparison reads every partition
+MOST_REQUESTS = 20  # per kind and tick, since the daemon has to plan each run
+DRIFT_CHECK_SECONDS = 30
+DRIFT_CHECK_SHARE = 0.02  # a check reads every partition, so it gets at most this share of the time
 LANE, UPLOADS = "knowledge_pipeline/lane", "uploads"
-SMALL_UPLOAD = 20  # documents; more is an import, which takes its turn
-RANGES_AHEAD = 3  # of each lane, for each slot
+SMALL_UPLOAD = 20  # more new documents than this are an import, which has no priority
+RANGES_AHEAD = 3  # the sensor plans this many for each lane and slot
 
 
 def definitions(names: Names) -> dg.Definitions:
@@ -44,11 +44,9 @@ def definitions(names: Names) -> dg.Definitions:
 def documents_sensor(context: dg.SensorEvaluationContext, store: Store, names: Names) -> Outcome:
     """Add partitions and request runs for waiting documents, and fail runs whose process has died."""
     instance = context.instance
-    for run_id in end_orphans(instance, store, names):
-        context.log.warning("Run %s had died, and was marked as failed.", run_id)
+    end_orphans(instance, store, names)
     try:
-        for run_id in host_of(instance).end_lost_runs(store):
-            context.log.warning("Run %s never reached a worker, and was marked as failed.", run_id)
+        host_of(instance).end_lost_runs(store)
     except IngestError as error:  # a run that was requested now would only fail to launch
         context.log.warning("%s", error.message)
         return dg.SkipReason(f"Documents wait, because {error.message}")
@@ -74,9 +72,9 @@ def _plan(
     if not slots:
         yield from [f"No worker takes {kind} runs; start one with `kp worker --queue {kind}`."] if waiting else []
         return
-    pause = pause_of(instance, job)
-    if pause.reason:
-        yield pause.reason
+    backoff = start_backoff(instance, job)
+    if backoff.reason:
+        yield backoff.reason
         return
     planned = list(_next_runs(instance, store, names, run_kind, waiting, runs, slots))
     if not planned and not runs:
@@ -85,9 +83,9 @@ def _plan(
         planned = list(map(range_tags, cover(order, dict.fromkeys(drifted, 0), run_kind.range_size)))
         if waiting and not planned:
             yield f"Documents wait for the next wave, until `{names.of(pruning.SENSOR)}` has retired some partitions."
-    most = MOST_REQUESTS if pause.failed_starts < 2 else 0 if runs else 1  # one run at a time tests a fault
+    most = MOST_REQUESTS if backoff.failed_starts < 2 else 0 if runs else 1  # while runs fail to start, try one
     for tags in planned[:most]:
-        yield dg.RunRequest(job_name=job, tags=tags | pause.tags, run_config=WITHOUT_DEBUG)
+        yield dg.RunRequest(job_name=job, tags=tags | backoff.tags, run_config=WITHOUT_DEBUG)
 
 
 def _drifted(
@@ -99,8 +97,8 @@ def _drifted(
         return []
     keys = drifted_keys(instance, store, names, kind, since=times.get(f"{kind} agreed", 0))
     if not keys:
-        times[f"{kind} agreed"] = started - COMPARE_SECONDS  # the margin is for another machine's clock
-    times[kind] = started + max(COMPARE_SECONDS, (time.time() - started) / COMPARE_SHARE)
+        times[f"{kind} agreed"] = started - DRIFT_CHECK_SECONDS  # the margin is for another machine's clock
+    times[kind] = started + max(DRIFT_CHECK_SECONDS, (time.time() - started) / DRIFT_CHECK_SHARE)
     return keys
 
 
@@ -124,7 +122,7 @@ def _next_runs(
     taken, owed = keys_of(runs, order), {task.partition_key for task in waiting}
 
     def can_join(keys: Sequence[str]) -> bool:
-        """Take along another lane's documents between two of this one's, which would otherwise split the range."""
+        """Let the range include waiting documents of other lanes, which would otherwise split it."""
         return all(key in owed and key not in taken for key in keys)
 
     for lane, members in lanes.items():

@@ -13,7 +13,7 @@ from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.upkeep import consistency
 
 INTERVAL_SECONDS = 30
-BUSY_INTERVAL_SECONDS = 900  # between two exports of a library that is still being ingested, or whose export failed
+BUSY_INTERVAL_SECONDS = 900  # the interval while a library is still being ingested, or after its export has failed
 LIBRARY, STATE = "knowledge_pipeline/library_id", "knowledge_pipeline/index_state"
 
 

@@ -22,13 +22,13 @@ from knowledge_pipeline.ingest.intake.names import split_partition_key
 from knowledge_pipeline.store.database import Store
 
 Notice = dict[str, Any]
-OF_ASSETS = {Type.ASSET_MATERIALIZATION_PLANNED, Type.ASSET_MATERIALIZATION, Type.ASSET_OBSERVATION}
+ASSET_EVENTS = {Type.ASSET_MATERIALIZATION_PLANNED, Type.ASSET_MATERIALIZATION, Type.ASSET_OBSERVATION}
 UNFINISHED = Fault(ErrorCode.RUN_KILLED.value, "the run ended before it had finished this document", retryable=True)
 INTERVAL_SECONDS = 5
-ALARM_AT = 3  # failed starts in a row; fewer may be a passing fault, such as a busy machine
-NAMED_IN_TEXT = 5
+FAILED_STARTS_FOR_ALARM = 3  # fewer in a row may be a transient fault, such as a busy machine
+MOST_DOCUMENTS_NAMED = 5
 MAX_ERROR_LENGTH = 1_000
-RUNS_PER_TICK = 100  # that are passed over; a tick posts one notice
+RUNS_PER_TICK = 100  # a tick examines this many failed runs, and posts at most one notice
 
 
 def definitions(names: Names) -> dg.Definitions:
@@ -36,7 +36,7 @@ def definitions(names: Names) -> dg.Definitions:
 
 
 def failure_webhook(context: dg.SensorEvaluationContext, store: Store, names: Names) -> Outcome:
-    """Post each failed run and alarm to KP_WEBHOOK_URL, if that is set. A notice waits for its receiver."""
+    """Post each failed run and alarm to KP_WEBHOOK_URL, if that is set. A failed delivery is tried again."""
     from knowledge_pipeline.rollout.alarms import post_alarms
 
     told = post_alarms(store)
@@ -63,7 +63,7 @@ def _post_next_run(context: dg.SensorEvaluationContext, url: str | None, names: 
 def _deliver(
     context: dg.SensorEvaluationContext, url: str, run: dg.DagsterRun, failure: dg.EventLogRecord, notice: Notice
 ) -> str:
-    """Post the notice, and say how that went. The cursor stays before it for as long as it is worth another try."""
+    """Post the notice and return the tick's message. The cursor advances unless the notice is to be sent again."""
     from knowledge_pipeline.reports.webhook import post
 
     refusal, age = post(url, notice), time.time() - failure.timestamp
@@ -84,15 +84,17 @@ def _deliver(
 def _notice(
     instance: dg.DagsterInstance, names: Names, run: dg.DagsterRun, failure: dg.EventLogRecord
 ) -> Notice | None:
-    """Build the notice from the run's events, as the store may have changed. Return None if it would be no news."""
+    """Build the notice from the run's events, since the store may differ. Return None for a repeated failure."""
     starts, causes = failed_starts(instance, run), _causes(instance, names, run)
-    if starts not in (0, ALARM_AT) or (FAILED_STARTS in run.tags and _is_known(instance, run, causes)):
+    if starts not in (0, FAILED_STARTS_FOR_ALARM) or (
+        FAILED_STARTS in run.tags and _is_repeat_failure(instance, run, causes)
+    ):
         return None
     error = _error_of(instance, failure)[:MAX_ERROR_LENGTH]
     documents = [_document(key, fault) for key, fault in causes.items()]
-    lines = [f"{document['partition']}: {document['error']['code']}" for document in documents[:NAMED_IN_TEXT]]
-    if len(documents) > NAMED_IN_TEXT:
-        lines.append(f"and {len(documents) - NAMED_IN_TEXT} more")
+    lines = [f"{document['partition']}: {document['error']['code']}" for document in documents[:MOST_DOCUMENTS_NAMED]]
+    if len(documents) > MOST_DOCUMENTS_NAMED:
+        lines.append(f"and {len(documents) - MOST_DOCUMENTS_NAMED} more")
     if starts:
         lines = [f"The last {starts} runs failed before they did any work. More follow at growing intervals.", error]
     text = "\n".join([f"Run {run.run_id} of {run.job_name} failed.", *(lines or [error])])
@@ -105,7 +107,7 @@ def _notice(
     }
 
 
-def _is_known(instance: dg.DagsterInstance, run: dg.DagsterRun, causes: Mapping[str, Fault]) -> bool:
+def _is_repeat_failure(instance: dg.DagsterInstance, run: dg.DagsterRun, causes: Mapping[str, Fault]) -> bool:
     """Tell whether every document failed as it had in its last run, which is what an automatic retry often does."""
     records = run_events(instance, run.run_id, Type.ASSET_OBSERVATION)
     first = {(record.partition_key, record.asset_key): record for record in reversed(records)}
@@ -145,7 +147,7 @@ def _causes(instance: dg.DagsterInstance, names: Names, run: dg.DagsterRun) -> d
     planned: defaultdict[str | None, set[dg.AssetKey | None]] = defaultdict(set)
     made: defaultdict[str | None, set[dg.AssetKey | None]] = defaultdict(set)
     observed: dict[str, Fault] = {}
-    for record in run_events(instance, run.run_id, *OF_ASSETS):
+    for record in run_events(instance, run.run_id, *ASSET_EVENTS):
         if record.event_type == Type.ASSET_MATERIALIZATION_PLANNED:
             planned[record.partition_key].add(record.asset_key)
         elif record.event_type == Type.ASSET_MATERIALIZATION:

@@ -9,7 +9,7 @@ from knowledge_pipeline.defs.sensors import define
 from knowledge_pipeline.store.database import Store
 
 INTERVAL_SECONDS = 10
-TICK_SECONDS = 25  # of the 60 that Dagster gives a tick
+TICK_SECONDS = 25  # Dagster gives a tick 60
 UNFINISHED = "unfinished"  # the cursor, after a tick that ran out of time
 
 

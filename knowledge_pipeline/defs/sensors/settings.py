@@ -9,7 +9,7 @@ from knowledge_pipeline.defs.host import Outcome
 from knowledge_pipeline.defs.internals import Type, add_to_log
 from knowledge_pipeline.defs.jobs import settings_job
 from knowledge_pipeline.defs.names import WITHOUT_DEBUG, Names
-from knowledge_pipeline.defs.runs import active_runs, pause_of
+from knowledge_pipeline.defs.runs import active_runs, start_backoff
 from knowledge_pipeline.defs.sensors import define
 from knowledge_pipeline.ingest.versions.gaps import backfill_command
 from knowledge_pipeline.ingest.versions.staleness import wanted_recipes
@@ -17,7 +17,7 @@ from knowledge_pipeline.store.catalog import libraries, recipes
 from knowledge_pipeline.store.database import Db, Store
 
 INTERVAL_SECONDS = 10
-RUNS_PER_LOOK = 50
+RUNS_PER_POLL = 50
 
 
 def definitions(names: Names) -> dg.Definitions:
@@ -29,12 +29,12 @@ def settings_sensor(context: dg.SensorEvaluationContext, store: Store, names: Na
     instance, job = context.instance, settings_job(names).name
     if any(run.job_name == job for run in active_runs(instance)):
         return dg.SkipReason("A run is already reporting.")
-    pause = pause_of(instance, job)
-    if pause.reason:
-        return dg.SkipReason(pause.reason)
+    backoff = start_backoff(instance, job)
+    if backoff.reason:
+        return dg.SkipReason(backoff.reason)
     _note_early_ends(context, store, names)
-    if checks.misreported(instance, store, names, 1) or checks.outdated_standing(instance, store, names):
-        return dg.RunRequest(job_name=job, tags=pause.tags, run_config=WITHOUT_DEBUG)
+    if checks.misreported(instance, store, names, 1) or checks.outdated_unpartitioned(instance, store, names):
+        return dg.RunRequest(job_name=job, tags=backoff.tags, run_config=WITHOUT_DEBUG)
     return None
 
 
@@ -44,7 +44,7 @@ def _note_early_ends(context: dg.SensorEvaluationContext, store: Store, names: N
     seen: dict[str, int] = cursor if isinstance(cursor, dict) else {}  # an earlier release kept a count
     for end in (Type.RUN_FAILURE, Type.RUN_CANCELED):
         new = dg.RunStatusChangeRecordsFilter(end, after_storage_id=seen.get(end.value))
-        for record in instance.fetch_run_status_changes(new, RUNS_PER_LOOK, ascending=True).records:
+        for record in instance.fetch_run_status_changes(new, RUNS_PER_POLL, ascending=True).records:
             run = instance.get_run_by_id(record.run_id)
             if run and (keys := checks.unevaluated(instance, names, run)):
                 with store.transaction() as db:

@@ -18,7 +18,7 @@ from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.queue import dagster_state
 
 INTERVAL_SECONDS = 5
-TICK_SECONDS = 25  # of the 60 that Dagster gives a tick; a last request to a server may take 20 more
+TICK_SECONDS = 25  # Dagster gives a tick 60, and a last request to a server may take 20 more
 IDLE = "Nothing has changed."
 MOST_SHOWN = 10  # `kp documents` lists every refused file
 

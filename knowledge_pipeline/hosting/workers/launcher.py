@@ -22,7 +22,7 @@ from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.files.remote import reason_of
 from knowledge_pipeline.store.queue.leases import abandoned, token_of
 
-START_SECONDS = 45  # for a run that is not waiting in the broker
+START_SECONDS = 45  # a run that is neither in the broker nor started after this long is lost
 HANDOVER_SECONDS = 2  # a worker takes a run's lease a moment after its message
 LOST = "The run was lost on its way to a worker. Its documents will be retried."
 
@@ -32,6 +32,9 @@ warnings.filterwarnings("ignore", "Task name 'execute_job' is already")
 
 class WorkerRunLauncher(CeleryRunLauncher):
     """Send documents' runs to workers, and launch other runs locally, where reports and exports are written."""
+
+    # Celery's record of a run is wrong after a worker is killed or Redis restarts, so leases are used instead.
+    supports_check_run_worker_health = supports_resume_run = False
 
     def launch_run(self, context: LaunchRunContext) -> None:
         run = context.dagster_run
@@ -59,19 +62,10 @@ class WorkerRunLauncher(CeleryRunLauncher):
                 self.celery.control.revoke(run.tags[DAGSTER_CELERY_TASK_ID_TAG], terminate=True, signal="SIGINT")
         return True
 
-    @property
-    def supports_check_run_worker_health(self) -> bool:
-        """Celery's record is wrong after a worker is killed or Redis restarts, so leases are used instead."""
-        return False
-
-    @property
-    def supports_resume_run(self) -> bool:
-        return False
-
     def get_run_worker_debug_info(self, run: dg.DagsterRun, include_container_logs: bool | None = True) -> None:
         return None
 
-    def end_lost_runs(self, store: Store) -> list[str]:
+    def end_lost_runs(self, store: Store) -> None:
         """Fail the runs that the broker lost. Dagster's start timeout would also fail those that wait for a worker."""
         starting = dg.RunsFilter(statuses=[Status.NOT_STARTED, Status.STARTING])
         records = self._instance.get_run_records(starting)
@@ -83,14 +77,13 @@ class WorkerRunLauncher(CeleryRunLauncher):
             and record.dagster_run.tags.get(DAGSTER_CELERY_TASK_ID_TAG) not in in_broker
         }
         if not suspects:
-            return []
+            return
         time.sleep(HANDOVER_SECONDS)
         with store.transaction() as db:
             leaseless = [suspects[token] for token in abandoned(db, suspects)]
-        lost = [run for run in self._instance.get_runs(starting) if run.run_id in leaseless]
-        for run in lost:
-            self._instance.report_run_failed(run, LOST)
-        return [run.run_id for run in lost]
+        for run in self._instance.get_runs(starting):
+            if run.run_id in leaseless:
+                self._instance.report_run_failed(run, LOST)
 
     def _waiting_tasks(self) -> set[str]:
         try:

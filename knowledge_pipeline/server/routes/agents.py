@@ -34,7 +34,7 @@ def _for_mcp(guard: auth.Guard) -> auth.Guard:
 
 
 def _is_own(origin: str, service_url: str) -> bool:
-    """The header `Host` is no evidence, since a page that has rebound its name to this address sends its own."""
+    """Compare with the configured URL. After DNS rebinding, the `Host` header would match a foreign origin."""
     with suppress(ValueError):
         given, own = urlsplit(origin.lower()), urlsplit(service_url.lower())
         return given.hostname in LOOPBACK or (given.scheme, given.netloc) == (own.scheme, own.netloc)

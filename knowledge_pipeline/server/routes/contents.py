@@ -12,7 +12,7 @@ from pydantic import Field, StringConstraints
 from knowledge_pipeline.api import ingest, staged_uploads
 from knowledge_pipeline.api.contents import contents_from_json, contents_to_json
 from knowledge_pipeline.api.documents import contents_of
-from knowledge_pipeline.api.staged_uploads import Classifier
+from knowledge_pipeline.api.staged_uploads import Llm
 from knowledge_pipeline.api.tokens import Grant
 from knowledge_pipeline.api.types import CHUNK_TYPES, MAX_TYPE_LENGTH, Store, Unconfirmed
 from knowledge_pipeline.document import Contents
@@ -112,16 +112,16 @@ async def analyze_toc(
     asked = analysis or Analysis.model_validate({})
     if staged_uploads.is_chm(file):
         raise UsageError(f"{file.name} has a tree of its own; use detect-toc and classify-chm-sections")
-    classifier = _classifier(store, grant, asked.llm_model_name, asked.chunk_types) if asked.use_llm else None
+    llm = _llm(store, grant, asked.llm_model_name) if asked.use_llm else None
 
     def work(tell: Tell) -> dict[str, Any]:
-        tell({"phase": "asking_llm" if classifier else "reading_file"})
-        if classifier is None:
+        tell({"phase": "asking_llm" if llm else "reading_file"})
+        if llm is None:
             return contents_to_json(staged_uploads.read_unaided(store, file))
-        contents, rejected = staged_uploads.analyze(store, file, classifier, asked.toc_text)
+        contents, rejected = staged_uploads.analyze(store, file, llm, asked.chunk_types, asked.toc_text)
         return contents_to_json(contents) | {"rejected": [asdict(row) for row in rejected]}
 
-    return event_stream(work, request.app.state.analysing, classifier.llm.abandoned.set if classifier else None)
+    return event_stream(work, request.app.state.analysing, llm.abandoned.set if llm else None)
 
 
 @previewing.post("/classify-chm-sections", response_class=Response, responses=EVENTS)
@@ -131,8 +131,8 @@ async def classify_chm_sections(
     """Ask the LLM for the type of each row in a CHM file's tree. The `result` is a mapping to confirm."""
     if not staged_uploads.is_chm(file):
         raise UsageError(f"{file.name} is not a CHM file; use analyze-toc")
-    classifier = _classifier(store, grant, asked.llm_model_name, asked.chunk_types)
-    if classifier is None:
+    llm = _llm(store, grant, asked.llm_model_name)
+    if llm is None:
         raise UsageError("no LLM is set; start `kp up` with KP_LLM_BASE_URL and KP_LLM_MODEL, or type the rows by hand")
 
     def work(tell: Tell) -> dict[str, Any]:
@@ -142,10 +142,10 @@ async def classify_chm_sections(
         tell({"phase": "asking_llm"})
         edited = contents_from_json(asked.sections) if asked.sections else None
         return contents_to_json(
-            staged_uploads.classify(store, file, classifier, asked.max_classify_depth, on_batch, edited)
+            staged_uploads.classify(store, file, llm, asked.chunk_types, asked.max_classify_depth, on_batch, edited)
         )
 
-    return event_stream(work, request.app.state.analysing, classifier.llm.abandoned.set)
+    return event_stream(work, request.app.state.analysing, llm.abandoned.set)
 
 
 @previewing.delete("", status_code=204)
@@ -179,7 +179,7 @@ def change_contents(
     return accepted(ingest.set_contents(store, document, contents_from_json(mapping)))
 
 
-def _classifier(store: Store, grant: Grant, model: str | None, chunk_types: list[str]) -> Classifier | None:
+def _llm(store: Store, grant: Grant, model: str | None) -> Llm | None:
     if store.settings.llm_base_url and model not in (None, store.settings.llm_model):
         auth.check_owner(grant, f"name another model than KP_LLM_MODEL ({store.settings.llm_model or 'not set'})")
-    return staged_uploads.classifier_for(store, model, chunk_types)
+    return staged_uploads.llm_of(store, model)

@@ -18,7 +18,7 @@ from knowledge_pipeline.api.types import UPDATED_AT, Comparison, Condition, Rang
 from knowledge_pipeline.errors import NotFoundError, UsageError
 from knowledge_pipeline.server.auth import Body, TheGrant, TheStore, guarded
 from knowledge_pipeline.server.responses import DifyError
-from knowledge_pipeline.server.routes.health import AS_A_SEARCH
+from knowledge_pipeline.server.routes.health import TIMED_AS_SEARCH
 
 WORKSPACE = "workspace:"
 TEXT_TESTS: dict[str, Literal["contains", "starts", "ends"]] = {
@@ -27,7 +27,7 @@ TEXT_TESTS: dict[str, Literal["contains", "starts", "ends"]] = {
     "end with": "ends",
 }
 OPERATORS: dict[str, Comparison] = {"is": "=", "before": "<", "after": ">"}
-UNIX_TIME = re.compile(r"-?[0-9]{9,10}(\.[0-9]+)?")  # from 1973 on. Fewer digits are a year, or a day as 20240301
+UNIX_TIME = re.compile(r"-?[0-9]{9,10}(\.[0-9]+)?")  # fewer digits are a year, or a day such as 20240301
 NEGATIONS = {"not contains": "contains", "is not": "is", "not in": "in", "≠": "=", "not empty": "empty"}
 
 
@@ -65,7 +65,7 @@ class Retrieval(Body):
     metadata_condition: MetadataCondition | None = None
 
 
-@known.post("/retrieval", dependencies=AS_A_SEARCH)
+@known.post("/retrieval", dependencies=TIMED_AS_SEARCH)
 def retrieve_for_dify(store: TheStore, grant: TheGrant, asked: Retrieval | None = None) -> dict[str, Any]:
     """Search for Dify. A record's `score` is its `relevance`, and its `metadata` has the citation."""
     if asked is None or not (asked.knowledge_id or asked.query):  # so Dify tests an endpoint when it is saved
@@ -121,12 +121,12 @@ def _condition(name: str, given: TagCondition) -> Condition:
 
 
 def _is_unix_time(value: object, operator: str) -> bool:
-    """Dify's date picker sends a number, and a variable may hold its digits. Text that `is` digits stays text."""
+    """Dify's date picker sends a number, and a variable may hold its digits. With `is`, a string stays text."""
     return bool(UNIX_TIME.fullmatch(str(value))) and not (operator == "is" and isinstance(value, str))
 
 
 def _at_time(key: str, comparison: Comparison, seconds: Decimal, is_negated: bool) -> Range:
-    """The tag may be a date, or a Unix time itself. `is` takes in the whole day, in UTC."""
+    """The tag may be a date, or a Unix time itself. `is` matches the whole day, in UTC."""
     start, length = datetime.fromtimestamp(int(seconds), UTC), timedelta(seconds=1)
     if comparison == "=":
         start, length = start.replace(hour=0, minute=0, second=0), timedelta(days=1)

@@ -40,4 +40,4 @@ async def _timed() -> AsyncIterator[None]:
         yield
 
 
-AS_A_SEARCH = [Depends(_timed, scope="function")]  # for the routes whose latency is measured
+TIMED_AS_SEARCH = [Depends(_timed, scope="function")]

@@ -13,7 +13,7 @@ from knowledge_pipeline.search_options import OPTIONS, SearchOptions
 from knowledge_pipeline.server import auth
 from knowledge_pipeline.server.auth import Body, LibraryName, TheGrant, TheStore, WorkspaceName, guarded
 from knowledge_pipeline.server.responses import note_header
-from knowledge_pipeline.server.routes.health import AS_A_SEARCH
+from knowledge_pipeline.server.routes.health import TIMED_AS_SEARCH
 from knowledge_pipeline.settings import SearchSettings
 
 reading = guarded(auth.reader, "/api/v1/kb/{kb_id}", "Search")
@@ -57,7 +57,7 @@ async def _question(request: Request, search: Search) -> searches.Question:
 TheQuestion = Annotated[searches.Question, Depends(_question)]
 
 
-@reading.post("/search", response_model=list[Hit], dependencies=AS_A_SEARCH)
+@reading.post("/search", response_model=list[Hit], dependencies=TIMED_AS_SEARCH)
 def search_library(
     store: TheStore, grant: TheGrant, kb_id: LibraryName, question: TheQuestion, search: Search
 ) -> Response:
@@ -65,7 +65,7 @@ def search_library(
     return _hits(searches.search_library(store, kb_id, question, grant), search.fields)
 
 
-@in_workspace.post("/search", response_model=list[Hit], dependencies=AS_A_SEARCH)
+@in_workspace.post("/search", response_model=list[Hit], dependencies=TIMED_AS_SEARCH)
 def search_workspace(
     store: TheStore, grant: TheGrant, workspace: WorkspaceName, question: TheQuestion, search: Search
 ) -> Response:
