@@ -53,6 +53,8 @@ ON_REQUEST = {
     "joins": editions.joins,
     "dating": editions.costs,
     "keys": catalog.keys,
+    "listings": catalog.listings,
+    "sweep": catalog.sweep,
     "million": partial(search.results, sizes=(1_000_000,), pages=0),  # half an hour, and 7 GB of disk
     "plain-files": memory.plain_files,  # half an hour
 }
