@@ -9,7 +9,7 @@ from pathlib import Path
 
 from knowledge_pipeline.document import SCANNED, Block, Note, Page, PageKind, ParsedDocument, Table
 from knowledge_pipeline.errors import ErrorCode, IngestError
-from knowledge_pipeline.parsing.characters import one_line, storable
+from knowledge_pipeline.parsing.characters import NOT_TEXT, one_line, storable
 from knowledge_pipeline.parsing.embedded import Embedded, Shared
 from knowledge_pipeline.parsing.formats import Format, find_format, format_of, parser_for
 from knowledge_pipeline.parsing.links import live_url, with_links
@@ -143,5 +143,7 @@ def _storable_block(block: Block) -> Block:
         )
     if block.table is None:
         return replace(block, text=storable(block.text))
+    if not NOT_TEXT.search("".join(map("".join, block.table.all_rows))):  # one search is quicker than one for each cell
+        return block
     header, *rows = (tuple(map(storable, row)) for row in block.table.all_rows)
     return replace(block, table=Table(header, tuple(rows)))

@@ -41,8 +41,8 @@ def messages_of(file: IO[bytes], limits: Limits) -> Iterator[tuple[str, int, int
     if (mark := file.read(3)).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # an editor saved it again
         file = io.BytesIO((mark + file.read()).decode("utf-16", errors="replace").encode())
     file.seek(0)
-    if b"\r" in (start := file.read(FIRST_LINES_BYTES)) and b"\n" not in start:  # as old Mac programs end lines
-        file = io.BytesIO((start + file.read()).replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
+    if b"\r" in (head := file.read(FIRST_LINES_BYTES)) and b"\n" not in head:  # as old Mac programs end lines
+        file = io.BytesIO((head + file.read()).replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
     file.seek(len(mark) * (mark == codecs.BOM_UTF8))
     uses = Counter[str]()
     for start, end in list(_spans(file, limits)):

@@ -20,13 +20,14 @@ FONTS = {
     "zapfdingbats": dict(zip(b" 345678lno", " ✓✔✕✖✗✘●■☐", strict=True)),
 }
 PRIVATE_PAGE = range(0xF020, 0xF100)  # where Windows puts the signs of any such font
+_WITHOUT_PRIVATE = dict.fromkeys(PRIVATE_PAGE)
 
 
 def symbol_text(font: str | None, text: str) -> str:
     """Return text as `font` shows it. A decoration with no equivalent in Unicode is dropped."""
     signs = FONTS.get((font or "").strip("'\" ").lower())
     if signs is None:
-        return text if text.isascii() else "".join(sign for sign in text if ord(sign) not in PRIVATE_PAGE)
+        return text if text.isascii() else text.translate(_WITHOUT_PRIVATE)
     return "".join(
         signs.get(ord(sign) & 0xFF, "") if 0x20 <= ord(sign) <= 0xFF or ord(sign) in PRIVATE_PAGE else sign
         for sign in text.replace("\xa0", " ")

@@ -75,20 +75,20 @@ def _declarations(style: str) -> Attributes:
     return {name: value.strip() for name, value in DECLARATION.findall(style.lower())}
 
 
-def is_struck(tag: str, attributes: Attributes) -> bool:
-    return tag in ("del", "s", "strike") or "line-through" in attributes.get("style", "").lower()
-
-
 def is_raised(tag: str, attributes: Attributes) -> bool:
     return tag == "sup" or style_of(attributes).get("vertical-align") == "super"
 
 
-def font_of(attributes: Attributes) -> str:
-    return (style_of(attributes).get("font-family") or attributes.get("face", "")).partition(",")[0]
-
-
-def is_bold(tag: str, attributes: Attributes) -> bool:
-    return tag in ("b", "strong") or bool(BOLD_STYLE.search(attributes.get("style", "")))
+@lru_cache(maxsize=1_024)
+def type_of(tag: str, style: str, face: str) -> tuple[tuple[str, ...], str]:
+    """Return which of "bold", "struck" and "raised" an element's text is, and the name of its font."""
+    states = {
+        "bold": tag in ("b", "strong") or BOLD_STYLE.search(style),
+        "struck": tag in ("del", "s", "strike") or "line-through" in style.lower(),
+        "raised": is_raised(tag, {"style": style}),
+    }
+    font = (_declarations(style).get("font-family") or face).partition(",")[0]
+    return tuple(state for state, applies in states.items() if applies), font
 
 
 def navigation(tag: str, attributes: Attributes) -> Navigation | None:
@@ -96,7 +96,11 @@ def navigation(tag: str, attributes: Attributes) -> Navigation | None:
         return Navigation.DECLARED
     if tag not in ("div", "ul", "ol", "p", "table", "section", "aside", "header", "footer"):
         return None
-    names = f"{attributes.get('id', '')} {attributes.get('class', '')}"
+    return _navigation_by_name(tag, f"{attributes.get('id', '')} {attributes.get('class', '')}")
+
+
+@lru_cache(maxsize=1_024)
+def _navigation_by_name(tag: str, names: str) -> Navigation | None:
     if NAVIGATION_NAME.search(names):
         return Navigation.DECLARED
     return Navigation.SUSPECTED if tag in ("header", "footer") or MENU_NAME.search(names) else None

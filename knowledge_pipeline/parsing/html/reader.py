@@ -84,6 +84,8 @@ class Reader:
         if self.formulas:
             self.formulas[-1] += [text.strip()] * bool(length)
             return
+        if not (length or self.flow.pieces or self.within["code"]):  # the indentation between tags
+            return
         self.flow.pieces.append(linked(self._as_shown(text) if length else text, self.target))
         self.characters += length
         self.linked += length if self.within["link"] else 0
@@ -114,7 +116,10 @@ class Reader:
             yield from self._boxes(tag, attributes, style)
             if not self.keep_menus and (kind := elements.navigation(tag, attributes)):
                 yield self._menu(kind, keeps_level=6 if tag == "header" else 1)
-            yield from self._styles(tag, attributes)
+            states, font = elements.type_of(tag, attributes.get("style", ""), attributes.get("face", ""))
+            yield from map(self._inside, states)
+            if font:
+                yield self._font(font)
             if tag in SCOPES:
                 yield SCOPES[tag](self, tag, attributes)
             if style.get("display") == "contents" and self.rows:  # a row of a grid that has an element of its own
@@ -129,17 +134,6 @@ class Reader:
             yield self._block()
         if tag in self.rewrites:
             yield self._rewritten(tag, attributes)
-
-    def _styles(self, tag: str, attributes: Attributes) -> Iterator[Scope]:
-        for state, applies in (
-            ("bold", elements.is_bold),
-            ("struck", elements.is_struck),
-            ("raised", elements.is_raised),
-        ):
-            if applies(tag, attributes):
-                yield self._inside(state)
-        if font := elements.font_of(attributes):
-            yield self._font(font)
 
     def _font(self, name: str) -> Scope:
         self.fonts.append(name)

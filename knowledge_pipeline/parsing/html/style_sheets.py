@@ -1,8 +1,9 @@
 """Applies a page's own style sheets, as far as they change what its text says. No linked sheet is fetched."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import pairwise
 from typing import Any
 from xml.etree.ElementTree import Element
 
@@ -24,9 +25,11 @@ def apply_sheets(root: Element, other_sheets: Iterable[str]) -> None:
     The `content` of its `::before` or `::after` counts as its own.
     """
     own = (style.text or "" for style in root.iter("style") if _is_for_screen(style.get("media", "")))
-    matcher = cssselect2.Matcher()
+    matcher, classes = cssselect2.Matcher(), {name for each in root.iter() for name in each.get("class", "").split()}
     for sheet in (*other_sheets, *own):
         for rule in _rules(tinycss2.parse_stylesheet(sheet, skip_comments=True, skip_whitespace=True)):
+            if not _may_match(rule.prelude, classes):
+                continue
             found = (each for each in tinycss2.parse_blocks_contents(rule.content) if each.type == "declaration")
             if declarations := [each for each in found if PROPERTIES.fullmatch(each.lower_name)]:
                 with suppress(cssselect2.SelectorError):
@@ -45,6 +48,16 @@ def apply_sheets(root: Element, other_sheets: Iterable[str]) -> None:
                 styles[element.etree_element] = "".join(f"{name}:{tinycss2.serialize(won[name])};" for name in won)
     for styled, style in styles.items():  # only now, since a selector may test the attribute
         styled.set("style", style + styled.get("style", ""))
+
+
+def _may_match(selectors: Sequence[Any], classes: set[str]) -> bool:
+    """Tell whether the page has all the classes of one of these selectors. Most rules are for a site's other pages."""
+    has_all = True
+    for token, following in pairwise([*selectors, None]):
+        if token == "," and has_all:
+            return True
+        has_all = token == "," or (has_all and (token != "." or getattr(following, "value", None) in classes))
+    return has_all
 
 
 def _rules(rules: Iterable[Any]) -> Iterator[Any]:

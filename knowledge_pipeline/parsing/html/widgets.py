@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import islice, pairwise, zip_longest
 from xml.etree.ElementTree import Element
 
@@ -12,7 +13,7 @@ from knowledge_pipeline.parsing.html.tree import empty, names_of, words_of
 LONGEST_LABEL = 80
 LONGEST_BANNER = 1_500  # characters; a longer text about cookies is a policy, unless it lies over the page
 MOST_PARTS = 300  # of a banner or a button that are looked at
-TARGETS = ("aria-controls", "data-bs-target", "data-target", "data-tabs-target", "data-tab", "href")
+TARGETS = frozenset(("aria-controls", "data-bs-target", "data-target", "data-tabs-target", "data-tab", "href"))
 TAB = re.compile(r"(?i)(?<![a-z])tab(?!le|ular|oola)")
 PANEL = re.compile(
     r"(?i)(?<![a-z])(?:tab(?:s|bed)?[-_]{0,2}(?:pane|content|block|body)|tabs?[-_]?\d+\b|layui-tab-item)"
@@ -37,7 +38,9 @@ def open_widgets(root: Element) -> None:
     for element in list(root.iter()):
         if element.attrib:
             by_id.setdefault(element.get("id", ""), element)
-            for target in (each for name in TARGETS for each in element.get(name, "").split()):
+            for target in (
+                each for name in TARGETS.intersection(element.attrib) for each in element.attrib[name].split()
+            ):
                 if target.lstrip("#") not in controls or _is_switch(element):
                     controls[target.lstrip("#")] = element
             if _is_banner(element) or _is_skip_link(element):
@@ -132,13 +135,18 @@ def _is_skip_link(element: Element) -> bool:
     return element.tag == "a" and "#" in element.get("href", "") and bool(SKIP.match(element.text or ""))
 
 
+@lru_cache(maxsize=1_024)  # a page repeats its classes, and the search is slow
+def _is_named_banner(names: str) -> bool:
+    return bool(BANNER.search(names))
+
+
 def _is_banner(element: Element) -> bool:
     """It has two of three signs: the very name, words on cookies, and a button by which to agree."""
     lies_over = "dialog" in f"{element.tag} {element.get('role')}" or (
         "fixed" in element.get("style", "") and style_of(element.attrib).get("position") == "fixed"
     )
     names = f"{names_of(element)} {element.get('aria-label')}"
-    if not (lies_over or BANNER.search(names)):
+    if not (lies_over or _is_named_banner(names)):
         return False
     parts = list(islice(element.iter(), MOST_PARTS))
     if any(each.tag in ("body", "main", "article") or (each.tag == "h1" and not lies_over) for each in parts):

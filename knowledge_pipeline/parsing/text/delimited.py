@@ -53,12 +53,13 @@ def read_records(text: str, limits: Limits, broken: list[int] | None = None) -> 
     text = text[declared.end() - 1 :] if declared else text  # its line end stays, so that lines keep their numbers
     separator = declared[1] if declared else _find_separator(text[:SAMPLE_CHARACTERS])
     _check_size(text, separator, limits)
+    cell = _cell if '="' in text else str.strip
     for record in _records(text, separator, [] if broken is None else broken):
-        yield list(map(_cell, record))
+        yield list(map(cell, record))
 
 
 def _cell(field: str) -> str:
-    kept = field.startswith("=") and KEPT_AS_TEXT.fullmatch(field)
+    kept = KEPT_AS_TEXT.fullmatch(field)
     return (kept[1] if kept else field).strip()
 
 

@@ -64,7 +64,7 @@ class Row:
     @property
     def is_labels(self) -> bool:
         """Say whether it could be a header: it has no figure, or only years and months."""
-        return not any(is_figure(text) and not YEAR.fullmatch(text) for text in self.texts)
+        return all(map(YEAR.fullmatch, filter(FIGURE.fullmatch, self.texts)))
 
 
 def row_of(
