@@ -27,7 +27,8 @@ _WORDS = {
         "dial|contact(?![ ._-]{0,2}(?:id|code|ref))|emergency(?=[ ._-]n[ou])|"
         "portable|telecopie(?:ur)?|(?:appele[rz]|composez)(?:[ -][a-z]{2,5}){1,2}|joi(?:gnable|ndre) au|"
         "handy|festnetz|rufnummer|durchwahl|fon|tele?f|tl?fno|tlf|tfn|movil|telemovel|cel(?:l?ular(?:e)?)?|gsm|"
-        "тел|телефон|моб|мобильныи|факс|τηλ|τηλεφωνο|هاتف|טלפון|[dđ]ien thoai|s?đt|ph(?=[.:])|"
+        "тел|телефон|моб|мобильныи|факс|τηλ|τηλεφωνο|هاتف|טלפון|[dđ]ien thoai|s?đt|ph(?=[.:#])|"
+        "my (?:cell|number)|"
         "(?:home|work|office|business|personal|private)[ _-](?:cell|ph)|"
         "^cell(?! [a-z])|cell(?=\\.? ?[:#]| n)",  # elsewhere "cell" has other meanings
     ),

@@ -5,6 +5,7 @@ Each way to read a run is a `Reading`, and each kind of value is a row of `RULES
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from itertools import product
 from typing import NamedTuple
 
@@ -14,6 +15,8 @@ from knowledge_pipeline.quality.labels import Label, begins_code, continues_code
 
 MIN_DIGITS = 7  # a local phone number
 MAX_DIGITS = 19  # a UnionPay debit card
+MIN_NATIONAL_DIGITS = 10  # a shorter number without a label is too often something else, such as 0900-1700
+NATIONAL_REGIONS = ("US", "GB", "DE", "NL", "CH", "AU", "IN", "JP", "KR", "TW", "BR", "RU")
 SPREADSHEET_DIGITS = 15  # a numeric cell keeps this many, and shows zeros for the rest
 
 _GAP = r"(?:\.|\)?\s{0,8}(?:-{1,2}\s{0,8})?\(?)"
@@ -29,7 +32,7 @@ _LIST_NUMBER = re.compile(r"\n\s*\d\d?[.、)]\Z")
 _NUMBER_BEFORE = re.compile(r"\d {1,8}\Z")
 _NUMBER_AFTER = re.compile(r" {1,8}\d")
 # Without a label, a row of one- and two-digit numbers is never a value, and trying each reading of it is slow.
-_PROMISING = re.compile(r"\(?\+|0\d([ .-])(?:\d\d\1){3}\d\d|[\d\s().-]{0,12}?\d{3}")
+_PROMISING = re.compile(r"\(?\+|\(\d\d\)|0\d([ .-])(?:\d\d\1){3}\d\d|[\d\s().-]{0,12}?\d{3}")
 _LIST_GAP = re.compile(r"[\"']?(?: ?\([^()\d]{1,10}\))?\s?(?:[,、/;~&|或和及_-]|o[ru]?|oder|and)?\s?[\"']?")
 # A hyphen or an underscore makes a number part of a code, unless a whole second number follows it.
 _SECOND_NUMBER = re.compile(r"[-_](?:1[3-9]\d(?:[ -]?\d{4}){2}|0\d{2,3}-\d{7,8}|(?P<plain>\d{7,19}))(?!\d)")
@@ -142,6 +145,20 @@ def _dials(number: Reading, test: Callable[[phonenumbers.PhoneNumber], bool]) ->
         return False
 
 
+def _is_national(number: Reading) -> bool:
+    """Tell whether a number that stands alone is valid in some country, and grouped as that country writes it."""
+    groups = re.findall(r"\d+", number.spellings[0])
+    if not (number.begins_row and number.ends_row and len(groups) > 1 and len(number.digits) >= MIN_NATIONAL_DIGITS):
+        return False
+    for region in NATIONAL_REGIONS:
+        with suppress(phonenumbers.NumberParseException):
+            phone = phonenumbers.parse(number.digits, region)
+            usual = phonenumbers.format_number(phone, phonenumbers.PhoneNumberFormat.NATIONAL)
+            if re.findall(r"\d+", usual) == groups and phonenumbers.is_valid_number_for_region(phone, region):
+                return not number.spelled(_DATE_OR_DECIMAL)
+    return False
+
+
 def _is_labelled_phone(number: Reading) -> bool:
     return number.label is Label.PHONE and len(number.digits) <= 15 and not number.spelled(_DATE_OR_DECIMAL)
 
@@ -157,6 +174,7 @@ RULES: Sequence[tuple[str, Callable[[Reading], bool]]] = (
     ("phone", _is_international),
     ("phone", lambda number: _is_labelled_phone(number) and len(number.spellings) == 1),
     ("phone", _is_labelled_phone),
+    ("phone", _is_national),
 )
 
 
@@ -196,7 +214,9 @@ def _readings(text: str, first: re.Match[str], label: Label | None) -> list[Read
         if len(digits) >= MIN_DIGITS and (not begins_code(text, end) or _second_follows(text, end, digits)):
             ends_row, in_list = not _NUMBER_AFTER.match(text, end), bool(_LIST_NUMBER.search(text, start, end + 1))
             readings.append(Reading(end, digits, _spellings(text[start:end]), label, begins_row, ends_row, in_list))
-        may_have_slash = (label is Label.PHONE or "+" in first[0]) and _AREA_CODE.fullmatch(text, start, end)
+        may_have_slash = (label is Label.PHONE or first[0].lstrip("(")[0] in "+0") and _AREA_CODE.fullmatch(
+            text, start, end
+        )
         group = (
             (len(digits) == 17 and _CHECK_LETTER.match(text, end))
             or (may_have_slash and _AFTER_SLASH.match(text, end))

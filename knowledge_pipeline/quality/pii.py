@@ -22,6 +22,7 @@ MASKS = {"phone": "[PHONE]", "email": "[EMAIL]", "id_card": "[ID_CARD]", "bank_c
 
 Value = tuple[str, int, int]  # kind, start, end
 
+_MIDDLE_DOTS = "·•‧・"  # they join a number's groups, and separate the items of a signature
 _INVISIBLE = "\u00ad\u200b\u200c\u200d\u200e\u200f\u202a\u202b\u202c\u202d\u2060\u2066\u2069\ufeff"
 # This maps one character to one, so that positions in the normalized text match those in the original.
 _PLAIN = {
@@ -32,18 +33,23 @@ _PLAIN = {
     **dict.fromkeys(map(ord, "\r\u2028" + _INVISIBLE), ord("\n")),
     # Arabic, Persian and Devanagari digits.
     **{zero + digit: ord("0") + digit for zero in (0x660, 0x6F0, 0x966) for digit in range(10)},
+    **dict.fromkeys(map(ord, _MIDDLE_DOTS), ord(".")),
     ord("￥"): ord("¥"),
     ord("×"): ord("X"),
     ord("Ⅹ"): ord("X"),
 }
 # Within an address, an invisible character is treated like an accent, as part of the word.
-_PLAIN_FOR_EMAILS = _PLAIN | dict.fromkeys(map(ord, _INVISIBLE), 0x301)
+_PLAIN_FOR_EMAILS = (
+    _PLAIN | dict.fromkeys(map(ord, _INVISIBLE), 0x301) | dict.fromkeys(map(ord, _MIDDLE_DOTS), ord(" "))
+)
 _MAY_HAVE_VALUE = re.compile(r"[@＠&\\]|%(?:25)?40|at[\])]|\dE\+?\d|\d(?:\D{0,20}\d){6}", re.IGNORECASE)
 # A whole number as a cell's format may show it: `13,812,345,678.00`, `4.11111E+15`.
 _FORMATTED = re.compile(r"(?:\d{1,3}(?:,\d{3}){2,6}|\d{7,19})(?:\.0+)?|\d(?:\.\d{1,18})?E\+?(?:0?[6-9]|1[0-8])", re.I)
 # In a name, any letter or sign may touch a number: `CV-13812345678_2024`. Each pattern finds a part to read alone.
 _PARTS_OF_NAME = tuple(map(re.compile, (r"[+(]?\d[\d .()-]*[Xx]?", r"[+(]?\d[\d .()-]*\d", r"\+?\d+[Xx]?", r"\d+")))
 _GROUPED_BY_UNDERSCORES = re.compile(r"(?<!\d)\d{3,4}(?:[_ -]\d{4}){2,3}(?!\d)")
+# Elsewhere an underscore or a slash separates two numbers.
+_ODDLY_GROUPED_MOBILE = re.compile(r"(?<![\d_/])(1[3-9]\d)([_/])(\d{4})\2(\d{4})(?![\d_/])")
 LONGEST_PAGE_NUMBER = 3  # digits
 
 
@@ -210,7 +216,8 @@ def _values(text: str, label: Label | None = None) -> list[Value]:
     decoded = unescaped(_QUOTE_MARKS.sub(lambda marks: " " * len(marks[0]), text))
     emails = list(find_emails(decoded.text.translate(_PLAIN_FOR_EMAILS)))
     # A phone number in an address is part of the address.
-    numbers = find_numbers(_blanked(decoded.text.translate(_PLAIN), emails), label)
+    plain = _ODDLY_GROUPED_MOBILE.sub(r"\1 \3 \4", decoded.text.translate(_PLAIN))
+    numbers = find_numbers(_blanked(plain, emails), label)
     return _in_original(decoded, sorted([*emails, *numbers], key=lambda value: value[1]))
 
 
