@@ -38,6 +38,7 @@ PART = re.compile(r"(?i)\W*(?:其中|[#＃] ?[一-鿿]|(?:of which|thereof|davon
 ORDINAL = re.compile(r"[(（]?(?:[一二三四五六七八九十]{1,3}|[IVX]{1,4})[)）、.]?")
 CURRENCY_COLUMN = re.compile(r"(?i)currency(?: code)?|curr?\.?|ccy|währung|devise|币[种别]|货币")
 QUANTITY_COLUMN = re.compile(r"(?i)\b(?:qty|quantity|units|count|stock|hours|days|menge|weight)\b|[数重]量|件数")
+SCALE = re.compile(r"(?i)\b(?:thousand|million|billion|mio|mrd|tsd)s?\b|['’$€£]000\b|[千万萬亿億]\w?[元吨人户股]")
 REMARK = re.compile(r"\s*(?:[^\W\d][^:：]{0,20}[:：]|\*)")
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from knowledge_pipeline.errors import UsageError
-from knowledge_pipeline.tables import cells
+from knowledge_pipeline.tables import cells, labels
 from knowledge_pipeline.tables.columns import Column, Flags, folded
 from knowledge_pipeline.tables.records import Cell, Extreme, TableQuery, Unread, row_ranges
 from knowledge_pipeline.tables.sheet import Sheet
@@ -69,6 +69,8 @@ class _Run:
             passes = passes & ~inner
         found.used = np.flatnonzero(passes)
         self._aggregate(passes) if query.aggregates else self._list(passes)
+        if any(query.functions()) and labels.SCALE.search(caption := sheet.table.caption):
+            found.notes.append(f"figures are as printed, so apply the scale in the table's caption: {caption}")
         for column in takewhile(lambda each: each.is_filled_down, sheet.columns):
             found.notes.append(f"an empty cell of {column.name} was read as the one above it")
         return found

@@ -30,6 +30,16 @@ def ask(text, **query):
     return run(Sheet(table), TableQuery(**query))
 
 
+@pytest.mark.parametrize(
+    ("caption", "is_scaled"), [("In thousands of euros", True), ("单位：万元", True), ("Stock", False)]
+)
+def test_a_sum_names_the_scale_that_only_the_caption_gives(caption, is_scaled):
+    [table] = whole_tables(ParsedDocument((Page(1, (Block(BlockKind.PARAGRAPH, caption), block(STOCK))),)))
+    found = run(Sheet(table), TableQuery(sum="Stock"))
+    assert found.rows[0]["sum(Stock)"] == 957
+    assert [caption in note for note in found.notes] == [True] * is_scaled
+
+
 def test_groups_are_summed_without_the_total_and_cite_their_rows():
     found = ask(STOCK, where="kind=Valves", group_by="Supplier", sum="Stock", sort="Stock")
     assert found.rows == [
