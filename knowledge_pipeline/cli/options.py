@@ -1,5 +1,6 @@
 """The options that commands share."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated
@@ -13,6 +14,26 @@ if TYPE_CHECKING:
     from knowledge_pipeline.store.database import Store
 
 DEFAULT_LIBRARY = "default"
+GROUP_SEPARATOR = re.compile(r";\s+|[；、，]")  # a group's name may hold a semicolon, as `r;d` does
+TAG_SEPARATOR = re.compile(r"\s*[,;，；、]\s*(?=[\w.-]+=)")
+
+
+def typed_groups(given: list[str] | None) -> list[str] | None:
+    """Turn the separators that people type between groups into commas. A rule's `PATTERN=` stays as it is."""
+    parts = (entry.rpartition("=") for entry in given or ())
+    return given and [pattern + sign + GROUP_SEPARATOR.sub(",", groups) for pattern, sign, groups in parts]
+
+
+def typed_tags(given: list[str] | None) -> list[str] | None:
+    """Split `a=1, b=2` into two tags. An entry whose value has a `=` of its own, such as a URL, stays whole."""
+
+    def split(entry: str) -> list[str]:
+        tags = TAG_SEPARATOR.split(entry)
+        return tags if all(tag.count("=") == 1 for tag in tags) else [entry]
+
+    return given and [tag for entry in given for tag in split(entry)]
+
+
 LibraryName = Annotated[str, typer.Option("--library", "-l", metavar="NAME", help="The library.")]
 ScopeLibrary = Annotated[
     str | None, typer.Option("--library", "-l", metavar="NAME", help="The library; `default` if none.")
@@ -22,12 +43,17 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON object per li
 Replace = Annotated[bool, typer.Option("--replace", help="Let a file take the name of another file's document.")]
 ConfirmDeletions = Annotated[bool, typer.Option("--confirm-deletions", help="Carry out deletions that would be held.")]
 Readers = Annotated[
-    list[str] | None, typer.Option("--reader", metavar="GROUP", help="Only this group may read it. May repeat.")
+    list[str] | None,
+    typer.Option("--reader", metavar="GROUP", callback=typed_groups, help="Only this group may read it. May repeat."),
 ]
 AsGroups = Annotated[
-    list[str] | None, typer.Option("--as", metavar="GROUP", help="See only what this group may read. May repeat.")
+    list[str] | None,
+    typer.Option("--as", metavar="GROUP", callback=typed_groups, help="See only what this group may read. May repeat."),
 ]
-Meta = Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="A tag for `kp search --where`. May repeat.")]
+Meta = Annotated[
+    list[str] | None,
+    typer.Option(metavar="KEY=VALUE", callback=typed_tags, help="A tag for `kp search --where`. May repeat."),
+]
 Pages = Annotated[str | None, typer.Option(metavar="FIRST-LAST", help="Only these pages, slides or sheets.")]
 Changes = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="The settings to change.")]
 

@@ -18,6 +18,7 @@ from knowledge_pipeline.cli.options import (
     group,
     pairs,
     store,
+    typed_groups,
 )
 from knowledge_pipeline.cli.output import print_stderr, show, show_one
 
@@ -51,7 +52,10 @@ def add(
         ),
     ] = None,
     readers: Annotated[
-        Patterns, typer.Option("--reader", metavar="[PATTERN=]GROUP", help="Who may read these files. May repeat.")
+        Patterns,
+        typer.Option(
+            "--reader", metavar="[PATTERN=]GROUP", callback=typed_groups, help="Who may read these files. May repeat."
+        ),
     ] = None,
     no_readers: Annotated[bool, typer.Option("--no-readers", help="Drop its rules for readers.")] = False,
     meta: Meta = None,

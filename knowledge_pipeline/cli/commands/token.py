@@ -5,7 +5,15 @@ from typing import Annotated
 import typer
 
 from knowledge_pipeline.api.json_form import as_json as record_json
-from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, Json, LibraryName, empty_without_store, group, store
+from knowledge_pipeline.cli.options import (
+    DEFAULT_LIBRARY,
+    Json,
+    LibraryName,
+    empty_without_store,
+    group,
+    store,
+    typed_groups,
+)
 from knowledge_pipeline.cli.output import emit, print_stderr, say, show, show_one
 
 app = group("token", "Create, list and revoke the API's tokens.", "kp token list")
@@ -16,7 +24,8 @@ def create_token(
     library: LibraryName = DEFAULT_LIBRARY,
     write: Annotated[bool, typer.Option("--write", help="It may also upload, delete and change settings.")] = False,
     groups: Annotated[
-        list[str] | None, typer.Option("--group", metavar="GROUP", help="A group that it reads as. May repeat.")
+        list[str] | None,
+        typer.Option("--group", metavar="GROUP", callback=typed_groups, help="A group that it reads as. May repeat."),
     ] = None,
     application: Annotated[
         bool, typer.Option("--application", help="It may pass its end user's groups with each request.")
