@@ -142,7 +142,7 @@ def _with_clause_numbers(section: list[PlacedBlock]) -> list[PlacedBlock]:
     labels = [clause.label if clause and not clause.may_be_item else "" for clause in found]
     if sum(map(bool, labels)) < MIN_CLAUSES:
         return section
-    carried = accumulate(labels, lambda before, label: label or before)
+    carried = accumulate(labels, lambda before, label: str(label or before))
     return [replace(placed, clause=label) for placed, label in zip(section, carried, strict=True)]
 
 

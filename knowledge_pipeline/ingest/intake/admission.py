@@ -8,7 +8,14 @@ from knowledge_pipeline.ingest.intake.names import partition_key
 from knowledge_pipeline.ingest.intake.origins import is_same_file, is_still_there, keeps_name, name_taken
 from knowledge_pipeline.ingest.intake.upload import Upload
 from knowledge_pipeline.ingest.intake.validation import check_data_file, check_source, read_validated, validate
-from knowledge_pipeline.ingest.labels.changes import check_may_replace, notes_on_change, notes_on_earlier, relabel
+from knowledge_pipeline.ingest.labels.changes import (
+    check_may_replace,
+    describe_readers,
+    notes_on_change,
+    notes_on_earlier,
+    relabel,
+)
+from knowledge_pipeline.ingest.labels.edited_renames import find_restricted_predecessor
 from knowledge_pipeline.ingest.labels.inheritance import labels_of_file
 from knowledge_pipeline.ingest.labels.originals import find_original, restrict_old_name
 from knowledge_pipeline.ingest.labels.rules import rule_labels
@@ -140,6 +147,11 @@ def _admit_one(store: Store, db: Db, library: LibraryRow, upload: Upload, lease_
     store.blobs.put(sha, data)  # this also restores a lost original when an unchanged file is offered again
 
     own, ruled, notes = labels_of_file(db, library.id, upload, last, original, ruled)
+    is_unexplained = not (newest or original or own.readers_by == "person")
+    if is_unexplained and (old := find_restricted_predecessor(store, db, library, upload, data)):
+        own = replace(own, readers=old.own.readers, readers_by="person")
+        reason = f"as it seems to be {old.name}, renamed and edited; `kp update` changes them"
+        notes.append(f"readers_kept: {describe_readers(own.readers)}, {reason}")
     renamed = original.document if original and original.is_renamed and not newest else None
     upload = replace(upload, contents=upload.contents or (original.document.contents if original else None))
     admission = add_version(

@@ -190,6 +190,22 @@ def with_content(db: Db, library_id: int, sha: str, except_name: str, limit: int
     return _select(db, "WHERE id = ANY(%s) " + order, ids) if ids else []
 
 
+def restricted_by_hand(db: Db, library_id: int, origin: str, size: int, limit: int) -> list[DocumentRow]:
+    """Return the live versions from an origin that a person restricted, up to `limit` that are nearest to `size`.
+
+    A file that is already known to be renamed is left out.
+    """
+    query = """
+        SELECT d.id FROM kp.documents d JOIN kp.blobs b ON b.sha = d.blob_sha
+        WHERE d.library_id = %s AND own_labels @> '{"readers_by": "person"}' AND d.readers IS NOT NULL
+          AND source IS NOT NULL AND own_labels -> 'readers' <> 'null' AND retired_at IS NULL AND (
+            SELECT moved_to IS NULL FROM kp.seen_files WHERE (library_id, origin, name) = (d.library_id, %s, d.name)
+        ) ORDER BY abs(b.size - %s) LIMIT %s
+    """
+    ids = column(db.execute(query, [library_id, origin, size, limit]))
+    return by_ids(db, ids) if ids else []
+
+
 def searchable_names(db: Db, library_id: int, names: Collection[str], groups: Groups) -> set[str]:
     query = """
         SELECT name FROM kp.documents

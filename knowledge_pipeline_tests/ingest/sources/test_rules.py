@@ -64,6 +64,40 @@ def test_a_persons_readers_win_until_they_are_handed_back(store, quick_library, 
     assert readers(quick_library)["merger.txt"] == ("all",)
 
 
+@pytest.mark.parametrize("options", [(), ("--mirror-deletions",), ("--reader", "staff")])
+def test_a_file_that_is_renamed_and_edited_at_once_keeps_a_persons_restriction(store, quick_library, drive, options):
+    terms = "Code merger. The buyer pays in shares, and the board of the seller resigns on the day of closing."
+    add(write(drive, {"merger.txt": terms}), *options)
+    sync(store)
+    quick_library.update("merger.txt", readers=["board"])
+    (drive / "merger.txt").unlink()
+    write(drive, {"deal/final.txt": terms.replace("shares", "cash"), "menu.txt": "Code menu. The soup of the day."})
+    notes = sync(store)
+    found = readers(quick_library)
+    assert (found["deal/final.txt"], found["menu.txt"]) == (("board",), found["lunch.txt"])
+    assert notes["deal/final.txt"][0].startswith("readers_kept: board, as it seems to be merger.txt")
+    assert not any("cash" in text for text in read_by(quick_library, "staff"))
+
+
+def test_a_file_that_resembles_a_restricted_one_which_is_still_there_is_not_restricted(store, quick_library, drive):
+    add(drive)
+    sync(store)
+    quick_library.update("merger.txt", readers=["board"])
+    write(drive, {"press.txt": "Code merger announced."})
+    sync(store)
+    assert readers(quick_library)["press.txt"] is None
+
+
+def test_groups_and_tags_may_be_typed_as_lists(store, quick_library, drive):
+    add(drive, "--reader", "staff; r;d", "--reader", "hr/=人事、法务", "--meta", "a=1, b=x, y", "--meta", "u=?p=1,q=2")
+    sync(store)
+    assert readers(quick_library)["lunch.txt"] == ("r;d", "staff")
+    assert readers(quick_library)["hr/pay.txt"] == ("人事", "法务")
+    [info] = kp_here("update", "lunch.txt", "--reader", "hr; legal", "--meta", "c=3；d=4", "--json").lines
+    assert info["readers"] == ["hr", "legal"]
+    assert info["metadata"] == {"a": "1", "b": "x, y", "c": "3", "d": "4", "u": "?p=1,q=2"}
+
+
 def test_only_a_sources_document_can_be_handed_back_and_that_opens_what_a_dropped_rule_kept(
     store, quick_library, drive
 ):

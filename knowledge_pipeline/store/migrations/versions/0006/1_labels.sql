@@ -59,3 +59,7 @@ LEFT JOIN kp.tasks v ON v.document_id = d.id AND v.kind = 'visual'
 LEFT JOIN kp.tasks p ON p.document_id = d.id AND p.kind = 'preview',
 LATERAL (SELECT d.is_current AND d.recipe @> '{"index": "withdrawn"}') m(awaits_masking),
 LATERAL (SELECT d.published_at IS NULL OR awaits_masking) u(is_unpublished);
+
+-- A sweep looks among these for the earlier name of each new file.
+CREATE INDEX ON kp.documents (library_id)
+    WHERE own_labels @> '{"readers_by": "person"}' AND readers IS NOT NULL AND source IS NOT NULL;
