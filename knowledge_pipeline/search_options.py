@@ -38,9 +38,9 @@ class SearchOptions(TypedDict, total=False):
     ]
     min_priority: Annotated[int | None, About("Only libraries bound at this priority or higher")]
     min_relevance: Annotated[float | None, About("Only hits of this `relevance` or higher, from 0 to 1; try 0.5")]
-    fusion: Annotated[Fusion | None, About("`rrf` fuses the legs' ranks, in place of the ranking model")]
-    rerank: Annotated[bool | None, About("Let a cross-encoder rescore the best candidates")]
-    rewrite: Annotated[bool | None, About("Also search for the LLM's short forms of the query")]
+    fusion: Annotated[Fusion | None, About("`rrf` orders by reciprocal rank fusion, and not by the ranking model")]
+    rerank: Annotated[bool | None, About("Let a cross-encoder rescore the best 30 candidates")]
+    rewrite: Annotated[bool | None, About("Let the LLM split the query into up to three short ones")]
     context: Annotated[int | None, About("How many `neighbours` to add on each side of a hit", (), "N")]
     per_document: Annotated[
         int | None, About("Each document's best N passages, to reach every document; `top_k` is then 50", (), "N")

@@ -41,10 +41,14 @@ class Limits(BaseModel):
 
     max_file_mb: PositiveInt = Field(default=50, description="Size of one file")
     max_pages: PositiveInt = Field(default=2_000, description="Pages, slides, sheets or frames of one document")
-    max_topics: PositiveInt = Field(default=20_000, description="Topics of one CHM file")
-    max_unpacked_mb: PositiveInt = Field(default=1_024, description="Unpacked size of an Office or CHM file")
+    max_topics: PositiveInt = Field(default=20_000, description="Topics of one CHM file, or files in one archive")
+    max_unpacked_mb: PositiveInt = Field(
+        default=1_024, description="Unpacked size of one file, with all that it contains"
+    )
     max_cells: PositiveInt = Field(default=5_000_000, description="Table cells of one document")
-    max_depth: PositiveInt = Field(default=200, description="Nesting of JSON values, tables or groups of shapes")
+    max_depth: PositiveInt = Field(
+        default=200, description="Nesting of values, lists, tables, shapes or attached files"
+    )
     max_image_pixels: PositiveInt = Field(default=150_000_000, description="Pixels of one image")
     max_name_length: PositiveInt = Field(default=500, description="Characters in a document's name")
     max_query_length: PositiveInt = Field(default=4_000, description="Characters in a query")
@@ -87,7 +91,7 @@ class Settings(BaseSettings, Limits):
     )
     concurrent_runs: PositiveInt = Field(default=1, description="Runs of each kind at a time; one per worker")
     max_partitions: int = Field(
-        default=100_000, ge=4, description="Documents up to which every one is a Dagster partition"
+        default=100_000, ge=4, description="Up to this many documents, each one is a Dagster partition"
     )
     keep_runs_days: float = Field(
         default=90, ge=0, le=36_500, description="How long Dagster keeps our events and runs that later ones replaced"
@@ -98,36 +102,42 @@ class Settings(BaseSettings, Limits):
     ui_hosts: str | None = Field(
         default=None, description="The host names of a proxy in front of Dagster's UI, separated by commas"
     )
-    owner_secret: SecretStr | None = Field(default=None, description="The owner's, in place of a new one at each start")
+    owner_secret: SecretStr | None = Field(
+        default=None, description="The owner's token; without it, each start makes a new one"
+    )
     rate_limit: PositiveInt = Field(default=6_000, description="Requests a minute for each token")
-    webhook_url: str | None = Field(default=None, repr=False, description="Called when a run fails")
+    webhook_url: str | None = Field(default=None, repr=False, description="Gets a POST for each failed run and alarm")
     keep_deleted_days: float = Field(
         default=30, ge=0, le=36_500, description="How long a deleted document can be restored"
     )
     retry_delay_seconds: float = Field(
-        default=5, ge=0, description="Wait before the second attempt; longer before the third"
+        default=5, ge=0, description="The wait before a document's second attempt; the third waits longer"
     )
 
     device: str | None = Field(default=None, description="`cpu`, `cuda` or `mps`; the best one present by default")
     precision: Precision | None = Field(
         default=None, description="`float32`, `bfloat16`, `float16` or `int8`; the device's fastest by default"
     )
-    embedding_timeout_seconds: PositiveFloat = Field(default=60, description="Wait for an embedding endpoint")
-    embedding_batch_size: PositiveInt = Field(default=16, description="Texts in one request to it")
-    embedding_concurrency: PositiveInt = Field(default=1, description="Requests to it in flight, in each process")
+    embedding_timeout_seconds: PositiveFloat = Field(
+        default=60, description="How long to wait for an embedding endpoint"
+    )
+    embedding_batch_size: PositiveInt = Field(default=16, description="Texts in one request to that endpoint")
+    embedding_concurrency: PositiveInt = Field(
+        default=1, description="Concurrent requests to that endpoint from each process"
+    )
     embedding_requests_per_minute: PositiveFloat | None = Field(
-        default=None, description="The most that each process sends it"
+        default=None, description="The most requests that each process sends to that endpoint"
     )
     rerank_model: str = Field(
         default="cross-encoder/mmarco-mMiniLMv2-L12-H384-v1", description="The cross-encoder that reranks"
     )
     visual_model: str = Field(default="vidore/colSmol-256M", description="The model that encodes scan pages")
 
-    llm_base_url: str | None = Field(default=None, description="An OpenAI-compatible endpoint")
-    llm_model: str | None = Field(default=None, description="The model to ask there")
-    llm_api_key: SecretStr | None = Field(default=None, description="Its key, if it needs one")
-    llm_timeout_seconds: PositiveFloat = Field(default=60, description="Wait for one reply")
-    llm_concurrency: PositiveInt = Field(default=4, description="Requests in flight, in each process")
+    llm_base_url: str | None = Field(default=None, description="An OpenAI-compatible endpoint for the optional LLM")
+    llm_model: str | None = Field(default=None, description="The LLM's name at that endpoint")
+    llm_api_key: SecretStr | None = Field(default=None, description="That endpoint's key, if it needs one")
+    llm_timeout_seconds: PositiveFloat = Field(default=60, description="How long to wait for one reply of the LLM")
+    llm_concurrency: PositiveInt = Field(default=4, description="Concurrent requests to the LLM from each process")
     llm_reasoning_tokens: int = Field(
         default=0, ge=0, description="Added to the limit on each reply, for a model that thinks first"
     )
@@ -193,20 +203,42 @@ class EmbeddingProfile(Choices):
     A prompt that is left out is the one that the model itself declares.
     """
 
-    model: str = Field(default=DEFAULT_MODEL, min_length=1)
-    query_prompt: str | None = None
-    document_prompt: str | None = None
-    max_tokens: PositiveInt | None = None
-    dimensions: PositiveInt | None = None
-    base_url: str | None = None
-    api_key_env: str | None = None  # the name of a variable, so that no key is ever stored
+    model: str = Field(
+        default=DEFAULT_MODEL,
+        min_length=1,
+        description="A sentence-transformers name or folder, or a model's name at the endpoint",
+    )
+    query_prompt: str | None = Field(default=None, description="Put before each query; a local model's own by default")
+    document_prompt: str | None = Field(
+        default=None, description="Put before each chunk; a local model's own by default"
+    )
+    max_tokens: PositiveInt | None = Field(
+        default=None,
+        description="The longest input, which chunks are cut to fit; by default up to 2,048, or 8,192 at an endpoint",
+    )
+    dimensions: PositiveInt | None = Field(default=None, description="Shortens the vectors to this many dimensions")
+    base_url: str | None = Field(
+        default=None, description="An OpenAI-compatible endpoint; without it the model runs locally"
+    )
+    api_key_env: str | None = Field(
+        default=None, description="The variable that holds the endpoint's key, so that no key is stored"
+    )
 
 
 class ChunkSettings(Choices):
-    chunk_strategy: str = "recursive"  # `chunking.strategies.check_strategy` knows the names
-    chunk_size: int = Field(default=500, ge=20, le=20_000)
-    chunk_overlap: int = Field(default=50, ge=0)
-    late_window_tokens: int = Field(default=512, ge=64)
+    chunk_strategy: str = Field(
+        default="recursive",
+        description="`recursive`, `fixed`, `semantic`, `parent_child`, `late`, `contextual` or a plug-in's",
+    )
+    chunk_size: int = Field(
+        default=500, ge=20, le=20_000, description="The most characters in a chunk of prose, with its heading"
+    )
+    chunk_overlap: int = Field(
+        default=50,
+        ge=0,
+        description="Characters repeated after a cut inside a paragraph; at most half a chunk, except under `fixed`",
+    )
+    late_window_tokens: int = Field(default=512, ge=64, description="The most tokens that `late` encodes in one pass")
 
     @model_validator(mode="after")
     def _overlap_leaves_room(self) -> Self:
@@ -216,18 +248,31 @@ class ChunkSettings(Choices):
 
 
 class LibrarySettings(ChunkSettings):
-    embedding_profile: EmbeddingProfile = EmbeddingProfile()
-    pdf_engine: PdfEngine = "pymupdf"
-    pii_mask: bool = False
-    ocr: bool = True
-    include_hidden: bool = False
-    include_data_files: bool = False  # YAML, XML, logs and the like, in folders, archives and attachments
-    encoding: str | None = None  # this is used for text files whose own encoding cannot be detected
-    visual: bool = False
-    max_scan_pages: PositiveInt = 50
-    auto_export: bool = False
-    purpose: str | None = Field(default=None, max_length=100)
-    rule_set: str | None = Field(default=None, max_length=100)
+    embedding_profile: EmbeddingProfile = Field(
+        default=EmbeddingProfile(), description="The dense model: `default`, a model's name, or a JSON object"
+    )
+    pdf_engine: PdfEngine = Field(
+        default="pymupdf", description="What extracts a PDF's characters and lines: `pymupdf` or `pdfplumber`"
+    )
+    pii_mask: bool = Field(default=False, description="Mask personal data before it is indexed")
+    ocr: bool = Field(default=True, description="Read the text in scan pages and pictures")
+    include_hidden: bool = Field(default=False, description="Also read hidden slides, sheets, columns and text")
+    include_data_files: bool = Field(
+        default=False, description="Take XML, YAML, logs and the like from folders, archives and attachments"
+    )
+    encoding: str | None = Field(
+        default=None, description="The encoding of text files in which it cannot be detected, such as `windows-1252`"
+    )
+    visual: bool = Field(
+        default=False,
+        description="Index scan pages by their appearance; starts as true with the `visual` extra and a GPU",
+    )
+    max_scan_pages: PositiveInt = Field(default=50, description="The most pages of one document that `visual` encodes")
+    auto_export: bool = Field(default=False, description="Keep the export in the data folder up to date")
+    purpose: str | None = Field(
+        default=None, max_length=100, description="A label of your choice, such as `core_rules` or `lore`"
+    )
+    rule_set: str | None = Field(default=None, max_length=100, description="The rule set that the library belongs to")
 
     @field_validator("encoding")
     @classmethod

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
 
 class Library:
-    """Get one from `open_library`. A request that cannot be met raises `IngestError`; a bad file gives a result."""
+    """A set of documents that share settings and are searched together. `open_library` returns one."""
 
     def __init__(self, store: Store, name: str) -> None:
         self._store = store
@@ -49,10 +49,10 @@ class Library:
         replace: bool = False,
         readers: Sequence[str] | None = None,
     ) -> list[IngestResult]:
-        """Admit files and folders, run the assets in Dagster, and wait.
+        """Store files and folders, run the assets in Dagster, and wait. `metadata` sets tags.
 
-        A file in a folder takes the name of another file's document only with `replace`.
-        Without `readers` a document keeps its own, and an empty list opens it.
+        A file found in a folder may take over the name of another file's document only with `replace`.
+        Without `readers` a document keeps the readers that it has, and an empty list opens it to everyone.
         """
         return self._ingest(ingest.offers_of(self._store, paths, prefix, metadata, replaces=replace, readers=readers))
 
@@ -63,7 +63,7 @@ class Library:
         return self._ingest([dataclasses.replace(Upload.of_bytes(name, data), metadata=metadata, readers=readers)])
 
     def search(self, query: str, *, groups: Sequence[str] | None = None, **options: Unpack[SearchOptions]) -> list[Hit]:
-        """Return the best chunks, each with its citation. With `groups`, only those that they may read."""
+        """Return the best chunks with their citations. With `groups`, search only what those groups may read."""
         question = Question(query=query, **options)
         return _hits(search_library(self._store, self.name, question, OPERATOR.acting_for(groups)))
 
@@ -130,9 +130,9 @@ class Library:
         readers: Sequence[str] | None = None,
         readers_from_source: bool = False,
     ) -> DocumentInfo:
-        """Set tags, removing those that are None, and replace the readers. That holds at once and makes no version.
+        """Set tags and replace the readers, at once and without a new version. A tag of None is removed.
 
-        The name of an archive changes all of its members, and gives the first.
+        `name` may be an archive's, which changes all of its members and returns the first.
         """
         updated = update_documents(self._store, self.name, name, metadata, readers, readers_from_source)
         return next(iter(updated), DocumentInfo(name=name, status="deleted"))
@@ -183,7 +183,7 @@ class Library:
 
 
 class Workspace:
-    """Get one from `open_workspace`."""
+    """Several libraries that are searched together. `open_workspace` returns one."""
 
     def __init__(self, store: Store, name: str) -> None:
         self._store = store

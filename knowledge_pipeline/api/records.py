@@ -19,10 +19,14 @@ from knowledge_pipeline.store.rows import adapter
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class IngestResult:
-    """`status` is a document's, or `skipped`, `rejected`, `deleted`, `would_delete` or `discarded`.
+    """What an operation did to one document.
 
-    `embedded` counts chunks newly encoded. `replaced` says where the version before came from, if that was
-    another file.
+    Attributes:
+        status: The document's status, or `skipped`, `rejected`, `deleted`, `would_delete` or `discarded`.
+        embedded: How many chunks needed a new vector.
+        notes: Warnings, each as `code: message`.
+        unread_pages: The scan pages that no search can find.
+        replaced: Where the previous version came from, if that was another file.
     """
 
     name: str
@@ -64,11 +68,24 @@ class IngestResult:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class DocumentInfo:
-    """One version of a document; or, with the status `rejected` and no version, a followed file that was refused.
+    """One version of a document. A followed file that was refused has the status `rejected` and no version.
 
-    `is_owed` says that work is queued or running, even for a `ready` document. `step` is then `queued` or the asset,
-    with `done` of `total`. After a transient fault, `retry_at` is when `kp up` tries again. `readers` is None if the
-    document is open to all. `readers_from` is `person` or `source`, whichever gave them.
+    Attributes:
+        id: Names this version in HTTP routes.
+        is_current: Whether this version answers searches.
+        searchable_version: In a listing, the version of this name that answers searches.
+        searchable_readers: The readers of that version.
+        scan_pages: The pages that show something but have no usable text layer.
+        unread_pages: The scan pages that no search can find.
+        quality: The findings, and counts of personal data.
+        notes: Warnings, each as `code: message`.
+        retry_at: When `kp up` tries again after a temporary error.
+        is_owed: Whether work is queued or running, which can be so even for a `ready` document.
+        step: `queued`, or the asset in progress, which has finished `done` of `total` items.
+        metadata: The tags.
+        date: The document's own date. `date_from` says where it was found.
+        readers: The groups that may read it, or null if it is open.
+        readers_from: `person` or `source`, whichever set the readers.
     """
 
     name: str
@@ -76,8 +93,8 @@ class DocumentInfo:
     id: int | None = None
     version: int | None = None
     is_current: bool = False
-    searchable_version: int | None = None  # in a listing, the version of its name that answers searches
-    searchable_readers: tuple[str, ...] | None = None  # and who may read that one
+    searchable_version: int | None = None
+    searchable_readers: tuple[str, ...] | None = None
     chunk_strategy: str | None = None
     embedding_model: str | None = None
     chunks: int = 0

@@ -56,9 +56,16 @@ class TableInfo:
 
 @dataclass(frozen=True, kw_only=True)
 class TableAnswer:
-    """`rows` are those from the query's offset on, of `total`. `sources` has the table's rows behind each.
+    """The result of a query on one table.
 
-    `rows_used` passed the filter. `extremes` are the table's rows that hold a minimum or a maximum.
+    Attributes:
+        rows: The result's rows, from the query's offset on.
+        sources: For each of those, the table's rows that it was computed from, as up to 12 ranges.
+        total: How many rows the whole result has.
+        rows_used: How many of the table's rows passed the filter.
+        total_rows_left_out: The table's rows that were skipped because they are totals.
+        extremes: Up to 10 of the table's rows that hold each minimum or maximum.
+        unread: For each column, the cells that were skipped because they hold no number or date.
     """
 
     library: str

@@ -33,14 +33,25 @@ COPIES_NAMED = 20
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Hit(Citation):
-    """A found passage. `score` orders one search's hits, and `relevance`, from 0 to 1, compares across searches.
+    """A chunk that a search found, with its citation and scores.
 
-    The other scores are each leg's own, if it ran. `missing` lists the query's names, numbers and periods that the
-    passage and its document lack. `copies` are other documents with this passage. `date` is the document's own date.
-    `superseded_by` names the edition in force, if that is another one, and `amended_by` names any amendments.
-    `newer_version` and `newer_status` describe a later version that is not searchable; a refused file has only the
-    status. `priority` is that of the library's binding. `neighbours` is set by the option `context`, and `explanation`,
-    the parts of the score, by `explain`.
+    Attributes:
+        score: Orders the hits of one search.
+        relevance: How likely the chunk is to answer, from 0 to 1. It can be compared across searches.
+        vector_score: The cosine to the query, if dense search ran.
+        sparse_score: The BM25 score, if a keyword matched.
+        visual_score: A scan page's MaxSim score.
+        rerank_score: The cross-encoder's score from 0 to 1, if it ran.
+        missing: The query's names, numbers and periods that neither the chunk nor its document has.
+        date: The document's own date.
+        superseded_by: The edition in force, if that is another document.
+        amended_by: The documents that amend this one.
+        priority: The library's priority in the workspace.
+        copies: Up to 20 other documents that have the same passage.
+        newer_version: A later version that is not searchable, because it failed or is still in progress.
+        newer_status: That version's status, or `rejected` if a newer file was refused.
+        neighbours: The chunks around this one, if the search asked for `context`.
+        explanation: The parts whose sum is `score`, if the search asked to `explain`.
     """
 
     score: float

@@ -29,9 +29,21 @@ log = logging.getLogger(__name__)
 
 
 class Connection(_Options):
-    """Searches a `library` or a `workspace`: at `url` with `token`, or else in the store that `KP_*` names.
+    """The options of both retrievers. They also take every search option but `top_k`.
 
-    `groups` are the end user's. The other fields are the options of `kp search`.
+    A passage's text is its parent if it has one, or else the hit between the neighbours that `context` asks for. Its
+    metadata has the `citation`, the tags, the keys that name its document and place, and any `missing` words. Scan
+    pages without text are left out.
+
+    Attributes:
+        library: The library to search.
+        workspace: A workspace to search instead.
+        url: The server's address. Without it the search runs in this process.
+        token: A token for that server.
+        timeout: Seconds to wait for the server.
+        data_dir: As `KP_DATA_DIR`, for a search in this process.
+        database_url: As `KP_DATABASE_URL`, for a search in this process.
+        groups: The end user's groups. Without them a search in this process sees every document.
     """
 
     model_config = ConfigDict(extra="forbid")  # a misspelt `groups` must not show everything

@@ -12,9 +12,9 @@ from knowledge_pipeline.retrievers.connection import Connection, Hits
 
 
 class KnowledgeRetriever(BaseRetriever, Connection):
-    """Gives the best `k` passages, each with its citation in `metadata`.
+    """A LangChain retriever that returns the best `k` passages, each with its citation in `metadata`.
 
-    A call may override any field, as in `retriever.invoke(query, k=3, groups=["hr"])`.
+    A call may override any option, as in `retriever.invoke(query, k=3, groups=["hr"])`.
     """
 
     model_config = ConfigDict(extra="forbid")

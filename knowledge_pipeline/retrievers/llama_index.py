@@ -9,7 +9,10 @@ from knowledge_pipeline.retrievers.connection import Connection, Hits
 
 
 class KnowledgeRetriever(BaseRetriever):
-    """Gives the best passages as nodes that are scored by relevance. `options` are the fields of `Connection`."""
+    """A LlamaIndex retriever that returns the best `similarity_top_k` passages, scored by their relevance.
+
+    Of a node's metadata, a language model sees only the citation.
+    """
 
     def __init__(
         self, *, similarity_top_k: int = 4, callback_manager: CallbackManager | None = None, **options: object

@@ -91,7 +91,7 @@ def markdown(
     library: LibraryName = DEFAULT_LIBRARY,
     pages: Pages = None,
     section: Annotated[str | None, typer.Option(help="Only this section: its title, its number, or #POSITION.")] = None,
-    version: Annotated[int | None, typer.Option(help="The one that answers searches by default.")] = None,
+    version: Annotated[int | None, typer.Option(help="By default, the version that answers searches.")] = None,
     groups: AsGroups = None,
 ) -> None:
     """Print a stored document as Markdown."""

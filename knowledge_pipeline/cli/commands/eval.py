@@ -31,7 +31,7 @@ def eval_strategies(
     ] = None,
     modes: Annotated[
         list[str] | None,
-        typer.Option("--mode", metavar="hybrid|dense|sparse", help="May repeat. All, or hybrid for a file."),
+        typer.Option("--mode", metavar="hybrid|dense|sparse", help="May repeat. By default all, or hybrid for a file."),
     ] = None,
     fusions: Annotated[
         list[str] | None, typer.Option("--fusion", metavar="weighted|rrf", help="Of hybrid mode. May repeat.")

@@ -42,7 +42,7 @@ def ingest(
     confirm_deletions: ConfirmDeletions = False,
     as_json: Json = False,
 ) -> None:
-    """Admit files and folders, run the assets in Dagster, and wait."""
+    """Store files and folders, run the assets in Dagster, and wait."""
     from knowledge_pipeline.api import ingest
     from knowledge_pipeline.api.contents import load_contents
     from knowledge_pipeline.api.sources import Consent, sync_folders

@@ -37,7 +37,7 @@ def table(
     number: Annotated[int | None, typer.Option("--table", metavar="N", help="Its number in `kp tables`.")] = None,
     where: Annotated[
         Several,
-        typer.Option(metavar="CONDITION", help="Kind=Valves, 'Kind in A,B', 'Price>=10', Name~part. May repeat."),
+        typer.Option(metavar="CONDITION", help="Kind=A, Kind!=A, 'Kind in A,B', 'Due<2024-03', Name~part. May repeat."),
     ] = None,
     group_by: Annotated[Several, _columns("--group-by", "Give a row for each value")] = None,
     count: Annotated[bool, typer.Option("--count", help="Count the rows. Every aggregate does.")] = False,

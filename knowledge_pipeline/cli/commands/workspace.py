@@ -48,7 +48,9 @@ def bind(
     rule_set: Annotated[str | None, typer.Option(metavar="NAME", help="Bind all of this rule set's libraries.")] = None,
     priority: Annotated[
         int,
-        typer.Option(min=-MAX_PRIORITY, max=MAX_PRIORITY, help="The higher goes first if it answers."),
+        typer.Option(
+            min=-MAX_PRIORITY, max=MAX_PRIORITY, help="Passages that answer go before those of a lower priority."
+        ),
     ] = 0,
     as_json: Json = False,
 ) -> None:

@@ -32,11 +32,29 @@ SCAN_PAGE = sql.SQL(
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Citation:
-    """A chunk and its position in a document. `page_label` is the page as readers know it; a box's page is physical.
+    """A chunk, and its place in a document.
 
-    `page_from` and `page_to` count the units of `page_kind`, less the `page_offset` of a confirmed table of contents.
-    `kind` is text, table, code or scan. `chunk_type` is the same, unless the chunk's section has a type. `url` is where
-    people open the document. `table_part` says which rows of which table the chunk shows.
+    Attributes:
+        source: The URI of the file that the document came from.
+        metadata: The document's tags.
+        chunk_id: Stays the same as long as the document's name and the chunk's text do.
+        chunk_type: The type that confirmed contents give the chunk's section, or else its `kind`.
+        kind: `text`, `table`, `code` or `scan`.
+        page_kind: What the page numbers count: a `page`, `slide`, `sheet` or `topic`, or the whole `document`.
+        page_from: The first physical page, minus the `page_offset` of confirmed contents.
+        page_to: The last page, counted in the same way.
+        page_label: The pages as a reader would give them: `xii`, `14-15`, or `2 of the file` if they have no number.
+        section_title: The nearest heading.
+        content: The document's own words, not escaped, so show them as text. Empty for a `scan`.
+        table_json: A table's `header` and `rows`.
+        boxes: Rectangles around the chunk's lines or cells.
+        parent_text: The enclosing section or page, under the strategy `parent_child`.
+        ocr: Whether OCR read the text.
+        updated_at: When this version became searchable.
+        chunk_index: The chunk's position in its document, from 0.
+        url: The address at which people open the document, if it is known.
+        links: The hyperlinks in the chunk.
+        table_part: Which rows of which table the chunk shows.
     """
 
     library: str
