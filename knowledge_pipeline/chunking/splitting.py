@@ -75,9 +75,7 @@ def split_prose(
         yield whole
         return
     for n, (start, end) in enumerate(spans(text, max(body, whole.start), whole.end, marks[0])):
-        piece = (
-            Piece(start, end, len(marks)) if n else Piece(whole.start if whole.start < body else start, end, whole.seam)
-        )
+        piece = Piece(start, end, len(marks)) if n else _first_piece(whole, body, start, end)
         yield from split_prose(text, piece, size, body, marks[1:])
 
 
@@ -87,12 +85,13 @@ def split_code(text: str, whole: Piece, size: int, body: int = 0) -> Iterator[Pi
     for n, line in enumerate(lines):
         end = line.start() + len(line[0].rstrip())
         seam = BETWEEN_BLOCKS - (0.5 if line[0][0].isspace() else 0.25)
-        piece = (
-            Piece(line.start(), end, seam)
-            if n
-            else Piece(whole.start if whole.start < body else line.start(), end, whole.seam)
-        )
+        piece = Piece(line.start(), end, seam) if n else _first_piece(whole, body, line.start(), end)
         yield from split_prose(text, piece, size, body)
+
+
+def _first_piece(whole: Piece, body: int, start: int, end: int) -> Piece:
+    """Return the first piece of `whole`, which keeps its seam and any heading before `body`."""
+    return Piece(whole.start if whole.start < body else start, end, whole.seam)
 
 
 def with_overlap(text: str, piece: Piece, earliest: int) -> Piece:

@@ -11,6 +11,7 @@ from knowledge_pipeline.cli.output import print_stderr
 from knowledge_pipeline.errors import NoStoreError, UsageError
 
 if TYPE_CHECKING:
+    from knowledge_pipeline.api.tokens import Grant
     from knowledge_pipeline.store.database import Store
 
 DEFAULT_LIBRARY = "default"
@@ -76,6 +77,13 @@ def pairs(items: Sequence[str] | None) -> dict[str, str]:
 def end_user(groups: Sequence[str] | None) -> list[str] | None:
     """Return the groups of `--as`, or None for the operator. `--as ''` is a user who is in no group."""
     return [group for group in groups if group.strip()] if groups else None
+
+
+def grant_for(groups: Sequence[str] | None) -> "Grant":
+    """Return the operator's rights, narrowed to the groups of `--as` if any are given."""
+    from knowledge_pipeline.api.tokens import OPERATOR
+
+    return OPERATOR.acting_for(end_user(groups))
 
 
 def check_scope(library: str | None, workspace: str | None) -> None:

@@ -94,21 +94,13 @@ def _of_lengths(texts: Sequence[str]) -> Iterator[tuple[str, str]]:
     if not texts:
         return
     lengths = list(map(len, texts))
-    of_all = f"of {len(lengths):,} chunks"
+    least, most, of_all = min(lengths), max(lengths), f"of {len(lengths):,} chunks"
     # A Chinese character counts double, since 25 of them are a whole sentence.
     if short := sum(len(text) < SHORTEST_CHUNK and columns(text) < SHORTEST_CHUNK for text in texts):
-        yield (
-            "chunk_too_short",
-            f"{short:,} {of_all} are under {SHORTEST_CHUNK} characters; the shortest has {min(lengths)}",
-        )
+        yield "chunk_too_short", f"{short:,} {of_all} are under {SHORTEST_CHUNK} characters; the shortest has {least}"
     if long := sum(length > LONGEST_CHUNK for length in lengths):
-        yield (
-            "chunk_too_long",
-            f"{long:,} {of_all} are over {LONGEST_CHUNK:,} characters; the longest has {max(lengths):,}",
-        )
+        yield "chunk_too_long", f"{long:,} {of_all} are over {LONGEST_CHUNK:,} characters; the longest has {most:,}"
     mean, deviation = fmean(lengths), pstdev(lengths)
     if deviation > UNEVEN_DEVIATION * mean:
-        yield (
-            "chunks_uneven",
-            f"chunk lengths deviate by {deviation:.0f} characters, over half their mean of {mean:.0f}",
-        )
+        spread = f"chunk lengths deviate by {deviation:.0f} characters"
+        yield "chunks_uneven", f"{spread}, over half their mean of {mean:.0f}"

@@ -34,16 +34,7 @@ DAMAGED_TEXT = ("garbled", SCANNED)  # these are only warnings, but they harm a 
 # These go from worst to best. A document's `concern` is the first that applies.
 CONCERNS = ["failed", "rejected", "partial", "unread pages", "damaged text", "errors", "warnings", "stale", "none"]
 BETWEEN_FINDINGS = " | "
-WHOLE_NUMBERS = [
-    "document_id",
-    "version",
-    "searchable_version",
-    "bytes",
-    "pages",
-    "scan_pages",
-    "unread_pages",
-    "chunks",
-]
+INTEGERS = ["document_id", "version", "searchable_version", "bytes", "pages", "scan_pages", "unread_pages", "chunks"]
 TEXTS = ["name", "status", "chunk_strategy", "cause", "error"]
 COLUMNS = [
     *("name", "format", "status", "concern", "cause", "error", "errors", "warnings", "findings", "stale", "changed"),
@@ -84,7 +75,7 @@ class LibraryReport:
     def totals(self) -> dict[str, int]:
         """Return counts that can be added up over libraries."""
         documents = self.documents
-        return {
+        totals = {
             "documents": int(documents["document_id"].count()),
             **{status: int(self.formats[status].sum()) for status in STATUSES},
             "stale": int(documents["stale"].sum()),
@@ -96,7 +87,10 @@ class LibraryReport:
             "changed_figures": int(self.series["changed_figures"].sum()),
             "pii_values": int(self.pii["values"].sum()),
             "chunks": int(self.chunk_lengths["chunks"].sum()),
-        } | (self.whole and self.whole | {"left_out": self.whole["documents"] - int(documents["document_id"].count())})
+        }
+        return (
+            totals | self.whole | {"left_out": self.whole["documents"] - totals["documents"]} if self.whole else totals
+        )
 
 
 def build_report(store: Store, name: str, is_whole: bool = False) -> LibraryReport:
@@ -105,11 +99,8 @@ def build_report(store: Store, name: str, is_whole: bool = False) -> LibraryRepo
         wanted = wanted_recipe(db, library, store.settings)
         scope = None if is_whole else _scope(db, library, wanted, store.settings)
         names = _names(report_counts.names(db, library, scope, wanted))
-        identical, shared = (
-            report_counts.identical_files(db, library, scope),
-            report_counts.shared_chunks(db, library, scope),
-        )
-        duplicates = _duplicates(identical, shared)
+        identical = report_counts.identical_files(db, library, scope)
+        duplicates = _duplicates(identical, report_counts.shared_chunks(db, library, scope))
         lengths = pd.DataFrame(
             report_counts.chunk_lengths(db, library, scope, UNSPACED, LONGEST_CHUNK),
             columns=["length", "is_too_long", "chunks"],
@@ -166,7 +157,7 @@ def records(table: pd.DataFrame) -> list[dict[str, Any]]:
 
 
 def _names(rows: Rows) -> pd.DataFrame:
-    types = dict.fromkeys(WHOLE_NUMBERS, "Int64") | dict.fromkeys(TEXTS, "string")
+    types = dict.fromkeys(INTEGERS, "Int64") | dict.fromkeys(TEXTS, "string")
     return pd.DataFrame(list(rows), columns=[*types, "findings", "pii", "changed"]).astype(types)
 
 

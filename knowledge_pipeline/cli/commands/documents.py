@@ -13,7 +13,7 @@ from knowledge_pipeline.cli.options import (
     Meta,
     Pages,
     Readers,
-    end_user,
+    grant_for,
     pairs,
     store,
 )
@@ -41,9 +41,8 @@ def documents(
     """List each document's newest version."""
     from knowledge_pipeline.api.documents import documents_part, list_deleted, listing_note
     from knowledge_pipeline.api.filters import filter_of
-    from knowledge_pipeline.api.tokens import OPERATOR
 
-    grant, keep = OPERATOR.acting_for(end_user(groups)), filter_of(where, folders)
+    grant, keep = grant_for(groups), filter_of(where, folders)
     if deleted:
         shown = ("name", "version", "deleted_at", "restorable_until")
         found = [info for info in list_deleted(store(), library, grant, keep) if info.name >= start]
@@ -73,9 +72,8 @@ def facets(
     """Count the searchable documents by tag, folder, format and chunk type."""
     from knowledge_pipeline.api.facets import list_facets
     from knowledge_pipeline.api.filters import filter_of
-    from knowledge_pipeline.api.tokens import OPERATOR
 
-    found = list_facets(store(), library, filter_of(where, folders), OPERATOR.acting_for(end_user(groups)), limit)
+    found = list_facets(store(), library, filter_of(where, folders), grant_for(groups), limit)
     counted = (asdict(each) | {"counts": [f"{value} ({n})" for value, n in each.counts.items()]} for each in found)
     show(
         found if as_json else counted,
@@ -98,9 +96,8 @@ def markdown(
     from knowledge_pipeline.api.contents import page_range
     from knowledge_pipeline.api.documents import get_version
     from knowledge_pipeline.api.outline import excerpt
-    from knowledge_pipeline.api.tokens import OPERATOR
 
-    document = get_version(store(), library, name, version, OPERATOR.acting_for(end_user(groups)))
+    document = get_version(store(), library, name, version, grant_for(groups))
     first, last = page_range(pages) if pages else (None, None)
     say(excerpt(store(), document, first, last, section).markdown.rstrip("\n"))
 
@@ -110,9 +107,8 @@ def outline(name: Name, library: LibraryName = DEFAULT_LIBRARY, groups: AsGroups
     """List a document's sections, with their pages and sizes."""
     from knowledge_pipeline.api.documents import get_version
     from knowledge_pipeline.api.outline import outline
-    from knowledge_pipeline.api.tokens import OPERATOR
 
-    entries = outline(store(), get_version(store(), library, name, None, OPERATOR.acting_for(end_user(groups))))
+    entries = outline(store(), get_version(store(), library, name, None, grant_for(groups)))
     shown = ("position", "level", "section_title", "page_from", "page_to", "characters")
     show(entries, shown, as_json, "It has no headings and no confirmed contents.")
 

@@ -2,7 +2,7 @@
 
 import typer
 
-from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, AsGroups, Json, LibraryName, end_user, store
+from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, AsGroups, Json, LibraryName, grant_for, store
 from knowledge_pipeline.cli.output import say, show, show_notes
 
 app = typer.Typer()
@@ -13,9 +13,8 @@ COLUMNS = ("name", "status", "date", "date_from", "version", "amends")
 def editions(library: LibraryName = DEFAULT_LIBRARY, groups: AsGroups = None, as_json: Json = False) -> None:
     """List the documents that are editions of one another, and which of them is in force."""
     from knowledge_pipeline.api.editions import list_series
-    from knowledge_pipeline.api.tokens import OPERATOR
 
-    found = list_series(store(), library, OPERATOR.acting_for(end_user(groups)))
+    found = list_series(store(), library, grant_for(groups))
     if as_json or not found:
         show(found, (), as_json, f"No documents of {library} are editions of one another.")
         return

@@ -8,7 +8,7 @@ from knowledge_pipeline.cli.options import (
     ScopeLibrary,
     ScopeWorkspace,
     check_scope,
-    end_user,
+    grant_for,
     store,
 )
 
@@ -22,10 +22,7 @@ def mcp(
     groups: AsGroups = None,
 ) -> None:
     """Serve read-only search and page reading over MCP, on stdin and stdout."""
-    from knowledge_pipeline.api.tokens import OPERATOR
     from knowledge_pipeline.server.mcp import build_server
 
     check_scope(library, workspace)
-    build_server(
-        store(), workspace or library or DEFAULT_LIBRARY, bool(workspace), OPERATOR.acting_for(end_user(groups))
-    ).run()
+    build_server(store(), workspace or library or DEFAULT_LIBRARY, bool(workspace), grant_for(groups)).run()

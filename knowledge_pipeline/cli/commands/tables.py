@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, AsGroups, Json, LibraryName, end_user, store
+from knowledge_pipeline.cli.options import DEFAULT_LIBRARY, AsGroups, Json, LibraryName, grant_for, store
 from knowledge_pipeline.cli.output import emit, print_stderr, show
 
 app = typer.Typer()
@@ -21,9 +21,8 @@ def tables(name: Name, library: LibraryName = DEFAULT_LIBRARY, groups: AsGroups 
     """List a document's tables, with their columns and counts of rows."""
     from knowledge_pipeline.api.documents import get_version
     from knowledge_pipeline.api.tables import list_tables
-    from knowledge_pipeline.api.tokens import OPERATOR
 
-    found = list_tables(store(), get_version(store(), library, name, None, OPERATOR.acting_for(end_user(groups))))
+    found = list_tables(store(), get_version(store(), library, name, None, grant_for(groups)))
     brief = (vars(each) | {"columns": [f"{c.name} ({c.type})" for c in each.columns]} for each in found)
     shown = ("table", "section_title", "caption", "page_from", "page_to", "rows", "columns")
     show(found if as_json else brief, shown, as_json, "It has no tables.")
@@ -56,11 +55,10 @@ def table(
     from knowledge_pipeline.api.documents import get_version
     from knowledge_pipeline.api.masked_names import masked_for
     from knowledge_pipeline.api.tables import TableQuery, query_table, remarks_on
-    from knowledge_pipeline.api.tokens import OPERATOR
 
     lists = {"where": where, "group_by": group_by, "sum": sums, "mean": means, "min": least, "max": most}
     asked: dict[str, Any] = lists | {"columns": columns, "sort": sort}
-    query, grant = TableQuery(**asked, count=count, offset=offset, limit=limit), OPERATOR.acting_for(end_user(groups))
+    query, grant = TableQuery(**asked, count=count, offset=offset, limit=limit), grant_for(groups)
     answer = query_table(store(), get_version(store(), library, name, None, grant), number, query, grant)
     answer = masked_for(store(), grant, answer, [library])
     if as_json:

@@ -121,24 +121,26 @@ def add_version(
     return Admission(document_id, skipped=False, notes=notes, meanwhile=meanwhile)
 
 
+def _claim_name(db: Db, upload: Upload, sha: str, newest: DocumentRow) -> tuple[Upload, DocumentRow | None]:
+    """Check that an upload may have a name that is in use. Return it, and any other file's version that it replaces."""
+    if is_same_file(newest, upload.source):
+        if newest.blob_sha != sha:  # the old content leaves search, so its copies must be offered again
+            seen.forget_copies(db, newest)
+        return upload, None
+    if newest.blob_sha == sha:  # a copy takes the name over only if the first file is gone
+        return replace(upload, source=newest.source) if is_still_there(db, newest) else upload, None
+    if not upload.replaces and keeps_name(db, newest, upload.source):
+        raise name_taken(newest, upload.source)
+    return upload, newest
+
+
 def _admit_one(store: Store, db: Db, library: LibraryRow, upload: Upload, lease_token: int | None) -> Admission:
     data = read_validated(upload, store.settings)
     sha = hashlib.sha256(data).hexdigest()
     history = documents.versions(db, library.id, upload.name)
     newest, last = newest_live(history), last_of(history)
     check_may_replace([last.readers] if last else [], upload.groups)
-    other_file = newest if newest and not is_same_file(newest, upload.source) else None
-    replaced = None
-    if other_file and other_file.blob_sha == sha:
-        if is_still_there(db, other_file):  # a copy does not take the name over
-            upload = replace(upload, source=other_file.source)
-    elif other_file:
-        if not upload.replaces and keeps_name(db, other_file, upload.source):
-            raise name_taken(other_file, upload.source)
-        replaced = other_file
-    elif newest and newest.blob_sha != sha:
-        # The old content leaves search, so other files that have it must be offered again.
-        seen.forget_copies(db, newest)
+    upload, replaced = _claim_name(db, upload, sha, newest) if newest else (upload, None)
     original = None if newest and newest.blob_sha == sha else find_original(db, library, upload, sha)
     ruled = rule_labels(sources.of_library(db, library.id), upload.source, upload.name) if upload.source else None
     if original and original.is_gone:

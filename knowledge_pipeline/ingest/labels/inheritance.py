@@ -22,34 +22,41 @@ def labels_of_file(
 
     Even a deleted document passes its labels on. Otherwise a file that came back would be open to everyone.
     """
-    own, before, notes = last.own if last else None, last.ruled if last else Labels(), []
+    own, earlier_ruled = (last.own, last.ruled) if last else (None, Labels())
+    # A name that was purged keeps only its restriction.
     kept = names.labels_of(db, library_id, upload.name) if upload.sweep and not last else None
-    if kept:
-        own, before = (None, kept) if kept.readers_by == "rule" else (kept, before)
-    if not (last and last.is_live) and (whole := upload.part_of or _of_archive_above(db, library_id, upload)):
-        own = _merge_inherited(own, whole)
+    if kept and kept.readers_by == "rule":
+        earlier_ruled = kept
+    elif kept:
+        own = kept
+    if not (last and last.is_live) and (container := upload.part_of or _of_archive_above(db, library_id, upload)):
+        own = _merge_inherited(own, container)
     if (target := link_target(db, library_id, upload)) and target.own.readers is not None:
         own = _merge_inherited(own, replace(target.own, tags={}))
     if original:
-        passed = _labels_following_content(original.document, ruled or Labels(), original.is_gone)
-        # A person named this file, so it may share nothing but its text with the original.
-        is_by_name = upload.sweep is None and upload.replaces
-        own = _merge_inherited(own, replace(passed, tags={}) if is_by_name else passed)
+        following = _labels_following_content(original.document, ruled or Labels(), original.is_gone)
+        # A file that a person named may share nothing but its text with the original, so it gets no tags.
+        is_named = upload.sweep is None and upload.replaces
+        own = _merge_inherited(own, replace(following, tags={}) if is_named else following)
         if original.is_gone:
-            before = replace(original.document.ruled.over(before), tags=before.tags)
-    own, ruled = upload.own.over(own or Labels()), updated_rule_labels(ruled, before)
-    given = own.over(ruled)
-    if original and original.is_gone and not last:
-        notes += notes_on_change(original.document.given, given)
-    if upload.own.readers_by and given.readers != upload.own.readers:
-        notes.append(f"readers_kept: {describe_readers(given.readers)}, which a person set; `kp update` changes them")
-    elif original and given.readers is not None and not (upload.own.readers_by or last or notes):
-        notes.append(
-            f"readers_kept: {describe_readers(given.readers)}, as {original.document.name} has the same content"
-        )
-    elif kept and given.readers is not None and not upload.own.readers_by:
-        notes.append(f"readers_kept: {describe_readers(given.readers)}, as before it was deleted")
-    return own, ruled, notes
+            earlier_ruled = replace(original.document.ruled.over(earlier_ruled), tags=earlier_ruled.tags)
+    own, ruled = upload.own.over(own or Labels()), updated_rule_labels(ruled, earlier_ruled)
+    return own, ruled, _notes_on_inherited(upload, own.over(ruled), None if last else original, was_purged=bool(kept))
+
+
+def _notes_on_inherited(upload: Upload, given: Labels, original: Original | None, was_purged: bool) -> list[str]:
+    """Explain the labels that the request did not ask for. `original` is given only for a new name."""
+    notes = notes_on_change(original.document.given, given) if original and original.is_gone else []
+    kept = f"readers_kept: {describe_readers(given.readers)}"
+    if upload.own.readers_by:
+        if given.readers != upload.own.readers:
+            notes.append(f"{kept}, which a person set; `kp update` changes them")
+    elif given.readers is not None:
+        if original and not notes:
+            notes.append(f"{kept}, as {original.document.name} has the same content")
+        elif was_purged:
+            notes.append(f"{kept}, as before it was deleted")
+    return notes
 
 
 def labels_of_restored(old: DocumentRow, last: DocumentRow) -> Labels:

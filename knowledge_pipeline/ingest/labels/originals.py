@@ -85,13 +85,17 @@ def stays_deleted(db: Db, library: LibraryRow, upload: Upload, sha: str, restore
     known = seen.named(db, library.name, sweep.origin, [each.name for each in deleted])
     for old in sorted(deleted, key=lambda each: each.name != upload.name):
         file = known.get(old.name) or SeenFile(old.name, "", archive=archive_above(old.name))
-        is_of_place = old.name in known or restores_deleted or (is_member and file.archive)
-        if is_member if old.name == upload.name else is_of_place and not sweep.has(file):
+        if old.name == upload.name:
+            is_that_file = is_member
+        else:
+            was_here = old.name in known or restores_deleted or (is_member and file.archive is not None)
+            is_that_file = was_here and not sweep.has(file)
+        if is_that_file:
             name_id, _ = documents.lock_name(db, library.id, upload.name)
             names.save_labels(db, name_id, old.labels)
-            if is_member or not restores_deleted:
+            if stays_out := is_member or not restores_deleted:
                 names.withhold(db, name_id, sha)
-            return is_member or not restores_deleted
+            return stays_out
     return False
 
 

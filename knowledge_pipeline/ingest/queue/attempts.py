@@ -66,7 +66,7 @@ def work_on(run: Run, kind: TaskKind, key: str) -> Iterator[Outcome]:
 def inapplicable(store: Store, key: str) -> list[Reported]:
     """Report the visual and preview stages that do not apply to a document, since no run will come for them."""
     with store.transaction() as db:
-        document = next(iter(documents.by_keys(db, [key])), None)
+        document = documents.by_key(db, key)
     has = {"visual": document.visual_state, "preview": document.preview_state} if document and document.is_live else {}
     return [Reported(each.name, _empty(document)) for each in STAGES if each.kind != "text" and not has.get(each.kind)]
 
@@ -93,7 +93,7 @@ def _claim(db: Db, run: Run, kind: TaskKind, key: str) -> tuple[Attempt, Task] |
     """
     selected = [stage.name for stage in STAGES.of_kind(kind) if stage.name in run.stages]
     task = tasks.lock(db, key, kind)
-    document = next(iter(documents.by_keys(db, [key])), None)  # read after the lock, so that it is not out of date
+    document = documents.by_key(db, key)  # read after the lock, so that it is not out of date
     if document is None or not document.is_live or task is None:
         return [Reported(stage, _empty(document)) for stage in selected]
     if task.is_held and task.holder != run.lease_token:
@@ -157,21 +157,12 @@ def _run_stage(stage: Stage, work: Work) -> Outcome:
         return _fail(stage, attempt, replace(error.fault, message=message))
     except Exception as error:  # noqa: BLE001 - a defect must cost one document, not its range
         # Only the frames are logged, since an exception's own text may quote the document.
-        log.error(
-            "%s in %s of %s\n%s",
-            type(error).__name__,
-            stage.name,
-            name,
-            "".join(traceback.format_tb(error.__traceback__)),
-        )
+        frames = "".join(traceback.format_tb(error.__traceback__))
+        log.error("%s in %s of %s\n%s", type(error).__name__, stage.name, name, frames)
         reason = f"{name} met an unexpected {type(error).__name__} in {stage.name}; the run's stderr shows where"
         return _fail(stage, attempt, Fault(ErrorCode.INTERNAL, reason, retryable=True))
-    facts = {
-        "name": name,
-        "document_id": attempt.document.id,
-        **output.facts,
-        "seconds": round(time.perf_counter() - started, 3),
-    }
+    seconds = round(time.perf_counter() - started, 3)
+    facts = {"name": name, "document_id": attempt.document.id, **output.facts, "seconds": seconds}
     return Reported(stage.name, Report(work.data_version(stage.function), facts))
 
 

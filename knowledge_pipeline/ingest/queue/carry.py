@@ -34,7 +34,7 @@ def carry_to_next_index(run: Run, partition_key: str) -> None:
     """Carry a document over if its library is moving to a new index. If the new model is down, the old index stays."""
     with suppress(IngestError, OvertakenError):  # the document has its own error, and is carried when it next fails
         with run.store.snapshot() as db:
-            document = next(iter(documents.by_keys(db, [partition_key])), None)
+            document = documents.by_key(db, partition_key)
             library = libraries.find(db, document.library) if document else None
             if not (document and library):
                 return

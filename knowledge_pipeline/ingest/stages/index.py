@@ -51,7 +51,7 @@ def index(work: Work) -> Output[None]:
     with publishing(work.attempt) as (db, library, document):
         wanted = work.inputs | {INDEX: wanted_generation_id(db, library)}
         needed = {wanted[INDEX]} if document.is_indexed else {wanted[INDEX], library.active_generation_id}
-        if not needed <= targets.keys():
+        if not needed <= targets.keys():  # the library switched generations since the entries were prepared
             raise OvertakenError
         recipe = work.stages.recipe(document, wanted, bool(summary.scan_pages), has_figures)
         if work.value(chunks).cut.provisional:  # this value never matches, so the next backfill tries again
@@ -63,14 +63,7 @@ def index(work: Work) -> Output[None]:
         awaits_scans = _request_visual(db, work, document, wanted, recipe)
         is_searchable = bool(summary.chunks) or document.is_current or not awaits_scans
         if is_searchable:
-            boxes = _preview_boxes(db, work)
-            for generation_id in sorted(targets.keys() & needed):
-                generation, entries = targets[generation_id]
-                context = context_in_index(work, document, entries)
-                # Clear first, since unchanged rows would otherwise be kept.
-                if "index" in work.stages.with_descendants(work.attempt.run.force):
-                    replace_entries(db, generation, document.name_id, document.id, [])
-                replace_entries(db, generation, document.name_id, document.id, _with_boxes(entries, boxes), context)
+            _write_entries(db, work, document, [targets[each] for each in sorted(targets.keys() & needed)])
             if not document.is_current:
                 visual.withdraw(db, document.name_id)
             documents.make_current(db, document)
@@ -83,6 +76,18 @@ def index(work: Work) -> Output[None]:
     encoded = work.value(dense_embeddings).computed
     facts = {"pages": summary.pages, "chunks": summary.chunks, "searchable": is_searchable}
     return Output(None, facts | {"encoded": encoded, "reused": summary.chunks - encoded})
+
+
+def _write_entries(
+    db: Db, work: Work, document: DocumentRow, targets: Sequence[tuple[Generation, list[IndexEntry]]]
+) -> None:
+    boxes = _preview_boxes(db, work)
+    is_forced = "index" in work.stages.with_descendants(work.attempt.run.force)
+    for generation, entries in targets:
+        context = context_in_index(work, document, entries)
+        if is_forced:  # clear first, since unchanged rows would otherwise be kept
+            replace_entries(db, generation, document.name_id, document.id, [])
+        replace_entries(db, generation, document.name_id, document.id, _with_boxes(entries, boxes), context)
 
 
 def _targets(work: Work) -> Iterator[tuple[Generation, list[IndexEntry]]]:

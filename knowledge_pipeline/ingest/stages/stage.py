@@ -98,11 +98,8 @@ class StageTable:
         a document, such as `ocr` for a PDF without scans, never causes it to be parsed again.
         """
         stage, recorded = self.by_name[name], document.summary.artefacts if document.summary else {}
-        if (
-            name in recorded
-            and list(parent_versions) == [document.blob_sha]
-            and name not in self.stale(document, wanted)
-        ):
+        reads_only_original = list(parent_versions) == [document.blob_sha]
+        if reads_only_original and name in recorded and name not in self.stale(document, wanted):
             return recorded[name]
         values = {each: wanted.get(each) for each in stage.inputs_for(document)}
         return key_of(name, document.blob_sha, parent_versions, values)

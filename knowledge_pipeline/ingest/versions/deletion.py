@@ -65,11 +65,8 @@ def purge_document(store: Store, library: str, name: str, withhold: bool = True)
         keep_readers(db, last)
         if withhold:
             names.withhold(db, last.name_id, last.blob_sha)
-        unused = [
-            sha
-            for sha in sorted(documents.forget(db, [each.id for each in history]))
-            if garbage.delete_blob_if_unused(db, sha)
-        ]
+        shas = sorted(documents.forget(db, [each.id for each in history]))
+        unused = [sha for sha in shas if garbage.delete_blob_if_unused(db, sha)]
         garbage.free_vectors(db, orphans_only=True)
         _remove_from_inbox(db, store.settings, history)
         elsewhere = _files_still_there(db, history)

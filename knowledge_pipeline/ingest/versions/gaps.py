@@ -15,23 +15,23 @@ def unread_message(document: DocumentRow) -> str | None:
     """Return a message that names the document's unread pages and the remedy, or None if there are none."""
     if not (pages := document.unread_pages):
         return None
-    named = ", ".join(map(str, pages[:MAX_PAGES_IN_MESSAGE])) + (
-        f" and {len(pages) - MAX_PAGES_IN_MESSAGE} more" * (len(pages) > MAX_PAGES_IN_MESSAGE)
-    )
+    named = ", ".join(map(str, pages[:MAX_PAGES_IN_MESSAGE]))
+    if len(pages) > MAX_PAGES_IN_MESSAGE:
+        named += f" and {len(pages) - MAX_PAGES_IN_MESSAGE} more"
     subject = f"page {named} cannot be found" if len(pages) == 1 else f"pages {named} cannot be found"
     return f"{subject}, because {unread_reason(document.library, bool((document.recipe or {}).get('ocr')))}"
 
 
 def failure_remedy(db: Db, partition_key: str, fault: Fault) -> str:
     """Return the remedy for a failure that no retry will fix."""
-    for document in documents.by_keys(db, [partition_key]):
-        name = shlex.join(["-l", document.library, *["--"] * document.name.startswith("-"), document.name])
-        if document.is_current or fault.code not in FILE_FAULTS:
-            return f"Once that is mended, run `kp retry {name}`"
-        if any(each.is_current for each in documents.versions(db, document.library_id, document.name)):
-            return f"An earlier version still answers. Replace the file, or run `kp discard {name}`"
-        return f"Replace the file, or run `kp delete {name}`"
-    return ""
+    if (document := documents.by_key(db, partition_key)) is None:
+        return ""
+    name = shlex.join(["-l", document.library, *["--"] * document.name.startswith("-"), document.name])
+    if document.is_current or fault.code not in FILE_FAULTS:
+        return f"Once that is mended, run `kp retry {name}`"
+    if any(each.is_current for each in documents.versions(db, document.library_id, document.name)):
+        return f"An earlier version still answers. Replace the file, or run `kp discard {name}`"
+    return f"Replace the file, or run `kp delete {name}`"
 
 
 def unread_reason(library: str, ocr_ran: bool) -> str:

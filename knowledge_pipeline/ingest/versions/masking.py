@@ -37,11 +37,10 @@ def start_masking(db: Db, library_id: int) -> None:
         withdraw_text(db, document)
         documents.save_summary(db, document.id, document.summary, {**(document.recipe or {}), INDEX: WITHDRAWN})
     # A message's sender and subject come back masked with its chunks.
-    documents.drop_stated_tags(db, [each.id for each in versions if each.name_id in exposed or not each.is_current])
+    unsafe = [each for each in versions if each.name_id in exposed or not each.is_current]
+    documents.drop_stated_tags(db, [each.id for each in unsafe])
     tasks.restart(db, [document.id for document in unmasked], "text")
-    garbage.free_text_outputs(
-        db, {each.blob_sha for each in versions if each.name_id in exposed or not each.is_current}
-    )
+    garbage.free_text_outputs(db, {each.blob_sha for each in unsafe})
     garbage.free_vectors(db, orphans_only=True)
     masks.record_masker(db, library_id, int(MASK_VERSION))
 

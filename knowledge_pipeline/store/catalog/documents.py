@@ -161,6 +161,10 @@ def by_keys(db: Db, keys: Sequence[str]) -> list[DocumentRow]:
     return _select(db, "WHERE partition_key = ANY(%s) ORDER BY id", list(keys))
 
 
+def by_key(db: Db, key: str) -> DocumentRow | None:
+    return next(iter(by_keys(db, [key])), None)
+
+
 def versions(db: Db, library_id: int, name: str) -> list[DocumentRow]:
     """Return a name's versions, newest first."""
     return _select(db, "WHERE library_id = %s AND name = %s ORDER BY version DESC", library_id, name)

@@ -110,10 +110,6 @@ def shared_chunks(db: Db, library: LibraryRow, scope: Scope) -> list[DictRow]:
 
 
 def _rows(db: Db, query: LiteralString, library: LibraryRow, scope: Scope, **more: object) -> list[DictRow]:
-    ids = {
-        "library": library.id,
-        "generation": library.active_generation_id,
-        "all": scope is None,
-        "names": scope or [],
-    }
+    ids = {"library": library.id, "generation": library.active_generation_id}
+    more |= {"all": scope is None, "names": scope or []}
     return db.execute(query, ids | more, prepare=False).fetchall()
