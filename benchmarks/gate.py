@@ -21,7 +21,7 @@ from knowledge_pipeline.evaluation.aside import library_aside
 from knowledge_pipeline.evaluation.progress import Reporter
 from knowledge_pipeline.ingest.queue.progress import ignore_progress
 from knowledge_pipeline.rollout.legs import (
-    compared,
+    compare_legs,
     describe_falls,
     largest_difference,
     questions_to_ask,
@@ -88,7 +88,7 @@ def verdicts(store: Store, name: str, noise: dict[str, str]) -> Iterator[dict[st
                 store, replace(library, settings=settings), True, Reporter(name, ignore_progress)
             ) as target:
                 after = score(target, asked).scores
-        legs = compared(before, after)
+        legs = compare_legs(before, after)
         probes = {leg: each for leg, each in legs.items() if leg.startswith("probes")}
         yield {
             "library": name,

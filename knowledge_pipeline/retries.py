@@ -24,6 +24,6 @@ class Backoff:
 
 
 DOCUMENT_BACKOFF = Backoff()
-SENSOR_BACKOFF = Backoff(patience=math.inf)  # for runs that fail before they do any work
+SENSOR_BACKOFF = Backoff(patience=math.inf)  # runs that fail before any work are never given up
 WEBHOOK_BACKOFF = Backoff(shortest=5, longest=300)
-COMMAND_BACKOFF = Backoff(shortest=2, longest=8, patience=60)  # for an outage of the store, while a person waits
+COMMAND_BACKOFF = Backoff(shortest=2, longest=8, patience=60)  # a person waits while the store is down

@@ -288,7 +288,7 @@ class LibrarySettings(ChunkSettings):
     @field_validator("embedding_profile", mode="before")
     @classmethod
     def _from_text(cls, value: object) -> object:
-        """On a command line a profile is `default`, a model's name or a JSON object."""
+        """Read a profile as it is typed on a command line: `default`, a model's name or a JSON object."""
         if not isinstance(value, str):
             return value
         if value.lstrip().startswith("{"):

@@ -16,7 +16,7 @@ from knowledge_pipeline.ingest.labels.changes import (
     reset_readers_to_rules,
     set_by_hand,
 )
-from knowledge_pipeline.ingest.labels.requests import requested
+from knowledge_pipeline.ingest.labels.requests import requested_labels
 from knowledge_pipeline.ingest.versions.restoring import locked_versions
 from knowledge_pipeline.reports.refresh import refresh_export_and_report
 from knowledge_pipeline.store.catalog import documents, libraries, names
@@ -41,7 +41,7 @@ def update_documents(
     """
     if readers is not None and readers_from_source:
         raise UsageError("name the readers or take them from the source, not both")
-    request, groups, name = requested(metadata, readers), grant.groups_in(library), normal_name(name)
+    request, groups, name = requested_labels(metadata, readers), grant.groups_in(library), normal_name(name)
     members, updated = members_of(store, library, name), []
     with store.transaction() as db:
         target = libraries.get(db, library, lock="share")

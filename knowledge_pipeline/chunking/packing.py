@@ -39,7 +39,7 @@ def pack(pieces: Sequence[Piece], texts: Iterable[str], size: int) -> list[range
         return []
     is_cut = bytearray(len(pieces) + 1)
     is_cut[0] = is_cut[-1] = True
-    for at in _best_first(pieces, texts):
+    for at in _seams_best_first(pieces, texts):
         # More than `size` pieces are too long in any case, so the search stops there.
         first = max(is_cut.rfind(True, max(at - size - 1, 0), at), at - size - 1, 0)
         stop = is_cut.find(True, at, at + size + 1)
@@ -49,10 +49,10 @@ def pack(pieces: Sequence[Piece], texts: Iterable[str], size: int) -> list[range
         elif _length(pieces, first, stop) > size:
             is_cut[at] = _shorter_side(pieces, first, at, stop) >= size * MARGIN
     edges = (at for at, cut in enumerate(is_cut) if cut)
-    return [group for first, stop in pairwise(edges) for group in _halved(pieces, first, stop, size)]
+    return [group for first, stop in pairwise(edges) for group in _halve_until_fit(pieces, first, stop, size)]
 
 
-def _best_first(pieces: Sequence[Piece], texts: Iterable[str]) -> list[int]:
+def _seams_best_first(pieces: Sequence[Piece], texts: Iterable[str]) -> list[int]:
     hashes = b"".join(
         crc32(_IGNORED_IN_HASH.sub("", text).encode(errors="replace")).to_bytes(_HASH_BYTES) for text in texts
     )
@@ -62,14 +62,14 @@ def _best_first(pieces: Sequence[Piece], texts: Iterable[str]) -> list[int]:
     return sorted(by_hash, key=lambda at: -pieces[at].seam)
 
 
-def _halved(pieces: Sequence[Piece], first: int, stop: int, size: int) -> Iterator[range]:
+def _halve_until_fit(pieces: Sequence[Piece], first: int, stop: int, size: int) -> Iterator[range]:
     """Halve a stretch that is still too long, because a long piece in its middle left no seam with enough margin."""
     if stop - first == 1 or _length(pieces, first, stop) <= size:
         yield range(first, stop)
         return
     middle = max(range(first + 1, stop), key=lambda at: _shorter_side(pieces, first, at, stop))
-    yield from _halved(pieces, first, middle, size)
-    yield from _halved(pieces, middle, stop, size)
+    yield from _halve_until_fit(pieces, first, middle, size)
+    yield from _halve_until_fit(pieces, middle, stop, size)
 
 
 def _length(pieces: Sequence[Piece], first: int, stop: int) -> int:

@@ -28,13 +28,13 @@ def chunk_with_plugin(
         chunks = TypeAdapter(list[Chunk]).validate_python(to_jsonable_python(result))
     except ValueError:
         raise UnsuitableError(f"{plugin} returned something other than a list of Chunk") from None
-    if fault := _fault(chunks, parsed, TokenLimit.of(tools.encoder)):
+    if fault := _first_problem(chunks, parsed, TokenLimit.of(tools.encoder)):
         raise UnsuitableError(f"{plugin} returned {fault}")
     found = boxes_of_each((chunk.parts for chunk in chunks), dict(enumerate(parsed.blocks())))
     return [replace(chunk, boxes=chunk.boxes or own, window=None) for chunk, own in zip(chunks, found, strict=True)]
 
 
-def _fault(chunks: list[Chunk], parsed: ParsedDocument, limit: TokenLimit) -> str | None:
+def _first_problem(chunks: list[Chunk], parsed: ParsedDocument, limit: TokenLimit) -> str | None:
     if not chunks and any(parsed.blocks()):
         return "no chunks"
     for chunk in chunks:

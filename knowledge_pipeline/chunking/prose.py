@@ -31,7 +31,7 @@ def paragraph_spans(
 ) -> list[Span]:
     """Return spans of at most `size` characters. A code block stays whole up to `whole_code` characters."""
     pieces: list[Piece] = []
-    for whole, body, is_code in units(flow, within, size):
+    for whole, body, is_code in block_runs(flow, within, size):
         if is_code:
             pieces += [whole] if whole.end - body <= whole_code else split_code(flow.text, whole, size, body)
             continue
@@ -48,7 +48,7 @@ def packed_spans(text: str, pieces: Sequence[Piece], size: int) -> list[Span]:
     return [(pieces[group[0]].start - pieces[group[0]].overlap, pieces[group[-1]].end) for group in groups]
 
 
-def units(flow: Flow, within: Span, size: int) -> Iterator[tuple[Piece, int, bool]]:
+def block_runs(flow: Flow, within: Span, size: int) -> Iterator[tuple[Piece, int, bool]]:
     """Yield the runs of blocks that belong together, each with the earliest place for a cut and whether it is code.
 
     A block stays with the headings, question or lead-in just before it. So does a whole answer or list, if it fits.
@@ -114,7 +114,7 @@ def _count_dependents(blocks: Sequence[PlacedBlock], room: int) -> int:
 def prose_cuts(flow: Flow, spans: Iterable[Span], overlap: int, limit: TokenLimit) -> Iterator[Cut]:
     """Make a chunk of each span, except one that lies wholly within a neighbour's overlap."""
     kept: list[tuple[Span, Chunk]] = []
-    for (start, end), chunk in _fitted(flow, list(spans), overlap, limit):
+    for (start, end), chunk in _chunks_within_limit(flow, list(spans), overlap, limit):
         if kept and end <= kept[-1][0][1]:
             continue
         while kept and start <= kept[-1][0][0]:
@@ -123,7 +123,9 @@ def prose_cuts(flow: Flow, spans: Iterable[Span], overlap: int, limit: TokenLimi
     return (Cut(chunk, flow, span) for span, chunk in kept)
 
 
-def _fitted(flow: Flow, spans: Sequence[Span], overlap: int, limit: TokenLimit) -> Iterator[tuple[Span, Chunk]]:
+def _chunks_within_limit(
+    flow: Flow, spans: Sequence[Span], overlap: int, limit: TokenLimit
+) -> Iterator[tuple[Span, Chunk]]:
     """Make chunks that fit the token limit. One that is too long is cut again by itself, so that no other cut moves."""
     chunks = [_chunk(flow, span, limit) for span in spans]
     fractions = limit.fitting([chunk.indexed_text for chunk in chunks])
@@ -133,7 +135,7 @@ def _fitted(flow: Flow, spans: Sequence[Span], overlap: int, limit: TokenLimit) 
         else:
             size = max(int(len(chunk.content) * fraction), 1)
             smaller = paragraph_spans(flow, span, size, min(overlap, size // 4), whole_code=0)
-            yield from _fitted(flow, smaller, overlap, limit)
+            yield from _chunks_within_limit(flow, smaller, overlap, limit)
 
 
 def _chunk(flow: Flow, span: Span, limit: TokenLimit) -> Chunk:

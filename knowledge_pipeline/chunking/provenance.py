@@ -25,10 +25,10 @@ def boxes_of_each(
 
     def boxes(part: BlockPart) -> Iterator[Box]:
         if part.rows is None:
-            return _of_text(part, blocks[part.block])
+            return _text_boxes(part, blocks[part.block])
         if part.block not in tables:
             tables[part.block] = _TableBoxes(blocks[part.block])
-        return _of_cells(part, part.rows, tables[part.block].near(part.rows, part.letters))
+        return _cell_boxes(part, part.rows, tables[part.block].near(part.rows, part.letters))
 
     return (tuple(box for part in parts if part.block in blocks for box in boxes(part)) for parts in chunks)
 
@@ -52,10 +52,10 @@ def _row(box: Box) -> int:
 
 
 def _boxes(part: BlockPart, placement: Block | Placement) -> Iterator[Box]:
-    return _of_text(part, placement) if part.rows is None else _of_cells(part, part.rows, placement.boxes)
+    return _text_boxes(part, placement) if part.rows is None else _cell_boxes(part, part.rows, placement.boxes)
 
 
-def _of_text(part: BlockPart, placement: Block | Placement) -> Iterator[Box]:
+def _text_boxes(part: BlockPart, placement: Block | Placement) -> Iterator[Box]:
     boxes, lines = placement.boxes, placement.lines
     start, stop = part.letters or (0, lines[-1].end if lines else 0)
     is_divided = bool(boxes and lines) and (part.letters is not None or boxes[0].page != boxes[-1].page)
@@ -64,7 +64,7 @@ def _of_text(part: BlockPart, placement: Block | Placement) -> Iterator[Box]:
         yield replace(box, offset=left + (right - left) * (at - start) // max(stop - start, 1)) if part.span else box
 
 
-def _of_cells(part: BlockPart, rows: tuple[int, int], boxes: Sequence[Box]) -> Iterator[Box]:
+def _cell_boxes(part: BlockPart, rows: tuple[int, int], boxes: Sequence[Box]) -> Iterator[Box]:
     (above, last), (left, right) = rows, part.columns or (0, math.inf)
     for box in boxes:
         if box.row is None or box.col is None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from knowledge_pipeline.chunking.flows import Flow, flows
 from knowledge_pipeline.chunking.packing import ALWAYS, Piece
-from knowledge_pipeline.chunking.prose import Span, packed_spans, paragraph_spans, units
+from knowledge_pipeline.chunking.prose import Span, block_runs, packed_spans, paragraph_spans
 from knowledge_pipeline.chunking.recursive import cut_flows
 from knowledge_pipeline.chunking.splitting import SENTENCE, spans
 from knowledge_pipeline.chunking.tokens import TokenLimit
@@ -52,7 +52,7 @@ def semantic(parsed: ParsedDocument, settings: ChunkSettings, tools: ChunkTools)
 
 def _sentences(flow: Flow, size: int) -> Iterator[Span]:
     """Yield a flow's sentences. A heading joins its first sentence, code counts as one, and long ones are split."""
-    for whole, body, is_code in units(flow, (0, len(flow.text)), size):
+    for whole, body, is_code in block_runs(flow, (0, len(flow.text)), size):
         found = [(body, whole.end)] if is_code else spans(flow.text, body, whole.end, SENTENCE)
         for n, (start, end) in enumerate(found):
             yield from paragraph_spans(flow, (start if n else whole.start, end), size, overlap=0)

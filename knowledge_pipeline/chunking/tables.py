@@ -28,7 +28,7 @@ COLUMN_MARKUP = len(" | " * 2 + " --- |")
 def table_cuts(flow: Flow, placed: PlacedBlock, table: Table, size: int, limit: TokenLimit) -> Iterator[Cut]:
     """Cut a table's flow. Text that is too long to stand above or below the table becomes prose of `size`."""
     caption, notes = _shortened(flow.caption, limit), flow.notes
-    opening = _merged(flow.prose, caption)
+    opening = _opening_lines(flow.prose, caption)
     if not _fits(opening, OPENING_CHARACTERS, limit):
         yield from _as_prose(flow, size, limit)
         opening, flow = list(caption), replace(flow, prose=())
@@ -58,7 +58,7 @@ def _shortened(caption: Sequence[PlacedBlock], limit: TokenLimit) -> Sequence[Pl
     return caption
 
 
-def _merged(own: Sequence[PlacedBlock], caption: Sequence[PlacedBlock]) -> list[PlacedBlock]:
+def _opening_lines(own: Sequence[PlacedBlock], caption: Sequence[PlacedBlock]) -> list[PlacedBlock]:
     """Return the table's own blocks in full, and the rest of its caption, with the headings first."""
     whole = {placed.number: placed for placed in own}
     repeated = {line.number for line in caption}
@@ -133,7 +133,7 @@ class _TableCutter:
     def _row_in_parts(self, rows: range, size: int) -> list[Chunk]:
         """Cut one row by columns, and a long cell by sentences. `rows` is empty if the table is only a header."""
         cells = self.table.rows[rows.start] if rows else ("",) * len(self.table.header)
-        parts = list(_parts(self._header(rows), cells, size, is_first=rows.start == 0))
+        parts = list(_split_wide_row(self._header(rows), cells, size, is_first=rows.start == 0))
         label = next((" ".join(cell.split())[:LABEL_CHARACTERS] for cell in cells if cell.strip()), "")
         ends = list(accumulate((count_letters("".join(chain(*table.rows))) for _, table in parts), initial=0))
         # If a header had to be spelled out in the row, the letter counts no longer match the row's.
@@ -188,10 +188,12 @@ class _TableCutter:
                 yield line
 
 
-def _parts(header: Sequence[str], cells: Sequence[str], size: int, is_first: bool) -> Iterator[tuple[range, Table]]:
+def _split_wide_row(
+    header: Sequence[str], cells: Sequence[str], size: int, is_first: bool
+) -> Iterator[tuple[range, Table]]:
     """Yield one row as tables of about `size` characters, of which the header takes at most half."""
     names = [name[: size // 4] for name in header]
-    for columns in _runs([len(name) + COLUMN_MARKUP for name in names], size // 2):
+    for columns in _group_greedily([len(name) + COLUMN_MARKUP for name in names], size // 2):
         room = max(size - sum(len(names[column]) + COLUMN_MARKUP for column in columns), size // 2)
         fragments = [
             (column, fragment)
@@ -203,7 +205,7 @@ def _parts(header: Sequence[str], cells: Sequence[str], size: int, is_first: boo
         band = tuple(names[columns.start : columns.stop])
         if is_first and not fragments:
             yield columns, Table(band, ())
-        for run in _runs([len(fragment) + 1 for _, fragment in fragments], room):
+        for run in _group_greedily([len(fragment) + 1 for _, fragment in fragments], room):
             row = [""] * len(columns)
             for column, fragment in fragments[run.start : run.stop]:
                 row[column - columns.start] = f"{row[column - columns.start]} {fragment}".lstrip()
@@ -216,7 +218,7 @@ def _fragments(cell: str, size: int) -> list[str]:
     return [text[start:end] for start, end in packed_spans(text, pieces, size)]
 
 
-def _runs(lengths: Sequence[int], size: int) -> Iterator[range]:
+def _group_greedily(lengths: Sequence[int], size: int) -> Iterator[range]:
     """Group neighbours, taking as many at a time as fit in `size`."""
     first = total = 0
     for index, length in enumerate(lengths):

@@ -45,9 +45,9 @@ def detect_contents(
     check_mappable(name)
     with reading(name) as declared:
         if declared.container == "chm":
-            return DetectedContents(is_structural=True, sections=_tree(path, limits))
+            return DetectedContents(is_structural=True, sections=_chm_sections(path, limits))
         with _open(path, limits) as pdf:
-            printed = _printed(path, pdf, MAX_DETECTED_PAGES, pages)
+            printed = _printed_contents(path, pdf, MAX_DETECTED_PAGES, pages)
             first, last = (printed[0].number, printed[-1].number) if printed else (None, None)
             return DetectedContents(text_of(printed), first, last, page_offset=_offset(Pages(pdf), printed))
 
@@ -64,12 +64,12 @@ def read_contents(
     check_mappable(name)
     with reading(name) as declared:
         if declared.container == "chm":
-            return Contents(_tree(path, limits))
+            return Contents(_chm_sections(path, limits))
         with _open(path, limits) as pdf:
             pages = Pages(pdf)
             sections = _bookmarks(pdf) if use_bookmarks and not chosen else []
             # A lone bookmark is the document's title.
-            if len(sections) < 2 and (printed := _printed(path, pdf, MAX_CONTENTS_PAGES, chosen)):
+            if len(sections) < 2 and (printed := _printed_contents(path, pdf, MAX_CONTENTS_PAGES, chosen)):
                 offset = _offset(pages, printed)
                 entries = entries_of([column for page in printed for column in page.columns])
                 placed = pages.placed(entries, offset, {page.number for page in printed})
@@ -102,7 +102,7 @@ def _open(path: Path, limits: Limits) -> Iterator[Any]:
         yield pdf
 
 
-def _printed(path: Path, pdf: Any, max_pages: int, chosen: tuple[int, int] | None = None) -> list[PrintedPage]:
+def _printed_contents(path: Path, pdf: Any, max_pages: int, chosen: tuple[int, int] | None = None) -> list[PrintedPage]:
     import pdfplumber
 
     if chosen and not 1 <= chosen[0] <= chosen[1] <= pdf.page_count:
@@ -140,7 +140,7 @@ def _contents(pages: Pages, sections: Sequence[Section], offset: int) -> Content
     return Contents(tuple(printed), offset)
 
 
-def _tree(path: Path, limits: Limits) -> tuple[Section, ...]:
+def _chm_sections(path: Path, limits: Limits) -> tuple[Section, ...]:
     """Return sections that span their topic and those under it. A row that points back is skipped as a link."""
     with open_archive(path, limits) as archive:
         entries = topics_of(archive, limits).entries

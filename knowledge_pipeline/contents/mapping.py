@@ -13,7 +13,7 @@ from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.parsing.characters import letters_of
 
 Position = tuple[int, int]  # a printed page, and a chunk's position in the document
-TOP = -1  # before any chunk of a page
+TOP = -1  # this position comes before any chunk of a page
 
 
 def apply_contents(

@@ -34,7 +34,7 @@ class SectionRange:
 def spans_of(parsed: ParsedDocument, contents: Contents) -> list[SectionRange]:
     blocks, pages = list(parsed.blocks()), _pages(parsed)
     if contents.sections:
-        spans = list(_confirmed(blocks, pages, contents, len(parsed.pages)))
+        spans = list(_confirmed_ranges(blocks, pages, contents, len(parsed.pages)))
     else:
         headings = ((n, block) for n, block in enumerate(blocks) if block.kind is BlockKind.HEADING)
         spans = [
@@ -70,13 +70,13 @@ def find_span(parsed: ParsedDocument, spans: Sequence[SectionRange], wanted: str
         if found and all(spans[found[0]].start <= spans[each].start < spans[found[0]].stop for each in found[1:]):
             return spans[found[0]]
         if found:
-            raise UsageError(f"{len(found)} sections match {wanted!r}; choose from {_listed(spans, found)}")
+            raise UsageError(f"{len(found)} sections match {wanted!r}; choose from {_describe_choices(spans, found)}")
     if letters and (clause := _clause(parsed, wanted)):
         return clause
     if re.fullmatch(r"\d{1,9}", wanted) and 1 <= int(wanted) <= len(spans) and not any(_label(s.title) for s in spans):
         return spans[int(wanted) - 1]
     outermost = sorted(sorted(range(len(spans)), key=lambda position: spans[position].level)[:MAX_TITLES_IN_ERROR])
-    known = f"its outline has {_listed(spans, outermost)}" if spans else "the document has no headings"
+    known = f"its outline has {_describe_choices(spans, outermost)}" if spans else "the document has no headings"
     raise NotFoundError(f"there is no section {wanted[:MAX_TITLE_LENGTH]!r}; {known}")
 
 
@@ -84,7 +84,7 @@ def _pages(parsed: ParsedDocument) -> list[int]:
     return [page.number for page in parsed.pages for _ in page.blocks]
 
 
-def _confirmed(
+def _confirmed_ranges(
     blocks: Sequence[Block], pages: Sequence[int], contents: Contents, last_page: int
 ) -> Iterator[SectionRange]:
     """Yield each confirmed section's range.
@@ -144,5 +144,5 @@ def _bare_number(label: str) -> str:
     return str(number_of(bare)) if "第" in label and re.fullmatch(HAN_NUMBER, bare) else bare
 
 
-def _listed(spans: Sequence[SectionRange], positions: Sequence[int]) -> str:
+def _describe_choices(spans: Sequence[SectionRange], positions: Sequence[int]) -> str:
     return "; ".join(f"#{position + 1} {spans[position].title}" for position in positions[:MAX_TITLES_IN_ERROR])

@@ -11,7 +11,7 @@ from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.partitions import keys_of, watermark_of
 from knowledge_pipeline.document import Finding
 from knowledge_pipeline.ingest.versions.gaps import backfill_command, unread_message
-from knowledge_pipeline.ingest.versions.staleness import changes, wanted_recipes
+from knowledge_pipeline.ingest.versions.staleness import changed_inputs_of, wanted_recipes
 from knowledge_pipeline.quality import CHECK_OF, CHECKS
 from knowledge_pipeline.store.catalog import documents, libraries, recipes
 from knowledge_pipeline.store.catalog.documents import DocumentRow
@@ -194,6 +194,6 @@ def _stale_faults(store: Store, document: DocumentRow | None) -> list[str]:
         return []
     with store.transaction() as db:
         library = libraries.find(db, document.library)
-        changed = changes(db, library, store.settings, document) if library else []
+        changed = changed_inputs_of(db, library, store.settings, document) if library else []
     remedy = f"Run `{backfill_command(document.library)}`, or the job `refresh_library`"
     return [f"changed since it was indexed: {', '.join(changed)}. {remedy}"] if changed else []

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from knowledge_pipeline.store.upkeep.changes import Comparison
 
-Z = 1.96  # for 95%
+Z = 1.96  # this gives a 95% interval
 
 
 def compare(before: Mapping[int, float], after: Mapping[int, float]) -> Comparison | None:

@@ -69,7 +69,7 @@ def evaluate(store: Store, asked: Evaluation, on_progress: OnProgress = ignore_p
     if asked.queries_folder and (file or not asked.path):
         raise UsageError("a folder of queries needs a folder with the corpus that its labels name")
     library = _library(store, asked.library or (None if asked.path and not file else "default"))
-    changes = _among(asked.changes, LIBRARY_KEYS)
+    changes = _only_keys(asked.changes, LIBRARY_KEYS)
     base = (library.settings if library else LibrarySettings()).changed(changes)
     found = _questions(store, asked, file, library, on_progress)
     strategies = asked.strategies or (() if found.labels == "probes" else asked.usual_strategies)
@@ -141,7 +141,7 @@ def _check(asked: Evaluation) -> None:
 
 
 def _searches(asked: Evaluation, default_modes: Sequence[str]) -> list[SearchSettings]:
-    search = SearchSettings().changed(_among(asked.changes, SEARCH_KEYS))
+    search = SearchSettings().changed(_only_keys(asked.changes, SEARCH_KEYS))
     fused = [search.changed({"fusion": fusion}) for fusion in dict.fromkeys(asked.fusions)] or [search]
     modes = dict.fromkeys(asked.modes or default_modes)
     return [each.changed({"mode": mode}) for mode in modes for each in (fused if mode == "hybrid" else [search])]
@@ -172,5 +172,5 @@ def _questions(
     return replace(found, notes=list(dict.fromkeys([*kept.notes, *found.notes])), flagged=kept.flagged)
 
 
-def _among(changes: Mapping[str, object], keys: Sequence[str]) -> dict[str, object]:
+def _only_keys(changes: Mapping[str, object], keys: Sequence[str]) -> dict[str, object]:
     return {key: value for key, value in changes.items() if key in keys}

@@ -15,14 +15,14 @@ def without_spaces(text: str) -> str:
 def shown_spans(document: Document, chunks: Sequence[Chunk], overlap: int) -> list[tuple[Span, ...]]:
     """Return what a hit on each chunk shows the reader: the chunk or, if it has one, its parent."""
     shown = []
-    located = zip(chunks, _located(document, chunks, overlap), strict=True)
+    located = zip(chunks, _locate_chunks(document, chunks, overlap), strict=True)
     for parent, family in groupby(located, key=lambda pair: pair[0].parent_text):
         children = [spans for _, spans in family]
         shown += [sum(children, ())] * len(children) if parent else children
     return shown
 
 
-def _located(document: Document, chunks: Sequence[Chunk], overlap: int) -> Iterator[tuple[Span, ...]]:
+def _locate_chunks(document: Document, chunks: Sequence[Chunk], overlap: int) -> Iterator[tuple[Span, ...]]:
     """Yield each chunk's spans, by searching its own blocks from where the chunk before it ended."""
     blocks = [without_spaces(block.content) for block in document.parsed.blocks()]
     text, edges = "".join(blocks), [0, *accumulate(map(len, blocks))]

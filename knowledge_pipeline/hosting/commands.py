@@ -24,7 +24,7 @@ from knowledge_pipeline.hosting.instance import TICK_TIMEOUT_SECONDS, open_insta
 from knowledge_pipeline.ingest.queue.costs import estimated_seconds
 from knowledge_pipeline.ingest.queue.progress import OnProgress, ignore_progress
 from knowledge_pipeline.ingest.stages.table import STAGES
-from knowledge_pipeline.ingest.versions.staleness import changes
+from knowledge_pipeline.ingest.versions.staleness import changed_inputs_of
 from knowledge_pipeline.ingest.versions.verify import Flaw, derive_again
 from knowledge_pipeline.store.catalog import documents, libraries
 from knowledge_pipeline.store.catalog.documents import DocumentRow
@@ -124,7 +124,11 @@ def _are_up_to_date(store: Store, keys: Sequence[str]) -> bool:
         for document in documents.by_keys(db, keys):
             states = {document.text_state, document.visual_state, document.preview_state} - {None}
             library = libraries.find(db, document.library)
-            if library and document.is_live and (states != {"done"} or changes(db, library, store.settings, document)):
+            if (
+                library
+                and document.is_live
+                and (states != {"done"} or changed_inputs_of(db, library, store.settings, document))
+            ):
                 return False
     return True
 

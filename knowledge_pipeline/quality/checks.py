@@ -53,31 +53,31 @@ def assess(parsed: ParsedDocument, chunking: Chunking) -> Quality:
     """Run the checks. `parsed` is the document before masking, and the chunks have physical pages."""
     text = "".join(text.strip() for block in parsed.blocks() for text in block.texts())
     found = (
-        *_of_text(text, has_scans=bool(parsed.scan_pages)),
+        *_check_text(text, has_scans=bool(parsed.scan_pages)),
         *((note.code, note.message) for note in parsed.notes if note.code in (SCANNED, PARTIAL, *UNREAD)),
-        *_of_page_ranges(chunking.chunks, {page.number for page in parsed.pages}),
-        *_of_lengths([chunk.content for chunk in chunking.chunks]),
+        *_check_page_ranges(chunking.chunks, {page.number for page in parsed.pages}),
+        *_check_lengths([chunk.content for chunk in chunking.chunks]),
     )
     findings = tuple(Finding(code, _CODES[code][1], message) for code, message in found)
     return Quality(findings, count_pii(parsed), len(text))
 
 
-def _of_text(text: str, has_scans: bool) -> Iterator[tuple[str, str]]:
+def _check_text(text: str, has_scans: bool) -> Iterator[tuple[str, str]]:
     if len(text) < MIN_CHARACTERS and not has_scans:
         yield "too_short", f"the text has only {len(text)} characters"
     elif len(text) > MAX_CHARACTERS:
         yield "too_long", f"the text has {len(text):,} characters; consider splitting the file"
-    if text and (share := _garbled(text) / len(text)) > GARBLED_SHARE:
+    if text and (share := _count_garbled(text) / len(text)) > GARBLED_SHARE:
         yield "garbled", f"{share:.1%} of the text is garbled; check the file's encoding or its fonts"
 
 
-def _garbled(text: str) -> int:
+def _count_garbled(text: str) -> int:
     rest = _GARBLED.sub("", text)
     misread = sum(map(len, _UTF8_READ_AS_GBK.findall(rest.encode("gbk", errors="ignore")))) // 2
     return len(text) - len(rest) + misread
 
 
-def _of_page_ranges(chunks: Sequence[Chunk], pages: set[int]) -> Iterator[tuple[str, str]]:
+def _check_page_ranges(chunks: Sequence[Chunk], pages: set[int]) -> Iterator[tuple[str, str]]:
     odd = [
         chunk
         for chunk in chunks
@@ -90,7 +90,7 @@ def _of_page_ranges(chunks: Sequence[Chunk], pages: set[int]) -> Iterator[tuple[
         yield "odd_page_range", f"{len(odd):,} of {len(chunks):,} chunks have an odd page range, the first {first}"
 
 
-def _of_lengths(texts: Sequence[str]) -> Iterator[tuple[str, str]]:
+def _check_lengths(texts: Sequence[str]) -> Iterator[tuple[str, str]]:
     if not texts:
         return
     lengths = list(map(len, texts))

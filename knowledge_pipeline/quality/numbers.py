@@ -126,19 +126,19 @@ def _is_assigned(number: Reading) -> bool:
     """Say whether the number has a country or area code, and is in its country's numbering plan."""
     written = number.spellings[0].lstrip("(")
     has_code = written.startswith("+") or (written.startswith("0") and written.isdigit() != written.startswith("00"))
-    return has_code and _dials(number, phonenumbers.is_valid_number)
+    return has_code and _passes_phone_test(number, phonenumbers.is_valid_number)
 
 
 def _is_international(number: Reading) -> bool:
     """Accept a plus sign and the right length, since numbering plans change and people mistype."""
-    return "+" in number.spellings[0] and _dials(number, _has_full_length)
+    return "+" in number.spellings[0] and _passes_phone_test(number, _has_full_length)
 
 
 def _has_full_length(phone: phonenumbers.PhoneNumber) -> bool:
     return phonenumbers.is_possible_number_with_reason(phone) == phonenumbers.ValidationResult.IS_POSSIBLE
 
 
-def _dials(number: Reading, test: Callable[[phonenumbers.PhoneNumber], bool]) -> bool:
+def _passes_phone_test(number: Reading, test: Callable[[phonenumbers.PhoneNumber], bool]) -> bool:
     try:
         return not number.spelled(_DATE_OR_DECIMAL) and test(phonenumbers.parse(number.spellings[0], "CN"))
     except phonenumbers.NumberParseException:

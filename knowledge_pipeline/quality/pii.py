@@ -54,7 +54,7 @@ LONGEST_PAGE_NUMBER = 3  # digits
 
 
 def mask_text(text: str) -> str:
-    return _masked(text, _values(text))
+    return _masked(text, _find_values(text))
 
 
 def mask_name(name: str) -> str:
@@ -62,7 +62,7 @@ def mask_name(name: str) -> str:
     if not _MAY_HAVE_VALUE.search(name):
         return name
     decoded = unescaped(name)
-    values = _values(decoded.text)
+    values = _find_values(decoded.text)
     for part in (_GROUPED_BY_UNDERSCORES, *_PARTS_OF_NAME):
         rest = _blanked(decoded.text.translate(_PLAIN), values)
         for found in part.finditer(rest):
@@ -150,7 +150,7 @@ def _masked_blocks(blocks: Sequence[Block], counts: Counter[str]) -> list[Block]
     text = "\n".join(block.text if block.table is None else "|" for block in blocks)
     starts = list(accumulate((len(block.text if block.table is None else "|") + 1 for block in blocks), initial=0))
     by_block: list[list[Value]] = [[] for _ in blocks]
-    for kind, start, end in _values(text):
+    for kind, start, end in _find_values(text):
         counts[kind] += 1
         for index in range(bisect_right(starts, start) - 1, bisect_right(starts, end - 1)):
             at = starts[index]
@@ -209,10 +209,10 @@ def _cell_values(cell: str, label: Label | None) -> list[Value]:
             is_cut_card = label is Label.CARD and "E" in cell.upper()
             kinds = [kind for kind, _, _ in find_numbers(digits, label)] or ["bank_card"] * is_cut_card
             return [(kind, 0, len(cell)) for kind in kinds]
-    return _values(cell, label)
+    return _find_values(cell, label)
 
 
-def _values(text: str, label: Label | None = None) -> list[Value]:
+def _find_values(text: str, label: Label | None = None) -> list[Value]:
     decoded = unescaped(_QUOTE_MARKS.sub(lambda marks: " " * len(marks[0]), text))
     emails = list(find_emails(decoded.text.translate(_PLAIN_FOR_EMAILS)))
     # A phone number in an address is part of the address.

@@ -55,7 +55,7 @@ def state_of(db: Db, library: LibraryRow) -> LibraryState:
 
 
 def what_changed(state: LibraryState, totals: Mapping[str, int]) -> list[str]:
-    lines, before = list(map(_described, state.changes)), state.scores.reported
+    lines, before = list(map(_describe_change, state.changes)), state.scores.reported
     for leg, score in state.scores.scores.items():
         if leg in before and round(before[leg], 3) != round(score, 3):
             lines.append(f"Score on {leg}: {before[leg]:.3f} → {score:.3f}")
@@ -74,7 +74,7 @@ def what_needs_attention(
     return needs + [f"{gap}." for gap in gaps]
 
 
-def _described(change: ChangeRow) -> str:
+def _describe_change(change: ChangeRow) -> str:
     """Describe a change in a line. A profile is shown only by its model, since its URL is for the operator alone."""
     parts = []
     for key, ends in shown_changes(change.before, change.after).items():

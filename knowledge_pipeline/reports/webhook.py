@@ -22,7 +22,7 @@ class DeliveryFailure:
 def post(url: str, notice: Mapping[str, object]) -> DeliveryFailure | None:
     """Try once. Return None if the notice was accepted."""
     try:
-        with _unlogged(), httpx.stream("POST", url, json=notice, timeout=TIMEOUT_SECONDS) as reply:
+        with _without_url_logging(), httpx.stream("POST", url, json=notice, timeout=TIMEOUT_SECONDS) as reply:
             reply.raise_for_status()
     except (httpx.InvalidURL, httpx.UnsupportedProtocol):
         return DeliveryFailure("KP_WEBHOOK_URL is not an http or https URL", is_retryable=False)
@@ -34,7 +34,7 @@ def post(url: str, notice: Mapping[str, object]) -> DeliveryFailure | None:
 
 
 @contextmanager
-def _unlogged() -> Iterator[None]:
+def _without_url_logging() -> Iterator[None]:
     """Keep httpx from logging the URL of this thread's requests."""
     log, thread = logging.getLogger("httpx"), threading.get_ident()
 

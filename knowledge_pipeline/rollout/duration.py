@@ -10,7 +10,7 @@ from knowledge_pipeline.store.queue import paces
 from knowledge_pipeline.store.upkeep import questions
 
 # No stage's report covers these, so they were measured once, on two cores.
-START_SECONDS = 4.0  # of a process, and of its Dagster run
+START_SECONDS = 4.0  # starting a process and its Dagster run takes this long
 EVENT_SECONDS = 0.15  # claiming a document and reporting it to Dagster takes this long
 SEARCH_SECONDS = 0.03  # this is assumed until the gate has timed its own searches
 SEARCHES = 4  # the gate asks each question and probe in two modes, before and after

@@ -20,7 +20,7 @@ from knowledge_pipeline.rollout.alarms import post_alarms
 from knowledge_pipeline.rollout.legs import (
     STOOD_IN,
     Scored,
-    compared,
+    compare_legs,
     describe_falls,
     largest_difference,
     questions_to_ask,
@@ -155,7 +155,7 @@ def _scores(store: Store, due: _Review) -> tuple[Scores, Scored, str]:
 def _decide(store: Store, due: _Review, again: bool) -> None:
     before, scored, stood_in = _scores(store, due)
     library, after, error = due.library, scored.scores, scored.error
-    comparisons = compared(before, after)
+    comparisons = compare_legs(before, after)
     with store.transaction() as db:
         now = _due_review(db, libraries.find(db, library.name, lock="exclusive"), store.settings, again)
         if now is None or (now.library, now.change) != (library, due.change):

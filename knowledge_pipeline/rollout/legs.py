@@ -71,7 +71,7 @@ def score(target: Target, asked: Asked) -> Scored:
     return Scored(scores, failure, (time.perf_counter() - started) / max(sum(map(len, scores.values())), 1))
 
 
-def compared(before: Scores, after: Scores) -> dict[str, Comparison]:
+def compare_legs(before: Scores, after: Scores) -> dict[str, Comparison]:
     return {leg: found for leg in MIN_FALL if (found := compare(before.get(leg, {}), after.get(leg, {})))}
 
 

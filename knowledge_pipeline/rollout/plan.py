@@ -11,7 +11,7 @@ from knowledge_pipeline.ingest.libraries import shown_changes
 from knowledge_pipeline.ingest.queue.progress import OnProgress, ignore_progress
 from knowledge_pipeline.rollout.costs import Costs, costs_of
 from knowledge_pipeline.rollout.legs import (
-    compared,
+    compare_legs,
     describe_falls,
     largest_difference,
     questions_to_ask,
@@ -68,7 +68,9 @@ def plan_of(
         after = score(target, asked)
     if after.error:
         raise IngestError(ErrorCode.EMBEDDING_FAILED, f"the change could not be scored, because {after.error}")
-    comparisons = compared(with_stand_in(before.scores, after.scores) if before.error else before.scores, after.scores)
+    comparisons = compare_legs(
+        with_stand_in(before.scores, after.scores) if before.error else before.scores, after.scores
+    )
     texts = {each.id: each.query for each in asked["questions"]}
     changed = {
         leg: [

@@ -11,7 +11,7 @@ from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.ingest.stages.encoding import encoder_of
 from knowledge_pipeline.retrieval.candidates import index_of
 from knowledge_pipeline.rollout.alarms import post_alarms
-from knowledge_pipeline.rollout.legs import compared, describe_falls, questions_to_ask, score_stored
+from knowledge_pipeline.rollout.legs import compare_legs, describe_falls, questions_to_ask, score_stored
 from knowledge_pipeline.store.catalog import libraries
 from knowledge_pipeline.store.catalog.libraries import LibraryRow
 from knowledge_pipeline.store.database import Db, Store
@@ -29,12 +29,12 @@ def watch(store: Store, name: str) -> dict[str, float]:
     """Raise or end the library's alarms, and return its mean score in each leg."""
     with store.transaction() as db:
         library = libraries.get(db, name)
-    drift, scored = _drift(store, library), score_stored(store, library, questions_to_ask(store, library))
+    drift, scored = _drift_message(store, library), score_stored(store, library, questions_to_ask(store, library))
     with store.transaction() as db:
         if libraries.find(db, name, lock="share") != library:  # the library changed while it was scored
             return _means(scored.scores)
         reference = changes.scores_of(db, library.id).reference
-        comparisons, quoted = compared(reference, scored.scores), shlex.quote(name)
+        comparisons, quoted = compare_legs(reference, scored.scores), shlex.quote(name)
         fall = ""
         if scored.error:
             fall = f"{name} could not be scored, and its searches go by words alone, because {scored.error}."
@@ -74,7 +74,7 @@ def _means(scores: Scores) -> dict[str, float]:
     return {leg: fmean(each.values()) for leg, each in scores.items()}
 
 
-def _drift(store: Store, library: LibraryRow) -> str:
+def _drift_message(store: Store, library: LibraryRow) -> str:
     """Encode a few stored chunks again. Return an alarm's message if their vectors have changed, and else ""."""
     with store.snapshot() as db:
         index = index_of(db, library.name, Filter())

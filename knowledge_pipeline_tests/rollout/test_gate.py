@@ -7,7 +7,7 @@ from knowledge_pipeline.evaluation.comparison import compare
 from knowledge_pipeline.ingest.versions.garbage import collect_garbage
 from knowledge_pipeline.reports.tables import build_report
 from knowledge_pipeline.rollout.alarms import post_alarms
-from knowledge_pipeline.rollout.legs import compared, describe_falls
+from knowledge_pipeline.rollout.legs import compare_legs, describe_falls
 from knowledge_pipeline.rollout.watch import watch
 from knowledge_pipeline_tests.defs.test_failures import hook  # noqa: F401
 from knowledge_pipeline_tests.installation import put, rows, with_settings
@@ -115,7 +115,7 @@ def test_noise_is_held_though_the_old_model_is_down_and_was_never_scored(store, 
 def test_a_small_fall_on_probes_holds_a_prompt_that_no_questions_vouch_for(differs, questions, is_held):
     before = {"probes/dense": dict.fromkeys(range(32), 1.0), "questions/dense": dict.fromkeys(range(questions), 1.0)}
     after = before | {"probes/dense": {n: 0.5 if n < 12 else 1.0 for n in range(32)}}
-    assert bool(describe_falls(compared(before, after), differs)) is is_held
+    assert bool(describe_falls(compare_legs(before, after), differs)) is is_held
 
 
 def test_a_model_that_cannot_be_scored_waits(store, handbook, embedding_server):

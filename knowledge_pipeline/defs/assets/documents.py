@@ -18,7 +18,7 @@ from knowledge_pipeline.defs.events import PartitionEvents
 from knowledge_pipeline.defs.internals import asset_graph, output_event, step_config
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.session import Session, session_of
-from knowledge_pipeline.ingest.queue.attempts import Failed, inapplicable, work_on
+from knowledge_pipeline.ingest.queue.attempts import Failed, inapplicable_reports, work_on
 from knowledge_pipeline.ingest.queue.prefetch import prefetching
 from knowledge_pipeline.ingest.queue.progress import Progress
 from knowledge_pipeline.ingest.queue.runs import Run
@@ -183,7 +183,9 @@ def _run_one(
         else:
             reports[outcome.stage] = outcome.report
             yield events.materialization(STAGES.by_name[outcome.stage], outcome.report, _metadata(run, outcome.report))
-            for each in inapplicable(run.store, key) if outcome.stage == "index" else ():  # or they would stay missing
+            for each in (
+                inapplicable_reports(run.store, key) if outcome.stage == "index" else ()
+            ):  # or they would stay missing
                 yield events.materialization(STAGES.by_name[each.stage], each.report, each.report.facts)
     if not failed or failed.is_final:  # Dagster keeps one result for each check and partition in a run
         selected = {check.name for check in context.selected_asset_check_keys}

@@ -9,7 +9,7 @@ from typing import IO, TYPE_CHECKING, Protocol, Self
 from knowledge_pipeline.document import Contents
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.ingest.intake.names import normal_name, printable
-from knowledge_pipeline.ingest.labels.requests import requested
+from knowledge_pipeline.ingest.labels.requests import requested_labels
 from knowledge_pipeline.store.catalog.labels import Giver, Labels
 
 if TYPE_CHECKING:  # `kp parse` needs no database driver
@@ -47,7 +47,7 @@ class Upload:
 
     @property
     def own(self) -> Labels:
-        return requested(self.metadata, self.readers, self.readers_by)
+        return requested_labels(self.metadata, self.readers, self.readers_by)
 
     @classmethod
     def of_bytes(cls, name: str, data: bytes, source: str | None = None) -> Self:

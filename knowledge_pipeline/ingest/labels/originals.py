@@ -78,7 +78,7 @@ def stays_deleted(db: Db, library: LibraryRow, upload: Upload, sha: str, restore
     A member of an archive always stays out. A renamed file does unless the sweep `restores_deleted` files. Either way,
     the new name gets the readers of the old one.
     """
-    deleted, sweep = names.withheld(db, library.id, upload.name, sha), upload.sweep
+    deleted, sweep = names.deleted_with_content(db, library.id, upload.name, sha), upload.sweep
     is_member = upload.part_of is not None
     if not (deleted and sweep) or newest_live(documents.versions(db, library.id, upload.name)):
         return False

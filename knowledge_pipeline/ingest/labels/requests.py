@@ -11,7 +11,9 @@ MAX_GROUPS = 1_000
 GROUP = re.compile(r"[^,=\x00-\x1f\x7f\ud800-\udfff]{1,200}")
 
 
-def requested(tags: Mapping[str, str | None] | None, readers: Sequence[str] | None, by: Giver = "person") -> Labels:
+def requested_labels(
+    tags: Mapping[str, str | None] | None, readers: Sequence[str] | None, by: Giver = "person"
+) -> Labels:
     """Validate a request's labels. `readers` of None sets nothing, and an empty list opens the document."""
     for key, value in (tags or {}).items():
         is_text = isinstance(key, str) and isinstance(value, str | None)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from knowledge_pipeline.errors import UsageError
 from knowledge_pipeline.ingest.intake.names import UNSTORABLE, archive_of, normal_name, path_of, prefixed
-from knowledge_pipeline.ingest.labels.requests import requested
+from knowledge_pipeline.ingest.labels.requests import requested_labels
 from knowledge_pipeline.store.catalog.labels import Labels, narrowed
 from knowledge_pipeline.store.intake.sources import SourceOptions, SourceRow
 
@@ -24,7 +24,7 @@ class Rules:
         texts = (options.prefix, *options.include, *options.exclude, *options.readers, *options.folder_tags)
         if UNSTORABLE.search("".join(texts)):
             raise UsageError("a prefix or a pattern must be valid text")
-        self._options, self._tags = options, requested(options.metadata, None).tags
+        self._options, self._tags = options, requested_labels(options.metadata, None).tags
         prefixes = (options.prefix, _location(url))
         self._is_included = _matcher(options.include or ("*",), prefixes)
         self.excludes = _matcher(options.exclude, prefixes)
@@ -32,7 +32,7 @@ class Rules:
         named: dict[str, list[str]] = {}
         for rule in options.readers:
             named.setdefault(pattern_of(rule), []).append(rule.rpartition("=")[2])
-        self._readers = {pattern: requested(None, groups, "rule") for pattern, groups in named.items()}
+        self._readers = {pattern: requested_labels(None, groups, "rule") for pattern, groups in named.items()}
         # Each readers rule is matched by itself, so a leading `!` is part of a name and not a negation.
         self._matchers = {each: _matcher((re.sub("^!", r"\\!", each),), prefixes) for each in reversed(named) if each}
 

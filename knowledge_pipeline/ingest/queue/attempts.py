@@ -15,7 +15,7 @@ from knowledge_pipeline.ingest.stages.stage import Stage
 from knowledge_pipeline.ingest.stages.table import STAGES
 from knowledge_pipeline.ingest.stages.work import Work
 from knowledge_pipeline.ingest.versions.gaps import failure_remedy
-from knowledge_pipeline.ingest.versions.staleness import changes
+from knowledge_pipeline.ingest.versions.staleness import changed_inputs_of
 from knowledge_pipeline.store.catalog import documents, libraries
 from knowledge_pipeline.store.catalog.documents import DocumentRow
 from knowledge_pipeline.store.catalog.libraries import LibraryRow
@@ -63,12 +63,16 @@ def work_on(run: Run, kind: TaskKind, key: str) -> Iterator[Outcome]:
         yield outcome
 
 
-def inapplicable(store: Store, key: str) -> list[Reported]:
+def inapplicable_reports(store: Store, key: str) -> list[Reported]:
     """Report the visual and preview stages that do not apply to a document, since no run will come for them."""
     with store.transaction() as db:
         document = documents.by_key(db, key)
     has = {"visual": document.visual_state, "preview": document.preview_state} if document and document.is_live else {}
-    return [Reported(each.name, _empty(document)) for each in STAGES if each.kind != "text" and not has.get(each.kind)]
+    return [
+        Reported(each.name, _empty_report(document))
+        for each in STAGES
+        if each.kind != "text" and not has.get(each.kind)
+    ]
 
 
 def _outcomes(run: Run, kind: TaskKind, key: str) -> Iterator[Outcome]:
@@ -95,14 +99,14 @@ def _claim(db: Db, run: Run, kind: TaskKind, key: str) -> tuple[Attempt, Task] |
     task = tasks.lock(db, key, kind)
     document = documents.by_key(db, key)  # read after the lock, so that it is not out of date
     if document is None or not document.is_live or task is None:
-        return [Reported(stage, _empty(document)) for stage in selected]
+        return [Reported(stage, _empty_report(document)) for stage in selected]
     if task.is_held and task.holder != run.lease_token:
         return None
 
     library = libraries.get(db, document.library)
     has_reports = task.state == "done" and task.reports.keys() >= set(selected)
     if has_reports and not set(run.force) & set(selected) and _is_fresh(db, run.store, kind, document, library):
-        return [Reported(stage, _repeated(task.reports[stage])) for stage in selected]
+        return [Reported(stage, _as_reused(task.reports[stage])) for stage in selected]
     if task.state == "failed" and task.error and run.is_retry:
         return [Failed(selected[0], task.error, is_final=True)]
 
@@ -120,7 +124,7 @@ def _claim(db: Db, run: Run, kind: TaskKind, key: str) -> tuple[Attempt, Task] |
 def _is_fresh(db: Db, store: Store, kind: TaskKind, document: DocumentRow, library: LibraryRow) -> bool:
     """Tell whether a finished task is up to date. Only text tasks check settings; they queue the other kinds again."""
     if kind == "text":
-        return not changes(db, library, store.settings, document)
+        return not changed_inputs_of(db, library, store.settings, document)
     return kind != "preview" or document.preview_error is None
 
 
@@ -174,14 +178,14 @@ def _fail(stage: Stage, attempt: Attempt, fault: Fault) -> Failed:
     return Failed(stage.name, fault, is_final)
 
 
-def _empty(document: DocumentRow | None) -> Report:
+def _empty_report(document: DocumentRow | None) -> Report:
     if document is None or document.is_deleted:
         return Report("empty", {"empty": "the document was deleted"})
     reason = "this asset does not apply to it" if document.is_live else "a later version replaced it"
     return Report("empty", {"name": document.name, "empty": reason})
 
 
-def _repeated(report: Report) -> Report:
+def _as_reused(report: Report) -> Report:
     facts = report.facts | {"seconds": 0.0, "fresh": True}
     if "encoded" in facts:
         facts |= {"encoded": 0, "reused": facts["encoded"] + facts["reused"]}

@@ -49,9 +49,9 @@ def carry_to_next_index(run: Run, partition_key: str) -> None:
 
 def _carry(run: Run, library: LibraryRow, document: DocumentRow, stored: Sequence[stored_chunks.StoredChunk]) -> None:
     try:
-        kept, dense = "chunks", _encoded(run, library, document, [each.chunk.indexed_text for each in stored])
+        kept, dense = "chunks", _encode_texts(run, library, document, [each.chunk.indexed_text for each in stored])
     except IngestError:  # the blank text bypasses the cache, so encoding it also shows whether the model is up
-        kept, dense = KEYWORDS, _encoded(run, library, document, [BLANK_TEXT] * len(stored), is_forced=True)
+        kept, dense = KEYWORDS, _encode_texts(run, library, document, [BLANK_TEXT] * len(stored), is_forced=True)
     dimension = len(dense.vectors[0]) if stored else None
     generation = open_generation(run.store, library, generation_key(library.settings), dimension)
     with run.store.transaction() as db:
@@ -67,7 +67,7 @@ def _carry(run: Run, library: LibraryRow, document: DocumentRow, stored: Sequenc
         documents.save_summary(db, now.id, summary, {**(now.recipe or {}), INDEX: generation.id, KEPT: kept})
 
 
-def _encoded(
+def _encode_texts(
     run: Run, library: LibraryRow, document: DocumentRow, texts: Sequence[str], is_forced: bool = False
 ) -> Encoded:
     profile, is_late = library.settings.embedding_profile, library.settings.chunk_strategy == "late"

@@ -23,7 +23,7 @@ KEYWORDS = "keywords"  # KEPT has this value if those chunks could not be encode
 def values(settings: LibrarySettings, installation: Settings) -> Recipe:
     return {
         **settings.model_dump(),
-        **_code(settings),
+        **_code_versions_by_input(settings),
         "embedding_profile": profile_key(settings.embedding_profile),
         "visual_model": installation.visual_model,
         "llm_model": installation.llm_base_url and installation.llm_model,
@@ -31,7 +31,9 @@ def values(settings: LibrarySettings, installation: Settings) -> Recipe:
 
 
 def code_versions(reads: Sequence[str]) -> list[object]:
-    return [version for name, version in _code(LibrarySettings()).items() if name.split()[-1] in reads]
+    return [
+        version for name, version in _code_versions_by_input(LibrarySettings()).items() if name.split()[-1] in reads
+    ]
 
 
 def for_format(reads: Sequence[str], document_name: str) -> Iterator[str]:
@@ -60,7 +62,7 @@ def without_effect(wanted: Recipe, has_pictures: bool) -> set[str]:
     return {name for name, effect in has_effect.items() if not effect}
 
 
-def _code(settings: LibrarySettings) -> Recipe:
+def _code_versions_by_input(settings: LibrarySettings) -> Recipe:
     return {
         **{f"{row.name} parser": row.version for row in all_formats()},
         "chunker": strategy_version(settings.chunk_strategy),

@@ -72,10 +72,10 @@ def switch_if_ready(store: Store, name: str) -> None:
     with store.transaction() as db:
         if (library := libraries.find(db, name)) is None:
             return
-        change, obsolete = changes.last_gated(db, library.id), _obsolete(db, library)
+        change, obsolete = changes.last_gated(db, library.id), _obsolete_generations(db, library)
         if obsolete and all(each.id != library.active_generation_id for each in obsolete):
             library = libraries.get(db, name, lock="exclusive")
-            for generation in _obsolete(db, library):
+            for generation in _obsolete_generations(db, library):
                 if generation.id != library.active_generation_id:
                     generations.drop(db, generation)
     if obsolete or (change and change.state == "pending"):
@@ -86,7 +86,7 @@ def switch_if_ready(store: Store, name: str) -> None:
 
 def switch(db: Db, library: LibraryRow) -> None:
     """Activate the wanted generation and query prompt. The caller holds the library's exclusive lock."""
-    wanted_id, obsolete = wanted_generation_id(db, library), _obsolete(db, library)
+    wanted_id, obsolete = wanted_generation_id(db, library), _obsolete_generations(db, library)
     generations.save_profile(db, wanted_id, library.settings.embedding_profile)
     libraries.activate(db, library.id, wanted_id)
     for generation in obsolete:
@@ -99,7 +99,7 @@ def has_all_documents(db: Db, library: LibraryRow) -> bool:
     return _is_ready(recipes.in_use(db, library.id), wanted_generation_id(db, library))
 
 
-def _obsolete(db: Db, library: LibraryRow) -> list[Generation]:
+def _obsolete_generations(db: Db, library: LibraryRow) -> list[Generation]:
     wanted_id = wanted_generation_id(db, library)
     others = [generation for generation in generations.of_library(db, library.id) if generation.id != wanted_id]
     return others if others and has_all_documents(db, library) else []

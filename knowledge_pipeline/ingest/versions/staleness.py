@@ -40,7 +40,7 @@ def wanted_recipes(db: Db, settings: Settings) -> dict[int, Recipe]:
     return {library.id: wanted_recipe(db, library, settings) for library in libraries.every(db)}
 
 
-def changes(db: Db, library: LibraryRow, settings: Settings, document: DocumentRow) -> list[str]:
+def changed_inputs_of(db: Db, library: LibraryRow, settings: Settings, document: DocumentRow) -> list[str]:
     return changed_inputs(document, wanted_recipe(db, library, settings))
 
 

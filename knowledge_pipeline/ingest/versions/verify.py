@@ -32,19 +32,22 @@ class Flaw:
 def find_flaws(store: Store) -> list[Flaw]:
     """Hash every original, and compare the tables in one snapshot, so that runs may go on meanwhile."""
     with store.snapshot() as db:
-        flaws = [*_in_catalog(db), *(flaw for each in generations.hold_all(db) for flaw in _in_generation(db, each))]
+        flaws = [
+            *_flaws_in_catalog(db),
+            *(flaw for each in generations.hold_all(db) for flaw in _flaws_in_generation(db, each)),
+        ]
         by_blob = defaultdict(list)
         for library in libraries.every(db):
             for document in documents.listed(db, library.id, all_versions=True):
                 by_blob[document.blob_sha].append(document)
-    return [*(flaw for sha, users in by_blob.items() for flaw in _in_blob(store, sha, users)), *flaws]
+    return [*(flaw for sha, users in by_blob.items() for flaw in _flaws_in_blob(store, sha, users)), *flaws]
 
 
 def derive_again(document: DocumentRow, kind: TaskKind, db: Db) -> None:
     tasks.request(db, document.id, kind)
 
 
-def _in_blob(store: Store, sha: str, users: Sequence[DocumentRow]) -> Iterator[Flaw]:
+def _flaws_in_blob(store: Store, sha: str, users: Sequence[DocumentRow]) -> Iterator[Flaw]:
     try:
         if hashlib.sha256(store.blobs.read(sha)).hexdigest() == sha:
             return
@@ -77,7 +80,7 @@ def _intact_source(document: DocumentRow) -> bytes | None:
     return None
 
 
-def _in_catalog(db: Db) -> Iterator[Flaw]:
+def _flaws_in_catalog(db: Db) -> Iterator[Flaw]:
     for sha in consistency.miscounted_blobs(db):
         yield Flaw(
             "reference_count", f"the blob {sha} has a wrong count", mend=partial(consistency.recount_blob, sha=sha)
@@ -91,7 +94,7 @@ def _in_catalog(db: Db) -> Iterator[Flaw]:
         yield Flaw("scan_pages", message, document, partial(derive_again, document, "visual"))
 
 
-def _in_generation(db: Db, generation: Generation) -> Iterator[Flaw]:
+def _flaws_in_generation(db: Db, generation: Generation) -> Iterator[Flaw]:
     def unless_dropped(mend: Callable[[Db, Generation], None], db: Db) -> None:
         if generations.hold(db, generation):
             mend(db, generation)

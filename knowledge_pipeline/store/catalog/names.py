@@ -41,7 +41,7 @@ def withhold(db: Db, name_id: int, sha: str) -> None:
     db.execute("UPDATE kp.names SET withheld_sha = %s WHERE id = %s", [sha, name_id])
 
 
-def withheld(db: Db, library_id: int, name: str, sha: str) -> list[LabelledName]:
+def deleted_with_content(db: Db, library_id: int, name: str, sha: str) -> list[LabelledName]:
     """Return the names that a person deleted with this content.
 
     Earlier releases recorded no hash on a purge, so `name` is also returned if it was purged by one of them.

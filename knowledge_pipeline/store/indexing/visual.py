@@ -26,7 +26,9 @@ def save_page(db: Db, blob_sha: str, model: str, page: int, patches: Vector) -> 
         INSERT INTO kp.page_vectors VALUES (%s, %s, %s, %b, %b)
         ON CONFLICT (blob_sha, model, page) DO UPDATE SET patches = excluded.patches, pooled = excluded.pooled
     """
-    with_vectors(db).execute(query, [blob_sha, model, page, half_vectors(patches), half_vectors(_pooled(patches))])
+    with_vectors(db).execute(
+        query, [blob_sha, model, page, half_vectors(patches), half_vectors(_cluster_patches(patches))]
+    )
 
 
 def publish(db: Db, document: DocumentRow, model: str, ids: Mapping[int, UUID]) -> None:
@@ -63,7 +65,7 @@ def half_vectors(matrix: Vector) -> list[HalfVector]:
     return [HalfVector(row) for row in matrix]
 
 
-def _pooled(patches: Vector) -> Vector:
+def _cluster_patches(patches: Vector) -> Vector:
     """Cluster a page's patches by spherical k-means. MaxSim over the centres is close to MaxSim over all patches."""
     centres = patches[:: max(1, len(patches) // POOLED_VECTORS)][:POOLED_VECTORS]
     for _ in range(POOLING_ROUNDS):

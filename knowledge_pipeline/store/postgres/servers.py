@@ -89,20 +89,20 @@ def set_search_path(db: psycopg.Connection[Any], path: str | None) -> None:
 
 def is_pooled(db: Db) -> bool:
     """Detect a pooler by the made-up process id that it reports to its clients."""
-    return db.info.backend_pid != _session_of(db)
+    return db.info.backend_pid != _backend_pid(db)
 
 
 def check_own_session(db: Db, connect: Callable[[], Db]) -> None:
     """Refuse a pooler that shares one session among clients, where an advisory lock would outlive its process."""
     for _ in range(POOLER_TRIALS if is_pooled(db) else 0):
         with connect() as other:
-            own = _session_of(db)
+            own = _backend_pid(db)
             with other.transaction():
-                if _session_of(other) == own or _session_of(db) != own:
+                if _backend_pid(other) == own or _backend_pid(db) != own:
                     reason = "KP_DATABASE_URL names a pooler in transaction mode, through which only search works"
                     remedy = "for this command, name Postgres itself or a pooler in session mode"
                     raise IngestError(ErrorCode.INVALID, f"{reason}; {remedy}")
 
 
-def _session_of(db: Db) -> int:
+def _backend_pid(db: Db) -> int:
     return int(db.execute("SELECT pg_backend_pid() AS pid", prepare=False).fetchall()[0]["pid"])

@@ -184,10 +184,10 @@ def _ways_to_equal(match: TagMatch, values: _Values) -> Iterator[sql.Composable]
                 WHERE {} >= start AND {} <= stop
             )
         """
-        yield sql.SQL(query).format(starts, ends, *_span(match.key, values))
+        yield sql.SQL(query).format(starts, ends, *_time_span(match.key, values))
 
 
-def _span(key: str, values: _Values) -> list[sql.Composable]:
+def _time_span(key: str, values: _Values) -> list[sql.Composable]:
     """Return the start and the end of the time that a key stands for. Each is null if there is none."""
     name = values.add(key)
     tagged = [sql.SQL("(tag_times -> {}::text ->> {})::timestamp").format(name, edge) for edge in (0, 1)]
@@ -212,7 +212,7 @@ def _in_range(condition: Range, values: _Values) -> sql.Composable:
     if condition.period:
         zones = [(each.tzinfo or UTC) if is_update else None for each in condition.period]
         start, end = (values.add(each.replace(tzinfo=zone)) for each, zone in zip(condition.period, zones, strict=True))
-        time = sql.SQL("published_at") if is_update else _span(condition.key, values)[0]
+        time = sql.SQL("published_at") if is_update else _time_span(condition.key, values)[0]
         tests.append(sql.SQL(TIME_TESTS[condition.comparison]).format(time=time, start=start, end=end))
     if condition.key == DATE:  # as numbers, 20240301 would come after 2025
         tests.reverse()

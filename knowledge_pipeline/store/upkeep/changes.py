@@ -140,12 +140,12 @@ def end_alarms(db: Db, library_id: int, *kinds: AlarmKind) -> None:
 
 def alarms(db: Db, library_id: int | None = None) -> list[Alarm]:
     """Return the alarms of one library, or of all."""
-    return _alarms(db, "WHERE library_id = coalesce(%s, library_id) ORDER BY library, kind", [library_id])
+    return _select_alarms(db, "WHERE library_id = coalesce(%s, library_id) ORDER BY library, kind", [library_id])
 
 
 def lock_undelivered(db: Db) -> Alarm | None:
     """Lock and return an alarm that is due to be sent to the webhook."""
-    return next(iter(_alarms(db, "WHERE tell_at <= now() LIMIT 1 FOR UPDATE OF a SKIP LOCKED", [])), None)
+    return next(iter(_select_alarms(db, "WHERE tell_at <= now() LIMIT 1 FOR UPDATE OF a SKIP LOCKED", [])), None)
 
 
 def schedule_delivery(db: Db, alarm: Alarm, delay: timedelta | None) -> None:
@@ -154,7 +154,7 @@ def schedule_delivery(db: Db, alarm: Alarm, delay: timedelta | None) -> None:
     db.execute(query, [delay, alarm.library_id, alarm.kind])
 
 
-def _alarms(db: Db, clauses: LiteralString, parameters: Sequence[object]) -> list[Alarm]:
+def _select_alarms(db: Db, clauses: LiteralString, parameters: Sequence[object]) -> list[Alarm]:
     query = "SELECT a.*, l.name AS library FROM kp.alarms a JOIN kp.libraries l ON l.id = library_id "
     return all_of(Alarm, db.execute(query + clauses, parameters))
 

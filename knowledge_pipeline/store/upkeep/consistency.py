@@ -45,11 +45,13 @@ def incomplete_documents(db: Db, generation: Generation) -> list[int]:
 
 def count_strays(db: Db, generation: Generation) -> int:
     """Count the chunks and search rows that belong to no current document."""
-    return sum(scalar(db.execute(sql.SQL("SELECT count(*) FROM {}").format(rows))) for rows in _strays(generation))
+    return sum(
+        scalar(db.execute(sql.SQL("SELECT count(*) FROM {}").format(rows))) for rows in _stray_row_clauses(generation)
+    )
 
 
 def remove_strays(db: Db, generation: Generation) -> None:
-    for rows in _strays(generation):
+    for rows in _stray_row_clauses(generation):
         db.execute(sql.SQL("DELETE FROM {}").format(rows))
 
 
@@ -104,7 +106,7 @@ def abandoned_documents(db: Db) -> list[int]:
     return column(db.execute(query))
 
 
-def _strays(generation: Generation) -> list[sql.Composed]:
+def _stray_row_clauses(generation: Generation) -> list[sql.Composed]:
     # An inactive generation may still hold an earlier version of a name, until it is activated again or dropped.
     chunks = sql.SQL(
         """
