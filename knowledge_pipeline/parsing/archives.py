@@ -23,8 +23,8 @@ ARCHIVE_ABOVE = re.compile(r"(?is).*?\.zip(?=/)|(?:.*[./])?mbox(?=/(?:[-\d]{10}_
 IS_ENCRYPTED, IS_UTF8 = 0x1, 0x800
 UNICODE_PATH = 0x7075  # an extra field, which WinRAR writes beside a name in the code page
 MS_DOS = 0  # the system that Windows states in its archives
-# Windows writes names in its DOS code page, and other systems in UTF-8. A further candidate costs more than it gains.
-DOS_CODE_PAGES = ("cp850", "gb18030", "cp932")
+# Windows writes names in its DOS code page, and other systems in UTF-8. With more candidates, chardet misreads these.
+DOS_CODE_PAGES = ("cp850", "gb18030")
 DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError, OSError, ValueError)
 
 

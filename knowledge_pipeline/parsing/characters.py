@@ -16,7 +16,7 @@ TABLE_CAPTION = re.compile(rf"(?i:table|tab\.|exhibit){_LATIN_CAPTION}|Table: |[
 FIGURE_CAPTION = re.compile(rf"(?i:figure|fig\.){_LATIN_CAPTION}|[图圖]{_HAN_CAPTION}")
 _TRAILING_BYTE = "[\x80-\xbf€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ]"
 MISREAD_UTF8 = re.compile(f"[à-ï]{_TRAILING_BYTE}{{2}}|[Â-ÅÐÑ]{_TRAILING_BYTE}")  # as Windows-1252 shows it
-COLOUR_CODE = re.compile("\x1b\\[[0-9;]*m")
+COLOUR_CODE = re.compile("\x1b\\[[0-9;?]*[A-Za-z]")  # or any other command to a terminal
 # Postgres refuses NUL and lone surrogates. The other control characters are never text.
 NOT_TEXT = re.compile("[\x00-\x08\x0e-\x1f\x7f\ud800-\udfff\ufeff\ufffe\uffff]")
 

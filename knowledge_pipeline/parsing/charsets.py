@@ -12,8 +12,11 @@ from knowledge_pipeline.parsing.characters import MISREAD_UTF8
 IN_USE = str.split(
     "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-32-be "
     "gb18030 big5hkscs cp932 shift_jis_2004 euc_jis_2004 iso2022_jp_2 cp949 euc_kr "
-    "iso8859-1 cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp874"
+    "iso8859-1 iso8859-2 iso8859-15 koi8-r cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp1257 cp874"
 )
+# Programs name the smaller character set and use the larger one.
+SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030", "iso8859-1": "cp1252", "euc_kr": "cp949", "shift_jis": "cp932"}
+SUPERSETS |= {"big5": "big5hkscs", "shift_jis_2004": "cp932", "ascii": "cp1252"}
 # The code page of each Windows locale that a CHM or MSG file may state.
 CODE_PAGES = {0x804: "gb18030", 0x1004: "gb18030", 0x404: "big5", 0xC04: "big5", 0x411: "cp932", 0x412: "cp949"}
 CODE_PAGES |= dict.fromkeys((0x409, 0x809, 0x407, 0x40C, 0x410, 0xC0A), "cp1252")
@@ -25,8 +28,9 @@ def decode(data: bytes, declared: str | None = None) -> str:
 
     `declared` is the encoding that the file's container or library states. It is used where the file would be refused.
     """
-    found = chardet.detect(data, max_bytes=len(data) or 1, prefer_superset=True, include_encodings=IN_USE)
-    encoding = (found["encoding"] or "utf-8") if found["confidence"] >= LEAST_CONFIDENCE else declared
+    found = chardet.detect(data, max_bytes=len(data) or 1, compat_names=False, include_encodings=IN_USE)
+    is_in_doubt = found["confidence"] < LEAST_CONFIDENCE and not data.isascii()  # all the code pages agree on ASCII
+    encoding = declared if is_in_doubt else found["encoding"] or "utf-8"
     if not (encoding or "").lower().startswith(("utf", "ascii")) and _is_garbled(data):
         if declared != "utf-8":
             remedy = "correct it, or give its library the setting encoding=utf-8"
@@ -35,7 +39,8 @@ def decode(data: bytes, declared: str | None = None) -> str:
     if encoding is None:
         remedy = "save it as UTF-8, or give its library a setting such as encoding=windows-1252"
         raise IngestError(ErrorCode.BAD_ENCODING, f"mixes encodings, or has one that cannot be told; {remedy}")
-    return data.decode(encoding, errors="replace").removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    text = data.decode(SUPERSETS.get(encoding, encoding), errors="replace")
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _is_garbled(data: bytes) -> bool:

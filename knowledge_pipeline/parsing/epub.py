@@ -3,6 +3,7 @@
 import posixpath
 import zipfile
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 from xml.etree import ElementTree
@@ -37,8 +38,15 @@ def _read_book(request: ParseRequest, archive: zipfile.ZipFile) -> ParsedDocumen
         request.embedded.charge(archive.getinfo(path).file_size)
         return archive.read(path)
 
+    def picture(chapter: str, source: str) -> list[Block]:
+        if (path := _beside(chapter, source)) not in unread:
+            return []
+        unread.remove(path)  # an ornament may stand a thousand times
+        return request.embedded.picture(read(path))
+
     listing = next(_xml(read("META-INF/container.xml")).iter("{*}rootfile")).get("full-path", "")
     book, names = _xml(read(listing)), set(archive.namelist())
+    unread = set(names)
     items = {item.get("id"): item for item in book.iter("{*}item")}
     paths = {key: _beside(listing, item.get("href", "")) for key, item in items.items()}
     spine = [paths.get(reference.get("idref"), "") for reference in book.iter("{*}itemref")]
@@ -67,7 +75,13 @@ def _read_book(request: ParseRequest, archive: zipfile.ZipFile) -> ParsedDocumen
         if path in names:
             markup = from_xhtml(decode(read(path), "utf-8"))
             linked = [sheet for name, sheet in sheets.items() if name in markup]
-            page = read_html(markup, request.limits, keep_hidden=request.include_hidden, sheets=linked)
+            page = read_html(
+                markup,
+                request.limits,
+                keep_hidden=request.include_hidden,
+                sheets=linked,
+                pictures=partial(picture, path),
+            )
             blocks = _with_titles(page.blocks, titles.get(path, ()))
             request.embedded.link(page.anchors)
             cells.add(page.cells)

@@ -13,11 +13,8 @@ from email.message import EmailMessage
 from email.policy import EmailPolicy
 from typing import Any
 
-from knowledge_pipeline.parsing.charsets import IN_USE, decode, encoding_of_names
+from knowledge_pipeline.parsing.charsets import IN_USE, SUPERSETS, decode, encoding_of_names
 
-# Mail programs name the smaller character set and use the larger one.
-SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030", "iso8859-1": "cp1252", "euc_kr": "cp949", "shift_jis": "cp932"}
-SUPERSETS |= {"big5": "big5hkscs", "ascii": "cp1252"}
 CHARSET = re.compile(rb"""(?i)charset\s*=\s*(?:3D)?["']?([\w-]+)""")
 PADDING = re.compile(rb"(?<==)[ \t]+(?=\r?\n)")
 ENCODED_WORDS = re.compile(r"(?:=\?[\w*-]+\?[BbQq]\?[^?\s]*\?=(?:\s+(?==\?))?)+")
@@ -42,7 +39,8 @@ class _Policy(EmailPolicy):
                 # Short GBK is often valid UTF-8 too, so in a Chinese message the body's character set comes first.
                 read = _decoded if self.charset == "gb18030" else _undeclared
                 value = read(value.encode(errors="surrogateescape"), self.charset)
-            value = ENCODED_WORDS.sub(lambda words: _in_utf8(words[0]), value)
+            # `email` does not know `base64` with a space after it.
+            value = ENCODED_WORDS.sub(lambda words: _in_utf8(words[0]), value.rstrip())
             value = ENCODED_PARAMETER.sub(lambda found: found[1] + (superset(found[2]) or found[2]), value)
         return super().header_fetch_parse(name, value)
 

@@ -25,7 +25,14 @@ def test_the_encoding_is_judged_by_the_whole_file():
 
 @pytest.mark.parametrize(
     ("declared", "saved_as", "text"),
-    [("iso-8859-1", "cp1252", "café “open”"), ("gb2312", "gbk", "朱镕基的讲话"), ("gb2312", "utf-8", NOTICE)],
+    [
+        ("koi8-r", "koi8-r", "Склад"),
+        ("iso-8859-2", "iso8859-2", "środa"),
+        ("iso-8859-15", "iso8859-15", "12 €"),
+        ("iso-8859-1", "cp1252", "café “open”"),
+        ("gb2312", "gbk", "朱镕基的讲话"),
+        ("gb2312", "utf-8", NOTICE),
+    ],
 )
 def test_a_page_is_read_in_the_charset_that_its_declaration_stands_for(declared, saved_as, text):
     assert text in decode(f'<meta charset="{declared}"><p>{text}'.encode(saved_as))
@@ -88,7 +95,7 @@ def test_a_long_latin_text_with_a_stray_byte_is_refused_unless_it_is_said_to_be_
         ("windows", "cp850", ["Größe.txt", "Übersicht.txt", "Présentation été.txt", "Informação.txt", "Søknad.txt"]),
         ("windows", "gbk", ["通知.txt"]),  # its bytes are valid UTF-8 too
         ("windows", "gbk", ["目录.txt", "陈喆简历.txt", "谢.txt", "A型/说明.txt"]),
-        ("windows", "cp932", ["見積書.txt", "議事録/会議メモ.txt"]),
+        ("windows", "cp850", ["Reçu hôtel.txt"]),
         ("unix", "gbk", ["通知.txt", "报价说明.txt"]),
         ("unix", "cp850", ["Prüfung März.txt"]),
         ("unix", "utf-8", ["Prüfung.txt"]),
@@ -107,3 +114,7 @@ def test_an_archive_has_its_names_whichever_system_packed_it(system, encoding, n
         data = data.replace(placeholder.encode(), name)
     with open_archive("a.zip", io.BytesIO(data), Limits()) as members:
         assert [member.path for member in members] == names
+
+
+def test_a_long_log_with_a_few_commands_to_the_terminal_is_read():
+    assert read("a.log", "10:00:01 GET /a 200\n" * 60 + "\x1b[2K\x1b[31mERROR\x1b[0m full")[-1] == "ERROR full"

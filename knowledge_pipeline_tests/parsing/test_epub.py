@@ -1,7 +1,10 @@
+import base64
+
 import pytest
 
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline_tests.parsing.office.files import outline, parse, zipped
+from knowledge_pipeline_tests.parsing.office.test_sheet_extras import picture
 
 BOOK = {
     "mimetype": "application/epub+zip",
@@ -48,3 +51,20 @@ def test_a_chapter_with_no_heading_has_its_title_in_the_contents(tmp_path, kind,
         "book/b.xhtml": "<p>High water</p>",
     }
     assert outline(parse(tmp_path, "a.epub", zipped(book))) == ["# 1 EBB", "Low water", "# Flood", "High water"]
+
+
+CHAPTER = '<p>Before<img src="../fig.png"/>After <img src="missing.png"/>all</p>'
+WEB_ARCHIVE = (
+    'Content-Type: multipart/related; boundary="b"\n\n--b\nContent-Type: text/html\n'
+    f"Content-Location: file:///C:/text/a.htm\n\n{CHAPTER}\n--b\nContent-Type: image/png\n"
+    "Content-Location: file:///C:/fig.png\nContent-Transfer-Encoding: base64\n\n{}\n--b--\n"
+)
+
+
+@pytest.mark.parametrize("name", ["a.epub", "a.mht"])
+def test_a_picture_is_read_in_its_place_or_leaves_a_note(tmp_path, name):
+    image = picture("Fire exit left").getvalue()
+    book = zipped(BOOK | {"book/text/z z.xhtml": CHAPTER, "book/fig.png": image})
+    data = book if name == "a.epub" else WEB_ARCHIVE.format(base64.encodebytes(image).decode())
+    assert outline(parse(tmp_path, name, data, ocr=True))[:3] == ["Before", "Fire exit left", "After all"]
+    assert "pictures" in [note.code for note in parse(tmp_path, name, data).notes]

@@ -188,5 +188,6 @@ def _lower_in_line(places: list[tuple[Element, str]], candidates: set[Element]) 
 def _may_be_cents(element: Element) -> bool:
     if len(element) or not CENTS.fullmatch(element.text or ""):
         return False
-    is_high = is_raised(element.tag, element.attrib) or "top" in style_of(element.attrib).get("vertical-align", "")
+    alignment = style_of(element.attrib).get("vertical-align", "")
+    is_high = element.tag == "small" or is_raised(element.tag, element.attrib) or "top" in alignment
     return element.tag not in BLOCKS and (is_high or bool(CENTS_NAME.search(names_of(element))))

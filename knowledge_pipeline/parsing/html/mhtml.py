@@ -1,12 +1,13 @@
 """Parses a web page that was saved as one file."""
 
+from contextlib import suppress
 from email.message import EmailMessage
-from functools import partial
+from urllib.parse import urljoin
 
-from knowledge_pipeline.document import ParsedDocument
+from knowledge_pipeline.document import Block, ParsedDocument
 from knowledge_pipeline.parsing.errors import corrupt
-from knowledge_pipeline.parsing.html.page import document_of, read_html
-from knowledge_pipeline.parsing.mime import read_mime, text_of
+from knowledge_pipeline.parsing.html.page import HtmlPage, document_of, read_html
+from knowledge_pipeline.parsing.mime import bytes_of, read_mime, text_of
 from knowledge_pipeline.parsing.request import ParseRequest
 
 
@@ -17,7 +18,26 @@ def parse_mhtml(request: ParseRequest) -> ParsedDocument:
     sheets = [text_of(part) for part in parts if part.get_content_type() == "text/css"]
     if not pages:
         raise corrupt("is corrupt, or holds no web page")
-    read = partial(read_html, limits=request.limits, keep_hidden=request.include_hidden, sheets=sheets)
-    return document_of(
-        [read(text_of(page), location=page.get("Content-Location", "")) for page in pages], request.embedded
-    )
+    images = {_location(part): part for part in parts if part.get_content_maintype() == "image"}
+
+    def read(page: EmailMessage) -> HtmlPage:
+        def picture(source: str) -> list[Block]:
+            with suppress(ValueError):  # the address is not valid
+                source = source if source in images else urljoin(_location(page), source)
+            image = images.pop(source, None)
+            return [] if image is None else request.embedded.picture(bytes_of(image))
+
+        return read_html(
+            text_of(page),
+            request.limits,
+            keep_hidden=request.include_hidden,
+            sheets=sheets,
+            location=_location(page),
+            pictures=picture,
+        )
+
+    return document_of(list(map(read, pages)), request.embedded)
+
+
+def _location(part: EmailMessage) -> str:
+    return str(part.get("Content-Location") or "")

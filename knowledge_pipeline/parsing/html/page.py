@@ -10,7 +10,7 @@ from knowledge_pipeline.parsing.embedded import Embedded
 from knowledge_pipeline.parsing.html.class_styles import apply_classes
 from knowledge_pipeline.parsing.html.flow import ALL_BOLD
 from knowledge_pipeline.parsing.html.looks import spell_out
-from knowledge_pipeline.parsing.html.reader import Reader, Rewrites
+from knowledge_pipeline.parsing.html.reader import Pictures, Reader, Rewrites
 from knowledge_pipeline.parsing.html.tree import html_tree
 from knowledge_pipeline.parsing.html.widgets import open_widgets
 from knowledge_pipeline.parsing.line_breaks import columns
@@ -50,16 +50,17 @@ def read_html(
     sheets: Sequence[str] = (),
     location: str = "",
     rewrites: Rewrites | None = None,
+    pictures: Pictures | None = None,
 ) -> HtmlPage:
     """`sheets` are style sheets that come with the page, as in an e-book. `location` is where it was saved from."""
     root = html_tree(markup) if isinstance(markup, str) else markup
     _show(root, sheets)
-    reader = Reader(limits, keep_hidden=keep_hidden, keep_menus=False, rewrites=rewrites or {})
+    reader = Reader(limits, rewrites or {}, pictures, keep_hidden=keep_hidden, keep_menus=False)
     reader.read(root)
     shown = sum(len(block.content) for block in reader.flow.blocks)
     is_shell = shown < SHELL_MAX_LENGTH and reader.hidden > REVEALED_MIN_LENGTH
     if is_shell or (not shown and reader.hidden + reader.in_menus):
-        reader = Reader(limits, keep_hidden=True, keep_menus=not is_shell, rewrites=rewrites or {})
+        reader = Reader(limits, rewrites or {}, pictures, keep_hidden=True, keep_menus=not is_shell)
         reader.read(root)
     note = Note("hidden_text", f"hidden text is left out (characters: {reader.hidden:,}); include_hidden=true reads it")
     blocks, notes = _with_bold_headings(reader.flow.blocks), (note,) * bool(reader.hidden)

@@ -1,7 +1,7 @@
 """Turns the tags and text of an HTML page into blocks, in one walk over its tree."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from xml.etree.ElementTree import Element
 
 from knowledge_pipeline.document import Block, BlockKind
@@ -30,13 +30,16 @@ TABLE_PARTS = ("table", "thead", "tbody", "tfoot", "tr")
 Scope = Iterator[None]  # runs up to its `yield` when an element opens, and on from there when it closes
 # By tag, a function that is given an element's attributes and blocks, and returns the blocks that stand in its place.
 Rewrites = Mapping[str, Callable[[Attributes, list[Block]], list[Block]]]
+Pictures = Callable[[str], Sequence[Block]]  # returns the words in the picture that an `img` has as its `src`
 
 
 class Reader:
-    def __init__(self, limits: Limits, *, keep_hidden: bool, keep_menus: bool, rewrites: Rewrites) -> None:
+    def __init__(
+        self, limits: Limits, rewrites: Rewrites, pictures: Pictures | None, *, keep_hidden: bool, keep_menus: bool
+    ) -> None:
         self.limits, self.keep_hidden, self.keep_menus = limits, keep_hidden, keep_menus
         self.flow = Flow()
-        self.rewrites = rewrites
+        self.rewrites, self.pictures = rewrites, pictures
         self.rows: list[Row] = []
         self.fonts: list[str] = []
         self.target = ""  # of the open link
@@ -276,6 +279,9 @@ class Reader:
     def _stand_in(self, tag: str, attributes: Attributes) -> Scope:
         text = elements.stand_in(tag, attributes)
         self.data(text and f" {text} ")
+        if tag == "img" and self.pictures and (words := self.pictures(attributes.get("src", ""))):
+            self.flow.end_paragraph()
+            self.flow.blocks += words
         yield from self._inside("ornament") if text and tag == "math" else [None]
 
     def _line_break(self, _tag: str, _attributes: Attributes) -> Scope:

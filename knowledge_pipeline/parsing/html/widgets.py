@@ -68,18 +68,26 @@ class _Page:
         control = self.controls.get(element.get("id", ""))
         if POP_UP.search(names) or element.tag in ("noscript", "input", "svg", "dialog"):
             return False
-        if FOLD.search(names) or PANEL.search(names) or (control is not None and _is_switch(control)):
+        if FOLD.search(names) or self._is_panel(element) or (control is not None and _is_switch(control)):
             return True
         if before is None or is_hidden(before.tag, before.attrib):
             return False
         title = words_of(before).rstrip(" +-−▼▾›")
-        is_switch = FOLD.search(names_of(before)) or any(map(_is_switch, islice(before.iter(), MOST_PARTS)))
+        is_switch = FOLD.search(f"{names_of(before)} {before.get('onclick')}") or any(
+            map(_is_switch, islice(before.iter(), MOST_PARTS))
+        )
         return len(title) <= 2 * LONGEST_LABEL and bool(is_switch or title.endswith(("?", "？")))
+
+    def _is_panel(self, element: Element) -> bool:
+        if element.get("role") == "tabpanel" or PANEL.search(names_of(element)):
+            return True
+        is_linked = element.tag in ("div", "section") and element.get("id") in self.controls
+        return is_linked and "tabs" in names_of(self.parents[element]).split()
 
     def name_tabs(self) -> None:
         groups = defaultdict(list)
         for element, parent in self.parents.items():
-            if element.attrib and (element.get("role") == "tabpanel" or PANEL.search(names_of(element))):
+            if element.attrib and self._is_panel(element):
                 groups[parent].append(element)
         for parent, panels in groups.items():
             self._name_panels(parent, panels)

@@ -7,9 +7,9 @@ from itertools import islice
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element
 
-from knowledge_pipeline.document import Block, BlockKind
+from knowledge_pipeline.document import Block
 from knowledge_pipeline.parsing.html import read_html
-from knowledge_pipeline.parsing.html.elements import HEADINGS, Attributes, stand_in, style_of
+from knowledge_pipeline.parsing.html.elements import HEADINGS, style_of
 from knowledge_pipeline.parsing.html.tree import html_tree, names_of, walk
 from knowledge_pipeline.parsing.mail.answers import Answers
 from knowledge_pipeline.parsing.mail.parts import ENCRYPTED, Attachment, Body
@@ -22,7 +22,6 @@ from knowledge_pipeline.parsing.mail.quotes import (
 )
 from knowledge_pipeline.parsing.request import ParseRequest
 
-PICTURE = "kp-picture"  # the tag of a picture that the message holds
 QUOTE_NAME = re.compile(r"(?i)\b(?:yahoo_quoted|protonmail_quote|zmail_extra)\b")
 SIGNATURE_NAME = re.compile(r"(?i)signature")
 MOST_PARTS = 300  # of a signature
@@ -52,31 +51,32 @@ class BodyReader:
     def _html_blocks(self, root: Element) -> list[Block]:
         request, depth = self._request, 0
         for element, opens in walk(root):
-            source = unquote(element.get("src", "")) if element.tag == "img" else ""
-            if source in self._by_source or INLINE_DATA.match(source):
-                element.tag, element.attrib["src"] = PICTURE, source
-            elif opens and element.tag in ("div", "blockquote"):
+            if opens and element.tag in ("div", "blockquote"):
                 element.tag = "blockquote" if depth < DEEPEST and _is_quotation(element) else "div"
             if opens and element.attrib and SIGNATURE_NAME.search(names_of(element)):
                 for part in islice(element.iter(), MOST_PARTS):
                     part.tag = "p" if part.tag in HEADINGS else part.tag
             depth += (element.tag == "blockquote") * (1 if opens else -1)
-        rewrites = {"blockquote": lambda _, blocks: quoted(blocks), PICTURE: self._picture}
-        page = read_html(root, request.limits, keep_hidden=request.include_hidden, rewrites=rewrites)
+        rewrites = {"blockquote": lambda _, blocks: quoted(blocks)}
+        page = read_html(
+            root, request.limits, keep_hidden=request.include_hidden, rewrites=rewrites, pictures=self._picture
+        )
         request.embedded.link(page.anchors)
         for note in page.notes:
             request.embedded.note(note)
         return list(page.blocks)
 
-    def _picture(self, attributes: Attributes, _: list[Block]) -> list[Block]:
-        if attachment := self._by_source.get(attributes["src"]):
+    def _picture(self, source: str) -> list[Block]:
+        if attachment := self._by_source.get(source := unquote(source)):
             self.shown.add(attachment)
+            return self._request.embedded.picture(attachment.data)
+        if not INLINE_DATA.match(source):
+            return []
         try:
-            data = attachment.data if attachment else base64.b64decode(attributes["src"].partition(",")[2])
+            data = base64.b64decode(source.partition(",")[2])
         except ValueError:
             data = b""
-        described = [Block(BlockKind.PARAGRAPH, text) for text in (stand_in("img", attributes),) if text]
-        return described + self._request.embedded.picture(data)
+        return self._request.embedded.picture(data)
 
 
 def _is_quotation(element: Element) -> bool:

@@ -66,6 +66,7 @@ ENVIRONMENTS = {
     "wrapfigure": "[{{",
 }
 ENVIRONMENTS |= dict.fromkeys((*LISTS, "table", "table*", "figure", "figure*", "frame", "Highlighting"), "[")
+TITLED = {"frame": "<h6>{}</h6>", **dict.fromkeys(("block", "alertblock", "exampleblock"), "<p>{}</p>")}  # in Beamer
 LABELS = {"alph": "a", "Alph": "A", "roman": "i", "Roman": "I"}
 LABEL = re.compile(r"\\begin\{enumerate\}\[(?:[^\]]*label=)?\W*([aA]lph|[rR]oman|[aAiI])\b")
 REDEFINED_LABEL = re.compile(  # as pandoc writes a lettered list
@@ -76,7 +77,7 @@ FORMULAS = re.compile(r"(?:equation|align|gather|multline|eqnarray|displaymath|f
 LITERAL = re.compile(
     r"(?s)\\[\\%]|%[^\n]*|\\begin\{(verbatim|Verbatim|lstlisting|minted|comment)\}(?:\[[^\]\n]*\])?(?:\{\w+\})?"
     r"(.*?)(?:\\end\{\1\}|\Z)|\\(?:verb\*?|lstinline)([^\w\s{\[])([^\n]*?)\3|(\\(?:url|href)\{)([^{}\s]*)\}|"
-    r"\\iffalse\b.*?\\fi\b|(?<=\\cmidrule)\(\w*\)"
+    r"\\iffalse\b.*?\\fi\b|(?<=\\cmidrule)\(\w*\)|(?<=\\item)<[-+\d,]+>"
 )
 KEPT = re.compile("\ufdd0(\\d+)\ufdd1")
 DEFINITION = re.compile(
@@ -182,8 +183,8 @@ class _Writer:
         if name in TABLES:
             return self._table(nodes)
         title = ""
-        if name == "frame" and nodes and getattr(nodes[0], "delimiters", None) == ("{", "}"):
-            title = f"<h6>{self._one(nodes.pop(0))}</h6>"
+        if name in TITLED and nodes and getattr(nodes[0], "delimiters", None) == ("{", "}"):
+            title = TITLED[name].format(self._one(nodes.pop(0)))
         tag, label = LISTS.get(name, "div"), LABEL.match(node.latex_verbatim())
         kind = f' type="{LABELS.get(label[1], label[1])}"' if label else ""
         return "" if name == "tikzpicture" else f"<{tag}{kind}>{title}{self._all(nodes)}</{tag}>"

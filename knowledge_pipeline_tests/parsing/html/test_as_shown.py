@@ -70,6 +70,8 @@ TABS = {
     "<div class=layui-tab-item>One</div><div class=layui-tab-item>Two</div></div></div>",
     "by hand": "<div class=tab><button>Mac</button><button>Linux</button></div>"
     '<div class=tabcontent>One</div><div class=tabcontent style="display:none">Two</div>',
+    "jquery with any ids": '<div id=tabs><ul><li><a href="#mac">Mac</a><li><a href="#linux">Linux</a></ul>'
+    '<div id=mac>One</div><div id=linux style="display: none;">Two</div></div>',
     "jquery": '<div><ul><li><a href="#tabs-1">Mac</a><li><a href="#tabs-2">Linux</a></ul>'
     '<div id=tabs-1>One</div><div id=tabs-2 style="display: none;">Two</div></div>',
 }
@@ -160,6 +162,7 @@ def test_a_list_has_the_markers_of_its_style(markup, markers):
         ("<span>¥</span><span>19<span>.</span></span><span class=a-price-fraction>90</span>", "¥19.90"),
         ('<span class=flex><span>$</span><span>19</span><span class="align-top">99</span></span>', "$19.99"),
         ("<span class=a-offscreen>$19.99</span><span aria-hidden=true>$19<sup>99</sup></span>", "$19.99"),
+        ("€24<small>95</small>", "€24.95"),
         ("19<sup>€99</sup>", "19,99 €"),
         ("2<sup>10</sup> bytes", "2^10 bytes"),
         ('$19<sup><a href="#n">12</a></sup>', "$19^12"),
@@ -199,3 +202,8 @@ def test_a_cookie_banner_is_dropped(banner):
 )
 def test_a_page_about_cookies_is_kept(markup):
     assert "We use cookies." in read("a.html", markup)
+
+
+def test_a_title_whose_script_toggles_the_next_element_unfolds_it():
+    markup = '<p onclick="$(this).next().slideToggle()">Refunds</p><div style="display:none">In a month</div>'
+    assert read("a.html", markup) == ["Refunds", "In a month"]

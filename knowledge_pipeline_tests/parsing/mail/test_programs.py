@@ -339,3 +339,7 @@ def test_attached_data_files_are_left_out_with_a_note(tmp_path):
 def test_a_mailbox_may_have_any_line_ends(tmp_path, end):
     data = b"".join(b"From a@b Mon Feb  2 09:12:00 2026\nSubject: %b\n\nText\n\n" % each for each in (b"A", b"B"))
     assert outline(parse(tmp_path, "a.mbox", data.replace(b"\n", end))) == ["# A", "Text", "# B", "Text"]
+
+
+def test_a_space_after_the_name_of_a_transfer_encoding_changes_nothing(body):
+    assert body(binary("text/plain", b"Paid.").replace(b"base64", b"base64 ")) == ["Paid."]

@@ -143,6 +143,7 @@ def test_tables_that_touch_keep_their_own_headers(read, first, second):
     "second",
     [
         "Depot,Vans,Drivers / Leeds,4,6 / York,2,3",
+        "Vehicle,Seats,Doors / Bus,92,103 / Tram,90,116",
         "Line,Uptime,Yield / A,99.5%,87.0% / B,97.1%,90.2%",
         "Lieferant,Ort,Telefon / Huber,Ulm,0731 5550 / Maier,Bonn,0228 5551",
         "仓库,货位,托盘 / 一号库,800,1200 / 二号库,650,900",
@@ -185,4 +186,10 @@ def test_a_header_that_repeats_across_parts_tables_that_touch(read):
 def test_a_sheet_with_a_row_for_each_property_of_some_products_is_one_table(read):
     lines = "Model,A,B / Mass,5,7 / Volts,220,380 / Body,iron,steel / Life,8000,9000 / Speed,2900,3500"
     rows = [line.split(",") for line in lines.split(" / ")]
+    assert read(rows) == [rows]
+
+
+@pytest.mark.parametrize("row", ["Cy,Absent,Excused", "Cy,moved,returned", "Cy,Not marked,Resit", "Cy,缺考,免修"])
+def test_words_that_say_why_figures_are_missing_begin_no_table(read, row):
+    rows = [line.split(",") for line in ("Pupil,Maths,French", "Al,71,64", "Bea,88,90", row, "Di,55,61", "Ed,93,79")]
     assert read(rows) == [rows]

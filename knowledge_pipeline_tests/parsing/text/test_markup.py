@@ -266,6 +266,7 @@ def test_another_kind_of_file_is_corrupt(name):
     ("source", "blocks"),
     [
         (r"\newcommand{\rate}[2]{#1 per #2}Pay \rate{5}{day}.", ["Pay 5 per day."]),
+        (r"\begin{block}{Note}Ask.\begin{itemize}\item<2-> Wait\end{itemize}\end{block}", ["Note", "Ask.", "- Wait"]),
         (r"It lost \SI{3.5}{\kilo\pascal} at \qty{2}{m/s}.", ["It lost 3.5 kilopascal at 2 m/s."]),
         (
             r"\begin{enumerate}\def\labelenumi{\alph{enumi}.}\item Drain \item Fill\end{enumerate}",

@@ -20,7 +20,7 @@ from knowledge_pipeline.parsing.office.ooxml.tables import paragraph
 # Descriptions that no author wrote: a file's name or address, or Office's guess at what a picture shows.
 AUTOMATIC_DESCRIPTION = re.compile(
     r"\.(png|jpe?g|gif|bmp|tiff?|[ew]mf|svg|webp|pdf)$|^(https?:|[a-z]:\\)|^[\w-]*\d[\w-]*$"
-    r"|automatically generated|AI-generated content|自动生成|AI 生成",
+    r"|^(picture|image|图片) ?\d*$|automatically generated|AI-generated content|自动生成|AI 生成",
     re.IGNORECASE | re.ASCII,
 )
 LONGEST_DESCRIPTION = 2_000  # add-ins keep their own data in this field

@@ -34,6 +34,12 @@ COLUMN_NAME = re.compile(
     r"|jan|january|feb|february|preis|betrag|menge|anzahl|umsatz|prix|montant)s?\b|%|[(（]\D{1,6}[)）]$"
     r"|(?<![免议限])[价额量数率费款]$|库存|收入|支出|成本|利润|预算|日期|工资|年龄|合计|季度|[一二三]月)"
 )
+# What a record says in place of a figure.
+STATUS = re.compile(
+    r"(?i)\d|^(?:no|not|yes|on|un\w{4,}|absent|present|excused|exempt|sick|pass(?:ed)?|fail(?:ed)?|open|closed|pending|free|"
+    r"included|custom|contact|varies|missing|sold|cancell?ed|withdrawn|see|ja|nein|offen|geschlossen|entfällt)\b|"
+    r"^[未无不待缺免停是否]|[议假考]$"
+)
 
 
 def header_starts(rows: Sequence[Row]) -> Iterator[int]:
@@ -98,18 +104,26 @@ def _is_header(rows: Sequence[Row], index: int, header: Row, body: Sequence[Row]
     is_reshaped = len(body) > 1 and len(shapes) == 1 and {each.columns for each in below} == {tuple(columns)} != shapes
     heads_figures = is_periods or (bool(words) and (len(below) > 1 or is_bold or is_named))
     looks = is_bold + (is_bold and header.bold and len(columns) >= len(below[0].texts)) - (header.bold and not row.bold)
-    is_unlike = is_reshaped or (len(below) > 1 and _has_other_values(body, below, figures & names.keys()))
+    is_unlike = is_reshaped or (
+        _reads_as_names(row, header) and _begins_other_values(body, below, figures & names.keys())
+    )
     return looks + heads_figures + is_named + is_unlike + is_titled >= SIGNS_NEEDED
 
 
-def _has_other_values(above: Sequence[Row], below: Sequence[Row], figures: set[int]) -> bool:
-    """Tell whether most columns of figures go on with words, or with figures of another form or size."""
-    changed = 0
-    for column in figures:
-        old, new = _kind_of_values(above, column), _kind_of_values(below, column)
-        if old and new:
-            changed += old.form != new.form or max(old.least / new.most, new.least / old.most) >= LEAST_SIZE_STEP
-    return 2 * changed >= max(len(figures), 1)
+def _reads_as_names(row: Row, header: Row) -> bool:
+    """Tell whether a row's words are capitalized as the first header's are, and none says why a figure is missing."""
+    has_capitals = not any(text[0].islower() for text in header.texts)
+    return not any(STATUS.search(text) or (has_capitals and text[0].islower()) for text in row.texts[1:])
+
+
+def _begins_other_values(above: Sequence[Row], below: Sequence[Row], figures: set[int]) -> bool:
+    """Tell whether a row of words interrupts several uniform columns of figures, or one that then changes its kind."""
+    kinds = [
+        (old, new) for at in figures if (old := _kind_of_values(above, at)) and (new := _kind_of_values(below, at))
+    ]
+    return len(kinds) > 1 or any(
+        old.form != new.form or max(old.least / new.most, new.least / old.most) >= LEAST_SIZE_STEP for old, new in kinds
+    )
 
 
 class _Kind(NamedTuple):

@@ -81,8 +81,9 @@ def _sheet(package: Package, part: str, reader: CellReader, margins: set[str]) -
         names.setdefault(number, {})[column] = ""
     yield from sheet_blocks(rows, package.cells, names)
     # Beside cells, a chart's values only repeat them, and may include those that are hidden.
+    last_column = max((row.columns[-1] for row in rows), default=0)
     for cell, block in floating:
-        if cell and block.text and (name := names[cell[0]][cell[1]]):
+        if cell and cell[1] <= last_column and block.text and (name := names[cell[0]][cell[1]]):
             yield replace(block, text=f"Picture ({name}): {block.text}")
         elif block.ocr or not (block.table and rows) or (has_own_labels(block.table) and hidden == Hidden()):
             yield block
@@ -185,9 +186,11 @@ def _floating(package: Package, part: str, hidden: Hidden) -> Iterator[tuple[tup
     for drawing in package.related(part, "drawing"):
         note_drawn_links(package, drawing, root := package.xml(drawing))
         for anchor in sorted(contents(root), key=_place):
-            row, column = _place(anchor)
-            # A picture that fills its cell ends at the very top of the next row.
-            last_row = integer(anchor.findtext("{*}to/{*}row")) - (integer(anchor.findtext("{*}to/{*}rowOff")) < SLACK)
+            (row, column), end = _place(anchor), child(anchor, "to")
+            # A picture that fills its cell ends at the very top of the next row. Some writers state no end.
+            last_row = (
+                row if end is None else integer(end.findtext("{*}row")) - (integer(end.findtext("{*}rowOff")) < SLACK)
+            )
             is_in_row = child(anchor, "pic") is not None and last_row == row
             cell = hidden.shown_place(row + 1, column + 1) if is_in_row else None
             yield from ((cell, block) for block in _drawn(package, drawing, anchor))
