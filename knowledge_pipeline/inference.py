@@ -1,13 +1,18 @@
 """Runs a model's graph on the processor, with OpenVINO. Text models and OCR all open their graphs here."""
 
+import threading
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from openvino import CompiledModel, Core, Model
+    from numpy.typing import NDArray
+    from openvino import CompiledModel, Core, InferRequest, Model
 
 ELEMENT_TYPES = {"float32": "f32", "bfloat16": "bf16", "float16": "f16"}
+
+# OpenVINO's binding deadlocks on the GIL if two threads make its first conversion of an array at once.
+_binding_lock = threading.Lock()
 
 
 @cache
@@ -27,7 +32,7 @@ def compile_graph(
 ) -> "CompiledModel":
     """Compile an ONNX or OpenVINO graph. The threads are divided among `streams` requests that run at once.
 
-    Calling the result is not thread-safe. A thread calls `create_infer_request()` on it to get a request of its own.
+    Calling the result is not thread-safe. Threads use `infer`, each with its own `create_infer_request()`.
     """
     options = {
         "INFERENCE_PRECISION_HINT": ELEMENT_TYPES[floats or fastest_float()],
@@ -37,3 +42,13 @@ def compile_graph(
         "ENABLE_CPU_PINNING": False,  # or every process would pin its threads to the same cores
     }
     return runtime().compile_model(graph, "CPU", options)
+
+
+def infer(request: "InferRequest", inputs: Any) -> "NDArray[Any]":
+    """Run a request, and return its first output. Other threads may run their own requests meanwhile."""
+    with _binding_lock:
+        request.start_async(inputs)
+    request.wait()
+    with _binding_lock:
+        output: NDArray[Any] = request.get_output_tensor(0).data.copy()
+    return output
