@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 from knowledge_pipeline.document import Rect
 from knowledge_pipeline.parsing.pdf.geometry import union
 
-PDF_VERSION = 6  # raise it when the output for a PDF or an image changes
+PDF_VERSION = 7  # raise it when the output for a PDF or an image changes
 OCR_LONG_SIDE = 2000  # pixels; about 170 dpi on A4, at which footnotes can still be read
 OCR_BODY_SIZE = 10.0  # a picture has no points, so its usual type is said to be of this size
 FIGURE_SHARE = 0.2  # of the page; pictures this large beside little text carry the page's content

@@ -79,7 +79,8 @@ def hidden_characters(page: pymupdf.Page, paths: Sequence[Drawn], spans: Sequenc
 
     A box may be clipped or blended, so the page's picture must confirm it, unless other text is typed over the place.
     """
-    covers = [path for path in paths if _is_opaque_box(path)]
+    # `seqno` counts all that is drawn. While it equals a path's own number, no text has been drawn yet.
+    covers = [path for number, path in enumerate(paths) if path["seqno"] > number and _is_opaque_box(path)]
     drawn = page.get_bboxlog() if 0 < len(covers) <= MOST_COVERS else []
     texts = [(number, box) for number, (kind, box) in enumerate(drawn) if kind == "fill-text"]
     covers = [cover for cover in covers if _cuts_into(cover, texts)]

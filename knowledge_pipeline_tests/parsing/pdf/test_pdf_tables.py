@@ -201,3 +201,26 @@ def test_a_heading_that_juts_into_the_column_before_keeps_its_own(pdf):
     table(page := pdf.page(), [["Grain", "Bin", None], *STOCK[1:]])
     write(page, "Tonnes", x=305, y=213, size=9)
     assert grids(pdf.parse()) == [STOCK]
+
+
+ACCOUNTS = [
+    ["Dues", "2026", "2025"],
+    ["Berths", "1,200", "1,150"],
+    ["Pilots", "85", "(12)"],
+    ["Total", "1,285", "1,138"],
+]
+
+
+def test_tables_of_figures_are_found_without_the_layout_model(pdf, monkeypatch):
+    monkeypatch.setattr(reader, "table_regions", lambda *_: pytest.fail("the model was asked"))
+    write(page := pdf.page(), "Accounts of the Harbour", x=170, y=185, font="hebo")
+    table(page, ACCOUNTS, ruled=False)
+    write(page, PROSE, y=305, size=9)
+    table(page, ACCOUNTS[:3], y=320, ruled=False)
+    parsed = pdf.parse()
+    assert (grids(parsed), texts(parsed)[::2]) == ([ACCOUNTS, ACCOUNTS[:3]], ["Accounts of the Harbour", PROSE.strip()])
+
+
+def test_a_row_of_words_under_rows_of_figures_stays_in_the_table(pdf):
+    table(pdf.page(), rows := [*ACCOUNTS, ["Audited", "Not yet", "In May"]], ruled=False)
+    assert grids(pdf.parse()) == [rows]

@@ -12,6 +12,8 @@ from knowledge_pipeline.parsing.pdf.geometry import (
     union,
 )
 from knowledge_pipeline.parsing.pdf.layout import Grid
+from knowledge_pipeline.parsing.pdf.phrases import Phrase
+from knowledge_pipeline.parsing.pdf.tables.accounts import tables_of_figures
 from knowledge_pipeline.parsing.pdf.tables.cells import Cells, cells_of
 from knowledge_pipeline.parsing.pdf.tables.charts import is_chart
 from knowledge_pipeline.parsing.pdf.tables.entries import entry_lines, without_leaders
@@ -56,14 +58,7 @@ def find_tables(
     if find_regions is None:
         return tables
     loose_lines = entry_lines(loose)
-    regions: list[Rect] = []
-    if may_hold_table(loose_lines, ruling.across):
-        found = map(frame.in_points, find_regions(frame.to_shown) if len(words) <= MODEL_WORDS else ())
-        regions += [rect for region in found for rect in stacked_tables(region, loose, ruling, frame)]
-        regions += [rect for rect in plain_tables(loose_lines) if not any(shared_area(rect, r) for r in regions)]
-    for rect in sparse_tables(loose_lines):
-        regions += [] if any(shared_area(rect, region) for region in regions) else [rect]
-    for region in regions:
+    for region in _open_regions(sheet, loose, loose_lines, find_regions, has_ruled=bool(tables)):
         lines = entry_lines(word for word in loose if holds(region, word.rect))
         if sum(len(line) > 1 for line in lines) < 2:
             continue
@@ -78,6 +73,22 @@ def find_tables(
         if not any(shared_area(table.rect, lattice.rect) for table in tables):
             tables += [table for table in _table_in(sheet, lattice.rect, lattice, tables) if not is_list(table.grid)]
     return tables
+
+
+def _open_regions(
+    sheet: Sheet, words: Sequence[Word], lines: Sequence[Sequence[Phrase]], find_regions: RegionFinder, has_ruled: bool
+) -> list[Rect]:
+    """Return where the words outside ruled tables may form a table. The layout model is asked only in doubt."""
+    regions: list[Rect] = []
+    if may_hold_table(lines, sheet.ruling.across):
+        found = [] if has_ruled else tables_of_figures(lines)  # a ruled table may be a part of a larger one
+        if not found and len(sheet.words) <= MODEL_WORDS:
+            found = list(map(sheet.frame.in_points, find_regions(sheet.frame.to_shown)))
+        regions += [rect for region in found for rect in stacked_tables(region, words, sheet.ruling, sheet.frame)]
+        regions += [rect for rect in plain_tables(lines) if not any(shared_area(rect, r) for r in regions)]
+    for rect in sparse_tables(lines):
+        regions += [] if any(shared_area(rect, region) for region in regions) else [rect]
+    return regions
 
 
 def _table_in(sheet: Sheet, rect: Rect, lattice: Ruling | None, others: Sequence[FoundTable]) -> Iterator[FoundTable]:

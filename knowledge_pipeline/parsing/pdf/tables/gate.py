@@ -38,6 +38,10 @@ def may_hold_table(lines: Sequence[Sequence[Phrase]], across: Sequence[Rule]) ->
     return _line_up(pairs) or _lie_between_rules(pairs, across)
 
 
+def has_cells(line: Sequence[Phrase]) -> bool:
+    return any(pair.short for pair in _pairs(line))
+
+
 def _pairs(line: Sequence[Phrase]) -> Iterator[Pair]:
     for left, right in pairwise(line):
         em = left.words[0].size

@@ -13,6 +13,22 @@ from knowledge_pipeline.parsing.pdf.words import ASCENT, Ink
 FEATURES = "rf"
 
 
+class _ModelPage:
+    """A page that spares the model two costly steps: a picture that it never looks at, and a search for false bold."""
+
+    def __init__(self, page: pymupdf.Page) -> None:
+        self._page = page
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._page, name)
+
+    def get_pixmap(self) -> pymupdf.Pixmap:
+        return pymupdf.Pixmap(pymupdf.csRGB, (0, 0, 1, 1))
+
+    def get_textpage(self, flags: int) -> pymupdf.TextPage:
+        return self._page.get_textpage(flags=flags & ~pymupdf.TEXT_COLLECT_STYLES)
+
+
 def table_regions(page: pymupdf.Page, to_shown: int) -> list[Rect]:
     """Tables as shares of the upright page, which `to_shown` quarter turns bring to the page as it is shown."""
     turn = (page.rotation // 90 - to_shown) % 4
@@ -48,7 +64,7 @@ def recognized_table_regions(ink: Ink, to_shown: int) -> list[Rect]:
 
 def _regions(page: pymupdf.Page) -> list[Rect]:
     across, down = page.rect.width, page.rect.height
-    found = _model().predict(page)
+    found = _model().predict(_ModelPage(page))
     return [(x0 / across, y0 / down, x1 / across, y1 / down) for x0, y0, x1, y1, kind in found if kind == "table"]
 
 
