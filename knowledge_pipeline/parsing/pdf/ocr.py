@@ -3,8 +3,7 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 from statistics import median
 from typing import Any
 
@@ -12,9 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from knowledge_pipeline.background import usable_cores
 from knowledge_pipeline.document import Rect
-from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.parsing.pdf.geometry import Frame, area, centre_y, height, shared_area, turned, union
 from knowledge_pipeline.parsing.pdf.layout import (
     OCR_BODY_SIZE,
@@ -27,6 +24,7 @@ from knowledge_pipeline.parsing.pdf.layout import (
     is_aside,
 )
 from knowledge_pipeline.parsing.pdf.legibility import LEAST_CONFIDENCE, SURE, Reading, legible_lines, lettered_length
+from knowledge_pipeline.parsing.pdf.ocr_models import TALL, Pixels, cut_out, find_lines, read_lines
 from knowledge_pipeline.parsing.pdf.page import lay_out
 from knowledge_pipeline.parsing.pdf.scan_rules import Grey, cells_in, rules_in, shaded_rows
 from knowledge_pipeline.parsing.pdf.spelling import folded
@@ -40,17 +38,14 @@ __all__ = ["OCR_LONG_SIDE", "read_figures", "read_picture", "read_words"]
 FINDING_SIDE = 1280  # lines are found on a smaller picture, and read from the large one
 SHORTEST_SIDE = 320  # the line finder needs some room, and text of some size
 TRIAL_LINES = 3  # read both ways up, to learn which is right
+TRIAL_CHARACTERS = 12  # so many that are read with confidence are not upside down
 PADDING = 1.3  # a found line's height over its type size
 SIZE_NOISE = 1.35  # lines of one type size are found this much taller or lower than each other
 FIGURE_ZOOM = 1.3  # the text in a figure is often smaller than that of its page
 LEVEL = 1.4  # a line whose box is taller than this many times its own height is slanted
 REMEMBERED = 256  # pictures whose text is kept, so that one that recurs is read once
-MOST_THREADS = 4
 TYPED_SHARE = 0.4  # a found line is typed text if that covers so much of it; the finder pads its boxes
 WHOLE: Rect = (0, 0, 1, 1)
-MODELS = {"Det": "*_det_*.onnx", "Rec": "*_rec_*.onnx"}
-
-Pixels = NDArray[np.uint8]
 
 _read_before: dict[bytes, Sequence[Part]] = {}
 
@@ -71,7 +66,7 @@ def read_picture(picture: Image.Image, typed: Sequence[Part] = ()) -> PageLayout
 def _read_stamp(stamp: Stamp) -> list[Part]:
     """Return a stamp's straight lines as one aside. The words around a seal's rim are found in scraps, and left."""
     outlines = sorted(_find_lines(stamp.picture, SHORTEST_SIDE), key=lambda outline: outline[:, 1].mean())
-    lines = _read(_engine().crop_text_regions(_pixels(stamp.picture), outlines)) if outlines else []
+    lines = _read(_strips(stamp.picture, outlines))
     words = " ".join(text for text, confidence in lines if confidence >= SURE and sum(map(str.isalnum, text)) > 1)
     return [Paragraph([Line(words, stamp.box, OCR_BODY_SIZE, ocr=True)], aside=True)] if words else []
 
@@ -129,10 +124,9 @@ def _recognize(picture: Image.Image, outlines: Sequence[Corners], is_page: bool)
 
     Also tell whether the text is legible. That in a script which the model does not know is left out.
     """
-    strips = _engine().crop_text_regions(_pixels(picture), outlines)
-    if not strips:
+    if not outlines:
         return (), True
-    upright = Upright.of(picture, _turn(outlines, strips), outlines, is_page)
+    upright = Upright.of(picture, _turn(picture, outlines), outlines, is_page)
     outlines = list(map(upright.corners, outlines))
     grey = np.asarray(upright.picture.convert("L"))
     line_height = median(min(_sides(outline)) for outline in outlines)
@@ -164,7 +158,7 @@ def _cells(outline: Corners, grey: Grey, rules: Sequence[Rect]) -> list[Corners]
 
 
 def _read_lines(picture: Image.Image, outlines: Sequence[Corners]) -> list[Reading]:
-    strips = _engine().crop_text_regions(_pixels(picture), outlines)
+    strips = _strips(picture, outlines)
     upright = [np.rot90(strip, _cropping_turn(outline)) for outline, strip in zip(outlines, strips, strict=True)]
     # A line that runs across the others, such as the name of a chart's axis, may read upwards or downwards.
     upright = [
@@ -185,7 +179,12 @@ def _moved(part: Part, move: Callable[[Rect], Rect]) -> Part:
 
 
 def _pixels(picture: Image.Image) -> Pixels:
-    return np.ascontiguousarray(np.asarray(picture)[:, :, ::-1])
+    return np.frombuffer(picture.tobytes("raw", "BGR"), np.uint8).reshape(picture.height, picture.width, 3)
+
+
+def _strips(picture: Image.Image, outlines: Sequence[Corners]) -> list[Pixels]:
+    pixels = _pixels(picture)
+    return [cut_out(pixels, outline) for outline in outlines]
 
 
 def _find_lines(picture: Image.Image, side: float) -> list[Corners]:
@@ -193,8 +192,7 @@ def _find_lines(picture: Image.Image, side: float) -> list[Corners]:
     small = picture.resize((max(round(picture.width * scale), 1), max(round(picture.height * scale), 1)))
     sheet = Image.new("RGB", (max(small.width, SHORTEST_SIDE), max(small.height, SHORTEST_SIDE)), "white")
     sheet.paste(small)
-    found = _engine()(sheet, use_det=True, use_cls=False, use_rec=False).boxes
-    outlines = () if found is None else (np.minimum(box / scale, picture.size).astype(np.float32) for box in found)
+    outlines = (np.minimum(box / scale, picture.size).astype(np.float32) for box in find_lines(_pixels(sheet)))
     return [outline for outline in outlines if min(_sides(outline)) >= 2]
 
 
@@ -203,57 +201,35 @@ def _sides(outline: Corners) -> tuple[float, float]:
 
 
 def _cropping_turn(outline: Corners) -> int:
-    """RapidOCR lays a tall strip on its side as it cuts it out: three clockwise quarter turns."""
+    """Return the clockwise quarter turns by which `cut_out` lays a line on its side."""
     across, down = _sides(outline)
-    return 3 if int(down) >= 1.5 * int(across) else 0
+    return 3 if int(down) >= TALL * int(across) else 0
 
 
-def _turn(outlines: Sequence[Corners], strips: Sequence[Pixels]) -> int:
+def _turn(picture: Image.Image, outlines: Sequence[Corners]) -> int:
     """Return the clockwise quarter turns that bring the text upright."""
     lengths = [max(_sides(outline)) for outline in outlines]
     tall = sum(length for outline, length in zip(outlines, lengths, strict=True) if _cropping_turn(outline))
     cut = 3 if 2 * tall > sum(lengths) else 0
     along = [n for n, outline in enumerate(outlines) if _cropping_turn(outline) == cut]
-    longest = [strips[n] for n in sorted(along, key=lambda n: -lengths[n])[:TRIAL_LINES]]
-    return (cut + 2 * _is_upside_down(longest)) % 4
+    longest = [outlines[n] for n in sorted(along, key=lambda n: -lengths[n])[:TRIAL_LINES]]
+    return (cut + 2 * _is_upside_down(_strips(picture, longest))) % 4
 
 
 def _is_upside_down(strips: Sequence[Pixels]) -> bool:
     trials = [strip[:, : 12 * strip.shape[0]] for strip in strips]
-    as_cut, flipped = (
-        sum(confidence**4 * len(text) for text, confidence in _read([np.rot90(strip, k) for strip in trials]))
-        for k in (0, 2)
-    )
-    return flipped > as_cut
+    as_cut = _read(trials)
+    if all(confidence >= SURE for _, confidence in as_cut) and sum(len(text) for text, _ in as_cut) >= TRIAL_CHARACTERS:
+        return False
+    flipped = _read([np.rot90(strip, 2) for strip in trials])
+    return sum(c**4 * len(text) for text, c in flipped) > sum(c**4 * len(text) for text, c in as_cut)
 
 
 def _read(strips: Sequence[Pixels]) -> list[tuple[str, float]]:
-    result = _engine().recognize_txt([np.ascontiguousarray(strip) for strip in strips])
-    return [(folded(text.strip()), float(score)) for text, score in zip(result.txts, result.scores, strict=True)]
+    return [(folded(text.strip()), confidence) for text, confidence in read_lines(strips)]
 
 
 def _word(outline: Corners, size: float, text: str) -> Word:
     """Return a line as one word. On a skewed page its box is taller than its type, so only the middle is taken."""
     box = union((x, y, x, y) for x, y in outline.tolist())
     return Word((box[0], centre_y(box) - size / 2, box[2], centre_y(box) + size / 2), text, size)
-
-
-@cache
-def _engine() -> Any:
-    import rapidocr
-
-    threads = min(max(usable_cores() // 2, 1), MOST_THREADS)  # on cores that others use, more only spin
-    options: dict[str, object] = {
-        "Global.log_level": "critical",
-        "Det.limit_side_len": SHORTEST_SIDE,
-        "Rec.rec_batch_num": 1,  # a batch pads every line to its longest
-        "EngineConfig.onnxruntime.intra_op_num_threads": threads,
-    }
-    # RapidOCR downloads any model that it is not given a path to.
-    for part, pattern in MODELS.items():
-        found = sorted((Path(rapidocr.__file__).parent / "models").glob(pattern))
-        if not found:
-            reason = "needs RapidOCR's missing models; run `pip install --force-reinstall --no-deps rapidocr`"
-            raise IngestError(ErrorCode.MISSING_DEPENDENCY, reason)
-        options[f"{part}.model_path"] = str(found[-1])
-    return rapidocr.RapidOCR(params=options)

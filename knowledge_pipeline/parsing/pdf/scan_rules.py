@@ -25,7 +25,10 @@ Grey = NDArray[np.uint8]
 def rules_in(grey: Grey, line_height: float) -> list[Rect]:
     """Return the straight thin lines of an upright picture, in pixels."""
     across = [(x0, y, x1, y) for y, x0, x1 in _thin_runs(grey, SHORTEST_ACROSS * line_height)]
-    down = [(x, y0, x, y1) for x, y0, y1 in _thin_runs(grey.T, SHORTEST_DOWN * line_height)]
+    down = [
+        (x, y0, x, y1)
+        for x, y0, y1 in _thin_runs(np.asarray(cv2.transpose(grey), np.uint8), SHORTEST_DOWN * line_height)
+    ]
     return [*across, *down] if len(across) + len(down) <= MOST_PIECES else []
 
 
@@ -51,15 +54,16 @@ def shaded_rows(grey: Grey, line_height: float) -> list[Fill]:
 
 
 def _thin_runs(grey: Grey, shortest: float) -> Iterator[tuple[float, float, float]]:
-    shades = grey.astype(np.int16)
-    thin = np.minimum(shades[: -2 * REACH], shades[2 * REACH :]) - shades[REACH:-REACH] > CONTRAST
+    around = np.minimum(grey[: -2 * REACH], grey[2 * REACH :])
+    thin = np.maximum(around, CONTRAST) - CONTRAST > grey[REACH:-REACH]
     thin = thin[:-1] | thin[1:]  # a line that is slightly askew steps from one row of pixels to the next
     return _runs(thin, shortest)
 
 
 def _runs(marked: NDArray[np.bool_], shortest: float) -> Iterator[tuple[float, float, float]]:
-    edges = np.diff(np.pad(marked, ((0, 0), (1, 1))).astype(np.int8), axis=1)
-    (rows, starts), (_, stops) = np.nonzero(edges > 0), np.nonzero(edges < 0)
+    padded = np.pad(marked, ((0, 0), (1, 1))).ravel()
+    rows, edges = np.divmod(np.flatnonzero(padded[1:] != padded[:-1]), marked.shape[1] + 2)
+    rows, starts, stops = rows[::2], edges[::2], edges[1::2]
     long = stops - starts >= shortest
     return zip((rows[long] + REACH + 0.5).tolist(), starts[long].tolist(), stops[long].tolist(), strict=True)
 

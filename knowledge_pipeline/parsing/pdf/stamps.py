@@ -36,6 +36,8 @@ class Stamp(NamedTuple):
 def without_stamps(picture: Image.Image) -> tuple[Image.Image, list[Stamp]]:
     """Return the page without the stamps that cross its text, and those stamps. Other colours stay."""
     small = np.asarray(picture.reduce(max(max(picture.size) // SEARCH_SIDE, 1)), dtype=np.float32)
+    if _chroma(small).max() <= COLOURED / 2:  # a grey scan
+        return picture, []
     paper = np.median(small[::4, ::4], axis=(0, 1))
     if paper.min() < BLACK - COLOURED:
         return picture, []

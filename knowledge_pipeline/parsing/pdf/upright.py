@@ -59,6 +59,8 @@ class Upright:
         matrix = matrix @ _shift(-low)
         back = np.linalg.inv(matrix).T
         across, down = np.ceil(high - low - 1e-6).astype(int).tolist()
+        if np.array_equal(matrix, np.eye(3)):
+            return cls(picture, matrix, picture.size)
         level = picture.transform(
             (across, down),
             Image.Transform.PERSPECTIVE,

@@ -77,7 +77,7 @@ def test_a_large_picture_beside_a_little_text_is_read_and_the_slide_is_no_scan(t
 
 
 def test_a_logo_an_icon_or_a_backdrop_costs_no_ocr(tmp_path, monkeypatch):
-    monkeypatch.delattr(ocr, "_engine")
+    monkeypatch.delattr(ocr, "find_lines")
     deck = pptx.Presentation()
     slide_of(deck).shapes.add_picture(picture("Logo"), 0, 0, deck.slide_width // 8)
     illustrated, backed = slide_of(deck, TITLE_ONLY), slide_of(deck, TITLE_ONLY)

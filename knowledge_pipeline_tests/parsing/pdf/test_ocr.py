@@ -109,7 +109,7 @@ def test_a_large_picture_beside_a_little_typed_text_is_read(tmp_path, rotation):
 
 
 def test_an_icon_a_letterhead_or_a_backdrop_costs_no_ocr(tmp_path, monkeypatch):
-    monkeypatch.delattr(ocr, "_engine")
+    monkeypatch.delattr(ocr, "find_lines")
     pdf = Pdf(tmp_path)
     _slide(pdf, "Approach", 40)
     write(letter := pdf.page(), [PROSE] * 6)
