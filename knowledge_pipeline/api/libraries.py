@@ -26,7 +26,7 @@ from knowledge_pipeline.store.upkeep import changes as history
 
 log = logging.getLogger(__name__)
 
-FAILURES_NAMED = 100
+MOST_FAILURES_NAMED = 100
 NO_LLM = "No LLM is set, so contextual falls back to recursive. Set KP_LLM_BASE_URL and KP_LLM_MODEL."
 UNTIL_MASKED = "Until then, those that hold personal data are out of search."
 MASK_COST = (
@@ -138,5 +138,5 @@ def _info(store: Store, db: Db, library: LibraryRow, grant: Grant) -> LibraryInf
         queued=counts.queued,
         index_model=active.profile.model if active else None,
         last_change=change.state if (change := history.last_gated(db, library.id)) else None,
-        failed_refreshes=tuple(recipes.failed_refreshes(db, library.id, groups, FAILURES_NAMED)),
+        failed_refreshes=tuple(recipes.failed_refreshes(db, library.id, groups, MOST_FAILURES_NAMED)),
     )

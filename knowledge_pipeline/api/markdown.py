@@ -49,7 +49,7 @@ def part_of(markdown: str, offset: int, size: int) -> tuple[str, int | None]:
 
 
 def _header_at(markdown: str, offset: int) -> re.Match[str] | None:
-    """Return the header of the table that this place lies in."""
+    """Return the header of the table that contains this offset."""
     gap = markdown.rfind("\n\n", 0, offset + 1)
     return TABLE_HEADER.match(markdown, gap + 2 if gap >= 0 else 0) if gap + 1 != offset or gap < 0 else None
 

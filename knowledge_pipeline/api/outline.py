@@ -16,7 +16,7 @@ from knowledge_pipeline.store.database import Store
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class OutlineEntry:
-    """`#` and its `position` name it. Its pages and `characters` include the sections under it."""
+    """A section, which can be asked for as `#position`. Its pages and `characters` include the sections under it."""
 
     position: int
     section_title: str

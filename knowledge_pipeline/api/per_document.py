@@ -6,7 +6,7 @@ from dataclasses import replace
 from knowledge_pipeline.retrieval.search import COPIES_NAMED, Answer, Hit
 from knowledge_pipeline.store.search.filters import Filter
 
-USUAL_HITS = 50  # the `top_k` of such a search, if none is given
+DEFAULT_TOP_K = 50
 Find = Callable[[Filter, int, str | None], Answer]  # takes a filter, a `top_k`, and one library or None for all
 Key = tuple[str, str]  # a library and a name
 

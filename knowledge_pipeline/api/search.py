@@ -9,7 +9,7 @@ from knowledge_pipeline.api.facets import unknown_in
 from knowledge_pipeline.api.filters import conditions_of, explain_no_match, filter_of
 from knowledge_pipeline.api.json_form import as_json
 from knowledge_pipeline.api.masked_names import masked_for
-from knowledge_pipeline.api.per_document import USUAL_HITS, search_per_document
+from knowledge_pipeline.api.per_document import DEFAULT_TOP_K, search_per_document
 from knowledge_pipeline.api.references import with_references
 from knowledge_pipeline.api.rewriting import search_rewritten
 from knowledge_pipeline.api.tokens import OPERATOR, Grant
@@ -66,7 +66,7 @@ def _ask(store: Store, scope: Workspace, question: Question, grant: Grant) -> An
     conditions = [*conditions_of(scope.settings.where), *(condition for (condition,) in keep.conditions)]
     alternatives = (*([condition] for condition in conditions), *question.any_of)
     keep = replace(keep, conditions=alternatives, by_shown_name=not grant.sees_unmasked_names)
-    usual = {"top_k": min(max(USUAL_HITS, scope.settings.top_k), store.settings.max_top_k)} if each else {}
+    usual = {"top_k": min(max(DEFAULT_TOP_K, scope.settings.top_k), store.settings.max_top_k)} if each else {}
     settings, query = scope.settings.changed(usual | chosen), Query(question.query, store)
     settings.check_against(store.settings)
 

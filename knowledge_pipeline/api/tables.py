@@ -25,9 +25,11 @@ if TYPE_CHECKING:
 
     from knowledge_pipeline.tables.sheet import Sheet
 
-FEW_VALUES = 12  # a column with no more is a list of kinds, which a filter must spell right
+FEW_VALUES = 12  # a column with no more is categorical, and its values are shown for use in filters
 TABLES_NAMED = 10
-STALE = "an earlier parser read this document, so merged or rounded cells may count as they are shown; run kp backfill"
+OLD_PARSER_NOTE = (
+    "an earlier parser read this document, so merged or rounded cells may count as they are shown; run kp backfill"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,7 +136,7 @@ def query_table(
         total_rows_left_out=found.totals_left_out,
         extremes=found.extremes,
         unread=list(found.unread.values()),
-        notes=found.notes + [STALE] * (query.aggregates and _is_from_older_parser(document)),
+        notes=found.notes + [OLD_PARSER_NOTE] * (query.aggregates and _is_from_older_parser(document)),
         superseded_by=around.superseded_by(document.name_id),
         amended_by=around.amended_by(document.name_id),
     )
@@ -146,7 +148,7 @@ def _is_from_older_parser(document: DocumentRow) -> bool:
 
 
 def remarks_on(answer: TableAnswer) -> list[str]:
-    """Put into words what a reader of the rows must also know."""
+    """Return the caveats to show beside the rows."""
     remarks = [f"this document is superseded by {answer.superseded_by}"] if answer.superseded_by else []
     remarks += [*(f"this document is amended by {name}" for name in answer.amended_by), *answer.notes]
     if len(answer.rows) < answer.total:
@@ -194,8 +196,8 @@ def _described(sheet: "Sheet", page_offset: int) -> TableInfo:
     for column in sheet.columns:
         may_be_few = column.type == "text" and len(set(column.sample)) <= 2 * FEW_VALUES
         values = [value for value in column.texts[is_data].unique() if value] if may_be_few else []
-        are_kinds = len(values) <= min(FEW_VALUES, is_data.sum() / 2) and all(len(value) <= 40 for value in values)
-        columns.append(ColumnInfo(column.name, column.type, column.unit, tuple(values) if are_kinds else ()))
+        is_categorical = len(values) <= min(FEW_VALUES, is_data.sum() / 2) and all(len(value) <= 40 for value in values)
+        columns.append(ColumnInfo(column.name, column.type, column.unit, tuple(values) if is_categorical else ()))
     return TableInfo(
         table=table.number,
         caption=table.caption,

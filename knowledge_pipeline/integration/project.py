@@ -1,4 +1,4 @@
-"""The code location of `kp up --definitions`: a project's own definitions, with the pipeline's if they lack it."""
+"""The code location of `kp up --definitions`: a project's own definitions, plus the pipeline's if they lack them."""
 
 import importlib
 import sys

@@ -36,7 +36,7 @@ from knowledge_pipeline.server.throttling import RateLimit
 
 ROUTES = (libraries, uploads, documents, pages, search, workspaces, contents, questions, reports, agents, dify, health)
 STATIC = Path(__file__).with_name("static")
-SWEEP_SECONDS = 600
+EXPIRY_CHECK_SECONDS = 600
 ANALYSES_AT_ONCE = 8
 HEADERS = {
     "Content-Security-Policy": (
@@ -55,7 +55,7 @@ def build_app(store: Store, owner_secret: str) -> FastAPI:
         title="knowledge-pipeline",
         summary="Upload documents, follow their progress, and search them with citations.",
         version=version("knowledge-pipeline"),
-        lifespan=_sweeping,
+        lifespan=_expiring_uploads,
         generate_unique_id_function=lambda route: route.name,
         # Swagger UI and ReDoc would run scripts from a CDN on the origin that holds the owner's secret.
         docs_url=None,
@@ -86,19 +86,19 @@ def build_app(store: Store, owner_secret: str) -> FastAPI:
 
 
 @asynccontextmanager
-async def _sweeping(app: FastAPI) -> AsyncIterator[None]:
+async def _expiring_uploads(app: FastAPI) -> AsyncIterator[None]:
     """Delete expired uploads from time to time. They are refused from the moment that they expire."""
 
-    async def sweep() -> None:
+    async def expire() -> None:
         while True:
             try:
                 await anyio.to_thread.run_sync(discard_expired, app.state.store)
             except IngestError as error:
                 log.warning("Could not delete expired uploads: %s", error.message)
-            await anyio.sleep(SWEEP_SECONDS)
+            await anyio.sleep(EXPIRY_CHECK_SECONDS)
 
     async with anyio.create_task_group() as tasks:
-        tasks.start_soon(sweep)
+        tasks.start_soon(expire)
         yield
         tasks.cancel_scope.cancel()
 

@@ -94,7 +94,7 @@ async def received(
         if not parser.files or any(name != field.name for name, _ in parser.files):
             raise field.misused("a file is in another field" if parser.files else "there is none")
         for name in form:
-            if name not in field.fields:  # to ignore a misspelt `readers` would open a file
+            if name not in field.fields:  # ignoring a misspelt `readers` would open the file to all
                 raise UsageError(f"there is no form field {name[:40]!r} here; choose from {', '.join(field.fields)}")
             if name not in (field.name, "readers") and len(form.getlist(name)) > 1:
                 raise UsageError(f"the form field {name!r} is given several times; give it once")

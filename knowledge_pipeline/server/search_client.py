@@ -14,7 +14,7 @@ from knowledge_pipeline.api.defaults import GROUPS_HEADER, NOTE_HEADER
 from knowledge_pipeline.api.running_server import fingerprint, running_server
 from knowledge_pipeline.settings import Settings
 
-PATIENCE_SECONDS = 120  # the server may have a model to load
+TIMEOUT_SECONDS = 120  # the server may have a model to load
 
 
 def served_search(
@@ -33,7 +33,7 @@ def served_search(
         headers = {"Authorization": f"Bearer {server['token']}", "Content-Type": "application/json"}
         if groups is not None:
             headers[GROUPS_HEADER] = quote(",".join(groups), safe=",")
-        with closing(http.client.HTTPConnection(server["host"], server["port"], PATIENCE_SECONDS)) as connection:
+        with closing(http.client.HTTPConnection(server["host"], server["port"], TIMEOUT_SECONDS)) as connection:
             connection.request("POST", f"/api/v1/{kind}/{quote(name, safe='')}/search", json.dumps(question), headers)
             reply = connection.getresponse()
             note = unquote(reply.getheader(NOTE_HEADER, "")) or None

@@ -11,7 +11,7 @@ from knowledge_pipeline.document import Box, Hyperlink, PageKind, TablePart
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Passage:
-    """`url` is the `document_url` at which people know it, or else the `inspector_url`, which needs `kp up`.
+    """`url` is the public `document_url` if there is one, or else the `inspector_url`, which needs `kp up`.
 
     `relevance` runs from 0 to 1 and compares across queries. `copies` are other documents with this passage.
     `missing` are the query's names, numbers and periods that its document lacks, so it is about something else.

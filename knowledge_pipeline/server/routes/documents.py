@@ -180,7 +180,7 @@ def query_table(store: TheStore, grant: TheGrant, document: TheDocument, questio
 
 @writing.patch("/{document_id}")
 def update_document(store: TheStore, grant: TheGrant, document: TheDocument, labels: Labels) -> DocumentInfo:
-    """Change the document's tags or readers. That holds at once, makes no version and encodes nothing."""
+    """Change the document's tags or readers. It applies at once, makes no version and encodes nothing."""
     return update_documents(store, document.library, document.name, **labels.model_dump(), grant=grant)[0]
 
 

@@ -1,4 +1,4 @@
-"""A document page by page: its chunks, and the pictures that their boxes lie on."""
+"""The routes for a page of a document: its chunks and its picture."""
 
 from functools import partial
 from typing import Annotated

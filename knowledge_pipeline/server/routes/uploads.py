@@ -1,4 +1,4 @@
-"""Putting files and chat logs into a library."""
+"""The routes that upload files and chat logs."""
 
 from typing import Annotated
 

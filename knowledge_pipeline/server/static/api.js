@@ -3,7 +3,7 @@
 import { h, pause } from "./dom.js";
 import { withLabels } from "./wording.js";
 
-// Not a cookie, which the browser would also send to every other port of this host, and for other sites.
+// The token is not a cookie, because the browser would send that to every other port of this host too.
 const TOKEN = "kp-token";
 export const signIn = (token) => localStorage.setItem(TOKEN, token);
 export const signOut = () => localStorage.removeItem(TOKEN);
@@ -20,7 +20,7 @@ export function withQuery(path, values = {}) {
 export const libraryLink = (library) => `#/libraries/${encodeURIComponent(library)}`;
 export const documentLink = (id, place) => withQuery(`#/documents/${id}`, place);
 
-/** A token that has ended gets 404 from most routes, so ask the one that tells. Each `kp up` ends the owner's. */
+/** Most routes answer an expired token with 404, and this one with 401. The owner's expires when `kp up` stops. */
 export async function checkSession() {
   const reply = await fetch("/api/v1/session", { headers: { Authorization: authorization() } }).catch(() => null);
   if (reply?.status !== 401) return;
@@ -28,17 +28,17 @@ export async function checkSession() {
   throw new DOMException("The session has ended.", "AbortError");
 }
 
-const PASSING = [502, 503, 504]; // as a proxy answers for a server that is away
+const TRANSIENT_STATUSES = [502, 503, 504]; // as a proxy answers for a server that is away
 const RETRY_MS = 1500;
-const unanswered = () => Object.assign(new Error("The server does not answer. Is `kp up` still running?"), { mayPass: true });
+const unanswered = () => Object.assign(new Error("The server does not answer. Is `kp up` or `kp serve` still running?"), { isTransient: true });
 
 /** Ask until the network and the server are back. `onWait` is called before each wait, and may throw to give up. */
-export async function patiently(path, { onWait, signal } = {}) {
+export async function askWithRetry(path, { onWait, signal } = {}) {
   for (; ; await pause(RETRY_MS)) {
     try {
       return await ask(path, { signal });
     } catch (error) {
-      if (!error.mayPass) throw error;
+      if (!error.isTransient) throw error;
       onWait?.();
     }
   }
@@ -54,7 +54,7 @@ export async function request(path, { method = "GET", body, signal, groups } = {
   if (reply.status === 404) await checkSession();
   const refusal = await reply.json().catch(() => null);
   const message = refusal?.error?.message ?? reply.statusText;
-  throw Object.assign(new Error(reply.status === 422 ? withLabels(message) : message), { status: reply.status, mayPass: PASSING.includes(reply.status) });
+  throw Object.assign(new Error(reply.status === 422 ? withLabels(message) : message), { status: reply.status, isTransient: TRANSIENT_STATUSES.includes(reply.status) });
 }
 
 export async function ask(path, options) {
@@ -63,7 +63,7 @@ export async function ask(path, options) {
   });
 }
 
-/** Saved as plain bytes, so that the browser never shows the file on this origin. */
+/** Save it as plain bytes, so that the browser never shows the file on this origin. */
 export async function download(path, name) {
   const bytes = new Blob([await (await request(path)).blob()], { type: "application/octet-stream" });
   const link = h("a", { href: URL.createObjectURL(bytes), download: name.split("/").pop() });

@@ -1,6 +1,6 @@
-// One version of a document: what became of it, and its pages beside their chunks.
+// One version of a document: its status, and its pages beside their chunks.
 
-import { ask, documentLink, documentPath, download, libraryLink, patiently, request, withQuery } from "./api.js";
+import { ask, documentLink, documentPath, download, libraryLink, askWithRetry, request, withQuery } from "./api.js";
 import { button, choose, fill, h, pause, reporting, tell } from "./dom.js";
 import { dated, editionWarnings } from "./editions.js";
 import { PREVIEW_COMING, counted, findings, isBusy, modelName, moment, place, status, stillAnswers, unheaded, withCommands } from "./labels.js";
@@ -22,7 +22,7 @@ export async function documentScreen(context) {
   context.showShelf(libraryLink(library));
 
   for (let isFirst = true; !signal.aborted; isFirst = false) {
-    const versions = await patiently(`${path}/versions`, { signal });
+    const versions = await askWithRetry(`${path}/versions`, { signal });
     const info = versions.find((version) => version.id === Number(id));
     fill(head, about(context, library, info, versions));
     if (isFirst) context.show(info.name, searchBar({ library }, {}, context.session.is_owner), head, pages);

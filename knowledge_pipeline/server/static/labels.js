@@ -43,7 +43,7 @@ export function status(info) {
   );
 }
 
-/** Who gets the earlier version while a newer one has failed or is on its way. */
+/** Say who still gets the earlier version, while a newer one is pending or has failed. */
 export function stillAnswers(version, readers, of = "") {
   if (readers?.length === 0) return `v${version}${of} answers nobody until the newer version is published or discarded.`;
   return `v${version}${of} still answers searches${readers ? ` for ${readers.join(", ")}` : ""}.`;
@@ -61,7 +61,7 @@ export function findings(info) {
   ];
 }
 
-/** A message in which each `kp …` command that has no button here is code that one click selects. */
+/** Render a message. A `kp` command that has no button here becomes code that one click selects. */
 export const withCommands = (text) =>
   forThisPage(text).split(/`(kp .*?)`(?=$|[;,. ])/).map((part, at) => (at % 2 ? h("code.command", part) : part));
 
@@ -71,12 +71,12 @@ export function unreadWarning({ notes }) {
   return note && h("p.warning", withCommands(note));
 }
 
-/** A chunk's words without the heading that they begin with, for where `place` stands beside them. */
+/** A chunk's text without its leading heading, which the citation beside it already shows. */
 export function unheaded({ content, section_title: title }) {
   return title && content.startsWith(`${title}\n`) ? content.slice(title.length).trimStart() : content;
 }
 
-/** A Word file has no pages of its own, so it is placed by those of its preview. */
+/** A Word file has no pages of its own, so those of its preview are cited. */
 export function place(chunk) {
   const { page_kind: kind, page_from: first, page_to: last, section_title: section, page_label: label, boxes } = chunk;
   const numbers = first === last ? `${first}` : `${first}–${last}`;

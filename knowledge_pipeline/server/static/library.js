@@ -86,7 +86,7 @@ export async function libraryScreen(context) {
   }
 }
 
-/** So a backfill shows after a reload too, and whoever started it. Uploads alone seldom queue as many as are stale. */
+/** Infer a running backfill from the counts, so it survives a reload. Uploads seldom queue as many as are stale. */
 const isAllQueued = ({ stale_strategy_docs: stale, queued, failed_refreshes: failed }) =>
   stale > failed.length && queued >= stale - failed.length;
 

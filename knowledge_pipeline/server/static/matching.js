@@ -1,4 +1,4 @@
-// Where in a hit the query's words stand. It guides the eye; ranking is the server's.
+// Finds the query's words in a hit, to highlight them. It has no effect on ranking.
 
 import { h } from "./dom.js";
 
@@ -11,7 +11,7 @@ const STOP_WORDS = new Set(
 );
 const STEM_FROM = 4; // a shorter word is matched whole, or `art` would find `article`
 
-/** Patterns for the query's words, and for the pairs of characters of its Chinese. */
+/** Patterns for the query's words, and for its Chinese bigrams. */
 export function termsOf(query) {
   const words = (query.normalize("NFKC").toLowerCase().match(WORDS) ?? []).filter((word) => !STOP_WORDS.has(word));
   return [...new Set(words.flatMap(patterns))];
@@ -33,7 +33,7 @@ export function marked(text, terms) {
   return pieces.map((piece, at) => (at % 2 ? h("mark", piece) : piece));
 }
 
-/** Of a table, as "row,col": in the row that fits best, the cells that match and the one whose header fits best. */
+/** The cells to highlight, as "row,col": those that match in the best row, and the one under the best header. */
 export function matchingCells(table, terms) {
   if (!table) return new Set();
   const tests = terms.map((term) => new RegExp(term, "iu"));

@@ -13,7 +13,7 @@ function labels(hit) {
   return { answer: [...longest].slice(0, CLUE).join("").replace(/[\\^$.*+?()[\]{}|]/g, "\\$&") };
 }
 
-/** Nothing for a caller who may not write to the hit's library. */
+/** Return no button if the caller may not write to the hit's library. */
 export function saveButton({ libraries }, query, hit) {
   if (!libraries.find(({ name }) => name === hit.library)?.can_write) return null;
   const save = button("Save as question", async (event) => {

@@ -5,7 +5,7 @@ import { h } from "./dom.js";
 
 export async function reportScreen({ subject: library, signal, show, showShelf }) {
   const { html } = await ask(`${libraryPath(library)}/report`, { signal });
-  // This origin allows no inline style, so the report's sheet is applied by script, in a tree of its own.
+  // This origin allows no inline style, so the report's sheet is applied by script, in a shadow tree.
   const [, css, body] = html.match(/<style>(.*?)<\/style>.*?<body>(.*)<\/body>/s);
   const sheet = new CSSStyleSheet();
   sheet.replaceSync(css.replaceAll(":root", ":host").replace(/^body \{/m, ":host { display: block;"));

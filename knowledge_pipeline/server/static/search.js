@@ -141,7 +141,7 @@ function excerpt(hit, terms) {
   return h("p.excerpt", marked(text, terms) || "A scanned page");
 }
 
-/** The page that holds the matching cell, or the query's words, and then those on which the text goes on. */
+/** The page that holds the matching cell, or the query's words, followed by the chunk's later pages. */
 async function citedPage(hit, terms, signal) {
   const path = documentPath(hit.library, hit.document_id);
   const page = pageWithWords(hit, terms);

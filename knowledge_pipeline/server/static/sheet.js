@@ -1,6 +1,6 @@
 // One page: its picture with the chunks' boxes on it or, where there is no picture, its text.
 
-import { patiently, request } from "./api.js";
+import { askWithRetry, request } from "./api.js";
 import { h, pause, reporting } from "./dom.js";
 import { marked, matchingCells } from "./matching.js";
 
@@ -48,17 +48,17 @@ export async function sheet(path, view, { terms = [], onPick } = {}) {
   return h("article.sheet.text", fault, texts.length ? texts : h("p.empty", "There is no text on this page."));
 }
 
-/** Call `show` once the preview that a view awaits is made or has failed, if `element` is still on the screen. */
+/** Call `show` when the pending preview is ready or has failed, if `element` is still on the screen. */
 export function whenPreviewed(path, view, element, show) {
   const wait = async () => {
     do await pause(PREVIEW_POLL_MS);
-    while (element.isConnected && (await patiently(`${path}/pages/1?preview=true`)).awaits_preview);
+    while (element.isConnected && (await askWithRetry(`${path}/pages/1?preview=true`)).awaits_preview);
     if (element.isConnected) await show();
   };
   if (view.awaits_preview) reporting(wait)();
 }
 
-/** Of a hit's pages, the one with its matching cell, or else the first that shows most of the query's words. */
+/** Choose the hit's page with its matching cell, or else the first that shows most of the query's words. */
 export function pageWithWords({ boxes, content, table_json: table }, terms) {
   const cells = matchingCells(table, terms);
   if (table) return boxes.find(({ row, col }) => row && cells.has(`${row},${col}`))?.page;

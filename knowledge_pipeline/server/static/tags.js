@@ -20,10 +20,10 @@ export function labelFields({ metadata = {}, readers = null } = {}) {
   const tags = h("textarea", { value: written.join("\n"), rows: written.length || 1, placeholder: "team=hr" });
   const groups = h("input", { value: readers?.join(", ") ?? "", placeholder: "hr, legal" });
   const [tagsAtFirst, groupsAtFirst] = [tags.value, groups.value];
-  // What is stored already stays whole, whatever it holds.
+  // A stored value is never split, whatever characters it has.
   const parts = (texts, stored, separator) => texts.flatMap((text) => (stored.includes(text) ? [text] : listed(text, separator)));
 
-  /** Only what was edited. A tag that was removed is null, and no readers is an empty list. */
+  /** Return only what was edited. A tag that was removed is null, and no readers is an empty list. */
   function changes() {
     const edited = {};
     if (tags.value !== tagsAtFirst) {
@@ -50,7 +50,7 @@ export async function mayGive(what, readers, groups) {
 
 export const givenAway = (name, readers) => `${name} is now for ${readers?.join(", ") || "nobody"}, so you no longer see it.`;
 
-/** The form that changes a document's labels. It saves nothing over a change that was made elsewhere meanwhile. */
+/** The form that changes a document's labels. It does not overwrite a change that someone else made meanwhile. */
 export function labelForm(library, info, groups) {
   const [path, fields] = [documentPath(library, info.id), labelFields(info)];
   let known = info;

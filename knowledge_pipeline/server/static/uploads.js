@@ -1,6 +1,6 @@
 // The drop zone, and the tray that follows each file from its first byte until it is searchable.
 
-import { authorization, checkSession, documentLink, documentPath, libraryPath, patiently } from "./api.js";
+import { authorization, checkSession, documentLink, documentPath, libraryPath, askWithRetry } from "./api.js";
 import { button, byId, fill, h, pause, reporting } from "./dom.js";
 import { badge, isBusy, progress, status, unreadWarning, withCommands } from "./labels.js";
 import { givenAway, isLabelNote, labelFields, mayGive, shutsOut, worded } from "./tags.js";
@@ -42,7 +42,7 @@ function dropped(item) {
   return entry?.isDirectory ? filesBelow(entry) : [[file.name, file]];
 }
 
-/** As [name, file], each named by its path from the folder that was dropped. Hidden ones are passed over. */
+/** List a dropped folder as [path, file] pairs, leaving out hidden files. */
 async function filesBelow(entry) {
   if (/^(\.|~\$)/.test(entry.name)) return [];
   if (entry.isFile) return [[entry.fullPath.slice(1), await new Promise(entry.file.bind(entry))]];
@@ -53,7 +53,7 @@ async function filesBelow(entry) {
   return found;
 }
 
-/** A request for each file, so that one refusal stops no other. One is sent, and one is followed, at a time. */
+/** Send each file in its own request, so one refusal stops no other. One is sent and one is polled at a time. */
 function enqueue(library, name, file, labels, onChange) {
   const [title, state] = [h("strong", name), h("div", progress("waiting"))];
   const dismiss = Object.assign(
@@ -64,7 +64,7 @@ function enqueue(library, name, file, labels, onChange) {
   const refuse = (error) => fill(state, badge("rejected"), h("p.error", error.message));
   byId("tray").append(card);
 
-  /** What to do while the network or the server is away. Dismissing the card gives up. */
+  /** Show that the connection is down. Dismissing the card stops the retries. */
   const waitingIn = (line) => () => {
     if (!card.isConnected) throw new DOMException("The card was dismissed.", "AbortError");
     fill(line, progress("waiting for the connection"));
@@ -78,16 +78,16 @@ function enqueue(library, name, file, labels, onChange) {
       if (admissions) return sent > 1 ? admissions.map(asNew) : admissions;
       if (sent === SENDS) throw new Error(`${name} did not reach the server. Drop it again.`);
       await pause(POLL_MS);
-      await patiently("/api/v1/session", { onWait: waitingIn(state) });
+      await askWithRetry("/api/v1/session", { onWait: waitingIn(state) });
     }
   }
 
-  /** Show one document until it is settled. Return whether it went well and there is nothing to tell. */
+  /** Show one document until it is finished. Return whether it went well and there is nothing to tell. */
   async function follow(admission, heading, line) {
     const { document_id: id, status: admitted, replaced, notes } = admission;
     let info = admission;
     while (id && isBusy(info)) {
-      info = await patiently(documentPath(library, id), { onWait: waitingIn(line) });
+      info = await askWithRetry(documentPath(library, id), { onWait: waitingIn(line) });
       fill(line, status(info));
       if (isBusy(info)) await pause(POLL_MS);
     }
@@ -129,7 +129,7 @@ function enqueue(library, name, file, labels, onChange) {
   sending = sending.then(deliver).then(show, refuse);
 }
 
-/** By XMLHttpRequest, since `fetch` does not tell how much it has sent. Resolves to null if no answer came. */
+/** This uses XMLHttpRequest, since `fetch` reports no progress. Resolves to null if no answer came. */
 function send(library, name, file, { metadata, readers }, onProgress) {
   const [form, request] = [new FormData(), new XMLHttpRequest()];
   form.append("files", file, name);

@@ -17,5 +17,5 @@ export const FIELDS = { chunk_size: "Chunk size", chunk_overlap: "Overlap", min_
 
 export const forThisPage = (text) => ON_THIS_PAGE.reduce((worded, [command, words]) => worded.replace(command, words), text);
 
-/** A refusal of a form's values, with the fields' labels for their keys. */
+/** Replace the keys in a validation error with the labels of the form's fields. */
 export const withLabels = (text) => text.replace(new RegExp(`\\b(${Object.keys(FIELDS).join("|")})\\b`, "g"), (key) => FIELDS[key]);

@@ -70,7 +70,7 @@ class DocumentQuery:
         return own | (self.keep.parameters(self.library_id) if self.keep else {})
 
     def filtered(self, query: LiteralString) -> sql.Composed:
-        """Put the filter in the place of the query's `{}`."""
+        """Substitute the filter for the query's `{}`."""
         return sql.SQL(query).format((self.keep or Filter()).on_versions())
 
 

@@ -50,7 +50,7 @@ Changes = Generator[FileChange, None, bool]  # returns whether the work was fini
 
 
 class Files:
-    """The files of one sweep. `shown` has the names that its listing has shown, and `growing` those being written."""
+    """The files of one sweep. `shown` has the names listed so far, and `growing` those still being written."""
 
     def __init__(
         self, store: Store, followed: FollowedLocation, lease_token: int | None, is_late: Callable[[], bool]

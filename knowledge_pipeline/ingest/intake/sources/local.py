@@ -17,7 +17,7 @@ QUIET_SECONDS = 5  # a copy that stalls for longer is taken as finished; its rem
 
 
 class Folder:
-    """Others may write to it, so no link is followed out of it, and a file waits until it has stopped growing."""
+    """A folder that others may write to. No link is followed out of it, and a file waits until it stops growing."""
 
     is_trusted = False
 
