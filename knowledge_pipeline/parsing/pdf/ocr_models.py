@@ -15,11 +15,11 @@ from numpy.typing import NDArray
 
 from knowledge_pipeline.background import usable_cores
 from knowledge_pipeline.errors import ErrorCode, IngestError
-from knowledge_pipeline.inference import compile_graph, runtime
+from knowledge_pipeline.inference import compile_graph, infer, runtime
 from knowledge_pipeline.parsing.pdf.upright import Corners
 
 if TYPE_CHECKING:
-    from openvino import CompiledModel, Model
+    from openvino import InferRequest, Model
 
 MOST_THREADS = 8  # a page has too few lines to keep more busy
 # The finder's settings, as its makers give them.
@@ -43,7 +43,7 @@ def find_lines(picture: Pixels) -> list[Corners]:
     """Return the outline of each line of text, from the top down."""
     size = np.array(picture.shape[1::-1])
     fitted = (size / SIDE_STEP).round().astype(int) * SIDE_STEP
-    likelihood = _finder()(_as_input(cv2.resize(picture, fitted.tolist())))[0][0, 0]
+    likelihood = infer(_finder(), _as_input(cv2.resize(picture, fitted.tolist())))[0, 0]
     marked = cv2.dilate((likelihood > TEXT_LIKELIHOOD).astype(np.uint8), np.ones((2, 2), np.uint8))
     outlines = []
     for contour in cv2.findContours(marked, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0][:MOST_LINES]:
@@ -100,7 +100,7 @@ class _Reader:
         wide = math.ceil(LINE_HEIGHT * strip.shape[1] / strip.shape[0])
         line = _as_input(cv2.resize(np.ascontiguousarray(strip), (wide, LINE_HEIGHT)))
         padded = np.pad(line, ((0, 0), (0, 0), (0, 0), (0, _padded_width(wide) - wide)))
-        [odds] = self._own.request.infer(padded, share_inputs=True, share_outputs=True)[0]
+        [odds] = infer(self._own.request, padded)
         codes = odds.argmax(axis=1)
         # A character lasts for several steps, and a 0 parts two that are alike.
         steps = np.flatnonzero((codes != 0) & (np.diff(codes, prepend=0) != 0))
@@ -118,8 +118,8 @@ def _as_input(picture: NDArray[np.generic]) -> NDArray[np.float32]:
 
 
 @cache
-def _finder() -> "CompiledModel":
-    return compile_graph(_graph("det"), min(usable_cores(), MOST_THREADS))
+def _finder() -> "InferRequest":
+    return compile_graph(_graph("det"), min(usable_cores(), MOST_THREADS)).create_infer_request()
 
 
 @cache
