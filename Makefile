@@ -6,7 +6,7 @@ CPU_TORCH ?= $(INSTALL) --torch-backend cpu torch
 HAS_GPU := command -v nvidia-smi >/dev/null
 ALL_EXTRAS := celery,dev,langchain,llama-index,s3,sftp,webdav,visual
 
-.PHONY: setup demo check test lint lock
+.PHONY: setup demo check test lint docs lock
 
 setup: .venv/.complete
 
@@ -43,11 +43,14 @@ check: lint
 test: setup
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
-lint: setup
+lint: setup docs
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: setup
+	$(BIN)/mkdocs build
 
 lock:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate pyproject.toml -o requirements.lock
