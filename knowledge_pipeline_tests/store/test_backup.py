@@ -19,7 +19,7 @@ from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.postgres.programs import postgres_bin
 from knowledge_pipeline_tests.installation import KP, pdf_of, prose, put, rows, work_off, write
 
-MANUAL = Path(__file__).parents[2] / "docs" / "reference" / "storage.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "how-to" / "production.md"
 FORMATS = Path(__file__).with_name("formats")
 
 
@@ -39,7 +39,7 @@ def load_format(revision, folder):
 
 
 def test_the_manuals_backup_and_restore_give_the_same_answers(quick_library, embedding_server, tmp_path, monkeypatch):
-    backup, restore = re.findall(r"```sh\n(.*?)```", MANUAL.read_text().partition("## Backup")[2], re.DOTALL)
+    backup, restore = re.findall(r"```sh\n(.*?)```", MANUAL.read_text().partition("## Backup")[2], re.DOTALL)[:2]
     quick_library.ingest(write(tmp_path / "in", {"a.md": prose("pump"), "b.md": prose("valve")}))
     before = quick_library.search("pump entry")
     shell(backup, tmp_path)
