@@ -5,6 +5,8 @@ import runpy
 import shlex
 import shutil
 import subprocess
+import time
+from functools import partial
 
 import pytest
 
@@ -51,11 +53,16 @@ def follow(commands):
         assert lacks(output, shown) == [], f"$ {command}\n{output}"
 
 
+def shows_after_a_pause(command, shown):
+    time.sleep(2)  # asking more often would take the processor from the sensor
+    return not lacks(output_of(command), shown)
+
+
 def test_the_tutorial(tmp_path):
     with kp_up(tmp_path):
         for command, shown in steps("tutorial.md"):
             if command.startswith("kp documents"):  # the reader repeats this until the sensor has done its work
-                eventually(lambda: not lacks(output_of(command), shown), shown)  # noqa: B023
+                eventually(partial(shows_after_a_pause, command, shown), shown)
             follow([(command, shown)])
 
 

@@ -1,7 +1,6 @@
 """The manual agrees with the code. `make docs` checks the links between its pages."""
 
 import re
-import shlex
 from pathlib import Path
 
 import pytest
@@ -43,7 +42,7 @@ def test_every_command_that_a_page_shows_exists_and_has_those_options():
     root = typer.main.get_command(build_app())
     for page in [*PAGES, ROOT / "CHANGELOG.md"]:
         for line in re.findall(r"(?:^|`|^\$ )kp ([a-z][^`\n|&>#]*)", text_of(page), re.MULTILINE):
-            command, words = root, shlex.split(line)
+            command, words = root, line.split()
             while words and hasattr(command, "commands"):
                 assert words[0] in command.commands, (page.name, line)
                 command = command.commands[words.pop(0)]
