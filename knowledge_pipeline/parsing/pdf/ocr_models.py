@@ -13,9 +13,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from knowledge_pipeline.background import usable_cores
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.inference import compile_graph, infer, runtime
+from knowledge_pipeline.parsing.pdf.parallel import own_cores
 from knowledge_pipeline.parsing.pdf.upright import Corners
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ def read_lines(strips: Sequence[Pixels]) -> list[tuple[str, float]]:
 
 class _Reader:
     def __init__(self) -> None:
-        graph, threads = _graph("rec"), min(usable_cores(), MOST_THREADS)
+        graph, threads = _graph("rec"), min(own_cores(), MOST_THREADS)
         self._characters = ["", *graph.get_rt_info(["framework", "character"]).astype(str).split("\n"), " "]
         self._model = compile_graph(graph, threads, streams=threads)
         self._pool, self._own = ThreadPoolExecutor(threads), threading.local()
@@ -119,7 +119,7 @@ def _as_input(picture: NDArray[np.generic]) -> NDArray[np.float32]:
 
 @cache
 def _finder() -> "InferRequest":
-    return compile_graph(_graph("det"), min(usable_cores(), MOST_THREADS)).create_infer_request()
+    return compile_graph(_graph("det"), min(own_cores(), MOST_THREADS)).create_infer_request()
 
 
 @cache

@@ -1,6 +1,7 @@
 """Reads a PDF page by page: reuses the layouts that it can, and contains a fault to its page."""
 
 import gc
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -9,6 +10,7 @@ from functools import cache, partial
 import pymupdf
 from pymupdf.utils import construct_label
 
+from knowledge_pipeline.background import usable_cores
 from knowledge_pipeline.document import Page, ParsedDocument
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.parsing.characters import one_line
@@ -29,7 +31,7 @@ from knowledge_pipeline.parsing.pdf.layout import OCR_LONG_SIDE, PDF_VERSION, Pa
 from knowledge_pipeline.parsing.pdf.links import anchors_of
 from knowledge_pipeline.parsing.pdf.order import inserted
 from knowledge_pipeline.parsing.pdf.page import lay_out
-from knowledge_pipeline.parsing.pdf.parallel import shared_out
+from knowledge_pipeline.parsing.pdf.parallel import in_processes, process_count, share_cores
 from knowledge_pipeline.parsing.pdf.scans import body_words, is_gibberish, is_scan, is_unmapped
 from knowledge_pipeline.parsing.pdf.tables.model import table_regions
 from knowledge_pipeline.parsing.pdf.words import Ink
@@ -40,6 +42,8 @@ from knowledge_pipeline.parsing.titles import stated
 LARGEST_PAGE_NUMBER = 100_000
 SLIDE_CHARACTERS = 1_500
 OBJECTS_BETWEEN_COLLECTIONS = 200_000
+ICON_PIXELS = 40_000
+MUPDF_ERRORS = (pymupdf.mupdf.FzErrorBase, RuntimeError, ValueError)
 
 
 def read_pdf(request: ParseRequest) -> ParsedDocument:
@@ -48,7 +52,7 @@ def read_pdf(request: ParseRequest) -> ParsedDocument:
         check_limit(request.limits, "max_pages", pdf.page_count, "pages")
         check_whole(request.path)
         digests = _digests(pdf, request, faults)
-        known = {**request.layouts, **_laid_out_apart(digests, request)}
+        known = {**request.layouts, **_layouts_from_processes(pdf, digests, request)}
         layouts, saved = [PageLayout()] * pdf.page_count, dict[str, str]()
         with ENGINES[request.pdf_engine](request.path) as read_ink:
             for number, digest in digests.items():
@@ -59,7 +63,7 @@ def read_pdf(request: ParseRequest) -> ParsedDocument:
                     )
                 if number not in faults:
                     saved[digest] = found or layouts[number - 1].saved()
-                    with suppress(pymupdf.mupdf.FzErrorBase, RuntimeError, ValueError):  # a broken link costs no text
+                    with suppress(*MUPDF_ERRORS):  # a broken link costs no text
                         request.embedded.link(anchors_of(pdf[number - 1]), number)
                     lost_content()  # its warnings are not the next page's
         parsed = assemble(layouts, _bookmarks(pdf), _declared_labels(pdf))
@@ -113,27 +117,37 @@ def _digests(pdf: pymupdf.Document, request: ParseRequest, faults: dict[int, str
     return digests
 
 
-def _laid_out_apart(digests: Mapping[int, str], request: ParseRequest) -> dict[str, str]:
-    new = {digest: number for number, digest in digests.items() if digest not in request.layouts}
-    found = shared_out(
-        partial(_sound_layouts, replace(request, layouts={}, embedded=Embedded())), list(new.values()), request
-    )
+def _layouts_from_processes(pdf: pymupdf.Document, digests: Mapping[int, str], request: ParseRequest) -> dict[str, str]:
+    """Lay out the new pages in other processes, if they are many. Return their saved layouts by digest."""
+    new = list({digest: number for number, digest in digests.items() if digest not in request.layouts}.values())
+    count = process_count(len(new), _pages_with_pictures(pdf, new) if request.ocr else 0, request.cores)
+    if count < 2:
+        return {}
+    share = replace(request, layouts={}, embedded=Embedded(), cores=math.ceil(usable_cores() / count))
+    found = in_processes(partial(_sound_layouts, share), new, count, request.limits)
     return {digests[number]: layout for number, layout in found.items()}
 
 
+def _pages_with_pictures(pdf: pymupdf.Document, numbers: Sequence[int]) -> int:
+    """Estimate how many of the pages need OCR. A picture that recurs counts once."""
+    pictures = set()
+    for number in numbers:
+        with suppress(*MUPDF_ERRORS):
+            images = pdf.get_page_images(number - 1)
+            pictures.add(frozenset(xref for xref, _, wide, high, *_ in images if wide * high > ICON_PIXELS))
+    lost_content()  # a page's damage is reported when it is read
+    return len(pictures - {frozenset()})
+
+
 def _sound_layouts(request: ParseRequest, numbers: Sequence[int]) -> dict[int, str]:
-    """Damaged pages are left to the parser itself, which reports them. So is OCR, which has threads of its own."""
+    """Lay out pages in a helper process. Damaged pages are left to the parser itself, which reports them."""
     layouts, faults = {}, dict[int, str]()
+    share_cores(request.cores)
     with _rare_collections(), open_pdf(request.path) as pdf, ENGINES[request.pdf_engine](request.path) as read_ink:
         for number in numbers:
             with _contained(number, faults):
-                layouts[number] = _layout(pdf[number - 1], read_ink, ocr=False)
-    needs_ocr = {
-        n
-        for n, each in layouts.items()
-        if request.ocr and (each.scan or each.pictures or each.unmapped or each.outlined)
-    }
-    return {n: layout.saved() for n, layout in layouts.items() if n not in faults and n not in needs_ocr}
+                layouts[number] = _layout(pdf[number - 1], read_ink, request.ocr)
+    return {number: layout.saved() for number, layout in layouts.items() if number not in faults}
 
 
 def _layout(page: pymupdf.Page, read_ink: InkReader, ocr: bool) -> PageLayout:
@@ -177,7 +191,7 @@ def _declared_labels(pdf: pymupdf.Document) -> list[str]:
     """Return each page's label from the file's own rules, or nothing if it has no sound rules."""
     try:
         rules = {rule["startpage"]: rule for rule in pdf.get_page_labels()}
-    except (pymupdf.mupdf.FzErrorBase, RuntimeError, ValueError):
+    except MUPDF_ERRORS:
         return []
     labels, rule = [], None
     for index in range(pdf.page_count if rules else 0):
@@ -193,5 +207,5 @@ def _declared_labels(pdf: pymupdf.Document) -> list[str]:
 def _bookmarks(pdf: pymupdf.Document) -> list[Bookmark]:
     try:
         return [Bookmark(level, " ".join(title.split()), page) for level, title, page in pdf.get_toc()]
-    except (pymupdf.mupdf.FzErrorBase, RuntimeError, ValueError):
+    except MUPDF_ERRORS:
         return []  # a broken outline only means that headings come from the type

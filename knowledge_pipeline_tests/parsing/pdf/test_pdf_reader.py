@@ -181,10 +181,15 @@ def test_pages_that_other_processes_lay_out_read_the_same(long_book, engine, lai
     assert (shared.scan_pages, shared.notes[0].code) == ((4,), "partial")
 
 
-def test_a_scan_is_left_to_the_parser_if_it_needs_ocr(long_book, laid_out):
-    pytest.importorskip("rapidocr")
-    long_book.parse(ocr=True, cores=2)
-    assert laid_out == [2, 4]
+def test_scans_are_read_in_other_processes_even_while_no_core_is_idle(pdf, laid_out, monkeypatch):
+    monkeypatch.setattr(parallel, "FEWEST_PICTURES_EACH", 1)
+    monkeypatch.setattr(parallel, "usable_cores", lambda: 2)
+    lines = ["Pilots board at the outer buoy", "Tugs wait at the east quay"]
+    for line in lines:
+        write(typed := pymupdf.open().new_page(width=300, height=90), line, x=20, y=45)
+        page = pdf.document.new_page(width=300, height=90)
+        page.insert_image(page.rect, pixmap=typed.get_pixmap(dpi=150))
+    assert (texts(pdf.parse(ocr=True, cores=0)), laid_out) == (lines, [])
 
 
 def test_the_pages_of_a_process_that_fails_are_not_lost(long_book, laid_out):
