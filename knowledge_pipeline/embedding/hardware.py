@@ -1,21 +1,19 @@
 """Chooses the device and the precision in which local models run, and explains a run that fails."""
 
 import os
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, Self
+from pathlib import Path
+from typing import NamedTuple, Self
 
-from knowledge_pipeline.background import usable_cores
 from knowledge_pipeline.errors import ErrorCode, IngestError
+from knowledge_pipeline.inference import fastest_float
 from knowledge_pipeline.settings import Precision, Settings
 
-if TYPE_CHECKING:
-    import torch
-
-BFLOAT16_INSTRUCTIONS = ("avx512_bf16", "amx_bf16")  # without them bfloat16 is about three times slower than float32
-EIGHT_BIT_INSTRUCTIONS = ("avx512_vnni", "avx_vnni", "avx2")  # with only the last, 8 bits gain about half as much
-# What torch says of a fault, the remedy, and whether another try may help.
+GPU_DEVICE_FILES = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")  # NVIDIA, AMD, and either under WSL
+# A phrase in torch's error, the remedy, and whether a retry may help.
 FAULTS = (
     ("out of memory", "its device is out of memory; free some, lower KP_CONCURRENT_RUNS or set KP_DEVICE=cpu", True),
     (
@@ -32,19 +30,19 @@ os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 @dataclass(frozen=True, slots=True)
 class Placement:
-    """The default model and the reranker run in 8 bits if `has_8_bits`, and every other model in `dtype`."""
+    """Where a model runs. With `is_int8`, a graph multiplies its weights in 8 bits, and does the rest in `dtype`."""
 
     device: str
-    dtype: "torch.dtype"
-    has_8_bits: bool = False
+    dtype: str
+    is_int8: bool = False
 
     @property
     def precision(self) -> str:
-        return "int8" if self.has_8_bits else str(self.dtype).removeprefix("torch.")
+        return "int8" if self.is_int8 else self.dtype
 
 
 class Hardware(NamedTuple):
-    """The device and the precision that the settings ask for, if they ask."""
+    """The device and the precision that the settings ask for. None leaves the choice to `place`."""
 
     device: str | None = None
     precision: Precision | None = None
@@ -53,38 +51,42 @@ class Hardware(NamedTuple):
     def of(cls, settings: Settings) -> Self:
         return cls(settings.device, settings.precision)
 
-    def place(self) -> Placement:
-        """Choose what was not asked for: the best device present, at its fastest precision. This imports torch."""
+    def choose_device(self) -> str:
+        """Return the device that was asked for, or the best one. Torch is imported only if there may be a GPU."""
+        if self.device == "cpu" or (self.device is None and not _may_have_gpu()):
+            return "cpu"
         import torch
 
-        torch.set_num_threads(min(torch.get_num_threads(), usable_cores()))
         best = torch.accelerator.current_accelerator(check_available=True)
         present = ("cpu",) if best is None else ("cpu", best.type)
         device = self.device or present[-1]
         if device.partition(":")[0] not in present:
             raise _unavailable(f"there is no device {device}; set KP_DEVICE to {' or '.join(present)}")
-        if self.precision == "int8":
-            if device != "cpu" or torch.cpu.get_capabilities().get("architecture") != "x86_64":
-                raise _unavailable("int8 needs an x86 processor; unset KP_PRECISION, or set KP_DEVICE=cpu")
-            return Placement(device, torch.float32, has_8_bits=True)
-        if self.precision:
-            return Placement(device, getattr(torch, self.precision))
-        if device != "cpu":
-            # Both halves are as fast, but some models overflow in float16.
-            wide = device.startswith("cuda") and torch.cuda.is_bf16_supported(including_emulation=False)
-            return Placement(device, torch.bfloat16 if wide else torch.float16)
-        has = torch.cpu.get_capabilities().get
-        dtype = torch.bfloat16 if any(map(has, BFLOAT16_INSTRUCTIONS)) else torch.float32
-        # AMX multiplies bfloat16 so fast that the steps between the products, which 8 bits add to, are what counts.
-        return Placement(device, dtype, any(map(has, EIGHT_BIT_INSTRUCTIONS)) and not has("amx_bf16"))
+        return device
+
+    def place(self) -> Placement:
+        """Choose the device, and its fastest precision unless one was asked for."""
+        device = self.choose_device()
+        has_int8 = device == "cpu" and platform.machine() == "x86_64"
+        if self.precision == "int8" and not has_int8:
+            raise _unavailable("int8 needs an x86 processor; unset KP_PRECISION, or set KP_DEVICE=cpu")
+        if self.precision and self.precision != "int8":
+            return Placement(device, self.precision)
+        if device == "cpu":
+            return Placement(device, fastest_float(), has_int8)
+        import torch
+
+        # The two 16-bit types are equally fast, but some models overflow in float16.
+        has_bfloat16 = device.startswith("cuda") and torch.cuda.is_bf16_supported(including_emulation=False)
+        return Placement(device, "bfloat16" if has_bfloat16 else "float16")
 
 
 def device_fault(name: str, error: BaseException) -> IngestError | None:
-    """Explain an error that is the device's fault. Torch raises the same type for all of them."""
-    said = "out of memory" if isinstance(error, MemoryError) else str(error).lower()
-    for sign, remedy, may_pass in FAULTS:
-        if sign in said:
-            return IngestError(ErrorCode.EMBEDDING_FAILED, f"the model {name} cannot run: {remedy}", may_pass)
+    """Explain an error that the device caused. Torch raises one type for all of them, so its message is read."""
+    message = "out of memory" if isinstance(error, MemoryError) else str(error).lower()
+    for phrase, remedy, is_retryable in FAULTS:
+        if phrase in message:
+            return IngestError(ErrorCode.EMBEDDING_FAILED, f"the model {name} cannot run: {remedy}", is_retryable)
     return None
 
 
@@ -98,6 +100,11 @@ def running(name: str) -> Iterator[None]:
             f"the model {name} failed while running ({type(error).__name__}); check that its device has free memory"
         )
         raise device_fault(name, error) or IngestError(ErrorCode.EMBEDDING_FAILED, reason, retryable=True) from error
+
+
+def _may_have_gpu() -> bool:
+    is_apple_silicon = (platform.system(), platform.machine()) == ("Darwin", "arm64")
+    return is_apple_silicon or any(Path(file).exists() for file in GPU_DEVICE_FILES)
 
 
 def _unavailable(reason: str) -> IngestError:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from knowledge_pipeline.embedding.models import read_config
+from knowledge_pipeline.embedding.models import WEIGHT_FILES, read_config
 
 DOCUMENT_PROMPT_NAMES = ("document", "passage", "corpus")
 USUAL_CONTEXT = 512  # assumed of a model that states none
@@ -16,7 +16,7 @@ class Layout:
 
     folder: Path
     transformer: Path
-    architecture: str | None
+    weight_bytes: int
     context: int
     query_prompt: str
     document_prompt: str
@@ -43,7 +43,7 @@ def read_layout(folder: Path) -> Layout:
     return Layout(
         folder=folder,
         transformer=transformer,
-        architecture=config.get("model_type"),
+        weight_bytes=max(sum(file.stat().st_size for file in transformer.glob(kind)) for kind in WEIGHT_FILES),
         context=int(min(filter(None, contexts), default=USUAL_CONTEXT)),
         query_prompt=prompts.get("query") or default_prompt,
         document_prompt=next(filter(None, map(prompts.get, DOCUMENT_PROMPT_NAMES)), default_prompt),

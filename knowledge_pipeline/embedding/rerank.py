@@ -7,38 +7,30 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from knowledge_pipeline.embedding.hardware import Hardware, running
-from knowledge_pipeline.embedding.models import loading, model_folder, silence_transformers
+from knowledge_pipeline.embedding.layout import read_layout
+from knowledge_pipeline.embedding.models import loading, model_folder
+from knowledge_pipeline.embedding.network import Network, load_network
+from knowledge_pipeline.embedding.tokens import load_tokenizer, pair_inputs
 from knowledge_pipeline.settings import Settings
 
 if TYPE_CHECKING:
-    from sentence_transformers import CrossEncoder
+    from tokenizers import Tokenizer
 
 PAIR_TOKENS = 1_024  # holds a query and a chunk of any usual size, and bounds the time that a large one takes
-CPU_BATCH = 4  # larger batches only add padding on a processor
-GPU_BATCH = 32
 SUREST_LOGIT = 6.0
 
-_lock = threading.Lock()
+_loading_lock = threading.Lock()
 
 
 def rerank(query: str, texts: Sequence[str], settings: Settings) -> list[float]:
     """Each text's relevance to the query, from 0 to 1, in the order given."""
     if not texts:
         return []
-    import torch
-
-    with _lock:
-        model = _cross_encoder(settings.rerank_model, Hardware.of(settings))
-        with running(settings.rerank_model):
-            logits = model.predict(
-                [(query, text) for text in texts],
-                batch_size=CPU_BATCH if model.device.type == "cpu" else GPU_BATCH,
-                activation_fn=torch.nn.Identity(),
-                convert_to_tensor=True,
-                show_progress_bar=False,
-            )
-    # In half precision the sigmoid would round all good matches to 1.
-    return logits.cpu().double().sigmoid().tolist()
+    with _loading_lock:
+        tokenizer, network = _cross_encoder(settings.rerank_model, Hardware.of(settings))
+    with running(settings.rerank_model):
+        logits = network.run(pair_inputs(tokenizer, [(query, text) for text in texts]))
+    return [(1 + math.tanh(logit.item() / 2)) / 2 for logit in logits]  # the sigmoid, in a form that cannot overflow
 
 
 def verdict(probability: float) -> float:
@@ -48,31 +40,10 @@ def verdict(probability: float) -> float:
 
 
 @cache
-def _cross_encoder(name: str, hardware: Hardware) -> "CrossEncoder":
-    folder = model_folder(name)
-    import torch
-    from sentence_transformers import CrossEncoder
-
-    from knowledge_pipeline.embedding import eight_bit
-
-    silence_transformers()
-    placement = hardware.place()
-    dtype = torch.float32 if placement.has_8_bits else placement.dtype
+def _cross_encoder(name: str, hardware: Hardware) -> tuple["Tokenizer", Network]:
     with loading(name):
-        model: CrossEncoder = CrossEncoder(
-            str(folder), device=placement.device, local_files_only=True, model_kwargs={"dtype": dtype}
-        )
-        if model.num_labels != 1 or not _is_trained_to_rank(model):
-            raise ValueError("it is not a cross-encoder with one score")
-    model.max_seq_length = min(model.max_seq_length or PAIR_TOKENS, PAIR_TOKENS)
-    if placement.has_8_bits:
-        with loading(name):
-            eight_bit.convert_layers(model)
-            model.predict([(text, text) for text in eight_bit.SAMPLE], show_progress_bar=False)
-    return model
-
-
-def _is_trained_to_rank(model: "CrossEncoder") -> bool:
-    """A plain embedding model loads too, with a random head."""
-    architectures = (model.config.architectures if model.config else None) or ()
-    return len(model) > 1 or any(name.endswith("ForSequenceClassification") for name in architectures)
+        layout = read_layout(model_folder(name))
+        context = min(layout.context, PAIR_TOKENS)
+        tokenizer = load_tokenizer(layout)
+        tokenizer.enable_truncation(context)
+        return tokenizer, load_network(layout, "scores", hardware.place(), context)

@@ -1,10 +1,8 @@
 """Encodes pictures of pages, and queries, as sets of vectors for MaxSim. It needs the `visual` extra."""
 
-import platform
 import threading
 from functools import cached_property
 from importlib.util import find_spec
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from knowledge_pipeline.embedding.hardware import Hardware, running
@@ -30,17 +28,11 @@ FAMILIES = {
     "qwen2_vl": ("ColQwen2", "ColQwen2Processor"),
     "qwen2_5_vl": ("ColQwen2_5", "ColQwen2_5_Processor"),
 }
-GPU_DEVICE_FILES = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")  # NVIDIA, AMD, and either under WSL
 
 
 def visual_by_default(settings: Settings) -> bool:
-    """Say whether the extra is installed and a GPU is present. Torch is asked only if there is a sign of one."""
-    apple_silicon = (platform.system(), platform.machine()) == ("Darwin", "arm64")
-    if settings.device == "cpu" or not (
-        find_spec("colpali_engine") and (apple_silicon or any(Path(file).exists() for file in GPU_DEVICE_FILES))
-    ):
-        return False
-    return Hardware(settings.device).place().device != "cpu"
+    """Say whether the extra is installed and a GPU is present."""
+    return bool(find_spec("colpali_engine")) and Hardware(settings.device).choose_device() != "cpu"
 
 
 def max_sim(query: Vectors, page: Vectors) -> float:

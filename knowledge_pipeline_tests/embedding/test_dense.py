@@ -1,5 +1,6 @@
 import json
 import platform
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -65,32 +66,53 @@ def test_vectors_are_those_of_sentence_transformers(model):
     assert_alike(encoder.encode(passages), np.stack([tokens[5:-1].mean(axis=0), tokens[1:5].mean(axis=0)]))
 
 
-@pytest.mark.parametrize("late", [False, True])
-def test_short_texts_get_the_same_vectors_without_torch(monkeypatch, late):
-    fast = encoder_for()
-    fast.warm_up()
-    expected = fast.encode_queries(TEXTS, late=late)
-    monkeypatch.setitem(sys.modules, "torch", None)
-    assert_alike(LocalEncoder(EmbeddingProfile(), Hardware()).encode_queries(TEXTS, late=late), expected)
-
-
-def test_a_process_that_has_encoded_many_queries_turns_to_torch(monkeypatch):
-    monkeypatch.setattr("knowledge_pipeline.embedding.local.SLOW_TOKENS", 1)
-    encoder = LocalEncoder(EmbeddingProfile(), Hardware("cpu", "float32"))
-    first = encoder.encode_queries(TEXTS)
-    assert "_network" not in vars(encoder)
-    assert_alike(encoder.encode_queries(TEXTS), first)
-    assert "_network" in vars(encoder)
+@pytest.mark.parametrize("model", [DEFAULT_MODEL, SMALL_MODEL])
+def test_a_converted_model_runs_in_silence_without_torch(model):
+    dense_encoder(EmbeddingProfile(model=model), Settings(device="cpu")).warm_up()
+    script = f"""
+import sys
+from knowledge_pipeline.embedding.dense import dense_encoder
+from knowledge_pipeline.settings import EmbeddingProfile, Settings
+vectors = dense_encoder(EmbeddingProfile(model="{model}"), Settings()).encode_queries(["leave"] * 100)
+print(vectors.shape, sorted({{"torch", "transformers"}} & sys.modules.keys()))
+"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert (result.stdout, result.stderr) == ("(100, 384) []\n", "")
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="8 bits need an x86 processor")
-def test_8_bits_keep_each_vector_whatever_is_encoded_beside_it():
-    passages = [*map(Passage, [*TEXTS, "| Port | 吞吐量 |\n|---|---|\n| Kobe | 1,204.5 |", "x = f(y);" * 9])]
-    encoder = dense_encoder(EmbeddingProfile(), Settings(device="cpu", precision="int8"))
+@pytest.mark.parametrize("model", [DEFAULT_MODEL, SMALL_MODEL])
+def test_8_bits_keep_each_vector_whatever_is_encoded_beside_it(model):
+    texts = [*TEXTS, "| Port | 吞吐量 |\n|---|---|\n| Kobe | 1,204.5 |", "x = f(y);" * 9, "1 2 3 4 5 " * 50, "-" * 200]
+    passages = [*map(Passage, texts)]
+    encoder = dense_encoder(EmbeddingProfile(model=model), Settings(device="cpu", precision="int8"))
     vectors = encoder.encode(passages)
-    cosines = (vectors * encoder_for().encode(passages)).sum(axis=1)
-    assert 0.995 < cosines.min() < 0.99999
+    cosines = (vectors * encoder_for(model=model).encode(passages)).sum(axis=1)
+    assert 0.995 < cosines.min() < 0.9999
     assert vectors[0] @ encoder.encode(passages[:1])[0] > 0.999
+
+
+def test_a_model_whose_graph_differs_runs_in_sentence_transformers_and_is_tried_once(tmp_path, capsys, monkeypatch):
+    """Sentence-transformers restores this tokenizer's marks of a text's start and end, which its file lacks."""
+    monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", str(tmp_path / "graphs"))
+    tokenizer = json.loads((model_folder(SMALL_MODEL) / "tokenizer.json").read_text()) | {"post_processor": None}
+    (tmp_path / "model").mkdir()
+    profile = EmbeddingProfile(model=variant(tmp_path / "model", {"tokenizer.json": tokenizer}))
+    expected = reference(profile.model).encode(TEXTS)
+    for is_first in (True, False):
+        assert_alike(LocalEncoder(profile, Hardware("cpu", "float32")).encode_queries(TEXTS), expected)
+        assert ("will run in sentence-transformers" in capsys.readouterr().err) is is_first
+
+
+def test_a_model_runs_in_sentence_transformers_if_no_graph_can_be_stored(tmp_path, capsys, monkeypatch):
+    window = "Paris is large. It has a river."
+    passages = [*map(Passage, TEXTS), Passage("It has a river.", Window(window, 16, 31))]
+    expected = encoder_for(model=SMALL_MODEL).encode(passages)
+    (tmp_path / "file").touch()
+    monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", str(tmp_path / "file"))
+    encoder = LocalEncoder(EmbeddingProfile(model=SMALL_MODEL), Hardware("cpu", "float32"))
+    assert_alike(encoder.encode(passages), expected)
+    assert "set HF_ASSETS_CACHE" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("late", [False, True])

@@ -5,22 +5,11 @@ from knowledge_pipeline.embedding.models import loading
 from knowledge_pipeline.errors import IngestError
 
 
-@pytest.mark.parametrize(
-    ("instructions", "precision", "of_other_models"),
-    [
-        ("neon", "float32", "float32"),
-        ("avx2", "int8", "float32"),
-        ("avx_vnni", "int8", "float32"),
-        ("avx512_vnni avx512_bf16", "int8", "bfloat16"),
-        ("avx512_vnni amx_bf16", "bfloat16", "bfloat16"),
-    ],
-)
-def test_the_processor_decides_the_precision_unless_a_setting_does(
-    monkeypatch, instructions, precision, of_other_models
-):
-    monkeypatch.setattr("torch.cpu.get_capabilities", lambda: dict.fromkeys(instructions.split(), True))
-    placement = Hardware("cpu").place()
-    assert (placement.precision, str(placement.dtype)) == (precision, f"torch.{of_other_models}")
+@pytest.mark.parametrize(("machine", "precision"), [("x86_64", "int8"), ("aarch64", "float32")])
+def test_the_processor_decides_the_precision_unless_a_setting_does(monkeypatch, machine, precision):
+    monkeypatch.setattr("platform.machine", lambda: machine)
+    monkeypatch.setattr("knowledge_pipeline.embedding.hardware.fastest_float", lambda: "float32")
+    assert Hardware("cpu").place().precision == precision
     assert Hardware("cpu", "float16").place().precision == "float16"
 
 
@@ -30,7 +19,7 @@ def test_a_device_that_is_absent_is_explained():
 
 
 def test_8_bits_are_refused_on_another_architecture(monkeypatch):
-    monkeypatch.setattr("torch.cpu.get_capabilities", lambda: {"architecture": "arm64"})
+    monkeypatch.setattr("platform.machine", lambda: "aarch64")
     with pytest.raises(IngestError, match="int8 needs an x86 processor"):
         Hardware("cpu", "int8").place()
 

@@ -1,9 +1,11 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
 from knowledge_pipeline.embedding import visual
-from knowledge_pipeline.embedding.hardware import Hardware, Placement
+from knowledge_pipeline.embedding.hardware import Hardware
 from knowledge_pipeline.embedding.visual import VisualEncoder, max_sim, visual_by_default, visual_encoder
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.settings import Settings
@@ -80,7 +82,7 @@ def test_without_the_extra_it_is_off_and_says_how_to_install(monkeypatch):
 
 
 def test_it_is_off_by_default_where_the_processor_is_asked_for_beside_a_gpu(monkeypatch):
-    monkeypatch.setattr(visual, "GPU_DEVICE_FILES", ["/"])
-    monkeypatch.setattr(Hardware, "place", lambda self: Placement(self.device or "cuda", None))
+    monkeypatch.setattr("knowledge_pipeline.embedding.hardware.GPU_DEVICE_FILES", ["/"])
+    monkeypatch.setattr("torch.accelerator.current_accelerator", lambda check_available: SimpleNamespace(type="cuda"))
     assert visual_by_default(Settings())
     assert not visual_by_default(Settings(device="cpu"))
