@@ -9,20 +9,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import urlencode
 
-import torch
 from psycopg.conninfo import conninfo_to_dict
 
 from benchmarks import samples
 from benchmarks.harness import HERE, Result, Timed, environment_of, kp, scratch_store, timed
 from benchmarks.peers import LLAMA_INDEX, install_llama_index, python_of
-from knowledge_pipeline.embedding.hardware import Hardware
 from knowledge_pipeline.embedding.models import model_folder
+from knowledge_pipeline.inference import fastest_float
 from knowledge_pipeline.ingest.libraries import configure_library
 from knowledge_pipeline.settings import EmbeddingProfile
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.rows import scalar
 
-MIXED_GOALS, PDF_GOALS = (1.6, 2.5, 2.0), (1.5, 2.2, 1.7)  # without VNNI, with it, and if the peer has bfloat16 too
+MIXED_GOAL, OCR_GOAL, PDF_GOAL, EDIT_GOAL = 2.2, 0.9, 2.0, 2.0  # on a processor with bfloat16 and VNNI
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,8 +45,8 @@ class Race:
 class Course:
     """One folder, with a library of ours and a database of the peer's. The peer reads no pictures, so OCR is off."""
 
-    def __init__(self, store: Store, name: str, files: list[Path]) -> None:
-        self.store, self.name = store, name
+    def __init__(self, store: Store, name: str, files: list[Path], is_searched: bool = False) -> None:
+        self.store, self.name, self.is_searched = store, name, is_searched
         self.folder = samples.copied(files, store.settings.data_dir / name)
         self.chunk_size = self.mean_length = 0
         configure_library(store, name, {"ocr": False})
@@ -60,20 +59,20 @@ class Course:
             with self.store.transaction() as db:
                 query = "SELECT round(avg(length(content)))::int FROM current_chunks WHERE library = %s"
                 self.mean_length = scalar(db.execute(query, [self.name]))
-            self.chunk_size = self._peer("fit", mean_length=self.mean_length).said["chunk_size"]
-        server = conninfo_to_dict(self.store.url)
-        theirs = self._peer(
-            "ingest",
-            model=str(model_folder(EmbeddingProfile().model)),
-            precision=_peer_precision(),
-            chunk_size=self.chunk_size,
-            database=f"{server['user']}@/peer_{self.name}?{urlencode({'host': server['host']})}",
-            state=str(self.folder.with_suffix(".state")),
-        )
+            self.chunk_size = self.peer("fit", mean_length=self.mean_length).said["chunk_size"]
+        theirs = self.peer("ingest", chunk_size=self.chunk_size, state=str(self.folder.with_suffix(".state")))
         return Race(ours, replace(theirs, seconds=theirs.seconds - theirs.said["state_seconds"]))
 
-    def _peer(self, command: str, **options: object) -> Timed:
-        asked = {"command": command, "files": sorted(file.name for file in self.folder.iterdir()), **options}
+    def peer(self, command: str, **options: object) -> Timed:
+        server = conninfo_to_dict(self.store.url)
+        asked = options | {
+            "command": command,
+            "files": sorted(file.name for file in self.folder.iterdir()),
+            "model": str(model_folder(EmbeddingProfile().model)),
+            "precision": fastest_float(),
+            "database": f"{server['user']}@/peer_{self.name}?{urlencode({'host': server['host']})}",
+            "is_searched": self.is_searched,
+        }
         python = [python_of(LLAMA_INDEX), "-P", HERE / "peer.py"]
         return timed(python, environment_of(self.store), self.folder, asked)
 
@@ -87,13 +86,14 @@ def first_ingest(corpus: Path, pages: int = 1_000) -> Iterator[Result]:
         race = course.race()
         work = f"First ingest of {len(files)} files, {sum(map(counts.get, files)):,} pages"
         lengths = f"mean chunk {course.mean_length} against {race.theirs.said['mean_length']:.0f} characters"
-        yield _judged(work, f"{race}; {lengths}", race, MIXED_GOALS)
+        yield _judged(work, f"{race}; {lengths}", race, MIXED_GOAL)
         yield Result("Stored for it, a chunk", _stored(store))
         again = course.race()
         yield Result("Nothing changed", str(again), "5×", again.speedup >= 5)
     with scratch_store() as store:
         ours = kp(store, "ingest", samples.copied(files, store.settings.data_dir / "mixed"))
-        yield Result("The first ingest with OCR, as by default", str(Race(ours, race.theirs)))
+        race = Race(ours, race.theirs)
+        yield _judged("The first ingest with OCR, as by default", str(race), race, OCR_GOAL)
 
 
 def edits(corpus: Path) -> Iterator[Result]:
@@ -104,7 +104,7 @@ def edits(corpus: Path) -> Iterator[Result]:
             file = samples.longest(counts, suffix)
             course, named = Course(store, suffix[1:], [file]), f"{suffix[1:].upper()} of {counts[file]} pages"
             work, race = f"First ingest of a {named}", course.race()
-            yield _judged(work, str(race), race, PDF_GOALS) if suffix == ".pdf" else Result(work, str(race))
+            yield _judged(work, str(race), race, PDF_GOAL) if suffix == ".pdf" else Result(work, str(race))
             edit(course.folder / file.name)
             race = course.race()
             ours, theirs = race.tokens
@@ -112,19 +112,12 @@ def edits(corpus: Path) -> Iterator[Result]:
                 met = theirs >= 10 * ours and race.speedup >= 3
                 yield Result("One paragraph edited in it", str(race), "3×, and a tenth of the tokens", met)
             else:
-                met = theirs >= ours and race.speedup >= 1
-                yield Result("One page edited in it", str(race), "No slower, and no more tokens", met)
+                met = theirs >= ours and race.speedup >= EDIT_GOAL
+                yield Result("One page edited in it", str(race), f"{EDIT_GOAL}×, and no more tokens", met)
 
 
-def _judged(work: str, figures: str, race: Race, goals: tuple[float, float, float]) -> Result:
-    plain, with_vnni, with_bfloat16 = goals
-    has_vnni = any(map(torch.cpu.get_capabilities().get, ("avx512_vnni", "avx_vnni")))
-    goal = plain if not has_vnni else with_bfloat16 if _peer_precision() == "bfloat16" else with_vnni
+def _judged(work: str, figures: str, race: Race, goal: float) -> Result:
     return Result(work, figures, f"{goal}×", race.speedup >= goal)
-
-
-def _peer_precision() -> str:
-    return str(Hardware("cpu").place().dtype).removeprefix("torch.")
 
 
 def _stored(store: Store) -> str:
@@ -139,6 +132,6 @@ def _stored(store: Store) -> str:
 
 
 def _prepare(store: Store) -> None:
-    """Install the peer, and let both sides read their code and the model from disk once."""
+    """Install the peer, and let both sides read their code and the model from disk once. Ours converts the model."""
     install_llama_index()
     Course(store, "warm_up", [HERE.parent / "samples" / "travel-policy.pdf"]).race()

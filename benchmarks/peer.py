@@ -18,6 +18,7 @@ from llama_index.readers.file import PyMuPDFReader
 
 FITTING_ROUNDS = 4
 HITS = 40
+HNSW = {"hnsw_m": 16, "hnsw_ef_construction": 64, "hnsw_ef_search": 40, "hnsw_dist_method": "vector_cosine_ops"}
 
 
 def read(files: list[str]) -> list[Document]:
@@ -46,20 +47,31 @@ def fit(arguments: SimpleNamespace) -> dict[str, float]:
     return {"chunk_size": size}
 
 
-def ingest(arguments: SimpleNamespace) -> dict[str, float]:
+def embedder(arguments: SimpleNamespace):
     import torch
     from llama_index.embeddings.huggingface import HuggingFaceEmbedding
-    from llama_index.vector_stores.postgres import PGVectorStore
 
     precision = {"dtype": getattr(torch, arguments.precision)}
-    model = HuggingFaceEmbedding(model_name=arguments.model, device="cpu", model_kwargs=precision)
-    tokens: list[int] = []
-    model._model[0].register_forward_pre_hook(lambda _, given: tokens.append(int(given[0]["attention_mask"].sum())))
-    vectors = PGVectorStore.from_params(
+    return HuggingFaceEmbedding(model_name=arguments.model, device="cpu", model_kwargs=precision)
+
+
+def vector_store(arguments: SimpleNamespace, model):
+    """For searches, it has its full-text and HNSW indexes."""
+    from llama_index.vector_stores.postgres import PGVectorStore
+
+    return PGVectorStore.from_params(
         connection_string=f"postgresql+psycopg2://{arguments.database}",
         async_connection_string=f"postgresql+asyncpg://{arguments.database}",
         embed_dim=model._model.get_embedding_dimension(),
+        **({"hybrid_search": True, "hnsw_kwargs": dict(HNSW)} if arguments.is_searched else {}),
     )
+
+
+def ingest(arguments: SimpleNamespace) -> dict[str, float]:
+    model = embedder(arguments)
+    tokens: list[int] = []
+    model._model[0].register_forward_pre_hook(lambda _, given: tokens.append(int(given[0]["attention_mask"].sum())))
+    vectors = vector_store(arguments, model)
     pipeline = IngestionPipeline(
         transformations=[splitter(arguments.chunk_size), model], docstore=SimpleDocumentStore(), vector_store=vectors
     )
@@ -80,19 +92,15 @@ def ingest(arguments: SimpleNamespace) -> dict[str, float]:
 
 def retrieve(arguments: SimpleNamespace) -> list[list[tuple[str, int, str]]]:
     """The default splitter, index and retriever. Gives the file, page and text of each question's hits."""
-    import torch
     from llama_index.core import VectorStoreIndex
     from llama_index.core.vector_stores import MetadataFilter, MetadataFilters
-    from llama_index.embeddings.huggingface import HuggingFaceEmbedding
 
     documents = []
     for name in arguments.files:
         for page, document in enumerate(read([name]), 1):
             document.metadata = {"file_path": name, "page": page}  # as by default, both are encoded with the text
             documents.append(document)
-    precision = {"dtype": getattr(torch, arguments.precision)}
-    model = HuggingFaceEmbedding(model_name=arguments.model, device="cpu", model_kwargs=precision)
-    index = VectorStoreIndex.from_documents(documents, embed_model=model)
+    index = VectorStoreIndex.from_documents(documents, embed_model=embedder(arguments))
 
     def hits(query: str, within: str | None) -> list[tuple[str, int, str]]:
         filters = MetadataFilters(filters=[MetadataFilter(key="file_path", value=within)]) if within else None
@@ -102,6 +110,23 @@ def retrieve(arguments: SimpleNamespace) -> list[list[tuple[str, int, str]]]:
     return [hits(*question) for question in arguments.questions]
 
 
+def search(arguments: SimpleNamespace) -> dict[str, list]:
+    """The hybrid retriever, on what `ingest` stored. Gives the seconds and the hits' texts for each query."""
+    from llama_index.core import VectorStoreIndex
+
+    model = embedder(arguments)
+    index = VectorStoreIndex.from_vector_store(vector_store(arguments, model), embed_model=model)
+    half = arguments.hits // 2  # it returns the hits of both legs, and does not rank them together
+    retriever = index.as_retriever(vector_store_query_mode="hybrid", similarity_top_k=half, sparse_top_k=half)
+    for _ in range(2):  # the first round warms it up
+        seconds, texts = [], []
+        for query in arguments.queries:
+            started = time.perf_counter()
+            texts.append([hit.text for hit in retriever.retrieve(query)])
+            seconds.append(time.perf_counter() - started)
+    return {"seconds": seconds, "texts": texts}
+
+
 if __name__ == "__main__":
     asked = SimpleNamespace(**json.loads(input()))
-    print(json.dumps({"fit": fit, "ingest": ingest, "retrieve": retrieve}[asked.command](asked)))
+    print(json.dumps({"fit": fit, "ingest": ingest, "retrieve": retrieve, "search": search}[asked.command](asked)))

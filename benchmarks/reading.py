@@ -57,7 +57,7 @@ def _on_files(folder: Path, size: int) -> dict[str, float]:
     from knowledge_pipeline.api.tables import tables_in
     from knowledge_pipeline.contents.structure import find_span, spans_of
 
-    _write_sheet(folder / "sheet.csv", size)
+    write_sheet(folder / "sheet.csv", size)
     sections = (f'<h2>Pump {n}</h2><p>Its manual is <a href="https://example.org/{n}">here</a>.' for n in range(size))
     (folder / "page.html").write_text("".join(sections))
     sheet, page = _parse(folder / "sheet.csv"), _parse(folder / "page.html")
@@ -102,7 +102,7 @@ def _on_library(size: int) -> dict[str, float]:
 def _memory(folder: Path) -> Result:
     """Each is the peak of a process of its own. The sum loads the pages as the store keeps them."""
     rows = Limits().max_cells // len(COLUMNS) - 1
-    _write_sheet(folder / "sheet.csv", rows)
+    write_sheet(folder / "sheet.csv", rows)
     environment = os.environ | {"PYTHONPATH": str(HERE.parent)}
     parsing, summing = (timed([sys.executable, "-m", __name__, step], environment, folder).said for step in STEPS)
     ratio = summing["mb"] / parsing["mb"]
@@ -110,7 +110,7 @@ def _memory(folder: Path) -> Result:
     return Result(f"Peak memory, summing {rows:,} rows against parsing", figures, "1.5×", ratio <= MOST_MEMORY)
 
 
-def _write_sheet(file: Path, rows: int) -> None:
+def write_sheet(file: Path, rows: int) -> None:
     with file.open("w") as sheet:
         print(",".join(COLUMNS), file=sheet)
         for n in range(rows):

@@ -1,17 +1,15 @@
-"""`kp up` against the first release's: a one-page upload until it is searchable, and a minute with nothing to do.
+"""`kp up`: a one-page upload until it is searchable, and a minute with nothing to do.
 
-CPU time is that of `kp up`, all that it starts, and Postgres. Each release has a store of its own.
+CPU time is that of `kp up`, all that it starts, and Postgres.
 """
 
 import random
 import re
 import socket
 import subprocess
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean
 
@@ -20,58 +18,26 @@ import psutil
 import psycopg
 import pymupdf
 
-from benchmarks.harness import HERE, KP, Result, environment_of
-from benchmarks.peers import first_release
-from knowledge_pipeline.settings import Settings
+from benchmarks.harness import HERE, KP, Result, environment_of, kp, scratch_store
 from knowledge_pipeline.store.database import Store
 
-SEARCHES = 3
 PAUSE_SECONDS = 10  # after an upload, in which its run ends. A few more make the next meet the sensor at another moment
 IDLE_MINUTES = 3
+UPLOAD_GOAL_SECONDS = 2
+IDLE_GOAL_SECONDS = 3  # a twentieth of one core
 TOPICS = ("pump", "valve", "boiler", "crane", "furnace", "lathe")
 SEARCHABLE = "SELECT FROM current_chunks WHERE library = 'default' AND document_name = %s"
 
 
-@dataclass(frozen=True, slots=True)
-class Costs:
-    first_search: float
-    upload_seconds: float
-    upload_cpu: float
-    idle_cpu: float
-    idle_ticks: float
-
-
 def results(corpus: Path) -> Iterator[Result]:
-    now, before = costs(HERE.parent), costs(first_release())
-    for work, name, unit, goal in (
-        ("A first `kp search` with no server", "first_search", "s", 1 / 2),
-        ("A one-page upload, until it is searchable", "upload_seconds", "s", 1 / 4),
-        ("Its CPU time, above that of doing nothing", "upload_cpu", "s", 1 / 4),
-        ("CPU time of a minute with nothing to do", "idle_cpu", "s", 1 / 3),
-        ("Ticks in that minute", "idle_ticks", "ticks", 1),
-    ):
-        ours, theirs = getattr(now, name), getattr(before, name)
-        figures = f"{ours / theirs:.2f}× the first release's ({ours:.1f} {unit} against {theirs:.1f})"
-        yield Result(work, figures, f"{goal:.2f}×", ours <= goal * theirs)
-
-
-def costs(release: Path) -> Costs:
-    with tempfile.TemporaryDirectory() as folder:
-        store = Store(Settings(data_dir=Path(folder), database_url=None, dagster_database_url=None, blob_url=None))
-        environment = environment_of(store) | {"PYTHONPATH": str(release)}
-
-        def kp(*arguments: object) -> float:
-            started = time.perf_counter()
-            subprocess.run([KP, *arguments], env=environment, cwd=folder, check=True, capture_output=True)
-            return time.perf_counter() - started
-
-        try:
-            kp("ingest", HERE.parent / "samples" / "travel-policy.pdf")
-            first_search = min(kp("search", "hotel limit in Shanghai") for _ in range(SEARCHES))
-            with served(environment, folder) as (process, client):
-                return Costs(first_search, *_measure(store, [process, store.cluster.postmaster()], client))
-        finally:
-            kp("down")
+    with scratch_store() as store:
+        kp(store, "ingest", HERE.parent / "samples" / "travel-policy.pdf")
+        with served(environment_of(store), store.settings.data_dir) as (process, client):
+            seconds, upload_cpu, idle_cpu, ticks = _measure(store, [process, store.cluster.postmaster()], client)
+    work, figures = "A one-page upload, until it is searchable", f"{seconds:.1f} s, and {upload_cpu:.1f} CPU-s"
+    yield Result(work, figures, f"{UPLOAD_GOAL_SECONDS} s", seconds <= UPLOAD_GOAL_SECONDS)
+    work, figures = "A minute with nothing to do", f"{idle_cpu:.1f} CPU-s, and {ticks:.1f} ticks"
+    yield Result(work, figures, f"{IDLE_GOAL_SECONDS} CPU-s", idle_cpu <= IDLE_GOAL_SECONDS)
 
 
 def upload_seconds(store: Store, client: httpx.Client, topic: str) -> float:
@@ -88,20 +54,20 @@ def upload_seconds(store: Store, client: httpx.Client, topic: str) -> float:
 
 def _measure(store: Store, roots: list[psutil.Process], client: httpx.Client) -> tuple[float, float, float, float]:
     upload_seconds(store, client, TOPICS[0])  # which warms it up
-    started, cpu = time.perf_counter(), _cpu(roots)
+    started, cpu = time.perf_counter(), cpu_seconds(roots)
     seconds = [upload_seconds(store, client, topic) for topic in TOPICS[1:]]
-    minutes, busy = (time.perf_counter() - started) / 60, _cpu(roots) - cpu
+    minutes, busy = (time.perf_counter() - started) / 60, cpu_seconds(roots) - cpu
     with psycopg.connect(store.cluster.url("knowledge_dagster"), autocommit=True) as db:
         count = "SELECT max(id) FROM job_ticks"
-        (ticks,), cpu = db.execute(count).fetchone(), _cpu(roots)
+        (ticks,), cpu = db.execute(count).fetchone(), cpu_seconds(roots)
         time.sleep(60 * IDLE_MINUTES)
-        idle_cpu, idle_ticks = _cpu(roots) - cpu, db.execute(count).fetchone()[0] - ticks
+        idle_cpu, idle_ticks = cpu_seconds(roots) - cpu, db.execute(count).fetchone()[0] - ticks
     idle_cpu, idle_ticks = idle_cpu / IDLE_MINUTES, idle_ticks / IDLE_MINUTES
     return mean(seconds), (busy - idle_cpu * minutes) / len(seconds), idle_cpu, idle_ticks
 
 
 @contextmanager
-def served(environment: dict[str, str], folder: str) -> Iterator[tuple[psutil.Process, httpx.Client]]:
+def served(environment: dict[str, str], folder: Path) -> Iterator[tuple[psutil.Process, httpx.Client]]:
     with socket.create_server(("127.0.0.1", 0)) as one, socket.create_server(("127.0.0.1", 0)) as other:
         port, ui_port = one.getsockname()[1], other.getsockname()[1]
     command = [KP, "up", "--port", str(port), "--ui-port", str(ui_port)]
@@ -116,7 +82,7 @@ def served(environment: dict[str, str], folder: str) -> Iterator[tuple[psutil.Pr
             process.terminate()
 
 
-def _cpu(roots: list[psutil.Process]) -> float:
+def cpu_seconds(roots: list[psutil.Process]) -> float:
     """A process that has ended is counted in its parent's time."""
     total = 0.0
     for process in (each for root in roots for each in (root, *root.children(recursive=True))):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.harness import HERE, Result, environment_of, kp, scratch_store, timed
 
-COMMANDS = (("--help",), ("documents",), ("search", "--mode", "sparse", "hotel"))
+COMMANDS = (("--help",), ("documents",), ("search", "--mode", "sparse", "hotel"), ("search", "hotel"))
 ROUNDS = 3  # the quickest counts
 
 

@@ -17,7 +17,6 @@ import numpy as np
 
 from benchmarks import peers
 from benchmarks.harness import HERE
-from knowledge_pipeline.embedding.hardware import Hardware
 from knowledge_pipeline.evaluation.library import each_document, questions_for_library
 from knowledge_pipeline.evaluation.page_bm25 import page_bm25
 from knowledge_pipeline.evaluation.progress import Reporter
@@ -25,6 +24,7 @@ from knowledge_pipeline.evaluation.question_file import read_questions
 from knowledge_pipeline.evaluation.questions import Question
 from knowledge_pipeline.evaluation.runner import stored_index
 from knowledge_pipeline.evaluation.scores import QuestionResult, Result, means, score_results
+from knowledge_pipeline.inference import fastest_float
 from knowledge_pipeline.ingest.queue.progress import ignore_progress
 from knowledge_pipeline.retrieval.query import Query
 from knowledge_pipeline.retrieval.search import search
@@ -102,7 +102,7 @@ def _peer_score(run: Asked) -> str:
             "command": "retrieve",
             "files": [document.name for document in held],
             "model": run.library.settings.embedding_profile.model,
-            "precision": str(Hardware("cpu").place().dtype).removeprefix("torch."),
+            "precision": fastest_float(),
             "questions": [
                 [each.query, each.scope == "document" and next(iter(each.documents))] for each in run.questions
             ],

@@ -1,22 +1,21 @@
-"""A whole search at 100,000 chunks, from the query's text to cited hits: against the first release, and with readers.
+"""A whole search at 100,000 chunks, from the query's text to cited hits, for callers who may read more or less.
 
-The rows are those of `search`, arranged in documents and pages. Both releases search the same tables, query by query.
+The rows are those of `search`, arranged in documents and pages.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+import time
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import HERE, Result, environment_of, scratch_store
-from benchmarks.peers import Done, first_release, working
+from benchmarks.harness import Result, scratch_store
 from benchmarks.search import GRAPH_KB_PER_ROW, REAL_CHUNKS, SETTINGS, RealSet, blended_entries, real_sets
 from knowledge_pipeline.analysis.subject import subject_of
 from knowledge_pipeline.analysis.terms import label_terms
+from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.document import PageKind
 from knowledge_pipeline.embedding.dense import dense_encoder
 from knowledge_pipeline.ingest.versions.generations import generation_key
@@ -33,8 +32,6 @@ QUERIES = 60
 CHUNKS_PER_DOCUMENT, CHUNKS_PER_PAGE = 200, 8
 SHARES = (90, 50, 10, 1)  # the group `N` may read N% of the documents
 
-Ask = Callable[..., Done]
-
 
 def results(corpus: Path, size: int = 100_000) -> Iterator[Result]:
     with scratch_store() as store:
@@ -43,18 +40,23 @@ def results(corpus: Path, size: int = 100_000) -> Iterator[Result]:
 
 
 def measure(store: Store, generation: Generation, queries: Sequence[str]) -> Iterator[Result]:
-    with _searching(store, HERE.parent) as ours, _searching(store, first_release()) as released:
-        ways = [(released, {}), (ours, {}), *((ours, {"groups": [str(share)]}) for share in SHARES)]
-        for _ in range(2):  # the first round loads the model and reads the rows into memory
-            spent = np.array([[ask(query=query, **options).seconds for ask, options in ways] for query in queries])
-        before, now, *with_readers = np.median(spent, axis=0) * 1_000
-        figures = f"{now / before:.2f}× the first release's time (p50 {now:.0f} ms against {before:.0f})"
-        yield Result(f"A search of {generation.row_count:,} chunks", figures, "1.5×", now <= 1.5 * before)
-        for share, taken in zip(SHARES, with_readers, strict=True):
-            recall = _recall(store, generation, ours, queries, str(share))
-            figures = f"{taken / now:.2f}× the time without (p50 {taken:.0f} ms); dense recall@10 {recall:.3f}"
-            is_met = taken <= 1.3 * now and recall >= 0.95
-            yield Result(f"For a caller who may read {share}% of them", figures, "1.3×, 0.95", is_met)
+    library = Library(store, LIBRARY)
+
+    def seconds(query: str, groups: list[str] | None) -> float:
+        started = time.perf_counter()
+        library.search(query, groups=groups)
+        return time.perf_counter() - started
+
+    callers = [None, *([str(share)] for share in SHARES)]
+    for _ in range(2):  # the first round loads the model and reads the rows into memory
+        spent = np.array([[seconds(query, groups) for groups in callers] for query in queries])
+    plain, *with_readers = np.median(spent, axis=0) * 1_000
+    yield Result(f"A search of {generation.row_count:,} chunks", f"p50 {plain:.0f} ms")
+    for share, taken in zip(SHARES, with_readers, strict=True):
+        recall = _recall(store, generation, queries, str(share))
+        figures = f"{taken / plain:.2f}× the time without (p50 {taken:.0f} ms); dense recall@10 {recall:.3f}"
+        is_met = taken <= 1.3 * plain and recall >= 0.95
+        yield Result(f"For a caller who may read {share}% of them", figures, "1.3×, 0.95", is_met)
 
 
 def load(store: Store, sets: Sequence[RealSet], size: int) -> Generation:
@@ -65,7 +67,7 @@ def load(store: Store, sets: Sequence[RealSet], size: int) -> Generation:
             bulk.add_documents(db, generation, _documents(sets, size))
         readers = "ARRAY(SELECT share::text FROM unnest(%s::integer[]) AS share WHERE id %% 100 < share)"
         db.execute(f"UPDATE kp.documents SET readers = {readers}", [list(SHARES)])
-        db.execute("UPDATE kp.libraries SET settings = '{}'")  # the defaults, in a form that both releases read
+        db.execute("UPDATE kp.libraries SET settings = '{}'")  # the defaults
         db.execute("ANALYZE")
         return generations.of_library(db, generation.library_id)[0]
 
@@ -84,16 +86,13 @@ def _documents(sets: Sequence[RealSet], size: int) -> Iterator[ReadyDocument]:
         yield ReadyDocument(name, own, {}, Context(identity, [Placing()] * len(own)), PageKind.PAGE, pages[-1] + 1)
 
 
-def _recall(store: Store, generation: Generation, ask: Ask, queries: Sequence[str], group: str) -> float:
+def _recall(store: Store, generation: Generation, queries: Sequence[str], group: str) -> float:
     rows = Rows(generation, Filter(groups=(group,)))
     vectors = dense_encoder(SETTINGS.embedding_profile, store.settings).encode_queries(queries)
     with store.snapshot() as db:
         truths = [set(map(str, rows.dense_exactly(db, vector, 10))) for vector in vectors]
-    found = [ask(query=query, mode="dense", groups=[group]).value for query in queries]
+    found = [
+        [hit.chunk_id for hit in Library(store, LIBRARY).search(query, mode="dense", groups=[group])]
+        for query in queries
+    ]
     return float(np.mean([len(truth.intersection(hits)) / 10 for truth, hits in zip(truths, found, strict=True)]))
-
-
-@contextmanager
-def _searching(store: Store, release: Path) -> Iterator[Ask]:
-    with working(release, environment_of(store)) as call:
-        yield partial(call, "search", library=LIBRARY)
