@@ -10,7 +10,7 @@ import threading
 
 import pytest
 
-SLOW_PACKAGES = {"dagster", "onnxruntime", "playwright", "torch", "transformers"}
+SLOW_PACKAGES = {"dagster", "onnxruntime", "openvino", "playwright", "torch", "transformers"}
 SLOW_PROGRAMS = {"bash", "kp", "redis-server", "soffice", "weed"}  # `kp`, or a script, may use those packages
 
 
