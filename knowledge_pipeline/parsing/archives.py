@@ -12,9 +12,9 @@ from functools import partial
 from typing import IO, NamedTuple
 
 from knowledge_pipeline.parsing.charsets import encoding_of_names
-from knowledge_pipeline.parsing.errors import check_limit, corrupt, locked
+from knowledge_pipeline.parsing.errors import check_limit, check_unpacked, corrupt, locked
 from knowledge_pipeline.parsing.mailboxes import messages_of
-from knowledge_pipeline.settings import MB, Limits
+from knowledge_pipeline.settings import Limits
 
 SUFFIX = ".zip"
 MAILBOX = re.compile(r"(?i)(?:^|[./])mbox$")  # Apple Mail exports the file `mbox` in a folder such as `Inbox.mbox`
@@ -59,7 +59,7 @@ def open_archive(name: str, file: IO[bytes], limits: Limits) -> Iterator[list[Me
     with opened:
         entries = [each for each in opened.infolist() if not (each.is_dir() or stat.S_ISLNK(each.external_attr >> 16))]
         check_limit(limits, "max_topics", len(entries), "files")
-        check_limit(limits, "max_unpacked_mb", sum(each.file_size for each in entries) / MB, "MB once unpacked")
+        check_unpacked(limits, sum(each.file_size for each in entries))
         yield [
             Member(path, entry.file_size, entry.CRC, partial(_read, opened, entry))
             for path, entry in zip(_paths(entries), entries, strict=True)

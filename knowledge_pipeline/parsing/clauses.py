@@ -35,7 +35,7 @@ _STYLES = tuple(
         rf"(?P<label>(?:\d{{1,3}}[A-Z]?\b|[A-Z]{{1,4}}\d{{0,2}}(?=\.[A-Z]?\d)){_PARTS}){_END}",
     )
 )
-HAN, ROMAN, HAN_BRACKETED, DECIMAL = range(len(_STYLES))[-4:]  # the styles with no word for what they count
+HAN, _, HAN_BRACKETED, DECIMAL = range(len(_STYLES))[-4:]  # the styles with no word for what they count
 _ITEM = re.compile(
     r"\s*(?:[-–*+]\s|[•◦▪■□●○◆►▶➢✓·①-⑳]|(?:\d{1,3}|[a-zA-Z]|[ivx]{2,4})(?:\.\s|[)）、])|\d{1,3}\.[一-鿿]"
     rf"|[(（](?:\d{{1,3}}|[a-zA-Z]{{1,2}}|[ivx]{{2,5}}|{HAN_NUMBER})[)）])"

@@ -118,11 +118,9 @@ def _parse_inner(outer: ParseRequest, suffix: str, path: Path, embedded: Embedde
         raise IngestError(ErrorCode.UNSUPPORTED, "is not of a supported format")
     if declared.is_data and not outer.include_data_files:
         raise IngestError(ErrorCode.UNSUPPORTED, "may hold secrets; include_data_files=true reads such files")
-    request = ParseRequest(path, outer.limits, ocr=outer.ocr, include_hidden=outer.include_hidden, embedded=embedded)
+    request = replace(outer, path=path, embedded=embedded, pdf_engine="pymupdf", layouts={}, cores=1)
     with _explained(declared):
-        parsed = _parse(
-            declared, replace(request, encoding=outer.encoding, include_data_files=outer.include_data_files)
-        )
+        parsed = _parse(declared, request)
     return replace(parsed, pages=_finished_pages(parsed))
 
 

@@ -12,9 +12,9 @@ from knowledge_pipeline.document import PARTIAL, Block, BlockKind, Note, ParsedD
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.parsing.archives import is_archive, open_archive
 from knowledge_pipeline.parsing.characters import one_line
-from knowledge_pipeline.parsing.errors import check_limit, some_of
+from knowledge_pipeline.parsing.errors import check_limit, check_unpacked, some_of
 from knowledge_pipeline.parsing.links import Anchor
-from knowledge_pipeline.settings import MB, Limits
+from knowledge_pipeline.settings import Limits
 
 PATH_SEPARATOR = " › "
 UNCROPPED: Rect = (0, 0, 1, 1)
@@ -51,12 +51,17 @@ class Embedded:
     picture_pages: set[int] = field(default_factory=set)
     pages_by_note: dict[Note, set[int]] = field(default_factory=dict)
     anchors: dict[int, list[Anchor]] = field(default_factory=dict)  # by page
+    cells: int = 0
+
+    @property
+    def limits(self) -> Limits:
+        return self.shared.limits
 
     def file(self, name: str, data: bytes) -> list[Block]:
         """Return the blocks of a file that the document shows in place. `name` gives its format."""
         suffix = PurePosixPath(name).suffix.lower()
         kind = f"an inner {suffix} file" if SAFE_SUFFIX.fullmatch(suffix) else "an inner file"
-        check_limit(self.shared.limits, "max_depth", self.depth + 1, "levels of files inside files")
+        check_limit(self.limits, "max_depth", self.depth + 1, "levels of files inside files")
         self.charge(len(data))
         assert self.shared.parse, "only `dispatch` runs a parser"
         with tempfile.TemporaryDirectory(prefix="kp-inner-") as folder:
@@ -91,10 +96,10 @@ class Embedded:
         return [Block(BlockKind.HEADING, name, 1), *blocks] if blocks else []
 
     def _archive(self, name: str, data: bytes) -> list[Block]:
-        check_limit(self.shared.limits, "max_depth", self.depth + 1, "levels of files inside files")
+        check_limit(self.limits, "max_depth", self.depth + 1, "levels of files inside files")
         inner, blocks = replace(self, depth=self.depth + 1), []  # it shares this document's notes
         try:
-            with open_archive(name, io.BytesIO(data), self.shared.limits) as members:
+            with open_archive(name, io.BytesIO(data), self.limits) as members:
                 for member in members:
                     if not JUNK.search(member.path):
                         self.charge(member.size if is_archive(member.path) else 0)  # `file` counts the others
@@ -126,7 +131,11 @@ class Embedded:
     def charge(self, size: int) -> None:
         """Count unpacked bytes. The limit is for the document and all the files inside it together."""
         self.shared.unpacked_bytes += size
-        check_limit(self.shared.limits, "max_unpacked_mb", self.shared.unpacked_bytes / MB, "MB once unpacked")
+        check_unpacked(self.limits, self.shared.unpacked_bytes)
+
+    def count_cells(self, cells: int) -> None:
+        self.cells += cells
+        check_limit(self.limits, "max_cells", self.cells, "table cells")
 
     def link(self, anchors: Iterable[Anchor], page: int | None = None) -> None:
         """Note links of a page, by default the one that is being read. `dispatch` finds their places."""

@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 from knowledge_pipeline.document import PARTIAL, Block, BlockKind, Note, Page, ParsedDocument
 from knowledge_pipeline.parsing.characters import letters_of, one_line
 from knowledge_pipeline.parsing.charsets import decode
-from knowledge_pipeline.parsing.errors import CellCount, check_limit, corrupt, locked
+from knowledge_pipeline.parsing.errors import check_limit, corrupt, locked
 from knowledge_pipeline.parsing.html import read_html
 from knowledge_pipeline.parsing.html.tree import from_xhtml, html_tree, words_of
 from knowledge_pipeline.parsing.property_dates import property_date
@@ -69,24 +69,15 @@ def _read_book(request: ParseRequest, archive: zipfile.ZipFile) -> ParsedDocumen
         for title, target in _entries(html_tree(from_xhtml(decode(read(contents), "utf-8")))):
             titles.setdefault(_beside(contents, target), []).append(title)
 
-    pages, cells = [], CellCount(request.limits)
+    pages = []
     for number, path in enumerate(spine, 1):
         request.embedded.page, blocks = number, tuple[Block, ...]()
         if path in names:
             markup = from_xhtml(decode(read(path), "utf-8"))
             linked = [sheet for name, sheet in sheets.items() if name in markup]
-            page = read_html(
-                markup,
-                request.limits,
-                keep_hidden=request.include_hidden,
-                sheets=linked,
-                pictures=partial(picture, path),
-            )
+            hidden, pictures = request.include_hidden, partial(picture, path)
+            page = read_html(markup, request.embedded, keep_hidden=hidden, sheets=linked, pictures=pictures)
             blocks = _with_titles(page.blocks, titles.get(path, ()))
-            request.embedded.link(page.anchors)
-            cells.add(page.cells)
-            for note in page.notes:
-                request.embedded.note(note)
         else:
             request.embedded.note(Note(PARTIAL, "a chapter is missing from the file"))
         pages.append(Page(number, blocks))

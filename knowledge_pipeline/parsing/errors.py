@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from knowledge_pipeline.errors import ErrorCode, IngestError
-from knowledge_pipeline.settings import Limits
+from knowledge_pipeline.settings import MB, Limits
 
 MOST_NAMED = 10
 
@@ -16,6 +16,10 @@ def check_limit(limits: Limits, setting: str, amount: float, unit: str) -> None:
     if amount > allowed:
         code = ErrorCode.TOO_MANY_PAGES if setting in ("max_pages", "max_topics") else ErrorCode.LIMIT_EXCEEDED
         raise IngestError(code, f"has more than {allowed:,} {unit}; split it, or raise KP_{setting.upper()}")
+
+
+def check_unpacked(limits: Limits, size: int) -> None:
+    check_limit(limits, "max_unpacked_mb", size / MB, "MB once unpacked")
 
 
 @dataclass(slots=True)
@@ -30,9 +34,9 @@ class CellCount:
         check_limit(self.limits, "max_cells", self.total, "table cells")
 
 
-def check_page(page: int, count: int) -> None:
-    if not 1 <= page <= count:
-        raise IngestError(ErrorCode.PAGE_OUT_OF_RANGE, f"has no page {page}; its pages are 1 to {count}")
+def check_page(page: int, pages: int) -> None:
+    if not 1 <= page <= pages:
+        raise IngestError(ErrorCode.PAGE_OUT_OF_RANGE, f"has no page {page}; its pages are 1 to {pages}")
 
 
 def locked() -> IngestError:
@@ -41,6 +45,10 @@ def locked() -> IngestError:
 
 def corrupt(cause: str) -> IngestError:
     return IngestError(ErrorCode.CORRUPT, f"{cause}; save or download it again")
+
+
+def wrong_suffix(actual: str) -> IngestError:
+    return IngestError(ErrorCode.TYPE_MISMATCH, f"is really a {actual} file; rename it to end in {actual}")
 
 
 def some_of(numbers: Collection[int]) -> str:

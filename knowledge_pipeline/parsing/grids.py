@@ -54,6 +54,13 @@ def table_block(rows: Rows) -> Block:
     return Block(BlockKind.TABLE, table=table, merged=tuple(repeats))
 
 
+def flat_text(block: Block, between_rows: str) -> str:
+    """Return a block as the text of a cell or a note, which cannot hold a table."""
+    if block.table is None:
+        return block.text
+    return between_rows.join(", ".join(filter(None, row)) for row in block.table.all_rows)
+
+
 def _with_signs_joined(rows: Rows) -> Rows:
     """Join `$`, `)` and `%` to their figures, where a financial statement gives them nameless columns to align them."""
     if not any(cell.text in SIGNS for row in rows for cell in row):

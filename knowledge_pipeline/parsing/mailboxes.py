@@ -1,7 +1,6 @@
 """Lists and reads the messages of an mbox file, each as an `.eml` file."""
 
 import base64
-import codecs
 import hashlib
 import io
 import re
@@ -15,8 +14,9 @@ from email.utils import parsedate_to_datetime
 from functools import partial
 from typing import IO
 
-from knowledge_pipeline.parsing.errors import check_limit, corrupt
-from knowledge_pipeline.settings import MB, Limits
+from knowledge_pipeline.parsing.errors import check_limit, check_unpacked, corrupt
+from knowledge_pipeline.parsing.mime import as_sent
+from knowledge_pipeline.settings import Limits
 
 # Not every program escapes a line of prose that begins with `From`, so the line must have a time or be Thunderbird's.
 SEPARATOR = re.compile(rb"From (?:- ?\r?$|\r?$|.*\b[A-Z][a-z]{2},? [A-Za-z\d ]{5,12} \d?\d:\d\d)")
@@ -38,12 +38,10 @@ def messages_of(file: IO[bytes], limits: Limits) -> Iterator[tuple[str, int, int
     A name has the day and a digest of the headers. It stays as other messages come and go, and tells nothing of the
     text, which Dagster must not hold.
     """
-    if (mark := file.read(3)).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # an editor saved it again
-        file = io.BytesIO((mark + file.read()).decode("utf-16", errors="replace").encode())
+    head = file.read(FIRST_LINES_BYTES)
     file.seek(0)
-    if b"\r" in (head := file.read(FIRST_LINES_BYTES)) and b"\n" not in head:  # as old Mac programs end lines
-        file = io.BytesIO((head + file.read()).replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
-    file.seek(len(mark) * (mark == codecs.BOM_UTF8))
+    if as_sent(head) != head:  # any other mailbox is not held in memory
+        file = io.BytesIO(as_sent(file.read()))
     uses = Counter[str]()
     for start, end in list(_spans(file, limits)):
         file.seek(start)
@@ -65,7 +63,7 @@ def _spans(file: IO[bytes], limits: Limits) -> Iterator[tuple[int, int]]:
                 yield start, at - separator
             start, count = at, count + 1
             check_limit(limits, "max_topics", count, "messages")
-            check_limit(limits, "max_unpacked_mb", at / MB, "MB once unpacked")
+            check_unpacked(limits, at)
         separator = len(line) if SEPARATOR.match(line) else 0
         if start is None and not separator and line.strip():
             raise corrupt("is corrupt, or not a mailbox: it does not begin with a `From` line")

@@ -45,14 +45,18 @@ class _Policy(EmailPolicy):
         return super().header_fetch_parse(name, value)
 
 
-def read_mime(data: bytes) -> EmailMessage:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # an editor saved it again
+def as_sent(data: bytes) -> bytes:
+    """Undo what an editor did in saving a message again: UTF-16, a byte order mark, or a bare CR for each line end."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         data = data.decode("utf-16", errors="replace").encode()
-    if b"\n" not in data:
-        data = data.replace(b"\r", b"\n")
+    return (data if b"\n" in data else data.replace(b"\r", b"\n")).removeprefix(codecs.BOM_UTF8)
+
+
+def read_mime(data: bytes) -> EmailMessage:
+    data = as_sent(data)
     stated = (superset(found[1].decode()) for found in CHARSET.finditer(data))
     policy = _Policy(message_factory=_Part, charset=next(filter(None, stated), None))  # type: ignore[call-overload]
-    message: EmailMessage = email.message_from_bytes(data.removeprefix(codecs.BOM_UTF8).lstrip(), policy=policy)
+    message: EmailMessage = email.message_from_bytes(data.lstrip(), policy=policy)
     return message
 
 

@@ -4,21 +4,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from knowledge_pipeline.document import PARTIAL, Block, BlockKind, Note, Page, PageKind, ParsedDocument
-from knowledge_pipeline.errors import ErrorCode, IngestError
-from knowledge_pipeline.parsing.chm.archive import Member, open_archive
+from knowledge_pipeline.parsing.chm.archive import open_archive
 from knowledge_pipeline.parsing.chm.topics import TEXT_SUFFIX, topics_of
-from knowledge_pipeline.parsing.errors import CellCount, some_of
+from knowledge_pipeline.parsing.errors import corrupt, some_of
 from knowledge_pipeline.parsing.html import HtmlPage, read_html
 from knowledge_pipeline.parsing.request import ParseRequest
 from knowledge_pipeline.parsing.text.plain import text_blocks
-from knowledge_pipeline.settings import Limits
 
 MAX_BANNER_LENGTH = 200  # of the product's name and the like, above a topic's own title
 
 
 def parse_chm(request: ParseRequest) -> ParsedDocument:
     blocks: dict[int, tuple[Block, ...]] = {}
-    cells = CellCount(request.limits)
     with open_archive(request.path, request.limits) as archive:
         topics = topics_of(archive, request.limits)
         # The first row for the whole topic names it, or else the first that points into it.
@@ -26,23 +23,19 @@ def parse_chm(request: ParseRequest) -> ParsedDocument:
         # In the order they are stored, each compressed block is unpacked once.
         for number, member in sorted(enumerate(topics.members, 1), key=lambda topic: topic[1].unit.start):
             if (text := archive.text(member)) is not None:
-                page = _read_topic(member, text, request.limits)
+                request.embedded.page = number
+                # Help hides the steps and definitions that a click unfolds.
+                is_html = not member.path.lower().endswith(TEXT_SUFFIX)
+                page = (
+                    read_html(text, request.embedded, keep_hidden=True) if is_html else HtmlPage("", text_blocks(text))
+                )
                 blocks[number] = _titled(page.blocks, titles.get(number) or _own_title(page))
-                request.embedded.link(page.anchors, number)
-                cells.add(page.cells)
     numbers = range(1, len(topics.members) + 1)
     if numbers and not blocks:
-        raise IngestError(ErrorCode.CORRUPT, "is corrupt: no topic can be unpacked; download or compile it again")
+        raise corrupt("is corrupt: no topic can be unpacked")
     notes = _notes([number for number in numbers if number not in blocks], topics.has_unreadable_contents)
     pages = tuple(Page(number, blocks.get(number, ())) for number in numbers)
     return ParsedDocument(pages, PageKind.TOPIC, notes=notes)
-
-
-def _read_topic(member: Member, text: str, limits: Limits) -> HtmlPage:
-    if member.path.lower().endswith(TEXT_SUFFIX):
-        return HtmlPage("", text_blocks(text), 0, ())
-    # Help hides the steps and definitions that a click unfolds.
-    return read_html(text, limits, keep_hidden=True)
 
 
 def _own_title(page: HtmlPage) -> str:

@@ -9,10 +9,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from knowledge_pipeline.errors import ErrorCode, IngestError, missing_extra
+from knowledge_pipeline.errors import IngestError, missing_extra
 from knowledge_pipeline.parsing.charsets import CODE_PAGES, decode
-from knowledge_pipeline.parsing.errors import check_limit
-from knowledge_pipeline.settings import MB, Limits
+from knowledge_pipeline.parsing.errors import check_unpacked, corrupt
+from knowledge_pipeline.settings import Limits
 
 SECTION_TABLE = struct.Struct("<56xQ")  # where the section lies that states the file's size
 STATED_SIZE = struct.Struct("<8xQ")
@@ -69,8 +69,8 @@ class Archive:
 
         wanted = chmlib.CHM_ENUMERATE_NORMAL | chmlib.CHM_ENUMERATE_SPECIAL | chmlib.CHM_ENUMERATE_FILES
         if not chmlib.chm_enumerate(self._handle, wanted, note, None):
-            raise _corrupt("its directory is damaged")
-        check_limit(limits, "max_unpacked_mb", sum(unit.length for unit in units.values()) / MB, "MB unpacked")
+            raise corrupt("is corrupt: its directory is damaged")
+        check_unpacked(limits, sum(unit.length for unit in units.values()))
         return units
 
 
@@ -83,10 +83,10 @@ def open_archive(path: Path, limits: Limits) -> Iterator[Archive]:
 
     handle = chmlib.chm_open(os.fsencode(path))
     if handle is None:
-        raise _corrupt("its header is damaged, or it is not a CHM file")
+        raise corrupt("is corrupt: its header is damaged, or it is not a CHM file")
     try:
         if _stated_size(path) > path.stat().st_size:
-            raise _corrupt("it is cut short")
+            raise corrupt("is corrupt: it is cut short")
         yield Archive(chmlib, handle, limits)
     finally:
         chmlib.chm_close(handle)
@@ -106,7 +106,3 @@ def _records(system: bytes) -> Iterator[tuple[int, bytes]]:
         code, length = RECORD.unpack_from(system, position)
         position += RECORD.size + length
         yield code, system[position - length : position]
-
-
-def _corrupt(cause: str) -> IngestError:
-    return IngestError(ErrorCode.CORRUPT, f"is corrupt: {cause}; download or compile it again")

@@ -9,10 +9,8 @@ __all__ = ["HtmlPage", "document_of", "parse_html", "parse_xhtml", "read_html"]
 
 
 def parse_html(request: ParseRequest) -> ParsedDocument:
-    markup = request.text()
-    return document_of([read_html(markup, request.limits, keep_hidden=request.include_hidden)], request.embedded)
+    return document_of(read_html(request.text(), request.embedded, keep_hidden=request.include_hidden))
 
 
 def parse_xhtml(request: ParseRequest) -> ParsedDocument:
-    markup = from_xhtml(request.text())
-    return document_of([read_html(markup, request.limits, keep_hidden=request.include_hidden)], request.embedded)
+    return document_of(read_html(from_xhtml(request.text()), request.embedded, keep_hidden=request.include_hidden))

@@ -27,16 +27,12 @@ def parse_mhtml(request: ParseRequest) -> ParsedDocument:
             image = images.pop(source, None)
             return [] if image is None else request.embedded.picture(bytes_of(image))
 
+        markup, hidden = text_of(page), request.include_hidden
         return read_html(
-            text_of(page),
-            request.limits,
-            keep_hidden=request.include_hidden,
-            sheets=sheets,
-            location=_location(page),
-            pictures=picture,
+            markup, request.embedded, keep_hidden=hidden, sheets=sheets, location=_location(page), pictures=picture
         )
 
-    return document_of(list(map(read, pages)), request.embedded)
+    return document_of(*map(read, pages))
 
 
 def _location(part: EmailMessage) -> str:

@@ -10,13 +10,12 @@ from knowledge_pipeline.parsing.embedded import Embedded
 from knowledge_pipeline.parsing.html.class_styles import apply_classes
 from knowledge_pipeline.parsing.html.flow import ALL_BOLD
 from knowledge_pipeline.parsing.html.looks import spell_out
-from knowledge_pipeline.parsing.html.reader import Pictures, Reader, Rewrites
+from knowledge_pipeline.parsing.html.reader import Pictures, Quote, Reader
 from knowledge_pipeline.parsing.html.tree import html_tree
 from knowledge_pipeline.parsing.html.widgets import open_widgets
 from knowledge_pipeline.parsing.line_breaks import columns
-from knowledge_pipeline.parsing.links import Anchor, live_url
+from knowledge_pipeline.parsing.links import live_url
 from knowledge_pipeline.parsing.property_dates import meta_date
-from knowledge_pipeline.settings import Limits
 
 MAX_BOLD_HEADING_COLUMNS = 100
 SHELL_MAX_LENGTH = 100  # "Loading…": all that shows of a page that a script reveals
@@ -28,6 +27,7 @@ TELLING_STYLE = re.compile(
     re.IGNORECASE,
 )
 SPACING = re.compile(r"margin|padding|float|vertical-align", re.IGNORECASE)
+HIDDEN_TEXT = "hidden text is left out (characters: {:,}); include_hidden=true reads it"
 ENDS_AS_PROSE = re.compile(r"[.,;:!。，；：！]$")
 
 
@@ -35,50 +35,49 @@ ENDS_AS_PROSE = re.compile(r"[.,;:!。，；：！]$")
 class HtmlPage:
     title: str
     blocks: tuple[Block, ...]
-    cells: int
-    notes: tuple[Note, ...]
     date: str = ""
     url: str = ""
-    anchors: tuple[Anchor, ...] = ()
 
 
 def read_html(
     markup: str | Element,
-    limits: Limits,
+    embedded: Embedded,
     *,
     keep_hidden: bool = False,
     sheets: Sequence[str] = (),
     location: str = "",
-    rewrites: Rewrites | None = None,
     pictures: Pictures | None = None,
+    quote: Quote | None = None,
 ) -> HtmlPage:
-    """`sheets` are style sheets that come with the page, as in an e-book. `location` is where it was saved from."""
-    root = html_tree(markup) if isinstance(markup, str) else markup
+    """Read a page, and give its links, notes and count of cells to `embedded`.
+
+    `sheets` are style sheets that come with the page, as in an e-book. `location` is where it was saved from.
+    """
+    limits, root = embedded.limits, html_tree(markup) if isinstance(markup, str) else markup
     _show(root, sheets)
-    reader = Reader(limits, rewrites or {}, pictures, keep_hidden=keep_hidden, keep_menus=False)
+    reader = Reader(limits, pictures, quote, keep_hidden=keep_hidden, keep_menus=False)
     reader.read(root)
     shown = sum(len(block.content) for block in reader.flow.blocks)
     is_shell = shown < SHELL_MAX_LENGTH and reader.hidden > REVEALED_MIN_LENGTH
     if is_shell or (not shown and reader.hidden + reader.in_menus):
-        reader = Reader(limits, rewrites or {}, pictures, keep_hidden=True, keep_menus=not is_shell)
+        reader = Reader(limits, pictures, quote, keep_hidden=True, keep_menus=not is_shell)
         reader.read(root)
-    note = Note("hidden_text", f"hidden text is left out (characters: {reader.hidden:,}); include_hidden=true reads it")
-    blocks, notes = _with_bold_headings(reader.flow.blocks), (note,) * bool(reader.hidden)
+    if reader.hidden:
+        embedded.note(Note("hidden_text", HIDDEN_TEXT.format(reader.hidden)))
+    embedded.count_cells(reader.cells.total)
     base = live_url(reader.meta.get("<base>", ""), location) or live_url(location)
     stated = (live_url(reader.meta.get(name, ""), base) for name in ("<link>", "og:url"))
     url = next(filter(None, stated), live_url(location))
-    anchors = tuple(each._replace(url=live_url(each.url, base or url)) for each in reader.flow.anchors.found)
-    return HtmlPage(reader.title, blocks, reader.cells.total, notes, meta_date(reader.meta), url, anchors)
+    embedded.link(each._replace(url=live_url(each.url, base or url)) for each in reader.flow.anchors.found)
+    return HtmlPage(reader.title, _with_bold_headings(reader.flow.blocks), meta_date(reader.meta), url)
 
 
-def document_of(pages: Sequence[HtmlPage], embedded: Embedded) -> ParsedDocument:
+def document_of(*pages: HtmlPage) -> ParsedDocument:
     """Join a page and its frames into one document, under the page's title."""
     blocks, title = tuple(block for page in pages for block in page.blocks), pages[0].title
     if blocks and title and not _repeats_a_heading(pages[0]):
         blocks = (Block(BlockKind.HEADING, title, 1), *blocks)
-    notes = tuple(note for page in pages for note in page.notes)
-    embedded.link(anchor for page in pages for anchor in page.anchors)
-    return ParsedDocument((Page(1, blocks),), notes=notes, title=title, date=pages[0].date, url=pages[0].url)
+    return ParsedDocument((Page(1, blocks),), title=title, date=pages[0].date, url=pages[0].url)
 
 
 def _repeats_a_heading(page: HtmlPage) -> bool:

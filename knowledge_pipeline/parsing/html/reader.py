@@ -1,7 +1,7 @@
 """Turns the tags and text of an HTML page into blocks, in one walk over its tree."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from xml.etree.ElementTree import Element
 
 from knowledge_pipeline.document import Block, BlockKind
@@ -28,18 +28,17 @@ EXPONENT = re.compile(r"[-−+]?\d(?!\d*[,;–)])")  # `1,2` and `1)` are marks 
 TABLE_PARTS = ("table", "thead", "tbody", "tfoot", "tr")
 
 Scope = Iterator[None]  # runs up to its `yield` when an element opens, and on from there when it closes
-# By tag, a function that is given an element's attributes and blocks, and returns the blocks that stand in its place.
-Rewrites = Mapping[str, Callable[[Attributes, list[Block]], list[Block]]]
+Quote = Callable[[Sequence[Block]], list[Block]]  # marks the blocks of a `blockquote`
 Pictures = Callable[[str], Sequence[Block]]  # returns the words in the picture that an `img` has as its `src`
 
 
 class Reader:
     def __init__(
-        self, limits: Limits, rewrites: Rewrites, pictures: Pictures | None, *, keep_hidden: bool, keep_menus: bool
+        self, limits: Limits, pictures: Pictures | None, quote: Quote | None, *, keep_hidden: bool, keep_menus: bool
     ) -> None:
         self.limits, self.keep_hidden, self.keep_menus = limits, keep_hidden, keep_menus
         self.flow = Flow()
-        self.rewrites, self.pictures = rewrites, pictures
+        self.pictures, self.quote = pictures, quote
         self.rows: list[Row] = []
         self.fonts: list[str] = []
         self.target = ""  # of the open link
@@ -135,8 +134,8 @@ class Reader:
             yield self._cell_of_row(self.rows[-1], style)
         elif tag in elements.BLOCKS or (style.get("display") in elements.BLOCK_DISPLAYS and tag not in elements.VOID):
             yield self._block()
-        if tag in self.rewrites:
-            yield self._rewritten(tag, attributes)
+        if tag == "blockquote" and self.quote:
+            yield self._quotation(self.quote)
 
     def _font(self, name: str) -> Scope:
         self.fonts.append(name)
@@ -176,12 +175,11 @@ class Reader:
         self.flow.end_paragraph()
         row.add(style, len(self.flow.blocks) - mark)
 
-    def _rewritten(self, tag: str, attributes: Attributes) -> Scope:
-        self.flow.end_paragraph()
+    def _quotation(self, quote: Quote) -> Scope:
         mark = len(self.flow.blocks)
         yield
         blocks = self.flow.take_from(mark)
-        self.flow.blocks += self.rewrites[tag](attributes, blocks)
+        self.flow.blocks += quote(blocks)
 
     def _line_of_code(self, tag: str) -> Scope:
         yield

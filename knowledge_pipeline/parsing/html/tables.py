@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from knowledge_pipeline.document import Block, BlockKind
-from knowledge_pipeline.parsing.grids import MAX_SPAN, GridCell, table_block
+from knowledge_pipeline.parsing.grids import MAX_SPAN, GridCell, flat_text, table_block
 
 PROSE_CELL_LENGTH = 1_000  # several paragraphs this long are a page's column, not a value
 PAGE_CELL_LENGTH = 4_000  # and at this length, even under a header
@@ -83,16 +83,10 @@ def _placed(rows: Sequence[Sequence[Cell]], count_cells: Callable[[int], None]) 
             count_cells(max(0, column + span - len(taken_until)) * (number + 1))
             taken_until[column : column + span] = [number + cell.rowspan] * span
             if cell.blocks:
-                text = "\n".join(map(_cell_text, cell.blocks))
+                text = "\n".join(flat_text(block, ";\n") for block in cell.blocks)
                 placed.append(
                     GridCell(text, range(number, number + cell.rowspan), range(column, column + span), cell.is_header)
                 )
             column += span
         if placed:
             yield placed
-
-
-def _cell_text(block: Block) -> str:
-    if block.table is None:
-        return block.text
-    return ";\n".join(", ".join(filter(None, row)) for row in block.table.all_rows)

@@ -56,6 +56,11 @@ def words_of(element: Element) -> str:
     return " ".join("".join(islice(element.itertext(), MOST_PIECES)).split())
 
 
+def first_parts(element: Element) -> list[Element]:
+    """Return an element and its descendants, or the first of very many."""
+    return list(islice(element.iter(), MOST_PIECES))
+
+
 def names_of(element: Element) -> str:
     return f"{element.get('id', '')} {element.get('class', '')}"
 

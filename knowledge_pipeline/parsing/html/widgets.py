@@ -4,15 +4,14 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import islice, pairwise, zip_longest
+from itertools import pairwise, zip_longest
 from xml.etree.ElementTree import Element
 
 from knowledge_pipeline.parsing.html.elements import HEADINGS, NEVER_TEXT, is_hidden, style_of
-from knowledge_pipeline.parsing.html.tree import empty, names_of, words_of
+from knowledge_pipeline.parsing.html.tree import empty, first_parts, names_of, words_of
 
 LONGEST_LABEL = 80
 LONGEST_BANNER = 1_500  # characters; a longer text about cookies is a policy, unless it lies over the page
-MOST_PARTS = 300  # of a banner or a button that are looked at
 TARGETS = frozenset(("aria-controls", "data-bs-target", "data-target", "data-tabs-target", "data-tab", "href"))
 TAB = re.compile(r"(?i)(?<![a-z])tab(?!le|ular|oola)")
 PANEL = re.compile(
@@ -74,7 +73,7 @@ class _Page:
             return False
         title = words_of(before).rstrip(" +-−▼▾›")
         is_switch = FOLD.search(f"{names_of(before)} {before.get('onclick')}") or any(
-            map(_is_switch, islice(before.iter(), MOST_PARTS))
+            map(_is_switch, first_parts(before))
         )
         return len(title) <= 2 * LONGEST_LABEL and bool(is_switch or title.endswith(("?", "？")))
 
@@ -156,7 +155,7 @@ def _is_banner(element: Element) -> bool:
     names = f"{names_of(element)} {element.get('aria-label')}"
     if not (lies_over or _is_named_banner(names)):
         return False
-    parts = list(islice(element.iter(), MOST_PARTS))
+    parts = first_parts(element)
     if any(each.tag in ("body", "main", "article") or (each.tag == "h1" and not lies_over) for each in parts):
         return False
     words = " ".join(f"{each.text or ''} {each.tail or ''}" for each in parts if each.tag not in NEVER_TEXT)

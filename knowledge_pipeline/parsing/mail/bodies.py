@@ -3,14 +3,13 @@
 import base64
 import re
 from collections.abc import Sequence
-from itertools import islice
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element
 
 from knowledge_pipeline.document import Block
 from knowledge_pipeline.parsing.html import read_html
 from knowledge_pipeline.parsing.html.elements import HEADINGS, style_of
-from knowledge_pipeline.parsing.html.tree import html_tree, names_of, walk
+from knowledge_pipeline.parsing.html.tree import first_parts, html_tree, names_of, walk
 from knowledge_pipeline.parsing.mail.answers import Answers
 from knowledge_pipeline.parsing.mail.parts import ENCRYPTED, Attachment, Body
 from knowledge_pipeline.parsing.mail.quotes import (
@@ -24,7 +23,6 @@ from knowledge_pipeline.parsing.request import ParseRequest
 
 QUOTE_NAME = re.compile(r"(?i)\b(?:yahoo_quoted|protonmail_quote|zmail_extra)\b")
 SIGNATURE_NAME = re.compile(r"(?i)signature")
-MOST_PARTS = 300  # of a signature
 ARMOUR = re.compile(r"(?s)-----BEGIN PGP (MESSAGE|SIGNATURE)-----.*?(?:-----END PGP \1-----|\Z)")
 INLINE_DATA = re.compile(r"(?i)data:image/(?:png|jpe?g|gif|webp|bmp);base64,")
 
@@ -54,17 +52,11 @@ class BodyReader:
             if opens and element.tag in ("div", "blockquote"):
                 element.tag = "blockquote" if depth < DEEPEST and _is_quotation(element) else "div"
             if opens and element.attrib and SIGNATURE_NAME.search(names_of(element)):
-                for part in islice(element.iter(), MOST_PARTS):
+                for part in first_parts(element):
                     part.tag = "p" if part.tag in HEADINGS else part.tag
             depth += (element.tag == "blockquote") * (1 if opens else -1)
-        rewrites = {"blockquote": lambda _, blocks: quoted(blocks)}
-        page = read_html(
-            root, request.limits, keep_hidden=request.include_hidden, rewrites=rewrites, pictures=self._picture
-        )
-        request.embedded.link(page.anchors)
-        for note in page.notes:
-            request.embedded.note(note)
-        return list(page.blocks)
+        hidden = request.include_hidden
+        return list(read_html(root, request.embedded, keep_hidden=hidden, pictures=self._picture, quote=quoted).blocks)
 
     def _picture(self, source: str) -> list[Block]:
         if attachment := self._by_source.get(source := unquote(source)):

@@ -49,7 +49,7 @@ def mime_parts(part: EmailMessage, embedded: Embedded) -> Iterator[Part]:
 
 def unpacked(parts: Sequence[Part], embedded: Embedded, depth: int = 0) -> list[Part]:
     """Replace `winmail.dat` and `smime.p7m` with the body and the files that they hold."""
-    check_limit(embedded.shared.limits, "max_depth", depth, "levels of files inside files")
+    check_limit(embedded.limits, "max_depth", depth, "levels of files inside files")
     found: list[Part] = []
     for part in parts:
         if isinstance(part, Attachment) and is_tnef(part.data):

@@ -9,9 +9,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from knowledge_pipeline.errors import ErrorCode, IngestError
-from knowledge_pipeline.parsing.errors import check_limit, corrupt, locked
+from knowledge_pipeline.parsing.errors import check_unpacked, corrupt, locked, wrong_suffix
 from knowledge_pipeline.parsing.office.libreoffice import INSTALL, convert, libreoffice
-from knowledge_pipeline.settings import MB, Limits
+from knowledge_pipeline.settings import Limits
 
 OLE_SIGNATURE = bytes.fromhex("d0cf11e0a1b11ae1")
 ENCRYPTED_STREAM = "EncryptedPackage".encode("utf-16-le")
@@ -42,7 +42,7 @@ def as_ooxml(path: Path, suffix: str, limits: Limits) -> Iterator[Path]:
         yield path
         return
     if MODERN[actual] != suffix:
-        raise IngestError(ErrorCode.TYPE_MISMATCH, f"is really a {actual} file; rename it to end in {actual}")
+        raise wrong_suffix(actual)
     if (program := libreoffice()) is None:
         reason = f"is a {actual} file, which needs LibreOffice; run `{INSTALL}`, or save it as {suffix}"
         raise IngestError(ErrorCode.MISSING_DEPENDENCY, reason, retryable=True)
@@ -66,9 +66,7 @@ def _other_format(path: Path, limits: Limits) -> str | None:
         return _ole_format(path)
     if head.startswith(b"PK"):
         with zipfile.ZipFile(path) as archive:
-            check_limit(
-                limits, "max_unpacked_mb", sum(m.file_size for m in archive.infolist()) / MB, "MB once unpacked"
-            )
+            check_unpacked(limits, sum(m.file_size for m in archive.infolist()))
             names = archive.namelist()
             if "mimetype" not in names:
                 return ".xlsb" if "xl/workbook.bin" in names else None

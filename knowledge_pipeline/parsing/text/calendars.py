@@ -108,9 +108,8 @@ def _event(entry: Any, method: str, embedded: Embedded) -> Event:
     }
     description = "\n\n".join(filter(None, (_text(entry, "description"), _text(entry, "comment"))))
     if re.search(r"(?i)<(?:br|/p|/a|/b|/li)\b[^<>]*>", description):  # Google Calendar keeps HTML there
-        page = read_html(description.replace("\n", "<br>"), embedded.shared.limits)
+        page = read_html(description.replace("\n", "<br>"), embedded)
         description = "\n\n".join(block.content for block in page.blocks)
-        embedded.link(page.anchors)
     return Event(_text(entry, "summary"), facts, description)
 
 

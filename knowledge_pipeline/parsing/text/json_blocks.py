@@ -130,7 +130,5 @@ def _fields(pairs: Sequence[tuple[str, Value]], above: str = "") -> Iterator[tup
             yield from _fields([(f"[{position}]", item) for position, item in enumerate(value, 1)], path)
         else:
             texts = [scalar_text(item) for item in value]
-            yield (
-                path,
-                ("\n" if any("," in text or len(text) > MAX_TITLE_LENGTH for text in texts) else ", ").join(texts),
-            )
+            is_prose = any("," in text or len(text) > MAX_TITLE_LENGTH for text in texts)
+            yield path, ("\n" if is_prose else ", ").join(texts)

@@ -93,7 +93,7 @@ INCLUDES = Note("embedded_objects", "the files that it includes are not read; in
 
 def parse_latex(request: ParseRequest) -> ParsedDocument:
     markup = _Writer(request).html(re.sub("[\ufdd0\ufdd1]", "", as_typed(request.text())))
-    return document_of([read_html(markup, request.limits, keep_hidden=True)], request.embedded)
+    return document_of(read_html(markup, request.embedded, keep_hidden=True))
 
 
 class _Writer:

@@ -47,10 +47,8 @@ def markdown_blocks(request: ParseRequest, source: str, is_mdx: bool = False) ->
     source = as_typed(source)
     blocks: tuple[Block, ...] = ()
     if front_matter := FRONT_MATTER.match(source):
-        blocks, source = (
-            (Block(BlockKind.PARAGRAPH, "\n".join(map(str.rstrip, front_matter[2].splitlines())).strip()),),
-            source[front_matter.end() :],
-        )
+        fields = "\n".join(map(str.rstrip, front_matter[2].splitlines())).strip()
+        blocks, source = (Block(BlockKind.PARAGRAPH, fields),), source[front_matter.end() :]
     # One level more than the limit, because the library leaves out in silence whatever lies deeper.
     markdown = _markdown(max_nesting=request.limits.max_depth + 1)
     markdown.disable(["code"] * is_mdx)  # MDX indents the children of components
@@ -59,9 +57,7 @@ def markdown_blocks(request: ParseRequest, source: str, is_mdx: bool = False) ->
     check_limit(request.limits, "max_depth", depth, "levels of lists and quotations")
     markup = markdown.renderer.render(tokens, markdown.options, {})
     del tokens
-    page = read_html(markup, request.limits, keep_hidden=True)
-    request.embedded.link(page.anchors)
-    return blocks + page.blocks
+    return blocks + read_html(markup, request.embedded, keep_hidden=True).blocks
 
 
 def _markdown(max_nesting: int) -> "MarkdownIt":

@@ -55,8 +55,7 @@ def _shown(request: ParseRequest, forms: Any) -> list[Block]:
     """Return the richest of an output's forms that has text."""
     if "text/markdown" in forms:
         return list(markdown_blocks(request, _text(forms["text/markdown"])))
-    if "text/html" in forms and (page := read_html(_text(forms["text/html"]), request.limits)).blocks:
-        request.embedded.link(page.anchors)
+    if "text/html" in forms and (page := read_html(_text(forms["text/html"]), request.embedded)).blocks:
         return list(page.blocks)
     for kind in filter(forms.__contains__, PICTURES):
         with suppress(ValueError):

@@ -44,4 +44,4 @@ def parse_rst(request: ParseRequest) -> ParsedDocument:
         problem.parent.replace(problem, nodes.Text(re.sub(r"^`?(.+?)`?_+$", r"\1", problem.astext())))
     markup = core.publish_from_doctree(tree, writer="html5", settings_overrides=SETTINGS).decode()
     body = markup.partition("</head>")[2]
-    return document_of([read_html(body, request.limits, keep_hidden=True)], request.embedded)
+    return document_of(read_html(body, request.embedded, keep_hidden=True))

@@ -9,6 +9,7 @@ from xml.etree.ElementTree import Element, SubElement
 from knowledge_pipeline.document import Page, ParsedDocument
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.parsing.characters import as_typed, storable
+from knowledge_pipeline.parsing.embedded import Embedded
 from knowledge_pipeline.parsing.errors import CellCount, check_limit
 from knowledge_pipeline.parsing.html import document_of, parse_xhtml, read_html
 from knowledge_pipeline.parsing.request import ParseRequest
@@ -56,8 +57,8 @@ def parse_xml(request: ParseRequest) -> ParsedDocument:
     if has_paragraphs or root.tag == SPREADSHEET or any(_name(each) == "para" for each in root.iter()):
         page = Element("page")
         _add_as_html(root, page, level=0, is_inline=False)
-        return document_of([read_html(page, request.limits, keep_hidden=True)], request.embedded)
-    value = _value(root, request.limits)
+        return document_of(read_html(page, request.embedded, keep_hidden=True))
+    value = _value(root, request.embedded)
     if isinstance(value, Members) and len(value.pairs) == 1 and len(root) > 1 and len(root[0]):  # a list of records
         value = value.pairs[0][1]
     blocks = value_blocks(value, CellCount(request.limits))
@@ -95,7 +96,7 @@ def _own_text(element: Any) -> str:
     return "".join(each or "" for each in (element.text, *(child.tail for child in element))).strip()
 
 
-def _value(element: Any, limits: Limits) -> Value:
+def _value(element: Any, embedded: Embedded) -> Value:
     """Attributes and children are members. Children of one name are a list, which may become a table."""
     pairs: list[tuple[str, Value]] = [
         (name.rpartition("}")[2], text) for name, text in element.items() if "XMLSchema-instance" not in name
@@ -103,11 +104,11 @@ def _value(element: Any, limits: Limits) -> Value:
     if _own_text(element) or not len(element):
         text = as_typed("".join(element.itertext())).strip()
         if ESCAPED_HTML.search(text):
-            text = "\n".join(block.content for block in read_html(text, limits, keep_hidden=True).blocks)
+            text = "\n".join(block.content for block in read_html(text, embedded, keep_hidden=True).blocks)
         return Members([*pairs, *[("text", text)] * bool(text)]) if pairs else text
     by_name: dict[str, list[Value]] = defaultdict(list)
     for child in element:
-        by_name[_name(child)].append(_value(child, limits))
+        by_name[_name(child)].append(_value(child, embedded))
     return Members([*pairs, *((name, values if values[1:] else values[0]) for name, values in by_name.items())])
 
 

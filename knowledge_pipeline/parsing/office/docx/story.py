@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from knowledge_pipeline.document import Block, BlockKind
-from knowledge_pipeline.parsing.grids import MAX_SPAN, GridCell
+from knowledge_pipeline.parsing.grids import MAX_SPAN, GridCell, flat_text
 from knowledge_pipeline.parsing.links import Anchors
 from knowledge_pipeline.parsing.marks import joined
 from knowledge_pipeline.parsing.office.docx.numbering import Numbering
@@ -121,7 +121,7 @@ class Story:
         if found is None:
             return []
         label, part, note = found
-        text = "\n".join(map(_flat, self._inner(part).read(note)))
+        text = _flat(self._inner(part).read(note))
         blocks = paragraph(f"{label} {text}") if text else []
         self._notes += blocks
         return blocks
@@ -177,7 +177,7 @@ class Story:
                     top, place = above[column]
                     rows[top][place] = rows[top][place]._replace(rows=range(top, number + 1))
                 else:
-                    above[column], text = (number, len(rows[-1])), "\n".join(map(_flat, blocks))
+                    above[column], text = (number, len(rows[-1])), _flat(blocks)
                     is_header = bool(switch(row, "trPr", "tblHeader"))
                     rows[-1].append(GridCell(text, range(number, number + 1), columns, is_header))
                 column = columns.stop
@@ -214,8 +214,5 @@ def _text_block(label: str, text: str, style: Style) -> Block:
     return block
 
 
-def _flat(block: Block) -> str:
-    """Return a block as plain text, for a cell or a note."""
-    if block.table is None:
-        return block.text.strip()
-    return "; ".join(", ".join(filter(None, row)) for row in block.table.all_rows)
+def _flat(blocks: list[Block]) -> str:
+    return "\n".join(flat_text(block, "; ").strip() for block in blocks)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from knowledge_pipeline.errors import ErrorCode, IngestError
-from knowledge_pipeline.parsing.errors import corrupt, locked
+from knowledge_pipeline.parsing.errors import corrupt, locked, wrong_suffix
 from knowledge_pipeline.parsing.office.legacy import as_ooxml
 from knowledge_pipeline.parsing.office.ooxml.package import DAMAGE, Package, is_too_deep
 from knowledge_pipeline.parsing.request import ParseRequest
@@ -49,4 +49,4 @@ def _check_kind(package: Package, suffix: str) -> None:
         reason = f"is corrupt, or a ZIP archive of another kind; open it and save it as {suffix}"
         raise IngestError(ErrorCode.CORRUPT, reason)
     if actual != suffix:
-        raise IngestError(ErrorCode.TYPE_MISMATCH, f"is really a {actual} file; rename it to end in {actual}")
+        raise wrong_suffix(actual)

@@ -46,20 +46,15 @@ def linked_part(package: Package, part: str, relationship_id: str | None) -> byt
 def object_blocks(package: Package, part: str, item: Element) -> list[Block]:
     """Return the blocks of an object that is shown in place. One that is shown as an icon becomes an attachment."""
     link = package.relationships(part).get(attribute(item, "id") or "")
-    name, data = (
-        _unwrapped(posixpath.basename(link.part), linked_part(package, part, attribute(item, "id")))
-        if link
-        else ("", b"")
+    name, data = _unwrapped(
+        posixpath.basename(link.part) if link else "", linked_part(package, part, attribute(item, "id"))
     )
     if not data:
         package.embedded.note(UNOPENED)
         return []
     aspect = attribute(item, "DrawAspect") or attribute(item, "dvAspect") or ""
-    if (
-        "icon" in aspect.lower()
-        or attribute(item, "showAsIcon") == "1"
-        or (attribute(item, "ProgID") or attribute(item, "progId")) == "Package"
-    ):
+    is_file = (attribute(item, "ProgID") or attribute(item, "progId")) == "Package"
+    if is_file or "icon" in aspect.lower() or attribute(item, "showAsIcon") == "1":
         package.attachments += package.embedded.attachment(name, data)
         return []
     return without_headings(package.embedded.file(name, data))

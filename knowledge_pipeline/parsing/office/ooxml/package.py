@@ -13,11 +13,10 @@ from urllib.parse import unquote
 from lxml import etree
 
 from knowledge_pipeline.document import PARTIAL, Block, Note, Page, ParsedDocument
-from knowledge_pipeline.parsing.errors import CellCount, check_limit
+from knowledge_pipeline.parsing.errors import CellCount, check_limit, check_unpacked
 from knowledge_pipeline.parsing.office.ooxml.elements import Element, children, name_of
 from knowledge_pipeline.parsing.property_dates import property_date
 from knowledge_pipeline.parsing.request import ParseRequest
-from knowledge_pipeline.settings import MB
 
 # Entities stay unexpanded and nothing is fetched. `huge_tree` leaves nesting to our own limit.
 XML_OPTIONS: dict[str, Any] = {
@@ -74,7 +73,7 @@ class Package:
         self._addresses: dict[str, dict[str, str]] = {}
         self._damage: list[Note] = []
         self._characters = 0
-        self._check_unpacked(sum(member.file_size for member in archive.infolist()))
+        check_unpacked(self.limits, sum(member.file_size for member in archive.infolist()))
         self.main = next(self.related("", "officeDocument"), "")
 
     def relationships(self, part: str) -> dict[str, Relationship]:
@@ -150,7 +149,7 @@ class Package:
     def count_text(self, characters: int) -> None:
         """Count text against the unpacked size, since a string that is saved once may fill any number of cells."""
         self._characters += characters
-        self._check_unpacked(self._characters)
+        check_unpacked(self.limits, self._characters)
 
     def leaves_out(self, remark: str, is_hidden: bool) -> bool:
         """Say whether to skip something that may be hidden, and count it under `remark` if so."""
@@ -197,9 +196,6 @@ class Package:
     def _charge(self, part: str) -> None:
         """Count a part's size against the limit each time that it is read."""
         self.embedded.charge(self._members[part].file_size)
-
-    def _check_unpacked(self, size: int) -> None:
-        check_limit(self.limits, "max_unpacked_mb", size / MB, "MB once unpacked")
 
 
 def is_too_deep(error: Exception) -> bool:

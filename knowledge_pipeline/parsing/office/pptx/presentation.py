@@ -52,18 +52,18 @@ def read_presentation(package: Package, ocr: bool) -> ParsedDocument:
     for number, entry in enumerate(entries, 1):
         blocks: list[Block] = []
         with package.optional(f"slide {number}"):
-            slide = _slide(package, entry, templates, footers)
+            slide = _slide(package, entry, templates, size, footers)
             if not package.leaves_out("hidden slide", slide.root.get("show") in OFF):
                 blocks += slide.blocks()
                 note_drawn_links(package, slide.part, slide.root)
-                if slide.is_scan(size):
+                if slide.is_scan():
                     scans.append(number)
-                    blocks += slide.recognized(size, number, blocks) if ocr else ()
-                elif ocr and slide.has_figures(size):
+                    blocks += slide.recognized(number, blocks) if ocr else ()
+                elif ocr and slide.has_figures():
                     figures.append(number)
-                    blocks += slide.figure_text(size, number)
+                    blocks += slide.figure_text(number)
                 else:
-                    blocks += slide.picture_text(size, number)
+                    blocks += slide.picture_text(number)
                 with package.optional(f"the part with the notes or comments of slide {number}"):
                     blocks += _remarks(package, slide.part)
         pages.append(package.page(number, blocks))
@@ -76,7 +76,7 @@ def draw_slide(package: Package, number: int, long_side: int) -> "Image":
     """Draw the pictures of a slide, which are all that a scan page shows besides its title."""
     entries = _slide_list(package)
     check_page(number, len(entries))
-    return _slide(package, entries[number - 1], Templates(package), set()).drawn(slide_size(package), long_side)
+    return _slide(package, entries[number - 1], Templates(package), slide_size(package), set()).drawn(long_side)
 
 
 def _slide_list(package: Package) -> list[Element]:
@@ -85,9 +85,11 @@ def _slide_list(package: Package) -> list[Element]:
     return entries
 
 
-def _slide(package: Package, entry: Element, templates: Templates, footers: set[str]) -> "Slide":
+def _slide(package: Package, entry: Element, templates: Templates, size: tuple[int, int], footers: set[str]) -> "Slide":
     part = package.target(package.main, attribute(entry, "id"))
-    return Slide(package, part, package.xml(part), templates.of_slide(part), footers)
+    root, inheritance = package.xml(part), templates.of_slide(part)
+    pictures = pictures_of(root, inheritance, size, package.include_hidden)
+    return Slide(package, part, root, inheritance, size, pictures, footers)
 
 
 def _remarks(package: Package, part: str) -> Iterator[Block]:
@@ -110,6 +112,8 @@ class Slide:
     part: str
     root: Element
     inheritance: Inheritance
+    size: tuple[int, int]
+    pictures: list[Picture]
     footers: set[str]
 
     def blocks(self) -> list[Block]:
@@ -118,61 +122,58 @@ class Slide:
             blocks[0] = _heading(blocks[0].text)
         return sorted(blocks, key=lambda block: block.kind is not BlockKind.HEADING)
 
-    def is_scan(self, size: tuple[int, int]) -> bool:
+    def is_scan(self) -> bool:
         """Say whether the slide is only a picture: it has no typed text, or a line of it over a full-page picture."""
-        pictures = pictures_of(self.root, self.inheritance, size, self.package.include_hidden)
-        if not pictures or next(descendants(self.root, "graphicFrame"), None) is not None:
+        if not self.pictures or next(descendants(self.root, "graphicFrame"), None) is not None:
             return False
         typed = len(self._typed())
         if not typed:
-            return sum(shared_area(picture.frame, WHOLE) for picture in pictures) > LOGO_SHARE
+            return sum(shared_area(picture.frame, WHOLE) for picture in self.pictures) > LOGO_SHARE
         # Behind typed text, a background is decoration.
-        covered = sum(shared_area(picture.frame, WHOLE) for picture in pictures if not picture.is_background)
+        covered = sum(shared_area(picture.frame, WHOLE) for picture in self._figures())
         return typed <= CAPTION_CHARACTERS and covered > FULL_PAGE_SHARE
 
-    def has_figures(self, size: tuple[int, int]) -> bool:
+    def has_figures(self) -> bool:
         """Say whether the slide has large pictures beside a little typed text."""
-        covered = sum(shared_area(picture.frame, WHOLE) for picture in self._figures(size))
+        covered = sum(shared_area(picture.frame, WHOLE) for picture in self._figures())
         return covered >= FIGURE_SHARE and len("".join(self._typed().split())) <= FIGURE_TEXT_CHARACTERS
 
-    def figure_text(self, size: tuple[int, int], number: int) -> Iterator[Block]:
+    def figure_text(self, number: int) -> Iterator[Block]:
         """Read the pictures beside the typed text by OCR."""
         from knowledge_pipeline.parsing.pdf.document import assemble
         from knowledge_pipeline.parsing.pdf.ocr import OCR_LONG_SIDE, read_figures
 
-        figures = self._figures(size)
+        figures = self._figures()
         frame = Frame(WHOLE).shown(union(picture.frame for picture in figures))
-        parts = read_figures(draw(self.package, self.part, figures, size, OCR_LONG_SIDE), frame=frame)
+        parts = read_figures(draw(self.package, self.part, figures, self.size, OCR_LONG_SIDE), frame=frame)
         for block in assemble([PageLayout(parts)]).blocks():
             yield replace(block, boxes=tuple(replace(box, page=number) for box in block.boxes))
 
-    def picture_text(self, size: tuple[int, int], number: int) -> Iterator[Block]:
+    def picture_text(self, number: int) -> Iterator[Block]:
         """Read each picture that is larger than an icon by itself. Its words get the box of the whole picture."""
-        for picture in self._figures(size):
+        for picture in self._figures():
             if shared_area(picture.frame, WHOLE) >= ICON_SHARE:
                 x0, y0, x1, y1 = (round(min(max(side, 0), 1), 4) for side in picture.frame)
                 blocks = fill_blocks(self.package, self.part, picture.fill)
                 yield from (replace(block, boxes=(Box(number, (x0, y0, x1, y1)),)) for block in blocks)
 
-    def _figures(self, size: tuple[int, int]) -> list[Picture]:
-        pictures = pictures_of(self.root, self.inheritance, size, self.package.include_hidden)
-        return [picture for picture in pictures if not picture.is_background]
+    def _figures(self) -> list[Picture]:
+        return [picture for picture in self.pictures if not picture.is_background]
 
     def _typed(self) -> str:
         shapes = (shape for shape in descendants(self.root, "sp") if role_of(shape) not in {*FURNITURE, "ftr"})
         return "".join(plain_text(child(shape, "txBody")) for shape in shapes)
 
-    def drawn(self, size: tuple[int, int], long_side: int) -> "Image":
-        pictures = pictures_of(self.root, self.inheritance, size, self.package.include_hidden)
-        return draw(self.package, self.part, pictures, size, long_side)
+    def drawn(self, long_side: int) -> "Image":
+        return draw(self.package, self.part, self.pictures, self.size, long_side)
 
-    def recognized(self, size: tuple[int, int], number: int, typed: Sequence[Block]) -> Iterator[Block]:
+    def recognized(self, number: int, typed: Sequence[Block]) -> Iterator[Block]:
         """Read the slide's pictures by OCR. A heading in them stays below a typed title."""
         from knowledge_pipeline.parsing.pdf.document import assemble
         from knowledge_pipeline.parsing.pdf.ocr import OCR_LONG_SIDE, read_picture
 
         below = any(block.kind is BlockKind.HEADING for block in typed)
-        for block in assemble([read_picture(self.drawn(size, OCR_LONG_SIDE))]).blocks():
+        for block in assemble([read_picture(self.drawn(OCR_LONG_SIDE))]).blocks():
             boxes = tuple(replace(box, page=number) for box in block.boxes)
             yield replace(block, boxes=boxes, level=block.level and block.level + below)
 
@@ -228,7 +229,7 @@ def _is_title(first: Block, slide: Element) -> bool:
         return False
     own, others = 0, DEFAULT_FONT_SIZE
     for body in descendants(slide, "txBody"):
-        size = max((integer(run.get("sz")) for run in body.iter("{*}rPr", "{*}defRPr")), default=0)
+        size, _ = _font(body)
         if (text := plain_text(body)) == first.text:
             own = max(own, size)
         elif text:

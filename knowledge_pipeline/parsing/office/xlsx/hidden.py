@@ -1,6 +1,6 @@
 """Leaves out the rows and columns that a sheet's author hid. Those behind a filter or a collapsed group are data."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -65,14 +65,12 @@ def visible_rows(package: Package, rows: list[Row], hidden: Hidden) -> list[Row]
     """Return the rows as the sheet shows them, renumbered so that a hidden line leaves no gap in a table."""
     if hidden == Hidden():
         return rows
-    gone_rows, gone_columns = sorted(hidden.rows), sorted(hidden.columns)
     cells: dict[int, dict[int, str]] = {}
     merges: dict[int, dict[int, tuple[int, int]]] = {}
     for row in rows:
-        top = row.number - bisect_left(gone_rows, row.number)
         for column, text in row.cells().items():
-            left, (bottom, right) = column - bisect_left(gone_columns, column), row.reach(column)
-            bottom, right = bottom - bisect_right(gone_rows, bottom), right - bisect_right(gone_columns, right)
+            top, left = hidden.shown_place(row.number, column)
+            bottom, right = (after - 1 for after in hidden.shown_place(*(last + 1 for last in row.reach(column))))
             # A merged cell shows its text as long as any part of it is visible.
             if top > bottom or left > right:
                 package.remarks["hidden cell"] += 1
@@ -80,5 +78,5 @@ def visible_rows(package: Package, rows: list[Row], hidden: Hidden) -> list[Row]
             cells.setdefault(top, {})[left] = text
             if (top, left) != (bottom, right):
                 merges.setdefault(top, {})[left] = bottom, right
-    bold = {row.number - bisect_left(gone_rows, row.number): row.bold for row in rows}
+    bold = {hidden.shown_place(row.number, 0)[0]: row.bold for row in rows}
     return [row_of(number, cells[number], bold[number], merges.get(number)) for number in sorted(cells)]
