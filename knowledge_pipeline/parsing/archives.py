@@ -18,7 +18,7 @@ from knowledge_pipeline.settings import Limits
 
 SUFFIX = ".zip"
 MAILBOX = re.compile(r"(?i)(?:^|[./])mbox$")  # Apple Mail exports the file `mbox` in a folder such as `Inbox.mbox`
-# The name of the archive, in that of one of its files.
+# This matches `a.zip` in `a.zip/b.txt`, and `a.mbox` in the name of one of its messages.
 ARCHIVE_ABOVE = re.compile(r"(?is).*?\.zip(?=/)|(?:.*[./])?mbox(?=/(?:[-\d]{10}_)?[a-z2-7]{8}(?:-\d+)?\.eml$)")
 IS_ENCRYPTED, IS_UTF8 = 0x1, 0x800
 UNICODE_PATH = 0x7075  # an extra field, which WinRAR writes beside a name in the code page
@@ -29,7 +29,7 @@ DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, NotImplement
 
 
 class Member(NamedTuple):
-    """A file of an archive. No `path` leads out of the archive."""
+    """A file in an archive. Its `path` is relative and has no `..`."""
 
     path: str
     size: int
@@ -42,7 +42,7 @@ def is_archive(name: str) -> bool:
 
 
 def archive_above(name: str) -> str | None:
-    """Return the folder in a name that is named like an archive."""
+    """Return the part of a document's name that is the archive which it came from, if any."""
     found = ARCHIVE_ABOVE.match(name)
     return found[0] if found else None
 

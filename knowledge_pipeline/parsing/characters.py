@@ -27,7 +27,7 @@ def letters_of(text: str) -> str:
 
 
 def as_typed(text: str) -> str:
-    """Compose accents, make spaces plain and drop terminal colours, as a typed query would have the text."""
+    """Compose accents, replace no-break spaces and drop terminal codes, so that the text matches a typed query."""
     return unicodedata.normalize("NFC", COLOUR_CODE.sub("", text)).replace("\xa0", " ").replace("\x00", "")
 
 

@@ -8,7 +8,7 @@ import chardet
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.parsing.characters import MISREAD_UTF8
 
-# The encodings that files are saved in today. Every further one is another wrong answer that chardet could give.
+# These are the encodings in common use. Each one that is added gives chardet another way to be wrong.
 IN_USE = str.split(
     "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-32-be "
     "gb18030 big5hkscs cp932 shift_jis_2004 euc_jis_2004 iso2022_jp_2 cp949 euc_kr "
@@ -20,7 +20,7 @@ SUPERSETS |= {"big5": "big5hkscs", "shift_jis_2004": "cp932", "ascii": "cp1252"}
 # The code page of each Windows locale that a CHM or MSG file may state.
 CODE_PAGES = {0x804: "gb18030", 0x1004: "gb18030", 0x404: "big5", 0xC04: "big5", 0x411: "cp932", 0x412: "cp949"}
 CODE_PAGES |= dict.fromkeys((0x409, 0x809, 0x407, 0x40C, 0x410, 0xC0A), "cp1252")
-LEAST_CONFIDENCE = 0.035  # a few words score more in their own encoding; Chinese UTF-8 with a stray byte scores 0.01
+LEAST_CONFIDENCE = 0.035  # a few words of valid text score more; UTF-8 with a stray byte scores 0.01
 
 
 def decode(data: bytes, declared: str | None = None) -> str:
@@ -44,7 +44,7 @@ def decode(data: bytes, declared: str | None = None) -> str:
 
 
 def _is_garbled(data: bytes) -> bool:
-    """Tell whether a code page would show mostly what the `garbled` finding counts as misread UTF-8."""
+    """Tell whether the bytes are mostly UTF-8, by the pattern that the `garbled` finding uses."""
     misread = MISREAD_UTF8.findall(data.decode("latin-1"))
     return len(misread) > 1 and 2 * sum(map(len, misread)) > len(data.translate(None, bytes(range(128))))
 

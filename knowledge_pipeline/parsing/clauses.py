@@ -13,7 +13,7 @@ _FIGURE = r"\d{1,3}[A-Z]{0,2}"
 _ORDINAL = rf"(?:{_FIGURE}|[IVXLC]+|[A-Z]|{_SPELLED})\b"
 # What may follow the first part, as in `4.2.1`, `A.3`, `7.1.(2)`, `3.8.Guidance.1` or `Part 5.Chapter 1.22`.
 _PARTS = rf"(?P<parts>(?:\.(?:{_FIGURE}\b|[A-Z][A-Za-z]{{0,11}}(?:[ ]?\d{{1,3}})?\b|\(\w{{1,4}}\))){{0,8}})"
-# A small letter goes on with a sentence, as in `Chapter 2 explains` or `2.5 million`.
+# No lower-case word may follow the number: `Chapter 2 explains` and `2.5 million` begin sentences.
 _END = r"(?:[.:)]?(?:\t\s*|\s*$)|(?:[.:)]|\s?[–—-])?\s+(?![\sa-z])|[.:、．：]?(?=[^\x00-\u2e7f]))"
 _HAN_END = r"[\s:：、]*"
 
@@ -35,7 +35,7 @@ _STYLES = tuple(
         rf"(?P<label>(?:\d{{1,3}}[A-Z]?\b|[A-Z]{{1,4}}\d{{0,2}}(?=\.[A-Z]?\d)){_PARTS}){_END}",
     )
 )
-HAN, _, HAN_BRACKETED, DECIMAL = range(len(_STYLES))[-4:]  # the styles with no word for what they count
+HAN, _, HAN_BRACKETED, DECIMAL = range(len(_STYLES))[-4:]  # these have no word such as `Article`
 _ITEM = re.compile(
     r"\s*(?:[-–*+]\s|[•◦▪■□●○◆►▶➢✓·①-⑳]|(?:\d{1,3}|[a-zA-Z]|[ivx]{2,4})(?:\.\s|[)）、])|\d{1,3}\.[一-鿿]"
     rf"|[(（](?:\d{{1,3}}|[a-zA-Z]{{1,2}}|[ivx]{{2,5}}|{HAN_NUMBER})[)）])"
@@ -43,7 +43,7 @@ _ITEM = re.compile(
 
 
 class Clause(NamedTuple):
-    """The number that begins a text. `depth` counts its further parts, and the words begin at `end`."""
+    """The number that begins a text. `depth` is the count of dots in it, and `end` is where the words begin."""
 
     label: str
     style: int
@@ -52,7 +52,7 @@ class Clause(NamedTuple):
 
     @property
     def rank(self) -> tuple[int, int]:
-        """A clause of a lower rank holds those of a higher one."""
+        """The place in the outline's hierarchy. An outer clause has a lower rank."""
         return self.style, self.depth
 
     @property

@@ -92,7 +92,7 @@ def _explained(declared: Format) -> Iterator[None]:
         raise IngestError(ErrorCode.LIMIT_EXCEEDED, "needs more memory to parse than there is") from None
     except Exception as error:
         frames, kind = traceback.extract_tb(error.__traceback__), type(error).__name__
-        # Libraries raise errors of any type for a damaged file. Python's own, in our own code, are our mistakes.
+        # A library may raise anything for a damaged file. One of these types, raised in our code, is our bug.
         if isinstance(error, MISTAKES) and Path(frames[-1].filename).is_relative_to(PACKAGE):
             reason = f"met an unexpected {kind} in the {declared.name} parser; the log on stderr shows where"
             internal = IngestError(ErrorCode.INTERNAL, reason)
@@ -135,7 +135,7 @@ def _storable_page(page: Page) -> Page:
 
 
 def _storable_block(block: Block) -> Block:
-    if block.links:  # a plug-in's own
+    if block.links:  # only a plug-in's blocks have links at this point
         block = replace(
             block, links=tuple(replace(each, url=url) for each in block.links if (url := live_url(each.url)))
         )

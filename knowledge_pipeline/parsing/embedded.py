@@ -18,18 +18,18 @@ from knowledge_pipeline.settings import Limits
 
 PATH_SEPARATOR = " › "
 UNCROPPED: Rect = (0, 0, 1, 1)
-SAFE_SUFFIX = re.compile(r"\.[a-z0-9]{1,8}")  # a note may name this much of a file, but never its name
+SAFE_SUFFIX = re.compile(r"\.[a-z0-9]{1,8}")  # a note may quote a file's suffix, but never its name
 JUNK = re.compile(r"(?:^|/)(?:\.|__MACOSX/|Thumbs\.db$)")
 OCR_OFF = Note("pictures", "text inside pictures is not read, because the library has ocr=false")
 UNDRAWABLE = Note("pictures", "text inside vector or damaged pictures is not read")
 UNOPENED = Note("embedded_objects", "embedded objects of an unknown kind are not read")
-# These are no fault of the inner file, so they stop the whole document.
+# These errors fail the whole document. Any other only leaves the inner file out.
 STOPPING = (ErrorCode.LIMIT_EXCEEDED, ErrorCode.TOO_MANY_PAGES, ErrorCode.INTERNAL)
 
 
 @dataclass(slots=True)
 class Shared:
-    """What a document has in common with all the files inside it.
+    """The state that a document shares with all the files inside it.
 
     `recognize` reads a picture by OCR, and is None if OCR is off. It raises `IngestError` if it cannot open one.
     """
@@ -43,7 +43,10 @@ class Shared:
 
 @dataclass(slots=True)
 class Embedded:
-    """A parser's way to what its file contains. The parser keeps `page` up to date, for the notes and links."""
+    """Gives a parser the text of inner files and pictures, and collects its notes and links.
+
+    The parser sets `page` to the page that it is reading.
+    """
 
     shared: Shared = field(default_factory=Shared)
     depth: int = 0
@@ -138,7 +141,7 @@ class Embedded:
         check_limit(self.limits, "max_cells", self.cells, "table cells")
 
     def link(self, anchors: Iterable[Anchor], page: int | None = None) -> None:
-        """Note links of a page, by default the one that is being read. `dispatch` finds their places."""
+        """Record the links of a page, by default the current one. `dispatch` later finds them in the blocks."""
         self.anchors.setdefault(page or self.page, []).extend(anchors)
 
     def note(self, note: Note) -> None:

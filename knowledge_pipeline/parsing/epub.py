@@ -41,7 +41,7 @@ def _read_book(request: ParseRequest, archive: zipfile.ZipFile) -> ParsedDocumen
     def picture(chapter: str, source: str) -> list[Block]:
         if (path := _beside(chapter, source)) not in unread:
             return []
-        unread.remove(path)  # an ornament may stand a thousand times
+        unread.remove(path)  # a decoration may be shown a thousand times
         return request.embedded.picture(read(path))
 
     listing = next(_xml(read("META-INF/container.xml")).iter("{*}rootfile")).get("full-path", "")
@@ -51,7 +51,7 @@ def _read_book(request: ParseRequest, archive: zipfile.ZipFile) -> ParsedDocumen
     paths = {key: _beside(listing, item.get("href", "")) for key, item in items.items()}
     spine = [paths.get(reference.get("idref"), "") for reference in book.iter("{*}itemref")]
     check_limit(request.limits, "max_topics", len(spine), "chapters")
-    # Only fonts are encrypted in a book that anyone may read.
+    # A book without DRM may still encrypt its fonts, but never its chapters.
     if DRM in names and any(
         unquote(each.get("URI", "")) in spine for each in _xml(read(DRM)).iter("{*}CipherReference")
     ):

@@ -24,7 +24,7 @@ def check_unpacked(limits: Limits, size: int) -> None:
 
 @dataclass(slots=True)
 class CellCount:
-    """The cells of a document's tables, empty ones included. Each table is added before it is built."""
+    """Counts a document's table cells, empty ones included. Add a table's cells before building it."""
 
     limits: Limits
     total: int = 0

@@ -58,14 +58,14 @@ class Format:
     page_kind: PageKind | None
     version: int | str = 1
     settings: tuple[str, ...] = ()
-    is_data: bool = False  # programs keep secrets in such files, so one that nobody named is left out
+    is_data: bool = False  # such files may hold secrets, so they are taken only on request
 
     def __post_init__(self) -> None:
         signature = inspect.signature(self.parser, eval_str=True)
         takes = [parameter.annotation for parameter in signature.parameters.values()]
         if takes != [ParseRequest] or signature.return_annotation is not ParsedDocument:
             raise TypeError(f"the {self.name} parser must be (ParseRequest) -> ParsedDocument, not {signature}")
-        if self.container not in ("pdf", "image"):  # any other may be a text file, or hold one
+        if self.container not in ("pdf", "image"):  # any other format may be text, or contain a text file
             object.__setattr__(self, "settings", tuple(dict.fromkeys((*self.settings, "encoding"))))
 
 
@@ -75,7 +75,7 @@ WORD = (".docx", ".docm", ".dotx", ".dotm", ".doc", ".dot", ".rtf", ".odt", ".ot
 EXCEL = (".xlsx", ".xlsm", ".xltx", ".xltm", ".xls", ".xlt", ".xlsb", ".ods", ".ots", ".et", ".ett")
 POWERPOINT: tuple[str, ...] = (".pptx", ".pptm", ".ppsx", ".ppsm", ".potx", ".potm", ".ppt", ".pps", ".pot")
 POWERPOINT += (".odp", ".otp", ".dps", ".dpt")
-# The settings of a format that may hold any other. An inner PDF is always read with the default engine.
+# A format that can contain other files reads these settings. An inner PDF always uses the default engine.
 NESTING = ("include_data_files", "include_hidden", "ocr")
 FORMATS = (
     Format("PDF", (".pdf",), parse_pdf, "pdf", PageKind.PAGE, PDF_VERSION, ("pdf_engine", *NESTING)),
@@ -107,7 +107,7 @@ FORMATS = (
     Format("Image", IMAGE_SUFFIXES, parse_image, "image", PageKind.PAGE, PDF_VERSION, ("ocr",)),
 )
 BUILT_IN = {suffix: row for row in FORMATS for suffix in row.suffixes}
-# A plug-in may take these, since it may know one kind of XML or of log better. It cannot take another built-in suffix.
+# A plug-in may replace the parsers for these suffixes only. It may know one kind of XML or log better.
 OPEN_TO_PLUGINS = str.split(".ics .vtt .srt .xhtml .mdx .rst .tex .ipynb .jsonl .ndjson .xml .yaml .yml .log")
 OPEN_TO_PLUGINS += str.split(".wps .wpt .et .ett .dps .dpt .gif .heic .heif")
 RESERVED = BUILT_IN.keys() - OPEN_TO_PLUGINS

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from knowledge_pipeline.document import Block, BlockKind, Table
 
 MAX_SPAN = 1_000  # as in the HTML standard
-MAX_HEADER_ROWS = 4  # with more, the header style was used for its bold type
+MAX_HEADER_ROWS = 4  # a table that marks more rows as headers only wanted bold type
 LONGEST_LABEL = 300  # a longer text in a merged cell is a remark, and is not repeated in each row
 FIGURE = re.compile(r"(?!(?:19|20)\d\d$)[\W\d]*\d[\W\d]*")  # a year can name a column
 CURRENCIES, CLOSING_SIGNS = frozenset("$€£¥"), frozenset((")", "%", ")%", "%)"))
@@ -62,7 +62,7 @@ def flat_text(block: Block, between_rows: str) -> str:
 
 
 def _with_signs_joined(rows: Rows) -> Rows:
-    """Join `$`, `)` and `%` to their figures, where a financial statement gives them nameless columns to align them."""
+    """Join `$`, `)` and `%` to their figures. Financial statements put them in columns of their own for alignment."""
     if not any(cell.text in SIGNS for row in rows for cell in row):
         return rows
     starts = [[cell.columns.start for cell in row if cell.text not in SIGNS] for row in rows]
@@ -84,7 +84,7 @@ def _with_signs_joined(rows: Rows) -> Rows:
 
 def _header_depth(rows: Rows) -> int:
     marked = list(takewhile(lambda row: all(cell.is_header for cell in row), rows))
-    # A label alone on its row, under the header, names a group of rows.
+    # A row with one cell names a group of rows, and is no part of the header.
     depth = 1 + len(list(takewhile(lambda row: len(row) > 1, marked[1:])))
     while depth < len(rows) - 1 and _names_columns_of_groups(rows[depth - 1], rows[depth]):
         depth += 1
@@ -92,10 +92,10 @@ def _header_depth(rows: Rows) -> int:
 
 
 def _names_columns_of_groups(above: Sequence[GridCell], row: Sequence[GridCell]) -> bool:
-    """Say whether a row goes on with the header: a cell above spans several of its cells, and it holds no data."""
+    """Tell whether a row continues the header: a cell above spans several of its cells, and it holds no data."""
     starts = {cell.columns.start for cell in row}
     groups = [cell for cell in above if len(cell.rows) == 1 and len(starts.intersection(cell.columns)) > 1]
-    if not groups or (len(above) == 1 and row[0].columns.start >= above[0].columns.start):  # that is a title
+    if not groups or (len(above) == 1 and row[0].columns.start >= above[0].columns.start):  # the row above is a title
         return False
     if any(row[0].rows.start in cell.rows for cell in above):
         return True
@@ -104,7 +104,7 @@ def _names_columns_of_groups(above: Sequence[GridCell], row: Sequence[GridCell])
 
 
 def _column_places(rows: Rows) -> dict[int, int]:
-    """Number the columns that have text. Two are one if a cell spans both and no row has text in both."""
+    """Number the columns that have text. Two columns merge if a cell spans both and no row has text in both."""
     rows_of: defaultdict[int, set[int]] = defaultdict(set)
     reach_of: defaultdict[int, int] = defaultdict(int)
     for number, row in enumerate(rows):

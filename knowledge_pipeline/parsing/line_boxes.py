@@ -1,7 +1,7 @@
-"""Tells which lines of a block hold a part of its text.
+"""Finds the printed lines of a block that hold a part of its text.
 
-A place in a text is a count of the letters and digits before it. Unlike a count of characters, that is the same in a
-paragraph, in its printed lines with their hyphens, and in a chunk, whose spaces and leaders differ.
+An offset here counts only letters and digits. It is then the same in a paragraph, in its printed lines with their
+hyphens, and in a chunk, whose spaces differ.
 """
 
 from bisect import bisect_left, bisect_right
@@ -21,7 +21,7 @@ def count_letters(text: str) -> int:
 
 
 def boxes_between(boxes: Sequence[Box], lines: Sequence[LineBox], start: int, stop: int) -> Iterator[tuple[int, Box]]:
-    """Yield each box shrunk to its lines that hold any of those letters, with the place of its first letter."""
+    """Shrink the boxes to the lines that hold the letters from `start` to `stop`. Yield each with its offset."""
     if start >= lines[-1].end and start < stop:  # the end of the text was not found on the page
         return
     first = min(bisect_right(lines, start, key=_END), len(lines) - 1)
@@ -34,7 +34,7 @@ def boxes_between(boxes: Sequence[Box], lines: Sequence[LineBox], start: int, st
 
 
 def divided(block: Block, at: int) -> tuple[Block, Block]:
-    """Return the block's text before and from the character `at`, each with the boxes and lines that it lies on."""
+    """Split a block at the character `at`. Each half keeps its own boxes and lines."""
     head, rest = (replace(block, text=text.strip()) for text in (block.text[:at], block.text[at:]))
     if not (block.lines and block.boxes):
         return head, rest
@@ -45,7 +45,7 @@ def divided(block: Block, at: int) -> tuple[Block, Block]:
 
 
 def spliced(block: Block, replacements: Sequence[tuple[str, int, int]]) -> Block:
-    """Put each text in the place of `block.text[start:end]`, and record how that moves the letters after it."""
+    """Replace each `block.text[start:end]` with its text, and record how that shifts the later offsets."""
     pieces: list[str] = []
     shifts, reached, new, old = [], 0, 0, 0
     for replacement, start, end in replacements:
@@ -58,7 +58,7 @@ def spliced(block: Block, replacements: Sequence[tuple[str, int, int]]) -> Block
 
 
 def as_parsed(block: Block, letters: int) -> int:
-    """Return where a place in a block's text was before `spliced`."""
+    """Return the offset that a letter had before `spliced` changed the text."""
     at = bisect_right(block.shifts, letters, key=itemgetter(0))
     new, old = block.shifts[at - 1] if at else (0, 0)
     return letters - new + old

@@ -7,13 +7,13 @@ from itertools import pairwise
 from knowledge_pipeline.parsing.characters import IS_UNSPACED, UNSPACED
 from knowledge_pipeline.parsing.clauses import clause_of, marker_end
 
-WRAP_COLUMNS = range(36, 161)  # narrower is verse or a list; nobody wraps wider
+WRAP_COLUMNS = range(36, 161)  # narrower text is verse or a list, and nobody wraps wider
 ENDING_CHARACTERS = 12  # enough for the last word of a line
-PARAGRAPH_COLUMNS = 80  # a line this long, once unwrapped, is a paragraph and not a line of an address
+PARAGRAPH_COLUMNS = 80  # a longer line is a paragraph, and not a line of an address
 FULL_SHARE = 0.85  # of the widest line; wrapping by hand leaves a ragged edge
 
 UNSPACED_BREAK = re.compile(f"(?<=[{UNSPACED}“”‘’…])[ \t]*+\n[ \t]*+(?=[{UNSPACED}“”‘’…])")
-# What stands before a reference: a word that its number follows, or one that `Section 4` or `4.2` may follow.
+# After these words a number is a reference, as in `Section 4` or `under 4.2`.
 NAMES_NUMBER = re.compile(r"(?i)\b(?:article|clause|section|rule|paragraph|chapter|schedule|table|figure|page)s?$")
 BEFORE_REFERENCE = re.compile(r"(?:\b(?:the|this|in|of|to|under|with|by|see)|[本见照据按])$")
 COLUMN_GAP = re.compile(r"\S(?:\t| {3})|\|")
@@ -29,7 +29,7 @@ def columns(text: str) -> int:
 def unwrap(lines: Sequence[str]) -> list[str]:
     """Join the lines that were broken only because they were full. Lists, logs, tables and verse keep theirs."""
     widths = sorted(map(columns, lines)) or [0]
-    width = widths[-2] if len(widths) > 3 else widths[-1]  # one line may have been added to since
+    width = widths[-2] if len(widths) > 3 else widths[-1]  # one line may have been edited after the wrapping
     if width not in WRAP_COLUMNS or not (marker_end(lines[0]) or any(map(SENTENCE_END.search, lines))):
         return list(lines)
     wraps = [_wraps(line, following, width) for line, following in pairwise(lines)]
@@ -74,7 +74,7 @@ def wraps_before_reference(line: str, following: str) -> bool:
 
 
 def paragraphs(lines: Sequence[str]) -> Iterator[str]:
-    """Group lines into paragraphs. A clause, an item or a long line is one, and other short lines stay together."""
+    """Group lines into paragraphs. Each clause, item or long line is one, and other short lines stay together."""
     held: list[str] = []
     for line, following in pairwise([*filter(str.strip, lines), ""]):
         held.append(line)

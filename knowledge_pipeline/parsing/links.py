@@ -1,6 +1,6 @@
-"""Keeps the targets of links beside the text, which stays as it would be without them.
+"""Stores the targets of links beside a block's text, which does not change.
 
-A parser notes each link with the words around it. Once the blocks are final, those words find its place in them.
+A parser records each link with the words around it. Once the blocks are final, those words locate the link in them.
 """
 
 import re
@@ -17,8 +17,8 @@ from knowledge_pipeline.document import Block, Link, Page
 
 LONGEST_URL = 2_000
 CONTEXT = 60  # characters on each side, which tell one "here" from another
-CANDIDATES = 50  # places with a link's words that are compared, if its context is not found whole
-SEARCH_BUDGET = 10**9  # characters of one page that may be searched in vain, which keeps the time linear
+CANDIDATES = 50  # the occurrences of a link's words that are compared, if its context does not match exactly
+SEARCH_BUDGET = 10**9  # the characters that may be scanned for one page's links, which bounds the time
 LIVE = re.compile(r"(?i)https?://[^/\s?#\\]|mailto:\S")
 _NOT_LETTERS = re.compile(r"[\W_]+")
 _UNSAFE = re.compile(r"""[\x00-\x20\x7f-\x9f"<>\\`|\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]""")
@@ -53,7 +53,7 @@ class Anchors:
     tail: str = ""
 
     def read(self, pieces: Sequence[str]) -> None:
-        """Note the links among a paragraph's pieces. Every paragraph passes through here, for the context."""
+        """Record the links among a paragraph's pieces. Call it for every paragraph, as each is context for the next."""
         text, at = self.tail + "".join(pieces), len(self.tail)
         if Linked in map(type, pieces):
             for url, run in groupby(filter(None, pieces), lambda piece: getattr(piece, "url", "")):
@@ -110,12 +110,12 @@ def _letters(text: str) -> str:
 
 
 def _agreeing(first: str, second: str) -> int:
-    """Count the characters with which both begin."""
+    """Return the length of the common prefix."""
     return sum(takewhile(bool, map(eq, first, second)))
 
 
 class _Finder:
-    """Searches the letters and digits of a page's texts, which survive what a parser does to spaces and marks."""
+    """Locates links in a page's texts. It compares only letters and digits, since parsers change spaces and marks."""
 
     def __init__(self, texts: Sequence[str]) -> None:
         own = list(map(_letters, texts))
@@ -124,7 +124,7 @@ class _Finder:
         self._places: tuple[int, list[int]] = -1, []
 
     def spans(self, anchor: Anchor) -> Iterator[tuple[int, int, int]]:
-        """Yield the index of each text that the link lies in, with its characters there."""
+        """Yield the index of each text that the link covers, with the start and end of the link in it."""
         words = _letters(anchor.text)
         start = self._find(_letters(anchor.before), words, _letters(anchor.after))
         if start is None:
@@ -160,7 +160,7 @@ class _Finder:
         return self._taken.isdisjoint(range(at, at + len(words)))
 
     def _occurrences(self, wanted: str, start: int) -> Iterator[int]:
-        """Yield the first few from `start` on, and then those from the top."""
+        """Yield the first few occurrences, searching from `start` and then wrapping around."""
         count = 0
         for at, stop in ((start, len(self._all)), (0, start + len(wanted) - 1)):
             while count < CANDIDATES and self._budget > 0:

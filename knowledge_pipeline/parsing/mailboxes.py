@@ -18,7 +18,7 @@ from knowledge_pipeline.parsing.errors import check_limit, check_unpacked, corru
 from knowledge_pipeline.parsing.mime import as_sent
 from knowledge_pipeline.settings import Limits
 
-# Not every program escapes a line of prose that begins with `From`, so the line must have a time or be Thunderbird's.
+# A line of prose may begin with `From` too, so a separator must have a time or be Thunderbird's `From - `.
 SEPARATOR = re.compile(rb"From (?:- ?\r?$|\r?$|.*\b[A-Z][a-z]{2},? [A-Za-z\d ]{5,12} \d?\d:\d\d)")
 HEADER = re.compile(rb"[!-9;-~]+:")
 ESCAPED = re.compile(rb"(?m)^>(>*From )")
@@ -35,12 +35,12 @@ EXPUNGED = 0x8  # Thunderbird keeps a deleted message until the folder is compac
 def messages_of(file: IO[bytes], limits: Limits) -> Iterator[tuple[str, int, int, "partial[bytes]"]]:
     """Yield each message's name, size and checksum, and a function that reads it.
 
-    A name has the day and a digest of the headers. It stays as other messages come and go, and tells nothing of the
-    text, which Dagster must not hold.
+    A name is the date and a hash of the headers. It does not change as other messages come and go, and it reveals no
+    text, since Dagster's log shows names.
     """
     head = file.read(FIRST_LINES_BYTES)
     file.seek(0)
-    if as_sent(head) != head:  # any other mailbox is not held in memory
+    if as_sent(head) != head:  # an ordinary mailbox is streamed
         file = io.BytesIO(as_sent(file.read()))
     uses = Counter[str]()
     for start, end in list(_spans(file, limits)):
@@ -55,7 +55,7 @@ def messages_of(file: IO[bytes], limits: Limits) -> Iterator[tuple[str, int, int
 
 
 def _spans(file: IO[bytes], limits: Limits) -> Iterator[tuple[int, int]]:
-    """A message begins with a separator that a header follows."""
+    """Yield where each message starts and ends. A separator counts only if a header follows it."""
     start, at, count, separator = None, file.tell(), 0, 0
     for line in file:
         if separator and HEADER.match(line):
@@ -73,7 +73,7 @@ def _spans(file: IO[bytes], limits: Limits) -> Iterator[tuple[int, int]]:
 
 
 def _read(file: IO[bytes], start: int, end: int) -> bytes:
-    """The empty line at the end belongs to the mailbox, and comes only with the next message in some."""
+    """Return a message without its flags or trailing empty lines, which change when another message is appended."""
     file.seek(start)
     head, *body = END_OF_HEADERS.split(file.read(end - start), maxsplit=1)
     return FLAGS.sub(b"", head) + ESCAPED.sub(rb"\1", b"".join(body)).rstrip(b"\r\n") + b"\n"

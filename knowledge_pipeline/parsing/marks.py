@@ -1,4 +1,4 @@
-"""Writes as plain text what formatting says: that text is struck out, or that a term is grouped."""
+"""Writes struck-out text and the parts of formulas as plain text."""
 
 import re
 

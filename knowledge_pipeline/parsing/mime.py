@@ -23,13 +23,13 @@ ENCODED_PARAMETER = re.compile(r"""(\*="?)([\w-]+)(?='[\w-]*')""")
 
 class _Part(EmailMessage):
     def get_content_maintype(self) -> str:
-        """Keep the parser out of an attached message, which may be in base64. It is read later, as a file."""
+        """Treat an attached message as a file. `email` would parse it at once, and fails if it is in base64."""
         kind = super().get_content_maintype()
         return "application" if kind == "message" else kind
 
 
 class _Policy(EmailPolicy):
-    """`charset` is that of the body, which headers in bare bytes share."""
+    """Decodes headers. `charset` is the body's, which is the best guess for a header in raw bytes."""
 
     charset: str | None = None
 
@@ -64,7 +64,7 @@ def superset(charset: str) -> str | None:
     """Return the encoding that a stated character set stands for, if Python knows it."""
     with suppress(LookupError, ValueError):
         name = codecs.lookup(charset.lower().removeprefix("x-").partition("*")[0]).name
-        b"a".decode(name, errors="replace")  # base64 is a codec too
+        b"a".decode(name, errors="replace")  # this fails for codecs such as base64, which are not text encodings
         return SUPERSETS.get(name, name)
     return None
 
@@ -83,13 +83,13 @@ def text_of(part: EmailMessage) -> str:
     """Decode a part in the charset that it declares or, if that is missing or wrong, as any text file."""
     declared = superset(part.get_content_charset() or "")
     with suppress(ValueError):
-        if declared and "ascii" not in (part.get_content_charset() or ""):  # often said of UTF-8
+        if declared and "ascii" not in (part.get_content_charset() or ""):  # UTF-8 is often labelled ASCII
             return bytes_of(part).decode(declared)
     return decode(bytes_of(part), declared or ("utf-8" if part.get_content_subtype() == "css" else None))
 
 
 def _in_utf8(words: str) -> str:
-    """Encode a run of encoded words again as one. Some programs cut a character in two between words."""
+    """Merge adjacent RFC 2047 words into one in UTF-8. Some programs split a character between two words."""
     try:
         pieces = email.header.decode_header(" ".join(words.replace("?==?", "?= =?").split()))
     except email.errors.HeaderParseError:

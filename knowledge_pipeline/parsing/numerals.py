@@ -6,12 +6,12 @@ from functools import partial
 
 from knowledge_pipeline.analysis.roman import to_roman
 
-LARGEST_SPELLED = 9_999  # no list is longer; above it numerals are digits, whose length is bounded
+LARGEST_SPELLED = 9_999  # larger numbers are written in digits, which keeps them short
 ONES = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
 SMALL_WORDS = (*ONES.split(), "seventeen", "eighteen", "nineteen")
 TENS_WORDS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
 RAISED = str.maketrans("0123456789+-−–~", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻⁻")
-# A power, a charge, or footnote marks such as `1,2`, `3–5`, `2)` or `a,1`. Brackets already set a mark apart.
+# This matches a power, a charge, or footnote marks such as `1,2`, `3–5` or `a,1`. `[1]` needs no raising.
 RAISABLE = re.compile(r"(?:[a-z],)*(?:[-+−–~)\d\s,;，、*†‡§¶#][./]?[a-z]?)*")
 
 
@@ -57,7 +57,7 @@ def _words(number: int) -> str:
 _counting = partial(_chinese, "零一二三四五六七八九", "千百十")
 _circled = partial(_from_series, "①②③④⑤⑥⑦⑧⑨⑩⑪⑫⑬⑭⑮⑯⑰⑱⑲⑳")
 
-# By Word's names for them.
+# The keys are Word's names for the number formats.
 NUMERALS: dict[str, Callable[[int], str]] = {
     "none": lambda _: "",
     "decimalZero": "{:02}".format,

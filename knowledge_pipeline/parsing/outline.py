@@ -1,4 +1,4 @@
-"""Finds the headings that a text shows by its numbering alone, so that it has the same sections in every format."""
+"""Finds headings by their numbers alone, so that a text has the same sections in every format."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -10,8 +10,8 @@ from knowledge_pipeline.parsing.clauses import DECIMAL, Clause, clause_of, is_li
 from knowledge_pipeline.parsing.line_boxes import divided
 from knowledge_pipeline.parsing.line_breaks import columns, paragraphs
 
-TITLE_COLUMNS = 120  # of the words after a number such as `4.2` or `Article 4`
-SHORT_TITLE_COLUMNS = 60  # where the number may be that of a list's item, or the clause goes on in the same line
+TITLE_COLUMNS = 120  # the widest title after a number such as `4.2` or `Article 4`
+SHORT_TITLE_COLUMNS = 60  # the widest title after a plain number, which may begin a list item
 
 # The end of a sentence or of a lead-in, a page number in a table of contents, columns, or a formula.
 _NO_TITLE = re.compile(r"[.,;:!：！—–-][\"'”’)）]*$|[，。；;=\n\t]|\.{4}|…|\b(?:and|or)$|\s\d{1,3}$|[.:] .* .* .* ")
@@ -55,14 +55,14 @@ def _clause(block: Block) -> Clause | None:
 
 
 def _apart(block: Block) -> list[Block]:
-    """Divide a paragraph whose clauses are parted only by line breaks, as when a text was pasted from the web."""
+    """Split a paragraph whose clauses are separated only by line breaks, as in text pasted from the web."""
     lines = block.text.split("\n") if block.kind is BlockKind.PARAGRAPH and not block.boxes else ()
     has_clauses = len(lines) > 1 and any(clause and not clause.may_be_item for clause in map(clause_of, lines))
     return [replace(block, text=text) for text in paragraphs(lines)] if has_clauses else [block]
 
 
 def _with_run_in_titles(placed: Sequence[tuple[int, Block]]) -> Iterator[tuple[int, Block]]:
-    """Part `4. Late Payment. The Client…` into a heading, which has no level yet, and a paragraph.
+    """Split `4. Late Payment. The Client…` into a heading, which has no level yet, and a paragraph.
 
     A footnote may begin like that too, so clause 3 or 5 must also have such a title.
     """
@@ -89,7 +89,7 @@ def _numbered_titles(blocks: Sequence[Block], clauses: Sequence[Clause | None]) 
     """Return the paragraphs that are a number and a title, with text of their own below."""
     labels = {clause.label for clause in clauses if clause}
     is_title = [_is_title(block, clause) for block, clause in zip(blocks, clauses, strict=True)]
-    # An author who marks headings has marked those with simple numbers too. The others are the steps of a list.
+    # In a document with marked headings, an unmarked `3. Open the lid` is a step of a list.
     has_marked = sum(block.level > 0 for block in blocks[1:]) > 1
     found: set[int] = set()
     for at in reversed(range(len(blocks) - 1)):
@@ -98,7 +98,7 @@ def _numbered_titles(blocks: Sequence[Block], clauses: Sequence[Clause | None]) 
             continue
         if clause.may_be_item and has_marked and clause.style == DECIMAL:
             continue
-        # Side by side, such lines are a list or a table of contents.
+        # Numbered titles with no text between them are a list or a table of contents.
         has_parts = after is not None and after.depth > 0 and clause.holds(after)
         if before and before.rank == clause.rank and (is_title[at - 1] or clause.may_be_item) and not has_parts:
             continue
@@ -129,7 +129,7 @@ def _reads_as_title(words: str) -> bool:
 
 
 def _has_neighbour(clause: Clause, labels: set[str]) -> bool:
-    """Tell a clause's number from that of `10 Downing Street`: the one before or after it, or a part, is there too."""
+    """Tell whether the previous or next number, or a subclause, occurs too. `10 Downing Street` has none."""
     stem, dot, last = clause.label.rpartition(".")
     if clause.style != DECIMAL or not (last.isdecimal() and clause.label[0].isdecimal()):
         return True
@@ -154,7 +154,7 @@ def _nested(blocks: Sequence[Block], clauses: Sequence[Clause | None], titles: s
 
 
 def _holds(outer: _Open, marked: int, clause: Clause | None) -> bool:
-    """The format's levels decide where they differ, and else the numbers."""
+    """Tell whether a heading belongs inside `outer`: by the format's levels if they differ, else by the numbers."""
     if outer.marked and marked and outer.marked != marked:
         return outer.marked < marked
     if outer.clause and clause:

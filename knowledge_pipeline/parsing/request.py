@@ -20,11 +20,11 @@ class ParseRequest:
     ocr: bool = False
     # `ParsedDocument.layouts` of the document's previous version.
     layouts: Mapping[str, str] = field(default_factory=dict)
-    cores: int = 1  # how many are idle. The result does not depend on it
+    cores: int = 1  # the idle cores that the parser may use, which never change its result
     include_hidden: bool = False
     embedded: Embedded = field(default_factory=Embedded, compare=False)  # `dispatch` sets it for each file
-    encoding: str | None = None  # of a text whose own cannot be told
-    include_data_files: bool = False  # among the files inside this one
+    encoding: str | None = None  # for text whose encoding is in doubt
+    include_data_files: bool = False  # whether to read attached XML, YAML, logs and the like
 
     def text(self) -> str:
         """Return the content of a text file."""

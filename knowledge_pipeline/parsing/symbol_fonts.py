@@ -1,4 +1,4 @@
-"""Translates the text of fonts that draw signs in the place of letters, so that 5 µm does not read as 5 mm."""
+"""Maps the text of symbol fonts such as Wingdings to Unicode, so that 5 µm does not read as 5 mm."""
 
 SYMBOL = {
     **dict(zip(range(0x41, 0x5B), "ΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖ", strict=True)),
@@ -19,7 +19,7 @@ FONTS = {
     "marlett": dict(zip(b" abr", " ✓✓✗", strict=True)),
     "zapfdingbats": dict(zip(b" 345678lno", " ✓✔✕✖✗✘●■☐", strict=True)),
 }
-PRIVATE_PAGE = range(0xF020, 0xF100)  # where Windows puts the signs of any such font
+PRIVATE_PAGE = range(0xF020, 0xF100)  # Windows gives any symbol font these private code points
 _WITHOUT_PRIVATE = dict.fromkeys(PRIVATE_PAGE)
 
 

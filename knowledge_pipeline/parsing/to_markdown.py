@@ -8,14 +8,14 @@ from knowledge_pipeline.document import Block, BlockKind, Link, PageKind, Parsed
 from knowledge_pipeline.errors import NotFoundError, UsageError
 
 DEEPEST_HEADING = 6
-# What would begin a heading, a fence, a quotation, a rule or a table, also inside the items of lists, which stay lists.
+# This finds markup that would begin a heading, fence, quotation, rule or table. List markers are skipped.
 BLOCK_MARKUP = re.compile(
     r"^[ \t]*+(?:[-+*][ \t]++(?![-* \t]*$)|\d{1,9}[.)][ \t]++){0,32}+"
     r"(?=#{1,6}(?:\s|$)|~~~|>|=+[ \t]*$|[-*_:|][-*_:| \t]*$)",
     re.MULTILINE,
 )
 INLINE_MARKUP = re.compile(
-    # A span of code and a formula are matched to be left alone: nothing in them can become a link or HTML.
+    # Code spans and formulas match with no group and stay as they are, since they cannot become a link or HTML.
     r"(?<!\S)`[^`\n]+`(?!`)|(?<!`)`[^`\n<\[]+`(?!`)|\$\$?(?!\s)[^$`\n<\[&]+(?<![\s\\])\$(?!\d)|"
     r"(?P<always>`|\\(?=[!-/:-@\[-`{-~\n])|&(?=#?\w+;))|(?P<tag><(?=[A-Za-z/!?]|[^\s<>@]*+@))|"
     r"(?P<bracket>\[)|(?P<star>(?<!\*)\*++(?=\S))|(?P<underscore>(?<!\w)_++(?=\S))"
@@ -25,7 +25,7 @@ CLOSING_HASHES = re.compile(r"(?<!\S)(?=#+$)")
 
 
 def as_markdown(parsed: ParsedDocument, first: int | None = None, last: int | None = None, page_offset: int = 0) -> str:
-    """A comment such as `<!-- page 3 -->` begins each page, slide, sheet or topic."""
+    """Return the pages as Markdown. A comment such as `<!-- page 3 -->` begins each page, slide, sheet or topic."""
     lowest, highest = 1 - page_offset, len(parsed.pages) - page_offset
     first, last = lowest if first is None else first, highest if last is None else last
     if not lowest <= first <= highest:
@@ -82,8 +82,8 @@ def _linked(text: str, links: Sequence[Link], spaced: Callable[[str], str]) -> s
 
 
 def _escaped(text: str, is_piece: bool = False) -> str:
-    """Escape what a renderer would take for markup. Signs that can do nothing here stay readable, as in `[1]`."""
-    # A renderer that makes links of bare addresses would take the backslash of `\<` for the end of one.
+    """Escape what a renderer would take for markup. Harmless signs, as in `[1]`, stay as they are."""
+    # After a bare address, a renderer would make the backslash of `\<` part of the link.
     has_address = bool(ADDRESS.search(text))
     is_live = {
         "bracket": "](" in text or "]:" in text,

@@ -21,7 +21,7 @@ from knowledge_pipeline.settings import MB, Limits
 from knowledge_pipeline.worker_process import WorkerProcess, parent_pipe
 
 WATCH_SECONDS = 0.02
-TURNS_PER_LISTING = 50  # of the worker's own children, such as LibreOffice; listing them is slow
+TURNS_PER_LISTING = 50  # listing the worker's children, such as LibreOffice, is too slow for every turn
 ORPHAN_GRACE_SECONDS = 5
 OUTSIDE_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP)  # sent to a process, not caused by a file
 log = logging.getLogger(__name__)
@@ -60,7 +60,7 @@ class ParseWorker:
         return result
 
     def stop(self) -> int:
-        """End the process and any that share its work, and give its exit status."""
+        """End the process and its children, and return its exit status."""
         running, self._running = self._running, None
         return running.stop() if running else 0
 
@@ -73,7 +73,7 @@ class ParseWorker:
 
 
 def worker_for(purpose: str) -> ParseWorker:
-    """Return this process's worker for a purpose. With one each, a long parse holds up no picture of a page."""
+    """Return this process's worker for a purpose. Each purpose has its own, so a long parse delays no page picture."""
     return _worker_of(os.getpid(), purpose)
 
 

@@ -11,16 +11,16 @@ from knowledge_pipeline.parsing.html import HtmlPage, read_html
 from knowledge_pipeline.parsing.request import ParseRequest
 from knowledge_pipeline.parsing.text.plain import text_blocks
 
-MAX_BANNER_LENGTH = 200  # of the product's name and the like, above a topic's own title
+MAX_BANNER_LENGTH = 200  # the most text, such as a product's name, that may precede a topic's title
 
 
 def parse_chm(request: ParseRequest) -> ParsedDocument:
     blocks: dict[int, tuple[Block, ...]] = {}
     with open_archive(request.path, request.limits) as archive:
         topics = topics_of(archive, request.limits)
-        # The first row for the whole topic names it, or else the first that points into it.
+        # A topic's title is its first entry in the contents. Entries that point to an anchor come last.
         titles = {entry.topic: entry.title for entry in sorted(topics.entries, key=lambda row: row.is_anchor)[::-1]}
-        # In the order they are stored, each compressed block is unpacked once.
+        # Reading the topics in their stored order unpacks each compressed block only once.
         for number, member in sorted(enumerate(topics.members, 1), key=lambda topic: topic[1].unit.start):
             if (text := archive.text(member)) is not None:
                 request.embedded.page = number

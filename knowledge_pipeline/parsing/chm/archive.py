@@ -22,14 +22,14 @@ CONTENTS_RECORD, LOCALE_RECORD = 0, 4
 
 @dataclass(frozen=True, slots=True)
 class Member:
-    """`unit` is pychm's handle on the file."""
+    """A file inside a CHM file. `unit` is pychm's handle on it."""
 
     path: str
     unit: Any
 
 
 class Archive:
-    """`members` is keyed by the path in lower case, since links ignore case, and with no leading slash."""
+    """An open CHM file. The keys of `members` are paths in lower case, since links ignore case."""
 
     def __init__(self, chmlib: ModuleType, handle: object, limits: Limits) -> None:
         self._chmlib, self._handle = chmlib, handle

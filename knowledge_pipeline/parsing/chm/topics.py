@@ -28,7 +28,7 @@ class Entry:
 
 @dataclass(frozen=True, slots=True)
 class Topics:
-    """Topic 1 is `members[0]`."""
+    """The topics in page order, and the entries of the contents."""
 
     members: tuple[Member, ...]
     entries: tuple[Entry, ...]
@@ -58,7 +58,7 @@ def _contents_file(archive: Archive) -> Member | None:
 
 def _rows(markup: str) -> list[tuple[str, int, str]]:
     sitemap = _Sitemap()
-    # As empty elements, the lists' tags reach us as written, and not where an HTML parser would mend them to.
+    # An HTML parser would move misnested `ul` tags. As `param` elements they stay where they were written.
     stream_html(LIST_TAG.sub(lambda tag: f'<param name="list" value="{tag[1]}"', markup), sitemap)
     top = min((level for _, level, _ in sitemap.rows), default=0)
     return [(title, level - top + 1, link) for title, level, link in sitemap.rows]

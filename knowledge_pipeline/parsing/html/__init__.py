@@ -1,4 +1,4 @@
-"""Parses HTML. Markdown and CHM topics are read through this package too."""
+"""Parses HTML. Markdown, mail, books and other markup are read through this package too."""
 
 from knowledge_pipeline.document import ParsedDocument
 from knowledge_pipeline.parsing.html.page import HtmlPage, document_of, read_html

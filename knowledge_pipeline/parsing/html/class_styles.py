@@ -1,10 +1,10 @@
-"""Gives the classes of Bootstrap, Tailwind and Sphinx their styles, since a saved page seldom holds their sheets."""
+"""Applies the layout classes of Bootstrap, Tailwind and Sphinx, since a saved page seldom includes their CSS."""
 
 import re
 from functools import lru_cache
 from xml.etree.ElementTree import Element
 
-WIDTHS = ("", "xs", "sm", "md", "lg", "xl")  # a class for a wider screen wins, up to that of a desktop
+WIDTHS = ("", "xs", "sm", "md", "lg", "xl")  # the class for the widest of these breakpoints wins
 AT_WIDTH = re.compile(r"(?:(sm|md|lg|xl):)?(.+?)(?:-(xs|sm|md|lg|xl)(?=-|$)(.*))?")
 STYLES = tuple(
     (re.compile(name), style)
@@ -32,7 +32,7 @@ STYLES = tuple(
 
 
 def apply_classes(root: Element) -> None:
-    """Put what an element's classes stand for before its `style`, so that the page's own sheets win."""
+    """Prepend the CSS of each element's classes to its `style`, so that the page's own rules override it."""
     for element in root.iter():
         if style := _style_of_classes(element.get("class", "")):
             element.set("style", style + element.get("style", ""))

@@ -24,7 +24,7 @@ NEVER_TEXT = _names(
     "annotation annotation-xml audio canvas datalist desc iframe metadata noembed noframes rp rt script select style "
     "template video xml"
 )
-SET_APART = _names("button label option text")  # on the line, but never part of the word beside them
+SET_APART = _names("button label option text")  # inline, but with a space on each side
 VOID = _names("area base br col embed hr img input link meta param source track wbr")
 PHRASING = _names(
     "a abbr b bdi bdo big cite code colgroup del dfn em font head i ins kbd mark math noscript object picture q ruby s "
@@ -46,7 +46,7 @@ PLACEHOLDER_ALT = re.compile(
 
 class Navigation(Enum):
     DECLARED = auto()
-    SUSPECTED = auto()  # by its name, which a restaurant's menu has too
+    SUSPECTED = auto()  # it only has a name such as `menu`, as a restaurant's menu does too
 
 
 def is_ornament(tag: str, attributes: Attributes) -> bool:

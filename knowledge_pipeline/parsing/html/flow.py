@@ -28,14 +28,16 @@ NUMERALS_BY_STYLE = {
     "trad-chinese-formal": "ideographLegalTraditional",
     "cjk-heavenly-stem": "ideographTraditional",
 }
-COUNTER = re.compile(r'(?:"([^"\\]*)" ?)?counter\([^()]*\)(?: ?"([^"\\]*)")?')  # and the text around it
+COUNTER = re.compile(
+    r'(?:"([^"\\]*)" ?)?counter\([^()]*\)(?: ?"([^"\\]*)")?'
+)  # a CSS counter with its prefix and suffix
 HAN_STYLES = ("chinese", "ideograph")
-ALL_BOLD = -1  # the level of a paragraph that may yet turn out to be a heading
+ALL_BOLD = -1  # this level marks a bold paragraph, which may become a heading
 
 
 @dataclass(slots=True)
 class Numbering:
-    """An open list. An ordered one has a `style` of `numeral`."""
+    """The counter of an open list. `style` is a key of `NUMERALS`, or None for bullets."""
 
     style: str | None
     number: int = 1
@@ -49,7 +51,9 @@ class Numbering:
         if style is None and not counter:
             return "- "
         style = style or "decimal"
-        is_past_z = style.endswith("Letter") and number > len(ascii_lowercase)  # where Word and browsers differ
+        is_past_z = style.endswith("Letter") and number > len(
+            ascii_lowercase
+        )  # browsers go on with aa, ab, and Word with aa, bb
         shown = number if is_past_z else numeral(number, style)
         if counter and (counter[1] or counter[2] or "").strip():
             return f"{(counter[1] or '').capitalize()}{shown}{(counter[2] or '').rstrip()} "
@@ -57,7 +61,7 @@ class Numbering:
 
 
 def list_style(attributes: Attributes) -> str | None:
-    """Return the style of `numeral` that a list or an item asks for: by a counter, by its CSS, or by its `type`."""
+    """Return the key of `NUMERALS` that a list or an item sets with a counter, its CSS or its `type`."""
     if not attributes:
         return None
     css = style_of(attributes)

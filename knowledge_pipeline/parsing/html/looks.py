@@ -1,4 +1,4 @@
-"""Rewrites a page's tree so that its tags and text say what its roles, icons and styles show."""
+"""Rewrites a page's tree so that what ARIA roles, icons and styles show is in its tags and text."""
 
 import re
 from itertools import islice, pairwise
@@ -9,7 +9,7 @@ from knowledge_pipeline.parsing.html.tree import empty, names_of, walk, words_of
 
 TAGS_BY_ROLE = {"table": "table", "grid": "table", "treegrid": "table", "row": "tr", "cell": "td", "gridcell": "td"}
 TAGS_BY_ROLE |= {"columnheader": "th", "rowheader": "th"}
-MOST_PARTS = 12  # of a cell that shows one icon
+MOST_PARTS = 12  # a cell with more elements shows more than an icon
 _ICON = r"(?:\b(?:fa|bi|dashicons|octicon|glyphicon|icon|lucide|mdi|ti|la|ri|ph)-|^)"
 SIGNS = (
     (re.compile(rf"{_ICON}(?:circle-|square-)?(?:check(?:mark)?|ok|tick|done|yes)(?![a-z])"), "✓"),
@@ -19,7 +19,7 @@ SIGNS = (
 ICON_FILE = re.compile(
     r"(?:^|/)(?:(?:icon?|green|red)[-_]?)*(check(?:mark)?|tick|yes|cross|no)(?:[-_]?(?:icon|green|red))*\."
 )
-ICON_FONT = re.compile(r"material-(?:icons|symbols)")  # it draws the word `check` as a tick
+ICON_FONT = re.compile(r"material-(?:icons|symbols)")  # these fonts draw the word `check` as a tick
 FOR_SCREEN_READERS = re.compile(r"sr-only|offscreen|visually-?hidden|screen-reader")
 SHOWN_CONTENT = re.compile(r"""(["'])([^\\\ue000-\uf8ff]+)\1""")
 GAP = re.compile(r"(?<![-\d.])(?:[3-9]|[1-9]\d+)(?:\.\d+)?p[xt]|(?<![-\d.])(?:[1-9][\d.]*|0?\.[2-9]\d*)(?:r?em|%|ch)")
@@ -66,7 +66,7 @@ def _tag_by_role(element: Element) -> None:
 
 
 def _label_picture(element: Element, is_control: bool) -> None:
-    """Give a labelled icon its label as text, and take from an icon font the word that it draws."""
+    """Replace an icon with its `aria-label`. The word that an icon font draws becomes a class."""
     if ICON_FONT.search(element.get("class", "")):
         element.set("class", f"icon-{words_of(element).replace('_', '-')}")
         empty(element)
@@ -80,14 +80,14 @@ def _label_picture(element: Element, is_control: bool) -> None:
 
 
 def _sign_item(item: Element) -> None:
-    """A list of features shows by a tick or a cross which of them are included."""
+    """Write the tick or cross that begins a list item, which says whether a feature is included."""
     icon = item[0]
     if icon.tag in ("i", "svg", "span") and not ((item.text or "").strip() or words_of(icon)):
         item.text = next((f"{sign} " for part in islice(icon.iter(), MOST_PARTS) if (sign := _sign(part))), "")
 
 
 def _label_icons(row: Element) -> None:
-    """Let a cell with nothing but an icon say what the icon's label, or else its name, says."""
+    """Give a cell that holds only an icon the icon's label, or else the sign that its name stands for."""
     if row.tag != "tr" and style_of(row.attrib).get("display") not in ("flex", "grid", "table-row"):
         return
     for cell in row:
@@ -95,7 +95,7 @@ def _label_icons(row: Element) -> None:
         is_bare = not any((each.text or "").strip() and each.tag not in ("title", "desc") for each in parts)
         if not is_bare or any((each.tail or "").strip() for each in parts[1:]):
             continue
-        # In a row that is no table's, an icon of its own is mostly a bullet or a button.
+        # Outside a table, a lone icon is usually a bullet or a button.
         is_cell = row.tag == "tr" or (len(parts) > 1 and len(row) > 2 and cell is not row[0] and cell.tag != "svg")
         if is_cell and not any(each.tag in ("a", "button", "input") or each.get("alt") for each in parts):
             labels = (
@@ -136,7 +136,7 @@ def _part_neighbours(parent: Element) -> None:
 
 
 def _is_said_twice(spoken: Element, drawn: Element) -> bool:
-    """Shops write a price once for screen readers, and again in pieces."""
+    """Tell whether both elements show one price. Shops write it whole for screen readers, and again in pieces."""
     digits = re.sub(r"\D", "", words_of(drawn))
     is_spoken = bool(FOR_SCREEN_READERS.search(spoken.get("class", "")))
     return is_spoken and bool(digits) and digits == re.sub(r"\D", "", words_of(spoken))
@@ -170,7 +170,7 @@ def _lower_cents(root: Element) -> None:
 
 
 def _lower_in_line(places: list[tuple[Element, str]], candidates: set[Element]) -> None:
-    """Each place is an element, and the name of its `text` or its `tail`."""
+    """Join raised cents to their price in one line. A place is an element with the name "text" or "tail"."""
     for at, (element, name) in enumerate(places):
         if name != "text" or element not in candidates:
             continue

@@ -12,7 +12,7 @@ from knowledge_pipeline.parsing.request import ParseRequest
 
 
 def parse_mhtml(request: ParseRequest) -> ParsedDocument:
-    """The first HTML part is the page. Any others are its frames or, if Excel saved it, its sheets."""
+    """Read the first HTML part as the page. Any others are its frames or, if Excel saved it, its sheets."""
     parts = [part for part in read_mime(request.path.read_bytes()).walk() if isinstance(part, EmailMessage)]
     pages = [part for part in parts if part.get_content_type() == "text/html"]
     sheets = [text_of(part) for part in parts if part.get_content_type() == "text/css"]

@@ -18,9 +18,9 @@ from knowledge_pipeline.parsing.links import live_url
 from knowledge_pipeline.parsing.property_dates import meta_date
 
 MAX_BOLD_HEADING_COLUMNS = 100
-SHELL_MAX_LENGTH = 100  # "Loading…": all that shows of a page that a script reveals
+SHELL_MAX_LENGTH = 100  # a page that a script reveals shows no more than "Loading…"
 REVEALED_MIN_LENGTH = 500
-# Style sheets are applied only if they say one of these, since matching their selectors is slow.
+# Matching selectors is slow, so style sheets are applied only if they have one of these declarations.
 TELLING_STYLE = re.compile(
     r"(?:display|visibility|content|list-style(?:-type)?)\s*:|line-through|:\s*(?:super|fixed)|"
     r":[\s'\"]*(?:symbol|w..?gdings|webdings)",
@@ -81,7 +81,7 @@ def document_of(*pages: HtmlPage) -> ParsedDocument:
 
 
 def _repeats_a_heading(page: HtmlPage) -> bool:
-    """Say whether a heading repeats the page's title, which often has the site's name added."""
+    """Tell whether a heading repeats the page's title, which often has the site's name added."""
     title = page.title.casefold()
     return any(
         title in block.text.casefold() or title.startswith(block.text.casefold())

@@ -22,8 +22,8 @@ from knowledge_pipeline.settings import Limits
 MAX_HEADING_LENGTH = 300  # beyond it, a heading tag was left open or used for its type
 MENU_LINK_SHARE = 0.6  # of its characters
 MENU_MIN_LINKS = 3
-MENU_MAX_PROSE = 300  # a declared menu with more words than its links was left open, and holds the page
-MAX_MENU_DEPTH = 8  # menus deeper in others are judged with those, so that the time stays linear
+MENU_MAX_PROSE = 300  # a `nav` with more plain text than this was left unclosed
+MAX_MENU_DEPTH = 8  # deeper menus are judged as part of the outer one, which keeps the time linear
 EXPONENT = re.compile(r"[-−+]?\d(?!\d*[,;–)])")  # `1,2` and `1)` are marks of footnotes
 TABLE_PARTS = ("table", "thead", "tbody", "tfoot", "tr")
 
@@ -41,7 +41,7 @@ class Reader:
         self.pictures, self.quote = pictures, quote
         self.rows: list[Row] = []
         self.fonts: list[str] = []
-        self.target = ""  # of the open link
+        self.target = ""  # the address of the open link
         self.formulas: list[list[str]] = []  # for each open MathML element, the text of its children
         self.title = ""
         self.meta: dict[str, str] = {}
@@ -94,7 +94,7 @@ class Reader:
         self.flow.has_plain_text |= length > 0 and not self.within["bold"]
 
     def _as_shown(self, text: str) -> str:
-        """Keep what plain text would make wrong: that 10³ is not 103, and that a price is struck out."""
+        """Apply formatting that changes the meaning, so that 10³ does not read as 103, nor a struck price as valid."""
         if self.fonts:
             text = symbol_text(self.fonts[-1], text)
         if self.within["raised"]:

@@ -1,4 +1,4 @@
-"""Reads the boxes that a style lays out side by side as lines, so that a grid of spans keeps its rows."""
+"""Reads the children of a CSS flex box or grid as lines, so that a grid of spans keeps its rows."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,7 +17,7 @@ CURRENCIES = tuple("$€£¥￥")
 
 @dataclass(slots=True)
 class Row:
-    """An open flex box or grid. `depth` is that of its children, and `cells` has each one's span and block count."""
+    """An open flex box or grid. `depth` is its children's depth, and `cells` has each child's span and block count."""
 
     depth: int
     columns: int
@@ -79,9 +79,9 @@ def _joined(blocks: Sequence[Block], is_title: bool) -> list[Block]:
     if len(blocks) < 2 or not all(map(_is_cell, blocks[: 1 if is_bullet else None])):
         return list(blocks)
     texts = [block.text for block in blocks]
-    if CARD.fullmatch(" ".join(texts)):  # masking must see it whole
+    if CARD.fullmatch(" ".join(texts)):  # a card number must stay whole to be masked
         return [Block(BlockKind.PARAGRAPH, " ".join(texts))]
-    # Two cells are a label and its value. More need a bar, and so do figures that could be read as one.
+    # Two cells are a label and its value. More cells, and neighbouring numbers, are separated by a bar.
     is_table = sum(text not in CURRENCIES for text in texts) > 2 and not is_title
     line = texts[0]
     for before, text in pairwise(texts):

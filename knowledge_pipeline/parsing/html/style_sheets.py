@@ -20,7 +20,7 @@ SCREEN_WIDTH, EM = 1_280, 16  # pixels; a page is read as a desktop shows it
 
 
 def apply_sheets(root: Element, other_sheets: Iterable[str]) -> None:
-    """Put the declarations that win for each element before those of its `style`.
+    """Prepend the winning declarations to each element's `style`.
 
     The `content` of its `::before` or `::after` counts as its own.
     """
@@ -46,7 +46,7 @@ def apply_sheets(root: Element, other_sheets: Iterable[str]) -> None:
             )
             if won := {each.lower_name: each.value for each in sorted(matched, key=lambda each: each.important)}:
                 styles[element.etree_element] = "".join(f"{name}:{tinycss2.serialize(won[name])};" for name in won)
-    for styled, style in styles.items():  # only now, since a selector may test the attribute
+    for styled, style in styles.items():  # this comes last, since a selector may test the `style` attribute
         styled.set("style", style + styled.get("style", ""))
 
 

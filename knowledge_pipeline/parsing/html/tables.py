@@ -7,8 +7,8 @@ from itertools import chain
 from knowledge_pipeline.document import Block, BlockKind
 from knowledge_pipeline.parsing.grids import MAX_SPAN, GridCell, flat_text, table_block
 
-PROSE_CELL_LENGTH = 1_000  # several paragraphs this long are a page's column, not a value
-PAGE_CELL_LENGTH = 4_000  # and at this length, even under a header
+PROSE_CELL_LENGTH = 1_000  # a cell whose paragraphs are this long is a column of the page
+PAGE_CELL_LENGTH = 4_000  # the same holds at this length in a table with a header
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,13 +9,13 @@ from xml.etree.ElementTree import Element, TreeBuilder
 
 from knowledge_pipeline.parsing.characters import as_typed
 
-MOST_PIECES = 300  # of text that `words_of` reads; labels and banners have fewer, and the time stays linear
+MOST_PIECES = 300  # labels and banners have fewer pieces, and the bound keeps the time linear
 SELF_CLOSED = re.compile(r"<(?!br\b)([A-Za-z][\w:]*)((?:\s[^<>]*)?)/>")
 CDATA = re.compile(r"(?s)<!\[CDATA\[(.*?)(?:\]\]>|\Z)")
 
 
 def from_xhtml(markup: str) -> str:
-    """An HTML parser would take `<title/>` for an opening tag that hides the rest, and CDATA for a comment."""
+    """Rewrite XHTML for an HTML parser, which would take `<title/>` for an opening tag and CDATA for a comment."""
     return SELF_CLOSED.sub(r"<\1\2></\1>", CDATA.sub(lambda text: text[1].replace("<", "&lt;"), markup))
 
 
@@ -39,7 +39,7 @@ def html_tree(markup: str) -> Element:
 
 
 def walk(root: Element) -> Iterator[tuple[Element, bool]]:
-    """Yield each element with True where it opens, before its `text`, and with False before its `tail`."""
+    """Yield each element twice: with True where it opens, and with False where it closes."""
     yield root, True
     stack = [(root, iter(root))]
     while stack:

@@ -1,4 +1,4 @@
-"""Rewrites a page's tree to what a reader gets by clicking: tabs and answers are open, and a cookie banner is gone."""
+"""Opens a page's tabs and accordions, and removes its cookie banner, as a reader would by clicking."""
 
 import re
 from collections import defaultdict
@@ -11,7 +11,7 @@ from knowledge_pipeline.parsing.html.elements import HEADINGS, NEVER_TEXT, is_hi
 from knowledge_pipeline.parsing.html.tree import empty, first_parts, names_of, words_of
 
 LONGEST_LABEL = 80
-LONGEST_BANNER = 1_500  # characters; a longer text about cookies is a policy, unless it lies over the page
+LONGEST_BANNER = 1_500  # a longer text about cookies is a policy, unless it is an overlay
 TARGETS = frozenset(("aria-controls", "data-bs-target", "data-target", "data-tabs-target", "data-tab", "href"))
 TAB = re.compile(r"(?i)(?<![a-z])tab(?!le|ular|oola)")
 PANEL = re.compile(
@@ -54,7 +54,7 @@ def open_widgets(root: Element) -> None:
 
 
 class _Page:
-    """`controls` has the button or link that points to each id."""
+    """A page's tree with its parents and ids indexed. `controls` has the button or link that points to each id."""
 
     def __init__(self, root: Element, controls: dict[str, Element], by_id: dict[str, Element]) -> None:
         self.controls, self.by_id = controls, by_id
@@ -102,7 +102,7 @@ class _Page:
             name, before = "" if tab is None else words_of(tab), self.previous.get(panel)
             if tab is None or not 0 < len(name) <= LONGEST_LABEL or tab.tag in HEADINGS:
                 continue
-            if before is None or words_of(before) != name:  # else it stands there already
+            if before is None or words_of(before) != name:  # otherwise the name already precedes its panel
                 empty(tab)
                 if not f"{words_of(panel)} ".startswith(f"{name} "):
                     label = Element("p")
@@ -110,7 +110,7 @@ class _Page:
                     panel.insert(0, label)
 
     def _bar(self, parent: Element, panels: Sequence[Element]) -> list[Element]:
-        """Return the tabs that stand just before the panels, if they are as many."""
+        """Return the tabs just before the panels, if there is one for each panel."""
         first = panels[0] if panels[0] in self.previous else parent
         bar = self.previous.get(first)
         if bar is None or len(panels) < 2:
@@ -148,7 +148,7 @@ def _is_named_banner(names: str) -> bool:
 
 
 def _is_banner(element: Element) -> bool:
-    """It has two of three signs: the very name, words on cookies, and a button by which to agree."""
+    """Tell a cookie banner by two of three signs: its name, words about cookies, and a button to accept them."""
     lies_over = "dialog" in f"{element.tag} {element.get('role')}" or (
         "fixed" in element.get("style", "") and style_of(element.attrib).get("position") == "fixed"
     )

@@ -1,4 +1,4 @@
-"""Finds the answers that a sender typed into the earlier message, after their name or in a colour that they name."""
+"""Finds inline answers in a quoted message: those after the sender's name, or in a colour that they announce."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -23,19 +23,19 @@ ANSWERS = re.compile(
     r"(?i)answer|repl[yi]|respon|comment|below|inline|antwort|unten|répon|respuesta|答|回[复覆]|[见見如]下"
 )
 WORD = re.compile(r"[A-Za-z0-9]+|\S")
-MOST_WORDS = 500  # of a question, so that the time stays linear
-LEAST_LEAD = 0.15  # of the strongest of a colour's three parts over the next; grey has none
+MOST_WORDS = 500  # an answer must begin within this many words, which keeps the time linear
+LEAST_LEAD = 0.15  # a colour's strongest channel exceeds the next by this much; in grey all are equal
 
 
 @dataclass(frozen=True, slots=True)
 class Answers:
-    """`sender` is the message's `From`, and `root` its body if that is HTML."""
+    """The inline answers of one message. `sender` is its `From`, and `root` is its body if that is HTML."""
 
     sender: str
     root: Element | None
 
     def apart(self, history: Sequence[Block], introduction: str) -> Iterator[tuple[Block, bool]]:
-        """Yield the blocks, cut where an answer begins, and whether each is one. An answer ends with its line."""
+        """Split the blocks where an answer begins or its line ends. Yield each piece, and whether it is an answer."""
         tag, coloured = self._tag(), self._coloured(introduction)
         for block in history:
             lines = block.text.split("\n") if block.kind is BlockKind.PARAGRAPH else []
@@ -52,7 +52,7 @@ class Answers:
             yield from ((replace(block, text=text), is_answer) for text, is_answer in pieces)
 
     def _tag(self) -> re.Pattern[str]:
-        """Outlook puts `[Ann Reed]` before each comment. People type their first name or initials likewise."""
+        """Return a pattern for `[Ann Reed]`, which Outlook puts before a comment, and for `[Ann]` and `[AR]`."""
         name = self.sender.partition("<")[0].strip(' "')
         words = re.findall(r"\w+", " ".join(reversed(name.split(","))))
         names = [name, " ".join(words), *words[:1], "".join(word[0] for word in words) * (len(words) > 1)]
@@ -60,7 +60,7 @@ class Answers:
         return re.compile(rf"[\[【](?:{either})(?:回复|答复)?[:：]?[\]】](?=\W*\w)")
 
     def _coloured(self, introduction: str) -> set[str]:
-        """Return each stretch of text in a colour that the sender's own words give to answers."""
+        """Return the runs of text in the colour that the introduction announces for answers."""
         named = {at for at, words in enumerate(COLOURS) if words.search(introduction)}
         if self.root is None or not named or not ANSWERS.search(introduction):
             return set()
@@ -87,7 +87,7 @@ def _start(line: str, tag: re.Pattern[str], coloured: set[str]) -> int:
 
 
 def _hue(stated: str) -> int | None:
-    """Return the place in `COLOURS` of a colour of CSS."""
+    """Return the index in `COLOURS` of a CSS colour."""
     from tinycss2.color3 import RGBA, parse_color
 
     colour = parse_color(stated)

@@ -1,4 +1,4 @@
-"""Reads the body of a message: its quotations marked, and its pictures in their places."""
+"""Reads a message's body, marks its quotations, and reads its pictures where they are shown."""
 
 import base64
 import re
@@ -28,7 +28,7 @@ INLINE_DATA = re.compile(r"(?i)data:image/(?:png|jpe?g|gif|webp|bmp);base64,")
 
 
 class BodyReader:
-    """`shown` gathers the attachments that a body has shown in place."""
+    """Reads the bodies of one message. `shown` collects the attachments that were read as pictures in them."""
 
     def __init__(self, request: ParseRequest, attachments: Sequence[Attachment], sender: str) -> None:
         self._request, self._sender = request, sender
@@ -72,7 +72,7 @@ class BodyReader:
 
 
 def _is_quotation(element: Element) -> bool:
-    """Gmail also indents the sender's own text with `blockquote`, and then gives it no line at its side."""
+    """Tell a quotation from an indent. Gmail uses `blockquote` for both, and draws a side line only for a quotation."""
     if element.tag == "div":
         return bool(QUOTE_NAME.search(names_of(element))) and element.find(".//blockquote") is None
     style = style_of(element.attrib)

@@ -1,4 +1,4 @@
-"""Parses a message in the Internet's format, with the standard `email` package."""
+"""Parses an `.eml` file, with the standard `email` package."""
 
 import mimetypes
 import re
@@ -36,7 +36,7 @@ def mime_parts(part: EmailMessage, embedded: Embedded) -> Iterator[Part]:
         embedded.note(ENCRYPTED)
     elif part.get_content_maintype() != "multipart":
         yield from _leaf(part, embedded)
-    elif not part.is_multipart():  # its boundary never comes
+    elif not part.is_multipart():  # the declared boundary is missing
         yield Body(text_of(part))
     else:
         members = [list(mime_parts(each, embedded)) for each in part.iter_parts() if isinstance(each, EmailMessage)]
@@ -55,7 +55,7 @@ def unpacked(parts: Sequence[Part], embedded: Embedded, depth: int = 0) -> list[
         if isinstance(part, Attachment) and is_tnef(part.data):
             bodies = [each for each in parts if isinstance(each, Body) and not each.is_empty]
             inner = tnef_parts(part.data, embedded, has_body=bool(bodies))
-            if _has_html(inner):  # it says what the plain text says
+            if _has_html(inner):  # the HTML repeats the plain text
                 found = [each for each in found if not isinstance(each, Body)]
             found += inner
         elif isinstance(part, Attachment) and re.fullmatch(r"(?i)smime\.p7m|.*\.rpmsg", part.name):
@@ -70,7 +70,7 @@ def _has_html(parts: Sequence[Part]) -> bool:
 
 
 def _unsealed(data: bytes, embedded: Embedded) -> Iterator[Part]:
-    """A message that is only signed may be sealed like an encrypted one. The signature is not checked."""
+    """Yield the parts of an S/MIME message that is signed but not encrypted. The signature is not checked."""
     from asn1crypto.cms import ContentInfo
 
     try:
@@ -78,7 +78,7 @@ def _unsealed(data: bytes, embedded: Embedded) -> Iterator[Part]:
         is_signed = sealed["content_type"].native == "signed_data"
         content = sealed["content"]["encap_content_info"]["content"].native if is_signed else None
     except (ValueError, TypeError):
-        content = data if re.match(rb"(?i)\s*(?:content|mime)-", data) else None  # as Outlook keeps a signed one
+        content = data if re.match(rb"(?i)\s*(?:content|mime)-", data) else None  # Outlook saves it as plain MIME
     if isinstance(content, bytes):
         yield from mime_parts(read_mime(content), embedded)
     else:
@@ -107,7 +107,7 @@ def _leaf(part: EmailMessage, embedded: Embedded) -> Iterator[Part]:
 
 
 def _unflowed(text: str, gap: str) -> str:
-    """RFC 3676: a line that ends in a space goes on in the next, if that is quoted as deeply."""
+    """Join the lines of `format=flowed` text (RFC 3676), where a line that ends in a space continues."""
     pieces, open_marks = [], None
     for line in text.replace("\r\n", "\n").split("\n"):
         words = line.lstrip(">")

@@ -1,4 +1,4 @@
-"""Parses a mailbox as one document with a page for each message. A library takes it as a folder where it can."""
+"""Parses a mailbox as one document, with a page for each message. Ingestion treats it as a folder instead."""
 
 from knowledge_pipeline.document import Page, ParsedDocument
 from knowledge_pipeline.parsing.mailboxes import messages_of

@@ -13,7 +13,7 @@ from knowledge_pipeline.parsing.mail.parts import Attachment, Body, Part
 from knowledge_pipeline.parsing.request import ParseRequest
 from knowledge_pipeline.parsing.text.calendars import Event
 
-# These say how the message was sent, and are no part of what it says.
+# Digital signatures are attached under these suffixes, and have no text to read.
 SIGNATURE_SUFFIXES = (".p7s", ".asc", ".sig")
 THREAD_HEADERS = ("message-id", "in-reply-to", "references")
 
@@ -21,7 +21,7 @@ THREAD_HEADERS = ("message-id", "in-reply-to", "references")
 def document_of(
     request: ParseRequest, headers: dict[str, str], parts: Sequence[Part], thread: Sequence[str]
 ) -> ParsedDocument:
-    """`headers` has the keys subject, from, to, cc and date, and `thread` the values of `THREAD_HEADERS`."""
+    """Build the document. `headers` has subject, from, to, cc and date, and `thread` the values of `THREAD_HEADERS`."""
     metadata = {key: one_line(value) for key, value in headers.items() if one_line(value)}
     subject = metadata.get("subject", "")
     lines = "\n".join(f"{key.capitalize()}: {value}" for key, value in metadata.items() if key != "subject")

@@ -18,7 +18,7 @@ class Body:
 
     @property
     def is_empty(self) -> bool:
-        """Some programs send an HTML part that has only tags."""
+        """Whether it has no text. Some programs send an HTML part with only tags."""
         if not self.is_html or "cid:" in self.text:
             return not self.text.strip()
         root = html_tree(self.text)
@@ -28,7 +28,7 @@ class Body:
 
 @dataclass(frozen=True, slots=True)
 class Attachment:
-    """`is_shown` marks a picture or a text that is part of the body. HTML refers to a picture by its `content_id`."""
+    """An attached file. `is_shown` means that it is part of the body, where HTML refers to it by `content_id`."""
 
     name: str
     data: bytes
@@ -42,7 +42,7 @@ Part = Body | Attachment | Event
 def appointment(
     start: datetime, end: datetime | None, place: str | None, is_all_day: bool, repeats: str | None, is_cancelled: bool
 ) -> Event:
-    """Outlook keeps its times in UTC, and a whole day as the moment of the local midnight."""
+    """Build an event from Outlook's properties. Its times are in UTC, and a whole day begins at local midnight."""
     times = [each.replace(tzinfo=each.tzinfo or UTC).astimezone(UTC) for each in (start, end or start)]
     span = when(*((each + timedelta(hours=13)).date() for each in times)) if is_all_day else when(*times)
     return Event(

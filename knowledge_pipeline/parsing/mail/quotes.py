@@ -1,4 +1,4 @@
-"""Marks with `> ` the words in a message that are not its sender's, and keeps its signature from being a heading."""
+"""Marks quoted text in a message with `> `, and keeps a signature from becoming a heading."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -14,11 +14,11 @@ from knowledge_pipeline.parsing.text.plain import text_blocks
 
 MARK = "> "
 DEEPEST = 4  # marks on one line
-LONGEST_QUOTE = 250  # characters of one paragraph, so that a chunk seldom begins after the mark
+LONGEST_QUOTE = 250  # longer paragraphs are split, so that each chunk of them has a mark
 HEADER_LINES = 10
 SIGNATURE_COLUMNS = 60  # of a line such as a job title
 PREFIX = re.compile(r"(?:> ?)*")
-# No number or label is cut at these, so masking finds what it would find in the whole text.
+# A quotation is split only between sentences, so that no number is separated from its label before masking.
 SEAM = re.compile(r"(?<=[.!?]\s)(?=[A-Z][a-z])|(?<=[。！？；])(?!\s*$)")
 # The names of headers, as Outlook and Foxmail write them in each language.
 _FROM = "From|Von|De|Van|Da|Från|Fra|Od|Lähettäjä|Kimden|От|보낸 사람|发件人|寄件者|寄件人|差出人"
@@ -72,7 +72,7 @@ def plain_blocks(text: str) -> list[Block]:
 
 
 def with_history_quoted(blocks: Sequence[Block], answers: Answers) -> list[Block]:
-    """Outlook and Foxmail mark nothing: an earlier message is all that follows its headers, which stay unmarked."""
+    """Mark all that follows the headers of an earlier message, since Outlook and Foxmail do not mark quotations."""
     lines = [(at, line) for at, block in enumerate(blocks) for line in block.content.split("\n")]
     texts = [line for _, line in lines]
     start = next((at for at in range(len(texts)) if _begins_history(texts[at : at + HEADER_LINES])), None)
@@ -84,7 +84,7 @@ def with_history_quoted(blocks: Sequence[Block], answers: Answers) -> list[Block
     if own[-1].kind is BlockKind.PARAGRAPH and (below := [line for at, line in lines[end:] if at == last]):
         own[-1] = replace(own[-1], text="\n".join(own[-1].text.split("\n")[: -len(below)]))
         rest.insert(0, replace(own[-1], text="\n".join(below)))
-    # The sender answers in the message before this one. Answers in those below it were typed in earlier replies.
+    # Only the latest quoted message can hold the sender's answers. Those in older ones are history.
     older = next((at for at in range(end, len(texts)) if _begins_history(texts[at : at + HEADER_LINES])), None)
     cut = len(rest) - (0 if older is None else len(blocks) - lines[older][0])
     parted = answers.apart(rest[:cut], introduction=" ".join(texts[:start]))
@@ -93,7 +93,7 @@ def with_history_quoted(blocks: Sequence[Block], answers: Answers) -> list[Block
 
 
 def without_signature_headings(blocks: Sequence[Block], sender: str, by_boldness: bool) -> list[Block]:
-    """A heading after the sign-off or the sender's name is none. Nor is a bold line that only short lines follow."""
+    """Turn headings into text after the sign-off or the sender's name, and bold lines that no prose follows."""
     name, settled, is_signed = set(re.findall(r"\w+", sender.partition("<")[0].casefold())), [], False
     for at, (block, following) in enumerate(zip(blocks, [*blocks[1:], None], strict=False)):
         line = block.text.partition("\n")[0]

@@ -10,7 +10,7 @@ from knowledge_pipeline.parsing.embedded import Embedded
 from knowledge_pipeline.parsing.mail.parts import Attachment, Body, Part, appointment
 
 SIGNATURE = b"\x78\x9f\x3e\x22"
-HEAD_BYTES, FRAME_BYTES = 6, 11  # of the file, and around each of its attributes
+HEAD_BYTES, FRAME_BYTES = 6, 11  # the file's header, and the bytes around each attribute
 SUBJECT, LONG_NAME, CONTENT_ID = 0x0037, 0x3707, 0x3712
 APPOINTMENT = (0x820D, 0x820E, 0x8208, 0x8215, 0x8232)
 DAMAGED = Note(PARTIAL, "winmail.dat was not read in full: it is damaged or cut short")
@@ -21,7 +21,7 @@ def is_tnef(data: bytes) -> bool:
 
 
 def tnef_parts(data: bytes, embedded: Embedded, has_body: bool) -> list[Part]:
-    """If the message `has_body` of its own, only a richer one is returned."""
+    """Return the packed body and files. If the message `has_body` already, a packed body counts only if it is HTML."""
     from tnefparse import TNEF
 
     try:
@@ -63,6 +63,6 @@ def _attachment(item: Any, code_page: str | None) -> Attachment:
         message["Subject"] = subject
         message.add_attachment(item.data, "application", "ms-tnef", filename="winmail.dat")
         return Attachment(f"{subject or 'attachment'}.eml", message.as_bytes())
-    name = _stated(item.mapi_attrs, LONG_NAME) or item._name  # its `name` takes every code page for UTF-8
+    name = _stated(item.mapi_attrs, LONG_NAME) or item._name  # the public `name` always decodes as UTF-8
     name = name.decode(code_page or "cp1252", errors="replace") if isinstance(name, bytes) else name
     return Attachment(name.strip("\0") or "attachment", item.data, content_id=str(_stated(item.mapi_attrs, CONTENT_ID)))

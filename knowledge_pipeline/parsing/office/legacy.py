@@ -16,7 +16,7 @@ from knowledge_pipeline.settings import Limits
 OLE_SIGNATURE = bytes.fromhex("d0cf11e0a1b11ae1")
 ENCRYPTED_STREAM = "EncryptedPackage".encode("utf-16-le")
 HEAD_BYTES = 2_048
-# What a file is, by a stream in its OLE container or by words at its start.
+# A file's real format shows in the name of an OLE stream, or in its first bytes.
 STREAMS = {"WordDocument": ".doc", "Workbook": ".xls", "Book": ".xls", "PowerPoint Document": ".ppt"}
 OPENINGS = {
     b"{\\rtf": ".rtf",

@@ -1,1 +1,1 @@
-"""Parsers for plain text, Markdown, CSV and JSON, and the reader of chat logs."""
+"""Parsers for text formats such as Markdown, CSV, JSON, XML and LaTeX, and the reader of chat logs."""

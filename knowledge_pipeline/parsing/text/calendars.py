@@ -26,7 +26,7 @@ BROKEN = Note(PARTIAL, "a line of the calendar is not valid, and was left out")
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    """`facts` has its time, its place and its people, each under its label."""
+    """An event or a task. `facts` maps labels such as `When` and `Where` to their text."""
 
     title: str = ""
     facts: Mapping[str, str] = field(default_factory=dict)
@@ -52,9 +52,9 @@ def parse_calendar(request: ParseRequest) -> ParsedDocument:
 def events_of(text: str, embedded: Embedded) -> list[Event]:
     from icalendar import Calendar, use_zoneinfo
 
-    use_zoneinfo()  # so that it forgets the zones of the last file, which Outlook gives the same names
+    use_zoneinfo()  # this clears the cached zones, since Outlook reuses their names
     try:
-        # As bytes, since the library takes a text of one line for the path of a file.
+        # The library would take a one-line string for a file's path, so it is given bytes.
         calendars = Calendar.from_ical(
             TRAILING_SPACE.sub("", as_typed(text)).strip().encode(errors="replace"), multiple=True
         )
@@ -72,7 +72,7 @@ def events_of(text: str, embedded: Embedded) -> list[Event]:
 
 
 def when(start: date | None, end: date | None = None) -> str:
-    """Write a span of time. One of whole days ends before the day `end`."""
+    """Format a span of time. For whole days, `end` is the day after the last."""
     if start is None:
         return ""
     if not isinstance(start, datetime):

@@ -21,7 +21,7 @@ MESSAGES_PER_DOCUMENT = 50
 MAX_TITLE_ROWS = 50
 MAX_WRAPPERS = 6  # objects and lists around the list of messages
 
-# The names of each field, best first, in lower case and with only their letters.
+# These are the names that each field may have, best first, in lower case and without spaces or signs.
 TEXT = str.split(
     "text content messagetext messagecontent message body msg strcontent "
     "消息内容 聊天内容 内容 正文 文本 消息 发言 內容 訊息"
@@ -46,7 +46,7 @@ NOT_NAME = re.compile(r"[(（].*|[\W_]")  # also a unit, as in `Time (UTC)`
 TIME_WORD = re.compile("time|date|时间|日期")
 NAMES_HINT = "name its columns or keys time, sender and text (or 时间, 发送人 and 内容)"
 
-EPOCH = re.compile(r"(\d{9,10})(?:\d{3}){0,3}(?:\.\d+)?")  # seconds, or thousandths of them and less
+EPOCH = re.compile(r"(\d{9,10})(?:\d{3}){0,3}(?:\.\d+)?")  # seconds, milliseconds, microseconds or nanoseconds
 YEAR_FIRST = re.compile(r"(\d{4})\s*[-/.年]\s*(\d{1,2})\s*[-/.月]\s*(\d{1,2})(?!\d)日?")
 BARE_HOUR = re.compile(r"(?<![\d:])(\d:\d\d)")
 MARKUP = re.compile(r"[\\`*_\[\]<&#|~$]|^[-+=>:]")
@@ -104,7 +104,7 @@ def _rows(records: Iterator[list[str]]) -> Iterator[Mapping[str, Value]]:
     keys = [_key(name) for name in header]
     width = max(position for position, key in enumerate(keys, 1) if key)
     for row in records:
-        if row != header:  # exports that were put end to end repeat it
+        if row != header:  # concatenated exports repeat the header
             # A separator that was typed in the last field without quotes is part of it.
             cells = [*row[: width - 1], ", ".join(filter(None, row[width - 1 :]))]
             yield dict(zip(keys, cells, strict=False))
@@ -183,7 +183,7 @@ def _text(value: Value, names: Sequence[str]) -> str:
 
 
 def _spelled(time: str) -> str:
-    """Respell a time that has only one reading. `01/02/2024` stays as it is written."""
+    """Normalize a time that is unambiguous. `01/02/2024` stays as it is written."""
     if epoch := EPOCH.fullmatch(time):
         return f"{datetime.fromtimestamp(int(epoch[1]), UTC):%Y-%m-%d %H:%M:%S} UTC"
     time = YEAR_FIRST.sub(lambda date: f"{date[1]}-{date[2]:0>2}-{date[3]:0>2}{' ' * date[0].endswith('日')}", time)

@@ -27,7 +27,7 @@ KEPT_AS_TEXT = re.compile(r'="([^"]*)"')  # how exports stop Excel from dropping
 SAMPLE_CHARACTERS = 200_000
 SAMPLE_RECORDS = 200
 LONGEST_FIELD = 2**31 - 1  # the most that `csv` allows everywhere; a file's size is limited already
-MOST_REREADS = 10  # of the whole text, to recover from quotes that never close
+MOST_REREADS = 10  # how often the whole text may be read again after quotes that never close
 STRAY_QUOTES = "lines with a stray quotation mark are each read as one row (lines: {}, first at line {})"
 
 
@@ -116,7 +116,7 @@ def _fit(records: Sequence[list[str]], separator: str) -> float:
     if separator in FULL_WIDTH_SEPARATORS and alike < len(records):
         return 0
     if len(records[0]) == 1:
-        # A title above a table, or the header of one column whose values happen to hold the separator.
+        # The first line is a title above a table, or the header of one column whose values contain the separator.
         amounts = all(DECIMAL_COMMA.fullmatch(separator.join(record)) for record in records if len(record) > 1)
         start = next(index for index, record in enumerate(records) if len(record) > 1)
         if amounts or widths.total() < 2 or 3 * widths.total() <= 2 * (len(records) - start):

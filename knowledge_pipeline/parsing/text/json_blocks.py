@@ -11,7 +11,7 @@ from knowledge_pipeline.parsing.text.json_values import Members, Value, children
 SHORT_LENGTH = 500  # a part that fits a chunk needs no section of its own
 MAX_CELL_LENGTH = 200  # longer values are prose
 MAX_TITLE_LENGTH = 120
-MIN_FILLED_SHARE = 0.5  # of a table's cells; records with fewer keys in common are not alike
+MIN_FILLED_SHARE = 0.5  # records that fill less of a table have too few keys in common
 TITLE_KEYS = ("title", "name", "question", "subject", "标题", "名称", "问题")
 
 
@@ -92,7 +92,7 @@ def _record(item: Value) -> dict[str, str] | None:
 
 
 def _needs_section(key: str, value: Value) -> bool:
-    """Say whether a list or object is long. It looks no further into it than that takes."""
+    """Tell whether a list or an object is too long for one chunk. It stops counting as soon as that is known."""
     room, unread = SHORT_LENGTH - len(key), [value]
     if not isinstance(value, Members | list):
         return False

@@ -15,7 +15,7 @@ _STRING = r'"(?:[^"\\]++|\\.?)*+"?'
 COMMENT = re.compile(rf"{_STRING}|(//.*?$|/\*.*?(?:\*/|\Z))", re.DOTALL | re.MULTILINE)
 TRAILING_COMMA = re.compile(rf"{_STRING}|(,)(?=\s*+[\]}}])", re.DOTALL)
 BETWEEN_RECORDS = re.compile(r"[\s\ufeff\x00\x1a\x1e,]*")
-FENCE = re.compile(r"\A\s*(```\w*$)|(^```)\s*\Z", re.MULTILINE)  # as a language model hands JSON over
+FENCE = re.compile(r"\A\s*(```\w*$)|(^```)\s*\Z", re.MULTILINE)  # a language model often wraps JSON in a code fence
 NESTING = "levels of nesting"
 
 

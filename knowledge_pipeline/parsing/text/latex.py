@@ -12,7 +12,7 @@ from knowledge_pipeline.parsing.html.elements import whole_number
 from knowledge_pipeline.parsing.request import ParseRequest
 
 SECTIONS = ("part", "chapter", "section", "subsection", "subsubsection", "paragraph", "subparagraph")
-# Each macro's arguments, and its HTML with their places.
+# Each macro has its signature for pylatexenc, and an HTML template in which `{0}` is its first argument.
 MACROS = {
     name: (arguments, form)
     for names, arguments, form in (
@@ -151,7 +151,9 @@ class _Writer:
         if hasattr(node, "displaytype"):
             if node.displaytype == "display":
                 return f"<p>{escape(node.latex_verbatim())}</p>"
-            is_formula = re.search(r"[\^_]|\\(?:frac|sqrt|sum|int)", node.latex_verbatim())  # else it is a few signs
+            is_formula = re.search(
+                r"[\^_]|\\(?:frac|sqrt|sum|int)", node.latex_verbatim()
+            )  # anything simpler reads well as text
             return escape(node.latex_verbatim() if is_formula else self._plain.nodelist_to_text([node]))
         return self._all(node.nodelist) if hasattr(node, "nodelist") else escape(self._plain.nodelist_to_text([node]))
 
@@ -165,7 +167,9 @@ class _Writer:
         texts = [self._all([each]) for each in arguments] + [""] * MOST_ARGUMENTS
         if name in self._defined:
             text = ARGUMENT.sub(lambda place: texts[int(place[1]) - 1], self._defined[name])
-            longest = sum(map(len, texts)) + 2 * LONGEST_DEFINITION  # else nested macros could double it each time
+            longest = (
+                sum(map(len, texts)) + 2 * LONGEST_DEFINITION
+            )  # without a bound, each nested macro could double the text
             return text[:longest] + ("" if arguments else node.macro_post_space[:1])
         if name in WITH_UNITS and arguments and arguments[-1]:
             units = re.sub(r"\\(kilo|milli|centi|micro|nano|mega|giga)\\", r"\\\1", arguments[-1].latex_verbatim())
@@ -202,7 +206,7 @@ class _Writer:
         return "<table>" + "".join(f"<tr>{''.join(self._cells(row, above))}</tr>" for row in rows) + "</table>"
 
     def _cells(self, row: Sequence[Sequence[Any]], above: dict[int, tuple[str, int]]) -> Iterator[str]:
-        """The cells that a `multirow` covers are written, and empty. `above` has its text and rows left, by column."""
+        """Yield a row's cells, and fill those under a `multirow`. `above` has its text and remaining rows by column."""
         column = 0
         for nodes in row:
             text, width = self._all(nodes).strip(), self._span(nodes, "multicolumn", 0)

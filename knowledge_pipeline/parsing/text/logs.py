@@ -6,7 +6,9 @@ from knowledge_pipeline.document import Block, BlockKind, Page, ParsedDocument
 from knowledge_pipeline.parsing.characters import as_typed
 from knowledge_pipeline.parsing.request import ParseRequest
 
-ENTRY = re.compile(r"^.*\S.*(?:\n[ \t]+\S.*)*", re.MULTILINE)  # an indented line, as of a traceback, goes on
+ENTRY = re.compile(
+    r"^.*\S.*(?:\n[ \t]+\S.*)*", re.MULTILINE
+)  # an indented line, as in a traceback, continues the entry
 
 
 def parse_log(request: ParseRequest) -> ParsedDocument:

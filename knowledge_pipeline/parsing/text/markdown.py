@@ -30,7 +30,7 @@ FORMULA = re.compile(r"\$\$[^$`]+\$\$|\$(?!\s)[^$`\n]+(?<!\s)\$(?!\d)")
 LINK_DEFINITION = re.compile(r"\[(?!\^)[^\]]+\]:\s*(?:$|<|[!-~]*?[/.#:])")
 TAG = re.compile(r"<(/?)([A-Za-z][\w:.-]*+)([^<>]*)>")
 LABEL = re.compile(r"[^\s:：，。]{1,12}(?:：|: |:$)|\[\^")
-MAX_INLINE_NESTING = 10  # deeper brackets stay text; every level allowed costs a pass over them
+MAX_INLINE_NESTING = 10  # each level costs a pass over the text, so deeper brackets stay text
 LABEL_TOKENS = 8  # enough for a label in bold, and its colon
 SELF_ENDING = elements.VOID | {"td", "th", "tr", "li"}
 
@@ -49,7 +49,7 @@ def markdown_blocks(request: ParseRequest, source: str, is_mdx: bool = False) ->
     if front_matter := FRONT_MATTER.match(source):
         fields = "\n".join(map(str.rstrip, front_matter[2].splitlines())).strip()
         blocks, source = (Block(BlockKind.PARAGRAPH, fields),), source[front_matter.end() :]
-    # One level more than the limit, because the library leaves out in silence whatever lies deeper.
+    # The library silently drops whatever lies deeper, so it is allowed one level more than our limit.
     markdown = _markdown(max_nesting=request.limits.max_depth + 1)
     markdown.disable(["code"] * is_mdx)  # MDX indents the children of components
     tokens = markdown.parse(plain_markdown(source, is_mdx))
@@ -64,7 +64,7 @@ def _markdown(max_nesting: int) -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
     markdown = MarkdownIt("commonmark", {"maxNesting": max_nesting}).enable("table")
-    # No link is followed, and a refused one would spill its address, or a picture's base64, into the text.
+    # Links are never followed, so all are accepted. A rejected one would put its address into the text.
     markdown.validateLink = lambda url: True  # type: ignore[method-assign]
     markdown.block.ruler.at("reference", _link_definition)
     markdown.block.ruler.before("fence", "box", _box, {"alt": ["paragraph", "reference", "blockquote", "list"]})

@@ -45,7 +45,7 @@ def _without_boxes(text: str) -> str:
 
 
 def _without_jsx(text: str) -> str:
-    """A component leaves its children, and the properties that are text for the reader."""
+    """Remove JSX, but keep each component's children and the properties that a reader sees."""
 
     def shown(tag: re.Match[str]) -> str:
         words = " ".join(one or other for one, other in SHOWN_PROPERTY.findall(tag[1] or ""))

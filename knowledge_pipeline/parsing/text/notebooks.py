@@ -16,7 +16,7 @@ from knowledge_pipeline.parsing.request import ParseRequest
 from knowledge_pipeline.parsing.text.markdown import markdown_blocks
 
 PICTURES = ("image/png", "image/jpeg")
-OBJECT = re.compile(r"\[?<[^<>]+>\]?")  # all that the text of a plot or a widget says
+OBJECT = re.compile(r"\[?<[^<>]+>\]?")  # the text form of a plot or a widget, such as `<Figure>`
 OVERWRITTEN = re.compile(r"(?m)^[^\n]*\r(?=[^\n])")  # the earlier states of a progress bar
 
 

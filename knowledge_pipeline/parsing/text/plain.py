@@ -17,7 +17,7 @@ HASHES = re.compile(r"(#{1,6}) +\S")
 SENTENCE = re.compile(r"[。；;]|[，,、.]$")
 UNNUMBERED = re.compile(r"(?i)prologue|epilogue|preface|楔子|序章|序言|前言|尾声|后记")
 
-Style = tuple[int, int]  # a level is a rank among the styles that a text uses
+Style = tuple[int, int]  # a heading's level is the rank of its style among those in the text
 HASHED, RULED, OUTLINED = range(3)
 
 
@@ -42,7 +42,7 @@ def _pieces(text: str) -> Iterator[tuple[Block, Style | None]]:
 
 
 def _run_pieces(run: Sequence[str]) -> Iterator[tuple[Block, Style | None]]:
-    """Return the headings and paragraphs of lines that no blank line parts."""
+    """Yield the headings and paragraphs in a run of lines with no blank one between them."""
     start = 0
     for index, line in enumerate(run):
         if style := _heading_style(run, index):

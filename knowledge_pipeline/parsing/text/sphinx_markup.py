@@ -11,7 +11,7 @@ from docutils.parsers.rst import Directive, directives, languages, roles
 OPTION = re.compile(r":([\w-]+):(?:\s+(.*)|$)")
 TARGET = re.compile(r"(?s)(?<=\S)\s*<[^<>]*>$|^[~!]")
 CODE = ("code", "code-block", "sourcecode", "math", "doctest", "testcode", "testoutput", "mermaid", "graphviz")
-# These say nothing themselves: they steer the build, or name other files.
+# These only control the build or name other files, and show no text.
 SILENT = ("toctree", "index", "highlight", "currentmodule", "module", "tabularcolumns", "include", "literalinclude")
 LABELS = {"versionadded": "Added in version", "versionchanged": "Changed in version", "seealso": "See also"}
 LABELS |= {"deprecated": "Deprecated since version", "todo": "To do"}
@@ -19,7 +19,7 @@ LAYOUT = ("only", "ifconfig", "grid", "grid-item", "hlist", "tab-set", "tabs")  
 
 
 class _AnyDirective(Directive):
-    """With no arguments or options declared, all of the directive's lines come as its content."""
+    """Handles any unknown directive. It declares no arguments or options, so all its lines arrive as content."""
 
     has_content = True
 

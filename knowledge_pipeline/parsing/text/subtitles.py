@@ -12,7 +12,7 @@ from knowledge_pipeline.parsing.errors import corrupt
 from knowledge_pipeline.parsing.line_breaks import SENTENCE_END, UNSPACED_BREAK
 from knowledge_pipeline.parsing.request import ParseRequest
 
-TURN_LENGTHS = (250, 400)  # a turn ends with a sentence after the first, and anyhow after the second
+TURN_LENGTHS = (250, 400)  # past the first length a turn ends with its sentence; past the second, at once
 PAUSE_SECONDS = 10
 VOICE = re.compile(r"<v(?:\.[\w.-]+)?\s+([^<>]+)>")
 NAMED = re.compile(r"([^\s\d:：，。,.!?][^:：，。,!?]{0,39})(?:: |：)")  # as Zoom writes the speaker
@@ -78,5 +78,5 @@ def _lines(lines: Iterable[str]) -> Iterator[tuple[str, str]]:
 
 
 def _unbroken(text: str) -> str:
-    """Chinese subtitles have no full stops, so a space must part their cues."""
+    """Join a turn's lines. Chinese subtitles have no full stops, so a space separates their cues."""
     return " ".join(UNSPACED_BREAK.sub(lambda found: " " * text[found.start() - 1].isalpha(), text).split())

@@ -1,4 +1,4 @@
-"""Parses XML: records as the values of JSON, and prose, as in DocBook, DITA or JATS, by way of HTML."""
+"""Parses XML. Records are read like JSON, and prose such as DocBook, DITA or JATS is converted to HTML."""
 
 import re
 from collections import defaultdict
@@ -66,7 +66,7 @@ def parse_xml(request: ParseRequest) -> ParsedDocument:
 
 
 def _root(text: str, limits: Limits) -> Any:
-    """No DTD or other file is loaded. The entities of HTML, which a DTD would define, are known without it."""
+    """Parse XML without loading a DTD or any other file. HTML's entities are known anyway."""
     from lxml import etree
 
     def spelt(entity: re.Match[str]) -> str:
@@ -97,7 +97,7 @@ def _own_text(element: Any) -> str:
 
 
 def _value(element: Any, embedded: Embedded) -> Value:
-    """Attributes and children are members. Children of one name are a list, which may become a table."""
+    """Convert an element to a JSON value. Children with the same name become a list, which may become a table."""
     pairs: list[tuple[str, Value]] = [
         (name.rpartition("}")[2], text) for name, text in element.items() if "XMLSchema-instance" not in name
     ]

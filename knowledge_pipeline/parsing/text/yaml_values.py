@@ -1,4 +1,4 @@
-"""Parses YAML as the values of JSON, with PyYAML. No tag is acted on, and a value stays as it is written."""
+"""Parses YAML like JSON, with PyYAML. Tags are never executed, and values stay as they are written."""
 
 import re
 from bisect import bisect_left
@@ -14,7 +14,7 @@ from knowledge_pipeline.parsing.text.json_values import FENCE, NESTING, Members,
 
 COMMENT = re.compile(r"(?<!\S)#+(.*)")
 MERGE = "tag:yaml.org,2002:merge"
-MOST_GROWTH = 20  # times the file's length, which aliases may give it
+MOST_GROWTH = 20  # aliases may expand a file to this many times its length
 
 
 def parse_yaml(request: ParseRequest) -> ParsedDocument:
@@ -24,7 +24,7 @@ def parse_yaml(request: ParseRequest) -> ParsedDocument:
     try:
         reader = _Reader(request, text)
         values = [reader.value(root, 0) for root in yaml.compose_all(text, yaml.SafeLoader)]
-    except (yaml.YAMLError, RecursionError, _ExpandsError) as error:  # a template, as a rule, which people still read
+    except (yaml.YAMLError, RecursionError, _ExpandsError) as error:  # usually a template, which is still worth reading
         mark = getattr(error, "problem_mark", None)
         cause = f"it is not valid YAML at line {mark.line + 1}" if mark else "its values cannot be listed"
         parts = (Block(BlockKind.CODE, part.strip("\n")) for part in re.split(r"\n\n+(?=\S)", text))
@@ -36,11 +36,14 @@ def parse_yaml(request: ParseRequest) -> ParsedDocument:
 
 
 class _ExpandsError(Exception):
-    """Aliases repeat too much of the file, or hold themselves."""
+    """Aliases expand the file too much, or refer to themselves."""
 
 
 class _Reader:
-    """`comments` has those that no value has taken yet, last first, by the end of the value that they are about."""
+    """Converts YAML nodes to JSON values, each with its comments.
+
+    `comments` maps the end of a value to its unused comments, last first.
+    """
 
     def __init__(self, request: ParseRequest, text: str) -> None:
         import yaml
@@ -58,9 +61,9 @@ class _Reader:
             if isinstance(token, yaml.ScalarToken) and not is_key:
                 values.append((token.start_mark.index, reached))
             is_key = isinstance(token, yaml.KeyToken)
-        owners: dict[int, int] = {}  # by the start of the line of a comment or a value, where that value ends
+        owners: dict[int, int] = {}  # maps the start of a comment's line to the end of its value
         starts = [start for start, _ in values]
-        for comment in reversed(found):  # it is about the value before it on its line, or else on the line below
+        for comment in reversed(found):  # a comment describes the value on its line, or else the next one
             at, line = bisect_left(starts, comment.start()), text.rfind("\n", 0, comment.start()) + 1
             if at and values[at - 1][1] > line:
                 owners[line] = values[at - 1][1]

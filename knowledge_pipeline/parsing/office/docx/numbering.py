@@ -24,7 +24,7 @@ LONGEST_PATTERN = 255  # Word's own limit
 
 @dataclass(frozen=True, slots=True)
 class Level:
-    """`restart_after` is the deepest level, from 1, whose next item restarts this one."""
+    """One level of a list. An item at level `restart_after` or above, counted from 1, restarts its numbers."""
 
     numerals: str = "decimal"
     pattern: str = ""
@@ -36,7 +36,7 @@ class Level:
 
 @dataclass(frozen=True, slots=True)
 class NumberedList:
-    """Lists of one abstract definition share `counts`, so a list goes on after the text that interrupts it."""
+    """A list. Those with the same abstract definition share `counts`, so numbers continue after an interruption."""
 
     levels: dict[int, Level]
     counts: dict[int, int]
@@ -65,7 +65,7 @@ class Numbering:
             self._lists[attribute(item, "numId")] = NumberedList(levels, counts, restarts)
 
     def label(self, style: Style, style_id: str | None) -> str:
-        """Count a paragraph, and give the indent and the number or bullet that stand before it."""
+        """Advance the paragraph's list, and return its indent with its number or bullet."""
         numbered = self._lists.get(style.list_id) if style.list_id else None
         if numbered is None:
             return ""

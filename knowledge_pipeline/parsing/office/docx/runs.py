@@ -29,7 +29,7 @@ SIGNS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"
 ANCHORS = frozenset({"drawing", "pict", "object", "commentReference"})
 PAGE_FIELD = re.compile(r"\s*(PAGE|NUMPAGES|SECTIONPAGES)\b", re.IGNORECASE)
 LEAST_LIFT, USUAL_SIZE = 4, 22  # half points
-PAGE_NUMBER = "\0"  # stands in for such a field, since XML text cannot hold it
+PAGE_NUMBER = "\0"  # a placeholder for a page number; XML text never has this character
 PAGE_PHRASE = re.compile(
     r"(?:\bpage|[第共]|\bof)?[\s/|(（–—-]{0,4}(?:\w{1,4}-)?\0(?:[ –—)）-]{0,3}[页頁][,，]?|[ –—)）-]{0,3})",
     re.IGNORECASE,
@@ -46,7 +46,7 @@ class Line:
 
 @dataclass(slots=True)
 class Field:
-    """A field that has begun. It shows its result, never its instruction."""
+    """An open field. Its result is shown, and its instruction is not."""
 
     instruction: str = ""
     shown: bool = False
@@ -157,7 +157,7 @@ class RunReader:
 
 
 def _is_lifted(style: Style, line: Line) -> bool:
-    """Converters write a raised mark as smaller type above the line. Type of the same size is only being aligned."""
+    """Tell whether a run is smaller type above the line, which is how PDF converters write a superscript."""
     if (style.lift or 0) < LEAST_LIFT:
         return False
     return any((each.size or USUAL_SIZE) > (style.size or USUAL_SIZE) for each in line.styles)
@@ -169,7 +169,7 @@ def without_page_numbers(text: str) -> str:
 
 
 def is_prompt(element: Element) -> bool:
-    """Say whether it is an unfilled content control, showing "Click here to enter text"."""
+    """Tell whether it is an unfilled content control, showing "Click here to enter text"."""
     return bool(switch(element, "sdtPr", "showingPlcHdr"))
 
 

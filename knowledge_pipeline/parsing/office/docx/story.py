@@ -1,4 +1,4 @@
-"""Converts Word paragraphs and tables to blocks, for the body, a cell, a text box, a note or a header."""
+"""Converts a story to blocks. That is Word's term for a flow of text: the body, a cell, a note or a header."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -43,14 +43,14 @@ class Source:
 
 @dataclass(slots=True)
 class Carried:
-    """Text whose paragraph mark was deleted, and which so begins the next paragraph."""
+    """Text that joins the next paragraph, because a tracked change deleted its paragraph mark."""
 
     pieces: list[str] = field(default_factory=list)
     asides: list[Block] = field(default_factory=list)
 
 
 class Story:
-    """`part` is the one whose relationships the story uses. A `paged` story is a header or footer."""
+    """One flow of text. `part` is the XML part that holds it, and `paged` means a header or footer."""
 
     def __init__(self, source: Source, part: str, depth: int = 0, paged: bool = False) -> None:
         source.package.check_depth(depth)

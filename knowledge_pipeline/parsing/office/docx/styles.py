@@ -12,7 +12,7 @@ BODY_OUTLINE_LEVEL = 9
 
 
 class Style(NamedTuple):
-    """None is a property that is not stated. `outline` counts from 0."""
+    """The properties of a paragraph or a run. None means inherited, and `outline` counts from 0."""
 
     outline: int | None = None
     list_id: str | None = None

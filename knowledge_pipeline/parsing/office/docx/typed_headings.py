@@ -12,7 +12,7 @@ NOT_A_HEADING = re.compile(r"^\s*- |\t\d+$|\n|[.,;:!。，；：！]$")
 
 
 def with_typed_headings(blocks: list[Block], bold_lines: Mapping[int, int]) -> list[Block]:
-    """Mark headings, ranking larger type higher. One title in a heading style does not count as using such styles."""
+    """Turn short bold lines into headings, ranked by size, unless several paragraphs have a heading style."""
     styled = [index for index, block in enumerate(blocks) if block.kind is BlockKind.HEADING]
     if len(styled) > 1:
         return blocks

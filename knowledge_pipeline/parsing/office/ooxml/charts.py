@@ -24,7 +24,7 @@ from knowledge_pipeline.parsing.office.ooxml.tables import paragraph, table_bloc
 from knowledge_pipeline.parsing.office.sheets.number_formats import shown_number
 
 PIES = ("pieChart", "pie3DChart", "doughnutChart", "ofPieChart")
-SHARE, LABEL = "(share)", "(label)"  # end the names of the columns for what labels add to the values
+SHARE, LABEL = "(share)", "(label)"  # these end the names of the columns that come from data labels
 
 Points = dict[int, str]
 Series = tuple[str, Points, Points]  # its name, categories and values
@@ -89,7 +89,7 @@ def _own_format(item: Element | None) -> str:
 
 
 def _axis_format(root: Element, plot: Element | None) -> str:
-    """Return a format for values on an axis of percentages. Its own would round them as it does its marks."""
+    """Return a percent format if the plot's value axis has one. The axis's own format would round the values."""
     axes = [axis.get("val") for axis in children(plot, "axId")][1:2]
     codes = (_own_format(axis) for axis in descendants(root, "valAx") if value(axis, "axId") in axes)
     is_scaled = value(plot, "grouping") == "percentStacked"  # its axis shows shares, and its labels values
@@ -111,7 +111,7 @@ def _typed_labels(series: Element) -> Points:
     for cached in descendants(series, "datalabelsRange"):
         labels |= {integer(pt.get("idx")): pt.findtext("{*}v") or "" for pt in descendants(cached, "pt")}
     for label in children(child(series, "dLbls"), "dLbl"):
-        # A field, such as `[VALUE]`, stands for what the table has already.
+        # Fields such as `[VALUE]` are skipped, since the table has their values already.
         lines = ("".join(run.findtext("{*}t") or "" for run in children(line, "r")) for line in descendants(label, "p"))
         if any(map(str.isalnum, text := " ".join(lines).strip() or _name(label))):
             at = integer(value(label, "idx"))
@@ -120,14 +120,14 @@ def _typed_labels(series: Element) -> Points:
 
 
 def has_own_labels(table: Table) -> bool:
-    """Say whether a chart's table has more than the values that the chart was made from."""
+    """Tell whether a chart's table has more than the values that the chart was made from."""
     return any(name.endswith((SHARE, LABEL)) for name in table.header)
 
 
 def _points(source: Element | None, from_1904: bool, shown: str = "", usual: str = "") -> Points:
-    """Return a series' points, in the format `shown` by its labels, else in its own, else in the `usual` one.
+    """Return a series' points. The format is the labels' (`shown`), else the series' own, else the axis's (`usual`).
 
-    A category with several levels is named after the levels around it.
+    A category with several levels is prefixed with its outer levels.
     """
     own = next((item.text for item in descendants(source, "formatCode") if item.text != "General"), None)
     code = shown or own or usual or "General"
@@ -147,7 +147,7 @@ def _points(source: Element | None, from_1904: bool, shown: str = "", usual: str
 
 
 def _number(saved: str, code: str, from_1904: bool) -> str:
-    """A format that shows nothing, as `0;;` does for a zero, hides only the label of a point."""
+    """Format a point's value. A format that shows nothing, as `0;;` does for zero, hides only the point's label."""
     return str(shown_number(saved, code, from_1904) or shown_number(saved))
 
 

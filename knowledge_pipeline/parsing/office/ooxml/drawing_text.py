@@ -34,7 +34,7 @@ def plain_text(body: Element | None) -> str:
 
 
 def listed_lines(body: Element | None, inherited: Sequence[Element | None] = ()) -> Iterator[str]:
-    """Give a line for each paragraph. `inherited` holds the list styles of its placeholder, nearest first."""
+    """Yield each paragraph with its bullet or number. `inherited` has the placeholder's list styles, nearest first."""
     styles = (child(body, "lstStyle"), *inherited)
     counts: dict[int, int] = {}
     for item in children(body, "p"):

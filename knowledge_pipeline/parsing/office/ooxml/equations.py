@@ -23,7 +23,7 @@ def equation_text(element: Element | None) -> str:
     after_script = False
     for item in children(element):
         if text := equation_text(item):
-            # Or the letter would read as part of the script before it.
+            # Without a space, a letter would read as part of the subscript or superscript before it.
             pieces.append(" " + text if after_script and text[0].isalnum() else text)
             after_script = name_of(item) in SCRIPTED
     return "".join(pieces)

@@ -39,7 +39,7 @@ def graphic_blocks(package: Package, part: str, graphic: Element) -> list[Block]
 
 
 def is_hidden(shape: Element) -> bool:
-    """Say whether a shape, a picture or a group is switched off in the selection pane."""
+    """Tell whether a shape, a picture or a group is switched off in the selection pane."""
     return is_set(child(shape, "*", "cNvPr"), "hidden")
 
 

@@ -12,7 +12,7 @@ FORMULA = re.compile(r'(?i)\s*=?HYPERLINK\(\s*"([^"]*)"\s*[,;)]')
 
 
 def with_fragment(url: str, fragment: str | None) -> str:
-    """Office keeps the part after `#` apart from the address."""
+    """Append the part after `#`, which Office stores apart from the address."""
     return f"{url}#{fragment}" if url and fragment else url
 
 
@@ -22,7 +22,7 @@ def field_target(instruction: str) -> str:
 
 
 def note_drawn_links(package: Package, part: str, root: Element) -> None:
-    """Note the links in a slide or a drawing. A shape that is a link lends it to all of its text."""
+    """Record the links in a slide or a drawing. A link on a shape applies to all of its text."""
     if next(descendants(root, "hlinkClick"), None) is None:
         return
 

@@ -16,7 +16,7 @@ SUFFIX_BY_ROOT = {"document": ".docx", "workbook": ".xlsx", "presentation": ".pp
 
 @contextmanager
 def open_package(request: ParseRequest, suffix: str) -> Iterator[Package]:
-    """Open a file that is declared to be a `suffix` one, or say what it is instead."""
+    """Open a file as the format of `suffix`, or raise an error that says what it is instead."""
     try:
         with as_ooxml(request.path, suffix, request.limits) as path, _open_zip(path, suffix) as archive:
             if any(member.flag_bits & 1 for member in archive.infolist()):

@@ -36,7 +36,7 @@ def fill_blocks(package: Package, part: str, fill: Element | None) -> list[Block
 
 
 def linked_part(package: Package, part: str, relationship_id: str | None) -> bytes:
-    """Return no bytes if the part is missing, or lies outside the file."""
+    """Return a related part's bytes, or none if it is missing or lies outside the file."""
     try:
         return package.read(package.target(part, relationship_id))
     except DAMAGE:

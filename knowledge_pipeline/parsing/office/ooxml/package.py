@@ -39,7 +39,7 @@ DAMAGE = (
 )
 
 HIDDEN = "hidden_content"
-# The things that a reader counts, with the code and the wording of the note about each.
+# These are the keys of `Package.remarks`, each with the code and wording of its note.
 REMARKS = {
     "hidden text": (HIDDEN, "hidden text is left out (passages: {}); include_hidden=true reads it"),
     "hidden sheet": (HIDDEN, "hidden sheets are left out (sheets: {}); include_hidden=true reads them"),
@@ -52,14 +52,14 @@ REMARKS = {
 
 @dataclass(frozen=True, slots=True)
 class Relationship:
-    """`kind` is the last word of the type, such as `worksheet`."""
+    """A link from one part to another. `kind` is the last word of its type, such as `worksheet`."""
 
     kind: str
     part: str
 
 
 class Package:
-    """An open Office file, with the tally of what reading it has cost and has left out."""
+    """An open Office file. It also counts the cells that were read, and what was left out."""
 
     def __init__(self, archive: zipfile.ZipFile, request: ParseRequest) -> None:
         self.limits, self.include_hidden, self.embedded = request.limits, request.include_hidden, request.embedded
@@ -77,7 +77,7 @@ class Package:
         self.main = next(self.related("", "officeDocument"), "")
 
     def relationships(self, part: str) -> dict[str, Relationship]:
-        """Return a part's relationships by id. Those that lead out of the file are left to `address`."""
+        """Return a part's relationships by id. For external ones, see `address`."""
         if part not in self._relationships:
             folder, name = posixpath.split(part)
             listing = posixpath.join(folder, "_rels", f"{name}.rels")
@@ -152,7 +152,7 @@ class Package:
         check_unpacked(self.limits, self._characters)
 
     def leaves_out(self, remark: str, is_hidden: bool) -> bool:
-        """Say whether to skip something that may be hidden, and count it under `remark` if so."""
+        """Tell whether to skip something that may be hidden, and count it under `remark` if so."""
         skips = is_hidden and not self.include_hidden
         self.remarks[remark] += skips
         return skips
@@ -168,7 +168,7 @@ class Package:
 
     @contextmanager
     def optional(self, subject: str) -> Iterator[None]:
-        """Read a part that the rest can do without. If it is damaged, the document is partial."""
+        """Read a part that is not essential. If it is damaged, add a `partial` note and go on."""
         try:
             yield
         except DAMAGE as error:

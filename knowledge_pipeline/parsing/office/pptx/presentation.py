@@ -106,7 +106,7 @@ def _remarks(package: Package, part: str) -> Iterator[Block]:
 
 @dataclass(frozen=True, slots=True)
 class Slide:
-    """`footers` holds those met on earlier slides, so that each is read once."""
+    """One slide. `footers` has the footers of earlier slides, so that each is read once."""
 
     package: Package
     part: str
@@ -123,7 +123,7 @@ class Slide:
         return sorted(blocks, key=lambda block: block.kind is not BlockKind.HEADING)
 
     def is_scan(self) -> bool:
-        """Say whether the slide is only a picture: it has no typed text, or a line of it over a full-page picture."""
+        """Tell whether the slide is only a picture: it has no typed text, or a line of it over a full-page picture."""
         if not self.pictures or next(descendants(self.root, "graphicFrame"), None) is not None:
             return False
         typed = len(self._typed())
@@ -134,7 +134,7 @@ class Slide:
         return typed <= CAPTION_CHARACTERS and covered > FULL_PAGE_SHARE
 
     def has_figures(self) -> bool:
-        """Say whether the slide has large pictures beside a little typed text."""
+        """Tell whether the slide has large pictures beside a little typed text."""
         covered = sum(shared_area(picture.frame, WHOLE) for picture in self._figures())
         return covered >= FIGURE_SHARE and len("".join(self._typed().split())) <= FIGURE_TEXT_CHARACTERS
 
@@ -224,7 +224,7 @@ def _font(shape: Element) -> tuple[int, bool]:
 
 
 def _is_title(first: Block, slide: Element) -> bool:
-    """Say whether the first text is short and the largest, and so the title of a slide that has no other."""
+    """Tell whether the first text is short and the largest, and so the title of a slide that has no other."""
     if not 0 < len(first.text) <= LONGEST_TITLE:
         return False
     own, others = 0, DEFAULT_FONT_SIZE
@@ -238,7 +238,7 @@ def _is_title(first: Block, slide: Element) -> bool:
 
 
 def _cell(cell: Element, row: int, column: int) -> GridCell:
-    """A cell that a merged one covers may keep text, which the slide does not show."""
+    """Read a table cell. One that a merged cell covers may still hold text, which the slide does not show."""
     covered = is_set(cell, "hMerge") or is_set(cell, "vMerge")
     lines = [] if covered else list(listed_lines(child(cell, "txBody")))
     # One item is no list, and its bullet could be taken for a minus sign.

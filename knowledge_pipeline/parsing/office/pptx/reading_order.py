@@ -18,13 +18,13 @@ DEEPEST_CUT = 8  # real slides need three or four, and each costs a sort
 ACROSS, DOWN = 0, 1
 MOST_SHAPES = 500  # a slide with more is a drawing, and has no cards
 ON_PANEL = 0.7  # of a text box, which may stick out a little
-CARD = (-1, False)  # stands for the font of texts that are joined
+CARD = (-1, False)  # the `font` of a shape that was joined from several
 LONGEST_FIGURE = 12  # characters, as in `$1.2 billion`
 
 
 @dataclass(frozen=True, slots=True)
 class Shape:
-    """`font` is the size of its largest type, and whether that is bold. One with no blocks may be a card's panel."""
+    """A shape and its blocks. `font` is its largest type size, and whether that is bold."""
 
     frame: Rect
     blocks: Sequence[Block]
@@ -32,7 +32,7 @@ class Shape:
 
 
 def in_cards(shapes: Sequence[Shape]) -> list[Shape]:
-    """Join the texts that lie on one panel, so that they are read together, and drop the shapes that have none."""
+    """Join the texts that lie on one panel, which is a shape with no text, and drop the panels."""
     texts = [shape for shape in shapes if shape.blocks]
     panels = sorted((shape.frame for shape in shapes if not shape.blocks), key=area)
     for panel in panels if len(shapes) <= MOST_SHAPES else ():
@@ -91,7 +91,7 @@ def _goes_on(card: list[list[Shape]], row: list[Shape], later: list[list[Shape]]
     are_captions = len(card) == 1 and len(row) >= len(card[0]) and len({shape.font for shape in card[0]}) == 1
     if are_captions and own.height > LARGER * first.height:
         return True
-    is_next_set = own.is_like(first) or own.font == first.font != last.font  # it begins as this one did
+    is_next_set = own.is_like(first) or own.font == first.font != last.font  # the row begins another set of cards
     if is_next_set or not (first.are_figures or (first.is_even and own.is_even)):
         return False
     below = [_Look.of(each) for each in takewhile(partial(_are_aligned, row), later)]
@@ -125,13 +125,13 @@ def _fits_under(header: list[Shape], row: list[Shape]) -> bool:
 
 
 def _are_aligned(above: list[Shape], below: list[Shape]) -> bool:
-    """Say whether several shapes stand under those of a row. One card may lack its line."""
+    """Tell whether two rows have the same columns. The lower one may lack one shape."""
     columns = len(_cut(above, ACROSS))
     return max(columns - 1, 2) <= len(_cut(below, ACROSS)) <= columns == len(_cut(above + below, ACROSS))
 
 
 class _Look(NamedTuple):
-    """How a row looks. It `is_even` if its shapes have one width or one font, unlike a label and its value."""
+    """How a row looks. `is_even` means that its shapes share a width or a font, unlike a label and its value."""
 
     font: tuple[int, bool]
     are_figures: bool

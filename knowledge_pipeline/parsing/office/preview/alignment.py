@@ -1,7 +1,7 @@
-"""Finds a sequence of texts in the text of the pages, each at the occurrence that best keeps the sequence in order.
+"""Locates a sequence of texts in the pages, each at the occurrence that best keeps them in order.
 
-A few readings are carried along side by side, so that a text which is not on the pages, or is somewhere else
-(a footnote, a text box), cannot lead the rest astray. Each text costs a bounded number of comparisons.
+This is a beam search. Keeping several hypotheses means that a text which is missing or out of order, such as a
+footnote, cannot mislead the rest. Each text costs a bounded number of comparisons.
 """
 
 import math
@@ -15,7 +15,7 @@ from knowledge_pipeline.parsing.office.preview.page_text import PageText, Span
 
 KEY_LETTERS = 12  # a text is looked up by this much of its beginning
 READINGS = 4
-AHEAD, BEHIND = 3, 2  # the occurrences tried on each side of a reading's position
+AHEAD, BEHIND = 3, 2  # the occurrences that are tried on each side of the current position
 LONGEST_INTERRUPTION = 4_000  # letters of footnotes, or of other cells, that may cut into a text at a page's end
 LONGEST_INSERTION = 60  # letters that the page may add elsewhere, such as the value of a field
 RESUME_SKIPS = (0, 3, KEY_LETTERS, 4 * KEY_LETTERS)  # letters of the text itself that the page may show otherwise
@@ -28,8 +28,8 @@ LEAST_FOUND_SHARE = 0.6
 LETTER_WORTH = 3
 BACKWARD_COST = 2
 ASIDE_COST = 3
-LATENESS_COST = 1e-7  # only breaks ties: of two equal texts with one place, the earlier gets it
-REMOTENESS_COST = 0.25  # times the root of a distance: a book may repeat a whole chapter
+LATENESS_COST = 1e-7  # this only breaks ties, in favour of the earlier of two equal texts
+REMOTENESS_COST = 0.25  # multiplied by the square root of a distance, since a book may repeat a chapter
 
 Spans = tuple[Span, ...]
 
@@ -42,7 +42,7 @@ class Match:
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """A text that a reading has placed. An `aside` is out of the flow, and leaves the position as it was."""
+    """One placed text of a hypothesis. An `aside` is outside the flow, and does not move the position."""
 
     previous: "Step | None"
     index: int
@@ -61,7 +61,7 @@ SCORE = attrgetter("score")
 
 
 class Claims:
-    """The places given out. No two texts get the same one."""
+    """The spans that texts have been given. No two texts start at the same position."""
 
     def __init__(self, pages: PageText) -> None:
         self.spans: dict[int, Spans] = {}
@@ -88,7 +88,7 @@ def align(texts: Sequence[Sequence[str]], pages: PageText) -> dict[int, Spans]:
             move for form in forms for move in _placed(index, form, starts.get(form[:KEY_LETTERS], []), readings, pages)
         ]
         best = {reading.position: reading for reading in sorted(moves + readings, key=SCORE)}
-        # The best reading that follows this text stays even if it trails, or none would cross a long gap.
+        # The best hypothesis that moved to this text is always kept. Otherwise none would cross a long gap.
         followers = nlargest(1, (best[move.position] for move in moves if move.last and not move.last.aside), key=SCORE)
         kept = (*nlargest(READINGS, best.values(), key=SCORE), *followers)
         readings = list({reading.position: reading for reading in kept}.values())
@@ -116,7 +116,7 @@ def _claim_only_place(index: int, text: str, starts: list[int], claims: Claims, 
 
 
 def arrange(texts: Mapping[int, str], found: Mapping[int, Spans], slide: PageText) -> dict[int, Spans]:
-    """Complete `found` on a slide, which is drawn in no order. Equal texts take their places from the top left."""
+    """Add the texts that `found` lacks, as a slide is drawn in any order. Equal texts are placed from the top left."""
     equal: dict[str, list[int]] = {}
     for index, text in texts.items():
         equal.setdefault(text, []).append(index)
@@ -161,7 +161,7 @@ def _placed(index: int, text: str, starts: list[int], readings: list[Reading], p
 
 
 def _was_placed(start: int, step: Step | None) -> bool:
-    """Say whether a text was just put here, so that an alignment gains nothing by reusing the place."""
+    """Tell whether a text was just put here, so that an alignment gains nothing by reusing the place."""
     for _ in range(STEPS_REMEMBERED):
         if step is None or step.match.spans[0][0] == start:
             return step is not None

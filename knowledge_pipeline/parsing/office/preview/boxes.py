@@ -22,9 +22,9 @@ LONG_ROW_CHARACTERS = 300  # a shorter row is whole in its chunk under any model
 
 @dataclass(frozen=True, slots=True)
 class Target:
-    """A block or a cell to find, as the ways that a page may show it.
+    """A block or a cell to locate. `forms` has the spellings that the page may show.
 
-    `before` counts the letters of the cells to its left. It is None if no chunk will hold only a part of the row.
+    `before` counts the letters in the cells to its left. It is None if the row is too short for a chunk to split.
     """
 
     block: int

@@ -17,7 +17,7 @@ MARGIN_SHARE = 0.15  # of a page's height, where its header and its footer lie
 RUNNING_MIN_REPEATS = 3  # twice can be chance
 RUNNING_PAGE_STEP = 2  # odd and even pages may differ
 RUNNING_PLACE_STEPS = 200
-LEADING_SHARE = 0.05  # of a line's height: the most that lies between the lines of one cell
+LEADING_SHARE = 0.05  # the widest gap between two lines of one cell, as a share of a line's height
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,7 +102,7 @@ def in_row_order(words: Sequence[Word]) -> list[Word]:
 
 
 def _goes_on(above: Sequence[Word], line: Sequence[Word]) -> bool:
-    """Say whether a line is the next of the same cell, with none of a row's padding between them."""
+    """Tell whether a line is the next of the same cell, with none of a row's padding between them."""
     (left, top, _, bottom), right = above[0].bbox, above[-1].bbox[2]
     is_under = line[0].bbox[0] < right and line[-1].bbox[2] > left
     return is_under and top < line[0].bbox[1] < bottom + LEADING_SHARE * (bottom - top)

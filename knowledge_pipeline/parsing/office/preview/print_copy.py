@@ -28,7 +28,7 @@ ONE_PAGE_WIDE = (
 TAIL_BYTES = 4_096
 # In digits, which is a sheet's unit of width.
 NARROWEST_COLUMN, WIDEST_COLUMN = 9, 80
-WIDTH_PER_LETTER = 1.25  # room for bold, for capitals and for a font that stands in for another
+WIDTH_PER_LETTER = 1.25  # this leaves room for bold type, capitals and a substituted font
 
 
 def write_print_copy(path: Path, copy: Path) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import date, timedelta
 from functools import lru_cache
 
-# These follow the reader's own computer, so they are written in the order that no one misreads.
+# These depend on the reader's locale, so they are written year first, which is unambiguous.
 SYSTEM_FORMATS = {
     "[$-f800]": "yyyy-mm-dd",
     "[$-x-sysdate]": "yyyy-mm-dd",

@@ -18,7 +18,7 @@ MOST_PREAMBLE_ROWS = 10  # lines such as "Date: ..." between a title and the hea
 
 
 def header_start(rows: Sequence[Row]) -> int:
-    """Return the place of the first header row among rows of which some have several cells."""
+    """Return the index of the first header row. At least one of the rows must have several cells."""
     start = next(index for index, row in enumerate(rows) if not row.is_lone)
     for index in range(start, min(start + MOST_PREAMBLE_ROWS, len(rows) - 2)):
         if not _is_preamble(rows[index], rows[index + 1 : index + SAMPLE_ROWS]):
@@ -42,7 +42,7 @@ def _is_preamble(row: Row, below: Sequence[Row]) -> bool:
 
 
 def _is_lone_header(row: Row, below: Row) -> bool:
-    """Say whether a single cell is a header: it stands over the values, and not over the labels of the rows."""
+    """Tell whether a single cell is a header: it stands over the values, and not over the labels of the rows."""
     if not row.is_lone or row.number + 1 != below.number or row.columns[0] <= below.columns[0]:
         return False
     return _spans_labels(row, below) or (len(below.texts) == 2 and not below.is_labels)
@@ -73,12 +73,12 @@ def _continues_header(rows: Sequence[Row], index: int) -> bool:
 
 
 def _spans_labels(row: Row, below: Row) -> bool:
-    """Say whether a merged cell has several cells under it."""
+    """Tell whether a merged cell has several cells under it."""
     return any(len(_between(below.columns, column, row.reach(column)[1])) > 1 for column in row.columns)
 
 
 def _fills_gaps(row: Row, below: Row) -> bool:
-    """Say whether a row has groups' names as a CSV file keeps them: each over the first of its columns only."""
+    """Tell whether a row names groups of columns as CSV does, with each name over its group's first column."""
     return below.is_labels and (len(_groups(row, below)) > 1 or _interlocks(row, below))
 
 
@@ -88,7 +88,7 @@ def _groups(row: Row, below: Row) -> set[int]:
 
 
 def _interlocks(row: Row, below: Row) -> bool:
-    """Say whether the lower row names just the columns of groups. Otherwise a lone group could be a title."""
+    """Tell whether the lower row names only the grouped columns. Otherwise a single group name could be a title."""
     groups = _groups(row, below)
     return bool(groups) and row.columns[0] < below.columns[0] and set(row.columns).intersection(below.columns) == groups
 

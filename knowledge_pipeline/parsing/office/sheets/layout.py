@@ -17,14 +17,14 @@ from knowledge_pipeline.parsing.office.sheets.rows import Row, columns_of, is_fi
 LONGEST_LABEL = 100  # a longer text in a merged cell is a remark, and is not repeated in each row
 LONGEST_LIST_ITEM = 300  # one column of longer texts is prose
 NAMING_CELLS = 2  # such as a group and a person in it
-MOST_DIGITS = 6  # no phone number has so few
+MOST_DIGITS = 6  # a longer number could be a phone number
 DAY = re.compile(r"(?:19|20)\d\d[-/.年]\d\d?[-/.月]\d\d?日?|\d\d?[-/.]\d\d?[-/.](?:19|20)\d\d")
 
 CellNames = dict[int, dict[int, str]]
 
 
 def sheet_blocks(rows: Sequence[Row], count: CellCount, names: CellNames | None = None) -> Iterator[Block]:
-    """`names` holds some cells, by row and column. Each gets the words by which a reader finds it in the blocks."""
+    """Yield a sheet's blocks. Each cell in `names`, by row and column, is given its row's label and column's name."""
     names = names or {}
     for row in (row for row in rows if row.number in names):
         names[row.number] = dict.fromkeys(names[row.number], _row_name(row.texts[:1]))
@@ -55,7 +55,10 @@ def _name_cells(names: CellNames, rows: Sequence[Row], table: Table) -> None:
 
 
 def _row_name(texts: Sequence[str]) -> str:
-    """Return a row's first words, or else its first figure. A long number could lose its column's mask."""
+    """Return a row's first words, or else its first figure.
+
+    Long numbers are skipped, since masking may need a column's header to recognize them.
+    """
     safe = [
         text
         for text in texts
@@ -83,7 +86,7 @@ def _notes_start(rows: Sequence[Row]) -> int:
 
 
 def _table(rows: Sequence[Row], count: CellCount) -> Block:
-    """A cell that is merged down is repeated in each row, since a chunk may begin at any of them."""
+    """Build a table. A cell that is merged down is repeated in each row, since a chunk may begin at any of them."""
     height = header_height(rows)
     columns = tuple(sorted(columns_of(rows)))
     count.add(len(rows) * len(columns))

@@ -55,7 +55,7 @@ def shown_number(saved: str, code: str = "General", from_1904: bool = False) -> 
 
 
 def _shows_all(text: str, number: float) -> bool:
-    """Say whether a text has all digits of a number, and its sign. Some formats mark a loss by colour alone."""
+    """Tell whether a text has all digits of a number, and its sign. Some formats mark a loss by colour alone."""
     shown, own = (NO_DIGITS.sub("", each).strip("0") for each in (text, f"{number:.14e}".partition("e")[0]))
     return shown == own and (number >= 0 or "-" in text or "(" in text)
 
@@ -82,7 +82,7 @@ def _sections(code: str) -> tuple[Tokens, ...]:
 
 @lru_cache(maxsize=1_024)
 def _is_date(tokens: Tokens) -> bool:
-    """Say whether a format code is for dates. In `0.0 m` the letter is only a unit."""
+    """Tell whether a format code is for dates. In `0.0 m` the letter is only a unit."""
     return is_date_field(next((token for token in tokens if token in PADDING or is_date_field(token)), ""))
 
 
@@ -92,7 +92,7 @@ def _condition(tokens: Tokens) -> re.Match[str] | None:
 
 
 def _section(sections: tuple[Tokens, ...], number: float) -> tuple[Tokens, bool]:
-    """Return the section for a number, and whether it leaves the minus sign to us."""
+    """Return the format's section for a number, and whether a minus sign must still be added."""
     if any(map(_condition, sections)):
         for tokens in sections:
             test = _condition(tokens)

@@ -1,6 +1,6 @@
 """Finds where one table on a sheet ends and the next begins.
 
-An empty row or column may part two tables or only space out one. It parts them if a header stands beyond it.
+An empty row or column may be only spacing. It separates two tables if a header follows it.
 """
 
 from bisect import bisect_right
@@ -66,7 +66,7 @@ def _stacked(rows: Sequence[Row]) -> Iterator[Region]:
 
 
 def _starts_table(rows: Region, above: Region, titled: bool) -> bool:
-    """Say whether the rows after a gap are a new table, and not more of the one above."""
+    """Tell whether the rows after a gap are a new table, and not more of the one above."""
     top, header, body = rows[0], above[0], above[1:]
     own, known = columns_of(rows[:SAMPLE_ROWS]), columns_of(above)
     if own.isdisjoint(known):
@@ -141,7 +141,7 @@ def _cut(region: Region, edges: list[int]) -> list[Region]:
 def _stand_apart(left: Region, right: Region) -> bool:
     first, second = ([row for row in side[:SAMPLE_ROWS] if not row.is_lone] for side in (left, right))
     if not first:
-        return False  # the labels of the rows to their right
+        return False  # the left strip only labels the rows of the right one
     if not second:
         # One column is part of the table if it is named in the header; otherwise it is a remark in the margin.
         return right[0].number > first[0].number + 1 or right[-1].number > left[-1].number + 1

@@ -1,4 +1,4 @@
-"""Holds a sheet as its rows that are not empty. Only filled cells are kept, so gaps cost no memory."""
+"""A sheet's rows. Only filled cells are kept, so gaps cost no memory."""
 
 import math
 import re
@@ -31,10 +31,11 @@ class Rounded(str):
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """`merges` gives the last row and column of each merged range that starts here, by its first column.
+    """The filled cells of one row.
 
-    `numbers` has those of its `Rounded` cells, and NaN for others. That takes half the memory of the cells themselves.
-    `corners` are the columns in which the file declares that a table's header begins.
+    `merges` maps the first column of each merged range that starts here to its last row and column.
+    `numbers` has the exact value of each `Rounded` cell, and NaN for the others. An array halves the memory.
+    `corners` has the columns in which a range that is formatted as a table begins.
     """
 
     number: int
@@ -63,7 +64,7 @@ class Row:
 
     @property
     def is_labels(self) -> bool:
-        """Say whether it could be a header: it has no figure, or only years and months."""
+        """Tell whether it could be a header: it has no figure, or only years and months."""
         return all(map(YEAR.fullmatch, filter(FIGURE.fullmatch, self.texts)))
 
 

@@ -1,7 +1,7 @@
-"""Parts tables that have no empty row or column between them.
+"""Separates tables that have no empty row or column between them.
 
-A row of words among figures may also be a record, such as `Body | iron | steel`. So a new header needs two signs:
-bold type, a title, figures under its words, the usual name of a column, or other columns or values than the rows above.
+A row of words among figures may be a record, such as `Body | iron | steel`. So a new header needs two signs: bold
+type, a title above it, figures below it, a usual column name, or different columns or values from the rows above.
 """
 
 import re
@@ -43,13 +43,13 @@ STATUS = re.compile(
 
 
 def header_starts(rows: Sequence[Row]) -> Iterator[int]:
-    """Yield the place at which each further table begins, with the titles over it."""
+    """Yield the index at which each later table begins, including its titles."""
     if all(row.is_lone for row in rows):
         return
     top = header_start(rows)
     if _is_small_table(above := [row for row in rows[:top] if not row.is_lone]):
         yield rows.index(above[-1]) + 1
-    first = top + header_height(rows[top : top + SAMPLE_ROWS])  # of the body
+    first = top + header_height(rows[top : top + SAMPLE_ROWS])  # the first row below the header
     body, figures, values = list[Row](), set[int](), set[tuple[int, str]]()
     for index in range(first, len(rows) - 1):
         row = rows[index]
@@ -68,7 +68,7 @@ def header_starts(rows: Sequence[Row]) -> Iterator[int]:
 
 
 def _is_small_table(rows: Sequence[Row]) -> bool:
-    """Tell a narrow table over a wide one from details such as `Date: …`."""
+    """Tell whether the rows above a wide table are a narrow table, and not details such as `Date: …`."""
     if len(rows) < 3 or not rows[0].is_labels or rows[0].texts[0].endswith((":", "：")):
         return False
     names = [text for column, text in rows[0].cells().items() if column in figure_columns(rows[1:])]

@@ -1,4 +1,4 @@
-"""Saves the text of a binary workbook whose sheets LibreOffice cannot read, as in early builds of Excel 2007."""
+"""Recovers the text of an `.xlsb` file that LibreOffice cannot read, such as one from the beta of Excel 2007."""
 
 import zipfile
 from pathlib import Path

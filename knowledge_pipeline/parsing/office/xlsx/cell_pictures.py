@@ -60,7 +60,7 @@ class CellPictures:
 
     @cached_property
     def _rich_values(self) -> dict[int, dict[str, str]]:
-        """The fields of each value, by its number in cells. Two lists lie between the two."""
+        """Map a cell's `vm` number to the fields of its rich value, through the two index lists of the metadata."""
         structures = children(self._part("rdRichValueStructure")[1])
         keys = dict(enumerate([key.get("n", "") for key in children(each)] for each in structures))
         values = {

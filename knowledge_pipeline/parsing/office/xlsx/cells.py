@@ -14,7 +14,7 @@ from knowledge_pipeline.parsing.office.sheets.number_formats import shown_number
 from knowledge_pipeline.parsing.office.xlsx.cell_pictures import WPS_PICTURE, CellPictures
 from knowledge_pipeline.parsing.symbol_fonts import symbol_text
 
-# The formats that a file names by number alone. Those that follow the reader's computer are written year first.
+# A file names these formats by number. Dates that depend on the reader's locale are written year first.
 BUILT_IN_FORMATS = {
     **dict(enumerate(("General", "0", "0.00", "#,##0", "#,##0.00"))),
     **dict(enumerate(("0%", "0.00%", "0.00E+00", "# ?/?", "# ??/??", "yyyy-mm-dd", "d-mmm-yy", "d-mmm"), 9)),
@@ -109,7 +109,7 @@ class CellReader:
 
     def _value(self, cell: Element) -> str:
         kind = cell.get("t")
-        # Looking a child up by name is the larger part of a cell's cost, and the last is nearly always the one.
+        # The value is nearly always the last child, and a lookup by name would double the cost of a cell.
         last = cell[-1]
         saved = last if last.tag.endswith("}v") else child(cell, "v")
         if saved is None or not saved.text:

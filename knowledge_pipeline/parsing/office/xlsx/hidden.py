@@ -28,12 +28,12 @@ class Hidden:
         return sorted(self.rows), sorted(self.columns)
 
     def covers(self, item: Element) -> bool:
-        """Say whether the cell that a comment refers to is hidden."""
+        """Tell whether the cell that a comment refers to is hidden."""
         return any(row in self.rows or column in self.columns for row, column in corners(item)[:1])
 
 
 def is_hidden_by_hand(line: Element) -> bool:
-    """Say whether a `row` or `col` element is hidden or has no size, and is in no outline group."""
+    """Tell whether a `row` or `col` element is hidden or has no size, and is in no outline group."""
     is_hidden = is_set(line, "hidden") or line.get("width", line.get("ht")) in ("0", "0.0")
     return is_hidden and not integer(line.get("outlineLevel"))
 

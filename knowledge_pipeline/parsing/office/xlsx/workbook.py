@@ -80,7 +80,7 @@ def _sheet(package: Package, part: str, reader: CellReader, margins: set[str]) -
     for number, column in (*places, *(cell for cell, _ in floating if cell)):
         names.setdefault(number, {})[column] = ""
     yield from sheet_blocks(rows, package.cells, names)
-    # Beside cells, a chart's values only repeat them, and may include those that are hidden.
+    # A chart's values usually repeat the cells, and may reveal hidden ones.
     last_column = max((row.columns[-1] for row in rows), default=0)
     for cell, block in floating:
         if cell and cell[1] <= last_column and block.text and (name := names[cell[0]][cell[1]]):
@@ -108,7 +108,7 @@ def _with_corners(package: Package, part: str, rows: list[Row], hidden: Hidden) 
 
 
 def _anchors(rows: list[Row], targets: Targets, hidden: Hidden) -> Iterator[Anchor]:
-    """The rest of its row tells a cell from others with the same words."""
+    """Yield each cell's link, with the rest of its row as context."""
     for row in (row for row in rows if row.number in targets and row.number not in hidden.rows):
         cells = {column: text for column, text in row.cells().items() if column not in hidden.columns}
         texts = list(cells.values())
@@ -137,7 +137,7 @@ def read_rows(
     hidden: set[int] = set()
     rows: dict[int, Row] = {}
     number = 0
-    header_fills: set[int] | None = None  # a row in the first header's colour stands out as a bold one does
+    header_fills: set[int] | None = None  # a row in the first header's colour counts as bold
 
     def read_row(item: Element) -> None:
         nonlocal number, header_fills
