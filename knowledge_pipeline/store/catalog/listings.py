@@ -14,9 +14,11 @@ from knowledge_pipeline.store.rows import all_of, column, jsonb, scalar
 from knowledge_pipeline.store.search.filters import Filter
 
 READABLE: LiteralString = "kp.may_read(readers, %(groups)s::text[])"
-HIDDEN: LiteralString = f"""
-    FROM kp.restricted_tallies WHERE library_id = %(library_id)s AND %(groups)s::text[] IS NOT NULL AND NOT {READABLE}
-"""
+# The counts of what a caller may not read. Inlined in a union, this could make Postgres start parallel workers.
+HIDDEN: LiteralString = f"""hidden AS MATERIALIZED (
+    SELECT * FROM kp.restricted_tallies
+    WHERE library_id = %(library_id)s AND %(groups)s::text[] IS NOT NULL AND NOT {READABLE}
+)"""
 MOST_CANDIDATES = 10_000  # from the index on names; for a more common part, reading every name costs about the same
 # The planner reduces this to one column, and so can use that column's index.
 NAME: LiteralString = "CASE WHEN %(by_shown_name)s THEN shown_name ELSE name END"
@@ -100,6 +102,7 @@ def length(db: Db, listing: DocumentQuery, start: str = "") -> int:
         query = f"SELECT count(*) {LISTED} AND {READABLE} AND {{}} AND {NAME} >= %(start)s"
     else:
         query = f"""
+            WITH {HIDDEN}
             SELECT coalesce(sum(CASE WHEN %(all_versions)s AND NOT %(live_only)s THEN versions ELSE live END), 0) - (
                 -- A name whose next version is on its way has two live ones, and only the later is listed.
                 SELECT count(*) FROM kp.documents d
@@ -107,7 +110,7 @@ def length(db: Db, listing: DocumentQuery, start: str = "") -> int:
                   AND (SELECT {READABLE} FROM kp.documents WHERE name_id = d.name_id AND is_current)
             ) FROM (
                 SELECT versions, live FROM kp.tallies WHERE library_id = %(library_id)s
-                UNION ALL SELECT -versions, -live {HIDDEN}
+                UNION ALL SELECT -versions, -live FROM hidden
             ) readable
         """
     return int(scalar(db.execute(listing.filtered(query), listing.parameters() | {"start": start}, prepare=False)))
@@ -137,9 +140,9 @@ def answering_versions(db: Db, name_ids: Sequence[int], groups: Groups) -> dict[
 
 def counts(db: Db, library_id: int, groups: Groups, wanted: Recipe) -> Counts:
     query = f"""
-        WITH readable AS (
+        WITH {HIDDEN}, readable AS (
             SELECT recipe, documents, chunks FROM kp.recipes WHERE library_id = %(library_id)s
-            UNION ALL SELECT recipe, -sum(current), -sum(chunks) {HIDDEN} GROUP BY recipe HAVING sum(current) > 0
+            UNION ALL SELECT recipe, -sum(current), -sum(chunks) FROM hidden GROUP BY recipe HAVING sum(current) > 0
         )
         SELECT %(documents)s AS documents, coalesce(sum(documents) FILTER (WHERE NOT recipe <@ %(wanted)s), 0) AS stale,
             (
