@@ -38,7 +38,7 @@ demo: .venv/.installed
 	$(BIN)/kp search -l demo -k 1 "Who do I call when the cold room gets too warm?"
 
 check: lint
-	$(BIN)/pytest --quick -m "not hypothesis" --quiet --numprocesses 3
+	$(BIN)/pytest -m "not slow and not hypothesis" --quiet --numprocesses 3
 
 test: setup
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder

@@ -37,11 +37,11 @@ PATIENCE_SECONDS = int(os.environ.get("PATIENCE_SECONDS", "300"))  # only ever u
 
 
 @pytest.fixture(scope="session")
-def cluster(tmp_path_factory, pytestconfig):
-    """A private cluster whose migrated databases are the templates of every test's."""
+def cluster(tmp_path_factory, request):
+    """Start a private cluster. Its migrated databases are the templates that each test clones."""
     store = open_store(Settings(data_dir=tmp_path_factory.mktemp("cluster")))
     store.create()
-    if not pytestconfig.getoption("quick"):
+    if any(item.get_closest_marker("slow") for item in request.session.items):
         from knowledge_pipeline.hosting.instance import open_instance
 
         open_instance(store.settings).dispose()
@@ -56,10 +56,10 @@ def cluster(tmp_path_factory, pytestconfig):
 
 @contextmanager
 def fresh_store(cluster, data_dir):
-    """An empty installation, which `KP_*` variables name for as long as the block lasts."""
+    """Create an empty installation, and point the `KP_*` variables at it during the block."""
     name = f"test_{uuid.uuid4().hex}"
     with psycopg.connect(cluster.url("postgres"), autocommit=True) as db, pytest.MonkeyPatch.context() as patch:
-        # Under --quick there is no template of Dagster's database.
+        # Dagster's database has a template only if a slow test was selected.
         for (template,) in db.execute(
             "SELECT datname FROM pg_database WHERE datname ^@ %s", [PRIVATE_DATABASE]
         ).fetchall():
@@ -78,7 +78,7 @@ def fresh_store(cluster, data_dir):
 
 @pytest.fixture
 def same_variables():
-    """`monkeypatch` is undone after `store`, and would bring back a variable of that store if the test changed it."""
+    """Remove the `KP_*` variables that a test leaves. `monkeypatch` is undone after `store`, and may restore some."""
     before = set(os.environ)
     yield
     for name in [name for name in os.environ if name.startswith("KP_") and name not in before]:
@@ -113,7 +113,7 @@ def instance(store):
 
 
 def with_settings(monkeypatch, **environment):
-    """The same installation, as a process with these variables sees it."""
+    """Return the same installation, as a process with these variables sees it."""
     for name, value in environment.items():
         monkeypatch.setenv(name, str(value))
     return open_store(load_settings())
@@ -192,7 +192,7 @@ def kp_here(*arguments, typed=""):
 
 
 def eventually(condition, what="the condition"):
-    """The first true value that `condition` gives."""
+    """Poll `condition`, and return the first true value that it gives."""
     deadline = time.monotonic() + PATIENCE_SECONDS
     while not (value := condition()):
         assert time.monotonic() < deadline, f"waited in vain for {what}"
@@ -227,7 +227,7 @@ class Served:
 
 @contextmanager
 def kp_up(folder, *options, **environment):
-    """`kp up` on free ports, in the installation that the environment names. It costs some 25 CPU-seconds to start."""
+    """Run `kp up` on free ports, in the installation that the environment names. It takes 25 CPU-seconds to start."""
     ui_port, port, log = free_port(), free_port(), folder / "up.log"
     with log.open("w") as output:
         command = [KP, "up", "--ui-port", str(ui_port), "--port", str(port), *options]

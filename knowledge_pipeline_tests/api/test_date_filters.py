@@ -46,6 +46,7 @@ def test_date_is_the_documents_own(library, where, expected):
     assert {hit.document_name[:-3] for hit in library.search("tides", where=where, top_k=20)} == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("revision", ["0001", "0005"])
 def test_the_tags_of_a_released_store_are_filtered_before_any_backfill(store, tmp_path, revision):
     tags = '{"date": "2024-03-01T23:30:00-08:00", "signed": "2023年11月"}'

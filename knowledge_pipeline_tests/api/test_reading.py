@@ -72,6 +72,7 @@ def test_context_adds_neighbours_and_fields_choose_keys(service, quick_library):
     assert refusal(service.reader().post(f"{KB}/search", json=asked | {"fields": ["text"]})) == (422, "invalid")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(libreoffice() is None, reason="LibreOffice is not installed")
 def test_a_hits_page_is_its_sheet_and_its_box_is_on_the_preview(service):
     book = openpyxl.Workbook()
@@ -87,6 +88,7 @@ def test_a_hits_page_is_its_sheet_and_its_box_is_on_the_preview(service):
         assert hit["chunk_id"] in [each["chunk_id"] for each in client.get(f"{KB}/documents/1/{path}").json()["chunks"]]
 
 
+@pytest.mark.slow
 def test_python_ingests_bytes_and_searches_a_workspace(store, quick_library):
     (result,) = quick_library.ingest_bytes("notes/a.md", b"Tides are weekly.", metadata={"k": "v"}, readers=["hr"])
     put(store, {"b.md": "Tides are high."})

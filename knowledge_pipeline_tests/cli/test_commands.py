@@ -7,6 +7,8 @@ import pytest
 
 from knowledge_pipeline_tests.installation import kp, pdf_of, prose, put, write
 
+pytestmark = pytest.mark.slow
+
 SAMPLES = Path(__file__).parents[2] / "samples"
 INGEST_KEYS = {"name", "status", "version", "chunks", "embedded", "error"}
 SEARCH_KEYS = {

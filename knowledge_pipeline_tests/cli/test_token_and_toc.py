@@ -40,6 +40,7 @@ def test_toc_prints_printed_pages_in_the_form_that_ingest_takes(tmp_path):
         lines("toc", book, "--pages", "two")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "gbk"])
 def test_ingest_takes_contents_as_an_editor_saved_them(quick_library, tmp_path, encoding):
     book, toc, title = tmp_path / "book.pdf", tmp_path / "toc.json", "第一章 水泵的安装与日常维护"

@@ -18,6 +18,8 @@ from knowledge_pipeline_tests.evaluation.folders import beir
 from knowledge_pipeline_tests.installation import KP, eventually, put, rows
 from knowledge_pipeline_tests.retrieval.commands import lines, run
 
+pytestmark = pytest.mark.slow
+
 FILLER = "\n\n".join(f"Paragraph {n} fills the page with nothing{n} of note. " * 8 for n in range(4))
 CORPUS = {
     "pumps": f"{FILLER}\n\nPrime the impeller before starting.\n\n{FILLER}\n\nWinter storage needs antifreeze.",

@@ -16,6 +16,8 @@ from knowledge_pipeline_tests.chunking.documents import paged
 from knowledge_pipeline_tests.installation import pdf_of, prose, put, write
 from knowledge_pipeline_tests.retrieval.commands import lines, run
 
+pytestmark = pytest.mark.slow
+
 MANUAL = pdf_of(*(prose(topic, 1) for topic in ("pump", "valve", "winch")))
 FILES = {"plant/manual.pdf": MANUAL, "leave.md": "Staff have 25 days of vacation.", "spares.md": "Valve. Valve."}
 QUESTIONS = [

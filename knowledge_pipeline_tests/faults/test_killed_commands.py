@@ -3,6 +3,7 @@ import signal
 import time
 
 import dagster as dg
+import pytest
 
 from knowledge_pipeline_tests.faults.invariants import (
     TEXT_STAGES,
@@ -13,6 +14,8 @@ from knowledge_pipeline_tests.faults.invariants import (
     ingesting,
 )
 from knowledge_pipeline_tests.installation import PATIENCE_SECONDS, prose, write
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_same_command_finishes_what_a_killed_one_began(

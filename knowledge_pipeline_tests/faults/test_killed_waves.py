@@ -9,6 +9,7 @@ from pathlib import Path
 
 import dagster as dg
 import psutil
+import pytest
 
 from knowledge_pipeline.api.admin.verify import verify
 from knowledge_pipeline.api.libraries import library_info
@@ -21,6 +22,8 @@ from knowledge_pipeline.ingest.versions.staleness import request_refresh
 from knowledge_pipeline_tests.defs.ui import latest_metadata
 from knowledge_pipeline_tests.faults import eager_project
 from knowledge_pipeline_tests.installation import PATIENCE_SECONDS, eventually, prose, with_settings, write
+
+pytestmark = pytest.mark.slow
 
 LIMIT = 8
 FILES = {f"{number:02}.md": prose(f"pump{number}") for number in range(14)}

@@ -212,6 +212,7 @@ def test_a_document_deleted_during_semantic_chunking_is_restored_with_semantic_c
     assert [(each.chunk_strategy, each.notes) for each in quick_library.documents()] == [("semantic", ())]
 
 
+@pytest.mark.slow
 def test_a_backfill_succeeds_if_a_new_version_supersedes_one_of_its_documents(store, quick_library, embedding_server):
     offer(store, {"a.md": prose("pump")})
     embedding_server.stall()

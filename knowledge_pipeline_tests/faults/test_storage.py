@@ -17,6 +17,8 @@ from knowledge_pipeline_tests.faults.invariants import (
 )
 from knowledge_pipeline_tests.installation import PATIENCE_SECONDS, write
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def own_cluster(monkeypatch, embedding_server):

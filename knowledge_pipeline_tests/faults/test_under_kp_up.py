@@ -28,6 +28,8 @@ from knowledge_pipeline_tests.faults.invariants import (
 )
 from knowledge_pipeline_tests.installation import PATIENCE_SECONDS, eventually, fresh_store, kp_up, offer, pdf_of, prose
 
+pytestmark = pytest.mark.slow
+
 PROXY = "dagster.example.org"
 EDITIONS = itertools.count()
 BACKFILL = """

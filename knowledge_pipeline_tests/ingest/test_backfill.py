@@ -54,6 +54,7 @@ def test_a_mistyped_setting_gets_the_nearest_right_one(quick_library):
         quick_library.configure(chunksize=200)
 
 
+@pytest.mark.slow
 def test_no_strategy_parses_again_and_going_back_encodes_nothing(store, library, canned_llm, monkeypatch):
     canned_llm.default = "This is about travel."
     store = with_settings(monkeypatch, **canned_llm.env)
@@ -109,6 +110,7 @@ def test_a_fallback_for_a_passing_reason_is_tried_again(store, quick_library, ca
     assert (hit.content, stale(store)) == (prose("pump", 1), 0)
 
 
+@pytest.mark.slow
 def test_search_answers_from_the_old_profile_until_every_document_has_moved(store, library, embedding_server):
     put(store, {"a.md": prose("pump"), "b.md": prose("valve")})
     old_model = library_info(store, "default").index_model
@@ -128,6 +130,7 @@ def test_search_answers_from_the_old_profile_until_every_document_has_moved(stor
     assert len(rows(store, "SELECT * FROM kp.generations")) == 1
 
 
+@pytest.mark.slow
 def test_a_failed_refresh_leaves_the_old_chunks_answering(store, quick_library, embedding_server):
     put(store, {"a.md": prose("pump")})
     quick_library.configure(chunk_size=100, chunk_overlap=0)

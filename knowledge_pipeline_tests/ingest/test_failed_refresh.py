@@ -41,6 +41,7 @@ def moving(store, quick_library, embedding_server):
     return quick_library
 
 
+@pytest.mark.slow
 def test_a_document_that_fails_moves_with_its_stored_chunks_and_is_named(store, moving):
     before = rows(store, "SELECT * FROM current_chunks ORDER BY chunk_id")
     spoil(store, "b.md")
@@ -60,6 +61,7 @@ def test_a_document_that_fails_moves_with_its_stored_chunks_and_is_named(store, 
     assert library_info(store, "default").stale_strategy_docs == 0
 
 
+@pytest.mark.slow
 @needs_chromium
 def test_the_inspector_names_a_document_whose_refresh_failed(store, moving, service):
     spoil(store, "b.md")

@@ -38,6 +38,7 @@ def outcomes(changes):
     return [getattr(change.outcome, "code", "admitted") for change in changes]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", [(), ("--sync",)])
 def test_a_second_folder_is_refused_the_name_until_it_is_told_to_replace(store, folders, flags):
     first, second = folders
@@ -104,6 +105,7 @@ def test_a_second_source_waits_for_the_name_without_reading_its_file_again(store
     assert {each.status for each in quick_library.documents()} == {"ready"}
 
 
+@pytest.mark.slow
 def test_a_source_replaces_when_told_and_a_copy_is_refused_once_the_files_differ(store, folders):
     first, second = folders
     write(second, {"README.md": (first / "README.md").read_text()})
@@ -124,6 +126,7 @@ def slices(store):
     return sorted(searchable(store))
 
 
+@pytest.mark.slow
 def test_a_chat_log_that_would_drop_messages_is_refused_until_it_is_told_to_replace(store, quick_library, tmp_path):
     write(tmp_path, {"jan/team.json": log("january", 120), "feb/team.json": log("february", 3)})
     import_chat(store, "default", Upload.of_path("team.json", tmp_path / "jan/team.json"))

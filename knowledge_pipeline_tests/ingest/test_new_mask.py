@@ -79,6 +79,7 @@ def test_what_an_earlier_masker_left_is_masked_when_the_store_opens(store, quick
     opened.close()
 
 
+@pytest.mark.slow
 def test_a_released_masking_library_answers_masked_before_and_after_a_backfill_in_which_a_file_fails(store, tmp_path):
     """The dump of format 0001 is made to look as if its masker had missed a value."""
     change = """

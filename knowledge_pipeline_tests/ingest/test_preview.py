@@ -12,6 +12,8 @@ from knowledge_pipeline.retries import ATTEMPTS
 from knowledge_pipeline_tests.installation import prose, put, work_off
 from knowledge_pipeline_tests.parsing.office.files import saved
 
+pytestmark = pytest.mark.slow
+
 REAL = libreoffice.libreoffice()
 
 

@@ -7,6 +7,8 @@ from knowledge_pipeline.ingest.versions.staleness import request_refresh
 from knowledge_pipeline.store.queue.leases import lease
 from knowledge_pipeline_tests.installation import pdf_of, prose, put, with_settings, work_off, write
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def seeing(quick_library, visual_model, monkeypatch):

@@ -1,8 +1,12 @@
 import gc
 import weakref
 
+import pytest
+
 from knowledge_pipeline.ingest.stages.encoding import encoder_of, unload_unused_models
 from knowledge_pipeline_tests.installation import prose, put
+
+pytestmark = pytest.mark.slow
 
 
 def test_an_encoder_is_kept_until_no_library_is_set_to_it_or_answers_with_it(store, quick_library, embedding_server):

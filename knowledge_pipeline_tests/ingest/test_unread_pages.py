@@ -10,6 +10,8 @@ from knowledge_pipeline.reports.report import write_report
 from knowledge_pipeline_tests.installation import kp_here, pdf_of, prose, put, write
 from knowledge_pipeline_tests.parsing.office.test_picture_slides import picture
 
+pytestmark = pytest.mark.slow
+
 MIXED = pdf_of(prose("pump", 1), None)
 
 

@@ -7,6 +7,8 @@ from knowledge_pipeline.api.waiter import waiting
 from knowledge_pipeline.store.queue.leases import SERVICE, lease
 from knowledge_pipeline_tests.installation import kp_here, offer, prose, rows, write
 
+pytestmark = pytest.mark.slow
+
 FILES = {"a.md": prose("pump"), "b.md": prose("valve")}
 ONE_CHUNK = "(SELECT id FROM kp.chunks ORDER BY id LIMIT 1)"
 

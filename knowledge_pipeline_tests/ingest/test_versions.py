@@ -54,6 +54,7 @@ def test_admitting_a_failed_document_again_takes_it_up_and_mends_its_original(st
     assert [(d.version, d.status, d.error) for d in library.documents()] == [(1, "ready", None)]
 
 
+@pytest.mark.slow
 def test_a_restore_is_a_new_version_that_encodes_nothing(store, library):
     put(store, {"gate.txt": OLD})
     put(store, {"gate.txt": NEW})
@@ -107,6 +108,7 @@ def test_a_purge_spares_another_name_with_the_same_bytes(store, library):
     assert (len(store.blobs.shas()), len(rows(store, "SELECT * FROM kp.vectors"))) == (1, 1)
 
 
+@pytest.mark.slow
 def test_garbage_collection_frees_only_what_nothing_refers_to(store, library, monkeypatch):
     store = with_settings(monkeypatch, KP_KEEP_DELETED_DAYS=0)
     put(store, {"gate.txt": OLD, "gone.txt": "Soon to be deleted."})

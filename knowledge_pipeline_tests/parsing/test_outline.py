@@ -35,6 +35,7 @@ def contracts(tmp_path_factory):
     return lambda name: parse_file(name, ParseRequest(folder / name, Limits(), ocr=False))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_contract_has_the_same_headings_and_chunks_in_every_format(contracts, seed):
     titles = ["".join(line.text.split()) for line in contract(seed).lines if line.level]
@@ -45,6 +46,7 @@ def test_a_contract_has_the_same_headings_and_chunks_in_every_format(contracts, 
         assert [(chunk.section_title, chunk.indexed_text) for chunk in chunks_of(parsed)] == expected, suffix
 
 
+@pytest.mark.slow
 def test_a_paragraph_that_a_page_break_parts_is_whole_again(contracts):
     broken = 0
     for seed in SEEDS:

@@ -38,6 +38,7 @@ def originals(folder):
     return {name: (folder / entry["source_file"]).read_text() for name, entry in manifest(folder).items()}
 
 
+@pytest.mark.slow
 def test_the_command_writes_what_search_holds_with_the_originals(store, out):
     documents = {"人事/休假.md": "# 年假\n\n" + prose("leave"), "t.csv": "item,note\npump,one\u2028two\n"}
     put(store, documents)

@@ -133,6 +133,7 @@ def test_a_library_with_no_chunk_has_a_report_too(store, waiting):
     assert len(cells(render_csv(report))) == len(waiting)
 
 
+@pytest.mark.slow
 def test_the_command_writes_both_files_where_it_is_told(store, quick_library, tmp_path):
     put(store, {"a.md": prose("pump")})
     [line] = kp("report", tmp_path / "new/weekly.html", "--json").lines

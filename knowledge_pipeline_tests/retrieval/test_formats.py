@@ -8,6 +8,8 @@ from knowledge_pipeline.parsing.office.libreoffice import libreoffice
 from knowledge_pipeline_tests.installation import put
 from knowledge_pipeline_tests.parsing.contracts import contract, save_all
 
+pytestmark = pytest.mark.slow
+
 SEEDS = range(4)
 
 

@@ -12,6 +12,8 @@ from knowledge_pipeline.api.search import Question, search_library
 from knowledge_pipeline.ingest.libraries import configure_library
 from knowledge_pipeline_tests.installation import fresh_store, put
 
+pytestmark = pytest.mark.slow
+
 SUPPLIERS = {
     "Alder Castings": (90, 30),
     "Kestrel Freight": (250, 60),

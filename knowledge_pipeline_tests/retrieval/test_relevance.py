@@ -7,6 +7,8 @@ from knowledge_pipeline.api.tokens import OPERATOR
 from knowledge_pipeline.ingest.libraries import configure_library
 from knowledge_pipeline_tests.installation import fresh_store, kp_here, put
 
+pytestmark = pytest.mark.slow
+
 FILES = {
     "pay.md": "The hourly wage of Mira Lindberg is 31 euros.",
     "visa.md": "A work visa for Austria takes six weeks.",

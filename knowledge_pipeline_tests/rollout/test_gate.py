@@ -13,6 +13,8 @@ from knowledge_pipeline_tests.defs.test_failures import hook  # noqa: F401
 from knowledge_pipeline_tests.installation import put, rows, with_settings
 from knowledge_pipeline_tests.rollout.handbook import QUESTIONS, keep, refresh, sentence, text
 
+pytestmark = pytest.mark.slow
+
 
 def state(store):
     info = library_info(store, "default")

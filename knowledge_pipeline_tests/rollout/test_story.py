@@ -3,6 +3,7 @@
 import json
 
 import dagster as dg
+import pytest
 from lxml import html
 
 from knowledge_pipeline import build_defs
@@ -11,6 +12,8 @@ from knowledge_pipeline.hosting.commands import QUIET
 from knowledge_pipeline_tests.defs.test_failures import hook  # noqa: F401
 from knowledge_pipeline_tests.installation import kp_here, write
 from knowledge_pipeline_tests.rollout.handbook import FILES, QUESTIONS, noise
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_library_is_changed_safely(store, quick_library, embedding_server, noisy, instance, hook, tmp_path):  # noqa: F811

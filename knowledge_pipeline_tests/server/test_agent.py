@@ -17,6 +17,8 @@ from knowledge_pipeline_tests.installation import kp_here, prose, put, work_off,
 from knowledge_pipeline_tests.server.service import KB
 from knowledge_pipeline_tests.server.test_mcp import results
 
+pytestmark = pytest.mark.slow
+
 FORM = "https://forms.example.org/badge"
 ROWS = [(f"Part {n}", ("Valves", "Pumps")[n % 2], n * 7 % 1999, n * 1.25) for n in range(2_000)]
 PRICES = "\n".join(["Item,Kind,Stock,Price", *(f'{a},{b},{c},"{d:,.2f}"' for a, b, c, d in ROWS)])

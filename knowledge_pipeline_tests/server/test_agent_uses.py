@@ -4,6 +4,7 @@ import os
 
 import dagster as dg
 import pandas as pd
+import pytest
 from mcp import StdioServerParameters
 
 from knowledge_pipeline import build_defs, document_partitions
@@ -12,6 +13,8 @@ from knowledge_pipeline_tests.defs.ui import run_requested
 from knowledge_pipeline_tests.installation import KP, offer, put
 from knowledge_pipeline_tests.server.service import KB
 from knowledge_pipeline_tests.server.test_mcp import results
+
+pytestmark = pytest.mark.slow
 
 
 def price_list(year, rows=3):

@@ -247,6 +247,7 @@ def test_a_library_that_does_not_mask_shows_its_names_beside_one_that_does(servi
     assert CV in found(client, query=f"licence {FIRST}", documents=[CV])
 
 
+@pytest.mark.slow
 def test_the_names_of_a_released_store_are_masked_when_it_opens(store, tmp_path):
     store = released_store(store, FORMATS / "0005.sql.gz", tmp_path)
     library = Library(store, "people")

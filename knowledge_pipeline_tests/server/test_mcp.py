@@ -21,6 +21,7 @@ def results(server, *calls):
     return anyio.run(converse)
 
 
+@pytest.mark.slow
 def test_a_client_searches_and_reads_one_library_over_stdio(store, quick_library, embedding_server):
     Library(store, "other").configure(embedding_profile=embedding_server.profile())
     put(store, {"port.pdf": pdf_of(prose("crane", 1), prose("tide", 1))})

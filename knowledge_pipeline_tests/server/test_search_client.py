@@ -41,6 +41,7 @@ def test_a_search_prints_the_same_whoever_answers_it(service, announce):
     assert "半日潮" in alone[1][0]
 
 
+@pytest.mark.slow
 def test_a_served_search_loads_neither_a_database_driver_nor_a_model(announce):
     with announce():
         done = kp("search", "潮汐", "--json", PYTHONPROFILEIMPORTTIME="1")

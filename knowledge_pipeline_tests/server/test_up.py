@@ -13,6 +13,8 @@ from knowledge_pipeline.settings import Settings
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline_tests.installation import free_port, with_settings
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def new_store(tmp_path, monkeypatch):

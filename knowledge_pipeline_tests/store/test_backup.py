@@ -19,6 +19,8 @@ from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.postgres.programs import postgres_bin
 from knowledge_pipeline_tests.installation import KP, pdf_of, prose, put, rows, work_off, write
 
+pytestmark = pytest.mark.slow
+
 MANUAL = Path(__file__).parents[2] / "docs" / "how-to" / "production.md"
 FORMATS = Path(__file__).with_name("formats")
 

@@ -9,6 +9,8 @@ from knowledge_pipeline_tests.installation import rows, write
 from knowledge_pipeline_tests.parsing.office.files import zipped
 from knowledge_pipeline_tests.store.test_backup import FORMATS, released_store
 
+pytestmark = pytest.mark.slow
+
 LABELS = "SELECT id, readers, metadata FROM {} ORDER BY id"
 MEMBERS = {
     "hr/grades.txt": "Grade four starts at level nine.",

@@ -105,6 +105,7 @@ def test_a_listing_that_takes_many_sweeps_is_held_too(store, quick_library, mirr
     assert (list_sources(store, "default")[0].status, len(quick_library.documents())) == ("held", 8)
 
 
+@pytest.mark.slow
 def test_sync_holds_them_too(store, quick_library, tmp_path):
     folder = write(tmp_path / "docs", numbered(6))
     admit(store, "default", offers_of(store, [folder]))

@@ -56,7 +56,7 @@ def folder(tmp_path):
     return Tree((tmp_path / "followed").as_uri())
 
 
-@pytest.fixture(params=["folder", "bucket", "other"])
+@pytest.fixture(params=["folder", pytest.param("bucket", marks=pytest.mark.slow), "other"])
 def place(request):
     if request.param == "bucket":
         return request.getfixturevalue("s3").bucket()
@@ -362,6 +362,7 @@ def test_a_blob_store_that_refuses_access_is_an_outage_and_not_a_lost_original(s
     assert (outage.value.code, outage.value.retryable) == (ErrorCode.STORAGE_UNAVAILABLE, True)
 
 
+@pytest.mark.slow
 def test_the_command_waits_for_a_file_that_the_sensor_admitted_first(store, quick_library, folder):
     folder.put({"a.md": "Alpha."})
     follow(store, "default", folder.url, MIRROR)

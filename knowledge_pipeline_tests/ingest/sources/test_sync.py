@@ -20,6 +20,7 @@ def ingest_quickly(store, folder, prefix=""):
     work_off(store)
 
 
+@pytest.mark.slow
 def test_the_command_reports_changed_renamed_and_removed_files(store, quick_library, tmp_path):
     folder = write(tmp_path / "docs", {name: prose(name) for name in ("edited.md", "kept.md", "old.md", "removed.md")})
     ingest_quickly(store, folder)
@@ -38,6 +39,7 @@ def test_the_command_reports_changed_renamed_and_removed_files(store, quick_libr
     assert [document.name for document in quick_library.documents()] == ["edited.md", "kept.md", "new.md"]
 
 
+@pytest.mark.slow
 def test_unchanged_files_are_not_read_unless_something_else_is_asked_of_them(
     store, quick_library, tmp_path, monkeypatch
 ):

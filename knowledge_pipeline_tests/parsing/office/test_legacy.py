@@ -36,6 +36,7 @@ def odt(body, manifest=""):
     )
 
 
+@pytest.mark.slow
 @needs_libreoffice
 def test_rtf_under_the_suffix_of_word_97_is_read_and_previewed(tmp_path):
     parsed = parse(tmp_path, "a.doc", RTF)
@@ -43,6 +44,7 @@ def test_rtf_under_the_suffix_of_word_97_is_read_and_previewed(tmp_path):
     assert locate_blocks(parsed, convert_to_pdf(tmp_path / "original", "a.doc", ".docx", 300)).keys() == {0, 1}
 
 
+@pytest.mark.slow
 @needs_libreoffice
 def test_an_old_workbook_reads_as_a_new_one_unless_it_is_misnamed_or_cut_short(tmp_path):
     (tmp_path / "new.xlsx").write_bytes(saved(workbook(STOCK)))
@@ -56,6 +58,7 @@ def test_an_old_workbook_reads_as_a_new_one_unless_it_is_misnamed_or_cut_short(t
         parse(tmp_path, "a.xls", old[: len(old) // 2])
 
 
+@pytest.mark.slow
 @needs_libreoffice
 def test_a_conversion_follows_no_link(tmp_path):
     requests = []

@@ -12,6 +12,8 @@ from knowledge_pipeline.parsing.render import render_page
 from knowledge_pipeline_tests.parsing.office.files import NAMESPACES, outline, parse, saved
 from knowledge_pipeline_tests.parsing.pdf.sheets import ink_of
 
+pytestmark = pytest.mark.slow
+
 TITLE_ONLY, BLANK = 5, 6
 
 

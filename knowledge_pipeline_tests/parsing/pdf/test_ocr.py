@@ -19,6 +19,8 @@ from knowledge_pipeline_tests.parsing.pdf.sheets import (
     write,
 )
 
+pytestmark = pytest.mark.slow
+
 
 def _scan(lines):
     page = pymupdf.open().new_page(width=300, height=90)

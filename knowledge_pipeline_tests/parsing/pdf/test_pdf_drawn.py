@@ -72,6 +72,7 @@ def test_lettered_items_and_entries_of_contents_are_paragraphs(pdf, lines):
     assert [text[:5] for text in texts(pdf.parse())] == [line[:5] for line in lines]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("top", [25, 130])
 def test_a_formula_that_is_drawn_is_noted_and_read_in_its_place(pdf, top):
     write(typed := pymupdf.open().new_page(), "Dues = 45 + 3 x tonnage", y=top + 62, size=12)

@@ -8,6 +8,8 @@ from knowledge_pipeline.parsing.pdf.file import draw_page
 from knowledge_pipeline.parsing.pdf.stamps import without_stamps
 from knowledge_pipeline_tests.parsing.pdf.sheets import grids, parse_path, table, texts, write
 
+pytestmark = pytest.mark.slow
+
 ROWS = [["Grain", "Bin", "Tonnes"], ["Barley", "North", "120"], ["Spelt", "East", "35"], ["Rye", "South", "64"]]
 TERMS = ["Payment of 4,180.00 is due by 30 April to the", "account named below, with no deduction."]
 

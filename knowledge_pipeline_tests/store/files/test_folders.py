@@ -116,6 +116,7 @@ def test_doctor_down_and_python_create_no_store_and_a_store_above_is_named(tmp_p
     assert not folder.parent.exists()
 
 
+@pytest.mark.slow
 def test_an_empty_database_stays_empty_until_a_library_is_created(store):
     with psycopg.connect(store.url, autocommit=True) as db:
         db.execute("DROP SCHEMA kp CASCADE")

@@ -15,6 +15,7 @@ from knowledge_pipeline.store.postgres.cluster import Cluster
 from knowledge_pipeline_tests.installation import KP, kp, rows
 
 
+@pytest.mark.slow
 def test_commands_that_start_at_once_share_one_private_cluster_under_a_long_path(tmp_path, monkeypatch):
     folder = tmp_path / "a folder with spaces, a comma and 中文" / ("long" * 30)
     monkeypatch.setenv("KP_DATA_DIR", str(folder))
@@ -32,6 +33,7 @@ def test_commands_that_start_at_once_share_one_private_cluster_under_a_long_path
     assert (stopped, cluster.postmaster()) == ([{"stopped": ["postgres"]}], None)
 
 
+@pytest.mark.slow
 def test_the_cluster_comes_back_after_its_socket_or_its_whole_folder_is_removed(tmp_path):
     folder = {"KP_DATA_DIR": str(tmp_path / "data")}
     cluster = Cluster(Settings(data_dir=tmp_path / "data"))

@@ -61,6 +61,7 @@ def test_a_new_store_is_read_only_by_the_roles_that_the_operator_names(store, db
     assert (can_read(db, anon), can_read(db, analyst)) == (True, False)
 
 
+@pytest.mark.slow
 def test_an_upgrade_revokes_default_grants_and_keeps_named_ones(store, db, roles, tmp_path):
     anon, analyst = roles
     load_format(FIRST_FORMAT, tmp_path)
@@ -83,6 +84,7 @@ def test_a_migration_that_makes_the_view_again_keeps_its_readers(db, roles):
     assert (can_read(db, anon), can_read(db, analyst)) == (False, True)
 
 
+@pytest.mark.slow
 def test_a_restored_view_is_closed_by_the_first_command(store, db, roles, tmp_path):
     anon, analyst = roles
     db.execute(f'GRANT SELECT ON current_chunks TO "{analyst}"')

@@ -46,6 +46,7 @@ def pooled(request, store, quick_library, tmp_path, monkeypatch):
         through.close()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pooled", ["transaction"], indirect=True)
 def test_through_a_transaction_pooler_search_works_and_work_is_refused_at_once(pooled, tmp_path):
     with pooled.transaction():  # so that the searches change sessions, and run often enough to be prepared

@@ -16,6 +16,8 @@ from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.parsing.office.preview import convert_to_pdf, libreoffice, locate_blocks
 from knowledge_pipeline_tests.parsing.office.files import edited, parse, saved, workbook
 
+pytestmark = pytest.mark.slow
+
 needs_libreoffice = pytest.mark.skipif(libreoffice() is None, reason="LibreOffice is not installed")
 
 
