@@ -48,3 +48,11 @@ def test_every_command_that_a_page_shows_exists_and_has_those_options():
                 command = command.commands[words.pop(0)]
             known = {flag for each in command.params for flag in (*each.opts, *each.secondary_opts)}
             assert {word.partition("=")[0] for word in words if word.startswith("--")} <= known, (page.name, line)
+
+
+def test_the_modules_that_the_architecture_names_exist():
+    paths = re.findall(r"`(\w+/[\w/.]*)`", text_of(ROOT / "docs" / "architecture.md"))
+    missing = [
+        path for path in paths if not any((base / path).exists() for base in (ROOT, ROOT / "knowledge_pipeline"))
+    ]
+    assert missing == ["parsing/text/org.py"]  # the reader's own, in the example
