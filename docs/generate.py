@@ -136,7 +136,8 @@ def _function(name: str, function: Any, level: str) -> Parts:
 
 def _documented(cls: type) -> tuple[str, dict[str, str]]:
     """Return a class's own summary, and the `Attributes:` of its docstring and of those of its bases."""
-    sections = [inspect.cleandoc(vars(each).get("__doc__") or "").partition("Attributes:") for each in cls.__mro__]
+    own = [each for each in cls.__mro__ if each.__module__.startswith("knowledge_pipeline")]
+    sections = [inspect.cleandoc(vars(each).get("__doc__") or "").partition("Attributes:") for each in own]
     attributes = {key: text for *_, lines in sections for key, text in re.findall(r"^ +(\w+): (.*)", lines, re.M)}
     summary = sections[0][0].strip()
     return "" if summary.startswith(f"{cls.__name__}(") else summary, attributes  # `dataclass` makes up such a one

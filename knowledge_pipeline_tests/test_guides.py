@@ -13,6 +13,8 @@ import pytest
 from knowledge_pipeline_tests.installation import PATIENCE_SECONDS, eventually, kp_here, kp_up
 from knowledge_pipeline_tests.test_manual import ROOT, text_of
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def clone(store, tmp_path, monkeypatch):

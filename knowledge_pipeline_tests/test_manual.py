@@ -17,6 +17,7 @@ def text_of(page):
     return page.read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if "<!-- generated" in text_of(page)], ids=lambda p: p.name)
 def test_the_generated_reference_is_up_to_date(page):
     assert regenerated(text_of(page)) == text_of(page), "run docs/generate.py"
