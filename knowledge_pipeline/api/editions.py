@@ -15,7 +15,10 @@ from knowledge_pipeline.store.database import Store
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class EditionInfo:
-    """`status` is `current`, `superseded`, `draft` or `upcoming`. `reason` says why it joined its series."""
+    """One edition in a series.
+
+    `status` is `current`, `superseded`, `draft` or `upcoming`. `reason` says why it joined the series.
+    """
 
     name: str
     document_id: int
@@ -31,7 +34,7 @@ class EditionInfo:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class SeriesInfo:
-    """A series is named by its edition in force. Its `editions` are listed with the latest first."""
+    """The editions of one document, latest first. The series is named after the edition in force."""
 
     name: str
     reason: str

@@ -17,9 +17,10 @@ NO_FILTER = Filter()
 
 @dataclass(frozen=True, slots=True)
 class Facet:
-    """`facet` is tag, folder, format or chunk_type, and a tag has its `key`.
+    """The values of one tag, or of the folder, format or chunk type, among a library's documents.
 
-    `counts` has the number of documents for its most common values. It has `distinct` values in all.
+    `facet` is tag, folder, format or chunk_type, and a tag has its `key`. `counts` has the number of documents for the
+    most common values, and `distinct` is the number of all values.
     """
 
     library: str

@@ -22,6 +22,8 @@ from knowledge_pipeline.settings import LibrarySettings, load_settings
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ParsedChunk:
+    """A chunk of a file that is not stored. Its fields mean the same as a hit's."""
+
     content: str
     section_title: str | None
     page_from: int
@@ -35,7 +37,7 @@ class ParsedChunk:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ParseResult:
-    """With an `error` there are no chunks. `pages` is a count."""
+    """What `parse` read from a file. `pages` is a count. With an `error` there are no chunks."""
 
     file: str
     pages: int = 0

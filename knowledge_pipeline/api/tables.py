@@ -34,7 +34,7 @@ OLD_PARSER_NOTE = (
 
 @dataclass(frozen=True, slots=True)
 class ColumnInfo:
-    """`type` is number, date or text. A column of text shows its `values` if they are few and repeat."""
+    """A table's column. Its `type` is number, date or text. A text column lists its `values` if they are few."""
 
     name: str
     type: str
@@ -44,7 +44,7 @@ class ColumnInfo:
 
 @dataclass(frozen=True, kw_only=True)
 class TableInfo:
-    """`table` is its number in the document. `rows` counts those of data, and `total_rows` names the sums."""
+    """A table of a document. `table` is its number, `rows` counts its data rows, and `total_rows` lists its totals."""
 
     table: int
     caption: str
