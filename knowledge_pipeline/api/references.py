@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from knowledge_pipeline.document import Hyperlink
 from knowledge_pipeline.parsing.archives import archive_above
-from knowledge_pipeline.parsing.links import live_url
+from knowledge_pipeline.parsing.links import safe_url
 from knowledge_pipeline.quality import is_private
 from knowledge_pipeline.store.database import Db
 from knowledge_pipeline.store.search import references
@@ -48,5 +48,5 @@ def _address(origin: Origin, cited: Citation) -> str | None:
     path = origin.name.removeprefix(f"{origin.prefix}/")
     path = archive_above(path) or path  # people can open only the archive
     below_base = f"{origin.base_url.rstrip('/')}/{quote(path)}" if origin.base_url else ""
-    urls = filter(None, (live_url(each or "") for each in (cited.metadata.get(URL_TAG), origin.stated, below_base)))
+    urls = filter(None, (safe_url(each or "") for each in (cited.metadata.get(URL_TAG), origin.stated, below_base)))
     return next((url for url in urls if not (origin.is_masked and is_private(url))), None)

@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise
 
 from knowledge_pipeline.chunking.whole_tables import whole_tables
 from knowledge_pipeline.document import Block, BlockPart, Chunk, Link, ParsedDocument, TablePart
-from knowledge_pipeline.parsing.line_boxes import as_parsed, count_letters
+from knowledge_pipeline.parsing.line_boxes import count_letters, original_offset
 
 
 def with_references(chunks: Sequence[Chunk], parsed: ParsedDocument) -> tuple[Chunk, ...]:
@@ -42,7 +42,7 @@ class _Links:
             return
         edges = [0, *(edge for link in block.links for edge in (link.start, link.start + len(link.text)))]
         counts = accumulate(count_letters(block.text[start:end]) for start, end in pairwise(edges))
-        places = [as_parsed(block, count) for count in counts]
+        places = [original_offset(block, count) for count in counts]
         self._starts, self._ends = places[::2], places[1::2]
 
     def within(self, part: BlockPart) -> tuple[Link, ...]:

@@ -8,7 +8,7 @@ from itertools import accumulate, groupby, pairwise
 from knowledge_pipeline.document import Block, BlockKind, PageKind, ParsedDocument
 from knowledge_pipeline.parsing.characters import IS_UNSPACED
 from knowledge_pipeline.parsing.clauses import Clause, clause_of, marker_end
-from knowledge_pipeline.parsing.line_boxes import as_parsed
+from knowledge_pipeline.parsing.line_boxes import original_offset
 
 LEADER = " … "  # this replaces the row of dots between an entry and its page number
 MIN_CLAUSES = 2  # one paragraph may begin with a number by chance
@@ -49,7 +49,7 @@ class PlacedBlock:
 
     def parsed_letters(self, start: int, stop: int) -> tuple[int, int]:
         """Return where those letters of the text stood before any masking."""
-        return as_parsed(self.block, start) if start else 0, as_parsed(self.block, stop)
+        return original_offset(self.block, start) if start else 0, original_offset(self.block, stop)
 
     @property
     def header(self) -> tuple[str, ...]:

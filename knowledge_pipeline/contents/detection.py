@@ -14,7 +14,7 @@ from knowledge_pipeline.contents.serialization import MAX_TITLE_LENGTH
 from knowledge_pipeline.document import Contents, Section
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.parsing.characters import one_line
-from knowledge_pipeline.parsing.chm.archive import open_archive
+from knowledge_pipeline.parsing.chm.archive import open_chm
 from knowledge_pipeline.parsing.chm.topics import topics_of
 from knowledge_pipeline.parsing.dispatch import reading
 from knowledge_pipeline.parsing.errors import check_limit
@@ -82,7 +82,7 @@ def count_pages(path: Path, name: str, limits: Limits) -> int:
     """Return how many pages or topics a mapping can name, without parsing them."""
     with reading(name) as declared:
         if declared.container == "chm":
-            with open_archive(path, limits) as archive:
+            with open_chm(path, limits) as archive:
                 return len(topics_of(archive, limits).members)
         with _open(path, limits) as pdf:
             return int(pdf.page_count)
@@ -142,7 +142,7 @@ def _contents(pages: Pages, sections: Sequence[Section], offset: int) -> Content
 
 def _chm_sections(path: Path, limits: Limits) -> tuple[Section, ...]:
     """Return sections that span their topic and those under it. A row that points back is skipped as a link."""
-    with open_archive(path, limits) as archive:
+    with open_chm(path, limits) as archive:
         entries = topics_of(archive, limits).entries
     spans: dict[int, tuple[int, int]] = {}
     ancestors: list[int] = []

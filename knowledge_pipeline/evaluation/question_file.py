@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from knowledge_pipeline.errors import ErrorCode, IngestError, NotFoundError
 from knowledge_pipeline.evaluation.questions import Question, check_size
-from knowledge_pipeline.parsing.characters import as_typed, letters_of, storable
+from knowledge_pipeline.parsing.characters import letters_of, normalize_text, storable
 from knowledge_pipeline.parsing.charsets import read_text
 from knowledge_pipeline.parsing.text.delimited import read_records
 from knowledge_pipeline.settings import Limits
@@ -112,4 +112,4 @@ def question_of(record: object, place: str, limits: Limits) -> Question:
 def _cleaned(value: object) -> object:
     if isinstance(value, list):
         return [_cleaned(each) if isinstance(each, str) else each for each in value if each != ""]
-    return (storable(as_typed(value)).strip() or None) if isinstance(value, str) else value
+    return (storable(normalize_text(value)).strip() or None) if isinstance(value, str) else value

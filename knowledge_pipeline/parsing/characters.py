@@ -26,7 +26,7 @@ def letters_of(text: str) -> str:
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", text).casefold()))
 
 
-def as_typed(text: str) -> str:
+def normalize_text(text: str) -> str:
     """Compose accents, replace no-break spaces and drop terminal codes, so that the text matches a typed query."""
     return unicodedata.normalize("NFC", COLOUR_CODE.sub("", text)).replace("\xa0", " ").replace("\x00", "")
 

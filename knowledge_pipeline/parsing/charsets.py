@@ -9,7 +9,7 @@ from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.parsing.characters import MISREAD_UTF8
 
 # These are the encodings in common use. Each one that is added gives chardet another way to be wrong.
-IN_USE = str.split(
+COMMON_ENCODINGS = str.split(
     "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-32-be "
     "gb18030 big5hkscs cp932 shift_jis_2004 euc_jis_2004 iso2022_jp_2 cp949 euc_kr "
     "iso8859-1 iso8859-2 iso8859-15 koi8-r cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp1257 cp874"
@@ -20,7 +20,7 @@ SUPERSETS |= {"big5": "big5hkscs", "shift_jis_2004": "cp932", "ascii": "cp1252"}
 # The code page of each Windows locale that a CHM or MSG file may state.
 CODE_PAGES = {0x804: "gb18030", 0x1004: "gb18030", 0x404: "big5", 0xC04: "big5", 0x411: "cp932", 0x412: "cp949"}
 CODE_PAGES |= dict.fromkeys((0x409, 0x809, 0x407, 0x40C, 0x410, 0xC0A), "cp1252")
-LEAST_CONFIDENCE = 0.035  # a few words of valid text score more; UTF-8 with a stray byte scores 0.01
+MIN_CONFIDENCE = 0.035  # a few words of valid text score more; UTF-8 with a stray byte scores 0.01
 
 
 def decode(data: bytes, declared: str | None = None) -> str:
@@ -28,8 +28,8 @@ def decode(data: bytes, declared: str | None = None) -> str:
 
     `declared` is the encoding that the file's container or library states. It is used where the file would be refused.
     """
-    found = chardet.detect(data, max_bytes=len(data) or 1, compat_names=False, include_encodings=IN_USE)
-    is_in_doubt = found["confidence"] < LEAST_CONFIDENCE and not data.isascii()  # all the code pages agree on ASCII
+    found = chardet.detect(data, max_bytes=len(data) or 1, compat_names=False, include_encodings=COMMON_ENCODINGS)
+    is_in_doubt = found["confidence"] < MIN_CONFIDENCE and not data.isascii()  # all the code pages agree on ASCII
     encoding = declared if is_in_doubt else found["encoding"] or "utf-8"
     if not (encoding or "").lower().startswith(("utf", "ascii")) and _is_garbled(data):
         if declared != "utf-8":

@@ -10,9 +10,9 @@ from pathlib import Path
 from knowledge_pipeline.document import SCANNED, Block, Note, Page, PageKind, ParsedDocument, Table
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.parsing.characters import NOT_TEXT, one_line, storable
-from knowledge_pipeline.parsing.embedded import Embedded, Shared
+from knowledge_pipeline.parsing.embedded import Embedded, SharedState
 from knowledge_pipeline.parsing.formats import Format, find_format, format_of, parser_for
-from knowledge_pipeline.parsing.links import live_url, with_links
+from knowledge_pipeline.parsing.links import safe_url, with_links
 from knowledge_pipeline.parsing.outline import with_outline
 from knowledge_pipeline.parsing.pictures import PictureReader
 from knowledge_pipeline.parsing.request import ParseRequest
@@ -20,7 +20,7 @@ from knowledge_pipeline.parsing.titles import stated, title_of
 from knowledge_pipeline.parsing.worker import worker_for
 
 SCANNED_FALLBACK_SHARE = 0.8
-MISTAKES = (
+BUG_TYPES = (
     ArithmeticError,
     AssertionError,
     AttributeError,
@@ -37,7 +37,7 @@ PACKAGE = Path(__file__).parents[1]
 def parse_file(name: str, request: ParseRequest) -> ParsedDocument:
     """Parse a file as the format that `name` declares. Whatever goes wrong is an `IngestError` that names it."""
     pictures = PictureReader(request.limits, request.layouts)
-    shared = Shared(request.limits, partial(_parse_inner, request), pictures.read if request.ocr else None)
+    shared = SharedState(request.limits, partial(_parse_inner, request), pictures.read if request.ocr else None)
     embedded = Embedded(shared)
     with reading(name) as declared:
         parsed = _parse(declared, replace(request, embedded=embedded))
@@ -59,7 +59,7 @@ def parse_file(name: str, request: ParseRequest) -> ParsedDocument:
     )
     tags = {one_line(key): one_line(text) for key, text in parsed.metadata.items()}
     return replace(
-        parsed, metadata=tags, title=title_of(parsed), subject=stated(parsed.subject), url=live_url(parsed.url)
+        parsed, metadata=tags, title=title_of(parsed), subject=stated(parsed.subject), url=safe_url(parsed.url)
     )
 
 
@@ -73,7 +73,7 @@ def reading(name: str) -> Iterator[Format]:
     """Yield the format that `name` declares, and add the name to any error in reading the file."""
     declared = format_of(name)
     try:
-        with _explained(declared):
+        with _as_ingest_errors(declared):
             yield declared
     except IngestError as error:
         named = error.about(name)
@@ -82,7 +82,7 @@ def reading(name: str) -> Iterator[Format]:
 
 
 @contextmanager
-def _explained(declared: Format) -> Iterator[None]:
+def _as_ingest_errors(declared: Format) -> Iterator[None]:
     """Turn any error into an `IngestError`. An exception's own text may quote the document, so it is not repeated."""
     try:
         yield
@@ -93,7 +93,7 @@ def _explained(declared: Format) -> Iterator[None]:
     except Exception as error:
         frames, kind = traceback.extract_tb(error.__traceback__), type(error).__name__
         # A library may raise anything for a damaged file. One of these types, raised in our code, is our bug.
-        if isinstance(error, MISTAKES) and Path(frames[-1].filename).is_relative_to(PACKAGE):
+        if isinstance(error, BUG_TYPES) and Path(frames[-1].filename).is_relative_to(PACKAGE):
             reason = f"met an unexpected {kind} in the {declared.name} parser; the log on stderr shows where"
             internal = IngestError(ErrorCode.INTERNAL, reason)
             internal.add_note("".join(frames.format()))  # the worker's parent logs it
@@ -119,7 +119,7 @@ def _parse_inner(outer: ParseRequest, suffix: str, path: Path, embedded: Embedde
     if declared.is_data and not outer.include_data_files:
         raise IngestError(ErrorCode.UNSUPPORTED, "may hold secrets; include_data_files=true reads such files")
     request = replace(outer, path=path, embedded=embedded, pdf_engine="pymupdf", layouts={}, cores=1)
-    with _explained(declared):
+    with _as_ingest_errors(declared):
         parsed = _parse(declared, request)
     return replace(parsed, pages=_finished_pages(parsed))
 
@@ -137,7 +137,7 @@ def _storable_page(page: Page) -> Page:
 def _storable_block(block: Block) -> Block:
     if block.links:  # only a plug-in's blocks have links at this point
         block = replace(
-            block, links=tuple(replace(each, url=url) for each in block.links if (url := live_url(each.url)))
+            block, links=tuple(replace(each, url=url) for each in block.links if (url := safe_url(each.url)))
         )
     if block.table is None:
         return replace(block, text=storable(block.text))

@@ -21,14 +21,14 @@ UNCROPPED: Rect = (0, 0, 1, 1)
 SAFE_SUFFIX = re.compile(r"\.[a-z0-9]{1,8}")  # a note may quote a file's suffix, but never its name
 JUNK = re.compile(r"(?:^|/)(?:\.|__MACOSX/|Thumbs\.db$)")
 OCR_OFF = Note("pictures", "text inside pictures is not read, because the library has ocr=false")
-UNDRAWABLE = Note("pictures", "text inside vector or damaged pictures is not read")
-UNOPENED = Note("embedded_objects", "embedded objects of an unknown kind are not read")
+UNREAD_PICTURE = Note("pictures", "text inside vector or damaged pictures is not read")
+UNREAD_OBJECT = Note("embedded_objects", "embedded objects of an unknown kind are not read")
 # These errors fail the whole document. Any other only leaves the inner file out.
-STOPPING = (ErrorCode.LIMIT_EXCEEDED, ErrorCode.TOO_MANY_PAGES, ErrorCode.INTERNAL)
+FATAL_ERRORS = (ErrorCode.LIMIT_EXCEEDED, ErrorCode.TOO_MANY_PAGES, ErrorCode.INTERNAL)
 
 
 @dataclass(slots=True)
-class Shared:
+class SharedState:
     """The state that a document shares with all the files inside it.
 
     `recognize` reads a picture by OCR, and is None if OCR is off. It raises `IngestError` if it cannot open one.
@@ -48,7 +48,7 @@ class Embedded:
     The parser sets `page` to the page that it is reading.
     """
 
-    shared: Shared = field(default_factory=Shared)
+    shared: SharedState = field(default_factory=SharedState)
     depth: int = 0
     page: int = 1
     picture_pages: set[int] = field(default_factory=set)
@@ -73,10 +73,12 @@ class Embedded:
             try:
                 parsed = self.shared.parse(suffix, Path(folder, "file"), inner)
             except IngestError as error:
-                if error.code in STOPPING:
+                if error.code in FATAL_ERRORS:
                     raise
                 is_format = error.code is ErrorCode.UNSUPPORTED
-                self.note(Note(UNOPENED.code if is_format else PARTIAL, f"{kind} was left out: it {error.message}"))
+                self.note(
+                    Note(UNREAD_OBJECT.code if is_format else PARTIAL, f"{kind} was left out: it {error.message}")
+                )
                 return []
         self.link(anchor for page in sorted(inner.anchors) for anchor in inner.anchors[page])
         for note in parsed.notes:
@@ -108,7 +110,7 @@ class Embedded:
                         self.charge(member.size if is_archive(member.path) else 0)  # `file` counts the others
                         blocks += inner._section(one_line(member.path), member.read())
         except IngestError as error:
-            if error.code in STOPPING:
+            if error.code in FATAL_ERRORS:
                 raise
             self.note(Note(PARTIAL, f"an inner archive was not read in full: it {error.message}"))
         return blocks
@@ -128,7 +130,7 @@ class Embedded:
         except IngestError as error:
             if error.code is ErrorCode.MISSING_DEPENDENCY:
                 raise
-            self.note(UNDRAWABLE)
+            self.note(UNREAD_PICTURE)
             return []
 
     def charge(self, size: int) -> None:

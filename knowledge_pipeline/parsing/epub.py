@@ -39,7 +39,7 @@ def _read_book(request: ParseRequest, archive: zipfile.ZipFile) -> ParsedDocumen
         return archive.read(path)
 
     def picture(chapter: str, source: str) -> list[Block]:
-        if (path := _beside(chapter, source)) not in unread:
+        if (path := _resolve_path(chapter, source)) not in unread:
             return []
         unread.remove(path)  # a decoration may be shown a thousand times
         return request.embedded.picture(read(path))
@@ -48,7 +48,7 @@ def _read_book(request: ParseRequest, archive: zipfile.ZipFile) -> ParsedDocumen
     book, names = _xml(read(listing)), set(archive.namelist())
     unread = set(names)
     items = {item.get("id"): item for item in book.iter("{*}item")}
-    paths = {key: _beside(listing, item.get("href", "")) for key, item in items.items()}
+    paths = {key: _resolve_path(listing, item.get("href", "")) for key, item in items.items()}
     spine = [paths.get(reference.get("idref"), "") for reference in book.iter("{*}itemref")]
     check_limit(request.limits, "max_topics", len(spine), "chapters")
     # A book without DRM may still encrypt its fonts, but never its chapters.
@@ -67,7 +67,7 @@ def _read_book(request: ParseRequest, archive: zipfile.ZipFile) -> ParsedDocumen
     titles: dict[str, list[str]] = {}
     if contents := next(filter(names.__contains__, listings), None):
         for title, target in _entries(html_tree(from_xhtml(decode(read(contents), "utf-8")))):
-            titles.setdefault(_beside(contents, target), []).append(title)
+            titles.setdefault(_resolve_path(contents, target), []).append(title)
 
     pages = []
     for number, path in enumerate(spine, 1):
@@ -85,7 +85,7 @@ def _read_book(request: ParseRequest, archive: zipfile.ZipFile) -> ParsedDocumen
     return ParsedDocument(tuple(pages), title=title, date=date)
 
 
-def _beside(file: str, target: str) -> str:
+def _resolve_path(file: str, target: str) -> str:
     return posixpath.normpath(posixpath.join(posixpath.dirname(file), unquote(target.partition("#")[0])))
 
 

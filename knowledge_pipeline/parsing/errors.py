@@ -7,7 +7,7 @@ from itertools import islice
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.settings import MB, Limits
 
-MOST_NAMED = 10
+MAX_NAMED = 10
 
 
 def check_limit(limits: Limits, setting: str, amount: float, unit: str) -> None:
@@ -53,5 +53,5 @@ def wrong_suffix(actual: str) -> IngestError:
 
 def some_of(numbers: Collection[int]) -> str:
     """List the first few of the pages or topics that a note is about."""
-    named = ", ".join(map(str, islice(numbers, MOST_NAMED)))
-    return f"{named} and {len(numbers) - MOST_NAMED} more" if len(numbers) > MOST_NAMED else named
+    named = ", ".join(map(str, islice(numbers, MAX_NAMED)))
+    return f"{named} and {len(numbers) - MAX_NAMED} more" if len(numbers) > MAX_NAMED else named

@@ -76,13 +76,13 @@ EXCEL = (".xlsx", ".xlsm", ".xltx", ".xltm", ".xls", ".xlt", ".xlsb", ".ods", ".
 POWERPOINT: tuple[str, ...] = (".pptx", ".pptm", ".ppsx", ".ppsm", ".potx", ".potm", ".ppt", ".pps", ".pot")
 POWERPOINT += (".odp", ".otp", ".dps", ".dpt")
 # A format that can contain other files reads these settings. An inner PDF always uses the default engine.
-NESTING = ("include_data_files", "include_hidden", "ocr")
+CONTAINER_SETTINGS = ("include_data_files", "include_hidden", "ocr")
 FORMATS = (
-    Format("PDF", (".pdf",), parse_pdf, "pdf", PageKind.PAGE, PDF_VERSION, ("pdf_engine", *NESTING)),
-    Format("Word", WORD, parse_docx, "office", PageKind.DOCUMENT, 6, NESTING),
-    Format("Excel", EXCEL, parse_xlsx, "office", PageKind.SHEET, 6, NESTING),
+    Format("PDF", (".pdf",), parse_pdf, "pdf", PageKind.PAGE, PDF_VERSION, ("pdf_engine", *CONTAINER_SETTINGS)),
+    Format("Word", WORD, parse_docx, "office", PageKind.DOCUMENT, 6, CONTAINER_SETTINGS),
+    Format("Excel", EXCEL, parse_xlsx, "office", PageKind.SHEET, 6, CONTAINER_SETTINGS),
     Format("CSV", (".csv", ".tsv"), parse_delimited, "text", PageKind.SHEET, 4),
-    Format("PowerPoint", POWERPOINT, parse_pptx, "office", PageKind.SLIDE, 6, NESTING),
+    Format("PowerPoint", POWERPOINT, parse_pptx, "office", PageKind.SLIDE, 6, CONTAINER_SETTINGS),
     Format("Markdown", (".md", ".markdown"), parse_markdown, "text", PageKind.DOCUMENT, 6),
     Format("Text", (".txt",), parse_text, "text", PageKind.DOCUMENT, 4),
     Format("JSON", (".json",), parse_json, "text", PageKind.DOCUMENT, 4),
@@ -90,9 +90,9 @@ FORMATS = (
     Format("MHTML", (".mhtml", ".mht"), parse_mhtml, "text", PageKind.DOCUMENT, 3, ("include_hidden", "ocr")),
     Format("EPUB", (".epub",), parse_epub, "zip", PageKind.TOPIC, 3, ("include_hidden", "ocr")),
     Format("CHM", (".chm",), parse_chm, "chm", PageKind.TOPIC, 6),
-    Format("E-mail", (".eml",), parse_eml, "text", PageKind.DOCUMENT, 3, NESTING),
-    Format("Outlook", (".msg",), parse_msg, "ole", PageKind.DOCUMENT, 3, NESTING),
-    Format("Mailbox", (".mbox",), parse_mailbox, "text", PageKind.TOPIC, 1, NESTING),
+    Format("E-mail", (".eml",), parse_eml, "text", PageKind.DOCUMENT, 3, CONTAINER_SETTINGS),
+    Format("Outlook", (".msg",), parse_msg, "ole", PageKind.DOCUMENT, 3, CONTAINER_SETTINGS),
+    Format("Mailbox", (".mbox",), parse_mailbox, "text", PageKind.TOPIC, 1, CONTAINER_SETTINGS),
     Format("Calendar", (".ics",), parse_calendar, "text", PageKind.DOCUMENT),
     Format("Subtitles", (".vtt", ".srt"), parse_subtitles, "text", PageKind.DOCUMENT),
     Format("XHTML", (".xhtml",), parse_xhtml, "text", PageKind.DOCUMENT, 1, ("include_hidden",)),
@@ -113,7 +113,7 @@ OPEN_TO_PLUGINS += str.split(".wps .wpt .et .ett .dps .dpt .gif .heic .heif")
 RESERVED = BUILT_IN.keys() - OPEN_TO_PLUGINS
 OFFICE_SUFFIXES = frozenset(suffix for suffix, row in BUILT_IN.items() if row.container == "office")
 # Many programs export a web page or a text table under an Office suffix.
-EXPORTS = (
+MISNAMED_EXPORTS = (
     (
         re.compile(
             rb"(?is)\W{0,9}(?:<\?xml[^>]*>\s*|<!--.*?-->\s*)*<(?:!doctype html|html|head|meta|body|style|table|div)\b"
@@ -166,7 +166,7 @@ def parser_for(declared: Format, path: Path) -> Parser:
     if declared.container == "office":
         with path.open("rb") as file:
             head = file.read(HEAD_BYTES).replace(b"\0", b"")  # UTF-16 then matches too
-        for pattern, suffix in (*EXPORTS, *[(TEXT_TABLE, ".csv")] * (declared.page_kind is PageKind.SHEET)):
+        for pattern, suffix in (*MISNAMED_EXPORTS, *[(TEXT_TABLE, ".csv")] * (declared.page_kind is PageKind.SHEET)):
             if pattern.match(head):
                 return BUILT_IN[suffix].parser
     return declared.parser
@@ -176,4 +176,4 @@ def _plugin_format(suffix: str, plugin: Plugin) -> Format:
     def parse(request: ParseRequest) -> ParsedDocument:
         return parse_with_plugin(plugin, request)
 
-    return Format(suffix[1:].upper(), (suffix,), parse, None, None, plugin.version, NESTING)
+    return Format(suffix[1:].upper(), (suffix,), parse, None, None, plugin.version, CONTAINER_SETTINGS)

@@ -33,7 +33,7 @@ def boxes_between(boxes: Sequence[Box], lines: Sequence[LineBox], start: int, st
         first += len(left)
 
 
-def divided(block: Block, at: int) -> tuple[Block, Block]:
+def split_block(block: Block, at: int) -> tuple[Block, Block]:
     """Split a block at the character `at`. Each half keeps its own boxes and lines."""
     head, rest = (replace(block, text=text.strip()) for text in (block.text[:at], block.text[at:]))
     if not (block.lines and block.boxes):
@@ -44,7 +44,7 @@ def divided(block: Block, at: int) -> tuple[Block, Block]:
     return replace(head, boxes=boxes, lines=()), replace(rest, lines=lines)
 
 
-def spliced(block: Block, replacements: Sequence[tuple[str, int, int]]) -> Block:
+def replace_spans(block: Block, replacements: Sequence[tuple[str, int, int]]) -> Block:
     """Replace each `block.text[start:end]` with its text, and record how that shifts the later offsets."""
     pieces: list[str] = []
     shifts, reached, new, old = [], 0, 0, 0
@@ -57,8 +57,8 @@ def spliced(block: Block, replacements: Sequence[tuple[str, int, int]]) -> Block
     return replace(block, text="".join([*pieces, block.text[reached:]]), shifts=tuple(shifts)) if shifts else block
 
 
-def as_parsed(block: Block, letters: int) -> int:
-    """Return the offset that a letter had before `spliced` changed the text."""
+def original_offset(block: Block, letters: int) -> int:
+    """Return the offset that a letter had before `replace_spans` changed the text."""
     at = bisect_right(block.shifts, letters, key=itemgetter(0))
     new, old = block.shifts[at - 1] if at else (0, 0)
     return letters - new + old

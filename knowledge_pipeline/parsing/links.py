@@ -65,11 +65,11 @@ class Anchors:
             self.tail = text[-CONTEXT:]
 
 
-def linked(text: str, url: str | None) -> str:
+def as_link(text: str, url: str | None) -> str:
     return Linked(text, url) if url else text
 
 
-def live_url(target: str, base: str = "") -> str:
+def safe_url(target: str, base: str = "") -> str:
     """Return a target as an http, https or mailto address that is safe to print, or "" if it is none."""
     target = re.sub("[\t\r\n]", "", target).strip()
     try:
@@ -82,7 +82,7 @@ def live_url(target: str, base: str = "") -> str:
 
 def with_links(page: Page, anchors: Iterable[Anchor]) -> Page:
     """Give the page's blocks their links. One whose words are not on the page is dropped."""
-    live = [each._replace(url=url) for each in anchors if (url := live_url(each.url)) and _letters(each.text)]
+    live = [each._replace(url=url) for each in anchors if (url := safe_url(each.url)) and _letters(each.text)]
     if not live:
         return page
     texts = [text for block in page.blocks for text in block.texts()]
@@ -109,7 +109,7 @@ def _letters(text: str) -> str:
     return _NOT_LETTERS.sub("", text)
 
 
-def _agreeing(first: str, second: str) -> int:
+def _common_prefix(first: str, second: str) -> int:
     """Return the length of the common prefix."""
     return sum(takewhile(bool, map(eq, first, second)))
 
@@ -150,8 +150,8 @@ class _Finder:
 
         def likeness(at: int) -> int:
             end = at + len(words)
-            left = _agreeing(before[::-1], self._all[max(at - len(before), 0) : at][::-1])
-            return left + _agreeing(after, self._all[end : end + len(after)])
+            left = _common_prefix(before[::-1], self._all[max(at - len(before), 0) : at][::-1])
+            return left + _common_prefix(after, self._all[end : end + len(after)])
 
         free = [at for at in self._occurrences(words, self._reached) if self._is_free(at, words)]
         return max(free, key=likeness, default=None)

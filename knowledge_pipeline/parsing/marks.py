@@ -6,12 +6,12 @@ STRUCK = "~~"
 ATOM = re.compile(r"\d+(\.\d+)?|.?|\([^()]*\)")
 
 
-def struck(text: str) -> str:
+def strike_out(text: str) -> str:
     """Mark struck-out text as Markdown does, so that an old price does not run into its replacement."""
     return f"{STRUCK}{text}{STRUCK}" if text else ""
 
 
-def joined(pieces: list[str]) -> str:
+def join_runs(pieces: list[str]) -> str:
     """Join runs of text. Neighbouring struck-out runs share one pair of marks."""
     whole: list[str] = []
     for piece in filter(None, pieces):

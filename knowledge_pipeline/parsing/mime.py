@@ -13,7 +13,7 @@ from email.message import EmailMessage
 from email.policy import EmailPolicy
 from typing import Any
 
-from knowledge_pipeline.parsing.charsets import IN_USE, SUPERSETS, decode, encoding_of_names
+from knowledge_pipeline.parsing.charsets import COMMON_ENCODINGS, SUPERSETS, decode, encoding_of_names
 
 CHARSET = re.compile(rb"""(?i)charset\s*=\s*(?:3D)?["']?([\w-]+)""")
 PADDING = re.compile(rb"(?<==)[ \t]+(?=\r?\n)")
@@ -37,7 +37,7 @@ class _Policy(EmailPolicy):
         if not hasattr(value, "name"):
             if not value.isascii():
                 # Short GBK is often valid UTF-8 too, so in a Chinese message the body's character set comes first.
-                read = _decoded if self.charset == "gb18030" else _undeclared
+                read = _decode_declared if self.charset == "gb18030" else _decode_undeclared
                 value = read(value.encode(errors="surrogateescape"), self.charset)
             # `email` does not know `base64` with a space after it.
             value = ENCODED_WORDS.sub(lambda words: _in_utf8(words[0]), value.rstrip())
@@ -94,18 +94,18 @@ def _in_utf8(words: str) -> str:
         pieces = email.header.decode_header(" ".join(words.replace("?==?", "?= =?").split()))
     except email.errors.HeaderParseError:
         return words
-    text = "".join(_decoded(data, superset(charset or "")) for data, charset in pieces)
+    text = "".join(_decode_declared(data, superset(charset or "")) for data, charset in pieces)
     return f"=?utf-8?b?{base64.b64encode(text.encode(errors='replace')).decode()}?={' ' * words[-1].isspace()}"
 
 
-def _decoded(data: bytes | str, encoding: str | None) -> str:
+def _decode_declared(data: bytes | str, encoding: str | None) -> str:
     with suppress(ValueError):
         if isinstance(data, bytes) and encoding:
             return data.decode(encoding)
-    return data if isinstance(data, str) else _undeclared(data, encoding)
+    return data if isinstance(data, str) else _decode_undeclared(data, encoding)
 
 
-def _undeclared(header: bytes, charset: str | None) -> str:
+def _decode_undeclared(header: bytes, charset: str | None) -> str:
     """Decode a header that states no character set, or a wrong one. `charset` is the likeliest besides UTF-8."""
-    others = (charset,) if charset in IN_USE and charset != "utf-8" else ("cp1252", "gb18030")
+    others = (charset,) if charset in COMMON_ENCODINGS and charset != "utf-8" else ("cp1252", "gb18030")
     return header.decode(encoding_of_names(header, ("utf-8", *others)), errors="replace")

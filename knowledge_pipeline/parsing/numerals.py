@@ -10,14 +10,14 @@ LARGEST_SPELLED = 9_999  # larger numbers are written in digits, which keeps the
 ONES = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
 SMALL_WORDS = (*ONES.split(), "seventeen", "eighteen", "nineteen")
 TENS_WORDS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
-RAISED = str.maketrans("0123456789+-−–~", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻⁻")
+SUPERSCRIPTS = str.maketrans("0123456789+-−–~", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻⁻")
 # This matches a power, a charge, or footnote marks such as `1,2`, `3–5` or `a,1`. `[1]` needs no raising.
 RAISABLE = re.compile(r"(?:[a-z],)*(?:[-+−–~)\d\s,;，、*†‡§¶#][./]?[a-z]?)*")
 
 
-def raised(text: str) -> str:
+def to_superscript(text: str) -> str:
     """Convert digits to superscript characters, so that 10⁶ does not read as 106, nor 2019¹,² as 20191,2."""
-    return text.translate(RAISED) if RAISABLE.fullmatch(text) else text
+    return text.translate(SUPERSCRIPTS) if RAISABLE.fullmatch(text) else text
 
 
 def _letter(number: int) -> str:

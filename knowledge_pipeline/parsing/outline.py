@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from knowledge_pipeline.document import Block, BlockKind, Page
 from knowledge_pipeline.parsing.clauses import DECIMAL, Clause, clause_of, is_list_item
-from knowledge_pipeline.parsing.line_boxes import divided
+from knowledge_pipeline.parsing.line_boxes import split_block
 from knowledge_pipeline.parsing.line_breaks import columns, paragraphs
 
 TITLE_COLUMNS = 120  # the widest title after a number such as `4.2` or `Article 4`
@@ -27,7 +27,7 @@ _FRONT_MATTER = re.compile(
 )
 
 
-class _Open(NamedTuple):
+class _OpenSection(NamedTuple):
     """A heading whose section has not ended. `marked` is the level that the format gave it, or 0."""
 
     level: int
@@ -37,7 +37,7 @@ class _Open(NamedTuple):
 
 def with_outline(pages: Sequence[Page]) -> tuple[Page, ...]:
     """Make headings of numbered titles, nest headings by their numbers, and put the document's title above them."""
-    placed = [(n, part) for n, page in enumerate(pages) for block in page.blocks for part in _apart(block)]
+    placed = [(n, part) for n, page in enumerate(pages) for block in page.blocks for part in _split_clauses(block)]
     placed = list(_with_run_in_titles(placed))
     blocks = [block for _, block in placed]
     clauses = [_clause(block) for block in blocks]
@@ -54,7 +54,7 @@ def _clause(block: Block) -> Clause | None:
     return clause_of(block.text) if block.kind is BlockKind.PARAGRAPH and not block.continues else None
 
 
-def _apart(block: Block) -> list[Block]:
+def _split_clauses(block: Block) -> list[Block]:
     """Split a paragraph whose clauses are separated only by line breaks, as in text pasted from the web."""
     lines = block.text.split("\n") if block.kind is BlockKind.PARAGRAPH and not block.boxes else ()
     has_clauses = len(lines) > 1 and any(clause and not clause.may_be_item for clause in map(clause_of, lines))
@@ -70,7 +70,7 @@ def _with_run_in_titles(placed: Sequence[tuple[int, Block]]) -> Iterator[tuple[i
     labels = {title[0].label for title in titles if title}
     for (page, block), title in zip(placed, titles, strict=True):
         if title and (not title[0].may_be_item or _has_neighbour(title[0], labels)):
-            heading, paragraph = divided(block, title[1])
+            heading, paragraph = split_block(block, title[1])
             yield from ((page, replace(heading, kind=BlockKind.HEADING)), (page, paragraph))
         else:
             yield page, block
@@ -140,20 +140,22 @@ def _has_neighbour(clause: Clause, labels: set[str]) -> bool:
 def _nested(blocks: Sequence[Block], clauses: Sequence[Clause | None], titles: set[int]) -> Iterator[Block]:
     headings = [at for at, block in enumerate(blocks) if at in titles or block.kind is BlockKind.HEADING]
     has_title = _opens_with_title(blocks, clauses, headings)
-    above: list[_Open] = []
+    above: list[_OpenSection] = []
     for at, (block, clause) in enumerate(zip(blocks, clauses, strict=True)):
         if at in titles or block.kind is BlockKind.HEADING or (has_title and not at):
             is_top = has_title and not at
-            ended = (n for n, other in enumerate(above) if n >= has_title and not _holds(other, block.level, clause))
+            ended = (
+                n for n, other in enumerate(above) if n >= has_title and not _is_inside(other, block.level, clause)
+            )
             del above[next(ended, len(above)) :]
             level = 1 if is_top else max(block.level, above[-1].level + 1 if above else 1)
-            above.append(_Open(level, block.level, clause))
+            above.append(_OpenSection(level, block.level, clause))
             yield replace(block, kind=BlockKind.HEADING, text=" ".join(block.text.split()), level=level)
         else:
             yield block
 
 
-def _holds(outer: _Open, marked: int, clause: Clause | None) -> bool:
+def _is_inside(outer: _OpenSection, marked: int, clause: Clause | None) -> bool:
     """Tell whether a heading belongs inside `outer`: by the format's levels if they differ, else by the numbers."""
     if outer.marked and marked and outer.marked != marked:
         return outer.marked < marked

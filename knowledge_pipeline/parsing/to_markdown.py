@@ -49,14 +49,14 @@ def _block(block: Block) -> str:
     if block.table:
         links = {cell: list(own) for cell, own in groupby(block.links, lambda link: (link.row, link.col))}
         header, *rows = (
-            tuple(_linked(cell, links.get((number, col), ()), _one_line).strip() for col, cell in enumerate(row))
+            tuple(_with_links(cell, links.get((number, col), ()), _one_line).strip() for col, cell in enumerate(row))
             for number, row in enumerate(block.table.all_rows)
         )
         return Table(header, tuple(rows)).markdown()
     if block.kind is BlockKind.HEADING:
-        title = CLOSING_HASHES.sub(r"\\", _linked(block.text, block.links, _one_line).strip())
+        title = CLOSING_HASHES.sub(r"\\", _with_links(block.text, block.links, _one_line).strip())
         return f"{'#' * min(max(block.level, 1), DEEPEST_HEADING)} {title}"
-    return BLOCK_MARKUP.sub(r"\g<0>\\", _linked(block.text, block.links, _plain_lines).removesuffix("\n"))
+    return BLOCK_MARKUP.sub(r"\g<0>\\", _with_links(block.text, block.links, _plain_lines).removesuffix("\n"))
 
 
 def _one_line(text: str) -> str:
@@ -67,7 +67,7 @@ def _plain_lines(text: str) -> str:
     return "\n".join(f"{text}.".splitlines())[:-1]
 
 
-def _linked(text: str, links: Sequence[Link], spaced: Callable[[str], str]) -> str:
+def _with_links(text: str, links: Sequence[Link], spaced: Callable[[str], str]) -> str:
     """Escape a text, and write its links as Markdown's. One whose words are its address needs no markup."""
     pieces, reached = [], 0
     for link in links:

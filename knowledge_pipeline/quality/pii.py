@@ -10,7 +10,7 @@ from functools import lru_cache
 from itertools import accumulate
 
 from knowledge_pipeline.document import Block, Link, ParsedDocument, Table
-from knowledge_pipeline.parsing.line_boxes import spliced
+from knowledge_pipeline.parsing.line_boxes import replace_spans
 from knowledge_pipeline.quality.emails import find_emails
 from knowledge_pipeline.quality.escapes import Unescaped, unescaped
 from knowledge_pipeline.quality.labels import Label, label_of_field
@@ -156,7 +156,7 @@ def _masked_blocks(blocks: Sequence[Block], counts: Counter[str]) -> list[Block]
             at = starts[index]
             by_block[index].append((kind if start >= at else "", max(start - at, 0), end - at))
     return [
-        _with_masked_table(block, block.table, counts) if block.table else spliced(block, _masks(values))
+        _with_masked_table(block, block.table, counts) if block.table else replace_spans(block, _masks(values))
         for block, values in zip(blocks, by_block, strict=True)
     ]
 

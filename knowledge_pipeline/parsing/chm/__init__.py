@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from knowledge_pipeline.document import PARTIAL, Block, BlockKind, Note, Page, PageKind, ParsedDocument
-from knowledge_pipeline.parsing.chm.archive import open_archive
+from knowledge_pipeline.parsing.chm.archive import open_chm
 from knowledge_pipeline.parsing.chm.topics import TEXT_SUFFIX, topics_of
 from knowledge_pipeline.parsing.errors import corrupt, some_of
 from knowledge_pipeline.parsing.html import HtmlPage, read_html
@@ -16,7 +16,7 @@ MAX_BANNER_LENGTH = 200  # the most text, such as a product's name, that may pre
 
 def parse_chm(request: ParseRequest) -> ParsedDocument:
     blocks: dict[int, tuple[Block, ...]] = {}
-    with open_archive(request.path, request.limits) as archive:
+    with open_chm(request.path, request.limits) as archive:
         topics = topics_of(archive, request.limits)
         # A topic's title is its first entry in the contents. Entries that point to an anchor come last.
         titles = {entry.topic: entry.title for entry in sorted(topics.entries, key=lambda row: row.is_anchor)[::-1]}
@@ -29,7 +29,7 @@ def parse_chm(request: ParseRequest) -> ParsedDocument:
                 page = (
                     read_html(text, request.embedded, keep_hidden=True) if is_html else HtmlPage("", text_blocks(text))
                 )
-                blocks[number] = _titled(page.blocks, titles.get(number) or _own_title(page))
+                blocks[number] = _with_title(page.blocks, titles.get(number) or _own_title(page))
     numbers = range(1, len(topics.members) + 1)
     if numbers and not blocks:
         raise corrupt("is corrupt: no topic can be unpacked")
@@ -42,7 +42,7 @@ def _own_title(page: HtmlPage) -> str:
     return page.title if page.blocks and all(block.kind is not BlockKind.HEADING for block in page.blocks) else ""
 
 
-def _titled(blocks: Sequence[Block], title: str) -> tuple[Block, ...]:
+def _with_title(blocks: Sequence[Block], title: str) -> tuple[Block, ...]:
     """Put a topic under its title from the contents, without saying it twice."""
     if not title:
         return tuple(blocks)

@@ -21,14 +21,14 @@ CONTENTS_RECORD, LOCALE_RECORD = 0, 4
 
 
 @dataclass(frozen=True, slots=True)
-class Member:
+class ChmMember:
     """A file inside a CHM file. `unit` is pychm's handle on it."""
 
     path: str
     unit: Any
 
 
-class Archive:
+class ChmFile:
     """An open CHM file. The keys of `members` are paths in lower case, since links ignore case."""
 
     def __init__(self, chmlib: ModuleType, handle: object, limits: Limits) -> None:
@@ -36,12 +36,12 @@ class Archive:
         units = self._units(limits)
         system = dict(_records(self._read(units[b"/#SYSTEM"]) or b"")) if b"/#SYSTEM" in units else {}
         self.code_page = CODE_PAGES.get(int.from_bytes(system.get(LOCALE_RECORD, b"")[:4], "little"))
-        members = (Member(path.decode(errors="replace").lstrip("/"), unit) for path, unit in units.items())
+        members = (ChmMember(path.decode(errors="replace").lstrip("/"), unit) for path, unit in units.items())
         self.members = {member.path.lower(): member for member in members}
         named = system.get(CONTENTS_RECORD, b"").rstrip(b"\0").decode(self.code_page or "utf-8", errors="replace")
         self.named_contents = named.replace("\\", "/").lower()
 
-    def text(self, member: Member) -> str | None:
+    def text(self, member: ChmMember) -> str | None:
         """Return None if the file cannot be unpacked whole, or its encoding cannot be told."""
         data = self._read(member.unit)
         with suppress(IngestError):
@@ -75,7 +75,7 @@ class Archive:
 
 
 @contextmanager
-def open_archive(path: Path, limits: Limits) -> Iterator[Archive]:
+def open_chm(path: Path, limits: Limits) -> Iterator[ChmFile]:
     try:
         from chm import chmlib
     except ImportError as error:
@@ -87,7 +87,7 @@ def open_archive(path: Path, limits: Limits) -> Iterator[Archive]:
     try:
         if _stated_size(path) > path.stat().st_size:
             raise corrupt("is corrupt: it is cut short")
-        yield Archive(chmlib, handle, limits)
+        yield ChmFile(chmlib, handle, limits)
     finally:
         chmlib.chm_close(handle)
 

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-from knowledge_pipeline.parsing.chm.archive import Archive, Member
+from knowledge_pipeline.parsing.chm.archive import ChmFile, ChmMember
 from knowledge_pipeline.parsing.errors import check_limit
 from knowledge_pipeline.parsing.html.elements import Attributes
 from knowledge_pipeline.parsing.html.tree import stream_html
@@ -30,12 +30,12 @@ class Entry:
 class Topics:
     """The topics in page order, and the entries of the contents."""
 
-    members: tuple[Member, ...]
+    members: tuple[ChmMember, ...]
     entries: tuple[Entry, ...]
     has_unreadable_contents: bool
 
 
-def topics_of(archive: Archive, limits: Limits) -> Topics:
+def topics_of(archive: ChmFile, limits: Limits) -> Topics:
     contents = _contents_file(archive)
     markup = archive.text(contents) if contents else ""
     numbers: dict[str, int] = {}
@@ -51,7 +51,7 @@ def topics_of(archive: Archive, limits: Limits) -> Topics:
     return Topics(tuple(archive.members[key] for key in keys), tuple(entries), markup is None)
 
 
-def _contents_file(archive: Archive) -> Member | None:
+def _contents_file(archive: ChmFile) -> ChmMember | None:
     found = (member for key, member in archive.members.items() if key.endswith(".hhc"))
     return archive.members.get(archive.named_contents) or max(found, key=lambda each: each.unit.length, default=None)
 
@@ -86,7 +86,7 @@ class _Sitemap:
         self.parameters = {}
 
 
-def _resolve(archive: Archive, link: str, folder: str) -> str | None:
+def _resolve(archive: ChmFile, link: str, folder: str) -> str | None:
     """Return the key of the topic that a link names, as in `ms-its:help.chm::/Guide\\first%20steps.htm#top`."""
     path = link.rpartition("::")[2].replace("\\", "/").strip()
     for spelling in (path, path.partition("#")[0], unquote(re.split("[#?]", path)[0])):

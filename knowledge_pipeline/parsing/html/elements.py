@@ -24,16 +24,18 @@ NEVER_TEXT = _names(
     "annotation annotation-xml audio canvas datalist desc iframe metadata noembed noframes rp rt script select style "
     "template video xml"
 )
-SET_APART = _names("button label option text")  # inline, but with a space on each side
+SPACED_INLINE = _names("button label option text")  # inline, but with a space on each side
 VOID = _names("area base br col embed hr img input link meta param source track wbr")
 PHRASING = _names(
     "a abbr b bdi bdo big cite code colgroup del dfn em font head i ins kbd mark math noscript object picture q ruby s "
     "samp small span strike strong sub sup svg time title tt u var"
 )
-KNOWN = BLOCKS | NEVER_TEXT | SET_APART | VOID | PHRASING
+KNOWN = BLOCKS | NEVER_TEXT | SPACED_INLINE | VOID | PHRASING
 
 # What documentation generators put beside headings and code: anchors, edit links, line numbers.
-ORNAMENTS = _names("headerlink header-anchor hash-link mw-editsection mw-jump-link linenos lineno katex-html skip-link")
+DECORATIONS = _names(
+    "headerlink header-anchor hash-link mw-editsection mw-jump-link linenos lineno katex-html skip-link"
+)
 DECLARATION = re.compile(r"([\w-]+)\s*:\s*([^;!]*)")
 BOLD_STYLE = re.compile(r"font-weight\s*:\s*(?:bold|[6-9]00)", re.IGNORECASE)
 NAVIGATION_ROLES = _names("navigation menu menubar search toolbar")
@@ -49,8 +51,8 @@ class Navigation(Enum):
     SUSPECTED = auto()  # it only has a name such as `menu`, as a restaurant's menu does too
 
 
-def is_ornament(tag: str, attributes: Attributes) -> bool:
-    return tag in NEVER_TEXT or not ORNAMENTS.isdisjoint(attributes.get("class", "").split())
+def is_decoration(tag: str, attributes: Attributes) -> bool:
+    return tag in NEVER_TEXT or not DECORATIONS.isdisjoint(attributes.get("class", "").split())
 
 
 def is_hidden(tag: str, attributes: Attributes) -> bool:
@@ -80,7 +82,7 @@ def is_raised(tag: str, attributes: Attributes) -> bool:
 
 
 @lru_cache(maxsize=1_024)
-def type_of(tag: str, style: str, face: str) -> tuple[tuple[str, ...], str]:
+def text_style(tag: str, style: str, face: str) -> tuple[tuple[str, ...], str]:
     """Return which of "bold", "struck" and "raised" an element's text is, and the name of its font."""
     states = {
         "bold": tag in ("b", "strong") or BOLD_STYLE.search(style),
@@ -106,7 +108,7 @@ def _navigation_by_name(tag: str, names: str) -> Navigation | None:
     return Navigation.SUSPECTED if tag in ("header", "footer") or MENU_NAME.search(names) else None
 
 
-def stand_in(tag: str, attributes: Attributes) -> str:
+def attribute_text(tag: str, attributes: Attributes) -> str:
     """Return the text that an element holds in an attribute: a picture's description, a formula, a filled-in field."""
     if tag == "img":
         description = attributes.get("alt", "").strip()

@@ -8,7 +8,7 @@ from knowledge_pipeline.document import Block, BlockKind
 from knowledge_pipeline.parsing.html.elements import Attributes, style_of, whole_number
 from knowledge_pipeline.parsing.line_breaks import UNSPACED_BREAK
 from knowledge_pipeline.parsing.links import Anchors
-from knowledge_pipeline.parsing.marks import joined
+from knowledge_pipeline.parsing.marks import join_runs
 from knowledge_pipeline.parsing.numerals import numeral
 
 LINE_BREAK = "\u2028"  # `<br>`, as opposed to a line end in the source
@@ -92,7 +92,7 @@ class Flow:
         if not self.pieces:
             return
         self.anchors.read([self.marker, *self.pieces])
-        source = UNSPACED_BREAK.sub("", INVISIBLE.sub("", joined(self.pieces)))
+        source = UNSPACED_BREAK.sub("", INVISIBLE.sub("", join_runs(self.pieces)))
         text = "\n".join(" ".join(line.split()) for line in source.split(LINE_BREAK)).strip()
         for paragraph in filter(None, EMPTY_LINES.split(text)):
             level = 0 if self.has_plain_text or self.marker else ALL_BOLD

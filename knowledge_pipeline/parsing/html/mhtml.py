@@ -6,7 +6,7 @@ from urllib.parse import urljoin
 
 from knowledge_pipeline.document import Block, ParsedDocument
 from knowledge_pipeline.parsing.errors import corrupt
-from knowledge_pipeline.parsing.html.page import HtmlPage, document_of, read_html
+from knowledge_pipeline.parsing.html.page import HtmlPage, html_document, read_html
 from knowledge_pipeline.parsing.mime import bytes_of, read_mime, text_of
 from knowledge_pipeline.parsing.request import ParseRequest
 
@@ -32,7 +32,7 @@ def parse_mhtml(request: ParseRequest) -> ParsedDocument:
             markup, request.embedded, keep_hidden=hidden, sheets=sheets, location=_location(page), pictures=picture
         )
 
-    return document_of(*map(read, pages))
+    return html_document(*map(read, pages))
 
 
 def _location(part: EmailMessage) -> str:

@@ -7,14 +7,14 @@ from xml.etree.ElementTree import Element
 
 from knowledge_pipeline.document import Block, BlockKind, Note, Page, ParsedDocument
 from knowledge_pipeline.parsing.embedded import Embedded
+from knowledge_pipeline.parsing.html.appearance import apply_appearance
 from knowledge_pipeline.parsing.html.class_styles import apply_classes
 from knowledge_pipeline.parsing.html.flow import ALL_BOLD
-from knowledge_pipeline.parsing.html.looks import spell_out
-from knowledge_pipeline.parsing.html.reader import Pictures, Quote, Reader
+from knowledge_pipeline.parsing.html.reader import HtmlReader, Pictures, Quote
 from knowledge_pipeline.parsing.html.tree import html_tree
 from knowledge_pipeline.parsing.html.widgets import open_widgets
 from knowledge_pipeline.parsing.line_breaks import columns
-from knowledge_pipeline.parsing.links import live_url
+from knowledge_pipeline.parsing.links import safe_url
 from knowledge_pipeline.parsing.property_dates import meta_date
 
 MAX_BOLD_HEADING_COLUMNS = 100
@@ -54,25 +54,25 @@ def read_html(
     `sheets` are style sheets that come with the page, as in an e-book. `location` is where it was saved from.
     """
     limits, root = embedded.limits, html_tree(markup) if isinstance(markup, str) else markup
-    _show(root, sheets)
-    reader = Reader(limits, pictures, quote, keep_hidden=keep_hidden, keep_menus=False)
+    _apply_styles(root, sheets)
+    reader = HtmlReader(limits, pictures, quote, keep_hidden=keep_hidden, keep_menus=False)
     reader.read(root)
     shown = sum(len(block.content) for block in reader.flow.blocks)
     is_shell = shown < SHELL_MAX_LENGTH and reader.hidden > REVEALED_MIN_LENGTH
     if is_shell or (not shown and reader.hidden + reader.in_menus):
-        reader = Reader(limits, pictures, quote, keep_hidden=True, keep_menus=not is_shell)
+        reader = HtmlReader(limits, pictures, quote, keep_hidden=True, keep_menus=not is_shell)
         reader.read(root)
     if reader.hidden:
         embedded.note(Note("hidden_text", HIDDEN_TEXT.format(reader.hidden)))
     embedded.count_cells(reader.cells.total)
-    base = live_url(reader.meta.get("<base>", ""), location) or live_url(location)
-    stated = (live_url(reader.meta.get(name, ""), base) for name in ("<link>", "og:url"))
-    url = next(filter(None, stated), live_url(location))
-    embedded.link(each._replace(url=live_url(each.url, base or url)) for each in reader.flow.anchors.found)
+    base = safe_url(reader.meta.get("<base>", ""), location) or safe_url(location)
+    stated = (safe_url(reader.meta.get(name, ""), base) for name in ("<link>", "og:url"))
+    url = next(filter(None, stated), safe_url(location))
+    embedded.link(each._replace(url=safe_url(each.url, base or url)) for each in reader.flow.anchors.found)
     return HtmlPage(reader.title, _with_bold_headings(reader.flow.blocks), meta_date(reader.meta), url)
 
 
-def document_of(*pages: HtmlPage) -> ParsedDocument:
+def html_document(*pages: HtmlPage) -> ParsedDocument:
     """Join a page and its frames into one document, under the page's title."""
     blocks, title = tuple(block for page in pages for block in page.blocks), pages[0].title
     if blocks and title and not _repeats_a_heading(pages[0]):
@@ -90,7 +90,7 @@ def _repeats_a_heading(page: HtmlPage) -> bool:
     )
 
 
-def _show(root: Element, sheets: Sequence[str]) -> None:
+def _apply_styles(root: Element, sheets: Sequence[str]) -> None:
     """Rewrite the tree to what a reader sees."""
     texts = [*sheets, *(style.text or "" for style in root.iter("style"))]
     spans_touch = (not span.tail for span in root.iter("span"))
@@ -100,7 +100,7 @@ def _show(root: Element, sheets: Sequence[str]) -> None:
         apply_sheets(root, sheets)
     apply_classes(root)
     open_widgets(root)
-    spell_out(root)
+    apply_appearance(root)
 
 
 def _with_bold_headings(blocks: Sequence[Block]) -> tuple[Block, ...]:

@@ -10,12 +10,12 @@ from knowledge_pipeline.parsing.html import elements
 from knowledge_pipeline.parsing.html.elements import Attributes, Navigation, whole_number
 from knowledge_pipeline.parsing.html.flow import LINE_BREAK, Flow, Numbering, list_style
 from knowledge_pipeline.parsing.html.mathml import math_text
-from knowledge_pipeline.parsing.html.rows import Row, columns_of
+from knowledge_pipeline.parsing.html.rows import FlexBox, flex_columns
 from knowledge_pipeline.parsing.html.tables import Cell, OpenTable
 from knowledge_pipeline.parsing.html.tree import walk
-from knowledge_pipeline.parsing.links import linked
-from knowledge_pipeline.parsing.marks import struck
-from knowledge_pipeline.parsing.numerals import raised
+from knowledge_pipeline.parsing.links import as_link
+from knowledge_pipeline.parsing.marks import strike_out
+from knowledge_pipeline.parsing.numerals import to_superscript
 from knowledge_pipeline.parsing.symbol_fonts import symbol_text
 from knowledge_pipeline.settings import Limits
 
@@ -32,14 +32,14 @@ Quote = Callable[[Sequence[Block]], list[Block]]  # marks the blocks of a `block
 Pictures = Callable[[str], Sequence[Block]]  # returns the words in the picture that an `img` has as its `src`
 
 
-class Reader:
+class HtmlReader:
     def __init__(
         self, limits: Limits, pictures: Pictures | None, quote: Quote | None, *, keep_hidden: bool, keep_menus: bool
     ) -> None:
         self.limits, self.keep_hidden, self.keep_menus = limits, keep_hidden, keep_menus
         self.flow = Flow()
         self.pictures, self.quote = pictures, quote
-        self.rows: list[Row] = []
+        self.rows: list[FlexBox] = []
         self.fonts: list[str] = []
         self.target = ""  # the address of the open link
         self.formulas: list[list[str]] = []  # for each open MathML element, the text of its children
@@ -48,7 +48,7 @@ class Reader:
         self.open: list[list[Scope]] = []
         self.tables: list[OpenTable] = []
         self.within = dict.fromkeys(
-            ("ornament", "hidden", "code", "bold", "link", "svg", "menu", "struck", "raised"), 0
+            ("decoration", "hidden", "code", "bold", "link", "svg", "menu", "struck", "raised"), 0
         )
         self.cells = CellCount(limits)
         self.links = self.mains = 0
@@ -77,7 +77,7 @@ class Reader:
         self.open.append(scopes)
 
     def data(self, text: str) -> None:
-        if self.within["ornament"]:
+        if self.within["decoration"]:
             return
         length = len(text.strip())
         if self.within["hidden"]:
@@ -88,7 +88,7 @@ class Reader:
             return
         if not (length or self.flow.pieces or self.within["code"]):  # the indentation between tags
             return
-        self.flow.pieces.append(linked(self._as_shown(text) if length else text, self.target))
+        self.flow.pieces.append(as_link(self._as_shown(text) if length else text, self.target))
         self.characters += length
         self.linked += length if self.within["link"] else 0
         self.flow.has_plain_text |= length > 0 and not self.within["bold"]
@@ -99,13 +99,13 @@ class Reader:
             text = symbol_text(self.fonts[-1], text)
         if self.within["raised"]:
             follows_digit = self.flow.pieces and self.flow.pieces[-1][-1:].isdecimal()
-            text = "^" + text if follows_digit and EXPONENT.match(text) else raised(text)
-        return text.replace(text.strip(), struck(text.strip()), 1) if self.within["struck"] else text
+            text = "^" + text if follows_digit and EXPONENT.match(text) else to_superscript(text)
+        return text.replace(text.strip(), strike_out(text.strip()), 1) if self.within["struck"] else text
 
     def _scopes(self, tag: str, attributes: Attributes) -> Iterator[Scope]:
-        if elements.is_ornament(tag, attributes) or (tag == "title" and self.within["svg"]):
-            yield self._inside("ornament")
-        elif self.within["ornament"] or self.within["hidden"]:
+        if elements.is_decoration(tag, attributes) or (tag == "title" and self.within["svg"]):
+            yield self._inside("decoration")
+        elif self.within["decoration"] or self.within["hidden"]:
             return
         elif not self.keep_hidden and elements.is_hidden(tag, attributes):
             yield self._inside("hidden")
@@ -118,7 +118,7 @@ class Reader:
             yield from self._boxes(tag, attributes, style)
             if not self.keep_menus and (kind := elements.navigation(tag, attributes)):
                 yield self._menu(kind, keeps_level=6 if tag == "header" else 1)
-            states, font = elements.type_of(tag, attributes.get("style", ""), attributes.get("face", ""))
+            states, font = elements.text_style(tag, attributes.get("style", ""), attributes.get("face", ""))
             yield from map(self._inside, states)
             if font:
                 yield self._font(font)
@@ -126,7 +126,7 @@ class Reader:
                 yield SCOPES[tag](self, tag, attributes)
             if style.get("display") == "contents" and self.rows:  # a row of a grid that has an element of its own
                 yield self._row(0, is_title=False)
-            elif (columns := columns_of(style)) is not None and tag not in (*elements.LISTS, *TABLE_PARTS, "pre"):
+            elif (columns := flex_columns(style)) is not None and tag not in (*elements.LISTS, *TABLE_PARTS, "pre"):
                 yield self._row(columns, is_title=tag in (*elements.HEADINGS, "a", "button", "summary"))
 
     def _boxes(self, tag: str, attributes: Attributes, style: Attributes) -> Iterator[Scope]:
@@ -163,12 +163,12 @@ class Reader:
 
     def _row(self, columns: int, is_title: bool) -> Scope:
         mark = len(self.flow.blocks)
-        self.rows.append(Row(len(self.open) + 1, columns))
+        self.rows.append(FlexBox(len(self.open) + 1, columns))
         yield
         row, blocks = self.rows.pop(), self.flow.take_from(mark)
         self.flow.blocks += row.lines(blocks, is_title)
 
-    def _cell_of_row(self, row: Row, style: Attributes) -> Scope:
+    def _cell_of_row(self, row: FlexBox, style: Attributes) -> Scope:
         self.flow.end_paragraph()
         mark = len(self.flow.blocks)
         yield
@@ -275,12 +275,12 @@ class Reader:
         return self._inside("svg")
 
     def _stand_in(self, tag: str, attributes: Attributes) -> Scope:
-        text = elements.stand_in(tag, attributes)
+        text = elements.attribute_text(tag, attributes)
         self.data(text and f" {text} ")
         if tag == "img" and self.pictures and (words := self.pictures(attributes.get("src", ""))):
             self.flow.end_paragraph()
             self.flow.blocks += words
-        yield from self._inside("ornament") if text and tag == "math" else [None]
+        yield from self._inside("decoration") if text and tag == "math" else [None]
 
     def _line_break(self, _tag: str, _attributes: Attributes) -> Scope:
         self.flow.pieces.append(LINE_BREAK)
@@ -305,19 +305,19 @@ def _rows(table: OpenTable, tag: str) -> Scope:
 SCOPES = {
     tag: scope
     for tags, scope in (
-        (("title",), Reader._title),
-        (("main", "article"), Reader._main),
-        (elements.HEADINGS, Reader._heading),
-        (elements.PREFORMATTED, Reader._code),
-        (elements.LISTS, Reader._list),
-        (("li",), Reader._item),
-        (("table",), Reader._table),
-        (("thead", "tbody", "tfoot", "tr", "td", "th"), Reader._table_part),
-        (("a",), Reader._link),
-        (("svg",), Reader._drawing),
-        (("img", "input", "math"), Reader._stand_in),
-        (("br",), Reader._line_break),
-        (elements.SET_APART, Reader._set_apart),
+        (("title",), HtmlReader._title),
+        (("main", "article"), HtmlReader._main),
+        (elements.HEADINGS, HtmlReader._heading),
+        (elements.PREFORMATTED, HtmlReader._code),
+        (elements.LISTS, HtmlReader._list),
+        (("li",), HtmlReader._item),
+        (("table",), HtmlReader._table),
+        (("thead", "tbody", "tfoot", "tr", "td", "th"), HtmlReader._table_part),
+        (("a",), HtmlReader._link),
+        (("svg",), HtmlReader._drawing),
+        (("img", "input", "math"), HtmlReader._stand_in),
+        (("br",), HtmlReader._line_break),
+        (elements.SPACED_INLINE, HtmlReader._set_apart),
     )
     for tag in tags
 }

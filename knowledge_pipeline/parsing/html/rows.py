@@ -16,7 +16,7 @@ CURRENCIES = tuple("$€£¥￥")
 
 
 @dataclass(slots=True)
-class Row:
+class FlexBox:
     """An open flex box or grid. `depth` is its children's depth, and `cells` has each child's span and block count."""
 
     depth: int
@@ -32,7 +32,9 @@ class Row:
         has_own_text = sum(count for _, count in self.cells) != len(blocks)  # it is a sentence, with words in tags
         if has_own_text or not self.columns:
             return (
-                _joined(blocks, is_title or has_own_text) if all(count < 2 for _, count in self.cells) else list(blocks)
+                _join_cells(blocks, is_title or has_own_text)
+                if all(count < 2 for _, count in self.cells)
+                else list(blocks)
             )
         return [block for cells in self._rows(blocks) for block in _row(cells)]
 
@@ -48,7 +50,7 @@ class Row:
         yield row
 
 
-def columns_of(style: Mapping[str, str]) -> int | None:
+def flex_columns(style: Mapping[str, str]) -> int | None:
     """Return how many children stand side by side: 0 for all of them, and None if the box is no flex box or grid."""
     display = style.get("display")
     if display == "grid":
@@ -69,12 +71,12 @@ def _row(cells: Sequence[Sequence[Block]]) -> list[Block]:
     if len(blocks) < 2 or any(len(cell) > 1 for cell in cells):
         return blocks
     if len(blocks) == len(cells) or not all(map(_is_cell, blocks)):
-        return _joined(blocks, is_title=False)
+        return _join_cells(blocks, is_title=False)
     # An empty cell keeps its place, so that the next stays in its column.
     return [Block(BlockKind.PARAGRAPH, " | ".join(cell[0].text if cell else "" for cell in cells).strip())]
 
 
-def _joined(blocks: Sequence[Block], is_title: bool) -> list[Block]:
+def _join_cells(blocks: Sequence[Block], is_title: bool) -> list[Block]:
     is_bullet = len(blocks) == 2 and len(blocks[0].text) < 4 and blocks[1].kind is BlockKind.PARAGRAPH
     if len(blocks) < 2 or not all(map(_is_cell, blocks[: 1 if is_bullet else None])):
         return list(blocks)

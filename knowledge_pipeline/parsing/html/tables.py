@@ -39,8 +39,8 @@ class OpenTable:
         """Return the table's blocks. `count_cells` is called as the grid grows, and may refuse it."""
         filled = [cells for row in self.rows if (cells := [cell for cell in row if cell.blocks])]
         if self.is_presentation or _is_layout(filled):
-            return [block for row in filled for block in _laid_out(row)]
-        return [table_block(list(_placed(self.rows, count_cells)))]
+            return [block for row in filled for block in _layout_blocks(row)]
+        return [table_block(list(_grid_rows(self.rows, count_cells)))]
 
 
 def _is_layout(rows: Sequence[Sequence[Cell]]) -> bool:
@@ -60,7 +60,7 @@ def _is_layout(rows: Sequence[Sequence[Cell]]) -> bool:
     )
 
 
-def _laid_out(row: Sequence[Cell]) -> list[Block]:
+def _layout_blocks(row: Sequence[Cell]) -> list[Block]:
     """Return a layout table's blocks. A row of single paragraphs, such as a bullet and its text, is one line."""
     blocks = [block for cell in row for block in cell.blocks]
     if len(blocks) == len(row) and all(block.kind is BlockKind.PARAGRAPH for block in blocks):
@@ -69,7 +69,7 @@ def _laid_out(row: Sequence[Cell]) -> list[Block]:
     return blocks
 
 
-def _placed(rows: Sequence[Sequence[Cell]], count_cells: Callable[[int], None]) -> Iterator[list[GridCell]]:
+def _grid_rows(rows: Sequence[Sequence[Cell]], count_cells: Callable[[int], None]) -> Iterator[list[GridCell]]:
     longest_row = max(map(len, rows))
     taken_until: list[int] = []  # by column, the first row that no cell from above reaches into
     for number, row in enumerate(rows):

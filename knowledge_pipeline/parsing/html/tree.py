@@ -7,9 +7,9 @@ from types import SimpleNamespace
 from typing import Any
 from xml.etree.ElementTree import Element, TreeBuilder
 
-from knowledge_pipeline.parsing.characters import as_typed
+from knowledge_pipeline.parsing.characters import normalize_text
 
-MOST_PIECES = 300  # labels and banners have fewer pieces, and the bound keeps the time linear
+MAX_PIECES = 300  # labels and banners have fewer pieces, and the bound keeps the time linear
 SELF_CLOSED = re.compile(r"<(?!br\b)([A-Za-z][\w:]*)((?:\s[^<>]*)?)/>")
 CDATA = re.compile(r"(?s)<!\[CDATA\[(.*?)(?:\]\]>|\Z)")
 
@@ -24,7 +24,7 @@ def stream_html(markup: str, target: Any) -> None:
     from lxml import etree
 
     parser = etree.HTMLParser(target=target, encoding="utf-8", no_network=True, huge_tree=True)
-    etree.fromstring(as_typed(markup).encode(errors="replace") or b" ", parser)
+    etree.fromstring(normalize_text(markup).encode(errors="replace") or b" ", parser)
 
 
 def html_tree(markup: str) -> Element:
@@ -53,18 +53,18 @@ def walk(root: Element) -> Iterator[tuple[Element, bool]]:
 
 def words_of(element: Element) -> str:
     """Return an element's text on one line, or the start of a long one."""
-    return " ".join("".join(islice(element.itertext(), MOST_PIECES)).split())
+    return " ".join("".join(islice(element.itertext(), MAX_PIECES)).split())
 
 
-def first_parts(element: Element) -> list[Element]:
+def first_descendants(element: Element) -> list[Element]:
     """Return an element and its descendants, or the first of very many."""
-    return list(islice(element.iter(), MOST_PIECES))
+    return list(islice(element.iter(), MAX_PIECES))
 
 
 def names_of(element: Element) -> str:
     return f"{element.get('id', '')} {element.get('class', '')}"
 
 
-def empty(element: Element) -> None:
+def clear_content(element: Element) -> None:
     """Remove all that an element holds. The text after it stays."""
     element.text, element[:] = None, []

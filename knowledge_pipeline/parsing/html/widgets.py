@@ -8,7 +8,7 @@ from itertools import pairwise, zip_longest
 from xml.etree.ElementTree import Element
 
 from knowledge_pipeline.parsing.html.elements import HEADINGS, NEVER_TEXT, is_hidden, style_of
-from knowledge_pipeline.parsing.html.tree import empty, first_parts, names_of, words_of
+from knowledge_pipeline.parsing.html.tree import clear_content, first_descendants, names_of, words_of
 
 LONGEST_LABEL = 80
 LONGEST_BANNER = 1_500  # a longer text about cookies is a policy, unless it is an overlay
@@ -17,7 +17,7 @@ TAB = re.compile(r"(?i)(?<![a-z])tab(?!le|ular|oola)")
 PANEL = re.compile(
     r"(?i)(?<![a-z])(?:tab(?:s|bed)?[-_]{0,2}(?:pane|content|block|body)|tabs?[-_]?\d+\b|layui-tab-item)"
 )
-FOLD = re.compile(
+COLLAPSIBLE = re.compile(
     r"(?i)(?<![a-z])tabs?(?![a-z])|tab-?(?:pane|content)|accordion|colla(?:ps|-)|expand|toggle|answer|carousel|faq"
 )
 POP_UP = re.compile(r"(?i)menu|dialog|modal|tooltip|popover|listbox")
@@ -40,20 +40,20 @@ def open_widgets(root: Element) -> None:
             for target in (
                 each for name in TARGETS.intersection(element.attrib) for each in element.attrib[name].split()
             ):
-                if target.lstrip("#") not in controls or _is_switch(element):
+                if target.lstrip("#") not in controls or _is_toggle(element):
                     controls[target.lstrip("#")] = element
             if _is_banner(element) or _is_skip_link(element):
-                empty(element)
+                clear_content(element)
     controls.pop("", None)
     by_id.pop("", None)
-    page = _Page(root, controls, by_id)
+    page = _IndexedPage(root, controls, by_id)
     for element in page.parents:
         if element.attrib and is_hidden(element.tag, element.attrib) and page.is_folded(element):
             _unfold(element)
     page.name_tabs()
 
 
-class _Page:
+class _IndexedPage:
     """A page's tree with its parents and ids indexed. `controls` has the button or link that points to each id."""
 
     def __init__(self, root: Element, controls: dict[str, Element], by_id: dict[str, Element]) -> None:
@@ -67,13 +67,13 @@ class _Page:
         control = self.controls.get(element.get("id", ""))
         if POP_UP.search(names) or element.tag in ("noscript", "input", "svg", "dialog"):
             return False
-        if FOLD.search(names) or self._is_panel(element) or (control is not None and _is_switch(control)):
+        if COLLAPSIBLE.search(names) or self._is_panel(element) or (control is not None and _is_toggle(control)):
             return True
         if before is None or is_hidden(before.tag, before.attrib):
             return False
         title = words_of(before).rstrip(" +-−▼▾›")
-        is_switch = FOLD.search(f"{names_of(before)} {before.get('onclick')}") or any(
-            map(_is_switch, first_parts(before))
+        is_switch = COLLAPSIBLE.search(f"{names_of(before)} {before.get('onclick')}") or any(
+            map(_is_toggle, first_descendants(before))
         )
         return len(title) <= 2 * LONGEST_LABEL and bool(is_switch or title.endswith(("?", "？")))
 
@@ -103,7 +103,7 @@ class _Page:
             if tab is None or not 0 < len(name) <= LONGEST_LABEL or tab.tag in HEADINGS:
                 continue
             if before is None or words_of(before) != name:  # otherwise the name already precedes its panel
-                empty(tab)
+                clear_content(tab)
                 if not f"{words_of(panel)} ".startswith(f"{name} "):
                     label = Element("p")
                     label.text, label.tail, panel.text = name.rstrip(":：") + ":", panel.text, None
@@ -125,7 +125,7 @@ class _Page:
         return tabs if is_bar and len(tabs) == len(panels) else []
 
 
-def _is_switch(element: Element) -> bool:
+def _is_toggle(element: Element) -> bool:
     toggles = element.get("data-bs-toggle") or element.get("data-toggle")
     if element.get("aria-haspopup", "false") != "false" or toggles in ("dropdown", "modal"):
         return False
@@ -155,7 +155,7 @@ def _is_banner(element: Element) -> bool:
     names = f"{names_of(element)} {element.get('aria-label')}"
     if not (lies_over or _is_named_banner(names)):
         return False
-    parts = first_parts(element)
+    parts = first_descendants(element)
     if any(each.tag in ("body", "main", "article") or (each.tag == "h1" and not lies_over) for each in parts):
         return False
     words = " ".join(f"{each.text or ''} {each.tail or ''}" for each in parts if each.tag not in NEVER_TEXT)

@@ -23,8 +23,8 @@ ANSWERS = re.compile(
     r"(?i)answer|repl[yi]|respon|comment|below|inline|antwort|unten|répon|respuesta|答|回[复覆]|[见見如]下"
 )
 WORD = re.compile(r"[A-Za-z0-9]+|\S")
-MOST_WORDS = 500  # an answer must begin within this many words, which keeps the time linear
-LEAST_LEAD = 0.15  # a colour's strongest channel exceeds the next by this much; in grey all are equal
+MAX_WORDS = 500  # an answer must begin within this many words, which keeps the time linear
+MIN_LEAD = 0.15  # a colour's strongest channel exceeds the next by this much; in grey all are equal
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +82,7 @@ class Answers:
 
 def _start(line: str, tag: re.Pattern[str], coloured: set[str]) -> int:
     found = tag.search(line)
-    words = (word.start() for word in islice(WORD.finditer(line), MOST_WORDS if coloured else 0))
+    words = (word.start() for word in islice(WORD.finditer(line), MAX_WORDS if coloured else 0))
     return min(found.start() if found else len(line), next((at for at in words if line[at:] in coloured), len(line)))
 
 
@@ -94,4 +94,4 @@ def _hue(stated: str) -> int | None:
     if not isinstance(colour, RGBA):
         return None
     *_, second, strongest = sorted(colour[:3])
-    return colour.index(strongest) if strongest - second >= LEAST_LEAD else None
+    return colour.index(strongest) if strongest - second >= MIN_LEAD else None

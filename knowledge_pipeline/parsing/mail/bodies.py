@@ -9,13 +9,13 @@ from xml.etree.ElementTree import Element
 from knowledge_pipeline.document import Block
 from knowledge_pipeline.parsing.html import read_html
 from knowledge_pipeline.parsing.html.elements import HEADINGS, style_of
-from knowledge_pipeline.parsing.html.tree import first_parts, html_tree, names_of, walk
+from knowledge_pipeline.parsing.html.tree import first_descendants, html_tree, names_of, walk
 from knowledge_pipeline.parsing.mail.answers import Answers
 from knowledge_pipeline.parsing.mail.parts import ENCRYPTED, Attachment, Body
 from knowledge_pipeline.parsing.mail.quotes import (
-    DEEPEST,
+    MAX_QUOTE_DEPTH,
+    mark_quoted,
     plain_blocks,
-    quoted,
     with_history_quoted,
     without_signature_headings,
 )
@@ -50,13 +50,15 @@ class BodyReader:
         request, depth = self._request, 0
         for element, opens in walk(root):
             if opens and element.tag in ("div", "blockquote"):
-                element.tag = "blockquote" if depth < DEEPEST and _is_quotation(element) else "div"
+                element.tag = "blockquote" if depth < MAX_QUOTE_DEPTH and _is_quotation(element) else "div"
             if opens and element.attrib and SIGNATURE_NAME.search(names_of(element)):
-                for part in first_parts(element):
+                for part in first_descendants(element):
                     part.tag = "p" if part.tag in HEADINGS else part.tag
             depth += (element.tag == "blockquote") * (1 if opens else -1)
         hidden = request.include_hidden
-        return list(read_html(root, request.embedded, keep_hidden=hidden, pictures=self._picture, quote=quoted).blocks)
+        return list(
+            read_html(root, request.embedded, keep_hidden=hidden, pictures=self._picture, quote=mark_quoted).blocks
+        )
 
     def _picture(self, source: str) -> list[Block]:
         if attachment := self._by_source.get(source := unquote(source)):

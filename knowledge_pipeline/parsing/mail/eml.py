@@ -9,7 +9,7 @@ from knowledge_pipeline.document import PARTIAL, Note, ParsedDocument
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.parsing.embedded import Embedded
 from knowledge_pipeline.parsing.errors import check_limit, corrupt
-from knowledge_pipeline.parsing.mail.message import THREAD_HEADERS, document_of
+from knowledge_pipeline.parsing.mail.message import THREAD_HEADERS, message_document
 from knowledge_pipeline.parsing.mail.parts import ENCRYPTED, Attachment, Body, Part
 from knowledge_pipeline.parsing.mail.tnef import is_tnef, tnef_parts
 from knowledge_pipeline.parsing.mime import bytes_of, read_mime, text_of
@@ -24,10 +24,10 @@ def parse_eml(request: ParseRequest) -> ParsedDocument:
     message = read_mime(request.path.read_bytes())
     if not any(name in message for name in (*HEADERS, "content-type")):
         raise corrupt("is corrupt, or not an e-mail message")
-    parts = unpacked(list(mime_parts(message, request.embedded)), request.embedded)
+    parts = unpack_containers(list(mime_parts(message, request.embedded)), request.embedded)
     written = {name.lower(): str(value) for name, value in message.raw_items()}  # `email` fails on some ids
     thread = [written.get(name, "") for name in THREAD_HEADERS]
-    return document_of(request, {name: _header(message, name) for name in HEADERS}, parts, thread)
+    return message_document(request, {name: _header(message, name) for name in HEADERS}, parts, thread)
 
 
 def mime_parts(part: EmailMessage, embedded: Embedded) -> Iterator[Part]:
@@ -47,7 +47,7 @@ def mime_parts(part: EmailMessage, embedded: Embedded) -> Iterator[Part]:
         yield from (each for parts in members for each in parts)
 
 
-def unpacked(parts: Sequence[Part], embedded: Embedded, depth: int = 0) -> list[Part]:
+def unpack_containers(parts: Sequence[Part], embedded: Embedded, depth: int = 0) -> list[Part]:
     """Replace `winmail.dat` and `smime.p7m` with the body and the files that they hold."""
     check_limit(embedded.limits, "max_depth", depth, "levels of files inside files")
     found: list[Part] = []
@@ -59,7 +59,7 @@ def unpacked(parts: Sequence[Part], embedded: Embedded, depth: int = 0) -> list[
                 found = [each for each in found if not isinstance(each, Body)]
             found += inner
         elif isinstance(part, Attachment) and re.fullmatch(r"(?i)smime\.p7m|.*\.rpmsg", part.name):
-            found += unpacked(list(_unsealed(part.data, embedded)), embedded, depth + 1)
+            found += unpack_containers(list(_smime_parts(part.data, embedded)), embedded, depth + 1)
         else:
             found.append(part)
     return found
@@ -69,7 +69,7 @@ def _has_html(parts: Sequence[Part]) -> bool:
     return any(isinstance(each, Body) and each.is_html for each in parts)
 
 
-def _unsealed(data: bytes, embedded: Embedded) -> Iterator[Part]:
+def _smime_parts(data: bytes, embedded: Embedded) -> Iterator[Part]:
     """Yield the parts of an S/MIME message that is signed but not encrypted. The signature is not checked."""
     from asn1crypto.cms import ContentInfo
 

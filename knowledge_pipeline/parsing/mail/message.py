@@ -18,7 +18,7 @@ SIGNATURE_SUFFIXES = (".p7s", ".asc", ".sig")
 THREAD_HEADERS = ("message-id", "in-reply-to", "references")
 
 
-def document_of(
+def message_document(
     request: ParseRequest, headers: dict[str, str], parts: Sequence[Part], thread: Sequence[str]
 ) -> ParsedDocument:
     """Build the document. `headers` has subject, from, to, cc and date, and `thread` the values of `THREAD_HEADERS`."""

@@ -6,9 +6,9 @@ from typing import Any
 
 from knowledge_pipeline.document import ParsedDocument
 from knowledge_pipeline.parsing.charsets import CODE_PAGES, decode
-from knowledge_pipeline.parsing.embedded import UNOPENED
-from knowledge_pipeline.parsing.mail.eml import unpacked
-from knowledge_pipeline.parsing.mail.message import document_of
+from knowledge_pipeline.parsing.embedded import UNREAD_OBJECT
+from knowledge_pipeline.parsing.mail.eml import unpack_containers
+from knowledge_pipeline.parsing.mail.message import message_document
 from knowledge_pipeline.parsing.mail.parts import Attachment, Body, Part, appointment
 from knowledge_pipeline.parsing.request import ParseRequest
 
@@ -34,11 +34,11 @@ def parse_msg(request: ParseRequest) -> ParsedDocument:
         items = message.rawAttachments if is_sealed else message.attachments
         attachments = [found for each in items if (found := _attachment(each, "smime.p7m" if is_sealed else each.name))]
         if len(attachments) < len(items):
-            request.embedded.note(UNOPENED)
+            request.embedded.note(UNREAD_OBJECT)
         thread = [message.getStringStream(stream) or "" for stream in THREAD_STREAMS]
         headers = {key: text or "" for key, text in headers.items()}
         parts: list[Part] = [] if is_sealed and attachments else [_body(message), *_appointments(message)]
-        return document_of(request, headers, unpacked([*parts, *attachments], request.embedded), thread)
+        return message_document(request, headers, unpack_containers([*parts, *attachments], request.embedded), thread)
 
 
 def _appointments(message: Any) -> Iterator[Part]:

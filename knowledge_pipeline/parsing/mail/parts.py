@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from knowledge_pipeline.document import PARTIAL, Note
 from knowledge_pipeline.parsing.html.elements import NEVER_TEXT
 from knowledge_pipeline.parsing.html.tree import html_tree
-from knowledge_pipeline.parsing.text.calendars import Event, when
+from knowledge_pipeline.parsing.text.calendars import Event, time_span
 
 ENCRYPTED = Note(PARTIAL, "the message is encrypted, so only its headers are read; save a decrypted copy of it")
 
@@ -44,7 +44,7 @@ def appointment(
 ) -> Event:
     """Build an event from Outlook's properties. Its times are in UTC, and a whole day begins at local midnight."""
     times = [each.replace(tzinfo=each.tzinfo or UTC).astimezone(UTC) for each in (start, end or start)]
-    span = when(*((each + timedelta(hours=13)).date() for each in times)) if is_all_day else when(*times)
+    span = time_span(*((each + timedelta(hours=13)).date() for each in times)) if is_all_day else time_span(*times)
     return Event(
         facts={"Status": "cancelled" * is_cancelled, "When": span, "Repeats": repeats or "", "Where": place or ""}
     )

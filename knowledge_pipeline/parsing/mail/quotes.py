@@ -13,13 +13,13 @@ from knowledge_pipeline.parsing.mail.answers import Answers
 from knowledge_pipeline.parsing.text.plain import text_blocks
 
 MARK = "> "
-DEEPEST = 4  # marks on one line
+MAX_QUOTE_DEPTH = 4  # marks on one line
 LONGEST_QUOTE = 250  # longer paragraphs are split, so that each chunk of them has a mark
 HEADER_LINES = 10
 SIGNATURE_COLUMNS = 60  # of a line such as a job title
 PREFIX = re.compile(r"(?:> ?)*")
 # A quotation is split only between sentences, so that no number is separated from its label before masking.
-SEAM = re.compile(r"(?<=[.!?]\s)(?=[A-Z][a-z])|(?<=[。！？；])(?!\s*$)")
+SENTENCE_BREAK = re.compile(r"(?<=[.!?]\s)(?=[A-Z][a-z])|(?<=[。！？；])(?!\s*$)")
 # The names of headers, as Outlook and Foxmail write them in each language.
 _FROM = "From|Von|De|Van|Da|Från|Fra|Od|Lähettäjä|Kimden|От|보낸 사람|发件人|寄件者|寄件人|差出人"
 _DATE = (
@@ -53,7 +53,7 @@ SIGN_OFF = re.compile(
 )
 
 
-def quoted(blocks: Sequence[Block]) -> list[Block]:
+def mark_quoted(blocks: Sequence[Block]) -> list[Block]:
     """Mark each line, and the first cell of a table."""
     return [piece for block in without_headings(blocks) for piece in _marked(block)]
 
@@ -65,8 +65,8 @@ def plain_blocks(text: str) -> list[Block]:
     parted = ((mark[0].count(">"), line[mark.end() :]) for mark, line in lines if mark)
     for depth, run in groupby(parted, lambda line: line[0]):
         own = list(text_blocks("\n".join(line for _, line in run)))
-        for _ in range(min(depth, DEEPEST)):
-            own = quoted(own)
+        for _ in range(min(depth, MAX_QUOTE_DEPTH)):
+            own = mark_quoted(own)
         blocks += own
     return blocks
 
@@ -88,8 +88,8 @@ def with_history_quoted(blocks: Sequence[Block], answers: Answers) -> list[Block
     older = next((at for at in range(end, len(texts)) if _begins_history(texts[at : at + HEADER_LINES])), None)
     cut = len(rest) - (0 if older is None else len(blocks) - lines[older][0])
     parted = answers.apart(rest[:cut], introduction=" ".join(texts[:start]))
-    answered = [each for block, is_answer in parted for each in ([block] if is_answer else quoted([block]))]
-    return own + answered + quoted(rest[cut:])
+    answered = [each for block, is_answer in parted for each in ([block] if is_answer else mark_quoted([block]))]
+    return own + answered + mark_quoted(rest[cut:])
 
 
 def without_signature_headings(blocks: Sequence[Block], sender: str, by_boldness: bool) -> list[Block]:
@@ -131,7 +131,7 @@ def _marked(block: Block) -> Iterator[Block]:
         yield replace(block, text=_with_marks(block.text))
     else:
         pieces = [""]
-        for sentence in SEAM.split(block.text):
+        for sentence in SENTENCE_BREAK.split(block.text):
             if pieces[-1] and len(pieces[-1]) + len(sentence) > LONGEST_QUOTE:
                 pieces.append("")
             pieces[-1] += sentence
@@ -139,4 +139,4 @@ def _marked(block: Block) -> Iterator[Block]:
 
 
 def _with_marks(text: str) -> str:
-    return "\n".join(line if line.startswith(MARK * DEEPEST) else MARK + line for line in text.split("\n"))
+    return "\n".join(line if line.startswith(MARK * MAX_QUOTE_DEPTH) else MARK + line for line in text.split("\n"))

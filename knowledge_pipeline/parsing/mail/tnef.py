@@ -53,16 +53,18 @@ def _text(data: str | bytes | None, code_page: str | None) -> str:
     return decode(data.rstrip(b"\0"), code_page) if isinstance(data, bytes) else data or ""
 
 
-def _stated(properties: Iterable[Any], tag: int) -> Any:
+def _property(properties: Iterable[Any], tag: int) -> Any:
     return next((each.data for each in properties if each.name == tag), "")
 
 
 def _attachment(item: Any, code_page: str | None) -> Attachment:
     if inner := getattr(item, "embed", None):  # another message, which is packed in the same way
-        message, subject = EmailMessage(), " ".join(str(_stated(inner.mapiprops, SUBJECT)).split())
+        message, subject = EmailMessage(), " ".join(str(_property(inner.mapiprops, SUBJECT)).split())
         message["Subject"] = subject
         message.add_attachment(item.data, "application", "ms-tnef", filename="winmail.dat")
         return Attachment(f"{subject or 'attachment'}.eml", message.as_bytes())
-    name = _stated(item.mapi_attrs, LONG_NAME) or item._name  # the public `name` always decodes as UTF-8
+    name = _property(item.mapi_attrs, LONG_NAME) or item._name  # the public `name` always decodes as UTF-8
     name = name.decode(code_page or "cp1252", errors="replace") if isinstance(name, bytes) else name
-    return Attachment(name.strip("\0") or "attachment", item.data, content_id=str(_stated(item.mapi_attrs, CONTENT_ID)))
+    return Attachment(
+        name.strip("\0") or "attachment", item.data, content_id=str(_property(item.mapi_attrs, CONTENT_ID))
+    )

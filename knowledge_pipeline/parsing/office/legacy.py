@@ -18,7 +18,7 @@ ENCRYPTED_STREAM = "EncryptedPackage".encode("utf-16-le")
 HEAD_BYTES = 2_048
 # A file's real format shows in the name of an OLE stream, or in its first bytes.
 STREAMS = {"WordDocument": ".doc", "Workbook": ".xls", "Book": ".xls", "PowerPoint Document": ".ppt"}
-OPENINGS = {
+SIGNATURES = {
     b"{\\rtf": ".rtf",
     b"application/vnd.oasis.opendocument.text": ".odt",
     b"application/vnd.oasis.opendocument.spreadsheet": ".ods",
@@ -27,7 +27,7 @@ OPENINGS = {
     b"urn:schemas-microsoft-com:office:spreadsheet": ".xls",
     b'progid="Word.Document"': ".doc",
 }
-MODERN = {
+OOXML_SUFFIXES = {
     **dict.fromkeys((".doc", ".rtf", ".odt"), ".docx"),
     **dict.fromkeys((".xls", ".xlsb", ".ods"), ".xlsx"),
     **dict.fromkeys((".ppt", ".odp"), ".pptx"),
@@ -41,7 +41,7 @@ def as_ooxml(path: Path, suffix: str, limits: Limits) -> Iterator[Path]:
     if actual is None:
         yield path
         return
-    if MODERN[actual] != suffix:
+    if OOXML_SUFFIXES[actual] != suffix:
         raise wrong_suffix(actual)
     if (program := libreoffice()) is None:
         reason = f"is a {actual} file, which needs LibreOffice; run `{INSTALL}`, or save it as {suffix}"
@@ -74,7 +74,7 @@ def _other_format(path: Path, limits: Limits) -> str | None:
             if b"encryption-data" in manifest:
                 raise locked()
             head = archive.read("mimetype")
-    return next((suffix for opening, suffix in OPENINGS.items() if opening in head), None)
+    return next((suffix for opening, suffix in SIGNATURES.items() if opening in head), None)
 
 
 def _ole_format(path: Path) -> str:

@@ -8,7 +8,7 @@ from datetime import date, datetime, timedelta
 from typing import Any
 
 from knowledge_pipeline.document import PARTIAL, Block, BlockKind, Note, Page, ParsedDocument
-from knowledge_pipeline.parsing.characters import as_typed, one_line
+from knowledge_pipeline.parsing.characters import normalize_text, one_line
 from knowledge_pipeline.parsing.charsets import decode
 from knowledge_pipeline.parsing.embedded import Embedded, without_headings
 from knowledge_pipeline.parsing.errors import corrupt
@@ -56,7 +56,7 @@ def events_of(text: str, embedded: Embedded) -> list[Event]:
     try:
         # The library would take a one-line string for a file's path, so it is given bytes.
         calendars = Calendar.from_ical(
-            TRAILING_SPACE.sub("", as_typed(text)).strip().encode(errors="replace"), multiple=True
+            TRAILING_SPACE.sub("", normalize_text(text)).strip().encode(errors="replace"), multiple=True
         )
     except ValueError as error:
         raise corrupt("is corrupt, or not an iCalendar file") from error
@@ -71,7 +71,7 @@ def events_of(text: str, embedded: Embedded) -> list[Event]:
     return events
 
 
-def when(start: date | None, end: date | None = None) -> str:
+def time_span(start: date | None, end: date | None = None) -> str:
     """Format a span of time. For whole days, `end` is the day after the last."""
     if start is None:
         return ""
@@ -95,12 +95,12 @@ def _event(entry: Any, method: str, embedded: Embedded) -> Event:
     status = "CANCELLED" if method == "CANCEL" else _text(entry, "status").upper()
     facts = {
         "Status": "" if status == "CONFIRMED" else status.lower().replace("-", " "),
-        "When": when(start, end or (start + length if start and isinstance(length, timedelta) else None)),
-        "In place of": ", ".join(map(when, _values(entry, "recurrence-id"))),
-        "Due": ", ".join(map(when, _values(entry, "due"))),
+        "When": time_span(start, end or (start + length if start and isinstance(length, timedelta) else None)),
+        "In place of": ", ".join(map(time_span, _values(entry, "recurrence-id"))),
+        "Due": ", ".join(map(time_span, _values(entry, "due"))),
         "Repeats": "; ".join(_repeats(rule) for rule in _all(entry, "rrule") if isinstance(rule, Mapping)),
-        "Also on": ", ".join(map(when, _values(entry, "rdate"))),
-        "Not on": ", ".join(map(when, _values(entry, "exdate"))),
+        "Also on": ", ".join(map(time_span, _values(entry, "rdate"))),
+        "Not on": ", ".join(map(time_span, _values(entry, "exdate"))),
         "Where": _text(entry, "location"),
         "Organizer": ", ".join(map(_person, _all(entry, "organizer"))),
         "Attendees": ", ".join(map(_person, _all(entry, "attendee"))),
@@ -150,7 +150,7 @@ def _repeats(rule: Mapping[str, Any]) -> str:
         "on {}": ", ".join(PLACES.get(place, place) + DAYS.get(day, day) for place, day in places),
         "on day {}": listed("BYMONTHDAY"),
         "in month {}": listed("BYMONTH"),
-        "until {}": ", ".join(when(each) for each in rule.get("UNTIL", []) if isinstance(each, date)),
+        "until {}": ", ".join(time_span(each) for each in rule.get("UNTIL", []) if isinstance(each, date)),
         "({} times)": listed("COUNT"),
     }
     return " ".join(form.format(text) for form, text in parts.items() if text)

@@ -14,7 +14,7 @@ from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.parsing.characters import storable
 from knowledge_pipeline.parsing.charsets import decode
 from knowledge_pipeline.parsing.text.delimited import read_records
-from knowledge_pipeline.parsing.text.json_values import Members, Value, children, read_json, scalar_text
+from knowledge_pipeline.parsing.text.json_values import JsonObject, Value, children, read_json, scalar_text
 from knowledge_pipeline.settings import MB, Limits
 
 MESSAGES_PER_DOCUMENT = 50
@@ -118,7 +118,9 @@ def _json_records(value: Value) -> Iterator[Mapping[str, Value]]:
     for _ in range(MAX_WRAPPERS):
         chats = [part for part in parts if isinstance(part, list) and any(_is_message(_fields(item)) for item in part)]
         if chats:
-            return (_fields(item) if isinstance(item, Members) else {"text": item} for each in chats for item in each)
+            return (
+                _fields(item) if isinstance(item, JsonObject) else {"text": item} for each in chats for item in each
+            )
         parts = [child for part in parts for child in children(part)]
     if _is_message(root):  # JSON Lines of one line
         return iter([root])
@@ -126,7 +128,7 @@ def _json_records(value: Value) -> Iterator[Mapping[str, Value]]:
 
 
 def _fields(value: Value) -> dict[str, Value]:
-    return {_key(key): field for key, field in value.pairs} if isinstance(value, Members) else {}
+    return {_key(key): field for key, field in value.pairs} if isinstance(value, JsonObject) else {}
 
 
 def _thread(record: Mapping[str, Value]) -> Iterator[Message]:
@@ -162,7 +164,7 @@ def _message(record: Mapping[str, Value]) -> Message:
     date, time, sender, text = (_first(record, names) for names in (DATE, TIME, SENDER, TEXT))
     if not date and not time:
         time = _first(record, [key for key in record if TIME_WORD.search(key)])
-    date, time = _spelled(date), _spelled(time)
+    date, time = _normalize_time(date), _normalize_time(time)
     when = time if date in time or YEAR_FIRST.match(time) else f"{date} {time}".strip()
     return Message(when, " ".join(sender.split()), text)
 
@@ -173,7 +175,7 @@ def _first(record: Mapping[str, Value], names: Sequence[str]) -> str:
 
 def _text(value: Value, names: Sequence[str]) -> str:
     """Return a field's text. A sender may be an object with a name, and a message a list of styled parts."""
-    if isinstance(value, Members):
+    if isinstance(value, JsonObject):
         fields = _fields(value)
         named = next((fields[name] for name in names if fields.get(name)), None)
         return _text(named, names) if named else " ".join(_text(child, names) for child in children(value))
@@ -182,7 +184,7 @@ def _text(value: Value, names: Sequence[str]) -> str:
     return "" if value is None else scalar_text(value)
 
 
-def _spelled(time: str) -> str:
+def _normalize_time(time: str) -> str:
     """Normalize a time that is unambiguous. `01/02/2024` stays as it is written."""
     if epoch := EPOCH.fullmatch(time):
         return f"{datetime.fromtimestamp(int(epoch[1]), UTC):%Y-%m-%d %H:%M:%S} UTC"

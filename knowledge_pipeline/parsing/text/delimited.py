@@ -9,7 +9,7 @@ from itertools import islice
 
 from knowledge_pipeline.document import Note, Page, ParsedDocument
 from knowledge_pipeline.errors import ErrorCode, IngestError
-from knowledge_pipeline.parsing.characters import as_typed
+from knowledge_pipeline.parsing.characters import normalize_text
 from knowledge_pipeline.parsing.errors import CellCount
 from knowledge_pipeline.parsing.office.sheets.layout import sheet_blocks
 from knowledge_pipeline.parsing.office.sheets.rows import row_of
@@ -27,7 +27,7 @@ KEPT_AS_TEXT = re.compile(r'="([^"]*)"')  # how exports stop Excel from dropping
 SAMPLE_CHARACTERS = 200_000
 SAMPLE_RECORDS = 200
 LONGEST_FIELD = 2**31 - 1  # the most that `csv` allows everywhere; a file's size is limited already
-MOST_REREADS = 10  # how often the whole text may be read again after quotes that never close
+MAX_REREADS = 10  # how often the whole text may be read again after quotes that never close
 STRAY_QUOTES = "lines with a stray quotation mark are each read as one row (lines: {}, first at line {})"
 
 
@@ -47,7 +47,7 @@ def parse_delimited(request: ParseRequest) -> ParsedDocument:
 def read_records(text: str, limits: Limits, broken: list[int] | None = None) -> Iterator[list[str]]:
     """Yield the trimmed fields of each record. Lines with a stray quotation mark are added to `broken`."""
     csv.field_size_limit(LONGEST_FIELD)
-    text = as_typed(text)
+    text = normalize_text(text)
     text = fenced[1] if (fenced := CODE_FENCE.fullmatch(text)) else text
     declared = DECLARED_SEPARATOR.match(text)
     text = text[declared.end() - 1 :] if declared else text  # its line end stays, so that lines keep their numbers
@@ -93,7 +93,7 @@ def _records(text: str, separator: str, broken: list[int]) -> Iterator[list[str]
             yield next(_reader(lines.readline(), separator))
             start, line = lines.tell(), line + 1
             broken.append(line)
-            if reread > MOST_REREADS * len(text):
+            if reread > MAX_REREADS * len(text):
                 reason = f"is corrupt: from line {broken[0]} on, quotation marks are not closed; export it again"
                 raise IngestError(ErrorCode.CORRUPT, reason) from None
 

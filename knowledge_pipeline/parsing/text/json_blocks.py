@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from knowledge_pipeline.document import Block, BlockKind, Page, ParsedDocument, Table
 from knowledge_pipeline.parsing.errors import CellCount
 from knowledge_pipeline.parsing.request import ParseRequest
-from knowledge_pipeline.parsing.text.json_values import Members, Value, children, read_json, scalar_text
+from knowledge_pipeline.parsing.text.json_values import JsonObject, Value, children, read_json, scalar_text
 
 SHORT_LENGTH = 500  # a part that fits a chunk needs no section of its own
 MAX_CELL_LENGTH = 200  # longer values are prose
@@ -31,7 +31,7 @@ class _Writer:
 
     def blocks(self, value: Value, key: str, level: int) -> Iterator[Block]:
         """Convert a value to blocks. Its long parts get headings of this `level`."""
-        if isinstance(value, Members):
+        if isinstance(value, JsonObject):
             yield from self._object(value, level)
         elif isinstance(value, list) and any(map(children, value)):
             table = self._table(value)
@@ -39,7 +39,7 @@ class _Writer:
         else:
             yield _paragraph([("", value)])
 
-    def _object(self, members: Members, level: int) -> Iterator[Block]:
+    def _object(self, members: JsonObject, level: int) -> Iterator[Block]:
         short: list[tuple[str, Value]] = []
         long: list[tuple[str, Value]] = []
         for key, value in members.pairs:
@@ -78,9 +78,9 @@ class _Writer:
 
 def _record(item: Value) -> dict[str, str] | None:
     """Return an item's cells by column, if it can be a row."""
-    if not isinstance(item, Members | list):
+    if not isinstance(item, JsonObject | list):
         return None
-    pairs = item.pairs if isinstance(item, Members) else [(str(index), cell) for index, cell in enumerate(item)]
+    pairs = item.pairs if isinstance(item, JsonObject) else [(str(index), cell) for index, cell in enumerate(item)]
     if any(_needs_section(key, value) for key, value in pairs):
         return None
     record: dict[str, str] = {}
@@ -94,19 +94,19 @@ def _record(item: Value) -> dict[str, str] | None:
 def _needs_section(key: str, value: Value) -> bool:
     """Tell whether a list or an object is too long for one chunk. It stops counting as soon as that is known."""
     room, unread = SHORT_LENGTH - len(key), [value]
-    if not isinstance(value, Members | list):
+    if not isinstance(value, JsonObject | list):
         return False
     while unread and room >= 0:
         part = unread.pop()
-        room -= len(part.pairs) if isinstance(part, Members) else len(part) if isinstance(part, str | list) else 1
+        room -= len(part.pairs) if isinstance(part, JsonObject) else len(part) if isinstance(part, str | list) else 1
         if room >= 0:
-            room -= sum(len(name) for name, _ in part.pairs) if isinstance(part, Members) else 0
+            room -= sum(len(name) for name, _ in part.pairs) if isinstance(part, JsonObject) else 0
             unread += children(part)
     return room < 0
 
 
 def _title(item: Value) -> str | None:
-    fields = {key.lower(): value for key, value in item.pairs} if isinstance(item, Members) else {}
+    fields = {key.lower(): value for key, value in item.pairs} if isinstance(item, JsonObject) else {}
     titles = (fields.get(key) for key in TITLE_KEYS)
     return next(
         (" ".join(each.split()) for each in titles if isinstance(each, str) and len(each) <= MAX_TITLE_LENGTH), None
@@ -122,11 +122,11 @@ def _fields(pairs: Sequence[tuple[str, Value]], above: str = "") -> Iterator[tup
     """Yield each value with the path to it, such as `address.city` or `orders[2].total`."""
     for key, value in pairs:
         path = above + key
-        if isinstance(value, Members):
+        if isinstance(value, JsonObject):
             yield from _fields(value.pairs, path and f"{path}.") if value.pairs else [(path, "")]
         elif not isinstance(value, list):
             yield path, scalar_text(value).strip()
-        elif any(isinstance(item, Members | list) for item in value):
+        elif any(isinstance(item, JsonObject | list) for item in value):
             yield from _fields([(f"[{position}]", item) for position, item in enumerate(value, 1)], path)
         else:
             texts = [scalar_text(item) for item in value]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import chain
 
 from knowledge_pipeline.errors import ErrorCode, IngestError
-from knowledge_pipeline.parsing.characters import as_typed
+from knowledge_pipeline.parsing.characters import normalize_text
 from knowledge_pipeline.parsing.errors import check_limit
 from knowledge_pipeline.settings import Limits
 
@@ -20,14 +20,16 @@ NESTING = "levels of nesting"
 
 
 @dataclass(frozen=True, slots=True)
-class Members:
+class JsonObject:
     """A JSON object."""
 
     pairs: "list[tuple[str, Value]]"
 
 
-Value = str | bool | None | Members | list["Value"]
-DECODER = json.JSONDecoder(object_pairs_hook=Members, parse_int=str, parse_float=str, parse_constant=str, strict=False)
+Value = str | bool | None | JsonObject | list["Value"]
+DECODER = json.JSONDecoder(
+    object_pairs_hook=JsonObject, parse_int=str, parse_float=str, parse_constant=str, strict=False
+)
 
 
 def read_json(text: str, limits: Limits) -> tuple[Value, list[str]]:
@@ -69,17 +71,17 @@ def _explain(error: json.JSONDecodeError) -> str:
 
 def _check_depth(values: list[Value], limits: Limits) -> None:
     depth = 0
-    while values := [value for value in values if isinstance(value, Members | list)]:
+    while values := [value for value in values if isinstance(value, JsonObject | list)]:
         depth += 1
         check_limit(limits, "max_depth", depth, NESTING)
         values = list(chain.from_iterable(map(children, values)))
 
 
 def children(value: Value) -> list[Value]:
-    if isinstance(value, Members):
+    if isinstance(value, JsonObject):
         return [child for _, child in value.pairs]
     return value if isinstance(value, list) else []
 
 
 def scalar_text(value: Value) -> str:
-    return as_typed(value) if isinstance(value, str) else json.dumps(value)
+    return normalize_text(value) if isinstance(value, str) else json.dumps(value)

@@ -6,8 +6,8 @@ from html import escape
 from typing import Any
 
 from knowledge_pipeline.document import Note, ParsedDocument
-from knowledge_pipeline.parsing.characters import as_typed
-from knowledge_pipeline.parsing.html import document_of, read_html
+from knowledge_pipeline.parsing.characters import normalize_text
+from knowledge_pipeline.parsing.html import html_document, read_html
 from knowledge_pipeline.parsing.html.elements import whole_number
 from knowledge_pipeline.parsing.request import ParseRequest
 
@@ -79,7 +79,7 @@ LITERAL = re.compile(
     r"(.*?)(?:\\end\{\1\}|\Z)|\\(?:verb\*?|lstinline)([^\w\s{\[])([^\n]*?)\3|(\\(?:url|href)\{)([^{}\s]*)\}|"
     r"\\iffalse\b.*?\\fi\b|(?<=\\cmidrule)\(\w*\)|(?<=\\item)<[-+\d,]+>"
 )
-KEPT = re.compile("\ufdd0(\\d+)\ufdd1")
+PLACEHOLDER = re.compile("\ufdd0(\\d+)\ufdd1")
 DEFINITION = re.compile(
     r"\\(?:(?:new|renew|provide)command\*?\{?\\(\w+)\}?(?:\[(\d)\])?|def\\(\w+)((?:#\d)*))"
     r"\s*\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*+)\}"
@@ -87,13 +87,13 @@ DEFINITION = re.compile(
 ARGUMENT = re.compile(r"(?<!&)#([1-9])")
 WITH_UNITS = ("SI", "qty", "si", "unit")  # the last argument of each names units by macros
 PREAMBLE_MACROS = ("title", "subtitle", "author", "institute", "date")
-LONGEST_DEFINITION, MOST_ARGUMENTS = 500, 9
+LONGEST_DEFINITION, MAX_ARGUMENTS = 500, 9
 INCLUDES = Note("embedded_objects", "the files that it includes are not read; ingest them too")
 
 
 def parse_latex(request: ParseRequest) -> ParsedDocument:
-    markup = _Writer(request).html(re.sub("[\ufdd0\ufdd1]", "", as_typed(request.text())))
-    return document_of(read_html(markup, request.embedded, keep_hidden=True))
+    markup = _Writer(request).html(re.sub("[\ufdd0\ufdd1]", "", normalize_text(request.text())))
+    return html_document(read_html(markup, request.embedded, keep_hidden=True))
 
 
 class _Writer:
@@ -121,7 +121,7 @@ class _Writer:
         nodes = self._nodes(DEFINITION.sub("", source))
         if body := [each for each in nodes if getattr(each, "environmentname", "") == "document"]:
             nodes = [each for each in nodes if getattr(each, "macroname", "") in PREAMBLE_MACROS] + body
-        return KEPT.sub(lambda found: self._kept[int(found[1])], self._all(nodes))
+        return PLACEHOLDER.sub(lambda found: self._kept[int(found[1])], self._all(nodes))
 
     def _keep(self, found: re.Match[str]) -> str:
         if found[0].startswith(("\\\\", "\\%", "%")):
@@ -164,7 +164,7 @@ class _Writer:
         if name not in MACROS and name not in self._defined:
             text = escape(self._plain.nodelist_to_text([node]))
             return text + ("" if arguments or text else node.macro_post_space[:1])
-        texts = [self._all([each]) for each in arguments] + [""] * MOST_ARGUMENTS
+        texts = [self._all([each]) for each in arguments] + [""] * MAX_ARGUMENTS
         if name in self._defined:
             text = ARGUMENT.sub(lambda place: texts[int(place[1]) - 1], self._defined[name])
             longest = (

@@ -3,7 +3,7 @@
 import re
 
 from knowledge_pipeline.document import Block, BlockKind, Page, ParsedDocument
-from knowledge_pipeline.parsing.characters import as_typed
+from knowledge_pipeline.parsing.characters import normalize_text
 from knowledge_pipeline.parsing.request import ParseRequest
 
 ENTRY = re.compile(
@@ -12,5 +12,5 @@ ENTRY = re.compile(
 
 
 def parse_log(request: ParseRequest) -> ParsedDocument:
-    entries = ENTRY.findall("\n".join(map(str.rstrip, as_typed(request.text()).split("\n"))))
+    entries = ENTRY.findall("\n".join(map(str.rstrip, normalize_text(request.text()).split("\n"))))
     return ParsedDocument((Page(1, tuple(Block(BlockKind.PARAGRAPH, entry.strip()) for entry in entries)),))

@@ -9,7 +9,7 @@ from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from knowledge_pipeline.document import Block, BlockKind, Page, ParsedDocument
-from knowledge_pipeline.parsing.characters import as_typed
+from knowledge_pipeline.parsing.characters import normalize_text
 from knowledge_pipeline.parsing.clauses import marker_end
 from knowledge_pipeline.parsing.errors import check_limit
 from knowledge_pipeline.parsing.html import elements, read_html
@@ -44,7 +44,7 @@ def parse_mdx(request: ParseRequest) -> ParsedDocument:
 
 
 def markdown_blocks(request: ParseRequest, source: str, is_mdx: bool = False) -> tuple[Block, ...]:
-    source = as_typed(source)
+    source = normalize_text(source)
     blocks: tuple[Block, ...] = ()
     if front_matter := FRONT_MATTER.match(source):
         fields = "\n".join(map(str.rstrip, front_matter[2].splitlines())).strip()

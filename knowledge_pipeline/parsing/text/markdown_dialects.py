@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 CODE = re.compile(r"(?ms)^[ \t]*(`{3,}|~{3,})[^`\n]*\n.*?(?:^[ \t]*\1|\Z)|(?<!`)(`+)[^`\n]+\2")
-KEPT = re.compile("\ufdd0(\\d+)\ufdd1")
+PLACEHOLDER = re.compile("\ufdd0(\\d+)\ufdd1")
 MKDOCS_BOX = re.compile(r'(?:!!!|\?\?\?\+?) [\w-]+(?: inline| end)*(?: ".*")?[ \t]*$', re.MULTILINE)
 MKDOCS_TAB = re.compile(r'(?m)^([ \t]*)===[!+]? (?=".*"[ \t]*$)')
 FENCED_BOX = re.compile(r"(?m)^([ \t]*):{3,} ?(?:\{?([a-z][\w-]*)\}?(?:\[(.*)\]| (.*))?)?[ \t]*$")
@@ -34,7 +34,7 @@ def _outside_code(source: str, rewrite: Callable[[str], str]) -> str:
         kept.append(code[0])
         return f"\ufdd0{len(kept) - 1}\ufdd1"
 
-    return KEPT.sub(lambda place: kept[int(place[1])], rewrite(CODE.sub(keep, source.replace("\ufdd0", ""))))
+    return PLACEHOLDER.sub(lambda place: kept[int(place[1])], rewrite(CODE.sub(keep, source.replace("\ufdd0", ""))))
 
 
 def _without_boxes(text: str) -> str:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from knowledge_pipeline.document import Block, BlockKind, Page, ParsedDocument
-from knowledge_pipeline.parsing.characters import as_typed, storable
+from knowledge_pipeline.parsing.characters import normalize_text, storable
 from knowledge_pipeline.parsing.embedded import without_headings
 from knowledge_pipeline.parsing.errors import corrupt
 from knowledge_pipeline.parsing.html import read_html
@@ -33,7 +33,7 @@ def parse_notebook(request: ParseRequest) -> ParsedDocument:
 
 
 def _text(value: Any) -> str:
-    return as_typed("".join(value or "")).replace("\r\n", "\n")
+    return normalize_text("".join(value or "")).replace("\r\n", "\n")
 
 
 def _cell(request: ParseRequest, cell: Any) -> Iterator[Block]:

@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from knowledge_pipeline.document import ParsedDocument
-from knowledge_pipeline.parsing.characters import as_typed
-from knowledge_pipeline.parsing.html import document_of, read_html
+from knowledge_pipeline.parsing.characters import normalize_text
+from knowledge_pipeline.parsing.html import html_document, read_html
 from knowledge_pipeline.parsing.request import ParseRequest
 
 DIRECTIVE = re.compile(r"\.\. +(?:\|[^|\n]+\| +)?([\w:.+-]{1,60}?) ?::")
@@ -32,7 +32,7 @@ def parse_rst(request: ParseRequest) -> ParsedDocument:
 
     from knowledge_pipeline.parsing.text.sphinx_markup import register
 
-    source = as_typed(request.text())
+    source = normalize_text(request.text())
     register(DIRECTIVE.findall(source), ROLE.findall(source))
     tree: Any = core.publish_doctree(source, settings_overrides=SETTINGS)
     for message in list(tree.findall(nodes.system_message)):
@@ -44,4 +44,4 @@ def parse_rst(request: ParseRequest) -> ParsedDocument:
         problem.parent.replace(problem, nodes.Text(re.sub(r"^`?(.+?)`?_+$", r"\1", problem.astext())))
     markup = core.publish_from_doctree(tree, writer="html5", settings_overrides=SETTINGS).decode()
     body = markup.partition("</head>")[2]
-    return document_of(read_html(body, request.embedded, keep_hidden=True))
+    return html_document(read_html(body, request.embedded, keep_hidden=True))

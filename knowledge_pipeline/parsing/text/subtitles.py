@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from knowledge_pipeline.document import PARTIAL, Block, BlockKind, Note, Page, ParsedDocument
-from knowledge_pipeline.parsing.characters import as_typed
+from knowledge_pipeline.parsing.characters import normalize_text
 from knowledge_pipeline.parsing.errors import corrupt
 from knowledge_pipeline.parsing.line_breaks import SENTENCE_END, UNSPACED_BREAK
 from knowledge_pipeline.parsing.request import ParseRequest
@@ -31,7 +31,7 @@ class Turn:
 def parse_subtitles(request: ParseRequest) -> ParsedDocument:
     from webvtt import errors, srt, vtt
 
-    text = as_typed(request.text()).strip()
+    text = normalize_text(request.text()).strip()
     lines = [line if line == " " else line.rstrip() for line in text.split("\n")]  # YouTube begins a cue with a space
     try:
         cues = vtt.parse(lines).captions if text.startswith("WEBVTT") else srt.parse(lines)

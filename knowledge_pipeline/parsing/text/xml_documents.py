@@ -8,13 +8,13 @@ from xml.etree.ElementTree import Element, SubElement
 
 from knowledge_pipeline.document import Page, ParsedDocument
 from knowledge_pipeline.errors import ErrorCode, IngestError
-from knowledge_pipeline.parsing.characters import as_typed, storable
+from knowledge_pipeline.parsing.characters import normalize_text, storable
 from knowledge_pipeline.parsing.embedded import Embedded
 from knowledge_pipeline.parsing.errors import CellCount, check_limit
-from knowledge_pipeline.parsing.html import document_of, parse_xhtml, read_html
+from knowledge_pipeline.parsing.html import html_document, parse_xhtml, read_html
 from knowledge_pipeline.parsing.request import ParseRequest
 from knowledge_pipeline.parsing.text.json_blocks import value_blocks
-from knowledge_pipeline.parsing.text.json_values import NESTING, Members, Value
+from knowledge_pipeline.parsing.text.json_values import NESTING, JsonObject, Value
 from knowledge_pipeline.settings import Limits
 
 DECLARATION = re.compile(r"\A\s*<\?xml\b[^>]*>")
@@ -50,16 +50,16 @@ LINKS = ("href", "url", "{http://www.w3.org/1999/xlink}href")
 
 
 def parse_xml(request: ParseRequest) -> ParsedDocument:
-    root = _root(storable(as_typed(request.text())), request.limits)
+    root = _root(storable(normalize_text(request.text())), request.limits)
     if _name(root).lower() == "html":
         return parse_xhtml(request)
     has_paragraphs = any(_name(each) in PARAGRAPHS and " " in "".join(each.itertext()).strip() for each in root.iter())
     if has_paragraphs or root.tag == SPREADSHEET or any(_name(each) == "para" for each in root.iter()):
         page = Element("page")
         _add_as_html(root, page, level=0, is_inline=False)
-        return document_of(read_html(page, request.embedded, keep_hidden=True))
+        return html_document(read_html(page, request.embedded, keep_hidden=True))
     value = _value(root, request.embedded)
-    if isinstance(value, Members) and len(value.pairs) == 1 and len(root) > 1 and len(root[0]):  # a list of records
+    if isinstance(value, JsonObject) and len(value.pairs) == 1 and len(root) > 1 and len(root[0]):  # a list of records
         value = value.pairs[0][1]
     blocks = value_blocks(value, CellCount(request.limits))
     return ParsedDocument((Page(1, tuple(blocks)),))
@@ -102,14 +102,14 @@ def _value(element: Any, embedded: Embedded) -> Value:
         (name.rpartition("}")[2], text) for name, text in element.items() if "XMLSchema-instance" not in name
     ]
     if _own_text(element) or not len(element):
-        text = as_typed("".join(element.itertext())).strip()
+        text = normalize_text("".join(element.itertext())).strip()
         if ESCAPED_HTML.search(text):
             text = "\n".join(block.content for block in read_html(text, embedded, keep_hidden=True).blocks)
-        return Members([*pairs, *[("text", text)] * bool(text)]) if pairs else text
+        return JsonObject([*pairs, *[("text", text)] * bool(text)]) if pairs else text
     by_name: dict[str, list[Value]] = defaultdict(list)
     for child in element:
         by_name[_name(child)].append(_value(child, embedded))
-    return Members([*pairs, *((name, values if values[1:] else values[0]) for name, values in by_name.items())])
+    return JsonObject([*pairs, *((name, values if values[1:] else values[0]) for name, values in by_name.items())])
 
 
 def _add_as_html(source: Any, parent: Element, level: int, is_inline: bool) -> None:

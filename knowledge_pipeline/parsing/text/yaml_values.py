@@ -6,21 +6,21 @@ from collections import defaultdict
 from typing import Any
 
 from knowledge_pipeline.document import Block, BlockKind, Note, Page, ParsedDocument
-from knowledge_pipeline.parsing.characters import as_typed, storable
+from knowledge_pipeline.parsing.characters import normalize_text, storable
 from knowledge_pipeline.parsing.errors import CellCount, check_limit
 from knowledge_pipeline.parsing.request import ParseRequest
 from knowledge_pipeline.parsing.text.json_blocks import value_blocks
-from knowledge_pipeline.parsing.text.json_values import FENCE, NESTING, Members, Value
+from knowledge_pipeline.parsing.text.json_values import FENCE, NESTING, JsonObject, Value
 
 COMMENT = re.compile(r"(?<!\S)#+(.*)")
 MERGE = "tag:yaml.org,2002:merge"
-MOST_GROWTH = 20  # aliases may expand a file to this many times its length
+MAX_GROWTH = 20  # aliases may expand a file to this many times its length
 
 
 def parse_yaml(request: ParseRequest) -> ParsedDocument:
     import yaml
 
-    text = FENCE.sub("", storable(as_typed(request.text())))
+    text = FENCE.sub("", storable(normalize_text(request.text())))
     try:
         reader = _Reader(request, text)
         values = [reader.value(root, 0) for root in yaml.compose_all(text, yaml.SafeLoader)]
@@ -48,7 +48,7 @@ class _Reader:
     def __init__(self, request: ParseRequest, text: str) -> None:
         import yaml
 
-        self._limits, self._room = request.limits, MOST_GROWTH * len(text) + 100_000
+        self._limits, self._room = request.limits, MAX_GROWTH * len(text) + 100_000
         self.comments: dict[int, list[str]] = defaultdict(list)
         if "#" not in text:
             return
@@ -90,7 +90,7 @@ class _Reader:
             value = self.value(item, depth + 1)
             if key.tag == MERGE:
                 merged += [
-                    each for each in (value if isinstance(value, list) else [value]) if isinstance(each, Members)
+                    each for each in (value if isinstance(value, list) else [value]) if isinstance(each, JsonObject)
                 ]
             else:
                 own.append((key.value if key.id == "scalar" else "", value))
@@ -98,4 +98,4 @@ class _Reader:
         for members in merged:
             own += [pair for pair in members.pairs if pair[0] not in taken]
             taken.update(name for name, _ in members.pairs)
-        return Members(own)
+        return JsonObject(own)

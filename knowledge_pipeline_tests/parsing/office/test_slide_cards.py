@@ -84,3 +84,8 @@ def test_values_have_the_format_of_their_labels_and_keep_what_was_typed(deck, tm
 def test_values_on_an_axis_of_percentages_are_percentages_unless_it_shows_shares(deck, tmp_path, kind, shown):
     chart_on(deck, kind, [0.125, 0.2]).value_axis.tick_labels.number_format = "0%"
     assert read(deck, tmp_path)[0][1] == ["a", shown]
+
+
+def test_a_chart_with_no_saved_values_leaves_a_note(deck, tmp_path):
+    chart_on(deck, XL_CHART_TYPE.LINE, [None, None])
+    assert [note.code for note in parse(tmp_path, "a.pptx", saved(deck)).notes] == ["embedded_objects"]

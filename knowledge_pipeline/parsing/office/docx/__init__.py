@@ -9,4 +9,4 @@ def parse_docx(request: ParseRequest) -> ParsedDocument:
     from knowledge_pipeline.parsing.office.ooxml.loader import open_package
 
     with open_package(request, ".docx") as package:
-        return package.described(ParsedDocument(read_document(package)))
+        return package.with_properties(ParsedDocument(read_document(package)))

@@ -21,12 +21,15 @@ def read_document(package: Package) -> tuple[Page, ...]:
     source = Source(package, styles, numbering, References(package))
     body = Story(source, package.main)
     package.stream(package.main, "body", body.add)
-    blocks = (*dict.fromkeys(_margins(source)), *_joined_code(with_typed_headings(body.finish(), body.bold_lines)))
+    blocks = (
+        *dict.fromkeys(_headers_and_footers(source)),
+        *_joined_code(with_typed_headings(body.finish(), body.bold_lines)),
+    )
     package.embedded.link(source.links.found)
     return (package.page(1, blocks),)
 
 
-def _margins(source: Source) -> Iterator[Block]:
+def _headers_and_footers(source: Source) -> Iterator[Block]:
     """Read the headers and footers. They belong to no section, so they go before the first heading."""
     package = source.package
     for kind in ("header", "footer"):

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from knowledge_pipeline.parsing.links import linked
-from knowledge_pipeline.parsing.marks import struck
-from knowledge_pipeline.parsing.numerals import raised
+from knowledge_pipeline.parsing.links import as_link
+from knowledge_pipeline.parsing.marks import strike_out
+from knowledge_pipeline.parsing.numerals import to_superscript
 from knowledge_pipeline.parsing.office.docx.styles import Style, Styles, run_style
 from knowledge_pipeline.parsing.office.ooxml.elements import (
     Element,
@@ -24,11 +24,11 @@ from knowledge_pipeline.parsing.office.ooxml.links import field_target, with_fra
 from knowledge_pipeline.parsing.office.ooxml.package import Package
 from knowledge_pipeline.parsing.symbol_fonts import symbol_text
 
-UNSEEN = frozenset({"pPr", "del", "moveFrom", "sdtPr", "sdtEndPr", "rubyPr", "rt"})
+SKIPPED_TAGS = frozenset({"pPr", "del", "moveFrom", "sdtPr", "sdtEndPr", "rubyPr", "rt"})
 SIGNS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 ANCHORS = frozenset({"drawing", "pict", "object", "commentReference"})
 PAGE_FIELD = re.compile(r"\s*(PAGE|NUMPAGES|SECTIONPAGES)\b", re.IGNORECASE)
-LEAST_LIFT, USUAL_SIZE = 4, 22  # half points
+MIN_LIFT, USUAL_SIZE = 4, 22  # half points
 PAGE_NUMBER = "\0"  # a placeholder for a page number; XML text never has this character
 PAGE_PHRASE = re.compile(
     r"(?:\bpage|[第共]|\bof)?[\s/|(（–—-]{0,4}(?:\w{1,4}-)?\0(?:[ –—)）-]{0,3}[页頁][,，]?|[ –—)）-]{0,3})",
@@ -85,11 +85,11 @@ class RunReader:
                 line.pieces.append(equation_text(item))
             elif name == "fldSimple" and self._is_page_field(attribute(item, "instr") or ""):
                 line.pieces.append(PAGE_NUMBER)
-            elif name not in UNSEEN and len(item) and not is_prompt(item):
+            elif name not in SKIPPED_TAGS and len(item) and not is_prompt(item):
                 start = len(line.pieces)
                 self._collect(item, style, line)
                 if url := self._target(item):
-                    line.pieces[start:] = [linked(piece, url) for piece in line.pieces[start:]]
+                    line.pieces[start:] = [as_link(piece, url) for piece in line.pieces[start:]]
 
     def _target(self, item: Element) -> str:
         if name_of(item) != "hyperlink":
@@ -108,12 +108,12 @@ class RunReader:
             elif name == "rPr" or not all(begun.shown for begun in self._fields):
                 continue
             elif style.hidden and not self._package.include_hidden and name != "commentReference":
-                self._package.remarks["hidden text"] += name == "t"
+                self._package.omissions["hidden text"] += name == "t"
             elif name == "t":
                 text = symbol_text(style.font, item.text or "")
-                text = raised(text) if style.raised or _is_lifted(style, line) else text
+                text = to_superscript(text) if style.raised or _is_lifted(style, line) else text
                 url = next(filter(None, (field_target(begun.instruction) for begun in self._fields)), "")
-                line.pieces.append(linked(struck(text) if style.struck else text, url))
+                line.pieces.append(as_link(strike_out(text) if style.struck else text, url))
                 if text.strip():
                     line.styles.add(style)
             else:
@@ -158,7 +158,7 @@ class RunReader:
 
 def _is_lifted(style: Style, line: Line) -> bool:
     """Tell whether a run is smaller type above the line, which is how PDF converters write a superscript."""
-    if (style.lift or 0) < LEAST_LIFT:
+    if (style.lift or 0) < MIN_LIFT:
         return False
     return any((each.size or USUAL_SIZE) > (style.size or USUAL_SIZE) for each in line.styles)
 

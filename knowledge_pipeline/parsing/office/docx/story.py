@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from knowledge_pipeline.document import Block, BlockKind
 from knowledge_pipeline.parsing.grids import MAX_SPAN, GridCell, flat_text
 from knowledge_pipeline.parsing.links import Anchors
-from knowledge_pipeline.parsing.marks import joined
+from knowledge_pipeline.parsing.marks import join_runs
 from knowledge_pipeline.parsing.office.docx.numbering import Numbering
 from knowledge_pipeline.parsing.office.docx.references import References
 from knowledge_pipeline.parsing.office.docx.runs import RunReader, is_prompt, without_page_numbers
@@ -42,7 +42,7 @@ class Source:
 
 
 @dataclass(slots=True)
-class Carried:
+class CarriedText:
     """Text that joins the next paragraph, because a tracked change deleted its paragraph mark."""
 
     pieces: list[str] = field(default_factory=list)
@@ -60,7 +60,7 @@ class Story:
         self._paged = paged
         self._runs = RunReader(source.package, part, source.styles, source.references.mark, paged)
         self._blocks: list[Block] = []
-        self._carried = Carried()
+        self._carried = CarriedText()
         self.bold_lines: dict[int, int] = {}  # the type size of each wholly bold paragraph, by its place
         # Footnotes and comments that stand in a cell follow its table.
         self._notes: list[Block] = []
@@ -105,8 +105,8 @@ class Story:
         # A drop capital is saved as a paragraph of its own.
         if attribute(child(properties, "framePr"), "dropCap") in ("drop", "margin"):
             return
-        self._carried = Carried()
-        text = without_page_numbers(joined(carried.pieces))
+        self._carried = CarriedText()
+        text = without_page_numbers(join_runs(carried.pieces))
         if text.strip():
             self._source.links.read([label, *carried.pieces])
             if style.outline is None and line.styles and all(run.bold for run in line.styles):

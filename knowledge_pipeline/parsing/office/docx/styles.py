@@ -34,7 +34,7 @@ class Style(NamedTuple):
         return self.outline + 1 if self.outline is not None and 0 <= self.outline < BODY_OUTLINE_LEVEL else 0
 
 
-UNSTATED = Style()
+NO_STYLE = Style()
 
 
 def paragraph_style(properties: Element | None) -> Style:
@@ -64,14 +64,14 @@ def run_style(properties: Element | None) -> Style:
 class Styles:
     def __init__(self, root: Element | None) -> None:
         self._definitions = {attribute(item, "styleId"): item for item in children(root, "style")}
-        self._resolved: dict[str | None, Style] = {None: UNSTATED}
+        self._resolved: dict[str | None, Style] = {None: NO_STYLE}
 
     def __getitem__(self, style_id: str | None) -> Style:
         lineage: dict[str | None, Element | None] = {}
         while style_id not in self._resolved and style_id not in lineage:
             lineage[style_id] = self._definitions.get(style_id)
             style_id = value(lineage[style_id], "basedOn")
-        style = self._resolved.get(style_id, UNSTATED)
+        style = self._resolved.get(style_id, NO_STYLE)
         for heir, definition in reversed(lineage.items()):
             stated = paragraph_style(child(definition, "pPr")).over(run_style(child(definition, "rPr")))
             style = self._resolved[heir] = stated.over(_named(value(definition, "name") or heir or "")).over(style)
@@ -81,4 +81,4 @@ class Styles:
 def _named(name: str) -> Style:
     if heading := HEADING_NAME.fullmatch(name):
         return Style(outline=integer(heading[1], 1) - 1)
-    return Style(code=True) if CODE_NAME.search(name) else UNSTATED
+    return Style(code=True) if CODE_NAME.search(name) else NO_STYLE

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from knowledge_pipeline.document import Block, BlockKind
 
 LONGEST_TYPED_HEADING = 80  # one line
-LEAST_TYPED_HEADINGS = 2  # one bold line is as likely a warning
+MIN_TYPED_HEADINGS = 2  # one bold line is as likely a warning
 # A bullet, a line of a contents list, or the end of a sentence or of a form's label.
 NOT_A_HEADING = re.compile(r"^\s*- |\t\d+$|\n|[.,;:!。，；：！]$")
 
@@ -24,7 +24,7 @@ def with_typed_headings(blocks: list[Block], bold_lines: Mapping[int, int]) -> l
         and len(block.text) <= LONGEST_TYPED_HEADING
         and not NOT_A_HEADING.search(block.text)
     }
-    if len(ranks) < LEAST_TYPED_HEADINGS or 2 * len(ranks) > len(blocks) + 1:
+    if len(ranks) < MIN_TYPED_HEADINGS or 2 * len(ranks) > len(blocks) + 1:
         return blocks
     levels = {rank: level for level, rank in enumerate(sorted(set(ranks.values()), reverse=True), len(styled) + 1)}
     return [

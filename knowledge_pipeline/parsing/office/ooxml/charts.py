@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from knowledge_pipeline.document import Block, Table
+from knowledge_pipeline.document import Block, Note, Table
 from knowledge_pipeline.parsing.grids import GridCell
 from knowledge_pipeline.parsing.office.ooxml.drawing_text import plain_text
 from knowledge_pipeline.parsing.office.ooxml.elements import (
@@ -25,6 +25,7 @@ from knowledge_pipeline.parsing.office.sheets.number_formats import shown_number
 
 PIES = ("pieChart", "pie3DChart", "doughnutChart", "ofPieChart")
 SHARE, LABEL = "(share)", "(label)"  # these end the names of the columns that come from data labels
+NO_VALUES = Note("embedded_objects", "a chart has no saved values; open the file and save it again")
 
 Points = dict[int, str]
 Series = tuple[str, Points, Points]  # its name, categories and values
@@ -42,6 +43,8 @@ def chart_blocks(package: Package, part: str) -> list[Block]:
     for name, categories, values in (*_series(root), *_extended_series(root)):
         if values:
             tables.setdefault(tuple(categories.items()), []).append((name, values))
+    if not (tables or package.main.startswith("xl/")):  # a workbook has the values in its cells
+        package.embedded.note(NO_VALUES)
     for labels, columns in tables.items():
         rows = {index: {0: label} for index, label in labels}
         for column, (_, values) in enumerate(columns, 1):

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from knowledge_pipeline.parsing.marks import joined, struck
-from knowledge_pipeline.parsing.numerals import numeral, raised
+from knowledge_pipeline.parsing.marks import join_runs, strike_out
+from knowledge_pipeline.parsing.numerals import numeral, to_superscript
 from knowledge_pipeline.parsing.office.ooxml.elements import (
     Element,
     attribute,
@@ -67,7 +67,7 @@ def _label(bullet: Element, earlier: int) -> str:
 
 
 def _paragraph_text(item: Element) -> str:
-    return joined([*map(_run_text, contents(item))]).strip()
+    return join_runs([*map(_run_text, contents(item))]).strip()
 
 
 def _run_text(run: Element) -> str:
@@ -84,5 +84,5 @@ def _run_text(run: Element) -> str:
     latin, signs = (attribute(child(properties, script), "typeface") for script in ("latin", "sym"))
     text = "".join(symbol_text((signs if ord(sign) in PRIVATE_PAGE else None) or latin, sign) for sign in text)
     if not (attribute(properties, "baseline") or "0").startswith(("0", "-")):
-        text = raised(text)
-    return text if attribute(properties, "strike") in (None, "noStrike") else struck(text)
+        text = to_superscript(text)
+    return text if attribute(properties, "strike") in (None, "noStrike") else strike_out(text)

@@ -9,11 +9,11 @@ from knowledge_pipeline.parsing.office.ooxml.elements import Element, child, chi
 
 STYLED_LETTER = re.compile("[\U0001d400-\U0001d7ff\u210e]")  # PowerPoint saves an italic x as 𝑥
 SCRIPTED = frozenset({"sSub", "sSup", "sSubSup"})
-UNSEEN = frozenset({"del", "moveFrom"})
+DELETED_TAGS = frozenset({"del", "moveFrom"})
 
 
 def equation_text(element: Element | None) -> str:
-    if element is None or (name := name_of(element)) in UNSEEN or name.endswith("Pr"):
+    if element is None or (name := name_of(element)) in DELETED_TAGS or name.endswith("Pr"):
         return ""
     if name == "t":
         return STYLED_LETTER.sub(lambda letter: unicodedata.normalize("NFKC", letter[0]), element.text or "")

@@ -2,7 +2,7 @@
 
 import re
 
-from knowledge_pipeline.parsing.links import Anchors, linked
+from knowledge_pipeline.parsing.links import Anchors, as_link
 from knowledge_pipeline.parsing.office.ooxml.elements import Element, attribute, child, children, descendants
 from knowledge_pipeline.parsing.office.ooxml.graphics import is_hidden
 from knowledge_pipeline.parsing.office.ooxml.package import Package
@@ -35,5 +35,5 @@ def note_drawn_links(package: Package, part: str, root: Element) -> None:
         if package.include_hidden or not any(map(is_hidden, shapes)):
             of_shape = next(filter(None, (target(child(shape, "*", "cNvPr")) for shape in shapes)), "")
             runs = children(paragraph, "r")
-            anchors.read([linked(run.findtext("{*}t") or "", target(child(run, "rPr")) or of_shape) for run in runs])
+            anchors.read([as_link(run.findtext("{*}t") or "", target(child(run, "rPr")) or of_shape) for run in runs])
     package.embedded.link(anchors.found)

@@ -8,7 +8,7 @@ from pathlib import Path
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.parsing.errors import corrupt, locked, wrong_suffix
 from knowledge_pipeline.parsing.office.legacy import as_ooxml
-from knowledge_pipeline.parsing.office.ooxml.package import DAMAGE, Package, is_too_deep
+from knowledge_pipeline.parsing.office.ooxml.package import DAMAGE_ERRORS, Package, is_too_deep
 from knowledge_pipeline.parsing.request import ParseRequest
 
 SUFFIX_BY_ROOT = {"document": ".docx", "workbook": ".xlsx", "presentation": ".pptx"}
@@ -24,7 +24,7 @@ def open_package(request: ParseRequest, suffix: str) -> Iterator[Package]:
             package = Package(archive, request)
             _check_kind(package, suffix)
             yield package
-    except (RecursionError, *DAMAGE) as error:
+    except (RecursionError, *DAMAGE_ERRORS) as error:
         if is_too_deep(error):
             reason = "has more levels of nesting than can be read; flatten its tables or groups of shapes"
             raise IngestError(ErrorCode.LIMIT_EXCEEDED, reason) from error

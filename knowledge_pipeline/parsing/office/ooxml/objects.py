@@ -5,10 +5,10 @@ import posixpath
 import struct
 
 from knowledge_pipeline.document import Block, Rect
-from knowledge_pipeline.parsing.embedded import UNOPENED, without_headings
+from knowledge_pipeline.parsing.embedded import UNREAD_OBJECT, without_headings
 from knowledge_pipeline.parsing.office.legacy import STREAMS
 from knowledge_pipeline.parsing.office.ooxml.elements import Element, attribute, child, integer
-from knowledge_pipeline.parsing.office.ooxml.package import DAMAGE, Package
+from knowledge_pipeline.parsing.office.ooxml.package import DAMAGE_ERRORS, Package
 
 CROP_UNIT = 100_000
 LOGO_SIDE = 1_260_000  # in EMU, 3.5 cm; a picture that is shown smaller is a logo or an icon
@@ -39,7 +39,7 @@ def linked_part(package: Package, part: str, relationship_id: str | None) -> byt
     """Return a related part's bytes, or none if it is missing or lies outside the file."""
     try:
         return package.read(package.target(part, relationship_id))
-    except DAMAGE:
+    except DAMAGE_ERRORS:
         return b""
 
 
@@ -50,7 +50,7 @@ def object_blocks(package: Package, part: str, item: Element) -> list[Block]:
         posixpath.basename(link.part) if link else "", linked_part(package, part, attribute(item, "id"))
     )
     if not data:
-        package.embedded.note(UNOPENED)
+        package.embedded.note(UNREAD_OBJECT)
         return []
     aspect = attribute(item, "DrawAspect") or attribute(item, "dvAspect") or ""
     is_file = (attribute(item, "ProgID") or attribute(item, "progId")) == "Package"

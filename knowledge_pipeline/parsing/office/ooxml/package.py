@@ -28,7 +28,7 @@ XML_OPTIONS: dict[str, Any] = {
 }
 PIECE_BYTES = 256 * 1024
 # What reading a missing, cut or garbled part raises.
-DAMAGE = (
+DAMAGE_ERRORS = (
     LookupError,
     EOFError,
     NotImplementedError,
@@ -39,8 +39,8 @@ DAMAGE = (
 )
 
 HIDDEN = "hidden_content"
-# These are the keys of `Package.remarks`, each with the code and wording of its note.
-REMARKS = {
+# These are the keys of `Package.omissions`, each with the code and wording of its note.
+OMISSIONS = {
     "hidden text": (HIDDEN, "hidden text is left out (passages: {}); include_hidden=true reads it"),
     "hidden sheet": (HIDDEN, "hidden sheets are left out (sheets: {}); include_hidden=true reads them"),
     "hidden cell": (HIDDEN, "hidden columns and rows are left out (cells: {}); include_hidden=true reads them"),
@@ -65,7 +65,7 @@ class Package:
         self.limits, self.include_hidden, self.embedded = request.limits, request.include_hidden, request.embedded
         self.cells = CellCount(request.limits)
         self.attachments: list[Block] = []  # of the page that is being read
-        self.remarks: Counter[str] = Counter()
+        self.omissions: Counter[str] = Counter()
         self._archive = archive
         # Part names ignore case, and some writers use backslashes.
         self._members = {_part_name(member.filename): member for member in archive.infolist()}
@@ -97,7 +97,7 @@ class Package:
 
     def address(self, part: str, relationship_id: str | None) -> str:
         """Return where a link leads, or "". Nothing is ever fetched from there."""
-        with suppress(*DAMAGE):
+        with suppress(*DAMAGE_ERRORS):
             self.relationships(part)
         return self._addresses.get(part, {}).get(relationship_id or "", "")
 
@@ -151,10 +151,10 @@ class Package:
         self._characters += characters
         check_unpacked(self.limits, self._characters)
 
-    def leaves_out(self, remark: str, is_hidden: bool) -> bool:
-        """Tell whether to skip something that may be hidden, and count it under `remark` if so."""
+    def leaves_out(self, omission: str, is_hidden: bool) -> bool:
+        """Tell whether to skip something that may be hidden, and count it under `omission` if so."""
         skips = is_hidden and not self.include_hidden
-        self.remarks[remark] += skips
+        self.omissions[omission] += skips
         return skips
 
     def page(self, number: int, blocks: Iterable[Block]) -> Page:
@@ -171,15 +171,15 @@ class Package:
         """Read a part that is not essential. If it is damaged, add a `partial` note and go on."""
         try:
             yield
-        except DAMAGE as error:
+        except DAMAGE_ERRORS as error:
             if is_too_deep(error):
                 raise
             self._damage.append(Note(PARTIAL, f"{subject} is missing or corrupt, and was left out"))
 
-    def described(self, parsed: ParsedDocument) -> ParsedDocument:
+    def with_properties(self, parsed: ParsedDocument) -> ParsedDocument:
         """Add the file's notes, and the title, subject and date from its properties."""
         title = subject = saved = ""
-        with suppress(*DAMAGE):  # the properties are no part of the text
+        with suppress(*DAMAGE_ERRORS):  # the properties are no part of the text
             if (properties := self.related_xml("", "core-properties")) is not None:
                 names = ("title", "subject", "modified")  # `created` is often the day of a template or a first edition
                 title, subject, saved = (properties.findtext(f"{{*}}{name}") or "" for name in names)
@@ -187,9 +187,9 @@ class Package:
 
     def notes(self) -> tuple[Note, ...]:
         counted = (
-            Note(code, wording.format(self.remarks[key]))
-            for key, (code, wording) in REMARKS.items()
-            if self.remarks[key]
+            Note(code, wording.format(self.omissions[key]))
+            for key, (code, wording) in OMISSIONS.items()
+            if self.omissions[key]
         )
         return (*dict.fromkeys(self._damage), *counted)
 

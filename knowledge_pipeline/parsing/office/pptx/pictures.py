@@ -13,7 +13,7 @@ from knowledge_pipeline.parsing.image import open_image, shown
 from knowledge_pipeline.parsing.office.ooxml.elements import Element, attribute, child, contents, integer, name_of
 from knowledge_pipeline.parsing.office.ooxml.graphics import is_hidden
 from knowledge_pipeline.parsing.office.ooxml.objects import crop_of
-from knowledge_pipeline.parsing.office.ooxml.package import DAMAGE, Package
+from knowledge_pipeline.parsing.office.ooxml.package import DAMAGE_ERRORS, Package
 from knowledge_pipeline.parsing.office.pptx.placeholders import Inheritance
 from knowledge_pipeline.parsing.pdf.geometry import area, height, shared_area, width
 
@@ -76,7 +76,7 @@ def draw(package: Package, part: str, pictures: list[Picture], size: tuple[int, 
     sheet = PIL.Image.new("RGB", (across, down), "white")
     for picture in pictures:
         x0, y0, x1, y1 = _mapped(picture.frame, WHOLE, (0, 0, across, down))
-        with suppress(IngestError, OSError, SyntaxError, ValueError, *DAMAGE):
+        with suppress(IngestError, OSError, SyntaxError, ValueError, *DAMAGE_ERRORS):
             check_limit(package.limits, "max_image_pixels", (x1 - x0) * (y1 - y0), "pixels in one image")
             image = _cropped(package, part, picture.fill, 2 * long_side).resize((round(x1 - x0), round(y1 - y0)))
             image = image.convert("RGBA").rotate(-picture.clockwise_degrees, expand=True)

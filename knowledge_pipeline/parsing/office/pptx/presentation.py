@@ -27,7 +27,7 @@ from knowledge_pipeline.parsing.office.ooxml.package import Package
 from knowledge_pipeline.parsing.office.ooxml.tables import paragraph, table_blocks
 from knowledge_pipeline.parsing.office.pptx.pictures import WHOLE, Picture, draw, pictures_of, rect_of, slide_size
 from knowledge_pipeline.parsing.office.pptx.placeholders import Inheritance, Templates, role_of
-from knowledge_pipeline.parsing.office.pptx.reading_order import CARD, Shape, in_cards, in_reading_order
+from knowledge_pipeline.parsing.office.pptx.reading_order import CARD, Shape, group_by_panel, in_reading_order
 from knowledge_pipeline.parsing.pdf.geometry import Frame, shared_area, union
 from knowledge_pipeline.parsing.pdf.layout import FIGURE_SHARE, FIGURE_TEXT_CHARACTERS, PageLayout
 
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 SHAPES = frozenset({"sp", "grpSp", "graphicFrame", "pic", "cxnSp"})
-FURNITURE = frozenset({"sldNum", "dt", "hdr", "sldImg"})
+IGNORED_ROLES = frozenset({"sldNum", "dt", "hdr", "sldImg"})
 LONGEST_TITLE = 120  # two lines across a slide
 DEFAULT_FONT_SIZE = 1_800  # in hundredths of a point
 ICON_SHARE = 0.03  # of the slide; a smaller picture is a logo or an icon
@@ -65,11 +65,11 @@ def read_presentation(package: Package, ocr: bool) -> ParsedDocument:
                 else:
                     blocks += slide.picture_text(number)
                 with package.optional(f"the part with the notes or comments of slide {number}"):
-                    blocks += _remarks(package, slide.part)
+                    blocks += _notes_and_comments(package, slide.part)
         pages.append(package.page(number, blocks))
     is_scanned = bool(scans) and all(page.number in scans or not page.blocks for page in pages)
     parsed = ParsedDocument(tuple(pages), scan_pages=tuple(scans), is_scanned=is_scanned, figure_pages=tuple(figures))
-    return package.described(parsed)
+    return package.with_properties(parsed)
 
 
 def draw_slide(package: Package, number: int, long_side: int) -> "Image":
@@ -92,10 +92,10 @@ def _slide(package: Package, entry: Element, templates: Templates, size: tuple[i
     return Slide(package, part, root, inheritance, size, pictures, footers)
 
 
-def _remarks(package: Package, part: str) -> Iterator[Block]:
+def _notes_and_comments(package: Package, part: str) -> Iterator[Block]:
     for notes_part in package.related(part, "notesSlide"):
         note_drawn_links(package, notes_part, notes := package.xml(notes_part))
-        shapes = (shape for shape in descendants(notes, "sp") if role_of(shape) not in {*FURNITURE, "ftr"})
+        shapes = (shape for shape in descendants(notes, "sp") if role_of(shape) not in {*IGNORED_ROLES, "ftr"})
         if text := "\n".join(line for shape in shapes for line in listed_lines(child(shape, "txBody"))):
             yield from paragraph(f"Notes: {text}")
     for comments in map(package.xml, package.related(part, "comments")):
@@ -161,7 +161,7 @@ class Slide:
         return [picture for picture in self.pictures if not picture.is_background]
 
     def _typed(self) -> str:
-        shapes = (shape for shape in descendants(self.root, "sp") if role_of(shape) not in {*FURNITURE, "ftr"})
+        shapes = (shape for shape in descendants(self.root, "sp") if role_of(shape) not in {*IGNORED_ROLES, "ftr"})
         return "".join(plain_text(child(shape, "txBody")) for shape in shapes)
 
     def drawn(self, long_side: int) -> "Image":
@@ -187,11 +187,11 @@ class Slide:
                 if blocks or name_of(item) == "sp":
                     font = CARD if name_of(item) == "grpSp" and len(blocks) > 1 else _font(item)
                     shapes.append(Shape(rect_of(self.inheritance.transform(item)), blocks, font))
-        return [block for shape in in_reading_order(in_cards(shapes)) for block in shape.blocks]
+        return [block for shape in in_reading_order(group_by_panel(shapes)) for block in shape.blocks]
 
     def _shape(self, shape: Element) -> list[Block]:
         role, body = role_of(shape), child(shape, "txBody")
-        if role in FURNITURE:
+        if role in IGNORED_ROLES:
             return []
         if role == "title" and (title := plain_text(body)):
             return [_heading(title)]

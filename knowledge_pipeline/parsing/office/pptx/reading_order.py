@@ -16,7 +16,7 @@ MARGIN = 0.1
 LARGER = 1 + 2 * MARGIN  # sizes that differ by less are the same
 DEEPEST_CUT = 8  # real slides need three or four, and each costs a sort
 ACROSS, DOWN = 0, 1
-MOST_SHAPES = 500  # a slide with more is a drawing, and has no cards
+MAX_SHAPES = 500  # a slide with more is a drawing, and has no cards
 ON_PANEL = 0.7  # of a text box, which may stick out a little
 CARD = (-1, False)  # the `font` of a shape that was joined from several
 LONGEST_FIGURE = 12  # characters, as in `$1.2 billion`
@@ -31,11 +31,11 @@ class Shape:
     font: tuple[int, bool] = (0, False)
 
 
-def in_cards(shapes: Sequence[Shape]) -> list[Shape]:
+def group_by_panel(shapes: Sequence[Shape]) -> list[Shape]:
     """Join the texts that lie on one panel, which is a shape with no text, and drop the panels."""
     texts = [shape for shape in shapes if shape.blocks]
     panels = sorted((shape.frame for shape in shapes if not shape.blocks), key=area)
-    for panel in panels if len(shapes) <= MOST_SHAPES else ():
+    for panel in panels if len(shapes) <= MAX_SHAPES else ():
         is_on = [shared_area(panel, shape.frame) > ON_PANEL * area(shape.frame) for shape in texts]
         if 1 < sum(is_on) < len(texts):
             blocks = [block for shape in in_reading_order([*compress(texts, is_on)]) for block in shape.blocks]
@@ -77,24 +77,24 @@ def _joined_columns(rows: list[list[Shape]]) -> list[list[Shape]]:
     """
     joined: list[list[list[Shape]]] = []
     for index, row in enumerate(rows):
-        if joined and _goes_on(joined[-1], row, rows[index + 1 : index + 3]):
+        if joined and _continues_cards(joined[-1], row, rows[index + 1 : index + 3]):
             joined[-1].append(row)
         else:
             joined.append([row])
     return [[shape for row in card for shape in row] for card in joined]
 
 
-def _goes_on(card: list[list[Shape]], row: list[Shape], later: list[list[Shape]]) -> bool:
+def _continues_cards(card: list[list[Shape]], row: list[Shape], later: list[list[Shape]]) -> bool:
     if not _are_aligned(card[0], row) or any(shape.font == CARD for shape in (*card[-1], *row)):
         return False
-    first, last, own = map(_Look.of, (card[0], card[-1], row))
+    first, last, own = map(_RowStyle.of, (card[0], card[-1], row))
     are_captions = len(card) == 1 and len(row) >= len(card[0]) and len({shape.font for shape in card[0]}) == 1
     if are_captions and own.height > LARGER * first.height:
         return True
     is_next_set = own.is_like(first) or own.font == first.font != last.font  # the row begins another set of cards
     if is_next_set or not (first.are_figures or (first.is_even and own.is_even)):
         return False
-    below = [_Look.of(each) for each in takewhile(partial(_are_aligned, row), later)]
+    below = [_RowStyle.of(each) for each in takewhile(partial(_are_aligned, row), later)]
     is_table = (len(below) > 0 and below[0].is_like(own)) or [each.kind for each in below] == [own.kind] * 2
     return not is_table or all(is_list_item(shape.blocks[0].text) for shape in row)
 
@@ -121,7 +121,7 @@ def _fits_under(header: list[Shape], row: list[Shape]) -> bool:
         len(_cut(each, ACROSS)) == len(row) for each in (header, row, header + row)
     )
     is_text = all([block.kind for block in shape.blocks] == [BlockKind.PARAGRAPH] for shape in (*header, *row))
-    return is_grid and is_text and min(shape.font for shape in header) > _Look.of(row).font
+    return is_grid and is_text and min(shape.font for shape in header) > _RowStyle.of(row).font
 
 
 def _are_aligned(above: list[Shape], below: list[Shape]) -> bool:
@@ -130,7 +130,7 @@ def _are_aligned(above: list[Shape], below: list[Shape]) -> bool:
     return max(columns - 1, 2) <= len(_cut(below, ACROSS)) <= columns == len(_cut(above + below, ACROSS))
 
 
-class _Look(NamedTuple):
+class _RowStyle(NamedTuple):
     """How a row looks. `is_even` means that its shapes share a width or a font, unlike a label and its value."""
 
     font: tuple[int, bool]
@@ -139,7 +139,7 @@ class _Look(NamedTuple):
     is_even: bool
 
     @classmethod
-    def of(cls, row: list[Shape]) -> "_Look":
+    def of(cls, row: list[Shape]) -> "_RowStyle":
         texts = ("".join(block.text for block in shape.blocks) for shape in row)
         figures = sum(len(text) <= LONGEST_FIGURE and any(map(str.isdigit, text)) for text in texts)
         widths, fonts = [width(shape.frame) for shape in row], [shape.font for shape in row]
@@ -151,5 +151,5 @@ class _Look(NamedTuple):
     def kind(self) -> tuple[tuple[int, bool], bool]:
         return self.font, self.are_figures
 
-    def is_like(self, other: "_Look") -> bool:
+    def is_like(self, other: "_RowStyle") -> bool:
         return self.kind == other.kind and max(self.height, other.height) <= LARGER * min(self.height, other.height)

@@ -14,16 +14,16 @@ from operator import attrgetter
 from knowledge_pipeline.parsing.office.preview.page_text import PageText, Span
 
 KEY_LETTERS = 12  # a text is looked up by this much of its beginning
-READINGS = 4
+BEAM_WIDTH = 4
 AHEAD, BEHIND = 3, 2  # the occurrences that are tried on each side of the current position
 LONGEST_INTERRUPTION = 4_000  # letters of footnotes, or of other cells, that may cut into a text at a page's end
 LONGEST_INSERTION = 60  # letters that the page may add elsewhere, such as the value of a field
 RESUME_SKIPS = (0, 3, KEY_LETTERS, 4 * KEY_LETTERS)  # letters of the text itself that the page may show otherwise
 STEPS_REMEMBERED = 8
 DISTINCT_LETTERS = 8  # a shorter text may stand far away by chance
-MOST_PLACES_TRIED = 50
-MOST_INTERRUPTIONS = 50
-LEAST_FOUND_SHARE = 0.6
+MAX_PLACES_TRIED = 50
+MAX_INTERRUPTIONS = 50
+MIN_FOUND_SHARE = 0.6
 # Scores, in units of the natural logarithm of a distance in letters.
 LETTER_WORTH = 3
 BACKWARD_COST = 2
@@ -51,7 +51,7 @@ class Step:
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class Hypothesis:
     score: float
     position: int
     last: Step | None
@@ -82,15 +82,15 @@ class Claims:
 def align(texts: Sequence[Sequence[str]], pages: PageText) -> dict[int, Spans]:
     """Return the spans of each text that is found, by its index. Each text comes with all its spellings."""
     starts = _index({form[:KEY_LETTERS] for forms in texts for form in forms}, pages)
-    readings = [Reading(0, 0, None)]
+    readings = [Hypothesis(0, 0, None)]
     for index, forms in enumerate(texts):
         moves = [
-            move for form in forms for move in _placed(index, form, starts.get(form[:KEY_LETTERS], []), readings, pages)
+            move for form in forms for move in _extend(index, form, starts.get(form[:KEY_LETTERS], []), readings, pages)
         ]
         best = {reading.position: reading for reading in sorted(moves + readings, key=SCORE)}
         # The best hypothesis that moved to this text is always kept. Otherwise none would cross a long gap.
         followers = nlargest(1, (best[move.position] for move in moves if move.last and not move.last.aside), key=SCORE)
-        kept = (*nlargest(READINGS, best.values(), key=SCORE), *followers)
+        kept = (*nlargest(BEAM_WIDTH, best.values(), key=SCORE), *followers)
         readings = list({reading.position: reading for reading in kept}.values())
     steps = []
     step = readings[0].last
@@ -109,7 +109,7 @@ def align(texts: Sequence[Sequence[str]], pages: PageText) -> dict[int, Spans]:
 
 def _claim_only_place(index: int, text: str, starts: list[int], claims: Claims, pages: PageText) -> None:
     """Place a text that stands out of order, such as an endnote, if exactly one free place matches it."""
-    if len(starts) <= MOST_PLACES_TRIED:
+    if len(starts) <= MAX_PLACES_TRIED:
         matches = [match for start in starts if claims.is_free(start) and (match := _match(text, start, pages))]
         if len(matches) == 1:
             claims.offer(index, matches[0].spans)
@@ -144,7 +144,9 @@ def _index(keys: set[str], pages: PageText) -> dict[str, list[int]]:
     return found
 
 
-def _placed(index: int, text: str, starts: list[int], readings: list[Reading], pages: PageText) -> Iterator[Reading]:
+def _extend(
+    index: int, text: str, starts: list[int], readings: list[Hypothesis], pages: PageText
+) -> Iterator[Hypothesis]:
     matches: dict[int, Match | None] = {}
     for reading in readings:
         nearest = bisect_left(starts, reading.position)
@@ -155,9 +157,9 @@ def _placed(index: int, text: str, starts: list[int], readings: list[Reading], p
                 continue
             distance = start - reading.position
             score = reading.score + match.worth - _cost(distance) - LATENESS_COST * index
-            yield Reading(score, match.spans[-1][1], Step(reading.last, index, match, aside=False))
+            yield Hypothesis(score, match.spans[-1][1], Step(reading.last, index, match, aside=False))
             if distance:
-                yield Reading(score - ASIDE_COST, reading.position, Step(reading.last, index, match, aside=True))
+                yield Hypothesis(score - ASIDE_COST, reading.position, Step(reading.last, index, match, aside=True))
 
 
 def _was_placed(start: int, step: Step | None) -> bool:
@@ -176,7 +178,7 @@ def _cost(distance: int) -> float:
 def _match(text: str, start: int, pages: PageText) -> Match | None:
     spans: list[Span] = []
     done = 0
-    while len(spans) < MOST_INTERRUPTIONS:
+    while len(spans) < MAX_INTERRUPTIONS:
         size = _common_length(text, done, pages.letters, start)
         spans.append((start, start + size))
         resumed = _resumption(text, done + size, pages, start + size)
@@ -184,7 +186,7 @@ def _match(text: str, start: int, pages: PageText) -> Match | None:
             break
         done, start = resumed
     found = sum(end - begin for begin, end in spans)
-    if found < LEAST_FOUND_SHARE * len(text):
+    if found < MIN_FOUND_SHARE * len(text):
         return None
     return Match(tuple(spans), LETTER_WORTH * (1 + math.sqrt(found)) * (found / len(text)) ** 2 - len(spans))
 

@@ -13,20 +13,20 @@ from knowledge_pipeline.parsing.office.sheets.rows import (
 )
 
 LEVEL_SEPARATOR = " / "
-MOST_HEADER_ROWS = 4
-MOST_PREAMBLE_ROWS = 10  # lines such as "Date: ..." between a title and the header
+MAX_HEADER_ROWS = 4
+MAX_PREAMBLE_ROWS = 10  # lines such as "Date: ..." between a title and the header
 
 
 def header_start(rows: Sequence[Row]) -> int:
     """Return the index of the first header row. At least one of the rows must have several cells."""
     start = next(index for index, row in enumerate(rows) if not row.is_lone)
-    for index in range(start, min(start + MOST_PREAMBLE_ROWS, len(rows) - 2)):
+    for index in range(start, min(start + MAX_PREAMBLE_ROWS, len(rows) - 2)):
         if not _is_preamble(rows[index], rows[index + 1 : index + SAMPLE_ROWS]):
             if rows[index].is_labels:
                 start = index
             break
     else:
-        last = min(start + MOST_PREAMBLE_ROWS, len(rows) - 2)
+        last = min(start + MAX_PREAMBLE_ROWS, len(rows) - 2)
         start = last if last > start and rows[last].is_labels else start
     if start and _is_lone_header(rows[start - 1], rows[start]):
         return start - 1
@@ -37,7 +37,7 @@ def _is_preamble(row: Row, below: Sequence[Row]) -> bool:
     width = max(len(other.texts) for other in below)
     if row.is_lone or (len(row.texts) < width and any(sign in row.texts[0] for sign in ":：")):
         return True
-    groups_columns = _spans_labels(row, below[0]) or (row.is_labels and _fills_gaps(row, below[0]))
+    groups_columns = _spans_labels(row, below[0]) or (row.is_labels and _has_unmerged_groups(row, below[0]))
     return 2 * len(row.texts) <= width and not groups_columns and any(other.is_labels for other in below)
 
 
@@ -50,7 +50,7 @@ def _is_lone_header(row: Row, below: Row) -> bool:
 
 def header_height(rows: Sequence[Row]) -> int:
     height = 1
-    while height < min(MOST_HEADER_ROWS, len(rows) - 1) and _continues_header(rows, height):
+    while height < min(MAX_HEADER_ROWS, len(rows) - 1) and _continues_header(rows, height):
         height += 1
     return height
 
@@ -64,12 +64,12 @@ def _continues_header(rows: Sequence[Row], index: int) -> bool:
         return True
     if not row.is_labels or row.is_lone:
         return False
-    if _fills_gaps(above, row) and (_interlocks(above, row) or all(map(YEAR.fullmatch, row.texts[1:]))):
+    if _has_unmerged_groups(above, row) and (_names_only_groups(above, row) or all(map(YEAR.fullmatch, row.texts[1:]))):
         return True
     body = rows[index + 1 : index + SAMPLE_ROWS]
     named = names_figures(row, figure_columns(body))
     # One word over figures can be a value such as "pending".
-    return named >= 2 and (len(body) > 1 or _fills_gaps(above, row))
+    return named >= 2 and (len(body) > 1 or _has_unmerged_groups(above, row))
 
 
 def _spans_labels(row: Row, below: Row) -> bool:
@@ -77,9 +77,9 @@ def _spans_labels(row: Row, below: Row) -> bool:
     return any(len(_between(below.columns, column, row.reach(column)[1])) > 1 for column in row.columns)
 
 
-def _fills_gaps(row: Row, below: Row) -> bool:
+def _has_unmerged_groups(row: Row, below: Row) -> bool:
     """Tell whether a row names groups of columns as CSV does, with each name over its group's first column."""
-    return below.is_labels and (len(_groups(row, below)) > 1 or _interlocks(row, below))
+    return below.is_labels and (len(_groups(row, below)) > 1 or _names_only_groups(row, below))
 
 
 def _groups(row: Row, below: Row) -> set[int]:
@@ -87,7 +87,7 @@ def _groups(row: Row, below: Row) -> set[int]:
     return {column for column in row.columns if column + 1 in gaps and column in below.columns}
 
 
-def _interlocks(row: Row, below: Row) -> bool:
+def _names_only_groups(row: Row, below: Row) -> bool:
     """Tell whether the lower row names only the grouped columns. Otherwise a single group name could be a title."""
     groups = _groups(row, below)
     return bool(groups) and row.columns[0] < below.columns[0] and set(row.columns).intersection(below.columns) == groups

@@ -17,7 +17,7 @@ from knowledge_pipeline.parsing.office.sheets.rows import Row, columns_of, is_fi
 LONGEST_LABEL = 100  # a longer text in a merged cell is a remark, and is not repeated in each row
 LONGEST_LIST_ITEM = 300  # one column of longer texts is prose
 NAMING_CELLS = 2  # such as a group and a person in it
-MOST_DIGITS = 6  # a longer number could be a phone number
+MAX_DIGITS = 6  # a longer number could be a phone number
 DAY = re.compile(r"(?:19|20)\d\d[-/.年]\d\d?[-/.月]\d\d?日?|\d\d?[-/.]\d\d?[-/.](?:19|20)\d\d")
 
 CellNames = dict[int, dict[int, str]]
@@ -62,7 +62,7 @@ def _row_name(texts: Sequence[str]) -> str:
     safe = [
         text
         for text in texts
-        if 0 < len(text) <= LONGEST_LABEL and (DAY.fullmatch(text) or sum(map(str.isdigit, text)) <= MOST_DIGITS)
+        if 0 < len(text) <= LONGEST_LABEL and (DAY.fullmatch(text) or sum(map(str.isdigit, text)) <= MAX_DIGITS)
     ]
     words = takewhile(lambda text: not is_figure(text), dropwhile(is_figure, safe))
     first = [text for text in safe[:1] if DAY.fullmatch(text)]

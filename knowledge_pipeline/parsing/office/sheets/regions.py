@@ -25,10 +25,10 @@ Region = list[Row]
 
 def find_regions(rows: Sequence[Row]) -> Iterator[Region]:
     """Find each table with the titles above it and the notes below it, in reading order."""
-    for region in _stacked(rows):
-        sides = [part for side in _side_by_side(region) for part in _cut(side, touching_edges(side)) if part]
+    for region in _split_at_rows(rows):
+        sides = [part for side in _split_at_columns(region) for part in _cut(side, touching_edges(side)) if part]
         for side in sides:
-            for part in _stacked(side) if len(sides) > 1 else [side]:
+            for part in _split_at_rows(side) if len(sides) > 1 else [side]:
                 yield from (part[start:stop] for start, stop in pairwise([0, *header_starts(part), len(part)]))
 
 
@@ -46,7 +46,7 @@ def _bands(rows: Sequence[Row]) -> Iterator[Region]:
         yield band
 
 
-def _stacked(rows: Sequence[Row]) -> Iterator[Region]:
+def _split_at_rows(rows: Sequence[Row]) -> Iterator[Region]:
     region: Region = []
     sample: Region = []  # the first rows of the region that have several cells
     waiting: Region = []  # lone cells, which belong to whichever table comes next
@@ -92,15 +92,15 @@ def _figures_below(rows: Region) -> set[int]:
     return figure_columns(list(dropwhile(lambda row: row.is_labels, rows[1:SAMPLE_ROWS])))
 
 
-def _side_by_side(region: Region) -> list[Region]:
-    edges = _edges(region)
+def _split_at_columns(region: Region) -> list[Region]:
+    edges = _gap_columns(region)
     if not edges:
         return [region]
     strips = _cut(region, edges)
     parting = []
     left = strips[0]
     for edge, right in zip(edges, strips[1:], strict=True):
-        if _stand_apart(left, right):
+        if _are_separate_tables(left, right):
             parting.append(edge)
             left = right
         elif len(right) > len(left) or all(row.is_lone for row in left[:SAMPLE_ROWS]):
@@ -108,7 +108,7 @@ def _side_by_side(region: Region) -> list[Region]:
     return _cut(region, parting)
 
 
-def _edges(region: Region) -> list[int]:
+def _gap_columns(region: Region) -> list[int]:
     """Return the columns that have an empty one to their left. Only a title may be merged across such a gap."""
     wide = [row for row in region if not row.is_lone]
     reach = {column: column for column in columns_of(wide)}
@@ -138,7 +138,7 @@ def _cut(region: Region, edges: list[int]) -> list[Region]:
     return strips
 
 
-def _stand_apart(left: Region, right: Region) -> bool:
+def _are_separate_tables(left: Region, right: Region) -> bool:
     first, second = ([row for row in side[:SAMPLE_ROWS] if not row.is_lone] for side in (left, right))
     if not first:
         return False  # the left strip only labels the rows of the right one

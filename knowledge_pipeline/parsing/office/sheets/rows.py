@@ -35,7 +35,7 @@ class Row:
 
     `merges` maps the first column of each merged range that starts here to its last row and column.
     `numbers` has the exact value of each `Rounded` cell, and NaN for the others. An array halves the memory.
-    `corners` has the columns in which a range that is formatted as a table begins.
+    `table_starts` has the columns in which a range that is formatted as a table begins.
     """
 
     number: int
@@ -44,7 +44,7 @@ class Row:
     bold: bool = False
     merges: Mapping[int, tuple[int, int]] | None = None
     numbers: Sequence[float] = ()
-    corners: tuple[int, ...] = ()
+    table_starts: tuple[int, ...] = ()
 
     def cells(self) -> dict[int, str]:
         texts = map(Rounded.of, self.texts, self.numbers) if self.numbers else self.texts
@@ -56,7 +56,11 @@ class Row:
 
     def with_cells(self, cells: Mapping[int, str]) -> "Row":
         row = row_of(self.number, cells, self.bold, self.merges)
-        return replace(row, corners=tuple(filter(cells.__contains__, self.corners))) if self.corners else row
+        return (
+            replace(row, table_starts=tuple(filter(cells.__contains__, self.table_starts)))
+            if self.table_starts
+            else row
+        )
 
     @property
     def is_lone(self) -> bool:

@@ -23,8 +23,8 @@ from knowledge_pipeline.parsing.office.sheets.rows import (
 SIGNS_NEEDED = 2
 ROWS_JUDGED = 3  # under a header
 LONGEST_NAME = 24  # characters
-MOST_SPREAD = 20  # the ratio between the figures of one column
-LEAST_SIZE_STEP = 3  # between the figures of two tables; a sorted column grows by less from row to row
+MAX_SPREAD = 20  # the ratio between the figures of one column
+MIN_SIZE_STEP = 3  # between the figures of two tables; a sorted column grows by less from row to row
 WHOLE_NUMBER = re.compile(r"-?\d+(?:[,.' ]\d{3}(?!\d))*")
 # What a column of figures is often called, and a value seldom is.
 COLUMN_NAME = re.compile(
@@ -53,10 +53,10 @@ def header_starts(rows: Sequence[Row]) -> Iterator[int]:
     body, figures, values = list[Row](), set[int](), set[tuple[int, str]]()
     for index in range(first, len(rows) - 1):
         row = rows[index]
-        if index < first or (row.is_lone and not row.corners):
+        if index < first or (row.is_lone and not row.table_starts):
             continue
         may_be_header = row.is_labels and values.isdisjoint(zip(row.columns, row.texts, strict=True))
-        if body and (row.corners or (may_be_header and _is_header(rows, index, rows[top], body, figures))):
+        if body and (row.table_starts or (may_be_header and _is_header(rows, index, rows[top], body, figures))):
             start = index
             while rows[start - 1].is_lone and start - 1 > first:
                 start -= 1
@@ -122,7 +122,7 @@ def _begins_other_values(above: Sequence[Row], below: Sequence[Row], figures: se
         (old, new) for at in figures if (old := _kind_of_values(above, at)) and (new := _kind_of_values(below, at))
     ]
     return len(kinds) > 1 or any(
-        old.form != new.form or max(old.least / new.most, new.least / old.most) >= LEAST_SIZE_STEP for old, new in kinds
+        old.form != new.form or max(old.least / new.most, new.least / old.most) >= MIN_SIZE_STEP for old, new in kinds
     )
 
 
@@ -140,7 +140,7 @@ def _kind_of_values(rows: Sequence[Row], column: int) -> _Kind | None:
     figures = [text if is_figure(text) else "" for text in texts]
     forms = {re.sub(r"\d", "0", WHOLE_NUMBER.sub("0", text, count=1)) for text in figures}
     sizes = [max(float(re.sub(r"\D", "", text) or 1), 1) for text in figures]
-    is_uniform = len(texts) > 1 and len(forms) == 1 and max(sizes) <= MOST_SPREAD * min(sizes)
+    is_uniform = len(texts) > 1 and len(forms) == 1 and max(sizes) <= MAX_SPREAD * min(sizes)
     return _Kind(forms.pop(), min(sizes), max(sizes)) if is_uniform else None
 
 
@@ -149,7 +149,7 @@ def touching_edges(rows: Sequence[Row]) -> list[int]:
     wide = [row for row in rows if not row.is_lone]
     if not wide:
         return []
-    declared = {column for row in wide for column in row.corners if column > row.columns[0]}
+    declared = {column for row in wide for column in row.table_starts if column > row.columns[0]}
     header = rows[header_start(rows)]
     width = next((at for at, text in enumerate(header.texts) if at and text == header.texts[0]), 0)
     is_repeated = width > 1 and header.is_labels and header.texts == header.texts[:width] * (len(header.texts) // width)

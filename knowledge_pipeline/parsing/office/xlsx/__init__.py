@@ -10,5 +10,5 @@ def parse_xlsx(request: ParseRequest) -> ParsedDocument:
     from knowledge_pipeline.parsing.office.xlsx.workbook import read_workbook
 
     with open_package(request, ".xlsx") as package:
-        parsed = package.described(ParsedDocument(read_workbook(package)))
+        parsed = package.with_properties(ParsedDocument(read_workbook(package)))
     return parsed if any(parsed.blocks()) else strings_of_xlsb(request.path) or parsed

@@ -4,11 +4,11 @@ import re
 from contextlib import suppress
 from functools import cached_property
 
-from knowledge_pipeline.parsing.embedded import UNDRAWABLE
+from knowledge_pipeline.parsing.embedded import UNREAD_PICTURE
 from knowledge_pipeline.parsing.office.ooxml.elements import Element, attribute, child, children, descendants, integer
 from knowledge_pipeline.parsing.office.ooxml.graphics import typed_description
 from knowledge_pipeline.parsing.office.ooxml.objects import linked_part
-from knowledge_pipeline.parsing.office.ooxml.package import DAMAGE, Package
+from knowledge_pipeline.parsing.office.ooxml.package import DAMAGE_ERRORS, Package
 
 WPS_PICTURE = re.compile(r'=?@?(?:_xlfn\.)?DISPIMG\("(\w+)"', re.IGNORECASE)
 PICTURE_KEY = "_rvRel:LocalImageIdentifier"
@@ -36,7 +36,7 @@ class CellPictures:
     def _text(self, description: str, part: str, link: str | None) -> str:
         data = linked_part(self._package, part, link)
         if not data:
-            self._package.embedded.note(UNDRAWABLE)
+            self._package.embedded.note(UNREAD_PICTURE)
         elif hash(data) not in self._words:
             texts = (text for block in self._package.embedded.picture(data) for text in block.texts())
             self._words[hash(data)] = " ".join(" ".join(texts).split())
@@ -44,7 +44,7 @@ class CellPictures:
 
     def _part(self, kind: str) -> tuple[str, Element | None]:
         for part in self._package.related(self._package.main, kind):
-            with suppress(*DAMAGE):  # its cells then say that their pictures are not read
+            with suppress(*DAMAGE_ERRORS):  # its cells then say that their pictures are not read
                 return part, self._package.xml(part)
         return "", None
 

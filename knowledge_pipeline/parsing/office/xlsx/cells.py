@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cache
 
-from knowledge_pipeline.parsing.marks import joined, struck
-from knowledge_pipeline.parsing.numerals import raised
+from knowledge_pipeline.parsing.marks import join_runs, strike_out
+from knowledge_pipeline.parsing.numerals import to_superscript
 from knowledge_pipeline.parsing.office.ooxml.elements import Element, attribute, child, children, integer, switch, value
 from knowledge_pipeline.parsing.office.ooxml.package import Package
 from knowledge_pipeline.parsing.office.sheets.date_formats import DAY_ZERO
@@ -50,8 +50,8 @@ class Font:
 
     def shown(self, text: str) -> str:
         text = symbol_text(self.name, text)
-        text = raised(text) if self.raised else text
-        return struck(text) if self.struck else text
+        text = to_superscript(text) if self.raised else text
+        return strike_out(text) if self.struck else text
 
 
 PLAIN_FONT = Font()
@@ -114,7 +114,7 @@ class CellReader:
         saved = last if last.tag.endswith("}v") else child(cell, "v")
         if saved is None or not saved.text:
             is_empty_text = saved is not None and kind == "str"
-            self._package.remarks["formula"] += not is_empty_text and child(cell, "f") is not None
+            self._package.omissions["formula"] += not is_empty_text and child(cell, "f") is not None
             return ""
         match kind:
             case "s":
@@ -145,7 +145,7 @@ def _runs(item: Element | None) -> Runs:
 
 
 def _shown_runs(runs: Runs, font: Font) -> str:
-    return joined([(own or font).shown(_unescaped(text)) for text, own in runs]).strip()
+    return join_runs([(own or font).shown(_unescaped(text)) for text, own in runs]).strip()
 
 
 def _unescaped(text: str) -> str:

@@ -73,7 +73,7 @@ def visible_rows(package: Package, rows: list[Row], hidden: Hidden) -> list[Row]
             bottom, right = (after - 1 for after in hidden.shown_place(*(last + 1 for last in row.reach(column))))
             # A merged cell shows its text as long as any part of it is visible.
             if top > bottom or left > right:
-                package.remarks["hidden cell"] += 1
+                package.omissions["hidden cell"] += 1
                 continue
             cells.setdefault(top, {})[left] = text
             if (top, left) != (bottom, right):

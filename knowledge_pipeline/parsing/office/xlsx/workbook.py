@@ -24,7 +24,7 @@ from knowledge_pipeline.parsing.office.ooxml.elements import (
 from knowledge_pipeline.parsing.office.ooxml.graphics import description_blocks, graphic_blocks, is_hidden
 from knowledge_pipeline.parsing.office.ooxml.links import FORMULA, note_drawn_links, with_fragment
 from knowledge_pipeline.parsing.office.ooxml.objects import object_blocks, picture_blocks
-from knowledge_pipeline.parsing.office.ooxml.package import DAMAGE, Package
+from knowledge_pipeline.parsing.office.ooxml.package import DAMAGE_ERRORS, Package
 from knowledge_pipeline.parsing.office.ooxml.tables import paragraph
 from knowledge_pipeline.parsing.office.sheets.layout import CellNames, sheet_blocks
 from knowledge_pipeline.parsing.office.sheets.rows import Row, row_of
@@ -70,12 +70,12 @@ def _sheet(package: Package, part: str, reader: CellReader, margins: set[str]) -
         for number, column in corners(link)[:1]:
             targets.setdefault(number, {})[column] = url
     package.embedded.link(_anchors(rows, targets, hidden))
-    rows = _with_corners(package, part, visible_rows(package, rows, hidden), hidden)
+    rows = _with_table_starts(package, part, visible_rows(package, rows, hidden), hidden)
     comments = []
     with package.optional("a sheet's comments"):
         comments = [(item, text) for item, text in _comments(package, part) if text and not hidden.covers(item)]
     places = [hidden.shown_place(*next(iter(corners(item)), (0, 0))) for item, _ in comments]
-    floating = list(_floating(package, part, hidden))
+    floating = list(_drawing_blocks(package, part, hidden))
     names: CellNames = {}
     for number, column in (*places, *(cell for cell, _ in floating if cell)):
         names.setdefault(number, {})[column] = ""
@@ -92,19 +92,19 @@ def _sheet(package: Package, part: str, reader: CellReader, margins: set[str]) -
         yield from paragraph(f"Comment on {item.get('ref')}{f' ({name})' if name else ''}: {text}")
     for item in contents(child(rest, "oleObjects")):
         yield from object_blocks(package, part, item)
-    yield from (block for text in _margins(rest) if text not in margins for block in paragraph(text))
-    margins.update(_margins(rest))
+    yield from (block for text in _headers_and_footers(rest) if text not in margins for block in paragraph(text))
+    margins.update(_headers_and_footers(rest))
 
 
-def _with_corners(package: Package, part: str, rows: list[Row], hidden: Hidden) -> list[Row]:
+def _with_table_starts(package: Package, part: str, rows: list[Row], hidden: Hidden) -> list[Row]:
     """Mark where each range that is formatted as a table begins."""
     starts: dict[int, tuple[int, ...]] = {}
-    with suppress(*DAMAGE):
+    with suppress(*DAMAGE_ERRORS):
         for table in map(package.xml, package.related(part, "table")):
             for corner in corners(table)[:1] if table.get("headerRowCount") != "0" else ():
                 number, column = hidden.shown_place(*corner)
                 starts[number] = (*starts.get(number, ()), column)
-    return [replace(row, corners=starts[row.number]) if row.number in starts else row for row in rows]
+    return [replace(row, table_starts=starts[row.number]) if row.number in starts else row for row in rows]
 
 
 def _anchors(rows: list[Row], targets: Targets, hidden: Hidden) -> Iterator[Anchor]:
@@ -122,7 +122,7 @@ def _check_size(package: Package) -> None:
     """Count the values in the raw bytes, which is many times quicker than reading them."""
     values = CellCount(package.limits)
     for part in set(package.related(package.main, "worksheet")):
-        with suppress(*DAMAGE):  # the sheet is reported when it is read
+        with suppress(*DAMAGE_ERRORS):  # the sheet is reported when it is read
             for piece in package.pieces(part):
                 values.add(len(VALUE_END.findall(piece)))
 
@@ -170,7 +170,7 @@ def read_rows(
     return [replace(rows[at], merges=merges[at]) if at in merges else rows[at] for at in sorted(rows)], rest, hidden
 
 
-def _margins(sheet: Element) -> list[str]:
+def _headers_and_footers(sheet: Element) -> list[str]:
     """Return the printed headers and footers, without those sections that give a page number, a date or a name."""
     sections = (section for item in children(child(sheet, "headerFooter")) for section in _sections(item.text or ""))
     texts = (MARGIN_STYLE.sub("", section) for section in sections if not MARGIN_FIELD.search(section))
@@ -181,7 +181,7 @@ def _sections(code: str) -> list[str]:
     return MARGIN_SECTION.split(code.replace("&&", "\0"))
 
 
-def _floating(package: Package, part: str, hidden: Hidden) -> Iterator[tuple[tuple[int, int] | None, Block]]:
+def _drawing_blocks(package: Package, part: str, hidden: Hidden) -> Iterator[tuple[tuple[int, int] | None, Block]]:
     """Yield the blocks of charts, shapes and pictures. A picture that lies over one row comes with its cell."""
     for drawing in package.related(part, "drawing"):
         note_drawn_links(package, drawing, root := package.xml(drawing))
@@ -193,7 +193,7 @@ def _floating(package: Package, part: str, hidden: Hidden) -> Iterator[tuple[tup
             )
             is_in_row = child(anchor, "pic") is not None and last_row == row
             cell = hidden.shown_place(row + 1, column + 1) if is_in_row else None
-            yield from ((cell, block) for block in _drawn(package, drawing, anchor))
+            yield from ((cell, block) for block in _shape_blocks(package, drawing, anchor))
 
 
 def _comments(package: Package, part: str) -> Iterator[tuple[Element, str]]:
@@ -212,7 +212,7 @@ def _place(anchor: Element) -> tuple[int, int]:
     return integer(anchor.findtext("{*}from/{*}row")), integer(anchor.findtext("{*}from/{*}col"))
 
 
-def _drawn(package: Package, part: str, parent: Element) -> Iterator[Block]:
+def _shape_blocks(package: Package, part: str, parent: Element) -> Iterator[Block]:
     for item in contents(parent):
         name = name_of(item)
         if package.leaves_out("hidden shape", is_hidden(item)):
@@ -224,5 +224,5 @@ def _drawn(package: Package, part: str, parent: Element) -> Iterator[Block]:
         elif name == "cNvPr":
             yield from description_blocks(item)
         else:
-            yield from _drawn(package, part, item)
+            yield from _shape_blocks(package, part, item)
             yield from picture_blocks(package, part, item) if name == "pic" else ()

@@ -5,11 +5,11 @@ from itertools import islice, pairwise
 from xml.etree.ElementTree import Element
 
 from knowledge_pipeline.parsing.html.elements import BLOCKS, PLACEHOLDER_ALT, is_raised, style_of, whole_number
-from knowledge_pipeline.parsing.html.tree import empty, names_of, walk, words_of
+from knowledge_pipeline.parsing.html.tree import clear_content, names_of, walk, words_of
 
 TAGS_BY_ROLE = {"table": "table", "grid": "table", "treegrid": "table", "row": "tr", "cell": "td", "gridcell": "td"}
 TAGS_BY_ROLE |= {"columnheader": "th", "rowheader": "th"}
-MOST_PARTS = 12  # a cell with more elements shows more than an icon
+MAX_PARTS = 12  # a cell with more elements shows more than an icon
 _ICON = r"(?:\b(?:fa|bi|dashicons|octicon|glyphicon|icon|lucide|mdi|ti|la|ri|ph)-|^)"
 SIGNS = (
     (re.compile(rf"{_ICON}(?:circle-|square-)?(?:check(?:mark)?|ok|tick|done|yes)(?![a-z])"), "✓"),
@@ -30,7 +30,7 @@ CENTS_NAME = re.compile(r"(?i)(?<![a-z])(?:cents?|pence|fraction|decimals?)(?![a
 PRICE_PIECES = 4  # a currency, the whole number and the point may each have a tag
 
 
-def spell_out(root: Element) -> None:
+def apply_appearance(root: Element) -> None:
     for parent in list(root.iter()):
         for element in parent:
             if "role" in element.attrib:
@@ -41,11 +41,11 @@ def spell_out(root: Element) -> None:
         if element.tag == "ol" and "reversed" in element.attrib:
             element.attrib.setdefault("start", str(len(element.findall("li"))))
         if element.tag == "li" and len(element):
-            _sign_item(element)
+            _mark_item(element)
         if len(element):
             _label_icons(element)
-            _part_neighbours(element)
-    _lower_cents(root)
+            _space_neighbours(element)
+    _join_cents(root)
 
 
 def _tag_by_role(element: Element) -> None:
@@ -69,21 +69,21 @@ def _label_picture(element: Element, is_control: bool) -> None:
     """Replace an icon with its `aria-label`. The word that an icon font draws becomes a class."""
     if ICON_FONT.search(element.get("class", "")):
         element.set("class", f"icon-{words_of(element).replace('_', '-')}")
-        empty(element)
+        clear_content(element)
     label = element.get("aria-label", "").strip()
     if not label or is_control or element.get("aria-hidden") == "true" or PLACEHOLDER_ALT.fullmatch(label):
         return
     is_icon = element.tag in ("i", "svg") or (element.get("role") == "img" and element.tag != "img")
     if is_icon and (not words_of(element) or (element.tag == "svg" and element.find(".//text") is None)):
-        empty(element)
+        clear_content(element)
         element.text = f" {label} "
 
 
-def _sign_item(item: Element) -> None:
+def _mark_item(item: Element) -> None:
     """Write the tick or cross that begins a list item, which says whether a feature is included."""
     icon = item[0]
     if icon.tag in ("i", "svg", "span") and not ((item.text or "").strip() or words_of(icon)):
-        item.text = next((f"{sign} " for part in islice(icon.iter(), MOST_PARTS) if (sign := _sign(part))), "")
+        item.text = next((f"{sign} " for part in islice(icon.iter(), MAX_PARTS) if (sign := _sign(part))), "")
 
 
 def _label_icons(row: Element) -> None:
@@ -91,7 +91,7 @@ def _label_icons(row: Element) -> None:
     if row.tag != "tr" and style_of(row.attrib).get("display") not in ("flex", "grid", "table-row"):
         return
     for cell in row:
-        parts = [] if (cell.text or "").strip() else list(islice(cell.iter(), MOST_PARTS))
+        parts = [] if (cell.text or "").strip() else list(islice(cell.iter(), MAX_PARTS))
         is_bare = not any((each.text or "").strip() and each.tag not in ("title", "desc") for each in parts)
         if not is_bare or any((each.tail or "").strip() for each in parts[1:]):
             continue
@@ -118,13 +118,13 @@ def _sign(icon: Element) -> str:
     return next((sign for pattern, sign in SIGNS if any(map(pattern.search, names))), "")
 
 
-def _part_neighbours(parent: Element) -> None:
+def _space_neighbours(parent: Element) -> None:
     """Put a space between two elements that touch in the source, and that a style sets apart."""
     style = style_of(parent.attrib)
     parts_all = style.get("display") in ("inline-flex", "inline-grid") or "column-gap" in style
     for first, second in pairwise(parent):
-        if second.get("aria-hidden") == "true" and not (first.tail or "").strip() and _is_said_twice(first, second):
-            empty(second)
+        if second.get("aria-hidden") == "true" and not (first.tail or "").strip() and _is_same_price(first, second):
+            clear_content(second)
         if first.tail or first.tag in BLOCKS:
             continue
         is_apart = parts_all or _stands_apart(first, "right") or _stands_apart(second, "left")
@@ -135,7 +135,7 @@ def _part_neighbours(parent: Element) -> None:
             first.tail = " "
 
 
-def _is_said_twice(spoken: Element, drawn: Element) -> bool:
+def _is_same_price(spoken: Element, drawn: Element) -> bool:
     """Tell whether both elements show one price. Shops write it whole for screen readers, and again in pieces."""
     digits = re.sub(r"\D", "", words_of(drawn))
     is_spoken = bool(FOR_SCREEN_READERS.search(spoken.get("class", "")))
@@ -151,7 +151,7 @@ def _stands_apart(element: Element, side: str) -> bool:
     return is_box or any(map(GAP.search, gaps))
 
 
-def _lower_cents(root: Element) -> None:
+def _join_cents(root: Element) -> None:
     """Write `$19<sup>99</sup>` as `$19.99`. Without a currency the digits may be a power, and stay raised."""
     candidates = {each for each in root.iter() if each.text and len(each.text) < 9 and _may_be_cents(each)}
     if not candidates:
@@ -166,10 +166,10 @@ def _lower_cents(root: Element) -> None:
     marks = {(line[0][0].text or "").strip() for line in lines if line and line[0][0] in candidates}
     candidates = {each for each in candidates if (each.text or "").strip() not in marks}
     for line in lines:
-        _lower_in_line(line, candidates)
+        _join_cents_in_line(line, candidates)
 
 
-def _lower_in_line(places: list[tuple[Element, str]], candidates: set[Element]) -> None:
+def _join_cents_in_line(places: list[tuple[Element, str]], candidates: set[Element]) -> None:
     """Join raised cents to their price in one line. A place is an element with the name "text" or "tail"."""
     for at, (element, name) in enumerate(places):
         if name != "text" or element not in candidates:
