@@ -54,6 +54,7 @@ class Embedded:
     picture_pages: set[int] = field(default_factory=set)
     pages_by_note: dict[Note, set[int]] = field(default_factory=dict)
     anchors: dict[int, list[Anchor]] = field(default_factory=dict)  # by page
+    picture_paths: set[str] = field(default_factory=set)
     cells: int = 0
 
     @property
@@ -132,6 +133,12 @@ class Embedded:
                 raise
             self.note(UNREAD_PICTURE)
             return []
+
+    def picture_file(self, path: str, read: Callable[[], bytes]) -> list[Block]:
+        """Like `picture`, but unpack each `path` only once, since a book may show a decoration a thousand times."""
+        is_new = path not in self.picture_paths
+        self.picture_paths.add(path)
+        return self.picture(read()) if is_new else []
 
     def charge(self, size: int) -> None:
         """Count unpacked bytes. The limit is for the document and all the files inside it together."""

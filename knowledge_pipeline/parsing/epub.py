@@ -39,14 +39,11 @@ def _read_book(request: ParseRequest, archive: zipfile.ZipFile) -> ParsedDocumen
         return archive.read(path)
 
     def picture(chapter: str, source: str) -> list[Block]:
-        if (path := _resolve_path(chapter, source)) not in unread:
-            return []
-        unread.remove(path)  # a decoration may be shown a thousand times
-        return request.embedded.picture(read(path))
+        path = _resolve_path(chapter, source)
+        return request.embedded.picture_file(path, partial(read, path)) if path in names else []
 
     listing = next(_xml(read("META-INF/container.xml")).iter("{*}rootfile")).get("full-path", "")
     book, names = _xml(read(listing)), set(archive.namelist())
-    unread = set(names)
     items = {item.get("id"): item for item in book.iter("{*}item")}
     paths = {key: _resolve_path(listing, item.get("href", "")) for key, item in items.items()}
     spine = [paths.get(reference.get("idref"), "") for reference in book.iter("{*}itemref")]

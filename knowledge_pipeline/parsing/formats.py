@@ -89,7 +89,7 @@ FORMATS = (
     Format("HTML", (".html", ".htm"), parse_html, "text", PageKind.DOCUMENT, 6, ("include_hidden",)),
     Format("MHTML", (".mhtml", ".mht"), parse_mhtml, "text", PageKind.DOCUMENT, 3, ("include_hidden", "ocr")),
     Format("EPUB", (".epub",), parse_epub, "zip", PageKind.TOPIC, 3, ("include_hidden", "ocr")),
-    Format("CHM", (".chm",), parse_chm, "chm", PageKind.TOPIC, 6),
+    Format("CHM", (".chm",), parse_chm, "chm", PageKind.TOPIC, 6, ("ocr",)),
     Format("E-mail", (".eml",), parse_eml, "text", PageKind.DOCUMENT, 3, CONTAINER_SETTINGS),
     Format("Outlook", (".msg",), parse_msg, "ole", PageKind.DOCUMENT, 3, CONTAINER_SETTINGS),
     Format("Mailbox", (".mbox",), parse_mailbox, "text", PageKind.TOPIC, 1, CONTAINER_SETTINGS),

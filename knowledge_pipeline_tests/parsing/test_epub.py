@@ -3,6 +3,7 @@ import base64
 import pytest
 
 from knowledge_pipeline.errors import IngestError
+from knowledge_pipeline_tests.parsing.chm.files import chm
 from knowledge_pipeline_tests.parsing.office.files import outline, parse, zipped
 from knowledge_pipeline_tests.parsing.office.test_sheet_extras import picture
 
@@ -53,7 +54,7 @@ def test_a_chapter_with_no_heading_has_its_title_in_the_contents(tmp_path, kind,
     assert outline(parse(tmp_path, "a.epub", zipped(book))) == ["# 1 EBB", "Low water", "# Flood", "High water"]
 
 
-CHAPTER = '<p>Before<img src="../fig.png"/>After <img src="missing.png"/>all</p>'
+CHAPTER = '<p>Before</p><h2><img src="../fig.png"/>After <img src="missing.png"/>all</h2>'
 WEB_ARCHIVE = (
     'Content-Type: multipart/related; boundary="b"\n\n--b\nContent-Type: text/html\n'
     f"Content-Location: file:///C:/text/a.htm\n\n{CHAPTER}\n--b\nContent-Type: image/png\n"
@@ -61,10 +62,13 @@ WEB_ARCHIVE = (
 )
 
 
-@pytest.mark.parametrize("name", ["a.epub", "a.mht"])
+@pytest.mark.parametrize("name", ["a.epub", "a.mht", "a.chm"])
 def test_a_picture_is_read_in_its_place_or_leaves_a_note(tmp_path, name):
     image = picture("Fire exit left").getvalue()
-    book = zipped(BOOK | {"book/text/z z.xhtml": CHAPTER, "book/fig.png": image})
-    data = book if name == "a.epub" else WEB_ARCHIVE.format(base64.encodebytes(image).decode())
-    assert outline(parse(tmp_path, name, data, ocr=True))[:3] == ["Before", "Fire exit left", "After all"]
+    data = {
+        "a.epub": zipped(BOOK | {"book/text/z z.xhtml": CHAPTER, "book/fig.png": image}),
+        "a.mht": WEB_ARCHIVE.format(base64.encodebytes(image).decode()),
+        "a.chm": chm({"text/a.htm": CHAPTER, "Fig.png": image}),
+    }[name]
+    assert outline(parse(tmp_path, name, data, ocr=True))[:3] == ["Before", "Fire exit left", "## After all"]
     assert "pictures" in [note.code for note in parse(tmp_path, name, data).notes]

@@ -1,11 +1,13 @@
 """Parses a CHM help file. Each topic is a page."""
 
+import posixpath
 from collections.abc import Sequence
 from dataclasses import replace
 
 from knowledge_pipeline.document import PARTIAL, Block, BlockKind, Note, Page, PageKind, ParsedDocument
-from knowledge_pipeline.parsing.chm.archive import open_chm
+from knowledge_pipeline.parsing.chm.archive import ChmFile, ChmMember, open_chm
 from knowledge_pipeline.parsing.chm.topics import TEXT_SUFFIX, topics_of
+from knowledge_pipeline.parsing.embedded import Embedded
 from knowledge_pipeline.parsing.errors import corrupt, some_of
 from knowledge_pipeline.parsing.html import HtmlPage, read_html
 from knowledge_pipeline.parsing.request import ParseRequest
@@ -24,11 +26,7 @@ def parse_chm(request: ParseRequest) -> ParsedDocument:
         for number, member in sorted(enumerate(topics.members, 1), key=lambda topic: topic[1].unit.start):
             if (text := archive.text(member)) is not None:
                 request.embedded.page = number
-                # Help hides the steps and definitions that a click unfolds.
-                is_html = not member.path.lower().endswith(TEXT_SUFFIX)
-                page = (
-                    read_html(text, request.embedded, keep_hidden=True) if is_html else HtmlPage("", text_blocks(text))
-                )
+                page = _read_topic(archive, member, text, request.embedded)
                 blocks[number] = _with_title(page.blocks, titles.get(number) or _own_title(page))
     numbers = range(1, len(topics.members) + 1)
     if numbers and not blocks:
@@ -36,6 +34,17 @@ def parse_chm(request: ParseRequest) -> ParsedDocument:
     notes = _notes([number for number in numbers if number not in blocks], topics.has_unreadable_contents)
     pages = tuple(Page(number, blocks.get(number, ())) for number in numbers)
     return ParsedDocument(pages, PageKind.TOPIC, notes=notes)
+
+
+def _read_topic(archive: ChmFile, topic: ChmMember, text: str, embedded: Embedded) -> HtmlPage:
+    def picture(source: str) -> list[Block]:
+        member = archive.find(source, posixpath.dirname(topic.path))
+        return [] if member is None else embedded.picture_file(member.path, lambda: archive.read(member) or b"")
+
+    if topic.path.lower().endswith(TEXT_SUFFIX):
+        return HtmlPage("", text_blocks(text))
+    # Help hides the steps and definitions that a click unfolds.
+    return read_html(text, embedded, keep_hidden=True, pictures=picture)
 
 
 def _own_title(page: HtmlPage) -> str:

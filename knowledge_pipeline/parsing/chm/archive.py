@@ -1,6 +1,8 @@
 """Reads the files inside a CHM file through pychm."""
 
 import os
+import posixpath
+import re
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -8,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+from urllib.parse import unquote
 
 from knowledge_pipeline.errors import IngestError, missing_extra
 from knowledge_pipeline.parsing.charsets import CODE_PAGES, decode
@@ -41,9 +44,23 @@ class ChmFile:
         named = system.get(CONTENTS_RECORD, b"").rstrip(b"\0").decode(self.code_page or "utf-8", errors="replace")
         self.named_contents = named.replace("\\", "/").lower()
 
+    def find(self, link: str, folder: str) -> ChmMember | None:
+        """Return the file that a link names, as in `ms-its:help.chm::/Guide\\first%20steps.htm#top`."""
+        path = link.rpartition("::")[2].replace("\\", "/").strip()
+        for spelling in (path, path.partition("#")[0], unquote(re.split("[#?]", path)[0])):
+            for base in (folder, ""):
+                if found := self.members.get(
+                    posixpath.normpath(posixpath.join("/", base, spelling)).lstrip("/").lower()
+                ):
+                    return found
+        return None
+
+    def read(self, member: ChmMember) -> bytes | None:
+        return self._read(member.unit)
+
     def text(self, member: ChmMember) -> str | None:
         """Return None if the file cannot be unpacked whole, or its encoding cannot be told."""
-        data = self._read(member.unit)
+        data = self.read(member)
         with suppress(IngestError):
             return None if data is None else decode(data, self.code_page)
         return None

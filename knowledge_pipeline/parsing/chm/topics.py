@@ -3,7 +3,6 @@
 import posixpath
 import re
 from dataclasses import dataclass
-from urllib.parse import unquote
 
 from knowledge_pipeline.parsing.chm.archive import ChmFile, ChmMember
 from knowledge_pipeline.parsing.errors import check_limit
@@ -41,8 +40,9 @@ def topics_of(archive: ChmFile, limits: Limits) -> Topics:
     numbers: dict[str, int] = {}
     entries = []
     for title, level, link in _rows(markup or ""):
-        key = _resolve(archive, link, posixpath.dirname(contents.path) if contents else "")
-        topic = numbers.setdefault(key, len(numbers) + 1) if key else None
+        member = archive.find(link, posixpath.dirname(contents.path) if contents else "")
+        key = member.path.lower() if member else ""
+        topic = numbers.setdefault(key, len(numbers) + 1) if key.endswith((*HTML_SUFFIXES, TEXT_SUFFIX)) else None
         entries.append(Entry(title, level, topic, "#" in link))
     unlisted = (key for key in archive.members if key.endswith(HTML_SUFFIXES) and key not in numbers)
     keys = [*numbers, *sorted(unlisted, key=_natural_order)]
@@ -84,17 +84,6 @@ class _Sitemap:
         if title or link:
             self.rows.append((title, self.depth, link))
         self.parameters = {}
-
-
-def _resolve(archive: ChmFile, link: str, folder: str) -> str | None:
-    """Return the key of the topic that a link names, as in `ms-its:help.chm::/Guide\\first%20steps.htm#top`."""
-    path = link.rpartition("::")[2].replace("\\", "/").strip()
-    for spelling in (path, path.partition("#")[0], unquote(re.split("[#?]", path)[0])):
-        for base in (folder, ""):
-            key = posixpath.normpath(posixpath.join("/", base, spelling)).lstrip("/").lower()
-            if key in archive.members and key.endswith((*HTML_SUFFIXES, TEXT_SUFFIX)):
-                return key
-    return None
 
 
 def _natural_order(key: str) -> list[str]:

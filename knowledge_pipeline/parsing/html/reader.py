@@ -222,6 +222,8 @@ class HtmlReader:
         self.flow.marker = self.flow.marker.lstrip("- ")  # a number is part of a title; a bullet is not
         yield
         self.flow.end_paragraph()
+        while mark < len(self.flow.blocks) - 1 and self.flow.blocks[mark].ocr:  # a picture before the title
+            mark += 1
         first = self.flow.blocks[mark] if len(self.flow.blocks) > mark else None
         if first and first.kind is BlockKind.PARAGRAPH and len(first.text) <= MAX_HEADING_LENGTH:
             self.flow.blocks[mark] = Block(BlockKind.HEADING, " ".join(first.text.split()), elements.HEADINGS[tag])
