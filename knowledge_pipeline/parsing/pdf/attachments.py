@@ -9,8 +9,8 @@ import pymupdf
 
 from knowledge_pipeline.document import PARTIAL, Note, ParsedDocument
 from knowledge_pipeline.parsing.embedded import Embedded
+from knowledge_pipeline.parsing.pdf.file import MUPDF_ERRORS
 
-DAMAGE = (pymupdf.mupdf.FzErrorBase, RuntimeError, ValueError)
 DAMAGED = Note(PARTIAL, "an attached file is damaged, and was left out")
 
 
@@ -21,7 +21,7 @@ def with_attachments(parsed: ParsedDocument, pdf: pymupdf.Document, embedded: Em
         embedded.page = number
         try:
             name, data = load()
-        except DAMAGE:
+        except MUPDF_ERRORS:
             embedded.note(DAMAGED)
             continue
         if (name, hash(data)) not in seen:  # a pinned file may be in the document's list too
@@ -34,12 +34,12 @@ def with_attachments(parsed: ParsedDocument, pdf: pymupdf.Document, embedded: Em
 def _attached(pdf: pymupdf.Document) -> Iterator[tuple[int, Callable[[], tuple[str, bytes]]]]:
     """Yield each file's page, and a function that loads its name and its content."""
     for index in range(pdf.page_count):
-        with suppress(*DAMAGE):  # a damaged page has its own note
+        with suppress(*MUPDF_ERRORS):  # a damaged page has its own note
             pinned = [
                 xref for xref, kind, _ in pdf.page_annot_xrefs(index) if kind == pymupdf.PDF_ANNOT_FILE_ATTACHMENT
             ]
             yield from ((index + 1, partial(_pinned, pdf, index, xref)) for xref in pinned)
-    with suppress(*DAMAGE):
+    with suppress(*MUPDF_ERRORS):
         yield from ((pdf.page_count, partial(_listed, pdf, number)) for number in range(pdf.embfile_count()))
 
 

@@ -55,7 +55,7 @@ def _differ_by_number(a: str, b: str) -> bool:
 
 
 def insert_title(parts: list[Part], bookmark: Bookmark, bookmarks: Sequence[Bookmark]) -> None:
-    """A title that its page does not spell out goes before the text that starts with it, or else at the top."""
+    """Insert a title that no line spells out, before the paragraph that starts with it or else at the top."""
     title = letters_of(bookmark.title)
     starts = (
         n for n, part in enumerate(parts) if isinstance(part, Paragraph) and letters_of(part.text).startswith(title)

@@ -1,4 +1,4 @@
-"""Reading order: a page is cut into columns along vertical strips that no line crosses."""
+"""Finds the reading order, by cutting a page into columns along vertical strips that no line crosses."""
 
 import math
 from bisect import bisect
@@ -13,11 +13,11 @@ from knowledge_pipeline.parsing.pdf.geometry import Item, centre_y, height, over
 GUTTER = 0.6
 COLUMN_WIDTH = 7  # what is narrower is a list's markers, a form's labels or a contents page's numbers
 NOTE_WIDTH = 2.5  # a margin note may be narrow, since its own line spacing gives it away
-SET_APART = 1.1  # white space above or below the columns that marks a line as no part of them
+SET_APART = 1.1  # a line this far above or below the columns is no part of them
 LARGE_LINE = 1.15  # the height of a heading's line
 NOTE_LINES = 8
 GUTTERS_TRIED = 12
-MOST_CUTS = 40  # deep; bounds the work on maps and charts
+DEEPEST_CUT = 40  # this bounds the work on maps and charts
 
 
 class Cut(NamedTuple):
@@ -28,8 +28,8 @@ class Cut(NamedTuple):
 
 
 def columns_of(items: Sequence[Item], em: float, depth: int = 0) -> list[Sequence[Item]]:
-    """Groups that are each read from top to bottom, in the order in which they are read."""
-    cut = max(_cuts(items, em), key=lambda cut: cut.weight, default=None) if depth < MOST_CUTS else None
+    """Split the items into columns, in reading order. Each column is read from top to bottom."""
+    cut = max(_cuts(items, em), key=lambda cut: cut.weight, default=None) if depth < DEEPEST_CUT else None
     if cut is None:
         return [items] if items else []
     above, left, right, below = groups = list[list[Item]]([[], [], [], []])
@@ -50,7 +50,7 @@ def _cuts(items: Sequence[Item], em: float) -> Iterator[Cut]:
 
 
 def _stretches(items: Sequence[Item], x: float, em: float) -> Iterable[list[Item]]:
-    """The items between one line that crosses the strip left of `x` and the next."""
+    """Group the items that lie between two lines which cross the gutter left of `x`."""
     crossing = [item for item in items if item.rect[0] < x < item.rect[2] + GUTTER * em]
     clear = [item for item in items if not item.rect[0] < x < item.rect[2] + GUTTER * em]
     left, right = _sides(clear, x)
@@ -75,9 +75,9 @@ def _heads_both(item: Item, left: Sequence[Item], right: Sequence[Item], em: flo
 
 
 def _beside_margin_notes(stretch: Sequence[Item], x: float, em: float) -> Iterator[Cut]:
-    """A cut for each note or side heading left of the prose, so that it is read just before its own paragraph.
+    """Yield a cut for each note left of the prose, so that the note is read just before its paragraph.
 
-    A form's labels are drawn in turn with their values. A note's lines are drawn one after the other.
+    A note's lines are drawn one after another, whereas a form's labels alternate with their values.
     """
     left, right = _sides(stretch, x)
     measure = max(width(item.rect) for item in right)
@@ -108,7 +108,7 @@ def _cut(stretch: Sequence[Item], x: float, em: float) -> Cut | None:
 
 
 def _trimmed(stretch: Sequence[Item], em: float) -> Sequence[Item]:
-    """Without a first or last line that stands apart, such as a running head or the next section's heading."""
+    """Drop a first or last line that stands apart, such as a running head or the next section's heading."""
     for end, sign in ((1, 1), (3, -1)):  # from the top, then from the bottom
         ordered = sorted(stretch, key=lambda item: sign * item.rect[end])
         reach = sign * ordered[0].rect[4 - end]

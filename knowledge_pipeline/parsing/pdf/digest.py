@@ -1,4 +1,4 @@
-"""A digest of all that a page draws, which does not change when the file's other pages do or it is saved anew."""
+"""Digests all that a page draws. The digest survives changes to other pages, and saving the file again."""
 
 import hashlib
 import re
@@ -45,7 +45,7 @@ class PageDigests:
         return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
     def _closure(self, source: str) -> str:
-        """The digest of `source` and of all that it leads to, with objects numbered as they are met."""
+        """Digest `source` and every object that it refers to, numbering the objects as they are met."""
         digest = hashlib.sha256()
         queue = [_parsed(source)]
         numbers: dict[int, int] = {}
@@ -74,7 +74,7 @@ class PageDigests:
         return _parsed(source, read(xref) or b"")
 
     def _replacement_texts(self, page: mupdf.PdfObj) -> str:
-        """Tagged files may keep the true text of a glyph in their structure tree."""
+        """Return the true texts of glyphs, which a tagged file may keep in its structure tree."""
         tree = mupdf.pdf_dict_getp(self._trailer, "Root/StructTreeRoot/ParentTree")
         elements = mupdf.pdf_lookup_number(tree, mupdf.pdf_to_int(mupdf.pdf_dict_gets(page, "StructParents")))
         members = (mupdf.pdf_array_get(elements, n) for n in range(mupdf.pdf_array_len(elements)))
@@ -83,7 +83,7 @@ class PageDigests:
 
 
 def _used_resources(page: mupdf.PdfObj, contents: bytes) -> str:
-    """Many files give every page one list of all their fonts and pictures, so only those that it names count."""
+    """Return the resources that the page names. Many files give every page one list of all fonts and pictures."""
     resources = mupdf.pdf_dict_get_inheritable(page, mupdf.PDF_ENUM_NAME_Resources)
     names = sorted({ESCAPE.sub(lambda code: bytes.fromhex(code[1].decode()), name) for name in NAME.findall(contents)})
     used = []

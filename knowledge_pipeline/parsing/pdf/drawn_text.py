@@ -10,8 +10,8 @@ from knowledge_pipeline.parsing.pdf.words import Drawing, Face, Ink, Shape, Word
 MOST_SHAPES = 3_000  # more are a map or a plot
 MOST_BULLETS = 100
 DISC_SEGMENTS = 32  # Chromium draws a disc in 16 curves, and a ring in twice as many
-FEWEST_GLYPHS = 5  # of different sizes; the markers of a plot are all alike
-GLYPH_SEGMENTS = 10  # in the outline of a usual letter, at least
+FEWEST_GLYPHS = 5  # text has shapes of so many sizes, and the markers of a plot are all alike
+GLYPH_SEGMENTS = 10  # the outline of a usual letter has at least so many
 MARGIN = 0.11  # of the page's height; logos stand here
 # In ems.
 BULLET_SIDES = (0.2, 0.55)
@@ -53,7 +53,7 @@ def outlined_words(ink: Ink) -> list[Word]:
     if not ink.words or not 0 < len(ink.shapes) <= MOST_SHAPES:
         return []
     em, inset, text = em_of(ink.words), MARGIN * height(ink.page), union(word.rect for word in ink.words)
-    # A margin of which the typed text takes more than two lines is no margin.
+    # A logo stands in a margin, and at most two lines inside the typed text.
     first, last = min(ink.page[1] + inset, text[1] + 2 * em), max(ink.page[3] - inset, text[3] - 2 * em)
     glyphs = [
         shape

@@ -12,7 +12,7 @@ from dataclasses import replace
 from knowledge_pipeline.parsing.pdf.layout import Line, PageLayout, Paragraph, Part, texts_of
 
 HEADING_CHARACTERS = 150
-HABIT = 2  # after so many proven false spaces, a stray last letter is joined without proof
+PROVEN_SPACES = 2  # after so many proven false spaces, a stray last letter is joined without proof
 
 _WORD = re.compile(r"(?<![\w'’-])[A-Za-z]+(?![\w'’-])")
 _PAIR = re.compile(r"(?<![\w'’-])([A-Za-z]+) (?=([A-Za-z]+)(?![\w'’-]))")
@@ -34,7 +34,7 @@ def without_false_spaces(pages: Sequence[PageLayout], body_size: float) -> list[
         is_stray = not is_word(head, pair) or (len(tail) == 1 and tail.islower() and tail != "a")
         if words[(head + tail).lower()] and is_stray and not is_word(tail, pair) and head not in "aAI":
             false.add(pair)
-    if len(false) >= HABIT:
+    if len(false) >= PROVEN_SPACES:
         false |= {(a, b) for a, b in pairs if a.istitle() and len(b) == 1 and b != "a" and not is_word(a, (a, b))}
     if not false:
         return list(pages)

@@ -1,4 +1,4 @@
-"""What users are told about pages that could not be read."""
+"""Writes the notes on pages that could not be read in full."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -10,7 +10,7 @@ UNREAD = "\ufffd" * 3
 
 
 def unreadable_pages(faults: Mapping[int, str], parsed: ParsedDocument) -> tuple[Note, ...]:
-    """A note on the pages in `faults`, each with its cause. If nothing else was read, the file is refused."""
+    """Return a note on the pages in `faults` and their causes. Refuse the file if nothing else was read."""
     if not faults:
         return ()
     causes = "; ".join(dict.fromkeys(faults.values()))

@@ -29,8 +29,8 @@ FORMULA_WIDTH = 0.06  # a narrower one is an icon
 MARGIN = 0.11  # a picture that lies wholly in the top or bottom margin is a letterhead
 TOUCH = 0.004
 FARTHEST_CAPTION = 0.08
-BACKDROP_CHARACTERS = 400  # typed over a picture; with more, the picture is a background, or a scan with its text
-MOST_TILES = 300  # of pictures that are joined one by one; more are taken as one
+BACKDROP_CHARACTERS = 400  # a picture under more typed text is a background, or a scan with a text layer
+MOST_TILES = 300  # more pictures on a page are taken as one
 PROSE_CHARACTERS = 45  # a line; a figure's labels are shorter
 
 
@@ -103,9 +103,8 @@ def _figure_beside(caption: Paragraph, parts: Sequence[Part], marks: Sequence[Re
         return (rect[1] - box[3], rect[3] - box[3]) if side > 0 else (box[1] - rect[3], box[1] - rect[1])
 
     walls = [box_of(p) for p in parts if p is not caption and _ends_figure(p) and overlap_x(box_of(p), box) > 0]
-    frames = [
-        m for m in marks if -2 * TOUCH < beyond(m)[0] < NARROWEST and _is_large(m)
-    ]  # prose in these is the figure's
+    # Prose inside a frame that adjoins the caption belongs to the figure.
+    frames = [m for m in marks if -2 * TOUCH < beyond(m)[0] < NARROWEST and _is_large(m)]
     walls = [wall for wall in walls if beyond(wall)[0] > -TOUCH and not any(holds(frame, wall) for frame in frames)]
     wall = min(walls, key=beyond, default=None)
     limit = beyond(wall)[0] + TOUCH if wall else 1

@@ -1,4 +1,4 @@
-"""A PDF file as MuPDF opens and draws it, and the damage that MuPDF would mend in silence."""
+"""Opens and draws a PDF file with MuPDF, and reports the damage that MuPDF would mend in silence."""
 
 import re
 from pathlib import Path
@@ -13,6 +13,7 @@ from knowledge_pipeline.parsing.pdf.geometry import Frame
 pymupdf.TOOLS.mupdf_display_errors(False)
 pymupdf.TOOLS.mupdf_display_warnings(False)
 
+MUPDF_ERRORS = (pymupdf.mupdf.FzErrorBase, RuntimeError, ValueError)
 OBJECT_START = re.compile(rb"\d \d{1,5} obj\b")
 # MuPDF's words for content that it skipped. It warns of much else that loses nothing.
 LOSS = re.compile(
@@ -37,7 +38,7 @@ def open_pdf(path: Path) -> pymupdf.Document:
 
 
 def check_whole(path: Path) -> None:
-    """A PDF ends with the index of its objects. MuPDF rebuilds a missing one, and shows what is left as if whole."""
+    """Refuse a file that does not end with its index. MuPDF would rebuild the index, and show the rest as whole."""
     content = path.read_bytes()
     if OBJECT_START.search(content, max(content.rfind(b"startxref"), content.rfind(b"%%EOF"), 0)):
         raise corrupt("is cut short (truncated), so a part of it is missing")

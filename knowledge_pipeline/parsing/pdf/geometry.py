@@ -60,7 +60,7 @@ def holds(outer: Rect, inner: Rect) -> bool:
 
 
 def overlap_x(a: Rect, b: Rect) -> float:
-    """Negative where there is a gap."""
+    """Return the width that both share, which is negative if there is a gap."""
     return min(a[2], b[2]) - max(a[0], b[0])
 
 
@@ -106,7 +106,7 @@ class Frame:
     mirrored: bool = False
 
     def shown(self, rect: Rect) -> Rect:
-        """From 0 to 1 on the page as it is shown."""
+        """Convert a rectangle from points to shares of the page as it is shown, from 0 to 1."""
         if self.mirrored:
             return Frame(mirrored(self.page), self.to_shown).shown(mirrored(rect))
         page = turned(self.page, self.to_shown)
@@ -120,7 +120,7 @@ class Frame:
         )
 
     def in_points(self, shares: Rect) -> Rect:
-        """The rectangle at these shares of the upright page."""
+        """Convert a rectangle from shares of the upright page to points."""
         if self.mirrored:
             return mirrored(Frame(mirrored(self.page)).in_points(shares))
         left, top, across, down = self.page[0], self.page[1], width(self.page), height(self.page)

@@ -16,12 +16,12 @@ from knowledge_pipeline.parsing.pdf.spelling import BULLETS, LIST_MARKER, SENTEN
 
 # Times the body type.
 LARGER = 1.12
-DISPLAY = 1.35  # so large that a short sentence is a heading too
+DISPLAY = 1.35  # in type this large, a short sentence is a heading too
 SMALLER = 0.95
 SMALLEST = 0.6
 HEADING_CHARACTERS = 150
 BOLD_HEADING_CHARACTERS = 100
-SHORT_CHARACTERS = 60  # where less than size or weight marks the heading
+SHORT_CHARACTERS = 60  # the limit for a heading that is neither large nor bold
 PROSE_CHARACTERS = 80
 
 # Chinese headings are often set in the body's size and weight, and known by their number alone.
@@ -197,9 +197,9 @@ def _leads_in(paragraph: Paragraph, after: Part | None) -> bool:
 
 
 def _titles_table(before: Part | None, paragraph: Paragraph, after: Part | None) -> bool:
-    """A financial statement is set in small type, and so is the title in the middle of the page above it."""
-    is_under_title = isinstance(before, Paragraph) and len(before.text) <= HEADING_CHARACTERS
-    if is_under_title and isinstance(before, Paragraph) and before.lines[0].size > DISPLAY * paragraph.lines[0].size:
+    """Tell whether a centred line titles the table below it. A financial statement's title may be in small type."""
+    is_short = isinstance(before, Paragraph) and len(before.text) <= HEADING_CHARACTERS
+    if is_short and isinstance(before, Paragraph) and before.lines[0].size > DISPLAY * paragraph.lines[0].size:
         return False  # the table has a heading already
     is_centred = all(abs(centre_x(line.box) - 0.5) < 0.02 for line in paragraph.lines)
     is_over_table = after is not None and (isinstance(after, Grid) or after.lines[0].size <= paragraph.lines[0].size)

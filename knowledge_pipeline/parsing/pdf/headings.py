@@ -1,4 +1,4 @@
-"""Which paragraphs are headings, and of what level: from the bookmarks, or else from the type."""
+"""Marks the headings and gives them levels, from the bookmarks or else from the type."""
 
 import re
 from collections import Counter
@@ -40,7 +40,7 @@ Rank = tuple[int, int]  # the lower, the higher the heading
 
 
 def body_size_of(pages: Sequence[PageLayout]) -> float:
-    """The largest type in wide use. The commonest may be the small print of notes, code and figures."""
+    """Return the largest type size in wide use. The commonest may be the small print of notes, code and figures."""
     sizes: Counter[float] = Counter()
     for paragraph in _paragraphs(pages):
         for line in paragraph.lines:
@@ -94,9 +94,9 @@ def _by_type(pages: Sequence[PageLayout], body_size: float) -> list[PageLayout]:
 
 
 def _ranks(headings: Sequence[Paragraph], body_size: float) -> list[Rank]:
-    """Larger type ranks higher, to half a point, and within one size the kind of number decides.
+    """Rank the headings by size, to half a point, and within one size by the kind of their number.
 
-    Type smaller than the body's ranks with it, so that a statement in small type is no part of the section before it.
+    Small type ranks as body type, so that a statement in small type is no part of the section before it.
     """
     found = [(-round(2 * max(heading.lines[0].size, body_size)), _numbering(heading.text)) for heading in headings]
     highest: dict[int, int] = {}
@@ -109,7 +109,7 @@ def _ranks(headings: Sequence[Paragraph], body_size: float) -> list[Rank]:
 
 
 def _levels(ranks: Sequence[Rank]) -> Iterator[int]:
-    """One more than the number of higher headings that are still open."""
+    """Yield each heading's level: one more than the number of higher headings that are still open."""
     above: list[Rank] = []
     for rank in ranks:
         above = [other for other in above if other < rank] + [rank]

@@ -19,7 +19,7 @@ class Line(NamedTuple):
     """`box` is on the page as shown. `depth` is how far down the upright page it stands, from 0 to 1.
 
     `pieces` are the line's parts between wide gaps, if it has any. `column` tells the page's columns apart.
-    `ocr` says that it was read from a picture. `look` stands for its font and colour, or is 0 if it has several.
+    `ocr` says that it was read from a picture. `look` is a hash of its font and colour, or 0 if it has several.
     """
 
     text: str

@@ -9,7 +9,7 @@ from knowledge_pipeline.parsing.pdf.geometry import holds, shared_area
 
 
 def anchors_of(page: pymupdf.Page) -> Iterator[Anchor]:
-    """A link that is wrapped has a rectangle for each line, and so gives an anchor for each."""
+    """Yield an anchor for each line of each link."""
     links = [(tuple(each["from"] * page.derotation_matrix), each["uri"]) for each in page.get_links() if "uri" in each]
     blocks = page.get_text("rawdict", flags=pymupdf.TEXT_MEDIABOX_CLIP)["blocks"] if links else ()
     tail = ""

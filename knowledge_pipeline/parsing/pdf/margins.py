@@ -20,7 +20,7 @@ _ONLY_PAGE = re.compile(r"(?i)page 1 ?(?:of|/) ?1|第 ?1 ?页[\s,，/]*共 ?1 ?�
 
 
 def with_margins_aside(pages: Sequence[PageLayout], body_size: float) -> list[PageLayout]:
-    """What is set aside stays in the text, but is no heading and no part of a paragraph."""
+    """Mark heads and feet as asides. They stay in the text, but are no headings and part no paragraph."""
     counts = Counter(text for page in pages for part in page.parts if _is_at_edge(part) for text in texts_of(part))
     repeated = {text for text, count in counts.items() if count > max(1, len(pages) / 2)}
     return [_with_asides(page, body_size, repeated) for page in pages]
@@ -49,7 +49,7 @@ def _is_at_edge(part: Part) -> bool:
 
 
 def _reads_as_running(part: Paragraph, body_size: float, is_repeated: bool) -> bool:
-    """A heading or the end of a sentence may stand as near the edge, on a page with narrow margins."""
+    """Tell a head or foot from a heading or a sentence's end, which narrow margins put as near the edge."""
     line, text = part.lines[0], part.text
     if stands_out(line, body_size) or TABLE_CAPTION.match(text) or FIGURE_CAPTION.match(text):
         return False

@@ -10,9 +10,9 @@ from knowledge_pipeline.parsing.pdf.words import ASCENT, SLANTED, Word, em_of
 
 LARGE = 1.9  # times the body type, for a watermark or a drop capital
 MOST_LARGE_WORDS = 200  # more are a poster's own text
-READING_SIZE = 0.65  # of the size of the characters that it explains, at most
+READING_SIZE = 0.65  # furigana are at most this share of the size of the characters under them
 FEWEST_LINE_NUMBERS = 4
-RUN_ON_SHARE = 0.25  # of numbered lines begin in mid-sentence; in a numbered list none do
+RUN_ON_SHARE = 0.25  # so many lines of prose begin in mid-sentence, and no item of a numbered list does
 
 KANA = re.compile("[\u3040-\u30ff]+")
 HAN = re.compile("[\u3400-\u9fff]")

@@ -1,4 +1,4 @@
-"""From a page's ink to its layout: tables first, then columns and paragraphs, for each direction of text."""
+"""Lays out a page's ink: first its tables, then its columns and paragraphs, for each direction of text."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -20,11 +20,11 @@ from knowledge_pipeline.parsing.pdf.tables import FoundTable, RegionFinder, find
 from knowledge_pipeline.parsing.pdf.tables.rules import Ruling
 from knowledge_pipeline.parsing.pdf.words import SLANTED, Ink, Word, em_of
 
-SIDEBAR_PARTS = 40  # that may lie between the two halves of a paragraph
+SIDEBAR_PARTS = 40  # so many may lie between the two halves of a paragraph
 ASIDE_SHARE = 0.15  # of a page's characters; text in a rarer direction is a label or a stamp
 
 
-class Whole(NamedTuple):
+class PlacedPart(NamedTuple):
     """A part that is finished before the page is cut into columns: a table, or a form's label with its value."""
 
     rect: Rect
@@ -70,7 +70,7 @@ def _parts(ink: Ink, find_regions: RegionFinder | None, is_mirrored: bool) -> li
         if tables:
             words = [word for word in words if not _is_in(tables, word, turn)]
         own = without_line_numbers([word for word in words if word.turn == turn])
-        found = _in_reading_order(own, [Whole(*table) for table in tables], fields, frame)
+        found = _in_reading_order(own, [PlacedPart(*table) for table in tables], fields, frame)
         if aside:
             found = [part._replace(aside=True) if isinstance(part, Paragraph) else part for part in found]
         parts = with_labels(parts, found) if turn != SLANTED and not tables else [*parts, *found]
@@ -86,14 +86,16 @@ def _is_in(tables: Sequence[FoundTable], word: Word, turn: int) -> bool:
     return word.turn != SLANTED and any(holds(table.rect, _seen_from(word, turn).rect) for table in tables)
 
 
-def _in_reading_order(words: Sequence[Word], wholes: list[Whole], fields: Sequence[Rect], frame: Frame) -> list[Part]:
+def _in_reading_order(
+    words: Sequence[Word], placed: list[PlacedPart], fields: Sequence[Rect], frame: Frame
+) -> list[Part]:
     if not words:
-        return [whole.part for column in columns_of(wholes, 1) for whole in sorted(column, key=_depth)]
+        return [each.part for column in columns_of(placed, 1) for each in sorted(column, key=_depth)]
     phrases = phrases_as_drawn(words)
     pairs = list(labelled_values(phrases, fields))
     paired = {id(phrase) for pair in pairs for line in pair for phrase in line}
-    wholes += (_field(pair, frame) for pair in pairs)
-    items: list[Phrase | Whole] = [*(phrase for phrase in phrases if id(phrase) not in paired), *wholes]
+    placed += (_field(pair, frame) for pair in pairs)
+    items: list[Phrase | PlacedPart] = [*(phrase for phrase in phrases if id(phrase) not in paired), *placed]
     parts: list[Part] = []
     for number, column in enumerate(columns_of(items, em_of(words))):
         for part in _column_parts(column, frame, number):
@@ -115,21 +117,21 @@ def _add(parts: list[Part], part: Part) -> None:
     parts.append(part)
 
 
-def _field(lines: Sequence[Sequence[Phrase]], frame: Frame) -> Whole:
+def _field(lines: Sequence[Sequence[Phrase]], frame: Frame) -> PlacedPart:
     rects, size = [union(phrase.rect for phrase in line) for line in lines], round(lines[0][0].words[0].size, 1)
     depth = round((centre_y(union(rects)) - frame.page[1]) / height(frame.page), 3)
     texts = (" ".join(phrase.text for phrase in line) for line in lines)
     set_lines = [Line(text, frame.shown(rect), size, depth=depth) for text, rect in zip(texts, rects, strict=True)]
-    return Whole(union(rects), Paragraph(set_lines))
+    return PlacedPart(union(rects), Paragraph(set_lines))
 
 
-def _column_parts(column: Sequence[Phrase | Whole], frame: Frame, number: int) -> Iterator[Part]:
+def _column_parts(column: Sequence[Phrase | PlacedPart], frame: Frame, number: int) -> Iterator[Part]:
     for _, group in groupby(sorted(column, key=_depth), type):
         items = list(group)
-        yield from (item.part for item in items if isinstance(item, Whole))
+        yield from (item.part for item in items if isinstance(item, PlacedPart))
         if phrases := [item for item in items if isinstance(item, Phrase)]:
             yield from paragraphs_of(phrases, frame, number)
 
 
-def _depth(item: Phrase | Whole) -> float:
+def _depth(item: Phrase | PlacedPart) -> float:
     return centre_y(item.rect)

@@ -1,4 +1,4 @@
-"""Lines to paragraphs. Spacing is judged against the neighbouring lines, never against a constant."""
+"""Groups a column's lines into paragraphs. Spacing is judged against that of the neighbouring lines."""
 
 import re
 from collections import Counter
@@ -46,7 +46,7 @@ LETTERED = re.compile(r"([A-Za-z])[.)]\s")
 LABEL = re.compile(r"\D*|.*[.、:：].*|[(（\[]?\w+[)）\]]")  # starts an item, and so belongs to its line
 
 
-class SetLine(NamedTuple):
+class MeasuredLine(NamedTuple):
     """A line with what only its own page needs to know of it."""
 
     line: Line
@@ -57,12 +57,12 @@ class SetLine(NamedTuple):
 
 
 def paragraphs_of(phrases: Sequence[Phrase], frame: Frame, column: int) -> Iterator[Paragraph]:
-    """The paragraphs of one column."""
+    """Yield the paragraphs of one column."""
     rows = rows_of(phrases)
     marks = _take_margin_marks(rows)
     _move_answers_down(rows)
     left = min(row[0].rect[0] for row in rows)
-    lines = [_set_line(row, frame, column, left) for row in rows]
+    lines = [_measured_line(row, frame, column, left) for row in rows]
     for block in _evenly_spaced(lines):
         own = union(line.rect for line in block)
         # A line or two say little about the measure, so the column's is taken.
@@ -75,7 +75,7 @@ def paragraphs_of(phrases: Sequence[Phrase], frame: Frame, column: int) -> Itera
                 paragraph = []
             paragraph.append(line)
         yield Paragraph([member.line for member in paragraph])
-    yield from (Paragraph([_set_line([mark], frame, column, left).line]) for mark in marks)
+    yield from (Paragraph([_measured_line([mark], frame, column, left).line]) for mark in marks)
 
 
 def _take_margin_marks(rows: Sequence[list[Phrase]]) -> list[Phrase]:
@@ -142,7 +142,7 @@ def _end_together(a: Phrase, b: Phrase) -> bool:
     return abs(a.rect[2] - b.rect[2]) < a.words[0].size
 
 
-def _set_line(row: Sequence[Phrase], frame: Frame, column: int, left: float) -> SetLine:
+def _measured_line(row: Sequence[Phrase], frame: Frame, column: int, left: float) -> MeasuredLine:
     words = [word for phrase in row for word in phrase.words]
     # Fonts may be drawn in turn along a line. A formula reads best as drawn, numerator first.
     if len(row) > 1 and not any(word.face.math for word in words):
@@ -178,7 +178,7 @@ def _set_line(row: Sequence[Phrase], frame: Frame, column: int, left: float) -> 
     baseline = next(word.rect[3] for word in words if word.size == size)
     first_word = size if IS_UNSPACED.match(text) else width(words[0].rect) * len(text.split()[0]) / len(words[0].text)
     marked = len(words) > 1 and LIST_MARKER.match(text)
-    return SetLine(line, rect, baseline, first_word, words[1].rect[0] if marked else rect[0])
+    return MeasuredLine(line, rect, baseline, first_word, words[1].rect[0] if marked else rect[0])
 
 
 def _is_in_small_capitals(words: Sequence[Word]) -> bool:
@@ -203,7 +203,7 @@ def _pieces(words: Sequence[Word]) -> Sequence[str]:
     return [spelled(words[start:stop]) for start, stop in pairwise([0, *gaps, len(words)])] if gaps else ()
 
 
-def _evenly_spaced(lines: Sequence[SetLine]) -> Iterator[Sequence[SetLine]]:
+def _evenly_spaced(lines: Sequence[MeasuredLine]) -> Iterator[Sequence[MeasuredLine]]:
     """Cut where the type changes, or where the space between lines is wider than it is nearby."""
     steps = [b.baseline - a.baseline if _same_type(a, b) else None for a, b in pairwise(lines)]
     start = 0
@@ -221,14 +221,14 @@ def _evenly_spaced(lines: Sequence[SetLine]) -> Iterator[Sequence[SetLine]]:
     yield lines[start:]
 
 
-def _same_type(above: SetLine, below: SetLine) -> bool:
+def _same_type(above: MeasuredLine, below: MeasuredLine) -> bool:
     a, b = above.line, below.line
     if overlap_x(above.rect, below.rect) < -2 * a.size or max(a.size, b.size) > SIZE_STEP * min(a.size, b.size):
         return False
     return (a.bold, a.mono) == (b.bold, b.mono) or _runs_on(above, below)
 
 
-def _runs_on(above: SetLine, below: SetLine) -> bool:
+def _runs_on(above: MeasuredLine, below: MeasuredLine) -> bool:
     """Whether a full line plainly breaks off in the middle of a sentence."""
     text, size = above.line.text, above.line.size
     full = width(above.rect) > FULL_MEASURE * size and above.rect[2] > below.rect[2] - 2 * size
@@ -237,7 +237,7 @@ def _runs_on(above: SetLine, below: SetLine) -> bool:
     return below.line.text[0].islower() or (bool(IS_UNSPACED.match(text[-1])) and width(above.rect) > 25 * size)
 
 
-def _starts_paragraph(paragraph: Sequence[SetLine], below: SetLine, right: float) -> bool:
+def _starts_paragraph(paragraph: Sequence[MeasuredLine], below: MeasuredLine, right: float) -> bool:
     above = paragraph[-1]
     text, size = above.line.text, above.line.size
     ended = bool(SENTENCE_END.search(text))
@@ -271,7 +271,7 @@ def _are_lettered_in_turn(item: str, following: str) -> bool:
     return bool(first and second and ord(second[1]) == ord(first[1]) + 1)
 
 
-def _is_indented(paragraph: Sequence[SetLine], shift: float, below: SetLine, ended: bool) -> bool:
+def _is_indented(paragraph: Sequence[MeasuredLine], shift: float, below: MeasuredLine, ended: bool) -> bool:
     """Whether a shift of the left edge marks a first line, be it indented or hanging."""
     if len(paragraph) > 1:
         return abs(shift) > INDENT and (ended or shift < 0)

@@ -1,4 +1,4 @@
-"""How the words of a line join into phrases, and where a space stands between them."""
+"""Joins the words of a line into phrases, and decides where a space stands between them."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -54,7 +54,7 @@ def _on_one_line(a: Word, b: Word) -> bool:
 
 
 def spelled(words: Sequence[Word]) -> str:
-    """The text of one line's words, given left to right."""
+    """Return the text of a line whose words are given from left to right."""
     if words[0].mirrored:
         words = [word._replace(rect=mirrored(word.rect), mirrored=False) for word in reversed(words)]
     parts = ["•" if len(words) > 1 and not words[0].face.math and DINGBAT.fullmatch(words[0].text) else words[0].text]

@@ -26,7 +26,7 @@ from knowledge_pipeline.parsing.pdf.engines import ENGINES
 from knowledge_pipeline.parsing.pdf.engines.drawing import InkReader
 from knowledge_pipeline.parsing.pdf.faults import unread_parts, unreadable_pages
 from knowledge_pipeline.parsing.pdf.figures import readable_pictures, with_captioned_figures
-from knowledge_pipeline.parsing.pdf.file import check_whole, draw_page, lost_content, open_pdf
+from knowledge_pipeline.parsing.pdf.file import MUPDF_ERRORS, check_whole, draw_page, lost_content, open_pdf
 from knowledge_pipeline.parsing.pdf.layout import OCR_LONG_SIDE, PDF_VERSION, PageLayout, box_of
 from knowledge_pipeline.parsing.pdf.links import anchors_of
 from knowledge_pipeline.parsing.pdf.order import inserted
@@ -43,7 +43,6 @@ LARGEST_PAGE_NUMBER = 100_000
 SLIDE_CHARACTERS = 1_500
 OBJECTS_BETWEEN_COLLECTIONS = 200_000
 ICON_PIXELS = 40_000
-MUPDF_ERRORS = (pymupdf.mupdf.FzErrorBase, RuntimeError, ValueError)
 
 
 def read_pdf(request: ParseRequest) -> ParsedDocument:
@@ -78,7 +77,7 @@ def read_pdf(request: ParseRequest) -> ParsedDocument:
 
 @contextmanager
 def _rare_collections() -> Iterator[None]:
-    """A page makes several objects for each character. Searching them for cycles would take a fifth of the time."""
+    """Collect garbage seldom. Each character is several objects, and searching them took a fifth of the time."""
     usual = gc.get_threshold()
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     try:
@@ -88,7 +87,7 @@ def _rare_collections() -> Iterator[None]:
 
 
 def _marked_if_slide(page: Page, pdf: pymupdf.Document) -> Page:
-    """A slide is wider than it is high, and has less text than a page of a report."""
+    """Mark a page as a slide if it is wider than it is high and has little text."""
     if not 0 < sum(len(block.content) for block in page.blocks) <= SLIDE_CHARACTERS:
         return page
     sheet = pdf[page.number - 1].rect
@@ -124,7 +123,7 @@ def _layouts_from_processes(pdf: pymupdf.Document, digests: Mapping[int, str], r
     if count < 2:
         return {}
     share = replace(request, layouts={}, embedded=Embedded(), cores=math.ceil(usable_cores() / count))
-    found = in_processes(partial(_sound_layouts, share), new, count, request.limits)
+    found = in_processes(partial(_undamaged_layouts, share), new, count, request.limits)
     return {digests[number]: layout for number, layout in found.items()}
 
 
@@ -139,7 +138,7 @@ def _pages_with_pictures(pdf: pymupdf.Document, numbers: Sequence[int]) -> int:
     return len(pictures - {frozenset()})
 
 
-def _sound_layouts(request: ParseRequest, numbers: Sequence[int]) -> dict[int, str]:
+def _undamaged_layouts(request: ParseRequest, numbers: Sequence[int]) -> dict[int, str]:
     """Lay out pages in a helper process. Damaged pages are left to the parser itself, which reports them."""
     layouts, faults = {}, dict[int, str]()
     share_cores(request.cores)

@@ -16,10 +16,10 @@ RUNNING_HEADER_MAX_CHARACTERS = 40  # a line this long is content, unless it has
 EDGE = 0.09
 MARGIN = 0.14
 NUMBER_MARGIN = 0.25  # a book's page number may stand well inside a large sheet
-DRIFT = 0.01  # between pages, of what is in the same place
+DRIFT = 0.01  # a running line may move this much from page to page
 MARGIN_LINES = 3
-CAPTION_LINES = 6  # above a table that opens its page, running text included
-FRONT_MATTER = 30  # pages; a number among other words that is farther from its page's own counts something else
+CAPTION_LINES = 6  # a table with no more lines above it opens its page
+FRONT_MATTER = 30  # pages; a printed page number differs from the physical one by no more
 HIGHEST_FOLIO = 1_500  # above this, a number at the end of a line is more likely a year
 
 NUMBER = re.compile(r"(?<!\d)\d{1,5}(?!\d)|\b(?=[ivx])x{0,3}(?:ix|iv|v?i{0,3})(?<=[ivx])\b", re.IGNORECASE)
@@ -34,7 +34,7 @@ _TOKEN = re.compile(r"[\u3400-\u9fff]{1,2}|[^\W_\u3400-\u9fff]+")
 
 
 @dataclass
-class Keeper:
+class FirstOccurrences:
     """Keeps running text the first time that it shows, if the document would otherwise lose something."""
 
     page_count: int
@@ -53,14 +53,14 @@ class Keeper:
         self.seen.update([line.text] * is_title)
         return is_title
 
-    def is_news(self, text: str) -> bool:
+    def is_unique(self, text: str) -> bool:
         """Tell whether the text has a word or a number that stands nowhere else, such as a contract's number."""
         if text in self.seen:
             return False
         self.seen.add(text)
-        is_news = any(letters_of(token) not in self.body for token in _TOKEN.findall(text))
-        self.body += letters_of(text) * is_news
-        return is_news
+        is_unique = any(letters_of(token) not in self.body for token in _TOKEN.findall(text))
+        self.body += letters_of(text) * is_unique
+        return is_unique
 
 
 def without_running_text(pages: Sequence[PageLayout], body_size: float) -> list[PageLayout]:
@@ -82,12 +82,12 @@ def without_running_text(pages: Sequence[PageLayout], body_size: float) -> list[
         if not (isinstance(part, Paragraph) and any(id(line) in running for line in part.lines))
         for text in texts_of(part)
     )
-    keeper = Keeper(len(pages), body_size, letters_of(" ".join(body)) if any(found) else "")
-    return [_cleaned(page, running, keeper) for page, running in zip(pages, found, strict=True)]
+    firsts = FirstOccurrences(len(pages), body_size, letters_of(" ".join(body)) if any(found) else "")
+    return [_cleaned(page, running, firsts) for page, running in zip(pages, found, strict=True)]
 
 
 def fewest_repeats(page_count: int) -> int:
-    """In a file of two pages, what stands on both is as sure a sign as there can be."""
+    """Return on how many pages a line must stand to be running text. In a file of two pages, both are enough."""
     return 2 if page_count == 2 else RUNNING_HEADER_MIN_REPEATS
 
 
@@ -126,7 +126,7 @@ def _keys(text: str, line: Line, page: int, body_size: float, anywhere: bool) ->
 
 
 def _with_second_counter(said: str, page: int, place: int) -> Iterator[tuple[Key, str]]:
-    """A stamp may count the pages twice, in this file and in a larger one: `PageID.45 Page 5 of 16`."""
+    """Yield keys for a stamp that counts the pages twice, as `PageID.45 Page 5 of 16` does."""
     for number in NUMBER.finditer(said):
         before, after = said[: number.start()], said[number.end() :]
         if re.search(r"(?i)page\w*\W{0,3}$", before):
@@ -177,7 +177,7 @@ def value_of(number: str) -> int:
 
 
 @dataclass(frozen=True, slots=True)
-class Running:
+class RunningLine:
     """A line's pieces that stay, what its running pieces say besides a page number, and on how many pages they do."""
 
     kept: str
@@ -187,7 +187,7 @@ class Running:
 
 def _running_lines(
     page: PageLayout, number: int, repeats: Counter[Key], heads: dict[int, str], body_size: float, page_count: int
-) -> dict[int, Running]:
+) -> dict[int, RunningLine]:
     running = {}
     for line, anywhere in _candidates(page):
         pieces = line.pieces or [line.text]
@@ -202,9 +202,9 @@ def _running_lines(
         if (most := max(counts)[0]) >= fewest:
             kept = (piece for piece, (count, _) in zip(pieces, counts, strict=True) if count < fewest)
             said = [text for count, text in counts if count >= fewest]
-            running[id(line)] = Running(" ".join(kept), said, most)
+            running[id(line)] = RunningLine(" ".join(kept), said, most)
         if id(line) in heads and (id(line) not in running or running[id(line)].kept):
-            running[id(line)] = Running("", [heads[id(line)]], len(heads))
+            running[id(line)] = RunningLine("", [heads[id(line)]], len(heads))
     # A repeated line between a title and its table, such as `Years ended December 31`, is the table's caption.
     first_table = next((n for n, part in enumerate(page.parts) if isinstance(part, Grid)), 0)
     above_table = [line for part in page.parts[:first_table] for line in _lines(part)]
@@ -214,7 +214,7 @@ def _running_lines(
     return running
 
 
-def _cleaned(page: PageLayout, running: dict[int, Running], keeper: Keeper) -> PageLayout:
+def _cleaned(page: PageLayout, running: dict[int, RunningLine], firsts: FirstOccurrences) -> PageLayout:
     # Running text lies outside the body, though a line that changes from page to page may lie outside it too.
     depths = sorted(line.depth for part in page.parts for line in _lines(part) if id(line) not in running)[1:-1]
     top, bottom = (depths[0] + DRIFT, depths[-1] - DRIFT) if depths else (0.5, 0.5)
@@ -232,13 +232,13 @@ def _cleaned(page: PageLayout, running: dict[int, Running], keeper: Keeper) -> P
             if found is None or (
                 not (part.aside or part.figure)
                 and (page.ocr or not page.scan)
-                and keeper.is_new_title(line, found.repeats)
+                and firsts.is_new_title(line, found.repeats)
             ):
                 lines.append(line)
                 continue
-            if news := " ".join(filter(keeper.is_news, found.said)):
+            if unique := " ".join(filter(firsts.is_unique, found.said)):
                 (parts if part.figure else kept_once).append(
-                    part._replace(lines=[line._replace(text=news)], aside=True)
+                    part._replace(lines=[line._replace(text=unique)], aside=True)
                 )
             lines += [line._replace(text=found.kept)] if found.kept else []
         parts += [part._replace(lines=lines)] if lines else []

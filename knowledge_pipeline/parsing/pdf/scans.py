@@ -48,7 +48,7 @@ def is_unmapped(word: Word) -> bool:
 
 
 def body_words(ink: Ink) -> list[Word]:
-    """Without the margins and any slanted watermark."""
+    """Return the words that are neither in the margins nor in a slanted watermark."""
     pages = [turned(ink.page, turn) for turn in range(SLANTED)]
     return [
         word

@@ -1,4 +1,4 @@
-"""How printed characters become the text that people search for: ligatures, radicals, spaces, hyphens, line wraps."""
+"""Turns printed characters into the text that people search for: ligatures, radicals, hyphens and wrapped lines."""
 
 import re
 import unicodedata
@@ -52,7 +52,7 @@ def with_close_leaders(text: str) -> str:
 
 
 def vocabulary(lines: Iterable[str]) -> set[str]:
-    """A document's words in lower case, which tell a compound's hyphen from a line end's."""
+    """Return a document's words in lower case. They tell a compound's hyphen from that of a line break."""
     return set(LATIN_WORD.findall("\n".join(lines).lower()))
 
 
@@ -69,7 +69,7 @@ def unwrapped(lines: Iterable[str], known: Container[str] = ()) -> str:
 
 
 def _before(line: str, following: str, known: Container[str]) -> str:
-    """`line` with the ending that joins it to the next."""
+    """Return `line` with the ending that joins it to the next line: a space, a hyphen or nothing."""
     last, first = line[-1], following[0]
     if last == SOFT_HYPHEN:
         is_compound = line[-2:-1].isalpha() and _spelt_with_hyphen(line[:-1], following, known)

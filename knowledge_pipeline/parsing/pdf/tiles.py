@@ -40,7 +40,7 @@ def _is_set_like(run: Run, tile: Run) -> bool:
 
 
 def _are_watermarks(tiles: Sequence[Run], runs: Sequence[Run]) -> bool:
-    """A table repeats words too, but in one direction with its other text, in cells of their own and in dark ink."""
+    """Tell tiles from the words that a table repeats, which are dark, upright and in cells of their own."""
     first = tiles[0]
     if first.turn == SLANTED:
         return True

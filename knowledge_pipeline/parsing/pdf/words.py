@@ -24,9 +24,9 @@ ASCENT, DESCENT = 0.85, 0.2  # fonts declare wild heights, so boxes are drawn fr
 SLANTED = 4  # the `turn` of text that runs along neither edge, such as a watermark
 
 TIGHTEST, LOOSEST = -0.1, 0.45  # letter spacing; letters farther apart are the cells of a table
-KERNING = 0.05  # by which the gaps of evenly spaced letters may differ
+KERNING = 0.05  # the gaps between evenly spaced letters may differ by this
 TRACKING_SAMPLE = 14  # characters
-TRACKED_PAIRS = 4  # of neighbouring letters; fewer say nothing about letter spacing
+TRACKED_PAIRS = 4  # fewer pairs of letters say nothing about letter spacing
 
 FAMILY_LETTERS = 4  # the rest of a font's name varies with its weight and its encoding
 # Of 255.
@@ -51,7 +51,7 @@ class Face(NamedTuple):
     math: bool = False
     symbols: str = ""  # the font's name, if its codes stand for other signs than letters
     italic: bool = False
-    look: int = 0  # differs between two font families, and between two colours
+    look: int = 0  # a hash of the font's family, the colour and any underline
     faint: bool = False
 
 
@@ -127,7 +127,7 @@ class Ink:
 
 
 def turn_of(dx: float, dy: float) -> int:
-    """The turn of text that runs in this direction, with y downwards."""
+    """Return the quarter turns that bring text in this direction upright. `dy` counts downwards."""
     if min(abs(dx), abs(dy)) > 0.12 * max(abs(dx), abs(dy)):  # a scan's text layer leans less
         return SLANTED
     if abs(dx) >= abs(dy):
@@ -136,7 +136,7 @@ def turn_of(dx: float, dy: float) -> int:
 
 
 def words_of(runs: Sequence[Run], page: Rect) -> list[Word]:
-    """The words on the page in the order of drawing, each once however often it is overprinted."""
+    """Return the page's words in the order of drawing, each once however often it is overprinted."""
     pages = [turned(page, turn) for turn in range(SLANTED + 1)]
     words = []
     seen: dict[int, dict[str, list[int]]] = defaultdict(dict)  # the columns in which each row has a word
@@ -167,7 +167,7 @@ def words_of(runs: Sequence[Run], page: Rect) -> list[Word]:
 
 
 def _overlaps_itself(run: Run) -> bool:
-    """Founder's typesetter, much used in China, declares Latin letters a whole em wide and draws no spaces."""
+    """Tell whether a run's Latin letters claim a whole em each, as those of Founder's Chinese typesetter do."""
     first, x0, x1 = run.characters[0]
     if not (first.isascii() and x1 - x0 > 0.99 * run.size):
         return False
@@ -181,7 +181,7 @@ def _overlaps_itself(run: Run) -> bool:
 
 
 def _narrowed(run: Run) -> Run:
-    """With the widths that Latin letters usually have, so that the gaps between words show."""
+    """Give Latin letters their usual widths, so that the gaps between words show."""
     characters = []
     for character, x0, x1 in run.characters:
         if character.isascii() and x1 - x0 > 0.99 * run.size:
@@ -226,7 +226,7 @@ def _without_letter_spaces(characters: Sequence[Character]) -> Sequence[Characte
 
 
 def _split(run: Run, tracking: float) -> Iterator[tuple[str, float, float]]:
-    """A run's words with their edges, and an empty word for each space."""
+    """Yield a run's words with their edges, and an empty word for each space."""
     gap = WORD_GAP * run.size
     text, left, right, last_left = "", 0.0, 0.0, 0.0
     for character, x0, x1 in _without_letter_spaces(run.characters):

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image, ImageChops
 
 from knowledge_pipeline.parsing.pdf.file import draw_page
-from knowledge_pipeline.parsing.pdf.stamps import without_stamps
+from knowledge_pipeline.parsing.pdf.ocr.stamps import without_stamps
 from knowledge_pipeline_tests.parsing.pdf.sheets import grids, parse_path, table, texts, write
 
 pytestmark = pytest.mark.slow

@@ -1,4 +1,4 @@
-"""What both engines make of what is drawn: rules and shading from paths, and one run from slanted text."""
+"""Turns paths into rules and shading, and slanted text into one run, for both engines."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -17,7 +17,7 @@ SMALLEST_TYPE = 0.1  # points
 
 
 def slanted_run(text: str, box: Rect) -> Run:
-    """The whole text as one piece that fills its box."""
+    """Make a run that has the whole text as one character, which fills the box."""
     size = max(height(box), SMALLEST_TYPE)
     return Run([(" ".join(text.split()), box[0], box[2])], box[1] + ASCENT * size, size, face_of(""), SLANTED)
 

@@ -1,4 +1,4 @@
-"""A page's ink as PyMuPDF reads it."""
+"""Reads a page's ink with PyMuPDF."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""A page's ink as pdfplumber reads it."""
+"""Reads a page's ink with pdfplumber."""
 
 import math
 import re
@@ -50,7 +50,7 @@ def _ink(page: Any) -> Ink:
 
 
 def _crop(page: Any) -> Rect:
-    """The crop box among pdfplumber's coordinates. Its own `cropbox` is wrong on a rotated page."""
+    """Return the crop box in pdfplumber's coordinates. Its own `cropbox` is wrong on a rotated page."""
     media, crop = (
         between((box[0], -box[1]), (box[2], -box[3])) for box in (page.page_obj.mediabox, page.page_obj.cropbox)
     )

@@ -16,7 +16,7 @@ ROW_GAP = 2.6  # leaves room for a blank row
 HEADER_GAP = 1.6
 WRAP_GAP = 0.5
 # In ems.
-REACH = 4  # of a column's figures, to the left of their right edge
+COLUMN_WIDTH = 4  # that of a usual column of figures
 WIDEST_ENTRY = 22  # a wider entry beside the labels is a column of prose
 
 TITLE_SIZE = 1.15  # times the type of the rows
@@ -24,14 +24,14 @@ LONGEST_PAUSE = 4  # lines without figures between two rows
 LONG_TABLE = 8  # rows; so many need no header or amounts to be beyond doubt
 
 AMOUNT = re.compile(r"\d[,.]\d|[$€£¥%]|\(\d")
-NAME = re.compile(r"(?:\d\d?/){0,2}(?:19|20)\d\d(?: ?\(\w\))?")  # a year or a day names its column
+DATE = re.compile(r"(?:\d\d?/){0,2}(?:19|20)\d\d(?: ?\(\w\))?")  # a year or a day names its column
 
-Line = Sequence[Phrase]
+Entries = Sequence[Phrase]
 
 
-def tables_of_figures(lines: Sequence[Line]) -> list[Rect]:
+def tables_of_figures(lines: Sequence[Entries]) -> list[Rect]:
     """Return each run of rows that end in figures, with its header. Return none if the page may hold another table."""
-    tables, reached, outside = [], 0, list[Line]()
+    tables, reached, outside = [], 0, list[Entries]()
     for first, line in enumerate(lines):
         if first < reached or not _is_row(line):
             continue
@@ -49,38 +49,38 @@ def tables_of_figures(lines: Sequence[Line]) -> list[Rect]:
     return [] if any(has_cells(line) and not _is_margin(line, lines) for line in outside) else tables
 
 
-def _is_margin(line: Line, lines: Sequence[Line]) -> bool:
+def _is_margin(line: Entries, lines: Sequence[Entries]) -> bool:
     """Tell whether this is the page's head or foot, which often has several parts."""
     ends = (lines[:2], lines[0]), (lines[-2:], lines[-1])
     return any(line is end and _gap(pair[0], pair[-1]) > HEADER_GAP for pair, end in ends)
 
 
-def _figures(line: Line) -> list[Phrase]:
+def _figures(line: Entries) -> list[Phrase]:
     return [entry for entry in line[1:] if is_figure(entry.text.lstrip("$€£¥ "))]
 
 
-def _is_row(line: Line) -> bool:
+def _is_row(line: Entries) -> bool:
     figures = _figures(line)
-    if all(NAME.fullmatch(figure.text) for figure in figures):
+    if all(DATE.fullmatch(figure.text) for figure in figures):
         return False
     has_unit = figures[-1] is line[-2] and len(line[-1].words) == 1
     return figures[-1] is line[-1] or has_unit or len(figures) > 1
 
 
-def _has_amounts(rows: Sequence[Line]) -> bool:
+def _has_amounts(rows: Sequence[Entries]) -> bool:
     return any(AMOUNT.search(figure.text) for row in rows for figure in _figures(row))
 
 
-def _gap(above: Line, below: Line) -> float:
+def _gap(above: Entries, below: Entries) -> float:
     return (below[0].rect[1] - above[0].rect[3]) / below[0].words[0].size
 
 
-def _figures_begin(rows: Sequence[Line]) -> float:
+def _figures_begin(rows: Sequence[Entries]) -> float:
     """Return the right edge of the first column of figures, which no label reaches."""
     return median(_figures(row)[0].rect[2] for row in rows)
 
 
-def _last_row(lines: Sequence[Line], first: int) -> int:
+def _last_row(lines: Sequence[Entries], first: int) -> int:
     """Follow the rows down, past labels that stand alone, to the next prose or header."""
     last, edge = first, _figures_begin([lines[first]])
     for n in range(first + 1, len(lines)):
@@ -95,7 +95,7 @@ def _last_row(lines: Sequence[Line], first: int) -> int:
     return last
 
 
-def _top_of_header(lines: Sequence[Line], first: int, limit: int, rows: Sequence[Line]) -> int:
+def _top_of_header(lines: Sequence[Entries], first: int, limit: int, rows: Sequence[Entries]) -> int:
     """Follow the lines up from the first row, for as long as they name columns or lie between those and the rows."""
     top, edge = first, min(_figures_begin(rows), _figures_begin(rows[:1]))
     left, _, right, _ = union(entry.rect for row in rows for entry in row)
@@ -111,21 +111,21 @@ def _top_of_header(lines: Sequence[Line], first: int, limit: int, rows: Sequence
     return top
 
 
-def _names_columns(line: Line, left: float, edge: float, right: float) -> bool:
+def _names_columns(line: Entries, left: float, edge: float, right: float) -> bool:
     """Tell whether a line stands over the figures, and is neither prose nor a title over the whole table."""
     em, rect = line[0].words[0].size, line[-1].rect
     is_title = len(line) == 1 and abs(centre_x(rect) - (left + right) / 2) < 2 * em
-    return not is_title and rect[0] > left + REACH * em and rect[2] > edge - 2 * REACH * em
+    return not is_title and rect[0] > left + COLUMN_WIDTH * em and rect[2] > edge - 2 * COLUMN_WIDTH * em
 
 
-def _may_belong(above: Line, table: Sequence[Line], rows: Sequence[Line]) -> bool:
+def _may_belong(above: Entries, table: Sequence[Entries], rows: Sequence[Entries]) -> bool:
     """Tell whether the line above a table stands so close that it may be a part of its header."""
     if _gap(above, table[0]) > WRAP_GAP or SENTENCE_END.search(above[-1].text):
         return False
-    return table[0] is rows[0] or above[0].rect[0] > rows[0][0].rect[0] + REACH * above[0].words[0].size
+    return table[0] is rows[0] or above[0].rect[0] > rows[0][0].rect[0] + COLUMN_WIDTH * above[0].words[0].size
 
 
-def _is_plain(table: Sequence[Line], rows: Sequence[Line]) -> bool:
+def _is_plain(table: Sequence[Entries], rows: Sequence[Entries]) -> bool:
     """Tell whether the rows are a table beyond doubt, with no text beside them."""
     em = rows[0][0].words[0].size
     if any(width(entry.rect) > WIDEST_ENTRY * em for row in rows for entry in row[1:]) and _has_amounts(rows):

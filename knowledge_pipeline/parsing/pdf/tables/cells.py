@@ -1,4 +1,4 @@
-"""From the words and rules in a table's rectangle to its cells. No word is left out."""
+"""Sorts the words in a table's rectangle into cells. No word is left out."""
 
 from bisect import bisect
 from collections import defaultdict
@@ -29,7 +29,10 @@ RULED_BANDS = 4  # with fewer, rules only set off the header and the total
 
 
 def cells_of(words: Sequence[Word], ruling: Ruling, rect: Rect, lattice: bool) -> Cells:
-    """In a `lattice` every rule divides rows, and a missing one merges cells. Elsewhere only the long ones divide."""
+    """Sort the words into cells.
+
+    In a `lattice` every rule divides rows, and a missing rule merges cells. Elsewhere only long rules divide rows.
+    """
     levels = sorted({rule.at for rule in ruling.across if lattice or _ruled_share(rule.at, ruling, rect) > 0.85})
     banded = defaultdict(list)
     for word in words:
@@ -103,7 +106,7 @@ def _lists_years(line: TableLine) -> bool:
 
 
 def _header_cells(lines: Row, divides: Sequence[float], ruling: Ruling) -> Cells:
-    """Lines over the same columns are one cell. A heading over several columns puts theirs in the next row."""
+    """Join the header's lines into cells. The names under a heading that spans columns go into the next row."""
     cells: Cells = {}
     lowest: dict[int, tuple[int, int, int]] = {}  # by column: the row, first and last column of its lowest cell
     names = [entry.phrase.rect for line in lines[1:] for entry in line.entries if entry.first]
@@ -123,7 +126,7 @@ def _header_cells(lines: Row, divides: Sequence[float], ruling: Ruling) -> Cells
 
 
 def _underlined(entry: Entry, line: TableLine, divides: Sequence[float], across: Sequence[Rule]) -> tuple[int, int]:
-    """The columns of a heading, which a short rule under it shows better than its own width."""
+    """Return the columns that a heading spans. A short rule under it shows them better than its own width does."""
     rect, size = entry.phrase.rect, entry.phrase.words[0].size
     for rule in across:
         over = [other for other in line.entries if rule.covers(centre_x(other.phrase.rect))]
@@ -168,6 +171,6 @@ def _merge_downwards(cells: Cells, ruling: Ruling, first_body_row: int) -> None:
 
 
 def _compacted(cells: Cells) -> Cells:
-    """Without empty rows and columns."""
+    """Renumber the cells, leaving out empty rows and columns."""
     rows, columns = ({old: new for new, old in enumerate(sorted(set(places)))} for places in zip(*cells, strict=True))
     return {(rows[row], columns[column]): phrases for (row, column), phrases in sorted(cells.items())}

@@ -44,7 +44,7 @@ def _steps(ticks: Sequence[Word]) -> Iterator[float]:
 
 
 def _has_upright_scale(words: Sequence[Word]) -> bool:
-    """Numbers that fall by equal steps are a scale, unless most have a row of entries level with them."""
+    """Tell whether a column of numbers falls by equal steps, and most have no entries level with them."""
     columns = defaultdict(list)
     for word in words:
         if _value(word) is not None:
@@ -71,7 +71,7 @@ def _has_level_scale(words: Sequence[Word]) -> bool:
 
 
 def _bars(boxes: Iterable[Rect]) -> Iterator[Rect]:
-    """Bars are equally thick, stand in different rows, and differ in length. Shaded cells repeat their widths."""
+    """Yield the boxes that are equally thick, stand in different rows and differ in length, as shaded cells do not."""
     by_thickness = defaultdict(list)
     for box in boxes:
         by_thickness[round(height(box))].append(box)

@@ -1,4 +1,4 @@
-"""Where a table's columns divide: at its vertical rules, and along white space that its lines agree on."""
+"""Finds where a table's columns divide: at its vertical rules, and at white space that its lines agree on."""
 
 from bisect import bisect
 from collections.abc import Sequence
@@ -10,9 +10,9 @@ from knowledge_pipeline.parsing.pdf.phrases import Phrase
 from knowledge_pipeline.parsing.pdf.tables.entries import is_figure
 from knowledge_pipeline.parsing.pdf.tables.rules import Rule
 
-SPANNING_SHARE = 0.6  # entries may cross a divide, as headings do, up to this share of the lines that it divides
+SPANNING_SHARE = 0.6  # headings may cross a divide, in up to this share of the lines that it divides
 RULED_AGREEMENT = 3  # lines that must agree before white space divides a ruled column
-HEADER_LINES = 7  # the most
+HEADER_LINES = 7  # a header has no more
 
 
 class Extent(NamedTuple):
@@ -71,7 +71,7 @@ def _lines_divided(x: float, extents: Sequence[Extent]) -> set[int]:
 
 
 def _shared_by_lines(divides: Sequence[float], extents: Sequence[Extent]) -> list[float]:
-    """Neighbours that never share a line are one column: a heading set left over figures set right, or an indent."""
+    """Drop each divide whose two sides never share a line, such as a heading set left over figures set right."""
     columns: list[set[int]] = [set() for _ in range(len(divides) + 1)]
     for extent in extents:
         if (number := bisect(divides, extent.left)) == bisect(divides, extent.right):
@@ -87,7 +87,7 @@ def _shared_by_lines(divides: Sequence[float], extents: Sequence[Extent]) -> lis
 
 
 def _divides_ruled_column(x: float, extents: Sequence[Extent]) -> bool:
-    """Only figures do. Gaps in justified or letter-spaced words line up by chance."""
+    """Tell whether a gap parts figures inside a ruled column. Gaps between justified words line up by chance."""
     divided = _lines_divided(x, extents)
     figures = {e.line for e in extents if e.figure and e.left > x} & divided
     return len(figures) >= RULED_AGREEMENT and 3 * len(figures) >= len({e.line for e in extents}) - HEADER_LINES

@@ -22,7 +22,7 @@ PREFIXES = CURRENCIES | frozenset(BULLETS)
 
 
 def is_figure(text: str) -> bool:
-    """A number, or the dash that stands for a missing one."""
+    """Tell whether the text is a number, or the dash that stands for a missing one."""
     return bool(FIGURE.fullmatch(text))
 
 
@@ -68,7 +68,7 @@ def _is_number(*words: Word) -> bool:
 
 
 def _with_signs_apart(groups: list[list[Word]]) -> list[list[Word]]:
-    """Accounts set a currency sign at the left edge of its column, close to the figure before."""
+    """Part a currency sign from the figure before it. Accounts set the sign at the left edge of the next column."""
     if groups[-1][-1].text in CURRENCIES:
         return groups
     parted = []
@@ -79,7 +79,7 @@ def _with_signs_apart(groups: list[list[Word]]) -> list[list[Word]]:
 
 
 def _with_prefixes(groups: Sequence[list[Word]], walls: Sequence[float]) -> list[Phrase]:
-    """A bullet belongs to what follows it. So does a currency sign, however far off it is set."""
+    """Join a bullet to the words after it, and a currency sign to its figure however far off that is."""
     joined: list[list[Word]] = []
     for group in groups:
         last = joined[-1] if joined else []

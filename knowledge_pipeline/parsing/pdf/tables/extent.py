@@ -1,4 +1,4 @@
-"""Where a table begins and ends: not with its caption, its notes, the next table or the page's footer."""
+"""Finds where a table begins and ends, apart from its caption, its notes, the next table and the page's footer."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -31,7 +31,7 @@ FOOTNOTE = re.compile(r"(sources?|notes?|(资料|数据)?来源|注|说明)\s*[:
 
 
 def stacked_tables(region: Rect, words: Sequence[Word], ruling: Ruling, frame: Frame) -> Iterator[Rect]:
-    """The model takes tables printed under one another for one, and may take in the page's footer."""
+    """Split a region that holds several tables, one under another, and leave the page's footer out of it."""
     x0, top, x1, bottom = region
     lines = entry_lines(word for word in words if holds(region, word.rect))
     footer = frame.page[3] - FOOTER_MARGIN * height(frame.page)
@@ -55,7 +55,7 @@ def _is_footer(above: Sequence[Phrase], line: Sequence[Phrase], ruling: Ruling) 
 
 
 def without_caption_and_notes(rect: Rect, words: Sequence[Word], ruling: Ruling) -> Rect:
-    """A caption or a note often shares the table's frame, but is text."""
+    """Shrink a table's rectangle to leave out a caption or a note that shares its frame."""
     x0, top, x1, bottom = rect
     lines = entry_lines(words, ruling.down)
     walls = [rule for rule in ruling.down if x0 + 5 < rule.at < x1 - 5]

@@ -1,4 +1,4 @@
-"""The cheap test that spares most pages the layout model: does any text outside ruled tables line up in columns?"""
+"""Tells cheaply whether a page's text lines up in columns, which spares most pages the layout model."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -30,7 +30,7 @@ class Pair(NamedTuple):
     left: Rect
     right: Rect
     em: float
-    short: int  # how many of the two are
+    short: int  # how many of the two are too short for prose
 
 
 def may_hold_table(lines: Sequence[Sequence[Phrase]], across: Sequence[Rule]) -> bool:
@@ -80,7 +80,7 @@ def _aligned(a: Rect, b: Rect, em: float) -> bool:
 
 
 def _lie_between_rules(pairs: Sequence[Pair], across: Sequence[Rule]) -> bool:
-    """Three rules of one length, with a short header between the first two, frame a table whatever its cells hold."""
+    """Tell whether three rules of one length frame a short header and a row, as they do in a typeset table."""
     for n, top in enumerate(across):
         alike = [rule for rule in across[n + 1 :] if abs(rule.start - top.start) + abs(rule.stop - top.stop) < 4]
         if len(alike) < 2:
@@ -93,7 +93,7 @@ def _lie_between_rules(pairs: Sequence[Pair], across: Sequence[Rule]) -> bool:
 
 
 def plain_tables(lines: Sequence[Sequence[Phrase]]) -> Iterator[Rect]:
-    """Runs of lines with the same three or more short entries, flush in columns. The model overlooks some."""
+    """Yield each run of lines with three or more short entries, flush in columns. The model overlooks some."""
     run: list[Sequence[Phrase]] = []
     for line in [*lines, []]:
         pairs = list(_pairs(line))

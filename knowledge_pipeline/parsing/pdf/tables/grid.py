@@ -1,4 +1,4 @@
-"""A table's cells as the page's layout keeps them: lines of text, each cell with its box."""
+"""Converts a table's cells to the form that a layout keeps: lines of text, and a box for each cell."""
 
 from bisect import bisect
 from collections.abc import Mapping, Sequence
@@ -22,7 +22,7 @@ from knowledge_pipeline.parsing.pdf.tables.entries import is_figure
 from knowledge_pipeline.parsing.pdf.tables.rules import Ruling
 from knowledge_pipeline.parsing.pdf.words import Word
 
-# In ems. Less only parts the others.
+# In ems. A smaller empty space only parts its neighbours.
 BLANK_ROW = 0.9
 BLANK_COLUMN = 3
 
@@ -72,7 +72,7 @@ def _is_headed(cells: Sequence[Cell], bold: Mapping[int, bool]) -> bool:
 
 
 def _cell_lines(words: Sequence[Word], turn: int) -> list[str]:
-    """A narrow column's heading may run upwards, and is read in its own direction."""
+    """Return a cell's lines, each read in its own direction, since a narrow column's heading may run upwards."""
     lines: list[str] = []
     for own in sorted({word.turn for word in words}):
         upright = (word._replace(rect=turned(word.rect, own - turn)) for word in words if word.turn == own)

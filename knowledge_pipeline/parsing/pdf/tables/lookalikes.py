@@ -15,16 +15,16 @@ from knowledge_pipeline.parsing.pdf.tables.rules import Ruling
 FILLED_SHARE = 0.2  # a chart's grid lines enclose emptier cells than this
 PROSE_CHARACTERS = 50  # a table has some column of entries shorter than this
 PROSE_LINES = 12  # a frame whose only row is this tall holds a page's columns
-FEWEST_ROWS = 3  # of one column; two are a call-out and its title
+FEWEST_ROWS = 3  # two boxes in one column are a call-out and its title
 LABEL_LINES = 6
-FEWEST_ENTRIES = 5  # of a contents page that nothing else gives away
+FEWEST_ENTRIES = 5  # fewer rising numbers alone do not show a contents page
 
 PAGE_NUMBER = re.compile(r"[. ]*(?:(\d{1,3})(?: \d+)*|[ivxl]{1,6})")
 CONTENTS_HEADER = re.compile(r"(?i)(?:pages?(?: no\.?)?|页码?)(?: [ivx]+)*")
 
 
 def is_ruled_table(grid: Grid, lattice: Ruling) -> bool:
-    """Not a chart's grid, a diagram's boxes or a frame round a page's columns."""
+    """Tell a ruled table from a chart's grid, a diagram's boxes and a frame round a page's columns."""
     rows = Counter(cell.row for cell in grid.cells)
     full_rows = sum(count > 1 for count in rows.values())
     x0, y0, x1, y1 = lattice.rect
@@ -61,12 +61,12 @@ def _is_prose(grid: Grid) -> bool:
 
 
 def _spaces(places: set[float]) -> int:
-    """Those wide enough for text, which the two strokes of a double rule are not."""
+    """Count the gaps between rules that are wide enough for text, which that of a double rule is not."""
     return sum(b - a > 5 for a, b in pairwise(sorted(places)))
 
 
 def is_open_table(grid: Grid) -> bool:
-    """Not a list or a contents page, which the model may take for one."""
+    """Tell a table without rules from prose, a list and a contents page."""
     return len(_full_rows(grid)) > 1 and not _is_prose(grid) and not is_list(grid)
 
 

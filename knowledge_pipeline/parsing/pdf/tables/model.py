@@ -1,4 +1,4 @@
-"""PyMuPDF's layout model, asked only where on a page the tables are."""
+"""Asks PyMuPDF's layout model where a page's tables are. Their cells are found without it."""
 
 from functools import cache
 from typing import Any
@@ -30,7 +30,7 @@ class _ModelPage:
 
 
 def table_regions(page: pymupdf.Page, to_shown: int) -> list[Rect]:
-    """Tables as shares of the upright page, which `to_shown` quarter turns bring to the page as it is shown."""
+    """Return the tables as shares of the upright page. `to_shown` quarter turns bring that to the page as shown."""
     turn = (page.rotation // 90 - to_shown) % 4
     if not turn and not page.rotation:
         return _regions(page)

@@ -1,4 +1,4 @@
-"""Which lines of a table make one row, where no rule says so."""
+"""Groups a table's lines into rows where no rule divides them."""
 
 import re
 from collections.abc import Sequence
@@ -36,7 +36,7 @@ class TableLine(NamedTuple):
 
     @property
     def is_record(self) -> bool:
-        """A label with figures beside it."""
+        """Whether the line is a label with figures beside it."""
         return bool(self.figures and self.entries[0].first <= 1 and self.entries[0].first not in self.figures)
 
     @property
@@ -53,7 +53,7 @@ def table_line(entries: Sequence[Entry]) -> TableLine:
 
 
 def rows_in_ruled_band(lines: Sequence[TableLine]) -> list[Row]:
-    """Where rules divide most rows, a band is one row unless it plainly lists several."""
+    """Split the lines between two rules into rows. They are one row unless they plainly list several."""
     records = [line for line in lines if line.is_record and not _continues(line.entries[0].text)]
     if len(records) > 1 and 2 * len(records) >= sum(not line.label_only for line in lines):
         return rows_by_text(lines)
@@ -100,7 +100,7 @@ def _starts_row(row: Row, line: TableLine, gap: float, tight: bool, nearer_below
 
 
 def _collide(above: TableLine, line: TableLine) -> bool:
-    """A figure does not wrap, so it shares its cell with no other figure, nor with a subheading set among figures."""
+    """Tell whether two lines cannot be one row. A figure does not wrap, so nothing else shares its cell."""
     if above.figures & line.figures:
         return True
     for figures, other in ((above.figures, line), (line.figures, above)):

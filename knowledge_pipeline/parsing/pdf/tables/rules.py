@@ -55,7 +55,7 @@ class Ruling:
         return union([*across, *((rule.at, rule.start, rule.at, rule.stop) for rule in self.down)])
 
     def lattices(self) -> Iterator["Ruling"]:
-        """Each set of rules that hang together by crossing."""
+        """Yield each set of rules that cross one another."""
         groups: list[tuple[set[Rule], list[Rule]]] = []
         for rule in self.down:
             crossed = {other for other in self.across if rule.covers(other.at) and other.covers(rule.at)}
@@ -79,13 +79,13 @@ class Ruling:
         return Ruling(_joined([Rule(top, x0, x1), Rule(y0, x0, x1), *lattice.across]), down)
 
     def within(self, rect: Rect) -> "Ruling":
-        """The rules in a table's rectangle, with the edges of its shaded rows as more of them."""
+        """Return the rules in a table's rectangle. The edges of its shaded rows count as rules."""
         x0, y0, x1, y1 = rect
         across = _joined([*self.across, *self._shading_edges(rect)])
         return Ruling(_clipped(across, y0, y1, x0, x1), _clipped(self.down, x0, x1, y0, y1))
 
     def _shading_edges(self, rect: Rect) -> Iterator[Rule]:
-        """Word shades a cell line by line, so an edge counts only where the same colour does not go on."""
+        """Yield the edges at which a colour ends. Word shades a cell line by line, so not every box's edge is one."""
         by_colour = defaultdict(list)
         for fill in self.fills:
             if shared_area(fill.rect, rect):
@@ -107,7 +107,7 @@ def _clipped(rules: Iterable[Rule], low: float, high: float, start: float, stop:
 
 
 def _joined(pieces: Iterable[Rule]) -> list[Rule]:
-    """Whole rules from the pieces and dashes that they are drawn in."""
+    """Join the pieces and dashes in which rules are drawn into whole rules."""
     lines: list[list[Rule]] = []
     for piece in sorted(pieces):
         if lines and piece.at - lines[-1][0].at <= SAME_LINE:

@@ -20,10 +20,10 @@ TALLEST_HEADER = 4
 TALLEST_ROW = 12
 THINNEST_ROW = 0.8
 
-Line = Sequence[Phrase]
+Entries = Sequence[Phrase]
 
 
-def striped_tables(lines: Sequence[Line], ruling: Ruling, page: Rect, taken: Sequence[Rect]) -> Iterator[Ruling]:
+def striped_tables(lines: Sequence[Entries], ruling: Ruling, page: Rect, taken: Sequence[Rect]) -> Iterator[Ruling]:
     """Yield a lattice for each stack of like rules under a header, with walls where no row's text crosses."""
     headers = [line for line in lines if _could_be_header(line)]
     if not headers:
@@ -43,7 +43,7 @@ def striped_tables(lines: Sequence[Line], ruling: Ruling, page: Rect, taken: Seq
                     yield lattice
 
 
-def _could_be_header(line: Line) -> bool:
+def _could_be_header(line: Entries) -> bool:
     em = line[0].words[0].size
     are_names = all(width(e.rect) < 1.5 * PROSE_WIDTH * em and not NO_CELL.search(e.text) for e in line)
     has_words = len(line) > 1 and any(map(str.isalpha, line[0].text)) and not any(map(_is_amount, line))
@@ -54,7 +54,7 @@ def _is_amount(entry: Phrase) -> bool:
     return is_figure(entry.text) and not entry.text.isdecimal()
 
 
-def _under(header: Line, stack: Sequence[Rule], lines: Sequence[Line]) -> Ruling | None:
+def _under(header: Entries, stack: Sequence[Rule], lines: Sequence[Entries]) -> Ruling | None:
     em, y = header[0].words[0].size, centre_y(header[0].rect)
     first = bisect([rule.at for rule in stack], y)
     if first == len(stack) or stack[first].at - y > TALLEST_HEADER * em:
@@ -66,7 +66,7 @@ def _under(header: Line, stack: Sequence[Rule], lines: Sequence[Line]) -> Ruling
     if not (top.covers(header[0].rect[0]) and top.covers(header[-1].rect[2])):
         return None
     rules, gaps = [top], [(a.rect[2], b.rect[0]) for a, b in pairwise(header)]
-    rows: list[list[Line]] = []
+    rows: list[list[Entries]] = []
     for rule in stack[first:]:
         row = [line for line in lines if rules[-1].at < centre_y(line[0].rect) < rule.at]
         narrowed = _narrowed(gaps, [entry.rect for line in row for entry in line], top)

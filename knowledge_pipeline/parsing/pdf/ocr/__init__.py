@@ -1,4 +1,4 @@
-"""Reads the picture of a page with RapidOCR, whichever way up it is, into the layout that a PDF page has."""
+"""Reads a scan, a photograph or a figure, whichever way up it is, into the layout that a PDF page has."""
 
 import hashlib
 from collections.abc import Callable, Sequence
@@ -23,37 +23,43 @@ from knowledge_pipeline.parsing.pdf.layout import (
     Part,
     is_aside,
 )
-from knowledge_pipeline.parsing.pdf.legibility import LEAST_CONFIDENCE, SURE, Reading, legible_lines, lettered_length
-from knowledge_pipeline.parsing.pdf.ocr_models import TALL, Pixels, cut_out, find_lines, read_lines
+from knowledge_pipeline.parsing.pdf.ocr.legibility import (
+    LEAST_CONFIDENCE,
+    SURE,
+    Reading,
+    legible_lines,
+    lettered_length,
+)
+from knowledge_pipeline.parsing.pdf.ocr.models import TALL, Pixels, cut_out, find_lines, read_lines
+from knowledge_pipeline.parsing.pdf.ocr.rules import Grey, cells_in, rules_in, shaded_rows
+from knowledge_pipeline.parsing.pdf.ocr.stamps import Stamp, without_stamps
+from knowledge_pipeline.parsing.pdf.ocr.upright import Corners, Upright
 from knowledge_pipeline.parsing.pdf.page import lay_out
-from knowledge_pipeline.parsing.pdf.scan_rules import Grey, cells_in, rules_in, shaded_rows
 from knowledge_pipeline.parsing.pdf.spelling import folded
-from knowledge_pipeline.parsing.pdf.stamps import Stamp, without_stamps
 from knowledge_pipeline.parsing.pdf.tables.model import recognized_table_regions
-from knowledge_pipeline.parsing.pdf.upright import Corners, Upright
 from knowledge_pipeline.parsing.pdf.words import Ink, Word
 
 __all__ = ["OCR_LONG_SIDE", "read_figures", "read_picture", "read_words"]
 
 FINDING_SIDE = 1280  # lines are found on a smaller picture, and read from the large one
 SHORTEST_SIDE = 320  # the line finder needs some room, and text of some size
-TRIAL_LINES = 3  # read both ways up, to learn which is right
-TRIAL_CHARACTERS = 12  # so many that are read with confidence are not upside down
+TRIAL_LINES = 3  # these show which way up the text is
+TRIAL_CHARACTERS = 12  # upside-down text never gives so many with confidence
 PADDING = 1.3  # a found line's height over its type size
 SIZE_NOISE = 1.35  # lines of one type size are found this much taller or lower than each other
 FIGURE_ZOOM = 1.3  # the text in a figure is often smaller than that of its page
-LEVEL = 1.4  # a line whose box is taller than this many times its own height is slanted
-REMEMBERED = 256  # pictures whose text is kept, so that one that recurs is read once
+SLANTED_BOX = 1.4  # a slanted line's box is taller than this many times the line
+CACHED_FIGURES = 256  # a figure that recurs is read once
 TYPED_SHARE = 0.4  # a found line is typed text if that covers so much of it; the finder pads its boxes
 WHOLE: Rect = (0, 0, 1, 1)
 
-_read_before: dict[bytes, Sequence[Part]] = {}
+_figure_cache: dict[bytes, Sequence[Part]] = {}
 
 
 def read_picture(picture: Image.Image, typed: Sequence[Part] = ()) -> PageLayout:
     """Return the layout of a scan page, with boxes on the picture as given. Its `typed` text is kept, not read."""
     picture, stamps = without_stamps(picture)
-    recognized, is_legible = _recognize(picture, _untyped_lines(picture, _taken(typed)), is_page=True)
+    recognized, is_legible = _recognize(picture, _untyped_lines(picture, _typed_boxes(typed)), is_page=True)
     recognized = [*recognized, *(part for stamp in stamps for part in _read_stamp(stamp))]
     if not recognized:
         return PageLayout(typed, scan=True, illegible=not is_legible)
@@ -74,14 +80,14 @@ def _read_stamp(stamp: Stamp) -> list[Part]:
 def read_figures(picture: Image.Image, typed: Sequence[Part] = (), frame: Rect = WHOLE) -> list[Part]:
     """Return the text of the figure at `frame` on a page that is no scan. Its tables come last."""
     crop = picture.crop(tuple(map(round, Frame((0, 0, *picture.size)).in_points(frame))))  # type: ignore[arg-type]
-    inside = [Frame(frame).shown(box) for box in _taken(typed) if shared_area(box, frame)]
+    inside = [Frame(frame).shown(box) for box in _typed_boxes(typed) if shared_area(box, frame)]
     key = hashlib.sha256(crop.tobytes() + repr((crop.size, inside)).encode()).digest()
-    if key not in _read_before:
-        if len(_read_before) >= REMEMBERED:
-            _read_before.clear()
+    if key not in _figure_cache:
+        if len(_figure_cache) >= CACHED_FIGURES:
+            _figure_cache.clear()
         side = min(FINDING_SIDE, FIGURE_ZOOM * FINDING_SIDE * max(crop.size) / max(picture.size))
-        _read_before[key] = _recognize(crop, _untyped_lines(crop, inside, side), is_page=False)[0]
-    parts = [_moved(part, lambda box: Frame(WHOLE).shown(Frame(frame).in_points(box))) for part in _read_before[key]]
+        _figure_cache[key] = _recognize(crop, _untyped_lines(crop, inside, side), is_page=False)[0]
+    parts = [_moved(part, lambda box: Frame(WHOLE).shown(Frame(frame).in_points(box))) for part in _figure_cache[key]]
     # A lone sign is a shape in a photograph.
     words = [part for part in parts if isinstance(part, Paragraph) and sum(map(str.isalnum, part.text)) > 1]
     return [*(part._replace(figure=frame) for part in words), *(part for part in parts if isinstance(part, Grid))]
@@ -101,8 +107,8 @@ def read_words(picture: Image.Image, ink: Ink, is_unread: Callable[[Word], bool]
     return replace(ink, words=words)
 
 
-def _taken(typed: Sequence[Part]) -> list[Rect]:
-    """A slanted watermark's box covers much of the page, and the words under it must still be read."""
+def _typed_boxes(typed: Sequence[Part]) -> list[Rect]:
+    """Return the boxes of typed text. A watermark's is left out, since the words under it must still be read."""
     return [box for part in typed if not is_aside(part) for box in _boxes(part)]
 
 
@@ -151,7 +157,7 @@ def _recognize(picture: Image.Image, outlines: Sequence[Corners], is_page: bool)
 def _cells(outline: Corners, grey: Grey, rules: Sequence[Rect]) -> list[Corners]:
     """Cut a level line where it runs across the cells of a table."""
     (across, down), box = _sides(outline), union((x, y, x, y) for x, y in outline.tolist())
-    edges = cells_in(box, grey, rules) if across > down and height(box) < LEVEL * down else [(box[0], box[2])]
+    edges = cells_in(box, grey, rules) if across > down and height(box) < SLANTED_BOX * down else [(box[0], box[2])]
     if edges == [(box[0], box[2])]:
         return [outline]
     return [np.array([(a, box[1]), (b, box[1]), (b, box[3]), (a, box[3])], dtype=np.float32) for a, b in edges]

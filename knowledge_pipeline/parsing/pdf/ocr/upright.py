@@ -18,7 +18,7 @@ Matrix = NDArray[np.float64]  # a projection, for rows of x, y and 1
 
 MOST_SKEW = 0.09  # the slope of a sheet that was fed askew; more in a figure is its design
 MOST_SLANT = 0.3  # the slope of a photograph's middle line
-MOST_FAN = 0.22  # by which the slope of its outermost line differs from that
+MOST_FAN = 0.22  # the slope of a photograph's outermost line differs from the middle one's by no more
 EDGE_CONTRAST = 40  # of 255
 ROUGH_POINTS, FINE_POINTS = 2_500, 20_000
 # Gains in sharpness that are more than chance.

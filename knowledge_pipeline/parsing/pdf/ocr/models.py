@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.inference import compile_graph, infer, runtime
+from knowledge_pipeline.parsing.pdf.ocr.upright import Corners
 from knowledge_pipeline.parsing.pdf.parallel import own_cores
-from knowledge_pipeline.parsing.pdf.upright import Corners
 
 if TYPE_CHECKING:
     from openvino import InferRequest, Model

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knowledge_pipeline.parsing.line_breaks import columns
-from knowledge_pipeline.parsing.pdf.upright import Corners
+from knowledge_pipeline.parsing.pdf.ocr.upright import Corners
 
 LEAST_CONFIDENCE = 0.5
 SURE = 0.9
@@ -23,6 +23,8 @@ LOW_OR_BLANK = re.compile(r"[\s.,_，。、]")  # `lettered_length` does not mea
 
 
 class Reading(NamedTuple):
+    """A line as OCR has read it."""
+
     outline: Corners
     size: float
     text: str
