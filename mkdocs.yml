@@ -8,6 +8,7 @@ exclude_docs: |
 theme:
   name: readthedocs
   highlightjs: false # it would be loaded from another host
+extra_css: [tables.css]
 validation:
   omitted_files: warn
   absolute_links: warn

@@ -73,6 +73,11 @@ def test_a_guide_for_the_command_line(guide):
     follow(steps(f"how-to/{guide}.md"))
 
 
+def test_the_guide_to_measuring_search(tmp_path):
+    (tmp_path / "questions.csv").write_text(*blocks("how-to/evaluate.md", "csv"))
+    follow(steps("how-to/evaluate.md"))
+
+
 def test_the_guide_to_extracting_fields(instance, tmp_path):
     import dagster as dg
 
