@@ -56,6 +56,7 @@ def scratch_store() -> Iterator[Store]:
 
 def environment_of(store: Store) -> dict[str, str]:
     others = {name: value for name, value in os.environ.items() if not name.startswith("KP_") or name == "KP_PG_BIN"}
+    others.pop("PYTHONDONTWRITEBYTECODE", None)  # or a peer would compile its modules at every start
     return others | {"KP_DATA_DIR": str(store.settings.data_dir), "KP_DEVICE": "cpu"}
 
 

@@ -1,5 +1,6 @@
 """Runs a model's graph on the processor, with OpenVINO. Text models and OCR all open their graphs here."""
 
+import atexit
 import threading
 from functools import cache
 from pathlib import Path
@@ -13,6 +14,9 @@ ELEMENT_TYPES = {"float32": "f32", "bfloat16": "bf16", "float16": "f16"}
 
 # OpenVINO's binding deadlocks on the GIL if two threads make its first conversion of an array at once.
 _binding_lock = threading.Lock()
+# The process would abort if it ended while a daemon thread compiled, so its exit waits for this lock.
+_compiling_lock = threading.Lock()
+atexit.register(_compiling_lock.acquire)
 
 
 @cache
@@ -41,7 +45,8 @@ def compile_graph(
         "ENABLE_HYPER_THREADING": True,
         "ENABLE_CPU_PINNING": False,  # or every process would pin its threads to the same cores
     }
-    return runtime().compile_model(graph, "CPU", options)
+    with _compiling_lock:
+        return runtime().compile_model(graph, "CPU", options)
 
 
 def infer(request: "InferRequest", inputs: Any) -> "NDArray[Any]":

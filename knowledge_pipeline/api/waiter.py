@@ -4,7 +4,7 @@ import logging
 import time
 import uuid
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
@@ -12,6 +12,7 @@ from knowledge_pipeline import retries
 from knowledge_pipeline.api.records import IngestResult
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.ingest.intake.admission import Admission
+from knowledge_pipeline.ingest.queue.prefetch import head_start
 from knowledge_pipeline.ingest.queue.progress import OnProgress, ignore_progress
 from knowledge_pipeline.ingest.stages.table import STAGES
 from knowledge_pipeline.store.catalog import documents
@@ -68,11 +69,12 @@ class Waiter:
             with self.store.transaction() as db:
                 unfinished = tasks.reserve(db, kind, ids, self.lease_token)
             for wave in _waves(self.store, unfinished):
-                from knowledge_pipeline.hosting.commands import run_documents  # Dagster is slow to import
-
                 with self.store.transaction() as db:
                     rows = documents.by_ids(db, wave)
-                run_documents(self.store, kind, rows, self.on_progress, self.force)
+                with head_start(self.store, rows[0]) if rows and kind == "text" and not self.force else nullcontext():
+                    from knowledge_pipeline.hosting.commands import run_documents  # Dagster is slow to import
+
+                    run_documents(self.store, kind, rows, self.on_progress, self.force)
                 ran = True
         return ran
 

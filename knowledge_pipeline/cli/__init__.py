@@ -4,6 +4,8 @@ Each module in `commands` adds the commands of its `app`. A command imports what
 `kp --help` and `kp parse` load neither a database driver nor Dagster.
 """
 
+import atexit
+import gc
 import importlib
 import io
 import logging
@@ -15,6 +17,8 @@ import typer
 from knowledge_pipeline.cli import commands
 from knowledge_pipeline.cli.output import report_error
 from knowledge_pipeline.errors import ErrorCode, IngestError, UsageError
+
+OBJECTS_BETWEEN_COLLECTIONS = 50_000  # at the default of 700, collecting garbage takes a sixth of a short ingest
 
 
 def build_app() -> typer.Typer:
@@ -34,6 +38,8 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # which spares the collections of the interpreter's shutdown
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for characters that the locale lacks, as on stderr
     log = logging.getLogger("knowledge_pipeline")

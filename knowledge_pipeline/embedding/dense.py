@@ -31,8 +31,8 @@ class DenseEncoder(Hashable, Protocol):
     def supports_late(self) -> bool:
         """Whether a passage may have a window."""
 
-    def warm_up(self) -> None:
-        """Load the model now. Load errors are ignored here; `encode` raises them."""
+    def warm_up(self, late: bool = False) -> None:
+        """Start loading the model. Load errors are ignored here; `encode` raises them."""
 
     def count_tokens(self, texts: Sequence[str]) -> list[int]: ...
 

@@ -50,9 +50,9 @@ class LocalEncoder:
         with self._lock:
             return self._layout.pooling in LATE_POOLINGS
 
-    def warm_up(self) -> None:
+    def warm_up(self, late: bool = False) -> None:
         with suppress(IngestError):
-            self._run([], "", "sentence_embedding", self._hardware)
+            self._load("token_embeddings" if late and self.supports_late else "sentence_embedding", self._hardware)
 
     def count_tokens(self, texts: Sequence[str]) -> list[int]:
         with self._lock:
@@ -101,19 +101,23 @@ class LocalEncoder:
     def _run(
         self, texts: Sequence[str], prompt: str, output: Output, hardware: Hardware
     ) -> tuple[list[Input], list[Vectors]]:
-        with self._lock:
-            key = (output, hardware.choose_device())
-            network = self._networks.get(key)
-            if network is None or (network.done() and network.exception()):
-                load = partial(self._load_network, self._layout, output, hardware)
-                network = self._networks[key] = in_background(load)  # while this thread reads the tokenizer
-            tokenizer = self._tokenizer
+        tokenizer, network = self._load(output, hardware)
         inputs = text_inputs(tokenizer, texts, prompt, self._context)
         with running(self._profile.model):
             results = network.result().run(inputs, prompt)
         with self._lock:
             self.tokens_encoded += sum(len(each.tokens) for each in inputs)
         return inputs, results
+
+    def _load(self, output: Output, hardware: Hardware) -> tuple["Tokenizer", Future[Network]]:
+        """Read the tokenizer, while another thread loads the network. A load that failed is tried again."""
+        with self._lock:
+            key = (output, hardware.choose_device())
+            network = self._networks.get(key)
+            if network is None or (network.done() and network.exception()):
+                load = partial(self._load_network, self._layout, output, hardware)
+                network = self._networks[key] = in_background(load)
+            return self._tokenizer, network
 
     def _load_network(self, layout: Layout, output: Output, hardware: Hardware) -> Network:
         with loading(self._profile.model):

@@ -75,7 +75,7 @@ class RemoteEncoder:
         taken = SPECIAL_TOKENS + self.count_tokens([self._profile.document_prompt or ""])[0]
         return max(1, (self._profile.max_tokens or DEFAULT_CONTEXT) - taken)
 
-    def warm_up(self) -> None:
+    def warm_up(self, late: bool = False) -> None:
         """Do nothing, since the endpoint holds the model."""
 
     def count_tokens(self, texts: Sequence[str]) -> list[int]:

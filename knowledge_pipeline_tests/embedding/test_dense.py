@@ -68,7 +68,7 @@ def test_vectors_are_those_of_sentence_transformers(model):
 
 @pytest.mark.parametrize("model", [DEFAULT_MODEL, SMALL_MODEL])
 def test_a_converted_model_runs_in_silence_without_torch(model):
-    dense_encoder(EmbeddingProfile(model=model), Settings(device="cpu")).warm_up()
+    dense_encoder(EmbeddingProfile(model=model), Settings(device="cpu")).encode_queries(["leave"])
     script = f"""
 import sys
 from knowledge_pipeline.embedding.dense import dense_encoder

@@ -1,8 +1,10 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 
+from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.ingest.queue import prefetch
 from knowledge_pipeline.ingest.stages import pages
 from knowledge_pipeline_tests.installation import PATIENCE_SECONDS, eventually, offer, pdf_of, prose, rows, write
@@ -66,3 +68,24 @@ def test_what_was_prefetched_under_other_settings_is_not_used(store, quick_libra
         ingest.result()
 
     assert quick_library.search("ledger", mode="sparse")[0].document_name == "b.pdf"
+
+
+@pytest.mark.parametrize(
+    "content", [pdf_of("The pump is checked daily."), b"%PDF-1.7\nbroken"], ids=["sound", "corrupt"]
+)
+def test_a_command_parses_its_first_document_before_its_run_starts_and_only_once(
+    quick_library, parses, monkeypatch, content
+):
+    from knowledge_pipeline.hosting import commands
+
+    run_documents = commands.run_documents
+
+    def run_once_parsing(*arguments):
+        eventually(lambda: parses, "the parse to begin")
+        run_documents(*arguments)
+
+    monkeypatch.setattr(commands, "run_documents", run_once_parsing)
+    with suppress(IngestError):
+        quick_library.ingest_bytes("a.pdf", content)
+    assert parses == ["a.pdf"]
+    assert [each.status for each in quick_library.documents()] == ["failed" if content.endswith(b"broken") else "ready"]

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 
-from knowledge_pipeline.background import in_background, usable_cores
+from knowledge_pipeline.background import in_background
 from knowledge_pipeline.errors import IngestError
 from knowledge_pipeline.ingest.queue.runs import Prefetched
 from knowledge_pipeline.ingest.stages.cache import Cache
@@ -13,10 +14,10 @@ from knowledge_pipeline.ingest.stages.pages import parse_original
 from knowledge_pipeline.ingest.stages.table import STAGES
 from knowledge_pipeline.store.caches import artefacts
 from knowledge_pipeline.store.catalog import documents, libraries
+from knowledge_pipeline.store.catalog.documents import DocumentRow
 from knowledge_pipeline.store.database import Store
 
 LONG_PARSE_SECONDS = 1  # a file that is locked or corrupt has failed by then
-BUSY_SHARE = 4  # on a processor, encoding a page takes about three times as long as parsing it
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,22 +26,35 @@ class _Parse:
     error: IngestError | None = None
 
 
+_head_starts: dict[str, Future[_Parse | None]] = {}  # by partition key
+
+
+@contextmanager
+def head_start(store: Store, document: DocumentRow) -> Iterator[None]:
+    """Parse a command's first document while Dagster is imported and its run starts. The run takes the parse over."""
+    key = document.partition_key
+    if document.text_state == "pending":
+        _head_starts[key] = in_background(partial(_parse, store, key))
+    try:
+        yield
+    finally:
+        _head_starts.pop(key, None)
+
+
 @contextmanager
 def prefetching(store: Store, keys: Sequence[str]) -> Iterator[Prefetched]:
-    """Parse these partitions' waiting documents in order, and cache their pages.
-
-    The first parse uses every core, since nothing can be encoded yet. Later ones leave most cores to the encoder.
-    """
+    """Parse these partitions' waiting documents in order, and cache their pages."""
     with store.transaction() as db:
         # A document that is still `processing` may have killed a run. Parsed ahead, it would take another one down too.
         waiting = {row.partition_key for row in documents.by_keys(db, keys) if row.text_state == "pending"}
     parses = {key: Future[_Parse | None]() for key in keys if key in waiting}
 
     def parse_all() -> None:
-        for position, (key, future) in enumerate(parses.items()):
+        for key, future in parses.items():
             if future.set_running_or_notify_cancel():
+                started = _head_starts.pop(key, None)
                 try:
-                    future.set_result(_parse(store, key, usable_cores() // (BUSY_SHARE if position else 1)))
+                    future.set_result(started.result() if started else _parse(store, key))
                 except Exception:  # noqa: BLE001 - the document's own attempt meets it again, and records it
                     future.set_result(None)
 
@@ -65,7 +79,7 @@ def prefetching(store: Store, keys: Sequence[str]) -> Iterator[Prefetched]:
             future.cancel()
 
 
-def _parse(store: Store, partition_key: str, cores: int) -> _Parse | None:
+def _parse(store: Store, partition_key: str) -> _Parse | None:
     with store.transaction() as db:
         [document] = documents.by_keys(db, [partition_key])
         settings = libraries.get(db, document.library).settings
@@ -73,7 +87,7 @@ def _parse(store: Store, partition_key: str, cores: int) -> _Parse | None:
         if not document.is_live or artefacts.exists(db, key):
             return None
     try:
-        Cache(store, document.blob_sha).save(key, "pages", parse_original(store, document, settings, cores))
+        Cache(store, document.blob_sha).save(key, "pages", parse_original(store, document, settings))
     except IngestError as error:
         return _Parse(key, error)
     return _Parse(key)

@@ -9,7 +9,7 @@ from knowledge_pipeline.chunking import ChunkTools, chunk_document
 from knowledge_pipeline.contents import apply_contents
 from knowledge_pipeline.document import Chunk, Chunking, Contents, ParsedDocument, Passage
 from knowledge_pipeline.ingest.stages.cache import StoredContexts
-from knowledge_pipeline.ingest.stages.encoding import encode_passages, encoder_of
+from knowledge_pipeline.ingest.stages.encoding import encode_passages, encoder_of, warm_up
 from knowledge_pipeline.ingest.stages.pages import pages
 from knowledge_pipeline.ingest.stages.stage import Output
 from knowledge_pipeline.ingest.stages.work import Work
@@ -70,6 +70,7 @@ def _cut(work: Work) -> Chunking:
             encoded = encode_passages(store, settings.embedding_profile, passages, work.document.name_id, on_batch)
         return np.array(encoded.vectors)
 
+    warm_up(store, settings)  # new chunks nearly always need new vectors
     encoder = encoder_of(store, settings.embedding_profile)
     contexts = StoredContexts(work.cache, work.is_forced(chunks))
     return cut_pages(work, ChunkTools(encoder, encode_sentences, Llm.from_settings(store.settings), contexts))

@@ -1,6 +1,7 @@
 """Loads passages' dense vectors from the cache, and encodes and saves the missing ones in batches."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -8,7 +9,7 @@ from knowledge_pipeline.document import Passage
 from knowledge_pipeline.embedding.dense import DenseEncoder, dense_encoder, keep_encoders, passage_key, profile_key
 from knowledge_pipeline.embedding.visual import drop_visual_encoders
 from knowledge_pipeline.errors import ErrorCode, IngestError
-from knowledge_pipeline.settings import EmbeddingProfile
+from knowledge_pipeline.settings import EmbeddingProfile, LibrarySettings
 from knowledge_pipeline.store.caches import vectors
 from knowledge_pipeline.store.caches.revisions import Revisions
 from knowledge_pipeline.store.caches.vectors import Vector
@@ -33,6 +34,12 @@ class Encoded:
 
 def encoder_of(store: Store, profile: EmbeddingProfile) -> DenseEncoder:
     return dense_encoder(profile, store.settings, Revisions(store))
+
+
+def warm_up(store: Store, settings: LibrarySettings) -> None:
+    """Start loading a library's model. If that fails, the stage that needs the model raises the error."""
+    with suppress(IngestError):
+        encoder_of(store, settings.embedding_profile).warm_up(late=settings.chunk_strategy == "late")
 
 
 def unload_unused_models(store: Store) -> None:

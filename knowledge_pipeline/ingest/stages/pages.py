@@ -1,12 +1,11 @@
 """The asset `pages`: parses the original in a worker process."""
 
 from collections.abc import Mapping
-from contextlib import suppress
+from functools import partial
 
 from knowledge_pipeline.background import usable_cores
 from knowledge_pipeline.document import ParsedDocument
-from knowledge_pipeline.errors import IngestError
-from knowledge_pipeline.ingest.stages.encoding import encoder_of
+from knowledge_pipeline.ingest.stages.encoding import warm_up
 from knowledge_pipeline.ingest.stages.stage import Output
 from knowledge_pipeline.ingest.stages.work import Work
 from knowledge_pipeline.parsing.dispatch import parse_isolated
@@ -22,15 +21,9 @@ from knowledge_pipeline.store.database import Store
 def pages(work: Work) -> Output[ParsedDocument]:
     """Pages of headings, paragraphs, tables and code, with their boxes."""
     store, document, settings = work.store, work.document, work.settings
-
-    def load_model() -> None:
-        with suppress(IngestError):  # the stage that needs the model raises it
-            encoder_of(store, settings.embedding_profile).warm_up()
-
+    load_model = partial(warm_up, store, settings)
     was_prefetched = work.attempt.run.prefetched(document.partition_key, work.key(pages), load_model)
-    found = work.cached(
-        pages, ParsedDocument, lambda: parse_original(store, document, settings, usable_cores(), work.is_forced(pages))
-    )
+    found = work.cached(pages, ParsedDocument, lambda: parse_original(store, document, settings, work.is_forced(pages)))
     parsed = found.value
     facts = {
         "pages": len(parsed.pages),
@@ -43,11 +36,11 @@ def pages(work: Work) -> Output[ParsedDocument]:
 
 
 def parse_original(
-    store: Store, document: DocumentRow, settings: LibrarySettings, cores: int, is_forced: bool = False
+    store: Store, document: DocumentRow, settings: LibrarySettings, is_forced: bool = False
 ) -> ParsedDocument:
     layouts = {} if is_forced else _current_layouts(store, document)
     with store.blobs.local_path(document.blob_sha) as path:
-        request = ParseRequest.for_library(path, store.settings.limits, settings, layouts=layouts, cores=cores)
+        request = ParseRequest.for_library(path, store.settings.limits, settings, layouts=layouts, cores=usable_cores())
         return parse_isolated(document.name, request)
 
 
