@@ -58,7 +58,7 @@ class TorchNetwork:
         return [rows[: len(each)] for rows, each in zip(states, ids, strict=True)]
 
 
-def _is_trained_to_rank(model: CrossEncoder) -> bool:
+def _is_trained_to_rank(model: Any) -> bool:
     """A plain embedding model also loads as a cross-encoder, with a random head."""
     architectures = (model.config.architectures if model.config else None) or ()
     has_head = len(model) > 1 or any(name.endswith("ForSequenceClassification") for name in architectures)

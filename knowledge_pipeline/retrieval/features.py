@@ -153,7 +153,7 @@ def heading(evidence: Evidence) -> Numbers:
     """The share of the chunk's heading that the query holds, apart from the document's name."""
     asked, rows = term_counts(evidence.query.text).keys(), zip(evidence.chunks, evidence.namings, strict=True)
     held = [sum(1 - naming.names.get(term, 0) for term in asked & chunk.heading_terms) for chunk, naming in rows]
-    return np.array(held) / [max(len(chunk.heading_terms), 1) for chunk in evidence.chunks]
+    return np.asarray(np.divide(held, [max(len(chunk.heading_terms), 1) for chunk in evidence.chunks]))
 
 
 def meaning(evidence: Evidence) -> Numbers:

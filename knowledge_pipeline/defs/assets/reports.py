@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, partial
+from functools import cache
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -27,10 +27,10 @@ class WhichLibraries(dg.Config):
     library: str | None = Field(None, description="One library, in place of them all.")
 
 
-def library_asset(names: Names, name: str, **options: Any) -> Callable[..., dg.AssetsDefinition]:
+def library_asset(names: Names, name: str, **options: Any) -> Callable[[Callable[..., Any]], dg.AssetsDefinition]:
     """Define an unpartitioned asset that follows `index`."""
     options |= {"key": names.key(name), "deps": [names.key("index")], "group_name": names.of("reports")}
-    return partial(dg.asset, required_resource_keys={names.session}, **options)
+    return dg.asset(required_resource_keys={names.session}, **options)
 
 
 def definitions(names: Names) -> dg.Definitions:
