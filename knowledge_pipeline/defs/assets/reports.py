@@ -30,7 +30,7 @@ class WhichLibraries(dg.Config):
 def library_asset(names: Names, name: str, **options: Any) -> Callable[[Callable[..., Any]], dg.AssetsDefinition]:
     """Define an unpartitioned asset that follows `index`."""
     options |= {"key": names.key(name), "deps": [names.key("index")], "group_name": names.of("reports")}
-    return dg.asset(required_resource_keys={names.session}, **options)
+    return lambda compute: dg.asset(compute, required_resource_keys={names.session}, **options)
 
 
 def definitions(names: Names) -> dg.Definitions:
