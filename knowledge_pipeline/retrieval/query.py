@@ -1,14 +1,13 @@
-"""Step 1, analyse: checks a query's text, and computes its terms and vectors on first use."""
+"""Step 1, analyse: checks a query's text and finds its terms. Its vectors are computed on first use."""
 
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
 
-from knowledge_pipeline.analysis.phrases import Phrase, phrases_in
+from knowledge_pipeline.analysis.phrases import phrases_in
 from knowledge_pipeline.analysis.places import without_parts
-from knowledge_pipeline.analysis.specifics import Specific, period_terms, specifics_in
-from knowledge_pipeline.analysis.terms import QueryTerms, query_terms, word_id
+from knowledge_pipeline.analysis.specifics import period_terms, specifics_in
+from knowledge_pipeline.analysis.terms import query_terms, word_id
 from knowledge_pipeline.embedding.dense import DenseEncoder, dense_encoder
 from knowledge_pipeline.embedding.unrelated import unrelated_vectors
 from knowledge_pipeline.embedding.visual import visual_encoder
@@ -33,42 +32,18 @@ class Query:
         self.text = storable(text).strip()
         if not self.text:
             raise UsageError("the query is empty; give a question or some words to search for")
+        self.terms, self.phrases = query_terms(self.text), phrases_in(self.text)
+        rest = self.terms.places.rest  # the text without the pages that it names
+        self.specifics, self.periods = specifics_in(rest), period_terms(rest)
+        self.proper_names = {term for each in self.specifics if each.is_proper_name for term in each.terms}
+        self.plain_words = set(map(word_id, re.findall(r"\b[a-z]{2,}\b", self.text)))  # typed in lower case
+        self.has_subject = bool(query_terms(without_parts(rest)).weights)  # beyond a page, a figure or a clause
         self.vectors: dict[tuple[Space, str], Vector] = {}
         self.unrelated: dict[Space, Vector] = {}  # the vectors of the unrelated texts
         self.failures: dict[Space | str, str] = {}  # a note on each model that failed
         self._patches: dict[str, Vector] = {}
         self._encoders: dict[EmbeddingProfile, DenseEncoder] = {}
         self._settings, self._revisions = settings, Revisions(store)
-
-    @cached_property
-    def terms(self) -> QueryTerms:
-        return query_terms(self.text)
-
-    @cached_property
-    def phrases(self) -> list[Phrase]:
-        return phrases_in(self.text)
-
-    @cached_property
-    def specifics(self) -> list[Specific]:
-        return specifics_in(self.terms.places.rest)
-
-    @cached_property
-    def periods(self) -> set[int]:
-        return period_terms(self.terms.places.rest)
-
-    @cached_property
-    def proper_names(self) -> set[int]:
-        return {term for each in self.specifics if each.is_proper_name for term in each.terms}
-
-    @cached_property
-    def plain_words(self) -> set[int]:
-        """The terms of the words that are typed in lower case."""
-        return set(map(word_id, re.findall(r"\b[a-z]{2,}\b", self.text)))
-
-    @cached_property
-    def has_subject(self) -> bool:
-        """Whether the query asks for more than a page, a figure or a clause."""
-        return bool(query_terms(without_parts(self.terms.places.rest)).weights)
 
     @contextmanager
     def optional(self, model: Space | str, purpose: str, may_fail: bool) -> Iterator[None]:
