@@ -9,6 +9,7 @@ import pytest
 
 from knowledge_pipeline.document import Passage, Window
 from knowledge_pipeline.embedding.dense import dense_encoder, passage_key, profile_key
+from knowledge_pipeline.embedding.graphs.conversion import has_vnni
 from knowledge_pipeline.embedding.hardware import Hardware
 from knowledge_pipeline.embedding.local import LocalEncoder
 from knowledge_pipeline.embedding.models import model_folder
@@ -88,7 +89,9 @@ def test_8_bits_keep_each_vector_whatever_is_encoded_beside_it(model):
     encoder = dense_encoder(EmbeddingProfile(model=model), Settings(device="cpu", precision="int8"))
     vectors = encoder.encode(passages)
     cosines = (vectors * encoder_for(model=model).encode(passages)).sum(axis=1)
-    assert 0.995 < cosines.min() < 0.9999
+    assert cosines.min() > 0.995
+    # Without VNNI the weights have 7 bits. That is too few for the small model, so it stays in floats.
+    assert (cosines.min() < 0.9999) == (model == DEFAULT_MODEL or has_vnni())
     assert vectors[0] @ encoder.encode(passages[:1])[0] > 0.999
 
 

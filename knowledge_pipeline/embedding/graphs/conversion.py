@@ -92,9 +92,8 @@ class Conversion:
         names = [port.any_name for port in graph.inputs]
         samples = rewriting.linear_inputs(graph, (padded([one], names, len(one.tokens)) for one in self._calibration))
         # Without VNNI, two products are added in 16 bits. That can overflow, unless the weights give up a bit.
-        has_vnni = any(map(torch.cpu.get_capabilities().get, ("avx512_vnni", "avx_vnni")))
         for most_spread in MOST_SPREADS:
-            rewriting.quantize(quantized := graph.clone(), samples, most_spread, 127 if has_vnni else 63)
+            rewriting.quantize(quantized := graph.clone(), samples, most_spread, 127 if has_vnni() else 63)
             yield quantized
 
     def _agrees(self, graph: openvino.Model, dtype: str, tolerance: float) -> bool:
@@ -105,6 +104,10 @@ class Conversion:
         if self._output == "scores":
             return float(abs(found - expected).max()) / LOGIT_RANGE
         return float(1 - np.vdot(found, expected) / np.linalg.norm(found) / np.linalg.norm(expected))
+
+
+def has_vnni() -> bool:
+    return any(map(torch.cpu.get_capabilities().get, ("avx512_vnni", "avx_vnni")))
 
 
 def main(model_folder: str, output: str, precision: str, target: str) -> None:
