@@ -7,7 +7,7 @@ from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.ingest.intake.sources import local
 from knowledge_pipeline.ingest.intake.sources.inbox import misplaced, sweep_inbox
 from knowledge_pipeline.ingest.versions.restoring import restore
-from knowledge_pipeline_tests.installation import kp_here, rows, with_settings, write
+from knowledge_pipeline_tests.installation import kp_here, rows, with_settings, work_off, write
 
 
 @pytest.fixture
@@ -76,6 +76,17 @@ def test_a_refusal_goes_with_the_librarys_whole_folder(store, inbox):
     (inbox / "default").rename(inbox.parent / "elsewhere")
     assert swept(store) == []
     assert listed(store) == {}
+
+
+def test_a_corrupt_file_goes_with_the_librarys_whole_folder_and_a_sound_one_stays(store, quick_library, inbox):
+    write(inbox / "default", {"bad.json": "{not json", "good.md": "Sound."})
+    swept(store)
+    work_off(store)
+    assert listed(store) == {"bad.json": (1, "failed"), "good.md": (1, "ready")}
+    (inbox / "default").rename(inbox.parent / "elsewhere")
+    swept(store)
+    assert listed(store) == {"good.md": (1, "ready")}
+    assert rows(store, "SELECT FROM kp.seen_files") == []
 
 
 def test_a_file_that_was_too_large_is_admitted_once_the_limit_is_raised(store, inbox, monkeypatch):
