@@ -1,6 +1,8 @@
 """The errors that users see. Each names its cause and, where there is one, the remedy."""
 
 import difflib
+import re
+import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -107,10 +109,17 @@ class UsageError(IngestError):
 
 
 def missing_extra(extra: str, purpose: str) -> IngestError:
-    return IngestError(
-        ErrorCode.MISSING_DEPENDENCY,
-        f"needs the `{extra}` extra for {purpose}; run `pip install '.[{extra}]'` in the project's folder",
-    )
+    reason = f"needs the `{extra}` extra for {purpose}; run `{install_command(extra)}`"
+    return IngestError(ErrorCode.MISSING_DEPENDENCY, reason)
+
+
+def install_command(extra: str) -> str:
+    """Name the extra's own packages, so that the command works with or without a clone."""
+    from importlib.metadata import requires
+
+    lines = (line.partition(";") for line in requires("knowledge-pipeline") or ())
+    packages = (package for package, _, marker in lines if extra in re.findall(r"[\w-]+", marker))
+    return shlex.join(["pip", "install", *packages])
 
 
 def near_name(wrong: str, known: Iterable[str]) -> str | None:

@@ -62,6 +62,8 @@ def dagster_services(store: Store, ui_listener: socket.socket) -> Iterator[None]
     from knowledge_pipeline.hosting import instance  # `kp down` and `kp serve` need not import Dagster
 
     settings = store.settings
+    if settings.definitions and settings.definitions.endswith(".py") and not Path(settings.definitions).is_file():
+        raise UsageError(f"there is no file {settings.definitions} to load definitions from")
     store.check()
     instance.forget_default_limits(settings)
     environment = {

@@ -85,5 +85,5 @@ def plan_of(
     if before.error:
         notes.append(f"Today's model could not be asked, because {before.error}. The search by words stands in.")
     if not asked["questions"]:
-        notes.append(f"There are no questions, and {PROBES_CAVEAT}.")
+        notes.append(f"The library has no stored questions, and {PROBES_CAVEAT}.")
     return replace(plan, comparisons=comparisons, changed=changed, passes_gate=passes, notes=tuple(notes))

@@ -65,6 +65,8 @@ def test_definitions_that_cannot_be_loaded_stop_kp_up_with_the_cause(store, tmp_
     with running(command, tmp_path / "log") as process:
         assert process.wait(300) == 2
     assert "ours.py has no `defs`" in (tmp_path / "log").read_text()
+    project.unlink()
+    assert kp(*command[1:]).stderr.splitlines()[-1] == f"Error: there is no file {project} to load definitions from"
 
 
 @pytest.mark.parametrize("where", [str(ROOT / "examples/merged_project.py"), "handbook.definitions"])

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from knowledge_pipeline.chunking.strategies import STRATEGIES
 from knowledge_pipeline.embedding.hardware import Hardware
 from knowledge_pipeline.entry_points import CHUNKERS, PARSERS, installed
-from knowledge_pipeline.errors import ErrorCode, IngestError, NoStoreError
+from knowledge_pipeline.errors import ErrorCode, IngestError, NoStoreError, install_command
 from knowledge_pipeline.hosting import workers
 from knowledge_pipeline.parsing.formats import RESERVED
 from knowledge_pipeline.parsing.office.preview import libreoffice
@@ -51,7 +51,7 @@ def diagnose(store: Store) -> Iterator[Part]:
     yield _model()
     yield _hardware(settings)
     for extra, module, purpose in EXTRAS:
-        yield _optional(f"{extra} extra", importlib.util.find_spec(module), purpose, f"pip install '.[{extra}]'")
+        yield _optional(f"{extra} extra", importlib.util.find_spec(module), purpose, install_command(extra))
     yield from _plugins(settings)
     install = "apt install libreoffice-writer libreoffice-calc libreoffice-impress"
     yield _optional("LibreOffice", libreoffice(), "previews and boxes for Office files", install)

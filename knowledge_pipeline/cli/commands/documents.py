@@ -48,12 +48,12 @@ def documents(
         found = [info for info in list_deleted(store(), library, grant, keep) if info.name >= start]
         show(found[:limit], shown, as_json, f"{library} holds no deleted documents.")
         return
-    columns = ("name", "version", "is_current", "status", "chunk_strategy", "pages", "unread_pages", "chunks", "error")
+    columns = ("name", "version", "is_current", "status", "chunk_strategy", "pages", "unread_pages", "chunks")
     listed, total = documents_part(store(), library, 0, limit, all_versions, grant=grant, start=start, keep=keep)
     restricted = ("readers",) if any(info.readers is not None for info in listed) else ()
     tagged = ("metadata",) if any(info.metadata for info in listed) else ()
     nothing = "No document matches." if where or folders else f"{library} holds no documents."
-    show(listed, (*columns, *tagged, *restricted), as_json, "" if total else nothing)
+    show(listed, (*columns, *tagged, *restricted, "error"), as_json, "" if total else nothing)
     if note := listing_note(store(), [library], keep, total, grant):
         print_stderr(f"Note: {note}.")
     if len(listed) < total:

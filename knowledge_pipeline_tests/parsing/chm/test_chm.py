@@ -111,7 +111,7 @@ def test_a_directory_that_runs_in_a_circle_is_corrupt():
 
 def test_without_pychm_the_error_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "chm", None)
-    with pytest.raises(IngestError, match="`chm` extra") as refusal:
+    with pytest.raises(IngestError, match=r"`chm` extra .* run `pip install 'pychm>=[\d.]+'`") as refusal:
         parsed("a.chm", chm(TWO_TOPICS))
     assert refusal.value.code is ErrorCode.MISSING_DEPENDENCY
 

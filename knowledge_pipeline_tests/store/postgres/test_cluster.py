@@ -66,7 +66,7 @@ def test_without_postgres_the_error_names_every_way_to_get_it(tmp_path, monkeypa
         pytest.skip("the postgres extra is installed")
     monkeypatch.setenv("PATH", os.devnull)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    with pytest.raises(IngestError, match=r"KP_DATABASE_URL.*KP_PG_BIN.*micromamba.*\[postgres\]"):
+    with pytest.raises(IngestError, match=r"KP_DATABASE_URL.*KP_PG_BIN.*micromamba.*`postgres` extra"):
         programs.postgres_bin(Settings(pg_bin=None))
 
 
