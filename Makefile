@@ -6,7 +6,7 @@ CPU_TORCH ?= $(INSTALL) --torch-backend cpu torch
 HAS_GPU := command -v nvidia-smi >/dev/null
 ALL_EXTRAS := celery,dev,langchain,llama-index,s3,sftp,webdav,visual
 
-.PHONY: setup demo check test lint docs lock
+.PHONY: setup demo check test lint docs reference lock
 
 setup: .venv/.complete
 
@@ -51,6 +51,9 @@ lint: setup docs
 
 docs: setup
 	$(BIN)/mkdocs build
+
+reference: setup
+	$(BIN)/python docs/generate.py
 
 lock:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate pyproject.toml -o requirements.lock
