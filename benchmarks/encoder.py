@@ -18,6 +18,7 @@ from knowledge_pipeline.embedding.hardware import Hardware
 from knowledge_pipeline.embedding.local import LocalEncoder
 from knowledge_pipeline.embedding.models import model_folder, silence_transformers
 from knowledge_pipeline.embedding.rerank import rerank
+from knowledge_pipeline.inference import fastest_float
 from knowledge_pipeline.settings import DEFAULT_MODEL, EmbeddingProfile, Settings
 
 MODELS = (DEFAULT_MODEL, "sentence-transformers/all-MiniLM-L6-v2", "intfloat/e5-small-v2")
@@ -36,10 +37,11 @@ def speed(corpus: Path, chunks: int = 320) -> Iterator[Result]:
 
 
 def _encoding(model: str, turns: Sequence[Sequence[str]]) -> Result:
-    """Sentence-transformers runs with its defaults, which keep the precision that the weights are stored in."""
+    """Sentence-transformers keeps the precision of the stored weights, unless the processor lacks bfloat16."""
     texts = [text for turn in turns for text in turn]
+    dtype = "auto" if fastest_float() == "bfloat16" else "float32"
     with _one_core():
-        ours, theirs = LocalEncoder(EmbeddingProfile(model=model), Hardware("cpu")), _theirs(model)
+        ours, theirs = LocalEncoder(EmbeddingProfile(model=model), Hardware("cpu")), _theirs(model, dtype=dtype)
         vectors, our_seconds, their_seconds = _in_turns(
             lambda turn: ours.encode([*map(Passage, turn)]), theirs.encode, turns
         )
