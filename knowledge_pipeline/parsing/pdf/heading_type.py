@@ -34,6 +34,7 @@ NO_HEADING = re.compile(
     rf"|^[{BULLETS.removesuffix('§')}]|^[$€£¥*†]|^[\d.,]+ ?[%×xX](?!\w)"
     r"|^(?i:figure|fig\.|table|exhibit|chart|diagram|graph)\s*(?:[A-Z]?[-.]?\d|:)|^[图表]\s*\d"
     r"|^(?i:sources?|notes?|(资料|数据)?来源|注)\s*[:：]"
+    r"|(?i:intentionally (?:left )?blank|left blank intentionally)|[本此]页(?:无正文|\w{0,3}(?:留白|留空|空白))"
 )
 LETTERS = re.compile(r"[^\W\d_]{2}|[\u3400-\u9fff]")
 LOWER_CASE_WORD = re.compile(

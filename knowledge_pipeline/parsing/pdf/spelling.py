@@ -16,6 +16,7 @@ LIST_MARKER = re.compile(
 LATIN_WORD = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)*")
 SOFT_HYPHEN = "\xad"
 _UNSEEN_HYPHEN = re.compile(r"(?<!\S)\xad+(?=[^\W\d])|(?<=[-\xad])\xad|\xad(?=-)")
+_TEX_FF = re.compile(r"(?<=[a-zEO])↵(?=[a-z-])")  # macOS saves TeX's ligature under the code of this sign
 _SPACED_LEADER = re.compile(r"\.(?: \.){4,}")
 LEADS_TO_PAGE = re.compile(r"(?:\. ?){4}\W*\w{1,5}$")
 _ENDING = re.compile(r"(?<=\w\w)(?:ies|es|s|y|e|ed|ing)$")
@@ -43,7 +44,7 @@ _FOLDED: dict[int, str | int] = {
 
 
 def folded(text: str) -> str:
-    return text if text.isascii() else unicodedata.normalize("NFC", text.translate(_FOLDED))
+    return text if text.isascii() else unicodedata.normalize("NFC", _TEX_FF.sub("ff", text).translate(_FOLDED))
 
 
 def with_close_leaders(text: str) -> str:

@@ -46,6 +46,7 @@ def test_a_line_in_another_colour_is_a_heading(pdf):
         ("Never moor at the fuel berth.", 10, "hebo"),
         ("The master of each vessel must hand in these papers:", 10, "hebo"),
         ("Source: Harbour Board", 10, "hebo"),
+        ("This Page Intentionally Left Blank", 16, "hebo"),
         ("Table: Dues by tonnage", 10, "hebo"),
         ("(In Thousands)", 10, "hebo"),
         ("Millbrook Tugs Ltd.", 10, "hebo"),

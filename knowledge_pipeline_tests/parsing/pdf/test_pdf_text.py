@@ -130,6 +130,7 @@ def test_wrapped_lines_are_joined_as_the_language_needs(lines, known, text):
 
 def test_look_alikes_are_folded_and_nothing_else_is():
     assert folded("veriﬁed ⼈⺠⻓城，m² ½") == "verified 人民长城，m² ½"
+    assert folded("E↵ects o↵-site; type ls↵ or press ↵") == "Effects off-site; type ls↵ or press ↵"
 
 
 def _spelled(*runs):
