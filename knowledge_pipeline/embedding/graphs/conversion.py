@@ -27,7 +27,10 @@ from knowledge_pipeline.inference import fastest_float
 
 SAMPLES = json.loads(Path(__file__).with_name("samples.json").read_bytes())
 LONGEST_SAMPLE = 320  # tokens
-MOST_SPREADS = (4, 0)  # tried in turn: fixed scales where the tokens are alike, then a scale for every token
+# These are tried in turn: fixed scales where the tokens are alike, then a scale for every token.
+WITH_VNNI = (rewriting.Scheme(most_spread=2.5), rewriting.Scheme())
+# Without VNNI, two products are added in 16 bits. That can overflow, unless the weights give up a bit.
+WITHOUT_VNNI = (rewriting.Scheme(largest_weight=63, smoothing=0.4),)
 FLOAT_TOLERANCE = 1e-5
 INT8_TOLERANCE = 0.003  # of a cosine. The promise is 0.995, and other texts may do worse than the samples
 LOGIT_RANGE = 100  # a logit that is off by 0.3 counts like a cosine that is off by 0.003
@@ -91,9 +94,8 @@ class Conversion:
     def _quantized(self, graph: openvino.Model) -> Iterator[openvino.Model]:
         names = [port.any_name for port in graph.inputs]
         samples = rewriting.linear_inputs(graph, (padded([one], names, len(one.tokens)) for one in self._calibration))
-        # Without VNNI, two products are added in 16 bits. That can overflow, unless the weights give up a bit.
-        for most_spread in MOST_SPREADS:
-            rewriting.quantize(quantized := graph.clone(), samples, most_spread, 127 if has_vnni() else 63)
+        for scheme in WITH_VNNI if has_vnni() else WITHOUT_VNNI:
+            rewriting.quantize(quantized := graph.clone(), samples, scheme)
             yield quantized
 
     def _agrees(self, graph: openvino.Model, dtype: str, tolerance: float) -> bool:

@@ -5,6 +5,7 @@ so part of their size is first moved into the weights, as SmoothQuant does (Xiao
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,18 @@ TINY = np.float32(1e-5)
 HEADROOM = 1.2  # a fixed scale leaves room for inputs that much larger than any in the samples
 LEAST_SAMPLE_ROWS = 100  # fewer do not show how large an input can be
 LEAST_WEIGHTS = 100_000  # a smaller matrix costs too little to be worth an error
+
+
+class Scheme(NamedTuple):
+    """How to quantize a linear layer.
+
+    One fixed scale for its input is fastest. Where the largest token of the samples is over `most_spread` times the
+    median one, that would round small tokens to nothing, so each token is scaled as the graph runs.
+    """
+
+    most_spread: float = 0
+    largest_weight: int = LARGEST
+    smoothing: float = 0.5  # the share of the inputs' unevenness that moves into the weights
 
 
 def keep_first_token(graph: Model) -> None:
@@ -45,18 +58,15 @@ def linear_inputs(graph: Model, feeds: Iterable[Mapping[str, NDArray[np.int64]]]
     return [np.concatenate([rows.reshape(-1, rows.shape[-1]) for rows in layer]) for layer in zip(*runs, strict=True)]
 
 
-def quantize(graph: Model, samples: Sequence[Vectors], most_spread: float, largest_weight: int) -> None:
-    """Make the linear layers multiply in 8 bits, and store the table of token embeddings in 8 bits too.
-
-    One fixed scale for a layer's input is fastest. Where the largest token of the samples is over `most_spread` times
-    the median one, that would round small tokens to nothing, so each token is scaled as the graph runs.
-    """
+def quantize(graph: Model, samples: Sequence[Vectors], scheme: Scheme) -> None:
+    """Make the linear layers multiply in 8 bits, and store the table of token embeddings in 8 bits too."""
     for layer, sizes in zip(_linear_layers(graph), samples, strict=True):
         weights = _constant(layer.input_value(1))
-        smoothing = np.sqrt(sizes.max(0).clip(TINY) / abs(weights).max(0).clip(TINY))
+        input_peaks, weight_peaks = sizes.max(0).clip(TINY), abs(weights).max(0).clip(TINY)
+        smoothing = input_peaks**scheme.smoothing / weight_peaks ** (1 - scheme.smoothing)
         peaks = (sizes / smoothing).max(1)
         inputs = ops.multiply(layer.input_value(0), 1 / smoothing)
-        if len(peaks) >= LEAST_SAMPLE_ROWS and peaks.max() <= most_spread * np.median(peaks):
+        if len(peaks) >= LEAST_SAMPLE_ROWS and peaks.max() <= scheme.most_spread * np.median(peaks):
             peak = peaks.max() * HEADROOM
             inputs, weights, token_peaks = ops.multiply(inputs, np.float32(LARGEST / peak)), weights * peak, None
         else:
@@ -65,7 +75,7 @@ def quantize(graph: Model, samples: Sequence[Vectors], most_spread: float, large
         low, high = np.float32(-LARGEST - 1), np.float32(LARGEST)
         inputs = ops.fake_quantize(inputs, low, high, low, high, 256)
         for port, part in _parts(layer, weights * smoothing / LARGEST):
-            rounded, scales = _rounded(part, largest_weight)
+            rounded, scales = _rounded(part, scheme.largest_weight)
             product = ops.matmul(inputs, ops.multiply(ops.convert(rounded, "f32"), scales), False, True)
             port.replace((product if token_peaks is None else ops.multiply(product, token_peaks)).output(0))
     for lookup in graph.get_ordered_ops():
