@@ -30,7 +30,8 @@ LONGEST_SAMPLE = 320  # tokens
 # These are tried in turn: fixed scales where the tokens are alike, then a scale for every token.
 WITH_VNNI = (rewriting.Scheme(most_spread=2.5), rewriting.Scheme())
 # Without VNNI, two products are added in 16 bits. That can overflow, unless the weights give up a bit.
-WITHOUT_VNNI = (rewriting.Scheme(largest_weight=63, smoothing=0.4),)
+# There, OpenVINO's matrix product in 8 bits is no faster than in floats, but its convolution is.
+WITHOUT_VNNI = (rewriting.Scheme(largest_weight=63, smoothing=0.4, as_convolution=True),)
 FLOAT_TOLERANCE = 1e-5
 INT8_TOLERANCE = 0.003  # of a cosine. The promise is 0.995, and other texts may do worse than the samples
 LOGIT_RANGE = 100  # a logit that is off by 0.3 counts like a cosine that is off by 0.003

@@ -16,6 +16,7 @@ from knowledge_pipeline.embedding.vectors import Vectors
 from knowledge_pipeline.inference import compile_graph
 
 LARGEST = 127
+PIXELS = np.int64(8)  # the tokens in one picture, where a product runs as a convolution
 TINY = np.float32(1e-5)
 HEADROOM = 1.2  # a fixed scale leaves room for inputs that much larger than any in the samples
 LEAST_SAMPLE_ROWS = 100  # fewer do not show how large an input can be
@@ -32,6 +33,7 @@ class Scheme(NamedTuple):
     most_spread: float = 0
     largest_weight: int = LARGEST
     smoothing: float = 0.5  # the share of the inputs' unevenness that moves into the weights
+    as_convolution: bool = False
 
 
 def keep_first_token(graph: Model) -> None:
@@ -60,6 +62,7 @@ def linear_inputs(graph: Model, feeds: Iterable[Mapping[str, NDArray[np.int64]]]
 
 def quantize(graph: Model, samples: Sequence[Vectors], scheme: Scheme) -> None:
     """Make the linear layers multiply in 8 bits, and store the table of token embeddings in 8 bits too."""
+    multiply = _convolution if scheme.as_convolution else _product
     for layer, sizes in zip(_linear_layers(graph), samples, strict=True):
         weights = _constant(layer.input_value(1))
         input_peaks, weight_peaks = sizes.max(0).clip(TINY), abs(weights).max(0).clip(TINY)
@@ -75,8 +78,7 @@ def quantize(graph: Model, samples: Sequence[Vectors], scheme: Scheme) -> None:
         low, high = np.float32(-LARGEST - 1), np.float32(LARGEST)
         inputs = ops.fake_quantize(inputs, low, high, low, high, 256)
         for port, part in _parts(layer, weights * smoothing / LARGEST):
-            rounded, scales = _rounded(part, scheme.largest_weight)
-            product = ops.matmul(inputs, ops.multiply(ops.convert(rounded, "f32"), scales), False, True)
+            product = multiply(inputs, *_rounded(part, scheme.largest_weight))
             port.replace((product if token_peaks is None else ops.multiply(product, token_peaks)).output(0))
     for lookup in graph.get_ordered_ops():
         if lookup.get_type_name() == "Gather" and _is_matrix(lookup.input_value(0)):
@@ -85,6 +87,22 @@ def quantize(graph: Model, samples: Sequence[Vectors], scheme: Scheme) -> None:
                 for table in _rounded(_constant(lookup.input_value(0)), LARGEST)
             )
             lookup.output(0).replace(ops.multiply(ops.convert(rounded, "f32"), scales).output(0))
+
+
+def _product(inputs: Node, rounded: Node, scales: Node) -> Node:
+    return ops.matmul(inputs, ops.multiply(ops.convert(rounded, "f32"), scales), False, True)
+
+
+def _convolution(inputs: Node, rounded: Node, scales: Node) -> Node:
+    """Compute `_product` with tokens as the pixels of small pictures, which are quick to transpose."""
+    outputs, features = rounded.shape
+    leading = ops.slice(ops.shape_of(inputs), [0], [-1], [1])
+    is_divisible = ops.equal(ops.mod(ops.reduce_prod(leading, [0], True), PIXELS), np.int64(0))
+    width = ops.select(is_divisible, PIXELS, np.int64(1))
+    pictures = ops.reshape(inputs, ops.concat([np.array([-1, 1]), width, np.array([features])], 0), False)
+    kernel = ops.multiply(ops.convert(rounded.data[..., None, None], "f32"), scales.data[..., None, None])
+    pictures = ops.convolution(ops.transpose(pictures, [0, 3, 1, 2]), kernel, [1, 1], [0, 0], [0, 0], [1, 1])
+    return ops.reshape(ops.transpose(pictures, [0, 2, 3, 1]), ops.concat([leading, np.array([outputs])], 0), False)
 
 
 def _parts(layer: Node, weights: Vectors) -> list[tuple[Output, Vectors]]:
