@@ -10,7 +10,7 @@ from knowledge_pipeline.embedding.layout import Layout
 from knowledge_pipeline.embedding.network import Output
 from knowledge_pipeline.inference import runtime
 
-CONVERSION_VERSION = 2  # raise it when the same model would be converted to another graph
+CONVERSION_VERSION = 3  # raise it when the same model would be converted to another graph
 GRAPH_FILE = "graph.xml"
 REFUSAL_FILE = "refusal.txt"  # stands in place of the graph, and says why the model has none
 MODEL_FILES = (".json", ".txt", ".model", ".safetensors", ".bin")

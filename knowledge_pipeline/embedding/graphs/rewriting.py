@@ -102,7 +102,9 @@ def _convolution(inputs: Node, rounded: Node, scales: Node) -> Node:
     pictures = ops.reshape(inputs, ops.concat([np.array([-1, 1]), width, np.array([features])], 0), False)
     kernel = ops.multiply(ops.convert(rounded.data[..., None, None], "f32"), scales.data[..., None, None])
     pictures = ops.convolution(ops.transpose(pictures, [0, 3, 1, 2]), kernel, [1, 1], [0, 0], [0, 0], [1, 1])
-    return ops.reshape(ops.transpose(pictures, [0, 2, 3, 1]), ops.concat([leading, np.array([outputs])], 0), False)
+    # Only this order of axes has a fast kernel.
+    tokens = ops.transpose(ops.reshape(pictures, [0, 1, outputs, -1], True), [0, 3, 1, 2])
+    return ops.reshape(tokens, ops.concat([leading, np.array([outputs])], 0), False)
 
 
 def _parts(layer: Node, weights: Vectors) -> list[tuple[Output, Vectors]]:
