@@ -7,7 +7,6 @@ from typing import Any
 
 from knowledge_pipeline.api.libraries import check_storable
 from knowledge_pipeline.api.tokens import OPERATOR, Grant
-from knowledge_pipeline.chunking.strategies import check_strategy
 from knowledge_pipeline.ingest.libraries import shown_changes
 from knowledge_pipeline.ingest.queue.progress import OnProgress, ignore_progress
 from knowledge_pipeline.rollout import decisions
@@ -46,11 +45,8 @@ def plan(
 ) -> Plan:
     """With no settings, plan the backfill that is due now. Scores are the operator's: they cover every document."""
     check_storable(settings)
-    check_strategy(settings)
-    with store.transaction() as db:
-        found = libraries.get(db, library)
     groups = grant.groups_in(library)
-    return plan_of(store, found, found.settings.changed(settings), groups, is_scored and groups is None, on_progress)
+    return plan_of(store, library, settings, groups, is_scored and groups is None, on_progress)
 
 
 def history(store: Store, library: str) -> list[ChangeInfo]:

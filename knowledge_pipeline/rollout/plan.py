@@ -1,8 +1,10 @@
 """Says what a change of settings would cost and, if asked, what it would do to the library's scores."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
+from knowledge_pipeline.chunking.strategies import check_strategy
 from knowledge_pipeline.errors import ErrorCode, IngestError, UsageError
 from knowledge_pipeline.evaluation.aside import library_aside
 from knowledge_pipeline.evaluation.probes import PROBES_CAVEAT
@@ -19,8 +21,7 @@ from knowledge_pipeline.rollout.legs import (
     score_stored,
     with_stand_in,
 )
-from knowledge_pipeline.settings import LibrarySettings
-from knowledge_pipeline.store.catalog.libraries import LibraryRow
+from knowledge_pipeline.store.catalog import libraries
 from knowledge_pipeline.store.catalog.readers import Groups
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.indexing import generations
@@ -43,13 +44,17 @@ class Plan(Costs):
 
 def plan_of(
     store: Store,
-    library: LibraryRow,
-    settings: LibrarySettings,
+    name: str,
+    changes: Mapping[str, object],
     groups: Groups = None,
     is_scored: bool = False,
     on_progress: OnProgress = ignore_progress,
 ) -> Plan:
     """Plan a change. Scoring builds a whole trial index, whose cached work the backfill then no longer has to do."""
+    check_strategy(changes)
+    with store.transaction() as db:
+        library = libraries.get(db, name)
+    settings = library.settings.changed(changes)
     proposed = replace(library, settings=settings)
     if is_scored and settings.pii_mask != library.settings.pii_mask:
         raise UsageError("a change of pii_mask cannot be scored aside; plan it without a score")

@@ -11,7 +11,6 @@ from knowledge_pipeline.defs.assets.reports import WhichLibraries, for_each_libr
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.session import session_of
 from knowledge_pipeline.errors import IngestError
-from knowledge_pipeline.store.catalog import libraries
 
 PLAN_FIGURES = ("documents", "pages_to_parse", "chunks_to_encode", "tokens_to_encode", "llm_calls", "size_change_bytes")
 
@@ -38,24 +37,14 @@ def definitions(names: Names) -> dg.Definitions:
                 passed=each.passed, check_name=each.check_name, metadata=each.metadata, description=each.description
             )
 
-    scoring = dg.define_asset_job(selection=[library_scores], **names.job("score_libraries"))
-    daily = names.schedule("daily_library_scores", scoring, "30 23 * * *")  # before the report, which shows them
-    return dg.Definitions(assets=[library_scores], jobs=[scoring, _plan_job(names)], schedules=[daily])
-
-
-def _plan_job(names: Names) -> dg.JobDefinition:
     @dg.op(name=names.of("plan_library"), required_resource_keys={names.session}, pool=names.of("evaluation"))
     def plan_library(context: dg.OpExecutionContext, config: PlanConfig) -> None:
         """Say what a change of a library's settings would cost, and with `score` what it would do. Nothing changes."""
-        from knowledge_pipeline.chunking.strategies import check_strategy
         from knowledge_pipeline.rollout.plan import plan_of
 
         store = session_of(context, names).store
         try:
-            check_strategy(config.changes)
-            with store.transaction() as db:
-                library = libraries.get(db, config.library)
-            plan = plan_of(store, library, library.settings.changed(config.changes), is_scored=config.score)
+            plan = plan_of(store, config.library, config.changes, is_scored=config.score)
         except IngestError as error:
             raise dg.Failure(error.message) from None
         metadata = {key: getattr(plan, key) for key in (*PLAN_FIGURES, "seconds", "sampled", "passes_gate")}
@@ -64,4 +53,7 @@ def _plan_job(names: Names) -> dg.JobDefinition:
             metadata[leg] = f"{each.verdict}: {each.before:.3f} to {each.after:.3f}{changed}"
         context.add_output_metadata(metadata | {"notes": " ".join(plan.notes)})
 
-    return names.job_of_op("plan_change", plan_library)
+    scoring = dg.define_asset_job(selection=[library_scores], **names.job("score_libraries"))
+    planning = names.job_of_op("plan_change", plan_library)
+    daily = names.schedule("daily_library_scores", scoring, "30 23 * * *")  # before the report, which shows them
+    return dg.Definitions(assets=[library_scores], jobs=[scoring, planning], schedules=[daily])
