@@ -9,7 +9,7 @@ from dataclasses import replace
 from knowledge_pipeline.api.facets import NO_FILTER, for_caller, unknown_in
 from knowledge_pipeline.api.filters import explain_no_match, folder_prefix
 from knowledge_pipeline.api.masked_names import masked_for, name_for, real_name
-from knowledge_pipeline.api.records import DocumentInfo, IngestResult, refusal_info
+from knowledge_pipeline.api.records import DocumentInfo, IngestResult
 from knowledge_pipeline.api.tokens import OPERATOR, Grant
 from knowledge_pipeline.document import Contents
 from knowledge_pipeline.errors import NotFoundError, UsageError
@@ -54,7 +54,7 @@ def documents_part(
         listing = listings.with_candidates(db, listing)
         ids = listings.document_ids(db, listing, first := printable(normal_name(start)), offset, limit)
         refused = [
-            file
+            DocumentInfo(name=file.name, status="rejected", error=file.error)
             for file in seen.refused(db, listing.library_id, groups)
             if wanted.lower() in shown(file.name).lower()
             and not keep.conditions
@@ -68,11 +68,10 @@ def documents_part(
     for row in map(rows.__getitem__, ids):
         version, readers = answering.get(row.name_id, (None, None))
         info = replace(DocumentInfo.of(row), searchable_version=version, searchable_readers=readers)
-        is_narrowed = row.is_newest and readers != row.readers
-        part.append(
-            replace(info, notes=(narrowed_note(version, readers), *info.notes)) if version and is_narrowed else info
-        )
-    return masked_for(store, grant, [*part, *map(refusal_info, refused[passed:])][:limit], [library]), total
+        if version and row.is_newest and readers != row.readers:
+            info = replace(info, notes=(narrowed_note(version, readers), *info.notes))
+        part.append(info)
+    return masked_for(store, grant, [*part, *refused[passed:]][:limit], [library]), total
 
 
 def listing_note(store: Store, scope: Sequence[str], keep: Filter, total: int, grant: Grant = OPERATOR) -> str | None:

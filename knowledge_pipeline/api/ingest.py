@@ -133,16 +133,14 @@ def import_chat(
     return results_of(store, [*admissions, *(IngestResult.of(document, "deleted") for document in leftover)], waiter)
 
 
-def set_contents(
-    store: Store, document: DocumentRow, contents: Contents, *, waiter: Waiter | None = None
-) -> list[IngestResult]:
+def set_contents(store: Store, document: DocumentRow, contents: Contents) -> list[IngestResult]:
     """Put a stored document under another table of contents, which parses and encodes nothing."""
     check_mappable(document.name)
     _check_newest(document)
     if document.summary:  # its pages are known, so a mapping that leaves them can be refused now
         apply_contents((), contents, document.summary.pages)
     stored = Upload.of_bytes(document.name, store.blobs.read(document.blob_sha))
-    return upload(store, document.library, [replace(stored, contents=contents)], waiter=waiter)
+    return upload(store, document.library, [replace(stored, contents=contents)])
 
 
 def restore_version(
@@ -194,9 +192,9 @@ def retry(store: Store, library: str, names: Sequence[str] = (), *, waiter: Wait
     return results_of(store, taken, waiter)
 
 
-def retry_version(store: Store, document: DocumentRow, *, waiter: Waiter | None = None) -> list[IngestResult]:
+def retry_version(store: Store, document: DocumentRow) -> list[IngestResult]:
     _check_newest(document)
-    return retry(store, document.library, [document.name], waiter=waiter) or [IngestResult.of(document, "skipped")]
+    return retry(store, document.library, [document.name]) or [IngestResult.of(document, "skipped")]
 
 
 def rejected(name: str, error: IngestError) -> IngestResult:

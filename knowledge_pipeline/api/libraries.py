@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -98,7 +98,14 @@ def set_library(
     if grant.groups_in(name) is None:  # an alarm's scores cover every document
         with store.transaction() as db:
             notes += [each.message for each in history.alarms(db, libraries.get(db, name).id) if each.kind == "change"]
-    return info, notes + consequences(info, changes)
+    count, command = info.stale_strategy_docs, backfill_command(name)
+    if "pii_mask" in changes and info.settings.pii_mask:
+        notes.append(MASK_COST)
+        if count:
+            notes.append(f"{count} documents are queued for `kp up` or `{command}`. {UNTIL_MASKED}")
+    elif count:
+        notes.append(f"{count} stored documents keep their old chunks until `{command}` has ended.")
+    return info, notes
 
 
 def delete_library(store: Store, name: str, confirmed: bool = False) -> list[str]:
@@ -111,18 +118,6 @@ def delete_library(store: Store, name: str, confirmed: bool = False) -> list[str
     aside = deletion.delete_library(store, name)
     refresh_export_and_report(store, name)
     return [f"The files of its inbox folder are now in {aside}; remove them when nobody needs them."] if aside else []
-
-
-def consequences(info: LibraryInfo, changed: Collection[str]) -> list[str]:
-    """Return the notes that a user should read after changing these settings."""
-    is_masked = "pii_mask" in changed and info.settings.pii_mask
-    notes = [MASK_COST] if is_masked else []
-    count, command = info.stale_strategy_docs, backfill_command(info.name)
-    if count and is_masked:
-        notes.append(f"{count} documents are queued for `kp up` or `{command}`. {UNTIL_MASKED}")
-    elif count:
-        notes.append(f"{count} stored documents keep their old chunks until `{command}` has ended.")
-    return notes
 
 
 def _info(store: Store, db: Db, library: LibraryRow, grant: Grant) -> LibraryInfo:

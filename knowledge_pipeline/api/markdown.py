@@ -1,6 +1,7 @@
 """Loads a stored document's pages, and cuts its Markdown into parts that can be read alone."""
 
 import re
+from contextlib import suppress
 
 from knowledge_pipeline.api.pages import parsed_summary
 from knowledge_pipeline.document import ParsedDocument
@@ -20,10 +21,14 @@ TABLE_HEADER = re.compile(r"\|.*\n(?:\| --- )+\|\n")
 def stored_pages(store: Store, document: DocumentRow) -> ParsedDocument:
     """Return a version's pages, masked if its library masks."""
     parsed_summary(document)
-    try:
+    with suppress(NotFoundError):  # `kp gc` keeps the original of an earlier version, but not its pages
         return load_pages(store, document)
-    except NotFoundError:  # `kp gc` keeps the original of an earlier version, but not its pages
-        return _parsed_again(store, document)
+    with store.transaction() as db:
+        settings = libraries.get(db, document.library).settings
+    with store.blobs.local_path(document.blob_sha) as path:
+        request = ParseRequest.for_library(path, store.settings.limits.within(PARSING_SECONDS), settings)
+        parsed = parse_isolated(document.name, request)
+    return mask_document(parsed) if settings.pii_mask else parsed
 
 
 def part_of(markdown: str, offset: int, size: int) -> tuple[str, int | None]:
@@ -52,12 +57,3 @@ def _header_at(markdown: str, offset: int) -> re.Match[str] | None:
     """Return the header of the table that contains this offset."""
     gap = markdown.rfind("\n\n", 0, offset + 1)
     return TABLE_HEADER.match(markdown, gap + 2 if gap >= 0 else 0) if gap + 1 != offset or gap < 0 else None
-
-
-def _parsed_again(store: Store, document: DocumentRow) -> ParsedDocument:
-    with store.transaction() as db:
-        settings = libraries.get(db, document.library).settings
-    with store.blobs.local_path(document.blob_sha) as path:
-        request = ParseRequest.for_library(path, store.settings.limits.within(PARSING_SECONDS), settings)
-        parsed = parse_isolated(document.name, request)
-    return mask_document(parsed) if settings.pii_mask else parsed

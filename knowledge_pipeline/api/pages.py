@@ -40,15 +40,11 @@ class PageView:
 
 
 def parsed_summary(document: DocumentRow) -> Summary:
-    check_not_deleted(document)
+    if document.is_deleted:
+        raise NotFoundError(f"{document.name} is deleted; restore it first")
     if document.summary is None:
         raise NotFoundError(f"{document.name} has no pages to show, since its status is {document.status}")
     return document.summary
-
-
-def check_not_deleted(document: DocumentRow) -> None:
-    if document.is_deleted:
-        raise NotFoundError(f"{document.name} is deleted; restore it first")
 
 
 def view_page(

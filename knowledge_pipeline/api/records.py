@@ -13,7 +13,6 @@ from knowledge_pipeline.ingest.intake.sources.changes import FileChange
 from knowledge_pipeline.ingest.labels.changes import narrowed_note
 from knowledge_pipeline.ingest.versions.gaps import unread_message
 from knowledge_pipeline.store.catalog.documents import DocumentRow
-from knowledge_pipeline.store.intake.seen import SeenFile
 from knowledge_pipeline.store.rows import adapter
 
 
@@ -152,10 +151,6 @@ def entry_of(change: FileChange) -> Admission | IngestResult:
         note = "stays_deleted: a person deleted this content, so it stays out until it changes or is restored"
         return IngestResult(name=change.name, status="skipped", notes=(note,))
     return IngestResult.of(outcome, "deleted")
-
-
-def refusal_info(file: SeenFile) -> DocumentInfo:
-    return DocumentInfo(name=file.name, status="rejected", error=file.error)
 
 
 def notes_of(document: DocumentRow) -> tuple[str, ...]:

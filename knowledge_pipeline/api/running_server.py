@@ -6,11 +6,11 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import Any
 
 from knowledge_pipeline.settings import Settings
 
+ANNOUNCEMENT = "service.json"
 # A command uses the server only if both agree on these, since they can change a search's result.
 SEARCH_SETTINGS = {
     "database_url",
@@ -26,7 +26,7 @@ SEARCH_SETTINGS = {
 @contextmanager
 def announced(settings: Settings, host: str, port: int, secret: str) -> Iterator[None]:
     """Write the server's address and the owner's secret to a private file, and remove it when the block ends."""
-    path = _announcement(settings)
+    path = settings.data_dir / ANNOUNCEMENT
     path.unlink(missing_ok=True)
     with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
         fcntl.flock(file, fcntl.LOCK_EX)  # ends with the process, however that ends
@@ -41,16 +41,12 @@ def announced(settings: Settings, host: str, port: int, secret: str) -> Iterator
 
 def running_server(settings: Settings) -> dict[str, Any] | None:
     """Read the file only while its server holds the lock. A killed server's port may belong to another program."""
-    with suppress(OSError, ValueError), _announcement(settings).open() as file:
+    with suppress(OSError, ValueError), (settings.data_dir / ANNOUNCEMENT).open() as file:
         try:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
             return dict(json.load(file))
     return None
-
-
-def _announcement(settings: Settings) -> Path:
-    return settings.data_dir / "service.json"
 
 
 def fingerprint(settings: Settings) -> str:

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 from uuid import UUID
 
 from knowledge_pipeline.api import ingest
-from knowledge_pipeline.api.contents import read_isolated
+from knowledge_pipeline.api.contents import Found, read_isolated
 from knowledge_pipeline.api.originals import as_file
 from knowledge_pipeline.api.records import IngestResult
 from knowledge_pipeline.api.tokens import Grant
@@ -35,11 +35,6 @@ from knowledge_pipeline.store.database import Store
 
 LIFETIME = timedelta(hours=2)  # this counts from the last use, and is enough to correct a book's contents
 MOST_WAITING = 40  # this limit on each token keeps unconfirmed files from filling the disk
-Found = TypeVar("Found")
-
-
-def llm_of(store: Store, model: str | None) -> Llm | None:
-    return Llm.from_settings(store.settings, model)
 
 
 def is_chm(file: Unconfirmed) -> bool:

@@ -19,7 +19,7 @@ from knowledge_pipeline.api.filters import conditions_of
 from knowledge_pipeline.api.json_form import as_json
 from knowledge_pipeline.api.libraries import check_storable, set_library
 from knowledge_pipeline.api.sources import follow
-from knowledge_pipeline.api.workspaces import configure_workspace
+from knowledge_pipeline.api.workspaces import configure_workspace, rule_sets
 from knowledge_pipeline.chunking.strategies import check_strategy
 from knowledge_pipeline.errors import NoStoreError, UsageError, near_name, spelling_hint
 from knowledge_pipeline.evaluation.library import with_names
@@ -72,13 +72,11 @@ def dump_config(store: Store) -> str:
     """Return every library, rule set, workspace, source and question as YAML. It holds no token, key or password."""
     stored = _read_store(store)
     shown = {name: shown_settings(row.settings) for name, row in stored.libraries.items()}
-    rule_sets: dict[str, list[str]] = {}
-    for name, values in shown.items():
-        if rule_set := values.pop("rule_set"):
-            rule_sets.setdefault(rule_set, []).append(name)
+    for values in shown.values():
+        del values["rule_set"]  # it has a section of its own
     sections: Values = {
         "libraries": shown,
-        "rule_sets": dict(sorted(rule_sets.items())),
+        "rule_sets": rule_sets(store),
         "workspaces": {
             name: each.settings.model_dump() | {"bindings": {bound.library: bound.priority for bound in each.bindings}}
             for name, each in stored.workspaces.items()
@@ -126,7 +124,14 @@ def library_changes(store: Store, path: Path, only: str | None = None) -> dict[s
 
 
 def _differing(old: LibrarySettings, values: Values) -> Values:
-    new = _with_stored_secret(old.changed(values), old)
+    """Return the settings that differ, after putting back the part of an endpoint's URL that the dump has hidden."""
+    new = old.changed(values)
+    url, stored_url = new.embedding_profile.base_url or "", old.embedding_profile.base_url or ""
+    if HIDDEN in url:
+        if url != SECRET_IN_URL.sub(HIDDEN, stored_url):
+            reason = f"base_url has {HIDDEN} in place of a secret that this store lacks"
+            raise UsageError(f"{reason}; use api_key_env instead")
+        new = new.changed({"embedding_profile": new.embedding_profile.changed({"base_url": stored_url})})
     return {key: value for key, value in new.model_dump().items() if getattr(old, key) != getattr(new, key)}
 
 
@@ -224,7 +229,7 @@ def _question_steps(store: Store, stored: Stored, file: ConfigFile, known: list[
             with store.snapshot() if row else nullcontext() as db:
                 names = {each.name for each in documents.current(db, row.id)} if db and row else set()
             given = list(with_names(questions.questions_in(store, records), names))
-        kept = list(map(_compact, _question_values(store, name))) if row else []
+        kept = _question_values(store, name) if row else []
         new = [
             q for q in given if _compact(questions.stored_form(q, row) | {"documents": sorted(q.documents)}) not in kept
         ]
@@ -282,13 +287,3 @@ def _newly_stale(store: Store, library: LibraryRow, settings: LibrarySettings) -
 
 def _source_settings(options: SourceOptions) -> SourceSettings:
     return SourceSettings.model_construct(**asdict(options))
-
-
-def _with_stored_secret(new: LibrarySettings, old: LibrarySettings) -> LibrarySettings:
-    """Put back the part of an endpoint's URL that the dump has hidden."""
-    url, stored_url = new.embedding_profile.base_url or "", old.embedding_profile.base_url or ""
-    if HIDDEN not in url:
-        return new
-    if url != SECRET_IN_URL.sub(HIDDEN, stored_url):
-        raise UsageError(f"base_url has {HIDDEN} in place of a secret that this store lacks; use api_key_env instead")
-    return new.changed({"embedding_profile": new.embedding_profile.changed({"base_url": stored_url})})

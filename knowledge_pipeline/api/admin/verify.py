@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from knowledge_pipeline.api.waiter import Waiter
 from knowledge_pipeline.ingest.versions.verify import Flaw, find_flaws
-from knowledge_pipeline.store.database import Store
 
 REPAIR_ROUNDS = 3  # a repair of rows makes the statistics wrong, and the next round repairs those
 
@@ -26,25 +25,20 @@ def verify(waiter: Waiter, repair: bool = False) -> list[Verdict]:
 
     with open_instance(waiter.store.settings) as instance:
 
-        def check(store: Store) -> dict[tuple[str, str, int | None], Flaw]:
-            flaws = [*find_flaws(store), *find_dagster_flaws(instance, store)]
+        def check() -> dict[tuple[str, str, int | None], Flaw]:
+            flaws = [*find_flaws(waiter.store), *find_dagster_flaws(instance, waiter.store)]
             return {(flaw.fault, flaw.message, flaw.document.id if flaw.document else None): flaw for flaw in flaws}
 
-        found = left = check(waiter.store)
+        found = left = check()
         for _ in range(REPAIR_ROUNDS if repair else 0):
-            if not _mend(waiter, list(left.values())):
+            if not (mends := [(flaw.mend, flaw.document) for flaw in left.values() if flaw.mend]):
                 break
-            left = check(waiter.store)
+            for mend, _ in mends:
+                with waiter.store.transaction() as db:
+                    mend(db)
+            waiter.run([document.id for _, document in mends if document])
+            left = check()
     return [_verdict(flaw, repaired=identity not in left) for identity, flaw in (found | left).items()]
-
-
-def _mend(waiter: Waiter, flaws: list[Flaw]) -> bool:
-    for flaw in flaws:
-        if flaw.mend:
-            with waiter.store.transaction() as db:
-                flaw.mend(db)
-    waiter.run([flaw.document.id for flaw in flaws if flaw.mend and flaw.document])
-    return any(flaw.mend for flaw in flaws)
 
 
 def _verdict(flaw: Flaw, repaired: bool) -> Verdict:

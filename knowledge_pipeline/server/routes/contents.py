@@ -182,4 +182,4 @@ def change_contents(
 def _llm(store: Store, grant: Grant, model: str | None) -> Llm | None:
     if store.settings.llm_base_url and model not in (None, store.settings.llm_model):
         auth.check_owner(grant, f"name another model than KP_LLM_MODEL ({store.settings.llm_model or 'not set'})")
-    return staged_uploads.llm_of(store, model)
+    return Llm.from_settings(store.settings, model)
