@@ -68,9 +68,8 @@ def specs(names: Names) -> list[dg.AssetCheckSpec]:
     described = [("quality_report", check, description) for check, description in CHECKS.items()]
     described.append(("chunks", SETTINGS_CURRENT, "It was indexed under its library's present settings."))
     described.append(("index", NO_UNREAD_PAGES, "Every page that shows something was read, and can be found."))
-    with warnings.catch_warnings(
-        action="ignore", category=dg.PreviewWarning
-    ):  # pyproject.toml bounds Dagster's version
+    # pyproject.toml bounds Dagster's version, so a feature in preview cannot change unseen.
+    with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):
         partitioned = [
             dg.AssetCheckSpec(check, asset=names.key(asset), description=description, partitions_def=names.partitions)
             for asset, check, description in described

@@ -27,7 +27,8 @@ class PartitionEvents:
         tags = {DATA_VERSION: report.data_version, "dagster/code_version": STAGES.code_version(stage)}
         for parent in stage.parents:
             record, name = self._latest(parent), self._names.key(parent).to_user_string()
-            tags[f"dagster/input_data_version/{name}"] = _data_version(record)
+            made = record.asset_materialization if record else None
+            tags[f"dagster/input_data_version/{name}"] = (made.tags or {}).get(DATA_VERSION, "NULL") if made else "NULL"
             tags[f"dagster/input_event_pointer/{name}"] = str(record.storage_id) if record else "NULL"
         key = self._names.key(stage.name)
         self._unread.add(key)
@@ -61,8 +62,3 @@ class PartitionEvents:
             wanted = dg.AssetRecordsFilter(key, asset_partitions=[self._partition])
             self._stored[key] = next(iter(self._instance.fetch_materializations(wanted, limit=1).records), None)
         return self._stored[key]
-
-
-def _data_version(record: dg.EventLogRecord | None) -> str:
-    made = record.asset_materialization if record else None
-    return (made.tags or {}).get(DATA_VERSION, "NULL") if made else "NULL"

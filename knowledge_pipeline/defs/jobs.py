@@ -19,19 +19,24 @@ DOCUMENTS_PER_RUN = 500  # `check_settings` evaluates all checks of this many
 
 
 def definitions(names: Names) -> dg.Definitions:
-    prune = _prune_job(names)
-    nightly = names.schedule("prune_partitions_schedule", prune, "30 3 * * *")
-    return dg.Definitions(jobs=[_refresh_job(names), settings_job(names), prune], schedules=[nightly])
-
-
-def _refresh_job(names: Names) -> dg.JobDefinition:
     @dg.op(name=names.of("queue_stale_documents"), required_resource_keys={names.session})
     def queue_stale_documents(context: dg.OpExecutionContext, config: WhichLibraries) -> None:
         """Queue the stale documents. `documents_sensor` then runs them in ranges, within the pool's limit."""
         queued = for_each_library(session_of(context, names).store, config.library, request_refresh)
         context.add_output_metadata({"library": ", ".join(queued), "documents": sum(map(len, queued.values()))})
 
-    return names.job_of_op("refresh_library", queue_stale_documents)
+    @dg.op(name=names.of("remove_old_keys"), required_resource_keys={names.session})
+    def remove_old_keys(context: dg.OpExecutionContext) -> None:
+        """Remove the partitions of superseded and deleted documents and, under `kp up`, old events and runs."""
+        instance, store = context.instance, session_of(context, names).store
+        keys, _ = pruning.prune(instance, store, names)
+        runs = host_of(instance).trim_history(names, datetime.now(UTC) - timedelta(days=store.settings.keep_runs_days))
+        context.add_output_metadata({"removed_keys": keys, "removed_runs": runs})
+
+    refresh = names.job_of_op("refresh_library", queue_stale_documents)
+    prune = names.job_of_op("prune_partitions", remove_old_keys)
+    nightly = names.schedule("prune_partitions_schedule", prune, "30 3 * * *")
+    return dg.Definitions(jobs=[refresh, settings_job(names), prune], schedules=[nightly])
 
 
 @cache  # a sensor must name the same object that is defined
@@ -50,15 +55,3 @@ def settings_job(names: Names) -> dg.JobDefinition:
             yield from checks.evaluations(store, events, key, selected, {})
 
     return names.job_of_op("check_settings", report_staleness)
-
-
-def _prune_job(names: Names) -> dg.JobDefinition:
-    @dg.op(name=names.of("remove_old_keys"), required_resource_keys={names.session})
-    def remove_old_keys(context: dg.OpExecutionContext) -> None:
-        """Remove the partitions of superseded and deleted documents and, under `kp up`, old events and runs."""
-        instance, store = context.instance, session_of(context, names).store
-        keys, _ = pruning.prune(instance, store, names)
-        runs = host_of(instance).trim_history(names, datetime.now(UTC) - timedelta(days=store.settings.keep_runs_days))
-        context.add_output_metadata({"removed_keys": keys, "removed_runs": runs})
-
-    return names.job_of_op("prune_partitions", remove_old_keys)

@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import takewhile
+from typing import Any
 
 import dagster as dg
 
@@ -106,31 +107,26 @@ def needed_keys(instance: dg.DagsterInstance, names: Names, order: Sequence[str]
     return keys_of(active_runs(instance) + find_runs(instance, statuses=list(FINISHED), updated_after=since), order)
 
 
-def has_followers(instance: dg.DagsterInstance, names: Names) -> bool:
-    """Tell whether a sensor has ever followed the assets here, even one whose daemon is down now."""
-    return any(_follows(state, names) for state in running_sensors(instance))
+def followers(instance: dg.DagsterInstance, names: Names) -> Iterator[tuple[InstigatorState, int, dict[str, int]]]:
+    """Yield each sensor that has ever followed the assets here, even one whose daemon is down now.
 
-
-def _follows(state: InstigatorState, names: Names) -> bool:
-    if not (data := state.sensor_instigator_data):
-        return False
-    if state.instigator_name == names.of(CHECKS_SENSOR):
-        return bool(json.loads(data.cursor or "{}"))
-    return bool(data.sensor_type and data.sensor_type.name in ASSET_SENSOR_TYPES)
+    With it come its interval and, for `checks_sensor`, the cursor of each check.
+    """
+    for state in running_sensors(instance):
+        data: Any = state.sensor_instigator_data
+        cursors = json.loads(data.cursor or "{}") if state.instigator_name == names.of(CHECKS_SENSOR) else {}
+        if cursors or (data.sensor_type and data.sensor_type.name in ASSET_SENSOR_TYPES):
+            yield state, data.min_interval or 0, cursors
 
 
 def _sensor_positions(instance: dg.DagsterInstance, names: Names) -> Iterator[float]:
     """Yield, for each downstream sensor, the time up to which it has requested its runs."""
-    for state in running_sensors(instance):
-        if not (data := state.sensor_instigator_data) or not _follows(state, names):
-            continue
+    for state, interval, cursors in followers(instance, names):
         ticks = latest_ticks(instance, state, TICKS_READ)
-        if ticks and ticks[0].timestamp < time.time() - (data.min_interval or 0) - GONE_SECONDS:
+        if ticks and ticks[0].timestamp < time.time() - interval - GONE_SECONDS:
             continue
         yield next((tick.timestamp for tick in ticks if tick.status.name in ("SUCCESS", "SKIPPED")), 0)
-        if state.instigator_name == names.of(CHECKS_SENSOR):  # it takes only a few documents in a tick
-            for check, storage_id in json.loads(data.cursor or "{}").items():
-                asset = dg.AssetCheckKey.from_user_string(check).asset_key
-                later = dg.AssetRecordsFilter(asset, after_storage_id=storage_id)
-                first = instance.fetch_materializations(later, 1, ascending=True).records
-                yield from (each.timestamp for each in first)
+        for check, storage_id in cursors.items():  # `checks_sensor` takes only a few documents in a tick
+            asset = dg.AssetCheckKey.from_user_string(check).asset_key
+            later = dg.AssetRecordsFilter(asset, after_storage_id=storage_id)
+            yield from (each.timestamp for each in instance.fetch_materializations(later, 1, ascending=True).records)

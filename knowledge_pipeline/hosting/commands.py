@@ -47,16 +47,12 @@ def run_documents(
     costs = {document.partition_key: estimated_seconds(document, kind) for document in wanted}
     forced = [stage.name for stage in STAGES.of_kind(kind) if stage.name in force]
     config = QUIET | {"ops": {names.step(kind): {"config": {"force": forced}}}}
-
-    def can_bridge(keys: Sequence[str]) -> bool:
-        return not forced and _are_up_to_date(store, keys)
-
     with _opened(store) as instance:
         end_orphans(instance, store, names)
         if watermark_of(instance, store, names):
             _make_room(instance, store, names)
         order = register(instance, store, names, costs)
-        for keys in cover(order, costs, run_kind.range_size, can_bridge):
+        for keys in cover(order, costs, run_kind.range_size, lambda gap: not forced and _are_up_to_date(store, gap)):
             _execute(job, instance, store, config, range_tags(keys))
 
 
@@ -87,7 +83,7 @@ def _opened(store: Store) -> Iterator[dg.DagsterInstance]:
 
 def _make_room(instance: dg.DagsterInstance, store: Store, names: Names) -> None:
     """Retire old keys. If a project's assets may follow ours, leave that to its daemon, and wait while it runs."""
-    if not store.settings.dagster_home and not pruning.has_followers(instance, names):
+    if not store.settings.dagster_home and not any(pruning.followers(instance, names)):
         if pruning.is_due(instance, store, names):
             pruning.prune(instance, store, names)
         return
@@ -123,12 +119,8 @@ def _are_up_to_date(store: Store, keys: Sequence[str]) -> bool:
     with store.transaction() as db:
         for document in documents.by_keys(db, keys):
             states = {document.text_state, document.visual_state, document.preview_state} - {None}
-            library = libraries.find(db, document.library)
-            if (
-                library
-                and document.is_live
-                and (states != {"done"} or changed_inputs_of(db, library, store.settings, document))
-            ):
+            library = libraries.find(db, document.library) if document.is_live else None
+            if library and (states != {"done"} or changed_inputs_of(db, library, store.settings, document)):
                 return False
     return True
 

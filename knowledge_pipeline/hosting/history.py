@@ -32,12 +32,8 @@ def drop_events(instance: Any, names: Names, keys: Sequence[str]) -> None:
 def trim(instance: Any, names: Names, before: datetime) -> int:
     """Remove what is older than `before`, except each partition's latest state and its runs. Return how many runs."""
     with instance.event_log_storage.index_connection() as db:
-        kinds = (EVENTS.c.asset_key, EVENTS.c.dagster_event_type)
-        _delete_events(db, _outdated(EVENTS, _of_our_assets(names), kinds, EVENTS.c.timestamp, names, before))
-        kinds = (CHECK_RESULTS.c.asset_key, CHECK_RESULTS.c.check_name)
-        results = _outdated(
-            CHECK_RESULTS, _of_our_checks(names), kinds, CHECK_RESULTS.c.create_timestamp, names, before
-        )
+        _delete_events(db, _outdated(_of_our_assets(names), EVENTS.c.timestamp, "dagster_event_type", names, before))
+        results = _outdated(_of_our_checks(names), CHECK_RESULTS.c.create_timestamp, "check_name", names, before)
         db.execute(CHECK_RESULTS.delete().where(CHECK_RESULTS.c.id.in_(results)))
         with_results = set(db.scalars(sa.select(CHECK_RESULTS.c.run_id).distinct()))
     old = (run_id for run_id in _old_runs(instance, names, before) if run_id not in with_results)
@@ -60,16 +56,12 @@ def _of_our_checks(names: Names) -> sa.ColumnElement[bool]:
 
 
 def _outdated(
-    table: sa.Table,
-    ours: sa.ColumnElement[bool],
-    kinds: Sequence[sa.ColumnElement[str]],
-    time: sa.ColumnElement[datetime],
-    names: Names,
-    before: datetime,
+    ours: sa.ColumnElement[bool], time: sa.ColumnElement[datetime], kind: str, names: Names, before: datetime
 ) -> sa.Select[tuple[int]]:
-    """Select the old rows that a later one of their kind and partition has replaced, or whose partition is gone."""
-    place = sa.func.row_number().over(partition_by=[*kinds, table.c.partition], order_by=table.c.id.desc())
-    rows = sa.select(table.c.id, table.c.partition, time.label("time"), place.label("place")).where(ours).subquery()
+    """Select the old rows that a later one of their asset, kind and partition has replaced, or whose key is gone."""
+    row = time.table.c
+    place = sa.func.row_number().over(partition_by=[row.asset_key, row[kind], row.partition], order_by=row.id.desc())
+    rows = sa.select(row.id, row.partition, time.label("time"), place.label("place")).where(ours).subquery()
     is_key = sa.and_(
         PARTITION_KEYS.c.partitions_def_name == names.partitions_name, PARTITION_KEYS.c.partition == rows.c.partition
     )

@@ -68,10 +68,7 @@ class OwnInstance(Host, dg.DagsterInstance):
         return None
 
     def count_slots(self, store: Store, kind: str) -> int:
-        if not store.settings.broker_url:
-            return super().count_slots(store, kind)
-        with store.transaction() as db:
-            return count_workers(db, kind)
+        return count_workers(store, kind) if store.settings.broker_url else super().count_slots(store, kind)
 
     def end_lost_runs(self, store: Store) -> None:
         if store.settings.broker_url and (end := getattr(self.run_launcher, "end_lost_runs", None)):
@@ -84,17 +81,15 @@ class OwnInstance(Host, dg.DagsterInstance):
 def write_home(settings: Settings) -> Path:
     """Write the DAGSTER_HOME of `kp up`: the packaged `dagster.yaml`, adjusted to the settings."""
     config = _packaged_config() | OWN_INSTANCE
-    config["concurrency"]["pools"]["default_limit"] = (
-        BROKER_POOL_LIMIT if settings.broker_url else settings.concurrent_runs
-    )
+    pools = config["concurrency"]["pools"]
     if settings.broker_url or settings.concurrent_runs > 1:
         config["concurrency"]["runs"] = {"max_concurrent_runs": -1}  # the pools bound them
     if settings.broker_url:
         check_sharing(settings)
-        config["run_launcher"] = WORKER_LAUNCHER
+        config["run_launcher"], pools["default_limit"] = WORKER_LAUNCHER, BROKER_POOL_LIMIT
         config["run_monitoring"]["start_timeout_seconds"] = NEVER_SECONDS  # the launcher finds lost runs itself
     else:
-        config["run_launcher"] = WARM_LAUNCHER
+        config["run_launcher"], pools["default_limit"] = WARM_LAUNCHER, settings.concurrent_runs
     config["sensors"]["num_workers"] = SENSOR_THREADS
     return _write(_home(settings), config, "kp up")
 

@@ -172,17 +172,13 @@ def check_originals(store: Store) -> None:
 
 def stop_everything(store: Store) -> list[str]:
     """Stop `kp up` and the private cluster. Return the names of those that were running."""
-    stopped = []
     serving = _serving_process(store.settings)
     _end(serving, 2 * STOP_SECONDS)
     leftovers = _started_by_kp_up(store.settings)
     _end(leftovers, ORPHAN_STOP_SECONDS)
-    if serving or leftovers:
-        stopped.append("kp up")
     store.close()
-    if store.cluster.stop():
-        stopped.append("postgres")
-    return stopped
+    running = {"kp up": serving or leftovers, "postgres": store.cluster.stop()}
+    return [name for name, was_running in running.items() if was_running]
 
 
 def _relay(output: int, ended: threading.Event) -> None:

@@ -34,7 +34,8 @@ class DocumentIOManager(dg.IOManager):
             raise dg.Failure(f"The asset `{asset}` has no value to load. {remedy}", allow_retries=False)
         if not context.has_asset_partitions:
             raise dg.Failure(f"Name a partition of `{asset}`, such as 'handbook/leave.pdf@v1'.", allow_retries=False)
-        if asset == "pages" and _has_frames(context.dagster_type.typing_type):
+        hint = context.dagster_type.typing_type
+        if asset == "pages" and _has_frames(hint):
             asset = "tables"
         keys, values = sorted(context.asset_partition_keys), {}
         for key in keys:
@@ -44,20 +45,17 @@ class DocumentIOManager(dg.IOManager):
                 if not (isinstance(error, NotFoundError) and context.definition_metadata.get(ALLOW_MISSING)):
                     raise dg.Failure(f"{key}: {error.message}", allow_retries=error.retryable) from None
                 context.log.warning("%s is left out: %s", key, error.message)
-        return values.get(keys[0]) if len(keys) == 1 and not _wants_dict(context.dagster_type) else values
+        return values.get(keys[0]) if len(keys) == 1 and (get_origin(hint) or hint) not in (dict, Mapping) else values
 
     def _load(self, asset: str, key: str) -> object:
         try:
-            if asset == "index":
-                return self._indexed(key)
-            return getattr(self._knowledge_base, asset)(key)
+            if asset != "index":
+                return getattr(self._knowledge_base, asset)(key)
+            document = self._knowledge_base.document(key)
         except UnknownPartitionError:  # a purged document keeps its partition until the next prune
             _, name, version = split_partition_key(key)
             deleted = DocumentInfo(name=name, status="deleted", version=version)
             return {"pages": ParsedDocument(()), "tables": [], "chunks": [], "index": deleted}[asset]
-
-    def _indexed(self, key: str) -> DocumentInfo:
-        document = self._knowledge_base.document(key)
         if document.status in ("pending", "processing", "failed") and not document.is_current:
             raise NotFoundError(f"{document.name} is not indexed; its status is {document.status}")
         return document
@@ -74,8 +72,3 @@ def io_manager_resource(knowledge_base_key: str) -> dg.IOManagerDefinition:
 
 def _has_frames(hint: object) -> bool:
     return getattr(hint, "__name__", "") == "DataFrame" or any(map(_has_frames, get_args(hint)))
-
-
-def _wants_dict(dagster_type: dg.DagsterType) -> bool:
-    wanted = dagster_type.typing_type
-    return (get_origin(wanted) or wanted) in (dict, Mapping)

@@ -110,6 +110,6 @@ class KnowledgeBase(dg.ConfigurableResource):  # type: ignore[type-arg]
 
     def _row(self, partition_key: str) -> DocumentRow:
         with self.store.transaction() as db:
-            for document in documents.by_keys(db, [partition_key]):
+            if document := documents.by_key(db, partition_key):
                 return document
         raise UnknownPartitionError(f"there is no document {partition_key!r}; a key looks like 'handbook/leave.pdf@v1'")

@@ -109,8 +109,7 @@ class TestDeployment:
 
             def both_are_there():
                 assert all(each.poll() is None for each in workers), (folder / "first/worker.log").read_text()
-                with store.transaction() as db:
-                    return count_workers(db, "text") == 2
+                return count_workers(store, "text") == 2
 
             eventually(both_are_there, "two workers")
             yield Deployment(store, library, instance, embeddings, s3, workers, folder)

@@ -131,8 +131,7 @@ def _orchestration(store: Store) -> Iterator[Part]:
         yield Part("room for partitions", keys <= most, f"{keys:,} of {most:,}", None if keys <= most else remedy)
         if store.settings.broker_url:
             workers.check_sharing(store.settings)
-            with store.transaction() as db:
-                count = workers.count_workers(db, "text")
+            count = workers.count_workers(store, "text")
             yield _optional("workers", count, f"{count} take text runs", "kp worker")
     except IngestError as error:
         yield Part("Dagster", False, error.message, required=True)

@@ -183,10 +183,9 @@ def _run_one(
         else:
             reports[outcome.stage] = outcome.report
             yield events.materialization(STAGES.by_name[outcome.stage], outcome.report, _metadata(run, outcome.report))
-            for each in (
-                inapplicable_reports(run.store, key) if outcome.stage == "index" else ()
-            ):  # or they would stay missing
-                yield events.materialization(STAGES.by_name[each.stage], each.report, each.report.facts)
+            if outcome.stage == "index":
+                for each in inapplicable_reports(run.store, key):  # or they would stay missing
+                    yield events.materialization(STAGES.by_name[each.stage], each.report, each.report.facts)
     if not failed or failed.is_final:  # Dagster keeps one result for each check and partition in a run
         selected = {check.name for check in context.selected_asset_check_keys}
         yield from checks.evaluations(run.store, events, key, selected, reports)

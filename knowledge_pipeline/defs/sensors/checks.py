@@ -78,12 +78,9 @@ def _needs_check(
     if not made or not key or "empty" in made.metadata:
         return False
     later = dg.AssetRecordsFilter(check.asset_key, [key], after_storage_id=record.storage_id)
-    if instance.fetch_materializations(later, 1).records:
+    is_replaced = instance.fetch_materializations(later, 1).records
+    if is_replaced or not instance.has_dynamic_partition(names.partitions_name, key):
         return False
-    return instance.has_dynamic_partition(names.partitions_name, key) and not _ran_with(instance, check, record.run_id)
-
-
-def _ran_with(instance: dg.DagsterInstance, check: dg.AssetCheckKey, run_id: str) -> bool:
-    run = instance.get_run_by_id(run_id)
+    run = instance.get_run_by_id(record.run_id)
     is_single = run is not None and run.tags.get(RANGE_START) == run.tags.get(RANGE_END)
-    return is_single and check in checks.planned_checks(instance, run_id)
+    return not (is_single and check in checks.planned_checks(instance, record.run_id))

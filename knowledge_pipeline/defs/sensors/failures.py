@@ -91,10 +91,9 @@ def _notice(
     ):
         return None
     error = _error_of(instance, failure)[:MAX_ERROR_LENGTH]
-    documents = [_document(key, fault) for key, fault in causes.items()]
-    lines = [f"{document['partition']}: {document['error']['code']}" for document in documents[:MOST_DOCUMENTS_NAMED]]
-    if len(documents) > MOST_DOCUMENTS_NAMED:
-        lines.append(f"and {len(documents) - MOST_DOCUMENTS_NAMED} more")
+    lines = [f"{key}: {fault.code}" for key, fault in causes.items()][:MOST_DOCUMENTS_NAMED]
+    if len(causes) > MOST_DOCUMENTS_NAMED:
+        lines.append(f"and {len(causes) - MOST_DOCUMENTS_NAMED} more")
     if starts:
         lines = [f"The last {starts} runs failed before they did any work. More follow at growing intervals.", error]
     text = "\n".join([f"Run {run.run_id} of {run.job_name} failed.", *(lines or [error])])
@@ -103,17 +102,17 @@ def _notice(
         "event": "run_failed",
         "text": text.replace("<", "‹").replace(">", "›"),  # in a chat, a name must not become a link or a mention
         "run": {"id": run.run_id, "job": run.job_name, "failed_at": failed_at, "error": error},
-        "documents": documents,
+        "documents": [_document(key, fault) for key, fault in causes.items()],
     }
 
 
 def _is_repeat_failure(instance: dg.DagsterInstance, run: dg.DagsterRun, causes: Mapping[str, Fault]) -> bool:
     """Tell whether every document failed as it had in its last run, which is what an automatic retry often does."""
     records = run_events(instance, run.run_id, Type.ASSET_OBSERVATION)
-    first = {(record.partition_key, record.asset_key): record for record in reversed(records)}
+    first = {(record.partition_key, record.asset_key): record.storage_id for record in reversed(records)}
 
-    def is_repeat(key: str, asset: dg.AssetKey, record: dg.EventLogRecord) -> bool:
-        before = dg.AssetRecordsFilter(asset, [key], before_storage_id=record.storage_id)
+    def is_repeat(key: str, asset: dg.AssetKey) -> bool:
+        before = dg.AssetRecordsFilter(asset, [key], before_storage_id=first[key, asset])
         for earlier in instance.fetch_observations(before, limit=1).records:
             since = dg.AssetRecordsFilter(asset, [key], after_storage_id=earlier.storage_id)
             its_run, observed = instance.get_run_by_id(earlier.run_id), earlier.asset_observation
@@ -123,11 +122,8 @@ def _is_repeat_failure(instance: dg.DagsterInstance, run: dg.DagsterRun, causes:
             )
         return False
 
-    known: set[str] = set()
-    for (key, asset), record in first.items():
-        if key and asset and key in causes and key not in known and is_repeat(key, asset, record):
-            known.add(key)
-    return bool(causes) and known == causes.keys()
+    repeats = (any(is_repeat(key, asset) for own, asset in first if own == key and asset) for key in causes)
+    return bool(causes) and all(repeats)
 
 
 def _error_of(instance: dg.DagsterInstance, failure: dg.EventLogRecord) -> str:

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from knowledge_pipeline.errors import UsageError, missing_extra
 from knowledge_pipeline.settings import Settings
-from knowledge_pipeline.store.database import Db
+from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.queue.leases import count_holders, token_of
 
 REDIS_SCHEMES = ("redis", "rediss", "redis+socket")
@@ -15,8 +15,9 @@ def queue_of(kind: str) -> str:
     return f"kp.{kind}"
 
 
-def count_workers(db: Db, kind: str) -> int:
-    return count_holders(db, token_of(queue_of(kind)))
+def count_workers(store: Store, kind: str) -> int:
+    with store.transaction() as db:
+        return count_holders(db, token_of(queue_of(kind)))
 
 
 def check_sharing(settings: Settings) -> None:

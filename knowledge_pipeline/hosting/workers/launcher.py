@@ -3,6 +3,7 @@
 import time
 import warnings
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 
 import dagster as dg
@@ -13,7 +14,7 @@ from kombu.utils.json import loads
 from redis import RedisError
 
 from knowledge_pipeline.defs.assets.documents import RUN_KINDS
-from knowledge_pipeline.defs.runs import Status
+from knowledge_pipeline.defs.runs import Status, find_runs
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.hosting.internals import LaunchRunContext
 from knowledge_pipeline.hosting.warm import kind_of
@@ -67,22 +68,17 @@ class WorkerRunLauncher(CeleryRunLauncher):
 
     def end_lost_runs(self, store: Store) -> None:
         """Fail the runs that the broker lost. Dagster's start timeout would also fail those that wait for a worker."""
-        starting = dg.RunsFilter(statuses=[Status.NOT_STARTED, Status.STARTING])
-        records = self._instance.get_run_records(starting)
+        starting, due = [Status.NOT_STARTED, Status.STARTING], datetime.now(UTC) - timedelta(seconds=START_SECONDS)
+        overdue = find_runs(self._instance, statuses=starting, updated_before=due)
         in_broker = self._waiting_tasks()
-        suspects = {
-            token_of(record.dagster_run.run_id): record.dagster_run.run_id
-            for record in records
-            if time.time() - record.update_timestamp.timestamp() > START_SECONDS
-            and record.dagster_run.tags.get(DAGSTER_CELERY_TASK_ID_TAG) not in in_broker
-        }
+        suspects = [run.run_id for run in overdue if run.tags.get(DAGSTER_CELERY_TASK_ID_TAG) not in in_broker]
         if not suspects:
             return
         time.sleep(HANDOVER_SECONDS)
         with store.transaction() as db:
-            leaseless = [suspects[token] for token in abandoned(db, suspects)]
-        for run in self._instance.get_runs(starting):
-            if run.run_id in leaseless:
+            leaseless = abandoned(db, map(token_of, suspects))
+        for run in find_runs(self._instance, statuses=starting):
+            if token_of(run.run_id) in leaseless:
                 self._instance.report_run_failed(run, LOST)
 
     def _waiting_tasks(self) -> set[str]:
