@@ -135,8 +135,17 @@ def condition(name, operator, value=None):
         ("and", [condition("signed", "is", 1678370400)], ["a.md"]),  # 14:00 on that day
         ("and", [condition("updated_at", "after", JUNE), condition("due", "before", JUNE)], ["hr/c.md"]),
         ("and", [condition("year", "in", [2023, 2024]), condition("price", "not in", [900.0])], ["a.md"]),
+        ("and", [condition("year", "in", [])], []),
+        ("or", [condition(["year", "to"], "in", ""), condition("year", "is", "2024")], ["b.md"]),
+        ("and", [condition("year", "not in", [])], ALL),
+        ("and", [condition("signed", "after", 0), condition("updated_at", "after", "0")], ALL[:2] + ALL[3:]),
+        ("and", [condition("signed", "before", 0)], []),
+        ("and", [condition("signed", "after", YEAR), condition("signed", "before", JUNE * 1000)], ["a.md"]),
+        ("and", [condition("signed", "is", 1678370400000), condition("updated_at", "after", f"{JUNE}000")], ["a.md"]),
+        ("and", [condition("signed", "after", 20230309), condition("signed", "before", 2024)], ["b.md"]),
+        ("and", [condition("price", "is", 900), condition("year", "is", 2024)], ["b.md"]),
     ],
-    ids=range(13),
+    ids=range(22),
 )
 def test_difys_conditions(service, joined, conditions, expected):
     body = {"knowledge_id": "default", "query": "tides", "retrieval_setting": {"top_k": 9, "score_threshold": 0.0}}
@@ -144,6 +153,14 @@ def test_difys_conditions(service, joined, conditions, expected):
     assert (
         sorted(each["title"] for each in service.reader().post("/retrieval", json=body).json()["records"]) == expected
     )
+
+
+@pytest.mark.parametrize("value", [None, []], ids=str)
+def test_a_condition_of_difys_without_a_value_is_refused_with_its_cause(service, value):
+    conditions = {"conditions": [condition("year", "contains", value)]}
+    body = {"knowledge_id": "default", "query": "tides", "metadata_condition": conditions}
+    reply = service.reader().post("/retrieval", json=body)
+    assert (reply.status_code, "the operator 'contains' needs a value" in reply.text) == (422, True)
 
 
 def test_a_record_has_the_types_that_difys_citation_needs(service):

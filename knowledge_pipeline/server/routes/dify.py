@@ -27,7 +27,9 @@ TEXT_TESTS: dict[str, Literal["contains", "starts", "ends"]] = {
     "end with": "ends",
 }
 OPERATORS: dict[str, Comparison] = {"is": "=", "before": "<", "after": ">"}
-UNIX_TIME = re.compile(r"-?[0-9]{9,10}(\.[0-9]+)?")  # fewer digits are a year, or a day such as 20240301
+# Four digits are a year, and six or eight that begin like one are a month or a day, such as 20240301.
+UNIX_TIME = re.compile(r"(?!(?:[0-9]{4}|(?:19|20)[0-9]{4}(?:[0-9]{2})?)(?:\.[0-9]+)?$)-?[0-9]{1,13}(?:\.[0-9]+)?")
+MILLISECONDS_FROM = 10**10  # as seconds, this would be in the year 2286
 NEGATIONS = {"not contains": "contains", "is not": "is", "not in": "in", "≠": "=", "not empty": "empty"}
 
 
@@ -104,7 +106,11 @@ def _condition(name: str, given: TagCondition) -> Condition:
     is_negated, value = operator != given.comparison_operator, given.value
     if operator == "empty":
         return replace(_match(name, ""), test="filled", is_negated=not is_negated)
-    if value is None:
+    if operator == "in" and isinstance(value, str):
+        value = [each.strip() for each in value.split(",") if each.strip()]
+    if operator == "in" and value == []:  # as in Dify's own search, no document is in an empty list
+        return replace(_match(name, ""), values=(), is_negated=is_negated)
+    if value is None or value == []:
         raise UsageError(f"the operator {given.comparison_operator!r} needs a value")
     if operator in OPERATORS and _is_unix_time(value, operator):
         return _at_time(_match(name, "").key, OPERATORS[operator], Decimal(str(value)), is_negated)
@@ -114,8 +120,6 @@ def _condition(name: str, given: TagCondition) -> Condition:
         return replace(_match(name, value), test=TEXT_TESTS[operator], is_negated=is_negated)
     if operator == "=":  # between numbers, where `is` compares text
         return range_of(_match(name, "").key, "=", value, is_negated)
-    if operator == "in" and isinstance(value, str):
-        value = [each.strip() for each in value.split(",")]
     (condition,) = conditions_of({name: {OPERATORS.get(operator, operator): value}})
     return replace(condition, is_negated=is_negated)
 
@@ -125,12 +129,13 @@ def _is_unix_time(value: object, operator: str) -> bool:
     return bool(UNIX_TIME.fullmatch(str(value))) and not (operator == "is" and isinstance(value, str))
 
 
-def _at_time(key: str, comparison: Comparison, seconds: Decimal, is_negated: bool) -> Range:
-    """The tag may be a date, or a Unix time itself. `is` matches the whole day, in UTC."""
+def _at_time(key: str, comparison: Comparison, time: Decimal, is_negated: bool) -> Range:
+    """The tag may be a date, or a Unix time in the same unit. `is` matches the whole day, in UTC."""
+    seconds = time if abs(time) < MILLISECONDS_FROM else time / 1000  # a workflow's variable may count either
     start, length = datetime.fromtimestamp(int(seconds), UTC), timedelta(seconds=1)
     if comparison == "=":
         start, length = start.replace(hour=0, minute=0, second=0), timedelta(days=1)
-    return Range(key, comparison, None if key == UPDATED_AT else seconds, (start, start + length), is_negated)
+    return Range(key, comparison, None if key == UPDATED_AT else time, (start, start + length), is_negated)
 
 
 def _match(name: str, value: object) -> TagMatch:
