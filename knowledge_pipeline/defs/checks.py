@@ -96,7 +96,7 @@ def evaluations(
         unread = document and unread_message(document)
         yield events.evaluation("index", NO_UNREAD_PAGES, [f"unread_pages: {unread}"] if unread else [])
     if SETTINGS_CURRENT in selected:
-        faults = _stale_faults(store, document)
+        faults = _stale_faults(store, events.names, document)
         yield events.evaluation("chunks", SETTINGS_CURRENT, faults)
         # This is stored after the event, so if the run dies in between, the sensor reports it again.
         with store.transaction() as db:
@@ -188,11 +188,11 @@ def _findings(document: DocumentRow | None, report: Report | None) -> list[Findi
     return list(document.summary.quality.findings) if document.summary else None
 
 
-def _stale_faults(store: Store, document: DocumentRow | None) -> list[str]:
+def _stale_faults(store: Store, names: Names, document: DocumentRow | None) -> list[str]:
     if not (document and document.is_current):
         return []
     with store.transaction() as db:
         library = libraries.find(db, document.library)
         changed = changed_inputs_of(db, library, store.settings, document) if library else []
-    remedy = f"Run `{backfill_command(document.library)}`, or the job `refresh_library`"
+    remedy = f"Run `{backfill_command(document.library)}`, or the job `{names.of('refresh_library')}`"
     return [f"changed since it was indexed: {', '.join(changed)}. {remedy}"] if changed else []

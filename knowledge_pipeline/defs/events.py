@@ -18,7 +18,7 @@ class PartitionEvents:
     def __init__(self, instance: dg.DagsterInstance, run_id: str, names: Names, partition: str) -> None:
         self._instance = instance
         self._run_id = run_id
-        self._names = names
+        self.names = names
         self._partition = partition
         self._unread: set[dg.AssetKey] = set()  # the assets that were reported since the log was last read
         self._stored: dict[dg.AssetKey | None, dg.EventLogRecord | None] = {}
@@ -26,11 +26,11 @@ class PartitionEvents:
     def materialization(self, stage: Stage, report: Report, metadata: Mapping[str, Any]) -> dg.AssetMaterialization:
         tags = {DATA_VERSION: report.data_version, "dagster/code_version": STAGES.code_version(stage)}
         for parent in stage.parents:
-            record, name = self._latest(parent), self._names.key(parent).to_user_string()
+            record, name = self._latest(parent), self.names.key(parent).to_user_string()
             made = record.asset_materialization if record else None
             tags[f"dagster/input_data_version/{name}"] = (made.tags or {}).get(DATA_VERSION, "NULL") if made else "NULL"
             tags[f"dagster/input_event_pointer/{name}"] = str(record.storage_id) if record else "NULL"
-        key = self._names.key(stage.name)
+        key = self.names.key(stage.name)
         self._unread.add(key)
         self._stored.pop(key, None)
         return dg.AssetMaterialization(key, metadata=metadata, partition=self._partition, tags=tags)
@@ -40,7 +40,7 @@ class PartitionEvents:
         record = self._latest(asset)
         target = record and CheckTarget(storage_id=record.storage_id, run_id=record.run_id, timestamp=record.timestamp)
         return dg.AssetCheckEvaluation(
-            self._names.key(asset),
+            self.names.key(asset),
             check,
             passed=not faults,
             metadata={"document": self._partition},
@@ -52,7 +52,7 @@ class PartitionEvents:
 
     def _latest(self, asset: str) -> dg.EventLogRecord | None:
         """Return the partition's latest materialization. One that was just reported is among the run's last events."""
-        key = self._names.key(asset)
+        key = self.names.key(asset)
         if key in self._unread:
             for record in run_events(self._instance, self._run_id, Type.ASSET_MATERIALIZATION, last=len(self._unread)):
                 if record.partition_key == self._partition:

@@ -21,7 +21,7 @@ DOCUMENTS_PER_RUN = 500  # `check_settings` evaluates all checks of this many
 def definitions(names: Names) -> dg.Definitions:
     @dg.op(name=names.of("queue_stale_documents"), required_resource_keys={names.session})
     def queue_stale_documents(context: dg.OpExecutionContext, config: WhichLibraries) -> None:
-        """Queue the stale documents. `documents_sensor` then runs them in ranges, within the pool's limit."""
+        """Queue the stale documents. A sensor then runs them in ranges, within the pool's limit."""
         queued = for_each_library(session_of(context, names).store, config.library, request_refresh)
         context.add_output_metadata({"library": ", ".join(queued), "documents": sum(map(len, queued.values()))})
 

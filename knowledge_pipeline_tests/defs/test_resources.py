@@ -2,10 +2,11 @@ import dagster as dg
 import pytest
 
 from knowledge_pipeline import IngestError, KnowledgeBase, build_defs
+from knowledge_pipeline.api.admin.doctor import diagnose
 from knowledge_pipeline.api.library import Library
 from knowledge_pipeline.defs.names import Names
 from knowledge_pipeline.defs.runs import IN_PROCESS, end_orphans
-from knowledge_pipeline_tests.defs.ui import partition_statuses, run_requested, tick
+from knowledge_pipeline_tests.defs.ui import latest_checks, partition_statuses, run_job, run_requested, tick
 from knowledge_pipeline_tests.installation import (
     fresh_store,
     kp,
@@ -88,6 +89,28 @@ def test_kp_ingest_feeds_a_prefixed_deployment_in_its_own_instance(quick_library
         assert partition_statuses(theirs, "docs/kb/index", "docs/kb") == ({"default/a.md@v1"}, set())
         assert theirs.get_dynamic_partitions("documents") == []
         assert tick(theirs, "docs_kb_documents_sensor", build_defs(["docs", "kb"])) == []
+
+
+def test_a_remedy_names_jobs_and_sensors_with_their_prefix(store, quick_library, instance, monkeypatch):
+    defs = build_defs("docs/kb")
+    offer(store, {"a.md": prose("pump")})
+    run_requested(instance, "docs_kb_documents_sensor", defs)
+    quick_library.configure(chunk_size=300)
+    assert run_job(instance, "docs_kb_check_settings", defs=defs).success
+    [stale] = latest_checks(instance, "docs/kb/chunks", "settings_current").values()
+    assert stale.evaluation.description.endswith("or the job `docs_kb_refresh_library`")
+
+    instance.add_dynamic_partitions("docs_kb_documents", [f"default/{number}.md@v1" for number in range(100)])
+    crowded = with_settings(monkeypatch, KP_KEY_PREFIX="docs/kb", KP_MAX_PARTITIONS=100)
+    room = next(part for part in diagnose(crowded) if part.name == "room for partitions")
+    assert room.remedy.endswith("turn `docs_kb_partitions_sensor` on, and run `docs_kb_prune_partitions`.")
+
+
+def test_no_description_names_a_job_or_a_sensor_without_its_prefix():
+    repository = build_defs("kb").get_repository_def()
+    defined = [*repository.get_all_jobs(), *repository.sensor_defs, *repository.schedule_defs]
+    descriptions = " ".join(each.description or "" for each in defined)
+    assert [each.name for each in defined if f"`{each.name.removeprefix('kb_')}`" in descriptions] == []
 
 
 def test_a_dagster_home_that_is_not_there_is_refused(quick_library, tmp_path, monkeypatch):

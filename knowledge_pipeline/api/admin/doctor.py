@@ -122,13 +122,14 @@ def _orchestration(store: Store) -> Iterator[Part]:
     from knowledge_pipeline.defs.names import Names
     from knowledge_pipeline.hosting.instance import open_instance
 
+    names = Names.under(store.settings.key_prefix)
     try:
         store.session().close()
         with open_instance(store.settings) as instance:
-            keys = len(instance.get_dynamic_partitions(Names.under(store.settings.key_prefix).partitions_name))
-        most = store.settings.max_partitions
-        remedy = "Retry or delete the failed documents, turn `partitions_sensor` on, and run `prune_partitions`."
-        yield Part("room for partitions", keys <= most, f"{keys:,} of {most:,}", None if keys <= most else remedy)
+            keys = len(instance.get_dynamic_partitions(names.partitions_name))
+        most, sensor, job = store.settings.max_partitions, names.of("partitions_sensor"), names.of("prune_partitions")
+        remedy = f"Retry or delete the failed documents, turn `{sensor}` on, and run `{job}`."
+        yield _optional("room for partitions", keys <= most, f"{keys:,} of {most:,}", remedy)
         if store.settings.broker_url:
             workers.check_sharing(store.settings)
             count = workers.count_workers(store, "text")

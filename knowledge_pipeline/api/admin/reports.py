@@ -23,6 +23,4 @@ def latest_report(store: Store, library: str) -> str:
     try:
         return (library_folder(store.settings, library) / PAGE).read_text(encoding="utf-8")
     except FileNotFoundError:
-        raise NotFoundError(
-            f"{library} has no report yet; `kp report` or the job `report_libraries` writes one"
-        ) from None
+        raise NotFoundError(f"{library} has no report yet; `kp report` writes one, as Dagster does daily") from None

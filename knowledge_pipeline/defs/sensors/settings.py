@@ -25,7 +25,7 @@ def definitions(names: Names) -> dg.Definitions:
 
 
 def settings_sensor(context: dg.SensorEvaluationContext, store: Store, names: Names) -> Outcome:
-    """Launch `check_settings` when a check's result is out of date, as after a change of settings."""
+    """Launch a run of the checks when a result is out of date, as after a change of settings."""
     instance, job = context.instance, settings_job(names).name
     if any(run.job_name == job for run in active_runs(instance)):
         return dg.SkipReason("A run is already reporting.")
