@@ -177,6 +177,9 @@ def stop_everything(store: Store) -> list[str]:
     leftovers = _started_by_kp_up(store.settings)
     _end(leftovers, ORPHAN_STOP_SECONDS)
     store.close()
+    if store.cluster.is_in_use():  # `kp serve` would start it again within seconds
+        reason = "`kp up` is down, but `kp serve` still uses the private Postgres; stop it, then run `kp down` again"
+        raise IngestError(ErrorCode.INVALID, reason)
     running = {"kp up": serving or leftovers, "postgres": store.cluster.stop()}
     return [name for name, was_running in running.items() if was_running]
 

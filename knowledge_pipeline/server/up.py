@@ -4,7 +4,7 @@ import signal
 import socket
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any
 
 import uvicorn
@@ -50,7 +50,8 @@ def serve_alone(store: Store, host: str, port: int, say: Callable[[str], None]) 
         api.store.create()
         check_originals(api.store)
         sharing = f"Originals: {api.store.blobs.sought}, where the runs of your Dagster must find them too"
-        with upkeep(api.store, {}, {}, threading.Event()):
+        in_use = store.cluster.in_use() if store.is_private else nullcontext()  # so that `kp down` leaves it running
+        with in_use, upkeep(api.store, {}, {}, threading.Event()):
             api.run(listener, say, sharing, "" if store.settings.owner_secret else " Give replicas KP_OWNER_SECRET.")
 
 

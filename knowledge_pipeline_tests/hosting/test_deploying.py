@@ -10,6 +10,8 @@ import httpx
 import pytest
 import yaml
 
+from knowledge_pipeline.settings import Settings
+from knowledge_pipeline.store.postgres.cluster import Cluster
 from knowledge_pipeline_tests.defs.ui import latest_metadata, run_requested
 from knowledge_pipeline_tests.installation import KP, eventually, free_port, kp, kp_here, kp_up, offer, prose, write
 from knowledge_pipeline_tests.shared_servers import running
@@ -103,6 +105,24 @@ def test_an_upload_to_one_replica_is_run_elsewhere_and_found_by_the_other(quick_
         reply = httpx.post(f"{urls[1]}/api/v1/kb/default/search", headers=OWNER, json={"query": "pump"}, timeout=120)
         assert "a.md" in reply.raise_for_status().text
     assert "where the runs of your Dagster must find them too" in log.read_text()
+
+
+def test_kp_down_leaves_the_private_postgres_to_the_last_replica(tmp_path, monkeypatch):
+    monkeypatch.setenv("KP_DATA_DIR", str(tmp_path / "data"))
+    cluster = Cluster(Settings())
+    with ExitStack() as stack:
+        stack.callback(cluster.stop)
+        ports = [free_port(), free_port()]
+        replicas = [stack.enter_context(running([KP, "serve", "--port", port], tmp_path / "log")) for port in ports]
+        eventually(lambda: all(answers(f"http://127.0.0.1:{port}") for port in ports), "both replicas")
+        postgres = cluster.postmaster().pid
+        for replica in replicas:
+            refused = kp("down")
+            assert (refused.status, cluster.postmaster().pid) == (1, postgres)
+            assert "`kp serve` still uses the private Postgres" in refused.stderr
+            replica.kill()
+            replica.wait()
+        assert (kp("down").stdout, cluster.postmaster()) == ("Stopped postgres.\n", None)
 
 
 def test_a_process_that_does_not_see_the_originals_says_what_to_share(

@@ -41,7 +41,7 @@ def serve(port: Port = 8000, host: Host = "127.0.0.1") -> None:
 
 @app.command(epilog="Example: kp down")
 def down(as_json: Json = False) -> None:
-    """Stop `kp up` and the private Postgres."""
+    """Stop `kp up` and the private Postgres. While `kp serve` uses that, leave it running and exit with 1."""
     from knowledge_pipeline.hosting.services import stop_everything
 
     stopped = stop_everything(store())

@@ -1,10 +1,12 @@
 """Runs the private PostgreSQL cluster in the data folder, behind a socket that only its owner can reach."""
 
+import fcntl
 import hashlib
 import os
 import shutil
 import subprocess
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote
@@ -87,6 +89,21 @@ class Cluster:
             self._shut_down()
             shutil.rmtree(self.sockets, ignore_errors=True)
         return True
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Mark the cluster as needed until the block or the process ends. Several processes may do so at once."""
+        with (self.folder / "users.lock").open("a") as file:
+            fcntl.flock(file, fcntl.LOCK_SH)
+            yield
+
+    def is_in_use(self) -> bool:
+        with suppress(FileNotFoundError), (self.folder / "users.lock").open() as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return True
+        return False
 
     def postmaster(self) -> psutil.Process | None:
         return self._server_named_in(self.data / "postmaster.pid")
