@@ -125,8 +125,10 @@ def left_out(sets: Sequence[Set], start: Weights) -> dict[str, Weights]:
 def load(argument: str, store: Store, cache: Path | None) -> Set:
     source, _, labels = argument.partition("=")
     is_folder = Path(source).is_dir()
-    name = "-by-".join(Path(each).name for each in (source, labels) if each) if is_folder else source
-    name = name if is_folder or labels else f"keywords-{source}"
+    if is_folder:
+        name = "-by-".join(Path(each).name for each in (source, labels) if each)
+    else:
+        name = f"{source}-{Path(labels).stem.removeprefix(f'{source}-')}" if labels else f"keywords-{source}"
     kept = cache / f"{name}.pickle" if cache else None
     if kept and kept.exists():
         questions = pickle.loads(kept.read_bytes())

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 Indexes = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
-LETTERS_PER_CHARACTER = 4  # one Chinese character says about as much as four letters
+GAP, UNSPACED_GAP = 8, 2  # in letters and in Chinese characters: room for an ending and a stop word
+_REST_OF_WORD = "[a-z]++,?[ -](?:(?:of|and|on|per) )?"
 
 
 class Positions:
@@ -28,11 +29,18 @@ class Positions:
     def with_term(self, term: str) -> Mask:
         return self._texts_at(self._starts_of(term))
 
-    def with_pair(self, first: str, second: str, gap: int) -> Mask:
-        """Find the texts in which `second` follows `first` within `gap` letters, in one paragraph or table row."""
+    def with_initials(self, letters: str) -> Mask:
+        """Find the texts in which words with these initials follow each other. Two would often do so by chance."""
+        first, *others = letters.lower()
+        pattern = f"{first}(?<![a-z]{first})" + "".join(f"{_REST_OF_WORD}{letter}" for letter in others) + "[a-z]{2}"
+        starts = [found.start() for found in re.finditer(pattern, self._text)] if others[1:] else []
+        return self._texts_at(np.array(starts, np.intp))
+
+    def with_pair(self, first: str, second: str) -> Mask:
+        """Find the texts in which `second` closely follows `first`, in one paragraph or table row."""
         starts, followers = self._starts_of(first), np.append(self._starts_of(second), np.inf)
         following = followers[np.searchsorted(followers, starts, "right")]
-        limit = starts + len(first) + (gap if first.isascii() else gap // LETTERS_PER_CHARACTER)
+        limit = starts + len(first) + (GAP if first.isascii() else UNSPACED_GAP)
         line_ends = self._breaks[np.searchsorted(self._breaks, starts)]
         return self._texts_at(starts[following <= np.minimum(limit, line_ends)])
 

@@ -8,6 +8,7 @@ from enum import Enum, auto
 from itertools import pairwise
 
 from knowledge_pipeline.analysis.chinese_names import chinese_names
+from knowledge_pipeline.analysis.dates import PARTS_OF_YEAR, mentions_in, periods_in
 from knowledge_pipeline.analysis.spelling import values
 from knowledge_pipeline.analysis.stop_words import REQUEST_WORDS, STOP_WORDS
 from knowledge_pipeline.analysis.terms import term_counts, term_id, word_id
@@ -20,6 +21,7 @@ _FULL_NAME = re.compile(r"\b(?=([A-Z][a-z]+) ([A-Z][a-z]+)\b)")
 _NAMED_CELL = re.compile(r"\| ([A-Z][a-z]+)(?= \|.*\d)")  # only a row with figures, which skips the header
 LIKE_BESIDE_A_NAME, LIKE_ALONE = 0.45, 0.75  # the share of letters that two similar names have in common
 SAME_WORD = 0.88  # from this share on, two spellings are one word, such as `authorized` and `Authorised`
+EARLIER_YEAR = 0.3
 _HAN = "\u4e00-\u9fff"
 _COMPANY = re.compile(rf"(?<![{_HAN}])[{_HAN}]{{4,16}}?(?=股份|有限|集团|公司)")
 _SUFFIX = re.compile(r"(?<=..)(?:[省市县区镇]|公司|集团)$")
@@ -81,11 +83,20 @@ def _is_like(word: str, name: str, least: float) -> bool:
     return is_other and is_alike and least <= SequenceMatcher(None, word, name.lower()).ratio() < SAME_WORD
 
 
-def period_terms(query: str) -> set[int]:
-    """Return the terms of the years, quarters and dates in a folded query, with those of their spellings."""
-    written = [query[value.start : value.end] for value in values(query) if not next(iter(value.terms))[0].isdigit()]
-    written += [found[0] for found in _PERIOD.finditer(query)]
-    return {term for text in written for term in term_counts(text)}
+def period_terms(query: str) -> dict[int, float]:
+    """Return the terms of the years, quarters and dates in a folded query, each with its weight in choosing a document.
+
+    The terms of a spelling, such as `FY` or `March`, weigh nothing. A report also gives the figures of earlier years,
+    so the latest year weighs most.
+    """
+    dated = [value for value in values(query) if not all(term[0].isdigit() for term in value.terms)]
+    written = [query[each.start : each.end] for each in (*dated, *mentions_in(query))] + _PERIOD.findall(query)
+    spelled = {term: 0.0 for text in written for term in term_counts(text)}
+    parts = [part for part in PARTS_OF_YEAR if term_id(part) in spelled]
+    years = sorted({*re.findall(r"(?:19|20)\d\d", " ".join(written)), *(str(p.start.year) for p in periods_in(query))})
+    weights = {term: weight for value in dated for term, weight in value.terms.items()}
+    weights |= dict.fromkeys(years, EARLIER_YEAR) | dict.fromkeys([*years[-1:], *parts], 1.0)
+    return spelled | {term_id(term): weight for term, weight in weights.items()}
 
 
 def spelling_in(text: str, term: int) -> str:
@@ -156,4 +167,5 @@ def _plain_numbers(text: str) -> Iterator[Specific]:
     """Yield numbers and codes. A short code needs its letters (`B12`), and a long one does not (`INV4471`)."""
     for number in _NUMBER.finditer(text):
         is_short_code = number["letters"] and len(number["figures"]) < len("2018")
-        yield Specific(number[0], Kind.NUMBER, frozenset([word_id(number[0] if is_short_code else number["figures"])]))
+        terms = [number[0] if is_short_code else number["figures"], *(str(p.start.year) for p in periods_in(number[0]))]
+        yield Specific(number[0], Kind.NUMBER, frozenset(map(word_id, terms)))

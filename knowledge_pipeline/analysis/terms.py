@@ -18,6 +18,7 @@ from itertools import pairwise
 
 import Stemmer
 
+from knowledge_pipeline.analysis.dates import periods_in
 from knowledge_pipeline.analysis.places import Places, parts_in, places_asked
 from knowledge_pipeline.analysis.spelling import fold, values
 from knowledge_pipeline.analysis.stop_words import REQUEST_WORDS, STOP_WORDS
@@ -90,7 +91,8 @@ def query_terms(text: str) -> QueryTerms:
     ]
     # An identifier may reach into a value, as `GB/T 3620.10` does, and a text may mention "page 14".
     overlaps = [(term, min(weight, OVERLAP_WEIGHT)) for term, weight in _query_terms(folded) if term not in required]
-    optional = _heaviest([*spellings, *overlaps, *((part, WORD_WEIGHT) for part in places.parts)])
+    years = {str(period.start.year) for period in periods_in(places.rest)} - required.keys()  # as of `FY22`
+    optional = _heaviest([*spellings, *overlaps, *((term, WORD_WEIGHT) for term in (*places.parts, *years))])
     return QueryTerms(
         {term_id(term): weight for term, weight in (required | optional).items()},
         frozenset(map(term_id, optional)),

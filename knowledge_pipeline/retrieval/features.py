@@ -3,7 +3,7 @@
 No fitted feature reads a page number or a format, so the same text gets the same row whatever file it came in.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cached_property
 from itertools import pairwise
 
@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knowledge_pipeline.analysis.positions import Positions
+from knowledge_pipeline.analysis.specifics import Kind
 from knowledge_pipeline.analysis.subject import YEAR
-from knowledge_pipeline.analysis.terms import has_unspaced, term_counts, term_id
+from knowledge_pipeline.analysis.terms import has_unspaced, term_counts, term_id, word_id
 from knowledge_pipeline.retrieval.candidates import Retrieved
 from knowledge_pipeline.retrieval.naming import FIELD_WEIGHTS, UNNAMED, Naming
 from knowledge_pipeline.retrieval.query import Query
@@ -23,9 +24,8 @@ Features = dict[str, Numbers]
 
 NAME_DISCOUNT = 0.85  # "Acme" is on every page of Acme's report, and most of all on its cover
 MOST_GAIN = 1.5  # limits what the other words gain from that discount, since one weak word says little
-LEAST_BEST_WORDS = 0.25  # keeps the chance matches of a query in another language weak
+LEAST_BEST_SHARE = 0.25  # keeps chance matches weak, as those of a query in another language are
 LEAST_SPREAD = 0.45  # keeps tiny differences in closeness among a few candidates from being stretched
-ADJACENT, NEAR = 8, 30  # in letters: room for an ending and a stop word, and for about five words
 # The weight of a word in a nearby chunk, by offset. Earlier chunks count more: a text names its subject first.
 CONTEXT = {-4: 0.5, -3: 0.6, -2: 0.7, -1: 0.85, 0: 1.0, 1: 0.6, 2: 0.35, 3: 0.2}
 OPENING_CHUNKS = 3
@@ -85,7 +85,7 @@ class Evidence:
     @cached_property
     def gain(self) -> float:
         """The scale of the word features. The best candidate sets it, since no chunk holds all of a long query."""
-        return 1 / max(float(self.share(self.saturated).max()), LEAST_BEST_WORDS)
+        return 1 / max(float(self.share(self.saturated).max()), LEAST_BEST_SHARE)
 
     @cached_property
     def columns(self) -> dict[str, int]:
@@ -99,18 +99,6 @@ class Evidence:
         places = [(chunk.name_id if chunk.content else chunk.id, chunk.ordinal) for chunk in self.chunks]
         rows = {place: row for row, place in enumerate(places)}
         return np.array([[rows.get((name, ordinal + offset), -1) for offset in CONTEXT] for name, ordinal in places])
-
-    def pairs(self, pairs: Iterable[tuple[str, str]], gap: int) -> Numbers:
-        """Sum the mean weights of the pairs whose second term follows the first within `gap` letters.
-
-        A query of one term has no pair, and is whole wherever it stands.
-        """
-        matched = (self.counts > 0) * float(len(self.columns) == 1)
-        for first, second in sorted(set(pairs)):
-            if first != second and {first, second} <= self.columns.keys():
-                has_pair = self.positions.with_pair(first, second, gap)
-                matched[:, [self.columns[first], self.columns[second]]] += has_pair[:, None] / 2
-        return self.share(matched) * self.gain
 
 
 def coverage(evidence: Evidence) -> Numbers:
@@ -132,15 +120,22 @@ def complete(evidence: Evidence) -> Numbers:
 
 
 def word_pairs(evidence: Evidence) -> Numbers:
-    """The share of the query whose words follow each other in the chunk as they do in the query."""
-    return evidence.pairs(pairwise(evidence.query.terms.sequence), ADJACENT)
+    """The share of the query whose words follow each other in the chunk as they do in the query. A lone word does."""
+    columns = evidence.columns
+    matched = (evidence.counts > 0) * float(len(columns) == 1)
+    for first, second in set(pairwise(evidence.query.terms.sequence)):
+        if first != second and {first, second} <= columns.keys():
+            matched[:, [columns[first], columns[second]]] += evidence.positions.with_pair(first, second)[:, None] / 2
+    return evidence.share(matched) * evidence.gain
 
 
-def proximity(evidence: Evidence) -> Numbers:
-    """How many words that stand near each other in the query do so in the chunk, in either order and on one line."""
-    terms = evidence.query.terms.sequence
-    near = [*pairwise(terms), *zip(terms, terms[2:], strict=False)]
-    return evidence.pairs([*near, *((second, first) for first, second in near)], NEAR) / 2
+def initials(evidence: Evidence) -> Numbers:
+    """The share of the query that the chunk has only spelled out, as `return on equity` is for `ROE`."""
+    matched = np.zeros(evidence.counts.shape, bool)
+    for each in evidence.query.specifics:
+        if each.kind is Kind.ABBREVIATION and (term := word_id(each.text)) in evidence.terms:
+            matched[:, evidence.terms.index(term)] = evidence.positions.with_initials(each.text.removesuffix("s"))
+    return evidence.share(matched & (evidence.counts == 0)) * evidence.gain
 
 
 def context_words(evidence: Evidence) -> Numbers:
@@ -167,6 +162,16 @@ def meaning(evidence: Evidence) -> Numbers:
     return np.where(np.isnan(looks), scaled, (looks - np.nanmax(looks)) / (np.nanmax(looks) - np.nanmin(looks) or 1))
 
 
+def nearest(evidence: Evidence) -> Numbers:
+    """1 for the best `meaning`, and falling fast. The first few places of the dense leg say more than the rest."""
+    return np.asarray(np.exp(6 * evidence[meaning]))
+
+
+def paraphrase(evidence: Evidence) -> Numbers:
+    """The `meaning`, as far as no candidate holds the query's words."""
+    return np.asarray(evidence[meaning] * max(1 - evidence[held].max(), 0))
+
+
 def section_meaning(evidence: Evidence) -> Numbers:
     """The mean of the best and the average `meaning` among the nearby candidates of the same section."""
     sections = np.array([hash(frozenset(chunk.heading_terms)) for chunk in evidence.chunks])
@@ -178,6 +183,16 @@ def section_meaning(evidence: Evidence) -> Numbers:
 def document(evidence: Evidence) -> Numbers:
     """How surely the query names the chunk's document."""
     return np.array([naming.sureness for naming in evidence.namings])
+
+
+def names(evidence: Evidence) -> Numbers:
+    """The share of the query's names that the chunk's document has anywhere, such as a stock's symbol on page 20."""
+    owners, asked = evidence.column("name_id"), [e.terms for e in evidence.query.specifics if e.kind is not Kind.NUMBER]
+    found = np.zeros(len(owners))
+    for terms in asked:
+        holders = owners[evidence.counts[:, [term in terms for term in evidence.terms]].any(axis=1)]
+        found += np.isin(owners, holders) | [not terms.isdisjoint(naming.fields) for naming in evidence.namings]
+    return found / max(len(asked), 1)
 
 
 def label(evidence: Evidence) -> Numbers:
@@ -193,10 +208,14 @@ def label(evidence: Evidence) -> Numbers:
 
 
 def period(evidence: Evidence) -> Numbers:
-    """The share of the query's periods that are the document's own. It is 0 if the query names another document."""
-    asked = {term: weight for term, weight in evidence.query.terms.weights.items() if term in evidence.query.periods}
+    """The share of the query's periods that are the document's own. It is 0 if the query names another document.
+
+    Few documents state every period of a query, so the best share is raised towards 1.
+    """
+    asked = evidence.query.periods
     own = [sum(n.fields.get(term, 0) * weight for term, weight in asked.items()) for n in evidence.namings]
-    return np.asarray((1 - evidence[other_document]) * own / (sum(asked.values()) or 1))
+    shares = (1 - evidence[other_document]) * own / (sum(asked.values()) or 1)
+    return np.asarray(shares / max(shares.max(), LEAST_BEST_SHARE) ** 0.5)
 
 
 def table(evidence: Evidence) -> Numbers:
@@ -269,11 +288,12 @@ def other_document(evidence: Evidence) -> Numbers:
 
 
 def other_subject(evidence: Evidence) -> Numbers:
-    """`other_document`, if the query names that document by a proper name that the chunk lacks."""
+    """`other_document`, if the query names that document by a name that this chunk and its identity lack."""
     best = max(evidence.found.named.values(), key=lambda naming: naming.sureness, default=UNNAMED)
     stated = {term for term in evidence.query.proper_names if best.fields.get(term, 0) > FIELD_WEIGHTS[Field.OPENING]}
-    trusts = [best.names.get(term, 0) * (term in stated) for term in evidence.terms]
-    return np.asarray(evidence[other_document] * ((evidence.counts == 0) * trusts).max(axis=1, initial=0))
+    lacked = (evidence.counts == 0) * [best.names.get(term, 0) * (term in stated) for term in evidence.terms]
+    is_other = [not stated <= naming.fields.keys() for naming in evidence.namings]
+    return np.asarray(evidence[other_document] * is_other * lacked.max(axis=1, initial=0))
 
 
 def other_year(evidence: Evidence) -> Numbers:
@@ -307,10 +327,10 @@ def cosine(evidence: Evidence) -> Numbers:
 
 
 FEATURES: tuple[Callable[[Evidence], Numbers], ...] = (
-    *(coverage, complete, word_pairs, proximity, context_words, heading, meaning, section_meaning),
-    *(closeness, translated, document, label, period, table, position, opening),
+    *(coverage, complete, word_pairs, initials, context_words, heading, meaning, nearest, paraphrase, section_meaning),
+    *(translated, document, names, label, period, table, position, opening),
     *(phrase, page, part, scan, minor, other_subject),
-    *(held, margin, other_document, other_year, lacks_period),
+    *(held, closeness, margin, other_document, other_year, lacks_period),
     *(bm25, cosine),
 )
 

@@ -61,7 +61,10 @@ def named_documents(
         share = mentions / (uses + ASSUMED_USES * (is_label or term in typed.plain_words)) if uses else 1.0
         trust[term] = 0.0 if term in typed.periods else _trust(held.values(), share, query.rows)
 
-    subjects = {name: sum(trust[term] * worth[term] for term in its) for name, its in fields.items()}
+    subjects, opening = {}, FIELD_WEIGHTS[Field.OPENING]
+    for name, its in fields.items():  # beside a name in the label or title, a word of the opening counts for little
+        whole, weak = (sum(trust[t] * worth[t] for t in its if its[t] <= limit) for limit in (1, opening))
+        subjects[name] = max(whole - (1 - opening) * weak, weak)
     most, named = max(subjects.values(), default=0) or 1, {}
     for name, its in fields.items():
         own = [identities[term][name] for term in its]

@@ -24,6 +24,8 @@ def lacking(query, text):
         ("sales of Foot Locker", "FOOTLOCKER sold shoes.", []),
         ("Who has locker B12?", "Locker C12 is free.", ["B12"]),
         ("order INV-8802 in FY2031", "Invoice 8802 dates from 2031.", []),
+        ("sales in FY31", "Sales rose in 2031.", []),
+        ("sales in FY31", "Sales rose in 2030.", ["FY31"]),
         ("the fine of 18,600 euros", "A fine of 18600.", []),
         ("the fire on 3 March 2030", "In 2030 there was a fire, on March 4.", ["3 March 2030"]),
         ("the fire on 3 March 2030", "In 2030 there was a fire, on March 3.", []),
@@ -66,8 +68,21 @@ def test_an_abbreviation_is_spelled_out_by_its_initials():
 
 def test_periods_are_told_from_other_numbers():
     periods = period_terms("the 737 in Q3 of FY2031")
-    assert {term_id("q3"), term_id("2031")} <= periods
+    assert {term for term, weight in periods.items() if weight} == {term_id("q3"), term_id("2031")}
     assert term_id("737") not in periods
+
+
+@pytest.mark.parametrize("written", ["2031", "FY2031", "FY 2031", "FY31", "fiscal 2031", "2031年"])
+def test_a_year_weighs_the_same_however_it_is_written(written):
+    assert {term: weight for term, weight in period_terms(f"sales in {written}").items() if weight} == {
+        term_id("2031"): 1.0
+    }
+    assert term_id("2031") in query_terms(f"sales in {written}").weights
+
+
+def test_the_latest_of_several_years_weighs_most():
+    periods = period_terms("FY2031 against FY2030")
+    assert periods[term_id("2031")] > periods[term_id("2030")] > 0
 
 
 def test_a_subject_is_the_openings_names_with_their_short_forms_and_its_own_year():
@@ -86,4 +101,10 @@ def test_a_verb_that_frames_a_request_is_optional():
 
 def test_a_pair_must_be_in_order_close_and_in_one_row():
     texts = ["Safety of the companies", "company safety", "| safety |\n| company |", "safety comes long before company"]
-    assert Positions(texts).with_pair("safeti", "compani", 8).nonzero()[0].tolist() == [0]
+    assert Positions(texts).with_pair("safeti", "compani").nonzero()[0].tolist() == [0]
+
+
+def test_initials_are_those_of_whole_words_in_a_row():
+    texts = ["Return on equity", "Remaining, open entries", "for our entry", "rate to our end", "real estate"]
+    assert Positions(texts).with_initials("ROE").nonzero()[0].tolist() == [0, 1]
+    assert not Positions(texts).with_initials("RE").any()

@@ -55,7 +55,10 @@ CASES = {
     "coverage": ("valve test", row("A valve test."), row("A test.", title="Valve")),
     "complete": ("valve test", row("test the valve"), row("valve valve valve")),
     "word_pairs": ("valve test", row("valves in testing"), row("test valve")),
-    "proximity": ("valve test", row("test each old valve"), row("| valve |\n| test |")),
+    "initials": ("the PTO rules", row("Rules for paid time off."), row("Rules for paid leave.")),
+    "nearest": ("valve", row(cosine=0.9), row(cosine=0.8)),
+    "paraphrase": ("valve", row(cosine=0.9), row(cosine=0.8)),
+    "names": ("the staff of NVK", row(), row(), row("Our symbol is NVK.", name_id=1, ordinal=40)),
     "context_words": ("yacht fee", row("The fee.", ordinal=5), row("The fee."), row("Yachts.", name_id=1, ordinal=4)),
     "heading": ("balance sheet", row(title="Balance sheet"), row(title="Notes on the balance of trade")),
     "meaning": ("valve", row(cosine=0.9), row(cosine=0.8)),
@@ -120,6 +123,15 @@ def test_a_passage_that_has_the_name_is_not_about_another_subject():
     assert found("the Acme staff", *rows, named={1: NAMED})[1]["other_subject"].tolist() == [0, 0, 1]
 
 
+def test_another_report_of_the_same_company_is_not_about_another_subject():
+    named = {1: NAMED, 2: Naming(0.5, NAMED.fields, NAMED.names)}
+    assert found("the Acme staff", row(), row(), row(), named=named)[1]["other_subject"].tolist() == [0, 0, 1]
+
+
+def test_meaning_counts_for_more_only_while_no_candidate_has_the_words():
+    assert not found("valve", row("valve", cosine=0.9), row(cosine=0.8))[1]["paraphrase"].any()
+
+
 def test_references_are_minor_unless_they_are_asked_for():
     references = row("Smith, 2019.", title="References", is_minor=True)
     assert [found(query, references)[1]["minor"][0] for query in ("smith", "the references")] == [1, 0]
@@ -175,5 +187,12 @@ def test_a_proper_name_in_a_label_names_its_document_though_another_mentions_it_
     assert named[0] > 0.5 > named[1]
 
 
-def test_a_period_names_no_document():
-    assert sureness("Acme in Q3", ("acme", 1, Field.OPENING, 5), ("q3", 2, Field.LABEL, 5)) == {1: 1.0, 2: 0.0}
+@pytest.mark.parametrize(("period", "term"), [("Q3", "q3"), ("March 2031", "march"), ("7 March 2031", "march")])
+def test_a_period_names_no_document(period, term):
+    named = sureness(f"Acme in {period}", ("acme", 1, Field.OPENING, 5), (term, 2, Field.LABEL, 5))
+    assert named == {1: 1.0, 2: 0.0}
+
+
+def test_a_word_of_the_opening_does_not_choose_among_the_documents_of_one_name():
+    identities = ("acme", 1, Field.LABEL, 20), ("acme", 2, Field.LABEL, 20), ("north", 2, Field.OPENING, 5)
+    assert sureness("Acme in North America", *identities, acme=40)[1] > 0.5

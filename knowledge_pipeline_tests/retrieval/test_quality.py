@@ -86,6 +86,7 @@ QUESTIONS = {
     **{f"How soon must we pay {name}?": f"within {days} days" for name, (_, days) in SUPPLIERS.items()},
     **{f"Norvik's revenue in FY{year}": f"was {revenue} million" for year, (revenue, *_) in YEARS.items()},
     **{f"How many people worked for Norvik in {year}?": f"{staff} employees" for year, (_, staff, _) in YEARS.items()},
+    "Norvik's new office in FY30": "in Oslo",
     "What is the liability cap of HnH?": "capped at 40,000",
     "List all contracts that renew automatically": "renews automatically",
     "What is the guidance for receipts?": "within a month",

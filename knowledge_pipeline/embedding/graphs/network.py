@@ -29,7 +29,7 @@ class GraphNetwork:
     """Each core runs whole batches, which is faster than dividing every small step of one batch among the cores."""
 
     def __init__(self, graph: "Path | Model", dtype: str, context: int) -> None:
-        streams = min(usable_cores(), MOST_STREAMS)
+        streams = self._streams = min(usable_cores(), MOST_STREAMS)
         self._compiled = compile_graph(graph, usable_cores(), streams, dtype)
         self._names = [port.any_name for port in self._compiled.inputs]
         self._context = context
@@ -38,9 +38,9 @@ class GraphNetwork:
 
     def run(self, inputs: Sequence[Input], prompt: str = "") -> list[Vectors]:
         lengths = [self._padded_length(each) for each in inputs]
-        batches = []
+        batches, share = [], -(-len(inputs) // self._streams)  # a few texts are spread over the cores too
         for length, group in groupby(sorted(range(len(inputs)), key=lambda i: -lengths[i]), key=lengths.__getitem__):
-            alike, size = list(group), max(1, BATCH_TOKENS // length)
+            alike, size = list(group), max(1, min(BATCH_TOKENS // length, share))
             batches += [alike[start : start + size] for start in range(0, len(alike), size)]
         results: dict[int, Vectors] = {}
         outputs = self._pool.map(self._run_batch, ([inputs[i] for i in batch] for batch in batches))
