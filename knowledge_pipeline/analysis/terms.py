@@ -96,7 +96,7 @@ def query_terms(text: str) -> QueryTerms:
     return QueryTerms(
         {term_id(term): weight for term, weight in (required | optional).items()},
         frozenset(map(term_id, optional)),
-        {word_id(word): word.lower() for word in _LATIN_WORD.findall(places.rest) if _stem(word) in required},
+        {word_id(word): word.lower() for word in _LATIN_WORD.findall(places.rest) if stem(word) in required},
         tuple(term for term, weight in asked if weight > OVERLAP_WEIGHT),
         places,
     )
@@ -105,7 +105,7 @@ def query_terms(text: str) -> QueryTerms:
 def certain_terms(text: str) -> set[int]:
     """Return the terms that any chunk with this wording must have, whatever text surrounds it."""
     text = fold(text)
-    words = [_stem(word) for word in _LATIN_WORD.findall(text) if len(word) > 2 and word.lower() not in STOP_WORDS]
+    words = [stem(word) for word in _LATIN_WORD.findall(text) if len(word) > 2 and word.lower() not in STOP_WORDS]
     pairs = ["".join(pair) for run in UNSPACED_RUN.findall(text) for pair in pairwise(run)]
     return set(map(term_id, words + pairs))
 
@@ -138,7 +138,7 @@ def has_unspaced(text: str) -> bool:
 
 
 def word_id(word: str) -> int:
-    return term_id(_stem(word))
+    return term_id(stem(word))
 
 
 @lru_cache(maxsize=131_072)
@@ -175,7 +175,7 @@ def _closed_spellings(text: str) -> Iterator[str]:
         gap = text[before.end() : after.start()]
         is_apart = gap == " " and (_is_stop_word(before[0]) or _is_stop_word(after[0]))
         if before[0].isalpha() and after[0].isalpha() and gap in WORD_JOINERS and not is_apart:
-            yield _stem(before[0] + after[0])
+            yield stem(before[0] + after[0])
 
 
 def _chinese_terms(run: str) -> Iterator[str]:
@@ -209,9 +209,9 @@ def _spaced_terms(text: str) -> Iterator[tuple[str, float]]:
         piece, gap = match[0], text[end : match.start()]
         end = match.end()
         if not _is_stop_word(piece):
-            yield _stem(piece), WORD_WEIGHT
+            yield stem(piece), WORD_WEIGHT
         joined = [_join(tail, piece) for tail in tails[:2]] if tails and _continues(tails[0], gap, piece) else []
-        yield from ((_stem(term), OVERLAP_WEIGHT) for term in joined)
+        yield from ((stem(term), OVERLAP_WEIGHT) for term in joined)
         if joined and "_" in gap:
             yield (
                 f"{tails[0]}_{piece}".casefold(),
@@ -247,7 +247,7 @@ def _series(term: str) -> Iterator[str]:
 
 
 @lru_cache(maxsize=65_536)
-def _stem(word: str) -> str:
+def stem(word: str) -> str:
     plain = _ACCENT.sub("", unicodedata.normalize("NFD", word.casefold()))
     with _stemmer_lock:
         return str(_stemmer.stemWord(plain))

@@ -7,9 +7,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from string import ascii_lowercase
 
-from knowledge_pipeline.analysis.terms import word_id
+from knowledge_pipeline.analysis.terms import stem, word_id
 
-SHORTEST, LONGEST = 5, 24  # in letters; one edit turns a shorter word into too many others
+SHORTEST, LONGEST = 5, 24  # letters of a stem; one edit turns a shorter one into too many others: `drag`, `drug`
 SHORTEST_PART = 3  # each word of a closed compound has at least this many letters
 MAX_WORDS = 4  # a query with more unknown words is in another language, and not mistyped
 
@@ -29,7 +29,7 @@ Corrections = Mapping[int, Correction]  # by the term of the typed word
 
 def corrections(unknown: Mapping[int, str], frequencies_of: Frequencies) -> Corrections:
     """Correct each unknown word to its commonest neighbour, or to the two words that it joins."""
-    words = {term: word for term, word in unknown.items() if SHORTEST <= len(word) <= LONGEST}
+    words = {term: word for term, word in unknown.items() if SHORTEST <= len(stem(word)) <= LONGEST}
     if not words or len(words) > MAX_WORDS:
         return {}
     neighbours = {term: [(word_id(near),) for near in sorted(set(_edits(word)))] for term, word in words.items()}

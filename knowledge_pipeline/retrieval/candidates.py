@@ -49,7 +49,7 @@ CANDIDATES = 100  # each leg gives this many, and half as many again from the na
 FURTHER = 15  # each leg adds this many from an edition or an amendment that has too few
 VISUAL_SHORTLIST = 50  # this many pages have their 900 patches read and scored exactly
 CHOSEN_DOCUMENTS = 4
-SURE = 0.5  # a document that is named at least this surely gets a search of its own
+SURE = 0.5  # a document that is named this surely gets a search of its own, unless another is of the period asked
 POINTED_DOCUMENTS = 10  # a page that the query names is looked up in this many documents
 LEADING = 5  # the other editions of a leg's first few candidates are searched too
 PHYSICAL_READING = 0.8  # "page 14" more likely means the printed number than the fourteenth page of the file
@@ -138,7 +138,8 @@ def retrieve(
     # A search within one document has nothing to choose, and that document's title may be the very question.
     count = sum(map(len, scopes))
     named = _named(db, texts, sparse, query, count) if sparse and settings.is_weighted and count > 1 else {}
-    chosen = [name for name, naming in named.items() if naming.sureness >= SURE][:CHOSEN_DOCUMENTS]
+    sure = {name: naming.share_of(query.periods) for name, naming in named.items() if naming.sureness >= SURE}
+    chosen = list(islice((name for name in sure if 2 * sure[name] >= max(sure.values())), CHOSEN_DOCUMENTS))
     names = {term for best in islice(named.values(), 1) for term, share in best.names.items() if share >= SURE}
 
     finder = _Finder(db, query, settings.mode, certain, sparse, chosen, names, Editions(query.text, today()))

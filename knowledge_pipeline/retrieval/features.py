@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from knowledge_pipeline.analysis.positions import Positions
 from knowledge_pipeline.analysis.specifics import Kind
-from knowledge_pipeline.analysis.subject import YEAR
 from knowledge_pipeline.analysis.terms import has_unspaced, term_counts, term_id, word_id
 from knowledge_pipeline.retrieval.candidates import Retrieved
 from knowledge_pipeline.retrieval.naming import FIELD_WEIGHTS, UNNAMED, Naming
@@ -208,19 +207,14 @@ def label(evidence: Evidence) -> Numbers:
 
 
 def period(evidence: Evidence) -> Numbers:
-    """The share of the query's periods that are the document's own. It is 0 if the query names another document.
-
-    Few documents state every period of a query, so the best share is raised towards 1.
-    """
-    asked = evidence.query.periods
-    own = [sum(n.fields.get(term, 0) * weight for term, weight in asked.items()) for n in evidence.namings]
-    shares = (1 - evidence[other_document]) * own / (sum(asked.values()) or 1)
-    return np.asarray(shares / max(shares.max(), LEAST_BEST_SHARE) ** 0.5)
+    """The share of the query's periods that are the document's own. It is 0 if the query names another document."""
+    shares = (1 - evidence[other_document]) * [naming.share_of(evidence.query.periods) for naming in evidence.namings]
+    return np.asarray(shares / max(shares.max(), LEAST_BEST_SHARE) ** 0.5)  # few documents state them all
 
 
 def table(evidence: Evidence) -> Numbers:
-    """Whether the chunk is a table. Figures lower its cosine, though questions often ask for them."""
-    return evidence.column("is_table")
+    """Whether the chunk is a table. Figures lower its cosine, though a question with a period often asks for them."""
+    return evidence.column("is_table") * (1 if evidence.query.periods else 0.25)
 
 
 def position(evidence: Evidence) -> Numbers:
@@ -296,14 +290,6 @@ def other_subject(evidence: Evidence) -> Numbers:
     return np.asarray(evidence[other_document] * is_other * lacked.max(axis=1, initial=0))
 
 
-def other_year(evidence: Evidence) -> Numbers:
-    """How surely the query names the document, if the query's latest year is not the document's own."""
-    if not (last := max(YEAR.findall(evidence.query.text), default="")):
-        return np.zeros(len(evidence.chunks))
-    own = np.array([naming.fields.get(term_id(last), 0) for naming in evidence.namings])
-    return np.asarray(evidence[document] * (1 - own / FIELD_WEIGHTS[Field.YEAR]).clip(min=0))
-
-
 def lacks_period(evidence: Evidence) -> Numbers:
     """Whether a year, quarter or date of the query is neither in the chunk nor in its named document's identity."""
     lacking = np.zeros(len(evidence.chunks), bool)
@@ -330,8 +316,7 @@ FEATURES: tuple[Callable[[Evidence], Numbers], ...] = (
     *(coverage, complete, word_pairs, initials, context_words, heading, meaning, nearest, paraphrase, section_meaning),
     *(translated, document, names, label, period, table, position, opening),
     *(phrase, page, part, scan, minor, other_subject),
-    *(held, closeness, margin, other_document, other_year, lacks_period),
-    *(bm25, cosine),
+    *(held, closeness, margin, other_document, lacks_period, bm25, cosine),
 )
 
 

@@ -36,6 +36,9 @@ class Naming:
     fields: Mapping[int, float]
     names: Mapping[int, float]
 
+    def share_of(self, terms: Mapping[int, float]) -> float:
+        return sum(self.fields.get(term, 0) * weight for term, weight in terms.items()) / (sum(terms.values()) or 1)
+
 
 UNNAMED = Naming(0.0, {}, {})
 

@@ -9,7 +9,7 @@ from knowledge_pipeline.analysis.near_misses import missing, with_rivalled
 from knowledge_pipeline.retrieval.candidates import Candidate, Retrieved
 from knowledge_pipeline.retrieval.features import Features, Numbers
 from knowledge_pipeline.retrieval.query import Query
-from knowledge_pipeline.retrieval.ranking import MODEL
+from knowledge_pipeline.retrieval.ranking import BOOSTS, MODEL
 from knowledge_pipeline.store.search.evidence import Reader
 
 READ_FOR_NAMES = 3  # this many of the best passages are read for names that resemble the query's words
@@ -20,7 +20,8 @@ def relevances(found: Retrieved, features: Features, query: Query) -> Numbers:
     """Return each candidate's relevance before any `NEAR_MISS`, by the model for the legs that scored it."""
 
     def by_model(mode: str) -> Numbers:
-        logits = sum(weight * features.get(name, 1) for name, weight in MODEL.relevance[mode].items())
+        weights = {**MODEL.relevance[mode], "other_subject": BOOSTS["other_subject"]}
+        logits = sum(weight * features.get(name, 1) for name, weight in weights.items())
         return np.asarray(1 / (1 + np.exp(-np.clip(logits, -30, 30))))
 
     chances = np.where(

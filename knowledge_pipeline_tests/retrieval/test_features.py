@@ -85,7 +85,6 @@ NAMINGS = {
     "period": (OF_2031, NAMED),
     "other_document": (None, NAMED),
     "other_subject": (None, NAMED),
-    "other_year": (NAMED, OF_2031),
     "lacks_period": (NAMED, OF_2031),
 }
 
@@ -107,7 +106,6 @@ def test_every_weight_is_a_features_and_has_the_sign_that_its_reason_gives():
         "bias",
         "other_document",
         "other_subject",
-        "other_year",
         "lacks_period",
     }
 
