@@ -128,7 +128,8 @@ def load(argument: str, store: Store, cache: Path | None) -> Set:
     if is_folder:
         name = "-by-".join(Path(each).name for each in (source, labels) if each)
     else:
-        name = f"{source}-{Path(labels).stem.removeprefix(f'{source}-')}" if labels else f"keywords-{source}"
+        stem = Path(labels).stem
+        name = (stem if stem.startswith(source) else source) if labels else f"keywords-{source}"
     kept = cache / f"{name}.pickle" if cache else None
     if kept and kept.exists():
         questions = pickle.loads(kept.read_bytes())

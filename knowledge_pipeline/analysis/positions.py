@@ -15,7 +15,7 @@ Indexes = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 GAP, UNSPACED_GAP = 8, 2  # in letters and in Chinese characters: room for an ending and a stop word
-_REST_OF_WORD = "[a-z]{2,}+,?[ -](?:(?:of|and|on|per) )?"
+_REST_OF_WORD = "[a-z]++,?[ -](?:(?:of|and|on|per) )?"
 
 
 class Positions:

@@ -45,6 +45,7 @@ _JOINER = re.compile(r"[-‐–—−_/.:,'’&]{0,2}")
 _LATIN_WORD = re.compile(r"(?<![A-Za-z\d_])[A-Za-z]+(?![A-Za-z\d_+#])")
 # In "List all contracts" the verb is no subject. It is left among the optional terms, for "List price of oak".
 _REQUEST = re.compile(rf"(^|[.?!] |please |you )(?:please )?(?:{'|'.join(sorted(REQUEST_WORDS))})(?= \w+ \w)", re.I)
+_ROW_LABEL = re.compile(r"^\| ([^|\d]{2,60}) \|", re.MULTILINE)
 _SUFFIX = re.compile(r"\.\w{1,8}$")
 _INNER_CAPITAL = re.compile("(?<=[a-z])(?=[A-Z])")
 _ACCENT = re.compile("[\u0300-\u036f]")
@@ -108,6 +109,12 @@ def certain_terms(text: str) -> set[int]:
     words = [stem(word) for word in _LATIN_WORD.findall(text) if len(word) > 2 and word.lower() not in STOP_WORDS]
     pairs = ["".join(pair) for run in UNSPACED_RUN.findall(text) for pair in pairwise(run)]
     return set(map(term_id, words + pairs))
+
+
+@lru_cache(maxsize=4_096)
+def row_labels(table: str) -> tuple[set[int], ...]:
+    """Return the terms of each row's first cell in a Markdown table, if it is short and has no figure."""
+    return tuple(filter(None, map(certain_terms, set(_ROW_LABEL.findall(table)))))
 
 
 def label_terms(name: str, tags: Mapping[str, str]) -> set[int]:

@@ -112,7 +112,7 @@ class Series:
         named = [each for each in self.editions if intent.version and each.dating.version == intent.version]
         named += [each for period in intent.periods for each in _of_period(pool, period)]
         if intent.is_across:
-            meant = self._across(named, bool(intent.periods)) + (latest(drafts) if intent.wants_draft else [])
+            meant = self._across(named, len(intent.periods)) + (latest(drafts) if intent.wants_draft else [])
         elif named or intent.periods:
             meant = named
         elif intent.wants_draft and drafts:
@@ -125,11 +125,11 @@ class Series:
             meant = self.in_force if intent.is_latest else []
         return sorted({each.name_id: each for each in meant}.values(), key=chronological, reverse=True)
 
-    def _across(self, named: list[Edition], names_time: bool) -> list[Edition]:
+    def _across(self, named: list[Edition], periods: int) -> list[Edition]:
         """Return all editions between two named ones, or one named edition with its predecessor and the current one."""
         if not named:
-            return [] if names_time else self._effective or list(self.editions)
-        if len({chronological(each) for each in named}) == 1:
+            return [] if periods else self._effective or list(self.editions)
+        if len({chronological(each) for each in named}) == 1 and periods <= 1:
             return named + (self._before(named) if named[0] in self.in_force else self._before(named) + self.in_force)
         first, last = min(named, key=chronological), max(named, key=chronological)
         return named + [each for each in self._final if is_later(each, first) and is_later(last, each)]

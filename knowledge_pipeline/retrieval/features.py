@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from knowledge_pipeline.analysis.positions import Positions
 from knowledge_pipeline.analysis.specifics import Kind
-from knowledge_pipeline.analysis.terms import has_unspaced, term_counts, term_id, word_id
+from knowledge_pipeline.analysis.terms import has_unspaced, row_labels, term_counts, term_id, word_id
 from knowledge_pipeline.retrieval.candidates import Retrieved
-from knowledge_pipeline.retrieval.naming import FIELD_WEIGHTS, UNNAMED, Naming
+from knowledge_pipeline.retrieval.naming import FIELD_WEIGHTS, UNNAMED
 from knowledge_pipeline.retrieval.query import Query
 from knowledge_pipeline.store.indexing.context import Field
 
@@ -27,6 +27,7 @@ LEAST_BEST_SHARE = 0.25  # keeps chance matches weak, as those of a query in ano
 LEAST_SPREAD = 0.45  # keeps tiny differences in closeness among a few candidates from being stretched
 # The weight of a word in a nearby chunk, by offset. Earlier chunks count more: a text names its subject first.
 CONTEXT = {-4: 0.5, -3: 0.6, -2: 0.7, -1: 0.85, 0: 1.0, 1: 0.6, 2: 0.35, 3: 0.2}
+RARE_LABEL = 8  # the IDF of one rare word, or of two or three ordinary ones
 OPENING_CHUNKS = 3
 SHORT_DOCUMENT = 20  # in fewer chunks than this, the position says little
 
@@ -93,11 +94,10 @@ class Evidence:
         return {term: columns[term_id(term)] for term in self.query.terms.sequence if term_id(term) in columns}
 
     @cached_property
-    def neighbours(self) -> NDArray[np.intp]:
-        """For each candidate, the row of the one at each offset of `CONTEXT`, or -1 if that chunk is no candidate."""
-        places = [(chunk.name_id if chunk.content else chunk.id, chunk.ordinal) for chunk in self.chunks]
-        rows = {place: row for row, place in enumerate(places)}
-        return np.array([[rows.get((name, ordinal + offset), -1) for offset in CONTEXT] for name, ordinal in places])
+    def in_document(self) -> NDArray[np.bool_]:
+        """Whether the candidate's document has each term, in any of its candidates."""
+        names, own = np.unique(self.column("name_id"), return_inverse=True)
+        return np.array([self.counts[own == each].any(axis=0) for each in range(len(names))])[own]
 
 
 def coverage(evidence: Evidence) -> Numbers:
@@ -139,8 +139,21 @@ def initials(evidence: Evidence) -> Numbers:
 
 def context_words(evidence: Evidence) -> Numbers:
     """The share of the query that the chunk holds together with the candidates around it."""
-    reach = (evidence.neighbours >= 0) * np.array(list(CONTEXT.values()))
-    return evidence.share(((evidence.counts > 0)[evidence.neighbours] * reach[:, :, None]).max(axis=1)) * evidence.gain
+    places = [(chunk.name_id if chunk.content else chunk.id, chunk.ordinal) for chunk in evidence.chunks]
+    rows = {place: row for row, place in enumerate(places)}
+    around = np.array([[rows.get((name, ordinal + offset), -1) for offset in CONTEXT] for name, ordinal in places])
+    reach = (around >= 0) * np.array(list(CONTEXT.values()))
+    return evidence.share(((evidence.counts > 0)[around] * reach[:, :, None]).max(axis=1)) * evidence.gain
+
+
+def document_words(evidence: Evidence) -> Numbers:
+    """The share of the query that the chunk's document holds."""
+    return np.asarray((evidence.in_document * evidence.idf_weights).sum(axis=1) / (evidence.idf_weights.sum() or 1))
+
+
+def word_rank(evidence: Evidence) -> Numbers:
+    """0 for the best `bm25`, and about -1 for the 50th best."""
+    return np.asarray(-np.log1p(np.searchsorted(np.sort(-evidence[bm25]), -evidence[bm25])) / 4)
 
 
 def heading(evidence: Evidence) -> Numbers:
@@ -148,6 +161,16 @@ def heading(evidence: Evidence) -> Numbers:
     asked, rows = term_counts(evidence.query.text).keys(), zip(evidence.chunks, evidence.namings, strict=True)
     held = [sum(1 - naming.names.get(term, 0) for term in asked & chunk.heading_terms) for chunk, naming in rows]
     return np.asarray(np.divide(held, [max(len(chunk.heading_terms), 1) for chunk in evidence.chunks]))
+
+
+def row_label(evidence: Evidence) -> Numbers:
+    """How fully the query holds the label of one of a table's rows. Common words, such as `Total`, count for little."""
+    idf, best = dict(zip(evidence.terms, evidence.idf_weights.tolist(), strict=True)), np.zeros(len(evidence.chunks))
+    for row in np.flatnonzero(evidence.column("is_table") * evidence[held]):
+        for terms in row_labels(evidence.chunks[row].content):
+            if found := [idf[term] for term in terms if term in idf]:
+                best[row] = max(best[row], (len(found) / len(terms)) ** 2 * min(sum(found) / RARE_LABEL, 1))
+    return best
 
 
 def meaning(evidence: Evidence) -> Numbers:
@@ -171,14 +194,6 @@ def paraphrase(evidence: Evidence) -> Numbers:
     return np.asarray(evidence[meaning] * max(1 - evidence[held].max(), 0))
 
 
-def section_meaning(evidence: Evidence) -> Numbers:
-    """The mean of the best and the average `meaning` among the nearby candidates of the same section."""
-    sections = np.array([hash(frozenset(chunk.heading_terms)) for chunk in evidence.chunks])
-    rows = evidence.neighbours
-    around = np.where((rows >= 0) & (sections[rows] == sections[:, None]), evidence[meaning][rows], np.nan)
-    return np.asarray((np.nanmax(around, axis=1) + np.nanmean(around, axis=1)) / 2)
-
-
 def document(evidence: Evidence) -> Numbers:
     """How surely the query names the chunk's document."""
     return np.array([naming.sureness for naming in evidence.namings])
@@ -186,24 +201,12 @@ def document(evidence: Evidence) -> Numbers:
 
 def names(evidence: Evidence) -> Numbers:
     """The share of the query's names that the chunk's document has anywhere, such as a stock's symbol on page 20."""
-    owners, asked = evidence.column("name_id"), [e.terms for e in evidence.query.specifics if e.kind is not Kind.NUMBER]
-    found = np.zeros(len(owners))
+    asked = [each.terms for each in evidence.query.specifics if each.kind is not Kind.NUMBER]
+    found = np.zeros(len(evidence.chunks))
     for terms in asked:
-        holders = owners[evidence.counts[:, [term in terms for term in evidence.terms]].any(axis=1)]
-        found += np.isin(owners, holders) | [not terms.isdisjoint(naming.fields) for naming in evidence.namings]
+        is_stated = [not terms.isdisjoint(naming.fields) for naming in evidence.namings]
+        found += evidence.in_document[:, [term in terms for term in evidence.terms]].any(axis=1) | is_stated
     return found / max(len(asked), 1)
-
-
-def label(evidence: Evidence) -> Numbers:
-    """How well the document's name, tags and title match the query, relative to the best named document."""
-    asked = {term: w for term, w in evidence.query.terms.weights.items() if term not in evidence.query.periods}
-
-    def match(naming: Naming) -> float:
-        stated = (term for term, weight in naming.fields.items() if weight > FIELD_WEIGHTS[Field.OPENING])
-        return naming.sureness * (1 + sum(naming.fields[term] * asked.get(term, 0) for term in stated))
-
-    matches = np.array([naming.sureness and match(naming) for naming in evidence.namings])
-    return np.asarray(evidence[document] * (matches / (matches.max() or 1)) ** 2)
 
 
 def period(evidence: Evidence) -> Numbers:
@@ -313,8 +316,8 @@ def cosine(evidence: Evidence) -> Numbers:
 
 
 FEATURES: tuple[Callable[[Evidence], Numbers], ...] = (
-    *(coverage, complete, word_pairs, initials, context_words, heading, meaning, nearest, paraphrase, section_meaning),
-    *(translated, document, names, label, period, table, position, opening),
+    *(coverage, complete, word_pairs, initials, context_words, document_words, word_rank, heading, row_label),
+    *(meaning, nearest, paraphrase, translated, document, names, period, table, position, opening),
     *(phrase, page, part, scan, minor, other_subject),
     *(held, closeness, margin, other_document, lacks_period, bm25, cosine),
 )

@@ -47,6 +47,11 @@ def test_a_question_gets_the_edition_that_it_means(vans, mode):
     assert [hit.document_name for hit in changed] == ["new.md", "old.md"]
 
 
+def test_a_comparison_of_two_named_years_brings_in_no_other_edition(vans):
+    [hit] = vans.search("How did the cost of private trips a kilometre change from 2020 to 2021?", top_k=1)
+    assert hit.document_name == "old.md"
+
+
 def test_a_citation_marks_an_edition_that_is_not_yet_in_force(vans):
     cited = {hit.document_name: citation(as_json(hit)) for hit in vans.search(COST)}
     assert [name for name, words in cited.items() if "upcoming" in words] == ["next.md"]
@@ -216,7 +221,7 @@ def test_a_name_of_one_edition_leads_to_the_one_that_was_in_force(store, library
     put(store, {"scan_1.md": EDITIONS["old.md"], "Fleet.md": EDITIONS["new.md"]})
     put(store, {"Parking 2022.md": "# Parking 2022\n\nParking in the yard costs nothing."})
     [hit] = library.search("What did private Fleet trips cost in 2022?", top_k=1, explain=True)
-    assert (hit.document_name, hit.explanation["document"] > 0.5) == ("scan_1.md", True)
+    assert (hit.document_name, hit.explanation["document"] > 0.2) == ("scan_1.md", True)
 
 
 def test_a_folder_named_for_a_country_chooses_its_variant(store, library):

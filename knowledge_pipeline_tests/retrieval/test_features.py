@@ -61,8 +61,14 @@ CASES = {
     "names": ("the staff of NVK", row(), row(), row("Our symbol is NVK.", name_id=1, ordinal=40)),
     "context_words": ("yacht fee", row("The fee.", ordinal=5), row("The fee."), row("Yachts.", name_id=1, ordinal=4)),
     "heading": ("balance sheet", row(title="Balance sheet"), row(title="Notes on the balance of trade")),
+    "row_label": (
+        "net sales",
+        row("| Net sales | 4 |", is_table=True),
+        row("| Net cost of sales | 4 |", is_table=True),
+    ),
     "meaning": ("valve", row(cosine=0.9), row(cosine=0.8)),
-    "section_meaning": ("valve", row(), row(), row(name_id=1, ordinal=1, cosine=0.9)),
+    "document_words": ("yacht fee", row("The fee."), row("The fee."), row("Yachts.", name_id=1, ordinal=40)),
+    "word_rank": ("valve", row("valve"), row("valve and a great deal else besides")),
     "table": ("valve", row(is_table=True), row()),
     "position": ("valve", row(ordinal=90), row(ordinal=2)),
     "opening": ("author", row(ordinal=0), row(name_id=1, ordinal=7)),
@@ -81,7 +87,6 @@ CASES = {
 # The namings of the first and the second document.
 NAMINGS = {
     "document": (NAMED, None),
-    "label": (Naming(1.0, {ACME: 1.0, word_id("staff"): 0.7}, {}), NAMED),
     "period": (OF_2031, NAMED),
     "other_document": (None, NAMED),
     "other_subject": (None, NAMED),
@@ -128,6 +133,11 @@ def test_another_report_of_the_same_company_is_not_about_another_subject():
 
 def test_meaning_counts_for_more_only_while_no_candidate_has_the_words():
     assert not found("valve", row("valve", cosine=0.9), row(cosine=0.8))[1]["paraphrase"].any()
+
+
+def test_an_example_of_an_answer_names_no_page_or_phrase():
+    query = Query('Where is the logo on page 3? Give a list like ["Page 2", "Part B"].', Store(Settings()))
+    assert (list(query.terms.places.pages), query.phrases) == (["3"], [])
 
 
 def test_references_are_minor_unless_they_are_asked_for():
