@@ -31,7 +31,7 @@ class Positions:
 
     def with_initials(self, letters: str) -> Mask:
         """Find the texts in which words with these initials follow each other. Two would often do so by chance."""
-        first, *others = letters.lower()
+        first, others = letters[0].lower(), letters[1:].lower()
         pattern = f"{first}(?<![a-z]{first})" + "".join(f"{_REST_OF_WORD}{letter}" for letter in others) + "[a-z]{2}"
         starts = [found.start() for found in re.finditer(pattern, self._text)] if others[1:] else []
         return self._texts_at(np.array(starts, np.intp))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from enum import Enum, auto
 from itertools import pairwise
@@ -11,12 +11,14 @@ from knowledge_pipeline.analysis.chinese_names import chinese_names
 from knowledge_pipeline.analysis.dates import PARTS_OF_YEAR, mentions_in, periods_in
 from knowledge_pipeline.analysis.spelling import values
 from knowledge_pipeline.analysis.stop_words import REQUEST_WORDS, STOP_WORDS
-from knowledge_pipeline.analysis.terms import term_counts, term_id, word_id
+from knowledge_pipeline.analysis.terms import has_unspaced, term_counts, term_id, word_id
 
 _WORD = re.compile(r"(?<![A-Za-z\d_])[A-Za-z]{2,}(?![A-Za-z\d_])")
 _SENTENCE = re.compile(r"(?:[^.!?:\n。]|\.(?!\s))+")
 _NUMBER = re.compile(r"(?P<letters>(?<![A-Za-z])[A-Za-z]{1,4})?(?P<figures>\d+(?:\.\d+)*)")
 _PERIOD = re.compile(r"(?i)(?:(?:(?:\b[fc]y ?)?(?<!\d)(?:19|20)\d\d|(?<![a-z])(?:q[1-4]|h[12]))(?!\d)[ _-]?)+")
+_SHORT_YEAR = re.compile(r"(?i)(?<!\d)\d\d$|^[fc]y$")
+_POSSESSIVE = re.compile(r"(?!Let|Here|Today|Last|Next)[A-Z][a-z]+['’]s\b")
 _FULL_NAME = re.compile(r"\b(?=([A-Z][a-z]+) ([A-Z][a-z]+)\b)")
 _NAMED_CELL = re.compile(r"\| ([A-Z][a-z]+)(?= \|.*\d)")  # only a row with figures, which skips the header
 LIKE_BESIDE_A_NAME, LIKE_ALONE = 0.45, 0.75  # the share of letters that two similar names have in common
@@ -48,9 +50,10 @@ class Specific:
         return self.kind is not Kind.NUMBER and not re.fullmatch("[A-Z]{3,4}s?", self.text)
 
 
-def specifics_in(query: str) -> list[Specific]:
-    """Return the specifics of a folded query, in its order."""
-    found = [*_latin_names(query), *_chinese_names(query), *_numbers(query)]
+def specifics_in(query: str, typed: str = "") -> list[Specific]:
+    """Return the specifics of a folded query, in its order. `typed` shows whether its first word is a name's `'s`."""
+    names = _latin_names(f"of {query}" if _POSSESSIVE.match(typed) else query)
+    found = [_with_full_year(each, query) for each in (*names, *_chinese_names(query), *_numbers(query))]
     return sorted(dict.fromkeys(found), key=lambda each: query.find(each.text))
 
 
@@ -90,13 +93,20 @@ def period_terms(query: str) -> dict[int, float]:
     so the latest year weighs most.
     """
     dated = [value for value in values(query) if not all(term[0].isdigit() for term in value.terms)]
-    written = [query[each.start : each.end] for each in (*dated, *mentions_in(query))] + _PERIOD.findall(query)
+    spans = [(value.start, value.end) for value in dated] + [mention[:2] for mention in mentions_in(query)]
+    written = [query[start:end] for start, end in spans] + _PERIOD.findall(query)
     spelled = {term: 0.0 for text in written for term in term_counts(text)}
     parts = [part for part in PARTS_OF_YEAR if term_id(part) in spelled]
     years = sorted({*re.findall(r"(?:19|20)\d\d", " ".join(written)), *(str(p.start.year) for p in periods_in(query))})
     weights = {term: weight for value in dated for term, weight in value.terms.items()}
     weights |= dict.fromkeys(years, EARLIER_YEAR) | dict.fromkeys([*years[-1:], *parts], 1.0)
     return spelled | {term_id(term): weight for term, weight in weights.items()}
+
+
+def asks_for_a_year(query: str) -> bool:
+    """Say whether a folded query names a year, and no part of one."""
+    years = {term_id(str(period.start.year)) for period in periods_in(query)}
+    return bool(years) and years >= {term for term, weight in period_terms(query).items() if weight}
 
 
 def spelling_in(text: str, term: int) -> str:
@@ -114,6 +124,14 @@ def spells_out(text: str, abbreviation: str) -> bool:
     return bool(re.search(r"\b" + between.join(abbreviation), text, re.IGNORECASE))
 
 
+def _with_full_year(specific: Specific, query: str) -> Specific:
+    """Let `2023` stand for the year of `FY23` or `Q2'23`."""
+    mentions = mentions_in(query) if _SHORT_YEAR.search(specific.text) else []
+    years = (each.period.start.year for each in mentions if specific.text in query[each.start : each.end])
+    short = (term_id(str(year)) for year in years if str(year) not in query)
+    return replace(specific, terms=specific.terms.union(short))
+
+
 def _capitalised(text: str) -> Iterator[re.Match[str]]:
     """Find the words that have a capital for another reason than that they begin a sentence or stand in a title."""
     for sentence in _SENTENCE.finditer(text):
@@ -123,6 +141,7 @@ def _capitalised(text: str) -> Iterator[re.Match[str]]:
             continue  # "What Is The Fee" marks no word
         if names and names[0][0].istitle() and not any(map(str.isalpha, text[sentence.start() : names[0].start()])):
             goes_on = names[1:] and text[names[0].end() : names[1].start()] == " "  # as in "Erik Hansen salary"
+            goes_on = goes_on or has_unspaced(sentence[0])  # Chinese gives its first word no capital
             names = names if goes_on and names[0][0].lower() not in REQUEST_WORDS else names[1:]
         yield from names
 
@@ -167,5 +186,4 @@ def _plain_numbers(text: str) -> Iterator[Specific]:
     """Yield numbers and codes. A short code needs its letters (`B12`), and a long one does not (`INV4471`)."""
     for number in _NUMBER.finditer(text):
         is_short_code = number["letters"] and len(number["figures"]) < len("2018")
-        terms = [number[0] if is_short_code else number["figures"], *(str(p.start.year) for p in periods_in(number[0]))]
-        yield Specific(number[0], Kind.NUMBER, frozenset(map(word_id, terms)))
+        yield Specific(number[0], Kind.NUMBER, frozenset([word_id(number[0] if is_short_code else number["figures"])]))

@@ -4,6 +4,7 @@ It reads all that the ranking needs, so that features and scores are computed wi
 """
 
 import heapq
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -22,7 +23,7 @@ from knowledge_pipeline.embedding.unrelated import unrelated_cosine
 from knowledge_pipeline.embedding.visual import max_sim
 from knowledge_pipeline.errors import ErrorCode, IngestError
 from knowledge_pipeline.retrieval.bm25 import SparseQuery, weigh
-from knowledge_pipeline.retrieval.naming import COUNTED_DOCUMENTS, Naming, crowded_terms, named_documents, with_editions
+from knowledge_pipeline.retrieval.naming import COUNTED_DOCUMENTS, Naming, named_documents, with_editions
 from knowledge_pipeline.retrieval.query import Query, Space
 from knowledge_pipeline.search_options import Mode
 from knowledge_pipeline.settings import SearchSettings
@@ -158,11 +159,12 @@ def visual_scores(db: Db, library_id: int, model: str, tokens: Vector, keep: Fil
 
 
 def _named(db: Db, texts: Sequence[Rows], sparse: SparseQuery, query: Query, count: int) -> dict[int, Naming]:
-    """Find the named documents. A common term, such as a year, is looked up only in the best of them."""
+    """Find the named documents. If a common term's lookup stopped early, it is looked up in the best of them."""
     every = [Reader(db, rows.generation, rows.filter) for rows in texts]
     found = [row for reader in every for row in reader.identities(sparse.terms, COUNTED_DOCUMENTS)]
     named = named_documents(found, sparse, query, count)
-    if named and (crowded := crowded_terms(found)):
+    counts = Counter(row.term_id for row in found)
+    if named and (crowded := [term for term in counts if counts[term] >= COUNTED_DOCUMENTS]):
         found += [row for reader in every for row in reader.identities_of(list(islice(named, CANDIDATES)), crowded)]
         named = named_documents(found, sparse, query, count)
     return named

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knowledge_pipeline.analysis.positions import Positions
-from knowledge_pipeline.analysis.specifics import Kind
+from knowledge_pipeline.analysis.specifics import Kind, asks_for_a_year
 from knowledge_pipeline.analysis.terms import has_unspaced, row_labels, term_counts, term_id, word_id
 from knowledge_pipeline.retrieval.candidates import Retrieved
 from knowledge_pipeline.retrieval.naming import FIELD_WEIGHTS, UNNAMED
@@ -28,7 +28,6 @@ LEAST_SPREAD = 0.45  # keeps tiny differences in closeness among a few candidate
 # The weight of a word in a nearby chunk, by offset. Earlier chunks count more: a text names its subject first.
 CONTEXT = {-4: 0.5, -3: 0.6, -2: 0.7, -1: 0.85, 0: 1.0, 1: 0.6, 2: 0.35, 3: 0.2}
 RARE_LABEL = 8  # the IDF of one rare word, or of two or three ordinary ones
-OPENING_CHUNKS = 3
 SHORT_DOCUMENT = 20  # in fewer chunks than this, the position says little
 
 
@@ -73,7 +72,8 @@ class Evidence:
     @cached_property
     def weights(self) -> Numbers:
         """Each term's share of the query, for each candidate. Terms that name its document count for less."""
-        required = np.array([term not in self.query.terms.optional for term in self.terms], bool)
+        optional = self.query.terms.optional | {term for term, weight in self.query.periods.items() if not weight}
+        required = np.array([term not in optional for term in self.terms], bool)
         required |= not required.any()
         _, firsts, documents = np.unique(self.column("name_id"), return_index=True, return_inverse=True)
         names = np.array([[self.namings[row].names.get(term, 0) for term in self.terms] for row in firsts])
@@ -204,7 +204,7 @@ def names(evidence: Evidence) -> Numbers:
     asked = [each.terms for each in evidence.query.specifics if each.kind is not Kind.NUMBER]
     found = np.zeros(len(evidence.chunks))
     for terms in asked:
-        is_stated = [not terms.isdisjoint(naming.fields) for naming in evidence.namings]
+        is_stated = np.array([not terms.isdisjoint(naming.fields) for naming in evidence.namings])
         found += evidence.in_document[:, [term in terms for term in evidence.terms]].any(axis=1) | is_stated
     return found / max(len(asked), 1)
 
@@ -212,6 +212,9 @@ def names(evidence: Evidence) -> Numbers:
 def period(evidence: Evidence) -> Numbers:
     """The share of the query's periods that are the document's own. It is 0 if the query names another document."""
     shares = (1 - evidence[other_document]) * [naming.share_of(evidence.query.periods) for naming in evidence.namings]
+    if asks_for_a_year(evidence.query.terms.places.rest):  # a quarter's report has only a part of the year
+        interim = {name for name, its in evidence.found.documents.items() if its.is_interim}
+        shares /= [2 if chunk.name_id in interim else 1 for chunk in evidence.chunks]
     return np.asarray(shares / max(shares.max(), LEAST_BEST_SHARE) ** 0.5)  # few documents state them all
 
 
@@ -227,9 +230,9 @@ def position(evidence: Evidence) -> Numbers:
 
 
 def opening(evidence: Evidence) -> Numbers:
-    """Whether the chunk opens the only document searched. A short question often asks for its author, date or party."""
+    """Whether it is among the first three chunks of the only document searched, which give its author or date."""
     is_alone = [each.chunks >= SHORT_DOCUMENT for each in evidence.found.documents.values()] == [True]
-    return np.asarray((evidence.column("ordinal") < OPENING_CHUNKS) * is_alone * 4 / (1 + len(evidence.columns)))
+    return np.asarray((evidence.column("ordinal") < 3) * is_alone * 4 / (1 + len(evidence.columns)))
 
 
 def minor(evidence: Evidence) -> Numbers:

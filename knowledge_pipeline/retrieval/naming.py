@@ -4,8 +4,8 @@ A word counts as a name only if most of its uses are in the documents whose iden
 not of `guidance`, which is in one title and all over the library. A period only tells documents of one name apart.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from knowledge_pipeline.editions.preference import Choice
@@ -90,11 +90,6 @@ def with_editions(
         for name, own in ((name, named.get(name, UNNAMED)) for name in choice.wanted):
             found[name] = Naming(sureness, {**own.fields, **whole}, {**own.names, **whole})
     return found
-
-
-def crowded_terms(rows: Sequence[IdentityTerm]) -> set[int]:
-    """Return the terms that are in so many identities that the lookup stopped early."""
-    return {term for term, count in Counter(row.term_id for row in rows).items() if count >= COUNTED_DOCUMENTS}
 
 
 def _trust(identities: Collection[IdentityTerm], share: float, rows: int) -> float:

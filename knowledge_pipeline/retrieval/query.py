@@ -34,7 +34,7 @@ class Query:
             raise UsageError("the query is empty; give a question or some words to search for")
         self.terms, self.phrases = query_terms(self.text), phrases_in(self.text)
         rest = self.terms.places.rest  # the text without the pages that it names
-        self.specifics, self.periods = specifics_in(rest), period_terms(rest)
+        self.specifics, self.periods = specifics_in(rest, self.text), period_terms(rest)
         self.proper_names = {term for each in self.specifics if each.is_proper_name for term in each.terms}
         self.plain_words = set(map(word_id, re.findall(r"\b[a-z]{2,}\b", self.text)))  # typed in lower case
         self.has_subject = bool(query_terms(without_parts(rest)).weights)  # beyond a page, a figure or a clause

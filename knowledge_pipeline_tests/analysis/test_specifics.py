@@ -10,7 +10,7 @@ from knowledge_pipeline.analysis.terms import query_terms, term_counts, term_id,
 
 def lacking(query, text):
     terms = term_counts(text)
-    return list(dict.fromkeys(each.text for each in specifics_in(fold(query)) if each.terms.isdisjoint(terms)))
+    return list(dict.fromkeys(each.text for each in specifics_in(fold(query), query) if each.terms.isdisjoint(terms)))
 
 
 @pytest.mark.parametrize(
@@ -25,6 +25,11 @@ def lacking(query, text):
         ("Who has locker B12?", "Locker C12 is free.", ["B12"]),
         ("order INV-8802 in FY2031", "Invoice 8802 dates from 2031.", []),
         ("sales in FY31", "Sales rose in 2031.", []),
+        ("sales in FY'31", "Sales rose in 2031.", []),
+        ("sales in Q2'31", "Sales rose in Q2 2031.", []),
+        ("Contoso's sales", "Acme's sales rose.", ["Contoso"]),
+        ("What's the fee", "The fee is low.", []),
+        ("Contoso 的收入", "Acme 的收入上升。", ["Contoso"]),
         ("sales in FY31", "Sales rose in 2030.", ["FY31"]),
         ("the fine of 18,600 euros", "A fine of 18600.", []),
         ("the fire on 3 March 2030", "In 2030 there was a fire, on March 4.", ["3 March 2030"]),
@@ -57,7 +62,7 @@ def test_a_text_lacks_the_names_numbers_and_periods_that_it_has_in_no_spelling(q
     ],
 )
 def test_a_quantity_is_not_missing_where_the_text_sets_a_limit_in_its_unit(query, text, expected):
-    assert missing(query, specifics_in(fold(query)), text, term_counts(text), {}) == expected
+    assert missing(query, specifics_in(fold(query), query), text, term_counts(text), {}) == expected
 
 
 def test_an_abbreviation_is_spelled_out_by_its_initials():

@@ -52,6 +52,15 @@ def test_a_comparison_of_two_named_years_brings_in_no_other_edition(vans):
     assert hit.document_name == "old.md"
 
 
+def test_a_year_means_the_annual_report_and_a_quarter_its_own(store, quick_library):
+    figures = "\n\nNorvane sold robots. Its revenue was {} million."
+    figures += "".join(f"\n\n## Hall {n}\n\nHall {n} was swept, painted and then inspected." for n in range(12))
+    annual, quarter = "# Norvane annual report 2022" + figures.format(90), "# Norvane results" + figures.format(21)
+    put(store, {"scan_0042.md": annual, "Norvane_2022Q2.md": quarter, "lunch.md": "Soup is served at noon."})
+    questions = ("Norvane revenue in FY2022", "Norvane revenue in FY22", "Norvane revenue in Q2 2022")
+    assert [first(quick_library, each) for each in questions] == ["scan_0042.md", "scan_0042.md", "Norvane_2022Q2.md"]
+
+
 def test_a_citation_marks_an_edition_that_is_not_yet_in_force(vans):
     cited = {hit.document_name: citation(as_json(hit)) for hit in vans.search(COST)}
     assert [name for name, words in cited.items() if "upcoming" in words] == ["next.md"]

@@ -46,12 +46,13 @@ class ChunkEvidence(NamedTuple):
 
 
 class DocumentEvidence(NamedTuple):
-    """`name` is masked if its library masks."""
+    """`name` is masked if its library masks. An interim report's name and title have periods, but none ends a year."""
 
     name: str
     chunks: int
     date: str | None = None
     is_draft: bool = False
+    is_interim: bool = False
 
 
 class IdentityTerm(NamedTuple):
@@ -189,7 +190,8 @@ class Reader:
 
 def documents_of(db: Db, names: Collection[int]) -> dict[int, DocumentEvidence]:
     query = """
-        SELECT name_id, shown_name, (summary -> 'chunks')::integer, date, (dating -> 'is_draft')::boolean IS TRUE
+        SELECT name_id, shown_name, (summary -> 'chunks')::integer, date, (dating -> 'is_draft')::boolean IS TRUE,
+            (dating -> 'labels' -> 0 IS NOT NULL AND NOT dating @? '$.labels[*].end ? (@ like_regex "-01-01$")') IS TRUE
         FROM kp.documents WHERE name_id = ANY(%b::bigint[]) AND is_current
     """
     with db.cursor(row_factory=tuple_row) as cursor:
