@@ -185,8 +185,8 @@ def meaning(evidence: Evidence) -> Numbers:
 
 
 def nearest(evidence: Evidence) -> Numbers:
-    """1 for the best `meaning`, and falling fast. The first few places of the dense leg say more than the rest."""
-    return np.asarray(np.exp(6 * evidence[meaning]))
+    """The best candidate's `margin`, which falls fast with `meaning`. The dense leg's first few places say the most."""
+    return np.asarray(3 * evidence[margin].max() * np.exp(6 * evidence[meaning]))  # a usual best margin is a third
 
 
 def paraphrase(evidence: Evidence) -> Numbers:
