@@ -29,7 +29,8 @@ def test_a_filter_that_keeps_a_hundredth_of_50_000_chunks_still_gives_top_k(stor
     with store.transaction() as db:
         generation = new_library(db, "large", 4)
         with bulk.indexed_afterwards(db, generation, ["gin"]):
-            bulk.add_document(db, generation, "rare", held[:500], {"team": "rare"})
+            # The nearest come first, or their position would count against them. The sparse leg takes the lowest ids.
+            bulk.add_document(db, generation, "rare", held[499::-1], {"team": "rare"})
             bulk.add_document(db, generation, "usual", held[500:])
         # A thinner graph than the product's, which is quick to build.
         graph = "CREATE INDEX ON {} USING hnsw (embedding halfvec_ip_ops) WITH (m = 6, ef_construction = 12)"
