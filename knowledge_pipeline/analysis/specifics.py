@@ -1,7 +1,7 @@
 """Finds a query's specifics: its names, numbers and periods. A passage about other ones does not answer it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from enum import Enum, auto
@@ -93,20 +93,21 @@ def period_terms(query: str) -> dict[int, float]:
     so the latest year weighs most.
     """
     dated = [value for value in values(query) if not all(term[0].isdigit() for term in value.terms)]
-    spans = [(value.start, value.end) for value in dated] + [mention[:2] for mention in mentions_in(query)]
+    mentions = mentions_in(query)
+    spans = [(value.start, value.end) for value in dated] + [mention[:2] for mention in mentions]
     written = [query[start:end] for start, end in spans] + _PERIOD.findall(query)
     spelled = {term: 0.0 for text in written for term in term_counts(text)}
     parts = [part for part in PARTS_OF_YEAR if term_id(part) in spelled]
-    years = sorted({*re.findall(r"(?:19|20)\d\d", " ".join(written)), *(str(p.start.year) for p in periods_in(query))})
+    years = sorted({*re.findall(r"(?:19|20)\d\d", " ".join(written)), *(str(m.period.start.year) for m in mentions)})
     weights = {term: weight for value in dated for term, weight in value.terms.items()}
     weights |= dict.fromkeys(years, EARLIER_YEAR) | dict.fromkeys([*years[-1:], *parts], 1.0)
     return spelled | {term_id(term): weight for term, weight in weights.items()}
 
 
-def asks_for_a_year(query: str) -> bool:
-    """Say whether a folded query names a year, and no part of one."""
+def asks_for_a_year(query: str, periods: Mapping[int, float]) -> bool:
+    """Say whether a folded query names a year, and no part of one. `periods` are its `period_terms`."""
     years = {term_id(str(period.start.year)) for period in periods_in(query)}
-    return bool(years) and years >= {term for term, weight in period_terms(query).items() if weight}
+    return bool(years) and years >= {term for term, weight in periods.items() if weight}
 
 
 def spelling_in(text: str, term: int) -> str:

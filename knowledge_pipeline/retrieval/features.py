@@ -212,7 +212,7 @@ def names(evidence: Evidence) -> Numbers:
 def period(evidence: Evidence) -> Numbers:
     """The share of the query's periods that are the document's own. It is 0 if the query names another document."""
     shares = (1 - evidence[other_document]) * [naming.share_of(evidence.query.periods) for naming in evidence.namings]
-    if asks_for_a_year(evidence.query.terms.places.rest):  # a quarter's report has only a part of the year
+    if asks_for_a_year(evidence.query.terms.places.rest, evidence.query.periods):  # a quarter is only a part of it
         interim = {name for name, its in evidence.found.documents.items() if its.is_interim}
         shares /= [2 if chunk.name_id in interim else 1 for chunk in evidence.chunks]
     return np.asarray(shares / max(shares.max(), LEAST_BEST_SHARE) ** 0.5)  # few documents state them all
