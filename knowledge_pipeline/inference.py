@@ -34,7 +34,7 @@ def fastest_float() -> str:
 def compile_graph(
     graph: "Path | Model", threads: int = 1, streams: int = 1, floats: str | None = None
 ) -> "CompiledModel":
-    """Compile an ONNX or OpenVINO graph. The threads are divided among `streams` requests that run at once.
+    """Compile a graph, or open a file of `save_compiled`. The threads are divided among `streams` requests.
 
     Calling the result is not thread-safe. Threads use `infer`, each with its own `create_infer_request()`.
     """
@@ -46,7 +46,16 @@ def compile_graph(
         "ENABLE_CPU_PINNING": False,  # or every process would pin its threads to the same cores
     }
     with _compiling_lock:
-        return runtime().compile_model(graph, "CPU", options)
+        if not isinstance(graph, Path):
+            return runtime().compile_model(graph, "CPU", options)
+        from openvino import tensor_from_file
+
+        return runtime().import_model(tensor_from_file(graph), "CPU", options)
+
+
+def save_compiled(graph: "Model", floats: str, path: Path) -> None:
+    """Save a graph for this kind of processor. It then opens in a quarter of the time that compiling takes."""
+    path.write_bytes(compile_graph(graph, floats=floats).export_model().getbuffer())
 
 
 def infer(request: "InferRequest", inputs: Any) -> "NDArray[Any]":

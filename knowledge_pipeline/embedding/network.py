@@ -35,7 +35,7 @@ def load_network(
     from knowledge_pipeline.embedding.graphs.network import GraphNetwork
 
     skips_prompt = has_prompt and not layout.pools_prompt  # a graph is not told where the prompt ends
-    if placement.device == "cpu" and not skips_prompt and (graph := converted(layout, output, placement.is_int8)):
+    if placement.device == "cpu" and not skips_prompt and (graph := converted(layout, output, placement)):
         return GraphNetwork(graph, placement.dtype, context)
     from knowledge_pipeline.embedding.torch_network import TorchNetwork
 

@@ -1,6 +1,6 @@
 """The program that converts a model to a graph, and keeps the fastest form whose results are the model's own.
 
-Its arguments are the model's folder, the output, `int8` or `float`, and the folder to write to.
+Its arguments are the model's folder, the output, the precision, the type of its floats, and the folder to write to.
 """
 
 import json
@@ -23,7 +23,7 @@ from knowledge_pipeline.embedding.network import Input, Output
 from knowledge_pipeline.embedding.tokens import load_tokenizer, pair_inputs, text_inputs
 from knowledge_pipeline.embedding.torch_network import TorchNetwork
 from knowledge_pipeline.embedding.vectors import Vectors
-from knowledge_pipeline.inference import fastest_float
+from knowledge_pipeline.inference import fastest_float, save_compiled
 
 SAMPLES = json.loads(Path(__file__).with_name("samples.json").read_bytes())
 LONGEST_SAMPLE = 320  # tokens
@@ -113,7 +113,7 @@ def has_vnni() -> bool:
     return any(map(torch.cpu.get_capabilities().get, ("avx512_vnni", "avx_vnni")))
 
 
-def main(model_folder: str, output: str, precision: str, target: str) -> None:
+def main(model_folder: str, output: str, precision: str, floats: str, target: str) -> None:
     conversion = Conversion(read_layout(Path(model_folder)), cast(Output, output))
     try:
         graph = conversion.graph(precision == "int8")
@@ -122,7 +122,7 @@ def main(model_folder: str, output: str, precision: str, target: str) -> None:
     except Exception as error:  # noqa: BLE001 - torch and OpenVINO raise many types for an operation they lack
         Path(target, REFUSAL_FILE).write_text(str(error).strip().partition("\n")[0] or type(error).__name__)
     else:
-        openvino.save_model(graph, Path(target, GRAPH_FILE), compress_to_fp16=False)
+        save_compiled(graph, floats, Path(target, GRAPH_FILE))
 
 
 if __name__ == "__main__":

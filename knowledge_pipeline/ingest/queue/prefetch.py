@@ -17,7 +17,7 @@ from knowledge_pipeline.store.catalog import documents, libraries
 from knowledge_pipeline.store.catalog.documents import DocumentRow
 from knowledge_pipeline.store.database import Store
 
-LONG_PARSE_SECONDS = 1  # a file that is locked or corrupt has failed by then
+LONG_PARSE_SECONDS = 1  # a file that is locked or corrupt has failed by then, and by the end of a head start
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,13 +48,13 @@ def prefetching(store: Store, keys: Sequence[str]) -> Iterator[Prefetched]:
         # A document that is still `processing` may have killed a run. Parsed ahead, it would take another one down too.
         waiting = {row.partition_key for row in documents.by_keys(db, keys) if row.text_state == "pending"}
     parses = {key: Future[_Parse | None]() for key in keys if key in waiting}
+    started = {key: future for key in parses if (future := _head_starts.pop(key, None))}
 
     def parse_all() -> None:
         for key, future in parses.items():
             if future.set_running_or_notify_cancel():
-                started = _head_starts.pop(key, None)
                 try:
-                    future.set_result(started.result() if started else _parse(store, key))
+                    future.set_result(started[key].result() if key in started else _parse(store, key))
                 except Exception:  # noqa: BLE001 - the document's own attempt meets it again, and records it
                     future.set_result(None)
 
@@ -62,7 +62,8 @@ def prefetching(store: Store, keys: Sequence[str]) -> Iterator[Prefetched]:
         future = parses.get(key)
         if future is None or future.cancel():
             return False
-        if wait([future], LONG_PARSE_SECONDS).not_done:
+        is_long = not started[key].done() if key in started else wait([future], LONG_PARSE_SECONDS).not_done
+        if is_long:
             meanwhile()
         parse = future.result()
         if parse is None or parse.pages_key != pages_key:
