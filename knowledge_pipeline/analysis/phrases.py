@@ -8,7 +8,6 @@ from knowledge_pipeline.analysis.terms import certain_terms
 MAX_PHRASES = 8
 MAX_CHARACTERS = 300
 QUOTED = re.compile(r'(?<![\d])"([^"]+)"|“([^“”]+)”|„([^“”]+)[“”]|「([^「」]+)」|『([^『』]+)』|«([^«»]+)»')
-EXAMPLE = re.compile(r"(\b(?:like|such as|for example|e\.g\.)|例如)[,:：]? ?\[[^][]{1,200}]", re.IGNORECASE)
 WORDING = re.compile(r"\S\s+\S|\w{4}|[^\x00-\u2e7f]{2}")  # a quoted letter or digit is not a phrase
 ALIKE = ("'’‘", "-‐‑–—", '"“”', ",，", ":：", "(（", ")）")
 UNSPACED_FROM = "\u2e80"  # Chinese and Japanese, where a line may break between any two characters
@@ -20,11 +19,6 @@ class Phrase:
 
     pattern: str
     terms: frozenset[int]
-
-
-def without_examples(query: str) -> str:
-    """Drop a list that only shows the form of an answer, as in `Give a list like ["Page 2", "Page 4"]`."""
-    return EXAMPLE.sub(r"\1", query)
 
 
 def phrases_in(query: str) -> list[Phrase]:

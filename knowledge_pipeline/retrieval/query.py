@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from knowledge_pipeline.analysis.phrases import phrases_in, without_examples
+from knowledge_pipeline.analysis.framing import without_framing
+from knowledge_pipeline.analysis.phrases import phrases_in
 from knowledge_pipeline.analysis.places import without_parts
 from knowledge_pipeline.analysis.specifics import period_terms, specifics_in
 from knowledge_pipeline.analysis.terms import query_terms, word_id
@@ -29,7 +30,7 @@ class Query:
         settings = store.settings
         if len(text) > settings.max_query_length:
             raise UsageError(f"the query is over {settings.max_query_length} characters; raise KP_MAX_QUERY_LENGTH")
-        self.text = without_examples(storable(text)).strip()
+        self.text = without_framing(storable(text))
         if not self.text:
             raise UsageError("the query is empty; give a question or some words to search for")
         self.terms, self.phrases = query_terms(self.text), phrases_in(self.text)
