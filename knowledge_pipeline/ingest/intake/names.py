@@ -35,10 +35,10 @@ def prefixed(prefix: str, name: str) -> str:
 
 def is_ignored(relative_path: str) -> bool:
     """Tell whether any part of a path is a dot file, a lock file, a partial download or a desktop's system file."""
-    return any(
-        part.startswith((".", "~$")) or part.endswith(UNFINISHED_SUFFIXES) or part in SYSTEM_NAMES
-        for part in relative_path.lower().split("/")
-    )
+    if "/" in relative_path:
+        return any(map(is_ignored, relative_path.split("/")))
+    name = relative_path.lower()
+    return name.startswith((".", "~$")) or name.endswith(UNFINISHED_SUFFIXES) or name in SYSTEM_NAMES
 
 
 def path_of(file_uri: str) -> Path:

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import IO, Any, Protocol, TypeVar
+from itertools import filterfalse
+from typing import IO, Any, NamedTuple, Protocol, TypeVar
 
 from knowledge_pipeline.errors import ErrorCode, Fault, IngestError
 from knowledge_pipeline.ingest.intake.names import is_ignored, printable
@@ -19,8 +20,7 @@ Parts = tuple[str, ...]
 Cursor = Sequence[Any]  # a position in a listing; it is stored as JSON, and is empty at the start
 
 
-@dataclass(frozen=True, slots=True)
-class ListedFile:
+class ListedFile(NamedTuple):
     """`path` is below the location. `signature` changes with the file, and is None while it is being written."""
 
     path: str
@@ -103,8 +103,8 @@ def walk(
             yield ListingPage((), parts, error.fault)
             continue
         first = cursor[len(parts)] if holds_cursor and parts != cursor else ""
-        names = sorted((name for name in found if name >= first and not is_ignored(name)), reverse=True)
-        pending += [((*parts, name), found[name]) for name in names]
+        names = sorted(filterfalse(is_ignored, found), reverse=True)
+        pending += [((*parts, name), found[name]) for name in names if name >= first]
         if not holds_cursor:  # many folders may pass without a file
             yield ListingPage((), parts)
 
