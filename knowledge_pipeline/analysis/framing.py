@@ -11,10 +11,11 @@ FORMS = """
     format formatted form response reply return output represent express round rounded directly just only briefly
     short sentence sentences word words yes int integer float string number numbers decimal decimals place places
     one two three percent percentage json example like alphabetical ascending descending order yyyy mm dd
+    down shall must all date page pages
 """
 FORM_WORDS = frozenset(FORMS.split()) | REQUEST_WORDS | STOP_WORDS
 
-_EXAMPLE = re.compile(r"(\b(?:like|such as|for example|e\.g\.)|例如)[,:：]? ?\[[^][]{1,200}]", re.IGNORECASE)
+_EXAMPLE = re.compile(r"(?:\b(?:like|such as|for example|e\.g\.)|例如)[,:：]? ?\[[^][]{1,200}]", re.IGNORECASE)
 # `in the manual` stays, since it may choose among files. So do `in the report template` and `deadline of the report`.
 _SOURCE = re.compile(
     rf"""
@@ -27,14 +28,14 @@ _SOURCE = re.compile(
     re.VERBOSE,
 )
 _LATER_SENTENCE = re.compile(r"(?:(?<=\?)|(?<=\w\w\.)\s)(?:[^.?]|\.(?!\s))++\.?(?!\?)")
-_INSTRUCTION = re.compile(r"(?i)\b(?:answer|format|round|reply|respon[ds])")
+_INSTRUCTION = re.compile(r"(?i)\b(?:answer|format|list|round|reply|respon[ds])")
 
 
 def without_framing(query: str) -> str:
     """Drop `according to this report`, `Answer in float format` and `like ["Page 2"]`, and capitals on every word."""
     if query.isupper() and len(PLAIN_WORDS.intersection(query.lower().split())) >= FEWEST_PLAIN_WORDS:
         query = query.lower()
-    bare = _LATER_SENTENCE.sub(_unless_on_form, _EXAMPLE.sub(r"\1", query))
+    bare = _LATER_SENTENCE.sub(_unless_on_form, _EXAMPLE.sub("", query))
     bare = bare if QUOTED.search(bare) else _SOURCE.sub("", bare)
     return (bare if _words(bare) - STOP_WORDS else query).strip()
 

@@ -35,9 +35,10 @@ class Evidence:
     """The candidates' fields as columns, and what several features share. Matrices have a column for each term."""
 
     def __init__(self, found: Retrieved, query: Query) -> None:
-        self.found, self.query = found, query
-        self._columns, self._features = Features(), Features()
+        self.found, self.query, self._features = found, query, Features()
         self.chunks = [each.chunk for each in found.candidates]
+        tables = self.chunks, found.candidates
+        self._fields = {name: values for rows in tables for name, *values in zip(rows[0]._fields, *rows, strict=True)}
         self.namings = [found.named.get(chunk.name_id, UNNAMED) for chunk in self.chunks]
         self.terms = found.sparse.terms if found.sparse else []
         self.idf_weights = np.array(list(map(found.sparse.weight, self.terms)) if found.sparse else [])
@@ -56,10 +57,7 @@ class Evidence:
 
     def column(self, name: str) -> Numbers:
         """Return a field of the candidates or of their chunks. None becomes NaN."""
-        if name not in self._columns:
-            rows = self.chunks if hasattr(self.chunks[0], name) else self.found.candidates
-            self._columns[name] = np.array([getattr(row, name) for row in rows], float)
-        return self._columns[name]
+        return np.array(self._fields[name], float)
 
     def closeness(self, cosine: str) -> Numbers:
         """Scale a cosine so that 0 is that of an unrelated text, which is 0.7 under one model and 0 under another."""

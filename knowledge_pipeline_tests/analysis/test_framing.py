@@ -13,6 +13,7 @@ from knowledge_pipeline.analysis.framing import without_framing
         ("Work out the margin. Round to two decimals. Use the accounts.", "Work out the margin. Use the accounts."),
         ('Is the lid sealed?Directly answer "yes" or "no".', "Is the lid sealed?"),
         ('Which sites closed? Format the answer as a list, e.g., ["Leeds", "York"]', "Which sites closed?"),
+        ("Where are the signatures? Write down a list of the page numbers.", "Where are the signatures?"),
         ("WHAT IS THE NOTICE PERIOD?", "what is the notice period?"),
         ("根据这份报告，去年的收入是多少？请用一句话回答。", "去年的收入是多少？"),
         ("在这份文档中，年假有几天？", "年假有几天？"),
