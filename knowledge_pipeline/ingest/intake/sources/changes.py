@@ -125,7 +125,7 @@ class Files:
                 known = seen.named(db, *self._key, names)
             for name, member in zip(names, listed, strict=True):
                 was = replace(known.get(name) or SeenFile(name, ""), archive=before.name)
-                inner, is_new = replace(member, path=f"{file.path}/{member.path}"), was.signature != member.signature
+                inner, is_new = member._replace(path=f"{file.path}/{member.path}"), was.signature != member.signature
                 if name in self.shown:
                     reason = f"{name} is in its archive twice; the first was taken"
                     yield FileChange(self._followed.library, name, Fault(ErrorCode.DUPLICATE_NAME, reason))
