@@ -68,6 +68,10 @@ class QueryTerms:
     sequence: tuple[str, ...]
     places: Places
 
+    @property
+    def required(self) -> set[int]:
+        return self.weights.keys() - self.optional
+
 
 def term_counts(text: str) -> dict[int, int]:
     """Count the terms of a chunk, by term id."""

@@ -45,8 +45,8 @@ class Evidence:
         self.counts = np.array([chunk.counts or [0] * len(self.terms) for chunk in self.chunks], float)
         flat, per_length = (found.sparse.bm25.flat, found.sparse.bm25.per_length) if found.sparse else (1, 0)
         self.saturated = self.counts / (self.counts + flat + per_length * self.column("length")[:, None])
-        # If the query asks only for a page or a figure, that outweighs every other feature.
-        self.place_gain = 1 if query.has_subject else 10
+        # If the query asks only for a page or a figure, perhaps of a named document, that outweighs all else.
+        self.place_gain = np.array([10 if query.subject <= naming.fields.keys() else 1 for naming in self.namings])
         self.positions = Positions([chunk.content for chunk in self.chunks])
 
     def __getitem__(self, feature: Callable[["Evidence"], Numbers]) -> Numbers:
@@ -245,13 +245,13 @@ def phrase(evidence: Evidence) -> Numbers:
 
 def page(evidence: Evidence) -> Numbers:
     """How surely the query names the chunk's page."""
-    return evidence.column("pointed") * evidence.place_gain
+    return np.asarray(evidence.column("pointed") * evidence.place_gain)
 
 
 def part(evidence: Evidence) -> Numbers:
     """Whether the chunk begins a figure, table or clause that the query names."""
     columns = np.isin(evidence.terms, list(map(term_id, evidence.query.terms.places.parts)))
-    return np.asarray(evidence.counts[:, columns].any(axis=1) * (1 - evidence[minor])) * evidence.place_gain
+    return np.asarray(evidence.counts[:, columns].any(axis=1) * (1 - evidence[minor]) * evidence.place_gain)
 
 
 def scan(evidence: Evidence) -> Numbers:

@@ -38,7 +38,7 @@ class Query:
         self.specifics, self.periods = specifics_in(rest, self.text), period_terms(rest)
         self.proper_names = {term for each in self.specifics if each.is_proper_name for term in each.terms}
         self.plain_words = set(map(word_id, re.findall(r"\b[a-z]{2,}\b", self.text)))  # typed in lower case
-        self.has_subject = bool(query_terms(without_parts(rest)).weights)  # beyond a page, a figure or a clause
+        self.subject = query_terms(without_parts(rest)).required  # beyond a page, a figure or a clause
         self.vectors: dict[tuple[Space, str], Vector] = {}
         self.unrelated: dict[Space, Vector] = {}  # the vectors of the unrelated texts
         self.failures: dict[Space | str, str] = {}  # a note on each model that failed

@@ -30,9 +30,8 @@ def relevances(found: Retrieved, features: Features, query: Query) -> Numbers:
     for row, each in enumerate(found.candidates):
         if each.chunk.digest is None:  # a scan page
             chances[row] = each.max_sim / each.query_vectors if each.max_sim else 0.5
-    if query.terms.weights.keys() <= query.terms.optional:  # it asks for a page or a wording, and for nothing else
-        chances[features["phrase"] + features["page"] > 0] = 1.0
-    return chances
+    is_bare_wording = (features["phrase"] > 0) & (not query.terms.required)
+    return np.where(is_bare_wording | (features["page"] > 1), 1.0, chances)  # the query asks for nothing else
 
 
 class Lacks:

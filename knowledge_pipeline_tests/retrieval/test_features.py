@@ -13,6 +13,7 @@ from knowledge_pipeline.retrieval.features import FEATURES, features_of
 from knowledge_pipeline.retrieval.naming import Naming, named_documents
 from knowledge_pipeline.retrieval.query import Query
 from knowledge_pipeline.retrieval.ranking import BOOSTS, MODEL, score_parts
+from knowledge_pipeline.retrieval.relevance import relevances
 from knowledge_pipeline.settings import SearchSettings, Settings
 from knowledge_pipeline.store.database import Store
 from knowledge_pipeline.store.indexing.context import Field
@@ -133,6 +134,13 @@ def test_another_report_of_the_same_company_is_not_about_another_subject():
 
 def test_meaning_counts_for_more_only_while_no_candidate_has_the_words():
     assert not found("valve", row("valve", cosine=0.9), row(cosine=0.8))[1]["paraphrase"].any()
+
+
+def test_a_page_of_a_named_document_comes_before_its_cover_and_that_page_of_others():
+    rows = row("Acme", title="Acme", cosine=0.95), row(name_id=1, pointed=0.8), row("About Acme.", pointed=1.0)
+    retrieved, features = found("What is on page 4 of Acme?", *rows, named={1: NAMED})
+    assert sum(score_parts(retrieved.candidates, features, SearchSettings()).values()).argmax() == 1
+    assert relevances(retrieved, features, Query("page 4 of Acme", Store(Settings())))[1] == 1
 
 
 def test_an_example_of_an_answer_names_no_page_or_phrase():
