@@ -3,16 +3,14 @@
 Both sides run on one core and take turns, so that a drift in the machine's speed hits both.
 """
 
-import os
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.chunks import excerpts, sample_chunks
-from benchmarks.harness import Result
+from benchmarks.harness import Result, one_core
 from knowledge_pipeline.document import Passage
 from knowledge_pipeline.embedding.hardware import Hardware
 from knowledge_pipeline.embedding.local import LocalEncoder
@@ -40,7 +38,7 @@ def _encoding(model: str, turns: Sequence[Sequence[str]]) -> Result:
     """Sentence-transformers keeps the precision of the stored weights, unless the processor lacks bfloat16."""
     texts = [text for turn in turns for text in turn]
     dtype = "auto" if fastest_float() == "bfloat16" else "float32"
-    with _one_core():
+    with one_core():
         ours, theirs = LocalEncoder(EmbeddingProfile(model=model), Hardware("cpu")), _theirs(model, dtype=dtype)
         vectors, our_seconds, their_seconds = _in_turns(
             lambda turn: ours.encode([*map(Passage, turn)]), theirs.encode, turns
@@ -59,7 +57,7 @@ def reranker(corpus: Path) -> Iterator[Result]:
     silence_transformers()
     texts, settings = sample_chunks(corpus, RERANKED * RERANKINGS), Settings(device="cpu")
     turns = [texts[turn::RERANKINGS] for turn in range(RERANKINGS)]
-    with _one_core():
+    with one_core():
         theirs = CrossEncoder(str(model_folder(settings.rerank_model)), device="cpu")
         _, our_seconds, their_seconds = _in_turns(
             lambda turn: np.array(rerank(turn[0][:60], turn, settings)),
@@ -106,18 +104,3 @@ def _in_turns(ours: Side, theirs: Side, turns: Sequence[Sequence[str]]) -> tuple
             if side is ours:
                 results.append(found)
     return np.concatenate(results), seconds[ours], seconds[theirs]
-
-
-@contextmanager
-def _one_core() -> Iterator[None]:
-    """Threads that wait for each other would burn CPU time. This needs Linux."""
-    import torch
-
-    cores, threads = os.sched_getaffinity(0), torch.get_num_threads()
-    os.sched_setaffinity(0, {min(cores)})
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        os.sched_setaffinity(0, cores)
-        torch.set_num_threads(threads)

@@ -54,6 +54,21 @@ def scratch_store() -> Iterator[Store]:
             store.cluster.stop()
 
 
+@contextmanager
+def one_core() -> Iterator[None]:
+    """Threads that wait for each other would burn CPU time. This needs Linux."""
+    import torch
+
+    cores, threads = os.sched_getaffinity(0), torch.get_num_threads()
+    os.sched_setaffinity(0, {min(cores)})
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+        torch.set_num_threads(threads)
+
+
 def environment_of(store: Store) -> dict[str, str]:
     others = {name: value for name, value in os.environ.items() if not name.startswith("KP_") or name == "KP_PG_BIN"}
     others.pop("PYTHONDONTWRITEBYTECODE", None)  # or a peer would compile its modules at every start
