@@ -70,6 +70,12 @@ class Conversion:
         candidates = self._quantized(graph) if is_int8 else ()
         return next((each for each in candidates if self._agrees(each, fastest_float(), INT8_TOLERANCE)), graph)
 
+    def check_saved(self, graph: openvino.Model, floats: str, file: Path) -> None:
+        """OpenVINO cannot read back every compiled graph that it writes."""
+        before, after = (GraphNetwork(each, floats, self._context).run(self._checks) for each in (graph, file))
+        if not all(self._error(*pair) <= INT8_TOLERANCE for pair in zip(after, before, strict=True)):
+            raise ValueError("its graph gives other results once it is saved")
+
     def _inputs(self, texts: Sequence[str]) -> list[Input]:
         if self._output != "scores":
             return text_inputs(self._tokenizer, texts, "", self._context)
@@ -115,14 +121,16 @@ def has_vnni() -> bool:
 
 def main(model_folder: str, output: str, precision: str, floats: str, target: str) -> None:
     conversion = Conversion(read_layout(Path(model_folder)), cast(Output, output))
+    file = Path(target, GRAPH_FILE)
     try:
         graph = conversion.graph(precision == "int8")
-    except MemoryError:
+        save_compiled(graph, floats, file)
+        conversion.check_saved(graph, floats, file)
+    except (MemoryError, OSError):
         raise
     except Exception as error:  # noqa: BLE001 - torch and OpenVINO raise many types for an operation they lack
+        file.unlink(missing_ok=True)
         Path(target, REFUSAL_FILE).write_text(str(error).strip().partition("\n")[0] or type(error).__name__)
-    else:
-        save_compiled(graph, floats, Path(target, GRAPH_FILE))
 
 
 if __name__ == "__main__":
